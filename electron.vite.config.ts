@@ -1,0 +1,45 @@
+import { readdirSync } from 'node:fs'
+import { basename, resolve } from 'node:path'
+import react from '@vitejs/plugin-react'
+import { defineConfig } from 'electron-vite'
+
+const fromRoot = (path: string) => resolve(import.meta.dirname, path)
+
+/** Each `workers/<name>.worker.ts` is a process entry point, built to `out/main/<name>.worker.js`. */
+const workers = Object.fromEntries(
+  readdirSync(fromRoot('src-main/workers'))
+    .filter((file) => file.endsWith('.worker.ts'))
+    .map((file) => [basename(file, '.ts'), fromRoot(`src-main/workers/${file}`)]),
+)
+
+export default defineConfig({
+  main: {
+    build: {
+      // The CLI and the workers run on plain Node, which may be older than Electron's.
+      target: 'node20',
+      rolldownOptions: {
+        input: {
+          desktop: fromRoot('src-main/hosts/desktop/main.ts'),
+          cli: fromRoot('src-main/hosts/cli/main.ts'),
+          ...workers,
+        },
+      },
+    },
+  },
+  preload: {
+    build: {
+      // A sandboxed preload script can only be CommonJS, and can require nothing but `electron`.
+      externalizeDeps: false,
+      rolldownOptions: {
+        input: { preload: fromRoot('src-main/hosts/desktop/preload.ts') },
+        output: { format: 'cjs', entryFileNames: '[name].cjs' },
+      },
+    },
+  },
+  renderer: {
+    root: fromRoot('src-renderer'),
+    resolve: { alias: { '@contract': fromRoot('src-main/contract') } },
+    plugins: [react()],
+    build: { minify: true, rolldownOptions: { input: fromRoot('src-renderer/index.html') } },
+  },
+})

@@ -1,0 +1,86 @@
+/** Every call and event that the services offer. The app, the web host and the CLI all go through these. */
+import { z } from 'zod'
+import { ChatDelta, ChatReply, ChatRequest } from './chat'
+import { ColumnMap, Dataset, Inspection, Sample } from './dataset'
+import { CatalogueEntry, Model, Quant } from './model'
+import { Progress } from './progress'
+import type { CallMap } from './protocol'
+import { Estimate, Evaluation, ExportCheck, ExportFormat, Run, RunDetail, Score, Step } from './run'
+import { Diagnosis } from './system'
+
+const Nothing = z.object({})
+const OneRun = z.object({ run: z.string() })
+const DataFile = z.object({ path: z.string(), map: ColumnMap.optional() })
+/** Checked by `parseRecipe`, whose errors name the key at fault. Its paths are absolute. */
+const RecipeFields = z.object({ recipe: z.record(z.string(), z.unknown()) })
+
+export const calls = {
+  'models.list': { input: Nothing, output: z.object({ models: z.array(Model) }) },
+  'models.catalogue': { input: Nothing, output: z.object({ entries: z.array(CatalogueEntry) }) },
+  'models.add': { input: z.object({ source: z.string(), quant: Quant.optional() }), update: Progress, output: Model },
+  'models.remove': { input: z.object({ model: z.string() }), output: Nothing },
+
+  'datasets.list': { input: Nothing, output: z.object({ datasets: z.array(Dataset) }) },
+  'datasets.samples': { input: Nothing, output: z.object({ samples: z.array(Sample) }) },
+  /** The column names of a file and their first values, for choosing a `map`. */
+  'datasets.columns': {
+    input: z.object({ path: z.string() }),
+    output: z.object({ columns: z.array(z.object({ name: z.string(), examples: z.array(z.string()) })) }),
+  },
+  'datasets.inspect': {
+    input: DataFile.extend({ model: z.string().optional() }),
+    update: Progress,
+    output: Inspection,
+  },
+  /** Inspects a file and keeps a copy. It fails when no row is usable. */
+  'datasets.add': {
+    input: DataFile.extend({ name: z.string().optional() }),
+    update: Progress,
+    output: z.object({ dataset: Dataset, inspection: Inspection }),
+  },
+
+  'runs.list': { input: Nothing, output: z.object({ runs: z.array(Run) }) },
+  'runs.show': { input: OneRun, output: RunDetail },
+  'runs.estimate': { input: RecipeFields, update: Progress, output: Estimate },
+  /** Returns once the run is queued. Its updates are those of fetching the model. */
+  'runs.start': { input: RecipeFields, update: Progress, output: Run },
+  'runs.stop': { input: OneRun, output: Run },
+  'runs.remove': { input: OneRun, output: Nothing },
+
+  /** `target` is a run or a model. */
+  'scores.evaluate': {
+    input: z.object({
+      target: z.string(),
+      data: z.string(),
+      map: ColumnMap.optional(),
+      adapter: z.string().optional(),
+    }),
+    update: Progress,
+    output: Score,
+  },
+  /** `target` is a run or a model. Cancelling returns the reply so far. */
+  'chat.reply': { input: ChatRequest.extend({ target: z.string() }), update: ChatDelta, output: ChatReply },
+  /** Without `out`, the file goes to the exports folder of the home. `command` runs it in llama.cpp. */
+  'exports.create': {
+    input: OneRun.extend({ format: ExportFormat, out: z.string().optional(), overwrite: z.boolean().default(false) }),
+    update: Progress,
+    output: z.object({ path: z.string(), bytes: z.number(), check: ExportCheck, command: z.string() }),
+  },
+
+  'system.doctor': { input: Nothing, output: Diagnosis },
+} satisfies CallMap
+export type Calls = typeof calls
+
+export const AppEvent = z.discriminatedUnion('name', [
+  z.object({ name: z.literal('run.changed'), run: Run }),
+  z.object({ name: z.literal('run.removed'), run: z.string() }),
+  /** Only what is new since the last such event. */
+  z.object({
+    name: z.literal('run.measured'),
+    run: z.string(),
+    metrics: z.array(Step),
+    evaluations: z.array(Evaluation),
+  }),
+  z.object({ name: z.literal('models.changed') }),
+])
+export type AppEvent = z.infer<typeof AppEvent>

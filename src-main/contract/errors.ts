@@ -1,0 +1,97 @@
+import { z } from 'zod'
+
+/** Every error code, and whether the person's input (exit status 2) or something else (1) is at fault. */
+const faults = {
+  bad_request: 'input',
+  bad_recipe: 'input',
+  not_found: 'input',
+  already_exists: 'input',
+  in_use: 'input',
+  unreadable_file: 'input',
+  empty_file: 'input',
+  limit_exceeded: 'input',
+  bad_data: 'input',
+  no_usable_rows: 'input',
+  bad_model: 'input',
+  unsupported_model: 'input',
+  bad_adapter: 'input',
+  no_adapter: 'input',
+  access_denied: 'input',
+  device_unavailable: 'input',
+  network: 'other',
+  checksum_mismatch: 'other',
+  disk_full: 'other',
+  out_of_memory: 'other',
+  diverged: 'other',
+  export_mismatch: 'other',
+  database: 'other',
+  missing_component: 'other',
+  worker_died: 'other',
+  interrupted: 'other',
+  disconnected: 'other',
+  cancelled: 'other',
+  internal: 'other',
+} as const
+
+export type ErrorCode = keyof typeof faults
+
+/** A failure as it travels between processes: what went wrong in plain words, and what to do next. */
+export const Failure = z.object({
+  code: z.enum(Object.keys(faults) as ErrorCode[]),
+  message: z.string(),
+  hint: z.string(),
+})
+export type Failure = z.infer<typeof Failure>
+
+export class WhetstoneError extends Error {
+  override readonly name = 'WhetstoneError'
+
+  constructor(
+    readonly code: ErrorCode,
+    message: string,
+    readonly hint: string,
+    options?: ErrorOptions,
+  ) {
+    super(message, options)
+  }
+
+  static from({ code, message, hint }: Failure): WhetstoneError {
+    return new WhetstoneError(code, message, hint)
+  }
+}
+
+export function isBadInput(failure: Failure): boolean {
+  return faults[failure.code] === 'input'
+}
+
+/** Turns anything thrown into a failure. The operating system's common refusals get their own words. */
+export function toFailure(error: unknown): Failure {
+  if (error instanceof WhetstoneError) return { code: error.code, message: error.message, hint: error.hint }
+  const { name, code, path = 'The file' } = (error ?? {}) as { name?: string; code?: unknown; path?: string }
+  if (name === 'AbortError') return { code: 'cancelled', message: 'Cancelled.', hint: 'Start it again when ready.' }
+  switch (code) {
+    case 'ENOENT':
+    case 'ENOTDIR':
+      return { code: 'not_found', message: `${path} does not exist.`, hint: 'Check the path.' }
+    case 'EISDIR':
+      return { code: 'unreadable_file', message: `${path} is a folder.`, hint: 'Name a file instead.' }
+    case 'EACCES':
+    case 'EPERM':
+    case 'EROFS':
+      return {
+        code: 'access_denied',
+        message: `The system refused access to ${path}.`,
+        hint: 'Check its permissions, or choose another place.',
+      }
+    case 'ENOSPC':
+    case 'EDQUOT':
+    case 'SQLITE_FULL':
+      return { code: 'disk_full', message: 'The disk is full.', hint: 'Free some space and try again.' }
+    default:
+      return {
+        code: 'internal',
+        message: `Something unexpected went wrong: ${error instanceof Error ? error.message : String(error)}`,
+        hint: 'Try again. If it happens again, report it with the output of `whetstone doctor`.',
+      }
+  }
+}

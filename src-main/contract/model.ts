@@ -1,0 +1,34 @@
+import { z } from 'zod'
+
+/** What a model can be converted to. A GGUF file of any other type is used as it is. */
+export const Quant = z.enum(['q4_0', 'q4_k_m', 'q8_0', 'f16', 'f32'])
+export type Quant = z.infer<typeof Quant>
+
+export const Model = z.object({
+  id: z.string(),
+  name: z.string(),
+  /** The hub repository or the path that it was added from. */
+  source: z.string(),
+  path: z.string(),
+  /** True when the file is in Whetstone's own folder. A person's own GGUF is used in place and never deleted. */
+  managed: z.boolean(),
+  architecture: z.string(),
+  quant: z.string(),
+  parameters: z.number(),
+  context_length: z.number(),
+  bytes: z.number(),
+  sha256: z.string(),
+  created_at: z.iso.datetime(),
+})
+export type Model = z.infer<typeof Model>
+
+/** A model that the wizard offers to download. */
+export const CatalogueEntry = z.object({
+  source: z.string(),
+  name: z.string(),
+  description: z.string(),
+  licence: z.string(),
+  parameters: z.number(),
+  download_bytes: z.number(),
+})
+export type CatalogueEntry = z.infer<typeof CatalogueEntry>

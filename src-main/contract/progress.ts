@@ -1,0 +1,10 @@
+import { z } from 'zod'
+
+/** How far one stage of long work has come. `total` is null while it is unknown. */
+export const Progress = z.object({
+  label: z.string(),
+  done: z.number(),
+  total: z.number().nullable(),
+  unit: z.enum(['bytes', 'rows', 'tensors']),
+})
+export type Progress = z.infer<typeof Progress>

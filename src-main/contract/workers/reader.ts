@@ -1,0 +1,23 @@
+import { z } from 'zod'
+import { ColumnMap } from '../dataset'
+import { Progress } from '../progress'
+import type { CallMap } from '../protocol'
+import { Recipe } from '../recipe'
+import { DataSummary } from '../run'
+
+export const readerCalls = {
+  /**
+   * Writes the token files `train_out` and, when rows are held out, `eval_out`. It fails when no row is left to train
+   * on. `model` is the path of a GGUF file.
+   */
+  tokenize: {
+    input: Recipe.pick({ data: true, eval_data: true, eval_fraction: true, max_length: true, seed: true }).extend({
+      model: z.string(),
+      map: ColumnMap.optional(),
+      train_out: z.string(),
+      eval_out: z.string(),
+    }),
+    update: Progress,
+    output: z.object({ summary: DataSummary, warnings: z.array(z.string()) }),
+  },
+} satisfies CallMap

@@ -1,0 +1,15 @@
+import { existsSync } from 'node:fs'
+import { dirname, join } from 'node:path'
+import { fileURLToPath } from 'node:url'
+
+function findRoot(folder: string): string {
+  if (existsSync(join(folder, 'package.json')) || dirname(folder) === folder) return folder
+  return findRoot(dirname(folder))
+}
+
+const root = findRoot(dirname(fileURLToPath(import.meta.url)))
+
+/** The path of something that ships with Whetstone, such as `resources/…` or `out/…`, from source or from a bundle. */
+export function installedPath(...segments: string[]): string {
+  return join(root, ...segments)
+}

@@ -1,0 +1,24 @@
+import { resolve } from 'node:path'
+import { defineConfig } from 'vitest/config'
+
+const project = (name: string, folders: string[], timeout: number) => ({
+  resolve: { alias: { '@contract': resolve(import.meta.dirname, 'src-main/contract') } },
+  test: {
+    name,
+    include: folders.map((folder) => `tests/${folder}/**/*.test.ts`),
+    testTimeout: timeout,
+    hookTimeout: timeout,
+    // ggml's threads spin while they wait, so test files that train must not share cores.
+    fileParallelism: false,
+  },
+})
+
+export default defineConfig({
+  test: {
+    projects: [
+      project('offline', ['unit', 'reference', 'recovery'], 120_000),
+      project('e2e', ['e2e'], 180_000),
+      project('real', ['real'], 1_200_000),
+    ],
+  },
+})
