@@ -32,6 +32,12 @@ export const calls = {
     update: Progress,
     output: Inspection,
   },
+  /** Writes the usable rows to `out` as JSON Lines, whole or not at all. It fails when no row is usable. */
+  'datasets.convert': {
+    input: DataFile.extend({ out: z.string() }),
+    update: Progress,
+    output: z.object({ usable: z.number() }),
+  },
   /** Inspects a file and keeps a copy. It fails when no row is usable. */
   'datasets.add': {
     input: DataFile.extend({ name: z.string().optional() }),

@@ -1,0 +1,150 @@
+/**
+ * Tokenized examples on disk, so that training reads any of them without holding the rest in memory. All numbers are
+ * little-endian.
+ *
+ *   header    "WHETTOKS", version (u32), count (u32)
+ *   examples  for each: its tokens (i32), then one byte for each token, 1 when it is trained
+ *   index     for each: its length in tokens (u32). It comes last so that the file can be written as a stream.
+ */
+import { closeSync, createWriteStream, fstatSync, openSync, readSync } from 'node:fs'
+import { open } from 'node:fs/promises'
+import { pipeline } from 'node:stream/promises'
+import { WhetstoneError } from '../contract/errors'
+import { writeAtomically } from '../formats/atomic'
+
+export interface Example {
+  tokens: Int32Array
+  /** 1 where the token is a target, predicted from those before it. The first token never is. */
+  trained: Uint8Array
+}
+
+const magic = 'WHETTOKS'
+const version = 1
+const headerBytes = 16
+const bytesPerToken = 5
+const bytesPerIndexEntry = 4
+
+function encodeHeader(count: number): Buffer {
+  const header = Buffer.alloc(headerBytes)
+  header.write(magic, 'latin1')
+  header.writeUInt32LE(version, 8)
+  header.writeUInt32LE(count, 12)
+  return header
+}
+
+function encodeExample({ tokens, trained }: Example): Buffer {
+  if (trained.length !== tokens.length || trained[0] !== 0) {
+    throw new RangeError('An example needs one flag for each token, and a first token that is not trained.')
+  }
+  const bytes = Buffer.alloc(tokens.length * bytesPerToken)
+  tokens.forEach((token, position) => bytes.writeInt32LE(token, position * 4))
+  bytes.set(trained, tokens.length * 4)
+  return bytes
+}
+
+/** Writes the file whole or not at all, and returns how many examples it holds. */
+export function writeTokenFile(path: string, examples: Iterable<Example> | AsyncIterable<Example>): Promise<number> {
+  return writeAtomically(path, async (temporary) => {
+    const lengths: number[] = []
+    await pipeline(async function* () {
+      yield encodeHeader(0)
+      for await (const example of examples) {
+        lengths.push(example.tokens.length)
+        yield encodeExample(example)
+      }
+      const index = Buffer.alloc(lengths.length * bytesPerIndexEntry)
+      lengths.forEach((length, position) => index.writeUInt32LE(length, position * bytesPerIndexEntry))
+      yield index
+    }, createWriteStream(temporary))
+
+    const file = await open(temporary, 'r+')
+    try {
+      await file.write(encodeHeader(lengths.length), 0, headerBytes, 0)
+    } finally {
+      await file.close()
+    }
+    return lengths.length
+  })
+}
+
+function damaged(path: string): WhetstoneError {
+  return new WhetstoneError(
+    'unreadable_file',
+    `The token file ${path} is cut off or damaged.`,
+    'Start a new run from the same data.',
+  )
+}
+
+function readExactly(descriptor: number, path: string, position: number, length: number): Buffer {
+  const bytes = Buffer.alloc(length)
+  if (readSync(descriptor, bytes, 0, length, position) !== length) throw damaged(path)
+  return bytes
+}
+
+/** For each example, how many tokens come before it; then the total. */
+function readStarts(descriptor: number, path: string): Float64Array {
+  const header = readExactly(descriptor, path, 0, headerBytes)
+  if (header.toString('latin1', 0, magic.length) !== magic) throw damaged(path)
+  if (header.readUInt32LE(8) !== version) {
+    throw new WhetstoneError(
+      'unreadable_file',
+      `The token file ${path} was written by a newer Whetstone.`,
+      'Update Whetstone, or start a new run from the same data.',
+    )
+  }
+
+  const count = header.readUInt32LE(12)
+  const indexOffset = fstatSync(descriptor).size - count * bytesPerIndexEntry
+  if (indexOffset < headerBytes) throw damaged(path)
+  const index = readExactly(descriptor, path, indexOffset, count * bytesPerIndexEntry)
+  const starts = new Float64Array(count + 1)
+  for (let position = 0; position < count; position++) {
+    starts[position + 1] = starts[position]! + index.readUInt32LE(position * bytesPerIndexEntry)
+  }
+  if (headerBytes + starts[count]! * bytesPerToken !== indexOffset) throw damaged(path)
+  return starts
+}
+
+export class TokenFile implements Disposable {
+  private constructor(
+    readonly path: string,
+    private descriptor: number | undefined,
+    private readonly starts: Float64Array,
+  ) {}
+
+  static open(path: string): TokenFile {
+    const descriptor = openSync(path, 'r')
+    try {
+      return new TokenFile(path, descriptor, readStarts(descriptor, path))
+    } catch (error) {
+      closeSync(descriptor)
+      throw error
+    }
+  }
+
+  get count(): number {
+    return this.starts.length - 1
+  }
+
+  /** In tokens. It reads nothing from the disk. */
+  length(index: number): number {
+    const length = this.starts[index + 1]! - this.starts[index]!
+    if (Number.isNaN(length)) throw new RangeError(`There is no example ${index} among ${this.count}.`)
+    return length
+  }
+
+  read(index: number): Example {
+    if (this.descriptor === undefined) throw new Error('The token file is closed.')
+    const length = this.length(index)
+    const offset = headerBytes + this.starts[index]! * bytesPerToken
+    const bytes = readExactly(this.descriptor, this.path, offset, length * bytesPerToken)
+    const tokens = new Int32Array(length)
+    for (let position = 0; position < length; position++) tokens[position] = bytes.readInt32LE(position * 4)
+    return { tokens, trained: new Uint8Array(bytes.subarray(length * 4)) }
+  }
+
+  [Symbol.dispose](): void {
+    if (this.descriptor !== undefined) closeSync(this.descriptor)
+    this.descriptor = undefined
+  }
+}

@@ -1,0 +1,15 @@
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { afterAll } from 'vitest'
+
+/** A folder that is removed after the test file. Each call gives a path in it, filled when there is content. */
+export function scratchFiles(): (name: string, content?: string | Uint8Array) => string {
+  const folder = mkdtempSync(join(tmpdir(), 'whetstone-data-'))
+  afterAll(() => rmSync(folder, { recursive: true, force: true }))
+  return (name, content) => {
+    const path = join(folder, name)
+    if (content !== undefined) writeFileSync(path, content)
+    return path
+  }
+}
