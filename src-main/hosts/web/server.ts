@@ -1,0 +1,107 @@
+/** The web host: the same renderer as the desktop's, in a browser on this computer or through an SSH tunnel. */
+import { randomBytes } from 'node:crypto'
+import { once } from 'node:events'
+import { createServer, type IncomingMessage, type Server, type ServerResponse, STATUS_CODES } from 'node:http'
+import type { AddressInfo } from 'node:net'
+import { join } from 'node:path'
+import { WebSocketServer } from 'ws'
+import { WhetstoneError } from '../../contract/errors'
+import { uploadLimitBytes, type WebCalls } from '../../contract/hosts'
+import type { Handlers } from '../../contract/protocol'
+import type { App } from '../../services/app'
+import { readRendererFile, securityHeaders } from '../renderer'
+import { Downloads } from './downloads'
+import { admit } from './guard'
+import { HttpError, sendFailure, sendJson, statusOf } from './http'
+import { listFolder } from './listing'
+import { serveSocket } from './socket'
+import { Uploads } from './uploads'
+
+/** Bytes in one message to the host. The largest is a whole conversation. */
+const messageLimit = 16_000_000
+
+export interface WebHost {
+  /** The address to open, token included. */
+  url: string
+  /** Stops serving and removes the uploads. The app stays open. */
+  close(): Promise<void>
+}
+
+export interface WebHostOptions {
+  /** 0 takes any free port. */
+  port?: number
+  uploadLimit?: number
+}
+
+async function listen(server: Server, port: number): Promise<number> {
+  try {
+    await once(server.listen(port, '127.0.0.1'), 'listening')
+    return (server.address() as AddressInfo).port
+  } catch (error) {
+    const { code } = error as NodeJS.ErrnoException
+    const hint = 'Choose another with --port.'
+    if (code === 'EADDRINUSE') throw new WhetstoneError('in_use', `Another program is using port ${port}.`, hint)
+    if (code === 'EACCES') throw new WhetstoneError('access_denied', `The system refused port ${port}.`, hint)
+    throw error
+  }
+}
+
+export async function startWebHost(app: App, options: WebHostOptions = {}): Promise<WebHost> {
+  const token = randomBytes(24).toString('base64url')
+  const uploads = new Uploads(join(app.home.root, 'uploads'), options.uploadLimit ?? uploadLimitBytes)
+  const downloads = new Downloads()
+  const handlers: Handlers<WebCalls> = {
+    ...app.handlers,
+    'files.list': ({ path }) => listFolder(path),
+    'exports.create': async (input, context) => {
+      const made = await app.handlers['exports.create'](input, context)
+      downloads.offer(made.path)
+      return made
+    },
+  }
+
+  async function answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    for (const [name, value] of Object.entries(securityHeaders)) response.setHeader(name, value)
+    const { pathname, searchParams } = admit(request, token)
+    const route = `${request.method === 'HEAD' ? 'GET' : request.method} ${pathname}`
+    if (route === 'GET /api/exports') return downloads.send(searchParams.get('path') ?? '', response)
+    if (route === 'POST /api/uploads') {
+      return sendJson(response, 201, { path: await uploads.receive(request, searchParams.get('name') ?? '') })
+    }
+    const file = route.startsWith('GET ') ? await readRendererFile(pathname) : null
+    if (file) return void response.writeHead(200, { 'content-type': file.type }).end(file.body)
+    if (route === 'GET /')
+      throw new HttpError(500, 'missing_component', 'The app is not built.', 'Run `npm run build`.')
+    throw new HttpError(404, 'not_found', 'There is nothing at this address.', 'Check the address.')
+  }
+
+  // Node gives a request five minutes by default, and a large upload over a slow tunnel takes longer.
+  const server = createServer({ requestTimeout: 0, headersTimeout: 60_000 }, (request, response) => {
+    answer(request, response).catch((error: unknown) => sendFailure(request, response, error))
+  })
+  const sockets = new WebSocketServer({ noServer: true, maxPayload: messageLimit })
+  server.on('upgrade', (request, stream, head) => {
+    const refuse = (status: number) =>
+      stream.end(`HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\nConnection: close\r\n\r\n`, () => stream.destroy())
+    stream.on('error', () => stream.destroy())
+    try {
+      if (admit(request, token).pathname !== '/api/socket') refuse(404)
+      else sockets.handleUpgrade(request, stream, head, (socket) => serveSocket(app, handlers, socket))
+    } catch (error) {
+      refuse(statusOf(error))
+    }
+  })
+
+  await uploads.removeStale()
+  const port = await listen(server, options.port ?? 0)
+  return {
+    url: `http://127.0.0.1:${port}/?token=${token}`,
+    async close() {
+      const closed = new Promise((resolve) => server.close(resolve))
+      for (const socket of sockets.clients) socket.terminate()
+      server.closeAllConnections()
+      await closed
+      await uploads.close()
+    },
+  }
+}
