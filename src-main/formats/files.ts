@@ -1,0 +1,35 @@
+import { open, stat } from 'node:fs/promises'
+import { WhetstoneError } from '../contract/errors'
+
+/** Node reads less than 2 GiB in one call. */
+const LARGEST_TRANSFER = 2 ** 30
+
+/** The size of a plain file that has something in it. Anything else is refused: reading a pipe would wait for ever. */
+export async function sizeOfFile(path: string): Promise<number> {
+  const stats = await stat(path)
+  if (!stats.isFile()) {
+    const kind = stats.isDirectory() ? 'a folder' : 'not a plain file'
+    throw new WhetstoneError('unreadable_file', `${path} is ${kind}.`, 'Name a file instead.')
+  }
+  if (stats.size === 0) throw new WhetstoneError('empty_file', `${path} is empty.`, 'Download or copy the file again.')
+  return stats.size
+}
+
+/** Reads exactly `bytes` bytes into a buffer of their own, which any typed array can view. */
+export async function readRange(path: string, offset: number, bytes: number): Promise<Uint8Array<ArrayBuffer>> {
+  const data = new Uint8Array(bytes)
+  const file = await open(path)
+  try {
+    for (let done = 0; done < bytes;) {
+      const { bytesRead } = await file.read(data, done, Math.min(bytes - done, LARGEST_TRANSFER), offset + done)
+      if (bytesRead === 0) {
+        const hint = 'Wait until nothing is writing to it, then try again.'
+        throw new WhetstoneError('unreadable_file', `${path} became shorter while it was being read.`, hint)
+      }
+      done += bytesRead
+    }
+    return data
+  } finally {
+    await file.close()
+  }
+}
