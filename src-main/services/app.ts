@@ -1,0 +1,59 @@
+import { type AppEvent, type Calls, calls } from '../contract/channels'
+import type { CallOptions, Handler, Handlers, Input, Output, Update } from '../contract/protocol'
+import { openDatabase } from '../store/database'
+import type { Context } from './context'
+import { type Home, openHome } from './home'
+import { Supervisor } from './supervisor'
+
+/** The services on one home folder. Each host opens one. */
+export interface App {
+  home: Home
+  context: Context
+  handlers: Handlers<Calls>
+  /** Makes a call from inside this process. */
+  call: <Name extends keyof Calls>(
+    name: Name,
+    input: Input<Calls[Name]>,
+    options?: CallOptions<Update<Calls[Name]>>,
+  ) => Promise<Output<Calls[Name]>>
+  /** Returns the function that unsubscribes. */
+  subscribe: (listener: (event: AppEvent) => void) => () => void
+  /** Stops this host's runs, keeping their adapters, and ends its workers. */
+  close: () => Promise<void>
+}
+
+export function openApp(options: { home?: string } = {}): App {
+  const home = openHome(options.home)
+  const listeners = new Set<(event: AppEvent) => void>()
+  const context: Context = {
+    home,
+    db: openDatabase(home.database),
+    supervisor: new Supervisor(home.logs),
+    emit: (event) => listeners.forEach((listener) => listener(event)),
+  }
+
+  const handlers = {
+    // Each service adds its line here.
+  } as Handlers<Calls>
+
+  let closing: Promise<void> | undefined
+  const close = async () => {
+    await context.supervisor[Symbol.asyncDispose]()
+    context.db.close()
+  }
+
+  return {
+    home,
+    context,
+    handlers,
+    async call(name, input, { signal = new AbortController().signal, onUpdate = () => {} } = {}) {
+      const handler = handlers[name] as Handler<Calls[typeof name]>
+      return handler(calls[name].input.parse(input) as never, { signal, report: onUpdate })
+    },
+    subscribe(listener) {
+      listeners.add(listener)
+      return () => void listeners.delete(listener)
+    },
+    close: () => (closing ??= close()),
+  }
+}

@@ -1,0 +1,61 @@
+import { mkdirSync } from 'node:fs'
+import { mkdtemp, rm } from 'node:fs/promises'
+import { homedir } from 'node:os'
+import { join, resolve } from 'node:path'
+
+/** Where everything is stored. Every path is absolute, and every folder exists. */
+export interface Home {
+  root: string
+  /** The SQLite file. */
+  database: string
+  models: string
+  /** Files on their way from the hub, kept so that a download can resume. */
+  downloads: string
+  datasets: string
+  /** Files sent from a browser. */
+  uploads: string
+  runs: string
+  exports: string
+  locks: string
+  logs: string
+  /** Work in progress, which nothing refers to once its call has ended. */
+  scratch: string
+}
+
+/** The platform's application-data folder. On Windows it is the local one, since models are too large to roam. */
+export function defaultHome(): string {
+  const { WHETSTONE_HOME, LOCALAPPDATA, XDG_DATA_HOME } = process.env
+  if (WHETSTONE_HOME) return WHETSTONE_HOME
+  if (process.platform === 'win32') return join(LOCALAPPDATA || join(homedir(), 'AppData', 'Local'), 'Whetstone')
+  if (process.platform === 'darwin') return join(homedir(), 'Library', 'Application Support', 'Whetstone')
+  return join(XDG_DATA_HOME || join(homedir(), '.local', 'share'), 'whetstone')
+}
+
+export function openHome(path = defaultHome()): Home {
+  const root = resolve(path)
+  // A person's data is theirs alone on a shared machine.
+  mkdirSync(root, { recursive: true, mode: 0o700 })
+  const folder = (name: string) => {
+    mkdirSync(join(root, name), { recursive: true })
+    return join(root, name)
+  }
+  return {
+    root,
+    database: join(root, 'whetstone.db'),
+    models: folder('models'),
+    downloads: folder('downloads'),
+    datasets: folder('datasets'),
+    uploads: folder('uploads'),
+    runs: folder('runs'),
+    exports: folder('exports'),
+    locks: folder('locks'),
+    logs: folder('logs'),
+    scratch: folder('scratch'),
+  }
+}
+
+/** A new, empty folder that is deleted when it is disposed of. */
+export async function scratchFolder(home: Home): Promise<{ path: string } & AsyncDisposable> {
+  const path = await mkdtemp(join(home.scratch, 'work-'))
+  return { path, [Symbol.asyncDispose]: () => rm(path, { recursive: true, force: true, maxRetries: 3 }) }
+}

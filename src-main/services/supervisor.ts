@@ -1,0 +1,78 @@
+import { renameSync, statSync } from 'node:fs'
+import { join } from 'node:path'
+import { WhetstoneError } from '../contract/errors'
+import { converterCalls } from '../contract/workers/converter'
+import { readerCalls } from '../contract/workers/reader'
+import { samplerCalls } from '../contract/workers/sampler'
+import { trainerCalls } from '../contract/workers/trainer'
+import { installedPath } from '../formats/installation'
+import { countCores } from './cores'
+import { Worker } from './worker'
+
+/** Each is built from `workers/<name>.worker.ts`. */
+const workers = { converter: converterCalls, reader: readerCalls, sampler: samplerCalls, trainer: trainerCalls }
+
+export type WorkerName = keyof typeof workers
+export type WorkerOf<Name extends WorkerName> = Worker<(typeof workers)[Name]>
+
+const LOG_LIMIT_BYTES = 4 * 2 ** 20
+
+/** Starts the worker processes of one host, shares the cores among them, and ends them when the host closes. */
+export class Supervisor implements AsyncDisposable {
+  private readonly live = new Map<AsyncDisposable & { pid: number | undefined }, WorkerName>()
+  private budget: number | undefined
+  private claimed = 0
+  private closed = false
+
+  constructor(private readonly logs: string) {}
+
+  /** The physical cores that this process may use. */
+  get cores(): number {
+    return (this.budget ??= countCores())
+  }
+
+  /** How many threads new work should take: the cores that training leaves free, and at least one. */
+  get threads(): number {
+    return Math.max(1, this.cores - this.claimed)
+  }
+
+  /** Keeps `count` cores out of `threads` until the claim is disposed of. */
+  claim(count: number): Disposable {
+    this.claimed += count
+    return { [Symbol.dispose]: () => void (this.claimed -= count) }
+  }
+
+  /** The caller disposes of the worker. What it prints goes to `log`, or else to `<name>.log` in the logs folder. */
+  start<Name extends WorkerName>(name: Name, { log }: { log?: string } = {}): WorkerOf<Name> {
+    if (this.closed) throw new WhetstoneError('cancelled', 'Whetstone is closing.', 'Open it and try again.')
+    const worker = new Worker(workers[name], {
+      name,
+      // Electron's own runtime dies on large allocations.
+      node: process.env.WHETSTONE_NODE || (process.versions.electron ? 'node' : process.execPath),
+      script: installedPath('out', 'main', `${name}.worker.js`),
+      log: log ?? rotate(join(this.logs, `${name}.log`)),
+    })
+    this.live.set(worker, name)
+    void worker.ended.then(() => this.live.delete(worker))
+    return worker
+  }
+
+  /** The process ids of the living workers of one kind. */
+  pids(name: WorkerName): number[] {
+    return [...this.live].flatMap(([{ pid }, kind]) => (kind === name && pid !== undefined ? [pid] : []))
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    this.closed = true
+    await Promise.all([...this.live.keys()].map(async (worker) => worker[Symbol.asyncDispose]()))
+  }
+}
+
+function rotate(log: string): string {
+  try {
+    if (statSync(log).size > LOG_LIMIT_BYTES) renameSync(log, `${log}.old`)
+  } catch {
+    // There is no log yet, or another host has it open.
+  }
+  return log
+}

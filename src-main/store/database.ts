@@ -1,0 +1,85 @@
+import { WhetstoneError } from '../contract/errors'
+import { migrations } from './migrations'
+import { connect, type Database, sqliteCode } from './sqlite'
+
+export type { Database }
+
+const BUSY_TIMEOUT_MS = 30_000
+
+/** Opens the database and brings it up to date. One that a newer release wrote is refused, and left as it is. */
+export function openDatabase(path: string, steps: readonly string[] = migrations): Database {
+  let db: Database | undefined
+  try {
+    db = connect(path, BUSY_TIMEOUT_MS)
+    const version = readVersion(db, steps)
+    useWriteAheadLog(db)
+    // With a write-ahead log, a loss of power can then cost the last commits, but cannot corrupt the file.
+    db.pragma('synchronous = NORMAL')
+    db.pragma('foreign_keys = ON')
+    if (version < steps.length) migrate(db, steps)
+    return db
+  } catch (error) {
+    db?.close()
+    throw explain(error, path)
+  }
+}
+
+/** Runs `change` in one transaction. It takes the write lock first, so that what it reads stays true until it ends. */
+export function write<Result>(db: Database, change: () => Result): Result {
+  try {
+    return db.transaction(change).immediate()
+  } catch (error) {
+    throw explain(error, db.name)
+  }
+}
+
+/** Runs `query` on one snapshot of the database. */
+export function read<Result>(db: Database, query: () => Result): Result {
+  return db.transaction(query).deferred()
+}
+
+function readVersion(db: Database, steps: readonly string[]): number {
+  const version = db.pragma('user_version', { simple: true }) as number
+  if (version <= steps.length) return version
+  throw new WhetstoneError(
+    'database',
+    `${db.name} was written by a newer Whetstone (format ${version}; this one reads up to ${steps.length}).`,
+    'Update Whetstone, or set WHETSTONE_HOME to another folder. The file has not been changed.',
+  )
+}
+
+/** SQLite ignores the busy timeout when two connections change the journal mode at once, so this tries again. */
+function useWriteAheadLog(db: Database): void {
+  const deadline = Date.now() + BUSY_TIMEOUT_MS
+  for (;;) {
+    try {
+      db.pragma('journal_mode = WAL')
+      return
+    } catch (error) {
+      if (!sqliteCode(error).startsWith('SQLITE_BUSY') || Date.now() > deadline) throw error
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 10)
+    }
+  }
+}
+
+function migrate(db: Database, steps: readonly string[]): void {
+  write(db, () => {
+    // Another host may have got here first.
+    for (const step of steps.slice(readVersion(db, steps))) db.exec(step)
+    db.pragma(`user_version = ${steps.length}`)
+  })
+}
+
+function explain(error: unknown, path: string): unknown {
+  const code = sqliteCode(error)
+  const failure = (what: string, hint: string) =>
+    new WhetstoneError('database', `The database ${path} ${what}.`, hint, { cause: error })
+  if (/^SQLITE_(NOTADB|CORRUPT)/.test(code)) {
+    return failure('is damaged', 'Restore it from a backup, or move it away to start afresh. Adapters stay in runs/.')
+  }
+  if (code.startsWith('SQLITE_BUSY')) return failure('is locked', 'Close the program that has it open, and try again.')
+  if (/^SQLITE_(CANTOPEN|READONLY|PERM|IOERR)/.test(code)) {
+    return failure('cannot be written', 'Check its permissions and the disk, or set WHETSTONE_HOME to another folder.')
+  }
+  return error
+}

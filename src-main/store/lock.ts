@@ -1,0 +1,20 @@
+import { connect, sqliteCode } from './sqlite'
+
+/**
+ * Takes the operating system's lock on a file, or returns null when it is held, by this process or another. The system
+ * releases it when its holder dies, however that happens. Node has no call for such locks, and SQLite has one for
+ * every platform. Nothing else may open the file: on POSIX, closing any descriptor of it drops the process's lock.
+ */
+export function tryLock(path: string): Disposable | null {
+  const db = connect(path, 0)
+  try {
+    // Nothing is ever written, so there is no need for a journal file beside it.
+    db.pragma('journal_mode = MEMORY')
+    db.exec('BEGIN EXCLUSIVE')
+    return { [Symbol.dispose]: () => void db.close() }
+  } catch (error) {
+    db.close()
+    if (sqliteCode(error).startsWith('SQLITE_BUSY')) return null
+    throw error
+  }
+}

@@ -1,0 +1,82 @@
+/**
+ * Migration n is entry n − 1, and `PRAGMA user_version` counts those applied. A released entry never changes: add one.
+ * Times are ISO 8601 in UTC, and booleans are 0 or 1.
+ */
+export const migrations: readonly string[] = [
+  `
+  CREATE TABLE models (
+    id TEXT PRIMARY KEY,
+    name TEXT NOT NULL,
+    source TEXT NOT NULL,
+    path TEXT NOT NULL,
+    managed INTEGER NOT NULL,
+    architecture TEXT NOT NULL,
+    quant TEXT NOT NULL,
+    parameters INTEGER NOT NULL,
+    context_length INTEGER NOT NULL,
+    bytes INTEGER NOT NULL,
+    sha256 TEXT NOT NULL,
+    created_at TEXT NOT NULL
+  ) STRICT;
+
+  CREATE TABLE datasets (
+    id TEXT PRIMARY KEY,
+    name TEXT NOT NULL,
+    path TEXT NOT NULL,
+    bytes INTEGER NOT NULL,
+    sha256 TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    "rows" INTEGER NOT NULL,
+    usable INTEGER NOT NULL,
+    map TEXT NOT NULL, -- JSON
+    created_at TEXT NOT NULL
+  ) STRICT;
+
+  CREATE TABLE runs (
+    position INTEGER PRIMARY KEY AUTOINCREMENT, -- the order of the queue
+    id TEXT NOT NULL UNIQUE,
+    name TEXT NOT NULL,
+    status TEXT NOT NULL,
+    recipe TEXT NOT NULL, -- JSON, with its defaults filled in
+    model_id TEXT,
+    model_name TEXT,
+    model_sha256 TEXT,
+    progress TEXT, -- JSON
+    stop_requested INTEGER NOT NULL DEFAULT 0,
+    data TEXT, -- JSON
+    steps INTEGER NOT NULL DEFAULT 0,
+    total_steps INTEGER,
+    tokens INTEGER NOT NULL DEFAULT 0,
+    seconds REAL NOT NULL DEFAULT 0,
+    peak_mb REAL,
+    device TEXT,
+    kernels TEXT,
+    "before" TEXT, -- JSON
+    "after" TEXT, -- JSON
+    checkpoint INTEGER,
+    warnings TEXT NOT NULL DEFAULT '[]', -- JSON
+    failure TEXT, -- JSON
+    created_at TEXT NOT NULL,
+    ended_at TEXT,
+    revision INTEGER NOT NULL DEFAULT 0 -- grows with each change, which is how other hosts notice one
+  ) STRICT;
+
+  CREATE TABLE metrics (
+    run TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+    step INTEGER NOT NULL,
+    loss REAL,
+    learning_rate REAL NOT NULL,
+    grad_norm REAL,
+    tokens INTEGER NOT NULL,
+    seconds REAL NOT NULL,
+    PRIMARY KEY (run, step)
+  ) STRICT, WITHOUT ROWID;
+
+  CREATE TABLE evaluations (
+    run TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+    step INTEGER NOT NULL,
+    score TEXT NOT NULL, -- JSON, since each method has scores of its own
+    PRIMARY KEY (run, step)
+  ) STRICT, WITHOUT ROWID;
+  `,
+]
