@@ -1,0 +1,33 @@
+import type { Gguf } from '../../formats/gguf'
+import type { Operations } from '../../tensor/operations'
+import type { Tensor } from '../../tensor/tensor'
+import type { TokenTree } from '../../tensor/token-tree'
+
+/** What an architecture computes with. Weights are named as in the GGUF file. */
+export interface Pass {
+  ops: Operations
+  tree: TokenTree
+  weight: (name: string) => Tensor
+  /** Applies a linear layer, and its adapter where it has one. */
+  linear: (name: string, input: Tensor) => Tensor
+}
+
+/** One model's sizes and computation, as read from its file. */
+export interface Blueprint {
+  layers: number
+  vocabulary: number
+  /** The shape of every tensor that the computation reads. */
+  shapes: Map<string, number[]>
+  /** The linear layers that LoRA adapts. */
+  adaptable: string[]
+  /** The matrix that turns the last hidden state into logits. */
+  output: string
+  /** How many floats one layer keeps of each token for the backward pass. */
+  keptFloats: number
+  embed(pass: Pass): Tensor
+  layer(pass: Pass, index: number, hidden: Tensor): Tensor
+  /** Whatever lies between the last layer and the output matrix. */
+  finish(pass: Pass, hidden: Tensor): Tensor
+}
+
+export type Architecture = (gguf: Gguf) => Blueprint

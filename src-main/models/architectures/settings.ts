@@ -1,0 +1,29 @@
+import { basename } from 'node:path'
+import { WhetstoneError } from '../../contract/errors'
+import type { Gguf } from '../../formats/gguf'
+
+export function damaged(gguf: Gguf, fault: string): WhetstoneError {
+  return new WhetstoneError(
+    'bad_model',
+    `${basename(gguf.path)} is not a whole model: ${fault}.`,
+    'Download or convert it again.',
+  )
+}
+
+export function unsupported(gguf: Gguf, feature: string): WhetstoneError {
+  return new WhetstoneError(
+    'unsupported_model',
+    `${basename(gguf.path)} has ${feature}, which Whetstone cannot train.`,
+    'Choose a plain Llama-architecture model, such as SmolLM2, Llama 3 or Mistral 7B.',
+  )
+}
+
+/** Reads the positive numbers that a file stores under its architecture's name. */
+export function settingsOf(gguf: Gguf): (key: string, fallback?: number) => number {
+  const architecture = gguf.string('general.architecture')
+  return (key, fallback) => {
+    const value = gguf.number(`${architecture}.${key}`) ?? fallback
+    if (value !== undefined && value > 0 && Number.isFinite(value)) return value
+    throw damaged(gguf, `its ${architecture}.${key} is ${value ?? 'missing'}`)
+  }
+}

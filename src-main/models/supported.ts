@@ -1,0 +1,43 @@
+/** Which files can be trained. Nothing here loads native code, so a host may ask. */
+import { basename } from 'node:path'
+import { WhetstoneError } from '../contract/errors'
+import { GgmlType } from '../formats/ggml-types'
+import type { Gguf } from '../formats/gguf'
+import type { Architecture, Blueprint } from './architectures/architecture'
+import { llama } from './architectures/llama'
+import { damaged, unsupported } from './architectures/settings'
+
+/** By the file's `general.architecture`. */
+const architectures = new Map<string, Architecture>([['llama', llama]])
+
+/** Reads a model's sizes, and checks that its tensors are exactly those that its architecture computes with. */
+export function readBlueprint(gguf: Gguf): Blueprint {
+  if (gguf.string('general.type') === 'adapter') {
+    throw new WhetstoneError(
+      'bad_model',
+      `${basename(gguf.path)} is an adapter, not a model.`,
+      'Choose the model that it was trained on.',
+    )
+  }
+  const name = gguf.string('general.architecture')
+  if (name === undefined) throw damaged(gguf, 'it names no architecture')
+  const blueprint = architectures.get(name)?.(gguf)
+  if (!blueprint) throw unsupported(gguf, `the architecture "${name}"`)
+
+  for (const [tensor, shape] of blueprint.shapes) {
+    const found = gguf.tensors.get(tensor)
+    if (!found) throw damaged(gguf, `it has no tensor ${tensor}`)
+    if (found.shape.join() !== shape.join()) {
+      throw damaged(gguf, `${tensor} is ${found.shape.join('×')}, where its settings call for ${shape.join('×')}`)
+    }
+    if (shape.length === 1 && found.type !== GgmlType.F32) throw unsupported(gguf, `a ${tensor} that is not f32`)
+  }
+  // Training around a tensor, such as a bias, would tune a different model from the one that people run.
+  const extra = [...gguf.tensors.keys()].find((tensor) => !blueprint.shapes.has(tensor))
+  if (extra) throw unsupported(gguf, `a tensor ${extra}`)
+  return blueprint
+}
+
+export function checkTrainable(gguf: Gguf): void {
+  readBlueprint(gguf)
+}

@@ -1,0 +1,101 @@
+/** Finds and loads the shared libraries that node-llama-cpp's platform packages ship. */
+import { existsSync, readdirSync } from 'node:fs'
+import { createRequire } from 'node:module'
+import { dirname, join } from 'node:path'
+import koffi, { type LibraryHandle } from 'koffi'
+import { WhetstoneError } from '../../contract/errors'
+import type { DeviceChoice } from '../../contract/recipe'
+
+export interface Libraries {
+  /** Tensors, graphs and buffers. */
+  base: LibraryHandle
+  /** The registry of backends. */
+  ggml: LibraryHandle
+  llama: LibraryHandle
+}
+
+/** The library that each GPU's driver installs. Without it there is no point in loading the backend. */
+const drivers = {
+  cuda: process.platform === 'win32' ? 'nvcuda.dll' : 'libcuda.so.1',
+  vulkan: process.platform === 'win32' ? 'vulkan-1.dll' : 'libvulkan.so.1',
+}
+type Gpu = keyof typeof drivers
+
+/** A handle that is collected unloads its library, and leaves every pointer into it dangling. */
+const handles: LibraryHandle[] = []
+const triedGpus = new Set<Gpu>()
+let libraries: Libraries | undefined
+
+/** Loads a shared library for the life of the process. */
+export function loadLibrary(path: string | null): LibraryHandle {
+  // GPU drivers compile shaders on the calling thread, and koffi's stack for an asynchronous call is only 128 KiB.
+  if (handles.length === 0) koffi.config({ sync_stack_size: 8 << 20, async_stack_size: 8 << 20 })
+  const handle = koffi.load(path)
+  handles.push(handle)
+  return handle
+}
+
+function platformName(): string {
+  if (process.platform === 'darwin') return process.arch === 'arm64' ? 'mac-arm64-metal' : 'mac-x64'
+  return `${process.platform === 'win32' ? 'win' : process.platform}-${process.arch === 'arm' ? 'armv7l' : process.arch}`
+}
+
+function packageFolder(name: string, ...inside: string[]): string | undefined {
+  try {
+    const entry = createRequire(import.meta.url).resolve(`@node-llama-cpp/${name}`)
+    const folder = join(dirname(entry), '..', 'bins', ...inside)
+    return existsSync(folder) ? folder : undefined
+  } catch {
+    return undefined
+  }
+}
+
+/** File names carry a version, and differ by platform: `libggml.v0.4.0.so`, `ggml-base.dll`. */
+function findLibrary(folder: string | undefined, name: string): string | undefined {
+  const pattern = new RegExp(`^(lib)?${name}\\.(.*\\.)?(so|dylib|dll)$`)
+  const file = folder && readdirSync(folder).find((entry) => pattern.test(entry))
+  return file ? join(folder, file) : undefined
+}
+
+function loadCore(): Libraries {
+  const platform = platformName()
+  const folder = packageFolder(platform, platform)
+  const load = (name: string) => {
+    const path = findLibrary(folder, name)
+    if (path) return loadLibrary(path)
+    throw new WhetstoneError(
+      'missing_component',
+      `The ${name} library for ${platform} is not installed.`,
+      'Install Whetstone again, with its optional dependencies (`npm ci --include=optional`).',
+    )
+  }
+  const core = { base: load('ggml-base'), ggml: load('ggml'), llama: load('llama') }
+  core.ggml.func('void ggml_backend_load_all_from_path(const char *folder)')(folder)
+  return core
+}
+
+/** Every package is built from one source, so a GPU package's backend plugs into the plain package's registry. */
+function loadGpu({ ggml }: Libraries, gpu: Gpu): void {
+  triedGpus.add(gpu)
+  try {
+    loadLibrary(drivers[gpu])
+  } catch {
+    return
+  }
+  const name = `${platformName()}-${gpu}`
+  const load = ggml.func('void *ggml_backend_load(const char *path)')
+  // The `-ext` package holds a build for the CUDA release before.
+  for (const folder of [packageFolder(name, name), packageFolder(`${name}-ext`, name, 'fallback')]) {
+    const path = findLibrary(folder, `ggml-${gpu}`)
+    if (path && load(path)) return
+  }
+}
+
+/** Loads ggml and llama.cpp with the CPU backend, Metal where there is one, and the backends that `device` may need. */
+export function loadLibraries(device: DeviceChoice): Libraries {
+  libraries ??= loadCore()
+  for (const gpu of ['cuda', 'vulkan'] as const) {
+    if ((device === 'auto' || device === gpu) && !triedGpus.has(gpu)) loadGpu(libraries, gpu)
+  }
+  return libraries
+}
