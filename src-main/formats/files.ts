@@ -4,6 +4,20 @@ import { WhetstoneError } from '../contract/errors'
 /** Node reads less than 2 GiB in one call. */
 const LARGEST_TRANSFER = 2 ** 30
 
+const FETCH_AGAIN = 'Download or copy the file again.'
+
+export function damaged(path: string, detail: string): WhetstoneError {
+  return new WhetstoneError('bad_model', `${path} is damaged: ${detail}.`, FETCH_AGAIN)
+}
+
+/** `needs` is unknown when even the header is incomplete. */
+export function cutOff(path: string, has: number, needs?: number): WhetstoneError {
+  const detail = needs
+    ? `it has ${has.toLocaleString('en-US')} of its ${needs.toLocaleString('en-US')} bytes`
+    : 'it ends inside its header'
+  return new WhetstoneError('bad_model', `${path} is cut off: ${detail}.`, FETCH_AGAIN)
+}
+
 /** The size of a plain file that has something in it. Anything else is refused: reading a pipe would wait for ever. */
 export async function sizeOfFile(path: string): Promise<number> {
   const stats = await stat(path)
@@ -11,7 +25,7 @@ export async function sizeOfFile(path: string): Promise<number> {
     const kind = stats.isDirectory() ? 'a folder' : 'not a plain file'
     throw new WhetstoneError('unreadable_file', `${path} is ${kind}.`, 'Name a file instead.')
   }
-  if (stats.size === 0) throw new WhetstoneError('empty_file', `${path} is empty.`, 'Download or copy the file again.')
+  if (stats.size === 0) throw new WhetstoneError('empty_file', `${path} is empty.`, FETCH_AGAIN)
   return stats.size
 }
 
@@ -31,5 +45,12 @@ export async function readRange(path: string, offset: number, bytes: number): Pr
     return data
   } finally {
     await file.close()
+  }
+}
+
+/** Reads a range of a file as a series of pieces, so that a large tensor is never in memory whole. */
+export async function* readPieces(path: string, offset: number, bytes: number, pieceBytes = 2 ** 23) {
+  for (let done = 0; done < bytes; done += pieceBytes) {
+    yield await readRange(path, offset + done, Math.min(pieceBytes, bytes - done))
   }
 }

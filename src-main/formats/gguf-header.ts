@@ -1,5 +1,6 @@
 /** Parses the start of a GGUF file: its metadata and its table of tensors. Nothing in it is trusted. */
 import { WhetstoneError } from '../contract/errors'
+import { cutOff, damaged } from './files'
 import { blockSize, byteSize, isKnownType } from './ggml-types'
 import { alignUp, codecs, DEFAULT_ALIGNMENT, type GgufValue, MAGIC, valueTypes } from './gguf-values'
 
@@ -38,12 +39,6 @@ export interface Header {
 
 /** Thrown when the header goes on past the bytes that were read so far. */
 export class NeedsMoreBytes extends Error {}
-
-const FETCH_AGAIN = 'Download or copy the file again.'
-
-export function cutOff(path: string, detail: string): WhetstoneError {
-  return new WhetstoneError('bad_model', `${path} is cut off: ${detail}.`, FETCH_AGAIN)
-}
 
 export function decodeEntry({ type, count, encoded }: Entry): GgufValue {
   let at = 0
@@ -151,10 +146,7 @@ class Parser {
       if (tensor.offset !== alignUp(end, alignment)) throw this.damaged(`the tensor "${tensor.name}" is out of place`)
       end = tensor.offset + tensor.bytes
     }
-    if (end > this.fileBytes) {
-      const [has, needs] = [this.fileBytes, end].map((bytes) => bytes.toLocaleString('en-US'))
-      throw cutOff(this.path, `it has ${has} of its ${needs} bytes`)
-    }
+    if (end > this.fileBytes) throw cutOff(this.path, this.fileBytes, end)
   }
 
   private valueType() {
@@ -186,19 +178,19 @@ class Parser {
   private skip(bytes: number): number {
     const from = this.at
     this.at += bytes
-    if (this.at > this.fileBytes) throw cutOff(this.path, 'it ends inside its header')
+    if (this.at > this.fileBytes) throw cutOff(this.path, this.fileBytes)
     if (this.at > limits.headerBytes) throw this.tooLarge(this.at, 'bytes of header', limits.headerBytes)
     if (this.at > this.start.length) throw new NeedsMoreBytes()
     return from
   }
 
   private damaged(detail: string): WhetstoneError {
-    return new WhetstoneError('bad_model', `${this.path} is damaged: ${detail}.`, FETCH_AGAIN)
+    return damaged(this.path, detail)
   }
 
   private tooLarge(count: number, what: string, limit: number): WhetstoneError {
     const message = `${this.path} claims ${count} ${what}, and the limit is ${limit}.`
-    return new WhetstoneError('limit_exceeded', message, `It is probably damaged. ${FETCH_AGAIN}`)
+    return new WhetstoneError('limit_exceeded', message, 'It is probably damaged. Download or copy it again.')
   }
 }
 

@@ -1,0 +1,58 @@
+import { basename } from 'node:path'
+import type { Progress } from '../../contract/progress'
+import type { CallContext } from '../../contract/protocol'
+import { readPieces } from '../../formats/files'
+import { toFloat32 } from '../../formats/floats'
+import { byteSize, GgmlType, typeName } from '../../formats/ggml-types'
+import { type TensorToWrite, writeGguf } from '../../formats/gguf'
+import { planConversion } from './architectures'
+import { matchWeights, type Weight } from './checkpoint'
+import { fileTypes } from './file-types'
+import { text, u32 } from './plan'
+import { interleaveHalves } from './rope'
+import { tokenizerMetadata } from './tokenizer'
+
+export interface FolderOptions extends Partial<CallContext<Progress>> {
+  /** Whether matrices are widened to F32, or kept as they are stored. Neither loses a bit. */
+  precision: 'f32' | 'stored'
+  name?: string | undefined
+}
+
+/** Writes a Hugging Face folder as a GGUF file, a few megabytes at a time. Every check comes before the first write. */
+export async function convertFolder(folder: string, out: string, options: FolderOptions): Promise<void> {
+  const { precision, name = basename(folder), signal, report } = options
+  const plan = await planConversion(folder)
+  const weights = await matchWeights(folder, plan)
+  const tokenizer = await tokenizerMetadata(folder, plan.vocabularySize)
+
+  const tensors = weights.map((weight, index): TensorToWrite => {
+    // ggml's element-wise operations take their vectors as F32.
+    const type = precision === 'f32' || weight.shape.length === 1 ? GgmlType.F32 : weight.source.type
+    async function* data() {
+      for await (const piece of convertWeight(weight, type)) {
+        signal?.throwIfAborted()
+        yield piece
+      }
+      report?.({ label: 'Converting', done: index + 1, total: weights.length, unit: 'tensors' })
+    }
+    return { name: weight.to, type, shape: weight.shape.toReversed(), data }
+  })
+  const fileType = typeName(tensors[0]!.type).toLowerCase() as 'f32' | 'f16' | 'bf16'
+  for (const [name, values] of Object.entries(plan.computed)) {
+    tensors.push({ name, type: GgmlType.F32, shape: [values.length], data: () => new Uint8Array(values.buffer) })
+  }
+  const general = {
+    'general.type': text('model'),
+    'general.name': text(name),
+    'general.file_type': u32(fileTypes[fileType]),
+  }
+  await writeGguf(out, { ...plan.metadata, ...general, ...tokenizer }, tensors)
+}
+
+async function* convertWeight({ source, shape, rotaryRows }: Weight, type: number): AsyncGenerator<Uint8Array> {
+  const headBytes = rotaryRows && byteSize(source.type, [...shape.slice(1), rotaryRows])
+  for await (const stored of readPieces(source.path, source.offset, source.bytes, headBytes)) {
+    const piece = rotaryRows ? interleaveHalves(stored, rotaryRows) : stored
+    yield type === source.type ? piece : new Uint8Array(toFloat32(source.type, piece).buffer)
+  }
+}

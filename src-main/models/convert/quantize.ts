@@ -1,0 +1,88 @@
+/** llama.cpp's own quantizer, so that a file made here equals one made by `llama-quantize`. Workers only. */
+import koffi from 'koffi'
+import { WhetstoneError } from '../../contract/errors'
+import type { Quant } from '../../contract/model'
+import type { Progress } from '../../contract/progress'
+import { GgmlType } from '../../formats/ggml-types'
+import { loadLibraries } from '../../tensor/ggml/libraries'
+import { fileTypes } from './file-types'
+
+/** How much of one tensor the quantizer holds at a time. Its default is 8 GiB. */
+const BUFFER_BYTES = 2 ** 28
+
+/** `llama_model_quantize_params` in llama.h. */
+const Params = koffi.struct({
+  nthread: 'int32_t',
+  ftype: 'int',
+  output_tensor_type: 'int',
+  token_embedding_type: 'int',
+  allow_requantize: 'bool',
+  quantize_output_tensor: 'bool',
+  only_copy: 'bool',
+  pure: 'bool',
+  keep_split: 'bool',
+  dry_run: 'bool',
+  imatrix: 'void *',
+  kv_overrides: 'void *',
+  tt_overrides: 'void *',
+  prune_layers: 'void *',
+  max_buf_size: 'size_t',
+})
+const LogCallback = koffi.pointer(koffi.proto(null, 'void', ['int', 'const char *', 'void *']))
+
+export interface QuantizeOptions {
+  quant: Quant
+  threads: number
+  report?: ((progress: Progress) => void) | undefined
+}
+
+/** It cannot be cancelled, except by ending the process. It borrows llama.cpp's log, so run one at a time. */
+export async function quantize(source: string, out: string, { quant, threads, report }: QuantizeOptions) {
+  const { llama } = loadLibraries('cpu')
+  const defaults = llama.func('llama_model_quantize_default_params', Params, [])() as Record<string, unknown>
+  const run = llama.func('llama_model_quantize', 'uint32_t', ['const char *', 'const char *', koffi.pointer(Params)])
+  const setLog = llama.func('llama_log_set', 'void', [LogCallback, 'void *'])
+  checkLayout(defaults)
+  const params = { ...defaults, nthread: threads, ftype: fileTypes[quant], max_buf_size: BUFFER_BYTES }
+
+  // The log is the quantizer's only account of its progress, and of why it failed.
+  let reason = 'no reason was given'
+  const listener = koffi.register((_level: number, line: string) => {
+    const [, current, total] = /^\[\s*(\d+)\/\s*(\d+)\]/.exec(line) ?? []
+    if (total) report?.({ label: 'Quantizing', done: Number(current), total: Number(total), unit: 'tensors' })
+    reason = /failed to quantize: (.*)/.exec(line)?.[1] ?? reason
+  }, LogCallback)
+  setLog(listener, null)
+  try {
+    const status = await new Promise((resolve, reject) => {
+      run.async(source, out, params, (error: Error | null, result: number) => (error ? reject(error) : resolve(result)))
+    })
+    if (status !== 0) throw explain(reason, quant)
+  } finally {
+    setLog(null, null)
+    koffi.unregister(listener)
+  }
+}
+
+/** Fields that have moved would not hold their known defaults. */
+function checkLayout(defaults: Record<string, unknown>): void {
+  const unset = Math.max(...Object.values(GgmlType)) + 1
+  const expected = { token_embedding_type: unset, allow_requantize: false, quantize_output_tensor: true, imatrix: null }
+  if (Object.entries(expected).every(([field, value]) => defaults[field] === value)) return
+  const message = 'The installed llama.cpp is not the version that Whetstone was built for.'
+  throw new WhetstoneError('missing_component', message, 'Install Whetstone again (`npm ci`).')
+}
+
+function explain(reason: string, quant: Quant): WhetstoneError {
+  if (/iostream|ios_base|basic_ios/.test(reason)) {
+    const message = 'The quantized model could not be written. The disk is probably full.'
+    return new WhetstoneError('disk_full', message, 'Free some space and try again.')
+  }
+  const message = `llama.cpp could not quantize the model to ${quant}: ${reason}.`
+  if (/bad_alloc/.test(reason))
+    return new WhetstoneError('out_of_memory', message, 'Close other programs and try again.')
+  const hint = /invalid data|validation/.test(reason)
+    ? 'Its weights hold NaN or infinity, or are too large for this type. Use another copy of the model.'
+    : 'Try another quantization, or add a GGUF file of this model.'
+  return new WhetstoneError('bad_model', message, hint)
+}
