@@ -1,4 +1,5 @@
 import { z } from 'zod'
+import { calls } from '../channels'
 import { ColumnMap } from '../dataset'
 import { Progress } from '../progress'
 import type { CallMap } from '../protocol'
@@ -6,6 +7,10 @@ import { Recipe } from '../recipe'
 import { DataSummary } from '../run'
 
 export const readerCalls = {
+  columns: calls['datasets.columns'],
+  /** Here `model` is the path of a GGUF file. */
+  inspect: calls['datasets.inspect'],
+  convert: calls['datasets.convert'],
   /**
    * Writes the token files `train_out` and, when rows are held out, `eval_out`. It fails when no row is left to train
    * on. `model` is the path of a GGUF file.

@@ -1,0 +1,138 @@
+/** How one model lays out a conversation in tokens. Training and chat both use it, so they cannot disagree. */
+import type { ChatRow, Message } from '../contract/dataset'
+import { WhetstoneError } from '../contract/errors'
+import { ChatTemplate } from './chat-template'
+import { ControlText } from './control-text'
+import { isObject, type Json } from './files/format'
+import { parseJson } from './files/json-value'
+import { attempt, RowProblem } from './row-problem'
+import { trainedReplies } from './shapes/conversation'
+import type { Example } from './token-file'
+import type { Vocabulary } from './vocabulary'
+
+export interface EncodedRow {
+  /** One, unless the template rewrites earlier turns as a conversation grows. */
+  examples: Example[]
+  truncated: boolean
+  /** Parts of the row that the template has no place for, and that the rest makes sense without. */
+  omitted: Set<'tools' | 'reasoning'>
+}
+
+/** Truncation left nothing to learn. */
+export class PromptTooLong extends RowProblem {}
+
+export class ChatFormat {
+  /** The token that the template ends a reply with. It need not be the model's EOS. */
+  readonly endOfTurn: number
+  readonly stopTokens: ReadonlySet<number>
+  private readonly template: ChatTemplate
+  private readonly text: ControlText
+
+  constructor(private readonly vocabulary: Vocabulary) {
+    this.template = new ChatTemplate(vocabulary)
+    this.text = new ControlText(vocabulary)
+    const end = this.text.firstControl(this.template.closing()) ?? vocabulary.eos
+    if (!end) {
+      const message = `${vocabulary.name} has no token that ends a reply.`
+      throw new WhetstoneError('unsupported_model', message, 'Choose another model.')
+    }
+    this.endOfTurn = end.id
+    this.stopTokens = new Set([end.id, ...vocabulary.controls.filter(({ endsReply }) => endsReply).map(({ id }) => id)])
+  }
+
+  get contextLength(): number {
+    return this.vocabulary.contextLength
+  }
+
+  /** The tokens that ask for the assistant's next reply. */
+  prompt(chat: ChatRow): number[] {
+    return this.tokenizePrompt(this.template.prompt(this.prepare(chat)), this.contextLength)
+  }
+
+  /**
+   * Each reply is trained after exactly the tokens that `prompt` gives for the messages before it. While those begin
+   * with the example so far, it grows; otherwise the reply starts an example of its own.
+   */
+  encode(row: ChatRow, maxLength = this.contextLength): EncodedRow {
+    const limit = Math.min(maxLength, this.contextLength)
+    const { messages, tools } = this.prepare(row)
+    const encoded: EncodedRow = { examples: [], truncated: false, omitted: new Set() }
+
+    for (const index of trainedReplies(messages)) {
+      const answered = { messages: messages.slice(0, index + 1), tools }
+      const promptText = this.template.prompt({ messages: messages.slice(0, index), tools })
+      const prompt = this.tokenizePrompt(promptText, limit)
+      encoded.truncated ||= prompt.length >= limit
+      if (prompt.length >= limit) break
+
+      this.checkNothingLost(answered, encoded.omitted)
+      const reply = this.tokenizeReply(this.template.reply(answered, promptText), prompt, limit)
+      encoded.truncated ||= prompt.length + reply.length > limit
+
+      const tokens = Int32Array.from(prompt.concat(reply).slice(0, limit))
+      const trained = new Uint8Array(tokens.length).fill(1, prompt.length)
+      const earlier = encoded.examples.at(-1)
+      if (earlier?.tokens.every((token, position) => token === prompt[position])) {
+        trained.set(earlier.trained)
+        encoded.examples.pop()
+      }
+      encoded.examples.push({ tokens, trained })
+    }
+
+    if (encoded.examples.length > 0) return encoded
+    throw new PromptTooLong(`Its prompt alone fills the limit of ${limit} tokens, which leaves nothing to learn.`)
+  }
+
+  private prepare({ messages, tools }: ChatRow): ChatRow {
+    const parsed = messages.map((message) =>
+      message.tool_calls ? { ...message, tool_calls: message.tool_calls.map(withParsedArguments) } : message,
+    )
+    return this.text.disguise({ messages: parsed, tools })
+  }
+
+  private tokenizePrompt(rendered: string, limit: number): number[] {
+    const tokens = this.text.tokenize(rendered, limit)
+    const { bos, addsBos } = this.vocabulary
+    // Many templates write the BOS that the tokenizer also asks for.
+    if (bos && addsBos && tokens[0] !== bos.id) tokens.unshift(bos.id)
+    if (tokens.length === 0) throw new RowProblem("The model's chat template gives an empty prompt for it.")
+    return tokens
+  }
+
+  /** Up to and including the token that ends the turn. */
+  private tokenizeReply(rendered: string, prompt: number[], limit: number): number[] {
+    // After a control token, SentencePiece's added space stands for the one that the template leaves out.
+    const afterControl = this.vocabulary.controls.some(({ id }) => id === prompt.at(-1))
+    const tokens = this.text.tokenize(rendered, limit, !afterControl || rendered.startsWith(' '))
+    const end = tokens.findIndex((token) => this.stopTokens.has(token))
+    return end < 0 ? [...tokens, this.endOfTurn] : tokens.slice(0, end + 1)
+  }
+
+  /** A template ignores what it does not know, without a word. `chat` ends with the reply to be trained. */
+  private checkNothingLost(chat: ChatRow, omitted: EncodedRow['omitted']): void {
+    const { messages, tools } = chat
+    const reply = messages.at(-1)!
+    const ignores = (index: number, changed: Message) =>
+      this.template.confuses(chat, { messages: messages.with(index, changed), tools })
+    const { tool_calls, ...withoutCalls } = reply
+    const { reasoning_content, ...withoutReasoning } = reply
+    const before = messages.at(-2)!
+
+    if (tool_calls && ignores(-1, withoutCalls)) {
+      throw new RowProblem("It has tool calls, which the model's chat template has no place for.")
+    }
+    if (before.role === 'tool' && ignores(-2, { ...before, content: `${before.content}?` })) {
+      throw new RowProblem("It has the result of a tool, which the model's chat template has no place for.")
+    }
+    if (reasoning_content && ignores(-1, withoutReasoning)) omitted.add('reasoning')
+    if (tools && this.template.confuses(chat, { messages })) omitted.add('tools')
+  }
+}
+
+/** OpenAI writes a call's arguments as JSON text, and templates expect an object. */
+function withParsedArguments(call: Json): Json {
+  if (!isObject(call) || !isObject(call.function) || typeof call.function.arguments !== 'string') return call
+  const text = call.function.arguments
+  const parsed = attempt(() => parseJson(text, 'It'))
+  return parsed instanceof RowProblem ? call : { ...call, function: { ...call.function, arguments: parsed } }
+}

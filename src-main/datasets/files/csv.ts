@@ -1,0 +1,99 @@
+import { finished } from 'node:stream/promises'
+import { CsvError, type Options, Parser } from 'csv-parse'
+import { WhetstoneError } from '../../contract/errors'
+import { limits } from '../limits'
+import { attempt, RowProblem } from '../row-problem'
+import { type CsvLayout, findLayout, isBlank, parserOptions } from './csv-layout'
+import { type Cells, type FileFormat, rowTooLong } from './format'
+import type { TextFile } from './text-file'
+
+interface CsvRecord {
+  record: string[]
+  raw: string
+}
+
+/** Yields every record before an error, which a stream would drop, so that the error can name its row. */
+async function* records(file: TextFile, { separator, spaced }: CsvLayout): AsyncGenerator<CsvRecord> {
+  const ready: CsvRecord[] = []
+  const options: Options = {
+    ...parserOptions(separator),
+    ltrim: spaced,
+    raw: true,
+    on_record: (record) => void ready.push(record as unknown as CsvRecord),
+  }
+  const parser = new Parser(options)
+  const outcome = finished(parser.resume()).catch((error: Error) => error)
+  let sinceRecord = 0
+  try {
+    for await (const chunk of file.chunks()) {
+      const error = await new Promise<Error | null | undefined>((resolve) => parser.write(chunk, resolve))
+      // The parser's own limit counts the characters of cells, and would let a line of separators grow for ever.
+      sinceRecord = ready.length > 0 ? 0 : sinceRecord + chunk.length
+      yield* ready.splice(0)
+      if (error) throw error
+      if (sinceRecord > limits.rowCharacters) throw new CsvError('CSV_MAX_RECORD_SIZE', 'The record is too long.')
+    }
+    parser.end()
+    const error = await outcome
+    yield* ready
+    if (error) throw error
+  } finally {
+    parser.destroy()
+  }
+}
+
+/**
+ * A cell that opens with a quotation mark and does not close properly keeps its marks, and may have swallowed the
+ * cells or rows after it. Only tab-separated files are commonly written with no quoting at all.
+ */
+function hasStrayQuote(cell: string, raw: string, separator: string): boolean {
+  if (!cell.startsWith('"') || raw.includes(`"${cell.replaceAll('"', '""')}"`)) return false
+  return separator !== '\t' || /[\t\r\n]/.test(cell) || !raw.includes(cell)
+}
+
+function cellsOf({ record, raw }: CsvRecord, { columns, separator }: CsvLayout): Cells {
+  if (record.some((cell) => hasStrayQuote(cell, raw, separator))) {
+    const lines = raw.trim().split(/\r\n?|\n/).length
+    const extent = lines > 1 ? `, so the row runs over ${lines} lines` : ''
+    throw new RowProblem(`A quotation mark is not closed, or not doubled inside a quoted cell${extent}.`)
+  }
+  if (record.length < columns.length || !isBlank(record.slice(columns.length))) {
+    const count = `${record.length} ${record.length === 1 ? 'cell' : 'cells'}`
+    throw new RowProblem(
+      `It has ${count} where the file has ${columns.length} columns. Text with a separator or a line break needs quotation marks.`,
+    )
+  }
+  if (columns.every((column, index) => record[index]!.trim() === column)) throw new RowProblem('It repeats the header.')
+  // A line break in a cell takes the form of the system that saved the file, and means the same in each.
+  return columns.map((column, index) => ({ column, value: record[index]!.replace(/\r\n?/g, '\n') }))
+}
+
+/** Cells separated by commas, semicolons, tabs or bars. Every cell is text. */
+export const csv: FileFormat = {
+  claims: () => true,
+
+  async *read(file, hints) {
+    const layout = findLayout(file.head, hints)
+    if (layout.columns.length > limits.columns) {
+      const message = `${file.name} has more than the limit of ${limits.columns} columns.`
+      throw new WhetstoneError('limit_exceeded', message, 'Keep only the columns with the prompts and the answers.')
+    }
+
+    let seen = 0
+    try {
+      for await (const record of records(file, layout)) {
+        if (isBlank(record.record) || ++seen <= layout.skipped) continue
+        yield attempt(() => cellsOf(record, layout))
+      }
+    } catch (error) {
+      if (!(error instanceof CsvError)) throw error
+      const row = Math.max(1, seen - layout.skipped + 1)
+      if (error.code === 'CSV_MAX_RECORD_SIZE') throw rowTooLong(file, row)
+      throw new WhetstoneError(
+        'bad_data',
+        `Row ${row} of ${file.name} has a quotation mark that is not closed properly.`,
+        'Close it, or double it if it is part of the text. If the file was cut off, export it again.',
+      )
+    }
+  },
+}

@@ -1,0 +1,47 @@
+import { limits } from '../limits'
+import { attempt, RowProblem } from '../row-problem'
+import { type FileFormat, rowTooLong } from './format'
+import { cellsOf, parseRow } from './json-value'
+
+const lineEnd = /[\r\n]/
+
+function isWholeRow(line: string): boolean {
+  return /^[[{]/.test(line) && !(attempt(() => parseRow(line)) instanceof RowProblem)
+}
+
+/** One JSON value on each line, so that a broken line costs one row. */
+export const jsonLines: FileFormat = {
+  claims({ head, extension }) {
+    const lines = head.split(lineEnd).filter((line) => line.trim() !== '')
+    const first = lines[0]!.trim()
+    // A whole JSON array may have its rows one to a line too, or be one line itself.
+    if (first.startsWith('[')) return lines.length > 1 && isWholeRow(first)
+    if (first === '{') return false
+    if (extension === '.jsonl' || extension === '.ndjson') return lines.slice(0, 20).some((line) => /^\s*\{/.test(line))
+    return first.startsWith('{') && lines.length > 1 && lines.slice(0, 20).some(isWholeRow)
+  },
+
+  async *read(file) {
+    let rows = 0
+    function* parse(lines: string[]) {
+      for (const line of lines) {
+        if (line.length > limits.rowCharacters) throw rowTooLong(file, rows + 1)
+        // Trimming also drops the byte-order mark of a file that was appended to this one.
+        const text = line.trim().replace(/,$/, '')
+        if (text === '') continue
+        rows++
+        yield attempt(() => cellsOf(parseRow(text)))
+      }
+    }
+
+    let unfinished = ''
+    for await (const chunk of file.chunks()) {
+      const lines = chunk.split(lineEnd)
+      lines[0] = unfinished + lines[0]
+      unfinished = lines.pop()!
+      yield* parse(lines)
+      if (unfinished.length > limits.rowCharacters) throw rowTooLong(file, rows + 1)
+    }
+    yield* parse([unfinished])
+  },
+}

@@ -1,0 +1,84 @@
+/** Looks through a file without training on it: its columns, its usable rows, and those rows in our own shape. */
+import { createWriteStream } from 'node:fs'
+import { pipeline } from 'node:stream/promises'
+import type { Inspection, Rejection } from '../contract/dataset'
+import { writeAtomically } from '../formats/atomic'
+import type { ChatFormat } from './chat-format'
+import { attempt, RowProblem } from './row-problem'
+import { type DataSource, noUsableRows, readCells, readRows } from './rows'
+
+const previewRows = 5
+/** The list travels in one message. `rows` less `usable` is the whole count. */
+const rejectionsListed = 100_000
+const columnSample = { rows: 100, examples: 3, characters: 200 }
+
+/** With a `format`, a row is usable only if that model can be trained on it. */
+export async function inspect(source: DataSource, format?: ChatFormat): Promise<Inspection> {
+  const inspection: Inspection = { kind: 'chat', rows: 0, usable: 0, rejected: [], preview: [] }
+  const tokens = { total: 0, trained: 0, longest: 0 }
+  const reject = (row: number, problem: RowProblem) => {
+    if (inspection.rejected.length < rejectionsListed) inspection.rejected.push({ row, reason: problem.message })
+  }
+
+  for await (const { row, chat } of readRows(source)) {
+    inspection.rows++
+    if (chat instanceof RowProblem) {
+      reject(row, chat)
+      continue
+    }
+    const examples = attempt(() => format?.encode(chat).examples ?? [])
+    if (examples instanceof RowProblem) {
+      reject(row, examples)
+      continue
+    }
+    if (++inspection.usable <= previewRows) inspection.preview.push(chat)
+    for (const { trained } of examples) {
+      tokens.total += trained.length
+      tokens.trained += trained.reduce((sum, flag) => sum + flag, 0)
+      tokens.longest = Math.max(tokens.longest, trained.length)
+    }
+  }
+  return format ? { ...inspection, tokens } : inspection
+}
+
+export async function listColumns(source: DataSource): Promise<{ name: string; examples: string[] }[]> {
+  const columns = new Map<string, { name: string; examples: string[] }>()
+  let rows = 0
+  for await (const cells of readCells(source)) {
+    if (++rows > columnSample.rows) break
+    if (cells instanceof RowProblem) continue
+    const repeats = new Map<string, number>()
+    for (const { column: name, value } of cells) {
+      // Columns that share a name are each listed, so that a place in the list is a column's number.
+      repeats.set(name, (repeats.get(name) ?? 0) + 1)
+      const key = `${repeats.get(name)} ${name}`
+      const column = columns.get(key) ?? { name, examples: [] }
+      columns.set(key, column)
+      if (value === null || value === '' || column.examples.length === columnSample.examples) continue
+      column.examples.push(
+        (typeof value === 'string' ? value : JSON.stringify(value)).slice(0, columnSample.characters),
+      )
+    }
+  }
+  return [...columns.values()]
+}
+
+/** Writes the usable rows as JSON Lines, and returns their number. */
+export async function convert(source: DataSource, out: string): Promise<number> {
+  let usable = 0
+  async function* lines(): AsyncGenerator<string> {
+    let first: Rejection | undefined
+    let rows = 0
+    for await (const { row, chat } of readRows(source)) {
+      rows = row
+      if (chat instanceof RowProblem) first ??= { row, reason: chat.message }
+      else {
+        usable++
+        yield `${JSON.stringify(chat)}\n`
+      }
+    }
+    if (usable === 0) throw noUsableRows(source, rows, [first!])
+  }
+  await writeAtomically(out, (temporary) => pipeline(lines, createWriteStream(temporary)))
+  return usable
+}

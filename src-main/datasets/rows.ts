@@ -1,0 +1,68 @@
+/** A file of any format and shape, as a stream of conversations. */
+import { basename } from 'node:path'
+import type { ChatRow, ColumnMap, Rejection } from '../contract/dataset'
+import { WhetstoneError } from '../contract/errors'
+import type { Cells } from './files/format'
+import { formatOf } from './files/formats'
+import { openTextFile, type ReadOptions } from './files/text-file'
+import { attempt, quoted, RowProblem } from './row-problem'
+import { UnclearColumns } from './shapes/columns'
+import { headerHints, rowReader } from './shapes/shapes'
+
+export interface DataSource extends ReadOptions {
+  path: string
+  map?: ColumnMap
+}
+
+/** A file whose first rows fit no shape is refused without reading the rest. */
+const rowsToFindShape = 1000
+const columnsShown = 20
+
+export function nameOf(source: DataSource): string {
+  return basename(source.path)
+}
+
+export async function* readCells(source: DataSource): AsyncGenerator<Cells | RowProblem> {
+  const file = await openTextFile(source.path, source)
+  yield* formatOf(file).read(file, headerHints(source.map ?? {}))
+}
+
+function unclearFile(source: DataSource, cells: Cells, cause: UnclearColumns): WhetstoneError {
+  const names = cells.slice(0, columnsShown).map(({ column }) => quoted(column))
+  const more = cells.length > columnsShown ? ` and ${cells.length - columnsShown} more` : ''
+  return new WhetstoneError(
+    'bad_data',
+    `It is not clear how to read ${nameOf(source)}. ${cause.message} Its columns are ${names.join(', ')}${more}.`,
+    'Choose the columns, by name or by number from 1: `--map prompt=COLUMN --map answer=COLUMN`, or `map` in a recipe.',
+    { cause },
+  )
+}
+
+/** Yields each row with its number, counted from 1, as a conversation or as the reason that it is not one. */
+export async function* readRows(source: DataSource): AsyncGenerator<{ row: number; chat: ChatRow | RowProblem }> {
+  const read = rowReader(source.map ?? {})
+  let row = 0
+  let understood = false
+  let unclear: WhetstoneError | undefined
+  for await (const cells of readCells(source)) {
+    const chat = cells instanceof RowProblem ? cells : attempt(() => read(cells))
+    if (chat instanceof UnclearColumns) unclear ??= unclearFile(source, cells as Cells, chat)
+    else if (chat !== cells) understood = true
+    yield { row: ++row, chat }
+    if (unclear && !understood && row >= rowsToFindShape) break
+  }
+  if (unclear && !understood) throw unclear
+  if (row === 0) {
+    const hint = 'Add rows with a prompt and an answer in each, or choose another file.'
+    throw new WhetstoneError('empty_file', `${nameOf(source)} has no rows.`, hint)
+  }
+}
+
+export function noUsableRows(source: DataSource, rows: number, [first]: Rejection[], hint?: string): WhetstoneError {
+  const subject = rows === 1 ? 'The only row' : `None of the ${rows} rows`
+  return new WhetstoneError(
+    'no_usable_rows',
+    `${subject} of ${nameOf(source)} ${rows === 1 ? 'cannot' : 'can'} be used. Row ${first!.row}: ${first!.reason}`,
+    hint ?? 'Mend the rows, or choose other columns with `--map`. `whetstone data inspect` gives the reason for each.',
+  )
+}

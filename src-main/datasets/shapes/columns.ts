@@ -1,0 +1,72 @@
+/** The column names that are understood without a `map`, and how a cell becomes text. */
+import type { Cells, Json } from '../files/format'
+import { parseJson } from '../files/json-value'
+import { quoted, RowProblem } from '../row-problem'
+
+export type Cell = Cells[number]
+
+const namesOf = {
+  messages: ['messages'],
+  conversations: ['conversations', 'conversation'],
+  tools: ['tools', 'functions'],
+  system: ['system', 'systemprompt', 'systemmessage'],
+  instruction: ['instruction', 'instructions'],
+  input: ['input', 'inputs', 'inputtext'],
+  context: ['context'],
+  history: ['history'],
+  prompt: ['prompt', 'prompts', 'question', 'questions', 'query', 'problem', 'request', 'user', 'human', 'q'],
+  answer: [
+    ...['answer', 'answers', 'response', 'responses', 'completion', 'reply', 'solution', 'a'],
+    ...['output', 'outputs', 'outputtext', 'target', 'targets', 'assistant', 'gpt', 'bot'],
+  ],
+  rejected: ['rejected', 'rejectedresponse', 'nonpreferredoutput'],
+  label: ['label', 'ktotag'],
+}
+export type Meaning = keyof typeof namesOf
+
+const meanings = new Map(
+  Object.entries(namesOf).flatMap(([meaning, names]) => names.map((name) => [name, meaning as Meaning])),
+)
+
+/** Case, spaces and joining marks make no difference to a name. */
+export function plainName(name: string): string {
+  return name.toLowerCase().replace(/[\s_:\u200b-]/g, '')
+}
+
+export function meaningOf(column: string): Meaning | undefined {
+  return meanings.get(plainName(column))
+}
+
+/** The columns of a row fit no shape, or more than one. When no row fits, this is the error of the whole file. */
+export class UnclearColumns extends RowProblem {}
+
+export function findCell(cells: Cells, ...wanted: Meaning[]): Cell | undefined {
+  const found = cells.filter(({ column }) => wanted.includes(meaningOf(column)!))
+  if (found.length < 2) return found[0]
+  throw new UnclearColumns(
+    `Both ${quoted(found[0]!.column)} and ${quoted(found[1]!.column)} could be the ${wanted[0]}.`,
+  )
+}
+
+/** A blank is empty text. */
+export function asText(value: Json | undefined, subject: string): string {
+  if (value === undefined || value === null) return ''
+  if (typeof value !== 'object') return String(value)
+  throw new RowProblem(`${subject} holds ${Array.isArray(value) ? 'a list' : 'an object'}, not text.`)
+}
+
+export function textOf(cell: Cell | undefined): string {
+  return cell ? asText(cell.value, quoted(cell.column)) : ''
+}
+
+/** A list may be written as JSON inside text, as it must be in a CSV file. A blank is an empty list. */
+export function asList(value: Json | undefined, subject: string): Json[] {
+  const list = typeof value === 'string' ? parseJson(value.trim() || '[]', subject) : (value ?? [])
+  if (list === null) return []
+  if (Array.isArray(list)) return list
+  throw new RowProblem(`${subject} is not a list.`)
+}
+
+export function listOf(cell: Cell | undefined): Json[] {
+  return cell ? asList(cell.value, quoted(cell.column)) : []
+}

@@ -1,0 +1,91 @@
+/** What the shapes share: role names, and the checks that every conversation passes. */
+import type { ChatRow, Message } from '../../contract/dataset'
+import { type Cells, isObject, type Json, type JsonObject } from '../files/format'
+import { limits } from '../limits'
+import { quoted, RowProblem } from '../row-problem'
+import { asText, type Cell, findCell, listOf, plainName, textOf } from './columns'
+
+/** Reads a row, or returns undefined when its columns are not of this shape. */
+export type Shape = (cells: Cells) => ChatRow | undefined
+
+const roleNames: Record<Message['role'], string[]> = {
+  system: ['system', 'developer'],
+  user: ['user', 'human', 'prompter'],
+  assistant: ['assistant', 'gpt', 'chatgpt', 'bot', 'model', 'ai', 'bing', 'bard'],
+  tool: ['tool', 'observation', 'function', 'functionresponse', 'toolresponse', 'ipython'],
+}
+
+export function roleOf(name: Json | undefined, subject: string): Message['role'] {
+  const text = asText(name, `The role of ${subject.toLowerCase()}`)
+  if (text === '') throw new RowProblem(`${subject} has no role.`)
+  const roles = Object.keys(roleNames) as Message['role'][]
+  const role = roles.find((role) => roleNames[role].includes(plainName(text)))
+  if (role) return role
+  throw new RowProblem(`${subject} has the role ${quoted(text)}, which is not system, user, assistant or tool.`)
+}
+
+/** Each item of a list of messages, with its keys in lower case and the words that a rejection calls it by. */
+export function turnsOf(cell: Cell): { turn: JsonObject; subject: string }[] {
+  const list = listOf(cell)
+  if (list.length > limits.messages) throw new RowProblem(`It has more than ${limits.messages} messages.`)
+  return list.map((item, index) => {
+    const subject = `Message ${index + 1}`
+    if (!isObject(item)) throw new RowProblem(`${subject} is not an object with a role and a text.`)
+    const turn = Object.fromEntries(Object.entries(item).map(([key, value]) => [key.toLowerCase(), value]))
+    if ([turn.weight, turn.loss, turn.train].some((flag) => flag === false || Number(flag ?? 1) === 0)) {
+      const speaker = asText(turn.role ?? turn.from, subject)
+      if (roleNames.assistant.includes(plainName(speaker))) {
+        throw new RowProblem(`${subject} is marked as not to be trained, and Whetstone trains every reply of a row.`)
+      }
+    }
+    return { turn, subject }
+  })
+}
+
+/** A reply is trained when someone has spoken before it. A greeting that opens a conversation is only context. */
+export function trainedReplies(messages: Message[]): number[] {
+  const opening = messages.findIndex(({ role }) => role === 'user')
+  if (opening < 0) return []
+  return messages.flatMap(({ role }, index) => (role === 'assistant' && index > opening ? [index] : []))
+}
+
+function isEmpty({ content, tool_calls }: Message): boolean {
+  return content.trim() === '' && tool_calls === undefined
+}
+
+/** Adds the row's system prompt and tools to its messages, and checks that there is something to learn. */
+export function conversation(turns: Message[], cells: Cells, system = findCell(cells, 'system')): ChatRow {
+  const empty = turns.findIndex((turn) => (turn.role === 'user' || turn.role === 'assistant') && isEmpty(turn))
+  if (empty >= 0) throw new RowProblem(`Message ${empty + 1}, from the ${turns[empty]!.role}, is empty.`)
+  if (trainedReplies(turns).length === 0) throw new RowProblem('It has no reply from the assistant to a user.')
+
+  const messages = turns.filter((turn) => turn.role !== 'system' || !isEmpty(turn))
+  const instructions = textOf(system)
+  if (instructions.trim() !== '') {
+    if (messages[0]!.role !== 'system') messages.unshift({ role: 'system', content: instructions })
+    else if (messages[0]!.content !== instructions) throw new RowProblem('It has two different system prompts.')
+  }
+
+  const tools = listOf(findCell(cells, 'tools')).map((tool) =>
+    isObject(tool) && 'name' in tool && !('function' in tool) ? { type: 'function', function: tool } : tool,
+  )
+  return tools.length > 0 ? { messages, tools } : { messages }
+}
+
+/** One prompt and its answer. The text of each cell of `details` follows the prompt after a blank line. */
+export function exchange(prompt: Cell, details: (Cell | undefined)[], answer: Cell): Message[] {
+  const parts = [prompt, ...details].map(textOf).filter((part) => part.trim() !== '')
+  if (parts.length === 0) throw new RowProblem(`The prompt, ${quoted(prompt.column)}, is empty.`)
+  if (textOf(answer).trim() === '') throw new RowProblem(`The answer, ${quoted(answer.column)}, is empty.`)
+  return [
+    { role: 'user', content: parts.join('\n\n') },
+    { role: 'assistant', content: textOf(answer) },
+  ]
+}
+
+/** A call in OpenAI's form, which may come without its wrapping. */
+export function toolCall(call: Json, subject: string): Json {
+  const wrapped = isObject(call) && isObject(call.function) ? call : { type: 'function', function: call }
+  if (isObject(wrapped.function) && typeof wrapped.function.name === 'string') return wrapped
+  throw new RowProblem(`${subject} has a tool call with no name.`)
+}

@@ -1,0 +1,141 @@
+/** Turns a run's data into its token files, and accounts for every row. */
+import { rm } from 'node:fs/promises'
+import type { Rejection } from '../contract/dataset'
+import { WhetstoneError } from '../contract/errors'
+import type { DataSummary } from '../contract/run'
+import { type ChatFormat, PromptTooLong } from './chat-format'
+import { chooseHeldOut, fingerprint } from './held-out'
+import { attempt, RowProblem } from './row-problem'
+import { type DataSource, nameOf, noUsableRows, readRows } from './rows'
+import { UnclearColumns } from './shapes/columns'
+import { type Example, TokenFile, writeTokenFile } from './token-file'
+
+export interface TokenizeJob {
+  format: ChatFormat
+  data: DataSource
+  evalData?: DataSource
+  evalFraction: number
+  maxLength: number
+  seed: number
+  trainOut: string
+  evalOut: string
+}
+
+const rejectionsKept = 100
+
+/** What became of the rows of one file. */
+class Tally {
+  /** For each usable row. */
+  readonly fingerprints: number[] = []
+  /** For each example, the fingerprint of its row. */
+  readonly owners: number[] = []
+  readonly rejected: Rejection[] = []
+  readonly omitted = { tools: 0, reasoning: 0 }
+  dropped = 0
+  truncated = 0
+}
+
+function count(rows: number): string {
+  return `${rows.toLocaleString('en')} ${rows === 1 ? 'row' : 'rows'}`
+}
+
+async function encodeFile(source: DataSource, out: string, { format, maxLength }: TokenizeJob): Promise<Tally> {
+  const tally = new Tally()
+  async function* examples(): AsyncGenerator<Example> {
+    let firstProblem: RowProblem | undefined
+    for await (const { row, chat } of readRows(source)) {
+      const encoded = chat instanceof RowProblem ? chat : attempt(() => format.encode(chat, maxLength))
+      if (encoded instanceof RowProblem) {
+        firstProblem ??= encoded
+        if (++tally.dropped <= rejectionsKept) tally.rejected.push({ row, reason: encoded.message })
+        continue
+      }
+      const key = fingerprint(encoded.examples)
+      tally.fingerprints.push(key)
+      tally.owners.push(...encoded.examples.map(() => key))
+      if (encoded.truncated) tally.truncated++
+      for (const part of encoded.omitted) tally.omitted[part]++
+      yield* encoded.examples
+    }
+    if (tally.fingerprints.length > 0) return
+    const forLength =
+      maxLength < format.contextLength
+        ? 'Raise `max_length`, or shorten the prompts.'
+        : 'Shorten the prompts, or choose a model with a longer context.'
+    const hint = firstProblem instanceof PromptTooLong ? forLength : undefined
+    throw noUsableRows(source, tally.dropped, tally.rejected, hint)
+  }
+  await writeTokenFile(out, examples())
+  return tally
+}
+
+/** The map was chosen for the training file. Held-out data with other columns is read by their names. */
+async function encodeEvalFile(source: DataSource, job: TokenizeJob): Promise<Tally> {
+  try {
+    return await encodeFile(source, job.evalOut, job)
+  } catch (error) {
+    if (!source.map || !(error instanceof WhetstoneError && error.cause instanceof UnclearColumns)) throw error
+    return encodeFile({ ...source, map: undefined }, job.evalOut, job)
+  }
+}
+
+/** Writes the two token files from `whole`, and returns how many rows were held out. */
+async function split(whole: string, tally: Tally, job: TokenizeJob): Promise<number> {
+  const heldOut = chooseHeldOut(tally.fingerprints, job.evalFraction, job.seed)
+  using file = TokenFile.open(whole)
+  function* side(held: boolean): Generator<Example> {
+    for (const [index, owner] of tally.owners.entries()) {
+      job.data.signal?.throwIfAborted()
+      if (heldOut.has(owner) === held) yield file.read(index)
+    }
+  }
+  await writeTokenFile(job.trainOut, side(false))
+  if (heldOut.size > 0) await writeTokenFile(job.evalOut, side(true))
+  return tally.fingerprints.filter((key) => heldOut.has(key)).length
+}
+
+function warningsOf(source: DataSource, tally: Tally, job: TokenizeJob): string[] {
+  const of = (rows: number) => `${count(rows)} of ${nameOf(source)}`
+  const limit = Math.min(job.maxLength, job.format.contextLength)
+  const setting = limit < job.maxLength ? "the model's context length" : '`max_length`'
+  const [first] = tally.rejected
+  return [
+    first && `Left out ${of(tally.dropped)}. Row ${first.row}: ${first.reason}`,
+    tally.truncated > 0 && `Cut off ${of(tally.truncated)} at ${limit} tokens, which is ${setting}.`,
+    ...Object.entries(tally.omitted).map(
+      ([part, rows]) => rows > 0 && `The model's chat template has no place for the ${part} in ${of(rows)}.`,
+    ),
+  ].filter((warning) => typeof warning === 'string')
+}
+
+function summarize(tally: Tally, train_rows: number, eval_rows: number): DataSummary {
+  return { train_rows, eval_rows, truncated: tally.truncated, dropped: tally.dropped, rejected: tally.rejected }
+}
+
+export async function tokenize(job: TokenizeJob): Promise<{ summary: DataSummary; warnings: string[] }> {
+  const { data, evalData } = job
+  const splits = !evalData && job.evalFraction > 0
+  // The rows to hold out can be chosen only once all have been seen.
+  const whole = splits ? `${job.trainOut}.unsplit` : job.trainOut
+  const tally = await encodeFile(data, whole, job)
+  const rows = tally.fingerprints.length
+  const warnings = warningsOf(data, tally, job)
+
+  if (evalData) {
+    const held = await encodeEvalFile(evalData, job)
+    warnings.push(...warningsOf(evalData, held, job))
+    const unseen = new Set(held.fingerprints)
+    for (const key of tally.fingerprints) unseen.delete(key)
+    const seen = held.fingerprints.filter((key) => !unseen.has(key)).length
+    if (seen > 0) {
+      warnings.push(
+        `The training data repeats ${count(seen)} of ${nameOf(evalData)}, which flatters the held-out loss.`,
+      )
+    }
+    return { summary: summarize(tally, rows, held.fingerprints.length), warnings }
+  }
+
+  const heldRows = splits ? await split(whole, tally, job).finally(() => rm(whole, { force: true })) : 0
+  if (splits && heldRows === 0) warnings.push('There are too few different rows to hold any out for scoring.')
+  return { summary: summarize(tally, rows - heldRows, heldRows), warnings }
+}

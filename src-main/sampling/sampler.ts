@@ -1,0 +1,143 @@
+/** Chat with one model and, optionally, one adapter. The prompt and the stop tokens are those that training used. */
+import { randomInt } from 'node:crypto'
+import { basename } from 'node:path'
+import type { Llama, LlamaContextSequence, LlamaModel, Token } from 'node-llama-cpp'
+import type { z } from 'zod'
+import type { ChatReply, ChatRequest } from '../contract/chat'
+import type { Message } from '../contract/dataset'
+import { WhetstoneError } from '../contract/errors'
+import { ChatFormat } from '../datasets/chat-format'
+import { explainingFailure, loadModel, openLlama } from '../datasets/llama'
+import { attempt, RowProblem } from '../datasets/row-problem'
+import { vocabularyOf } from '../datasets/vocabulary'
+import { type Pieces, ReplyDecoder } from './reply-decoder'
+
+export interface ReplyOptions {
+  threads: number
+  signal: AbortSignal
+  onText: (text: string) => void
+}
+
+/** A context grows with the conversation, since a model's whole one can take gigabytes. */
+const smallestContext = 1024
+/** A long prompt is read in steps of this many tokens, between which it can be cancelled. */
+const promptStep = 128
+/** llama.cpp takes the largest 32-bit seed to mean a random one. */
+const seeds = 2 ** 32 - 1
+
+function piecesOf(model: LlamaModel): Pieces {
+  const { model: tokenizer, tokens } = model.fileInfo.metadata.tokenizer.ggml
+  return {
+    tokenizer,
+    textOf: (token) => tokens[token] ?? '',
+    kindOf(token) {
+      const { normal, byte, userDefined } = model.getTokenAttributes(token as Token)
+      if (userDefined) return 'verbatim'
+      if (byte) return 'byte'
+      return normal ? 'normal' : 'control'
+    },
+  }
+}
+
+export class Sampler implements AsyncDisposable {
+  private readonly format: ChatFormat
+  private cache: { sequence: LlamaContextSequence; threads: number } | undefined
+
+  private constructor(
+    private readonly llama: Llama,
+    private readonly model: LlamaModel,
+    private readonly adapter: string | null,
+  ) {
+    this.format = new ChatFormat(vocabularyOf(model))
+  }
+
+  /** Both are paths of GGUF files. */
+  static async open(model: string, adapter: string | null): Promise<Sampler> {
+    const llama = await openLlama('auto')
+    try {
+      return new Sampler(llama, await loadModel(llama, model), adapter)
+    } catch (error) {
+      await llama.dispose()
+      throw error
+    }
+  }
+
+  /** One at a time. Cancelling returns the reply so far. */
+  async reply(request: z.output<typeof ChatRequest>, { threads, signal, onText }: ReplyOptions): Promise<ChatReply> {
+    const prompt = this.promptFor(request.messages)
+    const budget = Math.min(request.max_tokens, this.format.contextLength - prompt.length)
+    const sequence = await this.sequenceFor(prompt.length + budget, threads)
+
+    // Sums round differently in batches of other sizes, so a reply that must repeat starts from an empty cache.
+    const repeatable = request.seed !== undefined || request.temperature === 0
+    await sequence.adaptStateToTokens(repeatable ? [] : prompt.slice(0, -1), false)
+    const unread = prompt.slice(sequence.nextTokenIndex)
+    while (unread.length > promptStep && !signal.aborted) {
+      await sequence.evaluateWithoutGeneratingNewTokens(unread.splice(0, promptStep))
+    }
+    if (signal.aborted) return { text: '', stopped: false }
+
+    // There is no repeat penalty: it would punish the very phrases that a fine-tune teaches.
+    const tokens = sequence.evaluate(unread, {
+      temperature: request.temperature,
+      topK: 40,
+      topP: 0.95,
+      seed: (request.seed ?? randomInt(seeds)) % seeds,
+      yieldEogToken: true,
+    })
+    const decoder = new ReplyDecoder(piecesOf(this.model))
+    let text = ''
+    let count = 0
+    for await (const token of tokens) {
+      if (this.format.stopTokens.has(token)) return { text, stopped: true }
+      const piece = decoder.next(token)
+      text += piece
+      if (piece !== '') onText(piece)
+      if (++count === budget || signal.aborted) break
+    }
+    return { text, stopped: false }
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    await this.model.dispose()
+    await this.llama.dispose()
+  }
+
+  private promptFor(messages: Message[]): Token[] {
+    const prompt = attempt(() => this.format.prompt({ messages }))
+    if (prompt instanceof RowProblem) {
+      const hint = 'Start a new conversation, in which the user and the assistant take turns.'
+      throw new WhetstoneError('bad_request', `The conversation cannot be sent. ${prompt.message}`, hint)
+    }
+    if (prompt.length < this.format.contextLength) return prompt as Token[]
+    throw new WhetstoneError(
+      'limit_exceeded',
+      `The conversation leaves no room for a reply in this model's context of ${this.format.contextLength} tokens.`,
+      'Start a new conversation, or shorten the message.',
+    )
+  }
+
+  /** With room for `length` tokens, so that node-llama-cpp never drops the start of a conversation to make some. */
+  private async sequenceFor(length: number, threads: number): Promise<LlamaContextSequence> {
+    if (this.cache?.threads === threads && this.cache.sequence.contextSize >= length) return this.cache.sequence
+    await this.cache?.sequence.context.dispose()
+    this.cache = undefined
+
+    const { adapter } = this
+    const rounded = Math.max(smallestContext, 2 ** Math.ceil(Math.log2(length)))
+    const contextSize = Math.min(rounded, this.format.contextLength)
+    const context = await explainingFailure(
+      () => this.model.createContext({ contextSize, threads, lora: adapter ?? undefined, failedCreationRemedy: false }),
+      (reason) =>
+        adapter === null
+          ? new WhetstoneError('bad_model', `llama.cpp could not run the model: ${reason}`, 'Choose another model.')
+          : new WhetstoneError(
+              'bad_adapter',
+              `llama.cpp could not apply ${basename(adapter)}: ${reason}`,
+              'Use the adapter with the model that it was trained on, or train again.',
+            ),
+    )
+    this.cache = { sequence: context.getSequence(), threads }
+    return this.cache.sequence
+  }
+}
