@@ -16,6 +16,8 @@ export const migrations: readonly string[] = [
     context_length INTEGER NOT NULL,
     bytes INTEGER NOT NULL,
     sha256 TEXT NOT NULL,
+    file_stamp TEXT NOT NULL DEFAULT '', -- while it is unchanged, the file need not be hashed again
+    source_stamp TEXT NOT NULL DEFAULT '', -- the same for the local files that it was converted from
     created_at TEXT NOT NULL
   ) STRICT;
 
