@@ -3,7 +3,6 @@ import { randomBytes } from 'node:crypto'
 import { once } from 'node:events'
 import { createServer, type IncomingMessage, type Server, type ServerResponse, STATUS_CODES } from 'node:http'
 import type { AddressInfo } from 'node:net'
-import { join } from 'node:path'
 import { WebSocketServer } from 'ws'
 import { WhetstoneError } from '../../contract/errors'
 import { uploadLimitBytes, type WebCalls } from '../../contract/hosts'
@@ -48,7 +47,7 @@ async function listen(server: Server, port: number): Promise<number> {
 
 export async function startWebHost(app: App, options: WebHostOptions = {}): Promise<WebHost> {
   const token = randomBytes(24).toString('base64url')
-  const uploads = new Uploads(join(app.home.root, 'uploads'), options.uploadLimit ?? uploadLimitBytes)
+  const uploads = new Uploads(app.home.uploads, options.uploadLimit ?? uploadLimitBytes)
   const downloads = new Downloads()
   const handlers: Handlers<WebCalls> = {
     ...app.handlers,

@@ -1,0 +1,39 @@
+import { type BrowserWindow, dialog, type OpenDialogOptions, shell } from 'electron'
+import type { Calls } from '../../contract/channels'
+import type { DesktopCalls, Wanted } from '../../contract/hosts'
+import type { Handlers } from '../../contract/protocol'
+
+const gguf = { name: 'GGUF', extensions: ['gguf'] }
+const anyFile = { name: 'All files', extensions: ['*'] }
+
+/** Windows and Linux cannot offer files and folders in one dialog, so a model has two. */
+const openOptions: Record<Wanted, OpenDialogOptions> = {
+  data: {
+    title: 'Choose a file of examples',
+    properties: ['openFile'],
+    filters: [{ name: 'Examples', extensions: ['csv', 'tsv', 'json', 'jsonl', 'ndjson'] }, anyFile],
+  },
+  model: { title: 'Choose a GGUF file', properties: ['openFile'], filters: [gguf, anyFile] },
+  folder: { title: 'Choose a model folder', properties: ['openDirectory'] },
+}
+
+export function dialogHandlers(window: BrowserWindow): Handlers<Omit<DesktopCalls, keyof Calls>> {
+  return {
+    'dialogs.open': async ({ wanted }) => {
+      const { canceled, filePaths } = await dialog.showOpenDialog(window, openOptions[wanted])
+      return { path: canceled ? null : (filePaths[0] ?? null) }
+    },
+    'dialogs.save': async ({ name }) => {
+      const { canceled, filePath } = await dialog.showSaveDialog(window, {
+        defaultPath: name,
+        filters: [gguf],
+        properties: ['createDirectory', 'showOverwriteConfirmation'],
+      })
+      return { path: canceled ? null : filePath }
+    },
+    'files.reveal': ({ path }) => {
+      shell.showItemInFolder(path)
+      return {}
+    },
+  }
+}

@@ -1,0 +1,63 @@
+import { BrowserWindow, nativeTheme } from 'electron'
+import { desktopCalls } from '../../contract/hosts'
+import { installedPath } from '../../formats/installation'
+import type { App } from '../../services/app'
+import { openPageSession, type PageSession } from '../renderer'
+import { channel } from './channel'
+import { dialogHandlers } from './dialogs'
+import { pageOrigin } from './page'
+
+/** Answers the window's own page, and no other frame, window or origin. */
+function answerPage(services: App, window: BrowserWindow): void {
+  const contents = window.webContents
+  const handlers = { ...services.handlers, ...dialogHandlers(window) }
+  let current: { pageLoad: unknown; session: PageSession } | undefined
+  const end = () => {
+    current?.session.close()
+    current = undefined
+  }
+
+  contents.ipc.on(channel, ({ senderFrame }, pageLoad: unknown, message: unknown) => {
+    if (senderFrame?.parent !== null || senderFrame.origin !== pageOrigin) return
+    if (!current || current.pageLoad !== pageLoad) {
+      end()
+      const session = openPageSession(services, desktopCalls, handlers, (reply) => {
+        if (!contents.isDestroyed()) contents.send(channel, pageLoad, reply)
+      })
+      current = { pageLoad, session }
+    }
+    current.session.receive(message)
+  })
+  contents.on('render-process-gone', end)
+  window.on('closed', end)
+}
+
+export function openWindow(services: App): BrowserWindow {
+  const window = new BrowserWindow({
+    title: 'Whetstone',
+    icon: installedPath('resources', 'icons', 'icon.png'),
+    width: 1240,
+    height: 840,
+    minWidth: 720,
+    minHeight: 540,
+    // The page's own background, so that the window does not flash while it loads.
+    backgroundColor: nativeTheme.shouldUseDarkColors ? '#141516' : '#fafaf9',
+    autoHideMenuBar: true,
+    webPreferences: {
+      preload: installedPath('out', 'preload', 'preload.cjs'),
+      sandbox: true,
+      contextIsolation: true,
+      nodeIntegration: false,
+      webviewTag: false,
+      // On Windows and Linux the spelling checker downloads its dictionaries from Google.
+      spellcheck: false,
+    },
+  })
+
+  // The page moves between screens by its fragment, which is no navigation. A dropped file or link would be one.
+  window.webContents.on('will-navigate', (event) => event.preventDefault())
+  window.webContents.setWindowOpenHandler(() => ({ action: 'deny' }))
+  answerPage(services, window)
+  window.loadURL(`${pageOrigin}/`).catch(console.error)
+  return window
+}

@@ -1,0 +1,76 @@
+/** The page's one link to its host: Electron's IPC in the desktop app, and a WebSocket in a browser. */
+import type { AppEvent } from '@contract/channels'
+import { WhetstoneError } from '@contract/errors'
+import { type DesktopBridge, desktopCalls, HostMessage, webCalls } from '@contract/hosts'
+import { Caller } from '@contract/protocol'
+import { Store } from './store'
+
+declare global {
+  interface Window {
+    whetstone?: DesktopBridge<File>
+  }
+}
+
+/** Undefined in a browser. */
+export const desktop = window.whetstone
+
+/** `refused` means that the server was restarted, and has a new token. */
+export const connection = new Store<'connecting' | 'open' | 'lost' | 'refused'>(desktop ? 'open' : 'connecting')
+
+export const disconnected = new WhetstoneError(
+  'disconnected',
+  'The connection to Whetstone was lost.',
+  'Try again once it is back.',
+)
+
+const hostCalls = { ...webCalls, ...desktopCalls }
+type HostCaller = Caller<typeof hostCalls>
+
+const eventListeners = new Set<(event: AppEvent) => void>()
+let caller: HostCaller | undefined
+
+export const call: HostCaller['call'] = (name, input, options) =>
+  caller ? caller.call(name, input, options) : Promise.reject(disconnected)
+
+export function onEvent(listener: (event: AppEvent) => void): void {
+  eventListeners.add(listener)
+}
+
+function receive(data: unknown): void {
+  const message = HostMessage.parse(data)
+  if (message.type === 'event') eventListeners.forEach((listener) => listener(message.event))
+  else caller?.receive(message)
+}
+
+/** An address on the web host, with the token that this page was opened with. */
+export function serverUrl(path: string, query: Record<string, string> = {}): string {
+  const token = new URLSearchParams(location.search).get('token') ?? ''
+  return `${location.origin}${path}?${new URLSearchParams({ ...query, token }).toString()}`
+}
+
+function openSocket(failures: number): void {
+  const socket = new WebSocket(serverUrl('/api/socket').replace(/^http/, 'ws'))
+  socket.onmessage = ({ data }: MessageEvent<string>) => receive(JSON.parse(data))
+  socket.onopen = () => {
+    failures = 0
+    caller = new Caller(hostCalls, (request) => socket.send(JSON.stringify(request)))
+    connection.set('open')
+  }
+  socket.onclose = async () => {
+    connection.set('lost')
+    caller?.close(disconnected)
+    caller = undefined
+    // A browser never says why a socket was refused, but it does for a plain request.
+    const probe = { method: 'HEAD', signal: AbortSignal.timeout(3000) }
+    const response = await fetch(serverUrl('/'), probe).catch(() => null)
+    if (response?.status === 401) connection.set('refused')
+    else setTimeout(() => openSocket(failures + 1), Math.min(500 * 2 ** failures, 4000))
+  }
+}
+
+if (desktop) {
+  desktop.listen(receive)
+  caller = new Caller(hostCalls, (request) => desktop.send(request))
+} else {
+  openSocket(0)
+}

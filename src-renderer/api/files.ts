@@ -1,0 +1,61 @@
+/** Turns a person's choice of file into a path that the host can read. */
+import { Failure, WhetstoneError } from '@contract/errors'
+import { Upload, uploadLimitBytes, type Wanted } from '@contract/hosts'
+import { z } from 'zod'
+import { call, desktop, disconnected, serverUrl } from './connection'
+import { Store } from './store'
+import type { Work } from './task'
+
+/** Set while the web host's own picker is open. */
+export const serverChoice = new Store<{ wanted: Wanted; answer: (path: string | null) => void } | null>(null)
+
+/** Asks for a path on the computer that runs Whetstone. Null when the person cancels. */
+export async function choosePath(wanted: Wanted): Promise<string | null> {
+  if (desktop) return (await call('dialogs.open', { wanted })).path
+  const path = await new Promise<string | null>((answer) => serverChoice.set({ wanted, answer }))
+  serverChoice.set(null)
+  return path
+}
+
+export function fileName(path: string): string {
+  return path.split(/[/\\]/).findLast(Boolean) ?? path
+}
+
+/** `fetch` cannot report the progress of an upload. The browser streams the file from disk either way. */
+function upload(file: File, { signal, onUpdate }: Work): Promise<string> {
+  return new Promise((resolve, reject) => {
+    const request = new XMLHttpRequest()
+    request.open('POST', serverUrl('/api/uploads', { name: file.name }))
+    request.responseType = 'json'
+    request.upload.onprogress = ({ loaded }) =>
+      onUpdate({ label: `Uploading ${file.name}`, done: loaded, total: file.size, unit: 'bytes' })
+    request.onloadend = () => {
+      const path = Upload.safeParse(request.response).data?.path
+      const failure = z.object({ error: Failure }).safeParse(request.response).data?.error
+      if (path) resolve(path)
+      else reject(failure ? WhetstoneError.from(failure) : disconnected)
+    }
+    signal.addEventListener('abort', () => request.abort())
+    request.send(file)
+  })
+}
+
+/** The desktop reads a dropped file where it lies. A browser has to upload it. */
+export async function pathOfFile(file: File, work: Work): Promise<string> {
+  const unreadable = new WhetstoneError(
+    'unreadable_file',
+    `${file.name} is not a file that can be read.`,
+    'If it is a folder, drop a file from inside it. If it is in an archive or an email, save it first.',
+  )
+  if (desktop) return desktop.pathOf(file) || Promise.reject(unreadable)
+  if (file.size > uploadLimitBytes) {
+    throw new WhetstoneError(
+      'limit_exceeded',
+      `${file.name} is larger than the ${uploadLimitBytes / 1e9} GB that can be uploaded.`,
+      'Copy it to the computer that runs Whetstone, and choose it there.',
+    )
+  }
+  // A dropped folder looks like a file until it is read, and its upload would fail like a lost connection.
+  await (file.size > 0 ? file.slice(0, 1) : file).arrayBuffer().catch(() => Promise.reject(unreadable))
+  return upload(file, work)
+}

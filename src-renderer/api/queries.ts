@@ -1,0 +1,87 @@
+/** Cached answers from the host, kept fresh by its events. */
+import type { AppEvent } from '@contract/channels'
+import type { Run, RunDetail } from '@contract/run'
+import { onlineManager, QueryClient, queryOptions } from '@tanstack/react-query'
+import { call, connection, onEvent } from './connection'
+
+export const queryClient = new QueryClient({
+  defaultOptions: { queries: { retry: false }, mutations: { networkMode: 'always' } },
+})
+
+// "Online" means linked to the host. The app needs no network, so the browser's own idea of it is of no use.
+onlineManager.setEventListener((setOnline) => {
+  const update = () => setOnline(connection.get() === 'open')
+  update()
+  return connection.subscribe(update)
+})
+
+export const runsQuery = queryOptions({
+  queryKey: ['runs'],
+  queryFn: async () => (await call('runs.list', {})).runs,
+})
+
+export const runQuery = (run: string) =>
+  queryOptions({ queryKey: ['run', run], queryFn: () => call('runs.show', { run }) })
+
+export const modelsQuery = queryOptions({
+  queryKey: ['models'],
+  queryFn: async () => (await call('models.list', {})).models,
+})
+
+export const catalogueQuery = queryOptions({
+  queryKey: ['catalogue'],
+  queryFn: async () => (await call('models.catalogue', {})).entries,
+  staleTime: Infinity,
+})
+
+export const datasetsQuery = queryOptions({
+  queryKey: ['datasets'],
+  queryFn: async () => (await call('datasets.list', {})).datasets,
+})
+
+export const samplesQuery = queryOptions({
+  queryKey: ['samples'],
+  queryFn: async () => (await call('datasets.samples', {})).samples,
+  staleTime: Infinity,
+})
+
+export const diagnosisQuery = queryOptions({
+  queryKey: ['diagnosis'],
+  queryFn: () => call('system.doctor', {}),
+  staleTime: Infinity,
+})
+
+/** An event may repeat what a fetch has already brought. */
+function append<Point extends { step: number }>(known: Point[], added: Point[]): Point[] {
+  const last = known.at(-1)?.step ?? -1
+  return [...known, ...added.filter(({ step }) => step > last)]
+}
+
+function withRun(runs: Run[], changed: Run): Run[] {
+  if (!runs.some(({ run }) => run === changed.run)) return [changed, ...runs]
+  return runs.map((run) => (run.run === changed.run ? changed : run))
+}
+
+function updateDetail(run: string, change: (detail: RunDetail) => Partial<RunDetail>): void {
+  queryClient.setQueryData(runQuery(run).queryKey, (detail) => detail && { ...detail, ...change(detail) })
+}
+
+function apply(event: AppEvent): void {
+  switch (event.name) {
+    case 'run.changed':
+      queryClient.setQueryData(runsQuery.queryKey, (runs) => runs && withRun(runs, event.run))
+      return updateDetail(event.run.run, () => event.run)
+    case 'run.measured':
+      return updateDetail(event.run, ({ metrics, evaluations }) => ({
+        metrics: append(metrics, event.metrics),
+        evaluations: append(evaluations, event.evaluations),
+      }))
+    case 'run.removed':
+      queryClient.setQueryData(runsQuery.queryKey, (runs) => runs?.filter(({ run }) => run !== event.run))
+      return void queryClient.invalidateQueries(runQuery(event.run))
+    case 'models.changed':
+      return void queryClient.invalidateQueries(modelsQuery)
+  }
+}
+
+onEvent(apply)

@@ -1,0 +1,26 @@
+import { Check, Copy } from 'lucide-react'
+import { useEffect, useRef, useState } from 'react'
+import { Button } from './Button'
+
+/** A line to paste into a terminal. */
+export function Command({ text }: { text: string }) {
+  const code = useRef<HTMLElement>(null)
+  const [copied, setCopied] = useState(false)
+  useEffect(() => {
+    if (!copied) return
+    const timer = setTimeout(() => setCopied(false), 2000)
+    return () => clearTimeout(timer)
+  }, [copied])
+
+  // Where the clipboard is refused, the next best thing is to have the text selected.
+  const select = () => getSelection()?.selectAllChildren(code.current!)
+  const copy = () => void navigator.clipboard.writeText(text).then(() => setCopied(true), select)
+  return (
+    <div className="command">
+      <code ref={code}>{text}</code>
+      <Button variant="quiet" icon={copied ? Check : Copy} onClick={copy}>
+        {copied ? 'Copied' : 'Copy'}
+      </Button>
+    </div>
+  )
+}

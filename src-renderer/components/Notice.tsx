@@ -1,0 +1,55 @@
+import { type Failure, toFailure } from '@contract/errors'
+import { CircleAlert, CircleCheck, Info, TriangleAlert } from 'lucide-react'
+import type { ReactNode } from 'react'
+import { Button } from './Button'
+
+const icons = { info: Info, success: CircleCheck, warning: TriangleAlert, error: CircleAlert }
+
+/** The services mark commands and recipe keys with backticks. */
+export function Prose({ text }: { text: string }) {
+  return text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? <code key={index}>{part}</code> : part))
+}
+
+interface NoticeProps {
+  tone: keyof typeof icons
+  title: string
+  detail?: string
+  /** Buttons. */
+  children?: ReactNode
+}
+
+export function Notice({ tone, title, detail, children }: NoticeProps) {
+  const Icon = icons[tone]
+  return (
+    <div className={`notice ${tone}`} role={tone === 'error' ? 'alert' : 'status'}>
+      <Icon />
+      <div className="grow">
+        <p className={detail ? 'strong' : undefined}>
+          <Prose text={title} />
+        </p>
+        {detail && (
+          <p className="muted">
+            <Prose text={detail} />
+          </p>
+        )}
+      </div>
+      {children && <div className="row">{children}</div>}
+    </div>
+  )
+}
+
+interface FailureNoticeProps {
+  failure: Failure | Error
+  onRetry?: () => unknown
+  children?: ReactNode
+}
+
+/** What went wrong, and what to do next. */
+export function FailureNotice({ failure, onRetry, children }: FailureNoticeProps) {
+  const { message, hint } = failure instanceof Error ? toFailure(failure) : failure
+  return (
+    <Notice tone="error" title={message} detail={hint}>
+      {onRetry ? <Button onClick={() => void onRetry()}>Try again</Button> : children}
+    </Notice>
+  )
+}

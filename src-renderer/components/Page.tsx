@@ -1,0 +1,109 @@
+import type { UseQueryResult } from '@tanstack/react-query'
+import type { LucideIcon } from 'lucide-react'
+import { type ReactNode, useEffect, useId, useRef } from 'react'
+import { Spinner } from './Button'
+import { FailureNotice } from './Notice'
+
+interface PageHeaderProps {
+  title: string
+  lead?: ReactNode
+  /** Buttons. */
+  children?: ReactNode
+}
+
+/** It takes the focus when it appears, so that the keyboard and a screen reader start at the top of a new screen. */
+export function PageHeader({ title, lead, children }: PageHeaderProps) {
+  const heading = useRef<HTMLHeadingElement>(null)
+  useEffect(() => {
+    document.title = `${title} – Whetstone`
+    heading.current!.focus({ preventScroll: true })
+  }, [title])
+  return (
+    <header className="row spread loose">
+      <div className="stack tighter grow">
+        <h1 ref={heading} tabIndex={-1}>
+          {title}
+        </h1>
+        {lead && <div className="muted">{lead}</div>}
+      </div>
+      {children && <div className="row">{children}</div>}
+    </header>
+  )
+}
+
+export function Section({ title, aside, children }: { title: string; aside?: ReactNode; children: ReactNode }) {
+  const id = useId()
+  return (
+    <section className="stack snug" aria-labelledby={id}>
+      <div className="row spread">
+        <h2 id={id}>{title}</h2>
+        {aside}
+      </div>
+      {children}
+    </section>
+  )
+}
+
+interface EmptyProps {
+  icon: LucideIcon
+  title: string
+  text: string
+  children?: ReactNode
+}
+
+export function Empty({ icon: Icon, title, text, children }: EmptyProps) {
+  return (
+    <div className="empty">
+      <span className="emblem">
+        <Icon />
+      </span>
+      <h2>{title}</h2>
+      <p className="muted">{text}</p>
+      {children && <div className="row wrap">{children}</div>}
+    </div>
+  )
+}
+
+/** Shows a query's data once there is some, and otherwise its failure or a spinner. */
+export function Loaded<Data>({
+  query,
+  children,
+}: {
+  query: UseQueryResult<Data>
+  children: (data: Data) => ReactNode
+}) {
+  if (query.data !== undefined) return children(query.data)
+  if (query.error) return <FailureNotice failure={query.error} onRetry={query.refetch} />
+  return (
+    <div className="loading" role="status" aria-label="Loading">
+      <Spinner />
+    </div>
+  )
+}
+
+/** Labels and their values, in two columns. A row without a value is left out. */
+export function Facts({ rows }: { rows: [label: ReactNode, value: ReactNode][] }) {
+  return (
+    <dl className="facts">
+      {rows.map(
+        ([label, value], index) =>
+          value != null && (
+            <div key={index}>
+              <dt>{label}</dt>
+              <dd>{value}</dd>
+            </div>
+          ),
+      )}
+    </dl>
+  )
+}
+
+export function Figure({ label, value, note }: { label: ReactNode; value: ReactNode; note?: ReactNode }) {
+  return (
+    <div className="figure">
+      <dt>{label}</dt>
+      <dd className="value">{value}</dd>
+      <dd className="muted small">{note}</dd>
+    </div>
+  )
+}

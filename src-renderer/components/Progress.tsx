@@ -1,0 +1,73 @@
+import { isBadInput } from '@contract/errors'
+import type { Progress } from '@contract/progress'
+import { useEffect, useEffectEvent, useState } from 'react'
+import { useStore } from '../api/store'
+import type { Task } from '../api/task'
+import { Button } from './Button'
+import { formatBytes, formatCount, formatDuration } from './format'
+import { FailureNotice } from './Notice'
+
+/** `fraction` is null while the amount of work is unknown. */
+export function Bar({ label, fraction }: { label: string; fraction: number | null }) {
+  const percent = fraction === null ? undefined : Math.round(1000 * Math.min(1, fraction)) / 10
+  return (
+    <div className="bar" role="progressbar" aria-label={label} aria-valuenow={percent}>
+      <div style={percent === undefined ? undefined : { width: `${percent}%` }} />
+    </div>
+  )
+}
+
+/** From the pace of the last half minute, so that the head start of a resumed download does not count. */
+function useSecondsLeft(progress: Progress | null): number | null {
+  const [estimate, setEstimate] = useState<{ label: string; seconds: number } | null>(null)
+  const latest = useEffectEvent(() => progress)
+  useEffect(() => {
+    let samples: { label: string; done: number; time: number }[] = []
+    const timer = setInterval(() => {
+      const { label = '', done = 0, total = null } = latest() ?? {}
+      const time = performance.now() / 1000
+      samples = [...samples.filter((sample) => sample.label === label).slice(-30), { label, done, time }]
+      const pace = (done - samples[0]!.done) / (time - samples[0]!.time)
+      setEstimate(total && pace > 0 ? { label, seconds: (total - done) / pace } : null)
+    }, 1000)
+    return () => clearInterval(timer)
+  }, [])
+  return estimate && estimate.label === progress?.label ? estimate.seconds : null
+}
+
+function amount({ done, total, unit }: Progress): string {
+  if (unit === 'bytes') return total ? `${formatBytes(done)} of ${formatBytes(total)}` : done ? formatBytes(done) : ''
+  if (unit === 'tensors') return total ? `${Math.floor((100 * done) / total)}%` : ''
+  return total ? `${formatCount(done)} of ${formatCount(total)} ${unit}` : done ? `${formatCount(done)} ${unit}` : ''
+}
+
+/** `waiting` is the label until the work reports one. */
+export function ProgressView({ progress, waiting }: { progress: Progress | null; waiting: string }) {
+  const secondsLeft = useSecondsLeft(progress)
+  const label = progress?.label ?? waiting
+  const facts = [progress && amount(progress), secondsLeft && `about ${formatDuration(secondsLeft)} left`]
+  return (
+    <div className="stack tight grow">
+      <div className="row spread">
+        <span className="strong clip">{label}</span>
+        <span className="muted figures fixed">{facts.filter(Boolean).join(' · ')}</span>
+      </div>
+      <Bar label={label} fraction={progress?.total ? progress.done / progress.total : null} />
+    </div>
+  )
+}
+
+/** A task's progress, with Cancel, or its failure. Nothing while it is idle or done. */
+export function TaskView<Result>({ task, waiting }: { task: Task<Result>; waiting: string }) {
+  const state = useStore(task)
+  if (state.status === 'failed') {
+    return <FailureNotice failure={state.failure} onRetry={isBadInput(state.failure) ? undefined : state.retry} />
+  }
+  if (state.status !== 'working') return null
+  return (
+    <div className="card row loose">
+      <ProgressView progress={state.progress} waiting={waiting} />
+      <Button onClick={task.reset}>Cancel</Button>
+    </div>
+  )
+}

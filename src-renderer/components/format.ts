@@ -1,0 +1,27 @@
+/** Numbers and times as a person would say them. */
+const whole = new Intl.NumberFormat('en', { maximumFractionDigits: 0 })
+const rough = new Intl.NumberFormat('en', { maximumSignificantDigits: 3 })
+const compact = new Intl.NumberFormat('en', { notation: 'compact', maximumSignificantDigits: 3 })
+const moment = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'short' })
+
+export const formatCount = (count: number) => whole.format(count)
+export const formatLoss = (loss: number) => loss.toFixed(3)
+export const formatParameters = (count: number) => `${compact.format(count)} parameters`
+export const formatMoment = (iso: string) => moment.format(new Date(iso))
+export const plural = (count: number, noun: string) => `${formatCount(count)} ${noun}${count === 1 ? '' : 's'}`
+
+export function formatBytes(bytes: number): string {
+  const units = ['bytes', 'kB', 'MB', 'GB', 'TB']
+  let power = 0
+  while (bytes >= 999.5 * 1000 ** power && power < units.length - 1) power++
+  return `${rough.format(bytes / 1000 ** power)} ${units[power]}`
+}
+
+export const formatMegabytes = (megabytes: number) => formatBytes(megabytes * 1e6)
+
+export function formatDuration(seconds: number): string {
+  if (seconds < 59.5) return `${Math.max(1, Math.round(seconds))} s`
+  const minutes = Math.round(seconds / 60)
+  if (minutes < 60) return `${minutes} min`
+  return `${Math.floor(minutes / 60)} h${minutes % 60 ? ` ${minutes % 60} min` : ''}`
+}

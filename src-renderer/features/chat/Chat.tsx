@@ -1,0 +1,138 @@
+import './chat.css'
+import { isActive, type Run } from '@contract/run'
+import { useQuery } from '@tanstack/react-query'
+import { MessageSquare, SquarePen } from 'lucide-react'
+import { Switch } from 'radix-ui'
+import { useEffect, useRef } from 'react'
+import { datasetsQuery, samplesQuery } from '../../api/queries'
+import { keyed, useStore } from '../../api/store'
+import { Button, Spinner } from '../../components/Button'
+import { FailureNotice } from '../../components/Notice'
+import { Empty } from '../../components/Page'
+import { ChatOptions } from './ChatOptions'
+import { Composer } from './Composer'
+import { type Answer, Conversation, type Side } from './conversation'
+
+const conversationOf = keyed(() => new Conversation())
+const names: Record<Side, string> = { tuned: 'Your fine-tune', original: 'Original model' }
+
+/** A prompt worth trying, when the run trained on one of the samples. */
+function useSuggestion(run: Run): string | undefined {
+  const dataset = useQuery(datasetsQuery).data?.find(({ path }) => path === run.recipe.data)
+  const samples = useQuery(samplesQuery).data
+  return samples?.find(({ name, path }) => name === dataset?.name || path === run.recipe.data)?.try_prompt
+}
+
+function Reply({ side, answer, onRetry }: { side: Side; answer: Answer; onRetry?: () => unknown }) {
+  const { text, state, failure } = answer
+  return (
+    <article
+      className={`reply ${side}`}
+      aria-label={names[side]}
+      aria-busy={state === 'waiting' || state === 'writing'}
+    >
+      <span className="speaker small strong">{names[side]}</span>
+      {state === 'waiting' ? <Spinner /> : <p dir="auto">{text}</p>}
+      {state === 'whole' && !text.trim() && <span className="muted small">It ended its turn without a word.</span>}
+      {state === 'cut' && !failure && <span className="muted small">Cut off before it had finished.</span>}
+      {failure && <FailureNotice failure={failure} onRetry={onRetry} />}
+    </article>
+  )
+}
+
+function Thread({ run }: { run: Run }) {
+  const conversation = conversationOf(run.run)
+  const { turns, busy, compare } = useStore(conversation)
+  const suggestion = useSuggestion(run)
+  const sides: Side[] = compare ? ['tuned', 'original'] : ['tuned']
+
+  // It follows a growing reply, unless the person has scrolled up to read.
+  const log = useRef<HTMLDivElement>(null)
+  const following = useRef(true)
+  useEffect(() => {
+    if (following.current) log.current!.scrollTop = log.current!.scrollHeight
+  }, [turns])
+  const send = (prompt: string) => {
+    following.current = true
+    conversation.send(run, prompt)
+  }
+
+  return (
+    <div className="chat">
+      <div className="row">
+        <label className="row grow">
+          <Switch.Root
+            className="switch"
+            checked={compare}
+            disabled={busy}
+            onCheckedChange={(on) => conversation.compare(run, on)}
+          >
+            <Switch.Thumb />
+          </Switch.Root>
+          Compare with the original model
+        </label>
+        <ChatOptions conversation={conversation} />
+        <Button
+          variant="quiet"
+          icon={SquarePen}
+          disabled={busy || turns.length === 0}
+          onClick={() => conversation.change({ turns: [] })}
+        >
+          New chat
+        </Button>
+      </div>
+      <div
+        ref={log}
+        className="log stack"
+        role="log"
+        aria-label="Conversation"
+        onScroll={({ currentTarget: { scrollHeight, scrollTop, clientHeight } }) => {
+          following.current = scrollHeight - scrollTop - clientHeight < 40
+        }}
+      >
+        {turns.length === 0 && (
+          <Empty
+            icon={MessageSquare}
+            title="See what it learnt"
+            text="Ask something like your examples, but not one of them word for word."
+          >
+            {suggestion && (
+              <button className="suggestion" onClick={() => send(suggestion)}>
+                {suggestion}
+              </button>
+            )}
+          </Empty>
+        )}
+        {turns.map((turn, index) => (
+          <div key={index} className="stack snug">
+            <p className="bubble" dir="auto">
+              {turn.prompt}
+            </p>
+            <div className="replies">
+              {sides.map(
+                (side) =>
+                  turn[side] && (
+                    <Reply
+                      key={side}
+                      side={side}
+                      answer={turn[side]}
+                      onRetry={busy || turn !== turns.at(-1) ? undefined : () => conversation.answer(run, [side])}
+                    />
+                  ),
+              )}
+            </div>
+          </div>
+        ))}
+      </div>
+      <Composer busy={busy} onSend={send} onStop={() => conversation.stop()} />
+    </div>
+  )
+}
+
+export function Chat({ run }: { run: Run }) {
+  if (run.checkpoint !== null) return <Thread run={run} />
+  const text = isActive(run.status)
+    ? 'You can chat with the model once the run has finished, or once you stop it.'
+    : 'This run ended before it had learnt anything to keep.'
+  return <Empty icon={MessageSquare} title="Nothing to chat with" text={text} />
+}

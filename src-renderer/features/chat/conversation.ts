@@ -1,0 +1,87 @@
+import type { Message } from '@contract/dataset'
+import { type Failure, toFailure } from '@contract/errors'
+import type { Run } from '@contract/run'
+import { call } from '../../api/connection'
+import { Store } from '../../api/store'
+
+export type Side = 'tuned' | 'original'
+
+export interface Answer {
+  text: string
+  /** `cut` is a reply that was stopped, or that reached the limit of length. */
+  state: 'waiting' | 'writing' | 'whole' | 'cut'
+  failure?: Failure
+}
+
+export type Turn = { prompt: string } & Partial<Record<Side, Answer>>
+
+export interface ChatSettings {
+  compare: boolean
+  system: string
+  temperature: number
+}
+
+/** Each side sees its own earlier answers, or the other's where it gave none. A turn with no answer is skipped. */
+export function history(turns: Turn[], side: Side, system: string): Message[] {
+  const messages: Message[] = system.trim() ? [{ role: 'system', content: system }] : []
+  for (const turn of turns.slice(0, -1)) {
+    const content = turn[side]?.text || turn.tuned?.text
+    if (content) messages.push({ role: 'user', content: turn.prompt }, { role: 'assistant', content })
+  }
+  return [...messages, { role: 'user', content: turns.at(-1)!.prompt }]
+}
+
+/** A chat with a run's result and, beside it, with the model as it was before. It outlives the screen. */
+export class Conversation extends Store<{ turns: Turn[]; busy: boolean } & ChatSettings> {
+  private controller = new AbortController()
+
+  constructor() {
+    super({ turns: [], busy: false, compare: false, system: '', temperature: 0.7 })
+  }
+
+  change(change: Partial<ReturnType<Conversation['get']>>): void {
+    this.set({ ...this.get(), ...change })
+  }
+
+  send(run: Run, prompt: string): void {
+    this.change({ turns: [...this.get().turns, { prompt }] })
+    void this.answer(run, this.get().compare ? ['tuned', 'original'] : ['tuned'])
+  }
+
+  /** Switching it on also puts the latest prompt to the original model. */
+  compare(run: Run, compare: boolean): void {
+    this.change({ compare })
+    const last = this.get().turns.at(-1)
+    if (compare && last && !last.original) void this.answer(run, ['original'])
+  }
+
+  stop(): void {
+    this.controller.abort()
+  }
+
+  /** One side after the other, since the two would only take cores from each other. */
+  async answer(run: Run, sides: Side[]): Promise<void> {
+    const { signal } = (this.controller = new AbortController())
+    this.change({ busy: true })
+    for (const side of sides) this.show(side, { text: '', state: 'waiting' })
+    for (const side of sides) {
+      const { turns, system, temperature } = this.get()
+      const target = side === 'tuned' ? run.run : run.model_id
+      let text = ''
+      const onUpdate = (delta: { text: string }) => this.show(side, { text: (text += delta.text), state: 'writing' })
+      try {
+        const messages = history(turns, side, system)
+        const reply = await call('chat.reply', { target, messages, temperature }, { signal, onUpdate })
+        this.show(side, { text: reply.text, state: reply.stopped ? 'whole' : 'cut' })
+      } catch (error) {
+        this.show(side, { text, state: 'cut', failure: signal.aborted ? undefined : toFailure(error) })
+      }
+    }
+    this.change({ busy: false })
+  }
+
+  private show(side: Side, answer: Answer): void {
+    const { turns } = this.get()
+    this.change({ turns: turns.with(-1, { ...turns.at(-1)!, [side]: answer }) })
+  }
+}

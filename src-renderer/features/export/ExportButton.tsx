@@ -1,0 +1,98 @@
+import type { Calls } from '@contract/channels'
+import type { Output } from '@contract/protocol'
+import type { Run } from '@contract/run'
+import { Download, FolderOpen, Package } from 'lucide-react'
+import { useState } from 'react'
+import { call, desktop, serverUrl } from '../../api/connection'
+import { fileName } from '../../api/files'
+import { keyed, useStore } from '../../api/store'
+import { Task } from '../../api/task'
+import { Button } from '../../components/Button'
+import { Command } from '../../components/Command'
+import { Dialog } from '../../components/Dialog'
+import { formatBytes } from '../../components/format'
+import { glossary } from '../../components/glossary'
+import { TaskView } from '../../components/Progress'
+import { Term } from '../../components/Tip'
+import { CheckReport } from './CheckReport'
+
+type Exported = Output<Calls['exports.create']>
+
+const exportOf = keyed(() => new Task<Exported>())
+
+/** `out` comes from the save dialog, which has already asked before a file is replaced. */
+function startExport(run: string, out?: string): void {
+  const input = { run, format: 'gguf-lora', out, overwrite: out !== undefined } as const
+  exportOf(run).start((work) => call('exports.create', input, work))
+}
+
+function Actions({ run, path }: { run: string; path: string }) {
+  if (!desktop) {
+    return (
+      <a className="button primary" href={serverUrl('/api/exports', { path })} download>
+        <Download />
+        Download
+      </a>
+    )
+  }
+  const saveAs = async () => {
+    const chosen = await call('dialogs.save', { name: fileName(path) })
+    if (chosen.path) startExport(run, chosen.path)
+  }
+  return (
+    <>
+      <Button onClick={() => void saveAs()}>Save as…</Button>
+      <Button variant="primary" icon={FolderOpen} onClick={() => void call('files.reveal', { path })}>
+        Show in folder
+      </Button>
+    </>
+  )
+}
+
+function Result({ path, bytes, check, command }: Exported) {
+  return (
+    <>
+      <p className="muted">
+        The <Term means={glossary.adapter}>adapter</Term> was saved as {fileName(path)} ({formatBytes(bytes)}).
+      </p>
+      <CheckReport check={check} />
+      <div className="stack tight">
+        <h3>Run it with llama.cpp</h3>
+        <Command text={command} />
+      </div>
+    </>
+  )
+}
+
+/** One click writes the adapter, checks it, and shows the result. Closing the dialog lets the work go on. */
+export function ExportButton({ run }: { run: Run }) {
+  const task = exportOf(run.run)
+  const state = useStore(task)
+  const [open, setOpen] = useState(false)
+  const result = state.status === 'done' ? state.result : undefined
+  const begin = () => {
+    if (state.status === 'idle' || state.status === 'failed') startExport(run.run)
+    setOpen(true)
+  }
+
+  return (
+    <>
+      <Button variant="primary" icon={Package} onClick={begin}>
+        Export
+      </Button>
+      {open && state.status !== 'idle' && (
+        <Dialog
+          title={{ working: 'Exporting', done: 'Exported and checked', failed: 'The export failed' }[state.status]}
+          onClose={() => setOpen(false)}
+          actions={result && <Actions run={run.run} path={result.path} />}
+        >
+          {state.status === 'working' && (
+            <p className="muted">The file is written, then loaded again and scored, to be sure that it works.</p>
+          )}
+          <TaskView task={task} waiting="Writing the file" />
+          {result && <Result {...result} />}
+        </Dialog>
+      )}
+    </>
+  )
+}

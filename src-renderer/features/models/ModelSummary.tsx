@@ -1,0 +1,24 @@
+import type { Model } from '@contract/model'
+import { formatBytes, formatParameters } from '../../components/format'
+
+/** "4-bit" for `q4_k_m`, and "16-bit" for `bf16`. */
+function precision(quant: string): string {
+  const bits = /\d+/.exec(quant)?.[0]
+  return bits ? `${bits}-bit` : quant
+}
+
+export function ModelSummary({ model }: { model: Model }) {
+  return (
+    <>
+      <span className="grow lines">
+        <span className="strong clip">{model.name}</span>
+        <span className="muted small clip" title={model.source}>
+          {model.source}
+        </span>
+      </span>
+      <span className="muted fixed" title={`${model.architecture}, ${model.quant.toUpperCase()}`}>
+        {formatParameters(model.parameters)} · {precision(model.quant)} · {formatBytes(model.bytes)}
+      </span>
+    </>
+  )
+}

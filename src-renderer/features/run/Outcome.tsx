@@ -1,0 +1,62 @@
+import type { Run } from '@contract/run'
+import { MessageSquare } from 'lucide-react'
+import type { ComponentProps } from 'react'
+import { links } from '../../api/route'
+import { formatCount, formatLoss } from '../../components/format'
+import { FailureNotice, Notice } from '../../components/Notice'
+import { trend } from './measures'
+
+function verdict({ before, after, checkpoint, status }: Run): ComponentProps<typeof Notice> {
+  if (checkpoint === null) return { tone: 'info', title: 'The run ended before it had learnt anything to keep.' }
+  const kept = status === 'finished' ? '' : `What it learnt up to step ${formatCount(checkpoint)} is kept. `
+  if (!before || !after) {
+    const why = before ? 'It was not scored at the end' : 'No examples were held out to score it on'
+    return { tone: 'info', title: 'The model is ready to try.', detail: `${kept}${why}, so judge it by chatting.` }
+  }
+  const change = `from ${formatLoss(before.loss)} to ${formatLoss(after.loss)}`
+  switch (trend(before.loss, after.loss)) {
+    case 'better':
+      return {
+        tone: 'success',
+        title: 'The model got better at your examples.',
+        detail: `${kept}On those that it never saw, its loss fell ${change}.`,
+      }
+    case 'same':
+      return {
+        tone: 'info',
+        title: 'The model hardly changed.',
+        detail: `${kept}Its held-out loss went ${change}. Try more passes or a higher learning rate.`,
+      }
+    case 'worse':
+      return {
+        tone: 'warning',
+        title: 'The model got worse at examples that it never saw.',
+        detail: `${kept}Its loss on them rose ${change}. Try fewer passes, a lower learning rate or more examples.`,
+      }
+  }
+}
+
+/** How a run ended, in plain words, with the next thing to do. */
+export function Outcome({ run }: { run: Run }) {
+  return (
+    <>
+      {run.failure && (
+        <FailureNotice failure={run.failure}>
+          <a className="button plain" href={links.wizard}>
+            Start a new run
+          </a>
+        </FailureNotice>
+      )}
+      {(!run.failure || run.checkpoint !== null) && (
+        <Notice {...verdict(run)}>
+          {run.checkpoint !== null && (
+            <a className="button plain" href={links.run(run.run, 'chat')}>
+              <MessageSquare />
+              Chat with it
+            </a>
+          )}
+        </Notice>
+      )}
+    </>
+  )
+}

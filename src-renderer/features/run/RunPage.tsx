@@ -1,0 +1,103 @@
+import './run.css'
+import { toFailure } from '@contract/errors'
+import { isActive, type RunDetail } from '@contract/run'
+import { useMutation, useQuery } from '@tanstack/react-query'
+import { ChartLine, Square, Trash2 } from 'lucide-react'
+import { Tabs } from 'radix-ui'
+import { useState } from 'react'
+import { call } from '../../api/connection'
+import { runQuery } from '../../api/queries'
+import { links, navigate } from '../../api/route'
+import { Button, IconButton } from '../../components/Button'
+import { Confirm } from '../../components/Dialog'
+import { formatMoment } from '../../components/format'
+import { FailureNotice } from '../../components/Notice'
+import { Empty, Loaded, PageHeader } from '../../components/Page'
+import { Tip } from '../../components/Tip'
+import { Chat } from '../chat/Chat'
+import { ExportButton } from '../export/ExportButton'
+import { Status } from '../runs/Status'
+import { Details } from './Details'
+import { Training } from './Training'
+
+const tabs = { training: 'Training', chat: 'Chat', details: 'Details' }
+
+function DeleteButton({ run }: { run: RunDetail }) {
+  const [asking, setAsking] = useState(false)
+  const remove = () => call('runs.remove', { run: run.run }).then(() => navigate(links.runs))
+  return (
+    <>
+      <IconButton label="Delete this run" icon={Trash2} onClick={() => setAsking(true)} />
+      {asking && (
+        <Confirm title="Delete this run?" verb="Delete" action={remove} onClose={() => setAsking(false)}>
+          What it learnt and its charts will be gone for good. The model and any exported files stay.
+        </Confirm>
+      )}
+    </>
+  )
+}
+
+function RunView({ run, tab }: { run: RunDetail; tab: string }) {
+  const stop = useMutation({ mutationFn: () => call('runs.stop', { run: run.run }) })
+  const lead = (
+    <span className="row wrap">
+      <Status run={run} />
+      {run.model_name} · {formatMoment(run.created_at)}
+    </span>
+  )
+  return (
+    <>
+      <PageHeader title={run.name} lead={lead}>
+        {isActive(run.status) ? (
+          <Tip text="Ends the run and keeps what it has learnt so far.">
+            <Button icon={Square} busy={stop.isPending || run.stop_requested} onClick={() => stop.mutate()}>
+              Stop
+            </Button>
+          </Tip>
+        ) : (
+          <>
+            <DeleteButton run={run} />
+            {run.checkpoint !== null && <ExportButton run={run} />}
+          </>
+        )}
+      </PageHeader>
+      {stop.error && <FailureNotice failure={stop.error} />}
+      <Tabs.Root className="stack run-tabs" value={tab} onValueChange={(next) => navigate(links.run(run.run, next))}>
+        <Tabs.List className="tabs" aria-label="Views of this run">
+          {Object.entries(tabs).map(([value, label]) => (
+            <Tabs.Trigger key={value} value={value}>
+              {label}
+            </Tabs.Trigger>
+          ))}
+        </Tabs.List>
+        <Tabs.Content value="training" tabIndex={-1}>
+          <Training run={run} />
+        </Tabs.Content>
+        <Tabs.Content value="chat" tabIndex={-1}>
+          <Chat run={run} />
+        </Tabs.Content>
+        <Tabs.Content value="details" tabIndex={-1}>
+          <Details run={run} />
+        </Tabs.Content>
+      </Tabs.Root>
+    </>
+  )
+}
+
+export function RunPage({ id, tab = '' }: { id: string; tab: string | undefined }) {
+  const query = useQuery(runQuery(id))
+  if (query.error && toFailure(query.error).code === 'not_found') {
+    return (
+      <Empty icon={ChartLine} title="This run is not here" text="It may have been deleted.">
+        <a className="button plain" href={links.runs}>
+          See all runs
+        </a>
+      </Empty>
+    )
+  }
+  return (
+    <div className="page">
+      <Loaded query={query}>{(run) => <RunView run={run} tab={Object.hasOwn(tabs, tab) ? tab : 'training'} />}</Loaded>
+    </div>
+  )
+}

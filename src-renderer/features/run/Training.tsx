@@ -1,0 +1,109 @@
+import { isActive, type RunDetail } from '@contract/run'
+import { ChartLine } from 'lucide-react'
+import { useMemo } from 'react'
+import { formatCount, formatDuration, formatLoss, formatMegabytes, plural } from '../../components/format'
+import { glossary } from '../../components/glossary'
+import { type Line, LineChart } from '../../components/LineChart'
+import { Notice } from '../../components/Notice'
+import { Empty, Figure } from '../../components/Page'
+import { Bar, ProgressView } from '../../components/Progress'
+import { Term } from '../../components/Tip'
+import { fractionDone } from '../runs/Status'
+import { lossColumns, pace } from './measures'
+import { Outcome } from './Outcome'
+
+const lines: Line[] = [
+  { label: <Term means={glossary.loss}>Training loss</Term>, colour: 'accent' },
+  { label: <Term means={glossary.heldOut}>Held-out loss</Term>, colour: 'ink', dotted: true },
+]
+
+function Activity({ run }: { run: RunDetail }) {
+  if (run.status === 'queued') {
+    return <Notice tone="info" title="Waiting for its turn" detail="It starts by itself when the run before it ends." />
+  }
+  const fraction = fractionDone(run)
+  if (run.progress || run.stop_requested || fraction === null) {
+    const waiting = run.stop_requested ? 'Saving what it has learnt' : 'Getting ready'
+    return (
+      <div className="card">
+        <ProgressView progress={run.progress} waiting={waiting} />
+      </div>
+    )
+  }
+  return (
+    <div className="card stack tight">
+      <div className="row spread">
+        <span className="strong">Learning from your examples</span>
+        <span className="muted figures">{Math.floor(100 * fraction)}%</span>
+      </div>
+      <Bar label="Training" fraction={fraction} />
+    </div>
+  )
+}
+
+function Figures({ run }: { run: RunDetail }) {
+  const active = isActive(run.status)
+  const recent = pace(run.metrics, run.total_steps)
+  const speed = active ? recent?.tokensPerSecond : run.tokens / run.seconds
+  return (
+    <dl className="figure-row">
+      <Figure
+        label={<Term means={glossary.step}>Steps</Term>}
+        value={formatCount(run.steps)}
+        note={run.total_steps !== null && `of ${formatCount(run.total_steps)}`}
+      />
+      {active ? (
+        <Figure
+          label="Time left"
+          value={recent ? formatDuration(recent.secondsLeft) : '–'}
+          note={recent && `${formatDuration(run.seconds)} so far`}
+        />
+      ) : (
+        <Figure label="Time" value={run.steps ? formatDuration(run.seconds) : '–'} note="spent training" />
+      )}
+      <Figure
+        label="Speed"
+        value={speed ? formatCount(speed) : '–'}
+        note={<Term means={glossary.token}>tokens a second</Term>}
+      />
+      <Figure label="Memory" value={run.peak_mb ? formatMegabytes(run.peak_mb) : '–'} note="at its peak" />
+    </dl>
+  )
+}
+
+export function Training({ run }: { run: RunDetail }) {
+  const { metrics, evaluations } = run
+  const columns = useMemo(() => lossColumns({ metrics, evaluations }), [metrics, evaluations])
+  const active = isActive(run.status)
+  const measured = columns[0].length > 0
+  return (
+    <div className="stack snug">
+      {active ? <Activity run={run} /> : <Outcome run={run} />}
+      {run.warnings.map((warning) => (
+        <Notice key={warning} tone="warning" title={warning} />
+      ))}
+      {(active || measured) && (
+        <>
+          <Figures run={run} />
+          <div className="card">
+            {measured ? (
+              <LineChart
+                summary={`Loss over ${plural(metrics.length, 'step')}`}
+                lines={lines}
+                data={columns}
+                lastStep={Math.max(1, active ? (run.total_steps ?? 0) : run.steps)}
+                format={formatLoss}
+              />
+            ) : (
+              <Empty
+                icon={ChartLine}
+                title="The chart starts with the first step"
+                text="It shows the loss, which should fall as the model learns."
+              />
+            )}
+          </div>
+        </>
+      )}
+    </div>
+  )
+}

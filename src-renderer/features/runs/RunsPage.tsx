@@ -1,0 +1,83 @@
+import type { Run } from '@contract/run'
+import { useQuery } from '@tanstack/react-query'
+import { ChartLine, Plus } from 'lucide-react'
+import { runsQuery } from '../../api/queries'
+import { links } from '../../api/route'
+import { formatCount, formatLoss, formatMoment } from '../../components/format'
+import { glossary } from '../../components/glossary'
+import { Empty, Loaded, PageHeader } from '../../components/Page'
+import { Term } from '../../components/Tip'
+import { Status } from './Status'
+
+function Row({ run }: { run: Run }) {
+  const { before, after, steps, total_steps } = run
+  return (
+    <tr>
+      <td>
+        <a className="lines" href={links.run(run.run)}>
+          <span className="strong clip">{run.name}</span>
+          <span className="muted small clip">{run.model_name}</span>
+        </a>
+      </td>
+      <td>
+        <Status run={run} />
+      </td>
+      <td className="optional">
+        {total_steps === null ? '–' : `${formatCount(steps)} of ${formatCount(total_steps)}`}
+      </td>
+      <td>{before && after ? `${formatLoss(before.loss)} → ${formatLoss(after.loss)}` : '–'}</td>
+      <td className="optional muted">{formatMoment(run.created_at)}</td>
+    </tr>
+  )
+}
+
+export function RunsPage() {
+  const query = useQuery(runsQuery)
+  const start = (
+    <a className="button primary" href={links.wizard}>
+      <Plus />
+      New fine-tune
+    </a>
+  )
+  return (
+    <div className="page">
+      <PageHeader title="Runs" lead="Every fine-tune, from the app or the command line.">
+        {!!query.data?.length && start}
+      </PageHeader>
+      <Loaded query={query}>
+        {(runs) =>
+          runs.length === 0 ? (
+            <Empty
+              icon={ChartLine}
+              title="No runs yet"
+              text="Your fine-tunes will be listed here. There is sample data to try, so you need no file of your own."
+            >
+              {start}
+            </Empty>
+          ) : (
+            <table className="runs figures">
+              <thead>
+                <tr>
+                  <th>Run</th>
+                  <th>Status</th>
+                  <th className="optional">Steps</th>
+                  <th>
+                    <Term means={glossary.heldOut}>Held-out loss</Term>
+                  </th>
+                  <th className="optional">Started</th>
+                </tr>
+              </thead>
+              <tbody>
+                {runs
+                  .toSorted((a, b) => b.created_at.localeCompare(a.created_at))
+                  .map((run) => (
+                    <Row key={run.run} run={run} />
+                  ))}
+              </tbody>
+            </table>
+          )
+        }
+      </Loaded>
+    </div>
+  )
+}

@@ -1,0 +1,109 @@
+import type { Listing, Wanted } from '@contract/hosts'
+import { useMutation } from '@tanstack/react-query'
+import { CornerLeftUp, File, Folder } from 'lucide-react'
+import { type KeyboardEvent, useEffect, useRef, useState } from 'react'
+import { call } from '../../api/connection'
+import { serverChoice } from '../../api/files'
+import { useStore } from '../../api/store'
+import { Button } from '../../components/Button'
+import { Dialog } from '../../components/Dialog'
+import { formatBytes, formatCount } from '../../components/format'
+import { FailureNotice } from '../../components/Notice'
+
+const titles: Record<Wanted, string> = {
+  data: 'Choose a file on the server',
+  model: 'Choose a GGUF file on the server',
+  folder: 'Choose a model folder on the server',
+}
+
+let lastFolder: string | undefined
+
+function moveFocus(event: KeyboardEvent<HTMLElement>): void {
+  const direction = { ArrowDown: 1, ArrowUp: -1 }[event.key]
+  if (!direction) return
+  event.preventDefault()
+  const buttons = [...event.currentTarget.querySelectorAll<HTMLElement>('button:enabled')]
+  buttons[buttons.indexOf(event.target as HTMLElement) + direction]?.focus()
+}
+
+function Picker({ wanted, answer }: { wanted: Wanted; answer: (path: string | null) => void }) {
+  const [listing, setListing] = useState<Listing>()
+  const [typed, setTyped] = useState('')
+  const list = useRef<HTMLDivElement>(null)
+  const { mutate: open, error } = useMutation({
+    mutationFn: (path: string | undefined) => call('files.list', { path }),
+    onSuccess(found) {
+      lastFolder = found.path
+      if (found.file && wanted !== 'folder') return answer(found.file)
+      setListing(found)
+      setTyped(found.path)
+    },
+  })
+  useEffect(() => open(lastFolder), [open])
+  // The button that opened a folder is gone with the old listing, and the focus with it.
+  useEffect(() => {
+    if (document.activeElement === document.body) list.current?.querySelector('button')?.focus()
+  }, [listing])
+
+  const actions = (
+    <>
+      <Button onClick={() => answer(null)}>Cancel</Button>
+      {wanted === 'folder' && (
+        <Button variant="primary" disabled={typed === ''} onClick={() => answer(typed)}>
+          Choose this folder
+        </Button>
+      )}
+    </>
+  )
+  return (
+    <Dialog title={titles[wanted]} onClose={() => answer(null)} actions={actions}>
+      <form
+        className="row"
+        onSubmit={(event) => {
+          event.preventDefault()
+          open(typed)
+        }}
+      >
+        <input
+          className="input"
+          aria-label="Path"
+          spellCheck={false}
+          value={typed}
+          onChange={(event) => setTyped(event.target.value)}
+        />
+        <Button type="submit">Go</Button>
+      </form>
+      {error && <FailureNotice failure={error} />}
+      <div ref={list} key={listing?.path} className="listing" onKeyDown={moveFocus}>
+        {listing?.parent != null && (
+          <button className="entry" onClick={() => open(listing.parent!)}>
+            <CornerLeftUp />
+            Up one folder
+          </button>
+        )}
+        {listing?.entries.map(({ name, path, bytes }) => (
+          <button
+            key={name}
+            className="entry"
+            disabled={bytes !== null && wanted === 'folder'}
+            onClick={() => (bytes === null ? open(path) : answer(path))}
+          >
+            {bytes === null ? <Folder /> : <File />}
+            <span className="grow clip name">{name}</span>
+            {bytes !== null && <span className="small figures">{formatBytes(bytes)}</span>}
+          </button>
+        ))}
+        {listing?.entries.length === 0 && <p className="caption muted">This folder is empty.</p>}
+        {!!listing?.omitted && (
+          <p className="caption muted">{formatCount(listing.omitted)} more are not shown. Type a path to reach them.</p>
+        )}
+      </div>
+    </Dialog>
+  )
+}
+
+/** The web host's stand-in for a native dialog, since a browser's own can only see the computer that it runs on. */
+export function ServerPicker() {
+  const choice = useStore(serverChoice)
+  return choice && <Picker {...choice} />
+}

@@ -1,0 +1,35 @@
+import './shell.css'
+import { route } from '../../api/route'
+import { useStore } from '../../api/store'
+import { ModelsPage } from '../models/ModelsPage'
+import { RunPage } from '../run/RunPage'
+import { RunsPage } from '../runs/RunsPage'
+import { Wizard } from '../wizard/Wizard'
+import { ConnectionBanner } from './ConnectionBanner'
+import { DropTarget } from './DropTarget'
+import { ErrorBoundary } from './ErrorBoundary'
+import { ServerPicker } from './ServerPicker'
+import { Sidebar } from './Sidebar'
+
+export function Shell() {
+  const [name, run, tab] = useStore(route)
+  const screen = name === 'runs' || name === 'models' ? name : 'wizard'
+  return (
+    <div className="shell">
+      <Sidebar screen={screen} openRun={run} />
+      <div className="content">
+        <ConnectionBanner />
+        {/* The key gives each screen a fresh scroll position, and clears a caught error. */}
+        <main key={`${screen}/${run}`}>
+          <ErrorBoundary>
+            {screen === 'wizard' && <Wizard />}
+            {screen === 'models' && <ModelsPage />}
+            {screen === 'runs' && (run ? <RunPage id={run} tab={tab} /> : <RunsPage />)}
+          </ErrorBoundary>
+        </main>
+      </div>
+      <DropTarget />
+      <ServerPicker />
+    </div>
+  )
+}

@@ -1,0 +1,51 @@
+import { isActive } from '@contract/run'
+import { useQuery } from '@tanstack/react-query'
+import { Box, ChartLine, Plus } from 'lucide-react'
+import logo from '../../../resources/icons/icon.svg'
+import { runsQuery } from '../../api/queries'
+import { links } from '../../api/route'
+import { Bar } from '../../components/Progress'
+import { fractionDone } from '../runs/Status'
+import { Computer } from './Computer'
+
+const screens = [
+  { screen: 'wizard', label: 'New fine-tune', Icon: Plus },
+  { screen: 'runs', label: 'Runs', Icon: ChartLine },
+  { screen: 'models', label: 'Models', Icon: Box },
+] as const
+
+export function Sidebar({ screen, openRun }: { screen: string; openRun: string | undefined }) {
+  const active = useQuery(runsQuery).data?.filter(({ status }) => isActive(status)) ?? []
+  return (
+    <aside className="sidebar">
+      <div className="brand">
+        <img src={logo} alt="" width={24} height={24} />
+        Whetstone
+      </div>
+      <nav aria-label="Screens" className="stack tighter">
+        {screens.map(({ screen: name, label, Icon }) => (
+          <a key={name} className="entry" href={links[name]} aria-current={name === screen ? 'page' : undefined}>
+            <Icon />
+            {label}
+          </a>
+        ))}
+      </nav>
+      <div className="grow active-runs">
+        {active.length > 0 && (
+          <nav aria-label="In progress" className="stack tighter">
+            <span className="caption muted small">In progress</span>
+            {active.map((run) => (
+              <a key={run.run} className="entry" href={links.run(run.run)} aria-current={run.run === openRun}>
+                <div className="stack tight grow">
+                  <span className="clip">{run.name}</span>
+                  <Bar label={`Progress of ${run.name}`} fraction={run.status === 'queued' ? 0 : fractionDone(run)} />
+                </div>
+              </a>
+            ))}
+          </nav>
+        )}
+      </div>
+      <Computer />
+    </aside>
+  )
+}

@@ -1,0 +1,93 @@
+import type { Dataset } from '@contract/dataset'
+import { useQuery } from '@tanstack/react-query'
+import { ChevronRight, FileText, Server, Sparkles, Upload } from 'lucide-react'
+import { useRef } from 'react'
+import { desktop } from '../../api/connection'
+import { choosePath, fileName } from '../../api/files'
+import { samplesQuery } from '../../api/queries'
+import { Button } from '../../components/Button'
+import { formatMoment, plural } from '../../components/format'
+import { Empty, Section } from '../../components/Page'
+import { chooseDataset, takeFiles, takePath } from './intake'
+
+async function browse(): Promise<void> {
+  const path = await choosePath('data')
+  if (path) takePath({ name: fileName(path), path })
+}
+
+/** Every way to give the wizard its examples. The window as a whole takes the drop. */
+export function DataSources({ datasets }: { datasets: Dataset[] }) {
+  const input = useRef<HTMLInputElement>(null)
+  const samples = useQuery(samplesQuery).data ?? []
+  const recent = datasets
+    .filter((dataset) => !samples.some(({ name }) => name === dataset.name))
+    .toSorted((a, b) => b.created_at.localeCompare(a.created_at))
+    .slice(0, 4)
+
+  return (
+    <>
+      <div className="drop-zone">
+        <Empty
+          icon={Upload}
+          title="Drop a file here"
+          text="CSV, JSON or JSON Lines, with a prompt and its answer, or a whole conversation, in each row."
+        >
+          <Button variant="primary" onClick={() => (desktop ? void browse() : input.current!.click())}>
+            Choose a file…
+          </Button>
+          {!desktop && (
+            <Button icon={Server} onClick={() => void browse()}>
+              Choose on the server…
+            </Button>
+          )}
+        </Empty>
+        <input
+          ref={input}
+          type="file"
+          hidden
+          onChange={({ target }) => {
+            takeFiles([...(target.files ?? [])])
+            // Or choosing the same file again, after mending it, would not count as a change.
+            target.value = ''
+          }}
+        />
+      </div>
+
+      {samples.length > 0 && (
+        <Section title="No file yet? Try a sample">
+          <div className="list">
+            {samples.map(({ name, description, path }) => (
+              <button key={path} className="item" onClick={() => takePath({ name, path })}>
+                <span className="emblem neutral">
+                  <Sparkles />
+                </span>
+                <span className="grow lines">
+                  <span className="strong">{name}</span>
+                  <span className="muted">{description}</span>
+                </span>
+                <ChevronRight className="muted" />
+              </button>
+            ))}
+          </div>
+        </Section>
+      )}
+
+      {recent.length > 0 && (
+        <Section title="Used before">
+          <div className="list">
+            {recent.map((dataset) => (
+              <button key={dataset.id} className="item" onClick={() => chooseDataset(dataset)}>
+                <FileText className="muted" />
+                <span className="grow clip strong">{dataset.name}</span>
+                <span className="muted">
+                  {plural(dataset.usable, 'example')} · {formatMoment(dataset.created_at)}
+                </span>
+                <ChevronRight className="muted" />
+              </button>
+            ))}
+          </div>
+        </Section>
+      )}
+    </>
+  )
+}

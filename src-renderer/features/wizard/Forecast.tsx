@@ -1,0 +1,52 @@
+import type { Estimate } from '@contract/run'
+import { useQuery } from '@tanstack/react-query'
+import { call } from '../../api/connection'
+import { diagnosisQuery } from '../../api/queries'
+import { Spinner } from '../../components/Button'
+import { formatCount, formatDuration, formatMegabytes } from '../../components/format'
+import { glossary } from '../../components/glossary'
+import { FailureNotice, Notice } from '../../components/Notice'
+import { Figure } from '../../components/Page'
+import { Term } from '../../components/Tip'
+
+/** Milliseconds. An estimate loads the model, so it waits until the typing has paused. */
+const pause = 600
+
+/** What the run will cost. `recipe` is null while there is nothing valid to estimate. */
+export function Forecast({ recipe, examples }: { recipe: Record<string, unknown> | null; examples: number }) {
+  const estimate = useQuery({
+    queryKey: ['estimate', recipe],
+    queryFn: async ({ signal }) => {
+      await new Promise((resolve) => setTimeout(resolve, pause))
+      return call('runs.estimate', { recipe: recipe! }, { signal })
+    },
+    enabled: recipe !== null,
+    staleTime: Infinity,
+  })
+  const diagnosis = useQuery(diagnosisQuery).data
+  const memory = diagnosis?.memory.total_mb
+  const show = (format: (known: Estimate) => string) =>
+    estimate.data ? format(estimate.data) : <span className="muted">{estimate.isFetching ? <Spinner /> : '–'}</span>
+
+  return (
+    <div className="stack snug">
+      <dl className="figure-row" aria-label="Estimate" aria-busy={estimate.isFetching}>
+        <Figure label="Examples" value={formatCount(examples)} />
+        <Figure label={<Term means={glossary.step}>Steps</Term>} value={show(({ steps }) => formatCount(steps))} />
+        <Figure label="Estimated time" value={show((known) => formatDuration(known.estimated_seconds))} />
+        <Figure label="Estimated memory" value={show((known) => formatMegabytes(known.estimated_mb))} />
+      </dl>
+      {estimate.error && <FailureNotice failure={estimate.error} />}
+      {estimate.data && memory !== undefined && estimate.data.estimated_mb > memory && (
+        <Notice
+          tone="warning"
+          title={`This may not fit in the ${formatMegabytes(memory)} of memory that this computer has.`}
+          detail="Choose a smaller model, or lower the longest example in the expert settings."
+        />
+      )}
+      {diagnosis?.problems.map(({ message, hint }) => (
+        <Notice key={message} tone="info" title={message} detail={hint} />
+      ))}
+    </div>
+  )
+}

@@ -1,0 +1,39 @@
+import type { Model } from '@contract/model'
+import { Button } from '../../components/Button'
+import { PageHeader, Section } from '../../components/Page'
+import { AddingView, ModelSources } from '../models/ModelSources'
+import { ModelSummary } from '../models/ModelSummary'
+import { updateDraft } from './draft'
+import { StepFooter } from './StepFooter'
+
+const choose = ({ id }: Model) => updateDraft({ model: id })
+
+export function ModelStep({ model, models }: { model: Model | undefined; models: Model[] }) {
+  return (
+    <>
+      <PageHeader
+        title="Which model should learn it?"
+        lead="A small model trains faster, and a large one answers better. Its file is never changed."
+      />
+      <AddingView />
+      {models.length > 0 && (
+        <Section title="Your models">
+          <div className="list" role="radiogroup" aria-label="Your models">
+            {models.map((each) => (
+              <label key={each.id} className="item">
+                <input type="radio" name="model" checked={each.id === model?.id} onChange={() => choose(each)} />
+                <ModelSummary model={each} />
+              </label>
+            ))}
+          </div>
+        </Section>
+      )}
+      <ModelSources models={models} onAdded={choose} />
+      <StepFooter back="data">
+        <Button variant="primary" disabled={!model} onClick={() => updateDraft({ step: 'settings' })}>
+          Continue
+        </Button>
+      </StepFooter>
+    </>
+  )
+}

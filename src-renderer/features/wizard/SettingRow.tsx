@@ -1,0 +1,53 @@
+import { FolderOpen } from 'lucide-react'
+import { choosePath } from '../../api/files'
+import { IconButton } from '../../components/Button'
+import { Prose } from '../../components/Notice'
+import type { Setting } from './settings'
+
+interface SettingRowProps {
+  setting: Setting
+  /** Undefined until the person changes it. */
+  typed: string | undefined
+  error: string | undefined
+  onChange: (text: string) => void
+}
+
+export function SettingRow({ setting, typed, error, onChange }: SettingRowProps) {
+  const { key, title, description, kind, choices, initial } = setting
+  const control = {
+    id: `setting-${key}`,
+    className: 'input figures',
+    value: typed ?? initial,
+    onChange: ({ target }: { target: { value: string } }) => onChange(target.value),
+    'aria-describedby': `help-${key}`,
+    'aria-invalid': error !== undefined,
+  }
+  const browse = async () => onChange((await choosePath('data')) ?? control.value)
+
+  return (
+    <div className="setting">
+      <div className="grow lines">
+        <label className="strong" htmlFor={control.id} title={`Recipe key: ${key}`}>
+          {title}
+        </label>
+        <span id={`help-${key}`} className={error ? 'invalid small' : 'muted small'} aria-live="polite">
+          {error ?? <Prose text={description} />}
+        </span>
+      </div>
+      <div className="control row">
+        {kind === 'choice' ? (
+          <select {...control}>
+            {choices.map((choice) => (
+              <option key={choice}>{choice}</option>
+            ))}
+          </select>
+        ) : (
+          <input {...control} placeholder={initial || 'Not set'} autoComplete="off" spellCheck={false} />
+        )}
+        {kind === 'file' && (
+          <IconButton label="Choose a file" variant="plain" icon={FolderOpen} onClick={() => void browse()} />
+        )}
+      </div>
+    </div>
+  )
+}

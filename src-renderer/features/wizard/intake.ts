@@ -1,0 +1,92 @@
+/** Takes a file in, however it was chosen: reads it, keeps a copy, and puts it in the draft. */
+import type { ColumnMap, Dataset } from '@contract/dataset'
+import { WhetstoneError } from '@contract/errors'
+import { queryOptions } from '@tanstack/react-query'
+import { call, desktop } from '../../api/connection'
+import { pathOfFile } from '../../api/files'
+import { datasetsQuery, queryClient } from '../../api/queries'
+import { Store } from '../../api/store'
+import { Task, type Work } from '../../api/task'
+import { addModel } from '../models/adding'
+import { updateDraft } from './draft'
+
+export interface Source {
+  name: string
+  path: string
+  map?: ColumnMap
+}
+
+export const intake = new Task<Dataset>()
+
+/** A file whose columns the person is choosing, because they could not be told or were told wrongly. */
+export const mapping = new Store<Source | null>(null)
+
+export const inspectionQuery = ({ path, map }: Dataset) =>
+  queryOptions({
+    queryKey: ['inspection', path, map],
+    queryFn: ({ signal }) => call('datasets.inspect', { path, map }, { signal }),
+    // The path is of Whetstone's own copy, which never changes.
+    staleTime: Infinity,
+  })
+
+export const columnsQuery = (path: string) =>
+  queryOptions({
+    queryKey: ['columns', path],
+    queryFn: async () => (await call('datasets.columns', { path })).columns,
+  })
+
+/** Choosing columns can only help a file that could be read, and that has two or more. */
+async function mappingMayHelp(error: unknown, path: string): Promise<boolean> {
+  if (!(error instanceof WhetstoneError) || !['bad_data', 'no_usable_rows'].includes(error.code)) return false
+  return (await queryClient.fetchQuery(columnsQuery(path)).catch(() => [])).length >= 2
+}
+
+async function add(source: Source, work: Work): Promise<Dataset> {
+  try {
+    const { dataset, inspection } = await call('datasets.add', source, work)
+    queryClient.setQueryData(inspectionQuery(dataset).queryKey, inspection)
+    await queryClient.invalidateQueries(datasetsQuery)
+    return dataset
+  } catch (error) {
+    if ((await mappingMayHelp(error, source.path)) && !work.signal.aborted) mapping.set(source)
+    throw error
+  }
+}
+
+function start(locate: (work: Work) => Source | Promise<Source>): void {
+  updateDraft({ step: 'data' })
+  intake.start(async (work) => add(await locate(work), work), chooseDataset)
+}
+
+export function chooseDataset(dataset: Dataset | null): void {
+  intake.reset()
+  mapping.set(null)
+  updateDraft({ dataset: dataset?.id ?? null })
+}
+
+export function takePath(source: Source): void {
+  if (!source.map) mapping.set(null)
+  start(() => source)
+}
+
+/** For files that were dropped, or chosen in the browser's own dialog. */
+export function takeFiles([file, ...others]: File[]): void {
+  if (!file) return
+  const isModel = /\.gguf$/i.test(file.name)
+  if (isModel && desktop?.pathOf(file)) {
+    updateDraft({ step: 'model' })
+    return addModel(desktop.pathOf(file), ({ id }) => updateDraft({ model: id }))
+  }
+  mapping.set(null)
+  start(async (work) => {
+    if (isModel) {
+      const hint = 'To train it, choose "GGUF file" in the next step.'
+      throw new WhetstoneError('bad_request', `${file.name} is a model, and this step takes examples.`, hint)
+    }
+    if (others.length > 0) {
+      const hint = 'Drop one file. To train on several, join them first.'
+      throw new WhetstoneError('bad_request', `${others.length + 1} files were dropped at once.`, hint)
+    }
+    return { name: file.name, path: await pathOfFile(file, work) }
+  })
+}
