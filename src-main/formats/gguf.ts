@@ -68,7 +68,7 @@ export class Gguf {
 
 /** Reads the header only, and checks that the file is whole. */
 export async function readGguf(path: string): Promise<Gguf> {
-  const gguf = new Gguf(path, await readHeader(path))
+  const gguf = await readGgufPart(path)
   const parts = gguf.number('split.count') ?? 1
   if (parts <= 1) return gguf
   throw new WhetstoneError(
@@ -80,18 +80,22 @@ export async function readGguf(path: string): Promise<Gguf> {
 
 /** As `readGguf`, for one part of a split model too. */
 export async function readGgufPart(path: string): Promise<Gguf> {
-  return new Gguf(path, await readHeader(path))
+  return readGgufFrom(path, await sizeOfFile(path), (bytes) => readRange(path, 0, bytes))
 }
 
-async function readHeader(path: string): Promise<Header> {
-  const size = await sizeOfFile(path)
+/** Reads the header of a file of `size` bytes that need not be on this machine. `readStart` gives its first bytes. */
+export async function readGgufFrom(
+  path: string,
+  size: number,
+  readStart: (bytes: number) => Promise<Uint8Array>,
+): Promise<Gguf> {
   // A header does not state its own length.
-  for (let bytes = 2 ** 18; ; bytes *= 2) {
-    const start = await readRange(path, 0, Math.min(bytes, size))
+  for (let bytes = 2 ** 21; ; bytes *= 2) {
+    const { buffer, byteOffset, byteLength } = await readStart(Math.min(bytes, size))
     try {
-      return parseHeader(path, Buffer.from(start.buffer), size)
+      return new Gguf(path, parseHeader(path, Buffer.from(buffer, byteOffset, byteLength), size))
     } catch (error) {
-      if (!(error instanceof NeedsMoreBytes)) throw error
+      if (!(error instanceof NeedsMoreBytes) || bytes >= size) throw error
     }
   }
 }

@@ -1,8 +1,14 @@
 import { converterCalls } from '../contract/workers/converter'
+import { planConversion } from '../models/convert/architectures'
 import { convert } from '../models/convert/convert'
+import { tokenizerMetadata } from '../models/convert/tokenizer'
 import { serve } from './serve'
 
 serve(converterCalls, {
+  async check({ folder }) {
+    await tokenizerMetadata(folder, (await planConversion(folder)).vocabularySize)
+    return {}
+  },
   async convert(conversion, context) {
     await convert(conversion, context)
     return {}

@@ -4,6 +4,8 @@ import { Progress } from '../progress'
 import type { CallMap } from '../protocol'
 
 export const converterCalls = {
+  /** Fails when the folder's config or tokenizer cannot be converted. The weights need not be there yet. */
+  check: { input: z.object({ folder: z.string() }), output: z.object({}) },
   /** `source` is a Hugging Face folder or a GGUF file. `out` is written whole or not at all. */
   convert: {
     input: z.object({

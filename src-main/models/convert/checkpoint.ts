@@ -9,7 +9,7 @@ import { readSafetensors, type SafeTensor } from '../../formats/safetensors'
 import { faulty, readJson, unsupported } from './folder'
 import type { Plan, PlannedTensor } from './plan'
 
-const SINGLE_FILE = 'model.safetensors'
+export const SINGLE_FILE = 'model.safetensors'
 export const INDEX_FILE = 'model.safetensors.index.json'
 
 const ShardName = z.string().regex(/^\w[\w.-]*\.safetensors$/, 'a shard must be a .safetensors file beside the index')

@@ -16,8 +16,9 @@ export function partsOf(name: string): string[] {
   return Array.from({ length: Number(count) }, (_, index) => name.replace(SUFFIX, suffix(index + 1)))
 }
 
-export function withoutPartNumber(name: string): string {
-  return name.replace(SUFFIX, '$2')
+/** A file's name without its part number and extension. */
+export function nameOfGguf(fileName: string): string {
+  return fileName.replace(SUFFIX, '$2').replace(/(?<=.)\.gguf$/i, '')
 }
 
 export function missingPart(name: string): WhetstoneError {

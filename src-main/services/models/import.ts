@@ -1,0 +1,54 @@
+/** Turns files on this machine into a managed model. */
+import { join } from 'node:path'
+import type { Quant } from '../../contract/model'
+import type { Input } from '../../contract/protocol'
+import type { converterCalls } from '../../contract/workers/converter'
+import { type Gguf, readGguf } from '../../formats/gguf'
+import { quantOf, refuseRequantizing } from '../../models/convert/file-types'
+import { joinParts } from '../../models/convert/parts'
+import { checkTrainable } from '../../models/supported'
+import type { StoredModel } from '../../store/models'
+import type { Job, Workspace } from './job'
+import { DEFAULT_QUANT, type Origin, register } from './library'
+
+type ConverterCalls = typeof converterCalls
+
+/** Native work cannot be interrupted, so cancelling ends the worker. */
+export async function callConverter<Name extends keyof ConverterCalls>(
+  { supervisor, signal, report }: Job,
+  name: Name,
+  input: Input<ConverterCalls[Name]>,
+): Promise<void> {
+  signal.throwIfAborted()
+  await using worker = supervisor.start('converter')
+  const stop = () => worker[Symbol.dispose]()
+  signal.addEventListener('abort', stop)
+  try {
+    await worker.call(name, input, { onUpdate: report })
+  } finally {
+    signal.removeEventListener('abort', stop)
+  }
+}
+
+/** `source` is a Hugging Face folder or an unquantized GGUF file. */
+export async function importConverted(job: Job, { staging }: Workspace, source: string, origin: Origin) {
+  const out = join(staging, 'converted.gguf')
+  const quant = job.quant ?? DEFAULT_QUANT
+  await callConverter(job, 'convert', { source, quant, out, threads: job.supervisor.threads, name: origin.name })
+  return register(job, out, origin, true)
+}
+
+/** Refuses a file that cannot become a trainable model, and says whether it has to be quantized first. */
+export function needsConverting(gguf: Gguf, quant: Quant | undefined): boolean {
+  checkTrainable(gguf)
+  if (!quant || quant === quantOf(gguf)) return false
+  refuseRequantizing(gguf, quant)
+  return true
+}
+
+export async function importParts(job: Job, workspace: Workspace, parts: string[], origin: Origin): Promise<StoredModel> {
+  const joined = join(workspace.staging, `${origin.name}.gguf`)
+  await joinParts(parts, joined, job)
+  if (needsConverting(await readGguf(joined), job.quant)) return importConverted(job, workspace, joined, origin)
+  return register(job, joined, origin, true)
+}

@@ -1,0 +1,111 @@
+/** Keeps the table of models true to the files on disk. */
+import { existsSync, renameSync, statSync } from 'node:fs'
+import { join } from 'node:path'
+import { WhetstoneError } from '../../contract/errors'
+import type { Quant } from '../../contract/model'
+import { elementCount } from '../../formats/ggml-types'
+import { readGguf } from '../../formats/gguf'
+import { sha256OfFile } from '../../formats/sha256'
+import { quantOf } from '../../models/convert/file-types'
+import { checkTrainable } from '../../models/supported'
+import { write } from '../../store/database'
+import { deleteModel, listModels, listRunsUsing, saveModel, setFileStamp, type StoredModel } from '../../store/models'
+import type { Job } from './job'
+
+export const DEFAULT_QUANT: Quant = 'q4_k_m'
+
+export type Origin = Pick<StoredModel, 'name' | 'source' | 'source_stamp'>
+
+/** Undefined when there is no file. */
+function stampOf(path: string): string | undefined {
+  if (!existsSync(path)) return undefined
+  const { size, mtimeMs, ctimeMs } = statSync(path)
+  return `${size} ${mtimeMs} ${ctimeMs}`
+}
+
+function hash({ signal, report }: Job, path: string, total: number): Promise<string> {
+  const onProgress = (done: number) => report({ label: 'Checking the model', done, total, unit: 'bytes' })
+  return sha256OfFile(path, { signal, onProgress })
+}
+
+/** Whether the model's file still holds what was added. It is read only when its size or times have changed. */
+export async function isIntact(job: Job, model: StoredModel): Promise<boolean> {
+  const stamp = stampOf(model.path)
+  if (stamp === model.file_stamp) return true
+  if (!stamp || statSync(model.path).size !== model.bytes) return false
+  if ((await hash(job, model.path, model.bytes)) !== model.sha256) return false
+  setFileStamp(job.db, model.id, stamp)
+  return true
+}
+
+export async function firstIntact(job: Job, models: StoredModel[]): Promise<StoredModel | undefined> {
+  for (const model of models) if (await isIntact(job, model)) return model
+  return undefined
+}
+
+export function hasQuant(model: StoredModel, quant: string | undefined): boolean {
+  return quant === undefined || model.quant === quant
+}
+
+/** The models that can stand for a source when no quantization is asked for: the default one, then any other. */
+export function defaultFirst(models: StoredModel[], anyQuant: boolean): StoredModel[] {
+  const others = anyQuant ? models.filter(({ quant }) => quant !== DEFAULT_QUANT).reverse() : []
+  return [...models.filter(({ quant }) => quant === DEFAULT_QUANT), ...others]
+}
+
+/**
+ * Checks a GGUF file and records it. A `managed` file is moved into the models folder, and must be on the same disk.
+ * The same bytes get the same id again, so the runs of a model that was moved, or lost and fetched anew, still find it.
+ */
+export async function register(job: Job, file: string, origin: Origin, managed: boolean): Promise<StoredModel> {
+  const stamp = stampOf(file)
+  const gguf = await readGguf(file)
+  checkTrainable(gguf)
+  const architecture = gguf.string('general.architecture')!
+  const bytes = statSync(file).size
+  const facts = {
+    architecture,
+    quant: quantOf(gguf),
+    parameters: [...gguf.tensors.values()].reduce((sum, { shape }) => sum + elementCount(shape), 0),
+    context_length: gguf.number(`${architecture}.context_length`) ?? 0,
+    bytes,
+    sha256: await hash(job, file, bytes),
+  }
+  if (stampOf(file) !== stamp) {
+    const hint = 'Wait until it has been copied or downloaded, then add it again.'
+    throw new WhetstoneError('unreadable_file', `${file} changed while it was being read.`, hint)
+  }
+
+  const { db, home } = job
+  const model = write(db, () => {
+    const models = listModels(db)
+    const twins = models.filter(({ sha256 }) => sha256 === facts.sha256)
+    const earlier =
+      twins.find((twin) => twin.source === origin.source && twin.managed === managed) ??
+      twins.find((twin) => !existsSync(twin.path) || (!twin.managed && stampOf(twin.path) !== twin.file_stamp))
+    const id = earlier?.id ?? newId(origin.name, facts, models)
+    const path = managed ? join(home.models, `${id}.gguf`) : file
+    if (managed) renameSync(file, path)
+
+    // The entry for what this file used to hold stays only as long as a run needs it.
+    for (const stale of models) {
+      if (stale.path === path && stale.id !== id && listRunsUsing(db, stale.id).length === 0) deleteModel(db, stale.id)
+    }
+    const created_at = earlier?.created_at ?? new Date().toISOString()
+    const saved = { ...origin, ...facts, id, path, managed, file_stamp: stampOf(path)!, created_at }
+    saveModel(db, saved)
+    return saved
+  })
+  job.emit({ name: 'models.changed' })
+  return model
+}
+
+/** Such as `smollm2-135m-instruct-q4_k_m-3f9a1c`. It is also a safe file name. */
+function newId(name: string, { quant, sha256 }: { quant: string; sha256: string }, models: StoredModel[]): string {
+  const words = name.toLowerCase().slice(0, 60).match(/[a-z0-9_]+/g) ?? ['model']
+  const id = [...words.filter((word) => word !== quant), quant, sha256.slice(0, 6)].join('-')
+  for (let copy = 1; ; copy++) {
+    const candidate = copy === 1 ? id : `${id}-${copy}`
+    if (!models.some((model) => model.id === candidate)) return candidate
+  }
+}

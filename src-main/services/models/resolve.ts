@@ -1,0 +1,48 @@
+import { existsSync } from 'node:fs'
+import { WhetstoneError } from '../../contract/errors'
+import type { Model } from '../../contract/model'
+import { findModel, publicModel, type StoredModel } from '../../store/models'
+import type { Context } from '../context'
+import { addFromHub } from './add-hub'
+import { addLocal } from './add-local'
+import { type Job, type ModelOptions, startJob } from './job'
+import { hasQuant, isIntact } from './library'
+import { parseSource } from './source'
+
+/**
+ * The model that an id, a hub repository or a path stands for, added first if it is new. Its file is as it was when it
+ * was added. Without `quant`, a source that is there at some quantization is not converted again.
+ */
+export function resolveModel(context: Context, reference: string, options: ModelOptions = {}): Promise<Model> {
+  return obtain(startJob(context, options), reference, true)
+}
+
+/** As `resolveModel`, except that safetensors without `quant` always mean the default quantization. */
+export function addModel(context: Context, source: string, options: ModelOptions = {}): Promise<Model> {
+  return obtain(startJob(context, options), source, false)
+}
+
+async function obtain(job: Job, reference: string, anyQuant: boolean): Promise<Model> {
+  const known = findModel(job.db, reference)
+  if (known) return publicModel(await verify(job, known))
+  const source = parseSource(reference)
+  const adding = source.kind === 'hub' ? addFromHub(job, source, anyQuant) : addLocal(job, source.path, anyQuant)
+  return publicModel(await adding)
+}
+
+async function verify(job: Job, model: StoredModel): Promise<StoredModel> {
+  const { id, path, source, quant, managed } = model
+  if (!hasQuant(model, job.quant)) {
+    const hint = `Leave the quantization unset, or name its source, ${source}, instead.`
+    throw new WhetstoneError('bad_request', `The model ${id} is ${quant}, not ${job.quant}.`, hint)
+  }
+  if (await isIntact(job, model)) return model
+
+  const remake = `Add ${source} again, as ${quant}.`
+  if (existsSync(path)) {
+    const hint = managed ? remake : 'Put the earlier file back, or add this one as a new model.'
+    throw new WhetstoneError('bad_model', `${path} has changed since it was added as ${id}.`, hint)
+  }
+  const hint = managed ? remake : 'If you moved it, add it from its new place: it keeps its id and its runs.'
+  throw new WhetstoneError('not_found', `The file of the model ${id} is no longer at ${path}.`, hint)
+}

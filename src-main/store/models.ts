@@ -1,0 +1,60 @@
+import { dirname, relative, resolve } from 'node:path'
+import { Model } from '../contract/model'
+import { type Database, write } from './database'
+
+export interface StoredModel extends Model {
+  /** Changes whenever the model's file may have. */
+  file_stamp: string
+  /** Changes whenever the local files that it was converted from do. Empty for a file that is used as it came, and for safetensors from the hub. */
+  source_stamp: string
+}
+
+type Row = Omit<StoredModel, 'managed'> & { managed: number }
+
+/** A managed file's path is stored relative to the home, so that a home can be moved or copied. */
+function fromRow(db: Database, row: Row): StoredModel {
+  return { ...row, managed: row.managed === 1, path: resolve(dirname(db.name), row.path) }
+}
+
+/** Leaves out the fields that only the services need. */
+export function publicModel(model: StoredModel): Model {
+  return Model.parse(model)
+}
+
+/** Newest first. */
+export function listModels(db: Database): StoredModel[] {
+  const rows = db.prepare<[], Row>('SELECT * FROM models ORDER BY created_at DESC, rowid DESC').all()
+  return rows.map((row) => fromRow(db, row))
+}
+
+export function findModel(db: Database, id: string): StoredModel | undefined {
+  const row = db.prepare<[string], Row>('SELECT * FROM models WHERE id = ?').get(id)
+  return row && fromRow(db, row)
+}
+
+/** Adds the model, or replaces the one with its id. */
+export function saveModel(db: Database, model: StoredModel): void {
+  const save = db.prepare(
+    `INSERT OR REPLACE INTO models (id, name, source, path, managed, architecture, quant, parameters, context_length,
+       bytes, sha256, file_stamp, source_stamp, created_at)
+     VALUES (:id, :name, :source, :path, :managed, :architecture, :quant, :parameters, :context_length,
+       :bytes, :sha256, :file_stamp, :source_stamp, :created_at)`,
+  )
+  const path = model.managed ? relative(dirname(db.name), model.path) : model.path
+  write(db, () => save.run({ ...model, path, managed: Number(model.managed) }))
+}
+
+export function setFileStamp(db: Database, id: string, stamp: string): void {
+  write(db, () => db.prepare('UPDATE models SET file_stamp = ? WHERE id = ?').run(stamp, id))
+}
+
+export function deleteModel(db: Database, id: string): void {
+  write(db, () => db.prepare('DELETE FROM models WHERE id = ?').run(id))
+}
+
+/** The runs that need the model: those that have not ended, and those whose adapter is of no use without it. */
+export function listRunsUsing(db: Database, id: string): string[] {
+  const query = `SELECT id FROM runs
+    WHERE model_id = ? AND (status IN ('queued', 'preparing', 'running') OR checkpoint IS NOT NULL) ORDER BY position`
+  return db.prepare<[string], string>(query).pluck().all(id)
+}
