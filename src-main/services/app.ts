@@ -3,6 +3,7 @@ import type { CallOptions, Handler, Handlers, Input, Output, Update } from '../c
 import { openDatabase } from '../store/database'
 import type { Context } from './context'
 import { type Home, openHome } from './home'
+import { modelHandlers } from './models/handlers'
 import { Supervisor } from './supervisor'
 
 /** The services on one home folder. Each host opens one. */
@@ -33,6 +34,7 @@ export function openApp(options: { home?: string } = {}): App {
   }
 
   const handlers = {
+    ...modelHandlers(context),
     // Each service adds its line here.
   } as Handlers<Calls>
 

@@ -73,7 +73,8 @@ async function discardingIfUnusable<Result>(folder: string, work: () => Promise<
     return await work()
   } catch (error) {
     const codes = ['bad_model', 'unsupported_model', 'empty_file', 'limit_exceeded', 'not_found']
-    if (error instanceof WhetstoneError && codes.includes(error.code)) await rm(folder, { recursive: true, force: true })
+    if (error instanceof WhetstoneError && codes.includes(error.code))
+      await rm(folder, { recursive: true, force: true })
     throw error
   }
 }
@@ -89,7 +90,12 @@ async function fetchSafetensors(job: Job, hub: HubClient, files: HubFile[], fold
   await keepOnly(folder, files)
   await fetchFiles(small)
   await callConverter(job, 'check', { folder })
-  await fetchFiles(await weightFiles(folder, files.map(({ path }) => path)))
+  await fetchFiles(
+    await weightFiles(
+      folder,
+      files.map(({ path }) => path),
+    ),
+  )
   await writeFile(join(folder, COMPLETE), '')
 }
 
@@ -116,7 +122,11 @@ async function addGguf(
   if (added) return added
 
   const paths = parts.map((part) => join(workspace.downloads, localName(part)))
-  const origin = { name: nameOfGguf(localName(first)), source: hubName(source.repository, first.path), source_stamp: '' }
+  const origin = {
+    name: nameOfGguf(localName(first)),
+    source: hubName(source.repository, first.path),
+    source_stamp: '',
+  }
   // The header alone shows whether the file is of any use. That of a split model lists only its own part.
   const header = await readGgufFrom(origin.source, first.bytes, (bytes) => hub.readStart(first, bytes))
   const converts = parts.length === 1 ? needsConverting(header, job.quant) : job.quant && job.quant !== quantOf(header)

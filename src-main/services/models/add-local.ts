@@ -64,7 +64,9 @@ async function addFolder(job: Job, folder: string, anyQuant: boolean): Promise<S
     if (names.includes('adapter_config.json')) throw noWeights(names)
   }
   await using workspace = await claimSource(job, folder)
-  const read = names.filter((name) => [...DESCRIPTION_FILES, INDEX_FILE].includes(name) || name.endsWith('.safetensors'))
+  const read = names.filter(
+    (name) => [...DESCRIPTION_FILES, INDEX_FILE].includes(name) || name.endsWith('.safetensors'),
+  )
   // In the hub's cache the folder is named for a commit: models--org--name/snapshots/<commit>.
   const name = /models--[^/\\]+?--([^/\\]+)[/\\]snapshots[/\\][^/\\]+$/.exec(folder)?.[1] ?? basename(folder)
   const origin = { name, source: folder, source_stamp: stampOfFiles(read.map((file) => join(folder, file))) }

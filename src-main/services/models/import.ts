@@ -46,7 +46,12 @@ export function needsConverting(gguf: Gguf, quant: Quant | undefined): boolean {
   return true
 }
 
-export async function importParts(job: Job, workspace: Workspace, parts: string[], origin: Origin): Promise<StoredModel> {
+export async function importParts(
+  job: Job,
+  workspace: Workspace,
+  parts: string[],
+  origin: Origin,
+): Promise<StoredModel> {
   const joined = join(workspace.staging, `${origin.name}.gguf`)
   await joinParts(parts, joined, job)
   if (needsConverting(await readGguf(joined), job.quant)) return importConverted(job, workspace, joined, origin)

@@ -102,7 +102,10 @@ export async function register(job: Job, file: string, origin: Origin, managed: 
 
 /** Such as `smollm2-135m-instruct-q4_k_m-3f9a1c`. It is also a safe file name. */
 function newId(name: string, { quant, sha256 }: { quant: string; sha256: string }, models: StoredModel[]): string {
-  const words = name.toLowerCase().slice(0, 60).match(/[a-z0-9_]+/g) ?? ['model']
+  const words = name
+    .toLowerCase()
+    .slice(0, 60)
+    .match(/[a-z0-9_]+/g) ?? ['model']
   const id = [...words.filter((word) => word !== quant), quant, sha256.slice(0, 6)].join('-')
   for (let copy = 1; ; copy++) {
     const candidate = copy === 1 ? id : `${id}-${copy}`

@@ -74,7 +74,8 @@ async function sizeOf(path: string): Promise<number> {
 async function checkSpace(files: HubFile[], folder: string): Promise<void> {
   let needed = 0
   for (const file of files) {
-    needed += file.bytes - (await sizeOf(join(folder, localName(file)))) - (await sizeOf(join(folder, partialName(file))))
+    needed +=
+      file.bytes - (await sizeOf(join(folder, localName(file)))) - (await sizeOf(join(folder, partialName(file))))
   }
   const { bavail, bsize, blocks } = await statfs(folder)
   // Some network file systems report no size at all.
@@ -93,7 +94,7 @@ async function matches(path: string, file: HubFile, signal: AbortSignal, onProgr
 
 async function fetchWithRetries(hub: HubClient, file: HubFile, partial: string, onBytes: (bytes: number) => void) {
   let furthest = await sizeOf(partial)
-  for (let failures = 0; ; ) {
+  for (let failures = 0; ;) {
     try {
       return await fetchRest(hub, file, partial, onBytes)
     } catch (error) {
