@@ -1,0 +1,68 @@
+import type { Calls } from '../contract/channels'
+import type { ChatReply } from '../contract/chat'
+import type { Handlers } from '../contract/protocol'
+import type { Context } from './context'
+import type { Supervisor, WorkerOf } from './supervisor'
+import { resolveTarget, type Target } from './targets'
+
+/** Long enough to read a reply and type the next message. */
+const defaultIdleMilliseconds = 3 * 60_000
+
+/** The one sampler process of a host. Ending it is the only way to get back all the memory of a model and adapter. */
+class WarmSampler {
+  private current: { key: string; worker: WorkerOf<'sampler'> } | undefined
+  private idleTimer: NodeJS.Timeout | undefined
+  private queue: Promise<unknown> = Promise.resolve()
+
+  constructor(
+    private readonly supervisor: Supervisor,
+    private readonly idleMilliseconds: number,
+  ) {}
+
+  /** Runs `work` after the replies ahead of it. A caller that cancels before its turn does not wait for them. */
+  use(target: Target, signal: AbortSignal, work: (worker: WorkerOf<'sampler'>) => Promise<ChatReply>) {
+    return new Promise<ChatReply>((resolve, reject) => {
+      const leave = () => resolve({ text: '', stopped: false })
+      if (signal.aborted) return leave()
+      signal.addEventListener('abort', leave)
+      const turn = async () => {
+        if (signal.aborted) return
+        clearTimeout(this.idleTimer)
+        try {
+          const worker = await this.workerFor(target)
+          signal.removeEventListener('abort', leave)
+          if (!signal.aborted) resolve(await work(worker))
+        } finally {
+          this.idleTimer = setTimeout(() => this.current?.worker[Symbol.dispose](), this.idleMilliseconds).unref()
+        }
+      }
+      this.queue = this.queue.then(turn).catch(reject)
+    })
+  }
+
+  private async workerFor({ model, adapter }: Target): Promise<WorkerOf<'sampler'>> {
+    const key = JSON.stringify([model.sha256, model.path, adapter])
+    if (this.current?.key !== key || !this.current.worker.alive) {
+      await this.current?.worker[Symbol.asyncDispose]()
+      this.current = { key, worker: this.supervisor.start('sampler') }
+    }
+    return this.current.worker
+  }
+}
+
+export function chatHandlers(
+  context: Context,
+  { idleMilliseconds = defaultIdleMilliseconds } = {},
+): Handlers<Pick<Calls, 'chat.reply'>> {
+  const sampler = new WarmSampler(context.supervisor, idleMilliseconds)
+  return {
+    async 'chat.reply'({ target: reference, ...request }, { signal, report }) {
+      const target = await resolveTarget(context, reference, { signal })
+      return sampler.use(target, signal, (worker) => {
+        const { threads } = context.supervisor
+        const input = { ...request, model: target.model.path, adapter: target.adapter, threads }
+        return worker.call('reply', input, { signal, onUpdate: report })
+      })
+    },
+  }
+}

@@ -1,0 +1,19 @@
+import type { ColumnMap } from '../../../src-main/contract/dataset'
+import { RowProblem } from '../../../src-main/datasets/row-problem'
+import { readRows } from '../../../src-main/datasets/rows'
+import type { scratchFiles } from './scratch'
+
+/** Saves a file and reads it. A usable row gives the texts of its messages, and any other `<number>: <reason>`. */
+export function readerOf(file: ReturnType<typeof scratchFiles>) {
+  return async (name: string, content: string | Uint8Array, map?: ColumnMap): Promise<(string[] | string)[]> => {
+    const rows = []
+    for await (const { row, chat } of readRows({ path: file(name, content), map })) {
+      rows.push(chat instanceof RowProblem ? `${row}: ${chat.message}` : chat.messages.map(({ content }) => content))
+    }
+    return rows
+  }
+}
+
+export function jsonLines(rows: unknown[]): string {
+  return rows.map((row) => `${JSON.stringify(row)}\n`).join('')
+}

@@ -1,0 +1,129 @@
+import { existsSync, readdirSync, readFileSync } from 'node:fs'
+import { dirname } from 'node:path'
+import fc from 'fast-check'
+import { afterAll, beforeAll, describe, expect, test } from 'vitest'
+import { ChatFormat } from '../../../src-main/datasets/chat-format'
+import { chooseHeldOut } from '../../../src-main/datasets/held-out'
+import { TokenFile } from '../../../src-main/datasets/token-file'
+import { tokenize, type TokenizeJob } from '../../../src-main/datasets/tokenize'
+import { openVocabulary } from '../../../src-main/datasets/vocabulary'
+import { tinyModel } from '../../support/models'
+import { jsonLines } from './reading'
+import { scratchFiles } from './scratch'
+
+const file = scratchFiles()
+let vocabulary: Awaited<ReturnType<typeof openVocabulary>>
+beforeAll(async () => void (vocabulary = await openVocabulary(await tinyModel())))
+afterAll(() => vocabulary[Symbol.asyncDispose]())
+
+let jobs = 0
+function jobFor(name: string, content: string, changes: Partial<TokenizeJob> = {}): TokenizeJob {
+  const outputs = { trainOut: file(`${++jobs}/train`), evalOut: file(`${jobs}/eval`) }
+  const data = { path: file(name, content) }
+  return { format: new ChatFormat(vocabulary), data, evalFraction: 0, maxLength: 2048, seed: 0, ...outputs, ...changes }
+}
+
+function examplesIn(path: string): string[] {
+  using tokens = TokenFile.open(path)
+  return Array.from({ length: tokens.count }, (_, index) => tokens.read(index).tokens.join())
+}
+
+const numbered = (count: number) => Array.from({ length: count }, (_, index) => ({ q: `Q${index}`, a: `A${index}` }))
+
+test('the same rows give the same tokens from CSV, JSON and JSON Lines', async () => {
+  const rows = [{ system: null, instruction: 'Code?', input: null, output: '00000' }]
+  const all = [
+    jobFor('rows.csv', '\ufeffsystem,instruction,input,output\n,Code?,,00000'),
+    jobFor('rows.json', JSON.stringify(rows)),
+    jobFor('rows.jsonl', jsonLines(rows)),
+  ]
+  for (const job of all) await tokenize(job)
+  const prompt = all[0]!.format.prompt({ messages: [{ role: 'user', content: 'Code?' }] })
+  const expected = [...prompt, ...vocabulary.tokenize('00000', true), all[0]!.format.endOfTurn].join()
+  expect(all.map(({ trainOut }) => examplesIn(trainOut))).toEqual([[expected], [expected], [expected]])
+})
+
+test('rows that are cut off or left out are counted and explained', async () => {
+  const long = 'z'.repeat(100)
+  const rows = [{ q: 'a', a: 'b' }, { q: long, a: 'b' }, { q: 'a', a: long }, { q: 'a' }]
+  const { summary, warnings } = await tokenize(jobFor('mixed.jsonl', jsonLines(rows), { maxLength: 40 }))
+  expect(summary).toMatchObject({ train_rows: 2, eval_rows: 0, truncated: 1, dropped: 2, rejected: [{ row: 2 }, { row: 4 }] })
+  expect(warnings).toEqual([
+    'Left out 2 rows of mixed.jsonl. Row 2: Its prompt alone fills the limit of 40 tokens, which leaves nothing to learn.',
+    'Cut off 1 row of mixed.jsonl at 40 tokens, which is `max_length`.',
+  ])
+})
+
+test('with no row left, it fails and writes nothing', async () => {
+  const job = jobFor('long.jsonl', jsonLines(numbered(3)), { maxLength: 8, evalFraction: 0.1 })
+  await expect(tokenize(job)).rejects.toMatchObject({
+    code: 'no_usable_rows',
+    message: expect.stringContaining('None of the 3 rows of long.jsonl can be used. Row 1:'),
+    hint: expect.stringContaining('max_length'),
+  })
+  expect(readdirSync(dirname(job.trainOut))).toEqual([])
+})
+
+test('cancelling writes nothing', async () => {
+  const job = jobFor('cancelled.jsonl', jsonLines(numbered(3)))
+  await expect(tokenize({ ...job, data: { ...job.data, signal: AbortSignal.abort() } })).rejects.toThrow('aborted')
+  expect(existsSync(job.trainOut)).toBe(false)
+})
+
+describe('held-out rows', () => {
+  test('follow the seed, keep their order, and share no row with training', async () => {
+    const content = jsonLines([...numbered(20), ...numbered(20)])
+    const whole = jobFor('twice.jsonl', content)
+    const [first, again, other] = [1, 1, 2].map((seed) => jobFor('twice.jsonl', content, { evalFraction: 0.2, seed }))
+    for (const job of [whole, again, other]) await tokenize(job!)
+    expect((await tokenize(first!)).summary).toMatchObject({ train_rows: 32, eval_rows: 8 })
+
+    const held = examplesIn(first!.evalOut)
+    expect(examplesIn(first!.trainOut)).toEqual(examplesIn(whole.trainOut).filter((row) => !held.includes(row)))
+    expect(readFileSync(again!.evalOut)).toEqual(readFileSync(first!.evalOut))
+    expect(examplesIn(other!.evalOut)).not.toEqual(held)
+    expect(readdirSync(dirname(first!.trainOut)).sort()).toEqual(['eval', 'train'])
+  })
+
+  test('are none in a file of three rows, and the person is told', async () => {
+    const job = jobFor('three.jsonl', jsonLines(numbered(3)), { evalFraction: 0.1 })
+    expect(await tokenize(job)).toMatchObject({ summary: { train_rows: 3 }, warnings: [expect.stringMatching('too few')] })
+    expect(existsSync(job.evalOut)).toBe(false)
+  })
+
+  test('may come from a file with other columns, and a leak is reported', async () => {
+    const job = jobFor('train.csv', 'x,y\nQ0,A0\nQ9,A9', { evalFraction: 0.5 })
+    const map = { prompt: 'x', answer: 'y' }
+    const evalData = { path: file('held.jsonl', jsonLines(numbered(3))), map }
+    expect(await tokenize({ ...job, data: { ...job.data, map }, evalData })).toMatchObject({
+      summary: { train_rows: 2, eval_rows: 3 },
+      warnings: [expect.stringContaining('repeats 1 row of held.jsonl')],
+    })
+  })
+
+  test.each([
+    [1, 0.5, 0],
+    [2, 0.5, 1],
+    [4, 0.1, 0],
+    [5, 0.1, 1],
+    [100, 0.001, 1],
+    [100, 0, 0],
+    [150, 0.1, 15],
+  ])('of %i rows at a share of %f number %i', (rows, fraction, expected) => {
+    expect(chooseHeldOut([...Array(rows).keys()], fraction, 0).size).toBe(expected)
+  })
+
+  test('are one whole group when each has more copies than were wanted', () => {
+    expect(chooseHeldOut([...Array(7).fill(1), ...Array(3).fill(2)], 0.1, 0)).toEqual(new Set([2]))
+  })
+
+  test('always leave rows to train on, whatever the order of the file', () => {
+    const rows = fc.array(fc.nat(6), { minLength: 1, maxLength: 30 })
+    const property = fc.property(rows, fc.integer({ min: 0, max: 50 }), fc.nat(), (keys, percent, seed) => {
+      const held = chooseHeldOut(keys, percent / 100, seed)
+      expect(keys.some((key) => !held.has(key))).toBe(true)
+      expect(chooseHeldOut(keys.toReversed(), percent / 100, seed)).toEqual(held)
+    })
+    fc.assert(property, { seed: 3 })
+  })
+})
