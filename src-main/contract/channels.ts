@@ -48,7 +48,7 @@ export const calls = {
   'runs.list': { input: Nothing, output: z.object({ runs: z.array(Run) }) },
   'runs.show': { input: OneRun, output: RunDetail },
   'runs.estimate': { input: RecipeFields, update: Progress, output: Estimate },
-  /** Returns once the run is queued. Its updates are those of fetching the model. */
+  /** Returns once the run is queued. Its updates are those of fetching the model and tokenizing the data. */
   'runs.start': { input: RecipeFields, update: Progress, output: Run },
   'runs.stop': { input: OneRun, output: Run },
   'runs.remove': { input: OneRun, output: Nothing },
@@ -62,7 +62,8 @@ export const calls = {
       adapter: z.string().optional(),
     }),
     update: Progress,
-    output: Score,
+    /** `rows` were scored, `truncated` of them cut short, and `dropped` more were left out. */
+    output: Score.extend({ rows: z.number(), truncated: z.number(), dropped: z.number() }),
   },
   /** `target` is a run or a model. Cancelling returns the reply so far. */
   'chat.reply': { input: ChatRequest.extend({ target: z.string() }), update: ChatDelta, output: ChatReply },

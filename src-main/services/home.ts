@@ -1,5 +1,5 @@
 import { mkdirSync } from 'node:fs'
-import { mkdtemp, rm } from 'node:fs/promises'
+import { mkdtemp, readdir, rm, stat } from 'node:fs/promises'
 import { homedir } from 'node:os'
 import { join, resolve } from 'node:path'
 
@@ -58,4 +58,17 @@ export function openHome(path = defaultHome()): Home {
 export async function scratchFolder(home: Home): Promise<{ path: string } & AsyncDisposable> {
   const path = await mkdtemp(join(home.scratch, 'work-'))
   return { path, [Symbol.asyncDispose]: () => rm(path, { recursive: true, force: true, maxRetries: 3 }) }
+}
+
+const ABANDONED_AFTER_MS = 2 * 24 * 3600_000
+
+/** Deletes what killed hosts left in the scratch folder. Newer entries may be another host's work in progress. */
+export async function sweepScratch(home: Home): Promise<void> {
+  const names = await readdir(home.scratch).catch(() => [])
+  await Promise.allSettled(
+    names.map(async (name) => {
+      const path = join(home.scratch, name)
+      if (Date.now() - (await stat(path)).mtimeMs > ABANDONED_AFTER_MS) await rm(path, { recursive: true })
+    }),
+  )
 }

@@ -1,5 +1,4 @@
 import type { Model } from '../contract/model'
-import type { Recipe } from '../contract/recipe'
 import { Evaluation, Run, type Step } from '../contract/run'
 import { type Database, write } from './database'
 
@@ -20,14 +19,18 @@ function toColumn(value: unknown): unknown {
   return typeof value === 'object' && value !== null ? JSON.stringify(value) : value
 }
 
+export interface NewRun extends Pick<Run, 'run' | 'name' | 'recipe' | 'data' | 'warnings'> {
+  model: Pick<Model, 'id' | 'name' | 'sha256'>
+}
+
 /** Adds a run to the end of the queue. */
-export function insertRun(db: Database, id: string, name: string, recipe: Recipe, model: Model): void {
+export function insertRun(db: Database, { run, name, recipe, model, data, warnings }: NewRun): void {
   const insert = db.prepare(
-    `INSERT INTO runs (id, name, status, recipe, model_id, model_name, model_sha256, created_at)
-     VALUES (?, ?, 'queued', ?, ?, ?, ?, ?)`,
+    `INSERT INTO runs (id, name, status, recipe, model_id, model_name, model_sha256, data, warnings, created_at)
+     VALUES (?, ?, 'queued', ?, ?, ?, ?, ?, ?, ?)`,
   )
-  const now = new Date().toISOString()
-  write(db, () => insert.run(id, name, JSON.stringify(recipe), model.id, model.name, model.sha256, now))
+  const values = [run, name, recipe, model.id, model.name, model.sha256, data, warnings, new Date().toISOString()]
+  write(db, () => insert.run(...values.map(toColumn)))
 }
 
 export function updateRun(db: Database, id: string, changes: RunChanges): void {
@@ -56,9 +59,20 @@ export function listQueue(db: Database): string[] {
   return db.prepare<[], string>(`SELECT id FROM runs WHERE ${ACTIVE} ORDER BY position`).pluck().all()
 }
 
-/** For each run, a number that changes whenever the run does. */
-export function listRevisions(db: Database): Map<string, number> {
-  return new Map(db.prepare<[], [string, number]>('SELECT id, revision FROM runs ORDER BY position').raw().all())
+/** How far a run's rows have come. `revision` changes whenever the run does. */
+export interface Revision {
+  revision: number
+  lastStep: number
+  lastEvaluation: number
+}
+
+export function listRevisions(db: Database): Map<string, Revision> {
+  const rows = db.prepare<[], Revision & { id: string }>(
+    `SELECT id, revision, steps AS lastStep,
+       (SELECT coalesce(max(step), -1) FROM evaluations WHERE run = runs.id) AS lastEvaluation
+     FROM runs ORDER BY position`,
+  )
+  return new Map(rows.all().map(({ id, ...revision }) => [id, revision]))
 }
 
 /** The SHA-256 of the model file that the run was trained on. */

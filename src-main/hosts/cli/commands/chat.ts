@@ -1,0 +1,81 @@
+import { createInterface } from 'node:readline'
+import type { Command } from 'commander'
+import { type ChatReply, ChatRequest } from '../../../contract/chat'
+import type { Message } from '../../../contract/dataset'
+import { resolveTarget } from '../../../services/targets'
+import { numberIn } from '../arguments'
+import type { Session } from '../session'
+
+interface Options {
+  prompt?: string
+  system?: string
+  temperature?: number
+  maxTokens?: number
+  seed?: number
+}
+
+type Ask = (messages: Message[], signal: AbortSignal) => Promise<ChatReply>
+
+/** Reads a message a line until the input ends. Ctrl-C cuts a reply short, and at the prompt it leaves. */
+async function converse(session: Session, opening: Message[], ask: Ask): Promise<void> {
+  const terminal = process.stdin.isTTY === true && process.stderr.isTTY === true
+  const lines = createInterface({ input: process.stdin, output: terminal ? process.stderr : undefined, terminal })
+  let replying: AbortController | undefined
+  let open = true
+  lines.on('close', () => (open = false))
+  lines.on('SIGINT', () => (replying ? replying.abort() : lines.close()))
+  const prompt = () => open && terminal && lines.prompt()
+
+  const messages = [...opening]
+  const typed = lines[Symbol.asyncIterator]()
+  session.onStop(() => {
+    replying?.abort()
+    lines.close()
+  })
+  if (terminal) session.output.tell('Type a message. Ctrl-C stops a reply, and Ctrl-D leaves.')
+  try {
+    prompt()
+    for await (const content of typed) {
+      if (session.signal.aborted) return
+      if (content.trim() !== '') {
+        messages.push({ role: 'user', content })
+        replying = new AbortController()
+        messages.push({ role: 'assistant', content: (await ask(messages, replying.signal)).text })
+        replying = undefined
+      }
+      prompt()
+    }
+  } finally {
+    lines.close()
+  }
+}
+
+export function addChat(program: Command, session: Session): void {
+  const { output } = session
+  const { shape } = ChatRequest
+  program
+    .command('chat')
+    .description('chat with a run or a model')
+    .argument('<target>', 'a run or a model')
+    .option('--prompt <text>', 'answer this one message and exit')
+    .option('--system <text>', 'a system prompt')
+    .option('--temperature <number>', 'how varied the reply is; 0 takes the likeliest', numberIn(shape.temperature))
+    .option('--max-tokens <count>', 'the longest reply', numberIn(shape.max_tokens))
+    .option('--seed <number>', 'makes a reply repeatable', numberIn(shape.seed))
+    .action(async (target: string, { prompt, system, temperature, maxTokens, seed }: Options) => {
+      const { app, signal } = session
+      // A reply's updates are its text, so a download is shown here, and a wrong name fails before anything is typed.
+      await resolveTarget(app.context, target, { signal, report: (progress) => output.progress(progress) })
+
+      const onUpdate = ({ text }: { text: string }) => (output.json ? output.event('text', { text }) : output.print(text))
+      const ask: Ask = async (messages, signal) => {
+        const request = { target, messages, temperature, max_tokens: maxTokens, seed }
+        const reply = await app.call('chat.reply', request, { signal, onUpdate })
+        output.result(reply, () => '')
+        return reply
+      }
+      const opening: Message[] = system === undefined ? [] : [{ role: 'system', content: system }]
+      if (prompt === undefined) await converse(session, opening, ask)
+      else await ask([...opening, { role: 'user', content: prompt }], signal)
+    })
+}

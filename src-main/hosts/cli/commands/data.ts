@@ -1,0 +1,60 @@
+import { once } from 'node:events'
+import { createReadStream } from 'node:fs'
+import { join } from 'node:path'
+import type { Command } from 'commander'
+import type { ColumnMap, Inspection } from '../../../contract/dataset'
+import { scratchFolder } from '../../../services/home'
+import { absolute, mapOption } from '../arguments'
+import type { Session } from '../session'
+import { describeRejections } from '../summaries'
+import { count, oneLine, table } from '../text'
+
+function describeInspection({ kind, rows, usable, rejected, preview, tokens }: Inspection): string {
+  const messages = preview[0]?.messages.slice(0, 6) ?? []
+  return [
+    `${count(rows, 'row')} of ${kind} data, ${count(usable)} usable.`,
+    ...describeRejections(rejected, rows - usable),
+    tokens &&
+      `${count(tokens.total, 'token')}, ${count(tokens.trained)} of them trained. ` +
+        `The longest row has ${count(tokens.longest)}.`,
+    messages.length > 0 && `\nThe first row:\n${table(messages.map((m) => [m.role, oneLine(m.content, 100)]))}`,
+  ]
+    .filter(Boolean)
+    .join('\n')
+}
+
+export function addData(program: Command, session: Session): void {
+  const { output } = session
+  const data = program.command('data').description('inspect and convert data files')
+
+  data
+    .command('inspect <file>')
+    .description('count the usable rows, and say what is wrong with the others')
+    .addOption(mapOption())
+    .option('--model <model>', "count tokens with this model's tokenizer")
+    .action(async (file: string, { map, model }: { map?: ColumnMap; model?: string }) => {
+      const inspection = await session.call('datasets.inspect', { path: absolute(file), map, model })
+      output.result(inspection, () => describeInspection(inspection))
+    })
+
+  data
+    .command('convert <file>')
+    .description('print the usable rows as JSON Lines')
+    .addOption(mapOption())
+    .action(async (file: string, { map }: { map?: ColumnMap }) => {
+      const { app, signal } = session
+      await using scratch = await scratchFolder(app.home)
+      const out = join(scratch.path, 'rows.jsonl')
+      // Not `session.call`, whose progress events would be mixed with the rows.
+      await app.call('datasets.convert', { path: absolute(file), map, out }, { signal })
+      try {
+        for await (const text of createReadStream(out, { encoding: 'utf8', signal }) as AsyncIterable<string>) {
+          output.print(text)
+          if (process.stdout.writableNeedDrain) await once(process.stdout, 'drain', { signal })
+        }
+      } catch (error) {
+        // A reader that has seen enough, as `head` has, is no failure.
+        if (process.stdout.errored === null && (error as NodeJS.ErrnoException).code !== 'EPIPE') throw error
+      }
+    })
+}

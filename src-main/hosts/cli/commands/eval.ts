@@ -1,0 +1,27 @@
+import type { Command } from 'commander'
+import type { ColumnMap } from '../../../contract/dataset'
+import { mapOption } from '../arguments'
+import type { Session } from '../session'
+import { count, loss } from '../text'
+
+export function addEval(program: Command, session: Session): void {
+  program
+    .command('eval')
+    .description('measure the loss of a run or a model on a file')
+    .argument('<target>', 'a run or a model')
+    .requiredOption('--data <file>', 'the rows to score')
+    .option('--adapter <path>', 'a GGUF adapter to put on the model')
+    .addOption(mapOption())
+    .action(async (target: string, { data, adapter, map }: { data: string; adapter?: string; map?: ColumnMap }) => {
+      const score = await session.call('scores.evaluate', { target, data, adapter, map })
+      session.output.result(score, () =>
+        [
+          `Loss ${loss(score.loss)} over ${count(score.trained_tokens, 'trained token')} in ${count(score.rows, 'row')}.`,
+          score.truncated > 0 && `Cut short: ${count(score.truncated, 'row')}.`,
+          score.dropped > 0 && `Left out: ${count(score.dropped, 'row')}. \`whetstone data inspect\` says why.`,
+        ]
+          .filter(Boolean)
+          .join('\n'),
+      )
+    })
+}

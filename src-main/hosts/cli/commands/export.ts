@@ -1,0 +1,31 @@
+import { type Command, Option } from 'commander'
+import { ExportFormat } from '../../../contract/run'
+import type { Session } from '../session'
+import { count, loss, size } from '../text'
+
+interface Options {
+  format: ExportFormat
+  out?: string
+  overwrite?: boolean
+}
+
+export function addExport(program: Command, session: Session): void {
+  program
+    .command('export <run>')
+    .description("write a run's adapter to a file, and check it by loading it again")
+    .addOption(new Option('--format <format>', 'what to write').choices(ExportFormat.options).default('gguf-lora'))
+    .option('--out <path>', 'a file or a folder (default: the exports folder of the home)')
+    .option('--overwrite', 'replace a file that is already there')
+    .action(async (run: string, { format, out, overwrite }: Options) => {
+      const result = await session.call('exports.create', { run, format, out, overwrite })
+      const { base_loss, trained_loss, exported_loss, rows, held_out } = result.check
+      session.output.result(result, () =>
+        [
+          `Exported ${result.path} (${size(result.bytes)}).`,
+          `Loss on ${count(rows, held_out ? 'held-out row' : 'training row')}: ` +
+            `base ${loss(base_loss)}, trained ${loss(trained_loss)}, exported ${loss(exported_loss)}.`,
+          `Run it in llama.cpp:\n  ${result.command}`,
+        ].join('\n'),
+      )
+    })
+}

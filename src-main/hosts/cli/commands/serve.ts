@@ -1,0 +1,20 @@
+import type { Command } from 'commander'
+import { z } from 'zod'
+import { numberIn } from '../arguments'
+import type { Session } from '../session'
+
+export function addServe(program: Command, session: Session): void {
+  program
+    .command('serve')
+    .description('serve the app to a browser, on this computer or through an SSH tunnel')
+    .option('--port <number>', 'the port on 127.0.0.1 (default: any free one)', numberIn(z.int().min(0).max(65535)))
+    .action(async ({ port }: { port?: number }) => {
+      // No other command should pay for the server's memory.
+      const { startWebHost } = await import('../../web/server')
+      const host = await startWebHost(session.app, { port })
+      session.output.result({ url: host.url }, () => `Open Whetstone at ${host.url}`)
+      session.output.tell('Ctrl-C closes it. A run that it is training stops, and keeps its adapter.')
+      await new Promise<void>((resolve) => session.onStop(resolve))
+      await host.close()
+    })
+}

@@ -1,0 +1,27 @@
+import { Command } from 'commander'
+import { version } from '../../services/doctor'
+import { addChat } from './commands/chat'
+import { addData } from './commands/data'
+import { addDoctor } from './commands/doctor'
+import { addEval } from './commands/eval'
+import { addExport } from './commands/export'
+import { addModel } from './commands/model'
+import { addRuns } from './commands/runs'
+import { addServe } from './commands/serve'
+import { addTrain } from './commands/train'
+import type { Session } from './session'
+
+const commands = [addTrain, addChat, addExport, addEval, addRuns, addModel, addData, addServe, addDoctor]
+
+export function buildProgram(session: Session): Command {
+  const program = new Command('whetstone')
+    .description('Fine-tune the 4-bit model you already run, on the computer you already own.')
+    .version(version())
+    .option('--json', 'print JSON Lines: events, then the result as the last line')
+    .configureHelp({ showGlobalOptions: true })
+    // Mistakes are thrown, and reported like every other failure.
+    .exitOverride()
+    .configureOutput({ outputError: () => {} })
+  for (const add of commands) add(program, session)
+  return program
+}

@@ -1,0 +1,99 @@
+/** Reads a recipe from a YAML file and from `--set`. `parseRecipe` checks the values afterwards. */
+import { createReadStream, existsSync } from 'node:fs'
+import { dirname } from 'node:path'
+import { parseDocument } from 'yaml'
+import { WhetstoneError } from '../../contract/errors'
+import { absolute } from './arguments'
+
+type Fields = Record<string, unknown>
+
+const LIMIT_BYTES = 64 * 1024
+const PATH_KEYS = ['data', 'eval_data']
+const TEXT_KEYS = [...PATH_KEYS, 'model']
+
+const isMap = (value: unknown): value is Fields => typeof value === 'object' && value !== null && !Array.isArray(value)
+
+/** A stream, so that a pipe works too, and an endless one is refused. */
+async function readLimited(path: string): Promise<Buffer> {
+  const pieces: Buffer[] = []
+  let length = 0
+  try {
+    for await (const piece of createReadStream(path) as AsyncIterable<Buffer>) {
+      pieces.push(piece)
+      length += piece.length
+      if (length <= LIMIT_BYTES) continue
+      const hint = 'A recipe is a short YAML file. Give data as `--set data=FILE`.'
+      throw new WhetstoneError('limit_exceeded', `${path} is too long for a recipe: the limit is 64 kB.`, hint)
+    }
+  } catch (error) {
+    // The error of reading a folder does not say which.
+    throw Object.assign(error as Error, { path })
+  }
+  return Buffer.concat(pieces)
+}
+
+/** Windows's editors and shells also save as UTF-16 and Windows-1252. */
+function decode(bytes: Buffer): string {
+  if ((bytes[0] === 0xff && bytes[1] === 0xfe) || (bytes[0] && bytes[1] === 0)) {
+    return new TextDecoder('utf-16le').decode(bytes)
+  }
+  if ((bytes[0] === 0xfe && bytes[1] === 0xff) || bytes[0] === 0) return new TextDecoder('utf-16be').decode(bytes)
+  try {
+    return new TextDecoder('utf-8', { fatal: true }).decode(bytes)
+  } catch {
+    return new TextDecoder('windows-1252').decode(bytes)
+  }
+}
+
+function parseYaml(text: string, source: string): unknown {
+  try {
+    const document = parseDocument(text.replace(/\r\n?/g, '\n'), { logLevel: 'silent' })
+    const fault = document.errors[0] ?? document.warnings[0]
+    if (fault) throw fault
+    return document.toJS({ maxAliasCount: 20 })
+  } catch (error) {
+    const reason = (error as Error).message.split('\n')[0]!.replace(/[:.]$/, '')
+    const hint = "Write one `key: value` on each line, with no tabs. Put a Windows path in 'single quotes'."
+    throw new WhetstoneError('bad_recipe', `${source} is not valid YAML: ${reason}.`, hint)
+  }
+}
+
+/** `model` may also be an id or a hub repository, so it is a path only when it looks like one or is there. */
+function resolvePaths(fields: Fields, folder: string): Fields {
+  const isPath = (key: string, value: string) =>
+    PATH_KEYS.includes(key) ||
+    (key === 'model' && (/^[.~]|^[^/]*\.gguf$/i.test(value) || existsSync(absolute(value, folder))))
+  return Object.fromEntries(
+    Object.entries(fields).map(([key, value]) => [
+      key,
+      typeof value === 'string' && value !== '' && isPath(key, value) ? absolute(value, folder) : value,
+    ]),
+  )
+}
+
+async function readFileFields(path: string): Promise<Fields> {
+  const fields = parseYaml(decode(await readLimited(path)), path)
+  const hint = 'A recipe has one `key: value` on each line, with at least `model` and `data`.'
+  if (fields === null) throw new WhetstoneError('empty_file', `The recipe ${path} is empty.`, hint)
+  if (!isMap(fields)) throw new WhetstoneError('bad_recipe', `${path} is not a recipe.`, hint)
+  return resolvePaths(fields, dirname(path))
+}
+
+function readSetting(key: string, text: string): unknown {
+  // As YAML, `notes #2.csv` would lose its end, and an id such as `12e45678` would be a number.
+  if (TEXT_KEYS.includes(key) && !/^(['"].*|null|~|)$/.test(text)) return text
+  return parseYaml(text, `The value of --set ${key}`)
+}
+
+/** Paths in the file are relative to it, and those in `settings` to the working folder. */
+export async function readRecipe(file: string | undefined, settings: [string, string][]): Promise<Fields> {
+  let fields = file === undefined ? {} : await readFileFields(absolute(file))
+  for (const [key, text] of settings) {
+    const value = readSetting(key, text)
+    const change = key.startsWith('map.')
+      ? { map: { ...(isMap(fields.map) ? fields.map : {}), [key.slice('map.'.length)]: value } }
+      : resolvePaths({ [key]: value }, '.')
+    fields = { ...fields, ...change }
+  }
+  return fields
+}

@@ -1,0 +1,37 @@
+import type { Calls } from '../../contract/channels'
+import { Progress } from '../../contract/progress'
+import type { Input, Output as Result } from '../../contract/protocol'
+import { type App, openApp } from '../../services/app'
+import type { Output } from './output'
+
+/** What one command works with. */
+export class Session {
+  private opened: App | undefined
+
+  constructor(
+    readonly output: Output,
+    /** Aborted by Ctrl-C. */
+    readonly signal: AbortSignal,
+  ) {}
+
+  /** Opened at first use, so that `--help` creates nothing. */
+  get app(): App {
+    return (this.opened ??= openApp())
+  }
+
+  /** Makes a call, showing its progress. Ctrl-C cancels it. */
+  call<Name extends keyof Calls>(name: Name, input: Input<Calls[Name]>): Promise<Result<Calls[Name]>> {
+    const onUpdate = (update: unknown) => this.output.progress(Progress.parse(update))
+    return this.app.call(name, input, { signal: this.signal, onUpdate })
+  }
+
+  /** Calls `listener` at Ctrl-C, or now if that has been pressed. */
+  onStop(listener: () => void): void {
+    if (this.signal.aborted) listener()
+    else this.signal.addEventListener('abort', listener, { once: true })
+  }
+
+  async close(): Promise<void> {
+    await this.opened?.close()
+  }
+}

@@ -1,0 +1,56 @@
+import { readFileSync } from 'node:fs'
+import { statfs } from 'node:fs/promises'
+import { freemem, totalmem } from 'node:os'
+import type { Calls } from '../contract/channels'
+import { toFailure } from '../contract/errors'
+import type { Handlers } from '../contract/protocol'
+import type { Diagnosis } from '../contract/system'
+import { installedPath } from '../formats/installation'
+import type { Context } from './context'
+
+/** About what the smallest useful model needs, to download and convert and to train. */
+const LOW_DISK_MB = 2048
+const LOW_MEMORY_MB = 1024
+
+const megabytes = (bytes: number) => Math.round(bytes / 2 ** 20)
+
+export function version(): string {
+  return (JSON.parse(readFileSync(installedPath('package.json'), 'utf8')) as { version: string }).version
+}
+
+async function probe(context: Context, signal: AbortSignal): Promise<Pick<Diagnosis, 'devices' | 'kernels' | 'problems'>> {
+  try {
+    await using trainer = context.supervisor.start('trainer')
+    return await trainer.call('probe', {}, { signal })
+  } catch (error) {
+    // An engine that cannot start is what a person most needs the doctor for.
+    signal.throwIfAborted()
+    const { message, hint } = toFailure(error)
+    return { devices: [], kernels: 'none', problems: [{ message, hint }] }
+  }
+}
+
+export function doctorHandlers(context: Context): Pick<Handlers<Calls>, 'system.doctor'> {
+  return {
+    async 'system.doctor'(_input, { signal }) {
+      const home = context.home.root
+      const { devices, kernels, problems } = await probe(context, signal)
+      const { bsize, blocks, bavail } = await statfs(home)
+      const disk = { total_mb: megabytes(bsize * blocks), free_mb: megabytes(bsize * bavail) }
+      // A container may be allowed less than the machine has.
+      const total = Math.min(totalmem(), process.constrainedMemory() || Infinity)
+      const memory = { total_mb: megabytes(total), free_mb: megabytes(Math.min(freemem(), total)) }
+
+      if (disk.free_mb < LOW_DISK_MB) {
+        const hint = 'Free some space, or set WHETSTONE_HOME to a folder on another disk.'
+        problems.push({ message: `Only ${disk.free_mb} MB of disk is free for ${home}.`, hint })
+      }
+      // macOS counts its file cache as used, so little is ever "free" there.
+      if (memory.free_mb < LOW_MEMORY_MB && process.platform !== 'darwin') {
+        problems.push({ message: `Only ${memory.free_mb} MB of memory is free.`, hint: 'Close other programs.' })
+      }
+      const threads = context.supervisor.cores
+      return { version: version(), node: process.versions.node, home, devices, kernels, threads, memory, disk, problems }
+    },
+  }
+}

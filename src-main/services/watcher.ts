@@ -1,0 +1,68 @@
+import type { AppEvent } from '../contract/channels'
+import { read } from '../store/database'
+import { listModels } from '../store/models'
+import { findRun, listEvaluations, listRevisions, listSteps, type Revision } from '../store/runs'
+import type { Context } from './context'
+import { interruptOrphans } from './runs/orphans'
+
+const POLL_MS = 500
+
+/** Turns changes to rows into events, so that a run looks the same to every host, whichever one trains it. */
+export class Watcher {
+  private runs: Map<string, Revision> | undefined
+  private models = ''
+  private timer: NodeJS.Timeout | undefined
+
+  constructor(private readonly context: Context) {}
+
+  /** Events tell of what changes from now on. */
+  start(): void {
+    if (this.runs) return
+    this.runs = listRevisions(this.context.db)
+    this.models = this.describeModels()
+    this.timer = setInterval(() => this.poll(), POLL_MS).unref()
+  }
+
+  close(): void {
+    clearInterval(this.timer)
+  }
+
+  /** Emits the runs' events at once. This host calls it after a change of its own. */
+  check(): void {
+    const seen = this.runs
+    if (!seen) return
+    const { db, emit } = this.context
+    const events: AppEvent[] = []
+    this.runs = read(db, () => {
+      const now = listRevisions(db)
+      for (const run of seen.keys()) if (!now.has(run)) events.push({ name: 'run.removed', run })
+      for (const [run, { revision }] of now) {
+        const before = seen.get(run)
+        if (before?.revision === revision) continue
+        const metrics = listSteps(db, run, before?.lastStep)
+        const evaluations = listEvaluations(db, run, before?.lastEvaluation)
+        // Measurements come first, so that whoever sees a run end has seen all of its steps.
+        if (metrics.length + evaluations.length > 0) events.push({ name: 'run.measured', run, metrics, evaluations })
+        events.push({ name: 'run.changed', run: findRun(db, run)! })
+      }
+      return now
+    })
+    for (const event of events) emit(event)
+  }
+
+  private poll(): void {
+    try {
+      interruptOrphans(this.context)
+      this.check()
+      const models = this.describeModels()
+      if (models !== this.models) this.context.emit({ name: 'models.changed' })
+      this.models = models
+    } catch {
+      // The next poll catches up, and any call that needs the database reports what is wrong with it.
+    }
+  }
+
+  private describeModels(): string {
+    return JSON.stringify(listModels(this.context.db))
+  }
+}
