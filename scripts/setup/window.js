@@ -1,0 +1,47 @@
+import { spawn } from 'node:child_process'
+import { existsSync, readFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { hasDisplay } from './machine.js'
+import { runStep } from './steps.js'
+
+/** A failure this soon is one to start, as with a missing system library, and not the end of a session. */
+const START_MS = 10_000
+
+/** @param {string} folder */
+function findBinary(folder) {
+  const record = join(folder, 'path.txt')
+  const binary = existsSync(record) && join(folder, 'dist', readFileSync(record, 'utf8'))
+  return binary && existsSync(binary) ? binary : undefined
+}
+
+/**
+ * Opens the desktop app, and waits until it is closed.
+ * @param {string} root
+ * @returns {Promise<{ status: number } | { obstacle: string }>} its exit status, or why there is no window
+ */
+export async function openWindow(root) {
+  if (!hasDisplay(process.env, process.platform)) return { obstacle: 'There is no display' }
+
+  const folder = join(root, 'node_modules', 'electron')
+  if (!findBinary(folder)) {
+    const command = [process.execPath, join(folder, 'install.js')]
+    await runStep('Downloading Electron (once)', command, { cwd: root, timeout: 10 * 60_000 })
+  }
+  const binary = findBinary(folder)
+  if (!binary) return { obstacle: 'Electron could not be downloaded' }
+
+  // An editor built on Electron sets ELECTRON_RUN_AS_NODE in its terminals, which would start no window.
+  const env = { WHETSTONE_NODE: process.execPath, ...process.env, ELECTRON_RUN_AS_NODE: undefined }
+  const startedAt = Date.now()
+  const child = spawn(binary, [root], { env, stdio: 'inherit' })
+  let askedToEnd = false
+  const pass = () => {
+    askedToEnd = true
+    child.kill('SIGTERM')
+  }
+  process.on('SIGINT', pass).on('SIGTERM', pass)
+  /** @type {number} */
+  const status = await new Promise((resolve) => child.on('error', () => resolve(1)).on('exit', (code) => resolve(code ?? 1)))
+  process.off('SIGINT', pass).off('SIGTERM', pass)
+  return status !== 0 && !askedToEnd && Date.now() - startedAt < START_MS ? { obstacle: 'Electron could not start' } : { status }
+}

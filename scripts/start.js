@@ -1,0 +1,21 @@
+/** `npm start` opens the app, and `npm start -- ARGS` runs the command line. Both set up first. */
+import { join } from 'node:path'
+import { pathToFileURL } from 'node:url'
+import { root, setUp } from './setup/index.js'
+import { say } from './setup/steps.js'
+import { openWindow } from './setup/window.js'
+
+await setUp()
+
+// npm moves to the project's folder, but the paths that a person types start from where they are.
+if (process.env.npm_lifecycle_event === 'start' && process.env.INIT_CWD) process.chdir(process.env.INIT_CWD)
+
+if (process.argv.length === 2) {
+  const outcome = await openWindow(root)
+  if ('status' in outcome) process.exit(outcome.status)
+  say(`${outcome.obstacle}, so Whetstone is serving the same app to your browser instead.`)
+  process.argv.push('serve')
+}
+
+// In this process, since one more would cost memory and come between the command and its signals.
+await import(pathToFileURL(join(root, 'out', 'main', 'cli.js')).href)
