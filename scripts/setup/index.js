@@ -61,7 +61,8 @@ export async function setUp() {
     if (!(error instanceof SetupError)) throw error
     const { message, hint } = error
     say(`Error: ${message}\n${hint}`)
-    if (process.argv.includes('--json')) console.log(JSON.stringify({ error: { code: 'missing_component', message, hint } }))
+    if (process.argv.includes('--json'))
+      console.log(JSON.stringify({ error: { code: 'missing_component', message, hint } }))
     process.exit(1)
   }
 }

@@ -66,7 +66,8 @@ export async function install(root) {
   const modules = lstatSync(join(root, 'node_modules'), { throwIfNoEntry: false })
   const missing = missingPackages(root)
   if (modules?.isSymbolicLink()) {
-    if (missing.length > 0) say(`node_modules is a link, so it is left alone. It lacks: ${missing.slice(0, 5).join(', ')}`)
+    if (missing.length > 0)
+      say(`node_modules is a link, so it is left alone. It lacks: ${missing.slice(0, 5).join(', ')}`)
     return
   }
   if (missing.length > 0) {

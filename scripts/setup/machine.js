@@ -29,7 +29,11 @@ const compilerFixes = {
  */
 export function explainFailure(what, output, platform = process.platform) {
   // A compiler is looked for only after the download of a prebuilt binary has failed, so this comes before the network.
-  if (/not found: make|(g\+\+|c\+\+|cc): (No such file|(command )?not found)|find (Python|VS)\b.*(not|Could)|No Xcode/i.test(output)) {
+  if (
+    /not found: make|(g\+\+|c\+\+|cc): (No such file|(command )?not found)|find (Python|VS)\b.*(not|Could)|No Xcode/i.test(
+      output,
+    )
+  ) {
     return new SetupError(
       `${what}: this machine lacks the tools to compile it.`,
       `${compilerFixes[platform] ?? 'Install a C++ compiler'}, or use Node 22 or newer, which needs none for this.`,

@@ -41,7 +41,11 @@ export async function openWindow(root) {
   }
   process.on('SIGINT', pass).on('SIGTERM', pass)
   /** @type {number} */
-  const status = await new Promise((resolve) => child.on('error', () => resolve(1)).on('exit', (code) => resolve(code ?? 1)))
+  const status = await new Promise((resolve) =>
+    child.on('error', () => resolve(1)).on('exit', (code) => resolve(code ?? 1)),
+  )
   process.off('SIGINT', pass).off('SIGTERM', pass)
-  return status !== 0 && !askedToEnd && Date.now() - startedAt < START_MS ? { obstacle: 'Electron could not start' } : { status }
+  return status !== 0 && !askedToEnd && Date.now() - startedAt < START_MS
+    ? { obstacle: 'Electron could not start' }
+    : { status }
 }

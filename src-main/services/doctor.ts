@@ -18,7 +18,10 @@ export function version(): string {
   return (JSON.parse(readFileSync(installedPath('package.json'), 'utf8')) as { version: string }).version
 }
 
-async function probe(context: Context, signal: AbortSignal): Promise<Pick<Diagnosis, 'devices' | 'kernels' | 'problems'>> {
+async function probe(
+  context: Context,
+  signal: AbortSignal,
+): Promise<Pick<Diagnosis, 'devices' | 'kernels' | 'problems'>> {
   try {
     await using trainer = context.supervisor.start('trainer')
     return await trainer.call('probe', {}, { signal })
@@ -50,7 +53,17 @@ export function doctorHandlers(context: Context): Pick<Handlers<Calls>, 'system.
         problems.push({ message: `Only ${memory.free_mb} MB of memory is free.`, hint: 'Close other programs.' })
       }
       const threads = context.supervisor.cores
-      return { version: version(), node: process.versions.node, home, devices, kernels, threads, memory, disk, problems }
+      return {
+        version: version(),
+        node: process.versions.node,
+        home,
+        devices,
+        kernels,
+        threads,
+        memory,
+        disk,
+        problems,
+      }
     },
   }
 }

@@ -35,7 +35,11 @@ test.each([
 })
 
 test('a window needs a display', () => {
-  expect([{}, { DISPLAY: ':0' }, { WAYLAND_DISPLAY: 'w' }].map((env) => hasDisplay(env, 'linux'))).toEqual([false, true, true])
+  expect([{}, { DISPLAY: ':0' }, { WAYLAND_DISPLAY: 'w' }].map((env) => hasDisplay(env, 'linux'))).toEqual([
+    false,
+    true,
+    true,
+  ])
   expect([{}, { SSH_CONNECTION: 'x' }].map((env) => hasDisplay(env, 'darwin'))).toEqual([true, false])
 })
 
@@ -63,7 +67,8 @@ test('a linked node_modules is left alone, whatever it lacks', async () => {
 test('the build is stale when an output is missing, or a source has changed or gone since', () => {
   using root = temporaryFolder()
   const outputs = ['out/main/cli.js', 'out/preload/preload.cjs', 'out/renderer/index.html']
-  const stamp = (time: number, ...paths: string[]) => paths.forEach((path) => utimesSync(join(root.path, path), time, time))
+  const stamp = (time: number, ...paths: string[]) =>
+    paths.forEach((path) => utimesSync(join(root.path, path), time, time))
   put(root.path, 'src-main/a.ts')
   stamp(100, 'src-main', 'src-main/a.ts')
   expect(isStale(root.path)).toBe(true)

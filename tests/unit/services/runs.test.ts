@@ -21,7 +21,8 @@ afterAll(async () => {
   await app.close()
 })
 
-const start = async (host: App, changes = {}) => (await host.call('runs.start', { recipe: { ...recipe, ...changes } })).run
+const start = async (host: App, changes = {}) =>
+  (await host.call('runs.start', { recipe: { ...recipe, ...changes } })).run
 const show = (run: string) => app.call('runs.show', { run })
 const until = (run: string, holds: (run: RunDetail) => boolean) =>
   eventually(async () => {
@@ -62,7 +63,8 @@ describe('a finished run', () => {
   })
 
   test('scores better than its model, and as its model does with its adapter', async () => {
-    const score = (target: string, adapter?: string) => app.call('scores.evaluate', { target, adapter, data: recipe.data })
+    const score = (target: string, adapter?: string) =>
+      app.call('scores.evaluate', { target, adapter, data: recipe.data })
     const trained = await score(run.run)
     expect(trained).toMatchObject({ rows: 20, dropped: 0 })
     expect(trained.loss).toBeLessThan((await score(recipe.model)).loss)

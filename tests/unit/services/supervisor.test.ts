@@ -27,7 +27,9 @@ function start(body: string, node = process.execPath) {
 
 describe('a worker', () => {
   test('reports, answers, prints to its log, and ends without a crash when it is disposed of', async () => {
-    const { worker, log } = start(`print('chatter'); send({ type: 'update', update: 1 }); send({ type: 'output', output: 'done' })`)
+    const { worker, log } = start(
+      `print('chatter'); send({ type: 'update', update: 1 }); send({ type: 'output', output: 'done' })`,
+    )
     const updates: number[] = []
     expect(await worker.call('work', {}, { onUpdate: (update) => updates.push(update) })).toBe('done')
     await worker[Symbol.asyncDispose]()
@@ -58,7 +60,9 @@ describe('a worker', () => {
   })
 
   test('has its memory counted with that of the host', async () => {
-    await using worker = start(`globalThis.held = Buffer.alloc(300 * 2 ** 20, 1); send({ type: 'output', output: '' })`).worker
+    await using worker = start(
+      `globalThis.held = Buffer.alloc(300 * 2 ** 20, 1); send({ type: 'output', output: '' })`,
+    ).worker
     using memory = new PeakMemory(worker)
     await worker.call('work', {})
     const peak = await memory.sample()

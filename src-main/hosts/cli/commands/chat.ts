@@ -67,7 +67,8 @@ export function addChat(program: Command, session: Session): void {
       // A reply's updates are its text, so a download is shown here, and a wrong name fails before anything is typed.
       await resolveTarget(app.context, target, { signal, report: (progress) => output.progress(progress) })
 
-      const onUpdate = ({ text }: { text: string }) => (output.json ? output.event('text', { text }) : output.print(text))
+      const onUpdate = ({ text }: { text: string }) =>
+        output.json ? output.event('text', { text }) : output.print(text)
       const ask: Ask = async (messages, signal) => {
         const request = { target, messages, temperature, max_tokens: maxTokens, seed }
         const reply = await app.call('chat.reply', request, { signal, onUpdate })

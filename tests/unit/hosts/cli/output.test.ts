@@ -27,7 +27,11 @@ test('no text puts a control character on the terminal, and JSON still carries i
 
 test('a terminal gets a bar that fits, with the time left at the speed since the stage began', () => {
   const { printed, output } = open(false, { isTTY: true, columns: 70 })
-  const download = { label: 'Downloading a file that has a very long name', total: 100 * 2 ** 20, unit: 'bytes' } as const
+  const download = {
+    label: 'Downloading a file that has a very long name',
+    total: 100 * 2 ** 20,
+    unit: 'bytes',
+  } as const
   output.progress({ ...download, done: 40 * 2 ** 20 })
   vi.advanceTimersByTime(2000)
   output.progress({ ...download, done: 50 * 2 ** 20 })
