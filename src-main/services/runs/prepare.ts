@@ -1,5 +1,5 @@
 /** Turns a recipe into token files. It happens before a run is queued, so that bad input never becomes a run. */
-import { constants } from 'node:fs'
+import { constants, existsSync } from 'node:fs'
 import { access, stat } from 'node:fs/promises'
 import { resolve } from 'node:path'
 import { WhetstoneError } from '../../contract/errors'
@@ -9,6 +9,8 @@ import type { CallContext } from '../../contract/protocol'
 import { parseRecipe, type Recipe } from '../../contract/recipe'
 import type { DataSummary } from '../../contract/run'
 import type { Job } from '../../contract/workers/trainer'
+import { noUsableRows } from '../../datasets/rows'
+import { listModels } from '../../store/models'
 import type { Context } from '../context'
 import { resolveModel } from '../models/resolve'
 import { tokenFiles } from './files'
@@ -43,8 +45,21 @@ export async function prepare(
   const recipe = parseRecipe(fields)
   recipe.data = await checkFile(recipe.data)
   if (recipe.eval_data) recipe.eval_data = await checkFile(recipe.eval_data)
+  if (mayDownload(context, recipe.model)) await checkRows(context, recipe, call)
   const model = await resolveModel(context, recipe.model, { quant: recipe.quant, ...call })
   return tokenize(context, recipe, model, folder, call)
+}
+
+function mayDownload({ db }: Context, model: string): boolean {
+  return !existsSync(model) && !listModels(db).some(({ id, source }) => model === id || model === source)
+}
+
+/** Tokenizing would find the same faults, but only once the model is there. */
+async function checkRows(context: Context, recipe: Recipe, { signal, report }: CallContext<Progress>): Promise<void> {
+  await using reader = context.supervisor.start('reader')
+  const source = { path: recipe.data, map: recipe.map }
+  const { rows, usable, rejected } = await reader.call('inspect', source, { signal, onUpdate: report })
+  if (usable === 0) throw noUsableRows(source, rows, rejected)
 }
 
 /** Writes the token files into `folder`. */
@@ -55,15 +70,14 @@ export async function tokenize(
   folder: string,
   { signal, report }: CallContext<Progress>,
 ): Promise<Prepared> {
-  const { data, eval_data, eval_fraction, map, seed } = recipe
+  const { data, eval_data, eval_fraction, map, max_length, seed } = recipe
   const files = tokenFiles(folder)
   await using reader = context.supervisor.start('reader')
   using memory = new PeakMemory(reader)
   const { summary, warnings } = await reader.call(
     'tokenize',
     {
-      ...{ data, eval_data, eval_fraction, map, seed },
-      max_length: Math.min(recipe.max_length, model.context_length || Infinity),
+      ...{ data, eval_data, eval_fraction, map, max_length, seed },
       model: model.path,
       train_out: files.train,
       eval_out: files.eval,
