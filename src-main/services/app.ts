@@ -1,7 +1,9 @@
 import { type AppEvent, type Calls, calls } from '../contract/channels'
 import type { CallOptions, Handler, Handlers, Input, Output, Update } from '../contract/protocol'
 import { openDatabase } from '../store/database'
+import { chatHandlers } from './chat'
 import type { Context } from './context'
+import { datasetHandlers } from './datasets'
 import { type Home, openHome } from './home'
 import { modelHandlers } from './models/handlers'
 import { Supervisor } from './supervisor'
@@ -35,6 +37,8 @@ export function openApp(options: { home?: string } = {}): App {
 
   const handlers = {
     ...modelHandlers(context),
+    ...datasetHandlers(context),
+    ...chatHandlers(context),
     // Each service adds its line here.
   } as Handlers<Calls>
 
