@@ -4,9 +4,15 @@ import { openDatabase } from '../store/database'
 import { chatHandlers } from './chat'
 import type { Context } from './context'
 import { datasetHandlers } from './datasets'
-import { type Home, openHome } from './home'
+import { doctorHandlers } from './doctor'
+import { exportHandlers } from './exports'
+import { type Home, openHome, sweepScratch } from './home'
 import { modelHandlers } from './models/handlers'
+import { runHandlers } from './runs/handlers'
+import { RunQueue } from './runs/queue'
+import { scoreHandlers } from './scores'
 import { Supervisor } from './supervisor'
+import { Watcher } from './watcher'
 
 /** The services on one home folder. Each host opens one. */
 export interface App {
@@ -34,16 +40,24 @@ export function openApp(options: { home?: string } = {}): App {
     supervisor: new Supervisor(home.logs),
     emit: (event) => listeners.forEach((listener) => listener(event)),
   }
+  const watcher = new Watcher(context)
+  const queue = new RunQueue(context, watcher)
 
-  const handlers = {
+  const handlers: Handlers<Calls> = {
     ...modelHandlers(context),
     ...datasetHandlers(context),
+    ...runHandlers(context, queue, watcher),
+    ...scoreHandlers(context),
     ...chatHandlers(context),
-    // Each service adds its line here.
-  } as Handlers<Calls>
+    ...exportHandlers(context),
+    ...doctorHandlers(context),
+  }
+  void sweepScratch(home)
 
   let closing: Promise<void> | undefined
   const close = async () => {
+    await queue.close()
+    watcher.close()
     await context.supervisor[Symbol.asyncDispose]()
     context.db.close()
   }
@@ -58,6 +72,7 @@ export function openApp(options: { home?: string } = {}): App {
     },
     subscribe(listener) {
       listeners.add(listener)
+      watcher.start()
       return () => void listeners.delete(listener)
     },
     close: () => (closing ??= close()),
