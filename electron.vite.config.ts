@@ -40,6 +40,11 @@ export default defineConfig({
     root: fromRoot('src-renderer'),
     resolve: { alias: { '@contract': fromRoot('src-main/contract') } },
     plugins: [react()],
-    build: { minify: true, rolldownOptions: { input: fromRoot('src-renderer/index.html') } },
+    // The page loads from this computer's own disk, so one bundle costs nothing.
+    build: {
+      minify: true,
+      chunkSizeWarningLimit: 2000,
+      rolldownOptions: { input: fromRoot('src-renderer/index.html') },
+    },
   },
 })

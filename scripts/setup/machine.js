@@ -21,6 +21,14 @@ const compilerFixes = {
   linux: 'Install g++, make and python3 (on Debian or Ubuntu, `sudo apt install build-essential python3`)',
 }
 
+/** What node-gyp and make print when a tool is not there. */
+const NO_COMPILER = [
+  /not found: make/,
+  /\b(g\+\+|c\+\+|cc): (No such file|(command )?not found)/,
+  /Could not find any (Python|Visual Studio) installation/,
+  /No Xcode/,
+]
+
 /**
  * Finds the cause of a failed step in what it printed.
  * @param {string} what
@@ -29,11 +37,7 @@ const compilerFixes = {
  */
 export function explainFailure(what, output, platform = process.platform) {
   // A compiler is looked for only after the download of a prebuilt binary has failed, so this comes before the network.
-  if (
-    /not found: make|(g\+\+|c\+\+|cc): (No such file|(command )?not found)|find (Python|VS)\b.*(not|Could)|No Xcode/i.test(
-      output,
-    )
-  ) {
+  if (NO_COMPILER.some((sign) => sign.test(output))) {
     return new SetupError(
       `${what}: this machine lacks the tools to compile it.`,
       `${compilerFixes[platform] ?? 'Install a C++ compiler'}, or use Node 22 or newer, which needs none for this.`,

@@ -44,11 +44,14 @@ test('the quickstart downloads the model, and teaches it the style of the sample
   expect((await whetstone('model', 'list')).models).toMatchObject([{ source: repository, quant: 'q4_k_m' }])
 
   const ask = ['--prompt', question, '--temperature', '0', '--max-tokens', '80']
-  expect(await whetstone('chat', trained.run, ...ask)).toEqual({ text: expect.stringMatching(/^Bench note:/), stopped: true })
+  expect(await whetstone('chat', trained.run, ...ask)).toEqual({
+    text: expect.stringMatching(/^Bench note:/),
+    stopped: true,
+  })
   expect((await whetstone('chat', repository, ...ask)).text).not.toContain('Bench note')
 })
 
-test("llama.cpp loads our converted model and our adapter, and the adapter changes its answer", async (context) => {
+test('llama.cpp loads our converted model and our adapter, and the adapter changes its answer', async (context) => {
   const programs = folderIn('WHETSTONE_LLAMA_BIN', context)
   const model = await whetstone('model', 'add', repository)
   const { path, check } = await whetstone('export', trained.run, '--out', join(folder.path, 'adapter.gguf'))

@@ -16,7 +16,12 @@ const code = (value: unknown) => `\`${value}\``
 /** The cells of each table row that starts with code. */
 function rowsOf(markdown: string): string[][] {
   const rows = markdown.split('\n').filter((line) => line.startsWith('| `'))
-  return rows.map((row) => row.split('|').slice(1, -1).map((cell) => cell.trim()))
+  return rows.map((row) =>
+    row
+      .split('|')
+      .slice(1, -1)
+      .map((cell) => cell.trim()),
+  )
 }
 
 function describeValues(field: z.core.JSONSchema.JSONSchema): string {

@@ -1,13 +1,14 @@
 /** Reads a recipe from a YAML file and from `--set`. `parseRecipe` checks the values afterwards. */
 import { createReadStream, existsSync } from 'node:fs'
 import { dirname } from 'node:path'
-import { parseDocument } from 'yaml'
+import { Lexer, parseDocument, Parser } from 'yaml'
 import { WhetstoneError } from '../../contract/errors'
 import { absolute } from './arguments'
 
 type Fields = Record<string, unknown>
 
 const LIMIT_BYTES = 64 * 1024
+const LIMIT_DEPTH = 16
 const PATH_KEYS = ['data', 'eval_data']
 const TEXT_KEYS = [...PATH_KEYS, 'model']
 
@@ -45,9 +46,23 @@ function decode(bytes: Buffer): string {
   }
 }
 
-function parseYaml(text: string, source: string): unknown {
+/** The library builds a document by recursion, and V8 aborts the process if the stack ends inside a regular expression. */
+function checkDepth(text: string, source: string): void {
+  const parser = new Parser()
+  for (const lexeme of new Lexer().lex(text)) {
+    Array.from(parser.next(lexeme))
+    // Beside the open collections, the stack holds the document and the latest scalar.
+    if (parser.stack.length <= LIMIT_DEPTH + 2) continue
+    const hint = 'A recipe is a flat map, with one `key: value` on each line.'
+    throw new WhetstoneError('limit_exceeded', `${source} is nested more than ${LIMIT_DEPTH} levels deep.`, hint)
+  }
+}
+
+function parseYaml(written: string, source: string): unknown {
+  const text = written.replace(/\r\n?/g, '\n')
+  checkDepth(text, source)
   try {
-    const document = parseDocument(text.replace(/\r\n?/g, '\n'), { logLevel: 'silent' })
+    const document = parseDocument(text, { logLevel: 'silent' })
     const fault = document.errors[0] ?? document.warnings[0]
     if (fault) throw fault
     return document.toJS({ maxAliasCount: 20 })

@@ -52,7 +52,7 @@ test.each([
   ['rank: 4\nrank: 8', 'bad_recipe', /unique at line 2/],
   ['map:\n\tprompt: Q', 'bad_recipe', /Tabs.*line 2/],
   ['rank: !!js/function 4', 'bad_recipe', /tag/],
-  ['['.repeat(60_000), 'bad_recipe', /not valid YAML/],
+  ...['[', '{a: ', '- ', '? ', 'a: '].map((open) => [open.repeat(15_000), 'limit_exceeded', /16 levels/] as const),
   ['#'.repeat(70_000), 'limit_exceeded', /64 kB/],
 ])('bad recipe %# is refused with its cause', async (content, code, message) => {
   await expect(read(content)).rejects.toMatchObject({ code, message: expect.stringMatching(message) })
