@@ -75,6 +75,16 @@ export function toFailure(error: unknown): Failure {
       return { code: 'not_found', message: `${path} does not exist.`, hint: 'Check the path.' }
     case 'EISDIR':
       return { code: 'unreadable_file', message: `${path} is a folder.`, hint: 'Name a file instead.' }
+    case 'EEXIST':
+      return { code: 'already_exists', message: `A file is in the way at ${path}.`, hint: 'Choose another place.' }
+    case 'ENAMETOOLONG':
+      return {
+        code: 'bad_request',
+        message: `The path ${path.slice(0, 200)}… is too long.`,
+        hint: 'Use a shorter one.',
+      }
+    case 'ELOOP':
+      return { code: 'not_found', message: `${path} is a link that leads in a circle.`, hint: 'Check the path.' }
     case 'EACCES':
     case 'EPERM':
     case 'EROFS':

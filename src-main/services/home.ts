@@ -2,6 +2,7 @@ import { mkdirSync } from 'node:fs'
 import { mkdtemp, readdir, rm, stat } from 'node:fs/promises'
 import { homedir } from 'node:os'
 import { join, resolve } from 'node:path'
+import { toFailure, WhetstoneError } from '../contract/errors'
 
 /** Where everything is stored. Every path is absolute, and every folder exists. */
 export interface Home {
@@ -31,14 +32,21 @@ export function defaultHome(): string {
   return join(XDG_DATA_HOME || join(homedir(), '.local', 'share'), 'whetstone')
 }
 
-export function openHome(path = defaultHome()): Home {
-  const root = resolve(path)
-  // A person's data is theirs alone on a shared machine.
-  mkdirSync(root, { recursive: true, mode: 0o700 })
-  const folder = (name: string) => {
-    mkdirSync(join(root, name), { recursive: true })
-    return join(root, name)
+function makeFolder(path: string): string {
+  try {
+    // A person's data is theirs alone on a shared machine.
+    mkdirSync(path, { recursive: true, mode: 0o700 })
+    return path
+  } catch (cause) {
+    const { code, message } = toFailure(cause)
+    const hint = 'Set WHETSTONE_HOME to a folder that you can write to, with room for models.'
+    throw new WhetstoneError(code, `The home folder could not be made. ${message}`, hint, { cause })
   }
+}
+
+export function openHome(path = defaultHome()): Home {
+  const root = makeFolder(resolve(path))
+  const folder = (name: string) => makeFolder(join(root, name))
   return {
     root,
     database: join(root, 'whetstone.db'),

@@ -103,6 +103,14 @@ export class Worker<Calls extends CallMap> implements Disposable, AsyncDisposabl
         `Try again. If memory was short, ${LESS_MEMORY}.`,
       )
     }
+    // A worker ignores these once it has started, so this is a Ctrl-C that reached it while it was loading.
+    if (signal === 'SIGINT' || signal === 'SIGTERM' || signal === 'SIGHUP') {
+      return new WhetstoneError(
+        'cancelled',
+        `The ${name} process was stopped (${signal}).`,
+        'Start it again when ready.',
+      )
+    }
     const lines = this.tail.split('\n').map((line) => line.trim().slice(0, 300))
     const shortage = lines.findLast((line) => OUT_OF_MEMORY.test(line))
     if (shortage) {

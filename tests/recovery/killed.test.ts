@@ -5,6 +5,7 @@ import type { AppEvent } from '../../src-main/contract/channels'
 import type { RunStatus } from '../../src-main/contract/run'
 import { openTestApp } from '../support/app'
 import { eventually, resultOf, settings, startCli } from '../support/cli'
+import { tinyModel } from '../support/models'
 import { endless, tinyRecipe } from '../support/recipes'
 
 const app = openTestApp()
@@ -69,6 +70,16 @@ test('a killed host leaves an interrupted run and no worker, and the run behind 
   expect(heard).toContainEqual({ name: 'run.changed', run: expect.objectContaining({ run, status: 'interrupted' }) })
   await eventually(() => expect(workers.filter(isRunning)).toEqual([]))
   expect(await scores(run)).toBeLessThan(await scores(recipe.model))
+})
+
+test('a run whose model file is replaced while it waits fails, and does not train on the new one', async () => {
+  const model = join(app.folder, 'replaced.gguf')
+  copyFileSync(await tinyModel('f16'), model)
+  const ahead = await start(endless)
+  const waiting = await start({ model })
+  copyFileSync(recipe.model, model)
+  await app.call('runs.stop', { run: ahead })
+  expect(await reaches(waiting, 'failed')).toMatchObject({ steps: 0, failure: { code: 'bad_model' } })
 })
 
 test('an adapter is refused once the file of its model has changed', async () => {

@@ -7,7 +7,7 @@ import { loss } from './text'
 function showStatus(output: Output, run: Run, latest: Step | undefined): void {
   const stage = (label: string) => output.status({ label, share: null, detail: '', secondsLeft: null })
   if (run.progress) return output.progress(run.progress)
-  if (run.status === 'queued') return stage('Waiting for an earlier run to end')
+  if (run.status === 'queued') return stage('Waiting for its turn (see `whetstone runs list`)')
   if (run.status === 'preparing') return stage('Loading the model')
   const total = run.total_steps
   output.status({

@@ -16,7 +16,7 @@ const commands = [addTrain, addChat, addExport, addEval, addRuns, addModel, addD
 export function buildProgram(session: Session): Command {
   const program = new Command('whetstone')
     .description('Fine-tune the 4-bit model you already run, on the computer you already own.')
-    .version(version())
+    .version(version(), '--version')
     .option('--json', 'print JSON Lines: events, then the result as the last line')
     .configureHelp({ showGlobalOptions: true })
     // Mistakes are thrown, and reported like every other failure.

@@ -87,6 +87,10 @@ function resolvePaths(fields: Fields, folder: string): Fields {
 }
 
 async function readFileFields(path: string): Promise<Fields> {
+  if (/\.(csv|tsv|jsonl|ndjson|gguf)$/i.test(path)) {
+    const hint = 'Without a recipe file, run `whetstone train --set model=MODEL --set data=FILE`.'
+    throw new WhetstoneError('bad_recipe', `${path} is not a recipe, which is a YAML file.`, hint)
+  }
   const fields = parseYaml(decode(await readLimited(path)), path)
   const hint = 'A recipe has one `key: value` on each line, with at least `model` and `data`.'
   if (fields === null) throw new WhetstoneError('empty_file', `The recipe ${path} is empty.`, hint)
@@ -102,6 +106,10 @@ function readSetting(key: string, text: string): unknown {
 
 /** Paths in the file are relative to it, and those in `settings` to the working folder. */
 export async function readRecipe(file: string | undefined, settings: [string, string][]): Promise<Fields> {
+  if (file === undefined && settings.length === 0) {
+    const hint = 'Name a recipe file, or run `whetstone train --set model=MODEL --set data=FILE`.'
+    throw new WhetstoneError('bad_recipe', 'There is no recipe to train from.', hint)
+  }
   let fields = file === undefined ? {} : await readFileFields(absolute(file))
   for (const [key, text] of settings) {
     const value = readSetting(key, text)

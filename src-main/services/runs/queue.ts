@@ -7,6 +7,7 @@ import type { Run } from '../../contract/run'
 import { tryLock } from '../../store/lock'
 import { findRun, insertRun, listQueue, type RunChanges, updateRun } from '../../store/runs'
 import type { Context } from '../context'
+import { resolveModel } from '../models/resolve'
 import type { Watcher } from '../watcher'
 import { runFiles } from './files'
 import { interruptOrphans } from './orphans'
@@ -84,6 +85,10 @@ export class RunQueue {
     let ending: RunChanges
     try {
       await this.waitForTurn(id, stop.signal)
+      updateRun(context.db, id, { status: 'preparing' })
+      this.watcher.check()
+      // The wait may have been hours, and the model's file may have changed in them.
+      await resolveModel(context, prepared.model.id, { signal: stop.signal })
       ending = await train(context, id, prepared, stop.signal, () => this.watcher.check())
     } catch (error) {
       const failure = toFailure(error)

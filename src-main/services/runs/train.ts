@@ -54,8 +54,6 @@ export async function train(
     }
   }
 
-  updateRun(db, id, { status: 'preparing' })
-  onStored()
   try {
     const onUpdate = (update: TrainUpdate) => {
       store(update)

@@ -54,6 +54,12 @@ describe('a worker', () => {
     expect(readFileSync(log, 'utf8')).toMatch(message)
   })
 
+  test.skipIf(process.platform === 'win32')('that Ctrl-C reaches while it loads is cancelled', async () => {
+    const { worker } = start('')
+    process.kill(worker.pid!, 'SIGINT')
+    await expect(worker.call('work', {})).rejects.toMatchObject({ code: 'cancelled' })
+  })
+
   test('that has no Node to run on says how to name one', async () => {
     const { worker } = start('', join(folder.path, 'no-node'))
     await expect(worker.call('work', {})).rejects.toMatchObject({ hint: expect.stringContaining('WHETSTONE_NODE') })

@@ -135,12 +135,20 @@ test.each([
   [['serve', '--port', 'eighty'], 'bad_request', /must be a number/],
   [['data', 'inspect', 'a.csv', '--map', 'reply=2'], 'bad_request', /system, prompt, answer/],
   [['train', '--set', 'learning_rat=1'], 'bad_recipe', /"learning_rate"/],
+  [['train'], 'bad_recipe', /--set model=MODEL/],
+  [['train', 'rows.csv'], 'bad_recipe', /--set data=FILE/],
+  [['data', 'inspect', `${'n'.repeat(300)}.csv`], 'bad_request', /too long/],
   [['train', 'absent.yaml'], 'not_found', /absent\.yaml does not exist/],
   [['chat', 'run-0'], 'not_found', /no run "run-0"/],
 ])('%j exits 2, with the error as the last line', async (args, code, words) => {
   const { status, last } = await runCli(home, [...args, '--json'])
   expect([status, last.error.code]).toEqual([2, code])
   expect(`${last.error.message} ${last.error.hint}`).toMatch(words)
+})
+
+test('a home that cannot be made says how to choose another', async () => {
+  const { status, last } = await runCli(file, ['runs', 'list', '--json'])
+  expect([status, last.error.hint]).toEqual([2, expect.stringContaining('WHETSTONE_HOME')])
 })
 
 test('without --json an error goes to standard error', async () => {
