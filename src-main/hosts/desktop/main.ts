@@ -1,27 +1,15 @@
 /** The desktop host's lifecycle. All that it shows and does sits below it, shared with the web host. */
 import { mkdirSync } from 'node:fs'
 import { join } from 'node:path'
-import { app, type BrowserWindow, dialog, Menu, powerSaveBlocker } from 'electron'
+import { app, type BrowserWindow, dialog, Menu } from 'electron'
 import { toFailure } from '../../contract/errors'
-import { isActive } from '../../contract/run'
 import { type App, openApp } from '../../services/app'
 import { openHome } from '../../services/home'
 import { registerPageScheme, servePage } from './page'
+import { askBeforeClosing, followOwnRuns } from './training'
 import { openWindow } from './window'
 
 const isMac = process.platform === 'darwin'
-
-/** A computer that is left to train would otherwise go to sleep. Its screen still may. */
-function stayAwakeWhileTraining(services: App): void {
-  const blockers = new Map<string, number>()
-  services.subscribe((event) => {
-    if (event.name !== 'run.changed') return
-    const { run, status } = event.run
-    const blocker = blockers.get(run)
-    if (isActive(status)) blockers.set(run, blocker ?? powerSaveBlocker.start('prevent-app-suspension'))
-    else if (blocker !== undefined && blockers.delete(run)) powerSaveBlocker.stop(blocker)
-  })
-}
 
 /** Holds the quit back until a run in progress has stopped and saved its adapter. */
 function closeBeforeQuitting(services: App): void {
@@ -48,14 +36,15 @@ async function start(): Promise<void> {
   if (!app.requestSingleInstanceLock()) return app.quit()
 
   await app.whenReady()
-  const services = openApp()
+  const { services, isTraining } = followOwnRuns(openApp())
   closeBeforeQuitting(services)
-  stayAwakeWhileTraining(services)
   servePage()
   const menus = [isMac ? 'appMenu' : 'fileMenu', 'editMenu', 'viewMenu', 'windowMenu'] as const
   Menu.setApplicationMenu(Menu.buildFromTemplate(menus.map((role) => ({ role }))))
 
   let window: BrowserWindow = openWindow(services)
+  // On macOS an app outlives its window, and so does a run.
+  if (!isMac) askBeforeClosing(window, isTraining)
   let quitting = false
   const showWindow = () => {
     if (quitting) return
@@ -66,7 +55,6 @@ async function start(): Promise<void> {
   app.on('will-quit', () => (quitting = true))
   app.on('activate', showWindow)
   app.on('second-instance', showWindow)
-  // On macOS an app outlives its window, and so does a run.
   app.on('window-all-closed', () => isMac || app.quit())
 }
 

@@ -32,10 +32,10 @@ export interface WebHostOptions {
   uploadLimit?: number
 }
 
-async function listen(server: Server, port: number): Promise<number> {
+async function listen(server: Server, port: number): Promise<AddressInfo> {
   try {
     await once(server.listen(port, '127.0.0.1'), 'listening')
-    return (server.address() as AddressInfo).port
+    return server.address() as AddressInfo
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException
     const hint = 'Choose another with --port.'
@@ -92,9 +92,9 @@ export async function startWebHost(app: App, options: WebHostOptions = {}): Prom
   })
 
   await uploads.removeStale()
-  const port = await listen(server, options.port ?? 0)
+  const { address, port } = await listen(server, options.port ?? 0)
   return {
-    url: `http://127.0.0.1:${port}/?token=${token}`,
+    url: `http://${address}:${port}/?token=${token}`,
     async close() {
       const closed = new Promise((resolve) => server.close(resolve))
       for (const socket of sockets.clients) socket.terminate()
