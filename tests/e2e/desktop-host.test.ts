@@ -1,0 +1,140 @@
+/** The built desktop bundles against the stand-in for `electron`: the window's guards, and the app's lifecycle. */
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import type { HandlerDetails } from 'electron'
+import { expect, onTestFinished, test } from 'vitest'
+import { channel } from '../../src-main/hosts/desktop/channel'
+import { temporaryFolder } from '../support/app'
+import { eventually, resultOf, settings, startCli } from '../support/cli'
+import { tinyModel } from '../support/models'
+import { endless, tinyRecipe, writeSums } from '../support/recipes'
+import { dropFiles, shows } from './support/browser'
+import { startMainBundle } from './support/electron/main'
+import { prevented, type Sender } from './support/electron/window'
+import { openStandIn } from './support/hosts'
+import { screenOf } from './support/screen'
+
+const ownPage: Sender = { origin: 'whetstone://app', parent: null }
+
+function newHome() {
+  const folder = temporaryFolder()
+  onTestFinished(() => folder[Symbol.dispose]())
+  return { folder: folder.path, home: join(folder.path, 'home') }
+}
+
+async function open() {
+  const { folder, home } = newHome()
+  const host = await openStandIn(home)
+  onTestFinished(async () => host[Symbol.asyncDispose]())
+  const screen = screenOf(host.page)
+  await screen.button(/Workshop advice/).waitFor()
+  return { ...host, ...screen, folder, home }
+}
+
+test('the window is sandboxed and isolated, and its page gets three functions', async () => {
+  const { electron, window, page, errors } = await open()
+  expect(electron.sandboxed).toBe(true)
+  const { webPreferences, icon } = window.options
+  expect(webPreferences).toMatchObject({ sandbox: true, contextIsolation: true, nodeIntegration: false })
+  expect(existsSync(icon as string)).toBe(true)
+  expect(await page.evaluate('Object.keys(window.whetstone)')).toEqual(['send', 'listen', 'pathOf'])
+  expect(prevented(window.webContents, 'will-navigate')).toBe(true)
+  expect(window.openHandler!({} as HandlerDetails)).toEqual({ action: 'deny' })
+  const asked = ['media', 'geolocation', 'clipboard-read', 'clipboard-sanitized-write'] as const
+  const granted = asked.filter((name) => electron.permissionCheck!(null, name, ownPage.origin, { isMainFrame: true }))
+  expect(granted).toEqual(['clipboard-sanitized-write'])
+  expect(errors).toEqual([])
+})
+
+test('its scheme serves the page under a strict policy, and nothing else', async () => {
+  const { electron } = await open()
+  const get = async (address: string) => electron.schemes.get('whetstone')!(new Request(address))
+  const policy = (await get('whetstone://app/')).headers.get('content-security-policy')
+  expect(policy).toContain("default-src 'none'; script-src 'self';")
+  expect(policy).not.toMatch(/unsafe|\*/)
+  for (const address of ['other/', 'app/package.json', 'app/assets/..%2f..%2fmain%2fcli.js']) {
+    expect((await get(`whetstone://${address}`)).status).toBe(404)
+  }
+})
+
+test('only the top frame of its own page is answered', async () => {
+  const { window } = await open()
+  const senders = [null, { ...ownPage, origin: 'null' }, { ...ownPage, parent: {} as Sender['parent'] }, ownPage]
+  senders.forEach((sender, id) =>
+    window.receive(sender, channel, ['a page load', { type: 'call', id, name: 'runs.list', input: {} }]),
+  )
+  const replies = () => window.sent.filter(([pageLoad]) => pageLoad === 'a page load').map(([, reply]) => reply)
+  await eventually(() => expect(replies()).toEqual([{ type: 'output', id: 3, output: { runs: [] } }]))
+})
+
+test('files come from the native dialog or a drop, a failure keeps its hint, and a reload keeps the draft', async () => {
+  const { page, folder, choose, drop, button, alert, main } = await open()
+  writeFileSync(join(folder, 'empty.csv'), '')
+  await choose(button('Choose a file…'), join(folder, 'empty.csv'))
+  await shows(alert, /empty\.csv is empty[^]*another file/)
+  // The stand-in knows no path for this one, as Electron knows none for an attachment dragged out of an email.
+  await dropFiles(page, writeSums(folder, 'attachment.csv'))
+  await shows(alert, /attachment\.csv is not a file that can be read[^]*save it first/)
+
+  await choose(button('Choose a file…'), writeSums(folder))
+  await shows(main, '20 examples')
+  await page.reload()
+  await shows(main, '20 examples')
+  await drop(await tinyModel())
+  await page.getByRole('radio', { checked: true }).waitFor()
+})
+
+test.skipIf(process.platform === 'darwin')(
+  'closing the window on a run asks first, and keeps the adapter',
+  async () => {
+    const { electron, window, folder, home } = await open()
+    const recipe = { ...(await tinyRecipe(folder)), ...endless }
+    window.receive(ownPage, channel, ['a page load', { type: 'call', id: 1, name: 'runs.start', input: { recipe } }])
+    const latest = async () => (await resultOf(home, 'runs', 'list')).runs[0]
+    await eventually(async () => expect((await latest()).steps).toBeGreaterThan(0))
+    expect(electron.blockers.size).toBe(1)
+
+    electron.answer = 'Keep training'
+    window.close()
+    expect(await latest()).toMatchObject({ status: 'running', stop_requested: false })
+    electron.answer = 'Stop and quit'
+    window.close()
+    await eventually(() => expect(electron.exitCode).toBe(0))
+    expect(electron.questions).toHaveLength(2)
+    expect(electron.blockers.size).toBe(0)
+    const run = await latest()
+    expect(run).toMatchObject({ status: 'stopped', checkpoint: run.steps })
+  },
+)
+
+test('a run of the command line shows in the window, and outlives it', async () => {
+  const { electron, window, folder, home, page } = await open()
+  using command = startCli(home, ['train', ...settings({ ...(await tinyRecipe(folder)), ...endless }), '--json'])
+  await command.line(({ event }) => event === 'step')
+  await page.getByRole('navigation', { name: 'In progress' }).waitFor()
+  window.close()
+  if (process.platform === 'darwin') electron.app.quit()
+  await eventually(() => expect(electron.exitCode).toBe(0))
+  expect(electron.questions).toEqual([])
+  expect((await resultOf(home, 'runs', 'list')).runs).toMatchObject([{ status: 'running' }])
+  command.child.kill('SIGTERM')
+  await command.finished
+})
+
+test('a second start brings the first window forward, and opens none', async () => {
+  const { electron, window, home } = await open()
+  const second = await startMainBundle(home, { firstInstance: false })
+  expect([second.exitCode, second.windows]).toEqual([0, []])
+  electron.app.emit('second-instance')
+  expect([window.focusCount, electron.windows.length]).toEqual([1, 1])
+})
+
+test('a database that cannot be opened is explained in a box', async () => {
+  const { home } = newHome()
+  mkdirSync(home)
+  writeFileSync(join(home, 'whetstone.db'), 'This is no database. '.repeat(100))
+  const electron = await startMainBundle(home)
+  await eventually(() => expect(electron.exitCode).toBe(1))
+  expect(electron.errorBoxes).toEqual([expect.stringContaining('whetstone.db')])
+  expect(electron.windows).toEqual([])
+})

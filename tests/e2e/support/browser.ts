@@ -1,0 +1,75 @@
+import { existsSync } from 'node:fs'
+import { delimiter, join } from 'node:path'
+import { type Browser, chromium, type Locator, type Page } from 'playwright-core'
+import { afterAll, expect } from 'vitest'
+import { eventually } from '../../support/cli'
+
+/** Milliseconds. It only ends a test that would hang. */
+export const patience = 90_000
+
+function findChromium(): string {
+  const { WHETSTONE_CHROMIUM, PATH = '' } = process.env
+  if (WHETSTONE_CHROMIUM) return WHETSTONE_CHROMIUM
+  const names = ['chromium', 'chromium-browser', 'google-chrome']
+  const found = [
+    ...PATH.split(delimiter).flatMap((folder) => names.map((name) => join(folder, name))),
+    '/Applications/Google Chrome.app/Contents/MacOS/Google Chrome',
+    'C:\\Program Files (x86)\\Microsoft\\Edge\\Application\\msedge.exe',
+  ].find((path) => existsSync(path))
+  if (found) return found
+  throw new Error('The browser tests need Chromium. Install it, or set WHETSTONE_CHROMIUM to its path.')
+}
+
+let browser: Promise<Browser> | undefined
+afterAll(async () => (await browser)?.close())
+
+/** A page with storage of its own, the size of the desktop's window. Closing it frees both. */
+export async function newPage(): Promise<Page> {
+  browser ??= chromium.launch({ executablePath: findChromium() })
+  const page = await (await browser).newPage({ viewport: { width: 1240, height: 840 }, reducedMotion: 'reduce' })
+  page.setDefaultTimeout(patience)
+  return page
+}
+
+/** Collects uncaught errors and whatever the console calls an error, which includes each breach of the content policy. */
+export function watchErrors(page: Page): string[] {
+  const errors: string[] = []
+  page.on('pageerror', (error) => errors.push(error.stack ?? error.message))
+  page.on('console', (message) => void (message.type() === 'error' && errors.push(message.text())))
+  return errors
+}
+
+/** Drags files from the disk onto the window, through the browser's own input path. */
+export async function dropFiles(page: Page, ...files: string[]): Promise<void> {
+  const session = await page.context().newCDPSession(page)
+  const drag = { x: 600, y: 300, data: { items: [], files, dragOperationsMask: 1 } }
+  await session.send('Input.dispatchDragEvent', { type: 'dragEnter', ...drag })
+  await session.send('Input.dispatchDragEvent', { type: 'dragOver', ...drag })
+  await page.getByText('Drop to use this file').waitFor()
+  await screenshot(page, 'drop')
+  await session.send('Input.dispatchDragEvent', { type: 'drop', ...drag })
+  await session.detach()
+}
+
+/** Waits until an element's text matches, and returns the text. */
+export function shows(element: Locator, text: string | RegExp): Promise<string> {
+  return eventually(async () => {
+    const shown = (await element.allInnerTexts()).join('\n')
+    expect(shown).toMatch(text)
+    return shown
+  })
+}
+
+const taken = new Set<string>()
+
+/** Saves a screen in light and dark, the first time that it is reached, when WHETSTONE_SCREENSHOTS names a folder. */
+export async function screenshot(page: Page, name: string): Promise<void> {
+  const folder = process.env.WHETSTONE_SCREENSHOTS
+  if (!folder || taken.has(name)) return
+  taken.add(name)
+  for (const colorScheme of ['dark', 'light'] as const) {
+    await page.emulateMedia({ colorScheme })
+    await page.evaluate(() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))))
+    await page.screenshot({ path: join(folder, `${name}-${colorScheme}.png`) })
+  }
+}

@@ -1,0 +1,42 @@
+import { once } from 'node:events'
+import { createServer } from 'node:http'
+import type { AddressInfo } from 'node:net'
+import { onTestFinished } from 'vitest'
+import { startWebHost, type WebHostOptions } from '../../../src-main/hosts/web/server'
+import { openTestApp } from '../../support/app'
+import { newPage, watchErrors } from './browser'
+import { screenOf } from './screen'
+
+/** The web host on a new home, inside the test's process, where the test can reach its services. It ends with the test. */
+export async function serve(options?: WebHostOptions) {
+  const app = openTestApp()
+  const host = await startWebHost(app, options)
+  onTestFinished(async () => {
+    await host.close()
+    await app.close()
+  })
+  return { app, host }
+}
+
+/** The same, with a page open on it. */
+export async function serveAndOpen(fragment = '', options?: WebHostOptions) {
+  const served = await serve(options)
+  const page = await newPage()
+  onTestFinished(() => page.close())
+  const errors = watchErrors(page)
+  await page.goto(served.host.url + fragment)
+  return { ...served, ...screenOf(page), page, errors }
+}
+
+/** Another server on this computer, which answers with an empty page or, when `dead`, drops each request. */
+export async function otherServer({ dead = false } = {}): Promise<{ origin: string; requests: string[] }> {
+  const requests: string[] = []
+  const server = createServer((request, response) => {
+    requests.push(request.url!)
+    if (dead) response.destroy()
+    else response.writeHead(200, { 'content-type': 'text/html' }).end('<!doctype html>')
+  })
+  await once(server.listen(0, '127.0.0.1'), 'listening')
+  onTestFinished(() => void server.close().closeAllConnections())
+  return { origin: `http://127.0.0.1:${(server.address() as AddressInfo).port}`, requests }
+}
