@@ -13,7 +13,7 @@ if (process.env.npm_lifecycle_event === 'start' && process.env.INIT_CWD) process
 if (process.argv.length === 2) {
   const outcome = await openWindow(root)
   if ('status' in outcome) process.exit(outcome.status)
-  say(`${outcome.obstacle}, so Whetstone is serving the same app to your browser instead.`)
+  say(`${outcome.obstacle}, so Whetstone is serving the same app to your browser instead.\n${outcome.fix}`)
   process.argv.push('serve')
 }
 

@@ -17,10 +17,13 @@ function findBinary(folder) {
 /**
  * Opens the desktop app, and waits until it is closed.
  * @param {string} root
- * @returns {Promise<{ status: number } | { obstacle: string }>} its exit status, or why there is no window
+ * @returns {Promise<{ status: number } | { obstacle: string, fix: string }>} its exit status, or why there is no window
  */
 export async function openWindow(root) {
-  if (!hasDisplay(process.env, process.platform)) return { obstacle: 'There is no display' }
+  if (!hasDisplay(process.env, process.platform)) {
+    const fix = 'From another computer, forward the port first: ssh -L PORT:127.0.0.1:PORT THIS_COMPUTER'
+    return { obstacle: 'There is no display', fix }
+  }
 
   const folder = join(root, 'node_modules', 'electron')
   if (!findBinary(folder)) {
@@ -28,7 +31,10 @@ export async function openWindow(root) {
     await runStep('Downloading Electron (once)', command, { cwd: root, timeout: 10 * 60_000 })
   }
   const binary = findBinary(folder)
-  if (!binary) return { obstacle: 'Electron could not be downloaded' }
+  if (!binary) {
+    const fix = 'For the window, let this computer reach github.com, or set ELECTRON_MIRROR, and start again.'
+    return { obstacle: 'Electron could not be downloaded', fix }
+  }
 
   // An editor built on Electron sets ELECTRON_RUN_AS_NODE in its terminals, which would start no window.
   const env = { WHETSTONE_NODE: process.execPath, ...process.env, ELECTRON_RUN_AS_NODE: undefined }
@@ -45,7 +51,7 @@ export async function openWindow(root) {
     child.on('error', () => resolve(1)).on('exit', (code) => resolve(code ?? 1)),
   )
   process.off('SIGINT', pass).off('SIGTERM', pass)
-  return status !== 0 && !askedToEnd && Date.now() - startedAt < START_MS
-    ? { obstacle: 'Electron could not start' }
-    : { status }
+  if (status === 0 || askedToEnd || Date.now() - startedAt >= START_MS) return { status }
+  const fix = 'For the window, mend what Electron printed above. Most often a system library is missing.'
+  return { obstacle: 'Electron could not start', fix }
 }

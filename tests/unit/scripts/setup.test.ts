@@ -1,9 +1,10 @@
 import { lstatSync, mkdirSync, readdirSync, rmSync, symlinkSync, utimesSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
-import { expect, test } from 'vitest'
+import { afterEach, describe, expect, test, vi } from 'vitest'
 import { isStale } from '../../../scripts/setup/build.js'
 import { install, missingPackages } from '../../../scripts/setup/install.js'
 import { checkNode, explainFailure, hasDisplay } from '../../../scripts/setup/machine.js'
+import { openWindow } from '../../../scripts/setup/window.js'
 import { temporaryFolder } from '../../support/app'
 
 function put(root: string, path: string, content: unknown = '') {
@@ -41,6 +42,28 @@ test('a window needs a display', () => {
     true,
   ])
   expect([{}, { SSH_CONNECTION: 'x' }].map((env) => hasDisplay(env, 'darwin'))).toEqual([true, false])
+})
+
+describe.skipIf(process.platform !== 'linux')('the window', () => {
+  afterEach(() => void vi.unstubAllEnvs())
+
+  const installs = (program: string) => `
+    const fs = require('node:fs')
+    fs.mkdirSync(__dirname + '/dist')
+    fs.writeFileSync(__dirname + '/dist/electron', ${JSON.stringify(`#!/bin/sh\n${program}`)}, { mode: 0o755 })
+    fs.writeFileSync(__dirname + '/path.txt', 'electron')`
+
+  test.each([
+    ['opens, with a Node for its workers', installs('test -x "$WHETSTONE_NODE"'), { status: 0 }],
+    ['cannot be downloaded', 'process.exit(1)', { fix: expect.stringContaining('ELECTRON_MIRROR') }],
+    ['cannot start', installs('exit 127'), { obstacle: 'Electron could not start' }],
+  ])('%s', async (_, installer, outcome) => {
+    using root = temporaryFolder()
+    vi.stubEnv('DISPLAY', ':0')
+    mkdirSync(join(root.path, 'node_modules/electron'), { recursive: true })
+    writeFileSync(join(root.path, 'node_modules/electron/install.js'), installer)
+    expect(await openWindow(root.path)).toMatchObject(outcome)
+  })
 })
 
 test('a package is missing when it is absent or of another version, unless it is for another platform', () => {

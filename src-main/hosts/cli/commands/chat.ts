@@ -45,6 +45,8 @@ async function converse(session: Session, opening: Message[], ask: Ask): Promise
       }
       prompt()
     }
+    // The shell's own prompt would follow ours on its line.
+    if (terminal) session.output.tell('')
   } finally {
     lines.close()
   }
