@@ -1,0 +1,72 @@
+import { WhetstoneError } from '../contract/errors'
+import type { DeviceChoice, KernelChoice } from '../contract/recipe'
+import { chooseDevice, findDevices, type FoundDevice } from './devices'
+import { attachThreads, cpuFeatures } from './ggml/cpu'
+import { ggml, type Pointer } from './ggml/functions'
+import { chooseKernels, type Kernels } from './kernels/library'
+
+export interface DeviceOptions {
+  device: DeviceChoice
+  /** A choice, or a library that is already loaded. */
+  kernels: KernelChoice | Kernels
+  threads: number
+}
+
+/** An open backend, with the working memory that its graphs share. It runs one graph at a time. */
+export class Device implements Disposable {
+  readonly found: FoundDevice
+  /** Undefined on the portable path. */
+  readonly kernels: Kernels | undefined
+  /** Why this is slower than it could be. */
+  readonly warnings: string[]
+  private readonly threads: Disposable | undefined
+  private handles: { backend: Pointer; allocator: Pointer } | undefined
+
+  constructor({ device, kernels, threads }: DeviceOptions, weightBytes = 0) {
+    const { found, warnings } = chooseDevice(findDevices(device), device, weightBytes)
+    this.found = found
+    this.warnings = warnings
+    if (typeof kernels === 'object') this.kernels = kernels
+    else if (this.isCpu) {
+      const { library, problem } = chooseKernels(kernels, cpuFeatures(found.pointer))
+      this.kernels = library
+      if (problem) warnings.push(`${problem.message} ${problem.hint}`)
+    }
+
+    const backend = ggml().newBackend(found.pointer, null)
+    if (!backend) {
+      throw new WhetstoneError(
+        'device_unavailable',
+        `${found.name} could not be started.`,
+        'Update its driver, or set the device to cpu.',
+      )
+    }
+    if (this.isCpu) this.threads = attachThreads(found.pointer, backend, threads)
+    this.handles = { backend, allocator: ggml().newAllocator(ggml().bufferType(backend)) }
+  }
+
+  get isCpu(): boolean {
+    return this.found.kind === 'cpu'
+  }
+
+  get native(): { backend: Pointer; allocator: Pointer } {
+    if (!this.handles) throw new Error('A device was used after its release.')
+    return this.handles
+  }
+
+  outOfMemory(purpose: string): WhetstoneError {
+    return new WhetstoneError(
+      'out_of_memory',
+      `${this.isCpu ? 'This computer' : this.found.name} has too little free memory for ${purpose}.`,
+      'Close other programs, lower max_length or micro_batch_size, or choose a smaller model.',
+    )
+  }
+
+  [Symbol.dispose](): void {
+    if (!this.handles) return
+    ggml().freeAllocator(this.handles.allocator)
+    ggml().freeBackend(this.handles.backend)
+    this.threads?.[Symbol.dispose]()
+    this.handles = undefined
+  }
+}

@@ -1,0 +1,73 @@
+/** The devices of this machine, and which one a run takes. */
+import { WhetstoneError } from '../contract/errors'
+import type { DeviceChoice } from '../contract/recipe'
+import type { DeviceInfo } from '../contract/system'
+import { ggml, type Pointer } from './ggml/functions'
+import { loadLibraries } from './ggml/libraries'
+
+export interface FoundDevice {
+  pointer: Pointer
+  kind: DeviceInfo['kind']
+  name: string
+  /** False for a GPU built into the processor, which is seldom faster than the tuned kernels. */
+  discrete: boolean
+  freeBytes: number
+  totalBytes: number
+}
+
+/** By the name of ggml's backend. */
+const kinds: Record<string, DeviceInfo['kind']> = { CPU: 'cpu', CUDA: 'cuda', Vulkan: 'vulkan', MTL: 'metal', Metal: 'metal' }
+const DISCRETE_GPU = 1
+/** Beyond the weights, for the adapter, its optimizer and activations. */
+const WORKING_BYTES = 1.5e9
+
+const installHints = {
+  cuda: 'Install the NVIDIA driver and the CUDA runtime',
+  vulkan: "Install your GPU's Vulkan driver",
+  metal: 'Metal needs a Mac with Apple silicon. Use one',
+  cpu: 'Install Whetstone again',
+}
+
+/** Every device that `choice` could mean, and the CPU. CUDA is listed before Vulkan. */
+export function findDevices(choice: DeviceChoice): FoundDevice[] {
+  const api = ggml()
+  loadLibraries(choice)
+  return Array.from({ length: api.deviceCount() }, (_, index) => api.deviceAt(index)).flatMap((pointer) => {
+    const kind = kinds[api.registryName(api.deviceRegistry(pointer))]
+    if (!kind) return []
+    const [free, total]: [[number], [number]] = [[0], [0]]
+    api.deviceMemory(pointer, free, total)
+    return {
+      pointer,
+      kind,
+      name: api.deviceDescription(pointer).trim(),
+      discrete: api.deviceType(pointer) === DISCRETE_GPU,
+      // ggml takes all of the CPU's memory to be free.
+      freeBytes: kind === 'cpu' ? process.availableMemory() : Number(free[0]),
+      totalBytes: Number(total[0]),
+    }
+  })
+}
+
+/** `auto` takes the first discrete GPU with room for `weightBytes`, and says so when it passes one over. */
+export function chooseDevice(
+  devices: readonly FoundDevice[],
+  choice: DeviceChoice,
+  weightBytes: number,
+): { found: FoundDevice; warnings: string[] } {
+  if (choice !== 'auto') {
+    const ofKind = devices.filter(({ kind }) => kind === choice)
+    const found = ofKind.find(({ discrete }) => discrete) ?? ofKind[0]
+    if (found) return { found, warnings: [] }
+    throw new WhetstoneError(
+      'device_unavailable',
+      `No ${choice} device was found.`,
+      `${installHints[choice]}, or set the device to auto.`,
+    )
+  }
+  const gpus = devices.filter(({ discrete }) => discrete)
+  const found = gpus.find(({ freeBytes }) => freeBytes >= weightBytes + WORKING_BYTES)
+  if (found) return { found, warnings: [] }
+  const warnings = gpus.slice(0, 1).map(({ name }) => `${name} has too little free memory for this model, so the CPU is used.`)
+  return { ...chooseDevice(devices, 'cpu', weightBytes), warnings }
+}

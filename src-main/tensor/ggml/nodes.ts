@@ -1,0 +1,192 @@
+/** ggml's stock operations. Each is a forward operation that the CPU, CUDA, Vulkan and Metal backends all have. */
+import { elementCount, GgmlType } from '../../formats/ggml-types'
+import { Tensor } from '../tensor'
+import { ggml, type Pointer } from './functions'
+import { type Four, setKernelArguments } from './layout'
+import { loadLibraries } from './libraries'
+
+const T = 'void *'
+const sizes = 'int64_t, int64_t, int64_t, int64_t'
+/** The parameters of each `ggml_<name>`, after the context. */
+const signatures = {
+  add: `${T}, ${T}`,
+  add_inplace: `${T}, ${T}`,
+  sub: `${T}, ${T}`,
+  mul: `${T}, ${T}`,
+  div: `${T}, ${T}`,
+  scale_bias: `${T}, float, float`,
+  scale_inplace: `${T}, float`,
+  sqr: T,
+  sqrt: T,
+  log: T,
+  sigmoid: T,
+  swiglu_split: `${T}, ${T}`,
+  sum_rows: T,
+  argmax: T,
+  rms_norm: `${T}, float`,
+  soft_max_ext: `${T}, ${T}, float, float`,
+  rope_ext: `${T}, ${T}, ${T}, int, int, int, float, float, float, float, float, float`,
+  mul_mat: `${T}, ${T}`,
+  get_rows: `${T}, ${T}`,
+  set_rows: `${T}, ${T}, ${T}`,
+  cont: T,
+  permute: `${T}, int, int, int, int`,
+  reshape_4d: `${T}, ${sizes}`,
+  view_4d: `${T}, ${sizes}, size_t, size_t, size_t, size_t`,
+  concat: `${T}, ${T}, int`,
+  pad: `${T}, int, int, int, int`,
+  opt_step_adamw: `${T}, ${T}, ${T}, ${T}, ${T}`,
+  custom_4d: `int, ${sizes}, void **, int, void *, int, void *`,
+  custom_inplace: `${T}, void **, int, void *, int, void *`,
+}
+type Name = keyof typeof signatures
+type Argument = Tensor | Pointer | Pointer[] | number | null
+
+const constructors: Partial<Record<Name, (...args: unknown[]) => Pointer>> = {}
+const FULL_PRECISION = 10
+const ALL_THREADS = -1
+
+export interface Rotary {
+  /** How many of a head's values rotate, in adjacent pairs. */
+  dimensions: number
+  base: number
+  scale: number
+  /** Divides each frequency. */
+  factors: Tensor | null
+}
+
+function toFour(shape: readonly number[]): Four {
+  return [shape[0] ?? 1, shape[1] ?? 1, shape[2] ?? 1, shape[3] ?? 1]
+}
+
+/** Makes tensors that have no memory yet, and owns their descriptions. Shapes are ggml's: a row's length is first. */
+export class Nodes implements Disposable {
+  /** In the order that they were made. */
+  protected readonly tensors: Tensor[] = []
+  protected readonly context: Pointer
+  released = false
+
+  /** The context's memory is only touched as it fills, so `capacity` can be generous. */
+  constructor(private readonly capacity: number) {
+    this.context = ggml().newContext({ mem_size: capacity * ggml().tensorOverhead(), mem_buffer: null, no_alloc: true })
+  }
+
+  [Symbol.dispose](): void {
+    if (!this.released) ggml().freeContext(this.context)
+    this.released = true
+  }
+
+  private make(create: () => Pointer): Tensor {
+    if (this.released) throw new Error('A context was used after its release.')
+    // Some operations make a second tensor of their own, and ggml aborts when a context is full.
+    if (2 * (this.tensors.length + 1) > this.capacity) throw new Error('The graph has too many operations.')
+    const tensor = new Tensor(create(), this)
+    this.tensors.push(tensor)
+    return tensor
+  }
+
+  private node(name: Name, ...args: Argument[]): Tensor {
+    const create = (constructors[name] ??= loadLibraries('cpu').base.func(`void *ggml_${name}(${T}, ${signatures[name]})`))
+    return this.make(() => create(this.context, ...args.map((arg) => (arg instanceof Tensor ? arg.pointer : arg))))
+  }
+
+  leaf(shape: readonly number[], type: number = GgmlType.F32): Tensor {
+    return this.make(() => ggml().newTensor(this.context, type, shape.length, [...shape]))
+  }
+
+  // In these four, `right` is repeated to the shape of `left`.
+  add = (left: Tensor, right: Tensor) => this.node('add', left, right)
+  subtract = (left: Tensor, right: Tensor) => this.node('sub', left, right)
+  multiply = (left: Tensor, right: Tensor) => this.node('mul', left, right)
+  divide = (left: Tensor, right: Tensor) => this.node('div', left, right)
+
+  sum = (terms: readonly Tensor[]) => terms.reduce((total, term) => this.add(total, term))
+  scale = (input: Tensor, factor: number, offset = 0) => this.node('scale_bias', input, factor, offset)
+  square = (input: Tensor) => this.node('sqr', input)
+  squareRoot = (input: Tensor) => this.node('sqrt', input)
+  log = (input: Tensor) => this.node('log', input)
+  sigmoid = (input: Tensor) => this.node('sigmoid', input)
+  swiglu = (gate: Tensor, up: Tensor) => this.node('swiglu_split', gate, up)
+  sumRows = (input: Tensor) => this.node('sum_rows', input)
+  argmax = (input: Tensor) => this.node('argmax', input)
+  rmsNorm = (input: Tensor, epsilon: number) => this.node('rms_norm', input, epsilon)
+  softmax = (input: Tensor, mask: Tensor | null = null, scale = 1) => this.node('soft_max_ext', input, mask, scale, 0)
+  /** Unpacks a quantized table as it goes. */
+  getRows = (table: Tensor, indices: Tensor) => this.node('get_rows', table, indices)
+
+  addInPlace = (into: Tensor, term: Tensor) => this.node('add_inplace', into, term)
+  scaleInPlace = (into: Tensor, factor: number) => this.node('scale_inplace', into, factor)
+  setRowsInPlace = (into: Tensor, rows: Tensor, indices: Tensor) => this.node('set_rows', into, rows, indices)
+  adamwInPlace = (into: Tensor, gradient: Tensor, first: Tensor, second: Tensor, settings: Tensor) =>
+    this.node('opt_step_adamw', into, gradient, first, second, settings)
+
+  /** `input` is [head size, heads, tokens]. */
+  rope(input: Tensor, positions: Tensor, { dimensions, base, scale, factors }: Rotary): Tensor {
+    return this.node('rope_ext', input, positions, factors, dimensions, 0, 0, base, scale, 0, 1, 0, 0)
+  }
+
+  /** The dot product of each row of `left` [k, m] with each row of `right` [k, n], as [m, n]. */
+  dotRows(left: Tensor, right: Tensor): Tensor {
+    const product = this.node('mul_mat', left, right)
+    // GPUs would otherwise sum in f16.
+    ggml().setPrecision(product.pointer, FULL_PRECISION)
+    return product
+  }
+
+  contiguous = (input: Tensor) => (ggml().isContiguous(input.pointer) ? input : this.copy(input))
+  copy = (input: Tensor) => this.node('cont', input)
+
+  /** A copy with two axes exchanged. */
+  swapAxes(input: Tensor, first: number, second: number): Tensor {
+    const order = [0, 1, 2, 3].with(first, second).with(second, first)
+    return this.copy(this.node('permute', input, ...order))
+  }
+
+  transpose = (input: Tensor) => this.swapAxes(input, 0, 1)
+
+  /** One length may be −1, for whatever is left. */
+  reshape(input: Tensor, shape: readonly number[]): Tensor {
+    const lengths = shape.map((length) => (length === -1 ? input.size / -elementCount(shape) : length))
+    if (elementCount(lengths) !== input.size || !lengths.every(Number.isInteger)) {
+      throw new Error(`A tensor of ${input.shape.join('×')} cannot be reshaped to ${shape.join('×')}.`)
+    }
+    return this.node('reshape_4d', this.contiguous(input), ...toFour(lengths))
+  }
+
+  /** A view, which shares the memory of `input`. */
+  slice(input: Tensor, axis: number, start: number, length: number): Tensor {
+    const { shape, strides } = input
+    return this.node('view_4d', input, ...shape.with(axis, length), ...strides.slice(1), start * strides[axis]!)
+  }
+
+  /** A view of the values of a contiguous tensor from `start` on, in a new shape. */
+  section(input: Tensor, start: number, shape: readonly number[]): Tensor {
+    const lengths = toFour(shape)
+    const strides = [1, 2, 3].map((axis) => 4 * elementCount(lengths.slice(0, axis)))
+    return this.node('view_4d', input, ...lengths, ...strides, 4 * start)
+  }
+
+  concatenate(parts: readonly Tensor[], axis: number): Tensor {
+    if (parts.length === 1) return parts[0]!
+    const half = parts.length >> 1
+    return this.node('concat', this.concatenate(parts.slice(0, half), axis), this.concatenate(parts.slice(half), axis), axis)
+  }
+
+  /** Lengthens an axis with zeros. */
+  padTo(input: Tensor, axis: number, length: number): Tensor {
+    const missing = length - input.shape[axis]!
+    return missing === 0 ? input : this.node('pad', input, ...[0, 0, 0, 0].with(axis, missing))
+  }
+
+  /** Runs a C kernel on every thread of the CPU backend. It fills a new tensor of a shape, or changes a given one. */
+  kernel(run: Pointer, result: Tensor | readonly number[], inputs: Tensor[], args: readonly number[] = []): Tensor {
+    const sources = inputs.map((input) => this.contiguous(input).pointer)
+    const call = [sources, sources.length, run, ALL_THREADS, null]
+    const node =
+      result instanceof Tensor
+        ? this.node('custom_inplace', result, ...call)
+        : this.node('custom_4d', GgmlType.F32, ...toFour(result), ...call)
+    setKernelArguments(node.pointer, args)
+    return node
+  }
+}

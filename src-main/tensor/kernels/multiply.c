@@ -1,0 +1,194 @@
+// A block of the right side is unpacked once into panels that stay in the L2 cache. The left side then passes over it a
+// few rows at a time, each tile of the result summed in registers. No weight matrix is ever expanded whole.
+#include "multiply.h"
+#include "unpack.h"
+#include "word.h"
+
+enum {
+  TILE_VECTORS = 2,
+  TILE_COLUMNS = TILE_VECTORS * LANES,
+  TILE_ROWS = REGISTERS * 3 / 8, // Three quarters of the registers hold sums.
+  ROW_STEP = TILE_ROWS / 3,      // The last rows take a tile of one or two thirds the height.
+  BLOCK_WORDS = 288,
+  BLOCK_DEPTH = BLOCK_WORDS * WORD_VALUES,
+  BLOCK_COLUMNS = 288,
+  PANEL = BLOCK_WORDS * TILE_COLUMNS,
+  CACHE_LINE = 64,
+};
+
+// Too large for the stack that some systems give a thread.
+typedef struct {
+  _Alignas(CACHE_LINE) float panels[BLOCK_COLUMNS / TILE_COLUMNS * PANEL]; // [panel][word][column]
+  float strip[TILE_ROWS][BLOCK_WORDS];
+  float unpacked[LANES][BLOCK_DEPTH > BLOCK_COLUMNS ? BLOCK_DEPTH : BLOCK_COLUMNS];
+} workspace;
+static _Thread_local workspace own_workspace;
+
+static const float zeros[sizeof own_workspace.unpacked[0] / sizeof(float)];
+
+// Some lines of an operand, over some of its depth.
+typedef struct {
+  int line, lines, depth_from, depth;
+} window;
+
+// Stored row `index` of a window as floats, or zeros past the window's edge.
+INLINE const float *stored_row(const operand *from, window part, int index, float *scratch) {
+  if (index >= (from->by_depth ? part.depth : part.lines)) return zeros;
+  const char *row = from->data + ((from->by_depth ? part.depth_from : part.line) + index) * from->stride;
+  const int first = from->by_depth ? part.line : part.depth_from;
+  if (from->type == F32) return (const float *)row + first;
+  unpack(from->type, row, first, from->by_depth ? part.lines : part.depth, scratch);
+  return scratch;
+}
+
+INLINE float *panel_column(float *panels, int column) {
+  return panels + column / TILE_COLUMNS * PANEL + column % TILE_COLUMNS;
+}
+
+static void pack_right(const operand *from, window part, workspace *work) {
+  const int words = parts_of(part.depth, WORD_VALUES);
+  if (from->by_depth) {
+    for (int word = 0; word < words; word++) {
+      const float *rows[WORD_VALUES];
+      for (int i = 0; i < WORD_VALUES; i++) rows[i] = stored_row(from, part, word * WORD_VALUES + i, work->unpacked[i]);
+      for (int line = 0; line < part.lines; line += LANES) {
+        vec values[WORD_VALUES];
+        for (int i = 0; i < WORD_VALUES; i++) values[i] = load_up_to(rows[i] + line, part.lines - line);
+        store(panel_column(work->panels, line) + word * TILE_COLUMNS, words_across(values));
+      }
+    }
+    return;
+  }
+  for (int line = 0; line < part.lines; line += LANES) {
+    const float *rows[LANES];
+    for (int i = 0; i < LANES; i++) rows[i] = stored_row(from, part, line + i, work->unpacked[i]);
+    float *column = panel_column(work->panels, line);
+    for (int word = 0; word < words; word += LANES) {
+      vec square[LANES];
+      const int at = word * WORD_VALUES;
+      UNROLL for (int i = 0; i < LANES; i++) square[i] = words_along(rows[i] + at, part.depth - at);
+      transpose(square);
+      UNROLL for (int i = 0; i < LANES; i++) store(column + (word + i) * TILE_COLUMNS, square[i]);
+    }
+  }
+}
+
+// Fills the strip with the window's lines, and with zeros up to `height`.
+static void pack_left(const operand *from, window part, int height, workspace *work) {
+  const int words = parts_of(part.depth, WORD_VALUES);
+  if (!from->by_depth) {
+    for (int line = 0; line < height; line++) {
+      const float *row = stored_row(from, part, line, NULL);
+      for (int word = 0; word < words; word += LANES) {
+        store(work->strip[line] + word, words_along(row + word * WORD_VALUES, part.depth - word * WORD_VALUES));
+      }
+    }
+    return;
+  }
+  for (int word = 0; word < words; word += LANES) {
+    vec square[LANES];
+    UNROLL for (int i = 0; i < LANES; i++) {
+      vec values[WORD_VALUES];
+      for (int j = 0; j < WORD_VALUES; j++) {
+        values[j] = load_masked(stored_row(from, part, (word + i) * WORD_VALUES + j, NULL), part.lines);
+      }
+      square[i] = words_across(values);
+    }
+    transpose(square);
+    UNROLL for (int line = 0; line < TILE_ROWS; line++) store(work->strip[line] + word, square[line]);
+  }
+}
+
+typedef struct {
+  const float (*strip)[BLOCK_WORDS];
+  const float *panel;
+  int words;
+  float *out;
+  ptrdiff_t row_step;
+  bool accumulate;
+} tile;
+
+// `height` and `vectors` are constants wherever this is inlined, so the loops over them vanish.
+INLINE void sum_tile(const tile *job, const int height, const int vectors) {
+  vec sums[TILE_ROWS][TILE_VECTORS];
+  UNROLL for (int row = 0; row < height; row++) {
+    UNROLL for (int v = 0; v < vectors; v++) {
+      sums[row][v] = splat(0);
+      __builtin_prefetch(job->out + row * job->row_step + v * LANES, 1);
+    }
+  }
+  _Pragma("GCC unroll 2") for (int word = 0; word < job->words; word++) {
+    vec right[TILE_VECTORS];
+    UNROLL for (int v = 0; v < vectors; v++) right[v] = load(job->panel + word * TILE_COLUMNS + v * LANES);
+    UNROLL for (int row = 0; row < height; row++) {
+      const vec left = splat(job->strip[row][word]);
+      UNROLL for (int v = 0; v < vectors; v++) sums[row][v] = add_word_products(sums[row][v], left, right[v]);
+    }
+  }
+  const tile to = *job;
+  UNROLL for (int row = 0; row < height; row++) {
+    UNROLL for (int v = 0; v < vectors; v++) {
+      float *out = to.out + row * to.row_step + v * LANES;
+      store(out, to.accumulate ? add(load(out), sums[row][v]) : sums[row][v]);
+    }
+  }
+}
+
+static void run_tile(const tile *job, int height, int vectors) {
+#define SHAPE(thirds, wide) if (height == (thirds) * ROW_STEP && vectors == (wide)) return sum_tile(job, (thirds) * ROW_STEP, wide)
+  SHAPE(3, 2);
+  SHAPE(3, 1);
+  SHAPE(2, 2);
+  SHAPE(2, 1);
+  SHAPE(1, 2);
+  SHAPE(1, 1);
+}
+
+// Multiplies the packed strip by the packed block. `out` points at their corner of the result.
+static void multiply_strip(destination out, int rows, int height, int columns, int words, workspace *work) {
+  for (int column = 0; column < columns; column += TILE_COLUMNS) {
+    const int width = smaller(TILE_COLUMNS, columns - column), vectors = parts_of(width, LANES);
+    float *corner = out.data + column * out.column_step;
+    tile job = {work->strip, panel_column(work->panels, column), words, corner, out.row_step, out.accumulate};
+    if (rows == height && width == vectors * LANES && out.column_step == 1) {
+      run_tile(&job, height, vectors);
+      continue;
+    }
+    float sums[TILE_ROWS][TILE_COLUMNS];
+    job.out = sums[0], job.row_step = TILE_COLUMNS, job.accumulate = false;
+    run_tile(&job, height, vectors);
+    for (int row = 0; row < rows; row++) {
+      for (int i = 0; i < width; i++) {
+        float *cell = corner + row * out.row_step + i * out.column_step;
+        *cell = out.accumulate ? *cell + sums[row][i] : sums[row][i];
+      }
+    }
+  }
+}
+
+// The length that cuts `total` into the fewest parts of at most `most`, evenly and at whole groups.
+static int even_part(int total, int most) { return parts_of(parts_of(total, parts_of(total, most)), GROUP) * GROUP; }
+
+void multiply(destination out, const term *terms, int count, span rows, span columns) {
+  if (rows.first >= rows.end || columns.first >= columns.end) return;
+  workspace *work = &own_workspace;
+  const int block_columns = even_part(columns.end - columns.first, BLOCK_COLUMNS);
+  for (int column = columns.first; column < columns.end; column += block_columns) {
+    const int width = smaller(block_columns, columns.end - column);
+    destination corner = out;
+    for (const term *product = terms; product < terms + count; product++) {
+      const int block_depth = even_part(product->depth, BLOCK_DEPTH);
+      for (int from = 0; from < product->depth; from += block_depth) {
+        const int depth = smaller(block_depth, product->depth - from);
+        pack_right(&product->right, (window){column, width, from, depth}, work);
+        for (int row = rows.first; row < rows.end; row += TILE_ROWS) {
+          const int lines = smaller(TILE_ROWS, rows.end - row), height = parts_of(lines, ROW_STEP) * ROW_STEP;
+          pack_left(&product->left, (window){row, lines, from, depth}, height, work);
+          corner.data = out.data + row * out.row_step + column * out.column_step;
+          multiply_strip(corner, lines, height, width, parts_of(depth, WORD_VALUES), work);
+        }
+        corner.accumulate = true;
+      }
+    }
+  }
+}

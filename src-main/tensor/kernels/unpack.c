@@ -1,0 +1,134 @@
+// Turns stored weights into floats: vectorised for the types that most files are made of, by ggml for all the others.
+#include "unpack.h"
+#include "ggml.h"
+#include "vector.h"
+
+static const type_traits *(*traits_of)(int type);
+
+EXPORT void whetstone_start(const type_traits *(*ggml_get_type_traits)(int)) { traits_of = ggml_get_type_traits; }
+
+typedef uint16_t half;
+typedef struct { half scale; uint8_t low[16]; } block_q4_0;
+typedef struct { half scale; uint8_t high[4], low[16]; } block_q5_0;
+typedef struct { half scale; int8_t values[32]; } block_q8_0;
+typedef struct { half scale, minimum; uint8_t factors[12], low[128]; } block_q4_k;
+typedef struct { half scale, minimum; uint8_t factors[12], high[32], low[128]; } block_q5_k;
+typedef struct { uint8_t low[128], high[64]; int8_t factors[16]; half scale; } block_q6_k;
+
+// A block of a K type holds eight groups.
+enum { K_GROUPS = 8 };
+
+INLINE ivec bits_of(ivec source, ivec shift, int width) {
+  return and_bits(V(srlv_epi32)(source, shift), V(set1_epi32)((1 << width) - 1));
+}
+
+// `width` bits from `shift` up, of each of LANES bytes.
+INLINE ivec field(const uint8_t *bytes, int shift, int width) {
+  return bits_of(V(cvtepu8_epi32)(load_bytes(bytes)), V(set1_epi32)(shift), width);
+}
+
+INLINE ivec above_nibble(ivec low, ivec high) { return V(add_epi32)(low, V(slli_epi32)(high, 4)); }
+INLINE vec affine(ivec values, float scale, float offset) {
+  return times_plus(V(cvtepi32_ps)(values), splat(scale), splat(offset));
+}
+
+// Q4_K and Q5_K give each group a 6-bit scale (0) and minimum (1). The last four groups keep their top two bits in
+// the spare bits of the first four.
+INLINE float factor(const uint8_t factors[12], int group, int which) {
+  if (group < 4) return factors[4 * which + group] & 63;
+  return (factors[4 + group] >> 4 * which & 15) | factors[4 * which + group - 4] >> 6 << 4;
+}
+
+// Each of these gives LANES values of group `index` of a row, from value `at` of the group on.
+
+INLINE vec from_q4_0(const block_q4_0 *row, int index, int at) {
+  const float scale = _cvtsh_ss(row[index].scale);
+  return affine(field(row[index].low + at % 16, at / 16 * 4, 4), scale, -8 * scale);
+}
+
+INLINE vec from_q5_0(const block_q5_0 *row, int index, int at) {
+  uint32_t high;
+  memcpy(&high, row[index].high, sizeof high);
+  const ivec fifth = bits_of(V(set1_epi32)(high >> at), lane_numbers(), 1);
+  const float scale = _cvtsh_ss(row[index].scale);
+  return affine(above_nibble(field(row[index].low + at % 16, at / 16 * 4, 4), fifth), scale, -16 * scale);
+}
+
+INLINE vec from_q8_0(const block_q8_0 *row, int index, int at) {
+  return affine(V(cvtepi8_epi32)(load_bytes(row[index].values + at)), _cvtsh_ss(row[index].scale), 0);
+}
+
+INLINE vec from_q4_k(const block_q4_k *row, int index, int at) {
+  const block_q4_k *block = row + index / K_GROUPS;
+  const int group = index % K_GROUPS;
+  return affine(field(block->low + group / 2 * 32 + at, group % 2 * 4, 4),
+                _cvtsh_ss(block->scale) * factor(block->factors, group, 0),
+                -_cvtsh_ss(block->minimum) * factor(block->factors, group, 1));
+}
+
+INLINE vec from_q5_k(const block_q5_k *row, int index, int at) {
+  const block_q5_k *block = row + index / K_GROUPS;
+  const int group = index % K_GROUPS;
+  const ivec low = field(block->low + group / 2 * 32 + at, group % 2 * 4, 4);
+  return affine(above_nibble(low, field(block->high + at, group, 1)),
+                _cvtsh_ss(block->scale) * factor(block->factors, group, 0),
+                -_cvtsh_ss(block->minimum) * factor(block->factors, group, 1));
+}
+
+INLINE vec from_q6_k(const block_q6_k *row, int index, int at) {
+  const block_q6_k *block = row + index / K_GROUPS;
+  const int group = index % K_GROUPS, side = group / 4, quarter = group % 4;
+  const ivec low = field(block->low + side * 64 + quarter % 2 * 32 + at, quarter / 2 * 4, 4);
+  const ivec high = field(block->high + side * 32 + at, quarter * 2, 2);
+  const float scale = _cvtsh_ss(block->scale) * block->factors[2 * group + at / 16];
+  return affine(above_nibble(low, high), scale, -32 * scale);
+}
+
+INLINE vec from_f16(const half *row, int index, int at) { return V(cvtph_ps)(load_halves(row + index * GROUP + at)); }
+
+INLINE vec from_bf16(const half *row, int index, int at) {
+  return as_floats(V(slli_epi32)(V(cvtepu16_epi32)(load_halves(row + index * GROUP + at)), 16));
+}
+
+static void unpack_by_ggml(int type, const char *row, int first, int count, float *out) {
+  const type_traits *traits = traits_of(type);
+  const int size = traits->block_values;
+  while (count > 0) {
+    const char *block = row + first / size * traits->block_bytes;
+    const int skipped = first % size;
+    int taken = count / size * size;
+    if (skipped == 0 && taken > 0) {
+      traits->to_float(block, out, taken);
+    } else {
+      float whole[K_GROUPS * GROUP];
+      traits->to_float(block, whole, size);
+      taken = smaller(count, size - skipped);
+      memcpy(out, whole + skipped, taken * sizeof(float));
+    }
+    first += taken, count -= taken, out += taken;
+  }
+}
+
+#define VECTORISED(type, from)                                                                                         \
+  case type:                                                                                                           \
+    for (; done + GROUP <= count; done += GROUP) {                                                                     \
+      vec values[GROUP / LANES];                                                                                       \
+      UNROLL for (int i = 0; i < GROUP / LANES; i++) values[i] = from(row, (unsigned)(first + done) / GROUP, i * LANES);\
+      UNROLL for (int i = 0; i < GROUP / LANES; i++) store(out + done + i * LANES, values[i]);                         \
+    }                                                                                                                  \
+    break
+
+void unpack(int type, const void *row, int first, int count, float *out) {
+  int done = 0;
+  switch (type) {
+    VECTORISED(Q4_0, from_q4_0);
+    VECTORISED(Q5_0, from_q5_0);
+    VECTORISED(Q8_0, from_q8_0);
+    VECTORISED(Q4_K, from_q4_k);
+    VECTORISED(Q5_K, from_q5_k);
+    VECTORISED(Q6_K, from_q6_k);
+    VECTORISED(F16, from_f16);
+    VECTORISED(BF16, from_bf16);
+  }
+  if (done < count) unpack_by_ggml(type, row, first + done, count - done, out + done);
+}

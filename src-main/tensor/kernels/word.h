@@ -1,0 +1,27 @@
+// A word is the 32 bits that one lane multiplies at a time: one f32, or two bf16 that are neighbours in the sum.
+// Sums are always f32. Words are kept in `vec` and `float` only to be moved.
+#pragma once
+#include "vector.h"
+
+#ifdef WHETSTONE_BF16
+enum { WORD_VALUES = 2 };
+
+// The first LANES words of a run of `count` values.
+INLINE vec words_along(const float *from, int count) {
+  return (vec)_mm512_cvtne2ps_pbh(load_up_to(from + LANES, count - LANES), load_up_to(from, count));
+}
+
+// One word in each lane, from that lane of each of WORD_VALUES vectors.
+INLINE vec words_across(const vec values[WORD_VALUES]) {
+  const ivec lane = lane_numbers();
+  const ivec pairs = _mm512_add_epi32(lane, _mm512_slli_epi32(_mm512_add_epi32(lane, _mm512_set1_epi32(LANES)), 16));
+  return as_floats(_mm512_permutexvar_epi16(pairs, (ivec)_mm512_cvtne2ps_pbh(values[1], values[0])));
+}
+
+INLINE vec add_word_products(vec sum, vec a, vec b) { return _mm512_dpbf16_ps(sum, (__m512bh)a, (__m512bh)b); }
+#else
+enum { WORD_VALUES = 1 };
+INLINE vec words_along(const float *from, int count) { return load_up_to(from, count); }
+INLINE vec words_across(const vec values[WORD_VALUES]) { return values[0]; }
+INLINE vec add_word_products(vec sum, vec a, vec b) { return times_plus(a, b, sum); }
+#endif

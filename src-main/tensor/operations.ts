@@ -1,0 +1,100 @@
+import type { Rotary } from './ggml/nodes'
+import type { Graph } from './graph'
+import { logProbabilities } from './log-probabilities'
+import { portable } from './portable'
+import type { Attention, Primitives, Term } from './primitives'
+import { Tape } from './tape'
+import type { Tensor } from './tensor'
+import type { TokenTree } from './token-tree'
+import { tuned } from './tuned'
+
+/** The kernels trust their shapes, and ggml aborts on a bad one. A mistake should be an error with a stack instead. */
+function check(holds: boolean, operation: string, ...tensors: Tensor[]): void {
+  if (!holds) throw new Error(`${operation} cannot take ${tensors.map(({ shape }) => shape.join('×')).join(' and ')}.`)
+}
+
+function checkIndices(indices: Int32Array, count: number): void {
+  const stray = indices.find((index) => index < 0 || index >= count)
+  if (stray !== undefined) throw new Error(`There is no row ${stray} among ${count}.`)
+}
+
+const alike = (left: Tensor, right: Tensor) => left.shape.every((length, axis) => length === right.shape[axis])
+
+/** The differentiable operations that models are written in. Each has a rule in `gradients.ts`. */
+export class Operations {
+  readonly tape: Tape
+  private readonly primitives: Primitives
+
+  constructor(readonly graph: Graph) {
+    const { kernels } = graph.device
+    this.primitives = kernels ? tuned(graph, kernels) : portable(graph)
+    this.tape = new Tape(graph, this.primitives)
+  }
+
+  add(left: Tensor, right: Tensor): Tensor {
+    check(alike(left, right), 'add', left, right)
+    return this.tape.record('add', { left, right }, [left, right], this.graph.add(left, right))
+  }
+
+  scale(input: Tensor, factor: number): Tensor {
+    return this.tape.record('scale', { input, factor }, [input], this.graph.scale(input, factor))
+  }
+
+  /** One length may be −1, for whatever is left. */
+  reshape(input: Tensor, shape: readonly number[]): Tensor {
+    return this.tape.record('reshape', { input }, [input], this.graph.reshape(input, shape))
+  }
+
+  rows(table: Tensor, indices: Int32Array): Tensor {
+    checkIndices(indices, table.shape[1])
+    return this.tape.record('rows', { table, indices }, [table], this.graph.getRows(table, this.graph.input(indices)))
+  }
+
+  /** The sum of linear layers with as many outputs: a frozen matrix and its adapter, in one pass over the result. */
+  project(...terms: [Term, ...Term[]]): Tensor {
+    const [outputs, tokens] = [terms[0].weight.shape[1], terms[0].input.shape[1]]
+    for (const { input, weight } of terms) {
+      const [inputs] = input.shape
+      check(weight.shape[0] === inputs && weight.size === inputs * outputs && input.size === inputs * tokens, 'project', input, weight)
+    }
+    const inputs = terms.flatMap(({ input, weight }) => [input, weight])
+    return this.tape.record('project', { terms }, inputs, this.primitives.project(terms))
+  }
+
+  rmsNorm(input: Tensor, weight: Tensor, epsilon: number): Tensor {
+    check(weight.size === input.shape[0], 'rmsNorm', input, weight)
+    const output = this.tape.cheap(() => this.primitives.rmsNorm(input, weight, epsilon))
+    return this.tape.record('rmsNorm', { input, weight, epsilon }, [input, weight], output)
+  }
+
+  /** `input` is [head size, heads, tokens]. */
+  rope(input: Tensor, tree: TokenTree, rotary: Rotary): Tensor {
+    check(input.shape[2] === tree.positions.length, 'rope', input)
+    const positions = this.graph.once(tree, 'positions', () => this.graph.input(tree.positions))
+    return this.tape.record('rope', { input, tree, rotary }, [input], this.graph.rope(input, positions, rotary))
+  }
+
+  /** silu(gate) · up. */
+  swiglu(gate: Tensor, up: Tensor): Tensor {
+    check(alike(gate, up), 'swiglu', gate, up)
+    return this.tape.record('swiglu', { gate, up }, [gate, up], this.tape.cheap(() => this.graph.swiglu(gate, up)))
+  }
+
+  /** Causal attention, within each sequence of the tree. */
+  attention(attention: Attention): Tensor {
+    const { query, key, value, tree } = attention
+    const [size, heads, tokens] = query.shape
+    const fits = key.shape[0] === size && heads % key.shape[1] === 0 && key.shape[2] === tokens
+    check(fits && alike(key, value) && tokens === tree.ends.length, 'attention', query, key, value)
+    const { output, back } = this.primitives.attention(attention)
+    return this.tape.record('attention', { ...attention, back }, [query, key, value], output)
+  }
+
+  /** The log-probability of each row's target, as [1, tokens], without ever holding all the logits. */
+  logProbabilities(hidden: Tensor, weight: Tensor, targets: Int32Array): Tensor {
+    check(hidden.size === weight.shape[0] * targets.length, 'logProbabilities', hidden, weight)
+    checkIndices(targets, weight.shape[1])
+    const { output, slope } = logProbabilities(this.graph, this.primitives, { input: hidden, weight }, targets)
+    return this.tape.record('logProbabilities', { hidden, slope }, [hidden, weight], output)
+  }
+}

@@ -1,0 +1,37 @@
+import type { Tensor } from './tensor'
+import type { TokenTree } from './token-tree'
+
+/** `input` has a row for each token. `weight` is [inputs, outputs], of any type that ggml can unpack. */
+export interface Term {
+  input: Tensor
+  weight: Tensor
+}
+
+/** `query` is [head size, heads, tokens]. `key` and `value` may have fewer heads, each serving a run of query heads. */
+export interface Attention {
+  query: Tensor
+  key: Tensor
+  value: Tensor
+  tree: TokenTree
+  scale: number
+}
+
+/** The result of attention, which knows what it kept for its own gradient. */
+export interface Attended {
+  output: Tensor
+  back: (gradient: Tensor) => { query: Tensor; key: Tensor; value: Tensor }
+}
+
+/** The costly pieces of the operations and their gradients. The portable path and the tuned path each have them all. */
+export interface Primitives {
+  /** The sum of each input times the transpose of its weight: [outputs, tokens]. */
+  project(terms: readonly Term[]): Tensor
+  /** The sum of each input times its weight: [inputs, tokens]. */
+  projectBack(terms: readonly Term[]): Tensor
+  /** Adds to `into` [inputs, outputs] the sum over tokens of the outer product of `input` and `gradient`. */
+  addOuterProduct(into: Tensor, input: Tensor, gradient: Tensor): Tensor
+  rmsNorm(input: Tensor, weight: Tensor, epsilon: number): Tensor
+  rmsNormBack(input: Tensor, weight: Tensor, epsilon: number, gradient: Tensor): Tensor
+  swigluBack(gate: Tensor, up: Tensor, gradient: Tensor): { gate: Tensor; up: Tensor }
+  attention(attention: Attention): Attended
+}

@@ -1,0 +1,33 @@
+import type { Device } from './device'
+import { ggml, type Pointer } from './ggml/functions'
+import { Nodes } from './ggml/nodes'
+
+/** Tensors that outlast a graph. Describe them all, then give them memory once. */
+export class Storage extends Nodes {
+  protected buffer: Pointer | null = null
+
+  constructor(
+    protected readonly device: Device,
+    count: number,
+  ) {
+    super(2 * count)
+  }
+
+  /** `purpose` names the contents, for the error when they do not fit. They start as zeros. */
+  allocate(purpose: string): void {
+    this.buffer = ggml().allocateContext(this.context, this.device.native.backend)
+    if (!this.buffer) throw this.device.outOfMemory(purpose)
+    this.clear()
+  }
+
+  clear(): void {
+    if (!this.buffer) throw new Error('The storage has no memory.')
+    ggml().clearBuffer(this.buffer, 0)
+  }
+
+  override [Symbol.dispose](): void {
+    if (this.buffer) ggml().freeBuffer(this.buffer)
+    this.buffer = null
+    super[Symbol.dispose]()
+  }
+}

@@ -1,0 +1,52 @@
+import type { Graph } from './graph'
+import type { Kernels } from './kernels/library'
+import type { Primitives, Term } from './primitives'
+import { evenRanges } from './ranges'
+
+/** A ggml operation has at most ten inputs. */
+const MOST_TERMS = 5
+
+/** The primitives on our own CPU kernels. `kernels/` gives the layout of each kernel's result. */
+export function tuned(graph: Graph, kernels: Kernels): Primitives {
+  function sumOfProducts(kernel: bigint, width: number, terms: readonly Term[]) {
+    const parts = evenRanges(terms.length, MOST_TERMS).map(({ start, length }) => {
+      const inputs = terms.slice(start, start + length).flatMap(({ input, weight }) => [input, weight])
+      return graph.kernel(kernel, [width, inputs[0]!.shape[1]], inputs)
+    })
+    return graph.sum(parts)
+  }
+
+  return {
+    project: (terms) => sumOfProducts(kernels.project, terms[0]!.weight.shape[1], terms),
+    projectBack: (terms) => sumOfProducts(kernels.project_back, terms[0]!.weight.shape[0], terms),
+    addOuterProduct: (into, input, gradient) => graph.kernel(kernels.add_outer_product, into, [input, gradient]),
+
+    rmsNorm: (input, weight, epsilon) => graph.kernel(kernels.rms_norm, input.shape, [input, weight], [epsilon]),
+    rmsNormBack: (input, weight, epsilon, gradient) =>
+      graph.kernel(kernels.rms_norm_back, input.shape, [input, weight, gradient], [epsilon]),
+
+    swigluBack(gate, up, gradient) {
+      const both = graph.kernel(kernels.swiglu_back, [2 * gate.size], [gate, up, gradient])
+      return { gate: graph.section(both, 0, gate.shape), up: graph.section(both, gate.size, up.shape) }
+    },
+
+    attention({ query, key, value, tree, scale }) {
+      const [, heads, tokens] = query.shape
+      const inputs = [query, key, value, graph.once(tree, 'ends', () => graph.input(tree.ends))]
+      const result = graph.kernel(kernels.attention, [query.size + heads * tokens], inputs, [scale])
+      return {
+        output: graph.section(result, 0, query.shape),
+        back(gradient) {
+          const all = graph.kernel(kernels.attention_back, [3 * query.size], [...inputs, result, gradient], [scale])
+          const overGroup = (start: number) =>
+            graph.sum(
+              Array.from({ length: heads / key.shape[1] }, (_, member) =>
+                graph.section(all, start + member * key.size, key.shape),
+              ),
+            )
+          return { query: graph.section(all, 0, query.shape), key: overGroup(query.size), value: overGroup(2 * query.size) }
+        },
+      }
+    },
+  }
+}
