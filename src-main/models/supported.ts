@@ -1,7 +1,7 @@
 /** Which files can be trained. Nothing here loads native code, so a host may ask. */
 import { basename } from 'node:path'
 import { WhetstoneError } from '../contract/errors'
-import { GgmlType } from '../formats/ggml-types'
+import { GgmlType, typeName } from '../formats/ggml-types'
 import type { Gguf } from '../formats/gguf'
 import type { Architecture, Blueprint } from './architectures/architecture'
 import { llama } from './architectures/llama'
@@ -9,6 +9,9 @@ import { damaged, unsupported } from './architectures/settings'
 
 /** By the file's `general.architecture`. */
 const architectures = new Map<string, Architecture>([['llama', llama]])
+
+/** Types that ggml knows but cannot unpack to floats. It uses them for indices and for activations. */
+const notForWeights = /^(I\d+|F64|Q8_[1K])$/
 
 /** Reads a model's sizes, and checks that its tensors are exactly those that its architecture computes with. */
 export function readBlueprint(gguf: Gguf): Blueprint {
@@ -30,6 +33,7 @@ export function readBlueprint(gguf: Gguf): Blueprint {
     if (found.shape.join() !== shape.join()) {
       throw damaged(gguf, `${tensor} is ${found.shape.join('×')}, where its settings call for ${shape.join('×')}`)
     }
+    if (notForWeights.test(typeName(found.type))) throw unsupported(gguf, `weights of type ${typeName(found.type)}`)
     if (shape.length === 1 && found.type !== GgmlType.F32) throw unsupported(gguf, `a ${tensor} that is not f32`)
   }
   // Training around a tensor, such as a bias, would tune a different model from the one that people run.

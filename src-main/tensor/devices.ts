@@ -16,7 +16,13 @@ export interface FoundDevice {
 }
 
 /** By the name of ggml's backend. */
-const kinds: Record<string, DeviceInfo['kind']> = { CPU: 'cpu', CUDA: 'cuda', Vulkan: 'vulkan', MTL: 'metal', Metal: 'metal' }
+const kinds: Record<string, DeviceInfo['kind']> = {
+  CPU: 'cpu',
+  CUDA: 'cuda',
+  Vulkan: 'vulkan',
+  MTL: 'metal',
+  Metal: 'metal',
+}
 const DISCRETE_GPU = 1
 /** Beyond the weights, for the adapter, its optimizer and activations. */
 const WORKING_BYTES = 1.5e9
@@ -68,6 +74,8 @@ export function chooseDevice(
   const gpus = devices.filter(({ discrete }) => discrete)
   const found = gpus.find(({ freeBytes }) => freeBytes >= weightBytes + WORKING_BYTES)
   if (found) return { found, warnings: [] }
-  const warnings = gpus.slice(0, 1).map(({ name }) => `${name} has too little free memory for this model, so the CPU is used.`)
+  const warnings = gpus
+    .slice(0, 1)
+    .map(({ name }) => `${name} has too little free memory for this model, so the CPU is used.`)
   return { ...chooseDevice(devices, 'cpu', weightBytes), warnings }
 }

@@ -88,5 +88,7 @@ export const rules: { [Name in keyof Saved]: Rule<Name> } = {
     return (['query', 'key', 'value'] as const).map((part) => ({ to: saved[part], value: back[part] }))
   },
 
-  logProbabilities: ({ hidden, slope }, gradient, { graph }) => [{ to: hidden, value: graph.multiply(slope, gradient) }],
+  logProbabilities: ({ hidden, slope }, gradient, { graph }) => [
+    { to: hidden, value: graph.multiply(slope, gradient) },
+  ],
 }

@@ -131,7 +131,8 @@ export class Graph extends Nodes {
 
     let listed = 0
     const listUpTo = (count: number) => {
-      for (const { pointer } of this.tensors.slice(listed, count)) if (needed.has(pointer)) api.expandGraph(graph, pointer)
+      for (const { pointer } of this.tensors.slice(listed, count))
+        if (needed.has(pointer)) api.expandGraph(graph, pointer)
       listed = count
       return api.nodeCount(graph)
     }

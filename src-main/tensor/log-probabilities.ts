@@ -35,6 +35,10 @@ export function logProbabilities(
     const slope = graph.scale(primitives.projectBack([{ input: errors, weight }]), -1)
     return { output: graph.reshape(output, [1, length]), slope }
   })
-  const joined = (part: 'output' | 'slope') => graph.concatenate(chunks.map((chunk) => chunk[part]), 1)
+  const joined = (part: 'output' | 'slope') =>
+    graph.concatenate(
+      chunks.map((chunk) => chunk[part]),
+      1,
+    )
   return { output: joined('output'), slope: joined('slope') }
 }

@@ -55,7 +55,12 @@ export class Operations {
     const [outputs, tokens] = [terms[0].weight.shape[1], terms[0].input.shape[1]]
     for (const { input, weight } of terms) {
       const [inputs] = input.shape
-      check(weight.shape[0] === inputs && weight.size === inputs * outputs && input.size === inputs * tokens, 'project', input, weight)
+      check(
+        weight.shape[0] === inputs && weight.size === inputs * outputs && input.size === inputs * tokens,
+        'project',
+        input,
+        weight,
+      )
     }
     const inputs = terms.flatMap(({ input, weight }) => [input, weight])
     return this.tape.record('project', { terms }, inputs, this.primitives.project(terms))
@@ -77,7 +82,12 @@ export class Operations {
   /** silu(gate) · up. */
   swiglu(gate: Tensor, up: Tensor): Tensor {
     check(alike(gate, up), 'swiglu', gate, up)
-    return this.tape.record('swiglu', { gate, up }, [gate, up], this.tape.cheap(() => this.graph.swiglu(gate, up)))
+    return this.tape.record(
+      'swiglu',
+      { gate, up },
+      [gate, up],
+      this.tape.cheap(() => this.graph.swiglu(gate, up)),
+    )
   }
 
   /** Causal attention, within each sequence of the tree. */

@@ -23,7 +23,8 @@ export function portableAttention(graph: Graph, { query, key, value, tree, scale
   const [, kvHeads, tokens] = key.shape
   const ranges = evenRanges(tokens, QUERIES)
   /** Some tokens of [head size, heads, tokens], as [head size, tokens, heads]. */
-  const byHead = (source: Tensor, { start, length }: Range) => graph.swapAxes(graph.slice(source, 2, start, length), 1, 2)
+  const byHead = (source: Tensor, { start, length }: Range) =>
+    graph.swapAxes(graph.slice(source, 2, start, length), 1, 2)
   const byToken = (source: Tensor) => graph.swapAxes(source, 1, 2)
 
   function weigh(range: Range) {

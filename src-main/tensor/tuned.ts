@@ -44,7 +44,11 @@ export function tuned(graph: Graph, kernels: Kernels): Primitives {
                 graph.section(all, start + member * key.size, key.shape),
               ),
             )
-          return { query: graph.section(all, 0, query.shape), key: overGroup(query.size), value: overGroup(2 * query.size) }
+          return {
+            query: graph.section(all, 0, query.shape),
+            key: overGroup(query.size),
+            value: overGroup(2 * query.size),
+          }
         },
       }
     },

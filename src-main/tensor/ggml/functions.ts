@@ -34,7 +34,9 @@ function bind() {
     setParameter: declare<(tensor: Pointer) => void>('void ggml_set_param(void *)'),
     setPrecision: declare<(product: Pointer, precision: number) => void>('void ggml_mul_mat_set_prec(void *, int)'),
 
-    graphOverhead: declare<(size: number, gradients: false) => number>('size_t ggml_graph_overhead_custom(size_t, bool)'),
+    graphOverhead: declare<(size: number, gradients: false) => number>(
+      'size_t ggml_graph_overhead_custom(size_t, bool)',
+    ),
     newGraph: declare<(context: Pointer, size: number, gradients: false) => Pointer>(
       'void *ggml_new_graph_custom(void *, size_t, bool)',
     ),

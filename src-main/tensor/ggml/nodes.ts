@@ -86,7 +86,9 @@ export class Nodes implements Disposable {
   }
 
   private node(name: Name, ...args: Argument[]): Tensor {
-    const create = (constructors[name] ??= loadLibraries('cpu').base.func(`void *ggml_${name}(${T}, ${signatures[name]})`))
+    const create = (constructors[name] ??= loadLibraries('cpu').base.func(
+      `void *ggml_${name}(${T}, ${signatures[name]})`,
+    ))
     return this.make(() => create(this.context, ...args.map((arg) => (arg instanceof Tensor ? arg.pointer : arg))))
   }
 
@@ -169,7 +171,12 @@ export class Nodes implements Disposable {
   concatenate(parts: readonly Tensor[], axis: number): Tensor {
     if (parts.length === 1) return parts[0]!
     const half = parts.length >> 1
-    return this.node('concat', this.concatenate(parts.slice(0, half), axis), this.concatenate(parts.slice(half), axis), axis)
+    return this.node(
+      'concat',
+      this.concatenate(parts.slice(0, half), axis),
+      this.concatenate(parts.slice(half), axis),
+      axis,
+    )
   }
 
   /** Lengthens an axis with zeros. */

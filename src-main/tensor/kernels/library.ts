@@ -1,5 +1,6 @@
 /** Chooses and loads the build of the kernels that this CPU runs fastest. */
 import { existsSync } from 'node:fs'
+import { join } from 'node:path'
 import koffi from 'koffi'
 import { WhetstoneError } from '../../contract/errors'
 import type { KernelChoice } from '../../contract/recipe'
@@ -34,6 +35,10 @@ export function runnableBuilds(features: ReadonlySet<string>): string[] {
     .map(([name]) => name)
 }
 
+export function builtPath(name: string, folder = installedPath('out', 'kernels')): string {
+  return join(folder, name + koffi.extension)
+}
+
 export function loadKernels(name: string, path: string): Kernels {
   const library = loadLibrary(path)
   const typeTraits: unknown = loadLibraries('cpu').base.symbol('ggml_get_type_traits')
@@ -46,7 +51,7 @@ export function loadKernels(name: string, path: string): Kernels {
 export function chooseKernels(
   choice: KernelChoice,
   features: ReadonlySet<string>,
-  folder = installedPath('out', 'kernels'),
+  folder?: string,
 ): { library?: Kernels; problem?: Problem } {
   if (choice === 'portable') return {}
   const runnable = runnableBuilds(features).filter((name) => choice === 'auto' || name === choice)
@@ -54,11 +59,12 @@ export function chooseKernels(
     if (choice === 'auto') return {}
     throw new WhetstoneError('device_unavailable', `This CPU cannot run the ${choice} kernels.`, 'Set kernels to auto.')
   }
-  const pathOf = (name: string) => `${folder}/${name}${koffi.extension}`
-  const built = runnable.find((name) => existsSync(pathOf(name)))
-  if (built) return { library: loadKernels(built, pathOf(built)) }
+  const built = runnable.find((name) => existsSync(builtPath(name, folder)))
+  if (built) return { library: loadKernels(built, builtPath(built, folder)) }
 
   const hint = 'Install a C compiler (GCC or Clang) and run `npm run build`.'
   if (choice !== 'auto') throw new WhetstoneError('missing_component', `The ${choice} kernels are not built.`, hint)
-  return { problem: { message: 'The fast CPU kernels are not built, so training takes the slower portable path.', hint } }
+  return {
+    problem: { message: 'The fast CPU kernels are not built, so training takes the slower portable path.', hint },
+  }
 }

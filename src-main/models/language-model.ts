@@ -1,0 +1,85 @@
+import { readGguf } from '../formats/gguf'
+import { Device, type DeviceOptions } from '../tensor/device'
+import type { Operations } from '../tensor/operations'
+import type { Tensor } from '../tensor/tensor'
+import type { TokenTree } from '../tensor/token-tree'
+import { Weights } from '../tensor/weights'
+import type { Blueprint, Pass } from './architectures/architecture'
+import type { Lora } from './lora'
+import { readBlueprint } from './supported'
+
+/** Tokens to predict. `targets[i]` follows the token at `places[i]` of the tree. */
+export interface Predictions {
+  tree: TokenTree
+  places: Int32Array
+  targets: Int32Array
+}
+
+/** A frozen model, and the device that it is on. */
+export class LanguageModel implements Disposable {
+  /** Activations past this many bytes are not kept: each layer is computed again on the way back, with equal results. */
+  activationBudget: number
+
+  private constructor(
+    readonly device: Device,
+    readonly architecture: string,
+    readonly blueprint: Blueprint,
+    private readonly weights: Weights,
+    readonly weightBytes: number,
+  ) {
+    this.activationBudget = (device.found.freeBytes - weightBytes) / 2
+  }
+
+  static async load(path: string, options: DeviceOptions): Promise<LanguageModel> {
+    const gguf = await readGguf(path)
+    const blueprint = readBlueprint(gguf)
+    const weightBytes = [...gguf.tensors.values()].reduce((total, { bytes }) => total + bytes, 0)
+    const device = new Device(options, weightBytes)
+    try {
+      const weights = await Weights.load(device, gguf)
+      return new LanguageModel(device, gguf.string('general.architecture')!, blueprint, weights, weightBytes)
+    } catch (error) {
+      device[Symbol.dispose]()
+      throw error
+    }
+  }
+
+  /** [vocabulary, tokens]. Training never needs them all. */
+  logits(ops: Operations, tree: TokenTree, lora?: Lora): Tensor {
+    const pass = this.pass(ops, tree, lora)
+    return pass.linear(this.blueprint.output, this.blueprint.finish(pass, this.hidden(pass)))
+  }
+
+  /** The log-probability of each target, as [1, targets]. */
+  logProbabilities(ops: Operations, { tree, places, targets }: Predictions, lora?: Lora): Tensor {
+    const pass = this.pass(ops, tree, lora)
+    const last = this.blueprint.finish(pass, ops.rows(this.hidden(pass), places))
+    return ops.logProbabilities(last, pass.weight(this.blueprint.output), targets)
+  }
+
+  private pass(ops: Operations, tree: TokenTree, lora: Lora | undefined): Pass {
+    const weight = (name: string) => this.weights.get(name)
+    const linear = (name: string, input: Tensor) =>
+      ops.project({ input, weight: weight(name) }, ...(lora?.terms(ops, name, input) ?? []))
+    return { ops, tree, weight, linear }
+  }
+
+  private hidden(pass: Pass): Tensor {
+    const { blueprint } = this
+    const layerBytes = 4 * blueprint.keptFloats * pass.tree.tokens.length
+    // The last layers are the ones to keep, since the way back frees them first.
+    const firstKept = blueprint.layers - Math.floor(this.activationBudget / layerBytes)
+    let hidden = blueprint.embed(pass)
+    for (let index = 0; index < blueprint.layers; index++) {
+      const input = hidden
+      const layer = () => blueprint.layer(pass, index, input)
+      hidden = index < firstKept ? pass.ops.tape.recomputed(layer) : layer()
+    }
+    return hidden
+  }
+
+  [Symbol.dispose](): void {
+    this.weights[Symbol.dispose]()
+    this.device[Symbol.dispose]()
+  }
+}

@@ -1,0 +1,49 @@
+import type { Device } from '../tensor/device'
+import type { Operations } from '../tensor/operations'
+import { Parameters } from '../tensor/parameters'
+import type { Term } from '../tensor/primitives'
+import type { Tensor } from '../tensor/tensor'
+import type { Adapter } from './adapter'
+
+/** An adapter on a device, where it can be applied and trained. */
+export class Lora implements Disposable {
+  readonly parameters: Parameters
+  private readonly alpha: number
+  private readonly layers = new Map<string, { a: Tensor; b: Tensor }>()
+
+  constructor(device: Device, { alpha, layers }: Adapter) {
+    const shapes = [...layers].flatMap(([name, { rank, a, b }]): [string, number[]][] => [
+      [`${name}.lora_a`, [a.length / rank, rank]],
+      [`${name}.lora_b`, [rank, b.length / rank]],
+    ])
+    this.alpha = alpha
+    this.parameters = new Parameters(device, new Map(shapes))
+    for (const [name, values] of layers) {
+      const [a, b] = [this.parameters.byName.get(`${name}.lora_a`)!, this.parameters.byName.get(`${name}.lora_b`)!]
+      a.write(values.a)
+      b.write(values.b)
+      this.layers.set(name, { a, b })
+    }
+  }
+
+  /** What the adapter adds to the linear layer `name`: one term, or none. */
+  terms(ops: Operations, name: string, input: Tensor): Term[] {
+    const layer = this.layers.get(name)
+    if (!layer) return []
+    const scale = this.alpha / layer.b.shape[0]
+    const narrow = ops.project({ input, weight: layer.a })
+    return [{ input: scale === 1 ? narrow : ops.scale(narrow, scale), weight: layer.b }]
+  }
+
+  /** A copy of the values as they are now. */
+  read(): Adapter {
+    const layers = [...this.layers].map(
+      ([name, { a, b }]) => [name, { rank: b.shape[0], a: a.read(), b: b.read() }] as const,
+    )
+    return { alpha: this.alpha, layers: new Map(layers) }
+  }
+
+  [Symbol.dispose](): void {
+    this.parameters[Symbol.dispose]()
+  }
+}

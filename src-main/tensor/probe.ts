@@ -1,0 +1,16 @@
+import type { DeviceInfo, Problem } from '../contract/system'
+import { findDevices } from './devices'
+import { cpuFeatures } from './ggml/cpu'
+import { chooseKernels } from './kernels/library'
+
+/** What this machine can compute on, without starting anything. */
+export function probe(): { devices: DeviceInfo[]; kernels: string; problems: Problem[] } {
+  const found = findDevices('auto')
+  const cpu = found.find(({ kind }) => kind === 'cpu')
+  const { library, problem } = cpu ? chooseKernels('auto', cpuFeatures(cpu.pointer)) : {}
+  return {
+    devices: found.map(({ kind, name, totalBytes }) => ({ kind, name, memory_mb: Math.round(totalBytes / 2 ** 20) })),
+    kernels: library?.name ?? 'portable',
+    problems: problem ? [problem] : [],
+  }
+}

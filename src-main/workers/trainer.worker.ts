@@ -1,0 +1,15 @@
+import { trainerCalls } from '../contract/workers/trainer'
+import { probe } from '../tensor/probe'
+import { estimate } from '../training/jobs/estimate'
+import { evaluate } from '../training/jobs/evaluate'
+import { exportAdapter } from '../training/jobs/export'
+import { train } from '../training/jobs/train'
+import { serve } from './serve'
+
+serve(trainerCalls, {
+  train,
+  estimate: (job, { signal }) => estimate(job, signal),
+  evaluate,
+  export: exportAdapter,
+  probe,
+})
