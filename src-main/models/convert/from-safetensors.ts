@@ -8,6 +8,7 @@ import { type TensorToWrite, writeGguf } from '../../formats/gguf'
 import { planConversion } from './architectures'
 import { matchWeights, type Weight } from './checkpoint'
 import { fileTypes } from './file-types'
+import { faulty } from './folder'
 import { text, u32 } from './plan'
 import { interleaveHalves } from './rope'
 import { tokenizerMetadata } from './tokenizer'
@@ -18,7 +19,7 @@ export interface FolderOptions extends Partial<CallContext<Progress>> {
   name?: string | undefined
 }
 
-/** Writes a Hugging Face folder as a GGUF file, a few megabytes at a time. Every check comes before the first write. */
+/** Writes a Hugging Face folder as a GGUF file, a few megabytes at a time. */
 export async function convertFolder(folder: string, out: string, options: FolderOptions): Promise<void> {
   const { precision, name = basename(folder), signal, report } = options
   const plan = await planConversion(folder)
@@ -53,6 +54,15 @@ async function* convertWeight({ source, shape, rotaryRows }: Weight, type: numbe
   const headBytes = rotaryRows && byteSize(source.type, [...shape.slice(1), rotaryRows])
   for await (const stored of readPieces(source.path, source.offset, source.bytes, headBytes)) {
     const piece = rotaryRows ? interleaveHalves(stored, rotaryRows) : stored
-    yield type === source.type ? piece : new Uint8Array(toFloat32(source.type, piece).buffer)
+    // What is not widened here goes on to the quantizer, which makes the same check.
+    yield type === GgmlType.F32 ? widen(source, piece) : piece
   }
+}
+
+function widen({ name, type }: Weight['source'], piece: Uint8Array): Uint8Array {
+  const values = toFloat32(type, piece)
+  for (let index = 0; index < values.length; index++) {
+    if (!Number.isFinite(values[index])) throw faulty(`${name} holds NaN or infinity`, 'Use another copy of the model.')
+  }
+  return new Uint8Array(values.buffer)
 }

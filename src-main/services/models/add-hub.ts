@@ -90,12 +90,8 @@ async function fetchSafetensors(job: Job, hub: HubClient, files: HubFile[], fold
   await keepOnly(folder, files)
   await fetchFiles(small)
   await callConverter(job, 'check', { folder })
-  await fetchFiles(
-    await weightFiles(
-      folder,
-      files.map(({ path }) => path),
-    ),
-  )
+  const paths = files.map(({ path }) => path)
+  await fetchFiles(await weightFiles(folder, paths))
   await writeFile(join(folder, COMPLETE), '')
 }
 

@@ -12,12 +12,15 @@ import { brokenOff, type HubClient, type HubFile, TransientError } from './clien
 const ATTEMPTS = 3
 /** Git itself holds only small files. */
 const MAX_GIT_FILE_BYTES = 2 ** 27
+/** File systems take 255, and a partial download's name is longer. */
+const MAX_NAME_BYTES = 200
+const WINDOWS_DEVICE = /^(con|prn|aux|nul|com\d|lpt\d) *(\.|$)/i
 
 /** The name that a file gets on disk. Its folders are dropped, so nothing in a listing can point outside ours. */
 export function localName({ path }: HubFile): string {
   const name = posix.basename(path)
-  const isPlain = /^\w[\w.+=@()[\] ,-]{0,180}$/.test(name) && !/^(con|prn|aux|nul|com\d|lpt\d)\b/i.test(name)
-  if (isPlain && !path.split('/').some((segment) => /^\.{0,2}$/.test(segment))) return name
+  const isPlain = /^[\p{L}\w][\p{L}\w.+=@()[\] ,-]*$/u.test(name) && Buffer.byteLength(name) <= MAX_NAME_BYTES
+  if (isPlain && !WINDOWS_DEVICE.test(name) && !path.split('/').some((segment) => /^\.{0,2}$/.test(segment))) return name
   const message = `The repository lists a file under an unsafe name: ${JSON.stringify(path.slice(0, 200))}.`
   throw new WhetstoneError('bad_model', message, 'Use another repository.')
 }
