@@ -56,6 +56,8 @@ export default defineConfig(
     rules: {
       '@typescript-eslint/switch-exhaustiveness-check': ['error', { considerDefaultExhaustiveForUnions: true }],
       '@typescript-eslint/no-unused-vars': ['error', { ignoreUsingDeclarations: true }],
+      // A promise returned without `await` outlives the `using` and `try` around it.
+      '@typescript-eslint/return-await': ['error', 'error-handling-correctness-only'],
     },
   },
   { files: ['tests/**/*.ts', '*.config.ts'], extends: [typescript.configs.recommended] },

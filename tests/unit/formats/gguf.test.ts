@@ -51,7 +51,12 @@ test.each([undefined, 8, 256])('what is written is read back, at an alignment of
 
 test("Hugging Face's reader finds the same values and offsets", async () => {
   const theirs = await readWithHuggingFace(sample, { allowLocalFile: true })
-  expect(theirs.metadata).toMatchObject({ words: ['', 'é', '砥石\n🔪'], small: -128, large: 2n ** 40n + 1n, tenth: 0.1 })
+  expect(theirs.metadata).toMatchObject({
+    words: ['', 'é', '砥石\n🔪'],
+    small: -128,
+    large: 2n ** 40n + 1n,
+    tenth: 0.1,
+  })
   const offsets = [...(await readGguf(sample)).tensors.values()].map(({ offset }) => offset)
   expect(theirs.tensorInfos.map(({ offset }) => Number(offset + theirs.tensorDataOffset))).toEqual(offsets)
 })

@@ -74,7 +74,7 @@ describe('weights', () => {
   })
 
   test.each([['model.embed_tokens.weight'], ['lm_head.weight'], ['model.embed_tokens.weight', 'lm_head.weight']])(
-    'a tied output is stored once, when saved as %s %s',
+    'a tied output is stored once, whichever name it was saved under (%#)',
     async (...names) => {
       const embedding = (await tinyWeights())['model.embed_tokens.weight']!
       await model.set('config.json', { tie_word_embeddings: true }).changeWeights((weights) => {
@@ -123,7 +123,9 @@ describe('config.json', () => {
 
   test("Llama 3's scaling gives the divisors that llama.cpp's converter gives", async () => {
     const divisors = await floatsOf(await converted(), 'rope_freqs.weight')
-    expect([...divisors]).toEqual([1, 1.293976, 7.667385, 8, 8, 8, 8, 8].map((value) => expect.closeTo(value, 5) as number))
+    expect([...divisors]).toEqual(
+      [1, 1.293976, 7.667385, 8, 8, 8, 8, 8].map((value) => expect.closeTo(value, 5) as number),
+    )
   })
 
   test('the layout of transformers 4 gives the same file as that of 5', async () => {
@@ -149,7 +151,8 @@ describe('config.json', () => {
   })
 
   test('text files as Windows editors save them give the same file', async () => {
-    const asOnWindows = (name: string) => `\ufeff${readFileSync(join(model.path, name), 'utf8').replaceAll('\n', '\r\n')}`
+    const asOnWindows = (name: string) =>
+      `\ufeff${readFileSync(join(model.path, name), 'utf8').replaceAll('\n', '\r\n')}`
     model.write('config.json', Buffer.from(asOnWindows('config.json'), 'utf16le'))
     for (const name of ['tokenizer.json', 'chat_template.jinja']) model.write(name, asOnWindows(name))
     await expectSameAsOriginal()

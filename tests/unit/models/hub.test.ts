@@ -53,6 +53,16 @@ describe('safetensors', () => {
     expect((await add(FOLDER, 'f32')).sha256).toBe(await hashOfTiny('f32'))
   })
 
+  test('are fetched and converted once for two calls at a time', async () => {
+    let conversions = 0
+    const onUpdate = ({ label, done }: Progress) => (conversions += Number(label === 'Converting' && done === 1))
+    const [first, second] = await Promise.all(
+      [1, 2].map(() => app.call('models.add', { source: FOLDER }, { onUpdate })),
+    )
+    expect(second).toEqual(first)
+    expect([hub.transfers.length, conversions]).toEqual([1, 1])
+  })
+
   test('can be in shards', async () => {
     const sharded = await new ModelFolder(join(app.folder, 'sharded')).shard()
     hub.repositories.set(FOLDER, { files: filesOf(sharded.path) })
@@ -91,7 +101,10 @@ describe('a GGUF file', () => {
 
   test('can be in parts', async () => {
     const [first, second] = await splitGguf(await tinyModel('q4_0'), join(app.folder, 'tiny'))
-    const files = { 'a/tiny-00001-of-00002.gguf': readFileSync(first), 'a/tiny-00002-of-00002.gguf': readFileSync(second) }
+    const files = {
+      'a/tiny-00001-of-00002.gguf': readFileSync(first),
+      'a/tiny-00002-of-00002.gguf': readFileSync(second),
+    }
     hub.repositories.set(GGUF, { files })
     expect((await add(GGUF)).sha256).toBe(await hashOfTiny('q4_0'))
   })
@@ -116,7 +129,7 @@ describe('a transfer', () => {
   const ranges = () => hub.transfers.map(({ range }) => range)
 
   /** Downloads the weights alone, with no waits between attempts. */
-  async function fetchWeights(report = (_: Progress) => {}, stallMs = 30_000): Promise<boolean> {
+  async function fetchWeights(report: (progress: Progress) => unknown = () => {}, stallMs = 30_000): Promise<boolean> {
     const signal = new AbortController().signal
     const client = new HubClient({ name: FOLDER, revision: 'main' }, signal, { stallMs, retryMs: 0 })
     const files = (await client.list()).filter(({ path }) => path === 'model.safetensors')
@@ -146,7 +159,8 @@ describe('a transfer', () => {
   })
 
   test('starts over when the server ignores the range', async () => {
-    hub.misbehave = (response) => response.writeHead(200).end(hub.transfers.length > 1 ? weights : weights.subarray(0, 9))
+    hub.misbehave = (response) =>
+      response.writeHead(200).end(hub.transfers.length > 1 ? weights : weights.subarray(0, 9))
     expect(await fetchWeights()).toBe(true)
     expect(ranges()).toEqual([undefined, 'bytes=9-'])
   })
@@ -168,7 +182,7 @@ describe('a transfer', () => {
     hub.misbehave = undefined
     const newer = weights.with(0, 1)
     hub.repositories.get(FOLDER)!.files['model.safetensors'] = newer
-    await fetchWeights()
+    expect(await fetchWeights()).toBe(false)
     expect(readFileSync(join(app.folder, 'model.safetensors')).equals(newer)).toBe(true)
   })
 
@@ -203,7 +217,10 @@ describe('access', () => {
     expect((await failureOf(add('org/absent'))).message).toMatch(/org\/absent .* does not exist, or is private/)
     expect((await failureOf(add(`${FOLDER}@v9`))).message).toContain('has no revision "v9"')
     vi.stubEnv('HF_TOKEN', 'hf_right')
-    expect(await failureOf(add('org/absent'))).toMatchObject({ code: 'not_found', message: 'The hub has no org/absent.' })
+    expect(await failureOf(add('org/absent'))).toMatchObject({
+      code: 'not_found',
+      message: 'The hub has no org/absent.',
+    })
   })
 
   test('with no network, the host and a way on are named', async () => {

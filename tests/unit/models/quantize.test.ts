@@ -59,7 +59,9 @@ test.each(Quant.options)('weights that hold NaN are refused at %s, and leave no 
   using folder = temporaryFolder()
   const model = new ModelFolder(join(folder.path, 'model'))
   await model.changeWeights((weights) => weights['model.layers.1.mlp.up_proj.weight']!.data.set([0xc0, 0x7f], 64))
-  const failure = await failureOf(convert({ source: model.path, quant, out: join(folder.path, 'out.gguf'), threads: 1 }))
+  const failure = await failureOf(
+    convert({ source: model.path, quant, out: join(folder.path, 'out.gguf'), threads: 1 }),
+  )
   expect(failure.code).toBe('bad_model')
   expect(`${failure.message} ${failure.hint}`).toContain('NaN')
   expect(readdirSync(folder.path)).toEqual(['model'])

@@ -98,7 +98,10 @@ describe('special tokens', () => {
 
 test.each<[string, Json]>([
   ['its pre-tokenizer (Whitespace) is not a known one', { pre_tokenizer: { type: 'Whitespace' } }],
-  ['its pre-tokenizer (ByteLevel) is not a known one', { pre_tokenizer: { type: 'ByteLevel', add_prefix_space: true } }],
+  [
+    'its pre-tokenizer (ByteLevel) is not a known one',
+    { pre_tokenizer: { type: 'ByteLevel', add_prefix_space: true } },
+  ],
   ['rewrites text (Lowercase)', { normalizer: { type: 'Lowercase' } }],
   ['is Unigram, not BPE', { model: { type: 'Unigram' } }],
   ['swallows the spaces', { added_tokens: [{ id: 2, content: '<|im_end|>', rstrip: true }] }],

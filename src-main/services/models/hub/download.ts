@@ -20,7 +20,8 @@ const WINDOWS_DEVICE = /^(con|prn|aux|nul|com\d|lpt\d) *(\.|$)/i
 export function localName({ path }: HubFile): string {
   const name = posix.basename(path)
   const isPlain = /^[\p{L}\w][\p{L}\w.+=@()[\] ,-]*$/u.test(name) && Buffer.byteLength(name) <= MAX_NAME_BYTES
-  if (isPlain && !WINDOWS_DEVICE.test(name) && !path.split('/').some((segment) => /^\.{0,2}$/.test(segment))) return name
+  if (isPlain && !WINDOWS_DEVICE.test(name) && !path.split('/').some((segment) => /^\.{0,2}$/.test(segment)))
+    return name
   const message = `The repository lists a file under an unsafe name: ${JSON.stringify(path.slice(0, 200))}.`
   throw new WhetstoneError('bad_model', message, 'Use another repository.')
 }
