@@ -47,9 +47,15 @@ interface FailureNoticeProps {
 /** What went wrong, and what to do next. */
 export function FailureNotice({ failure, onRetry, children }: FailureNoticeProps) {
   const { message, hint } = failure instanceof Error ? toFailure(failure) : failure
+  const actions = (onRetry || children) && (
+    <>
+      {onRetry && <Button onClick={() => void onRetry()}>Try again</Button>}
+      {children}
+    </>
+  )
   return (
     <Notice tone="error" title={message} detail={hint}>
-      {onRetry ? <Button onClick={() => void onRetry()}>Try again</Button> : children}
+      {actions}
     </Notice>
   )
 }

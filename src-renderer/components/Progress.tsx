@@ -1,9 +1,10 @@
 import { isBadInput } from '@contract/errors'
 import type { Progress } from '@contract/progress'
+import { X } from 'lucide-react'
 import { useEffect, useEffectEvent, useState } from 'react'
 import { useStore } from '../api/store'
 import type { Task } from '../api/task'
-import { Button } from './Button'
+import { Button, IconButton } from './Button'
 import { formatBytes, formatCount, formatDuration } from './format'
 import { FailureNotice } from './Notice'
 
@@ -61,7 +62,11 @@ export function ProgressView({ progress, waiting }: { progress: Progress | null;
 export function TaskView<Result>({ task, waiting }: { task: Task<Result>; waiting: string }) {
   const state = useStore(task)
   if (state.status === 'failed') {
-    return <FailureNotice failure={state.failure} onRetry={isBadInput(state.failure) ? undefined : state.retry} />
+    return (
+      <FailureNotice failure={state.failure} onRetry={isBadInput(state.failure) ? undefined : state.retry}>
+        <IconButton label="Dismiss" icon={X} onClick={task.reset} />
+      </FailureNotice>
+    )
   }
   if (state.status !== 'working') return null
   return (

@@ -59,7 +59,8 @@ test('models that cannot be used, and no network', async () => {
   await button('Download SmolLM2 135M Instruct').click()
   await shows(alert, /127\.0\.0\.1[^]*connection[^]*Try again/)
   await screenshot(page, 'error-network')
-  expect(await app.call('models.list', {})).toEqual({ models: [] })
+  await button('Dismiss').click()
+  expect([await alert.count(), await app.call('models.list', {})]).toEqual([0, { models: [] }])
 
   await button('GGUF file…').click()
   await eventually(async () => expect(await field('Path').inputValue()).toBe(app.folder))

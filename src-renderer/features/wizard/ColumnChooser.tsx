@@ -4,7 +4,7 @@ import { useState } from 'react'
 import { useStore } from '../../api/store'
 import { Button } from '../../components/Button'
 import { Notice } from '../../components/Notice'
-import { Loaded, PageHeader } from '../../components/Page'
+import { Loaded, PageHeader, Section } from '../../components/Page'
 import { TaskView } from '../../components/Progress'
 import { columnsQuery, intake, mapping, type Source, takePath } from './intake'
 import { StepFooter } from './StepFooter'
@@ -41,8 +41,12 @@ export function ColumnChooser({ source }: { source: Source }) {
         title="Which column is which?"
         lead={`Say where the prompts and the answers are in ${source.name}.`}
       />
-      {/* The first failure is only that the columns are unknown, which this screen already says. */}
-      {(source.map || reading.status === 'working') && <TaskView task={intake} waiting="Reading the file" />}
+      {/* Columns with unknown names are no fault of the person's, so that is not shown as an error. */}
+      {reading.status === 'failed' && reading.failure.code === 'bad_data' && !source.map ? (
+        <Notice tone="info" title={reading.failure.message} />
+      ) : (
+        <TaskView task={intake} waiting="Reading the file" />
+      )}
       <Loaded query={columns}>
         {(found) => (
           <>
@@ -74,18 +78,21 @@ export function ColumnChooser({ source }: { source: Source }) {
               ))}
             </div>
             {repeated && <Notice tone="warning" title="One column is chosen twice. Each part needs its own." />}
-            <div className="columns" tabIndex={0} role="group" aria-label="The first values of each column">
-              {found.map(({ name, examples }, index) => (
-                <div key={index} data-chosen={chosen.includes(index + 1) || chosen.includes(name)}>
-                  <p className="strong clip">{name || `Column ${index + 1}`}</p>
-                  {examples.map((example, row) => (
-                    <p key={row} className="muted clip" dir="auto">
-                      {example.slice(0, 200)}
-                    </p>
-                  ))}
-                </div>
-              ))}
-            </div>
+            <Section title="Some values of each column">
+              <ul className="columns">
+                {found.map(({ name, examples }, index) => (
+                  <li key={index} className="card" data-chosen={chosen.includes(index + 1) || chosen.includes(name)}>
+                    <p className="strong clip">{name || `Column ${index + 1}`}</p>
+                    {examples.map((example, row) => (
+                      <p key={row} className="muted small clip" dir="auto" title={example}>
+                        {example}
+                      </p>
+                    ))}
+                    {examples.length === 0 && <p className="caution small">Its first rows are empty.</p>}
+                  </li>
+                ))}
+              </ul>
+            </Section>
           </>
         )}
       </Loaded>

@@ -35,10 +35,15 @@ export const columnsQuery = (path: string) =>
     queryFn: async () => (await call('datasets.columns', { path })).columns,
   })
 
-/** Choosing columns can only help a file that could be read, and that has two or more. */
-async function mappingMayHelp(error: unknown, path: string): Promise<boolean> {
-  if (!(error instanceof WhetstoneError) || !['bad_data', 'no_usable_rows'].includes(error.code)) return false
-  return (await queryClient.fetchQuery(columnsQuery(path)).catch(() => [])).length >= 2
+/** The services point to the `--map` flag where other columns might help. Here a screen does that flag's work. */
+async function offerColumns(error: unknown, source: Source, { signal }: Work): Promise<unknown> {
+  if (!(error instanceof WhetstoneError) || !error.hint.includes('--map')) return error
+  const columns = await queryClient.fetchQuery(columnsQuery(source.path)).catch(() => [])
+  if (columns.length < 2 || signal.aborted) {
+    return new WhetstoneError(error.code, error.message, 'Give each row a prompt and its answer, and drop it again.')
+  }
+  mapping.set(source)
+  return new WhetstoneError(error.code, error.message, 'Mend the file and drop it again, or choose other columns.')
 }
 
 async function add(source: Source, work: Work): Promise<Dataset> {
@@ -48,8 +53,7 @@ async function add(source: Source, work: Work): Promise<Dataset> {
     await queryClient.invalidateQueries(datasetsQuery)
     return dataset
   } catch (error) {
-    if ((await mappingMayHelp(error, source.path)) && !work.signal.aborted) mapping.set(source)
-    throw error
+    throw await offerColumns(error, source, work)
   }
 }
 
