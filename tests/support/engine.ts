@@ -1,0 +1,77 @@
+import { existsSync } from 'node:fs'
+import { expect } from 'vitest'
+import type { Example } from '../../src-main/datasets/token-file'
+import { Random } from '../../src-main/formats/random'
+import { freshAdapter } from '../../src-main/models/adapter'
+import type { LanguageModel } from '../../src-main/models/language-model'
+import type { DeviceOptions } from '../../src-main/tensor/device'
+import { findDevices } from '../../src-main/tensor/devices'
+import { cpuFeatures } from '../../src-main/tensor/ggml/cpu'
+import { builtPath, loadKernels, runnableBuilds } from '../../src-main/tensor/kernels/library'
+
+export interface Path {
+  name: string
+  options: DeviceOptions
+  /** The relative error of one matrix product: bf16 keeps 8 bits, and Vulkan's shaders may round inputs to f16. */
+  precision: number
+}
+
+export const portablePath: Path = {
+  name: 'portable',
+  options: { device: 'cpu', kernels: 'portable', threads: 1 },
+  precision: 1e-5,
+}
+
+/** Each build of the kernels that exists and that this CPU can run. */
+export const tunedPaths: Path[] = runnableBuilds(cpuFeatures(findDevices('cpu')[0]!.pointer))
+  .filter((name) => existsSync(builtPath(name)))
+  .map((name) => ({
+    name,
+    options: { device: 'cpu', kernels: loadKernels(name, builtPath(name)), threads: 1 },
+    precision: name.includes('bf16') ? 8e-3 : 1e-5,
+  }))
+
+/** Vulkan, where a driver is installed. Mesa's software driver serves, and ggml only takes it when it is named. */
+export function vulkanPaths(): Path[] {
+  process.env.GGML_VK_VISIBLE_DEVICES ??= '0'
+  const path = { name: 'vulkan', options: { device: 'vulkan', kernels: 'auto', threads: 1 }, precision: 2e-3 } as const
+  if (findDevices('vulkan').some(({ kind }) => kind === 'vulkan')) return [path]
+  if (process.env.WHETSTONE_REQUIRE_ALL) throw new Error('No Vulkan device was found.')
+  console.warn('Skipped the Vulkan tests: there is no Vulkan driver.')
+  return []
+}
+
+/** Uniform in ±`size`. */
+export function randomValues(random: Random, count: number, size = 1): Float32Array {
+  return Float32Array.from({ length: count }, () => size * (2 * random.next() - 1))
+}
+
+/** The length of the difference, over the length of `expected`. */
+export function relativeError(actual: ArrayLike<number>, expected: ArrayLike<number>): number {
+  expect(actual.length).toBe(expected.length)
+  let [difference, size] = [0, 0]
+  for (let index = 0; index < expected.length; index++) {
+    difference += (actual[index]! - expected[index]!) ** 2
+    size += expected[index]! ** 2
+  }
+  return difference === 0 ? 0 : Math.sqrt(difference / size)
+}
+
+/** Examples of ragged lengths that begin with the same few tokens, as they do after a system prompt. */
+export function randomExamples(count: number, vocabulary: number, seed = 0): Example[] {
+  const random = new Random(seed, 'examples')
+  const below = (limit: number) => Math.floor(random.next() * limit)
+  return Array.from({ length: count }, () => {
+    const [prompt, answer] = [5 + below(12), 1 + below(20)]
+    const tokens = Int32Array.from({ length: prompt + answer }, (_, place) => (place < 4 ? place : below(vocabulary)))
+    return { tokens, trained: new Uint8Array(prompt + answer).fill(1, prompt) }
+  })
+}
+
+/** An adapter whose B is not zero, so that every gradient is there to compare. */
+export function randomAdapter(model: LanguageModel, seed = 0) {
+  const adapter = freshAdapter(model.blueprint, { rank: 4, alpha: 8, seed })
+  const random = new Random(seed, 'b')
+  for (const { b } of adapter.layers.values()) b.set(randomValues(random, b.length, 0.1))
+  return adapter
+}
