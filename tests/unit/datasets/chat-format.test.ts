@@ -101,9 +101,11 @@ describe.each(styles)('$name', ({ kind, template, bos, end, expected }) => {
   test('trains every reply after exactly the tokens that chat sends, where tokens would merge too', () => {
     const { format } = setUp(kind, template)
     const { messages } = talk('a\n', '\nb', ' c', '\n\n d', 'e', 'f')
-    const prompts = format.encode({ messages }).examples.flatMap(({ tokens, trained }) =>
-      [...trained.keys()].filter((at) => trained[at] && !trained[at - 1]).map((at) => [...tokens.subarray(0, at)]),
-    )
+    const prompts = format
+      .encode({ messages })
+      .examples.flatMap(({ tokens, trained }) =>
+        [...trained.keys()].filter((at) => trained[at] && !trained[at - 1]).map((at) => [...tokens.subarray(0, at)]),
+      )
     expect(prompts).toEqual([1, 3, 5].map((length) => format.prompt({ messages: messages.slice(0, length) })))
   })
 
@@ -171,7 +173,10 @@ test("a template's refusal is the row's reason", () => {
 describe('tools and reasoning', () => {
   const question: Message = { role: 'user', content: 'a' }
   const calling = (parameters: string | { x: string }): ChatRow => ({
-    messages: [question, { role: 'assistant', content: '', tool_calls: [{ function: { name: 'f', arguments: parameters } }] }],
+    messages: [
+      question,
+      { role: 'assistant', content: '', tool_calls: [{ function: { name: 'f', arguments: parameters } }] },
+    ],
   })
   const reasoned: ChatRow = {
     messages: [question, { role: 'assistant', content: 'b', reasoning_content: 'r' }, ...talk('c', 'd').messages],

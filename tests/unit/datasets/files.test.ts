@@ -18,7 +18,8 @@ const objects = pairs.map(([prompt, answer]) => ({ prompt, answer }))
 const lines = objects.map((row) => JSON.stringify(row))
 
 function csvOf(rows: string[][], separator = ',', lineEnd = '\n'): string {
-  const cell = (text: string) => (/["\r\n]/.test(text) || text.includes(separator) ? `"${text.replaceAll('"', '""')}"` : text)
+  const cell = (text: string) =>
+    /["\r\n]/.test(text) || text.includes(separator) ? `"${text.replaceAll('"', '""')}"` : text
   return [['prompt', 'answer'], ...rows].map((cells) => cells.map(cell).join(separator) + lineEnd).join('')
 }
 const csv = csvOf(pairs)
@@ -102,9 +103,12 @@ describe('a header', () => {
     ['And this?', 'A file.'],
   ]
 
-  test.each(['', 'question\tanswer\n', 'Kunde\tAntwort\n'])('%j is told from a row when mapping by number', async (header) => {
-    expect(await read('numbered.tsv', header + rows, byNumber)).toEqual(expected)
-  })
+  test.each(['', 'question\tanswer\n', 'Kunde\tAntwort\n'])(
+    '%j is told from a row when mapping by number',
+    async (header) => {
+      expect(await read('numbered.tsv', header + rows, byNumber)).toEqual(expected)
+    },
+  )
 
   test('is listed with examples, a repeated name too', async () => {
     expect(await listColumns({ path: file('columns.csv', '\ufefftext;text;note\na;b;\nc;d;e') })).toEqual([
@@ -141,7 +145,12 @@ describe('a file that cannot be trusted is refused with the cause and the next s
     ['blank.jsonl', 'empty_file', 'is empty', '\ufeff \n\n'],
     ['header.csv', 'empty_file', 'has no rows', 'prompt,answer\n'],
     ['none.json', 'empty_file', 'has no rows', '[ ]'],
-    ['latin.csv', 'unreadable_file', 'Line 3 of latin.csv is not valid UTF-8', Buffer.from('q,a\na,b\nc,café\n', 'latin1')],
+    [
+      'latin.csv',
+      'unreadable_file',
+      'Line 3 of latin.csv is not valid UTF-8',
+      Buffer.from('q,a\na,b\nc,café\n', 'latin1'),
+    ],
     ['packed.jsonl', 'unreadable_file', 'gzip', gzipSync(csv)],
     ['sheet.csv', 'unreadable_file', 'spreadsheet', 'PK\x03\x04'],
     ['binary.csv', 'unreadable_file', 'not a text file', Buffer.of(1, 0, 0, 7, 9)],

@@ -26,9 +26,17 @@ describe('each shape gives the same conversation', () => {
     ['Dolly', { system: 'Be brief.', instruction: 'Add', context: '1 2', response: '3' }],
     ['question and answer', { 'System Prompt': 'Be brief.', ' QUESTION ': user.content, Answer: '3' }],
     ['input and output', { system: 'Be brief.', input: user.content, output: '3' }],
-    ['a map by name', { s: 'Be brief.', x: user.content, Y: '3', answer: '4' }, { system: 's', prompt: 'x', answer: 'y' }],
+    [
+      'a map by name',
+      { s: 'Be brief.', x: user.content, Y: '3', answer: '4' },
+      { system: 's', prompt: 'x', answer: 'y' },
+    ],
     ['a map by number', { y: '3', x: user.content, system: 'Be brief.' }, { prompt: 2, answer: '1' }],
-    ['half a map', { system: 'Be brief.', instruction: 'Add', input: '1 2', chosen: '3', rejected: '4' }, { answer: 'chosen' }],
+    [
+      'half a map',
+      { system: 'Be brief.', instruction: 'Add', input: '1 2', chosen: '3', rejected: '4' },
+      { answer: 'chosen' },
+    ],
     ['a mapped system', { persona: 'Be brief.', messages: [user, assistant] }, { system: 'persona' }],
   ])('%s', async (_, row, map) => {
     expect((await inspectRows([row], map)).preview).toEqual([{ messages: [system, user, assistant] }])
@@ -102,7 +110,9 @@ test.each<[string, string, ColumnMap?]>([
   ['prompt,answer', 'the same column', { prompt: 1, answer: 'prompt' }],
 ])('a file with the columns %s is refused, naming them: %s', async (header, cause, map) => {
   const columns = header.split(',')
-  const error = await read('unclear.csv', `${header}\n${columns.map(() => 'false').join()}`, map).catch((error) => error)
+  const error = await read('unclear.csv', `${header}\n${columns.map(() => 'false').join()}`, map).catch(
+    (error) => error,
+  )
   expect(error).toMatchObject({ code: 'bad_data', hint: expect.stringContaining('--map prompt=COLUMN') })
   expect(error.message).toContain(cause)
   expect(error.message).toContain(`Its columns are "${columns.join('", "')}".`)

@@ -47,7 +47,13 @@ test('rows that are cut off or left out are counted and explained', async () => 
   const long = 'z'.repeat(100)
   const rows = [{ q: 'a', a: 'b' }, { q: long, a: 'b' }, { q: 'a', a: long }, { q: 'a' }]
   const { summary, warnings } = await tokenize(jobFor('mixed.jsonl', jsonLines(rows), { maxLength: 40 }))
-  expect(summary).toMatchObject({ train_rows: 2, eval_rows: 0, truncated: 1, dropped: 2, rejected: [{ row: 2 }, { row: 4 }] })
+  expect(summary).toMatchObject({
+    train_rows: 2,
+    eval_rows: 0,
+    truncated: 1,
+    dropped: 2,
+    rejected: [{ row: 2 }, { row: 4 }],
+  })
   expect(warnings).toEqual([
     'Left out 2 rows of mixed.jsonl. Row 2: Its prompt alone fills the limit of 40 tokens, which leaves nothing to learn.',
     'Cut off 1 row of mixed.jsonl at 40 tokens, which is `max_length`.',
@@ -87,7 +93,10 @@ describe('held-out rows', () => {
 
   test('are none in a file of three rows, and the person is told', async () => {
     const job = jobFor('three.jsonl', jsonLines(numbered(3)), { evalFraction: 0.1 })
-    expect(await tokenize(job)).toMatchObject({ summary: { train_rows: 3 }, warnings: [expect.stringMatching('too few')] })
+    expect(await tokenize(job)).toMatchObject({
+      summary: { train_rows: 3 },
+      warnings: [expect.stringMatching('too few')],
+    })
     expect(existsSync(job.evalOut)).toBe(false)
   })
 

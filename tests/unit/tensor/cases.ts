@@ -1,0 +1,105 @@
+/** One use of each operation, at sizes of the caller's choosing, and the helper that differentiates any of them. */
+import { elementCount } from '../../../src-main/formats/ggml-types'
+import { Random } from '../../../src-main/formats/random'
+import { Device, type DeviceOptions } from '../../../src-main/tensor/device'
+import type { Saved } from '../../../src-main/tensor/gradients'
+import { Graph } from '../../../src-main/tensor/graph'
+import { Operations } from '../../../src-main/tensor/operations'
+import { Parameters } from '../../../src-main/tensor/parameters'
+import type { Tensor } from '../../../src-main/tensor/tensor'
+import type { TokenTree } from '../../../src-main/tensor/token-tree'
+import { randomValues } from '../../support/engine'
+
+export interface Sizes {
+  tokens: number
+  width: number
+  outputs: number
+}
+
+export interface Case {
+  /** Of the tensors whose gradients are taken. */
+  shapes: number[][]
+  compute: (ops: Operations, ...inputs: Tensor[]) => Tensor
+}
+
+/** Two sequences that share their first quarter, and then one that shares nothing. */
+export function forkedTree(count: number): TokenTree {
+  const [stem, fork, alone] = [count >> 2, count >> 1, count - (count >> 3)]
+  const places = Int32Array.from({ length: count }, (_, place) => place)
+  return {
+    tokens: new Int32Array(count),
+    positions: places.map((place) => (place < fork ? place : place < alone ? place - fork + stem : place - alone)),
+    ends: places.map((place) => (place >= alone ? count : place >= stem && place < fork ? fork : alone)),
+  }
+}
+
+const fixed = (purpose: string, count: number, size = 1) => randomValues(new Random(0, purpose), count, size)
+const frozen = ({ graph }: Operations, shape: number[]) => graph.input(fixed('frozen', elementCount(shape)), shape)
+/** With repeats, and with gaps. */
+const indices = (count: number, limit: number) =>
+  Int32Array.from(fixed('indices', count), (value) => Math.abs(value) * limit)
+
+export function cases({ tokens, width, outputs }: Sizes): Record<keyof Saved, Case> {
+  const rows = [width, tokens]
+  const tree = forkedTree(tokens)
+  const headSize = 2 * Math.ceil(Math.min(width, 80) / 2)
+  return {
+    add: { shapes: [rows, rows], compute: (ops, left, right) => ops.add(left, ops.add(left, right)) },
+    scale: { shapes: [rows], compute: (ops, input) => ops.scale(input, -1.7) },
+    reshape: { shapes: [rows], compute: (ops, input) => ops.reshape(input, [tokens, -1]) },
+    rows: { shapes: [rows], compute: (ops, table) => ops.rows(table, indices(outputs, tokens)) },
+    project: {
+      shapes: [rows, [width, outputs], [width, 5], [5, outputs]],
+      compute: (ops, input, weight, a, b) =>
+        ops.project({ input, weight }, { input: ops.project({ input, weight: a }), weight: b }),
+    },
+    rmsNorm: { shapes: [rows], compute: (ops, input) => ops.rmsNorm(input, frozen(ops, [width]), 0.01) },
+    rope: {
+      shapes: [[headSize, 3, tokens]],
+      compute(ops, input) {
+        const factors = ops.graph.input(fixed('factors', headSize / 2).map((value) => value + 2))
+        return ops.rope(input, tree, { dimensions: headSize, base: 100, scale: 0.5, factors })
+      },
+    },
+    swiglu: { shapes: [rows, rows], compute: (ops, gate, up) => ops.swiglu(ops.scale(gate, 4), up) },
+    attention: {
+      shapes: [6, 2, 2].map((heads) => [headSize, heads, tokens]),
+      compute: (ops, query, key, value) => ops.attention({ query, key, value, tree, scale: 3 / Math.sqrt(headSize) }),
+    },
+    logProbabilities: {
+      shapes: [rows],
+      compute: (ops, hidden) =>
+        ops.logProbabilities(
+          ops.scale(hidden, 3 / Math.sqrt(width)),
+          frozen(ops, [width, outputs]),
+          indices(tokens, outputs),
+        ),
+    },
+  }
+}
+
+export function inputsFor({ shapes }: Case): Float32Array[] {
+  return shapes.map((shape, index) => fixed(`input ${index}`, elementCount(shape)))
+}
+
+export function dot(left: Float32Array, right: Float32Array): number {
+  return left.reduce((total, value, index) => total + value * right[index]!, 0)
+}
+
+/** The output, a loss that weighs each of its values differently, and the gradient of that loss by each input. */
+export async function differentiate(options: DeviceOptions, subject: Case, values = inputsFor(subject)) {
+  using device = new Device(options)
+  using parameters = new Parameters(device, new Map(subject.shapes.map((shape, index) => [String(index), shape])))
+  const inputs = [...parameters.byName.values()]
+  inputs.forEach((input, index) => input.write(values[index]!))
+
+  using graph = new Graph(device)
+  const ops = new Operations(graph)
+  const result = subject.compute(ops, ...inputs)
+  const weights = fixed('loss', result.size)
+  let output!: Float32Array
+  graph.observe(result, (read) => (output = read))
+  ops.tape.backward(result, graph.input(weights, result.shape))
+  await graph.run()
+  return { output, loss: dot(output, weights), gradients: inputs.map(({ gradient }) => gradient!.read()) }
+}

@@ -1,0 +1,60 @@
+import { expect, test } from 'vitest'
+import { Device } from '../../../src-main/tensor/device'
+import { chooseDevice, type FoundDevice } from '../../../src-main/tensor/devices'
+import { Graph } from '../../../src-main/tensor/graph'
+import { chooseKernels, runnableBuilds } from '../../../src-main/tensor/kernels/library'
+import { temporaryFolder } from '../../support/app'
+import { portablePath } from '../../support/engine'
+
+const found = (kind: FoundDevice['kind'], name: string, discrete: boolean, gigabytes: number): FoundDevice => ({
+  pointer: 0n,
+  kind,
+  name,
+  discrete,
+  freeBytes: gigabytes * 1e9,
+  totalBytes: gigabytes * 1e9,
+})
+const cpu = found('cpu', 'Processor', false, 16)
+const builtIn = found('vulkan', 'Built-in graphics', false, 8)
+const card = found('vulkan', 'Card', true, 4)
+const zen3 = new Set(['AVX2', 'FMA', 'F16C'])
+
+test('auto takes a card with room, and never graphics built into the processor', () => {
+  expect(chooseDevice([builtIn, card, cpu], 'auto', 1e9)).toEqual({ found: card, warnings: [] })
+  expect(chooseDevice([builtIn, cpu], 'auto', 1e9)).toEqual({ found: cpu, warnings: [] })
+})
+
+test('auto says when it passes over a card that is too small', () => {
+  expect(chooseDevice([card, cpu], 'auto', 5e9)).toEqual({ found: cpu, warnings: [expect.stringContaining('Card')] })
+})
+
+test('a device that is asked for is used or refused, never replaced', () => {
+  expect(chooseDevice([builtIn, cpu], 'vulkan', 1e9).found).toBe(builtIn)
+  expect(() => chooseDevice([card, cpu], 'cuda', 1e9)).toThrow('No cuda device')
+})
+
+test('kernels are offered by what the CPU has, fastest first', () => {
+  expect(runnableBuilds(new Set(['AVX2']))).toEqual([])
+  expect(runnableBuilds(zen3)).toEqual(['avx2'])
+  expect(runnableBuilds(new Set([...zen3, 'AVX512', 'AVX512_BF16']))).toEqual(['avx512-bf16', 'avx512', 'avx2'])
+  expect(() => chooseKernels('avx512', zen3)).toThrow('cannot run the avx512 kernels')
+})
+
+test('with no kernels built, auto takes the portable path and names the fix', () => {
+  using empty = temporaryFolder()
+  expect(chooseKernels('auto', zen3, empty.path)).toEqual({
+    problem: { message: expect.stringContaining('portable'), hint: expect.stringContaining('C compiler') },
+  })
+  expect(() => chooseKernels('avx2', zen3, empty.path)).toThrow('not built')
+})
+
+test('use after release throws', async () => {
+  const device = new Device(portablePath.options)
+  const [ended, open] = [new Graph(device), new Graph(device)]
+  const tensor = ended.input(Float32Array.of(1))
+  ended[Symbol.dispose]()
+  expect(() => open.square(tensor)).toThrow('after its release')
+  device[Symbol.dispose]()
+  await expect(open.run()).rejects.toThrow('after its release')
+  open[Symbol.dispose]()
+})

@@ -1,0 +1,89 @@
+/** Each build of the kernels beside the portable path. */
+import { describe, expect, test } from 'vitest'
+import { blockSize, byteSize, GgmlType, typeName } from '../../../src-main/formats/ggml-types'
+import { Random } from '../../../src-main/formats/random'
+import { Device } from '../../../src-main/tensor/device'
+import { loadLibraries } from '../../../src-main/tensor/ggml/libraries'
+import { Graph } from '../../../src-main/tensor/graph'
+import { Storage } from '../../../src-main/tensor/storage'
+import { portablePath, randomValues, relativeError, tunedPaths } from '../../support/engine'
+import { type Case, cases, differentiate } from './cases'
+
+/** Either side of the width of a vector, a tile, a block of depth and a block of keys. */
+const sizes = [
+  { tokens: 1, width: 3, outputs: 2 },
+  { tokens: 5, width: 17, outputs: 33 },
+  { tokens: 13, width: 31, outputs: 15 },
+  { tokens: 32, width: 64, outputs: 96 },
+  { tokens: 97, width: 289, outputs: 47 },
+  { tokens: 263, width: 45, outputs: 611 },
+  { tokens: 601, width: 593, outputs: 19 },
+]
+const withKernels = ['project', 'rmsNorm', 'swiglu', 'attention', 'logProbabilities'] as const
+
+async function expectAlike(actual: ReturnType<typeof differentiate>, expected: typeof actual, allowed: number) {
+  const [ours, theirs] = [await actual, await expected]
+  expect(relativeError(ours.output, theirs.output), 'output').toBeLessThan(allowed)
+  theirs.gradients.forEach((gradient, index) => {
+    // A lone token's attention does not depend on its query or key.
+    if (gradient.every((value) => value === 0)) expect(Math.max(...ours.gradients[index]!)).toBeLessThan(allowed)
+    else expect(relativeError(ours.gradients[index]!, gradient), `gradient ${index + 1}`).toBeLessThan(allowed)
+  })
+}
+
+test.runIf(process.arch === 'x64' && process.env.WHETSTONE_REQUIRE_ALL)('the kernels are built', () => {
+  expect(tunedPaths.map(({ name }) => name)).toContain('avx2')
+})
+
+describe.each(tunedPaths)('$name', ({ options, precision }) => {
+  describe.each(withKernels)('%s', (name) => {
+    test.each(sizes)('matches on $tokens tokens, $width wide, with $outputs outputs', async (size) => {
+      const subject = cases(size)[name]
+      await expectAlike(differentiate(options, subject), differentiate(portablePath.options, subject), 2 * precision)
+    })
+
+    test('gives the same bits on any number of threads', async () => {
+      const subject = cases({ tokens: 75, width: 70, outputs: 130 })[name]
+      const alone = await differentiate(options, subject)
+      for (const threads of [2, 5]) expect(await differentiate({ ...options, threads }, subject)).toEqual(alone)
+    })
+  })
+})
+
+const weightTypes = Object.entries(GgmlType).filter(([name]) => !/^(I\d+|F64|Q8_[1K])$/.test(name))
+
+function quantize(type: number, [width, rows]: number[]): Uint8Array {
+  const run = loadLibraries('cpu').base.func(
+    'size_t ggml_quantize_chunk(int, const float *, _Out_ void *, int64_t, int64_t, int64_t, const float *)',
+  )
+  const bytes = new Uint8Array(byteSize(type, [width!, rows!]))
+  // These take seconds to quantize. Any bytes are valid, and a clear second bit keeps each f16 scale finite.
+  const random = new Random(0, 'weights')
+  if (/^IQ[12]_/.test(typeName(type))) return bytes.map(() => (256 * random.next()) & 0xbf)
+  run(type, randomValues(random, width! * rows!), bytes, 0, rows, width, new Float32Array(width!).fill(1))
+  return bytes
+}
+
+test.each(weightTypes)('every path multiplies by %s weights, forward and back', async (_, type) => {
+  // Past one block of depth, which ends inside a block of weights.
+  const shape = [Math.ceil(611 / blockSize(type)) * blockSize(type), 37]
+  using device = new Device(portablePath.options)
+  using storage = new Storage(device, 1)
+  const weight = storage.leaf(shape, type)
+  storage.allocate('a weight')
+  weight.write(quantize(type, shape))
+  using graph = new Graph(device)
+  const floats = await graph.evaluate(graph.getRows(weight, graph.input(new Int32Array(37).map((_, row) => row))))
+
+  const shapes = [[shape[0]!, 7]]
+  const packed: Case = { shapes, compute: (ops, input) => ops.project({ input, weight }) }
+  const unpacked: Case = {
+    shapes,
+    compute: (ops, input) => ops.project({ input, weight: ops.graph.input(floats, shape) }),
+  }
+  const expected = differentiate(portablePath.options, unpacked)
+  // ggml rounds the input to 8 bits for its own product with a quantized matrix.
+  await expectAlike(differentiate(portablePath.options, packed), expected, 1e-2)
+  for (const { options, precision } of tunedPaths)
+    await expectAlike(differentiate(options, packed), expected, precision)
+})
