@@ -60,7 +60,11 @@ export default defineConfig(
       '@typescript-eslint/return-await': ['error', 'error-handling-correctness-only'],
     },
   },
-  { files: ['tests/**/*.ts', '*.config.ts'], extends: [typescript.configs.recommended] },
+  {
+    files: ['tests/**/*.ts', '*.config.ts'],
+    extends: [typescript.configs.recommended],
+    rules: { '@typescript-eslint/no-unused-vars': ['error', { ignoreUsingDeclarations: true }] },
+  },
   { files: ['src-renderer/**/*.{ts,tsx}'], extends: [reactHooks.configs.flat.recommended] },
   layerRules,
   restrict('src-main/hosts/desktop/**', [sqlite, ...native]),

@@ -44,6 +44,12 @@ export class LanguageModel implements Disposable {
     }
   }
 
+  /** The model without its other layers. It borrows this one's weights and device, so it is not to be released. */
+  firstLayer(): LanguageModel {
+    const { device, architecture, blueprint, weights, weightBytes } = this
+    return new LanguageModel(device, architecture, { ...blueprint, layers: 1 }, weights, weightBytes)
+  }
+
   /** [vocabulary, tokens]. Training never needs them all. */
   logits(ops: Operations, tree: TokenTree, lora?: Lora): Tensor {
     const pass = this.pass(ops, tree, lora)

@@ -31,13 +31,17 @@ export const tunedPaths: Path[] = runnableBuilds(cpuFeatures(findDevices('cpu')[
     precision: name.includes('bf16') ? 8e-3 : 1e-5,
   }))
 
-/** Vulkan, where a driver is installed. Mesa's software driver serves, and ggml only takes it when it is named. */
+/** Vulkan, where a driver is installed. docs/engine.md lists the faults of Mesa's software driver that this avoids. */
 export function vulkanPaths(): Path[] {
+  // ggml only takes a software driver when it is named.
   process.env.GGML_VK_VISIBLE_DEVICES ??= '0'
-  const path = { name: 'vulkan', options: { device: 'vulkan', kernels: 'auto', threads: 1 }, precision: 2e-3 } as const
-  if (findDevices('vulkan').some(({ kind }) => kind === 'vulkan')) return [path]
-  if (process.env.WHETSTONE_REQUIRE_ALL) throw new Error('No Vulkan device was found.')
-  console.warn('Skipped the Vulkan tests: there is no Vulkan driver.')
+  process.env.GGML_VK_DISABLE_COOPMAT ??= '1'
+  const found = findDevices('vulkan').find(({ kind }) => kind === 'vulkan')
+  const options = { device: 'vulkan', kernels: 'auto', threads: 1 } as const
+  if (found && !found.name.startsWith('llvmpipe (LLVM 1')) return [{ name: 'vulkan', options, precision: 2e-3 }]
+  const reason = found ? `${found.name} is too old` : 'there is no Vulkan driver'
+  if (process.env.WHETSTONE_REQUIRE_ALL) throw new Error(`The Vulkan tests cannot run: ${reason}.`)
+  console.warn(`Skipped the Vulkan tests: ${reason}.`)
   return []
 }
 

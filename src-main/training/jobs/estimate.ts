@@ -1,8 +1,8 @@
 import type { Estimate } from '../../contract/run'
 import type { Job } from '../../contract/workers/trainer'
 import { type Example, TokenFile } from '../../datasets/token-file'
-import { LanguageModel } from '../../models/language-model'
 import { evenRanges } from '../../tensor/ranges'
+import { openModel } from '../open-model'
 import { microBatches, pack } from '../packing'
 import { setUp } from './setup'
 
@@ -27,7 +27,7 @@ function longestIndex(data: TokenFile): number {
 /** Packs a sample of the run's steps, times one small step like them on this machine, and scales up. */
 export async function estimate({ engine, recipe, train }: Job, signal: AbortSignal): Promise<Estimate> {
   using data = TokenFile.open(train)
-  using model = await LanguageModel.load(engine.model, engine)
+  using model = await openModel(engine)
   using training = setUp(model, data, recipe)
   const { source, learner, limits } = training
 

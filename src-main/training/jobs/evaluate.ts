@@ -4,8 +4,8 @@ import type { Score } from '../../contract/run'
 import type { Engine } from '../../contract/workers/trainer'
 import { TokenFile } from '../../datasets/token-file'
 import { readAdapter } from '../../models/adapter-file'
-import { LanguageModel } from '../../models/language-model'
 import { Lora } from '../../models/lora'
+import { openModel } from '../open-model'
 import { score } from '../scoring'
 
 export async function evaluate(
@@ -13,7 +13,7 @@ export async function evaluate(
   { signal, report }: CallContext<Progress>,
 ): Promise<Score> {
   using data = TokenFile.open(tokens)
-  using model = await LanguageModel.load(engine.model, engine)
+  using model = await openModel(engine)
   using lora = adapter === null ? undefined : new Lora(model.device, await readAdapter(adapter, model))
   const onRows = (done: number, total: number) => report({ label: 'Scoring', done, total, unit: 'rows' })
   return await score(model, data, { lora, signal, onRows })

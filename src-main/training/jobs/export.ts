@@ -8,8 +8,8 @@ import { TokenFile } from '../../datasets/token-file'
 import { writeAtomically } from '../../formats/atomic'
 import type { Adapter } from '../../models/adapter'
 import { readAdapter, writeAdapter } from '../../models/adapter-file'
-import { LanguageModel } from '../../models/language-model'
 import { Lora } from '../../models/lora'
+import { openModel } from '../open-model'
 import { score } from '../scoring'
 
 /** The check scores the first rows, up to about this many tokens, three times over. */
@@ -26,7 +26,7 @@ export async function exportAdapter(
   { signal, report }: CallContext<Progress>,
 ): Promise<Omit<ExportCheck, 'held_out'>> {
   using data = TokenFile.open(tokens)
-  using model = await LanguageModel.load(engine.model, engine)
+  using model = await openModel(engine)
   const rows = rowsWithin(data, CHECKED_TOKENS)
 
   let passes = 0

@@ -4,8 +4,8 @@ import type { Job, TrainUpdate } from '../../contract/workers/trainer'
 import { TokenFile } from '../../datasets/token-file'
 import { writeAtomically } from '../../formats/atomic'
 import { writeAdapter } from '../../models/adapter-file'
-import { LanguageModel } from '../../models/language-model'
 import { steps } from '../loop'
+import { openModel } from '../open-model'
 import { learningRate } from '../schedules'
 import { score } from '../scoring'
 import { setUp } from './setup'
@@ -20,7 +20,7 @@ export async function train(
   const { recipe } = job
   using data = TokenFile.open(job.train)
   using heldOut = job.eval === null ? null : TokenFile.open(job.eval)
-  using model = await LanguageModel.load(job.engine.model, job.engine)
+  using model = await openModel(job.engine)
   using training = setUp(model, data, recipe)
   const { source, learner, stepsInEpoch } = training
   const { found, kernels, warnings } = model.device

@@ -1,0 +1,99 @@
+"""The peer: TRL and PEFT on one job, with the weights of our GGUF file. Takes the job as JSON, and prints its result."""
+
+import json
+import resource
+import sys
+import tempfile
+import time
+
+import gguf
+import torch
+from datasets import Dataset
+from peft import LoraConfig
+from transformers import AutoModelForCausalLM, AutoTokenizer
+from trl import SFTConfig, SFTTrainer
+
+job = json.loads(sys.argv[1])
+recipe = job["recipe"]
+torch.set_num_threads(job["threads"])
+tokenizer = AutoTokenizer.from_pretrained(job["repository"])
+
+
+def load_model():
+    """TRL cannot train a GGUF file, so it gets the same weights dequantized, in the type that it is fastest in."""
+    dtype = torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+    model = AutoModelForCausalLM.from_pretrained(job["repository"], dtype=dtype)
+    config = model.config
+    tensors = {tensor.name: tensor for tensor in gguf.GGUFReader(job["gguf"]).tensors}
+    name_map = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config.num_hidden_layers)
+    for name, parameter in model.named_parameters():
+        tensor = tensors[name_map.get_name(name, try_suffixes=[".weight"])]
+        values = torch.tensor(gguf.dequantize(tensor.data, tensor.tensor_type))
+        if "q_proj" in name or "k_proj" in name:
+            # GGUF puts the two rows that rotate together side by side.
+            values = values.view(-1, config.head_dim // 2, 2, config.hidden_size).transpose(1, 2)
+        parameter.data = values.reshape(parameter.shape).to(dtype)
+    return model
+
+
+def read_rows(path):
+    with open(path, encoding="utf-8") as lines:
+        return [json.loads(line) for line in lines]
+
+
+def example(messages):
+    """The prompt as chat sends it, then the answer and its end-of-turn token, which are trained."""
+    text = tokenizer.apply_chat_template(messages[:-1], tokenize=False, add_generation_prompt=True)
+    prompt, answer = tokenizer([text, messages[-1]["content"]], add_special_tokens=False).input_ids
+    answer.append(tokenizer.eos_token_id)
+    return {"input_ids": prompt + answer, "completion_mask": [0] * len(prompt) + [1] * len(answer)}
+
+
+@torch.no_grad()
+def log_probabilities(model, messages):
+    row = example(messages)
+    tokens, trained = torch.tensor(row["input_ids"]), sum(row["completion_mask"])
+    logits = model.eval()(tokens[None, :-1], logits_to_keep=trained).logits[0].float()
+    return -torch.nn.functional.cross_entropy(logits, tokens[-trained:], reduction="none")
+
+
+settings = {
+    "per_device_train_batch_size": recipe["batch_size"],
+    "num_train_epochs": recipe["epochs"],
+    "learning_rate": recipe["learning_rate"],
+    "lr_scheduler_type": recipe["schedule"],
+    "max_length": recipe["max_length"],
+    "use_cpu": True,
+    # Mixed precision and recomputation are on by default, and both slow a CPU down.
+    "bf16": False,
+    "gradient_checkpointing": False,
+    "save_strategy": "no",
+    "logging_strategy": "no",
+    "report_to": [],
+    "disable_tqdm": True,
+}
+lora = LoraConfig(r=recipe["rank"], lora_alpha=recipe["alpha"], target_modules="all-linear", task_type="CAUSAL_LM")
+
+
+def sft(model, rows, held_out, folder):
+    def score(scored):
+        return {"loss": -torch.cat([log_probabilities(scored, row["messages"]) for row in held_out]).mean().item()}
+
+    data = Dataset.from_list([example(row["messages"]) for row in rows])
+    config = SFTConfig(folder, completion_only_loss=True, **settings)
+    return SFTTrainer(model, config, train_dataset=data, processing_class=tokenizer, peft_config=lora), score
+
+
+with tempfile.TemporaryDirectory() as folder:
+    model = load_model()
+    set_up = {"sft": sft}[recipe["method"]]
+    trainer, score = set_up(model, read_rows(recipe["data"]), read_rows(recipe["eval_data"]), folder)
+    before = score(trainer.model)
+    start = time.perf_counter()
+    trainer.train()
+    seconds = time.perf_counter() - start
+    result = {"kernels": str(model.dtype), "seconds": seconds, "before": before, "after": score(trainer.model)}
+
+# Linux counts it in units of 1,024 bytes, and macOS in bytes.
+peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+print(json.dumps({**result, "peak_mb": peak}))

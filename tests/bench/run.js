@@ -1,0 +1,95 @@
+/** Runs each benchmark job in Whetstone and then in the peer, and prints the ratio. docs/benchmarks.md has the method. */
+import { execFileSync } from 'node:child_process'
+import { existsSync, mkdtempSync, rmSync } from 'node:fs'
+import { cpus, homedir, tmpdir } from 'node:os'
+import { join, resolve } from 'node:path'
+import { parseArgs } from 'node:util'
+
+const repository = 'HuggingFaceTB/SmolLM2-135M-Instruct'
+const common = {
+  rank: 16,
+  alpha: 16,
+  learning_rate: 5e-4,
+  schedule: 'constant',
+  batch_size: 8,
+  epochs: 1,
+  max_length: 2048,
+}
+const jobs = { short: { method: 'sft' } }
+const peerPackages = ['trl==1.20.0', 'peft==0.22.0', 'transformers==5.27.1', 'datasets', 'gguf']
+
+const { values: options, positionals: names } = parseArgs({
+  options: { kernels: { type: 'string', default: 'auto' } },
+  allowPositionals: true,
+})
+
+function fail(message) {
+  console.error(message)
+  process.exit(2)
+}
+
+function lastLine(program, args, env = {}) {
+  const stdio = ['ignore', 'pipe', 'inherit']
+  const output = execFileSync(program, args, { encoding: 'utf8', env: { ...process.env, ...env }, stdio })
+  return JSON.parse(output.trimEnd().split('\n').at(-1))
+}
+
+/** A Python with the peer's packages. Unless one is named, it is installed once, in the cache folder. */
+function peerPython() {
+  if (process.env.WHETSTONE_PEER_PYTHON) return process.env.WHETSTONE_PEER_PYTHON
+  const prefix = join(process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'), 'whetstone-bench', 'peer')
+  const python = join(prefix, 'bin', 'python')
+  const install = (program, ...args) => execFileSync(program, args, { stdio: ['ignore', 2, 2] })
+  try {
+    if (!existsSync(python)) {
+      install('micromamba', 'create', '-qy', '-p', prefix, '-c', 'conda-forge', 'python=3.12', 'pytorch-cpu', 'pip')
+    }
+    install(python, '-m', 'pip', 'install', '-q', ...peerPackages)
+  } catch {
+    fail(`Install micromamba, or set WHETSTONE_PEER_PYTHON to a Python with torch, ${peerPackages.join(', ')}.`)
+  }
+  return python
+}
+
+function report(name, ours, peer) {
+  const row = ({ kernels, seconds, peak_mb, before, after }) => ({
+    kernels,
+    seconds: Number(seconds.toFixed(1)),
+    'peak MB': Math.round(peak_mb),
+    'loss before': Number(before.loss.toFixed(3)),
+    'loss after': Number(after.loss.toFixed(3)),
+  })
+  console.table({ Whetstone: row(ours), 'TRL and PEFT': row(peer) })
+  const [speed, gap] = [peer.seconds / ours.seconds, ours.after.loss - peer.after.loss]
+  const loss = `${Math.abs(gap).toFixed(3)} ${gap > 0 ? 'above' : 'below'}`
+  console.log(`${name}: ${speed.toFixed(2)} times the peer's speed, with a held-out loss ${loss} the peer's.`)
+}
+
+const unknown = names.find((name) => !Object.hasOwn(jobs, name))
+if (unknown) fail(`There is no job "${unknown}". The jobs are: ${Object.keys(jobs).join(', ')}.`)
+const folder = resolve(process.env.WHETSTONE_SHARED ?? resolve(import.meta.dirname, '../../../shared'), 'jobs')
+if (!existsSync(folder)) {
+  console.log('Skipped: the jobs are not part of the repository. Set WHETSTONE_SHARED to the folder that holds jobs/.')
+  process.exit()
+}
+
+const python = peerPython()
+const home = mkdtempSync(join(tmpdir(), 'whetstone-bench-'))
+const cli = resolve(import.meta.dirname, '../../out/main/cli.js')
+const whetstone = (...args) => lastLine(process.execPath, [cli, ...args, '--json'], { WHETSTONE_HOME: home })
+try {
+  const { threads } = whetstone('doctor')
+  const model = whetstone('model', 'add', repository, '--quant', 'q4_0')
+  console.log(`${cpus()[0].model}, ${threads} threads. Run nothing else meanwhile.`)
+  for (const name of names.length > 0 ? names : Object.keys(jobs)) {
+    const [data, eval_data] = ['train', 'eval'].map((part) => join(folder, `${name}_${part}.jsonl`))
+    const recipe = { ...common, ...jobs[name], data, eval_data }
+    const fields = Object.entries({ ...recipe, model: model.id, device: 'cpu', kernels: options.kernels })
+    const ours = whetstone('train', ...fields.flatMap(([key, value]) => ['--set', `${key}=${JSON.stringify(value)}`]))
+    const job = JSON.stringify({ recipe, repository, gguf: model.path, threads })
+    const quiet = { TQDM_DISABLE: '1', TRANSFORMERS_VERBOSITY: 'error', HF_DATASETS_DISABLE_PROGRESS_BARS: '1' }
+    report(name, ours, lastLine(python, [join(import.meta.dirname, 'peer.py'), job], quiet))
+  }
+} finally {
+  rmSync(home, { recursive: true, force: true })
+}

@@ -1,0 +1,42 @@
+import { describe, expect, test, vi } from 'vitest'
+import * as devices from '../../../src-main/tensor/devices'
+import { Nodes } from '../../../src-main/tensor/ggml/nodes'
+import type { Graph } from '../../../src-main/tensor/graph'
+import { openModel } from '../../../src-main/training/open-model'
+import { vulkanPaths } from '../../support/engine'
+import { failureOf } from '../../support/model-files'
+import { tinyModel } from '../../support/models'
+
+const engine = { model: await tinyModel(), device: 'vulkan', kernels: 'auto', threads: 1 } as const
+
+/** Stands in for a driver whose narrow products, such as an adapter's, are wrong. */
+function faultyDriver() {
+  const { dotRows } = Nodes.prototype
+  return vi.spyOn(Nodes.prototype, 'dotRows').mockImplementation(function (this: Graph, left, right) {
+    const product = dotRows.call(this, left, right)
+    return this.device.isCpu || left.shape[1] > 8 ? product : this.scale(product, 0.5)
+  })
+}
+
+describe.runIf(vulkanPaths().length > 0)('a GPU', () => {
+  test('is used when it agrees with the CPU', async () => {
+    using model = await openModel(engine)
+    expect(model.device).toMatchObject({ isCpu: false, warnings: [] })
+  })
+
+  test('that gives wrong numbers is refused when it was asked for', async () => {
+    using _driver = faultyDriver()
+    const failure = await failureOf(openModel(engine))
+    expect(failure).toMatchObject({ code: 'device_unavailable', message: expect.stringContaining('wrong results') })
+  })
+
+  test('that gives wrong numbers is passed over by auto, with a warning', async () => {
+    using _driver = faultyDriver()
+    const asCards = devices.findDevices('vulkan').map((found) => ({ ...found, discrete: found.kind !== 'cpu' }))
+    using _found = vi
+      .spyOn(devices, 'findDevices')
+      .mockReturnValue(asCards.map((card) => ({ ...card, freeBytes: 4e9 })))
+    using model = await openModel({ ...engine, device: 'auto' })
+    expect(model.device).toMatchObject({ isCpu: true, warnings: [expect.stringContaining('wrong results')] })
+  })
+})
