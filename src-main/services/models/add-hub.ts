@@ -35,18 +35,19 @@ export async function addFromHub(job: Job, source: HubSource, anyQuant: boolean)
   if (added) return added
 
   const wantsGguf = Boolean(source.file ?? source.tag)
-  if (!wantsGguf && existsSync(join(workspace.downloads, COMPLETE))) return convertDownloaded(job, workspace, source)
+  if (!wantsGguf && existsSync(join(workspace.downloads, COMPLETE)))
+    return await convertDownloaded(job, workspace, source)
 
   const hub = new HubClient(source.repository, job.signal)
   const files = await hub.list()
   const paths = files.map(({ path }) => path)
   const hasSafetensors = paths.includes('config.json') && (paths.includes(SINGLE_FILE) || paths.includes(INDEX_FILE))
   if (wantsGguf || (!hasSafetensors && paths.some((path) => /\.gguf$/i.test(path)))) {
-    return addGguf(job, workspace, hub, source, chooseGguf(source, files, job.quant), anyQuant)
+    return await addGguf(job, workspace, hub, source, chooseGguf(source, files, job.quant), anyQuant)
   }
   if (!hasSafetensors) throw noWeights(paths)
   await discardingIfUnusable(workspace.downloads, () => fetchSafetensors(job, hub, files, workspace.downloads))
-  return convertDownloaded(job, workspace, source)
+  return await convertDownloaded(job, workspace, source)
 }
 
 /** The repository of a model from the hub, in the form that names its lock and its downloads. */

@@ -37,7 +37,7 @@ async function addFile(job: Job, path: string): Promise<StoredModel> {
   // Ollama and the hub's cache name a file by its hash.
   const statedName = /^(sha256-)?[0-9a-f]{64}$/.test(basename(path)) && gguf.string('general.name')?.slice(0, 100)
   const origin = { name: statedName || nameOfGguf(basename(path)), source: path, source_stamp: '' }
-  if (!needsConverting(gguf, job.quant)) return register(job, path, origin, false)
+  if (!needsConverting(gguf, job.quant)) return await register(job, path, origin, false)
   origin.source_stamp = stampOfFiles([path])
   const copies = madeFrom(job, origin).filter((model) => hasQuant(model, job.quant))
   return (await firstIntact(job, copies)) ?? (await importConverted(job, workspace, path, origin))

@@ -42,7 +42,8 @@ const signatures = {
 type Name = keyof typeof signatures
 type Argument = Tensor | Pointer | Pointer[] | number | null
 
-const constructors: Partial<Record<Name, (...args: unknown[]) => Pointer>> = {}
+type Constructor = (...args: unknown[]) => Pointer
+const constructors: Partial<Record<Name, Constructor>> = {}
 const FULL_PRECISION = 10
 const ALL_THREADS = -1
 
@@ -88,7 +89,7 @@ export class Nodes implements Disposable {
   private node(name: Name, ...args: Argument[]): Tensor {
     const create = (constructors[name] ??= loadLibraries('cpu').base.func(
       `void *ggml_${name}(${T}, ${signatures[name]})`,
-    ))
+    ) as Constructor)
     return this.make(() => create(this.context, ...args.map((arg) => (arg instanceof Tensor ? arg.pointer : arg))))
   }
 
