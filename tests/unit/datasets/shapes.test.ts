@@ -39,7 +39,8 @@ describe('each shape gives the same conversation', () => {
     ],
     ['a mapped system', { persona: 'Be brief.', messages: [user, assistant] }, { system: 'persona' }],
   ])('%s', async (_, row, map) => {
-    expect((await inspectRows([row], map)).preview).toEqual([{ messages: [system, user, assistant] }])
+    const expected = { messages: [system, user, assistant] }
+    expect((await inspectRows([row, row], map)).preview).toEqual([expected, expected])
   })
 })
 
