@@ -17,6 +17,15 @@ const common = {
 }
 const jobs = { short: { method: 'sft' } }
 const peerPackages = ['trl==1.20.0', 'peft==0.22.0', 'transformers==5.27.1', 'datasets', 'gguf']
+const peerEnvironment = {
+  // glibc would hand each large tensor back to the system, and the page faults would nearly double the peer's time.
+  MALLOC_TRIM_THRESHOLD_: String(2 ** 36),
+  MALLOC_MMAP_MAX_: '0',
+  TQDM_DISABLE: '1',
+  TRANSFORMERS_VERBOSITY: 'error',
+  HF_DATASETS_DISABLE_PROGRESS_BARS: '1',
+  PYTHONWARNINGS: 'ignore',
+}
 
 const { values: options, positionals: names } = parseArgs({
   options: { kernels: { type: 'string', default: 'auto' } },
@@ -87,8 +96,7 @@ try {
     const fields = Object.entries({ ...recipe, model: model.id, device: 'cpu', kernels: options.kernels })
     const ours = whetstone('train', ...fields.flatMap(([key, value]) => ['--set', `${key}=${JSON.stringify(value)}`]))
     const job = JSON.stringify({ recipe, repository, gguf: model.path, threads })
-    const quiet = { TQDM_DISABLE: '1', TRANSFORMERS_VERBOSITY: 'error', HF_DATASETS_DISABLE_PROGRESS_BARS: '1' }
-    report(name, ours, lastLine(python, [join(import.meta.dirname, 'peer.py'), job], quiet))
+    report(name, ours, lastLine(python, [join(import.meta.dirname, 'peer.py'), job], peerEnvironment))
   }
 } finally {
   rmSync(home, { recursive: true, force: true })
