@@ -5,7 +5,7 @@ import { ColumnMap, Dataset, Inspection, Sample } from './dataset'
 import { CatalogueEntry, Model, Quant } from './model'
 import { Progress } from './progress'
 import type { CallMap } from './protocol'
-import { Estimate, Evaluation, ExportCheck, ExportFormat, Run, RunDetail, Score, Step } from './run'
+import { Estimate, ExportCheck, ExportFormat, Measurements, Run, RunDetail, Score } from './run'
 import { Diagnosis } from './system'
 
 const Nothing = z.object({})
@@ -50,10 +50,15 @@ export const calls = {
   'runs.estimate': { input: RecipeFields, update: Progress, output: Estimate },
   /** Returns once the run is queued. Its updates are those of fetching the model and tokenizing the data. */
   'runs.start': { input: RecipeFields, update: Progress, output: Run },
+  /** As `runs.start`, but the run is left paused, for this host or another to resume. */
+  'runs.create': { input: RecipeFields, update: Progress, output: Run },
+  /** Queues a run again, from its newest sound checkpoint. */
+  'runs.resume': { input: OneRun, update: Progress, output: Run },
   'runs.stop': { input: OneRun, output: Run },
+  'runs.pause': { input: OneRun, output: Run },
   'runs.remove': { input: OneRun, output: Nothing },
 
-  /** `target` is a run or a model. */
+  /** `target` is a run, `RUN@STEP` or a model. The kind of the data decides the method that it is scored by. */
   'scores.evaluate': {
     input: z.object({
       target: z.string(),
@@ -67,9 +72,13 @@ export const calls = {
   },
   /** `target` is a run or a model. Cancelling returns the reply so far. */
   'chat.reply': { input: ChatRequest.extend({ target: z.string() }), update: ChatDelta, output: ChatReply },
-  /** Without `out`, the file goes to the exports folder of the home. `command` runs it in llama.cpp. */
+  /** `run` may be `RUN@STEP`. Without `out`, the file goes to the exports folder of the home. `command` runs it in llama.cpp. */
   'exports.create': {
-    input: OneRun.extend({ format: ExportFormat, out: z.string().optional(), overwrite: z.boolean().default(false) }),
+    input: OneRun.extend({
+      format: ExportFormat.optional(),
+      out: z.string().optional(),
+      overwrite: z.boolean().default(false),
+    }),
     update: Progress,
     output: z.object({ path: z.string(), bytes: z.number(), check: ExportCheck, command: z.string() }),
   },
@@ -82,12 +91,7 @@ export const AppEvent = z.discriminatedUnion('name', [
   z.object({ name: z.literal('run.changed'), run: Run }),
   z.object({ name: z.literal('run.removed'), run: z.string() }),
   /** Only what is new since the last such event. */
-  z.object({
-    name: z.literal('run.measured'),
-    run: z.string(),
-    metrics: z.array(Step),
-    evaluations: z.array(Evaluation),
-  }),
+  Measurements.extend({ name: z.literal('run.measured'), run: z.string() }),
   z.object({ name: z.literal('models.changed') }),
 ])
 export type AppEvent = z.infer<typeof AppEvent>

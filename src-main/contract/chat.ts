@@ -5,6 +5,8 @@ export const ChatRequest = z.object({
   messages: z.array(Message).min(1),
   temperature: z.number().min(0).max(5).default(0.7),
   max_tokens: z.int().min(1).default(512),
+  /** Goes on from the text of the messages, with no chat template. A run of the `text` method does so by default. */
+  raw: z.boolean().optional(),
   seed: z.int().min(0).optional(),
 })
 

@@ -11,8 +11,36 @@ export type Message = z.infer<typeof Message>
 export const ChatRow = z.object({ messages: z.array(Message), tools: z.array(z.json()).optional() })
 export type ChatRow = z.infer<typeof ChatRow>
 
+const Messages = z.array(Message)
+const Prompted = z.object({ prompt: Messages, tools: ChatRow.shape.tools })
+
+export const PairRow = Prompted.extend({ chosen: Messages, rejected: Messages })
+export type PairRow = z.infer<typeof PairRow>
+
+/** `label` is true for a good reply. */
+export const LabelledRow = Prompted.extend({ completion: Messages, label: z.boolean() })
+export type LabelledRow = z.infer<typeof LabelledRow>
+
+export const TextRow = z.object({ text: z.string() })
+export type TextRow = z.infer<typeof TextRow>
+
+export const DataRow = z.union([ChatRow, PairRow, LabelledRow, TextRow])
+export type DataRow = z.infer<typeof DataRow>
+
+export const DataKind = z.enum(['chat', 'pairs', 'labelled', 'text'])
+export type DataKind = z.infer<typeof DataKind>
+
+export function kindOf(row: DataRow): DataKind {
+  if ('messages' in row) return 'chat'
+  if ('chosen' in row) return 'pairs'
+  return 'label' in row ? 'labelled' : 'text'
+}
+
+export const ColumnField = z.enum(['system', 'prompt', 'answer', 'chosen', 'rejected', 'label', 'text'])
+export type ColumnField = z.infer<typeof ColumnField>
+
 /** Which column holds each field. A column is named by its header, or by its number from 1. */
-export const ColumnMap = z.partialRecord(z.enum(['system', 'prompt', 'answer']), z.union([z.string(), z.int().min(1)]))
+export const ColumnMap = z.partialRecord(ColumnField, z.union([z.string(), z.int().min(1)]))
 export type ColumnMap = z.infer<typeof ColumnMap>
 
 /** Rows count from 1, and a header is not a row. */
@@ -20,12 +48,12 @@ export const Rejection = z.object({ row: z.number(), reason: z.string() })
 export type Rejection = z.infer<typeof Rejection>
 
 export const Inspection = z.object({
-  kind: z.enum(['chat']),
+  kind: DataKind,
   rows: z.number(),
   usable: z.number(),
   rejected: z.array(Rejection),
   /** The first few usable rows. */
-  preview: z.array(ChatRow),
+  preview: z.array(DataRow),
   /** Present when a model was named. */
   tokens: z.object({ total: z.number(), trained: z.number(), longest: z.number() }).optional(),
 })
@@ -38,7 +66,7 @@ export const Dataset = z.object({
   path: z.string(),
   bytes: z.number(),
   sha256: z.string(),
-  kind: Inspection.shape.kind,
+  kind: DataKind,
   rows: z.number(),
   usable: z.number(),
   map: ColumnMap,

@@ -3,6 +3,7 @@ import { closest } from 'fastest-levenshtein'
 import { z } from 'zod'
 import { ColumnMap } from './dataset'
 import { WhetstoneError } from './errors'
+import { Method } from './methods'
 import { Quant } from './model'
 
 export const DeviceChoice = z.enum(['auto', 'cpu', 'cuda', 'vulkan', 'metal'])
@@ -11,17 +12,29 @@ export type DeviceChoice = z.infer<typeof DeviceChoice>
 export const KernelChoice = z.enum(['auto', 'avx512', 'avx2', 'portable'])
 export type KernelChoice = z.infer<typeof KernelChoice>
 
-const about = (title: string, description: string) => ({ title, description })
+/** A field has an effect only while each of these other fields has one of the values given. */
+export type Condition = Record<string, readonly string[]>
+
+const about = (title: string, description: string, only?: Condition) => ({ title, description, ...(only && { only }) })
 const count = z.int().min(1)
+const weight = z.number().positive().max(100).default(1)
+const decay = z.number().min(0).max(0.99999)
 
 export const Recipe = z.strictObject({
-  method: z.enum(['sft']).default('sft').meta(about('Method', '`sft` teaches the model the replies in the data.')),
+  method: Method.default('sft').meta(
+    about('Method', '`sft` learns replies, `text` documents, `dpo` pairs of replies, and `kto` labelled replies.'),
+  ),
+  from: z
+    .string()
+    .min(1)
+    .optional()
+    .meta(about('Start from', 'A run to go on from, as `RUN` or `RUN@STEP`. It gives the model, tuning and rank.')),
   model: z.string().min(1).meta(about('Model', 'A model id, a hub repository or a path.')),
   quant: Quant.optional().meta(
     about('Precision', 'What to convert `model` to when it has not been added yet. Safetensors become `q4_k_m`.'),
   ),
   data: z.string().min(1).meta(about('Data', 'The file to train on.')),
-  map: ColumnMap.optional().meta(about('Columns', 'Which columns hold `system`, `prompt` and `answer`.')),
+  map: ColumnMap.optional().meta(about('Columns', 'Which column holds each field, such as `prompt` and `answer`.')),
   eval_data: z.string().min(1).optional().meta(about('Held-out data', 'A file to score on, which is not trained on.')),
   eval_fraction: z
     .number()
@@ -29,6 +42,33 @@ export const Recipe = z.strictObject({
     .max(0.5)
     .default(0.1)
     .meta(about('Held-out share', 'The share of rows kept back for scoring when there is no `eval_data`. 0 for none.')),
+  beta: z
+    .number()
+    .positive()
+    .max(10)
+    .default(0.1)
+    .meta(about('Beta', 'A higher value keeps the model closer to where it started.', { method: ['dpo', 'kto'] })),
+  loss: z
+    .enum(['sigmoid', 'ipo'])
+    .default('sigmoid')
+    .meta(about('Loss', '`ipo` aims at a fixed gap between the replies, not an ever wider one.', { method: ['dpo'] })),
+  label_smoothing: z
+    .number()
+    .min(0)
+    .max(0.49)
+    .default(0)
+    .meta(
+      about('Label smoothing', 'The share of pairs taken to be the wrong way round.', {
+        method: ['dpo'],
+        loss: ['sigmoid'],
+      }),
+    ),
+  desirable_weight: weight.meta(
+    about('Weight of good replies', 'Raise it when good replies are the fewer.', { method: ['kto'] }),
+  ),
+  undesirable_weight: weight.meta(
+    about('Weight of bad replies', 'Raise it when bad replies are the fewer.', { method: ['kto'] }),
+  ),
   epochs: count.max(1000).default(2).meta(about('Passes', 'How many times training goes through the data.')),
   max_steps: count.optional().meta(about('Step limit', 'Stop after this many updates, even within a pass.')),
   batch_size: count.max(65536).default(8).meta(about('Batch size', 'How many examples make one update.')),
@@ -39,13 +79,57 @@ export const Recipe = z.strictObject({
     .number()
     .positive()
     .max(1)
-    .default(5e-4)
+    .default(1e-3)
     .meta(about('Learning rate', 'The size of each update. Lower it if the loss jumps about or grows.')),
   schedule: z
-    .enum(['cosine', 'linear', 'constant'])
+    .enum(['cosine', 'sgdr', 'linear', 'constant'])
     .default('cosine')
-    .meta(about('Schedule', 'How the learning rate falls over the run.')),
+    .meta(about('Schedule', 'How the learning rate falls over the run. `sgdr` is a cosine that restarts.')),
   warmup_steps: z.int().min(0).default(0).meta(about('Warm-up steps', 'Steps over which the learning rate rises.')),
+  schedule_floor: z
+    .number()
+    .min(0)
+    .max(1)
+    .default(0)
+    .meta(
+      about('Floor', 'The share of the learning rate that it falls to.', { schedule: ['cosine', 'sgdr', 'linear'] }),
+    ),
+  cycle_steps: count.optional().meta(
+    about('First cycle', 'The steps before the first restart. By default, three cycles fill the run.', {
+      schedule: ['sgdr'],
+    }),
+  ),
+  cycle_growth: count
+    .max(10)
+    .default(2)
+    .meta(about('Cycle growth', 'Each cycle is this many times the one before.', { schedule: ['sgdr'] })),
+  weight_decay: z
+    .number()
+    .min(0)
+    .max(1)
+    .default(0)
+    .meta(about('Weight decay', 'How hard each update pulls the trained weights towards zero.')),
+  adam_beta1: decay
+    .default(0.9)
+    .meta(about('Adam beta 1', 'How long the optimizer remembers the direction of the gradient.')),
+  adam_beta2: decay
+    .default(0.999)
+    .meta(about('Adam beta 2', 'How long the optimizer remembers the size of the gradient.')),
+  max_grad_norm: z
+    .number()
+    .min(0)
+    .default(1)
+    .meta(about('Gradient clipping', 'A longer gradient is shortened to this length. 0 for no limit.')),
+  max_loss: z
+    .number()
+    .positive()
+    .optional()
+    .meta(
+      about(
+        'Highest loss',
+        'Five steps in a row above this end the run as diverged. By default it follows the first loss.',
+      ),
+    ),
   shuffle: z
     .enum(['sample', 'batch', 'none'])
     .default('sample')
@@ -56,18 +140,67 @@ export const Recipe = z.strictObject({
     .max(2 ** 32 - 1)
     .default(0)
     .meta(about('Seed', 'Fixes the held-out rows, the order of the data and the first weights of the adapter.')),
-  tuning: z.enum(['lora']).default('lora').meta(about('Tuning', '`lora` trains a small adapter beside the model.')),
-  rank: count.max(512).default(16).meta(about('Rank', 'The size of the adapter. A larger one can learn more.')),
-  alpha: z.number().positive().max(4096).default(16).meta(about('Alpha', 'The adapter is scaled by alpha / rank.')),
+  tuning: z
+    .enum(['lora', 'full'])
+    .default('lora')
+    .meta(
+      about('Tuning', '`lora` trains a small adapter. `full` trains every weight, in 16 bytes of memory for each.'),
+    ),
+  init: z
+    .enum(['pretrained', 'random'])
+    .default('pretrained')
+    .meta(
+      about('First weights', "`random` keeps only the model's shape and tokenizer, and trains from scratch.", {
+        tuning: ['full'],
+        method: ['sft', 'text'],
+      }),
+    ),
+  rank: count
+    .max(512)
+    .default(16)
+    .meta(about('Rank', 'The size of the adapter. A larger one can learn more.', { tuning: ['lora'] })),
+  alpha: z
+    .number()
+    .positive()
+    .max(4096)
+    .default(16)
+    .meta(about('Alpha', 'The adapter is scaled by alpha / rank.', { tuning: ['lora'] })),
   max_length: z
     .int()
     .min(8)
     .max(131072)
     .default(2048)
-    .meta(about('Longest example', 'Examples are cut off at this many tokens, or at the context length of the model.')),
+    .meta(
+      about('Longest example', "In tokens, within the model's context. Longer rows are cut off, and text is split."),
+    ),
+  eval_every: count
+    .optional()
+    .meta(about('Score every', 'Steps between held-out scores. By default a run has 4 to 20 of them.')),
+  sample_replies: z
+    .int()
+    .min(0)
+    .max(8)
+    .default(0)
+    .meta(about('Sample replies', 'How many held-out prompts to answer each time that the run is scored.')),
+  patience: count
+    .optional()
+    .meta(about('Patience', 'End early after this many held-out scores with no new best, and keep the best.')),
+  keep_best: z
+    .boolean()
+    .default(false)
+    .meta(about('Keep the best', 'Chat with and export the checkpoint with the lowest held-out loss, not the last.')),
   checkpoint_every: count
     .optional()
-    .meta(about('Save every', 'Save the adapter every so many steps, as well as when the run ends.')),
+    .meta(about('Save every', 'Save a checkpoint every so many steps, as well as by time.')),
+  checkpoint_minutes: z
+    .number()
+    .min(0)
+    .default(5)
+    .meta(about('Minutes between saves', 'Save a checkpoint when this long has passed since the last. 0 for never.')),
+  keep_checkpoints: count
+    .max(1000)
+    .default(3)
+    .meta(about('Checkpoints kept', 'Older ones are deleted, apart from the best.')),
   device: DeviceChoice.default('auto').meta(about('Device', 'Where to train. `auto` takes a GPU when there is one.')),
   kernels: KernelChoice.default('auto').meta(
     about('CPU kernels', '`auto` takes the fastest that this CPU can run. `portable` uses stock ggml operations.'),
@@ -77,8 +210,61 @@ export const Recipe = z.strictObject({
 export type Recipe = z.output<typeof Recipe>
 export type RecipeInput = z.input<typeof Recipe>
 
+type Fields = Record<string, unknown>
+
+/** Defaults that suit only some runs, each found by trying it on a real model. Later entries win. */
+export const specialDefaults: [when: Condition, defaults: Partial<Recipe>][] = [
+  [{ method: ['text'] }, { epochs: 1, max_length: 512 }],
+  [{ method: ['dpo', 'kto'] }, { epochs: 1, learning_rate: 2e-4 }],
+  [{ tuning: ['full'] }, { learning_rate: 1e-4 }],
+  [{ tuning: ['full'], method: ['dpo', 'kto'] }, { learning_rate: 1e-5 }],
+  [
+    { tuning: ['full'], init: ['random'] },
+    { learning_rate: 1e-3, warmup_steps: 20 },
+  ],
+]
+
+function defaultOf(key: keyof Recipe): unknown {
+  return Recipe.shape[key].safeParse(undefined).data
+}
+
+/** The first field of a condition that is not met. */
+function unmet(condition: Condition, fields: Fields): keyof Recipe | undefined {
+  const keys = Object.keys(condition) as (keyof Recipe)[]
+  return keys.find((key) => !condition[key]!.includes((fields[key] ?? defaultOf(key)) as string))
+}
+
+export function specialDefaultsFor(fields: Fields): Partial<Recipe> {
+  return specialDefaults.reduce((all, [when, defaults]) => (unmet(when, fields) ? all : { ...all, ...defaults }), {})
+}
+
+/** The field whose value leaves `key` with no effect, if there is one. */
+export function overruledBy(key: keyof Recipe, fields: Fields): keyof Recipe | undefined {
+  return unmet((Recipe.shape[key].meta()?.only ?? {}) as Condition, fields)
+}
+
+/** A sentence for each field that was changed to no effect. */
+export function idleFields(recipe: Recipe): string[] {
+  return (Object.keys(Recipe.shape) as (keyof Recipe)[]).flatMap((key) => {
+    const other = recipe[key] !== defaultOf(key) && overruledBy(key, recipe)
+    return other ? `\`${key}\` has no effect, since \`${other}\` is ${recipe[other] as string}.` : []
+  })
+}
+
+export function keepsBest({ keep_best, patience }: Recipe): boolean {
+  return keep_best || patience !== undefined
+}
+
+function checkAgreement(recipe: Recipe): Recipe {
+  if (recipe.init === 'random' && (recipe.from !== undefined || overruledBy('init', recipe))) {
+    const hint = 'It needs `tuning: full`, the method `text` or `sft`, and no `from`.'
+    throw new WhetstoneError('bad_recipe', 'This recipe cannot start from random weights.', hint)
+  }
+  return recipe
+}
+
 /** Checks a recipe and fills in its defaults. A key left empty in YAML counts as not given. */
-export function parseRecipe(fields: Record<string, unknown>): Recipe {
+export function parseRecipe(fields: Fields): Recipe {
   const keys = Object.keys(Recipe.shape)
   const unknown = Object.keys(fields).find((key) => !keys.includes(key))
   if (unknown !== undefined) {
@@ -86,9 +272,9 @@ export function parseRecipe(fields: Record<string, unknown>): Recipe {
     throw new WhetstoneError('bad_recipe', `The recipe has an unknown key "${unknown}".`, `Did you mean "${nearest}"?`)
   }
 
-  const given = Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== null))
-  const parsed = Recipe.safeParse(given)
-  if (parsed.success) return parsed.data
+  const given = Object.fromEntries(Object.entries(fields).filter(([, value]) => value != null))
+  const parsed = Recipe.safeParse({ ...specialDefaultsFor(given), ...given })
+  if (parsed.success) return checkAgreement(parsed.data)
 
   const issue = parsed.error.issues[0]!
   const key = issue.path[0] as keyof Recipe

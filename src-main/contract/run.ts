@@ -1,23 +1,46 @@
 import { z } from 'zod'
 import { Rejection } from './dataset'
 import { Failure } from './errors'
+import { Method } from './methods'
 import { Progress } from './progress'
 import { Recipe } from './recipe'
 
-/** `stopped` was asked for, and keeps its adapter. `interrupted` lost its process. */
-export const RunStatus = z.enum(['queued', 'preparing', 'running', 'finished', 'stopped', 'failed', 'interrupted'])
+/** `stopped` and `paused` were asked for and saved first, and only `stopped` was scored. `interrupted` lost its host. */
+export const RunStatus = z.enum([
+  'queued',
+  'preparing',
+  'running',
+  'finished',
+  'stopped',
+  'paused',
+  'failed',
+  'interrupted',
+])
 export type RunStatus = z.infer<typeof RunStatus>
 
 export function isActive(status: RunStatus): boolean {
   return status === 'queued' || status === 'preparing' || status === 'running'
 }
 
-/** The mean loss for each trained token. */
-export const Score = z.object({ loss: z.number(), trained_tokens: z.number() })
+/** Means over rows, which the preference methods have. A reward is beta times the log of policy over reference. */
+export const Measures = z
+  .object({
+    /** The share of pairs whose chosen reply has the higher reward. */
+    accuracy: z.number(),
+    margin: z.number(),
+    chosen_reward: z.number(),
+    rejected_reward: z.number(),
+    kl: z.number(),
+  })
+  .partial()
+export type Measures = z.infer<typeof Measures>
+
+/** `loss` is the mean for each trained token, or for each row under a preference method. */
+export const Score = Measures.extend({ loss: z.number(), trained_tokens: z.number() })
 export type Score = z.infer<typeof Score>
 
 /** One optimizer update. Steps count from 1. */
-export const Step = z.object({
+export const Step = Measures.extend({
   step: z.number(),
   /** Null, as is `grad_norm`, when it was not finite and the update was skipped. */
   loss: z.number().nullable(),
@@ -33,6 +56,13 @@ export type Step = z.infer<typeof Step>
 /** A held-out score, taken after `step` updates. */
 export const Evaluation = Score.extend({ step: z.number() })
 export type Evaluation = z.infer<typeof Evaluation>
+
+/** What the model said after `step` updates. */
+export const Sampling = z.object({
+  step: z.number(),
+  replies: z.array(z.object({ prompt: z.string(), reply: z.string() })),
+})
+export type Sampling = z.infer<typeof Sampling>
 
 /** What became of the rows of a run's data. */
 export const DataSummary = z.object({
@@ -67,8 +97,12 @@ export const Run = z.object({
   kernels: z.string().nullable(),
   before: Score.nullable(),
   after: Score.nullable(),
-  /** The step of the newest saved adapter, which chat and export use. */
+  /** The steps that are saved, in order. */
+  checkpoints: z.array(z.number()),
+  /** The one that chat and export use, and that `after` scores: the newest, or the best when the recipe keeps that. */
   checkpoint: z.number().nullable(),
+  /** The step that each resume went on from. */
+  resumes: z.array(z.number()),
   warnings: z.array(z.string()),
   failure: Failure.nullable(),
   created_at: z.iso.datetime(),
@@ -76,13 +110,36 @@ export const Run = z.object({
 })
 export type Run = z.infer<typeof Run>
 
-export const RunDetail = Run.extend({ metrics: z.array(Step), evaluations: z.array(Evaluation) })
+/** A run that diverged would only diverge again. */
+export function isResumable({ status, failure }: Run): boolean {
+  return !isActive(status) && status !== 'finished' && failure?.code !== 'diverged'
+}
+
+/** `RUN@STEP` names one checkpoint of a run. */
+export function parseRunName(name: string): { id: string; step?: number } {
+  const [, id, step] = /^(run-\w+)@(\d{1,15})$/.exec(name) ?? []
+  return id ? { id, step: Number(step) } : { id: name }
+}
+
+export const Measurements = z.object({
+  metrics: z.array(Step),
+  evaluations: z.array(Evaluation),
+  samples: z.array(Sampling),
+})
+export type Measurements = z.infer<typeof Measurements>
+
+export const RunDetail = Run.extend({
+  ...Measurements.shape,
+  /** The runs that it goes on from, earliest first, as far back as they still exist. */
+  lineage: z.array(Run.pick({ run: true, name: true }).extend({ method: Method })),
+})
 export type RunDetail = z.infer<typeof RunDetail>
 
 export const Estimate = z.object({ steps: z.number(), estimated_mb: z.number(), estimated_seconds: z.number() })
 export type Estimate = z.infer<typeof Estimate>
 
-export const ExportFormat = z.enum(['gguf-lora'])
+/** `gguf-lora` is an adapter. `merged` is a whole model, which a run of full tuning gives. */
+export const ExportFormat = z.enum(['gguf-lora', 'merged'])
 export type ExportFormat = z.infer<typeof ExportFormat>
 
 /** The losses, on the same rows, of the base model, the trained one, and the export as read back from disk. */

@@ -51,14 +51,15 @@ export class ChatFormat {
 
   /**
    * Each reply is trained after exactly the tokens that `prompt` gives for the messages before it. While those begin
-   * with the example so far, it grows; otherwise the reply starts an example of its own.
+   * with the example so far, it grows; otherwise the reply starts an example of its own. Messages before
+   * `firstTrained` are only context.
    */
-  encode(row: ChatRow, maxLength = this.contextLength): EncodedRow {
+  encode(row: ChatRow, maxLength = this.contextLength, firstTrained = 0): EncodedRow {
     const limit = Math.min(maxLength, this.contextLength)
     const { messages, tools } = this.prepare(row)
     const encoded: EncodedRow = { examples: [], truncated: false, omitted: new Set() }
 
-    for (const index of trainedReplies(messages)) {
+    for (const index of trainedReplies(messages).filter((index) => index >= firstTrained)) {
       const answered = { messages: messages.slice(0, index + 1), tools }
       const promptText = this.template.prompt({ messages: messages.slice(0, index), tools })
       const prompt = this.tokenizePrompt(promptText, limit)

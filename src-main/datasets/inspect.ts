@@ -1,44 +1,47 @@
 /** Looks through a file without training on it: its columns, its usable rows, and those rows in our own shape. */
 import { createWriteStream } from 'node:fs'
 import { pipeline } from 'node:stream/promises'
-import type { Inspection, Rejection } from '../contract/dataset'
+import { type Inspection, kindOf, type Rejection } from '../contract/dataset'
 import { writeAtomically } from '../formats/atomic'
-import type { ChatFormat } from './chat-format'
+import type { Encoder } from './encoder'
 import { attempt, RowProblem } from './row-problem'
 import { type DataSource, noUsableRows, readCells, readRows } from './rows'
 
 const previewRows = 5
+const previewCharacters = 2000
 /** The list travels in one message. `rows` less `usable` is the whole count. */
 const rejectionsListed = 100_000
 const columnSample = { rows: 100, examples: 3, characters: 200 }
 
-/** With a `format`, a row is usable only if that model can be trained on it. */
-export async function inspect(source: DataSource, format?: ChatFormat): Promise<Inspection> {
+/** With an `encoder`, a row is usable only if that model can be trained on it. */
+export async function inspect(source: DataSource, encoder?: Encoder): Promise<Inspection> {
   const inspection: Inspection = { kind: 'chat', rows: 0, usable: 0, rejected: [], preview: [] }
   const tokens = { total: 0, trained: 0, longest: 0 }
   const reject = (row: number, problem: RowProblem) => {
     if (inspection.rejected.length < rejectionsListed) inspection.rejected.push({ row, reason: problem.message })
   }
 
-  for await (const { row, chat } of readRows(source)) {
+  for await (const { row, value } of readRows(source)) {
     inspection.rows++
-    if (chat instanceof RowProblem) {
-      reject(row, chat)
+    if (value instanceof RowProblem) {
+      reject(row, value)
       continue
     }
-    const examples = attempt(() => format?.encode(chat).examples ?? [])
+    inspection.kind = kindOf(value)
+    const examples = attempt(() => encoder?.encode(value).examples ?? [])
     if (examples instanceof RowProblem) {
       reject(row, examples)
       continue
     }
-    if (++inspection.usable <= previewRows) inspection.preview.push(chat)
+    if (++inspection.usable <= previewRows)
+      inspection.preview.push('text' in value ? { text: value.text.slice(0, previewCharacters) } : value)
     for (const { trained } of examples) {
       tokens.total += trained.length
       tokens.trained += trained.reduce((sum, flag) => sum + flag, 0)
       tokens.longest = Math.max(tokens.longest, trained.length)
     }
   }
-  return format ? { ...inspection, tokens } : inspection
+  return encoder ? { ...inspection, tokens } : inspection
 }
 
 export async function listColumns(source: DataSource): Promise<{ name: string; examples: string[] }[]> {
@@ -69,12 +72,12 @@ export async function convert(source: DataSource, out: string): Promise<number> 
   async function* lines(): AsyncGenerator<string> {
     let first: Rejection | undefined
     let rows = 0
-    for await (const { row, chat } of readRows(source)) {
+    for await (const { row, value } of readRows(source)) {
       rows = row
-      if (chat instanceof RowProblem) first ??= { row, reason: chat.message }
+      if (value instanceof RowProblem) first ??= { row, reason: value.message }
       else {
         usable++
-        yield `${JSON.stringify(chat)}\n`
+        yield `${JSON.stringify(value)}\n`
       }
     }
     if (usable === 0) throw noUsableRows(source, rows, [first!])

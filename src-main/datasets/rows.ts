@@ -1,7 +1,8 @@
-/** A file of any format and shape, as a stream of conversations. */
+/** A file of any format and shape, as a stream of rows of one kind. */
 import { basename } from 'node:path'
-import type { ChatRow, ColumnMap, Rejection } from '../contract/dataset'
+import { type ColumnMap, type DataKind, type DataRow, kindOf, type Rejection } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
+import { kindFor, type Method, methodFor } from '../contract/methods'
 import type { Cells } from './files/format'
 import { formatOf } from './files/formats'
 import { openTextFile, type ReadOptions } from './files/text-file'
@@ -18,13 +19,21 @@ export interface DataSource extends ReadOptions {
 const rowsToFindShape = 1000
 const columnsShown = 20
 
+const kindNames: Record<DataKind, string> = {
+  chat: 'answers to follow',
+  pairs: 'pairs of a chosen and a rejected reply',
+  labelled: 'replies labelled true or false',
+  text: 'plain text',
+}
+
 export function nameOf(source: DataSource): string {
   return basename(source.path)
 }
 
 export async function* readCells(source: DataSource): AsyncGenerator<Cells | RowProblem> {
   const file = await openTextFile(source.path, source)
-  yield* formatOf(file).read(file, headerHints(source.map ?? {}))
+  const hints = headerHints(source.map ?? {})
+  yield* formatOf(file, hints).read(file, hints)
 }
 
 function unclearFile(source: DataSource, cells: Cells, cause: UnclearColumns): WhetstoneError {
@@ -38,17 +47,21 @@ function unclearFile(source: DataSource, cells: Cells, cause: UnclearColumns): W
   )
 }
 
-/** Yields each row with its number, counted from 1, as a conversation or as the reason that it is not one. */
-export async function* readRows(source: DataSource): AsyncGenerator<{ row: number; chat: ChatRow | RowProblem }> {
+/** Yields each row with its number, counted from 1, or the reason that it cannot be used. The first sets the kind. */
+export async function* readRows(source: DataSource): AsyncGenerator<{ row: number; value: DataRow | RowProblem }> {
   const read = rowReader(source.map ?? {})
   let row = 0
   let understood = false
+  let kind: DataKind | undefined
   let unclear: WhetstoneError | undefined
   for await (const cells of readCells(source)) {
-    const chat = cells instanceof RowProblem ? cells : attempt(() => read(cells))
-    if (chat instanceof UnclearColumns) unclear ??= unclearFile(source, cells as Cells, chat)
-    else if (chat !== cells) understood = true
-    yield { row: ++row, chat }
+    let value = cells instanceof RowProblem ? cells : attempt(() => read(cells))
+    if (value instanceof UnclearColumns) unclear ??= unclearFile(source, cells as Cells, value)
+    else if (value !== cells) understood = true
+    if (!(value instanceof RowProblem) && kindOf(value) !== (kind ??= kindOf(value))) {
+      value = new RowProblem(`It is not like the rows before it, which hold ${kindNames[kind]}.`)
+    }
+    yield { row: ++row, value }
     if (unclear && !understood && row >= rowsToFindShape) break
   }
   if (unclear && !understood) throw unclear
@@ -56,6 +69,15 @@ export async function* readRows(source: DataSource): AsyncGenerator<{ row: numbe
     const hint = 'Add rows with a prompt and an answer in each, or choose another file.'
     throw new WhetstoneError('empty_file', `${nameOf(source)} has no rows.`, hint)
   }
+}
+
+export function checkKind(source: DataSource, kind: DataKind, method: Method): void {
+  if (kind === kindFor(method)) return
+  throw new WhetstoneError(
+    'bad_data',
+    `${nameOf(source)} holds ${kindNames[kind]}, and the method ${method} takes ${kindNames[kindFor(method)]}.`,
+    `Set \`method\` to ${methodFor[kind]}, or choose other columns with \`map\`.`,
+  )
 }
 
 export function noUsableRows(source: DataSource, rows: number, [first]: Rejection[], hint?: string): WhetstoneError {

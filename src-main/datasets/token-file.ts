@@ -4,7 +4,8 @@
  *
  *   header    "WHETTOKS", version (u32), count (u32)
  *   examples  for each: its tokens (i32), then one byte for each token, 1 when it is trained
- *   index     for each: its length in tokens (u32). It comes last so that the file can be written as a stream.
+ *   index     for each: its length in tokens (u32), then 1 when it is unwanted (u8). It comes last
+ *             so that the file can be written as a stream.
  */
 import { closeSync, createWriteStream, fstatSync, openSync, readSync } from 'node:fs'
 import { open } from 'node:fs/promises'
@@ -16,13 +17,15 @@ export interface Example {
   tokens: Int32Array
   /** 1 where the token is a target, predicted from those before it. The first token never is. */
   trained: Uint8Array
+  /** True for a reply that is rejected, or labelled as bad. */
+  unwanted?: boolean
 }
 
 const magic = 'WHETTOKS'
 const version = 1
 const headerBytes = 16
 const bytesPerToken = 5
-const bytesPerIndexEntry = 4
+const bytesPerIndexEntry = 5
 
 function encodeHeader(count: number): Buffer {
   const header = Buffer.alloc(headerBytes)
@@ -46,14 +49,19 @@ function encodeExample({ tokens, trained }: Example): Buffer {
 export function writeTokenFile(path: string, examples: Iterable<Example> | AsyncIterable<Example>): Promise<number> {
   return writeAtomically(path, async (temporary) => {
     const lengths: number[] = []
+    const unwanted: boolean[] = []
     await pipeline(async function* () {
       yield encodeHeader(0)
       for await (const example of examples) {
         lengths.push(example.tokens.length)
+        unwanted.push(example.unwanted === true)
         yield encodeExample(example)
       }
       const index = Buffer.alloc(lengths.length * bytesPerIndexEntry)
-      lengths.forEach((length, position) => index.writeUInt32LE(length, position * bytesPerIndexEntry))
+      lengths.forEach((length, position) => {
+        const end = index.writeUInt32LE(length, position * bytesPerIndexEntry)
+        index[end] = Number(unwanted[position])
+      })
       yield index
     }, createWriteStream(temporary))
 
@@ -81,8 +89,8 @@ function readExactly(descriptor: number, path: string, position: number, length:
   return bytes
 }
 
-/** For each example, how many tokens come before it; then the total. */
-function readStarts(descriptor: number, path: string): Float64Array {
+/** `starts` has, for each example, how many tokens come before it; then the total. */
+function readIndex(descriptor: number, path: string): { starts: Float64Array; unwanted: Uint8Array } {
   const header = readExactly(descriptor, path, 0, headerBytes)
   if (header.toString('latin1', 0, magic.length) !== magic) throw damaged(path)
   if (header.readUInt32LE(8) !== version) {
@@ -102,7 +110,7 @@ function readStarts(descriptor: number, path: string): Float64Array {
     starts[position + 1] = starts[position]! + index.readUInt32LE(position * bytesPerIndexEntry)
   }
   if (headerBytes + starts[count]! * bytesPerToken !== indexOffset) throw damaged(path)
-  return starts
+  return { starts, unwanted: new Uint8Array(count).map((_, position) => index[position * bytesPerIndexEntry + 4]!) }
 }
 
 export class TokenFile implements Disposable {
@@ -110,12 +118,14 @@ export class TokenFile implements Disposable {
     readonly path: string,
     private descriptor: number | undefined,
     private readonly starts: Float64Array,
+    private readonly unwanted: Uint8Array,
   ) {}
 
   static open(path: string): TokenFile {
     const descriptor = openSync(path, 'r')
     try {
-      return new TokenFile(path, descriptor, readStarts(descriptor, path))
+      const { starts, unwanted } = readIndex(descriptor, path)
+      return new TokenFile(path, descriptor, starts, unwanted)
     } catch (error) {
       closeSync(descriptor)
       throw error
@@ -140,7 +150,8 @@ export class TokenFile implements Disposable {
     const bytes = readExactly(this.descriptor, this.path, offset, length * bytesPerToken)
     const tokens = new Int32Array(length)
     for (let position = 0; position < length; position++) tokens[position] = bytes.readInt32LE(position * 4)
-    return { tokens, trained: new Uint8Array(bytes.subarray(length * 4)) }
+    const trained = new Uint8Array(bytes.subarray(length * 4))
+    return this.unwanted[index] ? { tokens, trained, unwanted: true } : { tokens, trained }
   }
 
   [Symbol.dispose](): void {

@@ -1,17 +1,20 @@
 /** Turns a run's data into its token files, and accounts for every row. */
 import { rm } from 'node:fs/promises'
-import type { Rejection } from '../contract/dataset'
+import { kindOf, type Message, type Rejection } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
+import type { Method } from '../contract/methods'
 import type { DataSummary } from '../contract/run'
-import { type ChatFormat, PromptTooLong } from './chat-format'
+import { PromptTooLong } from './chat-format'
+import { type Encoder, samplePrompt } from './encoder'
 import { chooseHeldOut, fingerprint } from './held-out'
 import { attempt, RowProblem } from './row-problem'
-import { type DataSource, nameOf, noUsableRows, readRows } from './rows'
+import { checkKind, type DataSource, nameOf, noUsableRows, readRows } from './rows'
 import { UnclearColumns } from './shapes/columns'
 import { type Example, TokenFile, writeTokenFile } from './token-file'
 
 export interface TokenizeJob {
-  format: ChatFormat
+  encoder: Encoder
+  method: Method
   data: DataSource
   evalData?: DataSource
   evalFraction: number
@@ -22,8 +25,10 @@ export interface TokenizeJob {
 }
 
 const rejectionsKept = 100
+/** Sample prompts are chosen among the first rows. */
+const prompts = { among: 200, kept: 8 }
 
-/** What became of the rows of one file. */
+/** What became of the rows of one file. Each window of a document counts as a row, so that one book can be split. */
 class Tally {
   /** For each usable row. */
   readonly fingerprints: number[] = []
@@ -31,6 +36,9 @@ class Tally {
   readonly owners: number[] = []
   readonly rejected: Rejection[] = []
   readonly omitted = { tools: 0, reasoning: 0 }
+  /** By the fingerprint of their row. */
+  readonly prompts = new Map<number, Message[]>()
+  unwanted = 0
   dropped = 0
   truncated = 0
 }
@@ -39,27 +47,44 @@ function count(rows: number): string {
   return `${rows.toLocaleString('en')} ${rows === 1 ? 'row' : 'rows'}`
 }
 
-async function encodeFile(source: DataSource, out: string, { format, maxLength }: TokenizeJob): Promise<Tally> {
+async function encodeFile(
+  source: DataSource,
+  out: string,
+  { encoder, method, maxLength }: TokenizeJob,
+): Promise<Tally> {
   const tally = new Tally()
   async function* examples(): AsyncGenerator<Example> {
     let firstProblem: RowProblem | undefined
-    for await (const { row, chat } of readRows(source)) {
-      const encoded = chat instanceof RowProblem ? chat : attempt(() => format.encode(chat, maxLength))
-      if (encoded instanceof RowProblem) {
-        firstProblem ??= encoded
-        if (++tally.dropped <= rejectionsKept) tally.rejected.push({ row, reason: encoded.message })
+    for await (const { row, value } of readRows(source)) {
+      const reject = (problem: RowProblem) => {
+        firstProblem ??= problem
+        if (++tally.dropped <= rejectionsKept) tally.rejected.push({ row, reason: problem.message })
+      }
+      if (value instanceof RowProblem) {
+        reject(value)
         continue
       }
-      const key = fingerprint(encoded.examples)
-      tally.fingerprints.push(key)
-      tally.owners.push(...encoded.examples.map(() => key))
+      checkKind(source, kindOf(value), method)
+      const encoded = attempt(() => encoder.encode(value, maxLength))
+      if (encoded instanceof RowProblem) {
+        reject(encoded)
+        continue
+      }
+      const units = 'text' in value ? encoded.examples.map((window) => [window]) : [encoded.examples]
+      if (tally.prompts.size < prompts.among) tally.prompts.set(fingerprint(units[0]!), samplePrompt(value))
+      for (const examples of units) {
+        const key = fingerprint(examples)
+        tally.fingerprints.push(key)
+        tally.owners.push(...examples.map(() => key))
+      }
+      if ('label' in value && !value.label) tally.unwanted++
       if (encoded.truncated) tally.truncated++
       for (const part of encoded.omitted) tally.omitted[part]++
       yield* encoded.examples
     }
     if (tally.fingerprints.length > 0) return
     const forLength =
-      maxLength < format.contextLength
+      maxLength < encoder.contextLength
         ? 'Raise `max_length`, or shorten the prompts.'
         : 'Shorten the prompts, or choose a model with a longer context.'
     const hint = firstProblem instanceof PromptTooLong ? forLength : undefined
@@ -79,8 +104,8 @@ async function encodeEvalFile(source: DataSource, job: TokenizeJob): Promise<Tal
   }
 }
 
-/** Writes the two token files from `whole`, and returns how many rows were held out. */
-async function split(whole: string, tally: Tally, job: TokenizeJob): Promise<number> {
+/** Writes the two token files from `whole`, and returns the fingerprints that were held out. */
+async function split(whole: string, tally: Tally, job: TokenizeJob): Promise<Set<number>> {
   const heldOut = chooseHeldOut(tally.fingerprints, job.evalFraction, job.seed)
   using file = TokenFile.open(whole)
   function* side(held: boolean): Generator<Example> {
@@ -91,17 +116,29 @@ async function split(whole: string, tally: Tally, job: TokenizeJob): Promise<num
   }
   await writeTokenFile(job.trainOut, side(false))
   if (heldOut.size > 0) await writeTokenFile(job.evalOut, side(true))
-  return tally.fingerprints.filter((key) => heldOut.has(key)).length
+  return heldOut
+}
+
+function imbalance({ fingerprints, unwanted: bad }: Tally): string | false {
+  const good = fingerprints.length - bad
+  if (good === 0 || bad === 0) return `Every reply is labelled ${bad === 0}, and \`kto\` learns best from both kinds.`
+  const weight = good < bad ? 'desirable_weight' : 'undesirable_weight'
+  const ratio = Math.max(good / bad, bad / good)
+  return (
+    ratio >= 3 &&
+    `There are ${good} good replies and ${bad} bad ones. A \`${weight}\` near ${Math.round(ratio)} evens them out.`
+  )
 }
 
 function warningsOf(source: DataSource, tally: Tally, job: TokenizeJob): string[] {
   const of = (rows: number) => `${count(rows)} of ${nameOf(source)}`
-  const limit = Math.min(job.maxLength, job.format.contextLength)
+  const limit = Math.min(job.maxLength, job.encoder.contextLength)
   const setting = limit < job.maxLength ? "the model's context length" : '`max_length`'
   const [first] = tally.rejected
   return [
     first && `Left out ${of(tally.dropped)}. Row ${first.row}: ${first.reason}`,
     tally.truncated > 0 && `Cut off ${of(tally.truncated)} at ${limit} tokens, which is ${setting}.`,
+    job.method === 'kto' && source === job.data && imbalance(tally),
     ...Object.entries(tally.omitted).map(
       ([part, rows]) => rows > 0 && `The model's chat template has no place for the ${part} in ${of(rows)}.`,
     ),
@@ -112,7 +149,9 @@ function summarize(tally: Tally, train_rows: number, eval_rows: number): DataSum
   return { train_rows, eval_rows, truncated: tally.truncated, dropped: tally.dropped, rejected: tally.rejected }
 }
 
-export async function tokenize(job: TokenizeJob): Promise<{ summary: DataSummary; warnings: string[] }> {
+export async function tokenize(
+  job: TokenizeJob,
+): Promise<{ summary: DataSummary; warnings: string[]; prompts: Message[][] }> {
   const { data, evalData } = job
   const splits = !evalData && job.evalFraction > 0
   // The rows to hold out can be chosen only once all have been seen.
@@ -132,10 +171,20 @@ export async function tokenize(job: TokenizeJob): Promise<{ summary: DataSummary
         `The training data repeats ${count(seen)} of ${nameOf(evalData)}, which flatters the held-out loss.`,
       )
     }
-    return { summary: summarize(tally, rows, held.fingerprints.length), warnings }
+    return {
+      summary: summarize(tally, rows, held.fingerprints.length),
+      warnings,
+      prompts: [...held.prompts.values()].slice(0, prompts.kept),
+    }
   }
 
-  const heldRows = splits ? await split(whole, tally, job).finally(() => rm(whole, { force: true })) : 0
+  const heldOut = splits ? await split(whole, tally, job).finally(() => rm(whole, { force: true })) : new Set()
+  const heldRows = tally.fingerprints.filter((key) => heldOut.has(key)).length
+  const heldFirst = [...tally.prompts].sort(([one], [other]) => Number(heldOut.has(other)) - Number(heldOut.has(one)))
   if (splits && heldRows === 0) warnings.push('There are too few different rows to hold any out for scoring.')
-  return { summary: summarize(tally, rows - heldRows, heldRows), warnings }
+  return {
+    summary: summarize(tally, rows - heldRows, heldRows),
+    warnings,
+    prompts: heldFirst.slice(0, prompts.kept).map(([, messages]) => messages),
+  }
 }

@@ -1,9 +1,13 @@
 import { randomUUID } from 'node:crypto'
-import { mkdir, open, rename, rm } from 'node:fs/promises'
+import { mkdir, open, rename, rm, stat } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
 
-async function sync(path: string, flags: string): Promise<void> {
-  const handle = await open(path, flags)
+/** Waits until a file, or a folder's list of names, is on the disk itself. */
+export async function sync(path: string): Promise<void> {
+  const isFolder = (await stat(path)).isDirectory()
+  // Windows cannot open a folder.
+  if (isFolder && process.platform === 'win32') return
+  const handle = await open(path, isFolder ? 'r' : 'r+')
   try {
     await handle.sync()
   } finally {
@@ -12,8 +16,8 @@ async function sync(path: string, flags: string): Promise<void> {
 }
 
 /**
- * Makes the file at `path` appear whole or not at all, across a crash or a loss of power. `write` fills a temporary
- * file beside it, and may throw to leave `path` as it was.
+ * Makes `path` appear whole or not at all, across a crash or a loss of power. `write` makes a temporary file beside it,
+ * or a folder of synced files, and may throw to leave `path` as it was.
  */
 export async function writeAtomically<Result>(
   path: string,
@@ -24,12 +28,11 @@ export async function writeAtomically<Result>(
   await mkdir(folder, { recursive: true })
   try {
     const result = await write(temporary)
-    await sync(temporary, 'r+')
+    await sync(temporary)
     await rename(temporary, path)
-    // Windows cannot open a folder to sync it.
-    if (process.platform !== 'win32') await sync(folder, 'r')
+    await sync(folder)
     return result
   } finally {
-    await rm(temporary, { force: true })
+    await rm(temporary, { recursive: true, force: true })
   }
 }

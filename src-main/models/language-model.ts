@@ -1,12 +1,12 @@
-import { readGguf } from '../formats/gguf'
+import { type Gguf, readGguf } from '../formats/gguf'
 import { Device, type DeviceOptions } from '../tensor/device'
 import type { Operations } from '../tensor/operations'
 import type { Tensor } from '../tensor/tensor'
 import type { TokenTree } from '../tensor/token-tree'
 import { Weights } from '../tensor/weights'
 import type { Blueprint, Pass } from './architectures/architecture'
-import type { Lora } from './lora'
 import { readBlueprint } from './supported'
+import type { Tuning } from './tuning'
 
 /** Tokens to predict. `targets[i]` follows the token at `places[i]` of the tree. */
 export interface Predictions {
@@ -22,7 +22,7 @@ export class LanguageModel implements Disposable {
 
   private constructor(
     readonly device: Device,
-    readonly architecture: string,
+    readonly gguf: Gguf,
     readonly blueprint: Blueprint,
     private readonly weights: Weights,
     readonly weightBytes: number,
@@ -37,36 +37,44 @@ export class LanguageModel implements Disposable {
     const device = new Device(options, weightBytes)
     try {
       const weights = await Weights.load(device, gguf)
-      return new LanguageModel(device, gguf.string('general.architecture')!, blueprint, weights, weightBytes)
+      return new LanguageModel(device, gguf, blueprint, weights, weightBytes)
     } catch (error) {
       device[Symbol.dispose]()
       throw error
     }
   }
 
+  get architecture(): string {
+    return this.gguf.string('general.architecture')!
+  }
+
+  weight(name: string): Tensor {
+    return this.weights.get(name)
+  }
+
   /** The model without its other layers. It borrows this one's weights and device, so it is not to be released. */
   firstLayer(): LanguageModel {
-    const { device, architecture, blueprint, weights, weightBytes } = this
-    return new LanguageModel(device, architecture, { ...blueprint, layers: 1 }, weights, weightBytes)
+    const { device, gguf, blueprint, weights, weightBytes } = this
+    return new LanguageModel(device, gguf, { ...blueprint, layers: 1 }, weights, weightBytes)
   }
 
   /** [vocabulary, tokens]. Training never needs them all. */
-  logits(ops: Operations, tree: TokenTree, lora?: Lora): Tensor {
-    const pass = this.pass(ops, tree, lora)
+  logits(ops: Operations, tree: TokenTree, tuning?: Tuning): Tensor {
+    const pass = this.pass(ops, tree, tuning)
     return pass.linear(this.blueprint.output, this.blueprint.finish(pass, this.hidden(pass)))
   }
 
   /** The log-probability of each target, as [1, targets]. */
-  logProbabilities(ops: Operations, { tree, places, targets }: Predictions, lora?: Lora): Tensor {
-    const pass = this.pass(ops, tree, lora)
+  logProbabilities(ops: Operations, { tree, places, targets }: Predictions, tuning?: Tuning): Tensor {
+    const pass = this.pass(ops, tree, tuning)
     const last = this.blueprint.finish(pass, ops.rows(this.hidden(pass), places))
     return ops.logProbabilities(last, pass.weight(this.blueprint.output), targets)
   }
 
-  private pass(ops: Operations, tree: TokenTree, lora: Lora | undefined): Pass {
-    const weight = (name: string) => this.weights.get(name)
+  private pass(ops: Operations, tree: TokenTree, tuning: Tuning | undefined): Pass {
+    const weight = (name: string) => tuning?.parameters.byName.get(name) ?? this.weight(name)
     const linear = (name: string, input: Tensor) =>
-      ops.project({ input, weight: weight(name) }, ...(lora?.terms(ops, name, input) ?? []))
+      ops.project({ input, weight: weight(name) }, ...(tuning?.terms(ops, name, input) ?? []))
     return { ops, tree, weight, linear }
   }
 

@@ -1,23 +1,28 @@
-import type { Device } from '../tensor/device'
 import type { Operations } from '../tensor/operations'
 import { Parameters } from '../tensor/parameters'
 import type { Term } from '../tensor/primitives'
 import type { Tensor } from '../tensor/tensor'
 import type { Adapter } from './adapter'
+import { writeAdapter } from './adapter-file'
+import type { LanguageModel } from './language-model'
+import type { Tuning } from './tuning'
 
 /** An adapter on a device, where it can be applied and trained. */
-export class Lora implements Disposable {
+export class Lora implements Tuning {
   readonly parameters: Parameters
   private readonly alpha: number
   private readonly layers = new Map<string, { a: Tensor; b: Tensor }>()
 
-  constructor(device: Device, { alpha, layers }: Adapter) {
+  constructor(
+    private readonly model: LanguageModel,
+    { alpha, layers }: Adapter,
+  ) {
     const shapes = [...layers].flatMap(([name, { rank, a, b }]): [string, number[]][] => [
       [`${name}.lora_a`, [a.length / rank, rank]],
       [`${name}.lora_b`, [rank, b.length / rank]],
     ])
     this.alpha = alpha
-    this.parameters = new Parameters(device, new Map(shapes))
+    this.parameters = new Parameters(model.device, new Map(shapes))
     for (const [name, values] of layers) {
       const [a, b] = [this.parameters.byName.get(`${name}.lora_a`)!, this.parameters.byName.get(`${name}.lora_b`)!]
       a.write(values.a)
@@ -26,7 +31,6 @@ export class Lora implements Disposable {
     }
   }
 
-  /** What the adapter adds to the linear layer `name`: one term, or none. */
   terms(ops: Operations, name: string, input: Tensor): Term[] {
     const layer = this.layers.get(name)
     if (!layer) return []
@@ -41,6 +45,10 @@ export class Lora implements Disposable {
       ([name, { a, b }]) => [name, { rank: b.shape[0], a: a.read(), b: b.read() }] as const,
     )
     return { alpha: this.alpha, layers: new Map(layers) }
+  }
+
+  write(path: string): Promise<void> {
+    return writeAdapter(path, this.model, this.read())
   }
 
   [Symbol.dispose](): void {

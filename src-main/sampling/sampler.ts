@@ -7,9 +7,10 @@ import type { ChatReply, ChatRequest } from '../contract/chat'
 import type { Message } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
 import { ChatFormat } from '../datasets/chat-format'
+import { documentTokens } from '../datasets/encoder'
 import { explainingFailure, loadModel, openLlama } from '../datasets/llama'
 import { attempt, RowProblem } from '../datasets/row-problem'
-import { vocabularyOf } from '../datasets/vocabulary'
+import { type Vocabulary, vocabularyOf } from '../datasets/vocabulary'
 import { type Pieces, ReplyDecoder } from './reply-decoder'
 
 export interface ReplyOptions {
@@ -40,7 +41,9 @@ function piecesOf(model: LlamaModel): Pieces {
 }
 
 export class Sampler implements AsyncDisposable {
-  private readonly format: ChatFormat
+  private readonly vocabulary: Vocabulary
+  /** Made at first use, since raw text needs no chat template. */
+  private format: ChatFormat | undefined
   private cache: { sequence: LlamaContextSequence; threads: number } | undefined
 
   private constructor(
@@ -48,7 +51,7 @@ export class Sampler implements AsyncDisposable {
     private readonly model: LlamaModel,
     private readonly adapter: string | null,
   ) {
-    this.format = new ChatFormat(vocabularyOf(model))
+    this.vocabulary = vocabularyOf(model)
   }
 
   /** Both are paths of GGUF files. */
@@ -64,8 +67,9 @@ export class Sampler implements AsyncDisposable {
 
   /** One at a time. Cancelling returns the reply so far. */
   async reply(request: z.output<typeof ChatRequest>, { threads, signal, onText }: ReplyOptions): Promise<ChatReply> {
-    const prompt = this.promptFor(request.messages)
-    const budget = Math.min(request.max_tokens, this.format.contextLength - prompt.length)
+    const format = request.raw ? undefined : (this.format ??= new ChatFormat(this.vocabulary))
+    const prompt = this.promptFor(request.messages, format)
+    const budget = Math.min(request.max_tokens, this.vocabulary.contextLength - prompt.length)
     const sequence = await this.sequenceFor(prompt.length + budget, threads)
 
     // Sums round differently in batches of other sizes, so a reply that must repeat starts from an empty cache.
@@ -89,7 +93,7 @@ export class Sampler implements AsyncDisposable {
     let text = ''
     let count = 0
     for await (const token of tokens) {
-      if (this.format.stopTokens.has(token)) return { text, stopped: true }
+      if (format ? format.stopTokens.has(token) : this.model.isEogToken(token)) return { text, stopped: true }
       const piece = decoder.next(token)
       text += piece
       if (piece !== '') onText(piece)
@@ -103,16 +107,21 @@ export class Sampler implements AsyncDisposable {
     await this.llama.dispose()
   }
 
-  private promptFor(messages: Message[]): Token[] {
-    const prompt = attempt(() => this.format.prompt({ messages }))
+  private promptFor(messages: Message[], format: ChatFormat | undefined): Token[] {
+    const text = messages.map(({ content }) => content).join('')
+    const prompt = format
+      ? attempt(() => format.prompt({ messages }))
+      : documentTokens(this.vocabulary, text, { ended: false })
     if (prompt instanceof RowProblem) {
       const hint = 'Start a new conversation, in which the user and the assistant take turns.'
       throw new WhetstoneError('bad_request', `The conversation cannot be sent. ${prompt.message}`, hint)
     }
-    if (prompt.length < this.format.contextLength) return prompt as Token[]
+    if (prompt.length === 0)
+      throw new WhetstoneError('bad_request', 'There is no text to go on from.', 'Type a few words.')
+    if (prompt.length < this.vocabulary.contextLength) return prompt as Token[]
     throw new WhetstoneError(
       'limit_exceeded',
-      `The conversation leaves no room for a reply in this model's context of ${this.format.contextLength} tokens.`,
+      `The conversation leaves no room for a reply in this model's context of ${this.vocabulary.contextLength} tokens.`,
       'Start a new conversation, or shorten the message.',
     )
   }
@@ -125,7 +134,7 @@ export class Sampler implements AsyncDisposable {
 
     const { adapter } = this
     const rounded = Math.max(smallestContext, 2 ** Math.ceil(Math.log2(length)))
-    const contextSize = Math.min(rounded, this.format.contextLength)
+    const contextSize = Math.min(rounded, this.vocabulary.contextLength)
     const context = await explainingFailure(
       () => this.model.createContext({ contextSize, threads, lora: adapter ?? undefined, failedCreationRemedy: false }),
       (reason) =>

@@ -27,7 +27,7 @@ export interface App {
   ) => Promise<Output<Calls[Name]>>
   /** Returns the function that unsubscribes. */
   subscribe: (listener: (event: AppEvent) => void) => () => void
-  /** Stops this host's runs, keeping their adapters, and ends its workers. */
+  /** Saves and pauses this host's runs, and ends its workers. */
   close: () => Promise<void>
 }
 

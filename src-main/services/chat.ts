@@ -3,7 +3,7 @@ import type { ChatReply } from '../contract/chat'
 import type { Handlers } from '../contract/protocol'
 import type { Context } from './context'
 import type { Supervisor, WorkerOf } from './supervisor'
-import { resolveTarget, type Target } from './targets'
+import { resolveTarget, samplerFiles, type Target } from './targets'
 
 /** Long enough to read a reply and type the next message. */
 const defaultIdleMilliseconds = 3 * 60_000
@@ -40,8 +40,8 @@ class WarmSampler {
     })
   }
 
-  private async workerFor({ model, adapter }: Target): Promise<WorkerOf<'sampler'>> {
-    const key = JSON.stringify([model.sha256, model.path, adapter])
+  private async workerFor({ model, trained }: Target): Promise<WorkerOf<'sampler'>> {
+    const key = JSON.stringify([model.sha256, model.path, trained])
     if (this.current?.key !== key || !this.current.worker.alive) {
       await this.current?.worker[Symbol.asyncDispose]()
       this.current = { key, worker: this.supervisor.start('sampler') }
@@ -59,8 +59,9 @@ export function chatHandlers(
     async 'chat.reply'({ target: reference, ...request }, { signal, report }) {
       const target = await resolveTarget(context, reference, { signal })
       return sampler.use(target, signal, (worker) => {
+        const raw = request.raw ?? target.run?.recipe.method === 'text'
         const { threads } = context.supervisor
-        const input = { ...request, model: target.model.path, adapter: target.adapter, threads }
+        const input = { ...request, ...samplerFiles(target.model.path, target.trained), raw, threads }
         return worker.call('reply', input, { signal, onUpdate: report })
       })
     },

@@ -5,7 +5,7 @@ import { basename, join, resolve } from 'node:path'
 import { pipeline } from 'node:stream/promises'
 import { z } from 'zod'
 import type { Calls } from '../contract/channels'
-import { type ColumnMap, type Dataset, Sample } from '../contract/dataset'
+import { ColumnField, type ColumnMap, type Dataset, Sample } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
 import type { Progress } from '../contract/progress'
 import type { CallContext, Handlers } from '../contract/protocol'
@@ -27,8 +27,8 @@ async function listSamples(): Promise<Sample[]> {
 }
 
 /** The same file under the same name and map is the same dataset, however often it is added. */
-function datasetId(sha256: string, fileName: string, { system, prompt, answer }: ColumnMap): string {
-  const identity = JSON.stringify([sha256, fileName, system, prompt, answer])
+function datasetId(sha256: string, fileName: string, map: ColumnMap): string {
+  const identity = JSON.stringify([sha256, fileName, ...ColumnField.options.map((field) => map[field])])
   return `data-${createHash('sha256').update(identity).digest('hex').slice(0, 12)}`
 }
 

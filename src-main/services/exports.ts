@@ -4,36 +4,53 @@ import { dirname, join, resolve, sep } from 'node:path'
 import type { Calls } from '../contract/channels'
 import { WhetstoneError } from '../contract/errors'
 import type { Handlers } from '../contract/protocol'
-import type { Run } from '../contract/run'
+import { type ExportFormat, parseRunName, type Run } from '../contract/run'
 import { writeAtomically } from '../formats/atomic'
 import { listModels } from '../store/models'
 import type { Context } from './context'
+import { checkFreeSpace } from './disk'
 import { scratchFolder } from './home'
 import { runFiles } from './runs/files'
-import { currentRun } from './runs/handlers'
-import { engineFor } from './runs/prepare'
-import { resolveRun } from './targets'
+import { stageFor } from './runs/prepare'
+import { resolveRun, samplerFiles } from './targets'
+
+/** What each kind of run gives. */
+const outputs: Record<Run['recipe']['tuning'], { format: ExportFormat; extension: string; trained: string }> = {
+  lora: { format: 'gguf-lora', extension: '.lora.gguf', trained: 'an adapter' },
+  full: { format: 'merged', extension: '.gguf', trained: 'every weight' },
+}
 
 export function exportHandlers(context: Context): Pick<Handlers<Calls>, 'exports.create'> {
   return {
-    async 'exports.create'({ run: id, format, out, overwrite }, call) {
-      const run = currentRun(context, id)
-      const { model, adapter } = await resolveRun(context, run, call)
-      const path = choosePath(context, run, out, overwrite)
+    async 'exports.create'({ run: name, format, out, overwrite }, call) {
+      const { run, model, trained } = await resolveRun(context, name, call)
+      const output = outputs[trained.tuning]
+      if (format && format !== output.format) {
+        const message = `The run ${run.run} trained ${output.trained}, so it cannot be exported as ${format}.`
+        throw new WhetstoneError('bad_request', message, `Export it as ${output.format}.`)
+      }
+      const { step = run.checkpoint } = parseRunName(name)
+      const at = step === run.checkpoint && run.status === 'finished' ? '' : `-step-${step}`
+      const stem = `${run.name.replace(/[^\p{L}\p{N}]+/gu, '-').slice(0, 40)}-${run.run}${at}`
+      const path = choosePath(context, stem.replace(/^-+/, ''), output.extension, out, overwrite)
       checkVacant(context, path, overwrite)
       await mkdir(dirname(path), { recursive: true })
       await access(dirname(path), constants.W_OK)
+      const { size } = await stat(trained.path)
+      const copies = (await stat(dirname(path))).dev === (await stat(context.home.scratch)).dev ? 2 : 1
+      await checkFreeSpace(dirname(path), copies * size, 'The export', 'Free some space, or export to another disk.')
+      await checkFreeSpace(context.home.scratch, size, 'Checking the export')
 
       // The worker writes into the home, so that one that is killed leaves nothing in the person's folder.
       await using scratch = await scratchFolder(context.home)
       const made = join(scratch.path, 'export.gguf')
-      const files = runFiles(context.home, id)
+      const files = runFiles(context.home, run.run)
       const held_out = (run.data?.eval_rows ?? 0) > 0
       await using trainer = context.supervisor.start('trainer', { log: files.log })
-      const engine = engineFor(run.recipe, model, context.supervisor.threads)
+      const stage = stageFor(run.recipe, model, files.folder, context.supervisor.threads)
       const check = await trainer.call(
         'export',
-        { engine, format, adapter, tokens: held_out ? files.eval : files.train, out: made },
+        { ...stage, trained, tokens: held_out ? files.eval : files.train, out: made },
         { signal: call.signal, onUpdate: call.report },
       )
       await writeAtomically(path, async (temporary) => {
@@ -41,20 +58,26 @@ export function exportHandlers(context: Context): Pick<Handlers<Calls>, 'exports
         // Scoring takes a while, and a file may have appeared meanwhile.
         checkVacant(context, path, overwrite)
       })
-      const command = `llama-cli -m ${quote(model.path)} --lora ${quote(path)}`
+      const loaded = samplerFiles(model.path, { ...trained, path })
+      const command = `llama-cli -m ${quote(loaded.model)}${loaded.adapter ? ` --lora ${quote(loaded.adapter)}` : ''}`
       return { path, bytes: (await stat(path)).size, check: { ...check, held_out }, command }
     },
   }
 }
 
 /** `out` is a file, or a folder to put one in. In a folder, the name is one that is not taken. */
-function choosePath({ home }: Context, run: Run, out: string | undefined, overwrite: boolean): string {
+function choosePath(
+  { home }: Context,
+  stem: string,
+  extension: string,
+  out: string | undefined,
+  overwrite: boolean,
+): string {
   const path = resolve(out ?? home.exports)
   const isFolder = out?.endsWith('/') || out?.endsWith(sep) || statSync(path, { throwIfNoEntry: false })?.isDirectory()
   if (!isFolder) return path
-  const stem = `${run.name.replace(/[^\p{L}\p{N}]+/gu, '-').slice(0, 40)}-${run.run}`.replace(/^-+/, '')
   for (let copy = 1; ; copy++) {
-    const candidate = join(path, `${stem}${copy === 1 ? '' : `-${copy}`}.lora.gguf`)
+    const candidate = join(path, `${stem}${copy === 1 ? '' : `-${copy}`}${extension}`)
     if (overwrite || !existsSync(candidate)) return candidate
   }
 }

@@ -1,35 +1,40 @@
 import type { Calls } from '../contract/channels'
+import { methodFor } from '../contract/methods'
 import type { Handlers } from '../contract/protocol'
 import { parseRecipe } from '../contract/recipe'
-import { findRun } from '../store/runs'
 import type { Context } from './context'
 import { scratchFolder } from './home'
-import { tokenFiles } from './runs/files'
-import { checkFile, engineFor, tokenize } from './runs/prepare'
+import { inputFiles, runFiles } from './runs/files'
+import { checkFile, inspectRows, stageFor, tokenize } from './runs/prepare'
 import { resolveTarget } from './targets'
 
 export function scoreHandlers(context: Context): Pick<Handlers<Calls>, 'scores.evaluate'> {
   return {
     async 'scores.evaluate'(input, call) {
       const data = await checkFile(input.data)
-      const givenAdapter = input.adapter === undefined ? undefined : await checkFile(input.adapter)
-      const { model, adapter } = await resolveTarget(context, input.target, call)
+      const given =
+        input.adapter === undefined ? undefined : ({ tuning: 'lora', path: await checkFile(input.adapter) } as const)
+      const { model, run, trained } = await resolveTarget(context, input.target, call)
 
       // A run is scored as it scored itself, so that its own held-out file gives its own number.
-      const own = findRun(context.db, input.target)?.recipe
+      const own = run?.recipe
       const map = input.map ?? (data === own?.data || data === own?.eval_data ? own.map : undefined)
-      const recipe = parseRecipe({ ...own, model: model.id, data, map, eval_data: null, eval_fraction: 0 })
+      const method = methodFor[(await inspectRows(context, { data, map }, call)).kind]
+      const changes = { method, model: model.id, data, map, eval_data: null, eval_fraction: 0, init: null }
+      const recipe = parseRecipe({ ...own, ...changes })
 
       await using folder = await scratchFolder(context.home)
       const { train_rows, truncated, dropped } = (await tokenize(context, recipe, model, folder.path, call)).data
+      const stage = stageFor(
+        recipe,
+        model,
+        run ? runFiles(context.home, run.run).folder : folder.path,
+        context.supervisor.threads,
+      )
       await using trainer = context.supervisor.start('trainer')
       const score = await trainer.call(
         'evaluate',
-        {
-          engine: engineFor(recipe, model, context.supervisor.threads),
-          tokens: tokenFiles(folder.path).train,
-          adapter: givenAdapter ?? adapter,
-        },
+        { ...stage, tokens: inputFiles(folder.path).train, trained: given ?? trained },
         { signal: call.signal, onUpdate: call.report },
       )
       return { ...score, rows: train_rows, truncated, dropped }

@@ -3,50 +3,48 @@ import { WhetstoneError } from '../contract/errors'
 import type { Model } from '../contract/model'
 import type { Progress } from '../contract/progress'
 import type { CallContext } from '../contract/protocol'
-import { isActive, type Run } from '../contract/run'
-import { findModelHash, findRun } from '../store/runs'
+import { parseRunName, type Run } from '../contract/run'
+import type { Trained } from '../contract/workers/trainer'
+import { findOrigin } from '../store/runs'
 import type { Context } from './context'
 import { resolveModel } from './models/resolve'
-import { runFiles } from './runs/files'
+import { trainedWeights } from './runs/checkpoints'
+import { currentRun } from './runs/orphans'
 
-/** A model to load, and the path of the adapter to put on it. */
+/** A model to load, and what a run has trained of it. */
 export interface Target {
   model: Model
-  adapter: string | null
+  run?: Run
+  trained: Trained | null
 }
 
 type Options = Partial<CallContext<Progress>>
 
-/** Takes a run's id, which gives its newest adapter, or a model's id, hub repository or path. */
-export async function resolveTarget(context: Context, runOrModel: string, options: Options = {}): Promise<Target> {
-  const run = findRun(context.db, runOrModel)
-  if (run) return resolveRun(context, run, options)
-  if (/^run-[0-9a-z]*$/.test(runOrModel) && !existsSync(runOrModel)) throw noSuchRun(runOrModel)
-  return { model: await resolveModel(context, runOrModel, options), adapter: null }
+/** Takes `RUN`, `RUN@STEP`, or a model's id, hub repository or path. */
+export async function resolveTarget(context: Context, name: string, options: Options = {}): Promise<Target> {
+  if (/^run-[0-9a-z]*(@\d*)?$/.test(name) && !existsSync(name)) return resolveRun(context, name, options)
+  return { model: await resolveModel(context, name, options), trained: null }
 }
 
-export async function resolveRun(context: Context, run: Run, options: Options): Promise<Target & { adapter: string }> {
-  if (run.checkpoint === null) {
-    const hint = isActive(run.status) ? 'Wait for it to end, or stop it to save what it has learnt.' : 'Train again.'
-    throw new WhetstoneError('no_adapter', `The run ${run.run} has not saved an adapter.`, hint)
-  }
-  const adapter = runFiles(context.home, run.run).adapter(run.checkpoint)
-  if (!existsSync(adapter)) {
-    throw new WhetstoneError('no_adapter', `The adapter ${adapter} is gone.`, 'Restore the file, or train again.')
-  }
+export async function resolveRun(context: Context, name: string, options: Options) {
+  const { id, step } = parseRunName(name)
+  const run = currentRun(context, id)
+  const trained = await trainedWeights(context, run, step)
+  return { run, trained, model: await modelOf(context, run, options) } satisfies Target
+}
 
-  // An adapter loads on any model of the same shape, and then gives nonsense without a word.
+/** The very file that the run was trained on. An adapter loads on any of the same shape, and then gives nonsense. */
+export async function modelOf(context: Context, run: Run, options: Options): Promise<Model> {
   const model = await resolveModel(context, run.model_id, options)
-  if (model.sha256 !== findModelHash(context.db, run.run)) {
-    throw new WhetstoneError(
-      'bad_model',
-      `${model.path} is not the file that the run ${run.run} was trained on.`,
-      'Put the earlier file back, or train again on this one.',
-    )
-  }
-  return { model, adapter }
+  if (model.sha256 === findOrigin(context.db, run.run).model) return model
+  throw new WhetstoneError(
+    'bad_model',
+    `${model.path} is not the file that the run ${run.run} was trained on.`,
+    'Put the earlier file back, or train again on this one.',
+  )
 }
 
-export function noSuchRun(id: string): WhetstoneError {
-  return new WhetstoneError('not_found', `There is no run "${id}".`, 'See the runs with `whetstone runs list`.')
+/** The files that llama.cpp loads for a model and what was trained of it. */
+export function samplerFiles(model: string, trained: Trained | null): { model: string; adapter: string | null } {
+  return trained?.tuning === 'full' ? { model: trained.path, adapter: null } : { model, adapter: trained?.path ?? null }
 }

@@ -1,11 +1,18 @@
 import type { AppEvent } from '../contract/channels'
 import { read } from '../store/database'
+import { type Cursor, fromTheStart, listMeasurements, listRevisions, type Revision } from '../store/measurements'
 import { listModels } from '../store/models'
-import { findRun, listEvaluations, listRevisions, listSteps, type Revision } from '../store/runs'
+import { findRun } from '../store/runs'
 import type { Context } from './context'
 import { interruptOrphans } from './runs/orphans'
 
 const POLL_MS = 500
+
+/** What was seen past the step that a run has since resumed from is measured anew. */
+function stillTrue(seen: Revision, resumes: number[]): Cursor {
+  const upTo = (table: keyof Cursor) => Math.min(seen[table], ...resumes.slice(seen.resumes.length))
+  return { metrics: upTo('metrics'), evaluations: upTo('evaluations'), samples: upTo('samples') }
+}
 
 /** Turns changes to rows into events, so that a run looks the same to every host, whichever one trains it. */
 export class Watcher {
@@ -36,13 +43,13 @@ export class Watcher {
     this.runs = read(db, () => {
       const now = listRevisions(db)
       for (const run of seen.keys()) if (!now.has(run)) events.push({ name: 'run.removed', run })
-      for (const [run, { revision }] of now) {
+      for (const [run, { revision, resumes }] of now) {
         const before = seen.get(run)
         if (before?.revision === revision) continue
-        const metrics = listSteps(db, run, before?.lastStep)
-        const evaluations = listEvaluations(db, run, before?.lastEvaluation)
+        const measured = listMeasurements(db, run, before ? stillTrue(before, resumes) : fromTheStart)
         // Measurements come first, so that whoever sees a run end has seen all of its steps.
-        if (metrics.length + evaluations.length > 0) events.push({ name: 'run.measured', run, metrics, evaluations })
+        if (Object.values(measured).some(({ length }) => length > 0))
+          events.push({ name: 'run.measured', run, ...measured })
         events.push({ name: 'run.changed', run: findRun(db, run)! })
       }
       return now

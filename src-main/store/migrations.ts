@@ -44,8 +44,9 @@ export const migrations: readonly string[] = [
     model_name TEXT,
     model_sha256 TEXT,
     progress TEXT, -- JSON
-    stop_requested INTEGER NOT NULL DEFAULT 0,
+    ending TEXT, -- the status that it has been asked to end with
     data TEXT, -- JSON
+    data_sha256 TEXT,
     steps INTEGER NOT NULL DEFAULT 0,
     total_steps INTEGER,
     tokens INTEGER NOT NULL DEFAULT 0,
@@ -56,6 +57,7 @@ export const migrations: readonly string[] = [
     "before" TEXT, -- JSON
     "after" TEXT, -- JSON
     checkpoint INTEGER,
+    resumes TEXT NOT NULL DEFAULT '[]', -- JSON
     warnings TEXT NOT NULL DEFAULT '[]', -- JSON
     failure TEXT, -- JSON
     created_at TEXT NOT NULL,
@@ -71,6 +73,7 @@ export const migrations: readonly string[] = [
     grad_norm REAL,
     tokens INTEGER NOT NULL,
     seconds REAL NOT NULL,
+    measures TEXT NOT NULL, -- JSON, since each method has measures of its own
     PRIMARY KEY (run, step)
   ) STRICT, WITHOUT ROWID;
 
@@ -78,6 +81,20 @@ export const migrations: readonly string[] = [
     run TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
     step INTEGER NOT NULL,
     score TEXT NOT NULL, -- JSON, since each method has scores of its own
+    PRIMARY KEY (run, step)
+  ) STRICT, WITHOUT ROWID;
+
+  CREATE TABLE samples (
+    run TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+    step INTEGER NOT NULL,
+    replies TEXT NOT NULL, -- JSON
+    PRIMARY KEY (run, step)
+  ) STRICT, WITHOUT ROWID;
+
+  CREATE TABLE checkpoints (
+    run TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+    step INTEGER NOT NULL,
+    sha256 TEXT NOT NULL, -- of its state file, which holds the hashes of its other files
     PRIMARY KEY (run, step)
   ) STRICT, WITHOUT ROWID;
   `,

@@ -1,6 +1,7 @@
 /** The table of gradient rules. `tape.ts` walks it. */
 import type { Rotary } from './ggml/nodes'
 import type { Graph } from './graph'
+import type { Predicted } from './log-probabilities'
 import type { Attended, Attention, Primitives, Term } from './primitives'
 import type { Tensor } from './tensor'
 import type { TokenTree } from './token-tree'
@@ -16,14 +17,17 @@ export interface Saved {
   rope: { input: Tensor; tree: TokenTree; rotary: Rotary }
   swiglu: { gate: Tensor; up: Tensor }
   attention: Attention & Pick<Attended, 'back'>
-  logProbabilities: { hidden: Tensor; slope: Tensor }
+  logProbabilities: { hidden: Tensor; weight: Tensor } & Omit<Predicted, 'output'>
 }
 
-/** A part of a tensor's gradient. Products are left undone, so that all those for one tensor become one operation. */
+/**
+ * A part of a tensor's gradient. Products are left undone, so that all those for one tensor become one operation, and
+ * so that a frozen weight costs nothing. With `rows`, the value is that of those rows alone.
+ */
 export type Share =
-  | { to: Tensor; value: Tensor }
+  | { to: Tensor; value: Tensor; rows?: Int32Array }
   | { to: Tensor; through: Term }
-  | { to: Tensor; outer: { input: Tensor; gradient: Tensor } }
+  | { to: Tensor; outer: () => { input: Tensor; gradient: Tensor } }
 
 type Rule<Name extends keyof Saved> = (
   saved: Saved[Name],
@@ -31,13 +35,14 @@ type Rule<Name extends keyof Saved> = (
   tools: { graph: Graph; primitives: Primitives },
 ) => Share[]
 
-/** For each row of a table, the place in `indices` of its first use, then of its second, and so on; or `none`. */
-function usesOfRows(indices: Int32Array, rows: number, none: number): Int32Array[] {
+/** For each of `rows`, the place in `indices` of its first use, then of its second, and so on; or one past the end. */
+function usesOf(rows: Int32Array, indices: Int32Array): Int32Array[] {
   const rounds: Int32Array[] = []
-  const counts = new Int32Array(rows)
+  const uses = new Map([...rows].map((row, slot) => [row, { slot, count: 0 }]))
   indices.forEach((row, place) => {
-    const round = (rounds[counts[row]!++] ??= new Int32Array(rows).fill(none))
-    round[row] = place
+    const use = uses.get(row)!
+    const round = (rounds[use.count++] ??= new Int32Array(rows.length).fill(indices.length))
+    round[use.slot] = place
   })
   return rounds
 }
@@ -52,22 +57,31 @@ export const rules: { [Name in keyof Saved]: Rule<Name> } = {
 
   reshape: ({ input }, gradient, { graph }) => [{ to: input, value: graph.reshape(gradient, input.shape) }],
 
-  // Not every backend can scatter, and none does it in a fixed order. So each row gathers, from zeros when unused.
+  // No backend adds into repeated rows in a fixed order. So each row that was used gathers its uses, and then zeros.
   rows({ table, indices }, gradient, { graph }) {
+    const rows = Int32Array.from(new Set(indices))
     const padded = graph.padTo(gradient, 1, indices.length + 1)
-    const rounds = usesOfRows(indices, table.shape[1], indices.length)
-    return rounds.map((places) => ({ to: table, value: graph.getRows(padded, graph.input(places)) }))
+    let total: Tensor | undefined
+    for (const places of usesOf(rows, indices)) {
+      const round = graph.getRows(padded, graph.input(places))
+      total = total ? graph.add(total, round) : round
+    }
+    return [{ to: table, value: total!, rows }]
   },
 
   project: ({ terms }, gradient) =>
     terms.flatMap(({ input, weight }) => [
       { to: input, through: { input: gradient, weight } },
-      { to: weight, outer: { input, gradient } },
+      { to: weight, outer: () => ({ input, gradient }) },
     ]),
 
-  rmsNorm: ({ input, weight, epsilon }, gradient, { primitives }) => [
-    { to: input, value: primitives.rmsNormBack(input, weight, epsilon, gradient) },
-  ],
+  rmsNorm({ input, weight, epsilon }, gradient, { graph, primitives }) {
+    const toWeight = graph.sumRows(graph.transpose(graph.multiply(graph.rmsNorm(input, epsilon), gradient)))
+    return [
+      { to: weight, value: graph.reshape(toWeight, weight.shape) },
+      { to: input, value: primitives.rmsNormBack(input, weight, epsilon, gradient) },
+    ]
+  },
 
   // A rotation's transpose is the rotation back.
   rope({ input, tree, rotary }, gradient, { graph }) {
@@ -88,7 +102,14 @@ export const rules: { [Name in keyof Saved]: Rule<Name> } = {
     return (['query', 'key', 'value'] as const).map((part) => ({ to: saved[part], value: back[part] }))
   },
 
-  logProbabilities: ({ hidden, slope }, gradient, { graph }) => [
+  logProbabilities: ({ hidden, weight, slope, chunks }, gradient, { graph }) => [
     { to: hidden, value: graph.multiply(slope, gradient) },
+    ...chunks.map(({ start, length, errorsAgain }) => ({
+      to: weight,
+      outer() {
+        const [rows, factors] = [hidden, gradient].map((whole) => graph.copy(graph.slice(whole, 1, start, length)))
+        return { input: graph.multiply(rows!, graph.scale(factors!, -1)), gradient: errorsAgain() }
+      },
+    })),
   ],
 }

@@ -1,28 +1,34 @@
 import type { Graph } from './graph'
-import type { Primitives } from './primitives'
-import { evenRanges } from './ranges'
+import type { Primitives, Term } from './primitives'
+import { evenRanges, type Range } from './ranges'
 import type { Tensor } from './tensor'
 
 /** Logits exist for one chunk of tokens at a time: 32 MB of them, or enough tokens to repay unpacking the matrix. */
 const CHUNK_FLOATS = 2 ** 23
 const FEWEST_TOKENS = 64
 
-/**
- * The log-probability of each row's target under the softmax of `hidden` times `weight`, as [1, tokens]. `slope` is
- * its derivative by that row of `hidden`. Taking it now, whatever the objective will be, is what lets the logits go.
- */
+export interface Predicted {
+  /** [1, tokens]. */
+  output: Tensor
+  /** Its derivative by each row of the input. Taking it now, whatever the objective will be, lets the logits go. */
+  slope: Tensor
+  /** A trained matrix needs each chunk's probabilities once more, less 1 at the targets: [vocabulary, tokens]. */
+  chunks: (Range & { errorsAgain: () => Tensor })[]
+}
+
+/** The log-probability of each row's target under the softmax of `input` times `weight`. */
 export function logProbabilities(
   graph: Graph,
   primitives: Primitives,
-  { input: hidden, weight }: { input: Tensor; weight: Tensor },
+  { input, weight }: Term,
   targets: Int32Array,
-): { output: Tensor; slope: Tensor } {
+): Predicted {
   const vocabulary = weight.shape[1]
-  const most = Math.max(FEWEST_TOKENS, Math.floor(CHUNK_FLOATS / vocabulary))
-  const chunks = evenRanges(targets.length, most).map(({ start, length }) => {
+
+  function predict({ start, length }: Range): { output: Tensor; errors: Tensor } {
     // With each value as a row of its own, taking rows picks one value for each token.
     const singles = (values: Tensor) => graph.reshape(values, [1, vocabulary, length])
-    const logits = primitives.project([{ input: graph.copy(graph.slice(hidden, 1, start, length)), weight }])
+    const logits = primitives.project([{ input: graph.copy(graph.slice(input, 1, start, length)), weight }])
     const target = graph.input(targets.subarray(start, start + length), [1, length])
     const likeliest = graph.reshape(graph.argmax(logits), [1, length])
     const gap = graph.subtract(graph.getRows(singles(logits), target), graph.getRows(singles(logits), likeliest))
@@ -32,13 +38,19 @@ export function logProbabilities(
     const output = graph.add(gap, graph.log(graph.getRows(probabilities, likeliest)))
     const lessOne = graph.scale(graph.getRows(probabilities, target), 1, -1)
     const errors = graph.reshape(graph.setRowsInPlace(probabilities, lessOne, target), logits.shape)
-    const slope = graph.scale(primitives.projectBack([{ input: errors, weight }]), -1)
-    return { output: graph.reshape(output, [1, length]), slope }
-  })
-  const joined = (part: 'output' | 'slope') =>
-    graph.concatenate(
-      chunks.map((chunk) => chunk[part]),
-      1,
-    )
-  return { output: joined('output'), slope: joined('slope') }
+    return { output: graph.reshape(output, [1, length]), errors }
+  }
+
+  const ranges = evenRanges(targets.length, Math.max(FEWEST_TOKENS, Math.floor(CHUNK_FLOATS / vocabulary)))
+  const [outputs, slopes]: [Tensor[], Tensor[]] = [[], []]
+  for (const range of ranges) {
+    const { output, errors } = predict(range)
+    outputs.push(output)
+    slopes.push(graph.scale(primitives.projectBack([{ input: errors, weight }]), -1))
+  }
+  return {
+    output: graph.concatenate(outputs, 1),
+    slope: graph.concatenate(slopes, 1),
+    chunks: ranges.map((range) => ({ ...range, errorsAgain: () => predict(range).errors })),
+  }
 }

@@ -104,7 +104,7 @@ export class Operations {
   logProbabilities(hidden: Tensor, weight: Tensor, targets: Int32Array): Tensor {
     check(hidden.size === weight.shape[0] * targets.length, 'logProbabilities', hidden, weight)
     checkIndices(targets, weight.shape[1])
-    const { output, slope } = logProbabilities(this.graph, this.primitives, { input: hidden, weight }, targets)
-    return this.tape.record('logProbabilities', { hidden, slope }, [hidden, weight], output)
+    const { output, ...saved } = logProbabilities(this.graph, this.primitives, { input: hidden, weight }, targets)
+    return this.tape.record('logProbabilities', { hidden, weight, ...saved }, [hidden, weight], output)
   }
 }

@@ -88,9 +88,18 @@ export class Tape {
     const total = share.to.gradient
     if ('outer' in share) {
       if (!total) throw new Error('There is no gradient rule for a weight that is itself computed.')
-      const { input, gradient } = share.outer
+      const { input, gradient } = share.outer()
       const remake = this.remakes.get(input)
       graph.keep(primitives.addOuterProduct(total, remake ? graph.once(input, 'remade', remake) : input, gradient))
+    } else if ('rows' in share && share.rows) {
+      const { to, value, rows } = share
+      if (total) {
+        const indices = graph.input(rows)
+        return graph.keep(graph.setRowsInPlace(total, graph.add(graph.getRows(total, indices), value), indices))
+      }
+      const places = new Int32Array(to.shape[1]).fill(rows.length)
+      rows.forEach((row, place) => (places[row] = place))
+      this.deliver({ to, value: graph.getRows(graph.padTo(value, 1, rows.length + 1), graph.input(places)) })
     } else if (total) {
       graph.keep(graph.addInPlace(total, 'value' in share ? share.value : primitives.projectBack([share.through])))
     } else {

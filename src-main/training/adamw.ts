@@ -1,38 +1,41 @@
+import type { Recipe } from '../contract/recipe'
 import { Graph } from '../tensor/graph'
-import type { Parameters } from '../tensor/parameters'
-import { Storage } from '../tensor/storage'
-import type { Tensor } from '../tensor/tensor'
+import { FlatTensors, type Parameters } from '../tensor/parameters'
 
-const BETAS = [0.9, 0.999] as const
+export type AdamSettings = Pick<Recipe, 'adam_beta1' | 'adam_beta2' | 'weight_decay'>
+
 const EPSILON = 1e-8
-const WEIGHT_DECAY = 0
 
 /** AdamW over a flat tensor of parameters. Its moments stay on their device. */
 export class AdamW implements Disposable {
-  private readonly storage: Storage
-  private readonly moments: [Tensor, Tensor]
+  readonly first: FlatTensors
+  readonly second: FlatTensors
   /** Skipped steps do not count, since they add nothing to the moments. */
-  private updates = 0
+  updates = 0
 
-  constructor(private readonly parameters: Parameters) {
-    const { device, values } = parameters
-    this.storage = new Storage(device, 2)
-    this.moments = [this.storage.leaf(values.shape), this.storage.leaf(values.shape)]
-    this.storage.allocate('the optimizer')
+  constructor(
+    private readonly parameters: Parameters,
+    private readonly settings: AdamSettings,
+  ) {
+    this.first = new FlatTensors(parameters.device, parameters.values.shapes, 'the optimizer')
+    this.second = new FlatTensors(parameters.device, parameters.values.shapes, 'the optimizer')
   }
 
   /** Updates the parameters by their gradient times `gradientScale`. */
   async step(learningRate: number, gradientScale: number): Promise<void> {
-    const { device, values, gradient } = this.parameters
-    this.updates++
-    const corrections = BETAS.map((beta) => 1 / (1 - beta ** this.updates))
+    const { device, values, gradients } = this.parameters
+    const betas = [this.settings.adam_beta1, this.settings.adam_beta2]
+    const corrections = betas.map((beta) => 1 / (1 - beta ** (this.updates + 1)))
     using graph = new Graph(device)
-    const settings = graph.input(Float32Array.of(learningRate, ...BETAS, EPSILON, WEIGHT_DECAY, ...corrections))
-    graph.keep(graph.adamwInPlace(values, graph.scaleInPlace(gradient, gradientScale), ...this.moments, settings))
+    const settings = Float32Array.of(learningRate, ...betas, EPSILON, this.settings.weight_decay, ...corrections)
+    const gradient = graph.scaleInPlace(gradients.whole, gradientScale)
+    graph.keep(graph.adamwInPlace(values.whole, gradient, this.first.whole, this.second.whole, graph.input(settings)))
     await graph.run()
+    this.updates++
   }
 
   [Symbol.dispose](): void {
-    this.storage[Symbol.dispose]()
+    this.first[Symbol.dispose]()
+    this.second[Symbol.dispose]()
   }
 }

@@ -1,42 +1,45 @@
-import type { Example } from '../datasets/token-file'
-import type { Adapter } from '../models/adapter'
-import type { LanguageModel } from '../models/language-model'
-import { Lora } from '../models/lora'
+import { join } from 'node:path'
+import { TRAINING_FILE, weightsFile } from '../contract/checkpoint'
+import type { Recipe } from '../contract/recipe'
+import { GgmlType } from '../formats/ggml-types'
+import { readGguf, readTensor, writeGguf } from '../formats/gguf'
+import type { Tuning } from '../models/tuning'
 import { Graph } from '../tensor/graph'
 import { Operations } from '../tensor/operations'
-import { AdamW } from './adamw'
+import { type AdamSettings, AdamW } from './adamw'
 import { gradientOf } from './gradient'
-import type { Gradient, Learner, Tally } from './loop'
-import type { Objective } from './objectives'
-import { microBatches, pack, type Pack, type PackLimits } from './packing'
+import type { Gradient, Learner } from './loop'
+import type { Judge, Objective } from './objectives/objective'
+import { microBatches, packRows } from './packing'
+import type { Policy } from './policy'
+import type { Row } from './rows'
+import { addTo, emptyTally, type Tally } from './tally'
 
-/** A CPU gains no speed from more tokens at once than this, only memory. A GPU needs more to be kept busy. */
-export function packLimits({ device }: LanguageModel, examples = Infinity): PackLimits {
-  return { tokens: device.isCpu ? 512 : 2048, examples }
-}
-
-/** Trains an adapter on a frozen language model. */
-export class LanguageLearner implements Learner<readonly Example[]>, Disposable {
-  readonly lora: Lora
+/** Trains the tuning of a policy. */
+export class LanguageLearner implements Learner<readonly Row[]>, Disposable {
   readonly gradient: Gradient
+  private readonly tuning: Tuning
   private readonly optimizer: AdamW
 
   constructor(
-    private readonly model: LanguageModel,
-    start: Adapter,
+    private readonly policy: Policy,
     private readonly objective: Objective,
-    private readonly limits: PackLimits,
+    private readonly settings: AdamSettings & Pick<Recipe, 'tuning'>,
   ) {
-    this.lora = new Lora(model.device, start)
-    this.gradient = gradientOf(this.lora.parameters)
-    this.optimizer = new AdamW(this.lora.parameters)
+    if (!policy.tuning) throw new Error('The policy has nothing to train.')
+    this.tuning = policy.tuning
+    this.gradient = gradientOf(this.tuning.parameters)
+    this.optimizer = new AdamW(this.tuning.parameters, settings)
   }
 
-  async accumulate(examples: readonly Example[], signal?: AbortSignal): Promise<Tally> {
-    this.lora.parameters.clearGradient()
-    const tally = { loss: 0, count: 0, tokens: examples.reduce((total, { tokens }) => total + tokens.length, 0) }
-    for (const batch of microBatches(examples, this.limits)) {
-      using graph = this.build(pack(batch), tally)
+  async accumulate(rows: readonly Row[], signal?: AbortSignal): Promise<Tally> {
+    const judge = await this.objective.prepare(rows, this.policy, signal)
+    this.tuning.parameters.gradients.clear()
+    const tally = emptyTally()
+    for (const { tokens } of rows.flatMap(({ examples }) => examples)) tally.tokens += tokens.length
+    for (const batch of microBatches(rows, this.policy.limits)) {
+      using graph = new Graph(this.policy.model.device)
+      this.build(graph, batch, judge, tally)
       await graph.run(signal)
     }
     return tally
@@ -46,37 +49,59 @@ export class LanguageLearner implements Learner<readonly Example[]>, Disposable 
     return this.optimizer.step(learningRate, gradientScale)
   }
 
+  async save(folder: string): Promise<void> {
+    const { first, second, updates } = this.optimizer
+    const tensors = [...first.toWrite('first.'), ...second.toWrite('second.')]
+    const known = this.objective.reference?.values
+    if (known) {
+      tensors.push({
+        name: 'reference',
+        type: GgmlType.F32,
+        shape: [known.length],
+        data: () => new Uint8Array(known.buffer),
+      })
+    }
+    await this.tuning.write(join(folder, weightsFile[this.settings.tuning]))
+    await writeGguf(join(folder, TRAINING_FILE), { 'adamw.updates': { type: 'u32', value: updates } }, tensors)
+  }
+
+  async load(folder: string): Promise<void> {
+    await this.tuning.parameters.values.readFrom(await readGguf(join(folder, weightsFile[this.settings.tuning])))
+    const training = await readGguf(join(folder, TRAINING_FILE))
+    await this.optimizer.first.readFrom(training, 'first.')
+    await this.optimizer.second.readFrom(training, 'second.')
+    this.optimizer.updates = training.number('adamw.updates')!
+    this.objective.reference?.values.set(new Float32Array((await readTensor(training, 'reference')).buffer))
+  }
+
   /** The bytes that `accumulate` would work in, beyond the weights and the optimizer. */
-  workingBytes(examples: readonly Example[]): number {
-    const sizes = microBatches(examples, this.limits).map((batch) => {
-      using graph = this.build(pack(batch), { loss: 0, count: 0, tokens: 0 })
+  workingBytes(rows: readonly Row[]): number {
+    const sizes = microBatches(rows, this.policy.limits).map((batch) => {
+      using graph = new Graph(this.policy.model.device)
+      this.build(graph, batch, () => ({ loss: 0, count: 0, slopes: [] }), emptyTally())
       return graph.measure()
     })
     return Math.max(...sizes)
   }
 
   /** The forward pass, a pause for the objective, which adds to `tally`, and the backward pass. */
-  private build(predictions: Pack, tally: Tally): Graph {
-    const graph = new Graph(this.model.device)
-    try {
-      const ops = new Operations(graph)
-      const logProbabilities = this.model.logProbabilities(ops, predictions, this.lora)
-      const slopes = graph.onHost(logProbabilities, (values) => {
-        const { loss, count, slopes } = this.objective(values)
-        tally.loss += loss
-        tally.count += count
-        return slopes
-      })
-      ops.tape.backward(logProbabilities, slopes)
-      return graph
-    } catch (error) {
-      graph[Symbol.dispose]()
-      throw error
-    }
+  private build(graph: Graph, rows: Row[], judge: Judge, tally: Tally): void {
+    const ops = new Operations(graph)
+    const pack = packRows(rows)
+    const logProbabilities = this.policy.model.logProbabilities(ops, pack, this.tuning)
+    const slopes = graph.onHost(logProbabilities, (values) => {
+      for (const [row, examples] of pack.byRow(values)) {
+        const verdict = judge(row, examples)
+        addTo(tally, verdict)
+        // The examples are views of `values`, so this turns it into the slopes.
+        examples.forEach((example, side) => example.fill(verdict.slopes[side]!))
+      }
+      return values
+    })
+    ops.tape.backward(logProbabilities, slopes)
   }
 
   [Symbol.dispose](): void {
     this.optimizer[Symbol.dispose]()
-    this.lora[Symbol.dispose]()
   }
 }

@@ -1,15 +1,7 @@
 /** The one training loop. It knows nothing of tokens or models: only a source of batches, and a learner. */
-import { WhetstoneError } from '../contract/errors'
 import type { Step } from '../contract/run'
 import type { BatchSource } from './batches'
-
-/** Sums over one step's examples. */
-export interface Tally {
-  loss: number
-  /** What the loss and its gradient are divided by, such as the number of trained tokens. */
-  count: number
-  tokens: number
-}
+import { meansOf, type Tally } from './tally'
 
 /** Every trained value's gradient, as one flat vector. */
 export interface Gradient {
@@ -24,11 +16,18 @@ export interface Learner<Batch> {
   accumulate(batch: Batch, signal?: AbortSignal): Promise<Tally>
   /** Updates the weights by the gradient times `gradientScale`. */
   apply(learningRate: number, gradientScale: number): Promise<void>
+  /** Writes into a folder all that it needs to go on exactly. */
+  save(folder: string): Promise<void>
+  load(folder: string): Promise<void>
 }
 
 export interface LoopOptions<Batch> {
   source: BatchSource<Batch>
   learner: Learner<Batch>
+  /** How many steps have been taken already. */
+  after?: number
+  /** A longer gradient is clipped. */
+  mostNorm: number
   /** The learning rate of a step. */
   rate: (step: number) => number
   /** Adds the gradients and tallies of other learners to this one's, before clipping. */
@@ -36,26 +35,18 @@ export interface LoopOptions<Batch> {
   signal?: AbortSignal
 }
 
-const MOST_NORM = 1
-const MOST_SKIPS_IN_A_ROW = 3
-
 /** Takes each step and yields its figures. Between steps the weights are whole, also when cancelling throws. */
-export async function* steps<Batch>({
-  source,
-  learner,
-  rate,
-  combine,
-  signal,
-}: LoopOptions<Batch>): AsyncGenerator<Step> {
-  let skips = 0
-  for (let step = 1; step <= source.steps; step++) {
+export async function* steps<Batch>(options: LoopOptions<Batch>): AsyncGenerator<Step> {
+  const { source, learner, after = 0, mostNorm, rate, combine, signal } = options
+  for (let step = after + 1; step <= source.steps; step++) {
     signal?.throwIfAborted()
     const start = performance.now()
     const own = await learner.accumulate(await source.batch(step), signal)
-    const { loss, count, tokens } = combine ? await combine(learner.gradient, own) : own
+    const tally = combine ? await combine(learner.gradient, own) : own
+    const { loss, count, tokens } = tally
     const norm = (await learner.gradient.norm()) / count
     const finite = Number.isFinite(loss) && Number.isFinite(norm)
-    if (finite) await learner.apply(rate(step), Math.min(1, MOST_NORM / norm) / count)
+    if (finite) await learner.apply(rate(step), Math.min(1, mostNorm / norm) / count)
 
     yield {
       step,
@@ -64,14 +55,7 @@ export async function* steps<Batch>({
       learning_rate: rate(step),
       tokens,
       seconds: (performance.now() - start) / 1000,
-    }
-    skips = finite ? 0 : skips + 1
-    if (skips === Math.min(MOST_SKIPS_IN_A_ROW, source.steps)) {
-      throw new WhetstoneError(
-        'diverged',
-        `Training stopped at step ${step}, because its loss or gradient is no longer a finite number.`,
-        'Train again with a lower learning rate. If it happens from the first step, the model file is damaged.',
-      )
+      ...(finite && meansOf(tally)),
     }
   }
 }

@@ -4,8 +4,10 @@ import type { Engine } from '../contract/workers/trainer'
 import { Random } from '../formats/random'
 import { freshAdapter } from '../models/adapter'
 import { LanguageModel } from '../models/language-model'
-import { LanguageLearner, packLimits } from './language-learner'
-import { crossEntropy } from './objectives'
+import { Lora } from '../models/lora'
+import { LanguageLearner } from './language-learner'
+import { crossEntropy } from './objectives/cross-entropy'
+import { Policy } from './policy'
 
 /** Past the widest tile of a GPU's products, and a multiple of none, since the edges are where they go wrong. */
 const TOKENS = 136
@@ -19,8 +21,10 @@ async function sampleGradient(whole: LanguageModel): Promise<Float32Array> {
   const adapter = freshAdapter(model.blueprint, { rank: 4, alpha: 4, seed: 0 })
   for (const { b } of adapter.layers.values()) b.set(b.map(() => (random.next() - 0.5) / 10))
   const tokens = Int32Array.from({ length: TOKENS }, () => random.next() * model.blueprint.vocabulary)
-  using learner = new LanguageLearner(model, adapter, crossEntropy, packLimits(model))
-  await learner.accumulate([{ tokens, trained: new Uint8Array(TOKENS).fill(1, 1) }])
+  using lora = new Lora(model, adapter)
+  const neverApplied = { tuning: 'lora', adam_beta1: 0, adam_beta2: 0, weight_decay: 0 } as const
+  using learner = new LanguageLearner(new Policy(model, lora), crossEntropy(model.blueprint.vocabulary), neverApplied)
+  await learner.accumulate([{ index: 0, examples: [{ tokens, trained: new Uint8Array(TOKENS).fill(1, 1) }] }])
   return learner.gradient.read()
 }
 

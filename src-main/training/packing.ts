@@ -2,6 +2,7 @@
 import type { Example } from '../datasets/token-file'
 import type { Predictions } from '../models/language-model'
 import type { Range } from '../tensor/ranges'
+import type { Row } from './rows'
 
 export interface Pack extends Predictions {
   /** For each example, in the order given, where its trained tokens lie among `targets`. */
@@ -9,9 +10,9 @@ export interface Pack extends Predictions {
 }
 
 export interface PackLimits {
-  /** An example that is longer still gets a pack, of its own. */
+  /** A row that is longer still gets a pack, of its own. */
   tokens: number
-  examples: number
+  rows: number
 }
 
 /** The tokens that something is predicted from: those before the last trained one. */
@@ -70,19 +71,36 @@ export function pack(examples: readonly Example[]): Pack {
   return { tree, places: Int32Array.from(places), targets: Int32Array.from(targets), spans }
 }
 
-/** Divides examples into the fewest micro-batches within the limits, of similar size, keeping like beginnings together. */
-export function microBatches(examples: readonly Example[], limits: PackLimits): Example[][] {
-  const entries = sorted(examples)
-  function cut(mostTokens: number): Example[][] {
-    const batches: Example[][] = []
+export function packRows(rows: readonly Row[]) {
+  const packed = pack(rows.flatMap(({ examples }) => examples))
+  /** Divides values that follow `targets` among the rows, as a view for each example. */
+  function byRow(values: Float32Array): [Row, Float32Array[]][] {
+    const views = packed.spans.map(({ start, length }) => values.subarray(start, start + length))
+    return rows.map((row) => [row, views.splice(0, row.examples.length)])
+  }
+  return { ...packed, byRow }
+}
+
+/** Divides rows into the fewest micro-batches within the limits, of similar size, keeping like beginnings together. */
+export function microBatches(rows: readonly Row[], limits: PackLimits): Row[][] {
+  const entries = sorted(rows.map(({ examples }) => examples[0]!)).map(({ index, shared }) => {
+    const row = rows[index]!
+    return {
+      row,
+      shared,
+      alone: sorted(row.examples).reduce((total, own) => total + own.tokens.length - own.shared, 0),
+    }
+  })
+  function cut(mostTokens: number): Row[][] {
+    const batches: Row[][] = []
     let size = 0
-    for (const { example, tokens, shared } of entries) {
+    for (const { row, alone, shared } of entries) {
       const open = batches.at(-1)
-      size += tokens.length - shared
-      if (open && open.length < limits.examples && size <= mostTokens) open.push(example)
+      size += alone - shared
+      if (open && open.length < limits.rows && size <= mostTokens) open.push(row)
       else {
-        batches.push([example])
-        size = tokens.length
+        batches.push([row])
+        size = alone
       }
     }
     return batches

@@ -4,7 +4,7 @@ import type { ColumnMap } from '../contract/dataset'
 import type { Progress } from '../contract/progress'
 import type { CallContext } from '../contract/protocol'
 import { readerCalls } from '../contract/workers/reader'
-import { ChatFormat } from '../datasets/chat-format'
+import { Encoder } from '../datasets/encoder'
 import { convert, inspect, listColumns } from '../datasets/inspect'
 import type { DataSource } from '../datasets/rows'
 import { tokenize } from '../datasets/tokenize'
@@ -21,7 +21,7 @@ serve(readerCalls, {
 
   async inspect({ path, map, model }, call) {
     await using vocabulary = model === undefined ? undefined : await openVocabulary(model)
-    return await inspect(source(path, map, call), vocabulary && new ChatFormat(vocabulary))
+    return await inspect(source(path, map, call), vocabulary && new Encoder(vocabulary))
   },
 
   convert: async ({ path, map, out }, call) => ({ usable: await convert(source(path, map, call), out) }),
@@ -29,7 +29,8 @@ serve(readerCalls, {
   async tokenize(input, call) {
     await using vocabulary = await openVocabulary(input.model)
     return await tokenize({
-      format: new ChatFormat(vocabulary),
+      encoder: new Encoder(vocabulary),
+      method: input.method,
       data: source(input.data, input.map, call),
       evalData: input.eval_data === undefined ? undefined : source(input.eval_data, input.map, call),
       evalFraction: input.eval_fraction,

@@ -2,7 +2,7 @@ import { trainerCalls } from '../contract/workers/trainer'
 import { probe } from '../tensor/probe'
 import { estimate } from '../training/jobs/estimate'
 import { evaluate } from '../training/jobs/evaluate'
-import { exportAdapter } from '../training/jobs/export'
+import { exportTrained } from '../training/jobs/export'
 import { train } from '../training/jobs/train'
 import { serve } from './serve'
 
@@ -10,6 +10,6 @@ serve(trainerCalls, {
   train,
   estimate: (job, { signal }) => estimate(job, signal),
   evaluate,
-  export: exportAdapter,
+  export: exportTrained,
   probe,
 })

@@ -66,15 +66,23 @@ function updateDetail(run: string, change: (detail: RunDetail) => Partial<RunDet
   queryClient.setQueryData(runQuery(run).queryKey, (detail) => detail && { ...detail, ...change(detail) })
 }
 
+function isRewound({ run, resumes }: Run): boolean {
+  const known = queryClient.getQueryData(runQuery(run).queryKey)
+  return known !== undefined && known.resumes.length !== resumes.length
+}
+
 function apply(event: AppEvent): void {
   switch (event.name) {
     case 'run.changed':
       queryClient.setQueryData(runsQuery.queryKey, (runs) => runs && withRun(runs, event.run))
+      // A resume forgets the steps past its checkpoint.
+      if (isRewound(event.run)) void queryClient.invalidateQueries(runQuery(event.run.run))
       return updateDetail(event.run.run, () => event.run)
     case 'run.measured':
-      return updateDetail(event.run, ({ metrics, evaluations }) => ({
+      return updateDetail(event.run, ({ metrics, evaluations, samples }) => ({
         metrics: append(metrics, event.metrics),
         evaluations: append(evaluations, event.evaluations),
+        samples: append(samples, event.samples),
       }))
     case 'run.removed':
       queryClient.setQueryData(runsQuery.queryKey, (runs) => runs?.filter(({ run }) => run !== event.run))

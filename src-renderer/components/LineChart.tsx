@@ -20,6 +20,8 @@ interface LineChartProps {
   data: uPlot.AlignedData
   lastStep: number
   format: (value: number) => string
+  /** For values too small for the axis's own labels. Keep it the same function between renders. */
+  formatAxis?: (value: number) => string
 }
 
 const darkScheme = matchMedia('(prefers-color-scheme: dark)')
@@ -28,7 +30,12 @@ function onSchemeChange(listener: () => void) {
   return () => darkScheme.removeEventListener('change', listener)
 }
 
-function options(element: HTMLElement, lines: Line[], lastStep: number): uPlot.Options {
+function options(
+  element: HTMLElement,
+  lines: Line[],
+  lastStep: number,
+  format?: (value: number) => string,
+): uPlot.Options {
   // A canvas cannot read CSS variables itself.
   const style = getComputedStyle(element)
   const colour = (name: string) => style.getPropertyValue(`--${name}`)
@@ -43,7 +50,13 @@ function options(element: HTMLElement, lines: Line[], lastStep: number): uPlot.O
     scales: { x: { time: false, range: [0, lastStep] } },
     axes: [
       { ...axis, size: 28, space: 70, incrs: wholeSteps, grid: { show: false } },
-      { ...axis, size: 48, space: 44, grid: { stroke: colour('line'), width: 1 } },
+      {
+        ...axis,
+        ...(format && { values: (_, ticks) => ticks.map(format) }),
+        size: 52,
+        space: 36,
+        grid: { stroke: colour('line'), width: 1 },
+      },
     ],
     series: [
       {},
@@ -59,7 +72,7 @@ function options(element: HTMLElement, lines: Line[], lastStep: number): uPlot.O
 }
 
 /** Lines over training steps. The legend gives the newest values, or those under the pointer. */
-export function LineChart({ summary, lines, data, lastStep, format }: LineChartProps) {
+export function LineChart({ summary, lines, data, lastStep, format, formatAxis }: LineChartProps) {
   const element = useRef<HTMLDivElement>(null)
   const plot = useRef<uPlot>(null)
   const [pointed, setPointed] = useState<number | null>(null)
@@ -68,15 +81,19 @@ export function LineChart({ summary, lines, data, lastStep, format }: LineChartP
   useEffect(() => {
     const target = element.current!
     const hooks = { setCursor: [(chart: uPlot) => setPointed(chart.cursor.idx ?? null)] }
-    const chart = (plot.current = new uPlot({ ...options(target, lines, lastStep), hooks }, undefined, target))
+    const chart = (plot.current = new uPlot(
+      { ...options(target, lines, lastStep, formatAxis), hooks },
+      undefined,
+      target,
+    ))
     const observer = new ResizeObserver(() => chart.setSize({ width: target.clientWidth, height: target.clientHeight }))
     observer.observe(target)
     return () => {
       observer.disconnect()
       chart.destroy()
     }
-  }, [lines, lastStep, dark])
-  useEffect(() => plot.current!.setData(data), [data, lines, lastStep, dark])
+  }, [lines, lastStep, formatAxis, dark])
+  useEffect(() => plot.current!.setData(data), [data, lines, lastStep, formatAxis, dark])
 
   const index = pointed ?? data[0].length - 1
   return (

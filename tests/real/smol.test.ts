@@ -2,10 +2,11 @@
 import { execFile } from 'node:child_process'
 import { join } from 'node:path'
 import { promisify } from 'node:util'
-import { afterAll, beforeAll, expect, test, type TestContext } from 'vitest'
+import { afterAll, beforeAll, expect, test } from 'vitest'
 import { installedPath } from '../../src-main/formats/installation'
 import { temporaryFolder } from '../support/app'
 import { type Line, resultOf, settings } from '../support/cli'
+import { folderIn } from './support'
 
 const repository = 'HuggingFaceTB/SmolLM2-135M-Instruct'
 const quickstart = installedPath('resources/recipes/quickstart.yaml')
@@ -14,13 +15,6 @@ const question = 'How do I fix a wobbly table?'
 const folder = temporaryFolder()
 const whetstone = (...args: string[]) => resultOf(join(folder.path, 'home'), ...args)
 afterAll(() => folder[Symbol.dispose]())
-
-function folderIn(variable: string, { skip }: TestContext): string {
-  const path = process.env[variable]
-  if (path) return path
-  console.warn(`Skipped, since ${variable} is not set.`)
-  return skip(`${variable} is not set`)
-}
 
 async function llamaCpp(programs: string, name: string, ...args: string[]): Promise<string> {
   const running = promisify(execFile)(join(programs, name), args, { maxBuffer: 2 ** 26 })
@@ -49,6 +43,18 @@ test('the quickstart downloads the model, and teaches it the style of the sample
     stopped: true,
   })
   expect((await whetstone('chat', repository, ...ask)).text).not.toContain('Bench note')
+})
+
+test('dpo on top of the quickstart starts at ln 2, and makes the replies shorter', async () => {
+  const data = installedPath('resources/samples/workshop-pairs.csv')
+  const run = await whetstone('train', ...settings({ from: trained.run, method: 'dpo', data }))
+  expect((await whetstone('runs', 'show', run.run)).metrics[0].loss).toBe(Math.LN2)
+  expect(run.after.accuracy).toBeGreaterThan(0.8)
+  const reply = async (target: string) =>
+    (await whetstone('chat', target, '--prompt', question, '--temperature', '0')).text
+  const [before, after] = [await reply(trained.run), await reply(run.run)]
+  expect(after).toMatch(/^Bench note:/)
+  expect(after.length).toBeLessThan(before.length)
 })
 
 test('llama.cpp loads our converted model and our adapter, and the adapter changes its answer', async (context) => {

@@ -1,26 +1,15 @@
 import { copyFileSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { afterAll, beforeAll, expect, test } from 'vitest'
+import { expect, test } from 'vitest'
 import type { AppEvent } from '../../src-main/contract/channels'
 import type { RunStatus } from '../../src-main/contract/run'
-import { openTestApp } from '../support/app'
 import { eventually, resultOf, settings, startCli } from '../support/cli'
 import { tinyModel } from '../support/models'
-import { endless, tinyRecipe } from '../support/recipes'
+import { endless } from '../support/recipes'
+import { openRuns } from '../support/runs'
 
-const app = openTestApp()
-let recipe: Awaited<ReturnType<typeof tinyRecipe>>
-
-beforeAll(async () => void (recipe = await tinyRecipe(app.folder)))
-afterAll(() => app.close())
-
-const start = async (changes = {}) => (await app.call('runs.start', { recipe: { ...recipe, ...changes } })).run
-const reaches = (run: string, status: RunStatus) =>
-  eventually(async () => {
-    const detail = await app.call('runs.show', { run })
-    expect(detail.status).toBe(status)
-    return detail
-  })
+const { app, recipe, start, until } = await openRuns()
+const reaches = (run: string, wanted: RunStatus) => until(run, ({ status }) => status === wanted)
 const scores = async (target: string) => (await app.call('scores.evaluate', { target, data: recipe.data })).loss
 
 /** A process that has ended has no command line, even while nobody has collected its status. */

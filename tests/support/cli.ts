@@ -25,12 +25,15 @@ interface Options {
   env?: NodeJS.ProcessEnv
   cwd?: string
   input?: string
+  /** Makes it lead a process group, so that a signal can reach its workers too, as a terminal's does. */
+  ownGroup?: boolean
 }
 
 /** Starts the built command line on a home folder. Disposing of it kills it. */
-export function startCli(home: string, args: string[], { env, cwd, input }: Options = {}): Running {
+export function startCli(home: string, args: string[], { env, cwd, input, ownGroup }: Options = {}): Running {
   const child = spawn(process.execPath, [installedPath('out', 'main', 'cli.js'), ...args], {
     cwd,
+    detached: ownGroup,
     env: { ...process.env, WHETSTONE_HOME: home, ...env },
   })
   child.stdin.end(input)

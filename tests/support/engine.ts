@@ -1,13 +1,21 @@
 import { existsSync } from 'node:fs'
 import { expect } from 'vitest'
+import { parseRecipe } from '../../src-main/contract/recipe'
 import type { Example } from '../../src-main/datasets/token-file'
 import { Random } from '../../src-main/formats/random'
 import { freshAdapter } from '../../src-main/models/adapter'
 import type { LanguageModel } from '../../src-main/models/language-model'
+import type { Tuning } from '../../src-main/models/tuning'
 import type { DeviceOptions } from '../../src-main/tensor/device'
 import { findDevices } from '../../src-main/tensor/devices'
 import { cpuFeatures } from '../../src-main/tensor/ggml/cpu'
 import { builtPath, loadKernels, runnableBuilds } from '../../src-main/tensor/kernels/library'
+import { Epochs } from '../../src-main/training/batches'
+import { LanguageLearner } from '../../src-main/training/language-learner'
+import { steps } from '../../src-main/training/loop'
+import { objectiveFor } from '../../src-main/training/objectives/objectives'
+import { Policy } from '../../src-main/training/policy'
+import type { Row, Rows } from '../../src-main/training/rows'
 
 export interface Path {
   name: string
@@ -78,4 +86,31 @@ export function randomAdapter(model: LanguageModel, seed = 0) {
   const random = new Random(seed, 'b')
   for (const { b } of adapter.layers.values()) b.set(randomValues(random, b.length, 0.1))
   return adapter
+}
+
+/** Each example as a row of its own, or two to a row for pairs. */
+export function rowsFrom(examples: Example[], width = 1): Rows & { all: Row[] } {
+  const all = Array.from({ length: examples.length / width }, (_, index) => ({
+    index,
+    examples: examples.slice(index * width, (index + 1) * width),
+  }))
+  const length = (index: number) => all[index]!.examples.reduce((total, { tokens }) => total + tokens.length, 0)
+  return { all, count: all.length, read: (index) => all[index]!, length }
+}
+
+/** A learner of `tuning`, which it releases, with the model alone as its reference. It takes the rows in their order. */
+export function training(model: LanguageModel, tuning: Tuning, examples: Example[], fields: object = {}) {
+  const recipe = parseRecipe({ model: 'model', data: 'data', shuffle: 'none', ...fields })
+  const rows = rowsFrom(examples, recipe.method === 'dpo' ? 2 : 1)
+  const policy = new Policy(model, tuning, recipe.micro_batch_size)
+  const objective = objectiveFor(recipe, new Policy(model, undefined, recipe.micro_batch_size), rows)
+  const learner = new LanguageLearner(policy, objective, recipe)
+  const epochs = new Epochs(rows.count, recipe)
+  const source = { steps: epochs.steps, batch: (step: number) => epochs.batch(step).map(rows.read) }
+  return {
+    ...{ rows, policy, objective, learner, source, tuning },
+    steps: (rate = recipe.learning_rate) =>
+      steps({ source, learner, rate: () => rate, mostNorm: recipe.max_grad_norm }),
+    [Symbol.dispose]: () => [learner, tuning].forEach((owned) => owned[Symbol.dispose]()),
+  }
 }

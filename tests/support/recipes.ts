@@ -26,3 +26,25 @@ export async function tinyRecipe(folder: string) {
 
 /** Changes that make a run last until it is stopped. */
 export const endless = { epochs: 1000, batch_size: 1, learning_rate: 0.0001 }
+
+function writeRows(path: string, rowOf: (number: number) => object): string {
+  writeFileSync(path, Array.from({ length: 20 }, (_, number) => `${JSON.stringify(rowOf(number))}\n`).join(''))
+  return path
+}
+
+/** The same twenty questions, each with a better and a worse reply. */
+export function writePairs(folder: string): string {
+  return writeRows(join(folder, 'pairs.jsonl'), (number) => ({
+    prompt: `What is ${number} and 1?`,
+    chosen: `It is ${number + 1}.`,
+    rejected: 'Who knows',
+  }))
+}
+
+export function writeLabelled(folder: string): string {
+  return writeRows(join(folder, 'labelled.jsonl'), (number) => ({
+    prompt: `What is ${number} and 1?`,
+    completion: number % 2 ? `It is ${number + 1}.` : 'Who knows',
+    label: number % 2 === 1,
+  }))
+}

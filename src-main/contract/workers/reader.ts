@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import { calls } from '../channels'
-import { ColumnMap } from '../dataset'
+import { ColumnMap, Message } from '../dataset'
 import { Progress } from '../progress'
 import type { CallMap } from '../protocol'
 import { Recipe } from '../recipe'
@@ -13,16 +13,23 @@ export const readerCalls = {
   convert: calls['datasets.convert'],
   /**
    * Writes the token files `train_out` and, when rows are held out, `eval_out`. It fails when no row is left to train
-   * on. `model` is the path of a GGUF file.
+   * on. `model` is the path of a GGUF file. `prompts` are a few to sample replies to, held-out ones first.
    */
   tokenize: {
-    input: Recipe.pick({ data: true, eval_data: true, eval_fraction: true, max_length: true, seed: true }).extend({
+    input: Recipe.pick({
+      method: true,
+      data: true,
+      eval_data: true,
+      eval_fraction: true,
+      max_length: true,
+      seed: true,
+    }).extend({
       model: z.string(),
       map: ColumnMap.optional(),
       train_out: z.string(),
       eval_out: z.string(),
     }),
     update: Progress,
-    output: z.object({ summary: DataSummary, warnings: z.array(z.string()) }),
+    output: z.object({ summary: DataSummary, warnings: z.array(z.string()), prompts: z.array(z.array(Message)) }),
   },
 } satisfies CallMap

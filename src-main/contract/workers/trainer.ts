@@ -1,49 +1,65 @@
 import { z } from 'zod'
+import { CheckpointState } from '../checkpoint'
 import { Progress } from '../progress'
 import type { CallMap } from '../protocol'
 import { Recipe } from '../recipe'
-import { Estimate, Evaluation, ExportCheck, ExportFormat, Score, Step } from '../run'
+import { Estimate, Evaluation, ExportCheck, Score, Step } from '../run'
 import { DeviceInfo, Problem } from '../system'
 
 /** The GGUF file to load, and where to compute. */
 const Engine = Recipe.pick({ device: true, kernels: true }).extend({ model: z.string(), threads: z.int().min(1) })
 export type Engine = z.infer<typeof Engine>
 
+/** What a run has trained: an adapter for the engine's model, or a whole model of the same shape. */
+const Trained = z.object({ tuning: Recipe.shape.tuning.unwrap(), path: z.string() })
+export type Trained = z.infer<typeof Trained>
+
+/** `start` is the adapter of an earlier stage. With the model, it is the reference of a preference method. */
+const Stage = z.object({ engine: Engine, recipe: Recipe, start: z.string().nullable() })
+export type Stage = z.infer<typeof Stage>
+
 /** `train` and `eval` are token files. */
-const Job = z.object({ engine: Engine, recipe: Recipe, train: z.string(), eval: z.string().nullable() })
+const Job = Stage.extend({ train: z.string(), eval: z.string().nullable() })
 export type Job = z.infer<typeof Job>
+
+const TrainJob = Job.extend({
+  /** The folder that checkpoints are written in, and the step of the one to go on from, which the host has checked. */
+  checkpoints: z.string(),
+  resume: z.number().nullable(),
+  hashes: CheckpointState.shape.hashes,
+  /** The folder for weights that replies are sampled from. */
+  snapshots: z.string(),
+})
+export type TrainJob = z.infer<typeof TrainJob>
+
+const ScoreJob = Stage.extend({ tokens: z.string(), trained: Trained.nullable() })
+export type ScoreJob = z.infer<typeof ScoreJob>
+
+const ExportJob = ScoreJob.extend({ trained: Trained, out: z.string() })
+export type ExportJob = z.infer<typeof ExportJob>
 
 export const TrainUpdate = z.discriminatedUnion('event', [
   z.object({ event: z.literal('ready'), total_steps: z.number(), device: z.string(), kernels: z.string() }),
   z.object({ event: z.literal('progress'), progress: Progress }),
   z.object({ event: z.literal('step'), step: Step }),
-  /** The first is at step 0, and the last is of the final adapter. */
   z.object({ event: z.literal('evaluation'), evaluation: Evaluation }),
-  /** Sent once the adapter is safely on disk. */
-  z.object({ event: z.literal('checkpoint'), step: z.number(), adapter: z.string() }),
+  /** Sent once it is safely on disk. `sha256` is that of its state file, which holds those of the others. */
+  z.object({ event: z.literal('checkpoint'), step: z.number(), sha256: z.string() }),
+  /** The run is about to fail, and the weights were already bad after this step. */
+  z.object({ event: z.literal('diverged'), step: z.number() }),
+  /** The host deletes the file. */
+  z.object({ event: z.literal('snapshot'), step: z.number(), trained: Trained }),
   z.object({ event: z.literal('warning'), message: z.string() }),
 ])
 export type TrainUpdate = z.infer<typeof TrainUpdate>
 
 export const trainerCalls = {
-  /** Cancelling saves the adapter as of the last whole step, scores it, and returns `stopped`. */
-  train: {
-    input: Job.extend({ checkpoints: z.string() }),
-    update: TrainUpdate,
-    output: z.object({ status: z.enum(['finished', 'stopped']) }),
-  },
+  /** Cancelling saves a checkpoint of the last whole step, and returns with `finished` false. */
+  train: { input: TrainJob, update: TrainUpdate, output: z.object({ finished: z.boolean() }) },
   estimate: { input: Job, output: Estimate },
-  evaluate: {
-    input: z.object({ engine: Engine, tokens: z.string(), adapter: z.string().nullable() }),
-    update: Progress,
-    output: Score,
-  },
-  /** Writes `out` whole or not at all, and only after the written file has scored as the trained adapter does. */
-  export: {
-    input: z.object({ engine: Engine, format: ExportFormat, adapter: z.string(), tokens: z.string(), out: z.string() }),
-    update: Progress,
-    output: ExportCheck.omit({ held_out: true }),
-  },
+  evaluate: { input: ScoreJob, update: Progress, output: Score },
+  /** Writes `out` whole or not at all, and only after the written file has been read back and scored. */
+  export: { input: ExportJob, update: Progress, output: ExportCheck.omit({ held_out: true }) },
   probe: {
     input: z.object({}),
     output: z.object({ devices: z.array(DeviceInfo), kernels: z.string(), problems: z.array(Problem) }),

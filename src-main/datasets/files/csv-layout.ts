@@ -76,6 +76,12 @@ function layoutOf(separator: string, header: string[], skipped: number): CsvLayo
   return { separator, spaced, skipped, columns: names.map((name, index) => nameIn(name) || String(index + 1)) }
 }
 
+/** Whether the file opens with a header: two names that are understood, among cells that could all be names. */
+export function hasHeader(head: string, hints: HeaderHints): boolean {
+  const { columns } = findLayout(head, hints)
+  return countExpected(columns, hints) >= 2 && looksLikeNames(columns.filter((name) => !/^\d+$/.test(name)))
+}
+
 export function findLayout(head: string, hints: HeaderHints): CsvLayout {
   // Excel reads and writes this line.
   const declared = /^"?sep=(.)"?[\r\n]/i.exec(head)?.[1]

@@ -18,10 +18,12 @@ export interface HeaderHints {
   isExpected: (name: string) => boolean
   /** True when the person named columns by their numbers alone. */
   byNumber: boolean
+  /** True when the person named any column. */
+  mapped: boolean
 }
 
 export interface FileFormat {
-  claims(file: TextFile): boolean
+  claims(file: TextFile, hints: HeaderHints): boolean
   /** Yields once for each row, and throws when the rest of the file cannot be trusted. */
   read(file: TextFile, hints: HeaderHints): AsyncIterable<Cells | RowProblem>
 }

@@ -1,12 +1,13 @@
 import { csv } from './csv'
-import type { FileFormat } from './format'
+import type { FileFormat, HeaderHints } from './format'
 import { json } from './json'
 import { jsonLines } from './json-lines'
+import { plainText } from './plain-text'
 import type { TextFile } from './text-file'
 
 /** The first to claim a file reads it. Content counts for more than the extension, which is often wrong. */
-const formats: FileFormat[] = [jsonLines, json, csv]
+const formats: FileFormat[] = [jsonLines, json, plainText, csv]
 
-export function formatOf(file: TextFile): FileFormat {
-  return formats.find((format) => format.claims(file))!
+export function formatOf(file: TextFile, hints: HeaderHints): FileFormat {
+  return formats.find((format) => format.claims(file, hints))!
 }

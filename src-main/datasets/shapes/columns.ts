@@ -19,8 +19,10 @@ const namesOf = {
     ...['answer', 'answers', 'response', 'responses', 'completion', 'reply', 'solution', 'a'],
     ...['output', 'outputs', 'outputtext', 'target', 'targets', 'assistant', 'gpt', 'bot'],
   ],
+  chosen: ['chosen', 'chosenresponse', 'preferred', 'preferredoutput', 'accepted'],
   rejected: ['rejected', 'rejectedresponse', 'nonpreferredoutput'],
   label: ['label', 'ktotag'],
+  text: ['text'],
 }
 export type Meaning = keyof typeof namesOf
 

@@ -1,12 +1,12 @@
 /** What the shapes share: role names, and the checks that every conversation passes. */
-import type { ChatRow, Message } from '../../contract/dataset'
+import type { ChatRow, DataRow, Message } from '../../contract/dataset'
 import { type Cells, isObject, type Json, type JsonObject } from '../files/format'
 import { limits } from '../limits'
 import { quoted, RowProblem } from '../row-problem'
 import { asText, type Cell, findCell, listOf, plainName, textOf } from './columns'
 
 /** Reads a row, or returns undefined when its columns are not of this shape. */
-export type Shape = (cells: Cells) => ChatRow | undefined
+export type Shape = (cells: Cells) => DataRow | undefined
 
 const roleNames: Record<Message['role'], string[]> = {
   system: ['system', 'developer'],
@@ -72,15 +72,18 @@ export function conversation(turns: Message[], cells: Cells, system = findCell(c
   return tools.length > 0 ? { messages, tools } : { messages }
 }
 
-/** One prompt and its answer. The text of each cell of `details` follows the prompt after a blank line. */
-export function exchange(prompt: Cell, details: (Cell | undefined)[], answer: Cell): Message[] {
+/** The text of each cell of `details` follows the prompt after a blank line. */
+export function userMessage(prompt: Cell, details: (Cell | undefined)[]): Message {
   const parts = [prompt, ...details].map(textOf).filter((part) => part.trim() !== '')
   if (parts.length === 0) throw new RowProblem(`The prompt, ${quoted(prompt.column)}, is empty.`)
+  return { role: 'user', content: parts.join('\n\n') }
+}
+
+/** One prompt and its answer. */
+export function exchange(prompt: Cell, details: (Cell | undefined)[], answer: Cell): Message[] {
+  const question = userMessage(prompt, details)
   if (textOf(answer).trim() === '') throw new RowProblem(`The answer, ${quoted(answer.column)}, is empty.`)
-  return [
-    { role: 'user', content: parts.join('\n\n') },
-    { role: 'assistant', content: textOf(answer) },
-  ]
+  return [question, { role: 'assistant', content: textOf(answer) }]
 }
 
 /** A call in OpenAI's form, which may come without its wrapping. */

@@ -1,8 +1,19 @@
-import type { ColumnMap } from '../../contract/dataset'
+import { ColumnField, type ColumnMap } from '../../contract/dataset'
 import type { Cells } from '../files/format'
-import { quoted } from '../row-problem'
-import { type Cell, findCell, meaningOf, plainName, UnclearColumns } from './columns'
+import { quoted, RowProblem } from '../row-problem'
+import { type Cell, findCell, type Meaning, meaningOf, plainName, UnclearColumns } from './columns'
 import { conversation, exchange, type Shape } from './conversation'
+
+/** The columns that are no longer read by their names once a field is chosen. */
+const displaced: Record<ColumnField, Meaning[]> = {
+  system: ['system'],
+  prompt: ['prompt', 'instruction', 'input', 'context', 'messages', 'conversations', 'text'],
+  answer: ['answer', 'chosen', 'rejected', 'label', 'messages', 'conversations', 'text'],
+  chosen: ['chosen', 'answer', 'label', 'text'],
+  rejected: ['rejected', 'label', 'text'],
+  label: ['label', 'chosen', 'rejected', 'text'],
+  text: [],
+}
 
 /** The command line gives a column's number as text. */
 export function isColumnNumber(column: string | number): boolean {
@@ -34,27 +45,28 @@ export function mapped(map: ColumnMap, detected: Shape): Shape {
 
   return (cells) => {
     firstColumns ??= cells.map(({ column }) => column)
-    const [system, prompt, answer] = (['system', 'prompt', 'answer'] as const).map((field) => {
+    const chosen = new Map<ColumnField, Cell>()
+    for (const field of ColumnField.options) {
       const column = map[field]
-      if (column === undefined) return undefined
+      if (column === undefined) continue
       const cell = locate(cells, column)
       if (!cell) throw new UnclearColumns(`There is no column ${quoted(String(column))} for the ${field}.`)
-      return cell
-    })
-    if (prompt && prompt === answer) throw new UnclearColumns('The prompt and the answer are the same column.')
+      const [twin] = [...chosen].find(([, other]) => other === cell) ?? []
+      if (twin) throw new UnclearColumns(`The ${twin} and the ${field} are the same column.`)
+      chosen.set(field, cell)
+    }
 
-    const rest = cells.filter((cell) => cell !== system && cell !== prompt && cell !== answer)
-    if (prompt && answer) return conversation(exchange(prompt, [], answer), [], system ?? findCell(rest, 'system'))
+    const rest = cells.filter((cell) => ![...chosen.values()].includes(cell))
+    const [prompt, answer, label] = [chosen.get('prompt'), chosen.get('answer'), chosen.get('label')]
+    if (prompt && answer && !label) {
+      return conversation(exchange(prompt, [], answer), [], chosen.get('system') ?? findCell(rest, 'system'))
+    }
 
-    const replaced = [
-      ...(system ? ['system'] : []),
-      ...(prompt ? ['prompt', 'instruction', 'input', 'context'] : []),
-      ...(answer ? ['answer', 'rejected', 'label'] : []),
-      ...(prompt || answer ? ['messages', 'conversations'] : []),
-    ]
-    const chosen = Object.entries({ system, prompt, answer }).flatMap(([column, cell]) =>
-      cell ? [{ column, value: cell.value }] : [],
-    )
-    return detected([...rest.filter(({ column }) => !replaced.includes(meaningOf(column) ?? '')), ...chosen])
+    const replaced = [...chosen.keys()].flatMap((field) => displaced[field])
+    const kept = chosen.has('text') ? [] : rest.filter(({ column }) => !replaced.includes(meaningOf(column)!))
+    const row = detected([...kept, ...[...chosen].map(([column, { value }]) => ({ column, value }))])
+    if (label && row && !('label' in row))
+      throw new RowProblem(`The label, ${quoted(label.column)}, is not true or false.`)
+    return row
   }
 }

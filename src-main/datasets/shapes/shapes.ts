@@ -1,29 +1,20 @@
-import type { ChatRow, ColumnMap } from '../../contract/dataset'
+import type { ColumnMap, DataRow } from '../../contract/dataset'
 import type { Cells, HeaderHints } from '../files/format'
-import { quoted } from '../row-problem'
 import { alpaca } from './alpaca'
-import { findCell, meaningOf, plainName, UnclearColumns } from './columns'
+import { meaningOf, plainName, UnclearColumns } from './columns'
 import type { Shape } from './conversation'
+import { labelled } from './labelled'
 import { isColumnNumber, mapped } from './mapped'
 import { openAi } from './openai'
+import { pairs } from './pairs'
 import { promptAnswer } from './prompt-answer'
 import { shareGpt } from './sharegpt'
+import { text } from './text'
 
-/** The first that fits a row reads it. */
-const shapes: Shape[] = [shareGpt, openAi, alpaca, promptAnswer]
-
-/** Such rows hold answers that the model should learn to avoid. */
-function refuseJudgedAnswers(cells: Cells): void {
-  const rejected = findCell(cells, 'rejected')
-  if (rejected) throw new UnclearColumns(`${quoted(rejected.column)} marks preference pairs, not examples to follow.`)
-  const label = findCell(cells, 'label')
-  if (label && typeof label.value !== 'object' && /^(true|false|0|1)$/i.test(String(label.value))) {
-    throw new UnclearColumns(`${quoted(label.column)} may mark some answers as bad ones, not examples to follow.`)
-  }
-}
+/** The first that fits a row reads it. Rows that judge their answers come first: not every answer is one to follow. */
+const shapes: Shape[] = [pairs, labelled, shareGpt, openAi, alpaca, promptAnswer, text]
 
 const detected: Shape = (cells) => {
-  refuseJudgedAnswers(cells)
   for (const shape of shapes) {
     const row = shape(cells)
     if (row) return row
@@ -32,7 +23,7 @@ const detected: Shape = (cells) => {
 }
 
 /** Reads the rows of one file. Each is judged by its own columns, since those of JSON rows may differ. */
-export function rowReader(map: ColumnMap): (cells: Cells) => ChatRow {
+export function rowReader(map: ColumnMap): (cells: Cells) => DataRow {
   const shape = Object.values(map).some((column) => column !== undefined) ? mapped(map, detected) : detected
   return (cells) => {
     const row = shape(cells)
@@ -47,5 +38,6 @@ export function headerHints(map: ColumnMap): HeaderHints {
   return {
     isExpected: (name) => meaningOf(name) !== undefined || names.includes(plainName(name)),
     byNumber: chosen.length > 0 && names.length === 0,
+    mapped: chosen.length > 0,
   }
 }

@@ -5,7 +5,7 @@ import { asText, findCell, plainName } from './columns'
 import { conversation, type Shape, toolCall, turnsOf } from './conversation'
 import { openAiMessage } from './openai'
 
-function shareGptMessage(turn: JsonObject, subject: string): Message {
+export function shareGptMessage(turn: JsonObject, subject: string): Message {
   const { from = null, value = turn.text ?? turn.content ?? null } = turn
   if (!['functioncall', 'toolcall'].includes(plainName(asText(from, subject)))) {
     return openAiMessage({ ...turn, role: from, content: value }, subject)

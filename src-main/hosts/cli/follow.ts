@@ -1,7 +1,8 @@
-import { isActive, type Run, type Step } from '../../contract/run'
+import { WhetstoneError } from '../../contract/errors'
+import { isActive, isResumable, type Measurements, type Run, type Step } from '../../contract/run'
 import type { Output } from './output'
 import type { Session } from './session'
-import { describeData, describeRejections, describeSteps } from './summaries'
+import { describeData, describeRejections, describeRun, describeSampling, describeSteps } from './summaries'
 import { loss } from './text'
 
 function showStatus(output: Output, run: Run, latest: Step | undefined): void {
@@ -18,17 +19,28 @@ function showStatus(output: Output, run: Run, latest: Step | undefined): void {
   })
 }
 
-/** Prints what happens to a run that has just been queued, and returns it when it has ended. Ctrl-C stops it. */
-export function follow(session: Session, queued: Run): Promise<Run> {
-  const { app, output } = session
-  const id = queued.run
-  output.event('start', { run: id })
-  output.tell(`Started ${id} on ${queued.model_name}${queued.data ? `: ${describeData(queued.data)}` : ''}.`)
-  if (queued.data) describeRejections(queued.data.rejected, queued.data.dropped).forEach((line) => output.tell(line))
-
-  let checkpoint: number | null = null
+/** Prints what happens to a run after its state `seen`, and returns it when it has ended or `leave` is aborted. */
+function printUntilEnd({ app, output }: Session, seen: Run, leave?: AbortSignal): Promise<Run> {
+  const id = seen.run
+  let known = seen
   let warned = 0
   let latest: Step | undefined
+  const printed = { metrics: seen.steps, evaluations: seen.steps || -1, samples: seen.steps || -1 }
+  function fresh<Table extends keyof Measurements>(measured: Measurements, table: Table): Measurements[Table] {
+    const added = measured[table].filter(({ step }) => step > printed[table])
+    printed[table] = added.at(-1)?.step ?? printed[table]
+    return added as Measurements[Table]
+  }
+
+  function measure(measured: Measurements): void {
+    for (const step of fresh(measured, 'metrics')) output.event('step', (latest = step))
+    for (const evaluation of fresh(measured, 'evaluations')) output.event('evaluation', evaluation)
+    for (const sampling of fresh(measured, 'samples')) {
+      output.event('samples', sampling)
+      output.tell(describeSampling(sampling))
+    }
+  }
+
   return new Promise<Run>((resolve, reject) => {
     const show = (run: Run) => {
       for (const message of run.warnings.slice(warned)) {
@@ -36,22 +48,88 @@ export function follow(session: Session, queued: Run): Promise<Run> {
         output.tell(`Warning: ${message}`)
       }
       warned = run.warnings.length
-      if (run.checkpoint !== null && run.checkpoint !== checkpoint) output.event('checkpoint', { step: run.checkpoint })
-      checkpoint = run.checkpoint
-      if (isActive(run.status)) showStatus(output, run, latest)
+      for (const step of run.checkpoints) if (!known.checkpoints.includes(step)) output.event('checkpoint', { step })
+      known = run
+      if (isActive(run.status) && !leave?.aborted) showStatus(output, run, latest)
       else resolve(run)
     }
     app.subscribe((event) => {
       if (event.name === 'run.changed' && event.run.run === id) show(event.run)
-      if (event.name !== 'run.measured' || event.run !== id) return
-      for (const step of event.metrics) output.event('step', (latest = step))
-      for (const evaluation of event.evaluations) output.event('evaluation', evaluation)
+      if (event.name === 'run.measured' && event.run === id) measure(event)
+      if (event.name === 'run.removed' && event.run === id) {
+        reject(new WhetstoneError('not_found', `The run ${id} has been removed.`, 'See `whetstone runs list`.'))
+      }
     })
     // The run may have moved on before there was anyone to hear of it.
-    app.call('runs.show', { run: id }).then(show, reject)
-    session.onStop(() => {
-      output.tell('Stopping, and saving the adapter. Press Ctrl-C again to quit without it.')
-      app.call('runs.stop', { run: id }).catch(reject)
-    })
+    app.call('runs.show', { run: id }).then((detail) => {
+      measure(detail)
+      show(detail)
+    }, reject)
+    leave?.addEventListener('abort', () => resolve(known))
   })
+}
+
+export function announce({ output }: Session, run: Run): void {
+  const { run: id, model_name, data, steps } = run
+  output.event('start', { run: id })
+  if (run.resumes.length > 0) return output.tell(`Resuming ${id} after step ${steps}.`)
+  output.tell(`Started ${id} on ${model_name}${data ? `: ${describeData(data)}` : ''}.`)
+  if (data) describeRejections(data.rejected, data.dropped).forEach((line) => output.tell(line))
+}
+
+/** Follows a run that this command has just queued, and returns it when it has ended. Ctrl-C stops it. */
+export function follow(session: Session, queued: Run): Promise<Run> {
+  announce(session, queued)
+  const ended = printUntilEnd(session, queued)
+  session.onStop(() => {
+    session.output.tell('Saving a checkpoint, and stopping. Press Ctrl-C again to quit without it.')
+    // The run ends even when the request cannot be stored.
+    session.app.call('runs.stop', { run: queued.run }).catch(() => {})
+  })
+  return ended
+}
+
+/** Follows a run of any host, from its first step. Ctrl-C leaves it going. */
+export async function watch(session: Session, id: string): Promise<Run> {
+  const run = await session.call('runs.show', { run: id })
+  session.output.event('start', { run: id })
+  return printUntilEnd(session, { ...run, steps: 0, checkpoints: [] }, session.signal)
+}
+
+function nextCommands(run: Run): string[] {
+  const id = run.run
+  if (isActive(run.status)) return [`Watch it:   whetstone runs watch ${id}`, `Stop it:    whetstone runs stop ${id}`]
+  const uses = run.checkpoint === null ? [] : [`Try it:     whetstone chat ${id}`, `Export it:  whetstone export ${id}`]
+  return isResumable(run) ? [...uses, `Resume it:  whetstone resume ${id}`] : uses
+}
+
+/** The result of `train`, `resume` and `runs watch`. */
+export function reportEnd({ output }: Session, run: Run): void {
+  if (run.failure) {
+    const kept =
+      run.checkpoint === null || run.status === 'interrupted'
+        ? ''
+        : ` Its checkpoint of step ${run.checkpoint} is kept.`
+    const resume = isResumable(run) ? ` To go on, run \`whetstone resume ${run.run}\`.` : ''
+    throw WhetstoneError.from({ ...run.failure, hint: run.failure.hint + kept + resume })
+  }
+  const { status, steps, tokens, seconds, peak_mb, device, kernels, before, after, checkpoint, data, warnings } = run
+  output.result(
+    {
+      run: run.run,
+      status,
+      steps,
+      tokens,
+      seconds,
+      peak_mb,
+      device,
+      kernels,
+      before,
+      after,
+      checkpoint,
+      data,
+      warnings,
+    },
+    () => [describeRun(run), nextCommands(run).join('\n')].join('\n\n').trimEnd(),
+  )
 }

@@ -1,5 +1,5 @@
 import type { Rejection } from '../../contract/dataset'
-import type { DataSummary, Run } from '../../contract/run'
+import type { DataSummary, Measures, Run, Sampling } from '../../contract/run'
 import { count, duration, loss, oneLine, size, table } from './text'
 
 const REJECTIONS_SHOWN = 10
@@ -29,18 +29,40 @@ export function describeScores({ before, after }: Run): string | null {
   return before && `${loss(before.loss)}${after ? ` → ${loss(after.loss)}` : ' at the start'}`
 }
 
+/** Null for a method that has none. */
+export function describeMeasures({ accuracy, margin, chosen_reward, rejected_reward }: Measures): string | null {
+  const figures = Object.entries({ margin, 'chosen reward': chosen_reward, 'rejected reward': rejected_reward })
+  const parts = figures.flatMap(([name, value]) => (value === undefined ? [] : `${name} ${value.toFixed(3)}`))
+  return [...(accuracy === undefined ? [] : [`accuracy ${Math.round(100 * accuracy)}%`]), ...parts].join(', ') || null
+}
+
+export function describeSampling({ step, replies }: Sampling): string {
+  const lines = replies.map(({ prompt, reply }) => `  ${oneLine(prompt, 200)}\n    ${oneLine(reply, 400)}`)
+  return [`Sample replies at step ${step}:`, ...lines].join('\n')
+}
+
+function describeCheckpoints({ checkpoints, checkpoint }: Run): string | null {
+  if (checkpoints.length < 2) return checkpoint === null ? null : `step ${checkpoint}`
+  return `steps ${oneLine(checkpoints.join(', '), 60)}; ${checkpoint} is used`
+}
+
 export function describeRun(run: Run): string {
   const speed = run.seconds > 0 ? `${duration(run.seconds)}, ${count(run.tokens / run.seconds)} tokens/s` : null
   return table([
     ['Run', `${run.run} (${run.name})`],
     ['Status', run.status],
     ['Model', run.model_name],
+    [
+      'Method',
+      `${run.recipe.method}, ${run.recipe.tuning} tuning${run.recipe.from ? `, from ${run.recipe.from}` : ''}`,
+    ],
     ['Data', run.data && describeData(run.data)],
     ['Steps', describeSteps(run)],
     ['Held-out loss', describeScores(run)],
+    ['Held-out rows', run.after && describeMeasures(run.after)],
     ['Time', speed],
     ['Peak memory', run.peak_mb === null ? null : size(run.peak_mb * 2 ** 20)],
     ['Device', run.device && `${run.device}, ${run.kernels} kernels`],
-    ['Adapter', run.checkpoint === null ? null : `saved at step ${run.checkpoint}`],
+    ['Saved', describeCheckpoints(run)],
   ])
 }

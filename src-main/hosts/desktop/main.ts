@@ -11,7 +11,7 @@ import { openWindow } from './window'
 
 const isMac = process.platform === 'darwin'
 
-/** Holds the quit back until a run in progress has stopped and saved its adapter. */
+/** Holds the quit back until a run in progress has been saved and paused. */
 function closeBeforeQuitting(services: App): void {
   app.on('will-quit', (event) => {
     event.preventDefault()

@@ -1,6 +1,6 @@
 /** What the desktop does differently while it is training. Runs of other hosts on the same home are not its concern. */
 import { app, type BrowserWindow, dialog, powerSaveBlocker } from 'electron'
-import { isActive } from '../../contract/run'
+import { isActive, type Run } from '../../contract/run'
 import type { App } from '../../services/app'
 
 /** Keeps the computer awake, though not its screen, for as long as a run started through `services` lasts. */
@@ -11,13 +11,18 @@ export function followOwnRuns(opened: App): { services: App; isTraining: () => b
     const blocker = blockers.get(event.run.run)
     if (blocker !== undefined && blockers.delete(event.run.run)) powerSaveBlocker.stop(blocker)
   })
-  const start: App['handlers']['runs.start'] = async (input, context) => {
-    const run = await opened.handlers['runs.start'](input, context)
+  async function keepAwake(starting: Run | Promise<Run>): Promise<Run> {
+    const run = await starting
     if (isActive(run.status)) blockers.set(run.run, powerSaveBlocker.start('prevent-app-suspension'))
     return run
   }
+  const handlers: App['handlers'] = {
+    ...opened.handlers,
+    'runs.start': (input, context) => keepAwake(opened.handlers['runs.start'](input, context)),
+    'runs.resume': (input, context) => keepAwake(opened.handlers['runs.resume'](input, context)),
+  }
   return {
-    services: { ...opened, handlers: { ...opened.handlers, 'runs.start': start } },
+    services: { ...opened, handlers },
     isTraining: () => blockers.size > 0,
   }
 }
@@ -30,9 +35,9 @@ export function askBeforeClosing(window: BrowserWindow, isTraining: () => boolea
     const { response } = await dialog.showMessageBox(window, {
       type: 'question',
       title: 'Whetstone',
-      message: 'Stop training and quit?',
-      detail: 'What the model has learnt so far is kept.',
-      buttons: ['Keep training', 'Stop and quit'],
+      message: 'Pause training and quit?',
+      detail: 'The run is saved, and you can resume it later.',
+      buttons: ['Keep training', 'Pause and quit'],
       defaultId: 0,
       cancelId: 0,
       noLink: true,

@@ -18,6 +18,8 @@ export interface Blueprint {
   vocabulary: number
   /** The shape of every tensor that the computation reads. */
   shapes: Map<string, number[]>
+  /** Those among them that were computed and not learnt, which even full tuning leaves alone. */
+  constants: string[]
   /** The linear layers that LoRA adapts. */
   adaptable: string[]
   /** The matrix that turns the last hidden state into logits. */

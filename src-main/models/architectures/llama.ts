@@ -57,6 +57,7 @@ export function llama(gguf: Gguf): Blueprint {
       ...(hasFactors ? [['rope_freqs.weight', [rotation.dimensions / 2]] as [string, number[]]] : []),
       ...inEachLayer({ ...linears, attn_norm: [width], ffn_norm: [width] }),
     ]),
+    constants: ['rope_freqs.weight'],
     adaptable: inEachLayer(linears).map(([name]) => name),
     keptFloats: 2 * width + 2 * (heads + kvHeads) * headSize + 2 * inner,
 

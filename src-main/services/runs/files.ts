@@ -1,4 +1,8 @@
+import { createHash } from 'node:crypto'
+import { existsSync } from 'node:fs'
 import { join } from 'node:path'
+import { checkpointName } from '../../contract/checkpoint'
+import { sha256OfFile } from '../../formats/sha256'
 import type { Home } from '../home'
 
 /** Where a run keeps its files. Nothing stores these paths, so they follow the home folder when it moves. */
@@ -7,14 +11,34 @@ export function runFiles(home: Home, run: string) {
   const checkpoints = join(folder, 'checkpoints')
   return {
     folder,
-    ...tokenFiles(folder),
+    ...inputFiles(folder),
     checkpoints,
-    adapter: (step: number) => join(checkpoints, `step-${step}`, 'adapter.gguf'),
+    checkpoint: (step: number) => join(checkpoints, checkpointName(step)),
+    snapshots: join(folder, 'snapshots'),
     log: join(folder, 'run.log'),
     lock: join(home.locks, `${run}.lock`),
   }
 }
 
-export function tokenFiles(folder: string) {
-  return { train: join(folder, 'train.tokens'), eval: join(folder, 'eval.tokens') }
+/** A run's own copy of all that it trains from, apart from its model. */
+export function inputFiles(folder: string) {
+  return {
+    train: join(folder, 'train.tokens'),
+    eval: join(folder, 'eval.tokens'),
+    /** The adapter of the stage before. */
+    start: join(folder, 'start.gguf'),
+    prompts: join(folder, 'prompts.json'),
+  }
+}
+
+/** The files that a run's numbers depend on, of those that are there. */
+export function listInputs(folder: string): string[] {
+  const { train, eval: heldOut, start } = inputFiles(folder)
+  return [train, heldOut, start].filter((path) => existsSync(path))
+}
+
+export async function hashInputs(folder: string): Promise<string> {
+  const hash = createHash('sha256')
+  for (const path of listInputs(folder)) hash.update(await sha256OfFile(path))
+  return hash.digest('hex')
 }

@@ -2,30 +2,45 @@ import { rm } from 'node:fs/promises'
 import type { Calls } from '../../contract/channels'
 import { WhetstoneError } from '../../contract/errors'
 import type { Handlers } from '../../contract/protocol'
-import { isActive, type Run } from '../../contract/run'
+import { isActive } from '../../contract/run'
+import { sync } from '../../formats/atomic'
 import { read } from '../../store/database'
-import { deleteRun, findRun, listEvaluations, listRuns, listSteps } from '../../store/runs'
+import { listMeasurements } from '../../store/measurements'
+import { deleteRun, type Ending, findRun, listRuns } from '../../store/runs'
 import type { Context } from '../context'
 import { scratchFolder } from '../home'
-import { noSuchRun } from '../targets'
 import type { Watcher } from '../watcher'
-import { runFiles } from './files'
-import { interruptOrphans } from './orphans'
+import { checkRoomForCheckpoints } from './checkpoints'
+import { hashInputs, listInputs, runFiles } from './files'
+import { currentRun, interruptOrphans, lockEndedRun } from './orphans'
 import { jobFor, prepare } from './prepare'
 import type { RunQueue } from './queue'
+import { lineageOf } from './stages'
 
 type RunHandlers = Pick<Handlers<Calls>, Extract<keyof Calls, `runs.${string}`>>
 
-/** The run as it is now: one that has lost its host is never reported as running. */
-export function currentRun(context: Context, id: string): Run {
-  interruptOrphans(context)
-  const run = findRun(context.db, id)
-  if (!run) throw noSuchRun(id)
-  return run
-}
-
 export function runHandlers(context: Context, queue: RunQueue, watcher: Watcher): RunHandlers {
   const { db, home } = context
+
+  const adding =
+    (status: 'queued' | 'paused'): RunHandlers['runs.start'] =>
+    async ({ recipe }, call) => {
+      await using folder = await scratchFolder(home)
+      const prepared = await prepare(context, recipe, folder.path, call)
+      await checkRoomForCheckpoints(context, prepared.recipe, prepared.model.path)
+      for (const path of [...listInputs(folder.path), folder.path]) await sync(path)
+      const data_sha256 = await hashInputs(folder.path)
+      call.signal.throwIfAborted()
+      return queue.add({ ...prepared, data_sha256 }, folder.path, status)
+    }
+
+  const ending =
+    (how: Ending): RunHandlers['runs.stop'] =>
+    ({ run: id }) => {
+      queue.end(currentRun(context, id).run, how)
+      return currentRun(context, id)
+    }
+
   return {
     'runs.list'() {
       interruptOrphans(context)
@@ -33,39 +48,36 @@ export function runHandlers(context: Context, queue: RunQueue, watcher: Watcher)
     },
 
     'runs.show'({ run: id }) {
-      interruptOrphans(context)
+      const known = currentRun(context, id)
       return read(db, () => {
-        const run = findRun(db, id)
-        if (!run) throw noSuchRun(id)
-        return { ...run, metrics: listSteps(db, id), evaluations: listEvaluations(db, id) }
+        const run = findRun(db, id) ?? known
+        return { ...run, ...listMeasurements(db, id), lineage: lineageOf(db, run) }
       })
     },
 
-    async 'runs.estimate'({ recipe }, call) {
+    async 'runs.estimate'(input, call) {
       await using folder = await scratchFolder(home)
-      const prepared = await prepare(context, recipe, folder.path, call)
+      const { recipe, model } = await prepare(context, input.recipe, folder.path, call)
+      const job = jobFor(recipe, model, folder.path, recipe.threads ?? context.supervisor.cores)
       await using trainer = context.supervisor.start('trainer')
-      return await trainer.call('estimate', jobFor(context, prepared, folder.path), { signal: call.signal })
+      return await trainer.call('estimate', job, { signal: call.signal })
     },
 
-    async 'runs.start'({ recipe }, call) {
-      await using folder = await scratchFolder(home)
-      const prepared = await prepare(context, recipe, folder.path, call)
-      call.signal.throwIfAborted()
-      return queue.add(prepared, folder.path)
-    },
-
-    'runs.stop'({ run: id }) {
-      queue.stop(id)
-      return currentRun(context, id)
-    },
+    'runs.start': adding('queued'),
+    'runs.create': adding('paused'),
+    'runs.resume': ({ run }, call) => queue.resume(run, call),
+    'runs.stop': ending('stopped'),
+    'runs.pause': ending('paused'),
 
     async 'runs.remove'({ run: id }) {
-      if (isActive(currentRun(context, id).status)) {
-        throw new WhetstoneError('in_use', `The run ${id} has not ended.`, 'Stop it first, then remove it.')
-      }
+      const held = isActive(currentRun(context, id).status) ? null : await lockEndedRun(context, id)
+      if (!held) throw new WhetstoneError('in_use', `The run ${id} has not ended.`, 'Stop it first, then remove it.')
       // The row goes first: files without a row waste space, but a row without files would be a broken run.
-      deleteRun(db, id)
+      try {
+        deleteRun(db, id)
+      } finally {
+        held[Symbol.dispose]()
+      }
       watcher.check()
       const { folder, lock } = runFiles(home, id)
       await Promise.all([folder, lock].map((path) => rm(path, { recursive: true, force: true, maxRetries: 3 })))

@@ -31,14 +31,20 @@ export async function megabytesOf(pid: number): Promise<number> {
 export class PeakMemory implements Disposable {
   /** Null until there has been a reading of both. */
   megabytes: number | null = null
-  private readonly timer = setInterval(() => void this.sample(), INTERVAL_MS).unref()
+  private readonly timer = setInterval(() => void this.sample().catch(() => {}), INTERVAL_MS).unref()
 
-  constructor(private readonly worker: { pid: number | undefined }) {}
+  constructor(
+    private readonly worker: { pid: number | undefined },
+    private readonly onHigher?: (megabytes: number) => void,
+  ) {}
 
   async sample(): Promise<number | null> {
     if (this.worker.pid === undefined) return null
     const [host, worker] = await Promise.all([megabytesOf(process.pid), megabytesOf(this.worker.pid)])
-    if (host + worker > (this.megabytes ?? 0)) this.megabytes = Math.ceil(host + worker)
+    if (host + worker > (this.megabytes ?? 0)) {
+      this.megabytes = Math.ceil(host + worker)
+      this.onHigher?.(this.megabytes)
+    }
     return this.megabytes
   }
 

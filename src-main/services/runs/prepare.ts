@@ -1,20 +1,25 @@
 /** Turns a recipe into token files. It happens before a run is queued, so that bad input never becomes a run. */
 import { constants, existsSync } from 'node:fs'
-import { access, stat } from 'node:fs/promises'
+import { access, stat, writeFile } from 'node:fs/promises'
 import { resolve } from 'node:path'
 import { WhetstoneError } from '../../contract/errors'
 import type { Model } from '../../contract/model'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
-import { parseRecipe, type Recipe } from '../../contract/recipe'
+import { idleFields, keepsBest, type Recipe } from '../../contract/recipe'
 import type { DataSummary } from '../../contract/run'
-import type { Job } from '../../contract/workers/trainer'
-import { noUsableRows } from '../../datasets/rows'
+import type { Job, Stage } from '../../contract/workers/trainer'
+import { checkKind, noUsableRows } from '../../datasets/rows'
 import { listModels } from '../../store/models'
 import type { Context } from '../context'
+import { checkFreeSpace } from '../disk'
 import { resolveModel } from '../models/resolve'
-import { tokenFiles } from './files'
+import { inputFiles } from './files'
 import { PeakMemory } from './memory'
+import { resolveRecipe } from './stages'
+
+/** A token takes five bytes for about four of text, and the file is there twice while it is being split. */
+const TOKEN_BYTES_FOR_EACH_BYTE = 2.5
 
 export interface Prepared {
   recipe: Recipe
@@ -42,24 +47,36 @@ export async function prepare(
   folder: string,
   call: CallContext<Progress>,
 ): Promise<Prepared> {
-  const recipe = parseRecipe(fields)
+  const recipe = await resolveRecipe(context, fields, folder, call)
   recipe.data = await checkFile(recipe.data)
   if (recipe.eval_data) recipe.eval_data = await checkFile(recipe.eval_data)
-  if (mayDownload(context, recipe.model)) await checkRows(context, recipe, call)
+  // Tokenizing would find the same faults, but only once the model is there.
+  if (mayDownload(context, recipe.model))
+    checkKind({ path: recipe.data }, (await inspectRows(context, recipe, call)).kind, recipe.method)
   const model = await resolveModel(context, recipe.model, { quant: recipe.quant, ...call })
-  return tokenize(context, recipe, model, folder, call)
+  const prepared = await tokenize(context, recipe, model, folder, call)
+  if (keepsBest(recipe) && prepared.data.eval_rows === 0) {
+    const message = `"${recipe.keep_best ? 'keep_best' : 'patience'}" goes by the held-out loss, and no rows are held out.`
+    throw new WhetstoneError('bad_recipe', message, 'Raise `eval_fraction`, or name a file as `eval_data`.')
+  }
+  return { ...prepared, warnings: [...idleFields(recipe), ...prepared.warnings] }
 }
 
 function mayDownload({ db }: Context, model: string): boolean {
   return !existsSync(model) && !listModels(db).some(({ id, source }) => model === id || model === source)
 }
 
-/** Tokenizing would find the same faults, but only once the model is there. */
-async function checkRows(context: Context, recipe: Recipe, { signal, report }: CallContext<Progress>): Promise<void> {
+/** Refuses a file with no usable row. */
+export async function inspectRows(
+  context: Context,
+  recipe: Pick<Recipe, 'data' | 'map'>,
+  { signal, report }: CallContext<Progress>,
+) {
   await using reader = context.supervisor.start('reader')
   const source = { path: recipe.data, map: recipe.map }
-  const { rows, usable, rejected } = await reader.call('inspect', source, { signal, onUpdate: report })
-  if (usable === 0) throw noUsableRows(source, rows, rejected)
+  const inspection = await reader.call('inspect', source, { signal, onUpdate: report })
+  if (inspection.usable === 0) throw noUsableRows(source, inspection.rows, inspection.rejected)
+  return inspection
 }
 
 /** Writes the token files into `folder`. */
@@ -70,34 +87,37 @@ export async function tokenize(
   folder: string,
   { signal, report }: CallContext<Progress>,
 ): Promise<Prepared> {
-  const { data, eval_data, eval_fraction, map, max_length, seed } = recipe
-  const files = tokenFiles(folder)
+  const { method, data, eval_data, eval_fraction, map, max_length, seed } = recipe
+  const files = inputFiles(folder)
+  await checkFreeSpace(folder, TOKEN_BYTES_FOR_EACH_BYTE * (await stat(data)).size, 'Tokenizing the data')
   await using reader = context.supervisor.start('reader')
   using memory = new PeakMemory(reader)
-  const { summary, warnings } = await reader.call(
+  const { summary, warnings, prompts } = await reader.call(
     'tokenize',
     {
-      ...{ data, eval_data, eval_fraction, map, max_length, seed },
+      ...{ method, data, eval_data, eval_fraction, map, max_length, seed },
       model: model.path,
       train_out: files.train,
       eval_out: files.eval,
     },
     { signal, onUpdate: report },
   )
+  await writeFile(files.prompts, JSON.stringify(prompts))
   return { recipe, model, data: summary, warnings, peak_mb: await memory.sample() }
 }
 
-export function engineFor(recipe: Pick<Recipe, 'device' | 'kernels'>, model: Model, threads: number): Job['engine'] {
-  return { model: model.path, device: recipe.device, kernels: recipe.kernels, threads }
+/** `folder` holds the inputs of a run. */
+export function stageFor(recipe: Recipe, model: Model, folder: string, threads: number): Stage {
+  const { start } = inputFiles(folder)
+  const engine = { model: model.path, device: recipe.device, kernels: recipe.kernels, threads }
+  return { engine, recipe, start: existsSync(start) ? start : null }
 }
 
-/** Training takes every core unless the recipe says otherwise. Only one run trains at a time. */
-export function jobFor(context: Context, { recipe, model, data }: Prepared, folder: string): Job {
-  const files = tokenFiles(folder)
+export function jobFor(recipe: Recipe, model: Model, folder: string, threads: number): Job {
+  const files = inputFiles(folder)
   return {
-    engine: engineFor(recipe, model, recipe.threads ?? context.supervisor.cores),
-    recipe,
+    ...stageFor(recipe, model, folder, threads),
     train: files.train,
-    eval: data.eval_rows > 0 ? files.eval : null,
+    eval: existsSync(files.eval) ? files.eval : null,
   }
 }

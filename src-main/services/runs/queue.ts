@@ -2,19 +2,30 @@ import { randomBytes } from 'node:crypto'
 import { renameSync, rmSync } from 'node:fs'
 import { parse } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { toFailure, WhetstoneError } from '../../contract/errors'
-import type { Run } from '../../contract/run'
+import { type Failure, toFailure, WhetstoneError } from '../../contract/errors'
+import type { Progress } from '../../contract/progress'
+import type { CallContext } from '../../contract/protocol'
+import { type Run, type RunStatus, Score } from '../../contract/run'
+import { write } from '../../store/database'
 import { tryLock } from '../../store/lock'
-import { findRun, insertRun, listQueue, type RunChanges, updateRun } from '../../store/runs'
+import { listEvaluations } from '../../store/measurements'
+import { type Ending, findEnding, findRun, insertRun, listQueue, updateRun } from '../../store/runs'
 import type { Context } from '../context'
-import { resolveModel } from '../models/resolve'
 import type { Watcher } from '../watcher'
 import { runFiles } from './files'
-import { interruptOrphans } from './orphans'
+import { isMemoryShort } from './free-memory'
+import { currentRun, interruptOrphans, lockEndedRun } from './orphans'
 import type { Prepared } from './prepare'
-import { train } from './train'
+import { beingTrained, checkResumable, rewindAndQueue } from './resume'
+import { Training } from './train'
 
 const POLL_MS = 250
+
+const memoryRanShort: Failure = {
+  code: 'out_of_memory',
+  message: 'The computer was running out of memory, so the run saved its work and paused.',
+  hint: 'Close other programs, and resume it.',
+}
 
 /**
  * This host's part of the queue. The queue itself is the rows of the runs that have not ended, so it spans every host
@@ -29,47 +40,54 @@ export class RunQueue {
     private readonly watcher: Watcher,
   ) {}
 
-  /** Queues a run. `folder` holds its token files, and becomes the run's own. */
-  add(prepared: Prepared, folder: string): Run {
-    if (this.closed) throw new WhetstoneError('cancelled', 'Whetstone is closing.', 'Open it and start again.')
+  /** Adds a run, and trains it unless it is `paused`. `folder` holds its inputs, and becomes the run's own. */
+  add(prepared: Prepared & { data_sha256: string }, folder: string, status: 'queued' | 'paused'): Run {
+    this.checkOpen()
     const { db, home } = this.context
     const id = `run-${randomBytes(5).toString('hex')}`
     const files = runFiles(home, id)
     const lock = tryLock(files.lock)
-    if (!lock) return this.add(prepared, folder)
+    if (!lock) return this.add(prepared, folder, status)
     try {
       renameSync(folder, files.folder)
-      try {
-        insertRun(db, { ...prepared, run: id, name: parse(prepared.recipe.data).name })
-      } catch (error) {
-        rmSync(files.folder, { recursive: true, force: true })
-        throw error
-      }
+      insertRun(db, { ...prepared, run: id, name: parse(prepared.recipe.data).name, status })
+    } catch (error) {
+      rmSync(files.folder, { recursive: true, force: true })
+      lock[Symbol.dispose]()
+      throw error
+    }
+    if (status === 'queued') return this.own(id, lock)
+    lock[Symbol.dispose]()
+    return findRun(db, id)!
+  }
+
+  async resume(id: string, call: CallContext<Progress>): Promise<Run> {
+    checkResumable(currentRun(this.context, id))
+    const lock = await lockEndedRun(this.context, id)
+    if (!lock) throw beingTrained(id)
+    try {
+      // Another host may have resumed it, and even finished it, before the lock was free.
+      await rewindAndQueue(this.context, currentRun(this.context, id), call)
     } catch (error) {
       lock[Symbol.dispose]()
       throw error
     }
-
-    const run = findRun(db, id)!
-    this.watcher.check()
-    const stop = new AbortController()
-    const ended = this.see(run, prepared, stop).finally(() => {
-      lock[Symbol.dispose]()
-      this.owned.delete(id)
-    })
-    this.owned.set(id, { stop, ended })
-    return run
+    return this.own(id, lock)
   }
 
-  /** Asks a run of any host to stop. */
-  stop(id: string): void {
-    if (!listQueue(this.context.db).includes(id)) return
-    updateRun(this.context.db, id, { stop_requested: true })
-    this.owned.get(id)?.stop.abort()
+  /** Asks a run of any host to save and end. The first request stands. */
+  end(id: string, ending: Ending): void {
+    const { db } = this.context
+    try {
+      write(db, () => listQueue(db).includes(id) && !findEnding(db, id) && updateRun(db, id, { ending }))
+    } finally {
+      // A full disk must not keep a run from ending.
+      this.owned.get(id)?.stop.abort()
+    }
     this.watcher.check()
   }
 
-  /** Stops this host's runs, and waits until their adapters are saved. */
+  /** Pauses this host's runs, and waits until they are saved. */
   async close(): Promise<void> {
     this.closed = true
     const runs = [...this.owned.values()]
@@ -77,49 +95,82 @@ export class RunQueue {
     await Promise.all(runs.map(({ ended }) => ended))
   }
 
+  private checkOpen(): void {
+    if (this.closed) throw new WhetstoneError('cancelled', 'Whetstone is closing.', 'Open it and start again.')
+  }
+
+  /** Trains a queued run when its turn comes, and releases its lock when it has ended. */
+  private own(id: string, lock: Disposable): Run {
+    const run = findRun(this.context.db, id)!
+    this.watcher.check()
+    const stop = new AbortController()
+    if (this.closed) stop.abort()
+    const ended = this.see(run, stop).finally(() => {
+      lock[Symbol.dispose]()
+      this.owned.delete(id)
+    })
+    this.owned.set(id, { stop, ended })
+    return run
+  }
+
   /** Sees a run through to its end. It never throws. */
-  private async see(run: Run, prepared: Prepared, stop: AbortController): Promise<void> {
+  private async see(run: Run, stop: AbortController): Promise<void> {
     const { context } = this
     const id = run.run
-    const listening = setInterval(() => this.stopRequested(id) && stop.abort(), POLL_MS)
-    let ending: RunChanges
+    let training: Training | undefined
+    let failure: Failure | null = null
+    const listening = setInterval(() => {
+      if (stop.signal.aborted) return
+      if (training && isMemoryShort()) failure = memoryRanShort
+      if (failure || this.requestedEnding(id)) stop.abort()
+    }, POLL_MS)
+
+    let status: RunStatus | undefined
     try {
       await this.waitForTurn(id, stop.signal)
       updateRun(context.db, id, { status: 'preparing' })
       this.watcher.check()
-      // The wait may have been hours, and the model's file may have changed in them.
-      await resolveModel(context, prepared.model.id, { signal: stop.signal })
-      ending = await train(context, id, prepared, stop.signal, () => this.watcher.check())
+      training = new Training(context, run, () => this.watcher.check())
+      if (await training.toEnd(stop.signal)) [status, failure] = ['finished', null]
     } catch (error) {
-      const failure = toFailure(error)
-      if (failure.code === 'internal') console.error(error)
-      ending = failure.code === 'cancelled' ? { status: 'stopped' } : { status: 'failed', failure }
+      const thrown = toFailure(error)
+      if (thrown.code === 'internal') console.error(error)
+      if (thrown.code !== 'cancelled') [status, failure] = ['failed', thrown]
     }
     clearInterval(listening)
 
     try {
-      updateRun(context.db, id, { ...ending, progress: null, ended_at: new Date().toISOString() })
+      this.storeEnd(id, status ?? this.requestedEnding(id) ?? 'paused', failure)
       this.watcher.check()
     } catch (error) {
       // The disk may be full. Whoever is waiting must still hear, and the row will be found interrupted.
-      context.emit({ name: 'run.changed', run: { ...run, status: 'failed', failure: toFailure(error) } })
+      context.emit({ name: 'run.changed', run: { ...run, status: 'failed', failure: failure ?? toFailure(error) } })
     }
+  }
+
+  private storeEnd(id: string, status: RunStatus, failure: Failure | null): void {
+    const { db } = this.context
+    const { checkpoint } = findRun(db, id)!
+    const score = listEvaluations(db, id).find(({ step }) => step === checkpoint)
+    const after = score ? Score.parse(score) : null
+    updateRun(db, id, { status, failure, after, progress: null, ended_at: new Date().toISOString() })
   }
 
   private async waitForTurn(id: string, signal: AbortSignal): Promise<void> {
     for (;;) {
+      signal.throwIfAborted()
       if (interruptOrphans(this.context)) this.watcher.check()
       if (listQueue(this.context.db)[0] === id) return
       await sleep(POLL_MS, undefined, { signal })
     }
   }
 
-  private stopRequested(id: string): boolean {
+  private requestedEnding(id: string): Ending | null {
     try {
-      return findRun(this.context.db, id)?.stop_requested ?? true
+      return findEnding(this.context.db, id)
     } catch {
       // A database that stays unreadable fails the run at its next step, with the reason.
-      return false
+      return null
     }
   }
 }

@@ -1,20 +1,20 @@
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import type { Score } from '../../contract/run'
-import type { Engine } from '../../contract/workers/trainer'
+import type { ScoreJob } from '../../contract/workers/trainer'
 import { TokenFile } from '../../datasets/token-file'
-import { readAdapter } from '../../models/adapter-file'
-import { Lora } from '../../models/lora'
+import { objectiveFor } from '../objectives/objectives'
 import { openModel } from '../open-model'
+import { rowsOf } from '../rows'
 import { score } from '../scoring'
+import { openPolicy, openStart } from './setup'
 
-export async function evaluate(
-  { engine, tokens, adapter }: { engine: Engine; tokens: string; adapter: string | null },
-  { signal, report }: CallContext<Progress>,
-): Promise<Score> {
-  using data = TokenFile.open(tokens)
-  using model = await openModel(engine)
-  using lora = adapter === null ? undefined : new Lora(model.device, await readAdapter(adapter, model))
+export async function evaluate(job: ScoreJob, { signal, report }: CallContext<Progress>): Promise<Score> {
+  using data = TokenFile.open(job.tokens)
+  using model = await openModel(job.engine)
+  using start = await openStart(model, job)
+  using policy = await openPolicy(model, job, job.trained)
+  const rows = rowsOf(data, job.recipe.method)
   const onRows = (done: number, total: number) => report({ label: 'Scoring', done, total, unit: 'rows' })
-  return await score(model, data, { lora, signal, onRows })
+  return await score(policy, objectiveFor(job.recipe, start, rows), rows, { signal, onRows })
 }

@@ -1,22 +1,71 @@
-import type { Job } from '../../contract/workers/trainer'
-import type { TokenFile } from '../../datasets/token-file'
+/** Opens what a job computes with. Each result owns what it opened. */
+import { WhetstoneError } from '../../contract/errors'
+import { isPreference } from '../../contract/methods'
+import type { Job, Stage, Trained } from '../../contract/workers/trainer'
 import { freshAdapter } from '../../models/adapter'
-import type { LanguageModel } from '../../models/language-model'
+import { readAdapter } from '../../models/adapter-file'
+import { FullWeights } from '../../models/full-weights'
+import { LanguageModel } from '../../models/language-model'
+import { Lora } from '../../models/lora'
+import { trainedCount } from '../../models/trained-shapes'
+import type { Tuning } from '../../models/tuning'
 import { Epochs } from '../batches'
-import { LanguageLearner, packLimits } from '../language-learner'
-import { crossEntropy } from '../objectives'
+import { LanguageLearner } from '../language-learner'
+import { objectiveFor } from '../objectives/objectives'
+import { Policy } from '../policy'
+import type { Rows } from '../rows'
+
+/** A value, its gradient and two moments, in f32. */
+export const BYTES_FOR_EACH_PARAMETER = 16
+
+/** The model with what a run has trained, or else as it is. */
+export async function openPolicy(
+  model: LanguageModel,
+  { engine, recipe }: Stage,
+  trained: Trained | null,
+): Promise<Policy & Disposable> {
+  const whole = trained?.tuning === 'full' ? await LanguageModel.load(trained.path, engine) : undefined
+  const lora = trained?.tuning === 'lora' ? new Lora(model, await readAdapter(trained.path, model)) : undefined
+  const policy = new Policy(whole ?? model, lora, recipe.micro_batch_size)
+  return Object.assign(policy, { [Symbol.dispose]: () => (whole ?? lora)?.[Symbol.dispose]() })
+}
+
+/** The policy that the run starts from. */
+export function openStart(model: LanguageModel, stage: Stage): Promise<Policy & Disposable> {
+  return openPolicy(model, stage, stage.start === null ? null : { tuning: 'lora', path: stage.start })
+}
+
+/** The system grants memory that it does not have, and kills the process later, so this is asked beforehand. */
+function checkRoom({ blueprint, device }: LanguageModel): void {
+  const needed = BYTES_FOR_EACH_PARAMETER * trainedCount(blueprint, { tuning: 'full' })
+  if (needed < device.found.totalBytes) return
+  const [wanted, there] = [needed, device.found.totalBytes].map((bytes) => `${(bytes / 1e9).toFixed(1)} GB`)
+  const message = `Training every weight of this model takes over ${wanted} of memory, and there is ${there}.`
+  throw new WhetstoneError('out_of_memory', message, 'Set `tuning` to lora, or choose a smaller model.')
+}
+
+async function firstTuning(model: LanguageModel, { recipe, start }: Stage): Promise<Tuning> {
+  if (recipe.tuning === 'lora') {
+    return new Lora(model, start === null ? freshAdapter(model.blueprint, recipe) : await readAdapter(start, model))
+  }
+  checkRoom(model)
+  return FullWeights.of(model, recipe.init === 'random' ? recipe.seed : undefined)
+}
 
 /** The learner and the batches that a recipe asks for. */
-export function setUp(model: LanguageModel, data: TokenFile, recipe: Job['recipe']) {
-  const epochs = new Epochs(data.count, recipe)
-  const source = { steps: epochs.steps, batch: (step: number) => epochs.batch(step).map((index) => data.read(index)) }
-  const limits = packLimits(model, recipe.micro_batch_size)
-  const learner = new LanguageLearner(model, freshAdapter(model.blueprint, recipe), crossEntropy, limits)
-  return {
-    source,
-    learner,
-    limits,
+export async function setUp(model: LanguageModel, rows: Rows, job: Job) {
+  const { recipe } = job
+  const epochs = new Epochs(rows.count, recipe)
+  const source = {
+    steps: epochs.steps,
     stepsInEpoch: epochs.stepsInEpoch,
-    [Symbol.dispose]: () => learner[Symbol.dispose](),
+    batch: (step: number) => epochs.batch(step).map((index) => rows.read(index)),
   }
+  const tuning = await firstTuning(model, job)
+  const policy = new Policy(model, tuning, recipe.micro_batch_size)
+  const start = await openStart(model, isPreference(recipe.method) ? job : { ...job, start: null })
+  const objective = objectiveFor(recipe, start, rows)
+  const learner = new LanguageLearner(policy, objective, recipe)
+  const release = () => [learner, start, tuning].forEach((owned) => owned[Symbol.dispose]())
+  return { source, policy, tuning, start, objective, learner, [Symbol.dispose]: release }
 }

@@ -1,71 +1,71 @@
 import { join } from 'node:path'
+import { checkpointName, type Plan } from '../../contract/checkpoint'
 import type { CallContext } from '../../contract/protocol'
-import type { Job, TrainUpdate } from '../../contract/workers/trainer'
+import type { TrainJob, TrainUpdate } from '../../contract/workers/trainer'
 import { TokenFile } from '../../datasets/token-file'
 import { writeAtomically } from '../../formats/atomic'
-import { writeAdapter } from '../../models/adapter-file'
-import { steps } from '../loop'
+import { loadCheckpoint, writeCheckpoint } from '../checkpoint'
+import { atStart, Course, type Subject } from '../course'
+import { objectiveFor } from '../objectives/objectives'
 import { openModel } from '../open-model'
-import { learningRate } from '../schedules'
+import { type Row, rowsOf } from '../rows'
 import { score } from '../scoring'
 import { setUp } from './setup'
 
-/** The held-out rows are scored at the ends of epochs, but no more than about this often in one run. */
-const MOST_EVALUATIONS = 20
+function planChanges(before: Plan, now: Plan): string[] {
+  const keys = Object.keys(now) as (keyof Plan)[]
+  return keys.filter((key) => before[key] !== now[key]).map((key) => `${key} ${now[key]} in place of ${before[key]}`)
+}
 
-export async function train(
-  job: Job & { checkpoints: string },
-  { signal, report }: CallContext<TrainUpdate>,
-): Promise<{ status: 'finished' | 'stopped' }> {
-  const { recipe } = job
+export async function train(job: TrainJob, call: CallContext<TrainUpdate>): Promise<{ finished: boolean }> {
+  const { recipe, hashes } = job
+  const { signal, report } = call
   using data = TokenFile.open(job.train)
   using heldOut = job.eval === null ? null : TokenFile.open(job.eval)
   using model = await openModel(job.engine)
-  using training = setUp(model, data, recipe)
-  const { source, learner, stepsInEpoch } = training
+  using training = await setUp(model, rowsOf(data, recipe.method), job)
+  const { source, learner, policy, tuning, start, objective } = training
+
   const { found, kernels, warnings } = model.device
-  report({ event: 'ready', total_steps: source.steps, device: found.kind, kernels: kernels?.name ?? 'portable' })
+  const plan: Plan = {
+    device: found.kind,
+    kernels: kernels?.name ?? 'portable',
+    threads: job.engine.threads,
+    micro_batch_tokens: policy.limits.tokens,
+  }
+  const folderOf = (step: number) => join(job.checkpoints, checkpointName(step))
+  const resumed = job.resume === null ? undefined : await loadCheckpoint(folderOf(job.resume), learner)
+  const changes = resumed ? planChanges(resumed.plan, plan) : []
+  if (changes.length > 0) {
+    warnings.push(`It goes on with ${changes.join(', ')}, so its last digits may differ from an unbroken run's.`)
+  }
+  report({ event: 'ready', total_steps: source.steps, device: plan.device, kernels: plan.kernels })
   for (const message of warnings) report({ event: 'warning', message })
 
-  let [done, saved, scored] = [0, 0, -1]
-
-  async function save(): Promise<void> {
-    if (saved === done) return
-    const adapter = join(job.checkpoints, `step-${done}`, 'adapter.gguf')
-    await writeAtomically(adapter, (temporary) => writeAdapter(temporary, model, learner.lora.read()))
-    report({ event: 'checkpoint', step: (saved = done), adapter })
+  function scorer(file: TokenFile) {
+    const rows = rowsOf(file, recipe.method)
+    const judged = objectiveFor(recipe, start, rows)
+    const onRows = (done: number, total: number) =>
+      report({ event: 'progress', progress: { label: 'Scoring the held-out rows', done, total, unit: 'rows' } })
+    // A loss that is not finite before anything is trained is then laid to the model.
+    const first = recipe.tuning === 'lora' && job.start === null ? start : policy
+    return (step: number) => score(step === 0 ? first : policy, judged, rows, { signal, onRows })
   }
 
-  async function evaluate(signal?: AbortSignal): Promise<void> {
-    if (!heldOut || scored === done) return
-    const onRows = (rows: number, total: number) =>
-      report({ event: 'progress', progress: { label: 'Scoring the held-out rows', done: rows, total, unit: 'rows' } })
-    const result = await score(model, heldOut, { lora: done === 0 ? undefined : learner.lora, signal, onRows })
-    report({ event: 'evaluation', evaluation: { ...result, step: (scored = done) } })
+  async function snapshot(step: number): Promise<void> {
+    const path = join(job.snapshots, `${checkpointName(step)}.gguf`)
+    await writeAtomically(path, (temporary) => tuning.write(temporary))
+    report({ event: 'snapshot', step, trained: { tuning: recipe.tuning, path } })
   }
 
-  const evaluateEvery = stepsInEpoch * Math.ceil(source.steps / stepsInEpoch / MOST_EVALUATIONS)
-  const rate = (step: number) => learningRate(recipe, step, source.steps)
-  let hasSkipped = false
-  try {
-    await evaluate(signal)
-    for await (const step of steps({ source, learner, rate, signal })) {
-      done = step.step
-      report({ event: 'step', step })
-      if (step.loss === null) {
-        const message = `Step ${done} was skipped, because its loss or gradient was not a finite number.`
-        if (!hasSkipped) report({ event: 'warning', message })
-        hasSkipped = true
-        continue
-      }
-      if (done === source.steps || done % (recipe.checkpoint_every ?? Infinity) === 0) await save()
-      if (done % evaluateEvery === 0) await evaluate(signal)
-    }
-  } catch (error) {
-    if (!signal.aborted || error !== signal.reason) throw error
+  const subject: Subject<readonly Row[]> = {
+    recipe,
+    source,
+    learner,
+    hopeless: (firstLoss) => objective.hopeless(firstLoss),
+    score: heldOut ? scorer(heldOut) : undefined,
+    snapshot: recipe.sample_replies > 0 ? snapshot : undefined,
+    save: (standing) => writeCheckpoint(folderOf(standing.step), learner, { standing, plan, hashes }),
   }
-
-  await save()
-  if (done > 0) await evaluate()
-  return { status: done === source.steps ? 'finished' : 'stopped' }
+  return { finished: await new Course(subject, resumed?.standing ?? atStart, call).run() }
 }

@@ -7,13 +7,14 @@ import { useEffect, useRef } from 'react'
 import { datasetsQuery, samplesQuery } from '../../api/queries'
 import { keyed, useStore } from '../../api/store'
 import { Button, Spinner } from '../../components/Button'
+import { formatCount } from '../../components/format'
 import { FailureNotice } from '../../components/Notice'
 import { Empty } from '../../components/Page'
 import { ChatOptions } from './ChatOptions'
 import { Composer } from './Composer'
 import { type Answer, Conversation, type Side } from './conversation'
 
-const conversationOf = keyed(() => new Conversation())
+const conversationOf = keyed((target) => new Conversation(target))
 const names: Record<Side, string> = { tuned: 'Your fine-tune', original: 'Original model' }
 
 /** A prompt worth trying, when the run trained on one of the samples. */
@@ -40,8 +41,8 @@ function Reply({ side, answer, onRetry }: { side: Side; answer: Answer; onRetry?
   )
 }
 
-function Thread({ run }: { run: Run }) {
-  const conversation = conversationOf(run.run)
+function Thread({ run, step }: { run: Run; step: number | undefined }) {
+  const conversation = conversationOf(step === undefined ? run.run : `${run.run}@${step}`)
   const { turns, busy, compare } = useStore(conversation)
   const suggestion = useSuggestion(run)
   const sides: Side[] = compare ? ['tuned', 'original'] : ['tuned']
@@ -71,6 +72,7 @@ function Thread({ run }: { run: Run }) {
           </Switch.Root>
           Compare with the original model
         </label>
+        {step !== undefined && <span className="status">Step {formatCount(step)}</span>}
         <ChatOptions conversation={conversation} />
         <Button
           variant="quiet"
@@ -94,7 +96,11 @@ function Thread({ run }: { run: Run }) {
           <Empty
             icon={MessageSquare}
             title="See what it learnt"
-            text="Ask something like your examples, but not one of them word for word."
+            text={
+              run.recipe.method === 'text'
+                ? 'Type the opening of a text, and it writes on from there.'
+                : 'Ask something like your examples, but not one of them word for word.'
+            }
           >
             {suggestion && (
               <button className="suggestion" onClick={() => send(suggestion)}>
@@ -129,10 +135,10 @@ function Thread({ run }: { run: Run }) {
   )
 }
 
-export function Chat({ run }: { run: Run }) {
-  if (run.checkpoint !== null) return <Thread run={run} />
+export function Chat({ run, step }: { run: Run; step: number | undefined }) {
+  if (run.checkpoint !== null) return <Thread run={run} step={step} />
   const text = isActive(run.status)
-    ? 'You can chat with the model once the run has finished, or once you stop it.'
+    ? 'You can chat with the model once the run has saved a checkpoint. Pausing it saves one.'
     : 'This run ended before it had learnt anything to keep.'
   return <Empty icon={MessageSquare} title="Nothing to chat with" text={text} />
 }

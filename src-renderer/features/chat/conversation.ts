@@ -35,7 +35,8 @@ export function history(turns: Turn[], side: Side, system: string): Message[] {
 export class Conversation extends Store<{ turns: Turn[]; busy: boolean } & ChatSettings> {
   private controller = new AbortController()
 
-  constructor() {
+  /** `target` is a run, or `RUN@STEP`. */
+  constructor(private readonly target: string) {
     super({ turns: [], busy: false, compare: false, system: '', temperature: 0.7 })
   }
 
@@ -66,12 +67,14 @@ export class Conversation extends Store<{ turns: Turn[]; busy: boolean } & ChatS
     for (const side of sides) this.show(side, { text: '', state: 'waiting' })
     for (const side of sides) {
       const { turns, system, temperature } = this.get()
-      const target = side === 'tuned' ? run.run : run.model_id
+      const target = side === 'tuned' ? this.target : run.model_id
       let text = ''
       const onUpdate = (delta: { text: string }) => this.show(side, { text: (text += delta.text), state: 'writing' })
       try {
-        const messages = history(turns, side, system)
-        const reply = await call('chat.reply', { target, messages, temperature }, { signal, onUpdate })
+        // A text run is not taught to converse, so each prompt is an opening for it to go on from.
+        const raw = run.recipe.method === 'text'
+        const messages = raw ? history(turns.slice(-1), side, '') : history(turns, side, system)
+        const reply = await call('chat.reply', { target, messages, temperature, raw }, { signal, onUpdate })
         this.show(side, { text: reply.text, state: reply.stopped ? 'whole' : 'cut' })
       } catch (error) {
         this.show(side, { text, state: 'cut', failure: signal.aborted ? undefined : toFailure(error) })

@@ -1,6 +1,5 @@
 import type { Calls } from '@contract/channels'
 import type { Output } from '@contract/protocol'
-import type { Run } from '@contract/run'
 import { Download, FolderOpen, Package } from 'lucide-react'
 import { useState } from 'react'
 import { call, desktop, serverUrl } from '../../api/connection'
@@ -22,7 +21,7 @@ const exportOf = keyed(() => new Task<Exported>())
 
 /** `out` comes from the save dialog, which has already asked before a file is replaced. */
 function startExport(run: string, out?: string): void {
-  const input = { run, format: 'gguf-lora', out, overwrite: out !== undefined } as const
+  const input = { run, out, overwrite: out !== undefined }
   exportOf(run).start((work) => call('exports.create', input, work))
 }
 
@@ -53,7 +52,8 @@ function Result({ path, bytes, check, command }: Exported) {
   return (
     <>
       <p className="muted">
-        The <Term means={glossary.adapter}>adapter</Term> was saved as {fileName(path)} ({formatBytes(bytes)}).
+        The {command.includes(' --lora ') ? <Term means={glossary.adapter}>adapter</Term> : 'model'} was saved as{' '}
+        {fileName(path)} ({formatBytes(bytes)}).
       </p>
       <CheckReport check={check} />
       <div className="stack tight">
@@ -64,27 +64,36 @@ function Result({ path, bytes, check, command }: Exported) {
   )
 }
 
-/** One click writes the adapter, checks it, and shows the result. Closing the dialog lets the work go on. */
-export function ExportButton({ run }: { run: Run }) {
-  const task = exportOf(run.run)
+interface ExportButtonProps {
+  run: string
+  step: number
+  variant: 'primary' | 'plain'
+  /** For a screen reader, where there are several. */
+  label?: string
+}
+
+/** One click writes a checkpoint, checks it, and shows the result. Closing the dialog lets the work go on. */
+export function ExportButton({ run, step, variant, label }: ExportButtonProps) {
+  const target = `${run}@${step}`
+  const task = exportOf(target)
   const state = useStore(task)
   const [open, setOpen] = useState(false)
   const result = state.status === 'done' ? state.result : undefined
   const begin = () => {
-    if (state.status === 'idle' || state.status === 'failed') startExport(run.run)
+    if (state.status === 'idle' || state.status === 'failed') startExport(target)
     setOpen(true)
   }
 
   return (
     <>
-      <Button variant="primary" icon={Package} onClick={begin}>
+      <Button variant={variant} aria-label={label} icon={Package} onClick={begin}>
         Export
       </Button>
       {open && state.status !== 'idle' && (
         <Dialog
           title={{ working: 'Exporting', done: 'Exported and checked', failed: 'The export failed' }[state.status]}
           onClose={() => setOpen(false)}
-          actions={result && <Actions run={run.run} path={result.path} />}
+          actions={result && <Actions run={target} path={result.path} />}
         >
           {state.status === 'working' && (
             <p className="muted">The file is written, then loaded again and scored, to be sure that it works.</p>

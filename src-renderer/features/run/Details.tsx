@@ -1,10 +1,14 @@
 import type { Run } from '@contract/run'
 import { formatCount } from '../../components/format'
 import { glossary } from '../../components/glossary'
+import { methodWords } from '../../components/methods'
 import { Facts, Section } from '../../components/Page'
 import { Rejections } from '../../components/Rejections'
 import { Term } from '../../components/Tip'
-import { settings } from '../wizard/settings'
+import { settingsFor } from '../wizard/settings'
+
+const shown = (value: unknown) =>
+  typeof value === 'boolean' ? (value ? 'Yes' : 'No') : (value as string | number | undefined)
 
 export function Details({ run }: { run: Run }) {
   const { data, recipe } = run
@@ -31,11 +35,12 @@ export function Details({ run }: { run: Run }) {
             <Facts
               rows={[
                 [<Term means="Its name on the command line.">Id</Term>, <code>{run.run}</code>],
+                ['Method', methodWords[recipe.method].name],
                 ['Model', run.model_name],
-                ['Trained on', run.device],
+                ['Device', run.device],
                 ['Kernels', run.kernels],
                 [<Term means={glossary.token}>Tokens</Term>, formatCount(run.tokens)],
-                ['Saved at step', run.checkpoint],
+                ['Resumed after step', run.resumes.map(formatCount).join(', ') || null],
               ]}
             />
           </div>
@@ -43,7 +48,7 @@ export function Details({ run }: { run: Run }) {
       </div>
       <Section title="Settings">
         <div className="card">
-          <Facts rows={settings.map(({ key, title }) => [title, recipe[key] as string | number | undefined])} />
+          <Facts rows={settingsFor(recipe).map(({ key, title }) => [title, shown(recipe[key])])} />
         </div>
       </Section>
     </div>

@@ -1,4 +1,4 @@
-import type { Run } from '@contract/run'
+import { isResumable, type Run } from '@contract/run'
 import { MessageSquare } from 'lucide-react'
 import type { ComponentProps } from 'react'
 import { links } from '../../api/route'
@@ -6,20 +6,27 @@ import { formatCount, formatLoss } from '../../components/format'
 import { FailureNotice, Notice } from '../../components/Notice'
 import { trend } from './measures'
 
-function verdict({ before, after, checkpoint, status }: Run): ComponentProps<typeof Notice> {
+function verdict({ before, after, checkpoint, status, steps }: Run): ComponentProps<typeof Notice> {
+  if (status === 'paused')
+    return { tone: 'info', title: 'The run is paused.', detail: 'It goes on from where it is whenever you resume it.' }
   if (checkpoint === null) return { tone: 'info', title: 'The run ended before it had learnt anything to keep.' }
-  const kept = status === 'finished' ? '' : `What it learnt up to step ${formatCount(checkpoint)} is kept. `
+  const kept =
+    status === 'finished' && checkpoint === steps
+      ? ''
+      : `What it learnt up to step ${formatCount(checkpoint)} is kept. `
   if (!before || !after) {
     const why = before ? 'It was not scored at the end' : 'No examples were held out to score it on'
     return { tone: 'info', title: 'The model is ready to try.', detail: `${kept}${why}, so judge it by chatting.` }
   }
   const change = `from ${formatLoss(before.loss)} to ${formatLoss(after.loss)}`
+  const picks =
+    after.accuracy === undefined ? '' : `, and it favours the better answer of ${Math.round(100 * after.accuracy)}%`
   switch (trend(before.loss, after.loss)) {
     case 'better':
       return {
         tone: 'success',
         title: 'The model got better at your examples.',
-        detail: `${kept}On those that it never saw, its loss fell ${change}.`,
+        detail: `${kept}On those that it never saw, its loss fell ${change}${picks}.`,
       }
     case 'same':
       return {
@@ -42,12 +49,14 @@ export function Outcome({ run }: { run: Run }) {
     <>
       {run.failure && (
         <FailureNotice failure={run.failure}>
-          <a className="button plain" href={links.wizard}>
-            Start a new run
-          </a>
+          {!isResumable(run) && (
+            <a className="button plain" href={links.wizard}>
+              Start a new run
+            </a>
+          )}
         </FailureNotice>
       )}
-      {(!run.failure || run.checkpoint !== null) && (
+      {(!run.failure || (run.checkpoint !== null && !isResumable(run))) && (
         <Notice {...verdict(run)}>
           {run.checkpoint !== null && (
             <a className="button plain" href={links.run(run.run, 'chat')}>

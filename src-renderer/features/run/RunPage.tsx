@@ -1,8 +1,8 @@
 import './run.css'
 import { toFailure } from '@contract/errors'
-import { isActive, type RunDetail } from '@contract/run'
+import { isActive, isResumable, type RunDetail } from '@contract/run'
 import { useMutation, useQuery } from '@tanstack/react-query'
-import { ChartLine, Square, Trash2 } from 'lucide-react'
+import { ChartLine, Pause, Square, Trash2 } from 'lucide-react'
 import { Tabs } from 'radix-ui'
 import { useState } from 'react'
 import { call } from '../../api/connection'
@@ -13,14 +13,18 @@ import { Confirm } from '../../components/Dialog'
 import { formatMoment } from '../../components/format'
 import { FailureNotice } from '../../components/Notice'
 import { Empty, Loaded, PageHeader } from '../../components/Page'
+import { TaskView } from '../../components/Progress'
 import { Tip } from '../../components/Tip'
 import { Chat } from '../chat/Chat'
 import { ExportButton } from '../export/ExportButton'
+import { ResumeButton, resumeOf } from '../runs/ResumeButton'
 import { Status } from '../runs/Status'
+import { Checkpoints } from './Checkpoints'
 import { Details } from './Details'
+import { ContinueButton, Lineage } from './Stages'
 import { Training } from './Training'
 
-const tabs = { training: 'Training', chat: 'Chat', details: 'Details' }
+const tabs = { training: 'Training', chat: 'Chat', checkpoints: 'Checkpoints', details: 'Details' }
 
 function DeleteButton({ run }: { run: RunDetail }) {
   const [asking, setAsking] = useState(false)
@@ -37,8 +41,27 @@ function DeleteButton({ run }: { run: RunDetail }) {
   )
 }
 
-function RunView({ run, tab }: { run: RunDetail; tab: string }) {
-  const stop = useMutation({ mutationFn: () => call('runs.stop', { run: run.run }) })
+function EndedActions({ run }: { run: RunDetail }) {
+  const isWhole = run.status === 'finished' || run.status === 'stopped'
+  return (
+    <>
+      <DeleteButton run={run} />
+      {isWhole && run.checkpoint !== null && <ContinueButton run={run} />}
+      {isResumable(run) && <ResumeButton run={run} variant={isWhole ? 'plain' : 'primary'} />}
+      {run.checkpoint !== null && (
+        <ExportButton
+          run={run.run}
+          step={run.checkpoint}
+          variant={isWhole || !isResumable(run) ? 'primary' : 'plain'}
+        />
+      )}
+    </>
+  )
+}
+
+function RunView({ run, tab, step }: { run: RunDetail; tab: string; step: number | undefined }) {
+  const end = useMutation({ mutationFn: (how: 'stop' | 'pause') => call(`runs.${how}`, { run: run.run }) })
+  const ending = end.isPending || run.stop_requested
   const lead = (
     <span className="row wrap">
       <Status run={run} />
@@ -49,19 +72,25 @@ function RunView({ run, tab }: { run: RunDetail; tab: string }) {
     <>
       <PageHeader title={run.name} lead={lead}>
         {isActive(run.status) ? (
-          <Tip text="Ends the run and keeps what it has learnt so far.">
-            <Button icon={Square} busy={stop.isPending || run.stop_requested} onClick={() => stop.mutate()}>
-              Stop
-            </Button>
-          </Tip>
-        ) : (
           <>
-            <DeleteButton run={run} />
-            {run.checkpoint !== null && <ExportButton run={run} />}
+            <Tip text="Saves the run and frees the computer, until you resume it.">
+              <Button icon={Pause} disabled={ending} onClick={() => end.mutate('pause')}>
+                Pause
+              </Button>
+            </Tip>
+            <Tip text="Ends the run, and keeps and scores what it has learnt so far.">
+              <Button icon={Square} disabled={ending} onClick={() => end.mutate('stop')}>
+                Stop
+              </Button>
+            </Tip>
           </>
+        ) : (
+          <EndedActions run={run} />
         )}
       </PageHeader>
-      {stop.error && <FailureNotice failure={stop.error} />}
+      <Lineage run={run} />
+      {end.error && <FailureNotice failure={end.error} />}
+      <TaskView task={resumeOf(run.run)} waiting="Checking the checkpoint" />
       <Tabs.Root className="stack run-tabs" value={tab} onValueChange={(next) => navigate(links.run(run.run, next))}>
         <Tabs.List className="tabs" aria-label="Views of this run">
           {Object.entries(tabs).map(([value, label]) => (
@@ -74,7 +103,10 @@ function RunView({ run, tab }: { run: RunDetail; tab: string }) {
           <Training run={run} />
         </Tabs.Content>
         <Tabs.Content value="chat" tabIndex={-1}>
-          <Chat run={run} />
+          <Chat run={run} step={step} />
+        </Tabs.Content>
+        <Tabs.Content value="checkpoints" tabIndex={-1}>
+          <Checkpoints run={run} />
         </Tabs.Content>
         <Tabs.Content value="details" tabIndex={-1}>
           <Details run={run} />
@@ -84,7 +116,7 @@ function RunView({ run, tab }: { run: RunDetail; tab: string }) {
   )
 }
 
-export function RunPage({ id, tab = '' }: { id: string; tab: string | undefined }) {
+export function RunPage({ id, tab = '', step }: { id: string; tab: string | undefined; step: string | undefined }) {
   const query = useQuery(runQuery(id))
   if (query.error && toFailure(query.error).code === 'not_found') {
     return (
@@ -97,7 +129,11 @@ export function RunPage({ id, tab = '' }: { id: string; tab: string | undefined 
   }
   return (
     <div className="page">
-      <Loaded query={query}>{(run) => <RunView run={run} tab={Object.hasOwn(tabs, tab) ? tab : 'training'} />}</Loaded>
+      <Loaded query={query}>
+        {(run) => (
+          <RunView run={run} tab={Object.hasOwn(tabs, tab) ? tab : 'training'} step={Number(step) || undefined} />
+        )}
+      </Loaded>
     </div>
   )
 }

@@ -1,21 +1,16 @@
 import { isActive, type RunDetail } from '@contract/run'
 import { ChartLine } from 'lucide-react'
-import { useMemo } from 'react'
-import { formatCount, formatDuration, formatLoss, formatMegabytes, plural } from '../../components/format'
+import { formatCount, formatDuration, formatMegabytes } from '../../components/format'
 import { glossary } from '../../components/glossary'
-import { type Line, LineChart } from '../../components/LineChart'
 import { Notice } from '../../components/Notice'
 import { Empty, Figure } from '../../components/Page'
 import { Bar, ProgressView } from '../../components/Progress'
 import { Term } from '../../components/Tip'
 import { fractionDone } from '../runs/Status'
-import { lossColumns, pace } from './measures'
+import { Charts } from './Charts'
+import { pace } from './measures'
 import { Outcome } from './Outcome'
-
-const lines: Line[] = [
-  { label: <Term means={glossary.loss}>Training loss</Term>, colour: 'accent' },
-  { label: <Term means={glossary.heldOut}>Held-out loss</Term>, colour: 'ink', dotted: true },
-]
+import { Samples } from './Samples'
 
 function Activity({ run }: { run: RunDetail }) {
   if (run.status === 'queued') {
@@ -72,38 +67,26 @@ function Figures({ run }: { run: RunDetail }) {
 }
 
 export function Training({ run }: { run: RunDetail }) {
-  const { metrics, evaluations } = run
-  const columns = useMemo(() => lossColumns({ metrics, evaluations }), [metrics, evaluations])
   const active = isActive(run.status)
-  const measured = columns[0].length > 0
+  const measured = run.metrics.length + run.evaluations.length > 0
   return (
     <div className="stack snug">
       {active ? <Activity run={run} /> : <Outcome run={run} />}
       {run.warnings.map((warning) => (
         <Notice key={warning} tone="warning" title={warning} />
       ))}
-      {(active || measured) && (
-        <>
-          <Figures run={run} />
-          <div className="card">
-            {measured ? (
-              <LineChart
-                summary={`Loss over ${plural(metrics.length, 'step')}`}
-                lines={lines}
-                data={columns}
-                lastStep={Math.max(1, active ? (run.total_steps ?? 0) : run.steps)}
-                format={formatLoss}
-              />
-            ) : (
-              <Empty
-                icon={ChartLine}
-                title="The chart starts with the first step"
-                text="It shows the loss, which should fall as the model learns."
-              />
-            )}
-          </div>
-        </>
+      {(active || measured) && <Figures run={run} />}
+      {measured && <Charts run={run} />}
+      {active && !measured && (
+        <div className="card">
+          <Empty
+            icon={ChartLine}
+            title="The chart starts with the first step"
+            text="It shows the loss, which should fall as the model learns."
+          />
+        </div>
       )}
+      {run.samples.length > 0 && <Samples samples={run.samples} />}
     </div>
   )
 }

@@ -1,5 +1,5 @@
 /** What the run page works out from a run's steps and held-out scores. */
-import type { RunDetail, Step } from '@contract/run'
+import type { Measures, RunDetail, Step } from '@contract/run'
 
 const sum = (values: number[]) => values.reduce((total, value) => total + value, 0)
 
@@ -14,13 +14,19 @@ export function pace(metrics: Step[], totalSteps: number | null) {
   }
 }
 
-/** The steps, the training loss and the held-out loss, in columns of one length with null where there is no value. */
-export function lossColumns({ metrics, evaluations }: Pick<RunDetail, 'metrics' | 'evaluations'>) {
-  const training = new Map(metrics.map(({ step, loss }) => [step, loss]))
-  const heldOut = new Map(evaluations.map(({ step, loss }) => [step, loss]))
-  const steps = [...new Set([...training.keys(), ...heldOut.keys()])].sort((a, b) => a - b)
-  const column = (losses: Map<number, number | null>) => steps.map((step) => losses.get(step) ?? null)
-  return [steps, column(training), column(heldOut)] satisfies [unknown, unknown, unknown]
+export interface Series {
+  from: 'metrics' | 'evaluations'
+  key: 'loss' | keyof Measures
+}
+
+/** The steps and then each series, in columns of one length with null where there is no value. */
+export function columnsOf(run: Pick<RunDetail, Series['from']>, series: Series[]) {
+  const known = series.map(({ from, key }) => new Map(run[from].map((point) => [point.step, point[key]])))
+  const steps = [...new Set(known.flatMap((values) => [...values.keys()]))].sort((a, b) => a - b)
+  return [steps, ...known.map((values) => steps.map((step) => values.get(step) ?? null))] satisfies [
+    unknown,
+    ...unknown[],
+  ]
 }
 
 /** Whether training helped. A change of under 1% either way is too small to call. */

@@ -5,8 +5,10 @@ import { runsQuery } from '../../api/queries'
 import { links } from '../../api/route'
 import { formatCount, formatLoss, formatMoment } from '../../components/format'
 import { glossary } from '../../components/glossary'
+import { methodWords } from '../../components/methods'
 import { Empty, Loaded, PageHeader } from '../../components/Page'
 import { Term } from '../../components/Tip'
+import { Interruptions } from './Interruptions'
 import { Status } from './Status'
 
 function Row({ run }: { run: Run }) {
@@ -16,7 +18,9 @@ function Row({ run }: { run: Run }) {
       <td>
         <a className="lines" href={links.run(run.run)}>
           <span className="strong clip">{run.name}</span>
-          <span className="muted small clip">{run.model_name}</span>
+          <span className="muted small clip">
+            {methodWords[run.recipe.method].name} · {run.model_name}
+          </span>
         </a>
       </td>
       <td>
@@ -44,6 +48,7 @@ export function RunsPage() {
       <PageHeader title="Runs" lead="Every fine-tune, from the app or the command line.">
         {!!query.data?.length && start}
       </PageHeader>
+      <Interruptions />
       <Loaded query={query}>
         {(runs) =>
           runs.length === 0 ? (

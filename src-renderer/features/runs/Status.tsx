@@ -7,6 +7,7 @@ const words: Record<RunStatus, string> = {
   running: 'Training',
   finished: 'Finished',
   stopped: 'Stopped',
+  paused: 'Paused',
   failed: 'Failed',
   interrupted: 'Interrupted',
 }
@@ -18,5 +19,5 @@ export function fractionDone({ steps, total_steps }: Run): number | null {
 
 export function Status({ run }: { run: Run }) {
   const stopping = isActive(run.status) && run.stop_requested
-  return <span className={`status ${run.status}`}>{stopping ? 'Stopping' : words[run.status]}</span>
+  return <span className={`status ${run.status}`}>{stopping ? 'Saving' : words[run.status]}</span>
 }

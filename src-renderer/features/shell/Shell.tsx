@@ -12,7 +12,7 @@ import { ServerPicker } from './ServerPicker'
 import { Sidebar } from './Sidebar'
 
 export function Shell() {
-  const [name, run, tab] = useStore(route)
+  const [name, run, tab, step] = useStore(route)
   const screen = name === 'runs' || name === 'models' ? name : 'wizard'
   return (
     <div className="shell">
@@ -24,7 +24,7 @@ export function Shell() {
           <ErrorBoundary>
             {screen === 'wizard' && <Wizard />}
             {screen === 'models' && <ModelsPage />}
-            {screen === 'runs' && (run ? <RunPage id={run} tab={tab} /> : <RunsPage />)}
+            {screen === 'runs' && (run ? <RunPage id={run} tab={tab} step={step} /> : <RunsPage />)}
           </ErrorBoundary>
         </main>
       </div>

@@ -1,4 +1,4 @@
-import type { ColumnMap } from '@contract/dataset'
+import type { ColumnField, ColumnMap, DataKind } from '@contract/dataset'
 import { useQuery } from '@tanstack/react-query'
 import { useState } from 'react'
 import { useStore } from '../../api/store'
@@ -9,13 +9,22 @@ import { TaskView } from '../../components/Progress'
 import { columnsQuery, intake, mapping, type Source, takePath } from './intake'
 import { StepFooter } from './StepFooter'
 
-type Field = keyof ColumnMap
+const about: Record<ColumnField, { label: string; help: string }> = {
+  prompt: { label: 'Prompt', help: 'What a person would ask.' },
+  answer: { label: 'Answer', help: 'What the model should say.' },
+  chosen: { label: 'Better answer', help: 'The one that was chosen.' },
+  rejected: { label: 'Worse answer', help: 'The one that was rejected.' },
+  label: { label: 'Rating', help: 'True for a good answer, false for a bad one.' },
+  text: { label: 'Text', help: 'What the model should write like.' },
+  system: { label: 'Instructions', help: 'A system prompt. Optional.' },
+}
 
-const fields: { field: Field; label: string; help: string }[] = [
-  { field: 'prompt', label: 'Prompt', help: 'What a person would ask.' },
-  { field: 'answer', label: 'Answer', help: 'What the model should say.' },
-  { field: 'system', label: 'Instructions', help: 'A system prompt. Optional.' },
-]
+const kinds: Record<DataKind, { holds: string; fields: ColumnField[] }> = {
+  chat: { holds: 'A prompt and its answer', fields: ['prompt', 'answer', 'system'] },
+  pairs: { holds: 'A better and a worse answer', fields: ['prompt', 'chosen', 'rejected', 'system'] },
+  labelled: { holds: 'An answer rated good or bad', fields: ['prompt', 'answer', 'label', 'system'] },
+  text: { holds: 'Plain text', fields: ['text'] },
+}
 
 function cancel(): void {
   intake.reset()
@@ -25,13 +34,18 @@ function cancel(): void {
 export function ColumnChooser({ source }: { source: Source }) {
   const columns = useQuery(columnsQuery(source.path))
   const reading = useStore(intake)
-  const [map, setMap] = useState<ColumnMap>(source.map ?? {})
+  const [kind, setKind] = useState(source.kind ?? 'chat')
+  const [picked, setMap] = useState<ColumnMap>(source.map ?? {})
+  const { fields } = kinds[kind]
+  const map: ColumnMap = Object.fromEntries(
+    fields.filter((field) => picked[field]).map((field) => [field, picked[field]]),
+  )
   const chosen = Object.values(map)
   const repeated = new Set(chosen).size < chosen.length
 
   // Columns are chosen by number, because two can share a name.
-  const choose = (field: Field, number: number) => {
-    const others = Object.fromEntries(Object.entries(map).filter(([key]) => key !== field))
+  const choose = (field: ColumnField, number: number) => {
+    const others = Object.fromEntries(Object.entries(picked).filter(([key]) => key !== field))
     setMap(number ? { ...others, [field]: number } : others)
   }
 
@@ -51,10 +65,27 @@ export function ColumnChooser({ source }: { source: Source }) {
         {(found) => (
           <>
             <div className="column-fields">
-              {fields.map(({ field, label, help }) => (
+              <div className="stack tighter whole-row">
+                <label className="strong" htmlFor="row-kind">
+                  Each row holds
+                </label>
+                <select
+                  id="row-kind"
+                  className="input compact"
+                  value={kind}
+                  onChange={({ target }) => setKind(target.value as DataKind)}
+                >
+                  {Object.entries(kinds).map(([value, { holds }]) => (
+                    <option key={value} value={value}>
+                      {holds}
+                    </option>
+                  ))}
+                </select>
+              </div>
+              {fields.map((field) => (
                 <div key={field} className="stack tighter">
                   <label className="strong" htmlFor={`column-${field}`}>
-                    {label}
+                    {about[field].label}
                   </label>
                   <select
                     id={`column-${field}`}
@@ -73,7 +104,7 @@ export function ColumnChooser({ source }: { source: Source }) {
                       </option>
                     ))}
                   </select>
-                  <span className="muted small">{help}</span>
+                  <span className="muted small">{about[field].help}</span>
                 </div>
               ))}
             </div>
@@ -101,7 +132,7 @@ export function ColumnChooser({ source }: { source: Source }) {
         <Button
           variant="primary"
           busy={reading.status === 'working'}
-          disabled={!map.prompt || !map.answer || repeated}
+          disabled={fields.some((field) => field !== 'system' && !map[field]) || repeated}
           onClick={() => takePath({ ...source, map })}
         >
           Use these columns

@@ -1,4 +1,5 @@
 import type { Dataset } from '@contract/dataset'
+import { methodFor } from '@contract/methods'
 import { useQuery } from '@tanstack/react-query'
 import { ChevronRight, FileText, Server, Sparkles, Upload } from 'lucide-react'
 import { useRef } from 'react'
@@ -7,6 +8,7 @@ import { choosePath, fileName } from '../../api/files'
 import { samplesQuery } from '../../api/queries'
 import { Button } from '../../components/Button'
 import { formatMoment, plural } from '../../components/format'
+import { methodWords } from '../../components/methods'
 import { Empty, Section } from '../../components/Page'
 import { chooseDataset, takeFiles, takePath } from './intake'
 
@@ -30,7 +32,7 @@ export function DataSources({ datasets }: { datasets: Dataset[] }) {
         <Empty
           icon={Upload}
           title="Drop a file here"
-          text="CSV, JSON or JSON Lines, with a prompt and its answer, or a whole conversation, in each row."
+          text="CSV, JSON, JSON Lines or text. Whetstone tells from its columns how to train on it."
         >
           <Button variant="primary" onClick={() => (desktop ? void browse() : input.current!.click())}>
             Choose a file…
@@ -80,7 +82,8 @@ export function DataSources({ datasets }: { datasets: Dataset[] }) {
                 <FileText className="muted" />
                 <span className="grow clip strong">{dataset.name}</span>
                 <span className="muted">
-                  {plural(dataset.usable, 'example')} · {formatMoment(dataset.created_at)}
+                  {plural(dataset.usable, methodWords[methodFor[dataset.kind]].row)} ·{' '}
+                  {formatMoment(dataset.created_at)}
                 </span>
                 <ChevronRight className="muted" />
               </button>

@@ -1,16 +1,28 @@
 import type { Dataset } from '@contract/dataset'
+import { methodFor } from '@contract/methods'
+import type { Run } from '@contract/run'
 import { useStore } from '../../api/store'
 import { Button } from '../../components/Button'
+import { methodWords } from '../../components/methods'
 import { PageHeader } from '../../components/Page'
 import { TaskView } from '../../components/Progress'
 import { ColumnChooser } from './ColumnChooser'
 import { DataPreview } from './DataPreview'
 import { DataSources } from './DataSources'
 import { updateDraft } from './draft'
+import { EarlierStage } from './EarlierStage'
 import { intake, mapping } from './intake'
 import { StepFooter } from './StepFooter'
 
-export function DataStep({ dataset, datasets }: { dataset: Dataset | undefined; datasets: Dataset[] }) {
+export function DataStep({
+  dataset,
+  datasets,
+  earlier,
+}: {
+  dataset: Dataset | undefined
+  datasets: Dataset[]
+  earlier: Run | undefined
+}) {
   const unmapped = useStore(mapping)
   const working = useStore(intake).status === 'working'
   if (unmapped) return <ColumnChooser key={unmapped.path} source={unmapped} />
@@ -18,15 +30,31 @@ export function DataStep({ dataset, datasets }: { dataset: Dataset | undefined; 
   return (
     <>
       {dataset ? (
-        <PageHeader title="Check your examples" lead="The model will learn to give these answers to these prompts." />
+        <PageHeader
+          title="Check your examples"
+          lead={`The model will learn to ${methodWords[methodFor[dataset.kind]].learns}.`}
+        />
       ) : (
-        <PageHeader title="What should the model learn?" lead="Give it examples of prompts and the answers you want." />
+        <PageHeader
+          title="What should the model learn?"
+          lead="Give it the answers you want, pairs of better and worse answers, or plain text."
+        />
+      )}
+      {earlier && !dataset && (
+        <EarlierStage
+          run={earlier}
+          advice="For preferences, give each row a prompt, a chosen answer and a rejected one."
+        />
       )}
       <TaskView task={intake} waiting="Reading the file" />
       {!working && (dataset ? <DataPreview dataset={dataset} /> : <DataSources datasets={datasets} />)}
       {dataset && (
         <StepFooter>
-          <Button variant="primary" disabled={working} onClick={() => updateDraft({ step: 'model' })}>
+          <Button
+            variant="primary"
+            disabled={working}
+            onClick={() => updateDraft({ step: earlier ? 'settings' : 'model' })}
+          >
             Continue
           </Button>
         </StepFooter>

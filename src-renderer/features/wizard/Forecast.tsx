@@ -1,5 +1,5 @@
 import type { Estimate } from '@contract/run'
-import { useQuery } from '@tanstack/react-query'
+import { keepPreviousData, useQuery } from '@tanstack/react-query'
 import { call } from '../../api/connection'
 import { diagnosisQuery } from '../../api/queries'
 import { Spinner } from '../../components/Button'
@@ -12,9 +12,9 @@ import { Term } from '../../components/Tip'
 /** Milliseconds. An estimate loads the model, so it waits until the typing has paused. */
 const pause = 600
 
-/** What the run will cost. `recipe` is null while there is nothing valid to estimate. */
-export function Forecast({ recipe, examples }: { recipe: Record<string, unknown> | null; examples: number }) {
-  const estimate = useQuery({
+/** `recipe` is null while there is nothing valid to estimate. `steps` is the latest known, which lasts through typing. */
+export function useEstimate(recipe: Record<string, unknown> | null) {
+  const { data, error, isFetching, isPlaceholderData } = useQuery({
     queryKey: ['estimate', recipe],
     queryFn: async ({ signal }) => {
       await new Promise((resolve) => setTimeout(resolve, pause))
@@ -22,7 +22,13 @@ export function Forecast({ recipe, examples }: { recipe: Record<string, unknown>
     },
     enabled: recipe !== null,
     staleTime: Infinity,
+    placeholderData: keepPreviousData,
   })
+  return { data: isPlaceholderData ? undefined : data, steps: data?.steps, error, isFetching }
+}
+
+/** What the run will cost. */
+export function Forecast({ estimate, method }: { estimate: ReturnType<typeof useEstimate>; method: string }) {
   const diagnosis = useQuery(diagnosisQuery).data
   const memory = diagnosis?.memory.total_mb
   const show = (format: (known: Estimate) => string) =>
@@ -31,7 +37,7 @@ export function Forecast({ recipe, examples }: { recipe: Record<string, unknown>
   return (
     <div className="stack snug">
       <dl className="figure-row" aria-label="Estimate" aria-busy={estimate.isFetching}>
-        <Figure label="Examples" value={formatCount(examples)} />
+        <Figure label="Method" value={method} />
         <Figure label={<Term means={glossary.step}>Steps</Term>} value={show(({ steps }) => formatCount(steps))} />
         <Figure label="Estimated time" value={show((known) => formatDuration(known.estimated_seconds))} />
         <Figure label="Estimated memory" value={show((known) => formatMegabytes(known.estimated_mb))} />

@@ -1,22 +1,33 @@
 import type { Model } from '@contract/model'
+import type { Run } from '@contract/run'
 import { Button } from '../../components/Button'
 import { PageHeader, Section } from '../../components/Page'
 import { AddingView, ModelSources } from '../models/ModelSources'
 import { ModelSummary } from '../models/ModelSummary'
 import { updateDraft } from './draft'
+import { EarlierStage } from './EarlierStage'
 import { StepFooter } from './StepFooter'
 
 const choose = ({ id }: Model) => updateDraft({ model: id })
 
-export function ModelStep({ model, models }: { model: Model | undefined; models: Model[] }) {
+export function ModelStep({
+  model,
+  models,
+  earlier,
+}: {
+  model: Model | undefined
+  models: Model[]
+  earlier: Run | undefined
+}) {
   return (
     <>
       <PageHeader
         title="Which model should learn it?"
         lead="A small model trains faster, and a large one answers better. Its file is never changed."
       />
+      {earlier && <EarlierStage run={earlier} advice={`Its model is ${earlier.model_name}.`} />}
       <AddingView />
-      {models.length > 0 && (
+      {!earlier && models.length > 0 && (
         <Section title="Your models">
           <div className="list" role="radiogroup" aria-label="Your models">
             {models.map((each) => (
@@ -28,9 +39,9 @@ export function ModelStep({ model, models }: { model: Model | undefined; models:
           </div>
         </Section>
       )}
-      <ModelSources models={models} onAdded={choose} />
+      {!earlier && <ModelSources models={models} onAdded={choose} />}
       <StepFooter back="data">
-        <Button variant="primary" disabled={!model} onClick={() => updateDraft({ step: 'settings' })}>
+        <Button variant="primary" disabled={!model && !earlier} onClick={() => updateDraft({ step: 'settings' })}>
           Continue
         </Button>
       </StepFooter>

@@ -1,4 +1,5 @@
 import { FolderOpen } from 'lucide-react'
+import { Switch } from 'radix-ui'
 import { choosePath } from '../../api/files'
 import { IconButton } from '../../components/Button'
 import { Prose } from '../../components/Notice'
@@ -35,7 +36,17 @@ export function SettingRow({ setting, typed, error, onChange }: SettingRowProps)
         </span>
       </div>
       <div className="control row">
-        {kind === 'choice' ? (
+        {kind === 'switch' ? (
+          <Switch.Root
+            id={control.id}
+            className="switch"
+            aria-describedby={control['aria-describedby']}
+            checked={control.value === 'true'}
+            onCheckedChange={(on) => onChange(String(on))}
+          >
+            <Switch.Thumb />
+          </Switch.Root>
+        ) : kind === 'choice' ? (
           <select {...control}>
             {choices.map((choice) => (
               <option key={choice}>{choice}</option>

@@ -1,5 +1,8 @@
 import type { Dataset } from '@contract/dataset'
+import { methodFor } from '@contract/methods'
 import type { Model } from '@contract/model'
+import { parseRecipe } from '@contract/recipe'
+import type { Run } from '@contract/run'
 import { useMutation } from '@tanstack/react-query'
 import { RotateCcw } from 'lucide-react'
 import { call } from '../../api/connection'
@@ -8,20 +11,36 @@ import { useStore } from '../../api/store'
 import { Button } from '../../components/Button'
 import { Fold } from '../../components/Fold'
 import { plural } from '../../components/format'
+import { methodWords } from '../../components/methods'
 import { FailureNotice } from '../../components/Notice'
 import { PageHeader } from '../../components/Page'
 import { draft, updateDraft } from './draft'
-import { Forecast } from './Forecast'
+import { Forecast, useEstimate } from './Forecast'
+import { ScheduleChart } from './ScheduleChart'
 import { SettingRow } from './SettingRow'
-import { readSettings, type Setting, settings } from './settings'
+import { foldOf, folds, readSettings, type Setting } from './settings'
 import { StepFooter } from './StepFooter'
 
-export function SettingsStep({ dataset, model }: { dataset: Dataset; model: Model }) {
-  const typed = useStore(draft).settings
-  const { values, errors } = readSettings(typed)
+/** An adapter goes on as it is. After full tuning, the next stage is free to be either kind. */
+function startingFrom(start: Model | Run): Record<string, unknown> {
+  if (!('run' in start)) return { model: start.id }
+  const { tuning, rank, alpha } = start.recipe
+  return {
+    from: start.run,
+    model: start.model_id,
+    init: 'pretrained',
+    ...(tuning === 'lora' && { tuning, rank, alpha }),
+  }
+}
+
+export function SettingsStep({ dataset, start }: { dataset: Dataset; start: Model | Run }) {
+  const method = methodFor[dataset.kind]
+  const inherited = 'run' in start && { tuning: start.recipe.tuning }
+  const typed: Record<string, string> = useStore(draft).settings
+  const decided = { method, data: dataset.path, map: dataset.map, ...startingFrom(start) }
+  const { settings, recipe, errors } = readSettings({ ...inherited, ...typed }, decided)
   const valid = Object.keys(errors).length === 0
-  const recipe = { ...values, model: model.id, data: dataset.path, map: dataset.map }
-  const start = useMutation({
+  const training = useMutation({
     mutationFn: () => call('runs.start', { recipe }),
     onSuccess({ run }) {
       navigate(links.run(run))
@@ -29,14 +48,14 @@ export function SettingsStep({ dataset, model }: { dataset: Dataset; model: Mode
       updateDraft({ step: 'data' })
     },
   })
+  const estimate = useEstimate(valid && !training.isPending ? recipe : null)
 
   const changed = settings.filter(({ key, initial }) => typed[key] && typed[key] !== initial)
-  const expertChanges = changed.filter(({ expert }) => expert).length
   const row = (setting: Setting) => (
     <SettingRow
       key={setting.key}
       setting={setting}
-      typed={typed[setting.key]}
+      typed={{ ...inherited, ...typed }[setting.key as string]}
       error={errors[setting.key]}
       onChange={(text) => updateDraft({ settings: { ...draft.get().settings, [setting.key]: text } })}
     />
@@ -48,22 +67,35 @@ export function SettingsStep({ dataset, model }: { dataset: Dataset; model: Mode
         title="Ready to train"
         lead={
           <>
-            <span className="named">{model.name}</span> will learn from <span className="named">{dataset.name}</span>.
-            The defaults suit most data.
+            {'run' in start && 'The run '}
+            <span className="named">{start.name}</span> will {'run' in start ? 'go on to learn' : 'learn'} from{' '}
+            <span className="named">{dataset.name}</span>. The defaults suit most data.
           </>
         }
       />
-      {start.error && <FailureNotice failure={start.error} />}
-      <Forecast recipe={valid && !start.isPending ? recipe : null} examples={dataset.usable} />
+      {training.error && <FailureNotice failure={training.error} />}
+      <Forecast estimate={estimate} method={methodWords[method].name} />
       <div className="stack snug">
-        <div className="list">{settings.filter(({ expert }) => !expert).map(row)}</div>
-        <Fold
-          title="Expert settings"
-          note={expertChanges ? plural(expertChanges, 'change') : undefined}
-          open={settings.some(({ key, expert }) => expert && errors[key])}
-        >
-          <div className="expert">{settings.filter(({ expert }) => expert).map(row)}</div>
-        </Fold>
+        <div className="list">{settings.filter(({ key }) => !foldOf(key)).map(row)}</div>
+        {folds.map((fold) => {
+          const inside = settings.filter(({ key }) => foldOf(key) === fold)
+          const changes = changed.filter((setting) => inside.includes(setting)).length
+          return (
+            <Fold
+              key={fold.title}
+              title={fold.title}
+              note={changes ? plural(changes, 'change') : undefined}
+              open={inside.some(({ key }) => errors[key])}
+            >
+              <div className="expert">
+                {fold.keys?.includes('schedule') && valid && (
+                  <ScheduleChart schedule={parseRecipe(recipe)} steps={estimate.steps ?? 100} />
+                )}
+                {inside.map(row)}
+              </div>
+            </Fold>
+          )
+        })}
       </div>
       <StepFooter back="model">
         {changed.length > 0 && (
@@ -71,7 +103,7 @@ export function SettingsStep({ dataset, model }: { dataset: Dataset; model: Mode
             Reset to defaults
           </Button>
         )}
-        <Button variant="primary" disabled={!valid} busy={start.isPending} onClick={() => start.mutate()}>
+        <Button variant="primary" disabled={!valid} busy={training.isPending} onClick={() => training.mutate()}>
           Start training
         </Button>
       </StepFooter>

@@ -1,11 +1,13 @@
 import './wizard.css'
 import type { Dataset } from '@contract/dataset'
 import type { Model } from '@contract/model'
+import type { Run } from '@contract/run'
 import { useQuery } from '@tanstack/react-query'
 import { Check } from 'lucide-react'
-import { datasetsQuery, modelsQuery } from '../../api/queries'
+import { datasetsQuery, modelsQuery, runsQuery } from '../../api/queries'
 import { useStore } from '../../api/store'
 import { Loaded } from '../../components/Page'
+import { Interruptions } from '../runs/Interruptions'
 import { DataStep } from './DataStep'
 import { draft, steps, updateDraft, type WizardStep } from './draft'
 import { ModelStep } from './ModelStep'
@@ -13,11 +15,13 @@ import { SettingsStep } from './SettingsStep'
 
 const labels: Record<WizardStep, string> = { data: 'Examples', model: 'Model', settings: 'Settings' }
 
-function Steps({ datasets, models }: { datasets: Dataset[]; models: Model[] }) {
+function Steps({ datasets, models, runs }: { datasets: Dataset[]; models: Model[]; runs: Run[] }) {
   const answers = useStore(draft)
   const dataset = datasets.find(({ id }) => id === answers.dataset)
   const model = models.find(({ id }) => id === answers.model)
-  const answered = { data: !!dataset, model: !!model, settings: false }
+  const earlier = runs.find(({ run }) => run === answers.from)
+  const start = earlier ?? model
+  const answered = { data: !!dataset, model: !!start, settings: false }
   // The settings need both earlier answers. A model can be chosen first, so that it downloads meanwhile.
   const firstOpen = steps.find((step) => !answered[step])!
   const current = answers.step === 'settings' ? firstOpen : answers.step
@@ -42,9 +46,9 @@ function Steps({ datasets, models }: { datasets: Dataset[]; models: Model[] }) {
           ))}
         </ol>
       </nav>
-      {current === 'data' && <DataStep dataset={dataset} datasets={datasets} />}
-      {current === 'model' && <ModelStep model={model} models={models} />}
-      {current === 'settings' && <SettingsStep dataset={dataset!} model={model!} />}
+      {current === 'data' && <DataStep dataset={dataset} datasets={datasets} earlier={earlier} />}
+      {current === 'model' && <ModelStep model={model} models={models} earlier={earlier} />}
+      {current === 'settings' && <SettingsStep dataset={dataset!} start={start!} />}
     </>
   )
 }
@@ -52,10 +56,16 @@ function Steps({ datasets, models }: { datasets: Dataset[]; models: Model[] }) {
 export function Wizard() {
   const datasets = useQuery(datasetsQuery)
   const models = useQuery(modelsQuery)
+  const runs = useQuery(runsQuery)
   return (
     <div className="page wizard">
+      <Interruptions />
       <Loaded query={datasets}>
-        {(known) => <Loaded query={models}>{(added) => <Steps datasets={known} models={added} />}</Loaded>}
+        {(known) => (
+          <Loaded query={models}>
+            {(added) => <Loaded query={runs}>{(past) => <Steps datasets={known} models={added} runs={past} />}</Loaded>}
+          </Loaded>
+        )}
       </Loaded>
     </div>
   )

@@ -11,6 +11,8 @@ const Draft = z.object({
   /** The ids of a dataset and of a model. Either may have been removed since. */
   dataset: z.string().nullable(),
   model: z.string().nullable(),
+  /** The run to go on from, which takes the place of the model. */
+  from: z.string().nullable().default(null),
   /** Recipe fields that the person changed, as they were typed. */
   settings: z.record(z.string(), z.string()),
 })
@@ -22,7 +24,7 @@ function load(): Draft {
   try {
     return Draft.parse(JSON.parse(localStorage.getItem(key) ?? ''))
   } catch {
-    return { version: 1, step: 'data', dataset: null, model: null, settings: {} }
+    return { version: 1, step: 'data', dataset: null, model: null, from: null, settings: {} }
   }
 }
 

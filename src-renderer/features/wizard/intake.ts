@@ -1,5 +1,5 @@
 /** Takes a file in, however it was chosen: reads it, keeps a copy, and puts it in the draft. */
-import type { ColumnMap, Dataset } from '@contract/dataset'
+import type { ColumnMap, DataKind, Dataset } from '@contract/dataset'
 import { WhetstoneError } from '@contract/errors'
 import { queryOptions } from '@tanstack/react-query'
 import { call, desktop } from '../../api/connection'
@@ -14,6 +14,8 @@ export interface Source {
   name: string
   path: string
   map?: ColumnMap
+  /** What it was last read as. */
+  kind?: DataKind
 }
 
 export const intake = new Task<Dataset>()

@@ -1,22 +1,49 @@
 /** The wizard's settings, drawn from the recipe's schema, so that a new field appears here with no more work. */
-import { Recipe } from '@contract/recipe'
+import { overruledBy, Recipe, specialDefaultsFor } from '@contract/recipe'
 import { z } from 'zod'
 
+type Key = keyof Recipe
+type Fields = Record<string, unknown>
+
 export interface Setting {
-  key: keyof Recipe
+  key: Key
   title: string
   description: string
-  kind: 'number' | 'choice' | 'file'
+  kind: 'number' | 'choice' | 'switch' | 'file'
   choices: string[]
   /** The default as text. Empty when the field has none. */
   initial: string
   /** The values that it takes, such as "a whole number from 1 to 512". */
   accepts: string
-  expert: boolean
 }
 
-const basic = ['epochs', 'learning_rate', 'eval_fraction']
-const answeredEarlier = ['model', 'quant', 'data', 'map']
+const answeredEarlier: Key[] = ['method', 'from', 'model', 'quant', 'data', 'map']
+
+export const basic: Key[] = ['epochs', 'learning_rate', 'eval_fraction', 'sample_replies']
+/** The folds of the settings step. The last takes every field that the others do not name. */
+export const folds: { title: string; keys?: Key[] }[] = [
+  {
+    title: 'Learning-rate schedule',
+    keys: ['schedule', 'warmup_steps', 'schedule_floor', 'cycle_steps', 'cycle_growth'],
+  },
+  {
+    title: 'Scoring and checkpoints',
+    keys: [
+      'eval_data',
+      'eval_every',
+      'patience',
+      'keep_best',
+      'checkpoint_every',
+      'checkpoint_minutes',
+      'keep_checkpoints',
+    ],
+  },
+  { title: 'Expert settings' },
+]
+
+export function foldOf(key: Key): (typeof folds)[number] | undefined {
+  return basic.includes(key) ? undefined : folds.find(({ keys }) => keys?.includes(key) ?? true)
+}
 
 type Field = z.core.JSONSchema.JSONSchema
 const fields = z.toJSONSchema(Recipe, { io: 'input' }).properties as Record<string, Field>
@@ -28,34 +55,56 @@ function accepts({ type, minimum, exclusiveMinimum, maximum = Infinity }: Field)
   return bounded ? `${noun} from ${minimum} to ${maximum}` : `${noun}, ${minimum} or more`
 }
 
+function kindOf({ enum: choices, type }: Field): Setting['kind'] {
+  if (choices) return 'choice'
+  return type === 'string' ? 'file' : type === 'boolean' ? 'switch' : 'number'
+}
+
 /** The schema's help names other fields by their keys, and on screen they go by their titles. */
 const withTitles = (help: string) =>
   help.replace(/`(\w+)`/g, (quoted, key: string) => fields[key]?.title?.toLowerCase() ?? quoted)
 
-export const settings: Setting[] = Object.entries(fields)
-  .filter(([key, field]) => !answeredEarlier.includes(key) && field.enum?.length !== 1)
+const all: Setting[] = Object.entries(fields)
+  .filter(([key]) => !answeredEarlier.includes(key as Key))
   .map(([key, field]) => ({
-    key: key as keyof Recipe,
+    key: key as Key,
     title: field.title ?? key,
     description: withTitles(field.description ?? ''),
-    kind: field.enum ? 'choice' : field.type === 'string' ? 'file' : 'number',
+    kind: kindOf(field),
     choices: (field.enum ?? []).map(String),
-    initial: String((field.default as string | number | undefined) ?? ''),
+    initial: String((field.default as string | number | boolean | undefined) ?? ''),
     accepts: accepts(field),
-    expert: !basic.includes(key),
   }))
 
-/** Turns what was typed into recipe fields, and says what is wrong with the rest. A blank takes the default. */
-export function readSettings(typed: Record<string, string>) {
-  const values: Record<string, unknown> = {}
+/** The settings that have an effect beside these fields, with the defaults that suit them. */
+export function settingsFor(recipe: Fields): Setting[] {
+  const defaults = specialDefaultsFor(recipe) as Record<string, number | undefined>
+  return all
+    .filter(({ key }) => !overruledBy(key, recipe))
+    .map((setting) => ({ ...setting, initial: String(defaults[setting.key] ?? setting.initial) }))
+}
+
+const valueOf = ({ kind }: Setting, text: string) =>
+  kind === 'number' ? Number(text) : kind === 'switch' ? text === 'true' : text
+
+/**
+ * Turns what was typed into recipe fields, and says what is wrong with the rest. A blank takes the default. `decided`
+ * are the fields that earlier steps answered, which are not asked again.
+ */
+export function readSettings(typed: Record<string, string>, decided: Fields) {
+  const choices = Object.fromEntries(
+    all.filter(({ key, kind }) => kind === 'choice' && typed[key]).map(({ key }) => [key, typed[key]]),
+  )
+  const settings = settingsFor({ ...choices, ...decided }).filter(({ key }) => !(key in decided))
+  const values: Fields = {}
   const errors: Record<string, string> = {}
-  for (const { key, kind, accepts } of settings) {
+  for (const setting of settings) {
+    const { key, kind, accepts } = setting
     const text = typed[key]?.trim()
     if (!text) continue
-    const value = kind === 'number' ? Number(text) : text
-    if (Recipe.shape[key].safeParse(value).success) values[key] = value
+    if (Recipe.shape[key].safeParse(valueOf(setting, text)).success) values[key] = valueOf(setting, text)
     else if (kind !== 'number') errors[key] = 'Choose another.'
     else errors[key] = `Enter ${accepts}${text.includes(',') ? ', with no comma' : ''}.`
   }
-  return { values, errors }
+  return { settings, recipe: { ...values, ...decided }, errors }
 }

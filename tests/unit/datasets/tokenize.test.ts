@@ -3,6 +3,7 @@ import { dirname } from 'node:path'
 import fc from 'fast-check'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { ChatFormat } from '../../../src-main/datasets/chat-format'
+import { Encoder } from '../../../src-main/datasets/encoder'
 import { chooseHeldOut } from '../../../src-main/datasets/held-out'
 import { TokenFile } from '../../../src-main/datasets/token-file'
 import { tokenize, type TokenizeJob } from '../../../src-main/datasets/tokenize'
@@ -20,7 +21,16 @@ let jobs = 0
 function jobFor(name: string, content: string, changes: Partial<TokenizeJob> = {}): TokenizeJob {
   const outputs = { trainOut: file(`${++jobs}/train`), evalOut: file(`${jobs}/eval`) }
   const data = { path: file(name, content) }
-  return { format: new ChatFormat(vocabulary), data, evalFraction: 0, maxLength: 2048, seed: 0, ...outputs, ...changes }
+  return {
+    encoder: new Encoder(vocabulary),
+    method: 'sft',
+    data,
+    evalFraction: 0,
+    maxLength: 2048,
+    seed: 0,
+    ...outputs,
+    ...changes,
+  }
 }
 
 function examplesIn(path: string): string[] {
@@ -38,8 +48,9 @@ test('the same rows give the same tokens from CSV, JSON and JSON Lines', async (
     jobFor('rows.jsonl', jsonLines(rows)),
   ]
   for (const job of all) await tokenize(job)
-  const prompt = all[0]!.format.prompt({ messages: [{ role: 'user', content: 'Code?' }] })
-  const expected = [...prompt, ...vocabulary.tokenize('00000', true), all[0]!.format.endOfTurn].join()
+  const format = new ChatFormat(vocabulary)
+  const prompt = format.prompt({ messages: [{ role: 'user', content: 'Code?' }] })
+  const expected = [...prompt, ...vocabulary.tokenize('00000', true), format.endOfTurn].join()
   expect(all.map(({ trainOut }) => examplesIn(trainOut))).toEqual([[expected], [expected], [expected]])
 })
 

@@ -2,11 +2,12 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { gguf as readWithHubLibrary } from '@huggingface/gguf'
 import { afterAll, expect, test, vi } from 'vitest'
+import { parseRecipe } from '../../../src-main/contract/recipe'
 import { writeTokenFile } from '../../../src-main/datasets/token-file'
 import type { Adapter } from '../../../src-main/models/adapter'
 import * as adapterFile from '../../../src-main/models/adapter-file'
 import { LanguageModel } from '../../../src-main/models/language-model'
-import { exportAdapter } from '../../../src-main/training/jobs/export'
+import { exportTrained } from '../../../src-main/training/jobs/export'
 import { temporaryFolder } from '../../support/app'
 import { portablePath, randomAdapter, randomExamples } from '../../support/engine'
 import { alterGguf, failureOf } from '../../support/model-files'
@@ -24,7 +25,11 @@ await writeTokenFile(tokens, randomExamples(4, 352))
 
 async function exportTo(out: string) {
   const engine = { model: await tinyModel(), device: 'cpu', kernels: 'portable', threads: 1 } as const
-  return exportAdapter({ engine, adapter: trained, tokens, out }, { signal: new AbortController().signal, report() {} })
+  const stage = { engine, recipe: parseRecipe({ model: 'model', data: 'data' }), start: null }
+  return exportTrained(
+    { ...stage, trained: { tuning: 'lora', path: trained }, tokens, out },
+    { signal: new AbortController().signal, report() {} },
+  )
 }
 
 test('an export holds every trained tensor, under the keys and names that llama.cpp reads', async () => {

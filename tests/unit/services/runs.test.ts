@@ -2,35 +2,17 @@ import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'no
 import { join } from 'node:path'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import type { AppEvent } from '../../../src-main/contract/channels'
-import { isActive, type RunDetail } from '../../../src-main/contract/run'
-import { type App, openApp } from '../../../src-main/services/app'
+import type { RunDetail } from '../../../src-main/contract/run'
+import { openApp } from '../../../src-main/services/app'
 import { quote } from '../../../src-main/services/exports'
-import { runFiles } from '../../../src-main/services/runs/files'
-import { openTestApp } from '../../support/app'
 import { eventually } from '../../support/cli'
-import { endless, tinyRecipe, writeSums } from '../../support/recipes'
+import { endless, writeSums } from '../../support/recipes'
+import { openRuns } from '../../support/runs'
 
-const app = openTestApp()
+const { app, recipe, start, show, until, ended, filesOf } = await openRuns()
 /** A second host on the same home. */
 const other = openApp({ home: app.home.root })
-let recipe: Awaited<ReturnType<typeof tinyRecipe>>
-
-beforeAll(async () => void (recipe = await tinyRecipe(app.folder)))
-afterAll(async () => {
-  await other.close()
-  await app.close()
-})
-
-const start = async (host: App, changes = {}) =>
-  (await host.call('runs.start', { recipe: { ...recipe, ...changes } })).run
-const show = (run: string) => app.call('runs.show', { run })
-const until = (run: string, holds: (run: RunDetail) => boolean) =>
-  eventually(async () => {
-    const detail = await show(run)
-    expect(holds(detail), JSON.stringify(detail.failure ?? detail.status)).toBe(true)
-    return detail
-  })
-const ended = (run: string) => until(run, ({ status }) => !isActive(status))
+afterAll(() => other.close())
 
 describe('a finished run', () => {
   const heard: AppEvent[] = []
@@ -39,7 +21,7 @@ describe('a finished run', () => {
   beforeAll(async () => {
     other.subscribe((event) => heard.push(event))
     const data = writeSums(app.folder, 'gone.csv')
-    const id = await start(app, { data })
+    const id = await start({ data })
     rmSync(data)
     run = await ended(id)
   })
@@ -68,7 +50,10 @@ describe('a finished run', () => {
     const trained = await score(run.run)
     expect(trained).toMatchObject({ rows: 20, dropped: 0 })
     expect(trained.loss).toBeLessThan((await score(recipe.model)).loss)
-    expect((await score(recipe.model, runFiles(app.home, run.run).adapter(4))).loss).toBeCloseTo(trained.loss, 3)
+    expect((await score(recipe.model, join(filesOf(run.run).checkpoint(4), 'adapter.gguf'))).loss).toBeCloseTo(
+      trained.loss,
+      3,
+    )
   })
 
   test('is exported over a file only when that is asked for, and never over a model', async () => {
@@ -94,16 +79,16 @@ describe('a finished run', () => {
 
   test('is removed with its files', async () => {
     await app.call('runs.remove', { run: run.run })
-    expect(existsSync(runFiles(app.home, run.run).folder)).toBe(false)
+    expect(existsSync(filesOf(run.run).folder)).toBe(false)
     await expect(show(run.run)).rejects.toMatchObject({ code: 'not_found' })
     await eventually(() => expect(heard.at(-1)).toEqual({ name: 'run.removed', run: run.run }))
   })
 })
 
 test('two hosts share one queue, and each can stop the runs of the other', async () => {
-  const first = await start(app, endless)
-  const second = await start(other)
-  const third = await start(app)
+  const first = await start(endless)
+  const second = await start({}, other)
+  const third = await start()
   const { steps } = await show(first)
   await until(first, (run) => run.steps > steps + 2)
   expect([(await show(second)).status, (await show(third)).status]).toEqual(['queued', 'queued'])
@@ -117,17 +102,17 @@ test('two hosts share one queue, and each can stop the runs of the other', async
   await other.call('runs.stop', { run: first })
   const stopped = await ended(first)
   expect(stopped).toMatchObject({ status: 'stopped', checkpoint: stopped.steps, failure: null })
-  expect(existsSync(runFiles(app.home, first).adapter(stopped.steps))).toBe(true)
+  expect(existsSync(join(filesOf(first).checkpoint(stopped.steps), 'adapter.gguf'))).toBe(true)
   expect(await ended(second)).toMatchObject({ status: 'finished' })
 })
 
-test('a host that closes stops its run and keeps the adapter', async () => {
+test('a host that closes saves its run and pauses it', async () => {
   const leaving = openApp({ home: app.home.root })
-  const id = await start(leaving, { ...endless, eval_fraction: 0 })
+  const id = await start({ ...endless, eval_fraction: 0 }, leaving)
   await until(id, ({ steps }) => steps > 0)
   await leaving.close()
   const run = await show(id)
-  expect(run).toMatchObject({ status: 'stopped', checkpoint: run.steps, before: null, after: null })
+  expect(run).toMatchObject({ status: 'paused', checkpoint: run.steps, before: null, after: null })
 })
 
 test('a path is quoted for the shell only when it needs to be', () => {

@@ -5,8 +5,9 @@ import { installedPath } from '../../../src-main/formats/installation'
 import { type Database, openDatabase, write } from '../../../src-main/store/database'
 import { tryLock } from '../../../src-main/store/lock'
 import { migrations } from '../../../src-main/store/migrations'
+import { listMeasurements } from '../../../src-main/store/measurements'
 import { listModels } from '../../../src-main/store/models'
-import { deleteRun, findRun, listEvaluations, listRuns, listSteps } from '../../../src-main/store/runs'
+import { deleteRun, findRun, listRuns } from '../../../src-main/store/runs'
 import { connect } from '../../../src-main/store/sqlite'
 import { temporaryFolder } from '../../support/app'
 
@@ -48,7 +49,7 @@ describe('opening', () => {
   test('a migration that fails half-way leaves the earlier version', () => {
     openDatabase(path).close()
     expect(() => openDatabase(path, [...migrations, 'DROP TABLE metrics; SELECT * FROM nothing_at_all'])).toThrow()
-    expect(listSteps(keep(openDatabase(path)), 'any')).toEqual([])
+    expect(listMeasurements(keep(openDatabase(path)), 'any').metrics).toEqual([])
   })
 
   test('a database from a newer release is refused, and not a byte of it changes', () => {
@@ -87,17 +88,18 @@ describe('a database written by release 0.1', () => {
       steps: 2,
       tokens: 70,
       checkpoint: 2,
+      checkpoints: [2],
       before: { loss: 6.5, trained_tokens: 12 },
       after: { loss: 6, trained_tokens: 12 },
       data: { dropped: 1 },
     })
-    expect(listSteps(db, run).map(({ loss }) => loss)).toEqual([6.25, null])
-    expect(listEvaluations(db, run).map(({ step }) => step)).toEqual([0, 2])
+    expect(listMeasurements(db, run).metrics.map(({ loss }) => loss)).toEqual([6.25, null])
+    expect(listMeasurements(db, run).evaluations.map(({ step }) => step)).toEqual([0, 2])
   })
 
   test('loses the metrics of a run with the run', () => {
     deleteRun(db, run)
-    expect([...listSteps(db, run), ...listEvaluations(db, run)]).toEqual([])
+    expect(Object.values(listMeasurements(db, run)).flat()).toEqual([])
   })
 })
 

@@ -34,7 +34,6 @@ export function forkedTree(count: number): TokenTree {
 }
 
 const fixed = (purpose: string, count: number, size = 1) => randomValues(new Random(0, purpose), count, size)
-const frozen = ({ graph }: Operations, shape: number[]) => graph.input(fixed('frozen', elementCount(shape)), shape)
 /** With repeats, and with gaps. */
 const indices = (count: number, limit: number) =>
   Int32Array.from(fixed('indices', count), (value) => Math.abs(value) * limit)
@@ -47,13 +46,17 @@ export function cases({ tokens, width, outputs }: Sizes): Record<keyof Saved, Ca
     add: { shapes: [rows, rows], compute: (ops, left, right) => ops.add(left, ops.add(left, right)) },
     scale: { shapes: [rows], compute: (ops, input) => ops.scale(input, -1.7) },
     reshape: { shapes: [rows], compute: (ops, input) => ops.reshape(input, [tokens, -1]) },
-    rows: { shapes: [rows], compute: (ops, table) => ops.rows(table, indices(outputs, tokens)) },
+    rows: {
+      shapes: [rows], // Of a trained table, and of one that is computed.
+      compute: (ops, table) =>
+        ops.add(ops.rows(table, indices(outputs, tokens)), ops.rows(ops.scale(table, 2), indices(outputs, tokens))),
+    },
     project: {
       shapes: [rows, [width, outputs], [width, 5], [5, outputs]],
       compute: (ops, input, weight, a, b) =>
         ops.project({ input, weight }, { input: ops.project({ input, weight: a }), weight: b }),
     },
-    rmsNorm: { shapes: [rows], compute: (ops, input) => ops.rmsNorm(input, frozen(ops, [width]), 0.01) },
+    rmsNorm: { shapes: [rows, [width]], compute: (ops, input, weight) => ops.rmsNorm(input, weight, 0.01) },
     rope: {
       shapes: [[headSize, 3, tokens]],
       compute(ops, input) {
@@ -67,13 +70,9 @@ export function cases({ tokens, width, outputs }: Sizes): Record<keyof Saved, Ca
       compute: (ops, query, key, value) => ops.attention({ query, key, value, tree, scale: 3 / Math.sqrt(headSize) }),
     },
     logProbabilities: {
-      shapes: [rows],
-      compute: (ops, hidden) =>
-        ops.logProbabilities(
-          ops.scale(hidden, 3 / Math.sqrt(width)),
-          frozen(ops, [width, outputs]),
-          indices(tokens, outputs),
-        ),
+      shapes: [rows, [width, outputs]],
+      compute: (ops, hidden, weight) =>
+        ops.logProbabilities(ops.scale(hidden, 3 / Math.sqrt(width)), weight, indices(tokens, outputs)),
     },
   }
 }

@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest'
+import { expect, test, vi } from 'vitest'
 import { Random } from '../../../src-main/formats/random'
 import { rules } from '../../../src-main/tensor/gradients'
 import { portablePath, randomValues } from '../../support/engine'
@@ -30,8 +30,8 @@ test.each(Object.keys(rules))('the rule for %s agrees with finite differences', 
 })
 
 test('a trained tensor with no rule is an error, not a gradient of zero', async () => {
-  const norm: Case = { shapes: [[4, 3], [4]], compute: (ops, input, weight) => ops.rmsNorm(input, weight, 1e-5) }
-  await expect(differentiate(options, norm)).rejects.toThrow('no gradient rule for input 2 of rmsNorm')
+  using _halfRule = vi.spyOn(rules, 'swiglu').mockImplementation(({ gate }, value) => [{ to: gate, value }])
+  await expect(differentiate(options, small.swiglu)).rejects.toThrow('no gradient rule for input 2 of swiglu')
 })
 
 test.each<[string, Case['compute']]>([

@@ -8,14 +8,15 @@ function setUp(batches: [loss: number, norm: number][], more: Partial<LoopOption
     gradient: { norm: async () => values[0]!, read: () => values, write: (written) => void (values = written) },
     async accumulate([loss, norm]: number[]) {
       values = Float32Array.of(norm!)
-      return { loss: loss!, count: 4, tokens: 10 }
+      return { loss: loss!, count: 4, tokens: 10, measures: {} }
     },
     apply: vi.fn(async () => {}),
   }
   const source = { steps: batches.length, batch: (step: number) => batches[step - 1]! }
   const taken: unknown[] = []
   const done = (async () => {
-    for await (const step of steps({ source, learner, rate: (step) => step / 10, ...more })) taken.push(step)
+    for await (const step of steps({ source, learner, rate: (step) => step / 10, mostNorm: 1, ...more }))
+      taken.push(step)
   })()
   return { updates: learner.apply.mock.calls, taken, done }
 }
@@ -36,15 +37,15 @@ test("the loss and gradient are divided by the step's count, and the gradient is
   ])
 })
 
-test('a step that is not finite is reported and skipped, and three in a row end the run', async () => {
+test('a step that is not finite is reported and skipped', async () => {
   const [good, badLoss, badNorm]: [number, number][] = [
     [4, 1],
     [NaN, 1],
     [4, Infinity],
   ]
-  const { updates, taken, done } = setUp([badLoss!, badNorm!, good!, badNorm!, badLoss!, badNorm!, good!])
-  await expect(done).rejects.toMatchObject({ code: 'diverged', message: expect.stringContaining('step 6') })
-  expect(taken).toMatchObject([null, null, 1, null, null, null].map((loss) => ({ loss })))
+  const { updates, taken, done } = setUp([badLoss!, badNorm!, good!])
+  await done
+  expect(taken).toMatchObject([null, null, 1].map((loss) => ({ loss })))
   expect(updates).toHaveLength(1)
 })
 
@@ -52,7 +53,7 @@ test("other learners' gradients are added before clipping", async () => {
   const { updates, taken, done } = setUp([[4, 4]], {
     async combine(gradient, own) {
       gradient.write(gradient.read().map((value) => value + 28))
-      return { loss: own.loss + 20, count: own.count + 4, tokens: own.tokens + 5 }
+      return { ...own, loss: own.loss + 20, count: own.count + 4, tokens: own.tokens + 5 }
     },
   })
   await done

@@ -1,6 +1,6 @@
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
-import { microBatches, pack } from '../../../src-main/training/packing'
+import { microBatches, pack, packRows } from '../../../src-main/training/packing'
 
 /** Three different tokens, so that examples often share a beginning, or are the same. */
 const example = fc.array(fc.tuple(fc.nat(2), fc.boolean()), { minLength: 2, maxLength: 9 }).map((pairs) => ({
@@ -37,16 +37,17 @@ test('a shared beginning is stored once', () => {
   fc.assert(property, seeded)
 })
 
-test('micro-batches hold every example once, within the limits', () => {
-  const limits = fc.record({ tokens: fc.integer({ min: 1, max: 30 }), examples: fc.integer({ min: 1, max: 6 }) })
-  const property = fc.property(examples, limits, (all, most) => {
+test('micro-batches hold every row once and whole, within the limits', () => {
+  const rows = fc
+    .array(fc.array(example, { minLength: 1, maxLength: 2 }), { minLength: 1, maxLength: 12 })
+    .map((groups) => groups.map((group, index) => ({ index, examples: group })))
+  const limits = fc.record({ tokens: fc.integer({ min: 1, max: 30 }), rows: fc.integer({ min: 1, max: 6 }) })
+  const property = fc.property(rows, limits, (all, most) => {
     const batches = microBatches(all, most)
-    expect(batches.flatMap((batch) => batch.map((one) => all.indexOf(one))).sort((a, b) => a - b)).toEqual([
-      ...all.keys(),
-    ])
+    expect(batches.flat().sort((one, other) => one.index - other.index)).toEqual(all)
     for (const batch of batches) {
-      expect(batch.length).toBeLessThanOrEqual(most.examples)
-      if (batch.length > 1) expect(pack(batch).tree.tokens.length).toBeLessThanOrEqual(most.tokens)
+      expect(batch.length).toBeLessThanOrEqual(most.rows)
+      if (batch.length > 1) expect(packRows(batch).tree.tokens.length).toBeLessThanOrEqual(most.tokens)
     }
   })
   fc.assert(property, seeded)

@@ -12,6 +12,7 @@ interface Options {
   temperature?: number
   maxTokens?: number
   seed?: number
+  raw?: boolean
 }
 
 type Ask = (messages: Message[], signal: AbortSignal) => Promise<ChatReply>
@@ -58,13 +59,15 @@ export function addChat(program: Command, session: Session): void {
   program
     .command('chat')
     .description('chat with a run or a model')
-    .argument('<target>', 'a run or a model')
+    .argument('<target>', 'a run, RUN@STEP or a model')
     .option('--prompt <text>', 'answer this one message and exit')
     .option('--system <text>', 'a system prompt')
     .option('--temperature <number>', 'how varied the reply is; 0 takes the likeliest', numberIn(shape.temperature))
     .option('--max-tokens <count>', 'the longest reply', numberIn(shape.max_tokens))
     .option('--seed <number>', 'makes a reply repeatable', numberIn(shape.seed))
-    .action(async (target: string, { prompt, system, temperature, maxTokens, seed }: Options) => {
+    .option('--raw', 'go on from the text, with no chat template (the default for a text run)')
+    .option('--no-raw', 'use the chat template')
+    .action(async (target: string, { prompt, system, temperature, maxTokens, seed, raw }: Options) => {
       const { app, signal } = session
       // A reply's updates are its text, so a download is shown here, and a wrong name fails before anything is typed.
       await resolveTarget(app.context, target, { signal, report: (progress) => output.progress(progress) })
@@ -72,7 +75,7 @@ export function addChat(program: Command, session: Session): void {
       const onUpdate = ({ text }: { text: string }) =>
         output.json ? output.event('text', { text }) : output.print(text)
       const ask: Ask = async (messages, signal) => {
-        const request = { target, messages, temperature, max_tokens: maxTokens, seed }
+        const request = { target, messages, temperature, max_tokens: maxTokens, seed, raw }
         const reply = await app.call('chat.reply', request, { signal, onUpdate })
         output.result(reply, () => '')
         return reply

@@ -2,22 +2,31 @@ import { once } from 'node:events'
 import { createReadStream } from 'node:fs'
 import { join } from 'node:path'
 import type { Command } from 'commander'
-import type { ColumnMap, Inspection } from '../../../contract/dataset'
+import type { ColumnMap, DataRow, Inspection, Message } from '../../../contract/dataset'
 import { scratchFolder } from '../../../services/home'
 import { absolute, mapOption } from '../arguments'
 import type { Session } from '../session'
 import { describeRejections } from '../summaries'
 import { count, oneLine, table } from '../text'
 
+function partsOf(row: DataRow): [name: string, text: string][] {
+  const named = (messages: Message[], name?: string) =>
+    messages.map(({ role, content }): [string, string] => [name ?? role, content])
+  if ('text' in row) return [['text', row.text]]
+  if ('messages' in row) return named(row.messages)
+  if ('label' in row) return [...named(row.prompt), ...named(row.completion, row.label ? 'good' : 'bad')]
+  return [...named(row.prompt), ...named(row.chosen, 'chosen'), ...named(row.rejected, 'rejected')]
+}
+
 function describeInspection({ kind, rows, usable, rejected, preview, tokens }: Inspection): string {
-  const messages = preview[0]?.messages.slice(0, 6) ?? []
+  const messages = preview[0] ? partsOf(preview[0]).slice(0, 6) : []
   return [
     `${count(rows, 'row')} of ${kind} data, ${count(usable)} usable.`,
     ...describeRejections(rejected, rows - usable),
     tokens &&
       `${count(tokens.total, 'token')}, ${count(tokens.trained)} of them trained. ` +
         `The longest row has ${count(tokens.longest)}.`,
-    messages.length > 0 && `\nThe first row:\n${table(messages.map((m) => [m.role, oneLine(m.content, 100)]))}`,
+    messages.length > 0 && `\nThe first row:\n${table(messages.map(([name, text]) => [name, oneLine(text, 100)]))}`,
   ]
     .filter(Boolean)
     .join('\n')

@@ -2,13 +2,14 @@ import type { Command } from 'commander'
 import type { ColumnMap } from '../../../contract/dataset'
 import { mapOption } from '../arguments'
 import type { Session } from '../session'
+import { describeMeasures } from '../summaries'
 import { count, loss } from '../text'
 
 export function addEval(program: Command, session: Session): void {
   program
     .command('eval')
     .description('measure the loss of a run or a model on a file')
-    .argument('<target>', 'a run or a model')
+    .argument('<target>', 'a run, RUN@STEP or a model')
     .requiredOption('--data <file>', 'the rows to score')
     .option('--adapter <path>', 'a GGUF adapter to put on the model')
     .addOption(mapOption())
@@ -17,6 +18,7 @@ export function addEval(program: Command, session: Session): void {
       session.output.result(score, () =>
         [
           `Loss ${loss(score.loss)} over ${count(score.trained_tokens, 'trained token')} in ${count(score.rows, 'row')}.`,
+          describeMeasures(score),
           score.truncated > 0 && `Cut short: ${count(score.truncated, 'row')}.`,
           score.dropped > 0 && `Left out: ${count(score.dropped, 'row')}. \`whetstone data inspect\` says why.`,
         ]

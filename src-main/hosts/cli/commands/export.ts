@@ -4,7 +4,7 @@ import type { Session } from '../session'
 import { count, loss, size } from '../text'
 
 interface Options {
-  format: ExportFormat
+  format?: ExportFormat
   out?: string
   overwrite?: boolean
 }
@@ -12,8 +12,10 @@ interface Options {
 export function addExport(program: Command, session: Session): void {
   program
     .command('export <run>')
-    .description("write a run's adapter to a file, and check it by loading it again")
-    .addOption(new Option('--format <format>', 'what to write').choices(ExportFormat.options).default('gguf-lora'))
+    .description('write a run, or RUN@STEP, to a file, and check it by loading it again')
+    .addOption(
+      new Option('--format <format>', 'what to write (default: what the run trained)').choices(ExportFormat.options),
+    )
     .option('--out <path>', 'a file or a folder (default: the exports folder of the home)')
     .option('--overwrite', 'replace a file that is already there')
     .action(async (run: string, { format, out, overwrite }: Options) => {

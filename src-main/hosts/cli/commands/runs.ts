@@ -1,9 +1,10 @@
 import type { Command } from 'commander'
 import { stringify } from 'yaml'
-import type { Run, RunDetail } from '../../../contract/run'
+import { isActive, type Run, type RunDetail } from '../../../contract/run'
 import { runFiles } from '../../../services/runs/files'
+import { reportEnd, watch } from '../follow'
 import type { Session } from '../session'
-import { describeRun, describeScores, describeSteps } from '../summaries'
+import { describeRun, describeSampling, describeScores, describeSteps } from '../summaries'
 import { loss, moment, oneLine, table } from '../text'
 
 function describeList(runs: Run[]): string {
@@ -33,6 +34,8 @@ function describeDetail(run: RunDetail, folder: string): string {
     describeRun(run),
     run.failure && `${run.failure.message}\n${run.failure.hint}`,
     ...run.warnings.map((warning) => `Warning: ${warning}`),
+    run.lineage.length > 0 && `It follows ${run.lineage.map((stage) => `${stage.run} (${stage.method})`).join(' → ')}`,
+    ...run.samples.slice(-1).map(describeSampling),
     `Its files and log are in ${folder}`,
     stringify(run.recipe, { lineWidth: 0 }).trimEnd(),
     steps.length > 0 && table([['STEP', 'LOSS', 'LEARNING RATE', 'GRADIENT NORM'], ...steps]),
@@ -43,7 +46,7 @@ function describeDetail(run: RunDetail, folder: string): string {
 
 export function addRuns(program: Command, session: Session): void {
   const { output } = session
-  const runs = program.command('runs').description('list, show, stop and remove runs')
+  const runs = program.command('runs').description('list, show, watch, pause, stop and remove runs')
 
   runs
     .command('list')
@@ -62,16 +65,31 @@ export function addRuns(program: Command, session: Session): void {
     })
 
   runs
-    .command('stop <run>')
-    .description('ask a run to stop and keep its adapter, wherever it was started')
-    .action(async (run: string) => {
-      const result = await session.call('runs.stop', { run })
-      output.result(result, () => (result.ended_at ? `${run} has ended: ${result.status}.` : `${run} is stopping.`))
+    .command('watch <run>')
+    .description('follow a run until it ends, wherever it was started; Ctrl-C leaves it going')
+    .action(async (id: string) => {
+      const run = await watch(session, id)
+      reportEnd(session, run)
     })
+
+  const endings = {
+    stop: ['ask a run to save, score itself and end, wherever it was started', 'stopping'],
+    pause: ['ask a run to save and end, to be resumed later', 'pausing'],
+  }
+  for (const name of ['stop', 'pause'] as const) {
+    const [description, doing] = endings[name]
+    runs
+      .command(`${name} <run>`)
+      .description(description!)
+      .action(async (run: string) => {
+        const result = await session.call(`runs.${name}`, { run })
+        output.result(result, () => `${run} is ${isActive(result.status) ? doing : result.status}.`)
+      })
+  }
 
   runs
     .command('remove <run>')
-    .description('delete a run and its adapters')
+    .description('delete a run and its checkpoints')
     .action(async (run: string) => {
       await session.call('runs.remove', { run })
       output.result({ removed: run }, () => `Removed ${run}.`)

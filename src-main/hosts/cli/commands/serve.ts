@@ -13,7 +13,7 @@ export function addServe(program: Command, session: Session): void {
       const { startWebHost } = await import('../../web/server')
       const host = await startWebHost(session.app, { port })
       session.output.result({ url: host.url }, () => `Open Whetstone at ${host.url}`)
-      session.output.tell('Ctrl-C closes it. A run that it is training stops, and keeps its adapter.')
+      session.output.tell('Ctrl-C closes it. A run that it is training is saved and paused.')
       await new Promise<void>((resolve) => session.onStop(resolve))
       await host.close()
     })

@@ -1,28 +1,29 @@
 import type { Command } from 'commander'
-import { WhetstoneError } from '../../../contract/errors'
-import { parseRecipe } from '../../../contract/recipe'
 import { splitAssignment } from '../arguments'
-import { follow } from '../follow'
+import { detach, tellLauncher } from '../detach'
+import { follow, reportEnd } from '../follow'
 import { readRecipe } from '../recipe-file'
 import type { Session } from '../session'
-import { describeRun } from '../summaries'
 import { count, duration, size } from '../text'
 
 type Setting = [key: string, value: string]
+
+const DETACH_HELP = 'train in the background, where closing the terminal does not stop it'
 
 export function addTrain(program: Command, session: Session): void {
   const { output } = session
   program
     .command('train')
-    .description('train an adapter; Ctrl-C stops and keeps it')
+    .description('train from a recipe; Ctrl-C saves a checkpoint and stops')
     .argument('[recipe]', 'a YAML file')
     .option('--set <key=value>', 'set a key of the recipe', (text, earlier: Setting[] = []): Setting[] => [
       ...earlier,
       splitAssignment(text, 'KEY=VALUE'),
     ])
     .option('--dry-run', 'check the recipe and the data, and estimate time and memory')
-    .action(async (file: string | undefined, options: { set?: Setting[]; dryRun?: boolean }) => {
-      const recipe = parseRecipe(await readRecipe(file, options.set ?? []))
+    .option('--detach', DETACH_HELP)
+    .action(async (file: string | undefined, options: { set?: Setting[]; dryRun?: boolean; detach?: boolean }) => {
+      const recipe = await readRecipe(file, options.set ?? [])
       if (options.dryRun) {
         const estimate = await session.call('runs.estimate', { recipe })
         const { steps, estimated_seconds, estimated_mb } = estimate
@@ -30,13 +31,16 @@ export function addTrain(program: Command, session: Session): void {
         return output.result(estimate, () => `${count(steps, 'step')}, estimated at ${cost}.`)
       }
 
-      const run = await follow(session, await session.call('runs.start', { recipe }))
-      if (run.failure) throw WhetstoneError.from(run.failure)
-      const { status, steps, tokens, seconds, peak_mb, device, kernels, before, after, data, warnings } = run
-      const next = `\n\nTry it:     whetstone chat ${run.run}\nExport it:  whetstone export ${run.run} --out adapter.gguf`
-      output.result(
-        { run: run.run, status, steps, tokens, seconds, peak_mb, device, kernels, before, after, data, warnings },
-        () => describeRun(run) + (run.checkpoint === null ? '' : next),
-      )
+      if (options.detach) return detach(session, (await session.call('runs.create', { recipe })).run)
+      reportEnd(session, await follow(session, await session.call('runs.start', { recipe })))
+    })
+
+  program
+    .command('resume <run>')
+    .description('go on with a run from its newest sound checkpoint')
+    .option('--detach', DETACH_HELP)
+    .action(async (run: string, options: { detach?: boolean }) => {
+      if (options.detach) return detach(session, run)
+      reportEnd(session, await follow(session, await tellLauncher(session.call('runs.resume', { run }))))
     })
 }

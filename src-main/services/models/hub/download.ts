@@ -1,11 +1,12 @@
 import { createHash } from 'node:crypto'
 import { existsSync } from 'node:fs'
-import { mkdir, open, readdir, readFile, rename, rm, stat, statfs } from 'node:fs/promises'
+import { mkdir, open, readdir, readFile, rename, rm, stat } from 'node:fs/promises'
 import { join, posix } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { WhetstoneError } from '../../../contract/errors'
 import type { Progress } from '../../../contract/progress'
 import { sha256OfFile } from '../../../formats/sha256'
+import { checkFreeSpace } from '../../disk'
 import { brokenOff, type HubClient, type HubFile, TransientError } from './client'
 
 /** Attempts in a row that may fail without getting any further. */
@@ -81,12 +82,7 @@ async function checkSpace(files: HubFile[], folder: string): Promise<void> {
     needed +=
       file.bytes - (await sizeOf(join(folder, localName(file)))) - (await sizeOf(join(folder, partialName(file))))
   }
-  const { bavail, bsize, blocks } = await statfs(folder)
-  // Some network file systems report no size at all.
-  if (blocks === 0 || needed <= bavail * bsize) return
-  const [wanted, free] = [needed, bavail * bsize].map((bytes) => `${(bytes / 1e9).toFixed(2)} GB`)
-  const message = `The download needs ${wanted}, and the disk has ${free} free.`
-  throw new WhetstoneError('disk_full', message, 'Free some space, or set WHETSTONE_HOME to a folder on a larger disk.')
+  await checkFreeSpace(folder, needed, 'The download')
 }
 
 async function matches(path: string, file: HubFile, signal: AbortSignal, onProgress: (bytes: number) => void) {

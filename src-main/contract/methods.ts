@@ -1,0 +1,17 @@
+/** The training methods, and the kind of data that each takes. */
+import { z } from 'zod'
+import type { DataKind } from './dataset'
+
+export const Method = z.enum(['sft', 'text', 'dpo', 'kto'])
+export type Method = z.infer<typeof Method>
+
+export const methodFor: Record<DataKind, Method> = { chat: 'sft', text: 'text', pairs: 'dpo', labelled: 'kto' }
+
+export function kindFor(method: Method): DataKind {
+  return (Object.keys(methodFor) as DataKind[]).find((kind) => methodFor[kind] === method)!
+}
+
+/** Whether it learns from which replies are better, measured against the policy that the run started from. */
+export function isPreference(method: Method): boolean {
+  return method === 'dpo' || method === 'kto'
+}

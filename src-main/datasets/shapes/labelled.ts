@@ -1,0 +1,25 @@
+import type { Message } from '../../contract/dataset'
+import { findCell } from './columns'
+import { conversation, type Shape, trainedReplies } from './conversation'
+import { conversationTo, promptOf } from './turns'
+
+const GOOD = /^(true|1|1\.0|yes|good)$/i
+const BAD = /^(false|0|0\.0|no|bad)$/i
+
+/** `{prompt, completion, label}`, or a conversation whose last reply has the label. Any other label is a topic. */
+export const labelled: Shape = (cells) => {
+  const value = findCell(cells, 'label')?.value
+  const label = typeof value === 'object' ? '' : String(value).trim()
+  if (!GOOD.test(label) && !BAD.test(label)) return undefined
+
+  const answer = findCell(cells, 'answer')
+  const given = answer || findCell(cells, 'messages', 'conversations') ? promptOf(cells) : undefined
+  if (!given) return undefined
+  const turns: Message[] = answer ? conversationTo(answer, cells) : given
+  const { messages, tools } = conversation(turns, cells)
+  // Counted from the end, since a system prompt may have been added or dropped.
+  const replies = turns.length - given.length
+  const start = messages.at(-replies)?.role === 'assistant' && replies > 0 ? -replies : trainedReplies(messages).at(-1)!
+  const [prompt, completion] = [messages.slice(0, start), messages.slice(start)]
+  return { prompt, completion, label: GOOD.test(label), ...(tools && { tools }) }
+}

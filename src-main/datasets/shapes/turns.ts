@@ -1,0 +1,53 @@
+/** Prompts and replies of preference data, whose cells may hold either text or messages. */
+import type { Message } from '../../contract/dataset'
+import { type Cells, isObject } from '../files/format'
+import { parseJson } from '../files/json-value'
+import { attempt, quoted, RowProblem } from '../row-problem'
+import { historyOf } from './alpaca'
+import { type Cell, findCell, textOf } from './columns'
+import { turnsOf, userMessage } from './conversation'
+import { openAiMessage } from './openai'
+import { shareGptMessage } from './sharegpt'
+
+/** Undefined when the cell is text. A CSV file holds messages as JSON, but so might a reply that is about JSON. */
+function messagesIn({ column, value }: Cell): Message[] | undefined {
+  const isWritten = typeof value === 'string' && /^\s*\[\s*\{/.test(value) && /"(role|from)"\s*:/.test(value)
+  const parsed = isWritten ? attempt(() => parseJson(value, quoted(column))) : value
+  if (parsed instanceof RowProblem || !(isObject(parsed) || Array.isArray(parsed))) return undefined
+  return turnsOf({ column, value: [parsed].flat() }).map(({ turn, subject }) =>
+    'from' in turn ? shareGptMessage(turn, subject) : openAiMessage(turn, subject),
+  )
+}
+
+/** Undefined when the row has no column for it. */
+export function promptOf(cells: Cells): Message[] | undefined {
+  const instruction = findCell(cells, 'instruction')
+  const cell =
+    findCell(cells, 'prompt', instruction ? 'instruction' : 'input') ?? findCell(cells, 'messages', 'conversations')
+  if (!cell) return undefined
+  const details = [instruction && findCell(cells, 'input'), findCell(cells, 'context')]
+  return messagesIn(cell) ?? [...historyOf(cells), userMessage(cell, details)]
+}
+
+/** As `\n\nHuman: …\n\nAssistant: …`. */
+function transcript(text: string): Message[] | undefined {
+  const [before, ...parts] = `\n\n${text.trimStart()}`.split(/\n\n(Human|Assistant): ?/)
+  if (before !== '' || parts[0] !== 'Human') return undefined
+  return parts.flatMap((speaker, index) =>
+    index % 2 === 0 ? { role: speaker === 'Human' ? 'user' : 'assistant', content: parts[index + 1]! } : [],
+  )
+}
+
+/** The whole conversation that ends in a cell's reply. The cell may hold all of it, or only what follows the prompt. */
+export function conversationTo(reply: Cell, cells: Cells): Message[] {
+  const listed = messagesIn(reply)
+  if (listed?.[0] && listed[0].role !== 'assistant') return listed
+  if (listed ? listed.length === 0 : textOf(reply).trim() === '')
+    throw new RowProblem(`${quoted(reply.column)} is empty.`)
+  const prompt = promptOf(cells)
+  if (prompt) return [...prompt, ...(listed ?? [{ role: 'assistant' as const, content: textOf(reply) }])]
+  // Where plain text stops being the prompt cannot be told: the sides may part in the middle of a word.
+  const whole = listed ? undefined : transcript(textOf(reply))
+  if (whole) return whole
+  throw new RowProblem(`It has no prompt, and ${quoted(reply.column)} is not a whole conversation.`)
+}

@@ -1,0 +1,124 @@
+/** The host's side of checkpoints: recording them, deleting old ones, and checking one before it is used. */
+import { createHash } from 'node:crypto'
+import { existsSync, readdirSync, rmSync, statSync } from 'node:fs'
+import { readFile } from 'node:fs/promises'
+import { join } from 'node:path'
+import { checkpointName, CheckpointState, STATE_FILE, weightsFile } from '../../contract/checkpoint'
+import { WhetstoneError } from '../../contract/errors'
+import { keepsBest, type Recipe } from '../../contract/recipe'
+import { isActive, type Run } from '../../contract/run'
+import type { Trained } from '../../contract/workers/trainer'
+import { readGguf } from '../../formats/gguf'
+import { sha256OfFile } from '../../formats/sha256'
+import { readBlueprint } from '../../models/supported'
+import { trainedCount } from '../../models/trained-shapes'
+import { deleteCheckpoint, findCheckpointHash, insertCheckpoint, writeDurably } from '../../store/checkpoints'
+import { listEvaluations } from '../../store/measurements'
+import { findRun, updateRun } from '../../store/runs'
+import type { Context } from '../context'
+import { checkFreeSpace } from '../disk'
+import { runFiles } from './files'
+
+/** A value and two moments, in f32. */
+const BYTES_FOR_EACH_PARAMETER = 12
+
+/** Drops the checkpoints after `lastStep` and those past the recipe's limit, and chooses the one to use. */
+function settle({ db }: Context, id: string, lastStep: number): void {
+  const { recipe, checkpoints } = findRun(db, id)!
+  const sound = checkpoints.filter((step) => step <= lastStep)
+  const scored = keepsBest(recipe) ? listEvaluations(db, id).filter(({ step }) => sound.includes(step)) : []
+  const chosen = scored.sort((one, other) => one.loss - other.loss)[0]?.step ?? sound.at(-1) ?? null
+  const kept = [...sound.slice(-recipe.keep_checkpoints), chosen]
+  for (const step of checkpoints) if (!kept.includes(step)) deleteCheckpoint(db, id, step)
+  updateRun(db, id, { checkpoint: chosen })
+}
+
+function removeFolder(path: string): void {
+  try {
+    rmSync(path, { recursive: true, force: true })
+  } catch {
+    // Windows will not delete a file that chat has loaded. It goes at the next sweep, or with the run.
+  }
+}
+
+export function recordCheckpoint(context: Context, id: string, step: number, sha256: string): void {
+  const { db, home } = context
+  const before = findRun(db, id)!.checkpoints
+  writeDurably(db, () => {
+    insertCheckpoint(db, id, step, sha256)
+    settle(context, id, step)
+  })
+  const kept = findRun(db, id)!.checkpoints
+  for (const old of before) if (!kept.includes(old)) removeFolder(runFiles(home, id).checkpoint(old))
+}
+
+/** Keeps no checkpoint after `lastStep`, and deletes whatever is not recorded. The run's trainer must not be writing. */
+export function tidyCheckpoints(context: Context, id: string, lastStep = Infinity): void {
+  writeDurably(context.db, () => settle(context, id, lastStep))
+  const { checkpoints, snapshots } = runFiles(context.home, id)
+  const kept = findRun(context.db, id)!.checkpoints.map(checkpointName)
+  const names = existsSync(checkpoints) ? readdirSync(checkpoints) : []
+  for (const name of names) if (!kept.includes(name)) removeFolder(join(checkpoints, name))
+  removeFolder(snapshots)
+}
+
+/** Chat asks before each reply, and a whole model takes seconds to hash. */
+const knownHashes = new Map<string, { stamp: string; sha256: string }>()
+
+async function hashOf(path: string): Promise<string | undefined> {
+  const stats = statSync(path, { throwIfNoEntry: false })
+  if (!stats?.isFile()) return undefined
+  const stamp = `${stats.size} ${stats.mtimeMs} ${stats.ctimeMs}`
+  if (knownHashes.get(path)?.stamp !== stamp) knownHashes.set(path, { stamp, sha256: await sha256OfFile(path) })
+  return knownHashes.get(path)!.sha256
+}
+
+/** The state of a checkpoint whose files are as they were written, or else the name of one that is not. */
+export async function inspectCheckpoint(
+  { db, home }: Context,
+  id: string,
+  step: number,
+  only?: string,
+): Promise<CheckpointState | { damaged: string }> {
+  const folder = runFiles(home, id).checkpoint(step)
+  const text = existsSync(join(folder, STATE_FILE)) ? await readFile(join(folder, STATE_FILE), 'utf8') : ''
+  if (createHash('sha256').update(text).digest('hex') !== findCheckpointHash(db, id, step))
+    return { damaged: STATE_FILE }
+  const state = CheckpointState.safeParse(JSON.parse(text)).data
+  if (!state)
+    throw new WhetstoneError('unreadable_file', `${folder} was written by a newer Whetstone.`, 'Update Whetstone.')
+  for (const name of only ? [only] : Object.keys(state.files)) {
+    if ((await hashOf(join(folder, name))) !== state.files[name]) return { damaged: name }
+  }
+  return state
+}
+
+/** The checked weights of a checkpoint: the one that the run chose, unless `step` names another. */
+export async function trainedWeights(context: Context, run: Run, step = run.checkpoint): Promise<Trained> {
+  if (step === null) {
+    const hint = isActive(run.status) ? 'Wait for it to end, or stop it to save what it has learnt.' : 'Train again.'
+    throw new WhetstoneError('no_adapter', `The run ${run.run} has not saved a checkpoint.`, hint)
+  }
+  const others = run.checkpoints.filter((other) => other !== step).map((other) => `${run.run}@${other}`)
+  const hint = others.length > 0 ? `Use another: ${others.slice(-10).join(', ')}.` : 'Train again.'
+  if (!run.checkpoints.includes(step)) {
+    throw new WhetstoneError('not_found', `The run ${run.run} has no checkpoint at step ${step}.`, hint)
+  }
+  const { tuning } = run.recipe
+  const found = await inspectCheckpoint(context, run.run, step, weightsFile[tuning])
+  const folder = runFiles(context.home, run.run).checkpoint(step)
+  if ('damaged' in found)
+    throw new WhetstoneError('damaged_checkpoint', `${join(folder, found.damaged)} is missing or damaged.`, hint)
+  return { tuning, path: join(folder, weightsFile[tuning]) }
+}
+
+/** A new checkpoint is whole before an old one goes, so a run needs room for two, less any that it has. */
+export async function checkRoomForCheckpoints(
+  { home }: Context,
+  recipe: Recipe,
+  model: string,
+  saved = 0,
+): Promise<void> {
+  const bytes = BYTES_FOR_EACH_PARAMETER * trainedCount(readBlueprint(await readGguf(model)), recipe)
+  await checkFreeSpace(home.runs, bytes * Math.max(1, 2 - saved), 'Saving this run')
+}

@@ -1,0 +1,87 @@
+/** Takes a run back to its newest sound checkpoint. Nothing changes until every check has passed. */
+import { createHash } from 'node:crypto'
+import type { CheckpointState } from '../../contract/checkpoint'
+import { WhetstoneError } from '../../contract/errors'
+import type { Progress } from '../../contract/progress'
+import type { CallContext } from '../../contract/protocol'
+import { isActive, isResumable, type Run } from '../../contract/run'
+import { write } from '../../store/database'
+import { rewindMeasurements } from '../../store/measurements'
+import { addWarning, findOrigin, requeueRun, updateRun } from '../../store/runs'
+import type { Context } from '../context'
+import { modelOf } from '../targets'
+import { checkRoomForCheckpoints, inspectCheckpoint, tidyCheckpoints } from './checkpoints'
+import { hashInputs, runFiles } from './files'
+
+export function hashesOf({ db }: Context, id: string): CheckpointState['hashes'] {
+  const { recipe, ...hashes } = findOrigin(db, id)
+  return { ...hashes, recipe: createHash('sha256').update(recipe).digest('hex') }
+}
+
+export function beingTrained(id: string): WhetstoneError {
+  return new WhetstoneError(
+    'in_use',
+    `The run ${id} is being trained already.`,
+    `Follow it with \`whetstone runs watch ${id}\`.`,
+  )
+}
+
+export function checkResumable(run: Run): void {
+  if (isResumable(run)) return
+  if (isActive(run.status)) throw beingTrained(run.run)
+  const refuse = (why: string, hint: string) => new WhetstoneError('not_resumable', `The run ${run.run} ${why}.`, hint)
+  if (run.status === 'finished')
+    throw refuse('has finished', `To train it further, start a run with \`from: ${run.run}\`.`)
+  const from = run.checkpoint === null ? '' : `, and \`from: ${run.run}@${run.checkpoint}\``
+  throw refuse('diverged, and would do so again', `Start a run with a lower learning rate${from}.`)
+}
+
+async function newestSound(context: Context, run: Run): Promise<{ step: number; warnings: string[] }> {
+  const faults: string[] = []
+  for (const step of run.checkpoints.toReversed()) {
+    const found = await inspectCheckpoint(context, run.run, step)
+    if ('damaged' in found) {
+      faults.push(`The checkpoint of step ${step} is damaged (${found.damaged})`)
+      continue
+    }
+    if (found.hashes.recipe !== hashesOf(context, run.run).recipe) {
+      const message = `The stored recipe of the run ${run.run} has been changed since step ${step} was saved.`
+      throw new WhetstoneError('not_resumable', message, `Start a run with \`from: ${run.run}@${step}\`.`)
+    }
+    return { step, warnings: faults.map((fault) => `${fault}, so the run goes on from step ${step}.`) }
+  }
+  if (faults.length > 0) {
+    const hint = `Restore ${runFiles(context.home, run.run).checkpoints} from a backup, or train again.`
+    throw new WhetstoneError('damaged_checkpoint', `${faults.join('. ')}. The run has no other.`, hint)
+  }
+  return {
+    step: 0,
+    warnings: run.steps > 0 ? ['No checkpoint had been saved, so the run starts again from its first step.'] : [],
+  }
+}
+
+/** The caller holds the run's lock. */
+export async function rewindAndQueue(context: Context, run: Run, call: CallContext<Progress>): Promise<void> {
+  const { db, home } = context
+  const id = run.run
+  checkResumable(run)
+  const model = await modelOf(context, run, call)
+  const { folder } = runFiles(home, id)
+  if ((await hashInputs(folder)) !== findOrigin(db, id).data) {
+    const message = `The run's own copy of its data, in ${folder}, is missing or has changed.`
+    throw new WhetstoneError('not_resumable', message, 'Restore the folder from a backup, or train again.')
+  }
+  const { step, warnings } = await newestSound(context, run)
+  call.signal.throwIfAborted()
+  // What a killed trainer left half written may be what fills the disk.
+  tidyCheckpoints(context, id)
+  await checkRoomForCheckpoints(context, run.recipe, model.path, run.checkpoints.length)
+
+  for (const warning of warnings) addWarning(db, id, warning)
+  tidyCheckpoints(context, id, step)
+  write(db, () => {
+    rewindMeasurements(db, id, step)
+    if (run.total_steps !== null) updateRun(db, id, { resumes: [...run.resumes, step] })
+    requeueRun(db, id)
+  })
+}

@@ -1,0 +1,89 @@
+/** Starting from an earlier run. The new run gets its own copy of the weights, so neither can harm the other. */
+import { copyFile, stat } from 'node:fs/promises'
+import { join } from 'node:path'
+import { WhetstoneError } from '../../contract/errors'
+import type { Progress } from '../../contract/progress'
+import type { CallContext } from '../../contract/protocol'
+import { parseRecipe, type Recipe } from '../../contract/recipe'
+import { parseRunName, type Run, type RunDetail } from '../../contract/run'
+import type { Database } from '../../store/database'
+import { listModels } from '../../store/models'
+import { findRun } from '../../store/runs'
+import type { Context } from '../context'
+import { checkFreeSpace } from '../disk'
+import { claimSource, startJob } from '../models/job'
+import { firstIntact, register } from '../models/library'
+import { resolveModel } from '../models/resolve'
+import { modelOf } from '../targets'
+import { trainedWeights } from './checkpoints'
+import { inputFiles } from './files'
+import { currentRun } from './orphans'
+
+type Fields = Record<string, unknown>
+
+function misfit(parent: Run, key: keyof Recipe, theirs: unknown): WhetstoneError {
+  const message = `The recipe's "${key}" does not fit the run ${parent.run}, which has ${String(theirs)}.`
+  return new WhetstoneError('bad_recipe', message, `Leave "${key}" out, and it is taken from that run.`)
+}
+
+/** A fully tuned checkpoint becomes a model like any other, which is what a later adapter has to be run with. */
+async function asModel(context: Context, parent: Run, step: number, path: string, call: CallContext<Progress>) {
+  const job = startJob(context, call)
+  const source = `${parent.run}@${step}`
+  await using workspace = await claimSource(job, source)
+  const known = listModels(context.db).filter((model) => model.source === source)
+  const model = await firstIntact(job, known)
+  if (model) return model
+  const copy = join(workspace.staging, 'model.gguf')
+  await checkFreeSpace(workspace.staging, (await stat(path)).size, `Copying the weights of ${parent.run}`)
+  await copyFile(path, copy)
+  return await register(job, copy, { name: `${parent.model_name} (${parent.name})`, source, source_stamp: '' }, true)
+}
+
+/** Parses a recipe. With `from`, it fills in what the earlier run decides, and puts any adapter into `folder`. */
+export async function resolveRecipe(
+  context: Context,
+  fields: Fields,
+  folder: string,
+  call: CallContext<Progress>,
+): Promise<Recipe> {
+  if (typeof fields.from !== 'string' || fields.from === '') return parseRecipe(fields)
+  const { id, step } = parseRunName(fields.from)
+  const parent = currentRun(context, id)
+  const { tuning, rank, alpha } = parent.recipe
+  const inherited = tuning === 'lora' ? { tuning, rank, alpha } : { tuning }
+  const given = Object.fromEntries(Object.entries(fields).filter(([, value]) => value != null))
+  const recipe = parseRecipe({ ...inherited, model: parent.model_id, ...given })
+
+  if (step === undefined && parent.status !== 'finished' && parent.status !== 'stopped') {
+    const named =
+      parent.checkpoint === null ? '' : `, or name one of its checkpoints, such as ${id}@${parent.checkpoint}`
+    throw new WhetstoneError(
+      'bad_recipe',
+      `The run ${id} has not finished: it is ${parent.status}.`,
+      `Let it finish first${named}.`,
+    )
+  }
+  const trained = await trainedWeights(context, parent, step)
+  const base = await modelOf(context, parent, call)
+  if (recipe.quant && recipe.quant !== base.quant) throw misfit(parent, 'quant', base.quant)
+  // A repository may be here at several quantizations, and the earlier run says which is meant.
+  const isSame = [base.id, base.source, base.path].includes(recipe.model)
+  if (!isSame && (await resolveModel(context, recipe.model, call)).sha256 !== base.sha256)
+    throw misfit(parent, 'model', base.id)
+
+  if (tuning === 'full') {
+    const model = await asModel(context, parent, step ?? parent.checkpoint!, trained.path, call)
+    return { ...recipe, model: model.id, quant: undefined }
+  }
+  for (const key of ['tuning', 'rank', 'alpha'] as const) {
+    if (recipe[key] !== parent.recipe[key]) throw misfit(parent, key, parent.recipe[key])
+  }
+  await copyFile(trained.path, inputFiles(folder).start)
+  return { ...recipe, model: base.id }
+}
+
+export function lineageOf(db: Database, { recipe }: Run): RunDetail['lineage'] {
+  const parent = recipe.from === undefined ? undefined : findRun(db, parseRunName(recipe.from).id)
+  return parent ? [...lineageOf(db, parent), { run: parent.run, name: parent.name, method: parent.recipe.method }] : []
+}

@@ -1,0 +1,88 @@
+/** What a run measures as it goes: its steps, its held-out scores and its sample replies. */
+import { Evaluation, type Measurements, Sampling, Step } from '../contract/run'
+import { type Database, write } from './database'
+import { updateRun } from './runs'
+
+/** The latest step of each table that is already known. */
+export type Cursor = Record<keyof Measurements, number>
+
+export const fromTheStart: Cursor = { metrics: 0, evaluations: -1, samples: -1 }
+
+export function insertStep(db: Database, id: string, taken: Step): void {
+  const { step, loss, learning_rate, grad_norm, tokens, seconds, ...measures } = taken
+  const values = [id, step, loss, learning_rate, grad_norm, tokens, seconds, JSON.stringify(measures)]
+  write(db, () => {
+    db.prepare('INSERT INTO metrics VALUES (?, ?, ?, ?, ?, ?, ?, ?)').run(...values)
+    db.prepare(
+      `UPDATE runs SET steps = ?, tokens = tokens + ?, seconds = seconds + ?, progress = NULL, revision = revision + 1
+       WHERE id = ?`,
+    ).run(step, tokens, seconds, id)
+  })
+}
+
+export function insertEvaluation(db: Database, id: string, { step, ...score }: Evaluation): void {
+  write(db, () => {
+    db.prepare('INSERT OR REPLACE INTO evaluations VALUES (?, ?, ?)').run(id, step, JSON.stringify(score))
+    updateRun(db, id, step === 0 ? { before: score, progress: null } : { progress: null })
+  })
+}
+
+export function insertSampling(db: Database, id: string, { step, replies }: Sampling): void {
+  write(db, () => {
+    db.prepare('INSERT OR REPLACE INTO samples VALUES (?, ?, ?)').run(id, step, JSON.stringify(replies))
+    updateRun(db, id, {})
+  })
+}
+
+function rowsAfter<Json extends string>(db: Database, table: keyof Measurements, id: string, step: number) {
+  const query = `SELECT * FROM ${table} WHERE run = ? AND step > ? ORDER BY step`
+  return db.prepare<[string, number], { step: number } & Record<Json, string>>(query).all(id, step)
+}
+
+export function listEvaluations(db: Database, id: string, after = fromTheStart.evaluations): Evaluation[] {
+  const rows = rowsAfter<'score'>(db, 'evaluations', id, after)
+  return rows.map(({ step, score }) => Evaluation.parse({ ...JSON.parse(score), step }))
+}
+
+export function listMeasurements(db: Database, id: string, after = fromTheStart): Measurements {
+  return {
+    metrics: rowsAfter<'measures'>(db, 'metrics', id, after.metrics).map((row) =>
+      Step.parse({ ...row, ...JSON.parse(row.measures) }),
+    ),
+    evaluations: listEvaluations(db, id, after.evaluations),
+    samples: rowsAfter<'replies'>(db, 'samples', id, after.samples).map(({ step, replies }) =>
+      Sampling.parse({ step, replies: JSON.parse(replies) as unknown }),
+    ),
+  }
+}
+
+/** Forgets all that was measured after `step`. */
+export function rewindMeasurements(db: Database, id: string, step: number): void {
+  write(db, () => {
+    for (const table of Object.keys(fromTheStart))
+      db.prepare(`DELETE FROM ${table} WHERE run = ? AND step > ?`).run(id, step)
+    db.prepare(
+      `UPDATE runs SET steps = :step,
+         (tokens, seconds) = (SELECT coalesce(sum(tokens), 0), total(seconds) FROM metrics WHERE run = :id)
+       WHERE id = :id`,
+    ).run({ id, step })
+  })
+}
+
+/** How far a run's rows have come. `revision` changes whenever the run does. */
+export interface Revision extends Cursor {
+  revision: number
+  /** As the run's own field. */
+  resumes: number[]
+}
+
+export function listRevisions(db: Database): Map<string, Revision> {
+  const latest = (table: string) => `(SELECT coalesce(max(step), -1) FROM ${table} WHERE run = runs.id) AS ${table}`
+  const rows = db.prepare<[], Omit<Revision, 'resumes'> & { id: string; resumes: string }>(
+    `SELECT id, revision, resumes, steps AS metrics, ${latest('evaluations')}, ${latest('samples')}
+     FROM runs ORDER BY position`,
+  )
+  return new Map(
+    rows.all().map(({ id, resumes, ...rest }) => [id, { ...rest, resumes: JSON.parse(resumes) as number[] }]),
+  )
+}

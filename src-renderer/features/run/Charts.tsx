@@ -1,0 +1,86 @@
+import type { RunDetail } from '@contract/run'
+import { isActive } from '@contract/run'
+import { useMemo } from 'react'
+import { formatLoss, plural } from '../../components/format'
+import { glossary } from '../../components/glossary'
+import { type Line, LineChart } from '../../components/LineChart'
+import { Term } from '../../components/Tip'
+import { columnsOf, type Series } from './measures'
+
+interface Chart {
+  name: string
+  lines: (Line & Series)[]
+  format: (value: number) => string
+}
+
+const signed = (value: number) => value.toFixed(2).replace('-', '−')
+
+const withHeldOut = (key: Series['key'], label: string, means: string, heldOut = 'Held-out'): Chart['lines'] => [
+  { key, from: 'metrics', label: <Term means={means}>{label}</Term>, colour: 'accent' },
+  { key, from: 'evaluations', label: <Term means={glossary.heldOut}>{heldOut}</Term>, colour: 'ink', dotted: true },
+]
+
+const loss = (means: string): Chart => ({
+  name: 'Loss',
+  lines: withHeldOut('loss', 'Training loss', means, 'Held-out loss'),
+  format: formatLoss,
+})
+
+const accuracy: Chart = {
+  name: 'Accuracy',
+  lines: withHeldOut(
+    'accuracy',
+    'Accuracy',
+    'The share of pairs whose better answer has gained more than the worse one.',
+  ),
+  format: (share) => `${Math.round(100 * share)}%`,
+}
+
+const margin: Chart = {
+  name: 'Margin',
+  lines: withHeldOut('margin', 'Margin', "The better answer's reward less the worse one's. It should grow."),
+  format: signed,
+}
+
+const rewards = (better: string, worse: string): Chart => ({
+  name: 'Rewards',
+  lines: [
+    { key: 'chosen_reward', from: 'metrics', label: <Term means={glossary.reward}>{better}</Term>, colour: 'accent' },
+    { key: 'rejected_reward', from: 'metrics', label: <Term means={glossary.reward}>{worse}</Term>, colour: 'muted' },
+  ],
+  format: signed,
+})
+
+const charts: Record<RunDetail['recipe']['method'], Chart[]> = {
+  sft: [loss(glossary.loss)],
+  text: [loss(glossary.loss)],
+  dpo: [loss(glossary.preferenceLoss), accuracy, margin, rewards('Better reward', 'Worse reward')],
+  kto: [loss(glossary.preferenceLoss), rewards('Good reward', 'Bad reward')],
+}
+
+function ChartCard({ chart, run }: { chart: Chart; run: RunDetail }) {
+  const { metrics, evaluations } = run
+  const data = useMemo(() => columnsOf({ metrics, evaluations }, chart.lines), [metrics, evaluations, chart])
+  return (
+    <div className="card">
+      <LineChart
+        summary={`${chart.name} over ${plural(metrics.length, 'step')}`}
+        lines={chart.lines}
+        data={data}
+        lastStep={Math.max(1, isActive(run.status) ? (run.total_steps ?? 0) : run.steps)}
+        format={chart.format}
+      />
+    </div>
+  )
+}
+
+export function Charts({ run }: { run: RunDetail }) {
+  const shown = charts[run.recipe.method]
+  return (
+    <div className={shown.length > 1 ? 'chart-grid' : undefined}>
+      {shown.map((chart) => (
+        <ChartCard key={chart.name} chart={chart} run={run} />
+      ))}
+    </div>
+  )
+}

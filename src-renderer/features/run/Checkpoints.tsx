@@ -1,0 +1,52 @@
+import { keepsBest } from '@contract/recipe'
+import { isActive, type RunDetail } from '@contract/run'
+import { MessageSquare, Save } from 'lucide-react'
+import { links } from '../../api/route'
+import { formatCount, formatLoss } from '../../components/format'
+import { Empty } from '../../components/Page'
+import { ExportButton } from '../export/ExportButton'
+
+export function Checkpoints({ run }: { run: RunDetail }) {
+  if (run.checkpoints.length === 0) {
+    const text = isActive(run.status)
+      ? 'The run saves itself as it goes, and whenever you pause or stop it.'
+      : 'This run ended before it had learnt anything to keep.'
+    return <Empty icon={Save} title="No checkpoints" text={text} />
+  }
+  const kept = formatCount(run.recipe.keep_checkpoints)
+  return (
+    <div className="stack snug">
+      <ul className="list">
+        {run.checkpoints.toReversed().map((step) => {
+          const score = run.evaluations.find((evaluation) => evaluation.step === step)
+          const used = step === run.checkpoint && (keepsBest(run.recipe) && score ? 'Best' : 'Newest')
+          return (
+            <li key={step} className="item">
+              <span className="grow lines">
+                <span className="row strong figures">
+                  Step {formatCount(step)}
+                  {used && <span className="status finished">{used}</span>}
+                </span>
+                <span className="muted figures">
+                  {score ? `Held-out loss ${formatLoss(score.loss)}` : 'Not scored'}
+                </span>
+              </span>
+              <a
+                className="button plain"
+                href={links.run(run.run, `chat/${step}`)}
+                aria-label={`Chat with step ${step}`}
+              >
+                <MessageSquare />
+                Chat
+              </a>
+              <ExportButton run={run.run} step={step} variant="plain" label={`Export step ${step}`} />
+            </li>
+          )
+        })}
+      </ul>
+      <p className="muted small">
+        Up to {kept} of the newest are kept{keepsBest(run.recipe) && ', and the best'}.
+      </p>
+    </div>
+  )
+}

@@ -1,0 +1,13 @@
+import type { Run } from '@contract/run'
+import { Button } from '../../components/Button'
+import { Notice } from '../../components/Notice'
+import { updateDraft } from './draft'
+
+/** Says that the draft goes on from a run, and offers the way out. */
+export function EarlierStage({ run, advice }: { run: Run; advice: string }) {
+  return (
+    <Notice tone="info" title={`This goes on from “${run.name}”, which stays as it is.`} detail={advice}>
+      <Button onClick={() => updateDraft({ from: null })}>Start from a model instead</Button>
+    </Notice>
+  )
+}
