@@ -11,7 +11,7 @@ import torch
 from datasets import Dataset
 from peft import LoraConfig
 from transformers import AutoModelForCausalLM, AutoTokenizer
-from trl import SFTConfig, SFTTrainer
+from trl import DPOConfig, DPOTrainer, SFTConfig, SFTTrainer
 
 job = json.loads(sys.argv[1])
 recipe = job["recipe"]
@@ -84,9 +84,25 @@ def sft(model, rows, held_out, folder):
     return SFTTrainer(model, config, train_dataset=data, processing_class=tokenizer, peft_config=lora), score
 
 
+def dpo(model, rows, held_out, folder):
+    def gaps(scored):
+        total = lambda row, side: log_probabilities(scored, row["prompt"] + row[side]).sum()
+        return torch.stack([total(row, "chosen") - total(row, "rejected") for row in held_out])
+
+    reference = gaps(model)
+
+    def score(scored):
+        margins = recipe["beta"] * (gaps(scored) - reference)
+        return {"loss": -torch.nn.functional.logsigmoid(margins).mean().item()}
+
+    config = DPOConfig(folder, beta=recipe["beta"], **settings)
+    data = Dataset.from_list(rows)
+    return DPOTrainer(model, args=config, train_dataset=data, processing_class=tokenizer, peft_config=lora), score
+
+
 with tempfile.TemporaryDirectory() as folder:
     model = load_model()
-    set_up = {"sft": sft}[recipe["method"]]
+    set_up = {"sft": sft, "dpo": dpo}[recipe["method"]]
     trainer, score = set_up(model, read_rows(recipe["data"]), read_rows(recipe["eval_data"]), folder)
     before = score(trainer.model)
     start = time.perf_counter()

@@ -15,7 +15,7 @@ const common = {
   epochs: 1,
   max_length: 2048,
 }
-const jobs = { short: { method: 'sft' } }
+const jobs = { short: { method: 'sft' }, pairs: { method: 'dpo', beta: 0.1 } }
 const peerPackages = ['trl==1.20.0', 'peft==0.22.0', 'transformers==5.27.1', 'datasets', 'gguf']
 const peerEnvironment = {
   // glibc would hand each large tensor back to the system, and the page faults would nearly double the peer's time.

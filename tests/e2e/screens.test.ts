@@ -28,7 +28,7 @@ test('the sample is trained on, chatted with and exported by keyboard alone', as
   await pressOn(page, button('Continue'))
   await pressOn(page, page.getByRole('radio'), 'Space')
   await pressOn(page, button('Continue'))
-  await pressOn(page, page.locator('summary'))
+  await pressOn(page, page.locator('summary', { hasText: 'Expert settings' }))
   await pressOn(page, field('Step limit'), '3')
   await pressOn(page, field('Threads'), '1')
   await pressOn(page, button('Start training'))

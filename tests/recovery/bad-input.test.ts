@@ -23,7 +23,8 @@ let stored: unknown
 let connections = 0
 const deadHub = createServer((socket) => {
   connections++
-  socket.destroy()
+  // Node 20's first fetch misses a close that comes before its request, and waits for the stall limit.
+  socket.once('data', () => socket.destroy())
 })
 
 async function whatIsStored() {

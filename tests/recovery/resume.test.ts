@@ -42,7 +42,7 @@ describe.skipIf(process.platform === 'win32')('kill -9 of every process, then re
     ['sft', {}],
     ['dpo', dpo],
     ['kto', { method: 'kto', data: writeLabelled(app.folder) }],
-    ['full tuning', { tuning: 'full', weight_decay: 0.1 }],
+    ['full tuning', { tuning: 'full', rank: null, weight_decay: 0.1 }],
   ])('%s', (name, method) => {
     let unbroken: Promise<RunDetail> | undefined
     const places = [

@@ -3,7 +3,7 @@ import type { Command } from 'commander'
 import { expect, test } from 'vitest'
 import { z } from 'zod'
 import { Failure, isBadInput } from '../../src-main/contract/errors'
-import { parseRecipe, Recipe } from '../../src-main/contract/recipe'
+import { parseRecipe, Recipe, specialDefaults } from '../../src-main/contract/recipe'
 import { installedPath } from '../../src-main/formats/installation'
 import { Output } from '../../src-main/hosts/cli/output'
 import { buildProgram } from '../../src-main/hosts/cli/program'
@@ -27,9 +27,13 @@ function rowsOf(markdown: string): string[][] {
 function describeValues(field: z.core.JSONSchema.JSONSchema): string {
   if (field.enum) return field.enum.map(code).join(', ')
   if (field.type === 'string') return 'text'
+  if (field.type === 'boolean') return '`true`, `false`'
   if (field.type === 'object') return 'map'
-  const from = field.exclusiveMinimum === undefined ? `from ${field.minimum}` : `above ${field.exclusiveMinimum}, up`
-  const to = field.maximum === Number.MAX_SAFE_INTEGER ? '' : ` to ${field.maximum}`
+  const from =
+    field.exclusiveMinimum === undefined
+      ? `from ${field.minimum}`
+      : `above ${field.exclusiveMinimum}${field.maximum ? ', up' : ''}`
+  const to = (field.maximum ?? Infinity) >= Number.MAX_SAFE_INTEGER ? '' : ` to ${field.maximum}`
   return `${field.type === 'integer' ? 'whole, ' : ''}${from}${to}`
 }
 
@@ -41,7 +45,11 @@ test('docs/recipe.md has every key with the default, range and help of the schem
     describeValues(field),
     field.description,
   ])
-  expect(rowsOf(page('recipe.md'))).toEqual(expected)
+  const describe = (fields: object) =>
+    Object.entries(fields)
+      .map(([key, value]) => code(`${key}: ${[value].flat().join(' or ')}`))
+      .join(', ')
+  expect(rowsOf(page('recipe.md'))).toEqual([...expected, ...specialDefaults.map((row) => row.map(describe))])
 })
 
 test('docs/cli.md has every command with each of its options', () => {

@@ -41,7 +41,12 @@ function printUntilEnd({ app, output }: Session, seen: Run, leave?: AbortSignal)
     }
   }
 
-  return new Promise<Run>((resolve, reject) => {
+  return new Promise<Run>((settle, reject) => {
+    const resolve = (run: Run) => {
+      // The result has to be the last line.
+      unsubscribe()
+      settle(run)
+    }
     const show = (run: Run) => {
       for (const message of run.warnings.slice(warned)) {
         output.event('warning', { message })
@@ -53,7 +58,7 @@ function printUntilEnd({ app, output }: Session, seen: Run, leave?: AbortSignal)
       if (isActive(run.status) && !leave?.aborted) showStatus(output, run, latest)
       else resolve(run)
     }
-    app.subscribe((event) => {
+    const unsubscribe = app.subscribe((event) => {
       if (event.name === 'run.changed' && event.run.run === id) show(event.run)
       if (event.name === 'run.measured' && event.run === id) measure(event)
       if (event.name === 'run.removed' && event.run === id) {

@@ -6,10 +6,10 @@ import { scratchFiles } from './scratch'
 const file = scratchFiles()
 const examples: Example[] = [
   { tokens: Int32Array.of(1, 258, 200_000), trained: Uint8Array.of(0, 0, 1) },
-  { tokens: Int32Array.of(7, 2), trained: Uint8Array.of(0, 1) },
+  { tokens: Int32Array.of(7, 2), trained: Uint8Array.of(0, 1), unwanted: true },
 ]
 const firstVersion = Buffer.from(
-  '57484554544f4b53 01000000 02000000 0100000002010000400d0300 000001 0700000002000000 0001 03000000 02000000'.replaceAll(
+  '57484554544f4b53 01000000 02000000 0100000002010000400d0300 000001 0700000002000000 0001 0300000000 0200000001'.replaceAll(
     ' ',
     '',
   ),

@@ -29,7 +29,15 @@ const stored = () => readdirSync(app.home.models)
 
 function recordRun(model: Model): void {
   const recipe = parseRecipe({ model: model.id, data: 'data.jsonl' })
-  insertRun(app.context.db, { run: 'earlier', name: 'Earlier', status: 'queued', recipe, model, data: null, warnings: [] })
+  insertRun(app.context.db, {
+    run: 'earlier',
+    name: 'Earlier',
+    status: 'queued',
+    recipe,
+    model,
+    data: null,
+    warnings: [],
+  })
   updateRun(app.context.db, 'earlier', { status: 'finished', checkpoint: 1 })
 }
 

@@ -1,0 +1,78 @@
+import { expect, test } from 'vitest'
+import { eventually, settings, startCli } from '../support/cli'
+import { endless, tinyRecipe, writePairs } from '../support/recipes'
+import { dropFiles, screenshot, shows } from './support/browser'
+import { serveAndOpen } from './support/served'
+
+test('a finished run is continued with preferences, and any of its checkpoints chatted with and exported', async () => {
+  const { app, page, button, link, tab, field, figure, main, dialog, status, errors } = await serveAndOpen('#/runs')
+  const first = await app.call('runs.start', { recipe: await tinyRecipe(app.folder) })
+  await main.getByRole('link', { name: 'sums' }).click()
+  await button('Continue with preferences').click()
+  await shows(main, 'This goes on from “sums”')
+  await dropFiles(page, writePairs(app.folder))
+  await shows(main, /20 pairs[^]*Preferences \(DPO\)[^]*Better\s+It is 1\.\s+Worse\s+Who knows/)
+  await screenshot(page, 'wizard-pairs')
+  await button('Continue').click()
+
+  await shows(figure('Method'), 'Preferences (DPO)')
+  for (const fold of await page.locator('summary').all()) await fold.click()
+  expect([await field('Beta').count(), await field('Rank').count(), await field('First cycle').count()]).toEqual([
+    1, 0, 0,
+  ])
+  const typed = { Passes: '4', 'Sample replies': '1', 'Save every': '4', Threads: '1' }
+  for (const [label, text] of Object.entries(typed)) await field(label).fill(text)
+  const curve = page.getByRole('img', { name: 'The learning rate over 12 steps' }).locator('canvas')
+  const picture = () => curve.evaluate((canvas: HTMLCanvasElement) => canvas.toDataURL())
+  const cosine = await picture()
+  await field('Schedule').selectOption('sgdr')
+  await field('First cycle').fill('4')
+  await eventually(async () => expect(await picture()).not.toBe(cosine))
+  await screenshot(page, 'wizard-schedule')
+  await button('Start training').click()
+
+  await shows(status, 'Finished')
+  for (const name of ['Loss', 'Accuracy', 'Margin', 'Rewards'])
+    await page.getByRole('img', { name: `${name} over 12 steps` }).waitFor()
+  await shows(main, /fell from 0\.693[^]*Sample replies[^]*At the start[^]*Step 12/)
+  await screenshot(page, 'run-pairs')
+  expect(await page.getByRole('navigation', { name: 'Stages' }).getByRole('link').getAttribute('href')).toContain(
+    first.run,
+  )
+
+  await tab('Checkpoints').click()
+  await shows(main, /Step 12\s+Newest[^]*Step 8[^]*Step 4/)
+  await screenshot(page, 'run-checkpoints')
+  await button('Export step 4').click()
+  await shows(dialog, /Exported and checked[^]*-step-4\.lora\.gguf/)
+  await button('Close').click()
+  await link('Chat with step 8').click()
+  await field('Message').fill('What is 3 and 1?')
+  await field('Message').press('Enter')
+  await page.locator('article[aria-busy=false]').waitFor()
+  expect([await main.getByRole('alert').count(), errors]).toEqual([0, []])
+})
+
+test('a run whose process was killed is offered at start-up, resumes with one click, and pauses', async () => {
+  const { app, page, button, main, status, errors } = await serveAndOpen()
+  const recipe = { ...(await tinyRecipe(app.folder)), ...endless, checkpoint_every: 25 }
+  using host = startCli(app.home.root, ['train', ...settings(recipe), '--json'])
+  const { run } = await host.line(({ event }) => event === 'start')
+  await host.line(({ step }) => step === 30)
+  host.child.kill('SIGKILL')
+  await host.finished
+  await page.reload()
+  await shows(main, /“sums” was interrupted\.\s+It can go on from step \d+/)
+  await screenshot(page, 'interrupted')
+  const { steps } = await app.call('runs.show', { run })
+
+  await button('Resume').click()
+  await shows(status, 'Training')
+  await eventually(async () => expect((await app.call('runs.show', { run })).steps).toBeGreaterThan(steps))
+  await button('Pause').click()
+  await shows(status, 'Paused')
+  await screenshot(page, 'run-paused')
+  const paused = await app.call('runs.show', { run })
+  await page.getByRole('img', { name: `Loss over ${paused.steps.toLocaleString('en')} steps` }).waitFor()
+  expect([paused.checkpoint, errors]).toEqual([paused.steps, []])
+})
