@@ -36,7 +36,7 @@ export const calls = {
   'datasets.convert': {
     input: DataFile.extend({ out: z.string() }),
     update: Progress,
-    output: z.object({ usable: z.number() }),
+    output: z.object({ rows: z.number(), usable: z.number() }),
   },
   /** Inspects a file and keeps a copy. It fails when no row is usable. */
   'datasets.add': {

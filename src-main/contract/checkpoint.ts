@@ -23,6 +23,9 @@ export type Plan = z.infer<typeof Plan>
 export const Standing = z.object({
   step: z.number(),
   first_loss: z.number().nullable(),
+  /** The first of the bad steps that the run is in, and how many in a row were skipped. */
+  bad_since: z.number().nullable(),
+  skipped: z.number(),
   /** The step of the latest held-out score, the lowest loss, and how many scores have come since that. */
   scored: z.number().nullable(),
   best_loss: z.number().nullable(),

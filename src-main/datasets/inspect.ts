@@ -66,12 +66,11 @@ export async function listColumns(source: DataSource): Promise<{ name: string; e
   return [...columns.values()]
 }
 
-/** Writes the usable rows as JSON Lines, and returns their number. */
-export async function convert(source: DataSource, out: string): Promise<number> {
-  let usable = 0
+/** Writes the usable rows as JSON Lines. */
+export async function convert(source: DataSource, out: string): Promise<{ rows: number; usable: number }> {
+  let [rows, usable] = [0, 0]
   async function* lines(): AsyncGenerator<string> {
     let first: Rejection | undefined
-    let rows = 0
     for await (const { row, value } of readRows(source)) {
       rows = row
       if (value instanceof RowProblem) first ??= { row, reason: value.message }
@@ -83,5 +82,5 @@ export async function convert(source: DataSource, out: string): Promise<number> 
     if (usable === 0) throw noUsableRows(source, rows, [first!])
   }
   await writeAtomically(out, (temporary) => pipeline(lines, createWriteStream(temporary)))
-  return usable
+  return { rows, usable }
 }

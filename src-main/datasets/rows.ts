@@ -47,6 +47,15 @@ function unclearFile(source: DataSource, cells: Cells, cause: UnclearColumns): W
   )
 }
 
+/** The rows before it may be the bad answers, under a label that was not understood. */
+function partlyRated(source: DataSource, row: number): WhetstoneError {
+  return new WhetstoneError(
+    'bad_data',
+    `Row ${row} of ${nameOf(source)} is labelled as good or bad, and the rows before it are not.`,
+    'Label every row true or false. To ignore the labels, choose the columns: `--map prompt=COLUMN --map answer=COLUMN`.',
+  )
+}
+
 /** Yields each row with its number, counted from 1, or the reason that it cannot be used. The first sets the kind. */
 export async function* readRows(source: DataSource): AsyncGenerator<{ row: number; value: DataRow | RowProblem }> {
   const read = rowReader(source.map ?? {})
@@ -59,6 +68,7 @@ export async function* readRows(source: DataSource): AsyncGenerator<{ row: numbe
     if (value instanceof UnclearColumns) unclear ??= unclearFile(source, cells as Cells, value)
     else if (value !== cells) understood = true
     if (!(value instanceof RowProblem) && kindOf(value) !== (kind ??= kindOf(value))) {
+      if (kind === 'chat' && 'label' in value) throw partlyRated(source, row + 1)
       value = new RowProblem(`It is not like the rows before it, which hold ${kindNames[kind]}.`)
     }
     yield { row: ++row, value }

@@ -1,5 +1,5 @@
 import { constants, existsSync, statSync } from 'node:fs'
-import { access, copyFile, mkdir, stat } from 'node:fs/promises'
+import { access, copyFile, link, mkdir, stat } from 'node:fs/promises'
 import { dirname, join, resolve, sep } from 'node:path'
 import type { Calls } from '../contract/channels'
 import { WhetstoneError } from '../contract/errors'
@@ -38,19 +38,22 @@ export function exportHandlers(context: Context): Pick<Handlers<Calls>, 'exports
       await access(dirname(path), constants.W_OK)
       const { size } = await stat(trained.path)
       const copies = (await stat(dirname(path))).dev === (await stat(context.home.scratch)).dev ? 2 : 1
-      await checkFreeSpace(dirname(path), copies * size, 'The export', 'Free some space, or export to another disk.')
-      await checkFreeSpace(context.home.scratch, size, 'Checking the export')
+      checkFreeSpace(dirname(path), copies * size, 'The export', 'Free some space, or export to another disk.')
+      checkFreeSpace(context.home.scratch, size, 'Checking the export')
 
       // The worker writes into the home, so that one that is killed leaves nothing in the person's folder.
       await using scratch = await scratchFolder(context.home)
       const made = join(scratch.path, 'export.gguf')
+      // A run that is still going deletes its old checkpoints.
+      const pinned = { ...trained, path: join(scratch.path, 'trained.gguf') }
+      await link(trained.path, pinned.path).catch(() => copyFile(trained.path, pinned.path))
       const files = runFiles(context.home, run.run)
       const held_out = (run.data?.eval_rows ?? 0) > 0
       await using trainer = context.supervisor.start('trainer', { log: files.log })
       const stage = stageFor(run.recipe, model, files.folder, context.supervisor.threads)
       const check = await trainer.call(
         'export',
-        { ...stage, trained, tokens: held_out ? files.eval : files.train, out: made },
+        { ...stage, trained: pinned, tokens: held_out ? files.eval : files.train, out: made },
         { signal: call.signal, onUpdate: call.report },
       )
       await writeAtomically(path, async (temporary) => {

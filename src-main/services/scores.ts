@@ -1,4 +1,5 @@
 import type { Calls } from '../contract/channels'
+import { WhetstoneError } from '../contract/errors'
 import { methodFor } from '../contract/methods'
 import type { Handlers } from '../contract/protocol'
 import { parseRecipe } from '../contract/recipe'
@@ -15,6 +16,10 @@ export function scoreHandlers(context: Context): Pick<Handlers<Calls>, 'scores.e
       const given =
         input.adapter === undefined ? undefined : ({ tuning: 'lora', path: await checkFile(input.adapter) } as const)
       const { model, run, trained } = await resolveTarget(context, input.target, call)
+      if (given && trained?.tuning === 'full') {
+        const hint = 'Export the run, and put the adapter on that file.'
+        throw new WhetstoneError('bad_request', 'An adapter cannot be put on a run that trained every weight.', hint)
+      }
 
       // A run is scored as it scored itself, so that its own held-out file gives its own number.
       const own = run?.recipe

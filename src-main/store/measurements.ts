@@ -56,11 +56,11 @@ export function listMeasurements(db: Database, id: string, after = fromTheStart)
   }
 }
 
-/** Forgets all that was measured after `step`. */
-export function rewindMeasurements(db: Database, id: string, step: number): void {
+/** Forgets all that was measured after `step`, and any score after `scored`, which a stop added out of turn. */
+export function rewindMeasurements(db: Database, id: string, step: number, scored: number): void {
   write(db, () => {
     for (const table of Object.keys(fromTheStart))
-      db.prepare(`DELETE FROM ${table} WHERE run = ? AND step > ?`).run(id, step)
+      db.prepare(`DELETE FROM ${table} WHERE run = ? AND step > ?`).run(id, table === 'evaluations' ? scored : step)
     db.prepare(
       `UPDATE runs SET steps = :step,
          (tokens, seconds) = (SELECT coalesce(sum(tokens), 0), total(seconds) FROM metrics WHERE run = :id)

@@ -7,7 +7,7 @@ import type { Score, Step } from '../contract/run'
 import { learningRate } from '../contract/schedules'
 import type { TrainUpdate } from '../contract/workers/trainer'
 import type { BatchSource } from './batches'
-import { Divergence } from './divergence'
+import { watchLoss } from './divergence'
 import { type Learner, steps } from './loop'
 
 export interface Subject<Batch> {
@@ -23,7 +23,15 @@ export interface Subject<Batch> {
   save: (standing: Standing) => Promise<string>
 }
 
-export const atStart: Standing = { step: 0, first_loss: null, scored: null, best_loss: null, scores_since_best: 0 }
+export const atStart: Standing = {
+  step: 0,
+  first_loss: null,
+  bad_since: null,
+  skipped: 0,
+  scored: null,
+  best_loss: null,
+  scores_since_best: 0,
+}
 
 /** At the ends of epochs, but no more than 20 times, and at least 4 times in a run that is long enough. */
 function usualInterval({ steps, stepsInEpoch }: Subject<unknown>['source']): number {
@@ -32,7 +40,6 @@ function usualInterval({ steps, stepsInEpoch }: Subject<unknown>['source']): num
 
 export class Course<Batch> {
   private readonly standing: Standing
-  private readonly divergence: Divergence
   private saved: { step: number; at: number }
   private readonly warned = new Set<string>()
 
@@ -42,7 +49,6 @@ export class Course<Batch> {
     private readonly call: CallContext<TrainUpdate>,
   ) {
     this.standing = { ...from }
-    this.divergence = new Divergence(subject.source.steps)
     this.saved = { step: from.step, at: performance.now() }
   }
 
@@ -54,7 +60,7 @@ export class Course<Batch> {
     } catch (error) {
       const { code } = toFailure(error)
       // A step's loss is that of the weights which the step before it left.
-      const { since } = this.divergence
+      const since = this.standing.bad_since
       if (code === 'diverged') report({ event: 'diverged', step: since === null ? this.standing.step : since - 1 })
       if (code === 'out_of_memory') await this.trySaving()
       if (!signal.aborted || error !== signal.reason) throw error
@@ -83,8 +89,7 @@ export class Course<Batch> {
       this.record(step)
       const isBest = await this.scoreWhenDue()
       if (this.isOutOfPatience() || step.step === source.steps) return
-      if (this.divergence.since === null && (this.isTimeToSave() || (isBest && keepsBest(recipe))))
-        await this.trySaving()
+      if (standing.bad_since === null && (this.isTimeToSave() || (isBest && keepsBest(recipe)))) await this.trySaving()
     }
   }
 
@@ -96,7 +101,8 @@ export class Course<Batch> {
     if (step.loss === null) {
       this.warnOnce('skip', `Step ${step.step} was skipped, because its loss or gradient was not a finite number.`)
     }
-    this.divergence.note(step, this.subject.recipe.max_loss ?? this.subject.hopeless(standing.first_loss ?? Infinity))
+    const { recipe, source, hopeless } = this.subject
+    watchLoss(standing, step.loss, recipe.max_loss ?? hopeless(standing.first_loss ?? Infinity), source.steps)
   }
 
   /** True when the score is the lowest since training began. */
@@ -136,8 +142,14 @@ export class Course<Batch> {
   }
 
   private async save(): Promise<void> {
-    const { step } = this.standing
+    const { step, bad_since } = this.standing
     if (this.saved.step === step) return
+    if (bad_since !== null) {
+      this.warnOnce(
+        'suspect',
+        `The loss has been very high since step ${bad_since}, so the weights of step ${step} may be ruined. A lower learning rate would help.`,
+      )
+    }
     this.call.report({ event: 'checkpoint', step, sha256: await this.subject.save(this.standing) })
     this.saved = { step, at: performance.now() }
   }

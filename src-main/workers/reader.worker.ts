@@ -24,7 +24,7 @@ serve(readerCalls, {
     return await inspect(source(path, map, call), vocabulary && new Encoder(vocabulary))
   },
 
-  convert: async ({ path, map, out }, call) => ({ usable: await convert(source(path, map, call), out) }),
+  convert: ({ path, map, out }, call) => convert(source(path, map, call), out),
 
   async tokenize(input, call) {
     await using vocabulary = await openVocabulary(input.model)

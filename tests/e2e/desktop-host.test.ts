@@ -97,13 +97,13 @@ test.skipIf(process.platform === 'darwin')(
     electron.answer = 'Keep training'
     window.close()
     expect(await latest()).toMatchObject({ status: 'running', stop_requested: false })
-    electron.answer = 'Stop and quit'
+    electron.answer = 'Pause and quit'
     window.close()
     await eventually(() => expect(electron.exitCode).toBe(0))
     expect(electron.questions).toHaveLength(2)
     expect(electron.blockers.size).toBe(0)
     const run = await latest()
-    expect(run).toMatchObject({ status: 'stopped', checkpoint: run.steps })
+    expect(run).toMatchObject({ status: 'paused', checkpoint: run.steps })
   },
 )
 

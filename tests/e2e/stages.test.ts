@@ -53,6 +53,18 @@ test('a finished run is continued with preferences, and any of its checkpoints c
   expect([await main.getByRole('alert').count(), errors]).toEqual([0, []])
 })
 
+test('a stage whose earlier run is deleted is not started from the model instead', async () => {
+  const { app, page, button, link, main } = await serveAndOpen('#/runs')
+  const { run } = await app.call('runs.start', { recipe: await tinyRecipe(app.folder) })
+  await link(/sums/).first().click()
+  await button('Continue with preferences').click()
+  await dropFiles(page, writePairs(app.folder))
+  await button('Continue').click()
+  await app.call('runs.remove', { run })
+  await shows(main, 'The run that this was to go on from has been deleted.')
+  expect(await button('Start training').count()).toBe(0)
+})
+
 test('a run whose process was killed is offered at start-up, resumes with one click, and pauses', async () => {
   const { app, page, button, main, status, errors } = await serveAndOpen()
   const recipe = { ...(await tinyRecipe(app.folder)), ...endless, checkpoint_every: 25 }

@@ -186,9 +186,9 @@ test('a diverging run stops with a reason and its last good checkpoint', async (
     learning_rate: 1,
     warmup_steps: 400,
     adam_beta1: 0.99,
-    checkpoint_every: 2,
+    checkpoint_every: 1,
   }
-  const run = await train({ ...rising, max_grad_norm: 0 })
+  const run = await train({ ...rising, max_grad_norm: 0, keep_checkpoints: 1 })
   expect(run).toMatchObject({ status: 'failed', failure: { code: 'diverged' } })
   const limit = 2 * run.metrics[0]!.loss!
   expect(run.metrics.slice(-5).every(({ loss }) => loss === null || loss > limit)).toBe(true)

@@ -1,18 +1,21 @@
 import type { Message } from '../../contract/dataset'
-import { findCell } from './columns'
+import { quoted } from '../row-problem'
+import { findCell, UnclearColumns } from './columns'
 import { conversation, type Shape, trainedReplies } from './conversation'
 import { conversationTo, promptOf } from './turns'
 
-const GOOD = /^(true|1|1\.0|yes|good)$/i
-const BAD = /^(false|0|0\.0|no|bad)$/i
+const GOOD = /^(true|\+?1(\.0)?|yes|good|correct|desirable|accepted|chosen|(thumbs[ _-]?)up|👍)$/iu
+const BAD = /^(false|(0|-1)(\.0)?|no|bad|incorrect|wrong|undesirable|rejected|(thumbs[ _-]?)down|👎)$/iu
 
 /** `{prompt, completion, label}`, or a conversation whose last reply has the label. Any other label is a topic. */
 export const labelled: Shape = (cells) => {
-  const value = findCell(cells, 'label')?.value
-  const label = typeof value === 'object' ? '' : String(value).trim()
+  const cell = findCell(cells, 'label')
+  if (!cell || (typeof cell.value === 'object' && cell.value !== null)) return undefined
+  const label = String(cell.value ?? '').trim()
+  const answer = findCell(cells, 'answer')
+  if (label === '' && answer) throw new UnclearColumns(`The label, ${quoted(cell.column)}, is empty.`)
   if (!GOOD.test(label) && !BAD.test(label)) return undefined
 
-  const answer = findCell(cells, 'answer')
   const given = answer || findCell(cells, 'messages', 'conversations') ? promptOf(cells) : undefined
   if (!given) return undefined
   const turns: Message[] = answer ? conversationTo(answer, cells) : given

@@ -38,10 +38,22 @@ function transcript(text: string): Message[] | undefined {
   )
 }
 
+/** A side that opens with a question may repeat the row's prompt, or go on from it. */
+function withPrompt(side: Message[], reply: Cell, cells: Cells): Message[] {
+  const prompt = attempt(() => promptOf(cells))
+  if (!prompt || prompt instanceof RowProblem) return side
+  const asked = prompt.find(({ role }) => role === 'user')?.content.trim()
+  if (asked === undefined || side.some(({ role, content }) => role === 'user' && content.trim() === asked)) {
+    return side[0]!.role === 'system' ? side : [...prompt.filter(({ role }) => role === 'system'), ...side]
+  }
+  if (prompt.at(-1)!.role === 'assistant') return [...prompt, ...side]
+  throw new RowProblem(`${quoted(reply.column)} opens with a question that is not the row's prompt.`)
+}
+
 /** The whole conversation that ends in a cell's reply. The cell may hold all of it, or only what follows the prompt. */
 export function conversationTo(reply: Cell, cells: Cells): Message[] {
   const listed = messagesIn(reply)
-  if (listed?.[0] && listed[0].role !== 'assistant') return listed
+  if (listed?.[0] && listed[0].role !== 'assistant') return withPrompt(listed, reply, cells)
   if (listed ? listed.length === 0 : textOf(reply).trim() === '')
     throw new RowProblem(`${quoted(reply.column)} is empty.`)
   const prompt = promptOf(cells)

@@ -119,6 +119,12 @@ export function reportEnd({ output }: Session, run: Run): void {
     throw WhetstoneError.from({ ...run.failure, hint: run.failure.hint + kept + resume })
   }
   const { status, steps, tokens, seconds, peak_mb, device, kernels, before, after, checkpoint, data, warnings } = run
+  if (before && after && after.loss > before.loss) {
+    const message =
+      'The held-out loss is worse than at the start. Try fewer epochs, a lower learning rate or more rows.'
+    output.event('warning', { message })
+    output.tell(`Warning: ${message}`)
+  }
   output.result(
     {
       run: run.run,

@@ -14,21 +14,23 @@ import { readBlueprint } from '../../models/supported'
 import { trainedCount } from '../../models/trained-shapes'
 import { deleteCheckpoint, findCheckpointHash, insertCheckpoint, writeDurably } from '../../store/checkpoints'
 import { listEvaluations } from '../../store/measurements'
-import { findRun, updateRun } from '../../store/runs'
+import { addWarning, findRun, updateRun } from '../../store/runs'
 import type { Context } from '../context'
-import { checkFreeSpace } from '../disk'
+import { checkFreeSpace, freeBytes } from '../disk'
 import { runFiles } from './files'
 
 /** A value and two moments, in f32. */
 const BYTES_FOR_EACH_PARAMETER = 12
+/** The database and the log grow too. */
+const ROOM_TO_SPARE = 1.25
 
 /** Drops the checkpoints after `lastStep` and those past the recipe's limit, and chooses the one to use. */
-function settle({ db }: Context, id: string, lastStep: number): void {
+function settle({ db }: Context, id: string, lastStep: number, fewest = 1): void {
   const { recipe, checkpoints } = findRun(db, id)!
   const sound = checkpoints.filter((step) => step <= lastStep)
   const scored = keepsBest(recipe) ? listEvaluations(db, id).filter(({ step }) => sound.includes(step)) : []
   const chosen = scored.sort((one, other) => one.loss - other.loss)[0]?.step ?? sound.at(-1) ?? null
-  const kept = [...sound.slice(-recipe.keep_checkpoints), chosen]
+  const kept = [...sound.slice(-Math.max(fewest, recipe.keep_checkpoints)), chosen]
   for (const step of checkpoints) if (!kept.includes(step)) deleteCheckpoint(db, id, step)
   updateRun(db, id, { checkpoint: chosen })
 }
@@ -46,10 +48,27 @@ export function recordCheckpoint(context: Context, id: string, step: number, sha
   const before = findRun(db, id)!.checkpoints
   writeDurably(db, () => {
     insertCheckpoint(db, id, step, sha256)
-    settle(context, id, step)
+    // The newest may yet turn out to be where the run diverged.
+    settle(context, id, step, 2)
   })
   const kept = findRun(db, id)!.checkpoints
   for (const old of before) if (!kept.includes(old)) removeFolder(runFiles(home, id).checkpoint(old))
+}
+
+/** On a disk with no room for another checkpoint, gives up old ones. Keeping them would lose all the work to come. */
+export function makeRoomForNext({ db, home }: Context, id: string): void {
+  const { checkpoints, checkpoint: chosen } = findRun(db, id)!
+  const spare = checkpoints.slice(0, -1).filter((step) => step !== chosen)
+  if (spare.length === 0) return
+  const files = runFiles(home, id)
+  const newest = files.checkpoint(checkpoints.at(-1)!)
+  const bytes = readdirSync(newest).reduce((total, name) => total + statSync(join(newest, name)).size, 0)
+  for (const step of spare) {
+    if (freeBytes(newest) >= ROOM_TO_SPARE * bytes) return
+    writeDurably(db, () => deleteCheckpoint(db, id, step))
+    removeFolder(files.checkpoint(step))
+    addWarning(db, id, 'The disk is nearly full, so fewer checkpoints are kept than `keep_checkpoints` asks for.')
+  }
 }
 
 /** Keeps no checkpoint after `lastStep`, and deletes whatever is not recorded. The run's trainer must not be writing. */
@@ -120,5 +139,5 @@ export async function checkRoomForCheckpoints(
   saved = 0,
 ): Promise<void> {
   const bytes = BYTES_FOR_EACH_PARAMETER * trainedCount(readBlueprint(await readGguf(model)), recipe)
-  await checkFreeSpace(home.runs, bytes * Math.max(1, 2 - saved), 'Saving this run')
+  checkFreeSpace(home.runs, bytes * Math.max(1, 2 - saved), 'Saving this run')
 }

@@ -26,7 +26,7 @@ export function runHandlers(context: Context, queue: RunQueue, watcher: Watcher)
     (status: 'queued' | 'paused'): RunHandlers['runs.start'] =>
     async ({ recipe }, call) => {
       await using folder = await scratchFolder(home)
-      const prepared = await prepare(context, recipe, folder.path, call)
+      const prepared = await prepare(context, recipe, folder.path, call, 'run')
       await checkRoomForCheckpoints(context, prepared.recipe, prepared.model.path)
       for (const path of [...listInputs(folder.path), folder.path]) await sync(path)
       const data_sha256 = await hashInputs(folder.path)
@@ -57,7 +57,7 @@ export function runHandlers(context: Context, queue: RunQueue, watcher: Watcher)
 
     async 'runs.estimate'(input, call) {
       await using folder = await scratchFolder(home)
-      const { recipe, model } = await prepare(context, input.recipe, folder.path, call)
+      const { recipe, model } = await prepare(context, input.recipe, folder.path, call, 'estimate')
       const job = jobFor(recipe, model, folder.path, recipe.threads ?? context.supervisor.cores)
       await using trainer = context.supervisor.start('trainer')
       return await trainer.call('estimate', job, { signal: call.signal })

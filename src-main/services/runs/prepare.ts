@@ -46,8 +46,9 @@ export async function prepare(
   fields: Record<string, unknown>,
   folder: string,
   call: CallContext<Progress>,
+  purpose: 'run' | 'estimate',
 ): Promise<Prepared> {
-  const recipe = await resolveRecipe(context, fields, folder, call)
+  const recipe = await resolveRecipe(context, fields, folder, call, purpose)
   recipe.data = await checkFile(recipe.data)
   if (recipe.eval_data) recipe.eval_data = await checkFile(recipe.eval_data)
   // Tokenizing would find the same faults, but only once the model is there.
@@ -89,7 +90,7 @@ export async function tokenize(
 ): Promise<Prepared> {
   const { method, data, eval_data, eval_fraction, map, max_length, seed } = recipe
   const files = inputFiles(folder)
-  await checkFreeSpace(folder, TOKEN_BYTES_FOR_EACH_BYTE * (await stat(data)).size, 'Tokenizing the data')
+  checkFreeSpace(folder, TOKEN_BYTES_FOR_EACH_BYTE * (await stat(data)).size, 'Tokenizing the data')
   await using reader = context.supervisor.start('reader')
   using memory = new PeakMemory(reader)
   const { summary, warnings, prompts } = await reader.call(

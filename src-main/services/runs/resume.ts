@@ -1,4 +1,4 @@
-/** Takes a run back to its newest sound checkpoint. Nothing changes until every check has passed. */
+/** Takes a run back to its newest sound checkpoint. Nothing changes until its files have been checked. */
 import { createHash } from 'node:crypto'
 import type { CheckpointState } from '../../contract/checkpoint'
 import { WhetstoneError } from '../../contract/errors'
@@ -10,7 +10,7 @@ import { rewindMeasurements } from '../../store/measurements'
 import { addWarning, findOrigin, requeueRun, updateRun } from '../../store/runs'
 import type { Context } from '../context'
 import { modelOf } from '../targets'
-import { checkRoomForCheckpoints, inspectCheckpoint, tidyCheckpoints } from './checkpoints'
+import { checkRoomForCheckpoints, inspectCheckpoint, makeRoomForNext, tidyCheckpoints } from './checkpoints'
 import { hashInputs, runFiles } from './files'
 
 export function hashesOf({ db }: Context, id: string): CheckpointState['hashes'] {
@@ -36,7 +36,10 @@ export function checkResumable(run: Run): void {
   throw refuse('diverged, and would do so again', `Start a run with a lower learning rate${from}.`)
 }
 
-async function newestSound(context: Context, run: Run): Promise<{ step: number; warnings: string[] }> {
+async function newestSound(
+  context: Context,
+  run: Run,
+): Promise<{ step: number; scored: number | null; warnings: string[] }> {
   const faults: string[] = []
   for (const step of run.checkpoints.toReversed()) {
     const found = await inspectCheckpoint(context, run.run, step)
@@ -48,7 +51,11 @@ async function newestSound(context: Context, run: Run): Promise<{ step: number; 
       const message = `The stored recipe of the run ${run.run} has been changed since step ${step} was saved.`
       throw new WhetstoneError('not_resumable', message, `Start a run with \`from: ${run.run}@${step}\`.`)
     }
-    return { step, warnings: faults.map((fault) => `${fault}, so the run goes on from step ${step}.`) }
+    return {
+      step,
+      scored: found.standing.scored,
+      warnings: faults.map((fault) => `${fault}, so the run goes on from step ${step}.`),
+    }
   }
   if (faults.length > 0) {
     const hint = `Restore ${runFiles(context.home, run.run).checkpoints} from a backup, or train again.`
@@ -56,6 +63,7 @@ async function newestSound(context: Context, run: Run): Promise<{ step: number; 
   }
   return {
     step: 0,
+    scored: null,
     warnings: run.steps > 0 ? ['No checkpoint had been saved, so the run starts again from its first step.'] : [],
   }
 }
@@ -71,16 +79,16 @@ export async function rewindAndQueue(context: Context, run: Run, call: CallConte
     const message = `The run's own copy of its data, in ${folder}, is missing or has changed.`
     throw new WhetstoneError('not_resumable', message, 'Restore the folder from a backup, or train again.')
   }
-  const { step, warnings } = await newestSound(context, run)
+  const { step, scored, warnings } = await newestSound(context, run)
   call.signal.throwIfAborted()
-  // What a killed trainer left half written may be what fills the disk.
-  tidyCheckpoints(context, id)
-  await checkRoomForCheckpoints(context, run.recipe, model.path, run.checkpoints.length)
 
   for (const warning of warnings) addWarning(db, id, warning)
+  // What a killed trainer left half written may be what fills the disk.
   tidyCheckpoints(context, id, step)
+  makeRoomForNext(context, id)
+  await checkRoomForCheckpoints(context, run.recipe, model.path, run.checkpoints.length)
   write(db, () => {
-    rewindMeasurements(db, id, step)
+    rewindMeasurements(db, id, step, scored ?? 0)
     if (run.total_steps !== null) updateRun(db, id, { resumes: [...run.resumes, step] })
     requeueRun(db, id)
   })

@@ -35,7 +35,7 @@ async function asModel(context: Context, parent: Run, step: number, path: string
   const model = await firstIntact(job, known)
   if (model) return model
   const copy = join(workspace.staging, 'model.gguf')
-  await checkFreeSpace(workspace.staging, (await stat(path)).size, `Copying the weights of ${parent.run}`)
+  checkFreeSpace(workspace.staging, (await stat(path)).size, `Copying the weights of ${parent.run}`)
   await copyFile(path, copy)
   return await register(job, copy, { name: `${parent.model_name} (${parent.name})`, source, source_stamp: '' }, true)
 }
@@ -46,6 +46,7 @@ export async function resolveRecipe(
   fields: Fields,
   folder: string,
   call: CallContext<Progress>,
+  purpose: 'run' | 'estimate',
 ): Promise<Recipe> {
   if (typeof fields.from !== 'string' || fields.from === '') return parseRecipe(fields)
   const { id, step } = parseRunName(fields.from)
@@ -73,6 +74,8 @@ export async function resolveRecipe(
     throw misfit(parent, 'model', base.id)
 
   if (tuning === 'full') {
+    // An estimate should leave no model behind, and needs only the shape.
+    if (purpose === 'estimate') return { ...recipe, model: base.id }
     const model = await asModel(context, parent, step ?? parent.checkpoint!, trained.path, call)
     return { ...recipe, model: model.id, quant: undefined }
   }

@@ -6,7 +6,7 @@ import { addWarning, findEnding, findRun, updateRun } from '../../store/runs'
 import type { Context } from '../context'
 import type { WorkerOf } from '../supervisor'
 import { modelOf } from '../targets'
-import { inspectCheckpoint, recordCheckpoint, tidyCheckpoints, trainedWeights } from './checkpoints'
+import { inspectCheckpoint, makeRoomForNext, recordCheckpoint, tidyCheckpoints, trainedWeights } from './checkpoints'
 import { runFiles } from './files'
 import { PeakMemory } from './memory'
 import { jobFor } from './prepare'
@@ -93,6 +93,7 @@ export class Training {
         break
       case 'checkpoint':
         recordCheckpoint(context, id, update.step, update.sha256)
+        if (update.step !== findRun(context.db, id)!.total_steps) makeRoomForNext(context, id)
         break
       case 'diverged':
         this.lastSoundStep = update.step - 1

@@ -40,7 +40,7 @@ export function DataStep({
           lead="Give it the answers you want, pairs of better and worse answers, or plain text."
         />
       )}
-      {earlier && !dataset && (
+      {earlier && (
         <EarlierStage
           run={earlier}
           advice="For preferences, give each row a prompt, a chosen answer and a rejected one."

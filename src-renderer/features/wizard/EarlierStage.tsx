@@ -4,9 +4,17 @@ import { Notice } from '../../components/Notice'
 import { updateDraft } from './draft'
 
 /** Says that the draft goes on from a run, and offers the way out. */
-export function EarlierStage({ run, advice }: { run: Run; advice: string }) {
+export function EarlierStage({ run, advice }: { run: Run | undefined; advice: string }) {
   return (
-    <Notice tone="info" title={`This goes on from “${run.name}”, which stays as it is.`} detail={advice}>
+    <Notice
+      tone={run ? 'info' : 'error'}
+      title={
+        run
+          ? `This goes on from “${run.name}”, which stays as it is.`
+          : 'The run that this was to go on from has been deleted.'
+      }
+      detail={advice}
+    >
       <Button onClick={() => updateDraft({ from: null })}>Start from a model instead</Button>
     </Notice>
   )

@@ -8,7 +8,7 @@ import { updateDraft } from './draft'
 import { EarlierStage } from './EarlierStage'
 import { StepFooter } from './StepFooter'
 
-const choose = ({ id }: Model) => updateDraft({ model: id })
+const choose = ({ id }: Model) => updateDraft({ model: id, from: null })
 
 export function ModelStep({
   model,

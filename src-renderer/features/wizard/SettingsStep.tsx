@@ -44,8 +44,8 @@ export function SettingsStep({ dataset, start }: { dataset: Dataset; start: Mode
     mutationFn: () => call('runs.start', { recipe }),
     onSuccess({ run }) {
       navigate(links.run(run))
-      // The answers stay, because the next run is often this one with a single change.
-      updateDraft({ step: 'data' })
+      // The answers stay, because the next run is often this one with a single change. A stage is asked for anew.
+      updateDraft({ step: 'data', from: null })
     },
   })
   const estimate = useEstimate(valid && !training.isPending ? recipe : null)

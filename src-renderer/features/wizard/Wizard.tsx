@@ -10,6 +10,7 @@ import { Loaded } from '../../components/Page'
 import { Interruptions } from '../runs/Interruptions'
 import { DataStep } from './DataStep'
 import { draft, steps, updateDraft, type WizardStep } from './draft'
+import { EarlierStage } from './EarlierStage'
 import { ModelStep } from './ModelStep'
 import { SettingsStep } from './SettingsStep'
 
@@ -20,7 +21,7 @@ function Steps({ datasets, models, runs }: { datasets: Dataset[]; models: Model[
   const dataset = datasets.find(({ id }) => id === answers.dataset)
   const model = models.find(({ id }) => id === answers.model)
   const earlier = runs.find(({ run }) => run === answers.from)
-  const start = earlier ?? model
+  const start = answers.from === null ? model : earlier
   const answered = { data: !!dataset, model: !!start, settings: false }
   // The settings need both earlier answers. A model can be chosen first, so that it downloads meanwhile.
   const firstOpen = steps.find((step) => !answered[step])!
@@ -46,6 +47,9 @@ function Steps({ datasets, models, runs }: { datasets: Dataset[]; models: Model[
           ))}
         </ol>
       </nav>
+      {answers.from !== null && !earlier && (
+        <EarlierStage run={undefined} advice="Choose a model, or continue another run." />
+      )}
       {current === 'data' && <DataStep dataset={dataset} datasets={datasets} earlier={earlier} />}
       {current === 'model' && <ModelStep model={model} models={models} earlier={earlier} />}
       {current === 'settings' && <SettingsStep dataset={dataset!} start={start!} />}

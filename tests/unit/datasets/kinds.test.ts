@@ -72,6 +72,19 @@ describe('pairs', () => {
     expect(examples.map(({ unwanted }) => unwanted)).toEqual([false, true])
   })
 
+  test('sides that go on from the prompt keep it, and ones that contradict it are left out', async () => {
+    const sides = { chosen: [question, better], rejected: [question, worse] }
+    const [system, history] = [{ role: 'system', content: 'Be brief.' }, [user('Hello'), assistant('Hi')]]
+    const { preview, rejected } = await inspectRows(
+      [history, [system, question], 'The sea?'].map((prompt) => ({ prompt, ...sides })),
+    )
+    expect(preview.map(({ prompt }) => prompt)).toEqual([
+      [...history, question],
+      [system, question],
+    ])
+    expect(rejected).toEqual([{ row: 3, reason: expect.stringContaining("not the row's prompt") }])
+  })
+
   test('identical pairs, and others that teach no preference, are reported and left out', async () => {
     const { usable, rejected } = await inspectRows([
       pair,
@@ -115,6 +128,19 @@ describe('labelled replies', () => {
     )
   })
 
+  test('bad answers are never taken for ones to follow', async () => {
+    const rated = (...labels: unknown[]) =>
+      inspectRows(labels.map((label) => ({ prompt: 'Q', completion: 'A', label })))
+    for (const labels of [
+      [-1, 1],
+      ['Incorrect', 'correct'],
+      ['', '👎', '👍'],
+    ]) {
+      expect(await rated(...labels)).toMatchObject({ kind: 'labelled', preview: [{ label: false }, { label: true }] })
+    }
+    await expect(rated('meh', 'good')).rejects.toThrow('Row 2 of rows.jsonl is labelled as good or bad')
+  })
+
   test('the label reaches the token file, and a lopsided file is warned of', async () => {
     const rows = [true, false, true, true, true].map((label, index) => ({
       prompt: `Q${index}`,
@@ -145,6 +171,8 @@ describe('text', () => {
       preview: [{ text: prose.replaceAll('\r', '') }],
     })
     expect((await inspect({ path: file('table.txt', 'question\tanswer\nQ\tA\n') })).kind).toBe('chat')
+    expect((await inspect({ path: file('faq.md', '# Help\n\n| Question | Answer |\n| - | - |\n') })).kind).toBe('text')
+    await expect(inspectRows([{ question: 'Q', text: 'A' }])).rejects.toThrow('not clear how to read')
     expect((await inspectRows([{ id: 1, body: 'Hi' }], { text: 'body' })).preview).toEqual([{ text: 'Hi' }])
   })
 

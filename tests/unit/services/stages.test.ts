@@ -1,5 +1,4 @@
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs'
-import * as files from 'node:fs/promises'
+import { readdirSync, readFileSync, statfsSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, test, vi } from 'vitest'
 import { readGguf } from '../../../src-main/formats/gguf'
@@ -7,7 +6,10 @@ import { tinyModel } from '../../support/models'
 import { endless, writeLabelled, writePairs } from '../../support/recipes'
 import { openRuns } from '../../support/runs'
 
-vi.mock('node:fs/promises', { spy: true })
+vi.mock('node:fs', async (original) => {
+  const real = await original<typeof import('node:fs')>()
+  return { ...real, statfsSync: vi.fn(real.statfsSync) }
+})
 
 const { app, recipe, start, until, ended, train, filesOf } = await openRuns()
 const pairs = writePairs(app.folder)
@@ -94,6 +96,11 @@ test('text from scratch gives a whole model, which chats, exports and takes an a
   expect((await readGguf(path)).string('tokenizer.chat_template')).toContain('messages')
   expect(await app.call('models.add', { source: path })).toMatchObject({ quant: 'f32' })
 
+  const models = () => app.call('models.list', {})
+  const known = await models()
+  await app.call('runs.estimate', { recipe: { from: base.run, data: recipe.data, threads: 1 } })
+  expect(await models()).toEqual(known)
+
   const next = await train({ model: null, from: base.run, tuning: 'lora', method: 'text', data: text, max_length: 64 })
   expect(next.before!.loss).toBeCloseTo(base.after!.loss, 6)
   await app.call('runs.remove', { run: base.run })
@@ -140,11 +147,18 @@ test('data of another kind, and settings that cannot work or do nothing, are nam
 
 test('a run or an export that the disk has no room for is refused before it starts', async () => {
   const { run } = await train()
-  vi.mocked(files.statfs).mockResolvedValue({ blocks: 1e6, bsize: 1000, bavail: 50 } as never)
+  vi.mocked(statfsSync).mockReturnValue({ blocks: 1e6, bsize: 1000, bavail: 50 } as never)
   await expect(start()).rejects.toMatchObject({
     code: 'disk_full',
     message: expect.stringContaining('Saving this run needs'),
   })
   await expect(app.call('exports.create', { run })).rejects.toThrow(/The export needs 0.1 MB/)
-  vi.mocked(files.statfs).mockRestore()
+  vi.mocked(statfsSync).mockReset()
+})
+
+test('on a disk that fills, old checkpoints make way for new ones', async () => {
+  const run = await start({ checkpoint_every: 1 })
+  vi.mocked(statfsSync).mockReturnValue({ blocks: 1e6, bsize: 1000, bavail: 50 } as never)
+  expect(await ended(run)).toMatchObject({ checkpoints: [3, 4], warnings: [expect.stringContaining('nearly full')] })
+  vi.mocked(statfsSync).mockReset()
 })

@@ -102,6 +102,13 @@ test('a loss that stays hopeless ends the run, and nothing is saved while it is'
   expect(await run({ losses, recipe: { max_loss: 100 } }).ended).toBe(true)
 })
 
+test('a run that ends among hopeless steps says so, and a resume counts on from them', async () => {
+  const short = run({ losses: [1, 50, 50, 50] })
+  expect([await short.ended, short.warnings()]).toEqual([true, [expect.stringContaining('very high since step 2')]])
+  const resumed = run({ losses: [1, 50, 50, 50, 50, 50, 50], from: short.saved[0] })
+  await expect(resumed.ended).rejects.toThrow('stopped at step 6')
+})
+
 test('three steps in a row that are not finite end the run', async () => {
   const { ended, warnings } = run({ losses: [NaN, NaN, 1, Infinity, NaN, NaN, 1] })
   await expect(ended).rejects.toMatchObject({ code: 'diverged', message: expect.stringContaining('step 6') })

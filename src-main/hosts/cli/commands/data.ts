@@ -55,7 +55,8 @@ export function addData(program: Command, session: Session): void {
       await using scratch = await scratchFolder(app.home)
       const out = join(scratch.path, 'rows.jsonl')
       // Not `session.call`, whose progress events would be mixed with the rows.
-      await app.call('datasets.convert', { path: absolute(file), map, out }, { signal })
+      const { rows, usable } = await app.call('datasets.convert', { path: absolute(file), map, out }, { signal })
+      if (usable < rows) output.note(`Left out ${count(rows - usable, 'row')}. \`whetstone data inspect\` says why.`)
       try {
         for await (const text of createReadStream(out, { encoding: 'utf8', signal }) as AsyncIterable<string>) {
           output.print(text)

@@ -82,7 +82,7 @@ async function checkSpace(files: HubFile[], folder: string): Promise<void> {
     needed +=
       file.bytes - (await sizeOf(join(folder, localName(file)))) - (await sizeOf(join(folder, partialName(file))))
   }
-  await checkFreeSpace(folder, needed, 'The download')
+  checkFreeSpace(folder, needed, 'The download')
 }
 
 async function matches(path: string, file: HubFile, signal: AbortSignal, onProgress: (bytes: number) => void) {
