@@ -212,12 +212,12 @@ export type RecipeInput = z.input<typeof Recipe>
 
 type Fields = Record<string, unknown>
 
-/** Defaults that suit only some runs, each found by trying it on a real model. Later entries win. */
+/** Defaults that suit only some runs. docs/methods.md says how they were chosen. Later entries win. */
 export const specialDefaults: [when: Condition, defaults: Partial<Recipe>][] = [
   [{ method: ['text'] }, { epochs: 1, max_length: 512 }],
   [{ method: ['dpo', 'kto'] }, { learning_rate: 5e-4 }],
   [{ tuning: ['full'] }, { learning_rate: 1e-4 }],
-  [{ tuning: ['full'], method: ['dpo', 'kto'] }, { learning_rate: 1e-5 }],
+  [{ tuning: ['full'], method: ['dpo', 'kto'] }, { learning_rate: 3e-5 }],
   [
     { tuning: ['full'], init: ['random'] },
     { learning_rate: 1e-3, warmup_steps: 20 },
