@@ -215,7 +215,7 @@ type Fields = Record<string, unknown>
 /** Defaults that suit only some runs. docs/methods.md says how they were chosen. Later entries win. */
 export const specialDefaults: [when: Condition, defaults: Partial<Recipe>][] = [
   [{ method: ['text'] }, { epochs: 1, max_length: 512 }],
-  [{ method: ['dpo', 'kto'] }, { learning_rate: 5e-4 }],
+  [{ method: ['dpo', 'kto'] }, { learning_rate: 2e-4 }],
   [{ tuning: ['full'] }, { learning_rate: 1e-4 }],
   [{ tuning: ['full'], method: ['dpo', 'kto'] }, { learning_rate: 3e-5 }],
   [

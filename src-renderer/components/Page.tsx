@@ -19,8 +19,8 @@ export function PageHeader({ title, lead, children }: PageHeaderProps) {
     heading.current!.focus({ preventScroll: true })
   }, [title])
   return (
-    <header className="row spread loose">
-      <div className="stack tighter grow">
+    <header className="row spread loose wrap">
+      <div className="stack tighter grow heading">
         <h1 ref={heading} tabIndex={-1}>
           {title}
         </h1>

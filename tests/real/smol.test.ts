@@ -45,16 +45,14 @@ test('the quickstart downloads the model, and teaches it the style of the sample
   expect((await whetstone('chat', repository, ...ask)).text).not.toContain('Bench note')
 })
 
-test('dpo on top of the quickstart starts at ln 2, and makes the replies shorter', async () => {
+test('dpo on top of the quickstart starts at ln 2, learns the preference and keeps the style', async () => {
   const data = installedPath('resources/samples/workshop-pairs.csv')
   const run = await whetstone('train', ...settings({ from: trained.run, method: 'dpo', data }))
   expect((await whetstone('runs', 'show', run.run)).metrics[0].loss).toBe(Math.LN2)
-  expect(run.after.accuracy).toBeGreaterThan(0.8)
-  const reply = async (target: string) =>
-    (await whetstone('chat', target, '--prompt', question, '--temperature', '0')).text
-  const [before, after] = [await reply(trained.run), await reply(run.run)]
-  expect(after).toMatch(/^Bench note:/)
-  expect(after.length).toBeLessThan(before.length)
+  expect(run.after.accuracy).toBeGreaterThan(0.6)
+  expect(run.warnings).toEqual([])
+  const { text } = await whetstone('chat', run.run, '--prompt', question, '--temperature', '0')
+  expect(text).toMatch(/^Bench note: .+ Stay sharp\.$/)
 })
 
 test('llama.cpp loads our converted model and our adapter, and the adapter changes its answer', async (context) => {

@@ -49,7 +49,12 @@ export async function train(job: TrainJob, call: CallContext<TrainUpdate>): Prom
       report({ event: 'progress', progress: { label: 'Scoring the held-out rows', done, total, unit: 'rows' } })
     // A loss that is not finite before anything is trained is then laid to the model.
     const first = recipe.tuning === 'lora' && job.start === null ? start : policy
-    return (step: number) => score(step === 0 ? first : policy, judged, rows, { signal, onRows })
+    return async (step: number) => {
+      const result = await score(step === 0 ? first : policy, judged, rows, { signal, onRows })
+      const message = judged.concern?.(result)
+      if (message) report({ event: 'warning', message })
+      return result
+    }
   }
 
   async function snapshot(step: number): Promise<void> {

@@ -2,7 +2,7 @@
 import type { Recipe } from '../../contract/recipe'
 import type { Policy } from '../policy'
 import { type Judge, type Objective, sigmoid, type Verdict } from './objective'
-import { Reference } from './reference'
+import { collapse, Reference } from './reference'
 
 type Settings = Pick<Recipe, 'beta' | 'loss' | 'label_smoothing'>
 type Pair = [chosen: number, rejected: number]
@@ -42,5 +42,6 @@ export function dpo(settings: Settings, start: Policy, rows: number): Objective 
     reference,
     prepare: (batch, _, signal) => reference.learn(batch, signal).then(() => judge),
     hopeless: (firstLoss) => 4 * firstLoss,
+    concern: (score) => collapse(score, settings.beta, 2 * rows),
   }
 }

@@ -5,7 +5,7 @@ import { Random } from '../../formats/random'
 import type { Policy } from '../policy'
 import type { Row, Rows } from '../rows'
 import { type Objective, sigmoid } from './objective'
-import { Reference } from './reference'
+import { collapse, Reference } from './reference'
 
 type Settings = Pick<Recipe, 'beta' | 'desirable_weight' | 'undesirable_weight' | 'max_length' | 'seed'>
 
@@ -62,5 +62,6 @@ export function kto(settings: Settings, start: Policy, rows: Rows): Objective {
     },
     // The loss is bounded, so it cannot show a divergence.
     hopeless: () => Infinity,
+    concern: (score) => collapse(score, beta, rows.count),
   }
 }

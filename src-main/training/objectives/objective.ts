@@ -1,5 +1,5 @@
 /** An objective turns the log-probabilities of trained tokens into a loss. It runs on the host, in plain numbers. */
-import type { Measures } from '../../contract/run'
+import type { Measures, Score } from '../../contract/run'
 import type { Policy } from '../policy'
 import type { Row } from '../rows'
 import type { Reference } from './reference'
@@ -22,6 +22,8 @@ export interface Objective {
   prepare(rows: readonly Row[], policy: Policy, signal?: AbortSignal): Promise<Judge>
   /** A run whose loss stays above this has diverged. */
   hopeless(firstLoss: number): number
+  /** What is wrong with a score of all its rows that the loss does not show. */
+  concern?(score: Score): string | undefined
 }
 
 /** Rounded as a stored reference is, so that an unchanged policy gives a ratio of exactly 1. */

@@ -69,6 +69,7 @@ function ChartCard({ chart, run }: { chart: Chart; run: RunDetail }) {
         data={data}
         lastStep={Math.max(1, isActive(run.status) ? (run.total_steps ?? 0) : run.steps)}
         format={chart.format}
+        formatAxis={chart === accuracy ? chart.format : undefined}
       />
     </div>
   )

@@ -19,8 +19,7 @@ function verdict({ before, after, checkpoint, status, steps }: Run): ComponentPr
     return { tone: 'info', title: 'The model is ready to try.', detail: `${kept}${why}, so judge it by chatting.` }
   }
   const change = `from ${formatLoss(before.loss)} to ${formatLoss(after.loss)}`
-  const picks =
-    after.accuracy === undefined ? '' : `, and it favours the better answer of ${Math.round(100 * after.accuracy)}%`
+  const picks = after.accuracy === undefined ? '' : `, and its accuracy is ${Math.round(100 * after.accuracy)}%`
   switch (trend(before.loss, after.loss)) {
     case 'better':
       return {
@@ -56,7 +55,7 @@ export function Outcome({ run }: { run: Run }) {
           )}
         </FailureNotice>
       )}
-      {(!run.failure || (run.checkpoint !== null && !isResumable(run))) && (
+      {(!run.failure || (run.checkpoint !== null && run.status !== 'paused')) && (
         <Notice {...verdict(run)}>
           {run.checkpoint !== null && (
             <a className="button plain" href={links.run(run.run, 'chat')}>

@@ -23,7 +23,7 @@ export function Lineage({ run }: { run: RunDetail }) {
           <a href={links.run(stage.run)}>{stage.name}</a> {methodWords[stage.method].name} <ChevronRight />
         </span>
       ))}
-      <span aria-current="step">
+      <span className="row" aria-current="step">
         <span className="named">{run.name}</span> {methodWords[run.recipe.method].name}
       </span>
     </nav>

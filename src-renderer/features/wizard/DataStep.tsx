@@ -43,7 +43,7 @@ export function DataStep({
       {earlier && (
         <EarlierStage
           run={earlier}
-          advice="For preferences, give each row a prompt, a chosen answer and a rejected one."
+          advice={dataset ? undefined : 'For preferences, give each row a prompt, a chosen answer and a rejected one.'}
         />
       )}
       <TaskView task={intake} waiting="Reading the file" />

@@ -4,7 +4,7 @@ import { Notice } from '../../components/Notice'
 import { updateDraft } from './draft'
 
 /** Says that the draft goes on from a run, and offers the way out. */
-export function EarlierStage({ run, advice }: { run: Run | undefined; advice: string }) {
+export function EarlierStage({ run, advice }: { run: Run | undefined; advice: string | undefined }) {
   return (
     <Notice
       tone={run ? 'info' : 'error'}

@@ -2,7 +2,7 @@ import { describe, expect, test, vi } from 'vitest'
 import { freshAdapter } from '../../../src-main/models/adapter'
 import { LanguageModel } from '../../../src-main/models/language-model'
 import { Lora } from '../../../src-main/models/lora'
-import { Reference } from '../../../src-main/training/objectives/reference'
+import { collapse, Reference } from '../../../src-main/training/objectives/reference'
 import { packRows } from '../../../src-main/training/packing'
 import { Policy } from '../../../src-main/training/policy'
 import {
@@ -46,6 +46,11 @@ describe.each([portablePath, ...tunedPaths])('$name', ({ options, precision }) =
     for (const row of all) await live!.learn([row])
     expect(relativeError(stored!.values, live!.values)).toBeLessThan(precision / 4)
   })
+})
+
+test('good replies that have become unlikely at every token are a concern, however long they are', () => {
+  const withLength = (tokens: number) => collapse({ loss: 0, chosen_reward: -11, trained_tokens: 20 * tokens }, 0.1, 20)
+  expect([withLength(16), withLength(500)]).toEqual([expect.stringContaining('far less likely'), undefined])
 })
 
 test("a pair's prompt is computed once", () => {
