@@ -72,7 +72,7 @@ export const calls = {
   },
   /** `target` is a run or a model. Cancelling returns the reply so far. */
   'chat.reply': { input: ChatRequest.extend({ target: z.string() }), update: ChatDelta, output: ChatReply },
-  /** `run` may be `RUN@STEP`. Without `out`, the file goes to the exports folder of the home. `command` runs it in llama.cpp. */
+  /** `run` may be `RUN@STEP`. Without `out`, the file goes to the home's exports. `command` runs it in llama.cpp. */
   'exports.create': {
     input: OneRun.extend({
       format: ExportFormat.optional(),

@@ -152,7 +152,8 @@ static void attend_back(const block *b, const float *out, const float *log_sums,
       for (int key = 0; key < keys.end - keys.first; key++) {
         const vec weight = exponential(subtract(masked(b, keys.first + key, lane, weights[key]), log_sum));
         store(weights[key] + lane, weight);
-        store(to_scores[key] + lane, times(times(weight, splat(b->scale)), subtract(load(to_scores[key] + lane), mean)));
+        const vec centred = subtract(load(to_scores[key] + lane), mean);
+        store(to_scores[key] + lane, times(times(weight, splat(b->scale)), centred));
       }
     }
     add_to_keys(b, keys, weights, incoming, to.value);

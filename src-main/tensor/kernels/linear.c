@@ -8,7 +8,8 @@ enum { UNPACKING_ROWS = 24 };
 
 // Divides the result among the threads as a grid. Sharing rows unpacks a weight twice, so it is done only when the
 // columns alone would leave threads idle.
-static void multiply_in_parallel(destination out, const term *terms, int count, int rows, int columns, int thread, int threads) {
+static void multiply_in_parallel(destination out, const term *terms, int count, int rows, int columns,
+                                 int thread, int threads) {
   const int groups = parts_of(columns, GROUP);
   int across = 1;
   int64_t least = INT64_MAX;

@@ -135,7 +135,8 @@ INLINE void sum_tile(const tile *job, const int height, const int vectors) {
 }
 
 static void run_tile(const tile *job, int height, int vectors) {
-#define SHAPE(thirds, wide) if (height == (thirds) * ROW_STEP && vectors == (wide)) return sum_tile(job, (thirds) * ROW_STEP, wide)
+#define SHAPE(thirds, wide) \
+  if (height == (thirds) * ROW_STEP && vectors == (wide)) return sum_tile(job, (thirds) * ROW_STEP, wide)
   SHAPE(3, 2);
   SHAPE(3, 1);
   SHAPE(2, 2);

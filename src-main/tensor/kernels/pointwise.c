@@ -13,7 +13,8 @@ static float inverse_rms(const float *row, int width, float epsilon) {
 KERNEL(rms_norm) {
   const int width = result->shape[0];
   const float *weight = result->inputs[1]->data;
-  for (int64_t row = share(rows_of(result), thread, threads); row < share(rows_of(result), thread + 1, threads); row++) {
+  const int64_t rows = rows_of(result);
+  for (int64_t row = share(rows, thread, threads); row < share(rows, thread + 1, threads); row++) {
     const float *input = (const float *)result->inputs[0]->data + row * width;
     float *out = (float *)result->data + row * width;
     const vec scale = splat(inverse_rms(input, width, result->arguments[0]));
@@ -27,13 +28,15 @@ KERNEL(rms_norm) {
 KERNEL(rms_norm_back) {
   const int width = result->shape[0];
   const float *weight = result->inputs[1]->data;
-  for (int64_t row = share(rows_of(result), thread, threads); row < share(rows_of(result), thread + 1, threads); row++) {
+  const int64_t rows = rows_of(result);
+  for (int64_t row = share(rows, thread, threads); row < share(rows, thread + 1, threads); row++) {
     const float *input = (const float *)result->inputs[0]->data + row * width;
     const float *gradient = (const float *)result->inputs[2]->data + row * width;
     float *out = (float *)result->data + row * width;
     const float scale = inverse_rms(input, width, result->arguments[0]);
     for (int i = 0, left = width; left > 0; i += LANES, left -= LANES) {
-      store_up_to(out + i, times(times(load_up_to(gradient + i, left), splat(scale)), load_up_to(weight + i, left)), left);
+      const vec scaled = times(load_up_to(gradient + i, left), splat(scale));
+      store_up_to(out + i, times(scaled, load_up_to(weight + i, left)), left);
     }
     // Lengthening a row changes nothing, so the gradient loses its part along the row.
     const vec along = splat(-dot(out, input, width) * scale * scale / width);

@@ -113,7 +113,8 @@ static void unpack_by_ggml(int type, const char *row, int first, int count, floa
   case type:                                                                                                           \
     for (; done + GROUP <= count; done += GROUP) {                                                                     \
       vec values[GROUP / LANES];                                                                                       \
-      UNROLL for (int i = 0; i < GROUP / LANES; i++) values[i] = from(row, (unsigned)(first + done) / GROUP, i * LANES);\
+      const int index = (unsigned)(first + done) / GROUP;                                                              \
+      UNROLL for (int i = 0; i < GROUP / LANES; i++) values[i] = from(row, index, i * LANES);                          \
       UNROLL for (int i = 0; i < GROUP / LANES; i++) store(out + done + i * LANES, values[i]);                         \
     }                                                                                                                  \
     break

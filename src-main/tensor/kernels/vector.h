@@ -100,7 +100,9 @@ INLINE void store_up_to(float *to, vec values, int count) {
 
 INLINE float dot(const float *a, const float *b, int count) {
   vec sum = splat(0);
-  for (int i = 0; i < count; i += LANES) sum = times_plus(load_up_to(a + i, count - i), load_up_to(b + i, count - i), sum);
+  for (int i = 0; i < count; i += LANES) {
+    sum = times_plus(load_up_to(a + i, count - i), load_up_to(b + i, count - i), sum);
+  }
   return sum_lanes(sum);
 }
 
