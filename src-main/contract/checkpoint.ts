@@ -26,6 +26,8 @@ export const Standing = z.object({
   /** The first of the bad steps that the run is in, and how many in a row were skipped. */
   bad_since: z.number().nullable(),
   skipped: z.number(),
+  /** The latest saved step whose weights then gave a sound loss, or 0. */
+  last_good: z.number(),
   /** The step of the latest held-out score, the lowest loss, and how many scores have come since that. */
   scored: z.number().nullable(),
   best_loss: z.number().nullable(),

@@ -28,6 +28,7 @@ export const atStart: Standing = {
   first_loss: null,
   bad_since: null,
   skipped: 0,
+  last_good: 0,
   scored: null,
   best_loss: null,
   scores_since_best: 0,
@@ -59,9 +60,7 @@ export class Course<Batch> {
       await this.train()
     } catch (error) {
       const { code } = toFailure(error)
-      // A step's loss is that of the weights which the step before it left.
-      const since = this.standing.bad_since
-      if (code === 'diverged') report({ event: 'diverged', step: since === null ? this.standing.step : since - 1 })
+      if (code === 'diverged') report({ event: 'diverged', last_good: this.standing.last_good })
       if (code === 'out_of_memory') await this.trySaving()
       if (!signal.aborted || error !== signal.reason) throw error
       await this.save()
@@ -103,6 +102,8 @@ export class Course<Batch> {
     }
     const { recipe, source, hopeless } = this.subject
     watchLoss(standing, step.loss, recipe.max_loss ?? hopeless(standing.first_loss ?? Infinity), source.steps)
+    // A step's loss is that of the weights which the step before it left.
+    if (standing.bad_since === null && this.saved.step === step.step - 1) standing.last_good = this.saved.step
   }
 
   /** True when the score is the lowest since training began. */
@@ -142,7 +143,7 @@ export class Course<Batch> {
   }
 
   private async save(): Promise<void> {
-    const { step, bad_since } = this.standing
+    const { step, bad_since, last_good } = this.standing
     if (this.saved.step === step) return
     if (bad_since !== null) {
       this.warnOnce(
@@ -150,7 +151,7 @@ export class Course<Batch> {
         `The loss has been very high since step ${bad_since}, so the weights of step ${step} may be ruined. A lower learning rate would help.`,
       )
     }
-    this.call.report({ event: 'checkpoint', step, sha256: await this.subject.save(this.standing) })
+    this.call.report({ event: 'checkpoint', step, last_good, sha256: await this.subject.save(this.standing) })
     this.saved = { step, at: performance.now() }
   }
 

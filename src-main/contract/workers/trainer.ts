@@ -44,9 +44,9 @@ export const TrainUpdate = z.discriminatedUnion('event', [
   z.object({ event: z.literal('step'), step: Step }),
   z.object({ event: z.literal('evaluation'), evaluation: Evaluation }),
   /** Sent once it is safely on disk. `sha256` is that of its state file, which holds those of the others. */
-  z.object({ event: z.literal('checkpoint'), step: z.number(), sha256: z.string() }),
-  /** The run is about to fail, and the weights were already bad after this step. */
-  z.object({ event: z.literal('diverged'), step: z.number() }),
+  z.object({ event: z.literal('checkpoint'), step: z.number(), sha256: z.string(), last_good: z.number() }),
+  /** The run is about to fail, and no checkpoint after `last_good` can be trusted. */
+  z.object({ event: z.literal('diverged'), last_good: z.number() }),
   /** The host deletes the file. */
   z.object({ event: z.literal('snapshot'), step: z.number(), trained: Trained }),
   z.object({ event: z.literal('warning'), message: z.string() }),

@@ -98,7 +98,11 @@ export function follow(session: Session, queued: Run): Promise<Run> {
 export async function watch(session: Session, id: string): Promise<Run> {
   const run = await session.call('runs.show', { run: id })
   session.output.event('start', { run: id })
-  return printUntilEnd(session, { ...run, steps: 0, checkpoints: [] }, session.signal)
+  // This host has no work of its own, and Node ends a process that is only listening.
+  const alive = setInterval(() => {}, 60_000)
+  return printUntilEnd(session, { ...run, steps: 0, checkpoints: [] }, session.signal).finally(() =>
+    clearInterval(alive),
+  )
 }
 
 function nextCommands(run: Run): string[] {

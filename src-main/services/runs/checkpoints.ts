@@ -7,7 +7,7 @@ import { checkpointName, CheckpointState, STATE_FILE, weightsFile } from '../../
 import { WhetstoneError } from '../../contract/errors'
 import { keepsBest, type Recipe } from '../../contract/recipe'
 import { isActive, type Run } from '../../contract/run'
-import type { Trained } from '../../contract/workers/trainer'
+import type { Trained, TrainUpdate } from '../../contract/workers/trainer'
 import { readGguf } from '../../formats/gguf'
 import { sha256OfFile } from '../../formats/sha256'
 import { readBlueprint } from '../../models/supported'
@@ -25,12 +25,12 @@ const BYTES_FOR_EACH_PARAMETER = 12
 const ROOM_TO_SPARE = 1.25
 
 /** Drops the checkpoints after `lastStep` and those past the recipe's limit, and chooses the one to use. */
-function settle({ db }: Context, id: string, lastStep: number, fewest = 1): void {
+function settle({ db }: Context, id: string, lastStep: number, alsoKept?: number): void {
   const { recipe, checkpoints } = findRun(db, id)!
   const sound = checkpoints.filter((step) => step <= lastStep)
   const scored = keepsBest(recipe) ? listEvaluations(db, id).filter(({ step }) => sound.includes(step)) : []
   const chosen = scored.sort((one, other) => one.loss - other.loss)[0]?.step ?? sound.at(-1) ?? null
-  const kept = [...sound.slice(-Math.max(fewest, recipe.keep_checkpoints)), chosen]
+  const kept = [...sound.slice(-recipe.keep_checkpoints), chosen, alsoKept]
   for (const step of checkpoints) if (!kept.includes(step)) deleteCheckpoint(db, id, step)
   updateRun(db, id, { checkpoint: chosen })
 }
@@ -43,13 +43,18 @@ function removeFolder(path: string): void {
   }
 }
 
-export function recordCheckpoint(context: Context, id: string, step: number, sha256: string): void {
+export function recordCheckpoint(
+  context: Context,
+  id: string,
+  saved: Extract<TrainUpdate, { event: 'checkpoint' }>,
+): void {
+  const { step, sha256, last_good } = saved
   const { db, home } = context
   const before = findRun(db, id)!.checkpoints
   writeDurably(db, () => {
     insertCheckpoint(db, id, step, sha256)
     // The newest may yet turn out to be where the run diverged.
-    settle(context, id, step, 2)
+    settle(context, id, step, last_good)
   })
   const kept = findRun(db, id)!.checkpoints
   for (const old of before) if (!kept.includes(old)) removeFolder(runFiles(home, id).checkpoint(old))

@@ -92,11 +92,11 @@ export class Training {
         insertEvaluation(context.db, id, update.evaluation)
         break
       case 'checkpoint':
-        recordCheckpoint(context, id, update.step, update.sha256)
+        recordCheckpoint(context, id, update)
         if (update.step !== findRun(context.db, id)!.total_steps) makeRoomForNext(context, id)
         break
       case 'diverged':
-        this.lastSoundStep = update.step - 1
+        this.lastSoundStep = update.last_good
         break
       case 'snapshot':
         return samples.add(update.step, update.trained)

@@ -45,7 +45,8 @@ function run({ losses, heldOut, recipe, from = atStart, failingSaves = [], stop 
   return {
     saved,
     ended: course.run(),
-    stepsOf: (event: string) => of(event).map((update) => update.evaluation?.step ?? update.step.step ?? update.step),
+    stepsOf: (event: string) =>
+      of(event).map((update) => update.evaluation?.step ?? update.step?.step ?? update.step ?? update.last_good),
     warnings: () => of('warning').map(({ message }) => message),
   }
 }
@@ -98,7 +99,7 @@ test('a loss that stays hopeless ends the run, and nothing is saved while it is'
     code: 'diverged',
     message: expect.stringMatching(/step 12.*above 10.0 since step 8/),
   })
-  expect([stepsOf('checkpoint'), stepsOf('diverged')]).toEqual([[1, 6, 7], [7]])
+  expect([stepsOf('checkpoint'), stepsOf('diverged')]).toEqual([[1, 6, 7], [6]])
   expect(await run({ losses, recipe: { max_loss: 100 } }).ended).toBe(true)
 })
 
