@@ -58,6 +58,12 @@ const charts: Record<RunDetail['recipe']['method'], Chart[]> = {
   kto: [loss(glossary.preferenceLoss), rewards('Good reward', 'Bad reward')],
 }
 
+/** While a run goes on, the axis doubles as it fills, so that the start of a long one is not a sliver. */
+function axisEnd({ status, steps, total_steps }: RunDetail): number {
+  if (!isActive(status)) return steps
+  return Math.min(total_steps ?? 0, 2 ** Math.ceil(Math.log2(Math.max(64, steps))))
+}
+
 function ChartCard({ chart, run }: { chart: Chart; run: RunDetail }) {
   const { metrics, evaluations } = run
   const data = useMemo(() => columnsOf({ metrics, evaluations }, chart.lines), [metrics, evaluations, chart])
@@ -67,7 +73,7 @@ function ChartCard({ chart, run }: { chart: Chart; run: RunDetail }) {
         summary={`${chart.name} over ${plural(metrics.length, 'step')}`}
         lines={chart.lines}
         data={data}
-        lastStep={Math.max(1, isActive(run.status) ? (run.total_steps ?? 0) : run.steps)}
+        lastStep={Math.max(1, axisEnd(run))}
         format={chart.format}
         formatAxis={chart === accuracy ? chart.format : undefined}
       />
