@@ -7,6 +7,8 @@ import type { Context } from './context'
 import { interruptOrphans } from './runs/orphans'
 
 const POLL_MS = 500
+/** A small model takes hundreds of steps a second, and a page that had to draw each would fall ever further behind. */
+const GATHER_MS = 100
 
 /** What was seen past the step that a run has since resumed from is measured anew. */
 function stillTrue(seen: Revision, resumes: number[]): Cursor {
@@ -19,6 +21,7 @@ export class Watcher {
   private runs: Map<string, Revision> | undefined
   private models = ''
   private timer: NodeJS.Timeout | undefined
+  private gathering: NodeJS.Timeout | undefined
 
   constructor(private readonly context: Context) {}
 
@@ -32,6 +35,15 @@ export class Watcher {
 
   close(): void {
     clearInterval(this.timer)
+    clearTimeout(this.gathering)
+  }
+
+  /** As `check`, for changes that come in quick succession: those of a moment make one event. */
+  checkSoon(): void {
+    this.gathering ??= setTimeout(() => {
+      this.gathering = undefined
+      this.poll()
+    }, GATHER_MS)
   }
 
   /** Emits the runs' events at once. This host calls it after a change of its own. */

@@ -130,7 +130,9 @@ export class RunQueue {
       await this.waitForTurn(id, stop.signal)
       updateRun(context.db, id, { status: 'preparing' })
       this.watcher.check()
-      training = new Training(context, run, () => this.watcher.check())
+      training = new Training(context, run, (update) =>
+        update === 'checkpoint' ? this.watcher.check() : this.watcher.checkSoon(),
+      )
       if (await training.toEnd(stop.signal)) [status, failure] = ['finished', null]
     } catch (error) {
       const thrown = toFailure(error)

@@ -24,7 +24,7 @@ export class Training {
   constructor(
     private readonly context: Context,
     private readonly run: Run,
-    private readonly onStored: () => void,
+    private readonly onStored: (update: TrainUpdate['event']) => void,
   ) {
     this.id = run.run
   }
@@ -103,14 +103,14 @@ export class Training {
       case 'warning':
         addWarning(context.db, id, update.message)
     }
-    this.onStored()
+    this.onStored(update.event)
   }
 
   private showProgress(progress: Progress): void {
     if (Date.now() - this.progressAt < PROGRESS_INTERVAL_MS) return
     this.progressAt = Date.now()
     updateRun(this.context.db, this.id, { progress })
-    this.onStored()
+    this.onStored('progress')
   }
 
   private async scoreLastStep(trainer: WorkerOf<'trainer'>, job: Job): Promise<void> {
