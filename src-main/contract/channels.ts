@@ -1,7 +1,8 @@
 /** Every call and event that the services offer. The app, the web host and the CLI all go through these. */
 import { z } from 'zod'
+import { Episode, Group, GroupSummary, Launches, ServedTool } from './agent'
 import { ChatDelta, ChatReply, ChatRequest } from './chat'
-import { ColumnMap, Dataset, Inspection, Sample } from './dataset'
+import { ColumnMap, Dataset, Inspection, Sample, TaskRow } from './dataset'
 import { CatalogueEntry, Model, Quant } from './model'
 import { Progress } from './progress'
 import type { CallMap } from './protocol'
@@ -13,6 +14,9 @@ const OneRun = z.object({ run: z.string() })
 const DataFile = z.object({ path: z.string(), map: ColumnMap.optional() })
 /** Checked by `parseRecipe`, whose errors name the key at fault. Its paths are absolute. */
 const RecipeFields = z.object({ recipe: z.record(z.string(), z.unknown()) })
+
+/** Rows that went to the file `out`, or, without one, became a dataset. */
+const Written = z.object({ path: z.string(), rows: z.number(), dataset: Dataset.nullable() })
 
 export const calls = {
   'models.list': { input: Nothing, output: z.object({ models: z.array(Model) }) },
@@ -58,6 +62,58 @@ export const calls = {
   'runs.pause': { input: OneRun, output: Run },
   'runs.remove': { input: OneRun, output: Nothing },
 
+  /** Keeps a pasted configuration as a file. */
+  'mcp.save': { input: z.object({ text: z.string() }), output: z.object({ path: z.string() }) },
+  /** Starts nothing. With `approve`, it records that the person has seen `approve`, and agreed. */
+  'mcp.review': {
+    input: z.object({ path: z.string(), approve: Launches.shape.servers.optional() }),
+    output: Launches,
+  },
+  'mcp.tools': { input: z.object({ path: z.string() }), output: z.object({ tools: z.array(ServedTool) }) },
+  'mcp.example': { input: Nothing, output: z.object({ path: z.string(), tasks: z.string(), held_out: z.string() }) },
+  /** A model writes tasks for the recipe's tools, and their calls are tried. `author` is as a recipe's `judge`. */
+  'tasks.draft': {
+    input: RecipeFields.extend({
+      author: z.string(),
+      author_model: z.string().optional(),
+      count: z.int().min(1).max(1000),
+    }),
+    update: Progress,
+    output: z.object({ tasks: z.array(TaskRow), discarded: z.number() }),
+  },
+  /** Writes tasks to `out`, or else adds them as a dataset. */
+  'tasks.save': {
+    input: z.object({ tasks: z.array(TaskRow).min(1), out: z.string().optional() }),
+    update: Progress,
+    output: Written,
+  },
+  /** Plays one group of the first task, and stores nothing. */
+  'episodes.try': { input: RecipeFields, update: Progress, output: Group.extend({ tied: z.boolean() }) },
+  /** Plays the known solutions of up to `count` training tasks, and writes those that succeed as rows for `sft`. */
+  'episodes.demonstrate': {
+    input: RecipeFields.extend({ count: z.int().min(1).default(32), out: z.string().optional() }),
+    update: Progress,
+    output: Written,
+  },
+  /** Newest first. */
+  'episodes.groups': {
+    input: OneRun.extend({ held_out: z.boolean(), skip: z.int().min(0), count: z.int().min(1).max(200) }),
+    output: z.object({ groups: z.array(GroupSummary), total: z.number() }),
+  },
+  'episodes.group': { input: OneRun.extend({ group: z.int() }), output: Group },
+  /** Each update is one episode, oldest first. */
+  'episodes.list': { input: OneRun.extend({ held_out: z.boolean().default(false) }), update: Episode, output: Nothing },
+  /** Writes a run's good episodes as rows for `method`. */
+  'episodes.save': {
+    input: OneRun.extend({
+      method: z.enum(['sft', 'dpo']),
+      min_reward: z.number().optional(),
+      out: z.string().optional(),
+    }),
+    update: Progress,
+    output: Written,
+  },
+
   /** `target` is a run, `RUN@STEP` or a model. The kind of the data decides the method that it is scored by. */
   'scores.evaluate': {
     input: z.object({
@@ -70,8 +126,12 @@ export const calls = {
     /** `rows` were scored, `truncated` of them cut short, and `dropped` more were left out. */
     output: Score.extend({ rows: z.number(), truncated: z.number(), dropped: z.number() }),
   },
-  /** `target` is a run or a model. Cancelling returns the reply so far. */
-  'chat.reply': { input: ChatRequest.extend({ target: z.string() }), update: ChatDelta, output: ChatReply },
+  /** `target` is a run or a model. With `tools`, it may call the run's MCP tools. Cancelling returns the reply so far. */
+  'chat.reply': {
+    input: ChatRequest.extend({ target: z.string(), tools: z.boolean().default(false) }),
+    update: ChatDelta,
+    output: ChatReply,
+  },
   /** `run` may be `RUN@STEP`. Without `out`, the file goes to the home's exports. `command` runs it in llama.cpp. */
   'exports.create': {
     input: OneRun.extend({

@@ -14,5 +14,10 @@ export const ChatRequest = z.object({
 export const ChatDelta = z.object({ text: z.string() })
 
 /** `stopped` is true when the model ended its turn itself, and false when it was cancelled or ran out of tokens. */
-export const ChatReply = z.object({ text: z.string(), stopped: z.boolean() })
+export const ChatReply = z.object({
+  text: z.string(),
+  stopped: z.boolean(),
+  /** The calls and results that came before the text, when tools were used. */
+  exchanges: z.array(Message).optional(),
+})
 export type ChatReply = z.infer<typeof ChatReply>

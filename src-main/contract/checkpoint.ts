@@ -7,6 +7,8 @@ export const checkpointName = (step: number) => `step-${step}`
 export const STATE_FILE = 'state.json'
 /** The optimizer's moments, and the reference's log-probabilities. */
 export const TRAINING_FILE = 'training.gguf'
+/** The adapter that an agent's round began with. Only a checkpoint in the middle of a round has it. */
+export const ROUND_FILE = 'round.gguf'
 /** The trained weights, as llama.cpp loads them. */
 export const weightsFile: Record<Recipe['tuning'], string> = { lora: 'adapter.gguf', full: 'model.gguf' }
 
@@ -28,7 +30,7 @@ export const Standing = z.object({
   skipped: z.number(),
   /** The latest saved step whose weights then gave a sound loss, or 0. */
   last_good: z.number(),
-  /** The step of the latest held-out score, the lowest loss, and how many scores have come since that. */
+  /** The step of the latest held-out score, the lowest `badness`, and how many scores have come since that. */
   scored: z.number().nullable(),
   best_loss: z.number().nullable(),
   scores_since_best: z.number(),

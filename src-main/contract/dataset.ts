@@ -8,6 +8,11 @@ export const Message = z.object({
 })
 export type Message = z.infer<typeof Message>
 
+/** The name and arguments of one of a message's `tool_calls`. */
+export function calledFunction(call: unknown): unknown {
+  return (call as { function?: unknown }).function ?? call
+}
+
 export const ChatRow = z.object({ messages: z.array(Message), tools: z.array(z.json()).optional() })
 export type ChatRow = z.infer<typeof ChatRow>
 
@@ -24,14 +29,20 @@ export type LabelledRow = z.infer<typeof LabelledRow>
 export const TextRow = z.object({ text: z.string() })
 export type TextRow = z.infer<typeof TextRow>
 
-export const DataRow = z.union([ChatRow, PairRow, LabelledRow, TextRow])
+/** A problem for an agent. Its other columns are for its environment to read. */
+export const TaskRow = z.object({ prompt: Messages, answer: z.string().optional() }).loose()
+export type TaskRow = z.infer<typeof TaskRow>
+
+/** A task's columns are kept apart until it is written, since they may have any name. */
+export const DataRow = z.union([ChatRow, PairRow, LabelledRow, TextRow, z.object({ task: TaskRow })])
 export type DataRow = z.infer<typeof DataRow>
 
-export const DataKind = z.enum(['chat', 'pairs', 'labelled', 'text'])
+export const DataKind = z.enum(['chat', 'pairs', 'labelled', 'text', 'tasks'])
 export type DataKind = z.infer<typeof DataKind>
 
 export function kindOf(row: DataRow): DataKind {
   if ('messages' in row) return 'chat'
+  if ('task' in row) return 'tasks'
   if ('chosen' in row) return 'pairs'
   return 'label' in row ? 'labelled' : 'text'
 }

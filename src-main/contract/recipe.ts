@@ -1,10 +1,12 @@
 /** Each recipe field is declared here once, with its default, range and help. The wizard, CLI and docs draw on it. */
 import { closest } from 'fastest-levenshtein'
 import { z } from 'zod'
+import { agentFields, forAgents } from './agent-recipe'
 import { ColumnMap } from './dataset'
 import { WhetstoneError } from './errors'
-import { Method } from './methods'
+import { isAgent, Method } from './methods'
 import { Quant } from './model'
+import { about, type Condition, count } from './recipe-field'
 
 export const DeviceChoice = z.enum(['auto', 'cpu', 'cuda', 'vulkan', 'metal'])
 export type DeviceChoice = z.infer<typeof DeviceChoice>
@@ -12,17 +14,17 @@ export type DeviceChoice = z.infer<typeof DeviceChoice>
 export const KernelChoice = z.enum(['auto', 'avx512', 'avx2', 'portable'])
 export type KernelChoice = z.infer<typeof KernelChoice>
 
-/** A field has an effect only while each of these other fields has one of the values given. */
-export type Condition = Record<string, readonly string[]>
-
-const about = (title: string, description: string, only?: Condition) => ({ title, description, ...(only && { only }) })
-const count = z.int().min(1)
+const MOST_EPOCHS = 1000
+const forData = { method: ['sft', 'text', 'dpo', 'kto'] }
 const weight = z.number().positive().max(100).default(1)
 const decay = z.number().min(0).max(0.99999)
 
 export const Recipe = z.strictObject({
   method: Method.default('sft').meta(
-    about('Method', '`sft` learns replies, `text` documents, `dpo` pairs of replies, and `kto` labelled replies.'),
+    about(
+      'Method',
+      '`sft` learns replies, `text` documents, `dpo` pairs of replies, and `kto` labelled replies. `grpo` and `agent_dpo` learn from attempts at tasks.',
+    ),
   ),
   from: z
     .string()
@@ -47,11 +49,21 @@ export const Recipe = z.strictObject({
     .positive()
     .max(10)
     .default(0.1)
-    .meta(about('Beta', 'A higher value keeps the model closer to where it started.', { method: ['dpo', 'kto'] })),
+    .meta(
+      about('Beta', 'A higher value keeps the model closer to where it started.', {
+        method: ['dpo', 'kto', 'agent_dpo'],
+      }),
+    ),
   loss: z
-    .enum(['sigmoid', 'ipo'])
+    .enum(['sigmoid', 'ipo', 'grpo', 'gspo', 'minirl'])
     .default('sigmoid')
-    .meta(about('Loss', '`ipo` aims at a fixed gap between the replies, not an ever wider one.', { method: ['dpo'] })),
+    .meta(
+      about(
+        'Loss',
+        'For pairs, `ipo` aims at a fixed gap, not an ever wider one. For groups, `gspo` weighs whole episodes.',
+        { method: ['dpo', ...forAgents.method] },
+      ),
+    ),
   label_smoothing: z
     .number()
     .min(0)
@@ -59,7 +71,7 @@ export const Recipe = z.strictObject({
     .default(0)
     .meta(
       about('Label smoothing', 'The share of pairs taken to be the wrong way round.', {
-        method: ['dpo'],
+        method: ['dpo', 'agent_dpo'],
         loss: ['sigmoid'],
       }),
     ),
@@ -69,9 +81,13 @@ export const Recipe = z.strictObject({
   undesirable_weight: weight.meta(
     about('Weight of bad replies', 'Raise it when bad replies are the fewer.', { method: ['kto'] }),
   ),
-  epochs: count.max(1000).default(2).meta(about('Passes', 'How many times training goes through the data.')),
+  ...agentFields,
+  epochs: count.max(MOST_EPOCHS).default(2).meta(about('Passes', 'How many times training goes through the data.')),
   max_steps: count.optional().meta(about('Step limit', 'Stop after this many updates, even within a pass.')),
-  batch_size: count.max(65536).default(8).meta(about('Batch size', 'How many examples make one update.')),
+  batch_size: count
+    .max(65536)
+    .default(8)
+    .meta(about('Batch size', 'How many examples, pairs or episodes make one update.')),
   micro_batch_size: count
     .optional()
     .meta(about('Micro-batch size', 'The most examples computed at once. It changes memory use, not the result.')),
@@ -144,7 +160,11 @@ export const Recipe = z.strictObject({
     .enum(['lora', 'full'])
     .default('lora')
     .meta(
-      about('Tuning', '`lora` trains a small adapter. `full` trains every weight, in 16 bytes of memory for each.'),
+      about(
+        'Tuning',
+        '`lora` trains a small adapter. `full` trains every weight, in 16 bytes of memory for each.',
+        forData,
+      ),
     ),
   init: z
     .enum(['pretrained', 'random'])
@@ -181,14 +201,14 @@ export const Recipe = z.strictObject({
     .min(0)
     .max(8)
     .default(0)
-    .meta(about('Sample replies', 'How many held-out prompts to answer each time that the run is scored.')),
+    .meta(about('Sample replies', 'How many held-out prompts to answer each time that the run is scored.', forData)),
   patience: count
     .optional()
     .meta(about('Patience', 'End early after this many held-out scores with no new best, and keep the best.')),
   keep_best: z
     .boolean()
     .default(false)
-    .meta(about('Keep the best', 'Chat with and export the checkpoint with the lowest held-out loss, not the last.')),
+    .meta(about('Keep the best', 'Chat with and export the checkpoint with the best held-out score, not the last.')),
   checkpoint_every: count
     .optional()
     .meta(about('Save every', 'Save a checkpoint every so many steps, as well as by time.')),
@@ -216,6 +236,13 @@ type Fields = Record<string, unknown>
 export const specialDefaults: [when: Condition, defaults: Partial<Recipe>][] = [
   [{ method: ['text'] }, { epochs: 1, max_length: 512 }],
   [{ method: ['dpo', 'kto'] }, { learning_rate: 2e-4 }],
+  [forAgents, { epochs: 1, schedule: 'constant' }],
+  [{ method: ['grpo'] }, { loss: 'grpo', batch_size: 32, learning_rate: 2e-4 }],
+  [
+    { method: ['grpo'], loss: ['gspo'] },
+    { clip_low: 3e-4, clip_high: 4e-4 },
+  ],
+  [{ method: ['agent_dpo'] }, { min_reward_gap: 0.2, learning_rate: 2e-4 }],
   [{ tuning: ['full'] }, { learning_rate: 1e-4 }],
   [{ tuning: ['full'], method: ['dpo', 'kto'] }, { learning_rate: 3e-5 }],
   [
@@ -235,7 +262,12 @@ function unmet(condition: Condition, fields: Fields): keyof Recipe | undefined {
 }
 
 export function specialDefaultsFor(fields: Fields): Partial<Recipe> {
-  return specialDefaults.reduce((all, [when, defaults]) => (unmet(when, fields) ? all : { ...all, ...defaults }), {})
+  const met = specialDefaults.reduce(
+    (all, [when, defaults]) => (unmet(when, fields) ? all : { ...all, ...defaults }),
+    {},
+  )
+  // Each visit to a task gives new episodes, so an agent that is given a number of steps takes them all.
+  return fields.max_steps !== undefined && !unmet(forAgents, fields) ? { ...met, epochs: MOST_EPOCHS } : met
 }
 
 /** The field whose value leaves `key` with no effect, if there is one. */
@@ -255,7 +287,37 @@ export function keepsBest({ keep_best, patience }: Recipe): boolean {
   return keep_best || patience !== undefined
 }
 
+/** The first is the method's default. */
+export function lossesOf(method: Method): Recipe['loss'][] {
+  return method === 'grpo' ? ['grpo', 'gspo', 'minirl'] : ['sigmoid', 'ipo']
+}
+
+/** Why a recipe for an agent cannot be run, with what to do about it. */
+function agentFault(recipe: Recipe): [string, string] | undefined {
+  const { method, tuning, batch_size, group_size, environment, mcp_config, max_new_tokens, max_length } = recipe
+  if (tuning === 'full') return ['An agent is trained as an adapter.', 'Set `tuning` to lora.']
+  if (method === 'grpo' && batch_size % group_size !== 0) {
+    const fitting = group_size * Math.ceil(batch_size / group_size)
+    return [
+      `A batch of ${batch_size} episodes does not hold whole groups of ${group_size}.`,
+      `Set \`batch_size\` to ${fitting}, or change \`group_size\`.`,
+    ]
+  }
+  if (environment === 'mcp' && !mcp_config) {
+    return ['The recipe has no "mcp_config".', 'Add it. It names a JSON file with an `mcpServers` map.']
+  }
+  if (max_new_tokens < max_length) return undefined
+  return ['The longest reply leaves no room for a prompt.', 'Lower `max_new_tokens`, or raise `max_length`.']
+}
+
 function checkAgreement(recipe: Recipe): Recipe {
+  const { method, loss } = recipe
+  if (!overruledBy('loss', recipe) && !lossesOf(method).includes(loss)) {
+    const hint = `Choose one of ${lossesOf(method).join(', ')}.`
+    throw new WhetstoneError('bad_recipe', `The method ${method} has no loss ${loss}.`, hint)
+  }
+  const fault = isAgent(method) && agentFault(recipe)
+  if (fault) throw new WhetstoneError('bad_recipe', ...fault)
   if (recipe.init === 'random' && (recipe.from !== undefined || overruledBy('init', recipe))) {
     const hint = 'It needs `tuning: full`, the method `text` or `sft`, and no `from`.'
     throw new WhetstoneError('bad_recipe', 'This recipe cannot start from random weights.', hint)

@@ -22,7 +22,7 @@ export function isActive(status: RunStatus): boolean {
   return status === 'queued' || status === 'preparing' || status === 'running'
 }
 
-/** Means over rows, which the preference methods have. A reward is beta times the log of policy over reference. */
+/** Means that only some methods have. The reward of a reply in a pair is beta times the log of policy over reference. */
 export const Measures = z
   .object({
     /** The share of pairs whose chosen reply has the higher reward. */
@@ -31,13 +31,35 @@ export const Measures = z
     chosen_reward: z.number(),
     rejected_reward: z.number(),
     kl: z.number(),
+    /** What an environment gave an episode, and how much of its task the episode achieved. */
+    reward: z.number(),
+    success: z.number(),
+    /** Shares: of groups with nothing to learn from, of turns that were invalid, and of episodes that were abandoned. */
+    tied: z.number(),
+    invalid: z.number(),
+    abandoned: z.number(),
+    /** How many adapters behind the trainer a turn was sampled. */
+    staleness: z.number(),
+    /** For each token, the size of the log of the trainer's probability over the sampler's. */
+    mismatch: z.number(),
+    /** The share of tokens that gave no gradient because of the clip. */
+    clipped: z.number(),
   })
   .partial()
 export type Measures = z.infer<typeof Measures>
 
 /** `loss` is the mean for each trained token, or for each row under a preference method. */
-export const Score = Measures.extend({ loss: z.number(), trained_tokens: z.number() })
+export const LossScore = Measures.extend({ loss: z.number(), trained_tokens: z.number() })
+export type LossScore = z.infer<typeof LossScore>
+
+/** An agent has a `reward` in place of a loss. */
+export const Score = LossScore.partial()
 export type Score = z.infer<typeof Score>
+
+/** What scores are ranked by. Lower is better. */
+export function badness({ loss, reward }: Score): number {
+  return loss ?? -reward!
+}
 
 /** One optimizer update. Steps count from 1. */
 export const Step = Measures.extend({

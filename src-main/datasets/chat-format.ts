@@ -2,12 +2,13 @@
 import type { ChatRow, Message } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
 import { ChatTemplate } from './chat-template'
-import { ControlText } from './control-text'
+import { ControlText, escapeRegExp } from './control-text'
 import { isObject, type Json } from './files/format'
 import { parseJson } from './files/json-value'
 import { attempt, RowProblem } from './row-problem'
 import { trainedReplies } from './shapes/conversation'
 import type { Example } from './token-file'
+import { type CallShape, ownCallShape, sampleCall, withPlainTools } from './tool-format'
 import type { Vocabulary } from './vocabulary'
 
 export interface EncodedRow {
@@ -27,6 +28,9 @@ export class ChatFormat {
   readonly stopTokens: ReadonlySet<number>
   private readonly template: ChatTemplate
   private readonly text: ControlText
+  private readonly writesCalls: boolean
+  /** How to read the template's own calls, when they can be read. */
+  readonly ownCall: CallShape | undefined
 
   constructor(private readonly vocabulary: Vocabulary) {
     this.template = new ChatTemplate(vocabulary)
@@ -38,6 +42,9 @@ export class ChatFormat {
     }
     this.endOfTurn = end.id
     this.stopTokens = new Set([end.id, ...vocabulary.controls.filter(({ endsReply }) => endsReply).map(({ id }) => id)])
+    const stops = vocabulary.controls.filter(({ id }) => this.stopTokens.has(id)).map(({ text }) => escapeRegExp(text))
+    this.writesCalls = sampleCall(this.template) !== undefined
+    this.ownCall = ownCallShape(this.template, new RegExp(stops.join('|')))
   }
 
   get contextLength(): number {
@@ -88,7 +95,8 @@ export class ChatFormat {
     const parsed = messages.map((message) =>
       message.tool_calls ? { ...message, tool_calls: message.tool_calls.map(withParsedArguments) } : message,
     )
-    return this.text.disguise({ messages: parsed, tools })
+    const chat = { messages: parsed, tools }
+    return this.text.disguise(this.writesCalls ? chat : withPlainTools(chat))
   }
 
   private tokenizePrompt(rendered: string, limit: number): number[] {

@@ -35,6 +35,11 @@ export class ChatTemplate {
     return this.render(chat, true)
   }
 
+  /** The conversation, with no new reply begun. */
+  whole(chat: ChatRow): string {
+    return this.render(chat, false)
+  }
+
   /** What follows `prompt`, the text of all but the last message, when the last message is added. */
   reply(chat: ChatRow, prompt: string): string {
     const reply = continuation(prompt, this.render(chat, false))

@@ -9,7 +9,7 @@ const open = '\ufdd0'
 const close = '\ufdd1'
 const disguised = new RegExp(`${open}(\\d+)${close}`, 'g')
 
-function escapeRegExp(text: string): string {
+export function escapeRegExp(text: string): string {
   return text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')
 }
 

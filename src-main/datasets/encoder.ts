@@ -17,6 +17,7 @@ export function documentTokens(vocabulary: Vocabulary, text: string, { ended }: 
 
 /** What to sample a reply to: the messages before the row's first trained reply, or a document's opening words. */
 export function samplePrompt(row: DataRow): Message[] {
+  if ('task' in row) return row.task.prompt
   if ('prompt' in row) return row.prompt
   if ('messages' in row) return row.messages.slice(0, trainedReplies(row.messages)[0])
   const opening = row.text.trimStart().slice(0, OPENING_CHARACTERS)
@@ -35,6 +36,10 @@ export class Encoder {
   /** A pair gives its chosen example and then its rejected one. A document gives its windows. */
   encode(row: DataRow, maxLength = this.contextLength): EncodedRow {
     if ('text' in row) return this.windows(row.text, Math.min(maxLength, this.contextLength))
+    if ('task' in row) {
+      const tokens = Int32Array.from(this.chat.prompt({ messages: row.task.prompt }))
+      return { examples: [{ tokens, trained: new Uint8Array(tokens.length) }], truncated: false, omitted: new Set() }
+    }
     if ('messages' in row) return this.chat.encode(row, maxLength)
     if ('label' in row) return this.reply(row, row.completion, !row.label, maxLength)
 

@@ -1,12 +1,11 @@
 import { createHash } from 'node:crypto'
 import { Random } from '../formats/random'
-import type { Example } from './token-file'
 
 /** Below this, a share that rounds to no row is taken at its word: each row is needed for training. */
 const fewRows = 10
 
 /** Equal for rows with the same tokens. At 48 bits a false match is rare, and only keeps two rows together. */
-export function fingerprint(examples: Example[]): number {
+export function fingerprint(examples: { tokens: Int32Array | string }[]): number {
   const hash = createHash('sha256')
   for (const { tokens } of examples) hash.update(tokens)
   return hash.digest().readUIntLE(0, 6)

@@ -76,7 +76,7 @@ export async function convert(source: DataSource, out: string): Promise<{ rows: 
       if (value instanceof RowProblem) first ??= { row, reason: value.message }
       else {
         usable++
-        yield `${JSON.stringify(value)}\n`
+        yield `${JSON.stringify('task' in value ? value.task : value)}\n`
       }
     }
     if (usable === 0) throw noUsableRows(source, rows, [first!])

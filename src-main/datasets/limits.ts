@@ -4,4 +4,6 @@ export const limits = {
   nesting: 64,
   columns: 10_000,
   messages: 2_000,
+  /** A run holds its tasks in memory. */
+  taskCharacters: 100_000_000,
 }

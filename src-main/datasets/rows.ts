@@ -13,6 +13,8 @@ import { headerHints, rowReader } from './shapes/shapes'
 export interface DataSource extends ReadOptions {
   path: string
   map?: ColumnMap
+  /** Reads every row that has a prompt as a task. */
+  asTasks?: boolean
 }
 
 /** A file whose first rows fit no shape is refused without reading the rest. */
@@ -24,6 +26,7 @@ const kindNames: Record<DataKind, string> = {
   pairs: 'pairs of a chosen and a rejected reply',
   labelled: 'replies labelled true or false',
   text: 'plain text',
+  tasks: 'tasks for an agent',
 }
 
 export function nameOf(source: DataSource): string {
@@ -58,7 +61,7 @@ function partlyRated(source: DataSource, row: number): WhetstoneError {
 
 /** Yields each row with its number, counted from 1, or the reason that it cannot be used. The first sets the kind. */
 export async function* readRows(source: DataSource): AsyncGenerator<{ row: number; value: DataRow | RowProblem }> {
-  const read = rowReader(source.map ?? {})
+  const read = rowReader(source.map ?? {}, source.asTasks)
   let row = 0
   let understood = false
   let kind: DataKind | undefined

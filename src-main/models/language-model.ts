@@ -64,11 +64,12 @@ export class LanguageModel implements Disposable {
     return pass.linear(this.blueprint.output, this.blueprint.finish(pass, this.hidden(pass)))
   }
 
-  /** The log-probability of each target, as [1, targets]. */
-  logProbabilities(ops: Operations, { tree, places, targets }: Predictions, tuning?: Tuning): Tensor {
+  /** The log-probability of each target, as [1, targets], with the logits divided by `temperature`. */
+  logProbabilities(ops: Operations, { tree, places, targets }: Predictions, tuning?: Tuning, temperature = 1): Tensor {
     const pass = this.pass(ops, tree, tuning)
     const last = this.blueprint.finish(pass, ops.rows(this.hidden(pass), places))
-    return ops.logProbabilities(last, pass.weight(this.blueprint.output), targets)
+    const cooled = temperature === 1 ? last : ops.scale(last, 1 / temperature)
+    return ops.logProbabilities(cooled, pass.weight(this.blueprint.output), targets)
   }
 
   private pass(ops: Operations, tree: TokenTree, tuning: Tuning | undefined): Pass {

@@ -1,6 +1,7 @@
 import { type AppEvent, type Calls, calls } from '../contract/channels'
 import type { CallOptions, Handler, Handlers, Input, Output, Update } from '../contract/protocol'
 import { openDatabase } from '../store/database'
+import { agentHandlers } from './agents/handlers'
 import { chatHandlers } from './chat'
 import type { Context } from './context'
 import { datasetHandlers } from './datasets'
@@ -47,6 +48,7 @@ export function openApp(options: { home?: string } = {}): App {
     ...modelHandlers(context),
     ...datasetHandlers(context),
     ...runHandlers(context, queue, watcher),
+    ...agentHandlers(context),
     ...scoreHandlers(context),
     ...chatHandlers(context),
     ...exportHandlers(context),

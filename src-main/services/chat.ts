@@ -1,6 +1,7 @@
 import type { Calls } from '../contract/channels'
 import type { ChatReply } from '../contract/chat'
 import type { Handlers } from '../contract/protocol'
+import { replyWithTools } from './agents/chat'
 import type { Context } from './context'
 import type { Supervisor, WorkerOf } from './supervisor'
 import { resolveTarget, samplerFiles, type Target } from './targets'
@@ -56,8 +57,9 @@ export function chatHandlers(
 ): Handlers<Pick<Calls, 'chat.reply'>> {
   const sampler = new WarmSampler(context.supervisor, idleMilliseconds)
   return {
-    async 'chat.reply'({ target: reference, ...request }, { signal, report }) {
+    async 'chat.reply'({ target: reference, tools, ...request }, { signal, report }) {
       const target = await resolveTarget(context, reference, { signal })
+      if (tools) return replyWithTools(context, target, request, { signal, report })
       return sampler.use(target, signal, (worker) => {
         const raw = request.raw ?? target.run?.recipe.method === 'text'
         const { threads } = context.supervisor

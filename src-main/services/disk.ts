@@ -1,3 +1,5 @@
+import { access, constants, stat } from 'node:fs/promises'
+import { resolve } from 'node:path'
 import { statfsSync } from 'node:fs'
 import { WhetstoneError } from '../contract/errors'
 
@@ -17,4 +19,16 @@ export function checkFreeSpace(folder: string, bytes: number, work: string, hint
     size < 1e9 ? `${(size / 1e6).toFixed(1)} MB` : `${(size / 1e9).toFixed(2)} GB`,
   )
   throw new WhetstoneError('disk_full', `${work} needs ${wanted}, and the disk has ${free} free.`, hint)
+}
+
+/** Refuses a path that cannot be read, so that a slip in it is found before a long download. */
+export async function checkFile(path: string): Promise<string> {
+  const file = resolve(path)
+  const stats = await stat(file)
+  if (!stats.isFile()) throw new WhetstoneError('unreadable_file', `${file} is not a file.`, 'Name a file instead.')
+  if (stats.size === 0) {
+    throw new WhetstoneError('empty_file', `${file} is empty.`, 'Choose another file, or save this one again.')
+  }
+  await access(file, constants.R_OK)
+  return file
 }

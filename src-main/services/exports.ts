@@ -3,10 +3,12 @@ import { access, copyFile, link, mkdir, stat } from 'node:fs/promises'
 import { dirname, join, resolve, sep } from 'node:path'
 import type { Calls } from '../contract/channels'
 import { WhetstoneError } from '../contract/errors'
+import { isAgent } from '../contract/methods'
 import type { Handlers } from '../contract/protocol'
 import { type ExportFormat, parseRunName, type Run } from '../contract/run'
 import { writeAtomically } from '../formats/atomic'
 import { listModels } from '../store/models'
+import { episodesToCheck } from './agents/saving'
 import type { Context } from './context'
 import { checkFreeSpace } from './disk'
 import { scratchFolder } from './home'
@@ -49,11 +51,13 @@ export function exportHandlers(context: Context): Pick<Handlers<Calls>, 'exports
       await link(trained.path, pinned.path).catch(() => copyFile(trained.path, pinned.path))
       const files = runFiles(context.home, run.run)
       const held_out = (run.data?.eval_rows ?? 0) > 0
+      const own = { recipe: run.recipe, tokens: held_out ? files.eval : files.train, held_out }
+      const rows = isAgent(run.recipe.method) ? await episodesToCheck(context, run, step!, scratch.path) : own
       await using trainer = context.supervisor.start('trainer', { log: files.log })
-      const stage = stageFor(run.recipe, model, files.folder, context.supervisor.threads)
+      const stage = stageFor(rows.recipe, model, files.folder, context.supervisor.threads)
       const check = await trainer.call(
         'export',
-        { ...stage, trained: pinned, tokens: held_out ? files.eval : files.train, out: made },
+        { ...stage, trained: pinned, tokens: rows.tokens, out: made },
         { signal: call.signal, onUpdate: call.report },
       )
       await writeAtomically(path, async (temporary) => {
@@ -63,7 +67,7 @@ export function exportHandlers(context: Context): Pick<Handlers<Calls>, 'exports
       })
       const loaded = samplerFiles(model.path, { ...trained, path })
       const command = `llama-cli -m ${quote(loaded.model)}${loaded.adapter ? ` --lora ${quote(loaded.adapter)}` : ''}`
-      return { path, bytes: (await stat(path)).size, check: { ...check, held_out }, command }
+      return { path, bytes: (await stat(path)).size, check: { ...check, held_out: rows.held_out }, command }
     },
   }
 }

@@ -1,13 +1,15 @@
 import type { Calls } from '../contract/channels'
 import { WhetstoneError } from '../contract/errors'
-import { methodFor } from '../contract/methods'
+import { isAgent, methodFor } from '../contract/methods'
 import type { Handlers } from '../contract/protocol'
 import { parseRecipe } from '../contract/recipe'
+import { scoreOnTasks } from './agents/trials'
 import type { Context } from './context'
+import { checkFile } from './disk'
 import { scratchFolder } from './home'
 import { inputFiles, runFiles } from './runs/files'
-import { checkFile, inspectRows, stageFor, tokenize } from './runs/prepare'
-import { resolveTarget } from './targets'
+import { inspectRows, stageFor, tokenize } from './runs/prepare'
+import { resolveTarget, samplerFiles } from './targets'
 
 export function scoreHandlers(context: Context): Pick<Handlers<Calls>, 'scores.evaluate'> {
   return {
@@ -24,9 +26,12 @@ export function scoreHandlers(context: Context): Pick<Handlers<Calls>, 'scores.e
       // A run is scored as it scored itself, so that its own held-out file gives its own number.
       const own = run?.recipe
       const map = input.map ?? (data === own?.data || data === own?.eval_data ? own.map : undefined)
-      const method = methodFor[(await inspectRows(context, { data, map }, call)).kind]
+      const method =
+        own && isAgent(own.method) ? own.method : methodFor[(await inspectRows(context, { data, map }, call)).kind]
       const changes = { method, model: model.id, data, map, eval_data: null, eval_fraction: 0, init: null }
-      const recipe = parseRecipe({ ...own, ...changes })
+      const fitting = isAgent(method) && method !== own?.method && { loss: null, batch_size: null, tuning: null }
+      const recipe = parseRecipe({ ...own, ...changes, ...fitting })
+      if (isAgent(method)) return scoreOnTasks(context, recipe, samplerFiles(model.path, given ?? trained), call)
 
       await using folder = await scratchFolder(context.home)
       const { train_rows, truncated, dropped } = (await tokenize(context, recipe, model, folder.path, call)).data

@@ -2,15 +2,28 @@ import { renameSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import { WhetstoneError } from '../contract/errors'
 import { converterCalls } from '../contract/workers/converter'
+import { environmentCalls } from '../contract/workers/environment'
 import { readerCalls } from '../contract/workers/reader'
 import { samplerCalls } from '../contract/workers/sampler'
 import { trainerCalls } from '../contract/workers/trainer'
 import { installedPath } from '../formats/installation'
 import { countCores } from './cores'
-import { Worker } from './worker'
+import { type Launch, Worker } from './worker'
 
 /** Each is built from `workers/<name>.worker.ts`. */
-const workers = { converter: converterCalls, reader: readerCalls, sampler: samplerCalls, trainer: trainerCalls }
+const workers = {
+  converter: converterCalls,
+  environment: environmentCalls,
+  reader: readerCalls,
+  sampler: samplerCalls,
+  trainer: trainerCalls,
+}
+
+const needs: Partial<Record<WorkerName, Pick<Launch, 'env' | 'leadsGroup'>>> = {
+  environment: { leadsGroup: true },
+  // glibc would otherwise keep the memory of each adapter that has been swapped out.
+  sampler: { env: { MALLOC_MMAP_THRESHOLD_: String(2 ** 20) } },
+}
 
 export type WorkerName = keyof typeof workers
 export type WorkerOf<Name extends WorkerName> = Worker<(typeof workers)[Name]>
@@ -43,10 +56,15 @@ export class Supervisor implements AsyncDisposable {
   }
 
   /** The caller disposes of the worker. What it prints goes to `log`, or else to `<name>.log` in the logs folder. */
-  start<Name extends WorkerName>(name: Name, { log }: { log?: string } = {}): WorkerOf<Name> {
+  start<Name extends WorkerName>(
+    name: Name,
+    { log, silentSeconds }: { log?: string | undefined; silentSeconds?: number } = {},
+  ): WorkerOf<Name> {
     if (this.closed) throw new WhetstoneError('cancelled', 'Whetstone is closing.', 'Open it and try again.')
     const worker = new Worker(workers[name], {
+      ...needs[name],
       name,
+      silentSeconds,
       // Electron's own runtime dies on large allocations.
       node: process.env.WHETSTONE_NODE || (process.versions.electron ? 'node' : process.execPath),
       script: installedPath('out', 'main', `${name}.worker.js`),

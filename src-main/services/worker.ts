@@ -1,9 +1,11 @@
 import { type ChildProcess, spawn } from 'node:child_process'
 import { createWriteStream } from 'node:fs'
+import { Patience } from '../agents/patience'
 import { WhetstoneError } from '../contract/errors'
-import { Caller, type CallMap, Reply } from '../contract/protocol'
+import { Caller, type CallMap, type Handlers, LEAVE, Reply, Responder } from '../contract/protocol'
 
 const TAIL_CHARACTERS = 4000
+const LEAVING_SECONDS = 3
 const OUT_OF_MEMORY =
   /out of memory|bad_alloc|failed to allocate|insufficient memory|OutOfDeviceMemory|Cannot allocate memory/i
 const LESS_MEMORY = 'close other programs, choose a smaller model, or lower `max_length` or `micro_batch_size`'
@@ -15,6 +17,19 @@ export interface Launch {
   script: string
   /** The file that its standard output and error are added to. */
   log: string
+  env?: NodeJS.ProcessEnv | undefined
+  /** It starts programs of its own, which must end with it. */
+  leadsGroup?: boolean | undefined
+  /** It is killed when it has been silent for this long. */
+  silentSeconds?: number | undefined
+}
+
+function killGroup(leader: number): void {
+  try {
+    process.kill(-leader, 'SIGKILL')
+  } catch {
+    // It had no other members.
+  }
 }
 
 /** One worker process. When it dies, its calls fail with the reason, and the host goes on. */
@@ -26,6 +41,7 @@ export class Worker<Calls extends CallMap> implements Disposable, AsyncDisposabl
   private readonly caller: Caller<Calls>
   private disposed = false
   private exited = false
+  private wasStuck = false
   /** The end of what it printed, which is where a native library says why it aborts. */
   private tail = ''
 
@@ -33,9 +49,15 @@ export class Worker<Calls extends CallMap> implements Disposable, AsyncDisposabl
     calls: Calls,
     private readonly launch: Launch,
   ) {
-    this.child = spawn(launch.node, [launch.script], { stdio: ['ignore', 'pipe', 'pipe', 'ipc'], windowsHide: true })
-    // The callback swallows the error of a closed channel: `close` follows, and knows why.
-    this.caller = new Caller(calls, (request) => this.child.connected && this.child.send(request, () => {}))
+    const detached = launch.leadsGroup === true && process.platform !== 'win32'
+    const env = { ...launch.env, ...process.env }
+    this.child = spawn(launch.node, [launch.script], {
+      stdio: ['ignore', 'pipe', 'pipe', 'ipc'],
+      windowsHide: true,
+      detached,
+      env,
+    })
+    this.caller = new Caller(calls, (request) => this.send(request))
     this.call = this.caller.call.bind(this.caller)
 
     // A log that cannot be written is no reason to lose the work.
@@ -46,17 +68,32 @@ export class Worker<Calls extends CallMap> implements Disposable, AsyncDisposabl
         this.tail = (this.tail + text).slice(-TAIL_CHARACTERS)
       })
     }
+    const patience =
+      launch.silentSeconds === undefined
+        ? undefined
+        : new Patience(launch.silentSeconds, () => {
+            this.wasStuck = true
+            this.child.kill('SIGKILL')
+          })
     this.child.on('message', (message) => {
+      patience?.renew()
       const reply = Reply.safeParse(message)
       if (reply.success) this.caller.receive(reply.data)
     })
 
     let launchError: Error | undefined
     this.child.on('error', (error) => (launchError ??= error))
-    this.child.on('exit', () => (this.exited = true))
+    this.child.on('exit', () => {
+      this.exited = true
+      if (!detached) return
+      killGroup(this.child.pid!)
+      // A program that has left the group could keep these open for ever.
+      setTimeout(() => [this.child.stdout, this.child.stderr].forEach((stream) => stream?.destroy()), 1000).unref()
+    })
     this.ended = new Promise((resolve) => {
       this.child.on('close', (code, signal) => {
         this.exited = true
+        patience?.[Symbol.dispose]()
         const crash = this.disposed ? null : this.explain(code, signal, launchError)
         if (crash) this.caller.close(crash)
         log.end(crash ? `${new Date().toISOString()} ${crash.message}\n` : '', () => resolve(crash))
@@ -73,11 +110,27 @@ export class Worker<Calls extends CallMap> implements Disposable, AsyncDisposabl
     return !this.disposed && !this.exited
   }
 
+  /** Answers the calls that the worker makes of its host. */
+  answer<Asked extends CallMap>(calls: Asked, handlers: Handlers<Asked>): void {
+    const responder = new Responder(calls, handlers, (reply) => this.send(reply))
+    this.child.on('message', (message) => responder.receive(message))
+    this.child.on('exit', () => responder.close())
+  }
+
+  /** Asks it to leave, so that it can close what it has opened, waits a moment, and then kills it. */
+  async dismiss(): Promise<void> {
+    if (this.alive) {
+      this.disown()
+      this.send(LEAVE)
+    }
+    using _patience = new Patience(LEAVING_SECONDS, () => this.child.kill('SIGKILL'))
+    await this.ended
+  }
+
   /** Ends the process at once. That harms nothing, since workers write their files atomically. */
   [Symbol.dispose](): void {
     if (!this.alive) return
-    this.disposed = true
-    this.caller.close(new WhetstoneError('cancelled', 'The work was ended early.', 'Start it again when ready.'))
+    this.disown()
     this.child.kill('SIGKILL')
   }
 
@@ -85,6 +138,16 @@ export class Worker<Calls extends CallMap> implements Disposable, AsyncDisposabl
   async [Symbol.asyncDispose](): Promise<void> {
     this[Symbol.dispose]()
     await this.ended
+  }
+
+  private disown(): void {
+    this.disposed = true
+    this.caller.close(new WhetstoneError('cancelled', 'The work was ended early.', 'Start it again when ready.'))
+  }
+
+  /** The callback swallows the error of a closed channel: `close` follows, and knows why. */
+  private send(message: object | string): void {
+    if (this.child.connected) this.child.send(message, () => {})
   }
 
   private explain(code: number | null, signal: string | null, launchError: Error | undefined): WhetstoneError {
@@ -95,6 +158,10 @@ export class Worker<Calls extends CallMap> implements Disposable, AsyncDisposabl
         `The ${name} process could not be started with ${node}: ${launchError.message}.`,
         'Set WHETSTONE_NODE to the path of Node 20.19 or newer.',
       )
+    }
+    if (this.wasStuck) {
+      const message = `The ${name} process was stuck for ${this.launch.silentSeconds} s, and was ended.`
+      return new WhetstoneError('worker_died', message, `Try again. If it happens again, see the log ${log}.`)
     }
     if (signal === 'SIGKILL') {
       return new WhetstoneError(

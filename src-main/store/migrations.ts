@@ -98,4 +98,60 @@ export const migrations: readonly string[] = [
     PRIMARY KEY (run, step)
   ) STRICT, WITHOUT ROWID;
   `,
+  `
+  CREATE TABLE tasks (
+    run TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+    task INTEGER NOT NULL, -- from 1
+    held_out INTEGER NOT NULL,
+    content TEXT NOT NULL, -- JSON
+    PRIMARY KEY (run, task)
+  ) STRICT;
+
+  CREATE TABLE episode_groups (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    run TEXT NOT NULL,
+    held_out INTEGER NOT NULL,
+    round INTEGER NOT NULL, -- for a held-out task, the step that it scored
+    task INTEGER NOT NULL,
+    UNIQUE (run, held_out, round, task),
+    FOREIGN KEY (run, task) REFERENCES tasks (run, task) ON DELETE CASCADE
+  ) STRICT;
+  CREATE INDEX groups_of_task ON episode_groups (run, task);
+
+  CREATE TABLE episodes (
+    "group" INTEGER NOT NULL REFERENCES episode_groups (id) ON DELETE CASCADE,
+    attempt INTEGER NOT NULL,
+    status TEXT NOT NULL,
+    reward REAL,
+    success REAL,
+    hinted INTEGER NOT NULL,
+    failure TEXT,
+    opening TEXT NOT NULL, -- JSON: its first messages, tools and action schema
+    PRIMARY KEY ("group", attempt)
+  ) STRICT;
+
+  CREATE TABLE turns (
+    "group" INTEGER NOT NULL,
+    attempt INTEGER NOT NULL,
+    turn INTEGER NOT NULL,
+    action TEXT NOT NULL,
+    observation TEXT,
+    reward REAL NOT NULL,
+    policy_version INTEGER NOT NULL,
+    valid INTEGER NOT NULL,
+    said TEXT NOT NULL, -- JSON: the action as a message
+    replaced TEXT NOT NULL, -- JSON: the messages that took the conversation's place, or null
+    prompt BLOB NOT NULL, -- little-endian i32, as are the next two
+    unhinted BLOB,
+    tokens BLOB NOT NULL,
+    log_probabilities BLOB NOT NULL, -- little-endian f32
+    PRIMARY KEY ("group", attempt, turn),
+    FOREIGN KEY ("group", attempt) REFERENCES episodes ("group", attempt) ON DELETE CASCADE
+  ) STRICT;
+
+  CREATE TABLE approvals (
+    sha256 TEXT PRIMARY KEY, -- of an MCP server's command, arguments, variables and folder, or its address
+    created_at TEXT NOT NULL
+  ) STRICT;
+  `,
 ]

@@ -3,7 +3,7 @@ import type { Standing } from '../contract/checkpoint'
 import { toFailure } from '../contract/errors'
 import type { CallContext } from '../contract/protocol'
 import { keepsBest, type Recipe } from '../contract/recipe'
-import type { Score, Step } from '../contract/run'
+import { badness, type Score, type Step } from '../contract/run'
 import { learningRate } from '../contract/schedules'
 import type { TrainUpdate } from '../contract/workers/trainer'
 import type { BatchSource } from './batches'
@@ -106,7 +106,7 @@ export class Course<Batch> {
     if (standing.bad_since === null && this.saved.step === step.step - 1) standing.last_good = this.saved.step
   }
 
-  /** True when the score is the lowest since training began. */
+  /** True when the score is the best since training began. */
   private async scoreWhenDue(): Promise<boolean> {
     const { recipe, source, score, snapshot } = this.subject
     const { standing } = this
@@ -122,8 +122,8 @@ export class Course<Batch> {
     )
     if (!result || step === 0) return false
 
-    const isBest = result.loss < (standing.best_loss ?? Infinity)
-    if (isBest) standing.best_loss = result.loss
+    const isBest = badness(result) < (standing.best_loss ?? Infinity)
+    if (isBest) standing.best_loss = badness(result)
     standing.scores_since_best = isBest ? 0 : standing.scores_since_best + 1
     return isBest
   }
@@ -132,7 +132,7 @@ export class Course<Batch> {
     const { step, scores_since_best } = this.standing
     if (scores_since_best < (this.subject.recipe.patience ?? Infinity) || step === this.subject.source.steps)
       return false
-    this.warnOnce('patience', `It ended early, at step ${step}, because the held-out loss had stopped falling.`)
+    this.warnOnce('patience', `It ended early, at step ${step}, because the held-out score had stopped improving.`)
     return true
   }
 

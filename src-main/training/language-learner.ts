@@ -16,14 +16,14 @@ import type { Row } from './rows'
 import { addTo, emptyTally, type Tally } from './tally'
 
 /** Trains the tuning of a policy. */
-export class LanguageLearner implements Learner<readonly Row[]>, Disposable {
+export class LanguageLearner<Kind extends Row = Row> implements Learner<readonly Kind[]>, Disposable {
   readonly gradient: Gradient
   private readonly tuning: Tuning
   private readonly optimizer: AdamW
 
   constructor(
     private readonly policy: Policy,
-    private readonly objective: Objective,
+    private readonly objective: Objective<Kind>,
     private readonly settings: AdamSettings & Pick<Recipe, 'tuning'>,
   ) {
     if (!policy.tuning) throw new Error('The policy has nothing to train.')
@@ -32,7 +32,7 @@ export class LanguageLearner implements Learner<readonly Row[]>, Disposable {
     this.optimizer = new AdamW(this.tuning.parameters, settings)
   }
 
-  async accumulate(rows: readonly Row[], signal?: AbortSignal): Promise<Tally> {
+  async accumulate(rows: readonly Kind[], signal?: AbortSignal): Promise<Tally> {
     const judge = await this.objective.prepare(rows, this.policy, signal)
     this.tuning.parameters.gradients.clear()
     const tally = emptyTally()
@@ -75,7 +75,7 @@ export class LanguageLearner implements Learner<readonly Row[]>, Disposable {
   }
 
   /** The bytes that `accumulate` would work in, beyond the weights and the optimizer. */
-  workingBytes(rows: readonly Row[]): number {
+  workingBytes(rows: readonly Kind[]): number {
     const sizes = microBatches(rows, this.policy.limits).map((batch) => {
       using graph = new Graph(this.policy.model.device)
       this.build(graph, batch, () => ({ loss: 0, count: 0, slopes: [] }), emptyTally())
@@ -85,16 +85,18 @@ export class LanguageLearner implements Learner<readonly Row[]>, Disposable {
   }
 
   /** The forward pass, a pause for the objective, which adds to `tally`, and the backward pass. */
-  private build(graph: Graph, rows: Row[], judge: Judge, tally: Tally): void {
+  private build(graph: Graph, rows: Kind[], judge: Judge<Kind>, tally: Tally): void {
     const ops = new Operations(graph)
     const pack = packRows(rows)
-    const logProbabilities = this.policy.model.logProbabilities(ops, pack, this.tuning)
+    const logProbabilities = this.policy.logProbabilities(ops, pack)
     const slopes = graph.onHost(logProbabilities, (values) => {
       for (const [row, examples] of pack.byRow(values)) {
         const verdict = judge(row, examples)
         addTo(tally, verdict)
         // The examples are views of `values`, so this turns it into the slopes.
-        examples.forEach((example, side) => example.fill(verdict.slopes[side]!))
+        verdict.slopes.forEach((slope, side) =>
+          typeof slope === 'number' ? examples[side]!.fill(slope) : examples[side]!.set(slope),
+        )
       }
       return values
     })

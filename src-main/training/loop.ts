@@ -44,13 +44,14 @@ export async function* steps<Batch>(options: LoopOptions<Batch>): AsyncGenerator
     const own = await learner.accumulate(await source.batch(step), signal)
     const tally = combine ? await combine(learner.gradient, own) : own
     const { loss, count, tokens } = tally
-    const norm = (await learner.gradient.norm()) / count
+    // A step with nothing to learn from makes no update, since momentum alone would move the weights.
+    const norm = count === 0 ? 0 : (await learner.gradient.norm()) / count
     const finite = Number.isFinite(loss) && Number.isFinite(norm)
-    if (finite) await learner.apply(rate(step), Math.min(1, mostNorm / norm) / count)
+    if (finite && count > 0) await learner.apply(rate(step), Math.min(1, mostNorm / norm) / count)
 
     yield {
       step,
-      loss: finite ? loss / count : null,
+      loss: finite ? loss / (count || 1) : null,
       grad_norm: finite ? norm : null,
       learning_rate: rate(step),
       tokens,

@@ -71,10 +71,10 @@ export function pack(examples: readonly Example[]): Pack {
   return { tree, places: Int32Array.from(places), targets: Int32Array.from(targets), spans }
 }
 
-export function packRows(rows: readonly Row[]) {
+export function packRows<Kind extends Row>(rows: readonly Kind[]) {
   const packed = pack(rows.flatMap(({ examples }) => examples))
   /** Divides values that follow `targets` among the rows, as a view for each example. */
-  function byRow(values: Float32Array): [Row, Float32Array[]][] {
+  function byRow(values: Float32Array): [Kind, Float32Array[]][] {
     const views = packed.spans.map(({ start, length }) => values.subarray(start, start + length))
     return rows.map((row) => [row, views.splice(0, row.examples.length)])
   }
@@ -82,7 +82,7 @@ export function packRows(rows: readonly Row[]) {
 }
 
 /** Divides rows into the fewest micro-batches within the limits, of similar size, keeping like beginnings together. */
-export function microBatches(rows: readonly Row[], limits: PackLimits): Row[][] {
+export function microBatches<Kind extends Row>(rows: readonly Kind[], limits: PackLimits): Kind[][] {
   const entries = sorted(rows.map(({ examples }) => examples[0]!)).map(({ index, shared }) => {
     const row = rows[index]!
     return {
@@ -91,8 +91,8 @@ export function microBatches(rows: readonly Row[], limits: PackLimits): Row[][] 
       alone: sorted(row.examples).reduce((total, own) => total + own.tokens.length - own.shared, 0),
     }
   })
-  function cut(mostTokens: number): Row[][] {
-    const batches: Row[][] = []
+  function cut(mostTokens: number): Kind[][] {
+    const batches: Kind[][] = []
     let size = 0
     for (const { row, alone, shared } of entries) {
       const open = batches.at(-1)

@@ -1,31 +1,44 @@
-import type { LanguageModel } from '../models/language-model'
+import { isAgent } from '../contract/methods'
+import type { Recipe } from '../contract/recipe'
+import type { LanguageModel, Predictions } from '../models/language-model'
 import type { Tuning } from '../models/tuning'
 import { Graph } from '../tensor/graph'
 import { Operations } from '../tensor/operations'
+import type { Tensor } from '../tensor/tensor'
 import { microBatches, type PackLimits, packRows } from './packing'
 import type { Row } from './rows'
 
 /** A model with whatever is trained on top of it. It owns neither. */
 export class Policy {
   readonly limits: PackLimits
+  private readonly temperature: number
 
   constructor(
     readonly model: LanguageModel,
     readonly tuning?: Tuning,
-    microBatchSize = Infinity,
+    recipe?: Pick<Recipe, 'method' | 'micro_batch_size' | 'temperature'>,
   ) {
-    // A CPU gains no speed from more tokens at once than this, only memory. A GPU needs more to be kept busy.
-    this.limits = { tokens: model.device.isCpu ? 512 : 2048, rows: microBatchSize }
+    const plays = recipe !== undefined && isAgent(recipe.method)
+    // A CPU gains no speed from more tokens at once than 512, only memory, unless they share a long prompt, as episodes
+    // do. A GPU needs more to be kept busy.
+    const tokens = model.device.isCpu ? (plays ? 1024 : 512) : 2048
+    this.limits = { tokens, rows: recipe?.micro_batch_size ?? Infinity }
+    this.temperature = plays ? recipe.temperature : 1
+  }
+
+  logProbabilities(ops: Operations, predictions: Predictions): Tensor {
+    return this.model.logProbabilities(ops, predictions, this.tuning, this.temperature)
   }
 
   /** Yields each row with the log-probabilities of each of its examples' trained tokens, in no particular order. */
-  async *predict(rows: readonly Row[], signal?: AbortSignal): AsyncGenerator<[Row, Float32Array[]]> {
+  async *predict<Kind extends Row>(
+    rows: readonly Kind[],
+    signal?: AbortSignal,
+  ): AsyncGenerator<[Kind, Float32Array[]]> {
     for (const batch of microBatches(rows, this.limits)) {
       using graph = new Graph(this.model.device)
       const pack = packRows(batch)
-      yield* pack.byRow(
-        await graph.evaluate(this.model.logProbabilities(new Operations(graph), pack, this.tuning), signal),
-      )
+      yield* pack.byRow(await graph.evaluate(this.logProbabilities(new Operations(graph), pack), signal))
     }
   }
 }

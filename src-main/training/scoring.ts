@@ -1,5 +1,5 @@
 import { WhetstoneError } from '../contract/errors'
-import type { Score } from '../contract/run'
+import type { LossScore } from '../contract/run'
 import type { Objective } from './objectives/objective'
 import type { Policy } from './policy'
 import type { Rows } from './rows'
@@ -19,7 +19,7 @@ export async function score(
   objective: Objective,
   rows: Rows,
   { signal, onRows }: ScoreOptions = {},
-): Promise<Score> {
+): Promise<LossScore> {
   const tally = emptyTally()
   let [done, trained_tokens] = [0, 0]
   onRows?.(done, rows.count)

@@ -7,6 +7,7 @@ import { readerCalls } from '../contract/workers/reader'
 import { Encoder } from '../datasets/encoder'
 import { convert, inspect, listColumns } from '../datasets/inspect'
 import type { DataSource } from '../datasets/rows'
+import { readTasks } from '../datasets/tasks'
 import { tokenize } from '../datasets/tokenize'
 import { openVocabulary } from '../datasets/vocabulary'
 import { serve } from './serve'
@@ -25,6 +26,9 @@ serve(readerCalls, {
   },
 
   convert: ({ path, map, out }, call) => convert(source(path, map, call), out),
+
+  tasks: ({ data, eval_data, map, ...split }, call) =>
+    readTasks(source(data, map, call), eval_data === undefined ? undefined : source(eval_data, map, call), split),
 
   async tokenize(input, call) {
     await using vocabulary = await openVocabulary(input.model)

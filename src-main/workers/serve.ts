@@ -1,12 +1,29 @@
-import { type CallMap, type Handlers, Responder } from '../contract/protocol'
+import { Caller, type CallMap, type Handlers, LEAVE, PULSE, Reply, Responder } from '../contract/protocol'
 
-/** Answers the parent's calls over Node's IPC channel, until the parent is gone. */
-export function serve<Calls extends CallMap>(calls: Calls, handlers: Handlers<Calls>): void {
-  // The callback swallows the error of a channel that has just closed: `disconnect` follows.
-  const responder = new Responder(calls, handlers, (reply) => process.send?.(reply, undefined, undefined, () => {}))
-  process.on('message', (message) => responder.receive(message))
-  // `process.exit` would wait for a native call in flight, which can take minutes. Every write is atomic.
-  process.on('disconnect', () => process.kill(process.pid, 'SIGKILL'))
+const PULSE_MS = 1000
+
+// The callback swallows the error of a channel that has just closed: `disconnect` follows.
+const send = (message: unknown) => void process.send?.(message, undefined, undefined, () => {})
+
+/** `process.exit` would wait for a native call in flight, which can take minutes. Every write is atomic. */
+const endAtOnce = () => void process.kill(process.pid, 'SIGKILL')
+
+/** Answers the parent's calls over Node's IPC channel, until the parent is gone or asks it to leave. */
+export function serve<Calls extends CallMap>(calls: Calls, handlers: Handlers<Calls>, end = endAtOnce): void {
+  const responder = new Responder(calls, handlers, send)
+  process.on('message', (message) => (message === LEAVE ? end() : responder.receive(message)))
+  process.on('disconnect', end)
+  setInterval(() => send(PULSE), PULSE_MS).unref()
   // A terminal or a service manager signals the whole group. The parent decides how the work ends.
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => {})
+}
+
+/** Calls the parent, over the same channel. */
+export function host<Calls extends CallMap>(calls: Calls): Caller<Calls> {
+  const caller = new Caller(calls, send)
+  process.on('message', (message) => {
+    const reply = Reply.safeParse(message).data
+    if (reply) caller.receive(reply)
+  })
+  return caller
 }

@@ -1,6 +1,7 @@
 """The peer: TRL and PEFT on one job, with the weights of our GGUF file. Takes the job as JSON, and prints its result."""
 
 import json
+import re
 import resource
 import sys
 import tempfile
@@ -11,11 +12,12 @@ import torch
 from datasets import Dataset
 from peft import LoraConfig
 from transformers import AutoModelForCausalLM, AutoTokenizer
-from trl import DPOConfig, DPOTrainer, SFTConfig, SFTTrainer
+from trl import DPOConfig, DPOTrainer, GRPOConfig, GRPOTrainer, SFTConfig, SFTTrainer
 
 job = json.loads(sys.argv[1])
 recipe = job["recipe"]
 torch.set_num_threads(job["threads"])
+torch.manual_seed(recipe["seed"])
 tokenizer = AutoTokenizer.from_pretrained(job["repository"])
 
 
@@ -62,7 +64,7 @@ settings = {
     "num_train_epochs": recipe["epochs"],
     "learning_rate": recipe["learning_rate"],
     "lr_scheduler_type": recipe["schedule"],
-    "max_length": recipe["max_length"],
+    "seed": recipe["seed"],
     "use_cpu": True,
     # Mixed precision and recomputation are on by default, and both slow a CPU down.
     "bf16": False,
@@ -80,7 +82,7 @@ def sft(model, rows, held_out, folder):
         return {"loss": -torch.cat([log_probabilities(scored, row["messages"]) for row in held_out]).mean().item()}
 
     data = Dataset.from_list([example(row["messages"]) for row in rows])
-    config = SFTConfig(folder, completion_only_loss=True, **settings)
+    config = SFTConfig(folder, completion_only_loss=True, max_length=recipe["max_length"], **settings)
     return SFTTrainer(model, config, train_dataset=data, processing_class=tokenizer, peft_config=lora), score
 
 
@@ -95,14 +97,42 @@ def dpo(model, rows, held_out, folder):
         margins = recipe["beta"] * (gaps(scored) - reference)
         return {"loss": -torch.nn.functional.logsigmoid(margins).mean().item()}
 
-    config = DPOConfig(folder, beta=recipe["beta"], **settings)
+    config = DPOConfig(folder, beta=recipe["beta"], max_length=recipe["max_length"], **settings)
     data = Dataset.from_list(rows)
     return DPOTrainer(model, args=config, train_dataset=data, processing_class=tokenizer, peft_config=lora), score
 
 
+def grpo(model, rows, held_out, folder):
+    tokenizer.padding_side = "left"
+    asked = lambda row: [{"role": "user", "content": row["question"]}]
+
+    def rewards(completion_ids, answer, **_):
+        numbers = [re.findall(r"-?\d+", text) for text in tokenizer.batch_decode(completion_ids, skip_special_tokens=True)]
+        ended = [tokenizer.eos_token_id in tokens for tokens in completion_ids]
+        return [float(end and found[-1:] == [right]) for end, found, right in zip(ended, numbers, answer)]
+
+    def score(scored):
+        chats = [asked(row) for row in held_out]
+        prompts = tokenizer.apply_chat_template(chats, add_generation_prompt=True, padding=True, return_tensors="pt")
+        whole = scored.eval().generate(**prompts, max_new_tokens=recipe["max_new_tokens"], do_sample=False)
+        replies = whole[:, prompts["input_ids"].shape[1] :].tolist()
+        return {"reward": sum(rewards(replies, [row["answer"] for row in held_out])) / len(held_out)}
+
+    config = GRPOConfig(
+        folder,
+        num_generations=recipe["group_size"],
+        max_completion_length=recipe["max_new_tokens"],
+        temperature=recipe["temperature"],
+        max_steps=recipe["max_steps"],
+        **settings,
+    )
+    data = Dataset.from_list([{"prompt": asked(row), "answer": row["answer"]} for row in rows])
+    return GRPOTrainer(model, rewards, config, train_dataset=data, processing_class=tokenizer, peft_config=lora), score
+
+
 with tempfile.TemporaryDirectory() as folder:
     model = load_model()
-    set_up = {"sft": sft, "dpo": dpo}[recipe["method"]]
+    set_up = {"sft": sft, "dpo": dpo, "grpo": grpo}[recipe["method"]]
     trainer, score = set_up(model, read_rows(recipe["data"]), read_rows(recipe["eval_data"]), folder)
     before = score(trainer.model)
     start = time.perf_counter()

@@ -102,8 +102,8 @@ export function rowsFrom(examples: Example[], width = 1): Rows & { all: Row[] } 
 export function training(model: LanguageModel, tuning: Tuning, examples: Example[], fields: object = {}) {
   const recipe = parseRecipe({ model: 'model', data: 'data', shuffle: 'none', ...fields })
   const rows = rowsFrom(examples, recipe.method === 'dpo' ? 2 : 1)
-  const policy = new Policy(model, tuning, recipe.micro_batch_size)
-  const objective = objectiveFor(recipe, new Policy(model, undefined, recipe.micro_batch_size), rows)
+  const policy = new Policy(model, tuning, recipe)
+  const objective = objectiveFor(recipe, new Policy(model, undefined, recipe), rows)
   const learner = new LanguageLearner(policy, objective, recipe)
   const epochs = new Epochs(rows.count, recipe)
   const source = { steps: epochs.steps, batch: (step: number) => epochs.batch(step).map(rows.read) }

@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import { calls } from '../channels'
-import { ColumnMap, Message } from '../dataset'
+import { ColumnMap, Message, TaskRow } from '../dataset'
 import { Progress } from '../progress'
 import type { CallMap } from '../protocol'
 import { Recipe } from '../recipe'
@@ -31,5 +31,15 @@ export const readerCalls = {
     }),
     update: Progress,
     output: z.object({ summary: DataSummary, warnings: z.array(z.string()), prompts: z.array(z.array(Message)) }),
+  },
+  /** Reads the rows as tasks, and holds some out. `row` is a task's place in its file. */
+  tasks: {
+    input: Recipe.pick({ data: true, map: true, eval_data: true, eval_fraction: true, seed: true }).strip(),
+    update: Progress,
+    output: z.object({
+      tasks: z.array(z.object({ task: TaskRow, row: z.number(), held_out: z.boolean() })),
+      summary: DataSummary,
+      warnings: z.array(z.string()),
+    }),
   },
 } satisfies CallMap

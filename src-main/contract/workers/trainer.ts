@@ -3,7 +3,7 @@ import { CheckpointState } from '../checkpoint'
 import { Progress } from '../progress'
 import type { CallMap } from '../protocol'
 import { Recipe } from '../recipe'
-import { Estimate, Evaluation, ExportCheck, Score, Step } from '../run'
+import { Estimate, Evaluation, ExportCheck, LossScore, Measures, Score, Step } from '../run'
 import { DeviceInfo, Problem } from '../system'
 
 /** The GGUF file to load, and where to compute. */
@@ -32,6 +32,14 @@ const TrainJob = Job.extend({
 })
 export type TrainJob = z.infer<typeof TrainJob>
 
+/** It gets its episodes from the host, through `coachCalls`. */
+const AgentJob = TrainJob.omit({ train: true, eval: true }).extend({
+  steps: z.number(),
+  steps_in_epoch: z.number(),
+  held_out: z.boolean(),
+})
+export type AgentJob = z.infer<typeof AgentJob>
+
 const ScoreJob = Stage.extend({ tokens: z.string(), trained: Trained.nullable() })
 export type ScoreJob = z.infer<typeof ScoreJob>
 
@@ -53,11 +61,42 @@ export const TrainUpdate = z.discriminatedUnion('event', [
 ])
 export type TrainUpdate = z.infer<typeof TrainUpdate>
 
+/** `sampled` is null when the turn was sampled after another prompt than this. */
+export const TrainedTurn = z.object({
+  prompt: z.array(z.number()),
+  tokens: z.array(z.number()),
+  sampled: z.array(z.number()).nullable(),
+  valid: z.boolean(),
+})
+export type TrainedTurn = z.infer<typeof TrainedTurn>
+
+/** One episode with its advantage, or a better and a worse one. */
+export const Lesson = z.object({ episodes: z.array(z.array(TrainedTurn)), advantage: z.number() })
+export type Lesson = z.infer<typeof Lesson>
+
+export const AgentBatch = z.object({
+  lessons: z.array(Lesson),
+  /** Of the episodes of its round. */
+  measures: Measures,
+  ends_round: z.boolean(),
+  /** The steps of the whole run, which is an estimate until its last round. */
+  steps: z.number(),
+})
+export type AgentBatch = z.infer<typeof AgentBatch>
+
+/** What the trainer of an agent asks of its host. Each `adapter` is a new file, which the host deletes. */
+export const coachCalls = {
+  /** `adapter` holds the weights that the step's round starts from, when they have not been handed over yet. */
+  batch: { input: z.object({ step: z.number(), adapter: z.string().nullable() }), output: AgentBatch },
+  score: { input: z.object({ step: z.number(), adapter: z.string() }), output: Score },
+} satisfies CallMap
+
 export const trainerCalls = {
   /** Cancelling saves a checkpoint of the last whole step, and returns with `finished` false. */
   train: { input: TrainJob, update: TrainUpdate, output: z.object({ finished: z.boolean() }) },
+  trainAgent: { input: AgentJob, update: TrainUpdate, output: z.object({ finished: z.boolean() }) },
   estimate: { input: Job, output: Estimate },
-  evaluate: { input: ScoreJob, update: Progress, output: Score },
+  evaluate: { input: ScoreJob, update: Progress, output: LossScore },
   /** Writes `out` whole or not at all, and only after the written file has been read back and scored. */
   export: { input: ExportJob, update: Progress, output: ExportCheck.omit({ held_out: true }) },
   probe: {

@@ -31,7 +31,7 @@ function namedCell(cells: Cells, name: string): Cell | undefined {
  * The columns that the person chose. A field that `map` leaves out is found by its name as usual, by handing the row
  * on to `detected` with the chosen columns renamed.
  */
-export function mapped(map: ColumnMap, detected: Shape): Shape {
+export function mapped(map: ColumnMap, detected: Shape, asTasks: boolean): Shape {
   let firstColumns: string[] | undefined
 
   function locate(cells: Cells, column: string | number): Cell | undefined {
@@ -58,7 +58,7 @@ export function mapped(map: ColumnMap, detected: Shape): Shape {
 
     const rest = cells.filter((cell) => ![...chosen.values()].includes(cell))
     const [prompt, answer, label] = [chosen.get('prompt'), chosen.get('answer'), chosen.get('label')]
-    if (prompt && answer && !label) {
+    if (prompt && answer && !label && !asTasks) {
       return conversation(exchange(prompt, [], answer), [], chosen.get('system') ?? findCell(rest, 'system'))
     }
 

@@ -9,10 +9,11 @@ import { openAi } from './openai'
 import { pairs } from './pairs'
 import { promptAnswer } from './prompt-answer'
 import { shareGpt } from './sharegpt'
+import { anyTask, tasks } from './tasks'
 import { text } from './text'
 
 /** The first that fits a row reads it. Rows that judge their answers come first: not every answer is one to follow. */
-const shapes: Shape[] = [pairs, labelled, shareGpt, openAi, alpaca, promptAnswer, text]
+const shapes: Shape[] = [pairs, labelled, shareGpt, openAi, tasks, alpaca, promptAnswer, text]
 
 const detected: Shape = (cells) => {
   for (const shape of shapes) {
@@ -23,10 +24,12 @@ const detected: Shape = (cells) => {
 }
 
 /** Reads the rows of one file. Each is judged by its own columns, since those of JSON rows may differ. */
-export function rowReader(map: ColumnMap): (cells: Cells) => DataRow {
-  const shape = Object.values(map).some((column) => column !== undefined) ? mapped(map, detected) : detected
+export function rowReader(map: ColumnMap, asTasks = false): (cells: Cells) => DataRow {
+  const byName = asTasks ? anyTask : detected
+  const shape = Object.values(map).some((column) => column !== undefined) ? mapped(map, byName, asTasks) : byName
   return (cells) => {
     const row = shape(cells)
+    if (!row && asTasks) throw new UnclearColumns('No column is named like a prompt.')
     if (!row) throw new UnclearColumns('No pair of columns is named like a prompt and its answer.')
     return row
   }

@@ -15,6 +15,14 @@ export function splitAssignment(text: string, form: string): [string, string] {
   return [text.slice(0, at).trim(), text.slice(at + 1)]
 }
 
+export type Setting = [key: string, value: string]
+
+export function setOption(): Option {
+  return new Option('--set <key=value>', 'set a key of the recipe').argParser(
+    (text, earlier: Setting[] = []): Setting[] => [...earlier, splitAssignment(text, 'KEY=VALUE')],
+  )
+}
+
 export function mapOption(): Option {
   const fields = ColumnMap.keyType.options.join(', ')
   return new Option('--map <field=column>', `the column, by name or number, of one of: ${fields}`).argParser(

@@ -1,5 +1,5 @@
 import { WhetstoneError } from '../../contract/errors'
-import { isActive, isResumable, type Measurements, type Run, type Step } from '../../contract/run'
+import { badness, isActive, isResumable, type Measurements, type Run, type Step } from '../../contract/run'
 import type { Output } from './output'
 import type { Session } from './session'
 import { describeData, describeRejections, describeRun, describeSampling, describeSteps } from './summaries'
@@ -14,7 +14,7 @@ function showStatus(output: Output, run: Run, latest: Step | undefined): void {
   output.status({
     label: 'Training',
     share: total && run.steps / total,
-    detail: `step ${describeSteps(run)}${latest ? `, loss ${loss(latest.loss)}` : ''}`,
+    detail: `step ${describeSteps(run)}${latest ? `, ${latest.reward === undefined ? `loss ${loss(latest.loss)}` : `reward ${loss(latest.reward)}`}` : ''}`,
     secondsLeft: total && run.steps > 0 && run.steps < total ? (run.seconds / run.steps) * (total - run.steps) : null,
   })
 }
@@ -123,9 +123,8 @@ export function reportEnd({ output }: Session, run: Run): void {
     throw WhetstoneError.from({ ...run.failure, hint: run.failure.hint + kept + resume })
   }
   const { status, steps, tokens, seconds, peak_mb, device, kernels, before, after, checkpoint, data, warnings } = run
-  if (before && after && after.loss > before.loss) {
-    const message =
-      'The held-out loss is worse than at the start. Try fewer epochs, a lower learning rate or more rows.'
+  if (before && after && badness(after) > badness(before)) {
+    const message = `The held-out ${after.loss === undefined ? 'reward' : 'loss'} is worse than at the start. Try fewer epochs, a lower learning rate or more rows.`
     output.event('warning', { message })
     output.tell(`Warning: ${message}`)
   }

@@ -1,8 +1,10 @@
 import { Command } from 'commander'
 import { version } from '../../services/doctor'
+import { addAgent } from './commands/agent'
 import { addChat } from './commands/chat'
 import { addData } from './commands/data'
 import { addDoctor } from './commands/doctor'
+import { addEpisodes } from './commands/episodes'
 import { addEval } from './commands/eval'
 import { addExport } from './commands/export'
 import { addModel } from './commands/model'
@@ -11,7 +13,19 @@ import { addServe } from './commands/serve'
 import { addTrain } from './commands/train'
 import type { Session } from './session'
 
-const commands = [addTrain, addChat, addExport, addEval, addRuns, addModel, addData, addServe, addDoctor]
+const commands = [
+  addTrain,
+  addChat,
+  addExport,
+  addEval,
+  addRuns,
+  addEpisodes,
+  addAgent,
+  addModel,
+  addData,
+  addServe,
+  addDoctor,
+]
 
 export function buildProgram(session: Session): Command {
   const program = new Command('whetstone')

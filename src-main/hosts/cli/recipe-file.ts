@@ -9,8 +9,8 @@ type Fields = Record<string, unknown>
 
 const LIMIT_BYTES = 64 * 1024
 const LIMIT_DEPTH = 16
-const PATH_KEYS = ['data', 'eval_data']
-const TEXT_KEYS = [...PATH_KEYS, 'model']
+const PATH_KEYS = ['data', 'eval_data', 'mcp_config', 'mcp_folder']
+const TEXT_KEYS = [...PATH_KEYS, 'model', 'judge', 'judge_model', 'environment']
 
 const isMap = (value: unknown): value is Fields => typeof value === 'object' && value !== null && !Array.isArray(value)
 
@@ -77,7 +77,9 @@ function parseYaml(written: string, source: string): unknown {
 function resolvePaths(fields: Fields, folder: string): Fields {
   const isPath = (key: string, value: string) =>
     PATH_KEYS.includes(key) ||
-    (key === 'model' && (/^[.~]|^[^/]*\.gguf$/i.test(value) || existsSync(absolute(value, folder))))
+    (key === 'environment' && /\.[cm]?[jt]s$/.test(value)) ||
+    ((key === 'model' || key === 'judge') &&
+      (/^[.~]|^[^/]*\.gguf$/i.test(value) || existsSync(absolute(value, folder))))
   return Object.fromEntries(
     Object.entries(fields).map(([key, value]) => [
       key,

@@ -1,5 +1,7 @@
+import type { Group } from '../../contract/agent'
 import type { Rejection } from '../../contract/dataset'
-import type { DataSummary, Measures, Run, Sampling } from '../../contract/run'
+import { isAgent } from '../../contract/methods'
+import type { DataSummary, Measures, Run, Sampling, Score } from '../../contract/run'
 import { count, duration, loss, oneLine, size, table } from './text'
 
 const REJECTIONS_SHOWN = 10
@@ -26,14 +28,41 @@ export function describeSteps({ steps, total_steps }: Run): string {
 }
 
 export function describeScores({ before, after }: Run): string | null {
-  return before && `${loss(before.loss)}${after ? ` → ${loss(after.loss)}` : ' at the start'}`
+  const figure = (score: Score) => loss(score.loss ?? score.reward!)
+  return before && `${figure(before)}${after ? ` → ${figure(after)}` : ' at the start'}`
+}
+
+export function describeTrial({ task, episodes, tied }: Group & { tied: boolean }): string {
+  const described = episodes.map(({ attempt, reward, failure, turns }) =>
+    [
+      `Episode ${attempt + 1}: ${reward === null ? `abandoned. ${failure}` : `reward ${reward.toFixed(2)}`}`,
+      ...turns.flatMap(({ action, observation }) => [
+        `  ${oneLine(action, 160)}`,
+        ...(observation === null ? [] : [`    ${oneLine(observation, 160)}`]),
+      ]),
+    ].join('\n'),
+  )
+  const verdict = tied
+    ? 'They all scored alike, and such a group teaches nothing. If they all failed, see `whetstone agent warm-start`.'
+    : 'Their rewards differ, so there is something to learn from.'
+  return [`Task: ${oneLine(task.prompt.at(-1)!.content, 300)}`, ...described, verdict].join('\n\n')
 }
 
 /** Null for a method that has none. */
-export function describeMeasures({ accuracy, margin, chosen_reward, rejected_reward }: Measures): string | null {
+export function describeMeasures({
+  accuracy,
+  margin,
+  chosen_reward,
+  rejected_reward,
+  success,
+  invalid,
+  abandoned,
+}: Measures): string | null {
   const figures = Object.entries({ margin, 'chosen reward': chosen_reward, 'rejected reward': rejected_reward })
   const parts = figures.flatMap(([name, value]) => (value === undefined ? [] : `${name} ${value.toFixed(3)}`))
-  return [...(accuracy === undefined ? [] : [`accuracy ${Math.round(100 * accuracy)}%`]), ...parts].join(', ') || null
+  const shares = Object.entries({ accuracy, success, 'invalid actions': invalid, abandoned: abandoned || undefined })
+  const percents = shares.flatMap(([name, share]) => (share === undefined ? [] : `${name} ${Math.round(100 * share)}%`))
+  return [...percents, ...parts].join(', ') || null
 }
 
 export function describeSampling({ step, replies }: Sampling): string {
@@ -58,7 +87,7 @@ export function describeRun(run: Run): string {
     ],
     ['Data', run.data && describeData(run.data)],
     ['Steps', describeSteps(run)],
-    ['Held-out loss', describeScores(run)],
+    [isAgent(run.recipe.method) ? 'Held-out reward' : 'Held-out loss', describeScores(run)],
     ['Held-out rows', run.after && describeMeasures(run.after)],
     ['Time', speed],
     ['Peak memory', run.peak_mb === null ? null : size(run.peak_mb * 2 ** 20)],

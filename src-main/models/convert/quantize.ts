@@ -4,7 +4,7 @@ import { WhetstoneError } from '../../contract/errors'
 import type { Quant } from '../../contract/model'
 import type { Progress } from '../../contract/progress'
 import { GgmlType } from '../../formats/ggml-types'
-import { loadLibraries } from '../../tensor/ggml/libraries'
+import { loadLibraries, wrongLlamaVersion } from '../../tensor/ggml/libraries'
 import { fileTypes } from './file-types'
 
 /** How much of one tensor the quantizer holds at a time. Its default is 8 GiB. */
@@ -68,9 +68,7 @@ export async function quantize(source: string, out: string, { quant, threads, re
 function checkLayout(defaults: Record<string, unknown>): void {
   const unset = Math.max(...Object.values(GgmlType)) + 1
   const expected = { token_embedding_type: unset, allow_requantize: false, quantize_output_tensor: true, imatrix: null }
-  if (Object.entries(expected).every(([field, value]) => defaults[field] === value)) return
-  const message = 'The installed llama.cpp is not the version that Whetstone was built for.'
-  throw new WhetstoneError('missing_component', message, 'Install Whetstone again (`npm ci`).')
+  if (Object.entries(expected).some(([field, value]) => defaults[field] !== value)) throw wrongLlamaVersion()
 }
 
 function explain(reason: string, quant: Quant): WhetstoneError {

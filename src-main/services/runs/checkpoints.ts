@@ -6,7 +6,7 @@ import { join } from 'node:path'
 import { checkpointName, CheckpointState, STATE_FILE, weightsFile } from '../../contract/checkpoint'
 import { WhetstoneError } from '../../contract/errors'
 import { keepsBest, type Recipe } from '../../contract/recipe'
-import { isActive, type Run } from '../../contract/run'
+import { badness, isActive, type Run } from '../../contract/run'
 import type { Trained, TrainUpdate } from '../../contract/workers/trainer'
 import { readGguf } from '../../formats/gguf'
 import { sha256OfFile } from '../../formats/sha256'
@@ -29,7 +29,7 @@ function settle({ db }: Context, id: string, lastStep: number, alsoKept?: number
   const { recipe, checkpoints } = findRun(db, id)!
   const sound = checkpoints.filter((step) => step <= lastStep)
   const scored = keepsBest(recipe) ? listEvaluations(db, id).filter(({ step }) => sound.includes(step)) : []
-  const chosen = scored.sort((one, other) => one.loss - other.loss)[0]?.step ?? sound.at(-1) ?? null
+  const chosen = scored.sort((one, other) => badness(one) - badness(other))[0]?.step ?? sound.at(-1) ?? null
   const kept = [...sound.slice(-recipe.keep_checkpoints), chosen, alsoKept]
   for (const step of checkpoints) if (!kept.includes(step)) deleteCheckpoint(db, id, step)
   updateRun(db, id, { checkpoint: chosen })

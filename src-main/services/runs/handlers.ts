@@ -7,6 +7,7 @@ import { sync } from '../../formats/atomic'
 import { read } from '../../store/database'
 import { listMeasurements } from '../../store/measurements'
 import { deleteRun, type Ending, findRun, listRuns } from '../../store/runs'
+import { estimateAgent } from '../agents/estimate'
 import type { Context } from '../context'
 import { scratchFolder } from '../home'
 import type { Watcher } from '../watcher'
@@ -57,7 +58,8 @@ export function runHandlers(context: Context, queue: RunQueue, watcher: Watcher)
 
     async 'runs.estimate'(input, call) {
       await using folder = await scratchFolder(home)
-      const { recipe, model } = await prepare(context, input.recipe, folder.path, call, 'estimate')
+      const { recipe, model, tasks } = await prepare(context, input.recipe, folder.path, call, 'estimate')
+      if (tasks) return await estimateAgent(context, { recipe, model, tasks }, folder.path, call.signal)
       const job = jobFor(recipe, model, folder.path, recipe.threads ?? context.supervisor.cores)
       await using trainer = context.supervisor.start('trainer')
       return await trainer.call('estimate', job, { signal: call.signal })

@@ -27,22 +27,31 @@ export async function megabytesOf(pid: number): Promise<number> {
   return (await kibibytesOf(pid).catch(() => NaN)) / 1024
 }
 
-/** Samples the memory of this process and one worker together, and keeps the highest reading. */
+/** A process with those that it has started, where the system says which they are. */
+export async function familyOf(pid: number): Promise<number[]> {
+  const children = await readFile(`/proc/${pid}/task/${pid}/children`, 'utf8').catch(() => '')
+  return [pid, ...(await Promise.all((children.match(/\d+/g) ?? []).map(Number).map(familyOf))).flat()]
+}
+
+/** Samples the memory of this process, one worker and any that help it, together, and keeps the highest reading. */
 export class PeakMemory implements Disposable {
-  /** Null until there has been a reading of both. */
+  /** Null until there has been a reading of the host and the worker. */
   megabytes: number | null = null
   private readonly timer = setInterval(() => void this.sample().catch(() => {}), INTERVAL_MS).unref()
 
   constructor(
     private readonly worker: { pid: number | undefined },
     private readonly onHigher?: (megabytes: number) => void,
+    private readonly helpers: () => number[] = () => [],
   ) {}
 
   async sample(): Promise<number | null> {
     if (this.worker.pid === undefined) return null
-    const [host, worker] = await Promise.all([megabytesOf(process.pid), megabytesOf(this.worker.pid)])
-    if (host + worker > (this.megabytes ?? 0)) {
-      this.megabytes = Math.ceil(host + worker)
+    const others = (await Promise.all(this.helpers().map(familyOf))).flat()
+    const [host, worker, ...rest] = await Promise.all([process.pid, this.worker.pid, ...others].map(megabytesOf))
+    const total = rest.reduce((sum, megabytes) => sum + (megabytes || 0), host! + worker!)
+    if (total > (this.megabytes ?? 0)) {
+      this.megabytes = Math.ceil(total)
       this.onHigher?.(this.megabytes)
     }
     return this.megabytes

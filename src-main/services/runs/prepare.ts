@@ -1,8 +1,8 @@
 /** Turns a recipe into token files. It happens before a run is queued, so that bad input never becomes a run. */
-import { constants, existsSync } from 'node:fs'
-import { access, stat, writeFile } from 'node:fs/promises'
-import { resolve } from 'node:path'
+import { existsSync } from 'node:fs'
+import { stat, writeFile } from 'node:fs/promises'
 import { WhetstoneError } from '../../contract/errors'
+import { isAgent } from '../../contract/methods'
 import type { Model } from '../../contract/model'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
@@ -11,8 +11,10 @@ import type { DataSummary } from '../../contract/run'
 import type { Job, Stage } from '../../contract/workers/trainer'
 import { checkKind, noUsableRows } from '../../datasets/rows'
 import { listModels } from '../../store/models'
+import type { StoredTask } from '../../store/tasks'
+import { prepareTasks, withBuiltInTasks } from '../agents/tasks'
 import type { Context } from '../context'
-import { checkFreeSpace } from '../disk'
+import { checkFile, checkFreeSpace } from '../disk'
 import { resolveModel } from '../models/resolve'
 import { inputFiles } from './files'
 import { PeakMemory } from './memory'
@@ -27,18 +29,8 @@ export interface Prepared {
   data: DataSummary
   warnings: string[]
   peak_mb: number | null
-}
-
-/** Refuses a path that cannot be read, so that a slip in it is found before a long download. */
-export async function checkFile(path: string): Promise<string> {
-  const file = resolve(path)
-  const stats = await stat(file)
-  if (!stats.isFile()) throw new WhetstoneError('unreadable_file', `${file} is not a file.`, 'Name a file instead.')
-  if (stats.size === 0) {
-    throw new WhetstoneError('empty_file', `${file} is empty.`, 'Choose another file, or save this one again.')
-  }
-  await access(file, constants.R_OK)
-  return file
+  /** An agent has these in place of token files. */
+  tasks?: StoredTask[]
 }
 
 export async function prepare(
@@ -48,16 +40,20 @@ export async function prepare(
   call: CallContext<Progress>,
   purpose: 'run' | 'estimate',
 ): Promise<Prepared> {
-  const recipe = await resolveRecipe(context, fields, folder, call, purpose)
+  const recipe = await resolveRecipe(context, withBuiltInTasks(fields), folder, call, purpose)
   recipe.data = await checkFile(recipe.data)
   if (recipe.eval_data) recipe.eval_data = await checkFile(recipe.eval_data)
+  // An estimate starts no server.
+  const tasks = isAgent(recipe.method) && (await prepareTasks(context, recipe, call, { check: purpose === 'run' }))
   // Tokenizing would find the same faults, but only once the model is there.
-  if (mayDownload(context, recipe.model))
+  if (!tasks && mayDownload(context, recipe.model))
     checkKind({ path: recipe.data }, (await inspectRows(context, recipe, call)).kind, recipe.method)
   const model = await resolveModel(context, recipe.model, { quant: recipe.quant, ...call })
-  const prepared = await tokenize(context, recipe, model, folder, call)
+  const prepared = tasks
+    ? { ...tasks, recipe, model, peak_mb: null }
+    : await tokenize(context, recipe, model, folder, call)
   if (keepsBest(recipe) && prepared.data.eval_rows === 0) {
-    const message = `"${recipe.keep_best ? 'keep_best' : 'patience'}" goes by the held-out loss, and no rows are held out.`
+    const message = `"${recipe.keep_best ? 'keep_best' : 'patience'}" goes by the held-out score, and no rows are held out.`
     throw new WhetstoneError('bad_recipe', message, 'Raise `eval_fraction`, or name a file as `eval_data`.')
   }
   return { ...prepared, warnings: [...idleFields(recipe), ...prepared.warnings] }

@@ -10,6 +10,7 @@ import { write } from '../../store/database'
 import { tryLock } from '../../store/lock'
 import { listEvaluations } from '../../store/measurements'
 import { type Ending, findEnding, findRun, insertRun, listQueue, updateRun } from '../../store/runs'
+import { insertTasks } from '../../store/tasks'
 import type { Context } from '../context'
 import type { Watcher } from '../watcher'
 import { runFiles } from './files'
@@ -50,7 +51,10 @@ export class RunQueue {
     if (!lock) return this.add(prepared, folder, status)
     try {
       renameSync(folder, files.folder)
-      insertRun(db, { ...prepared, run: id, name: parse(prepared.recipe.data).name, status })
+      write(db, () => {
+        insertRun(db, { ...prepared, run: id, name: parse(prepared.recipe.data).name, status })
+        insertTasks(db, id, prepared.tasks ?? [])
+      })
     } catch (error) {
       rmSync(files.folder, { recursive: true, force: true })
       lock[Symbol.dispose]()

@@ -2,12 +2,15 @@
 import { createHash } from 'node:crypto'
 import type { CheckpointState } from '../../contract/checkpoint'
 import { WhetstoneError } from '../../contract/errors'
+import { isAgent } from '../../contract/methods'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import { isActive, isResumable, type Run } from '../../contract/run'
 import { write } from '../../store/database'
+import { forgetScoringsAfter } from '../../store/episodes'
 import { rewindMeasurements } from '../../store/measurements'
 import { addWarning, findOrigin, requeueRun, updateRun } from '../../store/runs'
+import { approvedServers } from '../agents/mcp-config'
 import type { Context } from '../context'
 import { modelOf } from '../targets'
 import { checkRoomForCheckpoints, inspectCheckpoint, makeRoomForNext, tidyCheckpoints } from './checkpoints'
@@ -74,6 +77,7 @@ export async function rewindAndQueue(context: Context, run: Run, call: CallConte
   const id = run.run
   checkResumable(run)
   const model = await modelOf(context, run, call)
+  if (isAgent(run.recipe.method)) await approvedServers(context, run.recipe)
   const { folder } = runFiles(home, id)
   if ((await hashInputs(folder)) !== findOrigin(db, id).data) {
     const message = `The run's own copy of its data, in ${folder}, is missing or has changed.`
@@ -89,6 +93,7 @@ export async function rewindAndQueue(context: Context, run: Run, call: CallConte
   await checkRoomForCheckpoints(context, run.recipe, model.path, run.checkpoints.length)
   write(db, () => {
     rewindMeasurements(db, id, step, scored ?? 0)
+    forgetScoringsAfter(db, id, step)
     if (run.total_steps !== null) updateRun(db, id, { resumes: [...run.resumes, step] })
     requeueRun(db, id)
   })

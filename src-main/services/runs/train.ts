@@ -1,8 +1,10 @@
+import { isAgent } from '../../contract/methods'
 import type { Progress } from '../../contract/progress'
-import type { Run } from '../../contract/run'
-import type { Job, TrainUpdate } from '../../contract/workers/trainer'
+import type { Run, Score } from '../../contract/run'
+import type { Job, Trained, TrainUpdate } from '../../contract/workers/trainer'
 import { insertEvaluation, insertStep, listEvaluations } from '../../store/measurements'
 import { addWarning, findEnding, findRun, updateRun } from '../../store/runs'
+import { Coach } from '../agents/coach'
 import type { Context } from '../context'
 import type { WorkerOf } from '../supervisor'
 import { modelOf } from '../targets'
@@ -14,6 +16,10 @@ import { hashesOf } from './resume'
 import { SampleReplies } from './samples'
 
 const PROGRESS_INTERVAL_MS = 200
+
+interface Scorer {
+  score(step: number, trained: Trained): Promise<Score>
+}
 
 /** Trains one run in a worker, from its newest checkpoint if it has one, and stores what the worker reports. */
 export class Training {
@@ -46,22 +52,24 @@ export class Training {
     const model = await modelOf(context, run, { signal })
     const resume = run.checkpoints.at(-1) ?? null
     const job = jobFor(run.recipe, model, files.folder, await this.threads(resume))
+    const { checkpoints, snapshots } = files
+    const course = { checkpoints, snapshots, resume, hashes: hashesOf(context, id) }
 
+    using _cores = supervisor.claim(job.engine.threads)
     const samples = new SampleReplies(context, run, model.path, signal)
+    const onProgress = (progress: Progress) => this.showProgress(progress)
+    await using coach = isAgent(run.recipe.method)
+      ? await Coach.open(context, run, job.engine, { signal, report: onProgress })
+      : undefined
     try {
-      using _cores = supervisor.claim(job.engine.threads)
       await using trainer = supervisor.start('trainer', { log: files.log })
-      using memory = new PeakMemory(trainer, (megabytes) => {
-        if (megabytes > (run.peak_mb ?? 0)) updateRun(db, id, { peak_mb: megabytes })
-      })
-      const { checkpoints, snapshots } = files
-      const { finished } = await trainer.call(
-        'train',
-        { ...job, checkpoints, snapshots, resume, hashes: hashesOf(context, id) },
-        { signal, onUpdate: (update) => this.store(update, samples) },
-      )
+      const onHigher = (peak_mb: number) => peak_mb > (run.peak_mb ?? 0) && updateRun(db, id, { peak_mb })
+      using memory = new PeakMemory(trainer, onHigher, () => coach?.pids ?? [])
+      const options = { signal, onUpdate: (update: TrainUpdate) => this.store(update, samples) }
+      const { finished } = await (coach?.train(trainer, { ...job, ...course }, options) ??
+        trainer.call('train', { ...job, ...course }, options))
       await memory.sample()
-      if (!finished && findEnding(db, id) === 'stopped') await this.scoreLastStep(trainer, job)
+      if (!finished && findEnding(db, id) === 'stopped') await this.scoreLastStep(coach ?? this.scorer(trainer, job))
       return finished
     } finally {
       await samples.finished()
@@ -113,13 +121,17 @@ export class Training {
     this.onStored('progress')
   }
 
-  private async scoreLastStep(trainer: WorkerOf<'trainer'>, job: Job): Promise<void> {
+  private scorer(trainer: WorkerOf<'trainer'>, job: Job): Scorer {
+    const onUpdate = (progress: Progress) => this.showProgress(progress)
+    return { score: (_, trained) => trainer.call('evaluate', { ...job, tokens: job.eval!, trained }, { onUpdate }) }
+  }
+
+  private async scoreLastStep(scorer: Scorer): Promise<void> {
     const { context, id } = this
     const run = findRun(context.db, id)!
     const step = run.checkpoints.at(-1)
-    if (job.eval === null || step === undefined || listEvaluations(context.db, id, step - 1).length > 0) return
-    const request = { ...job, tokens: job.eval, trained: await trainedWeights(context, run, step) }
-    const score = await trainer.call('evaluate', request, { onUpdate: (progress) => this.showProgress(progress) })
+    if (!run.data?.eval_rows || step === undefined || listEvaluations(context.db, id, step - 1).length > 0) return
+    const score = await scorer.score(step, await trainedWeights(context, run, step))
     insertEvaluation(context.db, id, { ...score, step })
   }
 }

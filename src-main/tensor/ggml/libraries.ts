@@ -91,6 +91,12 @@ function loadGpu({ ggml }: Libraries, gpu: Gpu): void {
   }
 }
 
+/** For a struct whose fields are not where the FFI expects them. */
+export function wrongLlamaVersion(): WhetstoneError {
+  const message = 'The installed llama.cpp is not the version that Whetstone was built for.'
+  return new WhetstoneError('missing_component', message, 'Install Whetstone again (`npm ci`).')
+}
+
 /** Loads ggml and llama.cpp with the CPU backend, Metal where there is one, and the backends that `device` may need. */
 export function loadLibraries(device: DeviceChoice): Libraries {
   libraries ??= loadCore()

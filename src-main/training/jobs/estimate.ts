@@ -51,7 +51,7 @@ export async function estimate({ engine, recipe, train }: Job, signal: AbortSign
   using data = TokenFile.open(train)
   using model = await openModel(engine)
   using lora = new Lora(model, freshAdapter(model.blueprint, recipe))
-  const policy = new Policy(model, lora, recipe.micro_batch_size)
+  const policy = new Policy(model, lora, recipe)
   using learner = new LanguageLearner(policy, crossEntropy(model.blueprint.vocabulary), recipe)
   const rows = rowsOf(data, recipe.method)
   const epochs = new Epochs(rows.count, recipe)

@@ -1,6 +1,6 @@
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
-import type { Score } from '../../contract/run'
+import type { LossScore } from '../../contract/run'
 import type { ScoreJob } from '../../contract/workers/trainer'
 import { TokenFile } from '../../datasets/token-file'
 import { objectiveFor } from '../objectives/objectives'
@@ -9,7 +9,7 @@ import { rowsOf } from '../rows'
 import { score } from '../scoring'
 import { openPolicy, openStart } from './setup'
 
-export async function evaluate(job: ScoreJob, { signal, report }: CallContext<Progress>): Promise<Score> {
+export async function evaluate(job: ScoreJob, { signal, report }: CallContext<Progress>): Promise<LossScore> {
   using data = TokenFile.open(job.tokens)
   using model = await openModel(job.engine)
   using start = await openStart(model, job)

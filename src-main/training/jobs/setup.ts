@@ -26,7 +26,7 @@ export async function openPolicy(
 ): Promise<Policy & Disposable> {
   const whole = trained?.tuning === 'full' ? await LanguageModel.load(trained.path, engine) : undefined
   const lora = trained?.tuning === 'lora' ? new Lora(model, await readAdapter(trained.path, model)) : undefined
-  const policy = new Policy(whole ?? model, lora, recipe.micro_batch_size)
+  const policy = new Policy(whole ?? model, lora, recipe)
   return Object.assign(policy, { [Symbol.dispose]: () => (whole ?? lora)?.[Symbol.dispose]() })
 }
 
@@ -44,10 +44,13 @@ function checkRoom({ blueprint, device }: LanguageModel): void {
   throw new WhetstoneError('out_of_memory', message, 'Set `tuning` to lora, or choose a smaller model.')
 }
 
-async function firstTuning(model: LanguageModel, { recipe, start }: Stage): Promise<Tuning> {
-  if (recipe.tuning === 'lora') {
-    return new Lora(model, start === null ? freshAdapter(model.blueprint, recipe) : await readAdapter(start, model))
-  }
+export async function firstLora(model: LanguageModel, { recipe, start }: Stage): Promise<Lora> {
+  return new Lora(model, start === null ? freshAdapter(model.blueprint, recipe) : await readAdapter(start, model))
+}
+
+async function firstTuning(model: LanguageModel, stage: Stage): Promise<Tuning> {
+  const { recipe } = stage
+  if (recipe.tuning === 'lora') return firstLora(model, stage)
   checkRoom(model)
   return FullWeights.of(model, recipe.init === 'random' ? recipe.seed : undefined)
 }
@@ -62,7 +65,7 @@ export async function setUp(model: LanguageModel, rows: Rows, job: Job) {
     batch: (step: number) => epochs.batch(step).map((index) => rows.read(index)),
   }
   const tuning = await firstTuning(model, job)
-  const policy = new Policy(model, tuning, recipe.micro_batch_size)
+  const policy = new Policy(model, tuning, recipe)
   const start = await openStart(model, isPreference(recipe.method) ? job : { ...job, start: null })
   const objective = objectiveFor(recipe, start, rows)
   const learner = new LanguageLearner(policy, objective, recipe)

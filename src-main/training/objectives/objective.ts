@@ -1,5 +1,5 @@
 /** An objective turns the log-probabilities of trained tokens into a loss. It runs on the host, in plain numbers. */
-import type { Measures, Score } from '../../contract/run'
+import type { LossScore, Measures } from '../../contract/run'
 import type { Policy } from '../policy'
 import type { Row } from '../rows'
 import type { Reference } from './reference'
@@ -8,22 +8,22 @@ export interface Verdict {
   /** Summed, not averaged: the loop divides by the `count` of the whole step. */
   loss: number
   count: number
-  /** For each example, the derivative of the loss by each of its log-probabilities. */
-  slopes: number[]
+  /** For each example, the derivative of the loss by each of its log-probabilities: one for all, or one for each. */
+  slopes: (number | ArrayLike<number>)[]
   measures?: Measures
 }
 
-export type Judge = (row: Row, logProbabilities: Float32Array[]) => Verdict
+export type Judge<Kind = Row> = (row: Kind, logProbabilities: Float32Array[]) => Verdict
 
 /** It serves one file of rows. */
-export interface Objective {
+export interface Objective<Kind = Row> {
   reference?: Reference
   /** Works out whatever depends on the step as a whole, so that its rows can then be judged one by one. */
-  prepare(rows: readonly Row[], policy: Policy, signal?: AbortSignal): Promise<Judge>
+  prepare(rows: readonly Kind[], policy: Policy, signal?: AbortSignal): Promise<Judge<Kind>>
   /** A run whose loss stays above this has diverged. */
   hopeless(firstLoss: number): number
   /** What is wrong with a score of all its rows that the loss does not show. */
-  concern?(score: Score): string | undefined
+  concern?(score: LossScore): string | undefined
 }
 
 /** Rounded as a stored reference is, so that an unchanged policy gives a ratio of exactly 1. */

@@ -1,4 +1,4 @@
-import type { Score } from '../../contract/run'
+import type { LossScore } from '../../contract/run'
 import type { Policy } from '../policy'
 import type { Row } from '../rows'
 import { total } from './objective'
@@ -8,7 +8,7 @@ const MOST_FALL = 1.1
 
 /** A preference loss is content when good replies become unlikely, so long as bad ones become less likely still. */
 export function collapse(
-  { chosen_reward = 0, trained_tokens }: Score,
+  { chosen_reward = 0, trained_tokens }: LossScore,
   beta: number,
   examples: number,
 ): string | undefined {

@@ -1,10 +1,11 @@
 import { createInterface } from 'node:readline'
 import type { Command } from 'commander'
 import { type ChatReply, ChatRequest } from '../../../contract/chat'
-import type { Message } from '../../../contract/dataset'
+import { calledFunction, type Message } from '../../../contract/dataset'
 import { resolveTarget } from '../../../services/targets'
 import { numberIn } from '../arguments'
 import type { Session } from '../session'
+import { oneLine } from '../text'
 
 interface Options {
   prompt?: string
@@ -13,6 +14,7 @@ interface Options {
   maxTokens?: number
   seed?: number
   raw?: boolean
+  tools?: boolean
 }
 
 type Ask = (messages: Message[], signal: AbortSignal) => Promise<ChatReply>
@@ -41,7 +43,8 @@ async function converse(session: Session, opening: Message[], ask: Ask): Promise
       if (content.trim() !== '') {
         messages.push({ role: 'user', content })
         replying = new AbortController()
-        messages.push({ role: 'assistant', content: (await ask(messages, replying.signal)).text })
+        const { text, exchanges = [] } = await ask(messages, replying.signal)
+        messages.push(...exchanges, { role: 'assistant', content: text })
         replying = undefined
       }
       prompt()
@@ -67,7 +70,8 @@ export function addChat(program: Command, session: Session): void {
     .option('--seed <number>', 'makes a reply repeatable', numberIn(shape.seed))
     .option('--raw', 'go on from the text, with no chat template (the default for a text run)')
     .option('--no-raw', 'use the chat template')
-    .action(async (target: string, { prompt, system, temperature, maxTokens, seed, raw }: Options) => {
+    .option('--tools', "let it call the tools of the run's MCP servers")
+    .action(async (target: string, { prompt, system, temperature, maxTokens, seed, raw, tools }: Options) => {
       const { app, signal } = session
       // A reply's updates are its text, so a download is shown here, and a wrong name fails before anything is typed.
       await resolveTarget(app.context, target, { signal, report: (progress) => output.progress(progress) })
@@ -75,9 +79,11 @@ export function addChat(program: Command, session: Session): void {
       const onUpdate = ({ text }: { text: string }) =>
         output.json ? output.event('text', { text }) : output.print(text)
       const ask: Ask = async (messages, signal) => {
-        const request = { target, messages, temperature, max_tokens: maxTokens, seed, raw }
+        const request = { target, messages, temperature, max_tokens: maxTokens, seed, raw, tools }
         const reply = await app.call('chat.reply', request, { signal, onUpdate })
         output.result(reply, () => '')
+        for (const { tool_calls, content } of reply.exchanges ?? [])
+          output.tell(`  ${oneLine(tool_calls ? JSON.stringify(tool_calls.map(calledFunction)) : `→ ${content}`, 200)}`)
         return reply
       }
       const opening: Message[] = system === undefined ? [] : [{ role: 'system', content: system }]

@@ -8,7 +8,7 @@ import { count, loss } from '../text'
 export function addEval(program: Command, session: Session): void {
   program
     .command('eval')
-    .description('measure the loss of a run or a model on a file')
+    .description('measure the loss, or the reward, of a run or a model on a file')
     .argument('<target>', 'a run, RUN@STEP or a model')
     .requiredOption('--data <file>', 'the rows to score')
     .option('--adapter <path>', 'a GGUF adapter to put on the model')
@@ -17,7 +17,9 @@ export function addEval(program: Command, session: Session): void {
       const score = await session.call('scores.evaluate', { target, data, adapter, map })
       session.output.result(score, () =>
         [
-          `Loss ${loss(score.loss)} over ${count(score.trained_tokens, 'trained token')} in ${count(score.rows, 'row')}.`,
+          score.loss === undefined
+            ? `Reward ${loss(score.reward!)} over ${count(score.rows, 'task')}.`
+            : `Loss ${loss(score.loss)} over ${count(score.trained_tokens!, 'trained token')} in ${count(score.rows, 'row')}.`,
           describeMeasures(score),
           score.truncated > 0 && `Cut short: ${count(score.truncated, 'row')}.`,
           score.dropped > 0 && `Left out: ${count(score.dropped, 'row')}. \`whetstone data inspect\` says why.`,

@@ -1,5 +1,6 @@
 import type { Command } from 'commander'
 import { stringify } from 'yaml'
+import { isAgent } from '../../../contract/methods'
 import { isActive, type Run, type RunDetail } from '../../../contract/run'
 import { runFiles } from '../../../services/runs/files'
 import { reportEnd, watch } from '../follow'
@@ -10,7 +11,7 @@ import { loss, moment, oneLine, table } from '../text'
 function describeList(runs: Run[]): string {
   if (runs.length === 0) return 'There are no runs yet. Start one with `whetstone train`.'
   return table([
-    ['RUN', 'STATUS', 'DATA', 'MODEL', 'STEPS', 'HELD-OUT LOSS', 'STARTED'],
+    ['RUN', 'STATUS', 'DATA', 'MODEL', 'STEPS', 'HELD-OUT', 'STARTED'],
     ...runs.map((run) => [
       run.run,
       run.status,
@@ -26,6 +27,7 @@ function describeList(runs: Run[]): string {
 function describeDetail(run: RunDetail, folder: string): string {
   const steps = run.metrics.map((step) => [
     String(step.step),
+    ...(isAgent(run.recipe.method) ? [step.reward?.toFixed(3) ?? ''] : []),
     loss(step.loss),
     step.learning_rate.toExponential(2),
     step.grad_norm?.toFixed(3) ?? '',
@@ -38,7 +40,11 @@ function describeDetail(run: RunDetail, folder: string): string {
     ...run.samples.slice(-1).map(describeSampling),
     `Its files and log are in ${folder}`,
     stringify(run.recipe, { lineWidth: 0 }).trimEnd(),
-    steps.length > 0 && table([['STEP', 'LOSS', 'LEARNING RATE', 'GRADIENT NORM'], ...steps]),
+    steps.length > 0 &&
+      table([
+        ['STEP', ...(isAgent(run.recipe.method) ? ['REWARD'] : []), 'LOSS', 'LEARNING RATE', 'GRADIENT NORM'],
+        ...steps,
+      ]),
   ]
     .filter(Boolean)
     .join('\n\n')

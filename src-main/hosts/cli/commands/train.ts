@@ -1,12 +1,14 @@
 import type { Command } from 'commander'
-import { splitAssignment } from '../arguments'
+import { type Setting, setOption } from '../arguments'
+import { askConsent, YES_HELP } from '../consent'
 import { detach, tellLauncher } from '../detach'
 import { follow, reportEnd } from '../follow'
 import { readRecipe } from '../recipe-file'
 import type { Session } from '../session'
+import { describeTrial } from '../summaries'
 import { count, duration, size } from '../text'
 
-type Setting = [key: string, value: string]
+type Options = { set?: Setting[] } & Partial<Record<'dryRun' | 'try' | 'detach' | 'yes', boolean>>
 
 const DETACH_HELP = 'train in the background, where closing the terminal does not stop it'
 
@@ -16,13 +18,12 @@ export function addTrain(program: Command, session: Session): void {
     .command('train')
     .description('train from a recipe; Ctrl-C saves a checkpoint and stops')
     .argument('[recipe]', 'a YAML file')
-    .option('--set <key=value>', 'set a key of the recipe', (text, earlier: Setting[] = []): Setting[] => [
-      ...earlier,
-      splitAssignment(text, 'KEY=VALUE'),
-    ])
+    .addOption(setOption())
     .option('--dry-run', 'check the recipe and the data, and estimate time and memory')
+    .option('--try', 'play one group of episodes, and train nothing')
     .option('--detach', DETACH_HELP)
-    .action(async (file: string | undefined, options: { set?: Setting[]; dryRun?: boolean; detach?: boolean }) => {
+    .option('--yes', YES_HELP)
+    .action(async (file: string | undefined, options: Options) => {
       const recipe = await readRecipe(file, options.set ?? [])
       if (options.dryRun) {
         const estimate = await session.call('runs.estimate', { recipe })
@@ -31,6 +32,11 @@ export function addTrain(program: Command, session: Session): void {
         return output.result(estimate, () => `${count(steps, 'step')}, estimated at ${cost}.`)
       }
 
+      if (recipe.environment === 'mcp') await askConsent(session, recipe.mcp_config, options.yes)
+      if (options.try) {
+        const trial = await session.call('episodes.try', { recipe })
+        return output.result(trial, () => describeTrial(trial))
+      }
       if (options.detach) return detach(session, (await session.call('runs.create', { recipe })).run)
       reportEnd(session, await follow(session, await session.call('runs.start', { recipe })))
     })

@@ -1,0 +1,25 @@
+import type { z } from 'zod'
+import type { TaskRow } from '../contract/dataset'
+import { parseJson } from '../datasets/files/json-value'
+import { attempt, RowProblem } from '../datasets/row-problem'
+
+/** Reads an environment's own columns of a task. A blank is left out, and a list may be JSON text, as in a CSV file. */
+export function columnsOf<Shape extends z.ZodObject>(task: TaskRow, shape: Shape): z.output<Shape> {
+  const entries = Object.entries(shape.shape as Record<string, z.ZodType>).map(([name, schema]): [string, unknown] => {
+    const value = task[name] === '' ? undefined : (task[name] ?? undefined)
+    const asGiven = schema.safeParse(value)
+    const parsed =
+      asGiven.success || typeof value !== 'string' ? asGiven : schema.safeParse(parseJson(value, `Its "${name}"`))
+    if (parsed.success) return [name, parsed.data]
+    throw new RowProblem(
+      value === undefined ? `It has no "${name}".` : `Its "${name}" is not ${schema.description ?? 'valid'}.`,
+    )
+  })
+  return Object.fromEntries(entries) as z.output<Shape>
+}
+
+/** The problem that `read` finds with a task. */
+export function problemOf(read: () => unknown): string | undefined {
+  const result = attempt(read)
+  return result instanceof RowProblem ? result.message : undefined
+}

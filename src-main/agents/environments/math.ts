@@ -1,0 +1,27 @@
+import { givesValue, numberOf } from '../answers'
+import type { Environment, OpenProvider } from '../environment'
+
+function create(): Environment {
+  let answer = ''
+  return {
+    reset(task) {
+      answer = task.answer!
+      return { messages: task.prompt }
+    },
+    step: (reply, { ended }) => ({ reward: Number(ended && givesValue(reply, answer)), done: true }),
+    solution: () => [
+      { action: `The answer is ${numberOf(answer) === undefined ? `\\boxed{${answer}}` : answer}.`, isCall: false },
+    ],
+  }
+}
+
+const LONGEST_ANSWER = 100
+
+export const math: OpenProvider = () => ({
+  create,
+  unfit({ answer }) {
+    if (answer === undefined) return 'It has no answer.'
+    const isProse = answer.length > LONGEST_ANSWER || /\p{L}{2,}\s+\S+\s+\S/u.test(answer)
+    return isProse ? 'Its answer is a sentence. Give the value alone, or put it after `####`.' : undefined
+  },
+})

@@ -1,0 +1,132 @@
+/** The recipe fields of the methods that learn from episodes. */
+import { z } from 'zod'
+import { about, count } from './recipe-field'
+
+export const forAgents = { method: ['grpo', 'agent_dpo'] }
+const forGrpo = { method: ['grpo'] }
+const forMcp = { ...forAgents, environment: ['mcp'] }
+const text = z.string().min(1)
+
+export const agentFields = {
+  environment: text
+    .default('math')
+    .meta(about('Environment', '`math`, `code_review`, `mcp`, `scienceworld`, or the path of a module.', forAgents)),
+  group_size: count
+    .min(2)
+    .max(256)
+    .default(8)
+    .meta(about('Group size', 'How many attempts at each task are compared with one another.', forAgents)),
+  temperature: z
+    .number()
+    .min(0.05)
+    .max(5)
+    .default(0.8)
+    .meta(about('Temperature', 'How varied the attempts are. Held-out tasks take the likeliest reply.', forAgents)),
+  max_new_tokens: count
+    .max(32768)
+    .default(256)
+    .meta(about('Longest reply', 'In tokens, for each turn.', forAgents)),
+  max_turns: count
+    .max(1000)
+    .default(8)
+    .meta(about('Most turns', 'An episode ends after this many actions.', forAgents)),
+  grammar: z
+    .boolean()
+    .default(true)
+    .meta(about('Grammar', "Hold sampling to the environment's tools or action schema.", forAgents)),
+  retries: z
+    .int()
+    .min(0)
+    .max(10)
+    .default(2)
+    .meta(about('Retries', 'How often an invalid action is sampled again, before the error is shown.', forAgents)),
+  hint_share: z
+    .number()
+    .min(0)
+    .max(1)
+    .default(0.5)
+    .meta(about('Hinted share', "The share of a group that sees a task's hint. Training never sees it.", forAgents)),
+  min_reward_gap: z
+    .number()
+    .min(0)
+    .default(0.1)
+    .meta(about('Smallest reward gap', 'A group or a pair whose rewards differ by less is left out.', forAgents)),
+  advantage: z
+    .enum(['zscore', 'mean', 'leave_one_out'])
+    .default('zscore')
+    .meta(about('Advantage', "How an episode's reward is compared with the rest of its group.", forGrpo)),
+  clip_low: z
+    .number()
+    .positive()
+    .max(1)
+    .default(0.2)
+    .meta(about('Lower clip', 'A bad reply is pushed down until its probability has lost this share.', forGrpo)),
+  clip_high: z
+    .number()
+    .positive()
+    .max(10)
+    .default(0.3)
+    .meta(about('Upper clip', 'A good reply is pushed up until its probability has gained this share.', forGrpo)),
+  kl_weight: z
+    .number()
+    .min(0)
+    .max(10)
+    .default(0)
+    .meta(about('KL weight', 'A higher value keeps the agent closer to where it started.', forGrpo)),
+  pairs_per_task: count
+    .max(1000)
+    .default(4)
+    .meta(about('Pairs for each task', 'The most pairs taken from one group.', { method: ['agent_dpo'] })),
+  round_tasks: count
+    .max(4096)
+    .optional()
+    .meta(about('Tasks in a round', 'How many are played between adapters. By default, about one batch.', forAgents)),
+  round_epochs: count
+    .max(100)
+    .default(1)
+    .meta(about('Passes in a round', "How many times a round's episodes are trained on.", forAgents)),
+  replay_rounds: z
+    .int()
+    .min(0)
+    .max(100)
+    .default(0)
+    .meta(about('Replayed rounds', 'How many earlier rounds are trained on again with each new one.', forAgents)),
+  mode: z
+    .enum(['async', 'sync'])
+    .default('async')
+    .meta(about('Mode', '`async` samples while it trains. `sync` takes turns, and repeats exactly.', forAgents)),
+  max_staleness: z
+    .int()
+    .min(0)
+    .max(64)
+    .default(1)
+    .meta(about('Staleness', 'How many adapters behind the samplers may be.', { ...forAgents, mode: ['async'] })),
+  samplers: count
+    .max(64)
+    .default(1)
+    .meta(about('Samplers', 'How many processes play episodes. More help when tools are slow.', forAgents)),
+  tool_seconds: z
+    .number()
+    .positive()
+    .max(86_400)
+    .default(30)
+    .meta(about('Tool time limit', 'In seconds. An episode whose tool takes longer is abandoned.', forAgents)),
+  parallel_episodes: count
+    .max(1024)
+    .optional()
+    .meta(about('Episodes at once', 'The most that are open together. By default the environment decides.', forAgents)),
+  mcp_config: text.optional().meta(about('MCP servers', 'A JSON file with an `mcpServers` map.', forMcp)),
+  tools: z
+    .array(text)
+    .min(1)
+    .optional()
+    .meta(about('Tools', 'The tools to switch on. By default, those marked read-only.', forMcp)),
+  mcp_folder: text
+    .optional()
+    .meta(about('Folder to copy', 'Each episode gets a copy, where the configuration names this folder.', forMcp)),
+  mcp_reset: text.optional().meta(about('Reset tool', 'A tool to call before each episode.', forMcp)),
+  judge: text
+    .optional()
+    .meta(about('Judge', 'A model or an OpenAI-compatible address, to score tasks that name no result.', forMcp)),
+  judge_model: text.optional().meta(about('Judge name', 'The name of the model at that address.', forMcp)),
+}

@@ -1,0 +1,50 @@
+import type { Message, TaskRow } from '../../contract/dataset'
+import type { Cells } from '../files/format'
+import { RowProblem } from '../row-problem'
+import { findCell, meaningOf, plainName, textOf } from './columns'
+import { type Shape, trainedReplies } from './conversation'
+import { promptOf } from './turns'
+
+/** Columns that only a built-in environment reads. */
+const TASK_COLUMNS = ['calls', 'check', 'criteria', 'hiddentests', 'variation']
+const IN_PROMPT = /^(prompt|instruction|input|context|history|system|messages|conversations|answer)$/
+
+/** A worked solution ends with `#### ` and its result. */
+const resultOf = (answer: string) => answer.split('####').at(-1)!.trim()
+
+/** A conversation's last reply is the answer to all that comes before it. */
+function withoutReply(messages: Message[]): [Message[], string | undefined] {
+  const last = trainedReplies(messages).at(-1)
+  return last === messages.length - 1 ? [messages.slice(0, last), messages[last]!.content] : [messages, undefined]
+}
+
+/** Any row that has a prompt. */
+export const anyTask: Shape = (cells) => {
+  const given = promptOf(cells)
+  if (!given) return undefined
+  const [prompt, reply] = withoutReply(given)
+  if (!prompt.some(({ role, content }) => role === 'user' && content.trim() !== '')) {
+    throw new RowProblem('Its prompt has no message from a user.')
+  }
+  const system = textOf(findCell(cells, 'system'))
+  if (system.trim() !== '' && prompt[0]!.role !== 'system') prompt.unshift({ role: 'system', content: system })
+
+  const cell = findCell(cells, 'answer')
+  const answer = resultOf(cell ? textOf(cell) : (reply ?? ''))
+  const others = cells.filter(({ column }) => !IN_PROMPT.test(meaningOf(column) ?? ''))
+  const task: TaskRow = { prompt, ...(answer !== '' && { answer }) }
+  return { task: { ...task, ...Object.fromEntries(others.map(({ column, value }) => [column, value])) } }
+}
+
+/** Beside a column that is not understood, a prompt more likely has its answer there, so the person is asked. */
+function holdsOnlyTasks(cells: Cells): boolean {
+  if (cells.some(({ column }) => TASK_COLUMNS.includes(plainName(column)))) return true
+  const prompt = findCell(cells, 'prompt')
+  if (!prompt) return false
+  if (!Array.isArray(prompt.value)) return cells.every((cell) => cell === prompt || meaningOf(cell.column) === 'system')
+  const answer = findCell(cells, 'answer')
+  return !answer || plainName(answer.column) === 'answer'
+}
+
+/** `{prompt: [messages], answer?}`, a prompt alone, or a row with an environment's columns. */
+export const tasks: Shape = (cells) => (holdsOnlyTasks(cells) ? anyTask(cells) : undefined)

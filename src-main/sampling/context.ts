@@ -1,0 +1,157 @@
+/** A llama.cpp context whose sequences share one cache, so that copying a sequence costs nothing. */
+import { stat } from 'node:fs/promises'
+import { basename } from 'node:path'
+import koffi from 'koffi'
+import { WhetstoneError } from '../contract/errors'
+import type { DeviceChoice } from '../contract/recipe'
+import { chooseDevice, findDevices } from '../tensor/devices'
+import { type Batch, llama, type Pointer } from './llama-functions'
+
+export interface ContextSize {
+  /** Tokens in the cache, with each shared one counted once. */
+  cells: number
+  sequences: number
+}
+
+/** One sequence in the cache. */
+export interface Sequence {
+  readonly id: number
+  readonly tokens: number[]
+}
+
+const BATCH_TOKENS = 256
+const POINTER_BYTES = koffi.sizeof('void *')
+const logHint = "The run's log has the reason. Try another file of the model."
+
+export class Context implements Disposable {
+  readonly vocabulary: Pointer
+  /** Takes effect at the next batch. */
+  threads = 1
+  private readonly tokenCount: number
+  private readonly memory: Pointer
+  private readonly batch: Batch = llama().newBatch(BATCH_TOKENS, 0, 1)
+  private readonly live = new Map<number, Sequence>()
+  private adapter: { path: string; pointer: Pointer } | undefined
+
+  private constructor(
+    private readonly model: Pointer,
+    private readonly context: Pointer,
+    readonly size: ContextSize,
+  ) {
+    this.vocabulary = llama().vocabulary(model)
+    this.tokenCount = llama().tokenCount(this.vocabulary)
+    this.memory = llama().memory(context)
+  }
+
+  static async open(path: string, device: DeviceChoice, size: ContextSize): Promise<Context> {
+    const api = llama()
+    const { found } = chooseDevice(findDevices(device), device, (await stat(path)).size)
+    const devices = koffi.alloc('void *', 2) as Pointer
+    koffi.encode(devices, 'void *', [found.kind === 'cpu' ? null : found.pointer, null], 2)
+    const model = await api.loadModel(path, { ...api.modelDefaults(), devices }).finally(() => koffi.free(devices))
+    if (!model) throw new WhetstoneError('bad_model', `llama.cpp could not load ${basename(path)}.`, logHint)
+
+    const context = await api.newContext(model, {
+      ...api.contextDefaults(),
+      ...{ n_ctx: size.cells, n_batch: BATCH_TOKENS, n_ubatch: BATCH_TOKENS, n_seq_max: size.sequences },
+      kv_unified: true,
+    })
+    if (context) return new Context(model, context, size)
+    api.freeModel(model)
+    const hint = 'Lower `max_length` or `max_new_tokens`, or choose a smaller model.'
+    throw new WhetstoneError('out_of_memory', `There is no room for a sampler's cache of ${size.cells} tokens.`, hint)
+  }
+
+  get sequences(): Sequence[] {
+    return [...this.live.values()]
+  }
+
+  /** Another adapter empties the cache, which holds what the old one computed. A path is taken never to be rewritten. */
+  async useAdapter(path: string | null): Promise<void> {
+    if (path === (this.adapter?.path ?? null)) return
+    const api = llama()
+    const pointer = path === null ? null : await api.loadAdapter(this.model, path)
+    if (path !== null && !pointer) {
+      throw new WhetstoneError('bad_adapter', `llama.cpp could not load the adapter ${basename(path)}.`, logHint)
+    }
+    api.setAdapters(this.context, pointer ? [pointer] : [], pointer ? 1 : 0, [1])
+    if (this.adapter) api.freeAdapter(this.adapter.pointer)
+    this.adapter = pointer ? { path: path!, pointer } : undefined
+    this.clear()
+  }
+
+  clear(): void {
+    llama().clearMemory(this.memory, false)
+    this.live.clear()
+  }
+
+  /** A new sequence, which starts with the first `length` tokens of `source`. */
+  fork(source?: Sequence, length = source?.tokens.length ?? 0): Sequence {
+    let id = 0
+    while (this.live.has(id)) id++
+    // llama.cpp would abort.
+    if (id >= this.size.sequences) throw new Error('The cache has no room for another sequence.')
+    if (source && length > 0) llama().copySequence(this.memory, source.id, id, 0, length)
+    const sequence = { id, tokens: source?.tokens.slice(0, length) ?? [] }
+    this.live.set(id, sequence)
+    return sequence
+  }
+
+  release({ id }: Sequence): void {
+    llama().removeSequence(this.memory, id, -1, -1)
+    this.live.delete(id)
+  }
+
+  /** Adds tokens to a sequence, and returns the logits after the last. They are valid until the next call. */
+  async read(sequence: Sequence, tokens: readonly number[], signal?: AbortSignal): Promise<Float32Array> {
+    for (let start = 0; ; start += BATCH_TOKENS) {
+      signal?.throwIfAborted()
+      const entries = tokens.slice(start, start + BATCH_TOKENS).map((token) => ({ sequence, token }))
+      await this.decode(entries, entries.length - 1)
+      if (start + BATCH_TOKENS >= tokens.length) return this.logits(entries.length - 1)
+    }
+  }
+
+  /** Adds one token to each sequence, and returns the logits after each. They are valid until the next call. */
+  async advance(entries: readonly { sequence: Sequence; token: number }[]): Promise<Float32Array[]> {
+    await this.decode(entries, 0)
+    return entries.map((_, index) => this.logits(index))
+  }
+
+  /** Control tokens are spelled out, since some templates mark a call with one. */
+  textOf(tokens: readonly number[]): string {
+    const room = Buffer.alloc(1024)
+    const pieces = tokens.map((token) => {
+      const length = llama().piece(this.vocabulary, token, room, room.length, 0, true)
+      return Buffer.from(room.subarray(0, Math.max(0, length)))
+    })
+    return Buffer.concat(pieces).toString()
+  }
+
+  private logits(index: number): Float32Array {
+    return new Float32Array(koffi.view(llama().logits(this.context, index), 4 * this.tokenCount))
+  }
+
+  private async decode(entries: readonly { sequence: Sequence; token: number }[], firstOutput: number): Promise<void> {
+    const { batch } = this
+    entries.forEach(({ sequence, token }, index) => {
+      koffi.encode(batch.token, 4 * index, 'int', token)
+      koffi.encode(batch.pos, 4 * index, 'int', sequence.tokens.length)
+      koffi.encode(batch.n_seq_id, 4 * index, 'int', 1)
+      koffi.encode(koffi.decode(batch.seq_id, POINTER_BYTES * index, 'void *'), 'int', sequence.id)
+      koffi.encode(batch.logits, index, 'int8_t', Number(index >= firstOutput))
+      sequence.tokens.push(token)
+    })
+    llama().setThreads(this.context, this.threads, this.threads)
+    const status = await llama().decode(this.context, { ...batch, n_tokens: entries.length })
+    if (status !== 0) throw new Error(`llama.cpp could not compute a batch (status ${status}).`)
+  }
+
+  [Symbol.dispose](): void {
+    const api = llama()
+    api.freeBatch(this.batch)
+    api.freeContext(this.context)
+    if (this.adapter) api.freeAdapter(this.adapter.pointer)
+    api.freeModel(this.model)
+  }
+}

@@ -1,0 +1,147 @@
+/** The part of llama.h that rollouts need. node-llama-cpp's own API cannot copy a cache or swap an adapter. */
+import koffi, { type TypeSpec } from 'koffi'
+import { loadLibraries, wrongLlamaVersion } from '../tensor/ggml/libraries'
+
+export type Pointer = bigint
+type Fields = Record<string, unknown>
+
+const all = (type: string, names: string) => Object.fromEntries(names.split(' ').map((name) => [name, type]))
+
+const ModelParams = koffi.struct({
+  ...all('void *', 'devices tensor_buft_overrides'),
+  ...all('int', 'n_gpu_layers split_mode load_mode lazy_mode main_gpu'),
+  ...all('void *', 'tensor_split progress_callback progress_callback_user_data kv_overrides'),
+  ...all('bool', 'vocab_only check_tensors use_extra_bufts no_host no_alloc load_mtp'),
+})
+
+const ContextParams = koffi.struct({
+  ...all('uint32_t', 'n_ctx n_batch n_ubatch n_seq_max n_rs_seq n_outputs_max n_outputs_max_per_seq'),
+  ...all('int', 'n_threads n_threads_batch ctx_type rope_scaling_type pooling_type attention_type flash_attn_type'),
+  ...all('float', 'rope_freq_base rope_freq_scale yarn_ext_factor yarn_attn_factor yarn_beta_fast yarn_beta_slow'),
+  yarn_orig_ctx: 'uint32_t',
+  defrag_thold: 'float',
+  ...all('void *', 'cb_eval cb_eval_user_data'),
+  ...all('int', 'type_k type_v'),
+  ...all('void *', 'abort_callback abort_callback_data'),
+  ...all('bool', 'embeddings offload_kqv no_perf op_offload swa_full kv_unified'),
+  samplers: 'void *',
+  n_samplers: 'size_t',
+  ctx_other: 'void *',
+})
+
+const Batch = koffi.struct({ n_tokens: 'int32_t', ...all('void *', 'token embd pos n_seq_id seq_id logits') })
+export type Batch = { n_tokens: number } & Record<'token' | 'pos' | 'n_seq_id' | 'seq_id' | 'logits', Pointer>
+
+/** Its `data` is an id, a logit and a probability for each token. */
+const Candidates = koffi.struct({ data: 'void *', size: 'size_t', selected: 'int64_t', sorted: 'bool' })
+
+function bind() {
+  const { llama } = loadLibraries('cpu')
+  const pointer = 'void *'
+  function func<Signature>(name: string, result: TypeSpec, ...parameters: TypeSpec[]): Signature {
+    return llama.func(`llama_${name}`, result, parameters) as Signature
+  }
+  /** On a thread of its own, so that the worker still hears its host. */
+  function slow<Args extends unknown[], Result>(name: string, result: TypeSpec, ...parameters: TypeSpec[]) {
+    const native = llama.func(`llama_${name}`, result, parameters)
+    return (...args: Args) =>
+      new Promise<Result>((resolve, reject) => {
+        native.async(...args, (error: Error | null, value: Result) => (error ? reject(error) : resolve(value)))
+      })
+  }
+  type Of<Result> = (owner: Pointer) => Result
+
+  return {
+    modelDefaults: func<() => Fields>('model_default_params', ModelParams),
+    contextDefaults: func<() => Fields>('context_default_params', ContextParams),
+    loadModel: slow<[string, Fields], Pointer | null>('model_load_from_file', pointer, 'const char *', ModelParams),
+    freeModel: func<Of<void>>('model_free', 'void', pointer),
+    newContext: slow<[Pointer, Fields], Pointer | null>('init_from_model', pointer, pointer, ContextParams),
+    freeContext: func<Of<void>>('free', 'void', pointer),
+    setThreads: func<(context: Pointer, one: number, many: number) => void>(
+      'set_n_threads',
+      'void',
+      pointer,
+      'int',
+      'int',
+    ),
+
+    vocabulary: func<Of<Pointer>>('model_get_vocab', pointer, pointer),
+    tokenCount: func<Of<number>>('vocab_n_tokens', 'int', pointer),
+    piece: func<
+      (vocabulary: Pointer, token: number, out: Buffer, room: number, strip: number, control: boolean) => number
+    >('token_to_piece', 'int', pointer, 'int', pointer, 'int', 'int', 'bool'),
+
+    loadAdapter: slow<[Pointer, string], Pointer | null>('adapter_lora_init', pointer, pointer, 'const char *'),
+    freeAdapter: func<Of<void>>('adapter_lora_free', 'void', pointer),
+    setAdapters: func<(context: Pointer, adapters: Pointer[], count: number, scales: number[]) => number>(
+      'set_adapters_lora',
+      'int',
+      pointer,
+      'void **',
+      'size_t',
+      'float *',
+    ),
+
+    newBatch: func<(tokens: number, embeddings: number, sequences: number) => Batch>(
+      'batch_init',
+      Batch,
+      'int',
+      'int',
+      'int',
+    ),
+    freeBatch: func<(batch: Batch) => void>('batch_free', 'void', Batch),
+    decode: slow<[Pointer, Batch], number>('decode', 'int', pointer, Batch),
+    logits: func<(context: Pointer, index: number) => Pointer>('get_logits_ith', pointer, pointer, 'int'),
+
+    memory: func<Of<Pointer>>('get_memory', pointer, pointer),
+    clearMemory: func<(memory: Pointer, data: boolean) => void>('memory_clear', 'void', pointer, 'bool'),
+    removeSequence: func<(memory: Pointer, sequence: number, from: number, to: number) => boolean>(
+      'memory_seq_rm',
+      'bool',
+      pointer,
+      'int',
+      'int',
+      'int',
+    ),
+    copySequence: func<(memory: Pointer, source: number, target: number, from: number, to: number) => void>(
+      'memory_seq_cp',
+      'void',
+      pointer,
+      'int',
+      'int',
+      'int',
+      'int',
+    ),
+
+    newGrammar: func<(vocabulary: Pointer, grammar: string, root: string) => Pointer | null>(
+      'sampler_init_grammar',
+      pointer,
+      pointer,
+      'const char *',
+      'const char *',
+    ),
+    cloneSampler: func<Of<Pointer>>('sampler_clone', pointer, pointer),
+    freeSampler: func<Of<void>>('sampler_free', 'void', pointer),
+    applySampler: func<(sampler: Pointer, candidates: Fields) => void>(
+      'sampler_apply',
+      'void',
+      pointer,
+      koffi.pointer(Candidates),
+    ),
+    acceptToken: func<(sampler: Pointer, token: number) => void>('sampler_accept', 'void', pointer, 'int'),
+  }
+}
+
+/** Fields that had moved would not hold their known defaults. */
+function checked(api: ReturnType<typeof bind>) {
+  const defaults = { ...api.modelDefaults(), ...api.contextDefaults() }
+  const model = { n_gpu_layers: -1, check_tensors: false, use_extra_bufts: true, no_host: false }
+  const context = { n_ctx: 512, n_seq_max: 1, n_threads: 4, defrag_thold: -1, swa_full: true, kv_unified: false }
+  if (Object.entries({ ...model, ...context }).some(([field, value]) => defaults[field] !== value))
+    throw wrongLlamaVersion()
+  return api
+}
+
+let api: ReturnType<typeof bind> | undefined
+export const llama = () => (api ??= checked(bind()))

@@ -1,0 +1,54 @@
+import { randomInt } from 'node:crypto'
+import type { z } from 'zod'
+import { after } from '../../agents/records'
+import type { ChatReply, ChatRequest } from '../../contract/chat'
+import type { Message } from '../../contract/dataset'
+import { WhetstoneError } from '../../contract/errors'
+import { isAgent } from '../../contract/methods'
+import type { CallContext } from '../../contract/protocol'
+import type { Context } from '../context'
+import { samplerFiles, type Target } from '../targets'
+import { playAlone } from './trials'
+
+/** Each message is an episode of its own, so its tools start from fresh state. */
+export async function replyWithTools(
+  context: Context,
+  { run, model, trained }: Target,
+  { messages, temperature, max_tokens, seed = randomInt(2 ** 32 - 1) }: z.output<typeof ChatRequest>,
+  { signal, report }: CallContext<{ text: string }>,
+): Promise<ChatReply> {
+  if (!run || !isAgent(run.recipe.method) || run.recipe.environment !== 'mcp') {
+    throw new WhetstoneError('bad_request', 'Only a run on MCP servers has tools to chat with.', 'Chat without tools.')
+  }
+  const max_length = Math.max(run.recipe.max_length, 4 * max_tokens)
+  const max_new_tokens = Math.min(max_tokens, model.context_length >> 2)
+  const recipe = {
+    ...run.recipe,
+    temperature,
+    seed: seed % 2 ** 32,
+    max_new_tokens,
+    max_length,
+    judge: undefined,
+    threads: undefined,
+  }
+  const slot = { task: 1, round: 0, attempt: 0, content: { prompt: messages }, hint: undefined, draw: 'chat' }
+  try {
+    const [episode] = await playAlone(context, recipe, samplerFiles(model.path, trained), [slot], {
+      signal,
+      report: () => {},
+    })
+    const { turns, status } = episode!
+    const last = turns.at(-1)!
+    const isWords = !last.said.tool_calls
+    const text = isWords ? last.action : ''
+    report({ text })
+    return {
+      text,
+      stopped: status === 'finished',
+      exchanges: turns.filter(({ said }) => said.tool_calls).reduce<Message[]>(after, []),
+    }
+  } catch (error) {
+    if (signal.aborted) return { text: '', stopped: false }
+    throw error
+  }
+}

@@ -1,0 +1,90 @@
+/** Has a model write tasks for a server's tools. Each draft's calls are really made, and one that fails is discarded. */
+import { z } from 'zod'
+import { givesAnswer } from '../../agents/answers'
+import { type ServedTool, ToolCall } from '../../contract/agent'
+import type { TaskRow } from '../../contract/dataset'
+import { WhetstoneError } from '../../contract/errors'
+import type { Progress } from '../../contract/progress'
+import type { CallContext } from '../../contract/protocol'
+import type { Recipe } from '../../contract/recipe'
+import type { Question } from '../../contract/workers/environment'
+import type { Context } from '../context'
+import { type Adviser, openAdviser } from './adviser'
+import { untilAborted } from './arena'
+import { playSolution } from './warm-start'
+import { World } from './world'
+
+const TRIES_FOR_EACH = 3
+/** Earlier drafts that the model is shown, so that it learns real values from their results and does not repeat itself. */
+const SHOWN = { drafts: 4, characters: 300 }
+
+const Draft = z.object({ request: z.string().trim().min(1), calls: z.array(ToolCall).min(1).max(4) })
+const Answer = z.object({ answer: z.string().trim().min(1) })
+
+const object = (properties: Question['schema']) => ({ type: 'object', properties, required: Object.keys(properties) })
+const asked = (instructions: string, facts: object, schema: Question['schema']): Question => ({
+  messages: [
+    { role: 'system', content: instructions },
+    { role: 'user', content: JSON.stringify(facts) },
+  ],
+  schema,
+})
+
+function draftQuestion(tools: ServedTool[], focus: string, earlier: object[]): Question {
+  const call = { anyOf: tools.map(({ name, parameters }) => object({ name: { const: name }, arguments: parameters })) }
+  return asked(
+    `Write a new request that a person might make of an assistant with these tools, and the calls that meet it, in order. Use ${focus}. Reply as {"request": ..., "calls": [{"name": ..., "arguments": {...}}]}.`,
+    { tools: tools.map(({ read_only: _, ...tool }) => tool), earlier },
+    object({ request: { type: 'string' }, calls: { type: 'array', items: call } }),
+  )
+}
+
+/** An answer is kept only when a result really holds it. */
+async function answerFrom(
+  author: Adviser,
+  request: string,
+  results: string[],
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  const instructions = 'Give the shortest answer to the request, copied from the results. Reply as {"answer": ...}.'
+  const question = asked(instructions, { request, results }, object({ answer: { type: 'string' } }))
+  const answer = Answer.safeParse(await author.ask(question, { signal })).data?.answer
+  const lines = results.flatMap((result) => result.split(/[\n,;]\s/))
+  return answer !== undefined && lines.some((line) => givesAnswer(line, answer)) ? answer : undefined
+}
+
+export async function draftTasks(
+  context: Context,
+  recipe: Recipe,
+  { author: name, author_model, count }: { author: string; author_model?: string | undefined; count: number },
+  { signal, report }: CallContext<Progress>,
+): Promise<{ tasks: TaskRow[]; discarded: number }> {
+  await using world = await World.open(context, { ...recipe, judge: undefined }, signal)
+  const tools = world.traits.tools.filter(({ name, read_only }) => recipe.tools?.includes(name) ?? read_only)
+  if (tools.length === 0) throw new WhetstoneError('bad_recipe', 'No tool is switched on.', 'Name some in `tools`.')
+  await using author = await openAdviser(context, name, author_model, signal)
+
+  const tasks = new Map<string, TaskRow>()
+  const earlier: object[] = []
+  let tries = 0
+  for (; tasks.size < count && tries < TRIES_FOR_EACH * count; tries++) {
+    report({ label: 'Drafting tasks', done: tasks.size, total: count, unit: 'rows' })
+    const question = draftQuestion(tools, tools[tries % tools.length]!.name, earlier.slice(-SHOWN.drafts))
+    const draft = Draft.safeParse(await author.ask(question, { signal, variation: recipe.seed + tries })).data
+    if (!draft || tasks.has(draft.request)) continue
+
+    const task: TaskRow = { prompt: [{ role: 'user', content: draft.request }], calls: draft.calls }
+    const episode = await untilAborted(playSolution(world, task), signal)
+    const results = episode?.turns.flatMap(({ observation }) => observation?.slice(0, SHOWN.characters) ?? []) ?? []
+    earlier.push({ ...draft, results })
+    if (!episode?.reward) continue
+    const answer = await answerFrom(author, draft.request, results, signal)
+    tasks.set(draft.request, answer === undefined ? task : { ...task, answer })
+  }
+  if (tasks.size > 0) return { tasks: [...tasks.values()], discarded: tries - tasks.size }
+  throw new WhetstoneError(
+    'no_usable_rows',
+    `None of the ${tries} drafts had calls that worked.`,
+    'Choose a stronger model to draft with.',
+  )
+}

@@ -1,0 +1,53 @@
+import { tasksInRound } from '../../agents/rounds'
+import type { Estimate } from '../../contract/run'
+import { writeTokenFile } from '../../datasets/token-file'
+import type { Context } from '../context'
+import { inputFiles } from '../runs/files'
+import { jobFor, type Prepared } from '../runs/prepare'
+import { Syllabus } from './syllabus'
+
+const CHARACTERS_IN_TOKEN = 4
+/** No episode is played, so these stand for what an environment and a model will say. */
+const GUESS = { turns: 3, replyTokens: 32, instructionTokens: 150 }
+/** The time of playing and training an episode, over that of training it. */
+const WITH_SAMPLING = 2
+/** A sampler with its cache, and the environment, beside the weights that they share with the trainer. */
+const HELPER_MB = 450
+
+/** It is rough: the trainer times a made-up round. */
+export async function estimateAgent(
+  { supervisor }: Context,
+  { recipe, model, tasks }: Required<Pick<Prepared, 'recipe' | 'model' | 'tasks'>>,
+  folder: string,
+  signal: AbortSignal,
+): Promise<Estimate> {
+  const trained = tasks.filter(({ held_out }) => !held_out)
+  const { steps } = new Syllabus(recipe, trained)
+  const isSingle = recipe.environment === 'math'
+  const turns = isSingle ? 1 : Math.min(recipe.max_turns, GUESS.turns)
+  const reply = turns * (isSingle ? recipe.max_new_tokens : Math.min(recipe.max_new_tokens, GUESS.replyTokens))
+
+  const examples = trained.slice(0, tasksInRound(recipe)).flatMap(({ content }, task) => {
+    const prompt =
+      Math.ceil(JSON.stringify(content.prompt).length / CHARACTERS_IN_TOKEN) + (isSingle ? 0 : GUESS.instructionTokens)
+    const length = Math.min(prompt + reply, recipe.max_length, model.context_length)
+    const start = Math.max(1, length - reply)
+    return Array.from({ length: recipe.group_size }, (_, attempt) => ({
+      tokens: new Int32Array(length).fill(task % 256, 0, start).fill(attempt, start),
+      trained: new Uint8Array(length).fill(1, start),
+    }))
+  })
+  await writeTokenFile(inputFiles(folder).train, examples)
+
+  const asRows = { ...recipe, method: 'sft' as const, batch_size: examples.length, epochs: 1 }
+  await using trainer = supervisor.start('trainer')
+  const round = await trainer.call('estimate', jobFor(asRows, model, folder, recipe.threads ?? supervisor.cores), {
+    signal,
+  })
+  const rounds = Math.min(steps, Math.ceil(trained.length / tasksInRound(recipe)) * recipe.epochs)
+  return {
+    steps,
+    estimated_mb: round.estimated_mb + HELPER_MB * recipe.samplers,
+    estimated_seconds: Math.ceil(round.estimated_seconds * rounds * WITH_SAMPLING),
+  }
+}

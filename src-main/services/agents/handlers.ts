@@ -1,0 +1,109 @@
+import { join } from 'node:path'
+import { setImmediate } from 'node:timers/promises'
+import { Episode } from '../../contract/agent'
+import type { Calls } from '../../contract/channels'
+import { WhetstoneError } from '../../contract/errors'
+import { isAgent } from '../../contract/methods'
+import type { Handlers } from '../../contract/protocol'
+import { parseRecipe, type Recipe } from '../../contract/recipe'
+import { findGroupTask, listGroups, readGroup, summarizeGroups } from '../../store/episodes'
+import type { Context } from '../context'
+import { currentRun } from '../runs/orphans'
+import { draftTasks } from './drafting'
+import { EXAMPLE_CONFIG, EXAMPLE_FOLDER, reviewConfig, saveConfig } from './mcp-config'
+import { goodRows, writeRows } from './saving'
+import { withBuiltInTasks } from './tasks'
+import { notForAgents, tryEpisodes } from './trials'
+import { demonstrate } from './warm-start'
+import { World } from './world'
+
+type AgentCalls = Pick<Calls, Extract<keyof Calls, `${'mcp' | 'tasks' | 'episodes'}.${string}`>>
+
+/** For work that needs the environment alone, which may come before a model or tasks have been chosen. */
+function environmentRecipe(fields: Record<string, unknown>, unused: Partial<Recipe> = {}): Recipe {
+  const recipe = parseRecipe({ method: 'grpo', ...withBuiltInTasks(fields), model: 'none', ...unused })
+  if (!isAgent(recipe.method)) throw notForAgents()
+  return recipe
+}
+
+export function agentHandlers(context: Context): Handlers<AgentCalls> {
+  const { db } = context
+  function agentRun(id: string) {
+    const run = currentRun(context, id)
+    if (isAgent(run.recipe.method)) return run
+    throw new WhetstoneError(
+      'bad_request',
+      `The run ${id} has no episodes: its method is ${run.recipe.method}.`,
+      'Name a run of grpo or agent_dpo.',
+    )
+  }
+
+  return {
+    'mcp.save': async ({ text }) => ({ path: await saveConfig(context, text) }),
+    'mcp.review': ({ path, approve }) => reviewConfig(context, path, approve),
+    'mcp.example': () => ({
+      path: EXAMPLE_CONFIG,
+      tasks: join(EXAMPLE_FOLDER, 'stockroom.jsonl'),
+      held_out: join(EXAMPLE_FOLDER, 'stockroom-held-out.jsonl'),
+    }),
+    async 'mcp.tools'({ path }, { signal }) {
+      await using world = await World.open(
+        context,
+        environmentRecipe({ environment: 'mcp', mcp_config: path }, { data: 'none' }),
+        signal,
+      )
+      return { tools: world.traits.tools }
+    },
+
+    'tasks.draft': ({ recipe, ...request }, call) =>
+      draftTasks(context, environmentRecipe(recipe, { data: 'none' }), request, call),
+    'tasks.save': ({ tasks, out }, call) =>
+      writeRows(context, tasks, { name: 'Drafted tasks', out, ifNone: ['There are no tasks.', 'Add one.'] }, call),
+
+    'episodes.try': ({ recipe }, call) => tryEpisodes(context, recipe, call),
+
+    async 'episodes.demonstrate'({ recipe, count, out }, call) {
+      const rows = await demonstrate(context, environmentRecipe(recipe), count, call)
+      const hint =
+        'Give MCP tasks their `calls`, or a module a `solution`. Or write a few conversations, and train on them with `sft`.'
+      return writeRows(
+        context,
+        rows,
+        { name: 'Warm start', out, ifNone: ['No task has a known solution that earns its reward.', hint] },
+        call,
+      )
+    },
+
+    'episodes.groups': ({ run, held_out, skip, count }) =>
+      summarizeGroups(db, agentRun(run).run, held_out, skip, count),
+
+    'episodes.group'({ run, group }) {
+      const task = findGroupTask(db, run, group)
+      if (!task) throw new WhetstoneError('not_found', `The run ${run} has no such group.`, 'Choose another.')
+      return { task, episodes: readGroup(db, group).map((episode) => Episode.parse(episode)) }
+    },
+
+    async 'episodes.list'({ run, held_out }, { signal, report }) {
+      for (const group of listGroups(db, { run: agentRun(run).run, held_out })) {
+        if (signal.aborted) break
+        for (const episode of readGroup(db, group)) report(Episode.parse(episode))
+        await setImmediate()
+      }
+      return {}
+    },
+
+    'episodes.save'({ run: id, method, min_reward, out }, call) {
+      const run = agentRun(id)
+      const ifNone: [string, string] = [
+        `The run ${id} has no ${method === 'sft' ? 'episode that is good enough' : 'pair of a better and a worse episode'}.`,
+        'Train it further, or lower the least reward.',
+      ]
+      return writeRows(
+        context,
+        goodRows(context, run, method, min_reward),
+        { name: `Episodes of ${run.name}`, out, ifNone },
+        call,
+      )
+    },
+  }
+}

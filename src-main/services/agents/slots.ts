@@ -1,0 +1,40 @@
+import type { Slot } from '../../agents/attempt'
+import type { EpisodeRecord } from '../../agents/records'
+import { WhetstoneError } from '../../contract/errors'
+import type { Recipe } from '../../contract/recipe'
+import type { StoredTask } from '../../store/tasks'
+
+/** A group for each task. The first of a group see the task's hint. */
+export function groupSlots(tasks: readonly StoredTask[], round: number, { group_size, hint_share }: Recipe): Slot[] {
+  return tasks.flatMap(({ task, content }) =>
+    Array.from({ length: group_size }, (_, attempt) => {
+      const isHinted =
+        typeof content.hint === 'string' && content.hint.trim() !== '' && attempt < Math.round(hint_share * group_size)
+      const draw = `round ${round} task ${task} attempt ${attempt}`
+      return { task, content, round, attempt, draw, hint: isHinted ? (content.hint as string) : undefined }
+    }),
+  )
+}
+
+/** One episode for each task, with no hint. */
+export function scoringSlots(tasks: readonly StoredTask[], step: number): Slot[] {
+  return tasks.map(({ task, content }) => ({
+    task,
+    content,
+    round: step,
+    attempt: 0,
+    hint: undefined,
+    draw: 'scoring',
+  }))
+}
+
+export const allAbandoned = (episodes: readonly EpisodeRecord[]) => episodes.every(({ reward }) => reward === null)
+
+export function environmentFailure(episodes: readonly EpisodeRecord[], which: string): WhetstoneError {
+  const hint = 'Mend that, and try again. `whetstone train --try` plays a few episodes.'
+  return new WhetstoneError(
+    'environment_failed',
+    `Every episode ${which} was abandoned. ${episodes.at(-1)!.failure}`,
+    hint,
+  )
+}

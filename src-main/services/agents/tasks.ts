@@ -1,0 +1,91 @@
+/** Reads a recipe's tasks, and has its environment check them, before a run exists. */
+import { isBuiltIn } from '../../contract/agent'
+import { WhetstoneError } from '../../contract/errors'
+import type { Progress } from '../../contract/progress'
+import type { CallContext } from '../../contract/protocol'
+import type { Recipe } from '../../contract/recipe'
+import type { DataSummary } from '../../contract/run'
+import { noUsableRows } from '../../datasets/rows'
+import { installedPath } from '../../formats/installation'
+import type { StoredTask } from '../../store/tasks'
+import type { Context } from '../context'
+import { checkFile } from '../disk'
+import { World } from './world'
+
+type Fields = Record<string, unknown>
+
+const REJECTIONS_KEPT = 100
+
+/** The files in resources/agents of the environments that bring their own tasks. */
+const builtInTasks = new Map([
+  ['math', 'sums/sums'],
+  ['code_review', 'code-review/code-review'],
+  ['scienceworld', 'scienceworld/scienceworld'],
+])
+
+/** `math` is also the default environment, and a recipe that names neither it nor its data has forgotten the data. */
+export function withBuiltInTasks(fields: Fields): Fields {
+  const stem = builtInTasks.get(fields.environment as string)
+  if (!stem || fields.data != null) return fields
+  const file = (suffix: string) => installedPath('resources', 'agents', `${stem}${suffix}.jsonl`)
+  return {
+    ...fields,
+    data: file(''),
+    eval_data: fields.eval_data ?? (fields.eval_fraction == null ? file('-held-out') : null),
+  }
+}
+
+async function checkEnvironment(recipe: Recipe): Promise<void> {
+  if (isBuiltIn(recipe.environment)) return
+  if (!/\.[cm]?[jt]s$/.test(recipe.environment)) {
+    const hint = 'Name math, code_review, mcp, scienceworld, or a JavaScript or TypeScript file.'
+    throw new WhetstoneError('bad_recipe', `There is no environment "${recipe.environment}".`, hint)
+  }
+  recipe.environment = await checkFile(recipe.environment)
+}
+
+export async function prepareTasks(
+  context: Context,
+  recipe: Recipe,
+  { signal, report }: CallContext<Progress>,
+  { check }: { check: boolean },
+): Promise<{ tasks: StoredTask[]; data: DataSummary; warnings: string[] }> {
+  await checkEnvironment(recipe)
+  await using reader = context.supervisor.start('reader')
+  const { tasks: read, summary, warnings } = await reader.call('tasks', recipe, { signal, onUpdate: report })
+
+  await using world = check ? await World.open(context, recipe, signal) : undefined
+  const unfit = new Map(
+    (await world?.check(read.map(({ task }) => task)))?.map(({ row, reason }) => [read[row - 1]!, reason]),
+  )
+  const rejected = [...unfit].map(([{ row, held_out }, reason]) => ({
+    row,
+    reason: held_out && recipe.eval_data ? `In the held-out file: ${reason}` : reason,
+  }))
+  const tasks = read
+    .filter((entry) => !unfit.has(entry))
+    .map(({ task, held_out }, index) => ({ task: index + 1, held_out, content: task }))
+  const eval_rows = tasks.filter(({ held_out }) => held_out).length
+  if (tasks.length === eval_rows) {
+    const hint = `Mend the rows. docs/agents.md says what each environment needs of a task.`
+    throw noUsableRows(
+      { path: recipe.data },
+      summary.train_rows + summary.dropped + (recipe.eval_data ? 0 : summary.eval_rows),
+      rejected,
+      hint,
+    )
+  }
+  if (rejected[0])
+    warnings.push(
+      `The environment cannot use ${rejected.length} of the tasks. Row ${rejected[0].row}: ${rejected[0].reason}`,
+    )
+
+  const data = {
+    ...summary,
+    train_rows: tasks.length - eval_rows,
+    eval_rows,
+    dropped: summary.dropped + rejected.length,
+    rejected: [...summary.rejected, ...rejected].slice(0, REJECTIONS_KEPT),
+  }
+  return { tasks, data, warnings: [...warnings, ...(world?.traits.warnings ?? [])] }
+}

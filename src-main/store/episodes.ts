@@ -1,0 +1,127 @@
+/** Groups, episodes and turns. An episode is stored whole when it ends, and its key keeps it from being stored twice. */
+import type { EpisodeRecord, TurnRecord } from '../agents/records'
+import type { GroupSummary } from '../contract/agent'
+import { TaskRow } from '../contract/dataset'
+import { type Database, write } from './database'
+
+/** A round of training, or the scoring of a step. */
+export interface RoundKey {
+  run: string
+  held_out: boolean
+  round: number
+}
+
+type Row = Record<string, unknown>
+
+const PROMPT_SHOWN = 300
+
+const packed = (values: Int32Array | Float32Array) => Buffer.from(values.buffer)
+/** A copy, since SQLite's buffer need not be aligned. */
+const aligned = (blob: unknown) => Uint8Array.from(blob as Buffer).buffer
+const integers = (blob: unknown) => [...new Int32Array(aligned(blob))]
+const parsed = <Value>(text: unknown) => JSON.parse(text as string) as Value
+
+export function insertEpisodes(db: Database, run: string, held_out: boolean, episodes: readonly EpisodeRecord[]): void {
+  const addGroup = db.prepare<unknown[], number>(
+    `INSERT INTO episode_groups (run, held_out, round, task) VALUES (?, ?, ?, ?)
+     ON CONFLICT DO UPDATE SET task = task RETURNING id`,
+  )
+  const addEpisode = db.prepare('INSERT INTO episodes VALUES (?, ?, ?, ?, ?, ?, ?, ?)')
+  const addTurn = db.prepare('INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)')
+  write(db, () => {
+    for (const { round, task, attempt, status, reward, success, hinted, failure, opening, turns } of episodes) {
+      const group = addGroup.pluck().get(run, Number(held_out), round, task)
+      addEpisode.run(group, attempt, status, reward, success, Number(hinted), failure, JSON.stringify(opening))
+      turns.forEach((turn, index) =>
+        addTurn.run(
+          ...[
+            group,
+            attempt,
+            index,
+            turn.action,
+            turn.observation,
+            turn.reward,
+            turn.policy_version,
+            Number(turn.valid),
+          ],
+          ...[turn.said, turn.replaced].map((value) => JSON.stringify(value)),
+          ...[turn.prompt, turn.unhinted, turn.tokens].map((tokens) => tokens && packed(Int32Array.from(tokens))),
+          packed(Float32Array.from(turn.log_probabilities)),
+        ),
+      )
+    }
+  })
+}
+
+function turnOf({ group: _group, attempt: _attempt, turn: _turn, ...row }: Row): TurnRecord {
+  return {
+    ...(row as unknown as TurnRecord),
+    valid: row.valid === 1,
+    said: parsed(row.said),
+    replaced: parsed(row.replaced),
+    prompt: integers(row.prompt),
+    unhinted: row.unhinted === null ? null : integers(row.unhinted),
+    tokens: integers(row.tokens),
+    log_probabilities: [...new Float32Array(aligned(row.log_probabilities))],
+  }
+}
+
+export function readGroup(db: Database, group: number): EpisodeRecord[] {
+  const episodes = db.prepare<[number], Row>(
+    `SELECT task, round, attempt, status, reward, success, hinted, failure, opening
+     FROM episodes JOIN episode_groups ON id = "group" WHERE id = ? ORDER BY attempt`,
+  )
+  const turns = db.prepare<unknown[], Row>('SELECT * FROM turns WHERE "group" = ? AND attempt = ? ORDER BY turn')
+  return episodes.all(group).map((row) => ({
+    ...(row as unknown as EpisodeRecord),
+    hinted: row.hinted === 1,
+    opening: parsed(row.opening),
+    turns: turns.all(group, row.attempt).map(turnOf),
+  }))
+}
+
+/** By round, and then by task, which is an order that does not depend on when episodes ended. */
+export function listGroups(
+  db: Database,
+  { run, held_out, round }: Omit<RoundKey, 'round'> & Partial<RoundKey>,
+): number[] {
+  const query = `SELECT id FROM episode_groups WHERE run = ? AND held_out = ? AND round BETWEEN ? AND ? ORDER BY round, task`
+  return db
+    .prepare<unknown[], number>(query)
+    .pluck()
+    .all(run, Number(held_out), round ?? 0, round ?? Number.MAX_SAFE_INTEGER)
+}
+
+export function readRound(db: Database, key: RoundKey): EpisodeRecord[][] {
+  return listGroups(db, key).map((group) => readGroup(db, group))
+}
+
+export function findGroupTask(db: Database, run: string, group: number): TaskRow | undefined {
+  const query = 'SELECT content FROM tasks JOIN episode_groups USING (run, task) WHERE run = ? AND id = ?'
+  const content = db.prepare<[string, number], string>(query).pluck().get(run, group)
+  return content === undefined ? undefined : TaskRow.parse(JSON.parse(content))
+}
+
+/** Newest first. */
+export function summarizeGroups(db: Database, run: string, held_out: boolean, skip: number, count: number) {
+  const rows = db.prepare<unknown[], { id: number; round: number; content: string; rewards: string }>(
+    `SELECT id, round, content, (SELECT json_group_array(reward ORDER BY attempt) FROM episodes WHERE "group" = id) AS rewards
+     FROM episode_groups JOIN tasks USING (run, task) WHERE run = ? AND episode_groups.held_out = ?
+     ORDER BY round DESC, task LIMIT ? OFFSET ?`,
+  )
+  const groups = rows.all(run, Number(held_out), count, skip).map(({ id, round, content, rewards }): GroupSummary => {
+    const prompt = parsed<TaskRow>(content).prompt.findLast(({ role }) => role === 'user')?.content ?? ''
+    return { group: id, round, prompt: prompt.slice(0, PROMPT_SHOWN), rewards: parsed(rewards) }
+  })
+  return { groups, total: listGroups(db, { run, held_out }).length }
+}
+
+export function forgetRound(db: Database, { run, held_out, round }: RoundKey): void {
+  const remove = db.prepare('DELETE FROM episode_groups WHERE run = ? AND held_out = ? AND round = ?')
+  write(db, () => remove.run(run, Number(held_out), round))
+}
+
+/** They scored weights that a resume has given up. */
+export function forgetScoringsAfter(db: Database, run: string, step: number): void {
+  db.prepare('DELETE FROM episode_groups WHERE run = ? AND held_out = 1 AND round > ?').run(run, step)
+}

@@ -1,0 +1,40 @@
+import { join } from 'node:path'
+import { checkpointName, type Plan, type Standing } from '../../contract/checkpoint'
+import type { CallContext } from '../../contract/protocol'
+import type { TrainJob, TrainUpdate } from '../../contract/workers/trainer'
+import { loadCheckpoint, writeCheckpoint } from '../checkpoint'
+import { atStart, Course, type Subject } from '../course'
+import type { Policy } from '../policy'
+
+function planChanges(before: Plan, now: Plan): string[] {
+  const keys = Object.keys(now) as (keyof Plan)[]
+  return keys.filter((key) => before[key] !== now[key]).map((key) => `${key} ${now[key]} in place of ${before[key]}`)
+}
+
+/** Takes a language model through its course, from the job's checkpoint if it names one. */
+export async function follow<Batch>(
+  { recipe, hashes, engine, checkpoints, resume }: Omit<TrainJob, 'train' | 'eval'>,
+  policy: Policy,
+  call: CallContext<TrainUpdate>,
+  subject: Omit<Subject<Batch>, 'recipe' | 'save'>,
+): Promise<{ finished: boolean }> {
+  const { found, kernels, warnings } = policy.model.device
+  const plan: Plan = {
+    device: found.kind,
+    kernels: kernels?.name ?? 'portable',
+    threads: engine.threads,
+    micro_batch_tokens: policy.limits.tokens,
+  }
+  const folderOf = (step: number) => join(checkpoints, checkpointName(step))
+  const resumed = resume === null ? undefined : await loadCheckpoint(folderOf(resume), subject.learner)
+  const changes = resumed ? planChanges(resumed.plan, plan) : []
+  if (changes.length > 0) {
+    warnings.push(`It goes on with ${changes.join(', ')}, so its last digits may differ from an unbroken run's.`)
+  }
+  call.report({ event: 'ready', total_steps: subject.source.steps, device: plan.device, kernels: plan.kernels })
+  for (const message of warnings) call.report({ event: 'warning', message })
+
+  const save = (standing: Standing) =>
+    writeCheckpoint(folderOf(standing.step), subject.learner, { standing, plan, hashes })
+  return { finished: await new Course({ ...subject, recipe, save }, resumed?.standing ?? atStart, call).run() }
+}

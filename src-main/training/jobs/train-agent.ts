@@ -1,0 +1,57 @@
+import { mkdir } from 'node:fs/promises'
+import { join } from 'node:path'
+import type { CallContext, Caller } from '../../contract/protocol'
+import type { AgentJob, coachCalls, TrainUpdate } from '../../contract/workers/trainer'
+import { AgentLearner } from '../agent-learner'
+import { openModel } from '../open-model'
+import { follow } from './follow'
+import { firstLora, openStart } from './setup'
+
+export async function trainAgent(
+  job: AgentJob,
+  call: CallContext<TrainUpdate>,
+  coach: Caller<typeof coachCalls>,
+): Promise<{ finished: boolean }> {
+  const { signal } = call
+  using model = await openModel(job.engine)
+  using start = await openStart(model, job)
+  using lora = await firstLora(model, job)
+  using learner = new AgentLearner(lora, start, job.recipe)
+  await mkdir(job.snapshots, { recursive: true })
+
+  /** A course saves its work when the signal's own reason is thrown, not for the host's answer to a cancelled call. */
+  async function ask<Answer>(question: Promise<Answer>): Promise<Answer> {
+    try {
+      return await question
+    } catch (error) {
+      throw signal.aborted ? signal.reason : error
+    }
+  }
+
+  let hasPublished = false
+  const source = {
+    steps: job.steps,
+    stepsInEpoch: job.steps_in_epoch,
+    async batch(step: number) {
+      const adapter = hasPublished && learner.isInRound ? null : join(job.snapshots, `policy-${step}.gguf`)
+      if (adapter) await learner.publish(adapter)
+      hasPublished = true
+      const batch = await ask(coach.call('batch', { step, adapter }, { signal }))
+      source.steps = batch.steps
+      return batch
+    },
+  }
+
+  async function score(step: number) {
+    const adapter = join(job.snapshots, `scored-${step}.gguf`)
+    await lora.write(adapter)
+    return ask(coach.call('score', { step, adapter }, { signal }))
+  }
+
+  return await follow(job, learner.policy, call, {
+    source,
+    learner,
+    hopeless: (firstLoss) => learner.objective.hopeless(firstLoss),
+    score: job.held_out ? score : undefined,
+  })
+}
