@@ -5,10 +5,11 @@ import type { Measures } from '../contract/run'
 
 type Settings = Pick<Recipe, 'method' | 'advantage' | 'min_reward_gap' | 'pairs_per_task'>
 
-/** One episode with its advantage, or a better and a worse one. A tied group's have no episodes, but still fill a batch. */
+/** One episode with its advantage, or a better and a worse one. A tied group's are `dropped`, but still fill a batch. */
 export interface Sample<Played extends Episode> {
   episodes: Played[]
   advantage: number
+  dropped?: true
 }
 
 const mean = (values: readonly number[]) => values.reduce((sum, value) => sum + value, 0) / values.length
@@ -52,8 +53,9 @@ export function samplesOf<Played extends Episode>(group: readonly Played[], sett
   if (method === 'agent_dpo')
     return pairsOf(group, min_reward_gap, pairs_per_task).map((episodes) => ({ episodes, advantage: 0 }))
   const rewards = rewardsOf(group)
-  if (isTied(rewards, min_reward_gap)) return rewards.map(() => ({ episodes: [], advantage: 0 }))
   const episodes = scored(group)
+  if (isTied(rewards, min_reward_gap))
+    return episodes.map((episode) => ({ episodes: [episode], advantage: 0, dropped: true }))
   return advantagesOf(rewards, advantage).map((value, index) => ({ episodes: [episodes[index]!], advantage: value }))
 }
 

@@ -70,7 +70,14 @@ export const calls = {
     output: Launches,
   },
   'mcp.tools': { input: z.object({ path: z.string() }), output: z.object({ tools: z.array(ServedTool) }) },
-  'mcp.example': { input: Nothing, output: z.object({ path: z.string(), tasks: z.string(), held_out: z.string() }) },
+  /** The tasks that ship with Whetstone. Those for `mcp` are for the example server, `mcp_config`. */
+  'tasks.builtIn': {
+    input: Nothing,
+    output: z.object({
+      mcp_config: z.string(),
+      sets: z.array(Sample.omit({ try_prompt: true }).extend({ environment: z.string(), held_out: z.string() })),
+    }),
+  },
   /** A model writes tasks for the recipe's tools, and their calls are tried. `author` is as a recipe's `judge`. */
   'tasks.draft': {
     input: RecipeFields.extend({
@@ -126,9 +133,16 @@ export const calls = {
     /** `rows` were scored, `truncated` of them cut short, and `dropped` more were left out. */
     output: Score.extend({ rows: z.number(), truncated: z.number(), dropped: z.number() }),
   },
-  /** `target` is a run or a model. With `tools`, it may call the run's MCP tools. Cancelling returns the reply so far. */
+  /**
+   * `target` is a run or a model. With `tools`, it may call the run's MCP tools, and with `untrained`, the run's
+   * model answers as it was. Cancelling returns the reply so far.
+   */
   'chat.reply': {
-    input: ChatRequest.extend({ target: z.string(), tools: z.boolean().default(false) }),
+    input: ChatRequest.extend({
+      target: z.string(),
+      tools: z.boolean().default(false),
+      untrained: z.boolean().default(false),
+    }),
     update: ChatDelta,
     output: ChatReply,
   },

@@ -47,11 +47,11 @@ export class AgentLearner implements Learner<AgentBatch>, Disposable {
     return writeAdapter(path, this.policy.model, this.atRoundStart ?? this.lora.read())
   }
 
-  async accumulate({ lessons, measures, ends_round }: AgentBatch, signal?: AbortSignal): Promise<Tally> {
+  async accumulate({ lessons, tokens, measures, ends_round }: AgentBatch, signal?: AbortSignal): Promise<Tally> {
     const tally = await this.learner.accumulate(episodeRows(lessons), signal)
     addTo(tally, { loss: 0, count: 0, measures })
     this.atRoundStart = ends_round ? undefined : (this.atRoundStart ?? this.lora.read())
-    return tally
+    return { ...tally, tokens }
   }
 
   apply(learningRate: number, gradientScale: number): Promise<void> {

@@ -1,4 +1,6 @@
 /** Numbers and times as a person would say them. */
+import type { Score } from '@contract/run'
+
 const whole = new Intl.NumberFormat('en', { maximumFractionDigits: 0 })
 const rough = new Intl.NumberFormat('en', { maximumSignificantDigits: 3 })
 const compact = new Intl.NumberFormat('en', { notation: 'compact', maximumSignificantDigits: 3 })
@@ -6,6 +8,10 @@ const moment = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeSty
 
 export const formatCount = (count: number) => whole.format(count)
 export const formatLoss = (loss: number) => loss.toFixed(3)
+export const formatReward = (reward: number) => reward.toFixed(2).replace('-', '−')
+export const formatShare = (share: number) => `${Math.round(100 * share)}%`
+/** A loss, or an agent's reward. */
+export const formatScore = ({ loss, reward }: Score) => (loss === undefined ? formatReward(reward!) : formatLoss(loss))
 export const formatParameters = (count: number) => `${compact.format(count)} parameters`
 export const formatMoment = (iso: string) => moment.format(new Date(iso))
 export const plural = (count: number, noun: string) => `${formatCount(count)} ${noun}${count === 1 ? '' : 's'}`

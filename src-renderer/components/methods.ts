@@ -10,4 +10,6 @@ export const methodWords: Record<Method, { name: string; learns: string; row: st
     learns: 'give more answers like the good ones, and fewer like the bad',
     row: 'rated answer',
   },
+  grpo: { name: 'Agent (GRPO)', learns: 'get these tasks done', row: 'task' },
+  agent_dpo: { name: 'Agent (DPO)', learns: 'get these tasks done', row: 'task' },
 }

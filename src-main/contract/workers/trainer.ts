@@ -76,6 +76,8 @@ export type Lesson = z.infer<typeof Lesson>
 
 export const AgentBatch = z.object({
   lessons: z.array(Lesson),
+  /** In the conversations of its episodes, as each ended. Those of tied groups count too. */
+  tokens: z.number(),
   /** Of the episodes of its round. */
   measures: Measures,
   ends_round: z.boolean(),

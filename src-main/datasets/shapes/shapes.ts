@@ -25,7 +25,9 @@ const detected: Shape = (cells) => {
 
 /** Reads the rows of one file. Each is judged by its own columns, since those of JSON rows may differ. */
 export function rowReader(map: ColumnMap, asTasks = false): (cells: Cells) => DataRow {
-  const byName = asTasks ? anyTask : detected
+  // A prompt that was chosen, with no answer to be found beside it, is a task.
+  const orTask: Shape = (cells) => detected(cells) ?? anyTask(cells)
+  const byName = asTasks ? anyTask : map.prompt === undefined ? detected : orTask
   const shape = Object.values(map).some((column) => column !== undefined) ? mapped(map, byName, asTasks) : byName
   return (cells) => {
     const row = shape(cells)

@@ -15,6 +15,17 @@ const openOptions: Record<Wanted, OpenDialogOptions> = {
   },
   model: { title: 'Choose a GGUF file', properties: ['openFile'], filters: [gguf, anyFile] },
   folder: { title: 'Choose a model folder', properties: ['openDirectory'] },
+  config: {
+    title: 'Choose an MCP configuration',
+    properties: ['openFile'],
+    filters: [{ name: 'JSON', extensions: ['json'] }, anyFile],
+  },
+  module: {
+    title: 'Choose an environment',
+    properties: ['openFile'],
+    filters: [{ name: 'Modules', extensions: ['js', 'mjs', 'cjs', 'ts', 'mts'] }],
+  },
+  workspace: { title: 'Choose the folder to copy', properties: ['openDirectory'] },
 }
 
 export function dialogHandlers(window: BrowserWindow): Handlers<Omit<DesktopCalls, keyof Calls>> {

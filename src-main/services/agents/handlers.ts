@@ -1,4 +1,3 @@
-import { join } from 'node:path'
 import { setImmediate } from 'node:timers/promises'
 import { Episode } from '../../contract/agent'
 import type { Calls } from '../../contract/channels'
@@ -9,10 +8,10 @@ import { parseRecipe, type Recipe } from '../../contract/recipe'
 import { findGroupTask, listGroups, readGroup, summarizeGroups } from '../../store/episodes'
 import type { Context } from '../context'
 import { currentRun } from '../runs/orphans'
+import { builtInTasks, withBuiltInTasks } from './built-in'
 import { draftTasks } from './drafting'
-import { EXAMPLE_CONFIG, EXAMPLE_FOLDER, reviewConfig, saveConfig } from './mcp-config'
+import { EXAMPLE_CONFIG, reviewConfig, saveConfig } from './mcp-config'
 import { goodRows, writeRows } from './saving'
-import { withBuiltInTasks } from './tasks'
 import { notForAgents, tryEpisodes } from './trials'
 import { demonstrate } from './warm-start'
 import { World } from './world'
@@ -41,11 +40,6 @@ export function agentHandlers(context: Context): Handlers<AgentCalls> {
   return {
     'mcp.save': async ({ text }) => ({ path: await saveConfig(context, text) }),
     'mcp.review': ({ path, approve }) => reviewConfig(context, path, approve),
-    'mcp.example': () => ({
-      path: EXAMPLE_CONFIG,
-      tasks: join(EXAMPLE_FOLDER, 'stockroom.jsonl'),
-      held_out: join(EXAMPLE_FOLDER, 'stockroom-held-out.jsonl'),
-    }),
     async 'mcp.tools'({ path }, { signal }) {
       await using world = await World.open(
         context,
@@ -55,6 +49,7 @@ export function agentHandlers(context: Context): Handlers<AgentCalls> {
       return { tools: world.traits.tools }
     },
 
+    'tasks.builtIn': () => ({ mcp_config: EXAMPLE_CONFIG, sets: builtInTasks }),
     'tasks.draft': ({ recipe, ...request }, call) =>
       draftTasks(context, environmentRecipe(recipe, { data: 'none' }), request, call),
     'tasks.save': ({ tasks, out }, call) =>

@@ -16,8 +16,7 @@ import { approve, isApproved } from '../../store/approvals'
 import type { Context } from '../context'
 import { checkFile } from '../disk'
 
-export const EXAMPLE_FOLDER = installedPath('resources', 'agents', 'stockroom')
-export const EXAMPLE_CONFIG = join(EXAMPLE_FOLDER, 'mcp.json')
+export const EXAMPLE_CONFIG = installedPath('resources', 'agents', 'stockroom', 'mcp.json')
 
 const MOST = { bytes: 256 * 1024, servers: 32 }
 const FORM =

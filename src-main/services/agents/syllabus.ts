@@ -1,5 +1,4 @@
-import type { Sample } from '../../agents/lessons'
-import { measureRound } from '../../agents/lessons'
+import { measureRound, type Sample } from '../../agents/lessons'
 import { type EpisodeRecord, trainedTurns } from '../../agents/records'
 import { deal, freshEnough, orderOfTasks, usualSteps } from '../../agents/rounds'
 import type { Recipe } from '../../contract/recipe'
@@ -56,9 +55,13 @@ export class Syllabus {
 
   /** `step` is one of the latest round's. */
   batch(step: number): AgentBatch {
-    const samples = this.batches.at(step - this.lastStep - 1)!.filter(({ episodes }) => episodes.length > 0)
+    const samples = this.batches.at(step - this.lastStep - 1)!
+    const lastTurns = samples.flatMap(({ episodes }) => episodes.flatMap(({ turns }) => turns.slice(-1)))
     return {
-      lessons: samples.map(({ episodes, advantage }) => ({ episodes: episodes.map(trainedTurns), advantage })),
+      tokens: lastTurns.reduce((sum, { prompt, tokens }) => sum + prompt.length + tokens.length, 0),
+      lessons: samples
+        .filter(({ dropped }) => !dropped)
+        .map(({ episodes, advantage }) => ({ episodes: episodes.map(trainedTurns), advantage })),
       measures: this.measures,
       ends_round: step === this.lastStep,
       steps: this.steps,

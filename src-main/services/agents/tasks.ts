@@ -6,34 +6,12 @@ import type { CallContext } from '../../contract/protocol'
 import type { Recipe } from '../../contract/recipe'
 import type { DataSummary } from '../../contract/run'
 import { noUsableRows } from '../../datasets/rows'
-import { installedPath } from '../../formats/installation'
 import type { StoredTask } from '../../store/tasks'
 import type { Context } from '../context'
 import { checkFile } from '../disk'
 import { World } from './world'
 
-type Fields = Record<string, unknown>
-
 const REJECTIONS_KEPT = 100
-
-/** The files in resources/agents of the environments that bring their own tasks. */
-const builtInTasks = new Map([
-  ['math', 'sums/sums'],
-  ['code_review', 'code-review/code-review'],
-  ['scienceworld', 'scienceworld/scienceworld'],
-])
-
-/** `math` is also the default environment, and a recipe that names neither it nor its data has forgotten the data. */
-export function withBuiltInTasks(fields: Fields): Fields {
-  const stem = builtInTasks.get(fields.environment as string)
-  if (!stem || fields.data != null) return fields
-  const file = (suffix: string) => installedPath('resources', 'agents', `${stem}${suffix}.jsonl`)
-  return {
-    ...fields,
-    data: file(''),
-    eval_data: fields.eval_data ?? (fields.eval_fraction == null ? file('-held-out') : null),
-  }
-}
 
 async function checkEnvironment(recipe: Recipe): Promise<void> {
   if (isBuiltIn(recipe.environment)) return

@@ -1,4 +1,6 @@
 import './chat.css'
+import { calledFunction } from '@contract/dataset'
+import { isAgent } from '@contract/methods'
 import { isActive, type Run } from '@contract/run'
 import { useQuery } from '@tanstack/react-query'
 import { MessageSquare, SquarePen } from 'lucide-react'
@@ -25,7 +27,7 @@ function useSuggestion(run: Run): string | undefined {
 }
 
 function Reply({ side, answer, onRetry }: { side: Side; answer: Answer; onRetry?: () => unknown }) {
-  const { text, state, failure } = answer
+  const { text, state, failure, exchanges = [] } = answer
   return (
     <article
       className={`reply ${side}`}
@@ -33,6 +35,11 @@ function Reply({ side, answer, onRetry }: { side: Side; answer: Answer; onRetry?
       aria-busy={state === 'waiting' || state === 'writing'}
     >
       <span className="speaker small strong">{names[side]}</span>
+      {exchanges.map(({ tool_calls, content }, index) => (
+        <span key={index} className={tool_calls ? 'action small' : 'observation small muted'}>
+          {tool_calls ? JSON.stringify(calledFunction(tool_calls[0])) : content}
+        </span>
+      ))}
       {state === 'waiting' ? <Spinner /> : <p dir="auto">{text}</p>}
       {state === 'whole' && !text.trim() && <span className="muted small">It ended its turn without a word.</span>}
       {state === 'cut' && !failure && <span className="muted small">Cut off before it had finished.</span>}
@@ -43,7 +50,7 @@ function Reply({ side, answer, onRetry }: { side: Side; answer: Answer; onRetry?
 
 function Thread({ run, step }: { run: Run; step: number | undefined }) {
   const conversation = conversationOf(step === undefined ? run.run : `${run.run}@${step}`)
-  const { turns, busy, compare } = useStore(conversation)
+  const { turns, busy, compare, tools } = useStore(conversation)
   const suggestion = useSuggestion(run)
   const sides: Side[] = compare ? ['tuned', 'original'] : ['tuned']
 
@@ -72,6 +79,19 @@ function Thread({ run, step }: { run: Run; step: number | undefined }) {
           </Switch.Root>
           Compare with the original model
         </label>
+        {isAgent(run.recipe.method) && run.recipe.environment === 'mcp' && (
+          <label className="row">
+            <Switch.Root
+              className="switch"
+              checked={tools}
+              disabled={busy}
+              onCheckedChange={(on) => conversation.change({ tools: on })}
+            >
+              <Switch.Thumb />
+            </Switch.Root>
+            Use its tools
+          </label>
+        )}
         {step !== undefined && <span className="status">Step {formatCount(step)}</span>}
         <ChatOptions conversation={conversation} />
         <Button

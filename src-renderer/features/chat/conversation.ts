@@ -11,12 +11,15 @@ export interface Answer {
   /** `cut` is a reply that was stopped, or that reached the limit of length. */
   state: 'waiting' | 'writing' | 'whole' | 'cut'
   failure?: Failure
+  /** The calls that it made, and their results. */
+  exchanges?: Message[] | undefined
 }
 
 export type Turn = { prompt: string } & Partial<Record<Side, Answer>>
 
 export interface ChatSettings {
   compare: boolean
+  tools: boolean
   system: string
   temperature: number
 }
@@ -26,7 +29,11 @@ export function history(turns: Turn[], side: Side, system: string): Message[] {
   const messages: Message[] = system.trim() ? [{ role: 'system', content: system }] : []
   for (const turn of turns.slice(0, -1)) {
     const content = turn[side]?.text || turn.tuned?.text
-    if (content) messages.push({ role: 'user', content: turn.prompt }, { role: 'assistant', content })
+    if (content)
+      messages.push({ role: 'user', content: turn.prompt }, ...(turn[side]?.exchanges ?? []), {
+        role: 'assistant',
+        content,
+      })
   }
   return [...messages, { role: 'user', content: turns.at(-1)!.prompt }]
 }
@@ -37,7 +44,7 @@ export class Conversation extends Store<{ turns: Turn[]; busy: boolean } & ChatS
 
   /** `target` is a run, or `RUN@STEP`. */
   constructor(private readonly target: string) {
-    super({ turns: [], busy: false, compare: false, system: '', temperature: 0.7 })
+    super({ turns: [], busy: false, compare: false, tools: false, system: '', temperature: 0.7 })
   }
 
   change(change: Partial<ReturnType<Conversation['get']>>): void {
@@ -66,16 +73,21 @@ export class Conversation extends Store<{ turns: Turn[]; busy: boolean } & ChatS
     this.change({ busy: true })
     for (const side of sides) this.show(side, { text: '', state: 'waiting' })
     for (const side of sides) {
-      const { turns, system, temperature } = this.get()
-      const target = side === 'tuned' ? this.target : run.model_id
+      const { turns, system, temperature, tools } = this.get()
+      const untrained = side === 'original'
+      const target = untrained && !tools ? run.model_id : this.target
       let text = ''
       const onUpdate = (delta: { text: string }) => this.show(side, { text: (text += delta.text), state: 'writing' })
       try {
         // A text run is not taught to converse, so each prompt is an opening for it to go on from.
         const raw = run.recipe.method === 'text'
         const messages = raw ? history(turns.slice(-1), side, '') : history(turns, side, system)
-        const reply = await call('chat.reply', { target, messages, temperature, raw }, { signal, onUpdate })
-        this.show(side, { text: reply.text, state: reply.stopped ? 'whole' : 'cut' })
+        const reply = await call(
+          'chat.reply',
+          { target, messages, temperature, raw, tools, untrained },
+          { signal, onUpdate },
+        )
+        this.show(side, { text: reply.text, exchanges: reply.exchanges, state: reply.stopped ? 'whole' : 'cut' })
       } catch (error) {
         this.show(side, { text, state: 'cut', failure: signal.aborted ? undefined : toFailure(error) })
       }

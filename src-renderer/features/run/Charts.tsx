@@ -1,7 +1,7 @@
 import type { RunDetail } from '@contract/run'
 import { isActive } from '@contract/run'
 import { useMemo } from 'react'
-import { formatLoss, plural } from '../../components/format'
+import { formatLoss, formatReward, formatShare, plural } from '../../components/format'
 import { glossary } from '../../components/glossary'
 import { type Line, LineChart } from '../../components/LineChart'
 import { Term } from '../../components/Tip'
@@ -12,8 +12,6 @@ interface Chart {
   lines: (Line & Series)[]
   format: (value: number) => string
 }
-
-const signed = (value: number) => value.toFixed(2).replace('-', '−')
 
 const withHeldOut = (key: Series['key'], label: string, means: string, heldOut = 'Held-out'): Chart['lines'] => [
   { key, from: 'metrics', label: <Term means={means}>{label}</Term>, colour: 'accent' },
@@ -33,13 +31,13 @@ const accuracy: Chart = {
     'Accuracy',
     'The share of pairs whose better answer has gained more than the worse one.',
   ),
-  format: (share) => `${Math.round(100 * share)}%`,
+  format: formatShare,
 }
 
 const margin: Chart = {
   name: 'Margin',
   lines: withHeldOut('margin', 'Margin', "The better answer's reward less the worse one's. It should grow."),
-  format: signed,
+  format: formatReward,
 }
 
 const rewards = (better: string, worse: string): Chart => ({
@@ -48,14 +46,42 @@ const rewards = (better: string, worse: string): Chart => ({
     { key: 'chosen_reward', from: 'metrics', label: <Term means={glossary.reward}>{better}</Term>, colour: 'accent' },
     { key: 'rejected_reward', from: 'metrics', label: <Term means={glossary.reward}>{worse}</Term>, colour: 'muted' },
   ],
-  format: signed,
+  format: formatReward,
 })
+
+const ofEpisodes = (key: Series['key'], name: string, means: string, format: Chart['format']): Chart => ({
+  name,
+  lines: [{ key, from: 'metrics', label: <Term means={means}>{name}</Term>, colour: 'accent' }],
+  format,
+})
+
+const forAgents: Chart[] = [
+  {
+    name: 'Reward',
+    lines: withHeldOut(
+      'reward',
+      'Reward',
+      'The mean reward of an episode. This is what should rise: a loss near zero is normal.',
+    ),
+    format: formatReward,
+  },
+  ofEpisodes(
+    'tied',
+    'Tied groups',
+    'The share of tasks whose episodes all scored alike, which teaches nothing.',
+    formatShare,
+  ),
+  ofEpisodes('invalid', 'Invalid actions', 'The share of replies that were not a well-formed action.', formatShare),
+  ofEpisodes('staleness', 'Staleness', 'How many adapters behind the trainer the episodes were played.', formatReward),
+]
 
 const charts: Record<RunDetail['recipe']['method'], Chart[]> = {
   sft: [loss(glossary.loss)],
   text: [loss(glossary.loss)],
   dpo: [loss(glossary.preferenceLoss), accuracy, margin, rewards('Better reward', 'Worse reward')],
   kto: [loss(glossary.preferenceLoss), rewards('Good reward', 'Bad reward')],
+  grpo: forAgents,
+  agent_dpo: [...forAgents, loss(glossary.preferenceLoss), margin],
 }
 
 /** While a run goes on, the axis doubles as it fills, so that the start of a long one is not a sliver. */
@@ -75,7 +101,7 @@ function ChartCard({ chart, run }: { chart: Chart; run: RunDetail }) {
         data={data}
         lastStep={Math.max(1, axisEnd(run))}
         format={chart.format}
-        formatAxis={chart === accuracy ? chart.format : undefined}
+        formatAxis={chart.format === formatShare ? chart.format : undefined}
       />
     </div>
   )

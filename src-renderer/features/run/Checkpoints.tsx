@@ -2,7 +2,7 @@ import { keepsBest } from '@contract/recipe'
 import { isActive, type RunDetail } from '@contract/run'
 import { MessageSquare, Save } from 'lucide-react'
 import { links } from '../../api/route'
-import { formatCount, formatLoss } from '../../components/format'
+import { formatCount, formatScore } from '../../components/format'
 import { Empty } from '../../components/Page'
 import { ExportButton } from '../export/ExportButton'
 
@@ -28,7 +28,9 @@ export function Checkpoints({ run }: { run: RunDetail }) {
                   {used && <span className="status finished">{used}</span>}
                 </span>
                 <span className="muted figures">
-                  {score ? `Held-out loss ${formatLoss(score.loss)}` : 'Not scored'}
+                  {score
+                    ? `Held-out ${score.loss === undefined ? 'reward' : 'loss'} ${formatScore(score)}`
+                    : 'Not scored'}
                 </span>
               </span>
               <a

@@ -1,3 +1,4 @@
+import { isAgent } from '@contract/methods'
 import type { Run } from '@contract/run'
 import { formatCount } from '../../components/format'
 import { glossary } from '../../components/glossary'
@@ -16,7 +17,7 @@ export function Details({ run }: { run: Run }) {
     <div className="details">
       <div className="stack">
         {data && (
-          <Section title="Examples">
+          <Section title={isAgent(recipe.method) ? 'Tasks' : 'Examples'}>
             <div className="card">
               <Facts
                 rows={[
@@ -37,6 +38,9 @@ export function Details({ run }: { run: Run }) {
                 [<Term means="Its name on the command line.">Id</Term>, <code>{run.run}</code>],
                 ['Method', methodWords[recipe.method].name],
                 ['Model', run.model_name],
+                ['Environment', isAgent(recipe.method) ? recipe.environment : null],
+                ['MCP configuration', recipe.mcp_config],
+                ['Tools', recipe.tools?.join(', ')],
                 ['Device', run.device],
                 ['Kernels', run.kernels],
                 [<Term means={glossary.token}>Tokens</Term>, formatCount(run.tokens)],

@@ -2,9 +2,26 @@ import { isResumable, type Run } from '@contract/run'
 import { MessageSquare } from 'lucide-react'
 import type { ComponentProps } from 'react'
 import { links } from '../../api/route'
-import { formatCount, formatLoss } from '../../components/format'
+import { formatCount, formatScore } from '../../components/format'
 import { FailureNotice, Notice } from '../../components/Notice'
 import { trend } from './measures'
+
+/** A change that rounds away on screen is too small to call. */
+function agentVerdict(gain: number, kept: string, change: string): ComponentProps<typeof Notice> {
+  const detail = `${kept}On tasks that it never trained on, its mean reward went ${change}.`
+  if (gain >= 0.005) return { tone: 'success', title: 'The agent got better at your tasks.', detail }
+  if (gain > -0.005)
+    return {
+      tone: 'info',
+      title: 'The agent hardly changed.',
+      detail: `${detail} Look at its episodes, and try a warm start or more passes.`,
+    }
+  return {
+    tone: 'warning',
+    title: 'The agent got worse at your tasks.',
+    detail: `${detail} Try a lower learning rate or a larger batch.`,
+  }
+}
 
 function verdict({ before, after, checkpoint, status, steps }: Run): ComponentProps<typeof Notice> {
   if (status === 'paused')
@@ -18,7 +35,9 @@ function verdict({ before, after, checkpoint, status, steps }: Run): ComponentPr
     const why = before ? 'It was not scored at the end' : 'No examples were held out to score it on'
     return { tone: 'info', title: 'The model is ready to try.', detail: `${kept}${why}, so judge it by chatting.` }
   }
-  const change = `from ${formatLoss(before.loss)} to ${formatLoss(after.loss)}`
+  const change = `from ${formatScore(before)} to ${formatScore(after)}`
+  if (before.loss === undefined || after.loss === undefined)
+    return agentVerdict(after.reward! - before.reward!, kept, change)
   const picks = after.accuracy === undefined ? '' : `, and its accuracy is ${Math.round(100 * after.accuracy)}%`
   switch (trend(before.loss, after.loss)) {
     case 'better':

@@ -1,5 +1,6 @@
 import './run.css'
 import { toFailure } from '@contract/errors'
+import { isAgent } from '@contract/methods'
 import { isActive, isResumable, type RunDetail } from '@contract/run'
 import { useMutation, useQuery } from '@tanstack/react-query'
 import { ChartLine, Pause, Square, Trash2 } from 'lucide-react'
@@ -16,6 +17,7 @@ import { Empty, Loaded, PageHeader } from '../../components/Page'
 import { TaskView } from '../../components/Progress'
 import { Tip } from '../../components/Tip'
 import { Chat } from '../chat/Chat'
+import { Episodes } from '../episodes/Episodes'
 import { ExportButton } from '../export/ExportButton'
 import { ResumeButton, resumeOf } from '../runs/ResumeButton'
 import { Status } from '../runs/Status'
@@ -24,7 +26,13 @@ import { Details } from './Details'
 import { ContinueButton, Lineage } from './Stages'
 import { Training } from './Training'
 
-const tabs = { training: 'Training', chat: 'Chat', checkpoints: 'Checkpoints', details: 'Details' }
+const tabs = {
+  training: 'Training',
+  episodes: 'Episodes',
+  chat: 'Chat',
+  checkpoints: 'Checkpoints',
+  details: 'Details',
+}
 
 function DeleteButton({ run }: { run: RunDetail }) {
   const [asking, setAsking] = useState(false)
@@ -62,6 +70,7 @@ function EndedActions({ run }: { run: RunDetail }) {
 function RunView({ run, tab, step }: { run: RunDetail; tab: string; step: number | undefined }) {
   const end = useMutation({ mutationFn: (how: 'stop' | 'pause') => call(`runs.${how}`, { run: run.run }) })
   const ending = end.isPending || run.stop_requested
+  const shown = Object.entries(tabs).filter(([name]) => name !== 'episodes' || isAgent(run.recipe.method))
   const lead = (
     <span className="row wrap">
       <Status run={run} />
@@ -91,9 +100,13 @@ function RunView({ run, tab, step }: { run: RunDetail; tab: string; step: number
       <Lineage run={run} />
       {end.error && <FailureNotice failure={end.error} />}
       <TaskView task={resumeOf(run.run)} waiting="Checking the checkpoint" />
-      <Tabs.Root className="stack run-tabs" value={tab} onValueChange={(next) => navigate(links.run(run.run, next))}>
+      <Tabs.Root
+        className="stack run-tabs"
+        value={shown.some(([name]) => name === tab) ? tab : 'training'}
+        onValueChange={(next) => navigate(links.run(run.run, next))}
+      >
         <Tabs.List className="tabs" aria-label="Views of this run">
-          {Object.entries(tabs).map(([value, label]) => (
+          {shown.map(([value, label]) => (
             <Tabs.Trigger key={value} value={value}>
               {label}
             </Tabs.Trigger>
@@ -101,6 +114,9 @@ function RunView({ run, tab, step }: { run: RunDetail; tab: string; step: number
         </Tabs.List>
         <Tabs.Content value="training" tabIndex={-1}>
           <Training run={run} />
+        </Tabs.Content>
+        <Tabs.Content value="episodes" tabIndex={-1}>
+          <Episodes run={run} />
         </Tabs.Content>
         <Tabs.Content value="chat" tabIndex={-1}>
           <Chat run={run} step={step} />
@@ -129,11 +145,7 @@ export function RunPage({ id, tab = '', step }: { id: string; tab: string | unde
   }
   return (
     <div className="page">
-      <Loaded query={query}>
-        {(run) => (
-          <RunView run={run} tab={Object.hasOwn(tabs, tab) ? tab : 'training'} step={Number(step) || undefined} />
-        )}
-      </Loaded>
+      <Loaded query={query}>{(run) => <RunView run={run} tab={tab} step={Number(step) || undefined} />}</Loaded>
     </div>
   )
 }

@@ -1,10 +1,11 @@
-import { isPreference } from '@contract/methods'
+import { isAgent, isPreference } from '@contract/methods'
 import type { RunDetail } from '@contract/run'
 import { ChevronRight, Layers } from 'lucide-react'
 import { links, navigate } from '../../api/route'
+import { useStore } from '../../api/store'
 import { Button } from '../../components/Button'
 import { methodWords } from '../../components/methods'
-import { updateDraft } from '../wizard/draft'
+import { draft, updateDraft } from '../wizard/draft'
 import { chooseDataset } from '../wizard/intake'
 
 /** The runs that led to this one. Nothing for a run that began from a model. */
@@ -32,10 +33,19 @@ export function Lineage({ run }: { run: RunDetail }) {
 
 /** Opens the wizard on a next stage. The data that is dropped there decides its method. */
 export function ContinueButton({ run }: { run: RunDetail }) {
+  const { agent, from } = useStore(draft)
+  if (agent && from === run.run) {
+    return (
+      <a className="button plain" href={links.wizard}>
+        <Layers />
+        Continue with the agent
+      </a>
+    )
+  }
   const begin = () => {
     chooseDataset(null)
     // What suited the last method, such as its learning rate, may not suit the next.
-    updateDraft({ from: run.run, step: 'data', settings: {} })
+    updateDraft({ from: run.run, agent: null, step: 'data', settings: {} })
     navigate(links.wizard)
   }
   const { method } = run.recipe
@@ -43,7 +53,7 @@ export function ContinueButton({ run }: { run: RunDetail }) {
     <Button icon={Layers} onClick={begin}>
       {method === 'text'
         ? 'Continue with examples'
-        : isPreference(method)
+        : isPreference(method) || isAgent(method)
           ? 'Continue training'
           : 'Continue with preferences'}
     </Button>

@@ -1,3 +1,4 @@
+import { isAgent } from '@contract/methods'
 import { isActive, type RunDetail } from '@contract/run'
 import { ChartLine } from 'lucide-react'
 import { formatCount, formatDuration, formatMegabytes } from '../../components/format'
@@ -28,7 +29,7 @@ function Activity({ run }: { run: RunDetail }) {
   return (
     <div className="card stack tight">
       <div className="row spread">
-        <span className="strong">Learning from your examples</span>
+        <span className="strong">Learning from {isAgent(run.recipe.method) ? 'its episodes' : 'your examples'}</span>
         <span className="muted figures">{Math.floor(100 * fraction)}%</span>
       </div>
       <Bar label="Training" fraction={fraction} />
@@ -82,7 +83,7 @@ export function Training({ run }: { run: RunDetail }) {
           <Empty
             icon={ChartLine}
             title="The chart starts with the first step"
-            text="It shows the loss, which should fall as the model learns."
+            text={`It shows ${isAgent(run.recipe.method) ? 'the reward, which should rise' : 'the loss, which should fall'} as the model learns.`}
           />
         </div>
       )}

@@ -3,7 +3,7 @@ import { useQuery } from '@tanstack/react-query'
 import { ChartLine, Plus } from 'lucide-react'
 import { runsQuery } from '../../api/queries'
 import { links } from '../../api/route'
-import { formatCount, formatLoss, formatMoment } from '../../components/format'
+import { formatCount, formatMoment, formatScore } from '../../components/format'
 import { glossary } from '../../components/glossary'
 import { methodWords } from '../../components/methods'
 import { Empty, Loaded, PageHeader } from '../../components/Page'
@@ -29,7 +29,11 @@ function Row({ run }: { run: Run }) {
       <td className="optional">
         {total_steps === null ? '–' : `${formatCount(steps)} of ${formatCount(total_steps)}`}
       </td>
-      <td>{before && after ? `${formatLoss(before.loss)} → ${formatLoss(after.loss)}` : '–'}</td>
+      <td>
+        {before && after
+          ? `${after.loss === undefined ? 'Reward ' : ''}${formatScore(before)} → ${formatScore(after)}`
+          : '–'}
+      </td>
       <td className="optional muted">{formatMoment(run.created_at)}</td>
     </tr>
   )

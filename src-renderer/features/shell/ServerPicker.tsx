@@ -14,6 +14,9 @@ const titles: Record<Wanted, string> = {
   data: 'Choose a file on the server',
   model: 'Choose a GGUF file on the server',
   folder: 'Choose a model folder on the server',
+  config: 'Choose an MCP configuration on the server',
+  module: 'Choose an environment on the server',
+  workspace: 'Choose the folder to copy',
 }
 
 let lastFolder: string | undefined
@@ -27,6 +30,7 @@ function moveFocus(event: KeyboardEvent<HTMLElement>): void {
 }
 
 function Picker({ wanted, answer }: { wanted: Wanted; answer: (path: string | null) => void }) {
+  const isFolder = wanted === 'folder' || wanted === 'workspace'
   const [listing, setListing] = useState<Listing>()
   const [typed, setTyped] = useState('')
   const list = useRef<HTMLDivElement>(null)
@@ -34,7 +38,7 @@ function Picker({ wanted, answer }: { wanted: Wanted; answer: (path: string | nu
     mutationFn: (path: string | undefined) => call('files.list', { path }),
     onSuccess(found) {
       lastFolder = found.path
-      if (found.file && wanted !== 'folder') return answer(found.file)
+      if (found.file && !isFolder) return answer(found.file)
       setListing(found)
       setTyped(found.path)
     },
@@ -48,7 +52,7 @@ function Picker({ wanted, answer }: { wanted: Wanted; answer: (path: string | nu
   const actions = (
     <>
       <Button onClick={() => answer(null)}>Cancel</Button>
-      {wanted === 'folder' && (
+      {isFolder && (
         <Button variant="primary" disabled={typed === ''} onClick={() => answer(typed)}>
           Choose this folder
         </Button>
@@ -85,7 +89,7 @@ function Picker({ wanted, answer }: { wanted: Wanted; answer: (path: string | nu
           <button
             key={name}
             className="entry"
-            disabled={bytes !== null && wanted === 'folder'}
+            disabled={bytes !== null && isFolder}
             onClick={() => (bytes === null ? open(path) : answer(path))}
           >
             {bytes === null ? <Folder /> : <File />}

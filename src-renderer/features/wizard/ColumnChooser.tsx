@@ -24,6 +24,7 @@ const kinds: Record<DataKind, { holds: string; fields: ColumnField[] }> = {
   pairs: { holds: 'A better and a worse answer', fields: ['prompt', 'chosen', 'rejected', 'system'] },
   labelled: { holds: 'An answer rated good or bad', fields: ['prompt', 'answer', 'label', 'system'] },
   text: { holds: 'Plain text', fields: ['text'] },
+  tasks: { holds: 'A task for an agent', fields: ['prompt', 'system'] },
 }
 
 function cancel(): void {

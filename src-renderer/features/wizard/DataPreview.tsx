@@ -11,10 +11,10 @@ import { Term } from '../../components/Tip'
 import { chooseDataset, columnsQuery, inspectionQuery, intake, mapping } from './intake'
 import { RowPreview } from './RowPreview'
 
-export function DataPreview({ dataset }: { dataset: Dataset }) {
+export function DataPreview({ dataset, asTasks }: { dataset: Dataset; asTasks: boolean }) {
   const inspection = useQuery(inspectionQuery(dataset))
   const columns = useQuery({ ...columnsQuery(dataset.path), staleTime: Infinity }).data ?? []
-  const method = methodWords[methodFor[dataset.kind]]
+  const method = methodWords[asTasks ? 'grpo' : methodFor[dataset.kind]]
   const changeColumns = () => {
     intake.reset()
     mapping.set({ name: dataset.name, path: dataset.path, map: dataset.map, kind: dataset.kind })
@@ -39,7 +39,7 @@ export function DataPreview({ dataset }: { dataset: Dataset }) {
               <span className="strong clip">{dataset.name}</span>
               <span className="muted">
                 {plural(dataset.usable, method.row)} · {formatBytes(dataset.bytes)}
-                {dataset.kind !== 'chat' && ` · ${method.name}`}
+                {dataset.kind !== 'chat' && !asTasks && ` · ${method.name}`}
               </span>
             </div>
           </div>
@@ -54,7 +54,7 @@ export function DataPreview({ dataset }: { dataset: Dataset }) {
       </div>
       <Loaded query={inspection}>
         {({ preview }) => (
-          <Section title="The first examples" aside={legend}>
+          <Section title={asTasks ? 'The first tasks' : 'The first examples'} aside={!asTasks && legend}>
             <ol className="list">
               {preview.map((row, index) => (
                 <RowPreview key={index} row={row} />

@@ -1,15 +1,19 @@
 import type { Dataset } from '@contract/dataset'
 import { methodFor } from '@contract/methods'
 import { useQuery } from '@tanstack/react-query'
-import { ChevronRight, FileText, Server, Sparkles, Upload } from 'lucide-react'
+import { Bot, ChevronRight, FileText, Server, Sparkles, Upload } from 'lucide-react'
 import { useRef } from 'react'
 import { desktop } from '../../api/connection'
 import { choosePath, fileName } from '../../api/files'
 import { samplesQuery } from '../../api/queries'
 import { Button } from '../../components/Button'
+import { Choice } from '../../components/Choice'
 import { formatMoment, plural } from '../../components/format'
 import { methodWords } from '../../components/methods'
 import { Empty, Section } from '../../components/Page'
+import { beginAgent } from '../agent/choice'
+import { TaskSources } from '../agent/TaskSources'
+import type { AgentDraft } from './draft'
 import { chooseDataset, takeFiles, takePath } from './intake'
 
 async function browse(): Promise<void> {
@@ -18,7 +22,7 @@ async function browse(): Promise<void> {
 }
 
 /** Every way to give the wizard its examples. The window as a whole takes the drop. */
-export function DataSources({ datasets }: { datasets: Dataset[] }) {
+export function DataSources({ agent, datasets }: { agent: AgentDraft | null; datasets: Dataset[] }) {
   const input = useRef<HTMLInputElement>(null)
   const samples = useQuery(samplesQuery).data ?? []
   const recent = datasets
@@ -32,7 +36,11 @@ export function DataSources({ datasets }: { datasets: Dataset[] }) {
         <Empty
           icon={Upload}
           title="Drop a file here"
-          text="CSV, JSON, JSON Lines or text. Whetstone tells from its columns how to train on it."
+          text={
+            agent
+              ? 'CSV, JSON or JSON Lines, with a prompt in each row, and usually its answer.'
+              : 'CSV, JSON, JSON Lines or text. Whetstone tells from its columns how to train on it.'
+          }
         >
           <Button variant="primary" onClick={() => (desktop ? void browse() : input.current!.click())}>
             Choose a file…
@@ -55,21 +63,26 @@ export function DataSources({ datasets }: { datasets: Dataset[] }) {
         />
       </div>
 
-      {samples.length > 0 && (
-        <Section title="No file yet? Try a sample">
+      {agent ? (
+        <TaskSources agent={agent} />
+      ) : (
+        <Section title="No file yet? Try a sample, or train an agent">
           <div className="list">
             {samples.map(({ name, description, path }) => (
-              <button key={path} className="item" onClick={() => takePath({ name, path })}>
-                <span className="emblem neutral">
-                  <Sparkles />
-                </span>
-                <span className="grow lines">
-                  <span className="strong">{name}</span>
-                  <span className="muted">{description}</span>
-                </span>
-                <ChevronRight className="muted" />
-              </button>
+              <Choice
+                key={path}
+                icon={Sparkles}
+                name={name}
+                text={description}
+                onClick={() => takePath({ name, path })}
+              />
             ))}
+            <Choice
+              icon={Bot}
+              name="Train an agent"
+              text="It learns by trial and error: to use your MCP tools, do sums, or mend code."
+              onClick={() => beginAgent('mcp')}
+            />
           </div>
         </Section>
       )}

@@ -9,16 +9,18 @@ import { TaskView } from '../../components/Progress'
 import { ColumnChooser } from './ColumnChooser'
 import { DataPreview } from './DataPreview'
 import { DataSources } from './DataSources'
-import { updateDraft } from './draft'
+import { type AgentDraft, updateDraft } from './draft'
 import { EarlierStage } from './EarlierStage'
 import { intake, mapping } from './intake'
 import { StepFooter } from './StepFooter'
 
 export function DataStep({
+  agent,
   dataset,
   datasets,
   earlier,
 }: {
+  agent: AgentDraft | null
   dataset: Dataset | undefined
   datasets: Dataset[]
   earlier: Run | undefined
@@ -29,7 +31,12 @@ export function DataStep({
 
   return (
     <>
-      {dataset ? (
+      {agent ? (
+        <PageHeader
+          title={dataset ? 'Check your tasks' : 'Which tasks should it practise?'}
+          lead="Each task is a request, with whatever tells a good attempt from a bad one."
+        />
+      ) : dataset ? (
         <PageHeader
           title="Check your examples"
           lead={`The model will learn to ${methodWords[methodFor[dataset.kind]].learns}.`}
@@ -43,13 +50,22 @@ export function DataStep({
       {earlier && (
         <EarlierStage
           run={earlier}
-          advice={dataset ? undefined : 'For preferences, give each row a prompt, a chosen answer and a rejected one.'}
+          advice={
+            dataset || agent
+              ? undefined
+              : 'For preferences, give each row a prompt, a chosen answer and a rejected one.'
+          }
         />
       )}
       <TaskView task={intake} waiting="Reading the file" />
-      {!working && (dataset ? <DataPreview dataset={dataset} /> : <DataSources datasets={datasets} />)}
+      {!working &&
+        (dataset ? (
+          <DataPreview dataset={dataset} asTasks={!!agent} />
+        ) : (
+          <DataSources agent={agent} datasets={datasets} />
+        ))}
       {dataset && (
-        <StepFooter>
+        <StepFooter back={agent ? 'environment' : undefined}>
           <Button
             variant="primary"
             disabled={working}

@@ -29,6 +29,15 @@ function said(messages: Message[], answers: Partial<Part> = {}): Part[] {
 
 function partsOf(row: DataRow): Part[] {
   if ('text' in row) return [{ speaker: 'Text', text: row.text, look: 'learnt' }]
+  if ('task' in row) {
+    const { prompt, ...columns } = row.task
+    const shown = Object.entries(columns).map(([speaker, value]): Part => ({
+      speaker,
+      text: typeof value === 'string' ? value : JSON.stringify(value),
+      look: 'faded',
+    }))
+    return [...said(prompt.slice(-3)), ...shown]
+  }
   if ('messages' in row) return said(row.messages, { look: 'learnt' })
   const judged =
     'label' in row

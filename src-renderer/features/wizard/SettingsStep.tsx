@@ -14,7 +14,9 @@ import { plural } from '../../components/format'
 import { methodWords } from '../../components/methods'
 import { FailureNotice } from '../../components/Notice'
 import { PageHeader } from '../../components/Page'
-import { draft, updateDraft } from './draft'
+import { environmentFields, useHeldOutFile } from '../agent/choice'
+import { Trial } from '../agent/Trial'
+import { type AgentDraft, draft, updateDraft } from './draft'
 import { Forecast, useEstimate } from './Forecast'
 import { ScheduleChart } from './ScheduleChart'
 import { SettingRow } from './SettingRow'
@@ -33,13 +35,28 @@ function startingFrom(start: Model | Run): Record<string, unknown> {
   }
 }
 
-export function SettingsStep({ dataset, start }: { dataset: Dataset; start: Model | Run }) {
-  const method = methodFor[dataset.kind]
+export function SettingsStep({
+  agent,
+  dataset,
+  start,
+}: {
+  agent: AgentDraft | null
+  dataset: Dataset
+  start: Model | Run
+}) {
   const inherited = 'run' in start && { tuning: start.recipe.tuning }
   const typed: Record<string, string> = useStore(draft).settings
-  const decided = { method, data: dataset.path, map: dataset.map, ...startingFrom(start) }
-  const { settings, recipe, errors } = readSettings({ ...inherited, ...typed }, decided)
-  const valid = Object.keys(errors).length === 0
+  const heldOut = useHeldOutFile(agent, dataset)
+  const method = agent ? (typed.method === 'agent_dpo' ? 'agent_dpo' : 'grpo') : methodFor[dataset.kind]
+  const decided = {
+    ...(agent ? environmentFields(agent) : { method }),
+    data: dataset.path,
+    map: dataset.map,
+    ...heldOut,
+    ...startingFrom(start),
+  }
+  const { settings, recipe, errors, disagreement } = readSettings({ ...inherited, ...typed, method }, decided)
+  const valid = Object.keys(errors).length === 0 && !disagreement
   const training = useMutation({
     mutationFn: () => call('runs.start', { recipe }),
     onSuccess({ run }) {
@@ -75,11 +92,14 @@ export function SettingsStep({ dataset, start }: { dataset: Dataset; start: Mode
       />
       {training.error && <FailureNotice failure={training.error} />}
       <Forecast estimate={estimate} method={methodWords[method].name} />
+      {disagreement && <FailureNotice failure={disagreement} />}
+      {agent && <Trial recipe={valid ? recipe : null} />}
       <div className="stack snug">
         <div className="list">{settings.filter(({ key }) => !foldOf(key)).map(row)}</div>
         {folds.map((fold) => {
           const inside = settings.filter(({ key }) => foldOf(key) === fold)
           const changes = changed.filter((setting) => inside.includes(setting)).length
+          if (inside.length === 0) return null
           return (
             <Fold
               key={fold.title}

@@ -7,6 +7,8 @@ import { Check } from 'lucide-react'
 import { datasetsQuery, modelsQuery, runsQuery } from '../../api/queries'
 import { useStore } from '../../api/store'
 import { Loaded } from '../../components/Page'
+import { isReady } from '../agent/choice'
+import { EnvironmentStep } from '../agent/EnvironmentStep'
 import { Interruptions } from '../runs/Interruptions'
 import { DataStep } from './DataStep'
 import { draft, steps, updateDraft, type WizardStep } from './draft'
@@ -14,7 +16,12 @@ import { EarlierStage } from './EarlierStage'
 import { ModelStep } from './ModelStep'
 import { SettingsStep } from './SettingsStep'
 
-const labels: Record<WizardStep, string> = { data: 'Examples', model: 'Model', settings: 'Settings' }
+const labels: Record<WizardStep, string> = {
+  environment: 'Environment',
+  data: 'Examples',
+  model: 'Model',
+  settings: 'Settings',
+}
 
 function Steps({ datasets, models, runs }: { datasets: Dataset[]; models: Model[]; runs: Run[] }) {
   const answers = useStore(draft)
@@ -22,16 +29,18 @@ function Steps({ datasets, models, runs }: { datasets: Dataset[]; models: Model[
   const model = models.find(({ id }) => id === answers.model)
   const earlier = runs.find(({ run }) => run === answers.from)
   const start = answers.from === null ? model : earlier
-  const answered = { data: !!dataset, model: !!start, settings: false }
-  // The settings need both earlier answers. A model can be chosen first, so that it downloads meanwhile.
+  const { agent } = answers
+  const shown = steps.filter((step) => agent || step !== 'environment')
+  const answered = { environment: !agent || isReady(agent), data: !!dataset, model: !!start, settings: false }
+  // The settings need the earlier answers. A model can be chosen first, so that it downloads meanwhile.
   const firstOpen = steps.find((step) => !answered[step])!
-  const current = answers.step === 'settings' ? firstOpen : answers.step
+  const current = answers.step === 'settings' || !shown.includes(answers.step) ? firstOpen : answers.step
 
   return (
     <>
       <nav aria-label="Steps">
         <ol className="stepper">
-          {steps.map((step, index) => (
+          {shown.map((step, index) => (
             <li key={step}>
               <button
                 aria-current={step === current ? 'step' : undefined}
@@ -41,7 +50,7 @@ function Steps({ datasets, models, runs }: { datasets: Dataset[]; models: Model[
                 <span className="number" aria-hidden data-done={answered[step]}>
                   {answered[step] && step !== current ? <Check /> : index + 1}
                 </span>
-                {labels[step]}
+                {agent && step === 'data' ? 'Tasks' : labels[step]}
               </button>
             </li>
           ))}
@@ -50,9 +59,10 @@ function Steps({ datasets, models, runs }: { datasets: Dataset[]; models: Model[
       {answers.from !== null && !earlier && (
         <EarlierStage run={undefined} advice="Choose a model, or continue another run." />
       )}
-      {current === 'data' && <DataStep dataset={dataset} datasets={datasets} earlier={earlier} />}
+      {current === 'environment' && <EnvironmentStep agent={agent!} />}
+      {current === 'data' && <DataStep agent={agent} dataset={dataset} datasets={datasets} earlier={earlier} />}
       {current === 'model' && <ModelStep model={model} models={models} earlier={earlier} />}
-      {current === 'settings' && <SettingsStep dataset={dataset!} start={start!} />}
+      {current === 'settings' && <SettingsStep agent={agent} dataset={dataset!} start={start!} />}
     </>
   )
 }

@@ -2,8 +2,22 @@
 import { z } from 'zod'
 import { Store } from '../../api/store'
 
-export const steps = ['data', 'model', 'settings'] as const
+export const steps = ['environment', 'data', 'model', 'settings'] as const
 export type WizardStep = (typeof steps)[number]
+
+const AgentDraft = z.object({
+  kind: z.enum(['mcp', 'math', 'code_review', 'scienceworld', 'module']),
+  fields: z
+    .object({
+      environment: z.string(),
+      mcp_config: z.string(),
+      tools: z.array(z.string()),
+      mcp_folder: z.string(),
+      mcp_reset: z.string(),
+    })
+    .partial(),
+})
+export type AgentDraft = z.infer<typeof AgentDraft>
 
 const Draft = z.object({
   version: z.literal(1),
@@ -13,6 +27,10 @@ const Draft = z.object({
   model: z.string().nullable(),
   /** The run to go on from, which takes the place of the model. */
   from: z.string().nullable().default(null),
+  /** Null unless an agent is being trained. */
+  agent: AgentDraft.nullable().default(null),
+  /** The table of tasks that are being written, as typed. */
+  tasks: z.array(z.object({ prompt: z.string(), calls: z.string(), answer: z.string() })).default([]),
   /** Recipe fields that the person changed, as they were typed. */
   settings: z.record(z.string(), z.string()),
 })
@@ -24,7 +42,7 @@ function load(): Draft {
   try {
     return Draft.parse(JSON.parse(localStorage.getItem(key) ?? ''))
   } catch {
-    return { version: 1, step: 'data', dataset: null, model: null, from: null, settings: {} }
+    return { version: 1, step: 'data', dataset: null, model: null, from: null, agent: null, tasks: [], settings: {} }
   }
 }
 

@@ -7,8 +7,9 @@ import { pathOfFile } from '../../api/files'
 import { datasetsQuery, queryClient } from '../../api/queries'
 import { Store } from '../../api/store'
 import { Task, type Work } from '../../api/task'
+import { beginAgent } from '../agent/choice'
 import { addModel } from '../models/adding'
-import { updateDraft } from './draft'
+import { draft, updateDraft } from './draft'
 
 export interface Source {
   name: string
@@ -68,6 +69,7 @@ export function chooseDataset(dataset: Dataset | null): void {
   intake.reset()
   mapping.set(null)
   updateDraft({ dataset: dataset?.id ?? null })
+  if (dataset?.kind === 'tasks' && !draft.get().agent) beginAgent('math')
 }
 
 export function takePath(source: Source): void {

@@ -1,5 +1,7 @@
 /** The wizard's settings, drawn from the recipe's schema, so that a new field appears here with no more work. */
-import { overruledBy, Recipe, specialDefaultsFor } from '@contract/recipe'
+import { toFailure } from '@contract/errors'
+import { isAgent, Method } from '@contract/methods'
+import { lossesOf, overruledBy, parseRecipe, Recipe, specialDefaultsFor } from '@contract/recipe'
 import { z } from 'zod'
 
 type Key = keyof Recipe
@@ -9,7 +11,7 @@ export interface Setting {
   key: Key
   title: string
   description: string
-  kind: 'number' | 'choice' | 'switch' | 'file'
+  kind: 'number' | 'choice' | 'switch' | 'file' | 'text'
   choices: string[]
   /** The default as text. Empty when the field has none. */
   initial: string
@@ -17,11 +19,37 @@ export interface Setting {
   accepts: string
 }
 
-const answeredEarlier: Key[] = ['method', 'from', 'model', 'quant', 'data', 'map']
+const answeredEarlier: Key[] = [
+  'from',
+  'model',
+  'quant',
+  'data',
+  'map',
+  'environment',
+  'mcp_config',
+  'tools',
+  'mcp_folder',
+  'mcp_reset',
+]
 
-export const basic: Key[] = ['epochs', 'learning_rate', 'eval_fraction', 'sample_replies']
+export const basic: Key[] = ['method', 'epochs', 'learning_rate', 'eval_fraction', 'sample_replies']
 /** The folds of the settings step. The last takes every field that the others do not name. */
 export const folds: { title: string; keys?: Key[] }[] = [
+  {
+    title: 'Episodes',
+    keys: [
+      'group_size',
+      'temperature',
+      'max_new_tokens',
+      'max_turns',
+      'grammar',
+      'retries',
+      'hint_share',
+      'tool_seconds',
+      'judge',
+      'judge_model',
+    ],
+  },
   {
     title: 'Learning-rate schedule',
     keys: ['schedule', 'warmup_steps', 'schedule_floor', 'cycle_steps', 'cycle_growth'],
@@ -55,9 +83,9 @@ function accepts({ type, minimum, exclusiveMinimum, maximum = Infinity }: Field)
   return bounded ? `${noun} from ${minimum} to ${maximum}` : `${noun}, ${minimum} or more`
 }
 
-function kindOf({ enum: choices, type }: Field): Setting['kind'] {
+function kindOf(key: string, { enum: choices, type }: Field): Setting['kind'] {
   if (choices) return 'choice'
-  return type === 'string' ? 'file' : type === 'boolean' ? 'switch' : 'number'
+  return type === 'string' ? (key === 'eval_data' ? 'file' : 'text') : type === 'boolean' ? 'switch' : 'number'
 }
 
 /** The schema's help names other fields by their keys, and on screen they go by their titles. */
@@ -70,7 +98,7 @@ const all: Setting[] = Object.entries(fields)
     key: key as Key,
     title: field.title ?? key,
     description: withTitles(field.description ?? ''),
-    kind: kindOf(field),
+    kind: kindOf(key, field),
     choices: (field.enum ?? []).map(String),
     initial: String((field.default as string | number | boolean | undefined) ?? ''),
     accepts: accepts(field),
@@ -79,9 +107,23 @@ const all: Setting[] = Object.entries(fields)
 /** The settings that have an effect beside these fields, with the defaults that suit them. */
 export function settingsFor(recipe: Fields): Setting[] {
   const defaults = specialDefaultsFor(recipe) as Record<string, number | undefined>
+  // The data decides every method but an agent's.
+  const choices: Partial<Record<Key, string[]>> = {
+    method: Method.options.filter(isAgent),
+    loss: lossesOf(recipe.method as Method),
+  }
+  const method = isAgent(recipe.method as Method) && {
+    initial: 'grpo',
+    description: '`grpo` compares each attempt with its whole group. `agent_dpo` learns from pairs of attempts.',
+  }
   return all
-    .filter(({ key }) => !overruledBy(key, recipe))
-    .map((setting) => ({ ...setting, initial: String(defaults[setting.key] ?? setting.initial) }))
+    .filter(({ key }) => (key === 'method' ? method : !overruledBy(key, recipe)))
+    .map((setting) => ({
+      ...setting,
+      choices: choices[setting.key] ?? setting.choices,
+      initial: String(defaults[setting.key] ?? setting.initial),
+      ...(setting.key === 'method' && method),
+    }))
 }
 
 const valueOf = ({ kind }: Setting, text: string) =>
@@ -95,16 +137,31 @@ export function readSettings(typed: Record<string, string>, decided: Fields) {
   const choices = Object.fromEntries(
     all.filter(({ key, kind }) => kind === 'choice' && typed[key]).map(({ key }) => [key, typed[key]]),
   )
-  const settings = settingsFor({ ...choices, ...decided }).filter(({ key }) => !(key in decided))
+  const settings = settingsFor({ ...choices, max_steps: typed.max_steps?.trim() || undefined, ...decided }).filter(
+    ({ key }) => !(key in decided),
+  )
   const values: Fields = {}
   const errors: Record<string, string> = {}
   for (const setting of settings) {
-    const { key, kind, accepts } = setting
+    const { key, kind, accepts, choices } = setting
     const text = typed[key]?.trim()
-    if (!text) continue
+    // A choice that was made for another method gives way to this one's default.
+    if (!text || (kind === 'choice' && !choices.includes(text))) continue
     if (Recipe.shape[key].safeParse(valueOf(setting, text)).success) values[key] = valueOf(setting, text)
     else if (kind !== 'number') errors[key] = 'Choose another.'
     else errors[key] = `Enter ${accepts}${text.includes(',') ? ', with no comma' : ''}.`
   }
-  return { settings, recipe: { ...values, ...decided }, errors }
+  const recipe = { ...values, ...decided }
+  return { settings, recipe, errors, disagreement: disagreementIn(recipe) }
+}
+
+/** What is wrong with fields that are each valid alone. */
+function disagreementIn(recipe: Fields) {
+  try {
+    parseRecipe(recipe)
+    return undefined
+  } catch (error) {
+    const failure = toFailure(error)
+    return { ...failure, hint: withTitles(failure.hint) }
+  }
 }

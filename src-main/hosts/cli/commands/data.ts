@@ -14,7 +14,11 @@ function partsOf(row: DataRow): [name: string, text: string][] {
     messages.map(({ role, content }): [string, string] => [name ?? role, content])
   if ('text' in row) return [['text', row.text]]
   if ('messages' in row) return named(row.messages)
-  if ('task' in row) return [...named(row.task.prompt), ...(row.task.answer === undefined ? [] : named([{ role: 'assistant', content: row.task.answer }], 'answer'))]
+  if ('task' in row)
+    return [
+      ...named(row.task.prompt),
+      ...(row.task.answer === undefined ? [] : named([{ role: 'assistant', content: row.task.answer }], 'answer')),
+    ]
   if ('label' in row) return [...named(row.prompt), ...named(row.completion, row.label ? 'good' : 'bad')]
   return [...named(row.prompt), ...named(row.chosen, 'chosen'), ...named(row.rejected, 'rejected')]
 }

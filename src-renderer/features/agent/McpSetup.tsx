@@ -1,0 +1,102 @@
+import type { Launches } from '@contract/agent'
+import { useMutation, useQuery } from '@tanstack/react-query'
+import { useState } from 'react'
+import { call } from '../../api/connection'
+import { choosePath } from '../../api/files'
+import { queryClient } from '../../api/queries'
+import { Button } from '../../components/Button'
+import { FailureNotice } from '../../components/Notice'
+import { Loaded, Section } from '../../components/Page'
+import { type AgentDraft, updateDraft } from '../wizard/draft'
+import { builtInQuery } from './choice'
+import { Tools } from './Tools'
+
+const PLACEHOLDER = '{\n  "mcpServers": {\n    "notes": { "command": "npx", "args": ["…"] }\n  }\n}'
+
+/** The tools of one configuration mean nothing to another. */
+const chooseConfig = (mcp_config: string | null | undefined) =>
+  updateDraft({ agent: { kind: 'mcp', fields: mcp_config ? { mcp_config } : {} } })
+
+function Paste() {
+  const [text, setText] = useState('')
+  const example = useQuery(builtInQuery).data?.mcp_config
+  const saving = useMutation({
+    mutationFn: () => call('mcp.save', { text }),
+    onSuccess: ({ path }) => chooseConfig(path),
+  })
+  return (
+    <Section title="Your MCP configuration">
+      <textarea
+        className="input code"
+        rows={6}
+        aria-label="MCP configuration"
+        placeholder={PLACEHOLDER}
+        spellCheck={false}
+        value={text}
+        onChange={({ target }) => setText(target.value)}
+      />
+      {saving.error && <FailureNotice failure={saving.error} />}
+      <div className="row wrap">
+        <Button disabled={!text.trim()} busy={saving.isPending} onClick={() => saving.mutate()}>
+          Use this configuration
+        </Button>
+        <Button onClick={() => void choosePath('config').then(chooseConfig)}>Choose a file…</Button>
+        <span className="grow" />
+        <Button variant="quiet" disabled={!example} onClick={() => chooseConfig(example)}>
+          Try the example server
+        </Button>
+      </div>
+    </Section>
+  )
+}
+
+function Servers({ path, launches }: { path: string; launches: Launches }) {
+  const agreeing = useMutation({
+    mutationFn: () => call('mcp.review', { path, approve: launches.servers }),
+    onSuccess: (reviewed) => queryClient.setQueryData(['mcp review', path], reviewed),
+  })
+  return (
+    <div className="list">
+      {launches.servers.map(({ name, starts }) => (
+        <div key={name} className="item">
+          <span className="strong">{name}</span>
+          <code className="grow">{starts}</code>
+        </div>
+      ))}
+      {!launches.approved && (
+        <div className="item">
+          <span className="grow muted">
+            Nothing has been started yet. A command runs with all your rights, so go on only if you trust it.
+          </span>
+          <Button variant="primary" busy={agreeing.isPending} onClick={() => agreeing.mutate()}>
+            Agree and start
+          </Button>
+        </div>
+      )}
+      {agreeing.error && <FailureNotice failure={agreeing.error} />}
+    </div>
+  )
+}
+
+export function McpSetup({ fields }: { fields: AgentDraft['fields'] }) {
+  const path = fields.mcp_config
+  const review = useQuery({
+    queryKey: ['mcp review', path],
+    queryFn: () => call('mcp.review', { path: path! }),
+    enabled: !!path,
+  })
+  if (!path) return <Paste />
+  const change = (
+    <Button variant="quiet" onClick={() => chooseConfig(null)}>
+      Change
+    </Button>
+  )
+  return (
+    <>
+      <Section title="What will be started or contacted" aside={change}>
+        <Loaded query={review}>{(launches) => <Servers path={path} launches={launches} />}</Loaded>
+      </Section>
+      {review.data?.approved && <Tools path={path} fields={fields} />}
+    </>
+  )
+}

@@ -1,0 +1,84 @@
+import type { Group } from '@contract/agent'
+import { parseRecipe } from '@contract/recipe'
+import { useEffect, useState } from 'react'
+import { call } from '../../api/connection'
+import { queryClient, runsQuery } from '../../api/queries'
+import { links, navigate } from '../../api/route'
+import { useStore } from '../../api/store'
+import { Task } from '../../api/task'
+import { Button } from '../../components/Button'
+import { Notice } from '../../components/Notice'
+import { TaskView } from '../../components/Progress'
+import { GroupView } from '../episodes/GroupView'
+import { updateDraft } from '../wizard/draft'
+
+type Fields = Record<string, unknown>
+
+const warming = new Task<string>()
+
+/** Trains on the tasks' known solutions. The draft then goes on from that run. */
+function warmStart(recipe: Fields): void {
+  const { model, from, rank, alpha, device, threads } = recipe
+  warming.start(
+    async (work) => {
+      const { path: data } = await call('episodes.demonstrate', { recipe }, work)
+      const sft = { model, from, rank, alpha, device, threads, data, eval_fraction: 0, batch_size: 4 }
+      const { run } = await call('runs.start', { recipe: sft }, work)
+      await queryClient.invalidateQueries(runsQuery)
+      return run
+    },
+    (run) => {
+      navigate(links.run(run))
+      updateDraft({ from: run })
+    },
+  )
+}
+
+/** `recipe` is null while the settings are not valid. */
+export function Trial({ recipe }: { recipe: Fields | null }) {
+  const [trial] = useState(() => new Task<Group & { tied: boolean }>())
+  useEffect(() => trial.reset, [trial])
+  const state = useStore(trial)
+  const isWarming = useStore(warming).status === 'working'
+  const count = recipe && parseRecipe(recipe).group_size
+  const play = () => trial.start((work) => call('episodes.try', { recipe: recipe! }, work))
+
+  return (
+    <div className="stack snug">
+      {state.status !== 'working' && (
+        <div className="card row loose">
+          <span className="grow lines">
+            <span className="strong">See how it does before training</span>
+            <span className="muted">It can only learn when some attempts at a task go better than others.</span>
+          </span>
+          <Button disabled={!recipe} onClick={play}>
+            Try {count} episodes
+          </Button>
+        </div>
+      )}
+      <TaskView task={trial} waiting="Starting the environment" />
+      <TaskView task={warming} waiting="Playing the solutions" />
+      {state.status === 'done' && (
+        <>
+          {state.result.tied ? (
+            <Notice
+              tone="warning"
+              title="Every episode scored alike, and such a group teaches nothing."
+              detail="If they all failed, give it a warm start: a short training on worked examples of your tasks."
+            >
+              <Button disabled={!recipe || isWarming} onClick={() => warmStart(recipe!)}>
+                Warm start
+              </Button>
+            </Notice>
+          ) : (
+            <Notice
+              tone="success"
+              title="Some episodes went better than others, so there is something to learn from."
+            />
+          )}
+          <GroupView group={state.result} />
+        </>
+      )}
+    </div>
+  )
+}

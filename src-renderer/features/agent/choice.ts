@@ -1,0 +1,52 @@
+/** What the wizard knows of the agent that is being set up. */
+import type { Dataset } from '@contract/dataset'
+import { queryOptions, useQuery } from '@tanstack/react-query'
+import { call } from '../../api/connection'
+import { type AgentDraft, draft, updateDraft } from '../wizard/draft'
+
+export const environments = {
+  mcp: { name: 'Your tools', text: 'Paste an MCP configuration. It learns to call those tools to get tasks done.' },
+  math: { name: 'Maths', text: 'It answers questions, and earns a reward when its final number is right.' },
+  code_review: { name: 'Code review', text: 'It mends Python functions, with real tests and a real linter.' },
+  scienceworld: {
+    name: 'ScienceWorld',
+    text: 'It does experiments in a text world. This needs Java and the simulator.',
+  },
+  module: { name: 'Your own code', text: 'A JavaScript or TypeScript file that sets tasks and gives rewards.' },
+}
+
+export const builtInQuery = queryOptions({
+  queryKey: ['built-in tasks'],
+  queryFn: () => call('tasks.builtIn', {}),
+  staleTime: Infinity,
+})
+
+export function beginAgent(kind: AgentDraft['kind']): void {
+  updateDraft({ agent: { kind, fields: {} }, step: 'environment', settings: {} })
+}
+
+export function changeAgent(fields: AgentDraft['fields']): void {
+  const agent = draft.get().agent!
+  updateDraft({ agent: { ...agent, fields: { ...agent.fields, ...fields } } })
+}
+
+export function isReady({ kind, fields }: AgentDraft): boolean {
+  return kind === 'mcp' ? !!fields.tools?.length : kind !== 'module' || !!fields.environment
+}
+
+/** The recipe fields that the environment step has decided. */
+export function environmentFields({ kind, fields }: AgentDraft): Record<string, unknown> {
+  return { environment: kind, ...fields }
+}
+
+/** The tasks that ship for this environment, if any do. */
+export function useBuiltInTasks(agent: AgentDraft | null) {
+  const known = useQuery(builtInQuery).data
+  if (agent?.kind === 'mcp' && agent.fields.mcp_config !== known?.mcp_config) return undefined
+  return known?.sets.find(({ environment }) => environment === agent?.kind)
+}
+
+export function useHeldOutFile(agent: AgentDraft | null, dataset: Dataset): { eval_data?: string } {
+  const tasks = useBuiltInTasks(agent)
+  return tasks?.name === dataset.name ? { eval_data: tasks.held_out } : {}
+}

@@ -1,0 +1,64 @@
+import './episodes.css'
+import type { Episode, Group, Turn } from '@contract/agent'
+import { formatReward } from '../../components/format'
+
+function TurnView({ turn: { action, observation, reward, valid } }: { turn: Turn }) {
+  return (
+    <li className="stack tighter">
+      <p className={valid ? 'action' : 'action invalid'} dir="auto">
+        {action || '(an empty reply)'}
+      </p>
+      {observation !== null && (
+        <p className="observation muted" dir="auto">
+          {observation}
+        </p>
+      )}
+      {!valid && observation === null && <span className="caution">Invalid, so it was sampled again.</span>}
+      {reward !== 0 && <span className="figures strong">Reward {formatReward(reward)}</span>}
+    </li>
+  )
+}
+
+function EpisodeView({ episode, isBest }: { episode: Episode; isBest: boolean }) {
+  const { attempt, reward, status, hinted, failure, turns } = episode
+  return (
+    <article className="card stack snug episode small" aria-label={`Episode ${attempt + 1}`} data-best={isBest}>
+      <div className="row spread">
+        <span className="muted">
+          Episode {attempt + 1}
+          {hinted && ', with a hint'}
+        </span>
+        <span className={isBest ? 'status finished' : 'status'}>
+          {reward === null ? 'Abandoned' : formatReward(reward)}
+        </span>
+      </div>
+      <ol className="stack snug">
+        {turns.map((turn, index) => (
+          <TurnView key={index} turn={turn} />
+        ))}
+      </ol>
+      {status === 'truncated' && <span className="muted">It ran out of turns or of room.</span>}
+      {failure && <span className="caution">{failure}</span>}
+    </article>
+  )
+}
+
+/** A task, and its episodes side by side, the best first. */
+export function GroupView({ group: { task, episodes } }: { group: Group }) {
+  const ranked = episodes.toSorted((one, other) => (other.reward ?? -1e300) - (one.reward ?? -1e300))
+  const best = ranked[0]?.reward
+  const stands = ranked.some(({ reward }) => reward !== null && reward !== best)
+  return (
+    <div className="stack snug">
+      <p className="task" dir="auto">
+        <span className="strong">{task.prompt.at(-1)?.content}</span>
+        {task.answer !== undefined && <span className="muted"> Answer: {task.answer}</span>}
+      </p>
+      <div className="episodes" tabIndex={0} role="group" aria-label="Episodes side by side">
+        {ranked.map((episode) => (
+          <EpisodeView key={episode.attempt} episode={episode} isBest={stands && episode.reward === best} />
+        ))}
+      </div>
+    </div>
+  )
+}

@@ -1,0 +1,53 @@
+import type { Run } from '@contract/run'
+import { useMutation } from '@tanstack/react-query'
+import { Save, Scale, ThumbsUp } from 'lucide-react'
+import { useState } from 'react'
+import { call } from '../../api/connection'
+import { datasetsQuery, queryClient } from '../../api/queries'
+import { links, navigate } from '../../api/route'
+import { Button } from '../../components/Button'
+import { Choice } from '../../components/Choice'
+import { Dialog } from '../../components/Dialog'
+import { FailureNotice } from '../../components/Notice'
+import { updateDraft } from '../wizard/draft'
+import { chooseDataset } from '../wizard/intake'
+
+/** Makes a dataset of a run's good episodes, and opens the wizard on it. */
+export function SaveEpisodes({ run: { run } }: { run: Run }) {
+  const [asking, setAsking] = useState(false)
+  const saving = useMutation({
+    async mutationFn(method: 'sft' | 'dpo') {
+      const { dataset } = await call('episodes.save', { run, method })
+      await queryClient.invalidateQueries(datasetsQuery)
+      updateDraft({ agent: null, from: null, step: 'data', settings: {} })
+      chooseDataset(dataset)
+      navigate(links.wizard)
+    },
+  })
+  return (
+    <>
+      <Button icon={Save} busy={saving.isPending} onClick={() => setAsking(true)}>
+        Save as a dataset
+      </Button>
+      {asking && (
+        <Dialog title="Save the good episodes" onClose={() => setAsking(false)}>
+          <div className="list">
+            <Choice
+              icon={ThumbsUp}
+              name="As examples (SFT)"
+              text="The best of each group, where it earned a reward."
+              onClick={() => saving.mutate('sft')}
+            />
+            <Choice
+              icon={Scale}
+              name="As preferences (DPO)"
+              text="The turn where a better and a worse episode parted."
+              onClick={() => saving.mutate('dpo')}
+            />
+          </div>
+          {saving.error && <FailureNotice failure={saving.error} />}
+        </Dialog>
+      )}
+    </>
+  )
+}
