@@ -36,6 +36,7 @@ const questions = {
   shelf: ['Where is # kept?', 'I cannot find #.', 'Where do I put # back?', 'For #, which place should I look in?'],
   weight: ['How heavy is #?', 'How many grams is #?', 'Is # light enough to post?', 'For #, what do the scales say?'],
 }
+const plain = ['What is the @ of #?', 'For #, tell me the @.', 'Is # here? Check its @.', 'I need # and its @.']
 const facts = /** @type {(keyof typeof questions)[]} */ (Object.keys(questions))
 
 /** Every other task needs two dependent calls. @param {boolean} isPlain */
@@ -43,7 +44,7 @@ const stockroom = (isPlain) =>
   shuffled(parts).map((part, index) => {
     const fact = facts[(index >> 1) % facts.length] ?? 'stock'
     const byName = index % 2 === 1
-    const question = isPlain ? `What is the ${fact} of #?` : oneOf(`question ${part.name}`, questions[fact])
+    const question = isPlain ? (plain[(index >> 3) % plain.length] ?? '').replace('@', fact) : oneOf(`question ${part.name}`, questions[fact])
     const calls = [{ name: `get_${fact}`, arguments: { code: part.code } }]
     return {
       prompt: question.replace('#', byName ? `the ${part.name}` : part.code),
@@ -53,9 +54,9 @@ const stockroom = (isPlain) =>
   })
 // Each part is in one task, so no held-out name or code has been seen. The worked examples all name their tool.
 write('stockroom/stockroom', {
-  '': stockroom(false).slice(124),
+  '': stockroom(false).slice(136),
   '-held-out': stockroom(false).slice(0, 100),
-  '-worked': stockroom(true).slice(100, 124),
+  '-worked': stockroom(true).slice(104, 136),
 })
 
 const sums = shuffled(

@@ -2,8 +2,8 @@
 # Run it with: npm start -- train resources/recipes/mcp-warm-start.yaml
 # Then go on with mcp.yaml. `whetstone agent warm-start` wrote the data, from stockroom-worked.jsonl.
 model: HuggingFaceTB/SmolLM2-135M-Instruct
-quant: q8_0
+quant: q4_0
 data: ../agents/stockroom/warm-start.jsonl
 eval_fraction: 0
 batch_size: 4
-epochs: 4
+epochs: 3

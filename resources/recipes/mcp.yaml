@@ -2,14 +2,15 @@
 # Run it with: npm start -- train resources/recipes/mcp.yaml --set from=RUN
 method: grpo
 model: HuggingFaceTB/SmolLM2-135M-Instruct
-quant: q8_0
+quant: q4_0
 environment: mcp
 mcp_config: ../agents/stockroom/mcp.json
 data: ../agents/stockroom/stockroom.jsonl
 eval_data: ../agents/stockroom/stockroom-held-out.jsonl
-max_turns: 4
+max_turns: 3
+group_size: 4
 max_new_tokens: 32
 temperature: 1
-learning_rate: 2e-4
+learning_rate: 3e-4
 max_steps: 40
 eval_every: 20

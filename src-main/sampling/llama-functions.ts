@@ -1,8 +1,9 @@
 /** The part of llama.h that rollouts need. node-llama-cpp's own API cannot copy a cache or swap an adapter. */
-import koffi, { type TypeSpec } from 'koffi'
+import koffi from 'koffi'
 import { loadLibraries, wrongLlamaVersion } from '../tensor/ggml/libraries'
 
 export type Pointer = bigint
+type TypeSpec = Parameters<typeof koffi.sizeof>[0]
 type Fields = Record<string, unknown>
 
 const all = (type: string, names: string) => Object.fromEntries(names.split(' ').map((name) => [name, type]))

@@ -6,7 +6,12 @@ const materials =
 const things =
   'hinge bolt washer bracket spring valve handle clamp hook pin screw gasket wheel knob latch pipe plate rod ring gear chain plug rivet nozzle pulley'
 
-/** The same number for the same words, from `low` to `high`. */
+/**
+ * The same number for the same words, from `low` to `high`.
+ * @param {string} words
+ * @param {number} low
+ * @param {number} high
+ */
 export function pick(words, low, high) {
   return low + (createHash('sha256').update(words).digest().readUInt32LE() % (high - low + 1))
 }

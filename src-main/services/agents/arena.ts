@@ -13,7 +13,7 @@ export interface PolicyVersion {
 }
 
 export interface Play {
-  /** Asked before each turn, so that a new adapter is taken at once. */
+  /** Asked as each cohort starts. A swap between its turns would empty the cache, and all would be computed again. */
   policy: () => PolicyVersion
   temperature: number
   signal: AbortSignal
@@ -121,9 +121,9 @@ export class Arena implements AsyncDisposable {
 
     try {
       await advance((attempt) => attempt.start())
+      const { adapter, version } = policy()
+      this.adapters.set(sampler, adapter)
       for (let afresh = true; live.length > 0; afresh = false) {
-        const { adapter, version } = policy()
-        this.adapters.set(sampler, adapter)
         const actions = await sampler.act(
           { ...settings, adapter, afresh, situations: live.map(({ situation }) => situation) },
           signal,

@@ -198,12 +198,38 @@ describe('tools and reasoning', () => {
     expect(format.encode(reasoned).omitted).toEqual(new Set())
   })
 
-  test('what a template ignores is refused or reported', () => {
-    const { format } = setUp('bytes', chatMl)
-    expect(() => format.encode(calling({ x: '' }))).toThrow('tool calls')
-    expect(format.encode(reasoned).omitted).toEqual(new Set(['reasoning', 'tools']))
+  test('a template with no place for tools gets them in plain JSON, and reasoning that it ignores is reported', () => {
+    const { format, shown } = setUp('bytes', chatMl)
+    const parameters = { properties: { x: { type: 'string' }, y: { enum: [1] } }, required: ['x'] }
+    const messages: Message[] = [...calling({ x: '' }).messages, { role: 'tool', content: 'c' }, talk('', 'd').messages[1]!]
+    expect(format.ownCall).toBeUndefined()
+    expect(shown({ messages, tools: [{ function: { name: 'f', description: 'Fs.', parameters } }] })).toEqual([
+      [
+        '<|begin_of_text|><|im_start|>system\nTools:\nf(x: string, y?: {"enum": [1]}): Fs.',
+        'To call one, reply with {"name": ..., "arguments": {...}} alone. Otherwise reply with your answer.<|im_end|>',
+        '<|im_start|>user\na<|im_end|>\n<|im_start|>assistant\n«{"name": "f", "arguments": {"x": ""}}<|im_end|>»',
+        '<|im_start|>user\nTool result: c<|im_end|>\n<|im_start|>assistant\n«d<|im_end|>»',
+      ].join('\n'),
+    ])
+    expect(format.encode(reasoned).omitted).toEqual(new Set(['reasoning']))
+  })
+
+  test.each([
+    ['call.function.name + call.function.arguments | tojson', { before: '', between: '', after: '' }],
+    [
+      "'<tool_call>\\n' + call.function | tojson + '\\n</tool_call>'",
+      { before: '<tool_call>\n{"name": "', between: '", "arguments": ', after: '}\n</tool_call>' },
+    ],
+    ["call.function.name + '=' + call.function.arguments.keys() | join", undefined],
+  ])("the shape of a template's own calls is found by having it write one: %s", (written, shape) => {
+    const template = chatMlWithTools.replace('call.function.name + call.function.arguments | tojson', written)
+    expect(setUp('bytes', template).format.ownCall).toEqual(shape)
+  })
+
+  test('a template that writes calls and loses their results is refused', () => {
+    const template = chatMlWithTools.replace('in messages', "in messages if message.role != 'tool'")
     const observed = talk('a', 'b').messages.toSpliced(1, 0, { role: 'tool', content: 'c' })
-    expect(() => setUp('pieces', mistral).format.encode({ messages: observed })).toThrow('result of a tool')
+    expect(() => setUp('bytes', template).format.encode({ messages: observed })).toThrow('result of a tool')
   })
 })
 

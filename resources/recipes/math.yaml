@@ -1,0 +1,8 @@
+# Reinforcement learning on the built-in sums. Set `data` to a file of questions and answers to use your own.
+# Run it with: npm start -- train resources/recipes/math.yaml
+method: grpo
+model: HuggingFaceTB/SmolLM2-135M-Instruct
+quant: q8_0
+environment: math
+max_new_tokens: 64
+max_steps: 20

@@ -1,0 +1,44 @@
+/** The losses of agents beside PyTorch's. `fixtures/scripts/make_agents.py` recorded them. */
+import { describe, expect, test } from 'vitest'
+import { advantagesOf } from '../../src-main/agents/lessons'
+import { parseRecipe } from '../../src-main/contract/recipe'
+import { LanguageModel } from '../../src-main/models/language-model'
+import { episodeRows } from '../../src-main/training/episode-rows'
+import { LanguageLearner } from '../../src-main/training/language-learner'
+import { grpo, predictAll } from '../../src-main/training/objectives/grpo'
+import { trajectoryDpo } from '../../src-main/training/objectives/trajectory-dpo'
+import { Policy } from '../../src-main/training/policy'
+import { portablePath, relativeError, tunedPaths, vulkanPaths } from '../support/engine'
+import { tinyModel } from '../support/models'
+import { readJson, readValues, recordedLora } from './fixtures'
+
+const { stride, rewards, pairs, episodes, cases } = readJson('agents.json')
+const expected = await readValues('agents.safetensors')
+
+describe.each([portablePath, ...tunedPaths, ...vulkanPaths()])('$name', ({ options, precision }) => {
+  // Advantages of both signs cancel, so rounding shows more here than in a token's loss.
+  const allowed = Math.max(1e-3, 12 * precision)
+
+  test.each(cases)('$name matches PyTorch', async ({ name, recipe: fields, loss }) => {
+    const recipe = parseRecipe({ model: 'model', data: 'data', micro_batch_size: 3, ...fields })
+    using model = await LanguageModel.load(await tinyModel(), options)
+    using lora = recordedLora(model)
+    const start = new Policy(model, undefined, recipe)
+    const isGrpo = recipe.method === 'grpo'
+    const objective = isGrpo ? grpo(recipe, start, (rows) => predictAll(start, rows)) : trajectoryDpo(recipe, start)
+    const lessons = isGrpo
+      ? advantagesOf(rewards, recipe.advantage).map((advantage, index) => ({ advantage, episodes: [episodes[index]] }))
+      : pairs.map((pair) => ({ advantage: 0, episodes: pair.map((index) => episodes[index]) }))
+    const rows = episodeRows(lessons)
+    // The two turns that extend one another are one sequence.
+    expect(rows[0]!.examples).toHaveLength(isGrpo ? 3 : 6)
+
+    using learner = new LanguageLearner(new Policy(model, lora, recipe), objective, recipe)
+    const tally = await learner.accumulate(rows)
+    expect(Math.abs(tally.loss / tally.count - loss), 'loss').toBeLessThan((allowed / 4) * Math.max(1, Math.abs(loss)))
+    for (const [tensor, { gradient }] of lora.parameters.byName) {
+      const mean = gradient!.read().filter((_, index) => index % stride === 0).map((sum) => sum / tally.count)
+      expect(relativeError(mean, expected.get(`${name}/${tensor}`)!), tensor).toBeLessThan(allowed)
+    }
+  })
+})

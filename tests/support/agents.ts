@@ -1,0 +1,75 @@
+import { mkdirSync, writeFileSync } from 'node:fs'
+import { join, resolve } from 'node:path'
+import type { Episode } from '../../src-main/contract/agent'
+import { parseRecipe } from '../../src-main/contract/recipe'
+import { World } from '../../src-main/services/agents/world'
+import type { App } from '../../src-main/services/app'
+import type { TestApp } from './app'
+
+export const TEST_SERVER = resolve(import.meta.dirname, '../fixtures/agents/server.js')
+export const LETTERS = resolve(import.meta.dirname, '../fixtures/agents/letters.ts')
+
+let files = 0
+
+export function writeLines(folder: string, rows: object[]): string {
+  const path = join(folder, `rows-${++files}.jsonl`)
+  writeFileSync(path, rows.map((row) => `${JSON.stringify(row)}\n`).join(''))
+  return path
+}
+
+export const ask = (content: string, columns = {}) => ({ prompt: [{ role: 'user' as const, content }], ...columns })
+
+export const someTasks = (folder: string, columns: (index: number) => object = () => ({})) =>
+  writeLines(folder, Array.from({ length: 10 }, (_, index) => ask(`Say ${index}`, columns(index))))
+
+/** Changes to the tiny recipe for four steps of two groups of four, with two of its ten tasks held out. */
+export const lettersRecipe = (folder: string) => ({
+  ...{ method: 'grpo', environment: LETTERS, data: someTasks(folder), mode: 'sync' },
+  ...{ batch_size: 8, group_size: 4, max_new_tokens: 6, min_reward_gap: 0.01, learning_rate: 0.01 },
+})
+
+export function writeConfig(folder: string, mcpServers: object): string {
+  const path = join(folder, `mcp-${++files}.json`)
+  writeFileSync(path, JSON.stringify({ mcpServers }))
+  return path
+}
+
+export async function approvedConfig(app: TestApp, mcpServers: object): Promise<string> {
+  const path = writeConfig(app.folder, mcpServers)
+  await app.call('mcp.review', { path, approve: (await app.call('mcp.review', { path })).servers })
+  return path
+}
+
+/** The test server, and the folder whose files make it misbehave. */
+export function counterServer(folder: string, env = {}) {
+  const control = join(folder, `control-${++files}`)
+  mkdirSync(control)
+  return { control, server: { command: process.execPath, args: [TEST_SERVER], env: { CONTROL: control, ...env } } }
+}
+
+export function openWorld(app: App, fields: object): Promise<World> {
+  const recipe = parseRecipe({ method: 'grpo', model: 'model', data: 'data', ...fields })
+  return World.open(app.context, recipe, new AbortController().signal)
+}
+
+/** Takes actions in a new episode. An object is a tool call, unless it has an `action_type`. */
+export async function play(world: World, task, ...actions: (string | object)[]) {
+  const scene = await world.reset(task)
+  try {
+    const outcomes = []
+    for (const action of actions) {
+      const isText = typeof action === 'string'
+      outcomes.push(await scene.step(isText ? action : JSON.stringify(action), { ended: true, isCall: !isText && 'name' in action }))
+    }
+    const reward = outcomes.reduce((sum, outcome) => sum + outcome.reward, 0)
+    return { opening: scene.opening, outcomes, reward, seen: outcomes.map(({ observation }) => observation) }
+  } finally {
+    await scene.close()
+  }
+}
+
+export async function episodesOf(app: App, run: string, held_out = false): Promise<Episode[]> {
+  const episodes: Episode[] = []
+  await app.call('episodes.list', { run, held_out }, { onUpdate: (episode) => episodes.push(episode) })
+  return episodes
+}

@@ -1,0 +1,37 @@
+import { expect, test } from 'vitest'
+import { givesAnswer, givesValue } from '../../../src-main/agents/answers'
+import { math } from '../../../src-main/agents/environments/math'
+import { ask } from '../../support/agents'
+
+test.each([
+  ['23 + 4 = 27.', '27', true],
+  ['It is 27, from 23 and 4', '27', false],
+  ['So $1,250.00 in all', '1250', true],
+  ['\\boxed{27} after 3 tries', '27', true],
+  ['\\boxed{26}, or 27', '27', false],
+  ['\\boxed{\\frac{1}{2}}', '0.5', true],
+  ['\\boxed{x^{2}}', 'x^{2}', true],
+  ['It is -5', '5', false],
+  ['It is −5', '-5', true],
+  ['12-5', '5', true],
+  ['127', '27', false],
+  ['2.7', '7', false],
+  ['12345678901234567891', '12345678901234567890', false],
+  ['No idea', '0', false],
+])('%s gives %s: %s', (reply, answer, right) => {
+  expect(givesValue(reply, answer)).toBe(right)
+})
+
+test('an answer in words must stand whole in a short reply', () => {
+  const replies = ['It is in new  york.', 'New Yorker', `${'Paris, '.repeat(20)}New York`]
+  expect(replies.map((reply) => givesAnswer(reply, 'New York'))).toEqual([true, false, false])
+})
+
+test('math gives nothing for a reply that was cut off, and refuses a task that it could not score', async () => {
+  const provider = await math(undefined!, undefined!)
+  const environment = await provider.create()
+  await environment.reset(ask('2 + 2', { answer: '4' }))
+  expect(await environment.step('4', { ended: true, isCall: false })).toEqual({ reward: 1, done: true })
+  expect(await environment.step('4', { ended: false, isCall: false })).toEqual({ reward: 0, done: true })
+  expect([{}, { answer: 'It is four.' }, { answer: '4' }].map((columns) => provider.unfit!(ask('?', columns)) !== undefined)).toEqual([true, true, false])
+})
