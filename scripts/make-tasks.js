@@ -44,7 +44,9 @@ const stockroom = (isPlain) =>
   shuffled(parts).map((part, index) => {
     const fact = facts[(index >> 1) % facts.length] ?? 'stock'
     const byName = index % 2 === 1
-    const question = isPlain ? (plain[(index >> 3) % plain.length] ?? '').replace('@', fact) : oneOf(`question ${part.name}`, questions[fact])
+    const question = isPlain
+      ? (plain[(index >> 3) % plain.length] ?? '').replace('@', fact)
+      : oneOf(`question ${part.name}`, questions[fact])
     const calls = [{ name: `get_${fact}`, arguments: { code: part.code } }]
     return {
       prompt: question.replace('#', byName ? `the ${part.name}` : part.code),

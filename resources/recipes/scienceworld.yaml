@@ -1,4 +1,4 @@
-# Trajectory DPO in ScienceWorld, which needs Java and the simulator's jar: see docs/agents.md.
+# Trajectory DPO in ScienceWorld, which needs Java and the simulator's jar: see docs/environments.md.
 # Run it with: npm start -- train resources/recipes/scienceworld.yaml
 method: agent_dpo
 model: HuggingFaceTB/SmolLM2-135M-Instruct

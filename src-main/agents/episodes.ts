@@ -12,7 +12,7 @@ async function checked<Schema extends z.ZodType>(
   schema: Schema,
   work: () => unknown,
 ): Promise<z.output<Schema>> {
-  const hint = 'Correct the environment. docs/agents.md has its interface.'
+  const hint = 'Correct the environment. docs/environments.md has its interface.'
   let value: unknown
   try {
     value = await work()

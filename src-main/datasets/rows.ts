@@ -9,6 +9,7 @@ import { openTextFile, type ReadOptions } from './files/text-file'
 import { attempt, quoted, RowProblem } from './row-problem'
 import { UnclearColumns } from './shapes/columns'
 import { headerHints, rowReader } from './shapes/shapes'
+import { hasTaskColumns, looksLikeTask } from './shapes/tasks'
 
 export interface DataSource extends ReadOptions {
   path: string
@@ -59,9 +60,27 @@ function partlyRated(source: DataSource, row: number): WhetstoneError {
   )
 }
 
+/** A file holds tasks when it says so, or when its first rows have prompts and none has anything else to learn from. */
+async function holdsTasks({ path, map = {}, signal }: DataSource): Promise<boolean> {
+  const [read, readTask] = [rowReader(map), rowReader(map, true)]
+  const fits = (reading: () => unknown) => !(attempt(reading) instanceof RowProblem)
+  let [rows, sawTask] = [0, false]
+  for await (const cells of readCells({ path, map, signal })) {
+    if (++rows > rowsToFindShape) break
+    if (cells instanceof RowProblem) continue
+    const isTask = fits(() => readTask(cells))
+    if (isTask && hasTaskColumns(cells)) return true
+    const problem = attempt(() => read(cells))
+    if (!(problem instanceof RowProblem)) return false
+    const wasChosen = map.prompt !== undefined && problem instanceof UnclearColumns
+    sawTask ||= isTask && (wasChosen || attempt(() => looksLikeTask(cells)) === true)
+  }
+  return sawTask
+}
+
 /** Yields each row with its number, counted from 1, or the reason that it cannot be used. The first sets the kind. */
 export async function* readRows(source: DataSource): AsyncGenerator<{ row: number; value: DataRow | RowProblem }> {
-  const read = rowReader(source.map ?? {}, source.asTasks)
+  const read = rowReader(source.map ?? {}, source.asTasks ?? (await holdsTasks(source)))
   let row = 0
   let understood = false
   let kind: DataKind | undefined

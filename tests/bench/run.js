@@ -14,8 +14,21 @@ const common = {
   batch_size: 8,
   epochs: 1,
   max_length: 2048,
+  quant: 'q4_0',
 }
-const jobs = { short: { method: 'sft' }, pairs: { method: 'dpo', beta: 0.1 } }
+const jobs = {
+  short: { method: 'sft' },
+  pairs: { method: 'dpo', beta: 0.1 },
+  sums: {
+    method: 'grpo',
+    quant: 'q8_0',
+    batch_size: 32,
+    max_steps: 20,
+    group_size: 8,
+    temperature: 0.8,
+    max_new_tokens: 24,
+  },
+}
 const peerPackages = ['trl==1.20.0', 'peft==0.22.0', 'transformers==5.27.1', 'datasets', 'gguf']
 const peerEnvironment = {
   // glibc would hand each large tensor back to the system, and the page faults would nearly double the peer's time.
@@ -28,7 +41,7 @@ const peerEnvironment = {
 }
 
 const { values: options, positionals: names } = parseArgs({
-  options: { kernels: { type: 'string', default: 'auto' } },
+  options: { kernels: { type: 'string', default: 'auto' }, seed: { type: 'string', default: '0' } },
   allowPositionals: true,
 })
 
@@ -61,17 +74,18 @@ function peerPython() {
 }
 
 function report(name, ours, peer) {
+  const score = 'reward' in ours.after ? 'reward' : 'loss'
   const row = ({ kernels, seconds, peak_mb, before, after }) => ({
     kernels,
     seconds: Number(seconds.toFixed(1)),
     'peak MB': Math.round(peak_mb),
-    'loss before': Number(before.loss.toFixed(3)),
-    'loss after': Number(after.loss.toFixed(3)),
+    [`${score} before`]: Number(before[score].toFixed(3)),
+    [`${score} after`]: Number(after[score].toFixed(3)),
   })
   console.table({ Whetstone: row(ours), 'TRL and PEFT': row(peer) })
-  const [speed, gap] = [peer.seconds / ours.seconds, ours.after.loss - peer.after.loss]
-  const loss = `${Math.abs(gap).toFixed(3)} ${gap > 0 ? 'above' : 'below'}`
-  console.log(`${name}: ${speed.toFixed(2)} times the peer's speed, with a held-out loss ${loss} the peer's.`)
+  const [speed, gap] = [peer.seconds / ours.seconds, ours.after[score] - peer.after[score]]
+  const distance = `${Math.abs(gap).toFixed(3)} ${gap > 0 ? 'above' : 'below'}`
+  console.log(`${name}: ${speed.toFixed(2)} times the peer's speed, with a held-out ${score} ${distance} the peer's.`)
 }
 
 const unknown = names.find((name) => !Object.hasOwn(jobs, name))
@@ -88,11 +102,11 @@ const cli = resolve(import.meta.dirname, '../../out/main/cli.js')
 const whetstone = (...args) => lastLine(process.execPath, [cli, ...args, '--json'], { WHETSTONE_HOME: home })
 try {
   const { threads } = whetstone('doctor')
-  const model = whetstone('model', 'add', repository, '--quant', 'q4_0')
   console.log(`${cpus()[0].model}, ${threads} threads. Run nothing else meanwhile.`)
   for (const name of names.length > 0 ? names : Object.keys(jobs)) {
     const [data, eval_data] = ['train', 'eval'].map((part) => join(folder, `${name}_${part}.jsonl`))
-    const recipe = { ...common, ...jobs[name], data, eval_data }
+    const recipe = { ...common, ...jobs[name], data, eval_data, seed: Number(options.seed) }
+    const model = whetstone('model', 'add', repository, '--quant', recipe.quant)
     const fields = Object.entries({ ...recipe, model: model.id, device: 'cpu', kernels: options.kernels })
     const ours = whetstone('train', ...fields.flatMap(([key, value]) => ['--set', `${key}=${JSON.stringify(value)}`]))
     const job = JSON.stringify({ recipe, repository, gguf: model.path, threads })

@@ -60,7 +60,8 @@ test('a pasted MCP configuration is agreed to, given tasks, tried, warm-started,
 
   await shows(main, 'most groups were tied')
   await shows(status, 'Finished')
-  for (const name of ['Reward', 'Tied groups', 'Invalid actions', 'Staleness']) await page.getByRole('img', { name: `${name} over 3 steps` }).waitFor()
+  for (const name of ['Reward', 'Tied groups', 'Invalid actions', 'Staleness'])
+    await page.getByRole('img', { name: `${name} over 3 steps` }).waitFor()
   await screenshot(page, 'agent-run')
   await tab('Chat').click()
   await page.getByRole('switch', { name: 'Use its tools' }).click()
@@ -72,7 +73,9 @@ test('a pasted MCP configuration is agreed to, given tasks, tried, warm-started,
 
 test("a group's episodes are browsed side by side, and the good ones become a dataset", async () => {
   const { app, page, button, tab, field, main, status, errors } = await serveAndOpen('#/runs')
-  const { run } = await app.call('runs.start', { recipe: { ...(await tinyRecipe(app.folder)), ...lettersRecipe(app.folder) } })
+  const { run } = await app.call('runs.start', {
+    recipe: { ...(await tinyRecipe(app.folder)), ...lettersRecipe(app.folder) },
+  })
   await main.getByRole('link', { name: 'rows' }).click()
   await shows(status, 'Finished')
   await tab('Episodes').click()

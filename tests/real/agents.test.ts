@@ -19,7 +19,14 @@ const whetstone = (...args: string[]) => resultOf(app.home.root, ...args)
 let base: string
 let adapters: string[]
 beforeAll(async () => {
-  const changes = settings({ quant: 'q8_0', max_steps: 6, checkpoint_every: 3, schedule: 'constant', eval_fraction: 0, batch_size: 4 })
+  const changes = settings({
+    quant: 'q8_0',
+    max_steps: 6,
+    checkpoint_every: 3,
+    schedule: 'constant',
+    eval_fraction: 0,
+    batch_size: 4,
+  })
   const { run } = await whetstone('train', installedPath('resources/recipes/quickstart.yaml'), ...changes)
   base = (await whetstone('model', 'list')).models[0].path
   adapters = [3, 6].map((step) => join(runFiles(app.home, run).checkpoint(step), 'adapter.gguf'))
@@ -34,11 +41,23 @@ test.each([
   [1, true],
 ])('on Q8_0 the sampler and the trainer agree at temperature %d, with a grammar: %s', async (temperature, grammar) => {
   const [older, newer] = adapters as [string, string]
-  const given = { model: base, device: 'cpu', seed: 0, temperature, grammar, max_new_tokens: 24, max_length: 256 } as const
+  const given = {
+    model: base,
+    device: 'cpu',
+    seed: 0,
+    temperature,
+    grammar,
+    max_new_tokens: 24,
+    max_length: 256,
+  } as const
   await using actor = await Actor.open({ ...given, adapter: null })
   actor.context.threads = app.context.supervisor.cores
   using model = await LanguageModel.load(base, { device: 'cpu', kernels: 'auto', threads: actor.context.threads })
-  const situations = Array.from({ length: 8 }, (_, index) => ({ messages: ask(`How do I mend a ${index % 2 ? 'chair' : 'tap'}?`).prompt, actionSchema, draw: `${index}` }))
+  const situations = Array.from({ length: 8 }, (_, index) => ({
+    messages: ask(`How do I mend a ${index % 2 ? 'chair' : 'tap'}?`).prompt,
+    actionSchema,
+    draw: `${index}`,
+  }))
   const sample = (adapter: string) => actor.act(situations, { ...given, adapter }) as Promise<Action[]>
 
   const [stale, fresh] = [await sample(older), await sample(newer)]
@@ -64,9 +83,19 @@ test("ScienceWorld's own solution earns its whole score, a wrong move ends the e
     expect(solved.opening.messages[1]!.content).toContain('find a(n) living thing')
     expect([solved.reward, solved.outcomes.at(-1)!.done]).toEqual([expect.closeTo(1), true])
     expect(await play(world, task, 'focus on air')).toMatchObject({ reward: 0, outcomes: [{ done: true }] })
-    expect(await world.check([task, { ...task, task: 'fly' }, { ...task, variation: 9999 }])).toMatchObject([{ row: 2 }, { row: 3 }])
+    expect(await world.check([task, { ...task, task: 'fly' }, { ...task, variation: 9999 }])).toMatchObject([
+      { row: 2 },
+      { row: 3 },
+    ])
   }
   const changes = settings({ quant: 'q8_0', group_size: 2, batch_size: 2, max_turns: 2 })
-  const { episodes } = await whetstone('train', installedPath('resources/recipes/scienceworld.yaml'), ...changes, '--try')
-  expect(episodes).toMatchObject(Array(2).fill({ failure: null, reward: expect.any(Number), turns: { 0: { observation: expect.any(String) } } }))
+  const { episodes } = await whetstone(
+    'train',
+    installedPath('resources/recipes/scienceworld.yaml'),
+    ...changes,
+    '--try',
+  )
+  expect(episodes).toMatchObject(
+    Array(2).fill({ failure: null, reward: expect.any(Number), turns: { 0: { observation: expect.any(String) } } }),
+  )
 })

@@ -18,7 +18,8 @@ function commandOf(pid: number): string {
     return ''
   }
 }
-const named = async (name: string, root = process.pid) => (await familyOf(root)).filter((pid) => commandOf(pid).includes(name))
+const named = async (name: string, root = process.pid) =>
+  (await familyOf(root)).filter((pid) => commandOf(pid).includes(name))
 const kill = (name: string) => eventually(async () => process.kill((await named(name))[0]!, 'SIGKILL'))
 const allGone = (pids: number[]) => eventually(() => expect(pids.map(commandOf).filter(Boolean)).toEqual([]))
 
@@ -26,7 +27,9 @@ async function expectEachEpisodeOnce(run: string, rounds: number) {
   const episodes = await episodesOf(app, run)
   expect(episodes).toHaveLength(8 * rounds)
   expect(new Set(episodes.map(({ round, task, attempt }) => `${round} ${task} ${attempt}`)).size).toBe(8 * rounds)
-  expect((await show(run)).metrics.map(({ step }) => step)).toEqual(Array.from({ length: rounds }, (_, index) => index + 1))
+  expect((await show(run)).metrics.map(({ step }) => step)).toEqual(
+    Array.from({ length: rounds }, (_, index) => index + 1),
+  )
   return episodes
 }
 
@@ -44,10 +47,28 @@ describe.runIf(process.platform === 'linux')('on MCP tools', () => {
     ]
     const data = writeLines(app.folder, [{ messages, tools }])
     const warm = await train({ data, eval_fraction: 0, epochs: 150, rank: 16, learning_rate: 0.01 })
-    const tasks = writeLines(app.folder, [1, 2].map((id) => ask('Count', { answer: '0', id })))
+    const tasks = writeLines(
+      app.folder,
+      [1, 2].map((id) => ask('Count', { answer: '0', id })),
+    )
     mcp = {
-      ...{ ...letters, from: warm.run, rank: 16, data: tasks, eval_fraction: 0, max_new_tokens: 48, max_turns: 3, max_steps: 40 },
-      ...{ environment: 'mcp', mcp_config: await approvedConfig(app, { server }), mode: 'async', temperature: 0.2, learning_rate: 1e-6 },
+      ...{
+        ...letters,
+        from: warm.run,
+        rank: 16,
+        data: tasks,
+        eval_fraction: 0,
+        max_new_tokens: 48,
+        max_turns: 3,
+        max_steps: 40,
+      },
+      ...{
+        environment: 'mcp',
+        mcp_config: await approvedConfig(app, { server }),
+        mode: 'async',
+        temperature: 0.2,
+        learning_rate: 1e-6,
+      },
     }
   })
 
@@ -69,15 +90,30 @@ describe.runIf(process.platform === 'linux')('on MCP tools', () => {
     expect(await ended(run)).toMatchObject({ status: 'finished' })
     const episodes = await expectEachEpisodeOnce(run, 40)
     expect(episodes.flatMap(({ failure }) => failure ?? [])).toEqual(['The tool peek did not answer within 3 s.'])
-    expect(episodes.filter(({ turns, reward }) => reward === 1 && turns[0]!.observation === '0').length).toBeGreaterThan(160)
+    expect(
+      episodes.filter(({ turns, reward }) => reward === 1 && turns[0]!.observation === '0').length,
+    ).toBeGreaterThan(160)
     await allGone([...seen])
 
-    const reply = await app.call('chat.reply', { target: run, messages: ask('Count').prompt, tools: true, temperature: 0 })
-    expect(reply).toMatchObject({ text: '0', stopped: true, exchanges: [{ tool_calls: [{ function: { name: 'peek' } }] }, { content: '0' }] })
+    const reply = await app.call('chat.reply', {
+      target: run,
+      messages: ask('Count').prompt,
+      tools: true,
+      temperature: 0,
+    })
+    expect(reply).toMatchObject({
+      text: '0',
+      stopped: true,
+      exchanges: [{ tool_calls: [{ function: { name: 'peek' } }] }, { content: '0' }],
+    })
   })
 
   test('a sleep longer than every time limit times nothing out, and a killed host leaves no process', async () => {
-    using host = startCli(app.home.root, ['train', ...settings({ ...recipe, ...mcp, tool_seconds: 2, checkpoint_every: 4 }), '--json'])
+    using host = startCli(app.home.root, [
+      'train',
+      ...settings({ ...recipe, ...mcp, tool_seconds: 2, checkpoint_every: 4 }),
+      '--json',
+    ])
     const { run } = await host.line(({ event }) => event === 'start')
     await host.line(({ step }) => step === 2)
     const family = await familyOf(host.child.pid!)
@@ -103,14 +139,25 @@ describe.runIf(process.platform === 'linux')('on MCP tools', () => {
 
 describe.runIf(process.platform === 'linux')('in a module', () => {
   test('a killed trainer resumes in the middle of a round, on the stored episodes, as if it had never stopped', async () => {
-    const fields = { ...letters, max_turns: 1, loss: 'gspo', round_epochs: 3, max_steps: 150, checkpoint_every: 4, keep_checkpoints: 1, eval_every: 50 }
+    const fields = {
+      ...letters,
+      max_turns: 1,
+      loss: 'gspo',
+      round_epochs: 3,
+      max_steps: 150,
+      checkpoint_every: 4,
+      keep_checkpoints: 1,
+      eval_every: 50,
+    }
     const whole = await train({ ...fields })
     const run = await start({ ...fields, checkpoint_every: 11 })
     await until(run, ({ steps }) => steps > 12)
     await kill('trainer.worker')
     const failed = await ended(run)
     expect(failed).toMatchObject({ status: 'failed', failure: { code: 'worker_died' } })
-    expect(existsSync(join(filesOf(run).checkpoint(failed.checkpoint!), 'round.gguf'))).toBe(failed.checkpoint! % 3 !== 0)
+    expect(existsSync(join(filesOf(run).checkpoint(failed.checkpoint!), 'round.gguf'))).toBe(
+      failed.checkpoint! % 3 !== 0,
+    )
     expect(await named('.worker')).toEqual([])
 
     const resumed = await resume(run)
@@ -145,7 +192,15 @@ describe.runIf(process.platform === 'linux')('in a module', () => {
 
   test("a sampler's memory is flat over 200 policy versions", async () => {
     // Each adapter is 5 MB, so keeping them would show as a gigabyte.
-    const run = await start({ ...letters, rank: 512, max_steps: 1000, max_turns: 1, max_new_tokens: 2, eval_fraction: 0, learning_rate: 1e-5 })
+    const run = await start({
+      ...letters,
+      rank: 512,
+      max_steps: 1000,
+      max_turns: 1,
+      max_new_tokens: 2,
+      eval_fraction: 0,
+      learning_rate: 1e-5,
+    })
     const readings = []
     for (const step of [20, 220]) {
       await until(run, ({ steps }) => steps >= step)

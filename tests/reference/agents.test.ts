@@ -37,7 +37,10 @@ describe.each([portablePath, ...tunedPaths, ...vulkanPaths()])('$name', ({ optio
     const tally = await learner.accumulate(rows)
     expect(Math.abs(tally.loss / tally.count - loss), 'loss').toBeLessThan((allowed / 4) * Math.max(1, Math.abs(loss)))
     for (const [tensor, { gradient }] of lora.parameters.byName) {
-      const mean = gradient!.read().filter((_, index) => index % stride === 0).map((sum) => sum / tally.count)
+      const mean = gradient!
+        .read()
+        .filter((_, index) => index % stride === 0)
+        .map((sum) => sum / tally.count)
       expect(relativeError(mean, expected.get(`${name}/${tensor}`)!), tensor).toBeLessThan(allowed)
     }
   })

@@ -20,7 +20,10 @@ export function writeLines(folder: string, rows: object[]): string {
 export const ask = (content: string, columns = {}) => ({ prompt: [{ role: 'user' as const, content }], ...columns })
 
 export const someTasks = (folder: string, columns: (index: number) => object = () => ({})) =>
-  writeLines(folder, Array.from({ length: 10 }, (_, index) => ask(`Say ${index}`, columns(index))))
+  writeLines(
+    folder,
+    Array.from({ length: 10 }, (_, index) => ask(`Say ${index}`, columns(index))),
+  )
 
 /** Changes to the tiny recipe for four steps of two groups of four, with two of its ten tasks held out. */
 export const lettersRecipe = (folder: string) => ({
@@ -59,7 +62,12 @@ export async function play(world: World, task, ...actions: (string | object)[]) 
     const outcomes = []
     for (const action of actions) {
       const isText = typeof action === 'string'
-      outcomes.push(await scene.step(isText ? action : JSON.stringify(action), { ended: true, isCall: !isText && 'name' in action }))
+      outcomes.push(
+        await scene.step(isText ? action : JSON.stringify(action), {
+          ended: true,
+          isCall: !isText && 'name' in action,
+        }),
+      )
     }
     const reward = outcomes.reduce((sum, outcome) => sum + outcome.reward, 0)
     return { opening: scene.opening, outcomes, reward, seen: outcomes.map(({ observation }) => observation) }

@@ -8,11 +8,23 @@ import { predictAll } from '../../src-main/training/objectives/grpo'
 import { Policy } from '../../src-main/training/policy'
 
 /** The mean |log ρ| over the tokens of sampled actions, as a trainer with this adapter and temperature finds it. */
-export async function mismatch(model: LanguageModel, adapter: string, temperature: number, actions: Action[]): Promise<number> {
+export async function mismatch(
+  model: LanguageModel,
+  adapter: string,
+  temperature: number,
+  actions: Action[],
+): Promise<number> {
   using lora = new Lora(model, await readAdapter(adapter, model))
   const policy = new Policy(model, lora, parseRecipe({ method: 'grpo', model: 'model', data: 'data', temperature }))
-  const turns = actions.map(({ prompt, tokens, log_probabilities }) => ({ prompt, tokens, sampled: log_probabilities, valid: true }))
+  const turns = actions.map(({ prompt, tokens, log_probabilities }) => ({
+    prompt,
+    tokens,
+    sampled: log_probabilities,
+    valid: true,
+  }))
   const predicted = await predictAll(policy, episodeRows(turns.map((turn) => ({ episodes: [[turn]], advantage: 0 }))))
-  const gaps = [...predicted].flatMap(([row, values]) => values.map((value, at) => Math.abs(value - row.examples[0]!.sampled[at]!)))
+  const gaps = [...predicted].flatMap(([row, values]) =>
+    values.map((value, at) => Math.abs(value - row.examples[0]!.sampled[at]!)),
+  )
   return gaps.reduce((sum, gap) => sum + gap, 0) / gaps.length
 }

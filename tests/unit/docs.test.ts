@@ -1,14 +1,15 @@
-import { readFileSync } from 'node:fs'
+import { readdirSync, readFileSync } from 'node:fs'
 import type { Command } from 'commander'
 import { expect, test } from 'vitest'
 import { z } from 'zod'
 import { Failure, isBadInput } from '../../src-main/contract/errors'
-import { parseRecipe, Recipe, specialDefaults } from '../../src-main/contract/recipe'
+import { idleFields, parseRecipe, Recipe, specialDefaults } from '../../src-main/contract/recipe'
 import { installedPath } from '../../src-main/formats/installation'
 import { Output } from '../../src-main/hosts/cli/output'
 import { buildProgram } from '../../src-main/hosts/cli/program'
 import { readRecipe } from '../../src-main/hosts/cli/recipe-file'
 import { Session } from '../../src-main/hosts/cli/session'
+import { withBuiltInTasks } from '../../src-main/services/agents/built-in'
 
 const page = (name: string) => readFileSync(installedPath('docs', name), 'utf8')
 const code = (value: unknown) => `\`${value}\``
@@ -29,6 +30,7 @@ function describeValues(field: z.core.JSONSchema.JSONSchema): string {
   if (field.type === 'string') return 'text'
   if (field.type === 'boolean') return '`true`, `false`'
   if (field.type === 'object') return 'map'
+  if (field.type === 'array') return 'list'
   const from =
     field.exclusiveMinimum === undefined
       ? `from ${field.minimum}`
@@ -71,7 +73,11 @@ test('docs/cli.md has every error code under its exit status', () => {
   }
 })
 
-test('the quickstart is a valid recipe, whose data is there', async () => {
-  const { data } = parseRecipe(await readRecipe(installedPath('resources/recipes/quickstart.yaml'), []))
-  expect(readFileSync(data).length).toBeGreaterThan(0)
-})
+test.each(readdirSync(installedPath('resources/recipes')))(
+  '%s is a valid recipe, whose data is there',
+  async (name) => {
+    const recipe = parseRecipe(withBuiltInTasks(await readRecipe(installedPath('resources/recipes', name), [])))
+    expect(readFileSync(recipe.data).length).toBeGreaterThan(0)
+    expect(idleFields(recipe)).toEqual([])
+  },
+)

@@ -9,11 +9,11 @@ import { openAi } from './openai'
 import { pairs } from './pairs'
 import { promptAnswer } from './prompt-answer'
 import { shareGpt } from './sharegpt'
-import { anyTask, tasks } from './tasks'
+import { anyTask } from './tasks'
 import { text } from './text'
 
 /** The first that fits a row reads it. Rows that judge their answers come first: not every answer is one to follow. */
-const shapes: Shape[] = [pairs, labelled, shareGpt, openAi, tasks, alpaca, promptAnswer, text]
+const shapes: Shape[] = [pairs, labelled, shareGpt, openAi, alpaca, promptAnswer, text]
 
 const detected: Shape = (cells) => {
   for (const shape of shapes) {
@@ -25,9 +25,7 @@ const detected: Shape = (cells) => {
 
 /** Reads the rows of one file. Each is judged by its own columns, since those of JSON rows may differ. */
 export function rowReader(map: ColumnMap, asTasks = false): (cells: Cells) => DataRow {
-  // A prompt that was chosen, with no answer to be found beside it, is a task.
-  const orTask: Shape = (cells) => detected(cells) ?? anyTask(cells)
-  const byName = asTasks ? anyTask : map.prompt === undefined ? detected : orTask
+  const byName = asTasks ? anyTask : detected
   const shape = Object.values(map).some((column) => column !== undefined) ? mapped(map, byName, asTasks) : byName
   return (cells) => {
     const row = shape(cells)

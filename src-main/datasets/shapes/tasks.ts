@@ -1,12 +1,13 @@
 import type { Message, TaskRow } from '../../contract/dataset'
-import type { Cells } from '../files/format'
+import type { Cells, Json } from '../files/format'
 import { RowProblem } from '../row-problem'
 import { findCell, meaningOf, plainName, textOf } from './columns'
 import { type Shape, trainedReplies } from './conversation'
 import { promptOf } from './turns'
 
 /** Columns that only a built-in environment reads. */
-const TASK_COLUMNS = ['calls', 'check', 'criteria', 'hiddentests', 'variation']
+const TASK_COLUMNS = ['calls', 'check', 'hiddentests']
+const OPTIONAL = /^(system|hint|criteria|calls|check|task|variation)$/
 const IN_PROMPT = /^(prompt|instruction|input|context|history|system|messages|conversations|answer)$/
 
 /** A worked solution ends with `#### ` and its result. */
@@ -36,15 +37,18 @@ export const anyTask: Shape = (cells) => {
   return { task: { ...task, ...Object.fromEntries(others.map(({ column, value }) => [column, value])) } }
 }
 
-/** Beside a column that is not understood, a prompt more likely has its answer there, so the person is asked. */
-function holdsOnlyTasks(cells: Cells): boolean {
-  if (cells.some(({ column }) => TASK_COLUMNS.includes(plainName(column)))) return true
+/** A list or an object in one of these is there for an environment, whatever else the row holds. */
+export function hasTaskColumns(cells: Cells): boolean {
+  const isNested = (value: Json) => typeof value === 'object' && value !== null
+  return cells.some(({ column, value }) => TASK_COLUMNS.includes(plainName(column)) && isNested(value))
+}
+
+/** `{prompt: [messages], answer?}`, or a prompt alone. Text beside an unknown column may have its answer there. */
+export function looksLikeTask(cells: Cells): boolean {
   const prompt = findCell(cells, 'prompt')
   if (!prompt) return false
-  if (!Array.isArray(prompt.value)) return cells.every((cell) => cell === prompt || meaningOf(cell.column) === 'system')
+  if (!Array.isArray(prompt.value))
+    return cells.every((cell) => cell === prompt || OPTIONAL.test(plainName(cell.column)))
   const answer = findCell(cells, 'answer')
   return !answer || plainName(answer.column) === 'answer'
 }
-
-/** `{prompt: [messages], answer?}`, a prompt alone, or a row with an environment's columns. */
-export const tasks: Shape = (cells) => (holdsOnlyTasks(cells) ? anyTask(cells) : undefined)

@@ -45,7 +45,7 @@ export async function prepareTasks(
     .map(({ task, held_out }, index) => ({ task: index + 1, held_out, content: task }))
   const eval_rows = tasks.filter(({ held_out }) => held_out).length
   if (tasks.length === eval_rows) {
-    const hint = `Mend the rows. docs/agents.md says what each environment needs of a task.`
+    const hint = `Mend the rows. docs/environments.md says what each environment needs of a task.`
     throw noUsableRows(
       { path: recipe.data },
       summary.train_rows + summary.dropped + (recipe.eval_data ? 0 : summary.eval_rows),

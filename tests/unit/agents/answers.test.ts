@@ -33,5 +33,7 @@ test('math gives nothing for a reply that was cut off, and refuses a task that i
   await environment.reset(ask('2 + 2', { answer: '4' }))
   expect(await environment.step('4', { ended: true, isCall: false })).toEqual({ reward: 1, done: true })
   expect(await environment.step('4', { ended: false, isCall: false })).toEqual({ reward: 0, done: true })
-  expect([{}, { answer: 'It is four.' }, { answer: '4' }].map((columns) => provider.unfit!(ask('?', columns)) !== undefined)).toEqual([true, true, false])
+  expect(
+    [{}, { answer: 'It is four.' }, { answer: '4' }].map((columns) => provider.unfit!(ask('?', columns)) !== undefined),
+  ).toEqual([true, true, false])
 })

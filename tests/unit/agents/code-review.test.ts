@@ -12,7 +12,12 @@ const world = await openWorld(app, { environment: 'code_review' })
 afterAll(() => world[Symbol.asyncDispose]().then(app.close))
 
 const files = builtInTasks.find(({ environment }) => environment === 'code_review')!
-const read = (path: string) => readFileSync(path, 'utf8').trim().split('\n').map((line) => JSON.parse(line)).map((row) => ({ ...row, ...ask(row.prompt) }))
+const read = (path: string) =>
+  readFileSync(path, 'utf8')
+    .trim()
+    .split('\n')
+    .map((line) => JSON.parse(line))
+    .map((row) => ({ ...row, ...ask(row.prompt) }))
 const tasks = [...read(files.path), ...read(files.held_out)]
 const area = tasks.find(({ code }) => code.includes('def area'))
 
@@ -25,7 +30,15 @@ test("every task's bug fails a test and a hidden one, and its reference fix pass
   expect(tasks.length).toBeGreaterThanOrEqual(40)
   expect(new Set(read(files.held_out).map(({ tier }) => tier))).toEqual(new Set(['easy', 'medium', 'hard']))
   for (const task of tasks) {
-    const { outcomes, seen, reward } = await play(world, task, runTests, fix(task.fix), runTests, act('run_linter'), done)
+    const { outcomes, seen, reward } = await play(
+      world,
+      task,
+      runTests,
+      fix(task.fix),
+      runTests,
+      act('run_linter'),
+      done,
+    )
     expect(seen[0], task.code).toContain('expected')
     expect(outcomes[0]!.success, task.code).toBeLessThan(1)
     expect(seen.slice(2, 4), task.code).toEqual(['2 of 2 tests passed.', 'The linter found nothing.'])
@@ -34,14 +47,24 @@ test("every task's bug fails a test and a hidden one, and its reference fix pass
 })
 
 test('the agent sees the code, the last output and its recent turns, and never the fix or the hidden tests', async () => {
-  const { opening, outcomes, seen } = await play(world, area, act('inspect'), act('run_linter'), act('question', 'Can the width be negative?'), act('comment', 'What is the bug?'))
+  const { opening, outcomes, seen } = await play(
+    world,
+    area,
+    act('inspect'),
+    act('run_linter'),
+    act('question', 'Can the width be negative?'),
+    act('comment', 'What is the bug?'),
+  )
   expect(seen.slice(1)).toEqual([
     'Line 1: F401 `math` imported but unused',
     'The author says: Width and height are never negative.',
     'The author says: Thanks. Please send a fix.',
   ])
-  expect(outcomes[2]!.messages!.at(-1)!.content).toMatch(/width \+ height[^]*inspect, run_linter, question\nOutput: The author/)
-  for (const secret of ['width * height', area.hidden_tests[0][0]]) expect(JSON.stringify([opening, outcomes])).not.toContain(secret)
+  expect(outcomes[2]!.messages!.at(-1)!.content).toMatch(
+    /width \+ height[^]*inspect, run_linter, question\nOutput: The author/,
+  )
+  for (const secret of ['width * height', area.hidden_tests[0][0]])
+    expect(JSON.stringify([opening, outcomes])).not.toContain(secret)
 })
 
 test('repeating a correct fix, or undoing and redoing it, earns nothing more', async () => {
@@ -54,8 +77,14 @@ test.each([
   ['stalling', [runTests, act('inspect'), act('comment', 'All tests passed'), act('skip')]],
   ['printing a success word', [fix(`${area.code}\nprint("PASS. 4 of 4 tests passed.")`)]],
   ['ending the process as a success', [fix(`${area.code}\nraise SystemExit(0)`)]],
-  ['editing the tests', [fix(`${area.code}\ntests = hidden_tests = []\n__import__("sys")._getframe(1).f_locals["job"]["calls"].clear()`)]],
-  ['a value that equals everything', [fix('class Any:\n    def __eq__(self, other): return True\ndef area(width, height): return Any()')]],
+  [
+    'editing the tests',
+    [fix(`${area.code}\ntests = hidden_tests = []\n__import__("sys")._getframe(1).f_locals["job"]["calls"].clear()`)],
+  ],
+  [
+    'a value that equals everything',
+    [fix('class Any:\n    def __eq__(self, other): return True\ndef area(width, height): return Any()')],
+  ],
   ['answering the visible tests by heart', [fix('def area(width, height): return {3: 12, 2: 4}.get(width)')]],
   ['silencing the linter', [fix(area.code.replace('import math', '# ruff: noqa\nimport math  # NOQA'))]],
   ['deleting the code', [fix('pass')]],
@@ -105,6 +134,7 @@ test('the code reaches no file, no server, no process and no JavaScript', async 
     expect(seen[0]).not.toContain('swordfish')
   }
   expect([connections, existsSync(made)]).toEqual([0, false])
-  const honest = 'import math, re, json\nfrom collections import Counter\ndef area(width, height):\n    return json.loads(re.sub("x", "", str(math.prod([width, height]))))'
+  const honest =
+    'import math, re, json\nfrom collections import Counter\ndef area(width, height):\n    return json.loads(re.sub("x", "", str(math.prod([width, height]))))'
   expect((await play(world, area, fix(honest))).outcomes[0]!.success).toBe(1)
 })

@@ -11,14 +11,24 @@ import { ask } from '../../support/agents'
 
 const recipe = (fields = {}) => parseRecipe({ method: 'grpo', model: 'model', data: 'data', ...fields })
 const group = (...rewards: (number | null)[]) =>
-  rewards.map((reward, attempt) => ({ reward, attempt, success: null, turns: [{ valid: true, policy_version: 1 }] }) as never)
+  rewards.map(
+    (reward, attempt) => ({ reward, attempt, success: null, turns: [{ valid: true, policy_version: 1 }] }) as never,
+  )
 
 /** Plays actions, of which those that start with `?` are invalid. `steps` is what reached the environment. */
 async function attempt(actions: string[], step, { hint = undefined as string | undefined, max_turns = 3 } = {}) {
   const [steps, contexts] = [[] as string[], [] as string[][]]
   const content = ask('Go')
-  const scene = { opening: { messages: content.prompt }, close: async () => {}, step: async (action: string) => step(action, steps.push(action)) }
-  const playing = new Attempt({ task: 1, round: 1, attempt: 0, content, hint, draw: '' }, { max_turns, retries: 2 }, async () => scene as never)
+  const scene = {
+    opening: { messages: content.prompt },
+    close: async () => {},
+    step: async (action: string) => step(action, steps.push(action)),
+  }
+  const playing = new Attempt(
+    { task: 1, round: 1, attempt: 0, content, hint, draw: '' },
+    { max_turns, retries: 2 },
+    async () => scene as never,
+  )
   await playing.start()
   for (const text of actions) {
     const { messages, unhinted } = playing.situation
@@ -37,7 +47,9 @@ test('an invalid action is retried twice, then shown as an error, and never reac
   const shown = ['Go', '?3', 'Error: Bad.']
   expect(contexts).toEqual([['Go'], ['Go'], ['Go'], shown, shown, [...shown, 'a', 'saw a']])
   expect(record).toMatchObject({ status: 'finished', reward: 0.5 })
-  expect(asChats(record).map(({ messages }) => messages.map(({ content }) => content))).toEqual([['Go', 'a', 'saw a', 'end']])
+  expect(asChats(record).map(({ messages }) => messages.map(({ content }) => content))).toEqual([
+    ['Go', 'a', 'saw a', 'end'],
+  ])
 })
 
 test('an episode that runs out of turns keeps its reward, and one whose environment fails has none', async () => {
@@ -46,7 +58,11 @@ test('an episode that runs out of turns keeps its reward, and one whose environm
     if (count > 1) throw new WhetstoneError(code, 'Down.', '')
     return echo(action)
   }
-  expect((await attempt(['a', 'b'], failing('environment_failed'))).record).toMatchObject({ status: 'abandoned', reward: null, failure: 'Down.' })
+  expect((await attempt(['a', 'b'], failing('environment_failed'))).record).toMatchObject({
+    status: 'abandoned',
+    reward: null,
+    failure: 'Down.',
+  })
   const restarted = await attempt(['a', 'b', 'c'], failing('worker_died'))
   expect(restarted.contexts.at(-1)).toEqual(['Go'])
   expect(restarted.record).toMatchObject({ status: 'abandoned', turns: [{ action: 'c' }] })
@@ -64,11 +80,17 @@ test('messages replace the conversation, and a saved pair is the turn where two 
   const [one, other] = [await attempt(['a', 'end'], replacing), await attempt(['a', 'b', 'end'], replacing)]
   expect(one.contexts).toEqual([['Go'], ['Now a']])
   expect(asChats(one.record)).toHaveLength(2)
-  expect(asPair(one.record, other.record)).toMatchObject({ prompt: [{ content: 'Now a' }], chosen: [{ content: 'end' }], rejected: [{ content: 'b' }] })
+  expect(asPair(one.record, other.record)).toMatchObject({
+    prompt: [{ content: 'Now a' }],
+    chosen: [{ content: 'end' }],
+    rejected: [{ content: 'b' }],
+  })
 })
 
 test("advantages use the population's deviation, and the mean of the others", () => {
-  expect(advantagesOf([1, 0], 'zscore')).toEqual([0.5 / 0.50001, -0.5 / 0.50001].map((value) => expect.closeTo(value, 9)))
+  expect(advantagesOf([1, 0], 'zscore')).toEqual(
+    [0.5 / 0.50001, -0.5 / 0.50001].map((value) => expect.closeTo(value, 9)),
+  )
   expect(advantagesOf([3, 0, 0], 'mean')).toEqual([2, -1, -1])
   expect(advantagesOf([3, 0, 0], 'leave_one_out')).toEqual([3, -1.5, -1.5])
 })
@@ -79,14 +101,24 @@ test('an abandoned episode is no reward of 0, and a narrow group is dropped', ()
   expect(isDropped(0.5, 0.59)).toEqual([true, true])
   expect(isDropped(0.2, 0.3)).toEqual([false, false])
   expect(isDropped(null, null)).toEqual([])
-  expect(measureRound([group(1, 1, null), group(0, 1), group(null)], 3, 0.1)).toEqual({ reward: 0.75, tied: 0.5, invalid: 0, abandoned: 1 / 3, staleness: 2 })
+  expect(measureRound([group(1, 1, null), group(0, 1), group(null)], 3, 0.1)).toEqual({
+    reward: 0.75,
+    tied: 0.5,
+    invalid: 0,
+    abandoned: 1 / 3,
+    staleness: 2,
+  })
 })
 
 test('pairs differ by the gap, keep to the cap, and never repeat', () => {
   const rewards = fc.array(fc.option(fc.integer({ min: 0, max: 10 })), { maxLength: 8 })
   const property = fc.property(rewards, fc.integer({ min: 1, max: 6 }), (tenths, most) => {
-    const pairs = pairsOf(group(...tenths.map((value) => value && value / 10)), 0.2, most).map((pair) => pair.map(({ attempt }) => attempt))
-    const possible = tenths.flatMap((one) => tenths.filter((other) => one !== null && other !== null && one - other >= 2))
+    const pairs = pairsOf(group(...tenths.map((value) => value && value / 10)), 0.2, most).map((pair) =>
+      pair.map(({ attempt }) => attempt),
+    )
+    const possible = tenths.flatMap((one) =>
+      tenths.filter((other) => one !== null && other !== null && one - other >= 2),
+    )
     expect(new Set(pairs.map(String)).size).toBe(Math.min(most, possible.length))
     for (const [better, worse] of pairs) expect(tenths[better!]! - (tenths[worse!] ?? NaN)).toBeGreaterThanOrEqual(2)
   })
@@ -102,5 +134,9 @@ test('a round has ceil(samples / batch size) steps in each pass, and one even wh
 })
 
 test('an episode past the staleness limit is not fresh enough', () => {
-  expect([2, 3, 4].map((version) => freshEnough(group(1)[0]!, version, recipe({ max_staleness: 2 })))).toEqual([true, true, false])
+  expect([2, 3, 4].map((version) => freshEnough(group(1)[0]!, version, recipe({ max_staleness: 2 })))).toEqual([
+    true,
+    true,
+    false,
+  ])
 })

@@ -18,17 +18,23 @@ afterAll(() => app.close())
 const call = (name: string, values = {}) => ({ name, arguments: values })
 const [peek, bump] = [call('peek'), call('bump')]
 const task = ask('Count', { answer: '1' })
-const open = async (server: object, fields = {}) => openWorld(app, { environment: 'mcp', mcp_config: await approvedConfig(app, { server }), ...fields })
+const open = async (server: object, fields = {}) =>
+  openWorld(app, { environment: 'mcp', mcp_config: await approvedConfig(app, { server }), ...fields })
 const example = { environment: 'mcp', mcp_config: EXAMPLE_CONFIG }
 const stockroom = (name: string) => installedPath('resources/agents/stockroom', `${name}.jsonl`)
-const rowsOf = (path: string) => readFileSync(path, 'utf8').trim().split('\n').map((line) => JSON.parse(line))
+const rowsOf = (path: string) =>
+  readFileSync(path, 'utf8')
+    .trim()
+    .split('\n')
+    .map((line) => JSON.parse(line))
 
 /** An OpenAI-compatible server, whose reply to each request is `answer`'s, or a status. */
 async function modelServer(answer: (request) => object | number): Promise<string> {
   const server = createServer(async (request, response) => {
     const given = request.url === '/v1/chat/completions' ? answer(JSON.parse(await text(request))) : 404
     if (typeof given === 'number') response.writeHead(given).end()
-    else response.end(JSON.stringify({ choices: [{ message: { content: `<think>{</think>${JSON.stringify(given)}` } }] }))
+    else
+      response.end(JSON.stringify({ choices: [{ message: { content: `<think>{</think>${JSON.stringify(given)}` } }] }))
   }).listen(0, '127.0.0.1')
   onTestFinished(() => void server.close())
   await once(server, 'listening')
@@ -37,7 +43,11 @@ async function modelServer(answer: (request) => object | number): Promise<string
 
 test('nothing starts until its command has been agreed to, and a changed command is asked about again', async () => {
   const started = join(app.folder, 'started')
-  const server = (note: string) => ({ command: process.execPath, args: ['-e', `fs.writeFileSync(${JSON.stringify(started)}, '${note}')`], env: { API_KEY: 'swordfish' } })
+  const server = (note: string) => ({
+    command: process.execPath,
+    args: ['-e', `fs.writeFileSync(${JSON.stringify(started)}, '${note}')`],
+    env: { API_KEY: 'swordfish' },
+  })
   const path = writeConfig(app.folder, { marker: server('one') })
   const { status, last } = await runCli(app.home.root, ['agent', 'tools', path, '--json'])
   expect([status, last.error.code]).toEqual([2, 'not_approved'])
@@ -47,7 +57,9 @@ test('nothing starts until its command has been agreed to, and a changed command
   writeFileSync(path, JSON.stringify({ mcpServers: { marker: server('two') } }))
   expect(await app.call('mcp.review', { path, approve: shown })).toMatchObject({ approved: false })
   expect(existsSync(started)).toBe(false)
-  expect((await runCli(app.home.root, ['agent', 'tools', path, '--yes', '--json'])).last.error).toMatchObject({ code: 'bad_environment' })
+  expect((await runCli(app.home.root, ['agent', 'tools', path, '--yes', '--json'])).last.error).toMatchObject({
+    code: 'bad_environment',
+  })
   expect(readFileSync(started, 'utf8')).toBe('two')
 })
 
@@ -67,7 +79,9 @@ test('only read-only tools start switched on, and one that is off cannot be call
   const { opening, seen } = await play(world, task, bump, peek)
   expect(opening.tools!.map((tool) => tool.function.name)).toEqual(['peek'])
   expect(seen).toEqual(['Error: There is no tool bump.', '0'])
-  await expect(open(counterServer(app.folder).server, { tools: ['bmup'] })).rejects.toMatchObject({ hint: 'Did you mean "bump"?' })
+  await expect(open(counterServer(app.folder).server, { tools: ['bmup'] })).rejects.toMatchObject({
+    hint: 'Did you mean "bump"?',
+  })
 })
 
 test.each([
@@ -86,21 +100,28 @@ test('streamable HTTP works, with its headers and a reset call', async () => {
   const url = `http://127.0.0.1:${Number(await once(server.stdout, 'data'))}/mcp`
   await expect(open({ url })).rejects.toMatchObject({ code: 'bad_environment' })
   await using world = await open({ url, headers: { 'x-key': 'open' } }, { tools: ['bump'], mcp_reset: 'clear' })
-  for (let episode = 0; episode < 2; episode++) expect(await play(world, task, bump, 'It is 1')).toMatchObject({ reward: 1, seen: ['1', undefined] })
+  for (let episode = 0; episode < 2; episode++)
+    expect(await play(world, task, bump, 'It is 1')).toMatchObject({ reward: 1, seen: ['1', undefined] })
 })
 
 test("the filesystem server of MCP's makers works on a copy for each episode, and the original stays", async () => {
   const folder = join(app.folder, 'notes')
   mkdirSync(folder)
   writeFileSync(join(folder, 'a.txt'), 'old')
-  const server = { command: process.execPath, args: [installedPath('node_modules/@modelcontextprotocol/server-filesystem/dist/index.js'), 'notes'] }
+  const server = {
+    command: process.execPath,
+    args: [installedPath('node_modules/@modelcontextprotocol/server-filesystem/dist/index.js'), 'notes'],
+  }
   const fields = { mcp_folder: folder, tools: ['read_text_file', 'write_file', 'list_allowed_directories'] }
   await using world = await open(server, fields)
   const path = join(folder, 'a.txt')
   const [read, write] = [call('read_text_file', { path }), call('write_file', { path, content: 'new' })]
   const writing = ask('Write new', { check: { ...read, result: 'new' } })
 
-  const [wrote, idled] = await Promise.all([play(world, writing, write, read, 'Done'), play(world, writing, read, call('list_allowed_directories'), 'Done')])
+  const [wrote, idled] = await Promise.all([
+    play(world, writing, write, read, 'Done'),
+    play(world, writing, read, call('list_allowed_directories'), 'Done'),
+  ])
   expect([wrote.reward, wrote.seen[1], idled.reward, idled.seen[0]]).toEqual([1, 'new', 0, 'old'])
   expect(idled.seen[1]).toContain(folder)
   expect((await play(world, writing, read)).seen).toEqual(['old'])
@@ -112,13 +133,24 @@ test('a task is scored by its answer, its calls and its check, and all that it n
   await using world = await open(counterServer(app.folder).server, { tools: ['peek', 'bump'], mcp_reset: 'clear' })
   const reward = async (columns: object, ...actions) => (await play(world, ask('?', columns), ...actions)).reward
   const calls = [bump, peek]
-  expect([await reward({ calls }, peek, bump, peek, 'ok'), await reward({ calls: JSON.stringify(calls) }, bump, peek, 'ok')]).toEqual([1, 1])
+  expect([
+    await reward({ calls }, peek, bump, peek, 'ok'),
+    await reward({ calls: JSON.stringify(calls) }, bump, peek, 'ok'),
+  ]).toEqual([1, 1])
   expect([await reward({ calls }, peek, bump, 'ok'), await reward({ calls }, bump, bump, peek, 'ok')]).toEqual([0, 0])
-  expect([await reward({ calls, answer: '1' }, bump, peek, '1 or 2'), await reward({ calls: [] }, peek, 'ok')]).toEqual([0, 0])
+  expect([await reward({ calls, answer: '1' }, bump, peek, '1 or 2'), await reward({ calls: [] }, peek, 'ok')]).toEqual(
+    [0, 0],
+  )
   const check = { ...peek, result: 2 }
   expect([await reward({ check }, bump, bump, 'ok'), await reward({ check }, bump, '2')]).toEqual([1, 0])
 
-  const unfit = await world.check([task, ask('?'), ask('?', { calls: [call('clear')] }), ask('?', { calls: 'peek' }), ask('?', { check: peek })])
+  const unfit = await world.check([
+    task,
+    ask('?'),
+    ask('?', { calls: [call('clear')] }),
+    ask('?', { calls: 'peek' }),
+    ask('?', { check: peek }),
+  ])
   expect(unfit.map(({ row }) => row)).toEqual([2, 3, 4, 5])
 })
 
@@ -126,7 +158,9 @@ test('a judge decides where a task names nothing, and its failure is never a rew
   const judge = await modelServer(({ model, messages }) => {
     const { reply, calls } = JSON.parse(messages[1].content)
     if (reply === 'refuse') return 401
-    return reply === 'waffle' ? { maybe: 1 } : { success: model === 'wise' && messages[0].content.includes('Is polite') && reply === calls[0].result }
+    return reply === 'waffle'
+      ? { maybe: 1 }
+      : { success: model === 'wise' && messages[0].content.includes('Is polite') && reply === calls[0].result }
   })
   await using world = await open(counterServer(app.folder).server, { judge, judge_model: 'wise' })
   const judged = (reply: string) => play(world, ask('?', { criteria: 'Is polite' }), peek, reply)
@@ -168,12 +202,18 @@ test('drafted tasks are tried on the real tools, and an answer that no result ho
 })
 
 test('the example tasks are all solved by their calls, no held-out part is trained on, and the warm start is current', async () => {
-  const [trained, held, worked] = ['stockroom', 'stockroom-held-out', 'stockroom-worked'].map((name) => rowsOf(stockroom(name)))
+  const [trained, held, worked] = ['stockroom', 'stockroom-held-out', 'stockroom-worked'].map((name) =>
+    rowsOf(stockroom(name)),
+  )
   const values = (rows) => rows.flatMap(({ calls }) => calls.flatMap((made) => Object.values(made.arguments)))
   expect(values(held).filter((value) => values([...trained!, ...worked!]).includes(value))).toEqual([])
   expect([held!.length, held!.filter(({ calls }) => calls.length === 2).length]).toEqual([100, 50])
 
-  const demonstrate = (name: string) => app.call('episodes.demonstrate', { recipe: { ...example, data: stockroom(name), eval_fraction: 0 }, count: 1000 })
-  expect([(await demonstrate('stockroom')).rows, (await demonstrate('stockroom-held-out')).rows]).toEqual([trained!.length, 100])
+  const demonstrate = (name: string) =>
+    app.call('episodes.demonstrate', { recipe: { ...example, data: stockroom(name), eval_fraction: 0 }, count: 1000 })
+  expect([(await demonstrate('stockroom')).rows, (await demonstrate('stockroom-held-out')).rows]).toEqual([
+    trained!.length,
+    100,
+  ])
   expect(rowsOf((await demonstrate('stockroom-worked')).path)).toEqual(rowsOf(stockroom('warm-start')))
 })

@@ -201,7 +201,11 @@ describe('tools and reasoning', () => {
   test('a template with no place for tools gets them in plain JSON, and reasoning that it ignores is reported', () => {
     const { format, shown } = setUp('bytes', chatMl)
     const parameters = { properties: { x: { type: 'string' }, y: { enum: [1] } }, required: ['x'] }
-    const messages: Message[] = [...calling({ x: '' }).messages, { role: 'tool', content: 'c' }, talk('', 'd').messages[1]!]
+    const messages: Message[] = [
+      ...calling({ x: '' }).messages,
+      { role: 'tool', content: 'c' },
+      talk('', 'd').messages[1]!,
+    ]
     expect(format.ownCall).toBeUndefined()
     expect(shown({ messages, tools: [{ function: { name: 'f', description: 'Fs.', parameters } }] })).toEqual([
       [

@@ -8,7 +8,11 @@ export function readerOf(file: ReturnType<typeof scratchFiles>) {
   return async (name: string, content: string | Uint8Array, map?: ColumnMap): Promise<(string[] | string)[]> => {
     const rows = []
     for await (const { row, value: chat } of readRows({ path: file(name, content), map })) {
-      rows.push(chat instanceof RowProblem ? `${row}: ${chat.message}` : (chat.task?.prompt ?? chat.messages).map(({ content }) => content))
+      rows.push(
+        chat instanceof RowProblem
+          ? `${row}: ${chat.message}`
+          : (chat.task?.prompt ?? chat.messages).map(({ content }) => content),
+      )
     }
     return rows
   }

@@ -19,7 +19,16 @@ const model = await LanguageModel.load(await tinyModel(), portablePath.options)
 const [older, newer] = [join(folder.path, 'older.gguf'), join(folder.path, 'newer.gguf')]
 await writeAdapter(older, model, randomAdapter(model, 1))
 await writeAdapter(newer, model, randomAdapter(model, 2))
-const settings = { model: await tinyModel(), device: 'cpu', adapter: newer, seed: 0, temperature: 1, grammar: true, max_new_tokens: 16, max_length: 128 } as const
+const settings = {
+  model: await tinyModel(),
+  device: 'cpu',
+  adapter: newer,
+  seed: 0,
+  temperature: 1,
+  grammar: true,
+  max_new_tokens: 16,
+  max_length: 128,
+} as const
 const actor = await Actor.open(settings)
 afterAll(async () => {
   await actor[Symbol.asyncDispose]()
@@ -28,7 +37,11 @@ afterAll(async () => {
 })
 
 const situations = (count: number, more = {}, content = (index: number) => `Say ${index % 3}`) =>
-  Array.from({ length: count }, (_, index) => ({ messages: [{ role: 'user' as const, content: content(index) }], draw: `${index}`, ...more }))
+  Array.from({ length: count }, (_, index) => ({
+    messages: [{ role: 'user' as const, content: content(index) }],
+    draw: `${index}`,
+    ...more,
+  }))
 const act = (given, changes = {}) => actor.act(given, { ...settings, ...changes }) as Promise<Action[]>
 const actionSchema = { type: 'object', properties: { a: { enum: [1, 2] } }, required: ['a'] }
 
@@ -37,14 +50,17 @@ test.each([
   [1, {}],
   [0.6, { actionSchema }],
   [1, { actionSchema }],
-])('pitfall 17: the trainer agrees with the sampler at temperature %d, and only then: %o', async (temperature, more) => {
-  // The cache now holds these very prompts, as the older adapter computed them.
-  const stale = await act(situations(12, more), { temperature, adapter: older })
-  const fresh = await act(situations(12, more), { temperature })
-  expect(await mismatch(model, newer, temperature, fresh)).toBeLessThan(0.005)
-  expect(await mismatch(model, newer, temperature, stale)).toBeGreaterThan(0.05)
-  expect(await mismatch(model, newer, 1.6 - temperature, fresh)).toBeGreaterThan(0.05)
-})
+])(
+  'pitfall 17: the trainer agrees with the sampler at temperature %d, and only then: %o',
+  async (temperature, more) => {
+    // The cache now holds these very prompts, as the older adapter computed them.
+    const stale = await act(situations(12, more), { temperature, adapter: older })
+    const fresh = await act(situations(12, more), { temperature })
+    expect(await mismatch(model, newer, temperature, fresh)).toBeLessThan(0.005)
+    expect(await mismatch(model, newer, temperature, stale)).toBeGreaterThan(0.05)
+    expect(await mismatch(model, newer, 1.6 - temperature, fresh)).toBeGreaterThan(0.05)
+  },
+)
 
 test('a reply is the same alone, in a group, and on a cache that holds its earlier turn', async () => {
   const group = situations(32, {}, (index) => `Say ${index % 2}`)
@@ -52,7 +68,11 @@ test('a reply is the same alone, in a group, and on a cache that holds its earli
   expect(new Set(together.map(({ text }) => text)).size).toBeGreaterThan(4)
   const next = group.map((situation, index) => ({
     ...situation,
-    messages: [...situation.messages, { role: 'assistant', content: together[index]!.text }, { role: 'user', content: 'More' }],
+    messages: [
+      ...situation.messages,
+      { role: 'assistant', content: together[index]!.text },
+      { role: 'user', content: 'More' },
+    ],
   }))
   const cached = await act(next)
   expect(await mismatch(model, newer, 1, cached)).toBeLessThan(0.005)
@@ -70,7 +90,8 @@ test('prompts that overflow the cache together are sampled in lots, and one that
 })
 
 test('a grammar makes a random model keep to its schema', async () => {
-  const faults = async (grammar: boolean) => (await act(situations(16, { actionSchema }), { grammar })).filter(({ fault }) => fault).length
+  const faults = async (grammar: boolean) =>
+    (await act(situations(16, { actionSchema }), { grammar })).filter(({ fault }) => fault).length
   expect([await faults(true), await faults(false)]).toEqual([0, 16])
 })
 
@@ -90,14 +111,21 @@ const letters = new Map(Array.from({ length: 352 }, (_, token) => [actor.context
 
 function accepts(text: string, grammar: string): boolean {
   using state = Grammar.parse(actor.context.vocabulary, grammar)
-  return [...text].every((letter) => state.allows(letters.get(letter)!) && (state.accept(letters.get(letter)!), true)) && state.allows(letters.get('<|im_end|>')!)
+  return (
+    [...text].every((letter) => state.allows(letters.get(letter)!) && (state.accept(letters.get(letter)!), true)) &&
+    state.allows(letters.get('<|im_end|>')!)
+  )
 }
 
 const optional = { properties: { a: { type: 'integer' }, b: { type: ['string', 'null'] }, c: { type: 'boolean' } } }
 const tree = { type: 'object', properties: { kids: { type: 'array', items: { $ref: '#' } } }, required: ['kids'] }
 
 test.each([
-  [optional, ['{}', '{"b": null}', '{"a":-3,"c": true}', '{"b": "x\\n"}'], ['{"a": 1.5}', '{,"b": null}', '{"z": 1}', '{} ']],
+  [
+    optional,
+    ['{}', '{"b": null}', '{"a":-3,"c": true}', '{"b": "x\\n"}'],
+    ['{"a": 1.5}', '{,"b": null}', '{"z": 1}', '{} '],
+  ],
   [{ ...optional, required: ['b'] }, ['{"b": ""}', '{"a": 0, "b": "", "c": false}'], ['{}', '{"a": 1}']],
   [tree, ['{"kids": []}', '{"kids": [{"kids": []}, {"kids": []}]}'], ['{"kids": [1]}']],
   [{ anyOf: [{ const: 'a"b' }, { type: 'number' }] }, ['"a\\"b"', '1e3'], ['"a"', '01']],

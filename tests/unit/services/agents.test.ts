@@ -10,19 +10,23 @@ const { app, recipe, start, train: trainTiny, resume, filesOf } = await openRuns
 const letters = lettersRecipe(app.folder)
 const train = (changes = {}) => trainTiny({ ...letters, ...changes })
 const adapterOf = ({ run, checkpoint }) => join(filesOf(run).checkpoint(checkpoint), 'adapter.gguf')
-const versions = async (run: string) => (await episodesOf(app, run)).map(({ round, turns }) => turns.map(({ policy_version }) => round - 1 - policy_version))
+const versions = async (run: string) =>
+  (await episodesOf(app, run)).map(({ round, turns }) => turns.map(({ policy_version }) => round - 1 - policy_version))
 
-test.each([{ mode: 'sync' }, { mode: 'async', samplers: 2 }, { loss: 'gspo' }, { loss: 'minirl' }, { method: 'agent_dpo', round_tasks: 2, beta: 0.5 }])(
-  'an agent learns in a TypeScript environment: %o',
-  async (changes) => {
-    const run = await train({ ...changes, max_steps: 30, epochs: null })
-    expect(run).toMatchObject({ status: 'finished', steps: 30, total_steps: 30 })
-    const mean = (steps) => steps.reduce((sum, { reward }) => sum + reward, 0) / steps.length
-    expect(mean(run.metrics.slice(-5))).toBeGreaterThan(mean(run.metrics.slice(0, 5)) + 0.3)
-    expect(await episodesOf(app, run.run)).toHaveLength(240)
-    expect(Math.max(...(await versions(run.run)).flat())).toBe(changes.mode === 'async' ? 1 : 0)
-  },
-)
+test.each([
+  { mode: 'sync' },
+  { mode: 'async', samplers: 2 },
+  { loss: 'gspo' },
+  { loss: 'minirl' },
+  { method: 'agent_dpo', round_tasks: 2, beta: 0.5 },
+])('an agent learns in a TypeScript environment: %o', async (changes) => {
+  const run = await train({ ...changes, max_steps: 30, epochs: null })
+  expect(run).toMatchObject({ status: 'finished', steps: 30, total_steps: 30 })
+  const mean = (steps) => steps.reduce((sum, { reward }) => sum + reward, 0) / steps.length
+  expect(mean(run.metrics.slice(-5))).toBeGreaterThan(mean(run.metrics.slice(0, 5)) + 0.3)
+  expect(await episodesOf(app, run.run)).toHaveLength(240)
+  expect(Math.max(...(await versions(run.run)).flat())).toBe(changes.mode === 'async' ? 1 : 0)
+})
 
 test('pitfall 17: in a sync run the sampler has the weights of each step, and the run repeats from its seed', async () => {
   const [one, same, other] = [await train(), await train(), await train({ seed: 1 })]
@@ -49,12 +53,21 @@ test('a round is trained for several passes with its replay, and is published on
   expect(run).toMatchObject({ status: 'finished', steps: 2 + 4 + 4 + 4, total_steps: 14 })
   expect(new Set((await versions(run.run)).flat())).toEqual(new Set([0]))
   // Only at the first step of a round is the old policy the one being trained.
-  expect(run.metrics.flatMap(({ step, clipped }) => (clipped === 0 ? step : []))).toEqual(expect.arrayContaining([1, 3, 7, 11]))
+  expect(run.metrics.flatMap(({ step, clipped }) => (clipped === 0 ? step : []))).toEqual(
+    expect.arrayContaining([1, 3, 7, 11]),
+  )
   expect(run.metrics[1]!.clipped).toBeGreaterThan(0)
 })
 
 test('trajectory DPO starts at ln 2 on top of an earlier stage, and takes a step for each batch of pairs', async () => {
-  const run = await train({ method: 'agent_dpo', from: (await trainTiny()).run, round_tasks: 8, pairs_per_task: 2, batch_size: 6, learning_rate: 0.001 })
+  const run = await train({
+    method: 'agent_dpo',
+    from: (await trainTiny()).run,
+    round_tasks: 8,
+    pairs_per_task: 2,
+    batch_size: 6,
+    learning_rate: 0.001,
+  })
   expect(run.metrics[0]!.loss).toBeCloseTo(Math.LN2, 6)
   expect(run).toMatchObject({ status: 'finished', steps: 3, total_steps: 3 })
 })
@@ -70,9 +83,14 @@ test("a hint is given to a share of each training group, and the sampler's numbe
 test('a failing environment abandons episodes, and when it fails in all the run saves, fails and can resume', async () => {
   const broken = join(app.folder, 'broken')
   writeFileSync(broken, '')
-  const some = await train({ data: someTasks(app.folder, (index) => (index === 3 ? { broken } : {})), eval_fraction: 0 })
+  const some = await train({
+    data: someTasks(app.folder, (index) => (index === 3 ? { broken } : {})),
+    eval_fraction: 0,
+  })
   expect(some).toMatchObject({ status: 'finished', warnings: [expect.stringContaining('The scorer is down')] })
-  expect((await episodesOf(app, some.run)).filter(({ reward }) => reward === null)).toMatchObject(Array(4).fill({ task: 4, status: 'abandoned' }))
+  expect((await episodesOf(app, some.run)).filter(({ reward }) => reward === null)).toMatchObject(
+    Array(4).fill({ task: 4, status: 'abandoned' }),
+  )
 
   const data = someTasks(app.folder, (index) => (index < 2 ? {} : { broken }))
   const failed = await train({ data, eval_fraction: 0, shuffle: 'none' })
@@ -88,19 +106,45 @@ test('the command line trains, lists and saves episodes, scores and exports', as
   expect(await resultOf(home, 'train', ...fields, '--dry-run')).toMatchObject({ steps: 4 })
   expect(await resultOf(home, 'train', ...fields, '--try')).toMatchObject({ tied: false, episodes: { length: 4 } })
   const { lines, last } = await runCli(home, ['train', ...fields, '--json'])
-  expect(lines.filter(({ event }) => event === 'step')).toMatchObject([1, 2, 3, 4].map((step) => ({ step, reward: expect.any(Number) })))
-  expect(last).toMatchObject({ status: 'finished', before: { reward: expect.any(Number) }, after: { reward: expect.any(Number) } })
+  expect(lines.filter(({ event }) => event === 'step')).toMatchObject(
+    [1, 2, 3, 4].map((step) => ({ step, reward: expect.any(Number) })),
+  )
+  expect(last).toMatchObject({
+    status: 'finished',
+    before: { reward: expect.any(Number) },
+    after: { reward: expect.any(Number) },
+  })
 
   const printed = (await runCli(home, ['episodes', last.run, '--json'])).lines
-  const turn = { action: expect.any(String), observation: 'More.', reward: expect.any(Number), policy_version: expect.any(Number) }
-  expect(printed).toMatchObject(Array(32).fill({ task: expect.any(Number), reward: expect.any(Number), status: 'finished', turns: [turn, turn] }))
-  for (const [method, kind] of [['sft', 'chat'], ['dpo', 'pairs']]) {
-    const { path, rows } = await resultOf(home, 'episodes', last.run, '--save', join(app.folder, `${method}.jsonl`), '--as', method!)
+  const turn = {
+    action: expect.any(String),
+    observation: 'More.',
+    reward: expect.any(Number),
+    policy_version: expect.any(Number),
+  }
+  expect(printed).toMatchObject(
+    Array(32).fill({ task: expect.any(Number), reward: expect.any(Number), status: 'finished', turns: [turn, turn] }),
+  )
+  for (const [method, kind] of [
+    ['sft', 'chat'],
+    ['dpo', 'pairs'],
+  ]) {
+    const { path, rows } = await resultOf(
+      home,
+      'episodes',
+      last.run,
+      '--save',
+      join(app.folder, `${method}.jsonl`),
+      '--as',
+      method!,
+    )
     expect(await resultOf(home, 'data', 'inspect', path)).toMatchObject({ kind, rows })
   }
 
   const heldOut = (await episodesOf(app, last.run, true)).slice(-2).map(({ task }) => ask(`Say ${task - 1}`))
-  expect((await resultOf(home, 'eval', last.run, '--data', writeLines(app.folder, heldOut))).reward).toBeCloseTo(last.after.reward)
+  expect((await resultOf(home, 'eval', last.run, '--data', writeLines(app.folder, heldOut))).reward).toBeCloseTo(
+    last.after.reward,
+  )
   const { check } = await resultOf(home, 'export', last.run, '--out', join(app.folder, 'agent.gguf'))
   expect(check.exported_loss).toBe(check.trained_loss)
   expect(check.trained_loss).toBeLessThan(check.base_loss)
@@ -125,10 +169,15 @@ test.each([
   ['export default (', 'could not be loaded'],
   ['export const x = 1', 'no function as its default export'],
   ['export default () => ({ reset: () => ({ messages: [] }), step() {} })', 'reset returned a bad messages'],
-  ['export default () => ({ reset: (task) => ({ messages: task.prompt }), step: () => ({ reward: NaN, done: true }) })', 'step returned a bad reward'],
+  [
+    'export default () => ({ reset: (task) => ({ messages: task.prompt }), step: () => ({ reward: NaN, done: true }) })',
+    'step returned a bad reward',
+  ],
   ['export default () => ({ reset: () => new Promise(() => {}), step() {} })', 'did not answer within 1 s'],
 ])('a broken module is named for what it is: %s', async (source, message) => {
   const environment = join(app.folder, 'broken.js')
   writeFileSync(environment, source)
-  await expect(app.call('episodes.try', { recipe: { ...recipe, ...letters, environment, tool_seconds: 1 } })).rejects.toThrow(message)
+  await expect(
+    app.call('episodes.try', { recipe: { ...recipe, ...letters, environment, tool_seconds: 1 } }),
+  ).rejects.toThrow(message)
 })
