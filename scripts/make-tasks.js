@@ -20,46 +20,30 @@ const shuffled = (items) =>
     .sort((one, other) => one.key - other.key)
     .map(({ item }) => item)
 
-const questions = {
-  stock: [
-    'How many of # are left?',
-    'Are we running low on #?',
-    'Count # for me.',
-    'For #, what is the quantity on hand?',
-  ],
-  price: [
-    'What does # cost?',
-    'How much do we charge for #?',
-    'A customer wants #. What will they pay?',
-    'For #, what goes on the bill?',
-  ],
-  shelf: ['Where is # kept?', 'I cannot find #.', 'Where do I put # back?', 'For #, which place should I look in?'],
-  weight: ['How heavy is #?', 'How many grams is #?', 'Is # light enough to post?', 'For #, what do the scales say?'],
-}
-const plain = ['What is the @ of #?', 'For #, tell me the @.', 'Is # here? Check its @.', 'I need # and its @.']
-const facts = /** @type {(keyof typeof questions)[]} */ (Object.keys(questions))
+const questions = [
+  'What is the @ of #?',
+  'Check the @ of #.',
+  'Tell me the @ for #.',
+  'I need the current @ of #.',
+  'Please look up the @ of #.',
+]
 
-/** Every other task needs two dependent calls. @param {boolean} isPlain */
-const stockroom = (isPlain) =>
-  shuffled(parts).map((part, index) => {
-    const fact = facts[(index >> 1) % facts.length] ?? 'stock'
-    const byName = index % 2 === 1
-    const question = isPlain
-      ? (plain[(index >> 3) % plain.length] ?? '').replace('@', fact)
-      : oneOf(`question ${part.name}`, questions[fact])
-    const calls = [{ name: `get_${fact}`, arguments: { code: part.code } }]
-    return {
-      prompt: question.replace('#', byName ? `the ${part.name}` : part.code),
-      calls: byName ? [{ name: 'find_part', arguments: { name: part.name } }, ...calls] : calls,
-      answer: String(part[fact]),
-    }
-  })
-// Each part is in one task, so no held-out name or code has been seen. The worked examples all name their tool.
-write('stockroom/stockroom', {
-  '': stockroom(false).slice(136),
-  '-held-out': stockroom(false).slice(0, 100),
-  '-worked': stockroom(true).slice(104, 136),
+// Each part is in one task, so no held-out name or code has been seen. Every other task needs two dependent calls.
+const stockroom = shuffled(parts).map((part, index) => {
+  const fact = index % 4 < 2 ? 'stock' : 'price'
+  const byName = index % 2 === 1
+  const calls = [{ name: `get_${fact}`, arguments: { code: part.code } }]
+  return {
+    prompt: oneOf(`question ${part.name}`, questions)
+      .replace('@', fact)
+      .replace('#', byName ? part.name : part.code),
+    calls: byName ? [{ name: 'find_part', arguments: { name: part.name } }, ...calls] : calls,
+    answer: String(part[fact]),
+  }
 })
+// A third of the worked examples have two calls: enough that the model sometimes tries that, and too few to teach it.
+const worked = stockroom.slice(100, 132).filter(({ calls }, index) => calls.length === 1 || index < 16)
+write('stockroom/stockroom', { '': stockroom.slice(132), '-held-out': stockroom.slice(0, 100), '-worked': worked })
 
 const sums = shuffled(
   Array.from({ length: 400 }, (_, index) => {

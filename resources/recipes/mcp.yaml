@@ -11,6 +11,6 @@ max_turns: 3
 group_size: 4
 max_new_tokens: 32
 temperature: 1
-learning_rate: 3e-4
-max_steps: 40
-eval_every: 20
+learning_rate: 1e-4
+max_steps: 30
+eval_every: 15

@@ -1,11 +1,9 @@
 /** Whether a reply gives a task's answer. Only its last word on the matter counts, so listing guesses earns nothing. */
 import { escapeRegExp } from '../datasets/control-text'
 
-/** A hyphen after a word or a number joins or subtracts, and is no sign. */
-const NUMBER = /(?:(?<![\w)])[-−])?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d+)?(?:\/\d+)?/g
+/** Digits after a letter are part of a name. A hyphen after a word or a number joins or subtracts, and is no sign. */
+const NUMBER = /(?:(?<![\w)])[-−])?(?<!\w)(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d+)?(?:\/\d+)?/g
 const WHOLE_NUMBER = new RegExp(`^${NUMBER.source}$`)
-/** Room for a sentence around an answer in words, but not for a list of candidates. */
-const SPARE_CHARACTERS = 100
 
 /** Without what LaTeX, money and prose put around a value. */
 function bare(text: string): string {
@@ -44,10 +42,15 @@ export function givesValue(reply: string, answer: string): boolean {
   return isExact ? bare(given).replaceAll(',', '') === bare(answer).replaceAll(',', '') : one === other
 }
 
-/** As `givesValue` for a number. An answer in words must stand whole in a short reply. */
+const whole = (words: string) =>
+  `(?<![\\p{L}\\p{N}])${escapeRegExp(words.trim()).replace(/\s+/g, '\\s+')}(?![\\p{L}\\p{N}])`
+
+export function mentions(text: string, words: string): boolean {
+  return new RegExp(whole(words), 'iu').test(text)
+}
+
+/** As `givesValue` for a number. An answer in words must end the reply. */
 export function givesAnswer(reply: string, answer: string): boolean {
   if (numberOf(answer) !== undefined) return givesValue(reply, answer)
-  const words = escapeRegExp(answer.trim()).replace(/\s+/g, '\\s+')
-  const isShort = reply.length <= answer.length + SPARE_CHARACTERS
-  return isShort && new RegExp(`(?<![\\p{L}\\p{N}])${words}(?![\\p{L}\\p{N}])`, 'iu').test(reply)
+  return new RegExp(`${whole(answer)}[^\\p{L}\\p{N}]*$`, 'iu').test(reply)
 }

@@ -102,7 +102,7 @@ export class Attempt {
         })
         this.success = outcome.success ?? this.success
         done = outcome.done
-      } else turn.observation = `Error: ${fault}`
+      } else Object.assign(turn, { observation: `Error: ${fault}`, reward: this.scene!.opening.invalidReward ?? 0 })
 
       this.messages = after(this.messages, turn)
       this.counts = { actions: this.counts.actions + 1, retries: 0 }

@@ -34,6 +34,8 @@ export const Opening = z.object({
   messages: z.array(Message).min(1),
   tools: z.array(Tool).optional(),
   actionSchema: JsonSchema.optional(),
+  /** For a turn that is spent on an invalid action. Where turns have a cost, it keeps such a turn from being free. */
+  invalidReward: z.number().optional(),
 })
 export type Opening = z.output<typeof Opening>
 
@@ -100,6 +102,7 @@ export type GroupSummary = z.infer<typeof GroupSummary>
 
 /** A tool as its server describes it. */
 export const ServedTool = z.object({
+  server: z.string(),
   name: z.string(),
   description: z.string(),
   parameters: JsonSchema,
@@ -109,7 +112,7 @@ export type ServedTool = z.infer<typeof ServedTool>
 
 /** What an MCP configuration would start or contact, to be shown before anything is. */
 export const Launches = z.object({
-  servers: z.array(z.object({ name: z.string(), starts: z.string() })),
+  servers: z.array(z.object({ name: z.string(), starts: z.string(), folder: z.string().nullable() })),
   approved: z.boolean(),
 })
 export type Launches = z.infer<typeof Launches>

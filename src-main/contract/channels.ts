@@ -133,15 +133,11 @@ export const calls = {
     /** `rows` were scored, `truncated` of them cut short, and `dropped` more were left out. */
     output: Score.extend({ rows: z.number(), truncated: z.number(), dropped: z.number() }),
   },
-  /**
-   * `target` is a run or a model. With `tools`, it may call the run's MCP tools, and with `untrained`, the run's
-   * model answers as it was. Cancelling returns the reply so far.
-   */
+  /** `target` is a run or a model. With `tools` it may call the run's MCP tools. Cancelling returns the reply so far. */
   'chat.reply': {
     input: ChatRequest.extend({
       target: z.string(),
       tools: z.boolean().default(false),
-      untrained: z.boolean().default(false),
     }),
     update: ChatDelta,
     output: ChatReply,

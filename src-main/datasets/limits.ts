@@ -4,6 +4,8 @@ export const limits = {
   nesting: 64,
   columns: 10_000,
   messages: 2_000,
+  /** A run lists this many of the rows that it left out. */
+  rejections: 100,
   /** A run holds its tasks in memory. */
   taskCharacters: 100_000_000,
 }

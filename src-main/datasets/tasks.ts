@@ -8,15 +8,13 @@ import { limits } from './limits'
 import { RowProblem } from './row-problem'
 import { type DataSource, nameOf, noUsableRows, readRows } from './rows'
 
-const REJECTIONS_KEPT = 100
-
 async function readFile(source: DataSource) {
   const tasks: { task: TaskRow; row: number; key: number }[] = []
   const rejected: Rejection[] = []
   let [dropped, characters] = [0, 0]
   for await (const { row, value } of readRows({ ...source, asTasks: true })) {
     if (value instanceof RowProblem) {
-      if (++dropped <= REJECTIONS_KEPT) rejected.push({ row, reason: value.message })
+      if (++dropped <= limits.rejections) rejected.push({ row, reason: value.message })
     } else if ('task' in value) {
       const text = JSON.stringify(value.task)
       tasks.push({ task: value.task, row, key: fingerprint([{ tokens: text }]) })

@@ -7,6 +7,7 @@ import type { DataSummary } from '../contract/run'
 import { PromptTooLong } from './chat-format'
 import { type Encoder, samplePrompt } from './encoder'
 import { chooseHeldOut, fingerprint } from './held-out'
+import { limits } from './limits'
 import { attempt, RowProblem } from './row-problem'
 import { checkKind, type DataSource, nameOf, noUsableRows, readRows } from './rows'
 import { UnclearColumns } from './shapes/columns'
@@ -24,7 +25,6 @@ export interface TokenizeJob {
   evalOut: string
 }
 
-const rejectionsKept = 100
 /** Sample prompts are chosen among the first rows. */
 const prompts = { among: 200, kept: 8 }
 
@@ -58,7 +58,7 @@ async function encodeFile(
     for await (const { row, value } of readRows(source)) {
       const reject = (problem: RowProblem) => {
         firstProblem ??= problem
-        if (++tally.dropped <= rejectionsKept) tally.rejected.push({ row, reason: problem.message })
+        if (++tally.dropped <= limits.rejections) tally.rejected.push({ row, reason: problem.message })
       }
       if (value instanceof RowProblem) {
         reject(value)

@@ -23,6 +23,8 @@ const BATCH_TOKENS = 256
 const POINTER_BYTES = koffi.sizeof('void *')
 const logHint = "The run's log has the reason. Try another file of the model."
 
+export class CacheFull extends Error {}
+
 export class Context implements Disposable {
   readonly vocabulary: Pointer
   /** Takes effect at the next batch. */
@@ -144,6 +146,7 @@ export class Context implements Disposable {
     })
     llama().setThreads(this.context, this.threads, this.threads)
     const status = await llama().decode(this.context, { ...batch, n_tokens: entries.length })
+    if (status === 1) throw new CacheFull("The sampler's cache is full.")
     if (status !== 0) throw new Error(`llama.cpp could not compute a batch (status ${status}).`)
   }
 

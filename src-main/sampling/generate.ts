@@ -3,7 +3,7 @@
  * the turn before, and replies share one sequence for as long as they draw the same tokens.
  */
 import type { Random } from '../formats/random'
-import type { Context, Sequence } from './context'
+import { CacheFull, type Context, type Sequence } from './context'
 import { Distribution } from './distribution'
 import { Grammar } from './grammar'
 
@@ -27,6 +27,8 @@ export interface GenerateOptions {
   stopTokens: ReadonlySet<number>
   signal?: AbortSignal
 }
+
+const emptyReply = (): Reply => ({ tokens: [], logProbabilities: [], ended: false })
 
 type Member = Request & { reply: Reply }
 
@@ -164,8 +166,15 @@ export async function generate(
 ): Promise<Reply[]> {
   const members = requests.map((request): Member => ({
     ...request,
-    reply: { tokens: [], logProbabilities: [], ended: false },
+    reply: emptyReply(),
   }))
-  for (const lot of lots(members, context.size.cells, options.mostTokens)) await new Tree(context, options).grow(lot)
+  for (const lot of lots(members, context.size.cells, options.mostTokens)) {
+    // What the last call left may hold equal tokens twice. A failure empties the cache, and then the lot does fit.
+    await new Tree(context, options).grow(lot).catch((error: unknown) => {
+      if (!(error instanceof CacheFull)) throw error
+      for (const member of lot) member.reply = emptyReply()
+      return new Tree(context, options).grow(lot)
+    })
+  }
   return members.map(({ reply }) => reply)
 }

@@ -1,7 +1,6 @@
 /** Reads a reply as an action, and says what is wrong with one that is none. Nothing is ever mended or guessed. */
 import { Ajv, type ValidateFunction } from 'ajv'
 import { type JsonSchema, type Opening, type Tool, ToolCall } from '../contract/agent'
-import { WhetstoneError } from '../contract/errors'
 import type { Action } from '../contract/workers/sampler'
 import { escapeRegExp } from '../datasets/control-text'
 import type { Json } from '../datasets/files/format'
@@ -14,22 +13,26 @@ type Reading = Pick<Action, 'call' | 'fault'>
 const MOST_SCHEMAS = 256
 const validators = new Map<string, ValidateFunction>()
 
+/** A schema that Ajv cannot compile, as those of older drafts may be, is left to the environment to enforce. */
+function compile({ $schema: _, ...schema }: JsonSchema): ValidateFunction {
+  const ajv = new Ajv({
+    strict: false,
+    validateFormats: false,
+    validateSchema: false,
+    unicodeRegExp: JSON.stringify(schema).includes('\\\\p{'),
+  })
+  try {
+    return ajv.compile(schema)
+  } catch {
+    return ajv.compile({})
+  }
+}
+
 function validatorFor(schema: JsonSchema): ValidateFunction {
   const key = JSON.stringify(schema)
   if (validators.size > MOST_SCHEMAS) validators.clear()
-  try {
-    // Servers name many drafts of JSON Schema, which agree on all that a tool's parameters use.
-    const { $schema: _, ...rest } = schema
-    if (!validators.has(key))
-      validators.set(key, new Ajv({ strict: false, validateFormats: false, validateSchema: false }).compile(rest))
-    return validators.get(key)!
-  } catch (error) {
-    throw new WhetstoneError(
-      'bad_environment',
-      `The schema of an action cannot be used: ${(error as Error).message}.`,
-      'Correct it, or switch its tool off.',
-    )
-  }
+  if (!validators.has(key)) validators.set(key, compile(schema))
+  return validators.get(key)!
 }
 
 function misfit(value: Json, schema: JsonSchema, subject: string): string | null {

@@ -57,8 +57,8 @@ export function chatHandlers(
 ): Handlers<Pick<Calls, 'chat.reply'>> {
   const sampler = new WarmSampler(context.supervisor, idleMilliseconds)
   return {
-    async 'chat.reply'({ target: reference, tools, untrained, ...request }, { signal, report }) {
-      const target = { ...(await resolveTarget(context, reference, { signal })), ...(untrained && { trained: null }) }
+    async 'chat.reply'({ target: reference, tools, ...request }, { signal, report }) {
+      const target = await resolveTarget(context, reference, { signal })
       if (tools) return replyWithTools(context, target, request, { signal, report })
       return sampler.use(target, signal, (worker) => {
         const raw = request.raw ?? target.run?.recipe.method === 'text'

@@ -35,7 +35,7 @@ serve(readerCalls, {
     return await tokenize({
       encoder: new Encoder(vocabulary),
       method: input.method,
-      data: source(input.data, input.map, call),
+      data: { ...source(input.data, input.map, call), asTasks: false },
       evalData: input.eval_data === undefined ? undefined : source(input.eval_data, input.map, call),
       evalFraction: input.eval_fraction,
       maxLength: input.max_length,

@@ -24,6 +24,4 @@ export const parts = materials
     code: `${'KMRTVX'[pick(`letter ${name}`, 0, 5)]}${100 + ((index * 337) % 900)}`,
     stock: pick(`stock ${name}`, 2, 99),
     price: pick(`price ${name}`, 2, 99),
-    shelf: pick(`shelf ${name}`, 2, 99),
-    weight: pick(`weight ${name}`, 2, 99),
   }))

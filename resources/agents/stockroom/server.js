@@ -24,9 +24,7 @@ const left = (part) => part.stock - (taken.get(part) ?? 0)
 
 tool('find_part', 'Gives the code of a part.', { name: z.string() }, true, ({ name }) => find('name', name).code)
 tool('get_stock', 'Gives how many are left.', { code: z.string() }, true, ({ code }) => left(find('code', code)))
-for (const fact of ['price', 'shelf', 'weight']) {
-  tool(`get_${fact}`, `Gives the ${fact}.`, { code: z.string() }, true, ({ code }) => find('code', code)[fact])
-}
+tool('get_price', 'Gives the price.', { code: z.string() }, true, ({ code }) => find('code', code).price)
 
 tool('take', 'Takes some out of stock.', { code: z.string(), count: z.int().min(1) }, false, ({ code, count }) => {
   const part = find('code', code)

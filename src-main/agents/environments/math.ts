@@ -19,7 +19,10 @@ const LONGEST_ANSWER = 100
 
 export const math: OpenProvider = () => ({
   create,
-  unfit({ answer }) {
+  unfit({ answer, ...columns }) {
+    if (['calls', 'check', 'hidden_tests'].some((name) => columns[name] instanceof Object)) {
+      return 'It is a task for another environment than `math`. Set `environment`, or score a run that was trained in it.'
+    }
     if (answer === undefined) return 'It has no answer.'
     const isProse = answer.length > LONGEST_ANSWER || /\p{L}{2,}\s+\S+\s+\S/u.test(answer)
     return isProse ? 'Its answer is a sentence. Give the value alone, or put it after `####`.' : undefined

@@ -37,9 +37,10 @@ export const anyTask: Shape = (cells) => {
   return { task: { ...task, ...Object.fromEntries(others.map(({ column, value }) => [column, value])) } }
 }
 
-/** A list or an object in one of these is there for an environment, whatever else the row holds. */
+/** A list or an object in one of these is there for an environment, unless the row is a whole conversation. */
 export function hasTaskColumns(cells: Cells): boolean {
   const isNested = (value: Json) => typeof value === 'object' && value !== null
+  if (findCell(cells, 'messages', 'conversations')) return false
   return cells.some(({ column, value }) => TASK_COLUMNS.includes(plainName(column)) && isNested(value))
 }
 

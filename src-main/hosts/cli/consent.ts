@@ -10,9 +10,12 @@ export async function askConsent(session: Session, path: unknown, yes = false): 
   const { servers, approved } = await session.call('mcp.review', { path })
   if (approved || !(yes || (process.stdin.isTTY && process.stderr.isTTY))) return
   session.output.note(
-    [`${path} will start or contact:`, ...servers.map(({ name, starts }) => `  ${oneLine(name, 40)}: ${starts}`)].join(
-      '\n',
-    ),
+    [
+      `${path} will start or contact:`,
+      ...servers.map(
+        ({ name, starts, folder }) => `  ${oneLine(name, 40)}: ${starts}${folder ? ` (in ${folder})` : ''}`,
+      ),
+    ].join('\n'),
   )
   if (!yes) {
     const lines = createInterface({ input: process.stdin, output: process.stderr })

@@ -10,7 +10,7 @@ import type { Context } from '../context'
 import { samplerFiles, type Target } from '../targets'
 import { playAlone } from './trials'
 
-/** Each message is an episode of its own, so its tools start from fresh state. */
+/** Each message is an episode of its own, on new servers. It is no time to call a tool that resets them. */
 export async function replyWithTools(
   context: Context,
   { run, model, trained }: Target,
@@ -29,6 +29,7 @@ export async function replyWithTools(
     max_new_tokens,
     max_length,
     judge: undefined,
+    mcp_reset: undefined,
     threads: undefined,
   }
   const slot = { task: 1, round: 0, attempt: 0, content: { prompt: messages }, hint: undefined, draw: 'chat' }

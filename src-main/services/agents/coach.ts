@@ -81,6 +81,13 @@ export class Coach implements AsyncDisposable {
     return this.arena.pids
   }
 
+  /** Whether a tool that is not read-only is switched on. */
+  get changesThings(): boolean {
+    return this.arena.world.traits.tools.some(
+      ({ name, read_only }) => !read_only && this.run.recipe.tools?.includes(name),
+    )
+  }
+
   /** How many rounds the samplers may be ahead. */
   private get lead(): number {
     const { mode, max_staleness } = this.run.recipe

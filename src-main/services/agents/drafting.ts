@@ -1,6 +1,6 @@
 /** Has a model write tasks for a server's tools. Each draft's calls are really made, and one that fails is discarded. */
 import { z } from 'zod'
-import { givesAnswer } from '../../agents/answers'
+import { mentions } from '../../agents/answers'
 import { type ServedTool, ToolCall } from '../../contract/agent'
 import type { TaskRow } from '../../contract/dataset'
 import { WhetstoneError } from '../../contract/errors'
@@ -34,7 +34,7 @@ function draftQuestion(tools: ServedTool[], focus: string, earlier: object[]): Q
   const call = { anyOf: tools.map(({ name, parameters }) => object({ name: { const: name }, arguments: parameters })) }
   return asked(
     `Write a new request that a person might make of an assistant with these tools, and the calls that meet it, in order. Use ${focus}. Reply as {"request": ..., "calls": [{"name": ..., "arguments": {...}}]}.`,
-    { tools: tools.map(({ read_only: _, ...tool }) => tool), earlier },
+    { tools: tools.map(({ name, description, parameters }) => ({ name, description, parameters })), earlier },
     object({ request: { type: 'string' }, calls: { type: 'array', items: call } }),
   )
 }
@@ -49,8 +49,7 @@ async function answerFrom(
   const instructions = 'Give the shortest answer to the request, copied from the results. Reply as {"answer": ...}.'
   const question = asked(instructions, { request, results }, object({ answer: { type: 'string' } }))
   const answer = Answer.safeParse(await author.ask(question, { signal })).data?.answer
-  const lines = results.flatMap((result) => result.split(/[\n,;]\s/))
-  return answer !== undefined && lines.some((line) => givesAnswer(line, answer)) ? answer : undefined
+  return answer !== undefined && results.some((result) => mentions(result, answer)) ? answer : undefined
 }
 
 export async function draftTasks(
@@ -70,7 +69,12 @@ export async function draftTasks(
   for (; tasks.size < count && tries < TRIES_FOR_EACH * count; tries++) {
     report({ label: 'Drafting tasks', done: tasks.size, total: count, unit: 'rows' })
     const question = draftQuestion(tools, tools[tries % tools.length]!.name, earlier.slice(-SHOWN.drafts))
-    const draft = Draft.safeParse(await author.ask(question, { signal, variation: recipe.seed + tries })).data
+    // The drafts so far are worth more than the reason for a failure, which the next request will meet again.
+    const said = await author.ask(question, { signal, variation: recipe.seed + tries }).catch((error: unknown) => {
+      if (tasks.size === 0 || signal.aborted) throw error
+    })
+    if (said === undefined) break
+    const draft = Draft.safeParse(said).data
     if (!draft || tasks.has(draft.request)) continue
 
     const task: TaskRow = { prompt: [{ role: 'user', content: draft.request }], calls: draft.calls }

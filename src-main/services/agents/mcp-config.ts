@@ -87,7 +87,11 @@ function describe(server: McpServer): string {
 async function inspect({ db }: Context, path: string) {
   const servers = await readConfig(path)
   const hashes = Object.values(servers).map((server) => hashOf(JSON.stringify(server)))
-  const shown = Object.entries(servers).map(([name, server]) => ({ name, starts: describe(server) }))
+  const shown = Object.entries(servers).map(([name, server]) => ({
+    name,
+    starts: describe(server),
+    folder: 'cwd' in server ? server.cwd : null,
+  }))
   // The example is part of Whetstone.
   const approved = resolve(path) === EXAMPLE_CONFIG || hashes.every((hash) => isApproved(db, hash))
   return { servers, hashes, shown, approved }

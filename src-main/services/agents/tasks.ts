@@ -5,13 +5,12 @@ import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import type { Recipe } from '../../contract/recipe'
 import type { DataSummary } from '../../contract/run'
+import { limits } from '../../datasets/limits'
 import { noUsableRows } from '../../datasets/rows'
 import type { StoredTask } from '../../store/tasks'
 import type { Context } from '../context'
 import { checkFile } from '../disk'
 import { World } from './world'
-
-const REJECTIONS_KEPT = 100
 
 async function checkEnvironment(recipe: Recipe): Promise<void> {
   if (isBuiltIn(recipe.environment)) return
@@ -63,7 +62,7 @@ export async function prepareTasks(
     train_rows: tasks.length - eval_rows,
     eval_rows,
     dropped: summary.dropped + rejected.length,
-    rejected: [...summary.rejected, ...rejected].slice(0, REJECTIONS_KEPT),
+    rejected: [...summary.rejected, ...rejected].slice(0, limits.rejections),
   }
   return { tasks, data, warnings: [...warnings, ...(world?.traits.warnings ?? [])] }
 }

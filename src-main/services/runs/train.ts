@@ -1,3 +1,4 @@
+import { toFailure } from '../../contract/errors'
 import { isAgent } from '../../contract/methods'
 import type { Progress } from '../../contract/progress'
 import type { Run, Score } from '../../contract/run'
@@ -69,8 +70,14 @@ export class Training {
       const { finished } = await (coach?.train(trainer, { ...job, ...course }, options) ??
         trainer.call('train', { ...job, ...course }, options))
       await memory.sample()
-      if (!finished && findEnding(db, id) === 'stopped') await this.scoreLastStep(coach ?? this.scorer(trainer, job))
-      return finished
+      if (finished || findEnding(db, id) !== 'stopped') return finished
+      if (!coach) await this.scoreLastStep(this.scorer(trainer, job))
+      // It may have been stopped for what its tools were doing, or because they had failed.
+      else if (!coach.changesThings)
+        await this.scoreLastStep(coach).catch((error) =>
+          addWarning(db, id, `It could not be scored. ${toFailure(error).message}`),
+        )
+      return false
     } finally {
       await samples.finished()
     }
@@ -79,8 +86,11 @@ export class Training {
   /** Training takes every core unless the recipe says otherwise, or the run began with fewer. */
   private async threads(resume: number | null): Promise<number> {
     const state = resume === null ? undefined : await inspectCheckpoint(this.context, this.id, resume)
-    const before = state && 'plan' in state ? state.plan.threads : Infinity
-    return this.run.recipe.threads ?? Math.min(before, this.context.supervisor.cores)
+    const { method, mode, threads } = this.run.recipe
+    // Such a trainer had only its share of them.
+    const wasSharing = isAgent(method) && mode === 'async'
+    const before = state && 'plan' in state && !wasSharing ? state.plan.threads : Infinity
+    return threads ?? Math.min(before, this.context.supervisor.cores)
   }
 
   private store(update: TrainUpdate, samples: SampleReplies): void {

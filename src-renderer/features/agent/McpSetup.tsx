@@ -1,9 +1,9 @@
 import type { Launches } from '@contract/agent'
 import { useMutation, useQuery } from '@tanstack/react-query'
-import { useState } from 'react'
 import { call } from '../../api/connection'
 import { choosePath } from '../../api/files'
 import { queryClient } from '../../api/queries'
+import { Store, useStore } from '../../api/store'
 import { Button } from '../../components/Button'
 import { FailureNotice } from '../../components/Notice'
 import { Loaded, Section } from '../../components/Page'
@@ -13,12 +13,15 @@ import { Tools } from './Tools'
 
 const PLACEHOLDER = '{\n  "mcpServers": {\n    "notes": { "command": "npx", "args": ["…"] }\n  }\n}'
 
+/** It may hold keys, so it is not kept with the draft. */
+const pasted = new Store('')
+
 /** The tools of one configuration mean nothing to another. */
 const chooseConfig = (mcp_config: string | null | undefined) =>
   updateDraft({ agent: { kind: 'mcp', fields: mcp_config ? { mcp_config } : {} } })
 
 function Paste() {
-  const [text, setText] = useState('')
+  const text = useStore(pasted)
   const example = useQuery(builtInQuery).data?.mcp_config
   const saving = useMutation({
     mutationFn: () => call('mcp.save', { text }),
@@ -33,7 +36,7 @@ function Paste() {
         placeholder={PLACEHOLDER}
         spellCheck={false}
         value={text}
-        onChange={({ target }) => setText(target.value)}
+        onChange={({ target }) => pasted.set(target.value)}
       />
       {saving.error && <FailureNotice failure={saving.error} />}
       <div className="row wrap">
@@ -57,10 +60,13 @@ function Servers({ path, launches }: { path: string; launches: Launches }) {
   })
   return (
     <div className="list">
-      {launches.servers.map(({ name, starts }) => (
+      {launches.servers.map(({ name, starts, folder }) => (
         <div key={name} className="item">
           <span className="strong">{name}</span>
-          <code className="grow">{starts}</code>
+          <span className="grow lines">
+            <code>{starts}</code>
+            {folder && <span className="muted small">in {folder}</span>}
+          </span>
         </div>
       ))}
       {!launches.approved && (

@@ -28,9 +28,7 @@ function FreshState({ tools, fields: { mcp_folder, mcp_reset } }: { tools: Serve
         <div className="setting">
           <span className="grow lines">
             <span className="strong">Work on a copy of a folder</span>
-            <span className="muted small">
-              {mcp_folder ?? 'The folder that the configuration names. It is never changed.'}
-            </span>
+            <span className="muted small">{mcp_folder ?? 'Choose the folder that the configuration names.'}</span>
           </span>
           {mcp_folder && (
             <IconButton label="Use no copy" icon={X} onClick={() => changeAgent({ mcp_folder: undefined })} />

@@ -60,7 +60,13 @@ export function Trial({ recipe }: { recipe: Fields | null }) {
       <TaskView task={warming} waiting="Playing the solutions" />
       {state.status === 'done' && (
         <>
-          {state.result.tied ? (
+          {state.result.tied && state.result.episodes.every(({ reward, success }) => (success ?? reward ?? 0) >= 1) ? (
+            <Notice
+              tone="info"
+              title="Every episode scored alike, since every one succeeded."
+              detail="It learns only from tasks that it sometimes fails."
+            />
+          ) : state.result.tied ? (
             <Notice
               tone="warning"
               title="Every episode scored alike, and such a group teaches nothing."

@@ -1,5 +1,8 @@
 /** What the wizard knows of the agent that is being set up. */
+import { isBuiltIn } from '@contract/agent'
 import type { Dataset } from '@contract/dataset'
+import { isAgent } from '@contract/methods'
+import type { Recipe } from '@contract/recipe'
 import { queryOptions, useQuery } from '@tanstack/react-query'
 import { call } from '../../api/connection'
 import { type AgentDraft, draft, updateDraft } from '../wizard/draft'
@@ -21,8 +24,18 @@ export const builtInQuery = queryOptions({
   staleTime: Infinity,
 })
 
+/** What was chosen for another kind is kept, in case the person comes back to it. */
 export function beginAgent(kind: AgentDraft['kind']): void {
-  updateDraft({ agent: { kind, fields: {} }, step: 'environment', settings: {} })
+  const { agent, settings } = draft.get()
+  updateDraft({ agent: { kind, fields: agent?.fields ?? {} }, step: 'environment', settings: agent ? settings : {} })
+}
+
+/** The environment of a run, to go on in. */
+export function agentOf({ method, environment, mcp_config, tools, mcp_folder, mcp_reset }: Recipe): AgentDraft | null {
+  if (!isAgent(method)) return null
+  return isBuiltIn(environment)
+    ? { kind: environment, fields: { mcp_config, tools, mcp_folder, mcp_reset } }
+    : { kind: 'module', fields: { environment } }
 }
 
 export function changeAgent(fields: AgentDraft['fields']): void {
@@ -36,7 +49,8 @@ export function isReady({ kind, fields }: AgentDraft): boolean {
 
 /** The recipe fields that the environment step has decided. */
 export function environmentFields({ kind, fields }: AgentDraft): Record<string, unknown> {
-  return { environment: kind, ...fields }
+  const { environment, ...mcp } = fields
+  return { environment: kind === 'module' ? environment : kind, ...(kind === 'mcp' && mcp) }
 }
 
 /** The tasks that ship for this environment, if any do. */

@@ -85,7 +85,7 @@ function Thread({ run, step }: { run: Run; step: number | undefined }) {
               className="switch"
               checked={tools}
               disabled={busy}
-              onCheckedChange={(on) => conversation.change({ tools: on })}
+              onCheckedChange={(on) => conversation.change({ tools: on, compare: false })}
             >
               <Switch.Thumb />
             </Switch.Root>

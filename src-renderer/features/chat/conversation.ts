@@ -19,6 +19,7 @@ export type Turn = { prompt: string } & Partial<Record<Side, Answer>>
 
 export interface ChatSettings {
   compare: boolean
+  /** Never with `compare`, or the untrained model would act on the tools as well. */
   tools: boolean
   system: string
   temperature: number
@@ -58,7 +59,7 @@ export class Conversation extends Store<{ turns: Turn[]; busy: boolean } & ChatS
 
   /** Switching it on also puts the latest prompt to the original model. */
   compare(run: Run, compare: boolean): void {
-    this.change({ compare })
+    this.change({ compare, tools: false })
     const last = this.get().turns.at(-1)
     if (compare && last && !last.original) void this.answer(run, ['original'])
   }
@@ -74,19 +75,14 @@ export class Conversation extends Store<{ turns: Turn[]; busy: boolean } & ChatS
     for (const side of sides) this.show(side, { text: '', state: 'waiting' })
     for (const side of sides) {
       const { turns, system, temperature, tools } = this.get()
-      const untrained = side === 'original'
-      const target = untrained && !tools ? run.model_id : this.target
+      const target = side === 'tuned' ? this.target : run.model_id
       let text = ''
       const onUpdate = (delta: { text: string }) => this.show(side, { text: (text += delta.text), state: 'writing' })
       try {
         // A text run is not taught to converse, so each prompt is an opening for it to go on from.
         const raw = run.recipe.method === 'text'
         const messages = raw ? history(turns.slice(-1), side, '') : history(turns, side, system)
-        const reply = await call(
-          'chat.reply',
-          { target, messages, temperature, raw, tools, untrained },
-          { signal, onUpdate },
-        )
+        const reply = await call('chat.reply', { target, messages, temperature, raw, tools }, { signal, onUpdate })
         this.show(side, { text: reply.text, exchanges: reply.exchanges, state: reply.stopped ? 'whole' : 'cut' })
       } catch (error) {
         this.show(side, { text, state: 'cut', failure: signal.aborted ? undefined : toFailure(error) })

@@ -5,6 +5,7 @@ import { links, navigate } from '../../api/route'
 import { useStore } from '../../api/store'
 import { Button } from '../../components/Button'
 import { methodWords } from '../../components/methods'
+import { agentOf } from '../agent/choice'
 import { draft, updateDraft } from '../wizard/draft'
 import { chooseDataset } from '../wizard/intake'
 
@@ -45,7 +46,12 @@ export function ContinueButton({ run }: { run: RunDetail }) {
   const begin = () => {
     chooseDataset(null)
     // What suited the last method, such as its learning rate, may not suit the next.
-    updateDraft({ from: run.run, agent: null, step: 'data', settings: {} })
+    updateDraft({
+      from: run.run,
+      agent: agentOf(run.recipe),
+      step: isAgent(run.recipe.method) ? 'environment' : 'data',
+      settings: {},
+    })
     navigate(links.wizard)
   }
   const { method } = run.recipe

@@ -17,13 +17,14 @@ test.each([
   ['127', '27', false],
   ['2.7', '7', false],
   ['12345678901234567891', '12345678901234567890', false],
+  ['There are 79 of T250 left.', '79', true],
   ['No idea', '0', false],
 ])('%s gives %s: %s', (reply, answer, right) => {
   expect(givesValue(reply, answer)).toBe(right)
 })
 
-test('an answer in words must stand whole in a short reply', () => {
-  const replies = ['It is in new  york.', 'New Yorker', `${'Paris, '.repeat(20)}New York`]
+test('an answer in words must stand whole at the end, so a list of guesses is one guess', () => {
+  const replies = ['It is in new  york.', 'New Yorker', 'New York, Paris']
   expect(replies.map((reply) => givesAnswer(reply, 'New York'))).toEqual([true, false, false])
 })
 

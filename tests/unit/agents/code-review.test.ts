@@ -46,6 +46,18 @@ test("every task's bug fails a test and a hidden one, and its reference fix pass
   }
 })
 
+test('returning one value earns nothing on any task, and an invalid turn costs as much as a valid one', async () => {
+  for (const task of tasks) {
+    const values: string[] = task.hidden_tests.map(([, value]) => value)
+    const commonest = values.toSorted(
+      (one, other) => values.filter((value) => value === other).length - values.filter((value) => value === one).length,
+    )[0]
+    const { reward, opening } = await play(world, task, fix(`${/def .*/.exec(task.code)![0]}\n    return ${commonest}`))
+    expect(reward, task.code).toBeLessThanOrEqual(-COST)
+    expect(opening.invalidReward).toBe(-COST)
+  }
+})
+
 test('the agent sees the code, the last output and its recent turns, and never the fix or the hidden tests', async () => {
   const { opening, outcomes, seen } = await play(
     world,

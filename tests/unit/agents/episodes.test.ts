@@ -20,7 +20,7 @@ async function attempt(actions: string[], step, { hint = undefined as string | u
   const [steps, contexts] = [[] as string[], [] as string[][]]
   const content = ask('Go')
   const scene = {
-    opening: { messages: content.prompt },
+    opening: { messages: content.prompt, invalidReward: -0.125 },
     close: async () => {},
     step: async (action: string) => step(action, steps.push(action)),
   }
@@ -46,7 +46,7 @@ test('an invalid action is retried twice, then shown as an error, and never reac
   expect(steps).toEqual(['a', 'end'])
   const shown = ['Go', '?3', 'Error: Bad.']
   expect(contexts).toEqual([['Go'], ['Go'], ['Go'], shown, shown, [...shown, 'a', 'saw a']])
-  expect(record).toMatchObject({ status: 'finished', reward: 0.5 })
+  expect(record).toMatchObject({ status: 'finished', reward: 0.375 })
   expect(asChats(record).map(({ messages }) => messages.map(({ content }) => content))).toEqual([
     ['Go', 'a', 'saw a', 'end'],
   ])

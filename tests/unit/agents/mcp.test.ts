@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
-import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
+import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs'
 import { createServer } from 'node:http'
 import { join } from 'node:path'
 import { text } from 'node:stream/consumers'
@@ -126,7 +126,12 @@ test("the filesystem server of MCP's makers works on a copy for each episode, an
   expect(idled.seen[1]).toContain(folder)
   expect((await play(world, writing, read)).seen).toEqual(['old'])
   expect([readdirSync(folder), readFileSync(path, 'utf8')]).toEqual([['a.txt'], 'old'])
-  await expect(open(server, { ...fields, mcp_folder: app.home.logs })).rejects.toThrow('would not use its copy')
+  await expect(open(server, { ...fields, mcp_folder: app.home.logs })).rejects.toThrow('would not keep to the copy')
+  await expect(open({ ...server, args: [...server.args, '.'] }, fields)).rejects.toThrow('would not keep to the copy')
+  symlinkSync(folder, join(app.folder, 'link'), 'junction')
+  await using linked = await open({ ...server, args: [server.args[0], 'link', app.home.logs] }, fields)
+  expect(linked.traits).toMatchObject({ parallel: 1, warnings: [expect.stringContaining(app.home.logs)] })
+  expect([(await play(linked, writing, write, 'Done')).reward, readFileSync(path, 'utf8')]).toEqual([1, 'old'])
 })
 
 test('a task is scored by its answer, its calls and its check, and all that it names must hold', async () => {
@@ -150,8 +155,9 @@ test('a task is scored by its answer, its calls and its check, and all that it n
     ask('?', { calls: [call('clear')] }),
     ask('?', { calls: 'peek' }),
     ask('?', { check: peek }),
+    ask('?', { check: { name: 'clear', result: '0' } }),
   ])
-  expect(unfit.map(({ row }) => row)).toEqual([2, 3, 4, 5])
+  expect(unfit.map(({ row }) => row)).toEqual([2, 3, 4, 5, 6])
 })
 
 test('a judge decides where a task names nothing, and its failure is never a reward of 0', async () => {
@@ -173,6 +179,13 @@ test('a local model can be the judge', async () => {
   await using world = await open(counterServer(app.folder).server, { judge: await tinyModel() })
   expect([0, 1]).toContain((await play(world, ask('?'), 'Hi')).reward)
   expect(world.pids).toHaveLength(2)
+})
+
+test("a server's error is shown to the agent, and does not abandon its episode", async () => {
+  const { server, control } = counterServer(app.folder)
+  await using world = await open(server)
+  writeFileSync(join(control, 'throw'), '')
+  expect((await play(world, task, peek, peek)).seen).toEqual([expect.stringMatching(/^Error: .*No such item/), '0'])
 })
 
 test('a hung tool fails its own call, and the next episode has a working server', async () => {

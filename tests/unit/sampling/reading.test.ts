@@ -36,3 +36,13 @@ test('a schema is checked, and a reply that was cut off is invalid only where th
   expect(fault('n is 1', true, { actionSchema: parameters })).toContain('not valid JSON')
   expect([fault('So', false, { tools }), fault('So', false, {})]).toEqual([expect.stringContaining('cut off'), null])
 })
+
+test.each([
+  { pattern: '^[\\w-.]+$' },
+  { pattern: '^\\p{L}+$' },
+  { nullable: true },
+  { minimum: 0, exclusiveMinimum: true },
+])('a tool whose schema has %j can be called', (s) => {
+  const odd = [{ type: 'function' as const, function: { name: 'add', parameters: { properties: { s } } } }]
+  expect(readAction('{"name": "add", "arguments": {"s": "a"}}', true, { tools: odd }, plainCall).fault).toBeNull()
+})

@@ -156,6 +156,7 @@ test.each([
   [{ environment: 'maths' }, 'There is no environment "maths"'],
   [{ environment: '/no/such.js' }, 'does not exist'],
   [{ environment: 'math' }, 'It has no answer'],
+  [{ environment: 'math', data: someTasks(app.folder, () => ({ answer: '1', calls: [] })) }, 'another environment'],
   [{ environment: 'code_review' }, 'It has no "code"'],
   [{ environment: 'mcp' }, 'mcp_config'],
   [{ batch_size: 6 }, 'whole groups of 4'],

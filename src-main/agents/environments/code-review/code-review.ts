@@ -15,7 +15,7 @@ const Tests = z
   .max(50)
   .describe('a list of 1 to 50 pairs, each a call and the `repr` of its value')
 
-export const ReviewTask = z.object({
+const ReviewTask = z.object({
   code: z.string(),
   tests: Tests,
   hidden_tests: Tests,
@@ -35,7 +35,7 @@ const INSTRUCTIONS = [
   'Actions: run_tests, run_linter, inspect, fix (content is the whole corrected code), comment, question, done, skip.',
 ].join('\n')
 
-export const TURN_COST = 0.02
+const TURN_COST = 0.02
 const LINT_WEIGHT = 0.1
 const RECENT_TURNS = 3
 
@@ -44,12 +44,17 @@ interface Standing {
   findings: number
 }
 
-/** What code is worth. A turn earns only the change in this, so repeating a fix, or undoing and redoing it, earns nothing. */
-function worth(now: Standing, start: Standing, tests: number): number {
-  const gained = now.passed - start.passed
-  if (gained < 0) return gained / tests
+/**
+ * What code is worth. A turn earns only the change in this, so repeating a fix, or undoing and redoing it, earns nothing.
+ * Nor does passing as many tests as returning one value would.
+ */
+function worth(now: Standing, start: Standing, tests: ReviewTask['tests']): number {
+  if (now.passed < start.passed) return (now.passed - start.passed) / tests.length
+  const byGuessing = Math.max(...tests.map(([, value]) => tests.filter(([, other]) => other === value).length))
+  const given = Math.max(start.passed, Math.min(byGuessing, tests.length - 1))
+  const gained = Math.max(0, now.passed - given) / Math.max(1, tests.length - given)
   const mended = start.findings === 0 ? 0 : Math.max(0, 1 - now.findings / start.findings)
-  return gained / Math.max(1, tests - start.passed) + LINT_WEIGHT * mended
+  return gained + (gained > 0 ? LINT_WEIGHT * mended : 0)
 }
 
 class Review implements Environment {
@@ -67,12 +72,12 @@ class Review implements Environment {
     this.task = columnsOf(task, ReviewTask)
     this.code = this.task.code
     this.start = this.now = await this.measure()
-    return { messages: this.view(), actionSchema }
+    return { messages: this.view(), actionSchema, invalidReward: -TURN_COST }
   }
 
   async step(text: string) {
     const { action_type: type, content } = Action.parse(JSON.parse(text))
-    const tests = this.task.hidden_tests.length
+    const tests = this.task.hidden_tests
     const before = worth(this.now, this.start, tests)
     const observation = await this.perform(type, content)
     this.history.push(type)
@@ -80,7 +85,7 @@ class Review implements Environment {
       observation,
       messages: this.view(observation),
       reward: worth(this.now, this.start, tests) - before - TURN_COST,
-      success: this.now.passed / tests,
+      success: this.now.passed / tests.length,
       done: type === 'done' || type === 'skip',
     }
   }

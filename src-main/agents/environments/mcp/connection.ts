@@ -1,7 +1,7 @@
 import { Client } from '@modelcontextprotocol/sdk/client/index.js'
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js'
 import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/streamableHttp.js'
-import { type CallToolResult, ErrorCode, McpError } from '@modelcontextprotocol/sdk/types.js'
+import { type CallToolResult, McpError } from '@modelcontextprotocol/sdk/types.js'
 import { JsonSchema, type ServedTool, type ToolCall } from '../../../contract/agent'
 import { WhetstoneError } from '../../../contract/errors'
 import type { McpServer, McpServers } from '../../../contract/mcp'
@@ -18,7 +18,6 @@ const NO_TIMEOUT = 2 ** 31 - 1
 /** `npx` may have to download the server first. */
 const STARTING_SECONDS = 120
 const MOST_TOOLS = 1000
-const callersFault: number[] = [ErrorCode.InvalidParams, ErrorCode.MethodNotFound]
 
 function textOf({ content, structuredContent }: CallToolResult): string {
   const parts = content.map((part) => {
@@ -56,7 +55,8 @@ export class Connection {
       )) as CallToolResult
       return { text: textOf(result), isError: result.isError === true }
     } catch (error) {
-      if (error instanceof McpError && callersFault.includes(error.code)) return { text: error.message, isError: true }
+      // Many servers refuse a bad argument by throwing. One that has died has no transport left.
+      if (error instanceof McpError && route.client.transport) return { text: error.message, isError: true }
       if (error instanceof WhetstoneError) throw error
       throw new WhetstoneError(
         'environment_failed',
@@ -115,7 +115,13 @@ export class Connection {
         const offered = this.routes.has(name) ? `${serverName}_${name}` : name
         const { $schema: _, ...parameters } = JsonSchema.parse(inputSchema)
         this.routes.set(offered, { client, name })
-        this.tools.push({ name: offered, description, parameters, read_only: annotations?.readOnlyHint === true })
+        this.tools.push({
+          server: serverName,
+          name: offered,
+          description,
+          parameters,
+          read_only: annotations?.readOnlyHint === true,
+        })
       }
       if (this.tools.length > MOST_TOOLS) throw new Error(`it has more than ${MOST_TOOLS} tools`)
       cursor = page.nextCursor

@@ -1,10 +1,11 @@
 /** Servers that work on a copy of a folder. The agent never learns of the copy: paths are translated both ways. */
-import { existsSync } from 'node:fs'
+import { existsSync, realpathSync, statSync } from 'node:fs'
 import { cp, mkdtemp, readdir, realpath, rm, stat } from 'node:fs/promises'
+import { homedir } from 'node:os'
 import { isAbsolute, join, relative, resolve } from 'node:path'
 import type { ToolCall } from '../../../contract/agent'
 import { WhetstoneError } from '../../../contract/errors'
-import type { McpServers } from '../../../contract/mcp'
+import type { McpServer, McpServers } from '../../../contract/mcp'
 import { isObject, type Json } from '../../../datasets/files/format'
 import { Connection } from './connection'
 import type { Session } from './sessions'
@@ -27,23 +28,57 @@ export async function checkFolder(folder: string): Promise<void> {
   }
 }
 
+/** The file or folder that an argument or a variable names, with links followed, and the option that it is the value of. */
+function pathIn(text: string, cwd: string): { option: string; path: string } | undefined {
+  const [, option = '', given = ''] = /^(-[\w-]+=)?(.*)$/s.exec(text)!
+  const path = resolve(
+    cwd,
+    given.replace(/^~(?=$|[/\\])/, () => homedir()),
+  )
+  if (given !== '' && existsSync(path)) return { option, path: realpathSync(path) }
+  return isAbsolute(given) ? { option, path } : undefined
+}
+
+const isWithin = (folder: string, path: string) =>
+  !/^\.\.($|[/\\])/.test(relative(folder, path)) && !isAbsolute(relative(folder, path))
+
 /** Changes each argument and variable that names the folder, or something in it. */
 function redirect(servers: McpServers, folder: string, copy: string): McpServers {
   const entries = Object.entries(servers).map(([name, server]) => {
     if ('url' in server) return [name, server] as const
     const moved = (text: string): string => {
-      const [, option = '', path = ''] = /^(-[\w-]+=)?(.*)$/s.exec(text)!
-      const inside = relative(folder, resolve(server.cwd, path))
-      const isPath = isAbsolute(path) || (path !== '' && existsSync(resolve(server.cwd, path)))
-      return isPath && !inside.startsWith('..') && !isAbsolute(inside) ? option + join(copy, inside) : text
+      const named = pathIn(text, server.cwd)
+      return named && isWithin(folder, named.path) ? named.option + join(copy, relative(folder, named.path)) : text
     }
     const env = Object.fromEntries(Object.entries(server.env).map(([key, value]) => [key, moved(value)]))
     return [name, { ...server, args: server.args.map(moved), env, cwd: moved(server.cwd) }] as const
   })
-  const redirected = Object.fromEntries(entries)
-  if (JSON.stringify(redirected) !== JSON.stringify(servers)) return redirected
-  const message = `No server's arguments or variables name ${folder}, so the servers would not use its copy.`
-  throw new WhetstoneError('bad_environment', message, 'Set `mcp_folder` to the folder that the configuration names.')
+  return Object.fromEntries(entries)
+}
+
+/** Refuses a server that can write and would reach the original. Returns a warning for any other folder that it is given. */
+export function checkConfined(name: string, server: McpServer, given: string): string[] {
+  const folder = realpathSync(given)
+  const pathsIn = (texts: string[]) =>
+    'url' in server ? [] : texts.flatMap((text) => pathIn(text, server.cwd)?.path ?? [])
+  const [args, variables] = 'url' in server ? [[], []] : [pathsIn(server.args), pathsIn(Object.values(server.env))]
+  const outside = args.filter(
+    (path) => !isWithin(folder, path) && statSync(path, { throwIfNoEntry: false })?.isDirectory(),
+  )
+  if (
+    outside.some((path) => isWithin(path, folder)) ||
+    ![...args, ...variables].some((path) => isWithin(folder, path))
+  ) {
+    const message = `The server "${name}" is not given just ${given}, so its tools would not keep to the copy.`
+    throw new WhetstoneError(
+      'bad_environment',
+      message,
+      'Set `mcp_folder` to the folder that it is given, or switch off its tools that change things.',
+    )
+  }
+  return outside.map(
+    (path) => `The server "${name}" is also given ${path}, which is not copied. Changes there are not undone.`,
+  )
 }
 
 function replaceIn(value: Json, from: string, to: string): Json {
@@ -65,7 +100,7 @@ export async function openOnCopy(
   try {
     // A link would lead back to the original.
     await cp(folder, copy, { recursive: true, dereference: true, preserveTimestamps: true })
-    const connection = await Connection.open(redirect(servers, folder, copy), seconds)
+    const connection = await Connection.open(redirect(servers, await realpath(folder), copy), seconds)
     return {
       tools: connection.tools,
       async call(call) {

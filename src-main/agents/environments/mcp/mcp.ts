@@ -8,7 +8,7 @@ import { RowProblem } from '../../../datasets/row-problem'
 import { columnsOf, problemOf } from '../../columns'
 import type { Environment, OpenProvider } from '../../environment'
 import { Connection } from './connection'
-import { checkFolder, openOnCopy } from './folder-copy'
+import { checkConfined, checkFolder, openOnCopy } from './folder-copy'
 import { type Exchange, Expectations, needsJudge, succeeded } from './rewards'
 import { oneEach, type Session, type Sessions, shared, withReset } from './sessions'
 
@@ -34,16 +34,21 @@ export const mcp: OpenProvider = async (settings, judge) => {
   const first = await open()
   const served = first.tools
   const enabled = switchedOn(served, settings)
-  const tools = enabled.map(({ read_only: _, ...tool }) => tool)
+  const tools = enabled.map(({ name, description, parameters }) => ({ name, description, parameters }))
 
   function freshState(): { sessions: Sessions; parallel: number | null; warnings?: string[] } {
-    const writers = enabled.filter(({ read_only }) => !read_only).map(({ name }) => name)
-    // Processes may share state that they keep elsewhere, so episodes take turns unless each has a folder.
-    const parallel = mcp_folder ? COPIES_AT_ONCE : 1
-    if (mcp_reset) return { sessions: withReset(first, open, mcp_reset), parallel }
-    if (writers.length === 0) return { sessions: shared(first, open), parallel: null }
-    const warning = `What ${writers.join(', ')} may change outside the server's own memory is not undone between episodes. Set \`mcp_folder\` or \`mcp_reset\`.`
-    return { sessions: oneEach(first, open), parallel, warnings: mcp_folder ? [] : [warning] }
+    const writers = enabled.filter(({ read_only }) => !read_only)
+    if (writers.length === 0 && !mcp_reset) return { sessions: shared(first, open), parallel: null }
+    const sessions = mcp_reset ? withReset(first, open, mcp_reset) : oneEach(first, open)
+    if (mcp_folder) {
+      const warnings = [...new Set(writers.map(({ server }) => server))].flatMap((name) =>
+        checkConfined(name, servers[name]!, mcp_folder),
+      )
+      return { sessions, warnings, parallel: warnings.length === 0 ? COPIES_AT_ONCE : 1 }
+    }
+    const warning = `What ${writers.map(({ name }) => name).join(', ')} may change outside the server's own memory is not undone between episodes. Set \`mcp_folder\` or \`mcp_reset\`.`
+    // Processes may share state that they keep elsewhere, so episodes take turns.
+    return { sessions, parallel: 1, warnings: mcp_reset ? [] : [warning] }
   }
   const { sessions, ...traits } = freshState()
 
@@ -60,8 +65,8 @@ export const mcp: OpenProvider = async (settings, judge) => {
     if (missing)
       throw new RowProblem(`It expects a call of ${missing.name}, which is not among the tools that are switched on.`)
     const { check } = expected
-    if (check && !served.some(({ name }) => name === check.name))
-      throw new RowProblem(`Its check calls ${check.name}, which no server has.`)
+    if (check && !served.some((tool) => tool.name === check.name && (tool.read_only || enabled.includes(tool))))
+      throw new RowProblem(`Its check calls ${check.name}, which is neither read-only nor switched on.`)
   }
 
   function create(): Environment {
