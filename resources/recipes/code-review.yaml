@@ -2,7 +2,7 @@
 # Run it with: npm start -- train resources/recipes/code-review.yaml
 method: agent_dpo
 model: HuggingFaceTB/SmolLM2-135M-Instruct
-quant: q8_0
+quant: q4_0
 environment: code_review
 max_new_tokens: 96
 max_turns: 3

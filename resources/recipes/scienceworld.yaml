@@ -2,7 +2,7 @@
 # Run it with: npm start -- train resources/recipes/scienceworld.yaml
 method: agent_dpo
 model: HuggingFaceTB/SmolLM2-135M-Instruct
-quant: q8_0
+quant: q4_0
 environment: scienceworld
 max_new_tokens: 16
 max_turns: 12

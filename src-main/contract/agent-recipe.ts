@@ -105,6 +105,16 @@ export const agentFields = {
     .max(64)
     .default(1)
     .meta(about('Samplers', 'How many processes play episodes. More help when tools are slow.', forAgents)),
+  sampler_weights: z
+    .enum(['auto', 'stored', 'f16'])
+    .default('auto')
+    .meta(
+      about(
+        "Samplers' weights",
+        'A copy in `f16` is slower, and closer to the trainer. `auto` makes one of a small 8-bit model.',
+        forAgents,
+      ),
+    ),
   tool_seconds: z
     .number()
     .positive()

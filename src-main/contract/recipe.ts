@@ -237,7 +237,7 @@ export const specialDefaults: [when: Condition, defaults: Partial<Recipe>][] = [
   [{ method: ['text'] }, { epochs: 1, max_length: 512 }],
   [{ method: ['dpo', 'kto'] }, { learning_rate: 2e-4 }],
   [forAgents, { epochs: 1, schedule: 'constant' }],
-  [{ method: ['grpo'] }, { loss: 'grpo', batch_size: 32, learning_rate: 2e-4 }],
+  [{ method: ['grpo'] }, { loss: 'grpo', batch_size: 32, learning_rate: 1e-4 }],
   [
     { method: ['grpo'], loss: ['gspo'] },
     { clip_low: 3e-4, clip_high: 4e-4 },

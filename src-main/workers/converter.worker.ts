@@ -1,12 +1,17 @@
 import { converterCalls } from '../contract/workers/converter'
 import { planConversion } from '../models/convert/architectures'
 import { convert } from '../models/convert/convert'
+import { quantize } from '../models/convert/quantize'
 import { tokenizerMetadata } from '../models/convert/tokenizer'
 import { serve } from './serve'
 
 serve(converterCalls, {
   async check({ folder }) {
     await tokenizerMetadata(folder, (await planConversion(folder)).vocabularySize)
+    return {}
+  },
+  async unpack({ source, out, threads }) {
+    await quantize(source, out, { quant: 'f16', threads, fromQuantized: true })
     return {}
   },
   async convert(conversion, context) {

@@ -1,10 +1,12 @@
 /** Agents on SmolLM2-135M-Instruct, and on the real ScienceWorld. */
 import { join } from 'node:path'
 import { afterAll, beforeAll, expect, test } from 'vitest'
+import { parseRecipe } from '../../src-main/contract/recipe'
 import type { Action } from '../../src-main/contract/workers/sampler'
 import { installedPath } from '../../src-main/formats/installation'
 import { LanguageModel } from '../../src-main/models/language-model'
 import { Actor } from '../../src-main/sampling/actor'
+import { samplerWeights } from '../../src-main/services/agents/sampler-weights'
 import { runFiles } from '../../src-main/services/runs/files'
 import { ask, openWorld, play } from '../support/agents'
 import { openTestApp } from '../support/app'
@@ -41,8 +43,10 @@ test.each([
   [1, true],
 ])('on Q8_0 the sampler and the trainer agree at temperature %d, with a grammar: %s', async (temperature, grammar) => {
   const [older, newer] = adapters as [string, string]
+  const recipe = parseRecipe({ method: 'grpo', model: base, data: 'data' })
+  await using weights = await samplerWeights(app.context, recipe, base, new AbortController().signal)
   const given = {
-    model: base,
+    model: weights.path,
     device: 'cpu',
     seed: 0,
     temperature,

@@ -18,4 +18,6 @@ export const converterCalls = {
     update: Progress,
     output: z.object({}),
   },
+  /** Writes a GGUF file's weights in f16, with whatever they lost to quantizing. */
+  unpack: { input: z.object({ source: z.string(), out: z.string(), threads: z.int().min(1) }), output: z.object({}) },
 } satisfies CallMap

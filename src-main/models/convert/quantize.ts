@@ -33,17 +33,28 @@ const LogCallback = koffi.pointer(koffi.proto(null, 'void', ['int', 'const char 
 export interface QuantizeOptions {
   quant: Quant
   threads: number
+  fromQuantized?: boolean
   report?: ((progress: Progress) => void) | undefined
 }
 
 /** It cannot be cancelled, except by ending the process. It borrows llama.cpp's log, so run one at a time. */
-export async function quantize(source: string, out: string, { quant, threads, report }: QuantizeOptions) {
+export async function quantize(
+  source: string,
+  out: string,
+  { quant, threads, fromQuantized = false, report }: QuantizeOptions,
+) {
   const { llama } = loadLibraries('cpu')
   const defaults = llama.func('llama_model_quantize_default_params', Params, [])() as Record<string, unknown>
   const run = llama.func('llama_model_quantize', 'uint32_t', ['const char *', 'const char *', koffi.pointer(Params)])
   const setLog = llama.func('llama_log_set', 'void', [LogCallback, 'void *'])
   checkLayout(defaults)
-  const params = { ...defaults, nthread: threads, ftype: fileTypes[quant], max_buf_size: BUFFER_BYTES }
+  const params = {
+    ...defaults,
+    nthread: threads,
+    ftype: fileTypes[quant],
+    allow_requantize: fromQuantized,
+    max_buf_size: BUFFER_BYTES,
+  }
 
   // The log is the quantizer's only account of its progress, and of why it failed.
   let reason = 'no reason was given'

@@ -5,6 +5,7 @@ import type { Recipe } from '../../contract/recipe'
 import { MOST_SEQUENCES } from '../../contract/workers/sampler'
 import type { Context } from '../context'
 import { SamplerProcess } from './sampler'
+import { samplerWeights } from './sampler-weights'
 import { World } from './world'
 
 export interface PolicyVersion {
@@ -37,7 +38,7 @@ export class Arena implements AsyncDisposable {
   private constructor(
     context: Context,
     private readonly recipe: Recipe,
-    private readonly model: string,
+    private readonly weights: { path: string } & AsyncDisposable,
     readonly world: World,
     log: string | undefined,
   ) {
@@ -58,7 +59,13 @@ export class Arena implements AsyncDisposable {
     signal: AbortSignal,
     log?: string,
   ): Promise<Arena> {
-    return new Arena(context, recipe, model, await World.open(context, recipe, signal, log), log)
+    const weights = await samplerWeights(context, recipe, model, signal)
+    try {
+      return new Arena(context, recipe, weights, await World.open(context, recipe, signal, log), log)
+    } catch (error) {
+      await weights[Symbol.asyncDispose]()
+      throw error
+    }
   }
 
   get pids(): number[] {
@@ -104,7 +111,7 @@ export class Arena implements AsyncDisposable {
     { policy, temperature, signal, onEnded }: Play,
   ): Promise<void> {
     const { device, seed, grammar, max_new_tokens, max_length, max_turns } = this.recipe
-    const settings = { model: this.model, device, seed, grammar, max_new_tokens, max_length, temperature }
+    const settings = { model: this.weights.path, device, seed, grammar, max_new_tokens, max_length, temperature }
     // The likeliest reply would be the same again.
     const rules = { max_turns, retries: temperature === 0 ? 0 : this.recipe.retries }
     let live = slots.map((slot) => new Attempt(slot, rules, this.world.reset))
@@ -140,6 +147,7 @@ export class Arena implements AsyncDisposable {
 
   async [Symbol.asyncDispose](): Promise<void> {
     await Promise.all([...this.samplers, this.world].map(async (owned) => owned[Symbol.asyncDispose]()))
+    await this.weights[Symbol.asyncDispose]()
   }
 }
 

@@ -28,6 +28,7 @@ export async function replyWithTools(
     seed: seed % 2 ** 32,
     max_new_tokens,
     max_length,
+    sampler_weights: 'stored' as const,
     judge: undefined,
     mcp_reset: undefined,
     threads: undefined,

@@ -4,7 +4,7 @@ import type { Measures, Step } from '../../contract/run'
 
 /** One unlucky round says little. */
 const ROUNDS_TO_JUDGE = 3
-/** Rounding alone gives about 0.02 on an 8-bit model. */
+/** Rounding alone has given up to 0.12. */
 const MOST_MISMATCH = 0.25
 
 /** `rounds` are the measures of each so far. */
@@ -23,5 +23,5 @@ export function abandonConcern(episodes: readonly EpisodeRecord[]): string | und
 /** At the first step the sampler and the trainer have the same weights. */
 export function mismatchConcern({ step, mismatch = 0 }: Step): string | undefined {
   if (step > 1 || mismatch <= MOST_MISMATCH) return undefined
-  return `The sampler and the trainer disagree about this model by ${mismatch.toFixed(2)} nats a token, so training may not work. Try its 8-bit file.`
+  return `The sampler and the trainer disagree about this model by ${mismatch.toFixed(2)} nats a token, so training may not work. Set \`sampler_weights\` to f16.`
 }

@@ -13,6 +13,9 @@ interface Chart {
   format: (value: number) => string
 }
 
+/** A share that stays near zero would have the same whole percent at every tick. */
+const finePercent = (share: number) => `${Number((100 * share).toFixed(2))}%`
+
 const withHeldOut = (key: Series['key'], label: string, means: string, heldOut = 'Held-out'): Chart['lines'] => [
   { key, from: 'metrics', label: <Term means={means}>{label}</Term>, colour: 'accent' },
   { key, from: 'evaluations', label: <Term means={glossary.heldOut}>{heldOut}</Term>, colour: 'ink', dotted: true },
@@ -101,7 +104,7 @@ function ChartCard({ chart, run }: { chart: Chart; run: RunDetail }) {
         data={data}
         lastStep={Math.max(1, axisEnd(run))}
         format={chart.format}
-        formatAxis={chart.format === formatShare ? chart.format : undefined}
+        formatAxis={chart.format === formatShare ? finePercent : undefined}
       />
     </div>
   )

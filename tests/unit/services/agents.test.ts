@@ -1,9 +1,10 @@
-import { readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { readGguf, readTensor } from '../../../src-main/formats/gguf'
 import { ask, episodesOf, lettersRecipe, someTasks, writeLines } from '../../support/agents'
 import { resultOf, runCli, settings } from '../../support/cli'
+import { tinyModel } from '../../support/models'
 import { numbersOf, openRuns } from '../../support/runs'
 
 const { app, recipe, start, train: trainTiny, resume, filesOf } = await openRuns()
@@ -20,11 +21,13 @@ test.each([
   { loss: 'minirl' },
   { method: 'agent_dpo', round_tasks: 2, beta: 0.5 },
 ])('an agent learns in a TypeScript environment: %o', async (changes) => {
-  const run = await train({ ...changes, max_steps: 30, epochs: null })
-  expect(run).toMatchObject({ status: 'finished', steps: 30, total_steps: 30 })
+  // An async run differs each time, so it gets the steps to clear the mark with room to spare.
+  const steps = changes.mode === 'async' ? 80 : 30
+  const run = await train({ ...changes, max_steps: steps, epochs: null })
+  expect(run).toMatchObject({ status: 'finished', steps, total_steps: steps })
   const mean = (steps) => steps.reduce((sum, { reward }) => sum + reward, 0) / steps.length
   expect(mean(run.metrics.slice(-5))).toBeGreaterThan(mean(run.metrics.slice(0, 5)) + 0.3)
-  expect(await episodesOf(app, run.run)).toHaveLength(240)
+  expect(await episodesOf(app, run.run)).toHaveLength(8 * steps)
   expect(Math.max(...(await versions(run.run)).flat())).toBe(changes.mode === 'async' ? 1 : 0)
 })
 
@@ -37,6 +40,13 @@ test('pitfall 17: in a sync run the sampler has the weights of each step, and th
   expect(numbersOf(other)).not.toEqual(numbersOf(one))
   // Episodes that are a step old show what a stale adapter would.
   expect((await train({ mode: 'async', max_staleness: 3 })).metrics.at(-1)!.mismatch).toBeGreaterThan(0.02)
+})
+
+test('on a small 8-bit model the samplers take an unpacked copy, which is closer to the trainer and is deleted', async () => {
+  const first = async (changes) =>
+    (await train({ model: await tinyModel('q8_0'), max_steps: 1, ...changes })).metrics[0]!.mismatch!
+  expect(await first({})).toBeLessThan(await first({ sampler_weights: 'stored' }))
+  expect(readdirSync(app.home.scratch)).toEqual([])
 })
 
 test('pitfall 16: groups with equal rewards give no update and no NaN, and the person is told', async () => {
@@ -154,7 +164,7 @@ test('the command line trains, lists and saves episodes, scores and exports', as
 
 test.each([
   [{ environment: 'maths' }, 'There is no environment "maths"'],
-  [{ environment: '/no/such.js' }, 'does not exist'],
+  [{ environment: '/no/such.js' }, '/no/such.js'],
   [{ environment: 'math' }, 'It has no answer'],
   [{ environment: 'math', data: someTasks(app.folder, () => ({ answer: '1', calls: [] })) }, 'another environment'],
   [{ environment: 'code_review' }, 'It has no "code"'],

@@ -27,34 +27,23 @@ export class Gateway {
   ) {}
 
   static async start(jar: string, seconds: number): Promise<Gateway> {
-    const options = [
-      '-Xmx512m',
-      '-XX:+UseSerialGC',
-      '-cp',
-      jar,
-      'py4j.GatewayServer',
-      '--die-on-broken-pipe',
-      '--enable-auth',
-      '0',
-    ]
+    const options = ['-Xmx512m', '-XX:+UseSerialGC', '-cp', jar, 'py4j.GatewayServer', '--die-on-broken-pipe', '0']
     const java = spawn('java', options, { stdio: ['pipe', 'pipe', 'inherit'], windowsHide: true })
     try {
       return await within(STARTING_SECONDS, 'Java', async () => {
         await once(java, 'spawn')
         const printed: string[] = []
-        for await (const line of createInterface(java.stdout)) if (printed.push(line) === 2) break
+        for await (const line of createInterface(java.stdout)) if (printed.push(line)) break
         java.stdout.resume()
-        const [port, token] = printed
-        if (!token) throw new Error(`${jar} is not the simulator`)
-        const socket = connect(Number(port), '127.0.0.1').setNoDelay()
+        const port = Number(printed[0])
+        if (!port) throw new Error(`${jar} is not the simulator`)
+        const socket = connect(port, '127.0.0.1').setNoDelay()
         await once(socket, 'connect')
-        const gateway = new Gateway(java, socket, createInterface(socket)[Symbol.asyncIterator](), seconds)
-        await gateway.send('A', token)
-        return gateway
+        return new Gateway(java, socket, createInterface(socket)[Symbol.asyncIterator](), seconds)
       })
     } catch (error) {
       java.kill('SIGKILL')
-      const message = `ScienceWorld could not be started: ${(error as Error).message}.`
+      const message = `ScienceWorld could not be started: ${(error as Error).message.replace(/\.$/, '')}.`
       throw new WhetstoneError('missing_component', message, 'Check that `java` runs, and that the jar is whole.')
     }
   }
