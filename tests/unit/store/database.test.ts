@@ -7,6 +7,9 @@ import { tryLock } from '../../../src-main/store/lock'
 import { migrations } from '../../../src-main/store/migrations'
 import { listMeasurements } from '../../../src-main/store/measurements'
 import { listModels } from '../../../src-main/store/models'
+import { isApproved } from '../../../src-main/store/approvals'
+import { readRound } from '../../../src-main/store/episodes'
+import { listTasks } from '../../../src-main/store/tasks'
 import { deleteRun, findRun, listRuns } from '../../../src-main/store/runs'
 import { connect } from '../../../src-main/store/sqlite'
 import { temporaryFolder } from '../../support/app'
@@ -116,4 +119,20 @@ test('a file lock has one holder, and a refused attempt does not break it', () =
   lock![Symbol.dispose]()
   using again = tryLock(path)
   expect(again).not.toBeNull()
+})
+
+test('a database of format 2 keeps its tasks, episodes and approvals, and migrates to the schema of a new one', () => {
+  copyFileSync(installedPath('tests/fixtures/store/version-2.db'), path)
+  const db = keep(openDatabase(path))
+  const run = 'run-abcdef0123'
+  expect(schema(db)).toEqual(schema(keep(openDatabase(join(folder.path, 'new.db')))))
+  expect(listTasks(db, run)).toMatchObject([{ task: 1, held_out: false, content: { answer: '4' } }])
+  const turn = { action: '4', prompt: [1, 70000], tokens: [5, 2], log_probabilities: [-0.5, -0.25], valid: true }
+  expect(readRound(db, { run, held_out: false, round: 1 })).toMatchObject([
+    [
+      { reward: 1, turns: [turn] },
+      { status: 'abandoned', reward: null },
+    ],
+  ])
+  expect(isApproved(db, 'abc')).toBe(true)
 })

@@ -96,7 +96,6 @@ class Review implements Environment {
       fix === undefined
         ? []
         : [
-            ['run_tests', ''],
             ['fix', fix],
             ['done', ''],
           ]

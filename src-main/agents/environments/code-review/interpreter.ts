@@ -69,7 +69,8 @@ const NOT_PERMITTED = 63
 
 class Forbidden extends Error {}
 
-export async function startInterpreter(): Promise<(job: PythonJob) => PythonResult> {
+/** `entry` is the URL of Pyodide's module. */
+export async function startInterpreter(entry: string): Promise<(job: PythonJob) => PythonResult> {
   let isShut = false
   function gate(name: string, original: (...values: unknown[]) => unknown) {
     const gated = (...values: unknown[]) => {
@@ -100,7 +101,7 @@ export async function startInterpreter(): Promise<(job: PythonJob) => PythonResu
   const { constants } = await import('node:fs')
   Object.assign(process, { binding: () => ({ fs: constants }) })
 
-  const { loadPyodide } = await import('pyodide')
+  const { loadPyodide } = (await import(entry)) as typeof import('pyodide')
   const pyodide = await loadPyodide({ jsglobals: Object.create(null) as object, env: { PYTHONHASHSEED: '0' } })
   if (gates === 0) throw new Error('This Pyodide starts in a way that cannot be confined.')
   const resultAt = pyodide.runPython(HARNESS) as number

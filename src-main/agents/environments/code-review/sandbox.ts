@@ -1,8 +1,8 @@
 /** The process that runs a model's Python. Node's permissions are a second wall, behind that of `interpreter.ts`. */
 import { type ChildProcess, spawn } from 'node:child_process'
-import { realpathSync } from 'node:fs'
 import { createRequire } from 'node:module'
-import { dirname } from 'node:path'
+import { dirname, join } from 'node:path'
+import { pathToFileURL } from 'node:url'
 import { z } from 'zod'
 import { WhetstoneError } from '../../../contract/errors'
 import { installedPath } from '../../../formats/installation'
@@ -20,23 +20,18 @@ const Result = z
   .catch({ error: 'It crashed the interpreter.' })
 
 function start(): ChildProcess {
-  const pyodide = createRequire(import.meta.url).resolve('pyodide/package.json')
-  const packages = [pyodide, createRequire(pyodide).resolve('ws/package.json')].map(dirname)
-  const readable = [
-    ...packages,
-    installedPath('out', 'main'),
-    installedPath('package.json'),
-    installedPath('node_modules', 'pyodide'),
-  ]
+  // Node's permissions follow no link, and node_modules may be one, so the process is given real paths.
+  const pyodide = dirname(createRequire(import.meta.url).resolve('pyodide/package.json'))
+  const readable = [pyodide, join(pyodide, '..', 'ws'), installedPath('out', 'main'), installedPath('package.json')]
   const options = [
     process.allowedNodeEnvironmentFlags.has('--permission') ? '--permission' : '--experimental-permission',
-    ...[...new Set(readable.map((path) => realpathSync(path)))].map((path) => `--allow-fs-read=${path}`),
+    ...readable.map((path) => `--allow-fs-read=${path}`),
     '--disallow-code-generation-from-strings',
     `--wasm-max-mem-pages=${16 * MEMORY_MEGABYTES}`,
     '--no-warnings',
   ]
   const script = installedPath('out', 'main', 'python.worker.js')
-  return spawn(process.execPath, [...options, script], {
+  return spawn(process.execPath, [...options, script, pathToFileURL(join(pyodide, 'pyodide.mjs')).href], {
     env: {},
     stdio: ['ignore', 'ignore', 'inherit', 'ipc'],
     windowsHide: true,

@@ -44,14 +44,14 @@ const isWithin = (folder: string, path: string) =>
 
 /** Changes each argument and variable that names the folder, or something in it. */
 function redirect(servers: McpServers, folder: string, copy: string): McpServers {
-  const entries = Object.entries(servers).map(([name, server]) => {
-    if ('url' in server) return [name, server] as const
+  const entries = Object.entries(servers).map(([name, server]): [string, McpServer] => {
+    if ('url' in server) return [name, server]
     const moved = (text: string): string => {
       const named = pathIn(text, server.cwd)
       return named && isWithin(folder, named.path) ? named.option + join(copy, relative(folder, named.path)) : text
     }
     const env = Object.fromEntries(Object.entries(server.env).map(([key, value]) => [key, moved(value)]))
-    return [name, { ...server, args: server.args.map(moved), env, cwd: moved(server.cwd) }] as const
+    return [name, { ...server, args: server.args.map(moved), env, cwd: moved(server.cwd) }]
   })
   return Object.fromEntries(entries)
 }
