@@ -1,12 +1,16 @@
-# Trajectory DPO on the built-in Python bugs, whose tests and linter really run, after code-review-warm-start.yaml.
-# Run it with: npm start -- train resources/recipes/code-review.yaml --set from=RUN
+# Trajectory DPO on the built-in Python bugs, whose tests and linter really run.
+# Run it with: npm start -- train resources/recipes/code-review.yaml
+# A model this small mends nothing unaided, and learns only to waste fewer turns. code-review-warm-start.yaml teaches it
+# to send a fix. docs/benchmarks.md has the figures for both.
 method: agent_dpo
 model: HuggingFaceTB/SmolLM2-135M-Instruct
 quant: q4_0
 environment: code_review
-max_new_tokens: 112
+max_new_tokens: 48
 max_turns: 3
 retries: 0
 round_tasks: 4
-learning_rate: 1e-4
+min_reward_gap: 0.02
+learning_rate: 3e-4
+max_steps: 12
 eval_every: 100

@@ -2,11 +2,18 @@ import type { z } from 'zod'
 import type { TaskRow } from '../contract/dataset'
 import { parseJson } from '../datasets/files/json-value'
 import { attempt, RowProblem } from '../datasets/row-problem'
+import { plainName } from '../datasets/shapes/columns'
 
-/** Reads an environment's own columns of a task. A blank is left out, and a list may be JSON text, as in a CSV file. */
+/** Its name matches in any case, as a header does. Undefined when it is blank. */
+export function columnOf(task: TaskRow, name: string): unknown {
+  const value = task[name] ?? Object.entries(task).find(([column]) => plainName(column) === plainName(name))?.[1]
+  return value === '' || value === null ? undefined : value
+}
+
+/** Reads an environment's own columns of a task. A list may be JSON text, as in a CSV file. */
 export function columnsOf<Shape extends z.ZodObject>(task: TaskRow, shape: Shape): z.output<Shape> {
   const entries = Object.entries(shape.shape as Record<string, z.ZodType>).map(([name, schema]): [string, unknown] => {
-    const value = task[name] === '' ? undefined : (task[name] ?? undefined)
+    const value = columnOf(task, name)
     const asGiven = schema.safeParse(value)
     const parsed =
       asGiven.success || typeof value !== 'string' ? asGiven : schema.safeParse(parseJson(value, `Its "${name}"`))

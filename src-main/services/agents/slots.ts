@@ -1,4 +1,5 @@
 import type { Slot } from '../../agents/attempt'
+import { columnOf } from '../../agents/columns'
 import type { EpisodeRecord } from '../../agents/records'
 import { WhetstoneError } from '../../contract/errors'
 import type { Recipe } from '../../contract/recipe'
@@ -8,10 +9,11 @@ import type { StoredTask } from '../../store/tasks'
 export function groupSlots(tasks: readonly StoredTask[], round: number, { group_size, hint_share }: Recipe): Slot[] {
   return tasks.flatMap(({ task, content }) =>
     Array.from({ length: group_size }, (_, attempt) => {
+      const hint = columnOf(content, 'hint')
       const isHinted =
-        typeof content.hint === 'string' && content.hint.trim() !== '' && attempt < Math.round(hint_share * group_size)
+        (typeof hint === 'string' || typeof hint === 'number') && attempt < Math.round(hint_share * group_size)
       const draw = `round ${round} task ${task} attempt ${attempt}`
-      return { task, content, round, attempt, draw, hint: isHinted ? (content.hint as string) : undefined }
+      return { task, content, round, attempt, draw, hint: (isHinted && String(hint).trim()) || undefined }
     }),
   )
 }

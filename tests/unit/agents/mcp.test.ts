@@ -140,7 +140,7 @@ test('a task is scored by its answer, its calls and its check, and all that it n
   const calls = [bump, peek]
   expect([
     await reward({ calls }, peek, bump, peek, 'ok'),
-    await reward({ calls: JSON.stringify(calls) }, bump, peek, 'ok'),
+    await reward({ Calls: JSON.stringify(calls) }, bump, peek, 'ok'),
   ]).toEqual([1, 1])
   expect([await reward({ calls }, peek, bump, 'ok'), await reward({ calls }, bump, bump, peek, 'ok')]).toEqual([0, 0])
   expect([await reward({ calls, answer: '1' }, bump, peek, '1 or 2'), await reward({ calls: [] }, peek, 'ok')]).toEqual(

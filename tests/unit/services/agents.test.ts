@@ -83,7 +83,7 @@ test('trajectory DPO starts at ln 2 on top of an earlier stage, and takes a step
 })
 
 test("a hint is given to a share of each training group, and the sampler's numbers for it are not used", async () => {
-  const data = someTasks(app.folder, () => ({ hint: 'Use small letters' }))
+  const data = someTasks(app.folder, () => ({ Hint: 'Use small letters' }))
   const run = await train({ data, hint_share: 0.25, max_steps: 1 })
   expect((await episodesOf(app, run.run)).filter(({ hinted }) => hinted)).toHaveLength(2)
   expect((await episodesOf(app, run.run, true)).filter(({ hinted }) => hinted)).toEqual([])
