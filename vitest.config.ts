@@ -8,6 +8,8 @@ const project = (name: string, folders: string[], timeout: number) => ({
     include: folders.map((folder) => `tests/${folder}/**/*.test.ts`),
     testTimeout: timeout,
     hookTimeout: timeout,
+    // Its modules name one another without extensions, which Node cannot follow.
+    server: { deps: { inline: [/@tensorflow\/tfjs-core\/dist\/(?!tf-core)/] } },
     // ggml's threads spin while they wait, so test files that train must not share cores.
     fileParallelism: false,
   },

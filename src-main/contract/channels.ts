@@ -3,6 +3,7 @@ import { z } from 'zod'
 import { Episode, Group, GroupSummary, Launches, ServedTool } from './agent'
 import { ChatDelta, ChatReply, ChatRequest } from './chat'
 import { ColumnMap, Dataset, Inspection, Sample, TaskRow } from './dataset'
+import { GridInspection, GridOffer, GridSource, GridSummary, Comparison, Picture, Selection } from './grid'
 import { CatalogueEntry, Model, Quant } from './model'
 import { Progress } from './progress'
 import type { CallMap } from './protocol'
@@ -47,6 +48,34 @@ export const calls = {
     input: DataFile.extend({ name: z.string().optional() }),
     update: Progress,
     output: z.object({ dataset: Dataset, inspection: Inspection }),
+  },
+
+  /** Gives the path to use for a file or a folder of grids, or null for other data. With no path, that of the simulation. */
+  'grids.add': {
+    input: z.object({ path: z.string().optional() }),
+    update: Progress,
+    output: z.object({ path: z.string().nullable() }),
+  },
+  /** Reads every value. The next three read headers, and a few frames at most. */
+  'grids.inspect': { input: z.object({ path: z.string() }), update: Progress, output: GridInspection },
+  'grids.offer': { input: GridSource, update: Progress, output: GridOffer },
+  'grids.summarize': { input: GridSource, update: Progress, output: GridSummary },
+  'grids.picture': { input: GridSource.extend({ channel: z.int().min(0), time: z.int().min(0) }), output: Picture },
+  /** `run` may be `RUN@STEP`. */
+  'forecasts.compare': { input: OneRun.extend({ channel: z.int().min(0), start: z.int().min(0) }), output: Comparison },
+  /** `target` is a run, `RUN@STEP` or an exported forecaster. It starts from the frames of `data` up to `start`. */
+  'forecasts.create': {
+    input: z.object({
+      target: z.string(),
+      data: z.string(),
+      steps: z.int().min(1).max(10_000),
+      start: z.string().optional(),
+      axes: Selection.shape.axes,
+      out: z.string().optional(),
+      overwrite: z.boolean().default(false),
+    }),
+    update: Progress,
+    output: z.object({ path: z.string(), first: z.string(), last: z.string() }),
   },
 
   'runs.list': { input: Nothing, output: z.object({ runs: z.array(Run) }) },
@@ -142,7 +171,7 @@ export const calls = {
     update: ChatDelta,
     output: ChatReply,
   },
-  /** `run` may be `RUN@STEP`. Without `out`, the file goes to the home's exports. `command` runs it in llama.cpp. */
+  /** `run` may be `RUN@STEP`. Without `out`, the file goes to the home's exports. `command` runs it. */
   'exports.create': {
     input: OneRun.extend({
       format: ExportFormat.optional(),

@@ -12,11 +12,14 @@ export const ROUND_FILE = 'round.gguf'
 /** The trained weights, as llama.cpp loads them. */
 export const weightsFile: Record<Recipe['tuning'], string> = { lora: 'adapter.gguf', full: 'model.gguf' }
 
+export const FORECASTER_FILE = 'forecaster.safetensors'
+
 /** All that the bits of a step depend on, beside its data and weights. */
 export const Plan = z.object({
   device: z.string(),
   kernels: z.string(),
   threads: z.number(),
+  /** For a forecaster, the steps of windows that are differentiated at once. */
   micro_batch_tokens: z.number(),
 })
 export type Plan = z.infer<typeof Plan>

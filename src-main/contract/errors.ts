@@ -11,6 +11,7 @@ const faults = {
   empty_file: 'input',
   limit_exceeded: 'input',
   bad_data: 'input',
+  unknown_axes: 'input',
   no_usable_rows: 'input',
   bad_model: 'input',
   unsupported_model: 'input',

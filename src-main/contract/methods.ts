@@ -2,7 +2,7 @@
 import { z } from 'zod'
 import type { DataKind } from './dataset'
 
-export const Method = z.enum(['sft', 'text', 'dpo', 'kto', 'grpo', 'agent_dpo'])
+export const Method = z.enum(['sft', 'text', 'dpo', 'kto', 'grpo', 'agent_dpo', 'forecast'])
 export type Method = z.infer<typeof Method>
 
 export const methodFor: Record<DataKind, Method> = {

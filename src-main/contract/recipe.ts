@@ -4,6 +4,7 @@ import { z } from 'zod'
 import { agentFields, forAgents } from './agent-recipe'
 import { ColumnMap } from './dataset'
 import { WhetstoneError } from './errors'
+import { forecastFields, forForecasts } from './forecast-recipe'
 import { isAgent, Method } from './methods'
 import { Quant } from './model'
 import { about, type Condition, count } from './recipe-field'
@@ -15,7 +16,10 @@ export const KernelChoice = z.enum(['auto', 'avx512', 'avx2', 'portable'])
 export type KernelChoice = z.infer<typeof KernelChoice>
 
 const MOST_EPOCHS = 1000
+/** Of a forecaster that goes on from another. */
+const FINE_TUNING_RATE = 5e-4
 const forData = { method: ['sft', 'text', 'dpo', 'kto'] }
+const forLanguage = { method: [...forData.method, ...forAgents.method] }
 const weight = z.number().positive().max(100).default(1)
 const decay = z.number().min(0).max(0.99999)
 
@@ -23,20 +27,32 @@ export const Recipe = z.strictObject({
   method: Method.default('sft').meta(
     about(
       'Method',
-      '`sft` learns replies, `text` documents, `dpo` pairs of replies, and `kto` labelled replies. `grpo` and `agent_dpo` learn from attempts at tasks.',
+      '`sft` learns replies, `text` documents, `dpo` pairs of replies, and `kto` labelled replies. `grpo` and `agent_dpo` learn from attempts at tasks, and `forecast` from gridded data.',
     ),
   ),
   from: z
     .string()
     .min(1)
     .optional()
-    .meta(about('Start from', 'A run to go on from, as `RUN` or `RUN@STEP`. It gives the model, tuning and rank.')),
-  model: z.string().min(1).meta(about('Model', 'A model id, a hub repository or a path.')),
+    .meta(about('Start from', 'A run to go on from, as `RUN` or `RUN@STEP`. It gives the model and its shape.')),
+  model: z
+    .string()
+    .min(1)
+    .optional()
+    .meta(
+      about('Model', 'A model id, a hub repository or a path. Every method but `forecast` needs one.', forLanguage),
+    ),
   quant: Quant.optional().meta(
-    about('Precision', 'What to convert `model` to when it has not been added yet. Safetensors become `q4_k_m`.'),
+    about(
+      'Precision',
+      'What to convert `model` to when it has not been added yet. Safetensors become `q4_k_m`.',
+      forLanguage,
+    ),
   ),
-  data: z.string().min(1).meta(about('Data', 'The file to train on.')),
-  map: ColumnMap.optional().meta(about('Columns', 'Which column holds each field, such as `prompt` and `answer`.')),
+  data: z.string().min(1).meta(about('Data', 'The file to train on. A grid may also be a folder.')),
+  map: ColumnMap.optional().meta(
+    about('Columns', 'Which column holds each field, such as `prompt` and `answer`.', forLanguage),
+  ),
   eval_data: z.string().min(1).optional().meta(about('Held-out data', 'A file to score on, which is not trained on.')),
   eval_fraction: z
     .number()
@@ -82,6 +98,7 @@ export const Recipe = z.strictObject({
     about('Weight of bad replies', 'Raise it when bad replies are the fewer.', { method: ['kto'] }),
   ),
   ...agentFields,
+  ...forecastFields,
   epochs: count.max(MOST_EPOCHS).default(2).meta(about('Passes', 'How many times training goes through the data.')),
   max_steps: count.optional().meta(about('Step limit', 'Stop after this many updates, even within a pass.')),
   batch_size: count
@@ -155,7 +172,7 @@ export const Recipe = z.strictObject({
     .min(0)
     .max(2 ** 32 - 1)
     .default(0)
-    .meta(about('Seed', 'Fixes the held-out rows, the order of the data and the first weights of the adapter.')),
+    .meta(about('Seed', 'Fixes the held-out rows, the order of the data and the first trained weights.')),
   tuning: z
     .enum(['lora', 'full'])
     .default('lora')
@@ -178,20 +195,24 @@ export const Recipe = z.strictObject({
   rank: count
     .max(512)
     .default(16)
-    .meta(about('Rank', 'The size of the adapter. A larger one can learn more.', { tuning: ['lora'] })),
+    .meta(about('Rank', 'The size of the adapter. A larger one can learn more.', { ...forLanguage, tuning: ['lora'] })),
   alpha: z
     .number()
     .positive()
     .max(4096)
     .default(16)
-    .meta(about('Alpha', 'The adapter is scaled by alpha / rank.', { tuning: ['lora'] })),
+    .meta(about('Alpha', 'The adapter is scaled by alpha / rank.', { ...forLanguage, tuning: ['lora'] })),
   max_length: z
     .int()
     .min(8)
     .max(131072)
     .default(2048)
     .meta(
-      about('Longest example', "In tokens, within the model's context. Longer rows are cut off, and text is split."),
+      about(
+        'Longest example',
+        "In tokens, within the model's context. Longer rows are cut off, and text is split.",
+        forLanguage,
+      ),
     ),
   eval_every: count
     .optional()
@@ -243,6 +264,7 @@ export const specialDefaults: [when: Condition, defaults: Partial<Recipe>][] = [
     { clip_low: 3e-4, clip_high: 4e-4 },
   ],
   [{ method: ['agent_dpo'] }, { min_reward_gap: 0.2, learning_rate: 2e-4 }],
+  [forForecasts, { eval_fraction: 0.2, epochs: 30, max_steps: 1000, learning_rate: 2e-3 }],
   [{ tuning: ['full'] }, { learning_rate: 1e-4 }],
   [{ tuning: ['full'], method: ['dpo', 'kto'] }, { learning_rate: 3e-5 }],
   [
@@ -262,12 +284,16 @@ function unmet(condition: Condition, fields: Fields): keyof Recipe | undefined {
 }
 
 export function specialDefaultsFor(fields: Fields): Partial<Recipe> {
-  const met = specialDefaults.reduce(
+  const met = specialDefaults.reduce<Partial<Recipe>>(
     (all, [when, defaults]) => (unmet(when, fields) ? all : { ...all, ...defaults }),
     {},
   )
-  // Each visit to a task gives new episodes, so an agent that is given a number of steps takes them all.
-  return fields.max_steps !== undefined && !unmet(forAgents, fields) ? { ...met, epochs: MOST_EPOCHS } : met
+  const isForecast = fields.method === 'forecast'
+  // An agent or a forecaster that is given a number of steps takes them all, however few its tasks or frames.
+  if (fields.max_steps !== undefined && (isForecast || !unmet(forAgents, fields))) met.epochs = MOST_EPOCHS
+  if (isForecast && fields.epochs !== undefined) delete met.max_steps
+  if (isForecast && fields.from !== undefined) met.learning_rate = FINE_TUNING_RATE
+  return met
 }
 
 /** The field whose value leaves `key` with no effect, if there is one. */
@@ -312,6 +338,13 @@ function agentFault(recipe: Recipe): [string, string] | undefined {
 
 function checkAgreement(recipe: Recipe): Recipe {
   const { method, loss } = recipe
+  if (method !== 'forecast' && recipe.model === undefined) {
+    throw new WhetstoneError(
+      'bad_recipe',
+      'The recipe has no "model".',
+      'Add it: a model id, a hub repository or a path.',
+    )
+  }
   if (!overruledBy('loss', recipe) && !lossesOf(method).includes(loss)) {
     const hint = `Choose one of ${lossesOf(method).join(', ')}.`
     throw new WhetstoneError('bad_recipe', `The method ${method} has no loss ${loss}.`, hint)

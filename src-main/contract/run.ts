@@ -4,6 +4,7 @@ import { Failure } from './errors'
 import { Method } from './methods'
 import { Progress } from './progress'
 import { Recipe } from './recipe'
+import { ChannelScore } from './skill'
 
 /** `stopped` and `paused` were asked for and saved first, and only `stopped` was scored. `interrupted` lost its host. */
 export const RunStatus = z.enum([
@@ -52,8 +53,12 @@ export type Measures = z.infer<typeof Measures>
 export const LossScore = Measures.extend({ loss: z.number(), trained_tokens: z.number() })
 export type LossScore = z.infer<typeof LossScore>
 
-/** An agent has a `reward` in place of a loss. */
-export const Score = LossScore.partial()
+/** An agent has a `reward` in place of a loss. A forecaster also has its errors: at one step, and by channel and lead. */
+export const Score = LossScore.extend({
+  rmse: z.number(),
+  persistence_rmse: z.number(),
+  channels: z.array(ChannelScore),
+}).partial()
 export type Score = z.infer<typeof Score>
 
 /** What scores are ranked by. Lower is better. */
@@ -68,7 +73,7 @@ export const Step = Measures.extend({
   loss: z.number().nullable(),
   learning_rate: z.number(),
   grad_norm: z.number().nullable(),
-  /** Prompt and answer tokens of this step's examples. */
+  /** Prompt and answer tokens of this step's examples, or a forecaster's windows. */
   tokens: z.number(),
   /** How long this step took. */
   seconds: z.number(),
@@ -160,11 +165,11 @@ export type RunDetail = z.infer<typeof RunDetail>
 export const Estimate = z.object({ steps: z.number(), estimated_mb: z.number(), estimated_seconds: z.number() })
 export type Estimate = z.infer<typeof Estimate>
 
-/** `gguf-lora` is an adapter. `merged` is a whole model, which a run of full tuning gives. */
-export const ExportFormat = z.enum(['gguf-lora', 'merged'])
+/** `gguf-lora` is an adapter. `merged` is a whole model, which a run of full tuning gives. `safetensors` is a forecaster. */
+export const ExportFormat = z.enum(['gguf-lora', 'merged', 'safetensors'])
 export type ExportFormat = z.infer<typeof ExportFormat>
 
-/** The losses, on the same rows, of the base model, the trained one, and the export as read back from disk. */
+/** The losses, on the same rows, of the base model (for a forecaster, persistence), the trained one, and the export as read back from disk. */
 export const ExportCheck = z.object({
   base_loss: z.number(),
   trained_loss: z.number(),

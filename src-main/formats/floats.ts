@@ -3,7 +3,7 @@ import { GgmlType, typeName } from './ggml-types'
 let halves: Float32Array | undefined
 
 /** The value of every f16 bit pattern: 1 bit of sign, 5 of exponent, 10 of fraction. */
-function halfTable(): Float32Array {
+export function halfTable(): Float32Array {
   return (halves ??= Float32Array.from({ length: 2 ** 16 }, (_, bits) => {
     const sign = bits >> 15 ? -1 : 1
     const exponent = (bits >> 10) & 31

@@ -1,4 +1,5 @@
 /** Safetensors: 8 bytes of length, a JSON table of tensors, then their data. */
+import { writeFile } from 'node:fs/promises'
 import { z } from 'zod'
 import { WhetstoneError } from '../contract/errors'
 import { cutOff, damaged, readRange, sizeOfFile } from './files'
@@ -30,8 +31,7 @@ export interface SafeTensor {
   bytes: number
 }
 
-/** Reads the table only, and checks that the file is whole. */
-export async function readSafetensors(path: string): Promise<SafeTensor[]> {
+async function readHeader(path: string) {
   const size = await sizeOfFile(path)
   const start = Buffer.from(await readRange(path, 0, Math.min(size, 64)))
   if (start.toString('latin1').startsWith('version https://git-lfs')) {
@@ -46,8 +46,17 @@ export async function readSafetensors(path: string): Promise<SafeTensor[]> {
   const dataStart = 8 + headerBytes
   if (dataStart > size) throw cutOff(path, size)
 
-  const table = parseTable(path, await readRange(path, 8, headerBytes))
-  delete table.__metadata__
+  const { __metadata__: metadata, ...table } = parseTable(path, await readRange(path, 8, headerBytes))
+  return { size, dataStart, table, metadata }
+}
+
+export async function readMetadata(path: string): Promise<Record<string, unknown>> {
+  return { ...((await readHeader(path)).metadata as object) }
+}
+
+/** Reads the table only, and checks that the file is whole. */
+export async function readSafetensors(path: string): Promise<SafeTensor[]> {
+  const { size, dataStart, table } = await readHeader(path)
   const tensors = Object.entries(table).map(([name, described]): SafeTensor => {
     const entry = Entry.safeParse(described).data
     if (!entry) throw damaged(path, `the entry for "${name}" is malformed`)
@@ -75,4 +84,33 @@ function parseTable(path: string, text: Uint8Array): Record<string, unknown> {
   } catch {
     throw damaged(path, 'its table of tensors is not JSON')
   }
+}
+
+export interface FloatsToWrite {
+  name: string
+  shape: number[]
+  /** Asked for one tensor at a time. */
+  values: () => Float32Array
+}
+
+export function writeSafetensors(
+  path: string,
+  tensors: FloatsToWrite[],
+  metadata: Record<string, string>,
+): Promise<void> {
+  let end = 0
+  const entries = tensors.map(({ name, shape }) => [
+    name,
+    { dtype: 'F32', shape, data_offsets: [end, (end += 4 * elementCount(shape))] },
+  ])
+  const table = JSON.stringify({ __metadata__: metadata, ...Object.fromEntries(entries) })
+  // Spaces bring the data to a multiple of eight bytes.
+  const header = Buffer.alloc(8 + 8 * Math.ceil(Buffer.byteLength(table) / 8), ' ')
+  header.writeBigUInt64LE(BigInt(header.length - 8))
+  header.write(table, 8)
+  function* pieces() {
+    yield header
+    for (const { values } of tensors) yield values()
+  }
+  return writeFile(path, pieces())
 }

@@ -7,12 +7,14 @@ import type { Context } from './context'
 import { datasetHandlers } from './datasets'
 import { doctorHandlers } from './doctor'
 import { exportHandlers } from './exports'
+import { forecastHandlers } from './forecasts/handlers'
 import { type Home, openHome, sweepScratch } from './home'
 import { modelHandlers } from './models/handlers'
 import { runHandlers } from './runs/handlers'
 import { RunQueue } from './runs/queue'
 import { scoreHandlers } from './scores'
 import { Supervisor } from './supervisor'
+import { WarmWorker } from './warm-worker'
 import { Watcher } from './watcher'
 
 /** The services on one home folder. Each host opens one. */
@@ -35,10 +37,12 @@ export interface App {
 export function openApp(options: { home?: string } = {}): App {
   const home = openHome(options.home)
   const listeners = new Set<(event: AppEvent) => void>()
+  const supervisor = new Supervisor(home.logs)
   const context: Context = {
     home,
     db: openDatabase(home.database),
-    supervisor: new Supervisor(home.logs),
+    supervisor,
+    grids: new WarmWorker(supervisor, 'grids'),
     emit: (event) => listeners.forEach((listener) => listener(event)),
   }
   const watcher = new Watcher(context)
@@ -49,6 +53,7 @@ export function openApp(options: { home?: string } = {}): App {
     ...datasetHandlers(context),
     ...runHandlers(context, queue, watcher),
     ...agentHandlers(context),
+    ...forecastHandlers(context),
     ...scoreHandlers(context),
     ...chatHandlers(context),
     ...exportHandlers(context),

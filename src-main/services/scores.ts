@@ -3,17 +3,25 @@ import { WhetstoneError } from '../contract/errors'
 import { isAgent, methodFor } from '../contract/methods'
 import type { Handlers } from '../contract/protocol'
 import { parseRecipe } from '../contract/recipe'
+import { parseRunName } from '../contract/run'
 import { scoreOnTasks } from './agents/trials'
 import type { Context } from './context'
 import { checkFile } from './disk'
+import { scoreOnGrid } from './forecasts/scores'
 import { scratchFolder } from './home'
 import { inputFiles, runFiles } from './runs/files'
+import { currentRun } from './runs/orphans'
 import { inspectRows, stageFor, tokenize } from './runs/prepare'
-import { resolveTarget, samplerFiles } from './targets'
+import { isRunName, resolveTarget, samplerFiles } from './targets'
 
 export function scoreHandlers(context: Context): Pick<Handlers<Calls>, 'scores.evaluate'> {
   return {
     async 'scores.evaluate'(input, call) {
+      const { id, step } = parseRunName(input.target)
+      const named = isRunName(input.target) ? currentRun(context, id) : undefined
+      if (named?.recipe.method === 'forecast' && !input.adapter)
+        return scoreOnGrid(context, named, step, input.data, call)
+
       const data = await checkFile(input.data)
       const given =
         input.adapter === undefined ? undefined : ({ tuning: 'lora', path: await checkFile(input.adapter) } as const)

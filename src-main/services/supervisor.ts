@@ -3,6 +3,8 @@ import { join } from 'node:path'
 import { WhetstoneError } from '../contract/errors'
 import { converterCalls } from '../contract/workers/converter'
 import { environmentCalls } from '../contract/workers/environment'
+import { forecasterCalls } from '../contract/workers/forecaster'
+import { gridCalls } from '../contract/workers/grids'
 import { readerCalls } from '../contract/workers/reader'
 import { samplerCalls } from '../contract/workers/sampler'
 import { trainerCalls } from '../contract/workers/trainer'
@@ -14,6 +16,8 @@ import { type Launch, Worker } from './worker'
 const workers = {
   converter: converterCalls,
   environment: environmentCalls,
+  forecaster: forecasterCalls,
+  grids: gridCalls,
   reader: readerCalls,
   sampler: samplerCalls,
   trainer: trainerCalls,

@@ -20,9 +20,11 @@ export interface Target {
 
 type Options = Partial<CallContext<Progress>>
 
+export const isRunName = (name: string) => /^run-[0-9a-z]*(@\d*)?$/.test(name) && !existsSync(name)
+
 /** Takes `RUN`, `RUN@STEP`, or a model's id, hub repository or path. */
 export async function resolveTarget(context: Context, name: string, options: Options = {}): Promise<Target> {
-  if (/^run-[0-9a-z]*(@\d*)?$/.test(name) && !existsSync(name)) return resolveRun(context, name, options)
+  if (isRunName(name)) return resolveRun(context, name, options)
   return { model: await resolveModel(context, name, options), trained: null }
 }
 

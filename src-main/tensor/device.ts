@@ -58,7 +58,7 @@ export class Device implements Disposable {
     return new WhetstoneError(
       'out_of_memory',
       `${this.isCpu ? 'This computer' : this.found.name} has too little free memory for ${purpose}.`,
-      'Close other programs, lower max_length or micro_batch_size, or choose a smaller model.',
+      'Close other programs, lower max_length or micro_batch_size, or choose a smaller model or grid.',
     )
   }
 

@@ -1,4 +1,5 @@
 import type { Recipe } from '../contract/recipe'
+import { type Gguf, type TensorToWrite, writeGguf } from '../formats/gguf'
 import { Graph } from '../tensor/graph'
 import { FlatTensors, type Parameters } from '../tensor/parameters'
 
@@ -32,6 +33,18 @@ export class AdamW implements Disposable {
     graph.keep(graph.adamwInPlace(values.whole, gradient, this.first.whole, this.second.whole, graph.input(settings)))
     await graph.run()
     this.updates++
+  }
+
+  /** `others` are whatever else the learner needs in order to go on. */
+  async save(path: string, others: TensorToWrite[] = []): Promise<void> {
+    const tensors = [...this.first.toWrite('first.'), ...this.second.toWrite('second.'), ...others]
+    await writeGguf(path, { 'adamw.updates': { type: 'u32', value: this.updates } }, tensors)
+  }
+
+  async load(saved: Gguf): Promise<void> {
+    await this.first.readFrom(saved, 'first.')
+    await this.second.readFrom(saved, 'second.')
+    this.updates = saved.number('adamw.updates')!
   }
 
   [Symbol.dispose](): void {

@@ -2,7 +2,7 @@ import { join } from 'node:path'
 import { TRAINING_FILE, weightsFile } from '../contract/checkpoint'
 import type { Recipe } from '../contract/recipe'
 import { GgmlType } from '../formats/ggml-types'
-import { readGguf, readTensor, writeGguf } from '../formats/gguf'
+import { readGguf, readTensor, type TensorToWrite } from '../formats/gguf'
 import type { Tuning } from '../models/tuning'
 import { Graph } from '../tensor/graph'
 import { Operations } from '../tensor/operations'
@@ -50,8 +50,7 @@ export class LanguageLearner<Kind extends Row = Row> implements Learner<readonly
   }
 
   async save(folder: string): Promise<void> {
-    const { first, second, updates } = this.optimizer
-    const tensors = [...first.toWrite('first.'), ...second.toWrite('second.')]
+    const tensors: TensorToWrite[] = []
     const known = this.objective.reference?.values
     if (known) {
       tensors.push({
@@ -62,15 +61,13 @@ export class LanguageLearner<Kind extends Row = Row> implements Learner<readonly
       })
     }
     await this.tuning.write(join(folder, weightsFile[this.settings.tuning]))
-    await writeGguf(join(folder, TRAINING_FILE), { 'adamw.updates': { type: 'u32', value: updates } }, tensors)
+    await this.optimizer.save(join(folder, TRAINING_FILE), tensors)
   }
 
   async load(folder: string): Promise<void> {
     await this.tuning.parameters.values.readFrom(await readGguf(join(folder, weightsFile[this.settings.tuning])))
     const training = await readGguf(join(folder, TRAINING_FILE))
-    await this.optimizer.first.readFrom(training, 'first.')
-    await this.optimizer.second.readFrom(training, 'second.')
-    this.optimizer.updates = training.number('adamw.updates')!
+    await this.optimizer.load(training)
     this.objective.reference?.values.set(new Float32Array((await readTensor(training, 'reference')).buffer))
   }
 

@@ -9,6 +9,8 @@ export interface Line {
   colour: string
   /** For a line of few values, each of which gets a dot. */
   dotted?: boolean
+  /** The same, but the line is solid. */
+  marked?: boolean
 }
 
 interface LineChartProps {
@@ -19,6 +21,8 @@ interface LineChartProps {
   /** The steps, then each line's values. */
   data: uPlot.AlignedData
   lastStep: number
+  /** Leads count from 1. */
+  along?: 'Step' | 'Lead'
   format: (value: number) => string
   /** For values too small for the axis's own labels. Keep it the same function between renders. */
   formatAxis?: (value: number) => string
@@ -33,7 +37,7 @@ function onSchemeChange(listener: () => void) {
 function options(
   element: HTMLElement,
   lines: Line[],
-  lastStep: number,
+  range: [number, number],
   format?: (value: number) => string,
 ): uPlot.Options {
   // A canvas cannot read CSS variables itself.
@@ -47,13 +51,13 @@ function options(
     padding: [12, 16, 0, 0],
     legend: { show: false },
     cursor: { y: false, drag: { x: false, y: false } },
-    scales: { x: { time: false, range: [0, lastStep] } },
+    scales: { x: { time: false, range } },
     axes: [
       { ...axis, size: 28, space: 70, incrs: wholeSteps, grid: { show: false } },
       {
         ...axis,
-        ...(format && { values: (_, ticks) => ticks.map(format) }),
-        size: 52,
+        ...(format && { values: (_, ticks) => ticks.map((tick) => format(tick)) }),
+        size: 60,
         space: 36,
         grid: { stroke: colour('line'), width: 1 },
       },
@@ -65,14 +69,14 @@ function options(
         width: line.dotted ? 1.5 : 2,
         dash: line.dotted ? [5, 5] : undefined,
         spanGaps: true,
-        points: { show: line.dotted ?? false, size: 8, fill: colour(line.colour) },
+        points: { show: line.dotted ?? line.marked ?? false, size: 8, fill: colour(line.colour) },
       })),
     ],
   }
 }
 
-/** Lines over training steps. The legend gives the newest values, or those under the pointer. */
-export function LineChart({ summary, lines, data, lastStep, format, formatAxis }: LineChartProps) {
+/** Lines over training steps or lead times. The legend gives the newest values, or those under the pointer. */
+export function LineChart({ summary, lines, data, lastStep, along = 'Step', format, formatAxis }: LineChartProps) {
   const element = useRef<HTMLDivElement>(null)
   const plot = useRef<uPlot>(null)
   const [pointed, setPointed] = useState<number | null>(null)
@@ -82,7 +86,7 @@ export function LineChart({ summary, lines, data, lastStep, format, formatAxis }
     const target = element.current!
     const hooks = { setCursor: [(chart: uPlot) => setPointed(chart.cursor.idx ?? null)] }
     const chart = (plot.current = new uPlot(
-      { ...options(target, lines, lastStep, formatAxis), hooks },
+      { ...options(target, lines, along === 'Step' ? [0, lastStep] : [0.8, lastStep + 0.2], formatAxis), hooks },
       undefined,
       target,
     ))
@@ -92,8 +96,8 @@ export function LineChart({ summary, lines, data, lastStep, format, formatAxis }
       observer.disconnect()
       chart.destroy()
     }
-  }, [lines, lastStep, formatAxis, dark])
-  useEffect(() => plot.current!.setData(data), [data, lines, lastStep, formatAxis, dark])
+  }, [lines, lastStep, along, formatAxis, dark])
+  useEffect(() => plot.current!.setData(data), [data, lines, lastStep, along, formatAxis, dark])
 
   const index = pointed ?? data[0].length - 1
   return (
@@ -109,7 +113,9 @@ export function LineChart({ summary, lines, data, lastStep, format, formatAxis }
             </span>
           )
         })}
-        <span className="muted figures at-step">Step {data[0][index] ?? 0}</span>
+        <span className="muted figures at-step">
+          {along} {data[0][index] ?? 0}
+        </span>
       </figcaption>
       <div ref={element} className="plot" role="img" aria-label={summary} />
     </figure>

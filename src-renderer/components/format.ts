@@ -7,7 +7,7 @@ const compact = new Intl.NumberFormat('en', { notation: 'compact', maximumSignif
 const moment = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'short' })
 
 export const formatCount = (count: number) => whole.format(count)
-export const formatLoss = (loss: number) => loss.toFixed(3)
+export const formatLoss = (loss: number) => (loss > 0 && loss < 0.01 ? loss.toPrecision(3) : loss.toFixed(3))
 export const formatReward = (reward: number) => reward.toFixed(2).replace('-', '−')
 export const formatShare = (share: number) => `${Math.round(100 * share)}%`
 /** A loss, or an agent's reward. */
@@ -15,6 +15,14 @@ export const formatScore = ({ loss, reward }: Score) => (loss === undefined ? fo
 export const formatParameters = (count: number) => `${compact.format(count)} parameters`
 export const formatMoment = (iso: string) => moment.format(new Date(iso))
 export const plural = (count: number, noun: string) => `${formatCount(count)} ${noun}${count === 1 ? '' : 's'}`
+
+/** A physical value, with enough digits to tell apart values that lie within `spread` of it. */
+export function formatValue(value: number, spread = Math.abs(value)): string {
+  const size = Math.abs(value)
+  const digits = Math.min(7, 3 + Math.max(0, Math.floor(Math.log10(size / spread)) || 0))
+  const rounded = Number(value.toPrecision(digits))
+  return (size > 0 && (size < 1e-4 || size >= 1e7) ? rounded.toExponential() : String(rounded)).replaceAll('-', '−')
+}
 
 export function formatBytes(bytes: number): string {
   const units = ['bytes', 'kB', 'MB', 'GB', 'TB']

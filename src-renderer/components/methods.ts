@@ -12,4 +12,5 @@ export const methodWords: Record<Method, { name: string; learns: string; row: st
   },
   grpo: { name: 'Agent (GRPO)', learns: 'get these tasks done', row: 'task' },
   agent_dpo: { name: 'Agent (DPO)', learns: 'get these tasks done', row: 'task' },
+  forecast: { name: 'Forecaster', learns: 'forecast this field', row: 'window' },
 }

@@ -7,7 +7,10 @@ import { Estimate, Evaluation, ExportCheck, LossScore, Measures, Score, Step } f
 import { DeviceInfo, Problem } from '../system'
 
 /** The GGUF file to load, and where to compute. */
-const Engine = Recipe.pick({ device: true, kernels: true }).extend({ model: z.string(), threads: z.int().min(1) })
+export const Engine = Recipe.pick({ device: true, kernels: true }).extend({
+  model: z.string(),
+  threads: z.int().min(1),
+})
 export type Engine = z.infer<typeof Engine>
 
 /** What a run has trained: an adapter for the engine's model, or a whole model of the same shape. */
@@ -22,7 +25,7 @@ export type Stage = z.infer<typeof Stage>
 const Job = Stage.extend({ train: z.string(), eval: z.string().nullable() })
 export type Job = z.infer<typeof Job>
 
-const TrainJob = Job.extend({
+export const TrainJob = Job.extend({
   /** The folder that checkpoints are written in, and the step of the one to go on from, which the host has checked. */
   checkpoints: z.string(),
   resume: z.number().nullable(),

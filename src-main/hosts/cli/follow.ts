@@ -1,5 +1,6 @@
 import { WhetstoneError } from '../../contract/errors'
 import { badness, isActive, isResumable, type Measurements, type Run, type Step } from '../../contract/run'
+import { shortfalls } from '../../contract/skill'
 import type { Output } from './output'
 import type { Session } from './session'
 import { describeData, describeRejections, describeRun, describeSampling, describeSteps } from './summaries'
@@ -78,8 +79,9 @@ export function announce({ output }: Session, run: Run): void {
   const { run: id, model_name, data, steps } = run
   output.event('start', { run: id })
   if (run.resumes.length > 0) return output.tell(`Resuming ${id} after step ${steps}.`)
-  output.tell(`Started ${id} on ${model_name}${data ? `: ${describeData(data)}` : ''}.`)
-  if (data) describeRejections(data.rejected, data.dropped).forEach((line) => output.tell(line))
+  output.tell(`Started ${id} on ${model_name}${data ? `: ${describeData(data, run.recipe.method)}` : ''}.`)
+  if (data && run.recipe.method !== 'forecast')
+    describeRejections(data.rejected, data.dropped).forEach((line) => output.tell(line))
 }
 
 /** Follows a run that this command has just queued, and returns it when it has ended. Ctrl-C stops it. */
@@ -108,7 +110,8 @@ export async function watch(session: Session, id: string): Promise<Run> {
 function nextCommands(run: Run): string[] {
   const id = run.run
   if (isActive(run.status)) return [`Watch it:   whetstone runs watch ${id}`, `Stop it:    whetstone runs stop ${id}`]
-  const uses = run.checkpoint === null ? [] : [`Try it:     whetstone chat ${id}`, `Export it:  whetstone export ${id}`]
+  const use = run.recipe.method === 'forecast' ? `forecast ${id} --data FILE --steps 8 --out forecast.nc` : `chat ${id}`
+  const uses = run.checkpoint === null ? [] : [`Try it:     whetstone ${use}`, `Export it:  whetstone export ${id}`]
   return isResumable(run) ? [...uses, `Resume it:  whetstone resume ${id}`] : uses
 }
 
@@ -124,10 +127,11 @@ export function reportEnd({ output }: Session, run: Run): void {
   }
   const { status, steps, tokens, seconds, peak_mb, device, kernels, before, after, checkpoint, data, warnings } = run
   if (before && after && badness(after) > badness(before)) {
-    const message = `The held-out ${after.loss === undefined ? 'reward' : 'loss'} is worse than at the start. Try fewer epochs, a lower learning rate or more rows.`
+    const message = `The held-out ${after.loss === undefined ? 'reward' : 'loss'} is worse than at the start. Try fewer epochs, a lower learning rate or more data.`
     output.event('warning', { message })
     output.tell(`Warning: ${message}`)
   }
+  for (const message of shortfalls(after?.channels ?? [])) output.event('warning', { message })
   output.result(
     {
       run: run.run,

@@ -7,6 +7,7 @@ import { addDoctor } from './commands/doctor'
 import { addEpisodes } from './commands/episodes'
 import { addEval } from './commands/eval'
 import { addExport } from './commands/export'
+import { addForecast } from './commands/forecast'
 import { addModel } from './commands/model'
 import { addRuns } from './commands/runs'
 import { addServe } from './commands/serve'
@@ -16,6 +17,7 @@ import type { Session } from './session'
 const commands = [
   addTrain,
   addChat,
+  addForecast,
   addExport,
   addEval,
   addRuns,

@@ -1,7 +1,8 @@
 import type { Group } from '../../contract/agent'
 import type { Rejection } from '../../contract/dataset'
-import { isAgent } from '../../contract/methods'
+import { isAgent, type Method } from '../../contract/methods'
 import type { DataSummary, Measures, Run, Sampling, Score } from '../../contract/run'
+import { describeSkill } from './forecast-summaries'
 import { count, duration, loss, oneLine, size, table } from './text'
 
 const REJECTIONS_SHOWN = 10
@@ -12,9 +13,9 @@ export function describeRejections(rejected: Rejection[], total: number): string
   return total > lines.length ? [...lines, `  and ${count(total - lines.length)} more`] : lines
 }
 
-export function describeData({ train_rows, eval_rows, truncated, dropped }: DataSummary): string {
+export function describeData({ train_rows, eval_rows, truncated, dropped }: DataSummary, method: Method): string {
   return [
-    `${count(train_rows, 'row')} to train on`,
+    `${count(train_rows, method === 'forecast' ? 'window' : 'row')} to train on`,
     eval_rows > 0 && `${count(eval_rows)} held out`,
     truncated > 0 && `${count(truncated)} cut short`,
     dropped > 0 && `${count(dropped)} left out`,
@@ -76,16 +77,20 @@ function describeCheckpoints({ checkpoints, checkpoint }: Run): string | null {
 }
 
 export function describeRun(run: Run): string {
-  const speed = run.seconds > 0 ? `${duration(run.seconds)}, ${count(run.tokens / run.seconds)} tokens/s` : null
-  return table([
+  const isForecast = run.recipe.method === 'forecast'
+  const speed =
+    run.seconds > 0
+      ? `${duration(run.seconds)}, ${count(run.tokens / run.seconds)} ${isForecast ? 'windows' : 'tokens'}/s`
+      : null
+  const facts = table([
     ['Run', `${run.run} (${run.name})`],
     ['Status', run.status],
     ['Model', run.model_name],
     [
       'Method',
-      `${run.recipe.method}, ${run.recipe.tuning} tuning${run.recipe.from ? `, from ${run.recipe.from}` : ''}`,
+      `${run.recipe.method}${isForecast ? '' : `, ${run.recipe.tuning} tuning`}${run.recipe.from ? `, from ${run.recipe.from}` : ''}`,
     ],
-    ['Data', run.data && describeData(run.data)],
+    ['Data', run.data && describeData(run.data, run.recipe.method)],
     ['Steps', describeSteps(run)],
     [isAgent(run.recipe.method) ? 'Held-out reward' : 'Held-out loss', describeScores(run)],
     ['Held-out rows', run.after && describeMeasures(run.after)],
@@ -94,4 +99,5 @@ export function describeRun(run: Run): string {
     ['Device', run.device && `${run.device}, ${run.kernels} kernels`],
     ['Saved', describeCheckpoints(run)],
   ])
+  return run.after?.channels ? `${facts}\n\n${describeSkill(run.after.channels)}` : facts
 }

@@ -45,7 +45,8 @@ export function duration(seconds: number): string {
 }
 
 export function loss(value: number | null): string {
-  return value === null ? 'skipped' : value.toFixed(3)
+  if (value === null) return 'skipped'
+  return value > 0 && value < 0.01 ? value.toPrecision(3) : value.toFixed(3)
 }
 
 /** The date and the minute, in the local time zone. */

@@ -4,6 +4,7 @@ import type { DesktopCalls, Wanted } from '../../contract/hosts'
 import type { Handlers } from '../../contract/protocol'
 
 const gguf = { name: 'GGUF', extensions: ['gguf'] }
+const grids = { name: 'Grids', extensions: ['nc', 'nc4', 'cdf', 'h5', 'hdf5', 'npy'] }
 const anyFile = { name: 'All files', extensions: ['*'] }
 
 /** Windows and Linux cannot offer files and folders in one dialog, so a model has two. */
@@ -11,7 +12,7 @@ const openOptions: Record<Wanted, OpenDialogOptions> = {
   data: {
     title: 'Choose a file of examples',
     properties: ['openFile'],
-    filters: [{ name: 'Examples', extensions: ['csv', 'tsv', 'json', 'jsonl', 'ndjson'] }, anyFile],
+    filters: [{ name: 'Examples', extensions: ['csv', 'tsv', 'json', 'jsonl', 'ndjson', 'txt', 'md'] }, grids, anyFile],
   },
   model: { title: 'Choose a GGUF file', properties: ['openFile'], filters: [gguf, anyFile] },
   folder: { title: 'Choose a model folder', properties: ['openDirectory'] },
@@ -25,6 +26,7 @@ const openOptions: Record<Wanted, OpenDialogOptions> = {
     properties: ['openFile'],
     filters: [{ name: 'Modules', extensions: ['js', 'mjs', 'cjs', 'ts', 'mts'] }],
   },
+  grids: { title: 'Choose a folder of grids', properties: ['openDirectory'] },
   workspace: { title: 'Choose the folder to copy', properties: ['openDirectory'] },
 }
 
@@ -37,7 +39,7 @@ export function dialogHandlers(window: BrowserWindow): Handlers<Omit<DesktopCall
     'dialogs.save': async ({ name }) => {
       const { canceled, filePath } = await dialog.showSaveDialog(window, {
         defaultPath: name,
-        filters: [gguf],
+        filters: [name.endsWith('.gguf') ? gguf : anyFile],
         properties: ['createDirectory', 'showOverwriteConfirmation'],
       })
       return { path: canceled ? null : filePath }

@@ -49,14 +49,15 @@ export async function startWebHost(app: App, options: WebHostOptions = {}): Prom
   const token = randomBytes(24).toString('base64url')
   const uploads = new Uploads(app.home.uploads, options.uploadLimit ?? uploadLimitBytes)
   const downloads = new Downloads()
+  const offered = <Made extends { path: string }>(made: Made) => {
+    downloads.offer(made.path)
+    return made
+  }
   const handlers: Handlers<WebCalls> = {
     ...app.handlers,
     'files.list': ({ path }) => listFolder(path),
-    'exports.create': async (input, context) => {
-      const made = await app.handlers['exports.create'](input, context)
-      downloads.offer(made.path)
-      return made
-    },
+    'exports.create': async (input, context) => offered(await app.handlers['exports.create'](input, context)),
+    'forecasts.create': async (input, context) => offered(await app.handlers['forecasts.create'](input, context)),
   }
 
   async function answer(request: IncomingMessage, response: ServerResponse): Promise<void> {

@@ -1,4 +1,5 @@
 import { tasksInRound } from '../../agents/rounds'
+import type { Model } from '../../contract/model'
 import type { Estimate } from '../../contract/run'
 import { writeTokenFile } from '../../datasets/token-file'
 import type { Context } from '../context'
@@ -17,7 +18,7 @@ const HELPER_MB = 450
 /** It is rough: the trainer times a made-up round. */
 export async function estimateAgent(
   { supervisor }: Context,
-  { recipe, model, tasks }: Required<Pick<Prepared, 'recipe' | 'model' | 'tasks'>>,
+  { recipe, model, tasks }: Required<Pick<Prepared, 'recipe' | 'tasks'>> & { model: Model },
   folder: string,
   signal: AbortSignal,
 ): Promise<Estimate> {

@@ -9,7 +9,7 @@ import type { CallContext } from '../../contract/protocol'
 import type { Recipe } from '../../contract/recipe'
 import type { Context } from '../context'
 import { scratchFolder } from '../home'
-import { prepare, stageFor } from '../runs/prepare'
+import { prepareLanguage, stageFor } from '../runs/prepare'
 import { Arena } from './arena'
 import { allAbandoned, environmentFailure, groupSlots, scoringSlots } from './slots'
 import { prepareTasks } from './tasks'
@@ -40,7 +40,7 @@ export function notForAgents(): WhetstoneError {
 
 export async function tryEpisodes(context: Context, fields: Record<string, unknown>, call: CallContext<Progress>) {
   await using folder = await scratchFolder(context.home)
-  const { recipe, model, tasks } = await prepare(context, fields, folder.path, call, 'run')
+  const { recipe, model, tasks } = await prepareLanguage(context, fields, folder.path, call, 'run')
   if (!tasks) throw notForAgents()
   const first = tasks.find(({ held_out }) => !held_out)!
   const files = { model: model.path, adapter: stageFor(recipe, model, folder.path, 1).start }

@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto'
 import { existsSync, readdirSync, rmSync, statSync } from 'node:fs'
 import { readFile } from 'node:fs/promises'
 import { join } from 'node:path'
-import { checkpointName, CheckpointState, STATE_FILE, weightsFile } from '../../contract/checkpoint'
+import { checkpointName, CheckpointState, FORECASTER_FILE, STATE_FILE, weightsFile } from '../../contract/checkpoint'
 import { WhetstoneError } from '../../contract/errors'
 import { keepsBest, type Recipe } from '../../contract/recipe'
 import { badness, isActive, type Run } from '../../contract/run'
@@ -117,8 +117,7 @@ export async function inspectCheckpoint(
   return state
 }
 
-/** The checked weights of a checkpoint: the one that the run chose, unless `step` names another. */
-export async function trainedWeights(context: Context, run: Run, step = run.checkpoint): Promise<Trained> {
+async function checkedFile(context: Context, run: Run, step: number | null, name: string): Promise<string> {
   if (step === null) {
     const hint = isActive(run.status) ? 'Wait for it to end, or stop it to save what it has learnt.' : 'Train again.'
     throw new WhetstoneError('no_adapter', `The run ${run.run} has not saved a checkpoint.`, hint)
@@ -128,21 +127,33 @@ export async function trainedWeights(context: Context, run: Run, step = run.chec
   if (!run.checkpoints.includes(step)) {
     throw new WhetstoneError('not_found', `The run ${run.run} has no checkpoint at step ${step}.`, hint)
   }
-  const { tuning } = run.recipe
-  const found = await inspectCheckpoint(context, run.run, step, weightsFile[tuning])
+  const found = await inspectCheckpoint(context, run.run, step, name)
   const folder = runFiles(context.home, run.run).checkpoint(step)
   if ('damaged' in found)
     throw new WhetstoneError('damaged_checkpoint', `${join(folder, found.damaged)} is missing or damaged.`, hint)
-  return { tuning, path: join(folder, weightsFile[tuning]) }
+  return join(folder, name)
+}
+
+/** The checked weights of a checkpoint: the one that the run chose, unless `step` names another. */
+export async function trainedWeights(context: Context, run: Run, step = run.checkpoint): Promise<Trained> {
+  const { method, tuning } = run.recipe
+  if (method !== 'forecast') return { tuning, path: await checkedFile(context, run, step, weightsFile[tuning]) }
+  const hint = `Use it with \`whetstone forecast ${run.run}\`.`
+  throw new WhetstoneError('bad_request', `The run ${run.run} trained a forecaster, and not a language model.`, hint)
+}
+
+export async function forecasterWeights(context: Context, run: Run, step = run.checkpoint): Promise<string> {
+  if (run.recipe.method === 'forecast') return checkedFile(context, run, step, FORECASTER_FILE)
+  const message = `The run ${run.run} trained a language model, and not a forecaster.`
+  throw new WhetstoneError('bad_request', message, 'Name a run of the method `forecast`.')
 }
 
 /** A new checkpoint is whole before an old one goes, so a run needs room for two, less any that it has. */
-export async function checkRoomForCheckpoints(
-  { home }: Context,
-  recipe: Recipe,
-  model: string,
-  saved = 0,
-): Promise<void> {
-  const bytes = BYTES_FOR_EACH_PARAMETER * trainedCount(readBlueprint(await readGguf(model)), recipe)
-  checkFreeSpace(home.runs, bytes * Math.max(1, 2 - saved), 'Saving this run')
+export function checkRoomForCheckpoints({ home }: Context, parameters: number, saved = 0): void {
+  checkFreeSpace(home.runs, BYTES_FOR_EACH_PARAMETER * parameters * Math.max(1, 2 - saved), 'Saving this run')
+}
+
+/** How many weights a recipe trains of the GGUF file `model`. */
+export async function parametersOf(model: string, recipe: Recipe): Promise<number> {
+  return trainedCount(readBlueprint(await readGguf(model)), recipe)
 }

@@ -31,10 +31,19 @@ export function inputFiles(folder: string) {
   }
 }
 
+/** The same, for a forecaster. */
+export function gridFiles(folder: string) {
+  return {
+    train: join(folder, 'train.frames'),
+    eval: join(folder, 'eval.frames'),
+    start: join(folder, 'start.safetensors'),
+  }
+}
+
 /** The files that a run's numbers depend on, of those that are there. */
 export function listInputs(folder: string): string[] {
   const { train, eval: heldOut, start } = inputFiles(folder)
-  return [train, heldOut, start].filter((path) => existsSync(path))
+  return [train, heldOut, start, ...Object.values(gridFiles(folder))].filter((path) => existsSync(path))
 }
 
 export async function hashInputs(folder: string): Promise<string> {

@@ -9,12 +9,12 @@ import { listMeasurements } from '../../store/measurements'
 import { deleteRun, type Ending, findRun, listRuns } from '../../store/runs'
 import { estimateAgent } from '../agents/estimate'
 import type { Context } from '../context'
+import { estimateForecast, isForecast } from '../forecasts/prepare'
 import { scratchFolder } from '../home'
 import type { Watcher } from '../watcher'
-import { checkRoomForCheckpoints } from './checkpoints'
 import { hashInputs, listInputs, runFiles } from './files'
 import { currentRun, interruptOrphans, lockEndedRun } from './orphans'
-import { jobFor, prepare } from './prepare'
+import { jobFor, prepare, prepareLanguage } from './prepare'
 import type { RunQueue } from './queue'
 import { lineageOf } from './stages'
 
@@ -27,8 +27,7 @@ export function runHandlers(context: Context, queue: RunQueue, watcher: Watcher)
     (status: 'queued' | 'paused'): RunHandlers['runs.start'] =>
     async ({ recipe }, call) => {
       await using folder = await scratchFolder(home)
-      const prepared = await prepare(context, recipe, folder.path, call, 'run')
-      await checkRoomForCheckpoints(context, prepared.recipe, prepared.model.path)
+      const prepared = await prepare(context, recipe, folder.path, call)
       for (const path of [...listInputs(folder.path), folder.path]) await sync(path)
       const data_sha256 = await hashInputs(folder.path)
       call.signal.throwIfAborted()
@@ -57,8 +56,9 @@ export function runHandlers(context: Context, queue: RunQueue, watcher: Watcher)
     },
 
     async 'runs.estimate'(input, call) {
+      if (await isForecast(context, input.recipe)) return estimateForecast(context, input.recipe, call)
       await using folder = await scratchFolder(home)
-      const { recipe, model, tasks } = await prepare(context, input.recipe, folder.path, call, 'estimate')
+      const { recipe, model, tasks } = await prepareLanguage(context, input.recipe, folder.path, call, 'estimate')
       if (tasks) return await estimateAgent(context, { recipe, model, tasks }, folder.path, call.signal)
       const job = jobFor(recipe, model, folder.path, recipe.threads ?? context.supervisor.cores)
       await using trainer = context.supervisor.start('trainer')

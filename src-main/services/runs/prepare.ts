@@ -16,7 +16,9 @@ import { withBuiltInTasks } from '../agents/built-in'
 import { prepareTasks } from '../agents/tasks'
 import type { Context } from '../context'
 import { checkFile, checkFreeSpace } from '../disk'
+import { isForecast, prepareForecast } from '../forecasts/prepare'
 import { resolveModel } from '../models/resolve'
+import { checkRoomForCheckpoints, parametersOf } from './checkpoints'
 import { inputFiles } from './files'
 import { PeakMemory } from './memory'
 import { resolveRecipe } from './stages'
@@ -26,7 +28,7 @@ const TOKEN_BYTES_FOR_EACH_BYTE = 2.5
 
 export interface Prepared {
   recipe: Recipe
-  model: Model
+  model: Pick<Model, 'id' | 'name' | 'sha256'>
   data: DataSummary
   warnings: string[]
   peak_mb: number | null
@@ -34,25 +36,41 @@ export interface Prepared {
   tasks?: StoredTask[]
 }
 
+/** Makes all that a new run needs in `folder`. */
 export async function prepare(
   context: Context,
   fields: Record<string, unknown>,
   folder: string,
   call: CallContext<Progress>,
-  purpose: 'run' | 'estimate',
 ): Promise<Prepared> {
+  if (await isForecast(context, fields)) return checked(await prepareForecast(context, fields, folder, call))
+  const prepared = await prepareLanguage(context, fields, folder, call, 'run')
+  checkRoomForCheckpoints(context, await parametersOf(prepared.model.path, prepared.recipe))
+  return prepared
+}
+
+export async function prepareLanguage(
+  context: Context,
+  fields: Record<string, unknown>,
+  folder: string,
+  call: CallContext<Progress>,
+  purpose: 'run' | 'estimate',
+): Promise<Prepared & { model: Model }> {
   const recipe = await resolveRecipe(context, withBuiltInTasks(fields), folder, call, purpose)
   recipe.data = await checkFile(recipe.data)
   if (recipe.eval_data) recipe.eval_data = await checkFile(recipe.eval_data)
   // An estimate starts no server.
   const tasks = isAgent(recipe.method) && (await prepareTasks(context, recipe, call, { check: purpose === 'run' }))
   // Tokenizing would find the same faults, but only once the model is there.
-  if (!tasks && mayDownload(context, recipe.model))
+  if (!tasks && mayDownload(context, recipe.model!))
     checkKind({ path: recipe.data }, (await inspectRows(context, recipe, call)).kind, recipe.method)
-  const model = await resolveModel(context, recipe.model, { quant: recipe.quant, ...call })
-  const prepared = tasks
-    ? { ...tasks, recipe, model, peak_mb: null }
-    : await tokenize(context, recipe, model, folder, call)
+  const model = await resolveModel(context, recipe.model!, { quant: recipe.quant, ...call })
+  const prepared = tasks ? { ...tasks, recipe, peak_mb: null } : await tokenize(context, recipe, model, folder, call)
+  return checked({ ...prepared, model })
+}
+
+function checked<Made extends Prepared>(prepared: Made): Made {
+  const { recipe } = prepared
   if (keepsBest(recipe) && prepared.data.eval_rows === 0) {
     const message = `"${recipe.keep_best ? 'keep_best' : 'patience'}" goes by the held-out score, and no rows are held out.`
     throw new WhetstoneError('bad_recipe', message, 'Raise `eval_fraction`, or name a file as `eval_data`.')

@@ -13,7 +13,13 @@ import { addWarning, findOrigin, requeueRun, updateRun } from '../../store/runs'
 import { approvedServers } from '../agents/mcp-config'
 import type { Context } from '../context'
 import { modelOf } from '../targets'
-import { checkRoomForCheckpoints, inspectCheckpoint, makeRoomForNext, tidyCheckpoints } from './checkpoints'
+import {
+  checkRoomForCheckpoints,
+  inspectCheckpoint,
+  makeRoomForNext,
+  parametersOf,
+  tidyCheckpoints,
+} from './checkpoints'
 import { hashInputs, runFiles } from './files'
 
 export function hashesOf({ db }: Context, id: string): CheckpointState['hashes'] {
@@ -76,7 +82,7 @@ export async function rewindAndQueue(context: Context, run: Run, call: CallConte
   const { db, home } = context
   const id = run.run
   checkResumable(run)
-  const model = await modelOf(context, run, call)
+  const model = run.recipe.method === 'forecast' ? undefined : await modelOf(context, run, call)
   if (isAgent(run.recipe.method)) await approvedServers(context, run.recipe)
   const { folder } = runFiles(home, id)
   if ((await hashInputs(folder)) !== findOrigin(db, id).data) {
@@ -90,7 +96,7 @@ export async function rewindAndQueue(context: Context, run: Run, call: CallConte
   // What a killed trainer left half written may be what fills the disk.
   tidyCheckpoints(context, id, step)
   makeRoomForNext(context, id)
-  await checkRoomForCheckpoints(context, run.recipe, model.path, run.checkpoints.length)
+  if (model) checkRoomForCheckpoints(context, await parametersOf(model.path, run.recipe), run.checkpoints.length)
   write(db, () => {
     rewindMeasurements(db, id, step, scored ?? 0)
     forgetScoringsAfter(db, id, step)

@@ -21,7 +21,7 @@ import { currentRun } from './orphans'
 
 type Fields = Record<string, unknown>
 
-function misfit(parent: Run, key: keyof Recipe, theirs: unknown): WhetstoneError {
+export function misfit(parent: Run, key: keyof Recipe, theirs: unknown): WhetstoneError {
   const message = `The recipe's "${key}" does not fit the run ${parent.run}, which has ${String(theirs)}.`
   return new WhetstoneError('bad_recipe', message, `Leave "${key}" out, and it is taken from that run.`)
 }
@@ -40,7 +40,27 @@ async function asModel(context: Context, parent: Run, step: number, path: string
   return await register(job, copy, { name: `${parent.model_name} (${parent.name})`, source, source_stamp: '' }, true)
 }
 
-/** Parses a recipe. With `from`, it fills in what the earlier run decides, and puts any adapter into `folder`. */
+/** The run that a recipe goes on from, and the checkpoint if it names one. */
+export function earlierStage(
+  context: Context,
+  { from }: Fields,
+): { parent: Run; step: number | undefined } | undefined {
+  if (typeof from !== 'string' || from === '') return undefined
+  const { id, step } = parseRunName(from)
+  return { parent: currentRun(context, id), step }
+}
+
+export function checkEnded({ run: id, status, checkpoint }: Run, step: number | undefined): void {
+  if (step !== undefined || status === 'finished' || status === 'stopped') return
+  const named = checkpoint === null ? '' : `, or name one of its checkpoints, such as ${id}@${checkpoint}`
+  throw new WhetstoneError(
+    'bad_recipe',
+    `The run ${id} has not finished: it is ${status}.`,
+    `Let it finish first${named}.`,
+  )
+}
+
+/** Parses a language model's recipe. With `from`, it fills in what the earlier run decides, and puts any adapter into `folder`. */
 export async function resolveRecipe(
   context: Context,
   fields: Fields,
@@ -48,29 +68,21 @@ export async function resolveRecipe(
   call: CallContext<Progress>,
   purpose: 'run' | 'estimate',
 ): Promise<Recipe> {
-  if (typeof fields.from !== 'string' || fields.from === '') return parseRecipe(fields)
-  const { id, step } = parseRunName(fields.from)
-  const parent = currentRun(context, id)
+  const earlier = earlierStage(context, fields)
+  if (!earlier) return parseRecipe(fields)
+  const { parent, step } = earlier
   const { tuning, rank, alpha } = parent.recipe
   const inherited = tuning === 'lora' ? { tuning, rank, alpha } : { tuning }
   const given = Object.fromEntries(Object.entries(fields).filter(([, value]) => value != null))
   const recipe = parseRecipe({ ...inherited, model: parent.model_id, ...given })
 
-  if (step === undefined && parent.status !== 'finished' && parent.status !== 'stopped') {
-    const named =
-      parent.checkpoint === null ? '' : `, or name one of its checkpoints, such as ${id}@${parent.checkpoint}`
-    throw new WhetstoneError(
-      'bad_recipe',
-      `The run ${id} has not finished: it is ${parent.status}.`,
-      `Let it finish first${named}.`,
-    )
-  }
+  checkEnded(parent, step)
   const trained = await trainedWeights(context, parent, step)
   const base = await modelOf(context, parent, call)
   if (recipe.quant && recipe.quant !== base.quant) throw misfit(parent, 'quant', base.quant)
   // A repository may be here at several quantizations, and the earlier run says which is meant.
-  const isSame = [base.id, base.source, base.path].includes(recipe.model)
-  if (!isSame && (await resolveModel(context, recipe.model, call)).sha256 !== base.sha256)
+  const isSame = [base.id, base.source, base.path].includes(recipe.model!)
+  if (!isSame && (await resolveModel(context, recipe.model!, call)).sha256 !== base.sha256)
     throw misfit(parent, 'model', base.id)
 
   if (tuning === 'full') {

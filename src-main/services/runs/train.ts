@@ -1,15 +1,23 @@
 import { toFailure } from '../../contract/errors'
 import { isAgent } from '../../contract/methods'
 import type { Progress } from '../../contract/progress'
-import type { Run, Score } from '../../contract/run'
-import type { Job, Trained, TrainUpdate } from '../../contract/workers/trainer'
+import { type Run, Score } from '../../contract/run'
+import type { Job, TrainUpdate } from '../../contract/workers/trainer'
 import { insertEvaluation, insertStep, listEvaluations } from '../../store/measurements'
 import { addWarning, findEnding, findRun, updateRun } from '../../store/runs'
 import { Coach } from '../agents/coach'
 import type { Context } from '../context'
+import { forecastJobFor } from '../forecasts/prepare'
 import type { WorkerOf } from '../supervisor'
 import { modelOf } from '../targets'
-import { inspectCheckpoint, makeRoomForNext, recordCheckpoint, tidyCheckpoints, trainedWeights } from './checkpoints'
+import {
+  forecasterWeights,
+  inspectCheckpoint,
+  makeRoomForNext,
+  recordCheckpoint,
+  tidyCheckpoints,
+  trainedWeights,
+} from './checkpoints'
 import { runFiles } from './files'
 import { PeakMemory } from './memory'
 import { jobFor } from './prepare'
@@ -18,9 +26,8 @@ import { SampleReplies } from './samples'
 
 const PROGRESS_INTERVAL_MS = 200
 
-interface Scorer {
-  score(step: number, trained: Trained): Promise<Score>
-}
+/** `saved` is the run as it stands, with the checkpoint of `step`. */
+type Scorer = (step: number, saved: Run) => Promise<Score>
 
 /** Trains one run in a worker, from its newest checkpoint if it has one, and stores what the worker reports. */
 export class Training {
@@ -39,7 +46,7 @@ export class Training {
   /** False when it was stopped or paused. It returns once the worker has given its memory back. */
   async toEnd(signal: AbortSignal): Promise<boolean> {
     try {
-      return await this.train(signal)
+      return await (this.run.recipe.method === 'forecast' ? this.trainForecaster(signal) : this.train(signal))
     } finally {
       tidyCheckpoints(this.context, this.id, this.lastSoundStep)
     }
@@ -64,8 +71,7 @@ export class Training {
       : undefined
     try {
       await using trainer = supervisor.start('trainer', { log: files.log })
-      const onHigher = (peak_mb: number) => peak_mb > (run.peak_mb ?? 0) && updateRun(db, id, { peak_mb })
-      using memory = new PeakMemory(trainer, onHigher, () => coach?.pids ?? [])
+      using memory = this.watchMemory(trainer, () => coach?.pids ?? [])
       const options = { signal, onUpdate: (update: TrainUpdate) => this.store(update, samples) }
       const { finished } = await (coach?.train(trainer, { ...job, ...course }, options) ??
         trainer.call('train', { ...job, ...course }, options))
@@ -74,13 +80,43 @@ export class Training {
       if (!coach) await this.scoreLastStep(this.scorer(trainer, job))
       // It may have been stopped for what its tools were doing, or because they had failed.
       else if (!coach.changesThings)
-        await this.scoreLastStep(coach).catch((error) =>
-          addWarning(db, id, `It could not be scored. ${toFailure(error).message}`),
-        )
+        await this.scoreLastStep(async (step, saved) =>
+          coach.score(step, await trainedWeights(context, saved, step)),
+        ).catch((error) => addWarning(db, id, `It could not be scored. ${toFailure(error).message}`))
       return false
     } finally {
       await samples.finished()
     }
+  }
+
+  private async trainForecaster(signal: AbortSignal): Promise<boolean> {
+    const { context, run, id } = this
+    const { folder, checkpoints, log } = runFiles(context.home, id)
+    const resume = run.checkpoints.at(-1) ?? null
+    const job = forecastJobFor(run.recipe, folder, await this.threads(resume))
+    using _cores = context.supervisor.claim(job.engine.threads)
+    await using worker = context.supervisor.start('forecaster', { log })
+    using memory = this.watchMemory(worker)
+    const options = { signal, onUpdate: (update: TrainUpdate) => this.store(update) }
+    const { finished } = await worker.call(
+      'train',
+      { ...job, checkpoints, resume, hashes: hashesOf(context, id) },
+      options,
+    )
+    await memory.sample()
+    if (finished || findEnding(context.db, id) !== 'stopped') return finished
+    await this.scoreLastStep(async (step, saved) => {
+      const weights = await forecasterWeights(context, saved, step)
+      const onUpdate = (progress: Progress) => this.showProgress(progress)
+      return Score.parse(await worker.call('evaluate', { ...job, weights, frames: job.eval! }, { onUpdate }))
+    })
+    return false
+  }
+
+  private watchMemory(worker: { pid: number | undefined }, helpers?: () => number[]): PeakMemory {
+    const onHigher = (peak_mb: number) =>
+      peak_mb > (this.run.peak_mb ?? 0) && updateRun(this.context.db, this.id, { peak_mb })
+    return new PeakMemory(worker, onHigher, helpers)
   }
 
   /** Training takes every core unless the recipe says otherwise, or the run began with fewer. */
@@ -93,7 +129,7 @@ export class Training {
     return threads ?? Math.min(before, this.context.supervisor.cores)
   }
 
-  private store(update: TrainUpdate, samples: SampleReplies): void {
+  private store(update: TrainUpdate, samples?: SampleReplies): void {
     const { context, id } = this
     switch (update.event) {
       case 'ready': {
@@ -117,7 +153,7 @@ export class Training {
         this.lastSoundStep = update.last_good
         break
       case 'snapshot':
-        return samples.add(update.step, update.trained)
+        return samples?.add(update.step, update.trained)
       case 'warning':
         addWarning(context.db, id, update.message)
     }
@@ -133,7 +169,10 @@ export class Training {
 
   private scorer(trainer: WorkerOf<'trainer'>, job: Job): Scorer {
     const onUpdate = (progress: Progress) => this.showProgress(progress)
-    return { score: (_, trained) => trainer.call('evaluate', { ...job, tokens: job.eval!, trained }, { onUpdate }) }
+    return async (step, saved) => {
+      const trained = await trainedWeights(this.context, saved, step)
+      return trainer.call('evaluate', { ...job, tokens: job.eval!, trained }, { onUpdate })
+    }
   }
 
   private async scoreLastStep(scorer: Scorer): Promise<void> {
@@ -141,7 +180,7 @@ export class Training {
     const run = findRun(context.db, id)!
     const step = run.checkpoints.at(-1)
     if (!run.data?.eval_rows || step === undefined || listEvaluations(context.db, id, step - 1).length > 0) return
-    const score = await scorer.score(step, await trainedWeights(context, run, step))
+    const score = await scorer(step, run)
     insertEvaluation(context.db, id, { ...score, step })
   }
 }

@@ -19,6 +19,9 @@ const signatures = {
   sqr: T,
   sqrt: T,
   log: T,
+  exp: T,
+  sgn: T,
+  gelu_erf: T,
   sigmoid: T,
   swiglu_split: `${T}, ${T}`,
   sum_rows: T,
@@ -108,6 +111,9 @@ export class Nodes implements Disposable {
   square = (input: Tensor) => this.node('sqr', input)
   squareRoot = (input: Tensor) => this.node('sqrt', input)
   log = (input: Tensor) => this.node('log', input)
+  exp = (input: Tensor) => this.node('exp', input)
+  sign = (input: Tensor) => this.node('sgn', input)
+  gelu = (input: Tensor) => this.node('gelu_erf', input)
   sigmoid = (input: Tensor) => this.node('sigmoid', input)
   swiglu = (gate: Tensor, up: Tensor) => this.node('swiglu_split', gate, up)
   sumRows = (input: Tensor) => this.node('sum_rows', input)

@@ -18,6 +18,9 @@ const entryPoints = [
   'swiglu_back',
   'attention',
   'attention_back',
+  'matrix_product',
+  'gelu',
+  'gelu_back',
 ] as const
 export type Kernels = { name: string } & Record<(typeof entryPoints)[number], Pointer>
 

@@ -2,28 +2,34 @@ import { join } from 'node:path'
 import { checkpointName, type Plan, type Standing } from '../../contract/checkpoint'
 import type { CallContext } from '../../contract/protocol'
 import type { TrainJob, TrainUpdate } from '../../contract/workers/trainer'
+import type { Device } from '../../tensor/device'
 import { loadCheckpoint, writeCheckpoint } from '../checkpoint'
 import { atStart, Course, type Subject } from '../course'
-import type { Policy } from '../policy'
 
 function planChanges(before: Plan, now: Plan): string[] {
   const keys = Object.keys(now) as (keyof Plan)[]
   return keys.filter((key) => before[key] !== now[key]).map((key) => `${key} ${now[key]} in place of ${before[key]}`)
 }
 
-/** Takes a language model through its course, from the job's checkpoint if it names one. */
+/** Takes a learner through its course, from the job's checkpoint if it names one. */
 export async function follow<Batch>(
-  { recipe, hashes, engine, checkpoints, resume }: Omit<TrainJob, 'train' | 'eval'>,
-  policy: Policy,
+  {
+    recipe,
+    hashes,
+    engine,
+    checkpoints,
+    resume,
+  }: Pick<TrainJob, 'recipe' | 'hashes' | 'checkpoints' | 'resume'> & { engine: { threads: number } },
+  { device, microBatch }: { device: Device; microBatch: number },
   call: CallContext<TrainUpdate>,
   subject: Omit<Subject<Batch>, 'recipe' | 'save'>,
 ): Promise<{ finished: boolean }> {
-  const { found, kernels, warnings } = policy.model.device
+  const { found, kernels, warnings } = device
   const plan: Plan = {
     device: found.kind,
     kernels: kernels?.name ?? 'portable',
     threads: engine.threads,
-    micro_batch_tokens: policy.limits.tokens,
+    micro_batch_tokens: microBatch,
   }
   const folderOf = (step: number) => join(checkpoints, checkpointName(step))
   const resumed = resume === null ? undefined : await loadCheckpoint(folderOf(resume), subject.learner)

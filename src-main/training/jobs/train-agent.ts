@@ -48,7 +48,7 @@ export async function trainAgent(
     return ask(coach.call('score', { step, adapter }, { signal }))
   }
 
-  return await follow(job, learner.policy, call, {
+  return await follow(job, { device: model.device, microBatch: learner.policy.limits.tokens }, call, {
     source,
     learner,
     hopeless: (firstLoss) => learner.objective.hopeless(firstLoss),

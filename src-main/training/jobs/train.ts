@@ -41,7 +41,7 @@ export async function train(job: TrainJob, call: CallContext<TrainUpdate>): Prom
     report({ event: 'snapshot', step, trained: { tuning: recipe.tuning, path } })
   }
 
-  return await follow(job, policy, call, {
+  return await follow(job, { device: model.device, microBatch: policy.limits.tokens }, call, {
     source,
     learner,
     hopeless: (firstLoss) => objective.hopeless(firstLoss),

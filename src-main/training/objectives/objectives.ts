@@ -1,4 +1,4 @@
-import { isAgent, type Method } from '../../contract/methods'
+import type { Method } from '../../contract/methods'
 import type { Recipe } from '../../contract/recipe'
 import type { Policy } from '../policy'
 import type { Rows } from '../rows'
@@ -7,10 +7,7 @@ import { dpo } from './dpo'
 import { kto } from './kto'
 import type { Objective } from './objective'
 
-const objectives: Record<
-  Exclude<Method, 'grpo' | 'agent_dpo'>,
-  (recipe: Recipe, start: Policy, rows: Rows) => Objective
-> = {
+const objectives: Partial<Record<Method, (recipe: Recipe, start: Policy, rows: Rows) => Objective>> = {
   sft: (_, { model }) => crossEntropy(model.blueprint.vocabulary),
   text: (_, { model }) => crossEntropy(model.blueprint.vocabulary),
   dpo: (recipe, start, rows) => dpo(recipe, start, rows.count),
@@ -19,6 +16,7 @@ const objectives: Record<
 
 /** `start` is the policy that the run started from. */
 export function objectiveFor(recipe: Recipe, start: Policy, rows: Rows): Objective {
-  if (isAgent(recipe.method)) throw new Error('An agent learns from episodes, not from a file of rows.')
-  return objectives[recipe.method](recipe, start, rows)
+  const objective = objectives[recipe.method]
+  if (!objective) throw new Error(`The method ${recipe.method} does not learn from a file of rows.`)
+  return objective(recipe, start, rows)
 }

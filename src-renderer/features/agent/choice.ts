@@ -27,7 +27,12 @@ export const builtInQuery = queryOptions({
 /** What was chosen for another kind is kept, in case the person comes back to it. */
 export function beginAgent(kind: AgentDraft['kind']): void {
   const { agent, settings } = draft.get()
-  updateDraft({ agent: { kind, fields: agent?.fields ?? {} }, step: 'environment', settings: agent ? settings : {} })
+  updateDraft({
+    agent: { kind, fields: agent?.fields ?? {} },
+    grid: null,
+    step: 'environment',
+    settings: agent ? settings : {},
+  })
 }
 
 /** The environment of a run, to go on in. */

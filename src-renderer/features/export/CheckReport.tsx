@@ -6,25 +6,46 @@ import { Figure } from '../../components/Page'
 import { Term } from '../../components/Tip'
 import { trend } from '../run/measures'
 
-const verdicts = {
-  better: { tone: 'success', title: 'The file keeps what the model learnt.' },
-  same: { tone: 'info', title: 'The file matches your fine-tune, which scores about the same as the original model.' },
-  worse: { tone: 'warning', title: 'The file matches your fine-tune, but that scores worse than the original model.' },
-} as const
+const words = {
+  language: {
+    base: 'Original model',
+    compared: 'the original model',
+    when: 'before training',
+    trained: 'fine-tune',
+    row: 'example',
+    loss: glossary.loss,
+  },
+  forecast: {
+    base: 'Persistence',
+    compared: 'persistence',
+    when: 'with no model',
+    trained: 'forecaster',
+    row: 'forecast',
+    loss: glossary.forecastLoss,
+  },
+}
+
+const verdicts = ({ trained, compared }: typeof words.language) =>
+  ({
+    better: { tone: 'success', title: 'The file keeps what the model learnt.' },
+    same: { tone: 'info', title: `The file matches your ${trained}, which scores about the same as ${compared}.` },
+    worse: { tone: 'warning', title: `The file matches your ${trained}, but that scores worse than ${compared}.` },
+  }) as const
 
 /** The three losses of an export's check. An export that does not match the trained model fails before this. */
-export function CheckReport({ check }: { check: ExportCheck }) {
+export function CheckReport({ check, isForecaster }: { check: ExportCheck; isForecaster: boolean }) {
+  const said = isForecaster ? words.forecast : words.language
   const { base_loss, trained_loss, exported_loss, rows, held_out } = check
   return (
     <div className="stack snug">
-      <Notice {...verdicts[trend(base_loss, exported_loss)]} />
+      <Notice {...verdicts(said)[trend(base_loss, exported_loss)]} />
       <dl className="figure-row">
-        <Figure label="Original model" value={formatLoss(base_loss)} note="before training" />
-        <Figure label="Your fine-tune" value={formatLoss(trained_loss)} note="after training" />
+        <Figure label={said.base} value={formatLoss(base_loss)} note={said.when} />
+        <Figure label={`Your ${said.trained}`} value={formatLoss(trained_loss)} note="after training" />
         <Figure label="The exported file" value={formatLoss(exported_loss)} note="read back from disk" />
       </dl>
       <p className="muted small">
-        The <Term means={glossary.loss}>loss</Term> on {plural(rows, 'example')} that the model{' '}
+        The <Term means={said.loss}>loss</Term> on {plural(rows, said.row)} that the model{' '}
         {held_out ? 'never trained on' : 'trained on, since none were held out'}. Lower is better.
       </p>
     </div>

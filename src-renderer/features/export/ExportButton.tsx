@@ -1,8 +1,8 @@
 import type { Calls } from '@contract/channels'
 import type { Output } from '@contract/protocol'
-import { Download, FolderOpen, Package } from 'lucide-react'
+import { Package } from 'lucide-react'
 import { useState } from 'react'
-import { call, desktop, serverUrl } from '../../api/connection'
+import { call } from '../../api/connection'
 import { fileName } from '../../api/files'
 import { keyed, useStore } from '../../api/store'
 import { Task } from '../../api/task'
@@ -14,50 +14,28 @@ import { glossary } from '../../components/glossary'
 import { TaskView } from '../../components/Progress'
 import { Term } from '../../components/Tip'
 import { CheckReport } from './CheckReport'
+import { SavedFileActions } from './SavedFileActions'
 
 type Exported = Output<Calls['exports.create']>
 
 const exportOf = keyed(() => new Task<Exported>())
 
-/** `out` comes from the save dialog, which has already asked before a file is replaced. */
 function startExport(run: string, out?: string): void {
   const input = { run, out, overwrite: out !== undefined }
   exportOf(run).start((work) => call('exports.create', input, work))
 }
 
-function Actions({ run, path }: { run: string; path: string }) {
-  if (!desktop) {
-    return (
-      <a className="button primary" href={serverUrl('/api/exports', { path })} download>
-        <Download />
-        Download
-      </a>
-    )
-  }
-  const saveAs = async () => {
-    const chosen = await call('dialogs.save', { name: fileName(path) })
-    if (chosen.path) startExport(run, chosen.path)
-  }
-  return (
-    <>
-      <Button onClick={() => void saveAs()}>Save as…</Button>
-      <Button variant="primary" icon={FolderOpen} onClick={() => void call('files.reveal', { path })}>
-        Show in folder
-      </Button>
-    </>
-  )
-}
-
 function Result({ path, bytes, check, command }: Exported) {
+  const isForecaster = command.startsWith('whetstone')
   return (
     <>
       <p className="muted">
         The {command.includes(' --lora ') ? <Term means={glossary.adapter}>adapter</Term> : 'model'} was saved as{' '}
         {fileName(path)} ({formatBytes(bytes)}).
       </p>
-      <CheckReport check={check} />
+      <CheckReport check={check} isForecaster={isForecaster} />
       <div className="stack tight">
-        <h3>Run it with llama.cpp</h3>
+        <h3>{isForecaster ? 'Forecast with it' : 'Run it with llama.cpp'}</h3>
         <Command text={command} />
       </div>
     </>
@@ -93,7 +71,7 @@ export function ExportButton({ run, step, variant, label }: ExportButtonProps) {
         <Dialog
           title={{ working: 'Exporting', done: 'Exported and checked', failed: 'The export failed' }[state.status]}
           onClose={() => setOpen(false)}
-          actions={result && <Actions run={target} path={result.path} />}
+          actions={result && <SavedFileActions path={result.path} onSaveAs={(out) => startExport(target, out)} />}
         >
           {state.status === 'working' && (
             <p className="muted">The file is written, then loaded again and scored, to be sure that it works.</p>

@@ -1,7 +1,7 @@
 import type { RunDetail } from '@contract/run'
 import { isActive } from '@contract/run'
 import { useMemo } from 'react'
-import { formatLoss, formatReward, formatShare, plural } from '../../components/format'
+import { formatLoss, formatReward, formatShare, formatValue, plural } from '../../components/format'
 import { glossary } from '../../components/glossary'
 import { type Line, LineChart } from '../../components/LineChart'
 import { Term } from '../../components/Tip'
@@ -11,6 +11,7 @@ interface Chart {
   name: string
   lines: (Line & Series)[]
   format: (value: number) => string
+  formatAxis?: (value: number) => string
 }
 
 /** A share that stays near zero would have the same whole percent at every tick. */
@@ -85,6 +86,7 @@ const charts: Record<RunDetail['recipe']['method'], Chart[]> = {
   kto: [loss(glossary.preferenceLoss), rewards('Good reward', 'Bad reward')],
   grpo: forAgents,
   agent_dpo: [...forAgents, loss(glossary.preferenceLoss), margin],
+  forecast: [{ ...loss(glossary.forecastLoss), formatAxis: formatValue }],
 }
 
 /** While a run goes on, the axis doubles as it fills, so that the start of a long one is not a sliver. */
@@ -104,7 +106,7 @@ function ChartCard({ chart, run }: { chart: Chart; run: RunDetail }) {
         data={data}
         lastStep={Math.max(1, axisEnd(run))}
         format={chart.format}
-        formatAxis={chart.format === formatShare ? finePercent : undefined}
+        formatAxis={chart.format === formatShare ? finePercent : chart.formatAxis}
       />
     </div>
   )

@@ -1,10 +1,11 @@
 import { keepsBest } from '@contract/recipe'
 import { isActive, type RunDetail } from '@contract/run'
-import { MessageSquare, Save } from 'lucide-react'
+import { Save } from 'lucide-react'
 import { links } from '../../api/route'
 import { formatCount, formatScore } from '../../components/format'
 import { Empty } from '../../components/Page'
 import { ExportButton } from '../export/ExportButton'
+import { wayToTry } from './trying'
 
 export function Checkpoints({ run }: { run: RunDetail }) {
   if (run.checkpoints.length === 0) {
@@ -13,6 +14,7 @@ export function Checkpoints({ run }: { run: RunDetail }) {
       : 'This run ended before it had learnt anything to keep.'
     return <Empty icon={Save} title="No checkpoints" text={text} />
   }
+  const use = wayToTry(run)
   const kept = formatCount(run.recipe.keep_checkpoints)
   return (
     <div className="stack snug">
@@ -35,11 +37,11 @@ export function Checkpoints({ run }: { run: RunDetail }) {
               </span>
               <a
                 className="button plain"
-                href={links.run(run.run, `chat/${step}`)}
-                aria-label={`Chat with step ${step}`}
+                href={links.run(run.run, `${use.tab}/${step}`)}
+                aria-label={`${use.ofStep} ${step}`}
               >
-                <MessageSquare />
-                Chat
+                <use.icon />
+                {use.short}
               </a>
               <ExportButton run={run.run} step={step} variant="plain" label={`Export step ${step}`} />
             </li>

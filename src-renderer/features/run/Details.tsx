@@ -13,22 +13,23 @@ const shown = (value: unknown) =>
 
 export function Details({ run }: { run: Run }) {
   const { data, recipe } = run
+  const isForecast = recipe.method === 'forecast'
   return (
     <div className="details">
       <div className="stack">
         {data && (
-          <Section title={isAgent(recipe.method) ? 'Tasks' : 'Examples'}>
+          <Section title={isAgent(recipe.method) ? 'Tasks' : isForecast ? 'Windows' : 'Examples'}>
             <div className="card">
               <Facts
                 rows={[
                   ['Trained on', formatCount(data.train_rows)],
                   [<Term means={glossary.heldOut}>Held out</Term>, formatCount(data.eval_rows)],
-                  ['Cut short', formatCount(data.truncated)],
+                  ['Cut short', isForecast ? null : formatCount(data.truncated)],
                   ['Left out', formatCount(data.dropped)],
                 ]}
               />
             </div>
-            <Rejections count={data.dropped} rejected={data.rejected} />
+            {!isForecast && <Rejections count={data.dropped} rejected={data.rejected} />}
           </Section>
         )}
         <Section title="Run">
@@ -41,9 +42,15 @@ export function Details({ run }: { run: Run }) {
                 ['Environment', isAgent(recipe.method) ? recipe.environment : null],
                 ['MCP configuration', recipe.mcp_config],
                 ['Tools', recipe.tools?.join(', ')],
+                ['Variables', recipe.variables?.join(', ')],
+                ['Axes', recipe.axes?.join(', ')],
+                ['Region', recipe.region?.join(', ')],
+                ['Depths', recipe.depths?.join(', ')],
+                ['Dates', recipe.dates?.map((date) => date ?? 'any').join(' to ')],
+                ['Coarsening', recipe.coarsen > 1 ? recipe.coarsen : null],
                 ['Device', run.device],
                 ['Kernels', run.kernels],
-                [<Term means={glossary.token}>Tokens</Term>, formatCount(run.tokens)],
+                [<Term means={glossary.token}>Tokens</Term>, isForecast ? null : formatCount(run.tokens)],
                 ['Resumed after step', run.resumes.map(formatCount).join(', ') || null],
               ]}
             />

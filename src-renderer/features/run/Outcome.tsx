@@ -1,10 +1,11 @@
 import { isResumable, type Run } from '@contract/run'
-import { MessageSquare } from 'lucide-react'
 import type { ComponentProps } from 'react'
 import { links } from '../../api/route'
 import { formatCount, formatScore } from '../../components/format'
 import { FailureNotice, Notice } from '../../components/Notice'
+import { skillVerdict } from '../forecast/verdict'
 import { trend } from './measures'
+import { wayToTry } from './trying'
 
 /** A change that rounds away on screen is too small to call. */
 function agentVerdict(gain: number, kept: string, change: string): ComponentProps<typeof Notice> {
@@ -23,10 +24,11 @@ function agentVerdict(gain: number, kept: string, change: string): ComponentProp
   }
 }
 
-function verdict({ before, after, checkpoint, status, steps }: Run): ComponentProps<typeof Notice> {
+function verdict({ before, after, checkpoint, status, steps, recipe }: Run): ComponentProps<typeof Notice> {
   if (status === 'paused')
     return { tone: 'info', title: 'The run is paused.', detail: 'It goes on from where it is whenever you resume it.' }
   if (checkpoint === null) return { tone: 'info', title: 'The run ended before it had learnt anything to keep.' }
+  if (recipe.method === 'forecast') return skillVerdict(after)
   const kept =
     status === 'finished' && checkpoint === steps
       ? ''
@@ -63,6 +65,7 @@ function verdict({ before, after, checkpoint, status, steps }: Run): ComponentPr
 
 /** How a run ended, in plain words, with the next thing to do. */
 export function Outcome({ run }: { run: Run }) {
+  const use = wayToTry(run)
   return (
     <>
       {run.failure && (
@@ -77,9 +80,9 @@ export function Outcome({ run }: { run: Run }) {
       {(!run.failure || (run.checkpoint !== null && run.status !== 'paused')) && (
         <Notice {...verdict(run)}>
           {run.checkpoint !== null && (
-            <a className="button plain" href={links.run(run.run, 'chat')}>
-              <MessageSquare />
-              Chat with it
+            <a className="button plain" href={links.run(run.run, use.tab)}>
+              <use.icon />
+              {use.long}
             </a>
           )}
         </Notice>

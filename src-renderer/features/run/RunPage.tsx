@@ -19,6 +19,7 @@ import { Tip } from '../../components/Tip'
 import { Chat } from '../chat/Chat'
 import { Episodes } from '../episodes/Episodes'
 import { ExportButton } from '../export/ExportButton'
+import { ForecastTab } from '../forecast/ForecastTab'
 import { ResumeButton, resumeOf } from '../runs/ResumeButton'
 import { Status } from '../runs/Status'
 import { Checkpoints } from './Checkpoints'
@@ -30,6 +31,7 @@ const tabs = {
   training: 'Training',
   episodes: 'Episodes',
   chat: 'Chat',
+  forecast: 'Forecast',
   checkpoints: 'Checkpoints',
   details: 'Details',
 }
@@ -70,7 +72,9 @@ function EndedActions({ run }: { run: RunDetail }) {
 function RunView({ run, tab, step }: { run: RunDetail; tab: string; step: number | undefined }) {
   const end = useMutation({ mutationFn: (how: 'stop' | 'pause') => call(`runs.${how}`, { run: run.run }) })
   const ending = end.isPending || run.stop_requested
-  const shown = Object.entries(tabs).filter(([name]) => name !== 'episodes' || isAgent(run.recipe.method))
+  const { method } = run.recipe
+  const hidden = [!isAgent(method) && 'episodes', method === 'forecast' ? 'chat' : 'forecast']
+  const shown = Object.entries(tabs).filter(([name]) => !hidden.includes(name))
   const lead = (
     <span className="row wrap">
       <Status run={run} />
@@ -120,6 +124,9 @@ function RunView({ run, tab, step }: { run: RunDetail; tab: string; step: number
         </Tabs.Content>
         <Tabs.Content value="chat" tabIndex={-1}>
           <Chat run={run} step={step} />
+        </Tabs.Content>
+        <Tabs.Content value="forecast" tabIndex={-1}>
+          <ForecastTab run={run} step={step} />
         </Tabs.Content>
         <Tabs.Content value="checkpoints" tabIndex={-1}>
           <Checkpoints run={run} />

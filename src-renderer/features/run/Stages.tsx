@@ -6,6 +6,7 @@ import { useStore } from '../../api/store'
 import { Button } from '../../components/Button'
 import { methodWords } from '../../components/methods'
 import { agentOf } from '../agent/choice'
+import { beginFineTuning } from '../forecast/choice'
 import { draft, updateDraft } from '../wizard/draft'
 import { chooseDataset } from '../wizard/intake'
 
@@ -41,6 +42,17 @@ export function ContinueButton({ run }: { run: RunDetail }) {
         <Layers />
         Continue with the agent
       </a>
+    )
+  }
+  if (run.recipe.method === 'forecast') {
+    const fineTune = () => {
+      beginFineTuning(run)
+      navigate(links.wizard)
+    }
+    return (
+      <Button icon={Layers} onClick={fineTune}>
+        Fine-tune further ahead
+      </Button>
     )
   }
   const begin = () => {

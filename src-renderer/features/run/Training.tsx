@@ -29,7 +29,14 @@ function Activity({ run }: { run: RunDetail }) {
   return (
     <div className="card stack tight">
       <div className="row spread">
-        <span className="strong">Learning from {isAgent(run.recipe.method) ? 'its episodes' : 'your examples'}</span>
+        <span className="strong">
+          Learning from{' '}
+          {isAgent(run.recipe.method)
+            ? 'its episodes'
+            : run.recipe.method === 'forecast'
+              ? 'your data'
+              : 'your examples'}
+        </span>
         <span className="muted figures">{Math.floor(100 * fraction)}%</span>
       </div>
       <Bar label="Training" fraction={fraction} />
@@ -40,6 +47,7 @@ function Activity({ run }: { run: RunDetail }) {
 function Figures({ run }: { run: RunDetail }) {
   const active = isActive(run.status)
   const recent = pace(run.metrics, run.total_steps)
+  const unit = run.recipe.method === 'forecast' ? 'window' : 'token'
   const speed = active ? recent?.tokensPerSecond : run.tokens / run.seconds
   return (
     <dl className="figure-row">
@@ -60,7 +68,7 @@ function Figures({ run }: { run: RunDetail }) {
       <Figure
         label="Speed"
         value={speed ? formatCount(speed) : '–'}
-        note={<Term means={glossary.token}>tokens a second</Term>}
+        note={<Term means={glossary[unit]}>{unit}s a second</Term>}
       />
       <Figure label="Memory" value={run.peak_mb ? formatMegabytes(run.peak_mb) : '–'} note="at its peak" />
     </dl>

@@ -33,7 +33,11 @@ export function DropTarget() {
   if (depth === 0) return null
   return (
     <div className="drop-target">
-      <Empty icon={Upload} title="Drop to use this file" text="You will see its examples before anything is trained." />
+      <Empty
+        icon={Upload}
+        title="Drop to use this file"
+        text="You will see what it holds before anything is trained."
+      />
     </div>
   )
 }

@@ -1,7 +1,7 @@
 import type { Dataset } from '@contract/dataset'
 import { methodFor } from '@contract/methods'
 import { useQuery } from '@tanstack/react-query'
-import { Bot, ChevronRight, FileText, Server, Sparkles, Upload } from 'lucide-react'
+import { Bot, ChevronRight, FileText, FolderOpen, Server, Sparkles, Upload, Waves } from 'lucide-react'
 import { useRef } from 'react'
 import { desktop } from '../../api/connection'
 import { choosePath, fileName } from '../../api/files'
@@ -14,10 +14,10 @@ import { Empty, Section } from '../../components/Page'
 import { beginAgent } from '../agent/choice'
 import { TaskSources } from '../agent/TaskSources'
 import type { AgentDraft } from './draft'
-import { chooseDataset, takeFiles, takePath } from './intake'
+import { chooseDataset, takeFiles, takePath, takeSimulation } from './intake'
 
-async function browse(): Promise<void> {
-  const path = await choosePath('data')
+async function browse(wanted: 'data' | 'grids' = 'data'): Promise<void> {
+  const path = await choosePath(wanted)
   if (path) takePath({ name: fileName(path), path })
 }
 
@@ -39,7 +39,7 @@ export function DataSources({ agent, datasets }: { agent: AgentDraft | null; dat
           text={
             agent
               ? 'CSV, JSON or JSON Lines, with a prompt in each row, and usually its answer.'
-              : 'CSV, JSON, JSON Lines or text. Whetstone tells from its columns how to train on it.'
+              : 'CSV, JSON or text for a language model. NetCDF, HDF5 or NumPy for a forecaster.'
           }
         >
           <Button variant="primary" onClick={() => (desktop ? void browse() : input.current!.click())}>
@@ -48,6 +48,11 @@ export function DataSources({ agent, datasets }: { agent: AgentDraft | null; dat
           {!desktop && (
             <Button icon={Server} onClick={() => void browse()}>
               Choose on the server…
+            </Button>
+          )}
+          {!agent && (
+            <Button icon={FolderOpen} onClick={() => void browse('grids')}>
+              Folder of grids…
             </Button>
           )}
         </Empty>
@@ -66,7 +71,7 @@ export function DataSources({ agent, datasets }: { agent: AgentDraft | null; dat
       {agent ? (
         <TaskSources agent={agent} />
       ) : (
-        <Section title="No file yet? Try a sample, or train an agent">
+        <Section title="No file yet? Try one of these">
           <div className="list">
             {samples.map(({ name, description, path }) => (
               <Choice
@@ -82,6 +87,12 @@ export function DataSources({ agent, datasets }: { agent: AgentDraft | null; dat
               name="Train an agent"
               text="It learns by trial and error: to use your MCP tools, do sums, or mend code."
               onClick={() => beginAgent('mcp')}
+            />
+            <Choice
+              icon={Waves}
+              name="Forecast a simulated flow"
+              text="Turbulence that carries a tracer. It is simulated here, in a few seconds."
+              onClick={takeSimulation}
             />
           </div>
         </Section>

@@ -44,14 +44,14 @@ export function DataStep({
       ) : (
         <PageHeader
           title="What should the model learn?"
-          lead="Give it the answers you want, pairs of better and worse answers, or plain text."
+          lead="Give it the answers you want, pairs of better and worse answers, plain text, or fields to forecast."
         />
       )}
       {earlier && (
         <EarlierStage
           run={earlier}
           advice={
-            dataset || agent
+            dataset || agent || earlier.recipe.method === 'forecast'
               ? undefined
               : 'For preferences, give each row a prompt, a chosen answer and a rejected one.'
           }

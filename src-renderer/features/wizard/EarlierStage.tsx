@@ -15,7 +15,9 @@ export function EarlierStage({ run, advice }: { run: Run | undefined; advice: st
       }
       detail={advice}
     >
-      <Button onClick={() => updateDraft({ from: null })}>Start from a model instead</Button>
+      <Button onClick={() => updateDraft({ from: null })}>
+        {run?.recipe.method === 'forecast' ? 'Start afresh instead' : 'Start from a model instead'}
+      </Button>
     </Notice>
   )
 }

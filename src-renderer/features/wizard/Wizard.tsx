@@ -9,10 +9,13 @@ import { useStore } from '../../api/store'
 import { Loaded } from '../../components/Page'
 import { isReady } from '../agent/choice'
 import { EnvironmentStep } from '../agent/EnvironmentStep'
+import { GridSettings } from '../forecast/GridSettings'
+import { GridStep } from '../forecast/GridStep'
 import { Interruptions } from '../runs/Interruptions'
 import { DataStep } from './DataStep'
 import { draft, steps, updateDraft, type WizardStep } from './draft'
 import { EarlierStage } from './EarlierStage'
+import { mapping } from './intake'
 import { ModelStep } from './ModelStep'
 import { SettingsStep } from './SettingsStep'
 
@@ -29,9 +32,15 @@ function Steps({ datasets, models, runs }: { datasets: Dataset[]; models: Model[
   const model = models.find(({ id }) => id === answers.model)
   const earlier = runs.find(({ run }) => run === answers.from)
   const start = answers.from === null ? model : earlier
-  const { agent } = answers
-  const shown = steps.filter((step) => agent || step !== 'environment')
-  const answered = { environment: !agent || isReady(agent), data: !!dataset, model: !!start, settings: false }
+  const { agent, grid } = answers
+  const isMapping = useStore(mapping) !== null
+  const shown = steps.filter((step) => (step === 'environment' ? agent : step !== 'model' || !grid))
+  const answered = {
+    environment: !agent || isReady(agent),
+    data: !!(grid ?? dataset),
+    model: !!(grid ?? start),
+    settings: false,
+  }
   // The settings need the earlier answers. A model can be chosen first, so that it downloads meanwhile.
   const firstOpen = steps.find((step) => !answered[step])!
   const current = answers.step === 'settings' || !shown.includes(answers.step) ? firstOpen : answers.step
@@ -50,7 +59,7 @@ function Steps({ datasets, models, runs }: { datasets: Dataset[]; models: Model[
                 <span className="number" aria-hidden data-done={answered[step]}>
                   {answered[step] && step !== current ? <Check /> : index + 1}
                 </span>
-                {agent && step === 'data' ? 'Tasks' : labels[step]}
+                {step !== 'data' ? labels[step] : agent ? 'Tasks' : grid ? 'Data' : labels.data}
               </button>
             </li>
           ))}
@@ -60,9 +69,19 @@ function Steps({ datasets, models, runs }: { datasets: Dataset[]; models: Model[
         <EarlierStage run={undefined} advice="Choose a model, or continue another run." />
       )}
       {current === 'environment' && <EnvironmentStep agent={agent!} />}
-      {current === 'data' && <DataStep agent={agent} dataset={dataset} datasets={datasets} earlier={earlier} />}
+      {current === 'data' &&
+        (grid && !isMapping ? (
+          <GridStep key={grid.path} source={grid} earlier={earlier} />
+        ) : (
+          <DataStep agent={agent} dataset={dataset} datasets={datasets} earlier={earlier} />
+        ))}
       {current === 'model' && <ModelStep model={model} models={models} earlier={earlier} />}
-      {current === 'settings' && <SettingsStep agent={agent} dataset={dataset!} start={start!} />}
+      {current === 'settings' &&
+        (grid ? (
+          <GridSettings source={grid} earlier={earlier} />
+        ) : (
+          <SettingsStep agent={agent} dataset={dataset!} start={start!} />
+        ))}
     </>
   )
 }

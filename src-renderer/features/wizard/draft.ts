@@ -1,4 +1,5 @@
 /** The wizard's answers so far. They are kept in the browser's storage, so that they outlive the window. */
+import { GridSource } from '@contract/grid'
 import { z } from 'zod'
 import { Store } from '../../api/store'
 
@@ -29,6 +30,8 @@ const Draft = z.object({
   from: z.string().nullable().default(null),
   /** Null unless an agent is being trained. */
   agent: AgentDraft.nullable().default(null),
+  /** Null unless a forecaster is being trained. It takes the place of the dataset and the model. */
+  grid: GridSource.nullable().default(null),
   /** The table of tasks that are being written, as typed. */
   tasks: z.array(z.object({ prompt: z.string(), calls: z.string(), answer: z.string() })).default([]),
   /** Recipe fields that the person changed, as they were typed. */
@@ -42,7 +45,7 @@ function load(): Draft {
   try {
     return Draft.parse(JSON.parse(localStorage.getItem(key) ?? ''))
   } catch {
-    return { version: 1, step: 'data', dataset: null, model: null, from: null, agent: null, tasks: [], settings: {} }
+    return Draft.parse({ version: 1, step: 'data', dataset: null, model: null, settings: {} })
   }
 }
 

@@ -8,6 +8,7 @@ import { datasetsQuery, queryClient } from '../../api/queries'
 import { Store } from '../../api/store'
 import { Task, type Work } from '../../api/task'
 import { beginAgent } from '../agent/choice'
+import { chooseGrid, earlierRun } from '../forecast/choice'
 import { addModel } from '../models/adding'
 import { draft, updateDraft } from './draft'
 
@@ -19,7 +20,11 @@ export interface Source {
   kind?: DataKind
 }
 
-export const intake = new Task<Dataset>()
+interface GridPath {
+  grid: string
+}
+
+export const intake = new Task<Dataset | GridPath>()
 
 /** A file whose columns the person is choosing, because they could not be told or were told wrongly. */
 export const mapping = new Store<Source | null>(null)
@@ -49,7 +54,9 @@ async function offerColumns(error: unknown, source: Source, { signal }: Work): P
   return new WhetstoneError(error.code, error.message, 'Mend the file and drop it again, or choose other columns.')
 }
 
-async function add(source: Source, work: Work): Promise<Dataset> {
+async function add(source: Source, work: Work): Promise<Dataset | GridPath> {
+  const grid = (await call('grids.add', { path: source.path }, work)).path
+  if (grid) return { grid }
   try {
     const { dataset, inspection } = await call('datasets.add', source, work)
     queryClient.setQueryData(inspectionQuery(dataset).queryKey, inspection)
@@ -60,15 +67,27 @@ async function add(source: Source, work: Work): Promise<Dataset> {
   }
 }
 
+function choose(taken: Dataset | GridPath): void {
+  if (!('grid' in taken)) return chooseDataset(taken)
+  intake.reset()
+  chooseGrid(taken.grid)
+}
+
+export function takeSimulation(): void {
+  intake.start(async (work) => ({ grid: (await call('grids.add', {}, work)).path! }), choose)
+}
+
 function start(locate: (work: Work) => Source | Promise<Source>): void {
   updateDraft({ step: 'data' })
-  intake.start(async (work) => add(await locate(work), work), chooseDataset)
+  intake.start(async (work) => add(await locate(work), work), choose)
 }
 
 export function chooseDataset(dataset: Dataset | null): void {
   intake.reset()
   mapping.set(null)
-  updateDraft({ dataset: dataset?.id ?? null })
+  // What was meant for a forecaster does not carry over to a language model.
+  if (dataset && (draft.get().grid || earlierRun(true))) updateDraft({ from: null, settings: {} })
+  updateDraft({ dataset: dataset?.id ?? null, grid: null })
   if (dataset?.kind === 'tasks' && !draft.get().agent) beginAgent('math')
 }
 
@@ -92,7 +111,7 @@ export function takeFiles([file, ...others]: File[]): void {
       throw new WhetstoneError('bad_request', `${file.name} is a model, and this step takes examples.`, hint)
     }
     if (others.length > 0) {
-      const hint = 'Drop one file. To train on several, join them first.'
+      const hint = 'Drop one file. To train on several, join them first, or choose a folder of grids.'
       throw new WhetstoneError('bad_request', `${others.length + 1} files were dropped at once.`, hint)
     }
     return { name: file.name, path: await pathOfFile(file, work) }

@@ -30,9 +30,15 @@ const answeredEarlier: Key[] = [
   'tools',
   'mcp_folder',
   'mcp_reset',
+  'variables',
+  'axes',
+  'region',
+  'depths',
+  'dates',
+  'coarsen',
 ]
 
-export const basic: Key[] = ['method', 'epochs', 'learning_rate', 'eval_fraction', 'sample_replies']
+export const basic: Key[] = ['method', 'epochs', 'learning_rate', 'eval_fraction', 'sample_replies', 'rollout_steps']
 /** The folds of the settings step. The last takes every field that the others do not name. */
 export const folds: { title: string; keys?: Key[] }[] = [
   {
@@ -50,6 +56,7 @@ export const folds: { title: string; keys?: Key[] }[] = [
       'judge_model',
     ],
   },
+  { title: 'Model', keys: ['width', 'modes', 'layers', 'local_branch', 'input_steps', 'periodic'] },
   {
     title: 'Learning-rate schedule',
     keys: ['schedule', 'warmup_steps', 'schedule_floor', 'cycle_steps', 'cycle_growth'],
@@ -59,6 +66,7 @@ export const folds: { title: string; keys?: Key[] }[] = [
     keys: [
       'eval_data',
       'eval_every',
+      'lead_steps',
       'patience',
       'keep_best',
       'checkpoint_every',
@@ -69,8 +77,11 @@ export const folds: { title: string; keys?: Key[] }[] = [
   { title: 'Expert settings' },
 ]
 
-export function foldOf(key: Key): (typeof folds)[number] | undefined {
-  return basic.includes(key) ? undefined : folds.find(({ keys }) => keys?.includes(key) ?? true)
+export function foldOf(key: Key, method: Method): (typeof folds)[number] | undefined {
+  // Only a forecaster has a step limit by default.
+  return basic.includes(key) || (key === 'max_steps' && method === 'forecast')
+    ? undefined
+    : folds.find(({ keys }) => keys?.includes(key) ?? true)
 }
 
 type Field = z.core.JSONSchema.JSONSchema
@@ -137,9 +148,8 @@ export function readSettings(typed: Record<string, string>, decided: Fields) {
   const choices = Object.fromEntries(
     all.filter(({ key, kind }) => kind === 'choice' && typed[key]).map(({ key }) => [key, typed[key]]),
   )
-  const settings = settingsFor({ ...choices, max_steps: typed.max_steps?.trim() || undefined, ...decided }).filter(
-    ({ key }) => !(key in decided),
-  )
+  const lengths = { max_steps: typed.max_steps?.trim() || undefined, epochs: typed.epochs?.trim() || undefined }
+  const settings = settingsFor({ ...choices, ...lengths, ...decided }).filter(({ key }) => !(key in decided))
   const values: Fields = {}
   const errors: Record<string, string> = {}
   for (const setting of settings) {

@@ -1,7 +1,11 @@
 /** A client for the simulator's Py4J gateway, whose protocol is lines of text. No Node library speaks it. */
 import { type ChildProcess, spawn } from 'node:child_process'
 import { once } from 'node:events'
+import { rmSync } from 'node:fs'
+import { mkdtemp } from 'node:fs/promises'
 import { connect, type Socket } from 'node:net'
+import { tmpdir } from 'node:os'
+import { join, resolve } from 'node:path'
 import { createInterface } from 'node:readline'
 import { WhetstoneError } from '../../../contract/errors'
 import { within } from '../../patience'
@@ -27,8 +31,19 @@ export class Gateway {
   ) {}
 
   static async start(jar: string, seconds: number): Promise<Gateway> {
-    const options = ['-Xmx512m', '-XX:+UseSerialGC', '-cp', jar, 'py4j.GatewayServer', '--die-on-broken-pipe', '0']
-    const java = spawn('java', options, { stdio: ['pipe', 'pipe', 'inherit'], windowsHide: true })
+    const options = [
+      '-Xmx512m',
+      '-XX:+UseSerialGC',
+      '-cp',
+      resolve(jar),
+      'py4j.GatewayServer',
+      '--die-on-broken-pipe',
+      '0',
+    ]
+    // The simulator writes a table of its objects into its working folder, which must not be the person's.
+    const cwd = await mkdtemp(join(tmpdir(), 'whetstone-scienceworld-'))
+    const java = spawn('java', options, { cwd, stdio: ['pipe', 'pipe', 'inherit'], windowsHide: true })
+    java.on('close', () => rmSync(cwd, { recursive: true, force: true }))
     try {
       return await within(STARTING_SECONDS, 'Java', async () => {
         await once(java, 'spawn')

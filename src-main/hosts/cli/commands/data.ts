@@ -3,8 +3,10 @@ import { createReadStream } from 'node:fs'
 import { join } from 'node:path'
 import type { Command } from 'commander'
 import type { ColumnMap, DataRow, Inspection, Message } from '../../../contract/dataset'
+import { holdsArrays } from '../../../formats/arrays/folder'
 import { scratchFolder } from '../../../services/home'
 import { absolute, mapOption } from '../arguments'
+import { describeGrid } from '../forecast-summaries'
 import type { Session } from '../session'
 import { describeRejections } from '../summaries'
 import { count, oneLine, table } from '../text'
@@ -43,10 +45,14 @@ export function addData(program: Command, session: Session): void {
 
   data
     .command('inspect <file>')
-    .description('count the usable rows, and say what is wrong with the others')
+    .description('count the usable rows, and say what is wrong with the others; or list the variables of a grid')
     .addOption(mapOption())
     .option('--model <model>', "count tokens with this model's tokenizer")
     .action(async (file: string, { map, model }: { map?: ColumnMap; model?: string }) => {
+      if (await holdsArrays(absolute(file))) {
+        const grid = await session.call('grids.inspect', { path: absolute(file) })
+        return output.result(grid, () => describeGrid(grid))
+      }
       const inspection = await session.call('datasets.inspect', { path: absolute(file), map, model })
       output.result(inspection, () => describeInspection(inspection))
     })

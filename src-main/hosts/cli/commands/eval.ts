@@ -1,6 +1,7 @@
 import type { Command } from 'commander'
 import type { ColumnMap } from '../../../contract/dataset'
 import { mapOption } from '../arguments'
+import { describeSkill } from '../forecast-summaries'
 import type { Session } from '../session'
 import { describeMeasures } from '../summaries'
 import { count, loss } from '../text'
@@ -8,13 +9,14 @@ import { count, loss } from '../text'
 export function addEval(program: Command, session: Session): void {
   program
     .command('eval')
-    .description('measure the loss, or the reward, of a run or a model on a file')
+    .description('measure the loss, the reward or the forecast error of a run or a model on a file')
     .argument('<target>', 'a run, RUN@STEP or a model')
     .requiredOption('--data <file>', 'the rows to score')
     .option('--adapter <path>', 'a GGUF adapter to put on the model')
     .addOption(mapOption())
     .action(async (target: string, { data, adapter, map }: { data: string; adapter?: string; map?: ColumnMap }) => {
       const score = await session.call('scores.evaluate', { target, data, adapter, map })
+      if (score.channels) return session.output.result(score, () => describeSkill(score.channels!))
       session.output.result(score, () =>
         [
           score.loss === undefined

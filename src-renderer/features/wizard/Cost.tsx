@@ -28,7 +28,7 @@ export function useEstimate(recipe: Record<string, unknown> | null) {
 }
 
 /** What the run will cost. */
-export function Forecast({ estimate, method }: { estimate: ReturnType<typeof useEstimate>; method: string }) {
+export function Cost({ estimate, method }: { estimate: ReturnType<typeof useEstimate>; method: string }) {
   const diagnosis = useQuery(diagnosisQuery).data
   const memory = diagnosis?.memory.total_mb
   const show = (format: (known: Estimate) => string) =>
@@ -47,7 +47,7 @@ export function Forecast({ estimate, method }: { estimate: ReturnType<typeof use
         <Notice
           tone="warning"
           title={`This may not fit in the ${formatMegabytes(memory)} of memory that this computer has.`}
-          detail="Choose a smaller model, or lower the longest example in the expert settings."
+          detail="Choose a smaller model, shorter examples or a coarser grid."
         />
       )}
       {diagnosis?.problems.map(({ message, hint }) => (

@@ -1,0 +1,39 @@
+/** How a forecaster compares with forecasts that need no model. */
+import { z } from 'zod'
+
+/** RMSE in the channel's units, at leads of 1 step, 2 steps and so on. Null where nothing could be compared. */
+const ByLead = z.array(z.number().nullable())
+
+export const ChannelScore = z.object({
+  name: z.string(),
+  units: z.string(),
+  rmse: ByLead,
+  persistence_rmse: ByLead,
+  climatology_rmse: ByLead,
+})
+export type ChannelScore = z.infer<typeof ChannelScore>
+
+/** Such as "leads 1 and 4 to 8". */
+function describeLeads(leads: number[]): string {
+  const firsts = leads.filter((lead) => !leads.includes(lead - 1))
+  const lasts = leads.filter((lead) => !leads.includes(lead + 1))
+  const spans = firsts.map((first, index) => (first === lasts[index] ? `${first}` : `${first} to ${lasts[index]}`))
+  return `lead${leads.length > 1 ? 's' : ''} ${new Intl.ListFormat('en-GB').format(spans)}`
+}
+
+const MOST_NAMED = 3
+
+/** A sentence for each baseline that the model fails to beat somewhere. A channel that never changes is no contest. */
+export function shortfalls(channels: ChannelScore[]): string[] {
+  return (['persistence', 'climatology'] as const).flatMap((baseline) => {
+    const lost = channels.flatMap(({ name, rmse, ...others }) => {
+      const leads = rmse.flatMap((own, index) => {
+        const theirs = others[`${baseline}_rmse`][index]
+        return own !== null && theirs && own >= theirs ? index + 1 : []
+      })
+      return leads.length === 0 ? [] : `at ${describeLeads(leads)}${channels.length > 1 ? ` for ${name}` : ''}`
+    })
+    const more = lost.length > MOST_NAMED ? `; nor everywhere for ${lost.length - MOST_NAMED} more` : ''
+    return lost.length === 0 ? [] : `It does not beat ${baseline} ${lost.slice(0, MOST_NAMED).join('; ')}${more}.`
+  })
+}

@@ -1,0 +1,83 @@
+/**
+ * A TensorFlow.js backend on `tensor/`. A kernel computes nothing: it adds to a graph, which is run afterwards. So a whole
+ * pass has its memory planned, drops the gradients that nothing needs, can be cancelled, and runs on any device.
+ */
+import { type Dense, denseOn } from '../../tensor/dense'
+import type { Graph } from '../../tensor/graph'
+import type { Tensor } from '../../tensor/tensor'
+import * as tf from './tf'
+
+export const BACKEND = 'whetstone'
+
+type Values = Float32Array | Int32Array
+
+/** One graph that is being built. */
+export class Recording {
+  readonly dense: Dense
+
+  constructor(
+    readonly graph: Graph,
+    private readonly contents: WeakMap<object, Values | Tensor>,
+  ) {
+    this.dense = denseOn(graph)
+  }
+
+  /** `shape` is in tfjs's order, with the length of a row last, which is the reverse of ggml's. */
+  node({ dataId, shape: own }: tf.TensorInfo, shape: readonly number[] = own): Tensor {
+    const { graph } = this
+    const content = this.contents.get(dataId)!
+    const node = ArrayBuffer.isView(content) ? graph.once(content, 'input', () => graph.input(content)) : content
+    return graph.once(node, shape.join(), () => graph.reshape(node, shape.toReversed()))
+  }
+
+  /** What a kernel returns. */
+  result(node: Tensor, shape: readonly number[]): tf.TensorInfo {
+    const dataId = {}
+    this.contents.set(dataId, node)
+    return { dataId, shape: [...shape], dtype: 'float32' }
+  }
+
+  /** A tensor of the device, such as a trained weight, for tfjs to compute with. */
+  adopt(node: Tensor, shape: readonly number[]): tf.Tensor {
+    return tf.engine().makeTensorFromTensorInfo(this.result(node, shape))
+  }
+}
+
+export class GraphBackend extends tf.KernelBackend {
+  /** A graph owns the memory of what it computes, so there is nothing to count or to free here. */
+  readonly contents = new WeakMap<object, Values | Tensor>()
+  recording: Recording | undefined
+
+  override write(values: tf.BackendValues): object {
+    const dataId = {}
+    this.contents.set(dataId, values as Values)
+    return dataId
+  }
+
+  override readSync(dataId: object): Values {
+    const content = this.contents.get(dataId)
+    if (ArrayBuffer.isView(content)) return content
+    throw new Error('A computed tensor is read through its graph.')
+  }
+
+  override incRef(): void {}
+  override numDataIds = () => 0
+  override disposeData = () => false
+  override floatPrecision = () => 32 as const
+  override dispose(): void {}
+}
+
+tf.registerBackend(BACKEND, () => new GraphBackend())
+
+/** Calls `build`, whose tfjs operations are added to `graph`. Its tensors end with the call. */
+export function record(graph: Graph, build: (recording: Recording) => void): void {
+  // This backend starts at once, so the promise has nothing to wait for.
+  if (tf.getBackend() !== BACKEND) void tf.setBackend(BACKEND)
+  const backend = tf.backend() as GraphBackend
+  const recording = (backend.recording = new Recording(graph, backend.contents))
+  try {
+    tf.tidy(() => build(recording))
+  } finally {
+    backend.recording = undefined
+  }
+}

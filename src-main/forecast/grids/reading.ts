@@ -1,0 +1,135 @@
+/** Reads the frames of a view, a block at a time. A frame is [height, width, channels], with NaN where it is missing. */
+import type { AxisRole } from '../../contract/forecast-recipe'
+import type { ArrayFile, StoredArray } from '../../formats/arrays/array-file'
+import { openArrays } from '../../formats/arrays/open'
+import { stridesOf } from '../../formats/arrays/raw'
+import { evenRanges, type Range } from '../../tensor/ranges'
+import { readValues } from './conventions'
+import type { Layer } from './variables'
+import type { View } from './view'
+
+/** The most values of a block of frames, and of a box that is read for it, unless one frame or one row has more. */
+const BLOCK_VALUES = 2 ** 23
+
+const boundsOf = (indices: number[]): Range => {
+  const start = indices.reduce((least, index) => Math.min(least, index))
+  return { start, length: indices.reduce((most, index) => Math.max(most, index)) - start + 1 }
+}
+
+/** `first` is its place among the times of the block. */
+interface Stretch extends Range {
+  file: string
+  first: number
+}
+
+/** The frames of a layer, as runs that lie together in a file. */
+function stretchesOf({ variable }: Layer, frames: number[]): Stretch[] {
+  const stretches: Stretch[] = []
+  frames.forEach((frame, first) => {
+    const [{ file, index }, last] = [variable.frames[frame]!, stretches.at(-1)]
+    if (last?.file === file && last.start + last.length === index) last.length++
+    else stretches.push({ file, first, start: index, length: 1 })
+  })
+  return stretches
+}
+
+/** Fills one channel of some frames. A coarse cell is the mean of its cells, and is missing when most of those are. */
+function copyStretch(
+  view: View,
+  array: StoredArray,
+  channel: number,
+  samples: Range,
+  times: Stretch,
+  frameAt: (sample: number, time: number) => Float32Array,
+) {
+  const { rows, columns, layers } = view
+  const { variable, index } = layers[channel]!
+  const roles = variable.roles!
+  const [height, width] = [rows, columns].map(({ axis }) => axis.values.length) as [number, number]
+  const across = boundsOf(columns.indices)
+  const rowValues = samples.length * times.length * rows.factor * across.length
+
+  for (const band of evenRanges(height, Math.max(1, Math.floor(BLOCK_VALUES / rowValues)))) {
+    const down = boundsOf(rows.indices.slice(band.start * rows.factor, (band.start + band.length) * rows.factor))
+    const box: Record<AxisRole, Range> = {
+      sample: samples,
+      time: times,
+      channel: { start: index, length: 1 },
+      height: down,
+      width: across,
+    }
+    const count = roles.map((role) => (role ? box[role].length : 1))
+    const values = readValues(
+      array,
+      roles.map((role) => (role ? box[role].start : 0)),
+      count,
+      view.fill,
+    )
+    const stride = (role: AxisRole) => stridesOf(count)[roles.indexOf(role)] ?? 0
+    const [bySample, byTime, byRow, byColumn] = (['sample', 'time', 'height', 'width'] as const).map(stride) as [
+      number,
+      number,
+      number,
+      number,
+    ]
+    const columnAt = Int32Array.from(columns.indices, (column) => (column - across.start) * byColumn)
+
+    for (let at = 0; at < samples.length * times.length; at++) {
+      const [sample, time] = [Math.floor(at / times.length), at % times.length]
+      const frame = frameAt(sample, times.first + time)
+      for (let y = band.start; y < band.start + band.length; y++) {
+        for (let x = 0; x < width; x++) {
+          let [sum, present] = [0, 0]
+          for (let row = y * rows.factor; row < (y + 1) * rows.factor; row++) {
+            const start = sample * bySample + time * byTime + (rows.indices[row]! - down.start) * byRow
+            for (let column = x * columns.factor; column < (x + 1) * columns.factor; column++) {
+              const value = values[start + columnAt[column]!]!
+              if (Number.isNaN(value)) continue
+              sum += value
+              present++
+            }
+          }
+          frame[(y * width + x) * layers.length + channel] =
+            2 * present > rows.factor * columns.factor ? sum / present : NaN
+        }
+      }
+    }
+  }
+}
+
+/** Sample by sample. `times` counts among the frames of the view. */
+export async function* readFrames(view: View, samples: Range, times: Range): AsyncGenerator<Float32Array> {
+  const { rows, columns, layers } = view
+  const size = rows.axis.values.length * columns.axis.values.length * layers.length
+  const most = Math.max(1, Math.floor(BLOCK_VALUES / Math.max(size, rows.factor * boundsOf(columns.indices).length)))
+  const blocksOf = ({ start, length }: Range, limit: number) =>
+    evenRanges(length, Math.max(1, Math.floor(limit))).map((part) => ({ ...part, start: start + part.start }))
+
+  for (const someSamples of blocksOf(samples, most / times.length)) {
+    for (const someTimes of blocksOf(times, most)) {
+      const block = new Float32Array(someSamples.length * someTimes.length * size)
+      const frameAt = (sample: number, time: number) =>
+        block.subarray((sample * someTimes.length + time) * size).subarray(0, size)
+      const frames = view.frames.slice(someTimes.start, someTimes.start + someTimes.length)
+      const byFile = new Map<string, { channel: number; stretch: Stretch }[]>()
+      layers.forEach((layer, channel) => {
+        for (const stretch of stretchesOf(layer, frames)) {
+          if (!byFile.has(stretch.file)) byFile.set(stretch.file, [])
+          byFile.get(stretch.file)!.push({ channel, stretch })
+        }
+      })
+      for (const [path, parts] of byFile) {
+        using file: ArrayFile = await openArrays(path)
+        for (const { channel, stretch } of parts) {
+          copyStretch(view, file.arrays.get(layers[channel]!.variable.name)!, channel, someSamples, stretch, frameAt)
+        }
+      }
+      for (let start = 0; start < block.length; start += size) yield block.subarray(start, start + size)
+    }
+  }
+}
+
+export async function readFrame(view: View, sample: number, time: number): Promise<Float32Array> {
+  const { value } = await readFrames(view, { start: sample, length: 1 }, { start: time, length: 1 }).next()
+  return value as Float32Array
+}

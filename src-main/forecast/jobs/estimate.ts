@@ -1,0 +1,54 @@
+import type { z } from 'zod'
+import { type ForecasterCard, Settings } from '../../contract/forecaster'
+import { Selection } from '../../contract/grid'
+
+import type { Estimate } from '../../contract/run'
+import type { forecasterCalls } from '../../contract/workers/forecaster'
+import { evenRanges } from '../../tensor/ranges'
+import { Epochs } from '../../training/batches'
+import { BYTES_FOR_EACH_PARAMETER } from '../../training/jobs/setup'
+import { emptyTally } from '../../training/tally'
+import { ForecastLearner } from '../learner'
+import { madeUpFrames, openForecaster } from './open'
+
+/** The host, and the worker with its libraries. */
+const PROCESS_BYTES = 230 * 2 ** 20
+/** A frame and its mask are on the host too, and wait there for the garbage collector. */
+const HOST_COPIES = 6
+
+type Job = z.infer<typeof forecasterCalls.estimate.input>
+
+/** Measures one pass of made-up frames, times its first step, and scales up. */
+export async function estimate(job: Job, signal: AbortSignal): Promise<Estimate> {
+  const { engine, recipe, grid } = job
+  const statistics = { mean: grid.channels.map(() => 0), deviation: grid.channels.map(() => 1) }
+  const settings = Settings.strip().parse(recipe)
+  const card: ForecasterCard = { version: 1, settings, selection: Selection.parse(recipe), grid, statistics }
+  using model = await openForecaster(engine, card)
+  using whole = new ForecastLearner(model, madeUpFrames(card), recipe)
+  using oneStep = new ForecastLearner(model, madeUpFrames(card), { ...recipe, rollout_steps: 1 })
+  const epochs = new Epochs(job.windows, recipe)
+  const passes = evenRanges(Math.min(job.windows, recipe.batch_size), whole.pass.windows)
+  const starts = Array<number>(passes.at(-1)!.length).fill(0)
+
+  const time = async (work: () => Promise<unknown>) => {
+    // The first time also compiles and allocates.
+    await work()
+    const start = performance.now()
+    await work()
+    return (performance.now() - start) / 1000
+  }
+  const pass = await time(() => oneStep.accumulate(starts, signal))
+  const update = await time(() => oneStep.gradient.norm().then(() => oneStep.apply(0, 0)))
+  const recomputed = (recipe.rollout_steps - whole.pass.stretch) / 3
+
+  using graph = whole.graphFor(starts, emptyTally())
+  const { rows, columns, channels, input_steps } = model.design
+  const frames = 4 * HOST_COPIES * starts.length * rows * columns * channels * (input_steps + recipe.rollout_steps)
+  const state = BYTES_FOR_EACH_PARAMETER * model.parameters.values.whole.size
+  return {
+    steps: epochs.steps,
+    estimated_mb: Math.round((PROCESS_BYTES + state + frames + graph.measure()) / 2 ** 20),
+    estimated_seconds: Math.ceil(epochs.steps * (update + passes.length * pass * (recipe.rollout_steps + recomputed))),
+  }
+}

@@ -1,0 +1,56 @@
+import { architectureOf, type ForecasterCard, leastBytes } from '../../contract/forecaster'
+import type { Use } from '../../contract/workers/forecaster'
+import { Random } from '../../formats/random'
+import { Device } from '../../tensor/device'
+import { Graph } from '../../tensor/graph'
+import { openOnSoundDevice } from '../../training/sound-device'
+import { Forecaster } from '../forecaster'
+import { readCard } from '../forecaster-file'
+import { type Frames, windowAt } from '../windows'
+
+/** Noise in place of data. */
+export function madeUpFrames({ grid, statistics }: ForecasterCard): Frames {
+  const random = new Random(0, 'made-up frames')
+  const channels = grid.channels.length
+  const values = new Float32Array(grid.height.values.length * grid.width.values.length * channels).map(
+    (_, index) => statistics.mean[index % channels]! + statistics.deviation[index % channels]! * random.next(),
+  )
+  return { read: (index) => (index % 2 ? values.slice() : values.toReversed()) }
+}
+
+/** One layer of the model, with no weight at zero, so that every gradient has something in it. */
+async function sampleGradient({ device, card }: Forecaster): Promise<Float32Array> {
+  using model = new Forecaster(device, { ...card, settings: { ...card.settings, layers: 1 } })
+  const random = new Random(0, 'device check')
+  for (const weight of model.parameters.byName.values())
+    weight.write(weight.read().map(() => (random.next() - 0.5) / 4))
+  using graph = new Graph(device)
+  model.learn(graph, windowAt(madeUpFrames(card), [0], model, 1), 1, () => {})
+  await graph.run()
+  return model.parameters.gradients.whole.read()
+}
+
+class OnOwnDevice extends Forecaster {
+  override [Symbol.dispose](): void {
+    super[Symbol.dispose]()
+    this.device[Symbol.dispose]()
+  }
+}
+
+/** Its weights are still zeros. */
+export function openForecaster(engine: Use['engine'], card: ForecasterCard): Promise<Forecaster> {
+  const needed = leastBytes(architectureOf(card.settings, card.grid))
+  const open = (device: typeof engine.device) => new OnOwnDevice(new Device({ ...engine, device }, needed), card)
+  return openOnSoundDevice(engine.device, open, sampleGradient)
+}
+
+export async function openTrained({ engine, weights }: Use): Promise<Forecaster> {
+  const model = await openForecaster(engine, await readCard(weights))
+  try {
+    await model.load(weights)
+    return model
+  } catch (error) {
+    model[Symbol.dispose]()
+    throw error
+  }
+}

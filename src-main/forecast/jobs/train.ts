@@ -1,0 +1,59 @@
+import { type ForecasterCard, Settings } from '../../contract/forecaster'
+import { Selection } from '../../contract/grid'
+import type { Progress } from '../../contract/progress'
+import type { CallContext } from '../../contract/protocol'
+import { keepsBest } from '../../contract/recipe'
+import { Score } from '../../contract/run'
+import type { ForecastJob } from '../../contract/workers/forecaster'
+import type { TrainUpdate } from '../../contract/workers/trainer'
+import { Epochs } from '../../training/batches'
+import { follow } from '../../training/jobs/follow'
+import { readCard } from '../forecaster-file'
+import { FrameFile } from '../grids/frame-file'
+import { ForecastLearner } from '../learner'
+import { score } from '../scores'
+import { openForecaster } from './open'
+
+/** Forecasting the mean has a loss of about 1, and persistence at most about 2. */
+const HOPELESS_LOSS = 25
+
+export async function train(job: ForecastJob, call: CallContext<TrainUpdate>): Promise<{ finished: boolean }> {
+  const { recipe } = job
+  const { signal, report } = call
+  using frames = FrameFile.open(job.train)
+  using heldOut = job.eval === null ? null : FrameFile.open(job.eval)
+  const card: ForecasterCard = {
+    version: 1,
+    settings: Settings.strip().parse(recipe),
+    selection: Selection.parse(recipe),
+    grid: frames.contents.grid,
+    // The weights of an earlier stage mean nothing under other statistics.
+    statistics: job.start === null ? frames.contents.statistics : (await readCard(job.start)).statistics,
+  }
+  using model = await openForecaster(job.engine, card)
+  if (job.start === null) model.initialise(recipe.seed)
+  else await model.load(job.start)
+
+  using learner = new ForecastLearner(model, frames, recipe)
+  const starts = frames.starts(recipe.input_steps + recipe.rollout_steps)
+  const epochs = new Epochs(starts.length, recipe)
+  const batch = (step: number) => epochs.batch(step).map((index) => starts[index]!)
+
+  const onProgress = (progress: Progress) => report({ event: 'progress', progress })
+  async function scoreAt(step: number): Promise<Score> {
+    // Long leads cost the most, so they are scored only where the result may be the one that is reported.
+    const isReported = step === epochs.steps || (step === 0 ? job.start !== null : keepsBest(recipe))
+    const lead_steps = isReported ? recipe.lead_steps : 1
+    return Score.parse(
+      await score(model, heldOut!, { ...recipe, lead_steps, train: frames, signal, report: onProgress }),
+    )
+  }
+
+  const { windows, stretch } = learner.pass
+  return await follow(job, { device: model.device, microBatch: windows * stretch }, call, {
+    source: { steps: epochs.steps, stepsInEpoch: epochs.stepsInEpoch, batch },
+    learner,
+    hopeless: (firstLoss) => Math.max(HOPELESS_LOSS, 4 * firstLoss),
+    score: heldOut ? scoreAt : undefined,
+  })
+}

@@ -1,0 +1,67 @@
+import { join } from 'node:path'
+import { FORECASTER_FILE, TRAINING_FILE } from '../contract/checkpoint'
+import type { Recipe } from '../contract/recipe'
+import { readGguf } from '../formats/gguf'
+import { Graph } from '../tensor/graph'
+import { evenRanges } from '../tensor/ranges'
+import { type AdamSettings, AdamW } from '../training/adamw'
+import { gradientOf } from '../training/gradient'
+import type { Gradient, Learner } from '../training/loop'
+import { emptyTally, type Tally } from '../training/tally'
+import type { Forecaster } from './forecaster'
+import { type Frames, windowAt } from './windows'
+
+/** A batch is the frames that its windows start at. The loss is counted in values, and `tokens` in windows. */
+export class ForecastLearner implements Learner<number[]>, Disposable {
+  readonly gradient: Gradient
+  readonly pass: ReturnType<Forecaster['passFor']>
+  private readonly optimizer: AdamW
+
+  constructor(
+    private readonly model: Forecaster,
+    private readonly frames: Frames,
+    private readonly recipe: AdamSettings & Pick<Recipe, 'rollout_steps' | 'micro_batch_size'>,
+  ) {
+    this.gradient = gradientOf(model.parameters)
+    this.optimizer = new AdamW(model.parameters, recipe)
+    const { windows, stretch } = model.passFor(recipe.rollout_steps)
+    this.pass = { windows: Math.min(windows, recipe.micro_batch_size ?? Infinity), stretch }
+  }
+
+  async accumulate(starts: number[], signal?: AbortSignal): Promise<Tally> {
+    this.model.parameters.gradients.clear()
+    const tally = { ...emptyTally(), tokens: starts.length }
+    for (const { start, length } of evenRanges(starts.length, this.pass.windows)) {
+      using graph = this.graphFor(starts.slice(start, start + length), tally)
+      await graph.run(signal)
+    }
+    return tally
+  }
+
+  apply(learningRate: number, gradientScale: number): Promise<void> {
+    return this.optimizer.step(learningRate, gradientScale)
+  }
+
+  async save(folder: string): Promise<void> {
+    await this.model.save(join(folder, FORECASTER_FILE))
+    await this.optimizer.save(join(folder, TRAINING_FILE))
+  }
+
+  async load(folder: string): Promise<void> {
+    await this.model.load(join(folder, FORECASTER_FILE))
+    await this.optimizer.load(await readGguf(join(folder, TRAINING_FILE)))
+  }
+
+  /** One pass, which adds to `tally`. */
+  graphFor(starts: number[], tally: Tally): Graph {
+    const { count, ...window } = windowAt(this.frames, starts, this.model, this.recipe.rollout_steps)
+    const graph = new Graph(this.model.device)
+    tally.count += count
+    this.model.learn(graph, window, this.pass.stretch, (part) => (tally.loss += part))
+    return graph
+  }
+
+  [Symbol.dispose](): void {
+    this.optimizer[Symbol.dispose]()
+  }
+}

@@ -1,0 +1,155 @@
+/** Forecasts from held-out frames, scored beside persistence and climatology. */
+import { WhetstoneError } from '../contract/errors'
+import type { Progress } from '../contract/progress'
+import type { Recipe } from '../contract/recipe'
+import { evenRanges } from '../tensor/ranges'
+import type { Forecaster } from './forecaster'
+import type { FrameFile } from './grids/frame-file'
+import { type Frames, toFrame, windowAt } from './windows'
+
+/** A score takes evenly spread starts, up to this many cells of them in all, and at least so many starts. */
+const SCORED = { cells: 2 ** 21, starts: 32 }
+
+/** Yields, for each of `steps` leads, the forecast from each of `starts`. */
+export async function* forecasts(
+  model: Forecaster,
+  frames: Frames,
+  starts: number[],
+  steps: number,
+  signal?: AbortSignal,
+) {
+  const window = windowAt(frames, starts, model, 0)
+  for (let lead = 1; lead <= steps; lead++) {
+    const next = await model.predict(window, signal)
+    // Masking multiplies by zero, so one value that is not finite would otherwise pass for land.
+    if (!next.every(Number.isFinite)) {
+      const hint = 'Forecast fewer steps, or fine-tune with more `rollout_steps` at a lower learning rate.'
+      throw new WhetstoneError('diverged', `The forecast is no longer a finite number at step ${lead}.`, hint)
+    }
+    window.inputs = [...window.inputs.slice(1), next]
+    yield starts.map((_, sample) => toFrame(next, window.mask, sample, model))
+  }
+}
+
+/** Sums of squared errors for each channel at one lead. All but `plain` and `count` are weighted by latitude. */
+class Errors {
+  readonly sums
+
+  constructor(private readonly channels: number) {
+    const zeros = () => new Float64Array(channels)
+    const weighted = { model: zeros(), persistence: zeros(), climatology: zeros(), weight: zeros(), usual: zeros() }
+    this.sums = { ...weighted, plain: zeros(), unmoved: zeros(), count: zeros() }
+  }
+
+  add(
+    truth: Float32Array,
+    forecast: Float32Array,
+    last: Float32Array,
+    usual: Float32Array,
+    rowWeights: number[],
+  ): void {
+    const { sums, channels } = this
+    const length = truth.length / rowWeights.length
+    rowWeights.forEach((weight, row) => {
+      for (let index = row * length; index < (row + 1) * length; index++) {
+        const error = (forecast[index]! - truth[index]!) ** 2
+        if (Number.isNaN(error)) continue
+        const [channel, change] = [index % channels, (last[index]! - truth[index]!) ** 2]
+        sums.model[channel]! += weight * error
+        sums.persistence[channel]! += weight * change
+        sums.weight[channel]! += weight
+        sums.plain[channel]! += error
+        sums.unmoved[channel]! += change
+        sums.count[channel]!++
+        // A cell that the training period never saw has no climatology.
+        if (Number.isNaN(usual[index])) continue
+        sums.climatology[channel]! += weight * (usual[index]! - truth[index]!) ** 2
+        sums.usual[channel]! += weight
+      }
+    })
+  }
+
+  rmse(of: 'model' | 'persistence' | 'climatology', channel: number): number | null {
+    const weight = this.sums[of === 'climatology' ? 'usual' : 'weight'][channel]!
+    return weight > 0 ? Math.sqrt(this.sums[of][channel]! / weight) : null
+  }
+}
+
+const sum = (values: ArrayLike<number>) => Array.from(values).reduce((total, value) => total + value, 0)
+
+export interface Scoring extends Pick<Recipe, 'rollout_steps' | 'lead_steps'> {
+  /** Has the climatology. */
+  train: FrameFile
+  signal?: AbortSignal
+  report?: (progress: Progress) => void
+}
+
+/** Each lead is scored on every start that has a true frame so far ahead. */
+export async function score(model: Forecaster, frames: FrameFile, scoring: Scoring) {
+  const { grid, statistics } = model.card
+  const { input_steps, rows, columns, channels } = model.design
+  const all = frames.starts(input_steps + 1)
+  const most = Math.max(SCORED.starts, SCORED.cells / (rows * columns))
+  const starts = evenRanges(all.length, Math.ceil(all.length / most)).map(({ start }) => all[start]!)
+  const reach = (start: number) => frames.following(start) - input_steps
+  const steps = Math.max(scoring.rollout_steps, scoring.lead_steps)
+  const weights = grid.height.values.map((y) => (grid.height.geographic ? Math.cos((y * Math.PI) / 180) : 1))
+
+  const byLead: Errors[] = []
+  for (const { start: first, length } of evenRanges(starts.length, model.passFor(1).windows)) {
+    scoring.report?.({ label: 'Scoring the forecasts', done: first, total: starts.length, unit: 'forecasts' })
+    const some = starts.slice(first, first + length)
+    const lasts = some.map((start) => frames.read(start + input_steps - 1))
+    let lead = 0
+    for await (const made of forecasts(
+      model,
+      frames,
+      some,
+      Math.min(steps, Math.max(...some.map(reach))),
+      scoring.signal,
+    )) {
+      const errors = (byLead[lead] ??= new Errors(channels))
+      some.forEach((start, sample) => {
+        if (lead >= reach(start)) return
+        const index = start + input_steps + lead
+        errors.add(
+          frames.read(index),
+          made[sample]!,
+          lasts[sample]!,
+          scoring.train.climatology(frames.month(index)),
+          weights,
+        )
+      })
+      lead++
+    }
+  }
+
+  const trained = byLead.slice(0, scoring.rollout_steps).map(({ sums }) => sums)
+  const count = sum(trained.map((sums) => sum(sums.count)))
+  if (count === 0) {
+    const message = `There is nothing to score: that takes ${input_steps + 1} frames in a row, with values in the same cells.`
+    throw new WhetstoneError('no_usable_rows', message, 'Use a longer period, or hold more of it out.')
+  }
+  const loss = (of: 'plain' | 'unmoved') =>
+    sum(trained.map((sums) => sum(sums[of].map((total, channel) => total / statistics.deviation[channel]! ** 2)))) /
+    count
+  /** Channels have different units, so several are each taken in units of its deviation. */
+  const overall = (of: 'model' | 'persistence') => {
+    const each = statistics.deviation.flatMap((deviation, channel) => {
+      const rmse = byLead[0]!.rmse(of, channel)
+      return rmse === null ? [] : (channels > 1 ? rmse / deviation : rmse) ** 2
+    })
+    return Math.sqrt(sum(each) / Math.max(1, each.length))
+  }
+  return {
+    ...{ loss: loss('plain'), base_loss: loss('unmoved'), rows: starts.length },
+    ...{ rmse: overall('model'), persistence_rmse: overall('persistence') },
+    channels: grid.channels.map(({ name, attributes }, channel) => ({
+      name,
+      units: attributes.units ?? '',
+      rmse: byLead.map((errors) => errors.rmse('model', channel)),
+      persistence_rmse: byLead.map((errors) => errors.rmse('persistence', channel)),
+      climatology_rmse: byLead.map((errors) => errors.rmse('climatology', channel)),
+    })),
+  }
+}

@@ -1,0 +1,30 @@
+import { readdir, stat } from 'node:fs/promises'
+import { join } from 'node:path'
+import { WhetstoneError } from '../../contract/errors'
+import { ARRAY_EXTENSION, isArrayFile } from './open'
+
+const MOST = { entries: 200_000, depth: 4 }
+
+/** A file alone, or the array files in and under a folder, with numbers in their names in rising order. */
+export async function listArrayFiles(path: string): Promise<string[]> {
+  if (!(await stat(path)).isDirectory()) return [path]
+  const files: string[] = []
+  let entries = 0
+  async function walk(folder: string, depth: number): Promise<void> {
+    for (const entry of await readdir(folder, { withFileTypes: true })) {
+      if (++entries > MOST.entries || depth > MOST.depth) {
+        const message = `${path} has over ${MOST.entries.toLocaleString('en')} files, or folders over ${MOST.depth} deep.`
+        throw new WhetstoneError('limit_exceeded', message, 'Name the folder that holds the data itself.')
+      }
+      if (entry.name.startsWith('.')) continue
+      if (entry.isDirectory()) await walk(join(folder, entry.name), depth + 1)
+      else if (ARRAY_EXTENSION.test(entry.name)) files.push(join(folder, entry.name))
+    }
+  }
+  await walk(path, 0)
+  return files.sort(new Intl.Collator('en', { numeric: true }).compare)
+}
+
+export async function holdsArrays(path: string): Promise<boolean> {
+  return isArrayFile(path) || (await listArrayFiles(path).catch(() => [])).some((file) => file !== path)
+}

@@ -1,0 +1,106 @@
+import { existsSync } from 'node:fs'
+import { copyFile, link, mkdtemp } from 'node:fs/promises'
+import { basename, join, parse, resolve, sep } from 'node:path'
+import type { Calls } from '../../contract/channels'
+import { WhetstoneError } from '../../contract/errors'
+import type { Handlers } from '../../contract/protocol'
+import { parseRunName } from '../../contract/run'
+import { readCard } from '../../forecast/forecaster-file'
+import { holdsArrays } from '../../formats/arrays/folder'
+import { writeAtomically } from '../../formats/atomic'
+import type { Context } from '../context'
+import { checkVacant, choosePath } from '../export-paths'
+import { scratchFolder } from '../home'
+import { forecasterWeights } from '../runs/checkpoints'
+import { currentRun } from '../runs/orphans'
+import { isRunName } from '../targets'
+import { engineFor, simulation } from './prepare'
+import { ownFrames } from './scores'
+
+type ForecastCalls = Pick<Calls, Extract<keyof Calls, `${'grids' | 'forecasts'}.${string}`>>
+
+/** An upload is soon deleted. Any other file is read where it lies, since it may be very large. */
+async function keep({ home }: Context, path: string): Promise<string> {
+  if (!path.startsWith(home.uploads + sep)) return path
+  const kept = join(await mkdtemp(join(home.datasets, 'grid-')), basename(path))
+  await link(path, kept).catch(() => copyFile(path, kept))
+  return kept
+}
+
+/** `target` is a run, `RUN@STEP`, or an exported file. */
+async function resolveForecaster(context: Context, target: string) {
+  if (!isRunName(target))
+    return { weights: resolve(target), name: parse(target).name, device: 'auto', kernels: 'auto' } as const
+  const { id, step } = parseRunName(target)
+  const run = currentRun(context, id)
+  return { ...run.recipe, weights: await forecasterWeights(context, run, step), name: run.name }
+}
+
+export function forecastHandlers(context: Context): Handlers<ForecastCalls> {
+  const { grids, supervisor } = context
+  const absolute = <Source extends { path: string }>(source: Source) => ({ ...source, path: resolve(source.path) })
+
+  return {
+    async 'grids.add'({ path }, call) {
+      if (path === undefined) return { path: await simulation(context, call) }
+      return { path: (await holdsArrays(resolve(path))) ? await keep(context, resolve(path)) : null }
+    },
+    'grids.inspect': (input, { signal, report }) =>
+      grids.use((worker) => worker.call('inspect', absolute(input), { signal, onUpdate: report })),
+    'grids.offer': (input, { signal, report }) =>
+      grids.use((worker) => worker.call('offer', absolute(input), { signal, onUpdate: report })),
+    'grids.summarize': (input, { signal, report }) =>
+      grids.use((worker) => worker.call('summarize', absolute(input), { signal, onUpdate: report })),
+    'grids.picture': (input, { signal }) => grids.use((worker) => worker.call('picture', absolute(input), { signal })),
+
+    async 'forecasts.compare'({ run: name, channel, start }, { signal }) {
+      const { id, step } = parseRunName(name)
+      const run = currentRun(context, id)
+      const weights = await forecasterWeights(context, run, step)
+      const { frames } = ownFrames(context, run)
+      await using worker = supervisor.start('forecaster')
+      const job = {
+        engine: engineFor(run.recipe, supervisor.threads),
+        weights,
+        frames,
+        channel,
+        start,
+        steps: run.recipe.lead_steps,
+      }
+      return await worker.call('compare', job, { signal })
+    },
+
+    async 'forecasts.create'({ target, data, steps, start = null, axes, out, overwrite }, { signal, report }) {
+      const forecaster = await resolveForecaster(context, target)
+      const { weights } = forecaster
+      const card = await readCard(weights)
+      const path = choosePath(context, `${forecaster.name}-forecast`, '.nc', out, overwrite)
+      const source = resolve(data)
+      if (path === source || (path.startsWith(source + sep) && existsSync(source))) {
+        throw new WhetstoneError(
+          'bad_request',
+          `${path} would become part of the data that it is forecast from.`,
+          'Write it somewhere else.',
+        )
+      }
+      checkVacant(context, path, overwrite)
+
+      // The workers write into the home, so that one that is killed leaves nothing in the person's folder.
+      await using folder = await scratchFolder(context.home)
+      const [frames, made] = [join(folder.path, 'last.frames'), join(folder.path, 'forecast.nc')]
+      const options = { signal, onUpdate: report }
+      const selection = { ...card.selection, axes: axes ?? card.selection.axes, dates: [null, start] }
+      await grids.use((worker) =>
+        worker.call('extract', { path: source, selection, card, frames: 'last', out: frames }, options),
+      )
+      await using worker = supervisor.start('forecaster')
+      const engine = engineFor(forecaster, supervisor.threads)
+      const times = await worker.call('forecast', { engine, weights, frames, steps, out: made }, options)
+      await writeAtomically(path, async (temporary) => {
+        await copyFile(made, temporary)
+        checkVacant(context, path, overwrite)
+      })
+      return { path, ...times }
+    },
+  }
+}

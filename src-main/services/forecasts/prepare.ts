@@ -1,0 +1,131 @@
+/** Turns the recipe of a forecaster into frame files. */
+import { existsSync } from 'node:fs'
+import { copyFile } from 'node:fs/promises'
+import { join, resolve } from 'node:path'
+import { architectureOf, forecasterModel, Settings, weightCount } from '../../contract/forecaster'
+import { Selection } from '../../contract/grid'
+import type { Progress } from '../../contract/progress'
+import type { CallContext } from '../../contract/protocol'
+import { parseRecipe, type Recipe } from '../../contract/recipe'
+import type { Estimate, Run } from '../../contract/run'
+import type { ForecastJob } from '../../contract/workers/forecaster'
+import { readCard } from '../../forecast/forecaster-file'
+import { holdsArrays } from '../../formats/arrays/folder'
+import { writeAtomically } from '../../formats/atomic'
+import type { Context } from '../context'
+import { checkFreeSpace } from '../disk'
+import { checkRoomForCheckpoints, forecasterWeights } from '../runs/checkpoints'
+import { gridFiles } from '../runs/files'
+import { PeakMemory } from '../runs/memory'
+import type { Prepared } from '../runs/prepare'
+import { checkEnded, earlierStage, misfit } from '../runs/stages'
+
+type Fields = Record<string, unknown>
+type Call = CallContext<Progress>
+
+/** A recipe that names no method is a forecaster's when its data is a grid, or when it goes on from a forecaster. */
+export async function isForecast(context: Context, fields: Fields): Promise<boolean> {
+  if (fields.method != null) return fields.method === 'forecast'
+  if (typeof fields.data === 'string') return holdsArrays(resolve(fields.data))
+  return earlierStage(context, fields)?.parent.recipe.method === 'forecast'
+}
+
+/** The built-in data. It is made when it is first needed. */
+export async function simulation({ home, supervisor }: Context, { signal, report }: Call): Promise<string> {
+  const path = join(home.datasets, 'simulation-1', 'Simulated flow.nc')
+  if (existsSync(path)) return path
+  await using worker = supervisor.start('grids')
+  await writeAtomically(path, (out) => worker.call('simulate', { out }, { signal, onUpdate: report }))
+  return path
+}
+
+/** On the same data it keeps the same split, so that it is not scored on what the earlier run trained on. */
+function inheritedFrom({ recipe }: Run, given: Fields): Fields {
+  const { dates, ...selection } = Selection.parse(recipe)
+  const { data, eval_data, eval_fraction } = recipe
+  const isSameData = typeof given.data !== 'string' || resolve(given.data) === data
+  return {
+    ...Settings.strip().parse(recipe),
+    ...selection,
+    ...(isSameData && { data, eval_data, eval_fraction, dates }),
+  }
+}
+
+async function resolveForecast(context: Context, fields: Fields, call: Call) {
+  const given: Fields = {
+    ...Object.fromEntries(Object.entries(fields).filter(([, value]) => value != null)),
+    method: 'forecast',
+  }
+  const earlier = earlierStage(context, given)
+  if (earlier && earlier.parent.recipe.method !== 'forecast')
+    throw misfit(earlier.parent, 'method', earlier.parent.recipe.method)
+  const all: Fields = { ...(earlier && inheritedFrom(earlier.parent, given)), ...given }
+  // A slip in the recipe is reported before the simulation is waited for.
+  const recipe = parseRecipe({ data: '.', ...all })
+  recipe.data = all.data === undefined ? await simulation(context, call) : resolve(recipe.data)
+  if (recipe.eval_data) recipe.eval_data = resolve(recipe.eval_data)
+  if (!earlier) return { recipe, start: null, card: null }
+
+  const { parent, step } = earlier
+  checkEnded(parent, step)
+  for (const key of [...Settings.keyof().options, 'periodic'] as const) {
+    if (recipe[key] !== parent.recipe[key]) throw misfit(parent, key, parent.recipe[key])
+  }
+  const start = await forecasterWeights(context, parent, step)
+  return { recipe, start, card: await readCard(start) }
+}
+
+export async function prepareForecast(context: Context, fields: Fields, folder: string, call: Call): Promise<Prepared> {
+  const { recipe, start, card } = await resolveForecast(context, fields, call)
+  const files = gridFiles(folder)
+  const options = { signal: call.signal, onUpdate: call.report }
+  if (start) await copyFile(start, files.start)
+  await using worker = context.supervisor.start('grids')
+  using memory = new PeakMemory(worker)
+  const { grid, bytes } = await worker.call('plan', { recipe, card }, options)
+  checkFreeSpace(
+    folder,
+    bytes,
+    "The run's own copy of the frames",
+    'Free some space, choose fewer `dates`, or raise `coarsen`.',
+  )
+  const { summary, warnings } = await worker.call(
+    'prepare',
+    { recipe, card, train: files.train, eval: files.eval },
+    options,
+  )
+  checkRoomForCheckpoints(context, weightCount(architectureOf(recipe, grid)))
+  return { recipe, model: forecasterModel, data: summary, warnings, peak_mb: await memory.sample() }
+}
+
+export const engineFor = ({ device, kernels }: Pick<Recipe, 'device' | 'kernels'>, threads: number) => ({
+  device,
+  kernels,
+  threads,
+})
+
+export async function estimateForecast(context: Context, fields: Fields, call: Call): Promise<Estimate> {
+  const { recipe, card } = await resolveForecast(context, fields, call)
+  const options = { signal: call.signal, onUpdate: call.report }
+  const { grid, windows } = await context.grids.use((worker) => worker.call('plan', { recipe, card }, options))
+  await using worker = context.supervisor.start('forecaster')
+  const engine = engineFor(recipe, recipe.threads ?? context.supervisor.cores)
+  return await worker.call('estimate', { engine, recipe, grid, windows }, { signal: call.signal })
+}
+
+/** `folder` holds the inputs of a run. */
+export function forecastJobFor(
+  recipe: Recipe,
+  folder: string,
+  threads: number,
+): Omit<ForecastJob, 'checkpoints' | 'resume' | 'hashes'> {
+  const files = gridFiles(folder)
+  const ifThere = (path: string) => (existsSync(path) ? path : null)
+  return {
+    engine: engineFor(recipe, threads),
+    recipe,
+    train: files.train,
+    eval: ifThere(files.eval),
+    start: ifThere(files.start),
+  }
+}

@@ -1,0 +1,68 @@
+/** Scores a forecaster's run: on its own frames, on other data, and as the check of an export. */
+import { existsSync } from 'node:fs'
+import { copyFile } from 'node:fs/promises'
+import { join, resolve } from 'node:path'
+import { WhetstoneError } from '../../contract/errors'
+import type { Progress } from '../../contract/progress'
+import type { CallContext } from '../../contract/protocol'
+import { type ExportCheck, type Run, Score } from '../../contract/run'
+import { readCard } from '../../forecast/forecaster-file'
+import type { Context } from '../context'
+import { scratchFolder } from '../home'
+import { forecasterWeights } from '../runs/checkpoints'
+import { gridFiles, runFiles } from '../runs/files'
+import { engineFor } from './prepare'
+
+type Call = CallContext<Progress>
+
+/** Its held-out frames, or else those that it trained on. */
+export function ownFrames({ home }: Context, { run }: Run): { frames: string; held_out: boolean } {
+  const files = gridFiles(runFiles(home, run).folder)
+  return existsSync(files.eval) ? { frames: files.eval, held_out: true } : { frames: files.train, held_out: false }
+}
+
+async function evaluate(context: Context, { run, recipe }: Run, weights: string, frames: string, call: Call) {
+  const { folder, log } = runFiles(context.home, run)
+  await using worker = context.supervisor.start('forecaster', { log })
+  const job = {
+    engine: engineFor(recipe, context.supervisor.threads),
+    recipe,
+    weights,
+    frames,
+    train: gridFiles(folder).train,
+  }
+  return await worker.call('evaluate', job, { signal: call.signal, onUpdate: call.report })
+}
+
+/** All of `data` is scored, whatever dates the run chose. */
+export async function scoreOnGrid(context: Context, run: Run, step: number | undefined, data: string, call: Call) {
+  const weights = await forecasterWeights(context, run, step)
+  const card = await readCard(weights)
+  await using folder = await scratchFolder(context.home)
+  const out = join(folder.path, 'scored.frames')
+  const source = { path: resolve(data), selection: { ...card.selection, dates: undefined } }
+  await context.grids.use((worker) =>
+    worker.call('extract', { ...source, card, frames: 'all', out }, { signal: call.signal, onUpdate: call.report }),
+  )
+  const result = await evaluate(context, run, weights, out, call)
+  return { ...Score.parse(result), rows: result.rows, truncated: 0, dropped: 0 }
+}
+
+/** Copies the weights to `out`, and scores that file beside them. */
+export async function exportForecaster(
+  context: Context,
+  run: Run,
+  weights: string,
+  out: string,
+  call: Call,
+): Promise<ExportCheck> {
+  await copyFile(weights, out)
+  const { frames, held_out } = ownFrames(context, run)
+  const brief = { ...run, recipe: { ...run.recipe, lead_steps: 1 } }
+  const { loss: trained_loss, base_loss, rows } = await evaluate(context, brief, weights, frames, call)
+  const { loss: exported_loss } = await evaluate(context, brief, out, frames, call)
+  if (Math.abs(exported_loss - trained_loss) <= 1e-4 * trained_loss)
+    return { base_loss, trained_loss, exported_loss, rows, held_out }
+  const message = `The exported file has a loss of ${exported_loss}, and the forecaster has ${trained_loss}.`
+  throw new WhetstoneError('export_mismatch', message, 'Check the disk, and export again.')
+}

@@ -1,0 +1,66 @@
+import type { Grid } from '@contract/grid'
+import { type ReactNode, useId } from 'react'
+
+interface SliderProps {
+  label: string
+  value: number
+  /** Its values go from 0 to one less than this. */
+  count: number
+  text: string
+  onChange: (value: number) => void
+  /** A button before it. */
+  children?: ReactNode
+}
+
+export function Slider({ label, value, count, text, onChange, children }: SliderProps) {
+  const id = useId()
+  return (
+    <div className="row slider">
+      <label htmlFor={id} className="muted fixed">
+        {label}
+      </label>
+      {children}
+      <input
+        id={id}
+        type="range"
+        className="grow"
+        min={0}
+        max={count - 1}
+        value={value}
+        disabled={count < 2}
+        aria-valuetext={text}
+        onChange={({ target }) => onChange(target.valueAsNumber)}
+      />
+      <span className="figures fixed" aria-hidden>
+        {text}
+      </span>
+    </div>
+  )
+}
+
+/** Nothing where there is only one. */
+export function ChannelChoice({
+  channels,
+  value,
+  onChange,
+}: {
+  channels: Grid['channels']
+  value: number
+  onChange: (value: number) => void
+}) {
+  if (channels.length < 2) return null
+  return (
+    <select
+      className="input compact"
+      aria-label="Channel"
+      value={value}
+      onChange={({ target }) => onChange(Number(target.value))}
+    >
+      {channels.map(({ name }, index) => (
+        <option key={index} value={index}>
+          {name}
+        </option>
+      ))}
+    </select>
+  )
+}

@@ -1,0 +1,73 @@
+import './forecast.css'
+import type { Grid, SpaceAxis } from '@contract/grid'
+import { type PointerEvent, type ReactNode, useEffect, useRef, useState } from 'react'
+import { formatValue } from '../../components/format'
+import { type Field, paint, palettes, type Scale } from './colours'
+
+function place({ geographic, values }: SpaceAxis, share: number, [less, more]: string): string {
+  const value = values[Math.min(values.length - 1, Math.floor(share * values.length))]!
+  if (!geographic) return formatValue(value)
+  const degrees = value > 180 ? value - 360 : value
+  return `${Number(Math.abs(degrees).toFixed(1))}°${degrees < 0 ? less : more}`
+}
+
+export function describeExtent({ height, width }: Grid): string {
+  const span = (axis: SpaceAxis, sides: string) =>
+    `${axis.geographic ? '' : `${axis.name} `}${place(axis, 0, sides)} to ${place(axis, 1, sides)}`
+  return [...(height.added ? [] : [span(height, 'SN')]), span(width, 'WE')].join(', ')
+}
+
+interface FieldMapProps {
+  name: string
+  /** In place of `name`, on screen. */
+  title?: ReactNode
+  grid: Grid
+  field: Field
+  scale: Scale
+  units: string
+}
+
+/** A field with its colour bar. The caption gives the value under the pointer. */
+export function FieldMap({ name, title = name, grid, field, scale, units }: FieldMapProps) {
+  const { rows, columns, values } = field
+  const canvas = useRef<HTMLCanvasElement>(null)
+  const [pointed, setPointed] = useState<{ x: number; y: number } | null>(null)
+  useEffect(() => canvas.current!.getContext('2d')!.putImageData(paint(field, scale), 0, 0), [field, scale])
+
+  const point = ({ currentTarget, clientX, clientY }: PointerEvent) => {
+    const { left, bottom, width, height } = currentTarget.getBoundingClientRect()
+    const within = (share: number) => Math.min(0.9999, Math.max(0, share))
+    setPointed({ x: within((clientX - left) / width), y: within((bottom - clientY) / height) })
+  }
+  const show = (value: number) =>
+    Number.isNaN(value) ? 'missing' : `${formatValue(value, scale.high - scale.low)} ${units}`.trim()
+  const reading = pointed && [
+    ...(grid.height.added ? [] : [place(grid.height, pointed.y, 'SN')]),
+    `${place(grid.width, pointed.x, 'WE')}: ${show(values[Math.floor(pointed.y * rows) * columns + Math.floor(pointed.x * columns)]!)}`,
+  ]
+  const stops = Array.from({ length: 17 }, (_, stop) => palettes[scale.palette](stop / 16))
+
+  return (
+    <figure className="field-map stack tighter">
+      <figcaption className="row spread small">
+        <span className="strong fixed">{title}</span>
+        <span className="muted figures clip">{reading?.join(', ')}</span>
+      </figcaption>
+      <canvas
+        ref={canvas}
+        width={columns}
+        height={rows}
+        style={{ aspectRatio: Math.max(0.75, Math.min(12, columns / rows)) }}
+        role="img"
+        aria-label={`${name}, from ${show(scale.low)} to ${show(scale.high)}`}
+        onPointerMove={point}
+        onPointerLeave={() => setPointed(null)}
+      />
+      <div className="row small muted figures" aria-hidden>
+        <span className="fixed">{formatValue(scale.low, scale.high - scale.low)}</span>
+        <span className="colour-bar grow" style={{ background: `linear-gradient(to right, ${stops.join()})` }} />
+        <span className="fixed">{show(scale.high)}</span>
+      </div>
+    </figure>
+  )
+}

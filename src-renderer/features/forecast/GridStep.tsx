@@ -1,0 +1,113 @@
+import type { GridSource, GridSummary } from '@contract/grid'
+import type { Run } from '@contract/run'
+import { keepPreviousData, useQuery } from '@tanstack/react-query'
+import { Globe } from 'lucide-react'
+import { call } from '../../api/connection'
+import { Button } from '../../components/Button'
+import { plural } from '../../components/format'
+import { FailureNotice, Notice } from '../../components/Notice'
+import { PageHeader, Section } from '../../components/Page'
+import { ProgressView, TaskView } from '../../components/Progress'
+import { draft, updateDraft } from '../wizard/draft'
+import { EarlierStage } from '../wizard/EarlierStage'
+import { intake } from '../wizard/intake'
+import { StepFooter } from '../wizard/StepFooter'
+import { AxesQuestion } from './AxesQuestion'
+import { changeSelection, gridName } from './choice'
+import { DataMap } from './DataMap'
+import { SelectionForm } from './SelectionForm'
+
+function describeSize({ grid, times, samples }: GridSummary): string {
+  const cells = `${grid.height.values.length} × ${grid.width.values.length} cells`
+  const frames = `${samples > 1 ? `${plural(samples, 'sample')} of ` : ''}${plural(times.length, 'frame')}`
+  return `${frames} · ${cells} · ${plural(grid.channels.length, 'channel')}`
+}
+
+export function GridStep({ source, earlier }: { source: GridSource; earlier: Run | undefined }) {
+  const { path, selection } = source
+  const offer = useQuery({
+    queryKey: ['offer', path, selection.axes, selection.variables],
+    queryFn: ({ signal }) => call('grids.offer', source, { signal }),
+    placeholderData: keepPreviousData,
+  })
+  const unnamed = offer.data && 'unnamed' in offer.data ? offer.data.unnamed : undefined
+  const choices = offer.data && !('unnamed' in offer.data) ? offer.data : undefined
+  // It keeps the source that it describes, so that the map is never asked for a part that has not been checked.
+  const summary = useQuery({
+    queryKey: ['summary', source],
+    queryFn: async ({ signal }) => ({ source, ...(await call('grids.summarize', source, { signal })) }),
+    enabled: !!choices,
+    placeholderData: keepPreviousData,
+  })
+  const known = choices && summary.data
+  const failure = offer.error ?? (choices && summary.error)
+  const { variables, region, depths, dates, coarsen } = selection
+  const isNarrowed = !!(variables ?? region ?? depths ?? dates) || coarsen > 1
+  const whole = { variables: undefined, region: undefined, depths: undefined, dates: undefined, coarsen: 1 }
+
+  return (
+    <>
+      <PageHeader
+        title="Check your data"
+        lead="The model will learn to forecast each frame from those before it. Grey cells are land or missing."
+      />
+      {earlier && <EarlierStage run={earlier} advice={undefined} />}
+      <TaskView task={intake} waiting="Reading the file" />
+      <div className="stack snug">
+        <div className="card row wrap">
+          <div className="row loose grow">
+            <span className="emblem neutral">
+              <Globe />
+            </span>
+            <div className="grow lines">
+              <span className="strong clip">{gridName(source)}</span>
+              <span className="muted">
+                {known && `${describeSize(known)}${choices.files > 1 ? ` · ${plural(choices.files, 'file')}` : ''}`}
+              </span>
+            </div>
+          </div>
+          {selection.axes && <Button onClick={() => changeSelection({ ...whole, axes: undefined })}>Axes</Button>}
+          <Button
+            onClick={() => updateDraft({ grid: null, dataset: null, settings: earlier ? draft.get().settings : {} })}
+          >
+            Change data
+          </Button>
+        </div>
+        {failure && (
+          <FailureNotice failure={failure}>
+            {isNarrowed && <Button onClick={() => changeSelection(whole)}>Use all of it</Button>}
+          </FailureNotice>
+        )}
+        {!failure && !known && !unnamed && (
+          <div className="card">
+            <ProgressView progress={null} waiting="Reading the data" />
+          </div>
+        )}
+        {known && known.coarsen > known.source.selection.coarsen && (
+          <Notice
+            tone="info"
+            title="This grid is large for this computer."
+            detail={`Averaging ${known.coarsen} × ${known.coarsen} cells makes it fit with room to spare. So would a smaller region.`}
+          >
+            <Button onClick={() => changeSelection({ coarsen: known.coarsen })}>Coarsen by {known.coarsen}</Button>
+          </Notice>
+        )}
+        {known?.warnings.map((warning) => (
+          <Notice key={warning} tone="warning" title={warning} />
+        ))}
+        {known && <DataMap source={known.source} summary={known} />}
+      </div>
+      {unnamed && <AxesQuestion key={unnamed.variable} {...unnamed} />}
+      {choices && (
+        <Section title="Which part to learn from">
+          <SelectionForm offer={choices} selection={selection} />
+        </Section>
+      )}
+      <StepFooter>
+        <Button variant="primary" disabled={!known || !!failure} onClick={() => updateDraft({ step: 'settings' })}>
+          Continue
+        </Button>
+      </StepFooter>
+    </>
+  )
+}

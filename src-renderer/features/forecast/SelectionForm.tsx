@@ -1,0 +1,141 @@
+import type { GridOffer, Selection } from '@contract/grid'
+import { type ReactNode, useState } from 'react'
+import { formatValue } from '../../components/format'
+import { changeSelection } from './choice'
+
+type Offer = Exclude<GridOffer, { unnamed: unknown }>
+
+interface EntryProps {
+  label: string
+  value: string | number | null | undefined
+  placeholder: string
+  accepts?: (text: string) => boolean
+  onChange: (text: string) => void
+}
+
+/** It takes effect when it is left, since each change reads the data again. A blank means no limit. */
+function Entry({ label, value, placeholder, accepts, onChange }: EntryProps) {
+  const [invalid, setInvalid] = useState(false)
+  const commit = (text: string) => {
+    const isBad = text !== '' && accepts?.(text) === false
+    setInvalid(isBad)
+    if (!isBad && text !== String(value ?? '')) onChange(text)
+  }
+  return (
+    <label className="lines grow small muted">
+      {label}
+      <input
+        key={value}
+        className="input figures"
+        defaultValue={value ?? ''}
+        placeholder={placeholder}
+        aria-invalid={invalid}
+        onBlur={({ target }) => commit(target.value.trim())}
+        onKeyDown={({ key, currentTarget }) => key === 'Enter' && commit(currentTarget.value.trim())}
+      />
+    </label>
+  )
+}
+
+function Row({ title, children }: { title: string; children: ReactNode }) {
+  return (
+    <div className="selection-row" role="group" aria-label={title}>
+      <span className="strong">{title}</span>
+      <div className="row wrap">{children}</div>
+    </div>
+  )
+}
+
+/** At least one stays chosen. */
+function Ticks<Value>({
+  all,
+  chosen,
+  label,
+  onChange,
+}: {
+  all: Value[]
+  chosen: Value[]
+  label: (value: Value) => string
+  onChange: (chosen: Value[]) => void
+}) {
+  return all.map((value, index) => (
+    <label key={index} className="row tick">
+      <input
+        type="checkbox"
+        checked={chosen.includes(value)}
+        disabled={chosen.length === 1 && chosen.includes(value)}
+        onChange={({ target }) =>
+          onChange(all.filter((each) => (each === value ? target.checked : chosen.includes(each))))
+        }
+      />
+      {label(value)}
+    </label>
+  ))
+}
+
+const SIDES = ['South', 'North', 'West', 'East']
+
+export function SelectionForm({ offer, selection }: { offer: Offer; selection: Selection }) {
+  const { variables, levels } = offer
+  const { region = offer.region, dates = [null, null] } = selection
+  const setSide = (side: number, text: string) => {
+    const next = region.with(side, text === '' ? offer.region[side]! : Number(text))
+    changeSelection({ region: next.every((edge, at) => edge === offer.region[at]) ? undefined : next })
+  }
+  return (
+    <div className="list">
+      {variables.length > 1 && (
+        <Row title="Variables">
+          <Ticks
+            all={variables.map(({ name }) => name)}
+            chosen={selection.variables ?? variables.filter(({ usual }) => usual).map(({ name }) => name)}
+            label={(name) => name}
+            onChange={(chosen) => changeSelection({ variables: chosen })}
+          />
+        </Row>
+      )}
+      {levels.length > 1 && (
+        <Row title="Depths">
+          <Ticks
+            all={levels}
+            chosen={selection.depths ?? levels}
+            label={(level) => `${formatValue(level)} ${offer.level_units}`}
+            onChange={(depths) => changeSelection({ depths })}
+          />
+        </Row>
+      )}
+      <Row title="Region">
+        {SIDES.map((label, side) => (
+          <Entry
+            key={label}
+            label={label}
+            value={region[side] === offer.region[side] ? null : region[side]}
+            placeholder={String(Number(offer.region[side]!.toPrecision(5)))}
+            accepts={(text) => Number.isFinite(Number(text))}
+            onChange={(text) => setSide(side, text)}
+          />
+        ))}
+      </Row>
+      <Row title="Dates">
+        {['First', 'Last'].map((label, end) => (
+          <Entry
+            key={label}
+            label={label}
+            value={dates[end]}
+            placeholder={offer.dates[end]!}
+            onChange={(text) => changeSelection({ dates: dates.with(end, text || null) })}
+          />
+        ))}
+      </Row>
+      <Row title="Coarsening">
+        <Entry
+          label="Cells averaged each way"
+          value={selection.coarsen === 1 ? null : selection.coarsen}
+          placeholder="1"
+          accepts={(text) => /^[1-9]\d?$/.test(text)}
+          onChange={(text) => changeSelection({ coarsen: Number(text || 1) })}
+        />
+      </Row>
+    </div>
+  )
+}

@@ -1,0 +1,38 @@
+/** What the wizard knows of the gridded data that it was given. */
+import { Selection } from '@contract/grid'
+import type { Run } from '@contract/run'
+import { fileName } from '../../api/files'
+import { queryClient, runsQuery } from '../../api/queries'
+import { draft, updateDraft } from '../wizard/draft'
+
+/** The run that the draft goes on from, if it is of the kind asked for. */
+export function earlierRun(isForecaster: boolean): Run | undefined {
+  const runs = queryClient.getQueryData(runsQuery.queryKey)
+  return runs?.find(({ run, recipe }) => run === draft.get().from && (recipe.method === 'forecast') === isForecaster)
+}
+
+export function chooseGrid(path: string): void {
+  const { grid, settings } = draft.get()
+  const earlier = earlierRun(true)
+  const selection = Selection.parse({ ...earlier?.recipe, dates: undefined })
+  updateDraft({
+    grid: { path, selection },
+    agent: null,
+    from: earlier?.run ?? null,
+    settings: grid || earlier ? settings : {},
+  })
+}
+
+export function changeSelection(change: Partial<Selection>): void {
+  const grid = draft.get().grid!
+  updateDraft({ grid: { ...grid, selection: { ...grid.selection, ...change } } })
+}
+
+/** The usual next stage: the same data, further ahead. */
+export function beginFineTuning({ run, recipe }: Run): void {
+  const grid = { path: recipe.data, selection: Selection.parse(recipe) }
+  const settings = { rollout_steps: String(Math.max(4, recipe.rollout_steps)) }
+  updateDraft({ from: run, grid, agent: null, step: 'settings', settings })
+}
+
+export const gridName = ({ path }: { path: string }) => fileName(path)

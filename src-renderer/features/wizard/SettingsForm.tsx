@@ -1,0 +1,101 @@
+import { isAgent, type Method } from '@contract/methods'
+import { parseRecipe } from '@contract/recipe'
+import { useMutation } from '@tanstack/react-query'
+import { RotateCcw } from 'lucide-react'
+import type { ReactNode } from 'react'
+import { call } from '../../api/connection'
+import { links, navigate } from '../../api/route'
+import { useStore } from '../../api/store'
+import { Button } from '../../components/Button'
+import { Fold } from '../../components/Fold'
+import { plural } from '../../components/format'
+import { methodWords } from '../../components/methods'
+import { FailureNotice } from '../../components/Notice'
+import { PageHeader } from '../../components/Page'
+import { Trial } from '../agent/Trial'
+import { draft, updateDraft, type WizardStep } from './draft'
+import { Cost, useEstimate } from './Cost'
+import { ScheduleChart } from './ScheduleChart'
+import { SettingRow } from './SettingRow'
+import { foldOf, folds, readSettings, type Setting } from './settings'
+import { StepFooter } from './StepFooter'
+
+interface SettingsFormProps {
+  method: Method
+  /** The recipe fields that earlier steps answered. */
+  decided: Record<string, unknown>
+  /** Settings that start as an earlier stage had them. */
+  inherited?: Record<string, string>
+  lead: ReactNode
+  back: WizardStep
+}
+
+/** The last step of every kind of run. */
+export function SettingsForm({ method, decided, inherited, lead, back }: SettingsFormProps) {
+  const typed: Record<string, string> = useStore(draft).settings
+  const { settings, recipe, errors, disagreement } = readSettings({ ...inherited, ...typed, method }, decided)
+  const valid = Object.keys(errors).length === 0 && !disagreement
+  const training = useMutation({
+    mutationFn: () => call('runs.start', { recipe }),
+    onSuccess({ run }) {
+      navigate(links.run(run))
+      // The answers stay, because the next run is often this one with a single change. A stage is asked for anew.
+      updateDraft({ step: 'data', from: null })
+    },
+  })
+  const estimate = useEstimate(valid && !training.isPending ? recipe : null)
+
+  const changed = settings.filter(({ key, initial }) => typed[key] && typed[key] !== initial)
+  const row = (setting: Setting) => (
+    <SettingRow
+      key={setting.key}
+      setting={setting}
+      typed={{ ...inherited, ...typed }[setting.key as string]}
+      error={errors[setting.key]}
+      onChange={(text) => updateDraft({ settings: { ...draft.get().settings, [setting.key]: text } })}
+    />
+  )
+
+  return (
+    <>
+      <PageHeader title="Ready to train" lead={lead} />
+      {training.error && <FailureNotice failure={training.error} />}
+      <Cost estimate={estimate} method={methodWords[method].name} />
+      {disagreement && <FailureNotice failure={disagreement} />}
+      {isAgent(method) && <Trial recipe={valid ? recipe : null} />}
+      <div className="stack snug">
+        <div className="list">{settings.filter(({ key }) => !foldOf(key, method)).map(row)}</div>
+        {folds.map((fold) => {
+          const inside = settings.filter(({ key }) => foldOf(key, method) === fold)
+          const changes = changed.filter((setting) => inside.includes(setting)).length
+          if (inside.length === 0) return null
+          return (
+            <Fold
+              key={fold.title}
+              title={fold.title}
+              note={changes ? plural(changes, 'change') : undefined}
+              open={inside.some(({ key }) => errors[key])}
+            >
+              <div className="expert">
+                {fold.keys?.includes('schedule') && valid && (
+                  <ScheduleChart schedule={parseRecipe(recipe)} steps={estimate.steps ?? 100} />
+                )}
+                {inside.map(row)}
+              </div>
+            </Fold>
+          )
+        })}
+      </div>
+      <StepFooter back={back}>
+        {changed.length > 0 && (
+          <Button variant="quiet" icon={RotateCcw} onClick={() => updateDraft({ settings: {} })}>
+            Reset to defaults
+          </Button>
+        )}
+        <Button variant="primary" disabled={!valid} busy={training.isPending} onClick={() => training.mutate()}>
+          Start training
+        </Button>
+      </StepFooter>
+    </>
+  )
+}
