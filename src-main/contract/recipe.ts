@@ -264,7 +264,7 @@ export const specialDefaults: [when: Condition, defaults: Partial<Recipe>][] = [
     { clip_low: 3e-4, clip_high: 4e-4 },
   ],
   [{ method: ['agent_dpo'] }, { min_reward_gap: 0.2, learning_rate: 2e-4 }],
-  [forForecasts, { eval_fraction: 0.2, epochs: 30, max_steps: 1000, learning_rate: 2e-3 }],
+  [forForecasts, { eval_fraction: 0.2, epochs: 15, max_steps: 1000, learning_rate: 2e-3 }],
   [{ tuning: ['full'] }, { learning_rate: 1e-4 }],
   [{ tuning: ['full'], method: ['dpo', 'kto'] }, { learning_rate: 3e-5 }],
   [

@@ -163,6 +163,8 @@ export function rolesOf(file: ArrayFile, array: StoredArray): Roles | undefined 
 export function usualRoles(rank: number, isFolder: boolean): AxisRole[][] {
   const frames: AxisRole[][] = [['width'], ['height', 'width'], ['channel', 'height', 'width']]
   const outer: AxisRole[][] = [...(isFolder ? [[]] : []), ['time'], ['sample', 'time']]
-  const usual = outer.flatMap((before) => frames.map((frame) => [...before, ...frame])).filter((roles) => roles.length === rank)
+  const usual = outer
+    .flatMap((before) => frames.map((frame) => [...before, ...frame]))
+    .filter((roles) => roles.length === rank)
   return usual.length > 0 ? usual : [FULL_LAYOUT]
 }

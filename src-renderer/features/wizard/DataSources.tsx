@@ -91,7 +91,7 @@ export function DataSources({ agent, datasets }: { agent: AgentDraft | null; dat
             <Choice
               icon={Waves}
               name="Forecast a simulated flow"
-              text="Turbulence that carries a tracer. It is simulated here, in a few seconds."
+              text="Turbulence that carries a tracer. It is simulated on this computer."
               onClick={takeSimulation}
             />
           </div>
