@@ -13,7 +13,7 @@ export const forecastFields = {
     .array(z.string().min(1))
     .min(1)
     .optional()
-    .meta(field('Variables', 'The variables to forecast. By default, all that share the largest grid.')),
+    .meta(field('Variables', 'The variables to forecast. By default, those on the grid that has most of the data.')),
   axes: z
     .array(AxisRole)
     .min(1)

@@ -78,7 +78,9 @@ export const GridOffer = z.union([
     unnamed: z.object({ variable: z.string(), shape: z.array(z.number()), guess: Recipe.shape.axes.unwrap() }),
   }),
   z.object({
-    variables: z.array(z.object({ name: z.string(), label: z.string(), usual: z.boolean() })),
+    /** One `fits` when it can be forecast together with those that are chosen. */
+    variables: z.array(z.object({ name: z.string(), chosen: z.boolean(), fits: z.boolean() })),
+    geographic: z.boolean(),
     levels: z.array(z.number()),
     level_units: z.string(),
     /** The ends of each, as `region` and `dates` take them. */

@@ -31,7 +31,7 @@ const COMPLEX_PRODUCT = Float32Array.of(1, 0, 0, -1, 0, 1, 1, 0)
 /** Mixes the channels of each low frequency, and drops the others. `weights` is [modes, inputs, 2 × outputs], real first. */
 export function spectralConvolution(field: tf.Tensor, weights: tf.Tensor, fourier: Fourier): tf.Tensor {
   const { height, width, across, down, modes } = fourier
-  const [samples, outputs] = [field.shape[0]! / (height * width), weights.shape[2]! / 2]
+  const [samples, outputs] = [field.shape[0] / (height * width), weights.shape[2]! / 2]
   const along = (matrix: { values: Float32Array; shape: number[] }, values: tf.Tensor, batches: number) =>
     tf.matMul(tf.tensor(matrix.values, matrix.shape), tf.reshape(values, [batches, matrix.shape[1]!, -1]))
 
@@ -64,7 +64,7 @@ export function findNeighbours(samples: number, height: number, width: number): 
 /** `weights` is [taps, inputs, outputs]. tfjs's own gradient would keep each field nine times over, and need a scatter. */
 export function localConvolution(field: tf.Tensor, weights: tf.Tensor, neighbours: Neighbours): tf.Tensor {
   const [taps, inputs, outputs] = weights.shape as [number, number, number]
-  const patches = (of: tf.Tensor, rows: Int32Array) => tf.reshape(tf.gather(of, tf.tensor1d(rows)), [of.shape[0]!, -1])
+  const patches = (of: tf.Tensor, rows: Int32Array) => tf.reshape(tf.gather(of, tf.tensor1d(rows)), [of.shape[0], -1])
   return tf.customGrad((...args) => {
     const [x, kernel, save] = args as [tf.Tensor, tf.Tensor, tf.GradSaveFunc]
     save([x, kernel])

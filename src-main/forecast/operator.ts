@@ -55,14 +55,14 @@ export class Operator {
 
   /** The state after `states`, which are oldest first. It is zero wherever `mask` is. */
   step(weights: Weights, states: tf.Tensor[], mask: tf.Tensor): tf.Tensor {
-    const { coordinates, neighbours } = this.tablesFor(mask.shape[0]!)
+    const { coordinates, neighbours } = this.tablesFor(mask.shape[0])
     const product = (name: string, x: tf.Tensor) => tf.matMul(x, weights(`${name}.weight`))
     const linear = (name: string, x: tf.Tensor) => tf.add(product(name, x), weights(`${name}.bias`))
     const hidden = (name: string, x: tf.Tensor) => gelu(weights(`${name}.bias`), product(name, x))
     const local = (name: string, x: tf.Tensor) =>
       gelu(weights(`${name}.bias`), localConvolution(x, weights(`${name}.weight`), neighbours!))
 
-    const input = tf.concat([...states, tf.tensor(coordinates, [mask.shape[0]!, 2])], 1)
+    const input = tf.concat([...states, tf.tensor(coordinates, [mask.shape[0], 2])], 1)
     let field = linear('lift.1', hidden('lift.0', input))
     for (let index = 0; index < this.design.layers; index++) {
       const block = `blocks.${index}`

@@ -1,14 +1,16 @@
 /** Forecasts from held-out frames, scored beside persistence and climatology. */
 import { WhetstoneError } from '../contract/errors'
+import type { Attributes } from '../contract/grid'
 import type { Progress } from '../contract/progress'
 import type { Recipe } from '../contract/recipe'
 import { evenRanges } from '../tensor/ranges'
 import type { Forecaster } from './forecaster'
-import type { FrameFile } from './grids/frame-file'
+import { isDegrees } from './grids/conventions'
+import type { Contents, FrameFile } from './grids/frame-file'
 import { type Frames, toFrame, windowAt } from './windows'
 
 /** A score takes evenly spread starts, up to this many cells of them in all, and at least so many starts. */
-const SCORED = { cells: 2 ** 21, starts: 32 }
+const SCORED = { cells: 2 ** 20, starts: 32 }
 
 /** Yields, for each of `steps` leads, the forecast from each of `starts`. */
 export async function* forecasts(
@@ -41,32 +43,24 @@ class Errors {
     this.sums = { ...weighted, plain: zeros(), unmoved: zeros(), count: zeros() }
   }
 
-  add(
-    truth: Float32Array,
-    forecast: Float32Array,
-    last: Float32Array,
-    usual: Float32Array,
-    rowWeights: number[],
-  ): void {
+  add(truth: Float32Array, forecast: Float32Array, last: Float32Array, usual: Float32Array, weights: number[]): void {
     const { sums, channels } = this
-    const length = truth.length / rowWeights.length
-    rowWeights.forEach((weight, row) => {
-      for (let index = row * length; index < (row + 1) * length; index++) {
-        const error = (forecast[index]! - truth[index]!) ** 2
-        if (Number.isNaN(error)) continue
-        const [channel, change] = [index % channels, (last[index]! - truth[index]!) ** 2]
-        sums.model[channel]! += weight * error
-        sums.persistence[channel]! += weight * change
-        sums.weight[channel]! += weight
-        sums.plain[channel]! += error
-        sums.unmoved[channel]! += change
-        sums.count[channel]!++
-        // A cell that the training period never saw has no climatology.
-        if (Number.isNaN(usual[index])) continue
-        sums.climatology[channel]! += weight * (usual[index]! - truth[index]!) ** 2
-        sums.usual[channel]! += weight
-      }
-    })
+    for (let index = 0; index < truth.length; index++) {
+      const error = (forecast[index]! - truth[index]!) ** 2
+      if (Number.isNaN(error)) continue
+      const [channel, change] = [index % channels, (last[index]! - truth[index]!) ** 2]
+      const weight = weights[Math.floor(index / channels)]!
+      sums.model[channel]! += weight * error
+      sums.persistence[channel]! += weight * change
+      sums.weight[channel]! += weight
+      sums.plain[channel]! += error
+      sums.unmoved[channel]! += change
+      sums.count[channel]!++
+      // A cell that the training period never saw has no climatology.
+      if (Number.isNaN(usual[index])) continue
+      sums.climatology[channel]! += weight * (usual[index]! - truth[index]!) ** 2
+      sums.usual[channel]! += weight
+    }
   }
 
   rmse(of: 'model' | 'persistence' | 'climatology', channel: number): number | null {
@@ -76,6 +70,15 @@ class Errors {
 }
 
 const sum = (values: ArrayLike<number>) => Array.from(values).reduce((total, value) => total + value, 0)
+
+/** For each cell, the cosine of its latitude, or 1 where that is not known. */
+function weightsOf({ grid: { height, width }, companions }: Contents): number[] {
+  const plane = companions.find(
+    ({ kind, name, attributes }) => kind === 'plane' && isDegrees('lat', name, attributes as Attributes),
+  )
+  const latitudes = plane?.values ?? height.values.flatMap((y) => width.values.map(() => (height.geographic ? y : 0)))
+  return latitudes.map((degrees) => Math.max(0, Math.cos(((degrees ?? 0) * Math.PI) / 180)))
+}
 
 export interface Scoring extends Pick<Recipe, 'rollout_steps' | 'lead_steps'> {
   /** Has the climatology. */
@@ -93,7 +96,7 @@ export async function score(model: Forecaster, frames: FrameFile, scoring: Scori
   const starts = evenRanges(all.length, Math.ceil(all.length / most)).map(({ start }) => all[start]!)
   const reach = (start: number) => frames.following(start) - input_steps
   const steps = Math.max(scoring.rollout_steps, scoring.lead_steps)
-  const weights = grid.height.values.map((y) => (grid.height.geographic ? Math.cos((y * Math.PI) / 180) : 1))
+  const weights = weightsOf(frames.contents)
 
   const byLead: Errors[] = []
   for (const { start: first, length } of evenRanges(starts.length, model.passFor(1).windows)) {

@@ -4,6 +4,7 @@ import { isAgent, methodFor } from '../contract/methods'
 import type { Handlers } from '../contract/protocol'
 import { parseRecipe } from '../contract/recipe'
 import { parseRunName } from '../contract/run'
+import { holdsArrays } from '../formats/arrays/folder'
 import { scoreOnTasks } from './agents/trials'
 import type { Context } from './context'
 import { checkFile } from './disk'
@@ -22,6 +23,13 @@ export function scoreHandlers(context: Context): Pick<Handlers<Calls>, 'scores.e
       if (named?.recipe.method === 'forecast' && !input.adapter)
         return scoreOnGrid(context, named, step, input.data, call)
 
+      if (!named && (await holdsArrays(input.data))) {
+        throw new WhetstoneError(
+          'bad_request',
+          'A grid is scored by a run, which has the climatology to compare with.',
+          'Name a run of `forecast`.',
+        )
+      }
       const data = await checkFile(input.data)
       const given =
         input.adapter === undefined ? undefined : ({ tuning: 'lora', path: await checkFile(input.adapter) } as const)

@@ -26,7 +26,7 @@ serve(gridCalls, {
 
   async extract({ card, frames, out, ...source }, call) {
     const view = await openView(source, card, call)
-    if (frames === 'all') await extract(wholeOf(view), out, 'score', call)
+    if (frames === 'all') await extract(wholeOf(view), out, 'use', call)
     else await extractLast(view, card.settings.input_steps, out, call)
     return {}
   },

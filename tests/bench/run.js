@@ -28,8 +28,25 @@ const jobs = {
     temperature: 0.8,
     max_new_tokens: 24,
   },
+  flow: {
+    method: 'forecast',
+    width: 32,
+    modes: 16,
+    layers: 4,
+    local_branch: false,
+    batch_size: 8,
+    max_steps: 300,
+    learning_rate: 2e-3,
+  },
 }
-const peerPackages = ['trl==1.20.0', 'peft==0.22.0', 'transformers==5.27.1', 'datasets', 'gguf']
+const peerPackages = [
+  'trl==1.20.0',
+  'peft==0.22.0',
+  'transformers==5.27.1',
+  'datasets',
+  'gguf',
+  'neuraloperator==2.0.0',
+]
 const peerEnvironment = {
   // glibc would hand each large tensor back to the system, and the page faults would nearly double the peer's time.
   MALLOC_TRIM_THRESHOLD_: String(2 ** 36),
@@ -74,7 +91,7 @@ function peerPython() {
 }
 
 function report(name, ours, peer) {
-  const score = 'reward' in ours.after ? 'reward' : 'loss'
+  const score = ['rmse', 'reward', 'loss'].find((name) => name in ours.after)
   const row = ({ kernels, seconds, peak_mb, before, after }) => ({
     kernels,
     seconds: Number(seconds.toFixed(1)),
@@ -82,7 +99,7 @@ function report(name, ours, peer) {
     [`${score} before`]: Number(before[score].toFixed(3)),
     [`${score} after`]: Number(after[score].toFixed(3)),
   })
-  console.table({ Whetstone: row(ours), 'TRL and PEFT': row(peer) })
+  console.table({ Whetstone: row(ours), [score === 'rmse' ? 'neuraloperator' : 'TRL and PEFT']: row(peer) })
   const [speed, gap] = [peer.seconds / ours.seconds, ours.after[score] - peer.after[score]]
   const distance = `${Math.abs(gap).toFixed(3)} ${gap > 0 ? 'above' : 'below'}`
   console.log(`${name}: ${speed.toFixed(2)} times the peer's speed, with a held-out ${score} ${distance} the peer's.`)
@@ -100,17 +117,30 @@ const python = peerPython()
 const home = mkdtempSync(join(tmpdir(), 'whetstone-bench-'))
 const cli = resolve(import.meta.dirname, '../../out/main/cli.js')
 const whetstone = (...args) => lastLine(process.execPath, [cli, ...args, '--json'], { WHETSTONE_HOME: home })
+
+/** The recipe of a job, and what its peer's script needs beside that. */
+function prepare(name) {
+  const seed = Number(options.seed)
+  if (jobs[name].method === 'forecast') {
+    const data = join(home, `${name}.npy`)
+    execFileSync(python, [join(folder, `${name}.py`), data])
+    return { recipe: { ...jobs[name], data, seed }, script: 'peer_forecast.py' }
+  }
+  const [data, eval_data] = ['train', 'eval'].map((part) => join(folder, `${name}_${part}.jsonl`))
+  const recipe = { ...common, ...jobs[name], data, eval_data, seed }
+  const model = whetstone('model', 'add', repository, '--quant', recipe.quant)
+  return { recipe: { ...recipe, model: model.id }, script: 'peer.py', repository, gguf: model.path }
+}
+
 try {
   const { threads } = whetstone('doctor')
   console.log(`${cpus()[0].model}, ${threads} threads. Run nothing else meanwhile.`)
   for (const name of names.length > 0 ? names : Object.keys(jobs)) {
-    const [data, eval_data] = ['train', 'eval'].map((part) => join(folder, `${name}_${part}.jsonl`))
-    const recipe = { ...common, ...jobs[name], data, eval_data, seed: Number(options.seed) }
-    const model = whetstone('model', 'add', repository, '--quant', recipe.quant)
-    const fields = Object.entries({ ...recipe, model: model.id, device: 'cpu', kernels: options.kernels })
+    const { script, ...job } = prepare(name)
+    const fields = Object.entries({ ...job.recipe, device: 'cpu', kernels: options.kernels })
     const ours = whetstone('train', ...fields.flatMap(([key, value]) => ['--set', `${key}=${JSON.stringify(value)}`]))
-    const job = JSON.stringify({ recipe, repository, gguf: model.path, threads })
-    report(name, ours, lastLine(python, [join(import.meta.dirname, 'peer.py'), job], peerEnvironment))
+    const args = [join(import.meta.dirname, script), JSON.stringify({ ...job, threads })]
+    report(name, ours, lastLine(python, args, peerEnvironment))
   }
 } finally {
   rmSync(home, { recursive: true, force: true })

@@ -76,8 +76,10 @@ test('docs/cli.md has every error code under its exit status', () => {
 test.each(readdirSync(installedPath('resources/recipes')))(
   '%s is a valid recipe, whose data is there',
   async (name) => {
-    const recipe = parseRecipe(withBuiltInTasks(await readRecipe(installedPath('resources/recipes', name), [])))
-    expect(readFileSync(recipe.data).length).toBeGreaterThan(0)
+    const fields = withBuiltInTasks(await readRecipe(installedPath('resources/recipes', name), []))
+    const isSimulated = fields.method === 'forecast' && fields.data === undefined
+    const recipe = parseRecipe(isSimulated ? { ...fields, data: 'made at first use' } : fields)
+    if (!isSimulated) expect(readFileSync(recipe.data).length).toBeGreaterThan(0)
     expect(idleFields(recipe)).toEqual([])
   },
 )

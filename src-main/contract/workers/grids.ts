@@ -22,9 +22,9 @@ export const gridCalls = {
     update: Progress,
     output: z.object({ grid: Grid, windows: z.number(), bytes: z.number() }),
   },
-  /** Writes the frame files `train` and, when frames are held out, `eval`. */
+  /** Writes the frame files `train` and, when frames are held out, `eval`. `earlier` is the `train` of the stage before. */
   prepare: {
-    input: Planned.extend({ train: z.string(), eval: z.string() }),
+    input: Planned.extend({ train: z.string(), eval: z.string(), earlier: z.string().nullable() }),
     update: Progress,
     output: z.object({ summary: DataSummary, warnings: z.array(z.string()) }),
   },

@@ -67,6 +67,13 @@ function readAxis(path: string, name: string, length: number, coordinate: Stored
     throw new WhetstoneError('limit_exceeded', message, 'Save a part of it to a new file.')
   }
   const attributes = meaningOf(coordinate)
+  if (/^\w+ as %/.test(attributes.units ?? '')) {
+    throw new WhetstoneError(
+      'bad_data',
+      `${path} writes its dates as digits, in "${attributes.units}".`,
+      'Give it a relative axis of time, with `cdo -r copy`.',
+    )
+  }
   let values = coordinate ? [...readWhole(coordinate)] : Array.from({ length }, (_, index) => index)
   if (isDated(attributes.units) && values.every((value) => Math.abs(value) < 1e20)) {
     const isHuge = /^(month|year)/i.test(attributes.units) && values.some((value) => Math.abs(value) > 1e6)
@@ -85,12 +92,9 @@ function readAxes(path: string, file: ArrayFile, array: StoredArray, roles: Role
   const axes: Variable['axes'] = {}
   roles.forEach((role, axis) => {
     if (!role) return
-    axes[role] = readAxis(
-      path,
-      array.dimensions[axis] ?? plainNames[role],
-      array.shape[axis]!,
-      coordinateOf(file, array, axis),
-    )
+    const coordinate = coordinateOf(file, array, axis)
+    const name = (role !== 'time' && coordinate?.name) || (array.dimensions[axis] ?? plainNames[role])
+    axes[role] = readAxis(path, name, array.shape[axis]!, coordinate)
   })
   const date = axes.time ? undefined : loneDate(file)
   return { time: date && readAxis(path, date.name, 1, date), ...axes }

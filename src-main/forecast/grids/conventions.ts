@@ -30,18 +30,31 @@ export function readValues(array: StoredArray, start: number[], count: number[],
     .flatMap((each) => [unsigned(each), ...(type[0] === 'f' ? [Math.fround(each)] : [])])
   const [[scale = 1], [offset = 0]] = [numbersOf(attributes.scale_factor), numbersOf(attributes.add_offset)]
 
+  const range = numbersOf(attributes.valid_range)
+  const [[least = range[0] ?? -Infinity], [most = range[1] ?? Infinity]] = [
+    numbersOf(attributes.valid_min),
+    numbersOf(attributes.valid_max),
+  ]
+  // CF gives the range as stored, but many packed files give it unpacked, so a value has to be outside it both ways.
+  const isOutside = (value: number) =>
+    Math.fround(value) < Math.fround(least) || Math.fround(value) > Math.fround(wrap ? unsigned(most) : most)
+
   const values = array.read(start, count)
   for (let index = 0; index < values.length; index++) {
     const stored = unsigned(values[index]!)
     const value = stored * scale + offset
-    values[index] = markers.includes(stored) || !Number.isFinite(Math.fround(value)) ? NaN : value
+    values[index] =
+      markers.includes(stored) || (isOutside(stored) && isOutside(value)) || !Number.isFinite(Math.fround(value))
+        ? NaN
+        : value
   }
   return values
 }
 
+/** A coordinate's stated range is often that of another convention, such as −180 to 180, and is not applied. */
 export const readWhole = (array: StoredArray) =>
   readValues(
-    array,
+    { ...array, attributes: { ...array.attributes, valid_range: [], valid_min: [], valid_max: [] } },
     array.shape.map(() => 0),
     array.shape,
   )
@@ -73,7 +86,7 @@ export function dataArrays({ arrays }: ArrayFile): StoredArray[] {
   )
 }
 
-/** The array that gives the values along an axis. Some files keep their dates under another name than the axis has. */
+/** The array that gives the values along an axis. Some files keep their dates or degrees under another name than the axis has. */
 export function coordinateOf(
   { arrays }: ArrayFile,
   { dimensions, shape }: StoredArray,
@@ -83,7 +96,11 @@ export function coordinateOf(
   if (!name) return undefined
   const fits = (array: StoredArray | undefined) => array?.shape.length === 1 && array.shape[0] === shape[axis]
   if (fits(arrays.get(name))) return arrays.get(name)
-  return bestDates([...arrays.values()].filter((array) => fits(array) && array.dimensions[0] === name))
+  const along = [...arrays.values()].filter((array) => fits(array) && array.dimensions[0] === name)
+  return (
+    bestDates(along) ??
+    along.find((array) => (['lat', 'lon'] as const).some((stem) => isDegrees(stem, array.name, meaningOf(array))))
+  )
 }
 
 /** The date of a file that holds one frame and has no axis for it. */
@@ -114,10 +131,14 @@ const signs: [role: AxisRole, axis: string, name: RegExp][] = [
   [
     'width',
     'X',
-    /^(x|nx|i|ni|[nr]?lon.*|x_?[tuvch]|xt_\w+|xi_\w+|west_east|width|col(umn)?s?|projection_x_coordinate)$/i,
+    /^(x|nx|i|ni|[nr]?lon.*|x_?[tuvch]|xt_\w+|xi_\w+|west_east\w*|width|col(umn)?s?|projection_x_coordinate)$/i,
   ],
-  ['height', 'Y', /^(y|ny|j|nj|[nr]?lat.*|y_?[tuvch]|yt_\w+|eta_\w+|south_north|rows?|projection_y_coordinate)$/i],
-  ['channel', 'Z', /^(z|nz|n?depth.*|.*lev(el)?s?\d*|pres.*|isobaric.*|altitude|layer|s_rho|bottom_top|channels?)$/i],
+  ['height', 'Y', /^(y|ny|j|nj|[nr]?lat.*|y_?[tuvch]|yt_\w+|eta_\w+|south_north\w*|rows?|projection_y_coordinate)$/i],
+  [
+    'channel',
+    'Z',
+    /^(z|nz|n?depth.*|.*lev(el)?s?\d*|pres.*|isobaric.*|altitude|layer|s_rho|bottom_top\w*|soil_layers\w*|channels?)$/i,
+  ],
   ['sample', 'E', /^(samples?|members?|ens(emble)?|number|realization|batch|trajectory)$/i],
 ]
 

@@ -10,7 +10,7 @@ import { dataArrays, meaningOf, readValues, rolesOf } from './conventions'
 import { readFrame } from './reading'
 import { chooseSpan } from './space'
 import { Timeline } from './timeline'
-import { chooseVariables, UnknownAxes } from './variables'
+import { chooseVariables, goTogether, UnknownAxes } from './variables'
 import { checkFrameSize, frameSize, openView, outlineView, samplesIn } from './view'
 
 const BOX_VALUES = 2 ** 22
@@ -51,14 +51,16 @@ export async function inspect(path: string, work: Work): Promise<GridInspection>
             [null, ...array.dimensions],
           ]
         : [[...array.shape], array.dimensions]
-      const missing = await countMissing(array, work)
-      const known = found.get(name)
-      if (!known) found.set(name, { name, shape, missing, dimensions, units: meaningOf(array).units ?? null })
-      else
-        [known.shape[Math.max(0, time)]!, known.missing] = [
-          known.shape[Math.max(0, time)]! + shape[Math.max(0, time)]!,
-          known.missing + missing,
-        ]
+      const [known, missing] = [found.get(name), await countMissing(array, work)]
+      const joined = Math.max(0, time)
+      shape[joined]! += known?.shape[joined] ?? 0
+      found.set(name, {
+        name,
+        shape,
+        missing: missing + (known?.missing ?? 0),
+        dimensions,
+        units: meaningOf(array).units ?? null,
+      })
     }
   }
   return { kind: 'grid', variables: [...found.values()] }
@@ -74,11 +76,12 @@ export async function offer({ path, selection }: GridSource, work: Work): Promis
       chooseSpan(stem, axis, undefined, 1).axis.values.filter((_, at, all) => at % (all.length - 1 || 1) === 0)
     const [rows, columns, dates] = [ends('lat', height), ends('lon', width), new Timeline(time!).labels()]
     return {
-      variables: catalogue.variables.map(({ name, attributes }) => ({
-        name,
-        label: attributes.long_name ?? name,
-        usual: chosen.some((each) => each.name === name),
+      variables: catalogue.variables.map((each) => ({
+        name: each.name,
+        chosen: chosen.includes(each),
+        fits: goTogether(chosen[0]!, each),
       })),
+      geographic: chooseSpan('lon', width, undefined, 1).axis.geographic,
       levels: [...new Set(levels.flatMap(({ values }) => values))],
       level_units: levels[0]?.attributes.units ?? '',
       region: [rows[0]!, rows.at(-1)!, columns[0]!, columns.at(-1)!],

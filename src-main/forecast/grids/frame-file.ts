@@ -6,11 +6,12 @@ import { readBytes } from '../../formats/arrays/raw'
 import { Timeline } from './timeline'
 import { frameSize, samplesIn } from './view'
 
-/** A variable that says where the grid lies: its projection, or a coordinate with a value for each cell. */
+/** A variable that says where the grid lies: its projection, a coordinate with one value, or one with a value for each cell. */
 export const Companion = z.object({
+  kind: z.enum(['mapping', 'scalar', 'plane']),
   name: z.string(),
   attributes: z.record(z.string(), z.union([z.string(), z.array(z.number())])),
-  values: z.array(z.number().nullable()).nullable(),
+  values: z.array(z.number().nullable()),
 })
 export type Companion = z.infer<typeof Companion>
 
@@ -21,6 +22,8 @@ export const Contents = z.object({
   sample: Axis.nullable(),
   /** The frames that have no value at all. */
   empty: z.array(z.number()),
+  /** Of the time and values of each other frame. A training file also has those of the stages before it. */
+  fingerprints: z.array(z.number()),
   statistics: Statistics,
   /** How many frames of climatology there are: none, one, or one for each month. */
   climates: z.number(),

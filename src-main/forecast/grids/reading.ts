@@ -8,8 +8,9 @@ import { readValues } from './conventions'
 import type { Layer } from './variables'
 import type { View } from './view'
 
-/** The most values of a block of frames, and of a box that is read for it, unless one frame or one row has more. */
+/** The most stored values for a block of frames, and in a box that is read for it, unless one frame or one row has more. */
 const BLOCK_VALUES = 2 ** 23
+const BOX_VALUES = 2 * BLOCK_VALUES
 
 const boundsOf = (indices: number[]): Range => {
   const start = indices.reduce((least, index) => Math.min(least, index))
@@ -33,28 +34,39 @@ function stretchesOf({ variable }: Layer, frames: number[]): Stretch[] {
   return stretches
 }
 
-/** Fills one channel of some frames. A coarse cell is the mean of its cells, and is missing when most of those are. */
+/** A compressed chunk often spans levels, so they are read together, up to `most` at once. */
+function neighbouringLevels(layers: Layer[], most: number): Range[] {
+  const runs: Range[] = []
+  layers.forEach(({ variable, index }, start) => {
+    const [before, last] = [layers[start - 1], runs.at(-1)]
+    if (before?.variable === variable && before.index === index - 1 && last!.length + 1 <= most) last!.length++
+    else runs.push({ start, length: 1 })
+  })
+  return runs
+}
+
+/** Fills some channels, which lie together in `array`, of some frames. A coarse cell is the mean of its cells, and is missing when most of those are. */
 function copyStretch(
   view: View,
   array: StoredArray,
-  channel: number,
+  channels: Range,
   samples: Range,
   times: Stretch,
   frameAt: (sample: number, time: number) => Float32Array,
 ) {
   const { rows, columns, layers } = view
-  const { variable, index } = layers[channel]!
+  const { variable, index } = layers[channels.start]!
   const roles = variable.roles!
   const [height, width] = [rows, columns].map(({ axis }) => axis.values.length) as [number, number]
   const across = boundsOf(columns.indices)
-  const rowValues = samples.length * times.length * rows.factor * across.length
+  const rowValues = samples.length * times.length * channels.length * rows.factor * across.length
 
-  for (const band of evenRanges(height, Math.max(1, Math.floor(BLOCK_VALUES / rowValues)))) {
+  for (const band of evenRanges(height, Math.max(1, Math.floor(BOX_VALUES / rowValues)))) {
     const down = boundsOf(rows.indices.slice(band.start * rows.factor, (band.start + band.length) * rows.factor))
     const box: Record<AxisRole, Range> = {
       sample: samples,
       time: times,
-      channel: { start: index, length: 1 },
+      channel: { start: index, length: channels.length },
       height: down,
       width: across,
     }
@@ -74,14 +86,16 @@ function copyStretch(
     ]
     const columnAt = Int32Array.from(columns.indices, (column) => (column - across.start) * byColumn)
 
-    for (let at = 0; at < samples.length * times.length; at++) {
-      const [sample, time] = [Math.floor(at / times.length), at % times.length]
+    for (let at = 0; at < channels.length * samples.length * times.length; at++) {
+      const [sample, time] = [Math.floor(at / times.length) % samples.length, at % times.length]
+      const level = Math.floor(at / (samples.length * times.length))
+      const [channel, first] = [channels.start + level, level * stride('channel') + sample * bySample + time * byTime]
       const frame = frameAt(sample, times.first + time)
       for (let y = band.start; y < band.start + band.length; y++) {
         for (let x = 0; x < width; x++) {
           let [sum, present] = [0, 0]
           for (let row = y * rows.factor; row < (y + 1) * rows.factor; row++) {
-            const start = sample * bySample + time * byTime + (rows.indices[row]! - down.start) * byRow
+            const start = first + (rows.indices[row]! - down.start) * byRow
             for (let column = x * columns.factor; column < (x + 1) * columns.factor; column++) {
               const value = values[start + columnAt[column]!]!
               if (Number.isNaN(value)) continue
@@ -101,7 +115,8 @@ function copyStretch(
 export async function* readFrames(view: View, samples: Range, times: Range): AsyncGenerator<Float32Array> {
   const { rows, columns, layers } = view
   const size = rows.axis.values.length * columns.axis.values.length * layers.length
-  const most = Math.max(1, Math.floor(BLOCK_VALUES / Math.max(size, rows.factor * boundsOf(columns.indices).length)))
+  const plane = boundsOf(rows.indices).length * boundsOf(columns.indices).length
+  const most = Math.max(1, Math.floor(BLOCK_VALUES / (plane * layers.length)))
   const blocksOf = ({ start, length }: Range, limit: number) =>
     evenRanges(length, Math.max(1, Math.floor(limit))).map((part) => ({ ...part, start: start + part.start }))
 
@@ -111,17 +126,24 @@ export async function* readFrames(view: View, samples: Range, times: Range): Asy
       const frameAt = (sample: number, time: number) =>
         block.subarray((sample * someTimes.length + time) * size).subarray(0, size)
       const frames = view.frames.slice(someTimes.start, someTimes.start + someTimes.length)
-      const byFile = new Map<string, { channel: number; stretch: Stretch }[]>()
-      layers.forEach((layer, channel) => {
-        for (const stretch of stretchesOf(layer, frames)) {
+      const byFile = new Map<string, { channels: Range; stretch: Stretch }[]>()
+      for (const channels of neighbouringLevels(layers, BOX_VALUES / plane)) {
+        for (const stretch of stretchesOf(layers[channels.start]!, frames)) {
           if (!byFile.has(stretch.file)) byFile.set(stretch.file, [])
-          byFile.get(stretch.file)!.push({ channel, stretch })
+          byFile.get(stretch.file)!.push({ channels, stretch })
         }
-      })
+      }
       for (const [path, parts] of byFile) {
         using file: ArrayFile = await openArrays(path)
-        for (const { channel, stretch } of parts) {
-          copyStretch(view, file.arrays.get(layers[channel]!.variable.name)!, channel, someSamples, stretch, frameAt)
+        for (const { channels, stretch } of parts) {
+          copyStretch(
+            view,
+            file.arrays.get(layers[channels.start]!.variable.name)!,
+            channels,
+            someSamples,
+            stretch,
+            frameAt,
+          )
         }
       }
       for (let start = 0; start < block.length; start += size) yield block.subarray(start, start + size)
@@ -130,6 +152,6 @@ export async function* readFrames(view: View, samples: Range, times: Range): Asy
 }
 
 export async function readFrame(view: View, sample: number, time: number): Promise<Float32Array> {
-  const { value } = await readFrames(view, { start: sample, length: 1 }, { start: time, length: 1 }).next()
-  return value as Float32Array
+  for await (const frame of readFrames(view, { start: sample, length: 1 }, { start: time, length: 1 })) return frame
+  throw new RangeError('There is no such frame.')
 }

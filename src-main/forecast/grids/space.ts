@@ -30,7 +30,8 @@ export function chooseSpan(
 ): Span {
   const { name, attributes, values } = stored ?? { name: 'y', attributes: {}, values: [0] }
   const most = stem === 'lat' ? 90.001 : 720
-  const geographic = isDegrees(stem, name, attributes) && values.every((value) => Math.abs(value) <= most)
+  const isCounted = !attributes.units && values.every((value, index) => value === index)
+  const geographic = !isCounted && isDegrees(stem, name, attributes) && values.every((value) => Math.abs(value) <= most)
   const isRing = geographic && stem === 'lon'
   const steady = isRing ? unwrapped(values) : values
   const reversed = steady.at(-1)! < steady[0]!

@@ -105,16 +105,29 @@ export async function plan(recipe: Recipe, card: ForecasterCard | null, memory: 
   return { train, heldOut, grid, windows, bytes: 4 * frames * frameSize(grid) }
 }
 
+function fingerprintsOf(path: string): number[] {
+  using file = FrameFile.open(path)
+  return file.contents.fingerprints
+}
+
+/** `earlier` is the training file of the stage before. */
 export async function prepare(
   recipe: Recipe,
   card: ForecasterCard | null,
   memory: number,
-  out: Record<'train' | 'eval', string>,
+  out: Record<'train' | 'eval', string> & { earlier: string | null },
   work: Work,
 ) {
   const { train, heldOut } = await plan(recipe, card, memory, work)
-  const warnings = [...train.view.warnings, ...(await extract(train, out.train, 'train', work))]
-  if (heldOut) await extract(heldOut, out.eval, 'score', work)
+  const earlier = out.earlier === null ? [] : fingerprintsOf(out.earlier)
+  const warnings = [...train.view.warnings, ...(await extract(train, out.train, 'train', work, earlier))]
+  if (heldOut) {
+    await extract(heldOut, out.eval, 'use', work)
+    const trained = new Set(fingerprintsOf(out.train))
+    const seen = fingerprintsOf(out.eval).filter((fingerprint) => trained.has(fingerprint)).length
+    if (seen > 0)
+      warnings.push(`This run or a stage before it trains on ${seen} of the held-out frames, which flatters the score.`)
+  }
 
   const summary: DataSummary = { train_rows: 0, eval_rows: 0, truncated: 0, dropped: 0, rejected: [] }
   const empty: string[] = []

@@ -15,7 +15,7 @@ export async function extractLast(view: View, count: number, out: string, work: 
   const refuse = (why: string, hint: string) =>
     new WhetstoneError('bad_data', `A forecast starts from the last ${count} frames of ${view.path}, and ${why}.`, hint)
   if (total < count) throw refuse(`it has only ${total}`, 'Give it a longer period.')
-  await extract({ ...wholeOf(view), times: { start: total - length, length } }, out, 'forecast', work)
+  await extract({ ...wholeOf(view), times: { start: total - length, length } }, out, 'use', work)
 
   using file = FrameFile.open(out)
   const starts = new Set(file.starts(count))

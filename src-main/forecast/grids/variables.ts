@@ -37,13 +37,17 @@ function sharesTimes({ frames }: Variable, other: Variable): boolean {
   )
 }
 
+export function goTogether(one: Variable, other: Variable): boolean {
+  return [one, other].every(({ roles, fault }) => roles && !fault) && sharesGrid(one, other) && sharesTimes(one, other)
+}
+
 function check(variable: Variable, catalogue: Catalogue): Variable {
   if (variable.fault) throw variable.fault
   if (!variable.roles) throw new UnknownAxes(variable, catalogue)
   return variable
 }
 
-/** With no names, the largest variable and all that go with it. `left` are those that do not. */
+/** With no names, the variables that go together and have the most values. `left` are the others. */
 export function chooseVariables(
   catalogue: Catalogue,
   names: string[] | undefined,
@@ -57,14 +61,15 @@ export function chooseVariables(
     )
   }
   if (!names) {
-    const size = ({ shape, isFlag }: Variable) => (isFlag ? 0 : elementCount(shape))
-    const lead = check(
-      variables.reduce((most, each) => (size(each) > size(most) ? each : most)),
-      catalogue,
-    )
-    const fits = (each: Variable) =>
-      each.roles && !each.fault && !each.isFlag && sharesGrid(lead, each) && sharesTimes(lead, each)
-    const chosen = variables.filter((each) => each === lead || fits(each))
+    const size = (group: Variable[]) => group.reduce((total, { shape }) => total + elementCount(shape), 0)
+    const groups: Variable[][] = []
+    for (const variable of variables.filter(({ isFlag }) => !isFlag)) {
+      const group = groups.find(([first]) => goTogether(first!, variable))
+      if (group) group.push(variable)
+      else groups.push([variable])
+    }
+    const chosen = groups.sort((one, other) => size(other) - size(one))[0] ?? variables.slice(0, 1)
+    check(chosen[0]!, catalogue)
     return { chosen, left: variables.filter((each) => !chosen.includes(each)).map(({ name }) => name) }
   }
 

@@ -49,6 +49,13 @@ export async function outlineView({ path, selection }: GridSource, work?: Work):
     selection.depths &&
       !layers.some(({ channel }) => channel.level) &&
       '`depths` has no effect, since the data has no levels.',
+    region &&
+      !columns.axis.geographic &&
+      `The region is taken along "${rows.axis.name}" and "${columns.axis.name}", which are not latitude and longitude.`,
+    axes.sample &&
+      axes.sample.values.length > 1 &&
+      timeline.calendar &&
+      `The values of "${axes.sample.name}" are taken as separate runs, and the last are held out. If they are alike, as in a reanalysis, that flatters the score.`,
     ...[rows, columns].map(
       ({ axis, isEven }) => !isEven && `The cells along "${axis.name}" are unevenly spaced, and are treated as even.`,
     ),

@@ -31,14 +31,21 @@ function plane({ height, width }: Contents['grid'], at: (cell: number) => number
 
 function variablesOf({ grid, sample, companions }: Contents, time: Axis): VariableToWrite[] {
   const space = [grid.height, grid.width].filter(({ added }) => !added).map(inFileOrder)
-  const mapping = companions.find(({ values }) => !values)?.name
-  const located = companions.flatMap(({ name, values }) => (values ? name : [])).join(' ')
+  const mapping = companions.find(({ kind }) => kind === 'mapping')?.name
+  const located = companions.flatMap(({ name, kind }) => (kind === 'mapping' ? [] : name)).join(' ')
   const coordinates = new Map<string, Axis>()
 
   const fields = [...new Set(grid.channels.map(({ variable }) => variable))].map((name): VariableToWrite => {
     const own = grid.channels.filter(({ variable }) => variable === name)
     const { level, attributes } = own[0]!
     const levels = level && { ...level, values: own.map((channel) => channel.level!.value) }
+    // Variables from different files may have other levels under one name.
+    while (
+      levels &&
+      coordinates.has(levels.name) &&
+      coordinates.get(levels.name)!.values.join() !== levels.values.join()
+    )
+      levels.name += `_${name}`
     const axes = [sample, time, levels, ...space].filter((axis) => axis !== null)
     for (const axis of axes) coordinates.set(axis.name, axis)
     const place = { ...(mapping && { grid_mapping: mapping }), ...(located && { coordinates: located }) }
@@ -51,8 +58,8 @@ function variablesOf({ grid, sample, companions }: Contents, time: Axis): Variab
   })
   return [
     ...[...coordinates.values()].map((axis): VariableToWrite => ({ ...axis, type: 'f8', axes: [dimensionOf(axis)] })),
-    ...companions.map(({ name, attributes, values }): VariableToWrite => {
-      if (!values) return { name, type: 'f8', axes: [], attributes }
+    ...companions.map(({ kind, name, attributes, values }): VariableToWrite => {
+      if (kind !== 'plane') return { name, type: 'f8', axes: [], attributes, values: [values[0] ?? FILL] }
       const all = { ...attributes, _FillValue: [FILL] }
       return {
         name,

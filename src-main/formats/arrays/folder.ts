@@ -18,7 +18,9 @@ export async function listArrayFiles(path: string): Promise<string[]> {
       }
       if (entry.name.startsWith('.')) continue
       if (entry.isDirectory()) await walk(join(folder, entry.name), depth + 1)
-      else if (ARRAY_EXTENSION.test(entry.name)) files.push(join(folder, entry.name))
+      // Some models give their output no extension.
+      else if (/\.\w{1,8}$/.test(entry.name) ? ARRAY_EXTENSION.test(entry.name) : isArrayFile(join(folder, entry.name)))
+        files.push(join(folder, entry.name))
     }
   }
   await walk(path, 0)
@@ -26,5 +28,9 @@ export async function listArrayFiles(path: string): Promise<string[]> {
 }
 
 export async function holdsArrays(path: string): Promise<boolean> {
-  return isArrayFile(path) || (await listArrayFiles(path).catch(() => [])).some((file) => file !== path)
+  return (
+    ARRAY_EXTENSION.test(path) ||
+    isArrayFile(path) ||
+    (await listArrayFiles(path).catch(() => [])).some((file) => file !== path)
+  )
 }

@@ -8,8 +8,8 @@ import { bytesOf, decodeNumbers, isNumberType } from './raw'
 const classes = { integer: 0, float: 1, text: 3, enumeration: 8 }
 /** NetCDF 4 stores a dimension that has no coordinate as an array of zeros, with this note. */
 const NO_VARIABLE = 'This is a netCDF dimension but not a netCDF variable'
-/** Filters with higher numbers are plug-ins, of which only LZF is built in. */
-const isBuiltIn = (filter: number) => filter < 256 || filter === 32_000
+/** Filters with higher numbers, such as LZF and Zstandard, are plug-ins that the library does not carry. */
+const isBuiltIn = (filter: number) => filter < 256
 
 let loading: Promise<typeof H5> | undefined
 

@@ -49,6 +49,8 @@ function attributeList(attributes: Attributes, type: VariableToWrite['type']): B
 function headerOf(variables: VariableToWrite[], attributes: Attributes, offsets: number[]): Buffer {
   const lengths = new Map(variables.flatMap(({ axes }) => axes.map(({ name, length }) => [name, length])))
   const names = [...lengths.keys()]
+  const clash = variables.flatMap(({ axes }) => axes).find(({ name, length }) => lengths.get(name) !== length)
+  if (clash) throw new Error(`The axis "${clash.name}" has two lengths.`)
   const described = variables.map((variable, index) => [
     ...label(variable.name),
     words(variable.axes.length, ...variable.axes.map(({ name }) => names.indexOf(name))),

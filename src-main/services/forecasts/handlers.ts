@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs'
-import { copyFile, link, mkdtemp } from 'node:fs/promises'
+import { copyFile, link } from 'node:fs/promises'
 import { basename, join, parse, resolve, sep } from 'node:path'
 import type { Calls } from '../../contract/channels'
 import { WhetstoneError } from '../../contract/errors'
@@ -8,6 +8,7 @@ import { parseRunName } from '../../contract/run'
 import { readCard } from '../../forecast/forecaster-file'
 import { holdsArrays } from '../../formats/arrays/folder'
 import { writeAtomically } from '../../formats/atomic'
+import { sha256OfFile } from '../../formats/sha256'
 import type { Context } from '../context'
 import { checkVacant, choosePath } from '../export-paths'
 import { scratchFolder } from '../home'
@@ -22,8 +23,9 @@ type ForecastCalls = Pick<Calls, Extract<keyof Calls, `${'grids' | 'forecasts'}.
 /** An upload is soon deleted. Any other file is read where it lies, since it may be very large. */
 async function keep({ home }: Context, path: string): Promise<string> {
   if (!path.startsWith(home.uploads + sep)) return path
-  const kept = join(await mkdtemp(join(home.datasets, 'grid-')), basename(path))
-  await link(path, kept).catch(() => copyFile(path, kept))
+  const kept = join(home.datasets, `grid-${(await sha256OfFile(path)).slice(0, 12)}`, basename(path))
+  if (!existsSync(kept))
+    await writeAtomically(kept, (temporary) => link(path, temporary).catch(() => copyFile(path, temporary)))
   return kept
 }
 

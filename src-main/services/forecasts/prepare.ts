@@ -15,7 +15,7 @@ import { writeAtomically } from '../../formats/atomic'
 import type { Context } from '../context'
 import { checkFreeSpace } from '../disk'
 import { checkRoomForCheckpoints, forecasterWeights } from '../runs/checkpoints'
-import { gridFiles } from '../runs/files'
+import { gridFiles, runFiles } from '../runs/files'
 import { PeakMemory } from '../runs/memory'
 import type { Prepared } from '../runs/prepare'
 import { checkEnded, earlierStage, misfit } from '../runs/stages'
@@ -42,7 +42,8 @@ export async function simulation({ home, supervisor }: Context, { signal, report
 /** On the same data it keeps the same split, so that it is not scored on what the earlier run trained on. */
 function inheritedFrom({ recipe }: Run, given: Fields): Fields {
   const { dates, ...selection } = Selection.parse(recipe)
-  const { data, eval_data, eval_fraction } = recipe
+  const { data, eval_fraction } = recipe
+  const eval_data = given.eval_fraction === undefined ? recipe.eval_data : undefined
   const isSameData = typeof given.data !== 'string' || resolve(given.data) === data
   return {
     ...Settings.strip().parse(recipe),
@@ -64,7 +65,7 @@ async function resolveForecast(context: Context, fields: Fields, call: Call) {
   const recipe = parseRecipe({ data: '.', ...all })
   recipe.data = all.data === undefined ? await simulation(context, call) : resolve(recipe.data)
   if (recipe.eval_data) recipe.eval_data = resolve(recipe.eval_data)
-  if (!earlier) return { recipe, start: null, card: null }
+  if (!earlier) return { recipe, start: null, card: null, trainedOn: null }
 
   const { parent, step } = earlier
   checkEnded(parent, step)
@@ -72,11 +73,16 @@ async function resolveForecast(context: Context, fields: Fields, call: Call) {
     if (recipe[key] !== parent.recipe[key]) throw misfit(parent, key, parent.recipe[key])
   }
   const start = await forecasterWeights(context, parent, step)
-  return { recipe, start, card: await readCard(start) }
+  return {
+    recipe,
+    start,
+    card: await readCard(start),
+    trainedOn: gridFiles(runFiles(context.home, parent.run).folder).train,
+  }
 }
 
 export async function prepareForecast(context: Context, fields: Fields, folder: string, call: Call): Promise<Prepared> {
-  const { recipe, start, card } = await resolveForecast(context, fields, call)
+  const { recipe, start, card, trainedOn } = await resolveForecast(context, fields, call)
   const files = gridFiles(folder)
   const options = { signal: call.signal, onUpdate: call.report }
   if (start) await copyFile(start, files.start)
@@ -91,7 +97,7 @@ export async function prepareForecast(context: Context, fields: Fields, folder: 
   )
   const { summary, warnings } = await worker.call(
     'prepare',
-    { recipe, card, train: files.train, eval: files.eval },
+    { recipe, card, train: files.train, eval: files.eval, earlier: trainedOn },
     options,
   )
   checkRoomForCheckpoints(context, weightCount(architectureOf(recipe, grid)))

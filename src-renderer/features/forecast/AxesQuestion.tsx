@@ -35,11 +35,12 @@ export function AxesQuestion({
       </p>
       <div className="list">
         {shape.map((length, axis) => (
-          <label key={axis} className="item">
-            <span className="grow strong figures">
+          <div key={axis} className="item">
+            <label htmlFor={`axis-${axis}`} className="grow strong figures">
               Axis {axis + 1}, of length {formatCount(length)}
-            </span>
+            </label>
             <select
+              id={`axis-${axis}`}
               className="input compact"
               value={axes[axis]}
               onChange={({ target }) => setAxes(axes.with(axis, AxisRole.parse(target.value)))}
@@ -50,7 +51,7 @@ export function AxesQuestion({
                 </option>
               ))}
             </select>
-          </label>
+          </div>
         ))}
       </div>
       <div className="row">

@@ -21,6 +21,8 @@ export function GridSettings({ source, earlier }: { source: GridSource; earlier:
     method: 'forecast',
     data: source.path,
     ...selection,
+    // Left out, they would be taken from the earlier run.
+    dates: selection.dates ?? (earlier && [null, null]),
     ...(earlier && keptFrom(earlier, source.path)),
   }
   return (

@@ -73,7 +73,8 @@ function Ticks<Value>({
   ))
 }
 
-const SIDES = ['South', 'North', 'West', 'East']
+const sidesOf = ({ geographic }: Offer) =>
+  geographic ? ['South', 'North', 'West', 'East'] : ['From row', 'To row', 'From column', 'To column']
 
 export function SelectionForm({ offer, selection }: { offer: Offer; selection: Selection }) {
   const { variables, levels } = offer
@@ -88,9 +89,13 @@ export function SelectionForm({ offer, selection }: { offer: Offer; selection: S
         <Row title="Variables">
           <Ticks
             all={variables.map(({ name }) => name)}
-            chosen={selection.variables ?? variables.filter(({ usual }) => usual).map(({ name }) => name)}
+            chosen={selection.variables ?? variables.filter(({ chosen }) => chosen).map(({ name }) => name)}
             label={(name) => name}
-            onChange={(chosen) => changeSelection({ variables: chosen })}
+            onChange={(chosen) => {
+              // One on another grid takes the place of the rest.
+              const apart = variables.find(({ name, fits }) => !fits && chosen.includes(name))
+              changeSelection(apart ? { variables: [apart.name], depths: undefined } : { variables: chosen })
+            }}
           />
         </Row>
       )}
@@ -105,7 +110,7 @@ export function SelectionForm({ offer, selection }: { offer: Offer; selection: S
         </Row>
       )}
       <Row title="Region">
-        {SIDES.map((label, side) => (
+        {sidesOf(offer).map((label, side) => (
           <Entry
             key={label}
             label={label}

@@ -17,7 +17,7 @@ const expected = range(5).map((time) =>
 )
 const axes = ['time', 'channel', 'height', 'width']
 const netcdf = ['classic-packed.nc', 'offset-unwritten.nc', 'data-unsigned.nc', 'nc4-deflated.nc', 'nc4-big-endian.nc']
-const unnamed = ['group-half.h5', 'lzf.h5', 'f4.npy', 'f8-fortran-big-endian.npy', 'f2.npy']
+const unnamed = ['group-half.h5', 'f4.npy', 'f8-fortran-big-endian.npy', 'f2.npy']
 
 let copies = 0
 function saved(bytes: Uint8Array, extension = '.nc'): string {
@@ -61,7 +61,7 @@ test('a fill value that the file does not state can be given', async () => {
 
 test.each([
   ['complex.npy', /other than plain numbers/],
-  ['plug-in.h5', /compressed with/],
+  ['lzf.h5', /compressed with lzf/],
 ])('%s is refused with the reason', async (name, message) => {
   await expect(readGrid(gridFixture(name), { axes })).rejects.toMatchObject({
     code: 'unreadable_file',

@@ -1,8 +1,11 @@
-import { existsSync, readFileSync, writeFileSync } from 'node:fs'
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { shortfalls } from '../../../src-main/contract/skill'
 import { readCard } from '../../../src-main/forecast/forecaster-file'
+import { FrameFile } from '../../../src-main/forecast/grids/frame-file'
+import { NetcdfWriter } from '../../../src-main/formats/arrays/netcdf3-writer'
+import { openArrays } from '../../../src-main/formats/arrays/open'
 import { readSafetensors } from '../../../src-main/formats/safetensors'
 import { resultOf, runCli, settings, startCli } from '../../support/cli'
 import {
@@ -261,4 +264,53 @@ test('the command line inspects a grid, and estimates a run that names no method
     variables: [{ name: 'sst', shape: [40, 6, 12], missing: 240 }],
   })
   expect(await resultOf(app.home.root, 'train', '--set', `data=${data}`, '--dry-run')).toMatchObject({ steps: 60 })
+})
+
+test('held-out frames that this stage or an earlier one trains on are reported', async () => {
+  const flatters = (count: number) => [expect.stringContaining(`trains on ${count} of the held-out frames`)]
+  expect((await train({ eval_data: writeSea(app.folder, 'start.nc', wave, 5), max_steps: 1 })).warnings).toEqual(
+    flatters(5),
+  )
+  expect((await train({ from: trained.run, dates: [null, '2001-01-20'], max_steps: 1 })).warnings).toEqual(flatters(4))
+})
+
+test('variables from two files keep their own levels in a forecast', async () => {
+  const folder = join(app.folder, 'downloads')
+  mkdirSync(folder)
+  const axes = (depth: number[]) => ({ time: days(range(4)), depth, lat: [1, 2], lon: [1, 2] })
+  writeGrid(join(folder, 'a.nc'), axes([1, 10, 50]), { heat: (_, level) => level + 1 })
+  writeGrid(join(folder, 'b'), axes([5]), { flow: () => 7 })
+  const { run } = await train({ data: folder, eval_fraction: 0, max_steps: 1 })
+  const { grid, frames } = await readGrid((await forecast(run, { data: folder })).path)
+  expect([grid.channels.map(({ level }) => level!.value), frames[2]!.slice(0, 4)]).toEqual([
+    [1, 10, 50, 5],
+    [1, 2, 3, 7],
+  ])
+})
+
+test('latitudes that are given for each cell weight the score, and go into the forecast', async () => {
+  const path = newPath()
+  const axes = Object.entries({ Time: 20, south_north: 2, west_east: 2 }).map(([name, length]) => ({ name, length }))
+  const variable = (name: string, attributes: object, at: (time: number, row: number) => number) =>
+    ({ name, type: 'f4', axes, attributes, values: range(80).map((cell) => at(cell >> 2, (cell >> 1) & 1)) }) as never
+  const variables = [
+    variable('T2', { coordinates: 'XLAT' }, (time, row) => time * row),
+    variable('XLAT', { units: 'degree_north' }, (_, row) => 60 * row),
+  ]
+  new NetcdfWriter(path, variables)[Symbol.dispose]()
+  const { run, after } = await train({ data: path, max_steps: 1 })
+  expect(after!.persistence_rmse).toBeCloseTo(Math.sqrt(0.5 / 1.5))
+  using made = await openArrays((await forecast(run, { data: path })).path)
+  expect([...made.arrays.get('XLAT')!.read([0, 0], [2, 2])]).toEqual([0, 0, 60, 60])
+})
+
+test('a forecaster of the first format still gives its forecast', async () => {
+  const stored = join(import.meta.dirname, '../../fixtures/store/forecaster-1')
+  const made = await readGrid((await forecast(join(stored, 'forecaster.safetensors'))).path)
+  const recorded = await readGrid(join(stored, 'forecast.nc'))
+  expect(made.frames.flat()).toEqual(
+    recorded.frames.flat().map((value) => (Number.isNaN(value) ? NaN : expect.closeTo(value, 2))),
+  )
+  using frames = FrameFile.open(join(stored, 'eval.frames'))
+  expect([frames.starts(3).length, [...frames.read(7)]]).toEqual([6, (await readGrid(data)).frames[39]])
 })

@@ -119,3 +119,26 @@ test('the simulation carries its tracer with the flow', () => {
   }
   expect(firstState(1)).not.toEqual(firstState(0))
 })
+
+test('a value outside the valid range is missing, however a packed file gives that range', async () => {
+  const first = async (attributes: Record<string, number[]>) => {
+    const path = writeGrid(
+      join(newFolder(), 'a.nc'),
+      { time: range(2), x: range(3) },
+      { u: (_, x) => [-500, 5, 50][x]! },
+      attributes,
+    )
+    return (await readGrid(path)).frames[0]
+  }
+  expect(await first({ valid_range: [-10, 10] })).toEqual([NaN, 5, NaN])
+  expect(await first({ valid_min: [0], valid_max: [30], scale_factor: [0.5] })).toEqual([NaN, 2.5, 25])
+})
+
+test('rows that are only counted are no latitudes, and dates written as digits are refused', async () => {
+  const path = (time: object) =>
+    writeGrid(join(newFolder(), 'a.nc'), { time: time as number[], ...space }, { u: () => 1 })
+  expect((await readGrid(path(range(2)))).grid.height.geographic).toBe(false)
+  await expect(readGrid(path({ values: [20200131], attributes: { units: 'day as %Y%m%d.%f' } }))).rejects.toThrow(
+    'as digits',
+  )
+})

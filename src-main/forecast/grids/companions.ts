@@ -1,0 +1,63 @@
+/** The variables, beside its axes, that say where a grid lies. A forecast carries them on. */
+import { stridesOf } from '../../formats/arrays/raw'
+import { openArrays } from '../../formats/arrays/open'
+import { isDated } from './calendar'
+import { meaningOf, namedBy, readValues } from './conventions'
+import type { Companion } from './frame-file'
+import type { Span } from './space'
+import type { View } from './view'
+
+/** A coarse cell takes the coordinates of the cell at its middle. */
+const middles = ({ indices, factor }: Span) => indices.filter((_, at) => at % factor === factor >> 1)
+
+export async function companionsOf({ layers, rows, columns }: View): Promise<Companion[]> {
+  const { name, frames, roles } = layers[0]!.variable
+  using file = await openArrays(frames.at(-1)!.file)
+  const array = file.arrays.get(name)!
+  const [down, across, time] = (['height', 'width', 'time'] as const).map(
+    (role) => array.dimensions[roles!.indexOf(role)] ?? '',
+  )
+
+  return [...new Set(namedBy(array, 'grid_mapping', 'coordinates'))].flatMap((named): Companion[] => {
+    const other = file.arrays.get(named)
+    if (!other || isDated(other.attributes.units)) return []
+    if (named === array.attributes.grid_mapping) {
+      const kept = Object.entries(other.attributes).filter(
+        ([key, value]) => !key.startsWith('_') && (typeof value === 'string' || value.every(Number.isFinite)),
+      )
+      return [{ kind: 'mapping', name: named, attributes: Object.fromEntries(kept), values: [0] }]
+    }
+    const { dimensions, shape } = other
+    const attributes = meaningOf(other)
+    // One variable's height above the ground is not another's, and a forecast has its own period.
+    const isShared =
+      layers.every(({ variable }) => variable.name === name) && !/^forecast_/.test(attributes.standard_name ?? named)
+    if (shape.length === 0)
+      return isShared ? [{ kind: 'scalar', name: named, attributes, values: [...readValues(other, [], [])] }] : []
+    if (
+      ![down!, across!].every((axis) => dimensions.includes(axis)) ||
+      dimensions.some((axis) => ![down, across, time].includes(axis ?? '?'))
+    )
+      return []
+
+    // Some models repeat their coordinates at every time.
+    const count = shape.map((length, axis) => (dimensions[axis] === time ? 1 : length))
+    const all = readValues(
+      other,
+      shape.map((length, axis) => length - count[axis]!),
+      count,
+    )
+    const [byRow, byColumn] = [down!, across!].map((axis) => stridesOf(count)[dimensions.indexOf(axis)]!) as [
+      number,
+      number,
+    ]
+    return [
+      {
+        kind: 'plane',
+        name: named,
+        attributes,
+        values: middles(rows).flatMap((y) => middles(columns).map((x) => all[y * byRow + x * byColumn]!)),
+      },
+    ]
+  })
+}
