@@ -2,17 +2,21 @@
 import { z } from 'zod'
 import { Episode, Group, GroupSummary, Launches, ServedTool } from './agent'
 import { ChatDelta, ChatReply, ChatRequest } from './chat'
-import { ColumnMap, Dataset, Inspection, Sample, TaskRow } from './dataset'
+import { DataReport, ShownRow } from './data-report'
+import { ColumnMap, Columns, Dataset, Inspection, Reading, Sample, TaskRow } from './dataset'
 import { GridInspection, GridOffer, GridSource, GridSummary, Comparison, Picture, Selection } from './grid'
 import { CatalogueEntry, Model, Quant } from './model'
 import { Progress } from './progress'
 import type { CallMap } from './protocol'
+import { Recipe } from './recipe'
 import { Estimate, ExportCheck, ExportFormat, Measurements, Run, RunDetail, Score } from './run'
 import { Diagnosis } from './system'
 
 const Nothing = z.object({})
 const OneRun = z.object({ run: z.string() })
-const DataFile = z.object({ path: z.string(), map: ColumnMap.optional() })
+/** `path` is a file, a folder, or `hf:owner/name`. */
+const DataFile = Reading.extend({ path: z.string() })
+const Tokenized = DataFile.extend({ model: z.string().optional(), max_length: Recipe.shape.max_length })
 /** Checked by `parseRecipe`, whose errors name the key at fault. Its paths are absolute. */
 const RecipeFields = z.object({ recipe: z.record(z.string(), z.unknown()) })
 
@@ -28,10 +32,7 @@ export const calls = {
   'datasets.list': { input: Nothing, output: z.object({ datasets: z.array(Dataset) }) },
   'datasets.samples': { input: Nothing, output: z.object({ samples: z.array(Sample) }) },
   /** The column names of a file and their first values, for choosing a `map`. */
-  'datasets.columns': {
-    input: z.object({ path: z.string() }),
-    output: z.object({ columns: z.array(z.object({ name: z.string(), examples: z.array(z.string()) })) }),
-  },
+  'datasets.columns': { input: DataFile.pick({ path: true, sheet: true }), output: Columns },
   'datasets.inspect': {
     input: DataFile.extend({ model: z.string().optional() }),
     update: Progress,
@@ -41,8 +42,34 @@ export const calls = {
   'datasets.convert': {
     input: DataFile.extend({ out: z.string() }),
     update: Progress,
-    output: z.object({ rows: z.number(), usable: z.number() }),
+    output: z.object({ rows: z.number(), usable: z.number(), notes: z.array(z.string()) }),
   },
+  'datasets.report': {
+    input: Tokenized.extend({
+      ...Recipe.pick({ eval_data: true, eval_fraction: true, seed: true }).shape,
+      model: z.string(),
+    }),
+    update: Progress,
+    output: DataReport,
+  },
+  /** Usable rows, after the first `skip` of them. */
+  'datasets.rows': {
+    input: Tokenized.extend({ skip: z.int().min(0), count: z.int().min(1).max(100) }),
+    update: Progress,
+    output: z.object({ rows: z.array(ShownRow) }),
+  },
+  /** Writes every rejected row as CSV. Without `out`, the file goes to the home's exports. */
+  'datasets.saveRejected': {
+    input: Tokenized.extend({
+      max_length: z.int().min(8).optional(),
+      out: z.string().optional(),
+      overwrite: z.boolean().default(false),
+    }),
+    update: Progress,
+    output: z.object({ path: z.string(), rows: z.number() }),
+  },
+  /** Downloads a dataset from the hub, and gives its folder. */
+  'datasets.fetch': { input: z.object({ name: z.string() }), update: Progress, output: z.object({ path: z.string() }) },
   /** Inspects a file and keeps a copy. It fails when no row is usable. */
   'datasets.add': {
     input: DataFile.extend({ name: z.string().optional() }),
@@ -156,6 +183,7 @@ export const calls = {
       target: z.string(),
       data: z.string(),
       map: ColumnMap.optional(),
+      sheet: Reading.shape.sheet,
       adapter: z.string().optional(),
     }),
     update: Progress,
@@ -179,7 +207,13 @@ export const calls = {
       overwrite: z.boolean().default(false),
     }),
     update: Progress,
-    output: z.object({ path: z.string(), bytes: z.number(), check: ExportCheck, command: z.string() }),
+    output: z.object({
+      path: z.string(),
+      bytes: z.number(),
+      check: ExportCheck,
+      command: z.string(),
+      system: z.string().optional(),
+    }),
   },
 
   'system.doctor': { input: Nothing, output: Diagnosis },

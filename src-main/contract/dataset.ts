@@ -5,6 +5,8 @@ export const Message = z.object({
   content: z.string(),
   reasoning_content: z.string().optional(),
   tool_calls: z.array(z.json()).optional(),
+  /** 0 for a reply that is only context. */
+  weight: z.literal(0).optional(),
 })
 export type Message = z.infer<typeof Message>
 
@@ -47,22 +49,64 @@ export function kindOf(row: DataRow): DataKind {
   return 'label' in row ? 'labelled' : 'text'
 }
 
-export const ColumnField = z.enum(['system', 'prompt', 'answer', 'chosen', 'rejected', 'label', 'text'])
+/** Those of a file with one message in each row. */
+export const ThreadField = z.enum(['conversation', 'role', 'message', 'order'])
+export const RowField = z.enum(['system', 'prompt', 'answer', 'reasoning', 'chosen', 'rejected', 'label', 'text'])
+export type RowField = z.infer<typeof RowField>
+export const ColumnField = z.enum([...RowField.options, ...ThreadField.options])
 export type ColumnField = z.infer<typeof ColumnField>
 
-/** Which column holds each field. A column is named by its header, or by its number from 1. */
-export const ColumnMap = z.partialRecord(ColumnField, z.union([z.string(), z.int().min(1)]))
+/** By its header, or by its number from 1. */
+const Column = z.union([z.string(), z.int().min(1)])
+
+/** Which column holds each field. Several are joined by blank lines. */
+export const ColumnMap = z.partialRecord(ColumnField, z.union([Column, z.array(Column).min(1).max(100)]))
 export type ColumnMap = z.infer<typeof ColumnMap>
 
-/** Rows count from 1, and a header is not a row. */
-export const Rejection = z.object({ row: z.number(), reason: z.string() })
+export const Cleaning = z.enum(['duplicates', 'quotes', 'emails', 'phones'])
+export type Cleaning = z.infer<typeof Cleaning>
+
+/** How data is read. The recipe describes each. */
+export const Reading = z
+  .object({
+    more_data: z.array(z.string().min(1)),
+    map: ColumnMap,
+    sheet: Column,
+    eval_sheet: Column,
+    assistant: z.array(z.coerce.string()).min(1),
+    clean: z.array(Cleaning),
+    system: z.string().max(100_000),
+  })
+  .partial()
+export type Reading = z.infer<typeof Reading>
+
+/** Rows count from 1 in their file, and a header is not a row. `file` is there when several are read. */
+export const Place = z.object({ row: z.number(), file: z.string().optional() })
+
+export const Rejection = Place.extend({ reason: z.string() })
 export type Rejection = z.infer<typeof Rejection>
+
+export const describeRow = ({ row, file }: z.infer<typeof Place>) =>
+  `Row ${row}${file === undefined ? '' : ` of ${file}`}`
+
+/** `values` are the different ones among the first rows, up to 30. `sheets` is empty unless the file is a workbook. */
+export const Columns = z.object({
+  columns: z.array(z.object({ name: z.string(), examples: z.array(z.string()), values: z.array(z.string()) })),
+  sheets: z.array(z.string()),
+})
+export type Columns = z.infer<typeof Columns>
 
 export const Inspection = z.object({
   kind: DataKind,
   rows: z.number(),
   usable: z.number(),
   rejected: z.array(Rejection),
+  /** How many usable rows repeat an earlier one. */
+  duplicates: z.number(),
+  /** How many rows the cleaning changes, and a text from each of the first few. */
+  cleaned: z.object({ rows: z.number(), changes: z.array(Place.extend({ before: z.string(), after: z.string() })) }),
+  /** What was assumed in reading it. */
+  notes: z.array(z.string()),
   /** The first few usable rows. */
   preview: z.array(DataRow),
   /** Present when a model was named. */
@@ -73,7 +117,7 @@ export type Inspection = z.infer<typeof Inspection>
 export const Dataset = z.object({
   id: z.string(),
   name: z.string(),
-  /** Whetstone's own copy of the file. */
+  /** Whetstone's own copy of the file, or a folder of several. */
   path: z.string(),
   bytes: z.number(),
   sha256: z.string(),
@@ -81,6 +125,8 @@ export const Dataset = z.object({
   rows: z.number(),
   usable: z.number(),
   map: ColumnMap,
+  sheet: Reading.shape.sheet,
+  assistant: Reading.shape.assistant,
   created_at: z.iso.datetime(),
 })
 export type Dataset = z.infer<typeof Dataset>

@@ -2,7 +2,7 @@
 import { closest } from 'fastest-levenshtein'
 import { z } from 'zod'
 import { agentFields, forAgents } from './agent-recipe'
-import { ColumnMap } from './dataset'
+import { ColumnMap, Reading } from './dataset'
 import { WhetstoneError } from './errors'
 import { forecastFields, forForecasts } from './forecast-recipe'
 import { isAgent, Method } from './methods'
@@ -49,11 +49,37 @@ export const Recipe = z.strictObject({
       forLanguage,
     ),
   ),
-  data: z.string().min(1).meta(about('Data', 'The file to train on. A grid may also be a folder.')),
+  data: z.string().min(1).meta(about('Data', 'A file, a folder, or a dataset on the hub as `hf:owner/name`.')),
+  more_data: Reading.shape.more_data.meta(
+    about('More data', 'Further files, read after `data`. A list given as `data` fills this.', forLanguage),
+  ),
   map: ColumnMap.optional().meta(
     about('Columns', 'Which column holds each field, such as `prompt` and `answer`.', forLanguage),
   ),
+  sheet: Reading.shape.sheet.meta(about('Sheet', 'The sheet of a workbook, by name or by number from 1.', forLanguage)),
+  assistant: Reading.shape.assistant.meta(
+    about(
+      'Speakers to learn from',
+      'Where each row is one message, the speakers whose messages are the replies.',
+      forLanguage,
+    ),
+  ),
+  clean: Reading.shape.clean.meta(
+    about(
+      'Cleaning',
+      'Any of `duplicates`, `quotes` (quoted mail and signatures), `emails` and `phones`.',
+      forLanguage,
+    ),
+  ),
+  system: Reading.shape.system.meta(
+    about('Instructions', 'A system prompt for each row that has none. Chat and exports use it too.', {
+      method: ['sft', 'dpo', 'kto', ...forAgents.method],
+    }),
+  ),
   eval_data: z.string().min(1).optional().meta(about('Held-out data', 'A file to score on, which is not trained on.')),
+  eval_sheet: Reading.shape.eval_sheet.meta(
+    about('Held-out sheet', 'The sheet of `eval_data`, where that differs from `sheet`.', forLanguage),
+  ),
   eval_fraction: z
     .number()
     .min(0)

@@ -5,6 +5,8 @@ import { ChatTemplate } from './chat-template'
 import { ControlText, escapeRegExp } from './control-text'
 import { isObject, type Json } from './files/format'
 import { parseJson } from './files/json-value'
+import { PLAIN_TEMPLATE } from './plain-template'
+import { checkBalanced, OPENED, withBlock, withReasoningApart } from './reasoning'
 import { attempt, RowProblem } from './row-problem'
 import { trainedReplies } from './shapes/conversation'
 import type { Example } from './token-file'
@@ -16,7 +18,7 @@ export interface EncodedRow {
   examples: Example[]
   truncated: boolean
   /** Parts of the row that the template has no place for, and that the rest makes sense without. */
-  omitted: Set<'tools' | 'reasoning'>
+  omitted: Set<'tools'>
 }
 
 /** Truncation left nothing to learn. */
@@ -26,6 +28,9 @@ export class ChatFormat {
   /** The token that the template ends a reply with. It need not be the model's EOS. */
   readonly endOfTurn: number
   readonly stopTokens: ReadonlySet<number>
+  /** Why the model's own template is not used, if it is not. */
+  readonly fallback: string | undefined
+  private readonly knowsReasoning: boolean
   private readonly template: ChatTemplate
   private readonly text: ControlText
   private readonly writesCalls: boolean
@@ -33,9 +38,19 @@ export class ChatFormat {
   readonly ownCall: CallShape | undefined
 
   constructor(private readonly vocabulary: Vocabulary) {
-    this.template = new ChatTemplate(vocabulary)
     this.text = new ControlText(vocabulary)
-    const end = this.text.firstControl(this.template.closing()) ?? vocabulary.eos
+    const own = vocabulary.template?.trim() ? new ChatTemplate(vocabulary, vocabulary.template) : undefined
+    const ending = own && this.text.firstControl(own.closing())
+    const isUntrained = ending && ending.id !== vocabulary.eos?.id && vocabulary.isUntrained(ending.id)
+    const lack = !own
+      ? 'has no chat template'
+      : isUntrained && `has never been trained to write ${ending.text}, which its chat template ends a reply with`
+    this.fallback = lack
+      ? `${vocabulary.name} ${lack}. It is taken as a base model, and conversations are laid out as plain "User:" and "Assistant:" text.`
+      : undefined
+    this.template = lack ? new ChatTemplate(vocabulary, PLAIN_TEMPLATE) : own!
+    this.knowsReasoning = !lack && vocabulary.template!.includes('think>')
+    const end = (lack ? undefined : ending) ?? vocabulary.eos
     if (!end) {
       const message = `${vocabulary.name} has no token that ends a reply.`
       throw new WhetstoneError('unsupported_model', message, 'Choose another model.')
@@ -73,8 +88,9 @@ export class ChatFormat {
       encoded.truncated ||= prompt.length >= limit
       if (prompt.length >= limit) break
 
+      checkBalanced(messages[index]!)
       this.checkNothingLost(answered, encoded.omitted)
-      const reply = this.tokenizeReply(this.template.reply(answered, promptText), prompt, limit)
+      const reply = this.tokenizeReply(this.replyText(answered, promptText), prompt, limit)
       encoded.truncated ||= prompt.length + reply.length > limit
 
       const tokens = Int32Array.from(prompt.concat(reply).slice(0, limit))
@@ -91,8 +107,23 @@ export class ChatFormat {
     throw new PromptTooLong(`Its prompt alone fills the limit of ${limit} tokens, which leaves nothing to learn.`)
   }
 
+  /** The last message, as it follows `prompt`. Where the template has no place for its reasoning, that goes first. */
+  private replyText(chat: ChatRow, prompt: string): string {
+    const { reasoning_content = '', ...answer } = chat.messages.at(-1)!
+    const bare = { ...chat, messages: chat.messages.with(-1, answer) }
+    const isOpened = OPENED.test(prompt)
+    const isWritten = reasoning_content === '' ? !isOpened : !this.template.confuses(chat, bare)
+    return isWritten
+      ? this.template.reply(chat, prompt)
+      : withBlock(reasoning_content, this.template.reply(bare, prompt), isOpened)
+  }
+
   private prepare({ messages, tools }: ChatRow): ChatRow {
-    const parsed = messages.map((message) =>
+    // A template that knows the tags would strip a block that is part of the text.
+    const apart = messages.map((message) =>
+      this.knowsReasoning || message.reasoning_content ? withReasoningApart(message) : message,
+    )
+    const parsed = apart.map((message) =>
       message.tool_calls ? { ...message, tool_calls: message.tool_calls.map(withParsedArguments) } : message,
     )
     const chat = { messages: parsed, tools }
@@ -124,7 +155,6 @@ export class ChatFormat {
     const ignores = (index: number, changed: Message) =>
       this.template.confuses(chat, { messages: messages.with(index, changed), tools })
     const { tool_calls, ...withoutCalls } = reply
-    const { reasoning_content, ...withoutReasoning } = reply
     const before = messages.at(-2)!
 
     if (tool_calls && ignores(-1, withoutCalls)) {
@@ -133,7 +163,6 @@ export class ChatFormat {
     if (before.role === 'tool' && ignores(-2, { ...before, content: `${before.content}?` })) {
       throw new RowProblem("It has the result of a tool, which the model's chat template has no place for.")
     }
-    if (reasoning_content && ignores(-1, withoutReasoning)) omitted.add('reasoning')
     if (tools && this.template.confuses(chat, { messages })) omitted.add('tools')
   }
 }

@@ -2,6 +2,7 @@
 import { Template } from '@huggingface/jinja'
 import type { ChatRow, Message } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
+import { OPENED } from './reasoning'
 import { attempt, RowProblem } from './row-problem'
 import type { Vocabulary } from './vocabulary'
 
@@ -12,16 +13,12 @@ export class ChatTemplate {
   private readonly template: Template
   private readonly takesSystem: boolean = true
 
-  constructor(private readonly vocabulary: Vocabulary) {
-    if (!vocabulary.template?.trim()) {
-      throw new WhetstoneError(
-        'unsupported_model',
-        `${vocabulary.name} has no chat template, so there is no way to lay out a conversation for it.`,
-        'It is probably a base model. Choose its "Instruct" or "Chat" version.',
-      )
-    }
+  constructor(
+    private readonly vocabulary: Vocabulary,
+    source: string,
+  ) {
     try {
-      this.template = new Template(vocabulary.template)
+      this.template = new Template(source)
       this.prompt({ messages: [sampleQuestion] })
     } catch (error) {
       throw this.unusable(`cannot be run. ${(error as Error).message}`)
@@ -90,8 +87,9 @@ export class ChatTemplate {
 /** Templates are often careless about the white space that ends a prompt. */
 function continuation(prompt: string, whole: string): string | undefined {
   if (whole.startsWith(prompt)) return whole.slice(prompt.length)
-  const trimmed = prompt.trimEnd()
-  return whole.startsWith(trimmed) ? whole.slice(trimmed.length).trimStart() : undefined
+  // Some also open a block of reasoning there, which a finished reply does not have.
+  const start = [prompt.trimEnd(), prompt.replace(OPENED, '').trimEnd()].find((text) => whole.startsWith(text))
+  return start === undefined ? undefined : whole.slice(start.length).trimStart()
 }
 
 /** For a template with no system role: a system prompt opens the user's next message. */

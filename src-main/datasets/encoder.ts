@@ -33,6 +33,16 @@ export class Encoder {
     return this.vocabulary.contextLength
   }
 
+  /** Why the model's own template is not used, once a conversation has been laid out without it. */
+  get notes(): string[] {
+    return this.format?.fallback ? [this.format.fallback] : []
+  }
+
+  /** The text of some of `tokens`, with control tokens spelled out. */
+  textOf(tokens: Int32Array, from: number, to: number): string {
+    return this.vocabulary.detokenize([...tokens.subarray(from, to)], [...tokens.subarray(Math.max(0, from - 3), from)])
+  }
+
   /** A pair gives its chosen example and then its rejected one. A document gives its windows. */
   encode(row: DataRow, maxLength = this.contextLength): EncodedRow {
     if ('text' in row) return this.windows(row.text, Math.min(maxLength, this.contextLength))

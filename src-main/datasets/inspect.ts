@@ -1,79 +1,116 @@
 /** Looks through a file without training on it: its columns, its usable rows, and those rows in our own shape. */
 import { createWriteStream } from 'node:fs'
 import { pipeline } from 'node:stream/promises'
-import { type Inspection, kindOf, type Rejection } from '../contract/dataset'
+import { stringify } from 'csv-stringify/sync'
+import { type Columns, type DataRow, type Inspection, kindOf, type Rejection } from '../contract/dataset'
+import { WhetstoneError } from '../contract/errors'
 import { writeAtomically } from '../formats/atomic'
+import { type DataSource, nameOf, readCells } from './cells'
+import { keyOf, Places } from './duplicates'
 import type { Encoder } from './encoder'
+import type { Cells } from './files/format'
+import { describeFile } from './files/formats'
+import { listDataFiles } from './files/listing'
+import { listSheets } from './files/xlsx'
 import { attempt, RowProblem } from './row-problem'
-import { type DataSource, noUsableRows, readCells, readRows } from './rows'
+import { noUsableRows, readRows, rejectionOf } from './rows'
 
 const previewRows = 5
 const previewCharacters = 2000
 /** The list travels in one message. `rows` less `usable` is the whole count. */
 const rejectionsListed = 100_000
-const columnSample = { rows: 100, examples: 3, characters: 200 }
+const columnSample = { rows: 1000, examples: 3, characters: 200, values: 30 }
+/** A spreadsheet's cell holds 32,767. */
+const savedCharacters = 32_000
+
+export const previewOf = (row: DataRow): DataRow =>
+  'text' in row ? { text: row.text.slice(0, previewCharacters) } : row
 
 /** With an `encoder`, a row is usable only if that model can be trained on it. */
 export async function inspect(source: DataSource, encoder?: Encoder): Promise<Inspection> {
-  const inspection: Inspection = { kind: 'chat', rows: 0, usable: 0, rejected: [], preview: [] }
-  const tokens = { total: 0, trained: 0, longest: 0 }
-  const reject = (row: number, problem: RowProblem) => {
-    if (inspection.rejected.length < rejectionsListed) inspection.rejected.push({ row, reason: problem.message })
+  const notes = new Set<string>()
+  const cleaned: Inspection['cleaned'] = { rows: 0, changes: [] }
+  const inspection = {
+    kind: 'chat' as Inspection['kind'],
+    rows: 0,
+    usable: 0,
+    duplicates: 0,
+    rejected: [] as Rejection[],
+    preview: [] as DataRow[],
   }
+  const [tokens, seen] = [{ total: 0, trained: 0, longest: 0 }, new Places()]
 
-  for await (const { row, value } of readRows(source)) {
+  for await (const { place, value, changes } of readRows({ ...source, onNote: (note) => notes.add(note) })) {
     inspection.rows++
-    if (value instanceof RowProblem) {
-      reject(row, value)
-      continue
-    }
-    inspection.kind = kindOf(value)
-    const examples = attempt(() => encoder?.encode(value).examples ?? [])
+    if (!(value instanceof RowProblem)) inspection.kind = kindOf(value)
+    const examples = value instanceof RowProblem ? value : attempt(() => encoder?.encode(value).examples ?? [])
     if (examples instanceof RowProblem) {
-      reject(row, examples)
+      if (inspection.rejected.length < rejectionsListed) inspection.rejected.push(rejectionOf(place, examples))
       continue
     }
-    if (++inspection.usable <= previewRows)
-      inspection.preview.push('text' in value ? { text: value.text.slice(0, previewCharacters) } : value)
+    if (++inspection.usable <= previewRows) inspection.preview.push(previewOf(value as DataRow))
+    if (seen.add(keyOf(value as DataRow), place)) inspection.duplicates++
+    if (changes[0] && ++cleaned.rows <= previewRows) {
+      cleaned.changes.push({
+        ...place,
+        before: changes[0].before.slice(0, previewCharacters),
+        after: changes[0].after.slice(0, previewCharacters),
+      })
+    }
     for (const { trained } of examples) {
       tokens.total += trained.length
       tokens.trained += trained.reduce((sum, flag) => sum + flag, 0)
       tokens.longest = Math.max(tokens.longest, trained.length)
     }
   }
-  return encoder ? { ...inspection, tokens } : inspection
+  return { ...inspection, cleaned, notes: [...notes, ...(encoder?.notes ?? [])], ...(encoder && { tokens }) }
 }
 
-export async function listColumns(source: DataSource): Promise<{ name: string; examples: string[] }[]> {
-  const columns = new Map<string, { name: string; examples: string[] }>()
+const textIn = (value: Cells[number]['value']) => (typeof value === 'string' ? value : JSON.stringify(value))
+
+/** A workbook whose sheet has still to be chosen has no columns yet. */
+export async function listColumns(source: DataSource): Promise<Columns> {
+  const sheets = await listSheets(await describeFile((await listDataFiles(source.path))[0]!))
+  const columns = new Map<string, { name: string; seen: Set<string> }>()
   let rows = 0
-  for await (const cells of readCells(source)) {
-    if (++rows > columnSample.rows) break
-    if (cells instanceof RowProblem) continue
-    const repeats = new Map<string, number>()
-    for (const { column: name, value } of cells) {
-      // Columns that share a name are each listed, so that a place in the list is a column's number.
-      repeats.set(name, (repeats.get(name) ?? 0) + 1)
-      const key = `${repeats.get(name)} ${name}`
-      const column = columns.get(key) ?? { name, examples: [] }
-      columns.set(key, column)
-      if (value === null || value === '' || column.examples.length === columnSample.examples) continue
-      column.examples.push(
-        (typeof value === 'string' ? value : JSON.stringify(value)).slice(0, columnSample.characters),
-      )
+  try {
+    for await (const { cells } of readCells(source)) {
+      if (++rows > columnSample.rows) break
+      if (cells instanceof RowProblem) continue
+      const repeats = new Map<string, number>()
+      for (const { column: name, value } of cells) {
+        // Columns that share a name are each listed, so that a place in the list is a column's number.
+        repeats.set(name, (repeats.get(name) ?? 0) + 1)
+        const key = `${repeats.get(name)} ${name}`
+        const column = columns.get(key) ?? { name, seen: new Set() }
+        columns.set(key, column)
+        if (value !== null && value !== '' && column.seen.size <= columnSample.values)
+          column.seen.add(textIn(value).slice(0, columnSample.characters))
+      }
     }
+  } catch (error) {
+    if (sheets.length < 2 || !(error instanceof WhetstoneError && error.code === 'bad_data')) throw error
   }
-  return [...columns.values()]
+  const listed = [...columns.values()].map(({ name, seen }) => ({
+    name,
+    examples: [...seen].slice(0, columnSample.examples),
+    values: [...seen].slice(0, columnSample.values),
+  }))
+  return { sheets, columns: listed }
 }
 
 /** Writes the usable rows as JSON Lines. */
-export async function convert(source: DataSource, out: string): Promise<{ rows: number; usable: number }> {
+export async function convert(
+  source: DataSource,
+  out: string,
+): Promise<{ rows: number; usable: number; notes: string[] }> {
   let [rows, usable] = [0, 0]
+  const notes = new Set<string>()
   async function* lines(): AsyncGenerator<string> {
     let first: Rejection | undefined
-    for await (const { row, value } of readRows(source)) {
-      rows = row
-      if (value instanceof RowProblem) first ??= { row, reason: value.message }
+    for await (const { place, value } of readRows({ ...source, onNote: (note) => notes.add(note) })) {
+      rows++
+      if (value instanceof RowProblem) first ??= rejectionOf(place, value)
       else {
         usable++
         yield `${JSON.stringify('task' in value ? value.task : value)}\n`
@@ -82,5 +119,29 @@ export async function convert(source: DataSource, out: string): Promise<{ rows: 
     if (usable === 0) throw noUsableRows(source, rows, [first!])
   }
   await writeAtomically(out, (temporary) => pipeline(lines, createWriteStream(temporary)))
-  return { rows, usable }
+  return { rows, usable, notes: [...notes] }
+}
+
+/** Writes every rejected row as CSV for a spreadsheet, where nothing in it can run as a formula. Returns how many. */
+export async function saveRejected(
+  source: DataSource,
+  out: string,
+  encode?: (row: DataRow) => unknown,
+): Promise<number> {
+  let count = 0
+  const line = (cells: (string | number)[]) =>
+    stringify([cells], { escape_formulas: true, quoted_string: true, record_delimiter: 'windows' })
+  async function* lines(): AsyncGenerator<string> {
+    yield `\ufeff${line(['file', 'row', 'reason', 'content'])}`
+    for await (const { place, value, cells } of readRows(source)) {
+      const problem = value instanceof RowProblem ? value : attempt(() => encode?.(value))
+      if (!(problem instanceof RowProblem)) continue
+      count++
+      const content =
+        cells instanceof RowProblem ? '' : cells.map((cell) => `${cell.column}: ${textIn(cell.value)}`).join('\n')
+      yield line([place.file ?? nameOf(source), place.row, problem.message, content.slice(0, savedCharacters)])
+    }
+  }
+  await writeAtomically(out, (temporary) => pipeline(lines, createWriteStream(temporary)))
+  return count
 }

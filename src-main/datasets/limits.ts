@@ -4,6 +4,16 @@ export const limits = {
   nesting: 64,
   columns: 10_000,
   messages: 2_000,
+  /** In a folder. */
+  files: 100_000,
+  folderDepth: 8,
+  /** A Parquet file's row group, unpacked, and a workbook's table of text are each held in memory. */
+  groupBytes: 512_000_000,
+  groupRows: 10_000_000,
+  workbookTextBytes: 512_000_000,
+  /** Where each row is one message: the conversations, and the text of those that have begun and not ended. */
+  conversations: 10_000_000,
+  openCharacters: 200_000_000,
   /** A run lists this many of the rows that it left out. */
   rejections: 100,
   /** A run holds its tasks in memory. */

@@ -2,7 +2,7 @@
 import { basename } from 'node:path'
 import type { Llama, LlamaModel } from 'node-llama-cpp'
 import { WhetstoneError } from '../contract/errors'
-import { readGguf } from '../formats/gguf'
+import { type Gguf, readGguf } from '../formats/gguf'
 
 /** llama.cpp says why something failed in its log alone. */
 let firstLoggedError = ''
@@ -52,10 +52,13 @@ export async function explainingFailure<Result>(
   }
 }
 
+const headers = new WeakMap<LlamaModel, Gguf>()
+export const headerOf = (model: LlamaModel) => headers.get(model)!
+
 export async function loadModel(llama: Llama, path: string, { vocabOnly = false } = {}): Promise<LlamaModel> {
   // Our own reader says plainly what is wrong with a missing, cut-off or foreign file.
-  await readGguf(path)
-  return explainingFailure(
+  const header = await readGguf(path)
+  const model = await explainingFailure(
     () =>
       llama.loadModel({
         modelPath: path,
@@ -68,4 +71,6 @@ export async function loadModel(llama: Llama, path: string, { vocabOnly = false 
         'Download or convert the model again, or choose another.',
       ),
   )
+  headers.set(model, header)
+  return model
 }

@@ -1,21 +1,22 @@
 /** A file of any format and shape, as a stream of rows of one kind. */
-import { basename } from 'node:path'
-import { type ColumnMap, type DataKind, type DataRow, kindOf, type Rejection } from '../contract/dataset'
+import { type DataKind, type DataRow, describeRow, kindOf, type Rejection } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
 import { kindFor, type Method, methodFor } from '../contract/methods'
+import { type DataSource, nameOf, type Place, type PlacedCells, readCells } from './cells'
+import { type Change, clean, withSystem } from './cleaning'
+import { keyOf, Places } from './duplicates'
 import type { Cells } from './files/format'
-import { formatOf } from './files/formats'
-import { openTextFile, type ReadOptions } from './files/text-file'
 import { attempt, quoted, RowProblem } from './row-problem'
 import { UnclearColumns } from './shapes/columns'
-import { headerHints, rowReader } from './shapes/shapes'
+import { rowReader } from './shapes/shapes'
 import { hasTaskColumns, looksLikeTask } from './shapes/tasks'
+import { readThreads, threadLocator, UnknownSpeaker } from './threads'
 
-export interface DataSource extends ReadOptions {
-  path: string
-  map?: ColumnMap
-  /** Reads every row that has a prompt as a task. */
-  asTasks?: boolean
+export interface ReadRow extends Pick<PlacedCells, 'cells'> {
+  place: Place
+  value: DataRow | RowProblem
+  /** What the cleaning did to it. */
+  changes: Change[]
 }
 
 /** A file whose first rows fit no shape is refused without reading the rest. */
@@ -30,17 +31,14 @@ const kindNames: Record<DataKind, string> = {
   tasks: 'tasks for an agent',
 }
 
-export function nameOf(source: DataSource): string {
-  return basename(source.path)
-}
-
-export async function* readCells(source: DataSource): AsyncGenerator<Cells | RowProblem> {
-  const file = await openTextFile(source.path, source)
-  const hints = headerHints(source.map ?? {})
-  yield* formatOf(file, hints).read(file, hints)
-}
+export const rejectionOf = (place: Place, { message }: RowProblem): Rejection => ({ ...place, reason: message })
 
 function unclearFile(source: DataSource, cells: Cells, cause: UnclearColumns): WhetstoneError {
+  if (cause instanceof UnknownSpeaker) {
+    const hint =
+      'Name the speakers whose replies the model should learn: `--assistant NAME`, or `assistant` in a recipe.'
+    return new WhetstoneError('bad_data', `In ${nameOf(source)}, each row is one message. ${cause.message}`, hint)
+  }
   const names = cells.slice(0, columnsShown).map(({ column }) => quoted(column))
   const more = cells.length > columnsShown ? ` and ${cells.length - columnsShown} more` : ''
   return new WhetstoneError(
@@ -52,20 +50,23 @@ function unclearFile(source: DataSource, cells: Cells, cause: UnclearColumns): W
 }
 
 /** The rows before it may be the bad answers, under a label that was not understood. */
-function partlyRated(source: DataSource, row: number): WhetstoneError {
+function partlyRated(source: DataSource, place: Place): WhetstoneError {
   return new WhetstoneError(
     'bad_data',
-    `Row ${row} of ${nameOf(source)} is labelled as good or bad, and the rows before it are not.`,
+    `${describeRow({ file: nameOf(source), ...place })} is labelled as good or bad, and the rows before it are not.`,
     'Label every row true or false. To ignore the labels, choose the columns: `--map prompt=COLUMN --map answer=COLUMN`.',
   )
 }
 
+const quietly = (source: DataSource): DataSource => ({ ...source, onBytes: undefined, onNote: undefined })
+
 /** A file holds tasks when it says so, or when its first rows have prompts and none has anything else to learn from. */
-async function holdsTasks({ path, map = {}, signal }: DataSource): Promise<boolean> {
+async function holdsTasks(source: DataSource): Promise<boolean> {
+  const { map = {} } = source
   const [read, readTask] = [rowReader(map), rowReader(map, true)]
   const fits = (reading: () => unknown) => !(attempt(reading) instanceof RowProblem)
   let [rows, sawTask] = [0, false]
-  for await (const cells of readCells({ path, map, signal })) {
+  for await (const { cells } of readCells(quietly(source))) {
     if (++rows > rowsToFindShape) break
     if (cells instanceof RowProblem) continue
     const isTask = fits(() => readTask(cells))
@@ -78,32 +79,73 @@ async function holdsTasks({ path, map = {}, signal }: DataSource): Promise<boole
   return sawTask
 }
 
-/** Yields each row with its number, counted from 1, or the reason that it cannot be used. The first sets the kind. */
-export async function* readRows(source: DataSource): AsyncGenerator<{ row: number; value: DataRow | RowProblem }> {
-  const read = rowReader(source.map ?? {}, source.asTasks ?? (await holdsTasks(source)))
-  let row = 0
+/** The rows to read, with the map for them, as the first whole row suggests. */
+async function openRows(
+  source: DataSource,
+): Promise<{ rows: AsyncIterable<PlacedCells>; read: (cells: Cells) => DataRow }> {
+  let [first, seen] = [undefined as Cells | undefined, 0]
+  for await (const { cells } of readCells(quietly(source))) {
+    if (!(cells instanceof RowProblem)) first = cells
+    if (first || ++seen > rowsToFindShape) break
+  }
+  const thread = first && attempt(() => threadLocator(source)(first))
+  if (thread instanceof UnclearColumns) throw unclearFile(source, first!, thread)
+  if (thread) return { rows: readThreads(source), read: rowReader({}, source.asTasks) }
+
+  const isBare =
+    first?.map(({ column }) => column).join() === '1,2' &&
+    Object.keys(source.map ?? {}).length === 0 &&
+    /\p{L}/u.test(JSON.stringify(first[0]!.value))
+  if (isBare)
+    source.onNote?.(
+      `${nameOf(source)} has no header, so its first column is taken as the prompt and its second as the answer.`,
+    )
+  const asTasks = source.asTasks ?? (!isBare && (await holdsTasks(source)))
+  return { rows: readCells(source), read: rowReader(isBare ? { prompt: 1, answer: 2 } : (source.map ?? {}), asTasks) }
+}
+
+/** What a recipe asks to have done to each row. */
+function refiner({ system, clean: wanted = [] }: DataSource) {
+  const seen = wanted.includes('duplicates') ? new Places() : undefined
+  return (given: DataRow, place: Place, changes: Change[]): DataRow => {
+    const row = wanted.some((step) => step !== 'duplicates') ? clean(given, wanted, changes) : given
+    const earlier = seen?.add(keyOf(row), place)
+    if (earlier) throw new RowProblem(`It repeats ${describeRow(earlier).replace('R', 'r')}.`)
+    return system?.trim() ? withSystem(row, system) : row
+  }
+}
+
+/** Yields each row, or the reason that it cannot be used. The first sets the kind. */
+export async function* readRows(source: DataSource): AsyncGenerator<ReadRow> {
+  const [{ rows, read }, refine] = [await openRows(source), refiner(source)]
+  let count = 0
   let understood = false
   let kind: DataKind | undefined
   let unclear: WhetstoneError | undefined
-  for await (const cells of readCells(source)) {
-    let value = cells instanceof RowProblem ? cells : attempt(() => read(cells))
-    if (value instanceof UnclearColumns) unclear ??= unclearFile(source, cells as Cells, value)
-    else if (value !== cells) understood = true
-    if (!(value instanceof RowProblem) && kindOf(value) !== (kind ??= kindOf(value))) {
-      if (kind === 'chat' && 'label' in value) throw partlyRated(source, row + 1)
-      value = new RowProblem(`It is not like the rows before it, which hold ${kindNames[kind]}.`)
-    }
-    yield { row: ++row, value }
-    if (unclear && !understood && row >= rowsToFindShape) break
+  for await (const { cells, ...place } of rows) {
+    const found = cells instanceof RowProblem ? cells : attempt(() => read(cells))
+    if (found instanceof UnclearColumns)
+      unclear ??= unclearFile(source, cells instanceof RowProblem ? [] : cells, found)
+    else if (found !== cells) understood = true
+
+    const changes: Change[] = []
+    const value = attempt(() => {
+      if (found instanceof RowProblem) return found
+      if (kindOf(found) === (kind ??= kindOf(found))) return refine(found, place, changes)
+      if (kind === 'chat' && 'label' in found) throw partlyRated(source, place)
+      return new RowProblem(`It is not like the rows before it, which hold ${kindNames[kind]}.`)
+    })
+    yield { place, value, cells, changes }
+    if (++count >= rowsToFindShape && unclear && !understood) break
   }
   if (unclear && !understood) throw unclear
-  if (row === 0) {
+  if (count === 0) {
     const hint = 'Add rows with a prompt and an answer in each, or choose another file.'
     throw new WhetstoneError('empty_file', `${nameOf(source)} has no rows.`, hint)
   }
 }
 
-export function checkKind(source: DataSource, kind: DataKind, method: Method): void {
+export function checkKind(source: Pick<DataSource, 'path'>, kind: DataKind, method: Method): void {
   if (kind === kindFor(method)) return
   throw new WhetstoneError(
     'bad_data',
@@ -116,7 +158,7 @@ export function noUsableRows(source: DataSource, rows: number, [first]: Rejectio
   const subject = rows === 1 ? 'The only row' : `None of the ${rows} rows`
   return new WhetstoneError(
     'no_usable_rows',
-    `${subject} of ${nameOf(source)} ${rows === 1 ? 'cannot' : 'can'} be used. Row ${first!.row}: ${first!.reason}`,
+    `${subject} of ${nameOf(source)} ${rows === 1 ? 'cannot' : 'can'} be used. ${describeRow(first!)}: ${first!.reason}`,
     hint ?? 'Mend the rows, or choose other columns with `--map`. `whetstone data inspect` gives the reason for each.',
   )
 }

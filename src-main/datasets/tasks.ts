@@ -1,20 +1,23 @@
 /** Reads the tasks of an agent's run, and accounts for every row. */
-import type { Rejection, TaskRow } from '../contract/dataset'
+import { describeRow, type Rejection, type TaskRow } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
 import type { Output } from '../contract/protocol'
 import type { readerCalls } from '../contract/workers/reader'
+import { type DataSource, nameOf } from './cells'
 import { chooseHeldOut, fingerprint } from './held-out'
 import { limits } from './limits'
 import { RowProblem } from './row-problem'
-import { type DataSource, nameOf, noUsableRows, readRows } from './rows'
+import { noUsableRows, readRows, rejectionOf } from './rows'
 
 async function readFile(source: DataSource) {
   const tasks: { task: TaskRow; row: number; key: number }[] = []
   const rejected: Rejection[] = []
+  const notes = new Set<string>()
   let [dropped, characters] = [0, 0]
-  for await (const { row, value } of readRows({ ...source, asTasks: true })) {
+  for await (const { place, value } of readRows({ ...source, asTasks: true, onNote: (note) => notes.add(note) })) {
+    const { row } = place
     if (value instanceof RowProblem) {
-      if (++dropped <= limits.rejections) rejected.push({ row, reason: value.message })
+      if (++dropped <= limits.rejections) rejected.push(rejectionOf(place, value))
     } else if ('task' in value) {
       const text = JSON.stringify(value.task)
       tasks.push({ task: value.task, row, key: fingerprint([{ tokens: text }]) })
@@ -27,8 +30,8 @@ async function readFile(source: DataSource) {
   if (tasks.length === 0) throw noUsableRows(source, dropped, rejected)
   const warnings = rejected
     .slice(0, 1)
-    .map(({ row, reason }) => `Left out ${dropped} of the rows of ${nameOf(source)}. Row ${row}: ${reason}`)
-  return { tasks, rejected, dropped, warnings }
+    .map((first) => `Left out ${dropped} of the rows of ${nameOf(source)}. ${describeRow(first)}: ${first.reason}`)
+  return { tasks, rejected, dropped, warnings: [...notes, ...warnings] }
 }
 
 export async function readTasks(

@@ -1,15 +1,17 @@
 /** Turns a run's data into its token files, and accounts for every row. */
 import { rm } from 'node:fs/promises'
-import { kindOf, type Message, type Rejection } from '../contract/dataset'
+import { describeRow, kindOf, type Message, type Rejection } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
 import type { Method } from '../contract/methods'
 import type { DataSummary } from '../contract/run'
+import { type DataSource, nameOf } from './cells'
 import { PromptTooLong } from './chat-format'
 import { type Encoder, samplePrompt } from './encoder'
 import { chooseHeldOut, fingerprint } from './held-out'
 import { limits } from './limits'
+import { PLAIN_TEMPLATE } from './plain-template'
 import { attempt, RowProblem } from './row-problem'
-import { checkKind, type DataSource, nameOf, noUsableRows, readRows } from './rows'
+import { checkKind, noUsableRows, readRows, rejectionOf } from './rows'
 import { UnclearColumns } from './shapes/columns'
 import { type Example, TokenFile, writeTokenFile } from './token-file'
 
@@ -35,7 +37,8 @@ class Tally {
   /** For each example, the fingerprint of its row. */
   readonly owners: number[] = []
   readonly rejected: Rejection[] = []
-  readonly omitted = { tools: 0, reasoning: 0 }
+  readonly notes = new Set<string>()
+  readonly omitted = { tools: 0 }
   /** By the fingerprint of their row. */
   readonly prompts = new Map<number, Message[]>()
   unwanted = 0
@@ -55,10 +58,10 @@ async function encodeFile(
   const tally = new Tally()
   async function* examples(): AsyncGenerator<Example> {
     let firstProblem: RowProblem | undefined
-    for await (const { row, value } of readRows(source)) {
+    for await (const { place, value } of readRows({ ...source, onNote: (note) => tally.notes.add(note) })) {
       const reject = (problem: RowProblem) => {
         firstProblem ??= problem
-        if (++tally.dropped <= limits.rejections) tally.rejected.push({ row, reason: problem.message })
+        if (++tally.dropped <= limits.rejections) tally.rejected.push(rejectionOf(place, problem))
       }
       if (value instanceof RowProblem) {
         reject(value)
@@ -136,7 +139,8 @@ function warningsOf(source: DataSource, tally: Tally, job: TokenizeJob): string[
   const setting = limit < job.maxLength ? "the model's context length" : '`max_length`'
   const [first] = tally.rejected
   return [
-    first && `Left out ${of(tally.dropped)}. Row ${first.row}: ${first.reason}`,
+    ...tally.notes,
+    first && `Left out ${of(tally.dropped)}. ${describeRow(first)}: ${first.reason}`,
     tally.truncated > 0 && `Cut off ${of(tally.truncated)} at ${limit} tokens, which is ${setting}.`,
     job.method === 'kto' && source === job.data && imbalance(tally),
     ...Object.entries(tally.omitted).map(
@@ -151,14 +155,15 @@ function summarize(tally: Tally, train_rows: number, eval_rows: number): DataSum
 
 export async function tokenize(
   job: TokenizeJob,
-): Promise<{ summary: DataSummary; warnings: string[]; prompts: Message[][] }> {
+): Promise<{ summary: DataSummary; warnings: string[]; prompts: Message[][]; template: string | null }> {
   const { data, evalData } = job
   const splits = !evalData && job.evalFraction > 0
   // The rows to hold out can be chosen only once all have been seen.
   const whole = splits ? `${job.trainOut}.unsplit` : job.trainOut
   const tally = await encodeFile(data, whole, job)
   const rows = tally.fingerprints.length
-  const warnings = warningsOf(data, tally, job)
+  const warnings = [...job.encoder.notes, ...warningsOf(data, tally, job)]
+  const template = job.encoder.notes.length > 0 ? PLAIN_TEMPLATE : null
 
   if (evalData) {
     const held = await encodeEvalFile(evalData, job)
@@ -174,6 +179,7 @@ export async function tokenize(
     return {
       summary: summarize(tally, rows, held.fingerprints.length),
       warnings,
+      template,
       prompts: [...held.prompts.values()].slice(0, prompts.kept),
     }
   }
@@ -185,6 +191,7 @@ export async function tokenize(
   return {
     summary: summarize(tally, rows - heldRows, heldRows),
     warnings,
+    template,
     prompts: heldFirst.slice(0, prompts.kept).map(([, messages]) => messages),
   }
 }

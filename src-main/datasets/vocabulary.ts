@@ -1,5 +1,6 @@
 import type { LlamaModel, Token } from 'node-llama-cpp'
-import { loadModel, openLlama } from './llama'
+import { headerOf, loadModel, openLlama } from './llama'
+import { isUntrained } from './untrained-tokens'
 
 export interface ControlToken {
   id: number
@@ -27,6 +28,9 @@ export interface Vocabulary {
    * token; `continuing` leaves that out.
    */
   tokenize(text: string, continuing: boolean): number[]
+  detokenize(tokens: number[], before: number[]): string
+  /** Whether pretraining left a control token out, so that the model cannot write it. */
+  isUntrained(token: number): boolean
 }
 
 export function vocabularyOf(model: LlamaModel): Vocabulary {
@@ -57,6 +61,13 @@ export function vocabularyOf(model: LlamaModel): Vocabulary {
     longestToken: texts.reduce((longest, text) => Math.max(longest, text.length), 1),
     tokenize: (text, continuing) =>
       model.tokenize(text, false, continuing && prefixesSpace ? 'trimLeadingSpace' : undefined),
+    detokenize: (tokens, before) => model.detokenize(tokens as Token[], true, before as Token[]),
+    isUntrained: (token) =>
+      isUntrained(
+        headerOf(model),
+        token,
+        controls.filter((id) => id !== token && !model.isEogToken(id)),
+      ),
   }
 }
 

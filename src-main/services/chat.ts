@@ -4,7 +4,7 @@ import type { Handlers } from '../contract/protocol'
 import { replyWithTools } from './agents/chat'
 import type { Context } from './context'
 import type { Supervisor, WorkerOf } from './supervisor'
-import { resolveTarget, samplerFiles, type Target } from './targets'
+import { resolveTarget, samplerFiles, systemOf, type Target } from './targets'
 
 /** Long enough to read a reply and type the next message. */
 const defaultIdleMilliseconds = 3 * 60_000
@@ -57,8 +57,11 @@ export function chatHandlers(
 ): Handlers<Pick<Calls, 'chat.reply'>> {
   const sampler = new WarmSampler(context.supervisor, idleMilliseconds)
   return {
-    async 'chat.reply'({ target: reference, tools, ...request }, { signal, report }) {
+    async 'chat.reply'({ target: reference, tools, ...given }, { signal, report }) {
       const target = await resolveTarget(context, reference, { signal })
+      const content = given.raw ? undefined : systemOf(target.run)
+      const opening = content && given.messages[0]!.role !== 'system' ? [{ role: 'system' as const, content }] : []
+      const request = { ...given, messages: [...opening, ...given.messages] }
       if (tools) return replyWithTools(context, target, request, { signal, report })
       return sampler.use(target, signal, (worker) => {
         const raw = request.raw ?? target.run?.recipe.method === 'text'

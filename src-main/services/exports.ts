@@ -1,4 +1,4 @@
-import { constants } from 'node:fs'
+import { constants, existsSync, readFileSync } from 'node:fs'
 import { access, copyFile, link, mkdir, stat } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
 import type { Calls } from '../contract/channels'
@@ -18,7 +18,7 @@ import { forecasterWeights } from './runs/checkpoints'
 import { runFiles } from './runs/files'
 import { currentRun } from './runs/orphans'
 import { stageFor } from './runs/prepare'
-import { resolveRun, samplerFiles } from './targets'
+import { resolveRun, samplerFiles, systemOf } from './targets'
 
 /** What one kind of run gives. */
 interface Exporter {
@@ -59,7 +59,17 @@ async function ofLanguageModel(context: Context, name: string, step: number, cal
     },
     command(path) {
       const loaded = samplerFiles(model.path, { ...trained, path })
-      return `llama-cli -m ${quote(loaded.model)}${loaded.adapter ? ` --lora ${quote(loaded.adapter)}` : ''}`
+      const { template } = runFiles(context.home, run.run)
+      const options = {
+        '-m': loaded.model,
+        '--lora': loaded.adapter,
+        '-sys': systemOf(run),
+        '--jinja --chat-template': existsSync(template) && readFileSync(template, 'utf8'),
+      }
+      return [
+        'llama-cli',
+        ...Object.entries(options).flatMap(([flag, value]) => (value ? [flag, quote(value)] : [])),
+      ].join(' ')
     },
   }
 }
@@ -107,7 +117,7 @@ export function exportHandlers(context: Context): Pick<Handlers<Calls>, 'exports
         // Scoring takes a while, and a file may have appeared meanwhile.
         checkVacant(context, path, overwrite)
       })
-      return { path, bytes: (await stat(path)).size, check, command: exporter.command(path) }
+      return { path, bytes: (await stat(path)).size, check, command: exporter.command(path), system: systemOf(run) }
     },
   }
 }
@@ -115,5 +125,5 @@ export function exportHandlers(context: Context): Pick<Handlers<Calls>, 'exports
 /** One argument, for this platform's usual shell. */
 export function quote(argument: string, platform = process.platform): string {
   if (/^[\w./:-]+$/.test(argument)) return argument
-  return platform === 'win32' ? `"${argument}"` : `'${argument.replaceAll("'", `'\\''`)}'`
+  return platform === 'win32' ? `"${argument.replaceAll('"', '\\"')}"` : `'${argument.replaceAll("'", `'\\''`)}'`
 }

@@ -7,6 +7,7 @@ import { parseRunName } from '../contract/run'
 import { holdsArrays } from '../formats/arrays/folder'
 import { scoreOnTasks } from './agents/trials'
 import type { Context } from './context'
+import { locateData } from './datasets/locate'
 import { checkFile } from './disk'
 import { scoreOnGrid } from './forecasts/scores'
 import { scratchFolder } from './home'
@@ -30,7 +31,7 @@ export function scoreHandlers(context: Context): Pick<Handlers<Calls>, 'scores.e
           'Name a run of `forecast`.',
         )
       }
-      const data = await checkFile(input.data)
+      const data = await locateData(context, input.data, call)
       const given =
         input.adapter === undefined ? undefined : ({ tuning: 'lora', path: await checkFile(input.adapter) } as const)
       const { model, run, trained } = await resolveTarget(context, input.target, call)
@@ -41,10 +42,18 @@ export function scoreHandlers(context: Context): Pick<Handlers<Calls>, 'scores.e
 
       // A run is scored as it scored itself, so that its own held-out file gives its own number.
       const own = run?.recipe
-      const map = input.map ?? (data === own?.data || data === own?.eval_data ? own.map : undefined)
+      const isOwn = data === own?.data || data === own?.eval_data
+      const sheet = input.sheet ?? (isOwn ? (data === own.eval_data && own.eval_sheet) || own.sheet : undefined)
+      const reading = {
+        data,
+        sheet,
+        map: input.map ?? (isOwn ? own.map : undefined),
+        assistant: own?.assistant,
+        more_data: undefined,
+      }
       const method =
-        own && isAgent(own.method) ? own.method : methodFor[(await inspectRows(context, { data, map }, call)).kind]
-      const changes = { method, model: model.id, data, map, eval_data: null, eval_fraction: 0, init: null }
+        own && isAgent(own.method) ? own.method : methodFor[(await inspectRows(context, reading, call)).kind]
+      const changes = { method, model: model.id, ...reading, eval_data: null, eval_fraction: 0, init: null }
       const fitting = isAgent(method) && method !== own?.method && { loss: null, batch_size: null, tuning: null }
       const recipe = parseRecipe({ ...own, ...changes, ...fitting })
       if (isAgent(method)) return scoreOnTasks(context, recipe, samplerFiles(model.path, given ?? trained), call)

@@ -3,6 +3,7 @@ import { WhetstoneError } from '../contract/errors'
 import type { Model } from '../contract/model'
 import type { Progress } from '../contract/progress'
 import type { CallContext } from '../contract/protocol'
+import { overruledBy } from '../contract/recipe'
 import { parseRunName, type Run } from '../contract/run'
 import type { Trained } from '../contract/workers/trainer'
 import { findOrigin } from '../store/runs'
@@ -49,4 +50,9 @@ export async function modelOf(context: Context, run: Run, options: Options): Pro
 /** The files that llama.cpp loads for a model and what was trained of it. */
 export function samplerFiles(model: string, trained: Trained | null): { model: string; adapter: string | null } {
   return trained?.tuning === 'full' ? { model: trained.path, adapter: null } : { model, adapter: trained?.path ?? null }
+}
+
+/** The system prompt that a run was trained with, if its recipe gave one. */
+export function systemOf(run: Run | undefined): string | undefined {
+  return run?.recipe.system?.trim() && !overruledBy('system', run.recipe) ? run.recipe.system : undefined
 }

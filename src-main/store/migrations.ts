@@ -154,4 +154,7 @@ export const migrations: readonly string[] = [
     created_at TEXT NOT NULL
   ) STRICT;
   `,
+  `
+  ALTER TABLE datasets ADD COLUMN choices TEXT NOT NULL DEFAULT '{}'; -- JSON: its sheet, and the speakers to learn from
+  `,
 ]

@@ -1,47 +1,84 @@
 /** Reads datasets, off the host's own thread. node-llama-cpp loads only for a call that names a model. */
 import { basename } from 'node:path'
-import type { ColumnMap } from '../contract/dataset'
+import { type DataRow, Reading } from '../contract/dataset'
 import type { Progress } from '../contract/progress'
 import type { CallContext } from '../contract/protocol'
 import { readerCalls } from '../contract/workers/reader'
+import type { DataSource } from '../datasets/cells'
 import { Encoder } from '../datasets/encoder'
-import { convert, inspect, listColumns } from '../datasets/inspect'
-import type { DataSource } from '../datasets/rows'
+import { convert, inspect, listColumns, saveRejected } from '../datasets/inspect'
+import { report, showRows } from '../datasets/report'
 import { readTasks } from '../datasets/tasks'
 import { tokenize } from '../datasets/tokenize'
 import { openVocabulary } from '../datasets/vocabulary'
 import { serve } from './serve'
 
-function source(path: string, map: ColumnMap | undefined, { signal, report }: CallContext<Progress>): DataSource {
+type Call = CallContext<Progress>
+
+/** A file of small pieces would report far more often than a person can read. */
+const REPORT_EVERY_MS = 100
+
+function source(path: string, reading: Reading, { signal, report }: Call): DataSource {
   const label = `Reading ${basename(path)}`
-  return { path, map, signal, onBytes: (done, total) => report({ label, done, total, unit: 'bytes' }) }
+  let reportedAt = -Infinity
+  function onBytes(done: number, total: number): void {
+    if (done < total && performance.now() - reportedAt < REPORT_EVERY_MS) return
+    reportedAt = performance.now()
+    report({ label, done, total, unit: 'bytes' })
+  }
+  return { ...Reading.parse(reading), path, signal, onBytes }
+}
+
+/** It is read as the training data is, but from its own file, and a workbook's own sheet. */
+function heldOutSource({ eval_data, ...reading }: Reading & { eval_data?: string | undefined }, call: Call) {
+  return eval_data === undefined
+    ? undefined
+    : source(eval_data, { ...reading, more_data: undefined, sheet: reading.eval_sheet ?? reading.sheet }, call)
+}
+
+async function withEncoder<Result>(model: string | undefined, work: (encoder: Encoder | undefined) => Promise<Result>) {
+  await using vocabulary = model === undefined ? undefined : await openVocabulary(model)
+  return await work(vocabulary && new Encoder(vocabulary))
 }
 
 serve(readerCalls, {
-  columns: async ({ path }, { signal }) => ({ columns: await listColumns({ path, signal }) }),
+  columns: (input, { signal }) => listColumns({ ...input, signal }),
+  inspect: (input, call) => withEncoder(input.model, (encoder) => inspect(source(input.path, input, call), encoder)),
+  convert: (input, call) => convert(source(input.path, input, call), input.out),
 
-  async inspect({ path, map, model }, call) {
-    await using vocabulary = model === undefined ? undefined : await openVocabulary(model)
-    return await inspect(source(path, map, call), vocabulary && new Encoder(vocabulary))
-  },
+  report: ({ max_length, ...input }, call) =>
+    withEncoder(input.model, (encoder) => {
+      const heldOut = heldOutSource(input, call) ?? { fraction: input.eval_fraction, seed: input.seed }
+      return report(source(input.path, input, call), heldOut, { encoder: encoder!, max_length })
+    }),
 
-  convert: ({ path, map, out }, call) => convert(source(path, map, call), out),
+  rows: ({ max_length, skip, count, ...input }, call) =>
+    withEncoder(input.model, async (encoder) => ({
+      rows: await showRows(source(input.path, input, call), skip, count, encoder && { encoder, max_length }),
+    })),
 
-  tasks: ({ data, eval_data, map, ...split }, call) =>
-    readTasks(source(data, map, call), eval_data === undefined ? undefined : source(eval_data, map, call), split),
+  saveRejected: ({ out, max_length, ...input }, call) =>
+    withEncoder(input.model, async (encoder) => ({
+      path: out,
+      rows: await saveRejected(source(input.path, input, call), out, (row: DataRow) =>
+        encoder?.encode(row, max_length),
+      ),
+    })),
 
-  async tokenize(input, call) {
-    await using vocabulary = await openVocabulary(input.model)
-    return await tokenize({
-      encoder: new Encoder(vocabulary),
-      method: input.method,
-      data: { ...source(input.data, input.map, call), asTasks: false },
-      evalData: input.eval_data === undefined ? undefined : source(input.eval_data, input.map, call),
-      evalFraction: input.eval_fraction,
-      maxLength: input.max_length,
-      seed: input.seed,
-      trainOut: input.train_out,
-      evalOut: input.eval_out,
-    })
-  },
+  tasks: (input, call) => readTasks(source(input.data, input, call), heldOutSource(input, call), input),
+
+  tokenize: (input, call) =>
+    withEncoder(input.model, (encoder) =>
+      tokenize({
+        encoder: encoder!,
+        method: input.method,
+        data: { ...source(input.data, input, call), asTasks: false },
+        evalData: heldOutSource(input, call),
+        evalFraction: input.eval_fraction,
+        maxLength: input.max_length,
+        seed: input.seed,
+        trainOut: input.train_out,
+        evalOut: input.eval_out,
+      }),
+    ),
 })

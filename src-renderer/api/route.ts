@@ -5,6 +5,7 @@ export const links = {
   wizard: '#/new',
   runs: '#/runs',
   models: '#/models',
+  dataset: (id: string) => `#/data/${id}`,
   run: (run: string, tab?: string) => `#/runs/${run}${tab ? `/${tab}` : ''}`,
 }
 

@@ -34,7 +34,7 @@ function addressOf(server: Server): string {
 }
 
 export class StandInHub implements AsyncDisposable {
-  /** By `organisation/name`. `token` makes a repository gated. */
+  /** By `organisation/name`, or `datasets/organisation/name`. `token` makes a repository gated. */
   readonly repositories = new Map<string, { files: Files; token?: string }>()
   readonly requests: Seen[] = []
   /** When set, it answers for the large files. `data` is what was asked for, and the status is already set. */
@@ -66,7 +66,7 @@ export class StandInHub implements AsyncDisposable {
 
   private answer(host: Seen['host'], request: IncomingMessage, response: ServerResponse): unknown {
     const url = new URL(request.url!, this.url)
-    const route = /^(?:\/api\/models)?\/([^/]+\/[^/]+)\/(?:tree|resolve)\/([^/]+)(?:\/(.+))?$/
+    const route = /^(?:\/api(?:\/models)?)?\/((?:datasets\/)?[^/]+\/[^/]+)\/(?:tree|resolve)\/([^/]+)(?:\/(.+))?$/
     const [, name = '', revision, file] = route.exec(decodeURIComponent(url.pathname)) ?? []
     const { range, authorization } = request.headers
     this.requests.push({ host, file, range, authorization })

@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import { calls } from '../channels'
-import { ColumnMap, Message, TaskRow } from '../dataset'
+import { Message, Reading, TaskRow } from '../dataset'
 import { Progress } from '../progress'
 import type { CallMap } from '../protocol'
 import { Recipe } from '../recipe'
@@ -8,12 +8,19 @@ import { DataSummary } from '../run'
 
 export const readerCalls = {
   columns: calls['datasets.columns'],
-  /** Here `model` is the path of a GGUF file. */
+  /** In these, `model` is the path of a GGUF file. */
   inspect: calls['datasets.inspect'],
   convert: calls['datasets.convert'],
+  report: calls['datasets.report'],
+  rows: calls['datasets.rows'],
+  saveRejected: {
+    ...calls['datasets.saveRejected'],
+    input: calls['datasets.saveRejected'].input.extend({ out: z.string() }),
+  },
   /**
    * Writes the token files `train_out` and, when rows are held out, `eval_out`. It fails when no row is left to train
    * on. `model` is the path of a GGUF file. `prompts` are a few to sample replies to, held-out ones first.
+   * `template` is the one that was used, unless that is the model's own.
    */
   tokenize: {
     input: Recipe.pick({
@@ -25,16 +32,21 @@ export const readerCalls = {
       seed: true,
     }).extend({
       model: z.string(),
-      map: ColumnMap.optional(),
+      ...Reading.shape,
       train_out: z.string(),
       eval_out: z.string(),
     }),
     update: Progress,
-    output: z.object({ summary: DataSummary, warnings: z.array(z.string()), prompts: z.array(z.array(Message)) }),
+    output: z.object({
+      summary: DataSummary,
+      warnings: z.array(z.string()),
+      prompts: z.array(z.array(Message)),
+      template: z.string().nullable(),
+    }),
   },
   /** Reads the rows as tasks, and holds some out. `row` is a task's place in its file. */
   tasks: {
-    input: Recipe.pick({ data: true, map: true, eval_data: true, eval_fraction: true, seed: true }).strip(),
+    input: Recipe.pick({ data: true, eval_data: true, eval_fraction: true, seed: true }).extend(Reading.shape).strip(),
     update: Progress,
     output: z.object({
       tasks: z.array(z.object({ task: TaskRow, row: z.number(), held_out: z.boolean() })),

@@ -2,21 +2,26 @@
 import type { Options } from 'csv-parse'
 import { parse } from 'csv-parse/sync'
 import type { HeaderHints } from './format'
+import {
+  countExpected,
+  countTitles,
+  findHeader,
+  findKnownHeader,
+  type Header,
+  isBlank,
+  looksLikeNames,
+  SAMPLED_RECORDS,
+  withoutBlankEnd,
+} from './table'
 
-export interface CsvLayout {
+export interface CsvLayout extends Header {
   separator: string
   /** True when a space follows each separator, as in `prompt, answer`. */
   spaced: boolean
-  /** How many records come before the first row: any title, and the header. */
-  skipped: number
-  /** Without a header, each column is named by its number. */
-  columns: string[]
 }
 
 /** When several fit equally, the first wins: it is the least likely to be part of a sentence. */
 const separators = ['\t', ';', '|', ',']
-const sampledRecords = 50
-const mostTitleRecords = 10
 
 export function parserOptions(separator: string): Options {
   return {
@@ -28,52 +33,34 @@ export function parserOptions(separator: string): Options {
   }
 }
 
-export function isBlank(cells: string[]): boolean {
-  return cells.every((cell) => cell.trim() === '')
-}
-
-function withoutBlankEnd(cells: string[]): string[] {
-  return cells.slice(0, cells.findLastIndex((cell) => cell.trim() !== '') + 1)
-}
-
 function sample(head: string, separator: string): string[][] {
   // The head may end inside a quoted cell.
   const options = { ...parserOptions(separator), skip_records_with_error: true, skip_empty_lines: true }
-  return parse(head, { ...options, to: sampledRecords * 4 })
+  return parse(head, { ...options, to: SAMPLED_RECORDS * 4 })
     .filter((cells) => !isBlank(cells))
-    .slice(0, sampledRecords)
+    .slice(0, SAMPLED_RECORDS)
 }
 
-function nameIn(cell: string): string {
-  return cell.trim().replace(/^"(.*)"$/, '$1')
-}
-
-function countExpected(cells: string[], hints: HeaderHints): number {
-  return cells.filter((cell) => hints.isExpected(nameIn(cell))).length
-}
-
-/** The share of records that are as wide as the first. */
+/** The share of records that are as wide as the first below any title. */
 function regularity(records: string[][]): number {
-  const width = records[0]?.length ?? 0
+  const width = records[countTitles(records)]?.length ?? 0
   return width < 2 ? 0 : records.filter((cells) => cells.length === width).length / records.length
 }
 
-function looksLikeNames(cells: string[]): boolean {
-  return cells.every((cell) => cell.length <= 30 && /^(\p{L}[\p{L}\p{N}_-]*( [\p{L}\p{N}]+){0,2})?$/u.test(cell.trim()))
-}
-
-function startsWithHeader([first = [], ...later]: string[][], hints: HeaderHints): boolean {
-  // One letter alone is as likely to be the answer to a question of choice.
-  if (first.some((cell) => cell.trim().length > 1 && hints.isExpected(nameIn(cell)))) return true
-  if (first.some((cell) => cell.length > 100 || /^-?\d[\d.,]*$/.test(cell))) return false
-  if (!hints.byNumber) return true
-  return looksLikeNames(first) && later.filter(looksLikeNames).length < later.length / 2
-}
-
-function layoutOf(separator: string, header: string[], skipped: number): CsvLayout {
-  const names = withoutBlankEnd(header)
-  const spaced = separator !== '\t' && names.length > 1 && names.slice(1).every((name) => name.startsWith(' '))
-  return { separator, spaced, skipped, columns: names.map((name, index) => nameIn(name) || String(index + 1)) }
+/** A rarer separator is believed only between names that are understood. */
+function separatorsFor(head: string, hints: HeaderHints): string[] {
+  const line = /^[^\r\n]{0,2000}/.exec(head.trimStart())![0]
+  const marks = new Set(
+    line.match(/[^\p{L}\p{N}\p{M}"' _-]+/gu)?.filter((mark) => mark.length <= 3 && /^(.)\1*$/.test(mark)),
+  )
+  const others = [...marks].filter((mark) => !separators.includes(mark) && countExpected(line.split(mark), hints) >= 2)
+  return [
+    ...others.filter(
+      (mark) => mark.length > 1 && !/^[\t;,]/.test(mark) && !line.replaceAll(mark, '').includes(mark[0]!),
+    ),
+    ...separators,
+    ...others,
+  ]
 }
 
 /** Whether the file opens with a header: two names that are understood, among cells that could all be names. */
@@ -85,22 +72,17 @@ export function hasHeader(head: string, hints: HeaderHints): boolean {
 export function findLayout(head: string, hints: HeaderHints): CsvLayout {
   // Excel reads and writes this line.
   const declared = /^"?sep=(.)"?[\r\n]/i.exec(head)?.[1]
-  const samples = (declared ? [declared] : separators).map((separator) => ({
-    separator,
-    records: sample(head, separator).slice(declared ? 1 : 0),
-  }))
   const preamble = declared ? 1 : 0
+  const samples = (declared ? [declared] : separatorsFor(head, hints)).map((separator) => {
+    const records = sample(head, separator).slice(preamble)
+    return { separator, records, known: findKnownHeader(records, hints) }
+  })
+  const [named] = samples.filter(({ known }) => known >= 0).sort((one, other) => one.known - other.known)
+  const { separator, records } =
+    named ?? samples.reduce((best, other) => (regularity(other.records) > regularity(best.records) ? other : best))
 
-  for (let index = 0; index <= (hints.byNumber ? 0 : mostTitleRecords); index++) {
-    for (const { separator, records } of samples) {
-      const header = records[index] ?? []
-      if (countExpected(header, hints) >= 2) return layoutOf(separator, header, preamble + index + 1)
-    }
-  }
-
-  const best = samples.reduce((best, other) => (regularity(other.records) > regularity(best.records) ? other : best))
-  const first = best.records[0] ?? []
-  if (startsWithHeader(best.records, hints)) return layoutOf(best.separator, first, preamble + 1)
-  const columns = first.map((_, index) => String(index + 1))
-  return { separator: best.separator, spaced: false, skipped: preamble, columns }
+  const { skipped, columns } = findHeader(records, hints)
+  const names = withoutBlankEnd(records[skipped - 1] ?? [])
+  const spaced = separator !== '\t' && names.length > 1 && names.slice(1).every((name) => name.startsWith(' '))
+  return { separator, spaced, columns, skipped: preamble + skipped }
 }

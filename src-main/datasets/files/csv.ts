@@ -3,8 +3,9 @@ import { CsvError, type Options, Parser } from 'csv-parse'
 import { WhetstoneError } from '../../contract/errors'
 import { limits } from '../limits'
 import { attempt, RowProblem } from '../row-problem'
-import { type CsvLayout, findLayout, isBlank, parserOptions } from './csv-layout'
+import { type CsvLayout, findLayout, parserOptions } from './csv-layout'
 import { type Cells, type FileFormat, rowTooLong } from './format'
+import { checkColumns, isBlank, namedCells } from './table'
 import type { TextFile } from './text-file'
 
 interface CsvRecord {
@@ -63,21 +64,16 @@ function cellsOf({ record, raw }: CsvRecord, { columns, separator }: CsvLayout):
       `It has ${count} where the file has ${columns.length} columns. Text with a separator or a line break needs quotation marks.`,
     )
   }
-  if (columns.every((column, index) => record[index]!.trim() === column)) throw new RowProblem('It repeats the header.')
-  // A line break in a cell takes the form of the system that saved the file, and means the same in each.
-  return columns.map((column, index) => ({ column, value: record[index]!.replace(/\r\n?/g, '\n') }))
+  return namedCells(record, columns)
 }
 
-/** Cells separated by commas, semicolons, tabs or bars. Every cell is text. */
+/** Cells separated by commas, semicolons, tabs or another mark. Every cell is text. */
 export const csv: FileFormat = {
   claims: () => true,
 
   async *read(file, hints) {
     const layout = findLayout(file.head, hints)
-    if (layout.columns.length > limits.columns) {
-      const message = `${file.name} has more than the limit of ${limits.columns} columns.`
-      throw new WhetstoneError('limit_exceeded', message, 'Keep only the columns with the prompts and the answers.')
-    }
+    checkColumns(file.name, layout.columns.length)
 
     let seen = 0
     try {

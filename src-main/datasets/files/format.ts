@@ -10,8 +10,24 @@ export function isObject(value: Json | undefined): value is JsonObject {
   return typeof value === 'object' && value !== null && !Array.isArray(value)
 }
 
-/** One row as the file has it. It is a list because a header may repeat a name. */
-export type Cells = { column: string; value: Json }[]
+/** One row as the file has it. It is a list because a header may repeat a name. `fault` is what stands in for a value. */
+export type Cells = { column: string; value: Json; fault?: string }[]
+
+export interface DataFile {
+  path: string
+  name: string
+  size: number
+  /** Its first bytes, as Latin-1. */
+  start: string
+}
+
+export interface ReadOptions {
+  sheet?: string | number | undefined
+  signal?: AbortSignal | undefined
+  onBytes?: (done: number, total: number) => void
+  /** Hears of each thing that is assumed. */
+  onNote?: (note: string) => void
+}
 
 /** What helps a format to tell a header from a title or a row. */
 export interface HeaderHints {
@@ -26,6 +42,12 @@ export interface FileFormat {
   claims(file: TextFile, hints: HeaderHints): boolean
   /** Yields once for each row, and throws when the rest of the file cannot be trusted. */
   read(file: TextFile, hints: HeaderHints): AsyncIterable<Cells | RowProblem>
+}
+
+export interface BinaryFormat {
+  /** What its files start with. */
+  signature: string
+  read(file: DataFile, hints: HeaderHints, options: ReadOptions): AsyncIterable<Cells | RowProblem>
 }
 
 export function rowTooLong(file: TextFile, row: number): WhetstoneError {

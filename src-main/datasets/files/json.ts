@@ -1,11 +1,23 @@
 import { WhetstoneError } from '../../contract/errors'
 import { limits } from '../limits'
 import { attempt, RowProblem } from '../row-problem'
-import { type FileFormat, isObject, type Json, rowTooLong } from './format'
+import { type FileFormat, isObject, type Json, type JsonObject, rowTooLong } from './format'
 import { cellsOf, parseRow } from './json-value'
 import type { TextFile } from './text-file'
 
-const wrapperKeys = ['data', 'rows', 'records', 'items', 'examples', 'train']
+const wrapperKeys = [
+  'data',
+  'rows',
+  'records',
+  'items',
+  'examples',
+  'train',
+  'instances',
+  'samples',
+  'dataset',
+  'entries',
+  'results',
+]
 
 /** Finds where each row starts and ends, so that an array of any size is parsed one row at a time. */
 class RowSplitter {
@@ -19,11 +31,19 @@ class RowSplitter {
   /** The part of the row that was in earlier chunks. */
   private carried = ''
 
-  constructor(private readonly file: TextFile) {}
+  /** What follows the list of a wrapper. */
+  private tail: string | undefined
+
+  /** With `isWrapped`, it is given the text from the wrapper's list on. */
+  constructor(
+    private readonly file: TextFile,
+    private readonly isWrapped: boolean,
+  ) {}
 
   *split(chunk: string): Generator<{ text: string; listed: boolean }> {
     let start = 0
     for (let at = 0; at < chunk.length; at++) {
+      if (this.tail !== undefined) return this.skip(chunk.slice(at))
       const character = chunk[at]!
       if (this.inRow && this.endsRow(character)) {
         this.checkLength(at - start)
@@ -45,6 +65,12 @@ class RowSplitter {
     if (this.inRow) yield this.take('')
   }
 
+  private skip(text: string): void {
+    this.tail += text
+    if (/\[\s*\{/.test(this.tail!) || this.tail!.length > 2 ** 20)
+      throw this.broken('a second list follows the list of rows')
+  }
+
   private endsRow(character: string): boolean {
     return !this.inString && this.depth === 0 && ',]{\n'.includes(character)
   }
@@ -53,6 +79,7 @@ class RowSplitter {
     if (character === ',' || character.trim() === '') return false
     if (character === (this.inList ? ']' : '[')) {
       this.inList = !this.inList
+      if (this.isWrapped && !this.inList) this.tail = ''
       return false
     }
     if (!this.inList && character !== '{') throw this.broken('there is text outside the list of rows')
@@ -91,13 +118,47 @@ class RowSplitter {
   }
 }
 
+/** pandas writes `{column: {"0": value}}` or `{columns, data}`, and others write `{column: [values]}`. */
+function fromColumns(table: JsonObject): Json[] | undefined {
+  const { columns, data } = table
+  if (Array.isArray(columns) && Array.isArray(data) && data.every(Array.isArray)) {
+    return data.map((row) =>
+      Object.fromEntries(
+        columns.map((name, at) => [typeof name === 'string' ? name : at + 1, (row as Json[])[at] ?? null]),
+      ),
+    )
+  }
+  const entries = Object.entries(table)
+  const keys = entries.map(([, column]) => (typeof column === 'object' && column !== null ? Object.keys(column) : []))
+  const isTable =
+    keys[0]?.length &&
+    keys.every((each) => each.join() === keys[0]!.join()) &&
+    keys[0].every((key) => /^\d+$/.test(key))
+  // One row may be made of lists alone, but they are then lists of messages.
+  if (!isTable || entries.some(([, column]) => Array.isArray(column) && column.some(isObject))) return undefined
+  return keys[0]!.map((key) =>
+    Object.fromEntries(entries.map(([name, column]) => [name, (column as JsonObject)[key]!])),
+  )
+}
+
 /** The rows of an object such as `{"version": 1, "data": […]}`. Any other object is a row itself. */
 function unwrap(value: Json): Json[] {
   if (!isObject(value)) return [value]
   const lists = Object.entries(value).filter(([, field]) => Array.isArray(field) && field.some(isObject))
   const [key, rows] = lists[0] ?? ['']
-  return lists.length === 1 && wrapperKeys.includes(key.toLowerCase()) ? (rows as Json[]) : [value]
+  const isWrapper =
+    wrapperKeys.includes(key.toLowerCase()) && !(rows as Json[]).some((item) => isObject(item) && isMessage(item))
+  return lists.length === 1 && isWrapper ? (rows as Json[]) : (fromColumns(value) ?? [value])
 }
+
+const isMessage = (item: JsonObject) =>
+  ('from' in item && 'value' in item) || Object.keys(item).sort().join() === 'content,role'
+
+/** The start of such an object up to its list, where only plain fields come before that. */
+const WRAPPER_START = new RegExp(
+  String.raw`^\s*\{(?:\s*"[^"]{0,200}"\s*:\s*(?:"[^"]{0,2000}"|[\w.+-]{1,40})\s*,){0,50}\s*"(?:${wrapperKeys.join('|')})"\s*:\s*(?=\[\s*\{)`,
+  'i',
+)
 
 /** An array of rows, or objects one after another. */
 export const json: FileFormat = {
@@ -113,8 +174,13 @@ export const json: FileFormat = {
       }
     }
 
-    const splitter = new RowSplitter(file)
-    for await (const chunk of file.chunks()) yield* parse(splitter.split(chunk))
+    // A wrapper that is too large to be parsed whole has its list read row by row.
+    let opening = file.isLarge ? WRAPPER_START.exec(file.head)?.[0].length : undefined
+    const splitter = new RowSplitter(file, opening !== undefined)
+    for await (const chunk of file.chunks()) {
+      yield* parse(splitter.split(chunk.slice(opening)))
+      opening = 0
+    }
     yield* parse(splitter.end())
   },
 }

@@ -1,6 +1,7 @@
 /** The column names that are understood without a `map`, and how a cell becomes text. */
 import type { Cells, Json } from '../files/format'
 import { parseJson } from '../files/json-value'
+import { pythonToJson } from '../files/python-literal'
 import { quoted, RowProblem } from '../row-problem'
 
 export type Cell = Cells[number]
@@ -26,13 +27,34 @@ const namesOf = {
 }
 export type Meaning = keyof typeof namesOf
 
+/** The columns of a file with one message in each row. The first of each that a file has is taken. */
+export const threadColumns = {
+  conversation: [
+    'conversationid',
+    'threadid',
+    'ticketid',
+    'chatid',
+    'sessionid',
+    'dialogid',
+    'dialogueid',
+    'convid',
+    'caseid',
+    'conversation',
+    'thread',
+    'ticket',
+  ],
+  role: ['role', 'sendertype', 'authortype', 'authorrole', 'speaker', 'from', 'sender', 'author'],
+  message: ['message', 'content', 'text', 'body', 'utterance', 'messagetext', 'comment', 'value'],
+  order: ['turn', 'turnid', 'order', 'sequence', 'timestamp', 'createdat', 'sentat', 'datetime', 'date', 'time'],
+}
+
 const meanings = new Map(
   Object.entries(namesOf).flatMap(([meaning, names]) => names.map((name) => [name, meaning as Meaning])),
 )
 
 /** Case, spaces and joining marks make no difference to a name. */
 export function plainName(name: string): string {
-  return name.toLowerCase().replace(/[\s_:\u200b-]/g, '')
+  return name.toLowerCase().replace(/[\s_:\u200b\ufeff-]/g, '')
 }
 
 export function meaningOf(column: string): Meaning | undefined {
@@ -58,12 +80,14 @@ export function asText(value: Json | undefined, subject: string): string {
 }
 
 export function textOf(cell: Cell | undefined): string {
+  if (cell?.fault) throw new RowProblem(`${quoted(cell.column)} holds ${cell.fault}.`)
   return cell ? asText(cell.value, quoted(cell.column)) : ''
 }
 
-/** A list may be written as JSON inside text, as it must be in a CSV file. A blank is an empty list. */
+/** A list may be written as JSON or as Python inside text, as it must be in a CSV file. A blank is an empty list. */
 export function asList(value: Json | undefined, subject: string): Json[] {
-  const list = typeof value === 'string' ? parseJson(value.trim() || '[]', subject) : (value ?? [])
+  const list =
+    typeof value === 'string' ? parseJson(pythonToJson(value) ?? (value.trim() || '[]'), subject) : (value ?? [])
   if (list === null) return []
   if (Array.isArray(list)) return list
   throw new RowProblem(`${subject} is not a list.`)

@@ -10,54 +10,89 @@ export type Shape = (cells: Cells) => DataRow | undefined
 
 const roleNames: Record<Message['role'], string[]> = {
   system: ['system', 'developer'],
-  user: ['user', 'human', 'prompter'],
-  assistant: ['assistant', 'gpt', 'chatgpt', 'bot', 'model', 'ai', 'bing', 'bard'],
+  user: ['user', 'human', 'prompter', 'customer', 'client', 'requester', 'enduser', 'visitor'],
+  assistant: [
+    'assistant',
+    'gpt',
+    'chatgpt',
+    'bot',
+    'model',
+    'ai',
+    'bing',
+    'bard',
+    'agent',
+    'support',
+    'operator',
+    'staff',
+  ],
   tool: ['tool', 'observation', 'function', 'functionresponse', 'toolresponse', 'ipython'],
+}
+
+export function knownRole(name: string): Message['role'] | undefined {
+  return (Object.keys(roleNames) as Message['role'][]).find((role) => roleNames[role].includes(plainName(name)))
 }
 
 export function roleOf(name: Json | undefined, subject: string): Message['role'] {
   const text = asText(name, `The role of ${subject.toLowerCase()}`)
   if (text === '') throw new RowProblem(`${subject} has no role.`)
-  const roles = Object.keys(roleNames) as Message['role'][]
-  const role = roles.find((role) => roleNames[role].includes(plainName(text)))
+  const role = knownRole(text)
   if (role) return role
   throw new RowProblem(`${subject} has the role ${quoted(text)}, which is not system, user, assistant or tool.`)
 }
+
+const EXCHANGE_KEYS = [
+  ['human', 'assistant'],
+  ['user', 'assistant'],
+  ['human', 'gpt'],
+  ['input', 'output'],
+] as const
 
 /** Each item of a list of messages, with its keys in lower case and the words that a rejection calls it by. */
 export function turnsOf(cell: Cell): { turn: JsonObject; subject: string }[] {
   const list = listOf(cell)
   if (list.length > limits.messages) throw new RowProblem(`It has more than ${limits.messages} messages.`)
-  return list.map((item, index) => {
+  return list.flatMap((item, index) => {
     const subject = `Message ${index + 1}`
     if (!isObject(item)) throw new RowProblem(`${subject} is not an object with a role and a text.`)
     const turn = Object.fromEntries(Object.entries(item).map(([key, value]) => [key.toLowerCase(), value]))
-    if ([turn.weight, turn.loss, turn.train].some((flag) => flag === false || Number(flag ?? 1) === 0)) {
-      const speaker = asText(turn.role ?? turn.from, subject)
-      if (roleNames.assistant.includes(plainName(speaker))) {
-        throw new RowProblem(`${subject} is marked as not to be trained, and Whetstone trains every reply of a row.`)
-      }
-    }
-    return { turn, subject }
+    // One dialect has a whole exchange in each item.
+    const sides = EXCHANGE_KEYS.find((keys) => keys.every((key) => key in turn))
+    if (!sides || 'role' in turn || 'from' in turn) return { turn, subject }
+    const said = (role: string, key: string) => ({ turn: { role, content: turn[key] ?? null }, subject })
+    return [...(turn.system ? [said('system', 'system')] : []), said('user', sides[0]), said('assistant', sides[1])]
   })
 }
 
-/** A reply is trained when someone has spoken before it. A greeting that opens a conversation is only context. */
+/** A reply is trained when someone has spoken before it. An opening greeting, or one of weight 0, is only context. */
 export function trainedReplies(messages: Message[]): number[] {
   const opening = messages.findIndex(({ role }) => role === 'user')
   if (opening < 0) return []
-  return messages.flatMap(({ role }, index) => (role === 'assistant' && index > opening ? [index] : []))
+  return messages.flatMap(({ role, weight }, index) =>
+    role === 'assistant' && weight !== 0 && index > opening ? [index] : [],
+  )
 }
 
 function isEmpty({ content, tool_calls }: Message): boolean {
   return content.trim() === '' && tool_calls === undefined
 }
 
+/** Parquet gives each tool the parameters of all the others, as nulls, and they outlast a conversion to JSON. */
+function withoutNulls(value: Json): Json {
+  if (!isObject(value)) return Array.isArray(value) ? value.map(withoutNulls) : value
+  const kept = Object.entries(value).filter(([, field]) => field !== null)
+  return Object.fromEntries(kept.map(([key, field]) => [key, withoutNulls(field)]))
+}
+
 /** Adds the row's system prompt and tools to its messages, and checks that there is something to learn. */
 export function conversation(turns: Message[], cells: Cells, system = findCell(cells, 'system')): ChatRow {
   const empty = turns.findIndex((turn) => (turn.role === 'user' || turn.role === 'assistant') && isEmpty(turn))
   if (empty >= 0) throw new RowProblem(`Message ${empty + 1}, from the ${turns[empty]!.role}, is empty.`)
-  if (trainedReplies(turns).length === 0) throw new RowProblem('It has no reply from the assistant to a user.')
+  if (trainedReplies(turns).length === 0)
+    throw new RowProblem(
+      turns.some(({ weight }) => weight === 0)
+        ? 'Every reply is marked as not to be trained.'
+        : 'It has no reply from the assistant to a user.',
+    )
 
   const messages = turns.filter((turn) => turn.role !== 'system' || !isEmpty(turn))
   const instructions = textOf(system)
@@ -66,9 +101,11 @@ export function conversation(turns: Message[], cells: Cells, system = findCell(c
     else if (messages[0]!.content !== instructions) throw new RowProblem('It has two different system prompts.')
   }
 
-  const tools = listOf(findCell(cells, 'tools')).map((tool) =>
-    isObject(tool) && 'name' in tool && !('function' in tool) ? { type: 'function', function: tool } : tool,
-  )
+  const tools = listOf(findCell(cells, 'tools'))
+    .map(withoutNulls)
+    .map((tool) =>
+      isObject(tool) && 'name' in tool && !('function' in tool) ? { type: 'function', function: tool } : tool,
+    )
   return tools.length > 0 ? { messages, tools } : { messages }
 }
 
@@ -80,10 +117,14 @@ export function userMessage(prompt: Cell, details: (Cell | undefined)[]): Messag
 }
 
 /** One prompt and its answer. */
-export function exchange(prompt: Cell, details: (Cell | undefined)[], answer: Cell): Message[] {
+export function exchange(prompt: Cell, details: (Cell | undefined)[], answer: Cell, reasoning?: Cell): Message[] {
   const question = userMessage(prompt, details)
   if (textOf(answer).trim() === '') throw new RowProblem(`The answer, ${quoted(answer.column)}, is empty.`)
-  return [question, { role: 'assistant', content: textOf(answer) }]
+  const reasoning_content = textOf(reasoning)
+  return [
+    question,
+    { role: 'assistant', content: textOf(answer), ...(reasoning_content.trim() && { reasoning_content }) },
+  ]
 }
 
 /** A call in OpenAI's form, which may come without its wrapping. */

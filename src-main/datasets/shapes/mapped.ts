@@ -1,17 +1,18 @@
-import { ColumnField, type ColumnMap } from '../../contract/dataset'
+import { type ColumnField, type ColumnMap, RowField } from '../../contract/dataset'
 import type { Cells } from '../files/format'
 import { quoted, RowProblem } from '../row-problem'
-import { type Cell, findCell, type Meaning, meaningOf, plainName, UnclearColumns } from './columns'
+import { type Cell, findCell, type Meaning, meaningOf, plainName, textOf, UnclearColumns } from './columns'
 import { conversation, exchange, type Shape } from './conversation'
 
 /** The columns that are no longer read by their names once a field is chosen. */
-const displaced: Record<ColumnField, Meaning[]> = {
+const displaced: Record<RowField, Meaning[]> = {
   system: ['system'],
   prompt: ['prompt', 'instruction', 'input', 'context', 'messages', 'conversations', 'text'],
   answer: ['answer', 'chosen', 'rejected', 'label', 'messages', 'conversations', 'text'],
   chosen: ['chosen', 'answer', 'label', 'text'],
   rejected: ['rejected', 'label', 'text'],
   label: ['label', 'chosen', 'rejected', 'text'],
+  reasoning: [],
   text: [],
 }
 
@@ -20,6 +21,13 @@ export function isColumnNumber(column: string | number): boolean {
   return /^[1-9]\d*$/.test(String(column))
 }
 
+export const partsOf = (column: NonNullable<ColumnMap[ColumnField]>) =>
+  Array.isArray(column)
+    ? column
+    : String(column)
+        .split('+')
+        .map((part) => part.trim())
+
 function namedCell(cells: Cells, name: string): Cell | undefined {
   const exact = cells.filter(({ column }) => column === name)
   const found = exact.length > 0 ? exact : cells.filter(({ column }) => plainName(column) === plainName(name))
@@ -27,14 +35,15 @@ function namedCell(cells: Cells, name: string): Cell | undefined {
   return found[0]
 }
 
-/**
- * The columns that the person chose. A field that `map` leaves out is found by its name as usual, by handing the row
- * on to `detected` with the chosen columns renamed.
- */
-export function mapped(map: ColumnMap, detected: Shape, asTasks: boolean): Shape {
+/** Finds the cell that a map names. Several columns, as a list or as `A+B`, give one cell. */
+export function columnLocator(): (
+  cells: Cells,
+  column: NonNullable<ColumnMap[ColumnField]>,
+  field: ColumnField,
+) => Cell {
   let firstColumns: string[] | undefined
 
-  function locate(cells: Cells, column: string | number): Cell | undefined {
+  function find(cells: Cells, column: string | number): Cell | undefined {
     const named = typeof column === 'string' ? namedCell(cells, column) : undefined
     if (named || !isColumnNumber(column)) return named
     // The keys of JSON rows may come in any order, so numbers follow the first row.
@@ -43,14 +52,38 @@ export function mapped(map: ColumnMap, detected: Shape, asTasks: boolean): Shape
     return name === undefined || cells[index]?.column === name ? cells[index] : namedCell(cells, name)
   }
 
+  return (cells, column, field) => {
+    firstColumns ??= cells.map((cell) => cell.column)
+    const whole = Array.isArray(column) ? undefined : find(cells, column)
+    if (whole) return whole
+    const parts = partsOf(column).map((part) => {
+      const cell = find(cells, part)
+      if (cell) return cell
+      throw new UnclearColumns(`There is no column ${quoted(String(part))} for the ${field}.`)
+    })
+    if (parts.length === 1) return parts[0]!
+    return {
+      column: parts.map((cell) => cell.column).join('+'),
+      value: parts
+        .map(textOf)
+        .filter((text) => text.trim() !== '')
+        .join('\n\n'),
+    }
+  }
+}
+
+/**
+ * The columns that the person chose. A field that `map` leaves out is found by its name as usual, by handing the row
+ * on to `detected` with the chosen columns renamed.
+ */
+export function mapped(map: ColumnMap, detected: Shape, asTasks: boolean): Shape {
+  const locate = columnLocator()
   return (cells) => {
-    firstColumns ??= cells.map(({ column }) => column)
-    const chosen = new Map<ColumnField, Cell>()
-    for (const field of ColumnField.options) {
+    const chosen = new Map<RowField, Cell>()
+    for (const field of RowField.options) {
       const column = map[field]
       if (column === undefined) continue
-      const cell = locate(cells, column)
-      if (!cell) throw new UnclearColumns(`There is no column ${quoted(String(column))} for the ${field}.`)
+      const cell = locate(cells, column, field)
       const [twin] = [...chosen].find(([, other]) => other === cell) ?? []
       if (twin) throw new UnclearColumns(`The ${twin} and the ${field} are the same column.`)
       chosen.set(field, cell)
@@ -59,12 +92,19 @@ export function mapped(map: ColumnMap, detected: Shape, asTasks: boolean): Shape
     const rest = cells.filter((cell) => ![...chosen.values()].includes(cell))
     const [prompt, answer, label] = [chosen.get('prompt'), chosen.get('answer'), chosen.get('label')]
     if (prompt && answer && !label && !asTasks) {
-      return conversation(exchange(prompt, [], answer), [], chosen.get('system') ?? findCell(rest, 'system'))
+      return conversation(
+        exchange(prompt, [], answer, chosen.get('reasoning')),
+        [],
+        chosen.get('system') ?? findCell(rest, 'system'),
+      )
     }
+
+    if (chosen.has('reasoning'))
+      throw new UnclearColumns('A column of reasoning needs the prompt and the answer chosen too, and no label.')
 
     const replaced = [...chosen.keys()].flatMap((field) => displaced[field])
     const kept = chosen.has('text') ? [] : rest.filter(({ column }) => !replaced.includes(meaningOf(column)!))
-    const row = detected([...kept, ...[...chosen].map(([column, { value }]) => ({ column, value }))])
+    const row = detected([...kept, ...[...chosen].map(([column, cell]) => ({ ...cell, column }))])
     if (label && row && !('label' in row))
       throw new RowProblem(`The label, ${quoted(label.column)}, is not true or false.`)
     return row

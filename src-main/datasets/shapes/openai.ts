@@ -1,5 +1,6 @@
 import type { Message } from '../../contract/dataset'
 import { isObject, type Json, type JsonObject } from '../files/format'
+import { parseJson } from '../files/json-value'
 import { RowProblem } from '../row-problem'
 import { asList, asText, findCell } from './columns'
 import { conversation, roleOf, type Shape, toolCall, turnsOf } from './conversation'
@@ -18,9 +19,13 @@ export function openAiMessage(turn: JsonObject, subject: string): Message {
   const message: Message = { role: roleOf(turn.role, subject), content: contentOf(turn.content, subject) }
   const reasoning = asText(turn.reasoning_content ?? turn.reasoning ?? turn.thinking, `${subject}'s reasoning`)
   if (reasoning !== '') message.reasoning_content = reasoning
-  const calls = turn.function_call ? [turn.function_call] : asList(turn.tool_calls, `${subject}'s "tool_calls"`)
+  const { function_call: call } = turn
+  const calls = call
+    ? [typeof call === 'string' ? parseJson(call, `${subject}'s "function_call"`) : call]
+    : asList(turn.tool_calls, `${subject}'s "tool_calls"`)
   if (calls.length > 0) message.tool_calls = calls.map((call) => toolCall(call, subject))
-  return message
+  const isContext = [turn.weight, turn.loss, turn.train].some((flag) => flag === false || Number(flag ?? 1) === 0)
+  return isContext && message.role === 'assistant' ? { ...message, weight: 0 } : message
 }
 
 /** `{messages: [{role, content}], tools?}` */

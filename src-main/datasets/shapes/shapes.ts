@@ -1,10 +1,11 @@
-import type { ColumnMap, DataRow } from '../../contract/dataset'
-import type { Cells, HeaderHints } from '../files/format'
+import { type ColumnMap, type DataRow, RowField } from '../../contract/dataset'
+import { type Cells, type HeaderHints, isObject } from '../files/format'
+import { cellsOf } from '../files/json-value'
 import { alpaca } from './alpaca'
-import { meaningOf, plainName, UnclearColumns } from './columns'
+import { meaningOf, plainName, threadColumns, UnclearColumns } from './columns'
 import type { Shape } from './conversation'
 import { labelled } from './labelled'
-import { isColumnNumber, mapped } from './mapped'
+import { isColumnNumber, mapped, partsOf } from './mapped'
 import { openAi } from './openai'
 import { pairs } from './pairs'
 import { promptAnswer } from './prompt-answer'
@@ -15,7 +16,15 @@ import { text } from './text'
 /** The first that fits a row reads it. Rows that judge their answers come first: not every answer is one to follow. */
 const shapes: Shape[] = [pairs, labelled, shareGpt, openAi, alpaca, promptAnswer, text]
 
-const detected: Shape = (cells) => {
+/** OpenAI's pairs keep the prompt's messages and tools together, under `input`. */
+function opened(cells: Cells): Cells {
+  return cells.flatMap((cell) =>
+    cell.column === 'input' && isObject(cell.value) && 'messages' in cell.value ? cellsOf(cell.value) : cell,
+  )
+}
+
+const detected: Shape = (given) => {
+  const cells = opened(given)
   for (const shape of shapes) {
     const row = shape(cells)
     if (row) return row
@@ -26,7 +35,7 @@ const detected: Shape = (cells) => {
 /** Reads the rows of one file. Each is judged by its own columns, since those of JSON rows may differ. */
 export function rowReader(map: ColumnMap, asTasks = false): (cells: Cells) => DataRow {
   const byName = asTasks ? anyTask : detected
-  const shape = Object.values(map).some((column) => column !== undefined) ? mapped(map, byName, asTasks) : byName
+  const shape = RowField.options.some((field) => map[field] !== undefined) ? mapped(map, byName, asTasks) : byName
   return (cells) => {
     const row = shape(cells)
     if (!row && asTasks) throw new UnclearColumns('No column is named like a prompt.')
@@ -36,10 +45,11 @@ export function rowReader(map: ColumnMap, asTasks = false): (cells: Cells) => Da
 }
 
 export function headerHints(map: ColumnMap): HeaderHints {
-  const chosen = Object.values(map).filter((column) => column !== undefined)
+  const chosen = Object.values(map).flatMap((column) => (column === undefined ? [] : partsOf(column)))
   const names = chosen.filter((column) => !isColumnNumber(column)).map((column) => plainName(String(column)))
   return {
-    isExpected: (name) => meaningOf(name) !== undefined || names.includes(plainName(name)),
+    isExpected: (name) =>
+      meaningOf(name) !== undefined || [...names, ...threadColumns.conversation, 'role'].includes(plainName(name)),
     byNumber: chosen.length > 0 && names.length === 0,
     mapped: chosen.length > 0,
   }

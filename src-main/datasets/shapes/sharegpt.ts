@@ -17,7 +17,9 @@ export function shareGptMessage(turn: JsonObject, subject: string): Message {
 
 /** `{conversations: [{from, value}], system?, tools?}`. Either list name is found with either kind of message. */
 export const shareGpt: Shape = (cells) => {
-  const list = findCell(cells, 'messages', 'conversations')
+  const list =
+    findCell(cells, 'messages', 'conversations') ??
+    cells.find(({ column, value }) => column === 'items' && Array.isArray(value))
   const turns = list ? turnsOf(list) : []
   if (!turns.some(({ turn }) => 'from' in turn)) return undefined
   const messages = turns.map(({ turn, subject }) => shareGptMessage(turn, subject))

@@ -1,7 +1,7 @@
 import type { Message, TaskRow } from '../../contract/dataset'
-import type { Cells, Json } from '../files/format'
+import { type Cells, isObject, type Json } from '../files/format'
 import { RowProblem } from '../row-problem'
-import { findCell, meaningOf, plainName, textOf } from './columns'
+import { asText, findCell, meaningOf, plainName, textOf } from './columns'
 import { type Shape, trainedReplies } from './conversation'
 import { promptOf } from './turns'
 
@@ -31,7 +31,11 @@ export const anyTask: Shape = (cells) => {
   if (system.trim() !== '' && prompt[0]!.role !== 'system') prompt.unshift({ role: 'system', content: system })
 
   const cell = findCell(cells, 'answer')
-  const answer = resultOf(cell ? textOf(cell) : (reply ?? ''))
+  // verl keeps it under `reward_model`.
+  const judge = cells.find(({ column }) => column === 'reward_model')?.value
+  const answer = resultOf(
+    cell ? textOf(cell) : isObject(judge) ? asText(judge.ground_truth, 'Its ground truth') : (reply ?? ''),
+  )
   const others = cells.filter(({ column }) => !IN_PROMPT.test(meaningOf(column) ?? ''))
   const task: TaskRow = { prompt, ...(answer !== '' && { answer }) }
   return { task: { ...task, ...Object.fromEntries(others.map(({ column, value }) => [column, value])) } }

@@ -1,18 +1,17 @@
 /** Prompts and replies of preference data, whose cells may hold either text or messages. */
 import type { Message } from '../../contract/dataset'
 import { type Cells, isObject } from '../files/format'
-import { parseJson } from '../files/json-value'
 import { attempt, quoted, RowProblem } from '../row-problem'
 import { historyOf } from './alpaca'
-import { type Cell, findCell, textOf } from './columns'
+import { asList, type Cell, findCell, textOf } from './columns'
 import { turnsOf, userMessage } from './conversation'
 import { openAiMessage } from './openai'
 import { shareGptMessage } from './sharegpt'
 
 /** Undefined when the cell is text. A CSV file holds messages as JSON, but so might a reply that is about JSON. */
 function messagesIn({ column, value }: Cell): Message[] | undefined {
-  const isWritten = typeof value === 'string' && /^\s*\[\s*\{/.test(value) && /"(role|from)"\s*:/.test(value)
-  const parsed = isWritten ? attempt(() => parseJson(value, quoted(column))) : value
+  const isWritten = typeof value === 'string' && /^\s*\[\s*\{/.test(value) && /["'](role|from)["']\s*:/.test(value)
+  const parsed = isWritten ? attempt(() => asList(value, quoted(column))) : value
   if (parsed instanceof RowProblem || !(isObject(parsed) || Array.isArray(parsed))) return undefined
   return turnsOf({ column, value: [parsed].flat() }).map(({ turn, subject }) =>
     'from' in turn ? shareGptMessage(turn, subject) : openAiMessage(turn, subject),

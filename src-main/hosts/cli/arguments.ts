@@ -2,12 +2,16 @@ import { homedir } from 'node:os'
 import { resolve } from 'node:path'
 import { InvalidArgumentError, Option } from 'commander'
 import type { z } from 'zod'
-import { ColumnMap } from '../../contract/dataset'
+import { Cleaning, ColumnMap } from '../../contract/dataset'
+import { asHubName } from '../../services/datasets/hub'
 
 /** A shell expands `~` only at the start of an argument, and nothing expands it in a recipe. */
 export function absolute(path: string, folder = '.'): string {
   return /^~[/\\]/.test(path) ? resolve(homedir(), path.slice(2)) : resolve(folder, path)
 }
+
+/** A path, or a dataset on the hub. */
+export const dataPath = (text: string, folder = '.') => asHubName(text, folder) ?? absolute(text, folder)
 
 export function splitAssignment(text: string, form: string): [string, string] {
   const at = text.indexOf('=')
@@ -25,13 +29,32 @@ export function setOption(): Option {
 
 export function mapOption(): Option {
   const fields = ColumnMap.keyType.options.join(', ')
-  return new Option('--map <field=column>', `the column, by name or number, of one of: ${fields}`).argParser(
-    (text, earlier: ColumnMap | undefined): ColumnMap => {
-      const [field, column] = splitAssignment(text, 'FIELD=COLUMN')
-      if (!ColumnMap.keyType.safeParse(field).success) throw new InvalidArgumentError(`The fields are ${fields}.`)
-      return { ...earlier, [field]: /^[1-9]\d{0,5}$/.test(column) ? Number(column) : column }
-    },
-  )
+  return new Option(
+    '--map <field=column>',
+    `the column, by name or number, or several as A+B, of one of: ${fields}`,
+  ).argParser((text, earlier: ColumnMap | undefined): ColumnMap => {
+    const [field, column] = splitAssignment(text, 'FIELD=COLUMN')
+    if (!ColumnMap.keyType.safeParse(field).success) throw new InvalidArgumentError(`The fields are ${fields}.`)
+    return { ...earlier, [field]: /^[1-9]\d{0,5}$/.test(column) ? Number(column) : column }
+  })
+}
+
+/** The options that say how data is read. */
+export function readingOptions(): Option[] {
+  const cleaning = (text: string, earlier: Cleaning[] = []) => {
+    const steps = Cleaning.array().safeParse(text.split(',').map((step) => step.trim())).data
+    if (!steps) throw new InvalidArgumentError(`Choose among ${Cleaning.options.join(', ')}.`)
+    return [...earlier, ...steps]
+  }
+  return [
+    mapOption(),
+    new Option('--sheet <name>', 'the sheet of a workbook'),
+    new Option('--assistant <name>', 'where each row is one message, a speaker whose replies are learnt').argParser(
+      (name, earlier: string[] = []) => [...earlier, name],
+    ),
+    new Option('--clean <steps>', `any of ${Cleaning.options.join(', ')}`).argParser(cleaning),
+    new Option('--system <text>', 'a system prompt for each row that has none'),
+  ]
 }
 
 /** Reads a number, and holds it to the range that the contract gives it. */

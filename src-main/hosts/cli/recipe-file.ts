@@ -3,14 +3,25 @@ import { createReadStream, existsSync } from 'node:fs'
 import { dirname } from 'node:path'
 import { Lexer, parseDocument, Parser } from 'yaml'
 import { WhetstoneError } from '../../contract/errors'
-import { absolute } from './arguments'
+import { absolute, dataPath } from './arguments'
 
 type Fields = Record<string, unknown>
 
 const LIMIT_BYTES = 64 * 1024
 const LIMIT_DEPTH = 16
-const PATH_KEYS = ['data', 'eval_data', 'mcp_config', 'mcp_folder']
-const TEXT_KEYS = [...PATH_KEYS, 'model', 'judge', 'judge_model', 'environment']
+const DATA_KEYS = ['data', 'eval_data', 'more_data']
+const PATH_KEYS = ['mcp_config', 'mcp_folder']
+const TEXT_KEYS = [
+  ...DATA_KEYS,
+  ...PATH_KEYS,
+  'system',
+  'sheet',
+  'eval_sheet',
+  'model',
+  'judge',
+  'judge_model',
+  'environment',
+]
 
 const isMap = (value: unknown): value is Fields => typeof value === 'object' && value !== null && !Array.isArray(value)
 
@@ -42,7 +53,8 @@ function decode(bytes: Buffer): string {
   try {
     return new TextDecoder('utf-8', { fatal: true }).decode(bytes)
   } catch {
-    return new TextDecoder('windows-1252').decode(bytes)
+    // Unless it streams, Node takes this encoding for Latin-1, and loses the euro sign and curly quotes.
+    return new TextDecoder('windows-1252').decode(bytes, { stream: true })
   }
 }
 
@@ -80,16 +92,16 @@ function resolvePaths(fields: Fields, folder: string): Fields {
     (key === 'environment' && /\.[cm]?[jt]s$/.test(value)) ||
     ((key === 'model' || key === 'judge') &&
       (/^[.~]|^[^/]*\.gguf$/i.test(value) || existsSync(absolute(value, folder))))
-  return Object.fromEntries(
-    Object.entries(fields).map(([key, value]) => [
-      key,
-      typeof value === 'string' && value !== '' && isPath(key, value) ? absolute(value, folder) : value,
-    ]),
-  )
+  const located = (key: string, value: unknown): unknown => {
+    if (Array.isArray(value) && DATA_KEYS.includes(key)) return value.map((item) => located(key, item))
+    if (typeof value !== 'string' || value === '') return value
+    return DATA_KEYS.includes(key) ? dataPath(value, folder) : isPath(key, value) ? absolute(value, folder) : value
+  }
+  return Object.fromEntries(Object.entries(fields).map(([key, value]) => [key, located(key, value)]))
 }
 
 async function readFileFields(path: string): Promise<Fields> {
-  if (/\.(csv|tsv|jsonl|ndjson|gguf)$/i.test(path)) {
+  if (/\.(csv|tsv|xlsx|parquet|jsonl|ndjson|gguf|nc|npy)$/i.test(path)) {
     const hint = 'Without a recipe file, run `whetstone train --set model=MODEL --set data=FILE`.'
     throw new WhetstoneError('bad_recipe', `${path} is not a recipe, which is a YAML file.`, hint)
   }
@@ -102,7 +114,8 @@ async function readFileFields(path: string): Promise<Fields> {
 
 function readSetting(key: string, text: string): unknown {
   // As YAML, `notes #2.csv` would lose its end, and an id such as `12e45678` would be a number.
-  if (TEXT_KEYS.includes(key) && !/^(['"].*|null|~|)$/.test(text)) return text
+  const isList = DATA_KEYS.includes(key) && /^\[.*\]$/.test(text)
+  if (TEXT_KEYS.includes(key) && !isList && !/^(['"].*|null|~|)$/.test(text)) return text
   return parseYaml(text, `The value of --set ${key}`)
 }
 
@@ -120,5 +133,6 @@ export async function readRecipe(file: string | undefined, settings: [string, st
       : resolvePaths({ [key]: value }, '.')
     fields = { ...fields, ...change }
   }
-  return fields
+  const [data, ...more_data] = Array.isArray(fields.data) ? (fields.data as unknown[]) : []
+  return data === undefined ? fields : { ...fields, data, ...(more_data.length > 0 && { more_data }) }
 }

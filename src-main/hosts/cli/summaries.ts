@@ -9,7 +9,9 @@ const REJECTIONS_SHOWN = 10
 
 /** One line for each of the first few of `total` rejected rows. */
 export function describeRejections(rejected: Rejection[], total: number): string[] {
-  const lines = rejected.slice(0, REJECTIONS_SHOWN).map(({ row, reason }) => `  row ${row}: ${oneLine(reason, 200)}`)
+  const lines = rejected
+    .slice(0, REJECTIONS_SHOWN)
+    .map(({ row, file, reason }) => `  row ${row}${file ? ` of ${oneLine(file, 60)}` : ''}: ${oneLine(reason, 200)}`)
   return total > lines.length ? [...lines, `  and ${count(total - lines.length)} more`] : lines
 }
 

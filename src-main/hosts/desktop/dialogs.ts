@@ -12,7 +12,11 @@ const openOptions: Record<Wanted, OpenDialogOptions> = {
   data: {
     title: 'Choose a file of examples',
     properties: ['openFile'],
-    filters: [{ name: 'Examples', extensions: ['csv', 'tsv', 'json', 'jsonl', 'ndjson', 'txt', 'md'] }, grids, anyFile],
+    filters: [
+      { name: 'Examples', extensions: ['csv', 'tsv', 'json', 'jsonl', 'ndjson', 'xlsx', 'parquet', 'gz', 'txt', 'md'] },
+      grids,
+      anyFile,
+    ],
   },
   model: { title: 'Choose a GGUF file', properties: ['openFile'], filters: [gguf, anyFile] },
   folder: { title: 'Choose a model folder', properties: ['openDirectory'] },
@@ -26,7 +30,7 @@ const openOptions: Record<Wanted, OpenDialogOptions> = {
     properties: ['openFile'],
     filters: [{ name: 'Modules', extensions: ['js', 'mjs', 'cjs', 'ts', 'mts'] }],
   },
-  grids: { title: 'Choose a folder of grids', properties: ['openDirectory'] },
+  datasets: { title: 'Choose a folder of data', properties: ['openDirectory'] },
   workspace: { title: 'Choose the folder to copy', properties: ['openDirectory'] },
 }
 

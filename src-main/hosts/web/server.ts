@@ -57,6 +57,8 @@ export async function startWebHost(app: App, options: WebHostOptions = {}): Prom
     ...app.handlers,
     'files.list': ({ path }) => listFolder(path),
     'exports.create': async (input, context) => offered(await app.handlers['exports.create'](input, context)),
+    'datasets.saveRejected': async (input, context) =>
+      offered(await app.handlers['datasets.saveRejected'](input, context)),
     'forecasts.create': async (input, context) => offered(await app.handlers['forecasts.create'](input, context)),
   }
 

@@ -12,7 +12,7 @@ import { writeTokenFile } from '../../datasets/token-file'
 import { writeAtomically } from '../../formats/atomic'
 import { listGroups, readGroup, readRound } from '../../store/episodes'
 import type { Context } from '../context'
-import { datasetHandlers } from '../datasets'
+import { datasetHandlers } from '../datasets/handlers'
 import { scratchFolder } from '../home'
 
 /** Writes each different row once: to `out`, or else as a dataset called `name`. */

@@ -60,7 +60,7 @@ export async function claimSource({ home, signal, report }: Job, source: string)
   const { lock, downloads, staging } = placesOf(home, source)
   let held: Disposable | null
   while (!(held = tryLock(lock))) {
-    report({ label: 'Waiting: this model is already being added', done: 0, total: null, unit: 'bytes' })
+    report({ label: 'Waiting: this is already being added', done: 0, total: null, unit: 'bytes' })
     await sleep(LOCK_POLL_MS, undefined, { signal })
   }
   const clear = () => rm(staging, { recursive: true, force: true, maxRetries: 3 })

@@ -27,6 +27,8 @@ export function inputFiles(folder: string) {
     eval: join(folder, 'eval.tokens'),
     /** The adapter of the stage before. */
     start: join(folder, 'start.gguf'),
+    /** The chat template, when it is not the model's own. */
+    template: join(folder, 'template.jinja'),
     prompts: join(folder, 'prompts.json'),
   }
 }

@@ -1,6 +1,7 @@
 /** Turns a recipe into token files. It happens before a run is queued, so that bad input never becomes a run. */
 import { existsSync } from 'node:fs'
-import { stat, writeFile } from 'node:fs/promises'
+import { writeFile } from 'node:fs/promises'
+import { Reading } from '../../contract/dataset'
 import { WhetstoneError } from '../../contract/errors'
 import { isAgent } from '../../contract/methods'
 import type { Model } from '../../contract/model'
@@ -15,7 +16,8 @@ import type { StoredTask } from '../../store/tasks'
 import { withBuiltInTasks } from '../agents/built-in'
 import { prepareTasks } from '../agents/tasks'
 import type { Context } from '../context'
-import { checkFile, checkFreeSpace } from '../disk'
+import { locateData, locateMore, sizedFiles } from '../datasets/locate'
+import { checkFreeSpace } from '../disk'
 import { isForecast, prepareForecast } from '../forecasts/prepare'
 import { resolveModel } from '../models/resolve'
 import { checkRoomForCheckpoints, parametersOf } from './checkpoints'
@@ -57,8 +59,9 @@ export async function prepareLanguage(
   purpose: 'run' | 'estimate',
 ): Promise<Prepared & { model: Model }> {
   const recipe = await resolveRecipe(context, withBuiltInTasks(fields), folder, call, purpose)
-  recipe.data = await checkFile(recipe.data)
-  if (recipe.eval_data) recipe.eval_data = await checkFile(recipe.eval_data)
+  recipe.data = await locateData(context, recipe.data, call)
+  if (recipe.more_data) recipe.more_data = await locateMore(context, recipe.more_data, call)
+  if (recipe.eval_data) recipe.eval_data = await locateData(context, recipe.eval_data, call)
   // An estimate starts no server.
   const tasks = isAgent(recipe.method) && (await prepareTasks(context, recipe, call, { check: purpose === 'run' }))
   // Tokenizing would find the same faults, but only once the model is there.
@@ -85,11 +88,11 @@ function mayDownload({ db }: Context, model: string): boolean {
 /** Refuses a file with no usable row. */
 export async function inspectRows(
   context: Context,
-  recipe: Pick<Recipe, 'data' | 'map'>,
+  recipe: Reading & Pick<Recipe, 'data'>,
   { signal, report }: CallContext<Progress>,
 ) {
   await using reader = context.supervisor.start('reader')
-  const source = { path: recipe.data, map: recipe.map }
+  const source = { ...Reading.parse(recipe), path: recipe.data }
   const inspection = await reader.call('inspect', source, { signal, onUpdate: report })
   if (inspection.usable === 0) throw noUsableRows(source, inspection.rows, inspection.rejected)
   return inspection
@@ -103,15 +106,17 @@ export async function tokenize(
   folder: string,
   { signal, report }: CallContext<Progress>,
 ): Promise<Prepared> {
-  const { method, data, eval_data, eval_fraction, map, max_length, seed } = recipe
+  const { method, data, eval_data, eval_fraction, max_length, seed } = recipe
   const files = inputFiles(folder)
-  checkFreeSpace(folder, TOKEN_BYTES_FOR_EACH_BYTE * (await stat(data)).size, 'Tokenizing the data')
+  const bytes = (await sizedFiles([data, ...(recipe.more_data ?? [])])).reduce((total, file) => total + file.bytes, 0)
+  checkFreeSpace(folder, TOKEN_BYTES_FOR_EACH_BYTE * bytes, 'Tokenizing the data')
   await using reader = context.supervisor.start('reader')
   using memory = new PeakMemory(reader)
-  const { summary, warnings, prompts } = await reader.call(
+  const { summary, warnings, prompts, template } = await reader.call(
     'tokenize',
     {
-      ...{ method, data, eval_data, eval_fraction, map, max_length, seed },
+      ...Reading.parse(recipe),
+      ...{ method, data, eval_data, eval_fraction, max_length, seed },
       model: model.path,
       train_out: files.train,
       eval_out: files.eval,
@@ -119,6 +124,7 @@ export async function tokenize(
     { signal, onUpdate: report },
   )
   await writeFile(files.prompts, JSON.stringify(prompts))
+  if (template !== null) await writeFile(files.template, template)
   return { recipe, model, data: summary, warnings, peak_mb: await memory.sample() }
 }
 

@@ -74,7 +74,12 @@ export async function resolveRecipe(
   const { tuning, rank, alpha } = parent.recipe
   const inherited = tuning === 'lora' ? { tuning, rank, alpha } : { tuning }
   const given = Object.fromEntries(Object.entries(fields).filter(([, value]) => value != null))
-  const recipe = parseRecipe({ ...inherited, model: parent.model_id, ...given })
+  const recipe = parseRecipe({
+    ...inherited,
+    model: parent.model_id,
+    system: given.method === 'text' ? undefined : parent.recipe.system,
+    ...given,
+  })
 
   checkEnded(parent, step)
   const trained = await trainedWeights(context, parent, step)

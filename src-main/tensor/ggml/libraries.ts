@@ -24,6 +24,7 @@ type Gpu = keyof typeof drivers
 /** A handle that is collected unloads its library, and leaves every pointer into it dangling. */
 const handles: LibraryHandle[] = []
 const triedGpus = new Set<Gpu>()
+let base: LibraryHandle | undefined
 let libraries: Libraries | undefined
 
 /** Loads a shared library for the life of the process. */
@@ -57,20 +58,25 @@ function findLibrary(folder: string | undefined, name: string): string | undefin
   return file ? join(folder, file) : undefined
 }
 
-function loadCore(): Libraries {
+function loadOwn(name: string): LibraryHandle {
   const platform = platformName()
-  const folder = packageFolder(platform, platform)
-  const load = (name: string) => {
-    const path = findLibrary(folder, name)
-    if (path) return loadLibrary(path)
-    throw new WhetstoneError(
-      'missing_component',
-      `The ${name} library for ${platform} is not installed.`,
-      'Install Whetstone again, with its optional dependencies (`npm ci --include=optional`).',
-    )
-  }
-  const core = { base: load('ggml-base'), ggml: load('ggml'), llama: load('llama') }
-  core.ggml.func('void ggml_backend_load_all_from_path(const char *folder)')(folder)
+  const path = findLibrary(packageFolder(platform, platform), name)
+  if (path) return loadLibrary(path)
+  throw new WhetstoneError(
+    'missing_component',
+    `The ${name} library for ${platform} is not installed.`,
+    'Install Whetstone again, with its optional dependencies (`npm ci --include=optional`).',
+  )
+}
+
+/** It starts no backend, so it is safe beside the build that node-llama-cpp has chosen. */
+export const loadBase = () => (base ??= loadOwn('ggml-base'))
+
+function loadCore(): Libraries {
+  const core = { base: loadBase(), ggml: loadOwn('ggml'), llama: loadOwn('llama') }
+  core.ggml.func('void ggml_backend_load_all_from_path(const char *folder)')(
+    packageFolder(platformName(), platformName()),
+  )
   return core
 }
 

@@ -22,7 +22,9 @@ export function ChatOptions({ conversation }: { conversation: Conversation }) {
             value={system}
             onChange={(event) => conversation.change({ system: event.target.value })}
           />
-          <span className="muted small">A system prompt. If your examples had one, use the same here.</span>
+          <span className="muted small">
+            A system prompt. Left empty, it is the one from the run's settings, if there was one.
+          </span>
         </label>
         <label className="stack tighter">
           <span className="row spread">

@@ -27,7 +27,7 @@ export function ForecastButton({ run, target }: { run: Run; target: string }) {
     task.start((work) =>
       call('forecasts.create', { target, data, steps: steps!, out, overwrite: out !== undefined }, work),
     )
-  const browse = async (wanted: 'data' | 'grids') => {
+  const browse = async (wanted: 'data' | 'datasets') => {
     setData((await choosePath(wanted)) ?? data)
     task.reset()
   }
@@ -54,7 +54,7 @@ export function ForecastButton({ run, target }: { run: Run; target: string }) {
                 <span className="muted clip">{fileName(data)}</span>
               </span>
               <Button onClick={() => void browse('data')}>File…</Button>
-              <Button onClick={() => void browse('grids')}>Folder…</Button>
+              <Button onClick={() => void browse('datasets')}>Folder…</Button>
             </div>
             <label className="item">
               <span className="grow strong">Steps ahead</span>

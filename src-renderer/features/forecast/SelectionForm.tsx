@@ -1,6 +1,7 @@
 import type { GridOffer, Selection } from '@contract/grid'
 import { type ReactNode, useState } from 'react'
 import { formatValue } from '../../components/format'
+import { Ticks } from '../../components/Ticks'
 import { changeSelection } from './choice'
 
 type Offer = Exclude<GridOffer, { unnamed: unknown }>
@@ -46,33 +47,6 @@ function Row({ title, children }: { title: string; children: ReactNode }) {
   )
 }
 
-/** At least one stays chosen. */
-function Ticks<Value>({
-  all,
-  chosen,
-  label,
-  onChange,
-}: {
-  all: Value[]
-  chosen: Value[]
-  label: (value: Value) => string
-  onChange: (chosen: Value[]) => void
-}) {
-  return all.map((value, index) => (
-    <label key={index} className="row tick">
-      <input
-        type="checkbox"
-        checked={chosen.includes(value)}
-        disabled={chosen.length === 1 && chosen.includes(value)}
-        onChange={({ target }) =>
-          onChange(all.filter((each) => (each === value ? target.checked : chosen.includes(each))))
-        }
-      />
-      {label(value)}
-    </label>
-  ))
-}
-
 const sidesOf = ({ geographic }: Offer) =>
   geographic ? ['South', 'North', 'West', 'East'] : ['From row', 'To row', 'From column', 'To column']
 
@@ -88,6 +62,7 @@ export function SelectionForm({ offer, selection }: { offer: Offer; selection: S
       {variables.length > 1 && (
         <Row title="Variables">
           <Ticks
+            least={1}
             all={variables.map(({ name }) => name)}
             chosen={selection.variables ?? variables.filter(({ chosen }) => chosen).map(({ name }) => name)}
             label={(name) => name}
@@ -102,6 +77,7 @@ export function SelectionForm({ offer, selection }: { offer: Offer; selection: S
       {levels.length > 1 && (
         <Row title="Depths">
           <Ticks
+            least={1}
             all={levels}
             chosen={selection.depths ?? levels}
             label={(level) => `${formatValue(level)} ${offer.level_units}`}

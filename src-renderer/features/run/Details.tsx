@@ -42,6 +42,8 @@ export function Details({ run }: { run: Run }) {
                 ['Environment', isAgent(recipe.method) ? recipe.environment : null],
                 ['MCP configuration', recipe.mcp_config],
                 ['Tools', recipe.tools?.join(', ')],
+                ['Sheet', recipe.sheet],
+                ['Cleaning', recipe.clean?.join(', ')],
                 ['Variables', recipe.variables?.join(', ')],
                 ['Axes', recipe.axes?.join(', ')],
                 ['Region', recipe.region?.join(', ')],

@@ -16,7 +16,7 @@ const titles: Record<Wanted, string> = {
   folder: 'Choose a model folder on the server',
   config: 'Choose an MCP configuration on the server',
   module: 'Choose an environment on the server',
-  grids: 'Choose a folder of grids on the server',
+  datasets: 'Choose a folder of data on the server',
   workspace: 'Choose the folder to copy',
 }
 
@@ -31,7 +31,7 @@ function moveFocus(event: KeyboardEvent<HTMLElement>): void {
 }
 
 function Picker({ wanted, answer }: { wanted: Wanted; answer: (path: string | null) => void }) {
-  const isFolder = ['folder', 'workspace', 'grids'].includes(wanted)
+  const isFolder = ['folder', 'workspace', 'datasets'].includes(wanted)
   const [listing, setListing] = useState<Listing>()
   const [typed, setTyped] = useState('')
   const list = useRef<HTMLDivElement>(null)

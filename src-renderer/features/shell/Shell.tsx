@@ -1,6 +1,7 @@
 import './shell.css'
 import { route } from '../../api/route'
 import { useStore } from '../../api/store'
+import { DatasetPage } from '../dataset/DatasetPage'
 import { ModelsPage } from '../models/ModelsPage'
 import { RunPage } from '../run/RunPage'
 import { RunsPage } from '../runs/RunsPage'
@@ -22,7 +23,7 @@ export function Shell() {
         {/* The key gives each screen a fresh scroll position, and clears a caught error. */}
         <main key={`${screen}/${run}`}>
           <ErrorBoundary>
-            {screen === 'wizard' && <Wizard />}
+            {screen === 'wizard' && (name === 'data' ? <DatasetPage id={run} /> : <Wizard />)}
             {screen === 'models' && <ModelsPage />}
             {screen === 'runs' && (run ? <RunPage id={run} tab={tab} step={step} /> : <RunsPage />)}
           </ErrorBoundary>

@@ -1,4 +1,4 @@
-import type { ColumnField, ColumnMap, DataKind } from '@contract/dataset'
+import type { ColumnField, ColumnMap, Columns, DataKind } from '@contract/dataset'
 import { useQuery } from '@tanstack/react-query'
 import { useState } from 'react'
 import { useStore } from '../../api/store'
@@ -6,21 +6,16 @@ import { Button } from '../../components/Button'
 import { Notice } from '../../components/Notice'
 import { Loaded, PageHeader, Section } from '../../components/Page'
 import { TaskView } from '../../components/Progress'
+import { Ticks } from '../../components/Ticks'
+import { FieldChoice, isOptional, numbersOf } from './ColumnFields'
 import { columnsQuery, intake, mapping, type Source, takePath } from './intake'
 import { StepFooter } from './StepFooter'
 
-const about: Record<ColumnField, { label: string; help: string }> = {
-  prompt: { label: 'Prompt', help: 'What a person would ask.' },
-  answer: { label: 'Answer', help: 'What the model should say.' },
-  chosen: { label: 'Better answer', help: 'The one that was chosen.' },
-  rejected: { label: 'Worse answer', help: 'The one that was rejected.' },
-  label: { label: 'Rating', help: 'True for a good answer, false for a bad one.' },
-  text: { label: 'Text', help: 'What the model should write like.' },
-  system: { label: 'Instructions', help: 'A system prompt. Optional.' },
-}
+type Holding = DataKind | 'message'
 
-const kinds: Record<DataKind, { holds: string; fields: ColumnField[] }> = {
-  chat: { holds: 'A prompt and its answer', fields: ['prompt', 'answer', 'system'] },
+const kinds: Record<Holding, { holds: string; fields: ColumnField[] }> = {
+  chat: { holds: 'A prompt and its answer', fields: ['prompt', 'answer', 'system', 'reasoning'] },
+  message: { holds: 'One message of a conversation', fields: ['conversation', 'role', 'message', 'order'] },
   pairs: { holds: 'A better and a worse answer', fields: ['prompt', 'chosen', 'rejected', 'system'] },
   labelled: { holds: 'An answer rated good or bad', fields: ['prompt', 'answer', 'label', 'system'] },
   text: { holds: 'Plain text', fields: ['text'] },
@@ -32,28 +27,110 @@ function cancel(): void {
   mapping.set(null)
 }
 
-export function ColumnChooser({ source }: { source: Source }) {
-  const columns = useQuery(columnsQuery(source.path))
-  const reading = useStore(intake)
-  const [kind, setKind] = useState(source.kind ?? 'chat')
-  const [picked, setMap] = useState<ColumnMap>(source.map ?? {})
+function Chooser({ source, columns }: { source: Source; columns: Columns['columns'] }) {
+  const working = useStore(intake).status === 'working'
+  const [kind, setKind] = useState<Holding>(source.map?.conversation ? 'message' : (source.kind ?? 'chat'))
+  const [picked, pick] = useState<ColumnMap>(source.map ?? {})
+  const [named, name] = useState(source.assistant ?? [])
   const { fields } = kinds[kind]
-  const map: ColumnMap = Object.fromEntries(
-    fields.filter((field) => picked[field]).map((field) => [field, picked[field]]),
-  )
-  const chosen = Object.values(map)
+  const chosenFor = (field: ColumnField) => numbersOf(picked[field], columns).filter(Boolean)
+  const chosen = fields.flatMap(chosenFor)
   const repeated = new Set(chosen).size < chosen.length
+  const speakers = kind === 'message' ? columns[(chosenFor('role')[0] ?? 0) - 1]?.values : undefined
+  const assistant = speakers?.filter((speaker) => named.includes(speaker))
+  const isReady =
+    fields.every((field) => isOptional(field) || chosenFor(field).length > 0) && !repeated && assistant?.length !== 0
 
-  // Columns are chosen by number, because two can share a name.
-  const choose = (field: ColumnField, number: number) => {
-    const others = Object.fromEntries(Object.entries(picked).filter(([key]) => key !== field))
-    setMap(number ? { ...others, [field]: number } : others)
+  function use(): void {
+    const entries = fields
+      .map((field) => [field, chosenFor(field)] as const)
+      .filter(([, numbers]) => numbers.length > 0)
+    takePath({
+      ...source,
+      assistant,
+      map: Object.fromEntries(entries.map(([field, numbers]) => [field, numbers.length > 1 ? numbers : numbers[0]])),
+    })
   }
 
   return (
     <>
+      {columns.length > 0 && (
+        <div className="column-fields">
+          <div className="stack tighter whole-row">
+            <label className="strong" htmlFor="row-kind">
+              Each row holds
+            </label>
+            <select
+              id="row-kind"
+              className="input compact"
+              value={kind}
+              onChange={({ target }) => setKind(target.value as Holding)}
+            >
+              {Object.entries(kinds).map(([value, { holds }]) => (
+                <option key={value} value={value}>
+                  {holds}
+                </option>
+              ))}
+            </select>
+          </div>
+          {fields.map((field) => (
+            <FieldChoice
+              key={field}
+              field={field}
+              columns={columns}
+              numbers={numbersOf(picked[field], columns)}
+              onChange={(numbers) => pick({ ...picked, [field]: numbers })}
+            />
+          ))}
+          {speakers && (
+            <div className="stack tighter whole-row" role="group" aria-labelledby="speakers">
+              <span className="strong" id="speakers">
+                Whose messages should it learn to write?
+              </span>
+              <div className="row wrap">
+                <Ticks all={speakers} chosen={named} label={(speaker) => speaker} onChange={name} />
+              </div>
+            </div>
+          )}
+        </div>
+      )}
+      {repeated && <Notice tone="warning" title="One column is chosen twice. Each part needs its own." />}
+      {columns.length > 0 && (
+        <Section title="Some values of each column">
+          <ul className="columns">
+            {columns.map(({ name, examples }, index) => (
+              <li key={index} className="card" data-chosen={chosen.includes(index + 1)}>
+                <p className="strong clip">{name || `Column ${index + 1}`}</p>
+                {examples.map((example, row) => (
+                  <p key={row} className="muted small clip" dir="auto" title={example}>
+                    {example}
+                  </p>
+                ))}
+                {examples.length === 0 && <p className="caution small">Its first rows are empty.</p>}
+              </li>
+            ))}
+          </ul>
+        </Section>
+      )}
+      <StepFooter>
+        <Button onClick={cancel}>Cancel</Button>
+        <Button variant="primary" busy={working} disabled={!isReady} onClick={use}>
+          Use these columns
+        </Button>
+      </StepFooter>
+    </>
+  )
+}
+
+export function ColumnChooser({ source }: { source: Source }) {
+  const found = useQuery(columnsQuery(source))
+  const reading = useStore(intake)
+  const sheets = found.data?.sheets ?? []
+  const isSheetOpen = found.data?.columns.length === 0
+  return (
+    <>
       <PageHeader
-        title="Which column is which?"
+        title={isSheetOpen ? 'Which sheet has the examples?' : 'Which column is which?'}
         lead={`Say where the prompts and the answers are in ${source.name}.`}
       />
       {/* Columns with unknown names are no fault of the person's, so that is not shown as an error. */}
@@ -62,83 +139,22 @@ export function ColumnChooser({ source }: { source: Source }) {
       ) : (
         <TaskView task={intake} waiting="Reading the file" />
       )}
-      <Loaded query={columns}>
-        {(found) => (
-          <>
-            <div className="column-fields">
-              <div className="stack tighter whole-row">
-                <label className="strong" htmlFor="row-kind">
-                  Each row holds
-                </label>
-                <select
-                  id="row-kind"
-                  className="input compact"
-                  value={kind}
-                  onChange={({ target }) => setKind(target.value as DataKind)}
-                >
-                  {Object.entries(kinds).map(([value, { holds }]) => (
-                    <option key={value} value={value}>
-                      {holds}
-                    </option>
-                  ))}
-                </select>
-              </div>
-              {fields.map((field) => (
-                <div key={field} className="stack tighter">
-                  <label className="strong" htmlFor={`column-${field}`}>
-                    {about[field].label}
-                  </label>
-                  <select
-                    id={`column-${field}`}
-                    className="input"
-                    value={
-                      typeof map[field] === 'string'
-                        ? found.findIndex(({ name }) => name === map[field]) + 1
-                        : (map[field] ?? 0)
-                    }
-                    onChange={(event) => choose(field, Number(event.target.value))}
-                  >
-                    <option value={0}>{field === 'system' ? 'None' : 'Choose a column'}</option>
-                    {found.map(({ name }, index) => (
-                      <option key={index} value={index + 1}>
-                        {name || `Column ${index + 1}`}
-                      </option>
-                    ))}
-                  </select>
-                  <span className="muted small">{about[field].help}</span>
-                </div>
-              ))}
-            </div>
-            {repeated && <Notice tone="warning" title="One column is chosen twice. Each part needs its own." />}
-            <Section title="Some values of each column">
-              <ul className="columns">
-                {found.map(({ name, examples }, index) => (
-                  <li key={index} className="card" data-chosen={chosen.includes(index + 1) || chosen.includes(name)}>
-                    <p className="strong clip">{name || `Column ${index + 1}`}</p>
-                    {examples.map((example, row) => (
-                      <p key={row} className="muted small clip" dir="auto" title={example}>
-                        {example}
-                      </p>
-                    ))}
-                    {examples.length === 0 && <p className="caution small">Its first rows are empty.</p>}
-                  </li>
-                ))}
-              </ul>
-            </Section>
-          </>
-        )}
-      </Loaded>
-      <StepFooter>
-        <Button onClick={cancel}>Cancel</Button>
-        <Button
-          variant="primary"
-          busy={reading.status === 'working'}
-          disabled={fields.some((field) => field !== 'system' && !map[field]) || repeated}
-          onClick={() => takePath({ ...source, map })}
-        >
-          Use these columns
-        </Button>
-      </StepFooter>
+      {sheets.length > 1 && (
+        <div className="row wrap" role="group" aria-label="Sheets">
+          <span className="strong">Sheet</span>
+          {sheets.map((sheet) => (
+            <Button
+              key={sheet}
+              variant={sheet === source.sheet ? 'primary' : 'plain'}
+              aria-pressed={sheet === source.sheet}
+              onClick={() => takePath({ ...source, sheet, map: undefined, assistant: undefined })}
+            >
+              {sheet}
+            </Button>
+          ))}
+        </div>
+      )}
+      <Loaded query={found}>{({ columns }) => <Chooser key={source.sheet} source={source} columns={columns} />}</Loaded>
     </>
   )
 }

@@ -1,23 +1,33 @@
 import type { Dataset } from '@contract/dataset'
 import { methodFor } from '@contract/methods'
-import { useQuery } from '@tanstack/react-query'
-import { Columns3, FileText } from 'lucide-react'
+import { keepPreviousData, useQuery } from '@tanstack/react-query'
+import { ChartColumn, Columns3, FileText } from 'lucide-react'
+import { links } from '../../api/route'
+import { useStore } from '../../api/store'
 import { Button } from '../../components/Button'
 import { formatBytes, plural } from '../../components/format'
 import { methodWords } from '../../components/methods'
+import { Notice } from '../../components/Notice'
 import { Loaded, Section } from '../../components/Page'
 import { Rejections } from '../../components/Rejections'
 import { Term } from '../../components/Tip'
-import { chooseDataset, columnsQuery, inspectionQuery, intake, mapping } from './intake'
-import { RowPreview } from './RowPreview'
+import { CleaningOptions } from '../dataset/CleaningOptions'
+import { inspectionQuery, readingOf } from '../dataset/reading'
+import { SaveRejected } from '../dataset/SaveRejected'
+import { draft } from './draft'
+import { chooseDataset, columnsQuery, intake, mapping } from './intake'
+import { RowParts } from './RowPreview'
 
 export function DataPreview({ dataset, asTasks }: { dataset: Dataset; asTasks: boolean }) {
-  const inspection = useQuery(inspectionQuery(dataset))
-  const columns = useQuery({ ...columnsQuery(dataset.path), staleTime: Infinity }).data ?? []
+  const { clean } = useStore(draft)
+  const inspection = useQuery({ ...inspectionQuery(dataset, clean), placeholderData: keepPreviousData })
+  const { columns = [], sheets = [] } = useQuery({ ...columnsQuery(dataset), staleTime: Infinity }).data ?? {}
+  const { usable, rows } = inspection.data ?? dataset
   const method = methodWords[asTasks ? 'grpo' : methodFor[dataset.kind]]
   const changeColumns = () => {
     intake.reset()
-    mapping.set({ name: dataset.name, path: dataset.path, map: dataset.map, kind: dataset.kind })
+    const { name, path, map, kind, sheet, assistant } = dataset
+    mapping.set({ name, path, map, kind, sheet, assistant })
   }
   const legend = (
     <span className="muted small">
@@ -38,26 +48,40 @@ export function DataPreview({ dataset, asTasks }: { dataset: Dataset; asTasks: b
             <div className="grow lines">
               <span className="strong clip">{dataset.name}</span>
               <span className="muted">
-                {plural(dataset.usable, method.row)} · {formatBytes(dataset.bytes)}
+                {plural(usable, method.row)} · {formatBytes(dataset.bytes)}
                 {dataset.kind !== 'chat' && !asTasks && ` · ${method.name}`}
               </span>
             </div>
           </div>
-          {columns.length >= 2 && (
+          {(columns.length >= 2 || sheets.length >= 2) && (
             <Button icon={Columns3} onClick={changeColumns}>
               Columns
             </Button>
           )}
+          <a className="button plain" href={links.dataset(dataset.id)}>
+            <ChartColumn />
+            Explore
+          </a>
           <Button onClick={() => chooseDataset(null)}>Change file</Button>
         </div>
-        {inspection.data && <Rejections count={dataset.rows - dataset.usable} rejected={inspection.data.rejected} />}
+        {inspection.data?.notes.map((note) => (
+          <Notice key={note} tone="info" title={note} />
+        ))}
+        {inspection.data && (
+          <Rejections count={rows - usable} rejected={inspection.data.rejected}>
+            <SaveRejected key={clean.join()} source={{ path: dataset.path, ...readingOf(dataset, clean) }} />
+          </Rejections>
+        )}
+        <CleaningOptions inspection={inspection.isPlaceholderData ? undefined : inspection.data} />
       </div>
       <Loaded query={inspection}>
         {({ preview }) => (
           <Section title={asTasks ? 'The first tasks' : 'The first examples'} aside={!asTasks && legend}>
             <ol className="list">
               {preview.map((row, index) => (
-                <RowPreview key={index} row={row} />
+                <li key={index} className="example">
+                  <RowParts row={row} />
+                </li>
               ))}
             </ol>
           </Section>

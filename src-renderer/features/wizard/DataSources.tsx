@@ -14,9 +14,10 @@ import { Empty, Section } from '../../components/Page'
 import { beginAgent } from '../agent/choice'
 import { TaskSources } from '../agent/TaskSources'
 import type { AgentDraft } from './draft'
+import { HubDataset } from './HubDataset'
 import { chooseDataset, takeFiles, takePath, takeSimulation } from './intake'
 
-async function browse(wanted: 'data' | 'grids' = 'data'): Promise<void> {
+async function browse(wanted: 'data' | 'datasets' = 'data'): Promise<void> {
   const path = await choosePath(wanted)
   if (path) takePath({ name: fileName(path), path })
 }
@@ -39,7 +40,7 @@ export function DataSources({ agent, datasets }: { agent: AgentDraft | null; dat
           text={
             agent
               ? 'CSV, JSON or JSON Lines, with a prompt in each row, and usually its answer.'
-              : 'CSV, JSON or text for a language model. NetCDF, HDF5 or NumPy for a forecaster.'
+              : 'A spreadsheet, CSV, JSON, Parquet or text for a language model. NetCDF, HDF5 or NumPy for a forecaster.'
           }
         >
           <Button variant="primary" onClick={() => (desktop ? void browse() : input.current!.click())}>
@@ -51,14 +52,15 @@ export function DataSources({ agent, datasets }: { agent: AgentDraft | null; dat
             </Button>
           )}
           {!agent && (
-            <Button icon={FolderOpen} onClick={() => void browse('grids')}>
-              Folder of grids…
+            <Button icon={FolderOpen} onClick={() => void browse('datasets')}>
+              Choose a folder…
             </Button>
           )}
         </Empty>
         <input
           ref={input}
           type="file"
+          multiple
           hidden
           onChange={({ target }) => {
             takeFiles([...(target.files ?? [])])
@@ -67,6 +69,8 @@ export function DataSources({ agent, datasets }: { agent: AgentDraft | null; dat
           }}
         />
       </div>
+
+      <HubDataset />
 
       {agent ? (
         <TaskSources agent={agent} />

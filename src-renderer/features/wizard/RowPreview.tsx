@@ -20,10 +20,10 @@ const mostParts = 8
 
 /** `answers` says how to show what the assistant says. */
 function said(messages: Message[], answers: Partial<Part> = {}): Part[] {
-  return messages.map(({ role, content, reasoning_content, tool_calls }) => ({
+  return messages.map(({ role, content, reasoning_content, tool_calls, weight }) => ({
     speaker: speakers[role],
     text: [reasoning_content, content, tool_calls && JSON.stringify(tool_calls)].filter(Boolean).join('\n\n'),
-    ...(role === 'assistant' ? answers : role !== 'user' && { look: 'faded' }),
+    ...(role === 'assistant' && weight !== 0 ? answers : role !== 'user' && { look: 'faded' }),
   }))
 }
 
@@ -49,10 +49,10 @@ function partsOf(row: DataRow): Part[] {
   return [...said(row.prompt.slice(-3)), ...judged]
 }
 
-export function RowPreview({ row }: { row: DataRow }) {
+export function RowParts({ row }: { row: DataRow }) {
   const parts = partsOf(row)
   return (
-    <li className="example">
+    <>
       {parts.slice(0, mostParts).map(({ speaker, text, look = '' }, index) => (
         <div key={index} className={`message ${look}`}>
           <span className="speaker">{speaker}</span>
@@ -62,6 +62,6 @@ export function RowPreview({ row }: { row: DataRow }) {
       {parts.length > mostParts && (
         <p className="muted small">and {plural(parts.length - mostParts, 'more message')}</p>
       )}
-    </li>
+    </>
   )
 }

@@ -35,7 +35,7 @@ export function SettingRow({ setting, typed, error, onChange }: SettingRowProps)
           {error ?? <Prose text={description} />}
         </span>
       </div>
-      <div className="control row">
+      <div className={kind === 'prose' ? 'control wide' : 'control row'}>
         {kind === 'switch' ? (
           <Switch.Root
             id={control.id}
@@ -46,6 +46,8 @@ export function SettingRow({ setting, typed, error, onChange }: SettingRowProps)
           >
             <Switch.Thumb />
           </Switch.Root>
+        ) : kind === 'prose' ? (
+          <textarea {...control} rows={2} placeholder="None" />
         ) : kind === 'choice' ? (
           <select {...control}>
             {choices.map((choice) => (

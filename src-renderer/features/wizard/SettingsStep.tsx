@@ -4,6 +4,7 @@ import type { Model } from '@contract/model'
 import type { Run } from '@contract/run'
 import { useStore } from '../../api/store'
 import { environmentFields, useHeldOutFile } from '../agent/choice'
+import { readingOf } from '../dataset/reading'
 import { type AgentDraft, draft } from './draft'
 import { SettingsForm } from './SettingsForm'
 
@@ -28,14 +29,14 @@ export function SettingsStep({
   dataset: Dataset
   start: Model | Run
 }) {
-  const inherited = 'run' in start ? { tuning: start.recipe.tuning } : undefined
-  const typed: Record<string, string> = useStore(draft).settings
+  const inherited = 'run' in start ? { tuning: start.recipe.tuning, system: start.recipe.system ?? '' } : undefined
+  const { settings: typed, clean } = useStore(draft)
   const heldOut = useHeldOutFile(agent, dataset)
   const method = agent ? (typed.method === 'agent_dpo' ? 'agent_dpo' : 'grpo') : methodFor[dataset.kind]
   const decided = {
     ...(agent ? environmentFields(agent) : { method }),
     data: dataset.path,
-    map: dataset.map,
+    ...readingOf(dataset, clean),
     ...heldOut,
     ...startingFrom(start),
   }

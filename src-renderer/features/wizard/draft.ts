@@ -1,4 +1,5 @@
 /** The wizard's answers so far. They are kept in the browser's storage, so that they outlive the window. */
+import { Cleaning } from '@contract/dataset'
 import { GridSource } from '@contract/grid'
 import { z } from 'zod'
 import { Store } from '../../api/store'
@@ -32,6 +33,7 @@ const Draft = z.object({
   agent: AgentDraft.nullable().default(null),
   /** Null unless a forecaster is being trained. It takes the place of the dataset and the model. */
   grid: GridSource.nullable().default(null),
+  clean: z.array(Cleaning).default([]),
   /** The table of tasks that are being written, as typed. */
   tasks: z.array(z.object({ prompt: z.string(), calls: z.string(), answer: z.string() })).default([]),
   /** Recipe fields that the person changed, as they were typed. */

@@ -1,5 +1,5 @@
 /** Takes a file in, however it was chosen: reads it, keeps a copy, and puts it in the draft. */
-import type { ColumnMap, DataKind, Dataset } from '@contract/dataset'
+import type { DataKind, Dataset, Reading } from '@contract/dataset'
 import { WhetstoneError } from '@contract/errors'
 import { queryOptions } from '@tanstack/react-query'
 import { call, desktop } from '../../api/connection'
@@ -8,14 +8,14 @@ import { datasetsQuery, queryClient } from '../../api/queries'
 import { Store } from '../../api/store'
 import { Task, type Work } from '../../api/task'
 import { beginAgent } from '../agent/choice'
+import { inspectionQuery } from '../dataset/reading'
 import { chooseGrid, earlierRun } from '../forecast/choice'
 import { addModel } from '../models/adding'
 import { draft, updateDraft } from './draft'
 
-export interface Source {
+export interface Source extends Pick<Reading, 'more_data' | 'map' | 'sheet' | 'assistant'> {
   name: string
   path: string
-  map?: ColumnMap
   /** What it was last read as. */
   kind?: DataKind
 }
@@ -29,25 +29,14 @@ export const intake = new Task<Dataset | GridPath>()
 /** A file whose columns the person is choosing, because they could not be told or were told wrongly. */
 export const mapping = new Store<Source | null>(null)
 
-export const inspectionQuery = ({ path, map }: Dataset) =>
-  queryOptions({
-    queryKey: ['inspection', path, map],
-    queryFn: ({ signal }) => call('datasets.inspect', { path, map }, { signal }),
-    // The path is of Whetstone's own copy, which never changes.
-    staleTime: Infinity,
-  })
+export const columnsQuery = ({ path, sheet }: Pick<Source, 'path' | 'sheet'>) =>
+  queryOptions({ queryKey: ['columns', path, sheet], queryFn: () => call('datasets.columns', { path, sheet }) })
 
-export const columnsQuery = (path: string) =>
-  queryOptions({
-    queryKey: ['columns', path],
-    queryFn: async () => (await call('datasets.columns', { path })).columns,
-  })
-
-/** The services point to the `--map` flag where other columns might help. Here a screen does that flag's work. */
+/** The services point to a flag where a choice of columns, sheet or speakers might help. Here a screen does its work. */
 async function offerColumns(error: unknown, source: Source, { signal }: Work): Promise<unknown> {
-  if (!(error instanceof WhetstoneError) || !error.hint.includes('--map')) return error
-  const columns = await queryClient.fetchQuery(columnsQuery(source.path)).catch(() => [])
-  if (columns.length < 2 || signal.aborted) {
+  if (!(error instanceof WhetstoneError) || !/--(map|sheet|assistant)/.test(error.hint)) return error
+  const found = await queryClient.fetchQuery(columnsQuery(source)).catch(() => undefined)
+  if (!found || (found.columns.length < 2 && found.sheets.length < 2) || signal.aborted) {
     return new WhetstoneError(error.code, error.message, 'Give each row a prompt and its answer, and drop it again.')
   }
   mapping.set(source)
@@ -56,6 +45,10 @@ async function offerColumns(error: unknown, source: Source, { signal }: Work): P
 
 async function add(source: Source, work: Work): Promise<Dataset | GridPath> {
   const grid = (await call('grids.add', { path: source.path }, work)).path
+  if (grid && source.more_data) {
+    const hint = 'Put them in one folder, and choose that.'
+    throw new WhetstoneError('bad_request', 'Several grids were dropped at once.', hint)
+  }
   if (grid) return { grid }
   try {
     const { dataset, inspection } = await call('datasets.add', source, work)
@@ -87,13 +80,17 @@ export function chooseDataset(dataset: Dataset | null): void {
   mapping.set(null)
   // What was meant for a forecaster does not carry over to a language model.
   if (dataset && (draft.get().grid || earlierRun(true))) updateDraft({ from: null, settings: {} })
-  updateDraft({ dataset: dataset?.id ?? null, grid: null })
+  updateDraft({ dataset: dataset?.id ?? null, grid: null, ...(dataset?.id !== draft.get().dataset && { clean: [] }) })
   if (dataset?.kind === 'tasks' && !draft.get().agent) beginAgent('math')
 }
 
 export function takePath(source: Source): void {
-  if (!source.map) mapping.set(null)
+  if (!source.map && source.sheet === undefined) mapping.set(null)
   start(() => source)
+}
+
+export function takeHubDataset(name: string): void {
+  start(async (work) => ({ name, path: (await call('datasets.fetch', { name }, work)).path }))
 }
 
 /** For files that were dropped, or chosen in the browser's own dialog. */
@@ -110,10 +107,10 @@ export function takeFiles([file, ...others]: File[]): void {
       const hint = 'To train it, choose "GGUF file" in the next step.'
       throw new WhetstoneError('bad_request', `${file.name} is a model, and this step takes examples.`, hint)
     }
-    if (others.length > 0) {
-      const hint = 'Drop one file. To train on several, join them first, or choose a folder of grids.'
-      throw new WhetstoneError('bad_request', `${others.length + 1} files were dropped at once.`, hint)
-    }
-    return { name: file.name, path: await pathOfFile(file, work) }
+    const [path, more_data] = [await pathOfFile(file, work), [] as string[]]
+    for (const other of others) more_data.push(await pathOfFile(other, work))
+    return others.length === 0
+      ? { name: file.name, path }
+      : { name: `${file.name} and ${others.length} more`, path, more_data }
   })
 }

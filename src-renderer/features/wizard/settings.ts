@@ -11,7 +11,7 @@ export interface Setting {
   key: Key
   title: string
   description: string
-  kind: 'number' | 'choice' | 'switch' | 'file' | 'text'
+  kind: 'number' | 'choice' | 'switch' | 'file' | 'text' | 'prose'
   choices: string[]
   /** The default as text. Empty when the field has none. */
   initial: string
@@ -24,7 +24,12 @@ const answeredEarlier: Key[] = [
   'model',
   'quant',
   'data',
+  'more_data',
   'map',
+  'sheet',
+  'eval_sheet',
+  'assistant',
+  'clean',
   'environment',
   'mcp_config',
   'tools',
@@ -38,7 +43,15 @@ const answeredEarlier: Key[] = [
   'coarsen',
 ]
 
-export const basic: Key[] = ['method', 'epochs', 'learning_rate', 'eval_fraction', 'sample_replies', 'rollout_steps']
+export const basic: Key[] = [
+  'method',
+  'system',
+  'epochs',
+  'learning_rate',
+  'eval_fraction',
+  'sample_replies',
+  'rollout_steps',
+]
 /** The folds of the settings step. The last takes every field that the others do not name. */
 export const folds: { title: string; keys?: Key[] }[] = [
   {
@@ -96,6 +109,7 @@ function accepts({ type, minimum, exclusiveMinimum, maximum = Infinity }: Field)
 
 function kindOf(key: string, { enum: choices, type }: Field): Setting['kind'] {
   if (choices) return 'choice'
+  if (key === 'system') return 'prose'
   return type === 'string' ? (key === 'eval_data' ? 'file' : 'text') : type === 'boolean' ? 'switch' : 'number'
 }
 

@@ -198,7 +198,7 @@ describe('tools and reasoning', () => {
     expect(format.encode(reasoned).omitted).toEqual(new Set())
   })
 
-  test('a template with no place for tools gets them in plain JSON, and reasoning that it ignores is reported', () => {
+  test('a template with no place for tools gets them in plain JSON', () => {
     const { format, shown } = setUp('bytes', chatMl)
     const parameters = { properties: { x: { type: 'string' }, y: { enum: [1] } }, required: ['x'] }
     const messages: Message[] = [
@@ -215,7 +215,6 @@ describe('tools and reasoning', () => {
         '<|im_start|>user\nTool result: c<|im_end|>\n<|im_start|>assistant\n«d<|im_end|>»',
       ].join('\n'),
     ])
-    expect(format.encode(reasoned).omitted).toEqual(new Set(['reasoning']))
   })
 
   test.each([
@@ -238,9 +237,8 @@ describe('tools and reasoning', () => {
 })
 
 test.each([
-  [undefined, 'has no chat template'],
   ['{% for %}', 'cannot be run'],
-  [chatMl.replace("assistant\\n'", "assistant\\n<think>'"), 'replies cannot be trained'],
+  [chatMl.replace("assistant\\n'", "assistant\\nSure,'"), 'replies cannot be trained'],
 ])('a model whose template cannot serve is refused: %#', (template, message) => {
   expect(() => setUp('bytes', template).shown(talk('a', 'b'))).toThrow(
     expect.objectContaining({ code: 'unsupported_model', message: expect.stringContaining(message) }),

@@ -51,6 +51,8 @@ describe('the same rows, however they are saved', () => {
     ['appended.jsonl', lines.map((line) => `\ufeff${line}\r\n\r\n`).join('')],
     ['lines.json', lines.join('\n')],
     ['array.jsonl', JSON.stringify(objects)],
+    ['latin.csv', Buffer.from(csv, 'latin1')],
+    ['packed.jsonl', gzipSync(csv)],
     ['no-extension', lines.join('\n')],
   ])('%s', async (name, content) => {
     expect(await read(name, content)).toEqual(pairs)
@@ -111,7 +113,9 @@ describe('a header', () => {
   )
 
   test('is listed with examples, a repeated name too', async () => {
-    expect(await listColumns({ path: file('columns.csv', '\ufefftext;text;note\na;b;\nc;d;e') })).toEqual([
+    expect(
+      (await listColumns({ path: file('columns.csv', '\ufefftext;text;note\na;b;\nc;d;e') })).columns,
+    ).toMatchObject([
       { name: 'text', examples: ['a', 'c'] },
       { name: 'text', examples: ['b', 'd'] },
       { name: 'note', examples: ['e'] },
@@ -145,14 +149,8 @@ describe('a file that cannot be trusted is refused with the cause and the next s
     ['blank.jsonl', 'empty_file', 'is empty', '\ufeff \n\n'],
     ['header.csv', 'empty_file', 'has no rows', 'prompt,answer\n'],
     ['none.json', 'empty_file', 'has no rows', '[ ]'],
-    [
-      'latin.csv',
-      'unreadable_file',
-      'Line 3 of latin.csv is not valid UTF-8',
-      Buffer.from('q,a\na,b\nc,café\n', 'latin1'),
-    ],
-    ['packed.jsonl', 'unreadable_file', 'gzip', gzipSync(csv)],
-    ['sheet.csv', 'unreadable_file', 'spreadsheet', 'PK\x03\x04'],
+    ['twice.jsonl', 'unreadable_file', 'compressed twice', gzipSync(gzipSync(csv))],
+    ['old.xls', 'unreadable_file', 'older Office file', Buffer.from('d0cf11e0', 'hex')],
     ['binary.csv', 'unreadable_file', 'not a text file', Buffer.of(1, 0, 0, 7, 9)],
     ['cut.json', 'bad_data', 'at row 2: the file ends', JSON.stringify(objects).slice(0, -9)],
     ['cut-between.json', 'bad_data', 'the file ends', `[${lines[0]},`],

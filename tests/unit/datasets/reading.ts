@@ -7,10 +7,10 @@ import type { scratchFiles } from './scratch'
 export function readerOf(file: ReturnType<typeof scratchFiles>) {
   return async (name: string, content: string | Uint8Array, map?: ColumnMap): Promise<(string[] | string)[]> => {
     const rows = []
-    for await (const { row, value: chat } of readRows({ path: file(name, content), map })) {
+    for await (const { place, value: chat } of readRows({ path: file(name, content), map })) {
       rows.push(
         chat instanceof RowProblem
-          ? `${row}: ${chat.message}`
+          ? `${place.row}: ${chat.message}`
           : (chat.task?.prompt ?? chat.messages).map(({ content }) => content),
       )
     }

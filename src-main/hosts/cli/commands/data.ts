@@ -2,10 +2,10 @@ import { once } from 'node:events'
 import { createReadStream } from 'node:fs'
 import { join } from 'node:path'
 import type { Command } from 'commander'
-import type { ColumnMap, DataRow, Inspection, Message } from '../../../contract/dataset'
+import { type DataRow, type Inspection, type Message, Reading } from '../../../contract/dataset'
 import { holdsArrays } from '../../../formats/arrays/folder'
 import { scratchFolder } from '../../../services/home'
-import { absolute, mapOption } from '../arguments'
+import { absolute, dataPath, readingOptions } from '../arguments'
 import { describeGrid } from '../forecast-summaries'
 import type { Session } from '../session'
 import { describeRejections } from '../summaries'
@@ -25,11 +25,27 @@ function partsOf(row: DataRow): [name: string, text: string][] {
   return [...named(row.prompt), ...named(row.chosen, 'chosen'), ...named(row.rejected, 'rejected')]
 }
 
-function describeInspection({ kind, rows, usable, rejected, preview, tokens }: Inspection): string {
+function describeInspection({
+  kind,
+  rows,
+  usable,
+  rejected,
+  preview,
+  tokens,
+  duplicates,
+  cleaned,
+  notes,
+}: Inspection): string {
   const messages = preview[0] ? partsOf(preview[0]).slice(0, 6) : []
   return [
     `${count(rows, 'row')} of ${kind} data, ${count(usable)} usable.`,
     ...describeRejections(rejected, rows - usable),
+    duplicates > 0 && `Repeats of an earlier row: ${count(duplicates)}. \`--clean duplicates\` leaves them out.`,
+    cleaned.rows > 0 && `The cleaning changes ${count(cleaned.rows, 'row')}, such as:`,
+    ...cleaned.changes
+      .slice(0, 2)
+      .map(({ before, after }) => `  from: ${oneLine(before, 200)}\n  to:   ${oneLine(after, 200)}`),
+    ...notes,
     tokens &&
       `${count(tokens.total, 'token')}, ${count(tokens.trained)} of them trained. ` +
         `The longest row has ${count(tokens.longest)}.`,
@@ -39,34 +55,49 @@ function describeInspection({ kind, rows, usable, rejected, preview, tokens }: I
     .join('\n')
 }
 
+const sourceOf = ([path, ...more]: string[], reading: Reading) => ({
+  ...Reading.parse(reading),
+  path: dataPath(path!),
+  ...(more.length > 0 && { more_data: more.map((each) => dataPath(each)) }),
+})
+
 export function addData(program: Command, session: Session): void {
   const { output } = session
   const data = program.command('data').description('inspect and convert data files')
+  const reader = (usage: string) =>
+    readingOptions().reduce((command, option) => command.addOption(option), data.command(usage))
 
-  data
-    .command('inspect <file>')
+  reader('inspect <files...>')
     .description('count the usable rows, and say what is wrong with the others; or list the variables of a grid')
-    .addOption(mapOption())
     .option('--model <model>', "count tokens with this model's tokenizer")
-    .action(async (file: string, { map, model }: { map?: ColumnMap; model?: string }) => {
-      if (await holdsArrays(absolute(file))) {
-        const grid = await session.call('grids.inspect', { path: absolute(file) })
-        return output.result(grid, () => describeGrid(grid))
-      }
-      const inspection = await session.call('datasets.inspect', { path: absolute(file), map, model })
-      output.result(inspection, () => describeInspection(inspection))
-    })
+    .option('--rejected <file>', 'save the rejected rows, with their reasons, as CSV')
+    .action(
+      async (files: string[], { model, rejected, ...reading }: Reading & { model?: string; rejected?: string }) => {
+        const source = { ...sourceOf(files, reading), model }
+        if (files.length === 1 && (await holdsArrays(source.path))) {
+          const grid = await session.call('grids.inspect', source)
+          return output.result(grid, () => describeGrid(grid))
+        }
+        const inspection = await session.call('datasets.inspect', source)
+        const saved = rejected && (await session.call('datasets.saveRejected', { ...source, out: absolute(rejected) }))
+        if (saved) output.note(`Saved ${count(saved.rows, 'rejected row')} to ${saved.path}.`)
+        output.result(inspection, () => describeInspection(inspection))
+      },
+    )
 
-  data
-    .command('convert <file>')
+  reader('convert <files...>')
     .description('print the usable rows as JSON Lines')
-    .addOption(mapOption())
-    .action(async (file: string, { map }: { map?: ColumnMap }) => {
+    .action(async (files: string[], reading: Reading) => {
       const { app, signal } = session
       await using scratch = await scratchFolder(app.home)
       const out = join(scratch.path, 'rows.jsonl')
       // Not `session.call`, whose progress events would be mixed with the rows.
-      const { rows, usable } = await app.call('datasets.convert', { path: absolute(file), map, out }, { signal })
+      const { rows, usable, notes } = await app.call(
+        'datasets.convert',
+        { ...sourceOf(files, reading), out },
+        { signal },
+      )
+      for (const note of notes) output.note(note)
       if (usable < rows) output.note(`Left out ${count(rows - usable, 'row')}. \`whetstone data inspect\` says why.`)
       try {
         for await (const text of createReadStream(out, { encoding: 'utf8', signal }) as AsyncIterable<string>) {

@@ -1,6 +1,6 @@
 import type { Command } from 'commander'
 import type { ColumnMap } from '../../../contract/dataset'
-import { mapOption } from '../arguments'
+import { dataPath, mapOption } from '../arguments'
 import { describeSkill } from '../forecast-summaries'
 import type { Session } from '../session'
 import { describeMeasures } from '../summaries'
@@ -14,8 +14,9 @@ export function addEval(program: Command, session: Session): void {
     .requiredOption('--data <file>', 'the rows to score')
     .option('--adapter <path>', 'a GGUF adapter to put on the model')
     .addOption(mapOption())
-    .action(async (target: string, { data, adapter, map }: { data: string; adapter?: string; map?: ColumnMap }) => {
-      const score = await session.call('scores.evaluate', { target, data, adapter, map })
+    .option('--sheet <name>', 'the sheet of a workbook')
+    .action(async (target: string, options: { data: string; adapter?: string; map?: ColumnMap; sheet?: string }) => {
+      const score = await session.call('scores.evaluate', { ...options, target, data: dataPath(options.data) })
       if (score.channels) return session.output.result(score, () => describeSkill(score.channels!))
       session.output.result(score, () =>
         [

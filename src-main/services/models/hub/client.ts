@@ -11,6 +11,8 @@ export interface Repository {
   /** `organisation/name` */
   name: string
   revision: string
+  /** A model, unless this says otherwise. */
+  type?: 'dataset'
 }
 
 const Listed = z.object({
@@ -67,6 +69,11 @@ export class HubClient {
     readonly timing = { stallMs: 30_000, retryMs: 1000 },
   ) {}
 
+  private get page(): string {
+    const { type, name } = this.repository
+    return `${this.root}/${type ? 'datasets/' : ''}${name}`
+  }
+
   async list(): Promise<HubFile[]> {
     // Loaded late, since most commands never need it.
     const { listFiles } = await import('@huggingface/hub')
@@ -80,7 +87,7 @@ export class HubClient {
     }
     const files: HubFile[] = []
     try {
-      const repo = { type: 'model', name } as const
+      const repo = { type: this.repository.type ?? 'model', name } as const
       for await (const item of listFiles({ repo, revision, recursive: true, hubUrl: this.root, fetch: fetchPage })) {
         const { type, path, size, oid, lfs } = Listed.parse(item)
         if (type === 'file') files.push({ path, bytes: size, hash: lfs?.oid ?? oid ?? '' })
@@ -99,7 +106,7 @@ export class HubClient {
   open(file: HubFile, range?: string): Promise<Reply> {
     const { name, revision } = this.repository
     const inside = [revision, ...file.path.split('/')].map(encodeURIComponent).join('/')
-    return this.request(new URL(`${this.root}/${name}/resolve/${inside}`), `${name}/${file.path}`, range)
+    return this.request(new URL(`${this.page}/resolve/${inside}`), `${name}/${file.path}`, range)
   }
 
   async readStart(file: HubFile, bytes: number): Promise<Uint8Array> {
@@ -170,7 +177,7 @@ export class HubClient {
     if ((status === 401 || status === 403) && url.origin === this.endpoint.origin) {
       const token = this.#token ? 'check that HF_TOKEN is valid and may read it' : 'set HF_TOKEN to an access token'
       if (reason === 'GatedRepo') {
-        const hint = `Accept its terms at ${this.root}/${name}, and ${token}.`
+        const hint = `Accept its terms at ${this.page}, and ${token}.`
         return new WhetstoneError('access_denied', `${name} is gated: its owner decides who may download it.`, hint)
       }
       // To a stranger the hub does not say which.
@@ -209,6 +216,6 @@ function unreachable(host: string, error: unknown): WhetstoneError {
   const detail = typeof code === 'string' ? ` (${code})` : ''
   const hint = /CERT|SIGNATURE/.test(detail)
     ? 'If this network inspects traffic, set NODE_EXTRA_CA_CERTS to its certificate.'
-    : 'Check the network connection and HF_ENDPOINT, or add a model from a file on this computer.'
+    : 'Check the network connection and HF_ENDPOINT, or use a file on this computer.'
   return new TransientError('network', `Whetstone could not reach ${host}${detail}.`, hint)
 }

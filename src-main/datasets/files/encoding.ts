@@ -1,0 +1,108 @@
+/** From bytes to text. UTF-8 and UTF-16 prove themselves. Windows-1252 is a guess, so it is taken only for Western text, and said. */
+import { isAscii } from 'node:buffer'
+import { WhetstoneError } from '../../contract/errors'
+
+const saveAsUtf8 = 'Save it as UTF-8. In a spreadsheet, that is Save As, then "CSV UTF-8".'
+export const chooseData = 'Choose a CSV, XLSX, JSON, JSON Lines, Parquet or text file.'
+
+/** Files that people bring and that are not text, by their first bytes read as Latin-1. */
+const signatures: [start: string, kind: string, hint: string][] = [
+  ['PK\x03\x04', 'a ZIP archive', 'Unpack it first.'],
+  [
+    '\xd0\xcf\x11\xe0',
+    'an older Office file, or one with a password',
+    'Save it as XLSX or "CSV UTF-8", with no password.',
+  ],
+  ['\x1f\x8b', 'compressed twice', 'Unpack it first.'],
+  ['\x28\xb5\x2f\xfd', 'compressed with Zstandard', 'Unpack it first.'],
+  ['PAR1', 'a compressed Parquet file', 'Unpack it first.'],
+  ['ARROW1', 'an Arrow file', 'Save it as Parquet or JSON Lines.'],
+  ['%PDF-', 'a PDF document', 'Put its questions and answers in a CSV file.'],
+  ['GGUF', 'a model', `Add it as a model. ${chooseData}`],
+  ['version https://git-lfs', 'a Git LFS pointer without its data', 'Fetch the data with `git lfs pull`.'],
+  ['\xff\xfe\0\0', 'UTF-32 text', saveAsUtf8],
+  ['\0\0\xfe\xff', 'UTF-32 text', saveAsUtf8],
+]
+
+/** Undefined for an encoding that is ASCII at heart. */
+function wideEncoding(name: string, bytes: Buffer): string | undefined {
+  const start = bytes.toString('latin1', 0, 1024)
+  const foreign = signatures.find(([signature]) => start.startsWith(signature))
+  if (foreign)
+    throw new WhetstoneError(
+      'unreadable_file',
+      `${name} is ${foreign[1]}, which Whetstone cannot read as data.`,
+      foreign[2],
+    )
+  // Without a byte-order mark, UTF-16 shows in the zero byte beside each Latin letter.
+  if (/^(\xff\xfe|([^\0]\0){4})/.test(start)) return 'utf-16le'
+  if (/^(\xfe\xff|(\0[^\0]){4})/.test(start)) return 'utf-16be'
+  if (!start.includes('\0')) return undefined
+  throw new WhetstoneError('unreadable_file', `${name} is not a text file.`, chooseData)
+}
+
+/** Its accents stand among plain letters. Those of Cyrillic, Greek or Asian encodings come in runs. */
+function isWestern(bytes: Buffer): boolean {
+  const text = bytes.toString('latin1')
+  const count = (pattern: RegExp) => text.match(pattern)?.length ?? 0
+  const asUtf8 = count(/[\xc2-\xdf][\x80-\xbf]|[\xe0-\xf4][\x80-\xbf]{2}/g)
+  const high = count(/[\x80-\xff]/g)
+  return (
+    !/[\x81\x8d\x8f\x90\x9d]/.test(text) && 20 * asUtf8 < high && 3 * count(/[\x80-\xff](?=[\xa1-\xff]{2})/g) < high
+  )
+}
+
+function countLineEnds(text: string): number {
+  let count = 0
+  for (let at = text.indexOf('\n'); at >= 0; at = text.indexOf('\n', at + 1)) count++
+  return count
+}
+
+/** The first bytes that are not ASCII decide the encoding, once this many are there to judge by. */
+const JUDGED_BYTES = 2 ** 18
+
+export async function* decode(
+  name: string,
+  pieces: AsyncIterable<Buffer>,
+  onNote?: (note: string) => void,
+): AsyncGenerator<string> {
+  let decoder: InstanceType<typeof TextDecoder> | undefined
+  let undecided: Buffer | undefined
+  let [line, isFirst] = [1, true]
+
+  /** Without bytes, it ends the text. The decoder drops a byte-order mark. */
+  function next(bytes?: Buffer): string {
+    try {
+      const text = decoder ? decoder.decode(bytes, { stream: bytes !== undefined }) : (bytes?.toString('latin1') ?? '')
+      line += countLineEnds(text)
+      return text
+    } catch {
+      const { encoding } = decoder!
+      // The chunk may open in the middle of a character, so its first bytes prove nothing.
+      const lenient = new TextDecoder(encoding).decode(bytes).replace(/^\ufffd{1,3}/, '')
+      line += countLineEnds(lenient.split('\ufffd', 1)[0]!)
+      const message = `Line ${line} of ${name} is not valid ${encoding.toUpperCase()}: the file is in another encoding, or damaged.`
+      throw new WhetstoneError('unreadable_file', message, saveAsUtf8)
+    }
+  }
+
+  function decide(bytes: Buffer): string {
+    const isGuess = isWestern(bytes)
+    if (isGuess)
+      onNote?.(`${name} is not UTF-8, and is read as Windows-1252. If its accents look wrong, save it as UTF-8.`)
+    decoder = new TextDecoder(isGuess ? 'windows-1252' : 'utf-8', { fatal: true })
+    undecided = undefined
+    return next(bytes)
+  }
+
+  for await (const bytes of pieces) {
+    const wide = isFirst && wideEncoding(name, bytes)
+    if (wide) decoder = new TextDecoder(wide, { fatal: true })
+    isFirst = false
+    if (decoder || (!undecided && isAscii(bytes))) yield next(bytes)
+    else if (!undecided) undecided = bytes
+    else if ((undecided = Buffer.concat([undecided, bytes])).length > JUDGED_BYTES) yield decide(undecided)
+  }
+  if (undecided) yield decide(undecided)
+  yield next()
+}

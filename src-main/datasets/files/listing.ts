@@ -1,0 +1,64 @@
+/** Which files a folder of data stands for. Hosts use it too. */
+import { readdir, stat } from 'node:fs/promises'
+import { basename, join, relative } from 'node:path'
+import { WhetstoneError } from '../../contract/errors'
+import { limits } from '../limits'
+
+const DATA_FILE = /\.(csv|tsv|xlsx|json|jsonl|ndjson|parquet|txt|text|md|markdown)(\.gz)?$/i
+const ABOUT_THE_DATA = /^([.~_]|(readme|licen[sc]e|changelog|dataset_infos?|dataset_dict|state)\.)/i
+const PROSE = /\.(txt|text|md|markdown)(\.gz)?$/i
+
+export const isDataFile = (path: string) =>
+  DATA_FILE.test(path) && !path.split(/[/\\]/).some((name) => ABOUT_THE_DATA.test(name))
+
+/** The words of a path, such as `main`, `train` and `00000` in `main/train-00000.parquet`. */
+export const wordsOf = (path: string) => path.toLowerCase().split(/[^\p{L}\p{N}]+/u)
+export const isTraining = (path: string) => wordsOf(path).some((word) => /^train(ing)?$/.test(word))
+export const isHeldOut = (path: string) =>
+  wordsOf(path).some((word) => /^(test|valid|validation|val|dev|eval)$/.test(word))
+
+export const inOrder = (paths: string[]) => paths.toSorted(new Intl.Collator('en', { numeric: true }).compare)
+
+/** Tables win over the notes beside them, and training files over those for testing. `left` are the losers. */
+export function chooseAmong(paths: string[]): { chosen: string[]; left: string[] } {
+  const tables = paths.filter((path) => !PROSE.test(path))
+  const alike = 2 * tables.length >= paths.length ? tables : paths.filter((path) => PROSE.test(path))
+  const chosen = alike.some((path) => isTraining(path) && !isHeldOut(path))
+    ? alike.filter((path) => !isHeldOut(path))
+    : alike
+  const kept = new Set(chosen)
+  return { chosen: inOrder(chosen), left: inOrder(paths.filter((path) => !kept.has(path))) }
+}
+
+/** A file alone, or the data files in and under a folder. */
+export async function listDataFiles(path: string, onNote?: (note: string) => void): Promise<string[]> {
+  if (!(await stat(path)).isDirectory()) return [path]
+  const found: string[] = []
+  let entries = 0
+  async function walk(folder: string, depth: number): Promise<void> {
+    for (const entry of await readdir(folder, { withFileTypes: true })) {
+      if (++entries > limits.files || depth > limits.folderDepth) {
+        const message = `${path} has over ${limits.files.toLocaleString('en')} files, or folders over ${limits.folderDepth} deep.`
+        throw new WhetstoneError('limit_exceeded', message, 'Name the folder that holds the data itself.')
+      }
+      if (entry.isDirectory() && !ABOUT_THE_DATA.test(entry.name)) await walk(join(folder, entry.name), depth + 1)
+      else if (!entry.isDirectory() && isDataFile(entry.name)) found.push(relative(path, join(folder, entry.name)))
+    }
+  }
+  await walk(path, 0)
+
+  const { chosen, left } = chooseAmong(found)
+  if (chosen.length === 0) {
+    throw new WhetstoneError(
+      'unreadable_file',
+      `${path} is a folder with no data file in it.`,
+      'Name a file, or a folder of CSV, XLSX, JSON, Parquet or text files.',
+    )
+  }
+  const more = left.length > 5 ? ` and ${left.length - 5} more` : ''
+  if (left.length > 0)
+    onNote?.(
+      `In ${basename(path)}, these are for testing or of another kind, and are not read: ${left.slice(0, 5).join(', ')}${more}.`,
+    )
+  return chosen.map((name) => join(path, name))
+}

@@ -1,0 +1,237 @@
+/**
+ * The sheets of an XLSX file, as streams of rows. The libraries that read whole workbooks either hold a sheet in memory or
+ * give numbers without their formats, so this joins a ZIP reader, an XML reader and a formatter of numbers.
+ */
+import { posix } from 'node:path'
+import { promisify } from 'node:util'
+import { format } from 'numfmt'
+import { SaxesParser } from 'saxes'
+import yauzl from 'yauzl'
+import { WhetstoneError } from '../../contract/errors'
+import { limits } from '../limits'
+import type { DataFile, ReadOptions } from './format'
+
+export interface SheetRow {
+  cells: string[]
+  /** By column, what is there in place of a value. */
+  faults: Map<number, string>
+}
+
+/** An element that has just closed, with the names of those that it is in. */
+interface Element {
+  name: string
+  within: string[]
+  attributes: Record<string, string>
+  text: string
+}
+
+/** The formats that are known by number. Excel shows 14 and 22 in the reader's own order, so they are given as ISO 8601. */
+const BUILT_IN: Record<string, string> = {
+  ...{ 1: '0', 2: '0.00', 3: '#,##0', 4: '#,##0.00', 9: '0%', 10: '0.00%', 11: '0.00E+00', 12: '# ?/?', 13: '# ??/??' },
+  ...{ 14: 'yyyy-mm-dd', 15: 'd-mmm-yy', 16: 'd-mmm', 17: 'mmm-yy', 18: 'h:mm AM/PM', 19: 'h:mm:ss AM/PM', 20: 'h:mm' },
+  ...{ 21: 'h:mm:ss', 22: 'yyyy-mm-dd hh:mm', 37: '#,##0;(#,##0)', 38: '#,##0;(#,##0)', 39: '#,##0.00;(#,##0.00)' },
+  ...{ 40: '#,##0.00;(#,##0.00)', 45: 'mm:ss', 46: '[h]:mm:ss', 47: 'mm:ss.0', 48: '##0.0E+0' },
+  ...Object.fromEntries(
+    [27, 28, 29, 30, 31, 34, 35, 36, 50, 51, 52, 53, 54, 55, 56, 57, 58].map((id) => [id, 'yyyy-mm-dd']),
+  ),
+}
+const DAYS_FROM_1900_TO_1904 = 1462
+const MOST_ENTRIES = 100_000
+
+const local = (name: string) => name.slice(name.indexOf(':') + 1)
+/** XML has no way to write some characters, so a sheet has its own. */
+const unescaped = (text: string) =>
+  text.replace(/_x([\da-f]{4})_/gi, (_, code: string) => String.fromCharCode(parseInt(code, 16)))
+/** Phonetic guides to Japanese are text too, and no part of the cell. */
+const isCellText = ({ name, within }: Element) => name === 't' && !within.includes('rPh')
+const columnOf = (reference: string) =>
+  [...(/^[A-Z]{1,3}/.exec(reference)?.[0] ?? '')].reduce((total, letter) => 26 * total + letter.charCodeAt(0) - 64, 0) -
+  1
+
+export class Workbook implements Disposable {
+  /** Those that are not hidden. */
+  readonly sheets: { name: string; part: string }[] = []
+  private readonly entries = new Map<string, yauzl.Entry>()
+  private readonly strings: string[] = []
+  /** For each style, its format of numbers. */
+  private readonly formats: (string | undefined)[] = []
+  private from1904 = false
+
+  private constructor(
+    private readonly file: DataFile,
+    private readonly zip: yauzl.ZipFile,
+    private readonly signal: AbortSignal | undefined,
+  ) {}
+
+  static async open(file: DataFile, signal?: AbortSignal): Promise<Workbook> {
+    const open = promisify<string, yauzl.Options, yauzl.ZipFile>(yauzl.open)
+    const zip = await open(file.path, { lazyEntries: true, autoClose: false }).catch((error) =>
+      Promise.reject(damaged(file, error)),
+    )
+    const book = new Workbook(file, zip, signal)
+    try {
+      await book.load()
+      return book
+    } catch (error) {
+      zip.close()
+      throw error
+    }
+  }
+
+  private async load(): Promise<void> {
+    const { zip, file } = this
+    if (zip.entryCount > MOST_ENTRIES) throw this.tooLarge('too many parts')
+    await new Promise((resolve, reject) => {
+      zip.on('end', resolve).on('error', (error) => reject(damaged(file, error)))
+      zip
+        .on('entry', (entry: yauzl.Entry) => this.entries.set(entry.fileName.toLowerCase(), entry) && zip.readEntry())
+        .readEntry()
+    })
+    if (!this.entries.has('xl/workbook.xml')) {
+      const hint = 'Unpack an archive first. Save a sheet of another kind as XLSX or "CSV UTF-8".'
+      throw new WhetstoneError(
+        'unreadable_file',
+        `${file.name} is a ZIP archive or a document, and not an XLSX spreadsheet.`,
+        hint,
+      )
+    }
+
+    const parts = new Map<string, string>()
+    for await (const {
+      attributes: { Id = '', Type = '', Target = '' },
+    } of this.elements('xl/_rels/workbook.xml.rels')) {
+      const kind = posix.basename(Type)
+      parts.set(kind === 'worksheet' ? Id : kind, posix.resolve('/xl', Target).slice(1))
+    }
+    for await (const { name, attributes } of this.elements('xl/workbook.xml')) {
+      if (name === 'workbookPr') this.from1904 ||= ['1', 'true'].includes(attributes.date1904 ?? '')
+      const part = name === 'sheet' && (attributes.state ?? 'visible') === 'visible' && parts.get(attributes.id ?? '')
+      if (part) this.sheets.push({ name: unescaped(attributes.name ?? ''), part })
+    }
+
+    const own = new Map<string | undefined, string | undefined>()
+    for await (const {
+      name,
+      within,
+      attributes: { numFmtId, formatCode },
+    } of this.elements(parts.get('styles'))) {
+      if (name === 'numFmt' && within.at(-1) === 'numFmts') own.set(numFmtId, formatCode)
+      if (name === 'xf' && within.at(-1) === 'cellXfs')
+        this.formats.push(own.get(numFmtId) ?? BUILT_IN[Number(numFmtId)])
+    }
+    if (
+      (this.entries.get(parts.get('sharedStrings')?.toLowerCase() ?? '')?.uncompressedSize ?? 0) >
+      limits.workbookTextBytes
+    ) {
+      throw this.tooLarge(`over ${limits.workbookTextBytes / 1e6} MB of text`)
+    }
+    let text = ''
+    for await (const element of this.elements(parts.get('sharedStrings'))) {
+      if (isCellText(element)) text += element.text
+      if (element.name !== 'si') continue
+      this.strings.push(unescaped(text))
+      text = ''
+    }
+  }
+
+  private tooLarge(what: string): WhetstoneError {
+    return new WhetstoneError(
+      'limit_exceeded',
+      `${this.file.name} has ${what}, which is past the limit.`,
+      'Save the sheet as "CSV UTF-8".',
+    )
+  }
+
+  private async *elements(part: string | undefined, onBytes?: ReadOptions['onBytes']): AsyncGenerator<Element> {
+    if (part === undefined) return
+    const entry = this.entries.get(part.toLowerCase())
+    if (!entry) throw damaged(this.file, new Error(`${part} is missing`))
+    const [parser, within, closed] = [new SaxesParser({ position: false }), [] as string[], [] as Element[]]
+    let [text, read, sinceTag] = ['', 0, 0]
+    parser.on('opentag', ({ name }) => {
+      if (within.push(local(name)) > limits.nesting) throw this.tooLarge(`over ${limits.nesting} levels of nesting`)
+      text = ''
+    })
+    for (const event of ['text', 'cdata'] as const) parser.on(event, (more) => (text += more))
+    parser.on('closetag', (tag) => {
+      const attributes = Object.fromEntries(Object.entries(tag.attributes).map(([key, value]) => [local(key), value]))
+      closed.push({ name: within.pop()!, within: [...within], attributes, text })
+    })
+
+    try {
+      const stream = await promisify<yauzl.Entry, NodeJS.ReadableStream>(this.zip.openReadStream.bind(this.zip))(entry)
+      const decoder = new TextDecoder('utf-8', { fatal: true })
+      for await (const bytes of stream as AsyncIterable<Buffer>) {
+        this.signal?.throwIfAborted()
+        parser.write(decoder.decode(bytes, { stream: true }))
+        sinceTag = closed.length > 0 ? 0 : sinceTag + bytes.length
+        if (sinceTag > limits.rowCharacters) throw this.tooLarge('a very long cell')
+        yield* closed.splice(0)
+        onBytes?.(Math.round((this.file.size * (read += bytes.length)) / entry.uncompressedSize), this.file.size)
+      }
+      parser.close()
+    } catch (error) {
+      throw error instanceof WhetstoneError || this.signal?.aborted ? error : damaged(this.file, error)
+    }
+  }
+
+  /** Where Excel would shorten a number to fit its column, all its digits are kept. */
+  private shown(value: number, style: string | undefined): string {
+    const pattern = this.formats[Number(style ?? 0)]
+    if (!pattern || /^(general|@)$/i.test(pattern))
+      return Number.isSafeInteger(value) ? String(value) : String(Number(value.toPrecision(15)))
+    const isDate = /[dy]/i.test(pattern.replace(/"[^"]*"|\\.|\[[^\]]*\]/g, ''))
+    return format(pattern, value + (isDate && this.from1904 ? DAYS_FROM_1900_TO_1904 : 0), {
+      throws: false,
+      nbsp: false,
+      invalid: String(value),
+    }).trim()
+  }
+
+  async *rows(part: string, onBytes?: ReadOptions['onBytes']): AsyncGenerator<SheetRow> {
+    let row: SheetRow = { cells: [], faults: new Map() }
+    let [value, hasFormula, next, characters] = [undefined as string | undefined, false, 0, 0]
+    for await (const element of this.elements(part, onBytes)) {
+      const { name, attributes, text } = element
+      if (name === 'v' || isCellText(element)) value = (value ?? '') + text
+      if (name === 'f') hasFormula = true
+      if (name === 'c') {
+        const { t: type = 'n', r, s: style } = attributes
+        const column = r === undefined ? next : Math.max(0, columnOf(r))
+        if (type === 'e') row.faults.set(column, `the error ${value?.slice(0, 20)}`)
+        else if (hasFormula && !value && type !== 'str')
+          row.faults.set(column, 'a formula that has not been calculated')
+        if (value) {
+          const texts: Record<string, () => string | undefined> = {
+            s: () => this.strings[Number(value)],
+            b: () => (value === '1' ? 'TRUE' : 'FALSE'),
+            n: () => (Number.isFinite(Number(value)) ? this.shown(Number(value), style) : undefined),
+          }
+          const cell = Object.hasOwn(texts, type) ? texts[type]!() : unescaped(value)
+          if (cell === undefined) throw damaged(this.file, new Error(`cell ${r?.slice(0, 12)} has no value`))
+          if ((characters += cell.length) > limits.rowCharacters || column >= 2 ** 14)
+            throw this.tooLarge('a very long row')
+          row.cells[column] = cell
+        }
+        ;[value, hasFormula, next] = [undefined, false, column + 1]
+      }
+      if (name !== 'row') continue
+      yield { ...row, cells: Array.from(row.cells, (cell = '') => cell) }
+      ;[row, next, characters] = [{ cells: [], faults: new Map() }, 0, 0]
+    }
+  }
+
+  [Symbol.dispose](): void {
+    this.zip.close()
+  }
+}
+
+function damaged({ name }: DataFile, cause: unknown): WhetstoneError {
+  const message = `${name} is cut off or damaged (${String((cause as Error).message).slice(0, 60)}).`
+  return new WhetstoneError(
+    'unreadable_file',
+    message,
+    'Open it in a spreadsheet and save it again, or download it again.',
+    { cause },
+  )
+}

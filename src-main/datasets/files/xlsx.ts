@@ -1,0 +1,81 @@
+/** One sheet of a workbook, with each cell as it is shown. */
+import { WhetstoneError } from '../../contract/errors'
+import { attempt, quoted } from '../row-problem'
+import type { BinaryFormat, DataFile, HeaderHints, ReadOptions } from './format'
+import { checkColumns, findHeader, findKnownHeader, isBlank, namedCells, SAMPLED_RECORDS } from './table'
+import type { Workbook } from './workbook'
+
+const openWorkbook = async (file: DataFile, signal?: AbortSignal) =>
+  (await import('./workbook')).Workbook.open(file, signal)
+
+/** The sheets that have something in them, with their first rows. */
+async function sampleSheets(book: Workbook) {
+  const sheets = []
+  for (const sheet of book.sheets) {
+    const records: string[][] = []
+    for await (const { cells } of book.rows(sheet.part))
+      if (!isBlank(cells) && records.push(cells) === SAMPLED_RECORDS) break
+    if (records.length > 0) sheets.push({ ...sheet, records })
+  }
+  return sheets
+}
+
+export async function listSheets(file: DataFile): Promise<string[]> {
+  if (!file.start.startsWith(xlsx.signature)) return []
+  using book = await openWorkbook(file)
+  return (await sampleSheets(book)).map(({ name }) => name)
+}
+
+/** Unless it is named, it is the only sheet, or the only one whose columns are understood. */
+async function chooseSheet(
+  book: Workbook,
+  { name }: DataFile,
+  hints: HeaderHints,
+  { sheet: wanted, onNote }: ReadOptions,
+) {
+  const sheets = await sampleSheets(book)
+  if (sheets.length === 0)
+    throw new WhetstoneError('empty_file', `${name} is empty.`, 'Check that it was saved, or choose another file.')
+  const isWanted = (sheet: { name: string }) => sheet.name.trim().toLowerCase() === String(wanted).trim().toLowerCase()
+  const understood = sheets.length === 1 ? sheets : sheets.filter(({ records }) => findKnownHeader(records, hints) >= 0)
+  const chosen =
+    wanted === undefined
+      ? understood.length === 1 && understood[0]
+      : (sheets.find(isWanted) ?? sheets[Number(wanted) - 1])
+  if (chosen && wanted === undefined && sheets.length > 1)
+    onNote?.(`Of the ${sheets.length} sheets of ${name}, only ${quoted(chosen.name)} is read.`)
+  if (chosen) return chosen
+  const fault =
+    wanted === undefined
+      ? `It is not clear which sheet of ${name} to read`
+      : `${name} has no rows in a sheet ${quoted(String(wanted))}`
+  const names = sheets
+    .slice(0, 20)
+    .map((sheet) => quoted(sheet.name))
+    .join(', ')
+  throw new WhetstoneError(
+    'bad_data',
+    `${fault}. Its sheets are ${names}.`,
+    'Choose one with `--sheet NAME`, or `sheet` in a recipe.',
+  )
+}
+
+export const xlsx: BinaryFormat = {
+  signature: 'PK\x03\x04',
+
+  async *read(file, hints, options) {
+    using book = await openWorkbook(file, options.signal)
+    const { part, records } = await chooseSheet(book, file, hints, options)
+    const { skipped, columns } = findHeader(records, hints, Math.max(...records.map(({ length }) => length)))
+    checkColumns(file.name, columns.length)
+    let seen = 0
+    for await (const { cells, faults } of book.rows(part, options.onBytes)) {
+      if ((isBlank(cells) && (faults.size === 0 || seen < skipped)) || ++seen <= skipped) continue
+      yield attempt(() =>
+        namedCells(cells, columns).map((cell, column) =>
+          faults.has(column) ? { ...cell, fault: faults.get(column)! } : cell,
+        ),
+      )
+    }
+  },
+}

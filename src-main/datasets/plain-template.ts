@@ -1,0 +1,12 @@
+/**
+ * The layout for a base model. It is made of ordinary words, and ends a reply with the token that ends a document, which
+ * every model has learnt. An adapter could never teach it a token that pretraining left out.
+ */
+export const PLAIN_TEMPLATE = [
+  '{%- for message in messages %}',
+  "{%- if message.role == 'assistant' %}{{ 'Assistant: ' + message.content + eos_token + '\\n\\n' }}",
+  "{%- elif message.role == 'system' %}{{ message.content + '\\n\\n' }}",
+  "{%- else %}{{ 'User: ' + message.content + '\\n\\n' }}{% endif %}",
+  '{%- endfor %}',
+  "{%- if add_generation_prompt %}{{ 'Assistant:' }}{% endif %}",
+].join('')

@@ -1,0 +1,163 @@
+/** A dataset as one model would be trained on it: its lengths, its repeats, its leaks, and its rows token by token. */
+import type { DataReport, ShownRow } from '../contract/data-report'
+import type { DataRow, Rejection } from '../contract/dataset'
+import { type DataSource, type Place } from './cells'
+import { Places } from './duplicates'
+import { type Encoder, samplePrompt } from './encoder'
+import { chooseHeldOut, fingerprint } from './held-out'
+import { previewOf } from './inspect'
+import { limits } from './limits'
+import { attempt, RowProblem } from './row-problem'
+import { readRows, rejectionOf } from './rows'
+import type { Example } from './token-file'
+
+export interface Reporting {
+  encoder: Encoder
+  max_length: number
+}
+
+/** Eight for each doubling of the length. */
+const binOf = (tokens: number) => Math.floor(8 * Math.log2(Math.max(1, tokens)))
+
+/** Equal for rows that ask the same thing, whatever their case, spacing and answers. */
+function questionOf(row: DataRow): number {
+  const asked =
+    'text' in row
+      ? row.text
+      : samplePrompt(row)
+          .filter(({ role }) => role !== 'system')
+          .map(({ content }) => content)
+          .join(' ')
+  return fingerprint([
+    {
+      tokens: asked
+        .toLowerCase()
+        .replace(/[\s.,?!]+/g, ' ')
+        .trim(),
+    },
+  ])
+}
+
+/** The usable rows, each with the fingerprint that a run would hold it out by. */
+async function* encodeRows(
+  source: DataSource,
+  { encoder, max_length }: Reporting,
+  reject?: (rejection: Rejection) => void,
+) {
+  for await (const { value, place } of readRows(source)) {
+    const cut = value instanceof RowProblem ? value : attempt(() => encoder.encode(value, max_length))
+    if (cut instanceof RowProblem) reject?.(rejectionOf(place, cut))
+    else yield { row: value as DataRow, place, cut, key: fingerprint(cut.examples) }
+  }
+}
+
+export async function report(
+  source: DataSource,
+  heldOut: DataSource | { fraction: number; seed: number },
+  job: Reporting,
+): Promise<DataReport> {
+  const list = <Item>() => ({ count: 0, first: [] as Item[] })
+  const note = <Item>(into: { count: number; first: Item[] }, item: Item) =>
+    ++into.count <= limits.rejections && into.first.push(item)
+  const [rejected, duplicates, leaks] = [
+    list<Rejection>(),
+    list<DataReport['leaks']['first'][number]>(),
+    list<DataReport['leaks']['first'][number]>(),
+  ]
+  const [bins, repeats, tokens] = [new Map<number, number>(), new Places(), { total: 0, trained: 0 }]
+  const rows = {
+    keys: [] as number[],
+    questions: [] as number[],
+    numbers: [] as number[],
+    files: [] as (string | undefined)[],
+  }
+  let [truncated, isText] = [0, false]
+
+  for await (const { row, place, cut, key } of encodeRows(source, job, (rejection) => note(rejected, rejection))) {
+    isText = 'text' in row
+    const whole = cut.truncated ? attempt(() => job.encoder.encode(row)) : cut
+    const lengths = (whole instanceof RowProblem ? cut : whole).examples.map((example) => example.tokens.length)
+    const bin = binOf(lengths.reduce((all, length) => (isText ? all + length : Math.max(all, length))))
+    bins.set(bin, (bins.get(bin) ?? 0) + 1)
+    if (cut.truncated) truncated++
+    for (const { trained } of cut.examples) {
+      tokens.total += trained.length
+      for (const flag of trained) tokens.trained += flag
+    }
+    const of = repeats.add(key, place)
+    if (of) note(duplicates, { ...place, of })
+    rows.keys.push(key)
+    rows.questions.push(questionOf(row))
+    rows.numbers.push(place.row)
+    rows.files.push(place.file)
+  }
+
+  // A run holds text out by the window, so there a share has no rows to compare.
+  const chosen =
+    'path' in heldOut || isText ? new Set<number>() : chooseHeldOut(rows.keys, heldOut.fraction, heldOut.seed)
+  const placeAt = (index: number): Place => ({ row: rows.numbers[index]!, file: rows.files[index] })
+  const trained = new Places()
+  rows.keys.forEach((key, index) => chosen.has(key) || trained.add(rows.questions[index]!, placeAt(index)))
+  let held = 0
+  const check = (question: number, place: Place) => {
+    const of = trained.get(question)
+    held++
+    if (of) note(leaks, { ...place, of })
+  }
+  rows.keys.forEach((key, index) => chosen.has(key) && check(rows.questions[index]!, placeAt(index)))
+  if ('path' in heldOut) for await (const { row, place } of encodeRows(heldOut, job)) check(questionOf(row), place)
+
+  const lengths = [...bins]
+    .sort(([one], [other]) => one - other)
+    .map(([bin, count]) => ({ from: 2 ** (bin / 8), to: 2 ** ((bin + 1) / 8), count }))
+  const limit = Math.min(job.max_length, job.encoder.contextLength)
+  return {
+    usable: rows.keys.length,
+    held_out: held,
+    truncated,
+    tokens,
+    limit,
+    lengths,
+    rejected,
+    duplicates,
+    leaks,
+    notes: isText ? [] : job.encoder.notes,
+  }
+}
+
+const SHOWN = { examples: 4, tokens: 4096 }
+
+function spansOf({ tokens, trained, unwanted = false }: Example, encoder: Encoder): ShownRow['examples'][number] {
+  const length = Math.min(tokens.length, SHOWN.tokens)
+  const starts = [...trained.subarray(0, length).keys()].filter((at) => trained[at] !== trained[at - 1])
+  const spans = starts.map((start, index) => ({
+    text: encoder.textOf(tokens, start, starts[index + 1] ?? length),
+    trained: trained[start] === 1,
+  }))
+  return { tokens: tokens.length, unwanted, spans }
+}
+
+/** Some usable rows, from the `skip`-th on. Without a model they have no tokens. */
+export async function showRows(
+  source: DataSource,
+  skip: number,
+  count: number,
+  job: Reporting | undefined,
+): Promise<ShownRow[]> {
+  const shown: ShownRow[] = []
+  let seen = 0
+  for await (const { value, place } of readRows(source)) {
+    if (value instanceof RowProblem || seen++ < skip) continue
+    const encoded = job && attempt(() => job.encoder.encode(value, job.max_length))
+    const usable = encoded instanceof RowProblem ? undefined : encoded
+    shown.push({
+      ...place,
+      content: previewOf(value),
+      examples: usable?.examples.slice(0, SHOWN.examples).map((example) => spansOf(example, job!.encoder)) ?? [],
+      truncated: usable?.truncated ?? false,
+      problem: encoded instanceof RowProblem ? encoded.message : null,
+    })
+    if (shown.length === count) break
+  }
+  return shown
+}

@@ -1,0 +1,56 @@
+/** Whetstone's own copy of a dataset, so that the original can change or go. */
+import { createHash } from 'node:crypto'
+import { createReadStream, createWriteStream, existsSync, statSync } from 'node:fs'
+import { mkdir } from 'node:fs/promises'
+import { basename, join } from 'node:path'
+import { pipeline } from 'node:stream/promises'
+import type { Dataset } from '../../contract/dataset'
+import type { Progress } from '../../contract/progress'
+import type { CallContext } from '../../contract/protocol'
+import { sync, writeAtomically } from '../../formats/atomic'
+import { sha256OfFile } from '../../formats/sha256'
+import type { Context } from '../context'
+import { checkFreeSpace } from '../disk'
+import { sizedFiles } from './locate'
+
+const digest = (value: unknown) => createHash('sha256').update(JSON.stringify(value)).digest('hex')
+
+/** The same files, read in the same way, are the same dataset however often they are added. */
+export async function keepCopy(
+  { home }: Context,
+  paths: string[],
+  reading: Pick<Dataset, 'map' | 'sheet' | 'assistant'>,
+  { signal, report }: CallContext<Progress>,
+) {
+  const files = await sizedFiles(paths)
+  const bytes = files.reduce((total, file) => total + file.bytes, 0)
+  const hashes: string[] = []
+  let before = 0
+  for (const file of files) {
+    const onProgress = (done: number) =>
+      report({ label: 'Keeping a copy', done: before + done, total: bytes, unit: 'bytes' })
+    hashes.push(await sha256OfFile(file.path, { signal, onProgress }))
+    before += file.bytes
+  }
+  const isOne = paths.length === 1 && statSync(paths[0]!).isFile()
+  const sha256 = isOne ? hashes[0]! : digest(hashes)
+  // A copy keeps its name, which messages about its rows show.
+  const name = basename(paths[0]!)
+  const id = `data-${digest([sha256, name, Object.entries(reading.map).sort(), reading.sheet, reading.assistant]).slice(0, 12)}`
+  const path = join(home.datasets, `files-${sha256.slice(0, 12)}`, name)
+  if (existsSync(path)) return { id, path, bytes, sha256 }
+
+  checkFreeSpace(home.datasets, bytes, 'Keeping a copy of the data')
+  const copy = (from: string, to: string) => pipeline(createReadStream(from), createWriteStream(to), { signal })
+  await writeAtomically(path, async (temporary) => {
+    if (isOne) return copy(paths[0]!, temporary)
+    // Each has a numbered folder, which keeps their order and lets two share a name.
+    for (const [index, file] of files.entries()) {
+      const to = join(temporary, String(index + 1), basename(file.path))
+      await mkdir(join(to, '..'), { recursive: true })
+      await copy(file.path, to)
+      await sync(to)
+    }
+  })
+  return { id, path, bytes, sha256 }
+}

@@ -1,0 +1,73 @@
+import type { ColumnField, ColumnMap, Columns } from '@contract/dataset'
+import { Plus } from 'lucide-react'
+import { Button } from '../../components/Button'
+
+const about: Record<ColumnField, { label: string; help: string }> = {
+  prompt: { label: 'Prompt', help: 'What a person would ask.' },
+  answer: { label: 'Answer', help: 'What the model should say.' },
+  reasoning: { label: 'Reasoning', help: 'What it should think first. Optional.' },
+  chosen: { label: 'Better answer', help: 'The one that was chosen.' },
+  rejected: { label: 'Worse answer', help: 'The one that was rejected.' },
+  label: { label: 'Rating', help: 'True for a good answer, false for a bad one.' },
+  text: { label: 'Text', help: 'What the model should write like.' },
+  system: { label: 'Instructions', help: 'A system prompt. Optional.' },
+  conversation: { label: 'Conversation', help: 'The ticket or chat that it belongs to.' },
+  role: { label: 'Speaker', help: 'Who wrote it.' },
+  message: { label: 'Message', help: 'What they wrote.' },
+  order: { label: 'Order', help: 'A time or a number. Optional.' },
+}
+
+export const isOptional = (field: ColumnField) => ['system', 'reasoning', 'order'].includes(field)
+
+/** The numbers of a field's columns, from 1. Columns are chosen by number, because two can share a name. */
+export function numbersOf(chosen: ColumnMap[ColumnField], columns: Columns['columns']): number[] {
+  return [chosen ?? []]
+    .flat()
+    .map((column) => (typeof column === 'number' ? column : columns.findIndex(({ name }) => name === column) + 1))
+}
+
+interface ColumnFieldProps {
+  field: ColumnField
+  columns: Columns['columns']
+  /** 0 for a place that has no column yet. */
+  numbers: number[]
+  onChange: (numbers: number[]) => void
+}
+
+/** A prompt may be joined from several columns. */
+export function FieldChoice({ field, columns, numbers, onChange }: ColumnFieldProps) {
+  const places = numbers.length > 0 ? numbers : [0]
+  const { label, help } = about[field]
+  return (
+    <div className="stack tighter">
+      <label className="strong" htmlFor={`column-${field}-0`}>
+        {label}
+      </label>
+      {places.map((number, place) => (
+        <select
+          key={place}
+          id={`column-${field}-${place}`}
+          aria-label={place > 0 ? `${label}, part ${place + 1}` : undefined}
+          className="input"
+          value={number}
+          onChange={({ target }) => onChange(places.with(place, Number(target.value)))}
+        >
+          <option value={0}>{isOptional(field) || place > 0 ? 'None' : 'Choose a column'}</option>
+          {columns.map(({ name }, index) => (
+            <option key={index} value={index + 1}>
+              {name || `Column ${index + 1}`}
+            </option>
+          ))}
+        </select>
+      ))}
+      <span className="muted small">{help}</span>
+      {field === 'prompt' && !places.includes(0) && (
+        <div className="row">
+          <Button variant="quiet" icon={Plus} onClick={() => onChange([...places, 0])}>
+            Join another column
+          </Button>
+        </div>
+      )}
+    </div>
+  )
+}

@@ -1,0 +1,154 @@
+import { readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { expect, test, vi } from 'vitest'
+import { TokenFile } from '../../../src-main/datasets/token-file'
+import { asHubName } from '../../../src-main/services/datasets/hub'
+import { resultOf, runCli } from '../../support/cli'
+import { StandInHub } from '../../support/hub'
+import { openRuns } from '../../support/runs'
+
+const { app, recipe, train, filesOf } = await openRuns()
+const { model } = recipe
+function saved(name: string, content: string): string {
+  writeFileSync(join(app.folder, name), content)
+  return join(app.folder, name)
+}
+const rows = (count: number, answer = 'a') =>
+  Array.from({ length: count }, (_, index) => `Question ${index}?,${answer}\n`).join('')
+
+test('the report agrees with the run, and names repeats, leaks and rows that are cut or left out', async () => {
+  const data = saved(
+    'mixed.csv',
+    `prompt,answer\n${rows(20)}${rows(20, 'b').toLowerCase()}Question 0?,a\nq,${'long '.repeat(99)}\nq,\n`,
+  )
+  const settings = { max_length: 64, eval_fraction: 0.25, seed: 3 }
+  const report = await app.call('datasets.report', { path: data, model, ...settings })
+  const run = await train({ data, ...settings, max_steps: 1 })
+  expect(run.data).toMatchObject({
+    train_rows: report.usable - report.held_out,
+    eval_rows: report.held_out,
+    truncated: 1,
+    rejected: report.rejected.first,
+  })
+  expect([report.truncated, report.duplicates.first, report.lengths.at(-1)!.from > 64]).toEqual([
+    1,
+    [{ row: 41, of: { row: 1 } }],
+    true,
+  ])
+  expect(report.lengths.reduce((total, { count }) => total + count, 0)).toBe(42)
+  expect(report.leaks.count).toBeGreaterThan(0)
+  for (const { row, of } of report.leaks.first) expect(Math.abs(row - of.row)).toBe(20)
+
+  const { leaks } = await app.call('datasets.report', {
+    path: data,
+    model,
+    eval_data: saved('held.csv', 'q,a\nNew?,a\nQUESTION  4,c'),
+  })
+  expect(leaks.first).toEqual([{ row: 2, of: { row: 5 } }])
+  const shown = await app.call('datasets.rows', { path: data, model, skip: 3, count: 1 })
+  expect(shown.rows).toMatchObject([
+    {
+      row: 4,
+      examples: [
+        {
+          spans: [
+            { text: expect.stringContaining('Question 3?'), trained: false },
+            { text: 'a<|im_end|>', trained: true },
+          ],
+        },
+      ],
+    },
+  ])
+})
+
+test('a system prompt that is given once is trained, chatted with, exported and inherited', async () => {
+  const system = "It's the desk."
+  const run = await train({ system, max_steps: 2 })
+  const first = (id: string) => {
+    using file = TokenFile.open(filesOf(id).train)
+    return file.length(0)
+  }
+  expect(first(run.run)).not.toBe(first((await train({ max_steps: 1 })).run))
+  const say = async (...opening: string[]) => {
+    const messages = [
+      ...opening.map((content) => ({ role: 'system' as const, content })),
+      { role: 'user' as const, content: 'Hi' },
+    ]
+    return (await app.call('chat.reply', { target: run.run, messages, seed: 1, temperature: 0.3, max_tokens: 40 })).text
+  }
+  expect(await say()).toBe(await say(system))
+  expect(await say()).not.toBe(await say('Quite another thing, at some length.'))
+  expect(await app.call('exports.create', { run: run.run })).toMatchObject({
+    system,
+    command: expect.stringContaining(`-sys 'It'\\''s the desk.'`),
+  })
+  expect((await train({ from: run.run, max_steps: 1 })).recipe.system).toBe(system)
+})
+
+test('several files become one dataset, which outlives them, and a list in a recipe trains on them all', async () => {
+  const [one, two] = [saved('one.csv', `q,a\n${rows(3)}`), saved('two.jsonl', '{"q":"x","a":"y"}')]
+  const list = saved('list.yaml', `model: ${model}\ndata: [one.csv, two.jsonl]\nmax_steps: 1\neval_fraction: 0`)
+  expect((await resultOf(app.home.root, 'train', list)).data.train_rows).toBe(4)
+  const { dataset } = await app.call('datasets.add', { path: one, more_data: [two] })
+  const converted = await runCli(app.home.root, ['data', 'convert', one, two])
+  for (const path of [one, two]) rmSync(path)
+  expect((await runCli(app.home.root, ['data', 'convert', dataset.path])).stdout).toBe(converted.stdout)
+})
+
+test("a workbook's sheet is kept with its dataset, and another sheet can be held out", async () => {
+  const path = join(import.meta.dirname, '../../fixtures/tables/two-sheets.xlsx')
+  const { dataset } = await app.call('datasets.add', { path, sheet: 'Test' })
+  expect((await app.call('datasets.list', {})).datasets[0]).toMatchObject({ id: dataset.id, sheet: 'Test' })
+  const { data, warnings } = await train({
+    data: path,
+    sheet: 'Train',
+    eval_data: path,
+    eval_sheet: 'Test',
+    max_steps: 1,
+  })
+  expect([data, warnings.join()]).toMatchObject([
+    { train_rows: 1, eval_rows: 1 },
+    expect.not.stringContaining('flatters'),
+  ])
+  await resultOf(app.home.root, 'data', 'inspect', path, '--sheet', '1', '--rejected', join(app.folder, 'left.csv'))
+  expect(readFileSync(join(app.folder, 'left.csv'), 'utf8')).toContain('not been calculated')
+})
+
+test('a dataset is fetched from the hub by name, one split of one subset, and serves again offline', async () => {
+  const csv = (count: number) => Buffer.from(`q,a\n${rows(count)}`)
+  const files = {
+    'README.md': csv(9),
+    'main/train-0.csv': csv(2),
+    'main/train-1.csv': csv(3),
+    'main/test-0.csv': csv(1),
+    'hard/train-0.csv': csv(7),
+  }
+  const usable = async (path: string) => (await app.call('datasets.inspect', { path })).usable
+  try {
+    {
+      await using hub = await StandInHub.start({ 'datasets/desk/sums': files })
+      vi.stubEnv('HF_ENDPOINT', hub.url)
+      await expect(usable('hf:desk/sums')).rejects.toMatchObject({
+        message: expect.stringContaining('hard, main'),
+        hint: expect.stringContaining('hf:desk/sums:hard'),
+      })
+      await expect(usable('hf:desk/sums:easy')).rejects.toMatchObject({ code: 'not_found' })
+      expect([await usable('hf:desk/sums:main'), await usable('hf:desk/sums:main/test')]).toEqual([5, 1])
+      expect(
+        (await runCli(app.home.root, ['data', 'convert', 'desk/sums:hard'])).stdout.trim().split('\n'),
+      ).toHaveLength(7)
+    }
+    expect(await usable('hf:desk/sums:main')).toBe(5)
+  } finally {
+    vi.unstubAllEnvs()
+  }
+})
+
+test.each([
+  ['https://huggingface.co/datasets/a/b/viewer?x=1', 'hf:a/b'],
+  ['hf://datasets/a/b', 'hf:a/b'],
+  ['a/b-1.5', 'hf:a/b-1.5'],
+  ['a/b.csv', undefined],
+  ['a/b.nc', undefined],
+  ['home/missing', undefined],
+])('%s names %s on the hub', (text, name) => expect(asHubName(text, app.folder)).toBe(name))
