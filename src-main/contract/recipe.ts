@@ -384,6 +384,12 @@ function checkAgreement(recipe: Recipe): Recipe {
   return recipe
 }
 
+/** A number in quotes, where the field takes no text. */
+function unquoted(key: keyof Recipe, value: unknown): unknown {
+  const isNumeral = typeof value === 'string' && /^-?\d+(\.\d+)?(e-?\d+)?$/i.test(value)
+  return isNumeral && !Recipe.shape[key].safeParse(value).success ? Number(value) : value
+}
+
 /** Checks a recipe and fills in its defaults. A key left empty in YAML counts as not given. */
 export function parseRecipe(fields: Fields): Recipe {
   const keys = Object.keys(Recipe.shape)
@@ -393,7 +399,11 @@ export function parseRecipe(fields: Fields): Recipe {
     throw new WhetstoneError('bad_recipe', `The recipe has an unknown key "${unknown}".`, `Did you mean "${nearest}"?`)
   }
 
-  const given = Object.fromEntries(Object.entries(fields).filter(([, value]) => value != null))
+  const given = Object.fromEntries(
+    Object.entries(fields)
+      .filter(([, value]) => value != null)
+      .map(([key, value]) => [key, unquoted(key as keyof Recipe, value)]),
+  )
   const parsed = Recipe.safeParse({ ...specialDefaultsFor(given), ...given })
   if (parsed.success) return checkAgreement(parsed.data)
 

@@ -11,6 +11,7 @@ const marker = 'WhetstoneMarker'
 
 export class ChatTemplate {
   private readonly template: Template
+  private readonly options: object = {}
   private readonly takesSystem: boolean = true
 
   constructor(
@@ -22,6 +23,14 @@ export class ChatTemplate {
       this.prompt({ messages: [sampleQuestion] })
     } catch (error) {
       throw this.unusable(`cannot be run. ${(error as Error).message}`)
+    }
+    // Some close the block at once unless they are told to think, though no reply in their history has an empty one.
+    const answered = { messages: [sampleQuestion, { role: 'assistant', content: marker } as const] }
+    if (
+      /<\/think>\s*$/.test(this.prompt({ messages: [sampleQuestion] })) &&
+      !this.whole(answered).includes('</think>')
+    ) {
+      this.options = { enable_thinking: true }
     }
     const withSystem = attempt(() => this.prompt({ messages: [{ role: 'system', content: marker }, sampleQuestion] }))
     this.takesSystem = typeof withSystem === 'string' && withSystem.includes(marker)
@@ -66,6 +75,7 @@ export class ChatTemplate {
       return this.template.render({
         messages: this.takesSystem ? messages : withoutSystemRole(messages),
         ...(tools && { tools }),
+        ...this.options,
         add_generation_prompt,
         bos_token: this.vocabulary.bos?.text ?? '',
         eos_token: this.vocabulary.eos?.text ?? '',

@@ -37,7 +37,8 @@ function wideEncoding(name: string, bytes: Buffer): string | undefined {
   // Without a byte-order mark, UTF-16 shows in the zero byte beside each Latin letter.
   if (/^(\xff\xfe|([^\0]\0){4})/.test(start)) return 'utf-16le'
   if (/^(\xfe\xff|(\0[^\0]){4})/.test(start)) return 'utf-16be'
-  if (!start.includes('\0')) return undefined
+  // Exports of fixed width pad their text with zeros, but have no other control codes.
+  if (!start.includes('\0') || !/[^\0\t\n\r -\xff]|^\0/.test(start)) return undefined
   throw new WhetstoneError('unreadable_file', `${name} is not a text file.`, chooseData)
 }
 

@@ -50,6 +50,8 @@ export interface BinaryFormat {
   read(file: DataFile, hints: HeaderHints, options: ReadOptions): AsyncIterable<Cells | RowProblem>
 }
 
+export const isMarkdown = (extension: string) => extension === '.md' || extension === '.markdown'
+
 export function rowTooLong(file: TextFile, row: number): WhetstoneError {
   return new WhetstoneError(
     'limit_exceeded',

@@ -1,7 +1,7 @@
 import { limits } from '../limits'
 import { attempt, RowProblem } from '../row-problem'
-import { type FileFormat, rowTooLong } from './format'
-import { cellsOf, parseRow } from './json-value'
+import { type FileFormat, isMarkdown, rowTooLong } from './format'
+import { ASIDE, cellsOf, parseRow, withoutAsides } from './json-value'
 
 const lineEnd = /[\r\n]/
 
@@ -12,8 +12,10 @@ function isWholeRow(line: string): boolean {
 /** One JSON value on each line, so that a broken line costs one row. */
 export const jsonLines: FileFormat = {
   claims({ head, extension }) {
-    const lines = head.split(lineEnd).filter((line) => line.trim() !== '')
-    const first = lines[0]!.trim()
+    const lines = (isMarkdown(extension) ? head : withoutAsides(head))
+      .split(lineEnd)
+      .filter((line) => line.trim() !== '')
+    const first = lines[0]?.trim() ?? ''
     // A whole JSON array may have its rows one to a line too, or be one line itself.
     if (first.startsWith('[')) return lines.length > 1 && isWholeRow(first)
     if (first === '{') return false
@@ -28,7 +30,7 @@ export const jsonLines: FileFormat = {
         if (line.length > limits.rowCharacters) throw rowTooLong(file, rows + 1)
         // Trimming also drops the byte-order mark of a file that was appended to this one.
         const text = line.trim().replace(/,$/, '')
-        if (text === '') continue
+        if (text === '' || ASIDE.test(text)) continue
         rows++
         yield attempt(() => cellsOf(parseRow(text)))
       }

@@ -17,7 +17,7 @@ function endOfString(text: string, from: number): number {
 
 /** Checks the nesting, and rewrites what `JSON.parse` would refuse or round. */
 function prepare(text: string, textDepth: number): string {
-  const marks = /["[\]{}]|NaN|-?\d[\d.eE+-]*/g
+  const marks = /["[\]{}]|,(?=\s{0,200}[\]}])|NaN|-?\d[\d.eE+-]*/g
   let prepared = ''
   let copied = 0
   let depth = 0
@@ -27,8 +27,8 @@ function prepare(text: string, textDepth: number): string {
     else if (mark === ']' || mark === '}') depth--
     else if (mark === '[' || mark === '{') {
       if (++depth > limits.nesting) throw new RowProblem(`It is nested more than ${limits.nesting} levels deep.`)
-    } else if (mark === 'NaN' || (depth <= textDepth && String(Number(mark)) !== mark)) {
-      prepared += text.slice(copied, match.index) + (mark === 'NaN' ? 'null' : `"${mark}"`)
+    } else if (mark === ',' || mark === 'NaN' || (depth <= textDepth && String(Number(mark)) !== mark)) {
+      prepared += text.slice(copied, match.index) + (mark === ',' ? '' : mark === 'NaN' ? 'null' : `"${mark}"`)
       copied = marks.lastIndex
     }
   }
@@ -47,6 +47,10 @@ export function parseJson(text: string, subject: string, textDepth = 0): Json {
     throw new RowProblem(`${subject} is not valid JSON.`)
   }
 }
+
+/** The fence and the comments that JSON has when it is copied from a chat or from code. */
+export const ASIDE = /^(```|\/\/|#)/
+export const withoutAsides = (head: string) => head.replace(/^(\s*(```|\/\/|#)[^\r\n]*[\r\n]){1,50}/, '')
 
 export function parseRow(text: string): Json {
   return parseJson(text, 'It', deepestText)

@@ -1,8 +1,8 @@
 import { WhetstoneError } from '../../contract/errors'
 import { limits } from '../limits'
 import { attempt, RowProblem } from '../row-problem'
-import { type FileFormat, isObject, type Json, type JsonObject, rowTooLong } from './format'
-import { cellsOf, parseRow } from './json-value'
+import { type FileFormat, isMarkdown, isObject, type Json, type JsonObject, rowTooLong } from './format'
+import { cellsOf, parseRow, withoutAsides } from './json-value'
 import type { TextFile } from './text-file'
 
 const wrapperKeys = [
@@ -24,6 +24,7 @@ class RowSplitter {
   private rows = 0
   private inList = false
   private inRow = false
+  private inAside = false
   private inString = false
   private escaped = false
   /** Brackets open inside the row. */
@@ -76,7 +77,8 @@ class RowSplitter {
   }
 
   private startsRow(character: string): boolean {
-    if (character === ',' || character.trim() === '') return false
+    this.inAside = this.inAside ? !'\r\n'.includes(character) : '`/#'.includes(character)
+    if (this.inAside || character === ',' || character.trim() === '') return false
     if (character === (this.inList ? ']' : '[')) {
       this.inList = !this.inList
       if (this.isWrapped && !this.inList) this.tail = ''
@@ -163,7 +165,8 @@ const WRAPPER_START = new RegExp(
 /** An array of rows, or objects one after another. */
 export const json: FileFormat = {
   claims: ({ head, extension }) =>
-    /^\s*(\{\s*["}]|\[\s*[[\]{"])/.test(head) || (extension.startsWith('.json') && /^\s*[[{]/.test(head)),
+    /^\s*(\{\s*["}]|\[\s*[[\]{"])/.test(isMarkdown(extension) ? head : withoutAsides(head)) ||
+    (extension.startsWith('.json') && /^\s*[[{]/.test(head)),
 
   async *read(file) {
     function* parse(pieces: Iterable<{ text: string; listed: boolean }>) {

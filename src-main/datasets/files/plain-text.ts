@@ -1,5 +1,5 @@
 import { hasHeader } from './csv-layout'
-import type { FileFormat } from './format'
+import { type FileFormat, isMarkdown } from './format'
 
 /** A longer file becomes several rows, each ending with a line. */
 const documentCharacters = 4_000_000
@@ -7,7 +7,7 @@ const documentCharacters = 4_000_000
 /** A text or Markdown file is one document. Spreadsheets also save as `.txt`, so there a header or a map means CSV. */
 export const plainText: FileFormat = {
   claims: ({ extension, head }, hints) =>
-    /^\.(md|markdown)$/.test(extension) || (/^\.te?xt$/.test(extension) && !hints.mapped && !hasHeader(head, hints)),
+    isMarkdown(extension) || (/^\.te?xt$/.test(extension) && !hints.mapped && !hasHeader(head, hints)),
 
   async *read(file) {
     const row = (text: string) => [{ column: 'text', value: text.replace(/\r\n?/g, '\n') }]

@@ -2,6 +2,7 @@
 import type { Cells, Json } from '../files/format'
 import { parseJson } from '../files/json-value'
 import { pythonToJson } from '../files/python-literal'
+import { limits } from '../limits'
 import { quoted, RowProblem } from '../row-problem'
 
 export type Cell = Cells[number]
@@ -54,11 +55,21 @@ const meanings = new Map(
 
 /** Case, spaces and joining marks make no difference to a name. */
 export function plainName(name: string): string {
-  return name.toLowerCase().replace(/[\s_:\u200b\ufeff-]/g, '')
+  return name
+    .normalize('NFKC')
+    .toLowerCase()
+    .replace(/[\s_:\u200b\ufeff-]/g, '')
 }
 
+/** Each row asks about each of its columns many times. */
+const remembered = new Map<string, Meaning | undefined>()
+
 export function meaningOf(column: string): Meaning | undefined {
-  return meanings.get(plainName(column))
+  if (!remembered.has(column)) {
+    if (remembered.size > limits.columns) remembered.clear()
+    remembered.set(column, meanings.get(plainName(column)))
+  }
+  return remembered.get(column)
 }
 
 /** The columns of a row fit no shape, or more than one. When no row fits, this is the error of the whole file. */
@@ -72,10 +83,10 @@ export function findCell(cells: Cells, ...wanted: Meaning[]): Cell | undefined {
   )
 }
 
-/** A blank is empty text. */
+/** A blank is empty text. A zero byte is padding, and would end the text for C. */
 export function asText(value: Json | undefined, subject: string): string {
   if (value === undefined || value === null) return ''
-  if (typeof value !== 'object') return String(value)
+  if (typeof value !== 'object') return String(value).replaceAll('\0', '')
   throw new RowProblem(`${subject} holds ${Array.isArray(value) ? 'a list' : 'an object'}, not text.`)
 }
 

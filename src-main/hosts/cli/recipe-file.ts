@@ -71,7 +71,11 @@ function checkDepth(text: string, source: string): void {
 }
 
 function parseYaml(written: string, source: string): unknown {
-  const text = written.replace(/\r\n?/g, '\n')
+  // A recipe that was copied from a web page or a chat may have a fence, and spaces that do not break.
+  const text = written
+    .replace(/\r\n?/g, '\n')
+    .replace(/^```\w*$/gm, '')
+    .replace(/^(\w+:)\u00a0/gm, '$1 ')
   checkDepth(text, source)
   try {
     const document = parseDocument(text, { logLevel: 'silent' })

@@ -53,6 +53,10 @@ describe('the same rows, however they are saved', () => {
     ['array.jsonl', JSON.stringify(objects)],
     ['latin.csv', Buffer.from(csv, 'latin1')],
     ['packed.jsonl', gzipSync(csv)],
+    ['fenced.json', `\`\`\`json\n${JSON.stringify(objects, null, 2)}\n\`\`\`\n`],
+    ['commented.json', `// Exported\n[\n// The first\n${lines.join(',\n')},\n]`],
+    ['fenced.jsonl', `\`\`\`\n${lines.join('\n').replaceAll('}', ',}')}\n\`\`\``],
+    ['padded.csv', csv.replace('00000', '00000\0\0')],
     ['no-extension', lines.join('\n')],
   ])('%s', async (name, content) => {
     expect(await read(name, content)).toEqual(pairs)

@@ -53,6 +53,10 @@ test.each([
   ['keeps it apart', fixture('qwen.jinja')],
   ['strips it', stripping],
   ['strips it, and opens it in the prompt', stripping.replace("assistant\\n'", "assistant\\n<think>\\n'")],
+  [
+    'strips it, and closes it in the prompt unless told to think',
+    stripping.replace("assistant\\n'", "assistant\\n<think>\\n' + ('' if enable_thinking else '</think>')"),
+  ],
   ['knows nothing of it', chatMl],
 ])('reasoning is trained as one balanced block by a template that %s', (_, template) => {
   const block = '<think>\nr\n</think>\n\na'

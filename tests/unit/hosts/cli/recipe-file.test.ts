@@ -2,6 +2,7 @@ import { writeFileSync } from 'node:fs'
 import { homedir } from 'node:os'
 import { join, resolve } from 'node:path'
 import { afterAll, expect, test } from 'vitest'
+import { parseRecipe } from '../../../../src-main/contract/recipe'
 import { readRecipe } from '../../../../src-main/hosts/cli/recipe-file'
 import { temporaryFolder } from '../../../support/app'
 
@@ -21,9 +22,15 @@ test.each([
   ['CR alone', text.replaceAll('\n', '\r')],
   ['UTF-16 LE', Buffer.from(`\ufeff${text}`, 'utf16le')],
   ['UTF-16 BE', Buffer.from(`\ufeff${text}`, 'utf16le').swap16()],
+  ['a fence and a space that does not break', `\`\`\`yaml\n${text.replace(' ', '\u00a0')}\`\`\`\n`],
   ['Windows-1252', Buffer.from(text, 'latin1')],
 ])('a recipe saved with %s reads the same, with paths relative to it', async (_, content) => {
   expect(await read(content)).toEqual({ model: 'owner/name', data: join(folder.path, 'café.csv'), learning_rate: 5e-4 })
+})
+
+test("Windows-1252's own letters are kept, and a number may be in quotes", async () => {
+  const fields = await read(Buffer.from(`${text}system: \x805\x92s\nepochs: "3"\nsheet: "2"`, 'latin1'))
+  expect(parseRecipe(fields)).toMatchObject({ system: '€5’s', epochs: 3, sheet: '2' })
 })
 
 test('a model is a path when it looks like one or is there', async () => {
