@@ -182,8 +182,7 @@ export const calls = {
     input: z.object({
       target: z.string(),
       data: z.string(),
-      map: ColumnMap.optional(),
-      sheet: Reading.shape.sheet,
+      ...Reading.omit({ more_data: true, eval_sheet: true }).shape,
       adapter: z.string().optional(),
     }),
     update: Progress,

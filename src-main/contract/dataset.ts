@@ -89,7 +89,7 @@ export type Rejection = z.infer<typeof Rejection>
 export const describeRow = ({ row, file }: z.infer<typeof Place>) =>
   `Row ${row}${file === undefined ? '' : ` of ${file}`}`
 
-/** `values` are the different ones among the first rows, up to 30. `sheets` is empty unless the file is a workbook. */
+/** `values` are the commonest among the first rows, up to 60. `sheets` is empty unless the file is a workbook. */
 export const Columns = z.object({
   columns: z.array(z.object({ name: z.string(), examples: z.array(z.string()), values: z.array(z.string()) })),
   sheets: z.array(z.string()),

@@ -80,6 +80,9 @@ export const Recipe = z.strictObject({
   eval_sheet: Reading.shape.eval_sheet.meta(
     about('Held-out sheet', 'The sheet of `eval_data`, where that differs from `sheet`.', forLanguage),
   ),
+  max_rows: count
+    .optional()
+    .meta(about('Row limit', 'Use a random sample of this many rows, where the data has more.', forData)),
   eval_fraction: z
     .number()
     .min(0)

@@ -1,10 +1,10 @@
 /** The rows of one or several files, as named cells. */
-import { basename } from 'node:path'
+import { basename, relative } from 'node:path'
 import type { Reading } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
-import type { Cells, ReadOptions } from './files/format'
+import type { Cells, DataFile, ReadOptions } from './files/format'
 import { describeFile, readFile } from './files/formats'
-import { listDataFiles } from './files/listing'
+import { isHeldOut, listDataFiles } from './files/listing'
 import type { RowProblem } from './row-problem'
 import { headerHints } from './shapes/shapes'
 
@@ -13,6 +13,8 @@ export interface DataSource extends ReadOptions, Reading {
   path: string
   /** Reads every row that has a prompt as a task. */
   asTasks?: boolean
+  /** The held-out file, which may lie in the same folder. */
+  except?: string | undefined
 }
 
 /** `row` counts from 1 in its own file. `file` is its name, where there are several. */
@@ -29,11 +31,27 @@ export function nameOf(source: Pick<DataSource, 'path'>): string {
   return basename(source.path)
 }
 
-export async function* readCells(source: DataSource): AsyncGenerator<PlacedCells> {
-  const files = []
-  for (const path of [source.path, ...(source.more_data ?? [])]) {
-    for (const each of await listDataFiles(path, source.onNote)) files.push(await describeFile(each))
+/** Each has a name of its own: its place in the folder that was given, or else its whole path. */
+async function filesOf({ path, more_data = [], except, onNote }: DataSource) {
+  const given = [path, ...more_data]
+  const forTesting = given.filter((each) => isHeldOut(basename(each)))
+  if (forTesting.length > 0 && forTesting.length < given.length)
+    onNote?.(`${basename(forTesting[0]!)} is trained on with the rest. To score on it, give it as the held-out data.`)
+
+  const files = new Map<string, DataFile>()
+  for (const root of given) {
+    const paths = await listDataFiles(root, onNote)
+    for (const each of paths.filter((one) => one !== except || paths.length === 1)) {
+      const short = relative(root, each) || basename(each)
+      const name = files.has(short) ? each : short
+      files.set(name, { ...(await describeFile(each)), name })
+    }
   }
+  return [...files.values()]
+}
+
+export async function* readCells(source: DataSource): AsyncGenerator<PlacedCells> {
+  const files = await filesOf(source)
   const hints = headerHints(source.map ?? {})
   const total = files.reduce((sum, { size }) => sum + size, 0)
   let done = 0

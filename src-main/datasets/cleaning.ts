@@ -2,24 +2,44 @@
 import { type Cleaning, type DataRow, type Message } from '../contract/dataset'
 import { RowProblem } from './row-problem'
 
-const EMAIL = /(?<![\p{L}\p{N}._%+-])[\p{L}\p{N}._%+-]{1,64}@(?:[\p{L}\p{N}-]{1,63}\.){1,8}\p{L}{2,24}/gu
+const LETTER = String.raw`\p{sc=Latin}`
+/** In Latin letters, since Chinese and Japanese put no space around one. A git remote and `logo@2x.png` are none. */
+const EMAIL = new RegExp(
+  String.raw`(?<![${LETTER}\d._%+-])[${LETTER}\d._%+-]{1,64}@(?:[${LETTER}\d-]{1,63}\.){1,8}${LETTER}{2,24}` +
+    String.raw`(?<!\.(?:png|jpe?g|gif|svg|webp))(?!\.?${LETTER}|:[\w-]{1,64}/)`,
+  'gu',
+)
 
-/** With a country code, as North America writes them, or with a trunk zero. A bare run of digits may be an order's number. */
+/** With a country code, as North America writes them, or with a trunk zero. Other runs of digits may be an order's number. */
 const PHONE =
-  /(?<![\w.,/+-])(?:\+[1-9]\d{0,2}[ .-]?(?:\(\d{1,4}\)[ .-]?)?\d{1,12}(?:[ .-]\d{2,8}){0,5}|(?:1[ .-])?(?:\(\d{3}\) ?|\d{3}[.-])\d{3}[.-]\d{4}|\(?0\d{1,4}\)?(?:[ ./-]\d{2,8}){1,4})(?![\w-]|[.,:/]\d)/g
-const isPhone = (text: string) => /^(\D*\d){9,15}\D*$/.test(text) && !/^\d\d[./-]\d\d[./-]\d{4} /.test(text)
+  /(?<![\w/+-]|\d[., ])(?:\+[1-9]\d{0,2}[ .-]?(?:\(\d{1,4}\)[ .-]?)?\d{1,12}(?:[ .-]\d{2,8}){0,5}|(?:1[ .-])?(?:\(\d{3}\) ?|\d{3}[ .-])\d{3}[ .-]\d{4}|\(?0\d{1,4}\)?(?:[ ./-]\d{2,8}){1,4}|0[1-9]\d{8,9})(?![\w-]|[.,:/]\d)/g
+const isPhone = (text: string) =>
+  /^(\D*\d){9,15}\D*$/.test(text) && !/^\d\d[./-]\d\d[./-]\d{4} |^\+\d\.\d{11}/.test(text)
+
+const OPENER = '(?:On|Am|Le|El|Op|Il) '
+const WROTE = String.raw`(?:wrote|schrieb[^\n:]{0,100}|a écrit|escribió|schreef[^\n:]{0,100}|ha scritto) ?: *$`
+/** A mail program may wrap it onto a second line. The group is there when a quotation follows. */
+const ATTRIBUTION = new RegExp(
+  String.raw`^${OPENER}(?=[^\n]{0,200}\d)[^\n]{0,400}?(?:\n(?!${OPENER})[^\n]{0,200}?)?${WROTE}(\n{1,3}>)?`,
+  'gm',
+)
+
+/** "On 3 May 1890 he wrote:" has no address, no time of day and no quotation marked after it. */
+function attributionIn(text: string): number | undefined {
+  for (const found of text.matchAll(ATTRIBUTION)) if (found[1] ?? /@|\d:\d\d/.test(found[0])) return found.index
+  return undefined
+}
 
 /** Each starts the part of a mail that is no longer its writer's message. */
 const ENDINGS = [
-  /^(On|Am|Le|El|Op|Il) [^\n]{0,200}\d[^\n]{0,200}\n?[^\n]{0,200}(wrote|schrieb[^\n:]{0,100}|a écrit|escribió|schreef[^\n:]{0,100}|ha scritto) ?: *$/m,
   /^[-_ ]{2,40}(Original Message|Forwarded message|Ursprüngliche Nachricht)[-_ ]{2,40}$/im,
   /^(_{5,80}\n)?(From|Von|De) ?: [^\n]{1,200}\n(Sent|Date|Gesendet|Envoyé) ?: /m,
-  /^-- $/m,
+  /^-- ?$/m,
   /^(Sent from my|Get Outlook for) [^\n]{1,30}$/m,
 ]
 const SIGN_OFF =
-  /^ *((best|kind|warm) (regards|wishes)|regards|best|cheers|(yours )?sincerely|(many )?thanks|thank you),? *$/i
-const SIGNATURE = { lines: 6, characters: 60 }
+  /^ *((best|kind|warm) (regards|wishes)|regards|best(?=,)|cheers|(yours )?sincerely|(many )?thanks|thank you)[,!]? *$/i
+const SIGNATURE = { lines: 6, characters: 60, wordsOfName: 3 }
 
 /** Where a closing phrase starts that only a name and the like follow, or else the number of lines. */
 function signOffIn(lines: string[]): number {
@@ -27,17 +47,19 @@ function signOffIn(lines: string[]): number {
   const after = lines.slice(at + 1).filter((line) => line.trim() !== '')
   const isSignature =
     after.length <= SIGNATURE.lines &&
+    (after[0] ?? '').trim().split(' ').length <= SIGNATURE.wordsOfName &&
     after.every((line) => line.length <= SIGNATURE.characters && !/[?!]$|(\S+ ){3}\S+\.$/.test(line))
   return at > 0 && isSignature ? at : lines.length
 }
 
-function withoutQuotes(text: string): string {
+function withoutQuotes(given: string): string {
+  const text = given.replaceAll('\r\n', '\n')
   const ends = ENDINGS.map((pattern) => pattern.exec(text)?.index ?? text.length)
-  const lines = text.slice(0, Math.min(...ends)).split('\n')
-  // A quotation in the middle of a message is being answered, and stays.
-  const own = lines.slice(0, lines.findLastIndex((line) => line.trim() !== '' && !line.startsWith('>')) + 1)
+  const lines = text.slice(0, Math.min(attributionIn(text) ?? Infinity, ...ends)).split('\n')
+  // A quotation in the middle of a message is being answered, and stays. So does Python's prompt.
+  const own = lines.slice(0, lines.findLastIndex((line) => line.trim() !== '' && !/^>(?!>> )/.test(line)) + 1)
   const kept = own.slice(0, signOffIn(own)).join('\n').trimEnd()
-  return kept === text.trimEnd() ? text : kept
+  return kept === text.trimEnd() ? given : kept
 }
 
 const steps: Record<Exclude<Cleaning, 'duplicates'>, (text: string) => string> = {
@@ -47,7 +69,7 @@ const steps: Record<Exclude<Cleaning, 'duplicates'>, (text: string) => string> =
 }
 
 /** A copy of a row with each list of messages changed. */
-function withMessages(row: DataRow, change: (messages: Message[], isOpening: boolean) => Message[]): DataRow {
+export function withMessages(row: DataRow, change: (messages: Message[], isOpening: boolean) => Message[]): DataRow {
   if ('text' in row) return row
   if ('messages' in row) return { ...row, messages: change(row.messages, true) }
   if ('task' in row) return { task: { ...row.task, prompt: change(row.task.prompt, true) } }

@@ -19,7 +19,7 @@ const previewRows = 5
 const previewCharacters = 2000
 /** The list travels in one message. `rows` less `usable` is the whole count. */
 const rejectionsListed = 100_000
-const columnSample = { rows: 1000, examples: 3, characters: 200, values: 30 }
+const columnSample = { rows: 5000, examples: 3, characters: 200, counted: 1000, values: 60 }
 /** A spreadsheet's cell holds 32,767. */
 const savedCharacters = 32_000
 
@@ -71,7 +71,7 @@ const textIn = (value: Cells[number]['value']) => (typeof value === 'string' ? v
 /** A workbook whose sheet has still to be chosen has no columns yet. */
 export async function listColumns(source: DataSource): Promise<Columns> {
   const sheets = await listSheets(await describeFile((await listDataFiles(source.path))[0]!))
-  const columns = new Map<string, { name: string; seen: Set<string> }>()
+  const columns = new Map<string, { name: string; seen: Map<string, number> }>()
   let rows = 0
   try {
     for await (const { cells } of readCells(source)) {
@@ -82,10 +82,13 @@ export async function listColumns(source: DataSource): Promise<Columns> {
         // Columns that share a name are each listed, so that a place in the list is a column's number.
         repeats.set(name, (repeats.get(name) ?? 0) + 1)
         const key = `${repeats.get(name)} ${name}`
-        const column = columns.get(key) ?? { name, seen: new Set() }
+        const column = columns.get(key) ?? { name, seen: new Map<string, number>() }
         columns.set(key, column)
-        if (value !== null && value !== '' && column.seen.size <= columnSample.values)
-          column.seen.add(textIn(value).slice(0, columnSample.characters))
+        if (value === null || value === '') continue
+        // A slice would keep the whole of a long text alive.
+        const text = structuredClone(textIn(value).slice(0, columnSample.characters))
+        if (column.seen.size < columnSample.counted || column.seen.has(text))
+          column.seen.set(text, (column.seen.get(text) ?? 0) + 1)
       }
     }
   } catch (error) {
@@ -93,8 +96,8 @@ export async function listColumns(source: DataSource): Promise<Columns> {
   }
   const listed = [...columns.values()].map(({ name, seen }) => ({
     name,
-    examples: [...seen].slice(0, columnSample.examples),
-    values: [...seen].slice(0, columnSample.values),
+    examples: [...seen.keys()].slice(0, columnSample.examples),
+    values: [...seen.keys()].sort((one, other) => seen.get(other)! - seen.get(one)!).slice(0, columnSample.values),
   }))
   return { sheets, columns: listed }
 }

@@ -3,14 +3,14 @@ import { type DataKind, type DataRow, describeRow, kindOf, type Rejection } from
 import { WhetstoneError } from '../contract/errors'
 import { kindFor, type Method, methodFor } from '../contract/methods'
 import { type DataSource, nameOf, type Place, type PlacedCells, readCells } from './cells'
-import { type Change, clean, withSystem } from './cleaning'
+import { type Change, clean, withMessages, withSystem } from './cleaning'
 import { keyOf, Places } from './duplicates'
 import type { Cells } from './files/format'
 import { attempt, quoted, RowProblem } from './row-problem'
 import { UnclearColumns } from './shapes/columns'
 import { rowReader } from './shapes/shapes'
 import { hasTaskColumns, looksLikeTask } from './shapes/tasks'
-import { readThreads, threadLocator, UnknownSpeaker } from './threads'
+import { areThreads, joinRuns, readThreads, threadLocator, UnknownSpeaker } from './threads'
 
 export interface ReadRow extends Pick<PlacedCells, 'cells'> {
   place: Place
@@ -82,15 +82,17 @@ async function holdsTasks(source: DataSource): Promise<boolean> {
 /** The rows to read, with the map for them, as the first whole row suggests. */
 async function openRows(
   source: DataSource,
-): Promise<{ rows: AsyncIterable<PlacedCells>; read: (cells: Cells) => DataRow }> {
-  let [first, seen] = [undefined as Cells | undefined, 0]
+): Promise<{ rows: AsyncIterable<PlacedCells>; read: (cells: Cells) => DataRow; isThreaded?: boolean }> {
+  const sample: Cells[] = []
+  let seen = 0
   for await (const { cells } of readCells(quietly(source))) {
-    if (!(cells instanceof RowProblem)) first = cells
-    if (first || ++seen > rowsToFindShape) break
+    if (!(cells instanceof RowProblem)) sample.push(cells)
+    if (++seen > rowsToFindShape || (sample[0] && !attempt(() => threadLocator(source)(sample[0]!)))) break
   }
-  const thread = first && attempt(() => threadLocator(source)(first))
-  if (thread instanceof UnclearColumns) throw unclearFile(source, first!, thread)
-  if (thread) return { rows: readThreads(source), read: rowReader({}, source.asTasks) }
+  const [first] = sample
+  const isThreaded = attempt(() => areThreads(sample, source))
+  if (isThreaded instanceof UnclearColumns) throw unclearFile(source, first!, isThreaded)
+  if (isThreaded) return { rows: readThreads(source), read: rowReader({}, source.asTasks), isThreaded: true }
 
   const isBare =
     first?.map(({ column }) => column).join() === '1,2' &&
@@ -105,10 +107,11 @@ async function openRows(
 }
 
 /** What a recipe asks to have done to each row. */
-function refiner({ system, clean: wanted = [] }: DataSource) {
+function refiner({ system, clean: wanted = [] }: DataSource, isThreaded = false) {
   const seen = wanted.includes('duplicates') ? new Places() : undefined
   return (given: DataRow, place: Place, changes: Change[]): DataRow => {
-    const row = wanted.some((step) => step !== 'duplicates') ? clean(given, wanted, changes) : given
+    const cleaned = wanted.some((step) => step !== 'duplicates') ? clean(given, wanted, changes) : given
+    const row = isThreaded ? withMessages(cleaned, joinRuns) : cleaned
     const earlier = seen?.add(keyOf(row), place)
     if (earlier) throw new RowProblem(`It repeats ${describeRow(earlier).replace('R', 'r')}.`)
     return system?.trim() ? withSystem(row, system) : row
@@ -117,7 +120,8 @@ function refiner({ system, clean: wanted = [] }: DataSource) {
 
 /** Yields each row, or the reason that it cannot be used. The first sets the kind. */
 export async function* readRows(source: DataSource): AsyncGenerator<ReadRow> {
-  const [{ rows, read }, refine] = [await openRows(source), refiner(source)]
+  const { rows, read, isThreaded } = await openRows(source)
+  const refine = refiner(source, isThreaded)
   let count = 0
   let understood = false
   let kind: DataKind | undefined

@@ -1,15 +1,23 @@
 /** Gathers exports with one message in each row, such as tickets and chats, into one row for each conversation. */
+import type { Message } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
 import { type DataSource, nameOf, type PlacedCells, readCells } from './cells'
-import type { Cells } from './files/format'
+import type { Cells, JsonObject } from './files/format'
+import { RepeatedHeader } from './files/table'
 import { limits } from './limits'
 import { attempt, quoted, RowProblem } from './row-problem'
 import { type Cell, findCell, plainName, textOf, threadColumns, UnclearColumns } from './shapes/columns'
 import { knownRole } from './shapes/conversation'
 import { columnLocator } from './shapes/mapped'
+import { orderOf } from './thread-order'
 
 type Field = keyof typeof threadColumns
-type Located = Record<Exclude<Field, 'order'>, Cell> & { order?: Cell; system?: Cell }
+type Located = Record<Exclude<Field, 'order'>, Cell> & { order?: Cell; system?: Cell; cells: Cells }
+
+/** What a message may have beside its role and its text. */
+const CARRIED = new Set(['tool_calls', 'tool_call_id', 'function_call', 'reasoning_content', 'weight'])
+
+const named = (cells: Cells, name: string) => cells.find(({ column }) => plainName(column) === name)
 
 /** Undefined when the row is not one message of a conversation. */
 export function threadLocator({ map = {} }: DataSource): (cells: Cells) => Located | undefined {
@@ -23,54 +31,89 @@ export function threadLocator({ map = {} }: DataSource): (cells: Cells) => Locat
         const column = map[field]
         if (column !== undefined) return locate(cells, column, field)
         for (const name of threadColumns[field]) {
-          const named = cells.find((cell) => plainName(cell.column) === name)
-          if (named) return named
+          const cell = named(cells, name)
+          if (cell) return cell
         }
         if (isAsked && field !== 'order') throw new UnclearColumns(`No column is chosen for the ${field}.`)
         return undefined
       },
     )
     const system = map.system === undefined ? undefined : locate(cells, map.system, 'system')
-    return conversation && role && message && { conversation, role, message, order, system }
+    return conversation && role && message && { conversation, role, message, order, system, cells }
   }
 }
 
-/** A number, or a date that starts with its year. In any other, the day cannot be told from the month. */
-function placeOf(cell: Cell | undefined): number {
-  const text = textOf(cell).trim()
-  return /^\d{4}[-/]\d\d?[-/]\d/.test(text) ? Date.parse(text) : text === '' ? NaN : Number(text)
+/** Columns with the usual names may also be those of separate posts, each with its id and its author. */
+export function areThreads(sample: Cells[], source: DataSource): boolean {
+  const locate = threadLocator(source)
+  const first = sample[0] && locate(sample[0])
+  if (!first) return false
+  if (source.assistant ?? Object.keys(source.map ?? {})[0]) return true
+  const ids = sample.map((cells) => cells.find(({ column }) => column === first.conversation.column)?.value)
+  return knownRole(textOf(first.role)) !== undefined || new Set(ids).size < ids.length
 }
 
-function conversationOf(rows: Located[], { map = {}, assistant, onNote }: DataSource): Cells {
-  const unplaced = rows.find(({ order }) => order && Number.isNaN(placeOf(order)))?.order
-  if (unplaced && map.order !== undefined) {
-    throw new RowProblem(
-      `${quoted(textOf(unplaced))}, in ${quoted(unplaced.column)}, is not a number or a date that starts with its year.`,
-    )
+function inOrder(rows: Located[], { map = {}, onNote }: DataSource): Located[] {
+  const column = rows[0]!.order?.column
+  if (column === undefined) return rows
+  const time = (cells: Cells) => (plainName(column) === 'date' ? textOf(named(cells, 'time')) : '')
+  const order = orderOf(rows.map(({ order, cells }) => `${textOf(order)} ${time(cells)}`))
+  if (order) return order.map((index) => rows[index]!)
+  if (map.order !== undefined) {
+    throw new RowProblem(`${quoted(column)} does not put its messages in order. Numbers do, or dates as 2024-02-29.`)
   }
-  if (unplaced)
-    onNote?.(
-      `${quoted(unplaced.column)} has values that cannot be put in order, so those messages keep the order of the file.`,
-    )
-  const ordered =
-    unplaced || !rows[0]!.order ? rows : rows.toSorted((one, other) => placeOf(one.order) - placeOf(other.order))
+  onNote?.(`${quoted(column)} has values that cannot be put in order, so those messages keep the order of the file.`)
+  return rows
+}
 
-  const messages: { role: string; content: string }[] = []
-  for (const row of ordered) {
-    const [speaker, content] = [textOf(row.role), textOf(row.message)]
-    if (content.trim() === '') continue
-    const known = knownRole(speaker)
-    const isNamed = assistant?.some((name) => plainName(name) === plainName(speaker))
-    const role = isNamed ? 'assistant' : assistant && known !== 'system' && known !== 'tool' ? 'user' : known
-    if (!role) throw new UnknownSpeaker(`It is not clear whether ${quoted(speaker)} is the one to learn from.`)
-    // People send several messages in a row, and a model writes one.
-    if (messages.at(-1)?.role === role && role !== 'tool') messages.at(-1)!.content += `\n\n${content}`
-    else messages.push({ role, content })
+/** A note among the staff, which the customer never saw. */
+function isInternal(cells: Cells): boolean {
+  const says = (names: string[], pattern: RegExp) => names.some((name) => pattern.test(textOf(named(cells, name))))
+  return (
+    says(['public', 'ispublic'], /^(false|no|0)$/i) ||
+    says(['private', 'isprivate', 'internal', 'isinternal'], /^(true|yes|1)$/i)
+  )
+}
+
+function roleFor(speaker: string, { assistant }: DataSource): Message['role'] {
+  const known = knownRole(speaker)
+  if (!assistant) {
+    if (known) return known
+    throw new UnknownSpeaker(`It is not clear whether ${quoted(speaker)} is the one to learn from.`)
   }
+  if (assistant.some((name) => plainName(name) === plainName(speaker))) return 'assistant'
+  // To name a role is to choose among the roles. To name people is to add them to those.
+  return known === undefined || (known === 'assistant' && assistant.some(knownRole)) ? 'user' : known
+}
+
+function conversationOf(rows: Located[], source: DataSource): Cells {
+  const messages = inOrder(rows, source).flatMap(({ role, message, cells }): JsonObject[] => {
+    if (isInternal(cells)) {
+      source.onNote?.('Messages that are marked as internal are left out.')
+      return []
+    }
+    const more = cells.filter(({ column, value }) => CARRIED.has(column) && value !== null && value !== '')
+    const fields = Object.fromEntries(more.map(({ column, value }) => [column, value]))
+    const content = textOf(message)
+    if (content.trim() === '' && !(fields.tool_calls ?? fields.function_call)) return []
+    return [{ role: roleFor(textOf(role), source), content, ...fields }]
+  })
   return [
     { column: 'messages', value: messages },
     ...(rows[0]!.system ? [{ ...rows[0]!.system, column: 'system' }] : []),
   ]
+}
+
+/** People send several messages in a row, and a model writes one. Each has been cleaned on its own by now. */
+export function joinRuns(messages: Message[]): Message[] {
+  const joined: Message[] = []
+  for (const message of messages) {
+    const last = joined.at(-1)
+    const follows = last?.role === message.role && last.role !== 'tool' && !last.tool_calls
+    if (!follows || last.weight !== message.weight) joined.push({ ...message })
+    else Object.assign(last, message, { content: [last.content, message.content].filter(Boolean).join('\n\n') })
+  }
+  return joined
 }
 
 export class UnknownSpeaker extends UnclearColumns {}
@@ -82,20 +125,20 @@ export class UnknownSpeaker extends UnclearColumns {}
 export async function* readThreads(source: DataSource): AsyncGenerator<PlacedCells> {
   const locate = threadLocator(source)
   async function* messages(options: DataSource) {
+    let [id, index] = ['', 0]
     for await (const { cells, ...place } of readCells(options)) {
+      if (place.row === 1) id = ''
       const found = attempt(() => {
         const located = cells instanceof RowProblem ? undefined : locate(cells)
         if (!located)
           throw cells instanceof RowProblem ? cells : new RowProblem('It is not a message of a conversation.')
-        if (textOf(located.conversation).trim() === '')
-          throw new RowProblem(`${quoted(located.conversation.column)} is empty.`)
-        return {
-          located,
-          key: JSON.stringify([place.file, textOf(located.conversation).trim()]),
-          length: textOf(located.message).length,
-        }
+        const [own, column] = [textOf(located.conversation).trim(), quoted(located.conversation.column)]
+        if (!own && !id) throw new RowProblem(`${column} is empty.`)
+        if (!own) source.onNote?.(`Where ${column} is empty, a message continues the conversation above it.`)
+        id = own || id
+        return { located, id, key: JSON.stringify([place.file, id]), length: textOf(located.message).length }
       })
-      yield { place, found }
+      yield { place, found, index: index++ }
     }
   }
   const tooMany = (what: string) =>
@@ -105,24 +148,36 @@ export async function* readThreads(source: DataSource): AsyncGenerator<PlacedCel
       'Sort it by conversation, and split it into several files.',
     )
 
-  const counts = new Map<string, number>()
-  for await (const { found } of messages({ ...source, onBytes: (done, total) => source.onBytes?.(done, 2 * total) })) {
-    if (!(found instanceof RowProblem)) counts.set(found.key, (counts.get(found.key) ?? 0) + 1)
+  const [counts, files] = [new Map<string, number>(), new Map<string, string>()]
+  const unread = new Set<number>()
+  for await (const { place, found, index } of messages({
+    ...source,
+    onBytes: (done, total) => source.onBytes?.(done, 2 * total),
+  })) {
+    if (found instanceof RowProblem) {
+      if (!(found instanceof RepeatedHeader)) unread.add(index)
+      continue
+    }
+    counts.set(found.key, (counts.get(found.key) ?? 0) + 1)
+    if (place.file && (files.get(found.id) ?? place.file) !== place.file)
+      source.onNote?.('Several files have the same conversation id. Each is taken as a conversation of its own.')
+    if (place.file) files.set(found.id, place.file)
     if (counts.size > limits.conversations)
       throw tooMany(`over ${limits.conversations.toLocaleString('en')} conversations`)
   }
 
-  const open = new Map<string, { place: Omit<PlacedCells, 'cells'>; rows: Located[]; length: number }>()
-  let held = 0
-  for await (const { place, found } of messages({
+  const open = new Map<string, { place: Omit<PlacedCells, 'cells'>; first: number; rows: Located[]; length: number }>()
+  let [held, lastUnread] = [0, -Infinity]
+  for await (const { place, found, index } of messages({
     ...source,
     onBytes: (done, total) => source.onBytes?.(total + done, 2 * total),
   })) {
     if (found instanceof RowProblem) {
+      if (unread.has(index)) lastUnread = index
       yield { ...place, cells: found }
       continue
     }
-    const thread = open.get(found.key) ?? { place, rows: [], length: 0 }
+    const thread = open.get(found.key) ?? { place, first: index, rows: [], length: 0 }
     open.set(found.key, thread)
     thread.length += found.length
     if ((held += found.length) > limits.openCharacters)
@@ -130,6 +185,11 @@ export async function* readThreads(source: DataSource): AsyncGenerator<PlacedCel
     if (thread.rows.push(found.located) < counts.get(found.key)!) continue
     open.delete(found.key)
     held -= thread.length
-    yield { ...thread.place, cells: attempt(() => conversationOf(thread.rows, source)) }
+    // With a message missing, a reply would be learnt as the answer to something else.
+    const cells =
+      lastUnread >= thread.first - 1 || unread.has(index + 1)
+        ? new RowProblem('A row among or beside its messages cannot be read, and may be one of them.')
+        : attempt(() => conversationOf(thread.rows, source))
+    yield { ...thread.place, cells }
   }
 }

@@ -12,6 +12,7 @@ import { limits } from './limits'
 import { PLAIN_TEMPLATE } from './plain-template'
 import { attempt, RowProblem } from './row-problem'
 import { checkKind, noUsableRows, readRows, rejectionOf } from './rows'
+import { sampleRows } from './sample'
 import { UnclearColumns } from './shapes/columns'
 import { type Example, TokenFile, writeTokenFile } from './token-file'
 
@@ -22,6 +23,8 @@ export interface TokenizeJob {
   evalData?: DataSource
   evalFraction: number
   maxLength: number
+  /** Of `data`. More are sampled from. */
+  maxRows?: number
   seed: number
   trainOut: string
   evalOut: string
@@ -53,12 +56,14 @@ function count(rows: number): string {
 async function encodeFile(
   source: DataSource,
   out: string,
-  { encoder, method, maxLength }: TokenizeJob,
+  { encoder, method, maxLength, seed }: TokenizeJob,
+  maxRows?: number,
 ): Promise<Tally> {
   const tally = new Tally()
   async function* examples(): AsyncGenerator<Example> {
     let firstProblem: RowProblem | undefined
-    for await (const { place, value } of readRows({ ...source, onNote: (note) => tally.notes.add(note) })) {
+    const noting = { ...source, onNote: (note: string) => tally.notes.add(note) }
+    for await (const { place, value } of maxRows ? sampleRows(noting, maxRows, seed) : readRows(noting)) {
       const reject = (problem: RowProblem) => {
         firstProblem ??= problem
         if (++tally.dropped <= limits.rejections) tally.rejected.push(rejectionOf(place, problem))
@@ -160,7 +165,7 @@ export async function tokenize(
   const splits = !evalData && job.evalFraction > 0
   // The rows to hold out can be chosen only once all have been seen.
   const whole = splits ? `${job.trainOut}.unsplit` : job.trainOut
-  const tally = await encodeFile(data, whole, job)
+  const tally = await encodeFile(data, whole, job, job.maxRows)
   const rows = tally.fingerprints.length
   const warnings = [...job.encoder.notes, ...warningsOf(data, tally, job)]
   const template = job.encoder.notes.length > 0 ? PLAIN_TEMPLATE : null

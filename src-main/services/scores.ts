@@ -48,12 +48,23 @@ export function scoreHandlers(context: Context): Pick<Handlers<Calls>, 'scores.e
         data,
         sheet,
         map: input.map ?? (isOwn ? own.map : undefined),
-        assistant: own?.assistant,
+        assistant: input.assistant ?? own?.assistant,
+        clean: input.clean ?? own?.clean,
+        system: input.system ?? own?.system,
         more_data: undefined,
       }
       const method =
         own && isAgent(own.method) ? own.method : methodFor[(await inspectRows(context, reading, call)).kind]
-      const changes = { method, model: model.id, ...reading, eval_data: null, eval_fraction: 0, init: null }
+      const changes = {
+        method,
+        model: model.id,
+        ...reading,
+        max_rows: null,
+        max_steps: null,
+        eval_data: null,
+        eval_fraction: 0,
+        init: null,
+      }
       const fitting = isAgent(method) && method !== own?.method && { loss: null, batch_size: null, tuning: null }
       const recipe = parseRecipe({ ...own, ...changes, ...fitting })
       if (isAgent(method)) return scoreOnTasks(context, recipe, samplerFiles(model.path, given ?? trained), call)

@@ -18,7 +18,11 @@ type Call = CallContext<Progress>
 /** A file of small pieces would report far more often than a person can read. */
 const REPORT_EVERY_MS = 100
 
-function source(path: string, reading: Reading, { signal, report }: Call): DataSource {
+function source(
+  path: string,
+  reading: Reading & { eval_data?: string | undefined },
+  { signal, report }: Call,
+): DataSource {
   const label = `Reading ${basename(path)}`
   let reportedAt = -Infinity
   function onBytes(done: number, total: number): void {
@@ -26,7 +30,7 @@ function source(path: string, reading: Reading, { signal, report }: Call): DataS
     reportedAt = performance.now()
     report({ label, done, total, unit: 'bytes' })
   }
-  return { ...Reading.parse(reading), path, signal, onBytes }
+  return { ...Reading.parse(reading), path, except: reading.eval_data, signal, onBytes }
 }
 
 /** It is read as the training data is, but from its own file, and a workbook's own sheet. */
@@ -76,6 +80,7 @@ serve(readerCalls, {
         evalData: heldOutSource(input, call),
         evalFraction: input.eval_fraction,
         maxLength: input.max_length,
+        maxRows: input.max_rows,
         seed: input.seed,
         trainOut: input.train_out,
         evalOut: input.eval_out,

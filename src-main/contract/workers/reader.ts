@@ -29,6 +29,7 @@ export const readerCalls = {
       eval_data: true,
       eval_fraction: true,
       max_length: true,
+      max_rows: true,
       seed: true,
     }).extend({
       model: z.string(),

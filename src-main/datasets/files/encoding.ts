@@ -46,11 +46,13 @@ function wideEncoding(name: string, bytes: Buffer): string | undefined {
 function isWestern(bytes: Buffer): boolean {
   const text = bytes.toString('latin1')
   const count = (pattern: RegExp) => text.match(pattern)?.length ?? 0
-  const asUtf8 = count(/[\xc2-\xdf][\x80-\xbf]|[\xe0-\xf4][\x80-\xbf]{2}/g)
+  // "ß“" is valid UTF-8 by chance. The UTF-8 of a Western letter or mark seldom is.
+  const asUtf8 = text.match(/[\xc2-\xdf][\x80-\xbf]|[\xe0-\xf4][\x80-\xbf]{2}/g) ?? []
   const high = count(/[\x80-\xff]/g)
-  return (
-    !/[\x81\x8d\x8f\x90\x9d]/.test(text) && 20 * asUtf8 < high && 3 * count(/[\x80-\xff](?=[\xa1-\xff]{2})/g) < high
-  )
+  const isUtf8 =
+    asUtf8.length > high - asUtf8.join('').length ||
+    20 * asUtf8.filter((bytes) => /^[\xc2-\xc5\xe2\xef\xf0]/.test(bytes)).length >= high
+  return !/[\x81\x8d\x8f\x90\x9d]/.test(text) && !isUtf8 && 3 * count(/[\x80-\xff](?=[\xa1-\xff]{2})/g) < high
 }
 
 function countLineEnds(text: string): number {

@@ -31,7 +31,10 @@ export async function* readFile(
   options: ReadOptions,
 ): AsyncGenerator<Cells | RowProblem> {
   const binary = binaryFormats.find(({ signature }) => file.start.startsWith(signature))
-  if (binary) return yield* binary.read(file, hints, options)
+  if (binary) {
+    yield* binary.read(file, hints, options)
+    return
+  }
   const text = await openTextFile(file, options)
   yield* textFormats.find((format) => format.claims(text, hints))!.read(text, hints)
 }

@@ -1,7 +1,15 @@
 import { WhetstoneError } from '../../contract/errors'
 import { limits } from '../limits'
 import { attempt, RowProblem } from '../row-problem'
-import { type FileFormat, isMarkdown, isObject, type Json, type JsonObject, rowTooLong } from './format'
+import {
+  type FileFormat,
+  type HeaderHints,
+  isMarkdown,
+  isObject,
+  type Json,
+  type JsonObject,
+  rowTooLong,
+} from './format'
 import { cellsOf, parseRow, withoutAsides } from './json-value'
 import type { TextFile } from './text-file'
 
@@ -143,14 +151,24 @@ function fromColumns(table: JsonObject): Json[] | undefined {
   )
 }
 
-/** The rows of an object such as `{"version": 1, "data": […]}`. Any other object is a row itself. */
-function unwrap(value: Json): Json[] {
+/** A list under another key holds the rows unless it, or a field beside it, is a column of one row. */
+function holdsRows(wrapper: JsonObject, key: string, hints: HeaderHints): boolean {
+  const items = (wrapper[key] as Json[]).filter(isObject)
+  if (items.some(isMessage)) return false
+  if (wrapperKeys.includes(key.toLowerCase())) return true
+  if (Object.keys(wrapper).some((other) => other !== key && hints.isExpected(other))) return false
+  const isOfTurns = /^(messages|conversations?|history|prompt)$/i.test(key)
+  return !isOfTurns || items.every((item) => Array.isArray(item.messages ?? item.conversations))
+}
+
+/** The rows of an object such as `{"version": 1, "data": […]}`, or `{"0": {…}}`. Any other object is a row itself. */
+function unwrap(value: Json, hints: HeaderHints): Json[] {
   if (!isObject(value)) return [value]
-  const lists = Object.entries(value).filter(([, field]) => Array.isArray(field) && field.some(isObject))
-  const [key, rows] = lists[0] ?? ['']
-  const isWrapper =
-    wrapperKeys.includes(key.toLowerCase()) && !(rows as Json[]).some((item) => isObject(item) && isMessage(item))
-  return lists.length === 1 && isWrapper ? (rows as Json[]) : (fromColumns(value) ?? [value])
+  const entries = Object.entries(value)
+  const lists = entries.filter(([, field]) => Array.isArray(field) && field.some(isObject))
+  if (lists.length === 1 && holdsRows(value, lists[0]![0], hints)) return lists[0]![1] as Json[]
+  const isNumbered = entries.length > 0 && entries.every(([key, field]) => /^\d+$/.test(key) && isObject(field))
+  return fromColumns(value) ?? (isNumbered ? Object.values(value) : [value])
 }
 
 const isMessage = (item: JsonObject) =>
@@ -166,14 +184,14 @@ const WRAPPER_START = new RegExp(
 export const json: FileFormat = {
   claims: ({ head, extension }) =>
     /^\s*(\{\s*["}]|\[\s*[[\]{"])/.test(isMarkdown(extension) ? head : withoutAsides(head)) ||
-    (extension.startsWith('.json') && /^\s*[[{]/.test(head)),
+    (extension.startsWith('.json') && /^\s*[[{]/.test(withoutAsides(head))),
 
-  async *read(file) {
+  async *read(file, hints) {
     function* parse(pieces: Iterable<{ text: string; listed: boolean }>) {
       for (const { text, listed } of pieces) {
         const value = attempt(() => parseRow(text))
         if (value instanceof RowProblem) yield value
-        else for (const row of listed ? [value] : unwrap(value)) yield attempt(() => cellsOf(row))
+        else for (const row of listed ? [value] : unwrap(value, hints)) yield attempt(() => cellsOf(row))
       }
     }
 

@@ -15,17 +15,20 @@ export const isDataFile = (path: string) =>
 export const wordsOf = (path: string) => path.toLowerCase().split(/[^\p{L}\p{N}]+/u)
 export const isTraining = (path: string) => wordsOf(path).some((word) => /^train(ing)?$/.test(word))
 export const isHeldOut = (path: string) =>
-  wordsOf(path).some((word) => /^(test|valid|validation|val|dev|eval)$/.test(word))
+  wordsOf(path).some((word) => /^(test(ing|set)?|valid|validation|val|dev|eval(uation)?|h[eo]ldout)\d*$/.test(word))
 
 export const inOrder = (paths: string[]) => paths.toSorted(new Intl.Collator('en', { numeric: true }).compare)
 
-/** Tables win over the notes beside them, and training files over those for testing. `left` are the losers. */
+/** So many documents for each table make a folder one of documents, with a list of them. */
+const DOCUMENTS_TO_WIN = 5
+
+/** Tables win over the notes beside them, and any file over those for testing. `left` are the losers. */
 export function chooseAmong(paths: string[]): { chosen: string[]; left: string[] } {
-  const tables = paths.filter((path) => !PROSE.test(path))
-  const alike = 2 * tables.length >= paths.length ? tables : paths.filter((path) => PROSE.test(path))
-  const chosen = alike.some((path) => isTraining(path) && !isHeldOut(path))
-    ? alike.filter((path) => !isHeldOut(path))
-    : alike
+  const [tables, prose] = [paths.filter((path) => !PROSE.test(path)), paths.filter((path) => PROSE.test(path))]
+  const alike = prose.length < DOCUMENTS_TO_WIN * tables.length ? tables : prose
+  const others = alike.filter((path) => !isHeldOut(path))
+  // A document may well be about testing.
+  const chosen = (alike === tables ? others.length > 0 : others.some(isTraining)) ? others : alike
   const kept = new Set(chosen)
   return { chosen: inOrder(chosen), left: inOrder(paths.filter((path) => !kept.has(path))) }
 }

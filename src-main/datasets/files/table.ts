@@ -38,6 +38,8 @@ function startsWithHeader([first = [], ...later]: string[][], hints: HeaderHints
   // One letter alone is as likely to be the answer to a question of choice.
   if (first.some((cell) => cell.trim().length > 1 && hints.isExpected(nameIn(cell)))) return true
   if (first.some((cell) => cell.length > 100 || /^-?\d[\d.,]*$/.test(cell))) return false
+  // A form's export has questions for names too, but in more columns.
+  if (first.length === 2 && first.some((cell) => /( .*){2}[.?!]$|[。？！]$/.test(cell.trim()))) return false
   if (!hints.byNumber) return true
   return looksLikeNames(first) && later.filter(looksLikeNames).length < later.length / 2
 }
@@ -75,8 +77,11 @@ export function checkColumns(name: string, count: number): void {
   throw new WhetstoneError('limit_exceeded', message, 'Keep only the columns with the prompts and the answers.')
 }
 
+export class RepeatedHeader extends RowProblem {}
+
 export function namedCells(record: string[], columns: string[]): Cells {
-  if (columns.every((column, index) => record[index]?.trim() === column)) throw new RowProblem('It repeats the header.')
+  if (columns.every((column, index) => record[index]?.trim() === column))
+    throw new RepeatedHeader('It repeats the header.')
   // A line break in a cell takes the form of the system that saved the file, and means the same in each.
   return columns.map((column, index) => ({ column, value: (record[index] ?? '').replace(/\r\n?/g, '\n') }))
 }

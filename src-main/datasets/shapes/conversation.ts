@@ -79,7 +79,7 @@ function isEmpty({ content, tool_calls }: Message): boolean {
 /** Parquet gives each tool the parameters of all the others, as nulls, and they outlast a conversion to JSON. */
 function withoutNulls(value: Json): Json {
   if (!isObject(value)) return Array.isArray(value) ? value.map(withoutNulls) : value
-  const kept = Object.entries(value).filter(([, field]) => field !== null)
+  const kept = Object.entries(value).filter(([key, field]) => field !== null || key === 'default' || key === 'const')
   return Object.fromEntries(kept.map(([key, field]) => [key, withoutNulls(field)]))
 }
 

@@ -1,5 +1,6 @@
+import { quoted } from '../row-problem'
 import { historyOf } from './alpaca'
-import { findCell } from './columns'
+import { findCell, plainName, UnclearColumns } from './columns'
 import { conversation, exchange, type Shape } from './conversation'
 
 /** A prompt and an answer under any of their usual names. A `context` follows the prompt, which may depend on it. */
@@ -7,5 +8,7 @@ export const promptAnswer: Shape = (cells) => {
   const prompt = findCell(cells, 'prompt', 'input')
   const answer = findCell(cells, 'answer')
   if (!prompt || !answer) return undefined
+  const text = plainName(prompt.column) === 'user' && cells.find(({ column }) => /^(text|message)$/i.test(column))
+  if (text) throw new UnclearColumns(`Both ${quoted(prompt.column)} and ${quoted(text.column)} could be the prompt.`)
   return conversation([...historyOf(cells), ...exchange(prompt, [findCell(cells, 'context')], answer)], cells)
 }

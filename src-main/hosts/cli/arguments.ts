@@ -27,7 +27,7 @@ export function setOption(): Option {
   )
 }
 
-export function mapOption(): Option {
+function mapOption(): Option {
   const fields = ColumnMap.keyType.options.join(', ')
   return new Option(
     '--map <field=column>',

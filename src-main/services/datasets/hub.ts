@@ -1,6 +1,6 @@
 /** Fetches a dataset from the Hugging Face hub, as the files of one subset and split. */
 import { createHash } from 'node:crypto'
-import { existsSync } from 'node:fs'
+import { existsSync, statSync } from 'node:fs'
 import { mkdir, readdir, rename, rm } from 'node:fs/promises'
 import { join, posix } from 'node:path'
 import { WhetstoneError } from '../../contract/errors'
@@ -16,6 +16,8 @@ const NAME = String.raw`\w[\w.-]{0,95}`
 const WRITTEN = new RegExp(
   String.raw`^hf:(?<name>${NAME}/${NAME})(@(?<revision>${NAME}))?(:(?<part>\w[\w./-]{0,200}))?$`,
 )
+/** As `datasets` names the pieces of a split. */
+const SHARD = /^(.+)-\d{5}-of-\d{5}/
 const SHORT = new RegExp(String.raw`^(?<owner>${NAME})/${NAME}(@${NAME})?(:\w[\w./-]*)?$`)
 
 /** `hf:owner/name`, for any usual way to name a hub dataset. Undefined for what is, or looks like, a path. */
@@ -66,10 +68,15 @@ function chooseFiles(listed: HubFile[], name: string, part: string | undefined):
     throw new WhetstoneError('bad_request', message, `Name one, as in hf:${name}:${subsets.find(Boolean)}.`)
   }
   const kept = new Set(subsets.length > 1 ? chosen.filter((path) => subsetOf(path) === 'default') : chosen)
+  const splits = [...new Set([...kept].flatMap((path) => SHARD.exec(posix.basename(path))?.[1] ?? []))]
+  if (splits.length > 1) {
+    const message = `The dataset ${name} has several splits: ${splits.slice(0, 20).join(', ')}.`
+    throw new WhetstoneError('bad_request', message, `Name one, as in hf:${name}:${[...parts, splits[0]].join('/')}.`)
+  }
   return listed.filter(({ path }) => kept.has(path))
 }
 
-/** Returns a folder. Each version has its own, and the newest serves when the hub cannot be reached. */
+/** Returns a folder. Each version keeps its own, for the runs that name it. The newest serves when the hub cannot be reached. */
 export async function fetchDataset(context: Context, written: string, call: CallContext<Progress>): Promise<string> {
   const { name, revision = 'main', part } = WRITTEN.exec(written)?.groups ?? {}
   if (!name)
@@ -82,7 +89,8 @@ export async function fetchDataset(context: Context, written: string, call: Call
   const root = join(context.home.datasets, `hub-${digest([hubEndpoint().href, written.toLowerCase()])}`)
   const job = startJob(context, call)
   await using workspace = await claimSource(job, written)
-  const versions = await readdir(root).catch((): string[] => [])
+  const changed = (version: string) => statSync(join(root, version)).mtimeMs
+  const versions = (await readdir(root).catch((): string[] => [])).sort((one, other) => changed(other) - changed(one))
   const folderOf = (version: string) => join(root, version, posix.basename(name))
 
   const hub = new HubClient({ name, revision, type: 'dataset' }, call.signal)
@@ -102,8 +110,7 @@ export async function fetchDataset(context: Context, written: string, call: Call
   }
 
   await download(hub, files, join(workspace.downloads, version, posix.basename(name)), job.report)
-  await rm(root, { recursive: true, force: true })
-  await mkdir(root)
+  await mkdir(root, { recursive: true })
   await rename(join(workspace.downloads, version), join(root, version))
   await rm(workspace.downloads, { recursive: true })
   return folderOf(version)

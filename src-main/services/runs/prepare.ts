@@ -10,6 +10,7 @@ import type { CallContext } from '../../contract/protocol'
 import { idleFields, keepsBest, type Recipe } from '../../contract/recipe'
 import type { DataSummary } from '../../contract/run'
 import type { Job, Stage } from '../../contract/workers/trainer'
+import { rowLimit } from '../../datasets/sample'
 import { checkKind, noUsableRows } from '../../datasets/rows'
 import { listModels } from '../../store/models'
 import type { StoredTask } from '../../store/tasks'
@@ -117,6 +118,7 @@ export async function tokenize(
     {
       ...Reading.parse(recipe),
       ...{ method, data, eval_data, eval_fraction, max_length, seed },
+      max_rows: rowLimit(recipe, bytes),
       model: model.path,
       train_out: files.train,
       eval_out: files.eval,

@@ -27,7 +27,6 @@ const answeredEarlier: Key[] = [
   'more_data',
   'map',
   'sheet',
-  'eval_sheet',
   'assistant',
   'clean',
   'environment',
@@ -78,6 +77,7 @@ export const folds: { title: string; keys?: Key[] }[] = [
     title: 'Scoring and checkpoints',
     keys: [
       'eval_data',
+      'eval_sheet',
       'eval_every',
       'lead_steps',
       'patience',
@@ -110,6 +110,7 @@ function accepts({ type, minimum, exclusiveMinimum, maximum = Infinity }: Field)
 function kindOf(key: string, { enum: choices, type }: Field): Setting['kind'] {
   if (choices) return 'choice'
   if (key === 'system') return 'prose'
+  if (key === 'eval_sheet') return 'text'
   return type === 'string' ? (key === 'eval_data' ? 'file' : 'text') : type === 'boolean' ? 'switch' : 'number'
 }
 

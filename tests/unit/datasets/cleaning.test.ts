@@ -15,6 +15,13 @@ test.each([
   ['Write to jo.é+x@mail.example.co.uk.', 'Write to [email].'],
   ['Call +44 20 7946 0958, (202) 555-0143 or 020 7946 0958.', 'Call [phone], [phone] or [phone].'],
   ['Call +12025550143 or 202.555.0143', 'Call [phone] or [phone]'],
+  [
+    'Call (202) 555 0143, 202 555 0143, 07700900123 or Tel.030 1234567',
+    'Call [phone], [phone], [phone] or Tel.[phone]',
+  ],
+  ['请联系bob@example.com谢谢', '请联系[email]谢谢'],
+  ['On Monday we sent 2.\nOn 3 Jun, A <a@example.com> wrote:\n> Is it?', 'On Monday we sent 2.'],
+  ['Yes.\r\n\r\nThanks!\r\nBob', 'Yes.'],
 ])('%j becomes %j', (text, wanted) => expect(cleaned(text)).toBe(wanted))
 
 test.each([
@@ -23,6 +30,10 @@ test.each([
   'On 3 June I wrote: a list.\n\n---\nMore.',
   'Order 1234567890 of 03.06.2024 10:02 cost 1,234,567.89, or +5 000.',
   'See 192.168.100.1234, 2024-06-03, @handle and 0.123456789.',
+  'A letter.\nOn 3 May 1890 he wrote:\nDear all.',
+  'Run this:\n>>> print(1)',
+  'Rank:\nGood\nBetter\nBest\nPick the last one',
+  'Clone git@example.com:a/b.git for logo@2x.png, and pay DE89 3704 0044 0532 0130 00 by +1.23456789012',
 ])('%j stays', (text) => expect(cleaned(text)).toBe(text))
 
 test('no text takes the cleaning long enough to time the test out', () => {

@@ -1,6 +1,6 @@
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs'
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
-import { join } from 'node:path'
+import { dirname, join } from 'node:path'
 import { afterAll } from 'vitest'
 
 /** A folder that is removed after the test file. Each call gives a path in it, filled when there is content. */
@@ -9,7 +9,9 @@ export function scratchFiles(): (name: string, content?: string | Uint8Array) =>
   afterAll(() => rmSync(folder, { recursive: true, force: true }))
   return (name, content) => {
     const path = join(folder, name)
-    if (content !== undefined) writeFileSync(path, content)
+    if (content === undefined) return path
+    mkdirSync(dirname(path), { recursive: true })
+    writeFileSync(path, content)
     return path
   }
 }

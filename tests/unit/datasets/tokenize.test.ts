@@ -5,6 +5,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { ChatFormat } from '../../../src-main/datasets/chat-format'
 import { Encoder } from '../../../src-main/datasets/encoder'
 import { chooseHeldOut } from '../../../src-main/datasets/held-out'
+import { rowLimit } from '../../../src-main/datasets/sample'
 import { TokenFile } from '../../../src-main/datasets/token-file'
 import { tokenize, type TokenizeJob } from '../../../src-main/datasets/tokenize'
 import { openVocabulary } from '../../../src-main/datasets/vocabulary'
@@ -145,5 +146,39 @@ describe('held-out rows', () => {
       expect(chooseHeldOut(keys.toReversed(), percent / 100, seed)).toEqual(held)
     })
     fc.assert(property, { seed: 3 })
+  })
+})
+
+describe('a row limit', () => {
+  const content = `${jsonLines(numbered(400))}\n{"q": "No answer"}`
+
+  test('takes that many rows from all through the file, by the seed, and still reports every bad row', async () => {
+    const whole = jobFor('rows.jsonl', content)
+    const samples = [0, 0, 1].map((seed) => jobFor('rows.jsonl', content, { maxRows: 40, seed }))
+    await tokenize(whole)
+    for (const job of samples) {
+      const { summary, warnings } = await tokenize(job)
+      expect(summary).toMatchObject({ train_rows: 40, dropped: 1 })
+      expect(warnings[0]).toMatch(/a random 40 of the 400 rows/)
+    }
+    const all = examplesIn(whole.trainOut)
+    const [first, again, other] = samples.map((job) => examplesIn(job.trainOut).map((row) => all.indexOf(row)))
+    expect(again).toEqual(first)
+    expect(other).not.toEqual(first)
+    expect(new Set(first!.map((row) => Math.floor(row / 100)))).toEqual(new Set([0, 1, 2, 3]))
+  })
+
+  test('above the size of the file changes nothing', async () => {
+    const [whole, limited] = [jobFor('rows.jsonl', content), jobFor('rows.jsonl', content, { maxRows: 400 })]
+    expect(await tokenize(limited)).toEqual(await tokenize(whole))
+  })
+
+  test('is set by itself only for a large file that a shuffled run will not get through', () => {
+    const recipe = { max_steps: 1000, batch_size: 8, eval_fraction: 0.2 }
+    expect(rowLimit(recipe, 1e9)).toBe(20_000)
+    expect(rowLimit({ ...recipe, max_rows: 5 }, 1e9)).toBe(5)
+    expect(rowLimit(recipe, 1e7)).toBeUndefined()
+    expect(rowLimit({ ...recipe, shuffle: 'none' }, 1e9)).toBeUndefined()
+    expect(rowLimit({ ...recipe, max_steps: undefined }, 1e9)).toBeUndefined()
   })
 })

@@ -4,6 +4,7 @@ import { JsonSchema } from '../../../contract/agent'
 import type { Message, TaskRow } from '../../../contract/dataset'
 import { spacedJson } from '../../../datasets/tool-format'
 import { columnsOf, problemOf } from '../../columns'
+import { instructed } from '../../instructions'
 import type { Environment, OpenProvider } from '../../environment'
 import { authorsReply } from './author'
 import { lint } from './linter'
@@ -156,13 +157,11 @@ class Review implements Environment {
   }
 
   private view(output?: string): Message[] {
-    const parts = [this.prompt.map(({ content }) => content).join('\n'), `\`\`\`python\n${this.code}\n\`\`\``]
+    const asked = this.prompt.filter(({ role }) => role !== 'system')
+    const parts = [asked.map(({ content }) => content).join('\n'), `\`\`\`python\n${this.code}\n\`\`\``]
     if (output !== undefined)
       parts.push(`Your last actions: ${this.history.slice(-RECENT_TURNS).join(', ')}`, `Output: ${output}`)
-    return [
-      { role: 'system', content: INSTRUCTIONS },
-      { role: 'user', content: parts.join('\n') },
-    ]
+    return [instructed(INSTRUCTIONS, this.prompt), { role: 'user', content: parts.join('\n') }]
   }
 }
 

@@ -3,6 +3,7 @@ import { existsSync } from 'node:fs'
 import { z } from 'zod'
 import { WhetstoneError } from '../../../contract/errors'
 import { columnsOf, problemOf } from '../../columns'
+import { instructed } from '../../instructions'
 import type { Environment, OpenProvider } from '../../environment'
 import { Gateway } from './gateway'
 
@@ -74,10 +75,7 @@ export const scienceWorld: OpenProvider = async ({ tool_seconds }) => {
         const content = `${await simulator.ask('getTaskDescription')}\n\n${await simulator.ask('step', 'look around')}`
         isSound = true
         return {
-          messages: [
-            { role: 'system', content: INSTRUCTIONS },
-            { role: 'user', content },
-          ],
+          messages: [instructed(INSTRUCTIONS, task.prompt), { role: 'user', content }],
         }
       },
       async step(action) {

@@ -1,34 +1,33 @@
 import type { Command } from 'commander'
-import type { ColumnMap } from '../../../contract/dataset'
-import { dataPath, mapOption } from '../arguments'
+import type { Reading } from '../../../contract/dataset'
+import { dataPath, readingOptions } from '../arguments'
 import { describeSkill } from '../forecast-summaries'
 import type { Session } from '../session'
 import { describeMeasures } from '../summaries'
 import { count, loss } from '../text'
 
 export function addEval(program: Command, session: Session): void {
-  program
+  const command = program
     .command('eval')
     .description('measure the loss, the reward or the forecast error of a run or a model on a file')
     .argument('<target>', 'a run, RUN@STEP or a model')
     .requiredOption('--data <file>', 'the rows to score')
     .option('--adapter <path>', 'a GGUF adapter to put on the model')
-    .addOption(mapOption())
-    .option('--sheet <name>', 'the sheet of a workbook')
-    .action(async (target: string, options: { data: string; adapter?: string; map?: ColumnMap; sheet?: string }) => {
-      const score = await session.call('scores.evaluate', { ...options, target, data: dataPath(options.data) })
-      if (score.channels) return session.output.result(score, () => describeSkill(score.channels!))
-      session.output.result(score, () =>
-        [
-          score.loss === undefined
-            ? `Reward ${loss(score.reward!)} over ${count(score.rows, 'task')}.`
-            : `Loss ${loss(score.loss)} over ${count(score.trained_tokens!, 'trained token')} in ${count(score.rows, 'row')}.`,
-          describeMeasures(score),
-          score.truncated > 0 && `Cut short: ${count(score.truncated, 'row')}.`,
-          score.dropped > 0 && `Left out: ${count(score.dropped, 'row')}. \`whetstone data inspect\` says why.`,
-        ]
-          .filter(Boolean)
-          .join('\n'),
-      )
-    })
+  for (const option of readingOptions()) command.addOption(option)
+  command.action(async (target: string, options: Reading & { data: string; adapter?: string }) => {
+    const score = await session.call('scores.evaluate', { ...options, target, data: dataPath(options.data) })
+    if (score.channels) return session.output.result(score, () => describeSkill(score.channels!))
+    session.output.result(score, () =>
+      [
+        score.loss === undefined
+          ? `Reward ${loss(score.reward!)} over ${count(score.rows, 'task')}.`
+          : `Loss ${loss(score.loss)} over ${count(score.trained_tokens!, 'trained token')} in ${count(score.rows, 'row')}.`,
+        describeMeasures(score),
+        score.truncated > 0 && `Cut short: ${count(score.truncated, 'row')}.`,
+        score.dropped > 0 && `Left out: ${count(score.dropped, 'row')}. \`whetstone data inspect\` says why.`,
+      ]
+        .filter(Boolean)
+        .join('\n'),
+    )
+  })
 }
