@@ -34,10 +34,9 @@ export class FullWeights implements Tuning {
   static async of(model: LanguageModel, seed?: number): Promise<FullWeights> {
     const weights = new FullWeights(model)
     for (const [name, tensor] of weights.parameters.byName) {
-      const isNorm = tensor.shape[1] === 1
       if (seed === undefined) tensor.write(await unpack(model, model.weight(name)))
-      else
-        tensor.write(isNorm ? new Float32Array(tensor.size).fill(1) : randomMatrix(tensor.size, new Random(seed, name)))
+      else if (tensor.shape[1] > 1) tensor.write(randomMatrix(tensor.size, new Random(seed, name)))
+      else tensor.write(new Float32Array(tensor.size).fill(name.endsWith('.bias') ? 0 : 1))
     }
     return weights
   }

@@ -1,4 +1,5 @@
 import { type Gguf, readGguf } from '../formats/gguf'
+import { softCap } from '../tensor/curves'
 import { Device, type DeviceOptions } from '../tensor/device'
 import type { Operations } from '../tensor/operations'
 import type { Tensor } from '../tensor/tensor'
@@ -58,10 +59,11 @@ export class LanguageModel implements Disposable {
     return new LanguageModel(device, gguf, { ...blueprint, layers: 1 }, weights, weightBytes)
   }
 
-  /** [vocabulary, tokens]. Training never needs them all. */
+  /** [vocabulary, tokens]. They have no gradient: training never needs them all. */
   logits(ops: Operations, tree: TokenTree, tuning?: Tuning): Tensor {
     const pass = this.pass(ops, tree, tuning)
-    return pass.linear(this.blueprint.output, this.blueprint.finish(pass, this.hidden(pass)))
+    const raw = pass.linear(this.blueprint.output, this.blueprint.finish(pass, this.hidden(pass)))
+    return softCap(ops.graph, raw, this.blueprint.logitCap).value
   }
 
   /** The log-probability of each target, as [1, targets], with the logits divided by `temperature`. */
@@ -69,7 +71,8 @@ export class LanguageModel implements Disposable {
     const pass = this.pass(ops, tree, tuning)
     const last = this.blueprint.finish(pass, ops.rows(this.hidden(pass), places))
     const cooled = temperature === 1 ? last : ops.scale(last, 1 / temperature)
-    return ops.logProbabilities(cooled, pass.weight(this.blueprint.output), targets)
+    const { output, logitCap } = this.blueprint
+    return ops.logProbabilities(cooled, pass.weight(output), targets, logitCap && logitCap / temperature)
   }
 
   private pass(ops: Operations, tree: TokenTree, tuning: Tuning | undefined): Pass {

@@ -4,11 +4,15 @@ import { WhetstoneError } from '../contract/errors'
 import { GgmlType, typeName } from '../formats/ggml-types'
 import type { Gguf } from '../formats/gguf'
 import type { Architecture, Blueprint } from './architectures/architecture'
+import { gemma2 } from './architectures/gemma2'
+import { gemma3 } from './architectures/gemma3'
 import { llama } from './architectures/llama'
+import { qwen2 } from './architectures/qwen2'
+import { qwen3 } from './architectures/qwen3'
 import { damaged, unsupported } from './architectures/settings'
 
 /** By the file's `general.architecture`. */
-const architectures = new Map<string, Architecture>([['llama', llama]])
+const architectures = new Map<string, Architecture>(Object.entries({ llama, qwen2, qwen3, gemma2, gemma3 }))
 
 /** Types that ggml knows but cannot unpack to floats. It uses them for indices and for activations. */
 const notForWeights = /^(I\d+|F64|Q8_[1K])$/

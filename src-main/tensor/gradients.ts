@@ -1,4 +1,5 @@
 /** The table of gradient rules. `tape.ts` walks it. */
+import { tanhGelu } from './curves'
 import type { Rotary } from './ggml/nodes'
 import type { Graph } from './graph'
 import type { Predicted } from './log-probabilities'
@@ -9,6 +10,7 @@ import type { TokenTree } from './token-tree'
 /** What each operation keeps for its rule. */
 export interface Saved {
   add: { left: Tensor; right: Tensor }
+  bias: { input: Tensor; bias: Tensor }
   scale: { input: Tensor; factor: number }
   reshape: { input: Tensor }
   rows: { table: Tensor; indices: Int32Array }
@@ -16,6 +18,7 @@ export interface Saved {
   rmsNorm: { input: Tensor; weight: Tensor; epsilon: number }
   rope: { input: Tensor; tree: TokenTree; rotary: Rotary }
   swiglu: { gate: Tensor; up: Tensor }
+  geglu: { gate: Tensor; up: Tensor }
   attention: Attention & Pick<Attended, 'back'>
   logProbabilities: { hidden: Tensor; weight: Tensor } & Omit<Predicted, 'output'>
 }
@@ -51,6 +54,11 @@ export const rules: { [Name in keyof Saved]: Rule<Name> } = {
   add: ({ left, right }, gradient) => [
     { to: left, value: gradient },
     { to: right, value: gradient },
+  ],
+
+  bias: ({ input, bias }, gradient, { graph }) => [
+    { to: input, value: gradient },
+    { to: bias, value: graph.reshape(graph.sumRows(graph.transpose(gradient)), bias.shape) },
   ],
 
   scale: ({ input, factor }, gradient, { graph }) => [{ to: input, value: graph.scale(gradient, factor) }],
@@ -94,6 +102,14 @@ export const rules: { [Name in keyof Saved]: Rule<Name> } = {
     return [
       { to: gate, value: back.gate },
       { to: up, value: back.up },
+    ]
+  },
+
+  geglu({ gate, up }, gradient, { graph }) {
+    const { value, back } = tanhGelu(graph, gate)
+    return [
+      { to: gate, value: back(graph.multiply(gradient, up)) },
+      { to: up, value: graph.multiply(gradient, value) },
     ]
   },
 

@@ -1,3 +1,4 @@
+import { softCap } from './curves'
 import type { Graph } from './graph'
 import type { Primitives, Term } from './primitives'
 import { evenRanges, type Range } from './ranges'
@@ -22,13 +23,15 @@ export function logProbabilities(
   primitives: Primitives,
   { input, weight }: Term,
   targets: Int32Array,
+  cap?: number,
 ): Predicted {
   const vocabulary = weight.shape[1]
 
   function predict({ start, length }: Range): { output: Tensor; errors: Tensor } {
     // With each value as a row of its own, taking rows picks one value for each token.
     const singles = (values: Tensor) => graph.reshape(values, [1, vocabulary, length])
-    const logits = primitives.project([{ input: graph.copy(graph.slice(input, 1, start, length)), weight }])
+    const raw = primitives.project([{ input: graph.copy(graph.slice(input, 1, start, length)), weight }])
+    const { value: logits, back } = softCap(graph, raw, cap)
     const target = graph.input(targets.subarray(start, start + length), [1, length])
     const likeliest = graph.reshape(graph.argmax(logits), [1, length])
     const gap = graph.subtract(graph.getRows(singles(logits), target), graph.getRows(singles(logits), likeliest))
@@ -38,7 +41,7 @@ export function logProbabilities(
     const output = graph.add(gap, graph.log(graph.getRows(probabilities, likeliest)))
     const lessOne = graph.scale(graph.getRows(probabilities, target), 1, -1)
     const errors = graph.reshape(graph.setRowsInPlace(probabilities, lessOne, target), logits.shape)
-    return { output: graph.reshape(output, [1, length]), errors }
+    return { output: graph.reshape(output, [1, length]), errors: back(errors) }
   }
 
   const ranges = evenRanges(targets.length, Math.max(FEWEST_TOKENS, Math.floor(CHUNK_FLOATS / vocabulary)))

@@ -1,3 +1,4 @@
+import { tanhGelu } from './curves'
 import type { Rotary } from './ggml/nodes'
 import type { Graph } from './graph'
 import { logProbabilities } from './log-probabilities'
@@ -34,6 +35,12 @@ export class Operations {
   add(left: Tensor, right: Tensor): Tensor {
     check(alike(left, right), 'add', left, right)
     return this.tape.record('add', { left, right }, [left, right], this.graph.add(left, right))
+  }
+
+  /** Adds `bias` to each row. */
+  bias(input: Tensor, bias: Tensor): Tensor {
+    check(bias.size === input.shape[0] && input.shape[2] === 1, 'bias', input, bias)
+    return this.tape.record('bias', { input, bias }, [input, bias], this.graph.add(input, bias))
   }
 
   scale(input: Tensor, factor: number): Tensor {
@@ -90,6 +97,13 @@ export class Operations {
     )
   }
 
+  /** gelu(gate) · up. */
+  geglu(gate: Tensor, up: Tensor): Tensor {
+    check(alike(gate, up), 'geglu', gate, up)
+    const output = this.tape.cheap(() => this.graph.multiply(tanhGelu(this.graph, gate).value, up))
+    return this.tape.record('geglu', { gate, up }, [gate, up], output)
+  }
+
   /** Causal attention, within each sequence of the tree. */
   attention(attention: Attention): Tensor {
     const { query, key, value, tree } = attention
@@ -100,11 +114,11 @@ export class Operations {
     return this.tape.record('attention', { ...attention, back }, [query, key, value], output)
   }
 
-  /** The log-probability of each row's target, as [1, tokens], without ever holding all the logits. */
-  logProbabilities(hidden: Tensor, weight: Tensor, targets: Int32Array): Tensor {
+  /** The log-probability of each row's target, as [1, tokens], without ever holding all the logits. `cap` bounds them. */
+  logProbabilities(hidden: Tensor, weight: Tensor, targets: Int32Array, cap?: number): Tensor {
     check(hidden.size === weight.shape[0] * targets.length, 'logProbabilities', hidden, weight)
     checkIndices(targets, weight.shape[1])
-    const { output, ...saved } = logProbabilities(this.graph, this.primitives, { input: hidden, weight }, targets)
+    const { output, ...saved } = logProbabilities(this.graph, this.primitives, { input: hidden, weight }, targets, cap)
     return this.tape.record('logProbabilities', { hidden, weight, ...saved }, [hidden, weight], output)
   }
 }

@@ -1,3 +1,4 @@
+import { softCap } from './curves'
 import type { Graph } from './graph'
 import type { Attended, Attention } from './primitives'
 import { evenRanges, type Range } from './ranges'
@@ -8,18 +9,20 @@ import type { TokenTree } from './token-tree'
 const QUERIES = 256
 
 /** [keys up to the last query, queries]: 0 where the query sees the key, and −∞ elsewhere. */
-function mask(graph: Graph, tree: TokenTree, { start, length }: Range): Tensor {
-  return graph.once(tree, `mask ${start}`, () => {
+function mask(graph: Graph, tree: TokenTree, { start, length }: Range, window = Infinity): Tensor {
+  const sees = (query: number, key: number) =>
+    query < tree.ends[key]! && tree.positions[query]! - tree.positions[key]! < window
+  return graph.once(tree, `mask ${start} ${window}`, () => {
     const keys = start + length
     const values = new Float32Array(keys * length).fill(-Infinity)
     for (let row = 0; row < length; row++) {
-      for (let key = 0; key <= start + row; key++) if (start + row < tree.ends[key]!) values[row * keys + key] = 0
+      for (let key = 0; key <= start + row; key++) if (sees(start + row, key)) values[row * keys + key] = 0
     }
     return graph.input(values, [keys, length])
   })
 }
 
-export function portableAttention(graph: Graph, { query, key, value, tree, scale }: Attention): Attended {
+export function portableAttention(graph: Graph, { query, key, value, tree, scale, window, cap }: Attention): Attended {
   const [, kvHeads, tokens] = key.shape
   const ranges = evenRanges(tokens, QUERIES)
   /** Some tokens of [head size, heads, tokens], as [head size, tokens, heads]. */
@@ -30,8 +33,9 @@ export function portableAttention(graph: Graph, { query, key, value, tree, scale
   function weigh(range: Range) {
     const seen = { start: 0, length: range.start + range.length }
     const [queries, keys, values] = [byHead(query, range), byHead(key, seen), byHead(value, seen)]
-    const weights = graph.softmax(graph.dotRows(keys, queries), mask(graph, tree, range), scale)
-    return { queries, keys, values, weights }
+    const scores = softCap(graph, graph.dotRows(keys, queries), cap && cap / scale)
+    const weights = graph.softmax(scores.value, mask(graph, tree, range, window), scale)
+    return { queries, keys, values, scores, weights }
   }
 
   /** Sums `rows`, weighted by [keys, queries, heads], over the queries and over the heads that share a KV head. */
@@ -51,11 +55,11 @@ export function portableAttention(graph: Graph, { query, key, value, tree, scale
     let toValue: Tensor | undefined
     const plus = (total: Tensor | undefined, part: Tensor) => (total ? graph.add(total, part) : part)
     for (const range of ranges) {
-      const { queries, keys, values, weights } = weigh(range)
+      const { queries, keys, values, scores, weights } = weigh(range)
       const incoming = byHead(gradient, range)
       const toWeights = graph.dotRows(values, incoming)
       const centred = graph.subtract(toWeights, graph.sumRows(graph.multiply(weights, toWeights)))
-      const toScores = graph.scale(graph.multiply(centred, weights), scale)
+      const toScores = scores.back(graph.scale(graph.multiply(centred, weights), scale))
       toQuery.push(byToken(graph.dotRows(graph.transpose(keys), toScores)))
       toKey = plus(toKey, sumForKeys(toScores, queries))
       toValue = plus(toValue, sumForKeys(weights, incoming))

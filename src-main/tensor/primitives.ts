@@ -14,6 +14,10 @@ export interface Attention {
   value: Tensor
   tree: TokenTree
   scale: number
+  /** A query sees only this many tokens of its sequence, itself among them. */
+  window?: number | undefined
+  /** Scaled scores are bent to stay within ± this. */
+  cap?: number | undefined
 }
 
 /** The result of attention, which knows what it kept for its own gradient. */

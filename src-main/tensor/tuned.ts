@@ -30,14 +30,19 @@ export function tuned(graph: Graph, kernels: Kernels): Primitives {
       return { gate: graph.section(both, 0, gate.shape), up: graph.section(both, gate.size, up.shape) }
     },
 
-    attention({ query, key, value, tree, scale }) {
+    attention({ query, key, value, tree, scale, window = 0, cap = 0 }) {
       const [, heads, tokens] = query.shape
-      const inputs = [query, key, value, graph.once(tree, 'ends', () => graph.input(tree.ends))]
-      const result = graph.kernel(kernels.attention, [query.size + heads * tokens], inputs, [scale])
+      const ends = graph.once(tree, 'ends', () => graph.input(tree.ends))
+      const places = graph.once(tree, 'positions as floats', () => graph.input(Float32Array.from(tree.positions)))
+      const [inputs, settings] = [
+        [query, key, value, ends, places],
+        [scale, window, cap],
+      ]
+      const result = graph.kernel(kernels.attention, [query.size + heads * tokens], inputs, settings)
       return {
         output: graph.section(result, 0, query.shape),
         back(gradient) {
-          const all = graph.kernel(kernels.attention_back, [3 * query.size], [...inputs, result, gradient], [scale])
+          const all = graph.kernel(kernels.attention_back, [3 * query.size], [...inputs, result, gradient], settings)
           const overGroup = (start: number) =>
             graph.sum(
               Array.from({ length: heads / key.shape[1] }, (_, member) =>

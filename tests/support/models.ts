@@ -1,4 +1,4 @@
-import { mkdtempSync, realpathSync, rmSync } from 'node:fs'
+import { cpSync, mkdtempSync, realpathSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join, resolve } from 'node:path'
 import { afterAll } from 'vitest'
@@ -8,7 +8,7 @@ import { convert } from '../../src-main/models/convert/convert'
 /** A random two-layer Llama, as a Hugging Face folder. */
 export const TINY_LLAMA = resolve(import.meta.dirname, '../fixtures/tiny-llama')
 
-const converted = new Map<Quant, Promise<string>>()
+const converted = new Map<string, Promise<string>>()
 let folder: string | undefined
 let latest: Promise<unknown> = Promise.resolve()
 
@@ -16,17 +16,25 @@ afterAll(() => {
   if (folder) rmSync(folder, { recursive: true, force: true, maxRetries: 5 })
 })
 
+/** Puts together the Hugging Face folder of another architecture, with the tiny Llama's tokenizer. */
+export function tinyFolder(architecture: string, out: string): string {
+  for (const from of [TINY_LLAMA, resolve(TINY_LLAMA, '../architectures', architecture)]) cpSync(from, out, { recursive: true })
+  return out
+}
+
 /** The path of the tiny model as a GGUF file. It is shared by the tests of a file, so copy it before changing it. */
-export function tinyModel(quant: Quant = 'f32'): Promise<string> {
-  if (!converted.has(quant)) {
+export function tinyModel(quant: Quant = 'f32', architecture = 'llama'): Promise<string> {
+  const name = `tiny-${architecture}-${quant}`
+  if (!converted.has(name)) {
     folder ??= realpathSync(mkdtempSync(join(tmpdir(), 'whetstone-tiny-')))
-    const out = join(folder, `tiny-llama-${quant}.gguf`)
+    const out = join(folder, `${name}.gguf`)
+    const source = architecture === 'llama' ? TINY_LLAMA : tinyFolder(architecture, join(folder, name))
     // One at a time, as the quantizer requires.
-    latest = latest.then(() => convert({ source: TINY_LLAMA, quant, out, threads: 1 }))
+    latest = latest.then(() => convert({ source, quant, out, threads: 1 }))
     converted.set(
-      quant,
+      name,
       latest.then(() => out),
     )
   }
-  return converted.get(quant)!
+  return converted.get(name)!
 }

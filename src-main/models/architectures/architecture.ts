@@ -24,6 +24,8 @@ export interface Blueprint {
   adaptable: string[]
   /** The matrix that turns the last hidden state into logits. */
   output: string
+  /** Logits are bent to stay within ± this. */
+  logitCap?: number | undefined
   /** How many floats one layer keeps of each token for the backward pass. */
   keptFloats: number
   embed(pass: Pass): Tensor

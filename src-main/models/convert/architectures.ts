@@ -1,13 +1,19 @@
 import { z } from 'zod'
 import { WhetstoneError } from '../../contract/errors'
 import { readJson, unsupported } from './folder'
+import { planGemma2, planGemma3 } from './gemma'
 import { planLlama } from './llama'
 import type { Plan } from './plan'
+import { planQwen2, planQwen3 } from './qwen'
 
 /** By `model_type`: the class in transformers whose checkpoints the plan fits. */
 const architectures = new Map<string, { className: string; plan: (config: object) => Plan }>([
   ['llama', { className: 'LlamaForCausalLM', plan: planLlama }],
   ['mistral', { className: 'MistralForCausalLM', plan: (config) => planLlama({ sliding_window: 4096, ...config }) }],
+  ['qwen2', { className: 'Qwen2ForCausalLM', plan: planQwen2 }],
+  ['qwen3', { className: 'Qwen3ForCausalLM', plan: planQwen3 }],
+  ['gemma2', { className: 'Gemma2ForCausalLM', plan: planGemma2 }],
+  ['gemma3_text', { className: 'Gemma3ForCausalLM', plan: planGemma3 }],
 ])
 
 const Config = z.looseObject({
@@ -28,10 +34,10 @@ export async function planConversion(folder: string): Promise<Plan> {
   }
   const architecture = architectures.get(config.model_type)
   if (!architecture) {
-    const known = [...architectures.keys()].join(' or ')
+    const known = new Intl.ListFormat('en', { type: 'disjunction' }).format(architectures.keys())
     throw unsupported(
       `its architecture is "${config.model_type}"`,
-      `Pick a model whose architecture is ${known}, such as HuggingFaceTB/SmolLM2-135M-Instruct.`,
+      `Pick a model whose architecture is ${known}, such as HuggingFaceTB/SmolLM2-135M-Instruct. Gemma 3 with vision trains from a GGUF file.`,
     )
   }
   const className = config.architectures?.[0] ?? architecture.className

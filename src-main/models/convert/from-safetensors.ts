@@ -50,19 +50,19 @@ export async function convertFolder(folder: string, out: string, options: Folder
   await writeGguf(out, { ...plan.metadata, ...general, ...tokenizer }, tensors)
 }
 
-async function* convertWeight({ source, shape, rotaryRows }: Weight, type: number): AsyncGenerator<Uint8Array> {
+async function* convertWeight({ source, shape, rotaryRows, offset }: Weight, type: number): AsyncGenerator<Uint8Array> {
   const headBytes = rotaryRows && byteSize(source.type, [...shape.slice(1), rotaryRows])
   for await (const stored of readPieces(source.path, source.offset, source.bytes, headBytes)) {
     const piece = rotaryRows ? interleaveHalves(stored, rotaryRows) : stored
     // What is not widened here goes on to the quantizer, which makes the same check.
-    yield type === GgmlType.F32 ? widen(source, piece) : piece
+    yield type === GgmlType.F32 ? widen(source, piece, offset) : piece
   }
 }
 
-function widen({ name, type }: Weight['source'], piece: Uint8Array): Uint8Array {
+function widen({ name, type }: Weight['source'], piece: Uint8Array, offset = 0): Uint8Array {
   const values = toFloat32(type, piece)
   for (let index = 0; index < values.length; index++) {
     if (!Number.isFinite(values[index])) throw faulty(`${name} holds NaN or infinity`, 'Use another copy of the model.')
   }
-  return new Uint8Array(values.buffer)
+  return new Uint8Array((offset === 0 ? values : values.map((value) => value + offset)).buffer)
 }

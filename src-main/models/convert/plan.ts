@@ -12,6 +12,8 @@ export interface PlannedTensor {
   shape: number[]
   /** For q and k: the rows of one head, whose two halves GGUF interleaves. */
   rotaryRows?: number
+  /** Added to each value of a vector. */
+  offset?: number | undefined
 }
 
 /** What an architecture makes of a config.json. The checkpoint must hold exactly the tensors that it lists. */

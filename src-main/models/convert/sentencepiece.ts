@@ -1,4 +1,4 @@
-/** SentencePiece BPE with byte fallback, the tokenizer of Llama 2, TinyLlama and Mistral. */
+/** SentencePiece BPE with byte fallback, the tokenizer of Llama 2, TinyLlama, Mistral and Gemma. */
 import { faulty, parse, unsupported } from './folder'
 import { bool, text } from './plan'
 import { Message } from './protobuf'
@@ -31,6 +31,8 @@ const metaspace = (...schemes: string[]) => ({
 const spellings = [
   { addsSpace: true, normalizer: [{ type: 'Prepend', prepend: '▁' }, markSpaces], preTokenizer: [] },
   { addsSpace: false, normalizer: [markSpaces], preTokenizer: [] },
+  // Gemma splits at spaces, of which none is left by then.
+  { addsSpace: false, normalizer: [markSpaces], preTokenizer: [{ type: 'Split', pattern: { String: ' ' } }] },
   { addsSpace: true, normalizer: [], preTokenizer: [metaspace('first', 'always')] },
   { addsSpace: false, normalizer: [], preTokenizer: [metaspace('never')] },
 ]

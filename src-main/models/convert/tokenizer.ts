@@ -51,6 +51,10 @@ export async function tokenizerMetadata(folder: string, size: number): Promise<M
     const type = isControl ? TokenType.control : TokenType.userDefined
     vocabulary.tokens.set(id, { text: added.content, type, score: LOW_SCORE })
   }
+  // llama.cpp finds and writes a user-defined token as it is spelled, so Gemma's runs of spaces must be spaces.
+  for (const token of vocabulary.metadata['tokenizer.ggml.merges'] ? [] : vocabulary.tokens.values()) {
+    if (token.type === TokenType.userDefined) token.text = token.text.replaceAll('▁', ' ')
+  }
   const tokens = fillRows(vocabulary.tokens, size)
 
   const metadata: Metadata = {

@@ -23,6 +23,7 @@ const signatures = {
   sgn: T,
   gelu_erf: T,
   sigmoid: T,
+  tanh: T,
   swiglu_split: `${T}, ${T}`,
   sum_rows: T,
   argmax: T,
@@ -49,10 +50,13 @@ type Constructor = (...args: unknown[]) => Pointer
 const constructors: Partial<Record<Name, Constructor>> = {}
 const FULL_PRECISION = 10
 const ALL_THREADS = -1
+const ROPE_MODES = { adjacent: 0, halves: 2 }
 
 export interface Rotary {
-  /** How many of a head's values rotate, in adjacent pairs. */
+  /** How many of a head's values rotate. */
   dimensions: number
+  /** Which rotate together: neighbours, or those at one place in each half. */
+  pairs: keyof typeof ROPE_MODES
   base: number
   scale: number
   /** Divides each frequency. */
@@ -115,6 +119,7 @@ export class Nodes implements Disposable {
   sign = (input: Tensor) => this.node('sgn', input)
   gelu = (input: Tensor) => this.node('gelu_erf', input)
   sigmoid = (input: Tensor) => this.node('sigmoid', input)
+  tanh = (input: Tensor) => this.node('tanh', input)
   swiglu = (gate: Tensor, up: Tensor) => this.node('swiglu_split', gate, up)
   sumRows = (input: Tensor) => this.node('sum_rows', input)
   argmax = (input: Tensor) => this.node('argmax', input)
@@ -130,8 +135,8 @@ export class Nodes implements Disposable {
     this.node('opt_step_adamw', into, gradient, first, second, settings)
 
   /** `input` is [head size, heads, tokens]. */
-  rope(input: Tensor, positions: Tensor, { dimensions, base, scale, factors }: Rotary): Tensor {
-    return this.node('rope_ext', input, positions, factors, dimensions, 0, 0, base, scale, 0, 1, 0, 0)
+  rope(input: Tensor, positions: Tensor, { dimensions, pairs, base, scale, factors }: Rotary): Tensor {
+    return this.node('rope_ext', input, positions, factors, dimensions, ROPE_MODES[pairs], 0, base, scale, 0, 1, 0, 0)
   }
 
   /** The dot product of each row of `left` [k, m] with each row of `right` [k, n], as [m, n]. */

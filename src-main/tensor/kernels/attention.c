@@ -13,10 +13,11 @@ typedef float scores[KEYS][QUERIES];
 typedef struct {
   const float *query, *key, *value; // The block's first query; the head's first key and value.
   const int32_t *ends;
+  const float *positions;
   int size, first, count;
   ptrdiff_t stride, kv_stride; // Floats from one token to the next.
   ptrdiff_t offset;            // Of the block, in any tensor shaped like the queries.
-  float scale;
+  float scale, window, cap;    // The last two are 0 for none.
 } block;
 
 static block block_at(const tensor *result, int head, int first) {
@@ -28,6 +29,7 @@ static block block_at(const tensor *result, int head, int first) {
       .key = (const float *)key->data + kv_head * size,
       .value = (const float *)result->inputs[2]->data + kv_head * size,
       .ends = result->inputs[3]->data,
+      .positions = result->inputs[4]->data,
       .size = size,
       .first = first,
       .count = smaller(QUERIES, query->shape[2] - first),
@@ -35,6 +37,8 @@ static block block_at(const tensor *result, int head, int first) {
       .kv_stride = size * key->shape[1],
       .offset = offset,
       .scale = result->arguments[0],
+      .window = result->arguments[1],
+      .cap = result->arguments[2],
   };
 }
 
@@ -71,10 +75,26 @@ static void add_to_keys(const block *b, span keys, scores weights, const float *
           by_depth(per_query, b->stride), keys.end - keys.first, b->size, b->count);
 }
 
-// The scaled scores of one key for LANES queries from `lane` on, with −∞ for those that cannot see it.
-INLINE vec masked(const block *b, int key, int lane, const float *raw) {
+// Scales scores, and bends them to cap · tanh(score / cap). Gives the slope of the two together.
+INLINE vec scaled(const block *b, vec raw, vec *slope) {
+  *slope = splat(b->scale);
+  if (b->cap == 0) return times(raw, *slope);
+  const vec one = splat(1), grown = exponential(times(raw, splat(2 * b->scale / b->cap)));
+  const vec unit = subtract(one, V(div_ps)(splat(2), add(grown, one)));
+  *slope = times(*slope, subtract(one, times(unit, unit)));
+  return times(unit, splat(b->cap));
+}
+
+// The scores of one key for LANES queries from `lane` on, with −∞ for those that cannot see it.
+INLINE vec masked(const block *b, int key, int lane, const float *raw, vec *slope) {
   const int query = b->first + lane, end = smaller(b->ends[key], b->first + b->count);
-  return keep_lanes(times(load(raw + lane), splat(b->scale)), key - query, end - query, splat(-INFINITY));
+  vec score = scaled(b, load(raw + lane), slope);
+  if (b->window > 0) {
+    const vec room = subtract(splat(b->positions[key] + b->window - 1), load_up_to(b->positions + query, b->count - lane));
+    // Zero within the window. Beyond it, the product overflows to −∞.
+    score = add(score, times(times(V(min_ps)(room, splat(0)), splat(FLT_MAX)), splat(2)));
+  }
+  return keep_lanes(score, key - query, end - query, splat(-INFINITY));
 }
 
 static void scale_rows(const block *b, float *rows, const float factors[QUERIES]) {
@@ -96,9 +116,9 @@ static void attend(const block *b, float *out, float *log_sums) {
   for (span keys = {0, 0}; next_keys(b, &keys);) {
     dot_all(b, keys, b->key, b->query, weights);
     for (int lane = 0; lane < b->count; lane += LANES) {
-      vec top = load(highest + lane);
+      vec top = load(highest + lane), slope;
       for (int key = keys.first; key < keys.end; key++) {
-        const vec score = masked(b, key, lane, weights[key - keys.first]);
+        const vec score = masked(b, key, lane, weights[key - keys.first], &slope);
         store(weights[key - keys.first] + lane, score);
         top = V(max_ps)(top, score);
       }
@@ -119,7 +139,7 @@ static void attend(const block *b, float *out, float *log_sums) {
   scale_rows(b, out, factors);
 }
 
-// Inputs: query [size, heads, tokens], key, value and the tree's ends. Argument: the scale of the scores.
+// Inputs: query [size, heads, tokens], key, value, and the tree's ends and positions. Arguments: scale, window, cap.
 // Result: the output, shaped like the query, then the log of each softmax's sum, [tokens, heads].
 KERNEL(attention) {
   const int64_t *shape = result->inputs[0]->shape;
@@ -150,10 +170,11 @@ static void attend_back(const block *b, const float *out, const float *log_sums,
     for (int lane = 0; lane < b->count; lane += LANES) {
       const vec log_sum = load_up_to(log_sums + lane, b->count - lane), mean = load(means + lane);
       for (int key = 0; key < keys.end - keys.first; key++) {
-        const vec weight = exponential(subtract(masked(b, keys.first + key, lane, weights[key]), log_sum));
+        vec slope;
+        const vec weight = exponential(subtract(masked(b, keys.first + key, lane, weights[key], &slope), log_sum));
         store(weights[key] + lane, weight);
         const vec centred = subtract(load(to_scores[key] + lane), mean);
-        store(to_scores[key] + lane, times(times(weight, splat(b->scale)), centred));
+        store(to_scores[key] + lane, times(times(weight, slope), centred));
       }
     }
     add_to_keys(b, keys, weights, incoming, to.value);
@@ -168,7 +189,7 @@ KERNEL(attention_back) {
   const int64_t *shape = result->inputs[0]->shape;
   const int size = shape[0], heads = shape[1], tokens = shape[2], group = heads / result->inputs[1]->shape[1];
   const ptrdiff_t total = (ptrdiff_t)size * heads * tokens;
-  const float *out = result->inputs[4]->data, *incoming = result->inputs[5]->data;
+  const float *out = result->inputs[5]->data, *incoming = result->inputs[6]->data;
   float *to_query = result->data;
   const unsigned mode = flush_subnormals();
   for (int head = thread; head < heads; head += threads) {

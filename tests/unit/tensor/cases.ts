@@ -44,6 +44,7 @@ export function cases({ tokens, width, outputs }: Sizes): Record<keyof Saved, Ca
   const headSize = 2 * Math.ceil(Math.min(width, 80) / 2)
   return {
     add: { shapes: [rows, rows], compute: (ops, left, right) => ops.add(left, ops.add(left, right)) },
+    bias: { shapes: [rows, [width]], compute: (ops, input, bias) => ops.bias(input, bias) },
     scale: { shapes: [rows], compute: (ops, input) => ops.scale(input, -1.7) },
     reshape: { shapes: [rows], compute: (ops, input) => ops.reshape(input, [tokens, -1]) },
     rows: {
@@ -61,18 +62,26 @@ export function cases({ tokens, width, outputs }: Sizes): Record<keyof Saved, Ca
       shapes: [[headSize, 3, tokens]],
       compute(ops, input) {
         const factors = ops.graph.input(fixed('factors', headSize / 2).map((value) => value + 2))
-        return ops.rope(input, tree, { dimensions: headSize, base: 100, scale: 0.5, factors })
+        const rotary = { dimensions: headSize, base: 100, scale: 0.5, factors }
+        return ops.rope(ops.rope(input, tree, { ...rotary, pairs: 'adjacent' }), tree, { ...rotary, pairs: 'halves' })
       },
     },
     swiglu: { shapes: [rows, rows], compute: (ops, gate, up) => ops.swiglu(ops.scale(gate, 4), up) },
+    geglu: { shapes: [rows, rows], compute: (ops, gate, up) => ops.geglu(ops.scale(gate, 3), up) },
     attention: {
       shapes: [6, 2, 2].map((heads) => [headSize, heads, tokens]),
-      compute: (ops, query, key, value) => ops.attention({ query, key, value, tree, scale: 3 / Math.sqrt(headSize) }),
+      compute(ops, query, key, value) {
+        const plain = { query, key, value, tree, scale: 3 / Math.sqrt(headSize) }
+        return ops.add(ops.attention(plain), ops.attention({ ...plain, window: 1 + (tokens >> 2), cap: 2 }))
+      },
     },
     logProbabilities: {
       shapes: [rows, [width, outputs]],
-      compute: (ops, hidden, weight) =>
-        ops.logProbabilities(ops.scale(hidden, 3 / Math.sqrt(width)), weight, indices(tokens, outputs)),
+      compute(ops, hidden, weight) {
+        const under = (cap?: number) =>
+          ops.logProbabilities(ops.scale(hidden, 3 / Math.sqrt(width)), weight, indices(tokens, outputs), cap)
+        return ops.add(under(), under(2))
+      },
     },
   }
 }

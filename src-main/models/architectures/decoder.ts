@@ -1,0 +1,107 @@
+/** What the architectures share: pre-norm layers, each with rotary grouped-query attention and a gated block. */
+import type { Gguf } from '../../formats/gguf'
+import type { Tensor } from '../../tensor/tensor'
+import type { Blueprint, Pass } from './architecture'
+import { readSizes } from './sizes'
+
+/** Where one architecture differs from another. */
+export interface Traits {
+  pairs: 'adjacent' | 'halves'
+  gate: 'swiglu' | 'geglu'
+  /** On the query, the key and the value. */
+  biases?: boolean
+  /** On each head of the query and the key. */
+  headNorms?: boolean
+  /** On what each block adds. */
+  outputNorms?: boolean
+  /** By the root of the width. */
+  scalesEmbedding?: boolean
+  /** Scores are divided by its root. It is the size of a head, unless given. */
+  scoreSize?: number | undefined
+  scoreCap?: number | undefined
+  logitCap?: number | undefined
+  /** All but the last layer of each `period` see only a window, and may rotate in another way. */
+  local?: { window: number; period: number; rotation: { base?: number; scale?: number } } | undefined
+}
+
+export function decoder(gguf: Gguf, traits: Traits): Blueprint {
+  const { layers, width, inner, heads, kvHeads, headSize, epsilon, vocabulary, rotation } = readSizes(gguf)
+  // Llama 3 slows each frequency by a factor of its own.
+  const hasFactors = traits.pairs === 'adjacent' && gguf.tensors.has('rope_freqs.weight')
+  const output = gguf.tensors.has('output.weight') ? 'output.weight' : 'token_embd.weight'
+  const [queries, keys] = [heads * headSize, kvHeads * headSize]
+
+  const linears = {
+    attn_q: [width, queries],
+    attn_k: [width, keys],
+    attn_v: [width, keys],
+    attn_output: [queries, width],
+    ffn_gate: [width, inner],
+    ffn_up: [width, inner],
+    ffn_down: [inner, width],
+  }
+  const norms = {
+    ...{ attn_norm: [width], ffn_norm: [width] },
+    ...(traits.headNorms && { attn_q_norm: [headSize], attn_k_norm: [headSize] }),
+    ...(traits.outputNorms && { post_attention_norm: [width], post_ffw_norm: [width] }),
+  }
+  const inEachLayer = (parts: Record<string, number[]>, kind = 'weight') =>
+    Array.from({ length: layers }).flatMap((_, index) =>
+      Object.entries(parts).map(([part, shape]) => [`blk.${index}.${part}.${kind}`, shape] as const),
+    )
+
+  function layer({ ops, tree, weight, linear }: Pass, index: number, hidden: Tensor): Tensor {
+    const name = (part: string, kind = 'weight') => `blk.${index}.${part}.${kind}`
+    const norm = (part: string, input: Tensor) =>
+      part in norms ? ops.rmsNorm(input, weight(name(part)), epsilon) : input
+    const local = traits.local && (index + 1) % traits.local.period !== 0 ? traits.local : undefined
+    const factors = hasFactors ? weight('rope_freqs.weight') : null
+    const rotary = { ...rotation, ...local?.rotation, pairs: traits.pairs, factors }
+
+    const normed = norm('attn_norm', hidden)
+    function split(part: string): Tensor {
+      const plain = linear(name(part), normed)
+      const rows = ops.reshape(traits.biases ? ops.bias(plain, weight(name(part, 'bias'))) : plain, [headSize, -1])
+      return ops.reshape(norm(`${part}_norm`, rows), [headSize, -1, tree.tokens.length])
+    }
+    const attended = ops.attention({
+      query: ops.rope(split('attn_q'), tree, rotary),
+      key: ops.rope(split('attn_k'), tree, rotary),
+      value: split('attn_v'),
+      tree,
+      scale: (traits.scoreSize ?? headSize) ** -0.5,
+      window: local?.window,
+      cap: traits.scoreCap,
+    })
+    const mixed = linear(name('attn_output'), ops.reshape(attended, [queries, -1]))
+    hidden = ops.add(hidden, norm('post_attention_norm', mixed))
+
+    const input = norm('ffn_norm', hidden)
+    const gated = ops[traits.gate](linear(name('ffn_gate'), input), linear(name('ffn_up'), input))
+    return ops.add(hidden, norm('post_ffw_norm', linear(name('ffn_down'), gated)))
+  }
+
+  return {
+    layers,
+    vocabulary,
+    output,
+    logitCap: traits.logitCap,
+    shapes: new Map([
+      ['token_embd.weight', [width, vocabulary]],
+      [output, [width, vocabulary]],
+      ['output_norm.weight', [width]],
+      ...(hasFactors ? [['rope_freqs.weight', [rotation.dimensions / 2]] as [string, number[]]] : []),
+      ...inEachLayer({ ...linears, ...norms }),
+      ...inEachLayer(traits.biases ? { attn_q: [queries], attn_k: [keys], attn_v: [keys] } : {}, 'bias'),
+    ]),
+    constants: ['rope_freqs.weight'],
+    adaptable: inEachLayer(linears).map(([name]) => name),
+    keptFloats: (traits.outputNorms ? 4 : 2) * width + (traits.headNorms ? 3 : 2) * (queries + keys) + 2 * inner,
+    embed({ ops, tree, weight }) {
+      const rows = ops.rows(weight('token_embd.weight'), tree.tokens)
+      return traits.scalesEmbedding ? ops.scale(rows, Math.sqrt(width)) : rows
+    },
+    layer,
+    finish: ({ ops, weight }, hidden) => ops.rmsNorm(hidden, weight('output_norm.weight'), epsilon),
+  }
+}

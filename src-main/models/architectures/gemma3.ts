@@ -1,0 +1,18 @@
+/** Gemma 3, for text. The defaults are llama.cpp's, which older files rely on. */
+import type { Architecture } from './architecture'
+import { decoder } from './decoder'
+import { gemmaTraits } from './gemma'
+import { settingsOf } from './settings'
+
+export const gemma3: Architecture = (gguf) => {
+  const setting = settingsOf(gguf)
+  const window = gguf.number('gemma3.attention.sliding_window')
+  const period = setting('attention.sliding_window_pattern', 6)
+  const rotation = { base: setting('rope.freq_base_swa', 10000), scale: 1 }
+  return decoder(gguf, {
+    ...gemmaTraits(gguf, 'gemma3'),
+    headNorms: true,
+    logitCap: gguf.number('gemma3.final_logit_softcapping'),
+    local: window ? { window, period, rotation } : undefined,
+  })
+}

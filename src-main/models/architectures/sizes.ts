@@ -1,0 +1,32 @@
+import type { Gguf } from '../../formats/gguf'
+import { damaged, settingsOf, unsupported } from './settings'
+
+/** The settings that every architecture stores under the same keys, with llama.cpp's defaults. */
+export function readSizes(gguf: Gguf) {
+  const name = gguf.string('general.architecture')
+  const setting = settingsOf(gguf)
+  const layers = setting('block_count')
+  const width = setting('embedding_length')
+  const inner = setting('feed_forward_length')
+  const heads = setting('attention.head_count')
+  const kvHeads = setting('attention.head_count_kv', heads)
+  const headSize = setting('attention.key_length', width / heads)
+  const epsilon = setting('attention.layer_norm_rms_epsilon')
+  const vocabulary = gguf.tensors.get('token_embd.weight')?.shape[1] ?? 0
+  if (layers > gguf.tensors.size) throw damaged(gguf, `it has too few tensors for ${layers} layers`)
+  if (heads % kvHeads !== 0) throw damaged(gguf, `its ${heads} heads do not divide among ${kvHeads} KV heads`)
+  if (gguf.number(`${name}.expert_count`)) throw unsupported(gguf, 'a mixture of experts')
+
+  const scaling = gguf.string(`${name}.rope.scaling.type`) ?? 'linear'
+  if (scaling !== 'linear' && scaling !== 'none') throw unsupported(gguf, `"${scaling}" RoPE scaling`)
+  const stretch = gguf.number(`${name}.rope.scaling.factor`) ?? gguf.number(`${name}.rope.scale_linear`)
+  const rotation = {
+    dimensions: setting('rope.dimension_count', headSize),
+    base: setting('rope.freq_base', 10000),
+    scale: scaling === 'linear' && stretch ? 1 / stretch : 1,
+  }
+  if (rotation.dimensions > headSize || rotation.dimensions % 2 !== 0) {
+    throw damaged(gguf, `it rotates ${rotation.dimensions} dimensions of a head of ${headSize}`)
+  }
+  return { layers, width, inner, heads, kvHeads, headSize, epsilon, vocabulary, rotation }
+}
