@@ -209,7 +209,11 @@ export const calls = {
     output: z.object({
       path: z.string(),
       bytes: z.number(),
+      format: ExportFormat,
+      /** All that this run can be exported as. */
+      formats: z.array(ExportFormat),
       check: ExportCheck,
+      warning: z.string().optional(),
       command: z.string(),
       system: z.string().optional(),
     }),

@@ -166,7 +166,7 @@ export const Estimate = z.object({ steps: z.number(), estimated_mb: z.number(), 
 export type Estimate = z.infer<typeof Estimate>
 
 /** `gguf-lora` is an adapter. `merged` is a whole model, which a run of full tuning gives. `safetensors` is a forecaster. */
-export const ExportFormat = z.enum(['gguf-lora', 'merged', 'safetensors'])
+export const ExportFormat = z.enum(['gguf-lora', 'merged', 'peft', 'safetensors'])
 export type ExportFormat = z.infer<typeof ExportFormat>
 
 /** The losses, on the same rows, of the base model (for a forecaster, persistence), the trained one, and the export as read back from disk. */
@@ -179,3 +179,14 @@ export const ExportCheck = z.object({
   held_out: z.boolean(),
 })
 export type ExportCheck = z.infer<typeof ExportCheck>
+
+/** A gain below this is lost in the rounding of a loss. */
+const LEAST_GAIN = 1e-3
+
+export function exportWarning({ base_loss, trained_loss, exported_loss }: ExportCheck): string | undefined {
+  const gain = base_loss - trained_loss
+  const kept = (base_loss - exported_loss) / gain
+  if (gain < LEAST_GAIN || kept >= 0.9) return undefined
+  const share = Math.max(0, Math.floor(100 * kept))
+  return `This file keeps only ${share}% of what training gained. The adapter alone keeps all of it.`
+}

@@ -11,6 +11,8 @@ export interface ContextSize {
   /** Tokens in the cache, with each shared one counted once. */
   cells: number
   sequences: number
+  /** Computes from the file as it is, without the faster copy of the weights that llama.cpp would make. */
+  inPlace?: boolean
 }
 
 /** One sequence in the cache. */
@@ -50,7 +52,8 @@ export class Context implements Disposable {
     const { found } = chooseDevice(findDevices(device), device, (await stat(path)).size)
     const devices = koffi.alloc('void *', 2) as Pointer
     koffi.encode(devices, 'void *', [found.kind === 'cpu' ? null : found.pointer, null], 2)
-    const model = await api.loadModel(path, { ...api.modelDefaults(), devices }).finally(() => koffi.free(devices))
+    const settings = { ...api.modelDefaults(), devices, use_extra_bufts: !size.inPlace }
+    const model = await api.loadModel(path, settings).finally(() => koffi.free(devices))
     if (!model) throw new WhetstoneError('bad_model', `llama.cpp could not load ${basename(path)}.`, logHint)
 
     const context = await api.newContext(model, {
@@ -118,6 +121,13 @@ export class Context implements Disposable {
   async advance(entries: readonly { sequence: Sequence; token: number }[]): Promise<Float32Array[]> {
     await this.decode(entries, 0)
     return entries.map((_, index) => this.logits(index))
+  }
+
+  /** With a BOS, where the model takes one. */
+  tokensOf(text: string): number[] {
+    const bytes = Buffer.from(text)
+    const room = new Int32Array(bytes.length + 8)
+    return [...room.subarray(0, llama().tokenize(this.vocabulary, bytes, bytes.length, room, room.length, true, false))]
   }
 
   /** Control tokens are spelled out, since some templates mark a call with one. */

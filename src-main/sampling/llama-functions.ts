@@ -69,6 +69,17 @@ function bind() {
 
     vocabulary: func<Of<Pointer>>('model_get_vocab', pointer, pointer),
     tokenCount: func<Of<number>>('vocab_n_tokens', 'int', pointer),
+    tokenize: func<
+      (
+        vocabulary: Pointer,
+        text: Buffer,
+        bytes: number,
+        out: Int32Array,
+        room: number,
+        framed: true,
+        control: false,
+      ) => number
+    >('tokenize', 'int', pointer, pointer, 'int', pointer, 'int', 'bool', 'bool'),
     piece: func<
       (vocabulary: Pointer, token: number, out: Buffer, room: number, strip: number, control: boolean) => number
     >('token_to_piece', 'int', pointer, 'int', pointer, 'int', 'int', 'bool'),

@@ -10,6 +10,8 @@ export interface Home {
   /** The SQLite file. */
   database: string
   models: string
+  /** An empty file for each model that has been compared with llama.cpp, named by its hash. */
+  compared: string
   /** Files on their way from the hub, kept so that a download can resume. */
   downloads: string
   datasets: string
@@ -51,6 +53,7 @@ export function openHome(path = defaultHome()): Home {
     root,
     database: join(root, 'whetstone.db'),
     models: folder('models'),
+    compared: folder('compared'),
     downloads: folder('downloads'),
     datasets: folder('datasets'),
     uploads: folder('uploads'),

@@ -1,9 +1,12 @@
 /** Loads the model for a job. */
-import type { Engine } from '../contract/workers/trainer'
+import { existsSync } from 'node:fs'
+import { writeFile } from 'node:fs/promises'
+import type { Engine, TrainJob } from '../contract/workers/trainer'
 import { Random } from '../formats/random'
 import { freshAdapter } from '../models/adapter'
 import { LanguageModel } from '../models/language-model'
 import { Lora } from '../models/lora'
+import { checkAgreement, opinionOfLlamaCpp } from './agreement'
 import { LanguageLearner } from './language-learner'
 import { crossEntropy } from './objectives/cross-entropy'
 import { Policy } from './policy'
@@ -32,4 +35,22 @@ export function openModel(engine: Engine): Promise<LanguageModel> {
     (device) => LanguageModel.load(engine.model, { ...engine, device }),
     sampleGradient,
   )
+}
+
+/** At a model's first use, it is compared with llama.cpp, which is closed again before our own copy is loaded. */
+export async function openForTraining({
+  engine,
+  compared,
+}: Pick<TrainJob, 'engine' | 'compared'>): Promise<LanguageModel> {
+  if (existsSync(compared)) return openModel(engine)
+  const opinion = await opinionOfLlamaCpp(engine.model, engine.threads)
+  const model = await openModel(engine)
+  try {
+    await checkAgreement(model, opinion)
+    await writeFile(compared, '')
+    return model
+  } catch (error) {
+    model[Symbol.dispose]()
+    throw error
+  }
 }

@@ -5,6 +5,7 @@ import { Lora } from '../../src-main/models/lora'
 import { Context } from '../../src-main/sampling/context'
 import { Graph } from '../../src-main/tensor/graph'
 import { Operations } from '../../src-main/tensor/operations'
+import { checkAgreement, divergence, opinionOfLlamaCpp } from '../../src-main/training/agreement'
 import { portablePath, relativeError, training, tunedPaths, vulkanPaths } from '../support/engine'
 import { tinyModel } from '../support/models'
 import { readValues } from './fixtures'
@@ -24,7 +25,8 @@ describe.each(['qwen2', 'qwen3', 'gemma2', 'gemma3'])('%s', async (architecture)
     expect(relativeError(logits, expected.get('logits')!), 'logits').toBeLessThan(10 * precision)
 
     const layers = model.blueprint.adaptable.map(
-      (layer) => [layer, { rank: 2, a: expected.get(`${layer}.lora_a`)!, b: expected.get(`${layer}.lora_b`)! }] as const,
+      (layer) =>
+        [layer, { rank: 2, a: expected.get(`${layer}.lora_a`)!, b: expected.get(`${layer}.lora_b`)! }] as const,
     )
     const lora = new Lora(model, { alpha: 6, layers: new Map(layers) })
     using run = training(model, lora, [{ tokens, trained: new Uint8Array(tokens.length).fill(1, 1) }])
@@ -43,4 +45,11 @@ describe.each(['qwen2', 'qwen3', 'gemma2', 'gemma3'])('%s', async (architecture)
     // Its cache is f16.
     expect(relativeError(logits, expected.get('logits')!)).toBeLessThan(5e-3)
   })
+})
+
+test('a model that llama.cpp computes in another way is refused', async () => {
+  using model = await LanguageModel.load(await tinyModel(), portablePath.options)
+  const opinion = await opinionOfLlamaCpp(await tinyModel(), 1)
+  expect(await divergence(model, opinion)).toBeLessThan(1e-4)
+  await expect(checkAgreement(model.firstLayer(), opinion)).rejects.toMatchObject({ code: 'unsupported_model' })
 })

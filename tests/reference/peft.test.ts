@@ -3,6 +3,7 @@ import { join } from 'node:path'
 import { afterAll, describe, expect, test } from 'vitest'
 import { readGguf, readTensor, writeGguf } from '../../src-main/formats/gguf'
 import { LanguageModel } from '../../src-main/models/language-model'
+import { readPeft, writePeft } from '../../src-main/models/peft'
 import { Graph } from '../../src-main/tensor/graph'
 import { Operations } from '../../src-main/tensor/operations'
 import { temporaryFolder } from '../support/app'
@@ -64,4 +65,12 @@ describe.each([portablePath, ...tunedPaths, ...vulkanPaths()])('$name', ({ name,
       expect(relativeError([grad_norm!], [expected.get('norms')![index]!]), 'norm').toBeLessThan(allowed.values)
     })
   })
+})
+
+test('an export has the names and the order of rows that PEFT saves', async () => {
+  using model = await LanguageModel.load(models.f32, portablePath.options)
+  using lora = recordedLora(model)
+  await writePeft(folder.path, model.blueprint, lora.read(), 'tiny')
+  expect(await readValues(join(folder.path, 'adapter_model.safetensors'))).toEqual(await readValues('peft.safetensors'))
+  expect(await readPeft(folder.path, model.blueprint)).toEqual(lora.read())
 })

@@ -18,7 +18,8 @@ afterAll(() => {
 
 /** Puts together the Hugging Face folder of another architecture, with the tiny Llama's tokenizer. */
 export function tinyFolder(architecture: string, out: string): string {
-  for (const from of [TINY_LLAMA, resolve(TINY_LLAMA, '../architectures', architecture)]) cpSync(from, out, { recursive: true })
+  for (const from of [TINY_LLAMA, resolve(TINY_LLAMA, '../architectures', architecture)])
+    cpSync(from, out, { recursive: true })
   return out
 }
 

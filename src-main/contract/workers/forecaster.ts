@@ -13,7 +13,7 @@ const Use = z.object({ engine: Place, weights: z.string(), frames: z.string() })
 export type Use = z.infer<typeof Use>
 
 /** `train` and `eval` are frame files, and `start` is the forecaster of an earlier stage. */
-const ForecastJob = TrainJob.omit({ snapshots: true }).extend({ engine: Place })
+const ForecastJob = TrainJob.omit({ snapshots: true, compared: true }).extend({ engine: Place })
 export type ForecastJob = z.infer<typeof ForecastJob>
 
 export const forecasterCalls = {

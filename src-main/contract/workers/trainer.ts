@@ -3,7 +3,7 @@ import { CheckpointState } from '../checkpoint'
 import { Progress } from '../progress'
 import type { CallMap } from '../protocol'
 import { Recipe } from '../recipe'
-import { Estimate, Evaluation, ExportCheck, LossScore, Measures, Score, Step } from '../run'
+import { Estimate, Evaluation, ExportCheck, ExportFormat, LossScore, Measures, Score, Step } from '../run'
 import { DeviceInfo, Problem } from '../system'
 
 /** The GGUF file to load, and where to compute. */
@@ -32,6 +32,8 @@ export const TrainJob = Job.extend({
   hashes: CheckpointState.shape.hashes,
   /** The folder for weights that replies are sampled from. */
   snapshots: z.string(),
+  /** A file that exists once the model has been compared with llama.cpp. */
+  compared: z.string(),
 })
 export type TrainJob = z.infer<typeof TrainJob>
 
@@ -46,7 +48,15 @@ export type AgentJob = z.infer<typeof AgentJob>
 const ScoreJob = Stage.extend({ tokens: z.string(), trained: Trained.nullable() })
 export type ScoreJob = z.infer<typeof ScoreJob>
 
-const ExportJob = ScoreJob.extend({ trained: Trained, out: z.string() })
+const ExportJob = ScoreJob.extend({
+  trained: Trained,
+  format: ExportFormat.exclude(['safetensors']),
+  out: z.string(),
+  /** The model's name on the hub, or the nearest thing to one. */
+  base: z.string(),
+  /** The chat template of the run, where that is not the model's own. */
+  template: z.string().optional(),
+})
 export type ExportJob = z.infer<typeof ExportJob>
 
 export const TrainUpdate = z.discriminatedUnion('event', [
@@ -102,7 +112,7 @@ export const trainerCalls = {
   trainAgent: { input: AgentJob, update: TrainUpdate, output: z.object({ finished: z.boolean() }) },
   estimate: { input: Job, output: Estimate },
   evaluate: { input: ScoreJob, update: Progress, output: LossScore },
-  /** Writes `out` whole or not at all, and only after the written file has been read back and scored. */
+  /** Writes `out`, reads it back and scores it. It must be in a scratch folder, which the host removes. */
   export: { input: ExportJob, update: Progress, output: ExportCheck.omit({ held_out: true }) },
   probe: {
     input: z.object({}),

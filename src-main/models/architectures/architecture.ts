@@ -22,6 +22,8 @@ export interface Blueprint {
   constants: string[]
   /** The linear layers that LoRA adapts. */
   adaptable: string[]
+  /** Layers whose rows are in another order than in transformers, each with the rows of one head. */
+  interleaved: Map<string, number>
   /** The matrix that turns the last hidden state into logits. */
   output: string
   /** Logits are bent to stay within ± this. */

@@ -96,6 +96,9 @@ export function decoder(gguf: Gguf, traits: Traits): Blueprint {
     ]),
     constants: ['rope_freqs.weight'],
     adaptable: inEachLayer(linears).map(([name]) => name),
+    interleaved: new Map(
+      inEachLayer(traits.pairs === 'adjacent' ? { attn_q: [], attn_k: [] } : {}).map(([name]) => [name, headSize]),
+    ),
     keptFloats: (traits.outputNorms ? 4 : 2) * width + (traits.headNorms ? 3 : 2) * (queries + keys) + 2 * inner,
     embed({ ops, tree, weight }) {
       const rows = ops.rows(weight('token_embd.weight'), tree.tokens)

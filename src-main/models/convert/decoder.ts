@@ -56,7 +56,8 @@ export function planDecoder(fields: object, layout: Layout): Plan {
   if (heads % kvHeads !== 0) throw faulty(`config.json shares ${kvHeads} KV heads among ${heads} heads`)
   if (headSize % 2 !== 0) throw faulty(`config.json gives heads an odd size, ${headSize}`)
   const rope = planRope(fields, layout.name, headSize)
-  if (!layout.interleaves && 'rope_freqs.weight' in rope.computed) throw unsupported('it has the RoPE scaling of Llama 3')
+  if (!layout.interleaves && 'rope_freqs.weight' in rope.computed)
+    throw unsupported('it has the RoPE scaling of Llama 3')
   // Where llama.cpp attends to everything, that equals a sliding window only as far as the window reaches.
   const contextLength = Math.min(config.max_position_embeddings, config.sliding_window ?? Infinity)
 

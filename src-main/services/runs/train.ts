@@ -1,3 +1,4 @@
+import { join } from 'node:path'
 import { toFailure } from '../../contract/errors'
 import { isAgent } from '../../contract/methods'
 import type { Progress } from '../../contract/progress'
@@ -61,7 +62,8 @@ export class Training {
     const resume = run.checkpoints.at(-1) ?? null
     const job = jobFor(run.recipe, model, files.folder, await this.threads(resume))
     const { checkpoints, snapshots } = files
-    const course = { checkpoints, snapshots, resume, hashes: hashesOf(context, id) }
+    const compared = join(context.home.compared, model.sha256)
+    const course = { checkpoints, snapshots, compared, resume, hashes: hashesOf(context, id) }
 
     using _cores = supervisor.claim(job.engine.threads)
     const samples = new SampleReplies(context, run, model.path, signal)

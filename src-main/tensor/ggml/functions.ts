@@ -34,6 +34,10 @@ function bind() {
     setParameter: declare<(tensor: Pointer) => void>('void ggml_set_param(void *)'),
     setPrecision: declare<(product: Pointer, precision: number) => void>('void ggml_mul_mat_set_prec(void *, int)'),
 
+    quantize: declare<
+      (type: number, from: Bytes, into: Bytes, start: 0, rows: number, row: number, weights: null) => number
+    >('size_t ggml_quantize_chunk(int, const void *, _Out_ void *, int64_t, int64_t, int64_t, const void *)'),
+
     graphOverhead: declare<(size: number, gradients: false) => number>(
       'size_t ggml_graph_overhead_custom(size_t, bool)',
     ),

@@ -6,10 +6,11 @@ import type { CallContext } from '../../contract/protocol'
 import type { ExportCheck } from '../../contract/run'
 import type { ExportJob, Trained } from '../../contract/workers/trainer'
 import { TokenFile } from '../../datasets/token-file'
-import { writeAtomically } from '../../formats/atomic'
 import { sha256OfFile } from '../../formats/sha256'
 import { readAdapter, writeAdapter } from '../../models/adapter-file'
 import type { LanguageModel } from '../../models/language-model'
+import { writeMerged } from '../../models/merge'
+import { readPeft, writePeft } from '../../models/peft'
 import { objectiveFor } from '../objectives/objectives'
 import { openModel } from '../open-model'
 import { type Rows, rowsOf } from '../rows'
@@ -25,16 +26,34 @@ function firstRows(rows: Rows, tokens: number): Rows {
   return { ...rows, count }
 }
 
-/** Each writes the export, and says whether what it reads back is all that was trained. */
-const writers: Record<Trained['tuning'], (from: string, to: string, model: LanguageModel) => Promise<boolean>> = {
-  async lora(from, to, model) {
-    const adapter = await readAdapter(from, model)
-    await writeAdapter(to, model, adapter)
-    return isDeepStrictEqual(await readAdapter(to, model), adapter)
+type Writer = (job: ExportJob, model: LanguageModel, call: CallContext<Progress>) => Promise<Trained | undefined>
+
+/** Each writes the export, and gives what to score in its name: nothing, if it does not hold all that was trained. */
+const writers: Record<ExportJob['format'], Writer> = {
+  async 'gguf-lora'({ trained, out }, model) {
+    const adapter = await readAdapter(trained.path, model)
+    await writeAdapter(out, model, adapter)
+    return isDeepStrictEqual(await readAdapter(out, model), adapter) ? { tuning: 'lora', path: out } : undefined
   },
-  async full(from, to) {
-    await copyFile(from, to)
-    return (await sha256OfFile(to)) === (await sha256OfFile(from))
+  async peft({ trained, out, base }, model) {
+    const adapter = await readAdapter(trained.path, model)
+    await writePeft(out, model.blueprint, adapter, base)
+    const [again, path] = [await readPeft(out, model.blueprint), `${out}.gguf`]
+    await writeAdapter(path, model, again)
+    return isDeepStrictEqual(again, adapter) ? { tuning: 'lora', path } : undefined
+  },
+  async merged({ trained, out, template }, model, { signal, report }) {
+    const whole = { tuning: 'full', path: out } as const
+    if (trained.tuning === 'full') {
+      await copyFile(trained.path, out)
+      return (await sha256OfFile(out)) === (await sha256OfFile(trained.path)) ? whole : undefined
+    }
+    function onTensor(done: number, total: number) {
+      signal.throwIfAborted()
+      report({ label: 'Merging', done, total, unit: 'tensors' })
+    }
+    await writeMerged(out, model, await readAdapter(trained.path, model), { template, onTensor })
+    return whole
   },
 }
 
@@ -59,11 +78,10 @@ export async function exportTrained(
   }
 
   const [base_loss, trained_loss] = [await lossWith(null), await lossWith(trained)]
-  return await writeAtomically(job.out, async (path) => {
-    if (!(await writers[trained.tuning](trained.path, path, model))) {
-      const hint = 'Check the disk, and export again. The run is unharmed.'
-      throw new WhetstoneError('export_mismatch', 'The written file does not hold every trained tensor.', hint)
-    }
-    return { base_loss, trained_loss, exported_loss: await lossWith({ ...trained, path }), rows: rows.count }
-  })
+  const written = await writers[job.format](job, model, { signal, report })
+  if (!written) {
+    const hint = 'Check the disk, and export again. The run is unharmed.'
+    throw new WhetstoneError('export_mismatch', 'The written file does not hold every trained tensor.', hint)
+  }
+  return { base_loss, trained_loss, exported_loss: await lossWith(written), rows: rows.count }
 }

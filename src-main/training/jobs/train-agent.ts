@@ -3,7 +3,7 @@ import { join } from 'node:path'
 import type { CallContext, Caller } from '../../contract/protocol'
 import type { AgentJob, coachCalls, TrainUpdate } from '../../contract/workers/trainer'
 import { AgentLearner } from '../agent-learner'
-import { openModel } from '../open-model'
+import { openForTraining } from '../open-model'
 import { follow } from './follow'
 import { firstLora, openStart } from './setup'
 
@@ -13,7 +13,7 @@ export async function trainAgent(
   coach: Caller<typeof coachCalls>,
 ): Promise<{ finished: boolean }> {
   const { signal } = call
-  using model = await openModel(job.engine)
+  using model = await openForTraining(job)
   using start = await openStart(model, job)
   using lora = await firstLora(model, job)
   using learner = new AgentLearner(lora, start, job.recipe)

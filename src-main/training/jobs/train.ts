@@ -5,7 +5,7 @@ import type { TrainJob, TrainUpdate } from '../../contract/workers/trainer'
 import { TokenFile } from '../../datasets/token-file'
 import { writeAtomically } from '../../formats/atomic'
 import { objectiveFor } from '../objectives/objectives'
-import { openModel } from '../open-model'
+import { openForTraining } from '../open-model'
 import { rowsOf } from '../rows'
 import { score } from '../scoring'
 import { follow } from './follow'
@@ -16,7 +16,7 @@ export async function train(job: TrainJob, call: CallContext<TrainUpdate>): Prom
   const { signal, report } = call
   using data = TokenFile.open(job.train)
   using heldOut = job.eval === null ? null : TokenFile.open(job.eval)
-  using model = await openModel(job.engine)
+  using model = await openForTraining(job)
   using training = await setUp(model, rowsOf(data, recipe.method), job)
   const { source, learner, policy, tuning, start, objective } = training
 

@@ -32,13 +32,20 @@ const verdicts = ({ trained, compared }: typeof words.language) =>
     worse: { tone: 'warning', title: `The file matches your ${trained}, but that scores worse than ${compared}.` },
   }) as const
 
-/** The three losses of an export's check. An export that does not match the trained model fails before this. */
-export function CheckReport({ check, isForecaster }: { check: ExportCheck; isForecaster: boolean }) {
+interface CheckReportProps {
+  check: ExportCheck
+  /** That the export lost much of the gain. */
+  warning?: string | undefined
+  isForecaster: boolean
+}
+
+/** The three losses of an export's check. */
+export function CheckReport({ check, warning, isForecaster }: CheckReportProps) {
   const said = isForecaster ? words.forecast : words.language
   const { base_loss, trained_loss, exported_loss, rows, held_out } = check
   return (
     <div className="stack snug">
-      <Notice {...verdicts(said)[trend(base_loss, exported_loss)]} />
+      <Notice {...(warning ? { tone: 'warning', title: warning } : verdicts(said)[trend(base_loss, exported_loss)])} />
       <dl className="figure-row">
         <Figure label={said.base} value={formatLoss(base_loss)} note={said.when} />
         <Figure label={`Your ${said.trained}`} value={formatLoss(trained_loss)} note="after training" />

@@ -1,8 +1,9 @@
 import type { Calls } from '@contract/channels'
 import type { Output } from '@contract/protocol'
+import type { ExportFormat } from '@contract/run'
 import { Package } from 'lucide-react'
 import { useState } from 'react'
-import { call } from '../../api/connection'
+import { call, desktop } from '../../api/connection'
 import { fileName } from '../../api/files'
 import { keyed, useStore } from '../../api/store'
 import { Task } from '../../api/task'
@@ -20,24 +21,42 @@ type Exported = Output<Calls['exports.create']>
 
 const exportOf = keyed(() => new Task<Exported>())
 
-function startExport(run: string, out?: string): void {
-  const input = { run, out, overwrite: out !== undefined }
+const kinds: Record<ExportFormat, { offer: string; use: string }> = {
+  'gguf-lora': { offer: 'Adapter for llama.cpp', use: 'Run it with llama.cpp' },
+  merged: { offer: 'One merged model', use: 'Run it with llama.cpp' },
+  peft: { offer: 'Adapter for PEFT', use: 'Load it in Python' },
+  safetensors: { offer: 'Forecaster', use: 'Forecast with it' },
+}
+
+function startExport(run: string, format?: ExportFormat, out?: string): void {
+  const input = { run, format, out, overwrite: out !== undefined }
   exportOf(run).start((work) => call('exports.create', input, work))
 }
 
-function Result({ path, bytes, check, command }: Exported) {
-  const isForecaster = command.startsWith('whetstone')
+function Result({ target, path, bytes, format, formats, check, warning, command }: Exported & { target: string }) {
+  const others = formats.filter((each) => each !== format)
+  const isAdapter = format === 'gguf-lora' || format === 'peft'
   return (
     <>
       <p className="muted">
-        The {command.includes(' --lora ') ? <Term means={glossary.adapter}>adapter</Term> : 'model'} was saved as{' '}
-        {fileName(path)} ({formatBytes(bytes)}).
+        The {isAdapter ? <Term means={glossary.adapter}>adapter</Term> : 'model'} was saved as {fileName(path)} (
+        {formatBytes(bytes)}).
       </p>
-      <CheckReport check={check} isForecaster={isForecaster} />
+      <CheckReport check={check} warning={warning} isForecaster={format === 'safetensors'} />
       <div className="stack tight">
-        <h3>{isForecaster ? 'Forecast with it' : 'Run it with llama.cpp'}</h3>
+        <h3>{kinds[format].use}</h3>
         <Command text={command} />
       </div>
+      {others.length > 0 && (
+        <div className="row wrap" role="group" aria-label="Other formats">
+          <span className="muted">Also save as</span>
+          {others.map((other) => (
+            <Button key={other} onClick={() => startExport(target, other)}>
+              {kinds[other].offer}
+            </Button>
+          ))}
+        </div>
+      )}
     </>
   )
 }
@@ -71,13 +90,19 @@ export function ExportButton({ run, step, variant, label }: ExportButtonProps) {
         <Dialog
           title={{ working: 'Exporting', done: 'Exported and checked', failed: 'The export failed' }[state.status]}
           onClose={() => setOpen(false)}
-          actions={result && <SavedFileActions path={result.path} onSaveAs={(out) => startExport(target, out)} />}
+          actions={
+            // A browser cannot download a folder.
+            result &&
+            (desktop || result.format !== 'peft') && (
+              <SavedFileActions path={result.path} onSaveAs={(out) => startExport(target, result.format, out)} />
+            )
+          }
         >
           {state.status === 'working' && (
             <p className="muted">The file is written, then loaded again and scored, to be sure that it works.</p>
           )}
           <TaskView task={task} waiting="Writing the file" />
-          {result && <Result {...result} />}
+          {result && <Result {...result} target={target} />}
         </Dialog>
       )}
     </>

@@ -228,7 +228,7 @@ describe('access', () => {
     const failure = await failureOf(add(FOLDER))
     expect(failure.code).toBe('network')
     expect(failure.message).toContain(`could not reach ${new URL(hub.url).host}`)
-    expect(failure.hint).toContain('from a file on this computer')
+    expect(failure.hint).toContain('use a file on this computer')
     expect(readdirSync(app.home.models)).toEqual([])
   })
 

@@ -21,14 +21,17 @@ export function addExport(program: Command, session: Session): void {
     .action(async (run: string, { format, out, overwrite }: Options) => {
       const result = await session.call('exports.create', { run, format, out, overwrite })
       const { base_loss, trained_loss, exported_loss, rows, held_out } = result.check
-      const isForecaster = result.command.startsWith('whetstone')
+      const isForecaster = result.format === 'safetensors'
       session.output.result(result, () =>
         [
           `Exported ${result.path} (${size(result.bytes)}).`,
           `Loss on ${count(rows, `${held_out ? 'held-out' : 'training'} ${isForecaster ? 'forecast' : 'row'}`)}: ` +
             `${isForecaster ? 'persistence' : 'base'} ${loss(base_loss)}, trained ${loss(trained_loss)}, exported ${loss(exported_loss)}.`,
-          `Run it${isForecaster ? '' : ' in llama.cpp'}:\n  ${result.command}`,
-        ].join('\n'),
+          result.warning,
+          `${result.format === 'peft' ? 'Load it in Python' : `Run it${isForecaster ? '' : ' in llama.cpp'}`}:\n  ${result.command}`,
+        ]
+          .filter(Boolean)
+          .join('\n'),
       )
     })
 }
