@@ -102,6 +102,9 @@ async function journey(open: (home: string) => Promise<Host>): Promise<void> {
   await screenshot(page, 'export')
   const adapter = join(folder.path, 'mine.gguf')
   await host.saveExport(adapter)
+  await button('One merged model').click()
+  await shows(dialog, 'The model was saved')
+  expect(Number(await figure('The exported file').innerText())).toBeCloseTo(stored.after.loss, 1)
   const score = async (...target: string[]) => (await resultOf(home, 'eval', ...target, '--data', data)).loss
   expect(await score(model, '--adapter', adapter)).toBeCloseTo(await score(run), 3)
   await button('Close').click()

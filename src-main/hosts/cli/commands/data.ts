@@ -99,14 +99,16 @@ export function addData(program: Command, session: Session): void {
       )
       for (const note of notes) output.note(note)
       if (usable < rows) output.note(`Left out ${count(rows - usable, 'row')}. \`whetstone data inspect\` says why.`)
+      // A reader that has seen enough, as `head` has, is no failure.
+      let hasLeft = false
+      process.stdout.once('error', (error: NodeJS.ErrnoException) => (hasLeft = error.code === 'EPIPE'))
       try {
         for await (const text of createReadStream(out, { encoding: 'utf8', signal }) as AsyncIterable<string>) {
           output.print(text)
           if (process.stdout.writableNeedDrain) await once(process.stdout, 'drain', { signal })
         }
       } catch (error) {
-        // A reader that has seen enough, as `head` has, is no failure.
-        if (process.stdout.errored === null && (error as NodeJS.ErrnoException).code !== 'EPIPE') throw error
+        if (!hasLeft) throw error
       }
     })
 }
