@@ -1,5 +1,5 @@
 import { access, constants, stat } from 'node:fs/promises'
-import { resolve } from 'node:path'
+import { basename, resolve } from 'node:path'
 import { statfsSync } from 'node:fs'
 import { WhetstoneError } from '../contract/errors'
 
@@ -27,7 +27,11 @@ export async function checkFile(path: string): Promise<string> {
   const stats = await stat(file)
   if (!stats.isFile()) throw new WhetstoneError('unreadable_file', `${file} is not a file.`, 'Name a file instead.')
   if (stats.size === 0) {
-    throw new WhetstoneError('empty_file', `${file} is empty.`, 'Choose another file, or save this one again.')
+    throw new WhetstoneError(
+      'empty_file',
+      `${basename(file)} is empty.`,
+      'Choose another file, or save this one again.',
+    )
   }
   await access(file, constants.R_OK)
   return file

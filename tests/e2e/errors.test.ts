@@ -24,7 +24,6 @@ test('files that cannot be trained on', async () => {
     [[write(app.folder, 'empty.csv', '')], /^empty\.csv is empty[^]*another file/],
     [[write(app.folder, 'cut.json', '[{"prompt": "a", "answer"')], /^cut\.json/],
     [[app.home.logs], /^logs is not a file[^]*drop a file from inside it/],
-    [[unanswered, writeSums(app.folder)], /^2 files were dropped[^]*Drop one file/],
     [[await tinyModel()], /is a model[^]*GGUF file/],
     [[unanswered], /unanswered\.csv[^]*Row 1/],
   ]
@@ -36,8 +35,8 @@ test('files that cannot be trained on', async () => {
   await screenshot(page, 'error-no-rows')
   expect(await app.call('datasets.list', {})).toEqual({ datasets: [] })
 
-  await dropFiles(page, writeSums(app.folder))
-  await shows(main, '20 examples')
+  await dropFiles(page, unanswered, writeSums(app.folder))
+  await shows(main, /unanswered\.csv and 1 more[^]*20 examples/)
   expect([await alert.count(), errors]).toEqual([0, []])
 })
 

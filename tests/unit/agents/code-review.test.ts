@@ -79,6 +79,15 @@ test('the agent sees the code, the last output and its recent turns, and never t
     expect(JSON.stringify([opening, outcomes])).not.toContain(secret)
 })
 
+test("a task's system prompt opens the system message", async () => {
+  const { opening } = await play(
+    world,
+    { ...area, prompt: [{ role: 'system', content: 'Be brief.' }, ...area.prompt] },
+    done,
+  )
+  expect(opening.messages.map(({ content }) => content.startsWith('Be brief.'))).toEqual([true, false])
+})
+
 test('repeating a correct fix, or undoing and redoing it, earns nothing more', async () => {
   const single = (await play(world, area, fix(area.fix))).reward
   expect((await play(world, area, fix(area.fix), fix(area.fix))).reward).toBeCloseTo(single - COST)

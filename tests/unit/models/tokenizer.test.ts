@@ -53,6 +53,25 @@ describe('llama.cpp gives the tokens that the original gives', () => {
   })
 })
 
+test("a tokenizer in Gemma's form adds no space, and its runs of spaces come back as spaces", async () => {
+  const original = JSON.parse(fixture('sentencepiece.json').toString())
+  const [replaced, id] = Object.entries(original.model.vocab).at(-1)!
+  const { [replaced]: _, ...vocab } = original.model.vocab
+  const spaces = { pattern: { String: ' ' } }
+  model.write('tokenizer_config.json', '{"bos_token": "<s>", "eos_token": "</s>"}').set('tokenizer.json', {
+    ...original,
+    model: { ...original.model, vocab },
+    added_tokens: [...original.added_tokens, { id, content: '▁▁▁', special: false }],
+    normalizer: { type: 'Replace', ...spaces, content: '▁' },
+    pre_tokenizer: { type: 'Split', ...spaces, behavior: 'MergedWithPrevious', invert: false },
+  })
+  await tokenizeConverted()
+  await using vocabulary = await openVocabulary(join(model.path, 'converted.gguf'))
+  const tokens = vocabulary.tokenize('a   b', false)
+  expect(tokens).toContain(id)
+  expect(vocabulary.detokenize(tokens, [])).toBe('a   b')
+})
+
 describe('chat templates', () => {
   test('a file of its own wins over the settings', async () => {
     model.set('tokenizer_config.json', { chat_template: 'older' }).write('chat_template.jinja', 'newer')

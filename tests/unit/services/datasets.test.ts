@@ -123,11 +123,14 @@ test('a dataset is fetched from the hub by name, one split of one subset, and se
     'main/test-0.csv': csv(1),
     'hard/train-0.csv': csv(7),
   }
+  const twoSplits = { 'data/train_sft-00000-of-00001.csv': csv(4), 'data/train_gen-00000-of-00001.csv': csv(6) }
   const usable = async (path: string) => (await app.call('datasets.inspect', { path })).usable
   try {
     {
-      await using hub = await StandInHub.start({ 'datasets/desk/sums': files })
+      await using hub = await StandInHub.start({ 'datasets/desk/sums': files, 'datasets/desk/two': twoSplits })
       vi.stubEnv('HF_ENDPOINT', hub.url)
+      await expect(usable('hf:desk/two')).rejects.toThrow('several splits: train_gen, train_sft')
+      expect(await usable('hf:desk/two:train_sft')).toBe(4)
       await expect(usable('hf:desk/sums')).rejects.toMatchObject({
         message: expect.stringContaining('hard, main'),
         hint: expect.stringContaining('hf:desk/sums:hard'),
