@@ -55,8 +55,9 @@ describe('llama.cpp gives the tokens that the original gives', () => {
 
 test("a tokenizer in Gemma's form adds no space, and its runs of spaces come back as spaces", async () => {
   const original = JSON.parse(fixture('sentencepiece.json').toString())
-  const [replaced, id] = Object.entries(original.model.vocab).at(-1)!
-  const { [replaced]: _, ...vocab } = original.model.vocab
+  const pieces = Object.entries(original.model.vocab)
+  const [, id] = pieces.pop()!
+  const vocab = Object.fromEntries(pieces)
   const spaces = { pattern: { String: ' ' } }
   model.write('tokenizer_config.json', '{"bos_token": "<s>", "eos_token": "</s>"}').set('tokenizer.json', {
     ...original,
