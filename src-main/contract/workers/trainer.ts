@@ -112,7 +112,7 @@ export const trainerCalls = {
   trainAgent: { input: AgentJob, update: TrainUpdate, output: z.object({ finished: z.boolean() }) },
   estimate: { input: Job, output: Estimate },
   evaluate: { input: ScoreJob, update: Progress, output: LossScore },
-  /** Writes `out`, reads it back and scores it. It must be in a scratch folder, which the host removes. */
+  /** Writes `out` whole or not at all, once it has been read back and scored. It may leave a file beside it. */
   export: { input: ExportJob, update: Progress, output: ExportCheck.omit({ held_out: true }) },
   probe: {
     input: z.object({}),

@@ -6,6 +6,7 @@ import type { CallContext } from '../../contract/protocol'
 import type { ExportCheck } from '../../contract/run'
 import type { ExportJob, Trained } from '../../contract/workers/trainer'
 import { TokenFile } from '../../datasets/token-file'
+import { writeAtomically } from '../../formats/atomic'
 import { sha256OfFile } from '../../formats/sha256'
 import { readAdapter, writeAdapter } from '../../models/adapter-file'
 import type { LanguageModel } from '../../models/language-model'
@@ -78,10 +79,12 @@ export async function exportTrained(
   }
 
   const [base_loss, trained_loss] = [await lossWith(null), await lossWith(trained)]
-  const written = await writers[job.format](job, model, { signal, report })
-  if (!written) {
-    const hint = 'Check the disk, and export again. The run is unharmed.'
-    throw new WhetstoneError('export_mismatch', 'The written file does not hold every trained tensor.', hint)
-  }
-  return { base_loss, trained_loss, exported_loss: await lossWith(written), rows: rows.count }
+  return await writeAtomically(job.out, async (out) => {
+    const written = await writers[job.format]({ ...job, out }, model, { signal, report })
+    if (!written) {
+      const hint = 'Check the disk, and export again. The run is unharmed.'
+      throw new WhetstoneError('export_mismatch', 'The written file does not hold every trained tensor.', hint)
+    }
+    return { base_loss, trained_loss, exported_loss: await lossWith(written), rows: rows.count }
+  })
 }

@@ -27,7 +27,7 @@ async function exportTo(out: string) {
   const engine = { model: await tinyModel(), device: 'cpu', kernels: 'portable', threads: 1 } as const
   const stage = { engine, recipe: parseRecipe({ model: 'model', data: 'data' }), start: null }
   return exportTrained(
-    { ...stage, trained: { tuning: 'lora', path: trained }, tokens, out },
+    { ...stage, trained: { tuning: 'lora', path: trained }, tokens, format: 'gguf-lora', out, base: 'tiny' },
     { signal: new AbortController().signal, report() {} },
   )
 }
