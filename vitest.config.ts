@@ -1,7 +1,8 @@
+import { availableParallelism } from 'node:os'
 import { resolve } from 'node:path'
 import { defineConfig } from 'vitest/config'
 
-const project = (name: string, folders: string[], timeout: number) => ({
+const project = (name: string, folders: string[], timeout: number, more = {}) => ({
   resolve: { alias: { '@contract': resolve(import.meta.dirname, 'src-main/contract') } },
   test: {
     name,
@@ -10,15 +11,18 @@ const project = (name: string, folders: string[], timeout: number) => ({
     hookTimeout: timeout,
     // Its modules name one another without extensions, which Node cannot follow.
     server: { deps: { inline: [/@tensorflow\/tfjs-core\/dist\/(?!tf-core)/] } },
-    // ggml's threads spin while they wait, so test files that train must not share cores.
+    // ggml's threads spin while they wait, so files that train on several must not share cores.
     fileParallelism: false,
+    ...more,
   },
 })
+
+const sideBySide = { fileParallelism: true, maxWorkers: availableParallelism(), env: { WHETSTONE_THREADS: '1' } }
 
 export default defineConfig({
   test: {
     projects: [
-      project('offline', ['unit', 'reference', 'recovery'], 120_000),
+      project('offline', ['unit', 'reference', 'recovery'], 120_000, sideBySide),
       project('e2e', ['e2e'], 180_000),
       project('real', ['real'], 1_200_000),
     ],

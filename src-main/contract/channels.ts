@@ -2,10 +2,11 @@
 import { z } from 'zod'
 import { Episode, Group, GroupSummary, Launches, ServedTool } from './agent'
 import { ChatDelta, ChatReply, ChatRequest } from './chat'
+import { Contender, MOST_CONTENDERS, MOST_PROMPTS, Replies } from './comparison'
 import { DataReport, ShownRow } from './data-report'
-import { Columns, Dataset, Inspection, Reading, Sample, TaskRow } from './dataset'
+import { Columns, Dataset, Inspection, Message, Reading, Sample, TaskRow } from './dataset'
 import { GridInspection, GridOffer, GridSource, GridSummary, Comparison, Picture, Selection } from './grid'
-import { CatalogueEntry, Model, Quant } from './model'
+import { CatalogueEntry, Model, Offer, Quant } from './model'
 import { Progress } from './progress'
 import type { CallMap } from './protocol'
 import { Recipe } from './recipe'
@@ -23,9 +24,15 @@ const RecipeFields = z.object({ recipe: z.record(z.string(), z.unknown()) })
 /** Rows that went to the file `out`, or, without one, became a dataset. */
 const Written = z.object({ path: z.string(), rows: z.number(), dataset: Dataset.nullable() })
 
+const Offers = z.object({ offers: z.array(Offer) })
+const Prompt = z.array(Message).min(1)
+
 export const calls = {
   'models.list': { input: Nothing, output: z.object({ models: z.array(Model) }) },
   'models.catalogue': { input: Nothing, output: z.object({ entries: z.array(CatalogueEntry) }) },
+  'models.search': { input: z.object({ query: z.string().trim().min(1).max(200) }), output: Offers },
+  /** What Ollama, LM Studio and the Hugging Face cache hold, and that has not been added. */
+  'models.elsewhere': { input: Nothing, output: Offers },
   'models.add': { input: z.object({ source: z.string(), quant: Quant.optional() }), update: Progress, output: Model },
   'models.remove': { input: z.object({ model: z.string() }), output: Nothing },
 
@@ -193,10 +200,34 @@ export const calls = {
   'chat.reply': {
     input: ChatRequest.extend({
       target: z.string(),
+      /** A GGUF adapter or a PEFT folder, in the place of any that the target has. */
+      adapter: z.string().optional(),
       tools: z.boolean().default(false),
     }),
     update: ChatDelta,
     output: ChatReply,
+  },
+  /** The prompts that a run held out, without its own instructions. */
+  'comparisons.prompts': { input: OneRun, output: z.object({ prompts: z.array(Prompt) }) },
+  /** Each contender gives its likeliest reply to each prompt. */
+  'comparisons.answer': {
+    input: z.object({
+      contenders: z.array(Contender).min(1).max(MOST_CONTENDERS),
+      prompts: z.array(Prompt).min(1).max(MOST_PROMPTS),
+      max_tokens: ChatRequest.shape.max_tokens.unwrap().default(256),
+    }),
+    update: Progress,
+    output: z.object({ replies: Replies }),
+  },
+  /** Writes a person's choices as preference pairs: to `out`, or else as a dataset. */
+  'comparisons.save': {
+    input: z.object({
+      choices: z.array(z.object({ prompt: Prompt, chosen: z.string(), rejected: z.string() })),
+      name: z.string().min(1),
+      out: z.string().optional(),
+    }),
+    update: Progress,
+    output: Written,
   },
   /** `run` may be `RUN@STEP`. Without `out`, the file goes to the home's exports. `command` runs it. */
   'exports.create': {
@@ -215,6 +246,9 @@ export const calls = {
       check: ExportCheck,
       warning: z.string().optional(),
       command: z.string(),
+      /** The path of its model card. */
+      card: z.string(),
+      ollama: z.object({ name: z.string(), created: z.boolean(), note: z.string() }).optional(),
       system: z.string().optional(),
     }),
   },

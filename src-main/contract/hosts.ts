@@ -7,8 +7,8 @@ import { type CallMap, Reply, type Request } from './protocol'
 export const HostMessage = z.union([Reply, z.object({ type: z.literal('event'), event: AppEvent })])
 export type HostMessage = z.infer<typeof HostMessage>
 
-/** What a person is choosing: a file of examples, a GGUF file, a Hugging Face folder, one of an agent's files, or a folder of data. */
-export const Wanted = z.enum(['data', 'model', 'folder', 'config', 'module', 'workspace', 'datasets'])
+/** What a person is choosing: a file of examples, a GGUF file, an adapter, a Hugging Face folder, one of an agent's files, or a folder of data. */
+export const Wanted = z.enum(['data', 'model', 'folder', 'config', 'module', 'workspace', 'datasets', 'adapter'])
 export type Wanted = z.infer<typeof Wanted>
 
 const Place = z.object({ name: z.string(), path: z.string() })

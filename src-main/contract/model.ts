@@ -22,8 +22,12 @@ export const Model = z.object({
 })
 export type Model = z.infer<typeof Model>
 
+/** About how much memory training takes, and whether this machine has it. */
+export const Fit = z.object({ memory_bytes: z.number(), fits: z.boolean() })
+export type Fit = z.infer<typeof Fit>
+
 /** A model that the wizard offers to download. */
-export const CatalogueEntry = z.object({
+export const CatalogueEntry = Fit.extend({
   source: z.string(),
   name: z.string(),
   description: z.string(),
@@ -32,3 +36,18 @@ export const CatalogueEntry = z.object({
   download_bytes: z.number(),
 })
 export type CatalogueEntry = z.infer<typeof CatalogueEntry>
+
+/** A model that a search found, or that another program on this computer holds. */
+export const Offer = Fit.partial().extend({
+  source: z.string(),
+  name: z.string(),
+  /** The program that holds it, or the form that the hub has it in. */
+  place: z.string(),
+  licence: z.string().optional(),
+  parameters: z.number().optional(),
+  bytes: z.number().optional(),
+  /** Why it cannot be trained, and the nearest model of the catalogue, which can. */
+  problem: z.string().nullable(),
+  nearest: CatalogueEntry.pick({ source: true, name: true }).optional(),
+})
+export type Offer = z.infer<typeof Offer>

@@ -15,6 +15,9 @@ export type DeviceChoice = z.infer<typeof DeviceChoice>
 export const KernelChoice = z.enum(['auto', 'avx512', 'avx2', 'portable'])
 export type KernelChoice = z.infer<typeof KernelChoice>
 
+export const LoraTarget = z.enum(['q', 'k', 'v', 'o', 'gate', 'up', 'down', 'experts'])
+export type LoraTarget = z.infer<typeof LoraTarget>
+
 const MOST_EPOCHS = 1000
 /** Of a forecaster that goes on from another. */
 const FINE_TUNING_RATE = 5e-4
@@ -35,6 +38,20 @@ export const Recipe = z.strictObject({
     .min(1)
     .optional()
     .meta(about('Start from', 'A run to go on from, as `RUN` or `RUN@STEP`. It gives the model and its shape.')),
+  adapter: z
+    .string()
+    .min(1)
+    .optional()
+    .meta(
+      about(
+        'Start from an adapter',
+        'A GGUF adapter or a PEFT folder to train on. It gives the rank, alpha and layers.',
+        {
+          ...forLanguage,
+          tuning: ['lora'],
+        },
+      ),
+    ),
   model: z
     .string()
     .min(1)
@@ -231,6 +248,20 @@ export const Recipe = z.strictObject({
     .max(4096)
     .default(16)
     .meta(about('Alpha', 'The adapter is scaled by alpha / rank.', { ...forLanguage, tuning: ['lora'] })),
+  targets: z
+    .array(LoraTarget)
+    .min(1)
+    .optional()
+    .meta(
+      about(
+        'Adapted layers',
+        'Any of `q`, `k`, `v`, `o`, `gate`, `up`, `down` and `experts`. By default, all but the last.',
+        {
+          ...forLanguage,
+          tuning: ['lora'],
+        },
+      ),
+    ),
   max_length: z
     .int()
     .min(8)
@@ -380,6 +411,10 @@ function checkAgreement(recipe: Recipe): Recipe {
   }
   const fault = isAgent(method) && agentFault(recipe)
   if (fault) throw new WhetstoneError('bad_recipe', ...fault)
+  if (recipe.adapter !== undefined && (recipe.from !== undefined || overruledBy('adapter', recipe))) {
+    const hint = 'It needs a language model, `tuning: lora`, and no `from`.'
+    throw new WhetstoneError('bad_recipe', 'This recipe cannot start from an adapter.', hint)
+  }
   if (recipe.init === 'random' && (recipe.from !== undefined || overruledBy('init', recipe))) {
     const hint = 'It needs `tuning: full`, the method `text` or `sft`, and no `from`.'
     throw new WhetstoneError('bad_recipe', 'This recipe cannot start from random weights.', hint)

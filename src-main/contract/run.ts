@@ -165,8 +165,8 @@ export type RunDetail = z.infer<typeof RunDetail>
 export const Estimate = z.object({ steps: z.number(), estimated_mb: z.number(), estimated_seconds: z.number() })
 export type Estimate = z.infer<typeof Estimate>
 
-/** `gguf-lora` is an adapter. `merged` is a whole model, which a run of full tuning gives. `safetensors` is a forecaster. */
-export const ExportFormat = z.enum(['gguf-lora', 'merged', 'peft', 'safetensors'])
+/** `gguf-lora` is an adapter. `merged` is a whole model, and `ollama` is that with a Modelfile. `safetensors` is a forecaster. */
+export const ExportFormat = z.enum(['gguf-lora', 'merged', 'ollama', 'peft', 'safetensors'])
 export type ExportFormat = z.infer<typeof ExportFormat>
 
 /** The losses, on the same rows, of the base model (for a forecaster, persistence), the trained one, and the export as read back from disk. */

@@ -71,6 +71,11 @@ export class ChatFormat {
     return this.tokenizePrompt(this.template.prompt(this.prepare(chat)), this.contextLength)
   }
 
+  /** The same as text, with tools in the form that an agent is shown them. */
+  promptText(chat: ChatRow): string {
+    return this.template.prompt(this.prepare(this.ownCall ? chat : withPlainTools(chat)))
+  }
+
   /**
    * Each reply is trained after exactly the tokens that `prompt` gives for the messages before it. While those begin
    * with the example so far, it grows; otherwise the reply starts an example of its own. Messages before

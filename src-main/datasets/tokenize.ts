@@ -1,4 +1,5 @@
 /** Turns a run's data into its token files, and accounts for every row. */
+import { MOST_PROMPTS } from '../contract/comparison'
 import { rm } from 'node:fs/promises'
 import { describeRow, kindOf, type Message, type Rejection } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
@@ -31,7 +32,7 @@ export interface TokenizeJob {
 }
 
 /** Sample prompts are chosen among the first rows. */
-const prompts = { among: 200, kept: 8 }
+const prompts = { among: 1000, kept: 8, heldOut: MOST_PROMPTS }
 
 /** What became of the rows of one file. Each window of a document counts as a row, so that one book can be split. */
 class Tally {
@@ -158,9 +159,13 @@ function summarize(tally: Tally, train_rows: number, eval_rows: number): DataSum
   return { train_rows, eval_rows, truncated: tally.truncated, dropped: tally.dropped, rejected: tally.rejected }
 }
 
-export async function tokenize(
-  job: TokenizeJob,
-): Promise<{ summary: DataSummary; warnings: string[]; prompts: Message[][]; template: string | null }> {
+export async function tokenize(job: TokenizeJob): Promise<{
+  summary: DataSummary
+  warnings: string[]
+  prompts: Message[][]
+  held_out: Message[][]
+  template: string | null
+}> {
   const { data, evalData } = job
   const splits = !evalData && job.evalFraction > 0
   // The rows to hold out can be chosen only once all have been seen.
@@ -185,6 +190,7 @@ export async function tokenize(
       summary: summarize(tally, rows, held.fingerprints.length),
       warnings,
       template,
+      held_out: [...held.prompts.values()].slice(0, prompts.heldOut),
       prompts: [...held.prompts.values()].slice(0, prompts.kept),
     }
   }
@@ -197,6 +203,7 @@ export async function tokenize(
     summary: summarize(tally, rows - heldRows, heldRows),
     warnings,
     template,
+    held_out: heldFirst.flatMap(([row, messages]) => (heldOut.has(row) ? [messages] : [])).slice(0, prompts.heldOut),
     prompts: heldFirst.slice(0, prompts.kept).map(([, messages]) => messages),
   }
 }

@@ -73,7 +73,7 @@ function describeParameter(name: string, schema: Json, required: boolean): strin
   return `${name}${required ? '' : '?'}: ${type}${typeof description === 'string' ? ` (${description})` : ''}`
 }
 
-function describeTool(tool: Json): string {
+export function describeTool(tool: Json): string {
   const { name, description, parameters } = functionOf(tool)
   if (typeof name !== 'string') return spacedJson(tool)
   const { properties, required } = isObject(parameters) ? parameters : {}

@@ -6,6 +6,7 @@ import { GgmlType, typeName } from '../formats/ggml-types'
 import { type Gguf, type GgufValue, readGguf, readTensor, writeGguf } from '../formats/gguf'
 import type { Adapter, Factors } from './adapter'
 import type { Blueprint } from './architectures/architecture'
+import { factorShapes, factorTensors } from './targets'
 
 /** What an adapter has to fit. */
 export interface Base {
@@ -16,23 +17,23 @@ export interface Base {
 const FLOAT_TYPES: number[] = [GgmlType.F32, GgmlType.F16, GgmlType.BF16]
 const FACTOR_NAME = /^(.*)\.lora_[ab]$/
 
-export function writeAdapter(path: string, { architecture }: Base, { alpha, layers }: Adapter): Promise<void> {
+export function writeAdapter(
+  path: string,
+  { architecture, blueprint }: Base,
+  { alpha, layers }: Adapter,
+): Promise<void> {
   const metadata: Record<string, GgufValue> = {
     'general.architecture': { type: 'string', value: architecture },
     'general.type': { type: 'string', value: 'adapter' },
     'adapter.type': { type: 'string', value: 'lora' },
     'adapter.lora.alpha': { type: 'f32', value: alpha },
   }
-  const tensor = (name: string, values: Float32Array, row: number) => ({
-    name,
-    type: GgmlType.F32,
-    shape: [row, values.length / row],
-    data: () => new Uint8Array(values.buffer, values.byteOffset, values.byteLength),
-  })
-  const tensors = [...layers].flatMap(([name, { rank, a, b }]) => [
-    tensor(`${name}.lora_a`, a, a.length / rank),
-    tensor(`${name}.lora_b`, b, rank),
-  ])
+  const tensors = [...layers].flatMap(([layer, { rank, a, b }]) =>
+    factorTensors(blueprint, layer, rank).map(([name, shape], index) => {
+      const { buffer, byteOffset, byteLength } = [a, b][index]!
+      return { name, type: GgmlType.F32, shape, data: () => new Uint8Array(buffer, byteOffset, byteLength) }
+    }),
+  )
   return writeGguf(path, metadata, tensors)
 }
 
@@ -53,7 +54,7 @@ export async function readAdapter(path: string, { architecture, blueprint }: Bas
   for (const tensor of gguf.tensors.keys()) {
     const name = FACTOR_NAME.exec(tensor)?.[1]
     if (!name || !blueprint.adaptable.includes(name)) throw refusal(path, `there is no place for its tensor ${tensor}`)
-    if (!layers.has(name)) layers.set(name, await readFactors(gguf, name, blueprint.shapes.get(name)!))
+    if (!layers.has(name)) layers.set(name, await readFactors(gguf, name, blueprint))
   }
   const ranks = new Set([...layers.values()].map(({ rank }) => rank))
   if (ranks.size === 0) throw refusal(path, 'it has no tensors')
@@ -64,7 +65,7 @@ export async function readAdapter(path: string, { architecture, blueprint }: Bas
   return { alpha, layers }
 }
 
-async function readFactors(gguf: Gguf, name: string, [inputs, outputs]: number[]): Promise<Factors> {
+async function readFactors(gguf: Gguf, name: string, blueprint: Blueprint): Promise<Factors> {
   const rank = gguf.tensors.get(`${name}.lora_a`)?.shape[1] ?? 1
   async function read(tensor: string, shape: unknown[]): Promise<Float32Array> {
     const found = gguf.tensors.get(tensor)
@@ -77,5 +78,6 @@ async function readFactors(gguf: Gguf, name: string, [inputs, outputs]: number[]
     if (!values.every(Number.isFinite)) throw refusal(gguf.path, `${tensor} holds values that are not numbers`)
     return values
   }
-  return { rank, a: await read(`${name}.lora_a`, [inputs, rank]), b: await read(`${name}.lora_b`, [rank, outputs]) }
+  const { a, b } = factorShapes(blueprint, name, rank)
+  return { rank, a: await read(`${name}.lora_a`, a), b: await read(`${name}.lora_b`, b) }
 }

@@ -1,5 +1,8 @@
+import type { Recipe } from '../contract/recipe'
+import { elementCount } from '../formats/ggml-types'
 import { Random } from '../formats/random'
 import type { Blueprint } from './architectures/architecture'
+import { factorShapes, targetedLayers } from './targets'
 
 /** The change to one linear layer, (alpha / rank)·B·A. `a` has `rank` rows of inputs, and `b` a row for each output. */
 export interface Factors {
@@ -15,13 +18,16 @@ export interface Adapter {
 }
 
 /** An adapter that changes nothing yet: B is zero, and A is Kaiming-uniform, within ±1/√inputs. */
-export function freshAdapter(blueprint: Blueprint, options: { rank: number; alpha: number; seed: number }): Adapter {
-  const { rank, alpha, seed } = options
-  const layers = blueprint.adaptable.map((name, index) => {
-    const [inputs, outputs] = blueprint.shapes.get(name) as [number, number]
+export function freshAdapter(
+  blueprint: Blueprint,
+  options: Pick<Recipe, 'rank' | 'alpha' | 'seed' | 'targets'>,
+): Adapter {
+  const { rank, alpha, seed, targets } = options
+  const layers = targetedLayers(blueprint, targets).map((name, index) => {
+    const shapes = factorShapes(blueprint, name, rank)
     const random = new Random(seed, 'lora', index)
-    const a = new Float32Array(rank * inputs).map(() => (2 * random.next() - 1) / Math.sqrt(inputs))
-    return [name, { rank, a, b: new Float32Array(outputs * rank) }] as const
+    const a = new Float32Array(elementCount(shapes.a)).map(() => (2 * random.next() - 1) / Math.sqrt(shapes.a[0]!))
+    return [name, { rank, a, b: new Float32Array(elementCount(shapes.b)) }] as const
   })
   return { alpha, layers: new Map(layers) }
 }

@@ -18,8 +18,9 @@ function randomMatrix(size: number, random: Random): Float32Array {
 
 async function unpack(model: LanguageModel, weight: Tensor): Promise<Float32Array> {
   using graph = new Graph(model.device)
-  const everyRow = new Int32Array(weight.shape[1]).map((_, row) => row)
-  return await graph.evaluate(graph.getRows(weight, graph.input(everyRow)))
+  const table = graph.reshape(weight, [weight.shape[0], -1])
+  const everyRow = new Int32Array(table.shape[1]).map((_, row) => row)
+  return await graph.evaluate(graph.getRows(table, graph.input(everyRow)))
 }
 
 /** Every weight of a model, in f32, where it can be trained. */
@@ -35,7 +36,8 @@ export class FullWeights implements Tuning {
     const weights = new FullWeights(model)
     for (const [name, tensor] of weights.parameters.byName) {
       if (seed === undefined) tensor.write(await unpack(model, model.weight(name)))
-      else if (tensor.shape[1] > 1) tensor.write(randomMatrix(tensor.size, new Random(seed, name)))
+      else if (model.blueprint.shapes.get(name)!.length > 1)
+        tensor.write(randomMatrix(tensor.size, new Random(seed, name)))
       else tensor.write(new Float32Array(tensor.size).fill(name.endsWith('.bias') ? 0 : 1))
     }
     return weights

@@ -1,11 +1,13 @@
 import { type Gguf, readGguf } from '../formats/gguf'
 import { softCap } from '../tensor/curves'
 import { Device, type DeviceOptions } from '../tensor/device'
-import type { Operations } from '../tensor/operations'
+import type { Graph } from '../tensor/graph'
+import { Operations } from '../tensor/operations'
 import type { Tensor } from '../tensor/tensor'
 import type { TokenTree } from '../tensor/token-tree'
 import { Weights } from '../tensor/weights'
 import type { Blueprint, Pass } from './architectures/architecture'
+import { findRoutes } from './routing'
 import { readBlueprint } from './supported'
 import type { Tuning } from './tuning'
 
@@ -14,6 +16,13 @@ export interface Predictions {
   tree: TokenTree
   places: Int32Array
   targets: Int32Array
+}
+
+interface Forward {
+  tuning?: Tuning | undefined
+  /** The logits are divided by it. */
+  temperature?: number
+  signal?: AbortSignal | undefined
 }
 
 /** A frozen model, and the device that it is on. */
@@ -60,16 +69,17 @@ export class LanguageModel implements Disposable {
   }
 
   /** [vocabulary, tokens]. They have no gradient: training never needs them all. */
-  logits(ops: Operations, tree: TokenTree, tuning?: Tuning): Tensor {
+  async logits(ops: Operations, tree: TokenTree, tuning?: Tuning): Promise<Tensor> {
     const pass = this.pass(ops, tree, tuning)
-    const raw = pass.linear(this.blueprint.output, this.blueprint.finish(pass, this.hidden(pass)))
+    const raw = pass.linear(this.blueprint.output, this.blueprint.finish(pass, await this.hidden(pass, { tuning })))
     return softCap(ops.graph, raw, this.blueprint.logitCap).value
   }
 
-  /** The log-probability of each target, as [1, targets], with the logits divided by `temperature`. */
-  logProbabilities(ops: Operations, { tree, places, targets }: Predictions, tuning?: Tuning, temperature = 1): Tensor {
+  /** The log-probability of each target, as [1, targets]. */
+  async logProbabilities(ops: Operations, { tree, places, targets }: Predictions, how: Forward = {}): Promise<Tensor> {
+    const { tuning, temperature = 1 } = how
     const pass = this.pass(ops, tree, tuning)
-    const last = this.blueprint.finish(pass, ops.rows(this.hidden(pass), places))
+    const last = this.blueprint.finish(pass, ops.rows(await this.hidden(pass, how), places))
     const cooled = temperature === 1 ? last : ops.scale(last, 1 / temperature)
     const { output, logitCap } = this.blueprint
     return ops.logProbabilities(cooled, pass.weight(output), targets, logitCap && logitCap / temperature)
@@ -77,21 +87,25 @@ export class LanguageModel implements Disposable {
 
   private pass(ops: Operations, tree: TokenTree, tuning: Tuning | undefined): Pass {
     const weight = (name: string) => tuning?.parameters.byName.get(name) ?? this.weight(name)
-    const linear = (name: string, input: Tensor) =>
-      ops.project({ input, weight: weight(name) }, ...(tuning?.terms(ops, name, input) ?? []))
+    function linear(name: string, input: Tensor, groups?: Int32Array) {
+      const term = { input, weight: weight(name), groups }
+      return ops.project(term, ...(tuning?.terms(ops, name, term) ?? []))
+    }
     return { ops, tree, weight, linear }
   }
 
-  private hidden(pass: Pass): Tensor {
+  private async hidden(pass: Pass, { tuning, signal }: Forward): Promise<Tensor> {
     const { blueprint } = this
+    const passIn = (graph: Graph) => this.pass(new Operations(graph), pass.tree, tuning)
+    const routed = await findRoutes(blueprint, pass, passIn, signal)
     const layerBytes = 4 * blueprint.keptFloats * pass.tree.tokens.length
     // The last layers are the ones to keep, since the way back frees them first.
-    const firstKept = blueprint.layers - Math.floor(this.activationBudget / layerBytes)
+    const firstKept = blueprint.layers - (blueprint.router ? 0 : Math.floor(this.activationBudget / layerBytes))
     let hidden = blueprint.embed(pass)
     for (let index = 0; index < blueprint.layers; index++) {
-      const input = hidden
-      const layer = () => blueprint.layer(pass, index, input)
-      hidden = index < firstKept ? pass.ops.tape.recomputed(layer) : layer()
+      const [input, { route, output }] = [hidden, { ...routed[index] }]
+      const layer = () => blueprint.feed(pass, index, blueprint.attend(pass, index, input), route)
+      hidden = index < firstKept ? pass.ops.tape.recomputed(layer, output) : layer()
     }
     return hidden
   }

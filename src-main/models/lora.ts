@@ -5,6 +5,7 @@ import type { Tensor } from '../tensor/tensor'
 import type { Adapter } from './adapter'
 import { writeAdapter } from './adapter-file'
 import type { LanguageModel } from './language-model'
+import { factorTensors } from './targets'
 import type { Tuning } from './tuning'
 
 /** An adapter on a device, where it can be applied and trained. */
@@ -17,10 +18,7 @@ export class Lora implements Tuning {
     private readonly model: LanguageModel,
     { alpha, layers }: Adapter,
   ) {
-    const shapes = [...layers].flatMap(([name, { rank, a, b }]): [string, number[]][] => [
-      [`${name}.lora_a`, [a.length / rank, rank]],
-      [`${name}.lora_b`, [rank, b.length / rank]],
-    ])
+    const shapes = [...layers].flatMap(([name, { rank }]) => factorTensors(model.blueprint, name, rank))
     this.alpha = alpha
     this.parameters = new Parameters(model.device, new Map(shapes))
     for (const [name, values] of layers) {
@@ -31,12 +29,12 @@ export class Lora implements Tuning {
     }
   }
 
-  terms(ops: Operations, name: string, input: Tensor): Term[] {
+  terms(ops: Operations, name: string, { input, groups }: Term): Term[] {
     const layer = this.layers.get(name)
     if (!layer) return []
     const scale = this.alpha / layer.b.shape[0]
-    const narrow = ops.project({ input, weight: layer.a })
-    return [{ input: scale === 1 ? narrow : ops.scale(narrow, scale), weight: layer.b }]
+    const narrow = ops.project({ input, weight: layer.a, groups })
+    return [{ input: scale === 1 ? narrow : ops.scale(narrow, scale), weight: layer.b, groups }]
   }
 
   /** A copy of the values as they are now. */

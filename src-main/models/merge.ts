@@ -14,15 +14,17 @@ const FLOATS_AT_ONCE = 2 ** 22
 
 async function* mergedRows(model: LanguageModel, name: string, { rank, a, b }: Factors, alpha: number, type: number) {
   const weight = model.weight(name)
-  const [inputs, outputs] = weight.shape
-  for (const { start, length } of evenRanges(outputs, Math.ceil(FLOATS_AT_ONCE / inputs))) {
+  const [inputs, outputs, matrices] = weight.shape
+  const ranges = evenRanges(outputs, Math.ceil(FLOATS_AT_ONCE / inputs))
+  const pieces = Array.from({ length: matrices }).flatMap((_, matrix) => ranges.map((range) => ({ matrix, ...range })))
+  for (const { matrix, start, length } of pieces) {
     using graph = new Graph(model.device)
-    const own = graph.getRows(weight, graph.input(Int32Array.from({ length }, (_, row) => start + row)))
-    const columns = graph.transpose(graph.input(a, [inputs, rank]))
-    const change = graph.dotRows(
-      columns,
-      graph.input(b.subarray(start * rank, (start + length) * rank), [rank, length]),
-    )
+    const rows = (values: Float32Array, width: number, first: number, count: number) =>
+      graph.input(values.subarray(first * width, (first + count) * width), [width, count])
+    const indices = graph.input(Int32Array.from({ length }, (_, row) => start + row))
+    const own = graph.getRows(graph.slice(weight, 2, matrix, 1), indices)
+    const columns = graph.transpose(rows(a, inputs, matrix * rank, rank))
+    const change = graph.dotRows(columns, rows(b, rank, matrix * outputs + start, length))
     const values = await graph.evaluate(graph.add(own, graph.scale(change, alpha / rank)))
     const packed = new Uint8Array(byteSize(type, [inputs, length]))
     ggml().quantize(type, values, packed, 0, length, inputs, null)
@@ -33,6 +35,8 @@ async function* mergedRows(model: LanguageModel, name: string, { rank, a, b }: F
 export interface MergeOptions {
   /** The chat template that the adapter was trained with, where that is not the model's own. */
   template?: string | undefined
+  /** The token that it was trained to end a reply with, where the model does not mark that one. */
+  ending?: number | undefined
   /** It may throw, to cancel. */
   onTensor?: (done: number, total: number) => void
 }
@@ -41,6 +45,7 @@ export async function writeMerged(path: string, model: LanguageModel, adapter: A
   const { gguf } = model
   const metadata: Record<string, GgufValue> = Object.fromEntries(gguf.keys().map((key) => [key, gguf.value(key)!]))
   if (options.template) metadata['tokenizer.chat_template'] = { type: 'string', value: options.template }
+  if (options.ending !== undefined) metadata['tokenizer.ggml.eot_token_id'] = { type: 'u32', value: options.ending }
 
   const tensors = [...gguf.tensors.values()].map(
     ({ name, type: stored, shape, offset, bytes }, index): TensorToWrite => {

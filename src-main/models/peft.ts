@@ -1,28 +1,29 @@
-/** Adapters as folders, in the form that Hugging Face's PEFT loads. */
-import { mkdir, readFile, writeFile } from 'node:fs/promises'
-import { join } from 'node:path'
+/** Adapters as folders, in the form that Hugging Face's PEFT saves and loads. */
+import { mkdir, writeFile } from 'node:fs/promises'
+import { existsSync } from 'node:fs'
+import { basename, join } from 'node:path'
+import { z } from 'zod'
+import { WhetstoneError } from '../contract/errors'
 import { readRange } from '../formats/files'
+import { toFloat32 } from '../formats/floats'
 import { readSafetensors, writeSafetensors } from '../formats/safetensors'
 import type { Adapter, Factors } from './adapter'
 import type { Blueprint } from './architectures/architecture'
+import { readJson } from './convert/folder'
+import { targetOf } from './targets'
 
-const [CONFIG, WEIGHTS] = ['adapter_config.json', 'adapter_model.safetensors']
+export const PEFT_FILES = ['adapter_config.json', 'adapter_model.safetensors'] as const
+const [CONFIG, WEIGHTS] = PEFT_FILES
 
-const modules: Record<string, string> = {
-  attn_q: 'self_attn.q_proj',
-  attn_k: 'self_attn.k_proj',
-  attn_v: 'self_attn.v_proj',
-  attn_output: 'self_attn.o_proj',
-  ffn_gate: 'mlp.gate_proj',
-  ffn_up: 'mlp.up_proj',
-  ffn_down: 'mlp.down_proj',
-}
-
-function moduleOf(layer: string): string {
+/** A stack of experts is a module for each. PEFT joins them itself where transformers has joined their matrices. */
+function modulesOf({ shapes }: Blueprint, layer: string): string[] {
   const [, index, part] = layer.split('.')
-  return `model.layers.${index}.${modules[part!]}`
+  const [side, kind, suffix] = part!.split('_')
+  const at = (parent: string) => `model.layers.${index}.${parent}.${kind === 'output' ? 'o' : kind}_proj`
+  if (suffix === 'exps') return Array.from({ length: shapes.get(layer)![2]! }, (_, n) => at(`mlp.experts.${n}`))
+  return [at(side === 'attn' ? 'self_attn' : suffix === 'shexp' ? 'mlp.shared_expert' : 'mlp')]
 }
-const factorName = (layer: string, factor: 'A' | 'B') => `base_model.model.${moduleOf(layer)}.lora_${factor}.weight`
+const factorName = (module: string, factor: 'A' | 'B') => `base_model.model.${module}.lora_${factor}.weight`
 
 /** Moves the rows of B between GGUF's order, in which the halves of each head alternate, and that of transformers. */
 function reordered(b: Float32Array, rank: number, head: number | undefined, to: 'gguf' | 'peft'): Float32Array {
@@ -37,25 +38,33 @@ function reordered(b: Float32Array, rank: number, head: number | undefined, to: 
 }
 
 /** `base` is what transformers would call the model. */
-export async function writePeft(folder: string, { interleaved }: Blueprint, { alpha, layers }: Adapter, base: string) {
-  const ranks = [...layers].map(([layer, { rank }]) => [moduleOf(layer), rank] as const)
-  const r = ranks[0]![1]
+export async function writePeft(folder: string, blueprint: Blueprint, { alpha, layers }: Adapter, base: string) {
+  const parts = [...layers].flatMap(([layer, { rank, a, b }]) =>
+    modulesOf(blueprint, layer).map((module, index, { length }) => {
+      const own = (all: Float32Array) =>
+        all.subarray((index * all.length) / length, ((index + 1) * all.length) / length)
+      return { layer, module, rank, a: own(a), b: own(b) }
+    }),
+  )
+  const r = parts[0]!.rank
+  // PEFT finds joined experts only by the last part of their names.
+  const targets = parts.map(({ layer, module }) => (targetOf(layer) === 'experts' ? module.split('.').at(-1) : module))
   const config = {
     peft_type: 'LORA',
     task_type: 'CAUSAL_LM',
     base_model_name_or_path: base,
     r,
-    rank_pattern: Object.fromEntries(ranks.filter(([, rank]) => rank !== r)),
+    rank_pattern: Object.fromEntries(parts.filter(({ rank }) => rank !== r).map(({ module, rank }) => [module, rank])),
     lora_alpha: alpha,
-    target_modules: ranks.map(([name]) => name),
+    target_modules: [...new Set(targets)],
     inference_mode: true,
   }
-  const tensors = [...layers].flatMap(([layer, { rank, a, b }]) => [
-    { name: factorName(layer, 'A'), shape: [rank, a.length / rank], values: () => a },
+  const tensors = parts.flatMap(({ layer, module, rank, a, b }) => [
+    { name: factorName(module, 'A'), shape: [rank, a.length / rank], values: () => a },
     {
-      name: factorName(layer, 'B'),
+      name: factorName(module, 'B'),
       shape: [b.length / rank, rank],
-      values: () => reordered(b, rank, interleaved.get(layer), 'peft'),
+      values: () => reordered(b, rank, blueprint.interleaved.get(layer), 'peft'),
     },
   ])
   await mkdir(folder, { recursive: true })
@@ -63,18 +72,75 @@ export async function writePeft(folder: string, { interleaved }: Blueprint, { al
   await writeSafetensors(join(folder, WEIGHTS), tensors, { format: 'pt' })
 }
 
-/** Reads what `writePeft` wrote. */
-export async function readPeft(folder: string, { adaptable, interleaved }: Blueprint): Promise<Adapter> {
-  const { lora_alpha } = JSON.parse(await readFile(join(folder, CONFIG), 'utf8')) as { lora_alpha: number }
-  const stored = new Map((await readSafetensors(join(folder, WEIGHTS))).map((tensor) => [tensor.name, tensor]))
-  const layers = new Map<string, Factors>()
-  for (const layer of adaptable) {
-    const [a, b] = [stored.get(factorName(layer, 'A')), stored.get(factorName(layer, 'B'))]
-    if (!a || !b) continue
-    const values = async ({ path, offset, bytes }: typeof a) =>
-      new Float32Array((await readRange(path, offset, bytes)).buffer)
-    const rank = a.shape[0]!
-    layers.set(layer, { rank, a: await values(a), b: reordered(await values(b), rank, interleaved.get(layer), 'gguf') })
+const Config = z.looseObject({
+  peft_type: z.string(),
+  lora_alpha: z.number().positive().default(8),
+  use_rslora: z.boolean().nullish(),
+  init_lora_weights: z.union([z.boolean(), z.string()]).nullish(),
+})
+/** Each of these makes PEFT compute something other than W + (alpha / rank)·B·A. */
+const VARIANTS = [
+  'use_dora',
+  'use_qalora',
+  'alpha_pattern',
+  'alora_invocation_tokens',
+  'layer_replication',
+  'fan_in_fan_out',
+]
+/** Other ways to start an adapter also change the weights under it. */
+const HARMLESS_STARTS = ['gaussian', 'eva', 'orthogonal']
+
+const isSet = (value: unknown) => (typeof value === 'object' && value ? Object.keys(value).length > 0 : Boolean(value))
+
+/** Reads the whole adapter or refuses it. No tensor is ever passed over. */
+export async function readPeft(folder: string, blueprint: Blueprint): Promise<Adapter> {
+  const refusal = (fault: string, hint = 'Choose a plain LoRA adapter that was trained on this model.') =>
+    new WhetstoneError('bad_adapter', `${basename(folder)} cannot be used with this model: ${fault}.`, hint)
+  const config = await readJson(folder, CONFIG, Config)
+  const absent = PEFT_FILES.find((name) => !existsSync(join(folder, name)))
+  if (!config || absent) throw refusal(`it has no ${absent}`, 'Choose a folder that PEFT saved as safetensors.')
+  if (config.peft_type !== 'LORA') throw refusal(`it is ${config.peft_type}, not LoRA`)
+  const variant = VARIANTS.find((key) => isSet(config[key]))
+  if (variant) throw refusal(`it uses ${variant}`)
+  const start = config.init_lora_weights
+  if (typeof start === 'string' && !HARMLESS_STARTS.includes(start))
+    throw refusal(`it was started with ${start}, which changes the model under it`)
+
+  // A model with vision keeps its text layers one level down.
+  const tensors = await readSafetensors(join(folder, WEIGHTS))
+  const unread = new Map(tensors.map((tensor) => [tensor.name.replace('.language_model.', '.'), tensor]))
+  async function take(names: string[], shape: number[]): Promise<Float32Array> {
+    const size = shape[0]! * shape[1]!
+    const found = names.map((name) => {
+      const tensor = unread.get(name)
+      if (!tensor) throw refusal(`it has no tensor ${name}`)
+      if (tensor.type === undefined) throw refusal(`${name} is stored as ${tensor.dtype}`)
+      if (tensor.shape.join() !== shape.join() || size === 0)
+        throw refusal(`${name} is ${tensor.shape.join('×')}, where the model needs ${shape.join('×')}`)
+      unread.delete(name)
+      return tensor
+    })
+    const values = new Float32Array(names.length * size)
+    for (const [index, { type, path, offset, bytes }] of found.entries())
+      values.set(toFloat32(type!, await readRange(path, offset, bytes)), index * size)
+    if (!values.every(Number.isFinite)) throw refusal(`${names[0]} holds values that are not numbers`)
+    return values
   }
-  return { alpha: lora_alpha, layers }
+
+  const layers = new Map<string, Factors>()
+  for (const layer of blueprint.adaptable) {
+    const names = (factor: 'A' | 'B') => modulesOf(blueprint, layer).map((module) => factorName(module, factor))
+    const rank = unread.get(names('A')[0]!)?.shape[0]
+    if (rank === undefined) continue
+    const [inputs, outputs] = blueprint.shapes.get(layer) as [number, number]
+    const [a, b] = [await take(names('A'), [rank, inputs]), await take(names('B'), [outputs, rank])]
+    layers.set(layer, { rank, a, b: reordered(b, rank, blueprint.interleaved.get(layer), 'gguf') })
+  }
+  const [stray] = unread.keys()
+  if (stray) throw refusal(`there is no place for its tensor ${stray}`)
+  const [rank, other] = new Set([...layers.values()].map(({ rank }) => rank))
+  if (!rank) throw refusal('it has no tensors')
+  if (config.use_rslora && other) throw refusal('it uses use_rslora with several ranks')
+  // rsLoRA divides by the root of the rank.
+  return { alpha: config.lora_alpha * (config.use_rslora ? Math.sqrt(rank) : 1), layers }
 }

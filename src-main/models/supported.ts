@@ -8,14 +8,23 @@ import { gemma2 } from './architectures/gemma2'
 import { gemma3 } from './architectures/gemma3'
 import { llama } from './architectures/llama'
 import { qwen2 } from './architectures/qwen2'
+import { qwen2moe } from './architectures/qwen2moe'
 import { qwen3 } from './architectures/qwen3'
+import { qwen3moe } from './architectures/qwen3moe'
 import { damaged, unsupported } from './architectures/settings'
 
 /** By the file's `general.architecture`. */
-const architectures = new Map<string, Architecture>(Object.entries({ llama, qwen2, qwen3, gemma2, gemma3 }))
+const architectures = new Map<string, Architecture>(
+  Object.entries({ llama, qwen2, qwen2moe, qwen3, qwen3moe, gemma2, gemma3 }),
+)
 
 /** Types that ggml knows but cannot unpack to floats. It uses them for indices and for activations. */
 const notForWeights = /^(I\d+|F64|Q8_[1K])$/
+
+/** Some writers leave out a last length of 1. */
+const lengths = (shape: number[]) => shape.join().replace(/(,1)+$/, '')
+
+export const trainableArchitectures = [...architectures.keys()]
 
 /** Reads a model's sizes, and checks that its tensors are exactly those that its architecture computes with. */
 export function readBlueprint(gguf: Gguf): Blueprint {
@@ -34,7 +43,7 @@ export function readBlueprint(gguf: Gguf): Blueprint {
   for (const [tensor, shape] of blueprint.shapes) {
     const found = gguf.tensors.get(tensor)
     if (!found) throw damaged(gguf, `it has no tensor ${tensor}`)
-    if (found.shape.join() !== shape.join()) {
+    if (lengths(found.shape) !== lengths(shape)) {
       throw damaged(gguf, `${tensor} is ${found.shape.join('×')}, where its settings call for ${shape.join('×')}`)
     }
     if (notForWeights.test(typeName(found.type))) throw unsupported(gguf, `weights of type ${typeName(found.type)}`)

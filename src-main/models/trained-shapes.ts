@@ -1,19 +1,16 @@
 /** What a recipe trains of a model. Nothing here loads native code, so a host may ask. */
+import type { Recipe } from '../contract/recipe'
 import { elementCount } from '../formats/ggml-types'
 import type { Blueprint } from './architectures/architecture'
+import { factorTensors, targetedLayers } from './targets'
 
-type Choice = { tuning: 'full' } | { tuning: 'lora'; rank: number }
+type Choice = { tuning: 'full' } | ({ tuning: 'lora' } & Pick<Recipe, 'rank' | 'targets'>)
 
-export function trainedShapes({ shapes, constants, adaptable }: Blueprint, choice: Choice): Map<string, number[]> {
+export function trainedShapes(blueprint: Blueprint, choice: Choice): Map<string, number[]> {
+  const { shapes, constants } = blueprint
   if (choice.tuning === 'full') return new Map([...shapes].filter(([name]) => !constants.includes(name)))
   return new Map(
-    adaptable.flatMap((name) => {
-      const [inputs, outputs] = shapes.get(name) as [number, number]
-      return [
-        [`${name}.lora_a`, [inputs, choice.rank]],
-        [`${name}.lora_b`, [choice.rank, outputs]],
-      ]
-    }),
+    targetedLayers(blueprint, choice.targets).flatMap((name) => factorTensors(blueprint, name, choice.rank)),
   )
 }
 

@@ -3,10 +3,11 @@ import type { CallOptions, Handler, Handlers, Input, Output, Update } from '../c
 import { openDatabase } from '../store/database'
 import { agentHandlers } from './agents/handlers'
 import { chatHandlers } from './chat'
+import { comparisonHandlers } from './comparisons'
 import type { Context } from './context'
 import { datasetHandlers } from './datasets/handlers'
 import { doctorHandlers } from './doctor'
-import { exportHandlers } from './exports'
+import { exportHandlers } from './exports/handlers'
 import { forecastHandlers } from './forecasts/handlers'
 import { type Home, openHome, sweepScratch } from './home'
 import { modelHandlers } from './models/handlers'
@@ -48,6 +49,7 @@ export function openApp(options: { home?: string } = {}): App {
   const watcher = new Watcher(context)
   const queue = new RunQueue(context, watcher)
 
+  const chat = chatHandlers(context)
   const handlers: Handlers<Calls> = {
     ...modelHandlers(context),
     ...datasetHandlers(context),
@@ -55,7 +57,8 @@ export function openApp(options: { home?: string } = {}): App {
     ...agentHandlers(context),
     ...forecastHandlers(context),
     ...scoreHandlers(context),
-    ...chatHandlers(context),
+    ...chat,
+    ...comparisonHandlers(context, chat),
     ...exportHandlers(context),
     ...doctorHandlers(context),
   }

@@ -57,8 +57,8 @@ export function chatHandlers(
 ): Handlers<Pick<Calls, 'chat.reply'>> {
   const sampler = new WarmSampler(context.supervisor, idleMilliseconds)
   return {
-    async 'chat.reply'({ target: reference, tools, ...given }, { signal, report }) {
-      const target = await resolveTarget(context, reference, { signal })
+    async 'chat.reply'({ target: reference, adapter, tools, ...given }, { signal, report }) {
+      const target = await resolveTarget(context, reference, { signal }, adapter)
       const content = given.raw ? undefined : systemOf(target.run)
       const opening = content && given.messages[0]!.role !== 'system' ? [{ role: 'system' as const, content }] : []
       const request = { ...given, messages: [...opening, ...given.messages] }

@@ -14,6 +14,9 @@ const LOW_MEMORY_MB = 1024
 
 const megabytes = (bytes: number) => Math.round(bytes / 2 ** 20)
 
+/** A container may be allowed less than the machine has. */
+export const totalMemory = () => Math.min(totalmem(), process.constrainedMemory() || Infinity)
+
 export function version(): string {
   return (JSON.parse(readFileSync(installedPath('package.json'), 'utf8')) as { version: string }).version
 }
@@ -40,8 +43,7 @@ export function doctorHandlers(context: Context): Pick<Handlers<Calls>, 'system.
       const { devices, kernels, problems } = await probe(context, signal)
       const { bsize, blocks, bavail } = await statfs(home)
       const disk = { total_mb: megabytes(bsize * blocks), free_mb: megabytes(bsize * bavail) }
-      // A container may be allowed less than the machine has.
-      const total = Math.min(totalmem(), process.constrainedMemory() || Infinity)
+      const total = totalMemory()
       const memory = { total_mb: megabytes(total), free_mb: megabytes(Math.min(freemem(), total)) }
 
       if (disk.free_mb < LOW_DISK_MB) {

@@ -8,7 +8,6 @@ import { holdsArrays } from '../formats/arrays/folder'
 import { scoreOnTasks } from './agents/trials'
 import type { Context } from './context'
 import { locateData } from './datasets/locate'
-import { checkFile } from './disk'
 import { scoreOnGrid } from './forecasts/scores'
 import { scratchFolder } from './home'
 import { inputFiles, runFiles } from './runs/files'
@@ -32,13 +31,7 @@ export function scoreHandlers(context: Context): Pick<Handlers<Calls>, 'scores.e
         )
       }
       const data = await locateData(context, input.data, call)
-      const given =
-        input.adapter === undefined ? undefined : ({ tuning: 'lora', path: await checkFile(input.adapter) } as const)
-      const { model, run, trained } = await resolveTarget(context, input.target, call)
-      if (given && trained?.tuning === 'full') {
-        const hint = 'Export the run, and put the adapter on that file.'
-        throw new WhetstoneError('bad_request', 'An adapter cannot be put on a run that trained every weight.', hint)
-      }
+      const { model, run, trained } = await resolveTarget(context, input.target, call, input.adapter)
 
       // A run is scored as it scored itself, so that its own held-out file gives its own number.
       const own = run?.recipe
@@ -67,7 +60,7 @@ export function scoreHandlers(context: Context): Pick<Handlers<Calls>, 'scores.e
       }
       const fitting = isAgent(method) && method !== own?.method && { loss: null, batch_size: null, tuning: null }
       const recipe = parseRecipe({ ...own, ...changes, ...fitting })
-      if (isAgent(method)) return scoreOnTasks(context, recipe, samplerFiles(model.path, given ?? trained), call)
+      if (isAgent(method)) return scoreOnTasks(context, recipe, samplerFiles(model.path, trained), call)
 
       await using folder = await scratchFolder(context.home)
       const { train_rows, truncated, dropped } = (await tokenize(context, recipe, model, folder.path, call)).data
@@ -80,7 +73,7 @@ export function scoreHandlers(context: Context): Pick<Handlers<Calls>, 'scores.e
       await using trainer = context.supervisor.start('trainer')
       const score = await trainer.call(
         'evaluate',
-        { ...stage, tokens: inputFiles(folder.path).train, trained: given ?? trained },
+        { ...stage, tokens: inputFiles(folder.path).train, trained },
         { signal: call.signal, onUpdate: call.report },
       )
       return { ...score, rows: train_rows, truncated, dropped }

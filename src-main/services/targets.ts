@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs'
+import { stat } from 'node:fs/promises'
 import { WhetstoneError } from '../contract/errors'
 import type { Model } from '../contract/model'
 import type { Progress } from '../contract/progress'
@@ -7,6 +8,7 @@ import { overruledBy } from '../contract/recipe'
 import { parseRunName, type Run } from '../contract/run'
 import type { Trained } from '../contract/workers/trainer'
 import { findOrigin } from '../store/runs'
+import { checkedAdapter } from './adapters'
 import type { Context } from './context'
 import { resolveModel } from './models/resolve'
 import { trainedWeights } from './runs/checkpoints'
@@ -23,10 +25,24 @@ type Options = Partial<CallContext<Progress>>
 
 export const isRunName = (name: string) => /^run-[0-9a-z]*(@\d*)?$/.test(name) && !existsSync(name)
 
-/** Takes `RUN`, `RUN@STEP`, or a model's id, hub repository or path. */
-export async function resolveTarget(context: Context, name: string, options: Options = {}): Promise<Target> {
-  if (isRunName(name)) return resolveRun(context, name, options)
-  return { model: await resolveModel(context, name, options), trained: null }
+/** Takes `RUN`, `RUN@STEP`, or a model's id, hub repository or path. `adapter` takes the place of a run's own. */
+export async function resolveTarget(
+  context: Context,
+  name: string,
+  options: Options = {},
+  adapter?: string,
+): Promise<Target> {
+  // A slip in its path should not wait for a download.
+  if (adapter !== undefined) await stat(adapter)
+  const target: Target = isRunName(name)
+    ? await resolveRun(context, name, options)
+    : { model: await resolveModel(context, name, options), trained: null }
+  if (adapter === undefined) return target
+  if (target.trained?.tuning === 'full') {
+    const hint = 'Export the run, and put the adapter on that file.'
+    throw new WhetstoneError('bad_request', 'An adapter cannot be put on a run that trained every weight.', hint)
+  }
+  return { ...target, trained: { tuning: 'lora', path: await checkedAdapter(context, adapter, target.model) } }
 }
 
 export async function resolveRun(context: Context, name: string, options: Options) {

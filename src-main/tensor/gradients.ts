@@ -3,7 +3,8 @@ import { tanhGelu } from './curves'
 import type { Rotary } from './ggml/nodes'
 import type { Graph } from './graph'
 import type { Predicted } from './log-probabilities'
-import type { Attended, Attention, Primitives, Term } from './primitives'
+import { pooled } from './pooling'
+import type { Attended, Attention, OuterProduct, Primitives, Term } from './primitives'
 import type { Tensor } from './tensor'
 import type { TokenTree } from './token-tree'
 
@@ -14,6 +15,10 @@ export interface Saved {
   scale: { input: Tensor; factor: number }
   reshape: { input: Tensor }
   rows: { table: Tensor; indices: Int32Array }
+  pool: { input: Tensor; indices: Int32Array }
+  weigh: { input: Tensor; factors: Tensor }
+  sigmoid: { input: Tensor; output: Tensor }
+  softmax: { input: Tensor; output: Tensor }
   project: { terms: readonly Term[] }
   rmsNorm: { input: Tensor; weight: Tensor; epsilon: number }
   rope: { input: Tensor; tree: TokenTree; rotary: Rotary }
@@ -30,25 +35,13 @@ export interface Saved {
 export type Share =
   | { to: Tensor; value: Tensor; rows?: Int32Array }
   | { to: Tensor; through: Term }
-  | { to: Tensor; outer: () => { input: Tensor; gradient: Tensor } }
+  | { to: Tensor; outer: () => OuterProduct }
 
 type Rule<Name extends keyof Saved> = (
   saved: Saved[Name],
   gradient: Tensor,
   tools: { graph: Graph; primitives: Primitives },
 ) => Share[]
-
-/** For each of `rows`, the place in `indices` of its first use, then of its second, and so on; or one past the end. */
-function usesOf(rows: Int32Array, indices: Int32Array): Int32Array[] {
-  const rounds: Int32Array[] = []
-  const uses = new Map([...rows].map((row, slot) => [row, { slot, count: 0 }]))
-  indices.forEach((row, place) => {
-    const use = uses.get(row)!
-    const round = (rounds[use.count++] ??= new Int32Array(rows.length).fill(indices.length))
-    round[use.slot] = place
-  })
-  return rounds
-}
 
 export const rules: { [Name in keyof Saved]: Rule<Name> } = {
   add: ({ left, right }, gradient) => [
@@ -65,22 +58,33 @@ export const rules: { [Name in keyof Saved]: Rule<Name> } = {
 
   reshape: ({ input }, gradient, { graph }) => [{ to: input, value: graph.reshape(gradient, input.shape) }],
 
-  // No backend adds into repeated rows in a fixed order. So each row that was used gathers its uses, and then zeros.
   rows({ table, indices }, gradient, { graph }) {
     const rows = Int32Array.from(new Set(indices))
-    const padded = graph.padTo(gradient, 1, indices.length + 1)
-    let total: Tensor | undefined
-    for (const places of usesOf(rows, indices)) {
-      const round = graph.getRows(padded, graph.input(places))
-      total = total ? graph.add(total, round) : round
-    }
-    return [{ to: table, value: total!, rows }]
+    return [{ to: table, value: pooled(graph, gradient, indices, rows), rows }]
+  },
+
+  pool: ({ input, indices }, gradient, { graph }) => [
+    { to: input, value: graph.getRows(gradient, graph.input(indices)) },
+  ],
+
+  weigh: ({ input, factors }, gradient, { graph }) => [
+    { to: input, value: graph.multiply(gradient, factors) },
+    { to: factors, value: graph.sumRows(graph.multiply(gradient, input)) },
+  ],
+
+  sigmoid: ({ input, output }, gradient, { graph }) => [
+    { to: input, value: graph.multiply(graph.multiply(gradient, output), graph.scale(output, -1, 1)) },
+  ],
+
+  softmax({ input, output }, gradient, { graph }) {
+    const centred = graph.subtract(gradient, graph.sumRows(graph.multiply(gradient, output)))
+    return [{ to: input, value: graph.multiply(centred, output) }]
   },
 
   project: ({ terms }, gradient) =>
-    terms.flatMap(({ input, weight }) => [
-      { to: input, through: { input: gradient, weight } },
-      { to: weight, outer: () => ({ input, gradient }) },
+    terms.flatMap(({ input, weight, groups }) => [
+      { to: input, through: { input: gradient, weight, groups } },
+      { to: weight, outer: () => ({ input, gradient, groups }) },
     ]),
 
   rmsNorm({ input, weight, epsilon }, gradient, { graph, primitives }) {

@@ -29,9 +29,25 @@ export class Graph extends Nodes {
   private readonly shared = new Map<unknown, Map<string, Tensor>>()
   private readonly roots: Tensor[] = []
   private readonly interludes: Interlude[] = []
+  private readonly owned: Disposable[] = []
 
-  constructor(readonly device: Device) {
+  /** A graph that is only for measuring is never run, so nothing need be computed to build it. */
+  constructor(
+    readonly device: Device,
+    readonly isForMeasuring = false,
+  ) {
     super(CAPACITY)
+  }
+
+  /** Releases something with the graph. */
+  own<Owned extends Disposable>(owned: Owned): Owned {
+    this.owned.push(owned)
+    return owned
+  }
+
+  override [Symbol.dispose](): void {
+    for (const owned of this.owned.splice(0)) owned[Symbol.dispose]()
+    super[Symbol.dispose]()
   }
 
   /** A tensor of values from the host. */

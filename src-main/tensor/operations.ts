@@ -2,6 +2,7 @@ import { tanhGelu } from './curves'
 import type { Rotary } from './ggml/nodes'
 import type { Graph } from './graph'
 import { logProbabilities } from './log-probabilities'
+import { pooled } from './pooling'
 import { portable } from './portable'
 import type { Attention, Primitives, Term } from './primitives'
 import { Tape } from './tape'
@@ -57,17 +58,42 @@ export class Operations {
     return this.tape.record('rows', { table, indices }, [table], this.graph.getRows(table, this.graph.input(indices)))
   }
 
+  /** The reverse of `rows`: `count` rows, each the sum of those of `input` that `indices` gives to it. */
+  pool(input: Tensor, indices: Int32Array, count: number): Tensor {
+    check(input.shape[1] === indices.length, 'pool', input)
+    checkIndices(indices, count)
+    const rows = new Int32Array(count).map((_, row) => row)
+    return this.tape.record('pool', { input, indices }, [input], pooled(this.graph, input, indices, rows))
+  }
+
+  /** Multiplies each row by its own factor. `factors` is [1, rows]. */
+  weigh(input: Tensor, factors: Tensor): Tensor {
+    check(factors.shape[0] === 1 && factors.size === input.shape[1], 'weigh', input, factors)
+    return this.tape.record('weigh', { input, factors }, [input, factors], this.graph.multiply(input, factors))
+  }
+
+  sigmoid(input: Tensor): Tensor {
+    const output = this.graph.sigmoid(input)
+    return this.tape.record('sigmoid', { input, output }, [input], output)
+  }
+
+  /** Along each row. With `among`, the values at all other places of the whole tensor get nothing. */
+  softmax(input: Tensor, among?: Int32Array): Tensor {
+    const mask = among && new Float32Array(input.size).fill(-Infinity)
+    for (const place of among ?? []) mask![place] = 0
+    const output = this.graph.softmax(input, mask && this.graph.input(mask, input.shape))
+    return this.tape.record('softmax', { input, output }, [input], output)
+  }
+
   /** The sum of linear layers with as many outputs: a frozen matrix and its adapter, in one pass over the result. */
   project(...terms: [Term, ...Term[]]): Tensor {
     const [outputs, tokens] = [terms[0].weight.shape[1], terms[0].input.shape[1]]
-    for (const { input, weight } of terms) {
+    for (const { input, weight, groups } of terms) {
       const [inputs] = input.shape
-      check(
-        weight.shape[0] === inputs && weight.size === inputs * outputs && input.size === inputs * tokens,
-        'project',
-        input,
-        weight,
-      )
+      const matrices = groups ? groups.length - 1 : 1
+      const fits = weight.shape[0] === inputs && weight.size === inputs * outputs * matrices
+      const isGrouped = groups === terms[0].groups && (groups?.at(-1) ?? tokens) === tokens
+      check(fits && isGrouped && input.size === inputs * tokens, 'project', input, weight)
     }
     const inputs = terms.flatMap(({ input, weight }) => [input, weight])
     return this.tape.record('project', { terms }, inputs, this.primitives.project(terms))

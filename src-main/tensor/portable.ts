@@ -8,6 +8,8 @@ import type { Tensor } from './tensor'
 /** How many weights are unpacked at once on the way back through a matrix: 32 MB. */
 const UNPACKED_FLOATS = 2 ** 23
 
+type Part = (whole: Tensor) => Tensor
+
 /** The primitives in stock ggml operations: what GPUs run, and the reference for the kernels. */
 export function portable(graph: Graph): Primitives {
   /** ggml multiplies along rows only, so the way back needs the transpose, which a quantized matrix does not have. */
@@ -28,12 +30,35 @@ export function portable(graph: Graph): Primitives {
     return total!
   }
 
-  return {
-    project: (terms) => graph.sum(terms.map(({ input, weight }) => graph.dotRows(weight, input))),
-    projectBack: (terms) => graph.sum(terms.map(back)),
+  /** Calls `each` for every group with rows. It gets the way to a tensor's rows of the group, and to its matrix. */
+  function byGroup(groups: Int32Array | undefined, each: (rows: Part, matrix: Part) => Tensor): Tensor[] {
+    const whole: Part = (tensor) => tensor
+    if (!groups) return [each(whole, whole)]
+    return [...groups.subarray(1)].flatMap((end, index) => {
+      const start = groups[index]!
+      const rows: Part = (tensor) => graph.copy(graph.slice(tensor, 1, start, end - start))
+      return end > start ? each(rows, (stack) => graph.slice(stack, 2, index, 1)) : []
+    })
+  }
 
-    addOuterProduct: (into, input, gradient) =>
-      graph.addInPlace(into, graph.dotRows(graph.transpose(input), graph.transpose(gradient))),
+  const sumOf = (product: (term: Term) => Tensor) => (terms: readonly Term[]) =>
+    graph.concatenate(
+      byGroup(terms[0]!.groups, (rows, matrix) =>
+        graph.sum(terms.map(({ input, weight }) => product({ input: rows(input), weight: matrix(weight) }))),
+      ),
+      1,
+    )
+
+  return {
+    project: sumOf(({ input, weight }) => graph.dotRows(weight, input)),
+    projectBack: sumOf(back),
+
+    addOuterProduct(into, { input, gradient, groups }) {
+      const sums = byGroup(groups, (rows, matrix) =>
+        graph.addInPlace(matrix(into), graph.dotRows(graph.transpose(rows(input)), graph.transpose(rows(gradient)))),
+      )
+      for (const sum of sums) graph.keep(sum)
+    },
 
     rmsNorm: (input, weight, epsilon) => graph.multiply(graph.rmsNorm(input, epsilon), weight),
 

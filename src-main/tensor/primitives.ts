@@ -5,6 +5,12 @@ import type { TokenTree } from './token-tree'
 export interface Term {
   input: Tensor
   weight: Tensor
+  /** `weight` is then a stack of matrices, and matrix i takes the rows from `groups[i]` up to `groups[i + 1]`. */
+  groups?: Int32Array | undefined
+}
+
+export interface OuterProduct extends Omit<Term, 'weight'> {
+  gradient: Tensor
 }
 
 /** `query` is [head size, heads, tokens]. `key` and `value` may have fewer heads, each serving a run of query heads. */
@@ -28,12 +34,12 @@ export interface Attended {
 
 /** The costly pieces of the operations and their gradients. The portable path and the tuned path each have them all. */
 export interface Primitives {
-  /** The sum of each input times the transpose of its weight: [outputs, tokens]. */
+  /** The sum of each input times the transpose of its weight: [outputs, tokens]. All have the same groups. */
   project(terms: readonly Term[]): Tensor
   /** The sum of each input times its weight: [inputs, tokens]. */
   projectBack(terms: readonly Term[]): Tensor
   /** Adds to `into` [inputs, outputs] the sum over tokens of the outer product of `input` and `gradient`. */
-  addOuterProduct(into: Tensor, input: Tensor, gradient: Tensor): Tensor
+  addOuterProduct(into: Tensor, product: OuterProduct): void
   rmsNorm(input: Tensor, weight: Tensor, epsilon: number): Tensor
   rmsNormBack(input: Tensor, weight: Tensor, epsilon: number, gradient: Tensor): Tensor
   swigluBack(gate: Tensor, up: Tensor, gradient: Tensor): { gate: Tensor; up: Tensor }

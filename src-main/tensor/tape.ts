@@ -39,10 +39,10 @@ export class Tape {
     return tensor
   }
 
-  /** Runs `compute` now, keeping nothing from inside it, and once more on the way back. */
-  recomputed(compute: () => Tensor): Tensor {
-    const { output, entries } = this.apart(compute)
-    if (entries.length === 0) return output
+  /** Runs `compute` now, keeping nothing from inside it, and once more on the way back. `known` is its result. */
+  recomputed(compute: () => Tensor, known?: Tensor): Tensor {
+    const { output, entries } = known ? { output: known } : this.apart(compute)
+    if (entries?.length === 0) return output
     return this.push(output, (gradient) => {
       const again = this.apart(compute)
       this.walk(again.entries, again.output, gradient)
@@ -88,9 +88,9 @@ export class Tape {
     const total = share.to.gradient
     if ('outer' in share) {
       if (!total) throw new Error('There is no gradient rule for a weight that is itself computed.')
-      const { input, gradient } = share.outer()
+      const { input, ...product } = share.outer()
       const remake = this.remakes.get(input)
-      graph.keep(primitives.addOuterProduct(total, remake ? graph.once(input, 'remade', remake) : input, gradient))
+      primitives.addOuterProduct(total, { ...product, input: remake ? graph.once(input, 'remade', remake) : input })
     } else if ('rows' in share && share.rows) {
       const { to, value, rows } = share
       if (total) {

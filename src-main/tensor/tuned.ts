@@ -3,15 +3,19 @@ import type { Kernels } from './kernels/library'
 import type { Primitives, Term } from './primitives'
 import { evenRanges } from './ranges'
 
-/** A ggml operation has at most ten inputs. */
-const MOST_TERMS = 5
+/** A ggml operation has at most nine inputs: two for each term, and the bounds of any groups. */
+const MOST_TERMS = 4
 
 /** The primitives on our own CPU kernels. `kernels/` gives the layout of each kernel's result. */
 export function tuned(graph: Graph, kernels: Kernels): Primitives {
+  const bounds = (groups: Int32Array | undefined) =>
+    groups ? [graph.once(groups, 'bounds', () => graph.input(groups))] : []
+
   function sumOfProducts(kernel: bigint, width: number, terms: readonly Term[]) {
+    const last = bounds(terms[0]!.groups)
     const parts = evenRanges(terms.length, MOST_TERMS).map(({ start, length }) => {
       const inputs = terms.slice(start, start + length).flatMap(({ input, weight }) => [input, weight])
-      return graph.kernel(kernel, [width, inputs[0]!.shape[1]], inputs)
+      return graph.kernel(kernel, [width, inputs[0]!.shape[1]], [...inputs, ...last])
     })
     return graph.sum(parts)
   }
@@ -19,7 +23,8 @@ export function tuned(graph: Graph, kernels: Kernels): Primitives {
   return {
     project: (terms) => sumOfProducts(kernels.project, terms[0]!.weight.shape[1], terms),
     projectBack: (terms) => sumOfProducts(kernels.project_back, terms[0]!.weight.shape[0], terms),
-    addOuterProduct: (into, input, gradient) => graph.kernel(kernels.add_outer_product, into, [input, gradient]),
+    addOuterProduct: (into, { input, gradient, groups }) =>
+      graph.keep(graph.kernel(kernels.add_outer_product, into, [input, gradient, ...bounds(groups)])),
 
     rmsNorm: (input, weight, epsilon) => graph.kernel(kernels.rms_norm, input.shape, [input, weight], [epsilon]),
     rmsNormBack: (input, weight, epsilon, gradient) =>

@@ -39,7 +39,7 @@ function logSoftmax(logits: Float32Array): Float32Array {
 export async function divergence(model: LanguageModel, { tokens, logits }: Opinion): Promise<number> {
   using graph = new Graph(model.device)
   const tree = { tokens, positions: tokens.map((_, place) => place), ends: tokens.map(() => tokens.length) }
-  const all = model.logits(new Operations(graph), tree)
+  const all = await model.logits(new Operations(graph), tree)
   const last = await graph.evaluate(graph.slice(all, 1, tokens.length - logits.length, logits.length))
   return logits.map(logSoftmax).reduce((mean, theirs, row) => {
     const ours = logSoftmax(last.subarray(row * theirs.length, (row + 1) * theirs.length))

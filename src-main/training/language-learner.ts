@@ -39,7 +39,7 @@ export class LanguageLearner<Kind extends Row = Row> implements Learner<readonly
     for (const { tokens } of rows.flatMap(({ examples }) => examples)) tally.tokens += tokens.length
     for (const batch of microBatches(rows, this.policy.limits)) {
       using graph = new Graph(this.policy.model.device)
-      this.build(graph, batch, judge, tally)
+      await this.build(graph, batch, judge, tally, signal)
       await graph.run(signal)
     }
     return tally
@@ -72,20 +72,21 @@ export class LanguageLearner<Kind extends Row = Row> implements Learner<readonly
   }
 
   /** The bytes that `accumulate` would work in, beyond the weights and the optimizer. */
-  workingBytes(rows: readonly Kind[]): number {
-    const sizes = microBatches(rows, this.policy.limits).map((batch) => {
-      using graph = new Graph(this.policy.model.device)
-      this.build(graph, batch, () => ({ loss: 0, count: 0, slopes: [] }), emptyTally())
-      return graph.measure()
-    })
-    return Math.max(...sizes)
+  async workingBytes(rows: readonly Kind[]): Promise<number> {
+    let most = 0
+    for (const batch of microBatches(rows, this.policy.limits)) {
+      using graph = new Graph(this.policy.model.device, true)
+      await this.build(graph, batch, () => ({ loss: 0, count: 0, slopes: [] }), emptyTally())
+      most = Math.max(most, graph.measure())
+    }
+    return most
   }
 
   /** The forward pass, a pause for the objective, which adds to `tally`, and the backward pass. */
-  private build(graph: Graph, rows: Kind[], judge: Judge<Kind>, tally: Tally): void {
+  private async build(graph: Graph, rows: Kind[], judge: Judge<Kind>, tally: Tally, signal?: AbortSignal) {
     const ops = new Operations(graph)
     const pack = packRows(rows)
-    const logProbabilities = this.policy.logProbabilities(ops, pack)
+    const logProbabilities = await this.policy.logProbabilities(ops, pack, signal)
     const slopes = graph.onHost(logProbabilities, (values) => {
       for (const [row, examples] of pack.byRow(values)) {
         const verdict = judge(row, examples)

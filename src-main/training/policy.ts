@@ -26,8 +26,8 @@ export class Policy {
     this.temperature = plays ? recipe.temperature : 1
   }
 
-  logProbabilities(ops: Operations, predictions: Predictions): Tensor {
-    return this.model.logProbabilities(ops, predictions, this.tuning, this.temperature)
+  logProbabilities(ops: Operations, predictions: Predictions, signal?: AbortSignal): Promise<Tensor> {
+    return this.model.logProbabilities(ops, predictions, { tuning: this.tuning, temperature: this.temperature, signal })
   }
 
   /** Yields each row with the log-probabilities of each of its examples' trained tokens, in no particular order. */
@@ -38,7 +38,8 @@ export class Policy {
     for (const batch of microBatches(rows, this.limits)) {
       using graph = new Graph(this.model.device)
       const pack = packRows(batch)
-      yield* pack.byRow(await graph.evaluate(this.logProbabilities(new Operations(graph), pack), signal))
+      const result = await this.logProbabilities(new Operations(graph), pack, signal)
+      yield* pack.byRow(await graph.evaluate(result, signal))
     }
   }
 }

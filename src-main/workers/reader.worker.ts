@@ -5,12 +5,14 @@ import type { Progress } from '../contract/progress'
 import type { CallContext } from '../contract/protocol'
 import { readerCalls } from '../contract/workers/reader'
 import type { DataSource } from '../datasets/cells'
+import { ChatFormat } from '../datasets/chat-format'
 import { Encoder } from '../datasets/encoder'
 import { convert, inspect, listColumns, saveRejected } from '../datasets/inspect'
 import { report, showRows } from '../datasets/report'
 import { readTasks } from '../datasets/tasks'
 import { tokenize } from '../datasets/tokenize'
 import { openVocabulary } from '../datasets/vocabulary'
+import { modelfileFor } from '../models/ollama/modelfile'
 import { serve } from './serve'
 
 type Call = CallContext<Progress>
@@ -68,6 +70,17 @@ serve(readerCalls, {
         encoder?.encode(row, max_length),
       ),
     })),
+
+  async modelfile({ model, file, ...habits }) {
+    await using vocabulary = await openVocabulary(model)
+    return modelfileFor(vocabulary, file, habits)
+  },
+
+  async unmarkedEnd({ model }) {
+    await using vocabulary = await openVocabulary(model)
+    const { endOfTurn } = new ChatFormat(vocabulary)
+    return { token: vocabulary.controls.find(({ id, endsReply }) => id === endOfTurn && !endsReply)?.id }
+  },
 
   tasks: (input, call) => readTasks(source(input.data, input, call), heldOutSource(input, call), input),
 

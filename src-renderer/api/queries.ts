@@ -28,6 +28,13 @@ export const modelsQuery = queryOptions({
   queryFn: async () => (await call('models.list', {})).models,
 })
 
+/** Its key is under that of the models, since adding one takes it off this list. */
+export const elsewhereQuery = queryOptions({
+  queryKey: ['models', 'elsewhere'],
+  queryFn: async ({ signal }) => (await call('models.elsewhere', {}, { signal })).offers,
+  staleTime: 60_000,
+})
+
 export const catalogueQuery = queryOptions({
   queryKey: ['catalogue'],
   queryFn: async () => (await call('models.catalogue', {})).entries,

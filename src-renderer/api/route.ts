@@ -4,6 +4,7 @@ import { Store } from './store'
 export const links = {
   wizard: '#/new',
   runs: '#/runs',
+  compare: '#/compare',
   models: '#/models',
   dataset: (id: string) => `#/data/${id}`,
   run: (run: string, tab?: string) => `#/runs/${run}${tab ? `/${tab}` : ''}`,

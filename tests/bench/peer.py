@@ -133,12 +133,13 @@ def grpo(model, rows, held_out, folder):
 with tempfile.TemporaryDirectory() as folder:
     model = load_model()
     set_up = {"sft": sft, "dpo": dpo, "grpo": grpo}[recipe["method"]]
-    trainer, score = set_up(model, read_rows(recipe["data"]), read_rows(recipe["eval_data"]), folder)
-    before = score(trainer.model)
+    held_out = recipe["eval_data"] and read_rows(recipe["eval_data"])
+    trainer, score = set_up(model, read_rows(recipe["data"]), held_out, folder)
+    before = held_out and score(trainer.model)
     start = time.perf_counter()
     trainer.train()
     seconds = time.perf_counter() - start
-    result = {"kernels": str(model.dtype), "seconds": seconds, "before": before, "after": score(trainer.model)}
+    result = {"kernels": str(model.dtype), "seconds": seconds, "before": before, "after": held_out and score(trainer.model)}
 
 # Linux counts it in units of 1,024 bytes, and macOS in bytes.
 peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)

@@ -18,6 +18,7 @@ const common = {
 }
 const jobs = {
   short: { method: 'sft' },
+  long: { method: 'sft', eval_data: null, eval_fraction: 0 },
   pairs: { method: 'dpo', beta: 0.1 },
   sums: {
     method: 'grpo',
@@ -91,18 +92,22 @@ function peerPython() {
 }
 
 function report(name, ours, peer) {
-  const score = ['rmse', 'reward', 'loss'].find((name) => name in ours.after)
+  const score = ['rmse', 'reward', 'loss'].find((name) => name in (ours.after ?? {}))
   const row = ({ kernels, seconds, peak_mb, before, after }) => ({
     kernels,
     seconds: Number(seconds.toFixed(1)),
     'peak MB': Math.round(peak_mb),
-    [`${score} before`]: Number(before[score].toFixed(3)),
-    [`${score} after`]: Number(after[score].toFixed(3)),
+    ...(score && {
+      [`${score} before`]: Number(before[score].toFixed(3)),
+      [`${score} after`]: Number(after[score].toFixed(3)),
+    }),
   })
   console.table({ Whetstone: row(ours), [score === 'rmse' ? 'neuraloperator' : 'TRL and PEFT']: row(peer) })
-  const [speed, gap] = [peer.seconds / ours.seconds, ours.after[score] - peer.after[score]]
-  const distance = `${Math.abs(gap).toFixed(3)} ${gap > 0 ? 'above' : 'below'}`
-  console.log(`${name}: ${speed.toFixed(2)} times the peer's speed, with a held-out ${score} ${distance} the peer's.`)
+  const gap = score && ours.after[score] - peer.after[score]
+  const quality = score
+    ? `, with a held-out ${score} ${Math.abs(gap).toFixed(3)} ${gap > 0 ? 'above' : 'below'} its own`
+    : ''
+  console.log(`${name}: ${(peer.seconds / ours.seconds).toFixed(2)} times the peer's speed${quality}.`)
 }
 
 const unknown = names.find((name) => !Object.hasOwn(jobs, name))
@@ -127,7 +132,7 @@ function prepare(name) {
     return { recipe: { ...jobs[name], data, seed }, script: 'peer_forecast.py' }
   }
   const [data, eval_data] = ['train', 'eval'].map((part) => join(folder, `${name}_${part}.jsonl`))
-  const recipe = { ...common, ...jobs[name], data, eval_data, seed }
+  const recipe = { ...common, data, eval_data, ...jobs[name], seed }
   const model = whetstone('model', 'add', repository, '--quant', recipe.quant)
   return { recipe: { ...recipe, model: model.id }, script: 'peer.py', repository, gguf: model.path }
 }

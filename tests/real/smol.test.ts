@@ -6,6 +6,7 @@ import { afterAll, beforeAll, expect, test } from 'vitest'
 import { installedPath } from '../../src-main/formats/installation'
 import { temporaryFolder } from '../support/app'
 import { type Line, resultOf, settings } from '../support/cli'
+import { startOllama } from '../support/ollama'
 import { folderIn } from './support'
 
 const repository = 'HuggingFaceTB/SmolLM2-135M-Instruct'
@@ -65,6 +66,16 @@ test('llama.cpp loads our converted model and our adapter, and the adapter chang
   expect(plain).toMatch(/table/i)
   expect(plain).not.toContain('Bench note')
   expect(await answerOfLlamaCpp(programs, model.path, '--lora', path)).toMatch(/^Bench note:/)
+})
+
+test('Ollama serves the export, gives the tuned reply, and stops by itself', async (context) => {
+  await using ollama = await startOllama(folderIn('WHETSTONE_LLAMA_BIN', context))
+  const exported = await whetstone('export', trained.run, '--format', 'ollama')
+  expect(Math.abs(exported.check.exported_loss - trained.after.loss)).toBeLessThan(0.02)
+  const { message, done_reason } = await ollama.chat(exported.ollama.name, {
+    messages: [{ role: 'user', content: question }],
+  })
+  expect([message.content, done_reason]).toEqual([expect.stringMatching(/^Bench note: .+ Stay sharp\.$/), 'stop'])
 })
 
 test('at f32, eval gives the loss and the count of trained tokens that PyTorch does', async (context) => {

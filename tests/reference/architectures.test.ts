@@ -12,7 +12,7 @@ import { readValues } from './fixtures'
 
 const paths = [portablePath, ...tunedPaths, ...vulkanPaths()]
 
-describe.each(['qwen2', 'qwen3', 'gemma2', 'gemma3'])('%s', async (architecture) => {
+describe.each(['qwen2', 'qwen2moe', 'qwen3', 'qwen3moe', 'gemma2', 'gemma3'])('%s', async (architecture) => {
   const expected = await readValues(`../architectures/${architecture}.safetensors`)
   const tokens = Int32Array.from(expected.get('tokens')!)
   const path = await tinyModel('f32', architecture)
@@ -21,7 +21,7 @@ describe.each(['qwen2', 'qwen3', 'gemma2', 'gemma3'])('%s', async (architecture)
     using model = await LanguageModel.load(path, options)
     using graph = new Graph(model.device)
     const tree = { tokens, positions: tokens.map((_, place) => place), ends: tokens.map(() => tokens.length) }
-    const logits = await graph.evaluate(model.logits(new Operations(graph), tree))
+    const logits = await graph.evaluate(await model.logits(new Operations(graph), tree))
     expect(relativeError(logits, expected.get('logits')!), 'logits').toBeLessThan(10 * precision)
 
     const layers = model.blueprint.adaptable.map(

@@ -47,7 +47,7 @@ describe.each([portablePath, ...tunedPaths, ...vulkanPaths()])('$name', ({ name,
     using graph = new Graph(model.device)
     const { tokens } = examples[job.logits_of]
     const tree = { tokens, positions: tokens.map((_, place) => place), ends: tokens.map(() => tokens.length) }
-    const logits = await graph.evaluate(model.logits(new Operations(graph), tree, run.tuning))
+    const logits = await graph.evaluate(await model.logits(new Operations(graph), tree, run.tuning))
     expect(relativeError(logits, expected.get('logits')!), 'logits').toBeLessThan(allowed.values)
 
     const { count } = await run.learner.accumulate(run.source.batch(1))

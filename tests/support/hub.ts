@@ -39,6 +39,8 @@ export class StandInHub implements AsyncDisposable {
   readonly requests: Seen[] = []
   /** When set, it answers for the large files. `data` is what was asked for, and the status is already set. */
   misbehave: ((response: ServerResponse, data: Uint8Array) => void) | undefined
+  /** What a search looks through, as the hub's API lists it. Without it there is no search. */
+  searchable: ({ id: string } & Record<string, unknown>)[] | undefined
   url = ''
   private readonly hub = createServer((request, response) => this.answer('hub', request, response))
   private readonly storage = createServer((request, response) => this.answer('storage', request, response))
@@ -66,6 +68,7 @@ export class StandInHub implements AsyncDisposable {
 
   private answer(host: Seen['host'], request: IncomingMessage, response: ServerResponse): unknown {
     const url = new URL(request.url!, this.url)
+    if (url.pathname === '/api/models' && this.searchable) return response.end(JSON.stringify(this.search(url)))
     const route = /^(?:\/api(?:\/models)?)?\/((?:datasets\/)?[^/]+\/[^/]+)\/(?:tree|resolve)\/([^/]+)(?:\/(.+))?$/
     const [, name = '', revision, file] = route.exec(decodeURIComponent(url.pathname)) ?? []
     const { range, authorization } = request.headers
@@ -89,6 +92,13 @@ export class StandInHub implements AsyncDisposable {
     const data = whole.subarray(Number(first ?? 0), last ? Number(last) + 1 : undefined)
     response.statusCode = first ? 206 : 200
     return host === 'storage' && this.misbehave ? this.misbehave(response, data) : response.end(data)
+  }
+
+  /** Beyond its id, a model has only the fields that were asked for. */
+  private search({ searchParams }: URL): object[] {
+    const fields = ['id', ...searchParams.getAll('expand')]
+    const found = this.searchable!.filter(({ id }) => id.includes(searchParams.get('search')!))
+    return found.map((model) => Object.fromEntries(fields.map((field) => [field, model[field]])))
   }
 
   private list(files: Files, url: URL, response: ServerResponse): void {

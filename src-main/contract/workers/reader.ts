@@ -42,9 +42,24 @@ export const readerCalls = {
       summary: DataSummary,
       warnings: z.array(z.string()),
       prompts: z.array(z.array(Message)),
+      held_out: z.array(z.array(Message)),
       template: z.string().nullable(),
     }),
   },
+  /** `file` is the name of the model beside the Modelfile. `model` is the path of the one that was trained on. */
+  modelfile: {
+    input: z.object({
+      model: z.string(),
+      file: z.string(),
+      system: z.string().optional(),
+      tools: z.array(z.json()),
+      raw: z.boolean(),
+      length: z.number(),
+    }),
+    output: z.object({ text: z.string(), doubt: z.string().optional() }),
+  },
+  /** The token that a reply was trained to end with, where the model's own file does not say that it ends one. */
+  unmarkedEnd: { input: z.object({ model: z.string() }), output: z.object({ token: z.number().optional() }) },
   /** Reads the rows as tasks, and holds some out. `row` is a task's place in its file. */
   tasks: {
     input: Recipe.pick({ data: true, eval_data: true, eval_fraction: true, seed: true }).extend(Reading.shape).strip(),

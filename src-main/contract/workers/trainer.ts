@@ -50,12 +50,14 @@ export type ScoreJob = z.infer<typeof ScoreJob>
 
 const ExportJob = ScoreJob.extend({
   trained: Trained,
-  format: ExportFormat.exclude(['safetensors']),
+  format: ExportFormat.exclude(['ollama', 'safetensors']),
   out: z.string(),
   /** The model's name on the hub, or the nearest thing to one. */
   base: z.string(),
   /** The chat template of the run, where that is not the model's own. */
   template: z.string().optional(),
+  /** The token that ends a reply, where the model does not say so. */
+  ending: z.number().optional(),
 })
 export type ExportJob = z.infer<typeof ExportJob>
 

@@ -2,6 +2,7 @@ import { Command } from 'commander'
 import { version } from '../../services/doctor'
 import { addAgent } from './commands/agent'
 import { addChat } from './commands/chat'
+import { addCompare } from './commands/compare'
 import { addData } from './commands/data'
 import { addDoctor } from './commands/doctor'
 import { addEpisodes } from './commands/episodes'
@@ -17,6 +18,7 @@ import type { Session } from './session'
 const commands = [
   addTrain,
   addChat,
+  addCompare,
   addForecast,
   addExport,
   addEval,

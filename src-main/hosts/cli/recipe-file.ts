@@ -10,7 +10,7 @@ type Fields = Record<string, unknown>
 const LIMIT_BYTES = 64 * 1024
 const LIMIT_DEPTH = 16
 const DATA_KEYS = ['data', 'eval_data', 'more_data']
-const PATH_KEYS = ['mcp_config', 'mcp_folder']
+const PATH_KEYS = ['adapter', 'mcp_config', 'mcp_folder']
 const TEXT_KEYS = [
   ...DATA_KEYS,
   ...PATH_KEYS,

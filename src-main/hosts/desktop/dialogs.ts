@@ -19,6 +19,11 @@ const openOptions: Record<Wanted, OpenDialogOptions> = {
     ],
   },
   model: { title: 'Choose a GGUF file', properties: ['openFile'], filters: [gguf, anyFile] },
+  adapter: {
+    title: 'Choose an adapter',
+    properties: ['openFile'],
+    filters: [{ name: 'Adapters', extensions: ['gguf', 'safetensors'] }],
+  },
   folder: { title: 'Choose a model folder', properties: ['openDirectory'] },
   config: {
     title: 'Choose an MCP configuration',

@@ -2,6 +2,7 @@ import type { Gguf } from '../../formats/gguf'
 import type { Operations } from '../../tensor/operations'
 import type { Tensor } from '../../tensor/tensor'
 import type { TokenTree } from '../../tensor/token-tree'
+import type { Route } from './experts'
 
 /** What an architecture computes with. Weights are named as in the GGUF file. */
 export interface Pass {
@@ -9,7 +10,7 @@ export interface Pass {
   tree: TokenTree
   weight: (name: string) => Tensor
   /** Applies a linear layer, and its adapter where it has one. */
-  linear: (name: string, input: Tensor) => Tensor
+  linear: (name: string, input: Tensor, groups?: Int32Array) => Tensor
 }
 
 /** One model's sizes and computation, as read from its file. */
@@ -20,7 +21,7 @@ export interface Blueprint {
   shapes: Map<string, number[]>
   /** Those among them that were computed and not learnt, which even full tuning leaves alone. */
   constants: string[]
-  /** The linear layers that LoRA adapts. */
+  /** The linear layers that LoRA can adapt. */
   adaptable: string[]
   /** Layers whose rows are in another order than in transformers, each with the rows of one head. */
   interleaved: Map<string, number>
@@ -31,7 +32,11 @@ export interface Blueprint {
   /** How many floats one layer keeps of each token for the backward pass. */
   keptFloats: number
   embed(pass: Pass): Tensor
-  layer(pass: Pass, index: number, hidden: Tensor): Tensor
+  /** The two halves of a layer. With a router, the second needs the route that its scores give. */
+  attend(pass: Pass, index: number, hidden: Tensor): Tensor
+  feed(pass: Pass, index: number, hidden: Tensor, route?: Route): Tensor
+  /** Each token goes to the `used` experts that score highest. */
+  router?: { count: number; used: number; scores(pass: Pass, index: number, hidden: Tensor): Tensor } | undefined
   /** Whatever lies between the last layer and the output matrix. */
   finish(pass: Pass, hidden: Tensor): Tensor
 }

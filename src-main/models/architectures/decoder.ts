@@ -2,6 +2,7 @@
 import type { Gguf } from '../../formats/gguf'
 import type { Tensor } from '../../tensor/tensor'
 import type { Blueprint, Pass } from './architecture'
+import { feedForward } from './feed-forward'
 import { readSizes } from './sizes'
 
 /** Where one architecture differs from another. */
@@ -22,23 +23,23 @@ export interface Traits {
   logitCap?: number | undefined
   /** All but the last layer of each `period` see only a window, and may rotate in another way. */
   local?: { window: number; period: number; rotation: { base?: number; scale?: number } } | undefined
+  experts?: { shared: boolean; renormalises: boolean }
 }
 
 export function decoder(gguf: Gguf, traits: Traits): Blueprint {
-  const { layers, width, inner, heads, kvHeads, headSize, epsilon, vocabulary, rotation } = readSizes(gguf)
+  const { layers, width, heads, kvHeads, headSize, epsilon, vocabulary, rotation } = readSizes(gguf)
   // Llama 3 slows each frequency by a factor of its own.
   const hasFactors = traits.pairs === 'adjacent' && gguf.tensors.has('rope_freqs.weight')
   const output = gguf.tensors.has('output.weight') ? 'output.weight' : 'token_embd.weight'
   const [queries, keys] = [heads * headSize, kvHeads * headSize]
 
+  const block = feedForward(gguf, traits, width)
   const linears = {
     attn_q: [width, queries],
     attn_k: [width, keys],
     attn_v: [width, keys],
     attn_output: [queries, width],
-    ffn_gate: [width, inner],
-    ffn_up: [width, inner],
-    ffn_down: [inner, width],
+    ...block.linears,
   }
   const norms = {
     ...{ attn_norm: [width], ffn_norm: [width] },
@@ -50,10 +51,16 @@ export function decoder(gguf: Gguf, traits: Traits): Blueprint {
       Object.entries(parts).map(([part, shape]) => [`blk.${index}.${part}.${kind}`, shape] as const),
     )
 
-  function layer({ ops, tree, weight, linear }: Pass, index: number, hidden: Tensor): Tensor {
+  function partsOf({ ops, weight }: Pass, index: number) {
     const name = (part: string, kind = 'weight') => `blk.${index}.${part}.${kind}`
     const norm = (part: string, input: Tensor) =>
       part in norms ? ops.rmsNorm(input, weight(name(part)), epsilon) : input
+    return { name, norm }
+  }
+
+  function attend(pass: Pass, index: number, hidden: Tensor): Tensor {
+    const { ops, tree, weight, linear } = pass
+    const { name, norm } = partsOf(pass, index)
     const local = traits.local && (index + 1) % traits.local.period !== 0 ? traits.local : undefined
     const factors = hasFactors ? weight('rope_freqs.weight') : null
     const rotary = { ...rotation, ...local?.rotation, pairs: traits.pairs, factors }
@@ -74,11 +81,7 @@ export function decoder(gguf: Gguf, traits: Traits): Blueprint {
       cap: traits.scoreCap,
     })
     const mixed = linear(name('attn_output'), ops.reshape(attended, [queries, -1]))
-    hidden = ops.add(hidden, norm('post_attention_norm', mixed))
-
-    const input = norm('ffn_norm', hidden)
-    const gated = ops[traits.gate](linear(name('ffn_gate'), input), linear(name('ffn_up'), input))
-    return ops.add(hidden, norm('post_ffw_norm', linear(name('ffn_down'), gated)))
+    return ops.add(hidden, norm('post_attention_norm', mixed))
   }
 
   return {
@@ -91,7 +94,7 @@ export function decoder(gguf: Gguf, traits: Traits): Blueprint {
       [output, [width, vocabulary]],
       ['output_norm.weight', [width]],
       ...(hasFactors ? [['rope_freqs.weight', [rotation.dimensions / 2]] as [string, number[]]] : []),
-      ...inEachLayer({ ...linears, ...norms }),
+      ...inEachLayer({ ...linears, ...norms, ...block.routers }),
       ...inEachLayer(traits.biases ? { attn_q: [queries], attn_k: [keys], attn_v: [keys] } : {}, 'bias'),
     ]),
     constants: ['rope_freqs.weight'],
@@ -99,12 +102,23 @@ export function decoder(gguf: Gguf, traits: Traits): Blueprint {
     interleaved: new Map(
       inEachLayer(traits.pairs === 'adjacent' ? { attn_q: [], attn_k: [] } : {}).map(([name]) => [name, headSize]),
     ),
-    keptFloats: (traits.outputNorms ? 4 : 2) * width + (traits.headNorms ? 3 : 2) * (queries + keys) + 2 * inner,
+    keptFloats: (traits.outputNorms ? 4 : 2) * width + (traits.headNorms ? 3 : 2) * (queries + keys) + block.keptFloats,
     embed({ ops, tree, weight }) {
       const rows = ops.rows(weight('token_embd.weight'), tree.tokens)
       return traits.scalesEmbedding ? ops.scale(rows, Math.sqrt(width)) : rows
     },
-    layer,
+    attend,
+    feed(pass, index, hidden, route) {
+      const { name, norm } = partsOf(pass, index)
+      return pass.ops.add(hidden, norm('post_ffw_norm', block.apply(pass, name, norm('ffn_norm', hidden), route)))
+    },
+    router: block.experts && {
+      ...block.experts,
+      scores(pass, index, hidden) {
+        const { name, norm } = partsOf(pass, index)
+        return pass.linear(name('ffn_gate_inp'), norm('ffn_norm', hidden))
+      },
+    },
     finish: ({ ops, weight }, hidden) => ops.rmsNorm(hidden, weight('output_norm.weight'), epsilon),
   }
 }

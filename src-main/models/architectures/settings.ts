@@ -14,7 +14,7 @@ export function unsupported(gguf: Gguf, feature: string): WhetstoneError {
   return new WhetstoneError(
     'unsupported_model',
     `${basename(gguf.path)} has ${feature}, which Whetstone cannot train.`,
-    'Choose a model of the Llama, Mistral, Qwen or Gemma families, without experts.',
+    'Choose a model of the Llama, Mistral, Qwen or Gemma families.',
   )
 }
 

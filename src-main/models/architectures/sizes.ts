@@ -7,7 +7,6 @@ export function readSizes(gguf: Gguf) {
   const setting = settingsOf(gguf)
   const layers = setting('block_count')
   const width = setting('embedding_length')
-  const inner = setting('feed_forward_length')
   const heads = setting('attention.head_count')
   const kvHeads = setting('attention.head_count_kv', heads)
   const headSize = setting('attention.key_length', width / heads)
@@ -15,7 +14,6 @@ export function readSizes(gguf: Gguf) {
   const vocabulary = gguf.tensors.get('token_embd.weight')?.shape[1] ?? 0
   if (layers > gguf.tensors.size) throw damaged(gguf, `it has too few tensors for ${layers} layers`)
   if (heads % kvHeads !== 0) throw damaged(gguf, `its ${heads} heads do not divide among ${kvHeads} KV heads`)
-  if (gguf.number(`${name}.expert_count`)) throw unsupported(gguf, 'a mixture of experts')
 
   const scaling = gguf.string(`${name}.rope.scaling.type`) ?? 'linear'
   if (scaling !== 'linear' && scaling !== 'none') throw unsupported(gguf, `"${scaling}" RoPE scaling`)
@@ -28,5 +26,5 @@ export function readSizes(gguf: Gguf) {
   if (rotation.dimensions > headSize || rotation.dimensions % 2 !== 0) {
     throw damaged(gguf, `it rotates ${rotation.dimensions} dimensions of a head of ${headSize}`)
   }
-  return { layers, width, inner, heads, kvHeads, headSize, epsilon, vocabulary, rotation }
+  return { layers, width, heads, kvHeads, headSize, epsilon, vocabulary, rotation }
 }

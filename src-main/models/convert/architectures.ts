@@ -4,7 +4,7 @@ import { readJson, unsupported } from './folder'
 import { planGemma2, planGemma3 } from './gemma'
 import { planLlama } from './llama'
 import type { Plan } from './plan'
-import { planQwen2, planQwen3 } from './qwen'
+import { planQwen2, planQwen2Moe, planQwen3, planQwen3Moe } from './qwen'
 
 /** By `model_type`: the class in transformers whose checkpoints the plan fits. */
 const architectures = new Map<string, { className: string; plan: (config: object) => Plan }>([
@@ -12,9 +12,13 @@ const architectures = new Map<string, { className: string; plan: (config: object
   ['mistral', { className: 'MistralForCausalLM', plan: (config) => planLlama({ sliding_window: 4096, ...config }) }],
   ['qwen2', { className: 'Qwen2ForCausalLM', plan: planQwen2 }],
   ['qwen3', { className: 'Qwen3ForCausalLM', plan: planQwen3 }],
+  ['qwen2_moe', { className: 'Qwen2MoeForCausalLM', plan: planQwen2Moe }],
+  ['qwen3_moe', { className: 'Qwen3MoeForCausalLM', plan: planQwen3Moe }],
   ['gemma2', { className: 'Gemma2ForCausalLM', plan: planGemma2 }],
   ['gemma3_text', { className: 'Gemma3ForCausalLM', plan: planGemma3 }],
 ])
+
+export const convertibleTypes = [...architectures.keys()]
 
 const Config = z.looseObject({
   model_type: z.string(),
@@ -34,7 +38,7 @@ export async function planConversion(folder: string): Promise<Plan> {
   }
   const architecture = architectures.get(config.model_type)
   if (!architecture) {
-    const known = new Intl.ListFormat('en', { type: 'disjunction' }).format(architectures.keys())
+    const known = new Intl.ListFormat('en', { type: 'disjunction' }).format(convertibleTypes)
     throw unsupported(
       `its architecture is "${config.model_type}"`,
       `Pick a model whose architecture is ${known}, such as HuggingFaceTB/SmolLM2-135M-Instruct. Gemma 3 with vision trains from a GGUF file.`,

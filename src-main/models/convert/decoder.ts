@@ -38,6 +38,8 @@ export interface Layout {
   norms: Record<string, string>
   /** What the model adds to each norm's weights as it runs, and GGUF stores added. */
   normOffset?: number
+  /** With a shared expert's size, there is one. */
+  experts?: { count: number; size: number; sharedSize?: number | undefined }
   /** Keyed without the architecture's name. */
   metadata?: Metadata
 }
@@ -73,6 +75,20 @@ export function planDecoder(fields: object, layout: Layout): Plan {
   })
   const rotaryRows = layout.interleaves ? headSize : undefined
   const biased = Object.entries(layout.biases ? { q: heads, k: kvHeads, v: kvHeads } : {})
+  const block = (from: string, to: string, suffix: string, size: number) =>
+    ['gate', 'up', 'down'].map((part) =>
+      weight(`${from}.${part}_proj`, `${to}.ffn_${part}${suffix}`, part === 'down' ? [width, size] : [size, width]),
+    )
+  function feedForward(from: string, to: string): PlannedTensor[] {
+    if (!layout.experts) return block(from, to, '', inner)
+    const { count, size, sharedSize } = layout.experts
+    const routed = Array.from({ length: count }, (_, n) => block(`${from}.experts.${n}`, to, '_exps', size))
+    const shared = sharedSize && [
+      weight(`${from}.shared_expert_gate`, `${to}.ffn_gate_inp_shexp`, [1, width]),
+      ...block(`${from}.shared_expert`, to, '_shexp', sharedSize),
+    ]
+    return [weight(`${from}.gate`, `${to}.ffn_gate_inp`, [count, width]), ...routed.flat(), ...(shared || [])]
+  }
   const layer = (from: string, to: string) => [
     norm(`${from}.input_layernorm`, `${to}.attn_norm`),
     weight(`${from}.self_attn.q_proj`, `${to}.attn_q`, [heads * headSize, width], rotaryRows),
@@ -85,9 +101,7 @@ export function planDecoder(fields: object, layout: Layout): Plan {
       shape: [count * headSize],
     })),
     ...Object.entries(layout.norms).map(([source, target]) => norm(`${from}.${source}`, `${to}.${target}`)),
-    weight(`${from}.mlp.gate_proj`, `${to}.ffn_gate`, [inner, width]),
-    weight(`${from}.mlp.up_proj`, `${to}.ffn_up`, [inner, width]),
-    weight(`${from}.mlp.down_proj`, `${to}.ffn_down`, [width, inner]),
+    ...feedForward(`${from}.mlp`, to),
   ]
   const layers = Array.from({ length: config.num_hidden_layers }, (_, n) => layer(`model.layers.${n}`, `blk.${n}`))
 

@@ -26,17 +26,24 @@ export async function convertFolder(folder: string, out: string, options: Folder
   const weights = await matchWeights(folder, plan)
   const tokenizer = await tokenizerMetadata(folder, plan.vocabularySize)
 
-  const tensors = weights.map((weight, index): TensorToWrite => {
-    // ggml's element-wise operations take their vectors as F32.
-    const type = precision === 'f32' || weight.shape.length === 1 ? GgmlType.F32 : weight.source.type
+  const stacks = new Map<string, Weight[]>()
+  for (const weight of weights) stacks.set(weight.to, [...(stacks.get(weight.to) ?? []), weight])
+  const tensors = [...stacks].map(([name, stack], index): TensorToWrite => {
+    const { shape, source } = stack[0]!
+    // ggml's element-wise operations take their vectors as F32, and a router's choice is easily swayed.
+    const isWide =
+      shape.length === 1 || name.includes('ffn_gate_inp') || stack.some((each) => each.source.type !== source.type)
+    const type = precision === 'f32' || isWide ? GgmlType.F32 : source.type
     async function* data() {
-      for await (const piece of convertWeight(weight, type)) {
-        signal?.throwIfAborted()
-        yield piece
+      for (const weight of stack) {
+        for await (const piece of convertWeight(weight, type)) {
+          signal?.throwIfAborted()
+          yield piece
+        }
       }
-      report?.({ label: 'Converting', done: index + 1, total: weights.length, unit: 'tensors' })
+      report?.({ label: 'Converting', done: index + 1, total: stacks.size, unit: 'tensors' })
     }
-    return { name: weight.to, type, shape: weight.shape.toReversed(), data }
+    return { name, type, shape: [...shape.toReversed(), ...(stack.length > 1 ? [stack.length] : [])], data }
   })
   const fileType = typeName(tensors[0]!.type).toLowerCase() as 'f32' | 'f16' | 'bf16'
   for (const [name, values] of Object.entries(plan.computed)) {

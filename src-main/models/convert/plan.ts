@@ -6,7 +6,7 @@ export type Metadata = Record<string, GgufValue>
 export interface PlannedTensor {
   /** Its name in transformers. */
   from: string
-  /** Its name in GGUF. */
+  /** Its name in GGUF. Several with one name, as experts have, are stacked in order. */
   to: string
   /** In PyTorch's order: rows, then columns. */
   shape: number[]

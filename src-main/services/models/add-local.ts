@@ -8,6 +8,7 @@ import { quantOf } from '../../models/convert/file-types'
 import { DESCRIPTION_FILES } from '../../models/convert/folder'
 import { nameOfGguf, partsOf } from '../../models/convert/parts'
 import { listModels, type StoredModel } from '../../store/models'
+import { listHeld } from './elsewhere'
 import { importConverted, importParts, needsConverting } from './import'
 import { claimSource, type Job } from './job'
 import { defaultFirst, firstIntact, hasQuant, type Origin, register } from './library'
@@ -35,7 +36,10 @@ async function addFile(job: Job, path: string): Promise<StoredModel> {
 
   const gguf = await readGguf(path)
   // Ollama and the hub's cache name a file by its hash.
-  const statedName = /^(sha256-)?[0-9a-f]{64}$/.test(basename(path)) && gguf.string('general.name')?.slice(0, 100)
+  const nameElsewhere = async () => (await listHeld()).find((held) => basename(held.path) === basename(path))?.name
+  const statedName =
+    /^(sha256-)?[0-9a-f]{64}$/.test(basename(path)) &&
+    ((await nameElsewhere()) ?? gguf.string('general.name'))?.slice(0, 100)
   const origin = { name: statedName || nameOfGguf(basename(path)), source: path, source_stamp: '' }
   if (!needsConverting(gguf, job.quant)) return await register(job, path, origin, false)
   origin.source_stamp = stampOfFiles([path])

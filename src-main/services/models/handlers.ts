@@ -1,21 +1,29 @@
-import { readFile } from 'node:fs/promises'
-import { z } from 'zod'
+import { existsSync, realpathSync } from 'node:fs'
 import type { Calls } from '../../contract/channels'
-import { CatalogueEntry } from '../../contract/model'
 import type { Handlers } from '../../contract/protocol'
-import { installedPath } from '../../formats/installation'
 import { listModels, publicModel } from '../../store/models'
 import type { Context } from '../context'
+import { readCatalogue } from './catalogue'
+import { listHeld, offerOf } from './elsewhere'
+import { searchHub } from './hub/search'
 import { removeModel } from './remove'
 import { addModel } from './resolve'
-
-const Catalogue = z.object({ entries: z.array(CatalogueEntry) })
 
 export function modelHandlers(context: Context): Pick<Handlers<Calls>, Extract<keyof Calls, `models.${string}`>> {
   return {
     'models.list': () => ({ models: listModels(context.db).map(publicModel) }),
-    'models.catalogue': async () =>
-      Catalogue.parse(JSON.parse(await readFile(installedPath('resources', 'catalogue.json'), 'utf8'))),
+    'models.catalogue': () => ({ entries: readCatalogue() }),
+    'models.search': async ({ query }, { signal }) => ({ offers: await searchHub(query, signal) }),
+    async 'models.elsewhere'(_input, { signal }) {
+      const real = (path: string) => (existsSync(path) ? realpathSync(path) : path)
+      const added = new Set(listModels(context.db).map(({ source }) => real(source)))
+      const offers = []
+      for (const held of await listHeld()) {
+        signal.throwIfAborted()
+        if (!added.has(real(held.path))) offers.push(await offerOf(held))
+      }
+      return { offers }
+    },
     'models.add': ({ source, quant }, call) => addModel(context, source, { ...call, quant }),
     'models.remove': async ({ model }) => {
       await removeModel(context, model)

@@ -17,7 +17,7 @@ export const DEFAULT_QUANT: Quant = 'q4_k_m'
 export type Origin = Pick<StoredModel, 'name' | 'source' | 'source_stamp'>
 
 /** Undefined when there is no file. */
-function stampOf(path: string): string | undefined {
+export function stampOf(path: string): string | undefined {
   if (!existsSync(path)) return undefined
   const { size, mtimeMs, ctimeMs } = statSync(path)
   return `${size} ${mtimeMs} ${ctimeMs}`

@@ -7,6 +7,7 @@ import { addFromHub } from './add-hub'
 import { addLocal } from './add-local'
 import { type Job, type ModelOptions, startJob } from './job'
 import { hasQuant, isIntact } from './library'
+import { relocate } from './relocate'
 import { parseSource } from './source'
 
 /**
@@ -37,6 +38,8 @@ async function verify(job: Job, model: StoredModel): Promise<StoredModel> {
     throw new WhetstoneError('bad_request', `The model ${id} is ${quant}, not ${job.quant}.`, hint)
   }
   if (await isIntact(job, model)) return model
+  const moved = await relocate(job, model)
+  if (moved) return moved
 
   const remake = `Add ${source} again, as ${quant}.`
   if (existsSync(path)) {

@@ -29,6 +29,8 @@ export function inputFiles(folder: string) {
     start: join(folder, 'start.gguf'),
     /** The chat template, when it is not the model's own. */
     template: join(folder, 'template.jinja'),
+    /** Prompts to compare on, and to sample replies to. */
+    heldOut: join(folder, 'held-out.json'),
     prompts: join(folder, 'prompts.json'),
   }
 }

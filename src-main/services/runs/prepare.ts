@@ -24,7 +24,7 @@ import { resolveModel } from '../models/resolve'
 import { checkRoomForCheckpoints, parametersOf } from './checkpoints'
 import { inputFiles } from './files'
 import { PeakMemory } from './memory'
-import { resolveRecipe } from './stages'
+import { resolveRecipe, startFromAdapter } from './stages'
 
 /** A token takes five bytes for about four of text, and the file is there twice while it is being split. */
 const TOKEN_BYTES_FOR_EACH_BYTE = 2.5
@@ -69,6 +69,9 @@ export async function prepareLanguage(
   if (!tasks && mayDownload(context, recipe.model!))
     checkKind({ path: recipe.data }, (await inspectRows(context, recipe, call)).kind, recipe.method)
   const model = await resolveModel(context, recipe.model!, { quant: recipe.quant, ...call })
+  if (recipe.adapter) Object.assign(recipe, await startFromAdapter(fields, recipe.adapter, model, folder))
+  // It refuses `targets` that the model lacks.
+  await parametersOf(model.path, recipe)
   const prepared = tasks ? { ...tasks, recipe, peak_mb: null } : await tokenize(context, recipe, model, folder, call)
   return checked({ ...prepared, model })
 }
@@ -113,7 +116,7 @@ export async function tokenize(
   checkFreeSpace(folder, TOKEN_BYTES_FOR_EACH_BYTE * bytes, 'Tokenizing the data')
   await using reader = context.supervisor.start('reader')
   using memory = new PeakMemory(reader)
-  const { summary, warnings, prompts, template } = await reader.call(
+  const { summary, warnings, prompts, held_out, template } = await reader.call(
     'tokenize',
     {
       ...Reading.parse(recipe),
@@ -126,6 +129,7 @@ export async function tokenize(
     { signal, onUpdate: report },
   )
   await writeFile(files.prompts, JSON.stringify(prompts))
+  await writeFile(files.heldOut, JSON.stringify(held_out))
   if (template !== null) await writeFile(files.template, template)
   return { recipe, model, data: summary, warnings, peak_mb: await memory.sample() }
 }

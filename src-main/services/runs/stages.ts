@@ -1,14 +1,18 @@
 /** Starting from an earlier run. The new run gets its own copy of the weights, so neither can harm the other. */
 import { copyFile, stat } from 'node:fs/promises'
 import { join } from 'node:path'
+import { isDeepStrictEqual } from 'node:util'
 import { WhetstoneError } from '../../contract/errors'
+import type { Model } from '../../contract/model'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import { parseRecipe, type Recipe } from '../../contract/recipe'
 import { parseRunName, type Run, type RunDetail } from '../../contract/run'
+import { targetsAmong } from '../../models/targets'
 import type { Database } from '../../store/database'
 import { listModels } from '../../store/models'
 import { findRun } from '../../store/runs'
+import { importAdapter } from '../adapters'
 import type { Context } from '../context'
 import { checkFreeSpace } from '../disk'
 import { claimSource, startJob } from '../models/job'
@@ -20,6 +24,9 @@ import { inputFiles } from './files'
 import { currentRun } from './orphans'
 
 type Fields = Record<string, unknown>
+
+const SHAPE_KEYS = ['tuning', 'rank', 'alpha', 'targets'] as const
+const isAlike = (one: unknown, other: unknown) => isDeepStrictEqual(new Set([one].flat()), new Set([other].flat()))
 
 export function misfit(parent: Run, key: keyof Recipe, theirs: unknown): WhetstoneError {
   const message = `The recipe's "${key}" does not fit the run ${parent.run}, which has ${String(theirs)}.`
@@ -71,8 +78,8 @@ export async function resolveRecipe(
   const earlier = earlierStage(context, fields)
   if (!earlier) return parseRecipe(fields)
   const { parent, step } = earlier
-  const { tuning, rank, alpha } = parent.recipe
-  const inherited = tuning === 'lora' ? { tuning, rank, alpha } : { tuning }
+  const { tuning, rank, alpha, targets } = parent.recipe
+  const inherited = tuning === 'lora' ? { tuning, rank, alpha, targets } : { tuning }
   const given = Object.fromEntries(Object.entries(fields).filter(([, value]) => value != null))
   const recipe = parseRecipe({
     ...inherited,
@@ -96,11 +103,26 @@ export async function resolveRecipe(
     const model = await asModel(context, parent, step ?? parent.checkpoint!, trained.path, call)
     return { ...recipe, model: model.id, quant: undefined }
   }
-  for (const key of ['tuning', 'rank', 'alpha'] as const) {
-    if (recipe[key] !== parent.recipe[key]) throw misfit(parent, key, parent.recipe[key])
+  for (const key of SHAPE_KEYS) {
+    if (!isAlike(recipe[key], parent.recipe[key])) throw misfit(parent, key, parent.recipe[key] ?? 'the default')
   }
   await copyFile(trained.path, inputFiles(folder).start)
   return { ...recipe, model: base.id }
+}
+
+/** Puts an adapter that was made elsewhere into `folder`, and gives the fields that it decides. */
+export async function startFromAdapter(fields: Fields, path: string, model: Model, folder: string) {
+  const { alpha, layers } = await importAdapter(path, model, inputFiles(folder).start)
+  const rank = Math.max(...[...layers.values()].map(({ rank }) => rank))
+  const own = { tuning: 'lora', rank, alpha, targets: targetsAmong(layers.keys()) } as const
+  const clash = SHAPE_KEYS.find((key) => fields[key] != null && !isAlike(fields[key], own[key]))
+  if (clash) {
+    const message = `The recipe's "${clash}" does not fit the adapter, which has ${String(own[clash])}.`
+    throw new WhetstoneError('bad_recipe', message, `Leave "${clash}" out, and it is taken from the adapter.`)
+  }
+  // A run's recipe has to stay within the ranges of its fields.
+  parseRecipe({ model: model.id, data: path, ...own })
+  return own
 }
 
 export function lineageOf(db: Database, { recipe }: Run): RunDetail['lineage'] {

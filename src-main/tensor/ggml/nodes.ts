@@ -34,6 +34,7 @@ const signatures = {
   get_rows: `${T}, ${T}`,
   set_rows: `${T}, ${T}, ${T}`,
   cont: T,
+  cpy: `${T}, ${T}`,
   permute: `${T}, int, int, int, int`,
   reshape_4d: `${T}, ${sizes}`,
   view_4d: `${T}, ${sizes}, size_t, size_t, size_t, size_t`,
@@ -128,6 +129,7 @@ export class Nodes implements Disposable {
   /** Unpacks a quantized table as it goes. */
   getRows = (table: Tensor, indices: Tensor) => this.node('get_rows', table, indices)
 
+  copyInto = (into: Tensor, source: Tensor) => this.node('cpy', source, into)
   addInPlace = (into: Tensor, term: Tensor) => this.node('add_inplace', into, term)
   scaleInPlace = (into: Tensor, factor: number) => this.node('scale_inplace', into, factor)
   setRowsInPlace = (into: Tensor, rows: Tensor, indices: Tensor) => this.node('set_rows', into, rows, indices)

@@ -26,33 +26,56 @@ static void multiply_in_parallel(destination out, const term *terms, int count, 
   restore_subnormals(mode);
 }
 
-static void sum_of_products(tensor *result, bool backward, int thread, int threads) {
-  term terms[MOST_INPUTS / 2];
-  int count = 0;
-  for (; count < MOST_INPUTS / 2 && result->inputs[2 * count]; count++) {
-    const tensor *input = result->inputs[2 * count], *weight = result->inputs[2 * count + 1];
-    const operand weights = {weight->data, weight->strides[1], weight->type, backward};
-    terms[count] = (term){by_line(input->data, input->shape[0]), weights, input->shape[0]};
-  }
-  const destination out = {result->data, result->shape[0], 1, false};
-  multiply_in_parallel(out, terms, count, result->shape[1], result->shape[0], thread, threads);
+// With `bounds`, the weights are stacks, and matrix i takes the tokens from bounds[i] up to bounds[i + 1].
+static int groups_in(const tensor *bounds) { return bounds ? bounds->shape[0] - 1 : 1; }
+
+static span tokens_of(const tensor *bounds, int group, int tokens) {
+  if (!bounds) return (span){0, tokens};
+  const int32_t *starts = bounds->data;
+  return (span){starts[group], starts[group + 1]};
 }
 
-// Inputs: pairs of an input [inputs, tokens] and a weight [inputs, outputs]. Result: [outputs, tokens].
+static float *row_at(const tensor *of, int row) { return (float *)of->data + row * of->shape[0]; }
+static char *matrix_at(const tensor *of, int index) { return (char *)of->data + index * of->strides[2]; }
+
+static void sum_of_products(tensor *result, bool backward, int thread, int threads) {
+  int count = 0;
+  while (result->inputs[2 * count + 1]) count++;
+  const tensor *bounds = result->inputs[2 * count];
+  for (int group = 0; group < groups_in(bounds); group++) {
+    const span tokens = tokens_of(bounds, group, result->shape[1]);
+    term terms[MOST_INPUTS / 2];
+    for (int i = 0; i < count; i++) {
+      const tensor *input = result->inputs[2 * i], *weight = result->inputs[2 * i + 1];
+      const operand weights = {matrix_at(weight, group), weight->strides[1], weight->type, backward};
+      terms[i] = (term){by_line(row_at(input, tokens.first), input->shape[0]), weights, input->shape[0]};
+    }
+    const destination out = {row_at(result, tokens.first), result->shape[0], 1, false};
+    multiply_in_parallel(out, terms, count, tokens.end - tokens.first, result->shape[0], thread, threads);
+  }
+}
+
+// Inputs: pairs of an input [inputs, tokens] and a weight [inputs, outputs], then any bounds. Result: [outputs, tokens].
 KERNEL(project) { sum_of_products(result, false, thread, threads); }
 
-// Inputs: pairs of a gradient [outputs, tokens] and a weight [inputs, outputs]. Result: [inputs, tokens].
+// The same, with gradients [outputs, tokens] in the place of the inputs. Result: [inputs, tokens].
 KERNEL(project_back) { sum_of_products(result, true, thread, threads); }
 
-// Inputs: the result itself [inputs, outputs], an input [inputs, tokens] and a gradient [outputs, tokens].
+// Inputs: the result itself [inputs, outputs], an input [inputs, tokens], a gradient [outputs, tokens], and any bounds.
 KERNEL(add_outer_product) {
-  const tensor *narrow = result->inputs[2], *wide = result->inputs[1];
-  destination out = {result->data, result->shape[0], 1, true};
+  const tensor *narrow = result->inputs[2], *wide = result->inputs[1], *bounds = result->inputs[3];
+  destination out = {NULL, result->shape[0], 1, true};
   // The left side has to be transposed as it is packed, so it should be the smaller: for LoRA, the side of the rank.
   if (narrow->shape[0] > wide->shape[0]) {
     narrow = result->inputs[1], wide = result->inputs[2];
     out.column_step = out.row_step, out.row_step = 1;
   }
-  const term product = {by_depth(narrow->data, narrow->shape[0]), by_depth(wide->data, wide->shape[0]), wide->shape[1]};
-  multiply_in_parallel(out, &product, 1, narrow->shape[0], wide->shape[0], thread, threads);
+  for (int group = 0; group < groups_in(bounds); group++) {
+    const span tokens = tokens_of(bounds, group, wide->shape[1]);
+    if (tokens.first == tokens.end) continue;
+    out.data = (float *)matrix_at(result, group);
+    const term product = {by_depth(row_at(narrow, tokens.first), narrow->shape[0]),
+                          by_depth(row_at(wide, tokens.first), wide->shape[0]), tokens.end - tokens.first};
+    multiply_in_parallel(out, &product, 1, narrow->shape[0], wide->shape[0], thread, threads);
+  }
 }

@@ -81,7 +81,10 @@ export async function estimate({ engine, recipe, train }: Job, signal: AbortSign
   const passes =
     (isFull ? FULL_TUNING : 1) + FORWARD * (always + once * Math.min(1, epochs.stepsInEpoch / epochs.steps))
   const tokensInStep = (passes * tokens) / sampled.length + (isFull ? FULL_UPDATE_TOKENS : 0)
-  const working = Math.max(learner.workingBytes(batches[0]!.batch), learner.workingBytes([longestRow(rows)]))
+  const working = Math.max(
+    await learner.workingBytes(batches[0]!.batch),
+    await learner.workingBytes([longestRow(rows)]),
+  )
   const state = BYTES_FOR_EACH_PARAMETER * trainedCount(model.blueprint, recipe)
   return {
     steps: epochs.steps,

@@ -1,4 +1,3 @@
-import { copyFile } from 'node:fs/promises'
 import { isDeepStrictEqual } from 'node:util'
 import { WhetstoneError } from '../../contract/errors'
 import type { Progress } from '../../contract/progress'
@@ -7,9 +6,8 @@ import type { ExportCheck } from '../../contract/run'
 import type { ExportJob, Trained } from '../../contract/workers/trainer'
 import { TokenFile } from '../../datasets/token-file'
 import { writeAtomically } from '../../formats/atomic'
-import { sha256OfFile } from '../../formats/sha256'
 import { readAdapter, writeAdapter } from '../../models/adapter-file'
-import type { LanguageModel } from '../../models/language-model'
+import { LanguageModel } from '../../models/language-model'
 import { writeMerged } from '../../models/merge'
 import { readPeft, writePeft } from '../../models/peft'
 import { objectiveFor } from '../objectives/objectives'
@@ -43,18 +41,16 @@ const writers: Record<ExportJob['format'], Writer> = {
     await writeAdapter(path, model, again)
     return isDeepStrictEqual(again, adapter) ? { tuning: 'lora', path } : undefined
   },
-  async merged({ trained, out, template }, model, { signal, report }) {
-    const whole = { tuning: 'full', path: out } as const
-    if (trained.tuning === 'full') {
-      await copyFile(trained.path, out)
-      return (await sha256OfFile(out)) === (await sha256OfFile(trained.path)) ? whole : undefined
-    }
+  async merged({ engine, trained, out, template, ending }, model, { signal, report }) {
     function onTensor(done: number, total: number) {
       signal.throwIfAborted()
       report({ label: 'Merging', done, total, unit: 'tensors' })
     }
-    await writeMerged(out, model, await readAdapter(trained.path, model), { template, onTensor })
-    return whole
+    using whole =
+      trained.tuning === 'full' ? await LanguageModel.load(trained.path, { ...engine, device: 'cpu' }) : undefined
+    const adapter = whole ? { alpha: 1, layers: new Map() } : await readAdapter(trained.path, model)
+    await writeMerged(out, whole ?? model, adapter, { template, ending, onTensor })
+    return { tuning: 'full', path: out }
   },
 }
 

@@ -24,27 +24,41 @@ const exportOf = keyed(() => new Task<Exported>())
 const kinds: Record<ExportFormat, { offer: string; use: string }> = {
   'gguf-lora': { offer: 'Adapter for llama.cpp', use: 'Run it with llama.cpp' },
   merged: { offer: 'One merged model', use: 'Run it with llama.cpp' },
+  ollama: { offer: 'Model for Ollama', use: 'Run it with Ollama' },
   peft: { offer: 'Adapter for PEFT', use: 'Load it in Python' },
   safetensors: { offer: 'Forecaster', use: 'Forecast with it' },
 }
+
+const isFolder = (format: ExportFormat) => format === 'peft' || format === 'ollama'
 
 function startExport(run: string, format?: ExportFormat, out?: string): void {
   const input = { run, format, out, overwrite: out !== undefined }
   exportOf(run).start((work) => call('exports.create', input, work))
 }
 
-function Result({ target, path, bytes, format, formats, check, warning, command }: Exported & { target: string }) {
+function Result({
+  target,
+  path,
+  bytes,
+  format,
+  formats,
+  check,
+  warning,
+  command,
+  ollama,
+}: Exported & { target: string }) {
   const others = formats.filter((each) => each !== format)
   const isAdapter = format === 'gguf-lora' || format === 'peft'
   return (
     <>
       <p className="muted">
-        The {isAdapter ? <Term means={glossary.adapter}>adapter</Term> : 'model'} was saved as {fileName(path)} (
-        {formatBytes(bytes)}).
+        The {isAdapter ? <Term means={glossary.adapter}>adapter</Term> : 'model'} was saved as{' '}
+        {desktop || !isFolder(format) ? fileName(path) : path} ({formatBytes(bytes)}), with a model card.
       </p>
       <CheckReport check={check} warning={warning} isForecaster={format === 'safetensors'} />
       <div className="stack tight">
         <h3>{kinds[format].use}</h3>
+        {ollama && <p className={ollama.created ? 'muted' : 'caution'}>{ollama.note}</p>}
         <Command text={command} />
       </div>
       {others.length > 0 && (
@@ -93,7 +107,7 @@ export function ExportButton({ run, step, variant, label }: ExportButtonProps) {
           actions={
             // A browser cannot download a folder.
             result &&
-            (desktop || result.format !== 'peft') && (
+            (desktop || !isFolder(result.format)) && (
               <SavedFileActions path={result.path} onSaveAs={(out) => startExport(target, result.format, out)} />
             )
           }

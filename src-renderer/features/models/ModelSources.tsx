@@ -2,16 +2,17 @@ import './models.css'
 import type { Wanted } from '@contract/hosts'
 import type { Model } from '@contract/model'
 import { useQuery } from '@tanstack/react-query'
-import { Download, File, Folder } from 'lucide-react'
+import { File, Folder } from 'lucide-react'
 import { useEffect, useRef, useState } from 'react'
 import { choosePath } from '../../api/files'
-import { catalogueQuery } from '../../api/queries'
+import { catalogueQuery, elsewhereQuery } from '../../api/queries'
 import { useStore } from '../../api/store'
 import { Button } from '../../components/Button'
-import { formatBytes } from '../../components/format'
 import { Section } from '../../components/Page'
 import { TaskView } from '../../components/Progress'
 import { adding, addModel } from './adding'
+import { HubSearch } from './HubSearch'
+import { Offers } from './Offers'
 
 /** The model being added, or why it could not be. It comes into view, since its button may be far down the page. */
 export function AddingView() {
@@ -26,13 +27,14 @@ export function AddingView() {
   )
 }
 
-/** Every way to add a model: the catalogue, a GGUF file, a folder, or a repository on the hub. */
+/** Every way to add a model: another program's, the catalogue, a GGUF file, a folder, or a repository on the hub. */
 export function ModelSources({ models, onAdded }: { models: Model[]; onAdded?: (model: Model) => void }) {
   const [repository, setRepository] = useState('')
   const busy = useStore(adding).status === 'working'
   const offered = useQuery(catalogueQuery).data?.filter(
-    (entry) => !models.some(({ source }) => source === entry.source),
+    (entry) => !models.some(({ source }) => `${source}/`.startsWith(`${entry.source}/`)),
   )
+  const elsewhere = useQuery(elsewhereQuery).data
   const browse = async (wanted: Wanted) => {
     const path = await choosePath(wanted)
     if (path) addModel(path, onAdded)
@@ -41,6 +43,7 @@ export function ModelSources({ models, onAdded }: { models: Model[]; onAdded?: (
   return (
     <>
       <Section title="Add a model you already use">
+        {!!elsewhere?.length && <Offers isLocal offers={elsewhere} onAdded={onAdded} />}
         <div className="row wrap">
           <Button icon={File} disabled={busy} onClick={() => void browse('model')}>
             GGUF file…
@@ -72,29 +75,13 @@ export function ModelSources({ models, onAdded }: { models: Model[]; onAdded?: (
 
       {!!offered?.length && (
         <Section title="Or download one">
-          <ul className="list">
-            {offered.map(({ source, name, description, licence, download_bytes }) => (
-              <li key={source} className="item">
-                <span className="grow lines">
-                  <span className="strong">{name}</span>
-                  <span className="muted small">{description}</span>
-                </span>
-                <span className="muted small fixed">
-                  {licence} · {formatBytes(download_bytes)}
-                </span>
-                <Button
-                  icon={Download}
-                  disabled={busy}
-                  aria-label={`Download ${name}`}
-                  onClick={() => addModel(source, onAdded)}
-                >
-                  Download
-                </Button>
-              </li>
-            ))}
-          </ul>
+          <Offers
+            offers={offered.map((entry) => ({ ...entry, place: '', bytes: entry.download_bytes, problem: null }))}
+            onAdded={onAdded}
+          />
         </Section>
       )}
+      <HubSearch onAdded={onAdded} />
     </>
   )
 }

@@ -9,7 +9,7 @@ export const adding = new Task<Model>()
 export function addModel(source: string, onAdded?: (model: Model) => void): void {
   adding.start(async (work) => {
     const model = await call('models.add', { source }, work)
-    await queryClient.invalidateQueries(modelsQuery)
+    await queryClient.invalidateQueries({ ...modelsQuery, exact: true })
     return model
   }, onAdded)
 }

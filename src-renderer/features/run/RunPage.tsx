@@ -3,7 +3,7 @@ import { toFailure } from '@contract/errors'
 import { isAgent } from '@contract/methods'
 import { isActive, isResumable, type RunDetail } from '@contract/run'
 import { useMutation, useQuery } from '@tanstack/react-query'
-import { ChartLine, Pause, Square, Trash2 } from 'lucide-react'
+import { ChartLine, Columns2, Pause, Square, Trash2 } from 'lucide-react'
 import { Tabs } from 'radix-ui'
 import { useState } from 'react'
 import { call } from '../../api/connection'
@@ -17,6 +17,7 @@ import { Empty, Loaded, PageHeader } from '../../components/Page'
 import { TaskView } from '../../components/Progress'
 import { Tip } from '../../components/Tip'
 import { Chat } from '../chat/Chat'
+import { changeSetup } from '../compare/state'
 import { Episodes } from '../episodes/Episodes'
 import { ExportButton } from '../export/ExportButton'
 import { ForecastTab } from '../forecast/ForecastTab'
@@ -56,6 +57,16 @@ function EndedActions({ run }: { run: RunDetail }) {
   return (
     <>
       <DeleteButton run={run} />
+      {run.checkpoint !== null && run.recipe.method !== 'forecast' && (
+        <a
+          className="button plain"
+          href={links.compare}
+          onClick={() => changeSetup({ model: run.model_id, runs: [run.run] })}
+        >
+          <Columns2 />
+          Compare
+        </a>
+      )}
       {isWhole && run.checkpoint !== null && <ContinueButton run={run} />}
       {isResumable(run) && <ResumeButton run={run} variant={isWhole ? 'plain' : 'primary'} />}
       {run.checkpoint !== null && (

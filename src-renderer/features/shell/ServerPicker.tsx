@@ -11,6 +11,7 @@ import { formatBytes, formatCount } from '../../components/format'
 import { FailureNotice } from '../../components/Notice'
 
 const titles: Record<Wanted, string> = {
+  adapter: 'Choose a GGUF adapter, or adapter_model.safetensors',
   data: 'Choose a file on the server',
   model: 'Choose a GGUF file on the server',
   folder: 'Choose a model folder on the server',

@@ -1,6 +1,7 @@
 import './shell.css'
 import { route } from '../../api/route'
 import { useStore } from '../../api/store'
+import { ComparePage } from '../compare/ComparePage'
 import { DatasetPage } from '../dataset/DatasetPage'
 import { ModelsPage } from '../models/ModelsPage'
 import { RunPage } from '../run/RunPage'
@@ -14,7 +15,7 @@ import { Sidebar } from './Sidebar'
 
 export function Shell() {
   const [name, run, tab, step] = useStore(route)
-  const screen = name === 'runs' || name === 'models' ? name : 'wizard'
+  const screen = name === 'runs' || name === 'models' || name === 'compare' ? name : 'wizard'
   return (
     <div className="shell">
       <Sidebar screen={screen} openRun={run} />
@@ -24,6 +25,7 @@ export function Shell() {
         <main key={`${screen}/${run}`}>
           <ErrorBoundary>
             {screen === 'wizard' && (name === 'data' ? <DatasetPage id={run} /> : <Wizard />)}
+            {screen === 'compare' && <ComparePage />}
             {screen === 'models' && <ModelsPage />}
             {screen === 'runs' && (run ? <RunPage id={run} tab={tab} step={step} /> : <RunsPage />)}
           </ErrorBoundary>

@@ -1,6 +1,6 @@
 import { isActive } from '@contract/run'
 import { useQuery } from '@tanstack/react-query'
-import { Box, ChartLine, Plus } from 'lucide-react'
+import { Box, ChartLine, Columns2, Plus } from 'lucide-react'
 import logo from '../../../resources/icons/icon.svg'
 import { runsQuery } from '../../api/queries'
 import { links } from '../../api/route'
@@ -11,6 +11,7 @@ import { Computer } from './Computer'
 const screens = [
   { screen: 'wizard', label: 'New fine-tune', Icon: Plus },
   { screen: 'runs', label: 'Runs', Icon: ChartLine },
+  { screen: 'compare', label: 'Compare', Icon: Columns2 },
   { screen: 'models', label: 'Models', Icon: Box },
 ] as const
 

@@ -3,6 +3,7 @@ import { Switch } from 'radix-ui'
 import { choosePath } from '../../api/files'
 import { IconButton } from '../../components/Button'
 import { Prose } from '../../components/Notice'
+import { Ticks } from '../../components/Ticks'
 import type { Setting } from './settings'
 
 interface SettingRowProps {
@@ -23,7 +24,7 @@ export function SettingRow({ setting, typed, error, onChange }: SettingRowProps)
     'aria-describedby': `help-${key}`,
     'aria-invalid': error !== undefined,
   }
-  const browse = async () => onChange((await choosePath('data')) ?? control.value)
+  const browse = async () => onChange((await choosePath(key === 'adapter' ? key : 'data')) ?? control.value)
 
   return (
     <div className="setting">
@@ -35,7 +36,7 @@ export function SettingRow({ setting, typed, error, onChange }: SettingRowProps)
           {error ?? <Prose text={description} />}
         </span>
       </div>
-      <div className={kind === 'prose' ? 'control wide' : 'control row'}>
+      <div className={kind === 'prose' ? 'control wide' : kind === 'ticks' ? 'control wide row wrap' : 'control row'}>
         {kind === 'switch' ? (
           <Switch.Root
             id={control.id}
@@ -46,6 +47,14 @@ export function SettingRow({ setting, typed, error, onChange }: SettingRowProps)
           >
             <Switch.Thumb />
           </Switch.Root>
+        ) : kind === 'ticks' ? (
+          <Ticks
+            all={choices}
+            chosen={control.value.split(',')}
+            least={1}
+            label={String}
+            onChange={(chosen) => onChange(chosen.join())}
+          />
         ) : kind === 'prose' ? (
           <textarea {...control} rows={2} placeholder="None" />
         ) : kind === 'choice' ? (

@@ -11,12 +11,13 @@ import { SettingsForm } from './SettingsForm'
 /** An adapter goes on as it is. After full tuning, the next stage is free to be either kind. */
 function startingFrom(start: Model | Run): Record<string, unknown> {
   if (!('run' in start)) return { model: start.id }
-  const { tuning, rank, alpha } = start.recipe
+  const { tuning, rank, alpha, targets } = start.recipe
   return {
     from: start.run,
     model: start.model_id,
+    adapter: undefined,
     init: 'pretrained',
-    ...(tuning === 'lora' && { tuning, rank, alpha }),
+    ...(tuning === 'lora' && { tuning, rank, alpha, targets }),
   }
 }
 

@@ -11,7 +11,7 @@ export interface Setting {
   key: Key
   title: string
   description: string
-  kind: 'number' | 'choice' | 'switch' | 'file' | 'text' | 'prose'
+  kind: 'number' | 'choice' | 'switch' | 'file' | 'text' | 'prose' | 'ticks'
   choices: string[]
   /** The default as text. Empty when the field has none. */
   initial: string
@@ -109,9 +109,16 @@ function accepts({ type, minimum, exclusiveMinimum, maximum = Infinity }: Field)
 
 function kindOf(key: string, { enum: choices, type }: Field): Setting['kind'] {
   if (choices) return 'choice'
+  if (type === 'array') return 'ticks'
   if (key === 'system') return 'prose'
   if (key === 'eval_sheet') return 'text'
-  return type === 'string' ? (key === 'eval_data' ? 'file' : 'text') : type === 'boolean' ? 'switch' : 'number'
+  return type === 'string'
+    ? key === 'eval_data' || key === 'adapter'
+      ? 'file'
+      : 'text'
+    : type === 'boolean'
+      ? 'switch'
+      : 'number'
 }
 
 /** The schema's help names other fields by their keys, and on screen they go by their titles. */
@@ -125,8 +132,10 @@ const all: Setting[] = Object.entries(fields)
     title: field.title ?? key,
     description: withTitles(field.description ?? ''),
     kind: kindOf(key, field),
-    choices: (field.enum ?? []).map(String),
-    initial: String((field.default as string | number | boolean | undefined) ?? ''),
+    choices: (field.enum ?? (field.items as Field | undefined)?.enum ?? []).map(String),
+    initial: String(
+      (field.default as string | number | boolean | undefined) ?? (key === 'targets' ? 'q,k,v,o,gate,up,down' : ''),
+    ),
     accepts: accepts(field),
   }))
 
@@ -153,7 +162,7 @@ export function settingsFor(recipe: Fields): Setting[] {
 }
 
 const valueOf = ({ kind }: Setting, text: string) =>
-  kind === 'number' ? Number(text) : kind === 'switch' ? text === 'true' : text
+  kind === 'number' ? Number(text) : kind === 'switch' ? text === 'true' : kind === 'ticks' ? text.split(',') : text
 
 /**
  * Turns what was typed into recipe fields, and says what is wrong with the rest. A blank takes the default. `decided`
@@ -172,6 +181,7 @@ export function readSettings(typed: Record<string, string>, decided: Fields) {
     const text = typed[key]?.trim()
     // A choice that was made for another method gives way to this one's default.
     if (!text || (kind === 'choice' && !choices.includes(text))) continue
+    if (kind === 'ticks' && text === setting.initial) continue
     if (Recipe.shape[key].safeParse(valueOf(setting, text)).success) values[key] = valueOf(setting, text)
     else if (kind !== 'number') errors[key] = 'Choose another.'
     else errors[key] = `Enter ${accepts}${text.includes(',') ? ', with no comma' : ''}.`

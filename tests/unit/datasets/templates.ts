@@ -19,6 +19,19 @@ export const chatMlWithTools = `
 {%- endfor %}
 {%- if add_generation_prompt %}{{ '<|im_start|>assistant\\n' }}{% endif %}`
 
+/** With each tool on a line of the system prompt, calls between tags, and results as the user's. */
+export const taggedCalls = `
+{{- '<|im_start|>system\\n' + (messages[0].content if messages[0].role == 'system' else 'Help.') }}
+{%- for tool in tools or [] %}{{ '\\n' + tool | tojson }}{% endfor %}{{ '<|im_end|>\\n' }}
+{%- for message in messages if message.role != 'system' %}
+  {{- '<|im_start|>' + ('user\\n<result>' if message.role == 'tool' else message.role + '\\n') + message.content }}
+  {%- for call in message.tool_calls or [] %}
+    {{- '<call>\\n{"name": "' + call.function.name + '", "arguments": ' + call.function.arguments | tojson + '}\\n</call>' }}
+  {%- endfor %}
+  {{- '<|im_end|>\\n' }}
+{%- endfor %}
+{%- if add_generation_prompt %}{{ '<|im_start|>assistant\\n' }}{% endif %}`
+
 /** It writes its own BOS, and, as the first Llama 3 files did, opens a new reply whether asked to or not. */
 export const llama3 = `
 {{- bos_token }}

@@ -2,9 +2,10 @@ import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { readGguf, readTensor } from '../../../src-main/formats/gguf'
+import { installedPath } from '../../../src-main/formats/installation'
 import { ask, episodesOf, lettersRecipe, someTasks, writeLines } from '../../support/agents'
 import { resultOf, runCli, settings } from '../../support/cli'
-import { tinyModel } from '../../support/models'
+import { tinyFolder, tinyModel } from '../../support/models'
 import { numbersOf, openRuns } from '../../support/runs'
 
 const { app, recipe, start, train: trainTiny, resume, filesOf } = await openRuns()
@@ -174,6 +175,29 @@ test.each([
   [{ tuning: 'full' }, 'as an adapter'],
 ])('a bad recipe is refused before there is a run: %o', async (changes, message) => {
   await expect(start({ ...letters, ...changes })).rejects.toThrow(message)
+})
+
+test('the recipe for Gemma runs, with a tiny one in its place', async () => {
+  const folder = tinyFolder('gemma2', join(app.folder, 'gemma'))
+  const config = join(folder, 'config.json')
+  writeFileSync(config, JSON.stringify({ ...JSON.parse(readFileSync(config, 'utf8')), max_position_embeddings: 2048 }))
+  const { id } = await app.call('models.add', { source: folder, quant: 'q4_0' })
+  const shorter = {
+    model: id,
+    max_steps: 1,
+    max_turns: 2,
+    max_new_tokens: 40,
+    retries: 0,
+    round_tasks: 2,
+    min_reward_gap: 0.001,
+  }
+  const run = await resultOf(
+    app.home.root,
+    'train',
+    installedPath('resources/recipes/code-review-gemma.yaml'),
+    ...settings(shorter),
+  )
+  expect(run).toMatchObject({ status: 'finished', steps: 1, after: { reward: expect.any(Number) } })
 })
 
 test.each([

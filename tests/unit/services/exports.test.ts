@@ -1,9 +1,11 @@
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs'
-import { join } from 'node:path'
-import { expect, test } from 'vitest'
+import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { dirname, join } from 'node:path'
+import { expect, test, vi } from 'vitest'
 import { exportWarning } from '../../../src-main/contract/run'
+import { PLAIN_TEMPLATE } from '../../../src-main/datasets/plain-template'
 import { typeName } from '../../../src-main/formats/ggml-types'
-import { readGguf } from '../../../src-main/formats/gguf'
+import { readGguf, readTensor, writeGguf } from '../../../src-main/formats/gguf'
 import { tinyModel } from '../../support/models'
 import { openRuns } from '../../support/runs'
 
@@ -28,7 +30,38 @@ test('a PEFT folder scores as the run does, and takes no one else’s place', as
 
   const { check } = await app.call('exports.create', { run, format: 'peft', out, overwrite: true })
   expect(check.exported_loss).toBe(check.trained_loss)
-  expect(readdirSync(out).sort()).toEqual(['adapter_config.json', 'adapter_model.safetensors'])
+  expect(readdirSync(out).sort()).toEqual(['README.md', 'adapter_config.json', 'adapter_model.safetensors'])
+})
+
+test('a card lies beside a file, names no folder of this computer, and replaces nothing unasked', async () => {
+  const out = join(app.folder, 'carded', 'tuned.gguf')
+  const { card, check } = await app.call('exports.create', { run, out })
+  const text = readFileSync(card, 'utf8')
+  expect(text).toContain('llama-cli -m tiny-gemma2-q4_0.gguf --lora tuned.gguf')
+  expect(text).toContain(check.exported_loss.toFixed(4))
+  expect(text).not.toContain(tmpdir())
+
+  rmSync(out)
+  await expect(app.call('exports.create', { run, out })).rejects.toMatchObject({ code: 'already_exists' })
+  expect(readdirSync(dirname(out))).toEqual(['tuned.gguf.md'])
+})
+
+test("the template and the stop token travel with a base model's export, which is whole without Ollama", async () => {
+  vi.stubEnv('WHETSTONE_OLLAMA', join(app.folder, 'absent'))
+  const gguf = await readGguf(await tinyModel())
+  const kept = gguf.keys().filter((key) => key !== 'tokenizer.chat_template')
+  const model = join(app.folder, 'base.gguf')
+  const tensors = [...gguf.tensors.values()].map((tensor) => ({ ...tensor, data: () => readTensor(gguf, tensor.name) }))
+  await writeGguf(model, Object.fromEntries(kept.map((key) => [key, gguf.value(key)!])), tensors)
+
+  const { run } = await train({ model, tuning: 'full', rank: null })
+  const { path, ollama, command, warning } = await app.call('exports.create', { run, format: 'ollama' })
+  expect([ollama!.created, warning]).toEqual([false, undefined])
+  expect(command).toMatch(/^ollama create sums-run-\w+ -f .*Modelfile && ollama run/)
+  expect((await readGguf(join(path, 'model.gguf'))).string('tokenizer.chat_template')).toBe(PLAIN_TEMPLATE)
+  expect(readFileSync(join(path, 'Modelfile'), 'utf8')).toMatch(
+    /^FROM \.\/model\.gguf\n[^]*stop "<\|im_end\|>"[^]*User: /,
+  )
 })
 
 test.each([

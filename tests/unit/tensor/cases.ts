@@ -52,10 +52,31 @@ export function cases({ tokens, width, outputs }: Sizes): Record<keyof Saved, Ca
       compute: (ops, table) =>
         ops.add(ops.rows(table, indices(outputs, tokens)), ops.rows(ops.scale(table, 2), indices(outputs, tokens))),
     },
+    pool: { shapes: [rows], compute: (ops, input) => ops.pool(input, indices(tokens, outputs), outputs) },
+    weigh: { shapes: [rows, [1, tokens]], compute: (ops, input, factors) => ops.weigh(input, factors) },
+    sigmoid: { shapes: [rows], compute: (ops, input) => ops.sigmoid(input) },
+    softmax: {
+      shapes: [rows],
+      compute: (ops, input) =>
+        ops.add(
+          ops.softmax(input),
+          ops.softmax(
+            input,
+            new Int32Array((width * tokens) >> 1).map((_, n) => 2 * n),
+          ),
+        ),
+    },
     project: {
-      shapes: [rows, [width, outputs], [width, 5], [5, outputs]],
-      compute: (ops, input, weight, a, b) =>
-        ops.project({ input, weight }, { input: ops.project({ input, weight: a }), weight: b }),
+      shapes: [rows, [width, outputs], [width, 5], [5, outputs], [width, outputs, 3]],
+      compute: (ops, input, weight, a, b, stack) =>
+        ops.add(
+          ops.project({ input, weight }, { input: ops.project({ input, weight: a }), weight: b }),
+          ops.project({
+            input: ops.scale(input, 1),
+            weight: stack,
+            groups: Int32Array.of(0, tokens >> 2, tokens >> 2, tokens),
+          }),
+        ),
     },
     rmsNorm: { shapes: [rows, [width]], compute: (ops, input, weight) => ops.rmsNorm(input, weight, 0.01) },
     rope: {

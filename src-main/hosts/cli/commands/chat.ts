@@ -9,6 +9,7 @@ import { oneLine } from '../text'
 
 interface Options {
   prompt?: string
+  adapter?: string
   system?: string
   temperature?: number
   maxTokens?: number
@@ -64,6 +65,7 @@ export function addChat(program: Command, session: Session): void {
     .description('chat with a run or a model')
     .argument('<target>', 'a run, RUN@STEP or a model')
     .option('--prompt <text>', 'answer this one message and exit')
+    .option('--adapter <path>', 'a GGUF adapter or a PEFT folder to put on the model')
     .option('--system <text>', 'a system prompt')
     .option('--temperature <number>', 'how varied the reply is; 0 takes the likeliest', numberIn(shape.temperature))
     .option('--max-tokens <count>', 'the longest reply', numberIn(shape.max_tokens))
@@ -71,15 +73,15 @@ export function addChat(program: Command, session: Session): void {
     .option('--raw', 'go on from the text, with no chat template (the default for a text run)')
     .option('--no-raw', 'use the chat template')
     .option('--tools', "let it call the tools of the run's MCP servers")
-    .action(async (target: string, { prompt, system, temperature, maxTokens, seed, raw, tools }: Options) => {
+    .action(async (target: string, { prompt, adapter, system, temperature, maxTokens, seed, raw, tools }: Options) => {
       const { app, signal } = session
       // A reply's updates are its text, so a download is shown here, and a wrong name fails before anything is typed.
-      await resolveTarget(app.context, target, { signal, report: (progress) => output.progress(progress) })
+      await resolveTarget(app.context, target, { signal, report: (progress) => output.progress(progress) }, adapter)
 
       const onUpdate = ({ text }: { text: string }) =>
         output.json ? output.event('text', { text }) : output.print(text)
       const ask: Ask = async (messages, signal) => {
-        const request = { target, messages, temperature, max_tokens: maxTokens, seed, raw, tools }
+        const request = { target, adapter, messages, temperature, max_tokens: maxTokens, seed, raw, tools }
         const reply = await app.call('chat.reply', request, { signal, onUpdate })
         output.result(reply, () => '')
         for (const { tool_calls, content } of reply.exchanges ?? [])

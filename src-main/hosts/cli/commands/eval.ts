@@ -12,7 +12,7 @@ export function addEval(program: Command, session: Session): void {
     .description('measure the loss, the reward or the forecast error of a run or a model on a file')
     .argument('<target>', 'a run, RUN@STEP or a model')
     .requiredOption('--data <file>', 'the rows to score')
-    .option('--adapter <path>', 'a GGUF adapter to put on the model')
+    .option('--adapter <path>', 'a GGUF adapter or a PEFT folder to put on the model')
   for (const option of readingOptions()) command.addOption(option)
   command.action(async (target: string, options: Reading & { data: string; adapter?: string }) => {
     const score = await session.call('scores.evaluate', { ...options, target, data: dataPath(options.data) })

@@ -28,7 +28,8 @@ export function addExport(program: Command, session: Session): void {
           `Loss on ${count(rows, `${held_out ? 'held-out' : 'training'} ${isForecaster ? 'forecast' : 'row'}`)}: ` +
             `${isForecaster ? 'persistence' : 'base'} ${loss(base_loss)}, trained ${loss(trained_loss)}, exported ${loss(exported_loss)}.`,
           result.warning,
-          `${result.format === 'peft' ? 'Load it in Python' : `Run it${isForecaster ? '' : ' in llama.cpp'}`}:\n  ${result.command}`,
+          result.ollama?.note,
+          `${result.format === 'peft' ? 'Load it in Python' : `Run it${isForecaster || result.ollama ? '' : ' in llama.cpp'}`}:\n  ${result.command}`,
         ]
           .filter(Boolean)
           .join('\n'),

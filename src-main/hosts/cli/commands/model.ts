@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander'
-import { type Model, Quant } from '../../../contract/model'
+import { type Model, type Offer, Quant } from '../../../contract/model'
 import type { Session } from '../session'
 import { size, table } from '../text'
 
@@ -11,9 +11,23 @@ function describeModels(models: Model[]): string {
   ])
 }
 
+function describeOffers(offers: Offer[]): string {
+  if (offers.length === 0) return 'None was found.'
+  const verdict = ({ problem, nearest, memory_bytes, fits }: Offer) =>
+    problem
+      ? `No. ${problem} The nearest that can is ${nearest?.source}.`
+      : memory_bytes
+        ? `In about ${size(memory_bytes)}${fits ? '' : ', which is more than this computer has'}`
+        : 'Yes'
+  return table([
+    ['NAME', 'FROM', 'LICENCE', 'CAN BE TRAINED', 'SOURCE'],
+    ...offers.map((offer) => [offer.name, offer.place, offer.licence ?? '', verdict(offer), offer.source]),
+  ])
+}
+
 export function addModel(program: Command, session: Session): void {
   const { output } = session
-  const models = program.command('model').description('add, list and remove models')
+  const models = program.command('model').description('find, add, list and remove models')
 
   models
     .command('add')
@@ -31,6 +45,21 @@ export function addModel(program: Command, session: Session): void {
     .action(async () => {
       const result = await session.call('models.list', {})
       output.result(result, () => describeModels(result.models))
+    })
+
+  models
+    .command('find [words...]')
+    .description('search the hub; with no words, list the catalogue and what other programs here hold')
+    .action(async (words: string[]) => {
+      async function atHand(): Promise<{ offers: Offer[] }> {
+        const [{ offers }, { entries }] = [
+          await session.call('models.elsewhere', {}),
+          await session.call('models.catalogue', {}),
+        ]
+        return { offers: [...offers, ...entries.map((entry) => ({ ...entry, place: 'Catalogue', problem: null }))] }
+      }
+      const result = await (words.length > 0 ? session.call('models.search', { query: words.join(' ') }) : atHand())
+      output.result(result, () => describeOffers(result.offers))
     })
 
   models

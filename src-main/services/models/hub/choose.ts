@@ -13,13 +13,15 @@ export function hasTag(path: string, tag: string): boolean {
   return new RegExp(`(^|[-._/])${literal}([-.]|$)`, 'i').test(path)
 }
 
+/** Vision projectors, importance matrices and the later parts of a split model are GGUF files too. */
+export function isModelFile(path: string): boolean {
+  return /\.gguf$/i.test(path) && !/mmproj|imatrix\.gguf$/i.test(path) && !/-(?!00001)\d{5}-of-\d{5}\./.test(path)
+}
+
 /** The parts of the chosen model, in order. Most models have one. */
 export function chooseGguf(source: HubSource, files: HubFile[], quant: string | undefined): HubFile[] {
   const paths = files.map(({ path }) => path)
-  // Vision projectors and importance matrices are GGUF files too.
-  const models = paths.filter(
-    (path) => /\.gguf$/i.test(path) && !/mmproj|imatrix\.gguf$/i.test(path) && !/-(?!00001)\d{5}-of-\d{5}\./.test(path),
-  )
+  const models = paths.filter(isModelFile)
   const tagged = (tag: string) => models.filter((path) => hasTag(path, tag))
 
   let matches: string[]

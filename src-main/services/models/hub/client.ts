@@ -102,6 +102,18 @@ export class HubClient {
     return files
   }
 
+  /** The answer to a question of the hub's API. Undefined when it refuses, or does not answer in JSON. */
+  async ask(question: string): Promise<unknown> {
+    try {
+      const { body } = await this.request(new URL(`${this.root}/api/${question}`), this.repository.name)
+      return JSON.parse((await collect(body, MAX_PAGE_BYTES)).toString())
+    } catch (error) {
+      if (error instanceof SyntaxError || (error instanceof WhetstoneError && error.code !== 'network'))
+        return undefined
+      throw error
+    }
+  }
+
   /** `range` is as in HTTP: "100-" or "0-99". A server is free to ignore it. The body must be iterated. */
   open(file: HubFile, range?: string): Promise<Reply> {
     const { name, revision } = this.repository

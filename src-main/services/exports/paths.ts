@@ -1,9 +1,19 @@
 /** Where an export or a forecast is written. Nothing is replaced unasked. */
 import { existsSync, statSync } from 'node:fs'
-import { join, resolve, sep } from 'node:path'
-import { WhetstoneError } from '../contract/errors'
-import { listModels } from '../store/models'
-import type { Context } from './context'
+import { dirname, join, resolve, sep } from 'node:path'
+import { WhetstoneError } from '../../contract/errors'
+import type { Run } from '../../contract/run'
+import { listModels } from '../../store/models'
+import type { Context } from '../context'
+
+/** What an export of one step of a run is called. */
+export function stemOf({ run, name, checkpoint, status }: Run, step: number | null): string {
+  const at = step === checkpoint && status === 'finished' ? '' : `-step-${step}`
+  return `${name.replace(/[^\p{L}\p{N}]+/gu, '-').slice(0, 40)}-${run}${at}`.replace(/^-+/, '')
+}
+
+/** The model card of a file lies beside it. */
+export const cardBeside = (path: string) => `${path}.md`
 
 /** `out` is a file, or a folder to put one in. In a folder, the name is one that is not taken. */
 export function choosePath(
@@ -18,7 +28,7 @@ export function choosePath(
   if (!isFolder) return path
   for (let copy = 1; ; copy++) {
     const candidate = join(path, `${stem}${copy === 1 ? '' : `-${copy}`}${extension}`)
-    if (overwrite || !existsSync(candidate)) return candidate
+    if (overwrite || ![candidate, cardBeside(candidate)].some(existsSync)) return candidate
   }
 }
 
@@ -29,8 +39,17 @@ export function checkVacant({ db }: Context, path: string, overwrite: boolean): 
   }
   const existing = identity(path)
   if (!existing) return
-  if (listModels(db).some((model) => existsSync(model.path) && identity(model.path) === existing)) {
-    throw new WhetstoneError('in_use', `${path} is a model, which an export never replaces.`, 'Choose another name.')
+  if (
+    listModels(db).some(
+      (model) =>
+        existsSync(model.path) && [model.path, dirname(model.path)].some((place) => identity(place) === existing),
+    )
+  ) {
+    throw new WhetstoneError(
+      'in_use',
+      `${path} is or holds a model, which an export never replaces.`,
+      'Choose another name.',
+    )
   }
   if (!overwrite) {
     const hint = 'Choose another name, or pass --overwrite to replace it.'

@@ -1,0 +1,26 @@
+import { z } from 'zod'
+import { ChatReply } from './chat'
+
+/** One way to answer. `target` is a run, `RUN@STEP` or a model, and `adapter` is one that was made elsewhere. */
+export const Contender = z.object({ target: z.string(), adapter: z.string().optional(), system: z.string().optional() })
+export type Contender = z.infer<typeof Contender>
+
+export const MOST_CONTENDERS = 8
+export const MOST_PROMPTS = 100
+
+/** For each contender, its reply to each prompt. */
+export const Replies = z.array(z.array(ChatReply))
+
+/** Of the normal distribution, for 95%. */
+const Z = 1.959964
+
+/** The share of prompts won, with a tie as half of one, and Wilson's interval around it. */
+export function winRate(wins: number, ties: number, losses: number): { rate: number; low: number; high: number } {
+  const count = wins + ties + losses
+  if (count === 0) return { rate: 0.5, low: 0, high: 1 }
+  const rate = (wins + ties / 2) / count
+  const centre = count * rate + Z ** 2 / 2
+  const reach = Z * Math.sqrt(count * rate * (1 - rate) + Z ** 2 / 4)
+  const bound = (edge: number) => Math.min(1, Math.max(0, edge / (count + Z ** 2)))
+  return { rate, low: bound(centre - reach), high: bound(centre + reach) }
+}

@@ -1,0 +1,48 @@
+/** A graph's shapes are fixed before it runs, and with experts they depend on its values. So those are found first. */
+import { Graph } from '../tensor/graph'
+import { Storage } from '../tensor/storage'
+import type { Tensor } from '../tensor/tensor'
+import type { Blueprint, Pass } from './architectures/architecture'
+import { chooseRoute, type Route } from './architectures/experts'
+
+export interface Routed {
+  route: Route
+  /** What the layer gave, which spares the graph its own forward pass. */
+  output?: Tensor
+}
+
+/** Runs the model a layer at a time, each in a graph of its own. The outputs last as long as that of `pass`. */
+export async function findRoutes(
+  blueprint: Blueprint,
+  { ops, tree }: Pass,
+  passIn: (graph: Graph) => Pass,
+  signal?: AbortSignal,
+): Promise<Routed[]> {
+  const { layers, router } = blueprint
+  if (!router) return []
+  const { graph } = ops
+  const tokens = tree.tokens.length
+  const routeBy = (scores: Float32Array) => chooseRoute(scores, router.count, router.used)
+  if (graph.isForMeasuring)
+    return new Array<Routed>(layers).fill({ route: routeBy(new Float32Array(tokens * router.count)) })
+
+  const storage = graph.own(new Storage(graph.device, layers + 1))
+  const shape = [blueprint.shapes.get(blueprint.output)![0]!, tokens]
+  const [attended, ...outputs] = Array.from({ length: layers + 1 }, () => storage.leaf(shape)) as [Tensor, ...Tensor[]]
+  storage.allocate('a batch')
+
+  const routed: Routed[] = []
+  for (const [index, output] of outputs.entries()) {
+    using first = new Graph(graph.device)
+    const pass = passIn(first)
+    const hidden = blueprint.attend(pass, index, outputs[index - 1] ?? blueprint.embed(pass))
+    first.keep(first.copyInto(attended, hidden))
+    const route = routeBy(await first.evaluate(router.scores(pass, index, hidden), signal))
+
+    using second = new Graph(graph.device)
+    second.keep(second.copyInto(output, blueprint.feed(passIn(second), index, attended, route)))
+    await second.run(signal)
+    routed.push({ route, output })
+  }
+  return routed
+}

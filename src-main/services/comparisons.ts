@@ -1,0 +1,104 @@
+/** Several models on the same prompts. */
+import { existsSync } from 'node:fs'
+import { readFile } from 'node:fs/promises'
+import { z } from 'zod'
+import type { Calls } from '../contract/channels'
+import { MOST_PROMPTS } from '../contract/comparison'
+import { Message } from '../contract/dataset'
+import { WhetstoneError } from '../contract/errors'
+import { isAgent } from '../contract/methods'
+import type { Handlers } from '../contract/protocol'
+import { parseRunName, type Run } from '../contract/run'
+import { listTasks } from '../store/tasks'
+import { writeRows } from './agents/saving'
+import type { Context } from './context'
+import { runFiles } from './runs/files'
+import { currentRun } from './runs/orphans'
+import { resolveTarget, systemOf } from './targets'
+
+async function heldOutPrompts({ db, home }: Context, { run, recipe, data }: Run): Promise<Message[][]> {
+  if (isAgent(recipe.method))
+    return listTasks(db, run).flatMap(({ held_out, content }) => (held_out ? [content.prompt] : []))
+  // A run from an earlier release kept only the few that it sampled replies to.
+  const { heldOut, prompts } = runFiles(home, run)
+  const file = [heldOut, prompts].find((path) => existsSync(path))
+  return file
+    ? z
+        .array(z.array(Message))
+        .parse(JSON.parse(await readFile(file, 'utf8')))
+        .slice(0, data?.eval_rows)
+    : []
+}
+
+/** A contender's instructions go before any that the prompt has. */
+function instructed(prompt: Message[], system: string | undefined): Message[] {
+  if (!system?.trim()) return prompt
+  if (prompt[0]!.role !== 'system') return [{ role: 'system', content: system }, ...prompt]
+  return prompt.with(0, { role: 'system', content: `${system}\n\n${prompt[0]!.content}` })
+}
+
+type ComparisonHandlers = Pick<Handlers<Calls>, Extract<keyof Calls, `comparisons.${string}`>>
+
+export function comparisonHandlers(context: Context, chat: Pick<Handlers<Calls>, 'chat.reply'>): ComparisonHandlers {
+  return {
+    async 'comparisons.prompts'({ run: name }) {
+      const run = currentRun(context, parseRunName(name).id)
+      const prompts = await heldOutPrompts(context, run)
+      if (prompts.length === 0)
+        throw new WhetstoneError('no_usable_rows', `The run ${run.run} held out no prompts.`, 'Type a prompt instead.')
+      // The run's own instructions are part of that contender, and not of the prompt.
+      const isOwn = ({ role, content }: Message, index: number) =>
+        index === 0 && role === 'system' && content === systemOf(run)
+      return {
+        prompts: prompts
+          .slice(0, MOST_PROMPTS)
+          .map((prompt) => prompt.filter((message, index) => !isOwn(message, index))),
+      }
+    },
+
+    async 'comparisons.answer'({ contenders, prompts, max_tokens }, call) {
+      const { signal, report } = call
+      // A slip in the last name should not wait for all the others' replies.
+      const targets = []
+      for (const { target, adapter } of contenders) targets.push(await resolveTarget(context, target, call, adapter))
+      const raw = targets.some(({ run }) => run?.recipe.method === 'text')
+
+      const replies = []
+      for (const [index, { target, adapter, system }] of contenders.entries()) {
+        const own = []
+        for (const prompt of prompts) {
+          const done = index * prompts.length + own.length
+          report({ label: 'Writing the replies', done, total: contenders.length * prompts.length, unit: 'replies' })
+          const request = {
+            target,
+            adapter,
+            messages: instructed(prompt, system),
+            max_tokens,
+            raw,
+            temperature: 0,
+            tools: false,
+          }
+          own.push(await chat['chat.reply'](request, { signal, report: () => {} }))
+          signal.throwIfAborted()
+        }
+        replies.push(own)
+      }
+      return { replies }
+    },
+
+    'comparisons.save'({ choices, name, out }, call) {
+      const reply = (content: string) => [{ role: 'assistant', content }]
+      const rows = choices.map(({ prompt, chosen, rejected }) => ({
+        prompt,
+        chosen: reply(chosen),
+        rejected: reply(rejected),
+      }))
+      return writeRows(
+        context,
+        rows,
+        { name, out, ifNone: ['No reply was preferred to another.', 'Judge more prompts.'] },
+        call,
+      )
+    },
+  }
+}

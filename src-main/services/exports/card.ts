@@ -1,0 +1,66 @@
+/** The model card of an export. It is meant to be shared, so it names files without their folders. */
+import { basename } from 'node:path'
+import { stringify } from 'yaml'
+import { overruledBy, type Recipe } from '../../contract/recipe'
+import type { ExportCheck, ExportFormat, Run } from '../../contract/run'
+import { version } from '../doctor'
+
+const SETTINGS: (keyof Recipe)[] = [
+  'method',
+  'tuning',
+  'rank',
+  'alpha',
+  'targets',
+  'learning_rate',
+  'batch_size',
+  'max_length',
+  'seed',
+  'system',
+]
+
+/** Text that Markdown shows as it is. */
+const plain = (text: string) => text.replace(/\s+/g, ' ').replace(/[\\`*_[\]<>|#&!~]/g, '\\$&')
+
+function fenced(text: string): string {
+  const fence = '`'.repeat(Math.max(2, ...[...text.matchAll(/`+/g)].map(([run]) => run.length)) + 1)
+  return `${fence}\n${text}\n${fence}`
+}
+
+export interface CardFacts {
+  run: Run
+  step: number
+  format: ExportFormat
+  /** The model that it was trained on, and its repository if it has one. A forecaster has none. */
+  base?: { name: string; quant: string; sha256: string; repository: string | undefined } | undefined
+  check: ExportCheck
+  warning: string | undefined
+  command: string
+}
+
+export function modelCard({ run, step, format, base, check, warning, command }: CardFacts): string {
+  const { recipe, data } = run
+  const header = {
+    base_model: base?.repository,
+    library_name: format === 'peft' ? 'peft' : base && 'gguf',
+    tags: ['whetstone', recipe.method],
+  }
+  const settings = SETTINGS.filter((key) => !overruledBy(key, recipe)).map((key) => [key, recipe[key]] as const)
+  const losses = [check.base_loss, check.trained_loss, check.exported_loss].map((loss) => loss.toFixed(4))
+  return [
+    `---\n${stringify(header)}---`,
+    `# ${plain(run.name)}`,
+    base &&
+      `A fine-tune of ${plain(base.name)} (${plain(base.quant)}, SHA-256 ${base.sha256}), whose licence also covers it.`,
+    `Trained with Whetstone ${version()} for ${step} steps, on ${data?.train_rows} rows of ${plain(basename(recipe.data))}.`,
+    '## Run it',
+    fenced(command),
+    '## Check',
+    `The loss on ${check.rows} ${check.held_out ? 'held-out' : 'training'} rows. Lower is better.`,
+    `| ${base ? 'base model' : 'persistence'} | as trained | this export, read back |\n| --- | --- | --- |\n| ${losses.join(' | ')} |`,
+    warning,
+    '## Settings',
+    `${fenced(stringify(Object.fromEntries(settings)).trimEnd())}\n`,
+  ]
+    .filter(Boolean)
+    .join('\n\n')
+}

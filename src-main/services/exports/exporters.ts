@@ -1,0 +1,146 @@
+/** What each kind of run can be exported as. */
+import { existsSync, readFileSync } from 'node:fs'
+import { mkdir, stat, writeFile } from 'node:fs/promises'
+import { basename, dirname, isAbsolute, join } from 'node:path'
+import { isAgent } from '../../contract/methods'
+import type { Model } from '../../contract/model'
+import type { Progress } from '../../contract/progress'
+import type { CallContext, Input } from '../../contract/protocol'
+import type { ExportCheck, ExportFormat, Run } from '../../contract/run'
+import type { readerCalls } from '../../contract/workers/reader'
+import type { ExportJob } from '../../contract/workers/trainer'
+import type { Json } from '../../datasets/files/format'
+import { readGguf } from '../../formats/gguf'
+import { mergedBytes } from '../../models/merged-size'
+import { listGroups, readGroup } from '../../store/episodes'
+import { episodesToCheck } from '../agents/saving'
+import type { Context } from '../context'
+import { exportForecaster } from '../forecasts/scores'
+import { parseHubName } from '../models/source'
+import { forecasterWeights } from '../runs/checkpoints'
+import { runFiles } from '../runs/files'
+import { stageFor } from '../runs/prepare'
+import { resolveRun, systemOf } from '../targets'
+import type { CardFacts } from './card'
+import { createCommand, createInOllama, MODELFILE, OLLAMA_MODEL, ollamaName } from './ollama'
+import { stemOf } from './paths'
+import { quote } from './shell'
+
+export interface Exporter {
+  format: ExportFormat
+  extension: string
+  /** About what it will take. */
+  bytes: number
+  /** Writes `out` from a copy of the weights, and checks it. Both are in a scratch folder. */
+  write(weights: string, out: string): Promise<{ check: ExportCheck; doubt?: string | undefined }>
+  /** Given a bare name, it leaves the folders out of its other paths too. */
+  command(path: string): string
+  /** Hands the finished export to the program that runs it. */
+  install?(path: string): ReturnType<typeof createInOllama>
+}
+
+export interface Exportable {
+  /** What the run trained, in words, and its file. */
+  trained: string
+  weights: string
+  base?: CardFacts['base']
+  /** The usual one is first. */
+  exporters: Exporter[]
+}
+
+type Call = CallContext<Progress>
+
+/** A GGUF repository is most often named after the one that it was converted from. */
+function repositoryOf({ source }: Model): string | undefined {
+  return parseHubName(source)?.repository.name.replace(/-gguf$/i, '')
+}
+
+/** Those that an agent was offered in its first episodes. */
+function toolsOf({ db }: Context, { run }: Run) {
+  const openings = listGroups(db, { run, held_out: false })
+    .slice(0, 8)
+    .map((id) => readGroup(db, id)[0]?.opening)
+  const tools = new Set(openings.flatMap((opening) => opening?.tools ?? []).map((tool) => JSON.stringify(tool)))
+  return [...tools].map((tool) => JSON.parse(tool) as Json)
+}
+
+export async function ofLanguageModel(context: Context, name: string, step: number, call: Call): Promise<Exportable> {
+  const { run, model, trained } = await resolveRun(context, name, call)
+  const { supervisor } = context
+  const files = runFiles(context.home, run.run)
+  const template = existsSync(files.template) ? readFileSync(files.template, 'utf8') : undefined
+  const [system, raw, repository] = [systemOf(run), run.recipe.method === 'text', repositoryOf(model)]
+  const { size: bytes } = await stat(trained.path)
+
+  async function read<Name extends 'modelfile' | 'unmarkedEnd'>(name: Name, input: Input<(typeof readerCalls)[Name]>) {
+    await using reader = supervisor.start('reader')
+    return await reader.call(name, input, { signal: call.signal })
+  }
+
+  const writer = (format: ExportJob['format']) => async (path: string, out: string) => {
+    const held_out = (run.data?.eval_rows ?? 0) > 0
+    const own = { recipe: run.recipe, tokens: held_out ? files.eval : files.train, held_out }
+    const rows = isAgent(run.recipe.method) ? await episodesToCheck(context, run, step, dirname(path)) : own
+    const ending = format === 'merged' && !raw ? (await read('unmarkedEnd', { model: model.path })).token : undefined
+    await using trainer = supervisor.start('trainer', { log: files.log })
+    const job = {
+      ...stageFor(rows.recipe, model, files.folder, supervisor.threads),
+      ...{ trained: { ...trained, path }, tokens: rows.tokens, base: repository ?? model.source },
+      ...{ format, out, template, ending },
+    }
+    const losses = await trainer.call('export', job, { signal: call.signal, onUpdate: call.report })
+    if (format === 'peft' && template) await writeFile(join(out, 'chat_template.jinja'), template)
+    return { check: { ...losses, held_out: rows.held_out } }
+  }
+  function inLlamaCpp(loaded: Record<string, string>): string {
+    const options = { ...loaded, '-sys': system, '--jinja --chat-template': template }
+    const words = Object.entries(options).flatMap(([flag, value]) => (value ? [flag, quote(value)] : []))
+    return ['llama-cli', ...words].join(' ')
+  }
+
+  const isFull = trained.tuning === 'full'
+  const merged: Exporter = {
+    ...{ format: 'merged', extension: '.gguf', write: writer('merged') },
+    bytes: isFull ? bytes : mergedBytes(await readGguf(model.path), await readGguf(trained.path)),
+    command: (path) => inLlamaCpp({ '-m': path }),
+  }
+  const inOllama = ollamaName(stemOf(run, step))
+  const ollama: Exporter = {
+    ...{ format: 'ollama', extension: '-ollama', bytes: merged.bytes },
+    async write(weights, out) {
+      const habits = { system, raw, tools: toolsOf(context, run), length: run.recipe.max_length }
+      const { text, doubt } = await read('modelfile', { model: model.path, file: OLLAMA_MODEL, ...habits })
+      await mkdir(out)
+      await writeFile(join(out, MODELFILE), text)
+      return { ...(await merged.write(weights, join(out, OLLAMA_MODEL))), doubt }
+    },
+    command: (path) => createCommand(inOllama, path),
+    install: (path) => createInOllama(inOllama, path, call),
+  }
+  const adapter: Exporter = {
+    ...{ format: 'gguf-lora', extension: '.lora.gguf', bytes, write: writer('gguf-lora') },
+    command: (path) => inLlamaCpp({ '-m': isAbsolute(path) ? model.path : basename(model.path), '--lora': path }),
+  }
+  const peft: Exporter = {
+    ...{ format: 'peft', extension: '-peft', bytes, write: writer('peft') },
+    command: (path) => `model = peft.AutoPeftModelForCausalLM.from_pretrained(${JSON.stringify(path)})`,
+  }
+  return {
+    trained: isFull ? 'every weight' : 'an adapter',
+    weights: trained.path,
+    base: { ...model, repository },
+    exporters: isFull ? [merged, ollama] : [adapter, merged, ollama, peft],
+  }
+}
+
+export async function ofForecaster(context: Context, run: Run, step: number | null, call: Call): Promise<Exportable> {
+  const weights = await forecasterWeights(context, run, step)
+  const { data } = run.recipe
+  const exporter: Exporter = {
+    ...{ format: 'safetensors', extension: '.safetensors', bytes: (await stat(weights)).size },
+    write: async (pinned, out) => ({ check: await exportForecaster(context, run, pinned, out, call) }),
+    command: (path) =>
+      `whetstone forecast ${quote(path)} --data ${quote(isAbsolute(path) ? data : basename(data))} --steps 8 --out forecast.nc`,
+  }
+  return { trained: 'a forecaster', weights, exporters: [exporter] }
+}

@@ -1,0 +1,94 @@
+import { constants } from 'node:fs'
+import { access, copyFile, cp, link, mkdir, readdir, rm, stat, writeFile } from 'node:fs/promises'
+import { basename, dirname, join } from 'node:path'
+import type { Calls } from '../../contract/channels'
+import { WhetstoneError } from '../../contract/errors'
+import type { Handlers } from '../../contract/protocol'
+import { exportWarning, parseRunName } from '../../contract/run'
+import { sync, writeAtomically } from '../../formats/atomic'
+import type { Context } from '../context'
+import { checkFreeSpace } from '../disk'
+import { cardBeside, checkVacant, choosePath, stemOf } from './paths'
+import { modelCard } from './card'
+import { ofForecaster, ofLanguageModel } from './exporters'
+import { scratchFolder } from '../home'
+import { currentRun } from '../runs/orphans'
+import { systemOf } from '../targets'
+
+const CARD = 'README.md'
+
+/** Copies a file or a folder of files into place with its card, and gives its size. `checkPlace` may throw. */
+async function deliver(made: string, path: string, text: string, checkPlace: (path: string) => void) {
+  const isFolder = (await stat(made)).isDirectory()
+  const card = isFolder ? join(path, CARD) : cardBeside(path)
+  const copy = () =>
+    writeAtomically(path, async (temporary) => {
+      await cp(made, temporary, { recursive: true })
+      let bytes = 0
+      for (const file of isFolder ? (await readdir(made)).map((name) => join(temporary, name)) : [temporary]) {
+        await sync(file)
+        bytes += (await stat(file)).size
+      }
+      for (const taken of isFolder ? [path] : [path, card]) checkPlace(taken)
+      // Renaming a folder replaces nothing.
+      if (isFolder) await rm(path, { recursive: true, force: true })
+      return bytes
+    })
+  if (isFolder) await writeFile(join(made, CARD), text)
+  // The card is written first and named last, so that a failure leaves neither.
+  const bytes = await (isFolder ? copy() : writeAtomically(card, (temporary) => writeFile(temporary, text).then(copy)))
+  return { bytes, card }
+}
+
+export function exportHandlers(context: Context): Pick<Handlers<Calls>, 'exports.create'> {
+  return {
+    async 'exports.create'({ run: name, format, out, overwrite }, call) {
+      const run = currentRun(context, parseRunName(name).id)
+      const { step = run.checkpoint } = parseRunName(name)
+      const { trained, weights, base, exporters } = await (run.recipe.method === 'forecast'
+        ? ofForecaster(context, run, step, call)
+        : ofLanguageModel(context, name, step!, call))
+      const formats = exporters.map((each) => each.format)
+      const exporter = exporters[format ? formats.indexOf(format) : 0]
+      if (!exporter) {
+        const message = `The run ${run.run} trained ${trained}, so it cannot be exported as ${format}.`
+        throw new WhetstoneError('bad_request', message, `Export it as ${formats.join(' or ')}.`)
+      }
+      const path = choosePath(context, stemOf(run, step), exporter.extension, out, overwrite)
+      const checkPlace = (taken: string) => checkVacant(context, taken, overwrite)
+      for (const taken of exporter.extension.startsWith('.') ? [path, cardBeside(path)] : [path]) checkPlace(taken)
+      await mkdir(dirname(path), { recursive: true })
+      await access(dirname(path), constants.W_OK)
+      const copies = (await stat(dirname(path))).dev === (await stat(context.home.scratch)).dev ? 2 : 1
+      checkFreeSpace(
+        dirname(path),
+        copies * exporter.bytes,
+        'The export',
+        'Free some space, or export to another disk.',
+      )
+      checkFreeSpace(context.home.scratch, exporter.bytes, 'Checking the export')
+
+      // The worker writes into the home, so that one that is killed leaves nothing in the person's folder.
+      await using scratch = await scratchFolder(context.home)
+      const [made, pinned] = [join(scratch.path, 'export'), join(scratch.path, 'trained')]
+      // A run that is still going deletes its old checkpoints.
+      await link(weights, pinned).catch(() => copyFile(weights, pinned))
+      const { check, doubt } = await exporter.write(pinned, made)
+      const warning = [exportWarning(check), doubt].filter(Boolean).join(' ') || undefined
+      const told = { format: exporter.format, check, warning }
+      const card = modelCard({ ...told, run, step: step!, base, command: exporter.command(basename(path)) })
+      // Scoring takes a while, and a file may have appeared meanwhile.
+      const delivered = await deliver(made, path, card, checkPlace)
+      const installed = await exporter.install?.(path)
+      return {
+        path,
+        ...delivered,
+        ...told,
+        formats,
+        command: exporter.command(path),
+        system: systemOf(run),
+        ...installed,
+      }
+    },
+  }
+}

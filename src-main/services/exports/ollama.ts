@@ -1,0 +1,64 @@
+/** Hands an export to the person's own Ollama, through its command. */
+import { execFile } from 'node:child_process'
+import { join } from 'node:path'
+import { promisify, stripVTControlCharacters } from 'node:util'
+import type { Progress } from '../../contract/progress'
+import type { CallContext } from '../../contract/protocol'
+import { quote } from './shell'
+
+export const [MODELFILE, OLLAMA_MODEL] = ['Modelfile', 'model.gguf']
+
+const LISTING_MS = 20_000
+/** A program that is opened from the Dock does not get the shell's PATH. */
+const MAC_PLACES = ['/usr/local/bin/ollama', '/opt/homebrew/bin/ollama']
+
+type Refusal = Error & { code?: unknown; stderr?: string }
+
+async function ollama(args: string[], signal: AbortSignal, timeout = 0): Promise<string> {
+  const named = process.env.WHETSTONE_OLLAMA
+  const programs = named ? [named] : ['ollama', ...(process.platform === 'darwin' ? MAC_PLACES : [])]
+  for (const [index, program] of programs.entries()) {
+    try {
+      return (await promisify(execFile)(program, args, { signal, timeout, maxBuffer: 2 ** 28, windowsHide: true }))
+        .stdout
+    } catch (error) {
+      if ((error as Refusal).code !== 'ENOENT' || index === programs.length - 1) throw error
+    }
+  }
+  throw new Error('There is no place to look for Ollama.')
+}
+
+/** Ollama's names are ASCII. */
+export const ollamaName = (stem: string) =>
+  stem
+    .toLowerCase()
+    .match(/[a-z0-9]+/g)!
+    .join('-')
+    .slice(-70)
+    .replace(/^-/, '')
+
+export function createCommand(name: string, folder: string): string {
+  return `ollama create ${name} -f ${quote(join(folder, MODELFILE))} && ollama run ${name}`
+}
+
+/** It never replaces a model: a name that is taken gets a number. The export is whole even when this fails. */
+export async function createInOllama(wanted: string, folder: string, { signal, report }: CallContext<Progress>) {
+  let name = wanted
+  try {
+    const listing = await ollama(['list'], signal, LISTING_MS)
+    const taken = listing.split('\n').map((line) => line.split(/\s/)[0]!.toLowerCase())
+    for (let copy = 2; taken.includes(`${name}:latest`); copy++) name = `${wanted}-${copy}`
+    report({ label: 'Adding it to Ollama', done: 0, total: null, unit: 'files' })
+    await ollama(['create', name, '-f', join(folder, MODELFILE)], signal)
+    return { command: `ollama run ${name}`, ollama: { name, created: true, note: `It is in Ollama as ${name}.` } }
+  } catch (error) {
+    signal.throwIfAborted()
+    const { code, stderr = '' } = error as Refusal
+    const reason = /Error: (.*)/.exec(stripVTControlCharacters(stderr))?.[1]?.slice(0, 300) ?? 'it did not answer'
+    const note =
+      code === 'ENOENT'
+        ? 'Ollama is not installed on this computer. Once it is, this line adds the model.'
+        : `It could not be added to Ollama: ${reason}. Start Ollama, and run this line.`
+    return { command: createCommand(name, folder), ollama: { name, created: false, note } }
+  }
+}

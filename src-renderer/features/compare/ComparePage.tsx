@@ -1,0 +1,102 @@
+import '../chat/chat.css'
+import './compare.css'
+import { MOST_CONTENDERS, MOST_PROMPTS } from '@contract/comparison'
+import type { Model } from '@contract/model'
+import type { Run } from '@contract/run'
+import { useQuery } from '@tanstack/react-query'
+import { Columns2 } from 'lucide-react'
+import { useState } from 'react'
+import { modelsQuery, runsQuery } from '../../api/queries'
+import { links } from '../../api/route'
+import { useStore } from '../../api/store'
+import { Button } from '../../components/Button'
+import { Notice } from '../../components/Notice'
+import { Empty, Loaded, PageHeader, Section } from '../../components/Page'
+import { TaskView } from '../../components/Progress'
+import { Composer } from '../chat/Composer'
+import { Contenders, contendersFor } from './Contenders'
+import { Judge } from './Judge'
+import { Results } from './Results'
+import { answer, answering, judging, setup } from './state'
+
+const COUNTS = [10, 20, 50, MOST_PROMPTS]
+
+function Questions({ models, runs }: { models: Model[]; runs: Run[] }) {
+  const chosen = useStore(setup)
+  const busy = useStore(answering).status === 'working'
+  const [count, setCount] = useState(20)
+  const ticked = chosen.runs.flatMap((id) => runs.find(({ run }) => run === id) ?? [])
+  const model = models.find(({ id }) => id === (chosen.model || ticked[0]?.model_id)) ?? models[0]!
+  const contenders = contendersFor(model, runs, chosen)
+  const source = ticked.find(({ data }) => data?.eval_rows)
+  return (
+    <>
+      <Contenders {...{ model, models, runs }} />
+      {contenders.length > MOST_CONTENDERS ? (
+        <Notice tone="warning" title={`Up to ${MOST_CONTENDERS} can be compared at once. Leave some out.`} />
+      ) : (
+        <Section title="What they are asked">
+          <Composer busy={busy} onSend={(prompt) => answer(contenders, prompt)} onStop={answering.reset} />
+          {source && (
+            <div className="row wrap">
+              <span className="muted">Or up to</span>
+              <select
+                className="input count"
+                aria-label="Number of prompts"
+                value={count}
+                onChange={({ target }) => setCount(Number(target.value))}
+              >
+                {COUNTS.map((each) => (
+                  <option key={each}>{each}</option>
+                ))}
+              </select>
+              <span className="muted grow">prompts that “{source.name}” never trained on</span>
+              <Button disabled={busy} onClick={() => answer(contenders, { run: source.run, count })}>
+                Ask the held-out prompts
+              </Button>
+            </div>
+          )}
+        </Section>
+      )}
+    </>
+  )
+}
+
+export function ComparePage() {
+  const models = useQuery(modelsQuery)
+  const runs = useQuery(runsQuery).data?.filter(
+    ({ checkpoint, recipe }) => checkpoint !== null && recipe.method !== 'forecast',
+  )
+  const [state, judged] = [useStore(answering), useStore(judging)]
+  const answers = state.status === 'done' ? state.result : undefined
+  return (
+    <div className="page">
+      <PageHeader title="Compare" lead="See whether a fine-tune helped, beside the model that it started from." />
+      {answers && judged && !judged.ended ? (
+        <Judge answers={answers} state={judged} />
+      ) : (
+        <>
+          <Loaded query={models}>
+            {(models) =>
+              models.length > 0 ? (
+                <Questions models={models} runs={runs ?? []} />
+              ) : (
+                <Empty
+                  icon={Columns2}
+                  title="Nothing to compare yet"
+                  text="Train a model, and its replies can be set beside the original's."
+                >
+                  <a className="button primary" href={links.wizard}>
+                    Start a fine-tune
+                  </a>
+                </Empty>
+              )
+            }
+          </Loaded>
+          <TaskView task={answering} waiting="Loading the model" />
+          {answers && <Results answers={answers} />}
+        </>
+      )}
+    </div>
+  )
+}

@@ -1,0 +1,81 @@
+import { ArrowDown, ArrowLeft, ArrowRight, Undo2 } from 'lucide-react'
+import { useEffect, useRef } from 'react'
+import { Button } from '../../components/Button'
+import { Section } from '../../components/Page'
+import { SideBySide } from './SideBySide'
+import { type Answers, judging, type Judging } from './state'
+
+const choices = [
+  { verdict: 'left', key: 'ArrowLeft', icon: ArrowLeft, label: 'A is better' },
+  { verdict: 'tie', key: 'ArrowDown', icon: ArrowDown, label: 'About the same' },
+  { verdict: 'right', key: 'ArrowRight', icon: ArrowRight, label: 'B is better' },
+] as const
+
+/** One prompt at a time, with the two replies unnamed and on random sides. */
+export function Judge({ answers, state }: { answers: Answers; state: Judging }) {
+  const { pair, rounds, verdicts } = state
+  const { prompt, swapped } = rounds[verdicts.length]!
+  const record = (next: Judging['verdicts']) =>
+    judging.set({ ...state, verdicts: next, ended: next.length === rounds.length })
+  const undo = () => record(verdicts.slice(0, -1))
+
+  const area = useRef<HTMLDivElement>(null)
+  useEffect(() => area.current!.focus(), [prompt])
+
+  return (
+    <Section
+      title="Which reply is better?"
+      aside={
+        <span className="muted figures">
+          {verdicts.length + 1} of {rounds.length}
+        </span>
+      }
+    >
+      <div
+        ref={area}
+        className="stack snug judge"
+        role="group"
+        aria-label="Judge with the arrow keys"
+        tabIndex={-1}
+        onKeyDown={(event) => {
+          const verdict = choices.find(({ key }) => key === event.key)?.verdict
+          if ((!verdict && event.key !== 'Backspace') || event.altKey || event.ctrlKey || event.metaKey) return
+          event.preventDefault()
+          // A key that is held down would judge replies that nobody has read.
+          if (event.repeat) return
+          if (verdict) record([...verdicts, verdict])
+          else undo()
+        }}
+      >
+        <SideBySide
+          prompt={answers.prompts[prompt]!}
+          replies={(swapped ? pair.toReversed() : pair).map((contender, side) => ({
+            ...answers.replies[contender]![prompt]!,
+            name: side ? 'Reply B' : 'Reply A',
+          }))}
+        />
+        <div className="row wrap">
+          {choices.map(({ verdict, key, icon, label }) => (
+            <Button key={key} icon={icon} aria-keyshortcuts={key} onClick={() => record([...verdicts, verdict])}>
+              {label}
+            </Button>
+          ))}
+          <span className="grow" />
+          <Button
+            variant="quiet"
+            icon={Undo2}
+            aria-keyshortcuts="Backspace"
+            disabled={verdicts.length === 0}
+            onClick={undo}
+          >
+            Undo
+          </Button>
+          <Button variant="quiet" onClick={() => judging.set(verdicts.length > 0 ? { ...state, ended: true } : null)}>
+            Finish now
+          </Button>
+        </div>
+        <p className="muted small">Use the arrow keys, and Backspace to undo.</p>
+      </div>
+    </Section>
+  )
+}

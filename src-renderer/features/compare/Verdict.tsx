@@ -1,0 +1,70 @@
+import { winRate } from '@contract/comparison'
+import { useMutation } from '@tanstack/react-query'
+import { Save } from 'lucide-react'
+import { call } from '../../api/connection'
+import { datasetsQuery, queryClient } from '../../api/queries'
+import { Button } from '../../components/Button'
+import { formatShare, plural } from '../../components/format'
+import { FailureNotice, Notice } from '../../components/Notice'
+import { Figure, Section } from '../../components/Page'
+import { type Answers, decided, type Judging } from './state'
+
+/** The win rate of a judging that has ended. */
+export function Verdict({ answers: { contenders, prompts, replies }, state }: { answers: Answers; state: Judging }) {
+  const [first, second] = state.pair.map((place) => contenders[place]!.name) as [string, string]
+  const choices = decided(state)
+  const wins = choices.filter(({ winner }) => winner === state.pair[0]).length
+  // Replies that are the same are ties, as far into the prompts as the person got.
+  const reached = state.rounds[state.verdicts.length]?.prompt ?? prompts.length
+  const [ties, losses] = [reached - choices.length, choices.length - wins]
+  const { rate, low, high } = winRate(wins, ties, losses)
+
+  const saving = useMutation({
+    mutationFn: () =>
+      call('comparisons.save', {
+        name: `Choices between ${first} and ${second}`,
+        choices: choices.map(({ prompt, winner, loser }) => ({
+          prompt: prompts[prompt]!,
+          chosen: replies[winner]![prompt]!.text,
+          rejected: replies[loser]![prompt]!.text,
+        })),
+      }),
+    onSuccess: () => queryClient.invalidateQueries(datasetsQuery),
+  })
+
+  return (
+    <Section title="Your verdict">
+      <Notice
+        tone={low > 0.5 ? 'success' : high < 0.5 ? 'warning' : 'info'}
+        title={
+          low > 0.5 || high < 0.5
+            ? `You prefer “${low > 0.5 ? first : second}” by more than chance would give.`
+            : `${plural(reached, 'prompt')} cannot tell these two apart.`
+        }
+      />
+      <dl className="figure-row">
+        <Figure label="Win rate" value={formatShare(rate)} note={`of “${first}” over “${second}”`} />
+        <Figure
+          label="95% interval"
+          value={`${formatShare(low)} to ${formatShare(high)}`}
+          note="a tie counts as half a win"
+        />
+        <Figure label="Won, tied, lost" value={`${wins}, ${ties}, ${losses}`} note="equal replies are ties" />
+      </dl>
+      {saving.error && <FailureNotice failure={saving.error} />}
+      {saving.data ? (
+        <Notice
+          tone="success"
+          title={`Saved as a dataset of ${plural(saving.data.rows, 'pair')}, which a new fine-tune offers.`}
+          detail="A run that trains on them has seen these prompts, so judge it on others."
+        />
+      ) : (
+        <div className="row">
+          <Button icon={Save} disabled={choices.length === 0} busy={saving.isPending} onClick={() => saving.mutate()}>
+            Save my choices as preference pairs
+          </Button>
+        </div>
+      )}
+    </Section>
+  )
+}

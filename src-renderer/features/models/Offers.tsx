@@ -1,0 +1,58 @@
+import type { Model, Offer } from '@contract/model'
+import { Download, Plus } from 'lucide-react'
+import { useStore } from '../../api/store'
+import { Button } from '../../components/Button'
+import { formatBytes, formatParameters } from '../../components/format'
+import { adding, addModel } from './adding'
+
+interface OffersProps {
+  offers: (Offer & { description?: string })[]
+  /** Whether they are on this computer already. */
+  isLocal?: boolean
+  onAdded?: ((model: Model) => void) | undefined
+}
+
+/** Models that could be added. One that cannot be trained says why, and offers the nearest that can. */
+export function Offers({ offers, isLocal, onAdded }: OffersProps) {
+  const busy = useStore(adding).status === 'working'
+  return (
+    <ul className="list">
+      {offers.map(
+        ({ source, name, place, description, licence, parameters, bytes, problem, nearest, memory_bytes, fits }) => {
+          const facts = [place, parameters && formatParameters(parameters), bytes && formatBytes(bytes), licence]
+          const verb = isLocal ? 'Use' : 'Download'
+          return (
+            <li key={source} className="item offer">
+              <span className="grow lines">
+                <span className="strong">{name}</span>
+                {description && <span className="muted small">{description}</span>}
+                <span className="muted small">{facts.filter(Boolean).join(' · ')}</span>
+                {problem && <span className="caution small">Cannot be trained. {problem}</span>}
+              </span>
+              {!problem && memory_bytes && (
+                <span className={`lines small fixed fit ${fits ? 'muted' : 'caution'}`}>
+                  <span>{fits ? 'Fits this computer' : 'Too large for this computer'}</span>
+                  <span>about {formatBytes(Number(memory_bytes.toPrecision(2)))} to train</span>
+                </span>
+              )}
+              {nearest ? (
+                <Button icon={Download} disabled={busy} onClick={() => addModel(nearest.source, onAdded)}>
+                  Get {nearest.name} instead
+                </Button>
+              ) : (
+                <Button
+                  icon={isLocal ? Plus : Download}
+                  disabled={busy}
+                  aria-label={`${verb} ${name}`}
+                  onClick={() => addModel(source, onAdded)}
+                >
+                  {verb}
+                </Button>
+              )}
+            </li>
+          )
+        },
+      )}
+    </ul>
+  )
+}

@@ -1,0 +1,96 @@
+/** Exports in a real Ollama. smol.test.ts has it give a tuned reply. */
+import { join } from 'node:path'
+import { expect, test } from 'vitest'
+import { ChatFormat } from '../../src-main/datasets/chat-format'
+import { openVocabulary } from '../../src-main/datasets/vocabulary'
+import { readGguf, readTensor, writeGguf } from '../../src-main/formats/gguf'
+import { installedPath } from '../../src-main/formats/installation'
+import { resultOf } from '../support/cli'
+import { tinyModel } from '../support/models'
+import { startOllama } from '../support/ollama'
+import { openRuns } from '../support/runs'
+import { chatMl, llama2, mistral, taggedCalls } from '../unit/datasets/templates'
+import { folderIn } from './support'
+
+const { app, train } = await openRuns()
+
+const tool = (name: string, description: string, argument: string) => ({
+  type: 'function',
+  function: {
+    name,
+    description,
+    parameters: { type: 'object', properties: { [argument]: { type: 'string' } }, required: [argument] },
+  },
+})
+const tools = [
+  tool('find_part', 'Gives the code of a part.', 'name'),
+  tool('get_stock', 'Gives how many are left.', 'code'),
+  tool('get_price', 'Gives the price.', 'code'),
+]
+const user = (content: string) => ({ role: 'user' as const, content })
+const calling = {
+  role: 'assistant' as const,
+  content: '',
+  tool_calls: [{ function: { name: 'find_part', arguments: { count: 2, name: 'é "x"' } } }],
+}
+const system = 'Say """é""" {{ . }}\n\u{1f600}'
+
+async function withTemplate(name: string, template: string): Promise<string> {
+  const [gguf, path] = [await readGguf(await tinyModel()), join(app.folder, `${name}.gguf`)]
+  const metadata = Object.fromEntries(gguf.keys().map((key) => [key, gguf.value(key)!]))
+  metadata['tokenizer.chat_template'] = { type: 'string', value: template }
+  metadata['llama.context_length'] = { type: 'u32', value: 2048 }
+  await writeGguf(
+    path,
+    metadata,
+    [...gguf.tensors.values()].map((tensor) => ({ ...tensor, data: () => readTensor(gguf, tensor.name) })),
+  )
+  return path
+}
+
+test.for(Object.entries({ chatMl, llama2, taggedCalls }))(
+  'Ollama lays out a conversation as training did, in the style %s',
+  async ([name, template], context) => {
+    await using ollama = await startOllama(folderIn('WHETSTONE_LLAMA_BIN', context))
+    const model = await withTemplate(name, template)
+    const exported = await app.call('exports.create', { run: (await train({ model, system })).run, format: 'ollama' })
+    expect([exported.ollama!.created, exported.warning]).toEqual([true, undefined])
+
+    await using vocabulary = await openVocabulary(model)
+    const format = new ChatFormat(vocabulary)
+    const chats = [
+      { messages: [user('One')] },
+      { messages: [user('One'), { role: 'assistant' as const, content: 'Two' }, user('Three')] },
+      { messages: [user('One'), calling, { role: 'tool' as const, content: 'M1' }], tools },
+    ]
+    for (const chat of chats) {
+      const { _debug_info } = await ollama.chat(exported.ollama!.name, { ...chat, _debug_render_only: true })
+      const ours = format.promptText({ ...chat, messages: [{ role: 'system', content: system }, ...chat.messages] })
+      expect(_debug_info.rendered_template).toBe(vocabulary.addsBos ? ours.replace(vocabulary.bos!.text, '') : ours)
+    }
+  },
+)
+
+test('a template that cannot be carried over is warned of, and a name in use is left alone', async (context) => {
+  await using _ollama = await startOllama(folderIn('WHETSTONE_LLAMA_BIN', context))
+  const { run } = await train({ model: await withTemplate('mistral', mistral) })
+  const first = await app.call('exports.create', { run, format: 'ollama' })
+  expect(first.warning).toContain('longer conversations')
+  expect((await app.call('exports.create', { run, format: 'ollama' })).ollama!.name).toBe(`${first.ollama!.name}-2`)
+})
+
+test('a model that has learnt tools gives parsed calls, and uses their results', async (context) => {
+  await using ollama = await startOllama(folderIn('WHETSTONE_LLAMA_BIN', context))
+  const recipe = installedPath('resources/recipes/mcp-warm-start.yaml')
+  const { run } = await resultOf(app.home.root, 'train', recipe)
+  const { name } = (await resultOf(app.home.root, 'export', run, '--format', 'ollama')).ollama
+
+  const question = user('Tell me the stock for steel pin.')
+  const { message } = await ollama.chat(name, { messages: [question], tools })
+  expect(message).toMatchObject({
+    content: '',
+    tool_calls: [{ function: { name: 'find_part', arguments: { name: 'steel pin' } } }],
+  })
+  const next = await ollama.chat(name, { messages: [question, message, { role: 'tool', content: 'M777' }], tools })
+  expect([JSON.stringify(next.message), next.done_reason]).toEqual([expect.stringContaining('M777'), 'stop'])
+})

@@ -1,0 +1,38 @@
+import { spawn } from 'node:child_process'
+import { once } from 'node:events'
+import { createServer, type AddressInfo } from 'node:net'
+import { join } from 'node:path'
+import { expect, vi } from 'vitest'
+import { temporaryFolder } from './app'
+import { eventually, type Line } from './cli'
+
+/** An Ollama of the test's own, on an empty store. While it lasts, exports go to it. */
+export async function startOllama(programs: string) {
+  const probe = createServer().listen(0, '127.0.0.1')
+  await once(probe, 'listening')
+  const host = `127.0.0.1:${(probe.address() as AddressInfo).port}`
+  await once(probe.close(), 'close')
+
+  const folder = temporaryFolder()
+  const settings = { OLLAMA_HOST: host, OLLAMA_MODELS: folder.path, WHETSTONE_OLLAMA: join(programs, 'ollama') }
+  for (const [name, value] of Object.entries(settings)) vi.stubEnv(name, value)
+  const env = { ...process.env, HOME: folder.path, OLLAMA_NO_CLOUD: '1' }
+  const server = spawn(settings.WHETSTONE_OLLAMA, ['serve'], { env, stdio: 'ignore' })
+  await eventually(() => fetch(`http://${host}/api/tags`))
+  return {
+    async chat(model: string, request: object): Promise<Line> {
+      const options = { temperature: 0, num_predict: 100, num_thread: 2 }
+      const body = JSON.stringify({ model, stream: false, options, ...request })
+      const response = await fetch(`http://${host}/api/chat`, { method: 'POST', body })
+      const reply = (await response.json()) as Line
+      expect(reply.error).toBeUndefined()
+      return reply
+    },
+    async [Symbol.asyncDispose]() {
+      server.kill()
+      await once(server, 'exit')
+      vi.unstubAllEnvs()
+      folder[Symbol.dispose]()
+    },
+  }
+}

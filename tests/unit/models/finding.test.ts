@@ -1,0 +1,82 @@
+/** Models in other programs' folders, and on the hub. */
+import { createHash } from 'node:crypto'
+import { cpSync, mkdirSync, readFileSync, renameSync, symlinkSync, writeFileSync } from 'node:fs'
+import { dirname, join } from 'node:path'
+import { afterEach, expect, test, vi } from 'vitest'
+import { writeGguf } from '../../../src-main/formats/gguf'
+import { openTestApp, type TestApp } from '../../support/app'
+import { StandInHub } from '../../support/hub'
+import { tinyModel } from '../../support/models'
+
+afterEach(() => vi.unstubAllEnvs())
+
+/** Makes the test's folder the person's home, and gives a way to make room for a file in it. */
+function atHome({ folder }: TestApp) {
+  for (const name of ['HOME', 'USERPROFILE']) vi.stubEnv(name, folder)
+  for (const name of ['HF_HUB_CACHE', 'HF_HOME', 'XDG_CACHE_HOME']) vi.stubEnv(name, '')
+  vi.stubEnv('OLLAMA_MODELS', join(folder, 'ollama'))
+  return (path: string) => (mkdirSync(dirname(join(folder, path)), { recursive: true }), join(folder, path))
+}
+
+test('what Ollama, LM Studio and the cache hold is offered, marked, and used in place', async () => {
+  await using app = openTestApp()
+  const place = atHome(app)
+  const hash = createHash('sha256')
+    .update(readFileSync(await tinyModel()))
+    .digest('hex')
+  const blob = place(`ollama/blobs/sha256-${hash}`)
+  cpSync(await tinyModel(), blob)
+  const layers = [{ mediaType: 'application/vnd.ollama.image.model', digest: `sha256:${hash}` }]
+  writeFileSync(place('ollama/manifests/registry.ollama.ai/library/tiny/1b'), JSON.stringify({ layers }))
+  writeFileSync(place('ollama/manifests/registry.ollama.ai/library/tiny/cut'), '{"layers": [')
+  const architecture = { 'general.architecture': { type: 'string', value: 'gemma9' } } as const
+  await writeGguf(place('.lmstudio/models/a/b/gemma-next.gguf'), architecture, [])
+  writeFileSync(place('.lmstudio/models/a/b/mmproj-f16.gguf'), 'no model')
+  cpSync(await tinyModel('q8_0'), place('.cache/huggingface/hub/models--a--b/blobs/1'))
+  for (const commit of ['x', 'y'])
+    symlinkSync('../../blobs/1', place(`.cache/huggingface/hub/models--a--b/snapshots/${commit}/cached.gguf`))
+
+  expect((await app.call('models.elsewhere', {})).offers).toMatchObject([
+    { name: 'cached', place: 'Hugging Face cache', problem: null, fits: true },
+    { name: 'gemma-next', place: 'LM Studio', problem: expect.stringContaining('"gemma9"'), nearest: {} },
+    { name: 'tiny:1b', place: 'Ollama', source: blob, problem: null },
+  ])
+  expect(await app.call('models.add', { source: blob })).toMatchObject({ name: 'tiny:1b', path: blob, managed: false })
+  expect((await app.call('models.elsewhere', {})).offers).toHaveLength(2)
+})
+
+test('a file that moves is found again by its hash, and never by its size alone', async () => {
+  await using app = openTestApp()
+  const place = atHome(app)
+  cpSync(await tinyModel(), place('mine/model.gguf'))
+  const { id } = await app.call('models.add', { source: place('mine/model.gguf') })
+  writeFileSync(place('mine/other.gguf'), readFileSync(await tinyModel()).fill(1, 20_000, 20_100))
+  renameSync(place('mine/model.gguf'), place('away.gguf'))
+  await expect(app.call('models.add', { source: id })).rejects.toMatchObject({ code: 'not_found' })
+
+  const moved = place('.lmstudio/models/a/b/renamed.gguf')
+  renameSync(place('away.gguf'), moved)
+  expect(await app.call('models.add', { source: id })).toMatchObject({ id, path: moved })
+})
+
+test('a search marks what cannot be trained, and names the nearest that can', async () => {
+  await using app = openTestApp()
+  await using hub = await StandInHub.start()
+  vi.stubEnv('HF_ENDPOINT', hub.url)
+  await expect(app.call('models.search', { query: 'a' })).rejects.toMatchObject({ code: 'network' })
+  hub.searchable = [
+    { id: 'a/good-GGUF', gguf: { architecture: 'qwen3', total: 6e8 }, tags: ['license:mit'] },
+    { id: 'a/gemma-next', config: { model_type: 'gemma9' }, safetensors: { total: 1e9 } },
+    { id: 'a/packed', config: { model_type: 'llama', quantization_config: { bits: 4 } }, safetensors: { total: 1e8 } },
+    { id: 'a/vast', config: { model_type: 'qwen3_moe' }, safetensors: { total: 1e14 } },
+    { id: 'a/../../etc' },
+    { id: 'b/other' },
+  ]
+  expect((await app.call('models.search', { query: 'a/' })).offers).toMatchObject([
+    { source: 'a/good-GGUF', problem: null, licence: 'mit', fits: true },
+    { problem: expect.stringContaining('gemma9'), nearest: { name: 'Gemma 3 1B' } },
+    { problem: expect.stringContaining('quantized'), nearest: { name: 'SmolLM2 135M Instruct' } },
+    { problem: null, fits: false },
+  ])
+  expect(hub.transfers).toEqual([])
+})
