@@ -13,7 +13,17 @@ const extension = process.platform === 'win32' ? '.dll' : process.platform === '
 const avx2 = ['-mavx2', '-mfma', '-mf16c']
 const avx512 = [...avx2, '-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl']
 /** `kernels/library.ts` chooses among these when a run starts. */
-export const builds = { avx2, avx512, 'avx512-bf16': [...avx512, '-mavx512bf16', '-DWHETSTONE_BF16'] }
+/** @type {Record<string, Record<string, string[]>>} */
+export const builds = {
+  x64: {
+    avx2,
+    'avx2-vnni': [...avx2, '-mavxvnni', '-DWHETSTONE_VNNI'],
+    avx512,
+    'avx512-vnni': [...avx512, '-mavx512vnni', '-DWHETSTONE_VNNI'],
+    'avx512-bf16': [...avx512, '-mavx512bf16', '-DWHETSTONE_BF16'],
+  },
+  arm64: { neon: [] },
+}
 
 const run = promisify(execFile)
 const sources = (/** @type {RegExp} */ pattern) =>
@@ -40,7 +50,7 @@ export async function compile(compiler, flags, out) {
 
 async function buildAll() {
   const changed = Math.max(...[script, ...sources(/\.[ch]$/)].map((file) => statSync(file).mtimeMs))
-  const stale = Object.entries(builds)
+  const stale = Object.entries(builds[process.arch] ?? {})
     .map(([name, flags]) => ({ name, flags, out: join(outFolder, name + extension) }))
     .filter(({ out }) => (statSync(out, { throwIfNoEntry: false })?.mtimeMs ?? 0) < changed)
   if (stale.length === 0) return
@@ -63,4 +73,4 @@ async function buildAll() {
   )
 }
 
-if (process.argv[1] === script && process.arch === 'x64') await buildAll()
+if (process.argv[1] === script) await buildAll()

@@ -1,6 +1,7 @@
 /** Every call and event that the services offer. The app, the web host and the CLI all go through these. */
 import { z } from 'zod'
 import { Episode, Group, GroupSummary, Launches, ServedTool } from './agent'
+import { BenchRequest, BenchResult, Proposal } from './bench'
 import { ChatDelta, ChatReply, ChatRequest } from './chat'
 import { Contender, MOST_CONTENDERS, MOST_PROMPTS, Replies } from './comparison'
 import { DataReport, ShownRow } from './data-report'
@@ -253,6 +254,13 @@ export const calls = {
     }),
   },
 
+  'system.bench': { input: BenchRequest, update: Progress, output: BenchResult },
+  /** For data of this size. The first call times the machine for a few seconds. */
+  'system.propose': {
+    input: z.object({ rows: z.int().min(1), bytes: z.number().positive(), minutes: z.number().positive() }),
+    update: Progress,
+    output: Proposal,
+  },
   'system.doctor': { input: Nothing, output: Diagnosis },
 } satisfies CallMap
 export type Calls = typeof calls

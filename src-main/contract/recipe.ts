@@ -306,6 +306,15 @@ export const Recipe = z.strictObject({
   kernels: KernelChoice.default('auto').meta(
     about('CPU kernels', '`auto` takes the fastest that this CPU can run. `portable` uses stock ggml operations.'),
   ),
+  max_memory_mb: count
+    .optional()
+    .meta(
+      about(
+        'Memory limit',
+        'In MB, on the device that trains. Less memory costs time. By default it follows what is free.',
+        forLanguage,
+      ),
+    ),
   threads: count.max(1024).optional().meta(about('Threads', 'How many CPU threads to use. The default is every core.')),
 })
 export type Recipe = z.output<typeof Recipe>

@@ -162,7 +162,14 @@ export const RunDetail = Run.extend({
 })
 export type RunDetail = z.infer<typeof RunDetail>
 
-export const Estimate = z.object({ steps: z.number(), estimated_mb: z.number(), estimated_seconds: z.number() })
+export const Estimate = z.object({
+  steps: z.number(),
+  estimated_mb: z.number(),
+  estimated_seconds: z.number(),
+  device: z.string(),
+  /** That a GPU could not be used, or that the run will not fit, with what to change. */
+  warnings: z.array(z.string()),
+})
 export type Estimate = z.infer<typeof Estimate>
 
 /** `gguf-lora` is an adapter. `merged` is a whole model, and `ollama` is that with a Modelfile. `safetensors` is a forecaster. */

@@ -66,6 +66,13 @@ export class ChatFormat {
     return this.vocabulary.contextLength
   }
 
+  /** Whether the template starts a reply with a block of reasoning, even an empty one. */
+  get thinks(): boolean {
+    const question: Message = { role: 'user', content: 'Question' }
+    const answered = this.template.whole({ messages: [question, { role: 'assistant', content: 'Answer' }] })
+    return answered.includes('</think>') || OPENED.test(this.template.prompt({ messages: [question] }))
+  }
+
   /** The tokens that ask for the assistant's next reply. */
   prompt(chat: ChatRow): number[] {
     return this.tokenizePrompt(this.template.prompt(this.prepare(chat)), this.contextLength)

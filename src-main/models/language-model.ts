@@ -2,6 +2,7 @@ import { type Gguf, readGguf } from '../formats/gguf'
 import { softCap } from '../tensor/curves'
 import { Device, type DeviceOptions } from '../tensor/device'
 import type { Graph } from '../tensor/graph'
+import { logitRows } from '../tensor/log-probabilities'
 import { Operations } from '../tensor/operations'
 import type { Tensor } from '../tensor/tensor'
 import type { TokenTree } from '../tensor/token-tree'
@@ -18,6 +19,10 @@ export interface Predictions {
   targets: Int32Array
 }
 
+/** The way back through a layer holds this many times what the layer keeps. */
+const WORKING_LAYERS = 3
+const PORTABLE_COPIES = 3
+
 interface Forward {
   tuning?: Tuning | undefined
   /** The logits are divided by it. */
@@ -27,7 +32,7 @@ interface Forward {
 
 /** A frozen model, and the device that it is on. */
 export class LanguageModel implements Disposable {
-  /** Activations past this many bytes are not kept: each layer is computed again on the way back, with equal results. */
+  /** The bytes that a batch may work in. Layers that do not fit are computed again on the way back, with equal results. */
   activationBudget: number
 
   private constructor(
@@ -62,10 +67,24 @@ export class LanguageModel implements Disposable {
     return this.weights.get(name)
   }
 
-  /** The model without its other layers. It borrows this one's weights and device, so it is not to be released. */
-  firstLayer(): LanguageModel {
+  /** The model without its later layers. It borrows this one's weights and device, so it is not to be released. */
+  firstLayers(count: number): LanguageModel {
     const { device, gguf, blueprint, weights, weightBytes } = this
-    return new LanguageModel(device, gguf, { ...blueprint, layers: 1 }, weights, weightBytes)
+    return new LanguageModel(device, gguf, { ...blueprint, layers: count }, weights, weightBytes)
+  }
+
+  /** What a batch works in when no layer is kept: each layer's input, one layer on its way back, and some logits. */
+  leastBytes(tokens: number): number {
+    const { layers, width, keptFloats, vocabulary } = this.blueprint
+    const logits = vocabulary * Math.min(tokens, logitRows(vocabulary)) * (this.device.kernels ? 1 : PORTABLE_COPIES)
+    return 4 * (tokens * (layers * width + WORKING_LAYERS * keptFloats) + logits)
+  }
+
+  /** How many layers of a batch are computed only once. With experts, a pass to find the routes has come first. */
+  keptLayers(tokens: number): number {
+    const { layers, keptFloats, router } = this.blueprint
+    const spare = Math.max(0, this.activationBudget - this.leastBytes(tokens))
+    return router ? 0 : Math.min(layers, Math.floor(spare / (4 * keptFloats * tokens)))
   }
 
   /** [vocabulary, tokens]. They have no gradient: training never needs them all. */
@@ -98,9 +117,8 @@ export class LanguageModel implements Disposable {
     const { blueprint } = this
     const passIn = (graph: Graph) => this.pass(new Operations(graph), pass.tree, tuning)
     const routed = await findRoutes(blueprint, pass, passIn, signal)
-    const layerBytes = 4 * blueprint.keptFloats * pass.tree.tokens.length
     // The last layers are the ones to keep, since the way back frees them first.
-    const firstKept = blueprint.layers - (blueprint.router ? 0 : Math.floor(this.activationBudget / layerBytes))
+    const firstKept = blueprint.layers - this.keptLayers(pass.tree.tokens.length)
     let hidden = blueprint.embed(pass)
     for (let index = 0; index < blueprint.layers; index++) {
       const [input, { route, output }] = [hidden, { ...routed[index] }]

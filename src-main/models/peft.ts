@@ -3,7 +3,7 @@ import { mkdir, writeFile } from 'node:fs/promises'
 import { existsSync } from 'node:fs'
 import { basename, join } from 'node:path'
 import { z } from 'zod'
-import { WhetstoneError } from '../contract/errors'
+import { toFailure, WhetstoneError } from '../contract/errors'
 import { readRange } from '../formats/files'
 import { toFloat32 } from '../formats/floats'
 import { readSafetensors, writeSafetensors } from '../formats/safetensors'
@@ -16,10 +16,10 @@ export const PEFT_FILES = ['adapter_config.json', 'adapter_model.safetensors'] a
 const [CONFIG, WEIGHTS] = PEFT_FILES
 
 /** A stack of experts is a module for each. PEFT joins them itself where transformers has joined their matrices. */
-function modulesOf({ shapes }: Blueprint, layer: string): string[] {
+function modulesOf({ shapes }: Blueprint, layer: string, root = 'model'): string[] {
   const [, index, part] = layer.split('.')
   const [side, kind, suffix] = part!.split('_')
-  const at = (parent: string) => `model.layers.${index}.${parent}.${kind === 'output' ? 'o' : kind}_proj`
+  const at = (parent: string) => `${root}.layers.${index}.${parent}.${kind === 'output' ? 'o' : kind}_proj`
   if (suffix === 'exps') return Array.from({ length: shapes.get(layer)![2]! }, (_, n) => at(`mlp.experts.${n}`))
   return [at(side === 'attn' ? 'self_attn' : suffix === 'shexp' ? 'mlp.shared_expert' : 'mlp')]
 }
@@ -40,15 +40,19 @@ function reordered(b: Float32Array, rank: number, head: number | undefined, to: 
 /** `base` is what transformers would call the model. */
 export async function writePeft(folder: string, blueprint: Blueprint, { alpha, layers }: Adapter, base: string) {
   const parts = [...layers].flatMap(([layer, { rank, a, b }]) =>
-    modulesOf(blueprint, layer).map((module, index, { length }) => {
-      const own = (all: Float32Array) =>
-        all.subarray((index * all.length) / length, ((index + 1) * all.length) / length)
-      return { layer, module, rank, a: own(a), b: own(b) }
-    }),
+    modulesOf(blueprint, layer, blueprint.hasVision ? 'model.language_model' : 'model').map(
+      (module, index, { length }) => {
+        const own = (all: Float32Array) =>
+          all.subarray((index * all.length) / length, ((index + 1) * all.length) / length)
+        return { layer, module, rank, a: own(a), b: own(b) }
+      },
+    ),
   )
   const r = parts[0]!.rank
   // PEFT finds joined experts only by the last part of their names.
   const targets = parts.map(({ layer, module }) => (targetOf(layer) === 'experts' ? module.split('.').at(-1) : module))
+  const isRoutedAlone =
+    [...layers.keys()].some((name) => name.includes('_exps')) && !parts.some(({ layer }) => layer.includes('_shexp'))
   const config = {
     peft_type: 'LORA',
     task_type: 'CAUSAL_LM',
@@ -57,6 +61,7 @@ export async function writePeft(folder: string, blueprint: Blueprint, { alpha, l
     rank_pattern: Object.fromEntries(parts.filter(({ rank }) => rank !== r).map(({ module, rank }) => [module, rank])),
     lora_alpha: alpha,
     target_modules: [...new Set(targets)],
+    ...(isRoutedAlone && { exclude_modules: String.raw`.*\.shared_expert\..*` }),
     inference_mode: true,
   }
   const tensors = parts.flatMap(({ layer, module, rank, a, b }) => [
@@ -96,10 +101,17 @@ const isSet = (value: unknown) => (typeof value === 'object' && value ? Object.k
 export async function readPeft(folder: string, blueprint: Blueprint): Promise<Adapter> {
   const refusal = (fault: string, hint = 'Choose a plain LoRA adapter that was trained on this model.') =>
     new WhetstoneError('bad_adapter', `${basename(folder)} cannot be used with this model: ${fault}.`, hint)
-  const config = await readJson(folder, CONFIG, Config)
+  const config = await readJson(folder, CONFIG, Config).catch((error: unknown) => {
+    throw toFailure(error).code === 'bad_model' ? refusal(toFailure(error).message.replace(/^.*?: |\.$/g, '')) : error
+  })
   const absent = PEFT_FILES.find((name) => !existsSync(join(folder, name)))
   if (!config || absent) throw refusal(`it has no ${absent}`, 'Choose a folder that PEFT saved as safetensors.')
   if (config.peft_type !== 'LORA') throw refusal(`it is ${config.peft_type}, not LoRA`)
+  if (isSet(config.target_parameters))
+    throw refusal(
+      'its experts were saved as joined matrices',
+      'Convert it to GGUF, or use one with factors for each expert.',
+    )
   const variant = VARIANTS.find((key) => isSet(config[key]))
   if (variant) throw refusal(`it uses ${variant}`)
   const start = config.init_lora_weights

@@ -27,7 +27,7 @@ export async function findRoutes(
     return new Array<Routed>(layers).fill({ route: routeBy(new Float32Array(tokens * router.count)) })
 
   const storage = graph.own(new Storage(graph.device, layers + 1))
-  const shape = [blueprint.shapes.get(blueprint.output)![0]!, tokens]
+  const shape = [blueprint.width, tokens]
   const [attended, ...outputs] = Array.from({ length: layers + 1 }, () => storage.leaf(shape)) as [Tensor, ...Tensor[]]
   storage.allocate('a batch')
 

@@ -2,6 +2,7 @@ import { type AppEvent, type Calls, calls } from '../contract/channels'
 import type { CallOptions, Handler, Handlers, Input, Output, Update } from '../contract/protocol'
 import { openDatabase } from '../store/database'
 import { agentHandlers } from './agents/handlers'
+import { benchHandlers } from './bench'
 import { chatHandlers } from './chat'
 import { comparisonHandlers } from './comparisons'
 import type { Context } from './context'
@@ -60,6 +61,7 @@ export function openApp(options: { home?: string } = {}): App {
     ...chat,
     ...comparisonHandlers(context, chat),
     ...exportHandlers(context),
+    ...benchHandlers(context),
     ...doctorHandlers(context),
   }
   void sweepScratch(home)

@@ -23,10 +23,12 @@ const workers = {
   trainer: trainerCalls,
 }
 
-const needs: Partial<Record<WorkerName, Pick<Launch, 'env' | 'leadsGroup'>>> = {
+const needs: Partial<Record<WorkerName, Pick<Launch, 'env' | 'flags' | 'leadsGroup'>>> = {
   environment: { leadsGroup: true },
   // glibc would otherwise keep the memory of each adapter that has been swapped out.
   sampler: { env: { MALLOC_MMAP_THRESHOLD_: String(2 ** 20) } },
+  // V8 would let the short-lived objects of graphs take 48 MB.
+  trainer: { flags: ['--max-semi-space-size=2'] },
 }
 
 export type WorkerName = keyof typeof workers

@@ -17,6 +17,8 @@ export interface Launch {
   script: string
   /** The file that its standard output and error are added to. */
   log: string
+  /** For Node. */
+  flags?: string[] | undefined
   env?: NodeJS.ProcessEnv | undefined
   /** It starts programs of its own, which must end with it. */
   leadsGroup?: boolean | undefined
@@ -51,7 +53,7 @@ export class Worker<Calls extends CallMap> implements Disposable, AsyncDisposabl
   ) {
     const detached = launch.leadsGroup === true && process.platform !== 'win32'
     const env = { ...launch.env, ...process.env }
-    this.child = spawn(launch.node, [launch.script], {
+    this.child = spawn(launch.node, [...(launch.flags ?? []), launch.script], {
       stdio: ['ignore', 'pipe', 'pipe', 'ipc'],
       windowsHide: true,
       detached,

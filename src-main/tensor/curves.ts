@@ -1,4 +1,4 @@
-/** Gemma's two curves, in stock operations. Each comes with its way back. */
+/** The curves of caps and gates, in stock operations. Each comes with its way back. */
 import type { Graph } from './graph'
 import type { Tensor } from './tensor'
 
@@ -18,16 +18,21 @@ export function softCap(graph: Graph, input: Tensor, cap: number | undefined): C
   }
 }
 
-const LINEAR = 2 * Math.sqrt(2 / Math.PI)
-const CUBIC = 0.044715 * LINEAR
+/** x · sigmoid(a·x + b·x³), as [a, b]. */
+export type GateCurve = readonly [number, number]
 
-/** The tanh form of GELU, as x · sigmoid(a·x + b·x³). On the CPU, ggml's own looks it up in a table of f16. */
-export function tanhGelu(graph: Graph, input: Tensor): Curve {
+const ROOT = 2 * Math.sqrt(2 / Math.PI)
+export const SILU: GateCurve = [1, 0]
+/** In its tanh form. On the CPU, ggml's own looks it up in a table of f16. */
+export const GELU: GateCurve = [ROOT, 0.044715 * ROOT]
+
+export function gateCurve(graph: Graph, input: Tensor, [linear, cubic]: GateCurve): Curve {
   const square = graph.square(input)
-  const sigmoid = graph.sigmoid(graph.multiply(input, graph.scale(square, CUBIC, LINEAR)))
+  const sigmoid = graph.sigmoid(cubic ? graph.multiply(input, graph.scale(square, cubic, linear)) : input)
   const value = graph.multiply(input, sigmoid)
   function back(gradient: Tensor) {
-    const bend = graph.multiply(graph.scale(sigmoid, -1, 1), graph.scale(square, 3 * CUBIC, LINEAR))
+    const rest = graph.scale(sigmoid, -1, 1)
+    const bend = cubic ? graph.multiply(rest, graph.scale(square, 3 * cubic, linear)) : rest
     return graph.multiply(gradient, graph.add(sigmoid, graph.multiply(value, bend)))
   }
   return { value, back }

@@ -1,6 +1,6 @@
 import { WhetstoneError } from '../contract/errors'
 import type { DeviceChoice, KernelChoice } from '../contract/recipe'
-import { chooseDevice, findDevices, type FoundDevice } from './devices'
+import { chooseDevice, findDevices, type FoundDevice, idleCard } from './devices'
 import { attachThreads, cpuFeatures } from './ggml/cpu'
 import { ggml, type Pointer } from './ggml/functions'
 import { chooseKernels, type Kernels } from './kernels/library'
@@ -19,11 +19,16 @@ export class Device implements Disposable {
   readonly kernels: Kernels | undefined
   /** Why this is slower than it could be. */
   readonly warnings: string[]
+  /** Hears of those that come later. */
+  onWarning: ((message: string) => void) | undefined
   private readonly threads: Disposable | undefined
   private handles: { backend: Pointer; allocator: Pointer } | undefined
 
   constructor({ device, kernels, threads }: DeviceOptions, weightBytes = 0) {
-    const { found, warnings } = chooseDevice(findDevices(device), device, weightBytes)
+    const devices = findDevices(device)
+    const { found, warnings } = chooseDevice(devices, device, weightBytes)
+    const idle = device === 'auto' && found.kind === 'cpu' && idleCard(devices)
+    if (idle) warnings.push(idle)
     this.found = found
     this.warnings = warnings
     if (typeof kernels === 'object') this.kernels = kernels
@@ -49,6 +54,17 @@ export class Device implements Disposable {
     return this.found.kind === 'cpu'
   }
 
+  /** As the subject of a sentence. */
+  get name(): string {
+    return this.isCpu ? 'This computer' : this.found.name
+  }
+
+  warn(message: string): void {
+    if (this.warnings.includes(message)) return
+    this.warnings.push(message)
+    this.onWarning?.(message)
+  }
+
   get native(): { backend: Pointer; allocator: Pointer } {
     if (!this.handles) throw new Error('A device was used after its release.')
     return this.handles
@@ -57,7 +73,7 @@ export class Device implements Disposable {
   outOfMemory(purpose: string): WhetstoneError {
     return new WhetstoneError(
       'out_of_memory',
-      `${this.isCpu ? 'This computer' : this.found.name} has too little free memory for ${purpose}.`,
+      `${this.name} has too little free memory for ${purpose}.`,
       'Close other programs, lower max_length or micro_batch_size, or choose a smaller model or grid.',
     )
   }

@@ -2,8 +2,9 @@
 import { WhetstoneError } from '../contract/errors'
 import type { DeviceChoice } from '../contract/recipe'
 import type { DeviceInfo } from '../contract/system'
+import { cardsOnBus, unusedCard } from './cards'
 import { ggml, type Pointer } from './ggml/functions'
-import { loadLibraries } from './ggml/libraries'
+import { hasDriver, loadLibraries } from './ggml/libraries'
 
 export interface FoundDevice {
   pointer: Pointer
@@ -53,6 +54,15 @@ export function findDevices(choice: DeviceChoice): FoundDevice[] {
       totalBytes: Number(total[0]),
     }
   })
+}
+
+/** What to install, where there is a card that is not among `devices`. */
+export function idleCard(devices: readonly FoundDevice[]): string | undefined {
+  const makers = [...cardsOnBus(), ...(hasDriver('cuda') ? ['NVIDIA'] : [])]
+  return unusedCard(
+    makers,
+    devices.filter(({ kind }) => kind !== 'cpu').map(({ name }) => name),
+  )
 }
 
 /** `auto` takes the first discrete GPU with room for `weightBytes`, and says so when it passes one over. */

@@ -1,5 +1,5 @@
 /** The table of gradient rules. `tape.ts` walks it. */
-import { tanhGelu } from './curves'
+import type { GateCurve } from './curves'
 import type { Rotary } from './ggml/nodes'
 import type { Graph } from './graph'
 import type { Predicted } from './log-probabilities'
@@ -22,8 +22,7 @@ export interface Saved {
   project: { terms: readonly Term[] }
   rmsNorm: { input: Tensor; weight: Tensor; epsilon: number }
   rope: { input: Tensor; tree: TokenTree; rotary: Rotary }
-  swiglu: { gate: Tensor; up: Tensor }
-  geglu: { gate: Tensor; up: Tensor }
+  gate: { curve: GateCurve; gate: Tensor; up: Tensor }
   attention: Attention & Pick<Attended, 'back'>
   logProbabilities: { hidden: Tensor; weight: Tensor } & Omit<Predicted, 'output'>
 }
@@ -101,19 +100,11 @@ export const rules: { [Name in keyof Saved]: Rule<Name> } = {
     return [{ to: input, value: graph.rope(gradient, negated, rotary) }]
   },
 
-  swiglu({ gate, up }, gradient, { primitives }) {
-    const back = primitives.swigluBack(gate, up, gradient)
+  gate({ curve, gate, up }, gradient, { primitives }) {
+    const back = primitives.gateBack(curve, gate, up, gradient)
     return [
       { to: gate, value: back.gate },
       { to: up, value: back.up },
-    ]
-  },
-
-  geglu({ gate, up }, gradient, { graph }) {
-    const { value, back } = tanhGelu(graph, gate)
-    return [
-      { to: gate, value: back(graph.multiply(gradient, up)) },
-      { to: up, value: graph.multiply(gradient, value) },
     ]
   },
 

@@ -1,4 +1,3 @@
-import { softCap } from './curves'
 import type { Graph } from './graph'
 import type { Primitives, Term } from './primitives'
 import { evenRanges, type Range } from './ranges'
@@ -6,7 +5,9 @@ import type { Tensor } from './tensor'
 
 /** Logits exist for one chunk of tokens at a time: 32 MB of them, or enough tokens to repay unpacking the matrix. */
 const CHUNK_FLOATS = 2 ** 23
-const FEWEST_TOKENS = 64
+const FEWEST_TOKENS = 192
+
+export const logitRows = (vocabulary: number) => Math.max(FEWEST_TOKENS, Math.floor(CHUNK_FLOATS / vocabulary))
 
 export interface Predicted {
   /** [1, tokens]. */
@@ -28,23 +29,11 @@ export function logProbabilities(
   const vocabulary = weight.shape[1]
 
   function predict({ start, length }: Range): { output: Tensor; errors: Tensor } {
-    // With each value as a row of its own, taking rows picks one value for each token.
-    const singles = (values: Tensor) => graph.reshape(values, [1, vocabulary, length])
-    const raw = primitives.project([{ input: graph.copy(graph.slice(input, 1, start, length)), weight }])
-    const { value: logits, back } = softCap(graph, raw, cap)
-    const target = graph.input(targets.subarray(start, start + length), [1, length])
-    const likeliest = graph.reshape(graph.argmax(logits), [1, length])
-    const gap = graph.subtract(graph.getRows(singles(logits), target), graph.getRows(singles(logits), likeliest))
-
-    // The target's own probability can round to zero. The largest cannot.
-    const probabilities = singles(graph.softmax(logits))
-    const output = graph.add(gap, graph.log(graph.getRows(probabilities, likeliest)))
-    const lessOne = graph.scale(graph.getRows(probabilities, target), 1, -1)
-    const errors = graph.reshape(graph.setRowsInPlace(probabilities, lessOne, target), logits.shape)
-    return { output: graph.reshape(output, [1, length]), errors: back(errors) }
+    const logits = primitives.project([{ input: graph.copy(graph.slice(input, 1, start, length)), weight }])
+    return primitives.crossEntropy(logits, targets.subarray(start, start + length), cap)
   }
 
-  const ranges = evenRanges(targets.length, Math.max(FEWEST_TOKENS, Math.floor(CHUNK_FLOATS / vocabulary)))
+  const ranges = evenRanges(targets.length, logitRows(vocabulary))
   const [outputs, slopes]: [Tensor[], Tensor[]] = [[], []]
   for (const range of ranges) {
     const { output, errors } = predict(range)

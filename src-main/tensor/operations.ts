@@ -1,4 +1,4 @@
-import { tanhGelu } from './curves'
+import type { GateCurve } from './curves'
 import type { Rotary } from './ggml/nodes'
 import type { Graph } from './graph'
 import { logProbabilities } from './log-probabilities'
@@ -19,6 +19,9 @@ function checkIndices(indices: Int32Array, count: number): void {
   const stray = indices.find((index) => index < 0 || index >= count)
   if (stray !== undefined) throw new Error(`There is no row ${stray} among ${count}.`)
 }
+
+/** As in `kernels/attention.c`. */
+const MOST_HEAD_SIZE = 512
 
 const alike = (left: Tensor, right: Tensor) => left.shape.every((length, axis) => length === right.shape[axis])
 
@@ -112,29 +115,19 @@ export class Operations {
     return this.tape.record('rope', { input, tree, rotary }, [input], this.graph.rope(input, positions, rotary))
   }
 
-  /** silu(gate) · up. */
-  swiglu(gate: Tensor, up: Tensor): Tensor {
-    check(alike(gate, up), 'swiglu', gate, up)
-    return this.tape.record(
-      'swiglu',
-      { gate, up },
-      [gate, up],
-      this.tape.cheap(() => this.graph.swiglu(gate, up)),
-    )
-  }
-
-  /** gelu(gate) · up. */
-  geglu(gate: Tensor, up: Tensor): Tensor {
-    check(alike(gate, up), 'geglu', gate, up)
-    const output = this.tape.cheap(() => this.graph.multiply(tanhGelu(this.graph, gate).value, up))
-    return this.tape.record('geglu', { gate, up }, [gate, up], output)
+  /** curve(gate) · up. */
+  gate(curve: GateCurve, gate: Tensor, up: Tensor): Tensor {
+    check(alike(gate, up), 'gate', gate, up)
+    const output = this.tape.cheap(() => this.primitives.gate(curve, gate, up))
+    return this.tape.record('gate', { curve, gate, up }, [gate, up], output)
   }
 
   /** Causal attention, within each sequence of the tree. */
   attention(attention: Attention): Tensor {
     const { query, key, value, tree } = attention
     const [size, heads, tokens] = query.shape
-    const fits = key.shape[0] === size && heads % key.shape[1] === 0 && key.shape[2] === tokens
+    const fits =
+      size <= MOST_HEAD_SIZE && key.shape[0] === size && heads % key.shape[1] === 0 && key.shape[2] === tokens
     check(fits && alike(key, value) && tokens === tree.ends.length, 'attention', query, key, value)
     const { output, back } = this.primitives.attention(attention)
     return this.tape.record('attention', { ...attention, back }, [query, key, value], output)

@@ -1,4 +1,5 @@
 import { GgmlType } from '../formats/ggml-types'
+import { gateCurve, SILU, softCap } from './curves'
 import type { Graph } from './graph'
 import { portableAttention } from './portable-attention'
 import type { Primitives, Term } from './primitives'
@@ -71,11 +72,29 @@ export function portable(graph: Graph): Primitives {
       return graph.divide(graph.subtract(weighted, along), rms)
     },
 
-    swigluBack(gate, up, gradient) {
-      const sigmoid = graph.sigmoid(gate)
-      const silu = graph.multiply(gate, sigmoid)
-      const slope = graph.add(sigmoid, graph.multiply(silu, graph.scale(sigmoid, -1, 1)))
-      return { gate: graph.multiply(graph.multiply(gradient, up), slope), up: graph.multiply(gradient, silu) }
+    gate: (curve, gate, up) =>
+      curve === SILU ? graph.swiglu(gate, up) : graph.multiply(gateCurve(graph, gate, curve).value, up),
+
+    gateBack(curve, gate, up, gradient) {
+      const { value, back } = gateCurve(graph, gate, curve)
+      return { gate: back(graph.multiply(gradient, up)), up: graph.multiply(gradient, value) }
+    },
+
+    crossEntropy(raw, targets, cap) {
+      const [vocabulary, tokens] = raw.shape
+      // With each value as a row of its own, taking rows picks one value for each token.
+      const singles = (values: Tensor) => graph.reshape(values, [1, vocabulary, tokens])
+      const { value: logits, back } = softCap(graph, raw, cap)
+      const target = graph.input(targets, [1, tokens])
+      const likeliest = graph.reshape(graph.argmax(logits), [1, tokens])
+      const gap = graph.subtract(graph.getRows(singles(logits), target), graph.getRows(singles(logits), likeliest))
+
+      // The target's own probability can round to zero. The largest cannot.
+      const probabilities = singles(graph.softmax(logits))
+      const output = graph.add(gap, graph.log(graph.getRows(probabilities, likeliest)))
+      const lessOne = graph.scale(graph.getRows(probabilities, target), 1, -1)
+      const errors = graph.reshape(graph.setRowsInPlace(probabilities, lessOne, target), logits.shape)
+      return { output: graph.reshape(output, [1, tokens]), errors: back(errors) }
     },
 
     attention: (attention) => portableAttention(graph, attention),

@@ -1,3 +1,4 @@
+import type { GateCurve } from './curves'
 import type { Tensor } from './tensor'
 import type { TokenTree } from './token-tree'
 
@@ -42,6 +43,13 @@ export interface Primitives {
   addOuterProduct(into: Tensor, product: OuterProduct): void
   rmsNorm(input: Tensor, weight: Tensor, epsilon: number): Tensor
   rmsNormBack(input: Tensor, weight: Tensor, epsilon: number, gradient: Tensor): Tensor
-  swigluBack(gate: Tensor, up: Tensor, gradient: Tensor): { gate: Tensor; up: Tensor }
+  /** curve(gate) · up. */
+  gate(curve: GateCurve, gate: Tensor, up: Tensor): Tensor
+  gateBack(curve: GateCurve, gate: Tensor, up: Tensor, gradient: Tensor): { gate: Tensor; up: Tensor }
+  /**
+   * From logits [vocabulary, tokens], which it may overwrite: each target's log-probability as [1, tokens], and the
+   * gradient of its negative by the logits.
+   */
+  crossEntropy(logits: Tensor, targets: Int32Array, cap: number | undefined): { output: Tensor; errors: Tensor }
   attention(attention: Attention): Attended
 }

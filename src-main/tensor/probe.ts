@@ -1,5 +1,5 @@
 import type { DeviceInfo, Problem } from '../contract/system'
-import { findDevices } from './devices'
+import { findDevices, idleCard } from './devices'
 import { cpuFeatures } from './ggml/cpu'
 import { chooseKernels } from './kernels/library'
 
@@ -8,9 +8,13 @@ export function probe(): { devices: DeviceInfo[]; kernels: string; problems: Pro
   const found = findDevices('auto')
   const cpu = found.find(({ kind }) => kind === 'cpu')
   const { library, problem } = cpu ? chooseKernels('auto', cpuFeatures(cpu.pointer)) : {}
+  const idle = idleCard(found)
   return {
     devices: found.map(({ kind, name, totalBytes }) => ({ kind, name, memory_mb: Math.round(totalBytes / 2 ** 20) })),
     kernels: library?.name ?? 'portable',
-    problems: problem ? [problem] : [],
+    problems: [
+      ...(problem ? [problem] : []),
+      ...(idle ? [{ message: idle, hint: 'Until then, the CPU trains.' }] : []),
+    ],
   }
 }

@@ -30,9 +30,17 @@ export function tuned(graph: Graph, kernels: Kernels): Primitives {
     rmsNormBack: (input, weight, epsilon, gradient) =>
       graph.kernel(kernels.rms_norm_back, input.shape, [input, weight, gradient], [epsilon]),
 
-    swigluBack(gate, up, gradient) {
-      const both = graph.kernel(kernels.swiglu_back, [2 * gate.size], [gate, up, gradient])
+    gate: (curve, gate, up) => graph.kernel(kernels.gate, gate.shape, [gate, up], curve),
+    gateBack(curve, gate, up, gradient) {
+      const both = graph.kernel(kernels.gate_back, [2 * gate.size], [gate, up, gradient], curve)
       return { gate: graph.section(both, 0, gate.shape), up: graph.section(both, gate.size, up.shape) }
+    },
+
+    crossEntropy(logits, targets, cap = 0) {
+      const wanted = graph.input(targets)
+      const known = graph.kernel(kernels.log_probabilities, [2 * targets.length], [logits, wanted], [cap])
+      const errors = graph.kernel(kernels.prediction_errors, logits, [wanted, known], [cap])
+      return { output: graph.section(known, 0, [1, targets.length]), errors }
     },
 
     attention({ query, key, value, tree, scale, window = 0, cap = 0 }) {

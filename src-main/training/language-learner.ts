@@ -32,7 +32,11 @@ export class LanguageLearner<Kind extends Row = Row> implements Learner<readonly
     this.optimizer = new AdamW(this.tuning.parameters, settings)
   }
 
-  async accumulate(rows: readonly Kind[], signal?: AbortSignal): Promise<Tally> {
+  accumulate(rows: readonly Kind[], signal?: AbortSignal): Promise<Tally> {
+    return this.policy.retryingSmaller(() => this.sumGradient(rows, signal))
+  }
+
+  private async sumGradient(rows: readonly Kind[], signal?: AbortSignal): Promise<Tally> {
     const judge = await this.objective.prepare(rows, this.policy, signal)
     this.tuning.parameters.gradients.clear()
     const tally = emptyTally()

@@ -17,7 +17,7 @@ const TOKENS = 136
 
 /** The gradient of a made-up example through one layer, which takes every operation that training does. */
 async function sampleGradient(whole: LanguageModel): Promise<Float32Array> {
-  const model = whole.firstLayer()
+  const model = whole.firstLayers(1)
   const random = new Random(0, 'device check')
   const adapter = freshAdapter(model.blueprint, { rank: 4, alpha: 4, seed: 0 })
   for (const { b } of adapter.layers.values()) b.set(b.map(() => (random.next() - 0.5) / 10))

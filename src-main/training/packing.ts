@@ -81,15 +81,16 @@ export function packRows<Kind extends Row>(rows: readonly Kind[]) {
   return { ...packed, byRow }
 }
 
+/** The tokens of a row's tree, in which its examples share their beginning. */
+export function packedLength({ examples }: Row): number {
+  return sorted(examples).reduce((total, own) => total + own.tokens.length - own.shared, 0)
+}
+
 /** Divides rows into the fewest micro-batches within the limits, of similar size, keeping like beginnings together. */
 export function microBatches<Kind extends Row>(rows: readonly Kind[], limits: PackLimits): Kind[][] {
   const entries = sorted(rows.map(({ examples }) => examples[0]!)).map(({ index, shared }) => {
     const row = rows[index]!
-    return {
-      row,
-      shared,
-      alone: sorted(row.examples).reduce((total, own) => total + own.tokens.length - own.shared, 0),
-    }
+    return { row, shared, alone: packedLength(row) }
   })
   function cut(mostTokens: number): Kind[][] {
     const batches: Kind[][] = []

@@ -1,3 +1,4 @@
+import { toFailure } from '../contract/errors'
 import { isAgent } from '../contract/methods'
 import type { Recipe } from '../contract/recipe'
 import type { LanguageModel, Predictions } from '../models/language-model'
@@ -8,22 +9,46 @@ import type { Tensor } from '../tensor/tensor'
 import { microBatches, type PackLimits, packRows } from './packing'
 import type { Row } from './rows'
 
+const FEWEST_TOKENS = 32
+
 /** A model with whatever is trained on top of it. It owns neither. */
 export class Policy {
-  readonly limits: PackLimits
+  private readonly plays: boolean
   private readonly temperature: number
 
   constructor(
     readonly model: LanguageModel,
     readonly tuning?: Tuning,
-    recipe?: Pick<Recipe, 'method' | 'micro_batch_size' | 'temperature'>,
+    private readonly recipe?: Pick<Recipe, 'method' | 'micro_batch_size' | 'temperature'>,
   ) {
-    const plays = recipe !== undefined && isAgent(recipe.method)
+    this.plays = recipe !== undefined && isAgent(recipe.method)
+    this.temperature = this.plays ? recipe!.temperature : 1
+  }
+
+  /** They follow the model's budget, so all its policies pack alike. */
+  get limits(): PackLimits {
+    const { model } = this
     // A CPU gains no speed from more tokens at once than 512, only memory, unless they share a long prompt, as episodes
     // do. A GPU needs more to be kept busy.
-    const tokens = model.device.isCpu ? (plays ? 1024 : 512) : 2048
-    this.limits = { tokens, rows: recipe?.micro_batch_size ?? Infinity }
-    this.temperature = plays ? recipe.temperature : 1
+    let tokens = model.device.isCpu ? (this.plays ? 1024 : 512) : 2048
+    while (tokens > FEWEST_TOKENS && model.leastBytes(tokens) > model.activationBudget) tokens /= 2
+    return { tokens, rows: this.recipe?.micro_batch_size ?? Infinity }
+  }
+
+  /** Does `work` again in less memory each time that the device runs out, down to a row at a time with no layer kept. */
+  async retryingSmaller<Result>(work: () => Promise<Result>): Promise<Result> {
+    for (const { model } = this; ;) {
+      try {
+        return await work()
+      } catch (error) {
+        if (toFailure(error).code !== 'out_of_memory' || this.limits.tokens === FEWEST_TOKENS) throw error
+        const least = model.leastBytes(this.limits.tokens)
+        model.activationBudget = model.activationBudget > least ? least : model.leastBytes(this.limits.tokens / 2)
+        model.device.warn(
+          `${model.device.name} ran out of memory, so the run goes on in smaller pieces, which is slower.`,
+        )
+      }
+    }
   }
 
   logProbabilities(ops: Operations, predictions: Predictions, signal?: AbortSignal): Promise<Tensor> {

@@ -24,3 +24,9 @@ export function rowsOf(file: TokenFile, method: Method): Rows {
     length: (index) => places(index).reduce((total, place) => total + file.length(place), 0),
   }
 }
+
+export function longestRow(rows: Rows): Row {
+  let longest = 0
+  for (let index = 1; index < rows.count; index++) if (rows.length(index) > rows.length(longest)) longest = index
+  return rows.read(longest)
+}

@@ -1,5 +1,6 @@
 import { coachCalls, trainerCalls } from '../contract/workers/trainer'
 import { probe } from '../tensor/probe'
+import { bench } from '../training/jobs/bench'
 import { estimate } from '../training/jobs/estimate'
 import { evaluate } from '../training/jobs/evaluate'
 import { exportTrained } from '../training/jobs/export'
@@ -13,5 +14,6 @@ serve(trainerCalls, {
   estimate: (job, { signal }) => estimate(job, signal),
   evaluate,
   export: exportTrained,
+  bench,
   probe,
 })

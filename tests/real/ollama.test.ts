@@ -71,6 +71,23 @@ test.for(Object.entries({ chatMl, llama2, taggedCalls }))(
   },
 )
 
+test('Ollama parts the reasoning of a model that thinks from its reply, or leaves it out when asked', async (context) => {
+  await using ollama = await startOllama(folderIn('WHETSTONE_LLAMA_BIN', context))
+  const model = await withTemplate(
+    'thinking',
+    chatMl.replace(
+      'message.content',
+      "('<think>\\n\\n</think>\\n\\n' if loop.last and message.role == 'assistant' else '') + message.content",
+    ),
+  )
+  const { run } = await train({ model, epochs: 40, rank: 16 })
+  const { name } = (await app.call('exports.create', { run, format: 'ollama' })).ollama!
+  for (const think of [undefined, true, false])
+    expect((await ollama.chat(name, { messages: [user('What is 3 and 1?')], think })).message.content).toMatch(
+      /^It is /,
+    )
+})
+
 test('a template that cannot be carried over is warned of, and a name in use is left alone', async (context) => {
   await using _ollama = await startOllama(folderIn('WHETSTONE_LLAMA_BIN', context))
   const { run } = await train({ model: await withTemplate('mistral', mistral) })

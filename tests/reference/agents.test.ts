@@ -8,14 +8,14 @@ import { LanguageLearner } from '../../src-main/training/language-learner'
 import { grpo, predictAll } from '../../src-main/training/objectives/grpo'
 import { trajectoryDpo } from '../../src-main/training/objectives/trajectory-dpo'
 import { Policy } from '../../src-main/training/policy'
-import { portablePath, relativeError, tunedPaths, vulkanPaths } from '../support/engine'
+import { portablePath, relativeError, tunedPaths, gpuPaths } from '../support/engine'
 import { tinyModel } from '../support/models'
 import { readJson, readValues, recordedLora } from './fixtures'
 
 const { stride, rewards, pairs, episodes, cases } = readJson('agents.json')
 const expected = await readValues('agents.safetensors')
 
-describe.each([portablePath, ...tunedPaths, ...vulkanPaths()])('$name', ({ options, precision }) => {
+describe.each([portablePath, ...tunedPaths, ...gpuPaths()])('$name', ({ options, precision }) => {
   // Advantages of both signs cancel, so rounding shows more here than in a token's loss.
   const allowed = Math.max(1e-3, 12 * precision)
 

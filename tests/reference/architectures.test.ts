@@ -1,16 +1,27 @@
 /** Each architecture beside transformers, PEFT and llama.cpp. `fixtures/scripts/make_architectures.py` recorded the first two. */
-import { describe, expect, test } from 'vitest'
+import { describe, expect, test, vi } from 'vitest'
 import { LanguageModel } from '../../src-main/models/language-model'
 import { Lora } from '../../src-main/models/lora'
+import { trainableArchitectures } from '../../src-main/models/supported'
 import { Context } from '../../src-main/sampling/context'
+import { ggml } from '../../src-main/tensor/ggml/functions'
 import { Graph } from '../../src-main/tensor/graph'
 import { Operations } from '../../src-main/tensor/operations'
 import { checkAgreement, divergence, opinionOfLlamaCpp } from '../../src-main/training/agreement'
-import { portablePath, relativeError, training, tunedPaths, vulkanPaths } from '../support/engine'
+import {
+  portablePath,
+  randomAdapter,
+  randomExamples,
+  relativeError,
+  training,
+  tunedPaths,
+  gpuPaths,
+} from '../support/engine'
 import { tinyModel } from '../support/models'
 import { readValues } from './fixtures'
 
-const paths = [portablePath, ...tunedPaths, ...vulkanPaths()]
+const gpus = gpuPaths()
+const paths = [portablePath, ...tunedPaths, ...gpus]
 
 describe.each(['qwen2', 'qwen2moe', 'qwen3', 'qwen3moe', 'gemma2', 'gemma3'])('%s', async (architecture) => {
   const expected = await readValues(`../architectures/${architecture}.safetensors`)
@@ -47,9 +58,35 @@ describe.each(['qwen2', 'qwen2moe', 'qwen3', 'qwen3moe', 'gemma2', 'gemma3'])('%
   })
 })
 
+describe.each(gpus)('on $name', ({ options }) => {
+  test.each(trainableArchitectures)(
+    "4-bit %s trains to the CPU's losses, and no operation leaves the device",
+    async (architecture) => {
+      async function losses(model: LanguageModel) {
+        using run = training(model, new Lora(model, randomAdapter(model)), randomExamples(12, 300), {
+          batch_size: 3,
+          epochs: 1,
+        })
+        const taken = []
+        for await (const { loss } of run.steps(0.01)) taken.push(loss!)
+        return taken
+      }
+      const path = await tinyModel('q4_0', architecture)
+      using onCpu = await LanguageModel.load(path, (tunedPaths.at(-1) ?? portablePath).options)
+      const expected = await losses(onCpu)
+
+      using model = await LanguageModel.load(path, options)
+      using computed = vi.spyOn(ggml().compute, 'async')
+      expect(relativeError(await losses(model), expected)).toBeLessThan(5e-3)
+      expect(new Set(computed.mock.calls.map(([backend]) => backend))).toEqual(new Set([model.device.native.backend]))
+      expect(model.device.found.kind).toBe(options.device)
+    },
+  )
+})
+
 test('a model that llama.cpp computes in another way is refused', async () => {
   using model = await LanguageModel.load(await tinyModel(), portablePath.options)
   const opinion = await opinionOfLlamaCpp(await tinyModel(), 1)
   expect(await divergence(model, opinion)).toBeLessThan(1e-4)
-  await expect(checkAgreement(model.firstLayer(), opinion)).rejects.toMatchObject({ code: 'unsupported_model' })
+  await expect(checkAgreement(model.firstLayers(1), opinion)).rejects.toMatchObject({ code: 'unsupported_model' })
 })

@@ -17,7 +17,7 @@ import { Random } from '../../src-main/formats/random'
 import { Device } from '../../src-main/tensor/device'
 import { Graph } from '../../src-main/tensor/graph'
 import { steps } from '../../src-main/training/loop'
-import { portablePath, randomValues, relativeError, tunedPaths, vulkanPaths } from '../support/engine'
+import { portablePath, randomValues, relativeError, tunedPaths, gpuPaths } from '../support/engine'
 import { range } from '../support/grids'
 import { readValues } from './fixtures'
 
@@ -101,7 +101,7 @@ function plainDft([height, width, modes]: [number, number, number], input: Float
 // The forecaster's kernels multiply in f32 on every CPU.
 const paths = [
   ...[portablePath, ...tunedPaths].map((path) => ({ ...path, allowed: 2e-5 })),
-  ...vulkanPaths().map((path) => ({ ...path, allowed: 1e-2 })),
+  ...gpuPaths().map((path) => ({ ...path, allowed: 1e-2 })),
 ]
 
 describe.each(paths)('$name', ({ options, allowed }) => {

@@ -7,7 +7,7 @@ import { LanguageModel } from '../../src-main/models/language-model'
 import { lenders } from '../../src-main/training/objectives/kto'
 import { meansOf } from '../../src-main/training/tally'
 import { temporaryFolder } from '../support/app'
-import { portablePath, relativeError, training, tunedPaths, vulkanPaths } from '../support/engine'
+import { portablePath, relativeError, training, tunedPaths, gpuPaths } from '../support/engine'
 import { tinyModel } from '../support/models'
 import { job, readJson, readValues, recordedLora, toExamples } from './fixtures'
 
@@ -36,7 +36,7 @@ test('the mismatched replies of the recording are those that kto takes', () => {
   expect([...lenders(6, 0)]).toEqual(recorded.lenders)
 })
 
-describe.each([portablePath, ...tunedPaths, ...vulkanPaths()])('$name', ({ options, precision }) => {
+describe.each([portablePath, ...tunedPaths, ...gpuPaths()])('$name', ({ options, precision }) => {
   // A preference loss is a small difference of sums, so rounding shows more in it than in a token's loss.
   const allowed = Math.max(1e-3, 8 * precision)
 

@@ -7,7 +7,7 @@ import { readPeft, writePeft } from '../../src-main/models/peft'
 import { Graph } from '../../src-main/tensor/graph'
 import { Operations } from '../../src-main/tensor/operations'
 import { temporaryFolder } from '../support/app'
-import { portablePath, relativeError, training, tunedPaths, vulkanPaths } from '../support/engine'
+import { portablePath, relativeError, training, tunedPaths, gpuPaths } from '../support/engine'
 import { tinyModel } from '../support/models'
 import { fixture, job, readValues, recordedAdapter, recordedLora, toExamples } from './fixtures'
 
@@ -32,12 +32,13 @@ const models = { f32: await tinyModel(), q4_0: await withRecordedBlocks() }
 /** Relative errors allowed in the logits and in each gradient, and in each loss. docs/engine.md explains them. */
 function tolerances(path: string, weights: string) {
   if (path.includes('bf16')) return { values: 4e-2, losses: 2e-3 }
-  if (path === 'vulkan') return { values: 1e-2, losses: 1e-3 }
+  if (/vulkan|cuda|metal/.test(path)) return { values: 1e-2, losses: 1e-3 }
   if (path === 'portable' && weights === 'q4_0') return { values: 6e-2, losses: 5e-3 }
+  if (/^avx/.test(path) && weights === 'q4_0') return { values: 3e-3, losses: 1e-3 }
   return { values: 1e-3, losses: 1e-3 }
 }
 
-describe.each([portablePath, ...tunedPaths, ...vulkanPaths()])('$name', ({ name, options }) => {
+describe.each([portablePath, ...tunedPaths, ...gpuPaths()])('$name', ({ name, options }) => {
   test.each(['f32', 'q4_0'] as const)('logits, gradients and ten losses match on %s weights', async (weights) => {
     const expected = await readValues(`${weights}.safetensors`)
     const allowed = tolerances(name, weights)

@@ -5,6 +5,7 @@ import type { Example } from '../../src-main/datasets/token-file'
 import { Random } from '../../src-main/formats/random'
 import { freshAdapter } from '../../src-main/models/adapter'
 import type { LanguageModel } from '../../src-main/models/language-model'
+import { targetsAmong } from '../../src-main/models/targets'
 import type { Tuning } from '../../src-main/models/tuning'
 import type { DeviceOptions } from '../../src-main/tensor/device'
 import { findDevices } from '../../src-main/tensor/devices'
@@ -39,8 +40,10 @@ export const tunedPaths: Path[] = runnableBuilds(cpuFeatures(findDevices('cpu')[
     precision: name.includes('bf16') ? 8e-3 : 1e-5,
   }))
 
-/** Vulkan, where a driver is installed. docs/engine.md lists the faults of Mesa's software driver that this avoids. */
-export function vulkanPaths(): Path[] {
+/** The GPU that was named, or else Vulkan. docs/engine.md lists the faults of Mesa's software driver that this avoids. */
+export function gpuPaths(): Path[] {
+  const named = process.env.WHETSTONE_TEST_GPU as DeviceOptions['device'] | undefined
+  if (named) return [{ name: named, options: { device: named, kernels: 'auto', threads: 1 }, precision: 2e-3 }]
   // ggml only takes a software driver when it is named.
   process.env.GGML_VK_VISIBLE_DEVICES ??= '0'
   process.env.GGML_VK_DISABLE_COOPMAT ??= '1'
@@ -82,7 +85,12 @@ export function randomExamples(count: number, vocabulary: number, seed = 0): Exa
 
 /** An adapter whose B is not zero, so that every gradient is there to compare. */
 export function randomAdapter(model: LanguageModel, seed = 0) {
-  const adapter = freshAdapter(model.blueprint, { rank: 4, alpha: 8, seed })
+  const adapter = freshAdapter(model.blueprint, {
+    rank: 4,
+    alpha: 8,
+    seed,
+    targets: targetsAmong(model.blueprint.adaptable),
+  })
   const random = new Random(seed, 'b')
   for (const { b } of adapter.layers.values()) b.set(randomValues(random, b.length, 0.1))
   return adapter

@@ -1,9 +1,9 @@
 import { readdirSync, readFileSync } from 'node:fs'
 import type { Command } from 'commander'
 import { expect, test } from 'vitest'
-import { z } from 'zod'
+import { tables } from '../../scripts/recipe-reference.js'
 import { Failure, isBadInput } from '../../src-main/contract/errors'
-import { idleFields, parseRecipe, Recipe, specialDefaults } from '../../src-main/contract/recipe'
+import { idleFields, parseRecipe } from '../../src-main/contract/recipe'
 import { installedPath } from '../../src-main/formats/installation'
 import { Output } from '../../src-main/hosts/cli/output'
 import { buildProgram } from '../../src-main/hosts/cli/program'
@@ -25,33 +25,8 @@ function rowsOf(markdown: string): string[][] {
   )
 }
 
-function describeValues(field: z.core.JSONSchema.JSONSchema): string {
-  if (field.enum) return field.enum.map(code).join(', ')
-  if (field.type === 'string') return 'text'
-  if (field.type === 'boolean') return '`true`, `false`'
-  if (field.type === 'object') return 'map'
-  if (field.type === 'array') return 'list'
-  const from =
-    field.exclusiveMinimum === undefined
-      ? `from ${field.minimum}`
-      : `above ${field.exclusiveMinimum}${field.maximum ? ', up' : ''}`
-  const to = (field.maximum ?? Infinity) >= Number.MAX_SAFE_INTEGER ? '' : ` to ${field.maximum}`
-  return `${field.type === 'integer' ? 'whole, ' : ''}${from}${to}`
-}
-
-test('docs/recipe.md has every key with the default, range and help of the schema', () => {
-  const { properties, required } = z.toJSONSchema(Recipe, { io: 'input' })
-  const expected = Object.entries(properties as Record<string, z.core.JSONSchema.JSONSchema>).map(([key, field]) => [
-    code(key),
-    required?.includes(key) ? 'required' : field.default === undefined ? '' : code(field.default),
-    describeValues(field),
-    field.description,
-  ])
-  const describe = (fields: object) =>
-    Object.entries(fields)
-      .map(([key, value]) => code(`${key}: ${[value].flat().join(' or ')}`))
-      .join(', ')
-  expect(rowsOf(page('recipe.md'))).toEqual([...expected, ...specialDefaults.map((row) => row.map(describe))])
+test('docs/recipe.md is what `npm run docs` writes from the schema', () => {
+  expect(rowsOf(page('recipe.md'))).toEqual(tables.flat())
 })
 
 test('docs/cli.md has every command with each of its options', () => {

@@ -1,4 +1,5 @@
 import { z } from 'zod'
+import { BenchRequest, BenchResult } from '../bench'
 import { CheckpointState } from '../checkpoint'
 import { Progress } from '../progress'
 import type { CallMap } from '../protocol'
@@ -116,6 +117,11 @@ export const trainerCalls = {
   evaluate: { input: ScoreJob, update: Progress, output: LossScore },
   /** Writes `out` whole or not at all, once it has been read back and scored. It may leave a file beside it. */
   export: { input: ExportJob, update: Progress, output: ExportCheck.omit({ held_out: true }) },
+  bench: {
+    input: BenchRequest.extend({ path: z.string(), threads: z.int().min(1) }),
+    update: Progress,
+    output: BenchResult.omit({ peak_mb: true }),
+  },
   probe: {
     input: z.object({}),
     output: z.object({ devices: z.array(DeviceInfo), kernels: z.string(), problems: z.array(Problem) }),

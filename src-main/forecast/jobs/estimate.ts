@@ -1,12 +1,11 @@
 import type { z } from 'zod'
 import { type ForecasterCard, Settings } from '../../contract/forecaster'
 import { Selection } from '../../contract/grid'
-
 import type { Estimate } from '../../contract/run'
 import type { forecasterCalls } from '../../contract/workers/forecaster'
 import { evenRanges } from '../../tensor/ranges'
 import { Epochs } from '../../training/batches'
-import { BYTES_FOR_EACH_PARAMETER } from '../../training/jobs/setup'
+import { BYTES_FOR_EACH_PARAMETER } from '../../training/memory'
 import { emptyTally } from '../../training/tally'
 import { ForecastLearner } from '../learner'
 import { madeUpFrames, openForecaster } from './open'
@@ -47,6 +46,8 @@ export async function estimate(job: Job, signal: AbortSignal): Promise<Estimate>
   const frames = 4 * HOST_COPIES * starts.length * rows * columns * channels * (input_steps + recipe.rollout_steps)
   const state = BYTES_FOR_EACH_PARAMETER * model.parameters.values.whole.size
   return {
+    device: model.device.found.kind,
+    warnings: model.device.warnings,
     steps: epochs.steps,
     estimated_mb: Math.round((PROCESS_BYTES + state + frames + graph.measure()) / 2 ** 20),
     estimated_seconds: Math.ceil(epochs.steps * (update + passes.length * pass * (recipe.rollout_steps + recomputed))),

@@ -1,6 +1,7 @@
 import { Command } from 'commander'
 import { version } from '../../services/doctor'
 import { addAgent } from './commands/agent'
+import { addBench } from './commands/bench'
 import { addChat } from './commands/chat'
 import { addCompare } from './commands/compare'
 import { addData } from './commands/data'
@@ -29,6 +30,7 @@ const commands = [
   addData,
   addServe,
   addDoctor,
+  addBench,
 ]
 
 export function buildProgram(session: Session): Command {

@@ -16,6 +16,7 @@ export interface Pass {
 /** One model's sizes and computation, as read from its file. */
 export interface Blueprint {
   layers: number
+  width: number
   vocabulary: number
   /** The shape of every tensor that the computation reads. */
   shapes: Map<string, number[]>
@@ -25,6 +26,8 @@ export interface Blueprint {
   adaptable: string[]
   /** Layers whose rows are in another order than in transformers, each with the rows of one head. */
   interleaved: Map<string, number>
+  /** In transformers it is then the text half of a larger model. */
+  hasVision?: boolean
   /** The matrix that turns the last hidden state into logits. */
   output: string
   /** Logits are bent to stay within ± this. */

@@ -86,6 +86,7 @@ export function decoder(gguf: Gguf, traits: Traits): Blueprint {
 
   return {
     layers,
+    width,
     vocabulary,
     output,
     logitCap: traits.logitCap,

@@ -1,5 +1,6 @@
 /** The second half of a layer: one gated block, or a mixture of them. */
 import type { Gguf } from '../../formats/gguf'
+import { GELU, SILU } from '../../tensor/curves'
 import type { Tensor } from '../../tensor/tensor'
 import type { Pass } from './architecture'
 import type { Traits } from './decoder'
@@ -25,7 +26,10 @@ export function feedForward(gguf: Gguf, traits: Traits, width: number): FeedForw
   })
   function gated({ ops, linear }: Pass, name: (part: string) => string, input: Tensor, groups?: Int32Array): Tensor {
     const through = (part: string, rows: Tensor) => linear(name(part), rows, groups)
-    return through('ffn_down', ops[traits.gate](through('ffn_gate', input), through('ffn_up', input)))
+    return through(
+      'ffn_down',
+      ops.gate({ swiglu: SILU, geglu: GELU }[traits.gate], through('ffn_gate', input), through('ffn_up', input)),
+    )
   }
 
   if (!traits.experts) {

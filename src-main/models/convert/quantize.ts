@@ -28,7 +28,8 @@ const Params = koffi.struct({
   prune_layers: 'void *',
   max_buf_size: 'size_t',
 })
-const LogCallback = koffi.pointer(koffi.proto(null, 'void', ['int', 'const char *', 'void *']))
+// koffi can give a nameless prototype the name of the struct before it, and then confuses pointers to the two.
+const LogCallback = koffi.pointer(koffi.proto('llama_log_callback', 'void', ['int', 'const char *', 'void *']))
 
 export interface QuantizeOptions {
   quant: Quant

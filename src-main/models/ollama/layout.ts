@@ -23,8 +23,10 @@ export interface ChatLayout {
   /** How a tool is written, and what lies between two. */
   tools?: { write: (tool: Json) => string; gap: string } | undefined
   call: CallShape & { gap: string }
-  /** Whether these parts add up to what the format gives for a longer conversation. */
-  isExact: boolean
+  /** Whether a reply starts with a block of reasoning. */
+  thinks: boolean
+  /** Where these parts do not add up to what the format gives. */
+  lost: 'longer conversations' | 'tools' | undefined
 }
 
 const mark = (index: number) => `WhetstoneMessage${index}`
@@ -47,7 +49,9 @@ function between(text: string | undefined, from: string, to?: string): string | 
 }
 
 export function findLayout(format: ChatFormat): ChatLayout {
-  const shape = format.ownCall ?? plainCall
+  const own = format.ownCall ?? plainCall
+  // Where a prompt opens a block of reasoning, a new call first closes it, and one in the history does not.
+  const shape = { ...own, before: own.before.replace(/^<\/think>\s*/, '') }
   const callOf = (index: number) => ({
     id: 'call00000',
     type: 'function',
@@ -101,10 +105,18 @@ export function findLayout(format: ChatFormat): ChatLayout {
   ])
   const call = { ...shape, gap: between(twoCalls, textOf('call', 1), textOf('call', 2)) ?? '\n' }
 
-  const longer: Speaker[] = ['user', 'assistant', 'user', 'assistant', 'user']
-  const body = longer.map((speaker, index) => mark(index) + joints[`${speaker} ${longer[index + 1] ?? 'end'}`]).join('')
-  const isExact = openings.every(
-    ({ system, tools, text }) => tools || text + body === render(longer.map(messageOf), system),
-  )
-  return { openings, joints, tools, call, isExact }
+  const pieced = (speakers: Speaker[]) =>
+    speakers
+      .map((speaker, index) => textOf(speaker, index) + joints[`${speaker} ${speakers[index + 1] ?? 'end'}`])
+      .join('')
+  const holds = (speakers: Speaker[]) =>
+    openings.every(
+      ({ system, tools, text }) => tools || text + pieced(speakers) === render(speakers.map(messageOf), system),
+    )
+  const lost = !holds(['user', 'assistant', 'user', 'assistant', 'user'])
+    ? 'longer conversations'
+    : tools && holds(['user', 'call', 'tool', 'call', 'tool'])
+      ? undefined
+      : 'tools'
+  return { openings, joints, tools, call, thinks: format.thinks, lost }
 }

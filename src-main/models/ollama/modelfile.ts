@@ -1,6 +1,7 @@
 /** The Modelfile that has Ollama send a model the prompts that it was trained on, and stop where it was taught to. */
 import { ChatFormat } from '../../datasets/chat-format'
 import { isObject, type Json } from '../../datasets/files/format'
+import { OPENED } from '../../datasets/reasoning'
 import { describeTool } from '../../datasets/tool-format'
 import type { Vocabulary } from '../../datasets/vocabulary'
 import { type ChatLayout, findLayout, SYSTEM, TOOLS } from './layout'
@@ -63,7 +64,7 @@ function toolList({ write, gap }: NonNullable<ChatLayout['tools']>, known: reado
 }
 
 function goTemplate(
-  { openings, joints, tools, call }: ChatLayout,
+  { openings, joints, tools, call, thinks }: ChatLayout,
   bos: string,
   { system, tools: known }: Habits,
 ): string {
@@ -100,9 +101,14 @@ function goTemplate(
     joint(false, `{{ if $last }}${say(joints['assistant user'] ?? '\n')}{{ end }}`),
     '\n{{- .Content }}{{ with and .ToolCalls .Content }}{{ "\\n" }}{{ end }}',
     `\n{{- if .ToolCalls }}${calls}{{ end }}`,
+    // It never runs. Ollama finds the tags of reasoning around this field, and then parts that from the reply.
+    thinks ? '\n{{- if false }}<think>{{ .Thinking }}</think>{{ end }}' : '',
     '\n{{- $last = $speaker }}{{ end }}{{ end }}',
     '\n{{- $joint := print $last " end" }}',
     joint(true, ''),
+    thinks
+      ? `\n{{- if and .IsThinkSet (not .Think) }}${say(OPENED.test(joints['user end']!) ? '\n</think>\n\n' : '<think>\n\n</think>\n\n')}{{ end }}`
+      : '',
   ].join('')
 }
 
@@ -132,8 +138,8 @@ export function modelfileFor(vocabulary: Vocabulary, file: string, habits: Habit
     ...(length > USUAL_CONTEXT ? [`PARAMETER num_ctx ${length}`] : []),
     `TEMPLATE """${layout ? goTemplate(layout, bos, habits) : '{{ .Prompt }}'}"""`,
   ]
-  const lost =
-    layout && (!layout.isExact ? 'longer conversations' : habits.tools.length > 0 && !layout.tools && 'tools')
+  // A model that was never trained on tools loses nothing by them.
+  const lost = layout?.lost === 'tools' && habits.tools.length === 0 ? undefined : layout?.lost
   const doubt = `The model's chat template could not be carried over exactly, so Ollama will lay out ${lost} in another way than training did.`
   return { text: `${lines.join('\n')}\n`, ...(lost && { doubt }) }
 }

@@ -47,6 +47,7 @@ export async function estimateAgent(
   })
   const rounds = Math.min(steps, Math.ceil(trained.length / tasksInRound(recipe)) * recipe.epochs)
   return {
+    ...round,
     steps,
     estimated_mb: round.estimated_mb + HELPER_MB * recipe.samplers,
     estimated_seconds: Math.ceil(round.estimated_seconds * rounds * WITH_SAMPLING),

@@ -18,6 +18,9 @@ const SETTINGS: (keyof Recipe)[] = [
   'system',
 ]
 
+/** By this a card is known to be ours. */
+export const CARD_MARK = 'Trained with Whetstone'
+
 /** Text that Markdown shows as it is. */
 const plain = (text: string) => text.replace(/\s+/g, ' ').replace(/[\\`*_[\]<>|#&!~]/g, '\\$&')
 
@@ -51,7 +54,7 @@ export function modelCard({ run, step, format, base, check, warning, command }: 
     `# ${plain(run.name)}`,
     base &&
       `A fine-tune of ${plain(base.name)} (${plain(base.quant)}, SHA-256 ${base.sha256}), whose licence also covers it.`,
-    `Trained with Whetstone ${version()} for ${step} steps, on ${data?.train_rows} rows of ${plain(basename(recipe.data))}.`,
+    `${CARD_MARK} ${version()} for ${step} steps, on ${data?.train_rows} rows of ${plain(basename(recipe.data))}.`,
     '## Run it',
     fenced(command),
     '## Check',

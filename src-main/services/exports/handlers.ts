@@ -1,4 +1,4 @@
-import { constants } from 'node:fs'
+import { constants, statSync } from 'node:fs'
 import { access, copyFile, cp, link, mkdir, readdir, rm, stat, writeFile } from 'node:fs/promises'
 import { basename, dirname, join } from 'node:path'
 import type { Calls } from '../../contract/channels'
@@ -8,7 +8,7 @@ import { exportWarning, parseRunName } from '../../contract/run'
 import { sync, writeAtomically } from '../../formats/atomic'
 import type { Context } from '../context'
 import { checkFreeSpace } from '../disk'
-import { cardBeside, checkVacant, choosePath, stemOf } from './paths'
+import { cardBeside, checkOnlyOurs, checkVacant, choosePath, stemOf } from './paths'
 import { modelCard } from './card'
 import { ofForecaster, ofLanguageModel } from './exporters'
 import { scratchFolder } from '../home'
@@ -18,7 +18,7 @@ import { systemOf } from '../targets'
 const CARD = 'README.md'
 
 /** Copies a file or a folder of files into place with its card, and gives its size. `checkPlace` may throw. */
-async function deliver(made: string, path: string, text: string, checkPlace: (path: string) => void) {
+async function deliver(made: string, path: string, text: string, checkPlace: () => void) {
   const isFolder = (await stat(made)).isDirectory()
   const card = isFolder ? join(path, CARD) : cardBeside(path)
   const copy = () =>
@@ -29,7 +29,7 @@ async function deliver(made: string, path: string, text: string, checkPlace: (pa
         await sync(file)
         bytes += (await stat(file)).size
       }
-      for (const taken of isFolder ? [path] : [path, card]) checkPlace(taken)
+      checkPlace()
       // Renaming a folder replaces nothing.
       if (isFolder) await rm(path, { recursive: true, force: true })
       return bytes
@@ -55,8 +55,12 @@ export function exportHandlers(context: Context): Pick<Handlers<Calls>, 'exports
         throw new WhetstoneError('bad_request', message, `Export it as ${formats.join(' or ')}.`)
       }
       const path = choosePath(context, stemOf(run, step), exporter.extension, out, overwrite)
-      const checkPlace = (taken: string) => checkVacant(context, taken, overwrite)
-      for (const taken of exporter.extension.startsWith('.') ? [path, cardBeside(path)] : [path]) checkPlace(taken)
+      function checkPlace() {
+        checkVacant(context, path, overwrite)
+        if (exporter!.extension.startsWith('.')) checkOnlyOurs(cardBeside(path))
+        else if (statSync(path, { throwIfNoEntry: false })?.isDirectory()) checkOnlyOurs(path)
+      }
+      checkPlace()
       await mkdir(dirname(path), { recursive: true })
       await access(dirname(path), constants.W_OK)
       const copies = (await stat(dirname(path))).dev === (await stat(context.home.scratch)).dev ? 2 : 1

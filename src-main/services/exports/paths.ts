@@ -1,10 +1,13 @@
 /** Where an export or a forecast is written. Nothing is replaced unasked. */
-import { existsSync, statSync } from 'node:fs'
+import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs'
 import { dirname, join, resolve, sep } from 'node:path'
 import { WhetstoneError } from '../../contract/errors'
 import type { Run } from '../../contract/run'
+import { PEFT_FILES } from '../../models/peft'
 import { listModels } from '../../store/models'
 import type { Context } from '../context'
+import { CARD_MARK } from './card'
+import { MODELFILE, OLLAMA_MODEL } from './ollama'
 
 /** What an export of one step of a run is called. */
 export function stemOf({ run, name, checkpoint, status }: Run, step: number | null): string {
@@ -15,7 +18,9 @@ export function stemOf({ run, name, checkpoint, status }: Run, step: number | nu
 /** The model card of a file lies beside it. */
 export const cardBeside = (path: string) => `${path}.md`
 
-/** `out` is a file, or a folder to put one in. In a folder, the name is one that is not taken. */
+const isEarlierExport = (folder: string) => [PEFT_FILES[0], MODELFILE].some((name) => existsSync(join(folder, name)))
+
+/** `out` is a file, an earlier export's folder, or a folder to put one in. In a folder, the name is one that is not taken. */
 export function choosePath(
   { home }: Context,
   stem: string,
@@ -25,7 +30,7 @@ export function choosePath(
 ): string {
   const path = resolve(out ?? home.exports)
   const isFolder = out?.endsWith('/') || out?.endsWith(sep) || statSync(path, { throwIfNoEntry: false })?.isDirectory()
-  if (!isFolder) return path
+  if (!isFolder || (!extension.startsWith('.') && isEarlierExport(path))) return path
   for (let copy = 1; ; copy++) {
     const candidate = join(path, `${stem}${copy === 1 ? '' : `-${copy}`}${extension}`)
     if (overwrite || ![candidate, cardBeside(candidate)].some(existsSync)) return candidate
@@ -55,4 +60,24 @@ export function checkVacant({ db }: Context, path: string, overwrite: boolean): 
     const hint = 'Choose another name, or pass --overwrite to replace it.'
     throw new WhetstoneError('already_exists', `${path} already exists.`, hint)
   }
+}
+
+/** Leave to overwrite an export does not cover a person's own files in its folder, or in the place of its card. */
+export function checkOnlyOurs(path: string): void {
+  const stats = statSync(path, { throwIfNoEntry: false })
+  const ours = [...PEFT_FILES, MODELFILE, OLLAMA_MODEL, 'chat_template.jinja', '.DS_Store']
+  const isCard = (file: string) =>
+    statSync(file).isFile() && statSync(file).size < 2 ** 20 && readFileSync(file, 'utf8').includes(CARD_MARK)
+  const files = stats?.isDirectory()
+    ? readdirSync(path).flatMap((name) => (ours.includes(name) ? [] : join(path, name)))
+    : stats
+      ? [path]
+      : []
+  const own = files.find((file) => !isCard(file))
+  if (own)
+    throw new WhetstoneError(
+      'already_exists',
+      `${own} is in the way, and is no part of an export.`,
+      'Move it, or choose another name.',
+    )
 }

@@ -24,6 +24,7 @@ type Gpu = keyof typeof drivers
 /** A handle that is collected unloads its library, and leaves every pointer into it dangling. */
 const handles: LibraryHandle[] = []
 const triedGpus = new Set<Gpu>()
+const foundDrivers = new Set<Gpu>()
 let base: LibraryHandle | undefined
 let libraries: Libraries | undefined
 
@@ -85,6 +86,7 @@ function loadGpu({ ggml }: Libraries, gpu: Gpu): void {
   triedGpus.add(gpu)
   try {
     loadLibrary(drivers[gpu])
+    foundDrivers.add(gpu)
   } catch {
     return
   }
@@ -97,17 +99,26 @@ function loadGpu({ ggml }: Libraries, gpu: Gpu): void {
   }
 }
 
+/** Known once `loadLibraries` has looked for that kind of GPU. */
+export const hasDriver = (gpu: Gpu) => foundDrivers.has(gpu)
+
 /** For a struct whose fields are not where the FFI expects them. */
 export function wrongLlamaVersion(): WhetstoneError {
   const message = 'The installed llama.cpp is not the version that Whetstone was built for.'
   return new WhetstoneError('missing_component', message, 'Install Whetstone again (`npm ci`).')
 }
 
+/** Without one, Vulkan would load its software driver for nothing, and keep 70 MB. */
+function mayHaveGpu(): boolean {
+  if (process.platform !== 'linux' || process.env.GGML_VK_VISIBLE_DEVICES) return true
+  return ['/dev/dri', '/dev/nvidiactl', '/dev/nvidia0', '/dev/dxg'].some(existsSync)
+}
+
 /** Loads ggml and llama.cpp with the CPU backend, Metal where there is one, and the backends that `device` may need. */
 export function loadLibraries(device: DeviceChoice): Libraries {
   libraries ??= loadCore()
   for (const gpu of ['cuda', 'vulkan'] as const) {
-    if ((device === 'auto' || device === gpu) && !triedGpus.has(gpu)) loadGpu(libraries, gpu)
+    if ((device === gpu || (device === 'auto' && mayHaveGpu())) && !triedGpus.has(gpu)) loadGpu(libraries, gpu)
   }
   return libraries
 }

@@ -2,10 +2,11 @@
 // see cost nothing. Scores are held as [key][query], so that a softmax runs down the lanes and never across them.
 #include <float.h>
 #include <math.h>
-#include "multiply.h"
+#include "direct.h"
 #include "vector.h"
 
-enum { QUERIES = 32, KEYS = 96 };
+// operations.ts refuses a larger head than MOST_SIZE.
+enum { QUERIES = 32, KEYS = 96, MOST_SIZE = 512 };
 
 typedef float scores[KEYS][QUERIES];
 
@@ -46,43 +47,61 @@ static block block_at(const tensor *result, int head, int first) {
 static bool next_keys(const block *b, span *keys) {
   const int last = b->first + b->count;
   int first = keys->end;
-  while (first < last && b->ends[first] <= b->first) first = b->ends[first];
+  // The earliest place that any of the queries' windows reaches.
+  float horizon = b->window > 0 ? FLT_MAX : 0;
+  for (int query = b->first; query < last && horizon > 0; query++) horizon = fminf(horizon, b->positions[query] - b->window + 1);
+  while (first < last && (b->ends[first] <= b->first || b->positions[first] < horizon)) {
+    first = b->ends[first] <= b->first ? b->ends[first] : first + 1;
+  }
   int end = first;
   while (end < last && end - first < KEYS && b->ends[end] > b->first) end++;
   *keys = (span){first, end};
   return end > first;
 }
 
-static void product(destination out, operand left, operand right, int rows, int columns, int depth) {
-  multiply(out, &(term){left, right, depth}, 1, (span){0, rows}, (span){0, columns});
+// A block's rows of some tensor, as [value][query].
+typedef float crosswise[MOST_SIZE][QUERIES];
+static THREAD_LOCAL ALIGNED crosswise own_queries, own_incoming;
+
+static void turn(const block *b, const float *rows, crosswise out) {
+  for (int first = 0; first < QUERIES; first += LANES) {
+    for (int at = 0; at < b->size; at += LANES) {
+      vec square[LANES];
+      UNROLL for (int i = 0; i < LANES; i++) {
+        square[i] = first + i < b->count ? load_up_to(rows + (first + i) * b->stride + at, b->size - at) : splat(0);
+      }
+      transpose(square);
+      UNROLL for (int i = 0; i < LANES; i++) store(out[at + i] + first, square[i]);
+    }
+  }
 }
 
-// Dots each of the run's rows of `per_key` with each of the block's rows of `per_query`.
-static void dot_all(const block *b, span keys, const float *per_key, const float *per_query, scores out) {
-  product((destination){out[0], QUERIES, 1, false}, by_line(per_key + keys.first * b->kv_stride, b->kv_stride),
-          by_line(per_query, b->stride), keys.end - keys.first, b->count, b->size);
+// Dots each of the run's rows of `per_key` with each of the block's rows.
+static void dot_all(const block *b, span keys, const float *per_key, crosswise per_query, scores out) {
+  direct product = {per_key + keys.first * b->kv_stride, per_query[0], out[0], b->kv_stride, 1, QUERIES, QUERIES};
+  product.columns = parts_of(b->count, LANES) * LANES, product.depth = b->size;
+  multiply_directly(product, 0, keys.end - keys.first);
 }
 
 // Adds to each query's row of `out` the run's rows of `per_key`, weighted.
 static void add_to_queries(const block *b, span keys, scores weights, const float *per_key, float *out) {
-  product((destination){out, b->stride, 1, true}, by_depth(weights[0], QUERIES),
-          by_depth(per_key + keys.first * b->kv_stride, b->kv_stride), b->count, b->size, keys.end - keys.first);
+  direct product = {weights[0], per_key + keys.first * b->kv_stride, out, 1, QUERIES, b->kv_stride, b->stride};
+  product.columns = b->size, product.depth = keys.end - keys.first, product.accumulate = true;
+  multiply_directly(product, 0, b->count);
 }
 
 // Adds to each key's row of `out` the block's rows of `per_query`, weighted.
 static void add_to_keys(const block *b, span keys, scores weights, const float *per_query, float *out) {
-  product((destination){out + keys.first * b->kv_stride, b->kv_stride, 1, true}, by_line(weights[0], QUERIES),
-          by_depth(per_query, b->stride), keys.end - keys.first, b->size, b->count);
+  direct product = {weights[0], per_query, out + keys.first * b->kv_stride, QUERIES, 1, b->stride, b->kv_stride};
+  product.columns = b->size, product.depth = b->count, product.accumulate = true;
+  multiply_directly(product, 0, keys.end - keys.first);
 }
 
 // Scales scores, and bends them to cap · tanh(score / cap). Gives the slope of the two together.
 INLINE vec scaled(const block *b, vec raw, vec *slope) {
-  *slope = splat(b->scale);
-  if (b->cap == 0) return times(raw, *slope);
-  const vec one = splat(1), grown = exponential(times(raw, splat(2 * b->scale / b->cap)));
-  const vec unit = subtract(one, V(div_ps)(splat(2), add(grown, one)));
-  *slope = times(*slope, subtract(one, times(unit, unit)));
-  return times(unit, splat(b->cap));
+  const vec score = capped(times(raw, splat(b->scale)), b->cap, slope);
+  *slope = times(*slope, splat(b->scale));
+  return score;
 }
 
 // The scores of one key for LANES queries from `lane` on, with −∞ for those that cannot see it.
@@ -92,7 +111,7 @@ INLINE vec masked(const block *b, int key, int lane, const float *raw, vec *slop
   if (b->window > 0) {
     const vec room = subtract(splat(b->positions[key] + b->window - 1), load_up_to(b->positions + query, b->count - lane));
     // Zero within the window. Beyond it, the product overflows to −∞.
-    score = add(score, times(times(V(min_ps)(room, splat(0)), splat(FLT_MAX)), splat(2)));
+    score = add(score, times(times(lower(room, splat(0)), splat(FLT_MAX)), splat(2)));
   }
   return keep_lanes(score, key - query, end - query, splat(-INFINITY));
 }
@@ -112,15 +131,16 @@ static void attend(const block *b, float *out, float *log_sums) {
   float highest[QUERIES], sums[QUERIES] = {0}, factors[QUERIES];
   for (int i = 0; i < QUERIES; i++) highest[i] = -FLT_MAX;
   clear_rows(out, b->count, b->size, b->stride);
-  scores weights;
+  turn(b, b->query, own_queries);
+  ALIGNED scores weights;
   for (span keys = {0, 0}; next_keys(b, &keys);) {
-    dot_all(b, keys, b->key, b->query, weights);
+    dot_all(b, keys, b->key, own_queries, weights);
     for (int lane = 0; lane < b->count; lane += LANES) {
       vec top = load(highest + lane), slope;
       for (int key = keys.first; key < keys.end; key++) {
         const vec score = masked(b, key, lane, weights[key - keys.first], &slope);
         store(weights[key - keys.first] + lane, score);
-        top = V(max_ps)(top, score);
+        top = higher(top, score);
       }
       // What has been summed so far was relative to a lower maximum.
       const vec factor = exponential(subtract(load(highest + lane), top));
@@ -163,10 +183,11 @@ static void attend_back(const block *b, const float *out, const float *log_sums,
   float means[QUERIES] = {0};
   for (int i = 0; i < b->count; i++) means[i] = dot(incoming + i * b->stride, out + i * b->stride, b->size);
   clear_rows(to.query, b->count, b->size, b->stride);
-  scores weights, to_scores;
+  turn(b, b->query, own_queries), turn(b, incoming, own_incoming);
+  ALIGNED scores weights, to_scores;
   for (span keys = {0, 0}; next_keys(b, &keys);) {
-    dot_all(b, keys, b->key, b->query, weights);
-    dot_all(b, keys, b->value, incoming, to_scores);
+    dot_all(b, keys, b->key, own_queries, weights);
+    dot_all(b, keys, b->value, own_incoming, to_scores);
     for (int lane = 0; lane < b->count; lane += LANES) {
       const vec log_sum = load_up_to(log_sums + lane, b->count - lane), mean = load(means + lane);
       for (int key = 0; key < keys.end - keys.first; key++) {

@@ -3,6 +3,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include "compiler.h"
 
 enum { F32 = 0, F16 = 1, Q4_0 = 2, Q5_0 = 6, Q8_0 = 8, Q4_K = 12, Q5_K = 13, Q6_K = 14, BF16 = 30 };
 enum { MOST_INPUTS = 10 };
@@ -30,15 +31,13 @@ typedef struct {
   void (*to_float)(const void *blocks, float *out, int64_t count);
 } type_traits;
 
-#ifdef _WIN32
-#define EXPORT __declspec(dllexport)
-#else
-#define EXPORT __attribute__((visibility("default")))
-#endif
-
 // ggml calls a kernel on each of its threads at once. Every input is contiguous. Each value of a result is summed by
 // one thread in a fixed order, so the number of threads never changes it.
 #define KERNEL(name) EXPORT void whetstone_##name(tensor *result, int thread, int threads, void *unused)
+
+typedef struct {
+  int first, end;
+} span;
 
 static inline int smaller(int a, int b) { return a < b ? a : b; }
 static inline int parts_of(int total, int part) { return (total + part - 1) / part; }

@@ -15,7 +15,10 @@ const entryPoints = [
   'add_outer_product',
   'rms_norm',
   'rms_norm_back',
-  'swiglu_back',
+  'gate',
+  'gate_back',
+  'log_probabilities',
+  'prediction_errors',
   'attention',
   'attention_back',
   'matrix_product',
@@ -28,8 +31,11 @@ const avx2 = ['AVX2', 'FMA', 'F16C']
 /** What each build of `scripts/build-kernels.js` needs of the CPU, fastest first. */
 const builds = {
   'avx512-bf16': [...avx2, 'AVX512', 'AVX512_BF16'],
+  'avx512-vnni': [...avx2, 'AVX512', 'AVX512_VNNI'],
   avx512: [...avx2, 'AVX512'],
+  'avx2-vnni': [...avx2, 'AVX_VNNI'],
   avx2,
+  neon: ['NEON', 'ARM_FMA'],
 }
 
 export function runnableBuilds(features: ReadonlySet<string>): string[] {

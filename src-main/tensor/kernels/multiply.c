@@ -1,7 +1,7 @@
 // A block of the right side is unpacked once into panels that stay in the L2 cache. The left side then passes over it a
 // few rows at a time, each tile of the result summed in registers. No weight matrix is ever expanded whole.
 #include "multiply.h"
-#include "unpack.h"
+#include "integer.h"
 #include "word.h"
 
 enum {
@@ -11,25 +11,18 @@ enum {
   ROW_STEP = TILE_ROWS / 3,      // The last rows take a tile of one or two thirds the height.
   BLOCK_WORDS = 288,
   BLOCK_DEPTH = BLOCK_WORDS * WORD_VALUES,
-  BLOCK_COLUMNS = 288,
   PANEL = BLOCK_WORDS * TILE_COLUMNS,
-  CACHE_LINE = 64,
 };
 
 // Too large for the stack that some systems give a thread.
 typedef struct {
-  _Alignas(CACHE_LINE) float panels[BLOCK_COLUMNS / TILE_COLUMNS * PANEL]; // [panel][word][column]
+  ALIGNED float panels[BLOCK_COLUMNS / TILE_COLUMNS * PANEL]; // [panel][word][column]
   float strip[TILE_ROWS][BLOCK_WORDS];
-  float unpacked[LANES][BLOCK_DEPTH > BLOCK_COLUMNS ? BLOCK_DEPTH : BLOCK_COLUMNS];
+  float unpacked[LANES][BLOCK_DEPTH]; // No shorter than BLOCK_COLUMNS.
 } workspace;
-static _Thread_local workspace own_workspace;
+static THREAD_LOCAL workspace own_workspace;
 
 static const float zeros[sizeof own_workspace.unpacked[0] / sizeof(float)];
-
-// Some lines of an operand, over some of its depth.
-typedef struct {
-  int line, lines, depth_from, depth;
-} window;
 
 // Stored row `index` of a window as floats, or zeros past the window's edge.
 INLINE const float *stored_row(const operand *from, window part, int index, float *scratch) {
@@ -37,7 +30,7 @@ INLINE const float *stored_row(const operand *from, window part, int index, floa
   const char *row = from->data + ((from->by_depth ? part.depth_from : part.line) + index) * from->stride;
   const int first = from->by_depth ? part.line : part.depth_from;
   if (from->type == F32) return (const float *)row + first;
-  unpack(from->type, row, first, from->by_depth ? part.lines : part.depth, scratch);
+  unpack(from->type, row, 0, 1, first, from->by_depth ? part.lines : part.depth, scratch);
   return scratch;
 }
 
@@ -86,16 +79,18 @@ static void pack_left(const operand *from, window part, int height, workspace *w
     return;
   }
   for (int word = 0; word < words; word += LANES) {
-    vec square[LANES];
-    UNROLL for (int i = 0; i < LANES; i++) {
-      vec values[WORD_VALUES];
-      for (int j = 0; j < WORD_VALUES; j++) {
-        values[j] = load_masked(stored_row(from, part, (word + i) * WORD_VALUES + j, NULL), part.lines);
+    UNROLL for (int first = 0; first < TILE_ROWS; first += LANES) {
+      vec square[LANES];
+      UNROLL for (int i = 0; i < LANES; i++) {
+        vec values[WORD_VALUES];
+        for (int j = 0; j < WORD_VALUES; j++) {
+          values[j] = load_masked(stored_row(from, part, (word + i) * WORD_VALUES + j, NULL) + first, part.lines - first);
+        }
+        square[i] = words_across(values);
       }
-      square[i] = words_across(values);
+      transpose(square);
+      UNROLL for (int i = 0; i < smaller(LANES, TILE_ROWS - first); i++) store(work->strip[first + i] + word, square[i]);
     }
-    transpose(square);
-    UNROLL for (int line = 0; line < TILE_ROWS; line++) store(work->strip[line] + word, square[line]);
   }
 }
 
@@ -114,10 +109,10 @@ INLINE void sum_tile(const tile *job, const int height, const int vectors) {
   UNROLL for (int row = 0; row < height; row++) {
     UNROLL for (int v = 0; v < vectors; v++) {
       sums[row][v] = splat(0);
-      __builtin_prefetch(job->out + row * job->row_step + v * LANES, 1);
+      prefetch(job->out + row * job->row_step + v * LANES);
     }
   }
-  _Pragma("GCC unroll 2") for (int word = 0; word < job->words; word++) {
+  UNROLL_TWICE for (int word = 0; word < job->words; word++) {
     vec right[TILE_VECTORS];
     UNROLL for (int v = 0; v < vectors; v++) right[v] = load(job->panel + word * TILE_COLUMNS + v * LANES);
     UNROLL for (int row = 0; row < height; row++) {
@@ -136,7 +131,7 @@ INLINE void sum_tile(const tile *job, const int height, const int vectors) {
 
 static void run_tile(const tile *job, int height, int vectors) {
 #define SHAPE(thirds, wide) \
-  if (height == (thirds) * ROW_STEP && vectors == (wide)) return sum_tile(job, (thirds) * ROW_STEP, wide)
+  if (height == (thirds) * ROW_STEP && vectors == (wide)) sum_tile(job, (thirds) * ROW_STEP, wide)
   SHAPE(3, 2);
   SHAPE(3, 1);
   SHAPE(2, 2);
@@ -167,17 +162,24 @@ static void multiply_strip(destination out, int rows, int height, int columns, i
   }
 }
 
-// The length that cuts `total` into the fewest parts of at most `most`, evenly and at whole groups.
-static int even_part(int total, int most) { return parts_of(parts_of(total, parts_of(total, most)), GROUP) * GROUP; }
-
 void multiply(destination out, const term *terms, int count, span rows, span columns) {
   if (rows.first >= rows.end || columns.first >= columns.end) return;
-  workspace *work = &own_workspace;
+  // Through `volatile`, or the compiler would look up the thread's storage at every use.
+  workspace *volatile found = &own_workspace, *work = found;
   const int block_columns = even_part(columns.end - columns.first, BLOCK_COLUMNS);
   for (int column = columns.first; column < columns.end; column += block_columns) {
     const int width = smaller(block_columns, columns.end - column);
     destination corner = out;
     for (const term *product = terms; product < terms + count; product++) {
+#if defined(HAS_PAIR_PRODUCTS) && !defined(WHETSTONE_BF16)
+      const int type = product->right.type;
+      if (type != F32 && type != F16 && type != BF16) {
+        corner.data = out.data;
+        multiply_in_integers(corner, product, rows, (span){column, column + width});
+        corner.accumulate = true;
+        continue;
+      }
+#endif
       const int block_depth = even_part(product->depth, BLOCK_DEPTH);
       for (int from = 0; from < product->depth; from += block_depth) {
         const int depth = smaller(block_depth, product->depth - from);

@@ -1,6 +1,7 @@
 // The matrix product that every costly kernel is made of: out[row][column] = Σ left(row, k) · right(column, k).
 #pragma once
 #include "ggml.h"
+#include "unpack.h"
 
 // One side of a product. Its lines are the result's rows (left) or columns (right), and its depth is summed over.
 typedef struct {
@@ -21,9 +22,18 @@ typedef struct {
   bool accumulate;
 } destination;
 
+// Some lines of an operand, over some of its depth.
 typedef struct {
-  int first, end;
-} span;
+  int line, lines, depth_from, depth;
+} window;
+
+// The columns of the right side that are unpacked at a time.
+enum { BLOCK_COLUMNS = 288 };
+
+// The length that cuts `total` into the fewest parts of at most `most`, evenly and at whole groups.
+static inline int even_part(int total, int most) {
+  return parts_of(parts_of(total, parts_of(total, most)), GROUP) * GROUP;
+}
 
 static inline operand by_line(const float *data, ptrdiff_t floats) {
   return (operand){(const char *)data, floats * sizeof(float), F32, false};

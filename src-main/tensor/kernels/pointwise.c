@@ -46,24 +46,36 @@ KERNEL(rms_norm_back) {
   }
 }
 
-// Inputs: gate, up, and the gradient of silu(gate) · up. Result: the gradient of gate, then that of up.
-KERNEL(swiglu_back) {
+// SiLU is x · sigmoid(x), and the tanh form of GELU is x · sigmoid(a·x + b·x³). `curve` holds a and b.
+INLINE vec gate_curve(vec x, const float curve[2], vec *slope) {
+  const vec square = times(x, x);
+  const vec share = sigmoid(times(x, times_plus(square, splat(curve[1]), splat(curve[0])))), value = times(x, share);
+  const vec bend = times(subtract(splat(1), share), times_plus(square, splat(3 * curve[1]), splat(curve[0])));
+  *slope = times_plus(value, bend, share);
+  return value;
+}
+
+INLINE void run_gate(tensor *result, const bool backward, int thread, int threads) {
   const tensor *first = result->inputs[0];
   const int width = first->shape[0];
   const int64_t rows = rows_of(first);
-  const float *gates = first->data, *ups = result->inputs[1]->data, *gradients = result->inputs[2]->data;
-  float *to_gate = result->data, *to_up = to_gate + rows * width;
-  const vec one = splat(1);
+  const float *gates = first->data, *ups = result->inputs[1]->data, curve[] = {result->arguments[0], result->arguments[1]};
+  const float *gradients = backward ? result->inputs[2]->data : NULL;
+  float *out = result->data;
   const unsigned mode = flush_subnormals();
   for (int64_t row = share(rows, thread, threads); row < share(rows, thread + 1, threads); row++) {
     for (int64_t i = row * width, left = width; left > 0; i += LANES, left -= LANES) {
-      const vec gate = load_up_to(gates + i, left), gradient = load_up_to(gradients + i, left);
-      const vec sigmoid = V(div_ps)(one, add(one, exponential(subtract(splat(0), gate))));
-      const vec silu = times(gate, sigmoid);
-      const vec slope = times_plus(silu, subtract(one, sigmoid), sigmoid);
-      store_up_to(to_gate + i, times(times(gradient, load_up_to(ups + i, left)), slope), left);
-      store_up_to(to_up + i, times(gradient, silu), left);
+      vec slope;
+      const vec value = gate_curve(load_up_to(gates + i, left), curve, &slope), up = load_up_to(ups + i, left);
+      store_up_to(out + i, times(up, backward ? times(slope, load_up_to(gradients + i, left)) : value), left);
+      if (backward) store_up_to(out + rows * width + i, times(load_up_to(gradients + i, left), value), left);
     }
   }
   restore_subnormals(mode);
 }
+
+// Inputs: gate and up. Arguments: the curve. Result: curve(gate) · up.
+KERNEL(gate) { run_gate(result, false, thread, threads); }
+
+// Inputs: the same, and the gradient of that result. Result: the gradient of gate, then that of up.
+KERNEL(gate_back) { run_gate(result, true, thread, threads); }

@@ -19,17 +19,17 @@ typedef struct { uint8_t low[128], high[64]; int8_t factors[16]; half scale; } b
 enum { K_GROUPS = 8 };
 
 INLINE ivec bits_of(ivec source, ivec shift, int width) {
-  return and_bits(V(srlv_epi32)(source, shift), V(set1_epi32)((1 << width) - 1));
+  return and_bits(shift_down(source, shift), splat_integer((1 << width) - 1));
 }
 
 // `width` bits from `shift` up, of each of LANES bytes.
 INLINE ivec field(const uint8_t *bytes, int shift, int width) {
-  return bits_of(V(cvtepu8_epi32)(load_bytes(bytes)), V(set1_epi32)(shift), width);
+  return bits_of(load_bytes(bytes), splat_integer(shift), width);
 }
 
-INLINE ivec above_nibble(ivec low, ivec high) { return V(add_epi32)(low, V(slli_epi32)(high, 4)); }
+INLINE ivec above_nibble(ivec low, ivec high) { return add_integers(low, shift_up(high, 4)); }
 INLINE vec affine(ivec values, float scale, float offset) {
-  return times_plus(V(cvtepi32_ps)(values), splat(scale), splat(offset));
+  return times_plus(to_floats(values), splat(scale), splat(offset));
 }
 
 // Q4_K and Q5_K give each group a 6-bit scale (0) and minimum (1). The last four groups keep their top two bits in
@@ -42,28 +42,28 @@ INLINE float factor(const uint8_t factors[12], int group, int which) {
 // Each of these gives LANES values of group `index` of a row, from value `at` of the group on.
 
 INLINE vec from_q4_0(const block_q4_0 *row, int index, int at) {
-  const float scale = _cvtsh_ss(row[index].scale);
+  const float scale = from_half(row[index].scale);
   return affine(field(row[index].low + at % 16, at / 16 * 4, 4), scale, -8 * scale);
 }
 
 INLINE vec from_q5_0(const block_q5_0 *row, int index, int at) {
   uint32_t high;
   memcpy(&high, row[index].high, sizeof high);
-  const ivec fifth = bits_of(V(set1_epi32)(high >> at), lane_numbers(), 1);
-  const float scale = _cvtsh_ss(row[index].scale);
+  const ivec fifth = bits_of(splat_integer(high >> at), lane_numbers(), 1);
+  const float scale = from_half(row[index].scale);
   return affine(above_nibble(field(row[index].low + at % 16, at / 16 * 4, 4), fifth), scale, -16 * scale);
 }
 
 INLINE vec from_q8_0(const block_q8_0 *row, int index, int at) {
-  return affine(V(cvtepi8_epi32)(load_bytes(row[index].values + at)), _cvtsh_ss(row[index].scale), 0);
+  return affine(load_signed_bytes(row[index].values + at), from_half(row[index].scale), 0);
 }
 
 INLINE vec from_q4_k(const block_q4_k *row, int index, int at) {
   const block_q4_k *block = row + index / K_GROUPS;
   const int group = index % K_GROUPS;
   return affine(field(block->low + group / 2 * 32 + at, group % 2 * 4, 4),
-                _cvtsh_ss(block->scale) * factor(block->factors, group, 0),
-                -_cvtsh_ss(block->minimum) * factor(block->factors, group, 1));
+                from_half(block->scale) * factor(block->factors, group, 0),
+                -from_half(block->minimum) * factor(block->factors, group, 1));
 }
 
 INLINE vec from_q5_k(const block_q5_k *row, int index, int at) {
@@ -71,8 +71,8 @@ INLINE vec from_q5_k(const block_q5_k *row, int index, int at) {
   const int group = index % K_GROUPS;
   const ivec low = field(block->low + group / 2 * 32 + at, group % 2 * 4, 4);
   return affine(above_nibble(low, field(block->high + at, group, 1)),
-                _cvtsh_ss(block->scale) * factor(block->factors, group, 0),
-                -_cvtsh_ss(block->minimum) * factor(block->factors, group, 1));
+                from_half(block->scale) * factor(block->factors, group, 0),
+                -from_half(block->minimum) * factor(block->factors, group, 1));
 }
 
 INLINE vec from_q6_k(const block_q6_k *row, int index, int at) {
@@ -80,14 +80,14 @@ INLINE vec from_q6_k(const block_q6_k *row, int index, int at) {
   const int group = index % K_GROUPS, side = group / 4, quarter = group % 4;
   const ivec low = field(block->low + side * 64 + quarter % 2 * 32 + at, quarter / 2 * 4, 4);
   const ivec high = field(block->high + side * 32 + at, quarter * 2, 2);
-  const float scale = _cvtsh_ss(block->scale) * block->factors[2 * group + at / 16];
+  const float scale = from_half(block->scale) * block->factors[2 * group + at / 16];
   return affine(above_nibble(low, high), scale, -32 * scale);
 }
 
-INLINE vec from_f16(const half *row, int index, int at) { return V(cvtph_ps)(load_halves(row + index * GROUP + at)); }
+INLINE vec from_f16(const half *row, int index, int at) { return load_halves(row + index * GROUP + at); }
 
 INLINE vec from_bf16(const half *row, int index, int at) {
-  return as_floats(V(slli_epi32)(V(cvtepu16_epi32)(load_halves(row + index * GROUP + at)), 16));
+  return as_floats(shift_up(load_shorts(row + index * GROUP + at), 16));
 }
 
 static void unpack_by_ggml(int type, const char *row, int first, int count, float *out) {
@@ -111,16 +111,19 @@ static void unpack_by_ggml(int type, const char *row, int first, int count, floa
 
 #define VECTORISED(type, from)                                                                                         \
   case type:                                                                                                           \
-    for (; done + GROUP <= count; done += GROUP) {                                                                     \
-      vec values[GROUP / LANES];                                                                                       \
-      const int index = (unsigned)(first + done) / GROUP;                                                              \
-      UNROLL for (int i = 0; i < GROUP / LANES; i++) values[i] = from(row, index, i * LANES);                          \
-      UNROLL for (int i = 0; i < GROUP / LANES; i++) store(out + done + i * LANES, values[i]);                         \
+    for (done = count / GROUP * GROUP; line < rows; line++) {                                                          \
+      const void *blocks = row + line * stride;                                                                        \
+      for (int at = 0; at < done; at += GROUP) {                                                                       \
+        vec values[GROUP / LANES];                                                                                     \
+        const int index = (unsigned)(first + at) / GROUP;                                                              \
+        UNROLL for (int i = 0; i < GROUP / LANES; i++) values[i] = from(blocks, index, i * LANES);                     \
+        UNROLL for (int i = 0; i < GROUP / LANES; i++) store(out + line * count + at + i * LANES, values[i]);          \
+      }                                                                                                                \
     }                                                                                                                  \
     break
 
-void unpack(int type, const void *row, int first, int count, float *out) {
-  int done = 0;
+void unpack(int type, const char *row, ptrdiff_t stride, int rows, int first, int count, float *out) {
+  int done = 0, line = 0;
   switch (type) {
     VECTORISED(Q4_0, from_q4_0);
     VECTORISED(Q5_0, from_q5_0);
@@ -131,5 +134,7 @@ void unpack(int type, const void *row, int first, int count, float *out) {
     VECTORISED(F16, from_f16);
     VECTORISED(BF16, from_bf16);
   }
-  if (done < count) unpack_by_ggml(type, row, first + done, count - done, out + done);
+  for (line = 0; line < rows && done < count; line++) {
+    unpack_by_ggml(type, row + line * stride, first + done, count - done, out + line * count + done);
+  }
 }

@@ -1,30 +1,33 @@
 import type { Method } from '../../contract/methods'
+import type { Recipe } from '../../contract/recipe'
 import type { Estimate } from '../../contract/run'
 import type { Job } from '../../contract/workers/trainer'
 import { TokenFile } from '../../datasets/token-file'
 import { freshAdapter } from '../../models/adapter'
+import type { LanguageModel } from '../../models/language-model'
 import { Lora } from '../../models/lora'
 import { trainedCount } from '../../models/trained-shapes'
 import { evenRanges } from '../../tensor/ranges'
 import { Epochs } from '../batches'
 import { LanguageLearner } from '../language-learner'
+import { budgetActivations, fixedBytes, shortage } from '../memory'
 import { crossEntropy } from '../objectives/cross-entropy'
 import { openModel } from '../open-model'
-import { microBatches, packRows } from '../packing'
+import { microBatches, packedLength, packRows } from '../packing'
 import { Policy } from '../policy'
-import { type Row, type Rows, rowsOf } from '../rows'
-import { BYTES_FOR_EACH_PARAMETER } from './setup'
+import { longestRow, type Row, rowsOf } from '../rows'
 
-/** The host, and the worker with its libraries, before any model is loaded. */
-const PROCESS_BYTES = 220 * 2 ** 20
 const SAMPLED_STEPS = 16
-const TIMED_TOKENS = 256
+const MOST_TIMED_LAYERS = 8
+const MOST_TIMED_TOKENS = 2048
+/** Bytes of weights times tokens: about a second on a laptop. */
+const TIMED_WORK = 2e10
 
 /** As shares of the time that an adapter takes for the same tokens, forward and back. */
 const FORWARD = 0.42
 const FULL_TUNING = 1.7
-/** A fully tuned weight is read and written several times in each step, which costs as much as this many tokens. */
-const FULL_UPDATE_TOKENS = 200
+/** For each trained value, which an update reads and writes several times. */
+const UPDATE_SECONDS = 4e-9
 
 /** Forward passes beside the training itself: for each row once, and in every epoch. */
 const extraPasses: Partial<Record<Method, { once: number; always: number }>> = {
@@ -32,63 +35,93 @@ const extraPasses: Partial<Record<Method, { once: number; always: number }>> = {
   kto: { once: 2, always: 1 },
 }
 
-function madeUpRow(length: number, trainedShare: number): Row {
-  const trained = new Uint8Array(length + 1).fill(1, length + 1 - Math.ceil(length * trainedShare))
-  return { index: 0, examples: [{ tokens: new Int32Array(length + 1), trained }] }
+/** Runs a row through the first layers of a model, with an adapter, and gives the seconds that it took. */
+async function timed(whole: LanguageModel, layers: number, recipe: Recipe, rows: Row[], signal: AbortSignal) {
+  const model = whole.firstLayers(layers)
+  // What recomputation adds is counted apart.
+  model.activationBudget = Infinity
+  const adapter = freshAdapter(
+    { ...model.blueprint, adaptable: model.blueprint.adaptable.filter((name) => Number(name.split('.')[1]) < layers) },
+    recipe,
+  )
+  using lora = new Lora(model, adapter)
+  using learner = new LanguageLearner(new Policy(model, lora, recipe), crossEntropy(model.blueprint.vocabulary), recipe)
+  const start = performance.now()
+  await learner.accumulate(rows, signal)
+  return (performance.now() - start) / 1000
 }
 
-function longestRow(rows: Rows): Row {
-  let longest = 0
-  for (let index = 1; index < rows.count; index++) if (rows.length(index) > rows.length(longest)) longest = index
-  return rows.read(longest)
+/** The seconds for a micro-batch: those of a layer, from two depths of the model, and those of all the rest. */
+async function timeBatch(model: LanguageModel, recipe: Recipe, rows: Row[], signal: AbortSignal) {
+  const { layers, router } = model.blueprint
+  const work = (model.weightBytes / layers) * packRows(rows).tree.tokens.length
+  const deep = Math.min(layers, 1 + Math.max(1, Math.min(MOST_TIMED_LAYERS, Math.floor(TIMED_WORK / work))))
+  // The first pass also reads the weights from disk, and is handed its memory.
+  await timed(model, deep, recipe, work < TIMED_WORK ? rows : [cut(rows[0]!, 2)], signal)
+  const [one, several] = [await timed(model, 1, recipe, rows, signal), await timed(model, deep, recipe, rows, signal)]
+  // With experts, the timed layers were computed twice.
+  const layer = Math.max(0, several - one) / Math.max(1, deep - 1) / (router ? 1 + FORWARD : 1)
+  return { layer, rest: Math.max(0, one - layer) }
+}
+
+function cut(row: Row, length: number): Row {
+  const examples = row.examples.map(({ tokens, trained }) => ({
+    tokens: tokens.slice(-length),
+    trained: trained.slice(-length).fill(0, 0, 1).fill(1, -1),
+  }))
+  return { ...row, examples }
 }
 
 /**
- * Packs a sample of the run's steps, times one small step like them on this machine, and scales up. It always times an
+ * Packs a sample of the run's steps, times a typical micro-batch on this machine, and scales up. It always times an
  * adapter, since the run that is being considered may be one that does not fit.
  */
 export async function estimate({ engine, recipe, train }: Job, signal: AbortSignal): Promise<Estimate> {
   using data = TokenFile.open(train)
   using model = await openModel(engine)
-  using lora = new Lora(model, freshAdapter(model.blueprint, recipe))
-  const policy = new Policy(model, lora, recipe)
-  using learner = new LanguageLearner(policy, crossEntropy(model.blueprint.vocabulary), recipe)
+  budgetActivations(model, recipe)
+  const { layers } = model.blueprint
   const rows = rowsOf(data, recipe.method)
   const epochs = new Epochs(rows.count, recipe)
+  const { limits } = new Policy(model, undefined, recipe)
 
   const sampled = evenRanges(epochs.steps, Math.ceil(epochs.steps / SAMPLED_STEPS))
   const batches = sampled
     .flatMap(({ start }) =>
       microBatches(
         epochs.batch(start + 1).map((index) => rows.read(index)),
-        policy.limits,
+        limits,
       ),
     )
     .map((batch) => ({ batch, ...packRows(batch) }))
-    .sort((left, right) => right.tree.tokens.length - left.tree.tokens.length)
-  const tokens = batches.reduce((total, { tree }) => total + tree.tokens.length, 0)
-  const targets = batches.reduce((total, { targets }) => total + targets.length, 0)
+    .map(({ batch, tree, targets }) => ({ batch, tokens: tree.tokens.length, targets: targets.length }))
+    .sort((left, right) => right.tokens - left.tokens)
 
-  const timedTokens = Math.min(TIMED_TOKENS, Math.ceil(tokens / batches.length))
-  // The first pass also reads the weights from disk.
-  await learner.accumulate([madeUpRow(1, 1)], signal)
-  const start = performance.now()
-  await learner.accumulate([madeUpRow(timedTokens, Math.min(1, targets / tokens))], signal)
-  const secondsForEachToken = (performance.now() - start) / 1000 / timedTokens
+  const middle = batches[batches.length >> 1]!.batch
+  const typical = middle.map((row) => (packedLength(row) > MOST_TIMED_TOKENS ? cut(row, MOST_TIMED_TOKENS) : row))
+  const [{ tree, targets }, time] = [packRows(typical), await timeBatch(model, recipe, typical, signal)]
 
   const isFull = recipe.tuning === 'full'
   const { once, always } = extraPasses[recipe.method] ?? { once: 0, always: 0 }
   const passes =
     (isFull ? FULL_TUNING : 1) + FORWARD * (always + once * Math.min(1, epochs.stepsInEpoch / epochs.steps))
-  const tokensInStep = (passes * tokens) / sampled.length + (isFull ? FULL_UPDATE_TOKENS : 0)
-  const working = Math.max(
-    await learner.workingBytes(batches[0]!.batch),
-    await learner.workingBytes([longestRow(rows)]),
-  )
-  const state = BYTES_FOR_EACH_PARAMETER * trainedCount(model.blueprint, recipe)
+  const secondsOf = (batch: (typeof batches)[number]) =>
+    (time.layer * (passes * layers + FORWARD * (layers - model.keptLayers(batch.tokens))) * batch.tokens) /
+      tree.tokens.length +
+    (time.rest * passes * batch.targets) / targets.length
+  const update = model.device.isCpu ? UPDATE_SECONDS * trainedCount(model.blueprint, recipe) : 0
+  const step = batches.reduce((total, batch) => total + secondsOf(batch), 0) / sampled.length + update
+
+  using lora = new Lora(model, freshAdapter(model.blueprint, recipe))
+  using learner = new LanguageLearner(new Policy(model, lora, recipe), crossEntropy(model.blueprint.vocabulary), recipe)
+  const longest = longestRow(rows)
+  const working = Math.max(await learner.workingBytes(batches[0]!.batch), await learner.workingBytes([longest]))
+  const short = shortage(model, recipe, packedLength(longest))
   return {
     steps: epochs.steps,
-    estimated_mb: Math.round((PROCESS_BYTES + model.weightBytes + state + working) / 2 ** 20),
-    estimated_seconds: Math.ceil(secondsForEachToken * tokensInStep * epochs.steps),
+    estimated_mb: Math.round((fixedBytes(model, recipe) + working) / 2 ** 20),
+    estimated_seconds: Math.ceil(step * epochs.steps),
+    device: model.device.found.kind,
+    warnings: [...model.device.warnings, ...(short ? [short] : [])],
   }
 }

@@ -38,7 +38,8 @@ export async function follow<Batch>(
     warnings.push(`It goes on with ${changes.join(', ')}, so its last digits may differ from an unbroken run's.`)
   }
   call.report({ event: 'ready', total_steps: subject.source.steps, device: plan.device, kernels: plan.kernels })
-  for (const message of warnings) call.report({ event: 'warning', message })
+  device.onWarning = (message) => call.report({ event: 'warning', message })
+  warnings.forEach(device.onWarning)
 
   const save = (standing: Standing) =>
     writeCheckpoint(folderOf(standing.step), subject.learner, { standing, plan, hashes })

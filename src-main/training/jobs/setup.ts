@@ -1,7 +1,7 @@
 /** Opens what a job computes with. Each result owns what it opened. */
 import { WhetstoneError } from '../../contract/errors'
 import { isPreference } from '../../contract/methods'
-import type { Job, Stage, Trained } from '../../contract/workers/trainer'
+import type { Stage, Trained } from '../../contract/workers/trainer'
 import { freshAdapter } from '../../models/adapter'
 import { readAdapter } from '../../models/adapter-file'
 import { FullWeights } from '../../models/full-weights'
@@ -11,12 +11,10 @@ import { trainedCount } from '../../models/trained-shapes'
 import type { Tuning } from '../../models/tuning'
 import { Epochs } from '../batches'
 import { LanguageLearner } from '../language-learner'
+import { BYTES_FOR_EACH_PARAMETER } from '../memory'
 import { objectiveFor } from '../objectives/objectives'
 import { Policy } from '../policy'
 import type { Rows } from '../rows'
-
-/** A value, its gradient and two moments, in f32. */
-export const BYTES_FOR_EACH_PARAMETER = 16
 
 /** The model with what a run has trained, or else as it is. */
 export async function openPolicy(
@@ -56,7 +54,7 @@ async function firstTuning(model: LanguageModel, stage: Stage): Promise<Tuning> 
 }
 
 /** The learner and the batches that a recipe asks for. */
-export async function setUp(model: LanguageModel, rows: Rows, job: Job) {
+export async function setUp(model: LanguageModel, rows: Rows, job: Stage) {
   const { recipe } = job
   const epochs = new Epochs(rows.count, recipe)
   const source = {

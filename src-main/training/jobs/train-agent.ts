@@ -3,6 +3,7 @@ import { join } from 'node:path'
 import type { CallContext, Caller } from '../../contract/protocol'
 import type { AgentJob, coachCalls, TrainUpdate } from '../../contract/workers/trainer'
 import { AgentLearner } from '../agent-learner'
+import { budgetActivations } from '../memory'
 import { openForTraining } from '../open-model'
 import { follow } from './follow'
 import { firstLora, openStart } from './setup'
@@ -14,6 +15,7 @@ export async function trainAgent(
 ): Promise<{ finished: boolean }> {
   const { signal } = call
   using model = await openForTraining(job)
+  budgetActivations(model, job.recipe)
   using start = await openStart(model, job)
   using lora = await firstLora(model, job)
   using learner = new AgentLearner(lora, start, job.recipe)

@@ -4,9 +4,11 @@ import type { CallContext } from '../../contract/protocol'
 import type { TrainJob, TrainUpdate } from '../../contract/workers/trainer'
 import { TokenFile } from '../../datasets/token-file'
 import { writeAtomically } from '../../formats/atomic'
+import { budgetActivations, shortage } from '../memory'
 import { objectiveFor } from '../objectives/objectives'
 import { openForTraining } from '../open-model'
-import { rowsOf } from '../rows'
+import { packedLength } from '../packing'
+import { longestRow, rowsOf } from '../rows'
 import { score } from '../scoring'
 import { follow } from './follow'
 import { setUp } from './setup'
@@ -17,7 +19,11 @@ export async function train(job: TrainJob, call: CallContext<TrainUpdate>): Prom
   using data = TokenFile.open(job.train)
   using heldOut = job.eval === null ? null : TokenFile.open(job.eval)
   using model = await openForTraining(job)
-  using training = await setUp(model, rowsOf(data, recipe.method), job)
+  const trainedRows = rowsOf(data, recipe.method)
+  budgetActivations(model, recipe)
+  const short = shortage(model, recipe, packedLength(longestRow(trainedRows)))
+  if (short) model.device.warnings.push(short)
+  using training = await setUp(model, trainedRows, job)
   const { source, learner, policy, tuning, start, objective } = training
 
   function scorer(file: TokenFile) {

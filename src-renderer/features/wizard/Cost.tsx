@@ -8,6 +8,7 @@ import { glossary } from '../../components/glossary'
 import { FailureNotice, Notice } from '../../components/Notice'
 import { Figure } from '../../components/Page'
 import { Term } from '../../components/Tip'
+import { withTitles } from './settings'
 
 /** Milliseconds. An estimate loads the model, so it waits until the typing has paused. */
 const pause = 600
@@ -39,20 +40,29 @@ export function Cost({ estimate, method }: { estimate: ReturnType<typeof useEsti
       <dl className="figure-row" aria-label="Estimate" aria-busy={estimate.isFetching}>
         <Figure label="Method" value={method} />
         <Figure label={<Term means={glossary.step}>Steps</Term>} value={show(({ steps }) => formatCount(steps))} />
-        <Figure label="Estimated time" value={show((known) => formatDuration(known.estimated_seconds))} />
+        <Figure
+          label="Estimated time"
+          value={show((known) => formatDuration(known.estimated_seconds))}
+          note={estimate.data && `on the ${estimate.data.device === 'cpu' ? 'CPU' : 'GPU'}`}
+        />
         <Figure label="Estimated memory" value={show((known) => formatMegabytes(known.estimated_mb))} />
       </dl>
       {estimate.error && <FailureNotice failure={estimate.error} />}
-      {estimate.data && memory !== undefined && estimate.data.estimated_mb > memory && (
+      {estimate.data?.warnings.map((warning) => (
+        <Notice key={warning} tone="warning" title={withTitles(warning)} />
+      ))}
+      {estimate.data?.warnings.length === 0 && memory !== undefined && estimate.data.estimated_mb > memory && (
         <Notice
           tone="warning"
           title={`This may not fit in the ${formatMegabytes(memory)} of memory that this computer has.`}
           detail="Choose a smaller model, shorter examples or a coarser grid."
         />
       )}
-      {diagnosis?.problems.map(({ message, hint }) => (
-        <Notice key={message} tone="info" title={message} detail={hint} />
-      ))}
+      {diagnosis?.problems
+        .filter(({ message }) => !estimate.data?.warnings.some((warning) => warning.startsWith(message)))
+        .map(({ message, hint }) => (
+          <Notice key={message} tone="info" title={message} detail={hint} />
+        ))}
     </div>
   )
 }

@@ -1,3 +1,4 @@
+import type { Dataset } from '@contract/dataset'
 import type { Model } from '@contract/model'
 import type { Run } from '@contract/run'
 import { Button } from '../../components/Button'
@@ -6,6 +7,7 @@ import { AddingView, ModelSources } from '../models/ModelSources'
 import { ModelSummary } from '../models/ModelSummary'
 import { updateDraft } from './draft'
 import { EarlierStage } from './EarlierStage'
+import { Patience } from './Patience'
 import { StepFooter } from './StepFooter'
 
 const choose = ({ id }: Model) => updateDraft({ model: id, from: null })
@@ -14,10 +16,13 @@ export function ModelStep({
   model,
   models,
   earlier,
+  dataset,
 }: {
   model: Model | undefined
   models: Model[]
   earlier: Run | undefined
+  /** Undefined for an agent, whose time does not follow from the size of its tasks. */
+  dataset: Dataset | undefined
 }) {
   return (
     <>
@@ -26,6 +31,7 @@ export function ModelStep({
         lead="A small model trains faster, and a large one answers better. Its file is never changed."
       />
       {earlier && <EarlierStage run={earlier} advice={`Its model is ${earlier.model_name}.`} />}
+      {!earlier && dataset && <Patience dataset={dataset} />}
       <AddingView />
       {!earlier && models.length > 0 && (
         <Section title="Your models">

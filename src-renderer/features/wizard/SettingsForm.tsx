@@ -1,7 +1,8 @@
 import { isAgent, type Method } from '@contract/methods'
 import { parseRecipe } from '@contract/recipe'
+import { trialOf } from '@contract/trial'
 import { useMutation } from '@tanstack/react-query'
-import { RotateCcw } from 'lucide-react'
+import { RotateCcw, Timer } from 'lucide-react'
 import type { ReactNode } from 'react'
 import { call } from '../../api/connection'
 import { links, navigate } from '../../api/route'
@@ -36,7 +37,7 @@ export function SettingsForm({ method, decided, inherited, lead, back }: Setting
   const { settings, recipe, errors, disagreement } = readSettings({ ...inherited, ...typed, method }, decided)
   const valid = Object.keys(errors).length === 0 && !disagreement
   const training = useMutation({
-    mutationFn: () => call('runs.start', { recipe }),
+    mutationFn: (changes: object) => call('runs.start', { recipe: { ...recipe, ...changes } }),
     onSuccess({ run }) {
       navigate(links.run(run))
       // The answers stay, because the next run is often this one with a single change. A stage is asked for anew.
@@ -44,6 +45,7 @@ export function SettingsForm({ method, decided, inherited, lead, back }: Setting
     },
   })
   const estimate = useEstimate(valid && !training.isPending ? recipe : null)
+  const trial = estimate.data && valid && trialOf(parseRecipe(recipe), estimate.data)
 
   const changed = settings.filter(({ key, initial }) => typed[key] && typed[key] !== initial)
   const row = (setting: Setting) => (
@@ -92,7 +94,12 @@ export function SettingsForm({ method, decided, inherited, lead, back }: Setting
             Reset to defaults
           </Button>
         )}
-        <Button variant="primary" disabled={!valid} busy={training.isPending} onClick={() => training.mutate()}>
+        {trial && (
+          <Button icon={Timer} disabled={training.isPending} onClick={() => training.mutate(trial)}>
+            Try for five minutes first
+          </Button>
+        )}
+        <Button variant="primary" disabled={!valid} busy={training.isPending} onClick={() => training.mutate({})}>
           Start training
         </Button>
       </StepFooter>

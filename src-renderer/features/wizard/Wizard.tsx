@@ -75,7 +75,7 @@ function Steps({ datasets, models, runs }: { datasets: Dataset[]; models: Model[
         ) : (
           <DataStep agent={agent} dataset={dataset} datasets={datasets} earlier={earlier} />
         ))}
-      {current === 'model' && <ModelStep model={model} models={models} earlier={earlier} />}
+      {current === 'model' && <ModelStep {...{ model, models, earlier }} dataset={agent ? undefined : dataset} />}
       {current === 'settings' &&
         (grid ? (
           <GridSettings source={grid} earlier={earlier} />

@@ -122,7 +122,7 @@ function kindOf(key: string, { enum: choices, type }: Field): Setting['kind'] {
 }
 
 /** The schema's help names other fields by their keys, and on screen they go by their titles. */
-const withTitles = (help: string) =>
+export const withTitles = (help: string) =>
   help.replace(/`(\w+)`/g, (quoted, key: string) => fields[key]?.title?.toLowerCase() ?? quoted)
 
 const all: Setting[] = Object.entries(fields)

@@ -73,7 +73,8 @@ test.each<[string, Adapter['layers']]>([
   ['no tensors', new Map()],
 ])('an adapter is refused whole: %s', async (fault, layers) => {
   const path = join(folder.path, 'faulty.gguf')
-  await writeAdapter(path, model, { alpha: 8, layers })
+  const shapes = new Map([...layers.keys()].map((name) => [name, model.blueprint.shapes.get('blk.0.attn_q.weight')!]))
+  await writeAdapter(path, { architecture: 'llama', blueprint: { ...model.blueprint, shapes } }, { alpha: 8, layers })
   const failure = await failureOf(readAdapter(path, model))
   expect(failure).toMatchObject({ code: 'bad_adapter', message: expect.stringContaining(fault) })
 })

@@ -57,7 +57,7 @@ describe("a person's own GGUF", () => {
 
   test('keeps its id when it is moved', async () => {
     const { id } = await add(own)
-    const moved = join(app.folder, 'moved.gguf')
+    const moved = join(app.home.exports, 'moved.gguf')
     renameSync(own, moved)
     expect((await failureOf(resolveModel(app.context, id))).hint).toContain('add it from its new place')
     expect(await add(moved)).toMatchObject({ id, path: moved })

@@ -31,6 +31,10 @@ test('a PEFT folder scores as the run does, and takes no one else’s place', as
   const { check } = await app.call('exports.create', { run, format: 'peft', out, overwrite: true })
   expect(check.exported_loss).toBe(check.trained_loss)
   expect(readdirSync(out).sort()).toEqual(['README.md', 'adapter_config.json', 'adapter_model.safetensors'])
+
+  expect((await app.call('exports.create', { run, format: 'peft', out, overwrite: true })).path).toBe(out)
+  writeFileSync(join(out, 'notes.txt'), 'mine')
+  await expect(app.call('exports.create', { run, format: 'peft', out, overwrite: true })).rejects.toThrow('notes.txt')
 })
 
 test('a card lies beside a file, names no folder of this computer, and replaces nothing unasked', async () => {
@@ -42,7 +46,10 @@ test('a card lies beside a file, names no folder of this computer, and replaces 
   expect(text).not.toContain(tmpdir())
 
   rmSync(out)
-  await expect(app.call('exports.create', { run, out })).rejects.toMatchObject({ code: 'already_exists' })
+  writeFileSync(card, 'mine')
+  await expect(app.call('exports.create', { run, out, overwrite: true })).rejects.toMatchObject({
+    code: 'already_exists',
+  })
   expect(readdirSync(dirname(out))).toEqual(['tuned.gguf.md'])
 })
 

@@ -74,7 +74,11 @@ describe('a finished run', () => {
 
   test('is exported twice to the exports folder under two names', async () => {
     for (let time = 0; time < 2; time++) await app.call('exports.create', { run: run.run, format: 'gguf-lora' })
-    expect(readdirSync(app.home.exports).sort()).toEqual([`gone-${run.run}-2.lora.gguf`, `gone-${run.run}.lora.gguf`])
+    expect(
+      readdirSync(app.home.exports)
+        .filter((name) => name.endsWith('.gguf'))
+        .sort(),
+    ).toEqual([`gone-${run.run}-2.lora.gguf`, `gone-${run.run}.lora.gguf`])
   })
 
   test('is removed with its files', async () => {

@@ -1,6 +1,7 @@
 /** One use of each operation, at sizes of the caller's choosing, and the helper that differentiates any of them. */
 import { elementCount } from '../../../src-main/formats/ggml-types'
 import { Random } from '../../../src-main/formats/random'
+import { GELU, SILU } from '../../../src-main/tensor/curves'
 import { Device, type DeviceOptions } from '../../../src-main/tensor/device'
 import type { Saved } from '../../../src-main/tensor/gradients'
 import { Graph } from '../../../src-main/tensor/graph'
@@ -87,8 +88,11 @@ export function cases({ tokens, width, outputs }: Sizes): Record<keyof Saved, Ca
         return ops.rope(ops.rope(input, tree, { ...rotary, pairs: 'adjacent' }), tree, { ...rotary, pairs: 'halves' })
       },
     },
-    swiglu: { shapes: [rows, rows], compute: (ops, gate, up) => ops.swiglu(ops.scale(gate, 4), up) },
-    geglu: { shapes: [rows, rows], compute: (ops, gate, up) => ops.geglu(ops.scale(gate, 3), up) },
+    gate: {
+      shapes: [rows, rows],
+      compute: (ops, gate, up) =>
+        ops.add(ops.gate(SILU, ops.scale(gate, 4), up), ops.gate(GELU, ops.scale(gate, 3), up)),
+    },
     attention: {
       shapes: [6, 2, 2].map((heads) => [headSize, heads, tokens]),
       compute(ops, query, key, value) {

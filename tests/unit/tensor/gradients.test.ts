@@ -30,8 +30,8 @@ test.each(Object.keys(rules))('the rule for %s agrees with finite differences', 
 })
 
 test('a trained tensor with no rule is an error, not a gradient of zero', async () => {
-  using _halfRule = vi.spyOn(rules, 'swiglu').mockImplementation(({ gate }, value) => [{ to: gate, value }])
-  await expect(differentiate(options, small.swiglu)).rejects.toThrow('no gradient rule for input 2 of swiglu')
+  using _halfRule = vi.spyOn(rules, 'gate').mockImplementation(({ gate }, value) => [{ to: gate, value }])
+  await expect(differentiate(options, small.gate)).rejects.toThrow('no gradient rule for input 2 of gate')
 })
 
 test.each<[string, Case['compute']]>([

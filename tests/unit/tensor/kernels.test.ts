@@ -19,7 +19,7 @@ const sizes = [
   { tokens: 263, width: 45, outputs: 611 },
   { tokens: 601, width: 593, outputs: 19 },
 ]
-const withKernels = ['project', 'rmsNorm', 'swiglu', 'attention', 'logProbabilities'] as const
+const withKernels = ['project', 'rmsNorm', 'gate', 'attention', 'logProbabilities'] as const
 
 async function expectAlike(actual: ReturnType<typeof differentiate>, expected: typeof actual, allowed: number) {
   const [ours, theirs] = [await actual, await expected]
@@ -84,6 +84,7 @@ test.each(weightTypes)('every path multiplies by %s weights, forward and back', 
   const expected = differentiate(portablePath.options, unpacked)
   // ggml rounds the input to 8 bits for its own product with a quantized matrix.
   await expectAlike(differentiate(portablePath.options, packed), expected, 1e-2)
+  // The kernels take a quantized matrix, and its input, as 16-bit integers.
   for (const { options, precision } of tunedPaths)
-    await expectAlike(differentiate(options, packed), expected, precision)
+    await expectAlike(differentiate(options, packed), expected, Math.max(precision, blockSize(type) > 1 ? 4e-4 : 0))
 })

@@ -1,4 +1,4 @@
-import { describe, expect, test } from 'vitest'
+import { describe, expect, test, vi } from 'vitest'
 import type { Example } from '../../../src-main/datasets/token-file'
 import { freshAdapter } from '../../../src-main/models/adapter'
 import { LanguageModel } from '../../../src-main/models/language-model'
@@ -66,11 +66,11 @@ describe.each([portablePath, ...tunedPaths])('$name', ({ options, precision }) =
     using run = training(model, new Lora(model, randomAdapter(model)), examples)
     const { learner, rows } = run
     await learner.accumulate(rows.all)
-    const kept = { gradient: learner.gradient.read(), bytes: learner.workingBytes(rows.all) }
-    model.activationBudget = 0
+    const kept = { gradient: learner.gradient.read(), bytes: await learner.workingBytes(rows.all) }
+    using _none = vi.spyOn(model, 'keptLayers').mockReturnValue(0)
     await learner.accumulate(rows.all)
     expect(learner.gradient.read()).toEqual(kept.gradient)
-    expect(learner.workingBytes(rows.all)).toBeLessThan(kept.bytes)
+    expect(await learner.workingBytes(rows.all)).toBeLessThan(kept.bytes)
   })
 
   test('a fresh adapter changes nothing', async () => {

@@ -3,7 +3,7 @@ import * as devices from '../../../src-main/tensor/devices'
 import { Nodes } from '../../../src-main/tensor/ggml/nodes'
 import type { Graph } from '../../../src-main/tensor/graph'
 import { openModel } from '../../../src-main/training/open-model'
-import { vulkanPaths } from '../../support/engine'
+import { gpuPaths } from '../../support/engine'
 import { failureOf } from '../../support/model-files'
 import { tinyModel } from '../../support/models'
 
@@ -18,7 +18,7 @@ function faultyDriver() {
   })
 }
 
-describe.runIf(vulkanPaths().length > 0)('a GPU', () => {
+describe.runIf(gpuPaths().length > 0)('a GPU', () => {
   test('is used when it agrees with the CPU', async () => {
     using model = await openModel(engine)
     expect(model.device).toMatchObject({ isCpu: false, warnings: [] })

@@ -27,9 +27,14 @@ export function addTrain(program: Command, session: Session): void {
       const recipe = await readRecipe(file, options.set ?? [])
       if (options.dryRun) {
         const estimate = await session.call('runs.estimate', { recipe })
-        const { steps, estimated_seconds, estimated_mb } = estimate
+        const { steps, estimated_seconds, estimated_mb, device, warnings } = estimate
+        for (const warning of warnings) output.tell(`Warning: ${warning}`)
         const cost = `${duration(estimated_seconds)} and ${size(estimated_mb * 2 ** 20)} of memory`
-        return output.result(estimate, () => `${count(steps, 'step')}, estimated at ${cost}.`)
+        return output.result(
+          estimate,
+          () =>
+            `${count(steps, 'step')}, estimated at ${cost}, on the ${device === 'cpu' ? 'CPU' : `GPU (${device})`}.`,
+        )
       }
 
       if (recipe.environment === 'mcp') await askConsent(session, recipe.mcp_config, options.yes)

@@ -1,0 +1,44 @@
+/** Writes the two tables of docs/recipe.md from the recipe's schema. `npm run docs` runs it, and a test holds them to it. */
+import { readFileSync, writeFileSync } from 'node:fs'
+import { fileURLToPath } from 'node:url'
+import { createJiti } from 'jiti'
+import { z } from 'zod'
+
+/** @type {typeof import('../src-main/contract/recipe')} */
+const { Recipe, specialDefaults } = await createJiti(import.meta.url).import('../src-main/contract/recipe.ts')
+
+const code = (/** @type {unknown} */ value) => `\`${String(value)}\``
+/** @type {Record<string, string>} */
+const plainTypes = { string: 'text', boolean: '`true`, `false`', object: 'map', array: 'list' }
+
+/** @param {z.core.JSONSchema.JSONSchema} field */
+function describeValues({ enum: choices, type, minimum, exclusiveMinimum, maximum = Infinity }) {
+  if (choices) return choices.map(code).join(', ')
+  if (type !== 'number' && type !== 'integer') return plainTypes[String(type)] ?? 'text or a number'
+  const isBounded = maximum < Number.MAX_SAFE_INTEGER
+  const from = exclusiveMinimum === undefined ? `from ${minimum}` : `above ${exclusiveMinimum}${isBounded ? ', up' : ''}`
+  return `${type === 'integer' ? 'whole, ' : ''}${from}${isBounded ? ` to ${maximum}` : ''}`
+}
+
+/** @param {object} fields */
+const describeFields = (fields) =>
+  Object.entries(fields)
+    .map(([key, value]) => code(`${key}: ${[value].flat().join(' or ')}`))
+    .join(', ')
+
+const { properties, required } = z.toJSONSchema(Recipe, { io: 'input' })
+export const tables = [
+  Object.entries(/** @type {Record<string, z.core.JSONSchema.JSONSchema>} */ (properties)).map(([key, field]) => [
+    code(key),
+    required?.includes(key) ? 'required' : field.default === undefined ? '' : code(field.default),
+    describeValues(field),
+    field.description,
+  ]),
+  specialDefaults.map((row) => row.map(describeFields)),
+]
+
+if (process.argv[1] === fileURLToPath(import.meta.url)) {
+  const page = new URL('../docs/recipe.md', import.meta.url)
+  const written = tables.map((rows) => rows.map((cells) => `| ${cells.join(' | ')} |\n`).join(''))
+  writeFileSync(page, readFileSync(page, 'utf8').replace(/(^\| `.*\n)+/gm, () => written.shift() ?? ''))
+}

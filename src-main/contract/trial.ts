@@ -1,0 +1,20 @@
+import { overruledBy, type Recipe } from './recipe'
+import type { Estimate } from './run'
+
+const TRIAL_SECONDS = 300
+/** Scoring takes the rest. */
+const SHARE_TRAINING = 0.8
+
+/** The changes that cut a run to about five minutes. There are none for one that takes under ten. */
+export function trialOf(recipe: Recipe, { steps, estimated_seconds }: Estimate): Partial<Recipe> | undefined {
+  if (estimated_seconds < 2 * TRIAL_SECONDS || steps === 1) return undefined
+  const max_steps = Math.max(1, Math.floor((SHARE_TRAINING * TRIAL_SECONDS * steps) / estimated_seconds))
+  // A share of all the rows would take longer to score than the trial has.
+  const rows = Math.max(20, Math.ceil((max_steps * recipe.batch_size) / (1 - recipe.eval_fraction)))
+  return {
+    max_steps,
+    eval_every: max_steps,
+    warmup_steps: Math.min(recipe.warmup_steps, max_steps >> 2),
+    ...(!overruledBy('max_rows', recipe) && { max_rows: Math.min(rows, recipe.max_rows ?? Infinity) }),
+  }
+}

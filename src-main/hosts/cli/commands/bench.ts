@@ -1,0 +1,42 @@
+import { type Command, Option } from 'commander'
+import { BenchRequest, Shape } from '../../../contract/bench'
+import { DeviceChoice, KernelChoice } from '../../../contract/recipe'
+import { numberIn } from '../arguments'
+import type { Session } from '../session'
+import { count, size, table } from '../text'
+
+export function addBench(program: Command, session: Session): void {
+  const { shape } = BenchRequest
+  program
+    .command('bench')
+    .description('time training steps on this machine, with random weights and no download')
+    .addOption(new Option('--shape <name>', 'the model to imitate').choices(Shape.options))
+    .option('--layers <count>', 'in the place of its own number', numberIn(shape.layers))
+    .option('--tokens <count>', 'the length of the one row in a step', numberIn(shape.tokens))
+    .addOption(new Option('--method <method>', 'with dpo, the row is a pair').choices(shape.method.unwrap().options))
+    .option('--rank <rank>', "the adapter's", numberIn(shape.rank))
+    .option('--steps <count>', 'the fastest is reported', numberIn(shape.steps))
+    .addOption(new Option('--device <device>', 'where to compute').choices(DeviceChoice.options))
+    .addOption(new Option('--kernels <kernels>', 'for the CPU').choices(KernelChoice.options))
+    .option('--max-memory-mb <size>', 'the memory to stay within', numberIn(shape.max_memory_mb))
+    .action(async ({ maxMemoryMb, ...options }: Partial<BenchRequest> & { maxMemoryMb?: number }) => {
+      const result = await session.call('system.bench', { ...options, max_memory_mb: maxMemoryMb })
+      const megabytes = (amount: number | null) => (amount === null ? null : size(amount * 2 ** 20))
+      for (const warning of result.warnings) session.output.tell(`Warning: ${warning}`)
+      session.output.result(result, () =>
+        table([
+          [
+            'Device',
+            result.device === 'cpu'
+              ? `cpu, ${result.kernels} kernels, ${count(result.threads, 'thread')}`
+              : result.device,
+          ],
+          ['Model', count(result.parameters, 'parameter')],
+          ['Step', `${result.seconds.toFixed(2)} s`],
+          ['Speed', `${result.tokens_per_second.toFixed(1)} tokens a second, ${count(result.gflops)} GFLOP/s`],
+          ['Memory', megabytes(result.peak_mb)],
+          ['GPU memory', megabytes(result.device_mb)],
+        ]),
+      )
+    })
+}

@@ -1,0 +1,27 @@
+// What GCC, Clang and MSVC each spell in their own way.
+#pragma once
+
+#if defined(_MSC_VER) && !defined(__clang__)
+#define INLINE static __forceinline
+#define NOT_INLINE __declspec(noinline)
+#define THREAD_LOCAL __declspec(thread)
+#define UNROLL
+#define UNROLL_TWICE
+#define prefetch(address) ((void)0)
+#else
+#define INLINE static inline __attribute__((always_inline))
+#define NOT_INLINE __attribute__((noinline))
+#define THREAD_LOCAL _Thread_local
+#define UNROLL _Pragma("GCC unroll 16")
+#define UNROLL_TWICE _Pragma("GCC unroll 2")
+#define prefetch(address) __builtin_prefetch(address, 1)
+#endif
+
+// To a line of the cache.
+#define ALIGNED _Alignas(64)
+
+#ifdef _WIN32
+#define EXPORT __declspec(dllexport)
+#else
+#define EXPORT __attribute__((visibility("default")))
+#endif

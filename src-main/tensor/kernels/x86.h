@@ -1,0 +1,138 @@
+// The vector operations on AVX2 and AVX-512.
+#pragma once
+#include <immintrin.h>
+
+#ifdef __AVX512F__
+enum { LANES = 16, REGISTERS = 32 };
+typedef __m512 vec;
+typedef __m512i ivec;
+#define V(name) _mm512_##name
+
+INLINE __mmask16 lanes_below(int count) { return count <= 0 ? 0 : count >= LANES ? 0xffff : (1u << count) - 1; }
+INLINE vec load_masked(const float *from, int count) { return _mm512_maskz_loadu_ps(lanes_below(count), from); }
+INLINE void store_masked(float *to, vec values, int count) { _mm512_mask_storeu_ps(to, lanes_below(count), values); }
+INLINE vec keep_lanes(vec values, int first, int end, vec otherwise) {
+  return _mm512_mask_mov_ps(otherwise, lanes_below(end) & ~lanes_below(first), values);
+}
+INLINE float sum_lanes(vec values) { return _mm512_reduce_add_ps(values); }
+INLINE ivec lane_numbers(void) { return _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15); }
+INLINE ivec and_bits(ivec a, ivec b) { return _mm512_and_si512(a, b); }
+INLINE vec as_floats(ivec bits) { return _mm512_castsi512_ps(bits); }
+INLINE ivec as_bits(vec values) { return _mm512_castps_si512(values); }
+INLINE ivec even_and_odd(ivec even, ivec odd) { return _mm512_mask_blend_epi16(0xaaaaaaaa, even, odd); }
+INLINE __m128i narrow_bytes(const void *from) { return _mm_loadu_si128(from); }
+INLINE __m256i narrow_halves(const void *from) { return _mm256_loadu_si256(from); }
+
+// Four perfect shuffles of the rows transpose them.
+INLINE void transpose(vec rows[LANES]) {
+  const ivec low = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+  const ivec high = _mm512_add_epi32(low, _mm512_set1_epi32(8));
+  UNROLL for (int round = 0; round < 4; round++) {
+    vec mixed[LANES];
+    UNROLL for (int i = 0; i < 8; i++) {
+      mixed[2 * i] = _mm512_permutex2var_ps(rows[i], low, rows[i + 8]);
+      mixed[2 * i + 1] = _mm512_permutex2var_ps(rows[i], high, rows[i + 8]);
+    }
+    UNROLL for (int i = 0; i < LANES; i++) rows[i] = mixed[i];
+  }
+}
+#else
+enum { LANES = 8, REGISTERS = 16 };
+typedef __m256 vec;
+typedef __m256i ivec;
+#define V(name) _mm256_##name
+
+INLINE ivec lane_numbers(void) { return _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7); }
+INLINE ivec lanes_below(int count) { return _mm256_cmpgt_epi32(_mm256_set1_epi32(count), lane_numbers()); }
+INLINE vec load_masked(const float *from, int count) { return _mm256_maskload_ps(from, lanes_below(count)); }
+INLINE void store_masked(float *to, vec values, int count) { _mm256_maskstore_ps(to, lanes_below(count), values); }
+INLINE vec keep_lanes(vec values, int first, int end, vec otherwise) {
+  const ivec kept = _mm256_andnot_si256(lanes_below(first), lanes_below(end));
+  return _mm256_blendv_ps(otherwise, values, _mm256_castsi256_ps(kept));
+}
+INLINE float sum_lanes(vec values) {
+  __m128 sum = _mm_add_ps(_mm256_castps256_ps128(values), _mm256_extractf128_ps(values, 1));
+  sum = _mm_add_ps(sum, _mm_movehl_ps(sum, sum));
+  return _mm_cvtss_f32(_mm_add_ss(sum, _mm_movehdup_ps(sum)));
+}
+INLINE ivec and_bits(ivec a, ivec b) { return _mm256_and_si256(a, b); }
+INLINE vec as_floats(ivec bits) { return _mm256_castsi256_ps(bits); }
+INLINE ivec as_bits(vec values) { return _mm256_castps_si256(values); }
+INLINE ivec even_and_odd(ivec even, ivec odd) { return _mm256_blend_epi16(even, odd, 0xaa); }
+INLINE __m128i narrow_bytes(const void *from) { return _mm_loadl_epi64(from); }
+INLINE __m128i narrow_halves(const void *from) { return _mm_loadu_si128(from); }
+
+// Two perfect shuffles transpose each 4×4 quarter. Then two of the quarters change places.
+INLINE void transpose(vec rows[LANES]) {
+  UNROLL for (int round = 0; round < 2; round++) {
+    UNROLL for (int base = 0; base < LANES; base += 4) {
+      const vec a = rows[base], b = rows[base + 1], c = rows[base + 2], d = rows[base + 3];
+      rows[base] = _mm256_unpacklo_ps(a, c);
+      rows[base + 1] = _mm256_unpackhi_ps(a, c);
+      rows[base + 2] = _mm256_unpacklo_ps(b, d);
+      rows[base + 3] = _mm256_unpackhi_ps(b, d);
+    }
+  }
+  UNROLL for (int i = 0; i < 4; i++) {
+    const vec top = rows[i], bottom = rows[i + 4];
+    rows[i] = _mm256_permute2f128_ps(top, bottom, 0x20);
+    rows[i + 4] = _mm256_permute2f128_ps(top, bottom, 0x31);
+  }
+}
+#endif
+
+INLINE vec splat(float value) { return V(set1_ps)(value); }
+INLINE vec load(const float *from) { return V(loadu_ps)(from); }
+INLINE void store(float *to, vec values) { V(storeu_ps)(to, values); }
+INLINE vec add(vec a, vec b) { return V(add_ps)(a, b); }
+INLINE vec subtract(vec a, vec b) { return V(sub_ps)(a, b); }
+INLINE vec times(vec a, vec b) { return V(mul_ps)(a, b); }
+INLINE vec times_plus(vec a, vec b, vec c) { return V(fmadd_ps)(a, b, c); }
+INLINE vec divide(vec a, vec b) { return V(div_ps)(a, b); }
+INLINE vec square_root(vec a) { return V(sqrt_ps)(a); }
+// A NaN in `b` stays.
+INLINE vec lower(vec a, vec b) { return V(min_ps)(a, b); }
+INLINE vec higher(vec a, vec b) { return V(max_ps)(a, b); }
+INLINE vec with_sign_of(vec size, vec sign) { return V(or_ps)(V(andnot_ps)(splat(-0.0f), size), V(and_ps)(splat(-0.0f), sign)); }
+
+INLINE ivec splat_integer(int value) { return V(set1_epi32)(value); }
+INLINE ivec add_integers(ivec a, ivec b) { return V(add_epi32)(a, b); }
+INLINE ivec shift_up(ivec bits, int by) { return V(slli_epi32)(bits, by); }
+INLINE ivec shift_down(ivec bits, ivec by) { return V(srlv_epi32)(bits, by); }
+INLINE vec to_floats(ivec values) { return V(cvtepi32_ps)(values); }
+INLINE ivec nearest_integers(vec values) { return V(cvtps_epi32)(values); }
+
+// Each widens LANES values.
+INLINE ivec load_bytes(const void *from) { return V(cvtepu8_epi32)(narrow_bytes(from)); }
+INLINE ivec load_signed_bytes(const void *from) { return V(cvtepi8_epi32)(narrow_bytes(from)); }
+INLINE ivec load_shorts(const void *from) { return V(cvtepu16_epi32)(narrow_halves(from)); }
+INLINE vec load_halves(const void *from) { return V(cvtph_ps)(narrow_halves(from)); }
+INLINE float from_half(uint16_t bits) { return _mm_cvtss_f32(_mm_cvtph_ps(_mm_cvtsi32_si128(bits))); }
+
+#define HAS_PAIR_PRODUCTS
+// The low 16 bits of each lane of two vectors, side by side.
+INLINE vec low_halves(vec low, vec high) { return as_floats(even_and_odd(as_bits(low), shift_up(as_bits(high), 16))); }
+
+// Adds to each lane the two products of its 16-bit integers.
+INLINE ivec add_pair_products(ivec sum, vec a, vec b) {
+#if defined(WHETSTONE_VNNI) && defined(__AVX512F__)
+  return _mm512_dpwssd_epi32(sum, as_bits(a), as_bits(b));
+#elif defined(WHETSTONE_VNNI)
+  return _mm256_dpwssd_avx_epi32(sum, as_bits(a), as_bits(b));
+#elif defined(__GNUC__)
+  // Left to itself, the compiler regroups these sums and runs out of registers.
+  ivec products;
+  __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+v"(sum), "=&v"(products) : "v"(a), "v"(b));
+  return sum;
+#else
+  return add_integers(sum, V(madd_epi16)(as_bits(a), as_bits(b)));
+#endif
+}
+
+// Arithmetic on a subnormal number takes a hundred times as long, and softmax makes many. Returns the mode to restore.
+INLINE unsigned flush_subnormals(void) {
+  const unsigned before = _mm_getcsr();
+  _mm_setcsr(before | 0x8040);
+  return before;
+}
+INLINE void restore_subnormals(unsigned before) { _mm_setcsr(before); }
