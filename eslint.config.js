@@ -46,7 +46,7 @@ const layerRules = layers.map((layer, index) => {
 })
 
 export default defineConfig(
-  { ignores: ['out', 'test-results'] },
+  { ignores: ['out', 'dist', 'test-results'] },
   js.configs.recommended,
   { languageOptions: { globals: globals.node } },
   {

@@ -1,6 +1,7 @@
 /** Compiles the CPU kernels into `out/kernels`, once for each instruction set. With no compiler it only says so. */
 import { execFile } from 'node:child_process'
-import { mkdirSync, readdirSync, renameSync, rmSync, statSync } from 'node:fs'
+import { copyFileSync, existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, statSync } from 'node:fs'
+import { tmpdir } from 'node:os'
 import { dirname, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { promisify } from 'node:util'
@@ -31,24 +32,63 @@ const sources = (/** @type {RegExp} */ pattern) =>
     .filter((file) => pattern.test(file))
     .map((file) => join(sourceFolder, file))
 
+const isMsvc = (/** @type {string} */ compiler) => /(^|[/\\])cl(\.exe)?$/i.test(compiler)
+
 export async function findCompiler() {
-  for (const compiler of [process.env.CC ?? 'cc', 'gcc', 'clang']) {
-    if (await run(compiler, ['--version']).catch(() => null)) return compiler
+  for (const compiler of [process.env.CC ?? 'cc', 'gcc', 'clang', 'cl']) {
+    if (await run(compiler, isMsvc(compiler) ? [] : ['--version']).catch(() => null)) return compiler
   }
   return undefined
 }
 
-/** @param {string} compiler @param {string[]} flags @param {string} out */
-export async function compile(compiler, flags, out) {
-  // A running trainer may have the old library mapped, so it is replaced and never overwritten.
-  const temporary = `${out}.${process.pid}`
-  const common = ['-std=gnu11', '-O3', '-shared', '-fPIC', '-fvisibility=hidden', '-fno-math-errno', '-Wall']
-  const { stderr } = await run(compiler, [...common, ...flags, ...sources(/\.c$/), '-lm', '-o', temporary])
-  process.stderr.write(stderr)
-  renameSync(temporary, out)
+/**
+ * `flags` are as GCC and Clang spell them. MSVC takes any instruction that it is given, and needs only the widest named.
+ * @param {string} compiler @param {string[]} flags @param {string} out
+ */
+export function argumentsFor(compiler, flags, out, platform = process.platform) {
+  const files = sources(/\.c$/)
+  if (isMsvc(compiler)) {
+    const width = flags.includes('-mavx512f') ? ['/arch:AVX512'] : flags.includes('-mavx2') ? ['/arch:AVX2'] : []
+    const defined = flags.filter((flag) => flag.startsWith('-D'))
+    return ['/nologo', '/std:c11', '/utf-8', '/O2', '/LD', '/MT', ...width, ...defined, ...files, `/Fe${out}`]
+  }
+  const posix = platform === 'win32' ? [] : ['-fPIC', '-lm']
+  return [
+    '-std=gnu11',
+    '-O3',
+    '-shared',
+    '-fvisibility=hidden',
+    '-fno-math-errno',
+    '-Wall',
+    ...flags,
+    ...files,
+    ...posix,
+    '-o',
+    out,
+  ]
 }
 
-async function buildAll() {
+/** @param {string} compiler @param {string[]} flags @param {string} out */
+export async function compile(compiler, flags, out) {
+  // Windows's compilers leave other files about.
+  const cwd = mkdtempSync(join(tmpdir(), 'whetstone-kernels-'))
+  const built = join(cwd, `kernels${extension}`)
+  try {
+    process.stderr.write((await run(compiler, argumentsFor(compiler, flags, built), { cwd })).stderr)
+    // A running trainer may have the old library mapped, so it is replaced and never overwritten.
+    copyFileSync(built, `${out}.${process.pid}`)
+    renameSync(`${out}.${process.pid}`, out)
+  } finally {
+    rmSync(cwd, { recursive: true, force: true })
+  }
+}
+
+export function hasKernels() {
+  const names = Object.keys(builds[process.arch] ?? {})
+  return names.length === 0 || names.some((name) => existsSync(join(outFolder, name + extension)))
+}
+
+export async function buildKernels() {
   const changed = Math.max(...[script, ...sources(/\.[ch]$/)].map((file) => statSync(file).mtimeMs))
   const stale = Object.entries(builds[process.arch] ?? {})
     .map(([name, flags]) => ({ name, flags, out: join(outFolder, name + extension) }))
@@ -58,7 +98,7 @@ async function buildAll() {
   const compiler = await findCompiler()
   if (!compiler) {
     console.error('No C compiler was found, so training will take the slower portable path.')
-    console.error('For the fast kernels, install GCC or Clang and run `npm run build`.')
+    console.error('For the fast kernels, install GCC, Clang or MSVC, and run `npm run build`.')
     return
   }
   mkdirSync(outFolder, { recursive: true })
@@ -66,11 +106,13 @@ async function buildAll() {
     stale.map(({ name, flags, out }) =>
       compile(compiler, flags, out).catch((error) => {
         // An older compiler lacks the newer instructions, and the other builds still serve.
-        console.error(`The ${name} kernels could not be compiled, and will not be used.\n${error.stderr ?? error}`)
+        console.error(
+          `The ${name} kernels could not be compiled, and will not be used.\n${error.stderr || error.stdout || error}`,
+        )
         rmSync(out, { force: true })
       }),
     ),
   )
 }
 
-if (process.argv[1] === script) await buildAll()
+if (process.argv[1] === script) await buildKernels()

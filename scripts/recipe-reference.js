@@ -16,7 +16,8 @@ function describeValues({ enum: choices, type, minimum, exclusiveMinimum, maximu
   if (choices) return choices.map(code).join(', ')
   if (type !== 'number' && type !== 'integer') return plainTypes[String(type)] ?? 'text or a number'
   const isBounded = maximum < Number.MAX_SAFE_INTEGER
-  const from = exclusiveMinimum === undefined ? `from ${minimum}` : `above ${exclusiveMinimum}${isBounded ? ', up' : ''}`
+  const from =
+    exclusiveMinimum === undefined ? `from ${minimum}` : `above ${exclusiveMinimum}${isBounded ? ', up' : ''}`
   return `${type === 'integer' ? 'whole, ' : ''}${from}${isBounded ? ` to ${maximum}` : ''}`
 }
 
@@ -40,5 +41,8 @@ export const tables = [
 if (process.argv[1] === fileURLToPath(import.meta.url)) {
   const page = new URL('../docs/recipe.md', import.meta.url)
   const written = tables.map((rows) => rows.map((cells) => `| ${cells.join(' | ')} |\n`).join(''))
-  writeFileSync(page, readFileSync(page, 'utf8').replace(/(^\| `.*\n)+/gm, () => written.shift() ?? ''))
+  writeFileSync(
+    page,
+    readFileSync(page, 'utf8').replace(/(^\| `.*\n)+/gm, () => written.shift() ?? ''),
+  )
 }

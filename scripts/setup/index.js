@@ -49,14 +49,22 @@ async function alone(work) {
   }
 }
 
-/** Makes this clone ready to run, or exits with the cause and its fix. */
-export async function setUp() {
+/** Makes this clone ready to run. */
+export function setUp() {
+  return prepareMachine(async () => {
+    await install(root)
+    await build(root)
+  })
+}
+
+/**
+ * Exits with the cause and its fix when `work` cannot be done.
+ * @param {() => Promise<void>} work
+ */
+export async function prepareMachine(work) {
   try {
     checkNode(process.versions.node)
-    await alone(async () => {
-      await install(root)
-      await build(root)
-    })
+    await alone(work)
   } catch (error) {
     if (!(error instanceof SetupError)) throw error
     const { message, hint } = error

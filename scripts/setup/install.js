@@ -3,7 +3,7 @@ import { createRequire } from 'node:module'
 import { availableParallelism } from 'node:os'
 import { dirname, join } from 'node:path'
 import { explainFailure } from './machine.js'
-import { npm, runStep, say } from './steps.js'
+import { npm, runStep, say, SetupError } from './steps.js'
 
 /** better-sqlite3 13 needs no compiler, but crashes Node 20, which takes version 12 under this name. */
 const OLD_SQLITE = 'better-sqlite3-node20'
@@ -52,7 +52,12 @@ async function buildSqlite(root) {
   // node-gyp downloads Node's headers unless it is told where they are.
   const prefix = dirname(dirname(process.execPath))
   if (existsSync(join(prefix, 'include', 'node', 'node.h'))) env.npm_package_config_node_gyp_nodedir ??= prefix
-  const cwd = join(root, 'node_modules', OLD_SQLITE)
+  const places = createRequire(join(root, 'package.json')).resolve.paths(OLD_SQLITE) ?? []
+  const cwd = places.map((place) => join(place, OLD_SQLITE)).find(existsSync)
+  if (!cwd) {
+    const hint = 'Use Node 22 or newer, or install Whetstone again with --ignore-scripts --include=optional.'
+    throw new SetupError('npm has left out the SQLite that Node 20 needs.', hint)
+  }
   const label = 'Setting up SQLite for Node 20 (once; about 2 minutes)'
   const { ok, output } = await runStep(label, npm('run', 'install'), { cwd, env })
   if (!ok) throw explainFailure('SQLite could not be set up', output)
@@ -78,5 +83,10 @@ export async function install(root) {
     const { ok, output } = await runStep('Installing packages (a few minutes)', command, { cwd: root })
     if (!ok) throw explainFailure('The packages could not be installed', output)
   }
+  await ensureSqlite(root)
+}
+
+/** @param {string} root */
+export async function ensureSqlite(root) {
   if (needsOldSqlite && !sqliteLoads(root)) await buildSqlite(root)
 }

@@ -8,10 +8,11 @@ import { DataReport, ShownRow } from './data-report'
 import { Columns, Dataset, Inspection, Message, Reading, Sample, TaskRow } from './dataset'
 import { GridInspection, GridOffer, GridSource, GridSummary, Comparison, Picture, Selection } from './grid'
 import { CatalogueEntry, Model, Offer, Quant } from './model'
+import { Clutter, Preferences } from './preferences'
 import { Progress } from './progress'
 import type { CallMap } from './protocol'
 import { Recipe } from './recipe'
-import { Estimate, ExportCheck, ExportFormat, Measurements, Run, RunDetail, Score } from './run'
+import { Estimate, ExportCheck, ExportFormat, Measurements, Run, RunDetail, RunName, Score } from './run'
 import { Diagnosis } from './system'
 
 const Nothing = z.object({})
@@ -21,6 +22,8 @@ const DataFile = Reading.extend({ path: z.string() })
 const Tokenized = DataFile.extend({ model: z.string().optional(), max_length: Recipe.shape.max_length })
 /** Checked by `parseRecipe`, whose errors name the key at fault. Its paths are absolute. */
 const RecipeFields = z.object({ recipe: z.record(z.string(), z.unknown()) })
+
+const NewRun = RecipeFields.extend({ name: RunName.optional() })
 
 /** Rows that went to the file `out`, or, without one, became a dataset. */
 const Written = z.object({ path: z.string(), rows: z.number(), dataset: Dataset.nullable() })
@@ -114,17 +117,26 @@ export const calls = {
   },
 
   'runs.list': { input: Nothing, output: z.object({ runs: z.array(Run) }) },
-  'runs.show': { input: OneRun, output: RunDetail },
+  /** With `points`, a longer run gives about that many of its steps, evenly spaced, and its latest. */
+  'runs.show': { input: OneRun.extend({ points: z.int().min(1).optional() }), output: RunDetail },
   'runs.estimate': { input: RecipeFields, update: Progress, output: Estimate },
   /** Returns once the run is queued. Its updates are those of fetching the model and tokenizing the data. */
-  'runs.start': { input: RecipeFields, update: Progress, output: Run },
+  'runs.start': { input: NewRun, update: Progress, output: Run },
   /** As `runs.start`, but the run is left paused, for this host or another to resume. */
-  'runs.create': { input: RecipeFields, update: Progress, output: Run },
+  'runs.create': { input: NewRun, update: Progress, output: Run },
   /** Queues a run again, from its newest sound checkpoint. */
   'runs.resume': { input: OneRun, update: Progress, output: Run },
   'runs.stop': { input: OneRun, output: Run },
   'runs.pause': { input: OneRun, output: Run },
   'runs.remove': { input: OneRun, output: Nothing },
+  'runs.rename': { input: OneRun.extend({ name: RunName }), output: Run },
+  /** What would train the run again: as fields, and as YAML. */
+  'recipes.show': { input: OneRun, output: RecipeFields.extend({ text: z.string() }) },
+  /** Without `out`, the file goes to the home's exports. */
+  'recipes.save': {
+    input: OneRun.extend({ out: z.string().optional(), overwrite: z.boolean().default(false) }),
+    output: z.object({ path: z.string() }),
+  },
 
   /** Keeps a pasted configuration as a file. */
   'mcp.save': { input: z.object({ text: z.string() }), output: z.object({ path: z.string() }) },
@@ -253,6 +265,13 @@ export const calls = {
       system: z.string().optional(),
     }),
   },
+
+  'settings.show': { input: Nothing, output: Preferences },
+  /** It takes effect at each host's next start, and moves nothing. */
+  'settings.home': { input: z.object({ path: z.string().min(1) }), output: Preferences },
+  /** Null forgets it. */
+  'settings.token': { input: z.object({ token: z.string().nullable() }), output: Preferences },
+  'settings.clean': { input: z.object({ kinds: z.array(Clutter) }), output: z.object({ freed: z.number() }) },
 
   'system.bench': { input: BenchRequest, update: Progress, output: BenchResult },
   /** For data of this size. The first call times the machine for a few seconds. */

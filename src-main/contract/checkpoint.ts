@@ -19,6 +19,7 @@ export const Plan = z.object({
   device: z.string(),
   kernels: z.string(),
   threads: z.number(),
+  ranks: z.number().default(1),
   /** For a forecaster, the steps of windows that are differentiated at once. */
   micro_batch_tokens: z.number(),
 })

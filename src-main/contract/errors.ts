@@ -32,6 +32,7 @@ const faults = {
   export_mismatch: 'other',
   database: 'other',
   missing_component: 'other',
+  rank_lost: 'other',
   worker_died: 'other',
   interrupted: 'other',
   disconnected: 'other',

@@ -3,12 +3,33 @@ import { z } from 'zod'
 import { AppEvent, calls } from './channels'
 import { type CallMap, Reply, type Request } from './protocol'
 
+/** What the desktop's menu or a notice asks of the page: a screen, a run, or to open a file of data. */
+export const MenuCommand = z.union([
+  z.enum(['wizard', 'runs', 'compare', 'models', 'settings', 'open']),
+  z.object({ run: z.string() }),
+])
+export type MenuCommand = z.infer<typeof MenuCommand>
+
 /** Everything that a host sends to the renderer. */
-export const HostMessage = z.union([Reply, z.object({ type: z.literal('event'), event: AppEvent })])
+export const HostMessage = z.union([
+  Reply,
+  z.object({ type: z.literal('event'), event: AppEvent }),
+  z.object({ type: z.literal('command'), command: MenuCommand }),
+])
 export type HostMessage = z.infer<typeof HostMessage>
 
-/** What a person is choosing: a file of examples, a GGUF file, an adapter, a Hugging Face folder, one of an agent's files, or a folder of data. */
-export const Wanted = z.enum(['data', 'model', 'folder', 'config', 'module', 'workspace', 'datasets', 'adapter'])
+/** What a person is choosing: a file of examples, a GGUF file, an adapter, a Hugging Face folder, one of an agent's files, a folder of data, or where to store. */
+export const Wanted = z.enum([
+  'data',
+  'model',
+  'folder',
+  'config',
+  'module',
+  'workspace',
+  'datasets',
+  'adapter',
+  'storage',
+])
 export type Wanted = z.infer<typeof Wanted>
 
 const Place = z.object({ name: z.string(), path: z.string() })

@@ -142,7 +142,7 @@ export class Responder<Calls extends CallMap> {
     const controller = new AbortController()
     this.running.set(id, controller)
     try {
-      const parsed = this.parse(name, input)
+      const parsed = parseInput(this.calls, name, input)
       const handler = this.handlers[name] as (input: unknown, context: CallContext<unknown>) => unknown
       const report = (update: unknown) => this.send({ type: 'update', id, update })
       this.send({ type: 'output', id, output: await handler(parsed, { signal: controller.signal, report }) })
@@ -154,12 +154,12 @@ export class Responder<Calls extends CallMap> {
       this.running.delete(id)
     }
   }
+}
 
-  private parse(name: string, input: unknown): unknown {
-    const hint = 'Reload the app. If a script made this call, check it against the contract.'
-    if (!Object.hasOwn(this.calls, name)) throw new WhetstoneError('bad_request', `There is no call "${name}".`, hint)
-    const parsed = this.calls[name]!.input.safeParse(input)
-    if (parsed.success) return parsed.data
-    throw new WhetstoneError('bad_request', `Bad input for "${name}": ${z.prettifyError(parsed.error)}`, hint)
-  }
+export function parseInput(calls: CallMap, name: string, input: unknown): unknown {
+  const hint = 'Correct it. In the app, reload the page.'
+  if (!Object.hasOwn(calls, name)) throw new WhetstoneError('bad_request', `There is no call "${name}".`, hint)
+  const parsed = calls[name]!.input.safeParse(input)
+  if (parsed.success) return parsed.data
+  throw new WhetstoneError('bad_request', `Bad input for "${name}": ${z.prettifyError(parsed.error)}`, hint)
 }

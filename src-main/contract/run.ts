@@ -103,6 +103,14 @@ export const DataSummary = z.object({
 })
 export type DataSummary = z.infer<typeof DataSummary>
 
+export const LONGEST_NAME = 100
+export const RunName = z
+  .string()
+  .trim()
+  .min(1)
+  .max(LONGEST_NAME)
+  .regex(/^\P{Cc}*$/u, 'A name is one line of text')
+
 export const Run = z.object({
   run: z.string(),
   name: z.string(),

@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs'
+import { existsSync, readFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 
@@ -12,4 +12,8 @@ const root = findRoot(dirname(fileURLToPath(import.meta.url)))
 /** The path of something that ships with Whetstone, such as `resources/…` or `out/…`, from source or from a bundle. */
 export function installedPath(...segments: string[]): string {
   return join(root, ...segments)
+}
+
+export function version(): string {
+  return (JSON.parse(readFileSync(installedPath('package.json'), 'utf8')) as { version: string }).version
 }

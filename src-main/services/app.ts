@@ -1,5 +1,13 @@
 import { type AppEvent, type Calls, calls } from '../contract/channels'
-import type { CallOptions, Handler, Handlers, Input, Output, Update } from '../contract/protocol'
+import {
+  type CallOptions,
+  type Handler,
+  type Handlers,
+  type Input,
+  type Output,
+  parseInput,
+  type Update,
+} from '../contract/protocol'
 import { openDatabase } from '../store/database'
 import { agentHandlers } from './agents/handlers'
 import { benchHandlers } from './bench'
@@ -12,9 +20,12 @@ import { exportHandlers } from './exports/handlers'
 import { forecastHandlers } from './forecasts/handlers'
 import { type Home, openHome, sweepScratch } from './home'
 import { modelHandlers } from './models/handlers'
+import type { Launcher } from './ranks/launcher'
 import { runHandlers } from './runs/handlers'
 import { RunQueue } from './runs/queue'
+import { recipeHandlers } from './runs/recipes'
 import { scoreHandlers } from './scores'
+import { settingsHandlers } from './settings/handlers'
 import { Supervisor } from './supervisor'
 import { WarmWorker } from './warm-worker'
 import { Watcher } from './watcher'
@@ -36,10 +47,10 @@ export interface App {
   close: () => Promise<void>
 }
 
-export function openApp(options: { home?: string } = {}): App {
+export function openApp(options: { home?: string; launcher?: Launcher | undefined } = {}): App {
   const home = openHome(options.home)
   const listeners = new Set<(event: AppEvent) => void>()
-  const supervisor = new Supervisor(home.logs)
+  const supervisor = new Supervisor(home.logs, options.launcher)
   const context: Context = {
     home,
     db: openDatabase(home.database),
@@ -55,12 +66,14 @@ export function openApp(options: { home?: string } = {}): App {
     ...modelHandlers(context),
     ...datasetHandlers(context),
     ...runHandlers(context, queue, watcher),
+    ...recipeHandlers(context),
     ...agentHandlers(context),
     ...forecastHandlers(context),
     ...scoreHandlers(context),
     ...chat,
     ...comparisonHandlers(context, chat),
     ...exportHandlers(context),
+    ...settingsHandlers(context),
     ...benchHandlers(context),
     ...doctorHandlers(context),
   }
@@ -80,7 +93,7 @@ export function openApp(options: { home?: string } = {}): App {
     handlers,
     async call(name, input, { signal = new AbortController().signal, onUpdate = () => {} } = {}) {
       const handler = handlers[name] as Handler<Calls[typeof name]>
-      return handler(calls[name].input.parse(input) as never, { signal, report: onUpdate })
+      return handler(parseInput(calls, name, input) as never, { signal, report: onUpdate })
     },
     subscribe(listener) {
       listeners.add(listener)

@@ -1,11 +1,10 @@
-import { readFileSync } from 'node:fs'
 import { statfs } from 'node:fs/promises'
 import { freemem, totalmem } from 'node:os'
 import type { Calls } from '../contract/channels'
 import { toFailure } from '../contract/errors'
 import type { Handlers } from '../contract/protocol'
 import type { Diagnosis } from '../contract/system'
-import { installedPath } from '../formats/installation'
+import { version } from '../formats/installation'
 import type { Context } from './context'
 
 /** About what the smallest useful model needs, to download and convert and to train. */
@@ -16,10 +15,6 @@ const megabytes = (bytes: number) => Math.round(bytes / 2 ** 20)
 
 /** A container may be allowed less than the machine has. */
 export const totalMemory = () => Math.min(totalmem(), process.constrainedMemory() || Infinity)
-
-export function version(): string {
-  return (JSON.parse(readFileSync(installedPath('package.json'), 'utf8')) as { version: string }).version
-}
 
 async function probe(
   context: Context,

@@ -1,8 +1,9 @@
-import { mkdirSync } from 'node:fs'
-import { mkdtemp, readdir, rm, stat } from 'node:fs/promises'
+import { existsSync, mkdirSync, readFileSync } from 'node:fs'
+import { mkdtemp, readdir, rm, stat, writeFile } from 'node:fs/promises'
 import { homedir } from 'node:os'
-import { join, resolve } from 'node:path'
+import { join, resolve, sep } from 'node:path'
 import { toFailure, WhetstoneError } from '../contract/errors'
+import { writeAtomically } from '../formats/atomic'
 
 /** Where everything is stored. Every path is absolute, and every folder exists. */
 export interface Home {
@@ -26,12 +27,42 @@ export interface Home {
 }
 
 /** The platform's application-data folder. On Windows it is the local one, since models are too large to roam. */
-export function defaultHome(): string {
-  const { WHETSTONE_HOME, LOCALAPPDATA, XDG_DATA_HOME } = process.env
-  if (WHETSTONE_HOME) return WHETSTONE_HOME
+function platformHome(): string {
+  const { LOCALAPPDATA, XDG_DATA_HOME } = process.env
   if (process.platform === 'win32') return join(LOCALAPPDATA || join(homedir(), 'AppData', 'Local'), 'Whetstone')
   if (process.platform === 'darwin') return join(homedir(), 'Library', 'Application Support', 'Whetstone')
   return join(XDG_DATA_HOME || join(homedir(), '.local', 'share'), 'whetstone')
+}
+
+/** Holds the path of the folder that a person has chosen instead. */
+const pointer = () => join(platformHome(), 'storage-folder.txt')
+
+export function defaultHome(): string {
+  if (process.env.WHETSTONE_HOME) return process.env.WHETSTONE_HOME
+  const chosen = existsSync(pointer()) && readFileSync(pointer(), 'utf8').replace(/[\r\n]+$/, '')
+  if (!chosen || existsSync(chosen)) return chosen || platformHome()
+  // An empty home in its place would look as if everything had been lost.
+  const hint = `Plug its disk in. To go back to the usual folder, delete ${pointer()}.`
+  throw new WhetstoneError('not_found', `The storage folder ${chosen} is not there.`, hint)
+}
+
+/** A folder that holds other things gets one of Whetstone's inside it, since clean-up deletes files. */
+export async function chooseHome(given: string): Promise<void> {
+  if (process.env.WHETSTONE_HOME)
+    throw new WhetstoneError(
+      'bad_request',
+      'WHETSTONE_HOME decides the storage folder.',
+      'Change or unset that variable.',
+    )
+  const path = resolve(given)
+  const current = defaultHome()
+  if (path.startsWith(current + sep))
+    throw new WhetstoneError('bad_request', `${path} is inside the storage folder.`, 'Choose a folder outside it.')
+  const names = await readdir(makeFolder(path))
+  const isOurs = names.length === 0 || names.includes('whetstone.db') || path === platformHome()
+  const root = isOurs ? path : makeFolder(join(path, 'Whetstone'))
+  await rm(await mkdtemp(join(root, '.writable-')), { recursive: true })
+  await writeAtomically(pointer(), (temporary) => writeFile(temporary, `${root}\n`))
 }
 
 function makeFolder(path: string): string {

@@ -1,21 +1,24 @@
-import { renameSync, statSync } from 'node:fs'
+import { existsSync, renameSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import { WhetstoneError } from '../contract/errors'
 import { converterCalls } from '../contract/workers/converter'
 import { environmentCalls } from '../contract/workers/environment'
 import { forecasterCalls } from '../contract/workers/forecaster'
 import { gridCalls } from '../contract/workers/grids'
+import { followerCalls } from '../contract/workers/ranks'
 import { readerCalls } from '../contract/workers/reader'
 import { samplerCalls } from '../contract/workers/sampler'
 import { trainerCalls } from '../contract/workers/trainer'
 import { installedPath } from '../formats/installation'
 import { countCores } from './cores'
+import { type Launcher, shareOfCores } from './ranks/launcher'
 import { type Launch, Worker } from './worker'
 
 /** Each is built from `workers/<name>.worker.ts`. */
 const workers = {
   converter: converterCalls,
   environment: environmentCalls,
+  follower: followerCalls,
   forecaster: forecasterCalls,
   grids: gridCalls,
   reader: readerCalls,
@@ -43,11 +46,15 @@ export class Supervisor implements AsyncDisposable {
   private claimed = 0
   private closed = false
 
-  constructor(private readonly logs: string) {}
+  constructor(
+    private readonly logs: string,
+    readonly launcher?: Launcher,
+  ) {}
 
   /** The physical cores that this process may use. */
   get cores(): number {
-    return (this.budget ??= countCores())
+    return (this.budget ??=
+      this.launcher && !process.env.WHETSTONE_THREADS ? shareOfCores(countCores(), this.launcher) : countCores())
   }
 
   /** How many threads new work should take: the cores that training leaves free, and at least one. */
@@ -61,18 +68,19 @@ export class Supervisor implements AsyncDisposable {
     return { [Symbol.dispose]: () => void (this.claimed -= count) }
   }
 
-  /** The caller disposes of the worker. What it prints goes to `log`, or else to `<name>.log` in the logs folder. */
+  /** The caller disposes of the worker. What it prints goes to `log`, or else to `<name>.log` in the logs folder. Under a launcher, the one that is started `asRank` can join MPI. */
   start<Name extends WorkerName>(
     name: Name,
-    { log, silentSeconds }: { log?: string | undefined; silentSeconds?: number } = {},
+    { log, silentSeconds, asRank }: { log?: string | undefined; silentSeconds?: number; asRank?: boolean } = {},
   ): WorkerOf<Name> {
     if (this.closed) throw new WhetstoneError('cancelled', 'Whetstone is closing.', 'Open it and try again.')
+    const { env, descriptor } = { ...(asRank && this.launcher) }
     const worker = new Worker(workers[name], {
       ...needs[name],
+      ...(env && { descriptor, env: { ...env, ...(descriptor !== undefined && { PMI_FD: '4' }) } }),
       name,
       silentSeconds,
-      // Electron's own runtime dies on large allocations.
-      node: process.env.WHETSTONE_NODE || (process.versions.electron ? 'node' : process.execPath),
+      node: findNode(),
       script: installedPath('out', 'main', `${name}.worker.js`),
       log: log ?? rotate(join(this.logs, `${name}.log`)),
     })
@@ -90,6 +98,14 @@ export class Supervisor implements AsyncDisposable {
     this.closed = true
     await Promise.all([...this.live.keys()].map(async (worker) => worker[Symbol.asyncDispose]()))
   }
+}
+
+/** Electron's own runtime dies on large allocations, so the packaged app carries a Node. */
+function findNode(): string {
+  if (process.env.WHETSTONE_NODE) return process.env.WHETSTONE_NODE
+  if (!process.versions.electron) return process.execPath
+  const carried = installedPath('..', 'runtime', process.platform === 'win32' ? 'node.exe' : 'node')
+  return existsSync(carried) ? carried : 'node'
 }
 
 function rotate(log: string): string {

@@ -20,6 +20,8 @@ export interface Launch {
   /** For Node. */
   flags?: string[] | undefined
   env?: NodeJS.ProcessEnv | undefined
+  /** An open descriptor, which it gets as number 4. */
+  descriptor?: number | undefined
   /** It starts programs of its own, which must end with it. */
   leadsGroup?: boolean | undefined
   /** It is killed when it has been silent for this long. */
@@ -54,7 +56,7 @@ export class Worker<Calls extends CallMap> implements Disposable, AsyncDisposabl
     const detached = launch.leadsGroup === true && process.platform !== 'win32'
     const env = { ...launch.env, ...process.env }
     this.child = spawn(launch.node, [...(launch.flags ?? []), launch.script], {
-      stdio: ['ignore', 'pipe', 'pipe', 'ipc'],
+      stdio: ['ignore', 'pipe', 'pipe', 'ipc', ...(launch.descriptor === undefined ? [] : [launch.descriptor])],
       windowsHide: true,
       detached,
       env,

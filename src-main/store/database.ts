@@ -1,3 +1,4 @@
+import { renameSync, rmSync } from 'node:fs'
 import { WhetstoneError } from '../contract/errors'
 import { migrations } from './migrations'
 import { connect, type Database, sqliteCode } from './sqlite'
@@ -6,7 +7,7 @@ export type { Database }
 
 const BUSY_TIMEOUT_MS = 30_000
 
-/** Opens the database and brings it up to date. One that a newer release wrote is refused, and left as it is. */
+/** Opens the database, and brings it up to date after keeping a copy. One that a newer release wrote is refused, and left as it is. */
 export function openDatabase(path: string, steps: readonly string[] = migrations): Database {
   let db: Database | undefined
   try {
@@ -62,10 +63,27 @@ function useWriteAheadLog(db: Database): void {
   }
 }
 
+/** The caller holds the write lock, and SQLite cannot copy from inside a transaction, so it takes a second connection. */
+function backUp(path: string, copy: string): void {
+  const partial = `${copy}.partial`
+  const reader = connect(path, BUSY_TIMEOUT_MS)
+  try {
+    rmSync(partial, { force: true })
+    reader.pragma('synchronous = FULL')
+    reader.prepare('VACUUM INTO ?').run(partial)
+    renameSync(partial, copy)
+  } finally {
+    reader.close()
+    rmSync(partial, { force: true })
+  }
+}
+
 function migrate(db: Database, steps: readonly string[]): void {
   write(db, () => {
     // Another host may have got here first.
-    for (const step of steps.slice(readVersion(db, steps))) db.exec(step)
+    const version = readVersion(db, steps)
+    if (version > 0 && version < steps.length) backUp(db.name, `${db.name}.version-${version}`)
+    for (const step of steps.slice(version)) db.exec(step)
     db.pragma(`user_version = ${steps.length}`)
   })
 }

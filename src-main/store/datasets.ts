@@ -1,15 +1,21 @@
+import { dirname, join } from 'node:path'
 import { Dataset } from '../contract/dataset'
 import { type Database, write } from './database'
 
 type Row = Omit<Dataset, 'map'> & { map: string; choices: string }
 
-function fromRow(row: Row): Dataset {
-  return Dataset.parse({ ...row, ...(JSON.parse(row.choices) as object), map: JSON.parse(row.map) as unknown })
+/** A copy is looked for beside the database, wherever that was when it was added, so that a home can be moved. */
+function fromRow(db: Database, row: Row): Dataset {
+  const [, folder, name] = /[/\\]datasets[/\\](files-\w{12})[/\\](.+)$/.exec(row.path) ?? []
+  const path = folder ? join(dirname(db.name), 'datasets', folder, name!) : row.path
+  return Dataset.parse({ ...row, path, ...(JSON.parse(row.choices) as object), map: JSON.parse(row.map) as unknown })
 }
 
 /** The newest first. */
 export function listDatasets(db: Database): Dataset[] {
-  return (db.prepare('SELECT * FROM datasets ORDER BY created_at DESC, rowid DESC').all() as Row[]).map(fromRow)
+  return (db.prepare('SELECT * FROM datasets ORDER BY created_at DESC, rowid DESC').all() as Row[]).map((row) =>
+    fromRow(db, row),
+  )
 }
 
 /** Adds the dataset, or replaces the one with its id. */
@@ -20,4 +26,8 @@ export function saveDataset(db: Database, dataset: Dataset): void {
   )
   const { sheet, assistant, map, ...plain } = dataset
   write(db, () => statement.run({ ...plain, map: JSON.stringify(map), choices: JSON.stringify({ sheet, assistant }) }))
+}
+
+export function deleteDataset(db: Database, id: string): void {
+  write(db, () => db.prepare('DELETE FROM datasets WHERE id = ?').run(id))
 }

@@ -34,9 +34,23 @@ export function insertSampling(db: Database, id: string, { step, replies }: Samp
   })
 }
 
-function rowsAfter<Json extends string>(db: Database, table: keyof Measurements, id: string, step: number) {
-  const query = `SELECT * FROM ${table} WHERE run = ? AND step > ? ORDER BY step`
-  return db.prepare<[string, number], { step: number } & Record<Json, string>>(query).all(id, step)
+/** Of the steps up to `upTo`, the first and one in `every`. */
+export interface Thinning {
+  every: number
+  upTo: number
+}
+
+function rowsAfter<Json extends string>(
+  db: Database,
+  table: keyof Measurements,
+  id: string,
+  step: number,
+  thinning?: Thinning,
+) {
+  const query = `SELECT * FROM ${table} WHERE run = :id AND step > :step AND (step > :upTo OR (step - 1) % :every = 0) ORDER BY step`
+  return db
+    .prepare<[object], { step: number } & Record<Json, string>>(query)
+    .all({ id, step, every: 1, upTo: 0, ...thinning })
 }
 
 export function listEvaluations(db: Database, id: string, after = fromTheStart.evaluations): Evaluation[] {
@@ -44,9 +58,9 @@ export function listEvaluations(db: Database, id: string, after = fromTheStart.e
   return rows.map(({ step, score }) => Evaluation.parse({ ...JSON.parse(score), step }))
 }
 
-export function listMeasurements(db: Database, id: string, after = fromTheStart): Measurements {
+export function listMeasurements(db: Database, id: string, after = fromTheStart, thinning?: Thinning): Measurements {
   return {
-    metrics: rowsAfter<'measures'>(db, 'metrics', id, after.metrics).map((row) =>
+    metrics: rowsAfter<'measures'>(db, 'metrics', id, after.metrics, thinning).map((row) =>
       Step.parse({ ...row, ...JSON.parse(row.measures) }),
     ),
     evaluations: listEvaluations(db, id, after.evaluations),

@@ -65,6 +65,14 @@ export function idleCard(devices: readonly FoundDevice[]): string | undefined {
   )
 }
 
+/** The discrete GPUs. Among those of the first kind, WHETSTONE_GPU picks the one to try first. */
+function inTurn(devices: readonly FoundDevice[]): FoundDevice[] {
+  const gpus = devices.filter(({ discrete }) => discrete)
+  const alike = gpus.filter(({ kind }) => kind === gpus[0]!.kind)
+  const own = alike[Number(process.env.WHETSTONE_GPU) % alike.length]
+  return own ? [own, ...gpus.filter((gpu) => gpu !== own)] : gpus
+}
+
 /** `auto` takes the first discrete GPU with room for `weightBytes`, and says so when it passes one over. */
 export function chooseDevice(
   devices: readonly FoundDevice[],
@@ -73,7 +81,7 @@ export function chooseDevice(
 ): { found: FoundDevice; warnings: string[] } {
   if (choice !== 'auto') {
     const ofKind = devices.filter(({ kind }) => kind === choice)
-    const found = ofKind.find(({ discrete }) => discrete) ?? ofKind[0]
+    const found = inTurn(ofKind)[0] ?? ofKind[0]
     if (found) return { found, warnings: [] }
     throw new WhetstoneError(
       'device_unavailable',
@@ -81,7 +89,7 @@ export function chooseDevice(
       `${installHints[choice]}, or set the device to auto.`,
     )
   }
-  const gpus = devices.filter(({ discrete }) => discrete)
+  const gpus = inTurn(devices)
   const found = gpus.find(({ freeBytes }) => freeBytes >= weightBytes + WORKING_BYTES)
   if (found) return { found, warnings: [] }
   const warnings = gpus

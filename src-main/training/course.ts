@@ -61,7 +61,7 @@ export class Course<Batch> {
     } catch (error) {
       const { code } = toFailure(error)
       if (code === 'diverged') report({ event: 'diverged', last_good: this.standing.last_good })
-      if (code === 'out_of_memory') await this.trySaving()
+      if (code === 'out_of_memory' || code === 'rank_lost') await this.trySaving()
       if (!signal.aborted || error !== signal.reason) throw error
       await this.save()
       return false

@@ -18,6 +18,7 @@ import { addTo, emptyTally, type Tally } from './tally'
 /** Trains the tuning of a policy. */
 export class LanguageLearner<Kind extends Row = Row> implements Learner<readonly Kind[]>, Disposable {
   readonly gradient: Gradient
+  readonly survey: Learner<readonly Kind[]>['survey']
   private readonly tuning: Tuning
   private readonly optimizer: AdamW
 
@@ -29,15 +30,17 @@ export class LanguageLearner<Kind extends Row = Row> implements Learner<readonly
     if (!policy.tuning) throw new Error('The policy has nothing to train.')
     this.tuning = policy.tuning
     this.gradient = gradientOf(this.tuning.parameters)
+    const { survey } = objective
+    this.survey = survey && (async (rows, signal) => ({ sum: await survey(rows, policy, signal), count: rows.length }))
     this.optimizer = new AdamW(this.tuning.parameters, settings)
   }
 
-  accumulate(rows: readonly Kind[], signal?: AbortSignal): Promise<Tally> {
-    return this.policy.retryingSmaller(() => this.sumGradient(rows, signal))
+  accumulate(rows: readonly Kind[], signal?: AbortSignal, surveyed?: number): Promise<Tally> {
+    return this.policy.retryingSmaller(() => this.sumGradient(rows, signal, surveyed))
   }
 
-  private async sumGradient(rows: readonly Kind[], signal?: AbortSignal): Promise<Tally> {
-    const judge = await this.objective.prepare(rows, this.policy, signal)
+  private async sumGradient(rows: readonly Kind[], signal?: AbortSignal, surveyed?: number): Promise<Tally> {
+    const judge = await this.objective.prepare(rows, this.policy, signal, surveyed)
     this.tuning.parameters.gradients.clear()
     const tally = emptyTally()
     for (const { tokens } of rows.flatMap(({ examples }) => examples)) tally.tokens += tokens.length

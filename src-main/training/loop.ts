@@ -10,10 +10,17 @@ export interface Gradient {
   write(values: Float32Array): void
 }
 
+export interface Survey {
+  sum: number
+  count: number
+}
+
 export interface Learner<Batch> {
   readonly gradient: Gradient
+  /** Where a loss needs a mean over the whole step, a share's part of it. `accumulate` is then given the mean. */
+  readonly survey?: ((batch: Batch, signal?: AbortSignal) => Promise<Survey>) | undefined
   /** Sets the gradient to that of the batch's summed loss. It changes no weight, so it is safe to cancel. */
-  accumulate(batch: Batch, signal?: AbortSignal): Promise<Tally>
+  accumulate(batch: Batch, signal?: AbortSignal, surveyed?: number): Promise<Tally>
   /** Updates the weights by the gradient times `gradientScale`. */
   apply(learningRate: number, gradientScale: number): Promise<void>
   /** Writes into a folder all that it needs to go on exactly. */
@@ -30,19 +37,16 @@ export interface LoopOptions<Batch> {
   mostNorm: number
   /** The learning rate of a step. */
   rate: (step: number) => number
-  /** Adds the gradients and tallies of other learners to this one's, before clipping. */
-  combine?: (gradient: Gradient, tally: Tally) => Promise<Tally>
   signal?: AbortSignal
 }
 
 /** Takes each step and yields its figures. Between steps the weights are whole, also when cancelling throws. */
 export async function* steps<Batch>(options: LoopOptions<Batch>): AsyncGenerator<Step> {
-  const { source, learner, after = 0, mostNorm, rate, combine, signal } = options
+  const { source, learner, after = 0, mostNorm, rate, signal } = options
   for (let step = after + 1; step <= source.steps; step++) {
     signal?.throwIfAborted()
     const start = performance.now()
-    const own = await learner.accumulate(await source.batch(step), signal)
-    const tally = combine ? await combine(learner.gradient, own) : own
+    const tally = await learner.accumulate(await source.batch(step), signal)
     const { loss, count, tokens } = tally
     // A step with nothing to learn from makes no update, since momentum alone would move the weights.
     const norm = count === 0 ? 0 : (await learner.gradient.norm()) / count

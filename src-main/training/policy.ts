@@ -28,10 +28,10 @@ export class Policy {
   /** They follow the model's budget, so all its policies pack alike. */
   get limits(): PackLimits {
     const { model } = this
-    // A CPU gains no speed from more tokens at once than 512, only memory, unless they share a long prompt, as episodes
+    // A CPU gains no speed from more tokens at once than this, only memory, unless they share a long prompt, as episodes
     // do. A GPU needs more to be kept busy.
-    let tokens = model.device.isCpu ? (this.plays ? 1024 : 512) : 2048
-    while (tokens > FEWEST_TOKENS && model.leastBytes(tokens) > model.activationBudget) tokens /= 2
+    let tokens = model.device.isCpu ? (this.plays ? 1024 : 448) : 2048
+    while (tokens > FEWEST_TOKENS && model.leastBytes(tokens) > model.activationBudget) tokens >>= 1
     return { tokens, rows: this.recipe?.micro_batch_size ?? Infinity }
   }
 

@@ -25,3 +25,16 @@ export function addTo(tally: Tally, row: { loss: number; count: number; measures
 export function meansOf({ measures }: Tally): Measures {
   return Object.fromEntries(Object.entries(measures).map(([name, { sum, count }]) => [name, sum / count]))
 }
+
+export function sumTallies(tallies: readonly Tally[]): Tally {
+  const total = emptyTally()
+  for (const tally of tallies) {
+    for (const key of ['loss', 'count', 'tokens'] as const) total[key] += tally[key]
+    for (const [name, { sum, count }] of Object.entries(tally.measures)) {
+      const measure = (total.measures[name as keyof Measures] ??= { sum: 0, count: 0 })
+      measure.sum += sum
+      measure.count += count
+    }
+  }
+  return total
+}

@@ -1,4 +1,5 @@
 /** Hosts one environment. It leads a process group, so that whatever the environment starts ends with it. */
+import { delimiter, dirname } from 'node:path'
 import { Worker } from 'node:worker_threads'
 import { Episodes } from '../agents/episodes'
 import { within } from '../agents/patience'
@@ -13,6 +14,9 @@ const everyone = process.platform === 'win32' ? process.pid : -process.pid
 const watchdog = `let gone = 0
 setInterval(() => process.ppid !== ${process.ppid} && ++gone > ${CLOSING_SECONDS} && process.kill(${everyone}, 'SIGKILL'), 1000)`
 new Worker(watchdog, { eval: true }).unref()
+
+// A server that is run by `node` then starts on a computer that has only the one that Whetstone carries.
+process.env.PATH = [process.env.PATH, dirname(process.execPath)].filter(Boolean).join(delimiter)
 
 const judge = host(judgeCalls)
 const episodes = new Episodes(async (question) => (await judge.call('judge', question)).answer)

@@ -1,7 +1,7 @@
 /** The page's one link to its host: Electron's IPC in the desktop app, and a WebSocket in a browser. */
 import type { AppEvent } from '@contract/channels'
 import { WhetstoneError } from '@contract/errors'
-import { type DesktopBridge, desktopCalls, HostMessage, webCalls } from '@contract/hosts'
+import { type DesktopBridge, desktopCalls, HostMessage, type MenuCommand, webCalls } from '@contract/hosts'
 import { Caller } from '@contract/protocol'
 import { Store } from './store'
 
@@ -27,6 +27,7 @@ const hostCalls = { ...webCalls, ...desktopCalls }
 type HostCaller = Caller<typeof hostCalls>
 
 const eventListeners = new Set<(event: AppEvent) => void>()
+let commandListener: (command: MenuCommand) => void = () => {}
 let caller: HostCaller | undefined
 
 export const call: HostCaller['call'] = (name, input, options) =>
@@ -36,9 +37,14 @@ export function onEvent(listener: (event: AppEvent) => void): void {
   eventListeners.add(listener)
 }
 
+export function onCommand(listener: typeof commandListener): void {
+  commandListener = listener
+}
+
 function receive(data: unknown): void {
   const message = HostMessage.parse(data)
   if (message.type === 'event') eventListeners.forEach((listener) => listener(message.event))
+  else if (message.type === 'command') commandListener(message.command)
   else caller?.receive(message)
 }
 

@@ -20,8 +20,11 @@ export const runsQuery = queryOptions({
   queryFn: async () => (await call('runs.list', {})).runs,
 })
 
+/** More steps than a chart has pixels. */
+const POINTS = 2000
+
 export const runQuery = (run: string) =>
-  queryOptions({ queryKey: ['run', run], queryFn: () => call('runs.show', { run }) })
+  queryOptions({ queryKey: ['run', run], queryFn: () => call('runs.show', { run, points: POINTS }) })
 
 export const modelsQuery = queryOptions({
   queryKey: ['models'],
@@ -52,6 +55,8 @@ export const samplesQuery = queryOptions({
   staleTime: Infinity,
 })
 
+export const settingsQuery = queryOptions({ queryKey: ['settings'], queryFn: () => call('settings.show', {}) })
+
 export const diagnosisQuery = queryOptions({
   queryKey: ['diagnosis'],
   queryFn: () => call('system.doctor', {}),
@@ -78,6 +83,11 @@ function isRewound({ run, resumes }: Run): boolean {
   return known !== undefined && known.resumes.length !== resumes.length
 }
 
+/** The host thins a long run's steps out. */
+function isCrowded(run: string): boolean {
+  return (queryClient.getQueryData(runQuery(run).queryKey)?.metrics.length ?? 0) > 4 * POINTS
+}
+
 function apply(event: AppEvent): void {
   switch (event.name) {
     case 'run.changed':
@@ -86,6 +96,7 @@ function apply(event: AppEvent): void {
       if (isRewound(event.run)) void queryClient.invalidateQueries(runQuery(event.run.run))
       return updateDetail(event.run.run, () => event.run)
     case 'run.measured':
+      if (isCrowded(event.run)) void queryClient.invalidateQueries(runQuery(event.run), { cancelRefetch: false })
       return updateDetail(event.run, ({ metrics, evaluations, samples }) => ({
         metrics: append(metrics, event.metrics),
         evaluations: append(evaluations, event.evaluations),

@@ -6,6 +6,9 @@ export const links = {
   runs: '#/runs',
   compare: '#/compare',
   models: '#/models',
+  settings: '#/settings',
+  overlay: (runs: string[]) => `#/overlay/${runs.join(',')}`,
+  repeat: (run: string) => `#/repeat/${run}`,
   dataset: (id: string) => `#/data/${id}`,
   run: (run: string, tab?: string) => `#/runs/${run}${tab ? `/${tab}` : ''}`,
 }

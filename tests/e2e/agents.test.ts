@@ -2,7 +2,7 @@ import { expect, test } from 'vitest'
 import { counterServer, lettersRecipe } from '../support/agents'
 import { tinyModel } from '../support/models'
 import { tinyRecipe } from '../support/recipes'
-import { screenshot, shows } from './support/browser'
+import { checkScreen, shows } from './support/browser'
 import { serveAndOpen } from './support/served'
 
 test('a pasted MCP configuration is agreed to, given tasks, tried, warm-started, trained and chatted with', async () => {
@@ -12,12 +12,12 @@ test('a pasted MCP configuration is agreed to, given tasks, tried, warm-started,
   await field('MCP configuration').fill('{"mcpServers": {}}')
   await button('Use this configuration').click()
   await shows(alert, 'has no server')
-  await screenshot(page, 'agent-paste')
+  await checkScreen(page, 'agent-paste')
   await field('MCP configuration').fill(JSON.stringify({ mcpServers: { counter: counterServer(app.folder).server } }))
   await button('Use this configuration').click()
   await shows(main, /server\.js[^]*Nothing has been started yet/)
   expect([app.context.supervisor.pids('environment'), await button('Continue').isDisabled()]).toEqual([[], true])
-  await screenshot(page, 'agent-consent')
+  await checkScreen(page, 'agent-consent')
   await button('Agree and start').click()
 
   const tool = (name: string) => page.getByRole('switch', { name })
@@ -25,7 +25,7 @@ test('a pasted MCP configuration is agreed to, given tasks, tried, warm-started,
   expect(await tool('bump').isChecked()).toBe(false)
   await tool('bump').click()
   await shows(main, 'What they change is not undone')
-  await screenshot(page, 'agent-tools')
+  await checkScreen(page, 'agent-tools')
   await tool('bump').click()
   await button('Continue').click()
 
@@ -35,7 +35,7 @@ test('a pasted MCP configuration is agreed to, given tasks, tried, warm-started,
   expect(await button('Use 1 task').isDisabled()).toBe(true)
   await field('Calls that meet it, one to a line, task 1').fill('peek')
   await field('Answer, task 1').fill('0')
-  await screenshot(page, 'agent-tasks')
+  await checkScreen(page, 'agent-tasks')
   await button('Use 1 task').click()
   await shows(main, /1 task[^]*<b>Count<\/b>/)
   await button('Continue').click()
@@ -51,7 +51,7 @@ test('a pasted MCP configuration is agreed to, given tasks, tried, warm-started,
   await button('Try 8 episodes').click()
   await shows(main, 'Every episode scored alike')
   expect(await page.getByRole('article').count()).toBe(8)
-  await screenshot(page, 'agent-trial')
+  await checkScreen(page, 'agent-trial')
   await button('Warm start').click()
   await shows(status, 'Finished')
   await link('Continue with the agent').click()
@@ -62,7 +62,7 @@ test('a pasted MCP configuration is agreed to, given tasks, tried, warm-started,
   await shows(status, 'Finished')
   for (const name of ['Reward', 'Tied groups', 'Invalid actions', 'Staleness'])
     await page.getByRole('img', { name: `${name} over 3 steps` }).waitFor()
-  await screenshot(page, 'agent-run')
+  await checkScreen(page, 'agent-run')
   await tab('Chat').click()
   await page.getByRole('switch', { name: 'Use its tools' }).click()
   await field('Message').fill('Count')
@@ -88,7 +88,7 @@ test("a group's episodes are browsed side by side, and the good ones become a da
   const rewards = groups[0]!.rewards.toSorted((one, other) => other! - one!).map((reward) => reward!.toFixed(2))
   await shows(page.locator('article .status'), rewards.join('\n'))
   expect(await page.getByRole('article').first().getByRole('listitem').count()).toBe(2)
-  await screenshot(page, 'agent-episodes')
+  await checkScreen(page, 'agent-episodes')
   await field('Which episodes').selectOption('Held-out')
   await shows(main, /of 4 groups[^]*Step 4/)
 

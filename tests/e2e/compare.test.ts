@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { StandInHub } from '../support/hub'
 import { tinyRecipe } from '../support/recipes'
-import { screenshot, shows } from './support/browser'
+import { checkScreen, shows } from './support/browser'
 import { serveAndOpen } from './support/served'
 
 test('a run is judged blind by keyboard, and the choices become preference pairs', async () => {
@@ -14,7 +14,7 @@ test('a run is judged blind by keyboard, and the choices become preference pairs
   await field('Message').fill('What is 3 and 1?')
   await field('Message').press('Enter')
   await shows(main, /Replies to 1 prompt[^]*Original model[^]*With instructions[^]*sums\s+It is/)
-  await screenshot(page, 'compare')
+  await checkScreen(page, 'compare')
 
   await field('With instructions').fill('')
   await button('Ask the held-out prompts').click()
@@ -25,7 +25,7 @@ test('a run is judged blind by keyboard, and the choices become preference pairs
     await page.keyboard.press(isLeft === wins ? 'ArrowLeft' : 'ArrowRight')
   }
   await chooseTuned(1, false)
-  await screenshot(page, 'compare-judging')
+  await checkScreen(page, 'compare-judging')
   await page.keyboard.press('Backspace')
   for (const round of [1, 2, 3]) await chooseTuned(round, true)
   await page.keyboard.press('ArrowDown')
@@ -33,7 +33,7 @@ test('a run is judged blind by keyboard, and the choices become preference pairs
   await shows(figure('95% interval'), '40% to 99%')
   await button('Save my choices as preference pairs').click()
   await shows(main, 'a dataset of 3 pairs')
-  await screenshot(page, 'compare-verdict')
+  await checkScreen(page, 'compare-verdict')
 
   const [dataset] = (await app.call('datasets.list', {})).datasets
   const rows = readFileSync(dataset!.path, 'utf8')
@@ -54,6 +54,6 @@ test('a run is judged blind by keyboard, and the choices become preference pairs
   await button('Search').click()
   await shows(main, /Fits this computer[^]*Cannot be trained\. Its architecture is "phi3"[^]*instead/)
   await button(/instead/).scrollIntoViewIfNeeded()
-  await screenshot(page, 'models-search')
+  await checkScreen(page, 'models-search')
   expect(errors).toEqual([])
 })

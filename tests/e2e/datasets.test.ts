@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { tinyModel } from '../support/models'
-import { dropFiles, screenshot, shows } from './support/browser'
+import { dropFiles, checkScreen, shows } from './support/browser'
 import { serveAndOpen } from './support/served'
 
 const HTML = '<img src=x onerror=alert(1)>'
@@ -17,14 +17,14 @@ test('a ticket export is grouped, cleaned, explored token by token, and trained 
   )
   writeFileSync(join(app.folder, 'tickets.csv'), `Fall,Wer,Nachricht\n${tickets.join('')}99,Kunde,=1+1\n`)
   await button('Choose a file…').waitFor()
-  await screenshot(page, 'data-sources')
+  await checkScreen(page, 'data-sources')
   await dropFiles(page, join(app.folder, 'tickets.csv'))
   await field('Each row holds').selectOption('message')
   for (const [label, column] of Object.entries({ Conversation: 'Fall', Speaker: 'Wer', Message: 'Nachricht' }))
     await field(label).selectOption({ label: column })
   expect(await button('Use these columns').isDisabled()).toBe(true)
   await field('Team').check()
-  await screenshot(page, 'data-threads')
+  await checkScreen(page, 'data-threads')
   await button('Use these columns').click()
 
   await shows(main, /30 examples[^]*2 duplicates[^]*<img src=x/)
@@ -32,14 +32,14 @@ test('a ticket export is grouped, cleaned, explored token by token, and trained 
   await field('Cut quoted mail and signatures').check()
   await field('Hide email addresses').check()
   await shows(page.getByLabel('After').first(), /^Write to \[email\]\.$/)
-  await screenshot(page, 'data-cleaning')
+  await checkScreen(page, 'data-cleaning')
 
   await link('Explore').click()
   await shows(figure('Duplicates'), /^2$/)
   await page.getByRole('img', { name: /^Lengths from/ }).waitFor()
   await field('As the model sees them').check()
   await shows(page.locator('mark').first(), /^Write to \[email\]\.<\|im_end\|>$/)
-  await screenshot(page, 'data-page')
+  await checkScreen(page, 'data-page')
   await button('Later rows').click()
   await shows(main, 'Row 21 ·')
   expect(await page.locator('main img').count()).toBe(0)
@@ -52,7 +52,7 @@ test('a ticket export is grouped, cleaned, explored token by token, and trained 
   await page.getByRole('radio').click()
   await button('Continue').click()
   await field('Instructions').fill('You are the desk.')
-  await screenshot(page, 'data-settings')
+  await checkScreen(page, 'data-settings')
   await button('Start training').click()
   await shows(status, 'Finished')
   const [run] = (await app.call('runs.list', {})).runs
@@ -68,7 +68,7 @@ test("a workbook's sheet is asked for, and several dropped files are one dataset
   await button('Choose a file…').waitFor()
   await dropFiles(page, join(import.meta.dirname, '../fixtures/tables/two-sheets.xlsx'))
   await heading('Which sheet has the examples?').waitFor()
-  await screenshot(page, 'data-sheets')
+  await checkScreen(page, 'data-sheets')
   await button('Test').click()
   await shows(main, /two-sheets.xlsx\n1 example/)
 

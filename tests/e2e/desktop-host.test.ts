@@ -16,6 +16,9 @@ import { screenOf } from './support/screen'
 
 const ownPage: Sender = { origin: 'whetstone://app', parent: null }
 
+const startRun = (window, recipe: object) =>
+  window.receive(ownPage, channel, ['a page load', { type: 'call', id: 1, name: 'runs.start', input: { recipe } }])
+
 function newHome() {
   const folder = temporaryFolder()
   onTestFinished(() => folder[Symbol.dispose]())
@@ -88,8 +91,7 @@ test.skipIf(process.platform === 'darwin')(
   'closing the window on a run asks first, and keeps the adapter',
   async () => {
     const { electron, window, folder, home } = await open()
-    const recipe = { ...(await tinyRecipe(folder)), ...endless }
-    window.receive(ownPage, channel, ['a page load', { type: 'call', id: 1, name: 'runs.start', input: { recipe } }])
+    startRun(window, { ...(await tinyRecipe(folder)), ...endless })
     const latest = async () => (await resultOf(home, 'runs', 'list')).runs[0]
     await eventually(async () => expect((await latest()).steps).toBeGreaterThan(0))
     expect(electron.blockers.size).toBe(1)
@@ -106,6 +108,47 @@ test.skipIf(process.platform === 'darwin')(
     expect(run).toMatchObject({ status: 'paused', checkpoint: run.steps })
   },
 )
+
+test('the menu moves between screens, opens data, and asks before it quits a run', async () => {
+  const { electron, window, folder, heading, main } = await open()
+  const press = (keys: string) =>
+    (electron.menu.find(({ accelerator }) => accelerator === `CmdOrCtrl+${keys}`)!.click as () => void)()
+  for (const [keys, title] of Object.entries({ 1: 'Runs', 3: 'Models', ',': 'Settings' })) {
+    press(keys)
+    await heading(title).waitFor()
+  }
+  electron.answer = writeSums(folder)
+  press('O')
+  await shows(main, '20 examples')
+
+  startRun(window, { ...(await tinyRecipe(folder)), ...endless })
+  await eventually(() => expect(electron.blockers.size).toBe(1))
+  press('Q')
+  await eventually(() => expect(electron.questions).toHaveLength(1))
+  expect([electron.exitCode, window.isDestroyed()]).toEqual([undefined, false])
+})
+
+test('a run shows on the taskbar, and its end is announced to someone who has looked away', async () => {
+  const { electron, window, folder } = await open()
+  window.focused = false
+  startRun(window, { ...(await tinyRecipe(folder)), epochs: 20 })
+  await eventually(() => expect(electron.notices.map(({ options }) => options.title)).toEqual(['sums has finished']))
+  expect([window.progress.some((share) => share > 0 && share < 1), window.progress.at(-1)]).toEqual([true, -1])
+  electron.notices[0]!.emit('click')
+  expect(window.sent.at(-1)![1]).toEqual({ type: 'command', command: { run: expect.stringMatching(/^run-/) } })
+})
+
+test.each([
+  [300, true],
+  [2500, false],
+])('a window that was closed at x = %i opens there again if a screen is there', async (x, isRestored) => {
+  const { electron, window, home } = await open()
+  window.bounds = { x, y: 100, width: 900, height: 700 }
+  electron.app.quit()
+  await eventually(() => expect(electron.exitCode).toBe(0))
+  await using again = await openStandIn(home)
+  expect([again.window.options.x, again.window.options.width]).toEqual(isRestored ? [x, 900] : [undefined, 1240])
+})
 
 test('a run of the command line shows in the window, and outlives it', async () => {
   const { electron, window, folder, home, page } = await open()

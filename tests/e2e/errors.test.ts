@@ -7,7 +7,7 @@ import { startWebHost } from '../../src-main/hosts/web/server'
 import { eventually } from '../support/cli'
 import { tinyModel } from '../support/models'
 import { endless, tinyRecipe, writeSums } from '../support/recipes'
-import { dropFiles, screenshot, shows } from './support/browser'
+import { dropFiles, checkScreen, shows } from './support/browser'
 import { chooseOnServer } from './support/hosts'
 import { otherServer, serveAndOpen } from './support/served'
 
@@ -30,9 +30,9 @@ test('files that cannot be trained on', async () => {
   for (const [files, message] of cases) {
     await dropFiles(page, ...files)
     await shows(alert, message)
-    await screenshot(page, 'error-file')
+    await checkScreen(page, 'error-file')
   }
-  await screenshot(page, 'error-no-rows')
+  await checkScreen(page, 'error-no-rows')
   expect(await app.call('datasets.list', {})).toEqual({ datasets: [] })
 
   await dropFiles(page, unanswered, writeSums(app.folder))
@@ -45,19 +45,19 @@ test('models that cannot be used, and no network', async () => {
   onTestFinished(() => void vi.unstubAllEnvs())
   const { app, page, alert, button, field, main, errors } = await serveAndOpen('#/models')
   await shows(main, 'No models yet')
-  await screenshot(page, 'models-empty')
+  await checkScreen(page, 'models-empty')
   const whole = readFileSync(await tinyModel())
   const mamba = join(app.folder, 'mamba.gguf')
   await writeGguf(mamba, { 'general.architecture': { type: 'string', value: 'mamba' } }, [])
 
   await chooseOnServer(page, button('GGUF file…'), write(app.folder, 'cut.gguf', whole.subarray(0, -1000)))
   await shows(alert, /cut\.gguf.*cut[^]*again/)
-  await screenshot(page, 'error-model')
+  await checkScreen(page, 'error-model')
   await chooseOnServer(page, button('GGUF file…'), mamba)
   await shows(alert, /mamba[^]*llama/i)
   await button('Download SmolLM2 135M Instruct').click()
   await shows(alert, /127\.0\.0\.1[^]*connection[^]*Try again/)
-  await screenshot(page, 'error-network')
+  await checkScreen(page, 'error-network')
   await button('Dismiss').click()
   expect([await alert.count(), await app.call('models.list', {})]).toEqual([0, { models: [] }])
 
@@ -82,7 +82,7 @@ test('a killed worker', async () => {
 
   await shows(status, 'Failed')
   await shows(alert, /trainer process was killed[^]*Try again/)
-  await screenshot(page, 'error-worker')
+  await checkScreen(page, 'error-worker')
   await link('Chat with it').waitFor()
   await button('Export').click()
   await shows(dialog, 'Exported and checked')
@@ -105,7 +105,7 @@ test('a connection that drops comes back, and the chart catches up', async () =>
   tunnel.open = false
   await tunnel.cut!()
   await page.getByText('Connection lost').waitFor()
-  await screenshot(page, 'error-connection')
+  await checkScreen(page, 'error-connection')
   await app.call('runs.stop', { run })
   await eventually(async () => expect((await app.call('runs.show', { run })).status).toBe('stopped'))
   tunnel.open = true

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs'
 import { expect, test } from 'vitest'
 import { eventually } from '../support/cli'
 import { gridFixture, writeSea } from '../support/grids'
-import { dropFiles, screenshot, shows } from './support/browser'
+import { dropFiles, checkScreen, shows } from './support/browser'
 import { serveAndOpen } from './support/served'
 
 test('a dropped grid is mapped, narrowed, trained on, compared with the truth, forecast from and fine-tuned', async () => {
@@ -32,18 +32,18 @@ test('a dropped grid is mapped, narrowed, trained on, compared with the truth, f
   await field('South').fill('10')
   await field('South').press('Enter')
   await shows(main, '5 × 12 cells')
-  await screenshot(page, 'grid-data')
+  await checkScreen(page, 'grid-data')
   await button('Continue').click()
 
   await page.getByText('Model', { exact: true }).click()
   for (const [label, text] of Object.entries({ 'Step limit': '80', 'Learning rate': '0.01', Width: '8', Modes: '4' }))
     await field(label).fill(text)
   await shows(figure('Steps'), /^80$/)
-  await screenshot(page, 'grid-settings')
+  await checkScreen(page, 'grid-settings')
   await button('Start training').click()
   await shows(status, 'Finished')
   await shows(main, 'It beats persistence and climatology at every lead')
-  await screenshot(page, 'grid-run')
+  await checkScreen(page, 'grid-run')
 
   await link('See its forecasts').click()
   for (const name of ['Truth', 'Forecast', 'Error', 'Gain over persistence']) await map(name).waitFor()
@@ -51,18 +51,18 @@ test('a dropped grid is mapped, narrowed, trained on, compared with the truth, f
   await button('Play the maps').click()
   await shows(main, /[2-6] days ahead/)
   await button('Pause the maps').click()
-  await screenshot(page, 'grid-forecast')
+  await checkScreen(page, 'grid-forecast')
 
   await button('Make a forecast').click()
   await button('Write the forecast').click()
   await shows(dialog, 'from 2001-02-10 to 2001-02-17')
-  await screenshot(page, 'grid-written')
+  await checkScreen(page, 'grid-written')
   const [download] = await Promise.all([page.waitForEvent('download'), link('Download').click()])
   expect(readFileSync(await download.path(), 'latin1').slice(0, 3)).toBe('CDF')
   await button('Close').click()
   await button('Export').click()
   await shows(dialog, /safetensors[^]*Persistence[^]*whetstone forecast/)
-  await screenshot(page, 'grid-export')
+  await checkScreen(page, 'grid-export')
   await button('Close').click()
 
   await button('Fine-tune further ahead').click()
@@ -90,7 +90,7 @@ test('the axes of a bare array are asked for', async () => {
   await page.getByRole('combobox', { name: 'Axis 2, of length 2' }).selectOption('time')
   await shows(main, 'No two axes can be the same')
   await page.getByRole('combobox', { name: 'Axis 1, of length 5' }).selectOption('sample')
-  await screenshot(page, 'grid-axes')
+  await checkScreen(page, 'grid-axes')
   await button('Use these axes').click()
   await shows(main, '5 samples of 2 frames · 3 × 4 cells')
   expect(errors).toEqual([])

@@ -5,7 +5,7 @@ import { temporaryFolder } from '../support/app'
 import { eventually, resultOf } from '../support/cli'
 import { tinyModel } from '../support/models'
 import { writeSums } from '../support/recipes'
-import { screenshot, shows } from './support/browser'
+import { checkScreen, shows } from './support/browser'
 import { electronBinary, type Host, openElectron, openStandIn, openWeb } from './support/hosts'
 import { screenOf } from './support/screen'
 
@@ -13,28 +13,28 @@ async function startTraining(host: Host, data: string, model: string): Promise<v
   const { page } = host
   const { button, heading, field, figure, main } = screenOf(page)
   await button(/Workshop advice/).waitFor()
-  await screenshot(page, 'wizard-start')
+  await checkScreen(page, 'wizard-start')
   await host.drop(data)
   await shows(main, /20 examples[^]*What is 0 and 1\?[^]*It is 1\./)
   await button('Continue').click()
 
   await heading('Which model should learn it?').waitFor()
   expect(await button('Continue').isDisabled()).toBe(true)
-  await screenshot(page, 'wizard-model-empty')
+  await checkScreen(page, 'wizard-model-empty')
   await host.choose(button('GGUF file…'), model)
   await page.getByRole('radio', { checked: true }).waitFor()
-  await screenshot(page, 'wizard-model')
+  await checkScreen(page, 'wizard-model')
   await button('Continue').click()
 
   await shows(figure('Steps'), /^\d+$/)
-  await screenshot(page, 'wizard-settings')
+  await checkScreen(page, 'wizard-settings')
   await page.getByText('Expert settings').click()
   // Long enough that the run is still going when it is stopped.
   const typed = { Passes: '1000', 'Held-out share': '0.2', 'Batch size': '1', Rank: '4', Threads: '1' }
   for (const [label, text] of Object.entries(typed)) await field(label).fill(text)
   await field('Device').selectOption('cpu')
   await shows(figure('Steps'), '16,000')
-  await screenshot(page, 'wizard-expert')
+  await checkScreen(page, 'wizard-expert')
   await button('Start training').click()
 }
 
@@ -48,29 +48,29 @@ async function watchAndStop({ page }: Host): Promise<void> {
   const [stepsBefore, pictureBefore] = [await steps(), await picture()]
   await eventually(async () => expect(await steps()).toBeGreaterThan(stepsBefore + 100))
   await eventually(async () => expect(await picture()).not.toBe(pictureBefore))
-  await screenshot(page, 'run-training')
+  await checkScreen(page, 'run-training')
 
   await button('Stop').click()
   await shows(status, 'Stopped')
   await shows(main, /What it learnt up to step [\d,]+ is kept/)
-  await screenshot(page, 'run-stopped')
+  await checkScreen(page, 'run-stopped')
 }
 
 /** Returns the replies of the fine-tune and of the original model. */
 async function chat({ page }: Host, prompt: string): Promise<(string | null)[]> {
   const { button, field, link } = screenOf(page)
   await link('Chat with it').click()
-  await screenshot(page, 'chat-empty')
+  await checkScreen(page, 'chat-empty')
   await button('Options').click()
   await page.getByRole('slider').fill('0')
-  await screenshot(page, 'chat-options')
+  await checkScreen(page, 'chat-options')
   await page.keyboard.press('Escape')
   await page.getByRole('switch').click()
   await field('Message').fill(prompt)
   await field('Message').press('Enter')
   const replies = page.locator('article[aria-busy=false] > p')
   await replies.nth(1).waitFor()
-  await screenshot(page, 'chat')
+  await checkScreen(page, 'chat')
   return replies.allTextContents()
 }
 
@@ -99,7 +99,7 @@ async function journey(open: (home: string) => Promise<Host>): Promise<void> {
   await button('Export').click()
   await shows(dialog, 'Exported and checked')
   expect(await figure('The exported file').innerText()).toBe(stored.after.loss.toFixed(3))
-  await screenshot(page, 'export')
+  await checkScreen(page, 'export')
   const adapter = join(folder.path, 'mine.gguf')
   await host.saveExport(adapter)
   await button('One merged model').click()
@@ -111,7 +111,7 @@ async function journey(open: (home: string) => Promise<Host>): Promise<void> {
 
   await tab('Details').click()
   await shows(main, run)
-  await screenshot(page, 'run-details')
+  await checkScreen(page, 'run-details')
   await link('Runs').click()
   await shows(page.getByRole('row').nth(1), /Stopped/)
   expect(host.errors).toEqual([])

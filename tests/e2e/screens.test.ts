@@ -6,7 +6,7 @@ import { expect, test } from 'vitest'
 import { eventually } from '../support/cli'
 import { tinyModel } from '../support/models'
 import { endless, tinyRecipe } from '../support/recipes'
-import { dropFiles, screenshot, shows } from './support/browser'
+import { dropFiles, checkScreen, shows } from './support/browser'
 import { serveAndOpen } from './support/served'
 
 /** Tabs to a control, which fails if the keyboard cannot reach it, and presses a key there. */
@@ -24,7 +24,7 @@ test('the sample is trained on, chatted with and exported by keyboard alone', as
   await app.call('models.add', { source: await tinyModel() })
   await pressOn(page, button(/Workshop advice/))
   await shows(main, /150 examples[^]*Bench note/)
-  await screenshot(page, 'wizard-preview')
+  await checkScreen(page, 'wizard-preview')
   await pressOn(page, button('Continue'))
   await pressOn(page, page.getByRole('radio'), 'Space')
   await pressOn(page, button('Continue'))
@@ -56,13 +56,13 @@ test('unknown columns are asked about, bad rows are listed, and markup in a file
   await shows(main, 'chosen twice')
   expect(await button('Use these columns').isDisabled()).toBe(true)
   await field('Answer').selectOption('we said')
-  await screenshot(page, 'wizard-columns')
+  await checkScreen(page, 'wizard-columns')
   await button('Use these columns').click()
 
   const shown = await shows(main, /2 examples[^]*1 row is left out[^]*Row 2/)
   expect(shown).toContain(markup)
   expect(shown).toContain('00000')
-  await screenshot(page, 'wizard-rejected')
+  await checkScreen(page, 'wizard-rejected')
   expect([await main.locator('img, b').count(), errors]).toEqual([0, []])
 })
 
@@ -79,7 +79,7 @@ test('a setting out of range says what it takes, and the draft outlives a reload
   await field('Learning rate').fill('0,001')
   await shows(main, /Enter a whole number from 1 to 1000\.[^]*above 0 and up to 1, with no comma/)
   expect(await button('Start training').isDisabled()).toBe(true)
-  await screenshot(page, 'wizard-invalid')
+  await checkScreen(page, 'wizard-invalid')
 
   await page.reload()
   expect(await field('Learning rate').inputValue()).toBe('0,001')
@@ -91,21 +91,21 @@ test('a setting out of range says what it takes, and the draft outlives a reload
 test('runs are listed as they happen, wait their turn, and can be deleted, as can their model', async () => {
   const { app, page, button, link, main, dialog, status, errors } = await serveAndOpen('#/runs')
   await shows(main, 'No runs yet')
-  await screenshot(page, 'runs-empty')
+  await checkScreen(page, 'runs-empty')
   const recipe = await tinyRecipe(app.folder)
   const first = await app.call('runs.start', { recipe: { ...recipe, ...endless } })
   const second = await app.call('runs.start', { recipe })
   await shows(main, /Waiting[^]*Training/)
-  await screenshot(page, 'runs')
+  await checkScreen(page, 'runs')
   await main.getByRole('row', { name: 'Waiting' }).getByRole('link').click()
   await shows(main, 'Waiting for its turn')
-  await screenshot(page, 'run-queued')
+  await checkScreen(page, 'run-queued')
   await app.call('runs.stop', { run: first.run })
   await shows(status, 'Finished')
-  await screenshot(page, 'run-finished')
+  await checkScreen(page, 'run-finished')
 
   await button('Delete this run').click()
-  await screenshot(page, 'run-delete')
+  await checkScreen(page, 'run-delete')
   await dialog.getByRole('button', { name: 'Delete' }).click()
   await eventually(async () => expect(await main.getByRole('row').count()).toBe(2))
   expect((await app.call('runs.list', {})).runs.map(({ run }) => run)).toEqual([first.run])
@@ -116,7 +116,7 @@ test('runs are listed as they happen, wait their turn, and can be deleted, as ca
   await app.call('runs.remove', { run: first.run })
   await link('Models').click()
   await button(/^Remove /).waitFor()
-  await screenshot(page, 'models')
+  await checkScreen(page, 'models')
   await button(/^Remove /).click()
   await shows(dialog, 'Your own file stays')
   await button('Remove').click()
@@ -132,10 +132,10 @@ test('the report on this computer opens in the smallest window, and no screen sc
   for (const [name, text] of Object.entries(screens)) {
     await link(name).first().click()
     await shows(main, text)
-    await screenshot(page, `small-${name.split(' ')[0]!.toLowerCase()}`)
+    await checkScreen(page, `small-${name.split(' ')[0]!.toLowerCase()}`)
     expect(await main.evaluate((element) => element.scrollWidth - element.clientWidth)).toBe(0)
   }
   await button('This computer').click()
   await shows(dialog, app.home.root)
-  await screenshot(page, 'computer')
+  await checkScreen(page, 'computer')
 })

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest'
 import { eventually, settings, startCli } from '../support/cli'
 import { endless, tinyRecipe, writePairs } from '../support/recipes'
-import { dropFiles, screenshot, shows } from './support/browser'
+import { dropFiles, checkScreen, shows } from './support/browser'
 import { serveAndOpen } from './support/served'
 
 test('a finished run is continued with preferences, and any of its checkpoints chatted with and exported', async () => {
@@ -12,7 +12,7 @@ test('a finished run is continued with preferences, and any of its checkpoints c
   await shows(main, 'This goes on from “sums”')
   await dropFiles(page, writePairs(app.folder))
   await shows(main, /20 pairs[^]*Preferences \(DPO\)[^]*Better\s+It is 1\.\s+Worse\s+Who knows/)
-  await screenshot(page, 'wizard-pairs')
+  await checkScreen(page, 'wizard-pairs')
   await button('Continue').click()
 
   await shows(figure('Method'), 'Preferences (DPO)')
@@ -28,21 +28,21 @@ test('a finished run is continued with preferences, and any of its checkpoints c
   await field('Schedule').selectOption('sgdr')
   await field('First cycle').fill('4')
   await eventually(async () => expect(await picture()).not.toBe(cosine))
-  await screenshot(page, 'wizard-schedule')
+  await checkScreen(page, 'wizard-schedule')
   await button('Start training').click()
 
   await shows(status, 'Finished')
   for (const name of ['Loss', 'Accuracy', 'Margin', 'Rewards'])
     await page.getByRole('img', { name: `${name} over 12 steps` }).waitFor()
   await shows(main, /fell from 0\.693[^]*Sample replies[^]*At the start[^]*Step 12/)
-  await screenshot(page, 'run-pairs')
+  await checkScreen(page, 'run-pairs')
   expect(await page.getByRole('navigation', { name: 'Stages' }).getByRole('link').getAttribute('href')).toContain(
     first.run,
   )
 
   await tab('Checkpoints').click()
   await shows(main, /Step 12\s+Newest[^]*Step 8[^]*Step 4/)
-  await screenshot(page, 'run-checkpoints')
+  await checkScreen(page, 'run-checkpoints')
   await button('Export step 4').click()
   await shows(dialog, /Exported and checked[^]*-step-4\.lora\.gguf/)
   await button('Close').click()
@@ -75,7 +75,7 @@ test('a run whose process was killed is offered at start-up, resumes with one cl
   await host.finished
   await page.reload()
   await shows(main, /“sums” was interrupted\.\s+It can go on from step \d+/)
-  await screenshot(page, 'interrupted')
+  await checkScreen(page, 'interrupted')
   const { steps } = await app.call('runs.show', { run })
 
   await button('Resume').click()
@@ -83,7 +83,7 @@ test('a run whose process was killed is offered at start-up, resumes with one cl
   await eventually(async () => expect((await app.call('runs.show', { run })).steps).toBeGreaterThan(steps))
   await button('Pause').click()
   await shows(status, 'Paused')
-  await screenshot(page, 'run-paused')
+  await checkScreen(page, 'run-paused')
   const paused = await app.call('runs.show', { run })
   await page.getByRole('img', { name: `Loss over ${paused.steps.toLocaleString('en')} steps` }).waitFor()
   expect([paused.checkpoint, errors]).toEqual([paused.steps, []])

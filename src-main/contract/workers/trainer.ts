@@ -6,6 +6,7 @@ import type { CallMap } from '../protocol'
 import { Recipe } from '../recipe'
 import { Estimate, Evaluation, ExportCheck, ExportFormat, LossScore, Measures, Score, Step } from '../run'
 import { DeviceInfo, Problem } from '../system'
+import { Crew, play } from './ranks'
 
 /** The GGUF file to load, and where to compute. */
 export const Engine = Recipe.pick({ device: true, kernels: true }).extend({
@@ -35,6 +36,8 @@ export const TrainJob = Job.extend({
   snapshots: z.string(),
   /** A file that exists once the model has been compared with llama.cpp. */
   compared: z.string(),
+  /** Under a launcher. */
+  crew: Crew.optional(),
 })
 export type TrainJob = z.infer<typeof TrainJob>
 
@@ -113,6 +116,8 @@ export const trainerCalls = {
   /** Cancelling saves a checkpoint of the last whole step, and returns with `finished` false. */
   train: { input: TrainJob, update: TrainUpdate, output: z.object({ finished: z.boolean() }) },
   trainAgent: { input: AgentJob, update: TrainUpdate, output: z.object({ finished: z.boolean() }) },
+  /** While an agent trains on several ranks. */
+  playOn: { ...play, input: play.input.extend({ rank: z.int() }) },
   estimate: { input: Job, output: Estimate },
   evaluate: { input: ScoreJob, update: Progress, output: LossScore },
   /** Writes `out` whole or not at all, once it has been read back and scored. It may leave a file beside it. */

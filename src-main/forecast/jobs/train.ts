@@ -1,13 +1,12 @@
 import { type ForecasterCard, Settings } from '../../contract/forecaster'
 import { Selection } from '../../contract/grid'
 import type { Progress } from '../../contract/progress'
-import type { CallContext } from '../../contract/protocol'
 import { keepsBest } from '../../contract/recipe'
 import { Score } from '../../contract/run'
 import type { ForecastJob } from '../../contract/workers/forecaster'
-import type { TrainUpdate } from '../../contract/workers/trainer'
 import { Epochs } from '../../training/batches'
-import { follow } from '../../training/jobs/follow'
+import { shareInOrder } from '../../training/ranks/shares'
+import { follow, type TrainCall } from '../../training/jobs/follow'
 import { readCard } from '../forecaster-file'
 import { FrameFile } from '../grids/frame-file'
 import { ForecastLearner } from '../learner'
@@ -17,7 +16,7 @@ import { openForecaster } from './open'
 /** Forecasting the mean has a loss of about 1, and persistence at most about 2. */
 const HOPELESS_LOSS = 25
 
-export async function train(job: ForecastJob, call: CallContext<TrainUpdate>): Promise<{ finished: boolean }> {
+export async function train(job: ForecastJob, call: TrainCall): Promise<{ finished: boolean }> {
   const { recipe } = job
   const { signal, report } = call
   using frames = FrameFile.open(job.train)
@@ -53,6 +52,7 @@ export async function train(job: ForecastJob, call: CallContext<TrainUpdate>): P
   return await follow(job, { device: model.device, microBatch: windows * stretch }, call, {
     source: { steps: epochs.steps, stepsInEpoch: epochs.stepsInEpoch, batch },
     learner,
+    divide: shareInOrder,
     hopeless: (firstLoss) => Math.max(HOPELESS_LOSS, 4 * firstLoss),
     score: heldOut ? scoreAt : undefined,
   })

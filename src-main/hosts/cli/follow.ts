@@ -1,6 +1,7 @@
 import { WhetstoneError } from '../../contract/errors'
 import { badness, isActive, isResumable, type Measurements, type Run, type Step } from '../../contract/run'
 import { shortfalls } from '../../contract/skill'
+import { addWarning } from '../../store/runs'
 import type { Output } from './output'
 import type { Session } from './session'
 import { describeData, describeRejections, describeRun, describeSampling, describeSteps } from './summaries'
@@ -84,11 +85,22 @@ export function announce({ output }: Session, run: Run): void {
     describeRejections(data.rejected, data.dropped).forEach((line) => output.tell(line))
 }
 
+/** A launcher soon kills a rank that it has signalled, which leaves no time for scoring. */
+function pauseForLauncher({ app }: Session, run: string): void {
+  app.call('runs.pause', { run }).catch(() => {})
+  addWarning(
+    app.context.db,
+    run,
+    'The launcher ended the run, as it does when a rank has failed, or when it is interrupted.',
+  )
+}
+
 /** Follows a run that this command has just queued, and returns it when it has ended. Ctrl-C stops it. */
 export function follow(session: Session, queued: Run): Promise<Run> {
   announce(session, queued)
   const ended = printUntilEnd(session, queued)
   session.onStop(() => {
+    if (session.launcher) return pauseForLauncher(session, queued.run)
     session.output.tell('Saving a checkpoint, and stopping. Press Ctrl-C again to quit without it.')
     // The run ends even when the request cannot be stored.
     session.app.call('runs.stop', { run: queued.run }).catch(() => {})
@@ -116,7 +128,7 @@ function nextCommands(run: Run): string[] {
 }
 
 /** The result of `train`, `resume` and `runs watch`. */
-export function reportEnd({ output }: Session, run: Run): void {
+export function reportEnd({ output, launcher }: Session, run: Run): void {
   if (run.failure) {
     const kept =
       run.checkpoint === null || run.status === 'interrupted'
@@ -142,6 +154,7 @@ export function reportEnd({ output }: Session, run: Run): void {
       peak_mb,
       device,
       kernels,
+      ranks: launcher?.size,
       before,
       after,
       checkpoint,

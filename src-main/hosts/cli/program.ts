@@ -1,5 +1,5 @@
 import { Command } from 'commander'
-import { version } from '../../services/doctor'
+import { version } from '../../formats/installation'
 import { addAgent } from './commands/agent'
 import { addBench } from './commands/bench'
 import { addChat } from './commands/chat'
@@ -13,6 +13,7 @@ import { addForecast } from './commands/forecast'
 import { addModel } from './commands/model'
 import { addRuns } from './commands/runs'
 import { addServe } from './commands/serve'
+import { addSettings } from './commands/settings'
 import { addTrain } from './commands/train'
 import type { Session } from './session'
 
@@ -29,6 +30,7 @@ const commands = [
   addModel,
   addData,
   addServe,
+  addSettings,
   addDoctor,
   addBench,
 ]

@@ -2,10 +2,12 @@ import type { Calls } from '../../contract/channels'
 import { Progress } from '../../contract/progress'
 import type { Input, Output as Result } from '../../contract/protocol'
 import { type App, openApp } from '../../services/app'
+import { takeLauncher } from '../../services/ranks/launcher'
 import type { Output } from './output'
 
 /** What one command works with. */
 export class Session {
+  readonly launcher = takeLauncher(process.env)
   private opened: App | undefined
 
   constructor(
@@ -16,7 +18,7 @@ export class Session {
 
   /** Opened at first use, so that `--help` creates nothing. */
   get app(): App {
-    return (this.opened ??= openApp())
+    return (this.opened ??= openApp({ launcher: this.launcher }))
   }
 
   /** Makes a call, showing its progress. Ctrl-C cancels it. */

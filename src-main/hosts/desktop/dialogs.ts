@@ -36,6 +36,7 @@ const openOptions: Record<Wanted, OpenDialogOptions> = {
     filters: [{ name: 'Modules', extensions: ['js', 'mjs', 'cjs', 'ts', 'mts'] }],
   },
   datasets: { title: 'Choose a folder of data', properties: ['openDirectory'] },
+  storage: { title: 'Choose where to store models and runs', properties: ['openDirectory', 'createDirectory'] },
   workspace: { title: 'Choose the folder to copy', properties: ['openDirectory'] },
 }
 

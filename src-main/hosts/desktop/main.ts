@@ -1,12 +1,15 @@
 /** The desktop host's lifecycle. All that it shows and does sits below it, shared with the web host. */
 import { mkdirSync } from 'node:fs'
 import { join } from 'node:path'
-import { app, type BrowserWindow, dialog, Menu } from 'electron'
+import { app, dialog } from 'electron'
 import { toFailure } from '../../contract/errors'
+import type { MenuCommand } from '../../contract/hosts'
 import { type App, openApp } from '../../services/app'
 import { openHome } from '../../services/home'
+import { setMenu } from './menu'
 import { registerPageScheme, servePage } from './page'
-import { askBeforeClosing, followOwnRuns } from './training'
+import { askBeforeClosing, quitIfSure } from './quitting'
+import { followOwnRuns } from './training'
 import { openWindow } from './window'
 
 const isMac = process.platform === 'darwin'
@@ -36,22 +39,29 @@ async function start(): Promise<void> {
   if (!app.requestSingleInstanceLock()) return app.quit()
 
   await app.whenReady()
-  const { services, isTraining } = followOwnRuns(openApp())
+  // Windows shows a notice only from an app with the id that its installer gave it.
+  if (process.platform === 'win32') app.setAppUserModelId('app.whetstone.desktop')
+  const window = () => (shown.window.isDestroyed() ? undefined : shown.window)
+  const { services, isTraining } = followOwnRuns(openApp(), { window, showRun: (run) => command({ run }) })
   closeBeforeQuitting(services)
   servePage()
-  const menus = [isMac ? 'appMenu' : 'fileMenu', 'editMenu', 'viewMenu', 'windowMenu'] as const
-  Menu.setApplicationMenu(Menu.buildFromTemplate(menus.map((role) => ({ role }))))
 
-  let window: BrowserWindow = openWindow(services)
+  const open = () => openWindow(services, join(storage, 'place.json'))
+  let shown = open()
   // On macOS an app outlives its window, and so does a run.
-  if (!isMac) askBeforeClosing(window, isTraining)
+  if (!isMac) askBeforeClosing(shown.window, isTraining)
   let quitting = false
-  const showWindow = () => {
+  function showWindow(): void {
     if (quitting) return
-    if (window.isDestroyed()) window = openWindow(services)
-    if (window.isMinimized()) window.restore()
-    window.focus()
+    if (!window()) shown = open()
+    if (shown.window.isMinimized()) shown.window.restore()
+    shown.window.focus()
   }
+  function command(name: MenuCommand): void {
+    showWindow()
+    shown.command(name)
+  }
+  setMenu({ command, quit: () => void quitIfSure(window(), isTraining()) })
   app.on('will-quit', () => (quitting = true))
   app.on('activate', showWindow)
   app.on('second-instance', showWindow)

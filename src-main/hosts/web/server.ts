@@ -59,6 +59,7 @@ export async function startWebHost(app: App, options: WebHostOptions = {}): Prom
     'exports.create': async (input, context) => offered(await app.handlers['exports.create'](input, context)),
     'datasets.saveRejected': async (input, context) =>
       offered(await app.handlers['datasets.saveRejected'](input, context)),
+    'recipes.save': async (input, context) => offered(await app.handlers['recipes.save'](input, context)),
     'forecasts.create': async (input, context) => offered(await app.handlers['forecasts.create'](input, context)),
   }
 

@@ -23,7 +23,7 @@ export interface Play {
 }
 
 /** Waits for all, so that nothing is still going when the first failure is thrown. */
-async function everyOne(work: Promise<unknown>[]): Promise<void> {
+export async function everyOne(work: Promise<unknown>[]): Promise<void> {
   const failed = (await Promise.allSettled(work)).find((result) => result.status === 'rejected')
   if (failed) throw failed.reason
 }
@@ -70,6 +70,13 @@ export class Arena implements AsyncDisposable {
 
   get pids(): number[] {
     return [...this.samplers.flatMap(({ pids }) => pids), ...this.world.pids]
+  }
+
+  /** Whether episodes of other machines would have to count towards its limit, as when they share a server's state. */
+  get isExclusive(): boolean {
+    return (
+      this.recipe.parallel_episodes !== undefined || (this.recipe.environment === 'mcp' && this.parallel < Infinity)
+    )
   }
 
   /** Whether a sampler may yet have to load this adapter. */

@@ -18,6 +18,7 @@ import { forgetRound, insertEpisodes, readRound, type RoundKey } from '../../sto
 import { addWarning, updateRun } from '../../store/runs'
 import { listTasks, type StoredTask } from '../../store/tasks'
 import type { Context } from '../context'
+import { Players } from '../ranks/players'
 import { runFiles } from '../runs/files'
 import type { WorkerOf } from '../supervisor'
 import { Arena, type Play, type PolicyVersion, untilAborted } from './arena'
@@ -30,6 +31,7 @@ const MOST_LOST_ROUNDS = 3
 
 export class Coach implements AsyncDisposable {
   private readonly syllabus: Syllabus
+  private readonly players: Players
   private readonly heldOut: StoredTask[]
   private readonly playing = new Map<number, Promise<void>>()
   private readonly history: Measures[] = []
@@ -50,6 +52,7 @@ export class Coach implements AsyncDisposable {
     private readonly threads: number,
     private readonly report: (progress: Progress) => void,
   ) {
+    this.players = new Players(arena, context.supervisor.launcher?.size ?? 1)
     const tasks = listTasks(context.db, run.run)
     this.heldOut = tasks.filter(({ held_out }) => held_out)
     this.syllabus = new Syllabus(
@@ -113,6 +116,7 @@ export class Coach implements AsyncDisposable {
 
     const { steps, stepsInEpoch } = this.syllabus
     const engine = { ...job.engine, threads: this.trainerThreads }
+    this.players.trainer = trainer
     try {
       const result = await trainer.call(
         'trainAgent',
@@ -122,6 +126,7 @@ export class Coach implements AsyncDisposable {
       failed.signal.throwIfAborted()
       return result
     } finally {
+      this.players.trainer = undefined
       this.over.abort()
     }
   }
@@ -210,7 +215,7 @@ export class Coach implements AsyncDisposable {
       this.warn(concern)
       onCount?.((done += episodes.length))
     }
-    await this.arena.play(
+    await this.players.play(
       slots.filter(({ task, attempt }) => !known.has(`${task} ${attempt}`)),
       { ...play, onEnded },
     )
@@ -230,7 +235,7 @@ export class Coach implements AsyncDisposable {
 
   private async publish(policy: PolicyVersion & { adapter: string }): Promise<void> {
     this.policy = policy
-    const unused = [...this.published].filter((path) => !this.arena.uses(path))
+    const unused = [...this.published].filter((path) => !this.players.uses(path))
     this.published.add(policy.adapter)
     for (const path of unused) this.published.delete(path)
     await Promise.all(unused.map((path) => rm(path, { force: true })))

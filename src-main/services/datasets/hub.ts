@@ -11,6 +11,7 @@ import type { Context } from '../context'
 import { HubClient, type HubFile, hubEndpoint, TransientError } from '../models/hub/client'
 import { download, localName } from '../models/hub/download'
 import { claimSource, startJob } from '../models/job'
+import { readToken } from '../settings/token'
 
 const NAME = String.raw`\w[\w.-]{0,95}`
 const WRITTEN = new RegExp(
@@ -93,7 +94,7 @@ export async function fetchDataset(context: Context, written: string, call: Call
   const versions = (await readdir(root).catch((): string[] => [])).sort((one, other) => changed(other) - changed(one))
   const folderOf = (version: string) => join(root, version, posix.basename(name))
 
-  const hub = new HubClient({ name, revision, type: 'dataset' }, call.signal)
+  const hub = new HubClient({ name, revision, type: 'dataset' }, call.signal, await readToken(context.home))
   const listed = await hub
     .list()
     .catch((error) => (error instanceof TransientError && versions[0] ? undefined : Promise.reject(error as Error)))

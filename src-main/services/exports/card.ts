@@ -3,7 +3,7 @@ import { basename } from 'node:path'
 import { stringify } from 'yaml'
 import { overruledBy, type Recipe } from '../../contract/recipe'
 import type { ExportCheck, ExportFormat, Run } from '../../contract/run'
-import { version } from '../doctor'
+import { version } from '../../formats/installation'
 
 const SETTINGS: (keyof Recipe)[] = [
   'method',

@@ -9,6 +9,7 @@ import { quantOf } from '../../models/convert/file-types'
 import { DESCRIPTION_FILES } from '../../models/convert/folder'
 import { nameOfGguf, partsOf } from '../../models/convert/parts'
 import { listModels, type StoredModel } from '../../store/models'
+import { readToken } from '../settings/token'
 import { chooseGguf, hasTag } from './hub/choose'
 import { HubClient, type HubFile } from './hub/client'
 import { download, keepOnly, localName } from './hub/download'
@@ -38,7 +39,7 @@ export async function addFromHub(job: Job, source: HubSource, anyQuant: boolean)
   if (!wantsGguf && existsSync(join(workspace.downloads, COMPLETE)))
     return await convertDownloaded(job, workspace, source)
 
-  const hub = new HubClient(source.repository, job.signal)
+  const hub = new HubClient(source.repository, job.signal, await readToken(job.home))
   const files = await hub.list()
   const paths = files.map(({ path }) => path)
   const hasSafetensors = paths.includes('config.json') && (paths.includes(SINGLE_FILE) || paths.includes(INDEX_FILE))

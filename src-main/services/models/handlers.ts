@@ -3,6 +3,7 @@ import type { Calls } from '../../contract/channels'
 import type { Handlers } from '../../contract/protocol'
 import { listModels, publicModel } from '../../store/models'
 import type { Context } from '../context'
+import { readToken } from '../settings/token'
 import { readCatalogue } from './catalogue'
 import { listHeld, offerOf } from './elsewhere'
 import { searchHub } from './hub/search'
@@ -13,7 +14,9 @@ export function modelHandlers(context: Context): Pick<Handlers<Calls>, Extract<k
   return {
     'models.list': () => ({ models: listModels(context.db).map(publicModel) }),
     'models.catalogue': () => ({ entries: readCatalogue() }),
-    'models.search': async ({ query }, { signal }) => ({ offers: await searchHub(query, signal) }),
+    'models.search': async ({ query }, { signal }) => ({
+      offers: await searchHub(query, signal, await readToken(context.home)),
+    }),
     async 'models.elsewhere'(_input, { signal }) {
       const real = (path: string) => (existsSync(path) ? realpathSync(path) : path)
       const added = new Set(listModels(context.db).map(({ source }) => real(source)))

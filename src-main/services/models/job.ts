@@ -39,7 +39,10 @@ export function startJob(context: Context, { quant, signal, report }: ModelOptio
 
 /** Where the work on a source is kept. The hub ignores case in names, and so do some disks. */
 export function placesOf(home: Home, source: string) {
-  const key = createHash('sha256').update(source.toLowerCase()).digest('hex').slice(0, 16)
+  return placesOfKey(home, createHash('sha256').update(source.toLowerCase()).digest('hex').slice(0, 16))
+}
+
+export function placesOfKey(home: Home, key: string) {
   return {
     lock: join(home.locks, `model-${key}.lock`),
     downloads: join(home.downloads, key),

@@ -5,8 +5,8 @@ import type { Handlers } from '../../contract/protocol'
 import { isActive } from '../../contract/run'
 import { sync } from '../../formats/atomic'
 import { read } from '../../store/database'
-import { listMeasurements } from '../../store/measurements'
-import { deleteRun, type Ending, findRun, listRuns } from '../../store/runs'
+import { fromTheStart, listMeasurements } from '../../store/measurements'
+import { deleteRun, type Ending, findRun, listRuns, updateRun } from '../../store/runs'
 import { estimateAgent } from '../agents/estimate'
 import type { Context } from '../context'
 import { estimateForecast, isForecast } from '../forecasts/prepare'
@@ -20,18 +20,21 @@ import { lineageOf } from './stages'
 
 type RunHandlers = Pick<Handlers<Calls>, Extract<keyof Calls, `runs.${string}`>>
 
+/** Never thinned out, since the time left is judged by them. */
+const LATEST_STEPS = 20
+
 export function runHandlers(context: Context, queue: RunQueue, watcher: Watcher): RunHandlers {
   const { db, home } = context
 
   const adding =
     (status: 'queued' | 'paused'): RunHandlers['runs.start'] =>
-    async ({ recipe }, call) => {
+    async ({ recipe, name }, call) => {
       await using folder = await scratchFolder(home)
       const prepared = await prepare(context, recipe, folder.path, call)
       for (const path of [...listInputs(folder.path), folder.path]) await sync(path)
       const data_sha256 = await hashInputs(folder.path)
       call.signal.throwIfAborted()
-      return queue.add({ ...prepared, data_sha256 }, folder.path, status)
+      return queue.add({ ...prepared, data_sha256, name }, folder.path, status)
     }
 
   const ending =
@@ -47,11 +50,14 @@ export function runHandlers(context: Context, queue: RunQueue, watcher: Watcher)
       return { runs: listRuns(db) }
     },
 
-    'runs.show'({ run: id }) {
+    'runs.show'({ run: id, points }) {
       const known = currentRun(context, id)
       return read(db, () => {
         const run = findRun(db, id) ?? known
-        return { ...run, ...listMeasurements(db, id), lineage: lineageOf(db, run) }
+        const thinning = points
+          ? { every: Math.max(1, Math.floor(run.steps / points)), upTo: run.steps - LATEST_STEPS }
+          : undefined
+        return { ...run, ...listMeasurements(db, id, fromTheStart, thinning), lineage: lineageOf(db, run) }
       })
     },
 
@@ -70,6 +76,12 @@ export function runHandlers(context: Context, queue: RunQueue, watcher: Watcher)
     'runs.resume': ({ run }, call) => queue.resume(run, call),
     'runs.stop': ending('stopped'),
     'runs.pause': ending('paused'),
+
+    'runs.rename'({ run: id, name }) {
+      updateRun(db, currentRun(context, id).run, { name })
+      watcher.check()
+      return currentRun(context, id)
+    },
 
     async 'runs.remove'({ run: id }) {
       const held = isActive(currentRun(context, id).status) ? null : await lockEndedRun(context, id)

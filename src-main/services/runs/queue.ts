@@ -42,7 +42,11 @@ export class RunQueue {
   ) {}
 
   /** Adds a run, and trains it unless it is `paused`. `folder` holds its inputs, and becomes the run's own. */
-  add(prepared: Prepared & { data_sha256: string }, folder: string, status: 'queued' | 'paused'): Run {
+  add(
+    prepared: Prepared & { data_sha256: string; name: string | undefined },
+    folder: string,
+    status: 'queued' | 'paused',
+  ): Run {
     this.checkOpen()
     const { db, home } = this.context
     const id = `run-${randomBytes(5).toString('hex')}`
@@ -52,7 +56,7 @@ export class RunQueue {
     try {
       renameSync(folder, files.folder)
       write(db, () => {
-        insertRun(db, { ...prepared, run: id, name: parse(prepared.recipe.data).name, status })
+        insertRun(db, { ...prepared, run: id, name: prepared.name ?? parse(prepared.recipe.data).name, status })
         insertTasks(db, id, prepared.tasks ?? [])
       })
     } catch (error) {

@@ -3,12 +3,14 @@ import { toFailure } from '../../contract/errors'
 import { isAgent } from '../../contract/methods'
 import type { Progress } from '../../contract/progress'
 import { type Run, Score } from '../../contract/run'
+import type { Crew } from '../../contract/workers/ranks'
 import type { Job, TrainUpdate } from '../../contract/workers/trainer'
 import { insertEvaluation, insertStep, listEvaluations } from '../../store/measurements'
 import { addWarning, findEnding, findRun, updateRun } from '../../store/runs'
 import { Coach } from '../agents/coach'
 import type { Context } from '../context'
 import { forecastJobFor } from '../forecasts/prepare'
+import { bindingWarning } from '../ranks/launcher'
 import type { WorkerOf } from '../supervisor'
 import { modelOf } from '../targets'
 import {
@@ -19,6 +21,7 @@ import {
   tidyCheckpoints,
   trainedWeights,
 } from './checkpoints'
+import { EventFile } from './events'
 import { runFiles } from './files'
 import { PeakMemory } from './memory'
 import { jobFor } from './prepare'
@@ -33,6 +36,7 @@ type Scorer = (step: number, saved: Run) => Promise<Score>
 /** Trains one run in a worker, from its newest checkpoint if it has one, and stores what the worker reports. */
 export class Training {
   private readonly id: string
+  private events: EventFile | undefined
   private progressAt = 0
   private lastSoundStep = Infinity
 
@@ -46,6 +50,7 @@ export class Training {
 
   /** False when it was stopped or paused. It returns once the worker has given its memory back. */
   async toEnd(signal: AbortSignal): Promise<boolean> {
+    await using _events = (this.events = new EventFile(this.context, this.run))
     try {
       return await (this.run.recipe.method === 'forecast' ? this.trainForecaster(signal) : this.train(signal))
     } finally {
@@ -63,7 +68,7 @@ export class Training {
     const job = jobFor(run.recipe, model, files.folder, await this.threads(resume))
     const { checkpoints, snapshots } = files
     const compared = join(context.home.compared, model.sha256)
-    const course = { checkpoints, snapshots, compared, resume, hashes: hashesOf(context, id) }
+    const course = { checkpoints, snapshots, compared, resume, hashes: hashesOf(context, id), crew: this.crew(model) }
 
     using _cores = supervisor.claim(job.engine.threads)
     const samples = new SampleReplies(context, run, model.path, signal)
@@ -72,7 +77,7 @@ export class Training {
       ? await Coach.open(context, run, job.engine, { signal, report: onProgress })
       : undefined
     try {
-      await using trainer = supervisor.start('trainer', { log: files.log })
+      await using trainer = supervisor.start('trainer', { log: files.log, asRank: true })
       using memory = this.watchMemory(trainer, () => coach?.pids ?? [])
       const options = { signal, onUpdate: (update: TrainUpdate) => this.store(update, samples) }
       const { finished } = await (coach?.train(trainer, { ...job, ...course }, options) ??
@@ -97,12 +102,12 @@ export class Training {
     const resume = run.checkpoints.at(-1) ?? null
     const job = forecastJobFor(run.recipe, folder, await this.threads(resume))
     using _cores = context.supervisor.claim(job.engine.threads)
-    await using worker = context.supervisor.start('forecaster', { log })
+    await using worker = context.supervisor.start('forecaster', { log, asRank: true })
     using memory = this.watchMemory(worker)
     const options = { signal, onUpdate: (update: TrainUpdate) => this.store(update) }
     const { finished } = await worker.call(
       'train',
-      { ...job, checkpoints, resume, hashes: hashesOf(context, id) },
+      { ...job, checkpoints, resume, hashes: hashesOf(context, id), crew: this.crew(null) },
       options,
     )
     await memory.sample()
@@ -113,6 +118,13 @@ export class Training {
       return Score.parse(await worker.call('evaluate', { ...job, weights, frames: job.eval! }, { onUpdate }))
     })
     return false
+  }
+
+  private crew(model: Crew['model']): Crew | undefined {
+    const { launcher } = this.context.supervisor
+    const warning = launcher && bindingWarning(launcher)
+    if (warning) addWarning(this.context.db, this.id, warning)
+    return launcher && { size: launcher.size, claims: launcher.claims, model }
   }
 
   private watchMemory(worker: { pid: number | undefined }, helpers?: () => number[]): PeakMemory {
@@ -143,9 +155,11 @@ export class Training {
         return this.showProgress(update.progress)
       case 'step':
         insertStep(context.db, id, update.step)
+        this.events?.add('train', update.step)
         break
       case 'evaluation':
         insertEvaluation(context.db, id, update.evaluation)
+        this.events?.add('held_out', update.evaluation)
         break
       case 'checkpoint':
         recordCheckpoint(context, id, update)
@@ -184,5 +198,6 @@ export class Training {
     if (!run.data?.eval_rows || step === undefined || listEvaluations(context.db, id, step - 1).length > 0) return
     const score = await scorer(step, run)
     insertEvaluation(context.db, id, { ...score, step })
+    this.events?.add('held_out', { ...score, step })
   }
 }

@@ -21,6 +21,8 @@ const drivers = {
 }
 type Gpu = keyof typeof drivers
 
+const STACK_BYTES = 8 << 20
+
 /** A handle that is collected unloads its library, and leaves every pointer into it dangling. */
 const handles: LibraryHandle[] = []
 const triedGpus = new Set<Gpu>()
@@ -29,10 +31,11 @@ let base: LibraryHandle | undefined
 let libraries: Libraries | undefined
 
 /** Loads a shared library for the life of the process. */
-export function loadLibrary(path: string | null): LibraryHandle {
+export function loadLibrary(path: string | null, options: { global?: boolean } = {}): LibraryHandle {
   // GPU drivers compile shaders on the calling thread, and koffi's stack for an asynchronous call is only 128 KiB.
-  if (handles.length === 0) koffi.config({ sync_stack_size: 8 << 20, async_stack_size: 8 << 20 })
-  const handle = koffi.load(path)
+  if (koffi.config().async_stack_size !== STACK_BYTES)
+    koffi.config({ sync_stack_size: STACK_BYTES, async_stack_size: STACK_BYTES })
+  const handle = koffi.load(path, options)
   handles.push(handle)
   return handle
 }

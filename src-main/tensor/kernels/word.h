@@ -4,21 +4,30 @@
 #include "vector.h"
 
 #ifdef WHETSTONE_BF16
+// MSVC has no casts between vectors, and its pairs of bf16 are integers already.
+#if defined(_MSC_VER) && !defined(__clang__)
+#define PAIRS_AS(type)
+#else
+#define PAIRS_AS(type) (type)
+#endif
+
 enum { WORD_VALUES = 2 };
 
 // The first LANES words of a run of `count` values.
 INLINE vec words_along(const float *from, int count) {
-  return (vec)_mm512_cvtne2ps_pbh(load_up_to(from + LANES, count - LANES), load_up_to(from, count));
+  return as_floats(PAIRS_AS(ivec) _mm512_cvtne2ps_pbh(load_up_to(from + LANES, count - LANES), load_up_to(from, count)));
 }
 
 // One word in each lane, from that lane of each of WORD_VALUES vectors.
 INLINE vec words_across(const vec values[WORD_VALUES]) {
   const ivec lane = lane_numbers();
   const ivec pairs = _mm512_add_epi32(lane, _mm512_slli_epi32(_mm512_add_epi32(lane, _mm512_set1_epi32(LANES)), 16));
-  return as_floats(_mm512_permutexvar_epi16(pairs, (ivec)_mm512_cvtne2ps_pbh(values[1], values[0])));
+  return as_floats(_mm512_permutexvar_epi16(pairs, PAIRS_AS(ivec) _mm512_cvtne2ps_pbh(values[1], values[0])));
 }
 
-INLINE vec add_word_products(vec sum, vec a, vec b) { return _mm512_dpbf16_ps(sum, (__m512bh)a, (__m512bh)b); }
+INLINE vec add_word_products(vec sum, vec a, vec b) {
+  return _mm512_dpbf16_ps(sum, PAIRS_AS(__m512bh) as_bits(a), PAIRS_AS(__m512bh) as_bits(b));
+}
 #else
 enum { WORD_VALUES = 1 };
 INLINE vec words_along(const float *from, int count) { return load_up_to(from, count); }

@@ -22,6 +22,7 @@ const MOST_TIMED_LAYERS = 8
 const MOST_TIMED_TOKENS = 2048
 /** Bytes of weights times tokens: about a second on a laptop. */
 const TIMED_WORK = 2e10
+const SHORT_PASS_SECONDS = 0.7
 
 /** As shares of the time that an adapter takes for the same tokens, forward and back. */
 const FORWARD = 0.42
@@ -46,9 +47,14 @@ async function timed(whole: LanguageModel, layers: number, recipe: Recipe, rows:
   )
   using lora = new Lora(model, adapter)
   using learner = new LanguageLearner(new Policy(model, lora, recipe), crossEntropy(model.blueprint.vocabulary), recipe)
-  const start = performance.now()
-  await learner.accumulate(rows, signal)
-  return (performance.now() - start) / 1000
+  // A short pass is mostly its first use of fresh memory, and whatever else the computer did then.
+  const passes: number[] = []
+  do {
+    const start = performance.now()
+    await learner.accumulate(rows, signal)
+    passes.push((performance.now() - start) / 1000)
+  } while (passes.length < 3 && passes[0]! < SHORT_PASS_SECONDS)
+  return Math.min(...passes)
 }
 
 /** The seconds for a micro-batch: those of a layer, from two depths of the model, and those of all the rest. */
@@ -120,7 +126,7 @@ export async function estimate({ engine, recipe, train }: Job, signal: AbortSign
   return {
     steps: epochs.steps,
     estimated_mb: Math.round((fixedBytes(model, recipe) + working) / 2 ** 20),
-    estimated_seconds: Math.ceil(step * epochs.steps),
+    estimated_seconds: Math.max(1, Math.round(step * epochs.steps)),
     device: model.device.found.kind,
     warnings: [...model.device.warnings, ...(short ? [short] : [])],
   }

@@ -5,34 +5,49 @@ import type { TrainJob, TrainUpdate } from '../../contract/workers/trainer'
 import type { Device } from '../../tensor/device'
 import { loadCheckpoint, writeCheckpoint } from '../checkpoint'
 import { atStart, Course, type Subject } from '../course'
+import type { Learner } from '../loop'
+import { Leader } from '../ranks/leader'
 
 function planChanges(before: Plan, now: Plan): string[] {
   const keys = Object.keys(now) as (keyof Plan)[]
   return keys.filter((key) => before[key] !== now[key]).map((key) => `${key} ${now[key]} in place of ${before[key]}`)
 }
 
-/** Takes a learner through its course, from the job's checkpoint if it names one. */
+/** On a rank that only follows, `serve` takes the place of the course. */
+export type TrainCall = CallContext<TrainUpdate> & {
+  serve?: (learner: Learner<unknown>, warnings: string[]) => Promise<void>
+}
+
+type Job = Pick<TrainJob, 'recipe' | 'hashes' | 'checkpoints' | 'resume' | 'start' | 'crew'> & {
+  engine: { threads: number }
+  train?: string
+}
+
+/** Takes a learner through its course, from the job's checkpoint if it names one. `divide` shares a batch among ranks. */
 export async function follow<Batch>(
-  {
-    recipe,
-    hashes,
-    engine,
-    checkpoints,
-    resume,
-  }: Pick<TrainJob, 'recipe' | 'hashes' | 'checkpoints' | 'resume'> & { engine: { threads: number } },
+  { recipe, hashes, engine, checkpoints, resume, crew, train, start }: Job,
   { device, microBatch }: { device: Device; microBatch: number },
-  call: CallContext<TrainUpdate>,
-  subject: Omit<Subject<Batch>, 'recipe' | 'save'>,
+  call: TrainCall,
+  subject: Omit<Subject<Batch>, 'recipe' | 'save'> & { divide: (batch: Batch, ranks: number) => Batch[] },
 ): Promise<{ finished: boolean }> {
   const { found, kernels, warnings } = device
   const plan: Plan = {
     device: found.kind,
     kernels: kernels?.name ?? 'portable',
     threads: engine.threads,
+    ranks: crew?.size ?? 1,
     micro_batch_tokens: microBatch,
   }
   const folderOf = (step: number) => join(checkpoints, checkpointName(step))
   const resumed = resume === null ? undefined : await loadCheckpoint(folderOf(resume), subject.learner)
+  if (call.serve) return call.serve(subject.learner as Learner<unknown>, warnings).then(() => ({ finished: true }))
+
+  await using leader = crew && (await Leader.start(crew.size))
+  if (leader) {
+    const files = { train, start, checkpoint: resume === null ? null : folderOf(resume) }
+    warnings.push(...(await leader.brief({ ...crew!, recipe }, files, resume, call.signal)))
+  }
+  const learner = leader?.share(subject.learner, subject.divide) ?? subject.learner
   const changes = resumed ? planChanges(resumed.plan, plan) : []
   if (changes.length > 0) {
     warnings.push(`It goes on with ${changes.join(', ')}, so its last digits may differ from an unbroken run's.`)
@@ -43,5 +58,5 @@ export async function follow<Batch>(
 
   const save = (standing: Standing) =>
     writeCheckpoint(folderOf(standing.step), subject.learner, { standing, plan, hashes })
-  return { finished: await new Course({ ...subject, recipe, save }, resumed?.standing ?? atStart, call).run() }
+  return { finished: await new Course({ ...subject, learner, recipe, save }, resumed?.standing ?? atStart, call).run() }
 }

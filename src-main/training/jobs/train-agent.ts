@@ -1,16 +1,17 @@
 import { mkdir } from 'node:fs/promises'
 import { join } from 'node:path'
-import type { CallContext, Caller } from '../../contract/protocol'
-import type { AgentJob, coachCalls, TrainUpdate } from '../../contract/workers/trainer'
+import type { Caller } from '../../contract/protocol'
+import type { AgentJob, coachCalls } from '../../contract/workers/trainer'
 import { AgentLearner } from '../agent-learner'
 import { budgetActivations } from '../memory'
 import { openForTraining } from '../open-model'
-import { follow } from './follow'
+import { shareLessons } from '../ranks/shares'
+import { follow, type TrainCall } from './follow'
 import { firstLora, openStart } from './setup'
 
 export async function trainAgent(
   job: AgentJob,
-  call: CallContext<TrainUpdate>,
+  call: TrainCall,
   coach: Caller<typeof coachCalls>,
 ): Promise<{ finished: boolean }> {
   const { signal } = call
@@ -53,6 +54,7 @@ export async function trainAgent(
   return await follow(job, { device: model.device, microBatch: learner.policy.limits.tokens }, call, {
     source,
     learner,
+    divide: shareLessons,
     hopeless: (firstLoss) => learner.objective.hopeless(firstLoss),
     score: job.held_out ? score : undefined,
   })

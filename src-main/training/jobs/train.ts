@@ -1,7 +1,6 @@
 import { join } from 'node:path'
 import { checkpointName } from '../../contract/checkpoint'
-import type { CallContext } from '../../contract/protocol'
-import type { TrainJob, TrainUpdate } from '../../contract/workers/trainer'
+import type { TrainJob } from '../../contract/workers/trainer'
 import { TokenFile } from '../../datasets/token-file'
 import { writeAtomically } from '../../formats/atomic'
 import { budgetActivations, shortage } from '../memory'
@@ -10,10 +9,11 @@ import { openForTraining } from '../open-model'
 import { packedLength } from '../packing'
 import { longestRow, rowsOf } from '../rows'
 import { score } from '../scoring'
-import { follow } from './follow'
+import { shareRows } from '../ranks/shares'
+import { follow, type TrainCall } from './follow'
 import { setUp } from './setup'
 
-export async function train(job: TrainJob, call: CallContext<TrainUpdate>): Promise<{ finished: boolean }> {
+export async function train(job: TrainJob, call: TrainCall): Promise<{ finished: boolean }> {
   const { recipe } = job
   const { signal, report } = call
   using data = TokenFile.open(job.train)
@@ -50,6 +50,7 @@ export async function train(job: TrainJob, call: CallContext<TrainUpdate>): Prom
   return await follow(job, { device: model.device, microBatch: policy.limits.tokens }, call, {
     source,
     learner,
+    divide: shareRows,
     hopeless: (firstLoss) => objective.hopeless(firstLoss),
     score: heldOut ? scorer(heldOut) : undefined,
     snapshot: recipe.sample_replies > 0 ? snapshot : undefined,

@@ -31,7 +31,7 @@ export function kto(settings: Settings, start: Policy, rows: Rows): Objective {
   const lender = lenders(rows.count, settings.seed)
 
   /** How far the policy has moved, judged on replies that do not answer their prompts. It has no gradient. */
-  async function baseline(batch: readonly Row[], policy: Policy, signal?: AbortSignal): Promise<number> {
+  async function survey(batch: readonly Row[], policy: Policy, signal?: AbortSignal): Promise<number> {
     const mismatched = batch.map(({ index, examples }) => ({
       index: rows.count + index,
       examples: [mismatch(examples[0]!, rows.read(lender[index]!).examples[0]!, settings.max_length)],
@@ -39,14 +39,15 @@ export function kto(settings: Settings, start: Policy, rows: Rows): Objective {
     await reference.learn(mismatched, signal)
     let sum = 0
     for await (const [row, values] of policy.predict(mismatched, signal)) sum += reference.logRatios(row, values)[0]!
-    return Math.max(0, sum / batch.length)
+    return sum
   }
 
   return {
     reference,
-    async prepare(batch, policy, signal) {
+    survey,
+    async prepare(batch, policy, signal, surveyed) {
       await reference.learn(batch, signal)
-      const kl = await baseline(batch, policy, signal)
+      const kl = Math.max(0, surveyed ?? (await survey(batch, policy, signal)) / batch.length)
       return (row, logProbabilities) => {
         const ratio = reference.logRatios(row, logProbabilities)[0]!
         const { unwanted } = row.examples[0]!

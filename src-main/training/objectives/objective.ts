@@ -19,7 +19,9 @@ export type Judge<Kind = Row> = (row: Kind, logProbabilities: Float32Array[]) =>
 export interface Objective<Kind = Row> {
   reference?: Reference
   /** Works out whatever depends on the step as a whole, so that its rows can then be judged one by one. */
-  prepare(rows: readonly Kind[], policy: Policy, signal?: AbortSignal): Promise<Judge<Kind>>
+  prepare(rows: readonly Kind[], policy: Policy, signal?: AbortSignal, surveyed?: number): Promise<Judge<Kind>>
+  /** The sum over rows of what `prepare` takes the mean of. Where ranks share a step, it is given that as `surveyed`. */
+  survey?: (rows: readonly Kind[], policy: Policy, signal?: AbortSignal) => Promise<number>
   /** A run whose loss stays above this has diverged. */
   hopeless(firstLoss: number): number
   /** What is wrong with a score of all its rows that the loss does not show. */

@@ -5,7 +5,7 @@ import { formatLoss, formatReward, formatShare, formatValue, plural } from '../.
 import { glossary } from '../../components/glossary'
 import { type Line, LineChart } from '../../components/LineChart'
 import { Term } from '../../components/Tip'
-import { columnsOf, type Series } from './measures'
+import { alignedColumns, type Series } from './measures'
 
 interface Chart {
   name: string
@@ -97,11 +97,14 @@ function axisEnd({ status, steps, total_steps }: RunDetail): number {
 
 function ChartCard({ chart, run }: { chart: Chart; run: RunDetail }) {
   const { metrics, evaluations } = run
-  const data = useMemo(() => columnsOf({ metrics, evaluations }, chart.lines), [metrics, evaluations, chart])
+  const data = useMemo(
+    () => alignedColumns(chart.lines.map(({ from, key }) => [from === 'metrics' ? metrics : evaluations, key])),
+    [metrics, evaluations, chart],
+  )
   return (
     <div className="card">
       <LineChart
-        summary={`${chart.name} over ${plural(metrics.length, 'step')}`}
+        summary={`${chart.name} over ${plural(run.steps, 'step')}`}
         lines={chart.lines}
         data={data}
         lastStep={Math.max(1, axisEnd(run))}

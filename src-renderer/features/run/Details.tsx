@@ -1,15 +1,23 @@
 import { isAgent } from '@contract/methods'
 import type { Run } from '@contract/run'
+import { call } from '../../api/connection'
 import { formatCount } from '../../components/format'
 import { glossary } from '../../components/glossary'
 import { methodWords } from '../../components/methods'
 import { Facts, Section } from '../../components/Page'
 import { Rejections } from '../../components/Rejections'
 import { Term } from '../../components/Tip'
+import { SaveButton } from '../export/SaveButton'
 import { settingsFor } from '../wizard/settings'
 
 const shown = (value: unknown) =>
-  typeof value === 'boolean' ? (value ? 'Yes' : 'No') : (value as string | number | undefined)
+  typeof value === 'boolean'
+    ? value
+      ? 'Yes'
+      : 'No'
+    : Array.isArray(value)
+      ? value.join(', ')
+      : (value as string | number | undefined)
 
 export function Details({ run }: { run: Run }) {
   const { data, recipe } = run
@@ -63,6 +71,7 @@ export function Details({ run }: { run: Run }) {
         <div className="card">
           <Facts rows={settingsFor(recipe).map(({ key, title }) => [title, shown(recipe[key])])} />
         </div>
+        <SaveButton label="Save as a recipe" save={(place) => call('recipes.save', { run: run.run, ...place })} />
       </Section>
     </div>
   )

@@ -25,6 +25,8 @@ import { ResumeButton, resumeOf } from '../runs/ResumeButton'
 import { Status } from '../runs/Status'
 import { Checkpoints } from './Checkpoints'
 import { Details } from './Details'
+import { RenameButton } from './Rename'
+import { RepeatButton } from './Repeat'
 import { ContinueButton, Lineage } from './Stages'
 import { Training } from './Training'
 
@@ -95,6 +97,8 @@ function RunView({ run, tab, step }: { run: RunDetail; tab: string; step: number
   return (
     <>
       <PageHeader title={run.name} lead={lead}>
+        <RenameButton run={run} />
+        <RepeatButton run={run} />
         {isActive(run.status) ? (
           <>
             <Tip text="Saves the run and frees the computer, until you resume it.">

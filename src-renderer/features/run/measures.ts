@@ -20,8 +20,8 @@ export interface Series {
 }
 
 /** The steps and then each series, in columns of one length with null where there is no value. */
-export function columnsOf(run: Pick<RunDetail, Series['from']>, series: Series[]) {
-  const known = series.map(({ from, key }) => new Map(run[from].map((point) => [point.step, point[key]])))
+export function alignedColumns(series: [points: RunDetail[Series['from']], key: Series['key']][]) {
+  const known = series.map(([points, key]) => new Map(points.map((point) => [point.step, point[key]])))
   const steps = [...new Set(known.flatMap((values) => [...values.keys()]))].sort((a, b) => a - b)
   return [steps, ...known.map((values) => steps.map((step) => values.get(step) ?? null))] satisfies [
     unknown,

@@ -1,21 +1,27 @@
 import type { Run } from '@contract/run'
 import { useQuery } from '@tanstack/react-query'
-import { ChartLine, Plus } from 'lucide-react'
+import { ChartLine, ChartSpline, Plus } from 'lucide-react'
+import { type ComponentProps, useState } from 'react'
 import { runsQuery } from '../../api/queries'
-import { links } from '../../api/route'
+import { links, navigate } from '../../api/route'
+import { Button } from '../../components/Button'
 import { formatCount, formatMoment, formatScore } from '../../components/format'
 import { glossary } from '../../components/glossary'
 import { methodWords } from '../../components/methods'
 import { Empty, Loaded, PageHeader } from '../../components/Page'
 import { Term } from '../../components/Tip'
+import { colours } from '../overlay/labels'
 import { Interruptions } from './Interruptions'
 import { Status } from './Status'
 
-function Row({ run }: { run: Run }) {
+function Row({ run, tick }: { run: Run; tick: ComponentProps<'input'> }) {
   const { before, after, steps, total_steps } = run
   return (
     <tr>
-      <td>
+      <td className="pick">
+        <input type="checkbox" aria-label={`Choose ${run.name}`} {...tick} />
+      </td>
+      <td className="name">
         <a className="lines" href={links.run(run.run)}>
           <span className="strong clip">{run.name}</span>
           <span className="muted small clip">
@@ -41,6 +47,12 @@ function Row({ run }: { run: Run }) {
 
 export function RunsPage() {
   const query = useQuery(runsQuery)
+  const [chosen, setChosen] = useState<string[]>([])
+  const tickOf = ({ run }: Run) => ({
+    checked: chosen.includes(run),
+    disabled: !chosen.includes(run) && chosen.length >= colours.length,
+    onChange: () => setChosen(chosen.includes(run) ? chosen.filter((other) => other !== run) : [...chosen, run]),
+  })
   const start = (
     <a className="button primary" href={links.wizard}>
       <Plus />
@@ -50,6 +62,11 @@ export function RunsPage() {
   return (
     <div className="page">
       <PageHeader title="Runs" lead="Every fine-tune, from the app or the command line.">
+        {(query.data?.length ?? 0) > 1 && (
+          <Button icon={ChartSpline} disabled={chosen.length < 2} onClick={() => navigate(links.overlay(chosen))}>
+            {chosen.length < 2 ? 'Tick two to overlay' : `Overlay ${chosen.length} runs`}
+          </Button>
+        )}
         {!!query.data?.length && start}
       </PageHeader>
       <Interruptions />
@@ -67,6 +84,7 @@ export function RunsPage() {
             <table className="runs figures">
               <thead>
                 <tr>
+                  <td className="pick" />
                   <th>Run</th>
                   <th>Status</th>
                   <th className="optional">Steps</th>
@@ -80,7 +98,7 @@ export function RunsPage() {
                 {runs
                   .toSorted((a, b) => b.created_at.localeCompare(a.created_at))
                   .map((run) => (
-                    <Row key={run.run} run={run} />
+                    <Row key={run.run} run={run} tick={tickOf(run)} />
                   ))}
               </tbody>
             </table>

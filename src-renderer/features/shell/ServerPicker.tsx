@@ -19,6 +19,7 @@ const titles: Record<Wanted, string> = {
   module: 'Choose an environment on the server',
   datasets: 'Choose a folder of data on the server',
   workspace: 'Choose the folder to copy',
+  storage: 'Choose where to store models and runs',
 }
 
 let lastFolder: string | undefined
@@ -32,7 +33,7 @@ function moveFocus(event: KeyboardEvent<HTMLElement>): void {
 }
 
 function Picker({ wanted, answer }: { wanted: Wanted; answer: (path: string | null) => void }) {
-  const isFolder = ['folder', 'workspace', 'datasets'].includes(wanted)
+  const isFolder = ['folder', 'workspace', 'datasets', 'storage'].includes(wanted)
   const [listing, setListing] = useState<Listing>()
   const [typed, setTyped] = useState('')
   const list = useRef<HTMLDivElement>(null)

@@ -1,11 +1,16 @@
 import './shell.css'
+import './menu'
+import type { ReactNode } from 'react'
 import { route } from '../../api/route'
 import { useStore } from '../../api/store'
 import { ComparePage } from '../compare/ComparePage'
 import { DatasetPage } from '../dataset/DatasetPage'
 import { ModelsPage } from '../models/ModelsPage'
+import { OverlayPage } from '../overlay/OverlayPage'
+import { RepeatPage } from '../run/Repeat'
 import { RunPage } from '../run/RunPage'
 import { RunsPage } from '../runs/RunsPage'
+import { SettingsPage } from '../settings/SettingsPage'
 import { Wizard } from '../wizard/Wizard'
 import { ConnectionBanner } from './ConnectionBanner'
 import { DropTarget } from './DropTarget'
@@ -13,22 +18,38 @@ import { ErrorBoundary } from './ErrorBoundary'
 import { ServerPicker } from './ServerPicker'
 import { Sidebar } from './Sidebar'
 
+/** The sidebar's entry, and the page. */
+function screenAt([name, id, tab, step]: string[]): [string, ReactNode] {
+  switch (name) {
+    case 'runs':
+      return [name, id ? <RunPage {...{ id, tab, step }} /> : <RunsPage />]
+    case 'overlay':
+      return ['runs', <OverlayPage ids={[...new Set((id ?? '').split(','))]} />]
+    case 'repeat':
+      return ['runs', <RepeatPage id={id ?? ''} />]
+    case 'compare':
+      return [name, <ComparePage />]
+    case 'models':
+      return [name, <ModelsPage />]
+    case 'settings':
+      return [name, <SettingsPage />]
+    default:
+      return ['wizard', name === 'data' ? <DatasetPage id={id} /> : <Wizard />]
+  }
+}
+
 export function Shell() {
-  const [name, run, tab, step] = useStore(route)
-  const screen = name === 'runs' || name === 'models' || name === 'compare' ? name : 'wizard'
+  const address = useStore(route)
+  const [name, run] = address
+  const [screen, page] = screenAt(address)
   return (
     <div className="shell">
       <Sidebar screen={screen} openRun={run} />
       <div className="content">
         <ConnectionBanner />
         {/* The key gives each screen a fresh scroll position, and clears a caught error. */}
-        <main key={`${screen}/${run}`}>
-          <ErrorBoundary>
-            {screen === 'wizard' && (name === 'data' ? <DatasetPage id={run} /> : <Wizard />)}
-            {screen === 'compare' && <ComparePage />}
-            {screen === 'models' && <ModelsPage />}
-            {screen === 'runs' && (run ? <RunPage id={run} tab={tab} step={step} /> : <RunsPage />)}
-          </ErrorBoundary>
+        <main key={`${screen === 'runs' ? name : screen}/${run}`}>
+          <ErrorBoundary>{page}</ErrorBoundary>
         </main>
       </div>
       <DropTarget />

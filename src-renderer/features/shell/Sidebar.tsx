@@ -1,6 +1,6 @@
 import { isActive } from '@contract/run'
 import { useQuery } from '@tanstack/react-query'
-import { Box, ChartLine, Columns2, Plus } from 'lucide-react'
+import { Box, ChartLine, Columns2, Plus, Settings } from 'lucide-react'
 import logo from '../../../resources/icons/icon.svg'
 import { runsQuery } from '../../api/queries'
 import { links } from '../../api/route'
@@ -13,6 +13,7 @@ const screens = [
   { screen: 'runs', label: 'Runs', Icon: ChartLine },
   { screen: 'compare', label: 'Compare', Icon: Columns2 },
   { screen: 'models', label: 'Models', Icon: Box },
+  { screen: 'settings', label: 'Settings', Icon: Settings },
 ] as const
 
 export function Sidebar({ screen, openRun }: { screen: string; openRun: string | undefined }) {

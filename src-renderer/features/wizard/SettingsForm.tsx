@@ -25,10 +25,10 @@ interface SettingsFormProps {
   method: Method
   /** The recipe fields that earlier steps answered. */
   decided: Record<string, unknown>
-  /** Settings that start as an earlier stage had them. */
+  /** Settings that start as an earlier run had them. */
   inherited?: Record<string, string>
   lead: ReactNode
-  back: WizardStep
+  back?: WizardStep
 }
 
 /** The last step of every kind of run. */
@@ -47,7 +47,9 @@ export function SettingsForm({ method, decided, inherited, lead, back }: Setting
   const estimate = useEstimate(valid && !training.isPending ? recipe : null)
   const trial = estimate.data && valid && trialOf(parseRecipe(recipe), estimate.data)
 
-  const changed = settings.filter(({ key, initial }) => typed[key] && typed[key] !== initial)
+  const changed = settings.filter(
+    ({ key, initial }) => (typed[key] ?? inherited?.[key]) && (typed[key] ?? inherited?.[key]) !== initial,
+  )
   const row = (setting: Setting) => (
     <SettingRow
       key={setting.key}
@@ -89,9 +91,9 @@ export function SettingsForm({ method, decided, inherited, lead, back }: Setting
         })}
       </div>
       <StepFooter back={back}>
-        {changed.length > 0 && (
+        {changed.some(({ key }) => typed[key]) && (
           <Button variant="quiet" icon={RotateCcw} onClick={() => updateDraft({ settings: {} })}>
-            Reset to defaults
+            {back ? 'Reset to defaults' : 'Undo the changes'}
           </Button>
         )}
         {trial && (

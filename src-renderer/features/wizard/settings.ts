@@ -190,6 +190,17 @@ export function readSettings(typed: Record<string, string>, decided: Fields) {
   return { settings, recipe, errors, disagreement: disagreementIn(recipe) }
 }
 
+/** A run's fields, as those that the form asks about and those that it does not. A later stage keeps its adapter's shape. */
+export function splitForForm(recipe: Fields): { decided: Fields; inherited: Record<string, string> } {
+  const fixed = ['method', ...(recipe.from ? ['tuning', 'rank', 'alpha', 'targets'] : [])]
+  const isAsked = (key: string) => !fixed.includes(key) && all.some((setting) => setting.key === key)
+  const entries = Object.entries(recipe)
+  return {
+    decided: Object.fromEntries(entries.filter(([key]) => !isAsked(key))),
+    inherited: Object.fromEntries(entries.filter(([key]) => isAsked(key)).map(([key, value]) => [key, String(value)])),
+  }
+}
+
 /** What is wrong with fields that are each valid alone. */
 function disagreementIn(recipe: Fields) {
   try {

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs'
 import { delimiter, join } from 'node:path'
+import axe, { type AxeResults, type RunOptions } from 'axe-core'
 import { type Browser, chromium, type Locator, type Page } from 'playwright-core'
 import { afterAll, expect } from 'vitest'
 import { eventually } from '../../support/cli'
@@ -46,7 +47,7 @@ export async function dropFiles(page: Page, ...files: string[]): Promise<void> {
   await session.send('Input.dispatchDragEvent', { type: 'dragEnter', ...drag })
   await session.send('Input.dispatchDragEvent', { type: 'dragOver', ...drag })
   await page.getByText('Drop to use this file').waitFor()
-  await screenshot(page, 'drop')
+  await checkScreen(page, 'drop')
   await session.send('Input.dispatchDragEvent', { type: 'drop', ...drag })
   await session.detach()
 }
@@ -62,14 +63,25 @@ export function shows(element: Locator, text: string | RegExp): Promise<string> 
 
 const taken = new Set<string>()
 
-/** Saves a screen in light and dark, the first time that it is reached, when WHETSTONE_SCREENSHOTS names a folder. */
-export async function screenshot(page: Page, name: string): Promise<void> {
-  const folder = process.env.WHETSTONE_SCREENSHOTS
-  if (!folder || taken.has(name)) return
+async function seriousFaults(page: Page, options: RunOptions): Promise<string[]> {
+  await page.evaluate(`if (!window.axe) { ${axe.source} }`)
+  const { violations } = await page.evaluate<AxeResults>(
+    `axe.run(${JSON.stringify({ ...options, preload: false, resultTypes: ['violations'] })})`,
+  )
+  const serious = violations.filter(({ impact }) => impact === 'serious' || impact === 'critical')
+  return serious.flatMap(({ id, nodes }) => nodes.map(({ html, failureSummary }) => `${id}: ${html} ${failureSummary}`))
+}
+
+/** The first time that a screen is reached, has axe check it in dark and light. WHETSTONE_SCREENSHOTS names a folder to save both in. */
+export async function checkScreen(page: Page, name: string): Promise<void> {
+  if (taken.has(name)) return
   taken.add(name)
+  const folder = process.env.WHETSTONE_SCREENSHOTS
   for (const colorScheme of ['dark', 'light'] as const) {
     await page.emulateMedia({ colorScheme })
     await page.evaluate(() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))))
-    await page.screenshot({ path: join(folder, `${name}-${colorScheme}.png`) })
+    if (folder) await page.screenshot({ path: join(folder, `${name}-${colorScheme}.png`) })
+    const faults = await seriousFaults(page, colorScheme === 'dark' ? { runOnly: ['color-contrast'] } : {})
+    expect.soft(faults, `${name}, ${colorScheme}`).toEqual([])
   }
 }

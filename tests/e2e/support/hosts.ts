@@ -6,7 +6,7 @@ import { expect } from 'vitest'
 import { hasDisplay } from '../../../scripts/setup/machine.js'
 import { installedPath } from '../../../src-main/formats/installation'
 import { eventually, startCli } from '../../support/cli'
-import { dropFiles, newPage, patience, screenshot, watchErrors } from './browser'
+import { dropFiles, newPage, patience, checkScreen, watchErrors } from './browser'
 import { startMainBundle } from './electron/main'
 import type { Wire } from './electron/renderer'
 import { screenOf } from './screen'
@@ -30,7 +30,7 @@ export async function chooseOnServer(page: Page, button: Locator, path: string):
   await field('Path').press('Enter')
   const entry = dialog.getByRole('button').filter({ has: page.getByText(basename(path), { exact: true }) })
   await entry.waitFor()
-  await screenshot(page, 'server-picker')
+  await checkScreen(page, 'server-picker')
   await entry.click()
 }
 

@@ -131,7 +131,7 @@ describe('a transfer', () => {
   /** Downloads the weights alone, with no waits between attempts. */
   async function fetchWeights(report: (progress: Progress) => unknown = () => {}, stallMs = 30_000): Promise<boolean> {
     const signal = new AbortController().signal
-    const client = new HubClient({ name: FOLDER, revision: 'main' }, signal, { stallMs, retryMs: 0 })
+    const client = new HubClient({ name: FOLDER, revision: 'main' }, signal, undefined, { stallMs, retryMs: 0 })
     const files = (await client.list()).filter(({ path }) => path === 'model.safetensors')
     await download(client, files, app.folder, report)
     return readFileSync(join(app.folder, 'model.safetensors')).equals(weights)

@@ -1,4 +1,4 @@
-import { copyFileSync, readFileSync, writeFileSync } from 'node:fs'
+import { copyFileSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { afterEach, beforeEach, describe, expect, test } from 'vitest'
 import { installedPath } from '../../../src-main/formats/installation'
@@ -47,6 +47,18 @@ describe('opening', () => {
     openDatabase(path, [first]).close()
     const db = keep(openDatabase(path, [first, 'ALTER TABLE notes ADD extra DEFAULT 2']))
     expect(db.prepare('SELECT * FROM notes').all()).toEqual([{ text: 1, extra: 2 }])
+  })
+
+  test('a migration first keeps a copy, with what was still in the write-ahead log', () => {
+    const first = 'CREATE TABLE notes (text)'
+    keep(openDatabase(path, [first])).exec('INSERT INTO notes VALUES (1)')
+    expect(readdirSync(folder.path).filter((name) => name.includes('version'))).toEqual([])
+    keep(openDatabase(path, [first, 'DROP TABLE notes']))
+    expect(
+      keep(openDatabase(`${path}.version-1`, [first]))
+        .prepare('SELECT * FROM notes')
+        .all(),
+    ).toEqual([{ text: 1 }])
   })
 
   test('a migration that fails half-way leaves the earlier version', () => {

@@ -48,15 +48,3 @@ test('a step that is not finite is reported and skipped', async () => {
   expect(taken).toMatchObject([null, null, 1].map((loss) => ({ loss })))
   expect(updates).toHaveLength(1)
 })
-
-test("other learners' gradients are added before clipping", async () => {
-  const { updates, taken, done } = setUp([[4, 4]], {
-    async combine(gradient, own) {
-      gradient.write(gradient.read().map((value) => value + 28))
-      return { ...own, loss: own.loss + 20, count: own.count + 4, tokens: own.tokens + 5 }
-    },
-  })
-  await done
-  expect(taken).toMatchObject([{ loss: 3, grad_norm: 4, tokens: 15 }])
-  expect(updates).toEqual([[0.1, 1 / 32]])
-})

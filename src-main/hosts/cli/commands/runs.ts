@@ -11,7 +11,7 @@ import { loss, moment, oneLine, table } from '../text'
 function describeList(runs: Run[]): string {
   if (runs.length === 0) return 'There are no runs yet. Start one with `whetstone train`.'
   return table([
-    ['RUN', 'STATUS', 'DATA', 'MODEL', 'STEPS', 'HELD-OUT', 'STARTED'],
+    ['RUN', 'STATUS', 'NAME', 'MODEL', 'STEPS', 'HELD-OUT', 'STARTED'],
     ...runs.map((run) => [
       run.run,
       run.status,
@@ -52,7 +52,7 @@ function describeDetail(run: RunDetail, folder: string): string {
 
 export function addRuns(program: Command, session: Session): void {
   const { output } = session
-  const runs = program.command('runs').description('list, show, watch, pause, stop and remove runs')
+  const runs = program.command('runs').description('list, show, watch, pause, stop, rename and remove runs')
 
   runs
     .command('list')
@@ -92,6 +92,22 @@ export function addRuns(program: Command, session: Session): void {
         output.result(result, () => `${run} is ${isActive(result.status) ? doing : result.status}.`)
       })
   }
+
+  runs
+    .command('rename <run> <name>')
+    .description('give a run another name')
+    .action(async (run: string, name: string) => {
+      const result = await session.call('runs.rename', { run, name })
+      output.result(result, () => `${run} is now called ${result.name}.`)
+    })
+
+  runs
+    .command('recipe <run>')
+    .description('print the recipe that would train a run again')
+    .action(async (run: string) => {
+      const result = await session.call('recipes.show', { run })
+      output.result(result, () => result.text.trimEnd())
+    })
 
   runs
     .command('remove <run>')

@@ -3,12 +3,13 @@ import { type Setting, setOption } from '../arguments'
 import { askConsent, YES_HELP } from '../consent'
 import { detach, tellLauncher } from '../detach'
 import { follow, reportEnd } from '../follow'
+import { serveAsRank } from '../ranks'
 import { readRecipe } from '../recipe-file'
 import type { Session } from '../session'
 import { describeTrial } from '../summaries'
 import { count, duration, size } from '../text'
 
-type Options = { set?: Setting[] } & Partial<Record<'dryRun' | 'try' | 'detach' | 'yes', boolean>>
+type Options = { set?: Setting[]; name?: string } & Partial<Record<'dryRun' | 'try' | 'detach' | 'yes', boolean>>
 
 const DETACH_HELP = 'train in the background, where closing the terminal does not stop it'
 
@@ -19,12 +20,16 @@ export function addTrain(program: Command, session: Session): void {
     .description('train from a recipe; Ctrl-C saves a checkpoint and stops')
     .argument('[recipe]', 'a YAML file')
     .addOption(setOption())
+    .option('--name <name>', "what to call the run; the data's name by default")
     .option('--dry-run', 'check the recipe and the data, and estimate time and memory')
     .option('--try', 'play one group of episodes, and train nothing')
     .option('--detach', DETACH_HELP)
     .option('--yes', YES_HELP)
     .action(async (file: string | undefined, options: Options) => {
       const recipe = await readRecipe(file, options.set ?? [])
+      const { name } = options
+      // Neither trains, so one rank's answer is enough.
+      if ((options.dryRun || options.try) && session.launcher?.rank) return
       if (options.dryRun) {
         const estimate = await session.call('runs.estimate', { recipe })
         const { steps, estimated_seconds, estimated_mb, device, warnings } = estimate
@@ -42,8 +47,9 @@ export function addTrain(program: Command, session: Session): void {
         const trial = await session.call('episodes.try', { recipe })
         return output.result(trial, () => describeTrial(trial))
       }
-      if (options.detach) return detach(session, (await session.call('runs.create', { recipe })).run)
-      reportEnd(session, await follow(session, await session.call('runs.start', { recipe })))
+      if (await serveAsRank(session, options, recipe)) return
+      if (options.detach) return detach(session, (await session.call('runs.create', { recipe, name })).run)
+      reportEnd(session, await follow(session, await session.call('runs.start', { recipe, name })))
     })
 
   program
@@ -51,6 +57,7 @@ export function addTrain(program: Command, session: Session): void {
     .description('go on with a run from its newest sound checkpoint')
     .option('--detach', DETACH_HELP)
     .action(async (run: string, options: { detach?: boolean }) => {
+      if (await serveAsRank(session, options)) return
       if (options.detach) return detach(session, run)
       reportEnd(session, await follow(session, await tellLauncher(session.call('runs.resume', { run }))))
     })

@@ -49,25 +49,21 @@ export function hubEndpoint(): URL {
   throw new WhetstoneError('bad_request', message, 'Set it to one like https://huggingface.co, or unset it.')
 }
 
-function hubToken(): string | undefined {
-  const token = process.env.HF_TOKEN?.trim() || undefined
-  // fetch would quote a malformed header in its error.
-  if (!token || /^[\x21-\x7e]+$/.test(token)) return token
-  throw new WhetstoneError('bad_request', 'HF_TOKEN holds characters that no token has.', 'Copy the token again.')
-}
-
 /** One repository on the hub that `HF_ENDPOINT` names. */
 export class HubClient {
   private readonly endpoint = hubEndpoint()
   private readonly root = `${this.endpoint.origin}${this.endpoint.pathname.replace(/\/+$/, '')}`
-  readonly #token = hubToken()
+  readonly #token: string | undefined
 
   constructor(
     private readonly repository: Repository,
     readonly signal: AbortSignal,
+    token: string | undefined,
     /** How long the server may say nothing, and how long to wait before trying again. */
     readonly timing = { stallMs: 30_000, retryMs: 1000 },
-  ) {}
+  ) {
+    this.#token = token
+  }
 
   private get page(): string {
     const { type, name } = this.repository
@@ -183,11 +179,13 @@ export class HubClient {
       return new WhetstoneError('not_found', `${name} has no revision "${revision}".`, 'Check the name of the branch.')
     }
     if (status === 404) {
-      const hint = 'Check the spelling. A private repository needs HF_TOKEN, and a local path must exist.'
+      const hint = 'Check the spelling. A private repository needs a token, and a local path must exist.'
       return new WhetstoneError('not_found', `The hub has no ${subject}.`, hint)
     }
     if ((status === 401 || status === 403) && url.origin === this.endpoint.origin) {
-      const token = this.#token ? 'check that HF_TOKEN is valid and may read it' : 'set HF_TOKEN to an access token'
+      const token = this.#token
+        ? 'check that the token in HF_TOKEN or in Settings is valid and may read it'
+        : 'set HF_TOKEN to an access token, or add one in Settings'
       if (reason === 'GatedRepo') {
         const hint = `Accept its terms at ${this.page}, and ${token}.`
         return new WhetstoneError('access_denied', `${name} is gated: its owner decides who may download it.`, hint)
@@ -197,7 +195,8 @@ export class HubClient {
       return new WhetstoneError('access_denied', message, `Check the spelling. If it is right, ${token}.`)
     }
     const message = `${url.host} answered the request for ${subject} with HTTP ${status}.`
-    if (status === 429) return new WhetstoneError('network', message, 'That is a rate limit. Wait, or set HF_TOKEN.')
+    if (status === 429)
+      return new WhetstoneError('network', message, 'That is a rate limit. Wait, or add a token in Settings.')
     return new TransientError('network', message, 'Try again later. The download resumes where it stopped.')
   }
 }

@@ -34,7 +34,7 @@ function partialName(file: HubFile): string {
   const isSha1 = /^[0-9a-f]{40}$/.test(file.hash) && file.bytes <= MAX_GIT_FILE_BYTES
   if (isSha1 || /^[0-9a-f]{64}$/.test(file.hash)) return asPartial(localName(file), file.hash)
   // The hub hides the hashes of a gated repository from those without access.
-  const hint = 'If the repository is gated, accept its terms on the hub and set HF_TOKEN.'
+  const hint = 'If the repository is gated, accept its terms on the hub and add a token in Settings.'
   throw new WhetstoneError('access_denied', `The hub gave no checksum for ${file.path}.`, hint)
 }
 

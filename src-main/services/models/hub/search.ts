@@ -35,11 +35,13 @@ function problemOf({ gguf, safetensors, config, tags }: z.infer<typeof Listed>):
   return config?.quantization_config || tags.includes('mlx') ? 'Its safetensors are already quantized.' : null
 }
 
-export async function searchHub(query: string, signal: AbortSignal): Promise<Offer[]> {
+export async function searchHub(query: string, signal: AbortSignal, token: string | undefined): Promise<Offer[]> {
   const fields = Object.keys(Listed.shape).filter((field) => field !== 'id')
   const asked = new URLSearchParams({ search: query, sort: 'downloads', direction: '-1', limit: String(MOST_RESULTS) })
   for (const field of fields) asked.append('expand', field)
-  const answer = await new HubClient({ name: 'a search', revision: 'main' }, signal).ask(`models?${asked.toString()}`)
+  const answer = await new HubClient({ name: 'a search', revision: 'main' }, signal, token).ask(
+    `models?${asked.toString()}`,
+  )
   if (!Array.isArray(answer))
     throw new WhetstoneError(
       'network',
@@ -56,7 +58,7 @@ export async function searchHub(query: string, signal: AbortSignal): Promise<Off
       ...{
         source: id,
         name: id,
-        place: gated ? 'Gated: it needs HF_TOKEN' : gguf ? 'GGUF' : 'Safetensors',
+        place: gated ? 'Gated: it needs a token' : gguf ? 'GGUF' : 'Safetensors',
         parameters,
         problem,
       },

@@ -21,6 +21,8 @@ export async function startMainBundle(home: string, { firstInstance = true } = {
     blockers: new Set<number>(),
     errorBoxes: [] as string[],
     questions: [] as string[],
+    menu: [] as Electron.MenuItemConstructorOptions[],
+    notices: [] as (EventEmitter & { options: Electron.NotificationConstructorOptions })[],
     revealed: [] as string[],
     /** What the person will answer to the next dialog: a path or a button's label. Undefined cancels it. */
     answer: undefined as string | undefined,
@@ -45,6 +47,7 @@ export async function startMainBundle(home: string, { firstInstance = true } = {
       state.sandboxed = true
     },
     setPath: () => needs('before', 'The path of the storage'),
+    setAppUserModelId: () => {},
     requestSingleInstanceLock: () => firstInstance,
     quit() {
       if (prevented(events, 'before-quit')) return
@@ -109,9 +112,25 @@ export async function startMainBundle(home: string, { firstInstance = true } = {
     } satisfies Partial<Electron.Dialog>,
     shell: { showItemInFolder: (path) => void state.revealed.push(path) } satisfies Partial<Electron.Shell>,
     Menu: {
-      buildFromTemplate: () => ({}) as Electron.Menu,
+      buildFromTemplate(template) {
+        state.menu = template.flatMap(({ submenu = [] }) => submenu as typeof state.menu)
+        return {} as Electron.Menu
+      },
       setApplicationMenu: () => {},
     } satisfies Partial<typeof Electron.Menu>,
+    Notification: class extends EventEmitter {
+      static isSupported = () => true
+      constructor(readonly options: Electron.NotificationConstructorOptions) {
+        super()
+      }
+      show = () => void state.notices.push(this)
+    },
+    screen: {
+      getAllDisplays() {
+        needs('after', 'screen')
+        return [{ workArea: { x: 0, y: 0, width: 1920, height: 1080 } } as Electron.Display]
+      },
+    } satisfies Partial<Electron.Screen>,
     nativeTheme: { shouldUseDarkColors: false } satisfies Partial<Electron.NativeTheme>,
     powerSaveBlocker: {
       start() {

@@ -19,7 +19,20 @@ export function prevented(emitter: EventEmitter, name: string): boolean {
   return result
 }
 
-type Implemented = Pick<BrowserWindow, 'loadURL' | 'close' | 'destroy' | 'isDestroyed' | 'isMinimized' | 'focus'>
+type Implemented = Pick<
+  BrowserWindow,
+  | 'loadURL'
+  | 'close'
+  | 'destroy'
+  | 'isDestroyed'
+  | 'isMinimized'
+  | 'focus'
+  | 'isFocused'
+  | 'setProgressBar'
+  | 'getNormalBounds'
+  | 'isMaximized'
+  | 'maximize'
+>
 
 export class StandInWindow extends EventEmitter implements Implemented {
   /** Resolves once `loadURL` has been called and the page has loaded. */
@@ -28,6 +41,10 @@ export class StandInWindow extends EventEmitter implements Implemented {
   readonly sent: unknown[][] = []
   openHandler: Parameters<WebContents['setWindowOpenHandler']>[0] | undefined
   focusCount = 0
+  focused = true
+  maximized = false
+  bounds = { x: 40, y: 30, width: 1240, height: 840 }
+  readonly progress: number[] = []
   private destroyed = false
   private page: Page | undefined
 
@@ -88,6 +105,11 @@ export class StandInWindow extends EventEmitter implements Implemented {
   }
 
   isDestroyed = () => this.destroyed
+  isFocused = () => this.focused
+  isMaximized = () => this.maximized
+  maximize = () => void (this.maximized = true)
+  getNormalBounds = () => this.bounds
+  setProgressBar = (fraction: number) => void this.progress.push(fraction)
   isMinimized = () => false
   focus = () => void this.focusCount++
 }

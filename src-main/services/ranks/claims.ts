@@ -1,0 +1,52 @@
+/** Ranks that were started with different recipes or data would silently train on the first rank's, so they compare. */
+import { createHash } from 'node:crypto'
+import { statSync } from 'node:fs'
+import { WhetstoneError } from '../../contract/errors'
+import type { Claims } from '../../contract/workers/ranks'
+import { sha256OfFile } from '../../formats/sha256'
+
+type Fields = Record<string, unknown>
+
+/** Each machine has its own of these. */
+export const LOCAL_KEYS = [
+  'environment',
+  'mcp_config',
+  'mcp_folder',
+  'judge',
+  'device',
+  'kernels',
+  'threads',
+  'max_memory_mb',
+]
+const DATA_KEYS = ['data', 'more_data', 'eval_data']
+/** Files are compared by what they hold, or are sent, wherever they lie. */
+const FILE_KEYS = [...DATA_KEYS, 'model', 'adapter']
+
+const hashOf = (value: unknown) => createHash('sha256').update(JSON.stringify(value)).digest('hex')
+
+export async function claimsOf(fields: Fields): Promise<Claims> {
+  const shared = Object.entries(fields).filter(
+    ([key, value]) => value != null && ![...LOCAL_KEYS, ...FILE_KEYS].includes(key),
+  )
+  const files = DATA_KEYS.flatMap((key) => fields[key] ?? []).map(String)
+  const areHere = files.every((path) => statSync(path, { throwIfNoEntry: false })?.isFile())
+  return {
+    recipe: hashOf(shared.sort(([one], [other]) => (one < other ? -1 : 1))),
+    data: areHere ? hashOf(await Promise.all(files.map((path) => sha256OfFile(path)))) : null,
+  }
+}
+
+export function checkClaims(own: Claims, leader: Claims): void {
+  if (own.recipe !== leader.recipe)
+    throw new WhetstoneError(
+      'bad_recipe',
+      "Its recipe is not the first rank's.",
+      'Start every rank with the same command and recipe.',
+    )
+  if (own.data && leader.data && own.data !== leader.data)
+    throw new WhetstoneError(
+      'bad_data',
+      "Its copy of the data is not the first rank's.",
+      'Copy the files again, or delete them there.',
+    )
+}

@@ -1,0 +1,44 @@
+/** A copy of a run's metrics for TensorBoard, in the run's folder. */
+import { createWriteStream, readdirSync, rmSync, type WriteStream } from 'node:fs'
+import { join } from 'node:path'
+import { finished } from 'node:stream/promises'
+import type { Evaluation, Run, Step } from '../../contract/run'
+import { openingRecord, scalarsRecord } from '../../formats/tensorboard'
+import { listMeasurements } from '../../store/measurements'
+import type { Context } from '../context'
+import { runFiles } from './files'
+
+const PREFIX = 'events.out.tfevents.'
+
+export class EventFile implements AsyncDisposable {
+  private readonly file: WriteStream
+
+  /** A resume forgets the steps past its checkpoint, so it starts a new file with those that are left. */
+  constructor({ db, home }: Context, { run, created_at }: Run) {
+    const { folder } = runFiles(home, run)
+    for (const name of readdirSync(folder)) if (name.startsWith(PREFIX)) rmSync(join(folder, name), { force: true })
+    this.file = createWriteStream(join(folder, `${PREFIX}${Date.now()}`)).on('error', () => {})
+
+    let clock = Date.parse(created_at) / 1000
+    this.file.write(openingRecord(clock))
+    const { metrics, evaluations } = listMeasurements(db, run)
+    const scores = new Map(evaluations.map((evaluation) => [evaluation.step, evaluation]))
+    if (scores.has(0)) this.add('held_out', scores.get(0)!, clock)
+    for (const step of metrics) {
+      this.add('train', step, (clock += step.seconds))
+      if (scores.has(step.step)) this.add('held_out', scores.get(step.step)!, clock)
+    }
+  }
+
+  add(group: 'train' | 'held_out', { step, ...measured }: Step | Evaluation, seconds = Date.now() / 1000): void {
+    const scalars = Object.entries(measured).flatMap(([name, value]): [string, number][] =>
+      typeof value === 'number' ? [[`${group}/${name}`, value]] : [],
+    )
+    this.file.write(scalarsRecord(seconds, step, scalars))
+  }
+
+  /** The database has every figure, so a copy that could not be written is no reason to fail the run. */
+  async [Symbol.asyncDispose](): Promise<void> {
+    await finished(this.file.end()).catch(() => {})
+  }
+}

@@ -1,0 +1,39 @@
+/** A run as a recipe that would train it again. */
+import { writeFile } from 'node:fs/promises'
+import { Document } from 'yaml'
+import type { Calls } from '../../contract/channels'
+import type { Handlers } from '../../contract/protocol'
+import { writtenFields } from '../../contract/recipe-changes'
+import { writeAtomically } from '../../formats/atomic'
+import { findModel } from '../../store/models'
+import type { Context } from '../context'
+import { checkVacant, choosePath, stemOf } from '../exports/paths'
+import { currentRun } from './orphans'
+import { earlierStage } from './stages'
+
+function recipeOf(context: Context, id: string) {
+  const { recipe, model_id } = currentRun(context, id)
+  const { method, model, data, ...rest } = writtenFields(recipe)
+  // After full tuning, the stored model is the earlier run's result, where a recipe names the one that it began with.
+  const start = model && (earlierStage(context, recipe)?.parent.model_id ?? model)
+  const fields = { method, ...(start !== undefined && { model: start }), data, ...rest }
+  const document = new Document(fields)
+  const source = findModel(context.db, model_id)?.source
+  if (source) document.commentBefore = ` The model is this computer's copy of ${JSON.stringify(source)}.`
+  return { recipe: fields, text: document.toString({ lineWidth: 0 }) }
+}
+
+export function recipeHandlers(context: Context): Pick<Handlers<Calls>, 'recipes.show' | 'recipes.save'> {
+  return {
+    'recipes.show': ({ run }) => recipeOf(context, run),
+
+    async 'recipes.save'({ run: id, out, overwrite }) {
+      const { text } = recipeOf(context, id)
+      const run = currentRun(context, id)
+      const path = choosePath(context, stemOf({ ...run, status: 'finished' }, run.checkpoint), '.yaml', out, overwrite)
+      checkVacant(context, path, overwrite)
+      await writeAtomically(path, (temporary) => writeFile(temporary, text))
+      return { path }
+    },
+  }
+}

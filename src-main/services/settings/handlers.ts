@@ -1,0 +1,50 @@
+import { realpath } from 'node:fs/promises'
+import type { Calls } from '../../contract/channels'
+import { Clutter, type Preferences } from '../../contract/preferences'
+import type { Handlers } from '../../contract/protocol'
+import type { Context } from '../context'
+import { chooseHome, defaultHome } from '../home'
+import { deletePiece, findClutter, measure } from './clutter'
+import { forgetToken, keepToken, tokenPlace } from './token'
+
+export function settingsHandlers(context: Context): Pick<Handlers<Calls>, Extract<keyof Calls, `settings.${string}`>> {
+  const { home } = context
+
+  async function show(): Promise<Preferences> {
+    // Any of these may be a link to another disk.
+    const sizeOf = async (...folders: string[]) => {
+      let total = 0
+      for (const folder of folders) total += (await measure(await realpath(folder).catch(() => folder))).bytes
+      return total
+    }
+    const clutter = { leftovers: 0, checkpoints: 0, datasets: 0 }
+    for (const kind of Clutter.options)
+      for (const { path } of await findClutter(context, kind)) clutter[kind] += (await measure(path)).bytes
+    const isFixed = Boolean(process.env.WHETSTONE_HOME)
+    return {
+      home: home.root,
+      next_home: isFixed || defaultHome() === home.root ? null : defaultHome(),
+      can_choose_home: !isFixed,
+      used: {
+        models: await sizeOf(home.models),
+        runs: await sizeOf(home.runs),
+        datasets: await sizeOf(home.datasets),
+        exports: await sizeOf(home.exports),
+        other: await sizeOf(home.database, home.downloads, home.uploads, home.scratch, home.logs),
+      },
+      clutter,
+      token: tokenPlace(home),
+    }
+  }
+
+  return {
+    'settings.show': show,
+    'settings.home': ({ path }) => chooseHome(path).then(show),
+    'settings.token': ({ token }) => (token === null ? forgetToken(home) : keepToken(home, token)).then(show),
+    async 'settings.clean'({ kinds }) {
+      let freed = 0
+      for (const kind of kinds) for (const piece of await findClutter(context, kind)) freed += await deletePiece(piece)
+      return { freed }
+    },
+  }
+}

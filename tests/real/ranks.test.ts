@@ -1,0 +1,146 @@
+/** Several ranks on this machine, under Debian's Open MPI and MPICH, with the tiny model. */
+import { spawn } from 'node:child_process'
+import { once } from 'node:events'
+import { existsSync, readFileSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { beforeEach, expect, test } from 'vitest'
+import { installedPath } from '../../src-main/formats/installation'
+import { familyOf } from '../../src-main/services/runs/memory'
+import { episodesOf, lettersRecipe } from '../support/agents'
+import { eventually, type Line, settings } from '../support/cli'
+import { writeSea } from '../support/grids'
+import { tinyModel } from '../support/models'
+import { writeLabelled, writePairs, writeSums } from '../support/recipes'
+import { openRuns } from '../support/runs'
+import { requirePrograms } from './support'
+
+const { app, recipe, train, show, until } = await openRuns()
+const launchers = {
+  openmpi: ['mpirun.openmpi', '--allow-run-as-root', '--oversubscribe', '--bind-to', 'none'],
+  mpich: ['mpirun.mpich'],
+}
+beforeEach((context) => requirePrograms(context, launchers.openmpi[0]!, launchers.mpich[0]!))
+
+/** Each of `commands` is one rank's, and only the first has the test's home. */
+function launch(launcher: keyof typeof launchers, commands: string[][], env = {}) {
+  const ranks = commands.flatMap((args, rank) => [
+    ...[':', '-n', '1', 'env', `WHETSTONE_HOME=${rank === 0 ? app.home.root : join(app.folder, `home-${rank}`)}`],
+    ...[process.execPath, installedPath('out/main/cli.js'), ...args, '--json'],
+  ])
+  const [program, ...flags] = launchers[launcher]
+  const child = spawn(program!, [...flags, ...ranks.slice(1)], {
+    env: { ...process.env, ...env },
+    stdio: ['ignore', 'pipe', 'pipe'],
+  })
+  let [out, all] = ['', '']
+  child.stdout.on('data', (text) => ((out += text), (all += text)))
+  child.stderr.on('data', (text) => (all += text))
+  const lines = (): Line[] =>
+    out
+      .split('\n')
+      .slice(0, -1)
+      .flatMap((line) => (line.startsWith('{') ? JSON.parse(line) : []))
+  return { child, lines, ended: once(child, 'close').then(([status]) => ({ status, all, last: lines().at(-1)! })) }
+}
+
+const times = (count: number, args: string[]) => Array<string[]>(count).fill(args)
+async function finished(launcher: keyof typeof launchers, count: number, args: string[]) {
+  const { status, all, last } = await launch(launcher, times(count, args)).ended
+  expect([status, last?.status, last?.ranks], all.slice(-2000)).toEqual([0, 'finished', count])
+  return show(last.run)
+}
+const worstGap = ({ metrics }, { metrics: expected }) =>
+  Math.max(...expected.map(({ loss }, index) => Math.abs(metrics[index].loss / loss - 1)))
+
+// Sixteen rows in batches of five leave a last step of one, so some ranks get nothing.
+const twenty = { ...recipe, batch_size: 5, epochs: 5, learning_rate: 0.002 }
+const recipes = {
+  sft: twenty,
+  dpo: { ...twenty, method: 'dpo', data: writePairs(app.folder) },
+  kto: { ...twenty, method: 'kto', data: writeLabelled(app.folder), learning_rate: 0.005 },
+  forecast: {
+    method: 'forecast',
+    data: await writeSea(app.folder),
+    width: 8,
+    modes: 4,
+    layers: 1,
+    batch_size: 7,
+    max_steps: 20,
+    threads: 1,
+  },
+}
+
+test.each(Object.entries(recipes))('%s gives the same losses on 1, 2 and 3 ranks', async (method, fields) => {
+  const alone = await until(
+    (await app.call('runs.start', { recipe: fields })).run,
+    ({ status }) => status === 'finished',
+  )
+  expect(alone.steps).toBe(20)
+  for (const [launcher, count] of [
+    ['openmpi', 2],
+    ['mpich', 3],
+  ] as const) {
+    const shared = await finished(launcher, count, ['train', ...settings(fields)])
+    expect(worstGap(shared, alone), `${method} on ${count}`).toBeLessThan(1e-3)
+    expect(shared.tokens).toBe(alone.tokens)
+  }
+})
+
+test("grpo learns on 2 ranks, each plays, and all episodes reach the first rank's database", async () => {
+  const fields = { ...recipe, ...lettersRecipe(app.folder), mode: 'sync', max_steps: 30, epochs: null }
+  const run = await finished('openmpi', 2, ['train', ...settings(fields)])
+  const mean = (steps) => steps.reduce((sum, { reward }) => sum + reward, 0) / steps.length
+  expect(mean(run.metrics.slice(-5))).toBeGreaterThan(mean(run.metrics.slice(0, 5)) + 0.3)
+  expect((await episodesOf(app, run.run)).length).toBe(30 * 8)
+  expect(readFileSync(join(app.folder, 'home-1/logs/sampler.log'), 'utf8')).toContain('llama')
+})
+
+test.each([
+  ['recipe', { seed: 1 }],
+  ['data', { data: join(app.folder, 'other.csv') }],
+  ['model', { model: await tinyModel('f32', 'qwen3') }],
+])('a rank with another %s is refused before the first step', async (what, changes) => {
+  writeFileSync(join(app.folder, 'other.csv'), readFileSync(writeSums(app.folder), 'utf8').replace('3', '4'))
+  const own = { ...recipe, model: await tinyModel('f32', 'qwen2') }
+  const { status, last } = await launch(
+    'openmpi',
+    [own, { ...own, ...changes }].map((fields) => ['train', ...settings(fields)]),
+  ).ended
+  expect([status, last.error.message]).toEqual([2, expect.stringMatching(new RegExp(`^On rank 1: .*${what}`))])
+})
+
+test('with no library there is an error, and never a run for each rank', async () => {
+  const { status, all } = await launch('mpich', times(2, ['train', ...settings(recipe)]), {
+    WHETSTONE_MPI: join(app.folder, 'absent.so'),
+  }).ended
+  expect([status !== 0, all]).toEqual([true, expect.stringContaining('could not be loaded')])
+  expect(all).not.toContain('"event":"step"')
+})
+
+test.each([
+  ['openmpi', 'cli.js', /launcher ended/],
+  ['mpich', 'follower.worker.js', /Rank 1 has not answered|rank has gone|was killed/],
+] as const)(
+  "under %s, killing a rank's %s ends them all with a reason, and 3 ranks finish the run",
+  async (launcher, victim, reason) => {
+    const fields = { ...twenty, epochs: 40, checkpoint_every: 10, learning_rate: 2e-4 }
+    const { child, lines, ended } = launch(launcher, times(2, ['train', ...settings(fields)]))
+    await eventually(() => expect(lines().some(({ event }) => event === 'checkpoint')).toBe(true))
+    const family = await familyOf(child.pid!)
+    const holds = (pid: number, file: string, text: string) =>
+      readFileSync(`/proc/${pid}/${file}`, 'utf8').includes(text)
+    process.kill(
+      family.find((pid) => holds(pid, 'environ', 'home-1') && holds(pid, 'cmdline', victim))!,
+      'SIGKILL',
+    )
+    expect((await ended).status).not.toBe(0)
+    await eventually(() =>
+      expect(family.filter((pid) => existsSync(`/proc/${pid}/cmdline`) && holds(pid, 'cmdline', 'node'))).toEqual([]),
+    )
+
+    const broken = await show(lines()[0]!.run)
+    expect([broken.failure?.message, ...broken.warnings].join()).toMatch(reason)
+    expect(broken.steps).toBeLessThan(160)
+    expect(worstGap(await finished(launcher, 3, ['resume', broken.run]), await train(fields))).toBeLessThan(1e-3)
+  },
+)

@@ -1,0 +1,44 @@
+/** Homes that earlier releases wrote. Each must open, from wherever it has been moved to, and each of its runs resume. */
+import { cpSync, readdirSync, readFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { afterAll, describe, expect, test } from 'vitest'
+import { Method } from '../../src-main/contract/methods'
+import { isActive } from '../../src-main/contract/run'
+import { installedPath } from '../../src-main/formats/installation'
+import { openApp } from '../../src-main/services/app'
+import { episodesOf } from '../support/agents'
+import { temporaryFolder } from '../support/app'
+import { eventually } from '../support/cli'
+
+const homes = installedPath('tests', 'fixtures', 'homes')
+const names = readdirSync(homes).filter((name) => !name.endsWith('.json'))
+const expectedOf = (name: string) => JSON.parse(readFileSync(join(homes, `${name}.json`), 'utf8'))
+
+test('every method has a run in some home', () => {
+  expect(new Set(names.flatMap(expectedOf).map(({ name }) => name))).toEqual(new Set(Method.options))
+})
+
+describe.each(names)('the home %s', (name) => {
+  const folder = temporaryFolder()
+  cpSync(join(homes, name), join(folder.path, 'moved à home'), { recursive: true })
+  const app = openApp({ home: join(folder.path, 'moved à home') })
+  afterAll(() => app.close().then(() => folder[Symbol.dispose]()))
+
+  test.each(expectedOf(name))(
+    'resumes its $name run to the score that it would have had',
+    async ({ run, name, steps, total, score }) => {
+      const before = await app.call('runs.show', { run })
+      expect([before.status, before.metrics.length]).toEqual(['stopped', steps])
+      const episodes = await episodesOf(app, run)
+      expect(episodes.length > 0).toBe(['grpo', 'agent_dpo'].includes(name))
+
+      await app.call('runs.resume', { run })
+      await eventually(async () => expect(isActive((await app.call('runs.show', { run })).status)).toBe(false))
+      const after = await app.call('runs.show', { run })
+      expect([after.status, after.failure, after.steps, after.resumes]).toEqual(['finished', null, total, [steps]])
+      expect(after.metrics.slice(0, steps)).toEqual(before.metrics)
+      expect((await episodesOf(app, run)).slice(0, 2)).toEqual(episodes.slice(0, 2))
+      expect(after.after!.loss ?? after.after!.reward).toBeCloseTo(score, 2)
+    },
+  )
+})

@@ -1,0 +1,43 @@
+/** Installs the last commit as a user would, outside the checkout. */
+import { mkdirSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { pathToFileURL } from 'node:url'
+import { expect, test } from 'vitest'
+import { installedPath } from '../../src-main/formats/installation'
+import { temporaryFolder } from '../support/app'
+import { commandAt, run } from './support'
+
+/** What npm tells the scripts that it runs would point the new installation at this checkout. */
+const env = Object.fromEntries(
+  Object.entries(process.env).filter(([name]) => !/^npm_(package|lifecycle|config_local_prefix)/.test(name)),
+)
+
+const sources = {
+  async 'npm pack'(folder: string) {
+    const output = await run('npm', ['pack', '--silent', '--pack-destination', folder], { cwd: installedPath(), env })
+    return join(folder, output.trim().split('\n').at(-1)!)
+  },
+  'a git URL': async () => `git+${pathToFileURL(installedPath()).href}`,
+}
+
+test.each(Object.entries(sources))(
+  'installed from %s, it runs the quickstart and serves the app',
+  async (_name, sourceIn) => {
+    using folder = temporaryFolder()
+    const cwd = join(folder.path, 'project')
+    mkdirSync(cwd)
+    writeFileSync(join(cwd, 'package.json'), '{}')
+    await run('npm', ['install', '--no-audit', '--no-fund', await sourceIn(folder.path)], { cwd, env })
+
+    const whetstone = commandAt(join(cwd, 'node_modules/.bin/whetstone'), {
+      cwd,
+      env: { ...env, WHETSTONE_HOME: join(folder.path, 'home') },
+    })
+    const { status, kernels, before, after } = await whetstone.result(
+      'train',
+      'node_modules/whetstone/resources/recipes/quickstart.yaml',
+    )
+    expect([status, kernels === 'portable', after.loss < before.loss]).toEqual(['finished', false, true])
+    await whetstone.expectToServe()
+  },
+)

@@ -1,0 +1,45 @@
+import { expect, test } from 'vitest'
+import { bindingWarning, shareOfCores, takeLauncher } from '../../../src-main/services/ranks/launcher'
+import { shareInOrder, shareRows } from '../../../src-main/training/ranks/shares'
+import { rowsFrom } from '../../support/engine'
+
+test('rows are shared by their tokens, and a rank may get none', () => {
+  const example = (length: number, index: number) => ({
+    tokens: new Int32Array(length + 1).fill(index, 2),
+    trained: new Uint8Array(length + 1).fill(1, 1),
+  })
+  const { all } = rowsFrom([12, 42, 12, 22].map(example))
+  const places = (ranks: number) => shareRows(all, ranks).map((rows) => rows.map(({ index }) => index))
+  expect(places(2)).toEqual([[1], [3, 0, 2]])
+  expect(places(5)).toEqual([[1], [3], [0], [2], []])
+  expect(shareInOrder([5, 1, 1, 3], 2, (weight) => weight)).toEqual([[5], [1, 1, 3]])
+})
+
+test("a launcher's variables go to the rank alone, and one rank needs no MPI", () => {
+  const env = { PMI_RANK: '1', PMI_SIZE: '4', PMI_FD: '7', MPI_LOCALRANKID: '1', MPI_LOCALNRANKS: '2', PATH: '/bin' }
+  expect(takeLauncher(env)).toMatchObject({ rank: 1, size: 4, localSize: 2, descriptor: 7, env: { PMI_SIZE: '4' } })
+  expect(env).toEqual({ PATH: '/bin', WHETSTONE_GPU: '1' })
+  expect(
+    takeLauncher({
+      OMPI_COMM_WORLD_RANK: '0',
+      OMPI_COMM_WORLD_SIZE: '1',
+      SLURM_PROCID: '0',
+      SLURM_STEP_NUM_TASKS: '2',
+    }),
+  ).toBeUndefined()
+  // The shell of a batch job is no rank.
+  expect(takeLauncher({ SLURM_PROCID: '0', SLURM_NTASKS: '8' })).toBeUndefined()
+  expect(takeLauncher({ SLURM_PROCID: '3', SLURM_STEP_NUM_TASKS: '8', SLURM_LOCALID: '1' })).toMatchObject({
+    rank: 3,
+    localRank: 1,
+  })
+})
+
+test('ranks on one machine divide its cores, unless each has been given its own', () => {
+  const launcher = takeLauncher({ PMI_RANK: '0', PMI_SIZE: '2', MPI_LOCALNRANKS: '2' })!
+  expect([shareOfCores(8, launcher, 16, 16), shareOfCores(4, launcher, 8, 16)]).toEqual([4, 4])
+  expect([bindingWarning(launcher, 2, 16), bindingWarning(launcher, 8, 16)]).toEqual([
+    expect.stringContaining('--bind-to none'),
+    undefined,
+  ])
+})
