@@ -16,7 +16,7 @@ test('a run is judged blind by keyboard, and the choices become preference pairs
   await shows(main, /Replies to 1 prompt[^]*Original model[^]*With instructions[^]*sums\s+It is/)
   await checkScreen(page, 'compare')
 
-  await field('With instructions').fill('')
+  await page.getByRole('textbox', { name: 'With instructions' }).fill('')
   await button('Ask the held-out prompts').click()
   await button('Judge blind').click()
   const chooseTuned = async (round: number, wins: boolean) => {

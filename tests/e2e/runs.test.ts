@@ -5,7 +5,7 @@ import { lettersRecipe } from '../support/agents'
 import { eventually } from '../support/cli'
 import { fillRun } from '../support/long-run'
 import { endless, tinyRecipe } from '../support/recipes'
-import { checkScreen, shows } from './support/browser'
+import { checkScreen, seriousFaults, shows } from './support/browser'
 import { serveAndOpen } from './support/served'
 
 vi.mock('@napi-rs/keyring', () => ({}))
@@ -25,14 +25,14 @@ test('a run is renamed, repeated with one change, overlaid on its repeat, and sa
 
   await button('Repeat with changes').click()
   expect(await field('Learning rate').inputValue()).toBe('0.005')
-  await field('Learning rate').fill('0.001')
+  await field('Learning rate').fill('0.002')
   await checkScreen(page, 'run-repeat')
   await button('Start training').click()
   await shows(status, 'Finished')
   await tab('Details').click()
   await button('Save as a recipe').click()
   const [download] = await Promise.all([page.waitForEvent('download'), link('Download').click()])
-  expect(readFileSync(await download.path(), 'utf8')).toContain('learning_rate: 0.001\n')
+  expect(readFileSync(await download.path(), 'utf8')).toContain('learning_rate: 0.002\n')
   await checkScreen(page, 'run-recipe')
 
   await link('Runs').click()
@@ -55,6 +55,12 @@ test('a run is renamed, repeated with one change, overlaid on its repeat, and sa
     expect((await app.call('runs.list', {})).runs.map(({ checkpoints }) => checkpoints)).toEqual([[20], [20]]),
   )
   expect(errors).toEqual([])
+})
+
+test('axe, which checks every screen, does see a fault', async () => {
+  const { page, heading } = await serveAndOpen('#/runs')
+  await heading('Runs').evaluate((title) => title.after(document.createElement('button')))
+  expect(await seriousFaults(page, {})).toEqual([expect.stringContaining('button-name')])
 })
 
 test('a reloaded page picks a live run up again', async () => {

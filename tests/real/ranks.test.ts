@@ -3,7 +3,7 @@ import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { existsSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { beforeEach, expect, test } from 'vitest'
+import { beforeEach, expect, onTestFinished, test } from 'vitest'
 import { installedPath } from '../../src-main/formats/installation'
 import { familyOf } from '../../src-main/services/runs/memory'
 import { episodesOf, lettersRecipe } from '../support/agents'
@@ -32,6 +32,7 @@ function launch(launcher: keyof typeof launchers, commands: string[][], env = {}
     env: { ...process.env, ...env },
     stdio: ['ignore', 'pipe', 'pipe'],
   })
+  onTestFinished(() => void child.kill())
   let [out, all] = ['', '']
   child.stdout.on('data', (text) => ((out += text), (all += text)))
   child.stderr.on('data', (text) => (all += text))

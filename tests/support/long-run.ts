@@ -27,7 +27,7 @@ export function fillRun(
   }
   const episode = {
     task: 1,
-    status: 'done',
+    status: 'finished',
     reward: 1,
     success: 1,
     hinted: false,

@@ -15,7 +15,7 @@ function recipeOf(context: Context, id: string) {
   const { recipe, model_id } = currentRun(context, id)
   const { method, model, data, ...rest } = writtenFields(recipe)
   // After full tuning, the stored model is the earlier run's result, where a recipe names the one that it began with.
-  const start = model && (earlierStage(context, recipe)?.parent.model_id ?? model)
+  const start = model && (earlierStage(context, recipe)?.parent.model_id ?? model_id)
   const fields = { method, ...(start !== undefined && { model: start }), data, ...rest }
   const document = new Document(fields)
   const source = findModel(context.db, model_id)?.source

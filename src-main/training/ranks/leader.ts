@@ -10,10 +10,12 @@ import { version } from '../../formats/installation'
 import type { Learner, Survey } from '../loop'
 import { sumTallies, type Tally } from '../tally'
 import { Mailbox } from './mailbox'
-import { type Mpi, startMpi } from './mpi'
+import { type Mpi, rankLost, startMpi } from './mpi'
 
 type Calls = typeof rankCalls
 
+/** The others start before the leader has read its data. MPICH would wait for ever for one that failed first. */
+const JOINING_SECONDS = 120
 const LEAVING_MS = 5000
 
 export class Leader implements AsyncDisposable {
@@ -33,7 +35,10 @@ export class Leader implements AsyncDisposable {
   }
 
   static async start(size: number): Promise<Leader> {
-    return (Leader.current = new Leader(await startMpi(size)))
+    const late = sleep(JOINING_SECONDS * 1000, undefined, { ref: false }).then(() => {
+      throw rankLost(`Not every rank has joined after ${JOINING_SECONDS} seconds.`)
+    })
+    return (Leader.current = new Leader(await Promise.race([startMpi(size), late])))
   }
 
   /** Has each rank check its inputs, sends it the run's own files, and waits until it can take a step. Gives their warnings. */

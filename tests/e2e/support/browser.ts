@@ -63,7 +63,7 @@ export function shows(element: Locator, text: string | RegExp): Promise<string> 
 
 const taken = new Set<string>()
 
-async function seriousFaults(page: Page, options: RunOptions): Promise<string[]> {
+export async function seriousFaults(page: Page, options: RunOptions): Promise<string[]> {
   await page.evaluate(`if (!window.axe) { ${axe.source} }`)
   const { violations } = await page.evaluate<AxeResults>(
     `axe.run(${JSON.stringify({ ...options, preload: false, resultTypes: ['violations'] })})`,
