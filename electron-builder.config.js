@@ -1,5 +1,5 @@
 /** `npm run package` builds for the system and the processor that it runs on, since the kernels and Node are that machine's. */
-import { existsSync } from 'node:fs'
+import { existsSync, readdirSync } from 'node:fs'
 import { basename, dirname, join } from 'node:path'
 
 const { platform, arch, execPath } = process
@@ -18,8 +18,12 @@ const licence = [dirname(execPath), dirname(dirname(execPath))]
   .map((folder) => join(folder, 'LICENSE'))
   .find(existsSync)
 
-const llamaSystem = { win32: 'win', darwin: 'mac' }[/** @type {string} */ (platform)] ?? platform
+const llamaSystem = { win32: 'win', darwin: 'mac' }[platform] ?? platform
 const otherSqlite = process.versions.node.startsWith('20.') ? [] : ['!node_modules/better-sqlite3-node20']
+
+/** Leaves out what a folder holds for other systems. */
+const allBut = (folder, prefix) =>
+  readdirSync(folder).flatMap((name) => (name.startsWith(prefix) ? [] : `!${folder}/${name}{,/**}`))
 
 /** @type {import('electron-builder').Configuration} */
 export default {
@@ -37,8 +41,8 @@ export default {
     '!resources/launchers',
     'LICENSE',
     ...otherSqlite,
-    `!node_modules/@node-llama-cpp/!(${llamaSystem}-${arch}|${llamaSystem}-${arch}-*)`,
-    `!node_modules/better-sqlite3/prebuilds/!(${platform}-${arch}.node)`,
+    ...allBut('node_modules/@node-llama-cpp', `${llamaSystem}-${arch}`),
+    ...allBut('node_modules/better-sqlite3/prebuilds', `${platform}-${arch}`),
     '!node_modules/better-sqlite3*/{deps,src,build/Release/{obj,obj.target,.deps}}',
     '!node_modules/node-llama-cpp/llama/gitRelease.bundle',
   ],

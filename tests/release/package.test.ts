@@ -59,7 +59,7 @@ describe.runIf(process.platform === 'linux')('the packaged app', () => {
     const resources = join(app, 'resources/app/resources')
     expect(
       (await whetstone.result('agent', 'tools', join(resources, 'agents/stockroom/mcp.json'), '--yes')).tools,
-    ).toHaveLength(3)
+    ).toHaveLength(5)
     const lesson = await whetstone.result(
       'agent',
       'warm-start',
