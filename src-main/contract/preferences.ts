@@ -13,7 +13,10 @@ export const clutterWords: Record<Clutter, { name: string; text: string }> = {
     name: 'Earlier checkpoints',
     text: 'Those of finished runs. Each keeps the one that chat and export use.',
   },
-  datasets: { name: 'Unused data', text: 'Copies of data that no run has trained on. Your own files stay.' },
+  datasets: {
+    name: 'Unused data',
+    text: 'Copies of files that no run has trained on, once a day old. Your own files stay.',
+  },
 }
 
 export const Stored = z.enum(['models', 'runs', 'datasets', 'exports', 'other'])

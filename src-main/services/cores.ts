@@ -21,6 +21,12 @@ function parseCpuList(list: string): number[] {
   })
 }
 
+/** How many CPUs the process that started this one may use. Undefined where Linux does not say. */
+export function parentsCpus(): number | undefined {
+  const list = /^Cpus_allowed_list:\s*(\S+)/m.exec(readSystemFile(`/proc/${process.ppid}/status`))?.[1]
+  return list ? parseCpuList(list).length : undefined
+}
+
 /** The physical cores in this process's affinity mask, within its container's quota. NaN when Linux does not say. */
 export function countLinuxCores(read: ReadText): number {
   const allowed = /^Cpus_allowed_list:\s*(\S+)/m.exec(read('/proc/self/status'))?.[1]

@@ -46,7 +46,12 @@ export function defaultHome(): string {
   throw new WhetstoneError('not_found', `The storage folder ${chosen} is not there.`, hint)
 }
 
-/** A folder that holds other things gets one of Whetstone's inside it, since clean-up deletes files. */
+async function isVacantOrOurs(path: string): Promise<boolean> {
+  const names = await readdir(makeFolder(path))
+  return names.length === 0 || names.includes('whetstone.db') || path === platformHome()
+}
+
+/** A folder that holds other things gets one of Whetstone's inside it. */
 export async function chooseHome(given: string): Promise<void> {
   if (process.env.WHETSTONE_HOME)
     throw new WhetstoneError(
@@ -58,9 +63,9 @@ export async function chooseHome(given: string): Promise<void> {
   const current = defaultHome()
   if (path.startsWith(current + sep))
     throw new WhetstoneError('bad_request', `${path} is inside the storage folder.`, 'Choose a folder outside it.')
-  const names = await readdir(makeFolder(path))
-  const isOurs = names.length === 0 || names.includes('whetstone.db') || path === platformHome()
-  const root = isOurs ? path : makeFolder(join(path, 'Whetstone'))
+  let root = path
+  for (let copy = 1; !(await isVacantOrOurs(root)); copy++)
+    root = join(path, copy === 1 ? 'Whetstone' : `Whetstone ${copy}`)
   await rm(await mkdtemp(join(root, '.writable-')), { recursive: true })
   await writeAtomically(pointer(), (temporary) => writeFile(temporary, `${root}\n`))
 }
@@ -102,15 +107,18 @@ export async function scratchFolder(home: Home): Promise<{ path: string } & Asyn
   return { path, [Symbol.asyncDispose]: () => rm(path, { recursive: true, force: true, maxRetries: 3 }) }
 }
 
+export const SCRATCH_NAME = /^(work-\w{6}|adapter-\w{24}\.gguf)$/
 const ABANDONED_AFTER_MS = 2 * 24 * 3600_000
 
 /** Deletes what killed hosts left in the scratch folder. Newer entries may be another host's work in progress. */
 export async function sweepScratch(home: Home): Promise<void> {
   const names = await readdir(home.scratch).catch(() => [])
   await Promise.allSettled(
-    names.map(async (name) => {
-      const path = join(home.scratch, name)
-      if (Date.now() - (await stat(path)).mtimeMs > ABANDONED_AFTER_MS) await rm(path, { recursive: true })
-    }),
+    names
+      .filter((name) => SCRATCH_NAME.test(name))
+      .map(async (name) => {
+        const path = join(home.scratch, name)
+        if (Date.now() - (await stat(path)).mtimeMs > ABANDONED_AFTER_MS) await rm(path, { recursive: true })
+      }),
   )
 }

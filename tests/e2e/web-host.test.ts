@@ -191,10 +191,10 @@ describe('uploads and downloads', () => {
 
   test('uploads that a killed host left are cleared after a day, and not before', async () => {
     const { app } = await serve()
-    for (const name of ['old', 'recent']) mkdirSync(join(app.home.uploads, name))
-    utimesSync(join(app.home.uploads, 'old'), 0, Date.now() / 1000 - 25 * 3600)
+    for (const name of ['upload-old', 'upload-recent']) mkdirSync(join(app.home.uploads, name))
+    utimesSync(join(app.home.uploads, 'upload-old'), 0, Date.now() / 1000 - 25 * 3600)
     await (await startWebHost(app)).close()
-    expect(readdirSync(app.home.uploads)).toEqual(['recent'])
+    expect(readdirSync(app.home.uploads)).toEqual(['upload-recent'])
   })
 
   test('only a file that this host exported can be downloaded', async () => {

@@ -110,6 +110,15 @@ test.each([
   expect([status, last.error.message]).toEqual([2, expect.stringMatching(new RegExp(`^On rank 1: .*${what}`))])
 })
 
+test.each(['openmpi', 'mpich'] as const)(
+  'under %s, the others do not wait for a first rank that cannot read its data',
+  async (launcher) => {
+    const { status, all } = await launch(launcher, times(2, ['train', ...settings({ ...recipe, data: 'absent.csv' })]))
+      .ended
+    expect([status !== 0, all]).toEqual([true, expect.stringContaining('absent.csv')])
+  },
+)
+
 test('with no library there is an error, and never a run for each rank', async () => {
   const { status, all } = await launch('mpich', times(2, ['train', ...settings(recipe)]), {
     WHETSTONE_MPI: join(app.folder, 'absent.so'),

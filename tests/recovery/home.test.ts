@@ -2,7 +2,7 @@
 import { cpSync, readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { afterAll, describe, expect, test } from 'vitest'
-import { Method } from '../../src-main/contract/methods'
+import { isAgent, Method } from '../../src-main/contract/methods'
 import { isActive } from '../../src-main/contract/run'
 import { installedPath } from '../../src-main/formats/installation'
 import { openApp } from '../../src-main/services/app'
@@ -29,15 +29,16 @@ describe.each(names)('the home %s', (name) => {
     async ({ run, name, steps, total, score }) => {
       const before = await app.call('runs.show', { run })
       expect([before.status, before.metrics.length]).toEqual(['stopped', steps])
-      const episodes = await episodesOf(app, run)
-      expect(episodes.length > 0).toBe(['grpo', 'agent_dpo'].includes(name))
+      const played = async () => (isAgent(name) ? episodesOf(app, run) : [])
+      const episodes = await played()
+      expect(episodes.length > 0).toBe(isAgent(name))
 
       await app.call('runs.resume', { run })
       await eventually(async () => expect(isActive((await app.call('runs.show', { run })).status)).toBe(false))
       const after = await app.call('runs.show', { run })
       expect([after.status, after.failure, after.steps, after.resumes]).toEqual(['finished', null, total, [steps]])
       expect(after.metrics.slice(0, steps)).toEqual(before.metrics)
-      expect((await episodesOf(app, run)).slice(0, 2)).toEqual(episodes.slice(0, 2))
+      expect((await played()).slice(0, 2)).toEqual(episodes.slice(0, 2))
       expect(after.after!.loss ?? after.after!.reward).toBeCloseTo(score, 2)
     },
   )

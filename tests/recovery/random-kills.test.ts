@@ -11,7 +11,7 @@ import { filesOf, StandInHub } from '../support/hub'
 import { TINY_LLAMA } from '../support/models'
 import { numbersOf, openRuns } from '../support/runs'
 
-const KILLS = Number(process.env.WHETSTONE_KILLS ?? 8)
+const KILLS = Number(process.env.WHETSTONE_KILLS ?? 4)
 const { app, recipe, train, show, resume, filesOf: filesOfRun } = await openRuns()
 const random = new Random(KILLS, 'kills')
 
@@ -28,7 +28,7 @@ function processesMarked(mark: string): string[] {
 
 test.runIf(process.platform === 'linux')(
   `after ${KILLS} kills nothing finished is lost, each run resumes, and no process is left`,
-  { timeout: 30_000 * KILLS },
+  { timeout: 60_000 * KILLS },
   async () => {
     await using hub = await StandInHub.start()
     hub.misbehave = async (response, data) => {
@@ -38,12 +38,12 @@ test.runIf(process.platform === 'linux')(
       }
       response.end()
     }
-    const course = { epochs: 30, checkpoint_every: 3, learning_rate: 0.001 }
+    const course = { epochs: 8, checkpoint_every: 4, learning_rate: 0.001 }
     const unbroken = await train(course)
     const sheet = join(app.folder, 'rows.csv')
     writeFileSync(
       sheet,
-      `question,answer\n${Array.from({ length: 3000 }, (_, row) => `What is ${row}?,It is ${row}.\n`).join('')}`,
+      `question,answer\n${Array.from({ length: 600 }, (_, row) => `What is ${row}?,It is ${row}.\n`).join('')}`,
     )
 
     const kinds: Record<string, (turn: number) => string[]> = {

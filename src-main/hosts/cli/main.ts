@@ -3,6 +3,7 @@ import { CommanderError } from 'commander'
 import { isBadInput, toFailure, WhetstoneError } from '../../contract/errors'
 import { Output } from './output'
 import { buildProgram } from './program'
+import { abandonRanks } from './ranks'
 import { Session } from './session'
 
 /** npm passes on a signal that the terminal has already sent to the whole group, so one Ctrl-C can arrive twice. */
@@ -45,7 +46,10 @@ async function main(args: string[]): Promise<number> {
       output.note(error.stack ?? '')
     }
     output.fail(failure)
-    return isBadInput(failure) ? 2 : 1
+    const status = isBadInput(failure) ? 2 : 1
+    await session.close()
+    await abandonRanks(session, status)
+    return status
   } finally {
     await session.close()
   }

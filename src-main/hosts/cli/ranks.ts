@@ -1,4 +1,5 @@
 /** `train` and `resume` under an MPI launcher. */
+import { writeSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { toFailure, WhetstoneError } from '../../contract/errors'
 import { claimsOf } from '../../services/ranks/claims'
@@ -6,7 +7,7 @@ import { followLeader } from '../../services/ranks/follower'
 import type { Session } from './session'
 
 /** A launcher kills every rank once one has failed. These give the first the time to notice, save and store the reason. */
-const GRACE_MS = { afterSignal: 10_000, afterCrash: 25_000 }
+const GRACE_MS = { afterSignal: 10_000, afterCrash: 25_000, forOutput: 500 }
 
 /** True on a rank that only follows, once it has done so. The first goes on as it would alone. */
 export async function serveAsRank(
@@ -37,5 +38,16 @@ export async function serveAsRank(
     session.output.note(failure.message)
     await sleep(GRACE_MS.afterCrash, undefined, { signal: session.signal }).catch(() => {})
     throw failure
+  }
+}
+
+/** MPICH leaves the others waiting for ever for a rank that fails before it has joined, unless it is told in its own protocol. */
+export async function abandonRanks({ launcher }: Session, status: number): Promise<void> {
+  if (launcher?.descriptor === undefined) return
+  await sleep(GRACE_MS.forOutput)
+  try {
+    writeSync(launcher.descriptor, `cmd=abort exitcode=${status}\n`)
+  } catch {
+    // The ranks have ended in good order.
   }
 }

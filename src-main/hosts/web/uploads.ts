@@ -47,6 +47,7 @@ export class Uploads {
   /** Other hosts may share the folder, so only age tells that an upload is nobody's. */
   async removeStale(): Promise<void> {
     for (const name of await readdir(this.root).catch(() => [])) {
+      if (!name.startsWith('upload-')) continue
       const folder = join(this.root, name)
       const status = await stat(folder).catch(() => null)
       if (status && Date.now() - status.mtimeMs > keepFor) await remove(folder)

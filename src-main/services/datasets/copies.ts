@@ -1,8 +1,8 @@
 /** Whetstone's own copy of a dataset, so that the original can change or go. */
 import { createHash } from 'node:crypto'
 import { createReadStream, createWriteStream, existsSync, statSync } from 'node:fs'
-import { mkdir } from 'node:fs/promises'
-import { basename, join } from 'node:path'
+import { mkdir, writeFile } from 'node:fs/promises'
+import { basename, dirname, join } from 'node:path'
 import { pipeline } from 'node:stream/promises'
 import type { Dataset } from '../../contract/dataset'
 import type { Progress } from '../../contract/progress'
@@ -12,6 +12,9 @@ import { sha256OfFile } from '../../formats/sha256'
 import type { Context } from '../context'
 import { checkFreeSpace } from '../disk'
 import { sizedFiles } from './locate'
+
+/** Marks the folder of a copy. Rows that were made in the app have no other file, so clean-up leaves those. */
+export const HAS_ORIGINAL = '.has-original'
 
 const digest = (value: unknown) => createHash('sha256').update(JSON.stringify(value)).digest('hex')
 
@@ -52,5 +55,7 @@ export async function keepCopy(
       await sync(to)
     }
   })
+  if (![home.scratch, home.datasets].some((own) => paths[0]!.startsWith(own)))
+    await writeFile(join(dirname(path), HAS_ORIGINAL), '')
   return { id, path, bytes, sha256 }
 }

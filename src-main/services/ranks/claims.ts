@@ -1,6 +1,6 @@
 /** Ranks that were started with different recipes or data would silently train on the first rank's, so they compare. */
 import { createHash } from 'node:crypto'
-import { statSync } from 'node:fs'
+import { existsSync, statSync } from 'node:fs'
 import { WhetstoneError } from '../../contract/errors'
 import type { Claims } from '../../contract/workers/ranks'
 import { sha256OfFile } from '../../formats/sha256'
@@ -22,14 +22,20 @@ const DATA_KEYS = ['data', 'more_data', 'eval_data']
 /** Files are compared by what they hold, or are sent, wherever they lie. */
 const FILE_KEYS = [...DATA_KEYS, 'model', 'adapter']
 
+const isFile = (path: string) => existsSync(path) && statSync(path).isFile()
 const hashOf = (value: unknown) => createHash('sha256').update(JSON.stringify(value)).digest('hex')
 
 export async function claimsOf(fields: Fields): Promise<Claims> {
   const shared = Object.entries(fields).filter(
     ([key, value]) => value != null && ![...LOCAL_KEYS, ...FILE_KEYS].includes(key),
   )
+  // Each machine has its own path to these, but rewards must come from the same code.
+  for (const key of ['environment', 'judge']) {
+    const value = fields[key]
+    if (typeof value === 'string') shared.push([key, isFile(value) ? await sha256OfFile(value) : value])
+  }
   const files = DATA_KEYS.flatMap((key) => fields[key] ?? []).map(String)
-  const areHere = files.every((path) => statSync(path, { throwIfNoEntry: false })?.isFile())
+  const areHere = files.every(isFile)
   return {
     recipe: hashOf(shared.sort(([one], [other]) => (one < other ? -1 : 1))),
     data: areHere ? hashOf(await Promise.all(files.map((path) => sha256OfFile(path)))) : null,

@@ -1,6 +1,7 @@
 /** What `mpirun` or `srun` says to the process that it starts. */
 import { availableParallelism, cpus } from 'node:os'
 import type { Claims } from '../../contract/workers/ranks'
+import { parentsCpus } from '../cores'
 
 export interface Launcher {
   rank: number
@@ -47,12 +48,12 @@ export function takeLauncher(env: NodeJS.ProcessEnv): Launcher | undefined {
   }
 }
 
-/** A rank that the launcher has bound to some of the cores has those to itself. */
+/** A rank that the launcher has bound to some of its own cores has those to itself. */
 export function shareOfCores(
   cores: number,
   { localSize }: Launcher,
   allowed = availableParallelism(),
-  all = cpus().length,
+  all = parentsCpus() ?? cpus().length,
 ): number {
   return allowed * localSize <= all ? cores : Math.max(1, Math.floor(cores / localSize))
 }

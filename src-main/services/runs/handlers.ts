@@ -16,7 +16,7 @@ import { hashInputs, listInputs, runFiles } from './files'
 import { currentRun, interruptOrphans, lockEndedRun } from './orphans'
 import { jobFor, prepare, prepareLanguage } from './prepare'
 import type { RunQueue } from './queue'
-import { lineageOf } from './stages'
+import { lineageOf, withStepNamed } from './stages'
 
 type RunHandlers = Pick<Handlers<Calls>, Extract<keyof Calls, `runs.${string}`>>
 
@@ -34,7 +34,11 @@ export function runHandlers(context: Context, queue: RunQueue, watcher: Watcher)
       for (const path of [...listInputs(folder.path), folder.path]) await sync(path)
       const data_sha256 = await hashInputs(folder.path)
       call.signal.throwIfAborted()
-      return queue.add({ ...prepared, data_sha256, name }, folder.path, status)
+      return queue.add(
+        { ...prepared, recipe: withStepNamed(context, prepared.recipe), data_sha256, name },
+        folder.path,
+        status,
+      )
     }
 
   const ending =

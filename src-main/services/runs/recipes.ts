@@ -4,18 +4,20 @@ import { Document } from 'yaml'
 import type { Calls } from '../../contract/channels'
 import type { Handlers } from '../../contract/protocol'
 import { writtenFields } from '../../contract/recipe-changes'
+import { parseRunName } from '../../contract/run'
 import { writeAtomically } from '../../formats/atomic'
 import { findModel } from '../../store/models'
+import { findRun } from '../../store/runs'
 import type { Context } from '../context'
 import { checkVacant, choosePath, stemOf } from '../exports/paths'
 import { currentRun } from './orphans'
-import { earlierStage } from './stages'
 
 function recipeOf(context: Context, id: string) {
   const { recipe, model_id } = currentRun(context, id)
   const { method, model, data, ...rest } = writtenFields(recipe)
+  const parent = recipe.from === undefined ? undefined : findRun(context.db, parseRunName(recipe.from).id)
   // After full tuning, the stored model is the earlier run's result, where a recipe names the one that it began with.
-  const start = model && (earlierStage(context, recipe)?.parent.model_id ?? model_id)
+  const start = model && (parent?.model_id ?? model_id)
   const fields = { method, ...(start !== undefined && { model: start }), data, ...rest }
   const document = new Document(fields)
   const source = findModel(context.db, model_id)?.source

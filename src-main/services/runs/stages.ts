@@ -57,6 +57,13 @@ export function earlierStage(
   return { parent: currentRun(context, id), step }
 }
 
+/** A stopped run may be resumed, and its name would then mean other weights. */
+export function withStepNamed(context: Context, recipe: Recipe): Recipe {
+  const earlier = earlierStage(context, recipe)
+  if (!earlier || earlier.step !== undefined || earlier.parent.status === 'finished') return recipe
+  return { ...recipe, from: `${earlier.parent.run}@${earlier.parent.checkpoint}` }
+}
+
 export function checkEnded({ run: id, status, checkpoint }: Run, step: number | undefined): void {
   if (step !== undefined || status === 'finished' || status === 'stopped') return
   const named = checkpoint === null ? '' : `, or name one of its checkpoints, such as ${id}@${checkpoint}`

@@ -1,4 +1,5 @@
 /** Finds what can be deleted from a home while other hosts are at work in it. */
+import { existsSync } from 'node:fs'
 import { lstat, readdir, rm } from 'node:fs/promises'
 import { basename, join, sep } from 'node:path'
 import type { Clutter } from '../../contract/preferences'
@@ -7,6 +8,8 @@ import { deleteDataset, listDatasets } from '../../store/datasets'
 import { tryLock } from '../../store/lock'
 import { findRun, listRuns, updateRun } from '../../store/runs'
 import type { Context } from '../context'
+import { HAS_ORIGINAL } from '../datasets/copies'
+import { SCRATCH_NAME } from '../home'
 import { placesOfKey } from '../models/job'
 import { runFiles } from '../runs/files'
 
@@ -21,8 +24,10 @@ export interface Piece {
 /** What has no lock is left for this long after its last change, since another host may be at work on it. */
 const IDLE_MS = 24 * 3600_000
 
-async function entriesOf(folder: string): Promise<string[]> {
-  return (await readdir(folder).catch(() => [])).map((name) => join(folder, name))
+const isIdle = async (path: string) => Date.now() - (await measure(path)).changed > IDLE_MS
+
+async function entriesOf(folder: string, named = /./): Promise<string[]> {
+  return (await readdir(folder).catch(() => [])).filter((name) => named.test(name)).map((name) => join(folder, name))
 }
 
 /** Its bytes and its latest change. Links are not followed. */
@@ -37,33 +42,31 @@ export async function measure(path: string): Promise<{ bytes: number; changed: n
   return total
 }
 
+/** The home may be a folder that also holds a person's own files, so only names that Whetstone gives are taken. */
 async function leftovers({ db, home }: Context): Promise<Piece[]> {
-  const isPartial = (path: string) => /^\..*\.partial$/.test(basename(path))
-  const ofSource = (path: string) => ({
-    path,
-    lock: placesOfKey(home, basename(path).replace(/^\.|\.partial$/g, '')).lock,
-  })
-  const pieces: Piece[] = [
-    ...(await entriesOf(home.downloads)),
-    ...(await entriesOf(home.models)).filter(isPartial),
-  ].map(ofSource)
-  const loose = [
-    ...(await entriesOf(home.scratch)),
-    ...(await entriesOf(home.uploads)),
-    ...(await entriesOf(home.exports)).filter(isPartial),
+  const ofSource = (path: string) => ({ path, lock: placesOfKey(home, /[\da-f]{16}/.exec(basename(path))![0]).lock })
+  const sources = [
+    ...(await entriesOf(home.downloads, /^[\da-f]{16}$/)),
+    ...(await entriesOf(home.models, /^\.[\da-f]{16}\.partial$/)),
   ]
-  for (const path of loose) if (Date.now() - (await measure(path)).changed > IDLE_MS) pieces.push({ path })
-  for (const path of await entriesOf(home.runs)) {
+  const pieces: Piece[] = sources.map(ofSource)
+  const loose = [
+    ...(await entriesOf(home.scratch, SCRATCH_NAME)),
+    ...(await entriesOf(home.uploads, /^upload-\w{6}$/)),
+    ...(await entriesOf(home.exports, /^\.[\da-f-]{36}\.partial$/)),
+  ]
+  for (const path of loose) if (await isIdle(path)) pieces.push({ path })
+  for (const path of await entriesOf(home.runs, /^run-[\da-f]{10}$/)) {
     const id = basename(path)
     // A folder with checkpoints and no row may be all that is left after the database was lost.
-    if (!/^run-\w+$/.test(id) || findRun(db, id) || (await entriesOf(runFiles(home, id).checkpoints)).length > 0)
-      continue
+    if (findRun(db, id) || (await entriesOf(runFiles(home, id).checkpoints)).length > 0) continue
     pieces.push({ path, lock: runFiles(home, id).lock, release: () => !findRun(db, id) })
   }
   return pieces
 }
 
 function checkpoints({ db, home }: Context): Piece[] {
+  const named = listRuns(db).map(({ recipe }) => recipe.from)
   return listRuns(db).flatMap(({ run, status, checkpoints, checkpoint }) => {
     const files = runFiles(home, run)
     const release = (step: number) => () => {
@@ -73,7 +76,10 @@ function checkpoints({ db, home }: Context): Piece[] {
       })
       return true
     }
-    const spare = status === 'finished' ? checkpoints.filter((step) => step !== checkpoint) : []
+    const spare =
+      status === 'finished'
+        ? checkpoints.filter((step) => step !== checkpoint && !named.includes(`${run}@${step}`))
+        : []
     return spare.map((step) => ({ path: files.checkpoint(step), lock: files.lock, release: release(step) }))
   })
 }
@@ -86,8 +92,12 @@ async function datasets({ db, home }: Context): Promise<Piece[]> {
     for (const dataset of listDatasets(db)) if (dataset.path.startsWith(path + sep)) deleteDataset(db, dataset.id)
     return true
   }
-  const copies = (await entriesOf(home.datasets)).filter((path) => /^(files|hub|grid)-\w{12}$/.test(basename(path)))
-  return copies.filter(isUnused).map((path) => ({ path, release: release(path) }))
+  const pieces: Piece[] = []
+  for (const path of await entriesOf(home.datasets, /^(files|hub|grid)-[\da-f]{12}$/)) {
+    const hasOriginal = !basename(path).startsWith('files') || existsSync(join(path, HAS_ORIGINAL))
+    if (hasOriginal && isUnused(path) && (await isIdle(path))) pieces.push({ path, release: release(path) })
+  }
+  return pieces
 }
 
 export async function findClutter(context: Context, kind: Clutter): Promise<Piece[]> {

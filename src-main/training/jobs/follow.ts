@@ -40,7 +40,7 @@ export async function follow<Batch>(
   }
   const folderOf = (step: number) => join(checkpoints, checkpointName(step))
   const resumed = resume === null ? undefined : await loadCheckpoint(folderOf(resume), subject.learner)
-  if (call.serve) return call.serve(subject.learner as Learner<unknown>, warnings).then(() => ({ finished: true }))
+  if (call.serve) return call.serve(subject.learner, warnings).then(() => ({ finished: true }))
 
   await using leader = crew && (await Leader.start(crew.size))
   if (leader) {

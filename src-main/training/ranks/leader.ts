@@ -14,8 +14,10 @@ import { type Mpi, rankLost, startMpi } from './mpi'
 
 type Calls = typeof rankCalls
 
-/** The others start before the leader has read its data. MPICH would wait for ever for one that failed first. */
+/** The others start before the leader has read its data. */
 const JOINING_SECONDS = 120
+/** A rank may be silent for longer while it loads its model. */
+const LOADING_SECONDS = 300
 const LEAVING_MS = 5000
 
 export class Leader implements AsyncDisposable {
@@ -48,6 +50,7 @@ export class Leader implements AsyncDisposable {
     resume: number | null,
     signal: AbortSignal,
   ) {
+    this.mailbox.watch(LOADING_SECONDS)
     await this.everyOther((rank) => this.call(rank, 'brief', { ...briefing, version: version() }, signal))
     const { train, start, checkpoint } = files
     const saved = checkpoint ? await readdir(checkpoint) : []

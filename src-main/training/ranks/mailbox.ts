@@ -15,6 +15,7 @@ export class Mailbox {
   readonly lost: Promise<never>
   private fail!: (reason: WhetstoneError) => void
   private isOpen = true
+  private mostSilence = SILENT_SECONDS
   private turn: Promise<unknown> = Promise.resolve()
   private sending: { bytes: Uint8Array; hasGone: () => boolean }[] = []
   /** Counted in this process's own pulses, so that a pause of its own blames nobody. */
@@ -44,7 +45,8 @@ export class Mailbox {
   }
 
   /** From now on a peer that falls silent is taken to have gone. */
-  watch(): void {
+  watch(seconds = SILENT_SECONDS): void {
+    this.mostSilence = seconds
     for (const peer of this.peers) this.silences.set(peer, 0)
   }
 
@@ -86,7 +88,7 @@ export class Mailbox {
     for (const peer of this.peers) this.post(peer, PULSE)
     for (const [peer, seconds] of this.silences) {
       this.silences.set(peer, seconds + 1)
-      if (seconds >= SILENT_SECONDS) this.fail(rankLost(`Rank ${peer} has not answered for ${SILENT_SECONDS} seconds.`))
+      if (seconds >= this.mostSilence) this.fail(rankLost(`Rank ${peer} has not answered for ${seconds} seconds.`))
     }
   }
 }

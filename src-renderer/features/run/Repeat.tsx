@@ -7,16 +7,11 @@ import { runQuery } from '../../api/queries'
 import { links, navigate } from '../../api/route'
 import { IconButton } from '../../components/Button'
 import { Loaded } from '../../components/Page'
-import { updateDraft } from '../wizard/draft'
 import { splitForForm } from '../wizard/settings'
 import { SettingsForm } from '../wizard/SettingsForm'
 
 export function RepeatButton({ run }: { run: Run }) {
-  const begin = () => {
-    updateDraft({ settings: {} })
-    navigate(links.repeat(run.run))
-  }
-  return <IconButton label="Repeat with changes" icon={Repeat2} onClick={begin} />
+  return <IconButton label="Repeat with changes" icon={Repeat2} onClick={() => navigate(links.repeat(run.run))} />
 }
 
 export function RepeatPage({ id }: { id: string }) {

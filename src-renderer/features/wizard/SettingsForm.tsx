@@ -3,7 +3,7 @@ import { parseRecipe } from '@contract/recipe'
 import { trialOf } from '@contract/trial'
 import { useMutation } from '@tanstack/react-query'
 import { RotateCcw, Timer } from 'lucide-react'
-import type { ReactNode } from 'react'
+import { type ReactNode, useState } from 'react'
 import { call } from '../../api/connection'
 import { links, navigate } from '../../api/route'
 import { useStore } from '../../api/store'
@@ -28,12 +28,16 @@ interface SettingsFormProps {
   /** Settings that start as an earlier run had them. */
   inherited?: Record<string, string>
   lead: ReactNode
+  /** Without it the form stands outside the wizard, and leaves the draft alone. */
   back?: WizardStep
 }
 
 /** The last step of every kind of run. */
 export function SettingsForm({ method, decided, inherited, lead, back }: SettingsFormProps) {
-  const typed: Record<string, string> = useStore(draft).settings
+  const [unsaved, setUnsaved] = useState<Record<string, string>>({})
+  const drafted = useStore(draft).settings
+  const typed = back ? drafted : unsaved
+  const setTyped = back ? (settings: typeof typed) => updateDraft({ settings }) : setUnsaved
   const { settings, recipe, errors, disagreement } = readSettings({ ...inherited, ...typed, method }, decided)
   const valid = Object.keys(errors).length === 0 && !disagreement
   const training = useMutation({
@@ -41,7 +45,7 @@ export function SettingsForm({ method, decided, inherited, lead, back }: Setting
     onSuccess({ run }) {
       navigate(links.run(run))
       // The answers stay, because the next run is often this one with a single change. A stage is asked for anew.
-      updateDraft({ step: 'data', from: null })
+      if (back) updateDraft({ step: 'data', from: null })
     },
   })
   const estimate = useEstimate(valid && !training.isPending ? recipe : null)
@@ -56,7 +60,7 @@ export function SettingsForm({ method, decided, inherited, lead, back }: Setting
       setting={setting}
       typed={{ ...inherited, ...typed }[setting.key as string]}
       error={errors[setting.key]}
-      onChange={(text) => updateDraft({ settings: { ...draft.get().settings, [setting.key]: text } })}
+      onChange={(text) => setTyped({ ...(back ? draft.get().settings : typed), [setting.key]: text })}
     />
   )
 
@@ -66,7 +70,7 @@ export function SettingsForm({ method, decided, inherited, lead, back }: Setting
       {training.error && <FailureNotice failure={training.error} />}
       <Cost estimate={estimate} method={methodWords[method].name} />
       {disagreement && <FailureNotice failure={disagreement} />}
-      {isAgent(method) && <Trial recipe={valid ? recipe : null} />}
+      {isAgent(method) && back && <Trial recipe={valid ? recipe : null} />}
       <div className="stack snug">
         <div className="list">{settings.filter(({ key }) => !foldOf(key, method)).map(row)}</div>
         {folds.map((fold) => {
@@ -92,7 +96,7 @@ export function SettingsForm({ method, decided, inherited, lead, back }: Setting
       </div>
       <StepFooter back={back}>
         {changed.some(({ key }) => typed[key]) && (
-          <Button variant="quiet" icon={RotateCcw} onClick={() => updateDraft({ settings: {} })}>
+          <Button variant="quiet" icon={RotateCcw} onClick={() => setTyped({})}>
             {back ? 'Reset to defaults' : 'Undo the changes'}
           </Button>
         )}

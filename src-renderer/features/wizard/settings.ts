@@ -178,7 +178,9 @@ export function readSettings(typed: Record<string, string>, decided: Fields) {
   const errors: Record<string, string> = {}
   for (const setting of settings) {
     const { key, kind, accepts, choices } = setting
-    const text = typed[key]?.trim()
+    const text = kind === 'prose' && typed[key]?.trim() ? typed[key] : typed[key]?.trim()
+    // Left out, it would be taken from the earlier stage.
+    if (kind === 'prose' && text === '' && decided.from) values[key] = ''
     // A choice that was made for another method gives way to this one's default.
     if (!text || (kind === 'choice' && !choices.includes(text))) continue
     if (kind === 'ticks' && text === setting.initial) continue

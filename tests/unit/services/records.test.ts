@@ -46,6 +46,16 @@ test.each<[string, () => Promise<object>]>([
   })
 })
 
+test('the stage after a stopped run names the step that it began from, and has a recipe when that run is gone', async () => {
+  const first = await start(endless)
+  await until(first, ({ steps }) => steps > 1)
+  await app.call('runs.stop', { run: first })
+  const { checkpoint } = await ended(first)
+  const { run } = await app.call('runs.create', { recipe: { ...recipe, from: first } })
+  await app.call('runs.remove', { run: first })
+  expect((await app.call('recipes.show', { run })).recipe.from).toBe(`${first}@${checkpoint}`)
+})
+
 test('a recipe is written without its defaults, which depend on its method', () => {
   const given = { method: 'dpo', model: 'm', data: 'd', beta: 0.3 }
   expect(writtenFields(parseRecipe({ ...given, learning_rate: 2e-4, rank: 16 }))).toEqual(given)

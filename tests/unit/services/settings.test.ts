@@ -15,6 +15,7 @@ import { openApp } from '../../../src-main/services/app'
 import { defaultHome } from '../../../src-main/services/home'
 import { placesOf } from '../../../src-main/services/models/job'
 import { tryLock } from '../../../src-main/store/lock'
+import { ask } from '../../support/agents'
 import { filesOf, StandInHub } from '../../support/hub'
 import { TINY_LLAMA } from '../../support/models'
 import { endless, writePairs } from '../../support/recipes'
@@ -81,18 +82,20 @@ describe('the hub token', () => {
 })
 
 describe('clean-up', () => {
-  test('takes leftovers, and leaves what is in use, recent, or all that remains of a run', async () => {
+  test('takes leftovers, and leaves what is in use, recent, not its own, or all that remains of a run', async () => {
     const { home } = app
     await app.call('settings.clean', { kinds: ['leftovers'] })
     const gone = [
       put(join(placesOf(home, 'given/up').downloads, 'a')),
-      put(join(home.scratch, 'old', 'a'), 1.5),
-      put(join(home.runs, 'run-0000', 'train.tokens')),
+      put(join(home.scratch, 'work-AAAAAA', 'a'), 1.5),
+      put(join(home.runs, 'run-0000000000', 'train.tokens')),
     ]
     const kept = [
       put(join(placesOf(home, 'busy').downloads, 'a')),
-      put(join(home.scratch, 'new', 'a')),
-      put(join(home.runs, 'run-1111', 'checkpoints', 'step-1', 'adapter.gguf')),
+      put(join(home.scratch, 'work-BBBBBB', 'a')),
+      put(join(home.scratch, 'notes', 'a'), 1.5),
+      put(join(home.downloads, 'thesis.pdf'), 9),
+      put(join(home.runs, 'run-1111111111', 'checkpoints', 'step-1', 'adapter.gguf')),
     ]
     using _download = tryLock(placesOf(home, 'busy').lock)
     expect(await app.call('settings.clean', { kinds: ['leftovers'] })).toEqual({ freed: 3000 })
@@ -116,12 +119,15 @@ describe('clean-up', () => {
     expect((await resume(paused)).status).toBe('finished')
   })
 
-  test('takes the copy of data that no run names, and not the original', async () => {
+  test('takes the copy of data that no run names, and neither the original nor rows that were made in the app', async () => {
     const add = async (path: string) => (await app.call('datasets.add', { path })).dataset
     const [used, unused] = [await add(recipe.data), await add(writePairs(app.folder))]
     await app.call('runs.create', { recipe: { ...recipe, data: used.path } })
-    await app.call('settings.clean', { kinds: ['datasets'] })
-    expect((await app.call('datasets.list', {})).datasets).toEqual([used])
+    const made = (await app.call('tasks.save', { tasks: [ask('Say hello')] })).dataset
+    expect(await app.call('settings.clean', { kinds: ['datasets'] })).toEqual({ freed: 0 })
+    vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + 2 * 86_400_000 })
+    await app.call('settings.clean', { kinds: ['datasets'] }).finally(vi.useRealTimers)
+    expect((await app.call('datasets.list', {})).datasets).toEqual([made, used])
     expect([used.path, unused.path, join(app.folder, 'pairs.jsonl')].map(existsSync)).toEqual([true, false, true])
   })
 })

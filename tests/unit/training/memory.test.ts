@@ -27,10 +27,10 @@ test('less memory first keeps fewer layers, and then makes smaller micro-batches
   }
   const plans = [undefined, ...Array.from({ length: 20 }, (_, less) => 240 - less)].map(plan)
   expect([plans[0], plans.at(-1)]).toEqual([
-    [512, 2],
+    [448, 2],
     [32, 0],
   ])
-  expect(plans).toContainEqual([512, 0])
+  expect(plans).toContainEqual([448, 0])
 })
 
 test('a run that cannot fit is told what would', async () => {
