@@ -4,8 +4,11 @@ import { fileURLToPath } from 'node:url'
 import { createJiti } from 'jiti'
 import { z } from 'zod'
 
+const jiti = createJiti(import.meta.url)
 /** @type {typeof import('../src-main/contract/recipe')} */
-const { Recipe, specialDefaults } = await createJiti(import.meta.url).import('../src-main/contract/recipe.ts')
+const { Recipe } = await jiti.import('../src-main/contract/recipe.ts')
+/** @type {typeof import('../src-main/contract/recipe-rules')} */
+const { specialDefaults } = await jiti.import('../src-main/contract/recipe-rules.ts')
 
 const code = (/** @type {unknown} */ value) => `\`${String(value)}\``
 /** @type {Record<string, string>} */

@@ -1,4 +1,5 @@
-import { overruledBy, parseRecipe, Recipe } from './recipe'
+import { Recipe } from './recipe'
+import { overruledBy, parseRecipe } from './recipe-rules'
 
 type Fields = Record<string, unknown>
 

@@ -1,4 +1,5 @@
-import { overruledBy, type Recipe } from './recipe'
+import type { Recipe } from './recipe'
+import { overruledBy } from './recipe-rules'
 import type { Estimate } from './run'
 
 const TRIAL_SECONDS = 300

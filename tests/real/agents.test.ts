@@ -1,7 +1,7 @@
 /** Agents on SmolLM2-135M-Instruct, and on the real ScienceWorld. */
 import { join } from 'node:path'
 import { afterAll, beforeAll, expect, test } from 'vitest'
-import { parseRecipe } from '../../src-main/contract/recipe'
+import { parseRecipe } from '../../src-main/contract/recipe-rules'
 import type { Action } from '../../src-main/contract/workers/sampler'
 import { installedPath } from '../../src-main/formats/installation'
 import { LanguageModel } from '../../src-main/models/language-model'

@@ -1,7 +1,7 @@
 /** The losses of agents beside PyTorch's. `fixtures/scripts/make_agents.py` recorded them. */
 import { describe, expect, test } from 'vitest'
 import { advantagesOf } from '../../src-main/agents/lessons'
-import { parseRecipe } from '../../src-main/contract/recipe'
+import { parseRecipe } from '../../src-main/contract/recipe-rules'
 import { LanguageModel } from '../../src-main/models/language-model'
 import { episodeRows } from '../../src-main/training/episode-rows'
 import { LanguageLearner } from '../../src-main/training/language-learner'

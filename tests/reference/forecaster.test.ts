@@ -2,7 +2,7 @@
 import '@tensorflow/tfjs-backend-cpu'
 import { describe, expect, test } from 'vitest'
 import { architectureOf, type ForecasterCard, keptModes } from '../../src-main/contract/forecaster'
-import { parseRecipe } from '../../src-main/contract/recipe'
+import { parseRecipe } from '../../src-main/contract/recipe-rules'
 import { record } from '../../src-main/forecast/backend/backend'
 import * as tf from '../../src-main/forecast/backend/tf'
 import { Forecaster } from '../../src-main/forecast/forecaster'

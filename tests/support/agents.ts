@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs'
 import { join, resolve } from 'node:path'
 import type { Episode } from '../../src-main/contract/agent'
-import { parseRecipe } from '../../src-main/contract/recipe'
+import { parseRecipe } from '../../src-main/contract/recipe-rules'
 import { World } from '../../src-main/services/agents/world'
 import type { App } from '../../src-main/services/app'
 import type { TestApp } from './app'

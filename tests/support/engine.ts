@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs'
 import { expect } from 'vitest'
-import { parseRecipe } from '../../src-main/contract/recipe'
+import { parseRecipe } from '../../src-main/contract/recipe-rules'
 import type { Example } from '../../src-main/datasets/token-file'
 import { Random } from '../../src-main/formats/random'
 import { freshAdapter } from '../../src-main/models/adapter'

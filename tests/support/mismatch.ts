@@ -1,4 +1,4 @@
-import { parseRecipe } from '../../src-main/contract/recipe'
+import { parseRecipe } from '../../src-main/contract/recipe-rules'
 import type { Action } from '../../src-main/contract/workers/sampler'
 import { readAdapter } from '../../src-main/models/adapter-file'
 import type { LanguageModel } from '../../src-main/models/language-model'

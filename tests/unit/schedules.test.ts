@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { parseRecipe } from '../../src-main/contract/recipe'
+import { parseRecipe } from '../../src-main/contract/recipe-rules'
 import { learningRate } from '../../src-main/contract/schedules'
 
 function rates(fields: object, steps: number) {

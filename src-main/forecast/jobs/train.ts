@@ -1,7 +1,7 @@
 import { type ForecasterCard, Settings } from '../../contract/forecaster'
 import { Selection } from '../../contract/grid'
 import type { Progress } from '../../contract/progress'
-import { keepsBest } from '../../contract/recipe'
+import { keepsBest } from '../../contract/recipe-rules'
 import { Score } from '../../contract/run'
 import type { ForecastJob } from '../../contract/workers/forecaster'
 import { Epochs } from '../../training/batches'

@@ -1,7 +1,8 @@
 /** The model card of an export. It is meant to be shared, so it names files without their folders. */
 import { basename } from 'node:path'
 import { stringify } from 'yaml'
-import { overruledBy, type Recipe } from '../../contract/recipe'
+import type { Recipe } from '../../contract/recipe'
+import { overruledBy } from '../../contract/recipe-rules'
 import type { ExportCheck, ExportFormat, Run } from '../../contract/run'
 import { version } from '../../formats/installation'
 

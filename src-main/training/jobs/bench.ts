@@ -1,7 +1,7 @@
 import type { BenchRequest, BenchResult } from '../../contract/bench'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
-import { parseRecipe } from '../../contract/recipe'
+import { parseRecipe } from '../../contract/recipe-rules'
 import { elementCount } from '../../formats/ggml-types'
 import { Random } from '../../formats/random'
 import { writeMadeUp } from '../../models/made-up'

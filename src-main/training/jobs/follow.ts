@@ -40,12 +40,12 @@ export async function follow<Batch>(
   }
   const folderOf = (step: number) => join(checkpoints, checkpointName(step))
   const resumed = resume === null ? undefined : await loadCheckpoint(folderOf(resume), subject.learner)
-  if (call.serve) return call.serve(subject.learner, warnings).then(() => ({ finished: true }))
+  if (call.serve) return call.serve(subject.learner as Learner<unknown>, warnings).then(() => ({ finished: true }))
 
   await using leader = crew && (await Leader.start(crew.size))
   if (leader) {
     const files = { train, start, checkpoint: resume === null ? null : folderOf(resume) }
-    warnings.push(...(await leader.brief({ ...crew!, recipe }, files, resume, call.signal)))
+    warnings.push(...(await leader.brief({ ...crew, recipe }, files, resume, call.signal)))
   }
   const learner = leader?.share(subject.learner, subject.divide) ?? subject.learner
   const changes = resumed ? planChanges(resumed.plan, plan) : []

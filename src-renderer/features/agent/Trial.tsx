@@ -1,5 +1,5 @@
 import type { Group } from '@contract/agent'
-import { parseRecipe } from '@contract/recipe'
+import { parseRecipe } from '@contract/recipe-rules'
 import { useEffect, useState } from 'react'
 import { call } from '../../api/connection'
 import { queryClient, runsQuery } from '../../api/queries'

@@ -1,4 +1,5 @@
-import { overruledBy, Recipe } from '@contract/recipe'
+import { Recipe } from '@contract/recipe'
+import { overruledBy } from '@contract/recipe-rules'
 import { differingKeys } from '@contract/recipe-changes'
 import type { Run } from '@contract/run'
 import { fileName } from '../../api/files'

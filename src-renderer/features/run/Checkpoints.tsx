@@ -1,4 +1,4 @@
-import { keepsBest } from '@contract/recipe'
+import { keepsBest } from '@contract/recipe-rules'
 import { isActive, type RunDetail } from '@contract/run'
 import { Save } from 'lucide-react'
 import { links } from '../../api/route'

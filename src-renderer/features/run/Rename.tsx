@@ -6,6 +6,7 @@ import { call } from '../../api/connection'
 import { Button, IconButton } from '../../components/Button'
 import { Dialog } from '../../components/Dialog'
 import { FailureNotice } from '../../components/Notice'
+import { RowForm } from '../../components/RowForm'
 
 export function RenameButton({ run }: { run: Run }) {
   const [typed, setTyped] = useState<string | null>(null)
@@ -18,13 +19,7 @@ export function RenameButton({ run }: { run: Run }) {
       <IconButton label="Rename this run" icon={Pencil} onClick={() => setTyped(run.name)} />
       {typed !== null && (
         <Dialog narrow title="Rename this run" onClose={() => setTyped(null)}>
-          <form
-            className="row"
-            onSubmit={(event) => {
-              event.preventDefault()
-              mutate(typed)
-            }}
-          >
+          <RowForm onSubmit={() => mutate(typed)}>
             <input
               className="input"
               aria-label="Name"
@@ -36,7 +31,7 @@ export function RenameButton({ run }: { run: Run }) {
             <Button type="submit" variant="primary" disabled={typed.trim() === ''}>
               Rename
             </Button>
-          </form>
+          </RowForm>
           {error && <FailureNotice failure={error} />}
         </Dialog>
       )}

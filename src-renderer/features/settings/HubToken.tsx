@@ -6,6 +6,7 @@ import { queryClient, settingsQuery } from '../../api/queries'
 import { Button } from '../../components/Button'
 import { FailureNotice } from '../../components/Notice'
 import { Section } from '../../components/Page'
+import { RowForm } from '../../components/RowForm'
 
 const places = {
   environment: 'The token in HF_TOKEN is used.',
@@ -34,13 +35,7 @@ export function HubToken({ place }: { place: Preferences['token'] }) {
           {place && place !== 'environment' && <Button onClick={() => mutate(null)}>Forget it</Button>}
         </div>
         {!place && (
-          <form
-            className="row"
-            onSubmit={(event) => {
-              event.preventDefault()
-              mutate(typed)
-            }}
-          >
+          <RowForm onSubmit={() => mutate(typed)}>
             <input
               className="input"
               type="password"
@@ -53,7 +48,7 @@ export function HubToken({ place }: { place: Preferences['token'] }) {
             <Button type="submit" busy={isPending} disabled={typed.trim() === ''}>
               Keep it
             </Button>
-          </form>
+          </RowForm>
         )}
       </div>
       {error && <FailureNotice failure={error} />}

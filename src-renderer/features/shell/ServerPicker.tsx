@@ -9,6 +9,7 @@ import { Button } from '../../components/Button'
 import { Dialog } from '../../components/Dialog'
 import { formatBytes, formatCount } from '../../components/format'
 import { FailureNotice } from '../../components/Notice'
+import { RowForm } from '../../components/RowForm'
 
 const titles: Record<Wanted, string> = {
   adapter: 'Choose a GGUF adapter, or adapter_model.safetensors',
@@ -64,13 +65,7 @@ function Picker({ wanted, answer }: { wanted: Wanted; answer: (path: string | nu
   )
   return (
     <Dialog title={titles[wanted]} onClose={() => answer(null)} actions={actions}>
-      <form
-        className="row"
-        onSubmit={(event) => {
-          event.preventDefault()
-          open(typed)
-        }}
-      >
+      <RowForm onSubmit={() => open(typed)}>
         <input
           className="input"
           aria-label="Path"
@@ -79,7 +74,7 @@ function Picker({ wanted, answer }: { wanted: Wanted; answer: (path: string | nu
           onChange={(event) => setTyped(event.target.value)}
         />
         <Button type="submit">Go</Button>
-      </form>
+      </RowForm>
       {error && <FailureNotice failure={error} />}
       <div ref={list} key={listing?.path} className="listing" onKeyDown={moveFocus}>
         {listing?.parent != null && (

@@ -1,17 +1,12 @@
 import { useState } from 'react'
 import { Button } from '../../components/Button'
+import { RowForm } from '../../components/RowForm'
 import { takeHubDataset } from './intake'
 
 export function HubDataset() {
   const [name, setName] = useState('')
   return (
-    <form
-      className="row"
-      onSubmit={(event) => {
-        event.preventDefault()
-        takeHubDataset(name.trim())
-      }}
-    >
+    <RowForm onSubmit={() => takeHubDataset(name.trim())}>
       <input
         className="input"
         aria-label="Dataset on Hugging Face"
@@ -23,6 +18,6 @@ export function HubDataset() {
       <Button type="submit" disabled={name.trim() === ''}>
         Fetch
       </Button>
-    </form>
+    </RowForm>
   )
 }

@@ -1,5 +1,5 @@
 import { isAgent, type Method } from '@contract/methods'
-import { parseRecipe } from '@contract/recipe'
+import { parseRecipe } from '@contract/recipe-rules'
 import { trialOf } from '@contract/trial'
 import { useMutation } from '@tanstack/react-query'
 import { RotateCcw, Timer } from 'lucide-react'

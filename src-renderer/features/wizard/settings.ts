@@ -1,7 +1,8 @@
 /** The wizard's settings, drawn from the recipe's schema, so that a new field appears here with no more work. */
 import { toFailure } from '@contract/errors'
 import { isAgent, Method } from '@contract/methods'
-import { lossesOf, overruledBy, parseRecipe, Recipe, specialDefaultsFor } from '@contract/recipe'
+import { Recipe } from '@contract/recipe'
+import { lossesOf, overruledBy, parseRecipe, specialDefaultsFor } from '@contract/recipe-rules'
 import { z } from 'zod'
 
 type Key = keyof Recipe

@@ -6,7 +6,7 @@ import { advantagesOf, measureRound, pairsOf, samplesOf } from '../../../src-mai
 import { asChats, asPair, trainedTurns } from '../../../src-main/agents/records'
 import { deal, freshEnough } from '../../../src-main/agents/rounds'
 import { WhetstoneError } from '../../../src-main/contract/errors'
-import { parseRecipe } from '../../../src-main/contract/recipe'
+import { parseRecipe } from '../../../src-main/contract/recipe-rules'
 import { ask } from '../../support/agents'
 
 const recipe = (fields = {}) => parseRecipe({ method: 'grpo', model: 'model', data: 'data', ...fields })

@@ -2,7 +2,7 @@ import { copyFileSync, existsSync, readdirSync, readFileSync, renameSync, rmSync
 import { join } from 'node:path'
 import { beforeEach, describe, expect, test } from 'vitest'
 import type { Model, Quant } from '../../../src-main/contract/model'
-import { parseRecipe } from '../../../src-main/contract/recipe'
+import { parseRecipe } from '../../../src-main/contract/recipe-rules'
 import { sha256OfFile } from '../../../src-main/formats/sha256'
 import { openApp } from '../../../src-main/services/app'
 import { resolveModel } from '../../../src-main/services/models/resolve'

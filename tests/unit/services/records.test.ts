@@ -2,7 +2,7 @@
 import { readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
-import { parseRecipe } from '../../../src-main/contract/recipe'
+import { parseRecipe } from '../../../src-main/contract/recipe-rules'
 import { differingKeys, writtenFields } from '../../../src-main/contract/recipe-changes'
 import { scalarsRecord } from '../../../src-main/formats/tensorboard'
 import { readRecipe } from '../../../src-main/hosts/cli/recipe-file'

@@ -1,7 +1,7 @@
 import { expect, test, vi } from 'vitest'
 import type { Standing } from '../../../src-main/contract/checkpoint'
 import { WhetstoneError } from '../../../src-main/contract/errors'
-import { parseRecipe } from '../../../src-main/contract/recipe'
+import { parseRecipe } from '../../../src-main/contract/recipe-rules'
 import type { TrainUpdate } from '../../../src-main/contract/workers/trainer'
 import { atStart, Course } from '../../../src-main/training/course'
 

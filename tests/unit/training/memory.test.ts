@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test, vi } from 'vitest'
-import { parseRecipe } from '../../../src-main/contract/recipe'
+import { parseRecipe } from '../../../src-main/contract/recipe-rules'
 import { trialOf } from '../../../src-main/contract/trial'
 import { LanguageModel } from '../../../src-main/models/language-model'
 import { Lora } from '../../../src-main/models/lora'

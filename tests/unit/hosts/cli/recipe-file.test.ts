@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs'
 import { homedir } from 'node:os'
 import { join, resolve } from 'node:path'
 import { afterAll, expect, test } from 'vitest'
-import { parseRecipe } from '../../../../src-main/contract/recipe'
+import { parseRecipe } from '../../../../src-main/contract/recipe-rules'
 import { readRecipe } from '../../../../src-main/hosts/cli/recipe-file'
 import { temporaryFolder } from '../../../support/app'
 
