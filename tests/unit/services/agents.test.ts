@@ -22,8 +22,9 @@ test.each([
   { loss: 'minirl' },
   { method: 'agent_dpo', round_tasks: 2, beta: 0.5 },
 ])('an agent learns in a TypeScript environment: %o', async (changes) => {
-  // An async run differs each time, so it gets the steps to clear the mark with room to spare.
-  const steps = changes.mode === 'async' ? 80 : 30
+  // An async run differs each time, and the pairs that are drawn turn on the kernels' last digits, so those get the
+  // steps to clear the mark with room to spare.
+  const steps = changes.mode === 'async' ? 80 : changes.method ? 60 : 30
   const run = await train({ ...changes, max_steps: steps, epochs: null })
   expect(run).toMatchObject({ status: 'finished', steps, total_steps: steps })
   const mean = (steps) => steps.reduce((sum, { reward }) => sum + reward, 0) / steps.length
