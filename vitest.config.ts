@@ -23,7 +23,7 @@ export default defineConfig({
   test: {
     projects: [
       project('offline', ['unit', 'reference', 'recovery'], 120_000, sideBySide),
-      project('e2e', ['e2e'], 180_000),
+      project('e2e', ['e2e'], 180_000, sideBySide),
       project('real', ['real'], 1_200_000),
       project('release', ['release'], 1_800_000),
     ],

@@ -102,12 +102,13 @@ test('a model that has learnt tools gives parsed calls, and uses their results',
   const { run } = await resultOf(app.home.root, 'train', recipe)
   const { name } = (await resultOf(app.home.root, 'export', run, '--format', 'ollama')).ollama
 
-  const question = user('Tell me the stock for steel pin.')
+  // The warm start teaches tasks of one call. It takes `grpo` to teach a chain.
+  const question = user('Check the stock of K512.')
   const { message } = await ollama.chat(name, { messages: [question], tools })
   expect(message).toMatchObject({
     content: '',
-    tool_calls: [{ function: { name: 'find_part', arguments: { name: 'steel pin' } } }],
+    tool_calls: [{ function: { name: 'get_stock', arguments: { code: 'K512' } } }],
   })
-  const next = await ollama.chat(name, { messages: [question, message, { role: 'tool', content: 'M777' }], tools })
-  expect([JSON.stringify(next.message), next.done_reason]).toEqual([expect.stringContaining('M777'), 'stop'])
+  const next = await ollama.chat(name, { messages: [question, message, { role: 'tool', content: '47' }], tools })
+  expect([JSON.stringify(next.message), next.done_reason]).toEqual([expect.stringContaining('47'), 'stop'])
 })

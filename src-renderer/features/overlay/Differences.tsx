@@ -17,7 +17,8 @@ function shown({ recipe, model_name }: Run, key: keyof Recipe): string {
 }
 
 export function Differences({ runs }: { runs: Run[] }) {
-  const keys = differingKeys(runs.map(({ recipe }) => recipe))
+  // One file may be named by its path, its repository or its id.
+  const keys = differingKeys(runs.map(({ recipe, model_id }) => ({ ...recipe, model: model_id, quant: undefined })))
   const rows: [string, (run: Run) => string][] = [
     ...keys.map((key): (typeof rows)[number] => [Recipe.shape[key].meta()?.title ?? key, (run) => shown(run, key)]),
     ['Held-out score', ({ after }) => (after ? formatScore(after) : '–')],
