@@ -79,7 +79,13 @@ describe('from a recipe to an export', () => {
 test('--dry-run estimates, and makes no run', async () => {
   const before = await resultOf(home, 'runs', 'list')
   const estimate = await resultOf(home, 'train', '--dry-run', ...settings({ ...recipe, epochs: 3 }))
-  expect(estimate).toEqual({ steps: 12, device: 'cpu', warnings: [], estimated_mb: expect.any(Number), estimated_seconds: expect.any(Number) })
+  expect(estimate).toEqual({
+    steps: 12,
+    device: 'cpu',
+    warnings: [],
+    estimated_mb: expect.any(Number),
+    estimated_seconds: expect.any(Number),
+  })
   expect(await resultOf(home, 'runs', 'list')).toEqual(before)
 })
 
