@@ -25,14 +25,18 @@ const MOST_HEAD_SIZE = 512
 
 const alike = (left: Tensor, right: Tensor) => left.shape.every((length, axis) => length === right.shape[axis])
 
+export function primitivesOf(graph: Graph): Primitives {
+  const { kernels } = graph.device
+  return kernels ? tuned(graph, kernels) : portable(graph)
+}
+
 /** The differentiable operations that models are written in. Each has a rule in `gradients.ts`. */
 export class Operations {
   readonly tape: Tape
   private readonly primitives: Primitives
 
   constructor(readonly graph: Graph) {
-    const { kernels } = graph.device
-    this.primitives = kernels ? tuned(graph, kernels) : portable(graph)
+    this.primitives = primitivesOf(graph)
     this.tape = new Tape(graph, this.primitives)
   }
 

@@ -8,6 +8,8 @@ import type { Tensor } from './tensor'
 
 /** How many weights are unpacked at once on the way back through a matrix: 32 MB. */
 const UNPACKED_FLOATS = 2 ** 23
+/** The squares of a whole model's gradient would be as large as the model. */
+const SQUARED_ROWS = 2048
 
 type Part = (whole: Tensor) => Tensor
 
@@ -95,6 +97,17 @@ export function portable(graph: Graph): Primitives {
       const lessOne = graph.scale(graph.getRows(probabilities, target), 1, -1)
       const errors = graph.reshape(graph.setRowsInPlace(probabilities, lessOne, target), logits.shape)
       return { output: graph.reshape(output, [1, tokens]), errors: back(errors) }
+    },
+
+    squaredLengths(rows) {
+      const parts = evenRanges(rows.shape[1], SQUARED_ROWS).map(({ start, length }) =>
+        graph.sumRows(graph.square(graph.slice(rows, 1, start, length))),
+      )
+      return graph.concatenate(parts, 1)
+    },
+    adamw(weights, gradient, moments, step) {
+      const settings = graph.input(Float32Array.from(step.slice(0, -1)))
+      graph.keep(graph.adamwInPlace(weights, graph.scaleInPlace(gradient, step.at(-1)!), ...moments, settings))
     },
 
     attention: (attention) => portableAttention(graph, attention),

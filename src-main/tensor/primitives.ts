@@ -33,6 +33,18 @@ export interface Attended {
   back: (gradient: Tensor) => { query: Tensor; key: Tensor; value: Tensor }
 }
 
+/** One update. Each correction is 1 / (1 − βᵗ), and the gradient is first multiplied by `scale`. */
+export type AdamStep = [
+  rate: number,
+  beta1: number,
+  beta2: number,
+  epsilon: number,
+  decay: number,
+  correction1: number,
+  correction2: number,
+  scale: number,
+]
+
 /** The costly pieces of the operations and their gradients. The portable path and the tuned path each have them all. */
 export interface Primitives {
   /** The sum of each input times the transpose of its weight: [outputs, tokens]. All have the same groups. */
@@ -52,4 +64,8 @@ export interface Primitives {
    */
   crossEntropy(logits: Tensor, targets: Int32Array, cap: number | undefined): { output: Tensor; errors: Tensor }
   attention(attention: Attention): Attended
+  /** Of each row of a matrix, as [1, rows]. */
+  squaredLengths(rows: Tensor): Tensor
+  /** Changes a matrix of weights and its moments in place, and may spoil the gradient. */
+  adamw(weights: Tensor, gradient: Tensor, moments: [first: Tensor, second: Tensor], step: AdamStep): void
 }

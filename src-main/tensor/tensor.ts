@@ -1,6 +1,6 @@
 import { byteSize, elementCount, GgmlType } from '../formats/ggml-types'
 import { ggml, type Pointer } from './ggml/functions'
-import { type Four, shapeOf, stridesOf, typeOf } from './ggml/layout'
+import { floatsOf, type Four, shapeOf, stridesOf, typeOf } from './ggml/layout'
 
 /** A ggml tensor, which may be in a GPU's memory. It lives as long as its owner. */
 export class Tensor {
@@ -41,6 +41,11 @@ export class Tensor {
     const bytes = byteSize(this.type, this.shape)
     if (data.byteLength !== bytes) throw new Error(`A tensor of ${bytes} bytes was given ${data.byteLength}.`)
     ggml().writeTensor(this.pointer, data, 0, bytes)
+  }
+
+  /** The values themselves, of a contiguous f32 tensor on the CPU. They must not be used once it is released. */
+  borrow(): Float32Array {
+    return floatsOf(this.pointer, this.size)
   }
 
   read(): Float32Array<ArrayBuffer> {

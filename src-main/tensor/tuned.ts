@@ -43,6 +43,10 @@ export function tuned(graph: Graph, kernels: Kernels): Primitives {
       return { output: graph.section(known, 0, [1, targets.length]), errors }
     },
 
+    squaredLengths: (rows) => graph.kernel(kernels.squared_lengths, [1, rows.shape[1]], [rows]),
+    adamw: (weights, gradient, moments, step) =>
+      graph.keep(graph.kernel(kernels.adamw, weights, [gradient, ...moments], step)),
+
     attention({ query, key, value, tree, scale, window = 0, cap = 0 }) {
       const [, heads, tokens] = query.shape
       const ends = graph.once(tree, 'ends', () => graph.input(tree.ends))

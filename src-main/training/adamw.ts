@@ -1,7 +1,9 @@
 import type { Recipe } from '../contract/recipe'
 import { type Gguf, type TensorToWrite, writeGguf } from '../formats/gguf'
 import { Graph } from '../tensor/graph'
+import { primitivesOf } from '../tensor/operations'
 import { FlatTensors, type Parameters } from '../tensor/parameters'
+import type { AdamStep } from '../tensor/primitives'
 
 export type AdamSettings = Pick<Recipe, 'adam_beta1' | 'adam_beta2' | 'weight_decay'>
 
@@ -25,12 +27,20 @@ export class AdamW implements Disposable {
   /** Updates the parameters by their gradient times `gradientScale`. */
   async step(learningRate: number, gradientScale: number): Promise<void> {
     const { device, values, gradients } = this.parameters
-    const betas = [this.settings.adam_beta1, this.settings.adam_beta2]
-    const corrections = betas.map((beta) => 1 / (1 - beta ** (this.updates + 1)))
+    const { adam_beta1: beta1, adam_beta2: beta2, weight_decay: decay } = this.settings
+    const corrected = (beta: number) => 1 / (1 - beta ** (this.updates + 1))
+    const step: AdamStep = [
+      learningRate,
+      beta1,
+      beta2,
+      EPSILON,
+      decay,
+      corrected(beta1),
+      corrected(beta2),
+      gradientScale,
+    ]
     using graph = new Graph(device)
-    const settings = Float32Array.of(learningRate, ...betas, EPSILON, this.settings.weight_decay, ...corrections)
-    const gradient = graph.scaleInPlace(gradients.whole, gradientScale)
-    graph.keep(graph.adamwInPlace(values.whole, gradient, this.first.whole, this.second.whole, graph.input(settings)))
+    primitivesOf(graph).adamw(values.whole, gradients.whole, [this.first.whole, this.second.whole], step)
     await graph.run()
     this.updates++
   }

@@ -1,22 +1,22 @@
 import { Graph } from '../tensor/graph'
+import { primitivesOf } from '../tensor/operations'
 import type { Parameters } from '../tensor/parameters'
-import { evenRanges } from '../tensor/ranges'
 import type { Gradient } from './loop'
 
-/** The squares of a whole model's gradient would be as large as the model. */
-const SQUARED_ROWS = 2048
-
-/** The gradient of parameters on a device. It only comes to the host when it is read. */
+/** The gradient of parameters on a device. From a GPU it only comes to the host when it is read or edited. */
 export function gradientOf({ device, gradients: { whole } }: Parameters): Gradient {
+  let shared: Float32Array | undefined
   return {
     read: () => whole.read(),
-    write: (values) => whole.write(values),
+    async edit(change) {
+      if (device.isCpu) return change((shared ??= whole.borrow()))
+      const values = whole.read()
+      await change(values)
+      whole.write(values)
+    },
     async norm() {
       using graph = new Graph(device)
-      const parts = evenRanges(whole.shape[1], SQUARED_ROWS).map(({ start, length }) =>
-        graph.sumRows(graph.square(graph.slice(whole, 1, start, length))),
-      )
-      const rows = await graph.evaluate(graph.concatenate(parts, 1))
+      const rows = await graph.evaluate(primitivesOf(graph).squaredLengths(whole))
       return Math.sqrt(rows.reduce((total, row) => total + row, 0))
     },
   }

@@ -7,7 +7,8 @@ import { meansOf, type Tally } from './tally'
 export interface Gradient {
   norm(): Promise<number>
   read(): Float32Array
-  write(values: Float32Array): void
+  /** `change` alters the values in place, and must not keep them. */
+  edit(change: (values: Float32Array) => Promise<void>): Promise<void>
 }
 
 export interface Survey {

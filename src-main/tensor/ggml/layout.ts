@@ -41,6 +41,8 @@ export const shapeOf = (tensor: bigint) => four(tensor, 'ne', 'int64_t', 8)
 /** In bytes. */
 export const stridesOf = (tensor: bigint) => four(tensor, 'nb', 'size_t', sizeBytes)
 export const isAllocated = (tensor: bigint) => field(tensor, 'data', 'void *') !== null
+export const floatsOf = (tensor: bigint, count: number) =>
+  new Float32Array(koffi.view(field(tensor, 'data', 'void *'), 4 * count))
 
 export function setKernelArguments(tensor: bigint, values: readonly number[]): void {
   values.forEach((value, index) => koffi.encode(tensor, ARGUMENTS_OFFSET + 4 * index, 'float', value))

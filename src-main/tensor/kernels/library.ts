@@ -24,6 +24,8 @@ const entryPoints = [
   'matrix_product',
   'gelu',
   'gelu_back',
+  'squared_lengths',
+  'adamw',
 ] as const
 export type Kernels = { name: string } & Record<(typeof entryPoints)[number], Pointer>
 

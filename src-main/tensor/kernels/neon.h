@@ -13,6 +13,7 @@ INLINE vec add(vec a, vec b) { return vaddq_f32(a, b); }
 INLINE vec subtract(vec a, vec b) { return vsubq_f32(a, b); }
 INLINE vec times(vec a, vec b) { return vmulq_f32(a, b); }
 INLINE vec divide(vec a, vec b) { return vdivq_f32(a, b); }
+INLINE vec square_root(vec a) { return vsqrtq_f32(a); }
 INLINE vec times_plus(vec a, vec b, vec c) { return vfmaq_f32(c, a, b); }
 INLINE vec lower(vec a, vec b) { return vminq_f32(a, b); }
 INLINE vec higher(vec a, vec b) { return vmaxq_f32(a, b); }

@@ -9,7 +9,7 @@ import { openForTraining } from '../open-model'
 import { packedLength } from '../packing'
 import { longestRow, rowsOf } from '../rows'
 import { score } from '../scoring'
-import { shareRows } from '../ranks/shares'
+import { logitCost, shareRows } from '../ranks/shares'
 import { follow, type TrainCall } from './follow'
 import { setUp } from './setup'
 
@@ -50,7 +50,7 @@ export async function train(job: TrainJob, call: TrainCall): Promise<{ finished:
   return await follow(job, { device: model.device, microBatch: policy.limits.tokens }, call, {
     source,
     learner,
-    divide: shareRows,
+    divide: (rows, ranks) => shareRows(rows, ranks, logitCost(model.blueprint)),
     hopeless: (firstLoss) => objective.hopeless(firstLoss),
     score: heldOut ? scorer(heldOut) : undefined,
     snapshot: recipe.sample_replies > 0 ? snapshot : undefined,

@@ -8,7 +8,6 @@ import type { TrainJob } from '../../contract/workers/trainer'
 import { version } from '../../formats/installation'
 import type { TrainCall } from '../jobs/follow'
 import type { Learner } from '../loop'
-import { sumGradient } from './leader'
 import { Mailbox } from './mailbox'
 import { startMpi } from './mpi'
 
@@ -73,7 +72,7 @@ export async function followLeader(
         }),
       survey: ({ batch }, { signal }) => inTurn(() => learner.survey!(batch, signal)),
       accumulate: ({ batch, surveyed }, { signal }) => inTurn(() => learner.accumulate(batch, signal, surveyed)),
-      sum: () => inTurn(() => sumGradient(mailbox, learner).then(() => ({}))),
+      sum: () => inTurn(() => learner.gradient.edit((values) => mailbox.sum(values)).then(() => ({}))),
       apply: ({ rate, scale }) => inTurn(() => learner.apply(rate, scale).then(() => ({}))),
       play: ({ adapter, ...rest }, { signal, report }) =>
         host.call('play', { ...rest, adapter: inFolder(adapter) }, { signal, onUpdate: report }),

@@ -106,7 +106,7 @@ export class Leader implements AsyncDisposable {
         const tally = sumTallies(tallies)
         if (tally.count === 0) return tally
         tell((rank) => this.call(rank, 'sum', {}))
-        await sumGradient(this.mailbox, own)
+        await own.gradient.edit((values) => this.mailbox.sum(values))
         return tally
       },
       apply: (rate, scale) => {
@@ -167,10 +167,4 @@ export class Leader implements AsyncDisposable {
     for (const caller of this.callers.values())
       caller.close(new WhetstoneError('cancelled', 'The run has ended.', 'Resume it.'))
   }
-}
-
-export async function sumGradient(mailbox: Mailbox, { gradient }: Pick<Learner<unknown>, 'gradient'>): Promise<void> {
-  const values = gradient.read()
-  await mailbox.sum(values)
-  gradient.write(values)
 }

@@ -3,8 +3,10 @@ import { describe, expect, test } from 'vitest'
 import { blockSize, byteSize, GgmlType, typeName } from '../../../src-main/formats/ggml-types'
 import { Random } from '../../../src-main/formats/random'
 import { Device } from '../../../src-main/tensor/device'
+import { ggml } from '../../../src-main/tensor/ggml/functions'
 import { loadLibraries } from '../../../src-main/tensor/ggml/libraries'
 import { Graph } from '../../../src-main/tensor/graph'
+import { primitivesOf } from '../../../src-main/tensor/operations'
 import { Storage } from '../../../src-main/tensor/storage'
 import { portablePath, randomValues, relativeError, tunedPaths } from '../../support/engine'
 import { type Case, cases, differentiate } from './cases'
@@ -35,7 +37,31 @@ test.runIf(process.arch === 'x64' && process.env.WHETSTONE_REQUIRE_ALL)('the ker
   expect(tunedPaths.map(({ name }) => name)).toContain('avx2')
 })
 
+/** The gradient's squared lengths, then the weights and moments after an update. */
+async function updated(options) {
+  const [random, shape] = [new Random(0, 'update'), [37, 5]]
+  using device = new Device(options)
+  using storage = new Storage(device, 4)
+  const [weights, gradient, first, second] = [0, 1, 2, 3].map(() => storage.leaf(shape))
+  storage.allocate('an update')
+  ggml().setParameter(weights.pointer)
+  for (const tensor of [weights, gradient, first]) tensor.write(randomValues(random, 37 * 5))
+  second.write(randomValues(random, 37 * 5).map(Math.abs))
+  using graph = new Graph(device)
+  const lengths = await graph.evaluate(primitivesOf(graph).squaredLengths(gradient))
+  using update = new Graph(device)
+  primitivesOf(update).adamw(weights, gradient, [first, second], [0.3, 0.8, 0.9, 0.01, 0.5, 2, 3, 0.7])
+  await update.run()
+  return [lengths, weights.read(), first.read(), second.read()]
+}
+
 describe.each(tunedPaths)('$name', ({ options, precision }) => {
+  test('measures a gradient and makes an update as stock operations do, on any number of threads', async () => {
+    const [ours, theirs] = [await updated(options), await updated(portablePath.options)]
+    ours.forEach((values, index) => expect(relativeError(values, theirs[index])).toBeLessThan(1e-6))
+    expect(await updated({ ...options, threads: 3 })).toEqual(ours)
+  })
+
   describe.each(withKernels)('%s', (name) => {
     test.each(sizes)('matches on $tokens tokens, $width wide, with $outputs outputs', async (size) => {
       const subject = cases(size)[name]

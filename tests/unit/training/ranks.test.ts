@@ -3,15 +3,37 @@ import { bindingWarning, shareOfCores, takeLauncher } from '../../../src-main/se
 import { shareInOrder, shareRows } from '../../../src-main/training/ranks/shares'
 import { rowsFrom } from '../../support/engine'
 
-test('rows are shared by their tokens, and a rank may get none', () => {
-  const example = (length: number, index: number) => ({
+/** Each row is a length and how many of its tokens are trained. They all begin with the same two. */
+function places(rows, ranks, logitCost = 0) {
+  const examples = rows.map(([length, trained = length], index) => ({
     tokens: new Int32Array(length + 1).fill(index, 2),
-    trained: new Uint8Array(length + 1).fill(1, 1),
-  })
-  const { all } = rowsFrom([12, 42, 12, 22].map(example))
-  const places = (ranks: number) => shareRows(all, ranks).map((rows) => rows.map(({ index }) => index))
-  expect(places(2)).toEqual([[1], [3, 0, 2]])
-  expect(places(5)).toEqual([[1], [3], [0], [2], []])
+    trained: new Uint8Array(length + 1).fill(1, length + 1 - trained),
+  }))
+  return shareRows(rowsFrom(examples).all, ranks, logitCost).map((share) => share.map(({ index }) => index))
+}
+
+test('rows are exchanged until the shares are even, and trained tokens count for more', () => {
+  // Dealt longest first, these would come to 70 and 50.
+  const even = places([[32], [32], [22], [22], [22]], 2)
+  expect(even.map((share) => share.toSorted())).toEqual([
+    [2, 3, 4],
+    [0, 1],
+  ])
+  const unlike = [
+    [22, 20],
+    [23, 1],
+    [24, 1],
+  ]
+  expect([places(unlike, 2), places(unlike, 2, 1)]).toEqual([
+    [[2], [1, 0]],
+    [[0], [2, 1]],
+  ])
+})
+
+test('rows are shared by their tokens, and a rank may get none', () => {
+  const rows = [[12], [42], [12], [22]]
+  expect(places(rows, 2)).toEqual([[1], [3, 0, 2]])
+  expect(places(rows, 5)).toEqual([[1], [3], [0], [2], []])
   expect(shareInOrder([5, 1, 1, 3], 2, (weight) => weight)).toEqual([[5], [1, 1, 3]])
 })
 
