@@ -62,7 +62,11 @@ export default {
     target: ['AppImage', 'tar.gz'],
     category: 'Science',
     executableName: 'whetstone-app',
+    // The taskbar's progress needs the desktop entry to have the name that package.json gives Electron.
+    syncDesktopName: true,
   },
+  // The default would always turn Chromium's sandbox off.
+  appImage: { executableArgs: [] },
   mac: {
     target: 'dmg',
     category: 'public.app-category.developer-tools',

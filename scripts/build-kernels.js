@@ -34,7 +34,7 @@ const sources = (/** @type {RegExp} */ pattern) =>
 
 const isMsvc = (/** @type {string} */ compiler) => /(^|[/\\])cl(\.exe)?$/i.test(compiler)
 
-export async function findCompiler() {
+async function findCompiler() {
   for (const compiler of [process.env.CC ?? 'cc', 'gcc', 'clang', 'cl']) {
     if (await run(compiler, isMsvc(compiler) ? [] : ['--version']).catch(() => null)) return compiler
   }
@@ -45,7 +45,7 @@ export async function findCompiler() {
  * `flags` are as GCC and Clang spell them. MSVC takes any instruction that it is given, and needs only the widest named.
  * @param {string} compiler @param {string[]} flags @param {string} out
  */
-export function argumentsFor(compiler, flags, out, platform = process.platform) {
+function argumentsFor(compiler, flags, out, platform = process.platform) {
   const files = sources(/\.c$/)
   if (isMsvc(compiler)) {
     const width = flags.includes('-mavx512f') ? ['/arch:AVX512'] : flags.includes('-mavx2') ? ['/arch:AVX2'] : []

@@ -13,6 +13,7 @@ jobs:
           # The oldest Ubuntu, so that the kernels load with an older C library too.
           - { os: ubuntu-22.04, compiler: gcc }
           - { os: macos-latest, compiler: clang }
+          - { os: macos-15-intel, compiler: clang }
           - { os: windows-latest, compiler: cl }
     runs-on: ${{ matrix.os }}
     env:

@@ -71,7 +71,7 @@ export const Turn = z.object({
 export type Turn = z.infer<typeof Turn>
 
 /** `truncated` ran out of turns or of context. `abandoned` has no reward, because its environment failed. */
-export const EpisodeStatus = z.enum(['finished', 'truncated', 'abandoned'])
+const EpisodeStatus = z.enum(['finished', 'truncated', 'abandoned'])
 
 export const Episode = z.object({
   /** The task's number in its run, from 1. */

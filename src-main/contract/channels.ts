@@ -248,6 +248,8 @@ export const calls = {
       format: ExportFormat.optional(),
       out: z.string().optional(),
       overwrite: z.boolean().default(false),
+      /** Whether to add it to Ollama too. */
+      install: z.boolean().default(true),
     }),
     update: Progress,
     output: z.object({

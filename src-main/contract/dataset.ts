@@ -50,7 +50,7 @@ export function kindOf(row: DataRow): DataKind {
 }
 
 /** Those of a file with one message in each row. */
-export const ThreadField = z.enum(['conversation', 'role', 'message', 'order'])
+const ThreadField = z.enum(['conversation', 'role', 'message', 'order'])
 export const RowField = z.enum(['system', 'prompt', 'answer', 'reasoning', 'chosen', 'rejected', 'label', 'text'])
 export type RowField = z.infer<typeof RowField>
 export const ColumnField = z.enum([...RowField.options, ...ThreadField.options])

@@ -54,3 +54,11 @@ export async function* readPieces(path: string, offset: number, bytes: number, p
     yield await readRange(path, offset + done, Math.min(pieceBytes, bytes - done))
   }
 }
+
+/** A name that is one path segment on every platform. It keeps the end, where the extension is. */
+export function safeName(name: string): string {
+  const plain = name.replace(/[\p{Cc}<>:"|?*/\\]/gu, '_').replace(/[. ]+$/, '')
+  // Sixty characters of four bytes each still fit a file system's 255 bytes.
+  const short = [...plain].slice(-60).join('')
+  return /^(con|prn|aux|nul|com\d|lpt\d)(\.|$)/i.test(short) ? `_${short}` : short || 'file'
+}

@@ -14,6 +14,12 @@ export function installedPath(...segments: string[]): string {
   return join(root, ...segments)
 }
 
+/** An AppImage is mounted in a new place at each start, so a stored path to a file that it ships goes stale. */
+export function refreshed(path: string): string {
+  const shipped = /[/\\]resources[/\\]app[/\\](resources[/\\].+)$/i.exec(path)?.[1]
+  return shipped && !existsSync(path) && existsSync(installedPath(shipped)) ? installedPath(shipped) : path
+}
+
 export function version(): string {
   return (JSON.parse(readFileSync(installedPath('package.json'), 'utf8')) as { version: string }).version
 }

@@ -1,10 +1,10 @@
 /** Adapters that were made elsewhere: a GGUF file, or a folder of PEFT's. */
-import { createHash } from 'node:crypto'
 import { existsSync, statSync } from 'node:fs'
 import { basename, dirname, join, resolve } from 'node:path'
 import type { Model } from '../contract/model'
 import { writeAtomically } from '../formats/atomic'
 import { readGguf } from '../formats/gguf'
+import { sha256OfJson } from '../formats/sha256'
 import type { Adapter } from '../models/adapter'
 import { readAdapter, writeAdapter } from '../models/adapter-file'
 import { PEFT_FILES, readPeft } from '../models/peft'
@@ -34,8 +34,8 @@ export async function checkedAdapter({ home }: Context, typed: string, model: Mo
     const stats = statSync(file, { throwIfNoEntry: false })
     return [file, stats?.size, stats?.ctimeMs]
   })
-  const key = createHash('sha256').update(JSON.stringify([model.sha256, stamps]))
-  const copy = join(home.scratch, `adapter-${key.digest('hex').slice(0, 24)}.gguf`)
+  const key = sha256OfJson([model.sha256, stamps])
+  const copy = join(home.scratch, `adapter-${key.slice(0, 24)}.gguf`)
   if (!existsSync(copy)) await importAdapter(path, model, copy)
   return copy
 }

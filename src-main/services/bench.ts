@@ -7,7 +7,7 @@ import type { CallContext, Handlers } from '../contract/protocol'
 import { listModels } from '../store/models'
 import type { Context } from './context'
 import { checkFreeSpace } from './disk'
-import { scratchFolder } from './home'
+import { scratchFolder } from './scratch'
 import { fitOf, readCatalogue } from './models/catalogue'
 import { PeakMemory } from './runs/memory'
 

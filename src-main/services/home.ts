@@ -1,5 +1,5 @@
 import { existsSync, mkdirSync, readFileSync } from 'node:fs'
-import { mkdtemp, readdir, rm, stat, writeFile } from 'node:fs/promises'
+import { mkdtemp, readdir, rm, writeFile } from 'node:fs/promises'
 import { homedir } from 'node:os'
 import { join, resolve, sep } from 'node:path'
 import { toFailure, WhetstoneError } from '../contract/errors'
@@ -99,26 +99,4 @@ export function openHome(path = defaultHome()): Home {
     logs: folder('logs'),
     scratch: folder('scratch'),
   }
-}
-
-/** A new, empty folder that is deleted when it is disposed of. */
-export async function scratchFolder(home: Home): Promise<{ path: string } & AsyncDisposable> {
-  const path = await mkdtemp(join(home.scratch, 'work-'))
-  return { path, [Symbol.asyncDispose]: () => rm(path, { recursive: true, force: true, maxRetries: 3 }) }
-}
-
-export const SCRATCH_NAME = /^(work-\w{6}|adapter-\w{24}\.gguf)$/
-const ABANDONED_AFTER_MS = 2 * 24 * 3600_000
-
-/** Deletes what killed hosts left in the scratch folder. Newer entries may be another host's work in progress. */
-export async function sweepScratch(home: Home): Promise<void> {
-  const names = await readdir(home.scratch).catch(() => [])
-  await Promise.allSettled(
-    names
-      .filter((name) => SCRATCH_NAME.test(name))
-      .map(async (name) => {
-        const path = join(home.scratch, name)
-        if (Date.now() - (await stat(path)).mtimeMs > ABANDONED_AFTER_MS) await rm(path, { recursive: true })
-      }),
-  )
 }

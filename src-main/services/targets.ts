@@ -7,6 +7,7 @@ import type { CallContext } from '../contract/protocol'
 import { overruledBy } from '../contract/recipe-rules'
 import { parseRunName, type Run } from '../contract/run'
 import type { Trained } from '../contract/workers/trainer'
+import { listModels } from '../store/models'
 import { findOrigin } from '../store/runs'
 import { checkedAdapter } from './adapters'
 import type { Context } from './context'
@@ -54,6 +55,10 @@ export async function resolveRun(context: Context, name: string, options: Option
 
 /** The very file that the run was trained on. An adapter loads on any of the same shape, and then gives nonsense. */
 export async function modelOf(context: Context, run: Run, options: Options): Promise<Model> {
+  if (!listModels(context.db).some(({ id }) => id === run.model_id)) {
+    const message = `The model of the run ${run.run}, ${run.model_id}, has been removed.`
+    throw new WhetstoneError('not_found', message, 'Add the model again, or repeat the run on another.')
+  }
   const model = await resolveModel(context, run.model_id, options)
   if (model.sha256 === findOrigin(context.db, run.run).model) return model
   throw new WhetstoneError(

@@ -17,7 +17,7 @@ export interface EpisodeRow extends Row {
   advantage: number
 }
 
-export function passagesOf(turns: readonly TrainedTurn[], side = 0): Passage[] {
+function passagesOf(turns: readonly TrainedTurn[], side = 0): Passage[] {
   const passages: Passage[] = []
   for (const { prompt, tokens, sampled, valid } of turns) {
     const extended = passages.at(-1)?.tokens.every((token, position) => token === prompt[position])

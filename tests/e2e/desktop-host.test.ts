@@ -36,7 +36,6 @@ async function open() {
 
 test('the window is sandboxed and isolated, and its page gets three functions', async () => {
   const { electron, window, page, errors } = await open()
-  expect(electron.sandboxed).toBe(true)
   const { webPreferences, icon } = window.options
   expect(webPreferences).toMatchObject({ sandbox: true, contextIsolation: true, nodeIntegration: false })
   expect(existsSync(icon as string)).toBe(true)
@@ -108,6 +107,47 @@ test.skipIf(process.platform === 'darwin')(
     expect(run).toMatchObject({ status: 'paused', checkpoint: run.steps })
   },
 )
+
+async function training(platform) {
+  const { folder, home } = newHome()
+  const electron = await startMainBundle(home, { platform })
+  await eventually(() => expect(electron.windows).toHaveLength(1))
+  const [window] = electron.windows
+  // A message from the page would end the session that starts the run.
+  await screenOf((await window.loaded).page)
+    .button(/Workshop advice/)
+    .waitFor()
+  startRun(window, { ...(await tinyRecipe(folder)), ...endless })
+  await eventually(() => expect(window.progress.some((share) => share > 0 && share < 1)).toBe(true))
+  async function expectSaved() {
+    await eventually(() => expect(electron.exitCode).toBe(0))
+    const [run] = (await resultOf(home, 'runs', 'list')).runs
+    expect(run).toMatchObject({ status: 'paused', checkpoint: run.steps })
+  }
+  return { electron, window, expectSaved }
+}
+
+test('on macOS a run outlives the window, and a quit from the Dock asks first', async () => {
+  const { electron, window, expectSaved } = await training('darwin')
+  window.close()
+  electron.app.quit()
+  await eventually(() => expect(electron.questions).toHaveLength(1))
+  expect([electron.exitCode, electron.blockers.size]).toEqual([undefined, 1])
+  electron.answer = 'Pause and quit'
+  electron.app.quit()
+  await expectSaved()
+})
+
+test.each([
+  ['darwin', 'shutdown'],
+  ['linux', 'query-session-end'],
+])('as %s, %s is held back while the run is saved, and a start meanwhile opens it again', async (platform, event) => {
+  const { electron, window, expectSaved } = await training(platform)
+  expect(prevented(event === 'shutdown' ? electron.powerMonitor : window, event)).toBe(true)
+  electron.app.emit('second-instance')
+  await expectSaved()
+  expect([electron.questions, electron.relaunches]).toEqual([[], 1])
+})
 
 test('the menu moves between screens, opens data, and asks before it quits a run', async () => {
   const { electron, window, folder, heading, main } = await open()

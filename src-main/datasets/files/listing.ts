@@ -1,6 +1,6 @@
 /** Which files a folder of data stands for. Hosts use it too. */
 import { readdir, stat } from 'node:fs/promises'
-import { basename, join, relative } from 'node:path'
+import { basename, dirname, join, relative } from 'node:path'
 import { WhetstoneError } from '../../contract/errors'
 import { limits } from '../limits'
 
@@ -33,9 +33,20 @@ export function chooseAmong(paths: string[]): { chosen: string[]; left: string[]
   return { chosen: inOrder(chosen), left: inOrder(paths.filter((path) => !kept.has(path))) }
 }
 
+/** Whetstone's copy of several files has a numbered folder for each. They were chosen when it was made. */
+async function filesOfCopy(path: string): Promise<string[] | undefined> {
+  if (!/^files-[\da-f]{12}$/.test(basename(dirname(path)))) return undefined
+  const files = []
+  for (const folder of inOrder((await readdir(path)).filter((name) => /^\d+$/.test(name))))
+    for (const name of await readdir(join(path, folder))) if (name !== '.DS_Store') files.push(join(path, folder, name))
+  return files.length > 0 ? files : undefined
+}
+
 /** A file alone, or the data files in and under a folder. */
 export async function listDataFiles(path: string, onNote?: (note: string) => void): Promise<string[]> {
   if (!(await stat(path)).isDirectory()) return [path]
+  const copied = await filesOfCopy(path)
+  if (copied) return copied
   const found: string[] = []
   let entries = 0
   async function walk(folder: string, depth: number): Promise<void> {

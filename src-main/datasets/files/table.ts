@@ -12,7 +12,7 @@ export interface Header {
 }
 
 export const SAMPLED_RECORDS = 50
-export const MOST_TITLE_RECORDS = 10
+const MOST_TITLE_RECORDS = 10
 
 export function isBlank(cells: string[]): boolean {
   return cells.every((cell) => cell.trim() === '')
@@ -44,7 +44,7 @@ function startsWithHeader([first = [], ...later]: string[][], hints: HeaderHints
   return looksLikeNames(first) && later.filter(looksLikeNames).length < later.length / 2
 }
 
-export function headerAt(records: string[][], index: number): Header {
+function headerAt(records: string[][], index: number): Header {
   return {
     skipped: index + 1,
     columns: withoutBlankEnd(records[index]!).map((name, at) => nameIn(name) || String(at + 1)),

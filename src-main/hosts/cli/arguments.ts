@@ -13,7 +13,7 @@ export function absolute(path: string, folder = '.'): string {
 /** A path, or a dataset on the hub. */
 export const dataPath = (text: string, folder = '.') => asHubName(text, folder) ?? absolute(text, folder)
 
-export function splitAssignment(text: string, form: string): [string, string] {
+function splitAssignment(text: string, form: string): [string, string] {
   const at = text.indexOf('=')
   if (at < 1) throw new InvalidArgumentError(`Write it as ${form}.`)
   return [text.slice(0, at).trim(), text.slice(at + 1)]

@@ -8,7 +8,8 @@ import { type App, openApp } from '../../services/app'
 import { openHome } from '../../services/home'
 import { setMenu } from './menu'
 import { registerPageScheme, servePage } from './page'
-import { askBeforeClosing, quitIfSure } from './quitting'
+import { guardQuitting } from './quitting'
+import { adoptShellPath } from './shell-path'
 import { followOwnRuns } from './training'
 import { openWindow } from './window'
 
@@ -31,13 +32,13 @@ function fail(error: unknown): void {
 async function start(): Promise<void> {
   // Everything before the first `await` has to happen before Electron is ready.
   registerPageScheme()
-  app.enableSandbox()
   // The window's storage, and the lock that allows one window, then belong to the home folder like all else.
   const storage = join(openHome().root, 'window')
   mkdirSync(storage, { recursive: true })
   app.setPath('userData', storage)
   if (!app.requestSingleInstanceLock()) return app.quit()
 
+  if (app.isPackaged && process.platform !== 'win32') void adoptShellPath()
   await app.whenReady()
   // Windows shows a notice only from an app with the id that its installer gave it.
   if (process.platform === 'win32') app.setAppUserModelId('app.whetstone.desktop')
@@ -48,8 +49,6 @@ async function start(): Promise<void> {
 
   const open = () => openWindow(services, join(storage, 'place.json'))
   let shown = open()
-  // On macOS an app outlives its window, and so does a run.
-  if (!isMac) askBeforeClosing(shown.window, isTraining)
   let quitting = false
   function showWindow(): void {
     if (quitting) return
@@ -61,8 +60,12 @@ async function start(): Promise<void> {
     showWindow()
     shown.command(name)
   }
-  setMenu({ command, quit: () => void quitIfSure(window(), isTraining()) })
-  app.on('will-quit', () => (quitting = true))
+  setMenu({ command, quit: guardQuitting({ window, isTraining, isMac }) })
+  app.on('will-quit', () => {
+    quitting = true
+    // The lock is held until a run has been saved, so a start meanwhile would come to nothing.
+    app.once('second-instance', () => app.relaunch())
+  })
   app.on('activate', showWindow)
   app.on('second-instance', showWindow)
   app.on('window-all-closed', () => isMac || app.quit())

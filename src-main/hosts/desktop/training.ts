@@ -1,5 +1,5 @@
 /** What the desktop does differently while it is training. Runs of other hosts on the same home are not its concern. */
-import { type BrowserWindow, Notification, powerSaveBlocker } from 'electron'
+import { app, type BrowserWindow, Notification, powerSaveBlocker } from 'electron'
 import { isActive, type Run } from '../../contract/run'
 import type { App } from '../../services/app'
 
@@ -32,7 +32,10 @@ export function followOwnRuns(opened: App, desk: Desk): { services: App; isTrain
 
   function announce(run: Run): void {
     const news = newsOf(run)
-    if (!news || desk.window()?.isFocused() || !Notification.isSupported()) return
+    if (!news || desk.window()?.isFocused()) return
+    // macOS shows no notice from an unsigned app.
+    app.dock?.bounce()
+    if (!Notification.isSupported()) return
     notice = new Notification(news).on('click', () => desk.showRun(run.run))
     notice.show()
   }

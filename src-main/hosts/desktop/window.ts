@@ -57,6 +57,7 @@ export function openWindow(services: App, placeFile: string): { window: BrowserW
     backgroundColor: nativeTheme.shouldUseDarkColors ? '#141516' : '#fafaf9',
     webPreferences: {
       preload: installedPath('out', 'preload', 'preload.cjs'),
+      // Not `app.enableSandbox`, which would undo the flag that an AppImage needs where user namespaces are off.
       sandbox: true,
       contextIsolation: true,
       nodeIntegration: false,

@@ -7,6 +7,7 @@ import { WebSocketServer } from 'ws'
 import { WhetstoneError } from '../../contract/errors'
 import { uploadLimitBytes, type WebCalls } from '../../contract/hosts'
 import type { Handlers } from '../../contract/protocol'
+import { sha256OfText } from '../../formats/sha256'
 import type { App } from '../../services/app'
 import { readRendererFile, securityHeaders } from '../renderer'
 import { Downloads } from './downloads'
@@ -31,6 +32,9 @@ export interface WebHostOptions {
   port?: number
   uploadLimit?: number
 }
+
+/** A browser keeps the wizard's draft for one port, so a home is served on the same one while that is free. */
+const usualPort = (home: string) => 20_000 + (parseInt(sha256OfText(home).slice(0, 8), 16) % 10_000)
 
 async function listen(server: Server, port: number): Promise<AddressInfo> {
   try {
@@ -96,7 +100,9 @@ export async function startWebHost(app: App, options: WebHostOptions = {}): Prom
   })
 
   await uploads.removeStale()
-  const { address, port } = await listen(server, options.port ?? 0)
+  const { address, port } = await (options.port === undefined
+    ? listen(server, usualPort(app.home.root)).catch(() => listen(server, 0))
+    : listen(server, options.port))
   return {
     url: `http://${address}:${port}/?token=${token}`,
     async close() {

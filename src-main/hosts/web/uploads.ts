@@ -3,18 +3,11 @@ import { mkdir, mkdtemp, readdir, rm, stat } from 'node:fs/promises'
 import type { IncomingMessage } from 'node:http'
 import { join } from 'node:path'
 import { pipeline } from 'node:stream/promises'
+import { safeName } from '../../formats/files'
 import { HttpError } from './http'
 
 /** Milliseconds. Anything older was left by a host that was killed, or has long been copied or given up. */
 const keepFor = 24 * 60 * 60 * 1000
-
-/** A name that is one path segment on every platform. It keeps the end, where the extension is. */
-export function safeName(name: string): string {
-  const plain = (name.split(/[/\\]/).pop() ?? '').replace(/[\p{Cc}<>:"|?*]/gu, '_').replace(/[. ]+$/, '')
-  // Sixty characters of four bytes each still fit a file system's 255 bytes.
-  const short = [...plain].slice(-60).join('')
-  return /^(con|prn|aux|nul|com\d|lpt\d)(\.|$)/i.test(short) ? `_${short}` : short || 'upload'
-}
 
 const remove = (folder: string) => rm(folder, { recursive: true, force: true })
 
@@ -34,7 +27,7 @@ export class Uploads {
     await mkdir(this.root, { recursive: true })
     const folder = await mkdtemp(join(this.root, 'upload-'))
     this.own.add(folder)
-    const path = join(folder, safeName(name))
+    const path = join(folder, safeName(name.split(/[/\\]/).pop()!))
     try {
       await pipeline(this.limited(request), createWriteStream(path))
       return path

@@ -1,5 +1,4 @@
 /** Reads MCP configurations. Nothing in one is started or contacted until the person has seen it and agreed. */
-import { createHash } from 'node:crypto'
 import { readFile, stat, writeFile } from 'node:fs/promises'
 import { dirname, join, resolve } from 'node:path'
 import { isDeepStrictEqual } from 'node:util'
@@ -11,7 +10,8 @@ import { isObject } from '../../datasets/files/format'
 import { parseJson } from '../../datasets/files/json-value'
 import { attempt, quoted, RowProblem } from '../../datasets/row-problem'
 import { writeAtomically } from '../../formats/atomic'
-import { installedPath } from '../../formats/installation'
+import { installedPath, refreshed } from '../../formats/installation'
+import { sha256OfJson, sha256OfText } from '../../formats/sha256'
 import { approve, isApproved } from '../../store/approvals'
 import type { Context } from '../context'
 import { checkFile } from '../disk'
@@ -21,8 +21,6 @@ export const EXAMPLE_CONFIG = installedPath('resources', 'agents', 'stockroom', 
 const MOST = { bytes: 256 * 1024, servers: 32 }
 const FORM =
   'Write it as {"mcpServers": {"NAME": {"command": "…", "args": ["…"]}}}, or with a "url" in place of the command.'
-
-const hashOf = (text: string) => createHash('sha256').update(text).digest('hex')
 
 /** A command runs in `folder`, unless it names its own. */
 function parseConfig(text: string, subject: string, folder: string): McpServers {
@@ -69,7 +67,7 @@ async function readConfig(given: string): Promise<McpServers> {
 export async function saveConfig({ home }: Context, text: string): Promise<string> {
   checkSize(text.length, 'The configuration')
   parseConfig(text, 'The configuration', home.root)
-  const path = join(home.root, 'mcp', `${hashOf(text).slice(0, 12)}.json`)
+  const path = join(home.root, 'mcp', `${sha256OfText(text).slice(0, 12)}.json`)
   await writeAtomically(path, (temporary) => writeFile(temporary, text, { mode: 0o600 }))
   return path
 }
@@ -84,9 +82,10 @@ function describe(server: McpServer): string {
   return [...variables, ...[server.command, ...server.args].map(word)].join(' ')
 }
 
-async function inspect({ db }: Context, path: string) {
+async function inspect({ db }: Context, stored: string) {
+  const path = refreshed(stored)
   const servers = await readConfig(path)
-  const hashes = Object.values(servers).map((server) => hashOf(JSON.stringify(server)))
+  const hashes = Object.values(servers).map((server) => sha256OfJson(server))
   const shown = Object.entries(servers).map(([name, server]) => ({
     name,
     starts: describe(server),

@@ -8,7 +8,7 @@ import { GgmlType } from '../../formats/ggml-types'
 import { readGguf } from '../../formats/gguf'
 import type { Context } from '../context'
 import { checkFreeSpace } from '../disk'
-import { scratchFolder } from '../home'
+import { scratchFolder } from '../scratch'
 
 /** Up to here the copy is about a gigabyte. */
 const SMALL_PARAMETERS = 600e6

@@ -1,38 +1,12 @@
 /** Episodes as rows to train on, or to check an export with. */
-import { createWriteStream, existsSync } from 'node:fs'
-import { join, resolve } from 'node:path'
-import { pipeline } from 'node:stream/promises'
+import { join } from 'node:path'
 import { pairsOf, scored } from '../../agents/lessons'
 import { asChats, asPair, type EpisodeRecord, trainedTurns } from '../../agents/records'
 import { WhetstoneError } from '../../contract/errors'
-import type { Progress } from '../../contract/progress'
-import type { CallContext } from '../../contract/protocol'
 import type { Run } from '../../contract/run'
 import { writeTokenFile } from '../../datasets/token-file'
-import { writeAtomically } from '../../formats/atomic'
 import { listGroups, readGroup, readRound } from '../../store/episodes'
 import type { Context } from '../context'
-import { datasetHandlers } from '../datasets/handlers'
-import { scratchFolder } from '../home'
-
-/** Writes each different row once: to `out`, or else as a dataset called `name`. */
-export async function writeRows(
-  context: Context,
-  rows: Iterable<object>,
-  { name, out, ifNone }: { name: string; out: string | undefined; ifNone: [string, string] },
-  call: CallContext<Progress>,
-) {
-  const lines = new Set<string>()
-  for (const row of rows) lines.add(`${JSON.stringify(row)}\n`)
-  if (lines.size === 0) throw new WhetstoneError('no_usable_rows', ...ifNone)
-  await using scratch = await scratchFolder(context.home)
-  const path = resolve(out ?? join(scratch.path, `${name.replace(/[^\p{L}\p{N}]+/gu, '-').slice(0, 80)}.jsonl`))
-  if (existsSync(path)) throw new WhetstoneError('already_exists', `${path} already exists.`, 'Choose another name.')
-  await writeAtomically(path, (temporary) => pipeline(lines, createWriteStream(temporary)))
-  if (out !== undefined) return { path, rows: lines.size, dataset: null }
-  const { dataset } = await datasetHandlers(context)['datasets.add']({ path, name }, call)
-  return { path: dataset.path, rows: lines.size, dataset }
-}
 
 /** Held-out episodes are never saved, or the next stage would train on what it is scored by. */
 export function* goodRows(

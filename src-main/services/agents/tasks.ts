@@ -1,5 +1,5 @@
 /** Reads a recipe's tasks, and has its environment check them, before a run exists. */
-import { isBuiltIn } from '../../contract/agent'
+import { builtInEnvironments, isBuiltIn } from '../../contract/agent'
 import { WhetstoneError } from '../../contract/errors'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
@@ -15,7 +15,7 @@ import { World } from './world'
 async function checkEnvironment(recipe: Recipe): Promise<void> {
   if (isBuiltIn(recipe.environment)) return
   if (!/\.[cm]?[jt]s$/.test(recipe.environment)) {
-    const hint = 'Name math, code_review, mcp, scienceworld, or a JavaScript or TypeScript file.'
+    const hint = `Name ${builtInEnvironments.join(', ')}, or a JavaScript or TypeScript file.`
     throw new WhetstoneError('bad_recipe', `There is no environment "${recipe.environment}".`, hint)
   }
   recipe.environment = await checkFile(recipe.environment)

@@ -1,5 +1,4 @@
 /** Whetstone's own copy of a dataset, so that the original can change or go. */
-import { createHash } from 'node:crypto'
 import { createReadStream, createWriteStream, existsSync, statSync } from 'node:fs'
 import { mkdir, writeFile } from 'node:fs/promises'
 import { basename, dirname, join } from 'node:path'
@@ -8,15 +7,13 @@ import type { Dataset } from '../../contract/dataset'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import { sync, writeAtomically } from '../../formats/atomic'
-import { sha256OfFile } from '../../formats/sha256'
+import { sha256OfFile, sha256OfJson } from '../../formats/sha256'
 import type { Context } from '../context'
 import { checkFreeSpace } from '../disk'
 import { sizedFiles } from './locate'
 
 /** Marks the folder of a copy. Rows that were made in the app have no other file, so clean-up leaves those. */
 export const HAS_ORIGINAL = '.has-original'
-
-const digest = (value: unknown) => createHash('sha256').update(JSON.stringify(value)).digest('hex')
 
 /** The same files, read in the same way, are the same dataset however often they are added. */
 export async function keepCopy(
@@ -36,10 +33,10 @@ export async function keepCopy(
     before += file.bytes
   }
   const isOne = paths.length === 1 && statSync(paths[0]!).isFile()
-  const sha256 = isOne ? hashes[0]! : digest(hashes)
+  const sha256 = isOne ? hashes[0]! : sha256OfJson(hashes)
   // A copy keeps its name, which messages about its rows show.
   const name = basename(paths[0]!)
-  const id = `data-${digest([sha256, name, Object.entries(reading.map).sort(), reading.sheet, reading.assistant]).slice(0, 12)}`
+  const id = `data-${sha256OfJson([sha256, name, Object.entries(reading.map).sort(), reading.sheet, reading.assistant]).slice(0, 12)}`
   const path = join(home.datasets, `files-${sha256.slice(0, 12)}`, name)
   if (existsSync(path)) return { id, path, bytes, sha256 }
 

@@ -1,5 +1,4 @@
 /** Fetches a dataset from the Hugging Face hub, as the files of one subset and split. */
-import { createHash } from 'node:crypto'
 import { existsSync, statSync } from 'node:fs'
 import { mkdir, readdir, rename, rm } from 'node:fs/promises'
 import { join, posix } from 'node:path'
@@ -7,6 +6,7 @@ import { WhetstoneError } from '../../contract/errors'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import { chooseAmong, isDataFile, isHeldOut, isTraining, wordsOf } from '../../datasets/files/listing'
+import { sha256OfJson } from '../../formats/sha256'
 import type { Context } from '../context'
 import { HubClient, type HubFile, hubEndpoint, TransientError } from '../models/hub/client'
 import { download, localName } from '../models/hub/download'
@@ -86,7 +86,7 @@ export async function fetchDataset(context: Context, written: string, call: Call
       'That is not the name of a dataset on the hub.',
       'Write it as hf:owner/name, or hf:owner/name:subset/split.',
     )
-  const digest = (value: unknown) => createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, 12)
+  const digest = (value: unknown) => sha256OfJson(value).slice(0, 12)
   const root = join(context.home.datasets, `hub-${digest([hubEndpoint().href, written.toLowerCase()])}`)
   const job = startJob(context, call)
   await using workspace = await claimSource(job, written)

@@ -3,6 +3,7 @@ import { resolve } from 'node:path'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import { listDataFiles } from '../../datasets/files/listing'
+import { refreshed } from '../../formats/installation'
 import type { Context } from '../context'
 import { checkFile } from '../disk'
 import { fetchDataset } from './hub'
@@ -10,7 +11,8 @@ import { fetchDataset } from './hub'
 /** The file or folder on this computer that `data` names. A dataset on the hub is fetched. */
 export async function locateData(context: Context, data: string, call: CallContext<Progress>): Promise<string> {
   if (data.startsWith('hf:')) return fetchDataset(context, data, call)
-  return (await stat(resolve(data))).isDirectory() ? resolve(data) : checkFile(data)
+  const path = refreshed(resolve(data))
+  return (await stat(path)).isDirectory() ? path : checkFile(path)
 }
 
 /** The same, for the files that are read after it. */

@@ -8,19 +8,17 @@ import { exportWarning, parseRunName } from '../../contract/run'
 import { sync, writeAtomically } from '../../formats/atomic'
 import type { Context } from '../context'
 import { checkFreeSpace } from '../disk'
-import { cardBeside, checkOnlyOurs, checkVacant, choosePath, stemOf } from './paths'
+import { cardBeside, cardInside, checkOnlyOurs, checkVacant, choosePath, stemOf } from './paths'
 import { modelCard } from './card'
 import { ofForecaster, ofLanguageModel } from './exporters'
-import { scratchFolder } from '../home'
+import { scratchFolder } from '../scratch'
 import { currentRun } from '../runs/orphans'
 import { systemOf } from '../targets'
-
-const CARD = 'README.md'
 
 /** Copies a file or a folder of files into place with its card, and gives its size. `checkPlace` may throw. */
 async function deliver(made: string, path: string, text: string, checkPlace: () => void) {
   const isFolder = (await stat(made)).isDirectory()
-  const card = isFolder ? join(path, CARD) : cardBeside(path)
+  const card = isFolder ? cardInside(path) : cardBeside(path)
   const copy = () =>
     writeAtomically(path, async (temporary) => {
       await cp(made, temporary, { recursive: true })
@@ -34,7 +32,7 @@ async function deliver(made: string, path: string, text: string, checkPlace: () 
       if (isFolder) await rm(path, { recursive: true, force: true })
       return bytes
     })
-  if (isFolder) await writeFile(join(made, CARD), text)
+  if (isFolder) await writeFile(cardInside(made), text)
   // The card is written first and named last, so that a failure leaves neither.
   const bytes = await (isFolder ? copy() : writeAtomically(card, (temporary) => writeFile(temporary, text).then(copy)))
   return { bytes, card }
@@ -42,7 +40,7 @@ async function deliver(made: string, path: string, text: string, checkPlace: () 
 
 export function exportHandlers(context: Context): Pick<Handlers<Calls>, 'exports.create'> {
   return {
-    async 'exports.create'({ run: name, format, out, overwrite }, call) {
+    async 'exports.create'({ run: name, format, out, overwrite, install }, call) {
       const run = currentRun(context, parseRunName(name).id)
       const { step = run.checkpoint } = parseRunName(name)
       const { trained, weights, base, exporters } = await (run.recipe.method === 'forecast'
@@ -83,7 +81,7 @@ export function exportHandlers(context: Context): Pick<Handlers<Calls>, 'exports
       const card = modelCard({ ...told, run, step: step!, base, command: exporter.command(basename(path)) })
       // Scoring takes a while, and a file may have appeared meanwhile.
       const delivered = await deliver(made, path, card, checkPlace)
-      const installed = await exporter.install?.(path)
+      const installed = install ? await exporter.install?.(path) : undefined
       return {
         path,
         ...delivered,

@@ -9,23 +9,12 @@ import { quote } from './shell'
 export const [MODELFILE, OLLAMA_MODEL] = ['Modelfile', 'model.gguf']
 
 const LISTING_MS = 20_000
-/** A program that is opened from the Dock does not get the shell's PATH. */
-const MAC_PLACES = ['/usr/local/bin/ollama', '/opt/homebrew/bin/ollama']
 
 type Refusal = Error & { code?: unknown; stderr?: string }
 
 async function ollama(args: string[], signal: AbortSignal, timeout = 0): Promise<string> {
-  const named = process.env.WHETSTONE_OLLAMA
-  const programs = named ? [named] : ['ollama', ...(process.platform === 'darwin' ? MAC_PLACES : [])]
-  for (const [index, program] of programs.entries()) {
-    try {
-      return (await promisify(execFile)(program, args, { signal, timeout, maxBuffer: 2 ** 28, windowsHide: true }))
-        .stdout
-    } catch (error) {
-      if ((error as Refusal).code !== 'ENOENT' || index === programs.length - 1) throw error
-    }
-  }
-  throw new Error('There is no place to look for Ollama.')
+  const options = { signal, timeout, maxBuffer: 2 ** 28, windowsHide: true }
+  return (await promisify(execFile)(process.env.WHETSTONE_OLLAMA || 'ollama', args, options)).stdout
 }
 
 /** Ollama's names are ASCII. */

@@ -9,6 +9,8 @@ import type { Context } from '../context'
 import { CARD_MARK } from './card'
 import { MODELFILE, OLLAMA_MODEL } from './ollama'
 
+const EXPORTED_FILES = [...PEFT_FILES, MODELFILE, OLLAMA_MODEL, 'chat_template.jinja']
+
 /** What an export of one step of a run is called. */
 export function stemOf({ run, name, checkpoint, status }: Run, step: number | null): string {
   const at = step === checkpoint && status === 'finished' ? '' : `-step-${step}`
@@ -18,7 +20,16 @@ export function stemOf({ run, name, checkpoint, status }: Run, step: number | nu
 /** The model card of a file lies beside it. */
 export const cardBeside = (path: string) => `${path}.md`
 
-const isEarlierExport = (folder: string) => [PEFT_FILES[0], MODELFILE].some((name) => existsSync(join(folder, name)))
+/** That of a folder lies inside it. */
+export const cardInside = (folder: string) => join(folder, 'README.md')
+
+function isCard(file: string): boolean {
+  const stats = existsSync(file) && statSync(file)
+  return stats && stats.isFile() && stats.size < 2 ** 20 && readFileSync(file, 'utf8').includes(CARD_MARK)
+}
+
+/** A person may well have a Modelfile or an adapter of their own, so only the card tells. */
+const isEarlierExport = (folder: string) => isCard(cardInside(folder))
 
 /** `out` is a file, an earlier export's folder, or a folder to put one in. In a folder, the name is one that is not taken. */
 export function choosePath(
@@ -65,9 +76,7 @@ export function checkVacant({ db }: Context, path: string, overwrite: boolean): 
 /** Leave to overwrite an export does not cover a person's own files in its folder, or in the place of its card. */
 export function checkOnlyOurs(path: string): void {
   const stats = statSync(path, { throwIfNoEntry: false })
-  const ours = [...PEFT_FILES, MODELFILE, OLLAMA_MODEL, 'chat_template.jinja', '.DS_Store']
-  const isCard = (file: string) =>
-    statSync(file).isFile() && statSync(file).size < 2 ** 20 && readFileSync(file, 'utf8').includes(CARD_MARK)
+  const ours = ['.DS_Store', ...(isEarlierExport(path) ? EXPORTED_FILES : [])]
   const files = stats?.isDirectory()
     ? readdirSync(path).flatMap((name) => (ours.includes(name) ? [] : join(path, name)))
     : stats

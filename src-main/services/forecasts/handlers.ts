@@ -8,10 +8,11 @@ import { parseRunName } from '../../contract/run'
 import { readCard } from '../../forecast/forecaster-file'
 import { holdsArrays } from '../../formats/arrays/folder'
 import { writeAtomically } from '../../formats/atomic'
+import { safeName } from '../../formats/files'
 import { sha256OfFile } from '../../formats/sha256'
 import type { Context } from '../context'
 import { checkVacant, choosePath } from '../exports/paths'
-import { scratchFolder } from '../home'
+import { scratchFolder } from '../scratch'
 import { forecasterWeights } from '../runs/checkpoints'
 import { currentRun } from '../runs/orphans'
 import { isRunName } from '../targets'
@@ -76,7 +77,7 @@ export function forecastHandlers(context: Context): Handlers<ForecastCalls> {
       const forecaster = await resolveForecaster(context, target)
       const { weights } = forecaster
       const card = await readCard(weights)
-      const path = choosePath(context, `${forecaster.name}-forecast`, '.nc', out, overwrite)
+      const path = choosePath(context, safeName(`${forecaster.name}-forecast`), '.nc', out, overwrite)
       const source = resolve(data)
       if (path === source || (path.startsWith(source + sep) && existsSync(source))) {
         throw new WhetstoneError(

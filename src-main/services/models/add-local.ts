@@ -1,8 +1,8 @@
-import { createHash } from 'node:crypto'
 import { existsSync, readdirSync, statSync } from 'node:fs'
 import { basename, join } from 'node:path'
 import { WhetstoneError } from '../../contract/errors'
 import { readGguf, readGgufPart } from '../../formats/gguf'
+import { sha256OfJson } from '../../formats/sha256'
 import { INDEX_FILE, noWeights } from '../../models/convert/checkpoint'
 import { quantOf } from '../../models/convert/file-types'
 import { DESCRIPTION_FILES } from '../../models/convert/folder'
@@ -91,5 +91,5 @@ function stampOfFiles(paths: string[]): string {
     const stats = statSync(path, { throwIfNoEntry: false })
     return [basename(path), stats?.size, stats?.mtimeMs]
   })
-  return createHash('sha256').update(JSON.stringify(described)).digest('hex')
+  return sha256OfJson(described)
 }

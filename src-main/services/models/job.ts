@@ -1,11 +1,11 @@
 /** One call's work on one source: its progress, its lock and its folders. */
-import { createHash } from 'node:crypto'
 import { mkdir, rm } from 'node:fs/promises'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { Quant } from '../../contract/model'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
+import { sha256OfText } from '../../formats/sha256'
 import { tryLock } from '../../store/lock'
 import type { Context } from '../context'
 import type { Home } from '../home'
@@ -39,7 +39,7 @@ export function startJob(context: Context, { quant, signal, report }: ModelOptio
 
 /** Where the work on a source is kept. The hub ignores case in names, and so do some disks. */
 export function placesOf(home: Home, source: string) {
-  return placesOfKey(home, createHash('sha256').update(source.toLowerCase()).digest('hex').slice(0, 16))
+  return placesOfKey(home, sha256OfText(source.toLowerCase()).slice(0, 16))
 }
 
 export function placesOfKey(home: Home, key: string) {

@@ -1,9 +1,8 @@
 /** Ranks that were started with different recipes or data would silently train on the first rank's, so they compare. */
-import { createHash } from 'node:crypto'
 import { existsSync, statSync } from 'node:fs'
 import { WhetstoneError } from '../../contract/errors'
 import type { Claims } from '../../contract/workers/ranks'
-import { sha256OfFile } from '../../formats/sha256'
+import { sha256OfFile, sha256OfJson } from '../../formats/sha256'
 
 type Fields = Record<string, unknown>
 
@@ -23,7 +22,6 @@ const DATA_KEYS = ['data', 'more_data', 'eval_data']
 const FILE_KEYS = [...DATA_KEYS, 'model', 'adapter']
 
 const isFile = (path: string) => existsSync(path) && statSync(path).isFile()
-const hashOf = (value: unknown) => createHash('sha256').update(JSON.stringify(value)).digest('hex')
 
 export async function claimsOf(fields: Fields): Promise<Claims> {
   const shared = Object.entries(fields).filter(
@@ -37,8 +35,8 @@ export async function claimsOf(fields: Fields): Promise<Claims> {
   const files = DATA_KEYS.flatMap((key) => fields[key] ?? []).map(String)
   const areHere = files.every(isFile)
   return {
-    recipe: hashOf(shared.sort(([one], [other]) => (one < other ? -1 : 1))),
-    data: areHere ? hashOf(await Promise.all(files.map((path) => sha256OfFile(path)))) : null,
+    recipe: sha256OfJson(shared.sort(([one], [other]) => (one < other ? -1 : 1))),
+    data: areHere ? sha256OfJson(await Promise.all(files.map((path) => sha256OfFile(path)))) : null,
   }
 }
 

@@ -9,7 +9,7 @@ import { type Briefing, followerHostCalls } from '../../contract/workers/ranks'
 import { listModels } from '../../store/models'
 import { Arena } from '../agents/arena'
 import type { Context } from '../context'
-import { scratchFolder } from '../home'
+import { scratchFolder } from '../scratch'
 import { resolveModel } from '../models/resolve'
 import { checkClaims, LOCAL_KEYS } from './claims'
 

@@ -1,5 +1,4 @@
 /** The host's side of checkpoints: recording them, deleting old ones, and checking one before it is used. */
-import { createHash } from 'node:crypto'
 import { existsSync, readdirSync, rmSync, statSync } from 'node:fs'
 import { readFile } from 'node:fs/promises'
 import { join } from 'node:path'
@@ -10,7 +9,7 @@ import { keepsBest } from '../../contract/recipe-rules'
 import { badness, isActive, type Run } from '../../contract/run'
 import type { Trained, TrainUpdate } from '../../contract/workers/trainer'
 import { readGguf } from '../../formats/gguf'
-import { sha256OfFile } from '../../formats/sha256'
+import { sha256OfFile, sha256OfText } from '../../formats/sha256'
 import { readBlueprint } from '../../models/supported'
 import { trainedCount } from '../../models/trained-shapes'
 import { deleteCheckpoint, findCheckpointHash, insertCheckpoint, writeDurably } from '../../store/checkpoints'
@@ -107,8 +106,7 @@ export async function inspectCheckpoint(
 ): Promise<CheckpointState | { damaged: string }> {
   const folder = runFiles(home, id).checkpoint(step)
   const text = existsSync(join(folder, STATE_FILE)) ? await readFile(join(folder, STATE_FILE), 'utf8') : ''
-  if (createHash('sha256').update(text).digest('hex') !== findCheckpointHash(db, id, step))
-    return { damaged: STATE_FILE }
+  if (sha256OfText(text) !== findCheckpointHash(db, id, step)) return { damaged: STATE_FILE }
   const state = CheckpointState.safeParse(JSON.parse(text)).data
   if (!state)
     throw new WhetstoneError('unreadable_file', `${folder} was written by a newer Whetstone.`, 'Update Whetstone.')

@@ -17,6 +17,8 @@ export function runFiles(home: Home, run: string) {
     snapshots: join(folder, 'snapshots'),
     log: join(folder, 'run.log'),
     lock: join(home.locks, `${run}.lock`),
+    /** There from when a person removes the run until its folder has gone. */
+    removed: join(home.locks, `${run}.removed`),
   }
 }
 

@@ -1,18 +1,12 @@
 /** Tells when the system is about to kill something for memory, so that a run can save first. */
-import { readFileSync } from 'node:fs'
 import { freemem } from 'node:os'
 import { join } from 'node:path'
+import { readSystemFile } from '../cores'
 
 /** Saving needs a little memory of its own, and a few seconds. */
 const RESERVE_BYTES = 192 * 2 ** 20
 
-function read(...path: string[]): string {
-  try {
-    return readFileSync(join(...path), 'utf8')
-  } catch {
-    return ''
-  }
-}
+const read = (...path: string[]) => readSystemFile(join(...path))
 
 /** The sum of the named lines of a file such as `meminfo`. NaN when one is absent. */
 function sumOf(text: string, ...names: string[]): number {

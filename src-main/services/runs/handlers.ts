@@ -1,4 +1,4 @@
-import { rm } from 'node:fs/promises'
+import { rm, writeFile } from 'node:fs/promises'
 import type { Calls } from '../../contract/channels'
 import { WhetstoneError } from '../../contract/errors'
 import type { Handlers } from '../../contract/protocol'
@@ -10,7 +10,7 @@ import { deleteRun, type Ending, findRun, listRuns, updateRun } from '../../stor
 import { estimateAgent } from '../agents/estimate'
 import type { Context } from '../context'
 import { estimateForecast, isForecast } from '../forecasts/prepare'
-import { scratchFolder } from '../home'
+import { scratchFolder } from '../scratch'
 import type { Watcher } from '../watcher'
 import { hashInputs, listInputs, runFiles } from './files'
 import { currentRun, interruptOrphans, lockEndedRun } from './orphans'
@@ -90,15 +90,21 @@ export function runHandlers(context: Context, queue: RunQueue, watcher: Watcher)
     async 'runs.remove'({ run: id }) {
       const held = isActive(currentRun(context, id).status) ? null : await lockEndedRun(context, id)
       if (!held) throw new WhetstoneError('in_use', `The run ${id} has not ended.`, 'Stop it first, then remove it.')
+      const { folder, lock, removed } = runFiles(home, id)
       // The row goes first: files without a row waste space, but a row without files would be a broken run.
       try {
+        // A full disk must not keep a person from making room.
+        await writeFile(removed, '').catch(() => {})
         deleteRun(db, id)
       } finally {
         held[Symbol.dispose]()
       }
       watcher.check()
-      const { folder, lock } = runFiles(home, id)
-      await Promise.all([folder, lock].map((path) => rm(path, { recursive: true, force: true, maxRetries: 3 })))
+      try {
+        for (const path of [folder, lock, removed]) await rm(path, { recursive: true, force: true, maxRetries: 3 })
+      } catch {
+        // Windows will not delete a file that chat has loaded. Clean-up takes what is left.
+      }
       return {}
     },
   }

@@ -1,11 +1,11 @@
 /** Takes a run back to its newest sound checkpoint. Nothing changes until its files have been checked. */
-import { createHash } from 'node:crypto'
 import type { CheckpointState } from '../../contract/checkpoint'
 import { WhetstoneError } from '../../contract/errors'
 import { isAgent } from '../../contract/methods'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import { isActive, isResumable, type Run } from '../../contract/run'
+import { sha256OfText } from '../../formats/sha256'
 import { write } from '../../store/database'
 import { forgetScoringsAfter } from '../../store/episodes'
 import { rewindMeasurements } from '../../store/measurements'
@@ -24,7 +24,7 @@ import { hashInputs, runFiles } from './files'
 
 export function hashesOf({ db }: Context, id: string): CheckpointState['hashes'] {
   const { recipe, ...hashes } = findOrigin(db, id)
-  return { ...hashes, recipe: createHash('sha256').update(recipe).digest('hex') }
+  return { ...hashes, recipe: sha256OfText(recipe) }
 }
 
 export function beingTrained(id: string): WhetstoneError {

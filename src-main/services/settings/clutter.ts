@@ -9,7 +9,7 @@ import { tryLock } from '../../store/lock'
 import { findRun, listRuns, updateRun } from '../../store/runs'
 import type { Context } from '../context'
 import { HAS_ORIGINAL } from '../datasets/copies'
-import { SCRATCH_NAME } from '../home'
+import { SCRATCH_NAME, scratchLock } from '../scratch'
 import { placesOfKey } from '../models/job'
 import { runFiles } from '../runs/files'
 
@@ -50,8 +50,9 @@ async function leftovers({ db, home }: Context): Promise<Piece[]> {
     ...(await entriesOf(home.models, /^\.[\da-f]{16}\.partial$/)),
   ]
   const pieces: Piece[] = sources.map(ofSource)
+  for (const path of await entriesOf(home.scratch, SCRATCH_NAME))
+    if (await isIdle(path)) pieces.push({ path, lock: scratchLock(home, path) })
   const loose = [
-    ...(await entriesOf(home.scratch, SCRATCH_NAME)),
     ...(await entriesOf(home.uploads, /^upload-\w{6}$/)),
     ...(await entriesOf(home.exports, /^\.[\da-f-]{36}\.partial$/)),
   ]
@@ -59,8 +60,9 @@ async function leftovers({ db, home }: Context): Promise<Piece[]> {
   for (const path of await entriesOf(home.runs, /^run-[\da-f]{10}$/)) {
     const id = basename(path)
     // A folder with checkpoints and no row may be all that is left after the database was lost.
-    if (findRun(db, id) || (await entriesOf(runFiles(home, id).checkpoints)).length > 0) continue
-    pieces.push({ path, lock: runFiles(home, id).lock, release: () => !findRun(db, id) })
+    const { checkpoints, removed, lock } = runFiles(home, id)
+    if (findRun(db, id) || (!existsSync(removed) && (await entriesOf(checkpoints)).length > 0)) continue
+    pieces.push({ path, lock, release: () => !findRun(db, id) })
   }
   return pieces
 }

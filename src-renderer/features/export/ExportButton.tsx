@@ -32,7 +32,7 @@ const kinds: Record<ExportFormat, { offer: string; use: string }> = {
 const isFolder = (format: ExportFormat) => format === 'peft' || format === 'ollama'
 
 function startExport(run: string, format?: ExportFormat, out?: string): void {
-  const input = { run, format, out, overwrite: out !== undefined }
+  const input = { run, format, out, overwrite: out !== undefined, install: out === undefined }
   exportOf(run).start((work) => call('exports.create', input, work))
 }
 

@@ -1,4 +1,5 @@
 /** The wizard's answers so far. They are kept in the browser's storage, so that they outlive the window. */
+import { builtInEnvironments } from '@contract/agent'
 import { Cleaning } from '@contract/dataset'
 import { GridSource } from '@contract/grid'
 import { z } from 'zod'
@@ -8,7 +9,7 @@ export const steps = ['environment', 'data', 'model', 'settings'] as const
 export type WizardStep = (typeof steps)[number]
 
 const AgentDraft = z.object({
-  kind: z.enum(['mcp', 'math', 'code_review', 'scienceworld', 'module']),
+  kind: z.enum([...builtInEnvironments, 'module']),
   fields: z
     .object({
       environment: z.string(),

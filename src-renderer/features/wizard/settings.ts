@@ -43,15 +43,7 @@ const answeredEarlier: Key[] = [
   'coarsen',
 ]
 
-export const basic: Key[] = [
-  'method',
-  'system',
-  'epochs',
-  'learning_rate',
-  'eval_fraction',
-  'sample_replies',
-  'rollout_steps',
-]
+const basic: Key[] = ['method', 'system', 'epochs', 'learning_rate', 'eval_fraction', 'sample_replies', 'rollout_steps']
 /** The folds of the settings step. The last takes every field that the others do not name. */
 export const folds: { title: string; keys?: Key[] }[] = [
   {

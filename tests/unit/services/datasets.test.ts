@@ -2,6 +2,7 @@ import { readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test, vi } from 'vitest'
 import { TokenFile } from '../../../src-main/datasets/token-file'
+import { reviewConfig } from '../../../src-main/services/agents/mcp-config'
 import { asHubName } from '../../../src-main/services/datasets/hub'
 import { resultOf, runCli } from '../../support/cli'
 import { StandInHub } from '../../support/hub'
@@ -93,6 +94,23 @@ test('several files become one dataset, which outlives them, and a list in a rec
   const converted = await runCli(app.home.root, ['data', 'convert', one, two])
   for (const path of [one, two]) rmSync(path)
   expect((await runCli(app.home.root, ['data', 'convert', dataset.path])).stdout).toBe(converted.stdout)
+})
+
+test('each file that was chosen is trained on from the copy, whatever its name', async () => {
+  const [path, ...more_data] = ['a.csv', 'test.csv', '_export.csv', 'state.csv'].map((name) =>
+    saved(name, `q,a\n${rows(2, name)}`),
+  )
+  const { dataset } = await app.call('datasets.add', { path, more_data })
+  const { data } = await train({ data: dataset.path, eval_fraction: 0, max_steps: 1 })
+  expect([dataset.rows, data.train_rows]).toEqual([8, 8])
+})
+
+test('a file that the app ships is found after the app has been mounted elsewhere', async () => {
+  const stale = join(app.folder, '.mount_gone', 'resources', 'app', 'resources')
+  const { data } = await train({ data: join(stale, 'samples', 'workshop.csv'), eval_fraction: 0, max_steps: 1 })
+  expect(data.train_rows + data.dropped).toBe(150)
+  const review = await reviewConfig(app.context, join(stale, 'agents', 'stockroom', 'mcp.json'))
+  expect(review.approved).toBe(true)
 })
 
 test("a workbook's sheet is kept with its dataset, and another sheet can be held out", async () => {

@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { dirname, join } from 'node:path'
 import { expect, test, vi } from 'vitest'
@@ -37,6 +37,14 @@ test('a PEFT folder scores as the run does, and takes no one else’s place', as
   await expect(app.call('exports.create', { run, format: 'peft', out, overwrite: true })).rejects.toThrow('notes.txt')
 })
 
+test("a folder with a person's own Modelfile is no earlier export, and gets one inside it", async () => {
+  const out = join(app.folder, 'own model')
+  mkdirSync(out)
+  for (const name of ['Modelfile', 'model.gguf']) writeFileSync(join(out, name), 'mine')
+  const { path } = await app.call('exports.create', { run, format: 'peft', out, overwrite: true })
+  expect([dirname(path), readFileSync(join(out, 'model.gguf'), 'utf8')]).toEqual([out, 'mine'])
+})
+
 test('a card lies beside a file, names no folder of this computer, and replaces nothing unasked', async () => {
   const out = join(app.folder, 'carded', 'tuned.gguf')
   const { card, check } = await app.call('exports.create', { run, out })
@@ -64,6 +72,7 @@ test("the template and the stop token travel with a base model's export, which i
   const { run } = await train({ model, tuning: 'full', rank: null })
   const { path, ollama, command, warning } = await app.call('exports.create', { run, format: 'ollama' })
   expect([ollama!.created, warning]).toEqual([false, undefined])
+  expect(await app.call('exports.create', { run, format: 'ollama', install: false })).not.toHaveProperty('ollama')
   expect(command).toMatch(/^ollama create sums-run-\w+ -f .*Modelfile && ollama run/)
   expect((await readGguf(join(path, 'model.gguf'))).string('tokenizer.chat_template')).toBe(PLAIN_TEMPLATE)
   expect(readFileSync(join(path, 'Modelfile'), 'utf8')).toMatch(

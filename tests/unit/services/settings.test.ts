@@ -14,6 +14,8 @@ import { afterEach, describe, expect, test, vi } from 'vitest'
 import { openApp } from '../../../src-main/services/app'
 import { defaultHome } from '../../../src-main/services/home'
 import { placesOf } from '../../../src-main/services/models/job'
+import { runFiles } from '../../../src-main/services/runs/files'
+import { scratchFolder, sweepScratch } from '../../../src-main/services/scratch'
 import { tryLock } from '../../../src-main/store/lock'
 import { ask } from '../../support/agents'
 import { filesOf, StandInHub } from '../../support/hub'
@@ -100,6 +102,19 @@ describe('clean-up', () => {
     using _download = tryLock(placesOf(home, 'busy').lock)
     expect(await app.call('settings.clean', { kinds: ['leftovers'] })).toEqual({ freed: 3000 })
     expect([gone.filter(existsSync), kept.filter(existsSync)]).toEqual([[], kept])
+  })
+
+  test('takes the rest of a run that was being removed, and never the folder of work that has gone on for days', async () => {
+    const { home } = app
+    const rest = put(join(home.runs, 'run-2222222222', 'checkpoints', 'step-1', 'adapter.gguf'))
+    writeFileSync(runFiles(home, 'run-2222222222').removed, '')
+    await using inUse = await scratchFolder(home)
+    const [used, left] = [put(join(inUse.path, 'a')), put(join(home.scratch, 'work-CCCCCC', 'a'))]
+    vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + 3 * 86_400_000 })
+    await sweepScratch(home)
+    expect([used, left].map(existsSync)).toEqual([true, false])
+    await app.call('settings.clean', { kinds: ['leftovers'] }).finally(vi.useRealTimers)
+    expect([used, rest].map(existsSync)).toEqual([true, false])
   })
 
   test("takes a finished run's earlier checkpoints, and none of a run that may go on", async () => {

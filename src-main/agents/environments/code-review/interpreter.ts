@@ -22,7 +22,7 @@ interface Emscripten {
   __emscripten_stack_restore(pointer: number): void
 }
 
-export const CPU_SECONDS = 2
+const CPU_SECONDS = 2
 const RESULT_BYTES = 2 ** 16
 
 /** No file can be read later, so these are all the modules that a job can import. */

@@ -7,7 +7,11 @@ export function addServe(program: Command, session: Session): void {
   program
     .command('serve')
     .description('serve the app to a browser, on this computer or through an SSH tunnel')
-    .option('--port <number>', 'the port on 127.0.0.1 (default: any free one)', numberIn(z.int().min(0).max(65535)))
+    .option(
+      '--port <number>',
+      'the port on 127.0.0.1 (default: a free one, the same as last time if it can)',
+      numberIn(z.int().min(0).max(65535)),
+    )
     .action(async ({ port }: { port?: number }) => {
       // No other command should pay for the server's memory.
       const { startWebHost } = await import('../../web/server')

@@ -9,10 +9,10 @@ import { installedPath } from '../../../../src-main/formats/installation'
 import { prevented, type SchemeHandler, StandInWindow } from './window'
 
 /** Runs the built main bundle on a home folder. */
-export async function startMainBundle(home: string, { firstInstance = true } = {}) {
+export async function startMainBundle(home: string, { firstInstance = true, platform = process.platform } = {}) {
   const state = {
     ready: false,
-    sandboxed: false,
+    relaunches: 0,
     exitCode: undefined as number | undefined,
     windows: [] as StandInWindow[],
     standardSchemes: [] as string[],
@@ -42,10 +42,7 @@ export async function startMainBundle(home: string, { firstInstance = true } = {
   let quitting = false
   const app = Object.assign(events, {
     whenReady: () => ready,
-    enableSandbox() {
-      needs('before', 'enableSandbox')
-      state.sandboxed = true
-    },
+    relaunch: () => void state.relaunches++,
     setPath: () => needs('before', 'The path of the storage'),
     setAppUserModelId: () => {},
     requestSingleInstanceLock: () => firstInstance,
@@ -69,10 +66,12 @@ export async function startMainBundle(home: string, { firstInstance = true } = {
     }
   }
 
+  const powerMonitor = new EventEmitter()
   let lastBlocker = 0
   const electron = {
     app,
     BrowserWindow,
+    powerMonitor,
     protocol: {
       registerSchemesAsPrivileged(schemes) {
         needs('before', 'registerSchemesAsPrivileged')
@@ -144,9 +143,14 @@ export async function startMainBundle(home: string, { firstInstance = true } = {
   vi.stubEnv('WHETSTONE_HOME', home)
   vi.resetModules()
   vi.doMock('electron', () => electron)
-  await import(installedPath('out', 'main', 'desktop.js'))
+  // The host notes the platform as it loads. The services go on with the real one.
+  const real = Object.getOwnPropertyDescriptor(process, 'platform')!
+  Object.defineProperty(process, 'platform', { value: platform })
+  await import(installedPath('out', 'main', 'desktop.js')).finally(() =>
+    Object.defineProperty(process, 'platform', real),
+  )
   // Electron is ready only once its entry module has loaded, so a bundle that awaited that would hang here too.
   state.ready = true
   events.emit('ready')
-  return Object.assign(state, { app })
+  return Object.assign(state, { app, powerMonitor })
 }
