@@ -171,7 +171,12 @@ export const calls = {
     output: Written,
   },
   /** Plays one group of the first task, and stores nothing. */
-  'episodes.try': { input: RecipeFields, update: Progress, output: Group.extend({ tied: z.boolean() }) },
+  'episodes.try': {
+    /** `place` says which training task, as a share of the way through them. */
+    input: RecipeFields.extend({ place: z.number().min(0).lt(1).default(0) }),
+    update: Progress,
+    output: Group.extend({ tied: z.boolean() }),
+  },
   /** Plays the known solutions of up to `count` training tasks, and writes those that succeed as rows for `sft`. */
   'episodes.demonstrate': {
     input: RecipeFields.extend({ count: z.int().min(1).default(32), out: z.string().optional() }),

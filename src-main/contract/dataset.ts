@@ -101,6 +101,8 @@ export const Inspection = z.object({
   rows: z.number(),
   usable: z.number(),
   rejected: z.array(Rejection),
+  /** The size of the usable rows as JSON. That of a file says little, when it is compressed or has other columns. */
+  json_bytes: z.number(),
   /** How many usable rows repeat an earlier one. */
   duplicates: z.number(),
   /** How many rows the cleaning changes, and a text from each of the first few. */

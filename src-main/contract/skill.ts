@@ -21,17 +21,33 @@ function describeLeads(leads: number[]): string {
   return `lead${leads.length > 1 ? 's' : ''} ${new Intl.ListFormat('en-GB').format(spans)}`
 }
 
+type Baseline = `${'persistence' | 'climatology'}_rmse`
+
+/** A channel that never changes is no contest. */
+function lostLeads(channel: ChannelScore, baseline: Baseline): number[] {
+  return channel.rmse.flatMap((own, index) => {
+    const theirs = channel[baseline][index]
+    return own !== null && theirs && own >= theirs ? index + 1 : []
+  })
+}
+
+/** How many steps ahead every channel beats both baselines. Infinity where none is seen to lose. */
+export function usefulSteps(channels: ChannelScore[]): number {
+  const lost = channels.flatMap((each) => [
+    ...lostLeads(each, 'persistence_rmse'),
+    ...lostLeads(each, 'climatology_rmse'),
+  ])
+  return Math.min(...new Set(lost)) - 1
+}
+
 const MOST_NAMED = 3
 
-/** A sentence for each baseline that the model fails to beat somewhere. A channel that never changes is no contest. */
+/** A sentence for each baseline that the model fails to beat somewhere. */
 export function shortfalls(channels: ChannelScore[]): string[] {
   return (['persistence', 'climatology'] as const).flatMap((baseline) => {
-    const lost = channels.flatMap(({ name, rmse, ...others }) => {
-      const leads = rmse.flatMap((own, index) => {
-        const theirs = others[`${baseline}_rmse`][index]
-        return own !== null && theirs && own >= theirs ? index + 1 : []
-      })
-      return leads.length === 0 ? [] : `at ${describeLeads(leads)}${channels.length > 1 ? ` for ${name}` : ''}`
+    const lost = channels.flatMap((channel) => {
+      const leads = lostLeads(channel, `${baseline}_rmse`)
+      return leads.length === 0 ? [] : `at ${describeLeads(leads)}${channels.length > 1 ? ` for ${channel.name}` : ''}`
     })
     const more = lost.length > MOST_NAMED ? `; nor everywhere for ${lost.length - MOST_NAMED} more` : ''
     return lost.length === 0 ? [] : `It does not beat ${baseline} ${lost.slice(0, MOST_NAMED).join('; ')}${more}.`

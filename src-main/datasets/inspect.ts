@@ -34,6 +34,7 @@ export async function inspect(source: DataSource, encoder?: Encoder): Promise<In
     kind: 'chat' as Inspection['kind'],
     rows: 0,
     usable: 0,
+    json_bytes: 0,
     duplicates: 0,
     rejected: [] as Rejection[],
     preview: [] as DataRow[],
@@ -49,6 +50,7 @@ export async function inspect(source: DataSource, encoder?: Encoder): Promise<In
       continue
     }
     if (++inspection.usable <= previewRows) inspection.preview.push(previewOf(value as DataRow))
+    inspection.json_bytes += Buffer.byteLength(JSON.stringify(value))
     if (seen.add(keyOf(value as DataRow), place)) inspection.duplicates++
     if (changes[0] && ++cleaned.rows <= previewRows) {
       cleaned.changes.push({

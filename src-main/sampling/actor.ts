@@ -1,7 +1,13 @@
 /** Chooses an agent's actions: from conversations to prompts, through the sampler, and back to text and calls. */
 import type { Message } from '../contract/dataset'
 import type { Output } from '../contract/protocol'
-import { type ActionSettings, MOST_SEQUENCES, type samplerCalls, type Situation } from '../contract/workers/sampler'
+import {
+  type ActionSettings,
+  cacheCells,
+  MOST_SEQUENCES,
+  type samplerCalls,
+  type Situation,
+} from '../contract/workers/sampler'
 import { ChatFormat } from '../datasets/chat-format'
 import { attempt, RowProblem } from '../datasets/row-problem'
 import { plainCall, withPlainTools } from '../datasets/tool-format'
@@ -14,9 +20,6 @@ import { readAction } from './reading'
 
 type Actions = Output<typeof samplerCalls.act>['actions']
 
-/** Longer replies are sampled a few at a time, so that the cache stays small beside the model. */
-const MOST_REPLY_CELLS = 8192
-
 /** It serves one model at one `max_length` and `max_new_tokens`, one call at a time. */
 export class Actor implements AsyncDisposable {
   private constructor(
@@ -28,8 +31,7 @@ export class Actor implements AsyncDisposable {
   static async open({ model, device, max_length, max_new_tokens }: ActionSettings): Promise<Actor> {
     const vocabulary = await openVocabulary(model)
     const format = new ChatFormat(vocabulary)
-    const cells =
-      2 * Math.min(max_length, format.contextLength) + Math.min(MOST_SEQUENCES * max_new_tokens, MOST_REPLY_CELLS)
+    const cells = cacheCells(Math.min(max_length, format.contextLength), max_new_tokens)
     return new Actor(
       await Context.open(model, device, { cells, sequences: 2 * MOST_SEQUENCES + 1 }),
       format,

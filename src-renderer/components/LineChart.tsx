@@ -51,13 +51,18 @@ function options(
     padding: [12, 16, 0, 0],
     legend: { show: false },
     cursor: { y: false, drag: { x: false, y: false } },
-    scales: { x: { time: false, range } },
+    scales: {
+      x: { time: false, range },
+      // uPlot would draw a line of zeros on an axis up to 100.
+      y: { range: (_, least, most) => (least || most ? uPlot.rangeNum(least, most, 0.1, true) : [0, 1]) },
+    },
     axes: [
       { ...axis, size: 28, space: 70, incrs: wholeSteps, grid: { show: false } },
       {
         ...axis,
         ...(format && { values: (_, ticks) => ticks.map((tick) => format(tick)) }),
-        size: 60,
+        size: 64,
+        gap: 10,
         space: 36,
         grid: { stroke: colour('line'), width: 1 },
       },

@@ -19,14 +19,12 @@ export function PageHeader({ title, lead, children }: PageHeaderProps) {
     heading.current!.focus({ preventScroll: true })
   }, [title])
   return (
-    <header className="row spread loose wrap">
-      <div className="stack tighter grow heading">
-        <h1 ref={heading} tabIndex={-1}>
-          {title}
-        </h1>
-        {lead && <div className="muted">{lead}</div>}
-      </div>
-      {children && <div className="row">{children}</div>}
+    <header className="row spread wrap page-header">
+      <h1 ref={heading} tabIndex={-1}>
+        {title}
+      </h1>
+      {lead && <div className="muted lead">{lead}</div>}
+      {children && <div className="row wrap">{children}</div>}
     </header>
   )
 }

@@ -39,6 +39,8 @@ function useSecondsLeft(progress: Progress | null): number | null {
 function amount({ done, total, unit }: Progress): string {
   if (unit === 'bytes') return total ? `${formatBytes(done)} of ${formatBytes(total)}` : done ? formatBytes(done) : ''
   if (unit === 'tensors') return total ? `${Math.floor((100 * done) / total)}%` : ''
+  // With a total, the label says what is counted, which may be tasks or episodes.
+  if (unit === 'rows' && total) return `${formatCount(done)} of ${formatCount(total)}`
   return total ? `${formatCount(done)} of ${formatCount(total)} ${unit}` : done ? `${formatCount(done)} ${unit}` : ''
 }
 

@@ -33,7 +33,10 @@ export function Rejections({
           </li>
         ))}
       </ul>
-      {count > shown.length && <p className="muted small">These are the first {shown.length}.</p>}
+      <p className="muted small">
+        {count > shown.length && `These are the first ${shown.length}. `}In a table, row 1 is the one below the column
+        names.
+      </p>
       {children}
     </Fold>
   )

@@ -37,7 +37,7 @@ test('a pasted MCP configuration is agreed to, given tasks, tried, warm-started,
   await field('Answer, task 1').fill('0')
   await checkScreen(page, 'agent-tasks')
   await button('Use 1 task').click()
-  await shows(main, /1 task[^]*<b>Count<\/b>/)
+  await shows(main, /1 task[^]*<b>Count<\/b>[^]*Calls\s+peek \{\}/)
   await button('Continue').click()
   await page.getByRole('radio').click()
   await button('Continue').click()
@@ -54,8 +54,9 @@ test('a pasted MCP configuration is agreed to, given tasks, tried, warm-started,
   await checkScreen(page, 'agent-trial')
   await button('Warm start').click()
   await shows(status, 'Finished')
+  await checkScreen(page, 'agent-warm')
   await link('Continue with the agent').click()
-  await shows(main, /The run Warm-start will go on to learn/)
+  await shows(main, /The run Warm start will go on to learn/)
   await button('Start training').click()
 
   await shows(main, 'most groups were tied')
@@ -64,11 +65,15 @@ test('a pasted MCP configuration is agreed to, given tasks, tried, warm-started,
     await page.getByRole('img', { name: `${name} over 3 steps` }).waitFor()
   await checkScreen(page, 'agent-run')
   await tab('Chat').click()
-  await page.getByRole('switch', { name: 'Use its tools' }).click()
+  expect(await page.getByRole('switch', { name: 'Use its tools' }).isChecked()).toBe(true)
   await field('Message').fill('Count')
   await field('Message').press('Enter')
   await page.locator('article[aria-busy=false]').waitFor()
   expect([await alert.count(), errors]).toEqual([0, []])
+
+  await link('New fine-tune').click()
+  await button('Start over').click()
+  await shows(main, /What should the model learn[^]*Train an agent/)
 })
 
 test("a group's episodes are browsed side by side, and the good ones become a dataset", async () => {

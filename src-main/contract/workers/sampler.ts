@@ -39,6 +39,12 @@ export type ActionSettings = z.output<typeof ActionSettings>
 
 /** How many sequences a sampler takes at once. */
 export const MOST_SEQUENCES = 32
+/** Longer replies are sampled a few at a time, so that the cache stays small beside the model. */
+const MOST_REPLY_CELLS = 8192
+
+/** The tokens that an agent's sampler has room for. */
+export const cacheCells = (longestEpisode: number, longestReply: number) =>
+  2 * longestEpisode + Math.min(MOST_SEQUENCES * longestReply, MOST_REPLY_CELLS)
 
 export const samplerCalls = {
   /** `model` and `adapter` are paths of GGUF files. Cancelling returns the reply so far. */

@@ -1,7 +1,11 @@
 import { tasksInRound } from '../../agents/rounds'
 import type { Model } from '../../contract/model'
+import type { Recipe } from '../../contract/recipe'
 import type { Estimate } from '../../contract/run'
+import { cacheCells } from '../../contract/workers/sampler'
 import { writeTokenFile } from '../../datasets/token-file'
+import { readGguf } from '../../formats/gguf'
+import { readSizes } from '../../models/architectures/sizes'
 import type { Context } from '../context'
 import { inputFiles } from '../runs/files'
 import { jobFor, type Prepared } from '../runs/prepare'
@@ -12,8 +16,15 @@ const CHARACTERS_IN_TOKEN = 4
 const GUESS = { turns: 3, replyTokens: 32, instructionTokens: 150 }
 /** The time of playing and training an episode, over that of training it. */
 const WITH_SAMPLING = 2
-/** A sampler with its cache, and the environment, beside the weights that they share with the trainer. */
+/** A sampler without its cache, and the environment, beside the weights that they share with the trainer. */
 const HELPER_MB = 450
+
+/** Keys and values, in 16 bits. */
+async function cacheMegabytes({ max_length, max_new_tokens }: Recipe, model: Model): Promise<number> {
+  const { layers, kvHeads, headSize } = readSizes(await readGguf(model.path))
+  const cells = cacheCells(Math.min(max_length, model.context_length), max_new_tokens)
+  return (4 * layers * kvHeads * headSize * cells) / 2 ** 20
+}
 
 /** It is rough: the trainer times a made-up round. */
 export async function estimateAgent(
@@ -49,7 +60,7 @@ export async function estimateAgent(
   return {
     ...round,
     steps,
-    estimated_mb: round.estimated_mb + HELPER_MB * recipe.samplers,
+    estimated_mb: Math.ceil(round.estimated_mb + (HELPER_MB + (await cacheMegabytes(recipe, model))) * recipe.samplers),
     estimated_seconds: Math.ceil(round.estimated_seconds * rounds * WITH_SAMPLING),
   }
 }

@@ -57,7 +57,7 @@ export function agentHandlers(context: Context): Handlers<AgentCalls> {
     'tasks.save': ({ tasks, out }, call) =>
       writeRows(context, tasks, { name: 'Drafted tasks', out, ifNone: ['There are no tasks.', 'Add one.'] }, call),
 
-    'episodes.try': ({ recipe }, call) => tryEpisodes(context, recipe, call),
+    'episodes.try': ({ recipe, place }, call) => tryEpisodes(context, recipe, call, place),
 
     async 'episodes.demonstrate'({ recipe, count, out }, call) {
       const rows = await demonstrate(context, environmentRecipe(recipe), count, call)

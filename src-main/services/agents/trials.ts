@@ -38,18 +38,24 @@ export function notForAgents(): WhetstoneError {
   return new WhetstoneError('bad_recipe', 'The recipe does not train an agent.', 'Set `method` to grpo or agent_dpo.')
 }
 
-export async function tryEpisodes(context: Context, fields: Record<string, unknown>, call: CallContext<Progress>) {
+export async function tryEpisodes(
+  context: Context,
+  fields: Record<string, unknown>,
+  call: CallContext<Progress>,
+  place: number,
+) {
   await using folder = await scratchFolder(context.home)
   const { recipe, model, tasks } = await prepareLanguage(context, fields, folder.path, call, 'run')
   if (!tasks) throw notForAgents()
-  const first = tasks.find(({ held_out }) => !held_out)!
+  const trained = tasks.filter(({ held_out }) => !held_out)
+  const task = trained[Math.floor(place * trained.length)]!
   const files = { model: model.path, adapter: stageFor(recipe, model, folder.path, 1).start }
-  const episodes = await playAlone(context, recipe, files, groupSlots([first], 1, recipe), call)
+  const episodes = await playAlone(context, recipe, files, groupSlots([task], 1, recipe), call)
   const tied = isTied(
     scored(episodes).map(({ reward }) => reward!),
     recipe.min_reward_gap,
   )
-  return { task: first.content, episodes: episodes.map((episode) => Episode.parse(episode)), tied }
+  return { task: task.content, episodes: episodes.map((episode) => Episode.parse(episode)), tied }
 }
 
 export async function scoreOnTasks(context: Context, recipe: Recipe, files: Files, call: CallContext<Progress>) {

@@ -1,4 +1,3 @@
-import { ToolCall } from '@contract/agent'
 import type { TaskRow } from '@contract/dataset'
 import { useMutation } from '@tanstack/react-query'
 import { Trash2 } from 'lucide-react'
@@ -9,6 +8,7 @@ import { plural } from '../../components/format'
 import { FailureNotice } from '../../components/Notice'
 import { type Draft, updateDraft } from '../wizard/draft'
 import { chooseDataset } from '../wizard/intake'
+import { linesOfCalls, readCalls } from './calls'
 
 type Row = Draft['tasks'][number]
 
@@ -17,23 +17,7 @@ const columns = { prompt: 'Request', calls: 'Calls that meet it, one to a line',
 export const blankRow: Row = { prompt: '', calls: '', answer: '' }
 
 export function toRow({ prompt, calls, answer = '' }: TaskRow): Row {
-  const lines = ToolCall.array()
-    .parse(calls)
-    .map(({ name, arguments: values }) => `${name} ${JSON.stringify(values)}`)
-  return { prompt: prompt.at(-1)!.content, calls: lines.join('\n'), answer }
-}
-
-/** Undefined when a line is not a name and then JSON. */
-function readCalls(text: string): ToolCall[] | undefined {
-  try {
-    const lines = text.split('\n').filter((line) => line.trim() !== '')
-    return lines.map((line) => {
-      const [, name, values] = /^\s*([^\s{]+)(.*)$/.exec(line)!
-      return ToolCall.parse({ name, arguments: JSON.parse(values!.trim() || '{}') as unknown })
-    })
-  } catch {
-    return undefined
-  }
+  return { prompt: prompt.at(-1)!.content, calls: linesOfCalls(calls) ?? '', answer }
 }
 
 function toTask({ prompt, calls, answer }: Row): TaskRow {

@@ -23,7 +23,7 @@ function warmStart(recipe: Fields): void {
     async (work) => {
       const { path: data } = await call('episodes.demonstrate', { recipe }, work)
       const sft = { model, from, rank, alpha, device, threads, data, eval_fraction: 0, batch_size: 4 }
-      const { run } = await call('runs.start', { recipe: sft }, work)
+      const { run } = await call('runs.start', { recipe: sft, name: 'Warm start' }, work)
       await queryClient.invalidateQueries(runsQuery)
       return run
     },
@@ -41,7 +41,8 @@ export function Trial({ recipe }: { recipe: Fields | null }) {
   const state = useStore(trial)
   const isWarming = useStore(warming).status === 'working'
   const count = recipe && parseRecipe(recipe).group_size
-  const play = () => trial.start((work) => call('episodes.try', { recipe: recipe! }, work))
+  // One task says little, so each try takes another.
+  const play = () => trial.start((work) => call('episodes.try', { recipe: recipe!, place: Math.random() }, work))
 
   return (
     <div className="stack snug">
@@ -64,13 +65,13 @@ export function Trial({ recipe }: { recipe: Fields | null }) {
             <Notice
               tone="info"
               title="Every episode scored alike, since every one succeeded."
-              detail="It learns only from tasks that it sometimes fails."
+              detail="It learns only from tasks that it sometimes fails. Try again to see another task."
             />
           ) : state.result.tied ? (
             <Notice
               tone="warning"
               title="Every episode scored alike, and such a group teaches nothing."
-              detail="If they all failed, give it a warm start: a short training on worked examples of your tasks."
+              detail="Try another task. If it fails those too, give it a warm start: a short training on worked examples."
             >
               <Button disabled={!recipe || isWarming} onClick={() => warmStart(recipe!)}>
                 Warm start

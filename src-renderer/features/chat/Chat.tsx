@@ -1,6 +1,5 @@
 import './chat.css'
 import { calledFunction } from '@contract/dataset'
-import { isAgent } from '@contract/methods'
 import { isActive, type Run } from '@contract/run'
 import { useQuery } from '@tanstack/react-query'
 import { MessageSquare, SquarePen } from 'lucide-react'
@@ -14,7 +13,7 @@ import { FailureNotice } from '../../components/Notice'
 import { Empty } from '../../components/Page'
 import { ChatOptions } from './ChatOptions'
 import { Composer } from './Composer'
-import { type Answer, Conversation, type Side } from './conversation'
+import { type Answer, Conversation, hasTools, type Side } from './conversation'
 
 const conversationOf = keyed((target) => new Conversation(target))
 const names: Record<Side, string> = { tuned: 'Your fine-tune', original: 'Original model' }
@@ -79,7 +78,7 @@ function Thread({ run, step }: { run: Run; step: number | undefined }) {
           </Switch.Root>
           Compare with the original model
         </label>
-        {isAgent(run.recipe.method) && run.recipe.environment === 'mcp' && (
+        {hasTools(run) && (
           <label className="row">
             <Switch.Root
               className="switch"
@@ -119,7 +118,9 @@ function Thread({ run, step }: { run: Run; step: number | undefined }) {
             text={
               run.recipe.method === 'text'
                 ? 'Type the opening of a text, and it writes on from there.'
-                : 'Ask something like your examples, but not one of them word for word.'
+                : hasTools(run) && tools
+                  ? 'Give it a task. Its calls to your tools are really made.'
+                  : 'Ask something like your examples, but not one of them word for word.'
             }
           >
             {suggestion && (

@@ -1,5 +1,6 @@
 import type { Message } from '@contract/dataset'
 import { type Failure, toFailure } from '@contract/errors'
+import { isAgent } from '@contract/methods'
 import type { Run } from '@contract/run'
 import { call } from '../../api/connection'
 import { Store } from '../../api/store'
@@ -19,7 +20,7 @@ export type Turn = { prompt: string } & Partial<Record<Side, Answer>>
 
 export interface ChatSettings {
   compare: boolean
-  /** Never with `compare`, or the untrained model would act on the tools as well. */
+  /** For a run that has any. Never with `compare`, or the untrained model would act on the tools as well. */
   tools: boolean
   system: string
   temperature: number
@@ -39,13 +40,15 @@ export function history(turns: Turn[], side: Side, system: string): Message[] {
   return [...messages, { role: 'user', content: turns.at(-1)!.prompt }]
 }
 
+export const hasTools = ({ recipe }: Run) => isAgent(recipe.method) && recipe.environment === 'mcp'
+
 /** A chat with a run's result and, beside it, with the model as it was before. It outlives the screen. */
 export class Conversation extends Store<{ turns: Turn[]; busy: boolean } & ChatSettings> {
   private controller = new AbortController()
 
   /** `target` is a run, or `RUN@STEP`. */
   constructor(private readonly target: string) {
-    super({ turns: [], busy: false, compare: false, tools: false, system: '', temperature: 0.7 })
+    super({ turns: [], busy: false, compare: false, tools: true, system: '', temperature: 0.7 })
   }
 
   change(change: Partial<ReturnType<Conversation['get']>>): void {
@@ -59,7 +62,7 @@ export class Conversation extends Store<{ turns: Turn[]; busy: boolean } & ChatS
 
   /** Switching it on also puts the latest prompt to the original model. */
   compare(run: Run, compare: boolean): void {
-    this.change({ compare, tools: false })
+    this.change({ compare, tools: !compare })
     const last = this.get().turns.at(-1)
     if (compare && last && !last.original) void this.answer(run, ['original'])
   }
@@ -74,7 +77,8 @@ export class Conversation extends Store<{ turns: Turn[]; busy: boolean } & ChatS
     this.change({ busy: true })
     for (const side of sides) this.show(side, { text: '', state: 'waiting' })
     for (const side of sides) {
-      const { turns, system, temperature, tools } = this.get()
+      const { turns, system, temperature } = this.get()
+      const tools = this.get().tools && hasTools(run)
       const target = side === 'tuned' ? this.target : run.model_id
       let text = ''
       const onUpdate = (delta: { text: string }) => this.show(side, { text: (text += delta.text), state: 'writing' })

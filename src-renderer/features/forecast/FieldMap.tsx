@@ -14,7 +14,8 @@ function place({ geographic, values }: SpaceAxis, share: number, [less, more]: s
 export function describeExtent({ height, width }: Grid): string {
   const span = (axis: SpaceAxis, sides: string) =>
     `${axis.geographic ? '' : `${axis.name} `}${place(axis, 0, sides)} to ${place(axis, 1, sides)}`
-  return [...(height.added ? [] : [span(height, 'SN')]), span(width, 'WE')].join(', ')
+  const isWhole = width.geographic && width.periodic
+  return [...(height.added ? [] : [span(height, 'SN')]), isWhole ? 'all longitudes' : span(width, 'WE')].join(', ')
 }
 
 interface FieldMapProps {

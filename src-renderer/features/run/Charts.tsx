@@ -97,15 +97,17 @@ function axisEnd({ status, steps, total_steps }: RunDetail): number {
 
 function ChartCard({ chart, run }: { chart: Chart; run: RunDetail }) {
   const { metrics, evaluations } = run
+  const isScored = evaluations.length > 0
+  const lines = useMemo(() => chart.lines.filter(({ from }) => isScored || from === 'metrics'), [chart, isScored])
   const data = useMemo(
-    () => alignedColumns(chart.lines.map(({ from, key }) => [from === 'metrics' ? metrics : evaluations, key])),
-    [metrics, evaluations, chart],
+    () => alignedColumns(lines.map(({ from, key }) => [from === 'metrics' ? metrics : evaluations, key])),
+    [metrics, evaluations, lines],
   )
   return (
     <div className="card">
       <LineChart
         summary={`${chart.name} over ${plural(run.steps, 'step')}`}
-        lines={chart.lines}
+        lines={lines}
         data={data}
         lastStep={Math.max(1, axisEnd(run))}
         format={chart.format}

@@ -5,6 +5,7 @@ import { formatCount, formatScore } from '../../components/format'
 import { FailureNotice, Notice } from '../../components/Notice'
 import { skillVerdict } from '../forecast/verdict'
 import { trend } from './measures'
+import { useIsWarmStart } from './Stages'
 import { wayToTry } from './trying'
 
 /** A change that rounds away on screen is too small to call. */
@@ -66,6 +67,15 @@ function verdict({ before, after, checkpoint, status, steps, recipe }: Run): Com
 /** How a run ended, in plain words, with the next thing to do. */
 export function Outcome({ run }: { run: Run }) {
   const use = wayToTry(run)
+  if (useIsWarmStart(run) && run.checkpoint !== null) {
+    return (
+      <Notice tone="success" title="It has seen how your tasks are done." detail="Next it practises them by itself.">
+        <a className="button primary" href={links.wizard}>
+          Continue with the agent
+        </a>
+      </Notice>
+    )
+  }
   return (
     <>
       {run.failure && (

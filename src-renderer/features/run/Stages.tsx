@@ -1,5 +1,5 @@
 import { isAgent, isPreference } from '@contract/methods'
-import type { RunDetail } from '@contract/run'
+import type { Run, RunDetail } from '@contract/run'
 import { ChevronRight, Layers } from 'lucide-react'
 import { links, navigate } from '../../api/route'
 import { useStore } from '../../api/store'
@@ -33,17 +33,15 @@ export function Lineage({ run }: { run: RunDetail }) {
   )
 }
 
+/** Whether the wizard is waiting to train an agent on from this run. */
+export function useIsWarmStart({ run, recipe, status }: Run): boolean {
+  const { agent, from } = useStore(draft)
+  return agent !== null && from === run && !isAgent(recipe.method) && (status === 'finished' || status === 'stopped')
+}
+
 /** Opens the wizard on a next stage. The data that is dropped there decides its method. */
 export function ContinueButton({ run }: { run: RunDetail }) {
-  const { agent, from } = useStore(draft)
-  if (agent && from === run.run) {
-    return (
-      <a className="button plain" href={links.wizard}>
-        <Layers />
-        Continue with the agent
-      </a>
-    )
-  }
+  if (useIsWarmStart(run)) return null
   if (run.recipe.method === 'forecast') {
     const fineTune = () => {
       beginFineTuning(run)

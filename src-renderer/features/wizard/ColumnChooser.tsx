@@ -27,10 +27,18 @@ function cancel(): void {
   mapping.set(null)
 }
 
+/** Where just two columns hold sentences, they are most likely a prompt and its answer. The person still confirms it. */
+function guessMap(columns: Columns['columns']): ColumnMap {
+  const [prompt, answer, ...others] = columns.flatMap(({ examples }, index) =>
+    examples.some((example) => /\p{L}\S* \S+ \S*\p{L}/u.test(example)) ? index + 1 : [],
+  )
+  return prompt && answer && others.length === 0 ? { prompt, answer } : {}
+}
+
 function Chooser({ source, columns }: { source: Source; columns: Columns['columns'] }) {
   const working = useStore(intake).status === 'working'
   const [kind, setKind] = useState<Holding>(source.map?.conversation ? 'message' : (source.kind ?? 'chat'))
-  const [picked, pick] = useState<ColumnMap>(source.map ?? {})
+  const [picked, pick] = useState<ColumnMap>(source.map ?? guessMap(columns))
   const [named, name] = useState(source.assistant ?? [])
   const { fields } = kinds[kind]
   const chosenFor = (field: ColumnField) => numbersOf(picked[field], columns).filter(Boolean)
@@ -114,9 +122,11 @@ function Chooser({ source, columns }: { source: Source; columns: Columns['column
       )}
       <StepFooter>
         <Button onClick={cancel}>Cancel</Button>
-        <Button variant="primary" busy={working} disabled={!isReady} onClick={use}>
-          Use these columns
-        </Button>
+        {columns.length > 0 && (
+          <Button variant="primary" busy={working} disabled={!isReady} onClick={use}>
+            Use these columns
+          </Button>
+        )}
       </StepFooter>
     </>
   )
@@ -131,11 +141,13 @@ export function ColumnChooser({ source }: { source: Source }) {
     <>
       <PageHeader
         title={isSheetOpen ? 'Which sheet has the examples?' : 'Which column is which?'}
-        lead={`Say where the prompts and the answers are in ${source.name}.`}
+        lead={
+          isSheetOpen ? `${source.name} has several.` : `Say where the prompts and the answers are in ${source.name}.`
+        }
       />
       {/* Columns with unknown names are no fault of the person's, so that is not shown as an error. */}
       {reading.status === 'failed' && reading.failure.code === 'bad_data' && !source.map ? (
-        <Notice tone="info" title={reading.failure.message} />
+        !isSheetOpen && <Notice tone="info" title={reading.failure.message} />
       ) : (
         <TaskView task={intake} waiting="Reading the file" />
       )}

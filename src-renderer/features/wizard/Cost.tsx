@@ -43,7 +43,7 @@ export function Cost({ estimate, method }: { estimate: ReturnType<typeof useEsti
         <Figure
           label="Estimated time"
           value={show((known) => formatDuration(known.estimated_seconds))}
-          note={estimate.data && `on the ${estimate.data.device === 'cpu' ? 'CPU' : 'GPU'}`}
+          note={estimate.data ? `on the ${estimate.data.device === 'cpu' ? 'CPU' : 'GPU'}` : 'on this computer'}
         />
         <Figure label="Estimated memory" value={show((known) => formatMegabytes(known.estimated_mb))} />
       </dl>

@@ -3,11 +3,13 @@ import type { Dataset } from '@contract/dataset'
 import { useQuery } from '@tanstack/react-query'
 import { useState } from 'react'
 import { call } from '../../api/connection'
+import { queryClient } from '../../api/queries'
 import { useStore } from '../../api/store'
 import { Button } from '../../components/Button'
 import { formatDuration, plural } from '../../components/format'
 import { Notice } from '../../components/Notice'
 import { Loaded, Section } from '../../components/Page'
+import { inspectionQuery } from '../dataset/reading'
 import { adding, addModel } from '../models/adding'
 import { draft, updateDraft } from './draft'
 
@@ -21,12 +23,15 @@ function accept({ source, epochs, max_rows }: Proposal): void {
 }
 
 /** Turns how long the person can wait into a model and its settings, by timing this computer. */
-export function Patience({ dataset: { usable: rows, bytes } }: { dataset: Dataset }) {
+export function Patience({ dataset }: { dataset: Dataset }) {
   const [minutes, setMinutes] = useState<number>()
   const busy = useStore(adding).status === 'working'
   const proposal = useQuery({
-    queryKey: ['models', 'proposal', rows, bytes, minutes],
-    queryFn: ({ signal }) => call('system.propose', { rows, bytes, minutes: minutes! }, { signal }),
+    queryKey: ['models', 'proposal', dataset.id, minutes],
+    async queryFn({ signal }) {
+      const { usable: rows, json_bytes: bytes } = await queryClient.fetchQuery(inspectionQuery(dataset))
+      return call('system.propose', { rows, bytes, minutes: minutes! }, { signal })
+    },
     enabled: minutes !== undefined,
   })
   return (

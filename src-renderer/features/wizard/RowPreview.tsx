@@ -1,5 +1,6 @@
 import type { DataRow, Message } from '@contract/dataset'
 import { plural } from '../../components/format'
+import { linesOfCalls } from '../agent/calls'
 
 interface Part {
   speaker: string
@@ -31,9 +32,9 @@ function partsOf(row: DataRow): Part[] {
   if ('text' in row) return [{ speaker: 'Text', text: row.text, look: 'learnt' }]
   if ('task' in row) {
     const { prompt, ...columns } = row.task
-    const shown = Object.entries(columns).map(([speaker, value]): Part => ({
-      speaker,
-      text: typeof value === 'string' ? value : JSON.stringify(value),
+    const shown = Object.entries(columns).map(([column, value]): Part => ({
+      speaker: column.charAt(0).toUpperCase() + column.slice(1),
+      text: typeof value === 'string' ? value : (linesOfCalls(value) ?? JSON.stringify(value)),
       look: 'faded',
     }))
     return [...said(prompt.slice(-3)), ...shown]

@@ -28,12 +28,14 @@ interface SettingsFormProps {
   /** Settings that start as an earlier run had them. */
   inherited?: Record<string, string>
   lead: ReactNode
+  /** For the run. By default it is named after its file. */
+  name?: string | undefined
   /** Without it the form stands outside the wizard, and leaves the draft alone. */
   back?: WizardStep
 }
 
 /** The last step of every kind of run. */
-export function SettingsForm({ method, decided, inherited, lead, back }: SettingsFormProps) {
+export function SettingsForm({ method, decided, inherited, lead, name, back }: SettingsFormProps) {
   const [unsaved, setUnsaved] = useState<Record<string, string>>({})
   const drafted = useStore(draft).settings
   const typed = back ? drafted : unsaved
@@ -41,11 +43,12 @@ export function SettingsForm({ method, decided, inherited, lead, back }: Setting
   const { settings, recipe, errors, disagreement } = readSettings({ ...inherited, ...typed, method }, decided)
   const valid = Object.keys(errors).length === 0 && !disagreement
   const training = useMutation({
-    mutationFn: (changes: object) => call('runs.start', { recipe: { ...recipe, ...changes } }),
-    onSuccess({ run }) {
+    mutationFn: (changes?: object) => call('runs.start', { recipe: { ...recipe, ...changes }, name }),
+    onSuccess({ run }, changes) {
       navigate(links.run(run))
-      // The answers stay, because the next run is often this one with a single change. A stage is asked for anew.
-      if (back) updateDraft({ step: 'data', from: null })
+      // The answers stay, because the next run is often this one with a single change. A stage is asked for anew,
+      // but not after a trial, or the whole run would then start without it.
+      if (back && changes === undefined) updateDraft({ step: 'data', from: null })
     },
   })
   const estimate = useEstimate(valid && !training.isPending ? recipe : null)
@@ -105,7 +108,12 @@ export function SettingsForm({ method, decided, inherited, lead, back }: Setting
             Try for five minutes first
           </Button>
         )}
-        <Button variant="primary" disabled={!valid} busy={training.isPending} onClick={() => training.mutate({})}>
+        <Button
+          variant="primary"
+          disabled={!valid}
+          busy={training.isPending}
+          onClick={() => training.mutate(undefined)}
+        >
           Start training
         </Button>
       </StepFooter>

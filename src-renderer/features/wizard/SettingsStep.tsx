@@ -1,7 +1,7 @@
 import type { Dataset } from '@contract/dataset'
 import { methodFor } from '@contract/methods'
 import type { Model } from '@contract/model'
-import type { Run } from '@contract/run'
+import { type Run, RunName } from '@contract/run'
 import { useStore } from '../../api/store'
 import { environmentFields, useHeldOutFile } from '../agent/choice'
 import { readingOf } from '../dataset/reading'
@@ -44,6 +44,7 @@ export function SettingsStep({
   return (
     <SettingsForm
       {...{ method, decided, inherited }}
+      name={RunName.safeParse(dataset.name.replace(/\.\w+(\.gz)?$/, '')).data}
       back="model"
       lead={
         <>

@@ -3,9 +3,10 @@ import type { Dataset } from '@contract/dataset'
 import type { Model } from '@contract/model'
 import type { Run } from '@contract/run'
 import { useQuery } from '@tanstack/react-query'
-import { Check } from 'lucide-react'
+import { Check, RotateCcw } from 'lucide-react'
 import { datasetsQuery, modelsQuery, runsQuery } from '../../api/queries'
 import { useStore } from '../../api/store'
+import { Button } from '../../components/Button'
 import { Loaded } from '../../components/Page'
 import { isReady } from '../agent/choice'
 import { EnvironmentStep } from '../agent/EnvironmentStep'
@@ -15,7 +16,7 @@ import { Interruptions } from '../runs/Interruptions'
 import { DataStep } from './DataStep'
 import { draft, steps, updateDraft, type WizardStep } from './draft'
 import { EarlierStage } from './EarlierStage'
-import { mapping } from './intake'
+import { mapping, startOver } from './intake'
 import { ModelStep } from './ModelStep'
 import { SettingsStep } from './SettingsStep'
 
@@ -47,7 +48,7 @@ function Steps({ datasets, models, runs }: { datasets: Dataset[]; models: Model[
 
   return (
     <>
-      <nav aria-label="Steps">
+      <nav aria-label="Steps" className="row spread steps">
         <ol className="stepper">
           {shown.map((step, index) => (
             <li key={step}>
@@ -64,6 +65,11 @@ function Steps({ datasets, models, runs }: { datasets: Dataset[]; models: Model[
             </li>
           ))}
         </ol>
+        {(dataset ?? agent ?? grid ?? earlier) && (
+          <Button variant="quiet" icon={RotateCcw} onClick={startOver}>
+            Start over
+          </Button>
+        )}
       </nav>
       {answers.from !== null && !earlier && (
         <EarlierStage run={undefined} advice="Choose a model, or continue another run." />

@@ -89,6 +89,12 @@ export function chooseDataset(dataset: Dataset | null): void {
   if (dataset?.kind === 'tasks' && !draft.get().agent) beginAgent('math')
 }
 
+/** Back to the first question. The model stays chosen, and tasks that were typed are kept. */
+export function startOver(): void {
+  chooseDataset(null)
+  updateDraft({ step: 'data', agent: null, from: null, settings: {} })
+}
+
 export function takePath(source: Source): void {
   if (!source.map && source.sheet === undefined) mapping.set(null)
   start(() => source)

@@ -166,7 +166,8 @@ export function readSettings(typed: Record<string, string>, decided: Fields) {
     all.filter(({ key, kind }) => kind === 'choice' && typed[key]).map(({ key }) => [key, typed[key]]),
   )
   const lengths = { max_steps: typed.max_steps?.trim() || undefined, epochs: typed.epochs?.trim() || undefined }
-  const settings = settingsFor({ ...choices, ...lengths, ...decided }).filter(({ key }) => !(key in decided))
+  const isOpen = (key: Key) => !(key in decided) && !(key === 'eval_fraction' && decided.eval_data)
+  const settings = settingsFor({ ...choices, ...lengths, ...decided }).filter(({ key }) => isOpen(key))
   const values: Fields = {}
   const errors: Record<string, string> = {}
   for (const setting of settings) {

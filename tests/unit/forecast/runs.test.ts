@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
-import { shortfalls } from '../../../src-main/contract/skill'
+import { shortfalls, usefulSteps } from '../../../src-main/contract/skill'
 import { readCard } from '../../../src-main/forecast/forecaster-file'
 import { FrameFile } from '../../../src-main/forecast/grids/frame-file'
 import { NetcdfWriter } from '../../../src-main/formats/arrays/netcdf3-writer'
@@ -242,6 +242,20 @@ test('gaps, a missing frame, a constant channel and an unstated fill value are e
   const marked = writeSea(app.folder, 'marked.nc', (time, y, x) => wave(time, y, x) || -9999)
   expect((await train({ data: marked, max_steps: 1 })).warnings).toEqual([expect.stringContaining('-9999 is in "sst"')])
   expect(numbersOf(await train({ data: marked, fill_value: -9999, max_steps: 120 }))).toEqual(numbersOf(trained))
+})
+
+test('it is useful only as far as every channel beats both baselines without a break', () => {
+  const channel = (rmse) => ({ name: 'a', units: '', rmse, persistence_rmse: [2, 2, 2], climatology_rmse: [3, 1, 3] })
+  const cases = [
+    [[1, 0, 1]],
+    [[1, 1, 1]],
+    [
+      [1, 0, 2],
+      [1, 0, 1],
+    ],
+    [[2, 0, 0]],
+  ]
+  expect(cases.map((each) => usefulSteps(each.map(channel)))).toEqual([Infinity, 1, 2, 0])
 })
 
 test('it says plainly where it does not beat a baseline', () => {

@@ -1,5 +1,6 @@
 import { readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
+import { gzipSync } from 'node:zlib'
 import { expect, test, vi } from 'vitest'
 import { TokenFile } from '../../../src-main/datasets/token-file'
 import { reviewConfig } from '../../../src-main/services/agents/mcp-config'
@@ -103,6 +104,14 @@ test('each file that was chosen is trained on from the copy, whatever its name',
   const { dataset } = await app.call('datasets.add', { path, more_data })
   const { data } = await train({ data: dataset.path, eval_fraction: 0, max_steps: 1 })
   expect([dataset.rows, data.train_rows]).toEqual([8, 8])
+})
+
+test("a compressed file's rows are sized by their text", async () => {
+  const text = `q,a\n${rows(50, 'long '.repeat(100))}`
+  const sizeOf = async (path) => (await app.call('datasets.inspect', { path })).json_bytes
+  const plain = await sizeOf(saved('long.csv', text))
+  expect(plain).toBeGreaterThan(text.length)
+  expect(await sizeOf(saved('long.csv.gz', gzipSync(text)))).toBe(plain)
 })
 
 test('a file that the app ships is found after the app has been mounted elsewhere', async () => {
