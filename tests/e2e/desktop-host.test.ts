@@ -140,7 +140,8 @@ test('on macOS a run outlives the window, and a quit from the Dock asks first', 
 
 test.each([
   ['darwin', 'shutdown'],
-  ['linux', 'query-session-end'],
+  ['linux', 'shutdown'],
+  ['win32', 'query-session-end'],
 ])('as %s, %s is held back while the run is saved, and a start meanwhile opens it again', async (platform, event) => {
   const { electron, window, expectSaved } = await training(platform)
   expect(prevented(event === 'shutdown' ? electron.powerMonitor : window, event)).toBe(true)

@@ -6,6 +6,7 @@ import { limits } from '../limits'
 
 const DATA_FILE = /\.(csv|tsv|xlsx|json|jsonl|ndjson|parquet|txt|text|md|markdown)(\.gz)?$/i
 const ABOUT_THE_DATA = /^([.~_]|(readme|licen[sc]e|changelog|dataset_infos?|dataset_dict|state)\.)/i
+const OF_THE_SYSTEM = /^(\._.*|\.DS_Store|Thumbs\.db|desktop\.ini)$/i
 const PROSE = /\.(txt|text|md|markdown)(\.gz)?$/i
 
 export const isDataFile = (path: string) =>
@@ -37,8 +38,11 @@ export function chooseAmong(paths: string[]): { chosen: string[]; left: string[]
 async function filesOfCopy(path: string): Promise<string[] | undefined> {
   if (!/^files-[\da-f]{12}$/.test(basename(dirname(path)))) return undefined
   const files = []
-  for (const folder of inOrder((await readdir(path)).filter((name) => /^\d+$/.test(name))))
-    for (const name of await readdir(join(path, folder))) if (name !== '.DS_Store') files.push(join(path, folder, name))
+  for (const folder of inOrder((await readdir(path)).filter((name) => /^\d+$/.test(name)))) {
+    const names = await readdir(join(path, folder))
+    const name = names.find((each) => !OF_THE_SYSTEM.test(each)) ?? names[0]
+    if (name) files.push(join(path, folder, name))
+  }
   return files.length > 0 ? files : undefined
 }
 

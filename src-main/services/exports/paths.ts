@@ -28,8 +28,7 @@ function isCard(file: string): boolean {
   return stats && stats.isFile() && stats.size < 2 ** 20 && readFileSync(file, 'utf8').includes(CARD_MARK)
 }
 
-/** A person may well have a Modelfile or an adapter of their own, so only the card tells. */
-const isEarlierExport = (folder: string) => isCard(cardInside(folder))
+const holdsModel = (folder: string) => [PEFT_FILES[0], MODELFILE].some((name) => existsSync(join(folder, name)))
 
 /** `out` is a file, an earlier export's folder, or a folder to put one in. In a folder, the name is one that is not taken. */
 export function choosePath(
@@ -41,7 +40,7 @@ export function choosePath(
 ): string {
   const path = resolve(out ?? home.exports)
   const isFolder = out?.endsWith('/') || out?.endsWith(sep) || statSync(path, { throwIfNoEntry: false })?.isDirectory()
-  if (!isFolder || (!extension.startsWith('.') && isEarlierExport(path))) return path
+  if (!isFolder || (!extension.startsWith('.') && holdsModel(path))) return path
   for (let copy = 1; ; copy++) {
     const candidate = join(path, `${stem}${copy === 1 ? '' : `-${copy}`}${extension}`)
     if (overwrite || ![candidate, cardBeside(candidate)].some(existsSync)) return candidate
@@ -76,7 +75,8 @@ export function checkVacant({ db }: Context, path: string, overwrite: boolean): 
 /** Leave to overwrite an export does not cover a person's own files in its folder, or in the place of its card. */
 export function checkOnlyOurs(path: string): void {
   const stats = statSync(path, { throwIfNoEntry: false })
-  const ours = ['.DS_Store', ...(isEarlierExport(path) ? EXPORTED_FILES : [])]
+  // A person may well have a Modelfile or an adapter of their own, so only the card tells.
+  const ours = ['.DS_Store', ...(isCard(cardInside(path)) ? EXPORTED_FILES : [])]
   const files = stats?.isDirectory()
     ? readdirSync(path).flatMap((name) => (ours.includes(name) ? [] : join(path, name)))
     : stats

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs'
 import { rm, writeFile } from 'node:fs/promises'
 import type { Calls } from '../../contract/channels'
 import { WhetstoneError } from '../../contract/errors'
@@ -102,8 +103,11 @@ export function runHandlers(context: Context, queue: RunQueue, watcher: Watcher)
       watcher.check()
       try {
         for (const path of [folder, lock, removed]) await rm(path, { recursive: true, force: true, maxRetries: 3 })
-      } catch {
+      } catch (error) {
         // Windows will not delete a file that chat has loaded. Clean-up takes what is left.
+        const isLoaded =
+          process.platform === 'win32' && /^(EBUSY|EPERM|ENOTEMPTY)$/.test((error as NodeJS.ErrnoException).code ?? '')
+        if (!isLoaded || !existsSync(removed)) throw error
       }
       return {}
     },

@@ -15,6 +15,7 @@ export class Mailbox {
   readonly lost: Promise<never>
   private fail!: (reason: WhetstoneError) => void
   private isOpen = true
+  private summed: Float32Array | undefined
   private mostSilence = SILENT_SECONDS
   private turn: Promise<unknown> = Promise.resolve()
   private sending: { bytes: Uint8Array; hasGone: () => boolean }[] = []
@@ -40,8 +41,14 @@ export class Mailbox {
 
   /** Every rank calls it, with as many values. */
   async sum(values: Float32Array): Promise<void> {
-    for (let start = 0; start < values.length; start += PIECE)
-      await Promise.race([this.lost, this.alone(() => this.mpi.sum(values.subarray(start, start + PIECE)))])
+    // MPI gets a copy, since a sum that a lost rank has stalled may yet go on after `values` have been freed.
+    this.summed ??= new Float32Array(Math.min(PIECE, values.length))
+    for (let start = 0; start < values.length; start += this.summed.length) {
+      const piece = this.summed.subarray(0, values.length - start)
+      piece.set(values.subarray(start, start + piece.length))
+      await Promise.race([this.lost, this.alone(() => this.mpi.sum(piece))])
+      values.set(piece, start)
+    }
   }
 
   /** From now on a peer that falls silent is taken to have gone. */

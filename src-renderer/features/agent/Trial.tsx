@@ -29,7 +29,7 @@ function warmStart(recipe: Fields): void {
     },
     (run) => {
       navigate(links.run(run))
-      updateDraft({ from: run })
+      updateDraft({ from: run, warmStart: run })
     },
   )
 }

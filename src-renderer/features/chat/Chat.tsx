@@ -49,7 +49,8 @@ function Reply({ side, answer, onRetry }: { side: Side; answer: Answer; onRetry?
 
 function Thread({ run, step }: { run: Run; step: number | undefined }) {
   const conversation = conversationOf(step === undefined ? run.run : `${run.run}@${step}`)
-  const { turns, busy, compare, tools } = useStore(conversation)
+  const { turns, busy, compare, tools: wantsTools } = useStore(conversation)
+  const tools = wantsTools && !compare
   const suggestion = useSuggestion(run)
   const sides: Side[] = compare ? ['tuned', 'original'] : ['tuned']
 

@@ -62,7 +62,7 @@ export class Conversation extends Store<{ turns: Turn[]; busy: boolean } & ChatS
 
   /** Switching it on also puts the latest prompt to the original model. */
   compare(run: Run, compare: boolean): void {
-    this.change({ compare, tools: !compare })
+    this.change({ compare })
     const last = this.get().turns.at(-1)
     if (compare && last && !last.original) void this.answer(run, ['original'])
   }
@@ -77,8 +77,8 @@ export class Conversation extends Store<{ turns: Turn[]; busy: boolean } & ChatS
     this.change({ busy: true })
     for (const side of sides) this.show(side, { text: '', state: 'waiting' })
     for (const side of sides) {
-      const { turns, system, temperature } = this.get()
-      const tools = this.get().tools && hasTools(run)
+      const { turns, system, temperature, compare } = this.get()
+      const tools = this.get().tools && !compare && hasTools(run)
       const target = side === 'tuned' ? this.target : run.model_id
       let text = ''
       const onUpdate = (delta: { text: string }) => this.show(side, { text: (text += delta.text), state: 'writing' })

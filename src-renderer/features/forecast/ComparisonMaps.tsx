@@ -2,10 +2,11 @@ import { type Comparison, describeCadence } from '@contract/grid'
 import { Pause, Play } from 'lucide-react'
 import { useEffect, useMemo, useState } from 'react'
 import { IconButton } from '../../components/Button'
+import { plural } from '../../components/format'
 import { Term } from '../../components/Tip'
 import { combine, decode, scaleFor } from './colours'
 import { Slider } from './Controls'
-import { FieldMap } from './FieldMap'
+import { describeTime, FieldMap } from './FieldMap'
 
 const FRAME_MS = 600
 
@@ -50,7 +51,7 @@ export function ComparisonMaps({ comparison, units }: { comparison: Comparison; 
   const shape = forecast[0]!.columns / forecast[0]!.rows
   const ahead =
     grid.cadence.unit === 'plain'
-      ? `${lead + 1}`
+      ? plural(lead + 1, 'step')
       : describeCadence({ ...grid.cadence, size: (lead + 1) * grid.cadence.size })
   return (
     <>
@@ -58,7 +59,7 @@ export function ComparisonMaps({ comparison, units }: { comparison: Comparison; 
         label="Lead"
         value={lead}
         count={forecast.length}
-        text={`${ahead} ahead · ${times[lead + 1]}`}
+        text={`${ahead} ahead · ${describeTime(grid, times[lead + 1]!)}`}
         onChange={choose}
       >
         <IconButton

@@ -18,6 +18,9 @@ export function describeExtent({ height, width }: Grid): string {
   return [...(height.added ? [] : [span(height, 'SN')]), isWhole ? 'all longitudes' : span(width, 'WE')].join(', ')
 }
 
+/** A bare number needs a word. */
+export const describeTime = ({ cadence }: Grid, time: string) => (cadence.unit === 'plain' ? `time ${time}` : time)
+
 interface FieldMapProps {
   name: string
   /** In place of `name`, on screen. */

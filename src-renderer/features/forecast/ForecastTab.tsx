@@ -9,7 +9,7 @@ import { Notice } from '../../components/Notice'
 import { Empty, Loaded } from '../../components/Page'
 import { ComparisonMaps } from './ComparisonMaps'
 import { ChannelChoice, Slider } from './Controls'
-import { describeExtent } from './FieldMap'
+import { describeExtent, describeTime } from './FieldMap'
 import { ForecastButton } from './ForecastButton'
 import { SkillChart } from './SkillChart'
 import { skillVerdict } from './verdict'
@@ -49,7 +49,7 @@ function Checkpoint({ run, step }: { run: RunDetail; step: number }) {
         label="Start"
         value={start}
         count={shown.starts}
-        text={`${start + 1} of ${shown.starts} · ${shown.times[0]}`}
+        text={`${start + 1} of ${shown.starts} · ${describeTime(shown.grid, shown.times[0]!)}`}
         onChange={(next) => choose({ channel, start: next })}
       />
       <ComparisonMaps comparison={shown} units={shown.grid.channels[shown.channel]!.attributes.units ?? ''} />

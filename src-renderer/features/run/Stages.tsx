@@ -34,9 +34,9 @@ export function Lineage({ run }: { run: RunDetail }) {
 }
 
 /** Whether the wizard is waiting to train an agent on from this run. */
-export function useIsWarmStart({ run, recipe, status }: Run): boolean {
-  const { agent, from } = useStore(draft)
-  return agent !== null && from === run && !isAgent(recipe.method) && (status === 'finished' || status === 'stopped')
+export function useIsWarmStart({ run, status }: Run): boolean {
+  const { agent, from, warmStart } = useStore(draft)
+  return agent !== null && from === run && warmStart === run && (status === 'finished' || status === 'stopped')
 }
 
 /** Opens the wizard on a next stage. The data that is dropped there decides its method. */

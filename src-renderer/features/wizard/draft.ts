@@ -30,6 +30,10 @@ const Draft = z.object({
   model: z.string().nullable(),
   /** The run to go on from, which takes the place of the model. */
   from: z.string().nullable().default(null),
+  /** The latest run that was started as an agent's warm start. */
+  warmStart: z.string().nullable().default(null),
+  /** The hash of the latest data, which stays while another file is chosen or it is read in another way. */
+  file: z.string().nullable().default(null),
   /** Null unless an agent is being trained. */
   agent: AgentDraft.nullable().default(null),
   /** Null unless a forecaster is being trained. It takes the place of the dataset and the model. */

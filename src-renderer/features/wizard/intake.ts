@@ -80,12 +80,12 @@ export function chooseDataset(dataset: Dataset | null): void {
   mapping.set(null)
   // What was meant for a forecaster does not carry over to a language model.
   if (dataset && (draft.get().grid || earlierRun(true))) updateDraft({ from: null, settings: {} })
-  if (dataset?.id !== draft.get().dataset) {
+  if (dataset && dataset.sha256 !== draft.get().file) {
     // The held-out file of other data would score this run, from inside a closed fold.
     const kept = Object.entries(draft.get().settings).filter(([key]) => key !== 'eval_data' && key !== 'eval_sheet')
-    updateDraft({ clean: [], settings: Object.fromEntries(kept) })
+    updateDraft({ file: dataset.sha256, settings: Object.fromEntries(kept) })
   }
-  updateDraft({ dataset: dataset?.id ?? null, grid: null })
+  updateDraft({ dataset: dataset?.id ?? null, grid: null, ...(dataset?.id !== draft.get().dataset && { clean: [] }) })
   if (dataset?.kind === 'tasks' && !draft.get().agent) beginAgent('math')
 }
 

@@ -102,6 +102,7 @@ test('each file that was chosen is trained on from the copy, whatever its name',
     saved(name, `q,a\n${rows(2, name)}`),
   )
   const { dataset } = await app.call('datasets.add', { path, more_data })
+  writeFileSync(join(dataset.path, '1', '._a.csv'), 'q,a\nof the,system')
   const { data } = await train({ data: dataset.path, eval_fraction: 0, max_steps: 1 })
   expect([dataset.rows, data.train_rows]).toEqual([8, 8])
 })

@@ -37,12 +37,12 @@ test('a PEFT folder scores as the run does, and takes no one else’s place', as
   await expect(app.call('exports.create', { run, format: 'peft', out, overwrite: true })).rejects.toThrow('notes.txt')
 })
 
-test("a folder with a person's own Modelfile is no earlier export, and gets one inside it", async () => {
+test("a folder with a person's own Modelfile is no earlier export, and is left alone", async () => {
   const out = join(app.folder, 'own model')
   mkdirSync(out)
   for (const name of ['Modelfile', 'model.gguf']) writeFileSync(join(out, name), 'mine')
-  const { path } = await app.call('exports.create', { run, format: 'peft', out, overwrite: true })
-  expect([dirname(path), readFileSync(join(out, 'model.gguf'), 'utf8')]).toEqual([out, 'mine'])
+  await expect(app.call('exports.create', { run, format: 'peft', out, overwrite: true })).rejects.toThrow('in the way')
+  expect(readFileSync(join(out, 'model.gguf'), 'utf8')).toBe('mine')
 })
 
 test('a card lies beside a file, names no folder of this computer, and replaces nothing unasked', async () => {

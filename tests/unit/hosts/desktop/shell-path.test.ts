@@ -4,14 +4,14 @@ import { expect, test } from 'vitest'
 import { adoptShellPath } from '../../../../src-main/hosts/desktop/shell-path'
 import { temporaryFolder } from '../../../support/app'
 
-test.skipIf(process.platform === 'win32')("a login shell's folders are added, whatever it prints", async () => {
+test.skipIf(process.platform === 'win32')("a login shell's folders come first, whatever it prints", async () => {
   using home = temporaryFolder()
-  writeFileSync(join(home.path, '.profile'), 'printf Welcome; PATH="/usr/bin:/my tools"')
+  writeFileSync(join(home.path, '.profile'), 'printf Welcome; PATH="/my tools:/usr/bin"')
   const env = { HOME: home.path, SHELL: '/bin/sh', PATH: '/usr/bin:/bin' }
   await adoptShellPath(env)
-  expect(env.PATH).toBe('/usr/bin:/bin:/my tools')
+  expect(env.PATH.split(':').slice(0, 3)).toEqual(['/my tools', '/usr/bin', '/bin'])
 
   env.SHELL = join(home.path, 'absent')
   await adoptShellPath(env)
-  expect(env.PATH).toBe('/usr/bin:/bin:/my tools')
+  expect(env.PATH.split(':').slice(0, 3)).toEqual(['/my tools', '/usr/bin', '/bin'])
 })
