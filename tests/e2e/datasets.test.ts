@@ -78,3 +78,22 @@ test("a workbook's sheet is asked for, and several dropped files are one dataset
   await shows(main, /a.csv and 1 more\n2 examples/)
   expect(errors).toEqual([])
 })
+
+test('a held-out file stays with its data, and does not follow other data', async () => {
+  const { app, page, button, field, main } = await serveAndOpen('#/new')
+  await app.call('models.add', { source: await tinyModel() })
+  async function heldOutAfterDropping(name, answer) {
+    writeFileSync(join(app.folder, name), `prompt,answer\nq,${answer}\n`)
+    await dropFiles(page, join(app.folder, name))
+    await shows(main, `${name}\n1 example`)
+    await button('Continue').click()
+    await page.getByRole('radio').click()
+    await button('Continue').click()
+    await page.getByText('Scoring and checkpoints').click()
+    return field('Held-out sheet')
+  }
+  await button('Choose a file…').waitFor()
+  await (await heldOutAfterDropping('first.csv', 'a')).fill('Test')
+  expect(await (await heldOutAfterDropping('renamed.csv', 'a')).inputValue()).toBe('Test')
+  expect(await (await heldOutAfterDropping('other.csv', 'b')).inputValue()).toBe('')
+})

@@ -1,6 +1,10 @@
+import { writeFileSync } from 'node:fs'
+import { join } from 'node:path'
 import { expect, test } from 'vitest'
+import { checkClaims, claimsOf } from '../../../src-main/services/ranks/claims'
 import { bindingWarning, shareOfCores, takeLauncher } from '../../../src-main/services/ranks/launcher'
 import { shareInOrder, shareRows } from '../../../src-main/training/ranks/shares'
+import { temporaryFolder } from '../../support/app'
 import { rowsFrom } from '../../support/engine'
 
 /** Each row is a length and how many of its tokens are trained. They all begin with the same two. */
@@ -55,6 +59,17 @@ test("a launcher's variables go to the rank alone, and one rank needs no MPI", (
     rank: 3,
     localRank: 1,
   })
+})
+
+test.each(['environment', 'judge', 'data'])('ranks compare their %s by its bytes, wherever it lies', async (key) => {
+  using folder = temporaryFolder()
+  function claims(name, text) {
+    writeFileSync(join(folder.path, name), text)
+    return claimsOf({ [key]: join(folder.path, name), threads: name.length })
+  }
+  const [leader, same, other] = [await claims('a', 'one'), await claims('bb', 'one'), await claims('c', 'two')]
+  expect(() => checkClaims(same, leader)).not.toThrow()
+  expect(() => checkClaims(other, leader)).toThrow("is not the first rank's")
 })
 
 test('ranks on one machine divide its cores, unless each has been given its own', () => {
