@@ -185,7 +185,9 @@ test('a diverging run stops with a reason and its last good checkpoint', async (
     epochs: 100,
     learning_rate: 1,
     warmup_steps: 400,
+    // A long momentum over a short second moment diverges whatever the seed and the rounding.
     adam_beta1: 0.99,
+    adam_beta2: 0.1,
     checkpoint_every: 1,
   }
   const run = await train({ ...rising, max_grad_norm: 0, keep_checkpoints: 1 })
