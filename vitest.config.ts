@@ -17,13 +17,19 @@ const project = (name: string, folders: string[], timeout: number, more = {}) =>
   },
 })
 
-const sideBySide = { fileParallelism: true, maxWorkers: availableParallelism(), env: { WHETSTONE_THREADS: '1' } }
+// Node reads extra certificates anew in each process, which can take longer than all the rest of a worker's start.
+const noNetwork = { NODE_EXTRA_CA_CERTS: '' }
+const sideBySide = (env = {}) => ({
+  fileParallelism: true,
+  maxWorkers: availableParallelism(),
+  env: { WHETSTONE_THREADS: '1', ...env },
+})
 
 export default defineConfig({
   test: {
     projects: [
-      project('offline', ['unit', 'reference', 'recovery'], 120_000, sideBySide),
-      project('e2e', ['e2e'], 180_000, sideBySide),
+      project('offline', ['unit', 'reference', 'recovery'], 120_000, sideBySide(noNetwork)),
+      project('e2e', ['e2e'], 180_000, sideBySide(noNetwork)),
       project('real', ['real'], 1_200_000),
       project('release', ['release'], 1_800_000),
     ],

@@ -35,11 +35,12 @@ async function paused(changes = {}): Promise<RunDetail> {
 
 describe.skipIf(process.platform === 'win32')('kill -9 of every process, then resume, changes no bit', () => {
   // An epoch is 6 steps, the last of them short. Of the steps that 7 divides, the first to end an epoch is 42.
-  const long = { batch_size: 3, epochs: 20, learning_rate: 0.001, schedule: 'sgdr', warmup_steps: 3, threads: 2 }
+  const long = { batch_size: 3, epochs: 20, learning_rate: 0.001, schedule: 'sgdr', warmup_steps: 3 }
   const random = new Random(0, 'kills')
 
   describe.each([
-    ['sft', {}],
+    // Threads that wait spin, so two are slow beside another file's tests. One method shows that they change nothing.
+    ['sft', { threads: 2 }],
     ['dpo', dpo],
     ['kto', { method: 'kto', data: writeLabelled(app.folder) }],
     ['full tuning', { tuning: 'full', rank: null, weight_decay: 0.1 }],

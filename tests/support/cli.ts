@@ -70,6 +70,6 @@ export function settings(recipe: Record<string, unknown>): string[] {
 }
 
 /** Tries `check` until it stops throwing. The limit only ends a test that would hang. */
-export function eventually<Value>(check: () => Value | Promise<Value>): Promise<Value> {
-  return vi.waitFor(check, { timeout: 90_000, interval: 25 })
+export function eventually<Value>(check: () => Value | Promise<Value>, interval = 25): Promise<Value> {
+  return vi.waitFor(check, { timeout: 90_000, interval })
 }

@@ -47,6 +47,8 @@ export function gpuPaths(): Path[] {
   // ggml only takes a software driver when it is named.
   process.env.GGML_VK_VISIBLE_DEVICES ??= '0'
   process.env.GGML_VK_DISABLE_COOPMAT ??= '1'
+  // On tiny models the driver spends longer optimizing a shader than running it.
+  process.env.GALLIVM_PERF ??= 'nopt'
   const found = findDevices('vulkan').find(({ kind }) => kind === 'vulkan')
   const options = { device: 'vulkan', kernels: 'auto', threads: 1 } as const
   if (found && !found.name.startsWith('llvmpipe (LLVM 1')) return [{ name: 'vulkan', options, precision: 2e-3 }]

@@ -15,13 +15,13 @@ export async function openRuns() {
   const show = (run: string) => app.call('runs.show', { run })
   const start = async (changes = {}, host: App = app) =>
     (await host.call('runs.start', { recipe: { ...recipe, ...changes } })).run
-  const until = (run: string, holds: (run: RunDetail) => boolean) =>
+  const until = (run: string, holds: (run: RunDetail) => boolean, interval?: number) =>
     eventually(async () => {
       const detail = await show(run)
       expect(holds(detail), JSON.stringify(detail.failure ?? detail.status)).toBe(true)
       return detail
-    })
-  const ended = (run: string) => until(run, ({ status }) => !isActive(status))
+    }, interval)
+  const ended = (run: string) => until(run, ({ status }) => !isActive(status), 100)
   return {
     ...{ app, recipe, show, start, until, ended },
     filesOf: (run: string) => runFiles(app.home, run),
