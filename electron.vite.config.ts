@@ -17,6 +17,8 @@ export default defineConfig({
     build: {
       // The CLI and the workers run on plain Node, which may be older than Electron's.
       target: 'node20',
+      // Node takes far longer over a package's many files than over one bundle, and each worker would pay for that.
+      externalizeDeps: { exclude: ['zod', 'yaml', 'ajv', 'commander', '@modelcontextprotocol/sdk'] },
       rolldownOptions: {
         input: {
           desktop: fromRoot('src-main/hosts/desktop/main.ts'),
