@@ -11,6 +11,8 @@ import { numbersOf, openRuns } from '../../support/runs'
 const { app, recipe, start, train: trainTiny, resume, filesOf } = await openRuns()
 const letters = lettersRecipe(app.folder)
 const train = (changes = {}) => trainTiny({ ...letters, ...changes })
+/** Where the CPU has bf16, the default kernels alone put the trainer 0.007 from the sampler. */
+const trainInF32 = (changes = {}) => train({ kernels: 'portable', ...changes })
 const adapterOf = ({ run, checkpoint }) => join(filesOf(run).checkpoint(checkpoint), 'adapter.gguf')
 const versions = async (run: string) =>
   (await episodesOf(app, run)).map(({ round, turns }) => turns.map(({ policy_version }) => round - 1 - policy_version))
@@ -35,13 +37,13 @@ test.each([
 
 test('pitfall 17: in a sync run the sampler has the weights of each step, and the run repeats from its seed', async () => {
   const [one, same, other] = [await train(), await train(), await train({ seed: 1 })]
-  expect(one.metrics.map(({ mismatch }) => mismatch! < 0.005)).toEqual([true, true, true, true])
   expect(numbersOf(same)).toEqual(numbersOf(one))
   expect(await episodesOf(app, same.run)).toEqual(await episodesOf(app, one.run))
   expect(readFileSync(adapterOf(same)).equals(readFileSync(adapterOf(one)))).toBe(true)
   expect(numbersOf(other)).not.toEqual(numbersOf(one))
+  expect((await trainInF32()).metrics.map(({ mismatch }) => mismatch! < 0.005)).toEqual([true, true, true, true])
   // Episodes that are a step old show what a stale adapter would.
-  expect((await train({ mode: 'async', max_staleness: 3 })).metrics.at(-1)!.mismatch).toBeGreaterThan(0.02)
+  expect((await trainInF32({ mode: 'async', max_staleness: 3 })).metrics.at(-1)!.mismatch).toBeGreaterThan(0.02)
 })
 
 test('on a small 8-bit model the samplers take an unpacked copy, which is closer to the trainer and is deleted', async () => {
@@ -86,7 +88,7 @@ test('trajectory DPO starts at ln 2 on top of an earlier stage, and takes a step
 
 test("a hint is given to a share of each training group, and the sampler's numbers for it are not used", async () => {
   const data = someTasks(app.folder, () => ({ Hint: 'Use small letters' }))
-  const run = await train({ data, hint_share: 0.25, max_steps: 1 })
+  const run = await trainInF32({ data, hint_share: 0.25, max_steps: 1 })
   expect((await episodesOf(app, run.run)).filter(({ hinted }) => hinted)).toHaveLength(2)
   expect((await episodesOf(app, run.run, true)).filter(({ hinted }) => hinted)).toEqual([])
   expect(run.metrics[0]).toMatchObject({ clipped: 0, mismatch: expect.closeTo(0, 2) })
