@@ -1,5 +1,6 @@
-import type { LlamaModel, Token } from 'node-llama-cpp'
-import { headerOf, loadModel, openLlama } from './llama'
+import { basename } from 'node:path'
+import { type Gguf, readGguf } from '../formats/gguf'
+import { cannotLoad, openTokenizer, type Tokenizer } from './tokenizer'
 import { isUntrained } from './untrained-tokens'
 
 export interface ControlToken {
@@ -28,57 +29,74 @@ export interface Vocabulary {
    * token; `continuing` leaves that out.
    */
   tokenize(text: string, continuing: boolean): number[]
+  /** `before` are a few tokens that came before, so that a first space is kept. */
   detokenize(tokens: number[], before: number[]): string
   /** Whether pretraining left a control token out, so that the model cannot write it. */
   isUntrained(token: number): boolean
 }
 
-export function vocabularyOf(model: LlamaModel): Vocabulary {
-  const { tokenizer, general } = model.fileInfo.metadata
-  const texts = tokenizer.ggml.tokens
-  const describe = (id: Token): ControlToken => ({
+const TOKENS = 'tokenizer.ggml.tokens'
+
+export function vocabularyOf(header: Gguf, tokenizer: Tokenizer): Vocabulary {
+  const texts = header.strings(TOKENS)!
+  const describe = (id: number): ControlToken => ({
     id,
     text: texts[id]!,
-    endsReply: model.isEogToken(id),
-    absorbsSpace: model.getTokenAttributes(id).rstrip,
+    endsReply: tokenizer.endsText(id),
+    absorbsSpace: tokenizer.attributes(id).rstrip,
   })
-  const controls = [...model.iterateAllTokens()].filter((id) => {
-    const { control, unknown } = model.getTokenAttributes(id)
-    return (control || unknown || model.isEogToken(id)) && texts[id] !== ''
+  const controls = [...texts.keys()].filter((id) => {
+    const { control, unknown } = tokenizer.attributes(id)
+    return (control || unknown || tokenizer.endsText(id)) && texts[id] !== ''
   })
-  const { bos, eos, shouldPrependBosToken } = model.tokens
-  const prefixesSpace = tokenizer.ggml.model === 'llama' && tokenizer.ggml.add_space_prefix !== false
+  const { bos, eos, addsBos } = tokenizer
+  const prefixesSpace =
+    header.string('tokenizer.ggml.model') === 'llama' && header.boolean('tokenizer.ggml.add_space_prefix') !== false
+
+  /** A line break in front takes the added space, and is dropped with it. */
+  function withoutAddedSpace(text: string): number[] {
+    const [front, all] = [tokenizer.tokenize('\n'), tokenizer.tokenize(`\n${text}`)]
+    return front.every((token, at) => all[at] === token) ? all.slice(front.length) : tokenizer.tokenize(text)
+  }
 
   return {
-    name: general.name ?? model.filename ?? 'The model',
-    template: tokenizer.chat_template,
-    // llama.cpp does not read a model's sizes when it loads the vocabulary alone.
-    contextLength: model.fileInfo.architectureMetadata.context_length ?? model.trainContextSize,
+    name: header.string('general.name') ?? basename(header.path),
+    template: header.string('tokenizer.chat_template'),
+    contextLength: header.number(`${header.string('general.architecture')}.context_length`) ?? 0,
     bos: bos === null ? undefined : describe(bos),
     eos: eos === null ? undefined : describe(eos),
-    addsBos: shouldPrependBosToken,
+    addsBos,
     controls: controls.map(describe),
     longestToken: texts.reduce((longest, text) => Math.max(longest, text.length), 1),
-    tokenize: (text, continuing) =>
-      model.tokenize(text, false, continuing && prefixesSpace ? 'trimLeadingSpace' : undefined),
-    detokenize: (tokens, before) => model.detokenize(tokens as Token[], true, before as Token[]),
+    tokenize: (text, continuing) => (continuing && prefixesSpace ? withoutAddedSpace(text) : tokenizer.tokenize(text)),
+    detokenize(tokens, before) {
+      const [front, all] = [tokenizer.detokenize(before), tokenizer.detokenize([...before, ...tokens])]
+      return all.startsWith(front) ? all.slice(front.length) : tokenizer.detokenize(tokens)
+    },
     isUntrained: (token) =>
       isUntrained(
-        headerOf(model),
+        header,
         token,
-        controls.filter((id) => id !== token && !model.isEogToken(id)),
+        controls.filter((id) => id !== token && !tokenizer.endsText(id)),
       ),
   }
 }
 
+/** Our own reader says plainly what is wrong with a missing, cut-off or foreign file, and llama.cpp would abort on one with no tokens. */
+export async function readModelHeader(path: string): Promise<Gguf> {
+  const header = await readGguf(path)
+  if (header.length(TOKENS)) return header
+  throw cannotLoad(path, 'it has no vocabulary.')
+}
+
 /** Loads the vocabulary of a GGUF file, without its weights. */
-export async function openVocabulary(path: string): Promise<Vocabulary & AsyncDisposable> {
-  const llama = await openLlama(false)
+export async function openVocabulary(path: string): Promise<Vocabulary & Disposable> {
+  const header = await readModelHeader(path)
+  const tokenizer = openTokenizer(path)
   try {
-    const vocabulary = vocabularyOf(await loadModel(llama, path, { vocabOnly: true }))
-    return { ...vocabulary, [Symbol.asyncDispose]: () => llama.dispose() }
+    return { ...vocabularyOf(header, tokenizer), [Symbol.dispose]: tokenizer[Symbol.dispose] }
   } catch (error) {
-    await llama.dispose()
+    tokenizer[Symbol.dispose]()
     throw error
   }
 }

@@ -21,11 +21,11 @@ import { readAction } from './reading'
 type Actions = Output<typeof samplerCalls.act>['actions']
 
 /** It serves one model at one `max_length` and `max_new_tokens`, one call at a time. */
-export class Actor implements AsyncDisposable {
+export class Actor implements Disposable {
   private constructor(
     readonly context: Context,
     private readonly format: ChatFormat,
-    private readonly vocabulary: AsyncDisposable,
+    private readonly vocabulary: Disposable,
   ) {}
 
   static async open({ model, device, max_length, max_new_tokens }: ActionSettings): Promise<Actor> {
@@ -96,8 +96,8 @@ export class Actor implements AsyncDisposable {
     return this.format.prompt(this.format.ownCall ? chat : withPlainTools(chat))
   }
 
-  async [Symbol.asyncDispose](): Promise<void> {
+  [Symbol.dispose](): void {
     this.context[Symbol.dispose]()
-    await this.vocabulary[Symbol.asyncDispose]()
+    this.vocabulary[Symbol.dispose]()
   }
 }

@@ -5,7 +5,7 @@ import koffi from 'koffi'
 import { WhetstoneError } from '../contract/errors'
 import type { DeviceChoice } from '../contract/recipe'
 import { chooseDevice, findDevices } from '../tensor/devices'
-import { type Batch, llama, type Pointer } from './llama-functions'
+import { type Batch, llama, type Pointer } from '../tensor/ggml/llama-functions'
 
 export interface ContextSize {
   /** Tokens in the cache, with each shared one counted once. */

@@ -1,5 +1,5 @@
 import { WhetstoneError } from '../contract/errors'
-import { llama, type Pointer } from './llama-functions'
+import { llama, type Pointer } from '../tensor/ggml/llama-functions'
 
 const FIELDS = 3
 

@@ -8,9 +8,10 @@ import type { Message } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
 import { ChatFormat } from '../datasets/chat-format'
 import { documentTokens } from '../datasets/encoder'
-import { explainingFailure, loadModel, openLlama } from '../datasets/llama'
 import { attempt, RowProblem } from '../datasets/row-problem'
-import { type Vocabulary, vocabularyOf } from '../datasets/vocabulary'
+import { readModelHeader, type Vocabulary, vocabularyOf } from '../datasets/vocabulary'
+import { mayHaveGpu } from '../tensor/ggml/libraries'
+import { explainingFailure, loadModel, openLlama, tokenizerOf } from './llama'
 import { type Pieces, ReplyDecoder } from './reply-decoder'
 
 export interface ReplyOptions {
@@ -41,7 +42,6 @@ function piecesOf(model: LlamaModel): Pieces {
 }
 
 export class Sampler implements AsyncDisposable {
-  private readonly vocabulary: Vocabulary
   /** Made at first use, since raw text needs no chat template. */
   private format: ChatFormat | undefined
   private cache: { sequence: LlamaContextSequence; threads: number } | undefined
@@ -49,16 +49,17 @@ export class Sampler implements AsyncDisposable {
   private constructor(
     private readonly llama: Llama,
     private readonly model: LlamaModel,
+    private readonly vocabulary: Vocabulary,
     private readonly adapter: string | null,
-  ) {
-    this.vocabulary = vocabularyOf(model)
-  }
+  ) {}
 
   /** Both are paths of GGUF files. */
   static async open(model: string, adapter: string | null): Promise<Sampler> {
-    const llama = await openLlama('auto')
+    const header = await readModelHeader(model)
+    const llama = await openLlama(mayHaveGpu() && 'auto')
     try {
-      return new Sampler(llama, await loadModel(llama, model), adapter)
+      const loaded = await loadModel(llama, model)
+      return new Sampler(llama, loaded, vocabularyOf(header, tokenizerOf(loaded)), adapter)
     } catch (error) {
       await llama.dispose()
       throw error

@@ -1,4 +1,4 @@
-/** Reads datasets, off the host's own thread. node-llama-cpp loads only for a call that names a model. */
+/** Reads datasets, off the host's own thread. llama.cpp loads only for a call that names a model. */
 import { basename } from 'node:path'
 import { type DataRow, Reading } from '../contract/dataset'
 import type { Progress } from '../contract/progress'
@@ -43,7 +43,7 @@ function heldOutSource({ eval_data, ...reading }: Reading & { eval_data?: string
 }
 
 async function withEncoder<Result>(model: string | undefined, work: (encoder: Encoder | undefined) => Promise<Result>) {
-  await using vocabulary = model === undefined ? undefined : await openVocabulary(model)
+  using vocabulary = model === undefined ? undefined : await openVocabulary(model)
   return await work(vocabulary && new Encoder(vocabulary))
 }
 
@@ -72,12 +72,12 @@ serve(readerCalls, {
     })),
 
   async modelfile({ model, file, ...habits }) {
-    await using vocabulary = await openVocabulary(model)
+    using vocabulary = await openVocabulary(model)
     return modelfileFor(vocabulary, file, habits)
   },
 
   async unmarkedEnd({ model }) {
-    await using vocabulary = await openVocabulary(model)
+    using vocabulary = await openVocabulary(model)
     const { endOfTurn } = new ChatFormat(vocabulary)
     return { token: vocabulary.controls.find(({ id, endsReply }) => id === endOfTurn && !endsReply)?.id }
   },

@@ -54,7 +54,7 @@ test.each([
     max_new_tokens: 24,
     max_length: 256,
   } as const
-  await using actor = await Actor.open({ ...given, adapter: null })
+  using actor = await Actor.open({ ...given, adapter: null })
   actor.context.threads = app.context.supervisor.cores
   using model = await LanguageModel.load(base, { device: 'cpu', kernels: 'auto', threads: actor.context.threads })
   const situations = Array.from({ length: 8 }, (_, index) => ({

@@ -56,7 +56,7 @@ test.for(Object.entries({ chatMl, llama2, taggedCalls }))(
     const exported = await app.call('exports.create', { run: (await train({ model, system })).run, format: 'ollama' })
     expect([exported.ollama!.created, exported.warning]).toEqual([true, undefined])
 
-    await using vocabulary = await openVocabulary(model)
+    using vocabulary = await openVocabulary(model)
     const format = new ChatFormat(vocabulary)
     const chats = [
       { messages: [user('One')] },

@@ -5,6 +5,7 @@ import type { Quant } from '../../contract/model'
 import type { Progress } from '../../contract/progress'
 import { GgmlType } from '../../formats/ggml-types'
 import { loadLibraries, wrongLlamaVersion } from '../../tensor/ggml/libraries'
+import { borrowLog } from '../../tensor/ggml/llama-log'
 import { fileTypes } from './file-types'
 
 /** How much of one tensor the quantizer holds at a time. Its default is 8 GiB. */
@@ -28,8 +29,6 @@ const Params = koffi.struct({
   prune_layers: 'void *',
   max_buf_size: 'size_t',
 })
-// koffi can give a nameless prototype the name of the struct before it, and then confuses pointers to the two.
-const LogCallback = koffi.pointer(koffi.proto('llama_log_callback', 'void', ['int', 'const char *', 'void *']))
 
 export interface QuantizeOptions {
   quant: Quant
@@ -47,7 +46,6 @@ export async function quantize(
   const { llama } = loadLibraries('cpu')
   const defaults = llama.func('llama_model_quantize_default_params', Params, [])() as Record<string, unknown>
   const run = llama.func('llama_model_quantize', 'uint32_t', ['const char *', 'const char *', koffi.pointer(Params)])
-  const setLog = llama.func('llama_log_set', 'void', [LogCallback, 'void *'])
   checkLayout(defaults)
   const params = {
     ...defaults,
@@ -57,23 +55,16 @@ export async function quantize(
     max_buf_size: BUFFER_BYTES,
   }
 
-  // The log is the quantizer's only account of its progress, and of why it failed.
   let reason = 'no reason was given'
-  const listener = koffi.register((_level: number, line: string) => {
+  using _log = borrowLog((line) => {
     const [, current, total] = /^\[\s*(\d+)\/\s*(\d+)\]/.exec(line) ?? []
     if (total) report?.({ label: 'Quantizing', done: Number(current), total: Number(total), unit: 'tensors' })
     reason = /failed to quantize: (.*)/.exec(line)?.[1] ?? reason
-  }, LogCallback)
-  setLog(listener, null)
-  try {
-    const status = await new Promise((resolve, reject) => {
-      run.async(source, out, params, (error: Error | null, result: number) => (error ? reject(error) : resolve(result)))
-    })
-    if (status !== 0) throw explain(reason, quant)
-  } finally {
-    setLog(null, null)
-    koffi.unregister(listener)
-  }
+  })
+  const status = await new Promise((resolve, reject) => {
+    run.async(source, out, params, (error: Error | null, result: number) => (error ? reject(error) : resolve(result)))
+  })
+  if (status !== 0) throw explain(reason, quant)
 }
 
 /** Fields that have moved would not hold their known defaults. */

@@ -112,7 +112,7 @@ export function wrongLlamaVersion(): WhetstoneError {
 }
 
 /** Without one, Vulkan would load its software driver for nothing, and keep 70 MB. */
-function mayHaveGpu(): boolean {
+export function mayHaveGpu(): boolean {
   if (process.platform !== 'linux' || process.env.GGML_VK_VISIBLE_DEVICES) return true
   return ['/dev/dri', '/dev/nvidiactl', '/dev/nvidia0', '/dev/dxg'].some(existsSync)
 }

@@ -2,30 +2,34 @@ import type { Llama, LlamaModel } from 'node-llama-cpp'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import type { ChatRow, Message } from '../../../src-main/contract/dataset'
 import { ChatFormat } from '../../../src-main/datasets/chat-format'
-import { loadModel, openLlama } from '../../../src-main/datasets/llama'
 import type { Example } from '../../../src-main/datasets/token-file'
-import { vocabularyOf } from '../../../src-main/datasets/vocabulary'
+import { openVocabulary, type Vocabulary } from '../../../src-main/datasets/vocabulary'
+import { openLlama } from '../../../src-main/sampling/llama'
 import { scratchFiles } from './scratch'
 import { chatMl, chatMlWithTools, llama2, llama3, mistral, writeByteLevel, writeSentencePiece } from './templates'
 
 const file = scratchFiles()
 const writers = { bytes: writeByteLevel, pieces: writeSentencePiece }
 type Kind = keyof typeof writers
-const models = {} as Record<Kind, { model: LlamaModel; texts: string[] }>
+const models = {} as Record<Kind, { model: LlamaModel; vocabulary: Vocabulary; texts: string[] }>
 let llama: Llama
 
 beforeAll(async () => {
   llama = await openLlama(false)
   for (const kind of ['bytes', 'pieces'] as const) {
     const texts = await writers[kind](file(kind))
-    models[kind] = { texts, model: await loadModel(llama, file(kind), { vocabOnly: true }) }
+    models[kind] = {
+      texts,
+      vocabulary: await openVocabulary(file(kind)),
+      model: await llama.loadModel({ modelPath: file(kind), vocabOnly: true }),
+    }
   }
 })
 afterAll(() => llama.dispose())
 
 function setUp(kind: Kind, template: string | undefined, changes = {}) {
-  const { model, texts } = models[kind]
-  const format = new ChatFormat({ ...vocabularyOf(model), template, ...changes })
+  const { model, vocabulary, texts } = models[kind]
+  const format = new ChatFormat({ ...vocabulary, template, ...changes })
   /** The text of an example, with each trained span «marked». */
   const show = ({ tokens, trained }: Example) =>
     [...tokens]

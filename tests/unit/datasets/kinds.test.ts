@@ -12,7 +12,7 @@ import { scratchFiles } from './scratch'
 
 const file = scratchFiles()
 const vocabulary = await openVocabulary(await tinyModel())
-afterAll(() => vocabulary[Symbol.asyncDispose]())
+afterAll(() => vocabulary[Symbol.dispose]())
 const encoder = new Encoder(vocabulary)
 
 const user = (content: string) => ({ role: 'user' as const, content })

@@ -16,7 +16,7 @@ import { scratchFiles } from './scratch'
 const file = scratchFiles()
 let vocabulary: Awaited<ReturnType<typeof openVocabulary>>
 beforeAll(async () => void (vocabulary = await openVocabulary(await tinyModel())))
-afterAll(() => vocabulary[Symbol.asyncDispose]())
+afterAll(() => vocabulary[Symbol.dispose]())
 
 let jobs = 0
 function jobFor(name: string, content: string, changes: Partial<TokenizeJob> = {}): TokenizeJob {

@@ -27,7 +27,7 @@ beforeEach(() => {
 async function tokenizeConverted() {
   const out = join(model.path, 'converted.gguf')
   await convert({ source: model.path, quant: 'f32', out, threads: 1 })
-  await using vocabulary = await openVocabulary(out)
+  using vocabulary = await openVocabulary(out)
   const { addsBos, bos, eos } = vocabulary
   return { tokens: expected.texts.map((text) => vocabulary.tokenize(text, false)), addsBos, ends: [bos?.id, eos?.id] }
 }
@@ -67,7 +67,7 @@ test("a tokenizer in Gemma's form adds no space, and its runs of spaces come bac
     pre_tokenizer: { type: 'Split', ...spaces, behavior: 'MergedWithPrevious', invert: false },
   })
   await tokenizeConverted()
-  await using vocabulary = await openVocabulary(join(model.path, 'converted.gguf'))
+  using vocabulary = await openVocabulary(join(model.path, 'converted.gguf'))
   const tokens = vocabulary.tokenize('a   b', false)
   expect(tokens).toContain(id)
   expect(vocabulary.detokenize(tokens, [])).toBe('a   b')

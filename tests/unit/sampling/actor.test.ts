@@ -30,8 +30,8 @@ const settings = {
   max_length: 128,
 } as const
 const actor = await Actor.open(settings)
-afterAll(async () => {
-  await actor[Symbol.asyncDispose]()
+afterAll(() => {
+  actor[Symbol.dispose]()
   model[Symbol.dispose]()
   folder[Symbol.dispose]()
 })

@@ -1,8 +1,7 @@
-/** Opens GGUF files with node-llama-cpp, which is slow to import and so is loaded only when a model is needed. */
-import { basename } from 'node:path'
-import type { Llama, LlamaModel } from 'node-llama-cpp'
+/** Opens GGUF files with node-llama-cpp, which is slow to import and so is loaded only for a chat. */
+import type { Llama, LlamaModel, Token } from 'node-llama-cpp'
 import { WhetstoneError } from '../contract/errors'
-import { type Gguf, readGguf } from '../formats/gguf'
+import { cannotLoad, type Tokenizer } from '../datasets/tokenizer'
 
 /** llama.cpp says why something failed in its log alone. */
 let firstLoggedError = ''
@@ -52,25 +51,23 @@ export async function explainingFailure<Result>(
   }
 }
 
-const headers = new WeakMap<LlamaModel, Gguf>()
-export const headerOf = (model: LlamaModel) => headers.get(model)!
-
-export async function loadModel(llama: Llama, path: string, { vocabOnly = false } = {}): Promise<LlamaModel> {
-  // Our own reader says plainly what is wrong with a missing, cut-off or foreign file.
-  const header = await readGguf(path)
-  const model = await explainingFailure(
-    () =>
-      llama.loadModel({
-        modelPath: path,
-        ...(vocabOnly && { vocabOnly, gpuLayers: 0, ignoreMemorySafetyChecks: true }),
-      }),
-    (reason) =>
-      new WhetstoneError(
-        'bad_model',
-        `llama.cpp could not load ${basename(path)}: ${reason}`,
-        'Download or convert the model again, or choose another.',
-      ),
+export function loadModel(llama: Llama, path: string): Promise<LlamaModel> {
+  return explainingFailure(
+    () => llama.loadModel({ modelPath: path }),
+    (reason) => cannotLoad(path, reason),
   )
-  headers.set(model, header)
-  return model
+}
+
+/** The build that node-llama-cpp has chosen may be a GPU's, so `openTokenizer` must not load the plain one beside it. */
+export function tokenizerOf(model: LlamaModel): Tokenizer {
+  const { bos, eos, shouldPrependBosToken } = model.tokens
+  return {
+    bos,
+    eos,
+    addsBos: shouldPrependBosToken,
+    attributes: (token) => model.getTokenAttributes(token as Token),
+    endsText: (token) => model.isEogToken(token as Token),
+    tokenize: (text) => model.tokenize(text),
+    detokenize: (tokens) => model.detokenize(tokens as Token[], true),
+  }
 }

@@ -1,6 +1,6 @@
-/** The part of llama.h that rollouts need. node-llama-cpp's own API cannot copy a cache or swap an adapter. */
+/** The part of llama.h that rollouts and the tokenizer need. node-llama-cpp's own API cannot copy a cache or swap an adapter. */
 import koffi from 'koffi'
-import { loadLibraries, wrongLlamaVersion } from '../tensor/ggml/libraries'
+import { loadLibraries, wrongLlamaVersion } from './libraries'
 
 export type Pointer = bigint
 type TypeSpec = Parameters<typeof koffi.sizeof>[0]
@@ -51,11 +51,29 @@ function bind() {
       })
   }
   type Of<Result> = (owner: Pointer) => Result
+  type OfToken<Result> = (vocabulary: Pointer, token: number) => Result
+  /** Tokens to text or back, into room that the caller makes. `framed` adds or drops a BOS, and `control` spells those tokens out. */
+  type Translate<From, To> = (
+    vocabulary: Pointer,
+    from: From,
+    size: number,
+    to: To,
+    room: number,
+    framed: boolean,
+    control: boolean,
+  ) => number
+  const translation = [pointer, pointer, 'int', pointer, 'int', 'bool', 'bool']
 
   return {
     modelDefaults: func<() => Fields>('model_default_params', ModelParams),
     contextDefaults: func<() => Fields>('context_default_params', ContextParams),
     loadModel: slow<[string, Fields], Pointer | null>('model_load_from_file', pointer, 'const char *', ModelParams),
+    loadModelAtOnce: func<(path: string, settings: Fields) => Pointer | null>(
+      'model_load_from_file',
+      pointer,
+      'const char *',
+      ModelParams,
+    ),
     freeModel: func<Of<void>>('model_free', 'void', pointer),
     newContext: slow<[Pointer, Fields], Pointer | null>('init_from_model', pointer, pointer, ContextParams),
     freeContext: func<Of<void>>('free', 'void', pointer),
@@ -69,17 +87,13 @@ function bind() {
 
     vocabulary: func<Of<Pointer>>('model_get_vocab', pointer, pointer),
     tokenCount: func<Of<number>>('vocab_n_tokens', 'int', pointer),
-    tokenize: func<
-      (
-        vocabulary: Pointer,
-        text: Buffer,
-        bytes: number,
-        out: Int32Array,
-        room: number,
-        framed: true,
-        control: false,
-      ) => number
-    >('tokenize', 'int', pointer, pointer, 'int', pointer, 'int', 'bool', 'bool'),
+    bos: func<Of<number>>('vocab_bos', 'int', pointer),
+    eos: func<Of<number>>('vocab_eos', 'int', pointer),
+    addsBos: func<Of<boolean>>('vocab_get_add_bos', 'bool', pointer),
+    attributes: func<OfToken<number>>('vocab_get_attr', 'int', pointer, 'int'),
+    endsText: func<OfToken<boolean>>('vocab_is_eog', 'bool', pointer, 'int'),
+    tokenize: func<Translate<Buffer, Int32Array>>('tokenize', 'int', ...translation),
+    detokenize: func<Translate<Int32Array, Buffer>>('detokenize', 'int', ...translation),
     piece: func<
       (vocabulary: Pointer, token: number, out: Buffer, room: number, strip: number, control: boolean) => number
     >('token_to_piece', 'int', pointer, 'int', pointer, 'int', 'int', 'bool'),

@@ -1,0 +1,64 @@
+import fc from 'fast-check'
+import { afterAll, expect, test } from 'vitest'
+import { openVocabulary, vocabularyOf } from '../../../src-main/datasets/vocabulary'
+import { readGguf, writeGguf } from '../../../src-main/formats/gguf'
+import { openLlama, tokenizerOf } from '../../../src-main/sampling/llama'
+import { tinyModel } from '../../support/models'
+import { scratchFiles } from './scratch'
+import { writeByteLevel, writeSentencePiece } from './templates'
+
+const file = scratchFiles()
+await writeByteLevel(file('bytes'))
+await writeSentencePiece(file('pieces'))
+const llama = await openLlama(false)
+afterAll(() => llama.dispose())
+
+const part = fc.oneof(
+  fc.string({ unit: 'binary', maxLength: 4 }),
+  fc.constantFrom(' ', '  ', '\n', '\0', '\ud800', 'b', ' b', '<s>', '</s>', '<|im_end|>'),
+)
+const texts = fc.array(part).map((parts) => parts.join(''))
+
+test.each([
+  ['byte-level BPE', file('bytes')],
+  ['SentencePiece', file('pieces')],
+  ['a converted model', await tinyModel()],
+])('training and chat read %s alike', async (_, path) => {
+  using training = await openVocabulary(path)
+  // `llama.dispose` waits for ever for a model that was collected without being disposed of.
+  await using model = await llama.loadModel({ modelPath: path, vocabOnly: true })
+  const chat = vocabularyOf(await readGguf(path), tokenizerOf(model))
+  expect(JSON.stringify(training, null, 1)).toBe(JSON.stringify(chat, null, 1))
+  const controls = training.controls.map(({ id }) => id)
+  expect(training.detokenize(controls, [])).toBe(training.controls.map(({ text }) => text).join(''))
+  fc.assert(
+    fc.property(texts, fc.boolean(), (text, continuing) => {
+      const tokens = training.tokenize(text, continuing)
+      expect(tokens).toEqual(chat.tokenize(text, continuing))
+      expect(training.detokenize(tokens, controls)).toBe(chat.detokenize(tokens, controls))
+    }),
+    { seed: 1, numRuns: 300 },
+  )
+})
+
+test.each(['', 'b', ' b', '\nb', '\n'])('SentencePiece adds no space to the continuation %j', async (text) => {
+  using vocabulary = await openVocabulary(file('pieces'))
+  const before = vocabulary.tokenize('a', false)
+  expect(vocabulary.detokenize(vocabulary.tokenize(text, true), before)).toBe(text)
+})
+
+test.each([
+  ['no tokens', {}, 'it has no vocabulary'],
+  ['an unknown tokenizer', { 'tokenizer.ggml.tokens': { type: 'string', value: ['a'] } }, "unknown tokenizer: 'new'"],
+] as const)('a file with %s is refused with the reason', async (name, more, reason) => {
+  const text = (value: string) => ({ type: 'string', value }) as const
+  await writeGguf(
+    file(name),
+    { 'general.architecture': text('llama'), 'tokenizer.ggml.model': text('new'), ...more },
+    [],
+  )
+  await expect(openVocabulary(file(name))).rejects.toMatchObject({
+    code: 'bad_model',
+    message: expect.stringContaining(reason),
+  })
+})
