@@ -8,6 +8,7 @@ import { installedPath } from '../../src-main/formats/installation'
 import { familyOf } from '../../src-main/services/runs/memory'
 import { episodesOf, lettersRecipe } from '../support/agents'
 import { eventually, type Line, settings } from '../support/cli'
+import { withoutBf16 } from '../support/engine'
 import { writeSea } from '../support/grids'
 import { tinyModel } from '../support/models'
 import { writeLabelled, writePairs, writeSums } from '../support/recipes'
@@ -54,7 +55,7 @@ const worstGap = ({ metrics }, { metrics: expected }) =>
   Math.max(...expected.map(({ loss }, index) => Math.abs(metrics[index].loss / loss - 1)))
 
 // Sixteen rows in batches of five leave a last step of one, so some ranks get nothing.
-const twenty = { ...recipe, batch_size: 5, epochs: 5, learning_rate: 0.002 }
+const twenty = { ...recipe, ...withoutBf16, batch_size: 5, epochs: 5, learning_rate: 0.002 }
 const recipes = {
   sft: twenty,
   dpo: { ...twenty, method: 'dpo', data: writePairs(app.folder) },
@@ -88,11 +89,12 @@ test.each(Object.entries(recipes))('%s gives the same losses on 1, 2 and 3 ranks
 })
 
 test("grpo learns on 2 ranks, each plays, and all episodes reach the first rank's database", async () => {
-  const fields = { ...recipe, ...lettersRecipe(app.folder), mode: 'sync', max_steps: 30, epochs: null }
+  // When the reward takes off turns on the kernels' last digits, and can be past step 30.
+  const fields = { ...recipe, ...lettersRecipe(app.folder), mode: 'sync', max_steps: 60, epochs: null }
   const run = await finished('openmpi', 2, ['train', ...settings(fields)])
   const mean = (steps) => steps.reduce((sum, { reward }) => sum + reward, 0) / steps.length
   expect(mean(run.metrics.slice(-5))).toBeGreaterThan(mean(run.metrics.slice(0, 5)) + 0.3)
-  expect((await episodesOf(app, run.run)).length).toBe(30 * 8)
+  expect((await episodesOf(app, run.run)).length).toBe(60 * 8)
   expect(readFileSync(join(app.folder, 'home-1/logs/sampler.log'), 'utf8')).toContain('llama')
 })
 

@@ -40,6 +40,9 @@ export const tunedPaths: Path[] = runnableBuilds(cpuFeatures(findDevices('cpu')[
     precision: name.includes('bf16') ? 8e-3 : 1e-5,
   }))
 
+/** For a recipe whose numbers are compared more finely than bf16 rounds them. */
+export const withoutBf16 = { kernels: tunedPaths.some(({ name }) => name.includes('bf16')) ? 'avx512' : 'auto' }
+
 /** The GPU that was named, or else Vulkan. docs/engine.md lists the faults of Mesa's software driver that this avoids. */
 export function gpuPaths(): Path[] {
   const named = process.env.WHETSTONE_TEST_GPU as DeviceOptions['device'] | undefined

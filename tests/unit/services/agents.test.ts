@@ -5,14 +5,14 @@ import { readGguf, readTensor } from '../../../src-main/formats/gguf'
 import { installedPath } from '../../../src-main/formats/installation'
 import { ask, episodesOf, lettersRecipe, someTasks, writeLines } from '../../support/agents'
 import { resultOf, runCli, settings } from '../../support/cli'
+import { withoutBf16 } from '../../support/engine'
 import { tinyFolder, tinyModel } from '../../support/models'
 import { numbersOf, openRuns } from '../../support/runs'
 
 const { app, recipe, start, train: trainTiny, resume, filesOf } = await openRuns()
 const letters = lettersRecipe(app.folder)
 const train = (changes = {}) => trainTiny({ ...letters, ...changes })
-/** Where the CPU has bf16, the default kernels alone put the trainer 0.007 from the sampler. */
-const trainInF32 = (changes = {}) => train({ kernels: 'portable', ...changes })
+const trainInF32 = (changes = {}) => train({ ...withoutBf16, ...changes })
 const adapterOf = ({ run, checkpoint }) => join(filesOf(run).checkpoint(checkpoint), 'adapter.gguf')
 const versions = async (run: string) =>
   (await episodesOf(app, run)).map(({ round, turns }) => turns.map(({ policy_version }) => round - 1 - policy_version))
