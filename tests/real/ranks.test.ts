@@ -19,6 +19,9 @@ const { app, recipe, train, show, until } = await openRuns()
 const launchers = {
   openmpi: ['mpirun.openmpi', '--allow-run-as-root', '--oversubscribe', '--bind-to', 'none'],
   mpich: ['mpirun.mpich'],
+  // It takes the two names for two machines.
+  mpichOverTcp:
+    'mpirun.mpich -launcher fork -hosts localhost,127.0.0.1 -genv UCX_TLS tcp,self -genv UCX_NET_DEVICES lo'.split(' '),
 }
 beforeEach((context) => requirePrograms(context, launchers.openmpi[0]!, launchers.mpich[0]!))
 
@@ -80,7 +83,7 @@ test.each(Object.entries(recipes))('%s gives the same losses on 1, 2 and 3 ranks
   expect(alone.steps).toBe(20)
   for (const [launcher, count] of [
     ['openmpi', 2],
-    ['mpich', 3],
+    ['mpichOverTcp', 3],
   ] as const) {
     const shared = await finished(launcher, count, ['train', ...settings(fields)])
     expect(worstGap(shared, alone), `${method} on ${count}`).toBeLessThan(1e-3)

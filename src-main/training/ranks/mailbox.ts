@@ -62,8 +62,11 @@ export class Mailbox {
     clearInterval(this.pulse)
   }
 
+  /** Every rank calls it. No pulses are left to tell of one that never does, so it has a limit of its own. */
   async close(): Promise<void> {
-    await this.turn
+    const late = `Not every rank has left after ${SILENT_SECONDS} seconds.`
+    setTimeout(() => this.fail(rankLost(late)), SILENT_SECONDS * 1000).unref()
+    await Promise.race([this.lost, this.turn])
     while (this.isOpen && this.sending.length > 0) await sleep(POLL_MS.busy)
     this.isOpen = false
     await Promise.race([this.lost, this.alone(() => this.mpi.end())])

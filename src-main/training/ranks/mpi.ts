@@ -1,5 +1,6 @@
 /** The few calls of MPI that are needed, for both of its binary interfaces. Make one call at a time. */
 import { delimiter, join } from 'node:path'
+import { setTimeout as sleep } from 'node:timers/promises'
 import { promisify } from 'node:util'
 import koffi, { type LibraryHandle } from 'koffi'
 import { WhetstoneError } from '../../contract/errors'
@@ -7,6 +8,7 @@ import { loadLibrary } from '../../tensor/ggml/libraries'
 
 const SERIALIZED = 2
 const TAG = 1
+const QUIET_MS = 200
 /** More than either's `MPI_Status` takes. */
 const STATUS_INTEGERS = 16
 
@@ -117,6 +119,14 @@ export async function startMpi(expected: number) {
     },
     /** Replaces each value by its sum over all ranks. */
     sum: (values: Float32Array) => allreduce.off(abi.inPlace, values, values.length, abi.float, abi.sum, world),
-    end: () => bind('Finalize', '').off(),
+    /**
+     * Over TCP, MPICH 4.0 waits for each peer to answer its farewell, and a rank that has had its answers stops giving any.
+     * So all ranks must have stopped listening before the first says farewell.
+     */
+    async end(): Promise<void> {
+      await bind('Barrier', 'H').off(world)
+      await sleep(QUIET_MS)
+      await bind('Finalize', '').off()
+    },
   }
 }
