@@ -11,7 +11,6 @@ const project = (name: string, folders: string[], timeout: number, more = {}) =>
     hookTimeout: timeout,
     // Its modules name one another without extensions, which Node cannot follow.
     server: { deps: { inline: [/@tensorflow\/tfjs-core\/dist\/(?!tf-core)/] } },
-    // ggml's threads spin while they wait, so files that train on several must not share cores.
     fileParallelism: false,
     ...more,
   },
@@ -19,6 +18,7 @@ const project = (name: string, folders: string[], timeout: number, more = {}) =>
 
 // Node reads extra certificates anew in each process, which can take longer than all the rest of a worker's start.
 const noNetwork = { NODE_EXTRA_CA_CERTS: '' }
+// ggml's threads spin while they wait, so files that share the cores take one thread each.
 const sideBySide = (env = {}) => ({
   fileParallelism: true,
   maxWorkers: availableParallelism(),
@@ -30,7 +30,7 @@ export default defineConfig({
     projects: [
       project('offline', ['unit', 'reference', 'recovery'], 120_000, sideBySide(noNetwork)),
       project('e2e', ['e2e'], 180_000, sideBySide(noNetwork)),
-      project('real', ['real'], 1_200_000),
+      project('real', ['real'], 1_200_000, sideBySide()),
       project('release', ['release'], 1_800_000),
     ],
   },

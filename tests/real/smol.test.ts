@@ -25,7 +25,20 @@ async function llamaCpp(programs: string, name: string, ...args: string[]): Prom
 
 /** llama.cpp's greedy answer, with the chat template that is in the file. */
 async function answerOfLlamaCpp(programs: string, model: string, ...more: string[]): Promise<string> {
-  const flags = ['--jinja', '-cnv', '--single-turn', '--no-display-prompt', '--temp', '0', '-n', '48', '-c', '512']
+  const flags = [
+    '--jinja',
+    '-cnv',
+    '--single-turn',
+    '--no-display-prompt',
+    '--temp',
+    '0',
+    '-n',
+    '48',
+    '-c',
+    '512',
+    '-t',
+    '1',
+  ]
   return (await llamaCpp(programs, 'llama-completion', '-m', model, '-p', question, ...flags, ...more)).trim()
 }
 

@@ -21,7 +21,7 @@ export async function startOllama(programs: string) {
   await eventually(() => fetch(`http://${host}/api/tags`))
   return {
     async chat(model: string, request: object): Promise<Line> {
-      const options = { temperature: 0, num_predict: 100, num_thread: 2 }
+      const options = { temperature: 0, num_predict: 100, num_thread: 1 }
       const body = JSON.stringify({ model, stream: false, options, ...request })
       const response = await fetch(`http://${host}/api/chat`, { method: 'POST', body })
       const reply = (await response.json()) as Line
