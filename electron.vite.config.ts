@@ -12,12 +12,16 @@ const workers = Object.fromEntries(
     .map((file) => [basename(file, '.ts'), fromRoot(`src-main/workers/${file}`)]),
 )
 
+const license = { fileName: 'licenses.md' }
+
 export default defineConfig({
   main: {
     build: {
       // The CLI and the workers run on plain Node, which may be older than Electron's.
       target: 'node20',
+      license,
       // Node takes far longer over a package's many files than over one bundle, and each worker would pay for that.
+      // They stay dependencies, since the example MCP server imports some as it runs.
       externalizeDeps: { exclude: ['zod', 'yaml', 'ajv', 'commander', '@modelcontextprotocol/sdk'] },
       rolldownOptions: {
         input: {
@@ -45,6 +49,7 @@ export default defineConfig({
     // The page loads from this computer's own disk, so one bundle costs nothing.
     build: {
       minify: true,
+      license,
       chunkSizeWarningLimit: 2000,
       rolldownOptions: { input: fromRoot('src-renderer/index.html') },
     },

@@ -27,7 +27,7 @@ export function cannotLoad(path: string, reason: string): WhetstoneError {
 
 function loadWithoutWeights(path: string): Pointer {
   const errors: string[] = []
-  using _log = borrowLog((line, isError) => isError && errors.push(line.trim()))
+  using _log = borrowLog((line, level) => level === 'error' && errors.push(line.trim()))
   const model = llama().loadModelAtOnce(path, { ...llama().modelDefaults(), vocab_only: true })
   if (model) return model
   throw cannotLoad(path, errors[0] ?? 'no reason was given')
@@ -43,26 +43,30 @@ function filled<Room>(make: (size: number) => Room, guess: number, write: (room:
 export function openTokenizer(path: string): Tokenizer & Disposable {
   const api = llama()
   const model = loadWithoutWeights(path)
-  const vocabulary = api.vocabulary(model)
+  let isOpen = true
+  function vocabulary(): Pointer {
+    if (!isOpen) throw new Error('The tokenizer is closed.')
+    return api.vocabulary(model)
+  }
   function attributes(token: number) {
-    const bits = api.attributes(vocabulary, token)
+    const bits = api.attributes(vocabulary(), token)
     return { control: (bits & CONTROL) !== 0, unknown: (bits & UNKNOWN) !== 0, rstrip: (bits & RSTRIP) !== 0 }
   }
   const ifControl = (token: number) => (token >= 0 && attributes(token).control ? token : null)
-  const bos = ifControl(api.bos(vocabulary))
+  const bos = ifControl(api.bos(vocabulary()))
 
   return {
     bos,
-    eos: ifControl(api.eos(vocabulary)),
-    addsBos: bos !== null && api.addsBos(vocabulary),
+    eos: ifControl(api.eos(vocabulary())),
+    addsBos: bos !== null && api.addsBos(vocabulary()),
     attributes,
-    endsText: (token) => api.endsText(vocabulary, token),
+    endsText: (token) => api.endsText(vocabulary(), token),
     tokenize(text) {
       const bytes = Buffer.from(text)
       const [room, count] = filled(
         (size) => new Int32Array(size),
         bytes.length + 1,
-        (room) => api.tokenize(vocabulary, bytes, bytes.length, room, room.length, false, false),
+        (room) => api.tokenize(vocabulary(), bytes, bytes.length, room, room.length, false, false),
       )
       return Array.from(room.subarray(0, count))
     },
@@ -70,10 +74,13 @@ export function openTokenizer(path: string): Tokenizer & Disposable {
       const [room, bytes] = filled(
         (size) => Buffer.alloc(size),
         8 * tokens.length + 1,
-        (room) => api.detokenize(vocabulary, Int32Array.from(tokens), tokens.length, room, room.length, false, true),
+        (room) => api.detokenize(vocabulary(), Int32Array.from(tokens), tokens.length, room, room.length, false, true),
       )
       return room.toString('utf8', 0, bytes)
     },
-    [Symbol.dispose]: () => api.freeModel(model),
+    [Symbol.dispose]() {
+      if (isOpen) api.freeModel(model)
+      isOpen = false
+    },
   }
 }

@@ -12,6 +12,7 @@ import { ChatFormat } from '../datasets/chat-format'
 import { attempt, RowProblem } from '../datasets/row-problem'
 import { plainCall, withPlainTools } from '../datasets/tool-format'
 import { openVocabulary } from '../datasets/vocabulary'
+import { quietenLog } from '../tensor/ggml/llama-log'
 import { Random } from '../formats/random'
 import { Context } from './context'
 import { schemaGrammar, toolGrammar } from './gbnf'
@@ -25,18 +26,20 @@ export class Actor implements Disposable {
   private constructor(
     readonly context: Context,
     private readonly format: ChatFormat,
-    private readonly vocabulary: Disposable,
+    private readonly held: Disposable[],
   ) {}
 
   static async open({ model, device, max_length, max_new_tokens }: ActionSettings): Promise<Actor> {
     const vocabulary = await openVocabulary(model)
-    const format = new ChatFormat(vocabulary)
-    const cells = cacheCells(Math.min(max_length, format.contextLength), max_new_tokens)
-    return new Actor(
-      await Context.open(model, device, { cells, sequences: 2 * MOST_SEQUENCES + 1 }),
-      format,
-      vocabulary,
-    )
+    const held = [vocabulary, quietenLog()]
+    try {
+      const format = new ChatFormat(vocabulary)
+      const cells = cacheCells(Math.min(max_length, format.contextLength), max_new_tokens)
+      return new Actor(await Context.open(model, device, { cells, sequences: 2 * MOST_SEQUENCES + 1 }), format, held)
+    } catch (error) {
+      for (const each of held) each[Symbol.dispose]()
+      throw error
+    }
   }
 
   async act(situations: readonly Situation[], settings: ActionSettings, signal?: AbortSignal): Promise<Actions> {
@@ -97,7 +100,6 @@ export class Actor implements Disposable {
   }
 
   [Symbol.dispose](): void {
-    this.context[Symbol.dispose]()
-    this.vocabulary[Symbol.dispose]()
+    for (const each of [this.context, ...this.held]) each[Symbol.dispose]()
   }
 }

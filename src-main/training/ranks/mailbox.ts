@@ -64,8 +64,13 @@ export class Mailbox {
 
   /** Every rank calls it. No pulses are left to tell of one that never does, so it has a limit of its own. */
   async close(): Promise<void> {
-    const late = `Not every rank has left after ${SILENT_SECONDS} seconds.`
-    setTimeout(() => this.fail(rankLost(late)), SILENT_SECONDS * 1000).unref()
+    const message = `The run has ended, but MPI has not closed after ${SILENT_SECONDS} seconds.`
+    const late = new WhetstoneError(
+      'rank_lost',
+      message,
+      'Nothing is lost: `whetstone runs list` on the first machine shows the result.',
+    )
+    setTimeout(() => this.fail(late), SILENT_SECONDS * 1000).unref()
     await Promise.race([this.lost, this.turn])
     while (this.isOpen && this.sending.length > 0) await sleep(POLL_MS.busy)
     this.isOpen = false

@@ -23,7 +23,7 @@ test.each([
   ['byte-level BPE', file('bytes')],
   ['SentencePiece', file('pieces')],
   ['a converted model', await tinyModel()],
-])('training and chat read %s alike', async (_, path) => {
+])('training and chat read %s alike', async (kind, path) => {
   using training = await openVocabulary(path)
   // `llama.dispose` waits for ever for a model that was collected without being disposed of.
   await using model = await llama.loadModel({ modelPath: path, vocabOnly: true })
@@ -36,6 +36,10 @@ test.each([
       const tokens = training.tokenize(text, continuing)
       expect(tokens).toEqual(chat.tokenize(text, continuing))
       expect(training.detokenize(tokens, controls)).toBe(chat.detokenize(tokens, controls))
+      // The library leaves the added space before a line break.
+      const trims = continuing && kind === 'SentencePiece'
+      if (!trims || !text.startsWith('\n'))
+        expect(tokens).toEqual(model.tokenize(text, false, trims ? 'trimLeadingSpace' : undefined))
     }),
     { seed: 1, numRuns: 300 },
   )
@@ -45,6 +49,12 @@ test.each(['', 'b', ' b', '\nb', '\n'])('SentencePiece adds no space to the cont
   using vocabulary = await openVocabulary(file('pieces'))
   const before = vocabulary.tokenize('a', false)
   expect(vocabulary.detokenize(vocabulary.tokenize(text, true), before)).toBe(text)
+})
+
+test('a vocabulary that is closed throws, and does not read freed memory', async () => {
+  using vocabulary = await openVocabulary(file('bytes'))
+  vocabulary[Symbol.dispose]()
+  expect(() => vocabulary.tokenize('a', false)).toThrow('closed')
 })
 
 test.each([

@@ -46,6 +46,16 @@ test('pitfall 17: in a sync run the sampler has the weights of each step, and th
   expect((await trainInF32({ mode: 'async', max_staleness: 3 })).metrics.at(-1)!.mismatch).toBeGreaterThan(0.02)
 })
 
+test("a run's log does not grow with the steps", async () => {
+  const linesAfter = async (max_steps: number) =>
+    readFileSync(filesOf((await train({ max_steps })).run).log, 'utf8').split('\n').length
+  // A model's first use also logs its comparison with llama.cpp.
+  await train({ max_steps: 1 })
+  const first = await linesAfter(1)
+  expect(first).toBeGreaterThan(1)
+  expect(await linesAfter(4)).toBeLessThanOrEqual(first)
+})
+
 test('on a small 8-bit model the samplers take an unpacked copy, which is closer to the trainer and is deleted', async () => {
   const first = async (changes) =>
     (await train({ model: await tinyModel('q8_0'), max_steps: 1, ...changes })).metrics[0]!.mismatch!
