@@ -43,10 +43,10 @@ function filled<Room>(make: (size: number) => Room, guess: number, write: (room:
 export function openTokenizer(path: string): Tokenizer & Disposable {
   const api = llama()
   const model = loadWithoutWeights(path)
-  let isOpen = true
+  let pointer: Pointer | undefined = api.vocabulary(model)
   function vocabulary(): Pointer {
-    if (!isOpen) throw new Error('The tokenizer is closed.')
-    return api.vocabulary(model)
+    if (!pointer) throw new Error('The tokenizer is closed.')
+    return pointer
   }
   function attributes(token: number) {
     const bits = api.attributes(vocabulary(), token)
@@ -79,8 +79,8 @@ export function openTokenizer(path: string): Tokenizer & Disposable {
       return room.toString('utf8', 0, bytes)
     },
     [Symbol.dispose]() {
-      if (isOpen) api.freeModel(model)
-      isOpen = false
+      if (pointer) api.freeModel(model)
+      pointer = undefined
     },
   }
 }
