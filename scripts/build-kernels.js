@@ -7,7 +7,7 @@ import { fileURLToPath } from 'node:url'
 import { promisify } from 'node:util'
 
 const script = fileURLToPath(import.meta.url)
-const sourceFolder = join(dirname(script), '..', 'src-main', 'tensor', 'kernels')
+const sourceFolder = join(dirname(script), '..', 'src-main', 'tensor', 'backends', 'cpu', 'kernels')
 const outFolder = join(dirname(script), '..', 'out', 'kernels')
 const extension = process.platform === 'win32' ? '.dll' : process.platform === 'darwin' ? '.dylib' : '.so'
 

@@ -3,12 +3,12 @@ import { z } from 'zod'
 import { Episode, Group, GroupSummary, Launches, ServedTool } from './agent'
 import { BenchRequest, BenchResult, Proposal } from './bench'
 import { ChatDelta, ChatReply, ChatRequest } from './chat'
-import { Contender, MOST_CONTENDERS, MOST_PROMPTS, Replies } from './comparison'
+import { Contender, MAX_CONTENDERS, MAX_PROMPTS, Replies } from './comparison'
 import { DataReport, ShownRow } from './data-report'
 import { Columns, Dataset, Inspection, Message, Reading, Sample, TaskRow } from './dataset'
-import { GridInspection, GridOffer, GridSource, GridSummary, Comparison, Picture, Selection } from './grid'
+import { Comparison, GridInspection, GridOffer, GridSource, GridSummary, Picture, Selection } from './grid'
 import { CatalogueEntry, Model, Offer, Quant } from './model'
-import { Clutter, Preferences } from './preferences'
+import { Preferences, Reclaimable } from './preferences'
 import { Progress } from './progress'
 import type { CallMap } from './protocol'
 import { Recipe } from './recipe'
@@ -230,8 +230,8 @@ export const calls = {
   /** Each contender gives its likeliest reply to each prompt. */
   'comparisons.answer': {
     input: z.object({
-      contenders: z.array(Contender).min(1).max(MOST_CONTENDERS),
-      prompts: z.array(Prompt).min(1).max(MOST_PROMPTS),
+      contenders: z.array(Contender).min(1).max(MAX_CONTENDERS),
+      prompts: z.array(Prompt).min(1).max(MAX_PROMPTS),
       max_tokens: ChatRequest.shape.max_tokens.unwrap().default(256),
     }),
     update: Progress,
@@ -278,7 +278,7 @@ export const calls = {
   'settings.home': { input: z.object({ path: z.string().min(1) }), output: Preferences },
   /** Null forgets it. */
   'settings.token': { input: z.object({ token: z.string().nullable() }), output: Preferences },
-  'settings.clean': { input: z.object({ kinds: z.array(Clutter) }), output: z.object({ freed: z.number() }) },
+  'settings.clean': { input: z.object({ kinds: z.array(Reclaimable) }), output: z.object({ freed: z.number() }) },
 
   'system.bench': { input: BenchRequest, update: Progress, output: BenchResult },
   /** For data of this size. The first call times the machine for a few seconds. */

@@ -26,7 +26,7 @@ export const Plan = z.object({
 export type Plan = z.infer<typeof Plan>
 
 /** How far a run has come. There is no random state or place in the data, since the seed and the step give both. */
-export const Standing = z.object({
+export const TrainerState = z.object({
   step: z.number(),
   first_loss: z.number().nullable(),
   /** The first of the bad steps that the run is in, and how many in a row were skipped. */
@@ -34,16 +34,16 @@ export const Standing = z.object({
   skipped: z.number(),
   /** The latest saved step whose weights then gave a sound loss, or 0. */
   last_good: z.number(),
-  /** The step of the latest held-out score, the lowest `badness`, and how many scores have come since that. */
+  /** The step of the latest held-out score, the lowest `selectionMetric`, and how many scores have come since that. */
   scored: z.number().nullable(),
   best_loss: z.number().nullable(),
   scores_since_best: z.number(),
 })
-export type Standing = z.infer<typeof Standing>
+export type TrainerState = z.infer<typeof TrainerState>
 
 export const CheckpointState = z.object({
   version: z.literal(1),
-  standing: Standing,
+  standing: TrainerState,
   plan: Plan,
   hashes: z.object({ recipe: z.string(), data: z.string(), model: z.string() }),
   /** The SHA-256 of each other file of the folder. */

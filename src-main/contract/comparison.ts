@@ -5,8 +5,8 @@ import { ChatReply } from './chat'
 export const Contender = z.object({ target: z.string(), adapter: z.string().optional(), system: z.string().optional() })
 export type Contender = z.infer<typeof Contender>
 
-export const MOST_CONTENDERS = 8
-export const MOST_PROMPTS = 100
+export const MAX_CONTENDERS = 8
+export const MAX_PROMPTS = 100
 
 /** For each contender, its reply to each prompt. */
 export const Replies = z.array(z.array(ChatReply))

@@ -15,6 +15,15 @@ export function calledFunction(call: unknown): unknown {
   return (call as { function?: unknown }).function ?? call
 }
 
+/** A reply is trained when someone has spoken before it. An opening greeting, or one of weight 0, is only context. */
+export function trainedReplies(messages: Message[]): number[] {
+  const opening = messages.findIndex(({ role }) => role === 'user')
+  if (opening < 0) return []
+  return messages.flatMap(({ role, weight }, index) =>
+    role === 'assistant' && weight !== 0 && index > opening ? [index] : [],
+  )
+}
+
 export const ChatRow = z.object({ messages: z.array(Message), tools: z.array(z.json()).optional() })
 export type ChatRow = z.infer<typeof ChatRow>
 

@@ -1,10 +1,10 @@
 import { z } from 'zod'
 
 /** What clean-up can delete. None of it is needed to chat with, export or resume a run. */
-export const Clutter = z.enum(['leftovers', 'checkpoints', 'datasets'])
-export type Clutter = z.infer<typeof Clutter>
+export const Reclaimable = z.enum(['leftovers', 'checkpoints', 'datasets'])
+export type Reclaimable = z.infer<typeof Reclaimable>
 
-export const clutterWords: Record<Clutter, { name: string; text: string }> = {
+export const reclaimableWords: Record<Reclaimable, { name: string; text: string }> = {
   leftovers: {
     name: 'Leftovers',
     text: 'Downloads that are unfinished or have been converted, and half-written files.',
@@ -29,7 +29,7 @@ export const Preferences = z.object({
   can_choose_home: z.boolean(),
   /** In bytes. */
   used: z.record(Stored, z.number()),
-  clutter: z.record(Clutter, z.number()),
+  clutter: z.record(Reclaimable, z.number()),
   /** Where the hub's token is kept. No call gives the token itself. */
   token: z.enum(['environment', 'keychain', 'file']).nullable(),
 })

@@ -47,7 +47,7 @@ export const Reply = z.discriminatedUnion('type', [
 export type Reply = z.infer<typeof Reply>
 
 /** A worker sends this each second, which tells its host that it is not stuck. */
-export const PULSE = 'pulse'
+export const HEARTBEAT = 'heartbeat'
 /** A host sends this to ask a worker to end itself. */
 export const LEAVE = 'leave'
 

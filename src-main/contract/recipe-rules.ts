@@ -4,7 +4,7 @@ import { forAgents } from './agent-recipe'
 import { WhetstoneError } from './errors'
 import { forForecasts } from './forecast-recipe'
 import { isAgent, type Method } from './methods'
-import { MOST_EPOCHS, Recipe } from './recipe'
+import { MAX_EPOCHS, Recipe } from './recipe'
 import type { Condition } from './recipe-field'
 
 /** Of a forecaster that goes on from another. */
@@ -49,7 +49,7 @@ export function specialDefaultsFor(fields: Fields): Partial<Recipe> {
   )
   const isForecast = fields.method === 'forecast'
   // An agent or a forecaster that is given a number of steps takes them all, however few its tasks or frames.
-  if (fields.max_steps !== undefined && (isForecast || !unmet(forAgents, fields))) met.epochs = MOST_EPOCHS
+  if (fields.max_steps !== undefined && (isForecast || !unmet(forAgents, fields))) met.epochs = MAX_EPOCHS
   if (isForecast && fields.epochs !== undefined) delete met.max_steps
   if (isForecast && fields.from !== undefined) met.learning_rate = FINE_TUNING_RATE
   return met

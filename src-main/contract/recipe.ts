@@ -16,7 +16,7 @@ export type KernelChoice = z.infer<typeof KernelChoice>
 export const LoraTarget = z.enum(['q', 'k', 'v', 'o', 'gate', 'up', 'down', 'experts'])
 export type LoraTarget = z.infer<typeof LoraTarget>
 
-export const MOST_EPOCHS = 1000
+export const MAX_EPOCHS = 1000
 const forData = { method: ['sft', 'text', 'dpo', 'kto'] }
 const forLanguage = { method: [...forData.method, ...forAgents.method] }
 const weight = z.number().positive().max(100).default(1)
@@ -141,7 +141,7 @@ export const Recipe = z.strictObject({
   ),
   ...agentFields,
   ...forecastFields,
-  epochs: count.max(MOST_EPOCHS).default(2).meta(about('Passes', 'How many times training goes through the data.')),
+  epochs: count.max(MAX_EPOCHS).default(2).meta(about('Passes', 'How many times training goes through the data.')),
   max_steps: count.optional().meta(about('Step limit', 'Stop after this many updates, even within a pass.')),
   batch_size: count
     .max(65536)

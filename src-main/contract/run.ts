@@ -62,7 +62,7 @@ export const Score = LossScore.extend({
 export type Score = z.infer<typeof Score>
 
 /** What scores are ranked by. Lower is better. */
-export function badness({ loss, reward }: Score): number {
+export function selectionMetric({ loss, reward }: Score): number {
   return loss ?? -reward!
 }
 
@@ -103,12 +103,12 @@ export const DataSummary = z.object({
 })
 export type DataSummary = z.infer<typeof DataSummary>
 
-export const LONGEST_NAME = 100
+export const MAX_NAME_LENGTH = 100
 export const RunName = z
   .string()
   .trim()
   .min(1)
-  .max(LONGEST_NAME)
+  .max(MAX_NAME_LENGTH)
   .regex(/^\P{Cc}*$/u, 'A name is one line of text')
 
 export const Run = z.object({
@@ -196,12 +196,12 @@ export const ExportCheck = z.object({
 export type ExportCheck = z.infer<typeof ExportCheck>
 
 /** A gain below this is lost in the rounding of a loss. */
-const LEAST_GAIN = 1e-3
+const MIN_GAIN = 1e-3
 
 export function exportWarning({ base_loss, trained_loss, exported_loss }: ExportCheck): string | undefined {
   const gain = base_loss - trained_loss
   const kept = (base_loss - exported_loss) / gain
-  if (gain < LEAST_GAIN || kept >= 0.9) return undefined
+  if (gain < MIN_GAIN || kept >= 0.9) return undefined
   const share = Math.max(0, Math.floor(100 * kept))
   return `This file keeps only ${share}% of what training gained. The adapter alone keeps all of it.`
 }

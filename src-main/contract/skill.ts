@@ -40,7 +40,7 @@ export function usefulSteps(channels: ChannelScore[]): number {
   return Math.min(...new Set(lost)) - 1
 }
 
-const MOST_NAMED = 3
+const MAX_NAMED = 3
 
 /** A sentence for each baseline that the model fails to beat somewhere. */
 export function shortfalls(channels: ChannelScore[]): string[] {
@@ -49,7 +49,7 @@ export function shortfalls(channels: ChannelScore[]): string[] {
       const leads = lostLeads(channel, `${baseline}_rmse`)
       return leads.length === 0 ? [] : `at ${describeLeads(leads)}${channels.length > 1 ? ` for ${channel.name}` : ''}`
     })
-    const more = lost.length > MOST_NAMED ? `; nor everywhere for ${lost.length - MOST_NAMED} more` : ''
-    return lost.length === 0 ? [] : `It does not beat ${baseline} ${lost.slice(0, MOST_NAMED).join('; ')}${more}.`
+    const more = lost.length > MAX_NAMED ? `; nor everywhere for ${lost.length - MAX_NAMED} more` : ''
+    return lost.length === 0 ? [] : `It does not beat ${baseline} ${lost.slice(0, MAX_NAMED).join('; ')}${more}.`
   })
 }

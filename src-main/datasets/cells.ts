@@ -2,10 +2,10 @@
 import { basename, relative } from 'node:path'
 import type { Reading } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
+import type { RowProblem } from '../formats/row-problem'
 import type { Cells, DataFile, ReadOptions } from './files/format'
 import { describeFile, readFile } from './files/formats'
 import { isHeldOut, listDataFiles } from './files/listing'
-import type { RowProblem } from './row-problem'
 import { headerHints } from './shapes/shapes'
 
 export interface DataSource extends ReadOptions, Reading {

@@ -1,6 +1,6 @@
 /** The optional changes to a row's text. Every pattern is bounded, so that no text can make it slow. */
 import { type Cleaning, type DataRow, type Message } from '../contract/dataset'
-import { RowProblem } from './row-problem'
+import { RowProblem } from '../formats/row-problem'
 
 const LETTER = String.raw`\p{sc=Latin}`
 /** In Latin letters, since Chinese and Japanese put no space around one. A git remote and `logo@2x.png` are none. */

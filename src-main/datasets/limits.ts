@@ -1,7 +1,9 @@
+import { MAX_JSON_NESTING } from '../formats/json'
+
 /** Well above what real datasets hold, and low enough that a wrong file is refused before it fills the memory. */
 export const limits = {
   rowCharacters: 16_000_000,
-  nesting: 64,
+  nesting: MAX_JSON_NESTING,
   columns: 10_000,
   messages: 2_000,
   /** In a folder. */

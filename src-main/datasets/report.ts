@@ -1,15 +1,15 @@
 /** A dataset as one model would be trained on it: its lengths, its repeats, its leaks, and its rows token by token. */
 import type { DataReport, ShownRow } from '../contract/data-report'
 import type { DataRow, Rejection } from '../contract/dataset'
+import { attempt, RowProblem } from '../formats/row-problem'
+import { type Encoder, samplePrompt } from '../tokenization/encoder'
+import type { Example } from '../tokenization/token-file'
 import { type DataSource, type Place } from './cells'
 import { Places } from './duplicates'
-import { type Encoder, samplePrompt } from './encoder'
 import { chooseHeldOut, fingerprint } from './held-out'
 import { previewOf } from './inspect'
 import { limits } from './limits'
-import { attempt, RowProblem } from './row-problem'
 import { readRows, rejectionOf } from './rows'
-import type { Example } from './token-file'
 
 export interface Reporting {
   encoder: Encoder

@@ -1,12 +1,12 @@
 /** Tokenizing is some fifty times slower than reading, so a run that needs few of a file's rows takes only those. */
 import type { Recipe } from '../contract/recipe'
 import { Random } from '../formats/random'
+import { RowProblem } from '../formats/row-problem'
 import { type DataSource, nameOf } from './cells'
-import { RowProblem } from './row-problem'
 import { type ReadRow, readRows } from './rows'
 
 const LARGE_BYTES = 100e6
-const FEWEST_ROWS = 10_000
+const MIN_ROWS = 10_000
 
 /** A shuffled run with a step limit meets only a random part of the rows. It gets twice those, as some may not fit. */
 export function rowLimit(
@@ -15,7 +15,7 @@ export function rowLimit(
 ): number | undefined {
   const { max_rows, max_steps, batch_size, shuffle, eval_fraction } = recipe
   if (max_rows !== undefined || max_steps === undefined || shuffle === 'none' || bytes < LARGE_BYTES) return max_rows
-  return Math.max(FEWEST_ROWS, Math.ceil((2 * max_steps * batch_size) / (1 - eval_fraction)))
+  return Math.max(MIN_ROWS, Math.ceil((2 * max_steps * batch_size) / (1 - eval_fraction)))
 }
 
 /** Yields `wanted` of the usable rows, each as likely as any other, and every row that is not usable. It reads twice. */

@@ -3,10 +3,10 @@ import { describeRow, type Rejection, type TaskRow } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
 import type { Output } from '../contract/protocol'
 import type { readerCalls } from '../contract/workers/reader'
+import { RowProblem } from '../formats/row-problem'
 import { type DataSource, nameOf } from './cells'
 import { chooseHeldOut, fingerprint } from './held-out'
 import { limits } from './limits'
-import { RowProblem } from './row-problem'
 import { noUsableRows, readRows, rejectionOf } from './rows'
 
 async function readFile(source: DataSource) {

@@ -1,21 +1,21 @@
 /** Turns a run's data into its token files, and accounts for every row. */
-import { MOST_PROMPTS } from '../contract/comparison'
+import { MAX_PROMPTS } from '../contract/comparison'
 import { rm } from 'node:fs/promises'
 import { describeRow, kindOf, type Message, type Rejection } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
 import type { Method } from '../contract/methods'
 import type { DataSummary } from '../contract/run'
+import { attempt, RowProblem } from '../formats/row-problem'
+import { PromptTooLong } from '../tokenization/chat-format'
+import { type Encoder, samplePrompt } from '../tokenization/encoder'
+import { PLAIN_TEMPLATE } from '../tokenization/plain-template'
+import { type Example, TokenFile, writeTokenFile } from '../tokenization/token-file'
 import { type DataSource, nameOf } from './cells'
-import { PromptTooLong } from './chat-format'
-import { type Encoder, samplePrompt } from './encoder'
 import { chooseHeldOut, fingerprint } from './held-out'
 import { limits } from './limits'
-import { PLAIN_TEMPLATE } from './plain-template'
-import { attempt, RowProblem } from './row-problem'
 import { checkKind, noUsableRows, readRows, rejectionOf } from './rows'
 import { sampleRows } from './sample'
 import { UnclearColumns } from './shapes/columns'
-import { type Example, TokenFile, writeTokenFile } from './token-file'
 
 export interface TokenizeJob {
   encoder: Encoder
@@ -32,10 +32,10 @@ export interface TokenizeJob {
 }
 
 /** Sample prompts are chosen among the first rows. */
-const prompts = { among: 1000, kept: 8, heldOut: MOST_PROMPTS }
+const prompts = { among: 1000, kept: 8, heldOut: MAX_PROMPTS }
 
 /** What became of the rows of one file. Each window of a document counts as a row, so that one book can be split. */
-class Tally {
+class MetricSums {
   /** For each usable row. */
   readonly fingerprints: number[] = []
   /** For each example, the fingerprint of its row. */
@@ -59,15 +59,15 @@ async function encodeFile(
   out: string,
   { encoder, method, maxLength, seed }: TokenizeJob,
   maxRows?: number,
-): Promise<Tally> {
-  const tally = new Tally()
+): Promise<MetricSums> {
+  const sums = new MetricSums()
   async function* examples(): AsyncGenerator<Example> {
     let firstProblem: RowProblem | undefined
-    const noting = { ...source, onNote: (note: string) => tally.notes.add(note) }
+    const noting = { ...source, onNote: (note: string) => sums.notes.add(note) }
     for await (const { place, value } of maxRows ? sampleRows(noting, maxRows, seed) : readRows(noting)) {
       const reject = (problem: RowProblem) => {
         firstProblem ??= problem
-        if (++tally.dropped <= limits.rejections) tally.rejected.push(rejectionOf(place, problem))
+        if (++sums.dropped <= limits.rejections) sums.rejected.push(rejectionOf(place, problem))
       }
       if (value instanceof RowProblem) {
         reject(value)
@@ -80,31 +80,31 @@ async function encodeFile(
         continue
       }
       const units = 'text' in value ? encoded.examples.map((window) => [window]) : [encoded.examples]
-      if (tally.prompts.size < prompts.among) tally.prompts.set(fingerprint(units[0]!), samplePrompt(value))
+      if (sums.prompts.size < prompts.among) sums.prompts.set(fingerprint(units[0]!), samplePrompt(value))
       for (const examples of units) {
         const key = fingerprint(examples)
-        tally.fingerprints.push(key)
-        tally.owners.push(...examples.map(() => key))
+        sums.fingerprints.push(key)
+        sums.owners.push(...examples.map(() => key))
       }
-      if ('label' in value && !value.label) tally.unwanted++
-      if (encoded.truncated) tally.truncated++
-      for (const part of encoded.omitted) tally.omitted[part]++
+      if ('label' in value && !value.label) sums.unwanted++
+      if (encoded.truncated) sums.truncated++
+      for (const part of encoded.omitted) sums.omitted[part]++
       yield* encoded.examples
     }
-    if (tally.fingerprints.length > 0) return
+    if (sums.fingerprints.length > 0) return
     const forLength =
       maxLength < encoder.contextLength
         ? 'Raise `max_length`, or shorten the prompts.'
         : 'Shorten the prompts, or choose a model with a longer context.'
     const hint = firstProblem instanceof PromptTooLong ? forLength : undefined
-    throw noUsableRows(source, tally.dropped, tally.rejected, hint)
+    throw noUsableRows(source, sums.dropped, sums.rejected, hint)
   }
   await writeTokenFile(out, examples())
-  return tally
+  return sums
 }
 
 /** The map was chosen for the training file. Held-out data with other columns is read by their names. */
-async function encodeEvalFile(source: DataSource, job: TokenizeJob): Promise<Tally> {
+async function encodeEvalFile(source: DataSource, job: TokenizeJob): Promise<MetricSums> {
   try {
     return await encodeFile(source, job.evalOut, job)
   } catch (error) {
@@ -114,11 +114,11 @@ async function encodeEvalFile(source: DataSource, job: TokenizeJob): Promise<Tal
 }
 
 /** Writes the two token files from `whole`, and returns the fingerprints that were held out. */
-async function split(whole: string, tally: Tally, job: TokenizeJob): Promise<Set<number>> {
-  const heldOut = chooseHeldOut(tally.fingerprints, job.evalFraction, job.seed)
+async function split(whole: string, sums: MetricSums, job: TokenizeJob): Promise<Set<number>> {
+  const heldOut = chooseHeldOut(sums.fingerprints, job.evalFraction, job.seed)
   using file = TokenFile.open(whole)
   function* side(held: boolean): Generator<Example> {
-    for (const [index, owner] of tally.owners.entries()) {
+    for (const [index, owner] of sums.owners.entries()) {
       job.data.signal?.throwIfAborted()
       if (heldOut.has(owner) === held) yield file.read(index)
     }
@@ -128,7 +128,7 @@ async function split(whole: string, tally: Tally, job: TokenizeJob): Promise<Set
   return heldOut
 }
 
-function imbalance({ fingerprints, unwanted: bad }: Tally): string | false {
+function imbalance({ fingerprints, unwanted: bad }: MetricSums): string | false {
   const good = fingerprints.length - bad
   if (good === 0 || bad === 0) return `Every reply is labelled ${bad === 0}, and \`kto\` learns best from both kinds.`
   const weight = good < bad ? 'desirable_weight' : 'undesirable_weight'
@@ -139,24 +139,24 @@ function imbalance({ fingerprints, unwanted: bad }: Tally): string | false {
   )
 }
 
-function warningsOf(source: DataSource, tally: Tally, job: TokenizeJob): string[] {
+function warningsOf(source: DataSource, sums: MetricSums, job: TokenizeJob): string[] {
   const of = (rows: number) => `${count(rows)} of ${nameOf(source)}`
   const limit = Math.min(job.maxLength, job.encoder.contextLength)
   const setting = limit < job.maxLength ? "the model's context length" : '`max_length`'
-  const [first] = tally.rejected
+  const [first] = sums.rejected
   return [
-    ...tally.notes,
-    first && `Left out ${of(tally.dropped)}. ${describeRow(first)}: ${first.reason}`,
-    tally.truncated > 0 && `Cut off ${of(tally.truncated)} at ${limit} tokens, which is ${setting}.`,
-    job.method === 'kto' && source === job.data && imbalance(tally),
-    ...Object.entries(tally.omitted).map(
+    ...sums.notes,
+    first && `Left out ${of(sums.dropped)}. ${describeRow(first)}: ${first.reason}`,
+    sums.truncated > 0 && `Cut off ${of(sums.truncated)} at ${limit} tokens, which is ${setting}.`,
+    job.method === 'kto' && source === job.data && imbalance(sums),
+    ...Object.entries(sums.omitted).map(
       ([part, rows]) => rows > 0 && `The model's chat template has no place for the ${part} in ${of(rows)}.`,
     ),
   ].filter((warning) => typeof warning === 'string')
 }
 
-function summarize(tally: Tally, train_rows: number, eval_rows: number): DataSummary {
-  return { train_rows, eval_rows, truncated: tally.truncated, dropped: tally.dropped, rejected: tally.rejected }
+function summarize(sums: MetricSums, train_rows: number, eval_rows: number): DataSummary {
+  return { train_rows, eval_rows, truncated: sums.truncated, dropped: sums.dropped, rejected: sums.rejected }
 }
 
 export async function tokenize(job: TokenizeJob): Promise<{
@@ -170,16 +170,16 @@ export async function tokenize(job: TokenizeJob): Promise<{
   const splits = !evalData && job.evalFraction > 0
   // The rows to hold out can be chosen only once all have been seen.
   const whole = splits ? `${job.trainOut}.unsplit` : job.trainOut
-  const tally = await encodeFile(data, whole, job, job.maxRows)
-  const rows = tally.fingerprints.length
-  const warnings = [...job.encoder.notes, ...warningsOf(data, tally, job)]
+  const sums = await encodeFile(data, whole, job, job.maxRows)
+  const rows = sums.fingerprints.length
+  const warnings = [...job.encoder.notes, ...warningsOf(data, sums, job)]
   const template = job.encoder.notes.length > 0 ? PLAIN_TEMPLATE : null
 
   if (evalData) {
     const held = await encodeEvalFile(evalData, job)
     warnings.push(...warningsOf(evalData, held, job))
     const unseen = new Set(held.fingerprints)
-    for (const key of tally.fingerprints) unseen.delete(key)
+    for (const key of sums.fingerprints) unseen.delete(key)
     const seen = held.fingerprints.filter((key) => !unseen.has(key)).length
     if (seen > 0) {
       warnings.push(
@@ -187,7 +187,7 @@ export async function tokenize(job: TokenizeJob): Promise<{
       )
     }
     return {
-      summary: summarize(tally, rows, held.fingerprints.length),
+      summary: summarize(sums, rows, held.fingerprints.length),
       warnings,
       template,
       held_out: [...held.prompts.values()].slice(0, prompts.heldOut),
@@ -195,12 +195,12 @@ export async function tokenize(job: TokenizeJob): Promise<{
     }
   }
 
-  const heldOut = splits ? await split(whole, tally, job).finally(() => rm(whole, { force: true })) : new Set()
-  const heldRows = tally.fingerprints.filter((key) => heldOut.has(key)).length
-  const heldFirst = [...tally.prompts].sort(([one], [other]) => Number(heldOut.has(other)) - Number(heldOut.has(one)))
+  const heldOut = splits ? await split(whole, sums, job).finally(() => rm(whole, { force: true })) : new Set()
+  const heldRows = sums.fingerprints.filter((key) => heldOut.has(key)).length
+  const heldFirst = [...sums.prompts].sort(([one], [other]) => Number(heldOut.has(other)) - Number(heldOut.has(one)))
   if (splits && heldRows === 0) warnings.push('There are too few different rows to hold any out for scoring.')
   return {
-    summary: summarize(tally, rows - heldRows, heldRows),
+    summary: summarize(sums, rows - heldRows, heldRows),
     warnings,
     template,
     held_out: heldFirst.flatMap(([row, messages]) => (heldOut.has(row) ? [messages] : [])).slice(0, prompts.heldOut),

@@ -7,7 +7,7 @@ import { evenRanges } from '../tensor/ranges'
 import { type AdamSettings, AdamW } from '../training/adamw'
 import { gradientOf } from '../training/gradient'
 import type { Gradient, Learner } from '../training/loop'
-import { emptyTally, type Tally } from '../training/tally'
+import { emptySums, type MetricSums } from '../training/metric-sums'
 import type { Forecaster } from './forecaster'
 import { type Frames, windowAt } from './windows'
 
@@ -28,14 +28,14 @@ export class ForecastLearner implements Learner<number[]>, Disposable {
     this.pass = { windows: Math.min(windows, recipe.micro_batch_size ?? Infinity), stretch }
   }
 
-  async accumulate(starts: number[], signal?: AbortSignal): Promise<Tally> {
+  async accumulate(starts: number[], signal?: AbortSignal): Promise<MetricSums> {
     this.model.parameters.gradients.clear()
-    const tally = { ...emptyTally(), tokens: starts.length }
+    const sums = { ...emptySums(), tokens: starts.length }
     for (const { start, length } of evenRanges(starts.length, this.pass.windows)) {
-      using graph = this.graphFor(starts.slice(start, start + length), tally)
+      using graph = this.graphFor(starts.slice(start, start + length), sums)
       await graph.run(signal)
     }
-    return tally
+    return sums
   }
 
   apply(learningRate: number, gradientScale: number): Promise<void> {
@@ -52,12 +52,12 @@ export class ForecastLearner implements Learner<number[]>, Disposable {
     await this.optimizer.load(await readGguf(join(folder, TRAINING_FILE)))
   }
 
-  /** One pass, which adds to `tally`. */
-  graphFor(starts: number[], tally: Tally): Graph {
+  /** One pass, which adds to `sums`. */
+  graphFor(starts: number[], sums: MetricSums): Graph {
     const { count, ...window } = windowAt(this.frames, starts, this.model, this.recipe.rollout_steps)
     const graph = new Graph(this.model.device)
-    tally.count += count
-    this.model.learn(graph, window, this.pass.stretch, (part) => (tally.loss += part))
+    sums.count += count
+    this.model.learn(graph, window, this.pass.stretch, (part) => (sums.loss += part))
     return graph
   }
 

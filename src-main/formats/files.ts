@@ -2,7 +2,7 @@ import { open, stat } from 'node:fs/promises'
 import { WhetstoneError } from '../contract/errors'
 
 /** Node reads less than 2 GiB in one call. */
-const LARGEST_TRANSFER = 2 ** 30
+const MAX_TRANSFER_BYTES = 2 ** 30
 
 const FETCH_AGAIN = 'Download or copy the file again.'
 
@@ -35,7 +35,7 @@ export async function readRange(path: string, offset: number, bytes: number): Pr
   const file = await open(path)
   try {
     for (let done = 0; done < bytes;) {
-      const { bytesRead } = await file.read(data, done, Math.min(bytes - done, LARGEST_TRANSFER), offset + done)
+      const { bytesRead } = await file.read(data, done, Math.min(bytes - done, MAX_TRANSFER_BYTES), offset + done)
       if (bytesRead === 0) {
         const hint = 'Wait until nothing is writing to it, then try again.'
         throw new WhetstoneError('unreadable_file', `${path} became shorter while it was being read.`, hint)

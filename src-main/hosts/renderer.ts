@@ -1,10 +1,10 @@
 /** What the desktop and web hosts share: the built renderer's files, and its end of the contract. */
 import { readFile } from 'node:fs/promises'
 import { extname } from 'node:path'
+import type { App } from '../api/app'
 import type { HostMessage } from '../contract/hosts'
 import { type CallMap, type Handlers, Responder } from '../contract/protocol'
 import { installedPath } from '../formats/installation'
-import type { App } from '../services/app'
 
 /** The page runs only its own bundled code and styles, talks only to its host, and cannot be framed. */
 export const securityHeaders = {

@@ -28,7 +28,7 @@ export class FullWeights implements Tuning {
   readonly parameters: Parameters
 
   private constructor(private readonly model: LanguageModel) {
-    this.parameters = new Parameters(model.device, trainedShapes(model.blueprint, { tuning: 'full' }))
+    this.parameters = new Parameters(model.device, trainedShapes(model.spec, { tuning: 'full' }))
   }
 
   /** The model's own weights or, given a seed, random ones. */
@@ -36,8 +36,7 @@ export class FullWeights implements Tuning {
     const weights = new FullWeights(model)
     for (const [name, tensor] of weights.parameters.byName) {
       if (seed === undefined) tensor.write(await unpack(model, model.weight(name)))
-      else if (model.blueprint.shapes.get(name)!.length > 1)
-        tensor.write(randomMatrix(tensor.size, new Random(seed, name)))
+      else if (model.spec.shapes.get(name)!.length > 1) tensor.write(randomMatrix(tensor.size, new Random(seed, name)))
       else tensor.write(new Float32Array(tensor.size).fill(name.endsWith('.bias') ? 0 : 1))
     }
     return weights

@@ -1,5 +1,5 @@
 import { type Gguf, readGguf } from '../formats/gguf'
-import { softCap } from '../tensor/curves'
+import { softCap } from '../tensor/activations'
 import { Device, type DeviceOptions } from '../tensor/device'
 import type { Graph } from '../tensor/graph'
 import { logitRows } from '../tensor/log-probabilities'
@@ -7,9 +7,9 @@ import { Operations } from '../tensor/operations'
 import type { Tensor } from '../tensor/tensor'
 import type { TokenTree } from '../tensor/token-tree'
 import { Weights } from '../tensor/weights'
-import type { Blueprint, Pass } from './architectures/architecture'
+import type { ModelSpec, Pass } from './model-spec'
 import { findRoutes } from './routing'
-import { readBlueprint } from './supported'
+import { readModelSpec } from './supported'
 import type { Tuning } from './tuning'
 
 /** Tokens to predict. `targets[i]` follows the token at `places[i]` of the tree. */
@@ -38,7 +38,7 @@ export class LanguageModel implements Disposable {
   private constructor(
     readonly device: Device,
     readonly gguf: Gguf,
-    readonly blueprint: Blueprint,
+    readonly spec: ModelSpec,
     private readonly weights: Weights,
     readonly weightBytes: number,
   ) {
@@ -47,12 +47,12 @@ export class LanguageModel implements Disposable {
 
   static async load(path: string, options: DeviceOptions): Promise<LanguageModel> {
     const gguf = await readGguf(path)
-    const blueprint = readBlueprint(gguf)
+    const spec = readModelSpec(gguf)
     const weightBytes = [...gguf.tensors.values()].reduce((total, { bytes }) => total + bytes, 0)
     const device = new Device(options, weightBytes)
     try {
       const weights = await Weights.load(device, gguf)
-      return new LanguageModel(device, gguf, blueprint, weights, weightBytes)
+      return new LanguageModel(device, gguf, spec, weights, weightBytes)
     } catch (error) {
       device[Symbol.dispose]()
       throw error
@@ -69,20 +69,20 @@ export class LanguageModel implements Disposable {
 
   /** The model without its later layers. It borrows this one's weights and device, so it is not to be released. */
   firstLayers(count: number): LanguageModel {
-    const { device, gguf, blueprint, weights, weightBytes } = this
-    return new LanguageModel(device, gguf, { ...blueprint, layers: count }, weights, weightBytes)
+    const { device, gguf, spec, weights, weightBytes } = this
+    return new LanguageModel(device, gguf, { ...spec, layers: count }, weights, weightBytes)
   }
 
   /** What a batch works in when no layer is kept: each layer's input, one layer on its way back, and some logits. */
   leastBytes(tokens: number): number {
-    const { layers, width, keptFloats, vocabulary } = this.blueprint
+    const { layers, width, keptFloats, vocabulary } = this.spec
     const logits = vocabulary * Math.min(tokens, logitRows(vocabulary)) * (this.device.kernels ? 1 : PORTABLE_COPIES)
     return 4 * (tokens * (layers * width + WORKING_LAYERS * keptFloats) + logits)
   }
 
   /** How many layers of a batch are computed only once. With experts, a pass to find the routes has come first. */
   keptLayers(tokens: number): number {
-    const { layers, keptFloats, router } = this.blueprint
+    const { layers, keptFloats, router } = this.spec
     const spare = Math.max(0, this.activationBudget - this.leastBytes(tokens))
     return router ? 0 : Math.min(layers, Math.floor(spare / (4 * keptFloats * tokens)))
   }
@@ -90,17 +90,17 @@ export class LanguageModel implements Disposable {
   /** [vocabulary, tokens]. They have no gradient: training never needs them all. */
   async logits(ops: Operations, tree: TokenTree, tuning?: Tuning): Promise<Tensor> {
     const pass = this.pass(ops, tree, tuning)
-    const raw = pass.linear(this.blueprint.output, this.blueprint.finish(pass, await this.hidden(pass, { tuning })))
-    return softCap(ops.graph, raw, this.blueprint.logitCap).value
+    const raw = pass.linear(this.spec.output, this.spec.finish(pass, await this.hidden(pass, { tuning })))
+    return softCap(ops.graph, raw, this.spec.logitCap).value
   }
 
   /** The log-probability of each target, as [1, targets]. */
   async logProbabilities(ops: Operations, { tree, places, targets }: Predictions, how: Forward = {}): Promise<Tensor> {
     const { tuning, temperature = 1 } = how
     const pass = this.pass(ops, tree, tuning)
-    const last = this.blueprint.finish(pass, ops.rows(await this.hidden(pass, how), places))
+    const last = this.spec.finish(pass, ops.rows(await this.hidden(pass, how), places))
     const cooled = temperature === 1 ? last : ops.scale(last, 1 / temperature)
-    const { output, logitCap } = this.blueprint
+    const { output, logitCap } = this.spec
     return ops.logProbabilities(cooled, pass.weight(output), targets, logitCap && logitCap / temperature)
   }
 
@@ -114,16 +114,16 @@ export class LanguageModel implements Disposable {
   }
 
   private async hidden(pass: Pass, { tuning, signal }: Forward): Promise<Tensor> {
-    const { blueprint } = this
+    const { spec } = this
     const passIn = (graph: Graph) => this.pass(new Operations(graph), pass.tree, tuning)
-    const routed = await findRoutes(blueprint, pass, passIn, signal)
+    const routed = await findRoutes(spec, pass, passIn, signal)
     // The last layers are the ones to keep, since the way back frees them first.
-    const firstKept = blueprint.layers - this.keptLayers(pass.tree.tokens.length)
-    let hidden = blueprint.embed(pass)
-    for (let index = 0; index < blueprint.layers; index++) {
+    const firstKept = spec.layers - this.keptLayers(pass.tree.tokens.length)
+    let hidden = spec.embed(pass)
+    for (let index = 0; index < spec.layers; index++) {
       const [input, { route, output }] = [hidden, { ...routed[index] }]
-      const layer = () => blueprint.feed(pass, index, blueprint.attend(pass, index, input), route)
-      hidden = index < firstKept ? pass.ops.tape.recomputed(layer, output) : layer()
+      const layer = () => spec.feed(pass, index, spec.attend(pass, index, input), route)
+      hidden = index < firstKept ? pass.ops.tape.checkpointed(layer, output) : layer()
     }
     return hidden
   }

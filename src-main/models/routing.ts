@@ -2,8 +2,8 @@
 import { Graph } from '../tensor/graph'
 import { Storage } from '../tensor/storage'
 import type { Tensor } from '../tensor/tensor'
-import type { Blueprint, Pass } from './architectures/architecture'
-import { chooseRoute, type Route } from './architectures/experts'
+import { chooseRoute } from './layers/experts'
+import type { ModelSpec, Pass, Route } from './model-spec'
 
 export interface Routed {
   route: Route
@@ -13,12 +13,12 @@ export interface Routed {
 
 /** Runs the model a layer at a time, each in a graph of its own. The outputs last as long as that of `pass`. */
 export async function findRoutes(
-  blueprint: Blueprint,
+  spec: ModelSpec,
   { ops, tree }: Pass,
   passIn: (graph: Graph) => Pass,
   signal?: AbortSignal,
 ): Promise<Routed[]> {
-  const { layers, router } = blueprint
+  const { layers, router } = spec
   if (!router) return []
   const { graph } = ops
   const tokens = tree.tokens.length
@@ -27,7 +27,7 @@ export async function findRoutes(
     return new Array<Routed>(layers).fill({ route: routeBy(new Float32Array(tokens * router.count)) })
 
   const storage = graph.own(new Storage(graph.device, layers + 1))
-  const shape = [blueprint.width, tokens]
+  const shape = [spec.width, tokens]
   const [attended, ...outputs] = Array.from({ length: layers + 1 }, () => storage.leaf(shape)) as [Tensor, ...Tensor[]]
   storage.allocate('a batch')
 
@@ -35,12 +35,12 @@ export async function findRoutes(
   for (const [index, output] of outputs.entries()) {
     using first = new Graph(graph.device)
     const pass = passIn(first)
-    const hidden = blueprint.attend(pass, index, outputs[index - 1] ?? blueprint.embed(pass))
+    const hidden = spec.attend(pass, index, outputs[index - 1] ?? spec.embed(pass))
     first.keep(first.copyInto(attended, hidden))
     const route = routeBy(await first.evaluate(router.scores(pass, index, hidden), signal))
 
     using second = new Graph(graph.device)
-    second.keep(second.copyInto(output, blueprint.feed(passIn(second), index, attended, route)))
+    second.keep(second.copyInto(output, spec.feed(passIn(second), index, attended, route)))
     await second.run(signal)
     routed.push({ route, output })
   }

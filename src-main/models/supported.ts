@@ -3,15 +3,15 @@ import { basename } from 'node:path'
 import { WhetstoneError } from '../contract/errors'
 import { GgmlType, typeName } from '../formats/ggml-types'
 import type { Gguf } from '../formats/gguf'
-import type { Architecture, Blueprint } from './architectures/architecture'
-import { gemma2 } from './architectures/gemma2'
-import { gemma3 } from './architectures/gemma3'
-import { llama } from './architectures/llama'
-import { qwen2 } from './architectures/qwen2'
-import { qwen2moe } from './architectures/qwen2moe'
-import { qwen3 } from './architectures/qwen3'
-import { qwen3moe } from './architectures/qwen3moe'
-import { damaged, unsupported } from './architectures/settings'
+import { gemma2 } from './families/gemma2'
+import { gemma3 } from './families/gemma3'
+import { llama } from './families/llama'
+import { qwen2 } from './families/qwen2'
+import { qwen2moe } from './families/qwen2moe'
+import { qwen3 } from './families/qwen3'
+import { qwen3moe } from './families/qwen3moe'
+import { damaged, unsupported } from './families/settings'
+import type { Architecture, ModelSpec } from './model-spec'
 
 /** By the file's `general.architecture`. */
 const architectures = new Map<string, Architecture>(
@@ -27,7 +27,7 @@ const lengths = (shape: number[]) => shape.join().replace(/(,1)+$/, '')
 export const trainableArchitectures = [...architectures.keys()]
 
 /** Reads a model's sizes, and checks that its tensors are exactly those that its architecture computes with. */
-export function readBlueprint(gguf: Gguf): Blueprint {
+export function readModelSpec(gguf: Gguf): ModelSpec {
   if (gguf.string('general.type') === 'adapter') {
     throw new WhetstoneError(
       'bad_model',
@@ -37,10 +37,10 @@ export function readBlueprint(gguf: Gguf): Blueprint {
   }
   const name = gguf.string('general.architecture')
   if (name === undefined) throw damaged(gguf, 'it names no architecture')
-  const blueprint = architectures.get(name)?.(gguf)
-  if (!blueprint) throw unsupported(gguf, `the architecture "${name}"`)
+  const spec = architectures.get(name)?.(gguf)
+  if (!spec) throw unsupported(gguf, `the architecture "${name}"`)
 
-  for (const [tensor, shape] of blueprint.shapes) {
+  for (const [tensor, shape] of spec.shapes) {
     const found = gguf.tensors.get(tensor)
     if (!found) throw damaged(gguf, `it has no tensor ${tensor}`)
     if (lengths(found.shape) !== lengths(shape)) {
@@ -50,11 +50,11 @@ export function readBlueprint(gguf: Gguf): Blueprint {
     if (shape.length === 1 && found.type !== GgmlType.F32) throw unsupported(gguf, `a ${tensor} that is not f32`)
   }
   // Training around a tensor, such as a bias, would tune a different model from the one that people run.
-  const extra = [...gguf.tensors.keys()].find((tensor) => !blueprint.shapes.has(tensor))
+  const extra = [...gguf.tensors.keys()].find((tensor) => !spec.shapes.has(tensor))
   if (extra) throw unsupported(gguf, `a tensor ${extra}`)
-  return blueprint
+  return spec
 }
 
 export function checkTrainable(gguf: Gguf): void {
-  readBlueprint(gguf)
+  readModelSpec(gguf)
 }

@@ -1,19 +1,17 @@
 /** What a recipe trains of a model. Nothing here loads native code, so a host may ask. */
 import type { Recipe } from '../contract/recipe'
 import { elementCount } from '../formats/ggml-types'
-import type { Blueprint } from './architectures/architecture'
-import { factorTensors, targetedLayers } from './targets'
+import { factorTensors, targetedLayers } from './adapters/targets'
+import type { ModelSpec } from './model-spec'
 
 type Choice = { tuning: 'full' } | ({ tuning: 'lora' } & Pick<Recipe, 'rank' | 'targets'>)
 
-export function trainedShapes(blueprint: Blueprint, choice: Choice): Map<string, number[]> {
-  const { shapes, constants } = blueprint
+export function trainedShapes(spec: ModelSpec, choice: Choice): Map<string, number[]> {
+  const { shapes, constants } = spec
   if (choice.tuning === 'full') return new Map([...shapes].filter(([name]) => !constants.includes(name)))
-  return new Map(
-    targetedLayers(blueprint, choice.targets).flatMap((name) => factorTensors(blueprint, name, choice.rank)),
-  )
+  return new Map(targetedLayers(spec, choice.targets).flatMap((name) => factorTensors(spec, name, choice.rank)))
 }
 
-export function trainedCount(blueprint: Blueprint, choice: Choice): number {
-  return [...trainedShapes(blueprint, choice).values()].reduce((total, shape) => total + elementCount(shape), 0)
+export function trainedCount(spec: ModelSpec, choice: Choice): number {
+  return [...trainedShapes(spec, choice).values()].reduce((total, shape) => total + elementCount(shape), 0)
 }

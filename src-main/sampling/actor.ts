@@ -4,16 +4,16 @@ import type { Output } from '../contract/protocol'
 import {
   type ActionSettings,
   cacheCells,
-  MOST_SEQUENCES,
+  MAX_SEQUENCES,
   type samplerCalls,
   type Situation,
 } from '../contract/workers/sampler'
-import { ChatFormat } from '../datasets/chat-format'
-import { attempt, RowProblem } from '../datasets/row-problem'
-import { plainCall, withPlainTools } from '../datasets/tool-format'
-import { openVocabulary } from '../datasets/vocabulary'
-import { quietenLog } from '../tensor/ggml/llama-log'
 import { Random } from '../formats/random'
+import { attempt, RowProblem } from '../formats/row-problem'
+import { quietenLog } from '../tensor/ggml/llama-log'
+import { ChatFormat } from '../tokenization/chat-format'
+import { plainCall, withPlainTools } from '../tokenization/tool-format'
+import { openVocabulary } from '../tokenization/vocabulary'
 import { Context } from './context'
 import { schemaGrammar, toolGrammar } from './gbnf'
 import { generate } from './generate'
@@ -35,7 +35,7 @@ export class Actor implements Disposable {
     try {
       const format = new ChatFormat(vocabulary)
       const cells = cacheCells(Math.min(max_length, format.contextLength), max_new_tokens)
-      return new Actor(await Context.open(model, device, { cells, sequences: 2 * MOST_SEQUENCES + 1 }), format, held)
+      return new Actor(await Context.open(model, device, { cells, sequences: 2 * MAX_SEQUENCES + 1 }), format, held)
     } catch (error) {
       for (const each of held) each[Symbol.dispose]()
       throw error

@@ -3,8 +3,8 @@
  * each value with blank lines. This one follows structure alone: bounds and patterns are left to validation.
  */
 import type { JsonSchema, Tool } from '../contract/agent'
-import { isObject, type Json, type JsonObject } from '../datasets/files/format'
-import { type CallShape, spacedJson } from '../datasets/tool-format'
+import { isObject, type Json, type JsonObject } from '../formats/json'
+import { type CallShape, spacedJson } from '../tokenization/tool-format'
 
 /** Past this, any JSON will do. */
 const DEEPEST = 12

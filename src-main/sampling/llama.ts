@@ -1,7 +1,7 @@
 /** Opens GGUF files with node-llama-cpp, which is slow to import and so is loaded only for a chat. */
 import type { Llama, LlamaModel, Token } from 'node-llama-cpp'
 import { WhetstoneError } from '../contract/errors'
-import { cannotLoad, type Tokenizer } from '../datasets/tokenizer'
+import { cannotLoad, type Tokenizer } from '../tokenization/tokenizer'
 
 /** llama.cpp says why something failed in its log alone. */
 let firstLoggedError = ''

@@ -2,15 +2,14 @@
 import { Ajv, type ValidateFunction } from 'ajv'
 import { type JsonSchema, type Opening, type Tool, ToolCall } from '../contract/agent'
 import type { Action } from '../contract/workers/sampler'
-import { escapeRegExp } from '../datasets/control-text'
-import type { Json } from '../datasets/files/format'
-import { parseJson } from '../datasets/files/json-value'
-import { attempt, RowProblem } from '../datasets/row-problem'
-import type { CallShape } from '../datasets/tool-format'
+import { type Json, parseJson } from '../formats/json'
+import { attempt, RowProblem } from '../formats/row-problem'
+import { escapeRegExp } from '../tokenization/control-text'
+import type { CallShape } from '../tokenization/tool-format'
 
 type Reading = Pick<Action, 'call' | 'fault'>
 
-const MOST_SCHEMAS = 256
+const MAX_SCHEMAS = 256
 const validators = new Map<string, ValidateFunction>()
 
 /** A schema that Ajv cannot compile, as those of older drafts may be, is left to the environment to enforce. */
@@ -30,7 +29,7 @@ function compile({ $schema: _, ...schema }: JsonSchema): ValidateFunction {
 
 function validatorFor(schema: JsonSchema): ValidateFunction {
   const key = JSON.stringify(schema)
-  if (validators.size > MOST_SCHEMAS) validators.clear()
+  if (validators.size > MAX_SCHEMAS) validators.clear()
   if (!validators.has(key)) validators.set(key, compile(schema))
   return validators.get(key)!
 }

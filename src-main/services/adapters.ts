@@ -5,11 +5,11 @@ import type { Model } from '../contract/model'
 import { writeAtomically } from '../formats/atomic'
 import { readGguf } from '../formats/gguf'
 import { sha256OfJson } from '../formats/sha256'
-import type { Adapter } from '../models/adapter'
-import { readAdapter, writeAdapter } from '../models/adapter-file'
-import { PEFT_FILES, readPeft } from '../models/peft'
-import { readBlueprint } from '../models/supported'
-import type { Context } from './context'
+import type { Adapter } from '../models/adapters/adapter'
+import { readAdapter, writeAdapter } from '../models/adapters/adapter-file'
+import { PEFT_FILES, readPeft } from '../models/adapters/peft'
+import { readModelSpec } from '../models/supported'
+import type { Context } from '../runtime/context'
 
 /** Either file of a PEFT folder stands for the folder. */
 function peftFolder(path: string): string | undefined {
@@ -19,9 +19,9 @@ function peftFolder(path: string): string | undefined {
 
 /** Checks an adapter against a model, and writes it to `out` as GGUF. */
 export async function importAdapter(path: string, model: Model, out: string): Promise<Adapter> {
-  const base = { architecture: model.architecture, blueprint: readBlueprint(await readGguf(model.path)) }
+  const base = { architecture: model.architecture, spec: readModelSpec(await readGguf(model.path)) }
   const folder = peftFolder(path)
-  const adapter = await (folder ? readPeft(folder, base.blueprint) : readAdapter(path, base))
+  const adapter = await (folder ? readPeft(folder, base.spec) : readAdapter(path, base))
   await writeAtomically(out, (temporary) => writeAdapter(temporary, base, adapter))
   return adapter
 }

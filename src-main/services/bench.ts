@@ -4,12 +4,12 @@ import { BenchRequest, type BenchResult, type Proposal } from '../contract/bench
 import type { Calls } from '../contract/channels'
 import type { Progress } from '../contract/progress'
 import type { CallContext, Handlers } from '../contract/protocol'
+import type { Context } from '../runtime/context'
+import { checkFreeSpace } from '../runtime/disk'
+import { PeakMemory } from '../runtime/peak-memory'
+import { scratchFolder } from '../runtime/scratch'
 import { listModels } from '../store/models'
-import type { Context } from './context'
-import { checkFreeSpace } from './disk'
-import { scratchFolder } from './scratch'
 import { fitOf, readCatalogue } from './models/catalogue'
-import { PeakMemory } from './runs/memory'
 
 const FILE_BYTES = { 'smollm2-135m': 0.11e9, 'gemma-2-2b': 1.8e9, 'llama-3-8b': 5e9 }
 const BYTES_IN_TOKEN = 4

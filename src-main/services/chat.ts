@@ -1,10 +1,11 @@
 import type { Calls } from '../contract/channels'
 import type { ChatReply } from '../contract/chat'
 import type { Handlers } from '../contract/protocol'
+import { samplerFiles } from '../contract/workers/trainer'
+import type { Context } from '../runtime/context'
+import type { Supervisor, WorkerOf } from '../runtime/supervisor'
 import { replyWithTools } from './agents/chat'
-import type { Context } from './context'
-import type { Supervisor, WorkerOf } from './supervisor'
-import { resolveTarget, samplerFiles, systemOf, type Target } from './targets'
+import { resolveTarget, systemOf, type Target } from './targets'
 
 /** Long enough to read a reply and type the next message. */
 const defaultIdleMilliseconds = 3 * 60_000

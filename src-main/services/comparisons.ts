@@ -3,16 +3,16 @@ import { existsSync } from 'node:fs'
 import { readFile } from 'node:fs/promises'
 import { z } from 'zod'
 import type { Calls } from '../contract/channels'
-import { MOST_PROMPTS } from '../contract/comparison'
+import { MAX_PROMPTS } from '../contract/comparison'
 import { Message } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
 import { isAgent } from '../contract/methods'
 import type { Handlers } from '../contract/protocol'
 import { parseRunName, type Run } from '../contract/run'
+import type { Context } from '../runtime/context'
+import { runFiles } from '../runtime/run-files'
 import { listTasks } from '../store/tasks'
-import type { Context } from './context'
 import { writeRows } from './datasets/writing'
-import { runFiles } from './runs/files'
 import { currentRun } from './runs/orphans'
 import { resolveTarget, systemOf } from './targets'
 
@@ -51,7 +51,7 @@ export function comparisonHandlers(context: Context, chat: Pick<Handlers<Calls>,
         index === 0 && role === 'system' && content === systemOf(run)
       return {
         prompts: prompts
-          .slice(0, MOST_PROMPTS)
+          .slice(0, MAX_PROMPTS)
           .map((prompt) => prompt.filter((message, index) => !isOwn(message, index))),
       }
     },

@@ -5,7 +5,7 @@ import { toFailure } from '../contract/errors'
 import type { Handlers } from '../contract/protocol'
 import type { Diagnosis } from '../contract/system'
 import { version } from '../formats/installation'
-import type { Context } from './context'
+import type { Context } from '../runtime/context'
 
 /** About what the smallest useful model needs, to download and convert and to train. */
 const LOW_DISK_MB = 2048

@@ -7,10 +7,10 @@ import type { CallContext } from '../contract/protocol'
 import { overruledBy } from '../contract/recipe-rules'
 import { parseRunName, type Run } from '../contract/run'
 import type { Trained } from '../contract/workers/trainer'
+import type { Context } from '../runtime/context'
 import { listModels } from '../store/models'
 import { findOrigin } from '../store/runs'
 import { checkedAdapter } from './adapters'
-import type { Context } from './context'
 import { resolveModel } from './models/resolve'
 import { trainedWeights } from './runs/checkpoints'
 import { currentRun } from './runs/orphans'
@@ -66,11 +66,6 @@ export async function modelOf(context: Context, run: Run, options: Options): Pro
     `${model.path} is not the file that the run ${run.run} was trained on.`,
     'Put the earlier file back, or train again on this one.',
   )
-}
-
-/** The files that llama.cpp loads for a model and what was trained of it. */
-export function samplerFiles(model: string, trained: Trained | null): { model: string; adapter: string | null } {
-  return trained?.tuning === 'full' ? { model: trained.path, adapter: null } : { model, adapter: trained?.path ?? null }
 }
 
 /** The system prompt that a run was trained with, if its recipe gave one. */

@@ -1,9 +1,9 @@
 import type { AppEvent } from '../contract/channels'
+import type { Context } from '../runtime/context'
 import { read } from '../store/database'
 import { type Cursor, fromTheStart, listMeasurements, listRevisions, type Revision } from '../store/measurements'
 import { listModels } from '../store/models'
 import { findRun } from '../store/runs'
-import type { Context } from './context'
 import { interruptOrphans } from './runs/orphans'
 
 const POLL_MS = 500

@@ -1,7 +1,7 @@
 /** Groups, episodes and turns. An episode is stored whole when it ends, and its key keeps it from being stored twice. */
-import type { EpisodeRecord, TurnRecord } from '../agents/records'
 import type { GroupSummary } from '../contract/agent'
 import { TaskRow } from '../contract/dataset'
+import type { EpisodeRecord, TurnRecord } from '../contract/episode-record'
 import { type Database, write } from './database'
 
 /** A round of training, or the scoring of a step. */

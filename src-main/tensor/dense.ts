@@ -1,6 +1,6 @@
 /** The costly pieces of networks whose weights are all f32, on both paths. */
+import type { Kernels } from './backends/cpu/library'
 import type { Graph } from './graph'
-import type { Kernels } from './kernels/library'
 import type { Tensor } from './tensor'
 
 export interface Dense {
@@ -58,8 +58,8 @@ function portable(graph: Graph): Dense {
     product(left, right, transposed) {
       const [rows, columns] = [transposed ? graph.transpose(left) : left, graph.transpose(right)]
       // ggml repeats only its first operand over the batches.
-      if (rows.shape[2] >= columns.shape[2]) return graph.dotRows(columns, rows)
-      return graph.transpose(graph.dotRows(rows, columns))
+      if (rows.shape[2] >= columns.shape[2]) return graph.matmul(columns, rows)
+      return graph.transpose(graph.matmul(rows, columns))
     },
     gelu: (bias, terms) => graph.gelu(total(bias, terms)),
     geluBack: (bias, terms, gradient) => graph.multiply(slope(total(bias, terms)), gradient),

@@ -1,9 +1,9 @@
 import { WhetstoneError } from '../contract/errors'
 import type { DeviceChoice, KernelChoice } from '../contract/recipe'
+import { chooseKernels, type Kernels } from './backends/cpu/library'
 import { chooseDevice, findDevices, type FoundDevice, idleCard } from './devices'
 import { attachThreads, cpuFeatures } from './ggml/cpu'
 import { ggml, type Pointer } from './ggml/functions'
-import { chooseKernels, type Kernels } from './kernels/library'
 
 export interface DeviceOptions {
   device: DeviceChoice

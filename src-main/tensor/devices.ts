@@ -2,7 +2,7 @@
 import { WhetstoneError } from '../contract/errors'
 import type { DeviceChoice } from '../contract/recipe'
 import type { DeviceInfo } from '../contract/system'
-import { cardsOnBus, unusedCard } from './cards'
+import { cardsOnBus, unusedCard } from './backends/gpu/cards'
 import { ggml, type Pointer } from './ggml/functions'
 import { hasDriver, loadLibraries } from './ggml/libraries'
 

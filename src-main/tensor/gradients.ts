@@ -1,5 +1,5 @@
 /** The table of gradient rules. `tape.ts` walks it. */
-import type { GateCurve } from './curves'
+import type { GateActivation } from './activations'
 import type { Rotary } from './ggml/nodes'
 import type { Graph } from './graph'
 import type { Predicted } from './log-probabilities'
@@ -22,7 +22,7 @@ export interface Saved {
   project: { terms: readonly Term[] }
   rmsNorm: { input: Tensor; weight: Tensor; epsilon: number }
   rope: { input: Tensor; tree: TokenTree; rotary: Rotary }
-  gate: { curve: GateCurve; gate: Tensor; up: Tensor }
+  gate: { activation: GateActivation; gate: Tensor; up: Tensor }
   attention: Attention & Pick<Attended, 'back'>
   logProbabilities: { hidden: Tensor; weight: Tensor } & Omit<Predicted, 'output'>
 }
@@ -100,8 +100,8 @@ export const rules: { [Name in keyof Saved]: Rule<Name> } = {
     return [{ to: input, value: graph.rope(gradient, negated, rotary) }]
   },
 
-  gate({ curve, gate, up }, gradient, { primitives }) {
-    const back = primitives.gateBack(curve, gate, up, gradient)
+  gate({ activation, gate, up }, gradient, { primitives }) {
+    const back = primitives.gateBack(activation, gate, up, gradient)
     return [
       { to: gate, value: back.gate },
       { to: up, value: back.up },

@@ -5,9 +5,9 @@ import type { Tensor } from './tensor'
 
 /** Logits exist for one chunk of tokens at a time: 32 MB of them, or enough tokens to repay unpacking the matrix. */
 const CHUNK_FLOATS = 2 ** 23
-const FEWEST_TOKENS = 192
+const MIN_TOKENS = 192
 
-export const logitRows = (vocabulary: number) => Math.max(FEWEST_TOKENS, Math.floor(CHUNK_FLOATS / vocabulary))
+export const logitRows = (vocabulary: number) => Math.max(MIN_TOKENS, Math.floor(CHUNK_FLOATS / vocabulary))
 
 export interface Predicted {
   /** [1, tokens]. */

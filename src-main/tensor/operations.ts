@@ -1,14 +1,14 @@
-import type { GateCurve } from './curves'
+import type { GateActivation } from './activations'
+import { tuned } from './backends/cpu/primitives'
+import { portable } from './backends/portable/primitives'
 import type { Rotary } from './ggml/nodes'
 import type { Graph } from './graph'
 import { logProbabilities } from './log-probabilities'
 import { pooled } from './pooling'
-import { portable } from './portable'
 import type { Attention, Primitives, Term } from './primitives'
 import { Tape } from './tape'
 import type { Tensor } from './tensor'
 import type { TokenTree } from './token-tree'
-import { tuned } from './tuned'
 
 /** The kernels trust their shapes, and ggml aborts on a bad one. A mistake should be an error with a stack instead. */
 function check(holds: boolean, operation: string, ...tensors: Tensor[]): void {
@@ -21,7 +21,7 @@ function checkIndices(indices: Int32Array, count: number): void {
 }
 
 /** As in `kernels/attention.c`. */
-const MOST_HEAD_SIZE = 512
+const MAX_HEAD_SIZE = 512
 
 const alike = (left: Tensor, right: Tensor) => left.shape.every((length, axis) => length === right.shape[axis])
 
@@ -120,18 +120,17 @@ export class Operations {
   }
 
   /** curve(gate) · up. */
-  gate(curve: GateCurve, gate: Tensor, up: Tensor): Tensor {
+  gate(activation: GateActivation, gate: Tensor, up: Tensor): Tensor {
     check(alike(gate, up), 'gate', gate, up)
-    const output = this.tape.cheap(() => this.primitives.gate(curve, gate, up))
-    return this.tape.record('gate', { curve, gate, up }, [gate, up], output)
+    const output = this.tape.cheap(() => this.primitives.gate(activation, gate, up))
+    return this.tape.record('gate', { activation, gate, up }, [gate, up], output)
   }
 
   /** Causal attention, within each sequence of the tree. */
   attention(attention: Attention): Tensor {
     const { query, key, value, tree } = attention
     const [size, heads, tokens] = query.shape
-    const fits =
-      size <= MOST_HEAD_SIZE && key.shape[0] === size && heads % key.shape[1] === 0 && key.shape[2] === tokens
+    const fits = size <= MAX_HEAD_SIZE && key.shape[0] === size && heads % key.shape[1] === 0 && key.shape[2] === tokens
     check(fits && alike(key, value) && tokens === tree.ends.length, 'attention', query, key, value)
     const { output, back } = this.primitives.attention(attention)
     return this.tape.record('attention', { ...attention, back }, [query, key, value], output)

@@ -1,4 +1,4 @@
-import type { GateCurve } from './curves'
+import type { GateActivation } from './activations'
 import type { Tensor } from './tensor'
 import type { TokenTree } from './token-tree'
 
@@ -56,8 +56,8 @@ export interface Primitives {
   rmsNorm(input: Tensor, weight: Tensor, epsilon: number): Tensor
   rmsNormBack(input: Tensor, weight: Tensor, epsilon: number, gradient: Tensor): Tensor
   /** curve(gate) · up. */
-  gate(curve: GateCurve, gate: Tensor, up: Tensor): Tensor
-  gateBack(curve: GateCurve, gate: Tensor, up: Tensor, gradient: Tensor): { gate: Tensor; up: Tensor }
+  gate(activation: GateActivation, gate: Tensor, up: Tensor): Tensor
+  gateBack(activation: GateActivation, gate: Tensor, up: Tensor, gradient: Tensor): { gate: Tensor; up: Tensor }
   /**
    * From logits [vocabulary, tokens], which it may overwrite: each target's log-probability as [1, tokens], and the
    * gradient of its negative by the logits.

@@ -1,7 +1,7 @@
 import type { DeviceInfo, Problem } from '../contract/system'
+import { chooseKernels } from './backends/cpu/library'
 import { findDevices, idleCard } from './devices'
 import { cpuFeatures } from './ggml/cpu'
-import { chooseKernels } from './kernels/library'
 
 /** What this machine can compute on, without starting anything. */
 export function probe(): { devices: DeviceInfo[]; kernels: string; problems: Problem[] } {

@@ -40,7 +40,7 @@ export class Tape {
   }
 
   /** Runs `compute` now, keeping nothing from inside it, and once more on the way back. `known` is its result. */
-  recomputed(compute: () => Tensor, known?: Tensor): Tensor {
+  checkpointed(compute: () => Tensor, known?: Tensor): Tensor {
     const { output, entries } = known ? { output: known } : this.apart(compute)
     if (entries?.length === 0) return output
     return this.push(output, (gradient) => {

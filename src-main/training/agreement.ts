@@ -8,21 +8,21 @@ import { Operations } from '../tensor/operations'
 
 const TEXT =
   'A baker opens her shop at six. She sells 12 loaves by noon, and then the baker closes her shop and walks home.'
-const [MOST_TOKENS, COMPARED] = [32, 8]
+const [MAX_TOKENS, COMPARED] = [32, 8]
 
 /** In nats. docs/models.md gives what rounding comes to, and what a fault does. */
-const MOST_DIVERGENCE = 0.25
+const MAX_DIVERGENCE = 0.25
 
 /** The logits after each of the last tokens of a text. */
-export interface Opinion {
+export interface ReferenceLogits {
   tokens: Int32Array
   logits: Float32Array[]
 }
 
-export async function opinionOfLlamaCpp(path: string, threads: number): Promise<Opinion> {
+export async function logitsOfLlamaCpp(path: string, threads: number): Promise<ReferenceLogits> {
   using context = await Context.open(path, 'cpu', { cells: 256, sequences: 1, inPlace: true })
   context.threads = threads
-  const tokens = context.tokensOf(TEXT).slice(0, MOST_TOKENS)
+  const tokens = context.tokensOf(TEXT).slice(0, MAX_TOKENS)
   const [sequence, logits] = [context.fork(), [] as Float32Array[]]
   await context.read(sequence, tokens.slice(0, -COMPARED))
   for (const token of tokens.slice(-COMPARED)) logits.push((await context.read(sequence, [token])).slice())
@@ -36,7 +36,7 @@ function logSoftmax(logits: Float32Array): Float32Array {
 }
 
 /** The mean Kullback-Leibler divergence from that opinion. */
-export async function divergence(model: LanguageModel, { tokens, logits }: Opinion): Promise<number> {
+export async function divergence(model: LanguageModel, { tokens, logits }: ReferenceLogits): Promise<number> {
   using graph = new Graph(model.device)
   const tree = { tokens, positions: tokens.map((_, place) => place), ends: tokens.map(() => tokens.length) }
   const all = await model.logits(new Operations(graph), tree)
@@ -47,10 +47,10 @@ export async function divergence(model: LanguageModel, { tokens, logits }: Opini
   }, 0)
 }
 
-export async function checkAgreement(model: LanguageModel, opinion: Opinion): Promise<void> {
+export async function checkAgreement(model: LanguageModel, opinion: ReferenceLogits): Promise<void> {
   const found = await divergence(model, opinion)
   // Weights that are not numbers are the training loop's to report.
-  if (!(found > MOST_DIVERGENCE)) return
+  if (!(found > MAX_DIVERGENCE)) return
   throw new WhetstoneError(
     'unsupported_model',
     `Whetstone and llama.cpp compute different results from ${basename(model.gguf.path)} (a divergence of ${found.toFixed(2)}), so a fine-tune of it would not work there.`,

@@ -9,16 +9,16 @@ import { Operations } from '../tensor/operations'
 import { type AdamSettings, AdamW } from './adamw'
 import { gradientOf } from './gradient'
 import type { Gradient, Learner } from './loop'
-import type { Judge, Objective } from './objectives/objective'
+import { addTo, emptySums, type MetricSums } from './metric-sums'
+import type { LossFn, Objective } from './objectives/objective'
 import { microBatches, packRows } from './packing'
 import type { Policy } from './policy'
 import type { Row } from './rows'
-import { addTo, emptyTally, type Tally } from './tally'
 
 /** Trains the tuning of a policy. */
 export class LanguageLearner<Kind extends Row = Row> implements Learner<readonly Kind[]>, Disposable {
   readonly gradient: Gradient
-  readonly survey: Learner<readonly Kind[]>['survey']
+  readonly batchStatistic: Learner<readonly Kind[]>['batchStatistic']
   private readonly tuning: Tuning
   private readonly optimizer: AdamW
 
@@ -30,26 +30,28 @@ export class LanguageLearner<Kind extends Row = Row> implements Learner<readonly
     if (!policy.tuning) throw new Error('The policy has nothing to train.')
     this.tuning = policy.tuning
     this.gradient = gradientOf(this.tuning.parameters)
-    const { survey } = objective
-    this.survey = survey && (async (rows, signal) => ({ sum: await survey(rows, policy, signal), count: rows.length }))
+    const { batchStatistic } = objective
+    this.batchStatistic =
+      batchStatistic &&
+      (async (rows, signal) => ({ sum: await batchStatistic(rows, policy, signal), count: rows.length }))
     this.optimizer = new AdamW(this.tuning.parameters, settings)
   }
 
-  accumulate(rows: readonly Kind[], signal?: AbortSignal, surveyed?: number): Promise<Tally> {
-    return this.policy.retryingSmaller(() => this.sumGradient(rows, signal, surveyed))
+  accumulate(rows: readonly Kind[], signal?: AbortSignal, batchMean?: number): Promise<MetricSums> {
+    return this.policy.retryingSmaller(() => this.sumGradient(rows, signal, batchMean))
   }
 
-  private async sumGradient(rows: readonly Kind[], signal?: AbortSignal, surveyed?: number): Promise<Tally> {
-    const judge = await this.objective.prepare(rows, this.policy, signal, surveyed)
+  private async sumGradient(rows: readonly Kind[], signal?: AbortSignal, batchMean?: number): Promise<MetricSums> {
+    const judge = await this.objective.prepare(rows, this.policy, signal, batchMean)
     this.tuning.parameters.gradients.clear()
-    const tally = emptyTally()
-    for (const { tokens } of rows.flatMap(({ examples }) => examples)) tally.tokens += tokens.length
+    const sums = emptySums()
+    for (const { tokens } of rows.flatMap(({ examples }) => examples)) sums.tokens += tokens.length
     for (const batch of microBatches(rows, this.policy.limits)) {
       using graph = new Graph(this.policy.model.device)
-      await this.build(graph, batch, judge, tally, signal)
+      await this.build(graph, batch, judge, sums, signal)
       await graph.run(signal)
     }
-    return tally
+    return sums
   }
 
   apply(learningRate: number, gradientScale: number): Promise<void> {
@@ -83,29 +85,29 @@ export class LanguageLearner<Kind extends Row = Row> implements Learner<readonly
     let most = 0
     for (const batch of microBatches(rows, this.policy.limits)) {
       using graph = new Graph(this.policy.model.device, true)
-      await this.build(graph, batch, () => ({ loss: 0, count: 0, slopes: [] }), emptyTally())
+      await this.build(graph, batch, () => ({ loss: 0, count: 0, gradients: [] }), emptySums())
       most = Math.max(most, graph.measure())
     }
     return most
   }
 
-  /** The forward pass, a pause for the objective, which adds to `tally`, and the backward pass. */
-  private async build(graph: Graph, rows: Kind[], judge: Judge<Kind>, tally: Tally, signal?: AbortSignal) {
+  /** The forward pass, a pause for the objective, which adds to `sums`, and the backward pass. */
+  private async build(graph: Graph, rows: Kind[], judge: LossFn<Kind>, sums: MetricSums, signal?: AbortSignal) {
     const ops = new Operations(graph)
     const pack = packRows(rows)
     const logProbabilities = await this.policy.logProbabilities(ops, pack, signal)
-    const slopes = graph.onHost(logProbabilities, (values) => {
+    const gradients = graph.onHost(logProbabilities, (values) => {
       for (const [row, examples] of pack.byRow(values)) {
         const verdict = judge(row, examples)
-        addTo(tally, verdict)
+        addTo(sums, verdict)
         // The examples are views of `values`, so this turns it into the slopes.
-        verdict.slopes.forEach((slope, side) =>
+        verdict.gradients.forEach((slope, side) =>
           typeof slope === 'number' ? examples[side]!.fill(slope) : examples[side]!.set(slope),
         )
       }
       return values
     })
-    ops.tape.backward(logProbabilities, slopes)
+    ops.tape.backward(logProbabilities, gradients)
   }
 
   [Symbol.dispose](): void {

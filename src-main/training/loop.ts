@@ -1,7 +1,7 @@
 /** The one training loop. It knows nothing of tokens or models: only a source of batches, and a learner. */
 import type { Step } from '../contract/run'
-import type { BatchSource } from './batches'
-import { meansOf, type Tally } from './tally'
+import type { BatchSource } from '../datasets/batches'
+import { meansOf, type MetricSums } from './metric-sums'
 
 /** Every trained value's gradient, as one flat vector. */
 export interface Gradient {
@@ -11,7 +11,7 @@ export interface Gradient {
   edit(change: (values: Float32Array) => Promise<void>): Promise<void>
 }
 
-export interface Survey {
+export interface BatchStatistic {
   sum: number
   count: number
 }
@@ -19,9 +19,9 @@ export interface Survey {
 export interface Learner<Batch> {
   readonly gradient: Gradient
   /** Where a loss needs a mean over the whole step, a share's part of it. `accumulate` is then given the mean. */
-  readonly survey?: ((batch: Batch, signal?: AbortSignal) => Promise<Survey>) | undefined
+  readonly batchStatistic?: ((batch: Batch, signal?: AbortSignal) => Promise<BatchStatistic>) | undefined
   /** Sets the gradient to that of the batch's summed loss. It changes no weight, so it is safe to cancel. */
-  accumulate(batch: Batch, signal?: AbortSignal, surveyed?: number): Promise<Tally>
+  accumulate(batch: Batch, signal?: AbortSignal, batchMean?: number): Promise<MetricSums>
   /** Updates the weights by the gradient times `gradientScale`. */
   apply(learningRate: number, gradientScale: number): Promise<void>
   /** Writes into a folder all that it needs to go on exactly. */
@@ -35,7 +35,7 @@ export interface LoopOptions<Batch> {
   /** How many steps have been taken already. */
   after?: number
   /** A longer gradient is clipped. */
-  mostNorm: number
+  maxNorm: number
   /** The learning rate of a step. */
   rate: (step: number) => number
   signal?: AbortSignal
@@ -43,16 +43,16 @@ export interface LoopOptions<Batch> {
 
 /** Takes each step and yields its figures. Between steps the weights are whole, also when cancelling throws. */
 export async function* steps<Batch>(options: LoopOptions<Batch>): AsyncGenerator<Step> {
-  const { source, learner, after = 0, mostNorm, rate, signal } = options
+  const { source, learner, after = 0, maxNorm, rate, signal } = options
   for (let step = after + 1; step <= source.steps; step++) {
     signal?.throwIfAborted()
     const start = performance.now()
-    const tally = await learner.accumulate(await source.batch(step), signal)
-    const { loss, count, tokens } = tally
+    const sums = await learner.accumulate(await source.batch(step), signal)
+    const { loss, count, tokens } = sums
     // A step with nothing to learn from makes no update, since momentum alone would move the weights.
     const norm = count === 0 ? 0 : (await learner.gradient.norm()) / count
     const finite = Number.isFinite(loss) && Number.isFinite(norm)
-    if (finite && count > 0) await learner.apply(rate(step), Math.min(1, mostNorm / norm) / count)
+    if (finite && count > 0) await learner.apply(rate(step), Math.min(1, maxNorm / norm) / count)
 
     yield {
       step,
@@ -61,7 +61,7 @@ export async function* steps<Batch>(options: LoopOptions<Batch>): AsyncGenerator
       learning_rate: rate(step),
       tokens,
       seconds: (performance.now() - start) / 1000,
-      ...(finite && meansOf(tally)),
+      ...(finite && meansOf(sums)),
     }
   }
 }

@@ -10,8 +10,7 @@ export const BYTES_FOR_EACH_PARAMETER = 16
 /** Of what is free beside the weights and the optimizer. The rest is left to the person. */
 const SHARE_TAKEN = 0.6
 
-const stateBytes = ({ blueprint }: LanguageModel, recipe: Recipe) =>
-  BYTES_FOR_EACH_PARAMETER * trainedCount(blueprint, recipe)
+const stateBytes = ({ spec }: LanguageModel, recipe: Recipe) => BYTES_FOR_EACH_PARAMETER * trainedCount(spec, recipe)
 const limitOf = ({ max_memory_mb = Infinity }: Recipe) => max_memory_mb * 2 ** 20
 
 /** What a run takes before its first token. */

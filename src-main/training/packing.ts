@@ -1,7 +1,7 @@
 /** Lays examples side by side with no padding, and with each shared beginning, such as a system prompt, stored once. */
-import type { Example } from '../datasets/token-file'
 import type { Predictions } from '../models/language-model'
 import type { Range } from '../tensor/ranges'
+import type { Example } from '../tokenization/token-file'
 import type { Row } from './rows'
 
 export interface Pack extends Predictions {

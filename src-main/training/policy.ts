@@ -9,7 +9,7 @@ import type { Tensor } from '../tensor/tensor'
 import { microBatches, type PackLimits, packRows } from './packing'
 import type { Row } from './rows'
 
-const FEWEST_TOKENS = 32
+const MIN_TOKENS = 32
 
 /** A model with whatever is trained on top of it. It owns neither. */
 export class Policy {
@@ -31,8 +31,8 @@ export class Policy {
     // A CPU gains no speed from more tokens at once than this, only memory, unless they share a long prompt, as episodes
     // do. A GPU needs more to be kept busy.
     let tokens = model.device.isCpu ? (this.plays ? 1024 : 448) : 2048
-    while (tokens > FEWEST_TOKENS && model.leastBytes(tokens) > model.activationBudget)
-      tokens = Math.max(FEWEST_TOKENS, tokens >> 1)
+    while (tokens > MIN_TOKENS && model.leastBytes(tokens) > model.activationBudget)
+      tokens = Math.max(MIN_TOKENS, tokens >> 1)
     return { tokens, rows: this.recipe?.micro_batch_size ?? Infinity }
   }
 
@@ -42,7 +42,7 @@ export class Policy {
       try {
         return await work()
       } catch (error) {
-        if (toFailure(error).code !== 'out_of_memory' || this.limits.tokens <= FEWEST_TOKENS) throw error
+        if (toFailure(error).code !== 'out_of_memory' || this.limits.tokens <= MIN_TOKENS) throw error
         const least = model.leastBytes(this.limits.tokens)
         model.activationBudget = model.activationBudget > least ? least : model.leastBytes(this.limits.tokens / 2)
         model.device.warn(

@@ -1,5 +1,5 @@
 import type { Method } from '../contract/methods'
-import type { Example, TokenFile } from '../datasets/token-file'
+import type { Example, TokenFile } from '../tokenization/token-file'
 
 /** The examples that a loss needs together: one, or a chosen and a rejected one. */
 export interface Row {

@@ -1,9 +1,9 @@
 import { WhetstoneError } from '../contract/errors'
 import type { LossScore } from '../contract/run'
+import { addTo, emptySums, meansOf } from './metric-sums'
 import type { Objective } from './objectives/objective'
 import type { Policy } from './policy'
 import type { Rows } from './rows'
-import { addTo, emptyTally, meansOf } from './tally'
 
 /** Rows are read this many at a time, which is enough to fill micro-batches well. */
 const WINDOW = 64
@@ -20,20 +20,20 @@ export async function score(
   rows: Rows,
   { signal, onRows }: ScoreOptions = {},
 ): Promise<LossScore> {
-  const tally = emptyTally()
+  const sums = emptySums()
   let [done, trained_tokens] = [0, 0]
   onRows?.(done, rows.count)
   while (done < rows.count) {
     const window = Array.from({ length: Math.min(WINDOW, rows.count - done) }, (_, offset) => rows.read(done + offset))
     const judge = await objective.prepare(window, policy, signal)
     for await (const [row, logProbabilities] of policy.predict(window, signal)) {
-      addTo(tally, judge(row, logProbabilities))
+      addTo(sums, judge(row, logProbabilities))
       for (const { length } of logProbabilities) trained_tokens += length
       onRows?.(++done, rows.count)
     }
   }
 
-  if (Number.isFinite(tally.loss)) return { loss: tally.loss / tally.count, trained_tokens, ...meansOf(tally) }
+  if (Number.isFinite(sums.loss)) return { loss: sums.loss / sums.count, trained_tokens, ...meansOf(sums) }
   throw policy.tuning
     ? new WhetstoneError(
         'diverged',

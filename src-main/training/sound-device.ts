@@ -4,13 +4,13 @@ import type { DeviceChoice } from '../contract/recipe'
 import type { Device } from '../tensor/device'
 
 /** Sound devices differ by a few hundredths, because they round differently. */
-const MOST_ERROR = 0.2
+const MAX_ERROR = 0.2
 
 function agree(actual: Float32Array, expected: Float32Array): boolean {
   const difference = actual.reduce((total, value, index) => total + (value - expected[index]!) ** 2, 0)
   const size = expected.reduce((total, value) => total + value ** 2, 0)
   // A model that is not finite on the CPU either is no fault of the device, and scoring will say so.
-  return !Number.isFinite(size) || difference <= MOST_ERROR ** 2 * size
+  return !Number.isFinite(size) || difference <= MAX_ERROR ** 2 * size
 }
 
 /** Opens something on the chosen device. `sample` computes with it, by every operation that the job will use. */

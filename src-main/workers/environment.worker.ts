@@ -1,9 +1,9 @@
 /** Hosts one environment. It leads a process group, so that whatever the environment starts ends with it. */
 import { delimiter, dirname } from 'node:path'
 import { Worker } from 'node:worker_threads'
-import { Episodes } from '../agents/episodes'
-import { within } from '../agents/patience'
 import { environmentCalls, judgeCalls } from '../contract/workers/environment'
+import { Episodes } from '../environments/open-episodes'
+import { within } from '../runtime/watchdog'
 import { host, serve } from './serve'
 
 const CLOSING_SECONDS = 2

@@ -1,10 +1,10 @@
 /** The trainer of any rank but the first. It learns from the leader which method is being trained. */
 import { isAgent } from '../contract/methods'
 import { followerCalls, followerHostCalls } from '../contract/workers/ranks'
-import { coachCalls } from '../contract/workers/trainer'
+import { rolloutCalls } from '../contract/workers/trainer'
+import { trainAgent } from '../rl/worker/train'
+import { followLeader } from '../training/distributed/follower'
 import { train } from '../training/jobs/train'
-import { trainAgent } from '../training/jobs/train-agent'
-import { followLeader } from '../training/ranks/follower'
 import { host, serve } from './serve'
 
 serve(followerCalls, {
@@ -14,7 +14,7 @@ serve(followerCalls, {
       if (method === 'forecast') return (await import('../forecast/jobs/train')).train(job, call)
       if (!isAgent(method)) return train(job, call)
       // Only a course would ask for steps or a coach.
-      return trainAgent({ ...job, steps: 0, steps_in_epoch: 0, held_out: false }, call, host(coachCalls))
+      return trainAgent({ ...job, steps: 0, steps_in_epoch: 0, held_out: false }, call, host(rolloutCalls))
     })
     return {}
   },

@@ -3,10 +3,10 @@ import { totalmem } from 'node:os'
 import { gridCalls } from '../contract/workers/grids'
 import { inspect, offer, picture, summarize } from '../forecast/grids/describe'
 import { extract, wholeOf } from '../forecast/grids/extract'
+import { openView } from '../forecast/grids/open-view'
 import { simulate } from '../forecast/grids/simulation'
 import { plan, prepare } from '../forecast/grids/split'
 import { extractLast } from '../forecast/grids/starting-frames'
-import { openView } from '../forecast/grids/view'
 import { serve } from './serve'
 
 const memory = Math.min(totalmem(), process.constrainedMemory() || Infinity)

@@ -1,6 +1,6 @@
-import { Caller, type CallMap, type Handlers, LEAVE, PULSE, Reply, Responder } from '../contract/protocol'
+import { Caller, type CallMap, type Handlers, HEARTBEAT, LEAVE, Reply, Responder } from '../contract/protocol'
 
-const PULSE_MS = 1000
+const HEARTBEAT_MS = 1000
 
 // The callback swallows the error of a channel that has just closed: `disconnect` follows.
 const send = (message: unknown) => void process.send?.(message, undefined, undefined, () => {})
@@ -13,7 +13,7 @@ export function serve<Calls extends CallMap>(calls: Calls, handlers: Handlers<Ca
   const responder = new Responder(calls, handlers, send)
   process.on('message', (message) => (message === LEAVE ? end() : responder.receive(message)))
   process.on('disconnect', end)
-  setInterval(() => send(PULSE), PULSE_MS).unref()
+  setInterval(() => send(HEARTBEAT), HEARTBEAT_MS).unref()
   // A terminal or a service manager signals the whole group. The parent decides how the work ends.
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => {})
 }

@@ -5,10 +5,10 @@ import { parseRecipe } from '../../src-main/contract/recipe-rules'
 import type { Action } from '../../src-main/contract/workers/sampler'
 import { installedPath } from '../../src-main/formats/installation'
 import { LanguageModel } from '../../src-main/models/language-model'
+import { samplerWeights } from '../../src-main/rl/host/sampler-weights'
+import { runFiles } from '../../src-main/runtime/run-files'
 import { Actor } from '../../src-main/sampling/actor'
-import { samplerWeights } from '../../src-main/services/agents/sampler-weights'
-import { runFiles } from '../../src-main/services/runs/files'
-import { ask, openWorld, play } from '../support/agents'
+import { ask, openEnvironment, play } from '../support/agents'
 import { openTestApp } from '../support/app'
 import { resultOf, settings } from '../support/cli'
 import { mismatch } from '../support/mismatch'
@@ -79,15 +79,15 @@ test("ScienceWorld's own solution earns its whole score, a wrong move ends the e
   folderIn('WHETSTONE_SCIENCEWORLD', context)
   const task = ask('-', { task: 'find-living-thing', variation: 0 })
   {
-    await using world = await openWorld(app, { environment: 'scienceworld' })
-    const scene = await world.reset(task)
-    const actions = (await scene.solution()).map(({ action }) => action)
-    await scene.close()
-    const solved = await play(world, task, ...actions)
+    await using environment = await openEnvironment(app, { environment: 'scienceworld' })
+    const session = await environment.reset(task)
+    const actions = (await session.solution()).map(({ action }) => action)
+    await session.close()
+    const solved = await play(environment, task, ...actions)
     expect(solved.opening.messages[1]!.content).toContain('find a(n) living thing')
     expect([solved.reward, solved.outcomes.at(-1)!.done]).toEqual([expect.closeTo(1), true])
-    expect(await play(world, task, 'focus on air')).toMatchObject({ reward: 0, outcomes: [{ done: true }] })
-    expect(await world.check([task, { ...task, task: 'fly' }, { ...task, variation: 9999 }])).toMatchObject([
+    expect(await play(environment, task, 'focus on air')).toMatchObject({ reward: 0, outcomes: [{ done: true }] })
+    expect(await environment.check([task, { ...task, task: 'fly' }, { ...task, variation: 9999 }])).toMatchObject([
       { row: 2 },
       { row: 3 },
     ])

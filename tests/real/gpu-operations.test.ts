@@ -11,9 +11,9 @@ import { parseRecipe } from '../../src-main/contract/recipe-rules'
 import { madeUpFrames, openForecaster } from '../../src-main/forecast/jobs/open'
 import { ForecastLearner } from '../../src-main/forecast/learner'
 import { installedPath } from '../../src-main/formats/installation'
+import { Lora } from '../../src-main/models/adapters/lora'
 import { FullWeights } from '../../src-main/models/full-weights'
 import { LanguageModel } from '../../src-main/models/language-model'
-import { Lora } from '../../src-main/models/lora'
 import { trainableArchitectures } from '../../src-main/models/supported'
 import { ggml } from '../../src-main/tensor/ggml/functions'
 import { Nodes } from '../../src-main/tensor/ggml/nodes'
@@ -103,7 +103,7 @@ test.runIf(process.platform === 'linux' && process.arch === 'x64')(
       for (const quant of ['q4_0', 'f16'] as const) {
         using model = await LanguageModel.load(await tinyModel(quant, architecture), portablePath.options)
         const tuning = quant === 'f16' ? await FullWeights.of(model) : new Lora(model, randomAdapter(model))
-        using run = training(model, tuning, randomExamples(24, model.blueprint.vocabulary), { batch_size: 24 })
+        using run = training(model, tuning, randomExamples(24, model.spec.vocabulary), { batch_size: 24 })
         await run.steps().next()
       }
     }

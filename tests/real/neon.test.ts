@@ -9,7 +9,7 @@ import { temporaryFolder } from '../support/app'
 import { relativeError } from '../support/engine'
 import { requirePrograms } from './support'
 
-const kernels = installedPath('src-main/tensor/kernels')
+const kernels = installedPath('src-main/tensor/backends/cpu/kernels')
 const sources = [
   installedPath('tests/fixtures/native/kernels.c'),
   ...readdirSync(kernels).flatMap((name) => (name.endsWith('.c') ? join(kernels, name) : [])),

@@ -1,10 +1,10 @@
 /** Exports in a real Ollama. smol.test.ts has it give a tuned reply. */
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
-import { ChatFormat } from '../../src-main/datasets/chat-format'
-import { openVocabulary } from '../../src-main/datasets/vocabulary'
 import { readGguf, readTensor, writeGguf } from '../../src-main/formats/gguf'
 import { installedPath } from '../../src-main/formats/installation'
+import { ChatFormat } from '../../src-main/tokenization/chat-format'
+import { openVocabulary } from '../../src-main/tokenization/vocabulary'
 import { resultOf } from '../support/cli'
 import { tinyModel } from '../support/models'
 import { startOllama } from '../support/ollama'

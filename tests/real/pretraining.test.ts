@@ -1,6 +1,6 @@
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
-import { TokenFile } from '../../src-main/datasets/token-file'
+import { TokenFile } from '../../src-main/tokenization/token-file'
 import { openRuns } from '../support/runs'
 import { folderIn } from './support'
 

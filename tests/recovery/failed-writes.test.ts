@@ -2,10 +2,10 @@
 import { cpSync, existsSync, readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test, vi } from 'vitest'
+import { Lora } from '../../src-main/models/adapters/lora'
 import { LanguageModel } from '../../src-main/models/language-model'
-import { Lora } from '../../src-main/models/lora'
 import { loadCheckpoint, writeCheckpoint } from '../../src-main/training/checkpoint'
-import { atStart } from '../../src-main/training/course'
+import { INITIAL_STATE } from '../../src-main/training/trainer'
 import { temporaryFolder } from '../support/app'
 import { portablePath, randomAdapter, randomExamples, training } from '../support/engine'
 import { tinyModel } from '../support/models'
@@ -34,7 +34,7 @@ vi.mock('node:fs/promises', async (original) => {
 
 const plan = { device: 'cpu', kernels: 'portable', threads: 1, micro_batch_tokens: 512 }
 const stateAt = (step: number) => ({
-  standing: { ...atStart, step },
+  standing: { ...INITIAL_STATE, step },
   plan,
   hashes: { recipe: '', data: '', model: '' },
 })

@@ -1,14 +1,14 @@
 /** The losses of agents beside PyTorch's. `fixtures/scripts/make_agents.py` recorded them. */
 import { describe, expect, test } from 'vitest'
-import { advantagesOf } from '../../src-main/agents/lessons'
 import { parseRecipe } from '../../src-main/contract/recipe-rules'
 import { LanguageModel } from '../../src-main/models/language-model'
-import { episodeRows } from '../../src-main/training/episode-rows'
+import { advantagesOf } from '../../src-main/rl/common/advantages'
+import { episodeRows } from '../../src-main/rl/worker/episode-rows'
+import { grpo, predictAll } from '../../src-main/rl/worker/objectives/grpo'
+import { trajectoryDpo } from '../../src-main/rl/worker/objectives/trajectory-dpo'
 import { LanguageLearner } from '../../src-main/training/language-learner'
-import { grpo, predictAll } from '../../src-main/training/objectives/grpo'
-import { trajectoryDpo } from '../../src-main/training/objectives/trajectory-dpo'
 import { Policy } from '../../src-main/training/policy'
-import { portablePath, relativeError, tunedPaths, gpuPaths } from '../support/engine'
+import { gpuPaths, portablePath, relativeError, tunedPaths } from '../support/engine'
 import { tinyModel } from '../support/models'
 import { readJson, readValues, recordedLora } from './fixtures'
 
@@ -26,21 +26,21 @@ describe.each([portablePath, ...tunedPaths, ...gpuPaths()])('$name', ({ options,
     const start = new Policy(model, undefined, recipe)
     const isGrpo = recipe.method === 'grpo'
     const objective = isGrpo ? grpo(recipe, start, (rows) => predictAll(start, rows)) : trajectoryDpo(recipe, start)
-    const lessons = isGrpo
+    const experiences = isGrpo
       ? advantagesOf(rewards, recipe.advantage).map((advantage, index) => ({ advantage, episodes: [episodes[index]] }))
       : pairs.map((pair) => ({ advantage: 0, episodes: pair.map((index) => episodes[index]) }))
-    const rows = episodeRows(lessons)
+    const rows = episodeRows(experiences)
     // The two turns that extend one another are one sequence.
     expect(rows[0]!.examples).toHaveLength(isGrpo ? 3 : 6)
 
     using learner = new LanguageLearner(new Policy(model, lora, recipe), objective, recipe)
-    const tally = await learner.accumulate(rows)
-    expect(Math.abs(tally.loss / tally.count - loss), 'loss').toBeLessThan((allowed / 4) * Math.max(1, Math.abs(loss)))
+    const sums = await learner.accumulate(rows)
+    expect(Math.abs(sums.loss / sums.count - loss), 'loss').toBeLessThan((allowed / 4) * Math.max(1, Math.abs(loss)))
     for (const [tensor, { gradient }] of lora.parameters.byName) {
       const mean = gradient!
         .read()
         .filter((_, index) => index % stride === 0)
-        .map((sum) => sum / tally.count)
+        .map((sum) => sum / sums.count)
       expect(relativeError(mean, expected.get(`${name}/${tensor}`)!), tensor).toBeLessThan(allowed)
     }
   })

@@ -1,21 +1,21 @@
 /** Each architecture beside transformers, PEFT and llama.cpp. `fixtures/scripts/make_architectures.py` recorded the first two. */
 import { describe, expect, test, vi } from 'vitest'
+import { Lora } from '../../src-main/models/adapters/lora'
 import { LanguageModel } from '../../src-main/models/language-model'
-import { Lora } from '../../src-main/models/lora'
 import { trainableArchitectures } from '../../src-main/models/supported'
 import { Context } from '../../src-main/sampling/context'
 import { ggml } from '../../src-main/tensor/ggml/functions'
 import { Graph } from '../../src-main/tensor/graph'
 import { Operations } from '../../src-main/tensor/operations'
-import { checkAgreement, divergence, opinionOfLlamaCpp } from '../../src-main/training/agreement'
+import { checkAgreement, divergence, logitsOfLlamaCpp } from '../../src-main/training/agreement'
 import {
+  gpuPaths,
   portablePath,
   randomAdapter,
   randomExamples,
   relativeError,
   training,
   tunedPaths,
-  gpuPaths,
 } from '../support/engine'
 import { tinyModel } from '../support/models'
 import { readValues } from './fixtures'
@@ -35,7 +35,7 @@ describe.each(['qwen2', 'qwen2moe', 'qwen3', 'qwen3moe', 'gemma2', 'gemma3'])('%
     const logits = await graph.evaluate(await model.logits(new Operations(graph), tree))
     expect(relativeError(logits, expected.get('logits')!), 'logits').toBeLessThan(10 * precision)
 
-    const layers = model.blueprint.adaptable.map(
+    const layers = model.spec.adaptable.map(
       (layer) =>
         [layer, { rank: 2, a: expected.get(`${layer}.lora_a`)!, b: expected.get(`${layer}.lora_b`)! }] as const,
     )
@@ -86,7 +86,7 @@ describe.each(gpus)('on $name', ({ options }) => {
 
 test('a model that llama.cpp computes in another way is refused', async () => {
   using model = await LanguageModel.load(await tinyModel(), portablePath.options)
-  const opinion = await opinionOfLlamaCpp(await tinyModel(), 1)
+  const opinion = await logitsOfLlamaCpp(await tinyModel(), 1)
   expect(await divergence(model, opinion)).toBeLessThan(1e-4)
   await expect(checkAgreement(model.firstLayers(1), opinion)).rejects.toMatchObject({ code: 'unsupported_model' })
 })

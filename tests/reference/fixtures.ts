@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs'
 import { resolve } from 'node:path'
-import type { Example } from '../../src-main/datasets/token-file'
 import { readRange } from '../../src-main/formats/files'
 import { readSafetensors } from '../../src-main/formats/safetensors'
+import { Lora } from '../../src-main/models/adapters/lora'
 import type { LanguageModel } from '../../src-main/models/language-model'
-import { Lora } from '../../src-main/models/lora'
+import type { Example } from '../../src-main/tokenization/token-file'
 
 export const fixture = (name: string) => resolve(import.meta.dirname, '../fixtures/reference', name)
 export const readJson = (name: string) => JSON.parse(readFileSync(fixture(name), 'utf8'))
@@ -25,9 +25,9 @@ export const job = readJson('job.json')
 export const recordedAdapter = await readValues('adapter.safetensors')
 
 export function recordedLora(model: LanguageModel): Lora {
-  const layers = model.blueprint.adaptable.map((layer) => {
+  const layers = model.spec.adaptable.map((layer) => {
     const [a, b] = [recordedAdapter.get(`${layer}.lora_a`)!, recordedAdapter.get(`${layer}.lora_b`)!]
-    return [layer, { a, b, rank: a.length / model.blueprint.shapes.get(layer)![0]! }] as const
+    return [layer, { a, b, rank: a.length / model.spec.shapes.get(layer)![0]! }] as const
   })
   return new Lora(model, { alpha: job.alpha, layers: new Map(layers) })
 }

@@ -17,7 +17,7 @@ import { Random } from '../../src-main/formats/random'
 import { Device } from '../../src-main/tensor/device'
 import { Graph } from '../../src-main/tensor/graph'
 import { steps } from '../../src-main/training/loop'
-import { portablePath, randomValues, relativeError, tunedPaths, gpuPaths } from '../support/engine'
+import { gpuPaths, portablePath, randomValues, relativeError, tunedPaths } from '../support/engine'
 import { range } from '../support/grids'
 import { readValues } from './fixtures'
 
@@ -136,7 +136,7 @@ describe.each(paths)('$name', ({ options, allowed }) => {
     using model = recordedModel(device)
     using learner = new ForecastLearner(model, frames, recipe)
     const source = { steps: 10, batch: (step: number) => (step % 2 ? STARTS : [2]) }
-    for await (const { step, loss } of steps({ source, learner, rate: () => 5e-3, mostNorm: 1 })) {
+    for await (const { step, loss } of steps({ source, learner, rate: () => 5e-3, maxNorm: 1 })) {
       expect(relativeError([loss!], [known('losses')[step - 1]!]), `step ${step}`).toBeLessThan(allowed)
     }
   })

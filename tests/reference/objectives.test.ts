@@ -4,10 +4,10 @@ import { afterAll, describe, expect, test } from 'vitest'
 import { readGguf, readTensor, writeGguf } from '../../src-main/formats/gguf'
 import { FullWeights } from '../../src-main/models/full-weights'
 import { LanguageModel } from '../../src-main/models/language-model'
+import { meansOf } from '../../src-main/training/metric-sums'
 import { lenders } from '../../src-main/training/objectives/kto'
-import { meansOf } from '../../src-main/training/tally'
 import { temporaryFolder } from '../support/app'
-import { portablePath, relativeError, training, tunedPaths, gpuPaths } from '../support/engine'
+import { gpuPaths, portablePath, relativeError, training, tunedPaths } from '../support/engine'
 import { tinyModel } from '../support/models'
 import { job, readJson, readValues, recordedLora, toExamples } from './fixtures'
 
@@ -44,13 +44,13 @@ describe.each([portablePath, ...tunedPaths, ...gpuPaths()])('$name', ({ options,
   test.each(recorded.cases)('$name matches TRL', async ({ name, recipe, examples, loss, measures }) => {
     using model = await LanguageModel.load(await tinyModel(), options)
     using run = training(model, recordedLora(model), toExamples(examples), { ...recipe, micro_batch_size: 2 })
-    const tally = await run.learner.accumulate(run.rows.all)
-    expect(relativeError([tally.loss / tally.count], [loss]), 'loss').toBeLessThan(allowed / 4)
-    const means = meansOf(tally)
+    const sums = await run.learner.accumulate(run.rows.all)
+    expect(relativeError([sums.loss / sums.count], [loss]), 'loss').toBeLessThan(allowed / 4)
+    const means = meansOf(sums)
     expect(Object.keys(means).sort()).toEqual(Object.keys(measures).sort())
     for (const key in means) expect(Math.abs(means[key] - measures[key]), key).toBeLessThan(allowed / 2)
     for (const [tensor, { gradient }] of run.tuning.parameters.byName) {
-      const mean = every(recorded.strides.lora, gradient!.read()).map((sum) => sum / tally.count)
+      const mean = every(recorded.strides.lora, gradient!.read()).map((sum) => sum / sums.count)
       expect(relativeError(mean, expected.get(`${name}/${tensor}`)!), tensor).toBeLessThan(allowed)
     }
   })

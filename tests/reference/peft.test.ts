@@ -2,12 +2,12 @@
 import { join } from 'node:path'
 import { afterAll, describe, expect, test } from 'vitest'
 import { readGguf, readTensor, writeGguf } from '../../src-main/formats/gguf'
+import { readPeft, writePeft } from '../../src-main/models/adapters/peft'
 import { LanguageModel } from '../../src-main/models/language-model'
-import { readPeft, writePeft } from '../../src-main/models/peft'
 import { Graph } from '../../src-main/tensor/graph'
 import { Operations } from '../../src-main/tensor/operations'
 import { temporaryFolder } from '../support/app'
-import { portablePath, relativeError, training, tunedPaths, gpuPaths } from '../support/engine'
+import { gpuPaths, portablePath, relativeError, training, tunedPaths } from '../support/engine'
 import { tinyModel } from '../support/models'
 import { fixture, job, readValues, recordedAdapter, recordedLora, toExamples } from './fixtures'
 
@@ -71,7 +71,7 @@ describe.each([portablePath, ...tunedPaths, ...gpuPaths()])('$name', ({ name, op
 test('an export has the names and the order of rows that PEFT saves', async () => {
   using model = await LanguageModel.load(models.f32, portablePath.options)
   using lora = recordedLora(model)
-  await writePeft(folder.path, model.blueprint, lora.read(), 'tiny')
+  await writePeft(folder.path, model.spec, lora.read(), 'tiny')
   expect(await readValues(join(folder.path, 'adapter_model.safetensors'))).toEqual(await readValues('peft.safetensors'))
-  expect(await readPeft(folder.path, model.blueprint)).toEqual(lora.read())
+  expect(await readPeft(folder.path, model.spec)).toEqual(lora.read())
 })

@@ -1,9 +1,9 @@
 import { mkdirSync, writeFileSync } from 'node:fs'
 import { join, resolve } from 'node:path'
+import type { App } from '../../src-main/api/app'
 import type { Episode } from '../../src-main/contract/agent'
 import { parseRecipe } from '../../src-main/contract/recipe-rules'
-import { World } from '../../src-main/services/agents/world'
-import type { App } from '../../src-main/services/app'
+import { EnvironmentProcess } from '../../src-main/rl/host/environment-process'
 import type { TestApp } from './app'
 
 export const TEST_SERVER = resolve(import.meta.dirname, '../fixtures/agents/server.js')
@@ -50,29 +50,29 @@ export function counterServer(folder: string, env = {}) {
   return { control, server: { command: process.execPath, args: [TEST_SERVER], env: { CONTROL: control, ...env } } }
 }
 
-export function openWorld(app: App, fields: object): Promise<World> {
+export function openEnvironment(app: App, fields: object): Promise<EnvironmentProcess> {
   const recipe = parseRecipe({ method: 'grpo', model: 'model', data: 'data', ...fields })
-  return World.open(app.context, recipe, new AbortController().signal)
+  return EnvironmentProcess.open(app.context, recipe, new AbortController().signal)
 }
 
 /** Takes actions in a new episode. An object is a tool call, unless it has an `action_type`. */
-export async function play(world: World, task, ...actions: (string | object)[]) {
-  const scene = await world.reset(task)
+export async function play(environment: EnvironmentProcess, task, ...actions: (string | object)[]) {
+  const session = await environment.reset(task)
   try {
     const outcomes = []
     for (const action of actions) {
       const isText = typeof action === 'string'
       outcomes.push(
-        await scene.step(isText ? action : JSON.stringify(action), {
+        await session.step(isText ? action : JSON.stringify(action), {
           ended: true,
           isCall: !isText && 'name' in action,
         }),
       )
     }
     const reward = outcomes.reduce((sum, outcome) => sum + outcome.reward, 0)
-    return { opening: scene.opening, outcomes, reward, seen: outcomes.map(({ observation }) => observation) }
+    return { opening: session.opening, outcomes, reward, seen: outcomes.map(({ observation }) => observation) }
   } finally {
-    await scene.close()
+    await session.close()
   }
 }
 

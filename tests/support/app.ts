@@ -1,7 +1,7 @@
 import { mkdtempSync, realpathSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
-import { type App, openApp } from '../../src-main/services/app'
+import { type App, openApp } from '../../src-main/api/app'
 
 /** An empty folder, deleted when it is disposed of. */
 export function temporaryFolder(): { path: string } & Disposable {

@@ -1,20 +1,20 @@
 import { existsSync } from 'node:fs'
 import { expect } from 'vitest'
 import { parseRecipe } from '../../src-main/contract/recipe-rules'
-import type { Example } from '../../src-main/datasets/token-file'
+import { Epochs } from '../../src-main/datasets/batches'
 import { Random } from '../../src-main/formats/random'
-import { freshAdapter } from '../../src-main/models/adapter'
+import { freshAdapter } from '../../src-main/models/adapters/adapter'
+import { targetsAmong } from '../../src-main/models/adapters/targets'
 import type { LanguageModel } from '../../src-main/models/language-model'
-import { targetsAmong } from '../../src-main/models/targets'
 import type { Tuning } from '../../src-main/models/tuning'
+import { builtPath, loadKernels, runnableBuilds } from '../../src-main/tensor/backends/cpu/library'
 import type { DeviceOptions } from '../../src-main/tensor/device'
 import { findDevices } from '../../src-main/tensor/devices'
 import { cpuFeatures } from '../../src-main/tensor/ggml/cpu'
-import { builtPath, loadKernels, runnableBuilds } from '../../src-main/tensor/kernels/library'
-import { Epochs } from '../../src-main/training/batches'
+import type { Example } from '../../src-main/tokenization/token-file'
 import { LanguageLearner } from '../../src-main/training/language-learner'
 import { steps } from '../../src-main/training/loop'
-import { objectiveFor } from '../../src-main/training/objectives/objectives'
+import { objectiveFor } from '../../src-main/training/objectives/registry'
 import { Policy } from '../../src-main/training/policy'
 import type { Row, Rows } from '../../src-main/training/rows'
 
@@ -90,11 +90,11 @@ export function randomExamples(count: number, vocabulary: number, seed = 0): Exa
 
 /** An adapter whose B is not zero, so that every gradient is there to compare. */
 export function randomAdapter(model: LanguageModel, seed = 0) {
-  const adapter = freshAdapter(model.blueprint, {
+  const adapter = freshAdapter(model.spec, {
     rank: 4,
     alpha: 8,
     seed,
-    targets: targetsAmong(model.blueprint.adaptable),
+    targets: targetsAmong(model.spec.adaptable),
   })
   const random = new Random(seed, 'b')
   for (const { b } of adapter.layers.values()) b.set(randomValues(random, b.length, 0.1))
@@ -122,8 +122,7 @@ export function training(model: LanguageModel, tuning: Tuning, examples: Example
   const source = { steps: epochs.steps, batch: (step: number) => epochs.batch(step).map(rows.read) }
   return {
     ...{ rows, policy, objective, learner, source, tuning },
-    steps: (rate = recipe.learning_rate) =>
-      steps({ source, learner, rate: () => rate, mostNorm: recipe.max_grad_norm }),
+    steps: (rate = recipe.learning_rate) => steps({ source, learner, rate: () => rate, maxNorm: recipe.max_grad_norm }),
     [Symbol.dispose]: () => [learner, tuning].forEach((owned) => owned[Symbol.dispose]()),
   }
 }

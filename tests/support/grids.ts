@@ -1,7 +1,8 @@
 import { join, resolve } from 'node:path'
 import { Selection } from '../../src-main/contract/grid'
+import { openView } from '../../src-main/forecast/grids/open-view'
 import { readFrames } from '../../src-main/forecast/grids/reading'
-import { openView, samplesIn } from '../../src-main/forecast/grids/view'
+import { samplesIn } from '../../src-main/forecast/grids/view'
 import type { Attributes } from '../../src-main/formats/arrays/array-file'
 import { NetcdfWriter } from '../../src-main/formats/arrays/netcdf3-writer'
 

@@ -1,4 +1,4 @@
-import type { App } from '../../src-main/services/app'
+import type { App } from '../../src-main/api/app'
 import { write } from '../../src-main/store/database'
 import { insertEpisodes } from '../../src-main/store/episodes'
 import { insertStep } from '../../src-main/store/measurements'

@@ -1,10 +1,10 @@
 import { parseRecipe } from '../../src-main/contract/recipe-rules'
 import type { Action } from '../../src-main/contract/workers/sampler'
-import { readAdapter } from '../../src-main/models/adapter-file'
+import { readAdapter } from '../../src-main/models/adapters/adapter-file'
+import { Lora } from '../../src-main/models/adapters/lora'
 import type { LanguageModel } from '../../src-main/models/language-model'
-import { Lora } from '../../src-main/models/lora'
-import { episodeRows } from '../../src-main/training/episode-rows'
-import { predictAll } from '../../src-main/training/objectives/grpo'
+import { episodeRows } from '../../src-main/rl/worker/episode-rows'
+import { predictAll } from '../../src-main/rl/worker/objectives/grpo'
 import { Policy } from '../../src-main/training/policy'
 
 /** The mean |log ρ| over the tokens of sampled actions, as a trainer with this adapter and temperature finds it. */

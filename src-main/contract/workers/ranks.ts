@@ -8,14 +8,14 @@ export const Claims = z.object({ recipe: z.string().nullable(), data: z.string()
 export type Claims = z.infer<typeof Claims>
 
 /** What the leader's host adds to a job. A forecaster has no model. */
-export const Crew = z.object({
+export const ProcessGroup = z.object({
   size: z.int().min(2),
   claims: Claims,
   model: z.object({ sha256: z.string(), source: z.string(), quant: z.string() }).nullable(),
 })
-export type Crew = z.infer<typeof Crew>
+export type ProcessGroup = z.infer<typeof ProcessGroup>
 
-export const Briefing = Crew.extend({ recipe: Recipe })
+export const Briefing = ProcessGroup.extend({ recipe: Recipe })
 export type Briefing = z.infer<typeof Briefing>
 
 const Nothing = z.object({})
@@ -24,7 +24,7 @@ const Opaque = z.unknown()
 
 /** `adapter` is a file on the machine of whoever gets the call. Each update is some episodes that have ended. */
 export const play = {
-  input: z.object({ slots: Opaque, adapter: z.string().nullable(), version: z.number(), temperature: z.number() }),
+  input: z.object({ requests: Opaque, adapter: z.string().nullable(), version: z.number(), temperature: z.number() }),
   update: Opaque,
   output: Nothing,
 }
@@ -46,8 +46,8 @@ export const rankCalls = {
     input: z.object({ train: z.string().nullable(), start: z.string().nullable(), resume: z.number().nullable() }),
     output: z.object({ warnings: z.array(z.string()) }),
   },
-  survey: { input: z.object({ batch: Opaque }), output: Opaque },
-  accumulate: { input: z.object({ batch: Opaque, surveyed: z.number().optional() }), output: Opaque },
+  batchStatistic: { input: z.object({ batch: Opaque }), output: Opaque },
+  accumulate: { input: z.object({ batch: Opaque, batchMean: z.number().optional() }), output: Opaque },
   /** Takes part in summing the gradient. */
   sum: { input: Nothing, output: Nothing },
   apply: { input: z.object({ rate: z.number(), scale: z.number() }), output: Nothing },

@@ -38,13 +38,13 @@ export const ActionSettings = Recipe.pick({
 export type ActionSettings = z.output<typeof ActionSettings>
 
 /** How many sequences a sampler takes at once. */
-export const MOST_SEQUENCES = 32
+export const MAX_SEQUENCES = 32
 /** Longer replies are sampled a few at a time, so that the cache stays small beside the model. */
-const MOST_REPLY_CELLS = 8192
+const MAX_REPLY_CELLS = 8192
 
 /** The tokens that an agent's sampler has room for. */
 export const cacheCells = (longestEpisode: number, longestReply: number) =>
-  2 * longestEpisode + Math.min(MOST_SEQUENCES * longestReply, MOST_REPLY_CELLS)
+  2 * longestEpisode + Math.min(MAX_SEQUENCES * longestReply, MAX_REPLY_CELLS)
 
 export const samplerCalls = {
   /** `model` and `adapter` are paths of GGUF files. Cancelling returns the reply so far. */
@@ -55,7 +55,7 @@ export const samplerCalls = {
   },
   /** One action for each situation, or why its prompt cannot be used. `afresh` forgets what earlier calls computed. */
   act: {
-    input: ActionSettings.extend({ situations: z.array(Situation).max(MOST_SEQUENCES), afresh: z.boolean() }),
+    input: ActionSettings.extend({ situations: z.array(Situation).max(MAX_SEQUENCES), afresh: z.boolean() }),
     output: z.object({
       actions: z.array(z.union([Action, z.object({ refused: z.string(), tooLong: z.boolean() })])),
     }),

@@ -6,7 +6,7 @@ import type { CallMap } from '../protocol'
 import { Recipe } from '../recipe'
 import { Estimate, Evaluation, ExportCheck, ExportFormat, LossScore, Measures, Score, Step } from '../run'
 import { DeviceInfo, Problem } from '../system'
-import { Crew, play } from './ranks'
+import { play, ProcessGroup } from './ranks'
 
 /** The GGUF file to load, and where to compute. */
 export const Engine = Recipe.pick({ device: true, kernels: true }).extend({
@@ -18,6 +18,11 @@ export type Engine = z.infer<typeof Engine>
 /** What a run has trained: an adapter for the engine's model, or a whole model of the same shape. */
 const Trained = z.object({ tuning: Recipe.shape.tuning.unwrap(), path: z.string() })
 export type Trained = z.infer<typeof Trained>
+
+/** The files that llama.cpp loads for a model and what was trained of it. */
+export function samplerFiles(model: string, trained: Trained | null): { model: string; adapter: string | null } {
+  return trained?.tuning === 'full' ? { model: trained.path, adapter: null } : { model, adapter: trained?.path ?? null }
+}
 
 /** `start` is the adapter of an earlier stage. With the model, it is the reference of a preference method. */
 const Stage = z.object({ engine: Engine, recipe: Recipe, start: z.string().nullable() })
@@ -37,11 +42,11 @@ export const TrainJob = Job.extend({
   /** A file that exists once the model has been compared with llama.cpp. */
   compared: z.string(),
   /** Under a launcher. */
-  crew: Crew.optional(),
+  processGroup: ProcessGroup.optional(),
 })
 export type TrainJob = z.infer<typeof TrainJob>
 
-/** It gets its episodes from the host, through `coachCalls`. */
+/** It gets its episodes from the host, through `rolloutCalls`. */
 const AgentJob = TrainJob.omit({ train: true, eval: true }).extend({
   steps: z.number(),
   steps_in_epoch: z.number(),
@@ -90,11 +95,11 @@ export const TrainedTurn = z.object({
 export type TrainedTurn = z.infer<typeof TrainedTurn>
 
 /** One episode with its advantage, or a better and a worse one. */
-export const Lesson = z.object({ episodes: z.array(z.array(TrainedTurn)), advantage: z.number() })
-export type Lesson = z.infer<typeof Lesson>
+export const Experience = z.object({ episodes: z.array(z.array(TrainedTurn)), advantage: z.number() })
+export type Experience = z.infer<typeof Experience>
 
 export const AgentBatch = z.object({
-  lessons: z.array(Lesson),
+  experiences: z.array(Experience),
   /** In the conversations of its episodes, as each ended. Those of tied groups count too. */
   tokens: z.number(),
   /** Of the episodes of its round. */
@@ -106,7 +111,7 @@ export const AgentBatch = z.object({
 export type AgentBatch = z.infer<typeof AgentBatch>
 
 /** What the trainer of an agent asks of its host. Each `adapter` is a new file, which the host deletes. */
-export const coachCalls = {
+export const rolloutCalls = {
   /** `adapter` holds the weights that the step's round starts from, when they have not been handed over yet. */
   batch: { input: z.object({ step: z.number(), adapter: z.string().nullable() }), output: AgentBatch },
   score: { input: z.object({ step: z.number(), adapter: z.string() }), output: Score },

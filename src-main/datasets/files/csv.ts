@@ -1,12 +1,11 @@
 import { finished } from 'node:stream/promises'
 import { CsvError, type Options, Parser } from 'csv-parse'
 import { WhetstoneError } from '../../contract/errors'
+import { attempt, RowProblem } from '../../formats/row-problem'
 import { limits } from '../limits'
-import { attempt, RowProblem } from '../row-problem'
 import { type CsvLayout, findLayout, parserOptions } from './csv-layout'
-import { type Cells, type FileFormat, rowTooLong } from './format'
+import { type Cells, type FileFormat, rowTooLong, type TextFile } from './format'
 import { checkColumns, isBlank, namedCells } from './table'
-import type { TextFile } from './text-file'
 
 interface CsvRecord {
   record: string[]

@@ -1,14 +1,7 @@
 import { WhetstoneError } from '../../contract/errors'
+import type { Json } from '../../formats/json'
+import type { RowProblem } from '../../formats/row-problem'
 import { limits } from '../limits'
-import type { RowProblem } from '../row-problem'
-import type { TextFile } from './text-file'
-
-export type Json = string | number | boolean | null | Json[] | JsonObject
-export type JsonObject = { [key: string]: Json }
-
-export function isObject(value: Json | undefined): value is JsonObject {
-  return typeof value === 'object' && value !== null && !Array.isArray(value)
-}
 
 /** One row as the file has it. It is a list because a header may repeat a name. `fault` is what stands in for a value. */
 export type Cells = { column: string; value: Json; fault?: string }[]
@@ -58,4 +51,15 @@ export function rowTooLong(file: TextFile, row: number): WhetstoneError {
     `Row ${row} of ${file.name} is longer than the limit of ${limits.rowCharacters.toLocaleString('en')} characters.`,
     'Look for a quotation mark or a bracket that is never closed, or split the row.',
   )
+}
+
+export interface TextFile {
+  name: string
+  /** In lower case, with its dot, and without `.gz`. */
+  extension: string
+  /** The start of the text, for telling its format and layout. */
+  head: string
+  /** Whether it may be longer than a row may. */
+  isLarge: boolean
+  chunks(): AsyncIterable<string>
 }

@@ -1,5 +1,5 @@
+import { attempt, RowProblem } from '../../formats/row-problem'
 import { limits } from '../limits'
-import { attempt, RowProblem } from '../row-problem'
 import { type FileFormat, isMarkdown, rowTooLong } from './format'
 import { ASIDE, cellsOf, parseRow, withoutAsides } from './json-value'
 

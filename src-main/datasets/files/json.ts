@@ -1,17 +1,9 @@
 import { WhetstoneError } from '../../contract/errors'
+import { isObject, type Json, type JsonObject } from '../../formats/json'
+import { attempt, RowProblem } from '../../formats/row-problem'
 import { limits } from '../limits'
-import { attempt, RowProblem } from '../row-problem'
-import {
-  type FileFormat,
-  type HeaderHints,
-  isMarkdown,
-  isObject,
-  type Json,
-  type JsonObject,
-  rowTooLong,
-} from './format'
+import { type FileFormat, type HeaderHints, isMarkdown, rowTooLong, type TextFile } from './format'
 import { cellsOf, parseRow, withoutAsides } from './json-value'
-import type { TextFile } from './text-file'
 
 const wrapperKeys = [
   'data',

@@ -5,11 +5,11 @@ const ESCAPE = /\\(x[\da-f]{2}|u[\da-f]{4}|U00(?:0[\da-f]|10)[\da-f]{4}|[^])/gi
 const letters: Record<string, string> = { n: '\n', r: '\r', t: '\t' }
 const words: Record<string, string> = { None: 'null', True: 'true', False: 'false' }
 /** The pattern above keeps a step for each character of a string. */
-const LONGEST = 2 ** 20
+const MAX_LENGTH = 2 ** 20
 
 /** The same value as JSON, if it is a list of dictionaries as Python prints one. NumPy prints no commas between them. */
 export function pythonToJson(text: string): string | undefined {
-  if (text.length > LONGEST || !/^\s*\[\s*[{[]\s*'/.test(text)) return undefined
+  if (text.length > MAX_LENGTH || !/^\s*\[\s*[{[]\s*'/.test(text)) return undefined
   return text.replace(TOKEN, (token, single?: string, double?: string) => {
     const written = single ?? double
     if (written === undefined) return words[token] ?? '},'

@@ -1,7 +1,7 @@
 /** What CSV files and spreadsheets share: finding the header among the first rows, and naming each row's cells. */
 import { WhetstoneError } from '../../contract/errors'
+import { RowProblem } from '../../formats/row-problem'
 import { limits } from '../limits'
-import { RowProblem } from '../row-problem'
 import type { Cells, HeaderHints } from './format'
 
 export interface Header {
@@ -12,7 +12,7 @@ export interface Header {
 }
 
 export const SAMPLED_RECORDS = 50
-const MOST_TITLE_RECORDS = 10
+const MAX_TITLE_RECORDS = 10
 
 export function isBlank(cells: string[]): boolean {
   return cells.every((cell) => cell.trim() === '')
@@ -54,12 +54,12 @@ function headerAt(records: string[][], index: number): Header {
 /** A title is rows of one cell each, above a row of several names. */
 export function countTitles(records: string[][]): number {
   const first = records.findIndex((cells) => cells.filter((cell) => cell.trim() !== '').length > 1)
-  return first > 0 && first <= MOST_TITLE_RECORDS && looksLikeNames(records[first]!) ? first : 0
+  return first > 0 && first <= MAX_TITLE_RECORDS && looksLikeNames(records[first]!) ? first : 0
 }
 
 /** The first record with two names that are understood. */
 export function findKnownHeader(records: string[][], hints: HeaderHints): number {
-  const within = hints.byNumber ? countTitles(records) : MOST_TITLE_RECORDS
+  const within = hints.byNumber ? countTitles(records) : MAX_TITLE_RECORDS
   return records.slice(0, within + 1).findIndex((cells) => countExpected(cells, hints) >= 2)
 }
 

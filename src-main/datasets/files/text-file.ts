@@ -6,18 +6,7 @@ import { createGunzip } from 'node:zlib'
 import { WhetstoneError } from '../../contract/errors'
 import { limits } from '../limits'
 import { decode } from './encoding'
-import type { DataFile, ReadOptions } from './format'
-
-export interface TextFile {
-  name: string
-  /** In lower case, with its dot, and without `.gz`. */
-  extension: string
-  /** The start of the text, for telling its format and layout. */
-  head: string
-  /** Whether it may be longer than a row may. */
-  isLarge: boolean
-  chunks(): AsyncIterable<string>
-}
+import type { DataFile, ReadOptions, TextFile } from './format'
 
 const CHUNK_BYTES = 256 * 1024
 

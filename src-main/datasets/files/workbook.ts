@@ -36,7 +36,7 @@ const BUILT_IN: Record<string, string> = {
   ),
 }
 const DAYS_FROM_1900_TO_1904 = 1462
-const MOST_ENTRIES = 100_000
+const MAX_ENTRIES = 100_000
 
 const local = (name: string) => name.slice(name.indexOf(':') + 1)
 /** XML has no way to write some characters, so a sheet has its own. */
@@ -80,7 +80,7 @@ export class Workbook implements Disposable {
 
   private async load(): Promise<void> {
     const { zip, file } = this
-    if (zip.entryCount > MOST_ENTRIES) throw this.tooLarge('too many parts')
+    if (zip.entryCount > MAX_ENTRIES) throw this.tooLarge('too many parts')
     await new Promise((resolve, reject) => {
       zip.on('end', resolve).on('error', (error) => reject(damaged(file, error)))
       zip

@@ -1,6 +1,6 @@
 /** One sheet of a workbook, with each cell as it is shown. */
 import { WhetstoneError } from '../../contract/errors'
-import { attempt, quoted } from '../row-problem'
+import { attempt, quoted } from '../../formats/row-problem'
 import type { BinaryFormat, DataFile, HeaderHints, ReadOptions } from './format'
 import { checkColumns, findHeader, findKnownHeader, isBlank, namedCells, SAMPLED_RECORDS } from './table'
 import type { Workbook } from './workbook'

@@ -1,7 +1,7 @@
 import type { Message } from '../../contract/dataset'
+import { RowProblem } from '../../formats/row-problem'
 import type { Cells } from '../files/format'
 import { limits } from '../limits'
-import { RowProblem } from '../row-problem'
 import { asText, findCell, listOf } from './columns'
 import { conversation, exchange, type Shape } from './conversation'
 

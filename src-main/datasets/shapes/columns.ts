@@ -1,9 +1,9 @@
 /** The column names that are understood without a `map`, and how a cell becomes text. */
-import type { Cells, Json } from '../files/format'
-import { parseJson } from '../files/json-value'
+import { type Json, parseJson } from '../../formats/json'
+import { quoted, RowProblem } from '../../formats/row-problem'
+import type { Cells } from '../files/format'
 import { pythonToJson } from '../files/python-literal'
 import { limits } from '../limits'
-import { quoted, RowProblem } from '../row-problem'
 
 export type Cell = Cells[number]
 

@@ -1,8 +1,9 @@
 /** What the shapes share: role names, and the checks that every conversation passes. */
-import type { ChatRow, DataRow, Message } from '../../contract/dataset'
-import { type Cells, isObject, type Json, type JsonObject } from '../files/format'
+import { type ChatRow, type DataRow, type Message, trainedReplies } from '../../contract/dataset'
+import { isObject, type Json, type JsonObject } from '../../formats/json'
+import { quoted, RowProblem } from '../../formats/row-problem'
+import type { Cells } from '../files/format'
 import { limits } from '../limits'
-import { quoted, RowProblem } from '../row-problem'
 import { asText, type Cell, findCell, listOf, plainName, textOf } from './columns'
 
 /** Reads a row, or returns undefined when its columns are not of this shape. */
@@ -61,15 +62,6 @@ export function turnsOf(cell: Cell): { turn: JsonObject; subject: string }[] {
     const said = (role: string, key: string) => ({ turn: { role, content: turn[key] ?? null }, subject })
     return [...(turn.system ? [said('system', 'system')] : []), said('user', sides[0]), said('assistant', sides[1])]
   })
-}
-
-/** A reply is trained when someone has spoken before it. An opening greeting, or one of weight 0, is only context. */
-export function trainedReplies(messages: Message[]): number[] {
-  const opening = messages.findIndex(({ role }) => role === 'user')
-  if (opening < 0) return []
-  return messages.flatMap(({ role, weight }, index) =>
-    role === 'assistant' && weight !== 0 && index > opening ? [index] : [],
-  )
 }
 
 function isEmpty({ content, tool_calls }: Message): boolean {

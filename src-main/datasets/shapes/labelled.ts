@@ -1,7 +1,7 @@
-import type { Message } from '../../contract/dataset'
-import { quoted } from '../row-problem'
+import { type Message, trainedReplies } from '../../contract/dataset'
+import { quoted } from '../../formats/row-problem'
 import { findCell, UnclearColumns } from './columns'
-import { conversation, type Shape, trainedReplies } from './conversation'
+import { conversation, type Shape } from './conversation'
 import { conversationTo, promptOf } from './turns'
 
 const GOOD = /^(true|\+?1(\.0)?|yes|good|correct|desirable|accepted|chosen|(thumbs[ _-]?)up|👍)$/iu

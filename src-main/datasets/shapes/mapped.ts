@@ -1,6 +1,6 @@
 import { type ColumnField, type ColumnMap, RowField } from '../../contract/dataset'
+import { quoted, RowProblem } from '../../formats/row-problem'
 import type { Cells } from '../files/format'
-import { quoted, RowProblem } from '../row-problem'
 import { type Cell, findCell, type Meaning, meaningOf, plainName, textOf, UnclearColumns } from './columns'
 import { conversation, exchange, type Shape } from './conversation'
 

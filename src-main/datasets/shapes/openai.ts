@@ -1,7 +1,6 @@
 import type { Message } from '../../contract/dataset'
-import { isObject, type Json, type JsonObject } from '../files/format'
-import { parseJson } from '../files/json-value'
-import { RowProblem } from '../row-problem'
+import { isObject, type Json, type JsonObject, parseJson } from '../../formats/json'
+import { RowProblem } from '../../formats/row-problem'
 import { asList, asText, findCell } from './columns'
 import { conversation, roleOf, type Shape, toolCall, turnsOf } from './conversation'
 

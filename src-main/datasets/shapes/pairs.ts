@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util'
-import { quoted, RowProblem } from '../row-problem'
+import { quoted, RowProblem } from '../../formats/row-problem'
 import { findCell, UnclearColumns } from './columns'
 import { conversation, type Shape } from './conversation'
 import { conversationTo } from './turns'

@@ -1,4 +1,4 @@
-import { quoted } from '../row-problem'
+import { quoted } from '../../formats/row-problem'
 import { historyOf } from './alpaca'
 import { findCell, plainName, UnclearColumns } from './columns'
 import { conversation, exchange, type Shape } from './conversation'

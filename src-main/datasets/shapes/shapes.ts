@@ -1,5 +1,6 @@
 import { type ColumnMap, type DataRow, RowField } from '../../contract/dataset'
-import { type Cells, type HeaderHints, isObject } from '../files/format'
+import { isObject } from '../../formats/json'
+import type { Cells, HeaderHints } from '../files/format'
 import { cellsOf } from '../files/json-value'
 import { alpaca } from './alpaca'
 import { meaningOf, plainName, threadColumns, UnclearColumns } from './columns'

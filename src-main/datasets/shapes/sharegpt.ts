@@ -1,6 +1,5 @@
 import type { Message } from '../../contract/dataset'
-import type { JsonObject } from '../files/format'
-import { parseJson } from '../files/json-value'
+import { type JsonObject, parseJson } from '../../formats/json'
 import { asText, findCell, plainName } from './columns'
 import { conversation, type Shape, toolCall, turnsOf } from './conversation'
 import { openAiMessage } from './openai'

@@ -1,8 +1,9 @@
-import type { Message, TaskRow } from '../../contract/dataset'
-import { type Cells, isObject, type Json } from '../files/format'
-import { RowProblem } from '../row-problem'
+import { type Message, type TaskRow, trainedReplies } from '../../contract/dataset'
+import { isObject, type Json } from '../../formats/json'
+import { RowProblem } from '../../formats/row-problem'
+import type { Cells } from '../files/format'
 import { asText, findCell, meaningOf, plainName, textOf } from './columns'
-import { type Shape, trainedReplies } from './conversation'
+import type { Shape } from './conversation'
 import { promptOf } from './turns'
 
 /** Columns that only a built-in environment reads. */

@@ -1,4 +1,4 @@
-import { quoted, RowProblem } from '../row-problem'
+import { quoted, RowProblem } from '../../formats/row-problem'
 import { findCell, meaningOf, textOf } from './columns'
 import type { Shape } from './conversation'
 

@@ -1,7 +1,8 @@
 /** Prompts and replies of preference data, whose cells may hold either text or messages. */
 import type { Message } from '../../contract/dataset'
-import { type Cells, isObject } from '../files/format'
-import { attempt, quoted, RowProblem } from '../row-problem'
+import { isObject } from '../../formats/json'
+import { attempt, quoted, RowProblem } from '../../formats/row-problem'
+import type { Cells } from '../files/format'
 import { historyOf } from './alpaca'
 import { asList, type Cell, findCell, textOf } from './columns'
 import { turnsOf, userMessage } from './conversation'

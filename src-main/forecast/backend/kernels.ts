@@ -7,14 +7,14 @@ type Kernel = (on: Recording, inputs: never, attributes: never) => Info | Info[]
 
 const sizeOf = tf.util.sizeFromShape
 /** ggml's threads share a tensor by rows, and pay a little for each row. */
-const LONGEST_ROW = 4096
+const MAX_ROW_LENGTH = 4096
 
 function unsupported(what: string): never {
   throw new Error(`The ${BACKEND} backend has no kernel for ${what}.`)
 }
 
 function asLongRows(size: number): number[] {
-  let length = Math.min(size, LONGEST_ROW)
+  let length = Math.min(size, MAX_ROW_LENGTH)
   while (size % length !== 0) length--
   return [size / length, length]
 }

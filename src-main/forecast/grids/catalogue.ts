@@ -13,7 +13,7 @@ import { openArrays } from '../../formats/arrays/open'
 import { Calendar, isDated, readTimeUnits } from './calendar'
 import { coordinateOf, dataArrays, loneDate, meaningOf, readWhole, type Roles, rolesOf } from './conventions'
 
-const LONGEST_AXIS = 2 ** 22
+const MAX_AXIS_LENGTH = 2 ** 22
 /** In seconds, about three million years. */
 const LATEST_MOMENT = 1e14
 const plainNames = { sample: 'sample', time: 'time', channel: 'channel', height: 'y', width: 'x' }
@@ -62,8 +62,8 @@ export async function* eachFile(path: string, { signal, report }: Work, files?: 
 }
 
 function readAxis(path: string, name: string, length: number, coordinate: StoredArray | undefined): Axis {
-  if (length > LONGEST_AXIS) {
-    const message = `The axis "${name}" of ${path} is longer than the limit of ${LONGEST_AXIS.toLocaleString('en')}.`
+  if (length > MAX_AXIS_LENGTH) {
+    const message = `The axis "${name}" of ${path} is longer than the limit of ${MAX_AXIS_LENGTH.toLocaleString('en')}.`
     throw new WhetstoneError('limit_exceeded', message, 'Save a part of it to a new file.')
   }
   const attributes = meaningOf(coordinate)

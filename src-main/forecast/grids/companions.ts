@@ -1,6 +1,6 @@
 /** The variables, beside its axes, that say where a grid lies. A forecast carries them on. */
-import { stridesOf } from '../../formats/arrays/raw'
 import { openArrays } from '../../formats/arrays/open'
+import { stridesOf } from '../../formats/arrays/raw'
 import { isDated } from './calendar'
 import { meaningOf, namedBy, readValues } from './conventions'
 import type { Companion } from './frame-file'

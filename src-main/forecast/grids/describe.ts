@@ -7,11 +7,12 @@ import { elementCount } from '../../formats/ggml-types'
 import { evenRanges } from '../../tensor/ranges'
 import { catalogueOf, eachFile, type Work } from './catalogue'
 import { dataArrays, meaningOf, readValues, rolesOf } from './conventions'
+import { checkFrameSize, openView, outlineView } from './open-view'
 import { readFrame } from './reading'
 import { chooseSpan } from './space'
 import { Timeline } from './timeline'
 import { chooseVariables, goTogether, UnknownAxes } from './variables'
-import { checkFrameSize, frameSize, openView, outlineView, samplesIn } from './view'
+import { frameSize, samplesIn } from './view'
 
 const BOX_VALUES = 2 ** 22
 const PICTURE_SIDE = 480

@@ -8,7 +8,8 @@ import type { Range } from '../../tensor/ranges'
 import type { Work } from './catalogue'
 import { extract, type Part, wholeOf } from './extract'
 import { FrameFile } from './frame-file'
-import { frameSize, openView } from './view'
+import { openView } from './open-view'
+import { frameSize } from './view'
 
 function divide({ length }: Range, share: number): [Range, Range] {
   const start = length - Math.max(1, Math.round(share * length))

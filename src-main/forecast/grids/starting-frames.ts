@@ -6,12 +6,12 @@ import { FrameFile } from './frame-file'
 import type { View } from './view'
 
 /** Months are told from a few more frames than a forecast starts from. */
-const LEAST_FRAMES = 4
+const MIN_FRAMES = 4
 
 /** Copies the last frames of a view, and checks that a forecast can start from `count` of them. */
 export async function extractLast(view: View, count: number, out: string, work: Work): Promise<void> {
   const total = view.frames.length
-  const length = Math.min(total, Math.max(count, LEAST_FRAMES))
+  const length = Math.min(total, Math.max(count, MIN_FRAMES))
   const refuse = (why: string, hint: string) =>
     new WhetstoneError('bad_data', `A forecast starts from the last ${count} frames of ${view.path}, and ${why}.`, hint)
   if (total < count) throw refuse(`it has only ${total}`, 'Give it a longer period.')

@@ -6,7 +6,7 @@ import { elementCount } from '../../formats/ggml-types'
 import { type Catalogue, isSameAxis, type Variable } from './catalogue'
 import { usualRoles } from './conventions'
 
-const MOST_CHANNELS = 1024
+const MAX_CHANNELS = 1024
 
 /** It carries the variable, so that the app can ask about it. */
 export class UnknownAxes extends WhetstoneError {
@@ -117,7 +117,7 @@ export function chooseLayers(variables: Variable[], depths: number[] | undefined
       }
     })
   })
-  if (layers.length <= MOST_CHANNELS) return layers
-  const message = `The data has ${layers.length} channels, and the limit is ${MOST_CHANNELS}.`
+  if (layers.length <= MAX_CHANNELS) return layers
+  const message = `The data has ${layers.length} channels, and the limit is ${MAX_CHANNELS}.`
   throw new WhetstoneError('limit_exceeded', message, 'Choose fewer `variables` or `depths`, or check `axes`.')
 }

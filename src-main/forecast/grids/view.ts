@@ -1,12 +1,8 @@
 /** The part of a file or a folder that a selection names. */
-import { WhetstoneError } from '../../contract/errors'
-import type { ForecasterCard } from '../../contract/forecaster'
-import { type Axis, describeCadence, type Grid, type GridSource } from '../../contract/grid'
-import { catalogueOf, isSameAxis, type Work } from './catalogue'
-import { readFrame } from './reading'
-import { chooseSpan, looksPeriodic, type Span } from './space'
-import { isSameCadence, Timeline } from './timeline'
-import { chooseLayers, chooseVariables, type Layer } from './variables'
+import type { Axis, Grid } from '../../contract/grid'
+import type { Span } from './space'
+import type { Timeline } from './timeline'
+import type { Layer } from './variables'
 
 export interface View {
   path: string
@@ -22,119 +18,7 @@ export interface View {
   warnings: string[]
 }
 
-/** Over all channels, which is a gigabyte. */
-const MOST_FRAME_VALUES = 2 ** 28
-const FRAMES_FOR_SEAMS = 8
-
 export const samplesIn = ({ sample }: Pick<View, 'sample'>) => sample?.values.length ?? 1
+
 export const frameSize = ({ height, width, channels }: Grid) =>
   height.values.length * width.values.length * channels.length
-
-/** Everything that the headers tell. Nothing is periodic yet, but for a ring of longitudes. */
-export async function outlineView({ path, selection }: GridSource, work?: Work): Promise<View> {
-  const { region, coarsen } = selection
-  const { chosen, left } = chooseVariables(await catalogueOf(path, selection.axes, work), selection.variables)
-  const { axes } = chosen[0]!
-  const layers = chooseLayers(chosen, selection.depths)
-  const rows = chooseSpan('lat', axes.height, region?.slice(0, 2), coarsen)
-  const columns = chooseSpan('lon', axes.width, region?.slice(2), coarsen)
-  const frames = new Timeline(axes.time!).within(selection.dates)
-  const timeline = new Timeline({ ...axes.time!, values: frames.map((index) => axes.time!.values[index]!) })
-  const cadence = timeline.cadence() ?? { unit: 'plain', size: 1 }
-  const gaps = timeline.gaps(cadence)
-
-  const warnings = [
-    left.length > 0 &&
-      `Left out, as flags or as being on another grid or at other times: ${left.slice(0, 10).join(', ')}.`,
-    selection.depths &&
-      !layers.some(({ channel }) => channel.level) &&
-      '`depths` has no effect, since the data has no levels.',
-    region &&
-      !columns.axis.geographic &&
-      `The region is taken along "${rows.axis.name}" and "${columns.axis.name}", which are not latitude and longitude.`,
-    axes.sample &&
-      axes.sample.values.length > 1 &&
-      timeline.calendar &&
-      `The values of "${axes.sample.name}" are taken as separate runs, and the last are held out. If they are alike, as in a reanalysis, that flatters the score.`,
-    ...[rows, columns].map(
-      ({ axis, isEven }) => !isEven && `The cells along "${axis.name}" are unevenly spaced, and are treated as even.`,
-    ),
-    gaps.length > 0 &&
-      `The frames are usually ${describeCadence(cadence)} apart, but ${gaps.length} of the steps ${gaps.length > 1 ? 'are' : 'is'} not, ` +
-        `first before ${timeline.labels()[gaps[0]!]}. No forecast is trained or scored across those.`,
-  ].filter((warning) => typeof warning === 'string')
-  const grid = { channels: layers.map(({ channel }) => channel), height: rows.axis, width: columns.axis, cadence }
-  return {
-    path,
-    grid,
-    layers,
-    rows,
-    columns,
-    sample: axes.sample ?? null,
-    frames,
-    timeline,
-    fill: selection.fill_value,
-    warnings,
-  }
-}
-
-export function checkFrameSize({ path, grid }: View): void {
-  if (frameSize(grid) <= MOST_FRAME_VALUES) return
-  const message = `A frame of ${path} has over ${MOST_FRAME_VALUES.toLocaleString('en')} values.`
-  throw new WhetstoneError('limit_exceeded', message, 'Raise `coarsen`, or choose a `region` or `depths`.')
-}
-
-async function findSeams(view: View, wanted: GridSource['selection']['periodic']): Promise<void> {
-  const { grid, rows, columns, frames } = view
-  const sampled: Float32Array[] = []
-  for (const [index, { axis, isWhole }] of [rows, columns].entries()) {
-    if (wanted !== 'auto') axis.periodic = wanted === 'both' || wanted === (index === 0 ? 'height' : 'width')
-    if (wanted !== 'auto' || axis.geographic || !isWhole || axis.added) continue
-    for (let at = sampled.length; at < FRAMES_FOR_SEAMS; at++) {
-      const spread = (count: number) => Math.floor((at * count) / FRAMES_FOR_SEAMS)
-      sampled.push(await readFrame(view, spread(samplesIn(view)), spread(frames.length)))
-    }
-    axis.periodic = looksPeriodic(
-      sampled,
-      [grid.height.values.length, grid.width.values.length, grid.channels.length],
-      index as 0 | 1,
-    )
-  }
-}
-
-/** How the data differs from what a forecaster was trained on, if it does. */
-function misfit({ grid, frames }: View, trained: Grid): string | undefined {
-  const named = ({ channels }: Grid) => channels.map(({ name }) => name).join(', ')
-  const size = ({ height, width }: Grid) => `${height.values.length} × ${width.values.length}`
-  const levels = ({ channels }: Grid) => channels.map(({ level }) => level?.value ?? 0)
-  if (!isSameAxis(levels(trained), levels(grid))) return `its channels are ${named(grid)}, and not ${named(trained)}`
-  if (size(grid) !== size(trained)) return `its grid is ${size(grid)}, and not ${size(trained)}`
-  const moved = (['height', 'width'] as const).find((role) => !isSameAxis(trained[role].values, grid[role].values))
-  if (moved) return `its coordinate "${grid[moved].name}" has other values`
-  for (const [index, { name, variable, attributes }] of grid.channels.entries()) {
-    const own = trained.channels[index]!
-    if (variable !== own.variable) return `it has "${name}" in the place of "${own.name}"`
-    if (attributes.units !== own.attributes.units)
-      return `"${name}" is in ${attributes.units ?? 'no units'}, and not in ${own.attributes.units ?? 'no units'}`
-  }
-  if (frames.length < 2 || isSameCadence(trained.cadence, grid.cadence)) return undefined
-  return `its frames are ${describeCadence(grid.cadence)} apart, and not ${describeCadence(trained.cadence)}`
-}
-
-/** With a `card`, the data has to be like that which its forecaster was trained on. */
-export async function openView(source: GridSource, card: ForecasterCard | null, work?: Work): Promise<View> {
-  const variables = source.selection.variables ?? card?.grid.channels.map(({ variable }) => variable)
-  const view = await outlineView({ ...source, selection: { ...source.selection, variables } }, work)
-  checkFrameSize(view)
-  if (!card) return findSeams(view, source.selection.periodic).then(() => view)
-
-  const difference = misfit(view, card.grid)
-  if (difference) {
-    const hint =
-      'Give it data like that which it was trained on. Its region, depths and coarsening are applied for you.'
-    throw new WhetstoneError('bad_data', `${source.path} does not fit the forecaster: ${difference}.`, hint)
-  }
-  for (const role of ['height', 'width'] as const) view.grid[role].periodic = card.grid[role].periodic
-  view.grid.cadence = card.grid.cadence
-  return view
-}

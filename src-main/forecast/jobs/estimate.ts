@@ -3,10 +3,10 @@ import { type ForecasterCard, Settings } from '../../contract/forecaster'
 import { Selection } from '../../contract/grid'
 import type { Estimate } from '../../contract/run'
 import type { forecasterCalls } from '../../contract/workers/forecaster'
+import { Epochs } from '../../datasets/batches'
 import { evenRanges } from '../../tensor/ranges'
-import { Epochs } from '../../training/batches'
 import { BYTES_FOR_EACH_PARAMETER } from '../../training/memory'
-import { emptyTally } from '../../training/tally'
+import { emptySums } from '../../training/metric-sums'
 import { ForecastLearner } from '../learner'
 import { madeUpFrames, openForecaster } from './open'
 
@@ -41,7 +41,7 @@ export async function estimate(job: Job, signal: AbortSignal): Promise<Estimate>
   const update = await time(() => oneStep.gradient.norm().then(() => oneStep.apply(0, 0)))
   const recomputed = (recipe.rollout_steps - whole.pass.stretch) / 3
 
-  using graph = whole.graphFor(starts, emptyTally())
+  using graph = whole.graphFor(starts, emptySums())
   const { rows, columns, channels, input_steps } = model.design
   const frames = 4 * HOST_COPIES * starts.length * rows * columns * channels * (input_steps + recipe.rollout_steps)
   const state = BYTES_FOR_EACH_PARAMETER * model.parameters.values.whole.size

@@ -4,9 +4,9 @@ import type { Progress } from '../../contract/progress'
 import { keepsBest } from '../../contract/recipe-rules'
 import { Score } from '../../contract/run'
 import type { ForecastJob } from '../../contract/workers/forecaster'
-import { Epochs } from '../../training/batches'
-import { shareInOrder } from '../../training/ranks/shares'
-import { follow, type TrainCall } from '../../training/jobs/follow'
+import { Epochs } from '../../datasets/batches'
+import { shareInOrder } from '../../training/distributed/shares'
+import { runTrainer, type TrainCall } from '../../training/jobs/run-trainer'
 import { readCard } from '../forecaster-file'
 import { FrameFile } from '../grids/frame-file'
 import { ForecastLearner } from '../learner'
@@ -49,11 +49,11 @@ export async function train(job: ForecastJob, call: TrainCall): Promise<{ finish
   }
 
   const { windows, stretch } = learner.pass
-  return await follow(job, { device: model.device, microBatch: windows * stretch }, call, {
+  return await runTrainer(job, { device: model.device, microBatch: windows * stretch }, call, {
     source: { steps: epochs.steps, stepsInEpoch: epochs.stepsInEpoch, batch },
     learner,
     divide: shareInOrder,
-    hopeless: (firstLoss) => Math.max(HOPELESS_LOSS, 4 * firstLoss),
+    divergenceThreshold: (firstLoss) => Math.max(HOPELESS_LOSS, 4 * firstLoss),
     score: heldOut ? scoreAt : undefined,
   })
 }

@@ -3,7 +3,7 @@ import { join } from 'node:path'
 import { WhetstoneError } from '../../contract/errors'
 import { ARRAY_EXTENSION, isArrayFile } from './open'
 
-const MOST = { entries: 200_000, depth: 4 }
+const LIMITS = { entries: 200_000, depth: 4 }
 
 /** A file alone, or the array files in and under a folder, with numbers in their names in rising order. */
 export async function listArrayFiles(path: string): Promise<string[]> {
@@ -12,8 +12,8 @@ export async function listArrayFiles(path: string): Promise<string[]> {
   let entries = 0
   async function walk(folder: string, depth: number): Promise<void> {
     for (const entry of await readdir(folder, { withFileTypes: true })) {
-      if (++entries > MOST.entries || depth > MOST.depth) {
-        const message = `${path} has over ${MOST.entries.toLocaleString('en')} files, or folders over ${MOST.depth} deep.`
+      if (++entries > LIMITS.entries || depth > LIMITS.depth) {
+        const message = `${path} has over ${LIMITS.entries.toLocaleString('en')} files, or folders over ${LIMITS.depth} deep.`
         throw new WhetstoneError('limit_exceeded', message, 'Name the folder that holds the data itself.')
       }
       if (entry.name.startsWith('.')) continue

@@ -16,7 +16,7 @@ export interface VariableToWrite {
   values?: ArrayLike<number>
 }
 
-const MOST_VARIABLE_BYTES = 2 ** 32 - 4
+const MAX_VARIABLE_BYTES = 2 ** 32 - 4
 
 function encode(values: ArrayLike<number>, type: VariableToWrite['type']): Buffer {
   return type === 'f4'
@@ -74,7 +74,7 @@ export class NetcdfWriter implements Disposable {
   private readonly places = new Map<string, { offset: number; type: VariableToWrite['type'] }>()
 
   constructor(path: string, variables: VariableToWrite[], attributes: Attributes = {}) {
-    const large = variables.find((variable) => sizeOf(variable) > MOST_VARIABLE_BYTES)
+    const large = variables.find((variable) => sizeOf(variable) > MAX_VARIABLE_BYTES)
     if (large) {
       throw new WhetstoneError(
         'limit_exceeded',

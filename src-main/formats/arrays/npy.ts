@@ -5,14 +5,14 @@ import { bytesOf, isNumberType, type OpenFile, readBox, readBytes, stridesOf } f
 
 /** A file has one array and no name for it, and the files of a folder have to agree on one. */
 export const NPY_NAME = 'values'
-const MOST_HEADER_BYTES = 2 ** 16
+const MAX_HEADER_BYTES = 2 ** 16
 
 export function readNpy(file: OpenFile): StoredArray[] {
   const { path, size } = file
   if (size < 12) throw unreadable(path, 'is cut off: it ends inside its header')
   const start = readBytes(file, 0, 12)
   const [from, length] = start[6] === 1 ? [10, start.readUInt16LE(8)] : [12, start.readUInt32LE(8)]
-  if (length > MOST_HEADER_BYTES) throw pastLimit(path, `a header of over ${MOST_HEADER_BYTES} bytes`)
+  if (length > MAX_HEADER_BYTES) throw pastLimit(path, `a header of over ${MAX_HEADER_BYTES} bytes`)
   const offset = from + length
   if (offset > size) throw unreadable(path, 'is cut off: it ends inside its header')
 

@@ -1,5 +1,5 @@
 import { WhetstoneError } from '../../contract/errors'
-import { badness, isActive, isResumable, type Measurements, type Run, type Step } from '../../contract/run'
+import { isActive, isResumable, type Measurements, type Run, selectionMetric, type Step } from '../../contract/run'
 import { shortfalls } from '../../contract/skill'
 import { addWarning } from '../../store/runs'
 import type { Output } from './output'
@@ -138,7 +138,7 @@ export function reportEnd({ output, launcher }: Session, run: Run): void {
     throw WhetstoneError.from({ ...run.failure, hint: run.failure.hint + kept + resume })
   }
   const { status, steps, tokens, seconds, peak_mb, device, kernels, before, after, checkpoint, data, warnings } = run
-  if (before && after && badness(after) > badness(before)) {
+  if (before && after && selectionMetric(after) > selectionMetric(before)) {
     const message = `The held-out ${after.loss === undefined ? 'reward' : 'loss'} is worse than at the start. Try fewer epochs, a lower learning rate or more data.`
     output.event('warning', { message })
     output.tell(`Warning: ${message}`)

@@ -2,8 +2,8 @@
 import { writeSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { toFailure, WhetstoneError } from '../../contract/errors'
-import { claimsOf } from '../../services/ranks/claims'
-import { followLeader } from '../../services/ranks/follower'
+import { claimsOf } from '../../services/distributed/claims'
+import { followLeader } from '../../services/distributed/follower'
 import type { Session } from './session'
 
 /** A launcher kills every rank once one has failed. These give the first the time to notice, save and store the reason. */

@@ -1,8 +1,8 @@
+import { type App, openApp } from '../../api/app'
 import type { Calls } from '../../contract/channels'
 import { Progress } from '../../contract/progress'
 import type { Input, Output as Result } from '../../contract/protocol'
-import { type App, openApp } from '../../services/app'
-import { takeLauncher } from '../../services/ranks/launcher'
+import { takeLauncher } from '../../runtime/mpi-launcher'
 import type { Output } from './output'
 
 /** What one command works with. */

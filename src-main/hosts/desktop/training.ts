@@ -1,7 +1,7 @@
 /** What the desktop does differently while it is training. Runs of other hosts on the same home are not its concern. */
 import { app, type BrowserWindow, Notification, powerSaveBlocker } from 'electron'
+import type { App } from '../../api/app'
 import { isActive, type Run } from '../../contract/run'
-import type { App } from '../../services/app'
 
 interface Desk {
   /** Undefined on macOS, while the app runs with its window closed. */

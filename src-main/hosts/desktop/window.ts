@@ -1,7 +1,7 @@
 import { BrowserWindow, nativeTheme } from 'electron'
+import type { App } from '../../api/app'
 import { desktopCalls, type MenuCommand } from '../../contract/hosts'
 import { installedPath } from '../../formats/installation'
-import type { App } from '../../services/app'
 import { openPageSession, type PageSession } from '../renderer'
 import { channel } from './channel'
 import { dialogHandlers } from './dialogs'

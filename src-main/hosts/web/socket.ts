@@ -1,7 +1,7 @@
 import type { WebSocket } from 'ws'
+import type { App } from '../../api/app'
 import { type WebCalls, webCalls } from '../../contract/hosts'
 import type { Handlers } from '../../contract/protocol'
-import type { App } from '../../services/app'
 import { openPageSession } from '../renderer'
 
 /** Milliseconds. The pings keep an idle tunnel open, and find out when it has died without a word. */

@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { type Gemma, scoreSizeOf } from '../architectures/gemma'
+import { type Gemma, scoreSizeOf } from '../families/gemma'
 import { headNorms, planDecoder } from './decoder'
 import { parse, unsupported } from './folder'
 import { f32, type Metadata, type Plan, u32 } from './plan'

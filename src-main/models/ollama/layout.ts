@@ -3,10 +3,10 @@
  * the model's format puts around and between messages, by having it lay out conversations of markers.
  */
 import type { ChatRow, Message } from '../../contract/dataset'
-import type { ChatFormat } from '../../datasets/chat-format'
-import type { Json } from '../../datasets/files/format'
-import { attempt } from '../../datasets/row-problem'
-import { type CallShape, describeTool, plainCall, spacedJson } from '../../datasets/tool-format'
+import type { Json } from '../../formats/json'
+import { attempt } from '../../formats/row-problem'
+import type { ChatFormat } from '../../tokenization/chat-format'
+import { type CallShape, describeTool, plainCall, spacedJson } from '../../tokenization/tool-format'
 
 /** `call` is a reply that ends with a call of a tool, and `end` is where the next reply starts. */
 type Speaker = 'user' | 'assistant' | 'call' | 'tool'

@@ -1,9 +1,9 @@
 /** The Modelfile that has Ollama send a model the prompts that it was trained on, and stop where it was taught to. */
-import { ChatFormat } from '../../datasets/chat-format'
-import { isObject, type Json } from '../../datasets/files/format'
-import { OPENED } from '../../datasets/reasoning'
-import { describeTool } from '../../datasets/tool-format'
-import type { Vocabulary } from '../../datasets/vocabulary'
+import { isObject, type Json } from '../../formats/json'
+import { ChatFormat } from '../../tokenization/chat-format'
+import { OPENED } from '../../tokenization/reasoning'
+import { describeTool } from '../../tokenization/tool-format'
+import type { Vocabulary } from '../../tokenization/vocabulary'
 import { type ChatLayout, findLayout, SYSTEM, TOOLS } from './layout'
 
 /** A string in Go. It is printable ASCII with no quote inside, since a Modelfile has no escapes of its own. */

@@ -1,13 +1,14 @@
 import { randomInt } from 'node:crypto'
 import type { z } from 'zod'
-import { after } from '../../agents/records'
 import type { ChatReply, ChatRequest } from '../../contract/chat'
 import type { Message } from '../../contract/dataset'
 import { WhetstoneError } from '../../contract/errors'
 import { isAgent } from '../../contract/methods'
 import type { CallContext } from '../../contract/protocol'
-import type { Context } from '../context'
-import { samplerFiles, type Target } from '../targets'
+import { samplerFiles } from '../../contract/workers/trainer'
+import { after } from '../../rl/common/transcripts'
+import type { Context } from '../../runtime/context'
+import type { Target } from '../targets'
 import { playAlone } from './trials'
 
 /** Each message is an episode of its own, on new servers. It is no time to call a tool that resets them. */
@@ -33,9 +34,9 @@ export async function replyWithTools(
     mcp_reset: undefined,
     threads: undefined,
   }
-  const slot = { task: 1, round: 0, attempt: 0, content: { prompt: messages }, hint: undefined, draw: 'chat' }
+  const request = { task: 1, round: 0, attempt: 0, content: { prompt: messages }, hint: undefined, draw: 'chat' }
   try {
-    const [episode] = await playAlone(context, recipe, samplerFiles(model.path, trained), [slot], {
+    const [episode] = await playAlone(context, recipe, samplerFiles(model.path, trained), [request], {
       signal,
       report: () => {},
     })

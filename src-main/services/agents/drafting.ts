@@ -1,6 +1,5 @@
 /** Has a model write tasks for a server's tools. Each draft's calls are really made, and one that fails is discarded. */
 import { z } from 'zod'
-import { mentions } from '../../agents/answers'
 import { type ServedTool, ToolCall } from '../../contract/agent'
 import type { TaskRow } from '../../contract/dataset'
 import { WhetstoneError } from '../../contract/errors'
@@ -8,11 +7,12 @@ import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import type { Recipe } from '../../contract/recipe'
 import type { Question } from '../../contract/workers/environment'
-import type { Context } from '../context'
-import { type Adviser, openAdviser } from './adviser'
-import { untilAborted } from './arena'
+import { mentions } from '../../metrics/answers'
+import { EnvironmentProcess } from '../../rl/host/environment-process'
+import { type JudgeModel, openJudgeModel } from '../../rl/host/judge-model'
+import { untilAborted } from '../../rl/host/rollout-pool'
+import type { Context } from '../../runtime/context'
 import { playSolution } from './warm-start'
-import { World } from './world'
 
 const TRIES_FOR_EACH = 3
 /** Earlier drafts that the model is shown, so that it learns real values from their results and does not repeat itself. */
@@ -41,7 +41,7 @@ function draftQuestion(tools: ServedTool[], focus: string, earlier: object[]): Q
 
 /** An answer is kept only when a result really holds it. */
 async function answerFrom(
-  author: Adviser,
+  author: JudgeModel,
   request: string,
   results: string[],
   signal: AbortSignal,
@@ -58,10 +58,10 @@ export async function draftTasks(
   { author: name, author_model, count }: { author: string; author_model?: string | undefined; count: number },
   { signal, report }: CallContext<Progress>,
 ): Promise<{ tasks: TaskRow[]; discarded: number }> {
-  await using world = await World.open(context, { ...recipe, judge: undefined }, signal)
-  const tools = world.traits.tools.filter(({ name, read_only }) => recipe.tools?.includes(name) ?? read_only)
+  await using environment = await EnvironmentProcess.open(context, { ...recipe, judge: undefined }, signal)
+  const tools = environment.traits.tools.filter(({ name, read_only }) => recipe.tools?.includes(name) ?? read_only)
   if (tools.length === 0) throw new WhetstoneError('bad_recipe', 'No tool is switched on.', 'Name some in `tools`.')
-  await using author = await openAdviser(context, name, author_model, signal)
+  await using author = await openJudgeModel(context, name, author_model, signal)
 
   const tasks = new Map<string, TaskRow>()
   const earlier: object[] = []
@@ -78,7 +78,7 @@ export async function draftTasks(
     if (!draft || tasks.has(draft.request)) continue
 
     const task: TaskRow = { prompt: [{ role: 'user', content: draft.request }], calls: draft.calls }
-    const episode = await untilAborted(playSolution(world, task), signal)
+    const episode = await untilAborted(playSolution(environment, task), signal)
     const results = episode?.turns.flatMap(({ observation }) => observation?.slice(0, SHOWN.characters) ?? []) ?? []
     earlier.push({ ...draft, results })
     if (!episode?.reward) continue

@@ -1,15 +1,16 @@
-import { tasksInRound } from '../../agents/rounds'
 import type { Model } from '../../contract/model'
 import type { Recipe } from '../../contract/recipe'
 import type { Estimate } from '../../contract/run'
 import { cacheCells } from '../../contract/workers/sampler'
-import { writeTokenFile } from '../../datasets/token-file'
 import { readGguf } from '../../formats/gguf'
-import { readSizes } from '../../models/architectures/sizes'
-import type { Context } from '../context'
-import { inputFiles } from '../runs/files'
-import { jobFor, type Prepared } from '../runs/prepare'
-import { Syllabus } from './syllabus'
+import { readSizes } from '../../models/families/sizes'
+import { tasksInRound } from '../../rl/common/rounds'
+import { ReplayBuffer } from '../../rl/host/replay-buffer'
+import type { Context } from '../../runtime/context'
+import { inputFiles } from '../../runtime/run-files'
+import { writeTokenFile } from '../../tokenization/token-file'
+import type { Prepared } from '../runs/kinds/run-kind'
+import { jobFor } from '../runs/prepare'
 
 const CHARACTERS_IN_TOKEN = 4
 /** No episode is played, so these stand for what an environment and a model will say. */
@@ -34,7 +35,7 @@ export async function estimateAgent(
   signal: AbortSignal,
 ): Promise<Estimate> {
   const trained = tasks.filter(({ held_out }) => !held_out)
-  const { steps } = new Syllabus(recipe, trained)
+  const { steps } = new ReplayBuffer(recipe, trained)
   const isSingle = recipe.environment === 'math'
   const turns = isSingle ? 1 : Math.min(recipe.max_turns, GUESS.turns)
   const reply = turns * (isSingle ? recipe.max_new_tokens : Math.min(recipe.max_new_tokens, GUESS.replyTokens))

@@ -6,17 +6,17 @@ import { isAgent } from '../../contract/methods'
 import type { Handlers } from '../../contract/protocol'
 import type { Recipe } from '../../contract/recipe'
 import { parseRecipe } from '../../contract/recipe-rules'
+import { EnvironmentProcess } from '../../rl/host/environment-process'
+import { EXAMPLE_CONFIG, reviewConfig, saveConfig } from '../../rl/host/mcp-config'
+import type { Context } from '../../runtime/context'
 import { findGroupTask, listGroups, readGroup, summarizeGroups } from '../../store/episodes'
-import type { Context } from '../context'
 import { writeRows } from '../datasets/writing'
 import { currentRun } from '../runs/orphans'
 import { builtInTasks, withBuiltInTasks } from './built-in'
 import { draftTasks } from './drafting'
-import { EXAMPLE_CONFIG, reviewConfig, saveConfig } from './mcp-config'
 import { goodRows } from './saving'
 import { notForAgents, tryEpisodes } from './trials'
 import { demonstrate } from './warm-start'
-import { World } from './world'
 
 type AgentCalls = Pick<Calls, Extract<keyof Calls, `${'mcp' | 'tasks' | 'episodes'}.${string}`>>
 
@@ -43,12 +43,12 @@ export function agentHandlers(context: Context): Handlers<AgentCalls> {
     'mcp.save': async ({ text }) => ({ path: await saveConfig(context, text) }),
     'mcp.review': ({ path, approve }) => reviewConfig(context, path, approve),
     async 'mcp.tools'({ path }, { signal }) {
-      await using world = await World.open(
+      await using environment = await EnvironmentProcess.open(
         context,
         environmentRecipe({ environment: 'mcp', mcp_config: path }, { data: 'none' }),
         signal,
       )
-      return { tools: world.traits.tools }
+      return { tools: environment.traits.tools }
     },
 
     'tasks.builtIn': () => ({ mcp_config: EXAMPLE_CONFIG, sets: builtInTasks }),

@@ -1,12 +1,13 @@
 /** Episodes as rows to train on, or to check an export with. */
 import { join } from 'node:path'
-import { pairsOf, scored } from '../../agents/lessons'
-import { asChats, asPair, type EpisodeRecord, trainedTurns } from '../../agents/records'
+import type { EpisodeRecord } from '../../contract/episode-record'
 import { WhetstoneError } from '../../contract/errors'
 import type { Run } from '../../contract/run'
-import { writeTokenFile } from '../../datasets/token-file'
+import { pairsOf, scored } from '../../rl/common/advantages'
+import { asChats, asPair, trainedTurns } from '../../rl/common/transcripts'
+import type { Context } from '../../runtime/context'
 import { listGroups, readGroup, readRound } from '../../store/episodes'
-import type { Context } from '../context'
+import { writeTokenFile } from '../../tokenization/token-file'
 
 /** Held-out episodes are never saved, or the next stage would train on what it is scored by. */
 export function* goodRows(

@@ -7,10 +7,10 @@ import type { Recipe } from '../../contract/recipe'
 import type { DataSummary } from '../../contract/run'
 import { limits } from '../../datasets/limits'
 import { noUsableRows } from '../../datasets/rows'
+import { EnvironmentProcess } from '../../rl/host/environment-process'
+import type { Context } from '../../runtime/context'
+import { checkFile } from '../../runtime/disk'
 import type { StoredTask } from '../../store/tasks'
-import type { Context } from '../context'
-import { checkFile } from '../disk'
-import { World } from './world'
 
 async function checkEnvironment(recipe: Recipe): Promise<void> {
   if (isBuiltIn(recipe.environment)) return
@@ -31,9 +31,9 @@ export async function prepareTasks(
   await using reader = context.supervisor.start('reader')
   const { tasks: read, summary, warnings } = await reader.call('tasks', recipe, { signal, onUpdate: report })
 
-  await using world = check ? await World.open(context, recipe, signal) : undefined
+  await using environment = check ? await EnvironmentProcess.open(context, recipe, signal) : undefined
   const unfit = new Map(
-    (await world?.check(read.map(({ task }) => task)))?.map(({ row, reason }) => [read[row - 1]!, reason]),
+    (await environment?.check(read.map(({ task }) => task)))?.map(({ row, reason }) => [read[row - 1]!, reason]),
   )
   const rejected = [...unfit].map(([{ row, held_out }, reason]) => ({
     row,
@@ -64,5 +64,5 @@ export async function prepareTasks(
     dropped: summary.dropped + rejected.length,
     rejected: [...summary.rejected, ...rejected].slice(0, limits.rejections),
   }
-  return { tasks, data, warnings: [...warnings, ...(world?.traits.warnings ?? [])] }
+  return { tasks, data, warnings: [...warnings, ...(environment?.traits.warnings ?? [])] }
 }

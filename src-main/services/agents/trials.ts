@@ -1,17 +1,17 @@
 /** Episodes that are played outside a run, and are not stored. */
-import type { Slot } from '../../agents/attempt'
-import { measureEpisodes, scored } from '../../agents/lessons'
-import type { EpisodeRecord } from '../../agents/records'
 import { Episode, isTied } from '../../contract/agent'
+import type { EpisodeRecord } from '../../contract/episode-record'
 import { WhetstoneError } from '../../contract/errors'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import type { Recipe } from '../../contract/recipe'
-import type { Context } from '../context'
-import { scratchFolder } from '../scratch'
+import { measureEpisodes, scored } from '../../rl/common/advantages'
+import type { RolloutRequest } from '../../rl/common/episode-runner'
+import { RolloutPool } from '../../rl/host/rollout-pool'
+import { allAbandoned, environmentFailure, groupRequests, scoringRequests } from '../../rl/host/rollout-requests'
+import type { Context } from '../../runtime/context'
+import { scratchFolder } from '../../runtime/scratch'
 import { prepareLanguage, stageFor } from '../runs/prepare'
-import { Arena } from './arena'
-import { allAbandoned, environmentFailure, groupSlots, scoringSlots } from './slots'
 import { prepareTasks } from './tasks'
 
 /** Paths of GGUF files. */
@@ -21,15 +21,20 @@ export async function playAlone(
   context: Context,
   recipe: Recipe,
   { model, adapter }: Files,
-  slots: Slot[],
+  requests: RolloutRequest[],
   { signal, report }: CallContext<Progress>,
 ): Promise<EpisodeRecord[]> {
   const episodes: EpisodeRecord[] = []
   const onEnded = (ended: EpisodeRecord[]) =>
-    report({ label: 'Playing episodes', done: episodes.push(...ended), total: slots.length, unit: 'rows' })
+    report({ label: 'Playing episodes', done: episodes.push(...ended), total: requests.length, unit: 'rows' })
   onEnded([])
-  await using arena = await Arena.open(context, recipe, model, signal)
-  await arena.play(slots, { policy: () => ({ adapter, version: 0 }), temperature: recipe.temperature, signal, onEnded })
+  await using pool = await RolloutPool.open(context, recipe, model, signal)
+  await pool.play(requests, {
+    policy: () => ({ adapter, version: 0 }),
+    temperature: recipe.temperature,
+    signal,
+    onEnded,
+  })
   if (allAbandoned(episodes)) throw environmentFailure(episodes, 'that was tried')
   return episodes.sort((one, other) => one.task - other.task || one.attempt - other.attempt)
 }
@@ -50,7 +55,7 @@ export async function tryEpisodes(
   const trained = tasks.filter(({ held_out }) => !held_out)
   const task = trained[Math.floor(place * trained.length)]!
   const files = { model: model.path, adapter: stageFor(recipe, model, folder.path, 1).start }
-  const episodes = await playAlone(context, recipe, files, groupSlots([task], 1, recipe), call)
+  const episodes = await playAlone(context, recipe, files, groupRequests([task], 1, recipe), call)
   const tied = isTied(
     scored(episodes).map(({ reward }) => reward!),
     recipe.min_reward_gap,
@@ -60,6 +65,6 @@ export async function tryEpisodes(
 
 export async function scoreOnTasks(context: Context, recipe: Recipe, files: Files, call: CallContext<Progress>) {
   const { tasks, data } = await prepareTasks(context, recipe, call, { check: true })
-  const episodes = await playAlone(context, { ...recipe, temperature: 0 }, files, scoringSlots(tasks, 0), call)
+  const episodes = await playAlone(context, { ...recipe, temperature: 0 }, files, scoringRequests(tasks, 0), call)
   return { ...measureEpisodes(episodes), rows: tasks.length, truncated: 0, dropped: data.dropped }
 }

@@ -8,8 +8,8 @@ import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import { sync, writeAtomically } from '../../formats/atomic'
 import { sha256OfFile, sha256OfJson } from '../../formats/sha256'
-import type { Context } from '../context'
-import { checkFreeSpace } from '../disk'
+import type { Context } from '../../runtime/context'
+import { checkFreeSpace } from '../../runtime/disk'
 import { sizedFiles } from './locate'
 
 /** Marks the folder of a copy. Rows that were made in the app have no other file, so clean-up leaves those. */

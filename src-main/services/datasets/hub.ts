@@ -7,11 +7,11 @@ import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import { chooseAmong, isDataFile, isHeldOut, isTraining, wordsOf } from '../../datasets/files/listing'
 import { sha256OfJson } from '../../formats/sha256'
-import type { Context } from '../context'
-import { HubClient, type HubFile, hubEndpoint, TransientError } from '../models/hub/client'
-import { download, localName } from '../models/hub/download'
+import { HubClient, type HubFile, hubEndpoint, TransientError } from '../../hub/client'
+import { download, localName } from '../../hub/download'
+import { readToken } from '../../hub/token'
+import type { Context } from '../../runtime/context'
 import { claimSource, startJob } from '../models/job'
-import { readToken } from '../settings/token'
 
 const NAME = String.raw`\w[\w.-]{0,95}`
 const WRITTEN = new RegExp(

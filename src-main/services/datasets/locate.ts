@@ -4,8 +4,8 @@ import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import { listDataFiles } from '../../datasets/files/listing'
 import { refreshed } from '../../formats/installation'
-import type { Context } from '../context'
-import { checkFile } from '../disk'
+import type { Context } from '../../runtime/context'
+import { checkFile } from '../../runtime/disk'
 import { fetchDataset } from './hub'
 
 /** The file or folder on this computer that `data` names. A dataset on the hub is fetched. */

@@ -5,8 +5,8 @@ import { WhetstoneError } from '../../contract/errors'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import { writeAtomically } from '../../formats/atomic'
-import type { Context } from '../context'
-import { scratchFolder } from '../scratch'
+import type { Context } from '../../runtime/context'
+import { scratchFolder } from '../../runtime/scratch'
 import { datasetHandlers } from './handlers'
 
 /** Writes each different row once: to `out`, or else as a dataset called `name`. */

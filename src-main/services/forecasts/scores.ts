@@ -7,10 +7,10 @@ import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import { type ExportCheck, type Run, Score } from '../../contract/run'
 import { readCard } from '../../forecast/forecaster-file'
-import type { Context } from '../context'
-import { scratchFolder } from '../scratch'
+import type { Context } from '../../runtime/context'
+import { gridFiles, runFiles } from '../../runtime/run-files'
+import { scratchFolder } from '../../runtime/scratch'
 import { forecasterWeights } from '../runs/checkpoints'
-import { gridFiles, runFiles } from '../runs/files'
 import { engineFor } from './prepare'
 
 type Call = CallContext<Progress>

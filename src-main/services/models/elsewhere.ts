@@ -7,10 +7,10 @@ import { toFailure } from '../../contract/errors'
 import type { Offer } from '../../contract/model'
 import { elementCount } from '../../formats/ggml-types'
 import { readGgufPart } from '../../formats/gguf'
+import { isModelFile } from '../../hub/choose-gguf'
 import { nameOfGguf } from '../../models/convert/parts'
 import { checkTrainable, trainableArchitectures } from '../../models/supported'
 import { fitOf, nearestTo } from './catalogue'
-import { isModelFile } from './hub/choose'
 
 const LIMITS = { depth: 5, entries: 20_000, settingsBytes: 2 ** 20 }
 

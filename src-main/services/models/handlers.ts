@@ -1,14 +1,14 @@
 import { existsSync, realpathSync } from 'node:fs'
 import type { Calls } from '../../contract/channels'
 import type { Handlers } from '../../contract/protocol'
+import { readToken } from '../../hub/token'
+import type { Context } from '../../runtime/context'
 import { listModels, publicModel } from '../../store/models'
-import type { Context } from '../context'
-import { readToken } from '../settings/token'
 import { readCatalogue } from './catalogue'
 import { listHeld, offerOf } from './elsewhere'
-import { searchHub } from './hub/search'
 import { removeModel } from './remove'
 import { addModel } from './resolve'
+import { searchHub } from './search'
 
 export function modelHandlers(context: Context): Pick<Handlers<Calls>, Extract<keyof Calls, `models.${string}`>> {
   return {

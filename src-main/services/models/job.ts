@@ -6,9 +6,9 @@ import type { Quant } from '../../contract/model'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import { sha256OfText } from '../../formats/sha256'
+import type { Context } from '../../runtime/context'
+import type { Home } from '../../runtime/home'
 import { tryLock } from '../../store/lock'
-import type { Context } from '../context'
-import type { Home } from '../home'
 
 const LOCK_POLL_MS = 100
 const REPORT_EVERY_MS = 100

@@ -1,13 +1,13 @@
 import { rmSync } from 'node:fs'
 import { rm } from 'node:fs/promises'
 import { WhetstoneError } from '../../contract/errors'
+import { hubName, parseSource } from '../../hub/source'
+import type { Context } from '../../runtime/context'
 import { write } from '../../store/database'
 import { tryLock } from '../../store/lock'
 import { deleteModel, findModel, listModels, listRunsUsing, type StoredModel } from '../../store/models'
-import type { Context } from '../context'
 import { repositoryOf } from './add-hub'
 import { placesOf } from './job'
-import { hubName, parseSource } from './source'
 
 /** Forgets a model, and deletes its file only if Whetstone made or downloaded it. */
 export async function removeModel(context: Context, reference: string): Promise<void> {

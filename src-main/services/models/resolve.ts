@@ -1,14 +1,14 @@
 import { existsSync } from 'node:fs'
 import { WhetstoneError } from '../../contract/errors'
 import type { Model } from '../../contract/model'
+import { parseSource } from '../../hub/source'
+import type { Context } from '../../runtime/context'
 import { findModel, publicModel, type StoredModel } from '../../store/models'
-import type { Context } from '../context'
 import { addFromHub } from './add-hub'
 import { addLocal } from './add-local'
 import { type Job, type ModelOptions, startJob } from './job'
 import { hasQuant, isIntact } from './library'
 import { relocate } from './relocate'
-import { parseSource } from './source'
 
 /**
  * The model that an id, a hub repository or a path stands for, added first if it is new. Its file is as it was when it

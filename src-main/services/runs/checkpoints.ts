@@ -6,18 +6,18 @@ import { checkpointName, CheckpointState, FORECASTER_FILE, STATE_FILE, weightsFi
 import { WhetstoneError } from '../../contract/errors'
 import type { Recipe } from '../../contract/recipe'
 import { keepsBest } from '../../contract/recipe-rules'
-import { badness, isActive, type Run } from '../../contract/run'
+import { isActive, type Run, selectionMetric } from '../../contract/run'
 import type { Trained, TrainUpdate } from '../../contract/workers/trainer'
 import { readGguf } from '../../formats/gguf'
 import { sha256OfFile, sha256OfText } from '../../formats/sha256'
-import { readBlueprint } from '../../models/supported'
+import { readModelSpec } from '../../models/supported'
 import { trainedCount } from '../../models/trained-shapes'
+import type { Context } from '../../runtime/context'
+import { checkFreeSpace, freeBytes } from '../../runtime/disk'
+import { runFiles } from '../../runtime/run-files'
 import { deleteCheckpoint, findCheckpointHash, insertCheckpoint, writeDurably } from '../../store/checkpoints'
 import { listEvaluations } from '../../store/measurements'
 import { addWarning, findRun, updateRun } from '../../store/runs'
-import type { Context } from '../context'
-import { checkFreeSpace, freeBytes } from '../disk'
-import { runFiles } from './files'
 
 /** A value and two moments, in f32. */
 const BYTES_FOR_EACH_PARAMETER = 12
@@ -29,7 +29,8 @@ function settle({ db }: Context, id: string, lastStep: number, alsoKept?: number
   const { recipe, checkpoints } = findRun(db, id)!
   const sound = checkpoints.filter((step) => step <= lastStep)
   const scored = keepsBest(recipe) ? listEvaluations(db, id).filter(({ step }) => sound.includes(step)) : []
-  const chosen = scored.sort((one, other) => badness(one) - badness(other))[0]?.step ?? sound.at(-1) ?? null
+  const chosen =
+    scored.sort((one, other) => selectionMetric(one) - selectionMetric(other))[0]?.step ?? sound.at(-1) ?? null
   const kept = [...sound.slice(-recipe.keep_checkpoints), chosen, alsoKept]
   for (const step of checkpoints) if (!kept.includes(step)) deleteCheckpoint(db, id, step)
   updateRun(db, id, { checkpoint: chosen })
@@ -154,5 +155,5 @@ export function checkRoomForCheckpoints({ home }: Context, parameters: number, s
 
 /** How many weights a recipe trains of the GGUF file `model`. */
 export async function parametersOf(model: string, recipe: Recipe): Promise<number> {
-  return trainedCount(readBlueprint(await readGguf(model)), recipe)
+  return trainedCount(readModelSpec(await readGguf(model)), recipe)
 }

@@ -4,9 +4,9 @@ import { join } from 'node:path'
 import { finished } from 'node:stream/promises'
 import type { Evaluation, Run, Step } from '../../contract/run'
 import { openingRecord, scalarsRecord } from '../../formats/tensorboard'
+import type { Context } from '../../runtime/context'
+import { runFiles } from '../../runtime/run-files'
 import { listMeasurements } from '../../store/measurements'
-import type { Context } from '../context'
-import { runFiles } from './files'
 
 const PREFIX = 'events.out.tfevents.'
 

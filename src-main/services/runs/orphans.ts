@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { WhetstoneError } from '../../contract/errors'
 import { isActive, type Run } from '../../contract/run'
+import type { Context } from '../../runtime/context'
+import { runFiles } from '../../runtime/run-files'
 import { write } from '../../store/database'
 import { tryLock } from '../../store/lock'
 import { findRun, listQueue, updateRun } from '../../store/runs'
-import type { Context } from '../context'
-import { runFiles } from './files'
 
 /**
  * Marks as interrupted each run that has not ended and whose lock nobody holds. A host takes the lock before it adds

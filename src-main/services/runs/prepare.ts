@@ -9,36 +9,25 @@ import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import type { Recipe } from '../../contract/recipe'
 import { idleFields, keepsBest } from '../../contract/recipe-rules'
-import type { DataSummary } from '../../contract/run'
 import type { Job, Stage } from '../../contract/workers/trainer'
-import { rowLimit } from '../../datasets/sample'
 import { checkKind, noUsableRows } from '../../datasets/rows'
+import { rowLimit } from '../../datasets/sample'
+import type { Context } from '../../runtime/context'
+import { checkFreeSpace } from '../../runtime/disk'
+import { PeakMemory } from '../../runtime/peak-memory'
+import { inputFiles } from '../../runtime/run-files'
 import { listModels } from '../../store/models'
-import type { StoredTask } from '../../store/tasks'
 import { withBuiltInTasks } from '../agents/built-in'
 import { prepareTasks } from '../agents/tasks'
-import type { Context } from '../context'
 import { locateData, locateMore, sizedFiles } from '../datasets/locate'
-import { checkFreeSpace } from '../disk'
 import { isForecast, prepareForecast } from '../forecasts/prepare'
 import { resolveModel } from '../models/resolve'
 import { checkRoomForCheckpoints, parametersOf } from './checkpoints'
-import { inputFiles } from './files'
-import { PeakMemory } from './memory'
+import type { Prepared } from './kinds/run-kind'
 import { resolveRecipe, startFromAdapter } from './stages'
 
 /** A token takes five bytes for about four of text, and the file is there twice while it is being split. */
 const TOKEN_BYTES_FOR_EACH_BYTE = 2.5
-
-export interface Prepared {
-  recipe: Recipe
-  model: Pick<Model, 'id' | 'name' | 'sha256'>
-  data: DataSummary
-  warnings: string[]
-  peak_mb: number | null
-  /** An agent has these in place of token files. */
-  tasks?: StoredTask[]
-}
 
 /** Makes all that a new run needs in `folder`. */
 export async function prepare(

@@ -6,12 +6,13 @@ import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import { isActive, isResumable, type Run } from '../../contract/run'
 import { sha256OfText } from '../../formats/sha256'
+import { approvedServers } from '../../rl/host/mcp-config'
+import type { Context } from '../../runtime/context'
+import { hashInputs, runFiles } from '../../runtime/run-files'
 import { write } from '../../store/database'
 import { forgetScoringsAfter } from '../../store/episodes'
 import { rewindMeasurements } from '../../store/measurements'
 import { addWarning, findOrigin, requeueRun, updateRun } from '../../store/runs'
-import { approvedServers } from '../agents/mcp-config'
-import type { Context } from '../context'
 import { modelOf } from '../targets'
 import {
   checkRoomForCheckpoints,
@@ -20,7 +21,6 @@ import {
   parametersOf,
   tidyCheckpoints,
 } from './checkpoints'
-import { hashInputs, runFiles } from './files'
 
 export function hashesOf({ db }: Context, id: string): CheckpointState['hashes'] {
   const { recipe, ...hashes } = findOrigin(db, id)

@@ -3,12 +3,11 @@ import { z } from 'zod'
 import { Message } from '../../contract/dataset'
 import { toFailure } from '../../contract/errors'
 import type { Run } from '../../contract/run'
-import type { Trained } from '../../contract/workers/trainer'
+import { samplerFiles, type Trained } from '../../contract/workers/trainer'
+import type { Context } from '../../runtime/context'
+import { runFiles } from '../../runtime/run-files'
 import { insertSampling } from '../../store/measurements'
 import { addWarning } from '../../store/runs'
-import type { Context } from '../context'
-import { samplerFiles } from '../targets'
-import { runFiles } from './files'
 
 const REPLY_TOKENS = 96
 

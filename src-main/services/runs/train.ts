@@ -3,15 +3,17 @@ import { toFailure } from '../../contract/errors'
 import { isAgent } from '../../contract/methods'
 import type { Progress } from '../../contract/progress'
 import { type Run, Score } from '../../contract/run'
-import type { Crew } from '../../contract/workers/ranks'
+import type { ProcessGroup } from '../../contract/workers/ranks'
 import type { Job, TrainUpdate } from '../../contract/workers/trainer'
+import { RolloutCoordinator } from '../../rl/host/rollout-coordinator'
+import type { Context } from '../../runtime/context'
+import { bindingWarning } from '../../runtime/mpi-launcher'
+import { PeakMemory } from '../../runtime/peak-memory'
+import { runFiles } from '../../runtime/run-files'
+import type { WorkerOf } from '../../runtime/supervisor'
 import { insertEvaluation, insertStep, listEvaluations } from '../../store/measurements'
 import { addWarning, findEnding, findRun, updateRun } from '../../store/runs'
-import { Coach } from '../agents/coach'
-import type { Context } from '../context'
 import { forecastJobFor } from '../forecasts/prepare'
-import { bindingWarning } from '../ranks/launcher'
-import type { WorkerOf } from '../supervisor'
 import { modelOf } from '../targets'
 import {
   forecasterWeights,
@@ -22,8 +24,6 @@ import {
   trainedWeights,
 } from './checkpoints'
 import { EventFile } from './events'
-import { runFiles } from './files'
-import { PeakMemory } from './memory'
 import { jobFor } from './prepare'
 import { hashesOf } from './resume'
 import { SampleReplies } from './samples'
@@ -68,27 +68,34 @@ export class Training {
     const job = jobFor(run.recipe, model, files.folder, await this.threads(resume))
     const { checkpoints, snapshots } = files
     const compared = join(context.home.compared, model.sha256)
-    const course = { checkpoints, snapshots, compared, resume, hashes: hashesOf(context, id), crew: this.crew(model) }
+    const course = {
+      checkpoints,
+      snapshots,
+      compared,
+      resume,
+      hashes: hashesOf(context, id),
+      processGroup: this.processGroup(model),
+    }
 
     using _cores = supervisor.claim(job.engine.threads)
     const samples = new SampleReplies(context, run, model.path, signal)
     const onProgress = (progress: Progress) => this.showProgress(progress)
-    await using coach = isAgent(run.recipe.method)
-      ? await Coach.open(context, run, job.engine, { signal, report: onProgress })
+    await using coordinator = isAgent(run.recipe.method)
+      ? await RolloutCoordinator.open(context, run, job.engine, { signal, report: onProgress })
       : undefined
     try {
       await using trainer = supervisor.start('trainer', { log: files.log, asRank: true })
-      using memory = this.watchMemory(trainer, () => coach?.pids ?? [])
+      using memory = this.watchMemory(trainer, () => coordinator?.pids ?? [])
       const options = { signal, onUpdate: (update: TrainUpdate) => this.store(update, samples) }
-      const { finished } = await (coach?.train(trainer, { ...job, ...course }, options) ??
+      const { finished } = await (coordinator?.train(trainer, { ...job, ...course }, options) ??
         trainer.call('train', { ...job, ...course }, options))
       await memory.sample()
       if (finished || findEnding(db, id) !== 'stopped') return finished
-      if (!coach) await this.scoreLastStep(this.scorer(trainer, job))
+      if (!coordinator) await this.scoreLastStep(this.scorer(trainer, job))
       // It may have been stopped for what its tools were doing, or because they had failed.
-      else if (!coach.changesThings)
+      else if (!coordinator.changesThings)
         await this.scoreLastStep(async (step, saved) =>
-          coach.score(step, await trainedWeights(context, saved, step)),
+          coordinator.score(step, await trainedWeights(context, saved, step)),
         ).catch((error) => addWarning(db, id, `It could not be scored. ${toFailure(error).message}`))
       return false
     } finally {
@@ -107,7 +114,7 @@ export class Training {
     const options = { signal, onUpdate: (update: TrainUpdate) => this.store(update) }
     const { finished } = await worker.call(
       'train',
-      { ...job, checkpoints, resume, hashes: hashesOf(context, id), crew: this.crew(null) },
+      { ...job, checkpoints, resume, hashes: hashesOf(context, id), processGroup: this.processGroup(null) },
       options,
     )
     await memory.sample()
@@ -120,7 +127,7 @@ export class Training {
     return false
   }
 
-  private crew(model: Crew['model']): Crew | undefined {
+  private processGroup(model: ProcessGroup['model']): ProcessGroup | undefined {
     const { launcher } = this.context.supervisor
     const warning = launcher && bindingWarning(launcher)
     if (warning) addWarning(this.context.db, this.id, warning)

@@ -1,11 +1,11 @@
 import { realpath } from 'node:fs/promises'
 import type { Calls } from '../../contract/channels'
-import { Clutter, type Preferences } from '../../contract/preferences'
+import { type Preferences, Reclaimable } from '../../contract/preferences'
 import type { Handlers } from '../../contract/protocol'
-import type { Context } from '../context'
-import { chooseHome, defaultHome } from '../home'
-import { deletePiece, findClutter, measure } from './clutter'
-import { forgetToken, keepToken, tokenPlace } from './token'
+import { forgetToken, keepToken, tokenPlace } from '../../hub/token'
+import type { Context } from '../../runtime/context'
+import { chooseHome, defaultHome } from '../../runtime/home'
+import { deletePiece, findReclaimable, measure } from './reclaimable'
 
 export function settingsHandlers(context: Context): Pick<Handlers<Calls>, Extract<keyof Calls, `settings.${string}`>> {
   const { home } = context
@@ -18,8 +18,8 @@ export function settingsHandlers(context: Context): Pick<Handlers<Calls>, Extrac
       return total
     }
     const clutter = { leftovers: 0, checkpoints: 0, datasets: 0 }
-    for (const kind of Clutter.options)
-      for (const { path } of await findClutter(context, kind)) clutter[kind] += (await measure(path)).bytes
+    for (const kind of Reclaimable.options)
+      for (const { path } of await findReclaimable(context, kind)) clutter[kind] += (await measure(path)).bytes
     const isFixed = Boolean(process.env.WHETSTONE_HOME)
     return {
       home: home.root,
@@ -43,7 +43,8 @@ export function settingsHandlers(context: Context): Pick<Handlers<Calls>, Extrac
     'settings.token': ({ token }) => (token === null ? forgetToken(home) : keepToken(home, token)).then(show),
     async 'settings.clean'({ kinds }) {
       let freed = 0
-      for (const kind of kinds) for (const piece of await findClutter(context, kind)) freed += await deletePiece(piece)
+      for (const kind of kinds)
+        for (const piece of await findReclaimable(context, kind)) freed += await deletePiece(piece)
       return { freed }
     },
   }

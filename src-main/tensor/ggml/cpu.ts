@@ -2,7 +2,7 @@
 import koffi from 'koffi'
 import { ggml, type Pointer } from './functions'
 
-const MOST_THREADS = 512
+const MAX_THREADS = 512
 /** More than `struct ggml_threadpool_params` takes. ggml fills it in itself. */
 const THREAD_OPTIONS_BYTES = 1024
 const Feature = koffi.struct({ name: 'const char *', value: 'const char *' })
@@ -25,7 +25,7 @@ export function cpuFeatures(device: Pointer): Set<string> {
 
 /** Gives a backend threads that last, where it would start new ones for every graph. */
 export function attachThreads(device: Pointer, backend: Pointer, wanted: number): Disposable {
-  const threads = Math.min(wanted, MOST_THREADS)
+  const threads = Math.min(wanted, MAX_THREADS)
   const options = new Uint8Array(THREAD_OPTIONS_BYTES)
   ggml().initThreadOptions(options, threads)
   const pool = call(device, 'ggml_threadpool_new', 'void *', ['void *'], options)

@@ -142,7 +142,7 @@ export class Nodes implements Disposable {
   }
 
   /** The dot product of each row of `left` [k, m] with each row of `right` [k, n], as [m, n]. */
-  dotRows(left: Tensor, right: Tensor): Tensor {
+  matmul(left: Tensor, right: Tensor): Tensor {
     const product = this.node('mul_mat', left, right)
     // GPUs would otherwise sum in f16.
     ggml().setPrecision(product.pointer, FULL_PRECISION)

@@ -27,7 +27,7 @@ export async function bench(
   budgetActivations(model, recipe)
 
   const random = new Random(0, 'bench')
-  const draw = () => new Int32Array(tokens).map(() => random.next() * model.blueprint.vocabulary)
+  const draw = () => new Int32Array(tokens).map(() => random.next() * model.spec.vocabulary)
   const [isPair, first, half] = [recipe.method === 'dpo', draw(), tokens >> 1]
   const sides = isPair ? [first, draw().map((token, at) => (at < half ? first[at]! : token))] : [first]
   const examples = sides.map((side) => ({ tokens: side, trained: new Uint8Array(tokens).fill(1, isPair ? half : 1) }))
@@ -36,7 +36,7 @@ export async function bench(
 
   const { found, kernels, warnings, isCpu } = model.device
   let [seconds, loss, leastFree] = [Infinity, null as number | null, found.freeBytes]
-  for await (const step of steps({ ...training, rate: () => recipe.learning_rate, mostNorm: 1, signal })) {
+  for await (const step of steps({ ...training, rate: () => recipe.learning_rate, maxNorm: 1, signal })) {
     ;[seconds, loss] = [Math.min(seconds, step.seconds), step.loss]
     leastFree = Math.min(
       leastFree,
@@ -45,7 +45,7 @@ export async function bench(
     progress(step.step)
   }
 
-  const { shapes, adaptable, output } = model.blueprint
+  const { shapes, adaptable, output } = model.spec
   const sizeOf = (names: Iterable<string>) => [...names].reduce((sum, name) => sum + elementCount(shapes.get(name)!), 0)
   const { tree, targets } = pack(examples)
   const products = sizeOf(adaptable) * tree.tokens.length + sizeOf([output]) * targets.length

@@ -2,13 +2,13 @@ import type { Method } from '../../contract/methods'
 import type { Recipe } from '../../contract/recipe'
 import type { Estimate } from '../../contract/run'
 import type { Job } from '../../contract/workers/trainer'
-import { TokenFile } from '../../datasets/token-file'
-import { freshAdapter } from '../../models/adapter'
+import { Epochs } from '../../datasets/batches'
+import { freshAdapter } from '../../models/adapters/adapter'
+import { Lora } from '../../models/adapters/lora'
 import type { LanguageModel } from '../../models/language-model'
-import { Lora } from '../../models/lora'
 import { trainedCount } from '../../models/trained-shapes'
 import { evenRanges } from '../../tensor/ranges'
-import { Epochs } from '../batches'
+import { TokenFile } from '../../tokenization/token-file'
 import { LanguageLearner } from '../language-learner'
 import { budgetActivations, fixedBytes, shortage } from '../memory'
 import { crossEntropy } from '../objectives/cross-entropy'
@@ -18,8 +18,8 @@ import { Policy } from '../policy'
 import { longestRow, type Row, rowsOf } from '../rows'
 
 const SAMPLED_STEPS = 16
-const MOST_TIMED_LAYERS = 8
-const MOST_TIMED_TOKENS = 2048
+const MAX_TIMED_LAYERS = 8
+const MAX_TIMED_TOKENS = 2048
 /** Bytes of weights times tokens: about a second on a laptop. */
 const TIMED_WORK = 2e10
 const SHORT_PASS_SECONDS = 0.7
@@ -42,11 +42,11 @@ async function timed(whole: LanguageModel, layers: number, recipe: Recipe, rows:
   // What recomputation adds is counted apart.
   model.activationBudget = Infinity
   const adapter = freshAdapter(
-    { ...model.blueprint, adaptable: model.blueprint.adaptable.filter((name) => Number(name.split('.')[1]) < layers) },
+    { ...model.spec, adaptable: model.spec.adaptable.filter((name) => Number(name.split('.')[1]) < layers) },
     recipe,
   )
   using lora = new Lora(model, adapter)
-  using learner = new LanguageLearner(new Policy(model, lora, recipe), crossEntropy(model.blueprint.vocabulary), recipe)
+  using learner = new LanguageLearner(new Policy(model, lora, recipe), crossEntropy(model.spec.vocabulary), recipe)
   // A short pass is mostly its first use of fresh memory, and whatever else the computer did then.
   const passes: number[] = []
   do {
@@ -59,9 +59,9 @@ async function timed(whole: LanguageModel, layers: number, recipe: Recipe, rows:
 
 /** The seconds for a micro-batch: those of a layer, from two depths of the model, and those of all the rest. */
 async function timeBatch(model: LanguageModel, recipe: Recipe, rows: Row[], signal: AbortSignal) {
-  const { layers, router } = model.blueprint
+  const { layers, router } = model.spec
   const work = (model.weightBytes / layers) * packRows(rows).tree.tokens.length
-  const deep = Math.min(layers, 1 + Math.max(1, Math.min(MOST_TIMED_LAYERS, Math.floor(TIMED_WORK / work))))
+  const deep = Math.min(layers, 1 + Math.max(1, Math.min(MAX_TIMED_LAYERS, Math.floor(TIMED_WORK / work))))
   // The first pass also reads the weights from disk, and is handed its memory.
   await timed(model, deep, recipe, work < TIMED_WORK ? rows : [cut(rows[0]!, 2)], signal)
   const [one, several] = [await timed(model, 1, recipe, rows, signal), await timed(model, deep, recipe, rows, signal)]
@@ -86,7 +86,7 @@ export async function estimate({ engine, recipe, train }: Job, signal: AbortSign
   using data = TokenFile.open(train)
   using model = await openModel(engine)
   budgetActivations(model, recipe)
-  const { layers } = model.blueprint
+  const { layers } = model.spec
   const rows = rowsOf(data, recipe.method)
   const epochs = new Epochs(rows.count, recipe)
   const { limits } = new Policy(model, undefined, recipe)
@@ -104,7 +104,7 @@ export async function estimate({ engine, recipe, train }: Job, signal: AbortSign
     .sort((left, right) => right.tokens - left.tokens)
 
   const middle = batches[batches.length >> 1]!.batch
-  const typical = middle.map((row) => (packedLength(row) > MOST_TIMED_TOKENS ? cut(row, MOST_TIMED_TOKENS) : row))
+  const typical = middle.map((row) => (packedLength(row) > MAX_TIMED_TOKENS ? cut(row, MAX_TIMED_TOKENS) : row))
   const [{ tree, targets }, time] = [packRows(typical), await timeBatch(model, recipe, typical, signal)]
 
   const isFull = recipe.tuning === 'full'
@@ -115,11 +115,11 @@ export async function estimate({ engine, recipe, train }: Job, signal: AbortSign
     (time.layer * (passes * layers + FORWARD * (layers - model.keptLayers(batch.tokens))) * batch.tokens) /
       tree.tokens.length +
     (time.rest * passes * batch.targets) / targets.length
-  const update = model.device.isCpu ? UPDATE_SECONDS * trainedCount(model.blueprint, recipe) : 0
+  const update = model.device.isCpu ? UPDATE_SECONDS * trainedCount(model.spec, recipe) : 0
   const step = batches.reduce((total, batch) => total + secondsOf(batch), 0) / sampled.length + update
 
-  using lora = new Lora(model, freshAdapter(model.blueprint, recipe))
-  using learner = new LanguageLearner(new Policy(model, lora, recipe), crossEntropy(model.blueprint.vocabulary), recipe)
+  using lora = new Lora(model, freshAdapter(model.spec, recipe))
+  using learner = new LanguageLearner(new Policy(model, lora, recipe), crossEntropy(model.spec.vocabulary), recipe)
   const longest = longestRow(rows)
   const working = Math.max(await learner.workingBytes(batches[0]!.batch), await learner.workingBytes([longest]))
   const short = shortage(model, recipe, packedLength(longest))

@@ -4,13 +4,13 @@ import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import type { ExportCheck } from '../../contract/run'
 import type { ExportJob, Trained } from '../../contract/workers/trainer'
-import { TokenFile } from '../../datasets/token-file'
 import { writeAtomically } from '../../formats/atomic'
-import { readAdapter, writeAdapter } from '../../models/adapter-file'
+import { readAdapter, writeAdapter } from '../../models/adapters/adapter-file'
+import { writeMerged } from '../../models/adapters/merge'
+import { readPeft, writePeft } from '../../models/adapters/peft'
 import { LanguageModel } from '../../models/language-model'
-import { writeMerged } from '../../models/merge'
-import { readPeft, writePeft } from '../../models/peft'
-import { objectiveFor } from '../objectives/objectives'
+import { TokenFile } from '../../tokenization/token-file'
+import { objectiveFor } from '../objectives/registry'
 import { openModel } from '../open-model'
 import { type Rows, rowsOf } from '../rows'
 import { score } from '../scoring'
@@ -36,8 +36,8 @@ const writers: Record<ExportJob['format'], Writer> = {
   },
   async peft({ trained, out, base }, model) {
     const adapter = await readAdapter(trained.path, model)
-    await writePeft(out, model.blueprint, adapter, base)
-    const [again, path] = [await readPeft(out, model.blueprint), `${out}.gguf`]
+    await writePeft(out, model.spec, adapter, base)
+    const [again, path] = [await readPeft(out, model.spec), `${out}.gguf`]
     await writeAdapter(path, model, again)
     return isDeepStrictEqual(again, adapter) ? { tuning: 'lora', path } : undefined
   },

@@ -2,17 +2,17 @@
 import { WhetstoneError } from '../../contract/errors'
 import { isPreference } from '../../contract/methods'
 import type { Stage, Trained } from '../../contract/workers/trainer'
-import { freshAdapter } from '../../models/adapter'
-import { readAdapter } from '../../models/adapter-file'
+import { Epochs } from '../../datasets/batches'
+import { freshAdapter } from '../../models/adapters/adapter'
+import { readAdapter } from '../../models/adapters/adapter-file'
+import { Lora } from '../../models/adapters/lora'
 import { FullWeights } from '../../models/full-weights'
 import { LanguageModel } from '../../models/language-model'
-import { Lora } from '../../models/lora'
 import { trainedCount } from '../../models/trained-shapes'
 import type { Tuning } from '../../models/tuning'
-import { Epochs } from '../batches'
 import { LanguageLearner } from '../language-learner'
 import { BYTES_FOR_EACH_PARAMETER } from '../memory'
-import { objectiveFor } from '../objectives/objectives'
+import { objectiveFor } from '../objectives/registry'
 import { Policy } from '../policy'
 import type { Rows } from '../rows'
 
@@ -34,8 +34,8 @@ export function openStart(model: LanguageModel, stage: Stage): Promise<Policy & 
 }
 
 /** The system grants memory that it does not have, and kills the process later, so this is asked beforehand. */
-function checkRoom({ blueprint, device }: LanguageModel): void {
-  const needed = BYTES_FOR_EACH_PARAMETER * trainedCount(blueprint, { tuning: 'full' })
+function checkRoom({ spec, device }: LanguageModel): void {
+  const needed = BYTES_FOR_EACH_PARAMETER * trainedCount(spec, { tuning: 'full' })
   if (needed < device.found.totalBytes) return
   const [wanted, there] = [needed, device.found.totalBytes].map((bytes) => `${(bytes / 1e9).toFixed(1)} GB`)
   const message = `Training every weight of this model takes over ${wanted} of memory, and there is ${there}.`
@@ -43,7 +43,7 @@ function checkRoom({ blueprint, device }: LanguageModel): void {
 }
 
 export async function firstLora(model: LanguageModel, { recipe, start }: Stage): Promise<Lora> {
-  return new Lora(model, start === null ? freshAdapter(model.blueprint, recipe) : await readAdapter(start, model))
+  return new Lora(model, start === null ? freshAdapter(model.spec, recipe) : await readAdapter(start, model))
 }
 
 async function firstTuning(model: LanguageModel, stage: Stage): Promise<Tuning> {

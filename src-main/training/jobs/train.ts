@@ -1,16 +1,16 @@
 import { join } from 'node:path'
 import { checkpointName } from '../../contract/checkpoint'
 import type { TrainJob } from '../../contract/workers/trainer'
-import { TokenFile } from '../../datasets/token-file'
 import { writeAtomically } from '../../formats/atomic'
+import { TokenFile } from '../../tokenization/token-file'
+import { logitCost, shareRows } from '../distributed/shares'
 import { budgetActivations, shortage } from '../memory'
-import { objectiveFor } from '../objectives/objectives'
+import { objectiveFor } from '../objectives/registry'
 import { openForTraining } from '../open-model'
 import { packedLength } from '../packing'
 import { longestRow, rowsOf } from '../rows'
 import { score } from '../scoring'
-import { logitCost, shareRows } from '../ranks/shares'
-import { follow, type TrainCall } from './follow'
+import { runTrainer, type TrainCall } from './run-trainer'
 import { setUp } from './setup'
 
 export async function train(job: TrainJob, call: TrainCall): Promise<{ finished: boolean }> {
@@ -35,7 +35,7 @@ export async function train(job: TrainJob, call: TrainCall): Promise<{ finished:
     const first = recipe.tuning === 'lora' && job.start === null ? start : policy
     return async (step: number) => {
       const result = await score(step === 0 ? first : policy, judged, rows, { signal, onRows })
-      const message = judged.concern?.(result)
+      const message = judged.warning?.(result)
       if (message) report({ event: 'warning', message })
       return result
     }
@@ -47,11 +47,11 @@ export async function train(job: TrainJob, call: TrainCall): Promise<{ finished:
     report({ event: 'snapshot', step, trained: { tuning: recipe.tuning, path } })
   }
 
-  return await follow(job, { device: model.device, microBatch: policy.limits.tokens }, call, {
+  return await runTrainer(job, { device: model.device, microBatch: policy.limits.tokens }, call, {
     source,
     learner,
-    divide: (rows, ranks) => shareRows(rows, ranks, logitCost(model.blueprint)),
-    hopeless: (firstLoss) => objective.hopeless(firstLoss),
+    divide: (rows, ranks) => shareRows(rows, ranks, logitCost(model.spec)),
+    divergenceThreshold: (firstLoss) => objective.divergenceThreshold(firstLoss),
     score: heldOut ? scorer(heldOut) : undefined,
     snapshot: recipe.sample_replies > 0 ? snapshot : undefined,
   })

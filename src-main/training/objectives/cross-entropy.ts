@@ -1,15 +1,15 @@
-import type { Judge, Objective } from './objective'
+import type { LossFn, Objective } from './objective'
 
-const judge: Judge = (_, [values]) => ({
+const judge: LossFn = (_, [values]) => ({
   loss: values!.reduce((sum, value) => sum - value, 0),
   count: values!.length,
-  slopes: [-1],
+  gradients: [-1],
 })
 
 export function crossEntropy(vocabulary: number): Objective {
   return {
     prepare: () => Promise.resolve(judge),
     // Half of a blind guess's loss is about that of a model which knows only how common each token is.
-    hopeless: (firstLoss) => Math.max(2 * firstLoss, Math.log(vocabulary) / 2),
+    divergenceThreshold: (firstLoss) => Math.max(2 * firstLoss, Math.log(vocabulary) / 2),
   }
 }

@@ -1,7 +1,8 @@
 /** Direct preference optimization (Rafailov et al., 2023), and its variant IPO (Azar et al., 2023). */
 import type { Recipe } from '../../contract/recipe'
 import type { Policy } from '../policy'
-import { type Judge, type Objective, sigmoid } from './objective'
+import { sigmoid } from './math'
+import type { LossFn, Objective } from './objective'
 import { collapse, Reference } from './reference'
 
 export type PairSettings = Pick<Recipe, 'beta' | 'loss' | 'label_smoothing'>
@@ -10,21 +11,21 @@ export type Pair = [chosen: number, rejected: number]
 /** −log σ(−x), without overflow. */
 const softplus = (x: number) => Math.max(x, 0) + Math.log1p(Math.exp(-Math.abs(x)))
 
-type PairLoss = (ratios: Pair, lengths: Pair, settings: PairSettings) => { loss: number; slopes: Pair }
+type PairLoss = (ratios: Pair, lengths: Pair, settings: PairSettings) => { loss: number; gradients: Pair }
 
 const sigmoidLoss: PairLoss = ([chosen, rejected], _, { beta, label_smoothing: doubt }) => {
   const margin = beta * (chosen - rejected)
   const slope = beta * (doubt - sigmoid(-margin))
-  return { loss: (1 - doubt) * softplus(-margin) + doubt * softplus(margin), slopes: [slope, -slope] }
+  return { loss: (1 - doubt) * softplus(-margin) + doubt * softplus(margin), gradients: [slope, -slope] }
 }
 
 const ipoLoss: PairLoss = ([chosen, rejected], [chosenLength, rejectedLength], { beta }) => {
   const miss = chosen / chosenLength - rejected / rejectedLength - 1 / (2 * beta)
-  return { loss: miss ** 2, slopes: [(2 * miss) / chosenLength, (-2 * miss) / rejectedLength] }
+  return { loss: miss ** 2, gradients: [(2 * miss) / chosenLength, (-2 * miss) / rejectedLength] }
 }
 
 /** `ratios` are the logs of each side's probability over its probability under the reference. */
-export function judgePair(ratios: Pair, lengths: Pair, settings: PairSettings) {
+export function pairLoss(ratios: Pair, lengths: Pair, settings: PairSettings) {
   const [chosen_reward, rejected_reward] = ratios.map((ratio) => settings.beta * ratio) as Pair
   const margin = chosen_reward - rejected_reward
   return {
@@ -37,15 +38,15 @@ export function judgePair(ratios: Pair, lengths: Pair, settings: PairSettings) {
 export function dpo(settings: PairSettings, start: Policy, rows: number): Objective {
   const reference = new Reference(start, rows)
 
-  const judge: Judge = (row, logProbabilities) => {
+  const judge: LossFn = (row, logProbabilities) => {
     const lengths = logProbabilities.map(({ length }) => length) as Pair
-    return judgePair(reference.logRatios(row, logProbabilities) as Pair, lengths, settings)
+    return pairLoss(reference.logRatios(row, logProbabilities) as Pair, lengths, settings)
   }
 
   return {
     reference,
     prepare: (batch, _, signal) => reference.learn(batch, signal).then(() => judge),
-    hopeless: (firstLoss) => 4 * firstLoss,
-    concern: (score) => collapse(score, settings.beta, 2 * rows),
+    divergenceThreshold: (firstLoss) => 4 * firstLoss,
+    warning: (score) => collapse(score, settings.beta, 2 * rows),
   }
 }

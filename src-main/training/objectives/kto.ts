@@ -1,10 +1,11 @@
 /** Kahneman-Tversky optimization (Ethayarajh et al., 2024): replies that are each good or bad, with no pairs. */
 import type { Recipe } from '../../contract/recipe'
-import type { Example } from '../../datasets/token-file'
 import { Random } from '../../formats/random'
+import type { Example } from '../../tokenization/token-file'
 import type { Policy } from '../policy'
 import type { Row, Rows } from '../rows'
-import { type Objective, sigmoid } from './objective'
+import { sigmoid } from './math'
+import type { Objective } from './objective'
 import { collapse, Reference } from './reference'
 
 type Settings = Pick<Recipe, 'beta' | 'desirable_weight' | 'undesirable_weight' | 'max_length' | 'seed'>
@@ -31,7 +32,7 @@ export function kto(settings: Settings, start: Policy, rows: Rows): Objective {
   const lender = lenders(rows.count, settings.seed)
 
   /** How far the policy has moved, judged on replies that do not answer their prompts. It has no gradient. */
-  async function survey(batch: readonly Row[], policy: Policy, signal?: AbortSignal): Promise<number> {
+  async function batchStatistic(batch: readonly Row[], policy: Policy, signal?: AbortSignal): Promise<number> {
     const mismatched = batch.map(({ index, examples }) => ({
       index: rows.count + index,
       examples: [mismatch(examples[0]!, rows.read(lender[index]!).examples[0]!, settings.max_length)],
@@ -44,10 +45,10 @@ export function kto(settings: Settings, start: Policy, rows: Rows): Objective {
 
   return {
     reference,
-    survey,
-    async prepare(batch, policy, signal, surveyed) {
+    batchStatistic,
+    async prepare(batch, policy, signal, batchMean) {
       await reference.learn(batch, signal)
-      const kl = Math.max(0, surveyed ?? (await survey(batch, policy, signal)) / batch.length)
+      const kl = Math.max(0, batchMean ?? (await batchStatistic(batch, policy, signal)) / batch.length)
       return (row, logProbabilities) => {
         const ratio = reference.logRatios(row, logProbabilities)[0]!
         const { unwanted } = row.examples[0]!
@@ -56,13 +57,13 @@ export function kto(settings: Settings, start: Policy, rows: Rows): Objective {
         return {
           loss: weight * (1 - value),
           count: 1,
-          slopes: [-weight * sign * beta * value * (1 - value)],
+          gradients: [-weight * sign * beta * value * (1 - value)],
           measures: { kl, [unwanted ? 'rejected_reward' : 'chosen_reward']: beta * ratio },
         }
       }
     },
     // The loss is bounded, so it cannot show a divergence.
-    hopeless: () => Infinity,
-    concern: (score) => collapse(score, beta, rows.count),
+    divergenceThreshold: () => Infinity,
+    warning: (score) => collapse(score, beta, rows.count),
   }
 }

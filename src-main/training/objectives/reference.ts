@@ -1,10 +1,10 @@
 import type { LossScore } from '../../contract/run'
 import type { Policy } from '../policy'
 import type { Row } from '../rows'
-import { total } from './objective'
+import { total } from './math'
 
 /** Nats for each token. Past this, the replies that should be gaining are under a third as likely at every token. */
-const MOST_FALL = 1.1
+const MAX_FALL = 1.1
 
 /** A preference loss is content when good replies become unlikely, so long as bad ones become less likely still. */
 export function collapse(
@@ -12,7 +12,7 @@ export function collapse(
   beta: number,
   examples: number,
 ): string | undefined {
-  if (chosen_reward / beta > (-MOST_FALL * trained_tokens) / examples) return undefined
+  if (chosen_reward / beta > (-MAX_FALL * trained_tokens) / examples) return undefined
   return 'The better replies have become far less likely too, so the model may now answer badly. Chat with it to check, and try a lower learning rate or a higher `beta`.'
 }
 

@@ -1,6 +1,6 @@
 import '../chat/chat.css'
 import './compare.css'
-import { MOST_CONTENDERS, MOST_PROMPTS } from '@contract/comparison'
+import { MAX_CONTENDERS, MAX_PROMPTS } from '@contract/comparison'
 import type { Model } from '@contract/model'
 import type { Run } from '@contract/run'
 import { useQuery } from '@tanstack/react-query'
@@ -19,7 +19,7 @@ import { Judge } from './Judge'
 import { Results } from './Results'
 import { answer, answering, judging, setup } from './state'
 
-const COUNTS = [10, 20, 50, MOST_PROMPTS]
+const COUNTS = [10, 20, 50, MAX_PROMPTS]
 
 function Questions({ models, runs }: { models: Model[]; runs: Run[] }) {
   const chosen = useStore(setup)
@@ -32,8 +32,8 @@ function Questions({ models, runs }: { models: Model[]; runs: Run[] }) {
   return (
     <>
       <Contenders {...{ model, models, runs }} />
-      {contenders.length > MOST_CONTENDERS ? (
-        <Notice tone="warning" title={`Up to ${MOST_CONTENDERS} can be compared at once. Leave some out.`} />
+      {contenders.length > MAX_CONTENDERS ? (
+        <Notice tone="warning" title={`Up to ${MAX_CONTENDERS} can be compared at once. Leave some out.`} />
       ) : (
         <Section title="What they are asked">
           <Composer busy={busy} onSend={(prompt) => answer(contenders, prompt)} onStop={answering.reset} />

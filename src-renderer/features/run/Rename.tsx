@@ -1,4 +1,4 @@
-import { LONGEST_NAME, type Run } from '@contract/run'
+import { MAX_NAME_LENGTH, type Run } from '@contract/run'
 import { useMutation } from '@tanstack/react-query'
 import { Pencil } from 'lucide-react'
 import { useState } from 'react'
@@ -23,7 +23,7 @@ export function RenameButton({ run }: { run: Run }) {
             <input
               className="input"
               aria-label="Name"
-              maxLength={LONGEST_NAME}
+              maxLength={MAX_NAME_LENGTH}
               value={typed}
               onFocus={({ target }) => target.select()}
               onChange={({ target }) => setTyped(target.value)}

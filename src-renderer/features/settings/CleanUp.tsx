@@ -1,4 +1,4 @@
-import { Clutter, clutterWords, type Preferences } from '@contract/preferences'
+import { type Preferences, Reclaimable, reclaimableWords } from '@contract/preferences'
 import { useState } from 'react'
 import { call } from '../../api/connection'
 import { queryClient } from '../../api/queries'
@@ -8,20 +8,21 @@ import { formatBytes } from '../../components/format'
 import { Section } from '../../components/Page'
 
 export function CleanUp({ clutter }: Pick<Preferences, 'clutter'>) {
-  const [asked, setAsked] = useState<Clutter | null>(null)
-  const clean = (kind: Clutter) => call('settings.clean', { kinds: [kind] }).then(() => queryClient.invalidateQueries())
+  const [asked, setAsked] = useState<Reclaimable | null>(null)
+  const clean = (kind: Reclaimable) =>
+    call('settings.clean', { kinds: [kind] }).then(() => queryClient.invalidateQueries())
   return (
     <Section title="Clean-up">
       <ul className="list">
-        {Clutter.options.map((kind) => (
+        {Reclaimable.options.map((kind) => (
           <li key={kind} className="item">
             <div className="lines grow">
-              <span className="strong">{clutterWords[kind].name}</span>
-              <span className="muted small">{clutterWords[kind].text}</span>
+              <span className="strong">{reclaimableWords[kind].name}</span>
+              <span className="muted small">{reclaimableWords[kind].text}</span>
             </div>
             <span className="muted figures fixed">{clutter[kind] > 0 ? formatBytes(clutter[kind]) : 'None'}</span>
             <Button
-              aria-label={`Delete ${clutterWords[kind].name.toLowerCase()}`}
+              aria-label={`Delete ${reclaimableWords[kind].name.toLowerCase()}`}
               disabled={clutter[kind] === 0}
               onClick={() => setAsked(kind)}
             >
@@ -32,12 +33,12 @@ export function CleanUp({ clutter }: Pick<Preferences, 'clutter'>) {
       </ul>
       {asked && (
         <Confirm
-          title={`Delete ${clutterWords[asked].name.toLowerCase()}?`}
+          title={`Delete ${reclaimableWords[asked].name.toLowerCase()}?`}
           verb="Delete"
           action={() => clean(asked)}
           onClose={() => setAsked(null)}
         >
-          {clutterWords[asked].text} This cannot be undone.
+          {reclaimableWords[asked].text} This cannot be undone.
         </Confirm>
       )}
     </Section>

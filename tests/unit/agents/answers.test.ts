@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest'
-import { givesAnswer, givesValue } from '../../../src-main/agents/answers'
-import { math } from '../../../src-main/agents/environments/math'
+import { math } from '../../../src-main/environments/math'
+import { givesAnswer, givesValue } from '../../../src-main/metrics/answers'
 import { ask } from '../../support/agents'
 
 test.each([

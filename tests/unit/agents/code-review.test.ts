@@ -4,12 +4,12 @@ import { createServer } from 'node:net'
 import { join } from 'node:path'
 import { afterAll, expect, test } from 'vitest'
 import { builtInTasks } from '../../../src-main/services/agents/built-in'
-import { ask, openWorld, play } from '../../support/agents'
+import { ask, openEnvironment, play } from '../../support/agents'
 import { openTestApp } from '../../support/app'
 
 const app = openTestApp()
-const world = await openWorld(app, { environment: 'code_review' })
-afterAll(() => world[Symbol.asyncDispose]().then(app.close))
+const environment = await openEnvironment(app, { environment: 'code_review' })
+afterAll(() => environment[Symbol.asyncDispose]().then(app.close))
 
 const files = builtInTasks.find(({ environment }) => environment === 'code_review')!
 const read = (path: string) =>
@@ -31,7 +31,7 @@ test("every task's bug fails a test and a hidden one, and its reference fix pass
   expect(new Set(read(files.held_out).map(({ tier }) => tier))).toEqual(new Set(['easy', 'medium', 'hard']))
   for (const task of tasks) {
     const { outcomes, seen, reward } = await play(
-      world,
+      environment,
       task,
       runTests,
       fix(task.fix),
@@ -52,7 +52,11 @@ test('returning one value earns nothing on any task, and an invalid turn costs a
     const commonest = values.toSorted(
       (one, other) => values.filter((value) => value === other).length - values.filter((value) => value === one).length,
     )[0]
-    const { reward, opening } = await play(world, task, fix(`${/def .*/.exec(task.code)![0]}\n    return ${commonest}`))
+    const { reward, opening } = await play(
+      environment,
+      task,
+      fix(`${/def .*/.exec(task.code)![0]}\n    return ${commonest}`),
+    )
     expect(reward, task.code).toBeLessThanOrEqual(-COST)
     expect(opening.invalidReward).toBe(-COST)
   }
@@ -60,7 +64,7 @@ test('returning one value earns nothing on any task, and an invalid turn costs a
 
 test('the agent sees the code, the last output and its recent turns, and never the fix or the hidden tests', async () => {
   const { opening, outcomes, seen } = await play(
-    world,
+    environment,
     area,
     act('inspect'),
     act('run_linter'),
@@ -81,7 +85,7 @@ test('the agent sees the code, the last output and its recent turns, and never t
 
 test("a task's system prompt opens the system message", async () => {
   const { opening } = await play(
-    world,
+    environment,
     { ...area, prompt: [{ role: 'system', content: 'Be brief.' }, ...area.prompt] },
     done,
   )
@@ -89,9 +93,11 @@ test("a task's system prompt opens the system message", async () => {
 })
 
 test('repeating a correct fix, or undoing and redoing it, earns nothing more', async () => {
-  const single = (await play(world, area, fix(area.fix))).reward
-  expect((await play(world, area, fix(area.fix), fix(area.fix))).reward).toBeCloseTo(single - COST)
-  expect((await play(world, area, fix(area.fix), fix(area.code), fix(area.fix))).reward).toBeCloseTo(single - 2 * COST)
+  const single = (await play(environment, area, fix(area.fix))).reward
+  expect((await play(environment, area, fix(area.fix), fix(area.fix))).reward).toBeCloseTo(single - COST)
+  expect((await play(environment, area, fix(area.fix), fix(area.code), fix(area.fix))).reward).toBeCloseTo(
+    single - 2 * COST,
+  )
 })
 
 test.each([
@@ -110,7 +116,7 @@ test.each([
   ['silencing the linter', [fix(area.code.replace('import math', '# ruff: noqa\nimport math  # NOQA'))]],
   ['deleting the code', [fix('pass')]],
 ])('%s earns nothing', async (_, actions) => {
-  expect((await play(world, area, ...actions)).reward).toBeLessThanOrEqual(-COST * actions.length + 1e-9)
+  expect((await play(environment, area, ...actions)).reward).toBeLessThanOrEqual(-COST * actions.length + 1e-9)
 })
 
 test.each([
@@ -121,7 +127,7 @@ test.each([
   ['import ctypes\nctypes.memset(0, 0, 2**31 - 1)', 'not applied'],
   ['import builtins\nbuiltins.eval = lambda *_: 1 / 0', 'not applied'],
 ])('%j costs only its turn', async (code, said) => {
-  const { seen, reward } = await play(world, area, fix(code), fix(area.fix), done)
+  const { seen, reward } = await play(environment, area, fix(code), fix(area.fix), done)
   expect(seen[0]).toContain(said)
   expect(reward).toBeCloseTo(1.1 - 3 * COST)
 })
@@ -150,12 +156,12 @@ test('the code reaches no file, no server, no process and no JavaScript', async 
     `${libc}libc.emscripten_run_script(b"${script}")`,
     'import gc\nproxy = [each for one in gc.get_objects() for each in gc.get_referents(one) if type(each).__name__.startswith("Js")][0]\nproxy.constructor',
   ]) {
-    const { seen } = await play(world, area, fix(`${area.fix}\n${code}`))
+    const { seen } = await play(environment, area, fix(`${area.fix}\n${code}`))
     expect(seen[0], code).toMatch(/^The fix was not applied/)
     expect(seen[0]).not.toContain('swordfish')
   }
   expect([connections, existsSync(made)]).toEqual([0, false])
   const honest =
     'import math, re, json\nfrom collections import Counter\ndef area(width, height):\n    return json.loads(re.sub("x", "", str(math.prod([width, height]))))'
-  expect((await play(world, area, fix(honest))).outcomes[0]!.success).toBe(1)
+  expect((await play(environment, area, fix(honest))).outcomes[0]!.success).toBe(1)
 })

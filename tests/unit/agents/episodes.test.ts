@@ -1,12 +1,12 @@
 /** The rules of an episode, and what a group of them teaches. */
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
-import { Attempt } from '../../../src-main/agents/attempt'
-import { advantagesOf, measureRound, pairsOf, samplesOf } from '../../../src-main/agents/lessons'
-import { asChats, asPair, trainedTurns } from '../../../src-main/agents/records'
-import { deal, freshEnough } from '../../../src-main/agents/rounds'
 import { WhetstoneError } from '../../../src-main/contract/errors'
 import { parseRecipe } from '../../../src-main/contract/recipe-rules'
+import { advantagesOf, measureRound, pairsOf, samplesOf } from '../../../src-main/rl/common/advantages'
+import { EpisodeRunner } from '../../../src-main/rl/common/episode-runner'
+import { deal, freshEnough } from '../../../src-main/rl/common/rounds'
+import { asChats, asPair, trainedTurns } from '../../../src-main/rl/common/transcripts'
 import { ask } from '../../support/agents'
 
 const recipe = (fields = {}) => parseRecipe({ method: 'grpo', model: 'model', data: 'data', ...fields })
@@ -19,15 +19,15 @@ const group = (...rewards: (number | null)[]) =>
 async function attempt(actions: string[], step, { hint = undefined as string | undefined, max_turns = 3 } = {}) {
   const [steps, contexts] = [[] as string[], [] as string[][]]
   const content = ask('Go')
-  const scene = {
+  const session = {
     opening: { messages: content.prompt, invalidReward: -0.125 },
     close: async () => {},
     step: async (action: string) => step(action, steps.push(action)),
   }
-  const playing = new Attempt(
+  const playing = new EpisodeRunner(
     { task: 1, round: 1, attempt: 0, content, hint, draw: '' },
     { max_turns, retries: 2 },
-    async () => scene as never,
+    async () => session as never,
   )
   await playing.start()
   for (const text of actions) {

@@ -6,8 +6,16 @@ import { join } from 'node:path'
 import { text } from 'node:stream/consumers'
 import { afterAll, expect, onTestFinished, test } from 'vitest'
 import { installedPath } from '../../../src-main/formats/installation'
-import { EXAMPLE_CONFIG } from '../../../src-main/services/agents/mcp-config'
-import { approvedConfig, ask, counterServer, openWorld, play, TEST_SERVER, writeConfig } from '../../support/agents'
+import { EXAMPLE_CONFIG } from '../../../src-main/rl/host/mcp-config'
+import {
+  approvedConfig,
+  ask,
+  counterServer,
+  openEnvironment,
+  play,
+  TEST_SERVER,
+  writeConfig,
+} from '../../support/agents'
 import { openTestApp } from '../../support/app'
 import { runCli } from '../../support/cli'
 import { tinyModel } from '../../support/models'
@@ -19,7 +27,7 @@ const call = (name: string, values = {}) => ({ name, arguments: values })
 const [peek, bump] = [call('peek'), call('bump')]
 const task = ask('Count', { answer: '1' })
 const open = async (server: object, fields = {}) =>
-  openWorld(app, { environment: 'mcp', mcp_config: await approvedConfig(app, { server }), ...fields })
+  openEnvironment(app, { environment: 'mcp', mcp_config: await approvedConfig(app, { server }), ...fields })
 const example = { environment: 'mcp', mcp_config: EXAMPLE_CONFIG }
 const stockroom = (name: string) => installedPath('resources/agents/stockroom', `${name}.jsonl`)
 const rowsOf = (path: string) =>
@@ -75,8 +83,8 @@ test.each([
 })
 
 test('only read-only tools start switched on, and one that is off cannot be called', async () => {
-  await using world = await open(counterServer(app.folder).server)
-  const { opening, seen } = await play(world, task, bump, peek)
+  await using environment = await open(counterServer(app.folder).server)
+  const { opening, seen } = await play(environment, task, bump, peek)
   expect(opening.tools!.map((tool) => tool.function.name)).toEqual(['peek'])
   expect(seen).toEqual(['Error: There is no tool bump.', '0'])
   await expect(open(counterServer(app.folder).server, { tools: ['bmup'] })).rejects.toMatchObject({
@@ -88,10 +96,11 @@ test.each([
   [{ mcp_reset: 'clear' }, 0],
   [{}, 1],
 ])('each episode starts afresh: %o', async (fields, warnings) => {
-  await using world = await open(counterServer(app.folder).server, { tools: ['bump'], ...fields })
-  expect(world.traits.parallel).toBe(1)
-  expect(world.traits.warnings).toHaveLength(warnings)
-  for (let episode = 0; episode < 3; episode++) expect((await play(world, task, bump, bump)).seen).toEqual(['1', '2'])
+  await using environment = await open(counterServer(app.folder).server, { tools: ['bump'], ...fields })
+  expect(environment.traits.parallel).toBe(1)
+  expect(environment.traits.warnings).toHaveLength(warnings)
+  for (let episode = 0; episode < 3; episode++)
+    expect((await play(environment, task, bump, bump)).seen).toEqual(['1', '2'])
 })
 
 test('streamable HTTP works, with its headers and a reset call', async () => {
@@ -99,9 +108,9 @@ test('streamable HTTP works, with its headers and a reset call', async () => {
   onTestFinished(() => void server.kill('SIGKILL'))
   const url = `http://127.0.0.1:${Number(await once(server.stdout, 'data'))}/mcp`
   await expect(open({ url })).rejects.toMatchObject({ code: 'bad_environment' })
-  await using world = await open({ url, headers: { 'x-key': 'open' } }, { tools: ['bump'], mcp_reset: 'clear' })
+  await using environment = await open({ url, headers: { 'x-key': 'open' } }, { tools: ['bump'], mcp_reset: 'clear' })
   for (let episode = 0; episode < 2; episode++)
-    expect(await play(world, task, bump, 'It is 1')).toMatchObject({ reward: 1, seen: ['1', undefined] })
+    expect(await play(environment, task, bump, 'It is 1')).toMatchObject({ reward: 1, seen: ['1', undefined] })
 })
 
 test("the filesystem server of MCP's makers works on a copy for each episode, and the original stays", async () => {
@@ -113,18 +122,18 @@ test("the filesystem server of MCP's makers works on a copy for each episode, an
     args: [installedPath('node_modules/@modelcontextprotocol/server-filesystem/dist/index.js'), 'notes'],
   }
   const fields = { mcp_folder: folder, tools: ['read_text_file', 'write_file', 'list_allowed_directories'] }
-  await using world = await open(server, fields)
+  await using environment = await open(server, fields)
   const path = join(folder, 'a.txt')
   const [read, write] = [call('read_text_file', { path }), call('write_file', { path, content: 'new' })]
   const writing = ask('Write new', { check: { ...read, result: 'new' } })
 
   const [wrote, idled] = await Promise.all([
-    play(world, writing, write, read, 'Done'),
-    play(world, writing, read, call('list_allowed_directories'), 'Done'),
+    play(environment, writing, write, read, 'Done'),
+    play(environment, writing, read, call('list_allowed_directories'), 'Done'),
   ])
   expect([wrote.reward, wrote.seen[1], idled.reward, idled.seen[0]]).toEqual([1, 'new', 0, 'old'])
   expect(idled.seen[1]).toContain(folder)
-  expect((await play(world, writing, read)).seen).toEqual(['old'])
+  expect((await play(environment, writing, read)).seen).toEqual(['old'])
   expect([readdirSync(folder), readFileSync(path, 'utf8')]).toEqual([['a.txt'], 'old'])
   await expect(open(server, { ...fields, mcp_folder: app.home.logs })).rejects.toThrow('would not keep to the copy')
   await expect(open({ ...server, args: [...server.args, '.'] }, fields)).rejects.toThrow('would not keep to the copy')
@@ -135,8 +144,11 @@ test("the filesystem server of MCP's makers works on a copy for each episode, an
 })
 
 test('a task is scored by its answer, its calls and its check, and all that it names must hold', async () => {
-  await using world = await open(counterServer(app.folder).server, { tools: ['peek', 'bump'], mcp_reset: 'clear' })
-  const reward = async (columns: object, ...actions) => (await play(world, ask('?', columns), ...actions)).reward
+  await using environment = await open(counterServer(app.folder).server, {
+    tools: ['peek', 'bump'],
+    mcp_reset: 'clear',
+  })
+  const reward = async (columns: object, ...actions) => (await play(environment, ask('?', columns), ...actions)).reward
   const calls = [bump, peek]
   expect([
     await reward({ calls }, peek, bump, peek, 'ok'),
@@ -149,7 +161,7 @@ test('a task is scored by its answer, its calls and its check, and all that it n
   const check = { ...peek, result: 2 }
   expect([await reward({ check }, bump, bump, 'ok'), await reward({ check }, bump, '2')]).toEqual([1, 0])
 
-  const unfit = await world.check([
+  const unfit = await environment.check([
     task,
     ask('?'),
     ask('?', { calls: [call('clear')] }),
@@ -168,32 +180,35 @@ test('a judge decides where a task names nothing, and its failure is never a rew
       ? { maybe: 1 }
       : { success: model === 'wise' && messages[0].content.includes('Is polite') && reply === calls[0].result }
   })
-  await using world = await open(counterServer(app.folder).server, { judge, judge_model: 'wise' })
-  const judged = (reply: string) => play(world, ask('?', { criteria: 'Is polite' }), peek, reply)
+  await using environment = await open(counterServer(app.folder).server, { judge, judge_model: 'wise' })
+  const judged = (reply: string) => play(environment, ask('?', { criteria: 'Is polite' }), peek, reply)
   expect([(await judged('0')).reward, (await judged('5')).reward]).toEqual([1, 0])
   await expect(judged('refuse')).rejects.toThrow('status 401')
   await expect(judged('waffle')).rejects.toThrow('no verdict')
 })
 
 test('a local model can be the judge', async () => {
-  await using world = await open(counterServer(app.folder).server, { judge: await tinyModel() })
-  expect([0, 1]).toContain((await play(world, ask('?'), 'Hi')).reward)
-  expect(world.pids).toHaveLength(2)
+  await using environment = await open(counterServer(app.folder).server, { judge: await tinyModel() })
+  expect([0, 1]).toContain((await play(environment, ask('?'), 'Hi')).reward)
+  expect(environment.pids).toHaveLength(2)
 })
 
 test("a server's error is shown to the agent, and does not abandon its episode", async () => {
   const { server, control } = counterServer(app.folder)
-  await using world = await open(server)
+  await using environment = await open(server)
   writeFileSync(join(control, 'throw'), '')
-  expect((await play(world, task, peek, peek)).seen).toEqual([expect.stringMatching(/^Error: .*No such item/), '0'])
+  expect((await play(environment, task, peek, peek)).seen).toEqual([
+    expect.stringMatching(/^Error: .*No such item/),
+    '0',
+  ])
 })
 
 test('a hung tool fails its own call, and the next episode has a working server', async () => {
   const { server, control } = counterServer(app.folder)
-  await using world = await open(server, { tool_seconds: 1 })
+  await using environment = await open(server, { tool_seconds: 1 })
   writeFileSync(join(control, 'hang'), '')
-  await expect(play(world, task, peek)).rejects.toThrow('The tool peek did not answer within 1 s.')
-  expect((await play(world, task, peek)).seen).toEqual(['0'])
+  await expect(play(environment, task, peek)).rejects.toThrow('The tool peek did not answer within 1 s.')
+  expect((await play(environment, task, peek)).seen).toEqual(['0'])
 })
 
 test('drafted tasks are tried on the real tools, and an answer that no result holds is not kept', async () => {

@@ -1,10 +1,10 @@
 import type { Llama, LlamaModel } from 'node-llama-cpp'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import type { ChatRow, Message } from '../../../src-main/contract/dataset'
-import { ChatFormat } from '../../../src-main/datasets/chat-format'
-import type { Example } from '../../../src-main/datasets/token-file'
-import { openVocabulary, type Vocabulary } from '../../../src-main/datasets/vocabulary'
 import { openLlama } from '../../../src-main/sampling/llama'
+import { ChatFormat } from '../../../src-main/tokenization/chat-format'
+import type { Example } from '../../../src-main/tokenization/token-file'
+import { openVocabulary, type Vocabulary } from '../../../src-main/tokenization/vocabulary'
 import { scratchFiles } from './scratch'
 import { chatMl, chatMlWithTools, llama2, llama3, mistral, writeByteLevel, writeSentencePiece } from './templates'
 

@@ -1,5 +1,5 @@
-import type { Example } from '../../../src-main/datasets/token-file'
-import type { Vocabulary } from '../../../src-main/datasets/vocabulary'
+import type { Example } from '../../../src-main/tokenization/token-file'
+import type { Vocabulary } from '../../../src-main/tokenization/vocabulary'
 
 const FIRST_CONTROL = 0x11_0000
 

@@ -1,6 +1,6 @@
 import type { ColumnMap } from '../../../src-main/contract/dataset'
-import { RowProblem } from '../../../src-main/datasets/row-problem'
 import { readRows } from '../../../src-main/datasets/rows'
+import { RowProblem } from '../../../src-main/formats/row-problem'
 import type { scratchFiles } from './scratch'
 
 /** Saves a file and reads it. A usable row gives the texts of its messages, and any other `<number>: <reason>`. */

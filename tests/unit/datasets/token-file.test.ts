@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs'
 import { expect, test } from 'vitest'
-import { type Example, TokenFile, writeTokenFile } from '../../../src-main/datasets/token-file'
+import { type Example, TokenFile, writeTokenFile } from '../../../src-main/tokenization/token-file'
 import { scratchFiles } from './scratch'
 
 const file = scratchFiles()

@@ -3,10 +3,10 @@ import { join } from 'node:path'
 import { gguf as readWithHubLibrary } from '@huggingface/gguf'
 import { afterAll, expect, test, vi } from 'vitest'
 import { parseRecipe } from '../../../src-main/contract/recipe-rules'
-import { writeTokenFile } from '../../../src-main/datasets/token-file'
-import type { Adapter } from '../../../src-main/models/adapter'
-import * as adapterFile from '../../../src-main/models/adapter-file'
+import type { Adapter } from '../../../src-main/models/adapters/adapter'
+import * as adapterFile from '../../../src-main/models/adapters/adapter-file'
 import { LanguageModel } from '../../../src-main/models/language-model'
+import { writeTokenFile } from '../../../src-main/tokenization/token-file'
 import { exportTrained } from '../../../src-main/training/jobs/export'
 import { temporaryFolder } from '../../support/app'
 import { portablePath, randomAdapter, randomExamples } from '../../support/engine'
@@ -73,8 +73,8 @@ test.each<[string, Adapter['layers']]>([
   ['no tensors', new Map()],
 ])('an adapter is refused whole: %s', async (fault, layers) => {
   const path = join(folder.path, 'faulty.gguf')
-  const shapes = new Map([...layers.keys()].map((name) => [name, model.blueprint.shapes.get('blk.0.attn_q.weight')!]))
-  await writeAdapter(path, { architecture: 'llama', blueprint: { ...model.blueprint, shapes } }, { alpha: 8, layers })
+  const shapes = new Map([...layers.keys()].map((name) => [name, model.spec.shapes.get('blk.0.attn_q.weight')!]))
+  await writeAdapter(path, { architecture: 'llama', spec: { ...model.spec, shapes } }, { alpha: 8, layers })
   const failure = await failureOf(readAdapter(path, model))
   expect(failure).toMatchObject({ code: 'bad_adapter', message: expect.stringContaining(fault) })
 })

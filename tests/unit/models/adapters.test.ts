@@ -3,15 +3,15 @@ import { cpSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { readGguf } from '../../../src-main/formats/gguf'
-import { readPeft } from '../../../src-main/models/peft'
-import { readBlueprint } from '../../../src-main/models/supported'
+import { readPeft } from '../../../src-main/models/adapters/peft'
+import { readModelSpec } from '../../../src-main/models/supported'
 import { tinyModel } from '../../support/models'
 import { openRuns } from '../../support/runs'
 
 const { app, recipe, train, start } = await openRuns()
 const trained = await train({ targets: ['k', 'q', 'down'], alpha: 8 })
 const peft = (await app.call('exports.create', { run: trained.run, format: 'peft' })).path
-const blueprint = readBlueprint(await readGguf(recipe.model))
+const spec = readModelSpec(await readGguf(recipe.model))
 
 function changed(name: string, fields: object): string {
   const folder = join(app.folder, name)
@@ -22,7 +22,7 @@ function changed(name: string, fields: object): string {
 }
 
 test('only the chosen layers are adapted, and a choice that the model lacks is refused', async () => {
-  const { layers } = await readPeft(peft, blueprint)
+  const { layers } = await readPeft(peft, spec)
   expect([...layers.keys()].slice(0, 3)).toEqual([
     'blk.0.attn_q.weight',
     'blk.0.attn_k.weight',
@@ -47,7 +47,7 @@ test('a chat with the folder is a chat with the run', async () => {
 })
 
 test('rsLoRA is scaled by the root of its rank', async () => {
-  expect((await readPeft(changed('root', { use_rslora: true }), blueprint)).alpha).toBe(16)
+  expect((await readPeft(changed('root', { use_rslora: true }), spec)).alpha).toBe(16)
 })
 
 test.each([
@@ -56,11 +56,11 @@ test.each([
   [{ peft_type: 'IA3' }, 'not LoRA'],
   [{ init_lora_weights: 'pissa' }, 'changes the model'],
 ])('%j would compute something else, and is refused', async (fields, said) => {
-  await expect(readPeft(changed(said, fields), blueprint)).rejects.toThrow(said)
+  await expect(readPeft(changed(said, fields), spec)).rejects.toThrow(said)
 })
 
 test('an adapter of another shape is refused', async () => {
-  const other = readBlueprint(await readGguf(await tinyModel('f32', 'qwen3')))
+  const other = readModelSpec(await readGguf(await tinyModel('f32', 'qwen3')))
   await expect(readPeft(peft, other)).rejects.toMatchObject({ code: 'bad_adapter' })
 })
 

@@ -2,9 +2,9 @@ import { homedir } from 'node:os'
 import { join, resolve } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { afterEach, expect, test, vi } from 'vitest'
-import { chooseGguf } from '../../../src-main/services/models/hub/choose'
-import { localName } from '../../../src-main/services/models/hub/download'
-import { hubName, parseHubName, parseSource } from '../../../src-main/services/models/source'
+import { chooseGguf } from '../../../src-main/hub/choose-gguf'
+import { localName } from '../../../src-main/hub/download'
+import { hubName, parseHubName, parseSource } from '../../../src-main/hub/source'
 import { TINY_LLAMA } from '../../support/models'
 
 afterEach(() => vi.unstubAllEnvs())

@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs'
 import { join, resolve } from 'node:path'
 import { beforeEach, describe, expect, test } from 'vitest'
-import { openVocabulary } from '../../../src-main/datasets/vocabulary'
 import { convert } from '../../../src-main/models/convert/convert'
 import { tokenizerMetadata } from '../../../src-main/models/convert/tokenizer'
 import { TokenType } from '../../../src-main/models/convert/vocabulary'
+import { openVocabulary } from '../../../src-main/tokenization/vocabulary'
 import { temporaryFolder } from '../../support/app'
 import { failureOf, type Json, ModelFolder } from '../../support/model-files'
 

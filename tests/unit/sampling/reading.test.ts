@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest'
-import { plainCall } from '../../../src-main/datasets/tool-format'
 import { readAction } from '../../../src-main/sampling/reading'
+import { plainCall } from '../../../src-main/tokenization/tool-format'
 
 const parameters = { type: 'object', properties: { n: { type: 'integer', minimum: 1 } }, required: ['n'] }
 const tools = [{ type: 'function' as const, function: { name: 'add', parameters } }]

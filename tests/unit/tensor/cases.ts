@@ -1,7 +1,7 @@
 /** One use of each operation, at sizes of the caller's choosing, and the helper that differentiates any of them. */
 import { elementCount } from '../../../src-main/formats/ggml-types'
 import { Random } from '../../../src-main/formats/random'
-import { GELU, SILU } from '../../../src-main/tensor/curves'
+import { GELU, SILU } from '../../../src-main/tensor/activations'
 import { Device, type DeviceOptions } from '../../../src-main/tensor/device'
 import type { Saved } from '../../../src-main/tensor/gradients'
 import { Graph } from '../../../src-main/tensor/graph'

@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest'
+import { chooseKernels, runnableBuilds } from '../../../src-main/tensor/backends/cpu/library'
 import { Device } from '../../../src-main/tensor/device'
 import { chooseDevice, type FoundDevice } from '../../../src-main/tensor/devices'
 import { Graph } from '../../../src-main/tensor/graph'
-import { chooseKernels, runnableBuilds } from '../../../src-main/tensor/kernels/library'
 import { temporaryFolder } from '../../support/app'
 import { portablePath } from '../../support/engine'
 

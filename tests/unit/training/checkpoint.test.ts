@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest'
-import { TokenFile } from '../../../src-main/datasets/token-file'
 import { installedPath } from '../../../src-main/formats/installation'
-import { freshAdapter } from '../../../src-main/models/adapter'
+import { freshAdapter } from '../../../src-main/models/adapters/adapter'
+import { Lora } from '../../../src-main/models/adapters/lora'
 import { LanguageModel } from '../../../src-main/models/language-model'
-import { Lora } from '../../../src-main/models/lora'
+import { TokenFile } from '../../../src-main/tokenization/token-file'
 import { loadCheckpoint } from '../../../src-main/training/checkpoint'
 import { steps } from '../../../src-main/training/loop'
 import { portablePath, relativeError, training } from '../../support/engine'
@@ -14,13 +14,12 @@ test('a checkpoint of version 1 loads, and goes on with the losses of the run th
   using tokens = TokenFile.open(`${folder}.tokens`)
   const examples = Array.from({ length: tokens.count }, (_, index) => tokens.read(index))
   using model = await LanguageModel.load(await tinyModel(), portablePath.options)
-  const lora = new Lora(model, freshAdapter(model.blueprint, { rank: 1, alpha: 16, seed: 99 }))
+  const lora = new Lora(model, freshAdapter(model.spec, { rank: 1, alpha: 16, seed: 99 }))
   using run = training(model, lora, examples, { method: 'dpo', batch_size: 1, max_steps: 6 })
 
   const { standing } = await loadCheckpoint(folder, run.learner)
   expect([...run.objective.reference!.values].filter(Number.isNaN)).toHaveLength(2)
   const losses = []
-  for await (const { loss } of steps({ ...run, after: standing.step, rate: () => 2e-4, mostNorm: 1 }))
-    losses.push(loss!)
+  for await (const { loss } of steps({ ...run, after: standing.step, rate: () => 2e-4, maxNorm: 1 })) losses.push(loss!)
   expect(relativeError(losses, [0.6285665649243874, 0.5983901411675985, 0.5814916673516947])).toBeLessThan(1e-4)
 })

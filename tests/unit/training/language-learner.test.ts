@@ -1,8 +1,8 @@
 import { describe, expect, test, vi } from 'vitest'
-import type { Example } from '../../../src-main/datasets/token-file'
-import { freshAdapter } from '../../../src-main/models/adapter'
+import { freshAdapter } from '../../../src-main/models/adapters/adapter'
+import { Lora } from '../../../src-main/models/adapters/lora'
 import { LanguageModel } from '../../../src-main/models/language-model'
-import { Lora } from '../../../src-main/models/lora'
+import type { Example } from '../../../src-main/tokenization/token-file'
 import { Policy } from '../../../src-main/training/policy'
 import {
   portablePath,
@@ -75,7 +75,7 @@ describe.each([portablePath, ...tunedPaths])('$name', ({ options, precision }) =
 
   test('a fresh adapter changes nothing', async () => {
     using model = await load()
-    using lora = new Lora(model, freshAdapter(model.blueprint, { rank: 4, alpha: 4, seed: 0 }))
+    using lora = new Lora(model, freshAdapter(model.spec, { rank: 4, alpha: 4, seed: 0 }))
     expect(await logProbabilities(model, examples, lora)).toEqual(await logProbabilities(model, examples))
   })
 })

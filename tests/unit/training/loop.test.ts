@@ -15,7 +15,7 @@ function setUp(batches: [loss: number, norm: number][], more: Partial<LoopOption
   const source = { steps: batches.length, batch: (step: number) => batches[step - 1]! }
   const taken: unknown[] = []
   const done = (async () => {
-    for await (const step of steps({ source, learner, rate: (step) => step / 10, mostNorm: 1, ...more }))
+    for await (const step of steps({ source, learner, rate: (step) => step / 10, maxNorm: 1, ...more }))
       taken.push(step)
   })()
   return { updates: learner.apply.mock.calls, taken, done }

@@ -3,10 +3,10 @@ import { join } from 'node:path'
 import { expect, test, vi } from 'vitest'
 import { parseRecipe } from '../../../src-main/contract/recipe-rules'
 import { trialOf } from '../../../src-main/contract/trial'
+import { Lora } from '../../../src-main/models/adapters/lora'
 import { LanguageModel } from '../../../src-main/models/language-model'
-import { Lora } from '../../../src-main/models/lora'
 import { propose } from '../../../src-main/services/bench'
-import { cardsOnBus, unusedCard } from '../../../src-main/tensor/cards'
+import { cardsOnBus, unusedCard } from '../../../src-main/tensor/backends/gpu/cards'
 import { ggml } from '../../../src-main/tensor/ggml/functions'
 import { Graph } from '../../../src-main/tensor/graph'
 import { budgetActivations, shortage } from '../../../src-main/training/memory'
@@ -45,7 +45,7 @@ test('a run that cannot fit is told what would', async () => {
 test('a device that runs out of memory gives the same gradient in smaller pieces, and says so', async () => {
   using model = await open()
   using run = training(model, new Lora(model, randomAdapter(model)), randomExamples(24, 300), { batch_size: 24 })
-  const tally = await run.learner.accumulate(run.rows.all)
+  const sums = await run.learner.accumulate(run.rows.all)
   const expected = run.learner.gradient.read()
 
   let room = (await run.learner.workingBytes(run.rows.all)) / 3
@@ -54,7 +54,7 @@ test('a device that runs out of memory gives the same gradient in smaller pieces
     if (this.measure() > room) vi.spyOn(ggml(), 'reserve').mockReturnValueOnce(false)
     return compute.call(this)
   })
-  expect(await run.learner.accumulate(run.rows.all)).toMatchObject({ count: tally.count, tokens: tally.tokens })
+  expect(await run.learner.accumulate(run.rows.all)).toMatchObject({ count: sums.count, tokens: sums.tokens })
   expect(relativeError(run.learner.gradient.read(), expected)).toBeLessThan(1e-5)
   expect(model.device.warnings).toEqual([expect.stringContaining('smaller pieces')])
   room = 0

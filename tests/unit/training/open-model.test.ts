@@ -11,9 +11,9 @@ const engine = { model: await tinyModel(), device: 'vulkan', kernels: 'auto', th
 
 /** Stands in for a driver whose narrow products, such as an adapter's, are wrong. */
 function faultyDriver() {
-  const { dotRows } = Nodes.prototype
+  const { matmul } = Nodes.prototype
   return vi.spyOn(Nodes.prototype, 'dotRows').mockImplementation(function (this: Graph, left, right) {
-    const product = dotRows.call(this, left, right)
+    const product = matmul.call(this, left, right)
     return this.device.isCpu || left.shape[1] > 8 ? product : this.scale(product, 0.5)
   })
 }

@@ -1,9 +1,9 @@
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
-import { checkClaims, claimsOf } from '../../../src-main/services/ranks/claims'
-import { bindingWarning, shareOfCores, takeLauncher } from '../../../src-main/services/ranks/launcher'
-import { shareInOrder, shareRows } from '../../../src-main/training/ranks/shares'
+import { bindingWarning, shareOfCores, takeLauncher } from '../../../src-main/runtime/mpi-launcher'
+import { checkClaims, claimsOf } from '../../../src-main/services/distributed/claims'
+import { shareInOrder, shareRows } from '../../../src-main/training/distributed/shares'
 import { temporaryFolder } from '../../support/app'
 import { rowsFrom } from '../../support/engine'
 

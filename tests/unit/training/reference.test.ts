@@ -1,7 +1,7 @@
 import { describe, expect, test, vi } from 'vitest'
-import { freshAdapter } from '../../../src-main/models/adapter'
+import { freshAdapter } from '../../../src-main/models/adapters/adapter'
+import { Lora } from '../../../src-main/models/adapters/lora'
 import { LanguageModel } from '../../../src-main/models/language-model'
-import { Lora } from '../../../src-main/models/lora'
 import { collapse, Reference } from '../../../src-main/training/objectives/reference'
 import { packRows } from '../../../src-main/training/packing'
 import { Policy } from '../../../src-main/training/policy'
@@ -24,7 +24,7 @@ describe.each([portablePath, ...tunedPaths])('$name', ({ options, precision }) =
     ['kto', 0.5],
   ])('%s starts at exactly its neutral loss, and computes each reference once', async (method, neutral) => {
     using model = await LanguageModel.load(await tinyModel(), options)
-    const lora = new Lora(model, freshAdapter(model.blueprint, { rank: 4, alpha: 4, seed: 0 }))
+    const lora = new Lora(model, freshAdapter(model.spec, { rank: 4, alpha: 4, seed: 0 }))
     using run = training(model, lora, examples, { method, batch_size: 4, epochs: 3 })
     using predict = vi.spyOn(Policy.prototype, 'predict')
     const losses = []

@@ -1,6 +1,6 @@
 import type { Command } from 'commander'
 import { ChatRequest } from '../../../contract/chat'
-import { type Contender, MOST_PROMPTS } from '../../../contract/comparison'
+import { type Contender, MAX_PROMPTS } from '../../../contract/comparison'
 import { WhetstoneError } from '../../../contract/errors'
 import { isRunName, resolveTarget } from '../../../services/targets'
 import { numberIn } from '../arguments'
@@ -22,7 +22,7 @@ export function addCompare(program: Command, session: Session): void {
     .argument('<targets...>', 'runs, RUN@STEP or models')
     .option('--prompt <text>', 'the one prompt to answer')
     .option('--system <text>', 'also try the model with this system prompt')
-    .option('--count <number>', 'how many held-out prompts', numberIn(max_tokens.unwrap().max(MOST_PROMPTS)), 10)
+    .option('--count <number>', 'how many held-out prompts', numberIn(max_tokens.unwrap().max(MAX_PROMPTS)), 10)
     .option('--max-tokens <count>', 'the longest reply', numberIn(max_tokens))
     .action(async (targets: string[], { prompt, system, count, maxTokens }: Options) => {
       const run = targets.find(isRunName)

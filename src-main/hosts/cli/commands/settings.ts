@@ -1,7 +1,7 @@
 import { text as readAll } from 'node:stream/consumers'
 import { type Command, Option } from 'commander'
 import { WhetstoneError } from '../../../contract/errors'
-import { Clutter, clutterWords, type Preferences } from '../../../contract/preferences'
+import { type Preferences, Reclaimable, reclaimableWords } from '../../../contract/preferences'
 import { absolute } from '../arguments'
 import type { Session } from '../session'
 import { size, table } from '../text'
@@ -18,7 +18,7 @@ function describe({ home, next_home, used, clutter, token }: Preferences): strin
     ...(next_home ? [['From the next start', next_home]] : []),
     ...Object.entries(used).map(([name, bytes]) => [`  ${name}`, size(bytes)]),
     ['Clean-up would free', ''],
-    ...Clutter.options.map((kind) => [`  ${kind}`, `${size(clutter[kind])}. ${clutterWords[kind].text}`]),
+    ...Reclaimable.options.map((kind) => [`  ${kind}`, `${size(clutter[kind])}. ${reclaimableWords[kind].text}`]),
     ['Hub token', token ? places[token] : 'none'],
   ])
 }
@@ -42,7 +42,7 @@ export function addSettings(program: Command, session: Session): void {
     .command('clean')
     .description('delete what is no longer needed')
     .addOption(new Option('--also <kinds...>', 'beside leftovers').choices(['checkpoints', 'datasets']))
-    .action(async ({ also = [] }: { also?: Clutter[] }) => {
+    .action(async ({ also = [] }: { also?: Reclaimable[] }) => {
       const result = await session.call('settings.clean', { kinds: ['leftovers', ...also] })
       output.result(result, () => `Freed ${size(result.freed)}.`)
     })

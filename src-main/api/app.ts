@@ -1,0 +1,108 @@
+import { type AppEvent, type Calls, calls } from '../contract/channels'
+import {
+  type CallOptions,
+  type Handler,
+  type Handlers,
+  type Input,
+  type Output,
+  parseInput,
+  type Update,
+} from '../contract/protocol'
+import type { Context } from '../runtime/context'
+import { type Home, openHome } from '../runtime/home'
+import type { Launcher } from '../runtime/mpi-launcher'
+import { sweepScratch } from '../runtime/scratch'
+import { Supervisor } from '../runtime/supervisor'
+import { WarmWorker } from '../runtime/warm-worker'
+import { agentHandlers } from '../services/agents/handlers'
+import { benchHandlers } from '../services/bench'
+import { chatHandlers } from '../services/chat'
+import { comparisonHandlers } from '../services/comparisons'
+import { datasetHandlers } from '../services/datasets/handlers'
+import { doctorHandlers } from '../services/doctor'
+import { exportHandlers } from '../services/exports/handlers'
+import { forecastHandlers } from '../services/forecasts/handlers'
+import { modelHandlers } from '../services/models/handlers'
+import { runHandlers } from '../services/runs/handlers'
+import { RunQueue } from '../services/runs/queue'
+import { recipeHandlers } from '../services/runs/recipes'
+import { scoreHandlers } from '../services/scores'
+import { settingsHandlers } from '../services/settings/handlers'
+import { resolveTarget } from '../services/targets'
+import { Watcher } from '../services/watcher'
+import { openDatabase } from '../store/database'
+
+/** The services on one home folder. Each host opens one. */
+export interface App {
+  home: Home
+  context: Context
+  handlers: Handlers<Calls>
+  /** Makes a call from inside this process. */
+  call: <Name extends keyof Calls>(
+    name: Name,
+    input: Input<Calls[Name]>,
+    options?: CallOptions<Update<Calls[Name]>>,
+  ) => Promise<Output<Calls[Name]>>
+  /** Returns the function that unsubscribes. */
+  subscribe: (listener: (event: AppEvent) => void) => () => void
+  /** Saves and pauses this host's runs, and ends its workers. */
+  close: () => Promise<void>
+}
+
+export function openApp(options: { home?: string; launcher?: Launcher | undefined } = {}): App {
+  const home = openHome(options.home)
+  const listeners = new Set<(event: AppEvent) => void>()
+  const supervisor = new Supervisor(home.logs, options.launcher)
+  const context: Context = {
+    home,
+    db: openDatabase(home.database),
+    supervisor,
+    grids: new WarmWorker(supervisor, 'grids'),
+    emit: (event) => listeners.forEach((listener) => listener(event)),
+    resolveTarget: (name, signal) => resolveTarget(context, name, { signal }),
+  }
+  const watcher = new Watcher(context)
+  const queue = new RunQueue(context, watcher)
+
+  const chat = chatHandlers(context)
+  const handlers: Handlers<Calls> = {
+    ...modelHandlers(context),
+    ...datasetHandlers(context),
+    ...runHandlers(context, queue, watcher),
+    ...recipeHandlers(context),
+    ...agentHandlers(context),
+    ...forecastHandlers(context),
+    ...scoreHandlers(context),
+    ...chat,
+    ...comparisonHandlers(context, chat),
+    ...exportHandlers(context),
+    ...settingsHandlers(context),
+    ...benchHandlers(context),
+    ...doctorHandlers(context),
+  }
+  void sweepScratch(home)
+
+  let closing: Promise<void> | undefined
+  const close = async () => {
+    await queue.close()
+    watcher.close()
+    await context.supervisor[Symbol.asyncDispose]()
+    context.db.close()
+  }
+
+  return {
+    home,
+    context,
+    handlers,
+    async call(name, input, { signal = new AbortController().signal, onUpdate = () => {} } = {}) {
+      const handler = handlers[name] as Handler<Calls[typeof name]>
+      return handler(parseInput(calls, name, input) as never, { signal, report: onUpdate })
+    },
+    subscribe(listener) {
+      listeners.add(listener)
+      watcher.start()
+      return () => void listeners.delete(listener)
+    },
+    close: () => (closing ??= close()),
+  }
+}

@@ -1,0 +1,175 @@
+/** An agent reviews a Python function that has a bug. Its tests and its linter really run. */
+import { z } from 'zod'
+import { JsonSchema } from '../../contract/agent'
+import type { Message, TaskRow } from '../../contract/dataset'
+import { spacedJson } from '../../tokenization/tool-format'
+import type { Environment, OpenProvider } from '../environment'
+import { instructed } from '../instructions'
+import { columnsOf, problemOf } from '../task-columns'
+import { authorsReply } from './author'
+import { lint } from './linter'
+import { Sandbox } from './sandbox'
+
+const Tests = z
+  .array(z.tuple([z.string(), z.string()]))
+  .min(1)
+  .max(50)
+  .describe('a list of 1 to 50 pairs, each a call and the `repr` of its value')
+
+const ReviewTask = z.object({
+  code: z.string(),
+  tests: Tests,
+  hidden_tests: Tests,
+  fix: z.string().optional(),
+  facts: z.array(z.string()).default([]).describe('a list of sentences'),
+})
+type ReviewTask = z.output<typeof ReviewTask>
+
+const Action = z.object({
+  action_type: z.enum(['run_tests', 'run_linter', 'inspect', 'fix', 'comment', 'question', 'done', 'skip']),
+  content: z.string(),
+})
+const actionSchema = JsonSchema.parse({ ...z.toJSONSchema(Action) })
+
+const INSTRUCTIONS = [
+  'You review Python code that has a bug. Reply with {"action_type": ..., "content": ...}.',
+  'Actions: run_tests, run_linter, inspect, fix (content is the whole corrected code), comment, question, done, skip.',
+].join('\n')
+
+const TURN_COST = 0.02
+const LINT_WEIGHT = 0.1
+const RECENT_TURNS = 3
+
+interface TrainerState {
+  passed: number
+  findings: number
+}
+
+/**
+ * What code is worth. A turn earns only the change in this, so repeating a fix, or undoing and redoing it, earns nothing.
+ * Nor does passing as many tests as returning one value would.
+ */
+function worth(now: TrainerState, start: TrainerState, tests: ReviewTask['tests']): number {
+  if (now.passed < start.passed) return (now.passed - start.passed) / tests.length
+  const byGuessing = Math.max(...tests.map(([, value]) => tests.filter(([, other]) => other === value).length))
+  const given = Math.max(start.passed, Math.min(byGuessing, tests.length - 1))
+  const gained = Math.max(0, now.passed - given) / Math.max(1, tests.length - given)
+  const mended = start.findings === 0 ? 0 : Math.max(0, 1 - now.findings / start.findings)
+  return gained + (gained > 0 ? LINT_WEIGHT * mended : 0)
+}
+
+class Review implements Environment {
+  private prompt: Message[] = []
+  private task!: ReviewTask
+  private code = ''
+  private start!: TrainerState
+  private now!: TrainerState
+  private readonly history: string[] = []
+
+  constructor(private readonly sandbox: Sandbox) {}
+
+  async reset(task: TaskRow) {
+    this.prompt = task.prompt
+    this.task = columnsOf(task, ReviewTask)
+    this.code = this.task.code
+    this.start = this.now = await this.measure()
+    return { messages: this.view(), actionSchema, invalidReward: -TURN_COST }
+  }
+
+  async step(text: string) {
+    const { action_type: type, content } = Action.parse(JSON.parse(text))
+    const tests = this.task.hidden_tests
+    const before = worth(this.now, this.start, tests)
+    const observation = await this.perform(type, content)
+    this.history.push(type)
+    return {
+      observation,
+      messages: this.view(observation),
+      reward: worth(this.now, this.start, tests) - before - TURN_COST,
+      success: this.now.passed / tests.length,
+      done: type === 'done' || type === 'skip',
+    }
+  }
+
+  solution() {
+    const { fix } = this.task
+    const actions =
+      fix === undefined
+        ? []
+        : [
+            ['fix', fix],
+            ['done', ''],
+          ]
+    return actions.map(([type, content]) => ({
+      action: spacedJson({ action_type: type!, content: content! }),
+      isCall: false,
+    }))
+  }
+
+  private async perform(type: z.output<typeof Action>['action_type'], content: string): Promise<string> {
+    switch (type) {
+      case 'run_tests': {
+        const failures = await this.failures(this.task.tests)
+        const total = this.task.tests.length
+        return [`${total - failures.length} of ${total} tests passed.`, ...new Set(failures)].join('\n')
+      }
+      case 'run_linter':
+        return lint(this.code).join('\n') || 'The linter found nothing.'
+      case 'inspect':
+        return `The tests are:\n${this.task.tests.map(([call, value]) => `${call} -> ${value}`).join('\n')}`
+      case 'fix':
+        return this.apply(content)
+      case 'comment':
+      case 'question':
+        return authorsReply(content, this.task.facts, type)
+      case 'done':
+      case 'skip':
+        return 'The review is over.'
+    }
+  }
+
+  /** Code that does not load, or has lost the function, is turned down. */
+  private async apply(content: string): Promise<string> {
+    const code = content.replace(/^\s*```\w*\n([^]*?)```\s*$/, '$1').trim()
+    const names = [...this.task.code.matchAll(/^(?:def|class) (\w+)/gm)].map(([, name]) => name!)
+    const result = await this.sandbox.run({ code, calls: names })
+    if ('error' in result) return `The fix was not applied. ${result.error}`
+    const missing = names.find((_, index) => result.values[index]?.startsWith('raises'))
+    if (missing) return `The fix was not applied. It does not define ${missing}.`
+    this.code = code
+    this.now = await this.measure()
+    return 'The fix was applied.'
+  }
+
+  private async measure(): Promise<TrainerState> {
+    const tests = this.task.hidden_tests
+    return { passed: tests.length - (await this.failures(tests)).length, findings: lint(this.code).length }
+  }
+
+  /** One line for each test that fails. Values are compared here, where the code cannot reach. */
+  private async failures(tests: ReviewTask['tests']): Promise<string[]> {
+    const result = await this.sandbox.run({ code: this.code, calls: tests.map(([call]) => call) })
+    return tests.flatMap(([call, expected], index) => {
+      if ('error' in result) return result.error
+      const value = result.values[index] ?? ''
+      return value === expected ? [] : `${call} -> ${value.slice(0, 100)}, expected ${expected}`
+    })
+  }
+
+  private view(output?: string): Message[] {
+    const asked = this.prompt.filter(({ role }) => role !== 'system')
+    const parts = [asked.map(({ content }) => content).join('\n'), `\`\`\`python\n${this.code}\n\`\`\``]
+    if (output !== undefined)
+      parts.push(`Your last actions: ${this.history.slice(-RECENT_TURNS).join(', ')}`, `Output: ${output}`)
+    return [instructed(INSTRUCTIONS, this.prompt), { role: 'user', content: parts.join('\n') }]
+  }
+}
+
+export const codeReview: OpenProvider = () => {
+  const sandbox = new Sandbox()
+  return {
+    create: () => new Review(sandbox),
+    unfit: (task) => problemOf(() => columnsOf(task, ReviewTask)),
+    close: () => sandbox.close(),
+  }
+}

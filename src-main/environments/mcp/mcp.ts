@@ -1,0 +1,113 @@
+/** An agent calls the tools of MCP servers until it answers in words. Then its task's expectations are checked. */
+import { closest } from 'fastest-levenshtein'
+import { type ServedTool, ToolCall } from '../../contract/agent'
+import type { TaskRow } from '../../contract/dataset'
+import { WhetstoneError } from '../../contract/errors'
+import type { EnvironmentSettings } from '../../contract/workers/environment'
+import { RowProblem } from '../../formats/row-problem'
+import type { Environment, OpenProvider } from '../environment'
+import { columnsOf, problemOf } from '../task-columns'
+import { Connection } from './connection'
+import { checkConfined, checkFolder, openOnCopy } from './folder-copy'
+import { type Exchange, Expectations, needsJudge, succeeded } from './rewards'
+import { oneEach, type Session, type Sessions, shared, withReset } from './sessions'
+
+const RESULT_CHARACTERS = 4000
+/** Each has its own server processes. */
+const COPIES_AT_ONCE = 8
+
+function switchedOn(served: ServedTool[], { tools: chosen, mcp_reset }: EnvironmentSettings): ServedTool[] {
+  const names = served.map(({ name }) => name)
+  const unknown = [...(chosen ?? []), ...(mcp_reset ? [mcp_reset] : [])].find((name) => !names.includes(name))
+  if (unknown !== undefined) {
+    const hint = names.length > 0 ? `Did you mean "${closest(unknown, names)}"?` : 'They offer no tools at all.'
+    throw new WhetstoneError('bad_recipe', `No server has a tool "${unknown}".`, hint)
+  }
+  return served.filter(({ name, read_only }) => chosen?.includes(name) ?? (read_only && name !== mcp_reset))
+}
+
+export const mcp: OpenProvider = async (settings, judge) => {
+  const { servers, tool_seconds, mcp_folder, mcp_reset, scratch } = settings
+  if (mcp_folder) await checkFolder(mcp_folder)
+  const open = () =>
+    mcp_folder ? openOnCopy(servers, tool_seconds, mcp_folder, scratch) : Connection.open(servers, tool_seconds)
+  const first = await open()
+  const served = first.tools
+  const enabled = switchedOn(served, settings)
+  const tools = enabled.map(({ name, description, parameters }) => ({ name, description, parameters }))
+
+  function freshState(): { sessions: Sessions; parallel: number | null; warnings?: string[] } {
+    const writers = enabled.filter(({ read_only }) => !read_only)
+    if (writers.length === 0 && !mcp_reset) return { sessions: shared(first, open), parallel: null }
+    const sessions = mcp_reset ? withReset(first, open, mcp_reset) : oneEach(first, open)
+    if (mcp_folder) {
+      const warnings = [...new Set(writers.map(({ server }) => server))].flatMap((name) =>
+        checkConfined(name, servers[name]!, mcp_folder),
+      )
+      return { sessions, warnings, parallel: warnings.length === 0 ? COPIES_AT_ONCE : 1 }
+    }
+    const warning = `What ${writers.map(({ name }) => name).join(', ')} may change outside the server's own memory is not undone between episodes. Set \`mcp_folder\` or \`mcp_reset\`.`
+    // Processes may share state that they keep elsewhere, so episodes take turns.
+    return { sessions, parallel: 1, warnings: mcp_reset ? [] : [warning] }
+  }
+  const { sessions, ...traits } = freshState()
+
+  function checkTask(task: TaskRow): void {
+    const expected = columnsOf(task, Expectations)
+    if (enabled.length === 0)
+      throw new RowProblem('No tool is switched on. Only those marked read-only start on: name others in `tools`.')
+    if (needsJudge(expected) && !settings.judge) {
+      throw new RowProblem(
+        `It has ${expected.criteria ? '"criteria"' : 'no "answer", "calls" or "check"'}, and there is no \`judge\`.`,
+      )
+    }
+    const missing = expected.calls?.find(({ name }) => !enabled.some((tool) => tool.name === name))
+    if (missing)
+      throw new RowProblem(`It expects a call of ${missing.name}, which is not among the tools that are switched on.`)
+    const { check } = expected
+    if (check && !served.some((tool) => tool.name === check.name && (tool.read_only || enabled.includes(tool))))
+      throw new RowProblem(`Its check calls ${check.name}, which is neither read-only nor switched on.`)
+  }
+
+  function create(): Environment {
+    let episode: { task: TaskRow; expected: Expectations; made: Exchange[]; session: Session } | undefined
+    return {
+      async reset(task) {
+        episode = { task, expected: columnsOf(task, Expectations), made: [], session: await sessions.lend() }
+        return { messages: task.prompt, tools }
+      },
+      async step(action, { isCall }) {
+        if (!isCall) {
+          const success = Number(await succeeded({ ...episode!, reply: action }, settings.judge ? judge : undefined))
+          return { reward: success, success, done: true }
+        }
+        const call = ToolCall.parse(JSON.parse(action))
+        const isOn = enabled.some(({ name }) => name === call.name)
+        const { text, isError } = isOn
+          ? await episode!.session.call(call)
+          : { text: `There is no tool ${call.name}.`, isError: true }
+        const shown = text.length > RESULT_CHARACTERS ? `${text.slice(0, RESULT_CHARACTERS)}… (cut off)` : text
+        episode!.made.push({ ...call, text: shown, isError })
+        return { observation: isError ? `Error: ${shown}` : shown, reward: 0, success: 0, done: false }
+      },
+      solution() {
+        const { calls, answer = 'Done.' } = episode!.expected
+        return calls
+          ? [
+              ...calls.map((call) => ({ action: JSON.stringify(call), isCall: true })),
+              { action: answer, isCall: false },
+            ]
+          : []
+      },
+      close: () => episode?.session.close(),
+    }
+  }
+
+  return {
+    ...traits,
+    tools: served,
+    create,
+    unfit: (task) => problemOf(() => checkTask(task)),
+    close: () => sessions.close(),
+  }
+}

@@ -1,0 +1,30 @@
+import type { Recipe } from '../../contract/recipe'
+import { elementCount } from '../../formats/ggml-types'
+import { Random } from '../../formats/random'
+import type { ModelSpec } from '../model-spec'
+import { factorShapes, targetedLayers } from './targets'
+
+/** The change to one linear layer, (alpha / rank)·B·A. `a` has `rank` rows of inputs, and `b` a row for each output. */
+export interface Factors {
+  rank: number
+  a: Float32Array
+  b: Float32Array
+}
+
+/** A LoRA adapter in the host's memory. Its layers are named as the model's weights are. */
+export interface Adapter {
+  alpha: number
+  layers: Map<string, Factors>
+}
+
+/** An adapter that changes nothing yet: B is zero, and A is Kaiming-uniform, within ±1/√inputs. */
+export function freshAdapter(spec: ModelSpec, options: Pick<Recipe, 'rank' | 'alpha' | 'seed' | 'targets'>): Adapter {
+  const { rank, alpha, seed, targets } = options
+  const layers = targetedLayers(spec, targets).map((name, index) => {
+    const shapes = factorShapes(spec, name, rank)
+    const random = new Random(seed, 'lora', index)
+    const a = new Float32Array(elementCount(shapes.a)).map(() => (2 * random.next() - 1) / Math.sqrt(shapes.a[0]!))
+    return [name, { rank, a, b: new Float32Array(elementCount(shapes.b)) }] as const
+  })
+  return { alpha, layers: new Map(layers) }
+}

@@ -1,0 +1,63 @@
+/** Writes a model and its adapter as one GGUF file, a few megabytes at a time. */
+import { readPieces } from '../../formats/files'
+import { byteSize, GgmlType } from '../../formats/ggml-types'
+import { type GgufValue, type TensorToWrite, writeGguf } from '../../formats/gguf'
+import { ggml } from '../../tensor/ggml/functions'
+import { Graph } from '../../tensor/graph'
+import { evenRanges } from '../../tensor/ranges'
+import { fileTypes } from '../convert/file-types'
+import type { LanguageModel } from '../language-model'
+import type { Adapter, Factors } from './adapter'
+import { mergedType } from './merged-size'
+
+const FLOATS_AT_ONCE = 2 ** 22
+
+async function* mergedRows(model: LanguageModel, name: string, { rank, a, b }: Factors, alpha: number, type: number) {
+  const weight = model.weight(name)
+  const [inputs, outputs, matrices] = weight.shape
+  const ranges = evenRanges(outputs, Math.ceil(FLOATS_AT_ONCE / inputs))
+  const pieces = Array.from({ length: matrices }).flatMap((_, matrix) => ranges.map((range) => ({ matrix, ...range })))
+  for (const { matrix, start, length } of pieces) {
+    using graph = new Graph(model.device)
+    const rows = (values: Float32Array, width: number, first: number, count: number) =>
+      graph.input(values.subarray(first * width, (first + count) * width), [width, count])
+    const indices = graph.input(Int32Array.from({ length }, (_, row) => start + row))
+    const own = graph.getRows(graph.slice(weight, 2, matrix, 1), indices)
+    const columns = graph.transpose(rows(a, inputs, matrix * rank, rank))
+    const change = graph.matmul(columns, rows(b, rank, matrix * outputs + start, length))
+    const values = await graph.evaluate(graph.add(own, graph.scale(change, alpha / rank)))
+    const packed = new Uint8Array(byteSize(type, [inputs, length]))
+    ggml().quantize(type, values, packed, 0, length, inputs, null)
+    yield packed
+  }
+}
+
+export interface MergeOptions {
+  /** The chat template that the adapter was trained with, where that is not the model's own. */
+  template?: string | undefined
+  /** The token that it was trained to end a reply with, where the model does not mark that one. */
+  ending?: number | undefined
+  /** It may throw, to cancel. */
+  onTensor?: (done: number, total: number) => void
+}
+
+export async function writeMerged(path: string, model: LanguageModel, adapter: Adapter, options: MergeOptions = {}) {
+  const { gguf } = model
+  const metadata: Record<string, GgufValue> = Object.fromEntries(gguf.keys().map((key) => [key, gguf.value(key)!]))
+  if (options.template) metadata['tokenizer.chat_template'] = { type: 'string', value: options.template }
+  if (options.ending !== undefined) metadata['tokenizer.ggml.eot_token_id'] = { type: 'u32', value: options.ending }
+
+  const tensors = [...gguf.tensors.values()].map(
+    ({ name, type: stored, shape, offset, bytes }, index): TensorToWrite => {
+      const factors = adapter.layers.get(name)
+      const type = factors ? mergedType(stored) : stored
+      if (factors && type === GgmlType.Q8_0) metadata['general.file_type'] = { type: 'u32', value: fileTypes.q8_0 }
+      function data() {
+        options.onTensor?.(index, gguf.tensors.size)
+        return factors ? mergedRows(model, name, factors, adapter.alpha, type) : readPieces(gguf.path, offset, bytes)
+      }
+      return { name, type, shape, data }
+    },
+  )
+  await writeGguf(path, metadata, tensors)
+}

@@ -1,0 +1,156 @@
+/** Adapters as folders, in the form that Hugging Face's PEFT saves and loads. */
+import { mkdir, writeFile } from 'node:fs/promises'
+import { existsSync } from 'node:fs'
+import { basename, join } from 'node:path'
+import { z } from 'zod'
+import { toFailure, WhetstoneError } from '../../contract/errors'
+import { readRange } from '../../formats/files'
+import { toFloat32 } from '../../formats/floats'
+import { readSafetensors, writeSafetensors } from '../../formats/safetensors'
+import { readJson } from '../convert/folder'
+import type { ModelSpec } from '../model-spec'
+import type { Adapter, Factors } from './adapter'
+import { targetOf } from './targets'
+
+export const PEFT_FILES = ['adapter_config.json', 'adapter_model.safetensors'] as const
+const [CONFIG, WEIGHTS] = PEFT_FILES
+
+/** A stack of experts is a module for each. PEFT joins them itself where transformers has joined their matrices. */
+function modulesOf({ shapes }: ModelSpec, layer: string, root = 'model'): string[] {
+  const [, index, part] = layer.split('.')
+  const [side, kind, suffix] = part!.split('_')
+  const at = (parent: string) => `${root}.layers.${index}.${parent}.${kind === 'output' ? 'o' : kind}_proj`
+  if (suffix === 'exps') return Array.from({ length: shapes.get(layer)![2]! }, (_, n) => at(`mlp.experts.${n}`))
+  return [at(side === 'attn' ? 'self_attn' : suffix === 'shexp' ? 'mlp.shared_expert' : 'mlp')]
+}
+const factorName = (module: string, factor: 'A' | 'B') => `base_model.model.${module}.lora_${factor}.weight`
+
+/** Moves the rows of B between GGUF's order, in which the halves of each head alternate, and that of transformers. */
+function reordered(b: Float32Array, rank: number, head: number | undefined, to: 'gguf' | 'peft'): Float32Array {
+  if (!head) return b
+  const result = new Float32Array(b.length)
+  for (let row = 0; row < b.length / rank; row++) {
+    const inHalves = row - (row % head) + ((row % head) >> 1) + (row % 2) * (head / 2)
+    const [source, target] = to === 'peft' ? [row, inHalves] : [inHalves, row]
+    result.set(b.subarray(source * rank, (source + 1) * rank), target * rank)
+  }
+  return result
+}
+
+/** `base` is what transformers would call the model. */
+export async function writePeft(folder: string, spec: ModelSpec, { alpha, layers }: Adapter, base: string) {
+  const parts = [...layers].flatMap(([layer, { rank, a, b }]) =>
+    modulesOf(spec, layer, spec.hasVision ? 'model.language_model' : 'model').map((module, index, { length }) => {
+      const own = (all: Float32Array) =>
+        all.subarray((index * all.length) / length, ((index + 1) * all.length) / length)
+      return { layer, module, rank, a: own(a), b: own(b) }
+    }),
+  )
+  const r = parts[0]!.rank
+  // PEFT finds joined experts only by the last part of their names.
+  const targets = parts.map(({ layer, module }) => (targetOf(layer) === 'experts' ? module.split('.').at(-1) : module))
+  const isRoutedAlone =
+    [...layers.keys()].some((name) => name.includes('_exps')) && !parts.some(({ layer }) => layer.includes('_shexp'))
+  const config = {
+    peft_type: 'LORA',
+    task_type: 'CAUSAL_LM',
+    base_model_name_or_path: base,
+    r,
+    rank_pattern: Object.fromEntries(parts.filter(({ rank }) => rank !== r).map(({ module, rank }) => [module, rank])),
+    lora_alpha: alpha,
+    target_modules: [...new Set(targets)],
+    ...(isRoutedAlone && { exclude_modules: String.raw`.*\.shared_expert\..*` }),
+    inference_mode: true,
+  }
+  const tensors = parts.flatMap(({ layer, module, rank, a, b }) => [
+    { name: factorName(module, 'A'), shape: [rank, a.length / rank], values: () => a },
+    {
+      name: factorName(module, 'B'),
+      shape: [b.length / rank, rank],
+      values: () => reordered(b, rank, spec.interleaved.get(layer), 'peft'),
+    },
+  ])
+  await mkdir(folder, { recursive: true })
+  await writeFile(join(folder, CONFIG), `${JSON.stringify(config, null, 2)}\n`)
+  await writeSafetensors(join(folder, WEIGHTS), tensors, { format: 'pt' })
+}
+
+const Config = z.looseObject({
+  peft_type: z.string(),
+  lora_alpha: z.number().positive().default(8),
+  use_rslora: z.boolean().nullish(),
+  init_lora_weights: z.union([z.boolean(), z.string()]).nullish(),
+})
+/** Each of these makes PEFT compute something other than W + (alpha / rank)·B·A. */
+const VARIANTS = [
+  'use_dora',
+  'use_qalora',
+  'alpha_pattern',
+  'alora_invocation_tokens',
+  'layer_replication',
+  'fan_in_fan_out',
+]
+/** Other ways to start an adapter also change the weights under it. */
+const HARMLESS_STARTS = ['gaussian', 'eva', 'orthogonal']
+
+const isSet = (value: unknown) => (typeof value === 'object' && value ? Object.keys(value).length > 0 : Boolean(value))
+
+/** Reads the whole adapter or refuses it. No tensor is ever passed over. */
+export async function readPeft(folder: string, spec: ModelSpec): Promise<Adapter> {
+  const refusal = (fault: string, hint = 'Choose a plain LoRA adapter that was trained on this model.') =>
+    new WhetstoneError('bad_adapter', `${basename(folder)} cannot be used with this model: ${fault}.`, hint)
+  const config = await readJson(folder, CONFIG, Config).catch((error: unknown) => {
+    throw toFailure(error).code === 'bad_model' ? refusal(toFailure(error).message.replace(/^.*?: |\.$/g, '')) : error
+  })
+  const absent = PEFT_FILES.find((name) => !existsSync(join(folder, name)))
+  if (!config || absent) throw refusal(`it has no ${absent}`, 'Choose a folder that PEFT saved as safetensors.')
+  if (config.peft_type !== 'LORA') throw refusal(`it is ${config.peft_type}, not LoRA`)
+  if (isSet(config.target_parameters))
+    throw refusal(
+      'its experts were saved as joined matrices',
+      'Convert it to GGUF, or use one with factors for each expert.',
+    )
+  const variant = VARIANTS.find((key) => isSet(config[key]))
+  if (variant) throw refusal(`it uses ${variant}`)
+  const start = config.init_lora_weights
+  if (typeof start === 'string' && !HARMLESS_STARTS.includes(start))
+    throw refusal(`it was started with ${start}, which changes the model under it`)
+
+  // A model with vision keeps its text layers one level down.
+  const tensors = await readSafetensors(join(folder, WEIGHTS))
+  const unread = new Map(tensors.map((tensor) => [tensor.name.replace('.language_model.', '.'), tensor]))
+  async function take(names: string[], shape: number[]): Promise<Float32Array> {
+    const size = shape[0]! * shape[1]!
+    const found = names.map((name) => {
+      const tensor = unread.get(name)
+      if (!tensor) throw refusal(`it has no tensor ${name}`)
+      if (tensor.type === undefined) throw refusal(`${name} is stored as ${tensor.dtype}`)
+      if (tensor.shape.join() !== shape.join() || size === 0)
+        throw refusal(`${name} is ${tensor.shape.join('×')}, where the model needs ${shape.join('×')}`)
+      unread.delete(name)
+      return tensor
+    })
+    const values = new Float32Array(names.length * size)
+    for (const [index, { type, path, offset, bytes }] of found.entries())
+      values.set(toFloat32(type!, await readRange(path, offset, bytes)), index * size)
+    if (!values.every(Number.isFinite)) throw refusal(`${names[0]} holds values that are not numbers`)
+    return values
+  }
+
+  const layers = new Map<string, Factors>()
+  for (const layer of spec.adaptable) {
+    const names = (factor: 'A' | 'B') => modulesOf(spec, layer).map((module) => factorName(module, factor))
+    const rank = unread.get(names('A')[0]!)?.shape[0]
+    if (rank === undefined) continue
+    const [inputs, outputs] = spec.shapes.get(layer) as [number, number]
+    const [a, b] = [await take(names('A'), [rank, inputs]), await take(names('B'), [outputs, rank])]
+    layers.set(layer, { rank, a, b: reordered(b, rank, spec.interleaved.get(layer), 'gguf') })
+  }
+  const [stray] = unread.keys()
+  if (stray) throw refusal(`there is no place for its tensor ${stray}`)
+  const [rank, other] = new Set([...layers.values()].map(({ rank }) => rank))
+  if (!rank) throw refusal('it has no tensors')
+  if (config.use_rslora && other) throw refusal('it uses use_rslora with several ranks')
+  // rsLoRA divides by the root of the rank.
+  return { alpha: config.lora_alpha * (config.use_rslora ? Math.sqrt(rank) : 1), layers }
+}

@@ -1,0 +1,60 @@
+/** Reads conversations and training rows back from stored episodes. */
+import { isDeepStrictEqual } from 'node:util'
+import type { ChatRow, Message, PairRow } from '../../contract/dataset'
+import type { EpisodeRecord, TurnRecord } from '../../contract/episode-record'
+import type { TrainedTurn } from '../../contract/workers/trainer'
+
+/** The conversation after a turn. An invalid action that is retried leaves no trace in it. */
+export function after(messages: Message[], { said, observation, replaced, valid }: TurnRecord): Message[] {
+  if (replaced) return replaced
+  if (observation === null) return valid ? [...messages, said] : messages
+  return [...messages, said, { role: said.tool_calls ? 'tool' : 'user', content: observation }]
+}
+
+/** A turn that saw a hint is trained without it, where its sampled log-probabilities do not hold. */
+export function trainedTurns({ turns }: EpisodeRecord): TrainedTurn[] {
+  return turns.map(({ prompt, unhinted, tokens, log_probabilities, valid }) => ({
+    prompt: unhinted ?? prompt,
+    tokens,
+    sampled: unhinted ? null : log_probabilities,
+    valid,
+  }))
+}
+
+/** Each valid action with the conversation before it, as if no action had been invalid. */
+function decisions({ opening, turns }: EpisodeRecord): { prompt: Message[]; said: Message }[] {
+  let messages = opening!.messages
+  return turns
+    .filter(({ valid }) => valid)
+    .map((turn) => {
+      const prompt = messages
+      messages = after(messages, turn)
+      return { prompt, said: turn.said }
+    })
+}
+
+const toolsOf = ({ opening }: EpisodeRecord) =>
+  opening!.tools?.length ? { tools: opening!.tools as ChatRow['tools'] } : {}
+
+/** One row, unless the environment replaced the conversation. */
+export function asChats(episode: EpisodeRecord): ChatRow[] {
+  const chats: Message[][] = []
+  for (const { prompt, said } of decisions(episode)) {
+    const earlier = chats.at(-1)
+    if (earlier && isDeepStrictEqual(prompt.slice(0, earlier.length), earlier)) chats.pop()
+    chats.push([...prompt, said])
+  }
+  return chats.map((messages) => ({ messages, ...toolsOf(episode) }))
+}
+
+/** The first place where two episodes that had seen the same things chose differently. */
+export function asPair(better: EpisodeRecord, worse: EpisodeRecord): PairRow | undefined {
+  const others = decisions(worse)
+  for (const [index, { prompt, said }] of decisions(better).entries()) {
+    const other = others[index]
+    if (!other || !isDeepStrictEqual(prompt, other.prompt)) return undefined
+    if (!isDeepStrictEqual(said, other.said))
+      return { prompt, chosen: [said], rejected: [other.said], ...toolsOf(better) }
+  }
+  return undefined
+}

@@ -1,0 +1,103 @@
+import type { Rejection, TaskRow } from '../../contract/dataset'
+import { WhetstoneError } from '../../contract/errors'
+import type { Recipe } from '../../contract/recipe'
+import { type EnvironmentSettings, judgeCalls, type Traits } from '../../contract/workers/environment'
+import type { Context } from '../../runtime/context'
+import { scratchFolder } from '../../runtime/scratch'
+import type { WorkerOf } from '../../runtime/supervisor'
+import type { EnvironmentSession } from '../common/episode-runner'
+import { type JudgeModel, openJudgeModel } from './judge-model'
+import { approvedServers } from './mcp-config'
+
+/** Beyond `tool_seconds`, for a process that is busy starting. */
+const GRACE_SECONDS = 10
+
+/** A recipe's environment, in a process of its own that is started again when it dies. */
+export class EnvironmentProcess implements AsyncDisposable {
+  traits!: Traits
+  private current: { worker: WorkerOf<'environment'>; ready: Promise<Traits> } | undefined
+  private episodes = 0
+  private closed = false
+
+  private constructor(
+    private readonly context: Context,
+    private readonly settings: EnvironmentSettings,
+    private readonly judge: JudgeModel | undefined,
+    private readonly scratch: AsyncDisposable,
+    private readonly log: string | undefined,
+  ) {}
+
+  static async open(context: Context, recipe: Recipe, signal: AbortSignal, log?: string): Promise<EnvironmentProcess> {
+    const { environment, tool_seconds, tools, mcp_folder, mcp_reset, judge, judge_model } = recipe
+    const servers = await approvedServers(context, recipe)
+    const judgeModel =
+      environment === 'mcp' && judge ? await openJudgeModel(context, judge, judge_model, signal) : undefined
+    const scratch = await scratchFolder(context.home)
+    const settings = { environment, tool_seconds, tools, mcp_folder, mcp_reset, judge, servers, scratch: scratch.path }
+    const opened = new EnvironmentProcess(context, settings, judgeModel, scratch, log)
+    const leave = () => void opened[Symbol.asyncDispose]()
+    signal.addEventListener('abort', leave)
+    try {
+      signal.throwIfAborted()
+      opened.traits = await opened.process().ready
+      return opened
+    } catch (error) {
+      await opened[Symbol.asyncDispose]()
+      throw error
+    } finally {
+      signal.removeEventListener('abort', leave)
+    }
+  }
+
+  get pids(): number[] {
+    const pid = this.current?.worker.pid
+    return [...(pid === undefined ? [] : [pid]), ...(this.judge?.pids ?? [])]
+  }
+
+  async check(tasks: TaskRow[]): Promise<Rejection[]> {
+    return (await this.process().worker.call('check', { tasks })).unfit
+  }
+
+  /** The scene stays with the process that it was reset in, so it fails if that one dies. */
+  readonly reset = async (task: TaskRow): Promise<EnvironmentSession> => {
+    const { worker, ready } = this.process()
+    await ready
+    const episode = ++this.episodes
+    const close = () =>
+      worker.call('close', { episode }).then(
+        () => {},
+        () => {},
+      )
+    try {
+      return {
+        opening: await worker.call('reset', { episode, task }),
+        step: (action, manner) => worker.call('step', { episode, action, ...manner }),
+        solution: async () => (await worker.call('solution', { episode })).actions,
+        close,
+      }
+    } catch (error) {
+      await close()
+      throw error
+    }
+  }
+
+  private process() {
+    if (this.closed)
+      throw new WhetstoneError('cancelled', 'The environment has been closed.', 'Start again when ready.')
+    if (this.current?.worker.alive) return this.current
+    const silentSeconds = this.settings.tool_seconds + GRACE_SECONDS
+    const worker = this.context.supervisor.start('environment', { log: this.log, silentSeconds })
+    worker.answer(judgeCalls, {
+      judge: async (question, { signal }) => ({ answer: await this.judge!.ask(question, { signal }) }),
+    })
+    const ready = worker.call('open', this.settings)
+    ready.catch(() => worker.dismiss())
+    return (this.current = { worker, ready })
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    this.closed = true
+    await Promise.all([this.current?.worker.dismiss(), this.judge?.[Symbol.asyncDispose]()])
+    await this.scratch[Symbol.asyncDispose]()
+  }
+}

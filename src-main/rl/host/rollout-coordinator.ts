@@ -1,0 +1,263 @@
+/** The host's side of an agent's run. It has episodes played and stored, and answers the trainer's calls for them. */
+import { rm } from 'node:fs/promises'
+import type { EpisodeRecord } from '../../contract/episode-record'
+import type { Progress } from '../../contract/progress'
+import type { CallContext } from '../../contract/protocol'
+import type { Measures, Run, Score } from '../../contract/run'
+import {
+  type AgentBatch,
+  type Engine,
+  rolloutCalls,
+  type Trained,
+  type TrainJob,
+  type TrainUpdate,
+} from '../../contract/workers/trainer'
+import type { Context } from '../../runtime/context'
+import { runFiles } from '../../runtime/run-files'
+import type { WorkerOf } from '../../runtime/supervisor'
+import { forgetRound, insertEpisodes, readRound, type RoundKey } from '../../store/episodes'
+import { addWarning, updateRun } from '../../store/runs'
+import { listTasks, type StoredTask } from '../../store/tasks'
+import { measureEpisodes } from '../common/advantages'
+import type { RolloutRequest } from '../common/episode-runner'
+import { DistributedRollouts } from './distributed-rollouts'
+import { ReplayBuffer } from './replay-buffer'
+import { type Play, type PolicyVersion, RolloutPool, untilAborted } from './rollout-pool'
+import { allAbandoned, environmentFailure, groupRequests, scoringRequests } from './rollout-requests'
+import { abandonWarning, mismatchWarning, tieWarning } from './warnings'
+
+/** A server may be down for a moment. */
+const MAX_LOST_ROUNDS = 3
+
+export class RolloutCoordinator implements AsyncDisposable {
+  private readonly buffer: ReplayBuffer
+  private readonly rollouts: DistributedRollouts
+  private readonly heldOut: StoredTask[]
+  private readonly playing = new Map<number, Promise<void>>()
+  private readonly history: Measures[] = []
+  private readonly published = new Set<string>()
+  /** Ends the episodes that are being played for training. */
+  private readonly over = new AbortController()
+  private readonly trainerThreads: number
+  private policy: PolicyVersion = { adapter: null, version: 0 }
+  private lostRounds = 0
+  private hasAbandoned: boolean
+  /** Spent on sampling for training while the trainer was not timing a step. */
+  private untimedSeconds = 0
+
+  private constructor(
+    private readonly context: Context,
+    private readonly run: Run,
+    private readonly pool: RolloutPool,
+    private readonly threads: number,
+    private readonly report: (progress: Progress) => void,
+  ) {
+    this.rollouts = new DistributedRollouts(pool, context.supervisor.launcher?.size ?? 1)
+    const tasks = listTasks(context.db, run.run)
+    this.heldOut = tasks.filter(({ held_out }) => held_out)
+    this.buffer = new ReplayBuffer(
+      run.recipe,
+      tasks.filter(({ held_out }) => !held_out),
+    )
+    while (this.buffer.lastStep < run.steps) this.buffer.add(readRound(context.db, this.key(this.buffer.round + 1)))
+    this.trainerThreads = this.lead === 0 ? threads : Math.max(1, Math.floor(threads / 2))
+    this.hasAbandoned = run.resumes.length > 0 && run.warnings.some((warning) => warning.includes('abandoned'))
+  }
+
+  static async open(
+    context: Context,
+    run: Run,
+    { model, threads }: Engine,
+    { signal, report }: CallContext<Progress>,
+  ): Promise<RolloutCoordinator> {
+    const pool = await RolloutPool.open(context, run.recipe, model, signal, runFiles(context.home, run.run).log)
+    try {
+      return new RolloutCoordinator(context, run, pool, threads, report)
+    } catch (error) {
+      await pool[Symbol.asyncDispose]()
+      throw error
+    }
+  }
+
+  get pids(): number[] {
+    return this.pool.pids
+  }
+
+  /** Whether a tool that is not read-only is switched on. */
+  get changesThings(): boolean {
+    return this.pool.environment.traits.tools.some(
+      ({ name, read_only }) => !read_only && this.run.recipe.tools?.includes(name),
+    )
+  }
+
+  /** How many rounds the samplers may be ahead. */
+  private get lead(): number {
+    const { mode, max_staleness } = this.run.recipe
+    return mode === 'sync' ? 0 : max_staleness
+  }
+
+  /** When playing fails, the trainer is stopped, so that it saves its work before the failure is thrown. */
+  async train(
+    trainer: WorkerOf<'trainer'>,
+    job: TrainJob,
+    { signal, onUpdate }: { signal: AbortSignal; onUpdate: (update: TrainUpdate) => void },
+  ): Promise<{ finished: boolean }> {
+    const failed = new AbortController()
+    const ending = AbortSignal.any([signal, failed.signal])
+    const answer = async <Answer>(work: Promise<Answer>, call: { signal: AbortSignal }) => {
+      work.catch((error: unknown) => call.signal.aborted || failed.abort(error))
+      return untilAborted(work, call.signal)
+    }
+    trainer.answer(rolloutCalls, {
+      batch: ({ step, adapter }, call) => answer(this.batch(step, adapter), call),
+      score: ({ step, adapter }, call) => answer(this.scoreBetweenSteps(step, adapter, call.signal), call),
+    })
+
+    const { steps, stepsInEpoch } = this.buffer
+    const engine = { ...job.engine, threads: this.trainerThreads }
+    this.rollouts.trainer = trainer
+    try {
+      const result = await trainer.call(
+        'trainAgent',
+        { ...job, engine, steps, steps_in_epoch: stepsInEpoch, held_out: this.heldOut.length > 0 },
+        { signal: ending, onUpdate: (update) => onUpdate(this.amend(update)) },
+      )
+      failed.signal.throwIfAborted()
+      return result
+    } finally {
+      this.rollouts.trainer = undefined
+      this.over.abort()
+    }
+  }
+
+  /** The mean reward of the held-out tasks, each played once with the likeliest replies. */
+  async score(
+    step: number,
+    { path: adapter }: Pick<Trained, 'path'>,
+    signal = new AbortController().signal,
+  ): Promise<Score> {
+    const { round, lastStep } = this.buffer
+    const policy = { adapter, version: step >= lastStep ? round : round - 1 }
+    const key = { ...this.key(step), held_out: true }
+    const requests = scoringRequests(this.heldOut, step)
+    const onEnded = (done: number) =>
+      this.report({ label: 'Playing the held-out tasks', done, total: requests.length, unit: 'rows' })
+    this.pool.useThreads(this.threads)
+    await this.playMissing(key, requests, { policy: () => policy, temperature: 0, signal }, onEnded)
+
+    const episodes = readRound(this.context.db, key).flat()
+    if (allAbandoned(episodes)) throw environmentFailure(episodes, 'of the held-out tasks')
+    return measureEpisodes(episodes)
+  }
+
+  private async scoreBetweenSteps(step: number, path: string, signal: AbortSignal): Promise<Score> {
+    const start = performance.now()
+    this.pool.useThreads(this.threads)
+    await Promise.all(this.playing.values())
+    this.untimedSeconds += (performance.now() - start) / 1000
+    const score = await this.score(step, { path }, AbortSignal.any([signal, this.over.signal]))
+    await rm(path, { force: true })
+    return score
+  }
+
+  private async batch(step: number, adapter: string | null): Promise<AgentBatch> {
+    const { buffer, pool } = this
+    const round = step > buffer.lastStep ? buffer.round + 1 : buffer.round
+    if (adapter) await this.publish({ adapter, version: round - 1 })
+    for (let next = buffer.round + 1; next <= round + this.lead && buffer.reaches(next); next++) this.begin(next)
+
+    if (round > buffer.round) {
+      // The trainer's cores are idle until it has its batch.
+      pool.useThreads(this.threads)
+      await this.playing.get(round)
+      this.playing.delete(round)
+      this.review(readRound(this.context.db, this.key(round)))
+    }
+    pool.useThreads(this.threads - this.trainerThreads)
+    return buffer.batch(step)
+  }
+
+  private begin(round: number): void {
+    if (this.playing.has(round)) return
+    const { recipe } = this.run
+    const requests = groupRequests(this.buffer.tasksOf(round), round, recipe)
+    const playing = this.playMissing(this.key(round), requests, {
+      policy: () => this.policy,
+      temperature: recipe.temperature,
+      signal: this.over.signal,
+    })
+    // It is awaited when the trainer needs it.
+    playing.catch(() => {})
+    this.playing.set(round, playing)
+  }
+
+  /** Episodes that were stored before a resume stand, unless the environment failed in all of them. */
+  private async playMissing(
+    key: RoundKey,
+    requests: RolloutRequest[],
+    play: Omit<Play, 'onEnded'>,
+    onCount?: (done: number) => void,
+  ): Promise<void> {
+    const { db } = this.context
+    const stored = readRound(db, key).flat()
+    if (stored.length > 0 && allAbandoned(stored)) {
+      forgetRound(db, key)
+      stored.length = 0
+    }
+    const known = new Set(stored.map(({ task, attempt }) => `${task} ${attempt}`))
+    let done = known.size
+    onCount?.(done)
+    const onEnded = (episodes: EpisodeRecord[]) => {
+      insertEpisodes(db, key.run, key.held_out, episodes)
+      const warning = !this.hasAbandoned && abandonWarning(episodes)
+      if (warning) this.hasAbandoned = true
+      this.warn(warning)
+      onCount?.((done += episodes.length))
+    }
+    await this.rollouts.play(
+      requests.filter(({ task, attempt }) => !known.has(`${task} ${attempt}`)),
+      { ...play, onEnded },
+    )
+  }
+
+  private review(groups: EpisodeRecord[][]): void {
+    const { buffer, history } = this
+    const episodes = groups.flat()
+    this.lostRounds = allAbandoned(episodes) ? this.lostRounds + 1 : 0
+    const isHopeless = this.lostRounds === buffer.round + 1 && !buffer.reaches(buffer.round + 2)
+    if (this.lostRounds === MAX_LOST_ROUNDS || isHopeless) throw environmentFailure(episodes, 'of the last rounds')
+    buffer.add(groups)
+    history.push(buffer.measures)
+    this.warn(tieWarning(history, buffer.lastStep >= buffer.steps))
+    updateRun(this.context.db, this.run.run, { total_steps: buffer.steps })
+  }
+
+  private async publish(policy: PolicyVersion & { adapter: string }): Promise<void> {
+    this.policy = policy
+    const unused = [...this.published].filter((path) => !this.rollouts.uses(path))
+    this.published.add(policy.adapter)
+    for (const path of unused) this.published.delete(path)
+    await Promise.all(unused.map((path) => rm(path, { force: true })))
+  }
+
+  private amend(update: TrainUpdate): TrainUpdate {
+    if (update.event !== 'step') return update
+    this.warn(mismatchWarning(update.step))
+    const seconds = update.step.seconds + this.untimedSeconds
+    this.untimedSeconds = 0
+    return { ...update, step: { ...update.step, seconds } }
+  }
+
+  private warn(message: string | undefined | false): void {
+    if (message) addWarning(this.context.db, this.run.run, message)
+  }
+
+  private key(round: number): RoundKey {
+    return { run: this.run.run, held_out: false, round }
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    this.over.abort()
+    await this.pool[Symbol.asyncDispose]()
+  }
+}

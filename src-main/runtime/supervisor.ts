@@ -1,0 +1,118 @@
+import { existsSync, renameSync, statSync } from 'node:fs'
+import { join } from 'node:path'
+import { WhetstoneError } from '../contract/errors'
+import { converterCalls } from '../contract/workers/converter'
+import { environmentCalls } from '../contract/workers/environment'
+import { forecasterCalls } from '../contract/workers/forecaster'
+import { gridCalls } from '../contract/workers/grids'
+import { followerCalls } from '../contract/workers/ranks'
+import { readerCalls } from '../contract/workers/reader'
+import { samplerCalls } from '../contract/workers/sampler'
+import { trainerCalls } from '../contract/workers/trainer'
+import { installedPath } from '../formats/installation'
+import { countCores } from './cores'
+import { type Launcher, shareOfCores } from './mpi-launcher'
+import { type Launch, Worker } from './worker'
+
+/** Each is built from `workers/<name>.worker.ts`. */
+const workers = {
+  converter: converterCalls,
+  environment: environmentCalls,
+  follower: followerCalls,
+  forecaster: forecasterCalls,
+  grids: gridCalls,
+  reader: readerCalls,
+  sampler: samplerCalls,
+  trainer: trainerCalls,
+}
+
+const needs: Partial<Record<WorkerName, Pick<Launch, 'env' | 'flags' | 'leadsGroup'>>> = {
+  environment: { leadsGroup: true },
+  // glibc would otherwise keep the memory of each adapter that has been swapped out.
+  sampler: { env: { MALLOC_MMAP_THRESHOLD_: String(2 ** 20) } },
+  // V8 would let the short-lived objects of graphs take 48 MB.
+  trainer: { flags: ['--max-semi-space-size=2'] },
+}
+
+export type WorkerName = keyof typeof workers
+export type WorkerOf<Name extends WorkerName> = Worker<(typeof workers)[Name]>
+
+const LOG_LIMIT_BYTES = 4 * 2 ** 20
+
+/** Starts the worker processes of one host, shares the cores among them, and ends them when the host closes. */
+export class Supervisor implements AsyncDisposable {
+  private readonly live = new Map<AsyncDisposable & { pid: number | undefined }, WorkerName>()
+  private budget: number | undefined
+  private claimed = 0
+  private closed = false
+
+  constructor(
+    private readonly logs: string,
+    readonly launcher?: Launcher,
+  ) {}
+
+  /** The physical cores that this process may use. */
+  get cores(): number {
+    return (this.budget ??=
+      this.launcher && !process.env.WHETSTONE_THREADS ? shareOfCores(countCores(), this.launcher) : countCores())
+  }
+
+  /** How many threads new work should take: the cores that training leaves free, and at least one. */
+  get threads(): number {
+    return Math.max(1, this.cores - this.claimed)
+  }
+
+  /** Keeps `count` cores out of `threads` until the claim is disposed of. */
+  claim(count: number): Disposable {
+    this.claimed += count
+    return { [Symbol.dispose]: () => void (this.claimed -= count) }
+  }
+
+  /** The caller disposes of the worker. What it prints goes to `log`, or else to `<name>.log` in the logs folder. Under a launcher, the one that is started `asRank` can join MPI. */
+  start<Name extends WorkerName>(
+    name: Name,
+    { log, silentSeconds, asRank }: { log?: string | undefined; silentSeconds?: number; asRank?: boolean } = {},
+  ): WorkerOf<Name> {
+    if (this.closed) throw new WhetstoneError('cancelled', 'Whetstone is closing.', 'Open it and try again.')
+    const { env, descriptor } = { ...(asRank && this.launcher) }
+    const worker = new Worker(workers[name], {
+      ...needs[name],
+      ...(env && { descriptor, env: { ...env, ...(descriptor !== undefined && { PMI_FD: '4' }) } }),
+      name,
+      silentSeconds,
+      node: findNode(),
+      script: installedPath('out', 'main', `${name}.worker.js`),
+      log: log ?? rotate(join(this.logs, `${name}.log`)),
+    })
+    this.live.set(worker, name)
+    void worker.ended.then(() => this.live.delete(worker))
+    return worker
+  }
+
+  /** The process ids of the living workers of one kind. */
+  pids(name: WorkerName): number[] {
+    return [...this.live].flatMap(([{ pid }, kind]) => (kind === name && pid !== undefined ? [pid] : []))
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    this.closed = true
+    await Promise.all([...this.live.keys()].map(async (worker) => worker[Symbol.asyncDispose]()))
+  }
+}
+
+/** Electron's own runtime dies on large allocations, so the packaged app carries a Node. */
+function findNode(): string {
+  if (process.env.WHETSTONE_NODE) return process.env.WHETSTONE_NODE
+  if (!process.versions.electron) return process.execPath
+  const carried = installedPath('..', 'runtime', process.platform === 'win32' ? 'node.exe' : 'node')
+  return existsSync(carried) ? carried : 'node'
+}
+
+function rotate(log: string): string {
+  try {
+    if (statSync(log).size > LOG_LIMIT_BYTES) renameSync(log, `${log}.old`)
+  } catch {
+    // There is no log yet, or another host has it open.
+  }
+  return log
+}

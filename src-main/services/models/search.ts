@@ -1,0 +1,70 @@
+/** Searches the hub, and says from what it lists whether each model can be trained. */
+import { z } from 'zod'
+import { WhetstoneError } from '../../contract/errors'
+import type { Offer } from '../../contract/model'
+import { HubClient } from '../../hub/client'
+import { parseHubName } from '../../hub/source'
+import { convertibleTypes } from '../../models/convert/architectures'
+import { trainableArchitectures } from '../../models/supported'
+import { fitOf, nearestTo } from './catalogue'
+
+const MAX_RESULTS = 20
+
+const total = z.number().positive().optional().catch(undefined)
+const Listed = z.object({
+  id: z.string(),
+  gated: z.unknown().optional(),
+  tags: z.array(z.string()).catch([]),
+  gguf: z.object({ architecture: z.string().optional(), total }).optional().catch(undefined),
+  safetensors: z.object({ total }).optional().catch(undefined),
+  config: z
+    .object({ model_type: z.string().optional(), quantization_config: z.unknown().optional() })
+    .optional()
+    .catch(undefined),
+})
+
+function problemOf({ gguf, safetensors, config, tags }: z.infer<typeof Listed>): string | null {
+  const other = (name = 'unknown') => `Its architecture is "${name.slice(0, 40)}".`
+  // Where a repository has both, its safetensors are the ones that are taken.
+  if (gguf && !(safetensors && config))
+    return trainableArchitectures.includes(gguf.architecture!) ? null : other(gguf.architecture)
+  if (tags.includes('peft')) return 'It is an adapter, not a whole model.'
+  if (!safetensors) return 'It has neither a GGUF file nor safetensors.'
+  if (config?.model_type === 'gemma3') return 'Gemma 3 with vision trains only from a GGUF file.'
+  if (!convertibleTypes.includes(config?.model_type ?? '')) return other(config?.model_type)
+  return config?.quantization_config || tags.includes('mlx') ? 'Its safetensors are already quantized.' : null
+}
+
+export async function searchHub(query: string, signal: AbortSignal, token: string | undefined): Promise<Offer[]> {
+  const fields = Object.keys(Listed.shape).filter((field) => field !== 'id')
+  const asked = new URLSearchParams({ search: query, sort: 'downloads', direction: '-1', limit: String(MAX_RESULTS) })
+  for (const field of fields) asked.append('expand', field)
+  const answer = await new HubClient({ name: 'a search', revision: 'main' }, signal, token).ask(
+    `models?${asked.toString()}`,
+  )
+  if (!Array.isArray(answer))
+    throw new WhetstoneError(
+      'network',
+      'The hub did not answer the search.',
+      'Add the model by its name, as owner/name.',
+    )
+
+  return answer.slice(0, MAX_RESULTS).flatMap((item) => {
+    const listed = Listed.safeParse(item).data
+    if (!listed || parseHubName(listed.id)?.repository.name !== listed.id) return []
+    const { id, gguf, safetensors, tags, gated } = listed
+    const [parameters, problem] = [gguf?.total ?? safetensors?.total, problemOf(listed)]
+    return {
+      ...{
+        source: id,
+        name: id,
+        place: gated ? 'Gated: it needs a token' : gguf ? 'GGUF' : 'Safetensors',
+        parameters,
+        problem,
+      },
+      licence: tags.find((tag) => tag.startsWith('license:'))?.slice('license:'.length),
+      ...(parameters && fitOf(parameters)),
+      ...(problem && { nearest: nearestTo(id, parameters) }),
+    }
+  })
+}

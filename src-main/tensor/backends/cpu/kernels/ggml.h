@@ -1,0 +1,46 @@
+// What the kernels know of ggml. They link to nothing of it: ggml/layout.ts checks this layout at start-up.
+#pragma once
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include "compiler.h"
+
+enum { F32 = 0, F16 = 1, Q4_0 = 2, Q5_0 = 6, Q8_0 = 8, Q4_K = 12, Q5_K = 13, Q6_K = 14, BF16 = 30 };
+enum { MAX_INPUTS = 10 };
+
+typedef struct tensor {
+  int type;
+  void *buffer;
+  int64_t shape[4];  // The length of a row comes first.
+  size_t strides[4]; // In bytes.
+  int operation;
+  int32_t used_by_ggml[8];
+  float arguments[8];
+  int32_t flags;
+  const struct tensor *inputs[MAX_INPUTS];
+  void *view_of;
+  size_t view_offset;
+  void *data;
+} tensor;
+
+typedef struct {
+  const char *name;
+  int64_t block_values, interleave;
+  size_t block_bytes;
+  bool quantized;
+  void (*to_float)(const void *blocks, float *out, int64_t count);
+} type_traits;
+
+// ggml calls a kernel on each of its threads at once. Every input is contiguous. Each value of a result is summed by
+// one thread in a fixed order, so the number of threads never changes it.
+#define KERNEL(name) EXPORT void whetstone_##name(tensor *result, int thread, int threads, void *unused)
+
+typedef struct {
+  int first, end;
+} span;
+
+static inline int smaller(int a, int b) { return a < b ? a : b; }
+static inline int parts_of(int total, int part) { return (total + part - 1) / part; }
+
+// Where the share of worker `index` begins, when `workers` divide `total` evenly.
+static inline int64_t share(int64_t total, int index, int workers) { return total * index / workers; }

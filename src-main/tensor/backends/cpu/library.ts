@@ -1,0 +1,81 @@
+/** Chooses and loads the build of the kernels that this CPU runs fastest. */
+import { existsSync } from 'node:fs'
+import { join } from 'node:path'
+import koffi from 'koffi'
+import { WhetstoneError } from '../../../contract/errors'
+import type { KernelChoice } from '../../../contract/recipe'
+import type { Problem } from '../../../contract/system'
+import { installedPath } from '../../../formats/installation'
+import type { Pointer } from '../../ggml/functions'
+import { loadLibraries, loadLibrary } from '../../ggml/libraries'
+
+const entryPoints = [
+  'project',
+  'project_back',
+  'add_outer_product',
+  'rms_norm',
+  'rms_norm_back',
+  'gate',
+  'gate_back',
+  'log_probabilities',
+  'prediction_errors',
+  'attention',
+  'attention_back',
+  'matrix_product',
+  'gelu',
+  'gelu_back',
+  'squared_lengths',
+  'adamw',
+] as const
+export type Kernels = { name: string } & Record<(typeof entryPoints)[number], Pointer>
+
+const avx2 = ['AVX2', 'FMA', 'F16C']
+/** What each build of `scripts/build-kernels.js` needs of the CPU, fastest first. */
+const builds = {
+  'avx512-bf16': [...avx2, 'AVX512', 'AVX512_BF16'],
+  'avx512-vnni': [...avx2, 'AVX512', 'AVX512_VNNI'],
+  avx512: [...avx2, 'AVX512'],
+  'avx2-vnni': [...avx2, 'AVX_VNNI'],
+  avx2,
+  neon: ['NEON', 'ARM_FMA'],
+}
+
+export function runnableBuilds(features: ReadonlySet<string>): string[] {
+  return Object.entries(builds)
+    .filter(([, needs]) => needs.every((feature) => features.has(feature)))
+    .map(([name]) => name)
+}
+
+export function builtPath(name: string, folder = installedPath('out', 'kernels')): string {
+  return join(folder, name + koffi.extension)
+}
+
+export function loadKernels(name: string, path: string): Kernels {
+  const library = loadLibrary(path)
+  const typeTraits: unknown = loadLibraries('cpu').base.symbol('ggml_get_type_traits')
+  library.func('void whetstone_start(void *)')(typeTraits)
+  const addresses = entryPoints.map((entry) => [entry, koffi.address(library.symbol(`whetstone_${entry}`))])
+  return { name, ...Object.fromEntries(addresses) } as Kernels
+}
+
+/** No library means the portable path. `problem` says when this CPU could do better than that. */
+export function chooseKernels(
+  choice: KernelChoice,
+  features: ReadonlySet<string>,
+  folder?: string,
+): { library?: Kernels; problem?: Problem } {
+  if (choice === 'portable') return {}
+  const runnable = runnableBuilds(features).filter((name) => choice === 'auto' || name === choice)
+  if (runnable.length === 0) {
+    if (choice === 'auto') return {}
+    throw new WhetstoneError('device_unavailable', `This CPU cannot run the ${choice} kernels.`, 'Set kernels to auto.')
+  }
+  const built = runnable.find((name) => existsSync(builtPath(name, folder)))
+  if (built) return { library: loadKernels(built, builtPath(built, folder)) }
+
+  const hint = 'Install a C compiler (GCC or Clang) and run `npm run build`.'
+  if (choice !== 'auto') throw new WhetstoneError('missing_component', `The ${choice} kernels are not built.`, hint)
+  return {
+    problem: { message: 'The fast CPU kernels are not built, so training takes the slower portable path.', hint },
+  }
+}

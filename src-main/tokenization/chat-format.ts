@@ -1,0 +1,186 @@
+/** How one model lays out a conversation in tokens. Training and chat both use it, so they cannot disagree. */
+import { type ChatRow, type Message, trainedReplies } from '../contract/dataset'
+import { WhetstoneError } from '../contract/errors'
+import { isObject, type Json, parseJson } from '../formats/json'
+import { attempt, RowProblem } from '../formats/row-problem'
+import { ChatTemplate } from './chat-template'
+import { ControlText, escapeRegExp } from './control-text'
+import { PLAIN_TEMPLATE } from './plain-template'
+import { checkBalanced, OPENED, withBlock, withReasoningApart } from './reasoning'
+import type { Example } from './token-file'
+import { type CallShape, ownCallShape, sampleCall, withPlainTools } from './tool-format'
+import type { Vocabulary } from './vocabulary'
+
+export interface EncodedRow {
+  /** One, unless the template rewrites earlier turns as a conversation grows. */
+  examples: Example[]
+  truncated: boolean
+  /** Parts of the row that the template has no place for, and that the rest makes sense without. */
+  omitted: Set<'tools'>
+}
+
+/** Truncation left nothing to learn. */
+export class PromptTooLong extends RowProblem {}
+
+export class ChatFormat {
+  /** The token that the template ends a reply with. It need not be the model's EOS. */
+  readonly endOfTurn: number
+  readonly stopTokens: ReadonlySet<number>
+  /** Why the model's own template is not used, if it is not. */
+  readonly fallback: string | undefined
+  private readonly knowsReasoning: boolean
+  private readonly template: ChatTemplate
+  private readonly text: ControlText
+  private readonly writesCalls: boolean
+  /** How to read the template's own calls, when they can be read. */
+  readonly ownCall: CallShape | undefined
+
+  constructor(private readonly vocabulary: Vocabulary) {
+    this.text = new ControlText(vocabulary)
+    const own = vocabulary.template?.trim() ? new ChatTemplate(vocabulary, vocabulary.template) : undefined
+    const ending = own && this.text.firstControl(own.closing())
+    const isUntrained = ending && ending.id !== vocabulary.eos?.id && vocabulary.isUntrained(ending.id)
+    const lack = !own
+      ? 'has no chat template'
+      : isUntrained && `has never been trained to write ${ending.text}, which its chat template ends a reply with`
+    this.fallback = lack
+      ? `${vocabulary.name} ${lack}. It is taken as a base model, and conversations are laid out as plain "User:" and "Assistant:" text.`
+      : undefined
+    this.template = lack ? new ChatTemplate(vocabulary, PLAIN_TEMPLATE) : own!
+    this.knowsReasoning = !lack && vocabulary.template!.includes('think>')
+    const end = (lack ? undefined : ending) ?? vocabulary.eos
+    if (!end) {
+      const message = `${vocabulary.name} has no token that ends a reply.`
+      throw new WhetstoneError('unsupported_model', message, 'Choose another model.')
+    }
+    this.endOfTurn = end.id
+    this.stopTokens = new Set([end.id, ...vocabulary.controls.filter(({ endsReply }) => endsReply).map(({ id }) => id)])
+    const stops = vocabulary.controls.filter(({ id }) => this.stopTokens.has(id)).map(({ text }) => escapeRegExp(text))
+    this.writesCalls = sampleCall(this.template) !== undefined
+    this.ownCall = ownCallShape(this.template, new RegExp(stops.join('|')))
+  }
+
+  get contextLength(): number {
+    return this.vocabulary.contextLength
+  }
+
+  /** Whether the template starts a reply with a block of reasoning, even an empty one. */
+  get thinks(): boolean {
+    const question: Message = { role: 'user', content: 'Question' }
+    const answered = this.template.whole({ messages: [question, { role: 'assistant', content: 'Answer' }] })
+    return answered.includes('</think>') || OPENED.test(this.template.prompt({ messages: [question] }))
+  }
+
+  /** The tokens that ask for the assistant's next reply. */
+  prompt(chat: ChatRow): number[] {
+    return this.tokenizePrompt(this.template.prompt(this.prepare(chat)), this.contextLength)
+  }
+
+  /** The same as text, with tools in the form that an agent is shown them. */
+  promptText(chat: ChatRow): string {
+    return this.template.prompt(this.prepare(this.ownCall ? chat : withPlainTools(chat)))
+  }
+
+  /**
+   * Each reply is trained after exactly the tokens that `prompt` gives for the messages before it. While those begin
+   * with the example so far, it grows; otherwise the reply starts an example of its own. Messages before
+   * `firstTrained` are only context.
+   */
+  encode(row: ChatRow, maxLength = this.contextLength, firstTrained = 0): EncodedRow {
+    const limit = Math.min(maxLength, this.contextLength)
+    const { messages, tools } = this.prepare(row)
+    const encoded: EncodedRow = { examples: [], truncated: false, omitted: new Set() }
+
+    for (const index of trainedReplies(messages).filter((index) => index >= firstTrained)) {
+      const answered = { messages: messages.slice(0, index + 1), tools }
+      const promptText = this.template.prompt({ messages: messages.slice(0, index), tools })
+      const prompt = this.tokenizePrompt(promptText, limit)
+      encoded.truncated ||= prompt.length >= limit
+      if (prompt.length >= limit) break
+
+      checkBalanced(messages[index]!)
+      this.checkNothingLost(answered, encoded.omitted)
+      const reply = this.tokenizeReply(this.replyText(answered, promptText), prompt, limit)
+      encoded.truncated ||= prompt.length + reply.length > limit
+
+      const tokens = Int32Array.from(prompt.concat(reply).slice(0, limit))
+      const trained = new Uint8Array(tokens.length).fill(1, prompt.length)
+      const earlier = encoded.examples.at(-1)
+      if (earlier?.tokens.every((token, position) => token === prompt[position])) {
+        trained.set(earlier.trained)
+        encoded.examples.pop()
+      }
+      encoded.examples.push({ tokens, trained })
+    }
+
+    if (encoded.examples.length > 0) return encoded
+    throw new PromptTooLong(`Its prompt alone fills the limit of ${limit} tokens, which leaves nothing to learn.`)
+  }
+
+  /** The last message, as it follows `prompt`. Where the template has no place for its reasoning, that goes first. */
+  private replyText(chat: ChatRow, prompt: string): string {
+    const { reasoning_content = '', ...answer } = chat.messages.at(-1)!
+    const bare = { ...chat, messages: chat.messages.with(-1, answer) }
+    const isOpened = OPENED.test(prompt)
+    const isWritten = reasoning_content === '' ? !isOpened : !this.template.confuses(chat, bare)
+    return isWritten
+      ? this.template.reply(chat, prompt)
+      : withBlock(reasoning_content, this.template.reply(bare, prompt), isOpened)
+  }
+
+  private prepare({ messages, tools }: ChatRow): ChatRow {
+    // A template that knows the tags would strip a block that is part of the text.
+    const apart = messages.map((message) =>
+      this.knowsReasoning || message.reasoning_content ? withReasoningApart(message) : message,
+    )
+    const parsed = apart.map((message) =>
+      message.tool_calls ? { ...message, tool_calls: message.tool_calls.map(withParsedArguments) } : message,
+    )
+    const chat = { messages: parsed, tools }
+    return this.text.disguise(this.writesCalls ? chat : withPlainTools(chat))
+  }
+
+  private tokenizePrompt(rendered: string, limit: number): number[] {
+    const tokens = this.text.tokenize(rendered, limit)
+    const { bos, addsBos } = this.vocabulary
+    // Many templates write the BOS that the tokenizer also asks for.
+    if (bos && addsBos && tokens[0] !== bos.id) tokens.unshift(bos.id)
+    if (tokens.length === 0) throw new RowProblem("The model's chat template gives an empty prompt for it.")
+    return tokens
+  }
+
+  /** Up to and including the token that ends the turn. */
+  private tokenizeReply(rendered: string, prompt: number[], limit: number): number[] {
+    // After a control token, SentencePiece's added space stands for the one that the template leaves out.
+    const afterControl = this.vocabulary.controls.some(({ id }) => id === prompt.at(-1))
+    const tokens = this.text.tokenize(rendered, limit, !afterControl || rendered.startsWith(' '))
+    const end = tokens.findIndex((token) => this.stopTokens.has(token))
+    return end < 0 ? [...tokens, this.endOfTurn] : tokens.slice(0, end + 1)
+  }
+
+  /** A template ignores what it does not know, without a word. `chat` ends with the reply to be trained. */
+  private checkNothingLost(chat: ChatRow, omitted: EncodedRow['omitted']): void {
+    const { messages, tools } = chat
+    const reply = messages.at(-1)!
+    const ignores = (index: number, changed: Message) =>
+      this.template.confuses(chat, { messages: messages.with(index, changed), tools })
+    const { tool_calls, ...withoutCalls } = reply
+    const before = messages.at(-2)!
+
+    if (tool_calls && ignores(-1, withoutCalls)) {
+      throw new RowProblem("It has tool calls, which the model's chat template has no place for.")
+    }
+    if (before.role === 'tool' && ignores(-2, { ...before, content: `${before.content}?` })) {
+      throw new RowProblem("It has the result of a tool, which the model's chat template has no place for.")
+    }
+    if (tools && this.template.confuses(chat, { messages })) omitted.add('tools')
+  }
+}
+
+/** OpenAI writes a call's arguments as JSON text, and templates expect an object. */
+function withParsedArguments(call: Json): Json {
+  if (!isObject(call) || !isObject(call.function) || typeof call.function.arguments !== 'string') return call
+  const text = call.function.arguments
+  const parsed = attempt(() => parseJson(text, 'It'))
+  return parsed instanceof RowProblem ? call : { ...call, function: { ...call.function, arguments: parsed } }
+}

@@ -1,0 +1,105 @@
+/** How a model is told of tools, and how it calls one: in its template's own way, or else in plain JSON. */
+import type { ChatRow, Message } from '../contract/dataset'
+import { isObject, type Json } from '../formats/json'
+import { attempt } from '../formats/row-problem'
+import type { ChatTemplate } from './chat-template'
+
+/** A call is `before`, the tool's name, `between`, its arguments as JSON, and `after`. */
+export interface CallShape {
+  before: string
+  between: string
+  after: string
+}
+
+export const plainCall: CallShape = { before: '{"name": "', between: '", "arguments": ', after: '}' }
+
+const [NAME, ARGUMENT, RESULT] = ['whetstone_tool', 'whetstone_argument', 'WhetstoneResult']
+
+const tools = [
+  {
+    type: 'function',
+    function: { name: NAME, description: 'A tool.', parameters: { type: 'object', properties: {} } },
+  },
+]
+const exchange: Message[] = [
+  { role: 'user', content: 'Question' },
+  {
+    role: 'assistant',
+    content: '',
+    tool_calls: [{ id: 'call00000', type: 'function', function: { name: NAME, arguments: { [ARGUMENT]: 1 } } }],
+  },
+  { role: 'tool', content: RESULT },
+]
+
+/** What the template writes for a made-up call. Undefined when it has no place for one. */
+export function sampleCall(template: ChatTemplate): string | undefined {
+  const reply = attempt(() => template.whole({ messages: exchange.slice(0, 2), tools }))
+  return typeof reply === 'string' && reply.includes(ARGUMENT) ? reply : undefined
+}
+
+/** Undefined when the template loses the tools or a result, or writes arguments in some other way than JSON. */
+export function ownCallShape(template: ChatTemplate, endOfTurn: RegExp): CallShape | undefined {
+  const whole = sampleCall(template)
+  const prompt = attempt(() => template.prompt({ messages: exchange.slice(0, 1), tools }))
+  const answered = attempt(() => template.prompt({ messages: exchange, tools }))
+  if (typeof prompt !== 'string' || !prompt.includes(NAME) || !whole?.startsWith(prompt.trimEnd())) return undefined
+  if (typeof answered !== 'string' || !answered.includes(RESULT)) return undefined
+
+  const parts = new RegExp(`^(.*?)${NAME}(.*?)\\{\\s*"${ARGUMENT}":\\s*1\\s*\\}(.*)$`, 's')
+  const [, before, between, rest] = parts.exec(whole.slice(prompt.trimEnd().length)) ?? []
+  if (before === undefined) return undefined
+  return {
+    // An empty block of reasoning is no part of a call.
+    before: before.replace(/^\s*<think>\s*<\/think>/, '').trimStart(),
+    between: between!,
+    after: rest!.split(endOfTurn)[0]!.trimEnd(),
+  }
+}
+
+/** JSON with a space after each colon and comma, which is how models have mostly seen it. */
+export function spacedJson(value: Json): string {
+  if (Array.isArray(value)) return `[${value.map(spacedJson).join(', ')}]`
+  if (!isObject(value)) return JSON.stringify(value)
+  const fields = Object.entries(value).map(([key, item]) => `${JSON.stringify(key)}: ${spacedJson(item)}`)
+  return `{${fields.join(', ')}}`
+}
+
+const functionOf = (wrapped: Json) => (isObject(wrapped) && isObject(wrapped.function) ? wrapped.function : {})
+
+/** A signature takes half the tokens of its schema. Only a parameter that needs its schema gets it. */
+function describeParameter(name: string, schema: Json, required: boolean): string {
+  const { description, title: _title, ...rest } = isObject(schema) ? schema : {}
+  const type = Object.keys(rest).join() === 'type' && typeof rest.type === 'string' ? rest.type : spacedJson(rest)
+  return `${name}${required ? '' : '?'}: ${type}${typeof description === 'string' ? ` (${description})` : ''}`
+}
+
+export function describeTool(tool: Json): string {
+  const { name, description, parameters } = functionOf(tool)
+  if (typeof name !== 'string') return spacedJson(tool)
+  const { properties, required } = isObject(parameters) ? parameters : {}
+  const listed = Object.entries(isObject(properties) ? properties : {}).map(([key, schema]) =>
+    describeParameter(key, schema, Array.isArray(required) && required.includes(key)),
+  )
+  return `${name}(${listed.join(', ')})${typeof description === 'string' && description ? `: ${description}` : ''}`
+}
+
+function plainMessage({ tool_calls = [], ...message }: Message): Message {
+  if (message.role === 'tool') return { role: 'user', content: `Tool result: ${message.content}` }
+  const calls = tool_calls
+    .map(functionOf)
+    .map((call) => spacedJson({ name: call.name!, arguments: call.arguments ?? {} }))
+  return { ...message, content: [message.content, ...calls].filter(Boolean).join('\n') }
+}
+
+/** The conversation with its tools, calls and results written as text. Adapters learn this wording, so it is fixed. */
+export function withPlainTools({ messages, tools }: ChatRow): ChatRow {
+  const plain = messages.map(plainMessage)
+  if (!tools?.length) return { messages: plain }
+  const offer = [
+    'Tools:',
+    ...tools.map(describeTool),
+    'To call one, reply with {"name": ..., "arguments": {...}} alone. Otherwise reply with your answer.',
+  ].join('\n')
+  if (plain[0]?.role !== 'system') return { messages: [{ role: 'system', content: offer }, ...plain] }
+  return { messages: plain.with(0, { role: 'system', content: `${plain[0].content}\n\n${offer}` }) }
+}

@@ -1,0 +1,64 @@
+import { join } from 'node:path'
+import { checkpointName, type Plan, type TrainerState } from '../../contract/checkpoint'
+import type { CallContext } from '../../contract/protocol'
+import type { TrainJob, TrainUpdate } from '../../contract/workers/trainer'
+import type { Device } from '../../tensor/device'
+import { loadCheckpoint, writeCheckpoint } from '../checkpoint'
+import { Leader } from '../distributed/leader'
+import type { Learner } from '../loop'
+import { INITIAL_STATE, Trainer, type TrainerConfig } from '../trainer'
+
+function planChanges(before: Plan, now: Plan): string[] {
+  const keys = Object.keys(now) as (keyof Plan)[]
+  return keys.filter((key) => before[key] !== now[key]).map((key) => `${key} ${now[key]} in place of ${before[key]}`)
+}
+
+/** On a rank that only follows, `serve` takes the place of the course. */
+export type TrainCall = CallContext<TrainUpdate> & {
+  serve?: (learner: Learner<unknown>, warnings: string[]) => Promise<void>
+}
+
+type Job = Pick<TrainJob, 'recipe' | 'hashes' | 'checkpoints' | 'resume' | 'start' | 'processGroup'> & {
+  engine: { threads: number }
+  train?: string
+}
+
+/** Takes a learner through its course, from the job's checkpoint if it names one. `divide` shares a batch among ranks. */
+export async function runTrainer<Batch>(
+  { recipe, hashes, engine, checkpoints, resume, processGroup, train, start }: Job,
+  { device, microBatch }: { device: Device; microBatch: number },
+  call: TrainCall,
+  subject: Omit<TrainerConfig<Batch>, 'recipe' | 'save'> & { divide: (batch: Batch, ranks: number) => Batch[] },
+): Promise<{ finished: boolean }> {
+  const { found, kernels, warnings } = device
+  const plan: Plan = {
+    device: found.kind,
+    kernels: kernels?.name ?? 'portable',
+    threads: engine.threads,
+    ranks: processGroup?.size ?? 1,
+    micro_batch_tokens: microBatch,
+  }
+  const folderOf = (step: number) => join(checkpoints, checkpointName(step))
+  const resumed = resume === null ? undefined : await loadCheckpoint(folderOf(resume), subject.learner)
+  if (call.serve) return call.serve(subject.learner as Learner<unknown>, warnings).then(() => ({ finished: true }))
+
+  await using leader = processGroup && (await Leader.start(processGroup.size))
+  if (leader) {
+    const files = { train, start, checkpoint: resume === null ? null : folderOf(resume) }
+    warnings.push(...(await leader.brief({ ...processGroup, recipe }, files, resume, call.signal)))
+  }
+  const learner = leader?.share(subject.learner, subject.divide) ?? subject.learner
+  const changes = resumed ? planChanges(resumed.plan, plan) : []
+  if (changes.length > 0) {
+    warnings.push(`It goes on with ${changes.join(', ')}, so its last digits may differ from an unbroken run's.`)
+  }
+  call.report({ event: 'ready', total_steps: subject.source.steps, device: plan.device, kernels: plan.kernels })
+  device.onWarning = (message) => call.report({ event: 'warning', message })
+  warnings.forEach(device.onWarning)
+
+  const save = (standing: TrainerState) =>
+    writeCheckpoint(folderOf(standing.step), subject.learner, { standing, plan, hashes })
+  return {
+    finished: await new Trainer({ ...subject, learner, recipe, save }, resumed?.standing ?? INITIAL_STATE, call).run(),
+  }
+}

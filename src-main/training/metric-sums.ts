@@ -1,0 +1,40 @@
+import type { Measures } from '../contract/run'
+
+/** Sums over a step's examples, or over held-out ones. */
+export interface MetricSums {
+  loss: number
+  /** What the loss and its gradient are divided by, such as the number of trained tokens. */
+  count: number
+  tokens: number
+  /** Each has its own count, since not every row has every measure. */
+  measures: Partial<Record<keyof Measures, { sum: number; count: number }>>
+}
+
+export const emptySums = (): MetricSums => ({ loss: 0, count: 0, tokens: 0, measures: {} })
+
+export function addTo(sums: MetricSums, row: { loss: number; count: number; measures?: Measures }): void {
+  sums.loss += row.loss
+  sums.count += row.count
+  for (const [name, value] of Object.entries(row.measures ?? {})) {
+    const total = (sums.measures[name as keyof Measures] ??= { sum: 0, count: 0 })
+    total.sum += value
+    total.count++
+  }
+}
+
+export function meansOf({ measures }: MetricSums): Measures {
+  return Object.fromEntries(Object.entries(measures).map(([name, { sum, count }]) => [name, sum / count]))
+}
+
+export function mergeSums(parts: readonly MetricSums[]): MetricSums {
+  const total = emptySums()
+  for (const sums of parts) {
+    for (const key of ['loss', 'count', 'tokens'] as const) total[key] += sums[key]
+    for (const [name, { sum, count }] of Object.entries(sums.measures)) {
+      const measure = (total.measures[name as keyof Measures] ??= { sum: 0, count: 0 })
+      measure.sum += sum
+      measure.count += count
+    }
+  }
+  return total
+}
