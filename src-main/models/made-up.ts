@@ -5,8 +5,8 @@ import { blockSize, byteSize, GgmlType } from '../formats/ggml-types'
 import { type TensorToWrite, writeGguf } from '../formats/gguf'
 import { Random } from '../formats/random'
 import { ggml } from '../tensor/ggml/functions'
-import { planGemma2 } from './convert/gemma'
-import { planLlama } from './convert/llama'
+import { planGemma2 } from './families/gemma/gemma2'
+import { planLlama } from './families/llama'
 
 const sizes = (
   vocab_size: number,

@@ -1,4 +1,3 @@
-import type { Gguf } from '../formats/gguf'
 import type { Operations } from '../tensor/operations'
 import type { Tensor } from '../tensor/tensor'
 import type { TokenTree } from '../tensor/token-tree'
@@ -42,8 +41,6 @@ export interface ModelSpec {
   /** Whatever lies between the last layer and the output matrix. */
   finish(pass: Pass, hidden: Tensor): Tensor
 }
-
-export type Architecture = (gguf: Gguf) => ModelSpec
 
 /** A visit is one token's passage through one expert. Visits are sorted by expert, so each has one run of them. */
 export interface Route {

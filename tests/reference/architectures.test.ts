@@ -1,8 +1,8 @@
 /** Each architecture beside transformers, PEFT and llama.cpp. `fixtures/scripts/make_architectures.py` recorded the first two. */
 import { describe, expect, test, vi } from 'vitest'
 import { Lora } from '../../src-main/models/adapters/lora'
+import { trainableArchitectures } from '../../src-main/models/families/registry'
 import { LanguageModel } from '../../src-main/models/language-model'
-import { trainableArchitectures } from '../../src-main/models/supported'
 import { Context } from '../../src-main/sampling/context'
 import { ggml } from '../../src-main/tensor/ggml/functions'
 import { Graph } from '../../src-main/tensor/graph'

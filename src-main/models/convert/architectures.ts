@@ -1,24 +1,8 @@
 import { z } from 'zod'
 import { WhetstoneError } from '../../contract/errors'
+import { convertibleTypes, findHuggingFaceType } from '../families/registry'
 import { readJson, unsupported } from './folder'
-import { planGemma2, planGemma3 } from './gemma'
-import { planLlama } from './llama'
 import type { Plan } from './plan'
-import { planQwen2, planQwen2Moe, planQwen3, planQwen3Moe } from './qwen'
-
-/** By `model_type`: the class in transformers whose checkpoints the plan fits. */
-const architectures = new Map<string, { className: string; plan: (config: object) => Plan }>([
-  ['llama', { className: 'LlamaForCausalLM', plan: planLlama }],
-  ['mistral', { className: 'MistralForCausalLM', plan: (config) => planLlama({ sliding_window: 4096, ...config }) }],
-  ['qwen2', { className: 'Qwen2ForCausalLM', plan: planQwen2 }],
-  ['qwen3', { className: 'Qwen3ForCausalLM', plan: planQwen3 }],
-  ['qwen2_moe', { className: 'Qwen2MoeForCausalLM', plan: planQwen2Moe }],
-  ['qwen3_moe', { className: 'Qwen3MoeForCausalLM', plan: planQwen3Moe }],
-  ['gemma2', { className: 'Gemma2ForCausalLM', plan: planGemma2 }],
-  ['gemma3_text', { className: 'Gemma3ForCausalLM', plan: planGemma3 }],
-])
-
-export const convertibleTypes = [...architectures.keys()]
 
 const Config = z.looseObject({
   model_type: z.string(),
@@ -36,7 +20,7 @@ export async function planConversion(folder: string): Promise<Plan> {
     const hint = 'Choose the folder that holds config.json and the .safetensors files, or a .gguf file.'
     throw new WhetstoneError('bad_model', `${folder} has no config.json, so it is not a Hugging Face model.`, hint)
   }
-  const architecture = architectures.get(config.model_type)
+  const architecture = findHuggingFaceType(config.model_type)
   if (!architecture) {
     const known = new Intl.ListFormat('en', { type: 'disjunction' }).format(convertibleTypes)
     throw unsupported(

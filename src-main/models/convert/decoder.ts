@@ -29,11 +29,11 @@ const Config = z.object({
 
 export interface Layout {
   /** GGUF's name for the architecture. */
-  name: string
+  architecture: string
   activations: string[]
   /** Whether llama.cpp rotates neighbours, where transformers rotates halves. */
   interleaves?: boolean
-  biases?: boolean
+  qkvBiases?: boolean
   /** Each layer's norms after the first, from their names in transformers to those in GGUF. */
   norms: Record<string, string>
   /** What the model adds to each norm's weights as it runs, and GGUF stores added. */
@@ -45,7 +45,7 @@ export interface Layout {
 }
 
 export const usualNorms = { post_attention_layernorm: 'ffn_norm' }
-export const headNorms = { 'self_attn.q_norm': 'attn_q_norm', 'self_attn.k_norm': 'attn_k_norm' }
+export const qkNorms = { 'self_attn.q_norm': 'attn_q_norm', 'self_attn.k_norm': 'attn_k_norm' }
 
 export function planDecoder(fields: object, layout: Layout): Plan {
   const config = parse('config.json', Config, fields)
@@ -57,7 +57,7 @@ export function planDecoder(fields: object, layout: Layout): Plan {
   const headSize = config.head_dim ?? Math.floor(width / heads)
   if (heads % kvHeads !== 0) throw faulty(`config.json shares ${kvHeads} KV heads among ${heads} heads`)
   if (headSize % 2 !== 0) throw faulty(`config.json gives heads an odd size, ${headSize}`)
-  const rope = planRope(fields, layout.name, headSize)
+  const rope = planRope(fields, layout.architecture, headSize)
   if (!layout.interleaves && 'rope_freqs.weight' in rope.computed)
     throw unsupported('it has the RoPE scaling of Llama 3')
   // Where llama.cpp attends to everything, that equals a sliding window only as far as the window reaches.
@@ -74,7 +74,7 @@ export function planDecoder(fields: object, layout: Layout): Plan {
     offset: layout.normOffset,
   })
   const rotaryRows = layout.interleaves ? headSize : undefined
-  const biased = Object.entries(layout.biases ? { q: heads, k: kvHeads, v: kvHeads } : {})
+  const biased = Object.entries(layout.qkvBiases ? { q: heads, k: kvHeads, v: kvHeads } : {})
   const block = (from: string, to: string, suffix: string, size: number) =>
     ['gate', 'up', 'down'].map((part) =>
       weight(`${from}.${part}_proj`, `${to}.ffn_${part}${suffix}`, part === 'down' ? [width, size] : [size, width]),
@@ -121,8 +121,8 @@ export function planDecoder(fields: object, layout: Layout): Plan {
 
   return {
     metadata: {
-      'general.architecture': text(layout.name),
-      ...Object.fromEntries(Object.entries(settings).map(([key, value]) => [`${layout.name}.${key}`, value])),
+      'general.architecture': text(layout.architecture),
+      ...Object.fromEntries(Object.entries(settings).map(([key, value]) => [`${layout.architecture}.${key}`, value])),
       ...rope.metadata,
     },
     vocabularySize: vocabulary,

@@ -1,5 +1,25 @@
 /** Llama 1 to 3, Mistral and SmolLM. */
+import { planDecoder, usualNorms } from '../convert/decoder'
+import type { Plan } from '../convert/plan'
 import { decoder } from '../layers/decoder'
-import type { Architecture } from '../model-spec'
+import type { Family } from './family'
 
-export const llama: Architecture = (gguf) => decoder(gguf, { pairs: 'adjacent', gate: 'swiglu' })
+const architecture = 'llama'
+
+export function planLlama(fields: object): Plan {
+  return planDecoder(fields, { architecture, activations: ['silu', 'swish'], interleaves: true, norms: usualNorms })
+}
+
+export const llama: Family = {
+  architecture,
+  brands: ['Llama', 'Mistral'],
+  readSpec: (gguf) => decoder(gguf, { pairs: 'adjacent', gate: 'swiglu' }),
+  huggingFace: [
+    { modelType: 'llama', className: 'LlamaForCausalLM', plan: planLlama },
+    {
+      modelType: 'mistral',
+      className: 'MistralForCausalLM',
+      plan: (fields) => planLlama({ sliding_window: 4096, ...fields }),
+    },
+  ],
+}

@@ -1,9 +1,9 @@
 /** What the architectures share: pre-norm layers, each with rotary grouped-query attention and a gated block. */
 import type { Gguf } from '../../formats/gguf'
 import type { Tensor } from '../../tensor/tensor'
-import { readSizes } from '../families/sizes'
 import type { ModelSpec, Pass } from '../model-spec'
 import { feedForward } from './feed-forward'
+import { readSizes } from './sizes'
 import type { Traits } from './traits'
 
 export function decoder(gguf: Gguf, traits: Traits): ModelSpec {
@@ -23,8 +23,8 @@ export function decoder(gguf: Gguf, traits: Traits): ModelSpec {
   }
   const norms = {
     ...{ attn_norm: [width], ffn_norm: [width] },
-    ...(traits.headNorms && { attn_q_norm: [headSize], attn_k_norm: [headSize] }),
-    ...(traits.outputNorms && { post_attention_norm: [width], post_ffw_norm: [width] }),
+    ...(traits.qkNorms && { attn_q_norm: [headSize], attn_k_norm: [headSize] }),
+    ...(traits.postNorms && { post_attention_norm: [width], post_ffw_norm: [width] }),
   }
   const inEachLayer = (parts: Record<string, number[]>, kind = 'weight') =>
     Array.from({ length: layers }).flatMap((_, index) =>
@@ -41,14 +41,14 @@ export function decoder(gguf: Gguf, traits: Traits): ModelSpec {
   function attend(pass: Pass, index: number, hidden: Tensor): Tensor {
     const { ops, tree, weight, linear } = pass
     const { name, norm } = partsOf(pass, index)
-    const local = traits.local && (index + 1) % traits.local.period !== 0 ? traits.local : undefined
+    const sliding = traits.sliding && (index + 1) % traits.sliding.period !== 0 ? traits.sliding : undefined
     const factors = hasFactors ? weight('rope_freqs.weight') : null
-    const rotary = { ...rotation, ...local?.rotation, pairs: traits.pairs, factors }
+    const rotary = { ...rotation, ...sliding?.rotation, pairs: traits.pairs, factors }
 
     const normed = norm('attn_norm', hidden)
     function split(part: string): Tensor {
       const plain = linear(name(part), normed)
-      const rows = ops.reshape(traits.biases ? ops.bias(plain, weight(name(part, 'bias'))) : plain, [headSize, -1])
+      const rows = ops.reshape(traits.qkvBiases ? ops.bias(plain, weight(name(part, 'bias'))) : plain, [headSize, -1])
       return ops.reshape(norm(`${part}_norm`, rows), [headSize, -1, tree.tokens.length])
     }
     const attended = ops.attention({
@@ -56,9 +56,9 @@ export function decoder(gguf: Gguf, traits: Traits): ModelSpec {
       key: ops.rope(split('attn_k'), tree, rotary),
       value: split('attn_v'),
       tree,
-      scale: (traits.scoreSize ?? headSize) ** -0.5,
-      window: local?.window,
-      cap: traits.scoreCap,
+      scale: (traits.queryScalar ?? headSize) ** -0.5,
+      window: sliding?.window,
+      cap: traits.attentionCap,
     })
     const mixed = linear(name('attn_output'), ops.reshape(attended, [queries, -1]))
     return ops.add(hidden, norm('post_attention_norm', mixed))
@@ -76,14 +76,14 @@ export function decoder(gguf: Gguf, traits: Traits): ModelSpec {
       ['output_norm.weight', [width]],
       ...(hasFactors ? [['rope_freqs.weight', [rotation.dimensions / 2]] as [string, number[]]] : []),
       ...inEachLayer({ ...linears, ...norms, ...block.routers }),
-      ...inEachLayer(traits.biases ? { attn_q: [queries], attn_k: [keys], attn_v: [keys] } : {}, 'bias'),
+      ...inEachLayer(traits.qkvBiases ? { attn_q: [queries], attn_k: [keys], attn_v: [keys] } : {}, 'bias'),
     ]),
     constants: ['rope_freqs.weight'],
     adaptable: inEachLayer(linears).map(([name]) => name),
     interleaved: new Map(
       inEachLayer(traits.pairs === 'adjacent' ? { attn_q: [], attn_k: [] } : {}).map(([name]) => [name, headSize]),
     ),
-    keptFloats: (traits.outputNorms ? 4 : 2) * width + (traits.headNorms ? 3 : 2) * (queries + keys) + block.keptFloats,
+    keptFloats: (traits.postNorms ? 4 : 2) * width + (traits.qkNorms ? 3 : 2) * (queries + keys) + block.keptFloats,
     embed({ ops, tree, weight }) {
       const rows = ops.rows(weight('token_embd.weight'), tree.tokens)
       return traits.scalesEmbedding ? ops.scale(rows, Math.sqrt(width)) : rows

@@ -2,9 +2,9 @@
 import type { Gguf } from '../../formats/gguf'
 import { GELU, SILU } from '../../tensor/activations'
 import type { Tensor } from '../../tensor/tensor'
-import { damaged, settingsOf, unsupported } from '../families/settings'
 import type { Pass, Route } from '../model-spec'
 import { mix } from './experts'
+import { damaged, settingsOf, UnsupportedFeature } from './settings'
 import type { Traits } from './traits'
 
 interface FeedForward {
@@ -34,7 +34,7 @@ export function feedForward(gguf: Gguf, traits: Traits, width: number): FeedForw
 
   if (!traits.experts) {
     if (gguf.number(`${gguf.string('general.architecture')}.expert_count`))
-      throw unsupported(gguf, "a mixture of experts that is not Qwen's")
+      throw new UnsupportedFeature("a mixture of experts that is not Qwen's")
     const inner = setting('feed_forward_length')
     const apply: FeedForward['apply'] = (pass, name, input) => gated(pass, name, input)
     return { linears: block('', inner), routers: {}, keptFloats: 2 * inner, apply }

@@ -1,20 +1,23 @@
-/** Where one architecture differs from another. */
+/** The options of the shared decoder: the ways in which one family's layers differ from another's. */
 export interface Traits {
+  /** Which dimensions of a head RoPE rotates together: neighbours, or i and i + half as in GPT-NeoX. */
   pairs: 'adjacent' | 'halves'
   gate: 'swiglu' | 'geglu'
-  /** On the query, the key and the value. */
-  biases?: boolean
-  /** On each head of the query and the key. */
-  headNorms?: boolean
-  /** On what each block adds. */
-  outputNorms?: boolean
-  /** By the root of the width. */
+  /** The query, key and value projections have biases. */
+  qkvBiases?: boolean
+  /** Each head of the query and of the key goes through an RMS norm before RoPE. */
+  qkNorms?: boolean
+  /** The outputs of attention and of the feed-forward block are normalised before they join the residual stream. */
+  postNorms?: boolean
+  /** The embeddings are multiplied by √width. */
   scalesEmbedding?: boolean
-  /** Scores are divided by its root. It is the size of a head, unless given. */
-  scoreSize?: number | undefined
-  scoreCap?: number | undefined
+  /** Attention scores are divided by the square root of this. The default is the head size. */
+  queryScalar?: number | undefined
+  /** Soft caps, cap · tanh(x / cap), on the attention scores and on the final logits. */
+  attentionCap?: number | undefined
   logitCap?: number | undefined
-  /** All but the last layer of each `period` see only a window, and may rotate in another way. */
-  local?: { window: number; period: number; rotation: { base?: number; scale?: number } } | undefined
+  /** Every `period`th layer has full attention. The others have a sliding window, and may override RoPE's settings. */
+  sliding?: { window: number; period: number; rotation: { base?: number; scale?: number } } | undefined
+  /** `shared` adds an expert that sees every token. `renormalises` is transformers' `norm_topk_prob`. */
   experts?: { shared: boolean; renormalises: boolean }
 }

@@ -9,7 +9,8 @@ import { elementCount } from '../../formats/ggml-types'
 import { readGgufPart } from '../../formats/gguf'
 import { isModelFile } from '../../hub/choose-gguf'
 import { nameOfGguf } from '../../models/convert/parts'
-import { checkTrainable, trainableArchitectures } from '../../models/supported'
+import { trainableArchitectures } from '../../models/families/registry'
+import { checkTrainable } from '../../models/supported'
 import { fitOf, nearestTo } from './catalogue'
 
 const LIMITS = { depth: 5, entries: 20_000, settingsBytes: 2 ** 20 }

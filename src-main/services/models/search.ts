@@ -4,8 +4,7 @@ import { WhetstoneError } from '../../contract/errors'
 import type { Offer } from '../../contract/model'
 import { HubClient } from '../../hub/client'
 import { parseHubName } from '../../hub/source'
-import { convertibleTypes } from '../../models/convert/architectures'
-import { trainableArchitectures } from '../../models/supported'
+import { convertibleTypes, trainableArchitectures } from '../../models/families/registry'
 import { fitOf, nearestTo } from './catalogue'
 
 const MAX_RESULTS = 20

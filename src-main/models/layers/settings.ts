@@ -10,13 +10,11 @@ export function damaged(gguf: Gguf, fault: string): WhetstoneError {
   )
 }
 
-export function unsupported(gguf: Gguf, feature: string): WhetstoneError {
-  return new WhetstoneError(
-    'unsupported_model',
-    `${basename(gguf.path)} has ${feature}, which Whetstone cannot train.`,
-    'Choose a model of the Llama, Mistral, Qwen or Gemma families.',
-  )
-}
+/**
+ * Thrown for a valid model that has something Whetstone cannot train. Its message is a noun phrase. `readModelSpec`
+ * turns it into the user's error, whose hint lists the families: the layers cannot import the registry that uses them.
+ */
+export class UnsupportedFeature extends Error {}
 
 /** Reads the positive numbers that a file stores under its architecture's name. */
 export function settingsOf(gguf: Gguf): (key: string, fallback?: number) => number {

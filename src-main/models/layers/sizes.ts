@@ -1,5 +1,5 @@
 import type { Gguf } from '../../formats/gguf'
-import { damaged, settingsOf, unsupported } from './settings'
+import { damaged, settingsOf, UnsupportedFeature } from './settings'
 
 /** The settings that every architecture stores under the same keys, with llama.cpp's defaults. */
 export function readSizes(gguf: Gguf) {
@@ -16,7 +16,7 @@ export function readSizes(gguf: Gguf) {
   if (heads % kvHeads !== 0) throw damaged(gguf, `its ${heads} heads do not divide among ${kvHeads} KV heads`)
 
   const scaling = gguf.string(`${name}.rope.scaling.type`) ?? 'linear'
-  if (scaling !== 'linear' && scaling !== 'none') throw unsupported(gguf, `"${scaling}" RoPE scaling`)
+  if (scaling !== 'linear' && scaling !== 'none') throw new UnsupportedFeature(`"${scaling}" RoPE scaling`)
   const stretch = gguf.number(`${name}.rope.scaling.factor`) ?? gguf.number(`${name}.rope.scale_linear`)
   const rotation = {
     dimensions: setting('rope.dimension_count', headSize),

@@ -1,19 +1,26 @@
+/** What the Qwen families share. Each generation has a dense form and a mixture of experts. */
 import { z } from 'zod'
-import { headNorms, type Layout, planDecoder, usualNorms } from './decoder'
-import { parse, unsupported } from './folder'
-import { type Plan, u32 } from './plan'
+import { type Layout, qkNorms, usualNorms } from '../../convert/decoder'
+import { parse, unsupported } from '../../convert/folder'
+import { u32 } from '../../convert/plan'
+import type { Traits } from '../../layers/traits'
+
+export const qwen2Traits: Traits = { pairs: 'halves', gate: 'swiglu', qkvBiases: true }
+export const qwen3Traits: Traits = { pairs: 'halves', gate: 'swiglu', qkNorms: true }
 
 const activations = ['silu', 'swish']
+export const qwen2Layout = { activations, qkvBiases: true, norms: usualNorms }
+export const qwen3Layout = { activations, norms: { ...usualNorms, ...qkNorms } }
 
-/** A window is often stated and switched off. */
-function withDefaults(fields: object): object {
+/** Adds transformers' defaults for Qwen. Many configs state a sliding window that `use_sliding_window` turns off. */
+export function withDefaults(fields: object): object {
   const slides = 'use_sliding_window' in fields && fields.use_sliding_window === true
   return { max_position_embeddings: 32768, sliding_window: 4096, ...fields, ...(!slides && { sliding_window: null }) }
 }
 
 const Experts = z.object({
   num_experts: z.int().min(2).max(1024).optional(),
-  /** As transformers 5 writes it for Qwen 3. */
+  /** transformers 5 writes this in place of `num_experts` for Qwen 3. */
   num_local_experts: z.int().min(2).max(1024).optional(),
   num_experts_per_tok: z.int().min(1),
   moe_intermediate_size: z.int32().min(1),
@@ -24,8 +31,11 @@ const Experts = z.object({
   tie_word_embeddings: z.boolean().default(false),
 })
 
-/** GGUF ties the rest to the architecture: only Qwen 2 has a shared expert, and only Qwen 3 renormalises. */
-function withExperts(fields: object, generation: 2 | 3): Pick<Layout, 'name' | 'experts' | 'metadata'> {
+/**
+ * The part of a layout that describes a mixture of experts. GGUF has no keys for two choices, which llama.cpp fixes by
+ * architecture: only Qwen 2 has a shared expert, and only Qwen 3 renormalises the weights of the chosen experts.
+ */
+export function expertsLayout(fields: object, generation: 2 | 3): Pick<Layout, 'experts' | 'metadata'> {
   const config = parse('config.json', Experts, fields)
   if (config.decoder_sparse_step !== 1 || config.mlp_only_layers?.length)
     throw unsupported('some layers have no experts')
@@ -34,7 +44,6 @@ function withExperts(fields: object, generation: 2 | 3): Pick<Layout, 'name' | '
   const count = config.num_experts ?? config.num_local_experts ?? { 2: 60, 3: 128 }[generation]
   const sharedSize = generation === 2 ? config.shared_expert_intermediate_size : undefined
   return {
-    name: `qwen${generation}moe`,
     experts: { count, size: config.moe_intermediate_size, sharedSize },
     metadata: {
       expert_count: u32(count),
@@ -44,13 +53,3 @@ function withExperts(fields: object, generation: 2 | 3): Pick<Layout, 'name' | '
     },
   }
 }
-
-const qwen2 = { name: 'qwen2', activations, biases: true, norms: usualNorms }
-const qwen3 = { name: 'qwen3', activations, norms: { ...usualNorms, ...headNorms } }
-
-export const planQwen2 = (fields: object): Plan => planDecoder(withDefaults(fields), qwen2)
-export const planQwen3 = (fields: object): Plan => planDecoder({ head_dim: 128, ...withDefaults(fields) }, qwen3)
-export const planQwen2Moe = (fields: object): Plan =>
-  planDecoder(withDefaults(fields), { ...qwen2, ...withExperts(fields, 2) })
-export const planQwen3Moe = (fields: object): Plan =>
-  planDecoder(withDefaults(fields), { ...qwen3, ...withExperts(fields, 3) })

@@ -1,0 +1,24 @@
+import type { Gguf } from '../../formats/gguf'
+import type { Plan } from '../convert/plan'
+import type { ModelSpec } from '../model-spec'
+
+/** Everything that is particular to one GGUF architecture. Hosts import families, so none may load native code. */
+export interface Family {
+  /** The value of `general.architecture` in its GGUF files. */
+  architecture: string
+  /** The names that users know its models by, for messages. Several families may share one, such as "Qwen". */
+  brands: readonly [string, ...string[]]
+  /** Reads a file's hyperparameters, and returns the tensors that it must hold and the forward pass over them. */
+  readSpec(gguf: Gguf): ModelSpec
+  /** The Hugging Face model types that convert to this architecture. */
+  huggingFace: readonly [HuggingFaceType, ...HuggingFaceType[]]
+}
+
+export interface HuggingFaceType {
+  /** The value of `model_type` in config.json. */
+  modelType: string
+  /** The class in transformers whose checkpoints the plan fits. */
+  className: string
+  /** Maps the fields of config.json to GGUF metadata and tensor names. It throws for what GGUF cannot express. */
+  plan(fields: object): Plan
+}

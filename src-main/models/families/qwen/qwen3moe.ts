@@ -1,0 +1,21 @@
+/** Qwen 3 with experts. */
+import { planDecoder } from '../../convert/decoder'
+import { decoder } from '../../layers/decoder'
+import type { Family } from '../family'
+import { expertsLayout, qwen3Layout, qwen3Traits, withDefaults } from './shared'
+
+const architecture = 'qwen3moe'
+
+export const qwen3moe: Family = {
+  architecture,
+  brands: ['Qwen'],
+  readSpec: (gguf) => decoder(gguf, { ...qwen3Traits, experts: { shared: false, renormalises: true } }),
+  huggingFace: [
+    {
+      modelType: 'qwen3_moe',
+      className: 'Qwen3MoeForCausalLM',
+      plan: (fields) =>
+        planDecoder(withDefaults(fields), { architecture, ...qwen3Layout, ...expertsLayout(fields, 3) }),
+    },
+  ],
+}

@@ -1,0 +1,23 @@
+/** The model families that can be trained and converted. Every list of architectures is derived from this table. */
+import type { Family } from './family'
+import { gemma2 } from './gemma/gemma2'
+import { gemma3 } from './gemma/gemma3'
+import { llama } from './llama'
+import { qwen2 } from './qwen/qwen2'
+import { qwen2moe } from './qwen/qwen2moe'
+import { qwen3 } from './qwen/qwen3'
+import { qwen3moe } from './qwen/qwen3moe'
+
+/** Messages list the families in this order. */
+const families: readonly Family[] = [llama, qwen2, qwen3, qwen2moe, qwen3moe, gemma2, gemma3]
+
+const huggingFaceTypes = families.flatMap(({ huggingFace }) => huggingFace)
+
+/** The values of a GGUF file's `general.architecture` that can be trained. */
+export const trainableArchitectures = families.map(({ architecture }) => architecture)
+/** The values of a config.json's `model_type` that can be converted. */
+export const convertibleTypes = huggingFaceTypes.map(({ modelType }) => modelType)
+export const familyBrands = [...new Set(families.flatMap(({ brands }) => brands))]
+
+export const findFamily = (name: string) => families.find(({ architecture }) => architecture === name)
+export const findHuggingFaceType = (name: string) => huggingFaceTypes.find(({ modelType }) => modelType === name)
