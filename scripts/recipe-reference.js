@@ -7,8 +7,8 @@ import { z } from 'zod'
 const jiti = createJiti(import.meta.url)
 /** @type {typeof import('../src-main/contract/recipe')} */
 const { Recipe } = await jiti.import('../src-main/contract/recipe.ts')
-/** @type {typeof import('../src-main/contract/recipe-rules')} */
-const { specialDefaults } = await jiti.import('../src-main/contract/recipe-rules.ts')
+/** @type {typeof import('../src-main/contract/recipe-defaults')} */
+const { specialDefaults } = await jiti.import('../src-main/contract/recipe-defaults.ts')
 
 const code = (/** @type {unknown} */ value) => `\`${String(value)}\``
 /** @type {Record<string, string>} */
@@ -18,6 +18,7 @@ const plainTypes = { string: 'text', boolean: '`true`, `false`', object: 'map', 
 function describeValues({ enum: choices, type, minimum, exclusiveMinimum, maximum = Infinity }) {
   if (choices) return choices.map(code).join(', ')
   if (type !== 'number' && type !== 'integer') return plainTypes[String(type)] ?? 'text or a number'
+  if (minimum === undefined && exclusiveMinimum === undefined) return 'a number'
   const isBounded = maximum < Number.MAX_SAFE_INTEGER
   const from =
     exclusiveMinimum === undefined ? `from ${minimum}` : `above ${exclusiveMinimum}${isBounded ? ', up' : ''}`

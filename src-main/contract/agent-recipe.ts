@@ -1,16 +1,18 @@
 /** The recipe fields of the methods that learn from episodes. */
 import { z } from 'zod'
+import { builtInEnvironments } from './environments'
+import { methodsOfKind, methodsWith } from './methods'
 import { about, count } from './recipe-field'
 
-export const forAgents = { method: ['grpo', 'agent_dpo'] }
-const forGrpo = { method: ['grpo'] }
+const forAgents = { method: methodsOfKind('rl') }
 const forMcp = { ...forAgents, environment: ['mcp'] }
+const environmentNames = builtInEnvironments.map((name) => `\`${name}\``).join(', ')
 const text = z.string().min(1)
 
 export const agentFields = {
   environment: text
     .default('math')
-    .meta(about('Environment', '`math`, `code_review`, `mcp`, `scienceworld`, or the path of a module.', forAgents)),
+    .meta(about('Environment', `${environmentNames}, or the path of a module.`, forAgents)),
   group_size: count
     .min(2)
     .max(256)
@@ -54,29 +56,47 @@ export const agentFields = {
   advantage: z
     .enum(['zscore', 'mean', 'leave_one_out'])
     .default('zscore')
-    .meta(about('Advantage', "How an episode's reward is compared with the rest of its group.", forGrpo)),
+    .meta(
+      about('Advantage', "How an episode's reward is compared with the rest of its group.", {
+        method: methodsWith('advantage'),
+      }),
+    ),
   clip_low: z
     .number()
     .positive()
     .max(1)
     .default(0.2)
-    .meta(about('Lower clip', 'A bad reply is pushed down until its probability has lost this share.', forGrpo)),
+    .meta(
+      about('Lower clip', 'A bad reply is pushed down until its probability has lost this share.', {
+        method: methodsWith('clip_low'),
+      }),
+    ),
   clip_high: z
     .number()
     .positive()
     .max(10)
     .default(0.3)
-    .meta(about('Upper clip', 'A good reply is pushed up until its probability has gained this share.', forGrpo)),
+    .meta(
+      about('Upper clip', 'A good reply is pushed up until its probability has gained this share.', {
+        method: methodsWith('clip_high'),
+      }),
+    ),
   kl_weight: z
     .number()
     .min(0)
     .max(10)
     .default(0)
-    .meta(about('KL weight', 'A higher value keeps the agent closer to where it started.', forGrpo)),
+    .meta(
+      about('KL weight', 'A higher value keeps the agent closer to where it started.', {
+        method: methodsWith('kl_weight'),
+      }),
+    ),
   pairs_per_task: count
     .max(1000)
     .default(4)
-    .meta(about('Pairs for each task', 'The most pairs taken from one group.', { method: ['agent_dpo'] })),
+    .meta(
+      about('Pairs for each task', 'The most pairs taken from one group.', { method: methodsWith('pairs_per_task') }),
+    ),
   round_tasks: count
     .max(4096)
     .optional()

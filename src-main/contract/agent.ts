@@ -2,13 +2,6 @@
 import { z } from 'zod'
 import { Message, TaskRow } from './dataset'
 
-export const builtInEnvironments = ['math', 'code_review', 'mcp', 'scienceworld'] as const
-export type BuiltInEnvironment = (typeof builtInEnvironments)[number]
-
-export function isBuiltIn(environment: string): environment is BuiltInEnvironment {
-  return builtInEnvironments.some((name) => name === environment)
-}
-
 export const JsonSchema = z.record(z.string(), z.json())
 export type JsonSchema = z.infer<typeof JsonSchema>
 

@@ -1,8 +1,9 @@
 /** The recipe fields of a forecaster. */
 import { z } from 'zod'
+import { methodsOfKind } from './methods'
 import { about, count } from './recipe-field'
 
-export const forForecasts = { method: ['forecast'] }
+const forForecasts = { method: methodsOfKind('forecast') }
 const field = (title: string, description: string) => about(title, description, forForecasts)
 
 export const AxisRole = z.enum(['sample', 'time', 'channel', 'height', 'width'])

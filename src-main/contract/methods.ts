@@ -1,28 +1,63 @@
-/** The training methods, and the kind of data that each takes. */
+/** The table of training methods. Other code reads a method's properties from here, and does not test its name. */
 import { z } from 'zod'
-import type { DataKind } from './dataset'
+import { agentDpo } from './methods/agent-dpo'
+import { dpo } from './methods/dpo'
+import { forecast } from './methods/forecast'
+import { grpo } from './methods/grpo'
+import { kto } from './methods/kto'
+import { sft } from './methods/sft'
+import type { MethodSpec } from './methods/spec'
+import { text } from './methods/text'
 
-export const Method = z.enum(['sft', 'text', 'dpo', 'kto', 'grpo', 'agent_dpo', 'forecast'])
-export type Method = z.infer<typeof Method>
+/** By the value of the recipe key `method`. The first method that takes a kind of data is the default for that data. */
+export const methods = {
+  sft,
+  text,
+  dpo,
+  kto,
+  grpo,
+  agent_dpo: agentDpo,
+  forecast,
+} satisfies Record<string, MethodSpec>
 
-export const methodFor: Record<DataKind, Method> = {
-  chat: 'sft',
-  text: 'text',
-  pairs: 'dpo',
-  labelled: 'kto',
-  tasks: 'grpo',
+export type Method = keyof typeof methods
+export const Method = z.enum(Object.keys(methods) as Method[])
+
+export type RunKindName = MethodSpec['kind']
+
+/** The specs of one kind's methods, with their literal types, so that a table keyed by those is checked for gaps. */
+export type SpecOfKind<Kind extends RunKindName = RunKindName> = Extract<(typeof methods)[Method], { kind: Kind }>
+
+export function methodsWhere(matches: (spec: MethodSpec) => boolean): Method[] {
+  return Method.options.filter((method) => matches(methods[method]))
 }
 
-export function kindFor(method: Method): DataKind {
-  return isAgent(method) ? 'tasks' : (Object.keys(methodFor) as DataKind[]).find((kind) => methodFor[kind] === method)!
+export function methodsOfKind(...kinds: RunKindName[]): Method[] {
+  return methodsWhere(({ kind }) => kinds.includes(kind))
 }
 
-/** Whether it learns from its own attempts at tasks. */
-export function isAgent(method: Method): method is 'grpo' | 'agent_dpo' {
-  return method === 'grpo' || method === 'agent_dpo'
+/** The methods that list a recipe key among their `settings`. */
+export function methodsWith(key: SpecOfKind['settings'][number]): Method[] {
+  return methodsWhere(({ settings }) => settings.includes(key))
 }
 
-/** Whether it learns from which replies are better, measured against the policy that the run started from. */
-export function isPreference(method: Method): boolean {
-  return method === 'dpo' || method === 'kto'
+export function defaultMethodFor(data: MethodSpec['data']): Method {
+  return methodsWhere((spec) => spec.data === data)[0]!
+}
+
+/** For code that serves one kind of run, and needs the properties that only that kind's methods have. */
+export function specOfKind<Kind extends RunKindName>(kind: Kind, method: Method): SpecOfKind<Kind> {
+  const spec = methods[method]
+  if (spec.kind !== kind) throw new Error(`The method ${method} is not of the kind ${kind}.`)
+  return spec as SpecOfKind<Kind>
+}
+
+/** Whether the method trains on plain text, so that its model is prompted with no chat template. */
+export function isRawText(method: Method | undefined): boolean {
+  return method !== undefined && methods[method].data === 'text'
+}
+
+/** One sentence for each method, for help texts. */
+export function describeMethods(names: Method[]): string {
+  return names.map((name) => `\`${name}\` ${methods[name].summary}.`).join(' ')
 }

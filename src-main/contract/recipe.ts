@@ -1,9 +1,9 @@
 /** Each recipe field is declared here once, with its default, range and help. The wizard, CLI and docs draw on it. */
 import { z } from 'zod'
-import { agentFields, forAgents } from './agent-recipe'
+import { agentFields } from './agent-recipe'
 import { ColumnMap, Reading } from './dataset'
 import { forecastFields } from './forecast-recipe'
-import { Method } from './methods'
+import { describeMethods, Method, methods, methodsOfKind, methodsWhere, methodsWith } from './methods'
 import { Quant } from './model'
 import { about, count } from './recipe-field'
 
@@ -17,18 +17,13 @@ export const LoraTarget = z.enum(['q', 'k', 'v', 'o', 'gate', 'up', 'down', 'exp
 export type LoraTarget = z.infer<typeof LoraTarget>
 
 export const MAX_EPOCHS = 1000
-const forData = { method: ['sft', 'text', 'dpo', 'kto'] }
-const forLanguage = { method: [...forData.method, ...forAgents.method] }
+const forData = { method: methodsOfKind('offline') }
+const forLanguage = { method: methodsOfKind('offline', 'rl') }
 const weight = z.number().positive().max(100).default(1)
 const decay = z.number().min(0).max(0.99999)
 
 export const Recipe = z.strictObject({
-  method: Method.default('sft').meta(
-    about(
-      'Method',
-      '`sft` learns replies, `text` documents, `dpo` pairs of replies, and `kto` labelled replies. `grpo` and `agent_dpo` learn from attempts at tasks, and `forecast` from gridded data.',
-    ),
-  ),
+  method: Method.default('sft').meta(about('Method', describeMethods(Method.options))),
   from: z
     .string()
     .min(1)
@@ -86,7 +81,7 @@ export const Recipe = z.strictObject({
   ),
   system: Reading.shape.system.meta(
     about('Instructions', 'A system prompt for each row that has none. Chat and exports use it too.', {
-      method: ['sft', 'dpo', 'kto', ...forAgents.method],
+      method: methodsWith('system'),
     }),
   ),
   eval_data: z.string().min(1).optional().meta(about('Held-out data', 'A file to score on, which is not trained on.')),
@@ -109,17 +104,17 @@ export const Recipe = z.strictObject({
     .default(0.1)
     .meta(
       about('Beta', 'A higher value keeps the model closer to where it started.', {
-        method: ['dpo', 'kto', 'agent_dpo'],
+        method: methodsWith('beta'),
       }),
     ),
   loss: z
-    .enum(['sigmoid', 'ipo', 'grpo', 'gspo', 'minirl'])
+    .enum(Object.values(methods).flatMap(({ losses }) => losses))
     .default('sigmoid')
     .meta(
       about(
         'Loss',
         'For pairs, `ipo` aims at a fixed gap, not an ever wider one. For groups, `gspo` weighs whole episodes.',
-        { method: ['dpo', ...forAgents.method] },
+        { method: methodsWhere(({ losses }) => losses.length > 0) },
       ),
     ),
   label_smoothing: z
@@ -129,15 +124,19 @@ export const Recipe = z.strictObject({
     .default(0)
     .meta(
       about('Label smoothing', 'The share of pairs taken to be the wrong way round.', {
-        method: ['dpo', 'agent_dpo'],
+        method: methodsWith('label_smoothing'),
         loss: ['sigmoid'],
       }),
     ),
   desirable_weight: weight.meta(
-    about('Weight of good replies', 'Raise it when good replies are the fewer.', { method: ['kto'] }),
+    about('Weight of good replies', 'Raise it when good replies are the fewer.', {
+      method: methodsWith('desirable_weight'),
+    }),
   ),
   undesirable_weight: weight.meta(
-    about('Weight of bad replies', 'Raise it when bad replies are the fewer.', { method: ['kto'] }),
+    about('Weight of bad replies', 'Raise it when bad replies are the fewer.', {
+      method: methodsWith('undesirable_weight'),
+    }),
   ),
   ...agentFields,
   ...forecastFields,
@@ -231,7 +230,7 @@ export const Recipe = z.strictObject({
     .meta(
       about('First weights', "`random` keeps only the model's shape and tokenizer, and trains from scratch.", {
         tuning: ['full'],
-        method: ['sft', 'text'],
+        method: methodsWith('init'),
       }),
     ),
   rank: count

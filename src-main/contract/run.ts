@@ -2,6 +2,7 @@ import { z } from 'zod'
 import { Rejection } from './dataset'
 import { Failure } from './errors'
 import { Method } from './methods'
+import { type MetricName, metricNames } from './metrics'
 import { Progress } from './progress'
 import { Recipe } from './recipe'
 import { ChannelScore } from './skill'
@@ -23,6 +24,8 @@ export function isActive(status: RunStatus): boolean {
   return status === 'queued' || status === 'preparing' || status === 'running'
 }
 
+const metricShape = Object.fromEntries(metricNames.map((name) => [name, z.number()])) as Record<MetricName, z.ZodNumber>
+
 /** Means that only some methods have. The reward of a reply in a pair is beta times the log of policy over reference. */
 export const Measures = z
   .object({
@@ -32,13 +35,9 @@ export const Measures = z
     chosen_reward: z.number(),
     rejected_reward: z.number(),
     kl: z.number(),
-    /** What an environment gave an episode, and how much of its task the episode achieved. */
-    reward: z.number(),
-    success: z.number(),
-    /** Shares: of groups with nothing to learn from, of turns that were invalid, and of episodes that were abandoned. */
+    ...metricShape,
+    /** The share of groups whose episodes all scored alike, and so teach nothing. */
     tied: z.number(),
-    invalid: z.number(),
-    abandoned: z.number(),
     /** How many adapters behind the trainer a turn was sampled. */
     staleness: z.number(),
     /** For each token, the size of the log of the trainer's probability over the sampler's. */

@@ -1,7 +1,7 @@
 /** A file of any format and shape, as a stream of rows of one kind. */
 import { type DataKind, type DataRow, describeRow, kindOf, type Rejection } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
-import { kindFor, type Method, methodFor } from '../contract/methods'
+import { defaultMethodFor, type Method, methods } from '../contract/methods'
 import { attempt, quoted, RowProblem } from '../formats/row-problem'
 import { type DataSource, nameOf, type Place, type PlacedCells, readCells } from './cells'
 import { type Change, clean, withMessages, withSystem } from './cleaning'
@@ -150,11 +150,12 @@ export async function* readRows(source: DataSource): AsyncGenerator<ReadRow> {
 }
 
 export function checkKind(source: Pick<DataSource, 'path'>, kind: DataKind, method: Method): void {
-  if (kind === kindFor(method)) return
+  const wanted = methods[method].data
+  if (kind === wanted) return
   throw new WhetstoneError(
     'bad_data',
-    `${nameOf(source)} holds ${kindNames[kind]}, and the method ${method} takes ${kindNames[kindFor(method)]}.`,
-    `Set \`method\` to ${methodFor[kind]}, or choose other columns with \`map\`.`,
+    `${nameOf(source)} holds ${kindNames[kind]}, and the method ${method} takes ${{ ...kindNames, grid: 'a grid' }[wanted]}.`,
+    `Set \`method\` to ${defaultMethodFor(kind)}, or choose other columns with \`map\`.`,
   )
 }
 

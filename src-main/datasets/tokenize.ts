@@ -3,7 +3,7 @@ import { MAX_PROMPTS } from '../contract/comparison'
 import { rm } from 'node:fs/promises'
 import { describeRow, kindOf, type Message, type Rejection } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
-import type { Method } from '../contract/methods'
+import { type Method, methods } from '../contract/methods'
 import type { DataSummary } from '../contract/run'
 import { attempt, RowProblem } from '../formats/row-problem'
 import { PromptTooLong } from '../tokenization/chat-format'
@@ -148,7 +148,7 @@ function warningsOf(source: DataSource, sums: MetricSums, job: TokenizeJob): str
     ...sums.notes,
     first && `Left out ${of(sums.dropped)}. ${describeRow(first)}: ${first.reason}`,
     sums.truncated > 0 && `Cut off ${of(sums.truncated)} at ${limit} tokens, which is ${setting}.`,
-    job.method === 'kto' && source === job.data && imbalance(sums),
+    methods[job.method].data === 'labelled' && source === job.data && imbalance(sums),
     ...Object.entries(sums.omitted).map(
       ([part, rows]) => rows > 0 && `The model's chat template has no place for the ${part} in ${of(rows)}.`,
     ),

@@ -1,16 +1,18 @@
-import { type BuiltInEnvironment, isBuiltIn } from '../contract/agent'
+/// <reference types="vite/types/importMeta.d.ts" />
+import { type BuiltInEnvironment, isBuiltIn } from '../contract/environments'
 import type { OpenProvider } from './environment'
 
-/** Each is loaded only when it is used, since their libraries are large. */
-const builtIn: Record<BuiltInEnvironment, () => Promise<OpenProvider>> = {
-  math: async () => (await import('./math')).math,
-  code_review: async () => (await import('./code-review/code-review')).codeReview,
-  mcp: async () => (await import('./mcp/mcp')).mcp,
-  scienceworld: async () => (await import('./scienceworld/scienceworld')).scienceWorld,
+/** The build finds these files by their names. Each is loaded only when it is used, since their libraries are large. */
+const providers = import.meta.glob<OpenProvider>('./*/provider.ts', { import: 'openProvider' })
+
+export function loadBuiltIn(name: BuiltInEnvironment): Promise<OpenProvider> {
+  const path = `./${name.replaceAll('_', '-')}/provider.ts`
+  if (!providers[path]) throw new Error(`The environment ${name} has no file ${path}.`)
+  return providers[path]()
 }
 
 export const openProvider: OpenProvider = async (settings, judge) => {
   const { environment } = settings
-  const open = isBuiltIn(environment) ? await builtIn[environment]() : (await import('./module')).ownModule
+  const open = isBuiltIn(environment) ? await loadBuiltIn(environment) : (await import('./module')).ownModule
   return open(settings, judge)
 }

@@ -1,5 +1,6 @@
 import type { Calls } from '../contract/channels'
 import type { ChatReply } from '../contract/chat'
+import { isRawText } from '../contract/methods'
 import type { Handlers } from '../contract/protocol'
 import { samplerFiles } from '../contract/workers/trainer'
 import type { Context } from '../runtime/context'
@@ -65,7 +66,7 @@ export function chatHandlers(
       const request = { ...given, messages: [...opening, ...given.messages] }
       if (tools) return replyWithTools(context, target, request, { signal, report })
       return sampler.use(target, signal, (worker) => {
-        const raw = request.raw ?? target.run?.recipe.method === 'text'
+        const raw = request.raw ?? isRawText(target.run?.recipe.method)
         const { threads } = context.supervisor
         const input = { ...request, ...samplerFiles(target.model.path, target.trained), raw, threads }
         return worker.call('reply', input, { signal, onUpdate: report })

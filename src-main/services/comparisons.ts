@@ -1,34 +1,16 @@
 /** Several models on the same prompts. */
-import { existsSync } from 'node:fs'
-import { readFile } from 'node:fs/promises'
-import { z } from 'zod'
 import type { Calls } from '../contract/channels'
 import { MAX_PROMPTS } from '../contract/comparison'
-import { Message } from '../contract/dataset'
+import type { Message } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
-import { isAgent } from '../contract/methods'
+import { isRawText } from '../contract/methods'
 import type { Handlers } from '../contract/protocol'
-import { parseRunName, type Run } from '../contract/run'
+import { parseRunName } from '../contract/run'
 import type { Context } from '../runtime/context'
-import { runFiles } from '../runtime/run-files'
-import { listTasks } from '../store/tasks'
 import { writeRows } from './datasets/writing'
+import { runKindOf } from './runs/kinds/registry'
 import { currentRun } from './runs/orphans'
 import { resolveTarget, systemOf } from './targets'
-
-async function heldOutPrompts({ db, home }: Context, { run, recipe, data }: Run): Promise<Message[][]> {
-  if (isAgent(recipe.method))
-    return listTasks(db, run).flatMap(({ held_out, content }) => (held_out ? [content.prompt] : []))
-  // A run from an earlier release kept only the few that it sampled replies to.
-  const { heldOut, prompts } = runFiles(home, run)
-  const file = [heldOut, prompts].find((path) => existsSync(path))
-  return file
-    ? z
-        .array(z.array(Message))
-        .parse(JSON.parse(await readFile(file, 'utf8')))
-        .slice(0, data?.eval_rows)
-    : []
-}
 
 /** A contender's instructions go before any that the prompt has. */
 function instructed(prompt: Message[], system: string | undefined): Message[] {
@@ -43,7 +25,7 @@ export function comparisonHandlers(context: Context, chat: Pick<Handlers<Calls>,
   return {
     async 'comparisons.prompts'({ run: name }) {
       const run = currentRun(context, parseRunName(name).id)
-      const prompts = await heldOutPrompts(context, run)
+      const prompts = await runKindOf(run.recipe).heldOutPrompts(context, run)
       if (prompts.length === 0)
         throw new WhetstoneError('no_usable_rows', `The run ${run.run} held out no prompts.`, 'Type a prompt instead.')
       // The run's own instructions are part of that contender, and not of the prompt.
@@ -61,7 +43,7 @@ export function comparisonHandlers(context: Context, chat: Pick<Handlers<Calls>,
       // A slip in the last name should not wait for all the others' replies.
       const targets = []
       for (const { target, adapter } of contenders) targets.push(await resolveTarget(context, target, call, adapter))
-      const raw = targets.some(({ run }) => run?.recipe.method === 'text')
+      const raw = targets.some(({ run }) => isRawText(run?.recipe.method))
 
       const replies = []
       for (const [index, { target, adapter, system }] of contenders.entries()) {

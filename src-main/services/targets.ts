@@ -46,7 +46,7 @@ export async function resolveTarget(
   return { ...target, trained: { tuning: 'lora', path: await checkedAdapter(context, adapter, target.model) } }
 }
 
-export async function resolveRun(context: Context, name: string, options: Options) {
+async function resolveRun(context: Context, name: string, options: Options) {
   const { id, step } = parseRunName(name)
   const run = currentRun(context, id)
   const trained = await trainedWeights(context, run, step)

@@ -1,6 +1,6 @@
 import { toFailure } from '../contract/errors'
-import { isAgent } from '../contract/methods'
 import type { Recipe } from '../contract/recipe'
+import { traitsOf } from '../contract/run-kinds'
 import type { LanguageModel, Predictions } from '../models/language-model'
 import type { Tuning } from '../models/tuning'
 import { Graph } from '../tensor/graph'
@@ -21,7 +21,7 @@ export class Policy {
     readonly tuning?: Tuning,
     private readonly recipe?: Pick<Recipe, 'method' | 'micro_batch_size' | 'temperature'>,
   ) {
-    this.plays = recipe !== undefined && isAgent(recipe.method)
+    this.plays = recipe !== undefined && traitsOf(recipe).hasEpisodes
     this.temperature = this.plays ? recipe!.temperature : 1
   }
 

@@ -1,4 +1,4 @@
-import type { Method } from '../contract/methods'
+import { type Method, methods } from '../contract/methods'
 import type { Example, TokenFile } from '../tokenization/token-file'
 
 /** The examples that a loss needs together: one, or a chosen and a rejected one. */
@@ -16,7 +16,7 @@ export interface Rows {
 }
 
 export function rowsOf(file: TokenFile, method: Method): Rows {
-  const width = method === 'dpo' ? 2 : 1
+  const width = methods[method].data === 'pairs' ? 2 : 1
   const places = (index: number) => Array.from({ length: width }, (_, side) => index * width + side)
   return {
     count: file.count / width,

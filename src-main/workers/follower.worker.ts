@@ -1,5 +1,6 @@
 /** The trainer of any rank but the first. It learns from the leader which method is being trained. */
-import { isAgent } from '../contract/methods'
+import type { RunKindName } from '../contract/methods'
+import { runKindName } from '../contract/run-kinds'
 import { followerCalls, followerHostCalls } from '../contract/workers/ranks'
 import { rolloutCalls } from '../contract/workers/trainer'
 import { trainAgent } from '../rl/worker/train'
@@ -7,15 +8,19 @@ import { followLeader } from '../training/distributed/follower'
 import { train } from '../training/jobs/train'
 import { host, serve } from './serve'
 
+type Train = Parameters<typeof followLeader>[2]
+
+const trainers: Record<RunKindName, Train> = {
+  offline: train,
+  // Followers never run the training loop, so these step counts are unused.
+  rl: (job, call) => trainAgent({ ...job, steps: 0, steps_in_epoch: 0, held_out: false }, call, host(rolloutCalls)),
+  // TensorFlow.js is slow to load, and only a forecaster needs it.
+  forecast: async (job, call) => (await import('../forecast/jobs/train')).train(job, call),
+}
+
 serve(followerCalls, {
   async follow(place) {
-    await followLeader(place, host(followerHostCalls), async (job, call) => {
-      const { method } = job.recipe
-      if (method === 'forecast') return (await import('../forecast/jobs/train')).train(job, call)
-      if (!isAgent(method)) return train(job, call)
-      // Only a course would ask for steps or a coach.
-      return trainAgent({ ...job, steps: 0, steps_in_epoch: 0, held_out: false }, call, host(rolloutCalls))
-    })
+    await followLeader(place, host(followerHostCalls), (job, call) => trainers[runKindName(job.recipe)](job, call))
     return {}
   },
 })

@@ -3,7 +3,8 @@ import { cpSync, readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { afterAll, describe, expect, test } from 'vitest'
 import { openApp } from '../../src-main/api/app'
-import { isAgent, Method } from '../../src-main/contract/methods'
+import { Method } from '../../src-main/contract/methods'
+import { traitsOf } from '../../src-main/contract/run-kinds'
 import { isActive } from '../../src-main/contract/run'
 import { installedPath } from '../../src-main/formats/installation'
 import { episodesOf } from '../support/agents'
@@ -29,9 +30,9 @@ describe.each(names)('the home %s', (name) => {
     async ({ run, name, steps, total, score }) => {
       const before = await app.call('runs.show', { run })
       expect([before.status, before.metrics.length]).toEqual(['stopped', steps])
-      const played = async () => (isAgent(name) ? episodesOf(app, run) : [])
+      const played = async () => (traitsOf({ method: name }).hasEpisodes ? episodesOf(app, run) : [])
       const episodes = await played()
-      expect(episodes.length > 0).toBe(isAgent(name))
+      expect(episodes.length > 0).toBe(traitsOf({ method: name }).hasEpisodes)
 
       await app.call('runs.resume', { run })
       await eventually(async () => expect(isActive((await app.call('runs.show', { run })).status)).toBe(false))

@@ -1,5 +1,6 @@
 import { WhetstoneError } from '../../contract/errors'
 import { isActive, isResumable, type Measurements, type Run, selectionMetric, type Step } from '../../contract/run'
+import { traitsOf } from '../../contract/run-kinds'
 import { shortfalls } from '../../contract/skill'
 import { addWarning } from '../../store/runs'
 import type { Output } from './output'
@@ -81,7 +82,7 @@ export function announce({ output }: Session, run: Run): void {
   output.event('start', { run: id })
   if (run.resumes.length > 0) return output.tell(`Resuming ${id} after step ${steps}.`)
   output.tell(`Started ${id} on ${model_name}${data ? `: ${describeData(data, run.recipe.method)}` : ''}.`)
-  if (data && run.recipe.method !== 'forecast')
+  if (data && traitsOf(run.recipe).hasLanguageModel)
     describeRejections(data.rejected, data.dropped).forEach((line) => output.tell(line))
 }
 
@@ -122,7 +123,9 @@ export async function watch(session: Session, id: string): Promise<Run> {
 function nextCommands(run: Run): string[] {
   const id = run.run
   if (isActive(run.status)) return [`Watch it:   whetstone runs watch ${id}`, `Stop it:    whetstone runs stop ${id}`]
-  const use = run.recipe.method === 'forecast' ? `forecast ${id} --data FILE --steps 8 --out forecast.nc` : `chat ${id}`
+  const use = traitsOf(run.recipe).hasLanguageModel
+    ? `chat ${id}`
+    : `forecast ${id} --data FILE --steps 8 --out forecast.nc`
   const uses = run.checkpoint === null ? [] : [`Try it:     whetstone ${use}`, `Export it:  whetstone export ${id}`]
   return isResumable(run) ? [...uses, `Resume it:  whetstone resume ${id}`] : uses
 }

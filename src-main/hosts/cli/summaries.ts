@@ -1,7 +1,9 @@
 import type { Group } from '../../contract/agent'
 import type { Rejection } from '../../contract/dataset'
-import { isAgent, type Method } from '../../contract/methods'
+import type { Method } from '../../contract/methods'
+import { metricNames, metrics, type MetricSpec } from '../../contract/metrics'
 import type { DataSummary, Measures, Run, Sampling, Score } from '../../contract/run'
+import { traitsOf } from '../../contract/run-kinds'
 import { describeSkill } from './forecast-summaries'
 import { count, duration, loss, oneLine, size, table } from './text'
 
@@ -17,7 +19,7 @@ export function describeRejections(rejected: Rejection[], total: number): string
 
 export function describeData({ train_rows, eval_rows, truncated, dropped }: DataSummary, method: Method): string {
   return [
-    `${count(train_rows, method === 'forecast' ? 'window' : 'row')} to train on`,
+    `${count(train_rows, traitsOf({ method }).dataUnit)} to train on`,
     eval_rows > 0 && `${count(eval_rows)} held out`,
     truncated > 0 && `${count(truncated)} cut short`,
     dropped > 0 && `${count(dropped)} left out`,
@@ -51,21 +53,21 @@ export function describeTrial({ task, episodes, tied }: Group & { tied: boolean 
   return [`Task: ${oneLine(task.prompt.at(-1)!.content, 300)}`, ...described, verdict].join('\n\n')
 }
 
-/** Null for a method that has none. */
-export function describeMeasures({
-  accuracy,
-  margin,
-  chosen_reward,
-  rejected_reward,
-  success,
-  invalid,
-  abandoned,
-}: Measures): string | null {
-  const figures = Object.entries({ margin, 'chosen reward': chosen_reward, 'rejected reward': rejected_reward })
-  const parts = figures.flatMap(([name, value]) => (value === undefined ? [] : `${name} ${value.toFixed(3)}`))
-  const shares = Object.entries({ accuracy, success, 'invalid actions': invalid, abandoned: abandoned || undefined })
-  const percents = shares.flatMap(([name, share]) => (share === undefined ? [] : `${name} ${Math.round(100 * share)}%`))
-  return [...percents, ...parts].join(', ') || null
+/** The measures that stand beside the main score, which is shown apart. Null when there are none. */
+export function describeMeasures({ reward: _mainScore, ...measures }: Measures): string | null {
+  const shown: [keyof Measures, MetricSpec][] = [
+    ['accuracy', { label: 'accuracy', scale: 'share' }],
+    ...metricNames.map((name): [keyof Measures, MetricSpec] => [name, metrics[name]]),
+    ['margin', { label: 'margin', scale: 'number' }],
+    ['chosen_reward', { label: 'chosen reward', scale: 'number' }],
+    ['rejected_reward', { label: 'rejected reward', scale: 'number' }],
+  ]
+  const parts = shown.flatMap(([name, { label, scale, hidesZero }]) => {
+    const value = (measures as Measures)[name]
+    if (value === undefined || (hidesZero && value === 0)) return []
+    return `${label} ${scale === 'share' ? `${Math.round(100 * value)}%` : value.toFixed(3)}`
+  })
+  return parts.join(', ') || null
 }
 
 export function describeSampling({ step, replies }: Sampling): string {
@@ -79,22 +81,19 @@ function describeCheckpoints({ checkpoints, checkpoint }: Run): string | null {
 }
 
 export function describeRun(run: Run): string {
-  const isForecast = run.recipe.method === 'forecast'
-  const speed =
-    run.seconds > 0
-      ? `${duration(run.seconds)}, ${count(run.tokens / run.seconds)} ${isForecast ? 'windows' : 'tokens'}/s`
-      : null
+  const { hasLanguageModel, mainScore, speedUnit } = traitsOf(run.recipe)
+  const speed = run.seconds > 0 ? `${duration(run.seconds)}, ${count(run.tokens / run.seconds)} ${speedUnit}s/s` : null
   const facts = table([
     ['Run', `${run.run} (${run.name})`],
     ['Status', run.status],
     ['Model', run.model_name],
     [
       'Method',
-      `${run.recipe.method}${isForecast ? '' : `, ${run.recipe.tuning} tuning`}${run.recipe.from ? `, from ${run.recipe.from}` : ''}`,
+      `${run.recipe.method}${hasLanguageModel ? `, ${run.recipe.tuning} tuning` : ''}${run.recipe.from ? `, from ${run.recipe.from}` : ''}`,
     ],
     ['Data', run.data && describeData(run.data, run.recipe.method)],
     ['Steps', describeSteps(run)],
-    [isAgent(run.recipe.method) ? 'Held-out reward' : 'Held-out loss', describeScores(run)],
+    [`Held-out ${mainScore}`, describeScores(run)],
     ['Held-out rows', run.after && describeMeasures(run.after)],
     ['Time', speed],
     ['Peak memory', run.peak_mb === null ? null : size(run.peak_mb * 2 ** 20)],

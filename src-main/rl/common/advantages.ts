@@ -1,7 +1,9 @@
 /** What a group of episodes teaches, and what a round of them measures. */
 import { differsEnough, type Episode, isTied } from '../../contract/agent'
+import { specOfKind } from '../../contract/methods'
 import type { Recipe } from '../../contract/recipe'
 import type { Measures } from '../../contract/run'
+import { mean, means, measureEpisodes } from '../../metrics/measure'
 
 type Settings = Pick<Recipe, 'method' | 'advantage' | 'min_reward_gap' | 'pairs_per_task'>
 
@@ -12,7 +14,6 @@ export interface Sample<Played extends Episode> {
   dropped?: true
 }
 
-const mean = (values: readonly number[]) => values.reduce((sum, value) => sum + value, 0) / values.length
 export const scored = <Played extends Episode>(episodes: readonly Played[]) =>
   episodes.filter(({ reward }) => reward !== null)
 const rewardsOf = (episodes: readonly Episode[]) => scored(episodes).map(({ reward }) => reward!)
@@ -50,31 +51,13 @@ export function pairsOf<Played extends Episode>(
 
 export function samplesOf<Played extends Episode>(group: readonly Played[], settings: Settings): Sample<Played>[] {
   const { method, advantage, min_reward_gap, pairs_per_task } = settings
-  if (method === 'agent_dpo')
+  if (specOfKind('rl', method).samples === 'pairs')
     return pairsOf(group, min_reward_gap, pairs_per_task).map((episodes) => ({ episodes, advantage: 0 }))
   const rewards = rewardsOf(group)
   const episodes = scored(group)
   if (isTied(rewards, min_reward_gap))
     return episodes.map((episode) => ({ episodes: [episode], advantage: 0, dropped: true }))
   return advantagesOf(rewards, advantage).map((value, index) => ({ episodes: [episodes[index]!], advantage: value }))
-}
-
-/** A mean of nothing is left out. */
-function means(lists: Partial<Record<keyof Measures, number[]>>): Measures {
-  return Object.fromEntries(
-    Object.entries(lists).flatMap(([name, values]) => (values.length > 0 ? [[name, mean(values)]] : [])),
-  )
-}
-
-export function measureEpisodes(episodes: readonly Episode[]): Measures {
-  // An episode that made no valid move achieved nothing, where others of its environment say what they achieved.
-  const saysSuccess = episodes.some(({ success }) => success !== null)
-  return means({
-    reward: rewardsOf(episodes),
-    success: saysSuccess ? scored(episodes).map(({ success }) => success ?? 0) : [],
-    invalid: episodes.flatMap(({ turns }) => turns.map(({ valid }) => Number(!valid))),
-    abandoned: episodes.map(({ reward }) => Number(reward === null)),
-  })
 }
 
 /** `version` is that of the policy that trains on them. */

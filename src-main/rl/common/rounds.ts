@@ -1,5 +1,6 @@
 /** Which tasks each round plays, and how its episodes are dealt into steps. Both depend on the seed and on nothing else. */
 import type { Episode } from '../../contract/agent'
+import { specOfKind } from '../../contract/methods'
 import type { Recipe } from '../../contract/recipe'
 import { Epochs } from '../../datasets/batches'
 import { Random } from '../../formats/random'
@@ -8,8 +9,10 @@ import { type Sample, samplesOf } from './advantages'
 /** A group gives up to `pairs_per_task` pairs, and often none. */
 const DPO_TASKS = 8
 
-export function tasksInRound({ method, round_tasks, batch_size, group_size }: Recipe): number {
-  return round_tasks ?? (method === 'grpo' ? batch_size / group_size : DPO_TASKS)
+const trainsOnPairs = ({ method }: Recipe) => specOfKind('rl', method).samples === 'pairs'
+
+export function tasksInRound(recipe: Recipe): number {
+  return recipe.round_tasks ?? (trainsOnPairs(recipe) ? DPO_TASKS : recipe.batch_size / recipe.group_size)
 }
 
 /** Its steps are rounds, and its batches are tasks. No round has fewer than one step, so `max_steps` bounds them too. */
@@ -19,7 +22,7 @@ export function orderOfTasks(tasks: number, recipe: Recipe): Epochs {
 
 /** The steps of a first round in which every group teaches something. */
 export function usualSteps(recipe: Recipe): number {
-  const samples = tasksInRound(recipe) * (recipe.method === 'grpo' ? recipe.group_size : recipe.pairs_per_task / 2)
+  const samples = tasksInRound(recipe) * (trainsOnPairs(recipe) ? recipe.pairs_per_task / 2 : recipe.group_size)
   return recipe.round_epochs * Math.ceil(samples / recipe.batch_size)
 }
 

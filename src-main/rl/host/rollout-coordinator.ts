@@ -12,13 +12,13 @@ import {
   type TrainJob,
   type TrainUpdate,
 } from '../../contract/workers/trainer'
+import { measureEpisodes } from '../../metrics/measure'
 import type { Context } from '../../runtime/context'
 import { runFiles } from '../../runtime/run-files'
 import type { WorkerOf } from '../../runtime/supervisor'
 import { forgetRound, insertEpisodes, readRound, type RoundKey } from '../../store/episodes'
 import { addWarning, updateRun } from '../../store/runs'
 import { listTasks, type StoredTask } from '../../store/tasks'
-import { measureEpisodes } from '../common/advantages'
 import type { RolloutRequest } from '../common/episode-runner'
 import { DistributedRollouts } from './distributed-rollouts'
 import { ReplayBuffer } from './replay-buffer'

@@ -3,6 +3,7 @@
  * the same weights unpacked to f16, the two agree some twenty times as closely.
  */
 import { join } from 'node:path'
+import { specOfKind } from '../../contract/methods'
 import type { Recipe } from '../../contract/recipe'
 import { GgmlType } from '../../formats/ggml-types'
 import { readGguf } from '../../formats/gguf'
@@ -22,9 +23,11 @@ export async function samplerWeights(
 ): Promise<{ path: string } & AsyncDisposable> {
   const matrices = [...(await readGguf(model)).tensors.values()].filter(({ shape }) => (shape[1] ?? 1) > 1)
   const parameters = matrices.reduce((total, { shape }) => total + shape.reduce((size, length) => size * length), 0)
-  // Only `grpo` trains on the sampler's numbers. Fewer bits than 8 are chosen for their speed, which a copy would lose.
+  // A model of fewer than 8 bits was chosen for its speed, which an f16 copy would lose.
   const suits =
-    method === 'grpo' && parameters <= SMALL_PARAMETERS && matrices.every(({ type }) => type === GgmlType.Q8_0)
+    specOfKind('rl', method).usesSampledLogProbabilities &&
+    parameters <= SMALL_PARAMETERS &&
+    matrices.every(({ type }) => type === GgmlType.Q8_0)
   if (sampler_weights === 'auto' ? !suits : sampler_weights === 'stored') {
     return { path: model, [Symbol.asyncDispose]: () => Promise.resolve() }
   }

@@ -12,8 +12,8 @@ import { addTo, type MetricSums } from '../../training/metric-sums'
 import type { Objective } from '../../training/objectives/objective'
 import { Policy } from '../../training/policy'
 import { type EpisodeRow, episodeRows } from './episode-rows'
-import { grpo, predictAll, type Predicted } from './objectives/grpo'
-import { trajectoryDpo } from './objectives/trajectory-dpo'
+import { predictAll, type Predicted } from './objectives/grpo'
+import { rlObjectiveFor } from './objectives/registry'
 
 /** Trains an adapter on episodes, and remembers what it was when the round began. */
 export class AgentLearner implements Learner<AgentBatch>, Disposable {
@@ -30,10 +30,7 @@ export class AgentLearner implements Learner<AgentBatch>, Disposable {
     private readonly recipe: Recipe,
   ) {
     this.policy = new Policy(start.model, lora, recipe)
-    this.objective =
-      recipe.method === 'grpo'
-        ? grpo(recipe, start, (rows, signal) => this.recompute(rows, signal))
-        : trajectoryDpo(recipe, start)
+    this.objective = rlObjectiveFor(recipe, start, (rows, signal) => this.recompute(rows, signal))
     this.learner = new LanguageLearner(this.policy, this.objective, recipe)
     this.gradient = this.learner.gradient
   }

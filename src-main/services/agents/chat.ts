@@ -3,8 +3,8 @@ import type { z } from 'zod'
 import type { ChatReply, ChatRequest } from '../../contract/chat'
 import type { Message } from '../../contract/dataset'
 import { WhetstoneError } from '../../contract/errors'
-import { isAgent } from '../../contract/methods'
 import type { CallContext } from '../../contract/protocol'
+import { traitsOf } from '../../contract/run-kinds'
 import { samplerFiles } from '../../contract/workers/trainer'
 import { after } from '../../rl/common/transcripts'
 import type { Context } from '../../runtime/context'
@@ -18,7 +18,7 @@ export async function replyWithTools(
   { messages, temperature, max_tokens, seed = randomInt(2 ** 32 - 1) }: z.output<typeof ChatRequest>,
   { signal, report }: CallContext<{ text: string }>,
 ): Promise<ChatReply> {
-  if (!run || !isAgent(run.recipe.method) || run.recipe.environment !== 'mcp') {
+  if (!run || !traitsOf(run.recipe).hasEpisodes || run.recipe.environment !== 'mcp') {
     throw new WhetstoneError('bad_request', 'Only a run on MCP servers has tools to chat with.', 'Chat without tools.')
   }
   const max_length = Math.max(run.recipe.max_length, 4 * max_tokens)

@@ -1,3 +1,4 @@
+import { environments, isBuiltIn } from '../../contract/environments'
 import type { Model } from '../../contract/model'
 import type { Recipe } from '../../contract/recipe'
 import type { Estimate } from '../../contract/run'
@@ -9,8 +10,7 @@ import { ReplayBuffer } from '../../rl/host/replay-buffer'
 import type { Context } from '../../runtime/context'
 import { inputFiles } from '../../runtime/run-files'
 import { writeTokenFile } from '../../tokenization/token-file'
-import type { Prepared } from '../runs/kinds/run-kind'
-import { jobFor } from '../runs/prepare'
+import { jobFor, type Prepared } from '../runs/prepare'
 
 const CHARACTERS_IN_TOKEN = 4
 /** No episode is played, so these stand for what an environment and a model will say. */
@@ -36,7 +36,7 @@ export async function estimateAgent(
 ): Promise<Estimate> {
   const trained = tasks.filter(({ held_out }) => !held_out)
   const { steps } = new ReplayBuffer(recipe, trained)
-  const isSingle = recipe.environment === 'math'
+  const isSingle = isBuiltIn(recipe.environment) && environments[recipe.environment].singleTurn
   const turns = isSingle ? 1 : Math.min(recipe.max_turns, GUESS.turns)
   const reply = turns * (isSingle ? recipe.max_new_tokens : Math.min(recipe.max_new_tokens, GUESS.replyTokens))
 

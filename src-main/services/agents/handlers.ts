@@ -2,10 +2,11 @@ import { setImmediate } from 'node:timers/promises'
 import { Episode } from '../../contract/agent'
 import type { Calls } from '../../contract/channels'
 import { WhetstoneError } from '../../contract/errors'
-import { isAgent } from '../../contract/methods'
+import { defaultMethodFor } from '../../contract/methods'
 import type { Handlers } from '../../contract/protocol'
 import type { Recipe } from '../../contract/recipe'
 import { parseRecipe } from '../../contract/recipe-rules'
+import { traitsOf } from '../../contract/run-kinds'
 import { EnvironmentProcess } from '../../rl/host/environment-process'
 import { EXAMPLE_CONFIG, reviewConfig, saveConfig } from '../../rl/host/mcp-config'
 import type { Context } from '../../runtime/context'
@@ -14,16 +15,24 @@ import { writeRows } from '../datasets/writing'
 import { currentRun } from '../runs/orphans'
 import { builtInTasks, withBuiltInTasks } from './built-in'
 import { draftTasks } from './drafting'
+import { AGENT_METHODS, checkIsAgent } from './prepare'
 import { goodRows } from './saving'
-import { notForAgents, tryEpisodes } from './trials'
+import { tryEpisodes } from './trials'
 import { demonstrate } from './warm-start'
 
 type AgentCalls = Pick<Calls, Extract<keyof Calls, `${'mcp' | 'tasks' | 'episodes'}.${string}`>>
 
+const savedRowNames = { sft: 'episode that is good enough', dpo: 'pair of a better and a worse episode' }
+
 /** For work that needs the environment alone, which may come before a model or tasks have been chosen. */
 function environmentRecipe(fields: Record<string, unknown>, unused: Partial<Recipe> = {}): Recipe {
-  const recipe = parseRecipe({ method: 'grpo', ...withBuiltInTasks(fields), model: 'none', ...unused })
-  if (!isAgent(recipe.method)) throw notForAgents()
+  const recipe = parseRecipe({
+    method: defaultMethodFor('tasks'),
+    ...withBuiltInTasks(fields),
+    model: 'none',
+    ...unused,
+  })
+  checkIsAgent(recipe)
   return recipe
 }
 
@@ -31,11 +40,11 @@ export function agentHandlers(context: Context): Handlers<AgentCalls> {
   const { db } = context
   function agentRun(id: string) {
     const run = currentRun(context, id)
-    if (isAgent(run.recipe.method)) return run
+    if (traitsOf(run.recipe).hasEpisodes) return run
     throw new WhetstoneError(
       'bad_request',
       `The run ${id} has no episodes: its method is ${run.recipe.method}.`,
-      'Name a run of grpo or agent_dpo.',
+      `Name a run of ${AGENT_METHODS}.`,
     )
   }
 
@@ -92,7 +101,7 @@ export function agentHandlers(context: Context): Handlers<AgentCalls> {
     'episodes.save'({ run: id, method, min_reward, out }, call) {
       const run = agentRun(id)
       const ifNone: [string, string] = [
-        `The run ${id} has no ${method === 'sft' ? 'episode that is good enough' : 'pair of a better and a worse episode'}.`,
+        `The run ${id} has no ${savedRowNames[method]}.`,
         'Train it further, or lower the least reward.',
       ]
       return writeRows(

@@ -2,6 +2,7 @@
 import { join } from 'node:path'
 import type { EpisodeRecord } from '../../contract/episode-record'
 import { WhetstoneError } from '../../contract/errors'
+import { methods } from '../../contract/methods'
 import type { Run } from '../../contract/run'
 import { pairsOf, scored } from '../../rl/common/advantages'
 import { asChats, asPair, trainedTurns } from '../../rl/common/transcripts'
@@ -21,7 +22,7 @@ export function* goodRows(
     const best = Math.max(...group.map(({ reward }) => reward!))
     const isGood = ({ reward, status }: EpisodeRecord) =>
       status === 'finished' && (least === undefined ? reward === best && best > 0 : reward! >= least)
-    if (method === 'sft') yield* group.filter(isGood).flatMap(asChats)
+    if (methods[method].data === 'chat') yield* group.filter(isGood).flatMap(asChats)
     else {
       const pairs = pairsOf(group, recipe.min_reward_gap, recipe.pairs_per_task)
       yield* pairs.flatMap(([better, worse]) => (better.reward! >= (least ?? -Infinity) && asPair(better, worse)) || [])

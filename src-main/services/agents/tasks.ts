@@ -1,5 +1,5 @@
 /** Reads a recipe's tasks, and has its environment check them, before a run exists. */
-import { builtInEnvironments, isBuiltIn } from '../../contract/agent'
+import { builtInEnvironments, isBuiltIn } from '../../contract/environments'
 import { WhetstoneError } from '../../contract/errors'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'

@@ -1,17 +1,20 @@
 /** Episodes that are played outside a run, and are not stored. */
 import { Episode, isTied } from '../../contract/agent'
 import type { EpisodeRecord } from '../../contract/episode-record'
-import { WhetstoneError } from '../../contract/errors'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import type { Recipe } from '../../contract/recipe'
-import { measureEpisodes, scored } from '../../rl/common/advantages'
+import { samplerFiles } from '../../contract/workers/trainer'
+import { measureEpisodes } from '../../metrics/measure'
+import { scored } from '../../rl/common/advantages'
 import type { RolloutRequest } from '../../rl/common/episode-runner'
 import { RolloutPool } from '../../rl/host/rollout-pool'
 import { allAbandoned, environmentFailure, groupRequests, scoringRequests } from '../../rl/host/rollout-requests'
 import type { Context } from '../../runtime/context'
 import { scratchFolder } from '../../runtime/scratch'
-import { prepareLanguage, stageFor } from '../runs/prepare'
+import { stageFor } from '../runs/prepare'
+import type { Scoring } from '../scores/language-model'
+import { prepareAgent } from './prepare'
 import { prepareTasks } from './tasks'
 
 /** Paths of GGUF files. */
@@ -39,10 +42,6 @@ export async function playAlone(
   return episodes.sort((one, other) => one.task - other.task || one.attempt - other.attempt)
 }
 
-export function notForAgents(): WhetstoneError {
-  return new WhetstoneError('bad_recipe', 'The recipe does not train an agent.', 'Set `method` to grpo or agent_dpo.')
-}
-
 export async function tryEpisodes(
   context: Context,
   fields: Record<string, unknown>,
@@ -50,8 +49,7 @@ export async function tryEpisodes(
   place: number,
 ) {
   await using folder = await scratchFolder(context.home)
-  const { recipe, model, tasks } = await prepareLanguage(context, fields, folder.path, call, 'run')
-  if (!tasks) throw notForAgents()
+  const { recipe, model, tasks } = await prepareAgent(context, fields, folder.path, call, 'run')
   const trained = tasks.filter(({ held_out }) => !held_out)
   const task = trained[Math.floor(place * trained.length)]!
   const files = { model: model.path, adapter: stageFor(recipe, model, folder.path, 1).start }
@@ -63,7 +61,8 @@ export async function tryEpisodes(
   return { task: task.content, episodes: episodes.map((episode) => Episode.parse(episode)), tied }
 }
 
-export async function scoreOnTasks(context: Context, recipe: Recipe, files: Files, call: CallContext<Progress>) {
+export async function scoreOnTasks(context: Context, { recipe, model, trained }: Scoring, call: CallContext<Progress>) {
+  const files = samplerFiles(model.path, trained)
   const { tasks, data } = await prepareTasks(context, recipe, call, { check: true })
   const episodes = await playAlone(context, { ...recipe, temperature: 0 }, files, scoringRequests(tasks, 0), call)
   return { ...measureEpisodes(episodes), rows: tasks.length, truncated: 0, dropped: data.dropped }

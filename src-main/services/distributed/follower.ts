@@ -1,9 +1,9 @@
 /** The host of a rank that is not the first. It finds the model and plays episodes, and stores no run. */
 import { join } from 'node:path'
 import { WhetstoneError } from '../../contract/errors'
-import { isAgent } from '../../contract/methods'
 import { type Model, Quant } from '../../contract/model'
 import { Recipe } from '../../contract/recipe'
+import { traitsOf } from '../../contract/run-kinds'
 import { type Briefing, followerHostCalls } from '../../contract/workers/ranks'
 import type { RolloutRequest } from '../../rl/common/episode-runner'
 import { RolloutPool } from '../../rl/host/rollout-pool'
@@ -49,7 +49,7 @@ export async function followLeader(
       const recipe = Recipe.parse({ ...briefing.recipe, ...Object.fromEntries(local) })
       const model = briefing.model && (await sameModel(context, briefing.model, given.model, signal))
       let threads = recipe.threads ?? supervisor.cores
-      if (model && isAgent(recipe.method)) {
+      if (model && traitsOf(recipe).hasEpisodes) {
         pool = await RolloutPool.open(context, recipe, model.path, signal)
         // Its samplers work while it trains.
         if (recipe.mode === 'async') pool.useThreads((threads = Math.max(1, threads >> 1)))

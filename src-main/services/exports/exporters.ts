@@ -2,10 +2,11 @@
 import { existsSync, readFileSync } from 'node:fs'
 import { mkdir, stat, writeFile } from 'node:fs/promises'
 import { basename, dirname, isAbsolute, join } from 'node:path'
-import { isAgent } from '../../contract/methods'
+import { isRawText } from '../../contract/methods'
 import type { Model } from '../../contract/model'
 import type { Progress } from '../../contract/progress'
 import type { CallContext, Input } from '../../contract/protocol'
+import type { Recipe } from '../../contract/recipe'
 import type { ExportCheck, ExportFormat, Run } from '../../contract/run'
 import type { readerCalls } from '../../contract/workers/reader'
 import type { ExportJob } from '../../contract/workers/trainer'
@@ -16,11 +17,10 @@ import { mergedBytes } from '../../models/adapters/merged-size'
 import type { Context } from '../../runtime/context'
 import { runFiles } from '../../runtime/run-files'
 import { listGroups, readGroup } from '../../store/episodes'
-import { episodesToCheck } from '../agents/saving'
 import { exportForecaster } from '../forecasts/scores'
-import { forecasterWeights } from '../runs/checkpoints'
+import { forecasterWeights, trainedWeights } from '../runs/checkpoints'
 import { stageFor } from '../runs/prepare'
-import { resolveRun, systemOf } from '../targets'
+import { modelOf, systemOf } from '../targets'
 import type { CardFacts } from './card'
 import { createCommand, createInOllama, MODELFILE, OLLAMA_MODEL, ollamaName } from './ollama'
 import { stemOf } from './paths'
@@ -64,12 +64,22 @@ function toolsOf({ db }: Context, { run }: Run) {
   return [...tools].map((tool) => JSON.parse(tool) as Json)
 }
 
-export async function ofLanguageModel(context: Context, name: string, step: number, call: Call): Promise<Exportable> {
-  const { run, model, trained } = await resolveRun(context, name, call)
+/** Finds or writes the token file that an export is scored on. `folder` is for anything that it has to write. */
+type RowsToCheck = (folder: string) => Promise<{ recipe: Recipe; tokens: string; held_out: boolean }>
+
+export async function ofLanguageModel(
+  context: Context,
+  run: Run,
+  step: number | null,
+  rowsToCheck: RowsToCheck,
+  call: Call,
+): Promise<Exportable> {
+  const trained = await trainedWeights(context, run, step)
+  const model = await modelOf(context, run, call)
   const { supervisor } = context
   const files = runFiles(context.home, run.run)
   const template = existsSync(files.template) ? readFileSync(files.template, 'utf8') : undefined
-  const [system, raw, repository] = [systemOf(run), run.recipe.method === 'text', repositoryOf(model)]
+  const [system, raw, repository] = [systemOf(run), isRawText(run.recipe.method), repositoryOf(model)]
   const { size: bytes } = await stat(trained.path)
 
   async function read<Name extends 'modelfile' | 'unmarkedEnd'>(name: Name, input: Input<(typeof readerCalls)[Name]>) {
@@ -78,9 +88,7 @@ export async function ofLanguageModel(context: Context, name: string, step: numb
   }
 
   const writer = (format: ExportJob['format']) => async (path: string, out: string) => {
-    const held_out = (run.data?.eval_rows ?? 0) > 0
-    const own = { recipe: run.recipe, tokens: held_out ? files.eval : files.train, held_out }
-    const rows = isAgent(run.recipe.method) ? await episodesToCheck(context, run, step, dirname(path)) : own
+    const rows = await rowsToCheck(dirname(path))
     const ending = format === 'merged' && !raw ? (await read('unmarkedEnd', { model: model.path })).token : undefined
     await using trainer = supervisor.start('trainer', { log: files.log })
     const job = {

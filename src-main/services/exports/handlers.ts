@@ -9,10 +9,10 @@ import { sync, writeAtomically } from '../../formats/atomic'
 import type { Context } from '../../runtime/context'
 import { checkFreeSpace } from '../../runtime/disk'
 import { scratchFolder } from '../../runtime/scratch'
+import { runKindOf } from '../runs/kinds/registry'
 import { currentRun } from '../runs/orphans'
 import { systemOf } from '../targets'
 import { modelCard } from './card'
-import { ofForecaster, ofLanguageModel } from './exporters'
 import { cardBeside, cardInside, checkOnlyOurs, checkVacant, choosePath, stemOf } from './paths'
 
 /** Copies a file or a folder of files into place with its card, and gives its size. `checkPlace` may throw. */
@@ -43,9 +43,7 @@ export function exportHandlers(context: Context): Pick<Handlers<Calls>, 'exports
     async 'exports.create'({ run: name, format, out, overwrite, install }, call) {
       const run = currentRun(context, parseRunName(name).id)
       const { step = run.checkpoint } = parseRunName(name)
-      const { trained, weights, base, exporters } = await (run.recipe.method === 'forecast'
-        ? ofForecaster(context, run, step, call)
-        : ofLanguageModel(context, name, step!, call))
+      const { trained, weights, base, exporters } = await runKindOf(run.recipe).export(context, run, step, call)
       const formats = exporters.map((each) => each.format)
       const exporter = exporters[format ? formats.indexOf(format) : 0]
       if (!exporter) {

@@ -4,32 +4,26 @@ import { copyFile } from 'node:fs/promises'
 import { join, resolve } from 'node:path'
 import { architectureOf, forecasterModel, Settings, weightCount } from '../../contract/forecaster'
 import { Selection } from '../../contract/grid'
+import { defaultMethodFor } from '../../contract/methods'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import type { Recipe } from '../../contract/recipe'
 import { parseRecipe } from '../../contract/recipe-rules'
 import type { Estimate, Run } from '../../contract/run'
+import { traitsOf } from '../../contract/run-kinds'
 import type { ForecastJob } from '../../contract/workers/forecaster'
 import { readCard } from '../../forecast/forecaster-file'
-import { holdsArrays } from '../../formats/arrays/folder'
 import { writeAtomically } from '../../formats/atomic'
 import type { Context } from '../../runtime/context'
 import { checkFreeSpace } from '../../runtime/disk'
 import { PeakMemory } from '../../runtime/peak-memory'
 import { gridFiles, runFiles } from '../../runtime/run-files'
 import { checkRoomForCheckpoints, forecasterWeights } from '../runs/checkpoints'
-import type { Prepared } from '../runs/kinds/run-kind'
+import type { Prepared } from '../runs/prepare'
 import { checkEnded, earlierStage, misfit } from '../runs/stages'
 
 type Fields = Record<string, unknown>
 type Call = CallContext<Progress>
-
-/** A recipe that names no method is a forecaster's when its data is a grid, or when it goes on from a forecaster. */
-export async function isForecast(context: Context, fields: Fields): Promise<boolean> {
-  if (fields.method != null) return fields.method === 'forecast'
-  if (typeof fields.data === 'string') return holdsArrays(resolve(fields.data))
-  return earlierStage(context, fields)?.parent.recipe.method === 'forecast'
-}
 
 /** The built-in data. It is made when it is first needed. */
 export async function simulation({ home, supervisor }: Context, { signal, report }: Call): Promise<string> {
@@ -56,10 +50,10 @@ function inheritedFrom({ recipe }: Run, given: Fields): Fields {
 async function resolveForecast(context: Context, fields: Fields, call: Call) {
   const given: Fields = {
     ...Object.fromEntries(Object.entries(fields).filter(([, value]) => value != null)),
-    method: 'forecast',
+    method: fields.method ?? defaultMethodFor('grid'),
   }
   const earlier = earlierStage(context, given)
-  if (earlier && earlier.parent.recipe.method !== 'forecast')
+  if (earlier && traitsOf(earlier.parent.recipe).hasLanguageModel)
     throw misfit(earlier.parent, 'method', earlier.parent.recipe.method)
   const all: Fields = { ...(earlier && inheritedFrom(earlier.parent, given)), ...given }
   // A slip in the recipe is reported before the simulation is waited for.

@@ -7,6 +7,7 @@ import { WhetstoneError } from '../../contract/errors'
 import type { Recipe } from '../../contract/recipe'
 import { keepsBest } from '../../contract/recipe-rules'
 import { isActive, type Run, selectionMetric } from '../../contract/run'
+import { traitsOf } from '../../contract/run-kinds'
 import type { Trained, TrainUpdate } from '../../contract/workers/trainer'
 import { readGguf } from '../../formats/gguf'
 import { sha256OfFile, sha256OfText } from '../../formats/sha256'
@@ -17,7 +18,7 @@ import { checkFreeSpace, freeBytes } from '../../runtime/disk'
 import { runFiles } from '../../runtime/run-files'
 import { deleteCheckpoint, findCheckpointHash, insertCheckpoint, writeDurably } from '../../store/checkpoints'
 import { listEvaluations } from '../../store/measurements'
-import { addWarning, findRun, updateRun } from '../../store/runs'
+import { addWarning, findOrigin, findRun, updateRun } from '../../store/runs'
 
 /** A value and two moments, in f32. */
 const BYTES_FOR_EACH_PARAMETER = 12
@@ -34,6 +35,12 @@ function settle({ db }: Context, id: string, lastStep: number, alsoKept?: number
   const kept = [...sound.slice(-recipe.keep_checkpoints), chosen, alsoKept]
   for (const step of checkpoints) if (!kept.includes(step)) deleteCheckpoint(db, id, step)
   updateRun(db, id, { checkpoint: chosen })
+}
+
+/** The hashes of a run's recipe, data and model. Each checkpoint records them, so that a resume can detect a change. */
+export function hashesOf({ db }: Context, id: string): CheckpointState['hashes'] {
+  const { recipe, ...hashes } = findOrigin(db, id)
+  return { ...hashes, recipe: sha256OfText(recipe) }
 }
 
 function removeFolder(path: string): void {
@@ -134,16 +141,20 @@ async function checkedFile(context: Context, run: Run, step: number | null, name
   return join(folder, name)
 }
 
+export function notALanguageModel({ run }: Run): WhetstoneError {
+  const hint = `Use it with \`whetstone forecast ${run}\`.`
+  return new WhetstoneError('bad_request', `The run ${run} trained a forecaster, and not a language model.`, hint)
+}
+
 /** The checked weights of a checkpoint: the one that the run chose, unless `step` names another. */
 export async function trainedWeights(context: Context, run: Run, step = run.checkpoint): Promise<Trained> {
-  const { method, tuning } = run.recipe
-  if (method !== 'forecast') return { tuning, path: await checkedFile(context, run, step, weightsFile[tuning]) }
-  const hint = `Use it with \`whetstone forecast ${run.run}\`.`
-  throw new WhetstoneError('bad_request', `The run ${run.run} trained a forecaster, and not a language model.`, hint)
+  if (!traitsOf(run.recipe).hasLanguageModel) throw notALanguageModel(run)
+  const { tuning } = run.recipe
+  return { tuning, path: await checkedFile(context, run, step, weightsFile[tuning]) }
 }
 
 export async function forecasterWeights(context: Context, run: Run, step = run.checkpoint): Promise<string> {
-  if (run.recipe.method === 'forecast') return checkedFile(context, run, step, FORECASTER_FILE)
+  if (!traitsOf(run.recipe).hasLanguageModel) return checkedFile(context, run, step, FORECASTER_FILE)
   const message = `The run ${run.run} trained a language model, and not a forecaster.`
   throw new WhetstoneError('bad_request', message, 'Name a run of the method `forecast`.')
 }

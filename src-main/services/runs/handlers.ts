@@ -11,11 +11,9 @@ import { scratchFolder } from '../../runtime/scratch'
 import { read } from '../../store/database'
 import { fromTheStart, listMeasurements } from '../../store/measurements'
 import { deleteRun, type Ending, findRun, listRuns, updateRun } from '../../store/runs'
-import { estimateAgent } from '../agents/estimate'
-import { estimateForecast, isForecast } from '../forecasts/prepare'
 import type { Watcher } from '../watcher'
+import { detectRunKind } from './kinds/registry'
 import { currentRun, interruptOrphans, lockEndedRun } from './orphans'
-import { jobFor, prepare, prepareLanguage } from './prepare'
 import type { RunQueue } from './queue'
 import { lineageOf, withStepNamed } from './stages'
 
@@ -31,7 +29,8 @@ export function runHandlers(context: Context, queue: RunQueue, watcher: Watcher)
     (status: 'queued' | 'paused'): RunHandlers['runs.start'] =>
     async ({ recipe, name }, call) => {
       await using folder = await scratchFolder(home)
-      const prepared = await prepare(context, recipe, folder.path, call)
+      const kind = await detectRunKind(context, recipe)
+      const prepared = await kind.prepare(context, recipe, folder.path, call)
       for (const path of [...listInputs(folder.path), folder.path]) await sync(path)
       const data_sha256 = await hashInputs(folder.path)
       call.signal.throwIfAborted()
@@ -66,15 +65,7 @@ export function runHandlers(context: Context, queue: RunQueue, watcher: Watcher)
       })
     },
 
-    async 'runs.estimate'(input, call) {
-      if (await isForecast(context, input.recipe)) return estimateForecast(context, input.recipe, call)
-      await using folder = await scratchFolder(home)
-      const { recipe, model, tasks } = await prepareLanguage(context, input.recipe, folder.path, call, 'estimate')
-      if (tasks) return await estimateAgent(context, { recipe, model, tasks }, folder.path, call.signal)
-      const job = jobFor(recipe, model, folder.path, recipe.threads ?? context.supervisor.cores)
-      await using trainer = context.supervisor.start('trainer')
-      return await trainer.call('estimate', job, { signal: call.signal })
-    },
+    'runs.estimate': async ({ recipe }, call) => (await detectRunKind(context, recipe)).estimate(context, recipe, call),
 
     'runs.start': adding('queued'),
     'runs.create': adding('paused'),

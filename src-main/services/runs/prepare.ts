@@ -1,82 +1,82 @@
-/** Turns a recipe into token files. It happens before a run is queued, so that bad input never becomes a run. */
+/** The steps that kinds of run share in preparing one. They come before it is queued, so bad input never becomes a run. */
 import { existsSync } from 'node:fs'
 import { writeFile } from 'node:fs/promises'
 import { Reading } from '../../contract/dataset'
 import { WhetstoneError } from '../../contract/errors'
-import { isAgent } from '../../contract/methods'
 import type { Model } from '../../contract/model'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import type { Recipe } from '../../contract/recipe'
 import { idleFields, keepsBest } from '../../contract/recipe-rules'
+import type { DataSummary } from '../../contract/run'
 import type { Job, Stage } from '../../contract/workers/trainer'
-import { checkKind, noUsableRows } from '../../datasets/rows'
+import { noUsableRows } from '../../datasets/rows'
 import { rowLimit } from '../../datasets/sample'
 import type { Context } from '../../runtime/context'
 import { checkFreeSpace } from '../../runtime/disk'
 import { PeakMemory } from '../../runtime/peak-memory'
 import { inputFiles } from '../../runtime/run-files'
-import { listModels } from '../../store/models'
+import type { StoredTask } from '../../store/tasks'
 import { withBuiltInTasks } from '../agents/built-in'
-import { prepareTasks } from '../agents/tasks'
 import { locateData, locateMore, sizedFiles } from '../datasets/locate'
-import { isForecast, prepareForecast } from '../forecasts/prepare'
 import { resolveModel } from '../models/resolve'
-import { checkRoomForCheckpoints, parametersOf } from './checkpoints'
-import type { Prepared } from './kinds/run-kind'
-import { resolveRecipe, startFromAdapter } from './stages'
+import { parametersOf } from './checkpoints'
+import { type Purpose, resolveRecipe, startFromAdapter } from './stages'
 
 /** A token takes five bytes for about four of text, and the file is there twice while it is being split. */
 const TOKEN_BYTES_FOR_EACH_BYTE = 2.5
 
-/** Makes all that a new run needs in `folder`. */
-export async function prepare(
-  context: Context,
-  fields: Record<string, unknown>,
-  folder: string,
-  call: CallContext<Progress>,
-): Promise<Prepared> {
-  if (await isForecast(context, fields)) return checked(await prepareForecast(context, fields, folder, call))
-  const prepared = await prepareLanguage(context, fields, folder, call, 'run')
-  checkRoomForCheckpoints(context, await parametersOf(prepared.model.path, prepared.recipe))
-  return prepared
+type Fields = Record<string, unknown>
+
+/** All that a run needs before it is queued. Its files are in the folder that it was prepared in. */
+export interface Prepared {
+  recipe: Recipe
+  model: Pick<Model, 'id' | 'name' | 'sha256'>
+  data: DataSummary
+  warnings: string[]
+  peak_mb: number | null
+  /** An agent has these in place of token files. */
+  tasks?: StoredTask[]
 }
 
-export async function prepareLanguage(
+/** Parses a language model's recipe, and finds or downloads its data files. */
+export async function resolveLanguageRecipe(
   context: Context,
-  fields: Record<string, unknown>,
+  fields: Fields,
   folder: string,
   call: CallContext<Progress>,
-  purpose: 'run' | 'estimate',
-): Promise<Prepared & { model: Model }> {
+  purpose: Purpose,
+): Promise<Recipe> {
   const recipe = await resolveRecipe(context, withBuiltInTasks(fields), folder, call, purpose)
   recipe.data = await locateData(context, recipe.data, call)
   if (recipe.more_data) recipe.more_data = await locateMore(context, recipe.more_data, call)
   if (recipe.eval_data) recipe.eval_data = await locateData(context, recipe.eval_data, call)
-  // An estimate starts no server.
-  const tasks = isAgent(recipe.method) && (await prepareTasks(context, recipe, call, { check: purpose === 'run' }))
-  // Tokenizing would find the same faults, but only once the model is there.
-  if (!tasks && mayDownload(context, recipe.model!))
-    checkKind({ path: recipe.data }, (await inspectRows(context, recipe, call)).kind, recipe.method)
-  const model = await resolveModel(context, recipe.model!, { quant: recipe.quant, ...call })
-  if (recipe.adapter) Object.assign(recipe, await startFromAdapter(fields, recipe.adapter, model, folder))
-  // It refuses `targets` that the model lacks.
-  await parametersOf(model.path, recipe)
-  const prepared = tasks ? { ...tasks, recipe, peak_mb: null } : await tokenize(context, recipe, model, folder, call)
-  return checked({ ...prepared, model })
+  return recipe
 }
 
-function checked<Made extends Prepared>(prepared: Made): Made {
+/** Finds or downloads the recipe's model. A starting adapter is copied into `folder`, and its shape into `recipe`. */
+export async function resolveBaseModel(
+  context: Context,
+  recipe: Recipe,
+  fields: Fields,
+  folder: string,
+  call: CallContext<Progress>,
+): Promise<Model> {
+  const model = await resolveModel(context, recipe.model!, { quant: recipe.quant, ...call })
+  if (recipe.adapter) Object.assign(recipe, await startFromAdapter(fields, recipe.adapter, model, folder))
+  // Counting the parameters throws when `targets` names a layer that the model lacks.
+  await parametersOf(model.path, recipe)
+  return model
+}
+
+/** Refuses a recipe that needs held-out rows and has none, and warns of the keys that have no effect. */
+export function checkPrepared<Made extends Prepared>(prepared: Made): Made {
   const { recipe } = prepared
   if (keepsBest(recipe) && prepared.data.eval_rows === 0) {
     const message = `"${recipe.keep_best ? 'keep_best' : 'patience'}" goes by the held-out score, and no rows are held out.`
     throw new WhetstoneError('bad_recipe', message, 'Raise `eval_fraction`, or name a file as `eval_data`.')
   }
   return { ...prepared, warnings: [...idleFields(recipe), ...prepared.warnings] }
-}
-
-function mayDownload({ db }: Context, model: string): boolean {
-  return !existsSync(model) && !listModels(db).some(({ id, source }) => model === id || model === source)
 }
 
 /** Refuses a file with no usable row. */

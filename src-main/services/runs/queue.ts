@@ -15,10 +15,11 @@ import { listEvaluations } from '../../store/measurements'
 import { type Ending, findEnding, findRun, insertRun, listQueue, updateRun } from '../../store/runs'
 import { insertTasks } from '../../store/tasks'
 import type { Watcher } from '../watcher'
-import type { Prepared } from './kinds/run-kind'
+import { runKindOf } from './kinds/registry'
 import { currentRun, interruptOrphans, lockEndedRun } from './orphans'
+import type { Prepared } from './prepare'
 import { beingTrained, checkResumable, rewindAndQueue } from './resume'
-import { Training } from './train'
+import { TrainingSession } from './training-session'
 
 const POLL_MS = 250
 
@@ -125,11 +126,11 @@ export class RunQueue {
   private async see(run: Run, stop: AbortController): Promise<void> {
     const { context } = this
     const id = run.run
-    let training: Training | undefined
+    let isTraining = false
     let failure: Failure | null = null
     const listening = setInterval(() => {
       if (stop.signal.aborted) return
-      if (training && isMemoryShort()) failure = memoryRanShort
+      if (isTraining && isMemoryShort()) failure = memoryRanShort
       if (failure || this.requestedEnding(id)) stop.abort()
     }, POLL_MS)
 
@@ -138,10 +139,8 @@ export class RunQueue {
       await this.waitForTurn(id, stop.signal)
       updateRun(context.db, id, { status: 'preparing' })
       this.watcher.check()
-      training = new Training(context, run, (update) =>
-        update === 'checkpoint' ? this.watcher.check() : this.watcher.checkSoon(),
-      )
-      if (await training.toEnd(stop.signal)) [status, failure] = ['finished', null]
+      isTraining = true
+      if (await this.train(run, stop.signal)) [status, failure] = ['finished', null]
     } catch (error) {
       const thrown = toFailure(error)
       if (thrown.code === 'internal') console.error(error)
@@ -156,6 +155,14 @@ export class RunQueue {
       // The disk may be full. Whoever is waiting must still hear, and the row will be found interrupted.
       context.emit({ name: 'run.changed', run: { ...run, status: 'failed', failure: failure ?? toFailure(error) } })
     }
+  }
+
+  /** Returns false when the run was stopped or paused. */
+  private async train(run: Run, signal: AbortSignal): Promise<boolean> {
+    await using session = new TrainingSession(this.context, run, (update) =>
+      update === 'checkpoint' ? this.watcher.check() : this.watcher.checkSoon(),
+    )
+    return await runKindOf(run.recipe).train(session, signal)
   }
 
   private storeEnd(id: string, status: RunStatus, failure: Failure | null): void {

@@ -1,31 +1,23 @@
 /** Takes a run back to its newest sound checkpoint. Nothing changes until its files have been checked. */
-import type { CheckpointState } from '../../contract/checkpoint'
 import { WhetstoneError } from '../../contract/errors'
-import { isAgent } from '../../contract/methods'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import { isActive, isResumable, type Run } from '../../contract/run'
-import { sha256OfText } from '../../formats/sha256'
-import { approvedServers } from '../../rl/host/mcp-config'
 import type { Context } from '../../runtime/context'
 import { hashInputs, runFiles } from '../../runtime/run-files'
 import { write } from '../../store/database'
 import { forgetScoringsAfter } from '../../store/episodes'
 import { rewindMeasurements } from '../../store/measurements'
 import { addWarning, findOrigin, requeueRun, updateRun } from '../../store/runs'
-import { modelOf } from '../targets'
 import {
   checkRoomForCheckpoints,
+  hashesOf,
   inspectCheckpoint,
   makeRoomForNext,
   parametersOf,
   tidyCheckpoints,
 } from './checkpoints'
-
-export function hashesOf({ db }: Context, id: string): CheckpointState['hashes'] {
-  const { recipe, ...hashes } = findOrigin(db, id)
-  return { ...hashes, recipe: sha256OfText(recipe) }
-}
+import { runKindOf } from './kinds/registry'
 
 export function beingTrained(id: string): WhetstoneError {
   return new WhetstoneError(
@@ -82,8 +74,7 @@ export async function rewindAndQueue(context: Context, run: Run, call: CallConte
   const { db, home } = context
   const id = run.run
   checkResumable(run)
-  const model = run.recipe.method === 'forecast' ? undefined : await modelOf(context, run, call)
-  if (isAgent(run.recipe.method)) await approvedServers(context, run.recipe)
+  const model = await runKindOf(run.recipe).checkResume(context, run, call)
   const { folder } = runFiles(home, id)
   if ((await hashInputs(folder)) !== findOrigin(db, id).data) {
     const message = `The run's own copy of its data, in ${folder}, is missing or has changed.`
@@ -96,7 +87,7 @@ export async function rewindAndQueue(context: Context, run: Run, call: CallConte
   // What a killed trainer left half written may be what fills the disk.
   tidyCheckpoints(context, id, step)
   makeRoomForNext(context, id)
-  if (model) checkRoomForCheckpoints(context, await parametersOf(model.path, run.recipe), run.checkpoints.length)
+  if (model) checkRoomForCheckpoints(context, await parametersOf(model, run.recipe), run.checkpoints.length)
   write(db, () => {
     rewindMeasurements(db, id, step, scored ?? 0)
     forgetScoringsAfter(db, id, step)

@@ -2,6 +2,7 @@ import { readFile, rm } from 'node:fs/promises'
 import { z } from 'zod'
 import { Message } from '../../contract/dataset'
 import { toFailure } from '../../contract/errors'
+import { isRawText } from '../../contract/methods'
 import type { Run } from '../../contract/run'
 import { samplerFiles, type Trained } from '../../contract/workers/trainer'
 import type { Context } from '../../runtime/context'
@@ -51,7 +52,7 @@ export class SampleReplies {
     const settings = {
       temperature: 0,
       max_tokens: REPLY_TOKENS,
-      raw: recipe.method === 'text',
+      raw: isRawText(recipe.method),
       threads: supervisor.threads,
     }
     await using sampler = supervisor.start('sampler', { log: files.log })

@@ -3,6 +3,7 @@ import { copyFile, stat } from 'node:fs/promises'
 import { join } from 'node:path'
 import { isDeepStrictEqual } from 'node:util'
 import { WhetstoneError } from '../../contract/errors'
+import { isRawText, Method } from '../../contract/methods'
 import type { Model } from '../../contract/model'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
@@ -25,6 +26,9 @@ import { trainedWeights } from './checkpoints'
 import { currentRun } from './orphans'
 
 type Fields = Record<string, unknown>
+
+/** An estimate prepares a run that is never queued, so it starts no server and leaves nothing behind. */
+export type Purpose = 'run' | 'estimate'
 
 const SHAPE_KEYS = ['tuning', 'rank', 'alpha', 'targets'] as const
 const isAlike = (one: unknown, other: unknown) => isDeepStrictEqual(new Set([one].flat()), new Set([other].flat()))
@@ -81,7 +85,7 @@ export async function resolveRecipe(
   fields: Fields,
   folder: string,
   call: CallContext<Progress>,
-  purpose: 'run' | 'estimate',
+  purpose: Purpose,
 ): Promise<Recipe> {
   const earlier = earlierStage(context, fields)
   if (!earlier) return parseRecipe(fields)
@@ -92,7 +96,7 @@ export async function resolveRecipe(
   const recipe = parseRecipe({
     ...inherited,
     model: parent.model_id,
-    system: given.method === 'text' ? undefined : parent.recipe.system,
+    system: isRawText(Method.safeParse(given.method).data) ? undefined : parent.recipe.system,
     ...given,
   })
 

@@ -1,4 +1,5 @@
 import type { BenchRequest, BenchResult } from '../../contract/bench'
+import { methods } from '../../contract/methods'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import { parseRecipe } from '../../contract/recipe-rules'
@@ -28,7 +29,7 @@ export async function bench(
 
   const random = new Random(0, 'bench')
   const draw = () => new Int32Array(tokens).map(() => random.next() * model.spec.vocabulary)
-  const [isPair, first, half] = [recipe.method === 'dpo', draw(), tokens >> 1]
+  const [isPair, first, half] = [methods[recipe.method].data === 'pairs', draw(), tokens >> 1]
   const sides = isPair ? [first, draw().map((token, at) => (at < half ? first[at]! : token))] : [first]
   const examples = sides.map((side) => ({ tokens: side, trained: new Uint8Array(tokens).fill(1, isPair ? half : 1) }))
   const rows: Rows = { count, read: (index) => ({ index, examples }), length: () => sides.length * tokens }

@@ -1,6 +1,6 @@
 /** Opens what a job computes with. Each result owns what it opened. */
 import { WhetstoneError } from '../../contract/errors'
-import { isPreference } from '../../contract/methods'
+import { specOfKind } from '../../contract/methods'
 import type { Stage, Trained } from '../../contract/workers/trainer'
 import { Epochs } from '../../datasets/batches'
 import { freshAdapter } from '../../models/adapters/adapter'
@@ -64,7 +64,7 @@ export async function setUp(model: LanguageModel, rows: Rows, job: Stage) {
   }
   const tuning = await firstTuning(model, job)
   const policy = new Policy(model, tuning, recipe)
-  const start = await openStart(model, isPreference(recipe.method) ? job : { ...job, start: null })
+  const start = await openStart(model, specOfKind('offline', recipe.method).reference ? job : { ...job, start: null })
   const objective = objectiveFor(recipe, start, rows)
   const learner = new LanguageLearner(policy, objective, recipe)
   const release = () => [learner, start, tuning].forEach((owned) => owned[Symbol.dispose]())

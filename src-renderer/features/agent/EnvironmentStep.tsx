@@ -5,7 +5,7 @@ import { Button } from '../../components/Button'
 import { PageHeader, Section } from '../../components/Page'
 import { type AgentDraft, updateDraft } from '../wizard/draft'
 import { StepFooter } from '../wizard/StepFooter'
-import { beginAgent, changeAgent, environments, isReady } from './choice'
+import { beginAgent, changeAgent, environmentCards, isReady } from './choice'
 import { McpSetup } from './McpSetup'
 
 function ModuleChooser({ path }: { path: string | undefined }) {
@@ -35,7 +35,7 @@ export function EnvironmentStep({ agent }: { agent: AgentDraft }) {
         lead="It tries each task several times, and learns from the attempts that went best."
       />
       <div className="environments" role="radiogroup" aria-label="Environment">
-        {Object.entries(environments).map(([kind, { name, text }]) => (
+        {Object.entries(environmentCards).map(([kind, { name, text }]) => (
           <label key={kind} className="card item">
             <input
               type="radio"

@@ -1,20 +1,16 @@
 /** What the wizard knows of the agent that is being set up. */
-import { isBuiltIn } from '@contract/agent'
+import { builtInEnvironments, environments, isBuiltIn } from '@contract/environments'
 import type { Dataset } from '@contract/dataset'
-import { isAgent } from '@contract/methods'
 import type { Recipe } from '@contract/recipe'
+import { traitsOf } from '@contract/run-kinds'
 import { queryOptions, useQuery } from '@tanstack/react-query'
 import { call } from '../../api/connection'
 import { type AgentDraft, draft, updateDraft } from '../wizard/draft'
 
-export const environments = {
-  mcp: { name: 'Your tools', text: 'Paste an MCP configuration. It learns to call those tools to get tasks done.' },
-  math: { name: 'Maths', text: 'It answers questions, and earns a reward when its final number is right.' },
-  code_review: { name: 'Code review', text: 'It mends Python functions, with real tests and a real linter.' },
-  scienceworld: {
-    name: 'ScienceWorld',
-    text: 'It does experiments in a text world. This needs Java and the simulator.',
-  },
+/** The wizard's cards, in order. A person's own tools come first, and a person's own code last. */
+export const environmentCards = {
+  mcp: environments.mcp.card,
+  ...Object.fromEntries(builtInEnvironments.map((name) => [name, environments[name].card])),
   module: { name: 'Your own code', text: 'A JavaScript or TypeScript file that sets tasks and gives rewards.' },
 }
 
@@ -37,7 +33,7 @@ export function beginAgent(kind: AgentDraft['kind']): void {
 
 /** The environment of a run, to go on in. */
 export function agentOf({ method, environment, mcp_config, tools, mcp_folder, mcp_reset }: Recipe): AgentDraft | null {
-  if (!isAgent(method)) return null
+  if (!traitsOf({ method }).hasEpisodes) return null
   return isBuiltIn(environment)
     ? { kind: environment, fields: { mcp_config, tools, mcp_folder, mcp_reset } }
     : { kind: 'module', fields: { environment } }

@@ -1,5 +1,6 @@
 import './chat.css'
 import { calledFunction } from '@contract/dataset'
+import { isRawText } from '@contract/methods'
 import { isActive, type Run } from '@contract/run'
 import { useQuery } from '@tanstack/react-query'
 import { MessageSquare, SquarePen } from 'lucide-react'
@@ -117,7 +118,7 @@ function Thread({ run, step }: { run: Run; step: number | undefined }) {
             icon={MessageSquare}
             title="See what it learnt"
             text={
-              run.recipe.method === 'text'
+              isRawText(run.recipe.method)
                 ? 'Type the opening of a text, and it writes on from there.'
                 : hasTools(run) && tools
                   ? 'Give it a task. Its calls to your tools are really made.'

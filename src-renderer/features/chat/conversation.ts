@@ -1,7 +1,8 @@
 import type { Message } from '@contract/dataset'
 import { type Failure, toFailure } from '@contract/errors'
-import { isAgent } from '@contract/methods'
+import { isRawText } from '@contract/methods'
 import type { Run } from '@contract/run'
+import { traitsOf } from '@contract/run-kinds'
 import { call } from '../../api/connection'
 import { Store } from '../../api/store'
 
@@ -40,7 +41,7 @@ export function history(turns: Turn[], side: Side, system: string): Message[] {
   return [...messages, { role: 'user', content: turns.at(-1)!.prompt }]
 }
 
-export const hasTools = ({ recipe }: Run) => isAgent(recipe.method) && recipe.environment === 'mcp'
+export const hasTools = ({ recipe }: Run) => traitsOf(recipe).hasEpisodes && recipe.environment === 'mcp'
 
 /** A chat with a run's result and, beside it, with the model as it was before. It outlives the screen. */
 export class Conversation extends Store<{ turns: Turn[]; busy: boolean } & ChatSettings> {
@@ -84,7 +85,7 @@ export class Conversation extends Store<{ turns: Turn[]; busy: boolean } & ChatS
       const onUpdate = (delta: { text: string }) => this.show(side, { text: (text += delta.text), state: 'writing' })
       try {
         // A text run is not taught to converse, so each prompt is an opening for it to go on from.
-        const raw = run.recipe.method === 'text'
+        const raw = isRawText(run.recipe.method)
         const messages = raw ? history(turns.slice(-1), side, '') : history(turns, side, system)
         const reply = await call('chat.reply', { target, messages, temperature, raw, tools }, { signal, onUpdate })
         this.show(side, { text: reply.text, exchanges: reply.exchanges, state: reply.stopped ? 'whole' : 'cut' })

@@ -3,6 +3,7 @@ import './compare.css'
 import { MAX_CONTENDERS, MAX_PROMPTS } from '@contract/comparison'
 import type { Model } from '@contract/model'
 import type { Run } from '@contract/run'
+import { traitsOf } from '@contract/run-kinds'
 import { useQuery } from '@tanstack/react-query'
 import { Columns2 } from 'lucide-react'
 import { useState } from 'react'
@@ -65,7 +66,7 @@ function Questions({ models, runs }: { models: Model[]; runs: Run[] }) {
 export function ComparePage() {
   const models = useQuery(modelsQuery)
   const runs = useQuery(runsQuery).data?.filter(
-    ({ checkpoint, recipe }) => checkpoint !== null && recipe.method !== 'forecast',
+    ({ checkpoint, recipe }) => checkpoint !== null && traitsOf(recipe).hasLanguageModel,
   )
   const [state, judged] = [useStore(answering), useStore(judging)]
   const answers = state.status === 'done' ? state.result : undefined

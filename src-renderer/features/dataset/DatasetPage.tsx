@@ -1,6 +1,6 @@
 import './dataset.css'
 import type { Dataset } from '@contract/dataset'
-import { methodFor } from '@contract/methods'
+import { defaultMethodFor, methods } from '@contract/methods'
 import type { Model } from '@contract/model'
 import { parseRecipe } from '@contract/recipe-rules'
 import { useQuery } from '@tanstack/react-query'
@@ -10,7 +10,6 @@ import { datasetsQuery, modelsQuery } from '../../api/queries'
 import { links } from '../../api/route'
 import { useStore } from '../../api/store'
 import { formatBytes, plural } from '../../components/format'
-import { methodWords } from '../../components/methods'
 import { Notice } from '../../components/Notice'
 import { Empty, Loaded, PageHeader } from '../../components/Page'
 import { draft } from '../wizard/draft'
@@ -31,7 +30,7 @@ function DatasetView({ dataset, models }: { dataset: Dataset; models: Model[] })
   const answers = useStore(draft)
   const [chosen, choose] = useState(answers.model)
   const model = (models.find(({ id }) => id === chosen) ?? models[0])?.id
-  const method = methodFor[dataset.kind]
+  const method = defaultMethodFor(dataset.kind)
   const decided = { method, model: 'any', data: dataset.path }
   const { recipe, disagreement } = readSettings(answers.settings, decided)
   const { max_length, eval_data, eval_fraction, seed, system } = parseRecipe(disagreement ? decided : recipe)
@@ -41,7 +40,7 @@ function DatasetView({ dataset, models }: { dataset: Dataset; models: Model[] })
     <>
       <PageHeader
         title={dataset.name}
-        lead={`${plural(dataset.rows, 'row')} · ${formatBytes(dataset.bytes)} · ${methodWords[method].name}`}
+        lead={`${plural(dataset.rows, 'row')} · ${formatBytes(dataset.bytes)} · ${methods[method].label}`}
       >
         {models.length > 0 && (
           <select

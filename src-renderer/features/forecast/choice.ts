@@ -1,6 +1,7 @@
 /** What the wizard knows of the gridded data that it was given. */
 import { Selection } from '@contract/grid'
 import type { Run } from '@contract/run'
+import { traitsOf } from '@contract/run-kinds'
 import { fileName } from '../../api/files'
 import { queryClient, runsQuery } from '../../api/queries'
 import { draft, updateDraft } from '../wizard/draft'
@@ -8,7 +9,7 @@ import { draft, updateDraft } from '../wizard/draft'
 /** The run that the draft goes on from, if it is of the kind asked for. */
 export function earlierRun(isForecaster: boolean): Run | undefined {
   const runs = queryClient.getQueryData(runsQuery.queryKey)
-  return runs?.find(({ run, recipe }) => run === draft.get().from && (recipe.method === 'forecast') === isForecaster)
+  return runs?.find(({ run, recipe }) => run === draft.get().from && traitsOf(recipe).hasLanguageModel !== isForecaster)
 }
 
 export function chooseGrid(path: string): void {

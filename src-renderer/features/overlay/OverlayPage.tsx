@@ -1,6 +1,6 @@
 import './overlay.css'
-import { isAgent } from '@contract/methods'
 import type { RunDetail } from '@contract/run'
+import { traitsOf } from '@contract/run-kinds'
 import { useQueries, type UseQueryResult } from '@tanstack/react-query'
 import { useMemo } from 'react'
 import { runQuery } from '../../api/queries'
@@ -48,7 +48,7 @@ const combine = (results: UseQueryResult<RunDetail>[]) => ({
 
 export function OverlayPage({ ids }: { ids: string[] }) {
   const { runs, waiting } = useQueries({ queries: ids.slice(0, colours.length).map(runQuery), combine })
-  const measure = runs.every(({ recipe }) => isAgent(recipe.method)) ? 'reward' : 'loss'
+  const measure = runs.every(({ recipe }) => traitsOf(recipe).mainScore === 'reward') ? 'reward' : 'loss'
   const areAlike = new Set(runs.map(({ recipe }) => `${recipe.method} ${recipe.data} ${recipe.eval_data}`)).size <= 1
   return (
     <div className="page">

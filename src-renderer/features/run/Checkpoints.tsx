@@ -4,8 +4,8 @@ import { Save } from 'lucide-react'
 import { links } from '../../api/route'
 import { formatCount, formatScore } from '../../components/format'
 import { Empty } from '../../components/Page'
+import { viewOf } from '../../components/run-kinds'
 import { ExportButton } from '../export/ExportButton'
-import { wayToTry } from './trying'
 
 export function Checkpoints({ run }: { run: RunDetail }) {
   if (run.checkpoints.length === 0) {
@@ -14,7 +14,7 @@ export function Checkpoints({ run }: { run: RunDetail }) {
       : 'This run ended before it had learnt anything to keep.'
     return <Empty icon={Save} title="No checkpoints" text={text} />
   }
-  const use = wayToTry(run)
+  const use = viewOf(run.recipe).tryIt
   const kept = formatCount(run.recipe.keep_checkpoints)
   return (
     <div className="stack snug">

@@ -1,11 +1,11 @@
-import { isAgent } from '@contract/methods'
+import { methods } from '@contract/methods'
 import type { Run } from '@contract/run'
 import { call } from '../../api/connection'
 import { formatCount } from '../../components/format'
 import { glossary } from '../../components/glossary'
-import { methodWords } from '../../components/methods'
 import { Facts, Section } from '../../components/Page'
 import { Rejections } from '../../components/Rejections'
+import { viewOf } from '../../components/run-kinds'
 import { Term } from '../../components/Tip'
 import { SaveButton } from '../export/SaveButton'
 import { settingsFor } from '../wizard/settings'
@@ -21,23 +21,23 @@ const shown = (value: unknown) =>
 
 export function Details({ run }: { run: Run }) {
   const { data, recipe } = run
-  const isForecast = recipe.method === 'forecast'
+  const { dataTitle, hasEpisodes, hasLanguageModel } = viewOf(recipe)
   return (
     <div className="details">
       <div className="stack">
         {data && (
-          <Section title={isAgent(recipe.method) ? 'Tasks' : isForecast ? 'Windows' : 'Examples'}>
+          <Section title={dataTitle}>
             <div className="card">
               <Facts
                 rows={[
                   ['Trained on', formatCount(data.train_rows)],
                   [<Term means={glossary.heldOut}>Held out</Term>, formatCount(data.eval_rows)],
-                  ['Cut short', isForecast ? null : formatCount(data.truncated)],
+                  ['Cut short', hasLanguageModel ? formatCount(data.truncated) : null],
                   ['Left out', formatCount(data.dropped)],
                 ]}
               />
             </div>
-            {!isForecast && <Rejections count={data.dropped} rejected={data.rejected} />}
+            {hasLanguageModel && <Rejections count={data.dropped} rejected={data.rejected} />}
           </Section>
         )}
         <Section title="Run">
@@ -45,9 +45,9 @@ export function Details({ run }: { run: Run }) {
             <Facts
               rows={[
                 [<Term means="Its name on the command line.">Id</Term>, <code>{run.run}</code>],
-                ['Method', methodWords[recipe.method].name],
+                ['Method', methods[recipe.method].label],
                 ['Model', run.model_name],
-                ['Environment', isAgent(recipe.method) ? recipe.environment : null],
+                ['Environment', hasEpisodes ? recipe.environment : null],
                 ['MCP configuration', recipe.mcp_config],
                 ['Tools', recipe.tools?.join(', ')],
                 ['Sheet', recipe.sheet],
@@ -60,7 +60,7 @@ export function Details({ run }: { run: Run }) {
                 ['Coarsening', recipe.coarsen > 1 ? recipe.coarsen : null],
                 ['Device', run.device],
                 ['Kernels', run.kernels],
-                [<Term means={glossary.token}>Tokens</Term>, isForecast ? null : formatCount(run.tokens)],
+                [<Term means={glossary.token}>Tokens</Term>, hasLanguageModel ? formatCount(run.tokens) : null],
                 ['Resumed after step', run.resumes.map(formatCount).join(', ') || null],
               ]}
             />

@@ -3,10 +3,10 @@ import type { ComponentProps } from 'react'
 import { links } from '../../api/route'
 import { formatCount, formatScore } from '../../components/format'
 import { FailureNotice, Notice } from '../../components/Notice'
+import { viewOf } from '../../components/run-kinds'
 import { skillVerdict } from '../forecast/verdict'
 import { trend } from './measures'
 import { useIsWarmStart } from './Stages'
-import { wayToTry } from './trying'
 
 /** A change that rounds away on screen is too small to call. */
 function agentVerdict(gain: number, kept: string, change: string): ComponentProps<typeof Notice> {
@@ -29,7 +29,7 @@ function verdict({ before, after, checkpoint, status, steps, recipe }: Run): Com
   if (status === 'paused')
     return { tone: 'info', title: 'The run is paused.', detail: 'It goes on from where it is whenever you resume it.' }
   if (checkpoint === null) return { tone: 'info', title: 'The run ended before it had learnt anything to keep.' }
-  if (recipe.method === 'forecast') return skillVerdict(after)
+  if (!viewOf(recipe).hasLanguageModel) return skillVerdict(after)
   const kept =
     status === 'finished' && checkpoint === steps
       ? ''
@@ -66,7 +66,7 @@ function verdict({ before, after, checkpoint, status, steps, recipe }: Run): Com
 
 /** How a run ended, in plain words, with the next thing to do. */
 export function Outcome({ run }: { run: Run }) {
-  const use = wayToTry(run)
+  const use = viewOf(run.recipe).tryIt
   if (useIsWarmStart(run) && run.checkpoint !== null) {
     return (
       <Notice tone="success" title="It has seen how your tasks are done." detail="Next it practises them by itself.">

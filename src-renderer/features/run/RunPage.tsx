@@ -1,11 +1,10 @@
 import './run.css'
 import { toFailure } from '@contract/errors'
-import { isAgent } from '@contract/methods'
 import { isActive, isResumable, type RunDetail } from '@contract/run'
 import { useMutation, useQuery } from '@tanstack/react-query'
 import { ChartLine, Columns2, Pause, Square, Trash2 } from 'lucide-react'
 import { Tabs } from 'radix-ui'
-import { useState } from 'react'
+import { type ComponentType, useState } from 'react'
 import { call } from '../../api/connection'
 import { runQuery } from '../../api/queries'
 import { links, navigate } from '../../api/route'
@@ -15,6 +14,7 @@ import { formatMoment } from '../../components/format'
 import { FailureNotice } from '../../components/Notice'
 import { Empty, Loaded, PageHeader } from '../../components/Page'
 import { TaskView } from '../../components/Progress'
+import { type RunTab, viewOf } from '../../components/run-kinds'
 import { Tip } from '../../components/Tip'
 import { Chat } from '../chat/Chat'
 import { changeSetup } from '../compare/state'
@@ -30,13 +30,13 @@ import { RepeatButton } from './Repeat'
 import { ContinueButton, Lineage } from './Stages'
 import { Training } from './Training'
 
-const tabs = {
-  training: 'Training',
-  episodes: 'Episodes',
-  chat: 'Chat',
-  forecast: 'Forecast',
-  checkpoints: 'Checkpoints',
-  details: 'Details',
+const tabs: Record<RunTab, { label: string; View: ComponentType<{ run: RunDetail; step: number | undefined }> }> = {
+  training: { label: 'Training', View: Training },
+  episodes: { label: 'Episodes', View: Episodes },
+  chat: { label: 'Chat', View: Chat },
+  forecast: { label: 'Forecast', View: ForecastTab },
+  checkpoints: { label: 'Checkpoints', View: Checkpoints },
+  details: { label: 'Details', View: Details },
 }
 
 function DeleteButton({ run }: { run: RunDetail }) {
@@ -59,7 +59,7 @@ function EndedActions({ run }: { run: RunDetail }) {
   return (
     <>
       <DeleteButton run={run} />
-      {run.checkpoint !== null && run.recipe.method !== 'forecast' && (
+      {run.checkpoint !== null && viewOf(run.recipe).hasLanguageModel && (
         <a
           className="button plain"
           href={links.compare}
@@ -85,9 +85,7 @@ function EndedActions({ run }: { run: RunDetail }) {
 function RunView({ run, tab, step }: { run: RunDetail; tab: string; step: number | undefined }) {
   const end = useMutation({ mutationFn: (how: 'stop' | 'pause') => call(`runs.${how}`, { run: run.run }) })
   const ending = end.isPending || run.stop_requested
-  const { method } = run.recipe
-  const hidden = [!isAgent(method) && 'episodes', method === 'forecast' ? 'chat' : 'forecast']
-  const shown = Object.entries(tabs).filter(([name]) => !hidden.includes(name))
+  const shown = viewOf(run.recipe).tabs.map((name) => ({ name, ...tabs[name] }))
   const lead = (
     <span className="row wrap">
       <Status run={run} />
@@ -121,34 +119,21 @@ function RunView({ run, tab, step }: { run: RunDetail; tab: string; step: number
       <TaskView task={resumeOf(run.run)} waiting="Checking the checkpoint" />
       <Tabs.Root
         className="stack run-tabs"
-        value={shown.some(([name]) => name === tab) ? tab : 'training'}
+        value={shown.some(({ name }) => name === tab) ? tab : 'training'}
         onValueChange={(next) => navigate(links.run(run.run, next))}
       >
         <Tabs.List className="tabs" aria-label="Views of this run">
-          {shown.map(([value, label]) => (
-            <Tabs.Trigger key={value} value={value}>
+          {shown.map(({ name, label }) => (
+            <Tabs.Trigger key={name} value={name}>
               {label}
             </Tabs.Trigger>
           ))}
         </Tabs.List>
-        <Tabs.Content value="training" tabIndex={-1}>
-          <Training run={run} />
-        </Tabs.Content>
-        <Tabs.Content value="episodes" tabIndex={-1}>
-          <Episodes run={run} />
-        </Tabs.Content>
-        <Tabs.Content value="chat" tabIndex={-1}>
-          <Chat run={run} step={step} />
-        </Tabs.Content>
-        <Tabs.Content value="forecast" tabIndex={-1}>
-          <ForecastTab run={run} step={step} />
-        </Tabs.Content>
-        <Tabs.Content value="checkpoints" tabIndex={-1}>
-          <Checkpoints run={run} />
-        </Tabs.Content>
-        <Tabs.Content value="details" tabIndex={-1}>
-          <Details run={run} />
-        </Tabs.Content>
+        {shown.map(({ name, View }) => (
+          <Tabs.Content key={name} value={name} tabIndex={-1}>
+            <View run={run} step={step} />
+          </Tabs.Content>
+        ))}
       </Tabs.Root>
     </>
   )

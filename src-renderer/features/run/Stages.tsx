@@ -1,13 +1,13 @@
-import { isAgent, isPreference } from '@contract/methods'
+import { methods, type RunKindName } from '@contract/methods'
 import type { Run, RunDetail } from '@contract/run'
+import { runKindName } from '@contract/run-kinds'
 import { ChevronRight, Layers } from 'lucide-react'
 import { links, navigate } from '../../api/route'
 import { useStore } from '../../api/store'
 import { Button } from '../../components/Button'
-import { methodWords } from '../../components/methods'
 import { agentOf } from '../agent/choice'
 import { beginFineTuning } from '../forecast/choice'
-import { draft, updateDraft } from '../wizard/draft'
+import { draft, updateDraft, type WizardStep } from '../wizard/draft'
 import { chooseDataset } from '../wizard/intake'
 
 /** The runs that led to this one. Nothing for a run that began from a model. */
@@ -23,11 +23,11 @@ export function Lineage({ run }: { run: RunDetail }) {
       )}
       {run.lineage.map((stage) => (
         <span key={stage.run} className="row">
-          <a href={links.run(stage.run)}>{stage.name}</a> {methodWords[stage.method].name} <ChevronRight />
+          <a href={links.run(stage.run)}>{stage.name}</a> {methods[stage.method].label} <ChevronRight />
         </span>
       ))}
       <span className="row" aria-current="step">
-        <span className="named">{run.name}</span> {methodWords[run.recipe.method].name}
+        <span className="named">{run.name}</span> {methods[run.recipe.method].label}
       </span>
     </nav>
   )
@@ -39,39 +39,29 @@ export function useIsWarmStart({ run, status }: Run): boolean {
   return agent !== null && from === run && warmStart === run && (status === 'finished' || status === 'stopped')
 }
 
+function continueLanguageModel(run: Run, step: WizardStep): void {
+  chooseDataset(null)
+  // What suited the last method, such as its learning rate, may not suit the next.
+  updateDraft({ from: run.run, agent: agentOf(run.recipe), step, settings: {} })
+}
+
+/** Sets the wizard's draft up to continue a run. */
+const beginNextStage: Record<RunKindName, (run: Run) => void> = {
+  offline: (run) => continueLanguageModel(run, 'data'),
+  rl: (run) => continueLanguageModel(run, 'environment'),
+  forecast: beginFineTuning,
+}
+
 /** Opens the wizard on a next stage. The data that is dropped there decides its method. */
 export function ContinueButton({ run }: { run: RunDetail }) {
   if (useIsWarmStart(run)) return null
-  if (run.recipe.method === 'forecast') {
-    const fineTune = () => {
-      beginFineTuning(run)
-      navigate(links.wizard)
-    }
-    return (
-      <Button icon={Layers} onClick={fineTune}>
-        Fine-tune further ahead
-      </Button>
-    )
-  }
   const begin = () => {
-    chooseDataset(null)
-    // What suited the last method, such as its learning rate, may not suit the next.
-    updateDraft({
-      from: run.run,
-      agent: agentOf(run.recipe),
-      step: isAgent(run.recipe.method) ? 'environment' : 'data',
-      settings: {},
-    })
+    beginNextStage[runKindName(run.recipe)](run)
     navigate(links.wizard)
   }
-  const { method } = run.recipe
   return (
     <Button icon={Layers} onClick={begin}>
-      {method === 'text'
-        ? 'Continue with examples'
-        : isPreference(method) || isAgent(method)
-          ? 'Continue training'
-          : 'Continue with preferences'}
+      {methods[run.recipe.method].nextStage}
     </Button>
   )
 }

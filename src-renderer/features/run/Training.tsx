@@ -1,4 +1,3 @@
-import { isAgent } from '@contract/methods'
 import { isActive, type RunDetail } from '@contract/run'
 import { ChartLine } from 'lucide-react'
 import { formatCount, formatDuration, formatMegabytes } from '../../components/format'
@@ -6,6 +5,7 @@ import { glossary } from '../../components/glossary'
 import { Notice } from '../../components/Notice'
 import { Empty, Figure } from '../../components/Page'
 import { Bar, ProgressView } from '../../components/Progress'
+import { viewOf } from '../../components/run-kinds'
 import { Term } from '../../components/Tip'
 import { fractionDone } from '../runs/Status'
 import { Charts } from './Charts'
@@ -29,14 +29,7 @@ function Activity({ run }: { run: RunDetail }) {
   return (
     <div className="card stack tight">
       <div className="row spread">
-        <span className="strong">
-          Learning from{' '}
-          {isAgent(run.recipe.method)
-            ? 'its episodes'
-            : run.recipe.method === 'forecast'
-              ? 'your data'
-              : 'your examples'}
-        </span>
+        <span className="strong">Learning from {viewOf(run.recipe).learnsFrom}</span>
         <span className="muted figures">{Math.floor(100 * fraction)}%</span>
       </div>
       <Bar label="Training" fraction={fraction} />
@@ -47,7 +40,7 @@ function Activity({ run }: { run: RunDetail }) {
 function Figures({ run }: { run: RunDetail }) {
   const active = isActive(run.status)
   const recent = pace(run.metrics, run.total_steps)
-  const unit = run.recipe.method === 'forecast' ? 'window' : 'token'
+  const unit = viewOf(run.recipe).speedUnit
   const speed = active ? recent?.tokensPerSecond : run.tokens / run.seconds
   return (
     <dl className="figure-row">
@@ -91,7 +84,7 @@ export function Training({ run }: { run: RunDetail }) {
           <Empty
             icon={ChartLine}
             title="The chart starts with the first step"
-            text={`It shows ${isAgent(run.recipe.method) ? 'the reward, which should rise' : 'the loss, which should fall'} as the model learns.`}
+            text={`It shows ${viewOf(run.recipe).chartShows} as the model learns.`}
           />
         </div>
       )}

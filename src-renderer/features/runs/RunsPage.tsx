@@ -1,3 +1,4 @@
+import { methods } from '@contract/methods'
 import type { Run } from '@contract/run'
 import { useQuery } from '@tanstack/react-query'
 import { ChartLine, ChartSpline, Plus } from 'lucide-react'
@@ -7,7 +8,6 @@ import { links, navigate } from '../../api/route'
 import { Button } from '../../components/Button'
 import { formatCount, formatMoment, formatScore } from '../../components/format'
 import { glossary } from '../../components/glossary'
-import { methodWords } from '../../components/methods'
 import { Empty, Loaded, PageHeader } from '../../components/Page'
 import { Term } from '../../components/Tip'
 import { colours } from '../overlay/labels'
@@ -25,7 +25,7 @@ function Row({ run, tick }: { run: Run; tick: ComponentProps<'input'> }) {
         <a className="lines" href={links.run(run.run)}>
           <span className="strong clip">{run.name}</span>
           <span className="muted small clip">
-            {methodWords[run.recipe.method].name} · {run.model_name}
+            {methods[run.recipe.method].label} · {run.model_name}
           </span>
         </a>
       </td>

@@ -1,12 +1,11 @@
 import type { Dataset } from '@contract/dataset'
-import { methodFor } from '@contract/methods'
+import { defaultMethodFor, methods } from '@contract/methods'
 import { keepPreviousData, useQuery } from '@tanstack/react-query'
 import { ChartColumn, Columns3, FileText } from 'lucide-react'
 import { links } from '../../api/route'
 import { useStore } from '../../api/store'
 import { Button } from '../../components/Button'
 import { formatBytes, plural } from '../../components/format'
-import { methodWords } from '../../components/methods'
 import { Notice } from '../../components/Notice'
 import { Loaded, Section } from '../../components/Page'
 import { Rejections } from '../../components/Rejections'
@@ -23,7 +22,7 @@ export function DataPreview({ dataset, asTasks }: { dataset: Dataset; asTasks: b
   const inspection = useQuery({ ...inspectionQuery(dataset, clean), placeholderData: keepPreviousData })
   const { columns = [], sheets = [] } = useQuery({ ...columnsQuery(dataset), staleTime: Infinity }).data ?? {}
   const { usable, rows } = inspection.data ?? dataset
-  const method = methodWords[asTasks ? 'grpo' : methodFor[dataset.kind]]
+  const method = methods[defaultMethodFor(asTasks ? 'tasks' : dataset.kind)]
   const changeColumns = () => {
     intake.reset()
     const { name, path, map, kind, sheet, assistant } = dataset
@@ -48,8 +47,8 @@ export function DataPreview({ dataset, asTasks }: { dataset: Dataset; asTasks: b
             <div className="grow lines">
               <span className="strong clip">{dataset.name}</span>
               <span className="muted">
-                {plural(usable, method.row)} · {formatBytes(dataset.bytes)}
-                {dataset.kind !== 'chat' && !asTasks && ` · ${method.name}`}
+                {plural(usable, method.rowName)} · {formatBytes(dataset.bytes)}
+                {dataset.kind !== 'chat' && !asTasks && ` · ${method.label}`}
               </span>
             </div>
           </div>

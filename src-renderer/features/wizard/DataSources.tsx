@@ -1,5 +1,5 @@
 import type { Dataset } from '@contract/dataset'
-import { methodFor } from '@contract/methods'
+import { defaultMethodFor, methods } from '@contract/methods'
 import { useQuery } from '@tanstack/react-query'
 import { Bot, ChevronRight, FileText, FolderOpen, Server, Sparkles, Upload, Waves } from 'lucide-react'
 import { useRef } from 'react'
@@ -9,7 +9,6 @@ import { samplesQuery } from '../../api/queries'
 import { Button } from '../../components/Button'
 import { Choice } from '../../components/Choice'
 import { formatMoment, plural } from '../../components/format'
-import { methodWords } from '../../components/methods'
 import { Empty, Section } from '../../components/Page'
 import { beginAgent } from '../agent/choice'
 import { TaskSources } from '../agent/TaskSources'
@@ -110,7 +109,7 @@ export function DataSources({ agent, datasets }: { agent: AgentDraft | null; dat
                 <FileText className="muted" />
                 <span className="grow clip strong">{dataset.name}</span>
                 <span className="muted">
-                  {plural(dataset.usable, methodWords[methodFor[dataset.kind]].row)} ·{' '}
+                  {plural(dataset.usable, methods[defaultMethodFor(dataset.kind)].rowName)} ·{' '}
                   {formatMoment(dataset.created_at)}
                 </span>
                 <ChevronRight className="muted" />

@@ -1,9 +1,9 @@
 import type { Dataset } from '@contract/dataset'
-import { methodFor } from '@contract/methods'
+import { defaultMethodFor, methods } from '@contract/methods'
 import type { Run } from '@contract/run'
+import { traitsOf } from '@contract/run-kinds'
 import { useStore } from '../../api/store'
 import { Button } from '../../components/Button'
-import { methodWords } from '../../components/methods'
 import { PageHeader } from '../../components/Page'
 import { TaskView } from '../../components/Progress'
 import { ColumnChooser } from './ColumnChooser'
@@ -39,7 +39,7 @@ export function DataStep({
       ) : dataset ? (
         <PageHeader
           title="Check your examples"
-          lead={`The model will learn to ${methodWords[methodFor[dataset.kind]].learns}.`}
+          lead={`The model will learn to ${methods[defaultMethodFor(dataset.kind)].goal}.`}
         />
       ) : (
         <PageHeader
@@ -51,7 +51,7 @@ export function DataStep({
         <EarlierStage
           run={earlier}
           advice={
-            dataset || agent || earlier.recipe.method === 'forecast'
+            dataset || agent || !traitsOf(earlier.recipe).hasLanguageModel
               ? undefined
               : 'For preferences, give each row a prompt, a chosen answer and a rejected one.'
           }

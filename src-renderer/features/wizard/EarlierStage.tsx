@@ -1,6 +1,7 @@
 import type { Run } from '@contract/run'
 import { Button } from '../../components/Button'
 import { Notice } from '../../components/Notice'
+import { viewOf } from '../../components/run-kinds'
 import { updateDraft } from './draft'
 
 /** Says that the draft goes on from a run, and offers the way out. */
@@ -15,9 +16,7 @@ export function EarlierStage({ run, advice }: { run: Run | undefined; advice: st
       }
       detail={advice}
     >
-      <Button onClick={() => updateDraft({ from: null })}>
-        {run?.recipe.method === 'forecast' ? 'Start afresh instead' : 'Start from a model instead'}
-      </Button>
+      <Button onClick={() => updateDraft({ from: null })}>{viewOf(run?.recipe ?? {}).startOver}</Button>
     </Notice>
   )
 }

@@ -1,5 +1,6 @@
-import { isAgent, type Method } from '@contract/methods'
+import { type Method, methods } from '@contract/methods'
 import { parseRecipe } from '@contract/recipe-rules'
+import { traitsOf } from '@contract/run-kinds'
 import { trialOf } from '@contract/trial'
 import { useMutation } from '@tanstack/react-query'
 import { RotateCcw, Timer } from 'lucide-react'
@@ -10,7 +11,6 @@ import { useStore } from '../../api/store'
 import { Button } from '../../components/Button'
 import { Fold } from '../../components/Fold'
 import { plural } from '../../components/format'
-import { methodWords } from '../../components/methods'
 import { FailureNotice } from '../../components/Notice'
 import { PageHeader } from '../../components/Page'
 import { Trial } from '../agent/Trial'
@@ -71,9 +71,9 @@ export function SettingsForm({ method, decided, inherited, lead, name, back }: S
     <>
       <PageHeader title="Ready to train" lead={lead} />
       {training.error && <FailureNotice failure={training.error} />}
-      <Cost estimate={estimate} method={methodWords[method].name} />
+      <Cost estimate={estimate} method={methods[method].label} />
       {disagreement && <FailureNotice failure={disagreement} />}
-      {isAgent(method) && back && <Trial recipe={valid ? recipe : null} />}
+      {traitsOf({ method }).hasEpisodes && back && <Trial recipe={valid ? recipe : null} />}
       <div className="stack snug">
         <div className="list">{settings.filter(({ key }) => !foldOf(key, method)).map(row)}</div>
         {folds.map((fold) => {

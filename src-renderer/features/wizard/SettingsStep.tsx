@@ -1,5 +1,5 @@
 import type { Dataset } from '@contract/dataset'
-import { methodFor } from '@contract/methods'
+import { defaultMethodFor, methodsOfKind } from '@contract/methods'
 import type { Model } from '@contract/model'
 import { type Run, RunName } from '@contract/run'
 import { useStore } from '../../api/store'
@@ -33,7 +33,8 @@ export function SettingsStep({
   const inherited = 'run' in start ? { tuning: start.recipe.tuning, system: start.recipe.system ?? '' } : undefined
   const { settings: typed, clean } = useStore(draft)
   const heldOut = useHeldOutFile(agent, dataset)
-  const method = agent ? (typed.method === 'agent_dpo' ? 'agent_dpo' : 'grpo') : methodFor[dataset.kind]
+  const chosen = agent && methodsOfKind('rl').find((name) => name === typed.method)
+  const method = chosen ?? defaultMethodFor(agent ? 'tasks' : dataset.kind)
   const decided = {
     ...(agent ? environmentFields(agent) : { method }),
     data: dataset.path,

@@ -1,5 +1,5 @@
 /** The wizard's answers so far. They are kept in the browser's storage, so that they outlive the window. */
-import { builtInEnvironments } from '@contract/agent'
+import { builtInEnvironments } from '@contract/environments'
 import { Cleaning } from '@contract/dataset'
 import { GridSource } from '@contract/grid'
 import { z } from 'zod'

@@ -1,8 +1,10 @@
 /** The wizard's settings, drawn from the recipe's schema, so that a new field appears here with no more work. */
 import { toFailure } from '@contract/errors'
-import { isAgent, Method } from '@contract/methods'
+import { defaultMethodFor, describeMethods, Method, methods, methodsOfKind } from '@contract/methods'
 import { Recipe } from '@contract/recipe'
-import { lossesOf, overruledBy, parseRecipe, specialDefaultsFor } from '@contract/recipe-rules'
+import { overruledBy, parseRecipe } from '@contract/recipe-rules'
+import { specialDefaultsFor } from '@contract/recipe-defaults'
+import { traitsOf } from '@contract/run-kinds'
 import { z } from 'zod'
 
 type Key = keyof Recipe
@@ -84,8 +86,8 @@ export const folds: { title: string; keys?: Key[] }[] = [
 ]
 
 export function foldOf(key: Key, method: Method): (typeof folds)[number] | undefined {
-  // Only a forecaster has a step limit by default.
-  return basic.includes(key) || (key === 'max_steps' && method === 'forecast')
+  // A step limit that the method sets by default is shown, since it decides how long the run is.
+  return basic.includes(key) || (key === 'max_steps' && key in methods[method].defaults)
     ? undefined
     : folds.find(({ keys }) => keys?.includes(key) ?? true)
 }
@@ -135,14 +137,15 @@ const all: Setting[] = Object.entries(fields)
 /** The settings that have an effect beside these fields, with the defaults that suit them. */
 export function settingsFor(recipe: Fields): Setting[] {
   const defaults = specialDefaultsFor(recipe) as Record<string, number | undefined>
-  // The data decides every method but an agent's.
+  const known = Method.safeParse(recipe.method).data
   const choices: Partial<Record<Key, string[]>> = {
-    method: Method.options.filter(isAgent),
-    loss: lossesOf(recipe.method as Method),
+    method: methodsOfKind('rl'),
+    loss: known ? [...methods[known].losses] : [],
   }
-  const method = isAgent(recipe.method as Method) && {
-    initial: 'grpo',
-    description: '`grpo` compares each attempt with its whole group. `agent_dpo` learns from pairs of attempts.',
+  // The data decides the method, except for an agent, where a person chooses among several.
+  const method = traitsOf(recipe).hasEpisodes && {
+    initial: defaultMethodFor('tasks'),
+    description: describeMethods(methodsOfKind('rl')),
   }
   return all
     .filter(({ key }) => (key === 'method' ? method : !overruledBy(key, recipe)))

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { math } from '../../../src-main/environments/math'
+import { openProvider as math } from '../../../src-main/environments/math/provider'
 import { givesAnswer, givesValue } from '../../../src-main/metrics/answers'
 import { ask } from '../../support/agents'
 

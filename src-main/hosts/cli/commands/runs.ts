@@ -1,7 +1,7 @@
 import type { Command } from 'commander'
 import { stringify } from 'yaml'
-import { isAgent } from '../../../contract/methods'
 import { isActive, type Run, type RunDetail } from '../../../contract/run'
+import { traitsOf } from '../../../contract/run-kinds'
 import { runFiles } from '../../../runtime/run-files'
 import { reportEnd, watch } from '../follow'
 import type { Session } from '../session'
@@ -25,9 +25,10 @@ function describeList(runs: Run[]): string {
 }
 
 function describeDetail(run: RunDetail, folder: string): string {
+  const { hasEpisodes } = traitsOf(run.recipe)
   const steps = run.metrics.map((step) => [
     String(step.step),
-    ...(isAgent(run.recipe.method) ? [step.reward?.toFixed(3) ?? ''] : []),
+    ...(hasEpisodes ? [step.reward?.toFixed(3) ?? ''] : []),
     loss(step.loss),
     step.learning_rate.toExponential(2),
     step.grad_norm?.toFixed(3) ?? '',
@@ -41,10 +42,7 @@ function describeDetail(run: RunDetail, folder: string): string {
     `Its files and log are in ${folder}`,
     stringify(run.recipe, { lineWidth: 0 }).trimEnd(),
     steps.length > 0 &&
-      table([
-        ['STEP', ...(isAgent(run.recipe.method) ? ['REWARD'] : []), 'LOSS', 'LEARNING RATE', 'GRADIENT NORM'],
-        ...steps,
-      ]),
+      table([['STEP', ...(hasEpisodes ? ['REWARD'] : []), 'LOSS', 'LEARNING RATE', 'GRADIENT NORM'], ...steps]),
   ]
     .filter(Boolean)
     .join('\n\n')

@@ -1,5 +1,5 @@
-import { givesValue, numberOf } from '../metrics/answers'
-import type { Environment, OpenProvider } from './environment'
+import { givesValue, numberOf } from '../../metrics/answers'
+import type { Environment, OpenProvider } from '../environment'
 
 function create(): Environment {
   let answer = ''
@@ -17,7 +17,7 @@ function create(): Environment {
 
 const MAX_ANSWER_LENGTH = 100
 
-export const math: OpenProvider = () => ({
+export const openProvider: OpenProvider = () => ({
   create,
   unfit({ answer, ...columns }) {
     if (['calls', 'check', 'hidden_tests'].some((name) => columns[name] instanceof Object)) {

@@ -42,7 +42,7 @@ async function startSimulator(jar: string, seconds: number): Promise<Simulator> 
   }
 }
 
-export const scienceWorld: OpenProvider = async ({ tool_seconds }) => {
+export const openProvider: OpenProvider = async ({ tool_seconds }) => {
   const jar = process.env.WHETSTONE_SCIENCEWORLD ?? ''
   if (!existsSync(jar)) {
     throw new WhetstoneError(

@@ -26,7 +26,7 @@ function switchedOn(served: ServedTool[], { tools: chosen, mcp_reset }: Environm
   return served.filter(({ name, read_only }) => chosen?.includes(name) ?? (read_only && name !== mcp_reset))
 }
 
-export const mcp: OpenProvider = async (settings, judge) => {
+export const openProvider: OpenProvider = async (settings, judge) => {
   const { servers, tool_seconds, mcp_folder, mcp_reset, scratch } = settings
   if (mcp_folder) await checkFolder(mcp_folder)
   const open = () =>

@@ -165,7 +165,7 @@ class Review implements Environment {
   }
 }
 
-export const codeReview: OpenProvider = () => {
+export const openProvider: OpenProvider = () => {
   const sandbox = new Sandbox()
   return {
     create: () => new Review(sandbox),

@@ -1,0 +1,55 @@
+/** The table of built-in environments. The code of each is environments/<name>/provider.ts, with `-` in place of `_`. */
+
+interface EnvironmentSpec {
+  /** The title and the text of its card in the wizard. */
+  card: { name: string; text: string }
+  /** The tasks that ship for it, in resources/agents/<folder>. */
+  tasks: { folder: string; name: string; description: string }
+  /** Set when those tasks suit only an example set-up, so that a recipe with no `data` must not fall back on them. */
+  tasksAreExamples?: true
+  /** Set when every episode is a single reply. */
+  singleTurn?: true
+}
+
+/** By the value of the recipe key `environment`. */
+const table = {
+  math: {
+    card: { name: 'Maths', text: 'It answers questions, and earns a reward when its final number is right.' },
+    tasks: { folder: 'sums', name: 'Workshop sums', description: 'Adding and taking away, in words.' },
+    singleTurn: true,
+  },
+  code_review: {
+    card: { name: 'Code review', text: 'It mends Python functions, with real tests and a real linter.' },
+    tasks: {
+      folder: 'code-review',
+      name: 'Python bugs',
+      description: 'Short functions with one bug each, from easy to hard.',
+    },
+  },
+  scienceworld: {
+    card: { name: 'ScienceWorld', text: 'It does experiments in a text world. This needs Java and the simulator.' },
+    tasks: {
+      folder: 'scienceworld',
+      name: 'Finding things',
+      description: "Five of the simulator's shortest kinds of task.",
+    },
+  },
+  mcp: {
+    card: { name: 'Your tools', text: 'Paste an MCP configuration. It learns to call those tools to get tasks done.' },
+    tasks: {
+      folder: 'stockroom',
+      name: 'Stockroom questions',
+      description: 'Stock and prices. Half of them take two calls, one after the other.',
+    },
+    tasksAreExamples: true,
+  },
+} satisfies Record<string, EnvironmentSpec>
+
+export type BuiltInEnvironment = keyof typeof table
+export const environments: Record<BuiltInEnvironment, EnvironmentSpec> = table
+export const builtInEnvironments = Object.keys(table) as BuiltInEnvironment[]
+
+/** Any other value of `environment` is the path of a person's own module. */
+export function isBuiltIn(environment: unknown): environment is BuiltInEnvironment {
+  return builtInEnvironments.some((name) => name === environment)
+}

@@ -1,0 +1,18 @@
+import type { MethodSpec } from './spec'
+
+/** Supervised fine-tuning: cross-entropy on the replies of conversations. */
+export const sft = {
+  kind: 'offline',
+  data: 'chat',
+  objective: 'crossEntropy',
+  reference: false,
+  losses: [],
+  settings: ['system', 'init'],
+  defaults: {},
+  charts: ['loss'],
+  label: 'Examples (SFT)',
+  summary: 'learns from replies',
+  goal: 'give these answers to these prompts',
+  rowName: 'example',
+  nextStage: 'Continue with preferences',
+} as const satisfies MethodSpec

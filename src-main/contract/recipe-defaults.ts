@@ -1,0 +1,69 @@
+/** Defaults that depend on other keys of the recipe. docs/methods.md says how they were chosen. */
+import { Method, methods, type RunKindName } from './methods'
+import { MAX_EPOCHS, Recipe } from './recipe'
+import type { Condition } from './recipe-field'
+import { runKindName } from './run-kinds'
+
+type Fields = Record<string, unknown>
+type ConditionalDefaults = readonly [when: Condition, defaults: Partial<Recipe>]
+
+/** The learning rate of a forecaster that continues an earlier run. */
+const FINE_TUNING_RATE = 5e-4
+
+function conditionalDefaultsOf(method: Method): ConditionalDefaults[] {
+  const spec = methods[method]
+  const entries: readonly ConditionalDefaults[] = 'conditionalDefaults' in spec ? spec.conditionalDefaults : []
+  return entries.map(([when, defaults]) => [{ method: [method], ...when }, defaults])
+}
+
+const methodDefaults = Method.options.map((method): ConditionalDefaults => [
+  { method: [method] },
+  methods[method].defaults,
+])
+
+/** Every entry whose condition holds is applied, and later entries win. */
+export const specialDefaults: ConditionalDefaults[] = [
+  ...methodDefaults.filter(([, defaults]) => Object.keys(defaults).length > 0),
+  [{ tuning: ['full'] }, { learning_rate: 1e-4 }],
+  ...Method.options.flatMap(conditionalDefaultsOf),
+  [
+    { tuning: ['full'], init: ['random'] },
+    { learning_rate: 1e-3, warmup_steps: 20 },
+  ],
+]
+
+/** Lifts the limit on epochs when `max_steps` is given, so that the run takes all its steps however small its data. */
+function untilMaxSteps(defaults: Partial<Recipe>, given: Fields): Partial<Recipe> {
+  return given.max_steps === undefined ? defaults : { ...defaults, epochs: MAX_EPOCHS }
+}
+
+/** Each kind's last word on the defaults, which depends on whether a key was given at all. */
+const adjustDefaults: Record<RunKindName, (defaults: Partial<Recipe>, given: Fields) => Partial<Recipe>> = {
+  offline: (defaults) => defaults,
+  rl: untilMaxSteps,
+  forecast(defaults, given) {
+    const adjusted = { ...untilMaxSteps(defaults, given) }
+    if (given.epochs !== undefined) delete adjusted.max_steps
+    if (given.from !== undefined) adjusted.learning_rate = FINE_TUNING_RATE
+    return adjusted
+  },
+}
+
+/** The default that the schema gives a key, whatever the other keys are. */
+export function defaultOf(key: keyof Recipe): unknown {
+  return Recipe.shape[key].safeParse(undefined).data
+}
+
+/** The first key whose value breaks the condition, or undefined when the condition holds. */
+export function unmetKey(condition: Condition, fields: Fields): keyof Recipe | undefined {
+  const keys = Object.keys(condition) as (keyof Recipe)[]
+  return keys.find((key) => !condition[key]!.includes((fields[key] ?? defaultOf(key)) as string))
+}
+
+export function specialDefaultsFor(fields: Fields): Partial<Recipe> {
+  const met = specialDefaults.reduce<Partial<Recipe>>(
+    (all, [when, defaults]) => (unmetKey(when, fields) ? all : { ...all, ...defaults }),
+    {},
+  )
+  return adjustDefaults[runKindName(fields)](met, fields)
+}

@@ -1,0 +1,34 @@
+/**
+ * What every process knows about the three kinds of run. What a host does for each is in services/runs/kinds/, and
+ * how the app shows each is in the renderer's run-kinds.ts.
+ */
+import { Method, methods, type RunKindName } from './methods'
+
+export interface RunKindTraits {
+  /** Whether it tunes a language model, and so has a base model, a tuning and rows of text. */
+  hasLanguageModel: boolean
+  /** Whether the model plays episodes in an environment. */
+  hasEpisodes: boolean
+  /** The held-out score that tells whether training helped. */
+  mainScore: 'loss' | 'reward'
+  /** What a run's `tokens` count. */
+  speedUnit: 'token' | 'window'
+  /** What the counts of a run's `data` count. */
+  dataUnit: 'row' | 'window'
+}
+
+const traits: Record<RunKindName, RunKindTraits> = {
+  offline: { hasLanguageModel: true, hasEpisodes: false, mainScore: 'loss', speedUnit: 'token', dataUnit: 'row' },
+  rl: { hasLanguageModel: true, hasEpisodes: true, mainScore: 'reward', speedUnit: 'token', dataUnit: 'row' },
+  forecast: { hasLanguageModel: false, hasEpisodes: false, mainScore: 'loss', speedUnit: 'window', dataUnit: 'window' },
+}
+
+/** It also takes recipe fields that have not been checked yet. A missing or unknown method counts as offline. */
+export function runKindName({ method }: { method?: unknown }): RunKindName {
+  const known = Method.safeParse(method).data
+  return known ? methods[known].kind : 'offline'
+}
+
+export function traitsOf(recipe: { method?: unknown }): RunKindTraits {
+  return traits[runKindName(recipe)]
+}

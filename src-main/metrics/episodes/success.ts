@@ -1,0 +1,7 @@
+import type { Metric } from '../metric'
+
+/** Only some environments report success. In those, an episode that made no valid move has none, and counts as 0. */
+export const metric: Metric = (episodes) => {
+  const isReported = episodes.some(({ success }) => success !== null)
+  return isReported ? episodes.filter(({ reward }) => reward !== null).map(({ success }) => success ?? 0) : []
+}

@@ -1,0 +1,22 @@
+/// <reference types="vite/types/importMeta.d.ts" />
+import type { Episode } from '../contract/agent'
+import { metricNames } from '../contract/metrics'
+import type { Measures } from '../contract/run'
+import type { Metric } from './metric'
+
+/** The build finds these files by their names. */
+const files = import.meta.glob<Metric>('./episodes/*.ts', { eager: true, import: 'metric' })
+
+export const mean = (values: readonly number[]) => values.reduce((sum, value) => sum + value, 0) / values.length
+
+/** The mean of each list. An empty list is left out. */
+export function means(lists: Partial<Record<keyof Measures, number[]>>): Measures {
+  return Object.fromEntries(
+    Object.entries(lists).flatMap(([name, values]) => (values.length > 0 ? [[name, mean(values)]] : [])),
+  )
+}
+
+/** Scores episodes by every metric of the table that applies to them. */
+export function measureEpisodes(episodes: readonly Episode[]): Measures {
+  return means(Object.fromEntries(metricNames.map((name) => [name, files[`./episodes/${name}.ts`]!(episodes)])))
+}

@@ -1,0 +1,105 @@
+/** Runs that train a language model on a fixed file of rows. */
+import { existsSync } from 'node:fs'
+import { readFile } from 'node:fs/promises'
+import { z } from 'zod'
+import { Message } from '../../../contract/dataset'
+import type { Progress } from '../../../contract/progress'
+import type { CallContext } from '../../../contract/protocol'
+import { traitsOf } from '../../../contract/run-kinds'
+import type { TrainUpdate } from '../../../contract/workers/trainer'
+import { checkKind } from '../../../datasets/rows'
+import type { Context } from '../../../runtime/context'
+import { runFiles } from '../../../runtime/run-files'
+import { scratchFolder } from '../../../runtime/scratch'
+import { listModels } from '../../../store/models'
+import { scoreOnTasks } from '../../agents/trials'
+import { ofLanguageModel } from '../../exports/exporters'
+import { resolveScoring, scoreOnRows } from '../../scores/language-model'
+import { modelOf } from '../../targets'
+import { checkRoomForCheckpoints, parametersOf, trainedWeights } from '../checkpoints'
+import { checkPrepared, inspectRows, jobFor, resolveBaseModel, resolveLanguageRecipe, tokenize } from '../prepare'
+import { SampleReplies } from '../samples'
+import type { Purpose } from '../stages'
+import type { RunKind } from './run-kind'
+
+function mayDownload({ db }: Context, model: string): boolean {
+  return !existsSync(model) && !listModels(db).some(({ id, source }) => model === id || model === source)
+}
+
+async function prepareRows(
+  context: Context,
+  fields: Record<string, unknown>,
+  folder: string,
+  call: CallContext<Progress>,
+  purpose: Purpose,
+) {
+  const recipe = await resolveLanguageRecipe(context, fields, folder, call, purpose)
+  // Tokenizing would find the same faults in the data, but only after the model had been downloaded.
+  if (mayDownload(context, recipe.model!))
+    checkKind({ path: recipe.data }, (await inspectRows(context, recipe, call)).kind, recipe.method)
+  const model = await resolveBaseModel(context, recipe, fields, folder, call)
+  return checkPrepared({ ...(await tokenize(context, recipe, model, folder, call)), model })
+}
+
+export const offline: RunKind = {
+  async prepare(context, fields, folder, call) {
+    const prepared = await prepareRows(context, fields, folder, call, 'run')
+    checkRoomForCheckpoints(context, await parametersOf(prepared.model.path, prepared.recipe))
+    return prepared
+  },
+
+  async estimate(context, fields, call) {
+    await using folder = await scratchFolder(context.home)
+    const { recipe, model } = await prepareRows(context, fields, folder.path, call, 'estimate')
+    const job = jobFor(recipe, model, folder.path, recipe.threads ?? context.supervisor.cores)
+    await using trainer = context.supervisor.start('trainer')
+    return await trainer.call('estimate', job, { signal: call.signal })
+  },
+
+  async train(session, signal) {
+    const { context, run, files } = session
+    const { model, job } = await session.languageJob(signal, await session.threads())
+    using _cores = context.supervisor.claim(job.engine.threads)
+    const samples = new SampleReplies(context, run, model.path, signal)
+    const onUpdate = (update: TrainUpdate) =>
+      update.event === 'snapshot' ? samples.add(update.step, update.trained) : session.store(update)
+    try {
+      await using trainer = context.supervisor.start('trainer', { log: files.log, asRank: true })
+      using memory = session.watchMemory(trainer)
+      const { finished } = await trainer.call('train', job, { signal, onUpdate })
+      await memory.sample()
+      if (!finished)
+        await session.scoreIfStopped(async (step, saved) => {
+          const trained = await trainedWeights(context, saved, step)
+          return trainer.call('evaluate', { ...job, tokens: job.eval!, trained }, { onUpdate: session.showProgress })
+        })
+      return finished
+    } finally {
+      await samples.finished()
+    }
+  },
+
+  async evaluate(context, request, call) {
+    const scoring = await resolveScoring(context, request, call)
+    // Any language model can be scored on a file of tasks, whatever it was trained on.
+    return (traitsOf(scoring.recipe).hasEpisodes ? scoreOnTasks : scoreOnRows)(context, scoring, call)
+  },
+
+  export(context, run, step, call) {
+    const files = runFiles(context.home, run.run)
+    const held_out = (run.data?.eval_rows ?? 0) > 0
+    const rows = { recipe: run.recipe, tokens: held_out ? files.eval : files.train, held_out }
+    return ofLanguageModel(context, run, step, () => Promise.resolve(rows), call)
+  },
+
+  checkResume: async (context, run, call) => (await modelOf(context, run, call)).path,
+
+  async heldOutPrompts({ home }, { run, data }) {
+    const { heldOut, prompts } = runFiles(home, run)
+    // A run from an earlier release kept only the few prompts that it sampled replies to.
+    const file = [heldOut, prompts].find((path) => existsSync(path))
+    if (!file) return []
+    const stored = z.array(z.array(Message)).parse(JSON.parse(await readFile(file, 'utf8')))
+    return stored.slice(0, data?.eval_rows)
+  },
+}

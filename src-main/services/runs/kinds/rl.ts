@@ -1,0 +1,67 @@
+/** Runs in which a language model learns from the episodes that it plays in an environment. */
+import { toFailure } from '../../../contract/errors'
+import { approvedServers } from '../../../rl/host/mcp-config'
+import { RolloutCoordinator } from '../../../rl/host/rollout-coordinator'
+import { scratchFolder } from '../../../runtime/scratch'
+import { addWarning } from '../../../store/runs'
+import { listTasks } from '../../../store/tasks'
+import { estimateAgent } from '../../agents/estimate'
+import { prepareAgent } from '../../agents/prepare'
+import { episodesToCheck } from '../../agents/saving'
+import { scoreOnTasks } from '../../agents/trials'
+import { ofLanguageModel } from '../../exports/exporters'
+import { resolveScoring } from '../../scores/language-model'
+import { modelOf } from '../../targets'
+import { checkRoomForCheckpoints, parametersOf, trainedWeights } from '../checkpoints'
+import type { RunKind } from './run-kind'
+
+export const rl: RunKind = {
+  async prepare(context, fields, folder, call) {
+    const prepared = await prepareAgent(context, fields, folder, call, 'run')
+    checkRoomForCheckpoints(context, await parametersOf(prepared.model.path, prepared.recipe))
+    return prepared
+  },
+
+  async estimate(context, fields, call) {
+    await using folder = await scratchFolder(context.home)
+    const prepared = await prepareAgent(context, fields, folder.path, call, 'estimate')
+    return await estimateAgent(context, prepared, folder.path, call.signal)
+  },
+
+  async train(session, signal) {
+    const { context, run, files } = session
+    // In `async` mode the trainer shares the cores with the samplers, so its checkpoint records only part of them.
+    const threads = await session.threads({ asCheckpointed: run.recipe.mode !== 'async' })
+    const { job } = await session.languageJob(signal, threads)
+    using _cores = context.supervisor.claim(threads)
+    const report = session.showProgress
+    await using coordinator = await RolloutCoordinator.open(context, run, job.engine, { signal, report })
+    await using trainer = context.supervisor.start('trainer', { log: files.log, asRank: true })
+    using memory = session.watchMemory(trainer, () => coordinator.pids)
+    const { finished } = await coordinator.train(trainer, job, { signal, onUpdate: session.store })
+    await memory.sample()
+    // Scoring calls the tools again, and the person may have stopped the run because of what those were changing.
+    if (!finished && !coordinator.changesThings)
+      await session
+        .scoreIfStopped(async (step, saved) => coordinator.score(step, await trainedWeights(context, saved, step)))
+        .catch((error) => addWarning(context.db, run.run, `It could not be scored. ${toFailure(error).message}`))
+    return finished
+  },
+
+  async evaluate(context, request, call) {
+    const scoring = await resolveScoring(context, request, call, request.run?.recipe.method)
+    return scoreOnTasks(context, scoring, call)
+  },
+
+  export: (context, run, step, call) =>
+    ofLanguageModel(context, run, step, (folder) => episodesToCheck(context, run, step!, folder), call),
+
+  async checkResume(context, run, call) {
+    const model = await modelOf(context, run, call)
+    await approvedServers(context, run.recipe)
+    return model.path
+  },
+
+  heldOutPrompts: ({ db }, { run }) =>
+    listTasks(db, run).flatMap(({ held_out, content }) => (held_out ? [content.prompt] : [])),
+}

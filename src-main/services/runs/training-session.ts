@@ -1,0 +1,144 @@
+import { join } from 'node:path'
+import type { Model } from '../../contract/model'
+import type { Progress } from '../../contract/progress'
+import type { Run, Score } from '../../contract/run'
+import type { ProcessGroup } from '../../contract/workers/ranks'
+import type { TrainJob, TrainUpdate } from '../../contract/workers/trainer'
+import type { Context } from '../../runtime/context'
+import { bindingWarning } from '../../runtime/mpi-launcher'
+import { PeakMemory } from '../../runtime/peak-memory'
+import { runFiles } from '../../runtime/run-files'
+import { insertEvaluation, insertStep, listEvaluations } from '../../store/measurements'
+import { addWarning, findEnding, findRun, updateRun } from '../../store/runs'
+import { modelOf } from '../targets'
+import { hashesOf, inspectCheckpoint, makeRoomForNext, recordCheckpoint, tidyCheckpoints } from './checkpoints'
+import { EventFile } from './events'
+import { jobFor } from './prepare'
+
+const PROGRESS_INTERVAL_MS = 200
+
+/** `saved` is the run as it stands, with the checkpoint of `step`. */
+type Scorer = (step: number, saved: Run) => Promise<Score>
+
+/** The host's side of one stretch of training, from a start or a resume to an end. Every kind of run trains through it. */
+export class TrainingSession implements AsyncDisposable {
+  readonly files: ReturnType<typeof runFiles>
+  private readonly id: string
+  private readonly events: EventFile
+  /** The step of the checkpoint that training continues from. */
+  private readonly resume: number | null
+  private progressAt = 0
+  private lastGoodStep = Infinity
+
+  constructor(
+    readonly context: Context,
+    readonly run: Run,
+    private readonly onStored: (update: TrainUpdate['event']) => void,
+  ) {
+    this.id = run.run
+    this.files = runFiles(context.home, run.run)
+    this.events = new EventFile(context, run)
+    this.resume = run.checkpoints.at(-1) ?? null
+  }
+
+  /**
+   * Training takes every core unless the recipe says otherwise. A resumed run takes no more than its checkpoint was
+   * made with, since the number of threads affects the last digits of the result.
+   */
+  async threads({ asCheckpointed = true } = {}): Promise<number> {
+    const state = this.resume === null ? undefined : await inspectCheckpoint(this.context, this.id, this.resume)
+    const before = asCheckpointed && state && 'plan' in state ? state.plan.threads : Infinity
+    return this.run.recipe.threads ?? Math.min(before, this.context.supervisor.cores)
+  }
+
+  /** The fields of a training job that are the same for every kind of run. */
+  commonJobFields(model: ProcessGroup['model']) {
+    const { launcher } = this.context.supervisor
+    const warning = launcher && bindingWarning(launcher)
+    if (warning) addWarning(this.context.db, this.id, warning)
+    return {
+      checkpoints: this.files.checkpoints,
+      resume: this.resume,
+      hashes: hashesOf(this.context, this.id),
+      processGroup: launcher && { size: launcher.size, claims: launcher.claims, model },
+    }
+  }
+
+  /** The job that trains this run's language model. */
+  async languageJob(signal: AbortSignal, threads: number): Promise<{ model: Model; job: TrainJob }> {
+    const { context, run, files } = this
+    // The run may have waited hours for its turn, so the model's file is checked again.
+    const model = await modelOf(context, run, { signal })
+    const job = {
+      ...jobFor(run.recipe, model, files.folder, threads),
+      ...this.commonJobFields(model),
+      snapshots: files.snapshots,
+      compared: join(context.home.compared, model.sha256),
+    }
+    return { model, job }
+  }
+
+  /** Records the peak memory of a worker, together with that of the processes whose ids `helpers` gives. */
+  watchMemory(worker: { pid: number | undefined }, helpers?: () => number[]): PeakMemory {
+    const onHigher = (peak_mb: number) =>
+      peak_mb > (this.run.peak_mb ?? 0) && updateRun(this.context.db, this.id, { peak_mb })
+    return new PeakMemory(worker, onHigher, helpers)
+  }
+
+  /** Writes an update from the worker into the database. */
+  readonly store = (update: TrainUpdate): void => {
+    const { context, id } = this
+    switch (update.event) {
+      case 'ready': {
+        const { total_steps, device, kernels } = update
+        updateRun(context.db, id, { status: 'running', progress: null, total_steps, device, kernels })
+        break
+      }
+      case 'progress':
+        return this.showProgress(update.progress)
+      case 'step':
+        insertStep(context.db, id, update.step)
+        this.events.add('train', update.step)
+        break
+      case 'evaluation':
+        insertEvaluation(context.db, id, update.evaluation)
+        this.events.add('held_out', update.evaluation)
+        break
+      case 'checkpoint':
+        recordCheckpoint(context, id, update)
+        if (update.step !== findRun(context.db, id)!.total_steps) makeRoomForNext(context, id)
+        break
+      case 'diverged':
+        this.lastGoodStep = update.last_good
+        break
+      case 'warning':
+        addWarning(context.db, id, update.message)
+    }
+    this.onStored(update.event)
+  }
+
+  readonly showProgress = (progress: Progress): void => {
+    if (Date.now() - this.progressAt < PROGRESS_INTERVAL_MS) return
+    this.progressAt = Date.now()
+    updateRun(this.context.db, this.id, { progress })
+    this.onStored('progress')
+  }
+
+  /** Scores the last checkpoint of a run that a person has stopped. A paused run is not scored. */
+  async scoreIfStopped(scorer: Scorer): Promise<void> {
+    const { context, id } = this
+    if (findEnding(context.db, id) !== 'stopped') return
+    const run = findRun(context.db, id)!
+    const step = run.checkpoints.at(-1)
+    if (!run.data?.eval_rows || step === undefined || listEvaluations(context.db, id, step - 1).length > 0) return
+    const score = await scorer(step, run)
+    insertEvaluation(context.db, id, { ...score, step })
+    this.events.add('held_out', { ...score, step })
+  }
+
+  /** Call it after the worker has exited. It deletes half-written checkpoints, and those saved after a divergence. */
+  async [Symbol.asyncDispose](): Promise<void> {
+    await using _events = this.events
+    tidyCheckpoints(this.context, this.id, this.lastGoodStep)
+  }
+}

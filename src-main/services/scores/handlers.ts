@@ -1,0 +1,30 @@
+import type { Calls } from '../../contract/channels'
+import { WhetstoneError } from '../../contract/errors'
+import type { Handlers } from '../../contract/protocol'
+import { parseRunName } from '../../contract/run'
+import { holdsArrays } from '../../formats/arrays/folder'
+import type { Context } from '../../runtime/context'
+import { offline } from '../runs/kinds/offline'
+import { runKindOf } from '../runs/kinds/registry'
+import { currentRun } from '../runs/orphans'
+import { isRunName } from '../targets'
+
+export function scoreHandlers(context: Context): Pick<Handlers<Calls>, 'scores.evaluate'> {
+  return {
+    async 'scores.evaluate'(input, call) {
+      if (isRunName(input.target)) {
+        const { id, step } = parseRunName(input.target)
+        const run = currentRun(context, id)
+        return runKindOf(run.recipe).evaluate(context, { ...input, run, step }, call)
+      }
+      if (await holdsArrays(input.data)) {
+        throw new WhetstoneError(
+          'bad_request',
+          'A grid is scored by a run, which has the climatology to compare with.',
+          'Name a run of `forecast`.',
+        )
+      }
+      return offline.evaluate(context, input, call)
+    },
+  }
+}

@@ -1,0 +1,75 @@
+/** Scores a language model on a file that a person names. */
+import type { z } from 'zod'
+import type { Calls } from '../../contract/channels'
+import { defaultMethodFor, type Method } from '../../contract/methods'
+import type { Progress } from '../../contract/progress'
+import type { CallContext } from '../../contract/protocol'
+import type { Recipe } from '../../contract/recipe'
+import { parseRecipe } from '../../contract/recipe-rules'
+import type { Run } from '../../contract/run'
+import { traitsOf } from '../../contract/run-kinds'
+import type { Context } from '../../runtime/context'
+import { inputFiles, runFiles } from '../../runtime/run-files'
+import { scratchFolder } from '../../runtime/scratch'
+import { locateData } from '../datasets/locate'
+import { inspectRows, stageFor, tokenize } from '../runs/prepare'
+import { resolveTarget, type Target } from '../targets'
+
+/** `run` and `step` are set when the target names them. */
+export type ScoreRequest = z.output<Calls['scores.evaluate']['input']> & { run?: Run; step?: number | undefined }
+
+/** A target, and a recipe whose `data` is the file to score it on. */
+export interface Scoring extends Target {
+  recipe: Recipe
+}
+
+/** Without `givenMethod`, the kind of rows in the file decides how they are scored. */
+export async function resolveScoring(
+  context: Context,
+  request: ScoreRequest,
+  call: CallContext<Progress>,
+  givenMethod?: Method,
+): Promise<Scoring> {
+  const data = await locateData(context, request.data, call)
+  const target = await resolveTarget(context, request.target, call, request.adapter)
+
+  // A run reads the file as it read its own, so that its own held-out file gives the number that it reported.
+  const own = target.run?.recipe
+  const isOwn = data === own?.data || data === own?.eval_data
+  const reading = {
+    data,
+    sheet: request.sheet ?? (isOwn ? (data === own.eval_data && own.eval_sheet) || own.sheet : undefined),
+    map: request.map ?? (isOwn ? own.map : undefined),
+    assistant: request.assistant ?? own?.assistant,
+    clean: request.clean ?? own?.clean,
+    system: request.system ?? own?.system,
+    more_data: undefined,
+  }
+  const method = givenMethod ?? defaultMethodFor((await inspectRows(context, reading, call)).kind)
+  const wholeFile = { max_rows: null, max_steps: null, eval_data: null, eval_fraction: 0, init: null }
+  // What an offline run was trained with may be invalid for an agent, so those keys go back to their defaults.
+  const becomesAgent = traitsOf({ method }).hasEpisodes && method !== own?.method
+  const reset = becomesAgent && { loss: null, batch_size: null, tuning: null }
+  return {
+    ...target,
+    recipe: parseRecipe({ ...own, method, model: target.model.id, ...reading, ...wholeFile, ...reset }),
+  }
+}
+
+export async function scoreOnRows(
+  context: Context,
+  { recipe, model, run, trained }: Scoring,
+  call: CallContext<Progress>,
+) {
+  await using folder = await scratchFolder(context.home)
+  const { train_rows, truncated, dropped } = (await tokenize(context, recipe, model, folder.path, call)).data
+  const inputs = run ? runFiles(context.home, run.run).folder : folder.path
+  const stage = stageFor(recipe, model, inputs, context.supervisor.threads)
+  await using trainer = context.supervisor.start('trainer')
+  const score = await trainer.call(
+    'evaluate',
+    { ...stage, tokens: inputFiles(folder.path).train, trained },
+    { signal: call.signal, onUpdate: call.report },
+  )
+  return { ...score, rows: train_rows, truncated, dropped }
+}

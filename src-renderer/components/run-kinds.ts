@@ -1,0 +1,61 @@
+/** How the app shows each kind of run: its tabs, its units and its words. */
+import type { RunKindName } from '@contract/methods'
+import { runKindName, type RunKindTraits, traitsOf } from '@contract/run-kinds'
+import { type LucideIcon, Map, MessageSquare } from 'lucide-react'
+
+export type RunTab = 'training' | 'episodes' | 'chat' | 'forecast' | 'checkpoints' | 'details'
+
+interface RunKindView {
+  /** The tabs of a run's page, in order. */
+  tabs: RunTab[]
+  /** The tab where the trained model can be tried, with the icon and the labels of the links that lead there. */
+  tryIt: { tab: RunTab; icon: LucideIcon; short: string; long: string; ofStep: string }
+  /** The heading above the counts of its data. */
+  dataTitle: string
+  /** Completes "Learning from …". */
+  learnsFrom: string
+  /** Completes "It shows … as the model learns", in place of a chart that has no points yet. */
+  chartShows: string
+  /** The label of the button that stops the wizard from continuing an earlier run of this kind. */
+  startOver: string
+}
+
+const chat = {
+  tab: 'chat',
+  icon: MessageSquare,
+  short: 'Chat',
+  long: 'Chat with it',
+  ofStep: 'Chat with step',
+} as const
+
+const views: Record<RunKindName, RunKindView> = {
+  offline: {
+    tabs: ['training', 'chat', 'checkpoints', 'details'],
+    tryIt: chat,
+    dataTitle: 'Examples',
+    learnsFrom: 'your examples',
+    chartShows: 'the loss, which should fall',
+    startOver: 'Start from a model instead',
+  },
+  rl: {
+    tabs: ['training', 'episodes', 'chat', 'checkpoints', 'details'],
+    tryIt: chat,
+    dataTitle: 'Tasks',
+    learnsFrom: 'its episodes',
+    chartShows: 'the reward, which should rise',
+    startOver: 'Start from a model instead',
+  },
+  forecast: {
+    tabs: ['training', 'forecast', 'checkpoints', 'details'],
+    tryIt: { tab: 'forecast', icon: Map, short: 'Maps', long: 'See its forecasts', ofStep: 'Maps of step' },
+    dataTitle: 'Windows',
+    learnsFrom: 'your data',
+    chartShows: 'the loss, which should fall',
+    startOver: 'Start afresh instead',
+  },
+}
+
+/** The view of a recipe's kind of run, together with the traits that the main process also goes by. */
+export function viewOf(recipe: { method?: unknown }): RunKindView & RunKindTraits {
+  return { ...traitsOf(recipe), ...views[runKindName(recipe)] }
+}

@@ -1,0 +1,89 @@
+/** Every chart that a run's page can show. Each method names its own in the table of methods. */
+import type { SpecOfKind } from '@contract/methods'
+import { formatLoss, formatReward, formatShare, formatValue } from '../../components/format'
+import { glossary } from '../../components/glossary'
+import type { Line } from '../../components/LineChart'
+import { Term } from '../../components/Tip'
+import type { Series } from './measures'
+
+export interface Chart {
+  name: string
+  lines: (Line & Series)[]
+  format: (value: number) => string
+  formatAxis?: (value: number) => string
+}
+
+const withHeldOut = (key: Series['key'], label: string, means: string, heldOut = 'Held-out'): Chart['lines'] => [
+  { key, from: 'metrics', label: <Term means={means}>{label}</Term>, colour: 'accent' },
+  { key, from: 'evaluations', label: <Term means={glossary.heldOut}>{heldOut}</Term>, colour: 'ink', dotted: true },
+]
+
+const loss = (means: string): Chart => ({
+  name: 'Loss',
+  lines: withHeldOut('loss', 'Training loss', means, 'Held-out loss'),
+  format: formatLoss,
+})
+
+const rewards = (better: string, worse: string): Chart => ({
+  name: 'Rewards',
+  lines: [
+    { key: 'chosen_reward', from: 'metrics', label: <Term means={glossary.reward}>{better}</Term>, colour: 'accent' },
+    { key: 'rejected_reward', from: 'metrics', label: <Term means={glossary.reward}>{worse}</Term>, colour: 'muted' },
+  ],
+  format: formatReward,
+})
+
+const ofEpisodes = (key: Series['key'], name: string, means: string, format: Chart['format']): Chart => ({
+  name,
+  lines: [{ key, from: 'metrics', label: <Term means={means}>{name}</Term>, colour: 'accent' }],
+  format,
+})
+
+export const charts: Record<SpecOfKind['charts'][number], Chart> = {
+  loss: loss(glossary.loss),
+  preferenceLoss: loss(glossary.preferenceLoss),
+  forecastLoss: { ...loss(glossary.forecastLoss), formatAxis: formatValue },
+  accuracy: {
+    name: 'Accuracy',
+    lines: withHeldOut(
+      'accuracy',
+      'Accuracy',
+      'The share of pairs whose better answer has gained more than the worse one.',
+    ),
+    format: formatShare,
+  },
+  margin: {
+    name: 'Margin',
+    lines: withHeldOut('margin', 'Margin', "The better answer's reward less the worse one's. It should grow."),
+    format: formatReward,
+  },
+  pairRewards: rewards('Better reward', 'Worse reward'),
+  labelledRewards: rewards('Good reward', 'Bad reward'),
+  reward: {
+    name: 'Reward',
+    lines: withHeldOut(
+      'reward',
+      'Reward',
+      'The mean reward of an episode. This is what should rise: a loss near zero is normal.',
+    ),
+    format: formatReward,
+  },
+  tied: ofEpisodes(
+    'tied',
+    'Tied groups',
+    'The share of tasks whose episodes all scored alike, which teaches nothing.',
+    formatShare,
+  ),
+  invalid: ofEpisodes(
+    'invalid',
+    'Invalid actions',
+    'The share of replies that were not a well-formed action.',
+    formatShare,
+  ),
+  staleness: ofEpisodes(
+    'staleness',
+    'Staleness',
+    'How many adapters behind the trainer the episodes were played.',
+    formatReward,
+  ),
+}
