@@ -1,4 +1,7 @@
-/** `npm run package` builds for the system and the processor that it runs on, since the kernels and Node are that machine's. */
+/**
+ * `npm run package` builds only for the current system and architecture, since it bundles this machine's Node and
+ * compiled kernels.
+ */
 import { existsSync, readdirSync } from 'node:fs'
 import { basename, dirname, join } from 'node:path'
 
@@ -21,8 +24,8 @@ const licence = [dirname(execPath), dirname(dirname(execPath))]
 const llamaSystem = { win32: 'win', darwin: 'mac' }[platform] ?? platform
 const otherSqlite = process.versions.node.startsWith('20.') ? [] : ['!node_modules/better-sqlite3-node20']
 
-/** Leaves out what a folder holds for other systems. */
-const allBut = (folder, prefix) =>
+/** Exclusion patterns for every entry of `folder` that does not start with `prefix`: other platforms' binaries. */
+const excludeOthers = (folder, prefix) =>
   readdirSync(folder).flatMap((name) => (name.startsWith(prefix) ? [] : `!${folder}/${name}{,/**}`))
 
 /** @type {import('electron-builder').Configuration} */
@@ -31,7 +34,8 @@ export default {
   icon: 'resources/icons/icon.png',
   directories: { output: 'dist', buildResources: 'resources/icons' },
   artifactName: '${productName}-${version}-${os}-${arch}.${ext}',
-  // The workers and the command line run on plain Node, which cannot read an archive, and they share all but the preload script.
+  // The workers and the CLI run on plain Node, which cannot read an asar archive. They share all the app's files except
+  // the preload script.
   asar: false,
   // Every native module is built for Node-API, which Electron and Node both load.
   npmRebuild: false,
@@ -41,8 +45,8 @@ export default {
     '!resources/launchers',
     'LICENSE',
     ...otherSqlite,
-    ...allBut('node_modules/@node-llama-cpp', `${llamaSystem}-${arch}`),
-    ...allBut('node_modules/better-sqlite3/prebuilds', `${platform}-${arch}`),
+    ...excludeOthers('node_modules/@node-llama-cpp', `${llamaSystem}-${arch}`),
+    ...excludeOthers('node_modules/better-sqlite3/prebuilds', `${platform}-${arch}`),
     '!node_modules/better-sqlite3*/{deps,src,build/Release/{obj,obj.target,.deps}}',
     '!node_modules/node-llama-cpp/llama/gitRelease.bundle',
   ],
@@ -65,7 +69,7 @@ export default {
     // The taskbar's progress needs the desktop entry to have the name that package.json gives Electron.
     syncDesktopName: true,
   },
-  // The default would always turn Chromium's sandbox off.
+  // The default arguments would always turn Chromium's sandbox off.
   appImage: { executableArgs: [] },
   mac: {
     target: 'dmg',

@@ -1,4 +1,7 @@
-/** Compiles the CPU kernels into `out/kernels`, once for each instruction set. With no compiler it only says so. */
+/**
+ * Compiles the CPU kernels into `out/kernels`, once for each instruction set. Without a C compiler it prints a notice
+ * and succeeds.
+ */
 import { execFile } from 'node:child_process'
 import { copyFileSync, existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, statSync } from 'node:fs'
 import { tmpdir } from 'node:os'
@@ -13,7 +16,7 @@ const extension = process.platform === 'win32' ? '.dll' : process.platform === '
 
 const avx2 = ['-mavx2', '-mfma', '-mf16c']
 const avx512 = [...avx2, '-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl']
-/** `kernels/library.ts` chooses among these when a run starts. */
+/** The compiler flags of each build. `tensor/backends/cpu/library.ts` chooses a build when a run starts. */
 /** @type {Record<string, Record<string, string[]>>} */
 export const builds = {
   x64: {
@@ -42,7 +45,8 @@ async function findCompiler() {
 }
 
 /**
- * `flags` are as GCC and Clang spell them. MSVC takes any instruction that it is given, and needs only the widest named.
+ * Builds the compiler's arguments from GCC-style `flags`. MSVC accepts any intrinsic without a flag, so it needs only
+ * the widest vector extension.
  * @param {string} compiler @param {string[]} flags @param {string} out
  */
 function argumentsFor(compiler, flags, out, platform = process.platform) {
@@ -70,12 +74,12 @@ function argumentsFor(compiler, flags, out, platform = process.platform) {
 
 /** @param {string} compiler @param {string[]} flags @param {string} out */
 export async function compile(compiler, flags, out) {
-  // Windows's compilers leave other files about.
+  // Compile in a temporary folder, since compilers on Windows leave intermediate files in the working directory.
   const cwd = mkdtempSync(join(tmpdir(), 'whetstone-kernels-'))
   const built = join(cwd, `kernels${extension}`)
   try {
     process.stderr.write((await run(compiler, argumentsFor(compiler, flags, built), { cwd })).stderr)
-    // A running trainer may have the old library mapped, so it is replaced and never overwritten.
+    // A running trainer may have the old library mapped, so replace it by renaming and never write into it.
     copyFileSync(built, `${out}.${process.pid}`)
     renameSync(`${out}.${process.pid}`, out)
   } finally {
@@ -105,7 +109,7 @@ export async function buildKernels() {
   await Promise.all(
     stale.map(({ name, flags, out }) =>
       compile(compiler, flags, out).catch((error) => {
-        // An older compiler lacks the newer instructions, and the other builds still serve.
+        // An older compiler may lack the newest instruction sets. The other builds are still usable.
         console.error(
           `The ${name} kernels could not be compiled, and will not be used.\n${error.stderr || error.stdout || error}`,
         )

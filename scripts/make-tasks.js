@@ -1,9 +1,9 @@
-/** Writes the tasks in resources/agents that come from templates. */
+/** Generates the built-in task files in resources/agents from templates. */
 import { writeFileSync } from 'node:fs'
 import { resolve } from 'node:path'
 import { parts, pick } from '../resources/agents/stockroom/parts.js'
 
-/** @param {string} stem @param {Record<string, object[]>} files By the end of each name. */
+/** @param {string} stem @param {Record<string, object[]>} files The rows of each file, by name suffix. */
 function write(stem, files) {
   for (const [suffix, rows] of Object.entries(files)) {
     const path = resolve(import.meta.dirname, `../resources/agents/${stem}${suffix}.jsonl`)
@@ -28,7 +28,8 @@ const questions = [
   'Please look up the @ of #.',
 ]
 
-// Each part is in one task, so no held-out name or code has been seen. Every other task needs two dependent calls.
+// Each part appears in only one task, so training never sees a held-out name or code. Every second task needs two
+// dependent tool calls.
 const stockroom = shuffled(parts).map((part, index) => {
   const fact = index % 4 < 2 ? 'stock' : 'price'
   const byName = index % 2 === 1
@@ -41,7 +42,8 @@ const stockroom = shuffled(parts).map((part, index) => {
     answer: String(part[fact]),
   }
 })
-// A third of the worked examples have two calls: enough that the model sometimes tries that, and too few to teach it.
+// A third of the demonstrations have two calls. That is enough for the model to try a second call sometimes, and too
+// few for it to learn the pattern before RL.
 const worked = stockroom.slice(100, 132).filter(({ calls }, index) => calls.length === 1 || index < 16)
 write('stockroom/stockroom', { '': stockroom.slice(132), '-held-out': stockroom.slice(0, 100), '-worked': worked })
 
@@ -62,7 +64,8 @@ const sums = shuffled(
 )
 write('sums/sums', { '': sums.slice(50), '-held-out': sums.slice(0, 50) })
 
-// Of each kind's variations, the simulator's own split trains on the first half and tests on the last quarter.
+// The number of variations of each ScienceWorld task. The simulator's own split trains on the first half of them and
+// tests on the last quarter.
 const experiments = {
   'find-living-thing': 300,
   'find-non-living-thing': 300,

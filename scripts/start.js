@@ -7,7 +7,7 @@ import { openWindow } from './setup/window.js'
 
 await setUp()
 
-// npm moves to the project's folder, but the paths that a person types start from where they are.
+// npm changes to the project's folder, but the user's paths are relative to the folder where the command was typed.
 if (process.env.npm_lifecycle_event === 'start' && process.env.INIT_CWD) process.chdir(process.env.INIT_CWD)
 
 if (process.argv.length === 2) {
@@ -17,5 +17,5 @@ if (process.argv.length === 2) {
   process.argv.push('serve')
 }
 
-// In this process, since one more would cost memory and come between the command and its signals.
+// Run the CLI in this process. A child process would cost memory, and signals would have to be forwarded to it.
 await import(pathToFileURL(join(root, 'out', 'main', 'cli.js')).href)

@@ -7,7 +7,8 @@ const INPUTS = ['src-main', 'src-renderer', 'scripts/build-kernels.js', 'electro
 const OUTPUTS = ['out/main/cli.js', 'out/preload/preload.cjs', 'out/renderer/index.html']
 
 /**
- * The latest change at or under a path, or 0. A folder's own time shows that a file was deleted from it.
+ * The latest modification time at or under a path, or 0 if it does not exist. Folders' own times are included, since
+ * they reveal a deleted file.
  * @param {string} path
  * @returns {number}
  */
@@ -29,6 +30,6 @@ export async function build(root) {
   if (!isStale(root)) return
   const { ok, output } = await runStep('Building', npm('run', '--silent', 'build'), { cwd: root })
   if (!ok) throw explainFailure('Whetstone could not be built', output)
-  // Such as that there is no compiler for the tuned kernels.
+  // Show the warnings of a successful build, such as that no compiler was found for the CPU kernels.
   if (output.trim()) say(output.trim())
 }

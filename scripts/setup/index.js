@@ -8,24 +8,27 @@ import { say, SetupError } from './steps.js'
 
 export const root = fileURLToPath(new URL('../..', import.meta.url))
 
-/** Longer than any set-up, so that a lock whose process id has been reused does not block for ever. */
-const LOCK_LIFE_MS = 20 * 60_000
+/**
+ * A lock expires after this long, which is longer than any set-up. Otherwise a reused process id could hold it for
+ * ever.
+ */
+const LOCK_EXPIRY_MS = 20 * 60_000
 
 /** @param {string} lock */
 function isHeld(lock) {
   try {
     const { pid, at } = JSON.parse(readFileSync(lock, 'utf8'))
-    return pid !== process.pid && Date.now() - at < LOCK_LIFE_MS && process.kill(pid, 0)
+    return pid !== process.pid && Date.now() - at < LOCK_EXPIRY_MS && process.kill(pid, 0)
   } catch {
     return false
   }
 }
 
 /**
- * Two commands started together in one clone must not install over each other.
+ * Runs `work` under a lock file, so that two commands started together in one clone do not install over each other.
  * @param {() => Promise<void>} work
  */
-async function alone(work) {
+async function withLock(work) {
   const lock = join(root, 'out', 'setup.lock')
   let told = false
   for (;;) {
@@ -34,7 +37,7 @@ async function alone(work) {
       writeFileSync(lock, JSON.stringify({ pid: process.pid, at: Date.now() }), { flag: 'wx' })
       break
     } catch (error) {
-      // A read-only installation has nothing to protect.
+      // The lock cannot be created in a read-only installation, which needs none.
       if (/** @type {NodeJS.ErrnoException} */ (error).code !== 'EEXIST') return work()
     }
     await new Promise((resolve) => setTimeout(resolve, 200))
@@ -58,13 +61,14 @@ export function setUp() {
 }
 
 /**
- * Exits with the cause and its fix when `work` cannot be done.
+ * Checks Node's version, and runs `work` under the set-up lock. On a `SetupError`, it prints the cause and the fix, and
+ * exits.
  * @param {() => Promise<void>} work
  */
 export async function prepareMachine(work) {
   try {
     checkNode(process.versions.node)
-    await alone(work)
+    await withLock(work)
   } catch (error) {
     if (!(error instanceof SetupError)) throw error
     const { message, hint } = error

@@ -5,7 +5,7 @@ import { dirname, join } from 'node:path'
 import { explainFailure } from './machine.js'
 import { npm, runStep, say, SetupError } from './steps.js'
 
-/** better-sqlite3 13 needs no compiler, but crashes Node 20, which takes version 12 under this name. */
+/** better-sqlite3 13 needs no compiler but crashes Node 20, so Node 20 uses version 12 under this alias. */
 const OLD_SQLITE = 'better-sqlite3-node20'
 const needsOldSqlite = process.versions.node.startsWith('20.')
 
@@ -18,8 +18,8 @@ function readPackages(path) {
 }
 
 /**
- * The locked packages that are absent or of another version. npm writes its record last, so an install that was cut
- * short counts as none.
+ * Lists the lock file's packages that are missing or at another version. npm writes node_modules/.package-lock.json
+ * last, so an interrupted install counts as no install.
  * @param {string} root
  */
 export function missingPackages(root) {
@@ -46,7 +46,7 @@ function sqliteLoads(root) {
 
 /** @param {string} root */
 async function buildSqlite(root) {
-  // -O1 compiles in about a third of the time of -O3, and no work here waits on SQLite.
+  // -O1 compiles in about a third of the time of -O3, and SQLite's speed is not a bottleneck here.
   /** @type {NodeJS.ProcessEnv} */
   const env = { CFLAGS: '-O1', CXXFLAGS: '-O1', JOBS: String(availableParallelism()), ...process.env }
   // node-gyp downloads Node's headers unless it is told where they are.
@@ -64,7 +64,7 @@ async function buildSqlite(root) {
 }
 
 /**
- * Installs what is missing. No package's install script is needed but that of Node 20's SQLite.
+ * Installs missing packages. Install scripts are skipped, since only Node 20's SQLite needs one.
  * @param {string} root
  */
 export async function install(root) {
@@ -76,7 +76,7 @@ export async function install(root) {
     return
   }
   if (missing.length > 0) {
-    // `npm ci` would throw away what is there, the compiled SQLite included.
+    // `npm ci` would delete an existing node_modules, including the compiled SQLite.
     const verb = modules ? ['install', '--no-save'] : ['ci']
     const flags = ['--ignore-scripts', '--include=dev', '--include=optional', '--no-audit', '--no-fund']
     const command = npm(...verb, ...flags, '--loglevel=error')

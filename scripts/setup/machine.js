@@ -1,8 +1,8 @@
-/** What a machine may lack, and the fix for each. */
+/** Detects missing prerequisites, and gives the fix for each. */
 import { SetupError } from './steps.js'
 
 /**
- * The same range as `engines` in package.json.
+ * Throws unless Node's version is in the range of `engines` in package.json.
  * @param {string} version
  */
 export function checkNode(version) {
@@ -36,7 +36,8 @@ const NO_COMPILER = [
  * @param {NodeJS.Platform} [platform]
  */
 export function explainFailure(what, output, platform = process.platform) {
-  // A compiler is looked for only after the download of a prebuilt binary has failed, so this comes before the network.
+  // Test this before the network errors. Compiling is tried only after the download of a prebuilt binary has failed, so
+  // the output may show both.
   if (NO_COMPILER.some((sign) => sign.test(output))) {
     return new SetupError(
       `${what}: this machine lacks the tools to compile it.`,

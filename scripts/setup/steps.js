@@ -1,7 +1,7 @@
-/** Runs the programs of the set-up, showing progress on standard error. Standard output belongs to the command. */
+/** Runs the set-up's subprocesses. Progress goes to stderr, since stdout is reserved for the command's own output. */
 import { spawn } from 'node:child_process'
 
-/** A failure that names its own fix. */
+/** A set-up failure, with a hint that says how to fix it. */
 export class SetupError extends Error {
   /**
    * @param {string} message
@@ -19,7 +19,8 @@ export function say(text) {
 }
 
 /**
- * The npm that started this script, run without a shell, or else the one on the path.
+ * Builds an npm command line that needs no shell where possible. It uses the npm that started this script, or else the
+ * one on the PATH.
  * @param {string[]} args
  * @returns {string[]}
  */

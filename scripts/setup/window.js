@@ -4,7 +4,7 @@ import { join } from 'node:path'
 import { hasDisplay } from './machine.js'
 import { runStep } from './steps.js'
 
-/** A failure this soon is one to start, as with a missing system library, and not the end of a session. */
+/** A failure within this time means that Electron could not start, for example because a system library is missing. */
 const START_MS = 10_000
 
 /** @param {string} folder */
@@ -36,21 +36,21 @@ export async function openWindow(root) {
     return { obstacle: 'Electron could not be downloaded', fix }
   }
 
-  // An editor built on Electron sets ELECTRON_RUN_AS_NODE in its terminals, which would start no window.
+  // An editor built on Electron sets ELECTRON_RUN_AS_NODE in its terminals, which would keep the window from opening.
   const env = { WHETSTONE_NODE: process.execPath, ...process.env, ELECTRON_RUN_AS_NODE: undefined }
   const startedAt = Date.now()
   const child = spawn(binary, [root], { env, stdio: 'inherit' })
   let askedToEnd = false
-  const pass = () => {
+  const forwardSignal = () => {
     askedToEnd = true
     child.kill('SIGTERM')
   }
-  process.on('SIGINT', pass).on('SIGTERM', pass)
+  process.on('SIGINT', forwardSignal).on('SIGTERM', forwardSignal)
   /** @type {number} */
   const status = await new Promise((resolve) =>
     child.on('error', () => resolve(1)).on('exit', (code) => resolve(code ?? 1)),
   )
-  process.off('SIGINT', pass).off('SIGTERM', pass)
+  process.off('SIGINT', forwardSignal).off('SIGTERM', forwardSignal)
   if (status === 0 || askedToEnd || Date.now() - startedAt >= START_MS) return { status }
   const fix = 'For the window, mend what Electron printed above. Most often a system library is missing.'
   return { obstacle: 'Electron could not start', fix }

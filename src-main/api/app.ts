@@ -32,18 +32,18 @@ import { resolveTarget } from '../services/targets'
 import { Watcher } from '../services/watcher'
 import { openDatabase } from '../store/database'
 
-/** The services on one home folder. Each host opens one. */
+/** All the services, opened on one home folder. Each host (CLI, desktop or web) opens one App. */
 export interface App {
   home: Home
   context: Context
   handlers: Handlers<Calls>
-  /** Makes a call from inside this process. */
+  /** Validates `input` and calls the handler directly, in this process. */
   call: <Name extends keyof Calls>(
     name: Name,
     input: Input<Calls[Name]>,
     options?: CallOptions<Update<Calls[Name]>>,
   ) => Promise<Output<Calls[Name]>>
-  /** Returns the function that unsubscribes. */
+  /** Listens to the app's events. Returns a function that unsubscribes. */
   subscribe: (listener: (event: AppEvent) => void) => () => void
   /** Saves and pauses this host's runs, and ends its workers. */
   close: () => Promise<void>

@@ -1,4 +1,4 @@
-/** What the desktop and web hosts share: the built renderer's files, and its end of the contract. */
+/** Code that the desktop and web hosts share: serving the built renderer's files, and answering its calls. */
 import { readFile } from 'node:fs/promises'
 import { extname } from 'node:path'
 import type { App } from '../api/app'
@@ -25,12 +25,12 @@ const contentTypes: Record<string, string> = {
   '.svg': 'image/svg+xml',
 }
 
-/** One plain name under /assets, which leaves no way to spell a path out of the folder. */
+/** Accepts only a plain file name directly under /assets, which rules out path traversal. */
 export function isAsset(pathname: string): boolean {
   return /^\/assets\/[\w-]+(\.[\w-]+)+$/.test(pathname)
 }
 
-/** The page (`/`) or one of its assets. Null for anything else. */
+/** Reads the page (`/`) or one of its assets. Returns null for any other path. */
 export async function readRendererFile(pathname: string): Promise<{ body: Buffer; type: string } | null> {
   if (pathname !== '/' && !isAsset(pathname)) return null
   const path = installedPath('out', 'renderer', pathname === '/' ? 'index.html' : pathname)

@@ -1,10 +1,10 @@
-/** Which GGUF file of a repository is meant. A repository often holds one model at many quantizations. */
+/** Chooses a GGUF file from a repository, which often holds one model at many quantizations. */
 import { WhetstoneError } from '../contract/errors'
 import { missingPart, partsOf } from '../models/convert/parts'
 import type { HubFile } from './client'
 import type { HubSource } from './source'
 
-/** When nothing is asked for, the first of these that the repository has. */
+/** The quantizations to look for when the user names none, in order of preference. */
 const PREFERRED = ['q4_k_m', 'q4_0', 'q4_k_s', 'q5_k_m', 'q8_0']
 
 /** True for `q4_0` in `model-Q4_0.gguf`, but not in `model-Q4_0_4_4.gguf` or `model-IQ4_0.gguf`. */
@@ -13,12 +13,15 @@ export function hasTag(path: string, tag: string): boolean {
   return new RegExp(`(^|[-._/])${literal}([-.]|$)`, 'i').test(path)
 }
 
-/** Vision projectors, importance matrices and the later parts of a split model are GGUF files too. */
+/**
+ * Whether `path` is a model or its first shard. Vision projectors, importance matrices and later shards are GGUF files
+ * too.
+ */
 export function isModelFile(path: string): boolean {
   return /\.gguf$/i.test(path) && !/mmproj|imatrix\.gguf$/i.test(path) && !/-(?!00001)\d{5}-of-\d{5}\./.test(path)
 }
 
-/** The parts of the chosen model, in order. Most models have one. */
+/** Returns the chosen model's shards in order. Most models are a single file. */
 export function chooseGguf(source: HubSource, files: HubFile[], quant: string | undefined): HubFile[] {
   const paths = files.map(({ path }) => path)
   const models = paths.filter(isModelFile)

@@ -1,4 +1,7 @@
-/** Requests to the Hugging Face hub: the token, redirects, stalls, and plain words for each way that they fail. */
+/**
+ * The HTTP client for the Hugging Face hub. It handles the token, redirects and stalls, and gives each failure a
+ * readable error.
+ */
 import { z } from 'zod'
 import { WhetstoneError } from '../contract/errors'
 
@@ -11,11 +14,11 @@ export interface Repository {
   /** `organisation/name` */
   name: string
   revision: string
-  /** A model, unless this says otherwise. */
+  /** Omitted for a model repository. */
   type?: 'dataset'
 }
 
-const Listed = z.object({
+const TreeEntry = z.object({
   type: z.string(),
   path: z.string(),
   size: z.int().min(0).default(0),
@@ -24,14 +27,14 @@ const Listed = z.object({
 })
 
 export interface HubFile {
-  /** Inside the repository. It comes from the server, so it must never be joined to a local path unchecked. */
+  /** The path within the repository. It comes from the server, so never join it to a local path unchecked. */
   path: string
   bytes: number
-  /** Large files have a SHA-256. Small ones have the SHA-1 that Git gives them. */
+  /** The SHA-256 of a Git LFS file, or the Git blob SHA-1 of a small file. */
   hash: string
 }
 
-/** A failure that may pass if the request is made again. */
+/** A failure that is worth retrying. */
 export class TransientError extends WhetstoneError {}
 
 export interface Reply {
@@ -49,7 +52,7 @@ export function hubEndpoint(): URL {
   throw new WhetstoneError('bad_request', message, 'Set it to one like https://huggingface.co, or unset it.')
 }
 
-/** One repository on the hub that `HF_ENDPOINT` names. */
+/** A client for one repository, on huggingface.co or the mirror that `HF_ENDPOINT` names. */
 export class HubClient {
   private readonly endpoint = hubEndpoint()
   private readonly root = `${this.endpoint.origin}${this.endpoint.pathname.replace(/\/+$/, '')}`
@@ -59,7 +62,7 @@ export class HubClient {
     private readonly repository: Repository,
     readonly signal: AbortSignal,
     token: string | undefined,
-    /** How long the server may say nothing, and how long to wait before trying again. */
+    /** `stallMs` is how long the server may send nothing. `retryMs` is the base delay between retries. */
     readonly timing = { stallMs: 30_000, retryMs: 1000 },
   ) {
     this.#token = token
@@ -71,7 +74,7 @@ export class HubClient {
   }
 
   async list(): Promise<HubFile[]> {
-    // Loaded late, since most commands never need it.
+    // Imported lazily, since most commands never need it.
     const { listFiles } = await import('@huggingface/hub')
     const { name, revision } = this.repository
     const tooMany = new WhetstoneError('limit_exceeded', `${name} has too many files.`, 'Add a local copy instead.')
@@ -85,7 +88,7 @@ export class HubClient {
     try {
       const repo = { type: this.repository.type ?? 'model', name } as const
       for await (const item of listFiles({ repo, revision, recursive: true, hubUrl: this.root, fetch: fetchPage })) {
-        const { type, path, size, oid, lfs } = Listed.parse(item)
+        const { type, path, size, oid, lfs } = TreeEntry.parse(item)
         if (type === 'file') files.push({ path, bytes: size, hash: lfs?.oid ?? oid ?? '' })
         if (files.length > MAX_FILES) throw tooMany
       }
@@ -98,10 +101,13 @@ export class HubClient {
     return files
   }
 
-  /** The answer to a question of the hub's API. Undefined when it refuses, or does not answer in JSON. */
-  async ask(question: string): Promise<unknown> {
+  /**
+   * Fetches JSON from `/api/<path>`. Returns undefined when the hub refuses the request or does not answer in JSON, and
+   * throws on a network failure.
+   */
+  async getJson(path: string): Promise<unknown> {
     try {
-      const { body } = await this.request(new URL(`${this.root}/api/${question}`), this.repository.name)
+      const { body } = await this.request(new URL(`${this.root}/api/${path}`), this.repository.name)
       return JSON.parse((await collect(body, MAX_PAGE_BYTES)).toString())
     } catch (error) {
       if (error instanceof SyntaxError || (error instanceof WhetstoneError && error.code !== 'network'))
@@ -110,7 +116,10 @@ export class HubClient {
     }
   }
 
-  /** `range` is as in HTTP: "100-" or "0-99". A server is free to ignore it. The body must be iterated. */
+  /**
+   * Starts downloading a file. `range` is an HTTP byte range such as "100-" or "0-99", which a server may ignore. The
+   * caller must iterate the body, which releases the connection.
+   */
   open(file: HubFile, range?: string): Promise<Reply> {
     const { name, revision } = this.repository
     const inside = [revision, ...file.path.split('/')].map(encodeURIComponent).join('/')
@@ -119,7 +128,7 @@ export class HubClient {
 
   async readStart(file: HubFile, bytes: number): Promise<Uint8Array> {
     const start = await collect((await this.open(file, `0-${bytes - 1}`)).body, bytes)
-    if (start.length < bytes) throw brokenOff(file.path)
+    if (start.length < bytes) throw connectionLost(file.path)
     return start
   }
 
@@ -142,7 +151,7 @@ export class HubClient {
       const reader = stream?.getReader()
       try {
         while (reader) {
-          const { done, value } = await wait(reader.read(), () => brokenOff(subject))
+          const { done, value } = await wait(reader.read(), () => connectionLost(subject))
           if (done) return
           yield value
         }
@@ -152,7 +161,7 @@ export class HubClient {
     }
 
     for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
-      // A range counts bytes of the file, so it must not arrive compressed.
+      // Ranges are offsets into the uncompressed file, so ask for no content encoding.
       const headers = new Headers({ 'user-agent': 'whetstone', 'accept-encoding': 'identity' })
       if (range) headers.set('range', `bytes=${range}`)
       // Large files are served from another host, which must not see the token.
@@ -163,7 +172,7 @@ export class HubClient {
 
       await response.body?.cancel().catch(() => {})
       const location = response.status < 400 ? response.headers.get('location') : null
-      if (!location || !URL.canParse(location, url.href)) throw this.refusal(response, url, subject)
+      if (!location || !URL.canParse(location, url.href)) throw this.httpError(response, url, subject)
       const next = new URL(location, url)
       if (next.protocol !== 'https:' && next.protocol !== url.protocol) break
       url = next
@@ -172,7 +181,7 @@ export class HubClient {
     throw new WhetstoneError('network', message, 'Check HF_ENDPOINT and any proxy.')
   }
 
-  private refusal({ status, headers }: Response, url: URL, subject: string): WhetstoneError {
+  private httpError({ status, headers }: Response, url: URL, subject: string): WhetstoneError {
     const { name, revision } = this.repository
     const reason = headers.get('x-error-code')
     if (reason === 'RevisionNotFound') {
@@ -190,7 +199,7 @@ export class HubClient {
         const hint = `Accept its terms at ${this.page}, and ${token}.`
         return new WhetstoneError('access_denied', `${name} is gated: its owner decides who may download it.`, hint)
       }
-      // To a stranger the hub does not say which.
+      // The hub does not tell an unauthorised caller whether the repository is missing, private or gated.
       const message = `The hub refused ${subject} (HTTP ${status}): it does not exist, or is private or gated.`
       return new WhetstoneError('access_denied', message, `Check the spelling. If it is right, ${token}.`)
     }
@@ -201,25 +210,25 @@ export class HubClient {
   }
 }
 
-/** At most `limit` bytes of a body. */
+/** Reads the first `limit` bytes of a body, or all of it if it is shorter. */
 async function collect(body: AsyncIterable<Uint8Array>, limit: number) {
-  const pieces = []
+  const chunks = []
   let bytes = 0
-  for await (const piece of body) {
-    pieces.push(piece)
-    if ((bytes += piece.length) >= limit) break
+  for await (const chunk of body) {
+    chunks.push(chunk)
+    if ((bytes += chunk.length) >= limit) break
   }
-  return Buffer.concat(pieces, Math.min(bytes, limit))
+  return Buffer.concat(chunks, Math.min(bytes, limit))
 }
 
-const RESUME = 'Check the connection and try again. The download resumes where it stopped.'
+const RESUME_HINT = 'Check the connection and try again. The download resumes where it stopped.'
 
-export function brokenOff(subject: string): WhetstoneError {
-  return new TransientError('network', `The connection broke during the download of ${subject}.`, RESUME)
+export function connectionLost(subject: string): WhetstoneError {
+  return new TransientError('network', `The connection broke during the download of ${subject}.`, RESUME_HINT)
 }
 
 function stalled(host: string, subject: string): WhetstoneError {
-  return new TransientError('network', `The download of ${subject} stalled: ${host} stopped answering.`, RESUME)
+  return new TransientError('network', `The download of ${subject} stalled: ${host} stopped answering.`, RESUME_HINT)
 }
 
 function unreachable(host: string, error: unknown): WhetstoneError {

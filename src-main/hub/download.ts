@@ -7,17 +7,17 @@ import { WhetstoneError } from '../contract/errors'
 import type { Progress } from '../contract/progress'
 import { sha256OfFile } from '../formats/sha256'
 import { checkFreeSpace } from '../runtime/disk'
-import { brokenOff, type HubClient, type HubFile, TransientError } from './client'
+import { connectionLost, type HubClient, type HubFile, TransientError } from './client'
 
-/** Attempts in a row that may fail without getting any further. */
-const ATTEMPTS = 3
-/** Git itself holds only small files. */
+/** A download fails after this many consecutive attempts that made no progress. */
+const MAX_ATTEMPTS = 3
+/** The size limit for a file with a Git SHA-1, which is read whole to verify it. Larger files are in Git LFS. */
 const MAX_GIT_FILE_BYTES = 2 ** 27
-/** File systems take 255, and a partial download's name is longer. */
+/** File systems allow 255 bytes in a name. This leaves room for the suffix of a partial download. */
 const MAX_NAME_BYTES = 200
 const WINDOWS_DEVICE = /^(con|prn|aux|nul|com\d|lpt\d) *(\.|$)/i
 
-/** The name that a file gets on disk. Its folders are dropped, so nothing in a listing can point outside ours. */
+/** A hub file's name on disk. Its folders are dropped, so that a listing cannot point outside the download folder. */
 export function localName({ path }: HubFile): string {
   const name = posix.basename(path)
   const isPlain = /^[\p{L}\w][\p{L}\w.+=@()[\] ,-]*$/u.test(name) && Buffer.byteLength(name) <= MAX_NAME_BYTES
@@ -27,24 +27,24 @@ export function localName({ path }: HubFile): string {
   throw new WhetstoneError('bad_model', message, 'Use another repository.')
 }
 
-/** It carries the hash, so that a download never resumes across two versions of a file. */
+/** A partial download's name includes the hash, so that it never resumes with another version of the file. */
 const asPartial = (name: string, hash: string) => `${name}.${hash.slice(0, 16)}.partial`
 
 function partialName(file: HubFile): string {
   const isSha1 = /^[0-9a-f]{40}$/.test(file.hash) && file.bytes <= MAX_GIT_FILE_BYTES
   if (isSha1 || /^[0-9a-f]{64}$/.test(file.hash)) return asPartial(localName(file), file.hash)
-  // The hub hides the hashes of a gated repository from those without access.
+  // The hub omits a gated repository's hashes for users without access.
   const hint = 'If the repository is gated, accept its terms on the hub and add a token in Settings.'
   throw new WhetstoneError('access_denied', `The hub gave no checksum for ${file.path}.`, hint)
 }
 
-/** Deletes what an earlier version of the repository left in the folder. */
+/** Deletes everything in `folder` but `files` and their partial downloads, such as files of an earlier revision. */
 export async function keepOnly(folder: string, files: HubFile[]): Promise<void> {
   const wanted = new Set(files.flatMap(({ path, hash }) => [path, asPartial(path, hash)]))
   for (const name of await readdir(folder)) if (!wanted.has(name)) await rm(join(folder, name), { force: true })
 }
 
-/** Fetches files into `folder`, going on from whatever is there. A file gets its own name only once it is checked. */
+/** Downloads files into `folder`, resuming partial ones. A file gets its final name only after its checksum matches. */
 export async function download(hub: HubClient, files: HubFile[], folder: string, report: (progress: Progress) => void) {
   await mkdir(folder, { recursive: true })
   await checkSpace(files, folder)
@@ -53,7 +53,7 @@ export async function download(hub: HubClient, files: HubFile[], folder: string,
   for (const file of files) {
     const [path, partial] = [join(folder, localName(file)), join(folder, partialName(file))]
     const isIntact = (at: string) =>
-      matches(at, file, hub.signal, (done) =>
+      matchesChecksum(at, file, hub.signal, (done) =>
         report({ label: `Checking ${localName(file)}`, done, total: file.bytes, unit: 'bytes' }),
       )
     if (!existsSync(path) || !(await isIntact(path))) {
@@ -85,7 +85,7 @@ async function checkSpace(files: HubFile[], folder: string): Promise<void> {
   checkFreeSpace(folder, needed, 'The download')
 }
 
-async function matches(path: string, file: HubFile, signal: AbortSignal, onProgress: (bytes: number) => void) {
+async function matchesChecksum(path: string, file: HubFile, signal: AbortSignal, onProgress: (bytes: number) => void) {
   if ((await sizeOf(path)) !== file.bytes) return false
   if (file.hash.length === 64) return (await sha256OfFile(path, { signal, onProgress })) === file.hash
   const blob = createHash('sha1').update(`blob ${file.bytes}\0`)
@@ -101,7 +101,7 @@ async function fetchWithRetries(hub: HubClient, file: HubFile, partial: string, 
       const reached = await sizeOf(partial)
       failures = reached > furthest ? 0 : failures + 1
       furthest = Math.max(furthest, reached)
-      if (!(error instanceof TransientError) || failures === ATTEMPTS) throw error
+      if (!(error instanceof TransientError) || failures === MAX_ATTEMPTS) throw error
       await sleep(hub.timing.retryMs * failures, undefined, { signal: hub.signal })
     }
   }
@@ -114,10 +114,10 @@ async function fetchRest(hub: HubClient, file: HubFile, partial: string, onBytes
   if (status !== 206) have = 0
   const out = await open(partial, have > 0 ? 'a' : 'w')
   try {
-    for await (const piece of body) {
-      await out.writeFile(piece)
-      have += piece.length
-      // More than was listed: the check that follows fails, and the disk is not filled first.
+    for await (const chunk of body) {
+      await out.writeFile(chunk)
+      have += chunk.length
+      // The server sent more than the listed size. Stop before the disk fills; the checksum test will reject the file.
       if (have > file.bytes) return
       onBytes(have)
     }
@@ -125,5 +125,5 @@ async function fetchRest(hub: HubClient, file: HubFile, partial: string, onBytes
   } finally {
     await out.close()
   }
-  if (have < file.bytes) throw brokenOff(file.path)
+  if (have < file.bytes) throw connectionLost(file.path)
 }

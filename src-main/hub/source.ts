@@ -1,4 +1,4 @@
-/** What a person typed or pasted to name a model. */
+/** Parses what the user typed or pasted to name a model: a path, a hub repository or a URL. */
 import { existsSync, realpathSync } from 'node:fs'
 import { homedir } from 'node:os'
 import { basename, dirname, join, resolve } from 'node:path'
@@ -25,27 +25,28 @@ const SHORT_FORM = new RegExp(
   'i',
 )
 
-/** A path that exists wins over a repository of the same name. */
+/** Decides whether the text names a local path or a hub repository. An existing path wins over a repository. */
 export function parseSource(typed: string): Source {
   // "Copy as path" on Windows adds the quotes.
   const text = existsSync(typed) ? typed : typed.trim().replace(/^(["'])(.*)\1$/, '$2')
-  if (!text || text.length > MAX_LENGTH || text.includes('\0')) throw notASource('That is not the name of a model.')
+  if (!text || text.length > MAX_LENGTH || text.includes('\0')) throw invalidSource('That is not the name of a model.')
   if (existsSync(text)) return local(text)
   try {
     if (/^file:\/\//i.test(text)) return local(fileURLToPath(text))
-    if (/^https?:\/\//i.test(text)) return parseAddress(new URL(text))
-    if (HUB_HOSTS.test(text.split('/')[0]!)) return parseAddress(new URL(`https://${text}`))
+    if (/^https?:\/\//i.test(text)) return parseUrl(new URL(text))
+    if (HUB_HOSTS.test(text.split('/')[0]!)) return parseUrl(new URL(`https://${text}`))
     const source = parseHubName(text)
-    // `models/mine.gguf` is a mistyped path, and so is a longer one that starts at a real folder.
+    // Treat `models/mine.gguf` as a mistyped path and not as a repository. The same goes for `a/b/mine.gguf` when the
+    // folder `a` exists.
     const isPath = /\.gguf$/i.test(text) && (!source?.file || existsSync(text.split('/')[0]!))
     return source && !isPath ? source : local(text.replace(/^~(?=[/\\])/, () => homedir()))
   } catch (error) {
-    if (error instanceof TypeError || error instanceof URIError) throw notASource('That address is malformed.')
+    if (error instanceof TypeError || error instanceof URIError) throw invalidSource('That address is malformed.')
     throw error
   }
 }
 
-/** Reads `org/repo`, with `@revision` and either `:tag` or `/file.gguf`. Stored sources have this form. */
+/** Parses `org/repo`, with an optional `@revision` and then `:tag` or `/file.gguf`. Sources are stored in this form. */
 export function parseHubName(text: string): HubSource | undefined {
   const { name, revision = 'main', tag, file } = SHORT_FORM.exec(text)?.groups ?? {}
   return name ? { kind: 'hub', repository: { name, revision: decodeURIComponent(revision) }, tag, file } : undefined
@@ -56,11 +57,11 @@ export function hubName({ name, revision }: Repository, file?: string): string {
   return name + (revision === 'main' ? '' : `@${encodeURIComponent(revision)}`) + (file ? `/${file}` : '')
 }
 
-function parseAddress(url: URL): HubSource {
+function parseUrl(url: URL): HubSource {
   const mirror = hubEndpoint()
   const isMirror = url.origin === mirror.origin && url.pathname.startsWith(mirror.pathname)
   if (!isMirror && !HUB_HOSTS.test(url.host)) {
-    throw notASource(`${url.host} is not the Hugging Face hub.`, 'Download the model, then add its file or folder.')
+    throw invalidSource(`${url.host} is not the Hugging Face hub.`, 'Download the model, then add its file or folder.')
   }
   const segments = url.pathname.slice(isMirror ? mirror.pathname.length : 0).split('/')
   const [owner, name, view, revision = 'main', ...inside] = segments.filter(Boolean)
@@ -70,20 +71,23 @@ function parseAddress(url: URL): HubSource {
   const file = /\.gguf$/i.test(path) ? path : undefined
   const isModel = name && !/^(datasets|spaces|collections)$/.test(owner!)
   if (!source || !isModel || (!file && inside.length > (isFile ? 1 : 0))) {
-    throw notASource('That address is not that of a model repository, or of a GGUF file in one.')
+    throw invalidSource('That address is not that of a model repository, or of a GGUF file in one.')
   }
   if (isFile || view === 'tree') source.repository.revision = decodeURIComponent(revision)
   return { ...source, file }
 }
 
-/** Folders are resolved, so that one file has one path. Its own name is kept: in the hub's cache it links to a hash. */
+/**
+ * Resolves symlinks among the folders, so that a file has one canonical path. The file's own name is kept, because in
+ * the Hugging Face cache it is a symlink to a blob named by its hash.
+ */
 function local(text: string): Source {
   const path = resolve(text)
   const folder = dirname(path)
   return { kind: 'local', path: existsSync(folder) ? join(realpathSync(folder), basename(path)) : path }
 }
 
-function notASource(
+function invalidSource(
   message: string,
   hint = 'Give a .gguf file, a Hugging Face folder, or a repository such as HuggingFaceTB/SmolLM2-135M-Instruct.',
 ): WhetstoneError {

@@ -6,15 +6,18 @@ import type { Home } from './home'
 import type { Supervisor } from './supervisor'
 import type { WarmWorker } from './warm-worker'
 
-/** What every service works with. */
+/** The resources of one host, which are passed to every service. */
 export interface Context {
   home: Home
   db: Database
   supervisor: Supervisor
-  /** It remembers the headers of the folder that it last read. */
+  /** The worker that reads gridded data. It stays alive because it caches the last folder's file headers. */
   grids: WarmWorker<'grids'>
-  /** Tells everything that has subscribed to this host. */
+  /** Sends an event to all of this host's subscribers. */
   emit: (event: AppEvent) => void
-  /** Finds the model or run that a person named, and downloads it if need be. It lets rollouts load a judge model. */
+  /**
+   * Resolves the name of a model or run, and downloads the model if needed. Rollout code lies below the services, and
+   * loads its judge model through this.
+   */
   resolveTarget: (name: string, signal: AbortSignal) => Promise<{ model: Model; trained: Trained | null }>
 }

@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process'
 import { readFileSync } from 'node:fs'
 import { availableParallelism } from 'node:os'
 
-/** A file's text, or '' when this system does not have it. */
+/** Returns a file's text, or '' when the file does not exist on this system. */
 export type ReadText = (path: string) => string
 
 export function readSystemFile(path: string): string {
@@ -13,7 +13,7 @@ export function readSystemFile(path: string): string {
   }
 }
 
-/** `0-2,8` is 0, 1, 2 and 8. */
+/** Parses a Linux CPU list. For example, `0-2,8` gives [0, 1, 2, 8]. */
 function parseCpuList(list: string): number[] {
   return list.split(',').flatMap((range) => {
     const [first = 0, last = first] = range.split('-').map(Number)
@@ -21,13 +21,16 @@ function parseCpuList(list: string): number[] {
   })
 }
 
-/** How many CPUs the process that started this one may use. Undefined where Linux does not say. */
-export function parentsCpus(): number | undefined {
+/** The number of CPUs in the parent process's affinity mask. Undefined where /proc does not report it. */
+export function parentCpuCount(): number | undefined {
   const list = /^Cpus_allowed_list:\s*(\S+)/m.exec(readSystemFile(`/proc/${process.ppid}/status`))?.[1]
   return list ? parseCpuList(list).length : undefined
 }
 
-/** The physical cores in this process's affinity mask, within its container's quota. NaN when Linux does not say. */
+/**
+ * Counts the physical cores in this process's affinity mask, capped by its cgroup's CPU quota. Returns NaN when the
+ * mask cannot be read.
+ */
 export function countLinuxCores(read: ReadText): number {
   const allowed = /^Cpus_allowed_list:\s*(\S+)/m.exec(read('/proc/self/status'))?.[1]
   if (!allowed) return NaN
@@ -41,7 +44,7 @@ export function countLinuxCores(read: ReadText): number {
   return quota > 0 && period > 0 ? Math.min(cores, Math.max(1, Math.floor(quota / period))) : cores
 }
 
-function ask(program: string, ...args: string[]): number {
+function runForNumber(program: string, ...args: string[]): number {
   try {
     return Number(execFileSync(program, args, { encoding: 'utf8', stdio: 'pipe', timeout: 5000, windowsHide: true }))
   } catch {
@@ -54,16 +57,24 @@ function countPlatformCores(): number {
     case 'linux':
       return countLinuxCores(readSystemFile)
     case 'darwin':
-      // Performance cores only: every thread waits for the slowest.
-      return ask('sysctl', '-n', 'hw.perflevel0.physicalcpu') || ask('sysctl', '-n', 'hw.physicalcpu')
+      // Count only the performance cores, since each operation waits for its slowest thread.
+      return runForNumber('sysctl', '-n', 'hw.perflevel0.physicalcpu') || runForNumber('sysctl', '-n', 'hw.physicalcpu')
     case 'win32':
-      return ask('powershell', '-NoProfile', '-c', '(Get-CimInstance Win32_Processor | measure NumberOfCores -Sum).Sum')
+      return runForNumber(
+        'powershell',
+        '-NoProfile',
+        '-c',
+        '(Get-CimInstance Win32_Processor | measure NumberOfCores -Sum).Sum',
+      )
     default:
       return NaN
   }
 }
 
-/** How many threads to compute on. Two on one core gain nothing in matrix products, and ggml's spin while they wait. */
+/**
+ * The number of compute threads: WHETSTONE_THREADS, or else one for each physical core. A second thread on a core does
+ * not speed up matmul, and ggml's threads busy-wait.
+ */
 export function countCores(): number {
   const chosen = Number(process.env.WHETSTONE_THREADS)
   if (Number.isInteger(chosen) && chosen > 0) return chosen

@@ -1,19 +1,22 @@
-/** Tells when the system is about to kill something for memory, so that a run can save first. */
-import { freemem } from 'node:os'
+/** Reports total and free memory, so that a run can save a checkpoint before the system's OOM killer ends it. */
+import { freemem, totalmem } from 'node:os'
 import { join } from 'node:path'
 import { readSystemFile } from './cores'
 
-/** Saving needs a little memory of its own, and a few seconds. */
+/** Memory counts as low below this much. Saving a checkpoint needs some memory itself, and takes a few seconds. */
 const RESERVE_BYTES = 192 * 2 ** 20
 
 const read = (...path: string[]) => readSystemFile(join(...path))
 
-/** The sum of the named lines of a file such as `meminfo`. NaN when one is absent. */
+/** Sums the named fields of a file such as /proc/meminfo. Returns NaN when one is missing. */
 function sumOf(text: string, ...names: string[]): number {
   return names.reduce((total, name) => total + Number(new RegExp(`^${name}:?\\s+(\\d+)`, 'm').exec(text)?.[1]), 0)
 }
 
-/** Under the machine's memory and swap, and under any limit of a container. Cached files count as free. */
+/**
+ * The bytes that can still be allocated: available memory plus free swap, capped by the room under the cgroup's limit.
+ * The page cache counts as free.
+ */
 export function freeBytesOnLinux(root = '/'): number {
   const group = join(root, 'sys/fs/cgroup', /^0::(.*)$/m.exec(read(root, 'proc/self/cgroup'))?.[1] ?? '')
   const number = (name: string) => parseInt(read(group, name))
@@ -25,8 +28,14 @@ export function freeBytesOnLinux(root = '/'): number {
   return Math.min(...limits.filter((bytes) => !Number.isNaN(bytes)))
 }
 
-/** macOS always reports little free memory, and grows its swap as it needs, so it is never short here. */
+/**
+ * Whether free memory is below the reserve. Always false on macOS, which reports little free memory at all times and
+ * grows its swap on demand.
+ */
 export function isMemoryShort(): boolean {
   if (process.platform === 'darwin') return false
   return (process.platform === 'linux' ? freeBytesOnLinux() : freemem()) < RESERVE_BYTES
 }
+
+/** The machine's memory in bytes, or the container's limit if that is lower. */
+export const totalMemory = () => Math.min(totalmem(), process.constrainedMemory() || Infinity)

@@ -5,7 +5,7 @@ import { join, resolve, sep } from 'node:path'
 import { toFailure, WhetstoneError } from '../contract/errors'
 import { writeAtomically } from '../formats/atomic'
 
-/** Where everything is stored. Every path is absolute, and every folder exists. */
+/** The paths in the home folder, where Whetstone stores everything. All are absolute, and every folder exists. */
 export interface Home {
   root: string
   /** The SQLite file. */
@@ -13,7 +13,7 @@ export interface Home {
   models: string
   /** An empty file for each model that has been compared with llama.cpp, named by its hash. */
   compared: string
-  /** Files on their way from the hub, kept so that a download can resume. */
+  /** Incomplete downloads from the hub, kept so that they can resume. */
   downloads: string
   datasets: string
   /** Files sent from a browser. */
@@ -22,7 +22,7 @@ export interface Home {
   exports: string
   locks: string
   logs: string
-  /** Work in progress, which nothing refers to once its call has ended. */
+  /** Temporary files. Nothing refers to one after the call that made it has ended. */
   scratch: string
 }
 
@@ -34,24 +34,27 @@ function platformHome(): string {
   return join(XDG_DATA_HOME || join(homedir(), '.local', 'share'), 'whetstone')
 }
 
-/** Holds the path of the folder that a person has chosen instead. */
-const pointer = () => join(platformHome(), 'storage-folder.txt')
+/** The file that records the storage folder that the user chose in place of the platform's default. */
+const pointerFile = () => join(platformHome(), 'storage-folder.txt')
 
 export function defaultHome(): string {
   if (process.env.WHETSTONE_HOME) return process.env.WHETSTONE_HOME
-  const chosen = existsSync(pointer()) && readFileSync(pointer(), 'utf8').replace(/[\r\n]+$/, '')
+  const chosen = existsSync(pointerFile()) && readFileSync(pointerFile(), 'utf8').replace(/[\r\n]+$/, '')
   if (!chosen || existsSync(chosen)) return chosen || platformHome()
-  // An empty home in its place would look as if everything had been lost.
-  const hint = `Plug its disk in. To go back to the usual folder, delete ${pointer()}.`
+  // Fail here, since creating an empty home at that path would look as if all the data had been lost.
+  const hint = `Plug its disk in. To go back to the usual folder, delete ${pointerFile()}.`
   throw new WhetstoneError('not_found', `The storage folder ${chosen} is not there.`, hint)
 }
 
-async function isVacantOrOurs(path: string): Promise<boolean> {
+async function isEmptyOrHome(path: string): Promise<boolean> {
   const names = await readdir(makeFolder(path))
   return names.length === 0 || names.includes('whetstone.db') || path === platformHome()
 }
 
-/** A folder that holds other things gets one of Whetstone's inside it. */
+/**
+ * Records `given` as the storage folder for the next start. If it already holds unrelated files, a "Whetstone"
+ * subfolder is used instead.
+ */
 export async function chooseHome(given: string): Promise<void> {
   if (process.env.WHETSTONE_HOME)
     throw new WhetstoneError(
@@ -64,15 +67,15 @@ export async function chooseHome(given: string): Promise<void> {
   if (path.startsWith(current + sep))
     throw new WhetstoneError('bad_request', `${path} is inside the storage folder.`, 'Choose a folder outside it.')
   let root = path
-  for (let copy = 1; !(await isVacantOrOurs(root)); copy++)
+  for (let copy = 1; !(await isEmptyOrHome(root)); copy++)
     root = join(path, copy === 1 ? 'Whetstone' : `Whetstone ${copy}`)
   await rm(await mkdtemp(join(root, '.writable-')), { recursive: true })
-  await writeAtomically(pointer(), (temporary) => writeFile(temporary, `${root}\n`))
+  await writeAtomically(pointerFile(), (temporary) => writeFile(temporary, `${root}\n`))
 }
 
 function makeFolder(path: string): string {
   try {
-    // A person's data is theirs alone on a shared machine.
+    // Mode 0700 keeps the user's data private on a shared machine.
     mkdirSync(path, { recursive: true, mode: 0o700 })
     return path
   } catch (cause) {

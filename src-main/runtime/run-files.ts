@@ -5,7 +5,7 @@ import { checkpointName } from '../contract/checkpoint'
 import { sha256OfFile } from '../formats/sha256'
 import type { Home } from './home'
 
-/** Where a run keeps its files. Nothing stores these paths, so they follow the home folder when it moves. */
+/** The paths of a run's files. They are derived and never stored, so they stay valid when the home folder moves. */
 export function runFiles(home: Home, run: string) {
   const folder = join(home.runs, run)
   const checkpoints = join(folder, 'checkpoints')
@@ -17,27 +17,27 @@ export function runFiles(home: Home, run: string) {
     snapshots: join(folder, 'snapshots'),
     log: join(folder, 'run.log'),
     lock: join(home.locks, `${run}.lock`),
-    /** There from when a person removes the run until its folder has gone. */
+    /** A marker file that exists from the moment that the user removes the run until its folder has been deleted. */
     removed: join(home.locks, `${run}.removed`),
   }
 }
 
-/** A run's own copy of all that it trains from, apart from its model. */
+/** The paths of a run's own copies of its training inputs. The model is not copied. */
 export function inputFiles(folder: string) {
   return {
     train: join(folder, 'train.tokens'),
     eval: join(folder, 'eval.tokens'),
-    /** The adapter of the stage before. */
+    /** The previous stage's adapter, which this run starts from. */
     start: join(folder, 'start.gguf'),
     /** The chat template, when it is not the model's own. */
     template: join(folder, 'template.jinja'),
-    /** Prompts to compare on, and to sample replies to. */
+    /** `heldOut` holds the prompts for Compare, and `prompts` those for the sample replies made during training. */
     heldOut: join(folder, 'held-out.json'),
     prompts: join(folder, 'prompts.json'),
   }
 }
 
-/** The same, for a forecaster. */
+/** The paths of a forecast run's inputs, which take the place of `inputFiles`. */
 export function gridFiles(folder: string) {
   return {
     train: join(folder, 'train.frames'),
@@ -46,7 +46,7 @@ export function gridFiles(folder: string) {
   }
 }
 
-/** The files that a run's numbers depend on, of those that are there. */
+/** Lists the existing input files that a run's numerical results depend on. */
 export function listInputs(folder: string): string[] {
   const { train, eval: heldOut, start } = inputFiles(folder)
   return [train, heldOut, start, ...Object.values(gridFiles(folder))].filter((path) => existsSync(path))

@@ -1,4 +1,4 @@
-/** Folders for work in progress, and the sweeping of those that a killed host left. */
+/** Creates temporary folders in the home, and deletes those that a killed host left behind. */
 import { mkdtemp, readdir, rm, stat } from 'node:fs/promises'
 import { basename, join } from 'node:path'
 import { tryLock } from '../store/lock'
@@ -7,7 +7,10 @@ import type { Home } from './home'
 export const SCRATCH_NAME = /^(work-\w{6}|adapter-\w{24}\.gguf)$/
 const ABANDONED_AFTER_MS = 2 * 24 * 3600_000
 
-/** An agent's run may use its folder for days without changing it, so age alone cannot tell that one is abandoned. */
+/**
+ * The lock that marks a scratch folder as in use. Age alone cannot show that a folder is abandoned, since an RL run may
+ * use one for days without changing it.
+ */
 export const scratchLock = (home: Home, path: string) => join(home.locks, `${basename(path)}.lock`)
 
 /** A new, empty folder that is deleted when it is disposed of. */
@@ -21,6 +24,7 @@ async function remove(home: Home, path: string): Promise<void> {
   for (const each of [path, scratchLock(home, path)]) await rm(each, { recursive: true, force: true, maxRetries: 3 })
 }
 
+/** Deletes the scratch entries that are unlocked and have not changed for two days. */
 export async function sweepScratch(home: Home): Promise<void> {
   async function sweep(path: string): Promise<void> {
     if (Date.now() - (await stat(path)).mtimeMs < ABANDONED_AFTER_MS) return

@@ -14,7 +14,7 @@ import { countCores } from './cores'
 import { type Launcher, shareOfCores } from './mpi-launcher'
 import { type Launch, Worker } from './worker'
 
-/** Each is built from `workers/<name>.worker.ts`. */
+/** The calls that each kind of worker answers. Its entry point is `workers/<name>.worker.ts`. */
 const workers = {
   converter: converterCalls,
   environment: environmentCalls,
@@ -26,11 +26,11 @@ const workers = {
   trainer: trainerCalls,
 }
 
-const needs: Partial<Record<WorkerName, Pick<Launch, 'env' | 'flags' | 'leadsGroup'>>> = {
-  environment: { leadsGroup: true },
-  // glibc would otherwise keep the memory of each adapter that has been swapped out.
+const launchOptions: Partial<Record<WorkerName, Pick<Launch, 'env' | 'flags' | 'ownProcessGroup'>>> = {
+  environment: { ownProcessGroup: true },
+  // A fixed mmap threshold makes glibc return an adapter's memory to the system when the adapter is swapped out.
   sampler: { env: { MALLOC_MMAP_THRESHOLD_: String(2 ** 20) } },
-  // V8 would let the short-lived objects of graphs take 48 MB.
+  // By default V8's young generation would grow to 48 MB with the short-lived objects of compute graphs.
   trainer: { flags: ['--max-semi-space-size=2'] },
 }
 
@@ -42,7 +42,7 @@ const LOG_LIMIT_BYTES = 4 * 2 ** 20
 /** Starts the worker processes of one host, shares the cores among them, and ends them when the host closes. */
 export class Supervisor implements AsyncDisposable {
   private readonly live = new Map<AsyncDisposable & { pid: number | undefined }, WorkerName>()
-  private budget: number | undefined
+  private coreCount: number | undefined
   private claimed = 0
   private closed = false
 
@@ -53,22 +53,25 @@ export class Supervisor implements AsyncDisposable {
 
   /** The physical cores that this process may use. */
   get cores(): number {
-    return (this.budget ??=
+    return (this.coreCount ??=
       this.launcher && !process.env.WHETSTONE_THREADS ? shareOfCores(countCores(), this.launcher) : countCores())
   }
 
-  /** How many threads new work should take: the cores that training leaves free, and at least one. */
+  /** The thread count for new work: the cores that training has not claimed, and at least one. */
   get threads(): number {
     return Math.max(1, this.cores - this.claimed)
   }
 
-  /** Keeps `count` cores out of `threads` until the claim is disposed of. */
+  /** Reserves `count` cores, which `threads` leaves out until the result is disposed of. */
   claim(count: number): Disposable {
     this.claimed += count
     return { [Symbol.dispose]: () => void (this.claimed -= count) }
   }
 
-  /** The caller disposes of the worker. What it prints goes to `log`, or else to `<name>.log` in the logs folder. Under a launcher, the one that is started `asRank` can join MPI. */
+  /**
+   * Starts a worker, which the caller must dispose of. Its output goes to `log`, or else to `<name>.log` in the logs
+   * folder. With `asRank`, it inherits the MPI launcher's variables and descriptor, so that it can join MPI.
+   */
   start<Name extends WorkerName>(
     name: Name,
     { log, silentSeconds, asRank }: { log?: string | undefined; silentSeconds?: number; asRank?: boolean } = {},
@@ -76,7 +79,7 @@ export class Supervisor implements AsyncDisposable {
     if (this.closed) throw new WhetstoneError('cancelled', 'Whetstone is closing.', 'Open it and try again.')
     const { env, descriptor } = { ...(asRank && this.launcher) }
     const worker = new Worker(workers[name], {
-      ...needs[name],
+      ...launchOptions[name],
       ...(env && { descriptor, env: { ...env, ...(descriptor !== undefined && { PMI_FD: '4' }) } }),
       name,
       silentSeconds,
@@ -100,12 +103,15 @@ export class Supervisor implements AsyncDisposable {
   }
 }
 
-/** Electron's own runtime dies on large allocations, so the packaged app carries a Node. */
+/**
+ * The Node executable that workers run on. Electron's runtime crashes on large allocations, so the packaged app ships
+ * its own Node.
+ */
 function findNode(): string {
   if (process.env.WHETSTONE_NODE) return process.env.WHETSTONE_NODE
   if (!process.versions.electron) return process.execPath
-  const carried = installedPath('..', 'runtime', process.platform === 'win32' ? 'node.exe' : 'node')
-  return existsSync(carried) ? carried : 'node'
+  const bundled = installedPath('..', 'runtime', process.platform === 'win32' ? 'node.exe' : 'node')
+  return existsSync(bundled) ? bundled : 'node'
 }
 
 function rotate(log: string): string {

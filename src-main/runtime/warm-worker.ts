@@ -2,7 +2,7 @@ import type { Supervisor, WorkerName, WorkerOf } from './supervisor'
 
 const IDLE_MS = 60_000
 
-/** A worker that stays for a while between calls, since it remembers something that is slow to find out. */
+/** Starts a worker on first use and keeps it alive for a minute after the last, so that its caches can be reused. */
 export class WarmWorker<Name extends WorkerName> {
   private worker: WorkerOf<Name> | undefined
   private users = 0

@@ -1,19 +1,19 @@
-/** Time limits that count only the time that this process was awake, so that a closed lid makes nothing time out. */
+/** Timeouts that count only the time that this process was awake, so that suspending a laptop does not trigger them. */
 import { WhetstoneError } from '../contract/errors'
 
 const TICK_MS = 100
 
-/** Calls `onOver` once `seconds` have passed since it was made or last renewed. */
+/** Calls `onTimeout` when `seconds` have passed since the watchdog was created or last renewed. */
 export class Watchdog implements Disposable {
   private ticks = 0
   private readonly timer: NodeJS.Timeout
 
-  constructor(seconds: number, onOver: () => void) {
-    // However long a pause was, it ends in one tick.
+  constructor(seconds: number, onTimeout: () => void) {
+    // Count ticks instead of reading the clock: a suspension of any length then counts as one tick.
     this.timer = setInterval(() => {
       if (++this.ticks * TICK_MS < 1000 * seconds) return
       clearInterval(this.timer)
-      onOver()
+      onTimeout()
     }, TICK_MS)
   }
 
@@ -26,18 +26,18 @@ export class Watchdog implements Disposable {
   }
 }
 
-/** Fails when `work` takes too long, and aborts the signal that it was given. */
+/** Runs `work` with a timeout. On expiry it aborts the signal passed to `work`, and rejects with `TimedOut`. */
 export async function within<Result>(
   seconds: number,
   subject: string,
   work: (signal: AbortSignal) => Promise<Result> | Result,
 ): Promise<Result> {
   const controller = new AbortController()
-  const over = new Promise<never>((_, reject) =>
+  const timeout = new Promise<never>((_, reject) =>
     controller.signal.addEventListener('abort', () => reject(controller.signal.reason as Error)),
   )
   using _watchdog = new Watchdog(seconds, () => controller.abort(new TimedOut(subject, seconds)))
-  return await Promise.race([over, work(controller.signal)])
+  return await Promise.race([timeout, work(controller.signal)])
 }
 
 export class TimedOut extends WhetstoneError {

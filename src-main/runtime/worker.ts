@@ -5,26 +5,26 @@ import { Caller, type CallMap, type Handlers, LEAVE, Reply, Responder } from '..
 import { Watchdog } from './watchdog'
 
 const TAIL_CHARACTERS = 4000
-const LEAVING_SECONDS = 3
+const SHUTDOWN_GRACE_SECONDS = 3
 const OUT_OF_MEMORY =
   /out of memory|bad_alloc|failed to allocate|insufficient memory|OutOfDeviceMemory|Cannot allocate memory/i
-const LESS_MEMORY = 'close other programs, choose a smaller model, or lower `max_length` or `micro_batch_size`'
+const LESS_MEMORY_HINT = 'close other programs, choose a smaller model, or lower `max_length` or `micro_batch_size`'
 
 export interface Launch {
-  /** What messages call it. */
+  /** The worker's name in error messages. */
   name: string
   node: string
   script: string
-  /** The file that its standard output and error are added to. */
+  /** The file that the worker's stdout and stderr are appended to. */
   log: string
-  /** For Node. */
+  /** Command-line flags for Node. */
   flags?: string[] | undefined
   env?: NodeJS.ProcessEnv | undefined
-  /** An open descriptor, which it gets as number 4. */
+  /** An open file descriptor that the worker inherits as descriptor 4. */
   descriptor?: number | undefined
-  /** It starts programs of its own, which must end with it. */
-  leadsGroup?: boolean | undefined
-  /** It is killed when it has been silent for this long. */
+  /** Makes the worker the leader of a new process group, so that any programs it starts are killed when it exits. */
+  ownProcessGroup?: boolean | undefined
+  /** The heartbeat timeout: the worker is killed when it has sent no message for this many seconds. */
   silentSeconds?: number | undefined
 }
 
@@ -32,11 +32,14 @@ function killGroup(leader: number): void {
   try {
     process.kill(-leader, 'SIGKILL')
   } catch {
-    // It had no other members.
+    // The group has no processes left.
   }
 }
 
-/** One worker process. When it dies, its calls fail with the reason, and the host goes on. */
+/**
+ * One worker process, seen from its host. If it dies, its pending calls fail with the reason and the host keeps
+ * running.
+ */
 export class Worker<Calls extends CallMap> implements Disposable, AsyncDisposable {
   readonly call: Caller<Calls>['call']
   /** Resolves when the process has ended: to the reason for a crash, or to null when it was asked to end. */
@@ -45,15 +48,15 @@ export class Worker<Calls extends CallMap> implements Disposable, AsyncDisposabl
   private readonly caller: Caller<Calls>
   private disposed = false
   private exited = false
-  private wasStuck = false
-  /** The end of what it printed, which is where a native library says why it aborts. */
+  private timedOut = false
+  /** The end of the worker's output, which is where a native library prints its reason for aborting. */
   private tail = ''
 
   constructor(
     calls: Calls,
     private readonly launch: Launch,
   ) {
-    const detached = launch.leadsGroup === true && process.platform !== 'win32'
+    const detached = launch.ownProcessGroup === true && process.platform !== 'win32'
     const env = { ...launch.env, ...process.env }
     this.child = spawn(launch.node, [...(launch.flags ?? []), launch.script], {
       stdio: ['ignore', 'pipe', 'pipe', 'ipc', ...(launch.descriptor === undefined ? [] : [launch.descriptor])],
@@ -64,7 +67,7 @@ export class Worker<Calls extends CallMap> implements Disposable, AsyncDisposabl
     this.caller = new Caller(calls, (request) => this.send(request))
     this.call = this.caller.call.bind(this.caller)
 
-    // A log that cannot be written is no reason to lose the work.
+    // Ignore errors in writing the log, which must not fail the work itself.
     const log = createWriteStream(launch.log, { flags: 'a' }).on('error', () => {})
     for (const stream of [this.child.stdout, this.child.stderr]) {
       stream?.setEncoding('utf8').on('data', (text: string) => {
@@ -72,15 +75,15 @@ export class Worker<Calls extends CallMap> implements Disposable, AsyncDisposabl
         this.tail = (this.tail + text).slice(-TAIL_CHARACTERS)
       })
     }
-    const patience =
+    const watchdog =
       launch.silentSeconds === undefined
         ? undefined
         : new Watchdog(launch.silentSeconds, () => {
-            this.wasStuck = true
+            this.timedOut = true
             this.child.kill('SIGKILL')
           })
     this.child.on('message', (message) => {
-      patience?.renew()
+      watchdog?.renew()
       const reply = Reply.safeParse(message)
       if (reply.success) this.caller.receive(reply.data)
     })
@@ -91,14 +94,14 @@ export class Worker<Calls extends CallMap> implements Disposable, AsyncDisposabl
       this.exited = true
       if (!detached) return
       killGroup(this.child.pid!)
-      // A program that has left the group could keep these open for ever.
+      // A descendant that has left the process group could hold the pipes open, and `close` would never fire.
       setTimeout(() => [this.child.stdout, this.child.stderr].forEach((stream) => stream?.destroy()), 1000).unref()
     })
     this.ended = new Promise((resolve) => {
       this.child.on('close', (code, signal) => {
         this.exited = true
-        patience?.[Symbol.dispose]()
-        const crash = this.disposed ? null : this.explain(code, signal, launchError)
+        watchdog?.[Symbol.dispose]()
+        const crash = this.disposed ? null : this.exitError(code, signal, launchError)
         if (crash) this.caller.close(crash)
         log.end(crash ? `${new Date().toISOString()} ${crash.message}\n` : '', () => resolve(crash))
       })
@@ -109,7 +112,7 @@ export class Worker<Calls extends CallMap> implements Disposable, AsyncDisposabl
     return this.child.pid
   }
 
-  /** False once it has crashed or been disposed of. */
+  /** False once the worker has exited or been disposed of. */
   get alive(): boolean {
     return !this.disposed && !this.exited
   }
@@ -121,40 +124,44 @@ export class Worker<Calls extends CallMap> implements Disposable, AsyncDisposabl
     this.child.on('exit', () => responder.close())
   }
 
-  /** Asks it to leave, so that it can close what it has opened, waits a moment, and then kills it. */
+  /**
+   * Shuts the worker down gracefully, so that it can close its resources. It is killed if it has not exited within the
+   * grace period.
+   */
   async dismiss(): Promise<void> {
     if (this.alive) {
-      this.disown()
+      this.markDisposed()
       this.send(LEAVE)
     }
-    using _watchdog = new Watchdog(LEAVING_SECONDS, () => this.child.kill('SIGKILL'))
+    using _watchdog = new Watchdog(SHUTDOWN_GRACE_SECONDS, () => this.child.kill('SIGKILL'))
     await this.ended
   }
 
-  /** Ends the process at once. That harms nothing, since workers write their files atomically. */
+  /** Kills the process at once. This is safe because workers write their files atomically. */
   [Symbol.dispose](): void {
     if (!this.alive) return
-    this.disown()
+    this.markDisposed()
     this.child.kill('SIGKILL')
   }
 
-  /** Also waits until its memory and files are free. */
+  /** Kills the process and waits for it to end, so that its memory and files have been released. */
   async [Symbol.asyncDispose](): Promise<void> {
     this[Symbol.dispose]()
     await this.ended
   }
 
-  private disown(): void {
+  private markDisposed(): void {
     this.disposed = true
     this.caller.close(new WhetstoneError('cancelled', 'The work was ended early.', 'Start it again when ready.'))
   }
 
-  /** The callback swallows the error of a closed channel: `close` follows, and knows why. */
+  /** The callback ignores the error of a closed channel, since the `close` event follows and reports the real cause. */
   private send(message: object | string): void {
     if (this.child.connected) this.child.send(message, () => {})
   }
 
-  private explain(code: number | null, signal: string | null, launchError: Error | undefined): WhetstoneError {
+  /** Builds the error for an unexpected exit from the exit status, the signal and the end of the worker's output. */
+  private exitError(code: number | null, signal: string | null, launchError: Error | undefined): WhetstoneError {
     const { name, node, log } = this.launch
     if (launchError && this.pid === undefined) {
       return new WhetstoneError(
@@ -163,7 +170,7 @@ export class Worker<Calls extends CallMap> implements Disposable, AsyncDisposabl
         'Set WHETSTONE_NODE to the path of Node 20.19 or newer.',
       )
     }
-    if (this.wasStuck) {
+    if (this.timedOut) {
       const message = `The ${name} process was stuck for ${this.launch.silentSeconds} s, and was ended.`
       return new WhetstoneError('worker_died', message, `Try again. If it happens again, see the log ${log}.`)
     }
@@ -171,10 +178,10 @@ export class Worker<Calls extends CallMap> implements Disposable, AsyncDisposabl
       return new WhetstoneError(
         'worker_died',
         `The ${name} process was killed (SIGKILL), by a person or by the system when memory ran out.`,
-        `Try again. If memory was short, ${LESS_MEMORY}.`,
+        `Try again. If memory was short, ${LESS_MEMORY_HINT}.`,
       )
     }
-    // A worker ignores these once it has started, so this is a Ctrl-C that reached it while it was loading.
+    // A running worker ignores these signals, so this one (a Ctrl-C, say) arrived while the worker was still loading.
     if (signal === 'SIGINT' || signal === 'SIGTERM' || signal === 'SIGHUP') {
       return new WhetstoneError(
         'cancelled',
@@ -183,12 +190,12 @@ export class Worker<Calls extends CallMap> implements Disposable, AsyncDisposabl
       )
     }
     const lines = this.tail.split('\n').map((line) => line.trim().slice(0, 300))
-    const shortage = lines.findLast((line) => OUT_OF_MEMORY.test(line))
-    if (shortage) {
+    const outOfMemoryLine = lines.findLast((line) => OUT_OF_MEMORY.test(line))
+    if (outOfMemoryLine) {
       return new WhetstoneError(
         'out_of_memory',
-        `The ${name} process ran out of memory: ${shortage}`,
-        `To need less, ${LESS_MEMORY}.`,
+        `The ${name} process ran out of memory: ${outOfMemoryLine}`,
+        `To need less, ${LESS_MEMORY_HINT}.`,
       )
     }
     const reason = lines.findLast((line) => /GGML_ASSERT|fatal error|^\w*Error\b|what\(\)/.test(line))

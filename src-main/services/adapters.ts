@@ -1,4 +1,4 @@
-/** Adapters that were made elsewhere: a GGUF file, or a folder of PEFT's. */
+/** Imports LoRA adapters that were trained elsewhere, from a GGUF file or a PEFT folder. */
 import { existsSync, statSync } from 'node:fs'
 import { basename, dirname, join, resolve } from 'node:path'
 import type { Model } from '../contract/model'
@@ -11,7 +11,7 @@ import { PEFT_FILES, readPeft } from '../models/adapters/peft'
 import { readModelSpec } from '../models/supported'
 import type { Context } from '../runtime/context'
 
-/** Either file of a PEFT folder stands for the folder. */
+/** The PEFT folder that `path` names, directly or through one of its two files. Undefined for any other file. */
 function peftFolder(path: string): string | undefined {
   if (statSync(path).isDirectory()) return path
   return PEFT_FILES.some((name) => name === basename(path)) ? dirname(path) : undefined
@@ -26,9 +26,12 @@ export async function importAdapter(path: string, model: Model, out: string): Pr
   return adapter
 }
 
-/** The path of a checked copy. It stays the same while the adapter does, so a chat keeps its model loaded. */
-export async function checkedAdapter({ home }: Context, typed: string, model: Model): Promise<string> {
-  const path = resolve(typed)
+/**
+ * Returns the path of a validated GGUF copy of an adapter. The path is stable while the adapter's files are unchanged,
+ * so a chat does not have to reload its model.
+ */
+export async function checkedAdapter({ home }: Context, input: string, model: Model): Promise<string> {
+  const path = resolve(input)
   const folder = peftFolder(path)
   const stamps = (folder ? PEFT_FILES.map((name) => join(folder, name)) : [path]).map((file) => {
     const stats = statSync(file, { throwIfNoEntry: false })

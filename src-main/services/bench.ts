@@ -1,4 +1,4 @@
-/** How fast this machine trains, and what it can therefore train in a given time. */
+/** Measures this machine's training speed, and proposes a model and a number of epochs that fit a time budget. */
 import { join } from 'node:path'
 import { BenchRequest, type BenchResult, type Proposal } from '../contract/bench'
 import type { Calls } from '../contract/channels'
@@ -9,14 +9,14 @@ import { checkFreeSpace } from '../runtime/disk'
 import { PeakMemory } from '../runtime/peak-memory'
 import { scratchFolder } from '../runtime/scratch'
 import { listModels } from '../store/models'
-import { fitOf, readCatalogue } from './models/catalogue'
+import { estimateFit, readCatalogue } from './models/catalogue'
 
 const FILE_BYTES = { 'smollm2-135m': 0.11e9, 'gemma-2-2b': 1.8e9, 'llama-3-8b': 5e9 }
-const BYTES_IN_TOKEN = 4
-/** A chat template adds about this many to each row. */
-const ROW_TOKENS = 20
-const USUAL_EPOCHS = 2
-/** Scoring, loading and recomputation come on top of the steps. */
+const BYTES_PER_TOKEN = 4
+/** A chat template adds about this many tokens to each row. */
+const TEMPLATE_TOKENS_PER_ROW = 20
+const DEFAULT_EPOCHS = 2
+/** A multiplier on the time of the training steps, for evaluation, loading and activation recomputation. */
 const OVERHEAD = 1.3
 
 async function bench(
@@ -35,27 +35,30 @@ async function bench(
 
 type Candidate = Pick<Proposal, 'source' | 'name' | 'added'> & { parameters: number }
 
-/** The largest model that has time for the usual passes, or else the smallest, for as much as there is time for. */
+/**
+ * Proposes the largest model that can train for the default number of epochs within `minutes`. If none can, it proposes
+ * the smallest, with fewer epochs or only some of the rows.
+ */
 export function propose(
   candidates: Candidate[],
   gflops: number,
   data: { rows: number; bytes: number },
   minutes: number,
 ): Proposal {
-  const tokens = data.bytes / BYTES_IN_TOKEN + ROW_TOKENS * data.rows
-  const pass = ({ parameters }: Candidate) => (OVERHEAD * 4 * parameters * tokens) / (gflops * 1e9)
-  // One that is here already wins over a download of about its size.
-  const worth = ({ parameters, added }: Candidate) => parameters * (added ? 1.5 : 1)
-  const inTime = candidates.filter((each) => USUAL_EPOCHS * pass(each) <= 60 * minutes)
+  const tokens = data.bytes / BYTES_PER_TOKEN + TEMPLATE_TOKENS_PER_ROW * data.rows
+  const epochSeconds = ({ parameters }: Candidate) => (OVERHEAD * 4 * parameters * tokens) / (gflops * 1e9)
+  // Prefer a model that has already been added to one of similar size that needs a download.
+  const preference = ({ parameters, added }: Candidate) => parameters * (added ? 1.5 : 1)
+  const withinBudget = candidates.filter((each) => DEFAULT_EPOCHS * epochSeconds(each) <= 60 * minutes)
   const chosen =
-    inTime.sort((one, other) => worth(other) - worth(one))[0] ??
-    candidates.toSorted((one, other) => pass(one) - pass(other))[0]!
-  const passes = Math.min(USUAL_EPOCHS, (60 * minutes) / pass(chosen))
+    withinBudget.sort((one, other) => preference(other) - preference(one))[0] ??
+    candidates.toSorted((one, other) => epochSeconds(one) - epochSeconds(other))[0]!
+  const epochs = Math.min(DEFAULT_EPOCHS, (60 * minutes) / epochSeconds(chosen))
   const { source, name, added } = chosen
-  if (passes >= 1)
-    return { source, name, added, epochs: Math.floor(passes), seconds: Math.floor(passes) * pass(chosen) }
-  const max_rows = Math.max(1, Math.floor(passes * data.rows))
-  return { source, name, added, epochs: 1, max_rows, seconds: (pass(chosen) * max_rows) / data.rows }
+  if (epochs >= 1)
+    return { source, name, added, epochs: Math.floor(epochs), seconds: Math.floor(epochs) * epochSeconds(chosen) }
+  const max_rows = Math.max(1, Math.floor(epochs * data.rows))
+  return { source, name, added, epochs: 1, max_rows, seconds: (epochSeconds(chosen) * max_rows) / data.rows }
 }
 
 export function benchHandlers(context: Context): Pick<Handlers<Calls>, 'system.bench' | 'system.propose'> {
@@ -65,7 +68,7 @@ export function benchHandlers(context: Context): Pick<Handlers<Calls>, 'system.b
 
     async 'system.propose'({ minutes, ...data }, call) {
       gflops ??= (await bench(context, BenchRequest.parse({ layers: 8, tokens: 256, steps: 2 }), call)).gflops
-      const own = listModels(context.db).filter(({ parameters, bytes }) => fitOf(parameters, bytes).fits)
+      const own = listModels(context.db).filter(({ parameters, bytes }) => estimateFit(parameters, bytes).fits)
       const offered = readCatalogue().filter(({ fits }, index) => fits || index === 0)
       const candidates = [
         ...own.map(({ id, name, parameters }) => ({ source: id, name, parameters, added: true })),

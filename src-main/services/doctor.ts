@@ -1,20 +1,18 @@
 import { statfs } from 'node:fs/promises'
-import { freemem, totalmem } from 'node:os'
+import { freemem } from 'node:os'
 import type { Calls } from '../contract/channels'
 import { toFailure } from '../contract/errors'
 import type { Handlers } from '../contract/protocol'
 import type { Diagnosis } from '../contract/system'
 import { version } from '../formats/installation'
 import type { Context } from '../runtime/context'
+import { totalMemory } from '../runtime/free-memory'
 
-/** About what the smallest useful model needs, to download and convert and to train. */
+/** Roughly the disk space to download and convert the smallest useful model, and the memory to train it. */
 const LOW_DISK_MB = 2048
 const LOW_MEMORY_MB = 1024
 
 const megabytes = (bytes: number) => Math.round(bytes / 2 ** 20)
-
-/** A container may be allowed less than the machine has. */
-export const totalMemory = () => Math.min(totalmem(), process.constrainedMemory() || Infinity)
 
 async function probe(
   context: Context,
@@ -24,7 +22,7 @@ async function probe(
     await using trainer = context.supervisor.start('trainer')
     return await trainer.call('probe', {}, { signal })
   } catch (error) {
-    // An engine that cannot start is what a person most needs the doctor for.
+    // Report a trainer that cannot start as a finding, since that is when the user most needs a diagnosis.
     signal.throwIfAborted()
     const { message, hint } = toFailure(error)
     return { devices: [], kernels: 'none', problems: [{ message, hint }] }

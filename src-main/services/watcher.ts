@@ -7,25 +7,34 @@ import { findRun } from '../store/runs'
 import { interruptOrphans } from './runs/orphans'
 
 const POLL_MS = 500
-/** A small model takes hundreds of steps a second, and a page that had to draw each would fall ever further behind. */
-const GATHER_MS = 100
+/**
+ * Changes within this window are batched into one event. A small model takes hundreds of steps a second, and a page
+ * that drew each one would fall ever further behind.
+ */
+const BATCH_MS = 100
 
-/** What was seen past the step that a run has since resumed from is measured anew. */
-function stillTrue(seen: Revision, resumes: number[]): Cursor {
+/**
+ * Moves the cursor back to the earliest step that the run has resumed from since `seen`. A resume deletes the later
+ * measurements and makes them again, so they must be sent again.
+ */
+function rewindCursor(seen: Revision, resumes: number[]): Cursor {
   const upTo = (table: keyof Cursor) => Math.min(seen[table], ...resumes.slice(seen.resumes.length))
   return { metrics: upTo('metrics'), evaluations: upTo('evaluations'), samples: upTo('samples') }
 }
 
-/** Turns changes to rows into events, so that a run looks the same to every host, whichever one trains it. */
+/**
+ * Polls the database and emits an event for each change, so that every host sees a run in the same way, whichever host
+ * trains it.
+ */
 export class Watcher {
   private runs: Map<string, Revision> | undefined
   private models = ''
   private timer: NodeJS.Timeout | undefined
-  private gathering: NodeJS.Timeout | undefined
+  private batchTimer: NodeJS.Timeout | undefined
 
   constructor(private readonly context: Context) {}
 
-  /** Events tell of what changes from now on. */
+  /** Starts polling. Only changes made after this call produce events. */
   start(): void {
     if (this.runs) return
     this.runs = listRevisions(this.context.db)
@@ -35,18 +44,18 @@ export class Watcher {
 
   close(): void {
     clearInterval(this.timer)
-    clearTimeout(this.gathering)
+    clearTimeout(this.batchTimer)
   }
 
-  /** As `check`, for changes that come in quick succession: those of a moment make one event. */
+  /** Schedules a poll shortly, so that changes in quick succession are batched into one event. */
   checkSoon(): void {
-    this.gathering ??= setTimeout(() => {
-      this.gathering = undefined
+    this.batchTimer ??= setTimeout(() => {
+      this.batchTimer = undefined
       this.poll()
-    }, GATHER_MS)
+    }, BATCH_MS)
   }
 
-  /** Emits the runs' events at once. This host calls it after a change of its own. */
+  /** Emits the events for changed runs at once. A host calls this after changing a run itself. */
   check(): void {
     const seen = this.runs
     if (!seen) return
@@ -58,8 +67,8 @@ export class Watcher {
       for (const [run, { revision, resumes }] of now) {
         const before = seen.get(run)
         if (before?.revision === revision) continue
-        const measured = listMeasurements(db, run, before ? stillTrue(before, resumes) : fromTheStart)
-        // Measurements come first, so that whoever sees a run end has seen all of its steps.
+        const measured = listMeasurements(db, run, before ? rewindCursor(before, resumes) : fromTheStart)
+        // Emit measurements first, so that a listener has all of a run's steps by the time that it sees the run end.
         if (Object.values(measured).some(({ length }) => length > 0))
           events.push({ name: 'run.measured', run, ...measured })
         events.push({ name: 'run.changed', run: findRun(db, run)! })

@@ -7,30 +7,35 @@ export type { Database }
 
 const BUSY_TIMEOUT_MS = 30_000
 
-/** Opens the database, and brings it up to date after keeping a copy. One that a newer release wrote is refused, and left as it is. */
+/**
+ * Opens the database, and migrates an older one after backing it up. A database from a newer release is refused and
+ * left unchanged.
+ */
 export function openDatabase(path: string, steps: readonly string[] = migrations): Database {
   let db: Database | undefined
   try {
     db = connect(path, BUSY_TIMEOUT_MS)
     const version = readVersion(db, steps)
     useWriteAheadLog(db)
-    // With a write-ahead log, a loss of power can then cost the last commits, but cannot corrupt the file.
+    // With a write-ahead log and NORMAL, a loss of power can lose the last commits but cannot corrupt the file.
     db.pragma('synchronous = NORMAL')
     db.pragma('foreign_keys = ON')
     if (version < steps.length) migrate(db, steps)
     return db
   } catch (error) {
     db?.close()
-    throw explain(error, path)
+    throw toDatabaseError(error, path)
   }
 }
 
-/** Runs `change` in one transaction. It takes the write lock first, so that what it reads stays true until it ends. */
+/**
+ * Runs `change` in one transaction. The write lock is taken at the start, so no other host can change what it reads.
+ */
 export function write<Result>(db: Database, change: () => Result): Result {
   try {
     return db.transaction(change).immediate()
   } catch (error) {
-    throw explain(error, db.name)
+    throw toDatabaseError(error, db.name)
   }
 }
 
@@ -63,7 +68,10 @@ function useWriteAheadLog(db: Database): void {
   }
 }
 
-/** The caller holds the write lock, and SQLite cannot copy from inside a transaction, so it takes a second connection. */
+/**
+ * Copies the database through a second connection. The caller's connection is in a transaction that holds the write
+ * lock, and SQLite cannot VACUUM INTO inside a transaction.
+ */
 function backUp(path: string, copy: string): void {
   const partial = `${copy}.partial`
   const reader = connect(path, BUSY_TIMEOUT_MS)
@@ -80,7 +88,7 @@ function backUp(path: string, copy: string): void {
 
 function migrate(db: Database, steps: readonly string[]): void {
   write(db, () => {
-    // Another host may have got here first.
+    // Read the version again under the lock, since another host may have migrated in the meantime.
     const version = readVersion(db, steps)
     if (version > 0 && version < steps.length) backUp(db.name, `${db.name}.version-${version}`)
     for (const step of steps.slice(version)) db.exec(step)
@@ -88,7 +96,7 @@ function migrate(db: Database, steps: readonly string[]): void {
   })
 }
 
-function explain(error: unknown, path: string): unknown {
+function toDatabaseError(error: unknown, path: string): unknown {
   const code = sqliteCode(error)
   const failure = (what: string, hint: string) =>
     new WhetstoneError('database', `The database ${path} ${what}.`, hint, { cause: error })

@@ -4,7 +4,10 @@ import { type Database, write } from './database'
 
 type Row = Omit<Dataset, 'map'> & { map: string; choices: string }
 
-/** A copy is looked for beside the database, wherever that was when it was added, so that a home can be moved. */
+/**
+ * A dataset's path is stored as it was when the dataset was added. The path of a copy in the home is rebuilt from the
+ * database's current folder, so that a home can be moved.
+ */
 function fromRow(db: Database, row: Row): Dataset {
   const [, folder, name] = /[/\\]datasets[/\\](files-\w{12})[/\\](.+)$/.exec(row.path) ?? []
   const path = folder ? join(dirname(db.name), 'datasets', folder, name!) : row.path

@@ -1,10 +1,13 @@
-/** Groups, episodes and turns. An episode is stored whole when it ends, and its key keeps it from being stored twice. */
+/**
+ * Stores RL episodes and their turns, in groups: the rollouts of one task in one round. An episode is inserted whole
+ * when it ends, and its primary key prevents duplicates.
+ */
 import type { GroupSummary } from '../contract/agent'
 import { TaskRow } from '../contract/dataset'
 import type { EpisodeRecord, TurnRecord } from '../contract/episode-record'
 import { type Database, write } from './database'
 
-/** A round of training, or the scoring of a step. */
+/** Identifies a round of training rollouts. With `held_out`, it identifies an evaluation, and `round` is the step. */
 export interface RoundKey {
   run: string
   held_out: boolean
@@ -13,13 +16,13 @@ export interface RoundKey {
 
 type Row = Record<string, unknown>
 
-const PROMPT_SHOWN = 300
+const PROMPT_PREVIEW_CHARACTERS = 300
 
-const packed = (values: Int32Array | Float32Array) => Buffer.from(values.buffer)
-/** A copy, since SQLite's buffer need not be aligned. */
+const toBlob = (values: Int32Array | Float32Array) => Buffer.from(values.buffer)
+/** Copies a blob, since SQLite's buffer may not be aligned for a typed array. */
 const aligned = (blob: unknown) => Uint8Array.from(blob as Buffer).buffer
-const integers = (blob: unknown) => [...new Int32Array(aligned(blob))]
-const parsed = <Value>(text: unknown) => JSON.parse(text as string) as Value
+const readInt32s = (blob: unknown) => [...new Int32Array(aligned(blob))]
+const parseJson = <Value>(text: unknown) => JSON.parse(text as string) as Value
 
 export function insertEpisodes(db: Database, run: string, held_out: boolean, episodes: readonly EpisodeRecord[]): void {
   const addGroup = db.prepare<unknown[], number>(
@@ -45,23 +48,23 @@ export function insertEpisodes(db: Database, run: string, held_out: boolean, epi
             Number(turn.valid),
           ],
           ...[turn.said, turn.replaced].map((value) => JSON.stringify(value)),
-          ...[turn.prompt, turn.unhinted, turn.tokens].map((tokens) => tokens && packed(Int32Array.from(tokens))),
-          packed(Float32Array.from(turn.log_probabilities)),
+          ...[turn.prompt, turn.unhinted, turn.tokens].map((tokens) => tokens && toBlob(Int32Array.from(tokens))),
+          toBlob(Float32Array.from(turn.log_probabilities)),
         ),
       )
     }
   })
 }
 
-function turnOf({ group: _group, attempt: _attempt, turn: _turn, ...row }: Row): TurnRecord {
+function turnFromRow({ group: _group, attempt: _attempt, turn: _turn, ...row }: Row): TurnRecord {
   return {
     ...(row as unknown as TurnRecord),
     valid: row.valid === 1,
-    said: parsed(row.said),
-    replaced: parsed(row.replaced),
-    prompt: integers(row.prompt),
-    unhinted: row.unhinted === null ? null : integers(row.unhinted),
-    tokens: integers(row.tokens),
+    said: parseJson(row.said),
+    replaced: parseJson(row.replaced),
+    prompt: readInt32s(row.prompt),
+    unhinted: row.unhinted === null ? null : readInt32s(row.unhinted),
+    tokens: readInt32s(row.tokens),
     log_probabilities: [...new Float32Array(aligned(row.log_probabilities))],
   }
 }
@@ -75,12 +78,12 @@ export function readGroup(db: Database, group: number): EpisodeRecord[] {
   return episodes.all(group).map((row) => ({
     ...(row as unknown as EpisodeRecord),
     hinted: row.hinted === 1,
-    opening: parsed(row.opening),
-    turns: turns.all(group, row.attempt).map(turnOf),
+    opening: parseJson(row.opening),
+    turns: turns.all(group, row.attempt).map(turnFromRow),
   }))
 }
 
-/** By round, and then by task, which is an order that does not depend on when episodes ended. */
+/** Lists group ids by round and then by task, so that the order does not depend on when episodes ended. */
 export function listGroups(
   db: Database,
   { run, held_out, round }: Omit<RoundKey, 'round'> & Partial<RoundKey>,
@@ -102,7 +105,7 @@ export function findGroupTask(db: Database, run: string, group: number): TaskRow
   return content === undefined ? undefined : TaskRow.parse(JSON.parse(content))
 }
 
-/** Newest first. */
+/** Returns one page of group summaries, newest round first, and the total number of groups. */
 export function summarizeGroups(db: Database, run: string, held_out: boolean, skip: number, count: number) {
   const rows = db.prepare<unknown[], { id: number; round: number; content: string; rewards: string }>(
     `SELECT id, round, content, (SELECT json_group_array(reward ORDER BY attempt) FROM episodes WHERE "group" = id) AS rewards
@@ -110,8 +113,8 @@ export function summarizeGroups(db: Database, run: string, held_out: boolean, sk
      ORDER BY round DESC, task LIMIT ? OFFSET ?`,
   )
   const groups = rows.all(run, Number(held_out), count, skip).map(({ id, round, content, rewards }): GroupSummary => {
-    const prompt = parsed<TaskRow>(content).prompt.findLast(({ role }) => role === 'user')?.content ?? ''
-    return { group: id, round, prompt: prompt.slice(0, PROMPT_SHOWN), rewards: parsed(rewards) }
+    const prompt = parseJson<TaskRow>(content).prompt.findLast(({ role }) => role === 'user')?.content ?? ''
+    return { group: id, round, prompt: prompt.slice(0, PROMPT_PREVIEW_CHARACTERS), rewards: parseJson(rewards) }
   })
   return { groups, total: listGroups(db, { run, held_out }).length }
 }
@@ -121,7 +124,7 @@ export function forgetRound(db: Database, { run, held_out, round }: RoundKey): v
   write(db, () => remove.run(run, Number(held_out), round))
 }
 
-/** They scored weights that a resume has given up. */
+/** Deletes the held-out episodes of steps after `step`. They evaluated weights that resuming from `step` discards. */
 export function forgetScoringsAfter(db: Database, run: string, step: number): void {
   db.prepare('DELETE FROM episode_groups WHERE run = ? AND held_out = 1 AND round > ?').run(run, step)
 }

@@ -1,9 +1,10 @@
 import { connect, sqliteCode } from './sqlite'
 
 /**
- * Takes the operating system's lock on a file, or returns null when it is held, by this process or another. The system
- * releases it when its holder dies, however that happens. Node has no call for such locks, and SQLite has one for
- * every platform. Nothing else may open the file: on POSIX, closing any descriptor of it drops the process's lock.
+ * Takes an operating-system lock on a file, or returns null when this process or another already holds it. The system
+ * releases the lock when its holder dies, however that happens. Node has no file-locking API, so this uses SQLite's,
+ * which works on every platform. Nothing else may open the file: on POSIX, closing any descriptor of it drops the
+ * process's lock.
  */
 export function tryLock(path: string): Disposable | null {
   const db = connect(path, 0)

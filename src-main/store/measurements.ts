@@ -1,9 +1,9 @@
-/** What a run measures as it goes: its steps, its held-out scores and its sample replies. */
+/** Stores what a run measures: the metrics of each step, held-out evaluations and sample replies. */
 import { Evaluation, type Measurements, Sampling, Step } from '../contract/run'
 import { type Database, write } from './database'
 import { updateRun } from './runs'
 
-/** The latest step of each table that is already known. */
+/** For each table, the last step that a reader has already seen. */
 export type Cursor = Record<keyof Measurements, number>
 
 export const fromTheStart: Cursor = { metrics: 0, evaluations: -1, samples: -1 }
@@ -34,8 +34,8 @@ export function insertSampling(db: Database, id: string, { step, replies }: Samp
   })
 }
 
-/** Of the steps up to `upTo`, the first and one in `every`. */
-export interface Thinning {
+/** Downsamples a long series. Up to step `upTo`, only steps 1, 1 + `every`, ... are kept. Later steps are all kept. */
+export interface Downsampling {
   every: number
   upTo: number
 }
@@ -45,12 +45,12 @@ function rowsAfter<Json extends string>(
   table: keyof Measurements,
   id: string,
   step: number,
-  thinning?: Thinning,
+  downsampling?: Downsampling,
 ) {
   const query = `SELECT * FROM ${table} WHERE run = :id AND step > :step AND (step > :upTo OR (step - 1) % :every = 0) ORDER BY step`
   return db
     .prepare<[object], { step: number } & Record<Json, string>>(query)
-    .all({ id, step, every: 1, upTo: 0, ...thinning })
+    .all({ id, step, every: 1, upTo: 0, ...downsampling })
 }
 
 export function listEvaluations(db: Database, id: string, after = fromTheStart.evaluations): Evaluation[] {
@@ -58,9 +58,14 @@ export function listEvaluations(db: Database, id: string, after = fromTheStart.e
   return rows.map(({ step, score }) => Evaluation.parse({ ...JSON.parse(score), step }))
 }
 
-export function listMeasurements(db: Database, id: string, after = fromTheStart, thinning?: Thinning): Measurements {
+export function listMeasurements(
+  db: Database,
+  id: string,
+  after = fromTheStart,
+  downsampling?: Downsampling,
+): Measurements {
   return {
-    metrics: rowsAfter<'measures'>(db, 'metrics', id, after.metrics, thinning).map((row) =>
+    metrics: rowsAfter<'measures'>(db, 'metrics', id, after.metrics, downsampling).map((row) =>
       Step.parse({ ...row, ...JSON.parse(row.measures) }),
     ),
     evaluations: listEvaluations(db, id, after.evaluations),
@@ -70,11 +75,17 @@ export function listMeasurements(db: Database, id: string, after = fromTheStart,
   }
 }
 
-/** Forgets all that was measured after `step`, and any score after `scored`, which a stop added out of turn. */
-export function rewindMeasurements(db: Database, id: string, step: number, scored: number): void {
+/**
+ * Deletes the metrics and samples after `step` and the evaluations after `evaluationStep`, and recomputes the run's
+ * totals. Evaluations have their own limit because stopping a run adds one outside the schedule.
+ */
+export function rewindMeasurements(db: Database, id: string, step: number, evaluationStep: number): void {
   write(db, () => {
     for (const table of Object.keys(fromTheStart))
-      db.prepare(`DELETE FROM ${table} WHERE run = ? AND step > ?`).run(id, table === 'evaluations' ? scored : step)
+      db.prepare(`DELETE FROM ${table} WHERE run = ? AND step > ?`).run(
+        id,
+        table === 'evaluations' ? evaluationStep : step,
+      )
     db.prepare(
       `UPDATE runs SET steps = :step,
          (tokens, seconds) = (SELECT coalesce(sum(tokens), 0), total(seconds) FROM metrics WHERE run = :id)
@@ -83,10 +94,10 @@ export function rewindMeasurements(db: Database, id: string, step: number, score
   })
 }
 
-/** How far a run's rows have come. `revision` changes whenever the run does. */
+/** A run's latest step in each table, and its `revision`, which increases with every change to the run. */
 export interface Revision extends Cursor {
   revision: number
-  /** As the run's own field. */
+  /** The step that each resume started from, as in `Run.resumes`. */
   resumes: number[]
 }
 

@@ -1,6 +1,6 @@
 /**
- * Migration n is entry n − 1, and `PRAGMA user_version` counts those applied. A released entry never changes: add one.
- * Times are ISO 8601 in UTC, and booleans are 0 or 1.
+ * The schema's migrations, in order. `PRAGMA user_version` is the number that have been applied. Never change a
+ * released entry: append a new one. Times are ISO 8601 in UTC, and booleans are 0 or 1.
  */
 export const migrations: readonly string[] = [
   `

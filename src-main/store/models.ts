@@ -3,9 +3,12 @@ import { Model } from '../contract/model'
 import { type Database, write } from './database'
 
 export interface StoredModel extends Model {
-  /** Changes whenever the model's file may have. */
+  /** The file's size and timestamps. While they are unchanged, the file need not be hashed again. */
   file_stamp: string
-  /** Changes whenever the local files that it was converted from do. Empty for a file that is used as it came, and for safetensors from the hub. */
+  /**
+   * A fingerprint of the local files that the model was converted from. Empty for a file that is used as it is and for
+   * safetensors from the hub, and 'converted' for a hub GGUF that was quantized after its download.
+   */
   source_stamp: string
 }
 

@@ -9,7 +9,7 @@ const SELECT = `SELECT *, (SELECT json_group_array(step ORDER BY step) FROM chec
 
 type Row = Record<string, unknown>
 
-/** How a run has been asked to end. */
+/** The status that a run has been asked to end with. */
 export type Ending = 'stopped' | 'paused'
 
 type Fixed = 'run' | 'recipe' | 'model_id' | 'model_name' | 'created_at'
@@ -29,7 +29,7 @@ export interface NewRun extends Pick<Run, 'run' | 'name' | 'status' | 'recipe' |
   data_sha256: string
 }
 
-/** Adds a run after all the others. */
+/** Adds a run at the back of the queue. */
 export function insertRun(db: Database, { run, model, ...given }: NewRun): void {
   const insert = db.prepare(
     `INSERT INTO runs (id, model_id, model_name, model_sha256, created_at, name, status, recipe, data, data_sha256, warnings, peak_mb)
@@ -58,7 +58,7 @@ export function requeueRun(db: Database, id: string): void {
   })
 }
 
-/** Its measurements and checkpoints go with it. */
+/** Deletes the run's row. Its measurement and checkpoint rows are deleted by cascade. */
 export function deleteRun(db: Database, id: string): void {
   write(db, () => db.prepare('DELETE FROM runs WHERE id = ?').run(id))
 }
@@ -73,7 +73,7 @@ export function listRuns(db: Database): Run[] {
   return db.prepare<[], Row>(`${SELECT} ORDER BY position DESC`).all().map(fromRow)
 }
 
-/** The ids of the runs that have not ended. The first is the one whose turn it is. */
+/** The ids of the runs that have not ended, in queue order. Only the first may train. */
 export function listQueue(db: Database): string[] {
   return db.prepare<[], string>(`SELECT id FROM runs WHERE ${ACTIVE} ORDER BY position`).pluck().all()
 }

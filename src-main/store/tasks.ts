@@ -2,7 +2,7 @@ import { TaskRow } from '../contract/dataset'
 import type { Database } from './database'
 
 export interface StoredTask {
-  /** Its number in its run, from 1. */
+  /** The task's number within its run, counted from 1. */
   task: number
   held_out: boolean
   content: TaskRow

@@ -7,7 +7,7 @@ const gguf = { name: 'GGUF', extensions: ['gguf'] }
 const grids = { name: 'Grids', extensions: ['nc', 'nc4', 'cdf', 'h5', 'hdf5', 'npy'] }
 const anyFile = { name: 'All files', extensions: ['*'] }
 
-/** Windows and Linux cannot offer files and folders in one dialog, so a model has two. */
+/** Windows and Linux cannot offer files and folders in one dialog, so a model has two: `model` and `folder`. */
 const openOptions: Record<Wanted, OpenDialogOptions> = {
   data: {
     title: 'Choose a file of examples',

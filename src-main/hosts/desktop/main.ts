@@ -1,4 +1,4 @@
-/** The desktop host's lifecycle. All that it shows and does sits below it, shared with the web host. */
+/** The entry point and lifecycle of the Electron app. Its renderer and services are shared with the web host. */
 import { mkdirSync } from 'node:fs'
 import { join } from 'node:path'
 import { app, dialog } from 'electron'
@@ -10,12 +10,12 @@ import { setMenu } from './menu'
 import { registerPageScheme, servePage } from './page'
 import { guardQuitting } from './quitting'
 import { adoptShellPath } from './shell-path'
-import { followOwnRuns } from './training'
+import { trackOwnRuns } from './training'
 import { openWindow } from './window'
 
 const isMac = process.platform === 'darwin'
 
-/** Holds the quit back until a run in progress has been saved and paused. */
+/** Delays quitting until any run in progress has been saved and paused. */
 function closeBeforeQuitting(services: App): void {
   app.on('will-quit', (event) => {
     event.preventDefault()
@@ -32,7 +32,7 @@ function fail(error: unknown): void {
 async function start(): Promise<void> {
   // Everything before the first `await` has to happen before Electron is ready.
   registerPageScheme()
-  // The window's storage, and the lock that allows one window, then belong to the home folder like all else.
+  // Put Electron's user data in the home folder, so that browser storage and the single-instance lock are per home.
   const storage = join(openHome().root, 'window')
   mkdirSync(storage, { recursive: true })
   app.setPath('userData', storage)
@@ -40,10 +40,10 @@ async function start(): Promise<void> {
 
   if (app.isPackaged && process.platform !== 'win32') void adoptShellPath()
   await app.whenReady()
-  // Windows shows a notice only from an app with the id that its installer gave it.
+  // Windows shows notifications only from an app whose id matches the one that its installer registered.
   if (process.platform === 'win32') app.setAppUserModelId('app.whetstone.desktop')
   const window = () => (shown.window.isDestroyed() ? undefined : shown.window)
-  const { services, isTraining } = followOwnRuns(openApp(), { window, showRun: (run) => command({ run }) })
+  const { services, isTraining } = trackOwnRuns(openApp(), { window, showRun: (run) => command({ run }) })
   closeBeforeQuitting(services)
   servePage()
 
@@ -63,7 +63,8 @@ async function start(): Promise<void> {
   setMenu({ command, quit: guardQuitting({ window, isTraining, isMac }) })
   app.on('will-quit', () => {
     quitting = true
-    // The lock is held until a run has been saved, so a start meanwhile would come to nothing.
+    // The single-instance lock is held until the run has been saved, so a second launch in that time exits at once.
+    // Relaunch on its behalf.
     app.once('second-instance', () => app.relaunch())
   })
   app.on('activate', showWindow)
@@ -71,5 +72,6 @@ async function start(): Promise<void> {
   app.on('window-all-closed', () => isMac || app.quit())
 }
 
-// Not awaited: Electron is never ready until this module has finished loading. The box needs it ready on Linux.
+// Not awaited, because Electron does not become ready until this module has finished loading. On Linux, the error
+// dialog needs Electron to be ready.
 start().catch((error: unknown) => app.whenReady().then(() => fail(error)))

@@ -8,12 +8,21 @@ export function setMenu({ command, quit }: { command: (name: MenuCommand) => voi
     accelerator: `CmdOrCtrl+${key}`,
     click: () => command(name),
   })
-  const line: Item = { type: 'separator' }
+  const separator: Item = { type: 'separator' }
   const settings = item('Settings', ',', 'settings')
-  // Not the role, which would quit without a question.
-  const leave: Item = { label: 'Quit Whetstone', accelerator: 'CmdOrCtrl+Q', click: quit }
-  const hiding: Item[] = [{ role: 'services' }, line, { role: 'hide' }, { role: 'hideOthers' }, { role: 'unhide' }]
-  const own: Item = { label: 'Whetstone', submenu: [{ role: 'about' }, line, settings, line, ...hiding, line, leave] }
+  // Electron's built-in `quit` role is not used, because it would quit without asking for confirmation.
+  const quitItem: Item = { label: 'Quit Whetstone', accelerator: 'CmdOrCtrl+Q', click: quit }
+  const hideItems: Item[] = [
+    { role: 'services' },
+    separator,
+    { role: 'hide' },
+    { role: 'hideOthers' },
+    { role: 'unhide' },
+  ]
+  const appMenu: Item = {
+    label: 'Whetstone',
+    submenu: [{ role: 'about' }, separator, settings, separator, ...hideItems, separator, quitItem],
+  }
 
   const menus: Item[] = [
     {
@@ -21,19 +30,19 @@ export function setMenu({ command, quit }: { command: (name: MenuCommand) => voi
       submenu: [
         item('New fine-tune', 'N', 'wizard'),
         item('Open data…', 'O', 'open'),
-        line,
-        ...(isMac ? [{ role: 'close' } as const] : [settings, line, leave]),
+        separator,
+        ...(isMac ? [{ role: 'close' } as const] : [settings, separator, quitItem]),
       ],
     },
     { role: 'editMenu' },
     {
       label: '&View',
       submenu: [
-        ...[item('Runs', '1', 'runs'), item('Compare', '2', 'compare'), item('Models', '3', 'models'), line],
+        ...[item('Runs', '1', 'runs'), item('Compare', '2', 'compare'), item('Models', '3', 'models'), separator],
         ...(['reload', 'resetZoom', 'zoomIn', 'zoomOut', 'togglefullscreen'] as const).map((role) => ({ role })),
       ],
     },
     { role: 'windowMenu' },
   ]
-  Menu.setApplicationMenu(Menu.buildFromTemplate(isMac ? [own, ...menus] : menus))
+  Menu.setApplicationMenu(Menu.buildFromTemplate(isMac ? [appMenu, ...menus] : menus))
 }

@@ -1,4 +1,6 @@
-/** Serves the renderer from a scheme of its own. Unlike `file:`, that gives it an origin and a content policy. */
+/**
+ * Serves the renderer from a custom URL scheme. Unlike `file:`, that gives it an origin and a Content Security Policy.
+ */
 import { protocol, session } from 'electron'
 import { readRendererFile, securityHeaders } from '../renderer'
 

@@ -1,4 +1,7 @@
-/** A stray click or key must not end hours of training. A quit from the system is not questioned, since nobody may be there. */
+/**
+ * Asks for confirmation before quitting during training, so that a stray click or key cannot end hours of work. A
+ * system shutdown is not confirmed, since nobody may be there to answer.
+ */
 import { app, type BrowserWindow, dialog, type Event, type MessageBoxOptions, powerMonitor } from 'electron'
 
 const question: MessageBoxOptions = {
@@ -12,18 +15,21 @@ const question: MessageBoxOptions = {
   noLink: true,
 }
 
-interface Desk {
+interface DesktopOptions {
   /** Undefined on macOS, while the app runs with its window closed. */
   window: () => BrowserWindow | undefined
   isTraining: () => boolean
   isMac: boolean
 }
 
-/** Gives the menu's way to quit. On macOS an app outlives its window, so the question is at the quit. Elsewhere it is at the close. */
-export function guardQuitting({ window, isTraining, isMac }: Desk): () => void {
-  let isSettled = false
+/**
+ * Installs the confirmation, and returns the function for the menu's Quit item. On macOS an app outlives its window, so
+ * the user is asked on quitting. Elsewhere the user is asked on closing the window.
+ */
+export function guardQuitting({ window, isTraining, isMac }: DesktopOptions): () => void {
+  let isConfirmed = false
   function quit(): void {
-    isSettled = true
+    isConfirmed = true
     app.quit()
   }
   async function ask(): Promise<void> {
@@ -31,22 +37,25 @@ export function guardQuitting({ window, isTraining, isMac }: Desk): () => void {
     const { response } = await (parent ? dialog.showMessageBox(parent, question) : dialog.showMessageBox(question))
     if (response === 1) quit()
   }
-  function holdBack(event: Event): void {
-    if (isSettled || !isTraining()) return
+  function confirmFirst(event: Event): void {
+    if (isConfirmed || !isTraining()) return
     event.preventDefault()
     void ask()
   }
-  /** The system waits while the run is saved. Electron's declaration leaves out the event that it passes. */
+  /**
+   * Delays a shutdown or log-out while the run is saved. `event` is optional only because Electron's type declaration
+   * omits it.
+   */
   function endWithSession(event?: Event): void {
     if (isTraining()) event?.preventDefault()
     quit()
   }
 
   powerMonitor.on('shutdown', endWithSession)
-  if (isMac) app.on('before-quit', holdBack)
+  if (isMac) app.on('before-quit', confirmFirst)
   else {
-    app.on('before-quit', () => (isSettled = true))
-    window()?.on('close', holdBack)
+    app.on('before-quit', () => (isConfirmed = true))
+    window()?.on('close', confirmFirst)
     window()?.on('query-session-end', (event) => isTraining() && endWithSession(event))
   }
   return () => (isTraining() ? void ask() : quit())

@@ -6,12 +6,15 @@ import { openPageSession, type PageSession } from '../renderer'
 import { channel } from './channel'
 import { dialogHandlers } from './dialogs'
 import { pageOrigin } from './page'
-import { lastPlace, rememberPlace } from './place'
+import { loadBounds, saveBoundsOnClose } from './window-bounds'
 
 type Command = (command: MenuCommand) => void
 
-/** Answers the window's own page, and no other frame, window or origin. A command waits until there is a page. */
-function answerPage(services: App, window: BrowserWindow): Command {
+/**
+ * Handles IPC calls from the window's top frame, and ignores other frames, windows and origins. Returns a function that
+ * sends a menu command to the page, and holds it until a page has connected.
+ */
+function handlePageCalls(services: App, window: BrowserWindow): Command {
   const contents = window.webContents
   const handlers = { ...services.handlers, ...dialogHandlers(window) }
   let current: { pageLoad: unknown; session: PageSession } | undefined
@@ -42,9 +45,9 @@ function answerPage(services: App, window: BrowserWindow): Command {
   return command
 }
 
-/** `placeFile` keeps its size and position. */
-export function openWindow(services: App, placeFile: string): { window: BrowserWindow; command: Command } {
-  const { maximized, ...bounds } = lastPlace(placeFile)
+/** Opens the app's window. Its size and position are saved in `boundsFile`. */
+export function openWindow(services: App, boundsFile: string): { window: BrowserWindow; command: Command } {
+  const { maximized, ...bounds } = loadBounds(boundsFile)
   const window = new BrowserWindow({
     title: 'Whetstone',
     icon: installedPath('resources', 'icons', 'icon.png'),
@@ -57,7 +60,8 @@ export function openWindow(services: App, placeFile: string): { window: BrowserW
     backgroundColor: nativeTheme.shouldUseDarkColors ? '#141516' : '#fafaf9',
     webPreferences: {
       preload: installedPath('out', 'preload', 'preload.cjs'),
-      // Not `app.enableSandbox`, which would undo the flag that an AppImage needs where user namespaces are off.
+      // Set here because `app.enableSandbox` would override the `--no-sandbox` flag, which an AppImage needs on systems
+      // without user namespaces.
       sandbox: true,
       contextIsolation: true,
       nodeIntegration: false,
@@ -67,12 +71,13 @@ export function openWindow(services: App, placeFile: string): { window: BrowserW
     },
   })
 
-  // The page moves between screens by its fragment, which is no navigation. A dropped file or link would be one.
+  // Block all navigation, such as to a dropped file or link. The app's routing changes only the URL fragment, which
+  // does not fire this event.
   window.webContents.on('will-navigate', (event) => event.preventDefault())
   window.webContents.setWindowOpenHandler(() => ({ action: 'deny' }))
   if (maximized) window.maximize()
-  rememberPlace(window, placeFile)
-  const command = answerPage(services, window)
+  saveBoundsOnClose(window, boundsFile)
+  const command = handlePageCalls(services, window)
   window.loadURL(`${pageOrigin}/`).catch(console.error)
   return { window, command }
 }

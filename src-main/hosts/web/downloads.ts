@@ -4,7 +4,10 @@ import { basename } from 'node:path'
 import { pipeline } from 'node:stream/promises'
 import { HttpError } from './http'
 
-/** RFC 8187 leaves out four characters that `encodeURIComponent` lets through. */
+/**
+ * Builds a Content-Disposition value. RFC 8187 also requires escaping four characters that `encodeURIComponent` does
+ * not escape.
+ */
 function attachment(name: string): string {
   const encoded = encodeURIComponent(name).replace(/['()*]/g, (mark) => `%${mark.charCodeAt(0).toString(16)}`)
   return `attachment; filename*=UTF-8''${encoded}`

@@ -20,11 +20,11 @@ export function sendJson(response: ServerResponse, status: number, body: unknown
   response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(body))
 }
 
-/** A person who opened the address reads plain text. A program gets `{ error }`, as from the CLI. */
+/** Sends an error as plain text to a browser that navigated here, and otherwise as `{ error }`, like the CLI's JSON. */
 export function sendFailure(request: IncomingMessage, response: ServerResponse, error: unknown): void {
   if (response.headersSent) return void response.destroy()
   const failure = toFailure(error)
-  // The rest of a refused upload is not worth reading.
+  // Close the connection instead of reading the rest of a rejected upload.
   if (!request.complete) response.setHeader('connection', 'close')
   if (!request.headers.accept?.includes('text/html')) return sendJson(response, statusOf(error), { error: failure })
   response.writeHead(statusOf(error), { 'content-type': 'text/plain; charset=utf-8' })

@@ -3,7 +3,7 @@ import { homedir } from 'node:os'
 import { dirname, join, resolve } from 'node:path'
 import type { Listing } from '../../contract/hosts'
 
-const mostEntries = 2000
+const MAX_ENTRIES = 2000
 const byName = new Intl.Collator('en', { numeric: true }).compare
 
 /** Lists a folder on the server for the file picker. Hidden files are left out, but their paths can be typed. */
@@ -14,8 +14,8 @@ export async function listFolder(typed = '.'): Promise<Listing> {
   const names = (await readdir(path)).filter((name) => !name.startsWith('.')).sort(byName)
 
   const entries: Listing['entries'] = []
-  for (const name of names.slice(0, mostEntries)) {
-    // `stat` follows links, of which the Hugging Face cache is made. A broken one is left out.
+  for (const name of names.slice(0, MAX_ENTRIES)) {
+    // `stat` follows symlinks, which the Hugging Face cache is made of. Broken links are left out.
     const status = await stat(join(path, name)).catch(() => null)
     if (status?.isDirectory()) entries.push({ name, path: join(path, name), bytes: null })
     else if (status?.isFile()) entries.push({ name, path: join(path, name), bytes: status.size })
@@ -23,5 +23,5 @@ export async function listFolder(typed = '.'): Promise<Listing> {
   entries.sort((a, b) => Number(a.bytes !== null) - Number(b.bytes !== null))
 
   const parent = dirname(path) === path ? null : dirname(path)
-  return { path, parent, entries, omitted: Math.max(0, names.length - mostEntries), file }
+  return { path, parent, entries, omitted: Math.max(0, names.length - MAX_ENTRIES), file }
 }

@@ -11,14 +11,14 @@ import type { Handlers } from '../../contract/protocol'
 import { sha256OfText } from '../../formats/sha256'
 import { readRendererFile, securityHeaders } from '../renderer'
 import { Downloads } from './downloads'
-import { admit } from './guard'
+import { authorize } from './guard'
 import { HttpError, sendFailure, sendJson, statusOf } from './http'
 import { listFolder } from './listing'
 import { serveSocket } from './socket'
 import { Uploads } from './uploads'
 
-/** Bytes in one message to the host. The largest is a whole conversation. */
-const messageLimit = 16_000_000
+/** The size limit of a WebSocket message to the host. The largest message is a whole conversation. */
+const MAX_MESSAGE_BYTES = 16_000_000
 
 export interface WebHost {
   /** The address to open, token included. */
@@ -33,8 +33,11 @@ export interface WebHostOptions {
   uploadLimit?: number
 }
 
-/** A browser keeps the wizard's draft for one port, so a home is served on the same one while that is free. */
-const usualPort = (home: string) => 20_000 + (parseInt(sha256OfText(home).slice(0, 8), 16) % 10_000)
+/**
+ * Derives a stable port from the home's path. Browser storage, which holds the wizard's draft, is separate for each
+ * port, so a home is served on the same port whenever that port is free.
+ */
+const preferredPort = (home: string) => 20_000 + (parseInt(sha256OfText(home).slice(0, 8), 16) % 10_000)
 
 async function listen(server: Server, port: number): Promise<AddressInfo> {
   try {
@@ -69,7 +72,7 @@ export async function startWebHost(app: App, options: WebHostOptions = {}): Prom
 
   async function answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
     for (const [name, value] of Object.entries(securityHeaders)) response.setHeader(name, value)
-    const { pathname, searchParams } = admit(request, token)
+    const { pathname, searchParams } = authorize(request, token)
     const route = `${request.method === 'HEAD' ? 'GET' : request.method} ${pathname}`
     if (route === 'GET /api/exports') return downloads.send(searchParams.get('path') ?? '', response)
     if (route === 'POST /api/uploads') {
@@ -86,13 +89,13 @@ export async function startWebHost(app: App, options: WebHostOptions = {}): Prom
   const server = createServer({ requestTimeout: 0, headersTimeout: 60_000 }, (request, response) => {
     answer(request, response).catch((error: unknown) => sendFailure(request, response, error))
   })
-  const sockets = new WebSocketServer({ noServer: true, maxPayload: messageLimit })
+  const sockets = new WebSocketServer({ noServer: true, maxPayload: MAX_MESSAGE_BYTES })
   server.on('upgrade', (request, stream, head) => {
     const refuse = (status: number) =>
       stream.end(`HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\nConnection: close\r\n\r\n`, () => stream.destroy())
     stream.on('error', () => stream.destroy())
     try {
-      if (admit(request, token).pathname !== '/api/socket') refuse(404)
+      if (authorize(request, token).pathname !== '/api/socket') refuse(404)
       else sockets.handleUpgrade(request, stream, head, (socket) => serveSocket(app, handlers, socket))
     } catch (error) {
       refuse(statusOf(error))
@@ -101,7 +104,7 @@ export async function startWebHost(app: App, options: WebHostOptions = {}): Prom
 
   await uploads.removeStale()
   const { address, port } = await (options.port === undefined
-    ? listen(server, usualPort(app.home.root)).catch(() => listen(server, 0))
+    ? listen(server, preferredPort(app.home.root)).catch(() => listen(server, 0))
     : listen(server, options.port))
   return {
     url: `http://${address}:${port}/?token=${token}`,

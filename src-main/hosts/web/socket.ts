@@ -4,10 +4,10 @@ import { type WebCalls, webCalls } from '../../contract/hosts'
 import type { Handlers } from '../../contract/protocol'
 import { openPageSession } from '../renderer'
 
-/** Milliseconds. The pings keep an idle tunnel open, and find out when it has died without a word. */
-const pingEvery = 30_000
+/** Pings keep an idle tunnel open, and detect one that has died without closing the connection. */
+const PING_INTERVAL_MS = 30_000
 
-/** Speaks the contract over one WebSocket, a JSON message to a frame. */
+/** Serves the call protocol over one WebSocket, with one JSON message in each frame. */
 export function serveSocket(app: App, handlers: Handlers<WebCalls>, socket: WebSocket): void {
   const session = openPageSession(app, webCalls, handlers, (message) => socket.send(JSON.stringify(message)))
   let answered = true
@@ -15,7 +15,7 @@ export function serveSocket(app: App, handlers: Handlers<WebCalls>, socket: WebS
     if (!answered) return socket.terminate()
     answered = false
     socket.ping()
-  }, pingEvery)
+  }, PING_INTERVAL_MS)
 
   socket.on('pong', () => (answered = true))
   socket.on('message', (data: Buffer) => {
@@ -25,7 +25,7 @@ export function serveSocket(app: App, handlers: Handlers<WebCalls>, socket: WebS
       socket.close(1007, 'Each message must be JSON.')
     }
   })
-  // `ws` has already begun to close the socket, with the code that says why. Unheard, the error would end the host.
+  // `ws` is already closing the socket with the right status code. Without a listener, the error would crash the host.
   socket.on('error', () => {})
   socket.on('close', () => {
     clearInterval(pings)

@@ -6,12 +6,12 @@ import { pipeline } from 'node:stream/promises'
 import { safeName } from '../../formats/files'
 import { HttpError } from './http'
 
-/** Milliseconds. Anything older was left by a host that was killed, or has long been copied or given up. */
-const keepFor = 24 * 60 * 60 * 1000
+/** An upload older than this was left by a killed host, or has long since been copied or abandoned. */
+const MAX_AGE_MS = 24 * 60 * 60 * 1000
 
 const remove = (folder: string) => rm(folder, { recursive: true, force: true })
 
-/** Files sent from a browser. They wait here, each in a folder of its own, until `datasets.add` keeps a copy. */
+/** Holds the files sent from a browser, each in its own folder, until `datasets.add` copies them. */
 export class Uploads {
   private readonly own = new Set<string>()
 
@@ -20,7 +20,7 @@ export class Uploads {
     private readonly limitBytes: number,
   ) {}
 
-  /** Streams the request's body to disk and returns its path. An upload that breaks off leaves nothing. */
+  /** Streams the request's body to a file and returns its path. An interrupted upload is deleted. */
   async receive(request: IncomingMessage, name: string): Promise<string> {
     this.checkSize(Number(request.headers['content-length'] ?? 0))
     await this.removeStale()
@@ -37,13 +37,13 @@ export class Uploads {
     }
   }
 
-  /** Other hosts may share the folder, so only age tells that an upload is nobody's. */
+  /** Deletes old uploads. Other hosts may share the folder, so age is the only sign that one is abandoned. */
   async removeStale(): Promise<void> {
     for (const name of await readdir(this.root).catch(() => [])) {
       if (!name.startsWith('upload-')) continue
       const folder = join(this.root, name)
       const status = await stat(folder).catch(() => null)
-      if (status && Date.now() - status.mtimeMs > keepFor) await remove(folder)
+      if (status && Date.now() - status.mtimeMs > MAX_AGE_MS) await remove(folder)
     }
   }
 
@@ -53,7 +53,7 @@ export class Uploads {
 
   private async *limited(request: IncomingMessage): AsyncGenerator<Buffer> {
     let bytes = 0
-    // The request must outlive a refusal, or the reason could not be sent.
+    // Do not destroy the request when the size check throws, or the error response could not be sent.
     for await (const chunk of request.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>) {
       this.checkSize((bytes += chunk.length))
       yield chunk

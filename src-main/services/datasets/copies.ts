@@ -1,4 +1,4 @@
-/** Whetstone's own copy of a dataset, so that the original can change or go. */
+/** Copies a dataset into the home, so that the original can be changed or deleted. */
 import { createReadStream, createWriteStream, existsSync, statSync } from 'node:fs'
 import { mkdir, writeFile } from 'node:fs/promises'
 import { basename, dirname, join } from 'node:path'
@@ -12,11 +12,17 @@ import type { Context } from '../../runtime/context'
 import { checkFreeSpace } from '../../runtime/disk'
 import { sizedFiles } from './locate'
 
-/** Marks the folder of a copy. Rows that were made in the app have no other file, so clean-up leaves those. */
+/**
+ * A marker file in the folder of a copy whose original is outside the home. Clean-up spares folders without it, since
+ * rows that were made in the app exist nowhere else.
+ */
 export const HAS_ORIGINAL = '.has-original'
 
-/** The same files, read in the same way, are the same dataset however often they are added. */
-export async function keepCopy(
+/**
+ * Copies the files into the home, unless they are already there. The id depends only on their content, their name and
+ * the options in `reading`, so adding the same data twice gives the same dataset.
+ */
+export async function copyIntoHome(
   { home }: Context,
   paths: string[],
   reading: Pick<Dataset, 'map' | 'sheet' | 'assistant'>,
@@ -32,9 +38,9 @@ export async function keepCopy(
     hashes.push(await sha256OfFile(file.path, { signal, onProgress }))
     before += file.bytes
   }
-  const isOne = paths.length === 1 && statSync(paths[0]!).isFile()
-  const sha256 = isOne ? hashes[0]! : sha256OfJson(hashes)
-  // A copy keeps its name, which messages about its rows show.
+  const isSingleFile = paths.length === 1 && statSync(paths[0]!).isFile()
+  const sha256 = isSingleFile ? hashes[0]! : sha256OfJson(hashes)
+  // The copy keeps the original's name, because messages about its rows show that name.
   const name = basename(paths[0]!)
   const id = `data-${sha256OfJson([sha256, name, Object.entries(reading.map).sort(), reading.sheet, reading.assistant]).slice(0, 12)}`
   const path = join(home.datasets, `files-${sha256.slice(0, 12)}`, name)
@@ -43,8 +49,8 @@ export async function keepCopy(
   checkFreeSpace(home.datasets, bytes, 'Keeping a copy of the data')
   const copy = (from: string, to: string) => pipeline(createReadStream(from), createWriteStream(to), { signal })
   await writeAtomically(path, async (temporary) => {
-    if (isOne) return copy(paths[0]!, temporary)
-    // Each has a numbered folder, which keeps their order and lets two share a name.
+    if (isSingleFile) return copy(paths[0]!, temporary)
+    // Each file goes in a numbered folder, which preserves their order and lets two files share a name.
     for (const [index, file] of files.entries()) {
       const to = join(temporary, String(index + 1), basename(file.path))
       await mkdir(join(to, '..'), { recursive: true })

@@ -12,28 +12,28 @@ import type { Context } from '../../runtime/context'
 import { listDatasets, saveDataset } from '../../store/datasets'
 import { checkVacant, choosePath } from '../exports/paths'
 import { resolveModel } from '../models/resolve'
-import { keepCopy } from './copies'
+import { copyIntoHome } from './copies'
 import { asHubName, fetchDataset } from './hub'
 import { locateData, locateMore } from './locate'
 
 type DatasetCalls = Pick<Calls, Extract<keyof Calls, `datasets.${string}`>>
 type Call = CallContext<Progress>
 
-/** Each `path` is relative to the list. */
+/** Lists the bundled sample datasets. The paths in samples.json are relative to its folder. */
 async function listSamples(): Promise<Sample[]> {
   const folder = installedPath('resources', 'samples')
   const samples = z.array(Sample).parse(JSON.parse(await readFile(join(folder, 'samples.json'), 'utf8')))
   return samples.map((sample) => ({ ...sample, path: join(folder, sample.path) }))
 }
 
-async function refuseToReplace(source: string, out: string): Promise<void> {
+async function checkNotSource(source: string, out: string): Promise<void> {
   if ((await realpath(source)) !== (await realpath(out).catch(() => null))) return
   throw new WhetstoneError('bad_request', `${out} is the file being read.`, 'Write the rows to another file.')
 }
 
 export function datasetHandlers(context: Context): Handlers<DatasetCalls> {
-  /** The input as the reader takes it, with everything on this computer. */
-  async function located<Input extends Reading & { path: string; model?: string | undefined }>(
+  /** Replaces the data and model names in `input` with local paths for the reader worker, downloading as needed. */
+  async function resolveInputs<Input extends Reading & { path: string; model?: string | undefined }>(
     input: Input,
     call: Call,
   ): Promise<Input> {
@@ -47,7 +47,7 @@ export function datasetHandlers(context: Context): Handlers<DatasetCalls> {
   const options = ({ signal, report }: Call) => ({ signal, onUpdate: report })
 
   const inspect: Handlers<DatasetCalls>['datasets.inspect'] = async (given, call) => {
-    const input = await located(given, call)
+    const input = await resolveInputs(given, call)
     await using reader = context.supervisor.start('reader')
     return await reader.call('inspect', input, options(call))
   }
@@ -66,15 +66,15 @@ export function datasetHandlers(context: Context): Handlers<DatasetCalls> {
     },
 
     async 'datasets.convert'(given, call) {
-      const input = await located(given, call)
-      await refuseToReplace(input.path, input.out)
+      const input = await resolveInputs(given, call)
+      await checkNotSource(input.path, input.out)
       await using reader = context.supervisor.start('reader')
       return await reader.call('convert', { ...input, out: resolve(input.out) }, options(call))
     },
 
     async 'datasets.report'(given, call) {
       const input = {
-        ...(await located(given, call)),
+        ...(await resolveInputs(given, call)),
         eval_data: given.eval_data && (await locateData(context, given.eval_data, call)),
       }
       await using reader = context.supervisor.start('reader')
@@ -82,27 +82,32 @@ export function datasetHandlers(context: Context): Handlers<DatasetCalls> {
     },
 
     async 'datasets.rows'(given, call) {
-      const input = await located(given, call)
+      const input = await resolveInputs(given, call)
       await using reader = context.supervisor.start('reader')
       return await reader.call('rows', input, options(call))
     },
 
     async 'datasets.saveRejected'(given, call) {
-      const input = await located(given, call)
+      const input = await resolveInputs(given, call)
       const out = choosePath(context, `${parse(input.path).name}-rejected`, '.csv', input.out, input.overwrite)
-      await refuseToReplace(input.path, out)
+      await checkNotSource(input.path, out)
       checkVacant(context, out, input.overwrite)
       await using reader = context.supervisor.start('reader')
       return await reader.call('saveRejected', { ...input, out }, options(call))
     },
 
     async 'datasets.add'(given, call) {
-      const { name, map = {}, sheet, assistant, ...files } = await located(given, call)
+      const { name, map = {}, sheet, assistant, ...files } = await resolveInputs(given, call)
       const inspection = await inspect({ ...files, map, sheet, assistant }, call)
       const { kind, rows, usable, rejected } = inspection
       if (usable === 0) throw noUsableRows(files, rows, rejected)
 
-      const copy = await keepCopy(context, [files.path, ...(files.more_data ?? [])], { map, sheet, assistant }, call)
+      const copy = await copyIntoHome(
+        context,
+        [files.path, ...(files.more_data ?? [])],
+        { map, sheet, assistant },
+        call,
+      )
       const created_at = new Date().toISOString()
       const dataset: Dataset = {
         ...copy,

@@ -8,20 +8,21 @@ import type { Context } from '../../runtime/context'
 import { checkFile } from '../../runtime/disk'
 import { fetchDataset } from './hub'
 
-/** The file or folder on this computer that `data` names. A dataset on the hub is fetched. */
+/** Resolves `data` to a local file or folder, downloading it first if it names a hub dataset. */
 export async function locateData(context: Context, data: string, call: CallContext<Progress>): Promise<string> {
   if (data.startsWith('hf:')) return fetchDataset(context, data, call)
   const path = refreshed(resolve(data))
   return (await stat(path)).isDirectory() ? path : checkFile(path)
 }
 
-/** The same, for the files that are read after it. */
+/** Applies `locateData` to each entry of a recipe's `more_data`. */
 export async function locateMore(context: Context, more: string[] | undefined, call: CallContext<Progress>) {
   const located = []
   for (const data of more ?? []) located.push(await locateData(context, data, call))
   return more && located
 }
 
+/** Lists the data files at or under `paths`, with their sizes. */
 export async function sizedFiles(paths: string[]): Promise<{ path: string; bytes: number }[]> {
   const files = []
   for (const path of paths)

@@ -9,7 +9,10 @@ import type { Context } from '../../runtime/context'
 import { scratchFolder } from '../../runtime/scratch'
 import { datasetHandlers } from './handlers'
 
-/** Writes each different row once: to `out`, or else as a dataset called `name`. */
+/**
+ * Writes the distinct rows as JSONL to `out`, or else adds them as a dataset called `name`. `ifNone` is the error's
+ * message and hint for when there are no rows.
+ */
 export async function writeRows(
   context: Context,
   rows: Iterable<object>,

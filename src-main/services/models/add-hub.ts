@@ -19,16 +19,18 @@ import { claimSource, type Job, type Workspace } from './job'
 import { defaultFirst, firstIntact, hasQuant, register } from './library'
 
 /** Safetensors up to this size are kept after converting, so that another quantization needs no download. */
-const KEEP_BYTES = 4e9
-/** Marks a folder that holds every file of the model, checked. The number is the version of the folder's layout. */
+const MAX_KEPT_BYTES = 4e9
+/**
+ * A marker file: the folder holds all the model's files, verified. The number is the version of the folder's layout.
+ */
 const COMPLETE = '.complete-1'
 /** The `source_stamp` of a hub GGUF that was converted after its download. */
 const QUANTIZED_HERE = 'converted'
 
-/** Adds a model from the hub. One that is already there is returned without touching the network. */
+/** Adds a model from the hub. A model that has already been added is returned without any network request. */
 export async function addFromHub(job: Job, source: HubSource, anyQuant: boolean): Promise<StoredModel> {
   const findAdded = () => firstIntact(job, addedFrom(job, source, anyQuant))
-  // Looking before the lock too keeps a ready model from waiting on the download of another quantization.
+  // Check before taking the lock too, so that an added model does not wait for another quantization's download.
   const ready = await findAdded()
   if (ready) return ready
   await using workspace = await claimSource(job, hubName(source.repository))
@@ -47,11 +49,11 @@ export async function addFromHub(job: Job, source: HubSource, anyQuant: boolean)
     return await addGguf(job, workspace, hub, source, chooseGguf(source, files, job.quant), anyQuant)
   }
   if (!hasSafetensors) throw noWeights(paths)
-  await discardingIfUnusable(workspace.downloads, () => fetchSafetensors(job, hub, files, workspace.downloads))
+  await discardIfUnusable(workspace.downloads, () => fetchSafetensors(job, hub, files, workspace.downloads))
   return await convertDownloaded(job, workspace, source)
 }
 
-/** The repository of a model from the hub, in the form that names its lock and its downloads. */
+/** A hub model's repository, in the lower-case form that keys its lock and downloads. Undefined for a local model. */
 export function repositoryOf(model: StoredModel): string | undefined {
   const source = parseHubName(model.source)
   return source && hubName(source.repository).toLowerCase()
@@ -60,17 +62,17 @@ export function repositoryOf(model: StoredModel): string | undefined {
 function addedFrom({ db, quant }: Job, { repository, file, tag }: HubSource, anyQuant: boolean): StoredModel[] {
   const models = listModels(db).filter((model) => {
     if (repositoryOf(model) !== hubName(repository).toLowerCase() || !hasQuant(model, quant)) return false
-    const madeFrom = parseHubName(model.source)?.file ?? ''
+    const sourceFile = parseHubName(model.source)?.file ?? ''
     if (!file && !tag) return true
-    // A file that is named is meant as it is, not as it was once quantized here.
+    // Naming a file without a quantization means the file as published, and not a copy that was quantized here.
     if (!quant && model.source_stamp === QUANTIZED_HERE) return false
-    return file ? madeFrom === partsOf(file)[0] : hasTag(madeFrom, tag!)
+    return file ? sourceFile === partsOf(file)[0] : hasTag(sourceFile, tag!)
   })
   return quant || file || tag ? models : defaultFirst(models, anyQuant)
 }
 
-/** Nothing can resume from a model that is refused, so its files would only take up space. */
-async function discardingIfUnusable<Result>(folder: string, work: () => Promise<Result>): Promise<Result> {
+/** Runs `work`, and deletes the download folder if the model proves unusable, since no retry could use its files. */
+async function discardIfUnusable<Result>(folder: string, work: () => Promise<Result>): Promise<Result> {
   try {
     return await work()
   } catch (error) {
@@ -81,7 +83,9 @@ async function discardingIfUnusable<Result>(folder: string, work: () => Promise<
   }
 }
 
-/** Smallest first, so that a model that cannot be converted is refused before its weights are fetched. */
+/**
+ * Downloads the configuration and tokenizer first, so that an unsupported model fails before its weights are fetched.
+ */
 async function fetchSafetensors(job: Job, hub: HubClient, files: HubFile[], folder: string): Promise<void> {
   const named = (names: string[]) => files.filter(({ path }) => names.includes(path))
   const fetchFiles = (names: string[]) => download(hub, named(names), folder, job.report)
@@ -100,10 +104,10 @@ async function fetchSafetensors(job: Job, hub: HubClient, files: HubFile[], fold
 async function convertDownloaded(job: Job, workspace: Workspace, { repository }: HubSource): Promise<StoredModel> {
   const folder = workspace.downloads
   const origin = { name: posix.basename(repository.name), source: hubName(repository), source_stamp: '' }
-  const model = await discardingIfUnusable(folder, () => importConverted(job, workspace, folder, origin))
+  const model = await discardIfUnusable(folder, () => importConverted(job, workspace, folder, origin))
   let bytes = 0
   for (const name of await readdir(folder)) bytes += (await stat(join(folder, name))).size
-  if (bytes > KEEP_BYTES) await rm(folder, { recursive: true, force: true })
+  if (bytes > MAX_KEPT_BYTES) await rm(folder, { recursive: true, force: true })
   return model
 }
 
@@ -125,13 +129,14 @@ async function addGguf(
     source: hubName(source.repository, first.path),
     source_stamp: '',
   }
-  // The header alone shows whether the file is of any use. That of a split model lists only its own part.
+  // Validate the header before downloading the weights. A split model's first header lists only the first shard's
+  // tensors, so such a model is validated after its shards are joined.
   const header = await readGgufFrom(origin.source, first.bytes, (bytes) => hub.readStart(first, bytes))
   const converts = parts.length === 1 ? needsConverting(header, job.quant) : job.quant && job.quant !== quantOf(header)
   if (converts) origin.source_stamp = QUANTIZED_HERE
   await download(hub, parts, workspace.downloads, job.report)
 
-  const model = await discardingIfUnusable(workspace.downloads, async () => {
+  const model = await discardIfUnusable(workspace.downloads, async () => {
     if (parts.length > 1) return importParts(job, workspace, paths, origin)
     if (converts) return importConverted(job, workspace, paths[0]!, origin)
     return register(job, await stage(paths[0]!, workspace), origin, true)
@@ -140,7 +145,7 @@ async function addGguf(
   return model
 }
 
-/** The download itself, or a copy of it when the models are kept on another disk. */
+/** Returns a path that can be renamed into the models folder: the download, or a copy if that is on another disk. */
 async function stage(path: string, { staging }: Workspace): Promise<string> {
   if ((await stat(path)).dev === (await stat(staging)).dev) return path
   const copy = join(staging, 'copied.gguf')

@@ -3,17 +3,20 @@ import { basename, join } from 'node:path'
 import { WhetstoneError } from '../../contract/errors'
 import { readGguf, readGgufPart } from '../../formats/gguf'
 import { sha256OfJson } from '../../formats/sha256'
+import { listCachedModels } from '../../hub/local-caches'
 import { INDEX_FILE, noWeights } from '../../models/convert/checkpoint'
 import { quantOf } from '../../models/convert/file-types'
 import { DESCRIPTION_FILES } from '../../models/convert/folder'
 import { nameOfGguf, partsOf } from '../../models/convert/parts'
 import { listModels, type StoredModel } from '../../store/models'
-import { listHeld } from './elsewhere'
 import { importConverted, importParts, needsConverting } from './import'
 import { claimSource, type Job } from './job'
 import { defaultFirst, firstIntact, hasQuant, type Origin, register } from './library'
 
-/** Adds a GGUF file or a Hugging Face folder. With `anyQuant`, a folder's model that is already there will do. */
+/**
+ * Adds a GGUF file or a Hugging Face folder. With `anyQuant`, an earlier conversion of the folder is reused whatever
+ * its quantization.
+ */
 export async function addLocal(job: Job, path: string, anyQuant: boolean): Promise<StoredModel> {
   if (!existsSync(path)) {
     // A converted model does not need its source any more.
@@ -35,15 +38,16 @@ async function addFile(job: Job, path: string): Promise<StoredModel> {
   if (known) return known
 
   const gguf = await readGguf(path)
-  // Ollama and the hub's cache name a file by its hash.
-  const nameElsewhere = async () => (await listHeld()).find((held) => basename(held.path) === basename(path))?.name
-  const statedName =
+  // Ollama and the Hugging Face cache name files by their hash, so such a file's name must come from elsewhere.
+  const nameElsewhere = async () =>
+    (await listCachedModels()).find((cached) => basename(cached.path) === basename(path))?.name
+  const displayName =
     /^(sha256-)?[0-9a-f]{64}$/.test(basename(path)) &&
     ((await nameElsewhere()) ?? gguf.string('general.name'))?.slice(0, 100)
-  const origin = { name: statedName || nameOfGguf(basename(path)), source: path, source_stamp: '' }
+  const origin = { name: displayName || nameOfGguf(basename(path)), source: path, source_stamp: '' }
   if (!needsConverting(gguf, job.quant)) return await register(job, path, origin, false)
   origin.source_stamp = stampOfFiles([path])
-  const copies = madeFrom(job, origin).filter((model) => hasQuant(model, job.quant))
+  const copies = convertedFrom(job, origin).filter((model) => hasQuant(model, job.quant))
   return (await firstIntact(job, copies)) ?? (await importConverted(job, workspace, path, origin))
 }
 
@@ -52,7 +56,7 @@ async function addParts(job: Job, parts: string[]): Promise<StoredModel> {
   await using workspace = await claimSource(job, source)
   const origin = { name: nameOfGguf(basename(source)), source, source_stamp: stampOfFiles(parts) }
   const quant = job.quant ?? (await statedQuant(source))
-  const copies = madeFrom(job, origin).filter((model) => hasQuant(model, quant))
+  const copies = convertedFrom(job, origin).filter((model) => hasQuant(model, quant))
   return (await firstIntact(job, copies)) ?? (await importParts(job, workspace, parts, origin))
 }
 
@@ -77,12 +81,12 @@ async function addFolder(job: Job, folder: string, anyQuant: boolean): Promise<S
   // In the hub's cache the folder is named for a commit: models--org--name/snapshots/<commit>.
   const name = /models--[^/\\]+?--([^/\\]+)[/\\]snapshots[/\\][^/\\]+$/.exec(folder)?.[1] ?? basename(folder)
   const origin = { name, source: folder, source_stamp: stampOfFiles(read.map((file) => join(folder, file))) }
-  const copies = madeFrom(job, origin)
+  const copies = convertedFrom(job, origin)
   const fitting = job.quant ? copies.filter((model) => hasQuant(model, job.quant)) : defaultFirst(copies, anyQuant)
   return (await firstIntact(job, fitting)) ?? (await importConverted(job, workspace, folder, origin))
 }
 
-function madeFrom({ db }: Job, { source, source_stamp }: Origin): StoredModel[] {
+function convertedFrom({ db }: Job, { source, source_stamp }: Origin): StoredModel[] {
   return listModels(db).filter((model) => model.source === source && model.source_stamp === source_stamp)
 }
 

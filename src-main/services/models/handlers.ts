@@ -1,11 +1,12 @@
 import { existsSync, realpathSync } from 'node:fs'
 import type { Calls } from '../../contract/channels'
 import type { Handlers } from '../../contract/protocol'
+import { listCachedModels } from '../../hub/local-caches'
 import { readToken } from '../../hub/token'
 import type { Context } from '../../runtime/context'
 import { listModels, publicModel } from '../../store/models'
+import { offerOf } from './cached'
 import { readCatalogue } from './catalogue'
-import { listHeld, offerOf } from './elsewhere'
 import { removeModel } from './remove'
 import { addModel } from './resolve'
 import { searchHub } from './search'
@@ -21,9 +22,9 @@ export function modelHandlers(context: Context): Pick<Handlers<Calls>, Extract<k
       const real = (path: string) => (existsSync(path) ? realpathSync(path) : path)
       const added = new Set(listModels(context.db).map(({ source }) => real(source)))
       const offers = []
-      for (const held of await listHeld()) {
+      for (const cached of await listCachedModels()) {
         signal.throwIfAborted()
-        if (!added.has(real(held.path))) offers.push(await offerOf(held))
+        if (!added.has(real(cached.path))) offers.push(await offerOf(cached))
       }
       return { offers }
     },

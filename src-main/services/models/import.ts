@@ -1,4 +1,6 @@
-/** Turns files on this machine into a managed model. */
+/**
+ * Converts or joins local files into a managed model, which is a GGUF file that Whetstone owns in its models folder.
+ */
 import { join } from 'node:path'
 import type { Quant } from '../../contract/model'
 import type { Input } from '../../contract/protocol'
@@ -13,7 +15,7 @@ import { DEFAULT_QUANT, type Origin, register } from './library'
 
 type ConverterCalls = typeof converterCalls
 
-/** Native work cannot be interrupted, so cancelling ends the worker. */
+/** Makes one call on a new converter worker. Native code cannot be interrupted, so cancelling kills the worker. */
 export async function callConverter<Name extends keyof ConverterCalls>(
   { supervisor, signal, report }: Job,
   name: Name,
@@ -30,7 +32,7 @@ export async function callConverter<Name extends keyof ConverterCalls>(
   }
 }
 
-/** `source` is a Hugging Face folder or an unquantized GGUF file. */
+/** Converts and registers `source`, which is a Hugging Face folder or an unquantized GGUF file. */
 export async function importConverted(job: Job, { staging }: Workspace, source: string, origin: Origin) {
   const out = join(staging, 'converted.gguf')
   const quant = job.quant ?? DEFAULT_QUANT
@@ -38,7 +40,7 @@ export async function importConverted(job: Job, { staging }: Workspace, source: 
   return register(job, out, origin, true)
 }
 
-/** Refuses a file that cannot become a trainable model, and says whether it has to be quantized first. */
+/** Returns whether the file has to be quantized first. Throws if it cannot become a trainable model. */
 export function needsConverting(gguf: Gguf, quant: Quant | undefined): boolean {
   checkTrainable(gguf)
   if (!quant || quant === quantOf(gguf)) return false

@@ -1,4 +1,4 @@
-/** One call's work on one source: its progress, its lock and its folders. */
+/** The state of a call that adds a model or dataset: its progress reports, its lock on the source, and its folders. */
 import { mkdir, rm } from 'node:fs/promises'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
@@ -27,7 +27,7 @@ export function startJob(context: Context, { quant, signal, report }: ModelOptio
     ...context,
     quant,
     signal: signal ?? new AbortController().signal,
-    // A fast download makes thousands of reports a second.
+    // Throttled, since a fast download reports thousands of times a second.
     report(progress) {
       const at = performance.now()
       if (progress.label === last.label && progress.done !== progress.total && at - last.at < REPORT_EVERY_MS) return
@@ -37,28 +37,29 @@ export function startJob(context: Context, { quant, signal, report }: ModelOptio
   }
 }
 
-/** Where the work on a source is kept. The hub ignores case in names, and so do some disks. */
+/** The paths of a source's lock and working folders. The key ignores case, as do the hub and some file systems. */
 export function placesOf(home: Home, source: string) {
-  return placesOfKey(home, sha256OfText(source.toLowerCase()).slice(0, 16))
+  return sourcePathsOfKey(home, sha256OfText(source.toLowerCase()).slice(0, 16))
 }
 
-export function placesOfKey(home: Home, key: string) {
+export function sourcePathsOfKey(home: Home, key: string) {
   return {
     lock: join(home.locks, `model-${key}.lock`),
     downloads: join(home.downloads, key),
-    // Beside the models, so that a finished file is renamed into place even when that folder links to another disk.
+    // Inside the models folder, so that a finished file can be renamed into place even when that folder is a link to
+    // another disk.
     staging: join(home.models, `.${key}.partial`),
   }
 }
 
 export interface Workspace extends AsyncDisposable {
-  /** Outlives the job, so that a download can resume. It may not exist yet. */
+  /** The download folder. It outlives the job so that a download can resume, and it may not exist yet. */
   downloads: string
-  /** Empty at first, and deleted at the end. */
+  /** A temporary folder that starts empty, and is deleted when the workspace is disposed of. */
   staging: string
 }
 
-/** Waits until no other call, in this host or another, is working on the source. */
+/** Locks a source and returns its folders. It first waits for any other call, in any host, that holds the lock. */
 export async function claimSource({ home, signal, report }: Job, source: string): Promise<Workspace> {
   const { lock, downloads, staging } = placesOf(home, source)
   let held: Disposable | null
@@ -68,7 +69,7 @@ export async function claimSource({ home, signal, report }: Job, source: string)
   }
   const clear = () => rm(staging, { recursive: true, force: true, maxRetries: 3 })
   try {
-    // A host that was killed leaves its files.
+    // Remove any files that a killed host left behind.
     await clear()
     await mkdir(staging)
   } catch (error) {

@@ -1,4 +1,4 @@
-/** Keeps the table of models true to the files on disk. */
+/** Registers models in the database, and checks that their rows still match the files on disk. */
 import { existsSync, renameSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import { WhetstoneError } from '../../contract/errors'
@@ -16,7 +16,7 @@ export const DEFAULT_QUANT: Quant = 'q4_k_m'
 
 export type Origin = Pick<StoredModel, 'name' | 'source' | 'source_stamp'>
 
-/** Undefined when there is no file. */
+/** A cheap fingerprint of a file, made of its size and timestamps. Undefined when the file does not exist. */
 export function stampOf(path: string): string | undefined {
   if (!existsSync(path)) return undefined
   const { size, mtimeMs, ctimeMs } = statSync(path)
@@ -28,7 +28,7 @@ function hash({ signal, report }: Job, path: string, total: number): Promise<str
   return sha256OfFile(path, { signal, onProgress })
 }
 
-/** Whether the model's file still holds what was added. It is read only when its size or times have changed. */
+/** Whether the model's file is unchanged since it was added. It is hashed only if its size or timestamps differ. */
 export async function isIntact(job: Job, model: StoredModel): Promise<boolean> {
   const stamp = stampOf(model.path)
   if (stamp === model.file_stamp) return true
@@ -47,15 +47,19 @@ export function hasQuant(model: StoredModel, quant: string | undefined): boolean
   return quant === undefined || model.quant === quant
 }
 
-/** The models that can stand for a source when no quantization is asked for: the default one, then any other. */
+/**
+ * Selects the candidates for a request that names no quantization: models at the default one, and then, with
+ * `anyQuant`, the others, oldest first.
+ */
 export function defaultFirst(models: StoredModel[], anyQuant: boolean): StoredModel[] {
   const others = anyQuant ? models.filter(({ quant }) => quant !== DEFAULT_QUANT).reverse() : []
   return [...models.filter(({ quant }) => quant === DEFAULT_QUANT), ...others]
 }
 
 /**
- * Checks a GGUF file and records it. A `managed` file is moved into the models folder, and must be on the same disk.
- * The same bytes get the same id again, so the runs of a model that was moved, or lost and fetched anew, still find it.
+ * Validates a GGUF file and records it. A `managed` file is moved into the models folder, and must be on the same disk.
+ * A file with the same hash gets its earlier id back, so that runs still find a model that was moved, or lost and
+ * downloaded again.
  */
 export async function register(job: Job, file: string, origin: Origin, managed: boolean): Promise<StoredModel> {
   const stamp = stampOf(file)
@@ -63,7 +67,7 @@ export async function register(job: Job, file: string, origin: Origin, managed: 
   checkTrainable(gguf)
   const architecture = gguf.string('general.architecture')!
   const bytes = statSync(file).size
-  const facts = {
+  const metadata = {
     architecture,
     quant: quantOf(gguf),
     parameters: [...gguf.tensors.values()].reduce((sum, { shape }) => sum + elementCount(shape), 0),
@@ -79,20 +83,20 @@ export async function register(job: Job, file: string, origin: Origin, managed: 
   const { db, home } = job
   const model = write(db, () => {
     const models = listModels(db)
-    const twins = models.filter(({ sha256 }) => sha256 === facts.sha256)
+    const sameHash = models.filter(({ sha256 }) => sha256 === metadata.sha256)
     const earlier =
-      twins.find((twin) => twin.source === origin.source && twin.managed === managed) ??
-      twins.find((twin) => !existsSync(twin.path) || (!twin.managed && stampOf(twin.path) !== twin.file_stamp))
-    const id = earlier?.id ?? newId(origin.name, facts, models)
+      sameHash.find((other) => other.source === origin.source && other.managed === managed) ??
+      sameHash.find((other) => !existsSync(other.path) || (!other.managed && stampOf(other.path) !== other.file_stamp))
+    const id = earlier?.id ?? newId(origin.name, metadata, models)
     const path = managed ? join(home.models, `${id}.gguf`) : file
     if (managed) renameSync(file, path)
 
-    // The entry for what this file used to hold stays only as long as a run needs it.
+    // Delete the rows for this path's earlier contents, unless a run still needs them.
     for (const stale of models) {
       if (stale.path === path && stale.id !== id && listRunsUsing(db, stale.id).length === 0) deleteModel(db, stale.id)
     }
     const created_at = earlier?.created_at ?? new Date().toISOString()
-    const saved = { ...origin, ...facts, id, path, managed, file_stamp: stampOf(path)!, created_at }
+    const saved = { ...origin, ...metadata, id, path, managed, file_stamp: stampOf(path)!, created_at }
     saveModel(db, saved)
     return saved
   })
@@ -100,7 +104,7 @@ export async function register(job: Job, file: string, origin: Origin, managed: 
   return model
 }
 
-/** Such as `smollm2-135m-instruct-q4_k_m-3f9a1c`. It is also a safe file name. */
+/** Makes an unused id, such as `smollm2-135m-instruct-q4_k_m-3f9a1c`. An id is also a safe file name. */
 function newId(name: string, { quant, sha256 }: { quant: string; sha256: string }, models: StoredModel[]): string {
   const words = name
     .toLowerCase()

@@ -9,7 +9,7 @@ import { deleteModel, findModel, listModels, listRunsUsing, type StoredModel } f
 import { repositoryOf } from './add-hub'
 import { placesOf } from './job'
 
-/** Forgets a model, and deletes its file only if Whetstone made or downloaded it. */
+/** Removes a model from the database. Its file is deleted only if Whetstone made or downloaded it. */
 export async function removeModel(context: Context, reference: string): Promise<void> {
   const { db, home } = context
   const removed = write(db, () => {

@@ -11,8 +11,8 @@ import { hasQuant, isIntact } from './library'
 import { relocate } from './relocate'
 
 /**
- * The model that an id, a hub repository or a path stands for, added first if it is new. Its file is as it was when it
- * was added. Without `quant`, a source that is there at some quantization is not converted again.
+ * Resolves an id, a hub repository or a path to a model, and adds the model first if it is new. The model's file is
+ * verified to be unchanged. Without `quant`, a source that has been added at any quantization is not converted again.
  */
 export function resolveModel(context: Context, reference: string, options: ModelOptions = {}): Promise<Model> {
   return obtain(startJob(context, options), reference, true)

@@ -1,16 +1,16 @@
-/** Searches the hub, and says from what it lists whether each model can be trained. */
+/** Searches the hub, and judges from each result's metadata whether the model can be trained. */
 import { z } from 'zod'
 import { WhetstoneError } from '../../contract/errors'
 import type { Offer } from '../../contract/model'
 import { HubClient } from '../../hub/client'
 import { parseHubName } from '../../hub/source'
 import { convertibleTypes, trainableArchitectures } from '../../models/families/registry'
-import { fitOf, nearestTo } from './catalogue'
+import { estimateFit, nearestInCatalogue } from './catalogue'
 
 const MAX_RESULTS = 20
 
 const total = z.number().positive().optional().catch(undefined)
-const Listed = z.object({
+const SearchResult = z.object({
   id: z.string(),
   gated: z.unknown().optional(),
   tags: z.array(z.string()).catch([]),
@@ -22,9 +22,10 @@ const Listed = z.object({
     .catch(undefined),
 })
 
-function problemOf({ gguf, safetensors, config, tags }: z.infer<typeof Listed>): string | null {
+/** The reason that a listed model cannot be trained, or null if it can. */
+function problemOf({ gguf, safetensors, config, tags }: z.infer<typeof SearchResult>): string | null {
   const other = (name = 'unknown') => `Its architecture is "${name.slice(0, 40)}".`
-  // Where a repository has both, its safetensors are the ones that are taken.
+  // When a repository has both GGUF files and safetensors, Whetstone uses the safetensors.
   if (gguf && !(safetensors && config))
     return trainableArchitectures.includes(gguf.architecture!) ? null : other(gguf.architecture)
   if (tags.includes('peft')) return 'It is an adapter, not a whole model.'
@@ -35,11 +36,16 @@ function problemOf({ gguf, safetensors, config, tags }: z.infer<typeof Listed>):
 }
 
 export async function searchHub(query: string, signal: AbortSignal, token: string | undefined): Promise<Offer[]> {
-  const fields = Object.keys(Listed.shape).filter((field) => field !== 'id')
-  const asked = new URLSearchParams({ search: query, sort: 'downloads', direction: '-1', limit: String(MAX_RESULTS) })
-  for (const field of fields) asked.append('expand', field)
-  const answer = await new HubClient({ name: 'a search', revision: 'main' }, signal, token).ask(
-    `models?${asked.toString()}`,
+  const fields = Object.keys(SearchResult.shape).filter((field) => field !== 'id')
+  const searchParams = new URLSearchParams({
+    search: query,
+    sort: 'downloads',
+    direction: '-1',
+    limit: String(MAX_RESULTS),
+  })
+  for (const field of fields) searchParams.append('expand', field)
+  const answer = await new HubClient({ name: 'a search', revision: 'main' }, signal, token).getJson(
+    `models?${searchParams.toString()}`,
   )
   if (!Array.isArray(answer))
     throw new WhetstoneError(
@@ -49,7 +55,7 @@ export async function searchHub(query: string, signal: AbortSignal, token: strin
     )
 
   return answer.slice(0, MAX_RESULTS).flatMap((item) => {
-    const listed = Listed.safeParse(item).data
+    const listed = SearchResult.safeParse(item).data
     if (!listed || parseHubName(listed.id)?.repository.name !== listed.id) return []
     const { id, gguf, safetensors, tags, gated } = listed
     const [parameters, problem] = [gguf?.total ?? safetensors?.total, problemOf(listed)]
@@ -62,8 +68,8 @@ export async function searchHub(query: string, signal: AbortSignal, token: strin
         problem,
       },
       licence: tags.find((tag) => tag.startsWith('license:'))?.slice('license:'.length),
-      ...(parameters && fitOf(parameters)),
-      ...(problem && { nearest: nearestTo(id, parameters) }),
+      ...(parameters && estimateFit(parameters)),
+      ...(problem && { nearest: nearestInCatalogue(id, parameters) }),
     }
   })
 }

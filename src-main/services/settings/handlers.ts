@@ -2,10 +2,11 @@ import { realpath } from 'node:fs/promises'
 import type { Calls } from '../../contract/channels'
 import { type Preferences, Reclaimable } from '../../contract/preferences'
 import type { Handlers } from '../../contract/protocol'
-import { forgetToken, keepToken, tokenPlace } from '../../hub/token'
+import { deleteToken, saveToken, tokenSource } from '../../hub/token'
 import type { Context } from '../../runtime/context'
+import { diskUsage } from '../../runtime/disk'
 import { chooseHome, defaultHome } from '../../runtime/home'
-import { deletePiece, findReclaimable, measure } from './reclaimable'
+import { deleteItem, findReclaimable } from './reclaimable'
 
 export function settingsHandlers(context: Context): Pick<Handlers<Calls>, Extract<keyof Calls, `settings.${string}`>> {
   const { home } = context
@@ -14,12 +15,12 @@ export function settingsHandlers(context: Context): Pick<Handlers<Calls>, Extrac
     // Any of these may be a link to another disk.
     const sizeOf = async (...folders: string[]) => {
       let total = 0
-      for (const folder of folders) total += (await measure(await realpath(folder).catch(() => folder))).bytes
+      for (const folder of folders) total += (await diskUsage(await realpath(folder).catch(() => folder))).bytes
       return total
     }
-    const clutter = { leftovers: 0, checkpoints: 0, datasets: 0 }
+    const reclaimable = { leftovers: 0, checkpoints: 0, datasets: 0 }
     for (const kind of Reclaimable.options)
-      for (const { path } of await findReclaimable(context, kind)) clutter[kind] += (await measure(path)).bytes
+      for (const { path } of await findReclaimable(context, kind)) reclaimable[kind] += (await diskUsage(path)).bytes
     const isFixed = Boolean(process.env.WHETSTONE_HOME)
     return {
       home: home.root,
@@ -32,19 +33,18 @@ export function settingsHandlers(context: Context): Pick<Handlers<Calls>, Extrac
         exports: await sizeOf(home.exports),
         other: await sizeOf(home.database, home.downloads, home.uploads, home.scratch, home.logs),
       },
-      clutter,
-      token: tokenPlace(home),
+      clutter: reclaimable,
+      token: tokenSource(home),
     }
   }
 
   return {
     'settings.show': show,
     'settings.home': ({ path }) => chooseHome(path).then(show),
-    'settings.token': ({ token }) => (token === null ? forgetToken(home) : keepToken(home, token)).then(show),
+    'settings.token': ({ token }) => (token === null ? deleteToken(home) : saveToken(home, token)).then(show),
     async 'settings.clean'({ kinds }) {
       let freed = 0
-      for (const kind of kinds)
-        for (const piece of await findReclaimable(context, kind)) freed += await deletePiece(piece)
+      for (const kind of kinds) for (const item of await findReclaimable(context, kind)) freed += await deleteItem(item)
       return { freed }
     },
   }
