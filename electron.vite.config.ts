@@ -22,7 +22,9 @@ export default defineConfig({
       license,
       // Node takes far longer over a package's many files than over one bundle, and each worker would pay for that.
       // They stay dependencies, since the example MCP server imports some as it runs.
-      externalizeDeps: { exclude: ['zod', 'yaml', 'ajv', 'commander', '@modelcontextprotocol/sdk'] },
+      externalizeDeps: {
+        exclude: ['zod', 'yaml', 'ajv', 'commander', '@modelcontextprotocol/sdk', '@bufbuild/protobuf', 'crc-32'],
+      },
       rolldownOptions: {
         input: {
           desktop: fromRoot('src-main/hosts/desktop/main.ts'),

@@ -1,50 +1,36 @@
-/** TensorBoard's event files: `Event` messages of Protocol Buffers, each framed as a TFRecord. Only scalars are written. */
+/** Writes scalars in TensorBoard's format: Protocol Buffers `Event` messages, each framed as a TFRecord. */
+import { BinaryWriter, WireType } from '@bufbuild/protobuf/wire'
+import crc32c from 'crc-32/crc32c.js'
 
-const CASTAGNOLI = 0x82f63b78
-const crcTable = Uint32Array.from({ length: 256 }, (_, byte) => {
-  let crc = byte
-  for (let bit = 0; bit < 8; bit++) crc = crc & 1 ? (crc >>> 1) ^ CASTAGNOLI : crc >>> 1
-  return crc
-})
+const { Varint, Bit32, Bit64, LengthDelimited } = WireType
 
-function fixed(kind: 'UInt32' | 'Float' | 'Double', value: number): Buffer {
-  const bytes = Buffer.alloc(kind === 'Double' ? 8 : 4)
-  bytes[`write${kind}LE`](value)
-  return bytes
+/** TFRecord's masked CRC-32C: the checksum, rotated and added to a constant. */
+function maskedCrc(bytes: Uint8Array): number {
+  const crc = crc32c.buf(bytes)
+  return (((crc >>> 15) | (crc << 17)) + 0xa282ead8) >>> 0
 }
 
-/** CRC-32C, rotated and offset as the format asks. */
-function checksum(bytes: Uint8Array): Buffer {
-  const crc = ~bytes.reduce((sum, byte) => crcTable[(sum ^ byte) & 0xff]! ^ (sum >>> 8), ~0)
-  return fixed('UInt32', (((crc >>> 15) | (crc << 17)) + 0xa282ead8) >>> 0)
+function record(event: Uint8Array): Buffer {
+  const length = new BinaryWriter().fixed64(event.length).finish()
+  const framed = new BinaryWriter().raw(length).fixed32(maskedCrc(length)).raw(event).fixed32(maskedCrc(event))
+  return Buffer.from(framed.finish())
 }
 
-function varint(value: number): number[] {
-  return value < 128 ? [value] : [128 + (value % 128), ...varint(Math.floor(value / 128))]
-}
+/** Starts an `Event` with its `wall_time`, in seconds since 1970. */
+const eventAt = (seconds: number) => new BinaryWriter().tag(1, Bit64).double(seconds)
 
-const WIRE = { varint: 0, double: 1, bytes: 2, float: 5 }
-
-function field(number: number, wire: keyof typeof WIRE, ...parts: Uint8Array[]): Buffer {
-  const content = Buffer.concat(parts)
-  const head = [(number << 3) | WIRE[wire], ...(wire === 'bytes' ? varint(content.length) : [])]
-  return Buffer.concat([Buffer.from(head), content])
-}
-
-function record(seconds: number, ...fields: Buffer[]): Buffer {
-  const event = Buffer.concat([field(1, 'double', fixed('Double', seconds)), ...fields])
-  const length = Buffer.concat([fixed('UInt32', event.length), Buffer.alloc(4)])
-  return Buffer.concat([length, checksum(length), event, checksum(event)])
-}
-
-/** What a file starts with. `seconds` count from 1970. */
+/** The first record of a file, which holds its `file_version`. */
 export function openingRecord(seconds: number): Buffer {
-  return record(seconds, field(3, 'bytes', Buffer.from('brain.Event:2')))
+  return record(eventAt(seconds).tag(3, LengthDelimited).string('brain.Event:2').finish())
 }
 
+/** A record with a `step`, and a `summary` that holds a `tag` and a `simple_value` for each scalar. */
 export function scalarsRecord(seconds: number, step: number, scalars: [tag: string, value: number][]): Buffer {
-  const values = scalars.map(([tag, value]) =>
-    field(1, 'bytes', field(1, 'bytes', Buffer.from(tag)), field(2, 'float', fixed('Float', value))),
-  )
-  return record(seconds, field(2, 'varint', Buffer.from(varint(step))), field(5, 'bytes', ...values))
+  const event = eventAt(seconds).tag(2, Varint).int64(step).tag(5, LengthDelimited).fork()
+  for (const [tag, value] of scalars) {
+    event.tag(1, LengthDelimited).fork().tag(1, LengthDelimited).string(tag)
+    // The writer throws for a finite value beyond the range of f32. Rounding first makes it infinite.
+    event.tag(2, Bit32).float(Math.fround(value)).join()
+  }
+  return record(event.join().finish())
 }

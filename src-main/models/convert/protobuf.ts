@@ -1,34 +1,27 @@
-const WireType = { integer: 0, eightBytes: 1, counted: 2, fourBytes: 5 }
+import { BinaryReader, WireType } from '@bufbuild/protobuf/wire'
 
-/** One level of a Protocol Buffers message: as much as tokenizer.model needs. Malformed bytes throw a RangeError. */
+/** The reader returns views of its input, so a Buffer gives Buffers. */
+function readValue(reader: BinaryReader, wireType: WireType): number | Buffer {
+  if (wireType === WireType.Varint) return Number(reader.uint64())
+  if (wireType === WireType.LengthDelimited) return reader.bytes() as Buffer
+  if (wireType === WireType.Bit32 || wireType === WireType.Bit64) return reader.skip(wireType) as Buffer
+  throw new RangeError(`The wire type ${wireType} is not known.`)
+}
+
+/** The fields of one Protocol Buffers message, read without a schema. Malformed bytes throw a RangeError. */
 export class Message {
   private readonly fields: { number: number; value: number | Buffer }[] = []
 
   constructor(encoded: Buffer) {
-    let at = 0
-    const integer = () => {
-      for (let value = 0, shift = 0; shift < 70; shift += 7) {
-        const byte = encoded.readUInt8(at++)
-        value += (byte & 127) * 2 ** shift
-        if (byte < 128) return value
+    const reader = new BinaryReader(encoded)
+    try {
+      while (reader.pos < reader.len) {
+        const tag = Number(reader.uint64())
+        if (tag < 8) throw new RangeError('There is no field 0.')
+        this.fields.push({ number: Math.floor(tag / 8), value: readValue(reader, tag % 8) })
       }
-      throw new RangeError('An integer is too long.')
-    }
-    const take = (length: number) => {
-      if (at + length > encoded.length) throw new RangeError('A field runs past the end.')
-      return encoded.subarray(at, (at += length))
-    }
-    const value = (wireType: number) => {
-      if (wireType === WireType.integer) return integer()
-      if (wireType === WireType.counted) return take(integer())
-      if (wireType === WireType.fourBytes) return take(4)
-      if (wireType === WireType.eightBytes) return take(8)
-      throw new RangeError(`There is no wire type ${wireType}.`)
-    }
-    while (at < encoded.length) {
-      const tag = integer()
-      if (tag < 8) throw new RangeError('There is no field 0.')
-      this.fields.push({ number: Math.floor(tag / 8), value: value(tag % 8) })
+    } catch (cause) {
+      throw new RangeError('The message is malformed.', { cause })
     }
   }
 
