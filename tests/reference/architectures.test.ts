@@ -1,4 +1,7 @@
-/** Each architecture beside transformers, PEFT and llama.cpp. `fixtures/scripts/make_architectures.py` recorded the first two. */
+/**
+ * Compares each model family with transformers, PEFT and llama.cpp. `fixtures/scripts/make_architectures.py` recorded
+ * the results of the first two. A family that is in the registry and has no recording fails here.
+ */
 import { describe, expect, test, vi } from 'vitest'
 import { Lora } from '../../src-main/models/adapters/lora'
 import { trainableArchitectures } from '../../src-main/models/families/registry'
@@ -23,7 +26,8 @@ import { readValues } from './fixtures'
 const gpus = gpuPaths()
 const paths = [portablePath, ...tunedPaths, ...gpus]
 
-describe.each(['qwen2', 'qwen2moe', 'qwen3', 'qwen3moe', 'gemma2', 'gemma3'])('%s', async (architecture) => {
+// peft.test.ts holds Llama to a longer recording, with quantized weights and ten training steps.
+describe.each(trainableArchitectures.filter((name) => name !== 'llama'))('%s', async (architecture) => {
   const expected = await readValues(`../architectures/${architecture}.safetensors`)
   const tokens = Int32Array.from(expected.get('tokens')!)
   const path = await tinyModel('f32', architecture)
@@ -53,7 +57,7 @@ describe.each(['qwen2', 'qwen2moe', 'qwen3', 'qwen3moe', 'gemma2', 'gemma3'])('%
     using context = await Context.open(path, 'cpu', { cells: 256, sequences: 1 })
     const [sequence, logits] = [context.fork(), [] as number[]]
     for (const token of tokens) logits.push(...(await context.read(sequence, [token])))
-    // Its cache is f16.
+    // llama.cpp keeps its KV cache in f16.
     expect(relativeError(logits, expected.get('logits')!)).toBeLessThan(5e-3)
   })
 })
@@ -86,7 +90,7 @@ describe.each(gpus)('on $name', ({ options }) => {
 
 test('a model that llama.cpp computes in another way is refused', async () => {
   using model = await LanguageModel.load(await tinyModel(), portablePath.options)
-  const opinion = await logitsOfLlamaCpp(await tinyModel(), 1)
-  expect(await divergence(model, opinion)).toBeLessThan(1e-4)
-  await expect(checkAgreement(model.firstLayers(1), opinion)).rejects.toMatchObject({ code: 'unsupported_model' })
+  const reference = await logitsOfLlamaCpp(await tinyModel(), 1)
+  expect(await divergence(model, reference)).toBeLessThan(1e-4)
+  await expect(checkAgreement(model.firstLayers(1), reference)).rejects.toMatchObject({ code: 'unsupported_model' })
 })
