@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto'
 import { mkdir, open, rename, rm, stat } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
 
-/** Waits until a file, or a folder's list of names, is on the disk itself. */
+/** Flushes a file, or a folder's entries, to the disk with fsync. */
 export async function sync(path: string): Promise<void> {
   const isFolder = (await stat(path)).isDirectory()
   // Windows cannot open a folder.

@@ -10,7 +10,7 @@ export function damaged(path: string, detail: string): WhetstoneError {
   return new WhetstoneError('bad_model', `${path} is damaged: ${detail}.`, FETCH_AGAIN)
 }
 
-/** `needs` is unknown when even the header is incomplete. */
+/** The error for a truncated file. `needs`, its full size, is unknown when even the header is incomplete. */
 export function cutOff(path: string, has: number, needs?: number): WhetstoneError {
   const detail = needs
     ? `it has ${has.toLocaleString('en-US')} of its ${needs.toLocaleString('en-US')} bytes`
@@ -18,7 +18,7 @@ export function cutOff(path: string, has: number, needs?: number): WhetstoneErro
   return new WhetstoneError('bad_model', `${path} is cut off: ${detail}.`, FETCH_AGAIN)
 }
 
-/** The size of a plain file that has something in it. Anything else is refused: reading a pipe would wait for ever. */
+/** The size of a regular, non-empty file. Anything else is refused, since reading a pipe could block for ever. */
 export async function sizeOfFile(path: string): Promise<number> {
   const stats = await stat(path)
   if (!stats.isFile()) {
@@ -55,7 +55,7 @@ export async function* readPieces(path: string, offset: number, bytes: number, p
   }
 }
 
-/** A name that is one path segment on every platform. It keeps the end, where the extension is. */
+/** Makes a name into one valid path segment on every platform. A long name keeps its end, with the extension. */
 export function safeName(name: string): string {
   const plain = name.replace(/[\p{Cc}<>:"|?*/\\]/gu, '_').replace(/[. ]+$/, '')
   // Sixty characters of four bytes each still fit a file system's 255 bytes.

@@ -4,7 +4,7 @@ import { cutOff, damaged } from './files'
 import { blockSize, byteSize, isKnownType } from './ggml-types'
 import { alignUp, codecs, DEFAULT_ALIGNMENT, type GgufValue, MAGIC, valueTypes } from './gguf-values'
 
-/** Far above any real model: the largest vocabularies give arrays of half a million items and a header of 20 MB. */
+/** These limits are far above any real model, whose largest arrays have half a million items, in a 20 MB header. */
 export const limits = {
   headerBytes: 2 ** 28,
   keys: 2 ** 16,
@@ -27,7 +27,7 @@ export interface GgufTensor {
 /** A metadata value, left encoded until it is asked for: a vocabulary is several times larger as JavaScript strings. */
 export interface Entry {
   type: GgufValue['type']
-  /** Null for a single value. */
+  /** The length of an array, or null for a single value. */
   count: number | null
   encoded: Buffer
 }
@@ -194,7 +194,7 @@ class Parser {
   }
 }
 
-/** What people mistake for a GGUF file: its first bytes, what it is, and what to do. */
+/** Files that are often mistaken for GGUF: a pattern for the first bytes, what the file is, and a hint. */
 const lookalikes: [RegExp, string, string][] = [
   [/^version https:\/\/git-lfs/, 'a Git LFS pointer', 'Run `git lfs pull` in its repository.'],
   [/^\s*<(!doctype|html)/i, 'a web page', 'Download the file itself, or give Whetstone its address on the hub.'],

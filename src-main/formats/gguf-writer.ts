@@ -9,7 +9,7 @@ export interface TensorToWrite {
   type: number
   /** In ggml's order: the fastest-changing dimension comes first. */
   shape: readonly number[]
-  /** Called once, when the tensor's turn comes. A large tensor can arrive in pieces. */
+  /** Called once, when the tensor is about to be written. A large tensor can be returned in chunks. */
   data: () => Uint8Array | Promise<Uint8Array> | AsyncIterable<Uint8Array>
 }
 
@@ -60,7 +60,7 @@ export async function writeGguf(
   const header = encodeHeader(metadata, tensors, alignment)
   const file = await open(path, 'w')
   try {
-    // On an open file, `writeFile` goes on from the last write and retries short ones.
+    // On an open file, `writeFile` continues from the current position and retries partial writes.
     const pad = (written: number) => file.writeFile(new Uint8Array(alignUp(written, alignment) - written))
     await file.writeFile(header)
     await pad(header.length)

@@ -66,7 +66,7 @@ export class Gguf {
   }
 }
 
-/** Reads the header only, and checks that the file is whole. */
+/** Reads the header only, and checks that the file is not truncated. */
 export async function readGguf(path: string): Promise<Gguf> {
   const gguf = await readGgufPart(path)
   const parts = gguf.number('split.count') ?? 1
@@ -78,18 +78,18 @@ export async function readGguf(path: string): Promise<Gguf> {
   )
 }
 
-/** As `readGguf`, for one part of a split model too. */
+/** Like `readGguf`, but it also accepts one part of a split model. */
 export async function readGgufPart(path: string): Promise<Gguf> {
   return readGgufFrom(path, await sizeOfFile(path), (bytes) => readRange(path, 0, bytes))
 }
 
-/** Reads the header of a file of `size` bytes that need not be on this machine. `readStart` gives its first bytes. */
+/** Reads the header of a file of `size` bytes, which may be remote. `readStart` fetches its first bytes. */
 export async function readGgufFrom(
   path: string,
   size: number,
   readStart: (bytes: number) => Promise<Uint8Array>,
 ): Promise<Gguf> {
-  // A header does not state its own length.
+  // A header does not state its own length, so the read doubles in size until the header fits.
   for (let bytes = 2 ** 21; ; bytes *= 2) {
     const { buffer, byteOffset, byteLength } = await readStart(Math.min(bytes, size))
     try {

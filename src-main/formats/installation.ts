@@ -14,7 +14,10 @@ export function installedPath(...segments: string[]): string {
   return join(root, ...segments)
 }
 
-/** An AppImage is mounted in a new place at each start, so a stored path to a file that it ships goes stale. */
+/**
+ * Maps a stored path to a shipped resource onto this installation, if the stored one no longer exists. An AppImage is
+ * mounted in a new place at each start, so such paths go stale.
+ */
 export function refreshed(path: string): string {
   const shipped = /[/\\]resources[/\\]app[/\\](resources[/\\].+)$/i.exec(path)?.[1]
   return shipped && !existsSync(path) && existsSync(installedPath(shipped)) ? installedPath(shipped) : path

@@ -41,8 +41,9 @@ function prepare(text: string, textDepth: number): string {
 }
 
 /**
- * Python writes a blank cell as `NaN`, which becomes null. Down to `textDepth`, a number that would not print as it was
- * written, such as 3.50 or an id of 20 digits, becomes that text.
+ * Parses JSON, and accepts trailing commas and `NaN`, which Python writes for a blank cell and which becomes null. At a
+ * nesting depth of up to `textDepth`, a number that would not print as it was written, such as 3.50 or an id of 20
+ * digits, is kept as a string. `subject` names the text in the error.
  */
 export function parseJson(text: string, subject: string, textDepth = 0): Json {
   const prepared = prepare(text, textDepth)

@@ -1,6 +1,6 @@
 /**
- * A seeded generator (sfc32). It sits with the formats because its sequence is one: a stored seed must give the same
- * held-out rows and the same order of data in every release.
+ * A seeded random number generator (sfc32). It is among the formats because its output must never change: a stored seed
+ * has to give the same held-out rows and the same order of data in every release.
  */
 export class Random {
   private a: number
@@ -8,7 +8,7 @@ export class Random {
   private c: number
   private counter = 1
 
-  /** Each `purpose` and `index` has a sequence of its own, so that one use of a seed never shifts another. */
+  /** Each `purpose` and `index` has its own stream, so that drawing numbers for one never affects another. */
   constructor(seed: number, purpose: string, index = 0) {
     this.a = seed | 0
     this.b = [...purpose].reduce((hash, letter) => Math.imul(hash ^ letter.charCodeAt(0), 0x01000193), 0x811c9dc5)

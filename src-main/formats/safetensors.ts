@@ -54,7 +54,7 @@ export async function readMetadata(path: string): Promise<Record<string, unknown
   return { ...((await readHeader(path)).metadata as object) }
 }
 
-/** Reads the table only, and checks that the file is whole. */
+/** Reads the table of tensors only, and checks that the file is not truncated. */
 export async function readSafetensors(path: string): Promise<SafeTensor[]> {
   const { size, dataStart, table } = await readHeader(path)
   const tensors = Object.entries(table).map(([name, described]): SafeTensor => {
@@ -89,7 +89,7 @@ function parseTable(path: string, text: Uint8Array): Record<string, unknown> {
 export interface FloatsToWrite {
   name: string
   shape: number[]
-  /** Asked for one tensor at a time. */
+  /** Called when the tensor is about to be written, so that only one needs to be in memory. */
   values: () => Float32Array
 }
 
@@ -104,7 +104,7 @@ export function writeSafetensors(
     { dtype: 'F32', shape, data_offsets: [end, (end += 4 * elementCount(shape))] },
   ])
   const table = JSON.stringify({ __metadata__: metadata, ...Object.fromEntries(entries) })
-  // Spaces bring the data to a multiple of eight bytes.
+  // The header is padded with spaces, so that the data starts at a multiple of eight bytes.
   const header = Buffer.alloc(8 + 8 * Math.ceil(Buffer.byteLength(table) / 8), ' ')
   header.writeBigUInt64LE(BigInt(header.length - 8))
   header.write(table, 8)

@@ -7,23 +7,24 @@ import type { LanguageModel } from './language-model'
 import { trainedShapes } from './trained-shapes'
 import type { Tuning } from './tuning'
 
-/** Of a random matrix's values, as transformers makes them. */
-const DEVIATION = 0.02
+/** The standard deviation of a newly initialised matrix: transformers' default `initializer_range`. */
+const INITIAL_STD = 0.02
+/** The `general.file_type` of a file that is all f32. */
 const ALL_F32 = 0
 
 function randomMatrix(size: number, random: Random): Float32Array {
   const normal = () => Math.sqrt(-2 * Math.log(1 - random.next())) * Math.cos(2 * Math.PI * random.next())
-  return new Float32Array(size).map(() => DEVIATION * normal())
+  return new Float32Array(size).map(() => INITIAL_STD * normal())
 }
 
-async function unpack(model: LanguageModel, weight: Tensor): Promise<Float32Array> {
+async function dequantize(model: LanguageModel, weight: Tensor): Promise<Float32Array> {
   using graph = new Graph(model.device)
   const table = graph.reshape(weight, [weight.shape[0], -1])
   const everyRow = new Int32Array(table.shape[1]).map((_, row) => row)
   return await graph.evaluate(graph.getRows(table, graph.input(everyRow)))
 }
 
-/** Every weight of a model, in f32, where it can be trained. */
+/** Full fine-tuning: a trainable f32 copy of every weight of a model. */
 export class FullWeights implements Tuning {
   readonly parameters: Parameters
 
@@ -31,11 +32,11 @@ export class FullWeights implements Tuning {
     this.parameters = new Parameters(model.device, trainedShapes(model.spec, { tuning: 'full' }))
   }
 
-  /** The model's own weights or, given a seed, random ones. */
+  /** Starts from the model's weights or, given a seed, from a random initialisation. */
   static async of(model: LanguageModel, seed?: number): Promise<FullWeights> {
     const weights = new FullWeights(model)
     for (const [name, tensor] of weights.parameters.byName) {
-      if (seed === undefined) tensor.write(await unpack(model, model.weight(name)))
+      if (seed === undefined) tensor.write(await dequantize(model, model.weight(name)))
       else if (model.spec.shapes.get(name)!.length > 1) tensor.write(randomMatrix(tensor.size, new Random(seed, name)))
       else tensor.write(new Float32Array(tensor.size).fill(name.endsWith('.bias') ? 0 : 1))
     }
@@ -46,7 +47,7 @@ export class FullWeights implements Tuning {
     return []
   }
 
-  /** The model's own file, with its tokenizer and chat template, and these weights. */
+  /** Writes a whole model: these weights, with the original file's metadata, tokenizer and chat template. */
   write(path: string): Promise<void> {
     const { gguf } = this.model
     const metadata: Record<string, GgufValue> = Object.fromEntries(gguf.keys().map((key) => [key, gguf.value(key)!]))

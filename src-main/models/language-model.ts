@@ -12,27 +12,31 @@ import { findRoutes } from './routing'
 import { readModelSpec } from './supported'
 import type { Tuning } from './tuning'
 
-/** Tokens to predict. `targets[i]` follows the token at `places[i]` of the tree. */
+/** The tokens to predict. `targets[i]` is the token that follows the one at index `places[i]` of the tree. */
 export interface Predictions {
   tree: TokenTree
   places: Int32Array
   targets: Int32Array
 }
 
-/** The way back through a layer holds this many times what the layer keeps. */
+/** The backward pass through one layer needs about this many times the memory of the layer's saved activations. */
 const WORKING_LAYERS = 3
+/** Without the CPU kernels, the loss holds this many buffers the size of a chunk of logits. */
 const PORTABLE_COPIES = 3
 
 interface Forward {
   tuning?: Tuning | undefined
-  /** The logits are divided by it. */
+  /** The logits are divided by this before the softmax. */
   temperature?: number
   signal?: AbortSignal | undefined
 }
 
 /** A frozen model, and the device that it is on. */
 export class LanguageModel implements Disposable {
-  /** The bytes that a batch may work in. Layers that do not fit are computed again on the way back, with equal results. */
+  /**
+   * The bytes that a batch's activations may take. Layers that do not fit are recomputed in the backward pass (gradient
+   * checkpointing), which gives the same results.
+   */
   activationBudget: number
 
   private constructor(
@@ -67,30 +71,39 @@ export class LanguageModel implements Disposable {
     return this.weights.get(name)
   }
 
-  /** The model without its later layers. It borrows this one's weights and device, so it is not to be released. */
+  /**
+   * A view of the model with only its first `count` layers. It shares this model's weights and device, so do not
+   * dispose of it.
+   */
   firstLayers(count: number): LanguageModel {
     const { device, gguf, spec, weights, weightBytes } = this
     return new LanguageModel(device, gguf, { ...spec, layers: count }, weights, weightBytes)
   }
 
-  /** What a batch works in when no layer is kept: each layer's input, one layer on its way back, and some logits. */
+  /**
+   * The memory that a batch needs when every layer is checkpointed: each layer's input, the backward pass of one layer,
+   * and one chunk of logits.
+   */
   leastBytes(tokens: number): number {
-    const { layers, width, keptFloats, vocabulary } = this.spec
+    const { layers, width, activationFloats, vocabulary } = this.spec
     const logits = vocabulary * Math.min(tokens, logitRows(vocabulary)) * (this.device.kernels ? 1 : PORTABLE_COPIES)
-    return 4 * (tokens * (layers * width + WORKING_LAYERS * keptFloats) + logits)
+    return 4 * (tokens * (layers * width + WORKING_LAYERS * activationFloats) + logits)
   }
 
-  /** How many layers of a batch are computed only once. With experts, a pass to find the routes has come first. */
+  /**
+   * How many layers can keep their activations within the budget, and so need no recomputation. A mixture of experts
+   * keeps none, since the routing pass has already computed each layer's output.
+   */
   keptLayers(tokens: number): number {
-    const { layers, keptFloats, router } = this.spec
+    const { layers, activationFloats, router } = this.spec
     const spare = Math.max(0, this.activationBudget - this.leastBytes(tokens))
-    return router ? 0 : Math.min(layers, Math.floor(spare / (4 * keptFloats * tokens)))
+    return router ? 0 : Math.min(layers, Math.floor(spare / (4 * activationFloats * tokens)))
   }
 
-  /** [vocabulary, tokens]. They have no gradient: training never needs them all. */
+  /** The logits of every token, as [vocabulary, tokens]. They have no gradient: training uses `logProbabilities`. */
   async logits(ops: Operations, tree: TokenTree, tuning?: Tuning): Promise<Tensor> {
     const pass = this.pass(ops, tree, tuning)
-    const raw = pass.linear(this.spec.output, this.spec.finish(pass, await this.hidden(pass, { tuning })))
+    const raw = pass.linear(this.spec.output, this.spec.finalNorm(pass, await this.hidden(pass, { tuning })))
     return softCap(ops.graph, raw, this.spec.logitCap).value
   }
 
@@ -98,10 +111,10 @@ export class LanguageModel implements Disposable {
   async logProbabilities(ops: Operations, { tree, places, targets }: Predictions, how: Forward = {}): Promise<Tensor> {
     const { tuning, temperature = 1 } = how
     const pass = this.pass(ops, tree, tuning)
-    const last = this.spec.finish(pass, ops.rows(await this.hidden(pass, how), places))
-    const cooled = temperature === 1 ? last : ops.scale(last, 1 / temperature)
+    const last = this.spec.finalNorm(pass, ops.rows(await this.hidden(pass, how), places))
+    const scaled = temperature === 1 ? last : ops.scale(last, 1 / temperature)
     const { output, logitCap } = this.spec
-    return ops.logProbabilities(cooled, pass.weight(output), targets, logitCap && logitCap / temperature)
+    return ops.logProbabilities(scaled, pass.weight(output), targets, logitCap && logitCap / temperature)
   }
 
   private pass(ops: Operations, tree: TokenTree, tuning: Tuning | undefined): Pass {
@@ -117,12 +130,12 @@ export class LanguageModel implements Disposable {
     const { spec } = this
     const passIn = (graph: Graph) => this.pass(new Operations(graph), pass.tree, tuning)
     const routed = await findRoutes(spec, pass, passIn, signal)
-    // The last layers are the ones to keep, since the way back frees them first.
+    // The last layers keep their activations, since the backward pass frees those first.
     const firstKept = spec.layers - this.keptLayers(pass.tree.tokens.length)
     let hidden = spec.embed(pass)
     for (let index = 0; index < spec.layers; index++) {
       const [input, { route, output }] = [hidden, { ...routed[index] }]
-      const layer = () => spec.feed(pass, index, spec.attend(pass, index, input), route)
+      const layer = () => spec.feedForward(pass, index, spec.attend(pass, index, input), route)
       hidden = index < firstKept ? pass.ops.tape.checkpointed(layer, output) : layer()
     }
     return hidden

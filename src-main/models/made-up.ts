@@ -1,4 +1,6 @@
-/** Models of well-known shapes with random weights and no tokenizer, for measuring a machine without a download. */
+/**
+ * Synthetic models of well-known shapes, with random weights and no tokenizer, for benchmarks that need no download.
+ */
 import { Readable } from 'node:stream'
 import type { Shape } from '../contract/bench'
 import { blockSize, byteSize, GgmlType } from '../formats/ggml-types'
@@ -26,7 +28,10 @@ const shapes = {
   'llama-3-8b': { plan: planLlama, config: sizes(128_256, 4096, 14_336, 32, 32, 8) },
 } satisfies Record<Shape, object>
 
-/** As llama.cpp's quantizer chooses for Q4_K_M: more bits for the output, and for two matrices in half of the layers. */
+/**
+ * The type that llama.cpp's quantizer picks for Q4_K_M. It gives more bits to the output matrix, and to `attn_v` and
+ * `ffn_down` in half of the layers.
+ */
 function typeOf(name: string, row: number, layers: number, isOutput: boolean): number {
   const layer = Number(name.split('.')[1])
   const edge = Math.floor(layers / 8)
@@ -36,7 +41,7 @@ function typeOf(name: string, row: number, layers: number, isOutput: boolean): n
   return isFine ? GgmlType.Q8_0 : GgmlType.Q5_0
 }
 
-/** A prime number of blocks is repeated, so that rows differ. */
+/** Every matrix repeats one random pattern. Its length is a prime number of blocks, so that the rows differ. */
 const PATTERN_VALUES = 256 * 4099
 
 export async function writeMadeUp(path: string, shape: Shape, layerCount?: number): Promise<void> {

@@ -2,12 +2,12 @@ import type { Operations } from '../tensor/operations'
 import type { Tensor } from '../tensor/tensor'
 import type { TokenTree } from '../tensor/token-tree'
 
-/** What an architecture computes with. Weights are named as in the GGUF file. */
+/** The context of one forward pass. Weights are named as in the GGUF file. */
 export interface Pass {
   ops: Operations
   tree: TokenTree
   weight: (name: string) => Tensor
-  /** Applies a linear layer, and its adapter where it has one. */
+  /** Applies a linear layer, and its adapter if it has one. For a stack of experts, pass the route's `groups`. */
   linear: (name: string, input: Tensor, groups?: Int32Array) => Tensor
 }
 
@@ -16,37 +16,38 @@ export interface ModelSpec {
   layers: number
   width: number
   vocabulary: number
-  /** The shape of every tensor that the computation reads. */
+  /** The shape of every tensor that the forward pass reads, in ggml's order. */
   shapes: Map<string, number[]>
-  /** Those among them that were computed and not learnt, which even full tuning leaves alone. */
+  /** The tensors that are computed and not learnt, such as RoPE's factors. Even full tuning leaves them unchanged. */
   constants: string[]
   /** The linear layers that LoRA can adapt. */
   adaptable: string[]
-  /** Layers whose rows are in another order than in transformers, each with the rows of one head. */
+  /** The linear layers whose rows GGUF permutes for RoPE, compared with transformers, each with its head size. */
   interleaved: Map<string, number>
-  /** In transformers it is then the text half of a larger model. */
+  /** Whether transformers holds this model as the text part of a vision model, which changes its module names. */
   hasVision?: boolean
   /** The matrix that turns the last hidden state into logits. */
   output: string
-  /** Logits are bent to stay within ± this. */
+  /** The soft cap on the logits: they become cap · tanh(logit / cap). */
   logitCap?: number | undefined
-  /** How many floats one layer keeps of each token for the backward pass. */
-  keptFloats: number
+  /** The floats of activations that one layer keeps for the backward pass, for each token. */
+  activationFloats: number
   embed(pass: Pass): Tensor
-  /** The two halves of a layer. With a router, the second needs the route that its scores give. */
+  /** The two halves of a layer, each with its residual. With experts, `feedForward` needs the router's route. */
   attend(pass: Pass, index: number, hidden: Tensor): Tensor
-  feed(pass: Pass, index: number, hidden: Tensor, route?: Route): Tensor
-  /** Each token goes to the `used` experts that score highest. */
+  feedForward(pass: Pass, index: number, hidden: Tensor, route?: Route): Tensor
+  /** Present in a mixture of experts. Each token goes to the `used` of `count` experts that score highest. */
   router?: { count: number; used: number; scores(pass: Pass, index: number, hidden: Tensor): Tensor } | undefined
-  /** Whatever lies between the last layer and the output matrix. */
-  finish(pass: Pass, hidden: Tensor): Tensor
+  /** The step between the last layer and the output matrix. */
+  finalNorm(pass: Pass, hidden: Tensor): Tensor
 }
 
-/** A visit is one token's passage through one expert. Visits are sorted by expert, so each has one run of them. */
+/** The assignments of one layer's tokens to its experts. They are sorted by expert, so each expert's are contiguous. */
 export interface Route {
+  /** For each assignment, the index of its token. */
   tokens: Int32Array
-  /** For each visit, its place among the router's scores. */
+  /** For each assignment, its index in the router's flattened scores. */
   scores: Int32Array
-  /** Where each expert's run starts, and where the last ends. */
+  /** The offset at which each expert's assignments start, followed by their total. */
   groups: Int32Array
 }

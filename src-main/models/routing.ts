@@ -1,4 +1,7 @@
-/** A graph's shapes are fixed before it runs, and with experts they depend on its values. So those are found first. */
+/**
+ * A ggml graph's shapes are fixed before it runs, but the number of tokens that each expert gets depends on the
+ * router's output. So a mixture of experts first runs a forward pass that only finds the routes.
+ */
 import { Graph } from '../tensor/graph'
 import { Storage } from '../tensor/storage'
 import type { Tensor } from '../tensor/tensor'
@@ -7,11 +10,11 @@ import type { ModelSpec, Pass, Route } from './model-spec'
 
 export interface Routed {
   route: Route
-  /** What the layer gave, which spares the graph its own forward pass. */
+  /** The layer's output in the routing pass. The main graph reuses it, and skips the layer's forward computation. */
   output?: Tensor
 }
 
-/** Runs the model a layer at a time, each in a graph of its own. The outputs last as long as that of `pass`. */
+/** Runs the model one layer at a time, in temporary graphs. The outputs live as long as the graph of `ops`. */
 export async function findRoutes(
   spec: ModelSpec,
   { ops, tree }: Pass,
@@ -40,7 +43,7 @@ export async function findRoutes(
     const route = routeBy(await first.evaluate(router.scores(pass, index, hidden), signal))
 
     using second = new Graph(graph.device)
-    second.keep(second.copyInto(output, spec.feed(passIn(second), index, attended, route)))
+    second.keep(second.copyInto(output, spec.feedForward(passIn(second), index, attended, route)))
     await second.run(signal)
     routed.push({ route, output })
   }

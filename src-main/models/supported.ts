@@ -1,4 +1,4 @@
-/** Which files can be trained. Nothing here loads native code, so a host may ask. */
+/** Decides whether a GGUF file can be trained. Nothing here loads native code, so hosts can import it. */
 import { basename } from 'node:path'
 import { WhetstoneError } from '../contract/errors'
 import { GgmlType, typeName } from '../formats/ggml-types'
@@ -7,10 +7,10 @@ import { familyBrands, findFamily } from './families/registry'
 import { damaged, UnsupportedFeature } from './layers/settings'
 import type { ModelSpec } from './model-spec'
 
-/** Types that ggml knows but cannot unpack to floats. It uses them for indices and for activations. */
+/** Types that ggml cannot dequantize. It uses them for indices and activations, and never for weights. */
 const notForWeights = /^(I\d+|F64|Q8_[1K])$/
 
-/** Some writers leave out a last length of 1. */
+/** A shape as text to compare. Trailing dimensions of 1 are dropped, because some GGUF writers omit them. */
 const lengths = (shape: number[]) => shape.join().replace(/(,1)+$/, '')
 
 /** Reads a model's sizes, and checks that its tensors are exactly those that its architecture computes with. */
@@ -50,7 +50,7 @@ function readCheckedSpec(gguf: Gguf): ModelSpec {
       throw new UnsupportedFeature(`weights of type ${typeName(found.type)}`)
     if (shape.length === 1 && found.type !== GgmlType.F32) throw new UnsupportedFeature(`a ${tensor} that is not f32`)
   }
-  // Training around a tensor, such as a bias, would tune a different model from the one that people run.
+  // Ignoring an unknown tensor, such as a bias, would train a different model from the one that llama.cpp runs.
   const extra = [...gguf.tensors.keys()].find((tensor) => !spec.shapes.has(tensor))
   if (extra) throw new UnsupportedFeature(`a tensor ${extra}`)
   return spec

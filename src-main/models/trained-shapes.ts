@@ -1,4 +1,4 @@
-/** What a recipe trains of a model. Nothing here loads native code, so a host may ask. */
+/** The shapes of the parameters that a recipe trains. Nothing here loads native code, so hosts can import it. */
 import type { Recipe } from '../contract/recipe'
 import { elementCount } from '../formats/ggml-types'
 import { factorTensors, targetedLayers } from './adapters/targets'

@@ -16,7 +16,7 @@ afterAll(() => {
   if (folder) rmSync(folder, { recursive: true, force: true, maxRetries: 5 })
 })
 
-/** Puts together the Hugging Face folder of another architecture, with the tiny Llama's tokenizer. */
+/** Assembles a family's tiny Hugging Face folder in `out`, from its fixture and the tiny Llama's tokenizer. */
 export function tinyFolder(architecture: string, out: string): string {
   for (const from of [TINY_LLAMA, resolve(TINY_LLAMA, '../architectures', architecture)])
     cpSync(from, out, { recursive: true })
@@ -30,7 +30,7 @@ export function tinyModel(quant: Quant = 'f32', architecture = 'llama'): Promise
     folder ??= realpathSync(mkdtempSync(join(tmpdir(), 'whetstone-tiny-')))
     const out = join(folder, `${name}.gguf`)
     const source = architecture === 'llama' ? TINY_LLAMA : tinyFolder(architecture, join(folder, name))
-    // One at a time, as the quantizer requires.
+    // Conversions are chained, because the quantizer can run only one at a time.
     latest = latest.then(() => convert({ source, quant, out, threads: 1 }))
     converted.set(
       name,

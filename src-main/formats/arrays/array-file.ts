@@ -1,23 +1,26 @@
-/** What every file of arrays is read through. */
+/** The interface that the NetCDF, HDF5 and NumPy readers share. */
 import { WhetstoneError } from '../../contract/errors'
 
 export type Attributes = Record<string, string | number[]>
 
-/** As NumPy names them: a kind, and a size in bytes. */
+/** A NumPy type code: signed, unsigned or float, and then the size in bytes. */
 export type NumberType = `${'i' | 'u'}${1 | 2 | 4 | 8}` | `f${2 | 4 | 8}`
 
 export interface StoredArray {
   name: string
   shape: number[]
-  /** Null for an axis that has no name. */
+  /** The name of each axis, or null for one that has none. */
   dimensions: (string | null)[]
   attributes: Attributes
   type: NumberType
-  /** A box of the values as they are stored, with the last axis changing fastest. */
+  /**
+   * Reads a hyperslab of `count` values along each axis from `start`, in row-major order. No scale, offset or fill
+   * value is applied.
+   */
   read(start: number[], count: number[]): Float64Array
 }
 
-/** It lists only arrays of numbers. */
+/** An open file. `arrays` lists only its numeric arrays. */
 export interface ArrayFile extends Disposable {
   arrays: Map<string, StoredArray>
 }
@@ -32,10 +35,10 @@ export function unreadable(
   return new WhetstoneError('unreadable_file', `${path} ${why}.`, hint)
 }
 
-export function cutShort(path: string, has: number, needs: number): WhetstoneError {
+export function truncated(path: string, has: number, needs: number): WhetstoneError {
   return unreadable(path, `is cut off: it has ${has.toLocaleString('en')} of its ${needs.toLocaleString('en')} bytes`)
 }
 
-export function pastLimit(path: string, what: string): WhetstoneError {
+export function overLimit(path: string, what: string): WhetstoneError {
   return new WhetstoneError('limit_exceeded', `${path} has ${what}.`, 'Save the variables that you need to a new file.')
 }

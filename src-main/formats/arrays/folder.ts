@@ -5,7 +5,7 @@ import { ARRAY_EXTENSION, isArrayFile } from './open'
 
 const LIMITS = { entries: 200_000, depth: 4 }
 
-/** A file alone, or the array files in and under a folder, with numbers in their names in rising order. */
+/** Lists the array files in and under a folder, in natural order (2 before 10). A path to a file is returned alone. */
 export async function listArrayFiles(path: string): Promise<string[]> {
   if (!(await stat(path)).isDirectory()) return [path]
   const files: string[] = []
@@ -18,7 +18,7 @@ export async function listArrayFiles(path: string): Promise<string[]> {
       }
       if (entry.name.startsWith('.')) continue
       if (entry.isDirectory()) await walk(join(folder, entry.name), depth + 1)
-      // Some models give their output no extension.
+      // Some simulations write files with no extension, which are recognised by their first bytes.
       else if (/\.\w{1,8}$/.test(entry.name) ? ARRAY_EXTENSION.test(entry.name) : isArrayFile(join(folder, entry.name)))
         files.push(join(folder, entry.name))
     }

@@ -1,8 +1,8 @@
-/** HDF5, which NetCDF 4 also is, through the HDF Group's library as WebAssembly. It reads from the disk as it needs to. */
+/** Reads HDF5, and so NetCDF 4, with the HDF Group's library as WebAssembly. Data is read from the disk on demand. */
 import type * as H5 from 'h5wasm/node'
 import { WhetstoneError } from '../../contract/errors'
 import { elementCount } from '../ggml-types'
-import { type ArrayFile, arrayLimits, type Attributes, pastLimit, type StoredArray, unreadable } from './array-file'
+import { type ArrayFile, arrayLimits, type Attributes, overLimit, type StoredArray, unreadable } from './array-file'
 import { bytesOf, decodeNumbers, isNumberType } from './raw'
 
 const classes = { integer: 0, float: 1, text: 3, enumeration: 8 }
@@ -15,7 +15,7 @@ let loading: Promise<typeof H5> | undefined
 
 async function load(): Promise<typeof H5> {
   const h5 = await import('h5wasm/node')
-  // It would otherwise print an error, and return whatever was in memory.
+  // Without this handler the library prints an error, and returns uninitialised memory.
   ;(await h5.ready).activate_throwing_error_handler()
   return h5
 }
@@ -42,7 +42,7 @@ function describe(h5: typeof H5, path: string, dataset: H5.Dataset): StoredArray
   const isWhole = kind === classes.integer || kind === classes.enumeration
   const type = `${kind === classes.float ? 'f' : !isWhole ? '' : signed ? 'i' : 'u'}${size}`
   if (!shape || !isNumberType(type)) return []
-  if (shape.length > arrayLimits.rank) throw pastLimit(path, `a variable of more than ${arrayLimits.rank} axes`)
+  if (shape.length > arrayLimits.rank) throw overLimit(path, `a variable of more than ${arrayLimits.rank} axes`)
   const attributes = attributesOf(dataset)
   if (String(attributes.NAME).startsWith(NO_VARIABLE)) return []
 
@@ -87,9 +87,9 @@ export async function openHdf5(path: string): Promise<ArrayFile> {
   let file: H5.File | undefined
   let seen = 0
   function walk(group: H5.Group, depth: number): StoredArray[] {
-    if (depth > arrayLimits.groupDepth) throw pastLimit(path, `groups nested over ${arrayLimits.groupDepth} deep`)
+    if (depth > arrayLimits.groupDepth) throw overLimit(path, `groups nested over ${arrayLimits.groupDepth} deep`)
     return group.keys().flatMap((key) => {
-      if (++seen > arrayLimits.arrays) throw pastLimit(path, `over ${arrayLimits.arrays} arrays and groups`)
+      if (++seen > arrayLimits.arrays) throw overLimit(path, `over ${arrayLimits.arrays} arrays and groups`)
       const entry = group.get(key)
       if (entry instanceof h5.Dataset) return describe(h5, path, entry)
       return entry instanceof h5.Group ? walk(entry, depth + 1) : []

@@ -12,7 +12,7 @@ export interface VariableToWrite {
   axes: { name: string; length: number }[]
   /** Numbers are written in the variable's type, as CF asks of `_FillValue`. */
   attributes: Attributes
-  /** Without these, `write` gives them later. */
+  /** If the values are omitted here, pass them to `write` later. */
   values?: ArrayLike<number>
 }
 
@@ -31,7 +31,7 @@ const counted = (count: number, bytes: Buffer) => [
   Buffer.alloc(padded(bytes.length) - bytes.length),
 ]
 const text = (value: string) => counted(Buffer.byteLength(value), Buffer.from(value))
-/** The format forbids a slash, which a name from an HDF5 group has. */
+/** Encodes a name. NetCDF forbids slashes, which the names of arrays in HDF5 groups have. */
 const label = (name: string) => text(name.replaceAll('/', '_'))
 const list = (tag: number, items: Buffer[][]) => [words(items.length > 0 ? tag : 0, items.length), ...items.flat()]
 const code = (type: (typeof types)[number]) => words(types.indexOf(type) + 1)
@@ -91,7 +91,7 @@ export class NetcdfWriter implements Disposable {
     for (const { name, values } of variables) if (values) this.write(name, 0, values)
   }
 
-  /** `start` counts values, with the last axis changing fastest. */
+  /** Writes values into a variable from the flat index `start`, in row-major order. */
   write(name: string, start: number, values: ArrayLike<number>): void {
     const { offset, type } = this.places.get(name)!
     this.put(encode(values, type), offset + start * bytesOf(type))

@@ -1,23 +1,26 @@
-/** NetCDF's classic, 64-bit offset and 64-bit data formats. netcdfjs needs the whole file in memory, and lacks the last. */
+/**
+ * Reads NetCDF's classic, 64-bit offset and 64-bit data formats. The netcdfjs package would not do: it needs the whole
+ * file in memory, and lacks the last format.
+ */
 import { elementCount } from '../ggml-types'
 import {
   arrayLimits,
   type Attributes,
-  cutShort,
   type NumberType,
-  pastLimit,
+  overLimit,
   type StoredArray,
+  truncated,
   unreadable,
 } from './array-file'
 import { bytesOf, decodeNumbers, type OpenFile, readBox, readBytes, stridesOf } from './raw'
 
 export const tags = { dimensions: 10, variables: 11, attributes: 12 }
-/** By their code, from 1. */
+/** NetCDF's types. A type's code in the file is its index plus 1. */
 export const types: (NumberType | 'text')[] = ['i1', 'text', 'i2', 'i4', 'f4', 'f8', 'u1', 'u2', 'u4', 'i8', 'u8']
 
 export const padded = (bytes: number) => 4 * Math.ceil(bytes / 4)
 const sizeOf = (type: NumberType | 'text') => (type === 'text' ? 1 : bytesOf(type))
-/** The count of records of a file that was written as a stream. */
+/** The record counts that mean "unknown", in a file that was written as a stream. */
 const UNCOUNTED = [2 ** 32 - 1, 2 ** 64]
 
 class Header {
@@ -35,7 +38,7 @@ class Header {
     const { path, size } = this.file
     const end = this.at + padded(length)
     if (end > size) throw unreadable(path, 'is cut off or damaged: it ends inside its header')
-    if (end > arrayLimits.headerBytes) throw pastLimit(path, 'a header of over 16 MB')
+    if (end > arrayLimits.headerBytes) throw overLimit(path, 'a header of over 16 MB')
     if (end > this.bytes.length) this.bytes = readBytes(this.file, 0, Math.min(size, 2 * end + 2 ** 13))
     const taken = this.bytes.subarray(this.at, this.at + length)
     this.at = end
@@ -54,7 +57,7 @@ class Header {
   list<Item>(tag: number, item: () => Item): Item[] {
     const [found, length] = [this.number(false), this.number()]
     if (found !== tag && (found !== 0 || length !== 0)) throw this.damaged()
-    if (length > arrayLimits.arrays) throw pastLimit(this.file.path, `a list of over ${arrayLimits.arrays} entries`)
+    if (length > arrayLimits.arrays) throw overLimit(this.file.path, `a list of over ${arrayLimits.arrays} entries`)
     return Array.from({ length }, item)
   }
 
@@ -78,11 +81,11 @@ export function readNetcdf3(file: OpenFile): StoredArray[] {
   header.attributes()
   const variables = header.list(tags.variables, () => {
     const [name, rank] = [header.name(), header.number()]
-    if (rank > arrayLimits.rank) throw pastLimit(file.path, `a variable of more than ${arrayLimits.rank} axes`)
+    if (rank > arrayLimits.rank) throw overLimit(file.path, `a variable of more than ${arrayLimits.rank} axes`)
     const axes = Array.from({ length: rank }, () => known[header.number()]!)
     if (!axes.every((axis, index) => axis && (index === 0 || axis.length > 0))) throw header.damaged()
     const [attributes, type] = [header.attributes(), header.type()]
-    // Its stated size overflows in a large file, so it is worked out again.
+    // Skip the variable's stated size, which overflows in a large file, and compute it from the shape.
     header.number()
     const bytes = sizeOf(type) * elementCount(axes.map(({ length }) => length || 1))
     return {
@@ -96,7 +99,8 @@ export function readNetcdf3(file: OpenFile): StoredArray[] {
     }
   })
 
-  // Each record holds one step of every variable whose first axis is unlimited. A lone one is not padded.
+  // Each record holds one step of every variable whose first axis is unlimited. Steps are padded to four bytes, unless
+  // there is only one such variable.
   const recorded = variables.filter(({ inRecords }) => inRecords)
   const recordBytes = recorded.reduce((total, { bytes }) => total + (recorded.length > 1 ? padded(bytes) : bytes), 0)
   const records =
@@ -106,7 +110,7 @@ export function readNetcdf3(file: OpenFile): StoredArray[] {
   const ends = variables.map(
     ({ offset, bytes, inRecords }) => offset + bytes + (inRecords ? (records - 1) * recordBytes : 0),
   )
-  if (!ends.every((end) => end <= file.size)) throw cutShort(file.path, file.size, Math.max(...ends))
+  if (!ends.every((end) => end <= file.size)) throw truncated(file.path, file.size, Math.max(...ends))
 
   return variables.flatMap(({ name, axes, attributes, type, offset, inRecords }) => {
     if (type === 'text') return []

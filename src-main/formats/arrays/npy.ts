@@ -1,9 +1,9 @@
 /** NumPy's format: a Python dictionary that describes one array, and then its values. */
 import { elementCount } from '../ggml-types'
-import { arrayLimits, cutShort, pastLimit, type StoredArray, unreadable } from './array-file'
+import { arrayLimits, overLimit, type StoredArray, truncated, unreadable } from './array-file'
 import { bytesOf, isNumberType, type OpenFile, readBox, readBytes, stridesOf } from './raw'
 
-/** A file has one array and no name for it, and the files of a folder have to agree on one. */
+/** A .npy file holds one unnamed array. All get this name, so that the files of a folder form one variable. */
 export const NPY_NAME = 'values'
 const MAX_HEADER_BYTES = 2 ** 16
 
@@ -12,7 +12,7 @@ export function readNpy(file: OpenFile): StoredArray[] {
   if (size < 12) throw unreadable(path, 'is cut off: it ends inside its header')
   const start = readBytes(file, 0, 12)
   const [from, length] = start[6] === 1 ? [10, start.readUInt16LE(8)] : [12, start.readUInt32LE(8)]
-  if (length > MAX_HEADER_BYTES) throw pastLimit(path, `a header of over ${MAX_HEADER_BYTES} bytes`)
+  if (length > MAX_HEADER_BYTES) throw overLimit(path, `a header of over ${MAX_HEADER_BYTES} bytes`)
   const offset = from + length
   if (offset > size) throw unreadable(path, 'is cut off: it ends inside its header')
 
@@ -27,9 +27,9 @@ export function readNpy(file: OpenFile): StoredArray[] {
     throw unreadable(path, 'holds something other than plain numbers', hint)
   }
   const shape = (lengths.match(/\d+/g) ?? []).map(Number)
-  if (shape.length > arrayLimits.rank) throw pastLimit(path, `more than ${arrayLimits.rank} axes`)
+  if (shape.length > arrayLimits.rank) throw overLimit(path, `more than ${arrayLimits.rank} axes`)
   const end = offset + bytesOf(type) * elementCount(shape)
-  if (!(end <= size)) throw cutShort(path, size, end)
+  if (!(end <= size)) throw truncated(path, size, end)
 
   const strides =
     fortran === 'True' ? stridesOf(shape.toReversed(), bytesOf(type)).reverse() : stridesOf(shape, bytesOf(type))

@@ -1,4 +1,4 @@
-/** Tells a file of arrays by its first bytes, since extensions vary. */
+/** Opens an array file. The format is detected from the first bytes, since extensions vary. */
 import { closeSync, fstatSync, openSync, statSync } from 'node:fs'
 import { sizeOfFile } from '../files'
 import { type ArrayFile, unreadable } from './array-file'
@@ -10,7 +10,7 @@ import { type OpenFile, readBytes } from './raw'
 export const ARRAY_EXTENSION = /\.(nc[34]?|cdf|netcdf|h5|hdf5?|he5|npy)$/i
 
 const rawFormats = { '\x93NUMPY': readNpy, 'CDF\x01': readNetcdf3, 'CDF\x02': readNetcdf3, 'CDF\x05': readNetcdf3 }
-/** HDF5's may follow a block of the user's, as in MATLAB's files. */
+/** HDF5's signature may come after a user block, as it does in MATLAB's files. */
 const HDF5 = { signature: '\x89HDF\r\n\x1a\n', places: [0, 512, 1024, 2048] }
 
 function openPlain(path: string): OpenFile & Disposable {
@@ -25,7 +25,10 @@ function formatOf(path: string) {
   return Object.entries(rawFormats).find(([signature]) => start.startsWith(signature))?.[1]
 }
 
-/** Whether it is meant as one: a damaged file counts, so that its reader can say what is wrong. */
+/**
+ * Whether a file has the extension or signature of an array file. A damaged one counts, so that its reader can say what
+ * is wrong.
+ */
 export function isArrayFile(path: string): boolean {
   const isFile = statSync(path, { throwIfNoEntry: false })?.isFile() ?? false
   return isFile && (ARRAY_EXTENSION.test(path) || formatOf(path) !== undefined)

@@ -1,4 +1,4 @@
-/** Reads boxes out of arrays that are stored uncompressed, in any order of axes. */
+/** Reads hyperslabs (rectangular slices) from arrays that are stored uncompressed, with any strides. */
 import { readSync } from 'node:fs'
 import { halfTable } from '../floats'
 import { elementCount } from '../ggml-types'
@@ -29,7 +29,7 @@ export function decodeNumbers(bytes: Uint8Array, type: NumberType, little: boole
   return values
 }
 
-/** With the last axis changing fastest. */
+/** The row-major strides of `shape`, for elements of `size` bytes. */
 export function stridesOf(shape: readonly number[], size = 1): number[] {
   return shape.map((_, axis) => size * elementCount(shape.slice(axis + 1)))
 }
@@ -59,9 +59,13 @@ export interface RawLayout {
   little: boolean
 }
 
-/** Reading this much costs little more than asking for one value. */
+/** One read of this many bytes costs little more than a read of one value. */
 const CHEAP_BYTES = 2 ** 16
 
+/**
+ * Reads `count` values along each axis from `start`, in row-major order. A span of the file is read at once if it is
+ * small or at least half wanted. Otherwise it is split along the axis with the largest stride.
+ */
 export function readBox(
   file: OpenFile,
   { offset, strides, type, little }: RawLayout,

@@ -8,7 +8,7 @@ import type { ModelSpec } from '../model-spec'
 import type { Adapter, Factors } from './adapter'
 import { factorShapes, factorTensors } from './targets'
 
-/** What an adapter has to fit. */
+/** The base model that an adapter has to fit. */
 export interface Base {
   architecture: string
   spec: ModelSpec
@@ -38,7 +38,7 @@ function refusal(path: string, fault: string): WhetstoneError {
   return new WhetstoneError('bad_adapter', `${basename(path)} cannot be used with this model: ${fault}.`, hint)
 }
 
-/** Reads the whole adapter or refuses it. No tensor is ever passed over. */
+/** Reads an adapter. A tensor that does not fit the model is an error, and is never skipped. */
 export async function readAdapter(path: string, { architecture, spec }: Base): Promise<Adapter> {
   const gguf = await readGguf(path)
   if (gguf.string('adapter.type') !== 'lora') throw refusal(path, 'it is not a LoRA adapter')

@@ -4,14 +4,17 @@ import { Random } from '../../formats/random'
 import type { ModelSpec } from '../model-spec'
 import { factorShapes, targetedLayers } from './targets'
 
-/** The change to one linear layer, (alpha / rank)·B·A. `a` has `rank` rows of inputs, and `b` a row for each output. */
+/**
+ * The LoRA factors of one linear layer, whose weight changes by (alpha / rank)·B·A. `a` has `rank` rows, each as long
+ * as the layer's input. `b` has a row of `rank` values for each output.
+ */
 export interface Factors {
   rank: number
   a: Float32Array
   b: Float32Array
 }
 
-/** A LoRA adapter in the host's memory. Its layers are named as the model's weights are. */
+/** A LoRA adapter as plain arrays, not on a device. `layers` is keyed by the names of the model's weights. */
 export interface Adapter {
   alpha: number
   layers: Map<string, Factors>

@@ -33,11 +33,11 @@ export class Lora implements Tuning {
     const layer = this.layers.get(name)
     if (!layer) return []
     const scale = this.alpha / layer.b.shape[0]
-    const narrow = ops.project({ input, weight: layer.a, groups })
-    return [{ input: scale === 1 ? narrow : ops.scale(narrow, scale), weight: layer.b, groups }]
+    const lowRank = ops.project({ input, weight: layer.a, groups })
+    return [{ input: scale === 1 ? lowRank : ops.scale(lowRank, scale), weight: layer.b, groups }]
   }
 
-  /** A copy of the values as they are now. */
+  /** Copies the current values from the device. */
   read(): Adapter {
     const layers = [...this.layers].map(
       ([name, { a, b }]) => [name, { rank: b.shape[0], a: a.read(), b: b.read() }] as const,

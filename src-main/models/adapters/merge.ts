@@ -1,4 +1,4 @@
-/** Writes a model and its adapter as one GGUF file, a few megabytes at a time. */
+/** Merges an adapter into its model, and writes the result as one GGUF file, a few megabytes at a time. */
 import { readPieces } from '../../formats/files'
 import { byteSize, GgmlType } from '../../formats/ggml-types'
 import { type GgufValue, type TensorToWrite, writeGguf } from '../../formats/gguf'
@@ -35,9 +35,9 @@ async function* mergedRows(model: LanguageModel, name: string, { rank, a, b }: F
 export interface MergeOptions {
   /** The chat template that the adapter was trained with, where that is not the model's own. */
   template?: string | undefined
-  /** The token that it was trained to end a reply with, where the model does not mark that one. */
+  /** The token that the adapter was trained to end a reply with, if the model does not mark it as a stop token. */
   ending?: number | undefined
-  /** It may throw, to cancel. */
+  /** Reports progress before each tensor. It may throw, to cancel the merge. */
   onTensor?: (done: number, total: number) => void
 }
 

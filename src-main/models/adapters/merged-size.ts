@@ -1,8 +1,8 @@
-/** Nothing here loads native code, so a host may ask. */
+/** The size of a merged model. It is apart from merge.ts, which loads native code, so that hosts can import it. */
 import { blockSize, byteSize, GgmlType } from '../../formats/ggml-types'
 import type { Gguf } from '../../formats/gguf'
 
-/** Rounding back to 4 bits can erase a fine-tune, so a quantized tensor that changes gets 8. */
+/** Rounding back to 4 bits can erase a fine-tune, so a quantized tensor that the adapter changes is stored as Q8_0. */
 export const mergedType = (stored: number) => (blockSize(stored) === 1 ? stored : GgmlType.Q8_0)
 
 export function mergedBytes(gguf: Gguf, adapter: Gguf): number {

@@ -15,7 +15,10 @@ import { targetOf } from './targets'
 export const PEFT_FILES = ['adapter_config.json', 'adapter_model.safetensors'] as const
 const [CONFIG, WEIGHTS] = PEFT_FILES
 
-/** A stack of experts is a module for each. PEFT joins them itself where transformers has joined their matrices. */
+/**
+ * The names of the modules in transformers that hold a GGUF weight. A stack of experts gives one module for each
+ * expert. transformers 5 fuses the experts' matrices, and PEFT then fuses these factors as it loads them.
+ */
 function modulesOf({ shapes }: ModelSpec, layer: string, root = 'model'): string[] {
   const [, index, part] = layer.split('.')
   const [side, kind, suffix] = part!.split('_')
@@ -25,7 +28,7 @@ function modulesOf({ shapes }: ModelSpec, layer: string, root = 'model'): string
 }
 const factorName = (module: string, factor: 'A' | 'B') => `base_model.model.${module}.lora_${factor}.weight`
 
-/** Moves the rows of B between GGUF's order, in which the halves of each head alternate, and that of transformers. */
+/** Permutes the rows of B between GGUF's order, which interleaves the halves of each head, and transformers' order. */
 function reordered(b: Float32Array, rank: number, head: number | undefined, to: 'gguf' | 'peft'): Float32Array {
   if (!head) return b
   const result = new Float32Array(b.length)
@@ -37,7 +40,7 @@ function reordered(b: Float32Array, rank: number, head: number | undefined, to: 
   return result
 }
 
-/** `base` is what transformers would call the model. */
+/** Writes an adapter as a PEFT folder. `base` is the model's name or path for transformers. */
 export async function writePeft(folder: string, spec: ModelSpec, { alpha, layers }: Adapter, base: string) {
   const parts = [...layers].flatMap(([layer, { rank, a, b }]) =>
     modulesOf(spec, layer, spec.hasVision ? 'model.language_model' : 'model').map((module, index, { length }) => {
@@ -47,7 +50,8 @@ export async function writePeft(folder: string, spec: ModelSpec, { alpha, layers
     }),
   )
   const r = parts[0]!.rank
-  // PEFT finds joined experts only by the last part of their names.
+  // PEFT matches fused experts only by the last part of their names, such as `up_proj`. That also matches the shared
+  // expert, so it is excluded when it has no factors.
   const targets = parts.map(({ layer, module }) => (targetOf(layer) === 'experts' ? module.split('.').at(-1) : module))
   const isRoutedAlone =
     [...layers.keys()].some((name) => name.includes('_exps')) && !parts.some(({ layer }) => layer.includes('_shexp'))
@@ -90,12 +94,12 @@ const VARIANTS = [
   'layer_replication',
   'fan_in_fan_out',
 ]
-/** Other ways to start an adapter also change the weights under it. */
-const HARMLESS_STARTS = ['gaussian', 'eva', 'orthogonal']
+/** The values of `init_lora_weights` that leave the base weights unchanged. Others, such as PiSSA, alter them. */
+const SAFE_INITIALISATIONS = ['gaussian', 'eva', 'orthogonal']
 
 const isSet = (value: unknown) => (typeof value === 'object' && value ? Object.keys(value).length > 0 : Boolean(value))
 
-/** Reads the whole adapter or refuses it. No tensor is ever passed over. */
+/** Reads an adapter. A tensor that does not fit the model is an error, and is never skipped. */
 export async function readPeft(folder: string, spec: ModelSpec): Promise<Adapter> {
   const refusal = (fault: string, hint = 'Choose a plain LoRA adapter that was trained on this model.') =>
     new WhetstoneError('bad_adapter', `${basename(folder)} cannot be used with this model: ${fault}.`, hint)
@@ -113,10 +117,10 @@ export async function readPeft(folder: string, spec: ModelSpec): Promise<Adapter
   const variant = VARIANTS.find((key) => isSet(config[key]))
   if (variant) throw refusal(`it uses ${variant}`)
   const start = config.init_lora_weights
-  if (typeof start === 'string' && !HARMLESS_STARTS.includes(start))
+  if (typeof start === 'string' && !SAFE_INITIALISATIONS.includes(start))
     throw refusal(`it was started with ${start}, which changes the model under it`)
 
-  // A model with vision keeps its text layers one level down.
+  // A vision model keeps its text layers under `language_model`.
   const tensors = await readSafetensors(join(folder, WEIGHTS))
   const unread = new Map(tensors.map((tensor) => [tensor.name.replace('.language_model.', '.'), tensor]))
   async function take(names: string[], shape: number[]): Promise<Float32Array> {
@@ -151,6 +155,6 @@ export async function readPeft(folder: string, spec: ModelSpec): Promise<Adapter
   const [rank, other] = new Set([...layers.values()].map(({ rank }) => rank))
   if (!rank) throw refusal('it has no tensors')
   if (config.use_rslora && other) throw refusal('it uses use_rslora with several ranks')
-  // rsLoRA divides by the root of the rank.
+  // rsLoRA scales by alpha / √rank, which equals a plain LoRA whose alpha is √rank times larger.
   return { alpha: config.lora_alpha * (config.use_rslora ? Math.sqrt(rank) : 1), layers }
 }

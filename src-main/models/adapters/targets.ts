@@ -3,7 +3,7 @@ import { WhetstoneError } from '../../contract/errors'
 import { LoraTarget } from '../../contract/recipe'
 import type { ModelSpec } from '../model-spec'
 
-/** A shared expert counts as an ordinary block. */
+/** The recipe's target that a weight belongs to. A shared expert counts as an ordinary MLP, and not as `experts`. */
 export function targetOf(layer: string): LoraTarget {
   const [, kind, suffix] = layer.split('.')[2]!.split('_')
   return suffix === 'exps' ? 'experts' : kind === 'output' ? 'o' : (kind as LoraTarget)
@@ -14,7 +14,7 @@ export function targetsAmong(layers: Iterable<string>): LoraTarget[] {
   return LoraTarget.options.filter((target) => present.has(target))
 }
 
-/** Routed experts are adapted only when asked for, since they are nearly all of a model's matrices. */
+/** The weights to adapt. By default routed experts are left out, since they are nearly all of a model's matrices. */
 export function targetedLayers({ adaptable }: ModelSpec, targets: readonly LoraTarget[] | undefined): string[] {
   if (!targets) return adaptable.filter((layer) => targetOf(layer) !== 'experts')
   const present = targetsAmong(adaptable)
@@ -26,13 +26,13 @@ export function targetedLayers({ adaptable }: ModelSpec, targets: readonly LoraT
   return adaptable.filter((layer) => targets.includes(targetOf(layer)))
 }
 
-/** Each expert has factors of its own, stacked as its matrices are. */
+/** The shapes of A and B, in ggml's order. Each expert has its own factors, stacked as its matrices are. */
 export function factorShapes({ shapes }: ModelSpec, layer: string, rank: number): { a: number[]; b: number[] } {
   const [inputs, outputs, ...stack] = shapes.get(layer) as [number, number, ...number[]]
   return { a: [inputs, rank, ...stack], b: [rank, outputs, ...stack] }
 }
 
-/** The same, under their names in a GGUF adapter. */
+/** The same shapes, with the names that the factors have in a GGUF adapter. */
 export function factorTensors(spec: ModelSpec, layer: string, rank: number): [string, number[]][] {
   return Object.entries(factorShapes(spec, layer, rank)).map(([factor, shape]) => [`${layer}.lora_${factor}`, shape])
 }

@@ -9,11 +9,14 @@ const Config = z.looseObject({
   architectures: z.array(z.string()).nullish(),
   auto_map: z.record(z.string(), z.unknown()).nullish(),
   quantization_config: z.unknown().optional(),
-  /** As MLX writes it. */
+  /** MLX writes this in place of `quantization_config`. */
   quantization: z.unknown().optional(),
 })
 
-/** Needs only the folder's config.json, so a model can be refused before its weights are downloaded. */
+/**
+ * Finds a folder's family, and plans its conversion. It reads only config.json, so a model can be refused before its
+ * weights are downloaded.
+ */
 export async function planConversion(folder: string): Promise<Plan> {
   const config = await readJson(folder, 'config.json', Config)
   if (!config) {

@@ -1,7 +1,7 @@
 /** Byte-level BPE, the tokenizer of GPT-2, SmolLM and Llama 3. */
 import { parse, unsupported } from './folder'
 import { text } from './plan'
-import { describeSteps, PairModel, stepsMatch, type TokenizerFile, TokenType, type Vocabulary } from './vocabulary'
+import { BpeModel, describeSteps, stepsMatch, type TokenizerFile, TokenType, type Vocabulary } from './vocabulary'
 
 const bytesWithWords = { type: 'ByteLevel', add_prefix_space: false, use_regex: [true, undefined] }
 const splitBy = (Regex: string) => [
@@ -14,26 +14,26 @@ const wordsAnd = (digits: string) =>
 const threeDigits = splitBy(wordsAnd(String.raw`\p{N}{1,3}`))
 
 /**
- * GGUF does not store how text is split before merging, only a name for one of llama.cpp's built-in ways. Each name
- * also fixes `wholeWords`: whether a word that is in the vocabulary is taken as it is, without merging.
+ * GGUF does not store a pre-tokenizer, only the name of one that is built into llama.cpp. Each name also fixes
+ * `ignoreMerges`: whether a word that is in the vocabulary becomes that token directly, without applying merges.
  */
 const preTokenizers = [
-  { name: 'gpt-2', wholeWords: false, steps: [bytesWithWords] },
-  { name: 'smollm', wholeWords: false, steps: [{ type: 'Digits', individual_digits: true }, bytesWithWords] },
-  { name: 'llama-bpe', wholeWords: true, steps: threeDigits },
-  { name: 'smaug-bpe', wholeWords: false, steps: threeDigits },
-  { name: 'qwen2', wholeWords: false, steps: splitBy(wordsAnd(String.raw`\p{N}`)) },
+  { name: 'gpt-2', ignoreMerges: false, steps: [bytesWithWords] },
+  { name: 'smollm', ignoreMerges: false, steps: [{ type: 'Digits', individual_digits: true }, bytesWithWords] },
+  { name: 'llama-bpe', ignoreMerges: true, steps: threeDigits },
+  { name: 'smaug-bpe', ignoreMerges: false, steps: threeDigits },
+  { name: 'qwen2', ignoreMerges: false, steps: splitBy(wordsAnd(String.raw`\p{N}`)) },
 ]
 
 export function byteLevelVocabulary(file: TokenizerFile): Vocabulary {
-  const model = parse('the model of tokenizer.json', PairModel, file.model)
+  const model = parse('the model of tokenizer.json', BpeModel, file.model)
   if (model.continuing_subword_prefix || model.end_of_word_suffix) throw unsupported('its tokenizer marks word ends')
-  // llama.cpp normalizes nothing. NFC is let through because nearly all text is in that form already.
+  // llama.cpp applies no normalizer. NFC is accepted because nearly all text is in that form already.
   if (file.normalizer.some(({ type }) => type !== 'NFC')) {
     throw unsupported(`its tokenizer rewrites text (${describeSteps(file.normalizer)})`)
   }
   const preTokenizer = preTokenizers.find(
-    ({ steps, wholeWords }) => wholeWords === Boolean(model.ignore_merges) && stepsMatch(file.pre_tokenizer, steps),
+    ({ steps, ignoreMerges }) => ignoreMerges === Boolean(model.ignore_merges) && stepsMatch(file.pre_tokenizer, steps),
   )
   if (!preTokenizer) throw unsupported(`its pre-tokenizer (${describeSteps(file.pre_tokenizer)}) is not a known one`)
 

@@ -19,7 +19,7 @@ export interface Weight extends PlannedTensor {
   source: SafeTensor & { type: number }
 }
 
-/** Says why none of a model's files, `names`, are weights that can be converted. */
+/** The error for a model whose files, `names`, include no weights that can be converted. */
 export function noWeights(names: string[]): WhetstoneError {
   if (names.includes('adapter_config.json')) {
     return unsupported('it is a LoRA adapter, not a whole model', 'Add its base model, or a merged copy.')
@@ -30,9 +30,9 @@ export function noWeights(names: string[]): WhetstoneError {
   return faulty(`there is neither a ${SINGLE_FILE} nor a ${INDEX_FILE}`)
 }
 
-/** Which of `names` hold the weights. Of these files, only the index has to be in `folder` yet. */
+/** Picks the weight files from a model's file `names`. Only the index needs to have been downloaded to `folder`. */
 export async function weightFiles(folder: string, names: string[]): Promise<string[]> {
-  // transformers too prefers the single file.
+  // transformers also prefers the single file to shards.
   if (names.includes(SINGLE_FILE)) return [SINGLE_FILE]
   const index = await readJson(folder, INDEX_FILE, Index)
   if (!index) throw noWeights(names)
@@ -56,7 +56,7 @@ export async function matchWeights(folder: string, plan: Plan): Promise<Weight[]
       const hint = 'If the output layer was trained apart, set "tie_word_embeddings" to false in config.json.'
       throw faulty(`config.json ties ${copy} to ${original}, but they differ`, hint)
     }
-    // Either name may be the one that was saved.
+    // A tied tensor may have been saved under either name.
     if (first) stored.set(original, first)
     stored.delete(copy)
   }
@@ -76,7 +76,7 @@ export async function matchWeights(folder: string, plan: Plan): Promise<Weight[]
 }
 
 async function readTables(folder: string): Promise<Map<string, SafeTensor>> {
-  // A folder in the hub's cache holds links, which dangle until their download ends.
+  // A folder in the hub's cache holds symbolic links, which dangle until their download ends.
   const names = (await readdir(folder)).filter((name) => existsSync(join(folder, name)))
   const stored = new Map<string, SafeTensor>()
   for (const file of await weightFiles(folder, names)) {

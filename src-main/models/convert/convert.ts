@@ -14,11 +14,11 @@ export interface Conversion {
   quant: Quant
   out: string
   threads: number
-  /** What the file calls the model. The default is the folder's name. */
+  /** The file's `general.name`. The default is the folder's name. */
   name?: string | undefined
 }
 
-/** Writes `out` whole or not at all. It loads llama.cpp, so it runs in a worker. */
+/** Converts and quantizes a model, and writes `out` atomically. It loads llama.cpp, so it must run in a worker. */
 export async function convert(
   { source, quant, out, threads, name }: Conversion,
   { signal, report }: Partial<CallContext<Progress>> = {},

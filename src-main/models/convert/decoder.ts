@@ -1,4 +1,4 @@
-/** What the plans of the architectures share. */
+/** Plans the conversion of a decoder-only model. Each family describes how it differs in a `Layout`. */
 import { z } from 'zod'
 import { faulty, parse, unsupported } from './folder'
 import { f32, type Metadata, type Plan, type PlannedTensor, text, u32 } from './plan'
@@ -9,7 +9,7 @@ const Size = z
   .min(1)
   .max(2 ** 22)
 
-/** The defaults are those of transformers' LlamaConfig. Other plans put their own under the file's fields. */
+/** The defaults are those of transformers' LlamaConfig. A family with others adds them to the fields first. */
 const Config = z.object({
   vocab_size: Size,
   hidden_size: Size,
@@ -30,17 +30,18 @@ const Config = z.object({
 export interface Layout {
   /** GGUF's name for the architecture. */
   architecture: string
+  /** The accepted values of `hidden_act`. */
   activations: string[]
-  /** Whether llama.cpp rotates neighbours, where transformers rotates halves. */
+  /** Whether to permute the rows of q and k, because llama.cpp's RoPE pairs neighbours and transformers' halves. */
   interleaves?: boolean
   qkvBiases?: boolean
-  /** Each layer's norms after the first, from their names in transformers to those in GGUF. */
+  /** Each layer's norms besides `input_layernorm`, from their names in transformers to those in GGUF. */
   norms: Record<string, string>
-  /** What the model adds to each norm's weights as it runs, and GGUF stores added. */
+  /** What transformers adds to each norm's weights at run time, such as Gemma's 1. GGUF stores the sum. */
   normOffset?: number
-  /** With a shared expert's size, there is one. */
+  /** `size` is each expert's intermediate size. `sharedSize` is given only if there is a shared expert. */
   experts?: { count: number; size: number; sharedSize?: number | undefined }
-  /** Keyed without the architecture's name. */
+  /** More GGUF metadata, keyed without the `<architecture>.` prefix. */
   metadata?: Metadata
 }
 
@@ -60,7 +61,7 @@ export function planDecoder(fields: object, layout: Layout): Plan {
   const rope = planRope(fields, layout.architecture, headSize)
   if (!layout.interleaves && 'rope_freqs.weight' in rope.computed)
     throw unsupported('it has the RoPE scaling of Llama 3')
-  // Where llama.cpp attends to everything, that equals a sliding window only as far as the window reaches.
+  // llama.cpp runs these models with full attention, which matches a sliding window only up to the window's length.
   const contextLength = Math.min(config.max_position_embeddings, config.sliding_window ?? Infinity)
 
   const weight = (from: string, to: string, shape: number[], rotaryRows?: number): PlannedTensor => ({

@@ -17,7 +17,7 @@ function isQuantized(gguf: Gguf): boolean {
   return [...gguf.tensors.values()].some(({ type }) => blockSize(type) > 1)
 }
 
-/** The file's own label, such as `q4_k_m`. Without one, the type that holds most of its bytes. */
+/** The quantization that a file states, such as `q4_k_m`, or else the tensor type that holds most of its bytes. */
 export function quantOf(gguf: Gguf): string {
   const stated = gguf.number('general.file_type')
   const label = Object.entries(fileTypes).find(([, id]) => id === stated)
@@ -28,7 +28,7 @@ export function quantOf(gguf: Gguf): string {
   return largest ? typeName(largest[0]).toLowerCase() : 'unknown'
 }
 
-/** Rounding weights a second time adds its error to that of the first, so it is refused. */
+/** Refuses a file that is already quantized, since quantizing it again would add a second rounding error. */
 export function refuseRequantizing(gguf: Gguf, quant: Quant): void {
   if (!isQuantized(gguf)) return
   throw new WhetstoneError(

@@ -1,4 +1,4 @@
-/** The small files of a Hugging Face folder, and the two ways in which the converter refuses one. */
+/** Reads the small files of a Hugging Face folder, and makes the converter's two kinds of error. */
 import { existsSync } from 'node:fs'
 import { readFile } from 'node:fs/promises'
 import { join } from 'node:path'
@@ -22,7 +22,7 @@ export const DESCRIPTION_FILES = [
   'chat_template.json',
 ]
 
-/** The model is sound, but converting it would give a model that behaves differently. */
+/** The error for a valid model that would behave differently once it was converted. */
 export function unsupported(
   reason: string,
   hint = 'Add a GGUF file of this model if there is one, or pick another model.',
@@ -30,7 +30,7 @@ export function unsupported(
   return new WhetstoneError('unsupported_model', `Whetstone cannot convert this model: ${reason}.`, hint)
 }
 
-/** The model's files are incomplete or contradict each other. */
+/** The error for a model whose files are incomplete or contradict each other. */
 export function faulty(reason: string, hint = 'Download or save the model again.'): WhetstoneError {
   return new WhetstoneError('bad_model', `The model's files are faulty: ${reason}.`, hint)
 }
@@ -49,7 +49,7 @@ export async function readBytes(folder: string, name: string): Promise<Buffer | 
   return bytes
 }
 
-/** Reads as transformers does, with any line ending as "\n", and also takes the byte-order marks of Windows editors. */
+/** Reads text with every line ending as "\n", as transformers does. It also accepts a byte-order mark and UTF-16. */
 export async function readText(folder: string, name: string): Promise<string | undefined> {
   const bytes = await readBytes(folder, name)
   if (!bytes) return undefined
@@ -77,7 +77,7 @@ export async function readJson<Value>(
   return parse(name, schema, value)
 }
 
-/** Checks what came from the file called `name`. */
+/** Validates `value` against `schema`. `name` says in the error which file the value came from. */
 export function parse<Value>(name: string, schema: z.ZodType<Value>, value: unknown): Value {
   const result = schema.safeParse(value)
   if (result.success) return result.data

@@ -30,7 +30,8 @@ export async function convertFolder(folder: string, out: string, options: Folder
   for (const weight of weights) stacks.set(weight.to, [...(stacks.get(weight.to) ?? []), weight])
   const tensors = [...stacks].map(([name, stack], index): TensorToWrite => {
     const { shape, source } = stack[0]!
-    // ggml's element-wise operations take their vectors as F32, and a router's choice is easily swayed.
+    // Vectors are F32 because ggml's element-wise operations require it, and routers because rounding can change which
+    // experts they pick. A stack of mixed types is widened too.
     const isWide =
       shape.length === 1 || name.includes('ffn_gate_inp') || stack.some((each) => each.source.type !== source.type)
     const type = precision === 'f32' || isWide ? GgmlType.F32 : source.type
@@ -61,7 +62,7 @@ async function* convertWeight({ source, shape, rotaryRows, offset }: Weight, typ
   const headBytes = rotaryRows && byteSize(source.type, [...shape.slice(1), rotaryRows])
   for await (const stored of readPieces(source.path, source.offset, source.bytes, headBytes)) {
     const piece = rotaryRows ? interleaveHalves(stored, rotaryRows) : stored
-    // What is not widened here goes on to the quantizer, which makes the same check.
+    // `widen` checks for NaN and infinity. Data that is not widened goes to the quantizer, which does the same.
     yield type === GgmlType.F32 ? widen(source, piece, offset) : piece
   }
 }

@@ -8,7 +8,7 @@ import { readGgufPart, writeGguf } from '../../formats/gguf'
 
 const SUFFIX = /-\d{5}-of-(?!00000)(\d{5})(\.gguf)$/i
 
-/** The names of all the parts, given that of any one. A file that is not named as a part stands alone. */
+/** The file names of all the parts, given that of any one. A name without a part number is returned alone. */
 export function partsOf(name: string): string[] {
   const [, count, extension] = SUFFIX.exec(name) ?? []
   if (!count) return [name]
@@ -25,7 +25,7 @@ export function missingPart(name: string): WhetstoneError {
   return new WhetstoneError('bad_model', `The part ${name} of this split model is missing.`, 'Get all of its parts.')
 }
 
-/** Writes the parts as one file, since the trainer maps a single file. */
+/** Joins the parts into one file, since the trainer memory-maps a single file. */
 export async function joinParts(paths: string[], out: string, { signal, report }: Partial<CallContext<Progress>> = {}) {
   const absent = paths.find((path) => !existsSync(path))
   if (absent) throw missingPart(absent)

@@ -6,24 +6,24 @@ export type Metadata = Record<string, GgufValue>
 export interface PlannedTensor {
   /** Its name in transformers. */
   from: string
-  /** Its name in GGUF. Several with one name, as experts have, are stacked in order. */
+  /** Its name in GGUF. Tensors that share this name, as a layer's experts do, are stacked in order. */
   to: string
   /** In PyTorch's order: rows, then columns. */
   shape: number[]
-  /** For q and k: the rows of one head, whose two halves GGUF interleaves. */
+  /** Set for q and k when their rows must be permuted for RoPE. It is the head size. */
   rotaryRows?: number
   /** Added to each value of a vector. */
   offset?: number | undefined
 }
 
-/** What an architecture makes of a config.json. The checkpoint must hold exactly the tensors that it lists. */
+/** How to convert one checkpoint, as planned from its config.json. It must hold exactly the listed tensors. */
 export interface Plan {
   metadata: Metadata
   vocabularySize: number
   tensors: PlannedTensor[]
-  /** Vectors that follow from the config, by their GGUF names. */
+  /** Vectors that are computed from the config and not read from the checkpoint, by their GGUF names. */
   computed: Record<string, Float32Array>
-  /** Tensors that a checkpoint may hold as a copy of another, with that other's name. */
+  /** Tied weights: maps the name of each tensor that may be saved as a copy to the name of its original. */
   tied: Record<string, string>
   /** Buffers that older versions of transformers saved and then ignored. */
   ignored: RegExp

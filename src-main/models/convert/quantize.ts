@@ -1,4 +1,4 @@
-/** llama.cpp's own quantizer, so that a file made here equals one made by `llama-quantize`. Workers only. */
+/** Calls llama.cpp's quantizer, so that the result equals that of `llama-quantize`. It runs only in workers. */
 import koffi from 'koffi'
 import { WhetstoneError } from '../../contract/errors'
 import type { Quant } from '../../contract/model'
@@ -37,7 +37,10 @@ export interface QuantizeOptions {
   report?: ((progress: Progress) => void) | undefined
 }
 
-/** It cannot be cancelled, except by ending the process. It borrows llama.cpp's log, so run one at a time. */
+/**
+ * Quantizes a GGUF file. Only ending the process cancels it. It reads progress from llama.cpp's global log callback, so
+ * run one at a time.
+ */
 export async function quantize(
   source: string,
   out: string,
@@ -67,7 +70,7 @@ export async function quantize(
   if (status !== 0) throw explain(reason, quant)
 }
 
-/** Fields that have moved would not hold their known defaults. */
+/** Checks that `Params` matches the loaded llama.cpp: if a field had moved, it would not read as its known default. */
 function checkLayout(defaults: Record<string, unknown>): void {
   const unset = Math.max(...Object.values(GgmlType)) + 1
   const expected = { token_embedding_type: unset, allow_requantize: false, quantize_output_tensor: true, imatrix: null }

@@ -52,8 +52,8 @@ export function planRope(fields: object, prefix: string, headSize: number): Pick
 }
 
 /**
- * What Llama 3 divides each frequency by. Pairs that turn often within the original context are left alone, pairs that
- * turn seldom are slowed by the whole factor, and those between get a blend of the two frequencies.
+ * The divisor of each RoPE frequency under Llama 3's scaling. High frequencies, which turn many times within the
+ * original context, are unchanged. Low ones are divided by the whole factor, and those between are interpolated.
  */
 function divisors(scaling: z.infer<typeof Llama3>, base: number, headSize: number): Float32Array {
   const { factor, low_freq_factor: few, high_freq_factor: many, original_max_position_embeddings: context } = scaling

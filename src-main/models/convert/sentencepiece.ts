@@ -3,8 +3,8 @@ import { faulty, parse, unsupported } from './folder'
 import { bool, text } from './plan'
 import { Message } from './protobuf'
 import {
+  BpeModel,
   describeSteps,
-  PairModel,
   stepsMatch,
   type Token,
   type TokenizerFile,
@@ -27,18 +27,18 @@ const metaspace = (...schemes: string[]) => ({
   prepend_scheme: schemes,
 })
 
-/** The ways in which tokenizer.json spells SentencePiece's handling of spaces. */
-const spellings = [
+/** The combinations of normalizer and pre-tokenizer by which tokenizer.json expresses SentencePiece's spaces. */
+const spaceConventions = [
   { addsSpace: true, normalizer: [{ type: 'Prepend', prepend: '▁' }, markSpaces], preTokenizer: [] },
   { addsSpace: false, normalizer: [markSpaces], preTokenizer: [] },
-  // Gemma splits at spaces, of which none is left by then.
+  // Gemma's pre-tokenizer splits at spaces, which has no effect because the normalizer has replaced them all.
   { addsSpace: false, normalizer: [markSpaces], preTokenizer: [{ type: 'Split', pattern: { String: ' ' } }] },
   { addsSpace: true, normalizer: [], preTokenizer: [metaspace('first', 'always')] },
   { addsSpace: false, normalizer: [], preTokenizer: [metaspace('never')] },
 ]
 
 function vocabulary(tokens: Map<number, Token>, addsSpace: boolean): Vocabulary {
-  // llama.cpp fails on the first character that it can spell neither as a piece nor as bytes.
+  // Without byte fallback, llama.cpp fails on the first character that is not in the vocabulary.
   if ([...tokens.values()].filter(({ type }) => type === TokenType.byte).length !== 256) {
     throw unsupported('its SentencePiece tokenizer has no byte fallback')
   }
@@ -50,7 +50,7 @@ function vocabulary(tokens: Map<number, Token>, addsSpace: boolean): Vocabulary 
   return { tokens, metadata }
 }
 
-/** From tokenizer.model. */
+/** Reads the vocabulary from the bytes of tokenizer.model. */
 export function sentencePieceVocabulary(bytes: Buffer): Vocabulary {
   try {
     const model = new Message(bytes)
@@ -73,14 +73,14 @@ export function sentencePieceVocabulary(bytes: Buffer): Vocabulary {
   }
 }
 
-/** From tokenizer.json, which has no scores. They are rebuilt from the order of its merges. */
+/** Reads the vocabulary from tokenizer.json. That file has no scores, so they are rebuilt from its merges' order. */
 export function mergedPieceVocabulary(file: TokenizerFile): Vocabulary {
-  const model = parse('the model of tokenizer.json', PairModel, file.model)
-  const spelling = spellings.find(
+  const model = parse('the model of tokenizer.json', BpeModel, file.model)
+  const convention = spaceConventions.find(
     ({ normalizer, preTokenizer }) =>
       stepsMatch(file.normalizer, normalizer) && stepsMatch(file.pre_tokenizer, preTokenizer),
   )
-  if (!spelling) {
+  if (!convention) {
     const steps = describeSteps([...file.normalizer, ...file.pre_tokenizer])
     throw unsupported(`its pre-tokenizer (${steps}) is not a known one`)
   }
@@ -90,5 +90,5 @@ export function mergedPieceVocabulary(file: TokenizerFile): Vocabulary {
     const type = piece === model.unk_token ? TokenType.unknown : isByte ? TokenType.byte : TokenType.normal
     return [id, { text: piece, type, score: -(ranks.get(piece) ?? model.merges.length) }]
   })
-  return vocabulary(new Map(tokens), spelling.addsSpace)
+  return vocabulary(new Map(tokens), convention.addsSpace)
 }

@@ -31,7 +31,7 @@ const NumberedTokens = z.object({ bos_token_id: Ids, eos_token_id: Ids, pad_toke
 
 const Framing = z.object({ single: z.array(z.object({ SpecialToken: z.object({ id: z.string() }).optional() })) })
 
-/** The score of a token that merging must never be drawn to. */
+/** The SentencePiece score of added and padding tokens, low enough that merging never prefers them. */
 const LOW_SCORE = -1000
 
 /** Every `tokenizer.` key of the GGUF file. `size` is the number of rows in the model's embedding. */
@@ -51,7 +51,7 @@ export async function tokenizerMetadata(folder: string, size: number): Promise<M
     const type = isControl ? TokenType.control : TokenType.userDefined
     vocabulary.tokens.set(id, { text: added.content, type, score: LOW_SCORE })
   }
-  // llama.cpp finds and writes a user-defined token as it is spelled, so Gemma's runs of spaces must be spaces.
+  // llama.cpp matches and decodes user-defined tokens literally, so Gemma's runs of "▁" must become real spaces.
   for (const token of vocabulary.metadata['tokenizer.ggml.merges'] ? [] : vocabulary.tokens.values()) {
     if (token.type === TokenType.userDefined) token.text = token.text.replaceAll('▁', ' ')
   }
@@ -84,7 +84,8 @@ async function readVocabulary(folder: string, file: TokenizerFile | undefined): 
   }
   const vocabulary = mergedPieceVocabulary(file)
   if (!original) return vocabulary
-  // tokenizer.model has the scores that the model was trained with, but is left behind when a vocabulary is changed.
+  // tokenizer.model has the scores that the model was trained with, but it goes stale when a vocabulary is edited. So
+  // it is used only if its tokens agree with tokenizer.json.
   const { tokens } = sentencePieceVocabulary(original)
   const added = new Set(file.added_tokens.map(({ id }) => id))
   const agrees = [...vocabulary.tokens].every(([id, token]) => added.has(id) || tokens.get(id)?.text === token.text)
@@ -100,7 +101,7 @@ async function readAddedTokens(folder: string, file: TokenizerFile | undefined, 
   return added
 }
 
-/** By name. As in transformers, a file of its own wins over the settings. */
+/** The chat templates, by name. As in transformers, chat_template.jinja takes priority over tokenizer_config.json. */
 async function readTemplates(folder: string, settings: Settings): Promise<Map<string, string>> {
   const found =
     (await readText(folder, 'chat_template.jinja')) ??
@@ -111,7 +112,7 @@ async function readTemplates(folder: string, settings: Settings): Promise<Map<st
   return new Map(found.map(({ name, template }) => [name.replace(/\W/g, '_'), template]))
 }
 
-/** Exactly one token for each row of the embedding, which is often padded to a round size. */
+/** Lists one token for each row of the embedding. Embeddings are often padded, and spare rows get `[PAD<id>]`. */
 function fillRows(tokens: Map<number, Token>, size: number): Token[] {
   const texts = new Set<string>()
   for (const [id, token] of tokens) {
@@ -119,7 +120,7 @@ function fillRows(tokens: Map<number, Token>, size: number): Token[] {
       const hint = 'Resize the embeddings to fit the tokenizer, and save the model again.'
       throw faulty(`the token ${token.text} has id ${id}, but the model has only ${size} tokens`, hint)
     }
-    // llama.cpp aborts on a vocabulary with repeats.
+    // llama.cpp aborts on a vocabulary with duplicates.
     if (texts.has(token.text)) throw faulty(`the token ${token.text} has two ids`)
     texts.add(token.text)
   }
@@ -147,7 +148,7 @@ async function specialTokens(folder: string, { tokens, file, settings, template 
   const numbered = (key: keyof z.infer<typeof NumberedTokens>) =>
     configs.flatMap((config) => config?.[key] ?? []).filter((id) => tokens[id])
 
-  // The tokens that tokenizer.json puts around every text.
+  // The special tokens that tokenizer.json's post-processor puts before and after every text.
   const framing = file?.post_processor.find(({ type }) => type === 'TemplateProcessing')
   const frame = framing ? parse('the post-processor of tokenizer.json', Framing, framing).single : []
   const [opener, closer] = [frame[0], frame.at(-1)].map((item) => idOf(item?.SpecialToken?.id))

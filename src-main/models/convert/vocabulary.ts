@@ -1,4 +1,4 @@
-/** What both kinds of tokenizer share: tokenizer.json's outline, and the vocabulary as GGUF stores it. */
+/** What both kinds of tokenizer share: the schema of tokenizer.json, and the vocabulary as GGUF stores it. */
 import { z } from 'zod'
 import type { Metadata } from './plan'
 
@@ -13,9 +13,9 @@ export interface Token {
 }
 
 export interface Vocabulary {
-  /** By id. There can be gaps. */
+  /** The tokens by id. Some ids may be missing. */
   tokens: Map<number, Token>
-  /** The keys that say how text is split. */
+  /** The GGUF keys that say how text is split into tokens. */
   metadata: Metadata
 }
 
@@ -32,7 +32,7 @@ export type AddedToken = z.infer<typeof AddedToken>
 const Step = z.looseObject({ type: z.string() })
 export type Step = z.infer<typeof Step>
 
-/** A stage of a tokenizer is absent, one step, or a sequence of steps. This gives each as a list. */
+/** In tokenizer.json a stage is null, one step, or a `Sequence` of steps. This schema reads all three as a list. */
 const stage = (listKey: string) =>
   Step.nullish()
     .transform((step): unknown => (step?.type === 'Sequence' ? step[listKey] : step ? [step] : []))
@@ -47,7 +47,7 @@ export const TokenizerFile = z.object({
 })
 export type TokenizerFile = z.infer<typeof TokenizerFile>
 
-export const PairModel = z.object({
+export const BpeModel = z.object({
   vocab: z.record(z.string(), TokenId),
   /** Older files write "left right", newer ones a pair. */
   merges: z.array(z.union([z.string().transform((pair) => pair.split(' ')), z.array(z.string()).length(2)])),

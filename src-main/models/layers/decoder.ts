@@ -1,4 +1,4 @@
-/** What the architectures share: pre-norm layers, each with rotary grouped-query attention and a gated block. */
+/** The decoder that the families share: pre-norm layers of grouped-query attention with RoPE, and a gated MLP. */
 import type { Gguf } from '../../formats/gguf'
 import type { Tensor } from '../../tensor/tensor'
 import type { ModelSpec, Pass } from '../model-spec'
@@ -8,7 +8,7 @@ import type { Traits } from './traits'
 
 export function decoder(gguf: Gguf, traits: Traits): ModelSpec {
   const { layers, width, heads, kvHeads, headSize, epsilon, vocabulary, rotation } = readSizes(gguf)
-  // Llama 3 slows each frequency by a factor of its own.
+  // Llama 3's RoPE scaling divides each frequency by its own factor, which the file stores as a tensor.
   const hasFactors = traits.pairs === 'adjacent' && gguf.tensors.has('rope_freqs.weight')
   const output = gguf.tensors.has('output.weight') ? 'output.weight' : 'token_embd.weight'
   const [queries, keys] = [heads * headSize, kvHeads * headSize]
@@ -31,6 +31,7 @@ export function decoder(gguf: Gguf, traits: Traits): ModelSpec {
       Object.entries(parts).map(([part, shape]) => [`blk.${index}.${part}.${kind}`, shape] as const),
     )
 
+  /** Helpers for layer `index`. `norm` returns its input unchanged when the family does not have that norm. */
   function partsOf({ ops, weight }: Pass, index: number) {
     const name = (part: string, kind = 'weight') => `blk.${index}.${part}.${kind}`
     const norm = (part: string, input: Tensor) =>
@@ -83,13 +84,14 @@ export function decoder(gguf: Gguf, traits: Traits): ModelSpec {
     interleaved: new Map(
       inEachLayer(traits.pairs === 'adjacent' ? { attn_q: [], attn_k: [] } : {}).map(([name]) => [name, headSize]),
     ),
-    keptFloats: (traits.postNorms ? 4 : 2) * width + (traits.qkNorms ? 3 : 2) * (queries + keys) + block.keptFloats,
+    activationFloats:
+      (traits.postNorms ? 4 : 2) * width + (traits.qkNorms ? 3 : 2) * (queries + keys) + block.activationFloats,
     embed({ ops, tree, weight }) {
       const rows = ops.rows(weight('token_embd.weight'), tree.tokens)
       return traits.scalesEmbedding ? ops.scale(rows, Math.sqrt(width)) : rows
     },
     attend,
-    feed(pass, index, hidden, route) {
+    feedForward(pass, index, hidden, route) {
       const { name, norm } = partsOf(pass, index)
       return pass.ops.add(hidden, norm('post_ffw_norm', block.apply(pass, name, norm('ffn_norm', hidden), route)))
     },
@@ -100,6 +102,6 @@ export function decoder(gguf: Gguf, traits: Traits): ModelSpec {
         return pass.linear(name('ffn_gate_inp'), norm('ffn_norm', hidden))
       },
     },
-    finish: ({ ops, weight }, hidden) => ops.rmsNorm(hidden, weight('output_norm.weight'), epsilon),
+    finalNorm: ({ ops, weight }, hidden) => ops.rmsNorm(hidden, weight('output_norm.weight'), epsilon),
   }
 }

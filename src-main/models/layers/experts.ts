@@ -1,20 +1,24 @@
-/** A mixture of experts: each token goes through the few gated blocks that a router scores highest. */
+/** A mixture of experts: each token goes through the top-k gated MLPs, as scored by a router. */
 import type { Tensor } from '../../tensor/tensor'
 import type { Pass, Route } from '../model-spec'
 
-/** `scores` has a row of `experts` for each token. */
+/**
+ * Picks the `used` best experts for each token. `scores` holds the router's logits, a row of `experts` for each token.
+ */
 export function chooseRoute(scores: Float32Array, experts: number, used: number): Route {
-  const visits = Array.from({ length: experts }, (): number[] => [])
+  const assignments = Array.from({ length: experts }, (): number[] => [])
   for (let row = 0; row < scores.length; row += experts) {
-    const ranked = visits.map((_, expert) => expert).sort((one, other) => scores[row + other]! - scores[row + one]!)
-    for (const expert of ranked.slice(0, used)) visits[expert]!.push(row + expert)
+    const ranked = assignments
+      .map((_, expert) => expert)
+      .sort((one, other) => scores[row + other]! - scores[row + one]!)
+    for (const expert of ranked.slice(0, used)) assignments[expert]!.push(row + expert)
   }
-  const places = Int32Array.from(visits.flat())
+  const places = Int32Array.from(assignments.flat())
   let end = 0
   return {
     tokens: places.map((place) => Math.floor(place / experts)),
     scores: places,
-    groups: Int32Array.of(0, ...visits.map(({ length }) => (end += length))),
+    groups: Int32Array.of(0, ...assignments.map(({ length }) => (end += length))),
   }
 }
 
@@ -22,15 +26,18 @@ interface Mixture {
   input: Tensor
   scores: Tensor
   route: Route
-  /** Whether a token's shares add up to 1 among its own experts, or only among all. */
+  /** Whether the softmax is over a token's chosen experts alone, or over all of them. */
   renormalises: boolean
-  /** Takes and gives a row for each visit. */
+  /** Applies the experts. Its input and output have one row for each assignment of the route. */
   experts: (rows: Tensor) => Tensor
 }
 
-/** The choice of experts is a constant. The router's gradient comes through their shares. */
+/**
+ * Sums the experts' outputs for each token, weighted by the router's softmax. The top-k choice has no gradient, so the
+ * router's gradient comes through those weights.
+ */
 export function mix({ ops }: Pass, { input, scores, route, renormalises, experts }: Mixture): Tensor {
-  const everyShare = ops.softmax(scores, renormalises ? route.scores : undefined)
-  const shares = ops.rows(ops.reshape(everyShare, [1, -1]), route.scores)
-  return ops.pool(ops.weigh(experts(ops.rows(input, route.tokens)), shares), route.tokens, input.shape[1])
+  const allWeights = ops.softmax(scores, renormalises ? route.scores : undefined)
+  const weights = ops.rows(ops.reshape(allWeights, [1, -1]), route.scores)
+  return ops.pool(ops.weigh(experts(ops.rows(input, route.tokens)), weights), route.tokens, input.shape[1])
 }

@@ -1,4 +1,4 @@
-/** The second half of a layer: one gated block, or a mixture of them. */
+/** The feed-forward half of a layer: one gated MLP, or a mixture of experts. */
 import type { Gguf } from '../../formats/gguf'
 import { GELU, SILU } from '../../tensor/activations'
 import type { Tensor } from '../../tensor/tensor'
@@ -8,11 +8,11 @@ import { damaged, settingsOf, UnsupportedFeature } from './settings'
 import type { Traits } from './traits'
 
 interface FeedForward {
-  /** Of one layer, by the middle of their names. */
+  /** The shapes of one layer's weights, by the `<part>` of `blk.<n>.<part>.weight`. LoRA adapts only `linears`. */
   linears: Record<string, number[]>
   routers: Record<string, number[]>
-  /** How many floats it keeps of each token for the backward pass. */
-  keptFloats: number
+  /** The floats of activations that it keeps for the backward pass, for each token. */
+  activationFloats: number
   experts?: { count: number; used: number }
   apply(pass: Pass, name: (part: string) => string, input: Tensor, route: Route | undefined): Tensor
 }
@@ -37,20 +37,20 @@ export function feedForward(gguf: Gguf, traits: Traits, width: number): FeedForw
       throw new UnsupportedFeature("a mixture of experts that is not Qwen's")
     const inner = setting('feed_forward_length')
     const apply: FeedForward['apply'] = (pass, name, input) => gated(pass, name, input)
-    return { linears: block('', inner), routers: {}, keptFloats: 2 * inner, apply }
+    return { linears: block('', inner), routers: {}, activationFloats: 2 * inner, apply }
   }
 
   const { shared, renormalises } = traits.experts
   const [count, used] = [setting('expert_count'), setting('expert_used_count')]
   if (used > count) throw damaged(gguf, `it uses ${used} of its ${count} experts`)
-  // Older files leave these to llama.cpp's defaults.
+  // Older files omit the experts' sizes, so these fall back to llama.cpp's defaults.
   const dense = setting('feed_forward_length')
   const inner = setting('expert_feed_forward_length', Math.floor(dense / used))
   const sharedInner = shared ? setting('expert_shared_feed_forward_length', dense) : 0
   return {
     linears: { ...block('_exps', inner, count), ...(shared && block('_shexp', sharedInner)) },
     routers: { ffn_gate_inp: [width, count], ...(shared && { ffn_gate_inp_shexp: [width, 1] }) },
-    keptFloats: 2 * used * (inner + width) + 2 * sharedInner,
+    activationFloats: 2 * used * (inner + width) + 2 * sharedInner,
     experts: { count, used },
     apply(pass, name, input, route) {
       const { ops, linear } = pass

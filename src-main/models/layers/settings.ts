@@ -16,7 +16,7 @@ export function damaged(gguf: Gguf, fault: string): WhetstoneError {
  */
 export class UnsupportedFeature extends Error {}
 
-/** Reads the positive numbers that a file stores under its architecture's name. */
+/** Returns a reader of the hyperparameters under `<architecture>.<key>`. It refuses a value that is not positive. */
 export function settingsOf(gguf: Gguf): (key: string, fallback?: number) => number {
   const architecture = gguf.string('general.architecture')
   return (key, fallback) => {

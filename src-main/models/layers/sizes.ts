@@ -1,7 +1,7 @@
 import type { Gguf } from '../../formats/gguf'
 import { damaged, settingsOf, UnsupportedFeature } from './settings'
 
-/** The settings that every architecture stores under the same keys, with llama.cpp's defaults. */
+/** Reads the hyperparameters that every architecture stores under the same keys, with llama.cpp's defaults. */
 export function readSizes(gguf: Gguf) {
   const name = gguf.string('general.architecture')
   const setting = settingsOf(gguf)
@@ -17,11 +17,11 @@ export function readSizes(gguf: Gguf) {
 
   const scaling = gguf.string(`${name}.rope.scaling.type`) ?? 'linear'
   if (scaling !== 'linear' && scaling !== 'none') throw new UnsupportedFeature(`"${scaling}" RoPE scaling`)
-  const stretch = gguf.number(`${name}.rope.scaling.factor`) ?? gguf.number(`${name}.rope.scale_linear`)
+  const scalingFactor = gguf.number(`${name}.rope.scaling.factor`) ?? gguf.number(`${name}.rope.scale_linear`)
   const rotation = {
     dimensions: setting('rope.dimension_count', headSize),
     base: setting('rope.freq_base', 10000),
-    scale: scaling === 'linear' && stretch ? 1 / stretch : 1,
+    scale: scaling === 'linear' && scalingFactor ? 1 / scalingFactor : 1,
   }
   if (rotation.dimensions > headSize || rotation.dimensions % 2 !== 0) {
     throw damaged(gguf, `it rotates ${rotation.dimensions} dimensions of a head of ${headSize}`)

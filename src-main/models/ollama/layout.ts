@@ -1,6 +1,6 @@
 /**
- * Ollama lays out a conversation with a Go template, and a model comes with one in Jinja. So this finds the text that
- * the model's format puts around and between messages, by having it lay out conversations of markers.
+ * Ollama formats a conversation with a Go template, but a model's chat template is Jinja. To translate one, this
+ * renders sample conversations of placeholder messages, and extracts the text around and between the placeholders.
  */
 import type { ChatRow, Message } from '../../contract/dataset'
 import type { Json } from '../../formats/json'
@@ -8,28 +8,32 @@ import { attempt } from '../../formats/row-problem'
 import type { ChatFormat } from '../../tokenization/chat-format'
 import { type CallShape, describeTool, plainCall, spacedJson } from '../../tokenization/tool-format'
 
-/** `call` is a reply that ends with a call of a tool, and `end` is where the next reply starts. */
+/** `call` is an assistant message that ends with a tool call. */
 type Speaker = 'user' | 'assistant' | 'call' | 'tool'
-export type Joint = `${Speaker} ${Speaker | 'end'}`
+/** Two consecutive speakers. `end` is the end of the prompt, where the model's reply starts. */
+export type Transition = `${Speaker} ${Speaker | 'end'}`
 
-/** Each stands for itself in an opening. */
+/** The placeholders for the system prompt and for the list of tools in a prefix. */
 export const [SYSTEM, TOOLS] = ['WhetstoneSystem', 'WhetstoneTools']
 
 export interface ChatLayout {
-  /** What comes before the first question. Those with tools are absent where they could not be found. */
-  openings: { system: boolean; tools: boolean; text: string }[]
-  /** What comes between two messages. */
-  joints: Partial<Record<Joint, string>>
-  /** How a tool is written, and what lies between two. */
+  /**
+   * The text before the first user message, with and without a system prompt and tools. Those with tools are absent if
+   * the template's way of writing tools was not recognised.
+   */
+  prefixes: { system: boolean; tools: boolean; text: string }[]
+  /** The text between two messages. */
+  separators: Partial<Record<Transition, string>>
+  /** How the template writes a tool's definition, and the text between two definitions. */
   tools?: { write: (tool: Json) => string; gap: string } | undefined
   call: CallShape & { gap: string }
   /** Whether a reply starts with a block of reasoning. */
   thinks: boolean
-  /** Where these parts do not add up to what the format gives. */
-  lost: 'longer conversations' | 'tools' | undefined
+  /** The kind of conversation, if any, for which these parts do not reproduce the template's output. */
+  mismatch: 'longer conversations' | 'tools' | undefined
 }
 
-const mark = (index: number) => `WhetstoneMessage${index}`
+const placeholder = (index: number) => `WhetstoneMessage${index}`
 const sampleTools = ['whetstone_one', 'whetstone_two'].map((name) => ({
   type: 'function',
   function: { name, description: 'A tool.', parameters: { type: 'object', properties: {} } },
@@ -41,7 +45,7 @@ const toolWriters = [
   (tool: Json) => JSON.stringify(tool),
 ]
 
-/** What lies between the first `from` and the next `to`. Without `to`, the rest. */
+/** The text between the first `from` and the next `to`. Without `to`, all of the text after `from`. */
 function between(text: string | undefined, from: string, to?: string): string | undefined {
   const start = text?.indexOf(from) ?? -1
   const end = to === undefined ? text?.length : text?.indexOf(to, start + from.length)
@@ -50,19 +54,19 @@ function between(text: string | undefined, from: string, to?: string): string | 
 
 export function findLayout(format: ChatFormat): ChatLayout {
   const own = format.ownCall ?? plainCall
-  // Where a prompt opens a block of reasoning, a new call first closes it, and one in the history does not.
+  // If the prompt opens a reasoning block, a generated call starts with `</think>`. A call in the history does not.
   const shape = { ...own, before: own.before.replace(/^<\/think>\s*/, '') }
   const callOf = (index: number) => ({
     id: 'call00000',
     type: 'function',
-    function: { name: mark(index), arguments: {} },
+    function: { name: placeholder(index), arguments: {} },
   })
   const textOf = (speaker: Speaker, index: number) =>
-    speaker === 'call' ? `${shape.before}${mark(index)}${shape.between}{}${shape.after}` : mark(index)
+    speaker === 'call' ? `${shape.before}${placeholder(index)}${shape.between}{}${shape.after}` : placeholder(index)
   const messageOf = (speaker: Speaker, index: number): Message =>
     speaker === 'call'
       ? { role: 'assistant', content: '', tool_calls: [callOf(index)] }
-      : { role: speaker, content: mark(index) }
+      : { role: speaker, content: placeholder(index) }
   function render(messages: Message[], system = false, tools = false): string | undefined {
     const opening: Message[] = system ? [{ role: 'system', content: SYSTEM }] : []
     const chat: ChatRow = { messages: [...opening, ...messages], ...(tools && { tools: sampleTools }) }
@@ -76,15 +80,15 @@ export function findLayout(format: ChatFormat): ChatLayout {
     const gap = between(offered, write(sampleTools[0]!), write(sampleTools[1]!))
     return gap === undefined ? [] : { write, gap }
   })
-  const openings = [true, false].flatMap((system) =>
+  const prefixes = [true, false].flatMap((system) =>
     (tools ? [true, false] : [false]).flatMap((withTools) => {
-      const text = between(render(question, system, withTools), '', mark(0))
+      const text = between(render(question, system, withTools), '', placeholder(0))
       const listed = withTools && sampleTools.map(tools!.write).join(tools!.gap)
       return text === undefined ? [] : { system, tools: withTools, text: listed ? text.replace(listed, TOOLS) : text }
     }),
   )
 
-  const joints: ChatLayout['joints'] = {}
+  const separators: ChatLayout['separators'] = {}
   const conversations: Speaker[][] = [
     ['user', 'assistant', 'user'],
     ['user', 'call', 'tool'],
@@ -95,7 +99,11 @@ export function findLayout(format: ChatFormat): ChatLayout {
     const text = render(speakers.map(messageOf))
     speakers.forEach((speaker, index) => {
       const next = speakers[index + 1]
-      joints[`${speaker} ${next ?? 'end'}`] ??= between(text, textOf(speaker, index), next && textOf(next, index + 1))
+      separators[`${speaker} ${next ?? 'end'}`] ??= between(
+        text,
+        textOf(speaker, index),
+        next && textOf(next, index + 1),
+      )
     })
   }
   const twoCalls = render([
@@ -105,18 +113,18 @@ export function findLayout(format: ChatFormat): ChatLayout {
   ])
   const call = { ...shape, gap: between(twoCalls, textOf('call', 1), textOf('call', 2)) ?? '\n' }
 
-  const pieced = (speakers: Speaker[]) =>
+  const assemble = (speakers: Speaker[]) =>
     speakers
-      .map((speaker, index) => textOf(speaker, index) + joints[`${speaker} ${speakers[index + 1] ?? 'end'}`])
+      .map((speaker, index) => textOf(speaker, index) + separators[`${speaker} ${speakers[index + 1] ?? 'end'}`])
       .join('')
-  const holds = (speakers: Speaker[]) =>
-    openings.every(
-      ({ system, tools, text }) => tools || text + pieced(speakers) === render(speakers.map(messageOf), system),
+  const reproduces = (speakers: Speaker[]) =>
+    prefixes.every(
+      ({ system, tools, text }) => tools || text + assemble(speakers) === render(speakers.map(messageOf), system),
     )
-  const lost = !holds(['user', 'assistant', 'user', 'assistant', 'user'])
+  const mismatch = !reproduces(['user', 'assistant', 'user', 'assistant', 'user'])
     ? 'longer conversations'
-    : tools && holds(['user', 'call', 'tool', 'call', 'tool'])
+    : tools && reproduces(['user', 'call', 'tool', 'call', 'tool'])
       ? undefined
       : 'tools'
-  return { openings, joints, tools, call, thinks: format.thinks, lost }
+  return { prefixes, separators, tools, call, thinks: format.thinks, mismatch }
 }

@@ -1,4 +1,4 @@
-/** The Modelfile that has Ollama send a model the prompts that it was trained on, and stop where it was taught to. */
+/** Writes the Modelfile that gives a model the same prompts and stop tokens in Ollama as it had in training. */
 import { isObject, type Json } from '../../formats/json'
 import { ChatFormat } from '../../tokenization/chat-format'
 import { OPENED } from '../../tokenization/reasoning'
@@ -6,7 +6,7 @@ import { describeTool } from '../../tokenization/tool-format'
 import type { Vocabulary } from '../../tokenization/vocabulary'
 import { type ChatLayout, findLayout, SYSTEM, TOOLS } from './layout'
 
-/** A string in Go. It is printable ASCII with no quote inside, since a Modelfile has no escapes of its own. */
+/** A Go string literal. All but printable ASCII is escaped, and quotes too, since a Modelfile has no escapes. */
 function literal(text: string): string {
   const escape = (character: string) => {
     const code = character.codePointAt(0)!.toString(16)
@@ -15,7 +15,7 @@ function literal(text: string): string {
   return `"${text.replace(/[^ -~]|["\\]/gu, escape)}"`
 }
 
-const say = (text: string) => (text ? `{{ ${literal(text)} }}` : '')
+const emit = (text: string) => (text ? `{{ ${literal(text)} }}` : '')
 const cases = (branches: [condition: string, body: string][], otherwise = '') =>
   branches.length === 0
     ? otherwise
@@ -24,11 +24,11 @@ const cases = (branches: [condition: string, body: string][], otherwise = '') =>
 const joined = (list: string, gap: string, body: string) =>
   `{{ $gap := \`\` }}{{ range ${list} }}{{ $gap }}{{ $gap = ${literal(gap)} }}${body}{{ end }}`
 const object = (map: string) =>
-  `${say('{')}${joined(`$key, $value := ${map}`, ', ', `{{ json $key }}${say(': ')}{{ json $value }}`)}${say('}')}`
+  `${emit('{')}${joined(`$key, $value := ${map}`, ', ', `{{ json $key }}${emit(': ')}{{ json $value }}`)}${emit('}')}`
 
-/** As `describeTool` writes one. */
+/** The Go template that writes a tool as `describeTool` does. */
 const SIGNATURE = [
-  `{{ $required := .Function.Parameters.Required }}{{ .Function.Name }}${say('(')}`,
+  `{{ $required := .Function.Parameters.Required }}{{ .Function.Name }}${emit('(')}`,
   joined(
     '$name, $schema := .Function.Parameters.Properties',
     ', ',
@@ -39,107 +39,120 @@ const SIGNATURE = [
   '){{ with .Function.Description }}: {{ . }}{{ end }}',
 ].join('')
 
-/** As `spacedJson` writes one, down to its parameters. */
+/** The Go template that writes a tool as `spacedJson` does, down to the level of its parameters. */
 const DEFINITION = [
-  `${say('{"type": "function", "function": {"name": ')}{{ json .Function.Name }}`,
-  `${say(', "description": ')}{{ json .Function.Description }}${say(', "parameters": {"type": "object", "properties": {')}`,
+  `${emit('{"type": "function", "function": {"name": ')}{{ json .Function.Name }}`,
+  `${emit(', "description": ')}{{ json .Function.Description }}${emit(', "parameters": {"type": "object", "properties": {')}`,
   joined(
     '$name, $schema := .Function.Parameters.Properties',
     ', ',
-    `{{ json $name }}${say(': ')}{{ if or .Enum .Items .AnyOf .Properties }}{{ json $schema }}{{ else }}${say('{"type": ')}{{ json .Type }}` +
-      `{{ with .Description }}${say(', "description": ')}{{ json . }}{{ end }}${say('}')}{{ end }}`,
+    `{{ json $name }}${emit(': ')}{{ if or .Enum .Items .AnyOf .Properties }}{{ json $schema }}{{ else }}${emit('{"type": ')}{{ json .Type }}` +
+      `{{ with .Description }}${emit(', "description": ')}{{ json . }}{{ end }}${emit('}')}{{ end }}`,
   ),
-  `${say('}')}{{ with .Function.Parameters.Required }}${say(', "required": [')}${joined('.', ', ', '{{ json . }}')}]{{ end }}${say('}}}')}`,
+  `${emit('}')}{{ with .Function.Parameters.Required }}${emit(', "required": [')}${joined('.', ', ', '{{ json . }}')}]{{ end }}${emit('}}}')}`,
 ].join('')
 
-/** Ollama sorts a tool's parameters, and drops the parts of a schema that it does not know. So known tools are spelt out. */
+/**
+ * Ollama sorts a tool's parameters, and drops the parts of a schema that it does not know. So the tools that were seen
+ * in training are written as literal text, and only the others go through a general template.
+ */
 function toolList({ write, gap }: NonNullable<ChatLayout['tools']>, known: readonly Json[]): string {
-  const spelt = known.flatMap((tool): [string, string][] => {
+  const literalTools = known.flatMap((tool): [string, string][] => {
     const { name, description } = isObject(tool) && isObject(tool.function) ? tool.function : {}
     if (typeof name !== 'string') return []
-    const said = literal(typeof description === 'string' ? description : '')
-    return [[`and (eq .Function.Name ${literal(name)}) (eq .Function.Description ${said})`, say(write(tool))]]
+    const descriptionLiteral = literal(typeof description === 'string' ? description : '')
+    return [
+      [`and (eq .Function.Name ${literal(name)}) (eq .Function.Description ${descriptionLiteral})`, emit(write(tool))],
+    ]
   })
-  return joined('$.Tools', gap, cases(spelt, write === describeTool ? SIGNATURE : DEFINITION))
+  return joined('$.Tools', gap, cases(literalTools, write === describeTool ? SIGNATURE : DEFINITION))
 }
 
 function goTemplate(
-  { openings, joints, tools, call, thinks }: ChatLayout,
+  { prefixes, separators, tools, call, thinks }: ChatLayout,
   bos: string,
-  { system, tools: known }: Habits,
+  { system, tools: known }: PromptSettings,
 ): string {
   const fill = (text: string) =>
     (text.startsWith(bos) ? text.slice(bos.length) : text)
       .split(new RegExp(`(${SYSTEM}|${TOOLS})`))
-      .map((part) => (part === SYSTEM ? '{{ $system }}' : part === TOOLS ? toolList(tools!, known) : say(part)))
+      .map((part) => (part === SYSTEM ? '{{ $system }}' : part === TOOLS ? toolList(tools!, known) : emit(part)))
       .join('')
-  // They run from the one that needs most to the one that needs nothing.
-  const opening = openings.map(({ system, tools, text }): [string, string] => [
+  // The first branch that matches wins, so the prefixes go from the most conditions to none.
+  const prefixCases = prefixes.map(({ system, tools, text }): [string, string] => [
     `and true${system ? ' $system' : ''}${tools ? ' $.Tools' : ''}`,
     fill(text),
   ])
-  const found = Object.entries(joints).filter(([, text]) => text !== undefined)
-  const joint = (isLast: boolean, otherwise: string) =>
+  const found = Object.entries(separators).filter(([, text]) => text !== undefined)
+  const separator = (isLast: boolean, otherwise: string) =>
     cases(
       found
         .filter(([name]) => name.endsWith(' end') === isLast)
-        .map(([name, text]) => [`eq $joint ${literal(name)}`, say(text)]),
+        .map(([name, text]) => [`eq $joint ${literal(name)}`, emit(text)]),
       otherwise,
     )
-  // Ollama knows a call in a reply by the first bare text under `if .ToolCalls`.
+  // Ollama detects a tool call in a reply by the first literal text under `if .ToolCalls`, so `before` is unquoted.
   const calls = joined(
     '.ToolCalls',
     call.gap,
-    `${call.before}{{ .Function.Name }}${say(call.between)}${object('.Function.Arguments')}${say(call.after)}`,
+    `${call.before}{{ .Function.Name }}${emit(call.between)}${object('.Function.Arguments')}${emit(call.after)}`,
   )
   return [
     `{{- $system := ${system ? `or .System ${literal(system)}` : '.System'} }}{{ $last := \`\` }}`,
-    cases(opening),
+    cases(prefixCases),
     '\n{{- range .Messages }}{{ if ne .Role "system" }}',
     '\n{{- $speaker := .Role }}{{ with .ToolCalls }}{{ $speaker = "call" }}{{ end }}',
     '\n{{- $joint := print $last " " $speaker }}',
-    joint(false, `{{ if $last }}${say(joints['assistant user'] ?? '\n')}{{ end }}`),
+    separator(false, `{{ if $last }}${emit(separators['assistant user'] ?? '\n')}{{ end }}`),
     '\n{{- .Content }}{{ with and .ToolCalls .Content }}{{ "\\n" }}{{ end }}',
     `\n{{- if .ToolCalls }}${calls}{{ end }}`,
-    // It never runs. Ollama finds the tags of reasoning around this field, and then parts that from the reply.
+    // This branch never runs. Ollama reads the reasoning tags from the text around `.Thinking`, and uses them to
+    // separate the reasoning from the reply.
     thinks ? '\n{{- if false }}<think>{{ .Thinking }}</think>{{ end }}' : '',
     '\n{{- $last = $speaker }}{{ end }}{{ end }}',
     '\n{{- $joint := print $last " end" }}',
-    joint(true, ''),
+    separator(true, ''),
     thinks
-      ? `\n{{- if and .IsThinkSet (not .Think) }}${say(OPENED.test(joints['user end']!) ? '\n</think>\n\n' : '<think>\n\n</think>\n\n')}{{ end }}`
+      ? `\n{{- if and .IsThinkSet (not .Think) }}${emit(OPENED.test(separators['user end']!) ? '\n</think>\n\n' : '<think>\n\n</think>\n\n')}{{ end }}`
       : '',
   ].join('')
 }
 
-/** What a run was trained with. A `raw` one goes on from text. */
-export interface Habits {
+/** The prompt settings that a run was trained with. A `raw` run continues plain text, with no chat template. */
+export interface PromptSettings {
   system?: string | undefined
   tools: readonly Json[]
   raw: boolean
   length: number
 }
 
-const USUAL_CONTEXT = 4096
+const OLLAMA_DEFAULT_CONTEXT = 4096
 
-/** `file` is the model's name, beside the Modelfile. `doubt` says where Ollama's prompts will not be those of training. */
-export function modelfileFor(vocabulary: Vocabulary, file: string, habits: Habits): { text: string; doubt?: string } {
-  const format = habits.raw ? undefined : new ChatFormat(vocabulary)
+/**
+ * `file` is the name of the GGUF file beside the Modelfile. The result carries a warning if Ollama's prompts will
+ * differ from those of training.
+ */
+export function modelfileFor(
+  vocabulary: Vocabulary,
+  file: string,
+  settings: PromptSettings,
+): { text: string; doubt?: string } {
+  const format = settings.raw ? undefined : new ChatFormat(vocabulary)
   const layout = format && findLayout(format)
-  // Ollama adds this token itself.
+  // Ollama adds the BOS token itself, so the template must leave it out.
   const bos = vocabulary.addsBos ? (vocabulary.bos?.text ?? '') : ''
   const stops = vocabulary.controls.filter(({ id, text }) => format?.stopTokens.has(id) && /^[^\s"]+$/.test(text))
-  const length = Math.min(habits.length, vocabulary.contextLength)
+  const length = Math.min(settings.length, vocabulary.contextLength)
   const lines = [
     `FROM ./${file}`,
     ...stops.map(({ text }) => `PARAMETER stop "${text}"`),
-    // Ollama's own penalty would punish the very phrases that a fine-tune teaches.
+    // Ollama's default repetition penalty would suppress the very phrases that a fine-tune teaches.
     'PARAMETER repeat_penalty 1',
-    ...(length > USUAL_CONTEXT ? [`PARAMETER num_ctx ${length}`] : []),
-    `TEMPLATE """${layout ? goTemplate(layout, bos, habits) : '{{ .Prompt }}'}"""`,
+    ...(length > OLLAMA_DEFAULT_CONTEXT ? [`PARAMETER num_ctx ${length}`] : []),
+    `TEMPLATE """${layout ? goTemplate(layout, bos, settings) : '{{ .Prompt }}'}"""`,
   ]
-  // A model that was never trained on tools loses nothing by them.
-  const lost = layout?.lost === 'tools' && habits.tools.length === 0 ? undefined : layout?.lost
-  const doubt = `The model's chat template could not be carried over exactly, so Ollama will lay out ${lost} in another way than training did.`
-  return { text: `${lines.join('\n')}\n`, ...(lost && { doubt }) }
+  // A mismatch in how tools are written does not matter to a model that was never trained on tools.
+  const mismatch = layout?.mismatch === 'tools' && settings.tools.length === 0 ? undefined : layout?.mismatch
+  const doubt = `The model's chat template could not be carried over exactly, so Ollama will lay out ${mismatch} in another way than training did.`
+  return { text: `${lines.join('\n')}\n`, ...(mismatch && { doubt }) }
 }

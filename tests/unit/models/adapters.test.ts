@@ -1,4 +1,4 @@
-/** Adapters that were made elsewhere, adapters of chosen layers, and those of experts. */
+/** Importing PEFT adapters, adapting chosen layers, and adapting experts. */
 import { cpSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'

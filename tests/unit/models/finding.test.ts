@@ -1,4 +1,4 @@
-/** Models in other programs' folders, and on the hub. */
+/** Finding models in other programs' folders, and on the hub. */
 import { createHash } from 'node:crypto'
 import { cpSync, mkdirSync, readFileSync, renameSync, symlinkSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
@@ -10,7 +10,7 @@ import { tinyModel } from '../../support/models'
 
 afterEach(() => vi.unstubAllEnvs())
 
-/** Makes the test's folder the person's home, and gives a way to make room for a file in it. */
+/** Points the user's home at the test's folder. Returns a function that gives a path there, and creates its parents. */
 function atHome({ folder }: TestApp) {
   for (const name of ['HOME', 'USERPROFILE']) vi.stubEnv(name, folder)
   for (const name of ['HF_HUB_CACHE', 'HF_HOME', 'XDG_CACHE_HOME']) vi.stubEnv(name, '')

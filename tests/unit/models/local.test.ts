@@ -13,7 +13,7 @@ import { alterGguf, failureOf, ModelFolder, splitGguf } from '../../support/mode
 import { TINY_LLAMA, tinyModel } from '../../support/models'
 
 let app: TestApp
-/** A Q4_0 file of the person's own. */
+/** A Q4_0 file that belongs to the user, and that Whetstone did not make. */
 let own: string
 beforeEach(async () => {
   app = openTestApp()

@@ -29,7 +29,7 @@ test.each(Quant.options)('the tiny model becomes a trainable %s file', async (qu
 test('each Q8_0 weight is within a step of the original', async () => {
   const original = new Float32Array((await readTensor(await readGguf(await tinyModel()), QUERY)).buffer)
   const blocks = await readTensor(await readGguf(await tinyModel('q8_0')), QUERY)
-  // A block is its step, as an f16, then 32 signed bytes.
+  // A Q8_0 block is its scale (the step), as an f16, and then 32 signed bytes.
   const errorsInSteps = original.map((weight, index) => {
     const block = blocks.subarray(34 * (index >> 5)).slice(0, 34)
     const [step] = toFloat32(GgmlType.F16, block.subarray(0, 2))

@@ -32,7 +32,7 @@ async function tokenizeConverted() {
   return { tokens: expected.texts.map((text) => vocabulary.tokenize(text, false)), addsBos, ends: [bos?.id, eos?.id] }
 }
 
-/** Without the `tokenizer.` and `ggml.` of their keys. */
+/** The tokenizer's GGUF metadata, with `tokenizer.` and `ggml.` removed from the keys. */
 async function values(size = 352): Promise<Json> {
   const entries = Object.entries(await tokenizerMetadata(model.path, size))
   return Object.fromEntries(entries.map(([key, { value }]) => [key.replace(/^tokenizer\.(ggml\.)?/, ''), value]))
