@@ -1,4 +1,4 @@
-/** The page's one link to its host: Electron's IPC in the desktop app, and a WebSocket in a browser. */
+/** The page's only connection to its host: Electron's IPC in the desktop app, or a WebSocket in a browser. */
 import type { AppEvent } from '@contract/channels'
 import { WhetstoneError } from '@contract/errors'
 import { type DesktopBridge, desktopCalls, HostMessage, type MenuCommand, webCalls } from '@contract/hosts'
@@ -11,10 +11,10 @@ declare global {
   }
 }
 
-/** Undefined in a browser. */
+/** The bridge that Electron's preload script exposes. Undefined in a browser. */
 export const desktop = window.whetstone
 
-/** `refused` means that the server was restarted, and has a new token. */
+/** The connection's state. `refused` means that the server restarted with a new token and rejects this page's. */
 export const connection = new Store<'connecting' | 'open' | 'lost' | 'refused'>(desktop ? 'open' : 'connecting')
 
 export const disconnected = new WhetstoneError(
@@ -48,12 +48,13 @@ function receive(data: unknown): void {
   else caller?.receive(message)
 }
 
-/** An address on the web host, with the token that this page was opened with. */
+/** Builds a URL on the web host, including the access token from this page's own URL. */
 export function serverUrl(path: string, query: Record<string, string> = {}): string {
   const token = new URLSearchParams(location.search).get('token') ?? ''
   return `${location.origin}${path}?${new URLSearchParams({ ...query, token }).toString()}`
 }
 
+/** Connects, and reconnects with exponential backoff. `failures` counts the failed attempts in a row. */
 function openSocket(failures: number): void {
   const socket = new WebSocket(serverUrl('/api/socket').replace(/^http/, 'ws'))
   socket.onmessage = ({ data }: MessageEvent<string>) => receive(JSON.parse(data))
@@ -66,7 +67,7 @@ function openSocket(failures: number): void {
     connection.set('lost')
     caller?.close(disconnected)
     caller = undefined
-    // A browser never says why a socket was refused, but it does for a plain request.
+    // A browser hides why a WebSocket was refused, so probe with an HTTP request, whose status is visible.
     const probe = { method: 'HEAD', signal: AbortSignal.timeout(3000) }
     const response = await fetch(serverUrl('/'), probe).catch(() => null)
     if (response?.status === 401) connection.set('refused')

@@ -1,19 +1,19 @@
-/** Turns a person's choice of file into a path that the host can read. */
+/** Turns a file that the user picked or dropped into a path that the host can read. */
 import { Failure, WhetstoneError } from '@contract/errors'
 import { Upload, uploadLimitBytes, type Wanted } from '@contract/hosts'
 import { z } from 'zod'
 import { call, desktop, disconnected, serverUrl } from './connection'
 import { Store } from './store'
-import type { Work } from './task'
+import type { TaskOptions } from './task'
 
-/** Set while the web host's own picker is open. */
-export const serverChoice = new Store<{ wanted: Wanted; answer: (path: string | null) => void } | null>(null)
+/** The request that `ServerPicker` is showing, or null while that dialog is closed. */
+export const serverPickerRequest = new Store<{ wanted: Wanted; answer: (path: string | null) => void } | null>(null)
 
-/** Asks for a path on the computer that runs Whetstone. Null when the person cancels. */
+/** Asks the user for a path on the computer that runs Whetstone. Resolves to null if they cancel. */
 export async function choosePath(wanted: Wanted): Promise<string | null> {
   if (desktop) return (await call('dialogs.open', { wanted })).path
-  const path = await new Promise<string | null>((answer) => serverChoice.set({ wanted, answer }))
-  serverChoice.set(null)
+  const path = await new Promise<string | null>((answer) => serverPickerRequest.set({ wanted, answer }))
+  serverPickerRequest.set(null)
   return path
 }
 
@@ -21,8 +21,11 @@ export function fileName(path: string): string {
   return path.split(/[/\\]/).findLast(Boolean) ?? path
 }
 
-/** `fetch` cannot report the progress of an upload. The browser streams the file from disk either way. */
-function upload(file: File, { signal, onUpdate }: Work): Promise<string> {
+/**
+ * Uploads a file to the web host and returns its path there. This uses XMLHttpRequest because `fetch` cannot report
+ * upload progress. The browser streams the file from disk with either API.
+ */
+function upload(file: File, { signal, onUpdate }: TaskOptions): Promise<string> {
   return new Promise((resolve, reject) => {
     const request = new XMLHttpRequest()
     request.open('POST', serverUrl('/api/uploads', { name: file.name }))
@@ -40,8 +43,8 @@ function upload(file: File, { signal, onUpdate }: Work): Promise<string> {
   })
 }
 
-/** The desktop reads a dropped file where it lies. A browser has to upload it. */
-export async function pathOfFile(file: File, work: Work): Promise<string> {
+/** Returns a path that the host can read. The desktop app reads the file in place, but a browser must upload it. */
+export async function pathOfFile(file: File, options: TaskOptions): Promise<string> {
   const unreadable = new WhetstoneError(
     'unreadable_file',
     `${file.name} is not a file that can be read.`,
@@ -55,7 +58,8 @@ export async function pathOfFile(file: File, work: Work): Promise<string> {
       'Copy it to the computer that runs Whetstone, and choose it there.',
     )
   }
-  // A dropped folder looks like a file until it is read, and its upload would fail like a lost connection.
+  // A dropped folder looks like a file until it is read. Read a byte first, because uploading a folder would fail in
+  // the same way as a lost connection.
   await (file.size > 0 ? file.slice(0, 1) : file).arrayBuffer().catch(() => Promise.reject(unreadable))
-  return upload(file, work)
+  return upload(file, options)
 }

@@ -1,4 +1,5 @@
 import { z } from 'zod'
 
-// Zod tries `new Function` when it first builds a schema, and the content policy forbids that. So this loads first.
+// Zod tries `new Function` when it first builds a schema, which the Content Security Policy forbids. This module turns
+// that off, so it must be imported before any module that defines a schema.
 z.config({ jitless: true })

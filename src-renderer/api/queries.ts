@@ -1,4 +1,4 @@
-/** Cached answers from the host, kept fresh by its events. */
+/** The TanStack Query cache of the host's responses. Events from the host keep it up to date. */
 import type { AppEvent } from '@contract/channels'
 import type { Run, RunDetail } from '@contract/run'
 import { onlineManager, QueryClient, queryOptions } from '@tanstack/react-query'
@@ -8,7 +8,7 @@ export const queryClient = new QueryClient({
   defaultOptions: { queries: { retry: false }, mutations: { networkMode: 'always' } },
 })
 
-// "Online" means linked to the host. The app needs no network, so the browser's own idea of it is of no use.
+// Treat "online" as "connected to the host". The app needs no network, so the browser's online status is irrelevant.
 onlineManager.setEventListener((setOnline) => {
   const update = () => setOnline(connection.get() === 'open')
   update()
@@ -20,19 +20,22 @@ export const runsQuery = queryOptions({
   queryFn: async () => (await call('runs.list', {})).runs,
 })
 
-/** More steps than a chart has pixels. */
-const POINTS = 2000
+/** The number of points to request for a run's charts. It is more than a chart's width in pixels. */
+const CHART_POINTS = 2000
 
 export const runQuery = (run: string) =>
-  queryOptions({ queryKey: ['run', run], queryFn: () => call('runs.show', { run, points: POINTS }) })
+  queryOptions({ queryKey: ['run', run], queryFn: () => call('runs.show', { run, points: CHART_POINTS }) })
 
 export const modelsQuery = queryOptions({
   queryKey: ['models'],
   queryFn: async () => (await call('models.list', {})).models,
 })
 
-/** Its key is under that of the models, since adding one takes it off this list. */
-export const elsewhereQuery = queryOptions({
+/**
+ * Models that other programs have installed on this computer. The key is nested under `models`, so that both lists are
+ * invalidated together: adding a model removes it from this one.
+ */
+export const externalModelsQuery = queryOptions({
   queryKey: ['models', 'elsewhere'],
   queryFn: async ({ signal }) => (await call('models.elsewhere', {}, { signal })).offers,
   staleTime: 60_000,
@@ -63,12 +66,13 @@ export const diagnosisQuery = queryOptions({
   staleTime: Infinity,
 })
 
-/** An event may repeat what a fetch has already brought. */
+/** Appends only the points after the last known step, because an event may repeat points that were fetched. */
 function append<Point extends { step: number }>(known: Point[], added: Point[]): Point[] {
   const last = known.at(-1)?.step ?? -1
   return [...known, ...added.filter(({ step }) => step > last)]
 }
 
+/** Replaces a run in the list, or puts it first if it is new. */
 function withRun(runs: Run[], changed: Run): Run[] {
   if (!runs.some(({ run }) => run === changed.run)) return [changed, ...runs]
   return runs.map((run) => (run.run === changed.run ? changed : run))
@@ -78,25 +82,25 @@ function updateDetail(run: string, change: (detail: RunDetail) => Partial<RunDet
   queryClient.setQueryData(runQuery(run).queryKey, (detail) => detail && { ...detail, ...change(detail) })
 }
 
-function isRewound({ run, resumes }: Run): boolean {
+function hasResumedSinceFetch({ run, resumes }: Run): boolean {
   const known = queryClient.getQueryData(runQuery(run).queryKey)
   return known !== undefined && known.resumes.length !== resumes.length
 }
 
-/** The host thins a long run's steps out. */
-function isCrowded(run: string): boolean {
-  return (queryClient.getQueryData(runQuery(run).queryKey)?.metrics.length ?? 0) > 4 * POINTS
+/** Whether events have added so many points that the run should be refetched, which downsamples its steps. */
+function hasTooManyPoints(run: string): boolean {
+  return (queryClient.getQueryData(runQuery(run).queryKey)?.metrics.length ?? 0) > 4 * CHART_POINTS
 }
 
 function apply(event: AppEvent): void {
   switch (event.name) {
     case 'run.changed':
       queryClient.setQueryData(runsQuery.queryKey, (runs) => runs && withRun(runs, event.run))
-      // A resume forgets the steps past its checkpoint.
-      if (isRewound(event.run)) void queryClient.invalidateQueries(runQuery(event.run.run))
+      // Resuming deletes the steps after the run's checkpoint, so the cached ones are out of date.
+      if (hasResumedSinceFetch(event.run)) void queryClient.invalidateQueries(runQuery(event.run.run))
       return updateDetail(event.run.run, () => event.run)
     case 'run.measured':
-      if (isCrowded(event.run)) void queryClient.invalidateQueries(runQuery(event.run), { cancelRefetch: false })
+      if (hasTooManyPoints(event.run)) void queryClient.invalidateQueries(runQuery(event.run), { cancelRefetch: false })
       return updateDetail(event.run, ({ metrics, evaluations, samples }) => ({
         metrics: append(metrics, event.metrics),
         evaluations: append(evaluations, event.evaluations),

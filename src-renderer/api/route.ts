@@ -1,4 +1,4 @@
-/** The screen is named by the address's fragment, so that Back, reloading and bookmarks all work. */
+/** Hash routing: the URL's fragment names the screen, so that Back, reloading and bookmarks all work. */
 import { Store } from './store'
 
 export const links = {
@@ -15,7 +15,7 @@ export const links = {
 
 const segments = () => location.hash.split('/').slice(1)
 
-/** Such as `['runs', '<id>', 'chat']`. */
+/** The segments of the current route, such as `['runs', '<id>', 'chat']`. */
 export const route = new Store(segments())
 addEventListener('hashchange', () => route.set(segments()))
 

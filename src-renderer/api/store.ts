@@ -1,6 +1,6 @@
 import { useSyncExternalStore } from 'react'
 
-/** A value that outlives any one screen. */
+/** An observable value kept outside React, so that it survives navigation. Components read it with `useStore`. */
 export class Store<Value> {
   private readonly listeners = new Set<() => void>()
 
@@ -23,11 +23,11 @@ export function useStore<Value>(store: Store<Value>): Value {
   return useSyncExternalStore(store.subscribe, store.get)
 }
 
-/** One thing for each key, such as a chat for each run, made when it is first asked for. */
-export function keyed<Thing>(make: (key: string) => Thing): (key: string) => Thing {
-  const things = new Map<string, Thing>()
+/** Returns a function that creates one value per key on first use and then reuses it, such as a chat per run. */
+export function memoizeByKey<Value>(make: (key: string) => Value): (key: string) => Value {
+  const cache = new Map<string, Value>()
   return (key) => {
-    if (!things.has(key)) things.set(key, make(key))
-    return things.get(key)!
+    if (!cache.has(key)) cache.set(key, make(key))
+    return cache.get(key)!
   }
 }

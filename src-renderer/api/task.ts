@@ -8,13 +8,13 @@ export type TaskState<Result> =
   | { status: 'done'; result: Result }
   | { status: 'failed'; failure: Failure; retry: () => void }
 
-/** It has the shape of a call's options, so that it can be passed on as it is. */
-export interface Work {
+/** What a task passes to its work function. It matches the options of `call`, so it can be forwarded unchanged. */
+export interface TaskOptions {
   signal: AbortSignal
   onUpdate: (progress: Progress) => void
 }
 
-/** Long work, such as a download, that goes on while the person looks at another screen. */
+/** A cancellable long operation, such as a download, that continues while the user is on another screen. */
 export class Task<Result> extends Store<TaskState<Result>> {
   private controller = new AbortController()
 
@@ -22,8 +22,8 @@ export class Task<Result> extends Store<TaskState<Result>> {
     super({ status: 'idle' })
   }
 
-  /** Cancels any work in progress. `onDone` is not called for work that was cancelled. */
-  start(work: (options: Work) => Promise<Result>, onDone?: (result: Result) => void): void {
+  /** Starts `work`, cancelling any work in progress. `onDone` is not called for work that was cancelled. */
+  start(work: (options: TaskOptions) => Promise<Result>, onDone?: (result: Result) => void): void {
     this.controller.abort()
     const { signal } = (this.controller = new AbortController())
     const show = (state: TaskState<Result>) => signal.aborted || this.set(state)
@@ -37,7 +37,7 @@ export class Task<Result> extends Store<TaskState<Result>> {
     )
   }
 
-  /** Cancels the work, or forgets its outcome. */
+  /** Returns to idle, cancelling the work if it is still running and discarding any result or failure. */
   readonly reset = (): void => {
     this.controller.abort()
     this.set({ status: 'idle' })

@@ -7,7 +7,7 @@ interface ChoiceProps {
   onClick: () => void
 }
 
-/** A row of a list that leads on. */
+/** A clickable list row with an icon, a name, a description and a chevron. */
 export function Choice({ icon: Icon, name, text, onClick }: ChoiceProps) {
   return (
     <button className="item" onClick={onClick}>

@@ -2,7 +2,7 @@ import { Check, Copy } from 'lucide-react'
 import { useEffect, useRef, useState } from 'react'
 import { Button } from './Button'
 
-/** A line to paste into a terminal. */
+/** A command to paste into a terminal, with a Copy button. */
 export function Command({ text }: { text: string }) {
   const code = useRef<HTMLElement>(null)
   const [copied, setCopied] = useState(false)
@@ -12,7 +12,7 @@ export function Command({ text }: { text: string }) {
     return () => clearTimeout(timer)
   }, [copied])
 
-  // Where the clipboard is refused, the next best thing is to have the text selected.
+  // If the browser denies clipboard access, select the text so that the user can copy it.
   const select = () => getSelection()?.selectAllChildren(code.current!)
   const copy = () => void navigator.clipboard.writeText(text).then(() => setCopied(true), select)
   return (

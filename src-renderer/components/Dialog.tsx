@@ -13,7 +13,10 @@ interface DialogProps {
   children: ReactNode
 }
 
-/** Open for as long as it is rendered. The browser's own element traps focus, closes on Escape and gives focus back. */
+/**
+ * A modal dialog that is open for as long as it is rendered. The native `<dialog>` element traps focus, closes on
+ * Escape and restores focus afterwards.
+ */
 export function Dialog({ title, onClose, actions, narrow, children }: DialogProps) {
   const element = useRef<HTMLDialogElement>(null)
   const titleId = useId()
@@ -35,14 +38,14 @@ export function Dialog({ title, onClose, actions, narrow, children }: DialogProp
 
 interface ConfirmProps {
   title: string
-  /** The label of the button that goes ahead. */
+  /** The label of the confirming button, such as "Delete". */
   verb: string
   action: () => Promise<unknown>
   onClose: () => void
   children: ReactNode
 }
 
-/** Asks before something is deleted, and stays open to show a failure. */
+/** Asks for confirmation before a deletion. If `action` fails, the dialog stays open and shows the error. */
 export function Confirm({ title, verb, action, onClose, children }: ConfirmProps) {
   const { mutate, isPending, error } = useMutation({ mutationFn: action, onSuccess: onClose })
   const actions = (

@@ -5,11 +5,12 @@ interface FoldProps {
   title: string
   note?: string
   icon?: ReactNode
-  /** Whether it starts open. */
+  /** Whether the section starts expanded. Later changes to this prop are ignored. */
   open?: boolean
   children: ReactNode
 }
 
+/** A collapsible section. */
 export function Fold({ title, note, icon, open = false, children }: FoldProps) {
   const [startsOpen] = useState(open)
   return (

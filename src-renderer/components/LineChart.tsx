@@ -7,24 +7,24 @@ export interface Line {
   label: ReactNode
   /** The name of a colour in tokens.css. */
   colour: string
-  /** For a line of few values, each of which gets a dot. */
+  /** Draws a dashed line with a dot at each value. Meant for a series with few points. */
   dotted?: boolean
-  /** The same, but the line is solid. */
+  /** Draws a solid line with a dot at each value. */
   marked?: boolean
 }
 
 interface LineChartProps {
   /** What the chart shows, in a sentence, for a screen reader. */
   summary: string
-  /** Keep it the same array between renders, or the chart is built again. */
+  /** Must keep its identity between renders, or the chart is rebuilt. */
   lines: Line[]
-  /** The steps, then each line's values. */
+  /** The x values, followed by one array of y values for each line. */
   data: uPlot.AlignedData
   lastStep: number
-  /** Leads count from 1. */
-  along?: 'Step' | 'Lead'
+  /** What the x axis counts. Training steps start at 0, and forecast lead times at 1. */
+  xLabel?: 'Step' | 'Lead'
   format: (value: number) => string
-  /** For values too small for the axis's own labels. Keep it the same function between renders. */
+  /** Formats the y axis when values are too small for uPlot's labels. Must keep its identity between renders. */
   formatAxis?: (value: number) => string
 }
 
@@ -53,8 +53,8 @@ function options(
     cursor: { y: false, drag: { x: false, y: false } },
     scales: {
       x: { time: false, range },
-      // uPlot would draw a line of zeros on an axis up to 100.
-      y: { range: (_, least, most) => (least || most ? uPlot.rangeNum(least, most, 0.1, true) : [0, 1]) },
+      // When every value is zero, uPlot's default range would be 0 to 100.
+      y: { range: (_, min, max) => (min || max ? uPlot.rangeNum(min, max, 0.1, true) : [0, 1]) },
     },
     axes: [
       { ...axis, size: 28, space: 70, incrs: wholeSteps, grid: { show: false } },
@@ -80,18 +80,21 @@ function options(
   }
 }
 
-/** Lines over training steps or lead times. The legend gives the newest values, or those under the pointer. */
-export function LineChart({ summary, lines, data, lastStep, along = 'Step', format, formatAxis }: LineChartProps) {
+/**
+ * A line chart over training steps or lead times. The legend shows the values under the pointer, or else the latest
+ * ones.
+ */
+export function LineChart({ summary, lines, data, lastStep, xLabel = 'Step', format, formatAxis }: LineChartProps) {
   const element = useRef<HTMLDivElement>(null)
   const plot = useRef<uPlot>(null)
-  const [pointed, setPointed] = useState<number | null>(null)
+  const [hovered, setHovered] = useState<number | null>(null)
   const dark = useSyncExternalStore(onSchemeChange, () => darkScheme.matches)
 
   useEffect(() => {
     const target = element.current!
-    const hooks = { setCursor: [(chart: uPlot) => setPointed(chart.cursor.idx ?? null)] }
+    const hooks = { setCursor: [(chart: uPlot) => setHovered(chart.cursor.idx ?? null)] }
     const chart = (plot.current = new uPlot(
-      { ...options(target, lines, along === 'Step' ? [0, lastStep] : [0.8, lastStep + 0.2], formatAxis), hooks },
+      { ...options(target, lines, xLabel === 'Step' ? [0, lastStep] : [0.8, lastStep + 0.2], formatAxis), hooks },
       undefined,
       target,
     ))
@@ -101,10 +104,10 @@ export function LineChart({ summary, lines, data, lastStep, along = 'Step', form
       observer.disconnect()
       chart.destroy()
     }
-  }, [lines, lastStep, along, formatAxis, dark])
-  useEffect(() => plot.current!.setData(data), [data, lines, lastStep, along, formatAxis, dark])
+  }, [lines, lastStep, xLabel, formatAxis, dark])
+  useEffect(() => plot.current!.setData(data), [data, lines, lastStep, xLabel, formatAxis, dark])
 
-  const index = pointed ?? data[0].length - 1
+  const index = hovered ?? data[0].length - 1
   return (
     <figure className="chart">
       <figcaption className="row loose wrap small">
@@ -119,7 +122,7 @@ export function LineChart({ summary, lines, data, lastStep, along = 'Step', form
           )
         })}
         <span className="muted figures at-step">
-          {along} {data[0][index] ?? 0}
+          {xLabel} {data[0][index] ?? 0}
         </span>
       </figcaption>
       <div ref={element} className="plot" role="img" aria-label={summary} />

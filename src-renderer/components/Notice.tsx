@@ -5,7 +5,7 @@ import { Button } from './Button'
 
 const icons = { info: Info, success: CircleCheck, warning: TriangleAlert, error: CircleAlert }
 
-/** The services mark commands and recipe keys with backticks. */
+/** Renders spans in backticks as code. Messages from the services mark commands and recipe keys that way. */
 export function Prose({ text }: { text: string }) {
   return text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? <code key={index}>{part}</code> : part))
 }
@@ -14,7 +14,7 @@ interface NoticeProps {
   tone: keyof typeof icons
   title: string
   detail?: string
-  /** Buttons. */
+  /** Action buttons, shown beside the text. */
   children?: ReactNode
 }
 
@@ -44,7 +44,7 @@ interface FailureNoticeProps {
   children?: ReactNode
 }
 
-/** What went wrong, and what to do next. */
+/** Shows a failure's message and its hint about what to do next. */
 export function FailureNotice({ failure, onRetry, children }: FailureNoticeProps) {
   const { message, hint } = failure instanceof Error ? toFailure(failure) : failure
   const actions = (onRetry || children) && (

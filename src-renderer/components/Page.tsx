@@ -7,11 +7,14 @@ import { FailureNotice } from './Notice'
 interface PageHeaderProps {
   title: string
   lead?: ReactNode
-  /** Buttons. */
+  /** Action buttons, shown beside the title. */
   children?: ReactNode
 }
 
-/** It takes the focus when it appears, so that the keyboard and a screen reader start at the top of a new screen. */
+/**
+ * A screen's title. It takes focus when it appears, so that keyboard and screen reader users start at the top of a new
+ * screen.
+ */
 export function PageHeader({ title, lead, children }: PageHeaderProps) {
   const heading = useRef<HTMLHeadingElement>(null)
   useEffect(() => {
@@ -49,6 +52,7 @@ interface EmptyProps {
   children?: ReactNode
 }
 
+/** The empty state of a screen or a panel. */
 export function Empty({ icon: Icon, title, text, children }: EmptyProps) {
   return (
     <div className="empty">
@@ -62,7 +66,7 @@ export function Empty({ icon: Icon, title, text, children }: EmptyProps) {
   )
 }
 
-/** Shows a query's data once there is some, and otherwise its failure or a spinner. */
+/** Renders a query's data once it is available. Until then, shows the query's error or a spinner. */
 export function Loaded<Data>({
   query,
   children,
@@ -96,6 +100,7 @@ export function Facts({ rows }: { rows: [label: ReactNode, value: ReactNode][] }
   )
 }
 
+/** One headline number with its label, for use inside `<dl className="figure-row">`. */
 export function Figure({ label, value, note }: { label: ReactNode; value: ReactNode; note?: ReactNode }) {
   return (
     <div className="figure">

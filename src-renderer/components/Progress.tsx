@@ -8,7 +8,7 @@ import { Button, IconButton } from './Button'
 import { formatBytes, formatCount, formatDuration } from './format'
 import { FailureNotice } from './Notice'
 
-/** `fraction` is null while the amount of work is unknown. */
+/** A progress bar. It is indeterminate when `fraction` is null, meaning that the total is unknown. */
 export function Bar({ label, fraction }: { label: string; fraction: number | null }) {
   const percent = fraction === null ? undefined : Math.round(1000 * Math.min(1, fraction)) / 10
   return (
@@ -18,7 +18,10 @@ export function Bar({ label, fraction }: { label: string; fraction: number | nul
   )
 }
 
-/** From the pace of the last half minute, so that the head start of a resumed download does not count. */
+/**
+ * Estimates the time left from the rate over the last 30 seconds, so that the bytes that a resumed download already had
+ * do not inflate the rate.
+ */
 function useSecondsLeft(progress: Progress | null): number | null {
   const [estimate, setEstimate] = useState<{ label: string; seconds: number } | null>(null)
   const latest = useEffectEvent(() => progress)
@@ -28,27 +31,27 @@ function useSecondsLeft(progress: Progress | null): number | null {
       const { label = '', done = 0, total = null } = latest() ?? {}
       const time = performance.now() / 1000
       samples = [...samples.filter((sample) => sample.label === label).slice(-30), { label, done, time }]
-      const pace = (done - samples[0]!.done) / (time - samples[0]!.time)
-      setEstimate(total && pace > 0 ? { label, seconds: (total - done) / pace } : null)
+      const rate = (done - samples[0]!.done) / (time - samples[0]!.time)
+      setEstimate(total && rate > 0 ? { label, seconds: (total - done) / rate } : null)
     }, 1000)
     return () => clearInterval(timer)
   }, [])
   return estimate && estimate.label === progress?.label ? estimate.seconds : null
 }
 
-function amount({ done, total, unit }: Progress): string {
+function formatAmount({ done, total, unit }: Progress): string {
   if (unit === 'bytes') return total ? `${formatBytes(done)} of ${formatBytes(total)}` : done ? formatBytes(done) : ''
   if (unit === 'tensors') return total ? `${Math.floor((100 * done) / total)}%` : ''
-  // With a total, the label says what is counted, which may be tasks or episodes.
+  // Omit the unit, because these "rows" may be tasks or episodes and the label already says which.
   if (unit === 'rows' && total) return `${formatCount(done)} of ${formatCount(total)}`
   return total ? `${formatCount(done)} of ${formatCount(total)} ${unit}` : done ? `${formatCount(done)} ${unit}` : ''
 }
 
-/** `waiting` is the label until the work reports one. */
+/** A progress bar with the amount done and the time left. `waiting` is the label until the work reports one. */
 export function ProgressView({ progress, waiting }: { progress: Progress | null; waiting: string }) {
   const secondsLeft = useSecondsLeft(progress)
   const label = progress?.label ?? waiting
-  const facts = [progress && amount(progress), secondsLeft && `about ${formatDuration(secondsLeft)} left`]
+  const facts = [progress && formatAmount(progress), secondsLeft && `about ${formatDuration(secondsLeft)} left`]
   return (
     <div className="stack tight grow">
       <div className="row spread">
@@ -60,7 +63,7 @@ export function ProgressView({ progress, waiting }: { progress: Progress | null;
   )
 }
 
-/** A task's progress, with Cancel, or its failure. Nothing while it is idle or done. */
+/** Shows a task's progress with a Cancel button, or its failure. Renders nothing while the task is idle or done. */
 export function TaskView<Result>({ task, waiting }: { task: Task<Result>; waiting: string }) {
   const state = useStore(task)
   if (state.status === 'failed') {

@@ -5,9 +5,9 @@ import { formatCount, plural } from './format'
 import { Fold } from './Fold'
 import { Prose } from './Notice'
 
-const mostShown = 200
+const MAX_SHOWN = 200
 
-/** The rows that are left out of training, each with its reason. `count` may be more than are listed. */
+/** Lists the rows left out of training, each with its reason. `count` is the total, and may exceed the list. */
 export function Rejections({
   count,
   rejected,
@@ -18,7 +18,7 @@ export function Rejections({
   children?: ReactNode
 }) {
   if (count === 0) return null
-  const shown = rejected.slice(0, mostShown)
+  const shown = rejected.slice(0, MAX_SHOWN)
   const title = `${plural(count, 'row')} ${count === 1 ? 'is' : 'are'} left out`
   return (
     <Fold title={title} note="The rest are used" icon={<TriangleAlert className="caution" />} open={count <= 3}>

@@ -12,7 +12,7 @@ export function Tip({ text, children }: { text: ReactNode; children: ReactElemen
   )
 }
 
-/** Plain words, with the jargon behind them in a tooltip that the keyboard reaches too. */
+/** A term whose technical definition appears in a tooltip, on hover or on keyboard focus. */
 export function Term({ means, children }: { means: ReactNode; children: ReactNode }) {
   return (
     <Tip text={means}>

@@ -1,4 +1,4 @@
-/** What the tooltips say about words that appear on more than one screen. */
+/** Tooltip definitions of the terms that appear on more than one screen. */
 export const glossary = {
   loss: 'Loss is how badly the model predicts the answers: the mean cross-entropy for each token. Lower is better.',
   preferenceLoss: 'How far the model is from favouring the better answers. Lower is better.',

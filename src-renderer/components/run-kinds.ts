@@ -10,7 +10,7 @@ interface RunKindView {
   tabs: RunTab[]
   /** The tab where the trained model can be tried, with the icon and the labels of the links that lead there. */
   tryIt: { tab: RunTab; icon: LucideIcon; short: string; long: string; ofStep: string }
-  /** The heading above the counts of its data. */
+  /** The heading above the counts of the run's training and held-out data. */
   dataTitle: string
   /** Completes "Learning from …". */
   learnsFrom: string
@@ -55,7 +55,7 @@ const views: Record<RunKindName, RunKindView> = {
   },
 }
 
-/** The view of a recipe's kind of run, together with the traits that the main process also goes by. */
+/** Returns the display settings for a recipe's kind of run, merged with the traits that the main process also uses. */
 export function viewOf(recipe: { method?: unknown }): RunKindView & RunKindTraits {
   return { ...traitsOf(recipe), ...views[runKindName(recipe)] }
 }

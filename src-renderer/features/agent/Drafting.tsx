@@ -8,12 +8,13 @@ import { Button } from '../../components/Button'
 import { Section } from '../../components/Page'
 import { TaskView } from '../../components/Progress'
 import { type AgentDraft, draft, updateDraft } from '../wizard/draft'
-import { environmentFields } from './choice'
 import { blankRow, TaskTable, toRow } from './TaskTable'
+import { environmentFields } from './agent-draft'
 
 const COUNT = 20
 const drafting = new Task<unknown>()
 
+/** Lets the user write tasks for their MCP tools, or have a model generate drafts to edit. */
 export function Drafting({ agent }: { agent: AgentDraft }) {
   const models = useQuery(modelsQuery).data ?? []
   const rows = useStore(draft).tasks
@@ -25,9 +26,9 @@ export function Drafting({ agent }: { agent: AgentDraft }) {
     : { author: remote.author.trim(), author_model: remote.author_model.trim() || undefined }
 
   const start = () =>
-    drafting.start(async (work) => {
+    drafting.start(async (options) => {
       const recipe = { ...environmentFields(agent), seed: rows.length }
-      const { tasks } = await call('tasks.draft', { recipe, ...author, count: COUNT }, work)
+      const { tasks } = await call('tasks.draft', { recipe, ...author, count: COUNT }, options)
       updateDraft({ tasks: [...draft.get().tasks, ...tasks.map(toRow)] })
     })
   const field = (key: keyof typeof remote, label: string, placeholder: string) => (

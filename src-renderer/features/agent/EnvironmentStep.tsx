@@ -3,10 +3,10 @@ import { FolderOpen } from 'lucide-react'
 import { choosePath } from '../../api/files'
 import { Button } from '../../components/Button'
 import { PageHeader, Section } from '../../components/Page'
-import { type AgentDraft, updateDraft } from '../wizard/draft'
 import { StepFooter } from '../wizard/StepFooter'
-import { beginAgent, changeAgent, environmentCards, isReady } from './choice'
+import { type AgentDraft, updateDraft } from '../wizard/draft'
 import { McpSetup } from './McpSetup'
+import { beginAgent, changeAgent, environmentCards, isReady } from './agent-draft'
 
 function ModuleChooser({ path }: { path: string | undefined }) {
   const choose = async () => changeAgent({ environment: (await choosePath('module')) ?? path })

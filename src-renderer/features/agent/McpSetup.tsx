@@ -8,15 +8,15 @@ import { Button } from '../../components/Button'
 import { FailureNotice } from '../../components/Notice'
 import { Loaded, Section } from '../../components/Page'
 import { type AgentDraft, updateDraft } from '../wizard/draft'
-import { builtInQuery } from './choice'
 import { Tools } from './Tools'
+import { builtInQuery } from './agent-draft'
 
 const PLACEHOLDER = '{\n  "mcpServers": {\n    "notes": { "command": "npx", "args": ["…"] }\n  }\n}'
 
-/** It may hold keys, so it is not kept with the draft. */
+/** The pasted configuration. It may contain API keys, so it is not saved to browser storage with the draft. */
 const pasted = new Store('')
 
-/** The tools of one configuration mean nothing to another. */
+/** Selects a configuration file and clears the other MCP fields, which applied only to the previous one. */
 const chooseConfig = (mcp_config: string | null | undefined) =>
   updateDraft({ agent: { kind: 'mcp', fields: mcp_config ? { mcp_config } : {} } })
 
@@ -84,6 +84,7 @@ function Servers({ path, launches }: { path: string; launches: Launches }) {
   )
 }
 
+/** Asks for an MCP configuration, then for approval to start its servers, and then which tools to enable. */
 export function McpSetup({ fields }: { fields: AgentDraft['fields'] }) {
   const path = fields.mcp_config
   const review = useQuery({

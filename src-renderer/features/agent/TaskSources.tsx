@@ -2,11 +2,11 @@ import { Sparkles } from 'lucide-react'
 import { Choice } from '../../components/Choice'
 import { Section } from '../../components/Page'
 import type { AgentDraft } from '../wizard/draft'
-import { takePath } from '../wizard/intake'
-import { useBuiltInTasks } from './choice'
+import { importPath } from '../wizard/import-data'
 import { Drafting } from './Drafting'
+import { useBuiltInTasks } from './agent-draft'
 
-/** For a person who has no file of tasks. */
+/** Offers tasks to a user who has no file of them: the built-in set and, for MCP, writing or generating some. */
 export function TaskSources({ agent }: { agent: AgentDraft }) {
   const builtIn = useBuiltInTasks(agent)
   return (
@@ -14,7 +14,12 @@ export function TaskSources({ agent }: { agent: AgentDraft }) {
       {builtIn && (
         <Section title="No file yet? Use the built-in tasks">
           <div className="list">
-            <Choice icon={Sparkles} name={builtIn.name} text={builtIn.description} onClick={() => takePath(builtIn)} />
+            <Choice
+              icon={Sparkles}
+              name={builtIn.name}
+              text={builtIn.description}
+              onClick={() => importPath(builtIn)}
+            />
           </div>
         </Section>
       )}

@@ -4,11 +4,11 @@ import { Trash2 } from 'lucide-react'
 import { call } from '../../api/connection'
 import { datasetsQuery, queryClient } from '../../api/queries'
 import { Button, IconButton } from '../../components/Button'
-import { plural } from '../../components/format'
 import { FailureNotice } from '../../components/Notice'
+import { plural } from '../../components/format'
 import { type Draft, updateDraft } from '../wizard/draft'
-import { chooseDataset } from '../wizard/intake'
-import { linesOfCalls, readCalls } from './calls'
+import { chooseDataset } from '../wizard/import-data'
+import { formatCalls, parseCalls } from './calls'
 
 type Row = Draft['tasks'][number]
 
@@ -17,11 +17,11 @@ const columns = { prompt: 'Request', calls: 'Calls that meet it, one to a line',
 export const blankRow: Row = { prompt: '', calls: '', answer: '' }
 
 export function toRow({ prompt, calls, answer = '' }: TaskRow): Row {
-  return { prompt: prompt.at(-1)!.content, calls: linesOfCalls(calls) ?? '', answer }
+  return { prompt: prompt.at(-1)!.content, calls: formatCalls(calls) ?? '', answer }
 }
 
 function toTask({ prompt, calls, answer }: Row): TaskRow {
-  const expected = readCalls(calls)!
+  const expected = parseCalls(calls)!
   return {
     prompt: [{ role: 'user', content: prompt.trim() }],
     ...(expected.length > 0 && { calls: expected }),
@@ -29,8 +29,9 @@ function toTask({ prompt, calls, answer }: Row): TaskRow {
   }
 }
 
-const faultsOf = (row: Row) => ({ prompt: row.prompt.trim() === '', calls: !readCalls(row.calls), answer: false })
+const faultsOf = (row: Row) => ({ prompt: row.prompt.trim() === '', calls: !parseCalls(row.calls), answer: false })
 
+/** An editable table of the draft's tasks, with a button that saves them as a dataset. */
 export function TaskTable({ rows }: { rows: Row[] }) {
   const saving = useMutation({
     async mutationFn() {

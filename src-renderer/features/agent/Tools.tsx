@@ -9,11 +9,12 @@ import { Button, IconButton } from '../../components/Button'
 import { Notice } from '../../components/Notice'
 import { Loaded, Section } from '../../components/Page'
 import type { AgentDraft } from '../wizard/draft'
-import { changeAgent } from './choice'
+import { changeAgent } from './agent-draft'
 
 type Fields = AgentDraft['fields']
 
-function FreshState({ tools, fields: { mcp_folder, mcp_reset } }: { tools: ServedTool[]; fields: Fields }) {
+/** Asks how to undo the tools' side effects between episodes: by copying a folder, or by calling a reset tool. */
+function ResetOptions({ tools, fields: { mcp_folder, mcp_reset } }: { tools: ServedTool[]; fields: Fields }) {
   const chooseFolder = async () => changeAgent({ mcp_folder: (await choosePath('workspace')) ?? mcp_folder })
   return (
     <Section title="A fresh start for each attempt">
@@ -55,7 +56,7 @@ function FreshState({ tools, fields: { mcp_folder, mcp_reset } }: { tools: Serve
   )
 }
 
-function Switches({ tools, fields }: { tools: ServedTool[]; fields: Fields }) {
+function ToolSwitches({ tools, fields }: { tools: ServedTool[]; fields: Fields }) {
   const chosen = fields.tools
   useEffect(() => {
     if (!chosen) changeAgent({ tools: tools.filter(({ read_only }) => read_only).map(({ name }) => name) })
@@ -92,18 +93,19 @@ function Switches({ tools, fields }: { tools: ServedTool[]; fields: Fields }) {
         </div>
       </Section>
       {(fields.mcp_folder || fields.mcp_reset || tools.some(({ name, read_only }) => isOn(name) && !read_only)) && (
-        <FreshState tools={tools} fields={fields} />
+        <ResetOptions tools={tools} fields={fields} />
       )}
     </>
   )
 }
 
+/** Lists the servers' tools with a switch for each. Only the read-only tools are enabled at first. */
 export function Tools({ path, fields }: { path: string; fields: Fields }) {
   const query = useQuery({
     queryKey: ['mcp tools', path],
     queryFn: ({ signal }) => call('mcp.tools', { path }, { signal }),
-    // Asking starts the servers.
+    // Listing the tools starts the MCP servers, so never refetch automatically.
     staleTime: Infinity,
   })
-  return <Loaded query={query}>{({ tools }) => <Switches tools={tools} fields={fields} />}</Loaded>
+  return <Loaded query={query}>{({ tools }) => <ToolSwitches tools={tools} fields={fields} />}</Loaded>
 }

@@ -1,14 +1,14 @@
-/** Tool calls as a person reads and types them: a name and its arguments on each line. */
+/** Converts tool calls to and from editable text. Each line has a tool's name and its arguments as JSON. */
 import { ToolCall } from '@contract/agent'
 
-/** Undefined for anything but a list of calls. */
-export function linesOfCalls(calls: unknown): string | undefined {
+/** Formats tool calls one per line. Returns undefined if `calls` is not a list of tool calls. */
+export function formatCalls(calls: unknown): string | undefined {
   const list = ToolCall.array().safeParse(calls).data
   return list?.map(({ name, arguments: values }) => `${name} ${JSON.stringify(values)}`).join('\n')
 }
 
-/** Undefined when a line is not a name and then JSON. */
-export function readCalls(text: string): ToolCall[] | undefined {
+/** Parses one tool call per line. Returns undefined if any line is not a name followed by optional JSON. */
+export function parseCalls(text: string): ToolCall[] | undefined {
   try {
     const lines = text.split('\n').filter((line) => line.trim() !== '')
     return lines.map((line) => {

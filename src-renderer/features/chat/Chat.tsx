@@ -7,7 +7,7 @@ import { MessageSquare, SquarePen } from 'lucide-react'
 import { Switch } from 'radix-ui'
 import { useEffect, useRef } from 'react'
 import { datasetsQuery, samplesQuery } from '../../api/queries'
-import { keyed, useStore } from '../../api/store'
+import { memoizeByKey, useStore } from '../../api/store'
 import { Button, Spinner } from '../../components/Button'
 import { formatCount } from '../../components/format'
 import { FailureNotice } from '../../components/Notice'
@@ -16,10 +16,10 @@ import { ChatOptions } from './ChatOptions'
 import { Composer } from './Composer'
 import { type Answer, Conversation, hasTools, type Side } from './conversation'
 
-const conversationOf = keyed((target) => new Conversation(target))
+const conversationOf = memoizeByKey((target) => new Conversation(target))
 const names: Record<Side, string> = { tuned: 'Your fine-tune', original: 'Original model' }
 
-/** A prompt worth trying, when the run trained on one of the samples. */
+/** Returns a suggested prompt if the run trained on one of the sample datasets. */
 function useSuggestion(run: Run): string | undefined {
   const dataset = useQuery(datasetsQuery).data?.find(({ path }) => path === run.recipe.data)
   const samples = useQuery(samplesQuery).data
@@ -41,8 +41,8 @@ function Reply({ side, answer, onRetry }: { side: Side; answer: Answer; onRetry?
         </span>
       ))}
       {state === 'waiting' ? <Spinner /> : <p dir="auto">{text}</p>}
-      {state === 'whole' && !text.trim() && <span className="muted small">It ended its turn without a word.</span>}
-      {state === 'cut' && !failure && <span className="muted small">Cut off before it had finished.</span>}
+      {state === 'complete' && !text.trim() && <span className="muted small">It ended its turn without a word.</span>}
+      {state === 'truncated' && !failure && <span className="muted small">Cut off before it had finished.</span>}
       {failure && <FailureNotice failure={failure} onRetry={onRetry} />}
     </article>
   )
@@ -55,7 +55,7 @@ function Thread({ run, step }: { run: Run; step: number | undefined }) {
   const suggestion = useSuggestion(run)
   const sides: Side[] = compare ? ['tuned', 'original'] : ['tuned']
 
-  // It follows a growing reply, unless the person has scrolled up to read.
+  // Keep the log scrolled to the bottom as a reply streams in, unless the user has scrolled up to read.
   const log = useRef<HTMLDivElement>(null)
   const following = useRef(true)
   useEffect(() => {

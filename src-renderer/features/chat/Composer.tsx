@@ -31,7 +31,7 @@ export function Composer({ busy, onSend, onStop }: ComposerProps) {
         onChange={(event) => setText(event.target.value)}
         onKeyDown={(event) => {
           if (event.key === 'Escape') onStop()
-          // While an input method is composing, Enter picks a candidate.
+          // During IME composition, Enter selects a candidate and must not send the message.
           if (event.key !== 'Enter' || event.shiftKey || event.nativeEvent.isComposing) return
           event.preventDefault()
           send()

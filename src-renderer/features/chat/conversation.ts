@@ -10,10 +10,10 @@ export type Side = 'tuned' | 'original'
 
 export interface Answer {
   text: string
-  /** `cut` is a reply that was stopped, or that reached the limit of length. */
-  state: 'waiting' | 'writing' | 'whole' | 'cut'
+  /** A reply is `truncated` if the user stopped it, it reached the length limit, or it failed. */
+  state: 'waiting' | 'writing' | 'complete' | 'truncated'
   failure?: Failure
-  /** The calls that it made, and their results. */
+  /** The tool calls that the model made for this reply, and their results. */
   exchanges?: Message[] | undefined
 }
 
@@ -21,13 +21,19 @@ export type Turn = { prompt: string } & Partial<Record<Side, Answer>>
 
 export interface ChatSettings {
   compare: boolean
-  /** For a run that has any. Never with `compare`, or the untrained model would act on the tools as well. */
+  /**
+   * Whether the model may call the run's tools, if it has any. Ignored while `compare` is on, because the original
+   * model would then make real tool calls too.
+   */
   tools: boolean
   system: string
   temperature: number
 }
 
-/** Each side sees its own earlier answers, or the other's where it gave none. A turn with no answer is skipped. */
+/**
+ * Builds the messages to send for the last turn. Each side sees its own earlier answers, or the fine-tuned model's
+ * where it gave none. Earlier turns with no answer are skipped.
+ */
 export function history(turns: Turn[], side: Side, system: string): Message[] {
   const messages: Message[] = system.trim() ? [{ role: 'system', content: system }] : []
   for (const turn of turns.slice(0, -1)) {
@@ -43,11 +49,11 @@ export function history(turns: Turn[], side: Side, system: string): Message[] {
 
 export const hasTools = ({ recipe }: Run) => traitsOf(recipe).hasEpisodes && recipe.environment === 'mcp'
 
-/** A chat with a run's result and, beside it, with the model as it was before. It outlives the screen. */
+/** A chat with a run's fine-tuned model and, optionally, the original model beside it. It survives navigation. */
 export class Conversation extends Store<{ turns: Turn[]; busy: boolean } & ChatSettings> {
   private controller = new AbortController()
 
-  /** `target` is a run, or `RUN@STEP`. */
+  /** `target` is a run's id, or `RUN@STEP` for one of its checkpoints. */
   constructor(private readonly target: string) {
     super({ turns: [], busy: false, compare: false, tools: true, system: '', temperature: 0.7 })
   }
@@ -61,7 +67,7 @@ export class Conversation extends Store<{ turns: Turn[]; busy: boolean } & ChatS
     void this.answer(run, this.get().compare ? ['tuned', 'original'] : ['tuned'])
   }
 
-  /** Switching it on also puts the latest prompt to the original model. */
+  /** Turns comparison on or off. Turning it on also sends the latest prompt to the original model. */
   compare(run: Run, compare: boolean): void {
     this.change({ compare })
     const last = this.get().turns.at(-1)
@@ -72,7 +78,7 @@ export class Conversation extends Store<{ turns: Turn[]; busy: boolean } & ChatS
     this.controller.abort()
   }
 
-  /** One side after the other, since the two would only take cores from each other. */
+  /** Generates replies to the last turn, one side at a time, because the two models would compete for CPU cores. */
   async answer(run: Run, sides: Side[]): Promise<void> {
     const { signal } = (this.controller = new AbortController())
     this.change({ busy: true })
@@ -84,13 +90,17 @@ export class Conversation extends Store<{ turns: Turn[]; busy: boolean } & ChatS
       let text = ''
       const onUpdate = (delta: { text: string }) => this.show(side, { text: (text += delta.text), state: 'writing' })
       try {
-        // A text run is not taught to converse, so each prompt is an opening for it to go on from.
+        // A model trained on raw text has not learnt to chat, so send only the latest prompt, as text to continue.
         const raw = isRawText(run.recipe.method)
         const messages = raw ? history(turns.slice(-1), side, '') : history(turns, side, system)
         const reply = await call('chat.reply', { target, messages, temperature, raw, tools }, { signal, onUpdate })
-        this.show(side, { text: reply.text, exchanges: reply.exchanges, state: reply.stopped ? 'whole' : 'cut' })
+        this.show(side, {
+          text: reply.text,
+          exchanges: reply.exchanges,
+          state: reply.stopped ? 'complete' : 'truncated',
+        })
       } catch (error) {
-        this.show(side, { text, state: 'cut', failure: signal.aborted ? undefined : toFailure(error) })
+        this.show(side, { text, state: 'truncated', failure: signal.aborted ? undefined : toFailure(error) })
       }
     }
     this.change({ busy: false })

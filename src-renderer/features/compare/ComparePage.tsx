@@ -15,10 +15,10 @@ import { Notice } from '../../components/Notice'
 import { Empty, Loaded, PageHeader, Section } from '../../components/Page'
 import { TaskView } from '../../components/Progress'
 import { Composer } from '../chat/Composer'
+import { BlindComparison } from './BlindComparison'
 import { Contenders, contendersFor } from './Contenders'
-import { Judge } from './Judge'
 import { Results } from './Results'
-import { answer, answering, judging, setup } from './state'
+import { answering, judging, requestReplies, setup } from './state'
 
 const COUNTS = [10, 20, 50, MAX_PROMPTS]
 
@@ -37,7 +37,7 @@ function Questions({ models, runs }: { models: Model[]; runs: Run[] }) {
         <Notice tone="warning" title={`Up to ${MAX_CONTENDERS} can be compared at once. Leave some out.`} />
       ) : (
         <Section title="What they are asked">
-          <Composer busy={busy} onSend={(prompt) => answer(contenders, prompt)} onStop={answering.reset} />
+          <Composer busy={busy} onSend={(prompt) => requestReplies(contenders, prompt)} onStop={answering.reset} />
           {source && (
             <div className="row wrap">
               <span className="muted">Or up to</span>
@@ -52,7 +52,7 @@ function Questions({ models, runs }: { models: Model[]; runs: Run[] }) {
                 ))}
               </select>
               <span className="muted grow">prompts that “{source.name}” never trained on</span>
-              <Button disabled={busy} onClick={() => answer(contenders, { run: source.run, count })}>
+              <Button disabled={busy} onClick={() => requestReplies(contenders, { run: source.run, count })}>
                 Ask the held-out prompts
               </Button>
             </div>
@@ -74,7 +74,7 @@ export function ComparePage() {
     <div className="page">
       <PageHeader title="Compare" lead="See whether a fine-tune helped, beside the model that it started from." />
       {answers && judged && !judged.ended ? (
-        <Judge answers={answers} state={judged} />
+        <BlindComparison answers={answers} state={judged} />
       ) : (
         <>
           <Loaded query={models}>

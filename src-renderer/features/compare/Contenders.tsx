@@ -4,19 +4,19 @@ import { Plus, X } from 'lucide-react'
 import { choosePath, fileName } from '../../api/files'
 import { useStore } from '../../api/store'
 import { Button, IconButton } from '../../components/Button'
-import { formatMoment } from '../../components/format'
+import { formatDateTime } from '../../components/format'
 import { Section } from '../../components/Page'
-import { changeSetup, type Named, setup } from './state'
+import { changeSetup, type NamedContender, setup } from './state'
 
-/** A PEFT adapter goes by its folder. */
+/** The display name of an adapter: the file's name for GGUF, and the folder's name for PEFT. */
 const adapterName = (path: string) => fileName(path.replace(/adapter_(model\.safetensors|config\.json)$/, ''))
 
-/** The model as it is, then each way of improving on it that was chosen. */
+/** Lists what to compare: the original model, then the chosen system prompt, adapters and runs. */
 export function contendersFor(
   model: Model,
   runs: Run[],
   { runs: chosen, adapters, system }: ReturnType<typeof setup.get>,
-): Named[] {
+): NamedContender[] {
   const ticked = runs.filter(({ run }) => chosen.includes(run))
   const isAlone = (name: string) => ticked.filter((run) => run.name === name).length === 1
   return [
@@ -93,7 +93,7 @@ export function Contenders({ model, models, runs }: { model: Model; models: Mode
             />
             <span className="grow strong clip">{name}</span>
             <span className="muted small clip">
-              {model_name} · {formatMoment(created_at)}
+              {model_name} · {formatDateTime(created_at)}
             </span>
           </label>
         ))}

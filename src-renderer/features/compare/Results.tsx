@@ -2,11 +2,11 @@ import { EyeOff } from 'lucide-react'
 import { useState } from 'react'
 import { useStore } from '../../api/store'
 import { Button } from '../../components/Button'
-import { plural } from '../../components/format'
 import { Section } from '../../components/Page'
+import { plural } from '../../components/format'
 import { SideBySide } from './SideBySide'
+import { WinRateSummary } from './WinRateSummary'
 import { type Answers, judging, type Judging, revealed, startJudging } from './state'
-import { Verdict } from './Verdict'
 
 function PairChooser({ answers }: { answers: Answers }) {
   const { contenders } = answers
@@ -18,8 +18,8 @@ function PairChooser({ answers }: { answers: Answers }) {
       value={pair[index]}
       onChange={({ target }) => setPair(pair.with(index, Number(target.value)) as Judging['pair'])}
     >
-      {contenders.map(({ name }, place) => (
-        <option key={place} value={place}>
+      {contenders.map(({ name }, contender) => (
+        <option key={contender} value={contender}>
           {name}
         </option>
       ))}
@@ -48,7 +48,7 @@ export function Results({ answers }: { answers: Answers }) {
   const show = <Button onClick={() => revealed.set(true)}>Show them all</Button>
   return (
     <>
-      {state && <Verdict answers={answers} state={state} />}
+      {state && <WinRateSummary answers={answers} state={state} />}
       <Section title={`Replies to ${plural(prompts.length, 'prompt')}`} aside={!isShown && show}>
         {prompts.length > 1 && contenders.length > 1 && <PairChooser answers={answers} />}
         {isShown ? (
@@ -57,7 +57,7 @@ export function Results({ answers }: { answers: Answers }) {
               <SideBySide
                 key={index}
                 prompt={prompt}
-                replies={contenders.map(({ name }, place) => ({ ...replies[place]![index]!, name }))}
+                replies={contenders.map(({ name }, contender) => ({ ...replies[contender]![index]!, name }))}
               />
             ))}
           </div>

@@ -1,4 +1,4 @@
-/** What is being compared, and what has been judged. It outlives the screen. */
+/** The Compare page's state: the contenders, their replies and the user's votes. It survives navigation. */
 import type { Contender, Replies } from '@contract/comparison'
 import type { Message } from '@contract/dataset'
 import type { z } from 'zod'
@@ -6,18 +6,18 @@ import { call } from '../../api/connection'
 import { Store } from '../../api/store'
 import { Task } from '../../api/task'
 
-export type Named = Contender & { name: string }
+export type NamedContender = Contender & { name: string }
 
 export interface Answers {
-  contenders: Named[]
+  contenders: NamedContender[]
   prompts: Message[][]
   replies: z.infer<typeof Replies>
 }
 
 export interface Judging {
-  /** Two contenders, by their places. The win rate is the first's. */
+  /** The indices of two contenders. The win rate is that of the first over the second. */
   pair: [number, number]
-  /** The prompts whose two replies differ, and whether each shows the first contender on the right. */
+  /** One round per prompt whose two replies differ. `swapped` puts the first contender on the right. */
   rounds: { prompt: number; swapped: boolean }[]
   verdicts: ('left' | 'tie' | 'right')[]
   ended: boolean
@@ -32,23 +32,23 @@ export const setup = new Store({
 })
 export const answering = new Task<Answers>()
 export const judging = new Store<Judging | null>(null)
-/** Replies to the held-out prompts stay hidden until they are asked for, since judging has to be blind. */
+/** Whether the replies are visible. Those to held-out prompts start hidden, so that they can be judged blind. */
 export const revealed = new Store(false)
 
 export function changeSetup(change: Partial<ReturnType<typeof setup.get>>): void {
   setup.set({ ...setup.get(), ...change })
 }
 
-/** `asked` is one prompt, or some of those that a run held out. */
-export function answer(contenders: Named[], asked: string | { run: string; count: number }): void {
+/** Generates every contender's replies. `asked` is one typed prompt, or selects `count` of a run's held-out ones. */
+export function requestReplies(contenders: NamedContender[], asked: string | { run: string; count: number }): void {
   judging.set(null)
   revealed.set(typeof asked === 'string')
-  answering.start(async (work) => {
+  answering.start(async (options) => {
     const prompts =
       typeof asked === 'string'
         ? [[{ role: 'user' as const, content: asked }]]
         : (await call('comparisons.prompts', asked)).prompts.slice(0, asked.count)
-    return { contenders, prompts, ...(await call('comparisons.answer', { contenders, prompts }, work)) }
+    return { contenders, prompts, ...(await call('comparisons.answer', { contenders, prompts }, options)) }
   })
 }
 
@@ -59,8 +59,8 @@ export function startJudging({ prompts, replies }: Answers, pair: Judging['pair'
   judging.set({ pair, rounds, verdicts: [], ended: rounds.length === 0 })
 }
 
-/** Each round that was not a tie, with the contenders that won and lost it. */
-export function decided({ pair, rounds, verdicts }: Judging) {
+/** Returns the rounds that were not ties, each with the indices of its winner and loser. */
+export function decidedRounds({ pair, rounds, verdicts }: Judging) {
   return verdicts.flatMap((verdict, index) => {
     const { prompt, swapped } = rounds[index]!
     const [winner, loser] = (verdict === 'left') !== swapped ? pair : [pair[1], pair[0]]

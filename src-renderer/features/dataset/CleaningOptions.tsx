@@ -1,9 +1,9 @@
 import { Cleaning, describeRow, type Inspection } from '@contract/dataset'
 import { useStore } from '../../api/store'
 import { Spinner } from '../../components/Button'
+import { Checkboxes } from '../../components/Checkboxes'
 import { Fold } from '../../components/Fold'
 import { plural } from '../../components/format'
-import { Ticks } from '../../components/Ticks'
 import { draft, updateDraft } from '../wizard/draft'
 
 const words: Record<Cleaning, string> = {
@@ -13,7 +13,7 @@ const words: Record<Cleaning, string> = {
   phones: 'Hide phone numbers',
 }
 
-/** `inspection` is undefined while the rows are being read with the latest choice. */
+/** The data cleaning options. `inspection` is undefined while the rows are being reread after a change. */
 export function CleaningOptions({ inspection }: { inspection: Inspection | undefined }) {
   const { clean } = useStore(draft)
   const changed = inspection && `${plural(inspection.cleaned.rows, 'row')} changed`
@@ -21,7 +21,7 @@ export function CleaningOptions({ inspection }: { inspection: Inspection | undef
   return (
     <Fold title="Cleaning" note={clean.length > 0 ? changed : repeated} open={clean.length > 0}>
       <div className="row wrap">
-        <Ticks
+        <Checkboxes
           all={Cleaning.options}
           chosen={clean}
           label={(step) => words[step]}

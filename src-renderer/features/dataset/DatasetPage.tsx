@@ -25,15 +25,15 @@ const back = (
   </a>
 )
 
-/** It follows the wizard's draft, so that it shows what a run would now be given. */
+/** Reads the dataset with the settings in the wizard's draft, so that it shows what a run would train on. */
 function DatasetView({ dataset, models }: { dataset: Dataset; models: Model[] }) {
   const answers = useStore(draft)
   const [chosen, choose] = useState(answers.model)
   const model = (models.find(({ id }) => id === chosen) ?? models[0])?.id
   const method = defaultMethodFor(dataset.kind)
   const decided = { method, model: 'any', data: dataset.path }
-  const { recipe, disagreement } = readSettings(answers.settings, decided)
-  const { max_length, eval_data, eval_fraction, seed, system } = parseRecipe(disagreement ? decided : recipe)
+  const { recipe, conflict } = readSettings(answers.settings, decided)
+  const { max_length, eval_data, eval_fraction, seed, system } = parseRecipe(conflict ? decided : recipe)
   const input = { path: dataset.path, ...readingOf(dataset, answers.clean), system, max_length, model }
 
   return (

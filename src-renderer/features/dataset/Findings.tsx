@@ -9,7 +9,7 @@ import { call } from '../../api/connection'
 import { queryClient } from '../../api/queries'
 import { Button } from '../../components/Button'
 import { Fold } from '../../components/Fold'
-import { formatCount, formatShare, plural } from '../../components/format'
+import { formatCount, formatPercent, plural } from '../../components/format'
 import { glossary } from '../../components/glossary'
 import { FailureNotice, Notice } from '../../components/Notice'
 import { Figure, Section } from '../../components/Page'
@@ -47,7 +47,7 @@ function Repeats({
   )
 }
 
-/** What tokenizing the whole dataset shows. */
+/** Tokenizes the whole dataset and reports its token counts, lengths, duplicates and train/held-out leaks. */
 export function Findings({ input }: { input: Input<Calls['datasets.report']> }) {
   const [progress, setProgress] = useState<Progress | null>(null)
   const queryKey = ['report', input]
@@ -87,7 +87,7 @@ export function Findings({ input }: { input: Input<Calls['datasets.report']> }) 
           <Figure
             label={<Term means={glossary.token}>Tokens</Term>}
             value={formatCount(tokens.total)}
-            note={`${formatShare(tokens.trained / (tokens.total || 1))} trained`}
+            note={`${formatPercent(tokens.trained / (tokens.total || 1))} trained`}
           />
           <Figure label="Cut short" value={formatCount(data.truncated)} />
           <Figure label="Duplicates" value={formatCount(duplicates.count)} />

@@ -39,7 +39,7 @@ export function RowBrowser({ input }: { input: Omit<Input<Calls['datasets.rows']
   const [asTokens, setAsTokens] = useState(false)
   const rows = useQuery({
     queryKey: ['rows', input, page],
-    // One more is asked for, to know whether there is another page.
+    // Request one extra row to find out whether there is a next page.
     queryFn: async ({ signal }) =>
       (await call('datasets.rows', { ...input, skip: page * PAGE_ROWS, count: PAGE_ROWS + 1 }, { signal })).rows,
     staleTime: Infinity,

@@ -5,6 +5,9 @@ import { SaveButton } from '../export/SaveButton'
 
 export function SaveRejected({ source }: { source: Input<Calls['datasets.saveRejected']> }) {
   return (
-    <SaveButton label="Save them as CSV" save={(place) => call('datasets.saveRejected', { ...source, ...place })} />
+    <SaveButton
+      label="Save them as CSV"
+      save={(destination) => call('datasets.saveRejected', { ...source, ...destination })}
+    />
   )
 }

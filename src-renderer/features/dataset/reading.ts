@@ -1,4 +1,4 @@
-/** How the wizard's draft would read a dataset. */
+/** The options for reading a dataset (column map, sheet, assistant, cleaning), and the query that inspects it. */
 import type { Dataset, Reading } from '@contract/dataset'
 import { queryOptions } from '@tanstack/react-query'
 import { call } from '../../api/connection'
@@ -12,6 +12,6 @@ export const inspectionQuery = (dataset: Dataset, clean: Reading['clean'] = []) 
   queryOptions({
     queryKey: ['inspection', dataset.id, clean],
     queryFn: ({ signal }) => call('datasets.inspect', { path: dataset.path, ...readingOf(dataset, clean) }, { signal }),
-    // The path is of Whetstone's own copy, which never changes.
+    // The path points to Whetstone's own copy of the file, which never changes.
     staleTime: Infinity,
   })

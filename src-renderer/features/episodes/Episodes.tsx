@@ -10,7 +10,7 @@ import { Empty, Loaded } from '../../components/Page'
 import { GroupView } from './GroupView'
 import { SaveEpisodes } from './SaveEpisodes'
 
-const PAGE = 5
+const PAGE_GROUPS = 5
 
 function describeRewards(rewards: GroupSummary['rewards']): string {
   const scored = rewards.filter((reward) => reward !== null)
@@ -30,17 +30,17 @@ function OpenGroup({ run, summary: { group, rewards } }: { run: string; summary:
 
 export function Episodes({ run }: { run: Run }) {
   const [{ held_out, skip }, setPage] = useState({ held_out: false, skip: 0 })
-  // It stays open while newer groups push it off the page.
+  // Store the whole summary, so that the chosen group stays open after newer groups push it off the page.
   const [chosen, choose] = useState<GroupSummary>()
   const query = useQuery({
     queryKey: ['groups', run.run, run.status, held_out, skip],
-    queryFn: () => call('episodes.groups', { run: run.run, held_out, skip, count: PAGE }),
+    queryFn: () => call('episodes.groups', { run: run.run, held_out, skip, count: PAGE_GROUPS }),
     placeholderData: keepPreviousData,
     refetchInterval: isActive(run.status) && 2000,
   })
   const { groups = [], total = 0 } = query.data ?? {}
   const open = chosen ? (groups.find(({ group }) => group === chosen.group) ?? chosen) : groups[0]
-  const turn = (page: { held_out: boolean; skip: number }) => {
+  const turnPage = (page: { held_out: boolean; skip: number }) => {
     setPage(page)
     choose(undefined)
   }
@@ -52,7 +52,7 @@ export function Episodes({ run }: { run: Run }) {
           className="input compact"
           aria-label="Which episodes"
           value={String(held_out)}
-          onChange={({ target }) => turn({ held_out: target.value === 'true', skip: 0 })}
+          onChange={({ target }) => turnPage({ held_out: target.value === 'true', skip: 0 })}
         >
           <option value="false">Training</option>
           <option value="true">Held-out</option>
@@ -61,13 +61,13 @@ export function Episodes({ run }: { run: Run }) {
           label="Newer"
           icon={ChevronLeft}
           disabled={skip === 0}
-          onClick={() => turn({ held_out, skip: skip - PAGE })}
+          onClick={() => turnPage({ held_out, skip: skip - PAGE_GROUPS })}
         />
         <IconButton
           label="Older"
           icon={ChevronRight}
-          disabled={skip + PAGE >= total}
-          onClick={() => turn({ held_out, skip: skip + PAGE })}
+          disabled={skip + PAGE_GROUPS >= total}
+          onClick={() => turnPage({ held_out, skip: skip + PAGE_GROUPS })}
         />
         <span className="grow muted figures">
           {total > 0 &&

@@ -43,11 +43,11 @@ function EpisodeView({ episode, isBest }: { episode: Episode; isBest: boolean })
   )
 }
 
-/** A task, and its episodes side by side, the best first. */
+/** Shows a task and its episodes side by side, highest reward first. */
 export function GroupView({ group: { task, episodes } }: { group: Group }) {
   const ranked = episodes.toSorted((one, other) => (other.reward ?? -1e300) - (one.reward ?? -1e300))
   const best = ranked[0]?.reward
-  const stands = ranked.some(({ reward }) => reward !== null && reward !== best)
+  const rewardsDiffer = ranked.some(({ reward }) => reward !== null && reward !== best)
   return (
     <div className="stack snug">
       <p className="task" dir="auto">
@@ -56,7 +56,7 @@ export function GroupView({ group: { task, episodes } }: { group: Group }) {
       </p>
       <div className="episodes" tabIndex={0} role="group" aria-label="Episodes side by side">
         {ranked.map((episode) => (
-          <EpisodeView key={episode.attempt} episode={episode} isBest={stands && episode.reward === best} />
+          <EpisodeView key={episode.attempt} episode={episode} isBest={rewardsDiffer && episode.reward === best} />
         ))}
       </div>
     </div>

@@ -10,9 +10,9 @@ import { Choice } from '../../components/Choice'
 import { Dialog } from '../../components/Dialog'
 import { FailureNotice } from '../../components/Notice'
 import { updateDraft } from '../wizard/draft'
-import { chooseDataset } from '../wizard/intake'
+import { chooseDataset } from '../wizard/import-data'
 
-/** Makes a dataset of a run's good episodes, and opens the wizard on it. */
+/** Saves a run's good episodes as an SFT or DPO dataset, and opens the wizard with that dataset selected. */
 export function SaveEpisodes({ run: { run } }: { run: Run }) {
   const [asking, setAsking] = useState(false)
   const saving = useMutation({

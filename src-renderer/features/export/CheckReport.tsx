@@ -34,25 +34,27 @@ const verdicts = ({ trained, compared }: typeof words.language) =>
 
 interface CheckReportProps {
   check: ExportCheck
-  /** That the export lost much of the gain. */
+  /** Set when the exported file lost much of the improvement from training. */
   warning?: string | undefined
   isForecaster: boolean
 }
 
-/** The three losses of an export's check. */
+/** Shows the three losses from an export's check: the baseline's, the trained model's and the exported file's. */
 export function CheckReport({ check, warning, isForecaster }: CheckReportProps) {
-  const said = isForecaster ? words.forecast : words.language
+  const wording = isForecaster ? words.forecast : words.language
   const { base_loss, trained_loss, exported_loss, rows, held_out } = check
   return (
     <div className="stack snug">
-      <Notice {...(warning ? { tone: 'warning', title: warning } : verdicts(said)[trend(base_loss, exported_loss)])} />
+      <Notice
+        {...(warning ? { tone: 'warning', title: warning } : verdicts(wording)[trend(base_loss, exported_loss)])}
+      />
       <dl className="figure-row">
-        <Figure label={said.base} value={formatLoss(base_loss)} note={said.when} />
-        <Figure label={`Your ${said.trained}`} value={formatLoss(trained_loss)} note="after training" />
+        <Figure label={wording.base} value={formatLoss(base_loss)} note={wording.when} />
+        <Figure label={`Your ${wording.trained}`} value={formatLoss(trained_loss)} note="after training" />
         <Figure label="The exported file" value={formatLoss(exported_loss)} note="read back from disk" />
       </dl>
       <p className="muted small">
-        The <Term means={said.loss}>loss</Term> on {plural(rows, said.row)} that the model{' '}
+        The <Term means={wording.loss}>loss</Term> on {plural(rows, wording.row)} that the model{' '}
         {held_out ? 'never trained on' : 'trained on, since none were held out'}. Lower is better.
       </p>
     </div>

@@ -5,7 +5,7 @@ import { Package } from 'lucide-react'
 import { useState } from 'react'
 import { call, desktop } from '../../api/connection'
 import { fileName } from '../../api/files'
-import { keyed, useStore } from '../../api/store'
+import { memoizeByKey, useStore } from '../../api/store'
 import { Task } from '../../api/task'
 import { Button } from '../../components/Button'
 import { Command } from '../../components/Command'
@@ -19,7 +19,7 @@ import { SavedFileActions } from './SavedFileActions'
 
 type Exported = Output<Calls['exports.create']>
 
-const exportOf = keyed(() => new Task<Exported>())
+const exportOf = memoizeByKey(() => new Task<Exported>())
 
 const kinds: Record<ExportFormat, { offer: string; use: string }> = {
   'gguf-lora': { offer: 'Adapter for llama.cpp', use: 'Run it with llama.cpp' },
@@ -33,7 +33,7 @@ const isFolder = (format: ExportFormat) => format === 'peft' || format === 'olla
 
 function startExport(run: string, format?: ExportFormat, out?: string): void {
   const input = { run, format, out, overwrite: out !== undefined, install: out === undefined }
-  exportOf(run).start((work) => call('exports.create', input, work))
+  exportOf(run).start((options) => call('exports.create', input, options))
 }
 
 function Result({
@@ -79,11 +79,11 @@ interface ExportButtonProps {
   run: string
   step: number
   variant: 'primary' | 'plain'
-  /** For a screen reader, where there are several. */
+  /** The accessible name, for pages that have several Export buttons. */
   label?: string
 }
 
-/** One click writes a checkpoint, checks it, and shows the result. Closing the dialog lets the work go on. */
+/** Exports a checkpoint, checks the file and shows the result. Closing the dialog does not cancel the export. */
 export function ExportButton({ run, step, variant, label }: ExportButtonProps) {
   const target = `${run}@${step}`
   const task = exportOf(target)

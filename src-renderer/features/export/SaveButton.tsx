@@ -7,10 +7,10 @@ import { SavedFileActions } from './SavedFileActions'
 
 interface SaveButtonProps {
   label: string
-  save: (place: { out: string | undefined; overwrite: boolean }) => Promise<{ path: string }>
+  save: (destination: { out: string | undefined; overwrite: boolean }) => Promise<{ path: string }>
 }
 
-/** Writes a file among the exports, and then offers it. */
+/** A button that saves a file in the exports folder, and then offers to download, reveal or save it elsewhere. */
 export function SaveButton({ label, save }: SaveButtonProps) {
   const { mutate, data, error, isPending } = useMutation({
     mutationFn: (out?: string) => save({ out, overwrite: out !== undefined }),

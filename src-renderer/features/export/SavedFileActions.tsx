@@ -3,7 +3,10 @@ import { call, desktop, serverUrl } from '../../api/connection'
 import { fileName } from '../../api/files'
 import { Button } from '../../components/Button'
 
-/** The ways to get at a file that has been written. The save dialog has already asked before a file is replaced. */
+/**
+ * The buttons for a saved file: Download in a browser, or "Save as" and "Show in folder" on the desktop. `onSaveAs` may
+ * overwrite its path, because the native save dialog has already asked for confirmation.
+ */
 export function SavedFileActions({ path, onSaveAs }: { path: string; onSaveAs: (out: string) => void }) {
   if (!desktop) {
     return (

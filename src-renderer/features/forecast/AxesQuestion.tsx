@@ -1,9 +1,9 @@
 import { AxisRole } from '@contract/forecast-recipe'
 import { useState } from 'react'
 import { Button } from '../../components/Button'
-import { formatCount } from '../../components/format'
 import { Section } from '../../components/Page'
-import { changeSelection } from './choice'
+import { formatCount } from '../../components/format'
+import { changeSelection } from './grid-draft'
 
 const words: Record<AxisRole, string> = {
   sample: 'Separate runs or members',
@@ -13,6 +13,7 @@ const words: Record<AxisRole, string> = {
   width: 'Columns (x, longitude)',
 }
 
+/** Asks what each axis of an array means, for files that do not name their axes. */
 export function AxesQuestion({
   variable,
   shape,

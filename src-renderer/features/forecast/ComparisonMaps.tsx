@@ -10,18 +10,23 @@ import { describeTime, FieldMap } from './FieldMap'
 
 const FRAME_MS = 600
 
-/** Each map's fields by lead, on one scale for all leads. */
+/** Builds the four maps. Each has one field per lead time, and uses the same colour scale at every lead time. */
 function mapsOf({ truth, forecast }: Comparison) {
-  const [last, ...real] = truth.map(decode)
-  const made = forecast.map(decode)
-  const errors = made.map((field, lead) => combine(field, (cell) => field.values[cell]! - real[lead]!.values[cell]!))
-  const gains = errors.map((error, lead) =>
-    combine(error, (cell) => Math.abs(last!.values[cell]! - real[lead]!.values[cell]!) - Math.abs(error.values[cell]!)),
+  const [lastInput, ...observed] = truth.map(decode)
+  const predicted = forecast.map(decode)
+  const errors = predicted.map((field, lead) =>
+    combine(field, (cell) => field.values[cell]! - observed[lead]!.values[cell]!),
   )
-  const values = scaleFor('values', real)
+  const gains = errors.map((error, lead) =>
+    combine(
+      error,
+      (cell) => Math.abs(lastInput!.values[cell]! - observed[lead]!.values[cell]!) - Math.abs(error.values[cell]!),
+    ),
+  )
+  const values = scaleFor('values', observed)
   return [
-    { name: 'Truth', fields: real, scale: values, means: 'What really happened.' },
-    { name: 'Forecast', fields: made, scale: values, means: 'What the model forecast, on the same colours.' },
+    { name: 'Truth', fields: observed, scale: values, means: 'What really happened.' },
+    { name: 'Forecast', fields: predicted, scale: values, means: 'What the model forecast, on the same colours.' },
     {
       name: 'Error',
       fields: errors,
@@ -48,7 +53,7 @@ export function ComparisonMaps({ comparison, units }: { comparison: Comparison; 
     return () => clearInterval(timer)
   }, [playing])
 
-  const shape = forecast[0]!.columns / forecast[0]!.rows
+  const aspectRatio = forecast[0]!.columns / forecast[0]!.rows
   const ahead =
     grid.cadence.unit === 'plain'
       ? plural(lead + 1, 'step')
@@ -69,7 +74,7 @@ export function ComparisonMaps({ comparison, units }: { comparison: Comparison; 
           onClick={() => setPlaying(!playing)}
         />
       </Slider>
-      <div className="maps" data-across={shape > 5 ? 1 : shape > 1.3 ? 2 : 4}>
+      <div className="maps" data-across={aspectRatio > 5 ? 1 : aspectRatio > 1.3 ? 2 : 4}>
         {maps.map(({ name, means, fields, scale }) => (
           <FieldMap
             key={name}

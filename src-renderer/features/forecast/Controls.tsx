@@ -4,11 +4,11 @@ import { type ReactNode, useId } from 'react'
 interface SliderProps {
   label: string
   value: number
-  /** Its values go from 0 to one less than this. */
+  /** The number of positions. Values run from 0 to `count - 1`. */
   count: number
   text: string
   onChange: (value: number) => void
-  /** A button before it. */
+  /** An optional button, shown before the slider. */
   children?: ReactNode
 }
 
@@ -38,7 +38,7 @@ export function Slider({ label, value, count, text, onChange, children }: Slider
   )
 }
 
-/** Nothing where there is only one. */
+/** A drop-down of the grid's channels. Renders nothing if there is only one. */
 export function ChannelChoice({
   channels,
   value,

@@ -16,12 +16,12 @@ function useField(source: GridSource, channel: number, time: number) {
   })
 }
 
-/** The chosen part of the data, one frame at a time. */
+/** A map of the selected part of the data, with a slider to choose the frame. */
 export function DataMap({ source, summary: { grid, times, samples } }: { source: GridSource; summary: GridSummary }) {
   const [chosen, choose] = useState({ channel: 0, time: 0 })
   const [channel, time] = [Math.min(chosen.channel, grid.channels.length - 1), Math.min(chosen.time, times.length - 1)]
   const shown = useField(source, channel, time)
-  // The colours keep their meaning as the time moves.
+  // Take the colour scale from the first and middle frames, so that it stays fixed as the slider moves.
   const [first, middle] = [useField(source, channel, 0).data, useField(source, channel, times.length >> 1).data]
   const scale = useMemo(() => first && scaleFor('values', middle ? [first, middle] : [first]), [first, middle])
   const { name, attributes } = grid.channels[channel]!

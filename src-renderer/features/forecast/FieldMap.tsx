@@ -4,26 +4,27 @@ import { type PointerEvent, type ReactNode, useEffect, useRef, useState } from '
 import { formatValue } from '../../components/format'
 import { type Field, paint, palettes, type Scale } from './colours'
 
-function place({ geographic, values }: SpaceAxis, share: number, [less, more]: string): string {
+/** Formats the coordinate at `share` (0 to 1) along an axis. The last argument is its hemispheres, such as 'SN'. */
+function coordinateAt({ geographic, values }: SpaceAxis, share: number, [negative, positive]: string): string {
   const value = values[Math.min(values.length - 1, Math.floor(share * values.length))]!
   if (!geographic) return formatValue(value)
   const degrees = value > 180 ? value - 360 : value
-  return `${Number(Math.abs(degrees).toFixed(1))}°${degrees < 0 ? less : more}`
+  return `${Number(Math.abs(degrees).toFixed(1))}°${degrees < 0 ? negative : positive}`
 }
 
 export function describeExtent({ height, width }: Grid): string {
   const span = (axis: SpaceAxis, sides: string) =>
-    `${axis.geographic ? '' : `${axis.name} `}${place(axis, 0, sides)} to ${place(axis, 1, sides)}`
+    `${axis.geographic ? '' : `${axis.name} `}${coordinateAt(axis, 0, sides)} to ${coordinateAt(axis, 1, sides)}`
   const isWhole = width.geographic && width.periodic
   return [...(height.added ? [] : [span(height, 'SN')]), isWhole ? 'all longitudes' : span(width, 'WE')].join(', ')
 }
 
-/** A bare number needs a word. */
+/** Formats a frame's time. A time that is a plain number, not a date, gets the prefix "time". */
 export const describeTime = ({ cadence }: Grid, time: string) => (cadence.unit === 'plain' ? `time ${time}` : time)
 
 interface FieldMapProps {
   name: string
-  /** In place of `name`, on screen. */
+  /** The visible caption, if it differs from `name`. */
   title?: ReactNode
   grid: Grid
   field: Field
@@ -31,23 +32,23 @@ interface FieldMapProps {
   units: string
 }
 
-/** A field with its colour bar. The caption gives the value under the pointer. */
+/** Draws a 2D field as a heat map with a colour bar. The caption shows the value under the pointer. */
 export function FieldMap({ name, title = name, grid, field, scale, units }: FieldMapProps) {
   const { rows, columns, values } = field
   const canvas = useRef<HTMLCanvasElement>(null)
-  const [pointed, setPointed] = useState<{ x: number; y: number } | null>(null)
+  const [hovered, setHovered] = useState<{ x: number; y: number } | null>(null)
   useEffect(() => canvas.current!.getContext('2d')!.putImageData(paint(field, scale), 0, 0), [field, scale])
 
   const point = ({ currentTarget, clientX, clientY }: PointerEvent) => {
     const { left, bottom, width, height } = currentTarget.getBoundingClientRect()
     const within = (share: number) => Math.min(0.9999, Math.max(0, share))
-    setPointed({ x: within((clientX - left) / width), y: within((bottom - clientY) / height) })
+    setHovered({ x: within((clientX - left) / width), y: within((bottom - clientY) / height) })
   }
   const show = (value: number) =>
     Number.isNaN(value) ? 'missing' : `${formatValue(value, scale.high - scale.low)} ${units}`.trim()
-  const reading = pointed && [
-    ...(grid.height.added ? [] : [place(grid.height, pointed.y, 'SN')]),
-    `${place(grid.width, pointed.x, 'WE')}: ${show(values[Math.floor(pointed.y * rows) * columns + Math.floor(pointed.x * columns)]!)}`,
+  const reading = hovered && [
+    ...(grid.height.added ? [] : [coordinateAt(grid.height, hovered.y, 'SN')]),
+    `${coordinateAt(grid.width, hovered.x, 'WE')}: ${show(values[Math.floor(hovered.y * rows) * columns + Math.floor(hovered.x * columns)]!)}`,
   ]
   const stops = Array.from({ length: 17 }, (_, stop) => palettes[scale.palette](stop / 16))
 
@@ -65,7 +66,7 @@ export function FieldMap({ name, title = name, grid, field, scale, units }: Fiel
         role="img"
         aria-label={`${name}, from ${show(scale.low)} to ${show(scale.high)}`}
         onPointerMove={point}
-        onPointerLeave={() => setPointed(null)}
+        onPointerLeave={() => setHovered(null)}
       />
       <div className="row small muted figures" aria-hidden>
         <span className="fixed">{formatValue(scale.low, scale.high - scale.low)}</span>

@@ -5,7 +5,7 @@ import { FileOutput } from 'lucide-react'
 import { useState } from 'react'
 import { call } from '../../api/connection'
 import { choosePath, fileName } from '../../api/files'
-import { keyed, useStore } from '../../api/store'
+import { memoizeByKey, useStore } from '../../api/store'
 import { Task } from '../../api/task'
 import { Button } from '../../components/Button'
 import { Dialog } from '../../components/Dialog'
@@ -13,9 +13,9 @@ import { Notice } from '../../components/Notice'
 import { TaskView } from '../../components/Progress'
 import { SavedFileActions } from '../export/SavedFileActions'
 
-const forecastOf = keyed(() => new Task<Output<Calls['forecasts.create']>>())
+const forecastOf = memoizeByKey(() => new Task<Output<Calls['forecasts.create']>>())
 
-/** Forecasts on from the end of the run's data, or of newer data, into a NetCDF file. */
+/** Writes a forecast to a NetCDF file, starting from the last frames of the run's data or of newer data. */
 export function ForecastButton({ run, target }: { run: Run; target: string }) {
   const task = forecastOf(target)
   const state = useStore(task)
@@ -24,8 +24,8 @@ export function ForecastButton({ run, target }: { run: Run; target: string }) {
   const [typed, setTyped] = useState(String(run.recipe.lead_steps))
   const steps = calls['forecasts.create'].input.shape.steps.safeParse(Number(typed)).data
   const write = (out?: string) =>
-    task.start((work) =>
-      call('forecasts.create', { target, data, steps: steps!, out, overwrite: out !== undefined }, work),
+    task.start((options) =>
+      call('forecasts.create', { target, data, steps: steps!, out, overwrite: out !== undefined }, options),
     )
   const browse = async (wanted: 'data' | 'datasets') => {
     setData((await choosePath(wanted)) ?? data)

@@ -14,8 +14,8 @@ import { ForecastButton } from './ForecastButton'
 import { SkillChart } from './SkillChart'
 import { skillVerdict } from './verdict'
 
-/** Each start is a forecast to compute, so it waits until the slider has paused. */
-const PAUSE_MS = 200
+/** Each position of the Start slider needs a new forecast, so wait for the slider to rest before computing one. */
+const DEBOUNCE_MS = 200
 
 function Checkpoint({ run, step }: { run: RunDetail; step: number }) {
   const [{ channel, start }, choose] = useState({ channel: 0, start: 0 })
@@ -23,7 +23,7 @@ function Checkpoint({ run, step }: { run: RunDetail; step: number }) {
   const comparison = useQuery({
     queryKey: ['comparison', target, channel, start],
     queryFn: async ({ signal }) => {
-      await new Promise((resolve) => setTimeout(resolve, PAUSE_MS))
+      await new Promise((resolve) => setTimeout(resolve, DEBOUNCE_MS))
       signal.throwIfAborted()
       return { channel, ...(await call('forecasts.compare', { run: target, channel, start }, { signal })) }
     },

@@ -2,10 +2,12 @@ import { Settings } from '@contract/forecaster'
 import type { GridSource } from '@contract/grid'
 import type { Run } from '@contract/run'
 import { SettingsForm } from '../wizard/SettingsForm'
-import { gridName } from './choice'
+import { gridName } from './grid-draft'
 
-/** A later stage keeps the model's shape and, on the same data, what is held out. */
-function keptFrom({ run, recipe }: Run, data: string) {
+/**
+ * The fields that a later stage inherits: the model's architecture and, if the data is the same, the held-out split.
+ */
+function inheritedFields({ run, recipe }: Run, data: string) {
   const { periodic, eval_fraction, eval_data } = recipe
   return {
     from: run,
@@ -15,15 +17,16 @@ function keptFrom({ run, recipe }: Run, data: string) {
   }
 }
 
+/** The wizard's settings step for a forecaster. `earlier` is the run that it continues from, if any. */
 export function GridSettings({ source, earlier }: { source: GridSource; earlier: Run | undefined }) {
   const { periodic, fill_value, ...selection } = source.selection
   const decided = {
     method: 'forecast',
     data: source.path,
     ...selection,
-    // Left out, they would be taken from the earlier run.
+    // Pass an explicit open range, because omitted dates would be inherited from the earlier run.
     dates: selection.dates ?? (earlier && [null, null]),
-    ...(earlier && keptFrom(earlier, source.path)),
+    ...(earlier && inheritedFields(earlier, source.path)),
   }
   return (
     <SettingsForm

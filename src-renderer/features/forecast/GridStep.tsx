@@ -4,18 +4,18 @@ import { keepPreviousData, useQuery } from '@tanstack/react-query'
 import { Globe } from 'lucide-react'
 import { call } from '../../api/connection'
 import { Button } from '../../components/Button'
-import { plural } from '../../components/format'
 import { FailureNotice, Notice } from '../../components/Notice'
 import { PageHeader, Section } from '../../components/Page'
 import { ProgressView, TaskView } from '../../components/Progress'
-import { draft, updateDraft } from '../wizard/draft'
+import { plural } from '../../components/format'
 import { EarlierStage } from '../wizard/EarlierStage'
-import { intake } from '../wizard/intake'
 import { StepFooter } from '../wizard/StepFooter'
+import { draft, updateDraft } from '../wizard/draft'
+import { importTask } from '../wizard/import-data'
 import { AxesQuestion } from './AxesQuestion'
-import { changeSelection, gridName } from './choice'
 import { DataMap } from './DataMap'
 import { SelectionForm } from './SelectionForm'
+import { changeSelection, gridName } from './grid-draft'
 
 function describeSize({ grid, times, samples }: GridSummary): string {
   const cells = `${grid.height.values.length} × ${grid.width.values.length} cells`
@@ -23,6 +23,7 @@ function describeSize({ grid, times, samples }: GridSummary): string {
   return `${frames} · ${cells} · ${plural(grid.channels.length, 'channel')}`
 }
 
+/** The wizard's data step for a forecaster: previews the gridded data and asks which part to train on. */
 export function GridStep({ source, earlier }: { source: GridSource; earlier: Run | undefined }) {
   const { path, selection } = source
   const offer = useQuery({
@@ -32,7 +33,8 @@ export function GridStep({ source, earlier }: { source: GridSource; earlier: Run
   })
   const unnamed = offer.data && 'unnamed' in offer.data ? offer.data.unnamed : undefined
   const choices = offer.data && !('unnamed' in offer.data) ? offer.data : undefined
-  // It keeps the source that it describes, so that the map is never asked for a part that has not been checked.
+  // The result includes the source that it describes, so that the map never requests a selection that the host has not
+  // validated yet.
   const summary = useQuery({
     queryKey: ['summary', source],
     queryFn: async ({ signal }) => ({ source, ...(await call('grids.summarize', source, { signal })) }),
@@ -52,7 +54,7 @@ export function GridStep({ source, earlier }: { source: GridSource; earlier: Run
         lead="The model will learn to forecast each frame from those before it. Grey cells are land or missing."
       />
       {earlier && <EarlierStage run={earlier} advice={undefined} />}
-      <TaskView task={intake} waiting="Reading the file" />
+      <TaskView task={importTask} waiting="Reading the file" />
       <div className="stack snug">
         <div className="card row wrap">
           <div className="row loose grow">

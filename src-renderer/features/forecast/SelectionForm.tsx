@@ -1,12 +1,12 @@
 import type { GridOffer, Selection } from '@contract/grid'
 import { type ReactNode, useState } from 'react'
+import { Checkboxes } from '../../components/Checkboxes'
 import { formatValue } from '../../components/format'
-import { Ticks } from '../../components/Ticks'
-import { changeSelection } from './choice'
+import { changeSelection } from './grid-draft'
 
 type Offer = Exclude<GridOffer, { unnamed: unknown }>
 
-interface EntryProps {
+interface LimitInputProps {
   label: string
   value: string | number | null | undefined
   placeholder: string
@@ -14,8 +14,8 @@ interface EntryProps {
   onChange: (text: string) => void
 }
 
-/** It takes effect when it is left, since each change reads the data again. A blank means no limit. */
-function Entry({ label, value, placeholder, accepts, onChange }: EntryProps) {
+/** A text input that commits on blur or Enter, because each change rereads the data. Blank means no limit. */
+function LimitInput({ label, value, placeholder, accepts, onChange }: LimitInputProps) {
   const [invalid, setInvalid] = useState(false)
   const commit = (text: string) => {
     const isBad = text !== '' && accepts?.(text) === false
@@ -61,23 +61,25 @@ export function SelectionForm({ offer, selection }: { offer: Offer; selection: S
     <div className="list">
       {variables.length > 1 && (
         <Row title="Variables">
-          <Ticks
-            least={1}
+          <Checkboxes
+            minChosen={1}
             all={variables.map(({ name }) => name)}
             chosen={selection.variables ?? variables.filter(({ chosen }) => chosen).map(({ name }) => name)}
             label={(name) => name}
             onChange={(chosen) => {
-              // One on another grid takes the place of the rest.
-              const apart = variables.find(({ name, fits }) => !fits && chosen.includes(name))
-              changeSelection(apart ? { variables: [apart.name], depths: undefined } : { variables: chosen })
+              // A variable on a different grid cannot be combined with the others, so it replaces them.
+              const incompatible = variables.find(({ name, fits }) => !fits && chosen.includes(name))
+              changeSelection(
+                incompatible ? { variables: [incompatible.name], depths: undefined } : { variables: chosen },
+              )
             }}
           />
         </Row>
       )}
       {levels.length > 1 && (
         <Row title="Depths">
-          <Ticks
-            least={1}
+          <Checkboxes
+            minChosen={1}
             all={levels}
             chosen={selection.depths ?? levels}
             label={(level) => `${formatValue(level)} ${offer.level_units}`}
@@ -87,7 +89,7 @@ export function SelectionForm({ offer, selection }: { offer: Offer; selection: S
       )}
       <Row title="Region">
         {sidesOf(offer).map((label, side) => (
-          <Entry
+          <LimitInput
             key={label}
             label={label}
             value={region[side] === offer.region[side] ? null : region[side]}
@@ -99,7 +101,7 @@ export function SelectionForm({ offer, selection }: { offer: Offer; selection: S
       </Row>
       <Row title="Dates">
         {['First', 'Last'].map((label, end) => (
-          <Entry
+          <LimitInput
             key={label}
             label={label}
             value={dates[end]}
@@ -109,7 +111,7 @@ export function SelectionForm({ offer, selection }: { offer: Offer; selection: S
         ))}
       </Row>
       <Row title="Coarsening">
-        <Entry
+        <LimitInput
           label="Cells averaged each way"
           value={selection.coarsen === 1 ? null : selection.coarsen}
           placeholder="1"

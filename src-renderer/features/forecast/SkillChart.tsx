@@ -33,7 +33,7 @@ export function SkillChart({ score }: { score: ChannelScore }) {
         summary={`RMSE of ${score.name} by lead time`}
         lines={lines}
         data={data}
-        along="Lead"
+        xLabel="Lead"
         lastStep={score.rmse.length}
         format={formatValue}
         formatAxis={formatValue}

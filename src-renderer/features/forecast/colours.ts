@@ -1,4 +1,4 @@
-/** From a field's values to colours. */
+/** Maps the values of a 2D field to colours. */
 import type { Picture } from '@contract/grid'
 import { interpolateBrBG, interpolateRdBu, interpolateViridis } from 'd3-scale-chromatic'
 
@@ -8,15 +8,17 @@ export interface Field {
   values: Float32Array
 }
 
+/** Decodes a field from the host, whose values are base64 of row-major float32. */
 export function decode({ rows, columns, values }: Picture): Field {
   return { rows, columns, values: new Float32Array(Uint8Array.from(atob(values), (byte) => byte.charCodeAt(0)).buffer) }
 }
 
+/** Builds a field of the same shape as `like`, computing each value from its cell's index. */
 export function combine(like: Field, at: (cell: number) => number): Field {
   return { ...like, values: like.values.map((_, cell) => at(cell)) }
 }
 
-/** Each can be read with any kind of colour vision, and none has the grey of land. */
+/** All of these palettes are colour-blind safe, and none contains the grey that marks land. */
 export const palettes = {
   values: interpolateViridis,
   errors: (share: number) => interpolateRdBu(1 - share),
@@ -29,26 +31,27 @@ export interface Scale {
   high: number
 }
 
-/** So that a few wild cells do not wash the rest out. */
+/** The fraction of cells clipped at each end of a scale, so that outliers do not wash out the rest of the map. */
 const CLIPPED_SHARE = 0.005
 const SAMPLED_CELLS = 50_000
 
-/** One scale for all of `fields`. Any but that of values is centred on zero. */
+/** Computes one colour scale for all of `fields`. The scales for errors and gains are centred on zero. */
 export function scaleFor(palette: Scale['palette'], fields: Field[]): Scale {
-  // An odd step does not fall on the same columns in every row.
-  const step = Math.floor((fields.length * fields[0]!.values.length) / SAMPLED_CELLS) | 1
+  // Subsample with an odd stride, so that it does not land on the same columns in every row.
+  const stride = Math.floor((fields.length * fields[0]!.values.length) / SAMPLED_CELLS) | 1
   const sorted = Float32Array.from(
-    fields.flatMap(({ values }) => [...values.filter((value, cell) => cell % step === 0 && !Number.isNaN(value))]),
+    fields.flatMap(({ values }) => [...values.filter((value, cell) => cell % stride === 0 && !Number.isNaN(value))]),
   ).sort()
   const clipped = Math.floor(CLIPPED_SHARE * sorted.length)
   const [low = 0, high = 0] = [sorted[clipped], sorted.at(-1 - clipped)]
-  const reach = Math.max(-low, high)
-  return palette === 'values' ? { palette, low, high } : { palette, low: -reach, high: reach }
+  const maxMagnitude = Math.max(-low, high)
+  return palette === 'values' ? { palette, low, high } : { palette, low: -maxMagnitude, high: maxMagnitude }
 }
 
 const SHADES = 256
 const tables = new Map<Scale['palette'], Uint32Array>()
 
+/** Returns a palette's cached lookup table of packed RGBA pixels. A canvas parses the CSS colours. */
 function tableOf(palette: Scale['palette']): Uint32Array {
   if (!tables.has(palette)) {
     const context = new OffscreenCanvas(SHADES, 1).getContext('2d')!
@@ -61,7 +64,7 @@ function tableOf(palette: Scale['palette']): Uint32Array {
   return tables.get(palette)!
 }
 
-/** North is up, and a missing cell is left clear. */
+/** Renders a field with north up, so row 0 is at the bottom. Missing (NaN) cells stay transparent. */
 export function paint({ rows, columns, values }: Field, { palette, low, high }: Scale): ImageData {
   const [image, table] = [new ImageData(columns, rows), tableOf(palette)]
   const pixels = new Uint32Array(image.data.buffer)

@@ -7,7 +7,7 @@ import { Button } from '../../components/Button'
 import { Loaded, Section } from '../../components/Page'
 import { Offers } from './Offers'
 
-/** Nothing is sent to the hub until the person asks. */
+/** Searches Hugging Face for models. Nothing is sent to the hub until the user submits the form. */
 export function HubSearch({ onAdded }: { onAdded?: ((model: Model) => void) | undefined }) {
   const [typed, setTyped] = useState('')
   const [query, setQuery] = useState('')

@@ -5,7 +5,7 @@ import { useQuery } from '@tanstack/react-query'
 import { File, Folder } from 'lucide-react'
 import { useEffect, useRef, useState } from 'react'
 import { choosePath } from '../../api/files'
-import { catalogueQuery, elsewhereQuery } from '../../api/queries'
+import { catalogueQuery, externalModelsQuery } from '../../api/queries'
 import { useStore } from '../../api/store'
 import { Button } from '../../components/Button'
 import { Section } from '../../components/Page'
@@ -14,7 +14,10 @@ import { adding, addModel } from './adding'
 import { HubSearch } from './HubSearch'
 import { Offers } from './Offers'
 
-/** The model being added, or why it could not be. It comes into view, since its button may be far down the page. */
+/**
+ * Shows the progress or failure of adding a model. It scrolls into view, because the button that started the work may
+ * be far down the page.
+ */
 export function AddingView() {
   const { status } = useStore(adding)
   const element = useRef<HTMLDivElement>(null)
@@ -27,14 +30,14 @@ export function AddingView() {
   )
 }
 
-/** Every way to add a model: another program's, the catalogue, a GGUF file, a folder, or a repository on the hub. */
+/** Every way to add a model: from another program, the catalogue, a GGUF file, a folder or a hub repository. */
 export function ModelSources({ models, onAdded }: { models: Model[]; onAdded?: (model: Model) => void }) {
   const [repository, setRepository] = useState('')
   const busy = useStore(adding).status === 'working'
   const offered = useQuery(catalogueQuery).data?.filter(
     (entry) => !models.some(({ source }) => `${source}/`.startsWith(`${entry.source}/`)),
   )
-  const elsewhere = useQuery(elsewhereQuery).data
+  const elsewhere = useQuery(externalModelsQuery).data
   const browse = async (wanted: Wanted) => {
     const path = await choosePath(wanted)
     if (path) addModel(path, onAdded)

@@ -7,12 +7,12 @@ import { adding, addModel } from './adding'
 
 interface OffersProps {
   offers: (Offer & { description?: string })[]
-  /** Whether they are on this computer already. */
+  /** Whether the models are already on this computer, and so need no download. */
   isLocal?: boolean
   onAdded?: ((model: Model) => void) | undefined
 }
 
-/** Models that could be added. One that cannot be trained says why, and offers the nearest that can. */
+/** Lists models that can be added. An untrainable one shows the reason and the nearest trainable alternative. */
 export function Offers({ offers, isLocal, onAdded }: OffersProps) {
   const busy = useStore(adding).status === 'working'
   return (

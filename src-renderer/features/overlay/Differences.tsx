@@ -7,7 +7,7 @@ import { links } from '../../api/route'
 import { formatDuration, formatScore } from '../../components/format'
 import { colours, labelsOf } from './labels'
 
-function shown({ recipe, model_name }: Run, key: keyof Recipe): string {
+function formatSetting({ recipe, model_name }: Run, key: keyof Recipe): string {
   const value = recipe[key]
   if (value === undefined || overruledBy(key, recipe)) return '–'
   if (key === 'model') return model_name
@@ -16,11 +16,15 @@ function shown({ recipe, model_name }: Run, key: keyof Recipe): string {
   return Array.isArray(value) ? value.join(', ') : typeof value === 'object' ? JSON.stringify(value) : String(value)
 }
 
+/** A table of the settings in which the runs differ, followed by their held-out scores and times. */
 export function Differences({ runs }: { runs: Run[] }) {
-  // One file may be named by its path, its repository or its id.
+  // Compare models by id, because recipes may name the same file by its path, its repository or its id.
   const keys = differingKeys(runs.map(({ recipe, model_id }) => ({ ...recipe, model: model_id, quant: undefined })))
   const rows: [string, (run: Run) => string][] = [
-    ...keys.map((key): (typeof rows)[number] => [Recipe.shape[key].meta()?.title ?? key, (run) => shown(run, key)]),
+    ...keys.map((key): (typeof rows)[number] => [
+      Recipe.shape[key].meta()?.title ?? key,
+      (run) => formatSetting(run, key),
+    ]),
     ['Held-out score', ({ after }) => (after ? formatScore(after) : '–')],
     ['Time', ({ seconds }) => formatDuration(seconds)],
   ]

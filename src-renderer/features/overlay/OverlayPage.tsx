@@ -13,7 +13,8 @@ import { Differences } from './Differences'
 import { colours, labelsOf } from './labels'
 
 function Overlay({ runs, from, measure }: { runs: RunDetail[]; from: Series['from']; measure: 'loss' | 'reward' }) {
-  // A live run changes many times a second, and new lines would build the chart anew.
+  // An active run updates many times a second, and a new `lines` array would rebuild the chart. Memoize it on the
+  // labels' contents.
   const names = JSON.stringify(labelsOf(runs))
   const lines = useMemo(
     () =>

@@ -1,9 +1,11 @@
 import type { Run } from '@contract/run'
 
-/** In tokens.css. No more runs than this can be told apart on one chart. */
+/** Line colours, by their names in tokens.css. Their count limits the overlay, as more would be hard to tell apart. */
 export const colours = ['accent', 'second', 'third', 'fourth', 'ink']
 
-/** Runs on one file have the same name until they are renamed. */
+/**
+ * Returns a label for each run. Duplicate names are numbered, because runs are named after their data file by default.
+ */
 export function labelsOf(runs: Run[]): string[] {
   return runs.map(({ name }, index) =>
     runs.filter((other) => other.name === name).length > 1 ? `${name} (${index + 1})` : name,

@@ -1,15 +1,18 @@
 import { methods } from '@contract/methods'
 import { isActive, type RunDetail } from '@contract/run'
 import { useMemo } from 'react'
-import { formatShare, plural } from '../../components/format'
+import { formatPercent, plural } from '../../components/format'
 import { LineChart } from '../../components/LineChart'
 import { type Chart, charts } from './chart-table'
 import { alignedColumns } from './measures'
 
-/** A share that stays near zero would have the same whole percent at every tick. */
+/** A percentage with up to two decimals. Whole percentages would repeat at every tick for values near zero. */
 const finePercent = (share: number) => `${Number((100 * share).toFixed(2))}%`
 
-/** While a run goes on, the axis doubles as it fills, so that the start of a long one is not a sliver. */
+/**
+ * The last step on the x axis. While a run is active, the axis doubles each time it fills up, so that the first steps
+ * of a long run are not squeezed against the left edge.
+ */
 function axisEnd({ status, steps, total_steps }: RunDetail): number {
   if (!isActive(status)) return steps
   return Math.min(total_steps ?? 0, 2 ** Math.ceil(Math.log2(Math.max(64, steps))))
@@ -31,7 +34,7 @@ function ChartCard({ chart, run }: { chart: Chart; run: RunDetail }) {
         data={data}
         lastStep={Math.max(1, axisEnd(run))}
         format={chart.format}
-        formatAxis={chart.format === formatShare ? finePercent : chart.formatAxis}
+        formatAxis={chart.format === formatPercent ? finePercent : chart.formatAxis}
       />
     </div>
   )

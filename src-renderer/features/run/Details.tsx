@@ -10,7 +10,7 @@ import { Term } from '../../components/Tip'
 import { SaveButton } from '../export/SaveButton'
 import { settingsFor } from '../wizard/settings'
 
-const shown = (value: unknown) =>
+const formatSetting = (value: unknown) =>
   typeof value === 'boolean'
     ? value
       ? 'Yes'
@@ -69,9 +69,12 @@ export function Details({ run }: { run: Run }) {
       </div>
       <Section title="Settings">
         <div className="card">
-          <Facts rows={settingsFor(recipe).map(({ key, title }) => [title, shown(recipe[key])])} />
+          <Facts rows={settingsFor(recipe).map(({ key, title }) => [title, formatSetting(recipe[key])])} />
         </div>
-        <SaveButton label="Save as a recipe" save={(place) => call('recipes.save', { run: run.run, ...place })} />
+        <SaveButton
+          label="Save as a recipe"
+          save={(destination) => call('recipes.save', { run: run.run, ...destination })}
+        />
       </Section>
     </div>
   )

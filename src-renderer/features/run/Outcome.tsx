@@ -8,7 +8,7 @@ import { skillVerdict } from '../forecast/verdict'
 import { trend } from './measures'
 import { useIsWarmStart } from './Stages'
 
-/** A change that rounds away on screen is too small to call. */
+/** Describes the change in an agent's reward. Under 0.005 counts as no change, as rewards show two decimals. */
 function agentVerdict(gain: number, kept: string, change: string): ComponentProps<typeof Notice> {
   const detail = `${kept}On tasks that it never trained on, its mean reward went ${change}.`
   if (gain >= 0.005) return { tone: 'success', title: 'The agent got better at your tasks.', detail }
@@ -64,7 +64,7 @@ function verdict({ before, after, checkpoint, status, steps, recipe }: Run): Com
   }
 }
 
-/** How a run ended, in plain words, with the next thing to do. */
+/** Explains in plain words how a run ended, and offers the next action. */
 export function Outcome({ run }: { run: Run }) {
   const use = viewOf(run.recipe).tryIt
   if (useIsWarmStart(run) && run.checkpoint !== null) {

@@ -1,4 +1,4 @@
-/** The wizard's last step, filled in from a run. */
+/** "Repeat with changes": the wizard's settings form, prefilled from an existing run. */
 import type { Run } from '@contract/run'
 import { useQuery } from '@tanstack/react-query'
 import { Repeat2 } from 'lucide-react'

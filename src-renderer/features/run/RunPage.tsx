@@ -10,7 +10,7 @@ import { runQuery } from '../../api/queries'
 import { links, navigate } from '../../api/route'
 import { Button, IconButton } from '../../components/Button'
 import { Confirm } from '../../components/Dialog'
-import { formatMoment } from '../../components/format'
+import { formatDateTime } from '../../components/format'
 import { FailureNotice } from '../../components/Notice'
 import { Empty, Loaded, PageHeader } from '../../components/Page'
 import { TaskView } from '../../components/Progress'
@@ -55,7 +55,7 @@ function DeleteButton({ run }: { run: RunDetail }) {
 }
 
 function EndedActions({ run }: { run: RunDetail }) {
-  const isWhole = run.status === 'finished' || run.status === 'stopped'
+  const isFinishedOrStopped = run.status === 'finished' || run.status === 'stopped'
   return (
     <>
       <DeleteButton run={run} />
@@ -69,13 +69,13 @@ function EndedActions({ run }: { run: RunDetail }) {
           Compare
         </a>
       )}
-      {isWhole && run.checkpoint !== null && <ContinueButton run={run} />}
-      {isResumable(run) && <ResumeButton run={run} variant={isWhole ? 'plain' : 'primary'} />}
+      {isFinishedOrStopped && run.checkpoint !== null && <ContinueButton run={run} />}
+      {isResumable(run) && <ResumeButton run={run} variant={isFinishedOrStopped ? 'plain' : 'primary'} />}
       {run.checkpoint !== null && (
         <ExportButton
           run={run.run}
           step={run.checkpoint}
-          variant={isWhole || !isResumable(run) ? 'primary' : 'plain'}
+          variant={isFinishedOrStopped || !isResumable(run) ? 'primary' : 'plain'}
         />
       )}
     </>
@@ -89,7 +89,7 @@ function RunView({ run, tab, step }: { run: RunDetail; tab: string; step: number
   const lead = (
     <span className="row wrap">
       <Status run={run} />
-      {run.model_name} · {formatMoment(run.created_at)}
+      {run.model_name} · {formatDateTime(run.created_at)}
     </span>
   )
   return (

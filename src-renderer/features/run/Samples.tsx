@@ -5,7 +5,10 @@ import { Section } from '../../components/Page'
 
 const when = (step: number) => (step === 0 ? 'At the start' : `Step ${formatCount(step)}`)
 
-/** The replies at one step, beside those from before training. It follows the newest until a step is chosen. */
+/**
+ * Shows the sample replies at one step beside those from before training. The latest step is shown until the user picks
+ * one.
+ */
 export function Samples({ samples }: { samples: Sampling[] }) {
   const [chosen, setChosen] = useState<number>()
   const first = samples[0]!

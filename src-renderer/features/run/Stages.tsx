@@ -5,12 +5,12 @@ import { ChevronRight, Layers } from 'lucide-react'
 import { links, navigate } from '../../api/route'
 import { useStore } from '../../api/store'
 import { Button } from '../../components/Button'
-import { agentOf } from '../agent/choice'
-import { beginFineTuning } from '../forecast/choice'
+import { agentOf } from '../agent/agent-draft'
+import { beginFineTuning } from '../forecast/grid-draft'
 import { draft, updateDraft, type WizardStep } from '../wizard/draft'
-import { chooseDataset } from '../wizard/intake'
+import { chooseDataset } from '../wizard/import-data'
 
-/** The runs that led to this one. Nothing for a run that began from a model. */
+/** A breadcrumb of the earlier stages that this run continues. Renders nothing if it started from a model. */
 export function Lineage({ run }: { run: RunDetail }) {
   if (run.recipe.from === undefined) return null
   return (
@@ -33,7 +33,7 @@ export function Lineage({ run }: { run: RunDetail }) {
   )
 }
 
-/** Whether the wizard is waiting to train an agent on from this run. */
+/** Whether this run is a completed warm start from which the wizard's draft is waiting to train an agent. */
 export function useIsWarmStart({ run, status }: Run): boolean {
   const { agent, from, warmStart } = useStore(draft)
   return agent !== null && from === run && warmStart === run && (status === 'finished' || status === 'stopped')
@@ -41,7 +41,7 @@ export function useIsWarmStart({ run, status }: Run): boolean {
 
 function continueLanguageModel(run: Run, step: WizardStep): void {
   chooseDataset(null)
-  // What suited the last method, such as its learning rate, may not suit the next.
+  // Clear the settings, because those for the previous method, such as its learning rate, may not suit the next.
   updateDraft({ from: run.run, agent: agentOf(run.recipe), step, settings: {} })
 }
 
@@ -52,7 +52,7 @@ const beginNextStage: Record<RunKindName, (run: Run) => void> = {
   forecast: beginFineTuning,
 }
 
-/** Opens the wizard on a next stage. The data that is dropped there decides its method. */
+/** Opens the wizard to continue this run in a new stage. The data chosen there decides the stage's method. */
 export function ContinueButton({ run }: { run: RunDetail }) {
   if (useIsWarmStart(run)) return null
   const begin = () => {

@@ -9,7 +9,7 @@ import { viewOf } from '../../components/run-kinds'
 import { Term } from '../../components/Tip'
 import { fractionDone } from '../runs/Status'
 import { Charts } from './Charts'
-import { pace } from './measures'
+import { recentSpeed } from './measures'
 import { Outcome } from './Outcome'
 import { Samples } from './Samples'
 
@@ -39,7 +39,7 @@ function Activity({ run }: { run: RunDetail }) {
 
 function Figures({ run }: { run: RunDetail }) {
   const active = isActive(run.status)
-  const recent = pace(run.metrics, run.total_steps)
+  const recent = recentSpeed(run.metrics, run.total_steps)
   const unit = viewOf(run.recipe).speedUnit
   const speed = active ? recent?.tokensPerSecond : run.tokens / run.seconds
   return (

@@ -1,6 +1,6 @@
-/** Every chart that a run's page can show. Each method names its own in the table of methods. */
+/** Every chart that a run's page can show. Each method lists its charts by name in @contract/methods. */
 import type { SpecOfKind } from '@contract/methods'
-import { formatLoss, formatReward, formatShare, formatValue } from '../../components/format'
+import { formatLoss, formatPercent, formatReward, formatValue } from '../../components/format'
 import { glossary } from '../../components/glossary'
 import type { Line } from '../../components/LineChart'
 import { Term } from '../../components/Tip'
@@ -50,7 +50,7 @@ export const charts: Record<SpecOfKind['charts'][number], Chart> = {
       'Accuracy',
       'The share of pairs whose better answer has gained more than the worse one.',
     ),
-    format: formatShare,
+    format: formatPercent,
   },
   margin: {
     name: 'Margin',
@@ -72,13 +72,13 @@ export const charts: Record<SpecOfKind['charts'][number], Chart> = {
     'tied',
     'Tied groups',
     'The share of tasks whose episodes all scored alike, which teaches nothing.',
-    formatShare,
+    formatPercent,
   ),
   invalid: ofEpisodes(
     'invalid',
     'Invalid actions',
     'The share of replies that were not a well-formed action.',
-    formatShare,
+    formatPercent,
   ),
   staleness: ofEpisodes(
     'staleness',

@@ -1,10 +1,13 @@
-/** What the run page works out from a run's steps and held-out scores. */
+/** Values that the run page derives from a run's training metrics and held-out scores. */
 import type { Measures, RunDetail, Step } from '@contract/run'
 
 const sum = (values: number[]) => values.reduce((total, value) => total + value, 0)
 
-/** Recent steps only, so that it follows a computer that has become busier. Null before the first step. */
-export function pace(metrics: Step[], totalSteps: number | null) {
+/**
+ * Estimates speed and time left from the last 20 steps, so that they track changes in the computer's load. Returns null
+ * before the first step.
+ */
+export function recentSpeed(metrics: Step[], totalSteps: number | null) {
   const recent = metrics.slice(-20)
   const seconds = sum(recent.map((step) => step.seconds))
   if (seconds === 0 || totalSteps === null) return null
@@ -19,7 +22,7 @@ export interface Series {
   key: 'loss' | keyof Measures
 }
 
-/** The steps and then each series, in columns of one length with null where there is no value. */
+/** Aligns series for uPlot: the sorted steps, then one array per series with null at steps that it lacks. */
 export function alignedColumns(series: [points: RunDetail[Series['from']], key: Series['key']][]) {
   const known = series.map(([points, key]) => new Map(points.map((point) => [point.step, point[key]])))
   const steps = [...new Set(known.flatMap((values) => [...values.keys()]))].sort((a, b) => a - b)
@@ -29,7 +32,7 @@ export function alignedColumns(series: [points: RunDetail[Series['from']], key: 
   ]
 }
 
-/** Whether training helped. A change of under 1% either way is too small to call. */
+/** Compares the loss before and after training. A change of 1% or less counts as no change. */
 export function trend(before: number, after: number): 'better' | 'same' | 'worse' {
   if (Math.abs(after - before) <= 0.01 * before) return 'same'
   return after < before ? 'better' : 'worse'

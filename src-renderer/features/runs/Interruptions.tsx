@@ -7,11 +7,11 @@ import { formatCount } from '../../components/format'
 import { Notice } from '../../components/Notice'
 import { ResumeButton } from './ResumeButton'
 
-/** Older ones are only in the list of runs. */
+/** Runs interrupted longer ago than this get no notice, and appear only in the list of runs. */
 const RECENT_MS = 7 * 24 * 3600_000
 const opened = Date.now()
 
-/** Offers the latest run that lost its process, on the screens that the app opens on. */
+/** Offers to resume the latest run whose process died. It appears on the screens where the app can start. */
 export function Interruptions() {
   const [dismissed, setDismissed] = useState(false)
   const runs = useQuery(runsQuery).data ?? []

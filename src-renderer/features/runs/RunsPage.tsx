@@ -6,7 +6,7 @@ import { type ComponentProps, useState } from 'react'
 import { runsQuery } from '../../api/queries'
 import { links, navigate } from '../../api/route'
 import { Button } from '../../components/Button'
-import { formatCount, formatMoment, formatScore } from '../../components/format'
+import { formatCount, formatDateTime, formatScore } from '../../components/format'
 import { glossary } from '../../components/glossary'
 import { Empty, Loaded, PageHeader } from '../../components/Page'
 import { Term } from '../../components/Tip'
@@ -40,7 +40,7 @@ function Row({ run, tick }: { run: Run; tick: ComponentProps<'input'> }) {
           ? `${after.loss === undefined ? 'Reward ' : ''}${formatScore(before)} → ${formatScore(after)}`
           : '–'}
       </td>
-      <td className="optional muted">{formatMoment(run.created_at)}</td>
+      <td className="optional muted">{formatDateTime(run.created_at)}</td>
     </tr>
   )
 }

@@ -12,7 +12,7 @@ const words: Record<RunStatus, string> = {
   interrupted: 'Interrupted',
 }
 
-/** Null until the number of steps is known. */
+/** The fraction of steps completed, or null until the total is known. */
 export function fractionDone({ steps, total_steps }: Run): number | null {
   return total_steps ? steps / total_steps : null
 }

@@ -8,13 +8,13 @@ import { FailureNotice } from '../../components/Notice'
 import { Section } from '../../components/Page'
 import { RowForm } from '../../components/RowForm'
 
-const places = {
+const descriptions = {
   environment: 'The token in HF_TOKEN is used.',
   keychain: "A token is kept in the system's keychain.",
   file: 'A token is kept in a file that only you can read, since this computer has no keychain.',
 }
 
-export function HubToken({ place }: { place: Preferences['token'] }) {
+export function HubToken({ storedIn }: { storedIn: Preferences['token'] }) {
   const [typed, setTyped] = useState('')
   const { mutate, error, isPending } = useMutation({
     mutationFn: (token: string | null) => call('settings.token', { token }),
@@ -28,13 +28,13 @@ export function HubToken({ place }: { place: Preferences['token'] }) {
       <div className="card stack snug">
         <div className="row spread">
           <p className="muted" role="status">
-            {place
-              ? places[place]
+            {storedIn
+              ? descriptions[storedIn]
               : 'Only gated and private models need one. Make it under Access Tokens, in your Hugging Face settings.'}
           </p>
-          {place && place !== 'environment' && <Button onClick={() => mutate(null)}>Forget it</Button>}
+          {storedIn && storedIn !== 'environment' && <Button onClick={() => mutate(null)}>Forget it</Button>}
         </div>
-        {!place && (
+        {!storedIn && (
           <RowForm onSubmit={() => mutate(typed)}>
             <input
               className="input"

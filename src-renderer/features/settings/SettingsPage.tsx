@@ -15,7 +15,7 @@ export function SettingsPage() {
           <>
             <Storage {...settings} />
             <CleanUp clutter={settings.clutter} />
-            <HubToken place={settings.token} />
+            <HubToken storedIn={settings.token} />
           </>
         )}
       </Loaded>

@@ -2,11 +2,12 @@ import { Upload } from 'lucide-react'
 import { useEffect, useState } from 'react'
 import { links, navigate } from '../../api/route'
 import { Empty } from '../../components/Page'
-import { takeFiles } from '../wizard/intake'
+import { importFiles } from '../wizard/import-data'
 
-/** A file dropped anywhere on the window goes to the wizard. Left alone, the browser would leave the app to show it. */
+/** Sends a file dropped anywhere on the window to the wizard. By default the browser would navigate to the file. */
 export function DropTarget() {
-  // `dragenter` and `dragleave` fire for every element on the way, so only their balance tells what is over the window.
+  // `dragenter` and `dragleave` fire for every element that the pointer crosses, so count them: a drag is over the
+  // window while the count is positive.
   const [depth, setDepth] = useState(0)
 
   useEffect(() => {
@@ -24,7 +25,7 @@ export function DropTarget() {
     on('dragover')
     on('drop', (files) => {
       setDepth(0)
-      takeFiles([...files])
+      importFiles([...files])
       navigate(links.wizard)
     })
     return () => controller.abort()

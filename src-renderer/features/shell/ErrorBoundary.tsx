@@ -3,7 +3,7 @@ import { Component, type ReactNode } from 'react'
 import { Button } from '../../components/Button'
 import { Empty } from '../../components/Page'
 
-/** Keeps a fault in one screen from blanking the window. React logs the error to the console. */
+/** Keeps a rendering error in one screen from blanking the window. React logs the error to the console. */
 export class ErrorBoundary extends Component<{ children: ReactNode }, { failed: boolean }> {
   override state = { failed: false }
 

@@ -3,7 +3,7 @@ import { useMutation } from '@tanstack/react-query'
 import { CornerLeftUp, File, Folder } from 'lucide-react'
 import { type KeyboardEvent, useEffect, useRef, useState } from 'react'
 import { call } from '../../api/connection'
-import { serverChoice } from '../../api/files'
+import { serverPickerRequest } from '../../api/files'
 import { useStore } from '../../api/store'
 import { Button } from '../../components/Button'
 import { Dialog } from '../../components/Dialog'
@@ -48,7 +48,7 @@ function Picker({ wanted, answer }: { wanted: Wanted; answer: (path: string | nu
     },
   })
   useEffect(() => open(lastFolder), [open])
-  // The button that opened a folder is gone with the old listing, and the focus with it.
+  // Opening a folder replaces the listing and removes the focused button, so move focus to the new listing.
   useEffect(() => {
     if (document.activeElement === document.body) list.current?.querySelector('button')?.focus()
   }, [listing])
@@ -104,8 +104,8 @@ function Picker({ wanted, answer }: { wanted: Wanted; answer: (path: string | nu
   )
 }
 
-/** The web host's stand-in for a native dialog, since a browser's own can only see the computer that it runs on. */
+/** A picker for files on the web host. A browser's own dialog only shows the computer that the browser runs on. */
 export function ServerPicker() {
-  const choice = useStore(serverChoice)
+  const choice = useStore(serverPickerRequest)
   return choice && <Picker {...choice} />
 }

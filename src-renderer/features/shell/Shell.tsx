@@ -18,7 +18,7 @@ import { ErrorBoundary } from './ErrorBoundary'
 import { ServerPicker } from './ServerPicker'
 import { Sidebar } from './Sidebar'
 
-/** The sidebar's entry, and the page. */
+/** Maps a route to the sidebar entry to highlight and the page to render. */
 function screenAt([name, id, tab, step]: string[]): [string, ReactNode] {
   switch (name) {
     case 'runs':

@@ -6,7 +6,7 @@ import { runsQuery } from '../../api/queries'
 import { links } from '../../api/route'
 import { Bar } from '../../components/Progress'
 import { fractionDone } from '../runs/Status'
-import { Computer } from './Computer'
+import { DiagnosticsButton } from './DiagnosticsButton'
 
 const screens = [
   { screen: 'wizard', label: 'New fine-tune', Icon: Plus },
@@ -47,7 +47,7 @@ export function Sidebar({ screen, openRun }: { screen: string; openRun: string |
           </nav>
         )}
       </div>
-      <Computer />
+      <DiagnosticsButton />
     </aside>
   )
 }

@@ -1,14 +1,14 @@
-/** What the desktop's menu and notices ask of the page. */
+/** Handles the commands that the desktop app's menu and notifications send to the page. */
 import { onCommand } from '../../api/connection'
 import { choosePath, fileName } from '../../api/files'
 import { links, navigate } from '../../api/route'
-import { takePath } from '../wizard/intake'
+import { importPath } from '../wizard/import-data'
 
 async function openData(): Promise<void> {
   const path = await choosePath('data')
   if (!path) return
   navigate(links.wizard)
-  takePath({ name: fileName(path), path })
+  importPath({ name: fileName(path), path })
 }
 
 onCommand((command) => {

@@ -3,17 +3,17 @@ import { useQuery } from '@tanstack/react-query'
 import { useState } from 'react'
 import { useStore } from '../../api/store'
 import { Button } from '../../components/Button'
+import { Checkboxes } from '../../components/Checkboxes'
 import { Notice } from '../../components/Notice'
 import { Loaded, PageHeader, Section } from '../../components/Page'
 import { TaskView } from '../../components/Progress'
-import { Ticks } from '../../components/Ticks'
 import { FieldChoice, isOptional, numbersOf } from './ColumnFields'
-import { columnsQuery, intake, mapping, type Source, takePath } from './intake'
 import { StepFooter } from './StepFooter'
+import { columnsQuery, importPath, importTask, type Source, sourceToMap } from './import-data'
 
-type Holding = DataKind | 'message'
+type RowKind = DataKind | 'message'
 
-const kinds: Record<Holding, { holds: string; fields: ColumnField[] }> = {
+const kinds: Record<RowKind, { holds: string; fields: ColumnField[] }> = {
   chat: { holds: 'A prompt and its answer', fields: ['prompt', 'answer', 'system', 'reasoning'] },
   message: { holds: 'One message of a conversation', fields: ['conversation', 'role', 'message', 'order'] },
   pairs: { holds: 'A better and a worse answer', fields: ['prompt', 'chosen', 'rejected', 'system'] },
@@ -23,11 +23,14 @@ const kinds: Record<Holding, { holds: string; fields: ColumnField[] }> = {
 }
 
 function cancel(): void {
-  intake.reset()
-  mapping.set(null)
+  importTask.reset()
+  sourceToMap.set(null)
 }
 
-/** Where just two columns hold sentences, they are most likely a prompt and its answer. The person still confirms it. */
+/**
+ * If exactly two columns contain sentences, guesses that they are the prompt and the answer. The user still confirms
+ * the guess.
+ */
 function guessMap(columns: Columns['columns']): ColumnMap {
   const [prompt, answer, ...others] = columns.flatMap(({ examples }, index) =>
     examples.some((example) => /\p{L}\S* \S+ \S*\p{L}/u.test(example)) ? index + 1 : [],
@@ -36,8 +39,8 @@ function guessMap(columns: Columns['columns']): ColumnMap {
 }
 
 function Chooser({ source, columns }: { source: Source; columns: Columns['columns'] }) {
-  const working = useStore(intake).status === 'working'
-  const [kind, setKind] = useState<Holding>(source.map?.conversation ? 'message' : (source.kind ?? 'chat'))
+  const working = useStore(importTask).status === 'working'
+  const [kind, setKind] = useState<RowKind>(source.map?.conversation ? 'message' : (source.kind ?? 'chat'))
   const [picked, pick] = useState<ColumnMap>(source.map ?? guessMap(columns))
   const [named, name] = useState(source.assistant ?? [])
   const { fields } = kinds[kind]
@@ -53,7 +56,7 @@ function Chooser({ source, columns }: { source: Source; columns: Columns['column
     const entries = fields
       .map((field) => [field, chosenFor(field)] as const)
       .filter(([, numbers]) => numbers.length > 0)
-    takePath({
+    importPath({
       ...source,
       assistant,
       map: Object.fromEntries(entries.map(([field, numbers]) => [field, numbers.length > 1 ? numbers : numbers[0]])),
@@ -72,7 +75,7 @@ function Chooser({ source, columns }: { source: Source; columns: Columns['column
               id="row-kind"
               className="input compact"
               value={kind}
-              onChange={({ target }) => setKind(target.value as Holding)}
+              onChange={({ target }) => setKind(target.value as RowKind)}
             >
               {Object.entries(kinds).map(([value, { holds }]) => (
                 <option key={value} value={value}>
@@ -96,7 +99,7 @@ function Chooser({ source, columns }: { source: Source; columns: Columns['column
                 Whose messages should it learn to write?
               </span>
               <div className="row wrap">
-                <Ticks all={speakers} chosen={named} label={(speaker) => speaker} onChange={name} />
+                <Checkboxes all={speakers} chosen={named} label={(speaker) => speaker} onChange={name} />
               </div>
             </div>
           )}
@@ -132,9 +135,10 @@ function Chooser({ source, columns }: { source: Source; columns: Columns['column
   )
 }
 
+/** Asks which sheet of a file to read, and which of its columns holds each field. */
 export function ColumnChooser({ source }: { source: Source }) {
   const found = useQuery(columnsQuery(source))
-  const reading = useStore(intake)
+  const reading = useStore(importTask)
   const sheets = found.data?.sheets ?? []
   const isSheetOpen = found.data?.columns.length === 0
   return (
@@ -145,11 +149,11 @@ export function ColumnChooser({ source }: { source: Source }) {
           isSheetOpen ? `${source.name} has several.` : `Say where the prompts and the answers are in ${source.name}.`
         }
       />
-      {/* Columns with unknown names are no fault of the person's, so that is not shown as an error. */}
+      {/* Unrecognised column names are not the user's mistake, so show a notice instead of an error. */}
       {reading.status === 'failed' && reading.failure.code === 'bad_data' && !source.map ? (
         !isSheetOpen && <Notice tone="info" title={reading.failure.message} />
       ) : (
-        <TaskView task={intake} waiting="Reading the file" />
+        <TaskView task={importTask} waiting="Reading the file" />
       )}
       {sheets.length > 1 && (
         <div className="row wrap" role="group" aria-label="Sheets">
@@ -159,7 +163,7 @@ export function ColumnChooser({ source }: { source: Source }) {
               key={sheet}
               variant={sheet === source.sheet ? 'primary' : 'plain'}
               aria-pressed={sheet === source.sheet}
-              onClick={() => takePath({ ...source, sheet, map: undefined, assistant: undefined })}
+              onClick={() => importPath({ ...source, sheet, map: undefined, assistant: undefined })}
             >
               {sheet}
             </Button>

@@ -19,7 +19,7 @@ const about: Record<ColumnField, { label: string; help: string }> = {
 
 export const isOptional = (field: ColumnField) => ['system', 'reasoning', 'order'].includes(field)
 
-/** The numbers of a field's columns, from 1. Columns are chosen by number, because two can share a name. */
+/** Returns the 1-based numbers of a field's columns. Columns are chosen by number because two can share a name. */
 export function numbersOf(chosen: ColumnMap[ColumnField], columns: Columns['columns']): number[] {
   return [chosen ?? []]
     .flat()
@@ -29,30 +29,30 @@ export function numbersOf(chosen: ColumnMap[ColumnField], columns: Columns['colu
 interface ColumnFieldProps {
   field: ColumnField
   columns: Columns['columns']
-  /** 0 for a place that has no column yet. */
+  /** The 1-based column number in each drop-down, or 0 where none is chosen yet. */
   numbers: number[]
   onChange: (numbers: number[]) => void
 }
 
-/** A prompt may be joined from several columns. */
+/** The drop-down that picks a field's column. A prompt can have several, whose text is joined. */
 export function FieldChoice({ field, columns, numbers, onChange }: ColumnFieldProps) {
-  const places = numbers.length > 0 ? numbers : [0]
+  const selections = numbers.length > 0 ? numbers : [0]
   const { label, help } = about[field]
   return (
     <div className="stack tighter">
       <label className="strong" htmlFor={`column-${field}-0`}>
         {label}
       </label>
-      {places.map((number, place) => (
+      {selections.map((number, position) => (
         <select
-          key={place}
-          id={`column-${field}-${place}`}
-          aria-label={place > 0 ? `${label}, part ${place + 1}` : undefined}
+          key={position}
+          id={`column-${field}-${position}`}
+          aria-label={position > 0 ? `${label}, part ${position + 1}` : undefined}
           className="input"
           value={number}
-          onChange={({ target }) => onChange(places.with(place, Number(target.value)))}
+          onChange={({ target }) => onChange(selections.with(position, Number(target.value)))}
         >
-          <option value={0}>{isOptional(field) || place > 0 ? 'None' : 'Choose a column'}</option>
+          <option value={0}>{isOptional(field) || position > 0 ? 'None' : 'Choose a column'}</option>
           {columns.map(({ name }, index) => (
             <option key={index} value={index + 1}>
               {name || `Column ${index + 1}`}
@@ -61,9 +61,9 @@ export function FieldChoice({ field, columns, numbers, onChange }: ColumnFieldPr
         </select>
       ))}
       <span className="muted small">{help}</span>
-      {field === 'prompt' && !places.includes(0) && (
+      {field === 'prompt' && !selections.includes(0) && (
         <div className="row">
-          <Button variant="quiet" icon={Plus} onClick={() => onChange([...places, 0])}>
+          <Button variant="quiet" icon={Plus} onClick={() => onChange([...selections, 0])}>
             Join another column
           </Button>
         </div>

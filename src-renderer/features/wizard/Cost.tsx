@@ -10,15 +10,18 @@ import { Figure } from '../../components/Page'
 import { Term } from '../../components/Tip'
 import { withTitles } from './settings'
 
-/** Milliseconds. An estimate loads the model, so it waits until the typing has paused. */
-const pause = 600
+/** An estimate loads the model, so wait for a pause in typing before requesting one. */
+const DEBOUNCE_MS = 600
 
-/** `recipe` is null while there is nothing valid to estimate. `steps` is the latest known, which lasts through typing. */
+/**
+ * Estimates a run's steps, time and memory. `recipe` is null while there is nothing valid to estimate. `data` is
+ * undefined until the estimate for the current recipe arrives, but `steps` keeps its last value meanwhile.
+ */
 export function useEstimate(recipe: Record<string, unknown> | null) {
   const { data, error, isFetching, isPlaceholderData } = useQuery({
     queryKey: ['estimate', recipe],
     queryFn: async ({ signal }) => {
-      await new Promise((resolve) => setTimeout(resolve, pause))
+      await new Promise((resolve) => setTimeout(resolve, DEBOUNCE_MS))
       return call('runs.estimate', { recipe: recipe! }, { signal })
     },
     enabled: recipe !== null,
@@ -28,7 +31,7 @@ export function useEstimate(recipe: Record<string, unknown> | null) {
   return { data: isPlaceholderData ? undefined : data, steps: data?.steps, error, isFetching }
 }
 
-/** What the run will cost. */
+/** Shows a run's estimated steps, time and memory, with any warnings. */
 export function Cost({ estimate, method }: { estimate: ReturnType<typeof useEstimate>; method: string }) {
   const diagnosis = useQuery(diagnosisQuery).data
   const memory = diagnosis?.memory.total_mb

@@ -5,17 +5,17 @@ import { ChartColumn, Columns3, FileText } from 'lucide-react'
 import { links } from '../../api/route'
 import { useStore } from '../../api/store'
 import { Button } from '../../components/Button'
-import { formatBytes, plural } from '../../components/format'
 import { Notice } from '../../components/Notice'
 import { Loaded, Section } from '../../components/Page'
 import { Rejections } from '../../components/Rejections'
 import { Term } from '../../components/Tip'
+import { formatBytes, plural } from '../../components/format'
 import { CleaningOptions } from '../dataset/CleaningOptions'
-import { inspectionQuery, readingOf } from '../dataset/reading'
 import { SaveRejected } from '../dataset/SaveRejected'
-import { draft } from './draft'
-import { chooseDataset, columnsQuery, intake, mapping } from './intake'
+import { inspectionQuery, readingOf } from '../dataset/reading'
 import { RowParts } from './RowPreview'
+import { draft } from './draft'
+import { chooseDataset, columnsQuery, importTask, sourceToMap } from './import-data'
 
 export function DataPreview({ dataset, asTasks }: { dataset: Dataset; asTasks: boolean }) {
   const { clean } = useStore(draft)
@@ -24,9 +24,9 @@ export function DataPreview({ dataset, asTasks }: { dataset: Dataset; asTasks: b
   const { usable, rows } = inspection.data ?? dataset
   const method = methods[defaultMethodFor(asTasks ? 'tasks' : dataset.kind)]
   const changeColumns = () => {
-    intake.reset()
+    importTask.reset()
     const { name, path, map, kind, sheet, assistant } = dataset
-    mapping.set({ name, path, map, kind, sheet, assistant })
+    sourceToMap.set({ name, path, map, kind, sheet, assistant })
   }
   const legend = (
     <span className="muted small">

@@ -8,20 +8,20 @@ import { choosePath, fileName } from '../../api/files'
 import { samplesQuery } from '../../api/queries'
 import { Button } from '../../components/Button'
 import { Choice } from '../../components/Choice'
-import { formatMoment, plural } from '../../components/format'
 import { Empty, Section } from '../../components/Page'
-import { beginAgent } from '../agent/choice'
+import { formatDateTime, plural } from '../../components/format'
 import { TaskSources } from '../agent/TaskSources'
-import type { AgentDraft } from './draft'
+import { beginAgent } from '../agent/agent-draft'
 import { HubDataset } from './HubDataset'
-import { chooseDataset, takeFiles, takePath, takeSimulation } from './intake'
+import type { AgentDraft } from './draft'
+import { chooseDataset, importFiles, importPath, importSimulation } from './import-data'
 
 async function browse(wanted: 'data' | 'datasets' = 'data'): Promise<void> {
   const path = await choosePath(wanted)
-  if (path) takePath({ name: fileName(path), path })
+  if (path) importPath({ name: fileName(path), path })
 }
 
-/** Every way to give the wizard its examples. The window as a whole takes the drop. */
+/** Every way to give the wizard its data. `DropTarget` handles the actual drop, anywhere on the window. */
 export function DataSources({ agent, datasets }: { agent: AgentDraft | null; datasets: Dataset[] }) {
   const input = useRef<HTMLInputElement>(null)
   const samples = useQuery(samplesQuery).data ?? []
@@ -62,8 +62,8 @@ export function DataSources({ agent, datasets }: { agent: AgentDraft | null; dat
           multiple
           hidden
           onChange={({ target }) => {
-            takeFiles([...(target.files ?? [])])
-            // Or choosing the same file again, after mending it, would not count as a change.
+            importFiles([...(target.files ?? [])])
+            // Clear the input, or choosing the same file again after fixing it would not fire a change event.
             target.value = ''
           }}
         />
@@ -82,7 +82,7 @@ export function DataSources({ agent, datasets }: { agent: AgentDraft | null; dat
                 icon={Sparkles}
                 name={name}
                 text={description}
-                onClick={() => takePath({ name, path })}
+                onClick={() => importPath({ name, path })}
               />
             ))}
             <Choice
@@ -95,7 +95,7 @@ export function DataSources({ agent, datasets }: { agent: AgentDraft | null; dat
               icon={Waves}
               name="Forecast a simulated flow"
               text="Turbulence that carries a tracer. It is simulated on this computer."
-              onClick={takeSimulation}
+              onClick={importSimulation}
             />
           </div>
         </Section>
@@ -110,7 +110,7 @@ export function DataSources({ agent, datasets }: { agent: AgentDraft | null; dat
                 <span className="grow clip strong">{dataset.name}</span>
                 <span className="muted">
                   {plural(dataset.usable, methods[defaultMethodFor(dataset.kind)].rowName)} ·{' '}
-                  {formatMoment(dataset.created_at)}
+                  {formatDateTime(dataset.created_at)}
                 </span>
                 <ChevronRight className="muted" />
               </button>

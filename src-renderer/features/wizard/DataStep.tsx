@@ -9,10 +9,10 @@ import { TaskView } from '../../components/Progress'
 import { ColumnChooser } from './ColumnChooser'
 import { DataPreview } from './DataPreview'
 import { DataSources } from './DataSources'
-import { type AgentDraft, updateDraft } from './draft'
 import { EarlierStage } from './EarlierStage'
-import { intake, mapping } from './intake'
 import { StepFooter } from './StepFooter'
+import { type AgentDraft, updateDraft } from './draft'
+import { importTask, sourceToMap } from './import-data'
 
 export function DataStep({
   agent,
@@ -25,8 +25,8 @@ export function DataStep({
   datasets: Dataset[]
   earlier: Run | undefined
 }) {
-  const unmapped = useStore(mapping)
-  const working = useStore(intake).status === 'working'
+  const unmapped = useStore(sourceToMap)
+  const working = useStore(importTask).status === 'working'
   if (unmapped) return <ColumnChooser key={unmapped.path} source={unmapped} />
 
   return (
@@ -57,7 +57,7 @@ export function DataStep({
           }
         />
       )}
-      <TaskView task={intake} waiting="Reading the file" />
+      <TaskView task={importTask} waiting="Reading the file" />
       {!working &&
         (dataset ? (
           <DataPreview dataset={dataset} asTasks={!!agent} />

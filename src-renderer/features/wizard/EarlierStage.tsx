@@ -4,7 +4,10 @@ import { Notice } from '../../components/Notice'
 import { viewOf } from '../../components/run-kinds'
 import { updateDraft } from './draft'
 
-/** Says that the draft goes on from a run, and offers the way out. */
+/**
+ * A notice that the draft continues an earlier run, with a button to start afresh instead. `run` is undefined if that
+ * run has been deleted.
+ */
 export function EarlierStage({ run, advice }: { run: Run | undefined; advice: string | undefined }) {
   return (
     <Notice

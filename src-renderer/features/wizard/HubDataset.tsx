@@ -1,12 +1,12 @@
 import { useState } from 'react'
 import { Button } from '../../components/Button'
 import { RowForm } from '../../components/RowForm'
-import { takeHubDataset } from './intake'
+import { importHubDataset } from './import-data'
 
 export function HubDataset() {
   const [name, setName] = useState('')
   return (
-    <RowForm onSubmit={() => takeHubDataset(name.trim())}>
+    <RowForm onSubmit={() => importHubDataset(name.trim())}>
       <input
         className="input"
         aria-label="Dataset on Hugging Face"

@@ -5,10 +5,10 @@ import { Button } from '../../components/Button'
 import { PageHeader, Section } from '../../components/Page'
 import { AddingView, ModelSources } from '../models/ModelSources'
 import { ModelSummary } from '../models/ModelSummary'
-import { updateDraft } from './draft'
 import { EarlierStage } from './EarlierStage'
-import { Patience } from './Patience'
 import { StepFooter } from './StepFooter'
+import { TimeBudget } from './TimeBudget'
+import { updateDraft } from './draft'
 
 const choose = ({ id }: Model) => updateDraft({ model: id, from: null })
 
@@ -21,7 +21,7 @@ export function ModelStep({
   model: Model | undefined
   models: Model[]
   earlier: Run | undefined
-  /** Undefined for an agent, whose time does not follow from the size of its tasks. */
+  /** Undefined for an agent, whose training time cannot be estimated from the size of its tasks. */
   dataset: Dataset | undefined
 }) {
   return (
@@ -31,7 +31,7 @@ export function ModelStep({
         lead="A small model trains faster, and a large one answers better. Its file is never changed."
       />
       {earlier && <EarlierStage run={earlier} advice={`Its model is ${earlier.model_name}.`} />}
-      {!earlier && dataset && <Patience dataset={dataset} />}
+      {!earlier && dataset && <TimeBudget dataset={dataset} />}
       <AddingView />
       {!earlier && models.length > 0 && (
         <Section title="Your models">

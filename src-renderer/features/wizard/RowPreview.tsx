@@ -1,11 +1,11 @@
 import type { DataRow, Message } from '@contract/dataset'
 import { plural } from '../../components/format'
-import { linesOfCalls } from '../agent/calls'
+import { formatCalls } from '../agent/calls'
 
 interface Part {
   speaker: string
   text: string
-  /** `learnt` is highlighted, and `faded` is context or an answer to avoid. */
+  /** `learnt` highlights text that is trained on. `faded` is for context, or for an answer to avoid. */
   look?: 'learnt' | 'faded'
 }
 
@@ -16,11 +16,11 @@ const speakers: Record<Message['role'], string> = {
   tool: 'Tool result',
 }
 
-const mostLetters = 700
-const mostParts = 8
+const MAX_CHARACTERS = 700
+const MAX_PARTS = 8
 
-/** `answers` says how to show what the assistant says. */
-function said(messages: Message[], answers: Partial<Part> = {}): Part[] {
+/** Converts messages to parts. `answers` overrides the label and look of the assistant's trained messages. */
+function messageParts(messages: Message[], answers: Partial<Part> = {}): Part[] {
   return messages.map(({ role, content, reasoning_content, tool_calls, weight }) => ({
     speaker: speakers[role],
     text: [reasoning_content, content, tool_calls && JSON.stringify(tool_calls)].filter(Boolean).join('\n\n'),
@@ -34,34 +34,38 @@ function partsOf(row: DataRow): Part[] {
     const { prompt, ...columns } = row.task
     const shown = Object.entries(columns).map(([column, value]): Part => ({
       speaker: column.charAt(0).toUpperCase() + column.slice(1),
-      text: typeof value === 'string' ? value : (linesOfCalls(value) ?? JSON.stringify(value)),
+      text: typeof value === 'string' ? value : (formatCalls(value) ?? JSON.stringify(value)),
       look: 'faded',
     }))
-    return [...said(prompt.slice(-3)), ...shown]
+    return [...messageParts(prompt.slice(-3)), ...shown]
   }
-  if ('messages' in row) return said(row.messages, { look: 'learnt' })
+  if ('messages' in row) return messageParts(row.messages, { look: 'learnt' })
   const judged =
     'label' in row
-      ? said(row.completion, row.label ? { speaker: 'Good', look: 'learnt' } : { speaker: 'Bad', look: 'faded' })
+      ? messageParts(
+          row.completion,
+          row.label ? { speaker: 'Good', look: 'learnt' } : { speaker: 'Bad', look: 'faded' },
+        )
       : [
-          ...said(row.chosen, { speaker: 'Better', look: 'learnt' }),
-          ...said(row.rejected, { speaker: 'Worse', look: 'faded' }),
+          ...messageParts(row.chosen, { speaker: 'Better', look: 'learnt' }),
+          ...messageParts(row.rejected, { speaker: 'Worse', look: 'faded' }),
         ]
-  return [...said(row.prompt.slice(-3)), ...judged]
+  return [...messageParts(row.prompt.slice(-3)), ...judged]
 }
 
+/** Previews one row of a dataset as labelled messages, shortening long rows. */
 export function RowParts({ row }: { row: DataRow }) {
   const parts = partsOf(row)
   return (
     <>
-      {parts.slice(0, mostParts).map(({ speaker, text, look = '' }, index) => (
+      {parts.slice(0, MAX_PARTS).map(({ speaker, text, look = '' }, index) => (
         <div key={index} className={`message ${look}`}>
           <span className="speaker">{speaker}</span>
-          <p dir="auto">{text.length > mostLetters ? `${text.slice(0, mostLetters)}…` : text}</p>
+          <p dir="auto">{text.length > MAX_CHARACTERS ? `${text.slice(0, MAX_CHARACTERS)}…` : text}</p>
         </div>
       ))}
-      {parts.length > mostParts && (
-        <p className="muted small">and {plural(parts.length - mostParts, 'more message')}</p>
+      {parts.length > MAX_PARTS && (
+        <p className="muted small">and {plural(parts.length - MAX_PARTS, 'more message')}</p>
       )}
     </>
   )

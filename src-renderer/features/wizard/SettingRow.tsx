@@ -2,13 +2,13 @@ import { FolderOpen } from 'lucide-react'
 import { Switch } from 'radix-ui'
 import { choosePath } from '../../api/files'
 import { IconButton } from '../../components/Button'
+import { Checkboxes } from '../../components/Checkboxes'
 import { Prose } from '../../components/Notice'
-import { Ticks } from '../../components/Ticks'
 import type { Setting } from './settings'
 
 interface SettingRowProps {
   setting: Setting
-  /** Undefined until the person changes it. */
+  /** The text that the user entered, or undefined if they have not changed the setting. */
   typed: string | undefined
   error: string | undefined
   onChange: (text: string) => void
@@ -36,7 +36,9 @@ export function SettingRow({ setting, typed, error, onChange }: SettingRowProps)
           {error ?? <Prose text={description} />}
         </span>
       </div>
-      <div className={kind === 'prose' ? 'control wide' : kind === 'ticks' ? 'control wide row wrap' : 'control row'}>
+      <div
+        className={kind === 'prose' ? 'control wide' : kind === 'checkboxes' ? 'control wide row wrap' : 'control row'}
+      >
         {kind === 'switch' ? (
           <Switch.Root
             id={control.id}
@@ -47,11 +49,11 @@ export function SettingRow({ setting, typed, error, onChange }: SettingRowProps)
           >
             <Switch.Thumb />
           </Switch.Root>
-        ) : kind === 'ticks' ? (
-          <Ticks
+        ) : kind === 'checkboxes' ? (
+          <Checkboxes
             all={choices}
             chosen={control.value.split(',')}
-            least={1}
+            minChosen={1}
             label={String}
             onChange={(chosen) => onChange(chosen.join())}
           />

@@ -10,44 +10,45 @@ import { links, navigate } from '../../api/route'
 import { useStore } from '../../api/store'
 import { Button } from '../../components/Button'
 import { Fold } from '../../components/Fold'
-import { plural } from '../../components/format'
 import { FailureNotice } from '../../components/Notice'
 import { PageHeader } from '../../components/Page'
-import { Trial } from '../agent/Trial'
-import { draft, updateDraft, type WizardStep } from './draft'
+import { plural } from '../../components/format'
+import { TrialEpisodes } from '../agent/TrialEpisodes'
 import { Cost, useEstimate } from './Cost'
 import { ScheduleChart } from './ScheduleChart'
 import { SettingRow } from './SettingRow'
-import { foldOf, folds, readSettings, type Setting } from './settings'
 import { StepFooter } from './StepFooter'
+import { draft, updateDraft, type WizardStep } from './draft'
+import { foldOf, folds, readSettings, type Setting } from './settings'
 
 interface SettingsFormProps {
   method: Method
-  /** The recipe fields that earlier steps answered. */
+  /** The recipe fields that earlier steps fixed. The form does not ask for them. */
   decided: Record<string, unknown>
-  /** Settings that start as an earlier run had them. */
+  /** Initial values taken from an earlier run, as text. The user can change them. */
   inherited?: Record<string, string>
   lead: ReactNode
-  /** For the run. By default it is named after its file. */
+  /** The new run's name. By default a run is named after its data file. */
   name?: string | undefined
-  /** Without it the form stands outside the wizard, and leaves the draft alone. */
+  /** The step that Back returns to. If omitted, the form is outside the wizard and does not change the draft. */
   back?: WizardStep
 }
 
-/** The last step of every kind of run. */
+/** The form that edits the settings and starts the run. It is the wizard's last step for every kind of run. */
 export function SettingsForm({ method, decided, inherited, lead, name, back }: SettingsFormProps) {
   const [unsaved, setUnsaved] = useState<Record<string, string>>({})
   const drafted = useStore(draft).settings
   const typed = back ? drafted : unsaved
   const setTyped = back ? (settings: typeof typed) => updateDraft({ settings }) : setUnsaved
-  const { settings, recipe, errors, disagreement } = readSettings({ ...inherited, ...typed, method }, decided)
-  const valid = Object.keys(errors).length === 0 && !disagreement
+  const { settings, recipe, errors, conflict } = readSettings({ ...inherited, ...typed, method }, decided)
+  const valid = Object.keys(errors).length === 0 && !conflict
   const training = useMutation({
     mutationFn: (changes?: object) => call('runs.start', { recipe: { ...recipe, ...changes }, name }),
     onSuccess({ run }, changes) {
       navigate(links.run(run))
-      // The answers stay, because the next run is often this one with a single change. A stage is asked for anew,
-      // but not after a trial, or the whole run would then start without it.
+      // Keep the draft, because the next run is often this one with a single change. Clear `from`, so that continuing a
+      // run is always an explicit choice, except after a five-minute trial: the full run that follows must start from
+      // the same stage.
       if (back && changes === undefined) updateDraft({ step: 'data', from: null })
     },
   })
@@ -72,8 +73,8 @@ export function SettingsForm({ method, decided, inherited, lead, name, back }: S
       <PageHeader title="Ready to train" lead={lead} />
       {training.error && <FailureNotice failure={training.error} />}
       <Cost estimate={estimate} method={methods[method].label} />
-      {disagreement && <FailureNotice failure={disagreement} />}
-      {traitsOf({ method }).hasEpisodes && back && <Trial recipe={valid ? recipe : null} />}
+      {conflict && <FailureNotice failure={conflict} />}
+      {traitsOf({ method }).hasEpisodes && back && <TrialEpisodes recipe={valid ? recipe : null} />}
       <div className="stack snug">
         <div className="list">{settings.filter(({ key }) => !foldOf(key, method)).map(row)}</div>
         {folds.map((fold) => {

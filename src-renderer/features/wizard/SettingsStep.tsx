@@ -3,12 +3,15 @@ import { defaultMethodFor, methodsOfKind } from '@contract/methods'
 import type { Model } from '@contract/model'
 import { type Run, RunName } from '@contract/run'
 import { useStore } from '../../api/store'
-import { environmentFields, useHeldOutFile } from '../agent/choice'
+import { environmentFields, useHeldOutFile } from '../agent/agent-draft'
 import { readingOf } from '../dataset/reading'
-import { type AgentDraft, draft } from './draft'
 import { SettingsForm } from './SettingsForm'
+import { type AgentDraft, draft } from './draft'
 
-/** An adapter goes on as it is. After full tuning, the next stage is free to be either kind. */
+/**
+ * The recipe fields that say which model or run to start from. Continuing a LoRA run keeps its adapter's shape. After
+ * full fine-tuning, the next stage may use either LoRA or full fine-tuning.
+ */
 function startingFrom(start: Model | Run): Record<string, unknown> {
   if (!('run' in start)) return { model: start.id }
   const { tuning, rank, alpha, targets } = start.recipe

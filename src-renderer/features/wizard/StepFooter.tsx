@@ -3,7 +3,7 @@ import type { ReactNode } from 'react'
 import { Button } from '../../components/Button'
 import { updateDraft, type WizardStep } from './draft'
 
-/** Stays in view, with the way back on the left and the way on at the right. */
+/** A wizard step's sticky footer, with Back on the left and the step's own buttons on the right. */
 export function StepFooter({ back, children }: { back?: WizardStep; children: ReactNode }) {
   return (
     <footer className="step-footer row">

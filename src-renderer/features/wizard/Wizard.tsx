@@ -8,17 +8,17 @@ import { datasetsQuery, modelsQuery, runsQuery } from '../../api/queries'
 import { useStore } from '../../api/store'
 import { Button } from '../../components/Button'
 import { Loaded } from '../../components/Page'
-import { isReady } from '../agent/choice'
 import { EnvironmentStep } from '../agent/EnvironmentStep'
+import { isReady } from '../agent/agent-draft'
 import { GridSettings } from '../forecast/GridSettings'
 import { GridStep } from '../forecast/GridStep'
 import { Interruptions } from '../runs/Interruptions'
 import { DataStep } from './DataStep'
-import { draft, steps, updateDraft, type WizardStep } from './draft'
 import { EarlierStage } from './EarlierStage'
-import { mapping, startOver } from './intake'
 import { ModelStep } from './ModelStep'
 import { SettingsStep } from './SettingsStep'
+import { draft, steps, updateDraft, type WizardStep } from './draft'
+import { sourceToMap, startOver } from './import-data'
 
 const labels: Record<WizardStep, string> = {
   environment: 'Environment',
@@ -34,7 +34,7 @@ function Steps({ datasets, models, runs }: { datasets: Dataset[]; models: Model[
   const earlier = runs.find(({ run }) => run === answers.from)
   const start = answers.from === null ? model : earlier
   const { agent, grid } = answers
-  const isMapping = useStore(mapping) !== null
+  const isMapping = useStore(sourceToMap) !== null
   const shown = steps.filter((step) => (step === 'environment' ? agent : step !== 'model' || !grid))
   const answered = {
     environment: !agent || isReady(agent),
@@ -42,7 +42,8 @@ function Steps({ datasets, models, runs }: { datasets: Dataset[]; models: Model[
     model: !!(grid ?? start),
     settings: false,
   }
-  // The settings need the earlier answers. A model can be chosen first, so that it downloads meanwhile.
+  // Only the settings step requires the earlier ones to be complete. A model can be chosen before the data, so that it
+  // downloads in the meantime.
   const firstOpen = steps.find((step) => !answered[step])!
   const current = answers.step === 'settings' || !shown.includes(answers.step) ? firstOpen : answers.step
 

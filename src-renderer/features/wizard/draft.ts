@@ -1,4 +1,4 @@
-/** The wizard's answers so far. They are kept in the browser's storage, so that they outlive the window. */
+/** The wizard's answers so far. They are saved in localStorage, so that they survive closing the window. */
 import { builtInEnvironments } from '@contract/environments'
 import { Cleaning } from '@contract/dataset'
 import { GridSource } from '@contract/grid'
@@ -25,23 +25,26 @@ export type AgentDraft = z.infer<typeof AgentDraft>
 const Draft = z.object({
   version: z.literal(1),
   step: z.enum(steps),
-  /** The ids of a dataset and of a model. Either may have been removed since. */
+  /** The ids of the chosen dataset and model. Either may have been removed since it was chosen. */
   dataset: z.string().nullable(),
   model: z.string().nullable(),
-  /** The run to go on from, which takes the place of the model. */
+  /** The id of the run to continue from. When set, it is used instead of `model`. */
   from: z.string().nullable().default(null),
   /** The latest run that was started as an agent's warm start. */
   warmStart: z.string().nullable().default(null),
-  /** The hash of the latest data, which stays while another file is chosen or it is read in another way. */
+  /**
+   * The SHA-256 of the last dataset chosen, used to detect a change of data. It is kept while the user is picking a
+   * file, and is the same when that file is read with other options.
+   */
   file: z.string().nullable().default(null),
   /** Null unless an agent is being trained. */
   agent: AgentDraft.nullable().default(null),
-  /** Null unless a forecaster is being trained. It takes the place of the dataset and the model. */
+  /** Null unless a forecaster is being trained. When set, it is used instead of `dataset` and `model`. */
   grid: GridSource.nullable().default(null),
   clean: z.array(Cleaning).default([]),
-  /** The table of tasks that are being written, as typed. */
+  /** The rows of the task editor, as they were typed. */
   tasks: z.array(z.object({ prompt: z.string(), calls: z.string(), answer: z.string() })).default([]),
-  /** Recipe fields that the person changed, as they were typed. */
+  /** The recipe fields that the user changed, as they were typed. */
   settings: z.record(z.string(), z.string()),
 })
 export type Draft = z.infer<typeof Draft>
@@ -63,6 +66,6 @@ export function updateDraft(change: Partial<Draft>): void {
   try {
     localStorage.setItem(key, JSON.stringify(draft.get()))
   } catch {
-    // Storage is full or switched off. The draft still lasts as long as the page.
+    // Storage is full or disabled. The draft stays in memory until the page closes.
   }
 }

@@ -1,4 +1,4 @@
-/** The wizard's settings, drawn from the recipe's schema, so that a new field appears here with no more work. */
+/** The wizard's settings. They are derived from the recipe's schema, so a new field appears automatically. */
 import { toFailure } from '@contract/errors'
 import { defaultMethodFor, describeMethods, Method, methods, methodsOfKind } from '@contract/methods'
 import { Recipe } from '@contract/recipe'
@@ -14,15 +14,16 @@ export interface Setting {
   key: Key
   title: string
   description: string
-  kind: 'number' | 'choice' | 'switch' | 'file' | 'text' | 'prose' | 'ticks'
+  kind: 'number' | 'choice' | 'switch' | 'file' | 'text' | 'prose' | 'checkboxes'
   choices: string[]
   /** The default as text. Empty when the field has none. */
   initial: string
-  /** The values that it takes, such as "a whole number from 1 to 512". */
+  /** The valid range in words, such as "a whole number from 1 to 512". */
   accepts: string
 }
 
-const answeredEarlier: Key[] = [
+/** Recipe keys that the environment, data and model steps set. The settings form never shows them. */
+const keysFromEarlierSteps: Key[] = [
   'from',
   'model',
   'quant',
@@ -45,8 +46,17 @@ const answeredEarlier: Key[] = [
   'coarsen',
 ]
 
-const basic: Key[] = ['method', 'system', 'epochs', 'learning_rate', 'eval_fraction', 'sample_replies', 'rollout_steps']
-/** The folds of the settings step. The last takes every field that the others do not name. */
+/** Recipe keys that are shown at the top of the form, outside any collapsible section. */
+const basicKeys: Key[] = [
+  'method',
+  'system',
+  'epochs',
+  'learning_rate',
+  'eval_fraction',
+  'sample_replies',
+  'rollout_steps',
+]
+/** The collapsible sections of the settings step. The last one holds every field that the others do not list. */
 export const folds: { title: string; keys?: Key[] }[] = [
   {
     title: 'Episodes',
@@ -85,9 +95,10 @@ export const folds: { title: string; keys?: Key[] }[] = [
   { title: 'Expert settings' },
 ]
 
+/** Returns the collapsible section that holds a setting, or undefined if the setting is always visible. */
 export function foldOf(key: Key, method: Method): (typeof folds)[number] | undefined {
-  // A step limit that the method sets by default is shown, since it decides how long the run is.
-  return basic.includes(key) || (key === 'max_steps' && key in methods[method].defaults)
+  // Keep `max_steps` visible if the method gives it a default, because it then decides the run's length.
+  return basicKeys.includes(key) || (key === 'max_steps' && key in methods[method].defaults)
     ? undefined
     : folds.find(({ keys }) => keys?.includes(key) ?? true)
 }
@@ -104,7 +115,7 @@ function accepts({ type, minimum, exclusiveMinimum, maximum = Infinity }: Field)
 
 function kindOf(key: string, { enum: choices, type }: Field): Setting['kind'] {
   if (choices) return 'choice'
-  if (type === 'array') return 'ticks'
+  if (type === 'array') return 'checkboxes'
   if (key === 'system') return 'prose'
   if (key === 'eval_sheet') return 'text'
   return type === 'string'
@@ -116,12 +127,12 @@ function kindOf(key: string, { enum: choices, type }: Field): Setting['kind'] {
       : 'number'
 }
 
-/** The schema's help names other fields by their keys, and on screen they go by their titles. */
+/** Replaces the recipe keys in backticks in a help text with the titles that the form shows for them. */
 export const withTitles = (help: string) =>
   help.replace(/`(\w+)`/g, (quoted, key: string) => fields[key]?.title?.toLowerCase() ?? quoted)
 
-const all: Setting[] = Object.entries(fields)
-  .filter(([key]) => !answeredEarlier.includes(key as Key))
+const allSettings: Setting[] = Object.entries(fields)
+  .filter(([key]) => !keysFromEarlierSteps.includes(key as Key))
   .map(([key, field]) => ({
     key: key as Key,
     title: field.title ?? key,
@@ -134,7 +145,7 @@ const all: Setting[] = Object.entries(fields)
     accepts: accepts(field),
   }))
 
-/** The settings that have an effect beside these fields, with the defaults that suit them. */
+/** Returns the settings that apply to this partial recipe, with the defaults and choices that suit it. */
 export function settingsFor(recipe: Fields): Setting[] {
   const defaults = specialDefaultsFor(recipe) as Record<string, number | undefined>
   const known = Method.safeParse(recipe.method).data
@@ -142,12 +153,12 @@ export function settingsFor(recipe: Fields): Setting[] {
     method: methodsOfKind('rl'),
     loss: known ? [...methods[known].losses] : [],
   }
-  // The data decides the method, except for an agent, where a person chooses among several.
+  // The data decides the method, except for an agent, where the user chooses among the RL methods.
   const method = traitsOf(recipe).hasEpisodes && {
     initial: defaultMethodFor('tasks'),
     description: describeMethods(methodsOfKind('rl')),
   }
-  return all
+  return allSettings
     .filter(({ key }) => (key === 'method' ? method : !overruledBy(key, recipe)))
     .map((setting) => ({
       ...setting,
@@ -158,15 +169,21 @@ export function settingsFor(recipe: Fields): Setting[] {
 }
 
 const valueOf = ({ kind }: Setting, text: string) =>
-  kind === 'number' ? Number(text) : kind === 'switch' ? text === 'true' : kind === 'ticks' ? text.split(',') : text
+  kind === 'number'
+    ? Number(text)
+    : kind === 'switch'
+      ? text === 'true'
+      : kind === 'checkboxes'
+        ? text.split(',')
+        : text
 
 /**
- * Turns what was typed into recipe fields, and says what is wrong with the rest. A blank takes the default. `decided`
- * are the fields that earlier steps answered, which are not asked again.
+ * Parses the form's text into recipe fields, with an error message for each invalid value. A blank value takes the
+ * default. `decided` holds the fields that earlier steps fixed, which the form does not ask for.
  */
 export function readSettings(typed: Record<string, string>, decided: Fields) {
   const choices = Object.fromEntries(
-    all.filter(({ key, kind }) => kind === 'choice' && typed[key]).map(({ key }) => [key, typed[key]]),
+    allSettings.filter(({ key, kind }) => kind === 'choice' && typed[key]).map(({ key }) => [key, typed[key]]),
   )
   const lengths = { max_steps: typed.max_steps?.trim() || undefined, epochs: typed.epochs?.trim() || undefined }
   const isOpen = (key: Key) => !(key in decided) && !(key === 'eval_fraction' && decided.eval_data)
@@ -176,23 +193,26 @@ export function readSettings(typed: Record<string, string>, decided: Fields) {
   for (const setting of settings) {
     const { key, kind, accepts, choices } = setting
     const text = kind === 'prose' && typed[key]?.trim() ? typed[key] : typed[key]?.trim()
-    // Left out, it would be taken from the earlier stage.
+    // Pass an empty system prompt explicitly, because an omitted one would be inherited from the earlier stage.
     if (kind === 'prose' && text === '' && decided.from) values[key] = ''
-    // A choice that was made for another method gives way to this one's default.
+    // Ignore a choice left over from another method, so that this method's default applies.
     if (!text || (kind === 'choice' && !choices.includes(text))) continue
-    if (kind === 'ticks' && text === setting.initial) continue
+    if (kind === 'checkboxes' && text === setting.initial) continue
     if (Recipe.shape[key].safeParse(valueOf(setting, text)).success) values[key] = valueOf(setting, text)
     else if (kind !== 'number') errors[key] = 'Choose another.'
     else errors[key] = `Enter ${accepts}${text.includes(',') ? ', with no comma' : ''}.`
   }
   const recipe = { ...values, ...decided }
-  return { settings, recipe, errors, disagreement: disagreementIn(recipe) }
+  return { settings, recipe, errors, conflict: findConflict(recipe) }
 }
 
-/** A run's fields, as those that the form asks about and those that it does not. A later stage keeps its adapter's shape. */
+/**
+ * Splits a run's recipe into the fields that the form can edit (`inherited`) and those that it cannot (`decided`). A
+ * stage that continues another run cannot change its adapter's shape.
+ */
 export function splitForForm(recipe: Fields): { decided: Fields; inherited: Record<string, string> } {
   const fixed = ['method', ...(recipe.from ? ['tuning', 'rank', 'alpha', 'targets'] : [])]
-  const isAsked = (key: string) => !fixed.includes(key) && all.some((setting) => setting.key === key)
+  const isAsked = (key: string) => !fixed.includes(key) && allSettings.some((setting) => setting.key === key)
   const entries = Object.entries(recipe)
   return {
     decided: Object.fromEntries(entries.filter(([key]) => !isAsked(key))),
@@ -200,8 +220,8 @@ export function splitForForm(recipe: Fields): { decided: Fields; inherited: Reco
   }
 }
 
-/** What is wrong with fields that are each valid alone. */
-function disagreementIn(recipe: Fields) {
+/** Validates the whole recipe, and returns the failure if fields that are valid alone conflict with each other. */
+function findConflict(recipe: Fields) {
   try {
     parseRecipe(recipe)
     return undefined

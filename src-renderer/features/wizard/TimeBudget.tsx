@@ -13,7 +13,7 @@ import { inspectionQuery } from '../dataset/reading'
 import { adding, addModel } from '../models/adding'
 import { draft, updateDraft } from './draft'
 
-const waits = { '10 minutes': 10, 'An hour': 60, Overnight: 600 }
+const budgetMinutes = { '10 minutes': 10, 'An hour': 60, Overnight: 600 }
 
 function accept({ source, epochs, max_rows }: Proposal): void {
   addModel(source, ({ id }) => {
@@ -22,8 +22,8 @@ function accept({ source, epochs, max_rows }: Proposal): void {
   })
 }
 
-/** Turns how long the person can wait into a model and its settings, by timing this computer. */
-export function Patience({ dataset }: { dataset: Dataset }) {
+/** Asks how long the user can wait, then benchmarks this computer to propose a model and settings that fit. */
+export function TimeBudget({ dataset }: { dataset: Dataset }) {
   const [minutes, setMinutes] = useState<number>()
   const busy = useStore(adding).status === 'working'
   const proposal = useQuery({
@@ -37,7 +37,7 @@ export function Patience({ dataset }: { dataset: Dataset }) {
   return (
     <Section title="Not sure? Say how long you can wait">
       <div className="row wrap">
-        {Object.entries(waits).map(([label, each]) => (
+        {Object.entries(budgetMinutes).map(([label, each]) => (
           <Button
             key={label}
             variant={each === minutes ? 'primary' : 'plain'}

@@ -1,4 +1,4 @@
-/** What the wizard knows of the gridded data that it was given. */
+/** Reads and updates the part of the wizard's draft that describes gridded data for a forecaster. */
 import { Selection } from '@contract/grid'
 import type { Run } from '@contract/run'
 import { traitsOf } from '@contract/run-kinds'
@@ -6,7 +6,10 @@ import { fileName } from '../../api/files'
 import { queryClient, runsQuery } from '../../api/queries'
 import { draft, updateDraft } from '../wizard/draft'
 
-/** The run that the draft goes on from, if it is of the kind asked for. */
+/**
+ * Returns the run that the draft continues from, but only if it is of the requested kind: a forecaster when
+ * `isForecaster` is true, and a language model otherwise.
+ */
 export function earlierRun(isForecaster: boolean): Run | undefined {
   const runs = queryClient.getQueryData(runsQuery.queryKey)
   return runs?.find(({ run, recipe }) => run === draft.get().from && traitsOf(recipe).hasLanguageModel !== isForecaster)
@@ -29,7 +32,7 @@ export function changeSelection(change: Partial<Selection>): void {
   updateDraft({ grid: { ...grid, selection: { ...grid.selection, ...change } } })
 }
 
-/** The usual next stage: the same data, further ahead. */
+/** Sets the draft up for a forecaster's usual next stage: the same data, with rollouts of at least four steps. */
 export function beginFineTuning({ run, recipe }: Run): void {
   const grid = { path: recipe.data, selection: Selection.parse(recipe) }
   const settings = { rollout_steps: String(Math.max(4, recipe.rollout_steps)) }

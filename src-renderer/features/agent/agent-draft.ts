@@ -1,4 +1,4 @@
-/** What the wizard knows of the agent that is being set up. */
+/** Reads and updates the part of the wizard's draft that describes an agent's environment. */
 import { builtInEnvironments, environments, isBuiltIn } from '@contract/environments'
 import type { Dataset } from '@contract/dataset'
 import type { Recipe } from '@contract/recipe'
@@ -7,7 +7,7 @@ import { queryOptions, useQuery } from '@tanstack/react-query'
 import { call } from '../../api/connection'
 import { type AgentDraft, draft, updateDraft } from '../wizard/draft'
 
-/** The wizard's cards, in order. A person's own tools come first, and a person's own code last. */
+/** The environments that the wizard offers, in order: the user's MCP tools first, and the user's own code last. */
 export const environmentCards = {
   mcp: environments.mcp.card,
   ...Object.fromEntries(builtInEnvironments.map((name) => [name, environments[name].card])),
@@ -20,7 +20,10 @@ export const builtInQuery = queryOptions({
   staleTime: Infinity,
 })
 
-/** What was chosen for another kind is kept, in case the person comes back to it. */
+/**
+ * Switches the draft to training an agent in this kind of environment. Fields entered for another kind are kept, in
+ * case the user switches back.
+ */
 export function beginAgent(kind: AgentDraft['kind']): void {
   const { agent, settings } = draft.get()
   updateDraft({
@@ -31,7 +34,7 @@ export function beginAgent(kind: AgentDraft['kind']): void {
   })
 }
 
-/** The environment of a run, to go on in. */
+/** Extracts the environment from a run's recipe, so that a later stage can reuse it. Null if the run has none. */
 export function agentOf({ method, environment, mcp_config, tools, mcp_folder, mcp_reset }: Recipe): AgentDraft | null {
   if (!traitsOf({ method }).hasEpisodes) return null
   return isBuiltIn(environment)
@@ -44,6 +47,7 @@ export function changeAgent(fields: AgentDraft['fields']): void {
   updateDraft({ agent: { ...agent, fields: { ...agent.fields, ...fields } } })
 }
 
+/** Whether the environment step is complete: MCP needs at least one tool, and a module needs its file. */
 export function isReady({ kind, fields }: AgentDraft): boolean {
   return kind === 'mcp' ? !!fields.tools?.length : kind !== 'module' || !!fields.environment
 }
@@ -54,13 +58,14 @@ export function environmentFields({ kind, fields }: AgentDraft): Record<string, 
   return { environment: kind === 'module' ? environment : kind, ...(kind === 'mcp' && mcp) }
 }
 
-/** The tasks that ship for this environment, if any do. */
+/** Returns the built-in task set for this environment, if any. For MCP, only the example server has one. */
 export function useBuiltInTasks(agent: AgentDraft | null) {
   const known = useQuery(builtInQuery).data
   if (agent?.kind === 'mcp' && agent.fields.mcp_config !== known?.mcp_config) return undefined
   return known?.sets.find(({ environment }) => environment === agent?.kind)
 }
 
+/** Returns the `eval_data` field for a dataset that is a built-in task set, since each has its own held-out file. */
 export function useHeldOutFile(agent: AgentDraft | null, dataset: Dataset): { eval_data?: string } {
   const tasks = useBuiltInTasks(agent)
   return tasks?.name === dataset.name ? { eval_data: tasks.held_out } : {}

@@ -4,17 +4,23 @@ import { Save } from 'lucide-react'
 import { call } from '../../api/connection'
 import { datasetsQuery, queryClient } from '../../api/queries'
 import { Button } from '../../components/Button'
-import { formatShare, plural } from '../../components/format'
+import { formatPercent, plural } from '../../components/format'
 import { FailureNotice, Notice } from '../../components/Notice'
 import { Figure, Section } from '../../components/Page'
-import { type Answers, decided, type Judging } from './state'
+import { type Answers, decidedRounds, type Judging } from './state'
 
-/** The win rate of a judging that has ended. */
-export function Verdict({ answers: { contenders, prompts, replies }, state }: { answers: Answers; state: Judging }) {
-  const [first, second] = state.pair.map((place) => contenders[place]!.name) as [string, string]
-  const choices = decided(state)
+/** Shows the win rate of a finished blind comparison, and offers to save the choices as preference pairs. */
+export function WinRateSummary({
+  answers: { contenders, prompts, replies },
+  state,
+}: {
+  answers: Answers
+  state: Judging
+}) {
+  const [first, second] = state.pair.map((contender) => contenders[contender]!.name) as [string, string]
+  const choices = decidedRounds(state)
   const wins = choices.filter(({ winner }) => winner === state.pair[0]).length
-  // Replies that are the same are ties, as far into the prompts as the person got.
+  // Prompts with identical replies were never shown. Count them as ties, up to the prompt where the user stopped.
   const reached = state.rounds[state.verdicts.length]?.prompt ?? prompts.length
   const [ties, losses] = [reached - choices.length, choices.length - wins]
   const { rate, low, high } = winRate(wins, ties, losses)
@@ -43,10 +49,10 @@ export function Verdict({ answers: { contenders, prompts, replies }, state }: { 
         }
       />
       <dl className="figure-row">
-        <Figure label="Win rate" value={formatShare(rate)} note={`of “${first}” over “${second}”`} />
+        <Figure label="Win rate" value={formatPercent(rate)} note={`of “${first}” over “${second}”`} />
         <Figure
           label="95% interval"
-          value={`${formatShare(low)} to ${formatShare(high)}`}
+          value={`${formatPercent(low)} to ${formatPercent(high)}`}
           note="a tie counts as half a win"
         />
         <Figure label="Won, tied, lost" value={`${wins}, ${ties}, ${losses}`} note="equal replies are ties" />

@@ -16,14 +16,14 @@ type Fields = Record<string, unknown>
 
 const warming = new Task<string>()
 
-/** Trains on the tasks' known solutions. The draft then goes on from that run. */
+/** Starts an SFT run on the tasks' known solutions, and sets the wizard's draft to continue from that run. */
 function warmStart(recipe: Fields): void {
   const { model, from, rank, alpha, device, threads } = recipe
   warming.start(
-    async (work) => {
-      const { path: data } = await call('episodes.demonstrate', { recipe }, work)
+    async (options) => {
+      const { path: data } = await call('episodes.demonstrate', { recipe }, options)
       const sft = { model, from, rank, alpha, device, threads, data, eval_fraction: 0, batch_size: 4 }
-      const { run } = await call('runs.start', { recipe: sft, name: 'Warm start' }, work)
+      const { run } = await call('runs.start', { recipe: sft, name: 'Warm start' }, options)
       await queryClient.invalidateQueries(runsQuery)
       return run
     },
@@ -34,15 +34,18 @@ function warmStart(recipe: Fields): void {
   )
 }
 
-/** `recipe` is null while the settings are not valid. */
-export function Trial({ recipe }: { recipe: Fields | null }) {
+/**
+ * Samples one group of episodes before training, to show whether their rewards differ enough to learn from. `recipe` is
+ * null while the settings are invalid.
+ */
+export function TrialEpisodes({ recipe }: { recipe: Fields | null }) {
   const [trial] = useState(() => new Task<Group & { tied: boolean }>())
   useEffect(() => trial.reset, [trial])
   const state = useStore(trial)
   const isWarming = useStore(warming).status === 'working'
   const count = recipe && parseRecipe(recipe).group_size
-  // One task says little, so each try takes another.
-  const play = () => trial.start((work) => call('episodes.try', { recipe: recipe!, place: Math.random() }, work))
+  // A single task is not representative, so each click samples one at random.
+  const play = () => trial.start((options) => call('episodes.try', { recipe: recipe!, place: Math.random() }, options))
 
   return (
     <div className="stack snug">

@@ -11,8 +11,8 @@ const choices = [
   { verdict: 'right', key: 'ArrowRight', icon: ArrowRight, label: 'B is better' },
 ] as const
 
-/** One prompt at a time, with the two replies unnamed and on random sides. */
-export function Judge({ answers, state }: { answers: Answers; state: Judging }) {
+/** A blind A/B test. It shows one prompt at a time, with the two replies anonymous and on random sides. */
+export function BlindComparison({ answers, state }: { answers: Answers; state: Judging }) {
   const { pair, rounds, verdicts } = state
   const { prompt, swapped } = rounds[verdicts.length]!
   const record = (next: Judging['verdicts']) =>
@@ -41,7 +41,7 @@ export function Judge({ answers, state }: { answers: Answers; state: Judging }) 
           const verdict = choices.find(({ key }) => key === event.key)?.verdict
           if ((!verdict && event.key !== 'Backspace') || event.altKey || event.ctrlKey || event.metaKey) return
           event.preventDefault()
-          // A key that is held down would judge replies that nobody has read.
+          // Ignore auto-repeat, or holding a key down would vote on replies that the user has not read.
           if (event.repeat) return
           if (verdict) record([...verdicts, verdict])
           else undo()

@@ -32,8 +32,8 @@ function Report({ devices, kernels, threads, memory, disk, home, version, proble
   )
 }
 
-/** What `whetstone doctor` reports. */
-export function Computer() {
+/** A sidebar button that opens the same report as `whetstone doctor`. */
+export function DiagnosticsButton() {
   const [open, setOpen] = useState(false)
   const diagnosis = useQuery({ ...diagnosisQuery, enabled: open, staleTime: 0 })
   return (
