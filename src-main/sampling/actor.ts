@@ -1,4 +1,4 @@
-/** Chooses an agent's actions: from conversations to prompts, through the sampler, and back to text and calls. */
+/** Samples an agent's actions: renders conversations as prompts, generates replies, and parses their tool calls. */
 import type { Message } from '../contract/dataset'
 import type { Output } from '../contract/protocol'
 import {
@@ -17,35 +17,42 @@ import { openVocabulary } from '../tokenization/vocabulary'
 import { Context } from './context'
 import { schemaGrammar, toolGrammar } from './gbnf'
 import { generate } from './generate'
-import { readAction } from './reading'
+import { parseAction } from './parse-action'
 
 type Actions = Output<typeof samplerCalls.act>['actions']
 
-/** It serves one model at one `max_length` and `max_new_tokens`, one call at a time. */
+/**
+ * An actor serves one model, with the `max_length` and `max_new_tokens` that it was opened with, since they size its KV
+ * cache. Calls to `act` must not overlap.
+ */
 export class Actor implements Disposable {
   private constructor(
     readonly context: Context,
     private readonly format: ChatFormat,
-    private readonly held: Disposable[],
+    private readonly resources: Disposable[],
   ) {}
 
   static async open({ model, device, max_length, max_new_tokens }: ActionSettings): Promise<Actor> {
     const vocabulary = await openVocabulary(model)
-    const held = [vocabulary, quietenLog()]
+    const resources = [vocabulary, quietenLog()]
     try {
       const format = new ChatFormat(vocabulary)
       const cells = cacheCells(Math.min(max_length, format.contextLength), max_new_tokens)
-      return new Actor(await Context.open(model, device, { cells, sequences: 2 * MAX_SEQUENCES + 1 }), format, held)
+      return new Actor(
+        await Context.open(model, device, { cells, sequences: 2 * MAX_SEQUENCES + 1 }),
+        format,
+        resources,
+      )
     } catch (error) {
-      for (const each of held) each[Symbol.dispose]()
+      for (const each of resources) each[Symbol.dispose]()
       throw error
     }
   }
 
   async act(situations: readonly Situation[], settings: ActionSettings, signal?: AbortSignal): Promise<Actions> {
     const { context, format } = this
-    const { temperature, seed, max_new_tokens: mostTokens } = settings
-    const room = Math.min(settings.max_length, format.contextLength) - mostTokens
+    const { temperature, seed, max_new_tokens: maxTokens } = settings
+    const maxPromptTokens = Math.min(settings.max_length, format.contextLength) - maxTokens
     const shape = format.ownCall ?? plainCall
 
     const prepared = situations.map((situation) => {
@@ -55,8 +62,8 @@ export class Actor implements Disposable {
       )
       if (prompts instanceof RowProblem) return { refused: prompts.message, tooLong: false }
       const [prompt, bare = null] = prompts as [number[], number[]?]
-      if (prompt.length > room) {
-        const refused = `Its prompt is over the ${Math.max(0, room)} tokens that \`max_length\` leaves beside \`max_new_tokens\`.`
+      if (prompt.length > maxPromptTokens) {
+        const refused = `Its prompt is over the ${Math.max(0, maxPromptTokens)} tokens that \`max_length\` leaves beside \`max_new_tokens\`.`
         return { refused, tooLong: true }
       }
       const grammar = !settings.grammar
@@ -71,7 +78,7 @@ export class Actor implements Disposable {
     const requests = prepared.filter((entry) => entry.refused === undefined)
     const replies = await generate(context, requests, {
       temperature,
-      mostTokens,
+      maxTokens,
       stopTokens: format.stopTokens,
       signal,
     })
@@ -81,7 +88,7 @@ export class Actor implements Disposable {
       const { prompt, unhinted, situation } = entry
       const { tokens, logProbabilities, ended } = replies.shift()!
       const text = context.textOf(ended ? tokens.slice(0, -1) : tokens)
-      const reading = readAction(text.trim(), ended, situation, shape)
+      const parsed = parseAction(text.trim(), ended, situation, shape)
       return {
         prompt,
         unhinted,
@@ -89,7 +96,7 @@ export class Actor implements Disposable {
         log_probabilities: logProbabilities,
         text: text.replace(/^ /, ''),
         ended,
-        ...reading,
+        ...parsed,
       }
     })
   }
@@ -100,6 +107,6 @@ export class Actor implements Disposable {
   }
 
   [Symbol.dispose](): void {
-    for (const each of [this.context, ...this.held]) each[Symbol.dispose]()
+    for (const each of [this.context, ...this.resources]) each[Symbol.dispose]()
   }
 }

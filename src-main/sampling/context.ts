@@ -1,4 +1,4 @@
-/** A llama.cpp context whose sequences share one cache, so that copying a sequence costs nothing. */
+/** A llama.cpp context whose sequences share one KV cache, so that forking a sequence copies no keys or values. */
 import { stat } from 'node:fs/promises'
 import { basename } from 'node:path'
 import koffi from 'koffi'
@@ -8,14 +8,14 @@ import { chooseDevice, findDevices } from '../tensor/devices'
 import { type Batch, llama, type Pointer } from '../tensor/ggml/llama-functions'
 
 export interface ContextSize {
-  /** Tokens in the cache, with each shared one counted once. */
+  /** The capacity of the KV cache, in tokens. A token that several sequences share counts once. */
   cells: number
   sequences: number
-  /** Computes from the file as it is, without the faster copy of the weights that llama.cpp would make. */
+  /** Uses the weights as they are in the file, without the faster, repacked copy that llama.cpp would make. */
   inPlace?: boolean
 }
 
-/** One sequence in the cache. */
+/** One sequence in the KV cache. */
 export interface Sequence {
   readonly id: number
   readonly tokens: number[]
@@ -29,7 +29,7 @@ export class CacheFull extends Error {}
 
 export class Context implements Disposable {
   readonly vocabulary: Pointer
-  /** Takes effect at the next batch. */
+  /** The number of threads. A change takes effect at the next batch. */
   threads = 1
   private readonly tokenCount: number
   private readonly memory: Pointer
@@ -71,7 +71,10 @@ export class Context implements Disposable {
     return [...this.live.values()]
   }
 
-  /** Another adapter empties the cache, which holds what the old one computed. A path is taken never to be rewritten. */
+  /**
+   * Switches to the adapter at `path`, or to none. A switch clears the KV cache, which the old adapter computed.
+   * Adapters are compared by path, so an adapter's file must never be rewritten.
+   */
   async useAdapter(path: string | null): Promise<void> {
     if (path === (this.adapter?.path ?? null)) return
     const api = llama()
@@ -90,11 +93,11 @@ export class Context implements Disposable {
     this.live.clear()
   }
 
-  /** A new sequence, which starts with the first `length` tokens of `source`. */
+  /** Creates a sequence that shares the first `length` tokens of `source`, or an empty one. */
   fork(source?: Sequence, length = source?.tokens.length ?? 0): Sequence {
     let id = 0
     while (this.live.has(id)) id++
-    // llama.cpp would abort.
+    // llama.cpp aborts on a sequence id that is out of range.
     if (id >= this.size.sequences) throw new Error('The cache has no room for another sequence.')
     if (source && length > 0) llama().copySequence(this.memory, source.id, id, 0, length)
     const sequence = { id, tokens: source?.tokens.slice(0, length) ?? [] }
@@ -107,7 +110,10 @@ export class Context implements Disposable {
     this.live.delete(id)
   }
 
-  /** Adds tokens to a sequence, and returns the logits after the last. They are valid until the next call. */
+  /**
+   * Prefills `tokens` into a sequence, and returns the logits after the last one. The logits are a view of llama.cpp's
+   * memory, and are valid only until the next `read` or `advance`.
+   */
   async read(sequence: Sequence, tokens: readonly number[], signal?: AbortSignal): Promise<Float32Array> {
     for (let start = 0; ; start += BATCH_TOKENS) {
       signal?.throwIfAborted()
@@ -117,25 +123,30 @@ export class Context implements Disposable {
     }
   }
 
-  /** Adds one token to each sequence, and returns the logits after each. They are valid until the next call. */
+  /**
+   * Decodes one token for each sequence, and returns the logits after each. The logits are views of llama.cpp's memory,
+   * and are valid only until the next `read` or `advance`.
+   */
   async advance(entries: readonly { sequence: Sequence; token: number }[]): Promise<Float32Array[]> {
     await this.decode(entries, 0)
     return entries.map((_, index) => this.logits(index))
   }
 
-  /** With a BOS, where the model takes one. */
+  /** Tokenizes `text`, with a BOS token first if the model uses one. */
   tokensOf(text: string): number[] {
     const bytes = Buffer.from(text)
-    const room = new Int32Array(bytes.length + 8)
-    return [...room.subarray(0, llama().tokenize(this.vocabulary, bytes, bytes.length, room, room.length, true, false))]
+    const buffer = new Int32Array(bytes.length + 8)
+    return [
+      ...buffer.subarray(0, llama().tokenize(this.vocabulary, bytes, bytes.length, buffer, buffer.length, true, false)),
+    ]
   }
 
-  /** Control tokens are spelled out, since some templates mark a call with one. */
+  /** Detokenizes. Control tokens are kept as text, since some chat templates mark a tool call with one. */
   textOf(tokens: readonly number[]): string {
-    const room = Buffer.alloc(1024)
+    const buffer = Buffer.alloc(1024)
     const pieces = tokens.map((token) => {
-      const length = llama().piece(this.vocabulary, token, room, room.length, 0, true)
-      return Buffer.from(room.subarray(0, Math.max(0, length)))
+      const length = llama().piece(this.vocabulary, token, buffer, buffer.length, 0, true)
+      return Buffer.from(buffer.subarray(0, Math.max(0, length)))
     })
     return Buffer.concat(pieces).toString()
   }
@@ -144,6 +155,7 @@ export class Context implements Disposable {
     return new Float32Array(koffi.view(llama().logits(this.context, index), 4 * this.tokenCount))
   }
 
+  /** Runs one batch. Logits are computed only for the entries from index `firstOutput` on. */
   private async decode(entries: readonly { sequence: Sequence; token: number }[], firstOutput: number): Promise<void> {
     const { batch } = this
     entries.forEach(({ sequence, token }, index) => {

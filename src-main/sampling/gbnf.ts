@@ -1,13 +1,14 @@
 /**
- * Writes the GBNF grammar of an action. node-llama-cpp has a converter, but it makes every property required, and ends
- * each value with blank lines. This one follows structure alone: bounds and patterns are left to validation.
+ * Converts JSON schemas and tool lists to GBNF, llama.cpp's grammar format, to constrain an agent's actions.
+ * node-llama-cpp has a converter, but it makes every property required, and ends each value with blank lines. This one
+ * enforces only structure: numeric bounds and string patterns are checked after sampling, in `parse-action.ts`.
  */
 import type { JsonSchema, Tool } from '../contract/agent'
 import { isObject, type Json, type JsonObject } from '../formats/json'
 import { type CallShape, spacedJson } from '../tokenization/tool-format'
 
-/** Past this, any JSON will do. */
-const DEEPEST = 12
+/** A schema that is nested deeper than this accepts any JSON value. */
+const MAX_DEPTH = 12
 
 const COMMON = String.raw`
 s ::= " "?
@@ -32,9 +33,12 @@ class Rules {
     return [`root ::= ${root}`, ...this.bodies.map((body, index) => `r${index} ::= ${body}`), COMMON].join('\n')
   }
 
-  /** `whole` is what references point into. A schema that is met again has one rule, so it may hold itself. */
+  /**
+   * Returns the name of the rule for `schema`. `$ref` paths are resolved against `whole`, the root schema. Each schema
+   * object gets a single rule, which is what allows a recursive schema.
+   */
   of(schema: Json | undefined, whole: JsonObject, depth = 0): string {
-    if (!isObject(schema) || depth > DEEPEST) return 'value'
+    if (!isObject(schema) || depth > MAX_DEPTH) return 'value'
     if (!this.names.has(schema)) {
       const index = this.bodies.push('') - 1
       this.names.set(schema, `r${index}`)
@@ -60,7 +64,7 @@ class Rules {
     return either(types)
   }
 
-  /** Properties come in the schema's order. */
+  /** The rule for an object. Its properties must appear in the schema's order, and optional ones may be left out. */
   private object(properties: JsonObject, required: Json | undefined, of: (part: Json) => string): string {
     const fields = Object.entries(properties).map(([key, part]) => ({
       text: `${literal(`${JSON.stringify(key)}:`)} s ${of(part)}`,
@@ -79,20 +83,23 @@ export function schemaGrammar(schema: JsonSchema): string {
   return rules.grammar(`s ${rules.of(schema, schema)}`)
 }
 
-/** Any text that does not start with `opening`. */
-function textWithout([first, ...rest]: string[], excluded = ''): string {
+/**
+ * A rule for any non-empty text that does not start with the given characters. `excluded` lists more characters that
+ * may not come first.
+ */
+function textNotStartingWith([first, ...rest]: string[], excluded = ''): string {
   const other = `[^${escaped(first!)}${excluded}] .*`
-  return rest.length === 0 ? other : either([other, `${literal(first!)} (${textWithout(rest)})?`])
+  return rest.length === 0 ? other : either([other, `${literal(first!)} (${textNotStartingWith(rest)})?`])
 }
 
-/** A call of one of the tools, or an answer in words. */
+/** A grammar that accepts either one call of one of the tools, or an answer in plain text. */
 export function toolGrammar(tools: readonly Tool[], { before, between, after }: CallShape): string {
   const rules = new Rules()
   const calls = tools.map(({ function: { name, parameters = { properties: {} } } }) =>
     [literal(before + name + between), rules.of(parameters, parameters), literal(after)].join(' '),
   )
-  // A call that is bare JSON is begun by its brace, and one in a wrapper by the wrapper's first word.
+  // Plain text must not start as a call does: with a brace for a bare JSON call, or else with the wrapper's first word.
   const opening = before.startsWith('{') ? '{' : before.split(/[\s{]/)[0]!
-  const words = opening === '' ? '.+' : textWithout([...opening], String.raw` \t\n`)
+  const words = opening === '' ? '.+' : textNotStartingWith([...opening], String.raw` \t\n`)
   return rules.grammar(`s ${either([...calls, words])}`)
 }

@@ -1,6 +1,6 @@
 /**
- * Samples many replies at once, as a tree. Whatever prompts have in common is computed once, or found in the cache from
- * the turn before, and replies share one sequence for as long as they draw the same tokens.
+ * Samples many replies at once, as a prefix tree. A prefix that prompts share is computed once, or reused from the KV
+ * cache of the previous turn. Replies to the same prompt share one sequence for as long as they draw the same tokens.
  */
 import type { Random } from '../formats/random'
 import { CacheFull, type Context, type Sequence } from './context'
@@ -9,7 +9,7 @@ import { Grammar } from './grammar'
 
 export interface Request {
   prompt: number[]
-  /** In GBNF. */
+  /** A GBNF grammar that constrains the reply. */
   grammar: string | undefined
   random: Random
 }
@@ -17,13 +17,13 @@ export interface Request {
 export interface Reply {
   tokens: number[]
   logProbabilities: number[]
-  /** True when its last token is a stop token. */
+  /** True if the reply ends in a stop token, and false if it was cut off at `maxTokens`. */
   ended: boolean
 }
 
 export interface GenerateOptions {
   temperature: number
-  mostTokens: number
+  maxTokens: number
   stopTokens: ReadonlySet<number>
   signal?: AbortSignal
 }
@@ -32,7 +32,7 @@ const emptyReply = (): Reply => ({ tokens: [], logProbabilities: [], ended: fals
 
 type Member = Request & { reply: Reply }
 
-/** Replies that are the same so far. Their latest token is not in the sequence yet. */
+/** Replies that are identical so far, and so share a sequence. Their latest token is not yet in the KV cache. */
 interface Branch {
   sequence: Sequence
   grammar: Grammar | undefined
@@ -48,8 +48,11 @@ function groupBy<Item, Key>(items: readonly Item[], keyOf: (item: Item) => Key):
   return groups
 }
 
-/** The longest beginning of `prompt` that one of `others` has. The last token is left out, since its logits are needed. */
-function longestShared<Other extends { tokens: number[] }>(
+/**
+ * Finds which of `others` shares the longest prefix with `prompt`, and the length of that prefix. The prompt's last
+ * token never counts, since it must be decoded again to get its logits.
+ */
+function longestSharedPrefix<Other extends { tokens: number[] }>(
   prompt: number[],
   others: readonly Other[],
 ): [Other | undefined, number] {
@@ -73,7 +76,7 @@ class Tree {
   async grow(members: Member[]): Promise<void> {
     const { context, options } = this
     try {
-      let branches = await this.readPrompts(members)
+      let branches = await this.prefill(members)
       while (branches.length > 0) {
         options.signal?.throwIfAborted()
         const latest = branches.map(({ sequence, members }) => ({ sequence, token: members[0]!.reply.tokens.at(-1)! }))
@@ -88,18 +91,19 @@ class Tree {
     }
   }
 
-  private async readPrompts(members: Member[]): Promise<Branch[]> {
+  /** Prefills each distinct prompt, and draws the first token of every reply. */
+  private async prefill(members: Member[]): Promise<Branch[]> {
     const { context } = this
     const groups = [...groupBy(members, ({ prompt, grammar }) => `${prompt.join()} ${grammar}`).values()]
-    // Take what is of use from the last call, and free the rest before anything is added.
+    // Keep the useful prefixes from the previous call, and free the rest of the KV cache before adding to it.
     const old = context.sequences
-    const kept = groups.map(([first]) => context.fork(...longestShared(first!.prompt, old)))
+    const kept = groups.map(([first]) => context.fork(...longestSharedPrefix(first!.prompt, old)))
     for (const sequence of old) context.release(sequence)
 
     const branches: Branch[] = []
     for (const [index, members] of groups.entries()) {
       const { prompt, grammar: text } = members[0]!
-      const sequence = context.fork(...longestShared(prompt, context.sequences))
+      const sequence = context.fork(...longestSharedPrefix(prompt, context.sequences))
       context.release(kept[index]!)
       const logits = await context.read(sequence, prompt.slice(sequence.tokens.length), this.options.signal)
       const grammar = text === undefined ? undefined : this.own(Grammar.parse(context.vocabulary, text))
@@ -108,30 +112,33 @@ class Tree {
     return branches
   }
 
-  /** Draws each member's next token, and returns a branch for each token that does not end its replies. */
+  /** Draws each member's next token. Returns a branch for each distinct token whose replies are not yet complete. */
   private extend({ sequence, grammar, members }: Branch, logits: Float32Array): Branch[] {
-    const { temperature, mostTokens, stopTokens } = this.options
-    const whole = new Distribution(logits, temperature)
-    let allowed: Distribution | undefined
+    const { temperature, maxTokens, stopTokens } = this.options
+    const unconstrained = new Distribution(logits, temperature)
+    let constrained: Distribution | undefined
     const byToken = groupBy(members, ({ random, reply }) => {
-      let token = whole.draw(random.next())
-      // Drawing again from what is allowed gives the same odds as masking first would, and is seldom needed.
+      let token = unconstrained.draw(random.next())
+      // Masking the whole vocabulary is slow, so it is done only when the grammar rejects the first draw. Redrawing
+      // from the masked logits gives the same distribution as masking first would.
       if (grammar && !grammar.allows(token)) {
-        token = (allowed ??= new Distribution(grammar.mask(logits), temperature)).draw(random.next())
+        token = (constrained ??= new Distribution(grammar.mask(logits), temperature)).draw(random.next())
       }
       reply.tokens.push(token)
-      reply.logProbabilities.push(whole.logProbability(token))
+      reply.logProbabilities.push(unconstrained.logProbability(token))
       reply.ended = stopTokens.has(token)
       return token
     })
 
-    const going = [...byToken].filter(([, [first]]) => !first!.reply.ended && first!.reply.tokens.length < mostTokens)
-    const branches = going.map(([, members], index) => ({
+    const unfinished = [...byToken].filter(
+      ([, [first]]) => !first!.reply.ended && first!.reply.tokens.length < maxTokens,
+    )
+    const branches = unfinished.map(([, members], index) => ({
       members,
       sequence: index === 0 ? sequence : this.context.fork(sequence),
       grammar: index === 0 ? grammar : grammar && this.own(grammar.clone()),
     }))
-    branches.forEach((branch, index) => branch.grammar?.accept(going[index]![0]))
+    branches.forEach((branch, index) => branch.grammar?.accept(unfinished[index]![0]))
     return branches
   }
 
@@ -141,24 +148,28 @@ class Tree {
   }
 }
 
-/** Divides members, in order, into lots that fit the cache however long their replies are. */
-function lots(members: Member[], cells: number, mostTokens: number): Member[][] {
+/**
+ * Splits members, in order, into batches that fit a KV cache of `cells` tokens even if every reply is `maxTokens` long.
+ */
+function batchesThatFit(members: Member[], cells: number, maxTokens: number): Member[][] {
   const all: Member[][] = []
   let used = 0
   for (const member of members) {
     const open = all.at(-1)
     const prompts = open?.map(({ prompt }) => ({ tokens: prompt })) ?? []
-    used += member.prompt.length - longestShared(member.prompt, prompts)[1] + mostTokens
+    used += member.prompt.length - longestSharedPrefix(member.prompt, prompts)[1] + maxTokens
     if (open && used <= cells) open.push(member)
     else {
       all.push([member])
-      used = member.prompt.length + mostTokens
+      used = member.prompt.length + maxTokens
     }
   }
   return all
 }
 
-/** The context needs room for twice as many sequences as there are requests, and one more. */
+/**
+ * Samples one reply for each request. The context must allow twice as many sequences as there are requests, plus one.
+ */
 export async function generate(
   context: Context,
   requests: readonly Request[],
@@ -168,12 +179,13 @@ export async function generate(
     ...request,
     reply: emptyReply(),
   }))
-  for (const lot of lots(members, context.size.cells, options.mostTokens)) {
-    // What the last call left may hold equal tokens twice. A failure empties the cache, and then the lot does fit.
-    await new Tree(context, options).grow(lot).catch((error: unknown) => {
+  for (const batch of batchesThatFit(members, context.size.cells, options.maxTokens)) {
+    // Sequences left by the previous call may hold duplicate copies of a prefix, so the KV cache can still overflow. A
+    // failure clears the cache, so the second attempt fits.
+    await new Tree(context, options).grow(batch).catch((error: unknown) => {
       if (!(error instanceof CacheFull)) throw error
-      for (const member of lot) member.reply = emptyReply()
-      return new Tree(context, options).grow(lot)
+      for (const member of batch) member.reply = emptyReply()
+      return new Tree(context, options).grow(batch)
     })
   }
   return members.map(({ reply }) => reply)

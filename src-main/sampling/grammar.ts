@@ -1,9 +1,10 @@
 import { WhetstoneError } from '../contract/errors'
 import { llama, type Pointer } from '../tensor/ggml/llama-functions'
 
+/** A `llama_token_data` is three 32-bit fields: the token's id, its logit and its probability. */
 const FIELDS = 3
 
-/** How far one sequence has come through a GBNF grammar. */
+/** The parse state of one sequence in a GBNF grammar. */
 export class Grammar implements Disposable {
   private constructor(private readonly sampler: Pointer) {}
 
@@ -25,12 +26,14 @@ export class Grammar implements Disposable {
     return this.apply(Float32Array.of(0), token)[0] === 0
   }
 
-  /** A copy of the logits, with −∞ for each token that cannot come next. It costs more than computing them did. */
+  /**
+   * Returns a copy of the logits, with −∞ for each token that cannot come next. This is slower than the forward pass.
+   */
   mask(logits: Float32Array): Float32Array {
     return this.apply(logits, 0)
   }
 
-  /** It must be allowed, or llama.cpp aborts. */
+  /** Advances the state by `token`. llama.cpp aborts if the grammar does not allow it. */
   accept(token: number): void {
     llama().acceptToken(this.sampler, token)
   }

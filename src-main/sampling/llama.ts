@@ -3,7 +3,7 @@ import type { Llama, LlamaModel, Token } from 'node-llama-cpp'
 import { WhetstoneError } from '../contract/errors'
 import { cannotLoad, type Tokenizer } from '../tokenization/tokenizer'
 
-/** llama.cpp says why something failed in its log alone. */
+/** The first error logged since `explainingFailure` began. llama.cpp gives the reason for a failure only in its log. */
 let firstLoggedError = ''
 
 export async function openLlama(gpu: 'auto' | false): Promise<Llama> {
@@ -14,7 +14,7 @@ export async function openLlama(gpu: 'auto' | false): Promise<Llama> {
       build: 'never',
       skipDownload: true,
       progressLogs: false,
-      // Each context is told its threads, from the budget that all workers share.
+      // No global limit: each context is given its own thread count, from the budget that all workers share.
       maxThreads: 0,
       logLevel: LlamaLogLevel.warn,
       logger(level, message) {
@@ -32,7 +32,7 @@ export async function openLlama(gpu: 'auto' | false): Promise<Llama> {
   }
 }
 
-/** Runs `work`, and hands the reason for its failure to `explain`. */
+/** Runs `work`. If it fails, throws an out-of-memory error, or else the error that `explain` makes of the reason. */
 export async function explainingFailure<Result>(
   work: () => Promise<Result>,
   explain: (reason: string) => WhetstoneError,
@@ -58,7 +58,10 @@ export function loadModel(llama: Llama, path: string): Promise<LlamaModel> {
   )
 }
 
-/** The build that node-llama-cpp has chosen may be a GPU's, so `openTokenizer` must not load the plain one beside it. */
+/**
+ * Adapts a node-llama-cpp model's tokenizer. A chat cannot use `openTokenizer`, which would load the CPU build of
+ * llama.cpp beside the build that node-llama-cpp has chosen, and that may be a GPU build.
+ */
 export function tokenizerOf(model: LlamaModel): Tokenizer {
   const { bos, eos, shouldPrependBosToken } = model.tokens
   return {

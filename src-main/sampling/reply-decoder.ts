@@ -1,16 +1,22 @@
 /**
- * Turns sampled tokens into text as they come. It works from the vocabulary's own bytes, because one character can
- * span tokens, and because llama.cpp's detokenizer drops the space from text such as `a != b` for some models.
+ * A streaming detokenizer. It works from each token's bytes in the vocabulary, because one character can span several
+ * tokens, and because for some models llama.cpp's detokenizer drops the space from text such as `a != b`.
  */
 
+/** What the decoder needs to know of a vocabulary. */
 export interface Pieces {
-  /** `gpt2` spells each byte as a printable character. The others spell a space `▁`, and a lone byte `<0x0A>`. */
+  /**
+   * The GGUF tokenizer model. `gpt2` writes each byte as a printable character. The others, which are SentencePiece,
+   * write a space as `▁`, and a raw byte in the form `<0x0A>`.
+   */
   tokenizer: string
   textOf(token: number): string
   kindOf(token: number): 'normal' | 'byte' | 'verbatim' | 'control'
 }
 
-/** GPT-2's alphabet: a printable byte stands for itself, and the rest take the characters from U+0100 in order. */
+/**
+ * GPT-2's byte alphabet: a printable byte is its own character, and the other bytes map to U+0100 onwards, in order.
+ */
 const byteOfCharacter = new Map<string, number>()
 for (let byte = 0, moved = 0; byte < 256; byte++) {
   const printable = (byte > 0x20 && byte < 0x7f) || (byte > 0xa0 && byte !== 0xad)
@@ -23,7 +29,7 @@ export class ReplyDecoder {
 
   constructor(private readonly pieces: Pieces) {}
 
-  /** The characters that this token completes. Bytes of a character that is never finished are never given. */
+  /** Returns the characters that this token completes. The bytes of an incomplete character are held back. */
   next(token: number): string {
     const text = this.utf8.decode(this.bytesOf(token), { stream: true })
     if (this.started || text === '') return text

@@ -20,12 +20,12 @@ export interface ReplyOptions {
   onText: (text: string) => void
 }
 
-/** A context grows with the conversation, since a model's whole one can take gigabytes. */
-const smallestContext = 1024
-/** A long prompt is read in steps of this many tokens, between which it can be cancelled. */
-const promptStep = 128
-/** llama.cpp takes the largest 32-bit seed to mean a random one. */
-const seeds = 2 ** 32 - 1
+/** The context starts at this many tokens and grows with the conversation, since a full-size one can take gigabytes. */
+const MIN_CONTEXT = 1024
+/** A long prompt is prefilled this many tokens at a time, so that it can be cancelled between chunks. */
+const PREFILL_CHUNK = 128
+/** Seeds stay below this, since llama.cpp treats the largest 32-bit value as a request for a random seed. */
+const SEED_LIMIT = 2 ** 32 - 1
 
 function piecesOf(model: LlamaModel): Pieces {
   const { model: tokenizer, tokens } = model.fileInfo.metadata.tokenizer.ggml
@@ -42,7 +42,7 @@ function piecesOf(model: LlamaModel): Pieces {
 }
 
 export class Sampler implements AsyncDisposable {
-  /** Made at first use, since raw text needs no chat template. */
+  /** Created on first use, since raw text completion needs no chat template. */
   private format: ChatFormat | undefined
   private cache: { sequence: LlamaContextSequence; threads: number } | undefined
 
@@ -53,7 +53,7 @@ export class Sampler implements AsyncDisposable {
     private readonly adapter: string | null,
   ) {}
 
-  /** Both are paths of GGUF files. */
+  /** `model` and `adapter` are paths of GGUF files. */
   static async open(model: string, adapter: string | null): Promise<Sampler> {
     const header = await readModelHeader(model)
     const llama = await openLlama(mayHaveGpu() && 'auto')
@@ -66,28 +66,28 @@ export class Sampler implements AsyncDisposable {
     }
   }
 
-  /** One at a time. Cancelling returns the reply so far. */
+  /** Generates a reply. Calls must not overlap. If cancelled, it returns the text so far. */
   async reply(request: z.output<typeof ChatRequest>, { threads, signal, onText }: ReplyOptions): Promise<ChatReply> {
     const format = request.raw ? undefined : (this.format ??= new ChatFormat(this.vocabulary))
     const prompt = this.promptFor(request.messages, format)
     const budget = Math.min(request.max_tokens, this.vocabulary.contextLength - prompt.length)
     const sequence = await this.sequenceFor(prompt.length + budget, threads)
 
-    // Sums round differently in batches of other sizes, so a reply that must repeat starts from an empty cache.
+    // Rounding depends on the batch size, so a reply that must be reproducible starts from an empty KV cache.
     const repeatable = request.seed !== undefined || request.temperature === 0
     await sequence.adaptStateToTokens(repeatable ? [] : prompt.slice(0, -1), false)
     const unread = prompt.slice(sequence.nextTokenIndex)
-    while (unread.length > promptStep && !signal.aborted) {
-      await sequence.evaluateWithoutGeneratingNewTokens(unread.splice(0, promptStep))
+    while (unread.length > PREFILL_CHUNK && !signal.aborted) {
+      await sequence.evaluateWithoutGeneratingNewTokens(unread.splice(0, PREFILL_CHUNK))
     }
     if (signal.aborted) return { text: '', stopped: false }
 
-    // There is no repeat penalty: it would punish the very phrases that a fine-tune teaches.
+    // There is no repetition penalty, since it would suppress the very phrases that a fine-tune teaches.
     const tokens = sequence.evaluate(unread, {
       temperature: request.temperature,
       topK: 40,
       topP: 0.95,
-      seed: (request.seed ?? randomInt(seeds)) % seeds,
+      seed: (request.seed ?? randomInt(SEED_LIMIT)) % SEED_LIMIT,
       yieldEogToken: true,
     })
     const decoder = new ReplyDecoder(piecesOf(this.model))
@@ -127,14 +127,17 @@ export class Sampler implements AsyncDisposable {
     )
   }
 
-  /** With room for `length` tokens, so that node-llama-cpp never drops the start of a conversation to make some. */
+  /**
+   * Returns a sequence with room for `length` tokens, so that node-llama-cpp never shifts the context, which would drop
+   * the start of the conversation.
+   */
   private async sequenceFor(length: number, threads: number): Promise<LlamaContextSequence> {
     if (this.cache?.threads === threads && this.cache.sequence.contextSize >= length) return this.cache.sequence
     await this.cache?.sequence.context.dispose()
     this.cache = undefined
 
     const { adapter } = this
-    const rounded = Math.max(smallestContext, 2 ** Math.ceil(Math.log2(length)))
+    const rounded = Math.max(MIN_CONTEXT, 2 ** Math.ceil(Math.log2(length)))
     const contextSize = Math.min(rounded, this.vocabulary.contextLength)
     const context = await explainingFailure(
       () => this.model.createContext({ contextSize, threads, lora: adapter ?? undefined, failedCreationRemedy: false }),

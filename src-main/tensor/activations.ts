@@ -1,39 +1,39 @@
-/** The curves of caps and gates, in stock operations. Each comes with its way back. */
+/** Soft capping and gate activations, built from stock ggml operations, each with its backward pass. */
 import type { Graph } from './graph'
 import type { Tensor } from './tensor'
 
 export interface Activation {
   value: Tensor
-  /** Multiplies a gradient by the slope. */
-  back: (gradient: Tensor) => Tensor
+  /** Turns the gradient of `value` into the gradient of the input. */
+  backward: (gradient: Tensor) => Tensor
 }
 
-/** cap · tanh(input / cap). With no cap, the input as it is. */
+/** Soft capping, as in Gemma 2: cap · tanh(input / cap). Without a cap, the input is returned unchanged. */
 export function softCap(graph: Graph, input: Tensor, cap: number | undefined): Activation {
-  if (!cap) return { value: input, back: (gradient) => gradient }
-  const unit = graph.tanh(graph.scale(input, 1 / cap))
+  if (!cap) return { value: input, backward: (gradient) => gradient }
+  const tanh = graph.tanh(graph.scale(input, 1 / cap))
   return {
-    value: graph.scale(unit, cap),
-    back: (gradient) => graph.multiply(gradient, graph.scale(graph.square(unit), -1, 1)),
+    value: graph.scale(tanh, cap),
+    backward: (gradient) => graph.multiply(gradient, graph.scale(graph.square(tanh), -1, 1)),
   }
 }
 
-/** x · sigmoid(a·x + b·x³), as [a, b]. */
+/** The coefficients [a, b] of the activation x · sigmoid(a·x + b·x³), a form that covers both SiLU and GELU. */
 export type GateActivation = readonly [number, number]
 
-const ROOT = 2 * Math.sqrt(2 / Math.PI)
+const GELU_SCALE = 2 * Math.sqrt(2 / Math.PI)
 export const SILU: GateActivation = [1, 0]
-/** In its tanh form. On the CPU, ggml's own looks it up in a table of f16. */
-export const GELU: GateActivation = [ROOT, 0.044715 * ROOT]
+/** The tanh approximation of GELU. ggml's own is not used, because on the CPU it is read from a table of f16. */
+export const GELU: GateActivation = [GELU_SCALE, 0.044715 * GELU_SCALE]
 
 export function gateActivation(graph: Graph, input: Tensor, [linear, cubic]: GateActivation): Activation {
   const square = graph.square(input)
   const sigmoid = graph.sigmoid(cubic ? graph.multiply(input, graph.scale(square, cubic, linear)) : input)
   const value = graph.multiply(input, sigmoid)
-  function back(gradient: Tensor) {
-    const rest = graph.scale(sigmoid, -1, 1)
-    const bend = cubic ? graph.multiply(rest, graph.scale(square, 3 * cubic, linear)) : rest
-    return graph.multiply(gradient, graph.add(sigmoid, graph.multiply(value, bend)))
+  function backward(gradient: Tensor) {
+    const complement = graph.scale(sigmoid, -1, 1)
+    const chainFactor = cubic ? graph.multiply(complement, graph.scale(square, 3 * cubic, linear)) : complement
+    return graph.multiply(gradient, graph.add(sigmoid, graph.multiply(value, chainFactor)))
   }
-  return { value, back }
+  return { value, backward }
 }

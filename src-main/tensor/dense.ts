@@ -1,21 +1,27 @@
-/** The costly pieces of networks whose weights are all f32, on both paths. */
+/**
+ * The expensive operations of networks whose weights are all f32, such as the forecaster. Each is implemented twice: on
+ * our CPU kernels (`tuned`) and in stock ggml operations (`portable`).
+ */
 import type { Kernels } from './backends/cpu/library'
 import type { Graph } from './graph'
 import type { Tensor } from './tensor'
 
 export interface Dense {
   /**
-   * [columns, rows, batches], from `left` [depth, rows, batches] and `right` [columns, depth, batches]. Either may have
-   * one batch that serves for all. A `transposed` left side is [rows, depth, batches].
+   * A batched matrix product: `left` [depth, rows, batches] times `right` [columns, depth, batches] gives [columns,
+   * rows, batches]. An operand with a single batch is broadcast. If `transposed`, `left` is [rows, depth, batches].
    */
   product(left: Tensor, right: Tensor, transposed: boolean): Tensor
   /** GELU of the sum of `bias` [width] and one or two `terms` [width, rows]. */
   gelu(bias: Tensor, terms: Tensor[]): Tensor
-  /** The gradient of that sum. */
+  /** Returns the gradient of that sum, given the `gradient` of `gelu`'s result. */
   geluBack(bias: Tensor, terms: Tensor[], gradient: Tensor): Tensor
 }
 
-/** A weight's gradient is a small matrix summed over every cell, so threads share its depth, in parts of this size. */
+/**
+ * A weight's gradient is a small matrix summed over every grid cell, so it has too few rows to keep the threads busy.
+ * The depth is therefore split into parts of about this size (split-K), and the partial products are then summed.
+ */
 const PART_DEPTH = 2048
 
 function tuned(graph: Graph, kernels: Kernels): Dense {
@@ -32,17 +38,22 @@ function tuned(graph: Graph, kernels: Kernels): Dense {
   return {
     product,
     gelu: (bias, terms) => graph.kernel(kernels.gelu, terms[0]!.shape, [bias, ...terms]),
-    geluBack: (bias, terms, gradient) => graph.kernel(kernels.gelu_back, gradient.shape, [gradient, bias, ...terms]),
+    geluBack: (bias, terms, gradient) =>
+      graph.kernel(kernels.gelu_backward, gradient.shape, [gradient, bias, ...terms]),
   }
 }
 
-/** Of formula 26.2.17 of Abramowitz and Stegun, highest power first. ggml has no error function of its own. */
+/**
+ * The coefficients of formula 26.2.17 of Abramowitz and Stegun, highest power first. It approximates the tail of the
+ * normal distribution, which GELU's derivative needs because ggml has no erf operation.
+ */
 const NORMAL_TAIL = { scale: 0.2316419, series: [1.330274429, -1.821255978, 1.781477937, -0.356563782, 0.31938153] }
 
 function portable(graph: Graph): Dense {
   const total = (bias: Tensor, terms: Tensor[]) => graph.add(graph.sum(terms), bias)
 
-  function slope(x: Tensor): Tensor {
+  /** GELU's derivative, Φ(x) + x · φ(x), where Φ is the normal distribution's CDF and φ is its density. */
+  function geluDerivative(x: Tensor): Tensor {
     const sign = graph.sign(x)
     const density = graph.exp(graph.scale(graph.square(x), -0.5, -Math.log(2 * Math.PI) / 2))
     const divisor = graph.scale(graph.multiply(x, sign), NORMAL_TAIL.scale, 1)
@@ -50,22 +61,23 @@ function portable(graph: Graph): Dense {
       (sum, factor) => graph.divide(graph.scale(sum, 1, factor), divisor),
       graph.scale(divisor, 0),
     )
-    const pastHalf = graph.multiply(graph.scale(graph.multiply(series, density), -1, 0.5), sign)
-    return graph.add(graph.scale(pastHalf, 1, 0.5), graph.multiply(x, density))
+    const cdfMinusHalf = graph.multiply(graph.scale(graph.multiply(series, density), -1, 0.5), sign)
+    return graph.add(graph.scale(cdfMinusHalf, 1, 0.5), graph.multiply(x, density))
   }
 
   return {
     product(left, right, transposed) {
       const [rows, columns] = [transposed ? graph.transpose(left) : left, graph.transpose(right)]
-      // ggml repeats only its first operand over the batches.
+      // ggml broadcasts only its first operand over the batches.
       if (rows.shape[2] >= columns.shape[2]) return graph.matmul(columns, rows)
       return graph.transpose(graph.matmul(rows, columns))
     },
     gelu: (bias, terms) => graph.gelu(total(bias, terms)),
-    geluBack: (bias, terms, gradient) => graph.multiply(slope(total(bias, terms)), gradient),
+    geluBack: (bias, terms, gradient) => graph.multiply(geluDerivative(total(bias, terms)), gradient),
   }
 }
 
+/** Uses the CPU kernels if the graph's device has them, and stock ggml operations otherwise. */
 export function denseOn(graph: Graph): Dense {
   const { kernels } = graph.device
   return kernels ? tuned(graph, kernels) : portable(graph)

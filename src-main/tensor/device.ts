@@ -1,34 +1,35 @@
 import { WhetstoneError } from '../contract/errors'
 import type { DeviceChoice, KernelChoice } from '../contract/recipe'
 import { chooseKernels, type Kernels } from './backends/cpu/library'
-import { chooseDevice, findDevices, type FoundDevice, idleCard } from './devices'
+import { chooseDevice, findDevices, type FoundDevice, unusedGpuWarning } from './devices'
 import { attachThreads, cpuFeatures } from './ggml/cpu'
 import { ggml, type Pointer } from './ggml/functions'
 
 export interface DeviceOptions {
   device: DeviceChoice
-  /** A choice, or a library that is already loaded. */
+  /** The recipe's choice of CPU kernels, or a build of them that is already loaded. */
   kernels: KernelChoice | Kernels
   threads: number
 }
 
-/** An open backend, with the working memory that its graphs share. It runs one graph at a time. */
+/** An open ggml backend, with the allocator whose working memory its graphs share. It runs one graph at a time. */
 export class Device implements Disposable {
   readonly found: FoundDevice
-  /** Undefined on the portable path. */
+  /** Our CPU kernels. Undefined on the portable path, which uses only stock ggml operations. */
   readonly kernels: Kernels | undefined
-  /** Why this is slower than it could be. */
+  /** Messages for the user that explain why the device is slower than it could be. */
   readonly warnings: string[]
-  /** Hears of those that come later. */
+  /** Called for each warning that `warn` adds after the device was opened. */
   onWarning: ((message: string) => void) | undefined
   private readonly threads: Disposable | undefined
   private handles: { backend: Pointer; allocator: Pointer } | undefined
 
+  /** `weightBytes` is the size of the model, which `auto` uses to find a GPU with enough free memory. */
   constructor({ device, kernels, threads }: DeviceOptions, weightBytes = 0) {
     const devices = findDevices(device)
     const { found, warnings } = chooseDevice(devices, device, weightBytes)
-    const idle = device === 'auto' && found.kind === 'cpu' && idleCard(devices)
-    if (idle) warnings.push(idle)
+    const unusedGpu = device === 'auto' && found.kind === 'cpu' && unusedGpuWarning(devices)
+    if (unusedGpu) warnings.push(unusedGpu)
     this.found = found
     this.warnings = warnings
     if (typeof kernels === 'object') this.kernels = kernels
@@ -54,7 +55,7 @@ export class Device implements Disposable {
     return this.found.kind === 'cpu'
   }
 
-  /** As the subject of a sentence. */
+  /** The device's name in a message, where it is the subject of a sentence. */
   get name(): string {
     return this.isCpu ? 'This computer' : this.found.name
   }

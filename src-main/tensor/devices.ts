@@ -1,4 +1,4 @@
-/** The devices of this machine, and which one a run takes. */
+/** Lists the devices of this machine, and chooses the one that a run uses. */
 import { WhetstoneError } from '../contract/errors'
 import type { DeviceChoice } from '../contract/recipe'
 import type { DeviceInfo } from '../contract/system'
@@ -10,13 +10,13 @@ export interface FoundDevice {
   pointer: Pointer
   kind: DeviceInfo['kind']
   name: string
-  /** False for a GPU built into the processor, which is seldom faster than the tuned kernels. */
+  /** False for the CPU and for an integrated GPU, which is seldom faster than our CPU kernels. */
   discrete: boolean
   freeBytes: number
   totalBytes: number
 }
 
-/** By the name of ggml's backend. */
+/** The kind of device for each name that a ggml backend registers under. */
 const kinds: Record<string, DeviceInfo['kind']> = {
   CPU: 'cpu',
   CUDA: 'cuda',
@@ -25,7 +25,7 @@ const kinds: Record<string, DeviceInfo['kind']> = {
   Metal: 'metal',
 }
 const DISCRETE_GPU = 1
-/** Beyond the weights, for the adapter, its optimizer and activations. */
+/** The GPU memory that a run needs besides the weights: for the adapter, the optimizer's state and activations. */
 const WORKING_BYTES = 1.5e9
 
 const installHints = {
@@ -35,7 +35,7 @@ const installHints = {
   cpu: 'Install Whetstone again',
 }
 
-/** Every device that `choice` could mean, and the CPU. CUDA is listed before Vulkan. */
+/** Lists the CPU and every device that `choice` could select. CUDA devices come before Vulkan devices. */
 export function findDevices(choice: DeviceChoice): FoundDevice[] {
   const api = ggml()
   loadLibraries(choice)
@@ -49,15 +49,15 @@ export function findDevices(choice: DeviceChoice): FoundDevice[] {
       kind,
       name: api.deviceDescription(pointer).trim(),
       discrete: api.deviceType(pointer) === DISCRETE_GPU,
-      // ggml takes all of the CPU's memory to be free.
+      // ggml reports all of the system's memory as free, so ask Node instead.
       freeBytes: kind === 'cpu' ? process.availableMemory() : Number(free[0]),
       totalBytes: Number(total[0]),
     }
   })
 }
 
-/** What to install, where there is a card that is not among `devices`. */
-export function idleCard(devices: readonly FoundDevice[]): string | undefined {
+/** If the machine has a graphics card that is not among `devices`, returns a warning that says what to install. */
+export function unusedGpuWarning(devices: readonly FoundDevice[]): string | undefined {
   const makers = [...cardsOnBus(), ...(hasDriver('cuda') ? ['NVIDIA'] : [])]
   return unusedCard(
     makers,
@@ -65,15 +65,21 @@ export function idleCard(devices: readonly FoundDevice[]): string | undefined {
   )
 }
 
-/** The discrete GPUs. Among those of the first kind, WHETSTONE_GPU picks the one to try first. */
-function inTurn(devices: readonly FoundDevice[]): FoundDevice[] {
+/**
+ * Returns the discrete GPUs in the order in which to try them. WHETSTONE_GPU moves one to the front: it is an index,
+ * which wraps around, into the GPUs of the same kind as the first.
+ */
+function gpusInOrder(devices: readonly FoundDevice[]): FoundDevice[] {
   const gpus = devices.filter(({ discrete }) => discrete)
-  const alike = gpus.filter(({ kind }) => kind === gpus[0]!.kind)
-  const own = alike[Number(process.env.WHETSTONE_GPU) % alike.length]
-  return own ? [own, ...gpus.filter((gpu) => gpu !== own)] : gpus
+  const sameKind = gpus.filter(({ kind }) => kind === gpus[0]!.kind)
+  const preferred = sameKind[Number(process.env.WHETSTONE_GPU) % sameKind.length]
+  return preferred ? [preferred, ...gpus.filter((gpu) => gpu !== preferred)] : gpus
 }
 
-/** `auto` takes the first discrete GPU with room for `weightBytes`, and says so when it passes one over. */
+/**
+ * Resolves `choice` to a device. `auto` takes the first discrete GPU with room for `weightBytes`. If there are GPUs but
+ * none has room, it takes the CPU with a warning. Any other choice throws if there is no such device.
+ */
 export function chooseDevice(
   devices: readonly FoundDevice[],
   choice: DeviceChoice,
@@ -81,7 +87,7 @@ export function chooseDevice(
 ): { found: FoundDevice; warnings: string[] } {
   if (choice !== 'auto') {
     const ofKind = devices.filter(({ kind }) => kind === choice)
-    const found = inTurn(ofKind)[0] ?? ofKind[0]
+    const found = gpusInOrder(ofKind)[0] ?? ofKind[0]
     if (found) return { found, warnings: [] }
     throw new WhetstoneError(
       'device_unavailable',
@@ -89,7 +95,7 @@ export function chooseDevice(
       `${installHints[choice]}, or set the device to auto.`,
     )
   }
-  const gpus = inTurn(devices)
+  const gpus = gpusInOrder(devices)
   const found = gpus.find(({ freeBytes }) => freeBytes >= weightBytes + WORKING_BYTES)
   if (found) return { found, warnings: [] }
   const warnings = gpus

@@ -1,14 +1,14 @@
-/** The table of gradient rules. `tape.ts` walks it. */
+/** The gradient rule of each operation in `operations.ts`. `tape.ts` applies them during the backward pass. */
 import type { GateActivation } from './activations'
 import type { Rotary } from './ggml/nodes'
 import type { Graph } from './graph'
-import type { Predicted } from './log-probabilities'
-import { pooled } from './pooling'
-import type { Attended, Attention, OuterProduct, Primitives, Term } from './primitives'
+import type { LogProbabilities } from './log-probabilities'
+import { scatterAdd } from './scatter-add'
+import type { Attention, AttentionResult, OuterProduct, Primitives, Term } from './primitives'
 import type { Tensor } from './tensor'
 import type { TokenTree } from './token-tree'
 
-/** What each operation keeps for its rule. */
+/** What each operation saves in the forward pass for its gradient rule. */
 export interface Saved {
   add: { left: Tensor; right: Tensor }
   bias: { input: Tensor; bias: Tensor }
@@ -23,15 +23,21 @@ export interface Saved {
   rmsNorm: { input: Tensor; weight: Tensor; epsilon: number }
   rope: { input: Tensor; tree: TokenTree; rotary: Rotary }
   gate: { activation: GateActivation; gate: Tensor; up: Tensor }
-  attention: Attention & Pick<Attended, 'back'>
-  logProbabilities: { hidden: Tensor; weight: Tensor } & Omit<Predicted, 'output'>
+  attention: Attention & Pick<AttentionResult, 'backward'>
+  logProbabilities: { hidden: Tensor; weight: Tensor } & Omit<LogProbabilities, 'output'>
 }
 
 /**
- * A part of a tensor's gradient. Products are left undone, so that all those for one tensor become one operation, and
- * so that a frozen weight costs nothing. With `rows`, the value is that of those rows alone.
+ * One contribution to the gradient of the tensor `to`. It has one of three forms.
+ *
+ * `value` is the contribution itself. With `rows`, it is sparse, and holds the gradient of those rows only.
+ *
+ * `through` is an output gradient that has yet to be multiplied by a weight. The product is deferred so that all such
+ * products for one tensor become a single operation.
+ *
+ * `outer` gives the operands of a weight's gradient. It is a function so that nothing is built for a frozen weight.
  */
-export type Share =
+export type GradientPart =
   | { to: Tensor; value: Tensor; rows?: Int32Array }
   | { to: Tensor; through: Term }
   | { to: Tensor; outer: () => OuterProduct }
@@ -40,7 +46,7 @@ type Rule<Name extends keyof Saved> = (
   saved: Saved[Name],
   gradient: Tensor,
   tools: { graph: Graph; primitives: Primitives },
-) => Share[]
+) => GradientPart[]
 
 export const rules: { [Name in keyof Saved]: Rule<Name> } = {
   add: ({ left, right }, gradient) => [
@@ -59,7 +65,7 @@ export const rules: { [Name in keyof Saved]: Rule<Name> } = {
 
   rows({ table, indices }, gradient, { graph }) {
     const rows = Int32Array.from(new Set(indices))
-    return [{ to: table, value: pooled(graph, gradient, indices, rows), rows }]
+    return [{ to: table, value: scatterAdd(graph, gradient, indices, rows), rows }]
   },
 
   pool: ({ input, indices }, gradient, { graph }) => [
@@ -87,39 +93,41 @@ export const rules: { [Name in keyof Saved]: Rule<Name> } = {
     ]),
 
   rmsNorm({ input, weight, epsilon }, gradient, { graph, primitives }) {
-    const toWeight = graph.sumRows(graph.transpose(graph.multiply(graph.rmsNorm(input, epsilon), gradient)))
+    const weightGradient = graph.sumRows(graph.transpose(graph.multiply(graph.rmsNorm(input, epsilon), gradient)))
     return [
-      { to: weight, value: graph.reshape(toWeight, weight.shape) },
-      { to: input, value: primitives.rmsNormBack(input, weight, epsilon, gradient) },
+      { to: weight, value: graph.reshape(weightGradient, weight.shape) },
+      { to: input, value: primitives.rmsNormBackward(input, weight, epsilon, gradient) },
     ]
   },
 
-  // A rotation's transpose is the rotation back.
+  // The transpose of a rotation is its inverse, which is RoPE at the negated positions.
   rope({ input, tree, rotary }, gradient, { graph }) {
-    const negated = graph.once(tree, 'negated positions', () => graph.input(tree.positions.map((place) => -place)))
+    const negated = graph.once(tree, 'negated positions', () =>
+      graph.input(tree.positions.map((position) => -position)),
+    )
     return [{ to: input, value: graph.rope(gradient, negated, rotary) }]
   },
 
   gate({ activation, gate, up }, gradient, { primitives }) {
-    const back = primitives.gateBack(activation, gate, up, gradient)
+    const backward = primitives.gateBackward(activation, gate, up, gradient)
     return [
-      { to: gate, value: back.gate },
-      { to: up, value: back.up },
+      { to: gate, value: backward.gate },
+      { to: up, value: backward.up },
     ]
   },
 
   attention(saved, gradient) {
-    const back = saved.back(gradient)
-    return (['query', 'key', 'value'] as const).map((part) => ({ to: saved[part], value: back[part] }))
+    const backward = saved.backward(gradient)
+    return (['query', 'key', 'value'] as const).map((part) => ({ to: saved[part], value: backward[part] }))
   },
 
-  logProbabilities: ({ hidden, weight, slope, chunks }, gradient, { graph }) => [
-    { to: hidden, value: graph.multiply(slope, gradient) },
-    ...chunks.map(({ start, length, errorsAgain }) => ({
+  logProbabilities: ({ hidden, weight, inputGradient, chunks }, gradient, { graph }) => [
+    { to: hidden, value: graph.multiply(inputGradient, gradient) },
+    ...chunks.map(({ start, length, recomputeLogitGradients }) => ({
       to: weight,
       outer() {
         const [rows, factors] = [hidden, gradient].map((whole) => graph.copy(graph.slice(whole, 1, start, length)))
-        return { input: graph.multiply(rows!, graph.scale(factors!, -1)), gradient: errorsAgain() }
+        return { input: graph.multiply(rows!, graph.scale(factors!, -1)), gradient: recomputeLogitGradients() }
       },
     })),
   ],

@@ -8,30 +8,34 @@ import { Nodes } from './ggml/nodes'
 import type { Tensor } from './tensor'
 
 const CAPACITY = 2 ** 20
-/** Nodes in one native call. Between calls a graph can be cancelled. */
-const STRETCH = 256
+/** How many nodes ggml computes in one native call. A graph can be cancelled only between calls. */
+const NODES_PER_CALL = 256
 const ALLOCATION_FAILED = -2
 
 type Values = Float32Array | Int32Array
 
-/** Host code that runs in the middle of a graph, once its first `after` tensors are computed. */
-interface Interlude {
+/** JavaScript that runs in the middle of a graph, once the graph's first `after` tensors are computed. */
+interface HostCallback {
   after: number
   run: () => void
 }
 
 /**
- * One computation, built and then run once. Operations run in the order that they were made, which is what makes
- * changes in place safe and memory predictable. Those that nothing depends on are left out.
+ * A computation graph, which is built and then run once. Operations run in the order in which they were created, which
+ * makes in-place updates safe and memory use predictable. An operation is skipped unless something passed to `keep` or
+ * `observe` depends on it.
  */
 export class Graph extends Nodes {
   private readonly inputs = new Map<Tensor, Values>()
-  private readonly shared = new Map<unknown, Map<string, Tensor>>()
+  private readonly memoized = new Map<unknown, Map<string, Tensor>>()
   private readonly roots: Tensor[] = []
-  private readonly interludes: Interlude[] = []
+  private readonly hostCallbacks: HostCallback[] = []
   private readonly owned: Disposable[] = []
 
-  /** A graph that is only for measuring is never run, so nothing need be computed to build it. */
+  /**
+   * With `isForMeasuring`, the graph is built only for `measure` and never runs, so the code that builds it need not
+   * compute real values, such as the routing of tokens to experts.
+   */
   constructor(
     readonly device: Device,
     readonly isForMeasuring = false,
@@ -39,7 +43,7 @@ export class Graph extends Nodes {
     super(CAPACITY)
   }
 
-  /** Releases something with the graph. */
+  /** Disposes of `owned` when the graph is disposed of. */
   own<Owned extends Disposable>(owned: Owned): Owned {
     this.owned.push(owned)
     return owned
@@ -50,7 +54,7 @@ export class Graph extends Nodes {
     super[Symbol.dispose]()
   }
 
-  /** A tensor of values from the host. */
+  /** Creates an input tensor. `values` are copied to the device when the graph runs. */
   input(values: Values, shape: readonly number[] = [values.length]): Tensor {
     const tensor = this.leaf(shape, values instanceof Int32Array ? GgmlType.I32 : GgmlType.F32)
     ggml().setInput(tensor.pointer)
@@ -58,36 +62,36 @@ export class Graph extends Nodes {
     return tensor
   }
 
-  /** Makes a tensor once for each `source` and `name`, however many layers ask for it. */
+  /** Memoizes `make` by `source` and `name`, so that all layers share one tensor, such as an attention mask. */
   once(source: unknown, name: string, make: () => Tensor): Tensor {
-    const named = this.shared.get(source) ?? new Map<string, Tensor>()
-    this.shared.set(source, named)
+    const named = this.memoized.get(source) ?? new Map<string, Tensor>()
+    this.memoized.set(source, named)
     if (!named.has(name)) named.set(name, make())
     return named.get(name)!
   }
 
-  /** Has an operation run for what it changes in place. */
+  /** Makes sure that an operation runs even if nothing reads its result, as an in-place update needs. */
   keep(effect: Tensor): void {
     this.roots.push(effect)
   }
 
-  /** Pauses the graph here, and gives `source`'s values to `receive`. */
+  /** When the graph runs, it pauses at this point and passes the values of `source` to `receive`. */
   observe(source: Tensor, receive: (values: Float32Array) => void): void {
-    // A copy, since ggml would reuse the memory behind a view that is marked as an output.
+    // Copy first: `source` may be a view, and ggml reuses the memory behind a view even if it is marked as an output.
     const output = this.copy(source)
     ggml().setOutput(output.pointer)
     this.keep(output)
-    this.interludes.push({ after: this.tensors.length, run: () => receive(output.read()) })
+    this.hostCallbacks.push({ after: this.tensors.length, run: () => receive(output.read()) })
   }
 
-  /** A tensor of the shape of `source`, which the host computes from it while the graph is paused. */
+  /** Returns a tensor shaped like `source`, whose values `compute` derives from it while the graph is paused. */
   onHost(source: Tensor, compute: (values: Float32Array) => Float32Array): Tensor {
     const result = this.input(new Float32Array(source.size), source.shape)
     this.observe(source, (values) => result.write(compute(values)))
     return result
   }
 
-  /** Runs the graph, and gives the values of `result`. */
+  /** Runs the graph, and returns the values of `result`. */
   async evaluate(result: Tensor, signal?: AbortSignal): Promise<Float32Array> {
     let values!: Float32Array
     this.observe(result, (read) => (values = read))
@@ -101,7 +105,7 @@ export class Graph extends Nodes {
     using plan = this.plan()
     const nodes = nodesOf(plan.graph)
     if (!this.device.isCpu) this.checkSupport(nodes)
-    // Without `reserve`, ggml would reuse the last graph's addresses for any graph with as many nodes.
+    // Without `reserve`, ggml would reuse the previous graph's memory layout for any graph with as many nodes.
     if (!api.reserve(allocator, plan.graph) || !api.allocate(allocator, plan.graph)) {
       throw this.device.outOfMemory('a batch')
     }
@@ -111,19 +115,19 @@ export class Graph extends Nodes {
     for (const { end, run } of [...plan.pauses, { end: nodes.length, run: () => {} }]) {
       while (done < end) {
         signal?.throwIfAborted()
-        const stretch = nodes.slice(done, Math.min(done + STRETCH, end))
-        api.clearGraph(plan.stretch)
-        for (const node of stretch) api.addNode(plan.stretch, node)
-        const status = await promisify(api.compute.async)(backend, plan.stretch)
+        const chunk = nodes.slice(done, Math.min(done + NODES_PER_CALL, end))
+        api.clearGraph(plan.chunk)
+        for (const node of chunk) api.addNode(plan.chunk, node)
+        const status = await promisify(api.compute.async)(backend, plan.chunk)
         if (status === ALLOCATION_FAILED) throw this.device.outOfMemory('a batch')
         if (status !== 0) throw new Error(`ggml could not compute a graph (status ${status}).`)
-        done += stretch.length
+        done += chunk.length
       }
       run()
     }
   }
 
-  /** The working memory that running would take, in bytes. */
+  /** Returns the bytes of working memory that running the graph would take, without allocating them. */
   measure(): number {
     using plan = this.plan()
     const allocator = ggml().newAllocator(ggml().bufferType(this.device.native.backend))
@@ -133,12 +137,15 @@ export class Graph extends Nodes {
     return Number(bytes[0])
   }
 
-  /** Lists the operations that are needed, in the order that they were made. */
+  /**
+   * Builds the ggml graph of the needed operations, in creation order. `pauses` gives the node count at which each host
+   * callback runs, and `chunk` is an empty graph that `run` fills for each native call.
+   */
   private plan() {
     const api = ggml()
-    // Each operation may also bring in stored tensors, and the tensors that those are views of.
+    // Leave room for tensors from outside this graph: each operation may read stored tensors, or views of them.
     const size = 4 * this.tensors.length + 64
-    const bytes = api.graphOverhead(size, false) + api.graphOverhead(STRETCH, false)
+    const bytes = api.graphOverhead(size, false) + api.graphOverhead(NODES_PER_CALL, false)
     const context = api.newContext({ mem_size: bytes, mem_buffer: null, no_alloc: true })
     const graph = api.newGraph(context, size, false)
     for (const root of this.roots) api.expandGraph(graph, root.pointer)
@@ -152,18 +159,20 @@ export class Graph extends Nodes {
       listed = count
       return api.nodeCount(graph)
     }
-    const pauses = this.interludes.map(({ after, run }) => ({ end: listUpTo(after), run }))
+    const pauses = this.hostCallbacks.map(({ after, run }) => ({ end: listUpTo(after), run }))
     listUpTo(this.tensors.length)
-    const stretch = api.newGraph(context, STRETCH, false)
-    return { graph, stretch, pauses, [Symbol.dispose]: () => api.freeContext(context) }
+    const chunk = api.newGraph(context, NODES_PER_CALL, false)
+    return { graph, chunk, pauses, [Symbol.dispose]: () => api.freeContext(context) }
   }
 
+  /** Throws if the backend lacks an operation. The whole graph runs on one backend, with no fallback to the CPU. */
   private checkSupport(nodes: readonly Pointer[]): void {
-    const refused = nodes.find((node) => !ggml().supports(this.device.native.backend, node))
-    if (!refused) return
+    const unsupported = nodes.find((node) => !ggml().supports(this.device.native.backend, node))
+    if (!unsupported) return
+    const operation = ggml().operationName(unsupported)
     throw new WhetstoneError(
       'device_unavailable',
-      `${this.device.found.name} cannot compute an operation that this model needs (${ggml().operationName(refused)}).`,
+      `${this.device.found.name} cannot compute an operation that this model needs (${operation}).`,
       'Set the device to cpu.',
     )
   }

@@ -3,46 +3,56 @@ import type { Primitives, Term } from './primitives'
 import { evenRanges, type Range } from './ranges'
 import type { Tensor } from './tensor'
 
-/** Logits exist for one chunk of tokens at a time: 32 MB of them, or enough tokens to repay unpacking the matrix. */
+/**
+ * Logits are computed for one chunk of tokens at a time. A chunk holds 32 MB of them, or `MIN_TOKENS` tokens if that is
+ * more, since a smaller chunk would not repay the cost of dequantizing the output matrix.
+ */
 const CHUNK_FLOATS = 2 ** 23
 const MIN_TOKENS = 192
 
+/** The maximum number of tokens in one chunk of logits. */
 export const logitRows = (vocabulary: number) => Math.max(MIN_TOKENS, Math.floor(CHUNK_FLOATS / vocabulary))
 
-export interface Predicted {
-  /** [1, tokens]. */
+export interface LogProbabilities {
+  /** The log-probability of each target, as [1, tokens]. */
   output: Tensor
-  /** Its derivative by each row of the input. Taking it now, whatever the objective will be, lets the logits go. */
-  slope: Tensor
-  /** A trained matrix needs each chunk's probabilities once more, less 1 at the targets: [vocabulary, tokens]. */
-  chunks: (Range & { errorsAgain: () => Tensor })[]
+  /**
+   * The gradient of each token's log-probability with respect to its row of the input. It does not depend on the
+   * objective, so it is computed in the forward pass, which lets the logits be freed.
+   */
+  inputGradient: Tensor
+  /**
+   * The token range of each chunk. If the output matrix is trained, its gradient needs each chunk's logit gradients
+   * again (the probabilities minus 1 at the targets, [vocabulary, tokens]), so they can be recomputed.
+   */
+  chunks: (Range & { recomputeLogitGradients: () => Tensor })[]
 }
 
-/** The log-probability of each row's target under the softmax of `input` times `weight`. */
+/** Computes the log-probability of each row's target under softmax(`input` · `weight`). `cap` soft-caps the logits. */
 export function logProbabilities(
   graph: Graph,
   primitives: Primitives,
   { input, weight }: Term,
   targets: Int32Array,
   cap?: number,
-): Predicted {
+): LogProbabilities {
   const vocabulary = weight.shape[1]
 
-  function predict({ start, length }: Range): { output: Tensor; errors: Tensor } {
+  function predict({ start, length }: Range): { output: Tensor; logitGradients: Tensor } {
     const logits = primitives.project([{ input: graph.copy(graph.slice(input, 1, start, length)), weight }])
     return primitives.crossEntropy(logits, targets.subarray(start, start + length), cap)
   }
 
   const ranges = evenRanges(targets.length, logitRows(vocabulary))
-  const [outputs, slopes]: [Tensor[], Tensor[]] = [[], []]
+  const [outputs, inputGradients]: [Tensor[], Tensor[]] = [[], []]
   for (const range of ranges) {
-    const { output, errors } = predict(range)
+    const { output, logitGradients } = predict(range)
     outputs.push(output)
-    slopes.push(graph.scale(primitives.projectBack([{ input: errors, weight }]), -1))
+    inputGradients.push(graph.scale(primitives.projectBackward([{ input: logitGradients, weight }]), -1))
   }
   return {
     output: graph.concatenate(outputs, 1),
-    slope: graph.concatenate(slopes, 1),
-    chunks: ranges.map((range) => ({ ...range, errorsAgain: () => predict(range).errors })),
+    inputGradient: graph.concatenate(inputGradients, 1),
+    chunks: ranges.map((range) => ({ ...range, recomputeLogitGradients: () => predict(range).logitGradients })),
   }
 }

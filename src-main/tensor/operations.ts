@@ -4,27 +4,29 @@ import { portable } from './backends/portable/primitives'
 import type { Rotary } from './ggml/nodes'
 import type { Graph } from './graph'
 import { logProbabilities } from './log-probabilities'
-import { pooled } from './pooling'
+import { scatterAdd } from './scatter-add'
 import type { Attention, Primitives, Term } from './primitives'
 import { Tape } from './tape'
 import type { Tensor } from './tensor'
 import type { TokenTree } from './token-tree'
 
-/** The kernels trust their shapes, and ggml aborts on a bad one. A mistake should be an error with a stack instead. */
-function check(holds: boolean, operation: string, ...tensors: Tensor[]): void {
-  if (!holds) throw new Error(`${operation} cannot take ${tensors.map(({ shape }) => shape.join('×')).join(' and ')}.`)
+/** Our kernels do not check shapes, and ggml aborts on a bad one. This turns a mistake into an error with a stack. */
+function check(condition: boolean, operation: string, ...tensors: Tensor[]): void {
+  if (!condition)
+    throw new Error(`${operation} cannot take ${tensors.map(({ shape }) => shape.join('×')).join(' and ')}.`)
 }
 
 function checkIndices(indices: Int32Array, count: number): void {
-  const stray = indices.find((index) => index < 0 || index >= count)
-  if (stray !== undefined) throw new Error(`There is no row ${stray} among ${count}.`)
+  const outOfRange = indices.find((index) => index < 0 || index >= count)
+  if (outOfRange !== undefined) throw new Error(`There is no row ${outOfRange} among ${count}.`)
 }
 
-/** As in `kernels/attention.c`. */
+/** Must equal `MAX_HEAD_SIZE` in `backends/cpu/kernels/attention.c`. */
 const MAX_HEAD_SIZE = 512
 
-const alike = (left: Tensor, right: Tensor) => left.shape.every((length, axis) => length === right.shape[axis])
+const sameShape = (left: Tensor, right: Tensor) => left.shape.every((length, axis) => length === right.shape[axis])
 
+/** Uses the CPU kernels if the graph's device has them, and stock ggml operations otherwise. */
 export function primitivesOf(graph: Graph): Primitives {
   const { kernels } = graph.device
   return kernels ? tuned(graph, kernels) : portable(graph)
@@ -41,7 +43,7 @@ export class Operations {
   }
 
   add(left: Tensor, right: Tensor): Tensor {
-    check(alike(left, right), 'add', left, right)
+    check(sameShape(left, right), 'add', left, right)
     return this.tape.record('add', { left, right }, [left, right], this.graph.add(left, right))
   }
 
@@ -55,22 +57,25 @@ export class Operations {
     return this.tape.record('scale', { input, factor }, [input], this.graph.scale(input, factor))
   }
 
-  /** One length may be −1, for whatever is left. */
+  /** One dimension may be −1, and is then inferred from the others. */
   reshape(input: Tensor, shape: readonly number[]): Tensor {
     return this.tape.record('reshape', { input }, [input], this.graph.reshape(input, shape))
   }
 
+  /** Gathers the rows of `table` at `indices`, as an embedding lookup does. */
   rows(table: Tensor, indices: Int32Array): Tensor {
     checkIndices(indices, table.shape[1])
     return this.tape.record('rows', { table, indices }, [table], this.graph.getRows(table, this.graph.input(indices)))
   }
 
-  /** The reverse of `rows`: `count` rows, each the sum of those of `input` that `indices` gives to it. */
+  /**
+   * Scatter-add, the transpose of `rows`: row i of `input` is added to row `indices[i]` of a result of `count` rows.
+   */
   pool(input: Tensor, indices: Int32Array, count: number): Tensor {
     check(input.shape[1] === indices.length, 'pool', input)
     checkIndices(indices, count)
     const rows = new Int32Array(count).map((_, row) => row)
-    return this.tape.record('pool', { input, indices }, [input], pooled(this.graph, input, indices, rows))
+    return this.tape.record('pool', { input, indices }, [input], scatterAdd(this.graph, input, indices, rows))
   }
 
   /** Multiplies each row by its own factor. `factors` is [1, rows]. */
@@ -84,15 +89,18 @@ export class Operations {
     return this.tape.record('sigmoid', { input, output }, [input], output)
   }
 
-  /** Along each row. With `among`, the values at all other places of the whole tensor get nothing. */
+  /** Softmax along each row. `among` lists the flat indices that take part; all other values get probability 0. */
   softmax(input: Tensor, among?: Int32Array): Tensor {
     const mask = among && new Float32Array(input.size).fill(-Infinity)
-    for (const place of among ?? []) mask![place] = 0
+    for (const index of among ?? []) mask![index] = 0
     const output = this.graph.softmax(input, mask && this.graph.input(mask, input.shape))
     return this.tape.record('softmax', { input, output }, [input], output)
   }
 
-  /** The sum of linear layers with as many outputs: a frozen matrix and its adapter, in one pass over the result. */
+  /**
+   * Sums linear layers that have the same number of outputs, such as a frozen matrix and its LoRA adapter, in one pass
+   * over the result.
+   */
   project(...terms: [Term, ...Term[]]): Tensor {
     const [outputs, tokens] = [terms[0].weight.shape[1], terms[0].input.shape[1]]
     for (const { input, weight, groups } of terms) {
@@ -108,21 +116,21 @@ export class Operations {
 
   rmsNorm(input: Tensor, weight: Tensor, epsilon: number): Tensor {
     check(weight.size === input.shape[0], 'rmsNorm', input, weight)
-    const output = this.tape.cheap(() => this.primitives.rmsNorm(input, weight, epsilon))
+    const output = this.tape.recomputable(() => this.primitives.rmsNorm(input, weight, epsilon))
     return this.tape.record('rmsNorm', { input, weight, epsilon }, [input, weight], output)
   }
 
-  /** `input` is [head size, heads, tokens]. */
+  /** Rotary position embedding. `input` is [head size, heads, tokens]. */
   rope(input: Tensor, tree: TokenTree, rotary: Rotary): Tensor {
     check(input.shape[2] === tree.positions.length, 'rope', input)
     const positions = this.graph.once(tree, 'positions', () => this.graph.input(tree.positions))
     return this.tape.record('rope', { input, tree, rotary }, [input], this.graph.rope(input, positions, rotary))
   }
 
-  /** curve(gate) · up. */
+  /** A gated linear unit, such as SwiGLU: activation(gate) · up. */
   gate(activation: GateActivation, gate: Tensor, up: Tensor): Tensor {
-    check(alike(gate, up), 'gate', gate, up)
-    const output = this.tape.cheap(() => this.primitives.gate(activation, gate, up))
+    check(sameShape(gate, up), 'gate', gate, up)
+    const output = this.tape.recomputable(() => this.primitives.gate(activation, gate, up))
     return this.tape.record('gate', { activation, gate, up }, [gate, up], output)
   }
 
@@ -131,12 +139,15 @@ export class Operations {
     const { query, key, value, tree } = attention
     const [size, heads, tokens] = query.shape
     const fits = size <= MAX_HEAD_SIZE && key.shape[0] === size && heads % key.shape[1] === 0 && key.shape[2] === tokens
-    check(fits && alike(key, value) && tokens === tree.ends.length, 'attention', query, key, value)
-    const { output, back } = this.primitives.attention(attention)
-    return this.tape.record('attention', { ...attention, back }, [query, key, value], output)
+    check(fits && sameShape(key, value) && tokens === tree.ends.length, 'attention', query, key, value)
+    const { output, backward } = this.primitives.attention(attention)
+    return this.tape.record('attention', { ...attention, backward }, [query, key, value], output)
   }
 
-  /** The log-probability of each row's target, as [1, tokens], without ever holding all the logits. `cap` bounds them. */
+  /**
+   * Returns the log-probability of each row's target, as [1, tokens], without ever holding all the logits in memory.
+   * `weight` is the output matrix, and `cap` soft-caps the logits.
+   */
   logProbabilities(hidden: Tensor, weight: Tensor, targets: Int32Array, cap?: number): Tensor {
     check(hidden.size === weight.shape[0] * targets.length, 'logProbabilities', hidden, weight)
     checkIndices(targets, weight.shape[1])

@@ -5,19 +5,22 @@ import { ggml } from './ggml/functions'
 import { Storage } from './storage'
 import type { Tensor } from './tensor'
 
-/** In floats. GPUs bind a tensor only at a multiple of up to 256 bytes. */
+/** Each tensor starts at a multiple of this many floats, since GPUs need offsets aligned to as much as 256 bytes. */
 const ALIGNMENT = 64
-/** Threads share a tensor by its rows. */
+/** The row length of the flat tensor. It has many rows because threads divide the work by rows. */
 const ROW = 4096
 
 type Shapes = ReadonlyMap<string, readonly number[]>
 
-/** Named f32 tensors as views of one flat tensor, so that one operation covers them all. The gaps stay zero. */
+/**
+ * Named f32 tensors that are views of one flat tensor, `whole`, so that a single operation can update them all. The
+ * padding between them stays zero.
+ */
 export class FlatTensors extends Storage {
   readonly whole: Tensor
   readonly byName = new Map<string, Tensor>()
 
-  /** `purpose` names the contents, for the error when they do not fit. */
+  /** `purpose` describes the contents in the out-of-memory error. */
   constructor(
     device: Device,
     readonly shapes: Shapes,
@@ -35,7 +38,9 @@ export class FlatTensors extends Storage {
     this.allocate(purpose)
   }
 
-  /** They are stored by name, so that a file does not depend on this layout. */
+  /**
+   * Lists the tensors for a GGUF file. Each is written under its name, so the file is independent of the flat layout.
+   */
   toWrite(prefix = ''): TensorToWrite[] {
     return [...this.shapes].map(([name, shape]) => ({
       name: prefix + name,
@@ -50,7 +55,7 @@ export class FlatTensors extends Storage {
   }
 }
 
-/** Trained tensors, each with a place where its gradient is summed. */
+/** The trainable tensors, each linked to the tensor in which its gradient is accumulated. */
 export class Parameters implements Disposable {
   readonly values: FlatTensors
   readonly gradients: FlatTensors

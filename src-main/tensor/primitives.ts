@@ -2,38 +2,50 @@ import type { GateActivation } from './activations'
 import type { Tensor } from './tensor'
 import type { TokenTree } from './token-tree'
 
-/** `input` has a row for each token. `weight` is [inputs, outputs], of any type that ggml can unpack. */
+/**
+ * One linear layer applied to an input. `input` is [inputs, tokens]. `weight` is [inputs, outputs], of any type that
+ * ggml can dequantize.
+ */
 export interface Term {
   input: Tensor
   weight: Tensor
-  /** `weight` is then a stack of matrices, and matrix i takes the rows from `groups[i]` up to `groups[i + 1]`. */
+  /**
+   * For a mixture of experts: `weight` is a stack of matrices, and matrix i multiplies the rows of `input` from
+   * `groups[i]` up to, but not including, `groups[i + 1]`.
+   */
   groups?: Int32Array | undefined
 }
 
+/** The operands of a weight's gradient: the layer's input, and the gradient of its output. */
 export interface OuterProduct extends Omit<Term, 'weight'> {
   gradient: Tensor
 }
 
-/** `query` is [head size, heads, tokens]. `key` and `value` may have fewer heads, each serving a run of query heads. */
+/**
+ * The inputs of attention. `query` is [head size, heads, tokens]. `key` and `value` may have fewer heads (grouped-query
+ * attention), each shared by consecutive query heads.
+ */
 export interface Attention {
   query: Tensor
   key: Tensor
   value: Tensor
   tree: TokenTree
   scale: number
-  /** A query sees only this many tokens of its sequence, itself among them. */
+  /** The sliding window: a query attends only to the last this many tokens of its sequence, itself included. */
   window?: number | undefined
-  /** Scaled scores are bent to stay within ± this. */
+  /** The soft cap on the scaled scores, which become cap · tanh(score / cap). */
   cap?: number | undefined
 }
 
-/** The result of attention, which knows what it kept for its own gradient. */
-export interface Attended {
+/** The output of attention, and its backward pass, which closes over whatever the forward pass saved. */
+export interface AttentionResult {
   output: Tensor
-  back: (gradient: Tensor) => { query: Tensor; key: Tensor; value: Tensor }
+  backward: (gradient: Tensor) => { query: Tensor; key: Tensor; value: Tensor }
 }
 
-/** One update. Each correction is 1 / (1 − βᵗ), and the gradient is first multiplied by `scale`. */
+/**
+ * The settings of one AdamW update. Each bias correction is 1 / (1 − βᵗ). The gradient is first multiplied by `scale`.
+ */
 export type AdamStep = [
   rate: number,
   beta1: number,
@@ -45,27 +57,33 @@ export type AdamStep = [
   scale: number,
 ]
 
-/** The costly pieces of the operations and their gradients. The portable path and the tuned path each have them all. */
+/**
+ * The expensive parts of the operations and their gradients. `backends/portable` implements them in stock ggml
+ * operations, and `backends/cpu` on our own kernels.
+ */
 export interface Primitives {
-  /** The sum of each input times the transpose of its weight: [outputs, tokens]. All have the same groups. */
+  /** Sums each input times the transpose of its weight, as [outputs, tokens]. All terms must have the same groups. */
   project(terms: readonly Term[]): Tensor
-  /** The sum of each input times its weight: [inputs, tokens]. */
-  projectBack(terms: readonly Term[]): Tensor
-  /** Adds to `into` [inputs, outputs] the sum over tokens of the outer product of `input` and `gradient`. */
+  /** The backward pass of `project`. Each term's input is a gradient [outputs, tokens]; returns [inputs, tokens]. */
+  projectBackward(terms: readonly Term[]): Tensor
+  /**
+   * Accumulates a weight's gradient: adds each token's outer product of `input` and `gradient` to `into` [inputs,
+   * outputs].
+   */
   addOuterProduct(into: Tensor, product: OuterProduct): void
   rmsNorm(input: Tensor, weight: Tensor, epsilon: number): Tensor
-  rmsNormBack(input: Tensor, weight: Tensor, epsilon: number, gradient: Tensor): Tensor
-  /** curve(gate) · up. */
+  rmsNormBackward(input: Tensor, weight: Tensor, epsilon: number, gradient: Tensor): Tensor
+  /** Returns activation(gate) · up. */
   gate(activation: GateActivation, gate: Tensor, up: Tensor): Tensor
-  gateBack(activation: GateActivation, gate: Tensor, up: Tensor, gradient: Tensor): { gate: Tensor; up: Tensor }
+  gateBackward(activation: GateActivation, gate: Tensor, up: Tensor, gradient: Tensor): { gate: Tensor; up: Tensor }
   /**
-   * From logits [vocabulary, tokens], which it may overwrite: each target's log-probability as [1, tokens], and the
-   * gradient of its negative by the logits.
+   * Takes `logits` [vocabulary, tokens], which it may overwrite. Returns each target's log-probability as [1, tokens],
+   * and the gradient of the negative log-probability with respect to the logits.
    */
-  crossEntropy(logits: Tensor, targets: Int32Array, cap: number | undefined): { output: Tensor; errors: Tensor }
-  attention(attention: Attention): Attended
-  /** Of each row of a matrix, as [1, rows]. */
+  crossEntropy(logits: Tensor, targets: Int32Array, cap: number | undefined): { output: Tensor; logitGradients: Tensor }
+  attention(attention: Attention): AttentionResult
+  /** Returns the squared L2 norm of each row of a matrix, as [1, rows]. */
   squaredLengths(rows: Tensor): Tensor
-  /** Changes a matrix of weights and its moments in place, and may spoil the gradient. */
+  /** Updates a matrix of weights and its moments in place. It may overwrite `gradient`. */
   adamw(weights: Tensor, gradient: Tensor, moments: [first: Tensor, second: Tensor], step: AdamStep): void
 }

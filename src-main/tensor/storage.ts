@@ -2,7 +2,7 @@ import type { Device } from './device'
 import { ggml, type Pointer } from './ggml/functions'
 import { Nodes } from './ggml/nodes'
 
-/** Tensors that outlast a graph. Describe them all, then give them memory once. */
+/** Tensors that outlive a graph, such as weights. Create them all first, and then call `allocate` once. */
 export class Storage extends Nodes {
   protected buffer: Pointer | null = null
 
@@ -13,7 +13,7 @@ export class Storage extends Nodes {
     super(2 * count)
   }
 
-  /** `purpose` names the contents, for the error when they do not fit. They start as zeros. */
+  /** Allocates the tensors on the device, filled with zeros. `purpose` describes them in the out-of-memory error. */
   allocate(purpose: string): void {
     this.buffer = ggml().allocateContext(this.context, this.device.native.backend)
     if (!this.buffer) throw this.device.outOfMemory(purpose)

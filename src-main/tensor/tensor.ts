@@ -2,9 +2,9 @@ import { byteSize, elementCount, GgmlType } from '../formats/ggml-types'
 import { ggml, type Pointer } from './ggml/functions'
 import { floatsOf, type Four, shapeOf, stridesOf, typeOf } from './ggml/layout'
 
-/** A ggml tensor, which may be in a GPU's memory. It lives as long as its owner. */
+/** A ggml tensor, whose data may be on a GPU. It is valid until the graph or storage that created it is released. */
 export class Tensor {
-  /** Where a trained tensor's gradient is summed. */
+  /** The tensor in which this one's gradient is accumulated. Only trainable tensors have one. */
   gradient: Tensor | undefined
   private knownShape: Four | undefined
 
@@ -22,12 +22,12 @@ export class Tensor {
     return typeOf(this.pointer)
   }
 
-  /** In ggml's order: the length of a row comes first. */
+  /** The shape in ggml's order, which is the reverse of PyTorch's: the length of a row comes first. */
   get shape(): Four {
     return (this.knownShape ??= shapeOf(this.pointer))
   }
 
-  /** In bytes. */
+  /** The stride of each axis, in bytes. */
   get strides(): Four {
     return stridesOf(this.pointer)
   }
@@ -36,18 +36,19 @@ export class Tensor {
     return elementCount(this.shape)
   }
 
-  /** Replaces the whole tensor, with data that is already of its type. */
+  /** Overwrites the whole tensor. `data` must already be encoded in the tensor's type. */
   write(data: ArrayBufferView): void {
     const bytes = byteSize(this.type, this.shape)
     if (data.byteLength !== bytes) throw new Error(`A tensor of ${bytes} bytes was given ${data.byteLength}.`)
     ggml().writeTensor(this.pointer, data, 0, bytes)
   }
 
-  /** The values themselves, of a contiguous f32 tensor on the CPU. They must not be used once it is released. */
+  /** Returns a view of the memory of a contiguous f32 tensor on the CPU. Do not use it after the tensor is released. */
   borrow(): Float32Array {
     return floatsOf(this.pointer, this.size)
   }
 
+  /** Returns a copy of the values, from any device. */
   read(): Float32Array<ArrayBuffer> {
     if (this.type !== GgmlType.F32 || !ggml().isContiguous(this.pointer)) {
       throw new Error('Only a contiguous f32 tensor can be read.')

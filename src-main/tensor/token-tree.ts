@@ -1,11 +1,12 @@
 /**
- * Sequences packed side by side, with a shared beginning stored once. Tokens are in depth-first order, so token `j`
- * comes before token `i` in some sequence, or is `i`, exactly when `j ≤ i < ends[j]`. That is the attention mask.
+ * Sequences packed into one array as a prefix tree, so that a shared prefix is stored once. Tokens are in depth-first
+ * order, so token `j` is token `i` or one of its ancestors exactly when `j ≤ i < ends[j]`. That test is the attention
+ * mask.
  */
 export interface TokenTree {
   tokens: Int32Array
-  /** Each token's place in its own sequence. */
+  /** Each token's position in its own sequence. */
   positions: Int32Array
-  /** One past the last token that follows from each token. */
+  /** For each token, the index one past its last descendant. */
   ends: Int32Array
 }

@@ -5,7 +5,10 @@ import { mapFile, type Mapping } from './ggml/mapping'
 import { Storage } from './storage'
 import type { Tensor } from './tensor'
 
-/** The frozen tensors of a GGUF file, in the types that the file has. */
+/**
+ * The frozen tensors of a GGUF file, still in the file's types. On the CPU they are memory-mapped where the system
+ * allows it; otherwise they are copied to the device.
+ */
 export class Weights extends Storage {
   private readonly byName = new Map<string, Tensor>()
   private mapping: Mapping | undefined

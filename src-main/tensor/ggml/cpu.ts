@@ -1,9 +1,13 @@
-/** What only the CPU backend offers. It is a plug-in, so its functions are looked up through the registry. */
+/**
+ * Functions that only ggml's CPU backend has. That backend is a plug-in, so they are looked up through its registry.
+ */
 import koffi from 'koffi'
 import { ggml, type Pointer } from './functions'
 
 const MAX_THREADS = 512
-/** More than `struct ggml_threadpool_params` takes. ggml fills it in itself. */
+/**
+ * An upper bound on the size of `struct ggml_threadpool_params`. ggml fills the struct in, so its layout is not needed.
+ */
 const THREAD_OPTIONS_BYTES = 1024
 const Feature = koffi.struct({ name: 'const char *', value: 'const char *' })
 
@@ -23,7 +27,7 @@ export function cpuFeatures(device: Pointer): Set<string> {
   }
 }
 
-/** Gives a backend threads that last, where it would start new ones for every graph. */
+/** Gives a CPU backend a persistent thread pool. Without one, ggml would start new threads for every graph. */
 export function attachThreads(device: Pointer, backend: Pointer, wanted: number): Disposable {
   const threads = Math.min(wanted, MAX_THREADS)
   const options = new Uint8Array(THREAD_OPTIONS_BYTES)

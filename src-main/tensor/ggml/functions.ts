@@ -15,8 +15,8 @@ function bind() {
   const declare = <Signature extends (...args: any[]) => unknown>(declaration: string, library = base) =>
     library.func(declaration) as KoffiFunc<Signature>
   const release = (name: string) => declare<(owned: Pointer) => void>(`void ${name}(void *)`)
-  const follow = (name: string) => declare<(from: Pointer) => Pointer>(`void *${name}(void *)`)
-  const text = (name: string) => declare<(of: Pointer) => string>(`const char *${name}(void *)`)
+  const pointerGetter = (name: string) => declare<(from: Pointer) => Pointer>(`void *${name}(void *)`)
+  const stringGetter = (name: string) => declare<(of: Pointer) => string>(`const char *${name}(void *)`)
 
   return {
     newContext: declare<(size: { mem_size: number; mem_buffer: null; no_alloc: true }) => Pointer>(
@@ -28,7 +28,7 @@ function bind() {
       'void *ggml_new_tensor(void *, int, int, const int64_t *)',
     ),
     isContiguous: declare<(tensor: Pointer) => boolean>('bool ggml_is_contiguous(void *)'),
-    operationName: text('ggml_op_desc'),
+    operationName: stringGetter('ggml_op_desc'),
     setInput: declare<(tensor: Pointer) => void>('void ggml_set_input(void *)'),
     setOutput: declare<(tensor: Pointer) => void>('void ggml_set_output(void *)'),
     setParameter: declare<(tensor: Pointer) => void>('void ggml_set_param(void *)'),
@@ -51,7 +51,7 @@ function bind() {
     nodeAt: declare<(graph: Pointer, index: number) => Pointer>('void *ggml_graph_node(void *, int)'),
     compute: declare<(backend: Pointer, graph: Pointer) => number>('int ggml_backend_graph_compute(void *, void *)'),
 
-    newAllocator: follow('ggml_gallocr_new'),
+    newAllocator: pointerGetter('ggml_gallocr_new'),
     freeAllocator: release('ggml_gallocr_free'),
     reserve: declare<(allocator: Pointer, graph: Pointer) => boolean>('bool ggml_gallocr_reserve(void *, void *)'),
     allocate: declare<(allocator: Pointer, graph: Pointer) => boolean>('bool ggml_gallocr_alloc_graph(void *, void *)'),
@@ -80,12 +80,12 @@ function bind() {
     deviceCount: declare<() => number>('size_t ggml_backend_dev_count()', registry),
     deviceAt: declare<(index: number) => Pointer>('void *ggml_backend_dev_get(size_t)', registry),
     deviceType: declare<(device: Pointer) => number>('int ggml_backend_dev_type(void *)'),
-    deviceDescription: text('ggml_backend_dev_description'),
+    deviceDescription: stringGetter('ggml_backend_dev_description'),
     deviceMemory: declare<(device: Pointer, free: Out, total: Out) => void>(
       'void ggml_backend_dev_memory(void *, _Out_ size_t *, _Out_ size_t *)',
     ),
-    deviceRegistry: follow('ggml_backend_dev_backend_reg'),
-    registryName: text('ggml_backend_reg_name'),
+    deviceRegistry: pointerGetter('ggml_backend_dev_backend_reg'),
+    registryName: stringGetter('ggml_backend_reg_name'),
     registryFunction: declare<(registry: Pointer, name: string) => Pointer>(
       'void *ggml_backend_reg_get_proc_address(void *, const char *)',
     ),
@@ -93,7 +93,7 @@ function bind() {
       'void *ggml_backend_dev_init(void *, const char *)',
     ),
     freeBackend: release('ggml_backend_free'),
-    bufferType: follow('ggml_backend_get_default_buffer_type'),
+    bufferType: pointerGetter('ggml_backend_get_default_buffer_type'),
     supports: declare<(backend: Pointer, node: Pointer) => boolean>('bool ggml_backend_supports_op(void *, void *)'),
     initThreadOptions: declare<(options: Bytes, threads: number) => void>(
       'void ggml_threadpool_params_init(_Out_ void *, int)',

@@ -1,4 +1,7 @@
-/** ggml has no accessors for a tensor's fields, so the engine and the kernels (`kernels/ggml.h`) read its struct. */
+/**
+ * ggml has no accessors for a tensor's fields, so the engine reads `struct ggml_tensor` directly. So do the CPU
+ * kernels, through `backends/cpu/kernels/ggml.h`.
+ */
 import koffi, { type LibraryHandle } from 'koffi'
 import { WhetstoneError } from '../../contract/errors'
 import { byteSize, GgmlType } from '../../formats/ggml-types'
@@ -21,9 +24,10 @@ const tensorStruct = koffi.struct({
 })
 const offsets = Object.fromEntries(Object.values(tensorStruct.members!).map(({ name, offset }) => [name, offset]))
 
-/** ggml keeps a custom operation's function in the first half of `op_params`. A kernel's arguments take the rest. */
+/** ggml stores a custom operation's function in the first half of `op_params`. Our kernels' arguments use the rest. */
 const ARGUMENTS_OFFSET = offsets.op_params! + 32
 
+/** A shape or its strides. Every ggml tensor has four axes. */
 export type Four = readonly [number, number, number, number]
 
 function field<Value>(tensor: bigint, name: string, type: string): Value {
@@ -38,7 +42,7 @@ function four(tensor: bigint, name: string, type: string, bytes: number): Four {
 const sizeBytes = koffi.sizeof('size_t')
 export const typeOf = (tensor: bigint) => field<number>(tensor, 'type', 'int')
 export const shapeOf = (tensor: bigint) => four(tensor, 'ne', 'int64_t', 8)
-/** In bytes. */
+/** Strides are in bytes. */
 export const stridesOf = (tensor: bigint) => four(tensor, 'nb', 'size_t', sizeBytes)
 export const isAllocated = (tensor: bigint) => field(tensor, 'data', 'void *') !== null
 export const floatsOf = (tensor: bigint, count: number) =>
@@ -48,7 +52,7 @@ export function setKernelArguments(tensor: bigint, values: readonly number[]): v
   values.forEach((value, index) => koffi.encode(tensor, ARGUMENTS_OFFSET + 4 * index, 'float', value))
 }
 
-/** Has ggml make a few tensors, and checks that each field is where the engine and the kernels will look for it. */
+/** Creates a few tensors through ggml, and checks that each field is where the engine and the kernels expect it. */
 export function checkLayout(base: LibraryHandle): void {
   const call = (declaration: string, ...args: unknown[]) => base.func(declaration)(...args) as bigint
   const context = call('void *ggml_init(ggml_init_params)', { mem_size: 1 << 16, mem_buffer: null, no_alloc: false })

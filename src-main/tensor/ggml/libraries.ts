@@ -14,7 +14,7 @@ export interface Libraries {
   llama: LibraryHandle
 }
 
-/** The library that each GPU's driver installs. Without it there is no point in loading the backend. */
+/** The library that each GPU's driver installs. If it is missing, ggml's backend for that GPU is not loaded. */
 const drivers = {
   cuda: process.platform === 'win32' ? 'nvcuda.dll' : 'libcuda.so.1',
   vulkan: process.platform === 'win32' ? 'vulkan-1.dll' : 'libvulkan.so.1',
@@ -23,14 +23,14 @@ type Gpu = keyof typeof drivers
 
 const STACK_BYTES = 8 << 20
 
-/** A handle that is collected unloads its library, and leaves every pointer into it dangling. */
+/** Keeps every handle alive. A garbage-collected handle unloads its library, and leaves pointers into it dangling. */
 const handles: LibraryHandle[] = []
 const triedGpus = new Set<Gpu>()
 const foundDrivers = new Set<Gpu>()
 let base: LibraryHandle | undefined
 let libraries: Libraries | undefined
 
-/** Loads a shared library for the life of the process. */
+/** Loads a shared library for the life of the process. A null `path` gives the symbols that the process already has. */
 export function loadLibrary(path: string | null, options: { global?: boolean } = {}): LibraryHandle {
   // GPU drivers compile shaders on the calling thread, and koffi's stack for an asynchronous call is only 128 KiB.
   if (koffi.config().async_stack_size !== STACK_BYTES)
@@ -62,7 +62,7 @@ function findLibrary(folder: string | undefined, name: string): string | undefin
   return file ? join(folder, file) : undefined
 }
 
-function loadOwn(name: string): LibraryHandle {
+function loadPackaged(name: string): LibraryHandle {
   const platform = platformName()
   const path = findLibrary(packageFolder(platform, platform), name)
   if (path) return loadLibrary(path)
@@ -73,18 +73,23 @@ function loadOwn(name: string): LibraryHandle {
   )
 }
 
-/** It starts no backend, so it is safe beside the build that node-llama-cpp has chosen. */
-export const loadBase = () => (base ??= loadOwn('ggml-base'))
+/**
+ * Loads only `ggml-base`. That starts no backend, so it is safe in a process where node-llama-cpp has its own build.
+ */
+export const loadBase = () => (base ??= loadPackaged('ggml-base'))
 
 function loadCore(): Libraries {
-  const core = { base: loadBase(), ggml: loadOwn('ggml'), llama: loadOwn('llama') }
+  const core = { base: loadBase(), ggml: loadPackaged('ggml'), llama: loadPackaged('llama') }
   core.ggml.func('void ggml_backend_load_all_from_path(const char *folder)')(
     packageFolder(platformName(), platformName()),
   )
   return core
 }
 
-/** Every package is built from one source, so a GPU package's backend plugs into the plain package's registry. */
+/**
+ * Loads a GPU's backend, if its driver is installed. All of node-llama-cpp's packages are built from the same source,
+ * so the backend from a GPU package can plug into the registry of the CPU package.
+ */
 function loadGpu({ ggml }: Libraries, gpu: Gpu): void {
   triedGpus.add(gpu)
   try {
@@ -95,23 +100,26 @@ function loadGpu({ ggml }: Libraries, gpu: Gpu): void {
   }
   const name = `${platformName()}-${gpu}`
   const load = ggml.func('void *ggml_backend_load(const char *path)')
-  // The `-ext` package holds a build for the CUDA release before.
+  // The `-ext` package holds a fallback build for the previous CUDA release.
   for (const folder of [packageFolder(name, name), packageFolder(`${name}-ext`, name, 'fallback')]) {
     const path = findLibrary(folder, `ggml-${gpu}`)
     if (path && load(path)) return
   }
 }
 
-/** Known once `loadLibraries` has looked for that kind of GPU. */
+/** Whether a GPU's driver is installed. Always false until `loadLibraries` has looked for that kind of GPU. */
 export const hasDriver = (gpu: Gpu) => foundDrivers.has(gpu)
 
-/** For a struct whose fields are not where the FFI expects them. */
+/** The error to throw when the fields of a llama.cpp struct are not where our bindings expect them. */
 export function wrongLlamaVersion(): WhetstoneError {
   const message = 'The installed llama.cpp is not the version that Whetstone was built for.'
   return new WhetstoneError('missing_component', message, 'Install Whetstone again (`npm ci`).')
 }
 
-/** Without one, Vulkan would load its software driver for nothing, and keep 70 MB. */
+/**
+ * False on a Linux machine with no GPU device file. There, loading Vulkan would only load its software driver, which
+ * keeps 70 MB of memory.
+ */
 export function mayHaveGpu(): boolean {
   if (process.platform !== 'linux' || process.env.GGML_VK_VISIBLE_DEVICES) return true
   return ['/dev/dri', '/dev/nvidiactl', '/dev/nvidia0', '/dev/dxg'].some(existsSync)

@@ -1,4 +1,7 @@
-/** The part of llama.h that rollouts and the tokenizer need. node-llama-cpp's own API cannot copy a cache or swap an adapter. */
+/**
+ * Bindings to the parts of llama.h that rollouts and the tokenizer need. They are called directly because
+ * node-llama-cpp's API cannot copy a sequence in the KV cache or swap an adapter.
+ */
 import koffi from 'koffi'
 import { loadLibraries, wrongLlamaVersion } from './libraries'
 
@@ -6,34 +9,40 @@ export type Pointer = bigint
 type TypeSpec = Parameters<typeof koffi.sizeof>[0]
 type Fields = Record<string, unknown>
 
-const all = (type: string, names: string) => Object.fromEntries(names.split(' ').map((name) => [name, type]))
+const fieldsOfType = (type: string, names: string) => Object.fromEntries(names.split(' ').map((name) => [name, type]))
 
 const ModelParams = koffi.struct({
-  ...all('void *', 'devices tensor_buft_overrides'),
-  ...all('int', 'n_gpu_layers split_mode load_mode lazy_mode main_gpu'),
-  ...all('void *', 'tensor_split progress_callback progress_callback_user_data kv_overrides'),
-  ...all('bool', 'vocab_only check_tensors use_extra_bufts no_host no_alloc load_mtp'),
+  ...fieldsOfType('void *', 'devices tensor_buft_overrides'),
+  ...fieldsOfType('int', 'n_gpu_layers split_mode load_mode lazy_mode main_gpu'),
+  ...fieldsOfType('void *', 'tensor_split progress_callback progress_callback_user_data kv_overrides'),
+  ...fieldsOfType('bool', 'vocab_only check_tensors use_extra_bufts no_host no_alloc load_mtp'),
 })
 
 const ContextParams = koffi.struct({
-  ...all('uint32_t', 'n_ctx n_batch n_ubatch n_seq_max n_rs_seq n_outputs_max n_outputs_max_per_seq'),
-  ...all('int', 'n_threads n_threads_batch ctx_type rope_scaling_type pooling_type attention_type flash_attn_type'),
-  ...all('float', 'rope_freq_base rope_freq_scale yarn_ext_factor yarn_attn_factor yarn_beta_fast yarn_beta_slow'),
+  ...fieldsOfType('uint32_t', 'n_ctx n_batch n_ubatch n_seq_max n_rs_seq n_outputs_max n_outputs_max_per_seq'),
+  ...fieldsOfType(
+    'int',
+    'n_threads n_threads_batch ctx_type rope_scaling_type pooling_type attention_type flash_attn_type',
+  ),
+  ...fieldsOfType(
+    'float',
+    'rope_freq_base rope_freq_scale yarn_ext_factor yarn_attn_factor yarn_beta_fast yarn_beta_slow',
+  ),
   yarn_orig_ctx: 'uint32_t',
   defrag_thold: 'float',
-  ...all('void *', 'cb_eval cb_eval_user_data'),
-  ...all('int', 'type_k type_v'),
-  ...all('void *', 'abort_callback abort_callback_data'),
-  ...all('bool', 'embeddings offload_kqv no_perf op_offload swa_full kv_unified'),
+  ...fieldsOfType('void *', 'cb_eval cb_eval_user_data'),
+  ...fieldsOfType('int', 'type_k type_v'),
+  ...fieldsOfType('void *', 'abort_callback abort_callback_data'),
+  ...fieldsOfType('bool', 'embeddings offload_kqv no_perf op_offload swa_full kv_unified'),
   samplers: 'void *',
   n_samplers: 'size_t',
   ctx_other: 'void *',
 })
 
-const Batch = koffi.struct({ n_tokens: 'int32_t', ...all('void *', 'token embd pos n_seq_id seq_id logits') })
+const Batch = koffi.struct({ n_tokens: 'int32_t', ...fieldsOfType('void *', 'token embd pos n_seq_id seq_id logits') })
 export type Batch = { n_tokens: number } & Record<'token' | 'pos' | 'n_seq_id' | 'seq_id' | 'logits', Pointer>
 
-/** Its `data` is an id, a logit and a probability for each token. */
+/** `llama_token_data_array`. `data` points to an id, a logit and a probability for each token. */
 const Candidates = koffi.struct({ data: 'void *', size: 'size_t', selected: 'int64_t', sorted: 'bool' })
 
 function bind() {
@@ -42,8 +51,8 @@ function bind() {
   function func<Signature>(name: string, result: TypeSpec, ...parameters: TypeSpec[]): Signature {
     return llama.func(`llama_${name}`, result, parameters) as Signature
   }
-  /** On a thread of its own, so that the worker still hears its host. */
-  function slow<Args extends unknown[], Result>(name: string, result: TypeSpec, ...parameters: TypeSpec[]) {
+  /** Binds a slow function to run off the main thread, so that the worker can still receive its host's messages. */
+  function asyncFunc<Args extends unknown[], Result>(name: string, result: TypeSpec, ...parameters: TypeSpec[]) {
     const native = llama.func(`llama_${name}`, result, parameters)
     return (...args: Args) =>
       new Promise<Result>((resolve, reject) => {
@@ -52,14 +61,18 @@ function bind() {
   }
   type Of<Result> = (owner: Pointer) => Result
   type OfToken<Result> = (vocabulary: Pointer, token: number) => Result
-  /** Tokens to text or back, into room that the caller makes. `framed` adds or drops a BOS, and `control` spells those tokens out. */
+  /**
+   * The signature of `llama_tokenize` and `llama_detokenize`, which write into a buffer that the caller provides.
+   * `special` adds a BOS token when tokenizing, and removes it when detokenizing. `control` parses control tokens in
+   * the text, or writes them out as text.
+   */
   type Translate<From, To> = (
     vocabulary: Pointer,
     from: From,
     size: number,
     to: To,
-    room: number,
-    framed: boolean,
+    capacity: number,
+    special: boolean,
     control: boolean,
   ) => number
   const translation = [pointer, pointer, 'int', pointer, 'int', 'bool', 'bool']
@@ -67,7 +80,12 @@ function bind() {
   return {
     modelDefaults: func<() => Fields>('model_default_params', ModelParams),
     contextDefaults: func<() => Fields>('context_default_params', ContextParams),
-    loadModel: slow<[string, Fields], Pointer | null>('model_load_from_file', pointer, 'const char *', ModelParams),
+    loadModel: asyncFunc<[string, Fields], Pointer | null>(
+      'model_load_from_file',
+      pointer,
+      'const char *',
+      ModelParams,
+    ),
     loadModelAtOnce: func<(path: string, settings: Fields) => Pointer | null>(
       'model_load_from_file',
       pointer,
@@ -75,7 +93,7 @@ function bind() {
       ModelParams,
     ),
     freeModel: func<Of<void>>('model_free', 'void', pointer),
-    newContext: slow<[Pointer, Fields], Pointer | null>('init_from_model', pointer, pointer, ContextParams),
+    newContext: asyncFunc<[Pointer, Fields], Pointer | null>('init_from_model', pointer, pointer, ContextParams),
     freeContext: func<Of<void>>('free', 'void', pointer),
     setThreads: func<(context: Pointer, one: number, many: number) => void>(
       'set_n_threads',
@@ -95,10 +113,10 @@ function bind() {
     tokenize: func<Translate<Buffer, Int32Array>>('tokenize', 'int', ...translation),
     detokenize: func<Translate<Int32Array, Buffer>>('detokenize', 'int', ...translation),
     piece: func<
-      (vocabulary: Pointer, token: number, out: Buffer, room: number, strip: number, control: boolean) => number
+      (vocabulary: Pointer, token: number, out: Buffer, capacity: number, strip: number, control: boolean) => number
     >('token_to_piece', 'int', pointer, 'int', pointer, 'int', 'int', 'bool'),
 
-    loadAdapter: slow<[Pointer, string], Pointer | null>('adapter_lora_init', pointer, pointer, 'const char *'),
+    loadAdapter: asyncFunc<[Pointer, string], Pointer | null>('adapter_lora_init', pointer, pointer, 'const char *'),
     freeAdapter: func<Of<void>>('adapter_lora_free', 'void', pointer),
     setAdapters: func<(context: Pointer, adapters: Pointer[], count: number, scales: number[]) => number>(
       'set_adapters_lora',
@@ -117,7 +135,7 @@ function bind() {
       'int',
     ),
     freeBatch: func<(batch: Batch) => void>('batch_free', 'void', Batch),
-    decode: slow<[Pointer, Batch], number>('decode', 'int', pointer, Batch),
+    decode: asyncFunc<[Pointer, Batch], number>('decode', 'int', pointer, Batch),
     logits: func<(context: Pointer, index: number) => Pointer>('get_logits_ith', pointer, pointer, 'int'),
 
     memory: func<Of<Pointer>>('get_memory', pointer, pointer),
@@ -159,7 +177,7 @@ function bind() {
   }
 }
 
-/** Fields that had moved would not hold their known defaults. */
+/** Checks our struct layouts against the library: a field that had moved would not hold its known default. */
 function checked(api: ReturnType<typeof bind>) {
   const defaults = { ...api.modelDefaults(), ...api.contextDefaults() }
   const model = { n_gpu_layers: -1, check_tensors: false, use_extra_bufts: true, no_host: false }

@@ -11,7 +11,10 @@ export interface Mapping extends Disposable {
   bytes: number
 }
 
-/** Maps a whole file for reading, so that processes share one copy. Undefined where the system cannot. */
+/**
+ * Memory-maps a whole file read-only, so that processes share one copy. Returns undefined on Windows, on a 32-bit
+ * system, or if mmap fails.
+ */
 export function mapFile(path: string): Mapping | undefined {
   if (process.platform === 'win32' || koffi.sizeof('void *') < 8) return undefined
   const system = loadLibrary(null)

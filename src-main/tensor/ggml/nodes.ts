@@ -53,14 +53,15 @@ const FULL_PRECISION = 10
 const ALL_THREADS = -1
 const ROPE_MODES = { adjacent: 0, halves: 2 }
 
+/** The settings of rotary position embedding (RoPE). */
 export interface Rotary {
-  /** How many of a head's values rotate. */
+  /** How many of each head's dimensions are rotated. */
   dimensions: number
-  /** Which rotate together: neighbours, or those at one place in each half. */
+  /** Which dimensions form a rotated pair: adjacent ones (GPT-J style), or one from each half (GPT-NeoX style). */
   pairs: keyof typeof ROPE_MODES
   base: number
   scale: number
-  /** Divides each frequency. */
+  /** An optional divisor for each frequency, as in Llama 3's RoPE scaling. */
   factors: Tensor | null
 }
 
@@ -68,14 +69,17 @@ function toFour(shape: readonly number[]): Four {
   return [shape[0] ?? 1, shape[1] ?? 1, shape[2] ?? 1, shape[3] ?? 1]
 }
 
-/** Makes tensors that have no memory yet, and owns their descriptions. Shapes are ggml's: a row's length is first. */
+/**
+ * Owns a ggml context, and creates tensors and operations in it. The context holds only their metadata; the data is
+ * allocated later. Shapes are in ggml's order, with the length of a row first.
+ */
 export class Nodes implements Disposable {
-  /** In the order that they were made. */
+  /** Every tensor of this context, in creation order. */
   protected readonly tensors: Tensor[] = []
   protected readonly context: Pointer
   released = false
 
-  /** The context's memory is only touched as it fills, so `capacity` can be generous. */
+  /** `capacity` is a number of tensors. It can be generous, since the context's memory is only touched as it fills. */
   constructor(private readonly capacity: number) {
     this.context = ggml().newContext({ mem_size: capacity * ggml().tensorOverhead(), mem_buffer: null, no_alloc: true })
   }
@@ -87,7 +91,8 @@ export class Nodes implements Disposable {
 
   private make(create: () => Pointer): Tensor {
     if (this.released) throw new Error('A context was used after its release.')
-    // Some operations make a second tensor of their own, and ggml aborts when a context is full.
+    // Allow two tensors for each operation, since some create a second one internally. ggml aborts if a context is
+    // full.
     if (2 * (this.tensors.length + 1) > this.capacity) throw new Error('The graph has too many operations.')
     const tensor = new Tensor(create(), this)
     this.tensors.push(tensor)
@@ -105,7 +110,7 @@ export class Nodes implements Disposable {
     return this.make(() => ggml().newTensor(this.context, type, shape.length, [...shape]))
   }
 
-  // In these four, `right` is repeated to the shape of `left`.
+  // In these four operations, `right` is broadcast to the shape of `left`.
   add = (left: Tensor, right: Tensor) => this.node('add', left, right)
   subtract = (left: Tensor, right: Tensor) => this.node('sub', left, right)
   multiply = (left: Tensor, right: Tensor) => this.node('mul', left, right)
@@ -126,7 +131,7 @@ export class Nodes implements Disposable {
   argmax = (input: Tensor) => this.node('argmax', input)
   rmsNorm = (input: Tensor, epsilon: number) => this.node('rms_norm', input, epsilon)
   softmax = (input: Tensor, mask: Tensor | null = null, scale = 1) => this.node('soft_max_ext', input, mask, scale, 0)
-  /** Unpacks a quantized table as it goes. */
+  /** Gathers rows of `table`, and dequantizes them if it is quantized. */
   getRows = (table: Tensor, indices: Tensor) => this.node('get_rows', table, indices)
 
   copyInto = (into: Tensor, source: Tensor) => this.node('cpy', source, into)
@@ -144,7 +149,7 @@ export class Nodes implements Disposable {
   /** The dot product of each row of `left` [k, m] with each row of `right` [k, n], as [m, n]. */
   matmul(left: Tensor, right: Tensor): Tensor {
     const product = this.node('mul_mat', left, right)
-    // GPUs would otherwise sum in f16.
+    // GPUs would otherwise accumulate in f16.
     ggml().setPrecision(product.pointer, FULL_PRECISION)
     return product
   }
@@ -160,7 +165,7 @@ export class Nodes implements Disposable {
 
   transpose = (input: Tensor) => this.swapAxes(input, 0, 1)
 
-  /** One length may be −1, for whatever is left. */
+  /** One dimension may be −1, and is then inferred from the others. */
   reshape(input: Tensor, shape: readonly number[]): Tensor {
     const lengths = shape.map((length) => (length === -1 ? input.size / -elementCount(shape) : length))
     if (elementCount(lengths) !== input.size || !lengths.every(Number.isInteger)) {
@@ -175,7 +180,7 @@ export class Nodes implements Disposable {
     return this.node('view_4d', input, ...shape.with(axis, length), ...strides.slice(1), start * strides[axis]!)
   }
 
-  /** A view of the values of a contiguous tensor from `start` on, in a new shape. */
+  /** A view, in a new shape, of a contiguous f32 tensor from its flat index `start` on. */
   section(input: Tensor, start: number, shape: readonly number[]): Tensor {
     const lengths = toFour(shape)
     const strides = [1, 2, 3].map((axis) => 4 * elementCount(lengths.slice(0, axis)))
@@ -193,13 +198,16 @@ export class Nodes implements Disposable {
     )
   }
 
-  /** Lengthens an axis with zeros. */
+  /** Pads the end of an axis with zeros, up to `length`. */
   padTo(input: Tensor, axis: number, length: number): Tensor {
     const missing = length - input.shape[axis]!
     return missing === 0 ? input : this.node('pad', input, ...[0, 0, 0, 0].with(axis, missing))
   }
 
-  /** Runs a C kernel on every thread of the CPU backend. It fills a new tensor of a shape, or changes a given one. */
+  /**
+   * Adds an operation that runs one of our C kernels on every thread of the CPU backend. If `result` is a shape, the
+   * kernel fills a new tensor of that shape. If it is a tensor, the kernel updates it in place.
+   */
   kernel(run: Pointer, result: Tensor | readonly number[], inputs: Tensor[], args: readonly number[] = []): Tensor {
     const sources = inputs.map((input) => this.contiguous(input).pointer)
     const call = [sources, sources.length, run, ALL_THREADS, null]

@@ -51,9 +51,9 @@ test.each([
   [0.6, { actionSchema }],
   [1, { actionSchema }],
 ])(
-  'pitfall 17: the trainer agrees with the sampler at temperature %d, and only then: %o',
+  'sampler and trainer agree on log-probabilities only with the same adapter and temperature (%d, %o)',
   async (temperature, more) => {
-    // The cache now holds these very prompts, as the older adapter computed them.
+    // This fills the KV cache with the same prompts under the older adapter. The next call must not reuse them.
     const stale = await act(situations(12, more), { temperature, adapter: older })
     const fresh = await act(situations(12, more), { temperature })
     expect(await mismatch(model, newer, temperature, fresh)).toBeLessThan(0.005)
@@ -82,7 +82,7 @@ test('a reply is the same alone, in a group, and on a cache that holds its earli
   }
 })
 
-test('prompts that overflow the cache together are sampled in lots, and one that is too long is refused alone', async () => {
+test('prompts that overflow the cache are sampled in batches, and only one that is too long is refused', async () => {
   const actions = await act(situations(32, {}, (index) => `${index}`.padEnd(index === 5 ? 400 : 85, '~')))
   expect(actions.splice(5, 1)).toEqual([{ refused: expect.stringContaining('max_length'), tooLong: true }])
   expect(actions.flatMap(({ prompt }) => prompt).length).toBeGreaterThan(2 * actor.context.size.cells)

@@ -1,4 +1,4 @@
-/** One use of each operation, at sizes of the caller's choosing, and the helper that differentiates any of them. */
+/** A test case for each differentiable operation, at any size, and a helper that runs one forward and backward. */
 import { elementCount } from '../../../src-main/formats/ggml-types'
 import { Random } from '../../../src-main/formats/random'
 import { GELU, SILU } from '../../../src-main/tensor/activations'
@@ -18,12 +18,12 @@ export interface Sizes {
 }
 
 export interface Case {
-  /** Of the tensors whose gradients are taken. */
+  /** The shapes of the inputs, each of which gets a gradient. */
   shapes: number[][]
   compute: (ops: Operations, ...inputs: Tensor[]) => Tensor
 }
 
-/** Two sequences that share their first quarter, and then one that shares nothing. */
+/** A tree of `count` tokens: two sequences that share a prefix of a quarter of the tokens, then an unrelated one. */
 export function forkedTree(count: number): TokenTree {
   const [stem, fork, alone] = [count >> 2, count >> 1, count - (count >> 3)]
   const places = Int32Array.from({ length: count }, (_, place) => place)
@@ -35,7 +35,7 @@ export function forkedTree(count: number): TokenTree {
 }
 
 const fixed = (purpose: string, count: number, size = 1) => randomValues(new Random(0, purpose), count, size)
-/** With repeats, and with gaps. */
+/** Random indices below `limit`, in which some values repeat and some never appear. */
 const indices = (count: number, limit: number) =>
   Int32Array.from(fixed('indices', count), (value) => Math.abs(value) * limit)
 
@@ -49,7 +49,7 @@ export function cases({ tokens, width, outputs }: Sizes): Record<keyof Saved, Ca
     scale: { shapes: [rows], compute: (ops, input) => ops.scale(input, -1.7) },
     reshape: { shapes: [rows], compute: (ops, input) => ops.reshape(input, [tokens, -1]) },
     rows: {
-      shapes: [rows], // Of a trained table, and of one that is computed.
+      shapes: [rows], // Covers both a trainable table and a computed one.
       compute: (ops, table) =>
         ops.add(ops.rows(table, indices(outputs, tokens)), ops.rows(ops.scale(table, 2), indices(outputs, tokens))),
     },
@@ -119,7 +119,7 @@ export function dot(left: Float32Array, right: Float32Array): number {
   return left.reduce((total, value, index) => total + value * right[index]!, 0)
 }
 
-/** The output, a loss that weighs each of its values differently, and the gradient of that loss by each input. */
+/** Returns the case's output, a loss that is a fixed random weighting of it, and the loss's gradient for each input. */
 export async function differentiate(options: DeviceOptions, subject: Case, values = inputsFor(subject)) {
   using device = new Device(options)
   using parameters = new Parameters(device, new Map(subject.shapes.map((shape, index) => [String(index), shape])))

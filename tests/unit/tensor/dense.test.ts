@@ -1,4 +1,4 @@
-/** The forecaster's kernels beside the portable path. */
+/** Compares the forecaster's CPU kernels with the portable path. */
 import { describe, expect, test } from 'vitest'
 import { elementCount } from '../../../src-main/formats/ggml-types'
 import { Random } from '../../../src-main/formats/random'

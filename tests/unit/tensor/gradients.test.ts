@@ -23,8 +23,8 @@ test.each(Object.keys(rules))('the rule for %s agrees with finite differences', 
         const moved = values[index]!.map((value, place) => value + distance * direction[place]!)
         return (await differentiate(options, subject, values.with(index, moved))).loss
       }
-      const slope = ((await lossAt(STEP)) - (await lossAt(-STEP))) / (2 * STEP)
-      expect(Math.abs(slope - dot(gradient, direction)) / length, `input ${index + 1}`).toBeLessThan(1e-3)
+      const finiteDifference = ((await lossAt(STEP)) - (await lossAt(-STEP))) / (2 * STEP)
+      expect(Math.abs(finiteDifference - dot(gradient, direction)) / length, `input ${index + 1}`).toBeLessThan(1e-3)
     }
   }
 })

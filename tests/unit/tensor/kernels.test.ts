@@ -1,4 +1,4 @@
-/** Each build of the kernels beside the portable path. */
+/** Compares each build of the CPU kernels with the portable path. */
 import { describe, expect, test } from 'vitest'
 import { blockSize, byteSize, GgmlType, typeName } from '../../../src-main/formats/ggml-types'
 import { Random } from '../../../src-main/formats/random'
@@ -11,7 +11,7 @@ import { Storage } from '../../../src-main/tensor/storage'
 import { portablePath, randomValues, relativeError, tunedPaths } from '../../support/engine'
 import { type Case, cases, differentiate } from './cases'
 
-/** Either side of the width of a vector, a tile, a block of depth and a block of keys. */
+/** Sizes just below and above the kernels' boundaries: a vector, a tile, a block of depth and a block of keys. */
 const sizes = [
   { tokens: 1, width: 3, outputs: 2 },
   { tokens: 5, width: 17, outputs: 33 },
@@ -37,7 +37,7 @@ test.runIf(process.arch === 'x64' && process.env.WHETSTONE_REQUIRE_ALL)('the ker
   expect(tunedPaths.map(({ name }) => name)).toContain('avx2')
 })
 
-/** The gradient's squared lengths, then the weights and moments after an update. */
+/** Returns the squared norms of a gradient's rows, then the weights and both moments after one AdamW update. */
 async function updated(options) {
   const [random, shape] = [new Random(0, 'update'), [37, 5]]
   using device = new Device(options)
@@ -83,15 +83,16 @@ function quantize(type: number, [width, rows]: number[]): Uint8Array {
     'size_t ggml_quantize_chunk(int, const float *, _Out_ void *, int64_t, int64_t, int64_t, const float *)',
   )
   const bytes = new Uint8Array(byteSize(type, [width!, rows!]))
-  // These take seconds to quantize. Any bytes are valid, and a clear second bit keeps each f16 scale finite.
+  // These types take seconds to quantize, so use random bytes. Any bytes are valid, and clearing the second-highest bit
+  // of each keeps every f16 scale finite.
   const random = new Random(0, 'weights')
   if (/^IQ[12]_/.test(typeName(type))) return bytes.map(() => (256 * random.next()) & 0xbf)
   run(type, randomValues(random, width! * rows!), bytes, 0, rows, width, new Float32Array(width!).fill(1))
   return bytes
 }
 
-test.each(weightTypes)('every path multiplies by %s weights, forward and back', async (_, type) => {
-  // Past one block of depth, which ends inside a block of weights.
+test.each(weightTypes)('every path multiplies by %s weights, forward and backward', async (_, type) => {
+  // The rows are longer than the kernels' block of depth, whose end then falls inside a quantization block.
   const shape = [Math.ceil(611 / blockSize(type)) * blockSize(type), 37]
   using device = new Device(portablePath.options)
   using storage = new Storage(device, 1)
@@ -110,7 +111,7 @@ test.each(weightTypes)('every path multiplies by %s weights, forward and back', 
   const expected = differentiate(portablePath.options, unpacked)
   // ggml rounds the input to 8 bits for its own product with a quantized matrix.
   await expectAlike(differentiate(portablePath.options, packed), expected, 1e-2)
-  // The kernels take a quantized matrix, and its input, as 16-bit integers.
+  // The kernels round a quantized matrix, and its input, to 16-bit integers.
   for (const { options, precision } of tunedPaths)
     await expectAlike(differentiate(options, packed), expected, Math.max(precision, blockSize(type) > 1 ? 4e-4 : 0))
 })

@@ -9,28 +9,29 @@ import { installedPath } from '../../../formats/installation'
 import type { Pointer } from '../../ggml/functions'
 import { loadLibraries, loadLibrary } from '../../ggml/libraries'
 
+/** The kernels, each exported from the library as `whetstone_<name>`. */
 const entryPoints = [
   'project',
-  'project_back',
+  'project_backward',
   'add_outer_product',
   'rms_norm',
-  'rms_norm_back',
+  'rms_norm_backward',
   'gate',
-  'gate_back',
+  'gate_backward',
   'log_probabilities',
-  'prediction_errors',
+  'logit_gradients',
   'attention',
-  'attention_back',
+  'attention_backward',
   'matrix_product',
   'gelu',
-  'gelu_back',
-  'squared_lengths',
+  'gelu_backward',
+  'squared_norms',
   'adamw',
 ] as const
 export type Kernels = { name: string } & Record<(typeof entryPoints)[number], Pointer>
 
 const avx2 = ['AVX2', 'FMA', 'F16C']
-/** What each build of `scripts/build-kernels.js` needs of the CPU, fastest first. */
+/** The CPU features that each build from `scripts/build-kernels.js` requires. The fastest build comes first. */
 const builds = {
   'avx512-bf16': [...avx2, 'AVX512', 'AVX512_BF16'],
   'avx512-vnni': [...avx2, 'AVX512', 'AVX512_VNNI'],
@@ -58,7 +59,10 @@ export function loadKernels(name: string, path: string): Kernels {
   return { name, ...Object.fromEntries(addresses) } as Kernels
 }
 
-/** No library means the portable path. `problem` says when this CPU could do better than that. */
+/**
+ * Loads the kernels for `choice`. If no `library` is returned, the caller takes the portable path. `problem` is set
+ * when this CPU could run the kernels but they have not been built.
+ */
 export function chooseKernels(
   choice: KernelChoice,
   features: ReadonlySet<string>,

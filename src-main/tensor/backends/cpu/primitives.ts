@@ -3,10 +3,12 @@ import type { Primitives, Term } from '../../primitives'
 import { evenRanges } from '../../ranges'
 import type { Kernels } from './library'
 
-/** A ggml operation has at most nine inputs: two for each term, and the bounds of any groups. */
+/**
+ * The terms of one kernel call. A custom ggml operation has at most nine inputs: two per term, and the group bounds.
+ */
 const MAX_TERMS = 4
 
-/** The primitives on our own CPU kernels. `kernels/` gives the layout of each kernel's result. */
+/** Implements the primitives on our own CPU kernels. The C sources in `kernels/` describe the layout of each result. */
 export function tuned(graph: Graph, kernels: Kernels): Primitives {
   const bounds = (groups: Int32Array | undefined) =>
     groups ? [graph.once(groups, 'bounds', () => graph.input(groups))] : []
@@ -22,45 +24,51 @@ export function tuned(graph: Graph, kernels: Kernels): Primitives {
 
   return {
     project: (terms) => sumOfProducts(kernels.project, terms[0]!.weight.shape[1], terms),
-    projectBack: (terms) => sumOfProducts(kernels.project_back, terms[0]!.weight.shape[0], terms),
+    projectBackward: (terms) => sumOfProducts(kernels.project_backward, terms[0]!.weight.shape[0], terms),
     addOuterProduct: (into, { input, gradient, groups }) =>
       graph.keep(graph.kernel(kernels.add_outer_product, into, [input, gradient, ...bounds(groups)])),
 
     rmsNorm: (input, weight, epsilon) => graph.kernel(kernels.rms_norm, input.shape, [input, weight], [epsilon]),
-    rmsNormBack: (input, weight, epsilon, gradient) =>
-      graph.kernel(kernels.rms_norm_back, input.shape, [input, weight, gradient], [epsilon]),
+    rmsNormBackward: (input, weight, epsilon, gradient) =>
+      graph.kernel(kernels.rms_norm_backward, input.shape, [input, weight, gradient], [epsilon]),
 
     gate: (activation, gate, up) => graph.kernel(kernels.gate, gate.shape, [gate, up], activation),
-    gateBack(activation, gate, up, gradient) {
-      const both = graph.kernel(kernels.gate_back, [2 * gate.size], [gate, up, gradient], activation)
+    gateBackward(activation, gate, up, gradient) {
+      const both = graph.kernel(kernels.gate_backward, [2 * gate.size], [gate, up, gradient], activation)
       return { gate: graph.section(both, 0, gate.shape), up: graph.section(both, gate.size, up.shape) }
     },
 
     crossEntropy(logits, targets, cap = 0) {
-      const wanted = graph.input(targets)
-      const known = graph.kernel(kernels.log_probabilities, [2 * targets.length], [logits, wanted], [cap])
-      const errors = graph.kernel(kernels.prediction_errors, logits, [wanted, known], [cap])
-      return { output: graph.section(known, 0, [1, targets.length]), errors }
+      const targetIds = graph.input(targets)
+      const forward = graph.kernel(kernels.log_probabilities, [2 * targets.length], [logits, targetIds], [cap])
+      const logitGradients = graph.kernel(kernels.logit_gradients, logits, [targetIds, forward], [cap])
+      return { output: graph.section(forward, 0, [1, targets.length]), logitGradients }
     },
 
-    squaredLengths: (rows) => graph.kernel(kernels.squared_lengths, [1, rows.shape[1]], [rows]),
+    squaredLengths: (rows) => graph.kernel(kernels.squared_norms, [1, rows.shape[1]], [rows]),
     adamw: (weights, gradient, moments, step) =>
       graph.keep(graph.kernel(kernels.adamw, weights, [gradient, ...moments], step)),
 
     attention({ query, key, value, tree, scale, window = 0, cap = 0 }) {
       const [, heads, tokens] = query.shape
       const ends = graph.once(tree, 'ends', () => graph.input(tree.ends))
-      const places = graph.once(tree, 'positions as floats', () => graph.input(Float32Array.from(tree.positions)))
+      const positions = graph.once(tree, 'positions as floats', () => graph.input(Float32Array.from(tree.positions)))
       const [inputs, settings] = [
-        [query, key, value, ends, places],
+        [query, key, value, ends, positions],
         [scale, window, cap],
       ]
       const result = graph.kernel(kernels.attention, [query.size + heads * tokens], inputs, settings)
       return {
         output: graph.section(result, 0, query.shape),
-        back(gradient) {
-          const all = graph.kernel(kernels.attention_back, [3 * query.size], [...inputs, result, gradient], settings)
-          const overGroup = (start: number) =>
+        backward(gradient) {
+          const all = graph.kernel(
+            kernels.attention_backward,
+            [3 * query.size],
+            [...inputs, result, gradient],
+            settings,
+          )
+          // The kernel writes key and value gradients per query head, so sum the heads that share a KV head.
+          const sumOverGroup = (start: number) =>
             graph.sum(
               Array.from({ length: heads / key.shape[1] }, (_, member) =>
                 graph.section(all, start + member * key.size, key.shape),
@@ -68,8 +76,8 @@ export function tuned(graph: Graph, kernels: Kernels): Primitives {
             )
           return {
             query: graph.section(all, 0, query.shape),
-            key: overGroup(query.size),
-            value: overGroup(2 * query.size),
+            key: sumOverGroup(query.size),
+            value: sumOverGroup(2 * query.size),
           }
         },
       }

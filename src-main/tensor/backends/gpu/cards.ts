@@ -1,12 +1,12 @@
-/** Graphics cards that are in the computer, whether or not a backend could start on them. */
+/** Detects installed graphics cards, whether or not a ggml backend could start on them. */
 import { readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 
-/** By PCI vendor. Intel is left out, since its graphics are nearly always built into the processor. */
+/** The maker for each PCI vendor id. Intel is left out, since its GPUs are nearly always integrated. */
 const MAKERS: Record<string, string> = { '0x10de': 'NVIDIA', '0x1002': 'AMD' }
 const DISPLAY_CLASS = '0x03'
 
-/** The makers of those on the PCI bus. Only Linux lists that as files. */
+/** Returns the maker of each graphics card on the PCI bus. It reads sysfs, so it finds none outside Linux. */
 export function cardsOnBus(folder = '/sys/bus/pci/devices'): string[] {
   try {
     return readdirSync(folder).flatMap((slot) => {
@@ -18,7 +18,7 @@ export function cardsOnBus(folder = '/sys/bus/pci/devices'): string[] {
   }
 }
 
-/** `usable` are the names of the GPUs that ggml found. */
+/** Returns a warning if one of `makers` has no card among `usable`, the names of the GPUs that ggml found. */
 export function unusedCard(makers: readonly string[], usable: readonly string[]): string | undefined {
   const maker = makers.find(
     (maker) =>

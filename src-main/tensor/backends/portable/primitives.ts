@@ -6,17 +6,20 @@ import { evenRanges } from '../../ranges'
 import type { Tensor } from '../../tensor'
 import { portableAttention } from './attention'
 
-/** How many weights are unpacked at once on the way back through a matrix: 32 MB. */
+/** How many of a matrix's weights the backward pass dequantizes at a time: 32 MB of f32. */
 const UNPACKED_FLOATS = 2 ** 23
-/** The squares of a whole model's gradient would be as large as the model. */
+/** How many rows are squared at a time. Squaring a whole model's gradient would take as much memory as the model. */
 const SQUARED_ROWS = 2048
 
 type Part = (whole: Tensor) => Tensor
 
-/** The primitives in stock ggml operations: what GPUs run, and the reference for the kernels. */
+/** Implements the primitives in stock ggml operations. GPUs run these, and the CPU kernels are tested against them. */
 export function portable(graph: Graph): Primitives {
-  /** ggml multiplies along rows only, so the way back needs the transpose, which a quantized matrix does not have. */
-  function back({ input, weight }: Term): Tensor {
+  /**
+   * ggml's matmul only takes dot products of rows, so the backward pass needs the weight's transpose. A quantized
+   * matrix cannot be transposed, so it is dequantized first, a range of rows at a time.
+   */
+  function backward({ input, weight }: Term): Tensor {
     const [inputs, outputs] = weight.shape
     const ranges = evenRanges(outputs, Math.ceil(UNPACKED_FLOATS / inputs))
     if (weight.type === GgmlType.F32 && ranges.length === 1) return graph.matmul(graph.transpose(weight), input)
@@ -33,7 +36,10 @@ export function portable(graph: Graph): Primitives {
     return total!
   }
 
-  /** Calls `each` for every group with rows. It gets the way to a tensor's rows of the group, and to its matrix. */
+  /**
+   * Calls `each` for every group that has rows, with two functions: `rows` selects the group's rows of a tensor, and
+   * `matrix` selects the group's matrix from a stack.
+   */
   function byGroup(groups: Int32Array | undefined, each: (rows: Part, matrix: Part) => Tensor): Tensor[] {
     const whole: Part = (tensor) => tensor
     if (!groups) return [each(whole, whole)]
@@ -54,7 +60,7 @@ export function portable(graph: Graph): Primitives {
 
   return {
     project: sumOf(({ input, weight }) => graph.matmul(weight, input)),
-    projectBack: sumOf(back),
+    projectBackward: sumOf(backward),
 
     addOuterProduct(into, { input, gradient, groups }) {
       const sums = byGroup(groups, (rows, matrix) =>
@@ -65,38 +71,42 @@ export function portable(graph: Graph): Primitives {
 
     rmsNorm: (input, weight, epsilon) => graph.multiply(graph.rmsNorm(input, epsilon), weight),
 
-    rmsNormBack(input, weight, epsilon, gradient) {
+    rmsNormBackward(input, weight, epsilon, gradient) {
       const mean = (values: Tensor, offset = 0) => graph.scale(graph.sumRows(values), 1 / input.shape[0], offset)
       const rms = graph.squareRoot(mean(graph.square(input), epsilon))
-      const unit = graph.divide(input, rms)
+      const normalized = graph.divide(input, rms)
       const weighted = graph.multiply(gradient, weight)
-      const along = graph.multiply(unit, mean(graph.multiply(weighted, unit)))
+      const along = graph.multiply(normalized, mean(graph.multiply(weighted, normalized)))
       return graph.divide(graph.subtract(weighted, along), rms)
     },
 
     gate: (activation, gate, up) =>
       activation === SILU ? graph.swiglu(gate, up) : graph.multiply(gateActivation(graph, gate, activation).value, up),
 
-    gateBack(activation, gate, up, gradient) {
-      const { value, back } = gateActivation(graph, gate, activation)
-      return { gate: back(graph.multiply(gradient, up)), up: graph.multiply(gradient, value) }
+    gateBackward(activation, gate, up, gradient) {
+      const { value, backward } = gateActivation(graph, gate, activation)
+      return { gate: backward(graph.multiply(gradient, up)), up: graph.multiply(gradient, value) }
     },
 
     crossEntropy(raw, targets, cap) {
       const [vocabulary, tokens] = raw.shape
-      // With each value as a row of its own, taking rows picks one value for each token.
-      const singles = (values: Tensor) => graph.reshape(values, [1, vocabulary, tokens])
-      const { value: logits, back } = softCap(graph, raw, cap)
+      // Reshapes so that each value is a row of its own, which lets `getRows` gather one value for each token.
+      const asScalarRows = (values: Tensor) => graph.reshape(values, [1, vocabulary, tokens])
+      const { value: logits, backward } = softCap(graph, raw, cap)
       const target = graph.input(targets, [1, tokens])
-      const likeliest = graph.reshape(graph.argmax(logits), [1, tokens])
-      const gap = graph.subtract(graph.getRows(singles(logits), target), graph.getRows(singles(logits), likeliest))
+      const argmax = graph.reshape(graph.argmax(logits), [1, tokens])
+      const gap = graph.subtract(
+        graph.getRows(asScalarRows(logits), target),
+        graph.getRows(asScalarRows(logits), argmax),
+      )
 
-      // The target's own probability can round to zero. The largest cannot.
-      const probabilities = singles(graph.softmax(logits))
-      const output = graph.add(gap, graph.log(graph.getRows(probabilities, likeliest)))
-      const lessOne = graph.scale(graph.getRows(probabilities, target), 1, -1)
-      const errors = graph.reshape(graph.setRowsInPlace(probabilities, lessOne, target), logits.shape)
-      return { output: graph.reshape(output, [1, tokens]), errors: back(errors) }
+      // The target's probability can underflow to zero, but the largest cannot. So compute log p(target) as log
+      // p(argmax) plus the difference of their logits.
+      const probabilities = asScalarRows(graph.softmax(logits))
+      const output = graph.add(gap, graph.log(graph.getRows(probabilities, argmax)))
+      const minusOne = graph.scale(graph.getRows(probabilities, target), 1, -1)
+      const logitGradients = graph.reshape(graph.setRowsInPlace(probabilities, minusOne, target), logits.shape)
+      return { output: graph.reshape(output, [1, tokens]), logitGradients: backward(logitGradients) }
     },
 
     squaredLengths(rows) {

@@ -1,24 +1,25 @@
-// Causal attention over a token tree (token-tree.ts), a block of scores at a time. Keys that no query of a block can
-// see cost nothing. Scores are held as [key][query], so that a softmax runs down the lanes and never across them.
+// Causal attention over a token tree (token-tree.ts), in the manner of FlashAttention: scores are computed one block at
+// a time, with an online softmax. Keys that no query of a block attends to are skipped. Scores are stored as
+// [key][query], so that each SIMD lane has its own query and the softmax needs no reduction across lanes.
 #include <float.h>
 #include <math.h>
 #include "direct.h"
 #include "vector.h"
 
-// operations.ts refuses a larger head than MAX_SIZE.
-enum { QUERIES = 32, KEYS = 96, MAX_SIZE = 512 };
+// QUERIES and KEYS are the size of a block of scores. operations.ts rejects a head larger than MAX_HEAD_SIZE.
+enum { QUERIES = 32, KEYS = 96, MAX_HEAD_SIZE = 512 };
 
 typedef float scores[KEYS][QUERIES];
 
 // One head, and one block of its queries.
 typedef struct {
-  const float *query, *key, *value; // The block's first query; the head's first key and value.
+  const float *query, *key, *value; // The block's first query, and the head's first key and value.
   const int32_t *ends;
   const float *positions;
   int size, first, count;
   ptrdiff_t stride, kv_stride; // Floats from one token to the next.
-  ptrdiff_t offset;            // Of the block, in any tensor shaped like the queries.
-  float scale, window, cap;    // The last two are 0 for none.
+  ptrdiff_t offset;            // The block's offset in floats, in any tensor shaped like the queries.
+  float scale, window, cap;    // A window or cap of 0 means none.
 } block;
 
 static block block_at(const tensor *result, int head, int first) {
@@ -33,7 +34,7 @@ static block block_at(const tensor *result, int head, int first) {
       .positions = result->inputs[4]->data,
       .size = size,
       .first = first,
-      .count = smaller(QUERIES, query->shape[2] - first),
+      .count = min_int(QUERIES, query->shape[2] - first),
       .stride = stride,
       .kv_stride = size * key->shape[1],
       .offset = offset,
@@ -43,14 +44,16 @@ static block block_at(const tensor *result, int head, int first) {
   };
 }
 
-// Moves `keys` on to the next run that some query of the block can see. False when there is none.
+// Advances `keys` to the next range of keys that some query of the block attends to. Returns false if there is none.
 static bool next_keys(const block *b, span *keys) {
   const int last = b->first + b->count;
   int first = keys->end;
-  // The earliest place that any of the queries' windows reaches.
-  float horizon = b->window > 0 ? FLT_MAX : 0;
-  for (int query = b->first; query < last && horizon > 0; query++) horizon = fminf(horizon, b->positions[query] - b->window + 1);
-  while (first < last && (b->ends[first] <= b->first || b->positions[first] < horizon)) {
+  // The earliest position inside the sliding window of any of the block's queries.
+  float earliest = b->window > 0 ? FLT_MAX : 0;
+  for (int query = b->first; query < last && earliest > 0; query++) {
+    earliest = fminf(earliest, b->positions[query] - b->window + 1);
+  }
+  while (first < last && (b->ends[first] <= b->first || b->positions[first] < earliest)) {
     first = b->ends[first] <= b->first ? b->ends[first] : first + 1;
   }
   int end = first;
@@ -59,11 +62,11 @@ static bool next_keys(const block *b, span *keys) {
   return end > first;
 }
 
-// A block's rows of some tensor, as [value][query].
-typedef float crosswise[MAX_SIZE][QUERIES];
-static THREAD_LOCAL ALIGNED crosswise own_queries, own_incoming;
+// A block's rows of a tensor shaped like the queries, transposed to [head dimension][query].
+typedef float transposed_block[MAX_HEAD_SIZE][QUERIES];
+static THREAD_LOCAL ALIGNED transposed_block thread_queries, thread_out_gradient;
 
-static void turn(const block *b, const float *rows, crosswise out) {
+static void transpose_block(const block *b, const float *rows, transposed_block out) {
   for (int first = 0; first < QUERIES; first += LANES) {
     for (int at = 0; at < b->size; at += LANES) {
       vec square[LANES];
@@ -76,42 +79,43 @@ static void turn(const block *b, const float *rows, crosswise out) {
   }
 }
 
-// Dots each of the run's rows of `per_key` with each of the block's rows.
-static void dot_all(const block *b, span keys, const float *per_key, crosswise per_query, scores out) {
+// out[key][query] is the dot product of that key's row of `per_key` with that query's column of `per_query`.
+static void dot_all(const block *b, span keys, const float *per_key, transposed_block per_query, scores out) {
   direct product = {per_key + keys.first * b->kv_stride, per_query[0], out[0], b->kv_stride, 1, QUERIES, QUERIES};
-  product.columns = parts_of(b->count, LANES) * LANES, product.depth = b->size;
+  product.columns = ceil_div(b->count, LANES) * LANES, product.depth = b->size;
   multiply_directly(product, 0, keys.end - keys.first);
 }
 
-// Adds to each query's row of `out` the run's rows of `per_key`, weighted.
+// Adds to each query's row of `out` the sum over `keys` of weights[key][query] times that key's row of `per_key`.
 static void add_to_queries(const block *b, span keys, scores weights, const float *per_key, float *out) {
   direct product = {weights[0], per_key + keys.first * b->kv_stride, out, 1, QUERIES, b->kv_stride, b->stride};
   product.columns = b->size, product.depth = keys.end - keys.first, product.accumulate = true;
   multiply_directly(product, 0, b->count);
 }
 
-// Adds to each key's row of `out` the block's rows of `per_query`, weighted.
+// Adds to each key's row of `out` the sum over queries of weights[key][query] times that query's row of `per_query`.
 static void add_to_keys(const block *b, span keys, scores weights, const float *per_query, float *out) {
   direct product = {weights[0], per_query, out + keys.first * b->kv_stride, QUERIES, 1, b->stride, b->kv_stride};
   product.columns = b->size, product.depth = b->count, product.accumulate = true;
   multiply_directly(product, 0, keys.end - keys.first);
 }
 
-// Scales scores, and bends them to cap · tanh(score / cap). Gives the slope of the two together.
-INLINE vec scaled(const block *b, vec raw, vec *slope) {
-  const vec score = capped(times(raw, splat(b->scale)), b->cap, slope);
-  *slope = times(*slope, splat(b->scale));
+// Scales and soft-caps raw scores. `derivative` receives the derivative of the result with respect to `raw`.
+INLINE vec scaled(const block *b, vec raw, vec *derivative) {
+  const vec score = soft_cap(times(raw, splat(b->scale)), b->cap, derivative);
+  *derivative = times(*derivative, splat(b->scale));
   return score;
 }
 
-// The scores of one key for LANES queries from `lane` on, with −∞ for those that cannot see it.
-INLINE vec masked(const block *b, int key, int lane, const float *raw, vec *slope) {
-  const int query = b->first + lane, end = smaller(b->ends[key], b->first + b->count);
-  vec score = scaled(b, load(raw + lane), slope);
+// Returns one key's scores for the LANES queries from `lane` on, with −∞ for the queries that do not attend to it.
+INLINE vec masked(const block *b, int key, int lane, const float *raw, vec *derivative) {
+  const int query = b->first + lane, end = min_int(b->ends[key], b->first + b->count);
+  vec score = scaled(b, load(raw + lane), derivative);
   if (b->window > 0) {
-    const vec room = subtract(splat(b->positions[key] + b->window - 1), load_up_to(b->positions + query, b->count - lane));
-    // Zero within the window. Beyond it, the product overflows to −∞.
-    score = add(score, times(times(lower(room, splat(0)), splat(FLT_MAX)), splat(2)));
+    const vec room =
+        subtract(splat(b->positions[key] + b->window - 1), load_up_to(b->positions + query, b->count - lane));
+    // The added term is zero inside the window. Outside it, the product overflows to −∞.
+    score = add(score, times(times(vec_min(room, splat(0)), splat(FLT_MAX)), splat(2)));
   }
   return keep_lanes(score, key - query, end - query, splat(-INFINITY));
 }
@@ -128,46 +132,47 @@ static void clear_rows(float *rows, int count, int size, ptrdiff_t stride) {
 }
 
 static void attend(const block *b, float *out, float *log_sums) {
-  float highest[QUERIES], sums[QUERIES] = {0}, factors[QUERIES];
-  for (int i = 0; i < QUERIES; i++) highest[i] = -FLT_MAX;
+  float running_max[QUERIES], sums[QUERIES] = {0}, factors[QUERIES];
+  for (int i = 0; i < QUERIES; i++) running_max[i] = -FLT_MAX;
   clear_rows(out, b->count, b->size, b->stride);
-  turn(b, b->query, own_queries);
+  transpose_block(b, b->query, thread_queries);
   ALIGNED scores weights;
   for (span keys = {0, 0}; next_keys(b, &keys);) {
-    dot_all(b, keys, b->key, own_queries, weights);
+    dot_all(b, keys, b->key, thread_queries, weights);
     for (int lane = 0; lane < b->count; lane += LANES) {
-      vec top = load(highest + lane), slope;
+      vec new_max = load(running_max + lane), derivative;
       for (int key = keys.first; key < keys.end; key++) {
-        const vec score = masked(b, key, lane, weights[key - keys.first], &slope);
+        const vec score = masked(b, key, lane, weights[key - keys.first], &derivative);
         store(weights[key - keys.first] + lane, score);
-        top = higher(top, score);
+        new_max = vec_max(new_max, score);
       }
-      // What has been summed so far was relative to a lower maximum.
-      const vec factor = exponential(subtract(load(highest + lane), top));
+      // Online softmax: rescale the sums so far, which were relative to the previous maximum.
+      const vec factor = exponential(subtract(load(running_max + lane), new_max));
       vec sum = times(load(sums + lane), factor);
       for (int key = 0; key < keys.end - keys.first; key++) {
-        const vec weight = exponential(subtract(load(weights[key] + lane), top));
+        const vec weight = exponential(subtract(load(weights[key] + lane), new_max));
         store(weights[key] + lane, weight);
         sum = add(sum, weight);
       }
-      store(highest + lane, top), store(sums + lane, sum), store(factors + lane, factor);
+      store(running_max + lane, new_max), store(sums + lane, sum), store(factors + lane, factor);
     }
     scale_rows(b, out, factors);
     add_to_queries(b, keys, weights, b->value, out);
   }
-  for (int i = 0; i < b->count; i++) factors[i] = 1 / sums[i], log_sums[i] = highest[i] + logf(sums[i]);
+  for (int i = 0; i < b->count; i++) factors[i] = 1 / sums[i], log_sums[i] = running_max[i] + logf(sums[i]);
   scale_rows(b, out, factors);
 }
 
-// Inputs: query [size, heads, tokens], key, value, and the tree's ends and positions. Arguments: scale, window, cap.
-// Result: the output, shaped like the query, then the log of each softmax's sum, [tokens, heads].
+// Inputs: query [head size, heads, tokens], key, value, and the tree's ends and positions.
+// Arguments: scale, window, cap.
+// Result: the output, shaped like the query, followed by each softmax's log-sum-exp as [tokens, heads].
 KERNEL(attention) {
   const int64_t *shape = result->inputs[0]->shape;
   const int heads = shape[1], tokens = shape[2];
   float *out = result->data, *log_sums = out + shape[0] * heads * tokens;
   const unsigned mode = flush_subnormals();
-  // Later blocks see more keys, so the threads take turns.
-  for (int task = thread; task < heads * parts_of(tokens, QUERIES); task += threads) {
+  // Later blocks attend to more keys, so blocks are dealt to the threads round-robin to balance the load.
+  for (int task = thread; task < heads * ceil_div(tokens, QUERIES); task += threads) {
     const int head = task % heads;
     const block b = block_at(result, head, task / heads * QUERIES);
     attend(&b, out + b.offset, log_sums + (ptrdiff_t)head * tokens + b.first);
@@ -179,48 +184,51 @@ typedef struct {
   float *query, *key, *value;
 } gradients;
 
-static void attend_back(const block *b, const float *out, const float *log_sums, const float *incoming, gradients to) {
+static void attend_backward(const block *b, const float *out, const float *log_sums, const float *out_gradient,
+                            gradients to) {
   float means[QUERIES] = {0};
-  for (int i = 0; i < b->count; i++) means[i] = dot(incoming + i * b->stride, out + i * b->stride, b->size);
+  for (int i = 0; i < b->count; i++) means[i] = dot(out_gradient + i * b->stride, out + i * b->stride, b->size);
   clear_rows(to.query, b->count, b->size, b->stride);
-  turn(b, b->query, own_queries), turn(b, incoming, own_incoming);
-  ALIGNED scores weights, to_scores;
+  transpose_block(b, b->query, thread_queries), transpose_block(b, out_gradient, thread_out_gradient);
+  ALIGNED scores weights, score_gradients;
   for (span keys = {0, 0}; next_keys(b, &keys);) {
-    dot_all(b, keys, b->key, own_queries, weights);
-    dot_all(b, keys, b->value, own_incoming, to_scores);
+    dot_all(b, keys, b->key, thread_queries, weights);
+    dot_all(b, keys, b->value, thread_out_gradient, score_gradients);
     for (int lane = 0; lane < b->count; lane += LANES) {
       const vec log_sum = load_up_to(log_sums + lane, b->count - lane), mean = load(means + lane);
       for (int key = 0; key < keys.end - keys.first; key++) {
-        vec slope;
-        const vec weight = exponential(subtract(masked(b, keys.first + key, lane, weights[key], &slope), log_sum));
+        vec derivative;
+        const vec weight = exponential(subtract(masked(b, keys.first + key, lane, weights[key], &derivative), log_sum));
         store(weights[key] + lane, weight);
-        const vec centred = subtract(load(to_scores[key] + lane), mean);
-        store(to_scores[key] + lane, times(times(weight, slope), centred));
+        const vec centred = subtract(load(score_gradients[key] + lane), mean);
+        store(score_gradients[key] + lane, times(times(weight, derivative), centred));
       }
     }
-    add_to_keys(b, keys, weights, incoming, to.value);
-    add_to_keys(b, keys, to_scores, b->query, to.key);
-    add_to_queries(b, keys, to_scores, b->key, to.query);
+    add_to_keys(b, keys, weights, out_gradient, to.value);
+    add_to_keys(b, keys, score_gradients, b->query, to.key);
+    add_to_queries(b, keys, score_gradients, b->key, to.query);
   }
 }
 
-// Inputs: those of `attention`, its result, and the gradient of its output. Result: the gradient of the query, then of
-// the key, then of the value. The last two come once for each head of a group, so that no two threads add to one row.
-KERNEL(attention_back) {
+// Inputs: those of `attention`, then its result, then the gradient of its output.
+// Result: the gradients of the query, the key and the value, one after another. The key and value gradients have a
+// separate copy for each query head of a group, so that no two threads add to the same row. The caller sums them.
+KERNEL(attention_backward) {
   const int64_t *shape = result->inputs[0]->shape;
   const int size = shape[0], heads = shape[1], tokens = shape[2], group = heads / result->inputs[1]->shape[1];
   const ptrdiff_t total = (ptrdiff_t)size * heads * tokens;
-  const float *out = result->inputs[5]->data, *incoming = result->inputs[6]->data;
-  float *to_query = result->data;
+  const float *out = result->inputs[5]->data, *out_gradient = result->inputs[6]->data;
+  float *query_gradient = result->data;
   const unsigned mode = flush_subnormals();
   for (int head = thread; head < heads; head += threads) {
-    float *to_key = to_query + total + head % group * (total / group) + head / group * size, *to_value = to_key + total;
-    clear_rows(to_key, tokens, size, size * heads / group);
-    clear_rows(to_value, tokens, size, size * heads / group);
+    float *key_gradient = query_gradient + total + head % group * (total / group) + head / group * size;
+    float *value_gradient = key_gradient + total;
+    clear_rows(key_gradient, tokens, size, size * heads / group);
+    clear_rows(value_gradient, tokens, size, size * heads / group);
     for (int first = 0; first < tokens; first += QUERIES) {
       const block b = block_at(result, head, first);
-      const gradients to = {to_query + b.offset, to_key, to_value};
-      attend_back(&b, out + b.offset, out + total + (ptrdiff_t)head * tokens + first, incoming + b.offset, to);
+      const gradients to = {query_gradient + b.offset, key_gradient, value_gradient};
+      attend_backward(&b, out + b.offset, out + total + (ptrdiff_t)head * tokens + first, out_gradient + b.offset, to);
     }
   }
   restore_subnormals(mode);

@@ -1,4 +1,4 @@
-// What GCC, Clang and MSVC each spell in their own way.
+// Macros for the attributes and pragmas that GCC, Clang and MSVC spell differently.
 #pragma once
 
 #if defined(_MSC_VER) && !defined(__clang__)
@@ -17,7 +17,7 @@
 #define prefetch(address) __builtin_prefetch(address, 1)
 #endif
 
-// To a line of the cache.
+// Aligns to a cache line.
 #define ALIGNED _Alignas(64)
 
 #ifdef _WIN32

@@ -8,13 +8,15 @@ enum {
   BLOCK_DEPTH = 128,
 };
 
-// `height`, `vectors` and `ragged` are constants wherever this is inlined. Rows past the last repeat it.
+// Computes one tile of the result in registers. `height`, `vectors` and `ragged` are constants wherever this is
+// inlined. `ragged` means that the tile is narrower than a vector. If there are fewer than `height` rows, the last one
+// is computed again for the rest, which are not stored.
 INLINE void sum_tile(direct job, int column, const int height, const int vectors, const bool ragged) {
   const int lanes = job.columns - column;
   const float *left[TILE_ROWS], *right = job.right + column;
   vec sums[TILE_ROWS][MAX_VECTORS];
   UNROLL for (int row = 0; row < height; row++) {
-    left[row] = job.left + smaller(row, job.rows - 1) * job.row_step;
+    left[row] = job.left + min_int(row, job.rows - 1) * job.row_step;
     UNROLL for (int v = 0; v < vectors; v++) sums[row][v] = splat(0);
   }
   const ptrdiff_t end = job.depth * job.depth_step;
@@ -23,7 +25,7 @@ INLINE void sum_tile(direct job, int column, const int height, const int vectors
     UNROLL for (int v = 0; v < vectors; v++) values[v] = ragged ? load_masked(right, lanes) : load(right + v * LANES);
     UNROLL for (int row = 0; row < height; row++) {
       const vec factor = splat(left[row][at]);
-      UNROLL for (int v = 0; v < vectors; v++) sums[row][v] = times_plus(factor, values[v], sums[row][v]);
+      UNROLL for (int v = 0; v < vectors; v++) sums[row][v] = mul_add(factor, values[v], sums[row][v]);
     }
   }
   UNROLL for (int row = 0; row < height; row++) {
@@ -49,13 +51,13 @@ INLINE void sum_strip(direct job, const int height) {
 void multiply_directly(direct whole, int first, int end) {
   for (int block = first; block < end; block += BLOCK_ROWS) {
     for (int from = 0; from < whole.depth; from += BLOCK_DEPTH) {
-      for (int row = block; row < smaller(block + BLOCK_ROWS, end); row += TILE_ROWS) {
+      for (int row = block; row < min_int(block + BLOCK_ROWS, end); row += TILE_ROWS) {
         direct job = whole;
         job.left += row * whole.row_step + from * whole.depth_step;
         job.right += from * whole.right_stride;
         job.out += row * whole.out_stride;
-        job.rows = smaller(TILE_ROWS, end - row);
-        job.depth = smaller(BLOCK_DEPTH, whole.depth - from);
+        job.rows = min_int(TILE_ROWS, end - row);
+        job.depth = min_int(BLOCK_DEPTH, whole.depth - from);
         job.accumulate |= from > 0;
         if (job.rows > 4) sum_strip(job, 6);
         else if (job.rows > 2) sum_strip(job, 4);

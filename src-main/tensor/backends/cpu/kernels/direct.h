@@ -1,5 +1,5 @@
-// Products that are many and narrow. They are taken in place and in f32: packing a side, as multiply.c does, would cost
-// as much as multiplying by it.
+// Matrix products for many small or narrow matrices. They read their f32 operands in place, because packing an operand,
+// as multiply.c does, would cost as much as the product itself.
 #pragma once
 #include "ggml.h"
 

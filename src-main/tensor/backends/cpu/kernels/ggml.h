@@ -1,4 +1,5 @@
-// What the kernels know of ggml. They link to nothing of it: ggml/layout.ts checks this layout at start-up.
+// Our own declarations of the ggml structs that the kernels read. The kernels do not link to ggml, so ggml/layout.ts
+// checks the tensor's layout at start-up.
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>
@@ -31,16 +32,17 @@ typedef struct {
   void (*to_float)(const void *blocks, float *out, int64_t count);
 } type_traits;
 
-// ggml calls a kernel on each of its threads at once. Every input is contiguous. Each value of a result is summed by
-// one thread in a fixed order, so the number of threads never changes it.
+// Defines a kernel, which is a ggml custom operation. ggml calls it on all of its threads at once. Every input is
+// contiguous. Each value of the result is summed by one thread in a fixed order, so the result does not depend on the
+// number of threads.
 #define KERNEL(name) EXPORT void whetstone_##name(tensor *result, int thread, int threads, void *unused)
 
 typedef struct {
   int first, end;
 } span;
 
-static inline int smaller(int a, int b) { return a < b ? a : b; }
-static inline int parts_of(int total, int part) { return (total + part - 1) / part; }
+static inline int min_int(int a, int b) { return a < b ? a : b; }
+static inline int ceil_div(int total, int part) { return (total + part - 1) / part; }
 
-// Where the share of worker `index` begins, when `workers` divide `total` evenly.
-static inline int64_t share(int64_t total, int index, int workers) { return total * index / workers; }
+// Returns the first item of worker `index`, when `total` items are split evenly among `workers`.
+static inline int64_t split_point(int64_t total, int index, int workers) { return total * index / workers; }

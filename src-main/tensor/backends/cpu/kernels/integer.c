@@ -1,8 +1,10 @@
-// Products with quantized weights in 16-bit integers, of which a CPU multiplies twice as many as of floats.
+// Multiplies by quantized weights in 16-bit integers, of which a CPU multiplies twice as many per instruction as
+// floats. multiply.h defines the terms line and depth.
 //
-// Each line of either side is scaled, for one block of depth, to a length just under 2^15. So every value fits 16 bits,
-// and by the Cauchy-Schwarz inequality every sum fits 32. Rounding comes to about 2e-4 of a line's length, whatever its
-// outliers. Eight bits would be a hundred times coarser, and no faster on the way back without VNNI.
+// Within one block of depth, each line of both operands is scaled to an L2 norm just under 2^15. Every value then fits
+// in 16 bits, and by the Cauchy-Schwarz inequality every dot product fits in 32. The rounding error is about 2e-4 of
+// the line's norm, even with outliers. 8-bit integers would be a hundred times coarser, and without VNNI they would be
+// no faster in the backward pass.
 #include "integer.h"
 #ifdef HAS_PAIR_PRODUCTS
 #include <math.h>
@@ -18,59 +20,67 @@ enum {
   PANEL = BLOCK_WORDS * TILE_COLUMNS,
 };
 
-// A word holds two values of a line that lie LANES apart. Words are kept in `float` only to be moved.
+// Each thread's scratch memory. A word is 32 bits, and holds two 16-bit values that are LANES apart in their line.
+// Words have the type `float` only so that they can be loaded and stored.
 typedef struct {
   ALIGNED float panels[BLOCK_COLUMNS / TILE_COLUMNS * PANEL]; // [panel][word][column]
   float strip[TILE_ROWS][BLOCK_WORDS];
   float unpacked[GROUP * BLOCK_DEPTH];
-  float column_units[BLOCK_COLUMNS], row_units[TILE_ROWS]; // What 1 stands for.
+  float column_scales[BLOCK_COLUMNS], row_scales[TILE_ROWS]; // The real value of the integer 1 in each line.
 } workspace;
-static THREAD_LOCAL workspace own_workspace;
+static THREAD_LOCAL workspace thread_workspace;
 
-#define LENGTH 32750.f
-// Below this, squares would be lost to underflow. Such a line counts as zeros, and one with a NaN has a unit of NaN.
-#define LEAST_SQUARE 1e-30f
+#define TARGET_NORM 32750.f
+// Added to each squared norm, since smaller squares would underflow. A line whose squared norm is far below this is
+// rounded to zeros. A line that contains NaN gets a scale of NaN, so the NaN reaches the result.
+#define MIN_SQUARED_NORM 1e-30f
 
-INLINE vec units_of(vec squares) { return times(square_root(add(squares, splat(LEAST_SQUARE))), splat(1 / LENGTH)); }
-
-// Adding 1.5 · 2^23 rounds a float, and leaves the integer in its low bits.
-INLINE vec words_of(vec low, vec high, vec factor) {
-  const vec shift = splat(0x1.8p23f);
-  return low_halves(times_plus(low, factor, shift), times_plus(high, factor, shift));
+INLINE vec scales_of(vec squares) {
+  return times(square_root(add(squares, splat(MIN_SQUARED_NORM))), splat(1 / TARGET_NORM));
 }
 
-// Turns a line of `depth` floats into words, up to a whole group, and gives its unit.
+// Scales two vectors by `factor`, rounds them and packs them into words. Adding 1.5 · 2^23 to a float rounds it to an
+// integer, and leaves that integer in its low bits.
+INLINE vec words_of(vec low, vec high, vec factor) {
+  const vec shift = splat(0x1.8p23f);
+  return low_halves(mul_add(low, factor, shift), mul_add(high, factor, shift));
+}
+
+// Quantizes a line of `depth` floats into words, padded with zeros to a whole GROUP, and returns its scale.
 INLINE float pack_line(const float *line, int depth, float *words) {
   vec squares[4] = {splat(0), splat(0), splat(0), splat(0)};
   int at = 0;
   for (; at + 4 * LANES <= depth; at += 4 * LANES) {
-    UNROLL for (int i = 0; i < 4; i++) squares[i] = times_plus(load(line + at + i * LANES), load(line + at + i * LANES), squares[i]);
+    UNROLL for (int i = 0; i < 4; i++) {
+      squares[i] = mul_add(load(line + at + i * LANES), load(line + at + i * LANES), squares[i]);
+    }
   }
   const float rest = at < depth ? dot(line + at, line + at, depth - at) : 0;
   const float total = sum_lanes(add(add(squares[0], squares[1]), add(squares[2], squares[3]))) + rest;
-  const float unit = sqrtf(total + LEAST_SQUARE) * (1 / LENGTH);
-  const vec factor = splat(1 / unit);
+  const float scale = sqrtf(total + MIN_SQUARED_NORM) * (1 / TARGET_NORM);
+  const vec factor = splat(1 / scale);
   for (at = 0; at + 2 * LANES <= depth; at += 2 * LANES) {
     store(words + at / 2, words_of(load(line + at), load(line + at + LANES), factor));
   }
-  for (; at < parts_of(depth, GROUP) * GROUP; at += 2 * LANES) {
-    store(words + at / 2, words_of(load_up_to(line + at, depth - at), load_up_to(line + at + LANES, depth - at - LANES), factor));
+  for (; at < ceil_div(depth, GROUP) * GROUP; at += 2 * LANES) {
+    store(words + at / 2,
+          words_of(load_up_to(line + at, depth - at), load_up_to(line + at + LANES, depth - at - LANES), factor));
   }
-  return unit;
+  return scale;
 }
 
 INLINE float *panel_column(workspace *work, int column) {
   return work->panels + column / TILE_COLUMNS * PANEL + column % TILE_COLUMNS;
 }
 
-// Each stored row is a column of the result.
+// Packs weights for the forward pass, where each stored row is one line, and so one column of the result.
 static void pack_by_line(const operand *from, window part, int words, workspace *work) {
   float(*lines)[BLOCK_WORDS] = (float(*)[BLOCK_WORDS])(work->unpacked + BLOCK_DEPTH);
   for (int line = 0; line < part.lines; line += LANES) {
-    for (int i = 0; i < smaller(LANES, part.lines - line); i++) {
+    for (int i = 0; i < min_int(LANES, part.lines - line); i++) {
       const char *row = from->data + (part.line + line + i) * from->stride;
       unpack(from->type, row, 0, 1, part.depth_from, part.depth, work->unpacked);
-      work->column_units[line + i] = pack_line(work->unpacked, part.depth, lines[i]);
+      work->column_scales[line + i] = pack_line(work->unpacked, part.depth, lines[i]);
     }
     float *column = panel_column(work, line);
     for (int word = 0; word < words; word += LANES) {
@@ -82,25 +92,27 @@ static void pack_by_line(const operand *from, window part, int words, workspace 
   }
 }
 
-// Each stored row is one depth. A quantized row is whole groups, so the window is too.
+// Packs weights for the backward pass, where each stored row is one depth of every line. A quantized row is a whole
+// number of GROUPs long, so the window is too.
 static void pack_by_depth(const operand *from, window part, int words, workspace *work) {
   enum { VECTORS = GROUP / LANES };
   float(*values)[GROUP] = (float(*)[GROUP])work->unpacked;
   memset(values + part.depth, 0, (2 * words - part.depth) * sizeof *values);
   for (int line = 0; line < part.lines; line += GROUP) {
-    unpack(from->type, from->data + part.depth_from * from->stride, from->stride, part.depth, part.line + line, GROUP, *values);
+    unpack(from->type, from->data + part.depth_from * from->stride, from->stride, part.depth, part.line + line,
+           GROUP, *values);
     vec squares[2][VECTORS], factors[VECTORS];
     UNROLL for (int v = 0; v < VECTORS; v++) squares[0][v] = squares[1][v] = splat(0);
     for (int row = 0; row < 2 * words; row += 2) {
       UNROLL for (int i = 0; i < 2 * VECTORS; i++) {
         const vec some = load(values[row + i / VECTORS] + i % VECTORS * LANES);
-        squares[i / VECTORS][i % VECTORS] = times_plus(some, some, squares[i / VECTORS][i % VECTORS]);
+        squares[i / VECTORS][i % VECTORS] = mul_add(some, some, squares[i / VECTORS][i % VECTORS]);
       }
     }
     UNROLL for (int v = 0; v < VECTORS; v++) {
-      const vec units = units_of(add(squares[0][v], squares[1][v]));
-      store(work->column_units + line + v * LANES, units);
-      factors[v] = divide(splat(1), units);
+      const vec scales = scales_of(add(squares[0][v], squares[1][v]));
+      store(work->column_scales + line + v * LANES, scales);
+      factors[v] = divide(splat(1), scales);
     }
     float *corner = panel_column(work, line);
     for (int word = 0; word < words; word++) {
@@ -134,14 +146,14 @@ INLINE void sum_rows(const float (*strip)[BLOCK_WORDS], const float *panel, int 
   }
 }
 
-// The loop needs every register, so nothing else may be compiled into it.
+// Not inlined: the inner loop needs every register, so the caller's values must not compete for them.
 static NOT_INLINE void sum_tile(const float (*strip)[BLOCK_WORDS], const float *panel, int words, int rows, tile out) {
   if (rows > 2 * ROW_STEP) sum_rows(strip, panel, words, out, 3 * ROW_STEP);
   else if (rows > ROW_STEP) sum_rows(strip, panel, words, out, 2 * ROW_STEP);
   else sum_rows(strip, panel, words, out, ROW_STEP);
 }
 
-// Sums past `rows` and `columns` are of stale words, and are dropped.
+// The tile's sums beyond `rows` and `columns` come from stale words, and are not stored.
 static void multiply_strip(workspace *work, int words, destination out, int rows, int columns) {
   for (int column = 0; column < columns; column += TILE_COLUMNS) {
     tile sums;
@@ -151,27 +163,28 @@ static void multiply_strip(workspace *work, int words, destination out, int rows
       UNROLL for (int v = 0; v < TILE_VECTORS; v++) {
         const int at = column + v * LANES;
         float *to = out.data + row * out.row_step + at;
-        const vec sum = times(to_floats(sums[row][v]), load(work->column_units + at));
+        const vec sum = times(to_floats(sums[row][v]), load(work->column_scales + at));
         const vec before = out.accumulate ? load_up_to(to, columns - at) : splat(0);
-        store_up_to(to, times_plus(sum, splat(work->row_units[row]), before), columns - at);
+        store_up_to(to, mul_add(sum, splat(work->row_scales[row]), before), columns - at);
       }
     }
   }
 }
 
 void multiply_in_integers(destination out, const term *product, span rows, span columns) {
-  // Through `volatile`, or the compiler would look up the thread's storage at every use.
-  workspace *volatile found = &own_workspace, *work = found;
+  // Without `volatile`, the compiler would look up the thread-local address again at every use.
+  workspace *volatile found = &thread_workspace, *work = found;
   const int width = columns.end - columns.first, block_depth = even_part(product->depth, BLOCK_DEPTH);
   float *corner = out.data + columns.first;
   for (int from = 0; from < product->depth; from += block_depth, out.accumulate = true) {
-    const int depth = smaller(block_depth, product->depth - from), words = parts_of(depth, GROUP) * GROUP / 2;
-    (product->right.by_depth ? pack_by_depth : pack_by_line)(&product->right, (window){columns.first, width, from, depth}, words, work);
+    const int depth = min_int(block_depth, product->depth - from), words = ceil_div(depth, GROUP) * GROUP / 2;
+    (product->right.by_depth ? pack_by_depth : pack_by_line)(
+        &product->right, (window){columns.first, width, from, depth}, words, work);
     for (int row = rows.first; row < rows.end; row += TILE_ROWS) {
-      const int lines = smaller(TILE_ROWS, rows.end - row);
+      const int lines = min_int(TILE_ROWS, rows.end - row);
       for (int i = 0; i < lines; i++) {
         const float *line = (const float *)(product->left.data + (row + i) * product->left.stride) + from;
-        work->row_units[i] = pack_line(line, depth, work->strip[i]);
+        work->row_scales[i] = pack_line(line, depth, work->strip[i]);
       }
       out.data = corner + row * out.row_step;
       multiply_strip(work, words, out, lines, width);

@@ -2,6 +2,6 @@
 #include "multiply.h"
 #include "vector.h"
 
-// One product over at most BLOCK_COLUMNS columns, which lie side by side in `out`. Its left side is stored by line, and
-// its right side is quantized. It exists where `vector.h` defines HAS_PAIR_PRODUCTS.
+// Computes one product over at most BLOCK_COLUMNS columns, which must be contiguous in `out`. The left operand must be
+// stored by line, and the right one is quantized. Defined only where `vector.h` defines HAS_PAIR_PRODUCTS.
 void multiply_in_integers(destination out, const term *product, span rows, span columns);

@@ -1,32 +1,34 @@
-// Linear layers: forward, back to the input, and back to the weight.
+// Linear layers: the forward pass, the gradient of the input, and the gradient of the weight.
 #include "multiply.h"
 #include "unpack.h"
 #include "vector.h"
 
-// Unpacking a column of weights takes about as long as multiplying it by this many rows.
+// Dequantizing a column of weights takes about as long as multiplying it by this many rows.
 enum { UNPACKING_ROWS = 24 };
 
-// Divides the result among the threads as a grid. Sharing rows unpacks a weight twice, so it is done only when the
-// columns alone would leave threads idle.
+// Divides the result among the threads as a grid. Threads that split the rows each dequantize the same weights, so rows
+// are split only when splitting the columns alone would leave threads idle.
 static void multiply_in_parallel(destination out, const term *terms, int count, int rows, int columns,
                                  int thread, int threads) {
-  const int groups = parts_of(columns, GROUP);
+  const int groups = ceil_div(columns, GROUP);
   int across = 1;
-  int64_t least = INT64_MAX;
+  int64_t min_cost = INT64_MAX;
   for (int parts = 1; parts <= threads; parts++) {
-    const int64_t cost = (int64_t)parts_of(groups, parts) * (parts_of(rows, threads / parts) + UNPACKING_ROWS);
-    if (cost < least) least = cost, across = parts;
+    const int64_t cost = (int64_t)ceil_div(groups, parts) * (ceil_div(rows, threads / parts) + UNPACKING_ROWS);
+    if (cost < min_cost) min_cost = cost, across = parts;
   }
   const int down = threads / across, x = thread % across, y = thread / across;
   if (y >= down) return;
-  const span own_rows = {share(rows, y, down), share(rows, y + 1, down)};
-  const span own_columns = {share(groups, x, across) * GROUP, smaller(share(groups, x + 1, across) * GROUP, columns)};
+  const span own_rows = {split_point(rows, y, down), split_point(rows, y + 1, down)};
+  const span own_columns = {split_point(groups, x, across) * GROUP,
+                            min_int(split_point(groups, x + 1, across) * GROUP, columns)};
   const unsigned mode = flush_subnormals();
   multiply(out, terms, count, own_rows, own_columns);
   restore_subnormals(mode);
 }
 
-// With `bounds`, the weights are stacks, and matrix i takes the tokens from bounds[i] up to bounds[i + 1].
+// `bounds` is given for a mixture of experts. Each weight is then a stack of matrices, and matrix i multiplies the
+// tokens from bounds[i] up to bounds[i + 1].
 static int groups_in(const tensor *bounds) { return bounds ? bounds->shape[0] - 1 : 1; }
 
 static span tokens_of(const tensor *bounds, int group, int tokens) {
@@ -55,17 +57,20 @@ static void sum_of_products(tensor *result, bool backward, int thread, int threa
   }
 }
 
-// Inputs: pairs of an input [inputs, tokens] and a weight [inputs, outputs], then any bounds. Result: [outputs, tokens].
+// Inputs: pairs of an input [inputs, tokens] and a weight [inputs, outputs], then optional bounds.
+// Result: the sum of their products, [outputs, tokens].
 KERNEL(project) { sum_of_products(result, false, thread, threads); }
 
-// The same, with gradients [outputs, tokens] in the place of the inputs. Result: [inputs, tokens].
-KERNEL(project_back) { sum_of_products(result, true, thread, threads); }
+// Inputs: as for `project`, with gradients [outputs, tokens] in place of the inputs. Result: [inputs, tokens].
+KERNEL(project_backward) { sum_of_products(result, true, thread, threads); }
 
-// Inputs: the result itself [inputs, outputs], an input [inputs, tokens], a gradient [outputs, tokens], and any bounds.
+// Accumulates a weight's gradient in place.
+// Inputs: the result itself [inputs, outputs], the layer's input [inputs, tokens], the gradient of its output [outputs,
+// tokens], and optional bounds.
 KERNEL(add_outer_product) {
   const tensor *narrow = result->inputs[2], *wide = result->inputs[1], *bounds = result->inputs[3];
   destination out = {NULL, result->shape[0], 1, true};
-  // The left side has to be transposed as it is packed, so it should be the smaller: for LoRA, the side of the rank.
+  // The left operand is transposed as it is packed, so it should be the narrower one: for LoRA, the one of width rank.
   if (narrow->shape[0] > wide->shape[0]) {
     narrow = result->inputs[1], wide = result->inputs[2];
     out.column_step = out.row_step, out.row_step = 1;

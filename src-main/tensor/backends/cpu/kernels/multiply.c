@@ -1,5 +1,6 @@
-// A block of the right side is unpacked once into panels that stay in the L2 cache. The left side then passes over it a
-// few rows at a time, each tile of the result summed in registers. No weight matrix is ever expanded whole.
+// A cache-blocked matrix product. Each block of the right operand is dequantized once, and packed into panels that stay
+// in the L2 cache. The left operand is then packed a strip of a few rows at a time and multiplied by the panels, with
+// each tile of the result accumulated in registers. No weight matrix is ever dequantized whole.
 #include "multiply.h"
 #include "integer.h"
 #include "word.h"
@@ -8,23 +9,23 @@ enum {
   TILE_VECTORS = 2,
   TILE_COLUMNS = TILE_VECTORS * LANES,
   TILE_ROWS = REGISTERS * 3 / 8, // Three quarters of the registers hold sums.
-  ROW_STEP = TILE_ROWS / 3,      // The last rows take a tile of one or two thirds the height.
+  ROW_STEP = TILE_ROWS / 3,      // The final rows use a tile of one or two thirds of the full height.
   BLOCK_WORDS = 288,
   BLOCK_DEPTH = BLOCK_WORDS * WORD_VALUES,
   PANEL = BLOCK_WORDS * TILE_COLUMNS,
 };
 
-// Too large for the stack that some systems give a thread.
+// Each thread's scratch memory. It is thread-local because it is too large for a thread's stack on some systems.
 typedef struct {
   ALIGNED float panels[BLOCK_COLUMNS / TILE_COLUMNS * PANEL]; // [panel][word][column]
   float strip[TILE_ROWS][BLOCK_WORDS];
-  float unpacked[LANES][BLOCK_DEPTH]; // No shorter than BLOCK_COLUMNS.
+  float unpacked[LANES][BLOCK_DEPTH]; // Each row must also be able to hold BLOCK_COLUMNS values.
 } workspace;
-static THREAD_LOCAL workspace own_workspace;
+static THREAD_LOCAL workspace thread_workspace;
 
-static const float zeros[sizeof own_workspace.unpacked[0] / sizeof(float)];
+static const float zeros[sizeof thread_workspace.unpacked[0] / sizeof(float)];
 
-// Stored row `index` of a window as floats, or zeros past the window's edge.
+// Returns a window's stored row `index` as floats, or zeros if it is past the window's edge.
 INLINE const float *stored_row(const operand *from, window part, int index, float *scratch) {
   if (index >= (from->by_depth ? part.depth : part.lines)) return zeros;
   const char *row = from->data + ((from->by_depth ? part.depth_from : part.line) + index) * from->stride;
@@ -39,7 +40,7 @@ INLINE float *panel_column(float *panels, int column) {
 }
 
 static void pack_right(const operand *from, window part, workspace *work) {
-  const int words = parts_of(part.depth, WORD_VALUES);
+  const int words = ceil_div(part.depth, WORD_VALUES);
   if (from->by_depth) {
     for (int word = 0; word < words; word++) {
       const float *rows[WORD_VALUES];
@@ -66,9 +67,9 @@ static void pack_right(const operand *from, window part, workspace *work) {
   }
 }
 
-// Fills the strip with the window's lines, and with zeros up to `height`.
+// Packs the window's lines into the strip, and pads it with lines of zeros up to `height`.
 static void pack_left(const operand *from, window part, int height, workspace *work) {
-  const int words = parts_of(part.depth, WORD_VALUES);
+  const int words = ceil_div(part.depth, WORD_VALUES);
   if (!from->by_depth) {
     for (int line = 0; line < height; line++) {
       const float *row = stored_row(from, part, line, NULL);
@@ -84,12 +85,15 @@ static void pack_left(const operand *from, window part, int height, workspace *w
       UNROLL for (int i = 0; i < LANES; i++) {
         vec values[WORD_VALUES];
         for (int j = 0; j < WORD_VALUES; j++) {
-          values[j] = load_masked(stored_row(from, part, (word + i) * WORD_VALUES + j, NULL) + first, part.lines - first);
+          values[j] =
+              load_masked(stored_row(from, part, (word + i) * WORD_VALUES + j, NULL) + first, part.lines - first);
         }
         square[i] = words_across(values);
       }
       transpose(square);
-      UNROLL for (int i = 0; i < smaller(LANES, TILE_ROWS - first); i++) store(work->strip[first + i] + word, square[i]);
+      UNROLL for (int i = 0; i < min_int(LANES, TILE_ROWS - first); i++) {
+        store(work->strip[first + i] + word, square[i]);
+      }
     }
   }
 }
@@ -103,7 +107,8 @@ typedef struct {
   bool accumulate;
 } tile;
 
-// `height` and `vectors` are constants wherever this is inlined, so the loops over them vanish.
+// Computes one tile in registers. `height` and `vectors` are constants wherever this is inlined, so the loops over them
+// are fully unrolled.
 INLINE void sum_tile(const tile *job, const int height, const int vectors) {
   vec sums[TILE_ROWS][TILE_VECTORS];
   UNROLL for (int row = 0; row < height; row++) {
@@ -140,10 +145,10 @@ static void run_tile(const tile *job, int height, int vectors) {
   SHAPE(1, 1);
 }
 
-// Multiplies the packed strip by the packed block. `out` points at their corner of the result.
+// Multiplies the packed strip by the packed panels. `out` points at the top left corner of their part of the result.
 static void multiply_strip(destination out, int rows, int height, int columns, int words, workspace *work) {
   for (int column = 0; column < columns; column += TILE_COLUMNS) {
-    const int width = smaller(TILE_COLUMNS, columns - column), vectors = parts_of(width, LANES);
+    const int width = min_int(TILE_COLUMNS, columns - column), vectors = ceil_div(width, LANES);
     float *corner = out.data + column * out.column_step;
     tile job = {work->strip, panel_column(work->panels, column), words, corner, out.row_step, out.accumulate};
     if (rows == height && width == vectors * LANES && out.column_step == 1) {
@@ -164,11 +169,11 @@ static void multiply_strip(destination out, int rows, int height, int columns, i
 
 void multiply(destination out, const term *terms, int count, span rows, span columns) {
   if (rows.first >= rows.end || columns.first >= columns.end) return;
-  // Through `volatile`, or the compiler would look up the thread's storage at every use.
-  workspace *volatile found = &own_workspace, *work = found;
+  // Without `volatile`, the compiler would look up the thread-local address again at every use.
+  workspace *volatile found = &thread_workspace, *work = found;
   const int block_columns = even_part(columns.end - columns.first, BLOCK_COLUMNS);
   for (int column = columns.first; column < columns.end; column += block_columns) {
-    const int width = smaller(block_columns, columns.end - column);
+    const int width = min_int(block_columns, columns.end - column);
     destination corner = out;
     for (const term *product = terms; product < terms + count; product++) {
 #if defined(HAS_PAIR_PRODUCTS) && !defined(WHETSTONE_BF16)
@@ -182,13 +187,13 @@ void multiply(destination out, const term *terms, int count, span rows, span col
 #endif
       const int block_depth = even_part(product->depth, BLOCK_DEPTH);
       for (int from = 0; from < product->depth; from += block_depth) {
-        const int depth = smaller(block_depth, product->depth - from);
+        const int depth = min_int(block_depth, product->depth - from);
         pack_right(&product->right, (window){column, width, from, depth}, work);
         for (int row = rows.first; row < rows.end; row += TILE_ROWS) {
-          const int lines = smaller(TILE_ROWS, rows.end - row), height = parts_of(lines, ROW_STEP) * ROW_STEP;
+          const int lines = min_int(TILE_ROWS, rows.end - row), height = ceil_div(lines, ROW_STEP) * ROW_STEP;
           pack_left(&product->left, (window){row, lines, from, depth}, height, work);
           corner.data = out.data + row * out.row_step + column * out.column_step;
-          multiply_strip(corner, lines, height, width, parts_of(depth, WORD_VALUES), work);
+          multiply_strip(corner, lines, height, width, ceil_div(depth, WORD_VALUES), work);
         }
         corner.accumulate = true;
       }

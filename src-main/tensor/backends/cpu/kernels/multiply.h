@@ -1,14 +1,15 @@
-// The matrix product that every costly kernel is made of: out[row][column] = Σ left(row, k) · right(column, k).
+// The matrix product behind the linear layers: out[row][column] = Σ left(row, k) · right(column, k).
 #pragma once
 #include "ggml.h"
 #include "unpack.h"
 
-// One side of a product. Its lines are the result's rows (left) or columns (right), and its depth is summed over.
+// One operand of a product. A line is the vector that belongs to one row of the result (in the left operand) or to one
+// column (in the right operand). The depth is the axis k along a line, which is summed over.
 typedef struct {
   const char *data;
   ptrdiff_t stride; // Bytes from one stored row to the next.
-  int type;         // Only the right side may be other than F32.
-  bool by_depth;    // Whether a stored row holds one depth of every line, rather than one whole line.
+  int type;         // Only the right operand may have a type other than F32.
+  bool by_depth;    // True if transposed: a stored row holds one depth of every line, rather than one whole line.
 } operand;
 
 typedef struct {
@@ -22,17 +23,17 @@ typedef struct {
   bool accumulate;
 } destination;
 
-// Some lines of an operand, over some of its depth.
+// A block of an operand: `lines` lines from `line` on, and `depth` values of each from `depth_from` on.
 typedef struct {
   int line, lines, depth_from, depth;
 } window;
 
-// The columns of the right side that are unpacked at a time.
+// How many columns of the right operand are dequantized and packed at a time.
 enum { BLOCK_COLUMNS = 288 };
 
-// The length that cuts `total` into the fewest parts of at most `most`, evenly and at whole groups.
-static inline int even_part(int total, int most) {
-  return parts_of(parts_of(total, parts_of(total, most)), GROUP) * GROUP;
+// Returns the length, a multiple of GROUP, that splits `total` evenly into as few parts of at most `limit` as possible.
+static inline int even_part(int total, int limit) {
+  return ceil_div(ceil_div(total, ceil_div(total, limit)), GROUP) * GROUP;
 }
 
 static inline operand by_line(const float *data, ptrdiff_t floats) {
@@ -43,5 +44,6 @@ static inline operand by_depth(const float *data, ptrdiff_t floats) {
   return (operand){(const char *)data, floats * sizeof(float), F32, true};
 }
 
-// Computes a rectangle of the sum of `count` products, on the calling thread. `columns` starts at a multiple of GROUP.
+// Computes the given rows and columns of the sum of `count` products, on the calling thread. `columns` must start at a
+// multiple of GROUP.
 void multiply(destination out, const term *terms, int count, span rows, span columns);

@@ -1,10 +1,11 @@
-// Turns stored weights into floats: vectorised for the types that most files are made of, by ggml for all the others.
+// Dequantizes weights to floats. The most common types have vectorised code here, and all others go through ggml.
 #include "unpack.h"
 #include "ggml.h"
 #include "vector.h"
 
 static const type_traits *(*traits_of)(int type);
 
+// Must be called once after loading. The kernels do not link to ggml, so this passes in the one function they need.
 EXPORT void whetstone_start(const type_traits *(*ggml_get_type_traits)(int)) { traits_of = ggml_get_type_traits; }
 
 typedef uint16_t half;
@@ -15,31 +16,31 @@ typedef struct { half scale, minimum; uint8_t factors[12], low[128]; } block_q4_
 typedef struct { half scale, minimum; uint8_t factors[12], high[32], low[128]; } block_q5_k;
 typedef struct { uint8_t low[128], high[64]; int8_t factors[16]; half scale; } block_q6_k;
 
-// A block of a K type holds eight groups.
+// A K-quant block (Q4_K, Q5_K, Q6_K) holds eight groups.
 enum { K_GROUPS = 8 };
 
 INLINE ivec bits_of(ivec source, ivec shift, int width) {
   return and_bits(shift_down(source, shift), splat_integer((1 << width) - 1));
 }
 
-// `width` bits from `shift` up, of each of LANES bytes.
+// Loads LANES bytes, and extracts from each the field of `width` bits that starts at bit `shift`.
 INLINE ivec field(const uint8_t *bytes, int shift, int width) {
   return bits_of(load_bytes(bytes), splat_integer(shift), width);
 }
 
 INLINE ivec above_nibble(ivec low, ivec high) { return add_integers(low, shift_up(high, 4)); }
 INLINE vec affine(ivec values, float scale, float offset) {
-  return times_plus(to_floats(values), splat(scale), splat(offset));
+  return mul_add(to_floats(values), splat(scale), splat(offset));
 }
 
-// Q4_K and Q5_K give each group a 6-bit scale (0) and minimum (1). The last four groups keep their top two bits in
-// the spare bits of the first four.
+// Q4_K and Q5_K give each group a 6-bit scale (`which` is 0) and a 6-bit minimum (`which` is 1). The last four groups
+// store their top two bits in the spare bits of the first four.
 INLINE float factor(const uint8_t factors[12], int group, int which) {
   if (group < 4) return factors[4 * which + group] & 63;
   return (factors[4 + group] >> 4 * which & 15) | factors[4 * which + group - 4] >> 6 << 4;
 }
 
-// Each of these gives LANES values of group `index` of a row, from value `at` of the group on.
+// Each of the following dequantizes LANES values of a row's group `index`, starting at value `at` within the group.
 
 INLINE vec from_q4_0(const block_q4_0 *row, int index, int at) {
   const float scale = from_half(row[index].scale);
@@ -102,7 +103,7 @@ static void unpack_by_ggml(int type, const char *row, int first, int count, floa
     } else {
       float whole[K_GROUPS * GROUP];
       traits->to_float(block, whole, size);
-      taken = smaller(count, size - skipped);
+      taken = min_int(count, size - skipped);
       memcpy(out, whole + skipped, taken * sizeof(float));
     }
     first += taken, count -= taken, out += taken;

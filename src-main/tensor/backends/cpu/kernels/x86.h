@@ -62,7 +62,7 @@ INLINE ivec even_and_odd(ivec even, ivec odd) { return _mm256_blend_epi16(even, 
 INLINE __m128i narrow_bytes(const void *from) { return _mm_loadl_epi64(from); }
 INLINE __m128i narrow_halves(const void *from) { return _mm_loadu_si128(from); }
 
-// Two perfect shuffles transpose each 4×4 quarter. Then two of the quarters change places.
+// Two perfect shuffles transpose each 4×4 quarter. Then the two off-diagonal quarters are swapped.
 INLINE void transpose(vec rows[LANES]) {
   UNROLL for (int round = 0; round < 2; round++) {
     UNROLL for (int base = 0; base < LANES; base += 4) {
@@ -87,13 +87,15 @@ INLINE void store(float *to, vec values) { V(storeu_ps)(to, values); }
 INLINE vec add(vec a, vec b) { return V(add_ps)(a, b); }
 INLINE vec subtract(vec a, vec b) { return V(sub_ps)(a, b); }
 INLINE vec times(vec a, vec b) { return V(mul_ps)(a, b); }
-INLINE vec times_plus(vec a, vec b, vec c) { return V(fmadd_ps)(a, b, c); }
+INLINE vec mul_add(vec a, vec b, vec c) { return V(fmadd_ps)(a, b, c); }
 INLINE vec divide(vec a, vec b) { return V(div_ps)(a, b); }
 INLINE vec square_root(vec a) { return V(sqrt_ps)(a); }
-// A NaN in `b` stays.
-INLINE vec lower(vec a, vec b) { return V(min_ps)(a, b); }
-INLINE vec higher(vec a, vec b) { return V(max_ps)(a, b); }
-INLINE vec with_sign_of(vec size, vec sign) { return V(or_ps)(V(andnot_ps)(splat(-0.0f), size), V(and_ps)(splat(-0.0f), sign)); }
+// These two return `b` if either operand is NaN, so pass a value that may be NaN as `b`.
+INLINE vec vec_min(vec a, vec b) { return V(min_ps)(a, b); }
+INLINE vec vec_max(vec a, vec b) { return V(max_ps)(a, b); }
+INLINE vec copy_sign(vec size, vec sign) {
+  return V(or_ps)(V(andnot_ps)(splat(-0.0f), size), V(and_ps)(splat(-0.0f), sign));
+}
 
 INLINE ivec splat_integer(int value) { return V(set1_epi32)(value); }
 INLINE ivec add_integers(ivec a, ivec b) { return V(add_epi32)(a, b); }
@@ -102,7 +104,7 @@ INLINE ivec shift_down(ivec bits, ivec by) { return V(srlv_epi32)(bits, by); }
 INLINE vec to_floats(ivec values) { return V(cvtepi32_ps)(values); }
 INLINE ivec nearest_integers(vec values) { return V(cvtps_epi32)(values); }
 
-// Each widens LANES values.
+// Each of these loads LANES narrow values, and widens them to 32 bits.
 INLINE ivec load_bytes(const void *from) { return V(cvtepu8_epi32)(narrow_bytes(from)); }
 INLINE ivec load_signed_bytes(const void *from) { return V(cvtepi8_epi32)(narrow_bytes(from)); }
 INLINE ivec load_shorts(const void *from) { return V(cvtepu16_epi32)(narrow_halves(from)); }
@@ -110,17 +112,17 @@ INLINE vec load_halves(const void *from) { return V(cvtph_ps)(narrow_halves(from
 INLINE float from_half(uint16_t bits) { return _mm_cvtss_f32(_mm_cvtph_ps(_mm_cvtsi32_si128(bits))); }
 
 #define HAS_PAIR_PRODUCTS
-// The low 16 bits of each lane of two vectors, side by side.
+// Packs the low 16 bits of each lane of `low` and of `high` into that lane of the result.
 INLINE vec low_halves(vec low, vec high) { return as_floats(even_and_odd(as_bits(low), shift_up(as_bits(high), 16))); }
 
-// Adds to each lane the two products of its 16-bit integers.
+// Treats each lane of `a` and `b` as two 16-bit integers, and adds their dot product to that lane of `sum`.
 INLINE ivec add_pair_products(ivec sum, vec a, vec b) {
 #if defined(WHETSTONE_VNNI) && defined(__AVX512F__)
   return _mm512_dpwssd_epi32(sum, as_bits(a), as_bits(b));
 #elif defined(WHETSTONE_VNNI)
   return _mm256_dpwssd_avx_epi32(sum, as_bits(a), as_bits(b));
 #elif defined(__GNUC__)
-  // Left to itself, the compiler regroups these sums and runs out of registers.
+  // This is assembly because, given intrinsics, the compiler reassociates the sums and runs out of registers.
   ivec products;
   __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+v"(sum), "=&v"(products) : "v"(a), "v"(b));
   return sum;
@@ -129,7 +131,8 @@ INLINE ivec add_pair_products(ivec sum, vec a, vec b) {
 #endif
 }
 
-// Arithmetic on a subnormal number takes a hundred times as long, and softmax makes many. Returns the mode to restore.
+// Flushes subnormal numbers to zero on this thread, and returns the mode to restore. Arithmetic on a subnormal takes a
+// hundred times as long, and softmax produces many.
 INLINE unsigned flush_subnormals(void) {
   const unsigned before = _mm_getcsr();
   _mm_setcsr(before | 0x8040);

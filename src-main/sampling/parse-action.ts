@@ -1,4 +1,6 @@
-/** Reads a reply as an action, and says what is wrong with one that is none. Nothing is ever mended or guessed. */
+/**
+ * Parses a reply as an agent's action, or says why it is invalid. A malformed reply is never repaired or guessed at.
+ */
 import { Ajv, type ValidateFunction } from 'ajv'
 import { type JsonSchema, type Opening, type Tool, ToolCall } from '../contract/agent'
 import type { Action } from '../contract/workers/sampler'
@@ -7,12 +9,12 @@ import { attempt, RowProblem } from '../formats/row-problem'
 import { escapeRegExp } from '../tokenization/control-text'
 import type { CallShape } from '../tokenization/tool-format'
 
-type Reading = Pick<Action, 'call' | 'fault'>
+type ParsedAction = Pick<Action, 'call' | 'fault'>
 
 const MAX_SCHEMAS = 256
 const validators = new Map<string, ValidateFunction>()
 
-/** A schema that Ajv cannot compile, as those of older drafts may be, is left to the environment to enforce. */
+/** If Ajv cannot compile a schema, as with some older drafts, any value passes and the environment must check it. */
 function compile({ $schema: _, ...schema }: JsonSchema): ValidateFunction {
   const ajv = new Ajv({
     strict: false,
@@ -34,14 +36,17 @@ function validatorFor(schema: JsonSchema): ValidateFunction {
   return validators.get(key)!
 }
 
-function misfit(value: Json, schema: JsonSchema, subject: string): string | null {
+/**
+ * Describes the first way in which `value` violates `schema`, or returns null. `subject` names the value in the text.
+ */
+function schemaViolation(value: Json, schema: JsonSchema, subject: string): string | null {
   const validate = validatorFor(schema)
   if (validate(value)) return null
   const { instancePath, message } = validate.errors![0]!
   return `${subject}${instancePath.replaceAll('/', '.')} ${message}.`
 }
 
-/** The JSON object that `text` starts with, and what follows it. */
+/** Parses the JSON object at the start of `text`, and returns it with the text that follows. */
 function leadingObject(text: string): [Json, string] | undefined {
   let depth = 0
   for (const { 0: mark, index } of text.matchAll(/"(?:[^"\\]|\\.)*"|[{}]/gs)) {
@@ -53,36 +58,41 @@ function leadingObject(text: string): [Json, string] | undefined {
   return undefined
 }
 
-const loosely = (text: string) => [...text.replace(/\s/g, '')].map(escapeRegExp).join('\\s*')
+/** A regular expression that matches `text` with any whitespace between its characters. */
+const ignoringWhitespace = (text: string) => [...text.replace(/\s/g, '')].map(escapeRegExp).join('\\s*')
 
-function readCall(text: string, tools: readonly Tool[], { before, between, after }: CallShape): Reading {
+function parseCall(text: string, tools: readonly Tool[], { before, between, after }: CallShape): ParsedAction {
   const names = tools.map((tool) => tool.function.name)
   const name = before === '' ? names.map(escapeRegExp).join('|') : '[^"\\s{}]+?'
-  const head = new RegExp(`${loosely(before)}\\s*(${name})\\s*${loosely(between)}\\s*(?=\\{)`)
+  const head = new RegExp(`${ignoringWhitespace(before)}\\s*(${name})\\s*${ignoringWhitespace(between)}\\s*(?=\\{)`)
   const found = head.exec(text)
   const marker = before.split(/[\s{]/)[0]
   if (!found && !(marker ? text.includes(marker) : text.startsWith('{'))) return { call: null, fault: null }
 
   const [values, rest = ''] = (found && leadingObject(text.slice(found.index + found[0].length))) ?? []
   const call = ToolCall.safeParse({ name: found?.[1], arguments: values }).data
-  if (!call || !values || !new RegExp(`^\\s*${loosely(after)}\\s*$`).test(rest)) {
+  if (!call || !values || !new RegExp(`^\\s*${ignoringWhitespace(after)}\\s*$`).test(rest)) {
     return { call: null, fault: `Make one call, as ${before}NAME${between}{...}${after}, with nothing after it.` }
   }
   const tool = tools.find((offered) => offered.function.name === call.name)
   if (!tool) return { call: null, fault: `There is no tool "${call.name}". The tools are ${names.join(', ')}.` }
-  const fault = misfit(call.arguments, tool.function.parameters ?? {}, 'arguments')
+  const fault = schemaViolation(call.arguments, tool.function.parameters ?? {}, 'arguments')
   return { call: fault === null ? call : null, fault }
 }
 
-export function readAction(
+/** `ended` is false if the reply was cut off. If there are neither tools nor a schema, every reply is valid. */
+export function parseAction(
   text: string,
   ended: boolean,
   { tools, actionSchema }: Omit<Opening, 'messages'>,
   shape: CallShape,
-): Reading {
+): ParsedAction {
   if (!tools?.length && !actionSchema) return { call: null, fault: null }
   if (!ended) return { call: null, fault: 'The reply was too long, and was cut off.' }
-  if (tools?.length) return text === '' ? { call: null, fault: 'The reply was empty.' } : readCall(text, tools, shape)
+  if (tools?.length) return text === '' ? { call: null, fault: 'The reply was empty.' } : parseCall(text, tools, shape)
   const value = attempt(() => parseJson(text, 'The reply'))
-  return { call: null, fault: value instanceof RowProblem ? value.message : misfit(value, actionSchema!, 'reply') }
+  return {
+    call: null,
+    fault: value instanceof RowProblem ? value.message : schemaViolation(value, actionSchema!, 'reply'),
+  }
 }

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { readAction } from '../../../src-main/sampling/reading'
+import { parseAction } from '../../../src-main/sampling/parse-action'
 import { plainCall } from '../../../src-main/tokenization/tool-format'
 
 const parameters = { type: 'object', properties: { n: { type: 'integer', minimum: 1 } }, required: ['n'] }
@@ -15,7 +15,7 @@ test.each([
   ['The set is {2}.', plainCall, null],
   ['{"total": 2}', wrapped, null],
 ])('%s is a valid action', (text, shape, expected) => {
-  expect(readAction(text, true, { tools }, shape)).toEqual({ call: expected, fault: null })
+  expect(parseAction(text, true, { tools }, shape)).toEqual({ call: expected, fault: null })
 })
 
 test.each([
@@ -26,11 +26,11 @@ test.each([
   ['<tool_call>add(2)</tool_call>', wrapped, 'Make one call'],
   ['', plainCall, 'empty'],
 ])('%s is refused, and nothing is made of it', (text, shape, fault) => {
-  expect(readAction(text, true, { tools }, shape)).toEqual({ call: null, fault: expect.stringContaining(fault) })
+  expect(parseAction(text, true, { tools }, shape)).toEqual({ call: null, fault: expect.stringContaining(fault) })
 })
 
 test('a schema is checked, and a reply that was cut off is invalid only where there is a form to keep to', () => {
-  const fault = (text: string, ended: boolean, opening: object) => readAction(text, ended, opening, plainCall).fault
+  const fault = (text: string, ended: boolean, opening: object) => parseAction(text, ended, opening, plainCall).fault
   expect(fault('{"n": 1}', true, { actionSchema: parameters })).toBeNull()
   expect(fault('{}', true, { actionSchema: parameters })).toContain("required property 'n'")
   expect(fault('n is 1', true, { actionSchema: parameters })).toContain('not valid JSON')
@@ -44,5 +44,5 @@ test.each([
   { minimum: 0, exclusiveMinimum: true },
 ])('a tool whose schema has %j can be called', (s) => {
   const odd = [{ type: 'function' as const, function: { name: 'add', parameters: { properties: { s } } } }]
-  expect(readAction('{"name": "add", "arguments": {"s": "a"}}', true, { tools: odd }, plainCall).fault).toBeNull()
+  expect(parseAction('{"name": "add", "arguments": {"s": "a"}}', true, { tools: odd }, plainCall).fault).toBeNull()
 })
