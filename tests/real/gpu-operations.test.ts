@@ -1,12 +1,15 @@
 /**
- * CUDA and Metal cannot run here, but the function with which each accepts an operation can. It is compiled from the
- * source that node-llama-cpp ships, and asked about every node that the portable path computes.
+ * A graph runs on one backend, with no fallback to the CPU. These tests check that the GPU backends support every
+ * operation that training uses, and that a graph with an unsupported operation fails with a clear error.
+ *
+ * Vulkan is asked directly. CUDA and Metal cannot run here, but their `supports_op` functions can: they are compiled
+ * from the llama.cpp source that node-llama-cpp ships.
  */
 import { execFileSync } from 'node:child_process'
 import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import koffi from 'koffi'
-import { expect, test, vi } from 'vitest'
+import { describe, expect, test, vi } from 'vitest'
 import { parseRecipe } from '../../src-main/contract/recipe-rules'
 import { madeUpFrames, openForecaster } from '../../src-main/forecast/jobs/open'
 import { ForecastLearner } from '../../src-main/forecast/learner'
@@ -15,16 +18,24 @@ import { Lora } from '../../src-main/models/adapters/lora'
 import { trainableArchitectures } from '../../src-main/models/families/registry'
 import { FullWeights } from '../../src-main/models/full-weights'
 import { LanguageModel } from '../../src-main/models/language-model'
-import { ggml } from '../../src-main/tensor/ggml/functions'
-import { Nodes } from '../../src-main/tensor/ggml/nodes'
+import { Device } from '../../src-main/tensor/device'
+import { ggml, type Pointer } from '../../src-main/tensor/ggml/functions'
+import { loadLibraries } from '../../src-main/tensor/ggml/libraries'
+import { Graph } from '../../src-main/tensor/graph'
+import type { Tensor } from '../../src-main/tensor/tensor'
 import { temporaryFolder } from '../support/app'
-import { portablePath, randomAdapter, randomExamples, training } from '../support/engine'
+import { gpuPaths, portablePath, randomAdapter, randomExamples, training } from '../support/engine'
 import { range } from '../support/grids'
 import { tinyModel } from '../support/models'
 import { requirePrograms } from './support'
 
-/** What the two functions use of their backends: one device, of a recent make. */
-const STAND_INS = `
+/** For each backend by name, a function that says whether it supports a node. */
+type SupportChecks = Record<string, (node: Pointer) => boolean>
+
+const gpus = gpuPaths()
+
+/** Stubs for what the two `supports_op` functions need from their backends. They describe one recent GPU. */
+const STUBS = `
 #include <cstring>
 #include "ggml-backend-impl.h"
 #include "ggml-impl.h"
@@ -46,23 +57,24 @@ extern "C" bool on_cuda(const ggml_tensor *node) { ggml_backend_device device{};
 extern "C" bool on_metal(const ggml_tensor *node) { metal device; return ggml_metal_device_supports_op(&device, node); }
 `
 
-function buildJudges(folder: string) {
-  execFileSync('git', ['clone', '-q', installedPath('node_modules/node-llama-cpp/llama/gitRelease.bundle'), folder], {
-    stdio: 'ignore',
-  })
+const [CUDA, METAL] = ['ggml-cuda/ggml-cuda.cu', 'ggml-metal/ggml-metal-device.m']
+
+/** Compiles the `supports_op` functions of CUDA and Metal, in `folder`. */
+function compileSupportChecks(folder: string): SupportChecks {
+  const git = (...args: string[]) => execFileSync('git', args, { cwd: folder, stdio: 'ignore' })
+  git('clone', '--no-checkout', installedPath('node_modules/node-llama-cpp/llama/gitRelease.bundle'), '.')
+  git('checkout', 'HEAD', '--', 'ggml/include', ':(glob)ggml/src/*.h', `ggml/src/${CUDA}`, `ggml/src/${METAL}`)
   const root = join(folder, 'ggml')
-  const cut = (file: string, name: string) =>
+  const extract = (file: string, name: string) =>
     new RegExp(`^(static )?bool ${name}\\([^;{]*\\{$[^]*?^\\}`, 'm').exec(
       readFileSync(join(root, 'src', file), 'utf8'),
     )![0]
   const functions = [
-    cut('ggml-cuda/ggml-cuda.cu', 'ggml_backend_cuda_device_supports_op'),
-    ...['ggml_metal_supports_mul_mat_op', 'ggml_metal_device_supports_op'].map((name) =>
-      cut('ggml-metal/ggml-metal-device.m', name),
-    ),
+    extract(CUDA, 'ggml_backend_cuda_device_supports_op'),
+    ...['ggml_metal_supports_mul_mat_op', 'ggml_metal_device_supports_op'].map((name) => extract(METAL, name)),
   ]
-  const [source, library] = [join(folder, 'judges.cpp'), join(folder, 'judges.so')]
-  writeFileSync(source, [STAND_INS, ...functions, ENTRY_POINTS].join('\n'))
+  const [source, library] = [join(folder, 'supports.cpp'), join(folder, 'supports.so')]
+  writeFileSync(source, [STUBS, ...functions, ENTRY_POINTS].join('\n'))
   const base = installedPath('node_modules/@node-llama-cpp/linux-x64/bins/linux-x64/libggml-base.so')
   execFileSync('c++', [
     '-shared',
@@ -80,53 +92,97 @@ function buildJudges(folder: string) {
   return { cuda: loaded.func('bool on_cuda(void *)'), metal: loaded.func('bool on_metal(void *)') }
 }
 
+/** Trains every architecture, with LoRA and in full, and a forecaster. The portable path builds the graphs of a GPU. */
+async function trainEveryModel(): Promise<void> {
+  for (const architecture of trainableArchitectures) {
+    for (const quant of ['q4_0', 'f16'] as const) {
+      using model = await LanguageModel.load(await tinyModel(quant, architecture), portablePath.options)
+      const tuning = quant === 'f16' ? await FullWeights.of(model) : new Lora(model, randomAdapter(model))
+      using run = training(model, tuning, randomExamples(24, model.spec.vocabulary), { batch_size: 24 })
+      await run.steps().next()
+    }
+  }
+  const card = {
+    settings: { width: 6, modes: 5, layers: 2, local_branch: true, input_steps: 2 },
+    grid: {
+      channels: [{}, {}],
+      height: { values: range(7), periodic: false },
+      width: { values: range(10), periodic: true },
+    },
+    statistics: { mean: [0, 0], deviation: [1, 1] },
+  } as never
+  using forecaster = await openForecaster({ device: 'cpu', kernels: 'portable', threads: 1 }, card)
+  using learner = new ForecastLearner(
+    forecaster,
+    madeUpFrames(card),
+    parseRecipe({ method: 'forecast', data: '-', rollout_steps: 2 }),
+  )
+  await learner.accumulate([0, 1])
+}
+
+/** Returns the operations that `work` computes, and each that a backend does not support, as "backend OPERATION". */
+async function operationsOf(checks: SupportChecks, work: () => Promise<unknown>) {
+  const { addNode, operationName } = ggml()
+  const [seen, unsupported] = [new Set<string>(), new Set<string>()]
+  using _spy = vi.spyOn(ggml(), 'addNode').mockImplementation((graph, node) => {
+    const operation = operationName(node)
+    seen.add(operation)
+    for (const [backend, supports] of Object.entries(checks))
+      if (!supports(node)) unsupported.add(`${backend} ${operation}`)
+    addNode(graph, node)
+  })
+  await work()
+  return { seen: [...seen], unsupported: [...unsupported] }
+}
+
+const VALUES = Float32Array.of(1, 2, 3)
+/** A C function that ignores its arguments and changes nothing, and so can stand in for a kernel. */
+const NO_OP = koffi.address(loadLibraries('cpu').base.symbol('ggml_tensor_overhead'))
+
+/** Adds a custom operation, which is how our CPU kernels enter a graph. No GPU backend supports one. */
+const customOperation = (graph: Graph, input: Tensor) => graph.kernel(NO_OP, input.shape, [input])
+
 test.runIf(process.platform === 'linux' && process.arch === 'x64')(
-  'CUDA and Metal accept every operation of every model',
+  'the GPU backends support every operation of every model',
   async (context) => {
     requirePrograms(context, 'git', 'c++')
     using folder = temporaryFolder()
-    const { addNode, operationName } = ggml()
-    const judges = buildJudges(folder.path)
-    using nodes = new Nodes(16)
-    const lacking = nodes.kernel(0n, [1], [nodes.leaf([1])]).pointer
-    expect([judges.cuda(lacking), judges.metal(lacking)]).toEqual([false, false])
+    using gpu = gpus[0] && new Device(gpus[0].options)
+    const checks = compileSupportChecks(folder.path)
+    if (gpu) checks[gpu.found.kind] = (node) => ggml().supports(gpu.native.backend, node)
 
-    const [seen, refused] = [new Set<string>(), new Set<string>()]
-    using _spy = vi.spyOn(ggml(), 'addNode').mockImplementation((graph, node) => {
-      seen.add(operationName(node))
-      for (const [backend, accepts] of Object.entries(judges))
-        if (!accepts(node)) refused.add(`${backend} ${operationName(node)}`)
-      addNode(graph, node)
-    })
+    // The control: the same check reports an unsupported operation, for every backend.
+    using cpu = new Device(portablePath.options)
+    using graph = new Graph(cpu)
+    const control = await operationsOf(checks, () => graph.evaluate(customOperation(graph, graph.input(VALUES))))
+    expect(control.unsupported).toEqual(Object.keys(checks).map((backend) => `${backend} CUSTOM`))
 
-    for (const architecture of trainableArchitectures) {
-      for (const quant of ['q4_0', 'f16'] as const) {
-        using model = await LanguageModel.load(await tinyModel(quant, architecture), portablePath.options)
-        const tuning = quant === 'f16' ? await FullWeights.of(model) : new Lora(model, randomAdapter(model))
-        using run = training(model, tuning, randomExamples(24, model.spec.vocabulary), { batch_size: 24 })
-        await run.steps().next()
-      }
-    }
-    const card = {
-      settings: { width: 6, modes: 5, layers: 2, local_branch: true, input_steps: 2 },
-      grid: {
-        channels: [{}, {}],
-        height: { values: range(7), periodic: false },
-        width: { values: range(10), periodic: true },
-      },
-      statistics: { mean: [0, 0], deviation: [1, 1] },
-    } as never
-    using forecaster = await openForecaster({ device: 'cpu', kernels: 'portable', threads: 1 }, card)
-    using learner = new ForecastLearner(
-      forecaster,
-      madeUpFrames(card),
-      parseRecipe({ method: 'forecast', data: '-', rollout_steps: 2 }),
-    )
-    await learner.accumulate([0, 1])
-
-    expect([...seen]).toEqual(
+    const { seen, unsupported } = await operationsOf(checks, trainEveryModel)
+    expect(seen).toEqual(
       expect.arrayContaining(['MUL_MAT', 'GET_ROWS', 'SET_ROWS', 'ROPE', 'CPY', 'GELU_ERF', 'OPT_STEP_ADAMW']),
     )
-    expect([...refused]).toEqual([])
+    expect(unsupported).toEqual([])
   },
 )
+
+describe.each(gpus)('on $name', ({ options }) => {
+  test('a graph with an unsupported operation is refused before any of it is computed', async () => {
+    using device = new Device(options)
+    using compute = vi.spyOn(ggml().compute, 'async')
+    using refused = new Graph(device)
+    const squares = refused.square(refused.input(VALUES))
+    // The pause would let the first part run, if support were checked only as each part came up.
+    refused.observe(squares, () => {})
+    await expect(refused.evaluate(customOperation(refused, squares))).rejects.toMatchObject({
+      code: 'device_unavailable',
+      message: expect.stringContaining('cannot compute an operation that this model needs (CUSTOM)'),
+      hint: 'Set the device to cpu.',
+    })
+    expect(compute).not.toHaveBeenCalled()
+
+    // The control: a graph without that operation is computed, and the spy sees it.
+    using accepted = new Graph(device)
+    expect(await accepted.evaluate(accepted.square(accepted.input(VALUES)))).toEqual(Float32Array.of(1, 4, 9))
+    expect(compute).toHaveBeenCalled()
+  })
+})
