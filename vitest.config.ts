@@ -1,12 +1,14 @@
 import { availableParallelism } from 'node:os'
 import { resolve } from 'node:path'
 import { defineConfig } from 'vitest/config'
+import { skippedSuites, slowSuites } from './scripts/slow-suites.js'
 
 const project = (name: string, folders: string[], timeout: number, more = {}) => ({
   resolve: { alias: { '@contract': resolve(import.meta.dirname, 'src-main/contract') } },
   test: {
     name,
     include: folders.map((folder) => `tests/${folder}/**/*.test.ts`),
+    exclude: skippedSuites().flatMap((name) => slowSuites[name]?.files ?? []),
     testTimeout: timeout,
     hookTimeout: timeout,
     // Its modules name one another without extensions, which Node cannot follow.
@@ -31,6 +33,7 @@ export default defineConfig({
       project('offline', ['unit', 'reference', 'recovery'], 120_000, sideBySide(noNetwork)),
       project('e2e', ['e2e'], 180_000, sideBySide(noNetwork)),
       project('real', ['real'], 1_200_000, sideBySide()),
+      project('learning', ['learning'], 1_200_000, sideBySide()),
       project('release', ['release'], 1_800_000),
     ],
   },

@@ -1,5 +1,8 @@
-/** Runs each benchmark job in Whetstone and then in the peer, and prints the ratio. docs/benchmarks.md has the method. */
-import { execFileSync } from 'node:child_process'
+/**
+ * Runs each benchmark job in Whetstone and then in the peer, and prints the ratio. The job `learning` has no peer: it
+ * runs tests/learning, which holds real runs to marks of quality. docs/benchmarks.md has the method.
+ */
+import { execFileSync, spawnSync } from 'node:child_process'
 import { existsSync, mkdtempSync, rmSync } from 'node:fs'
 import { cpus, homedir, tmpdir } from 'node:os'
 import { join, resolve } from 'node:path'
@@ -110,9 +113,21 @@ function report(name, ours, peer) {
   console.log(`${name}: ${(peer.seconds / ours.seconds).toFixed(2)} times the peer's speed${quality}.`)
 }
 
-const unknown = names.find((name) => !Object.hasOwn(jobs, name))
-if (unknown) fail(`There is no job "${unknown}". The jobs are: ${Object.keys(jobs).join(', ')}.`)
-const folder = resolve(process.env.WHETSTONE_SHARED ?? resolve(import.meta.dirname, '../../../shared'), 'jobs')
+const known = ['learning', ...Object.keys(jobs)]
+const unknown = names.find((name) => !known.includes(name))
+if (unknown) fail(`There is no job "${unknown}". The jobs are: ${known.join(', ')}.`)
+const chosen = names.length > 0 ? names : known
+const shared = resolve(process.env.WHETSTONE_SHARED ?? resolve(import.meta.dirname, '../../../shared'))
+const folder = join(shared, 'jobs')
+
+if (chosen.includes('learning')) {
+  const root = resolve(import.meta.dirname, '../..')
+  const vitest = [join(root, 'node_modules/vitest/vitest.mjs'), 'run', '--project', 'learning']
+  const env = { ...process.env, ...(existsSync(shared) && { WHETSTONE_SHARED: shared }) }
+  if (spawnSync(process.execPath, vitest, { cwd: root, env, stdio: 'inherit' }).status !== 0) process.exitCode = 1
+}
+const timed = chosen.filter((name) => name !== 'learning')
+if (timed.length === 0) process.exit()
 if (!existsSync(folder)) {
   console.log('Skipped: the jobs are not part of the repository. Set WHETSTONE_SHARED to the folder that holds jobs/.')
   process.exit()
@@ -140,7 +155,7 @@ function prepare(name) {
 try {
   const { threads } = whetstone('doctor')
   console.log(`${cpus()[0].model}, ${threads} threads. Run nothing else meanwhile.`)
-  for (const name of names.length > 0 ? names : Object.keys(jobs)) {
+  for (const name of timed) {
     const { script, ...job } = prepare(name)
     const fields = Object.entries({ ...job.recipe, device: 'cpu', kernels: options.kernels })
     const ours = whetstone('train', ...fields.flatMap(([key, value]) => ['--set', `${key}=${JSON.stringify(value)}`]))

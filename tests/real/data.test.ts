@@ -3,7 +3,7 @@ import { readdirSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { inspect } from '../../src-main/datasets/inspect'
-import { folderIn } from './support'
+import { sharedFolder } from './support'
 
 /** The kind, the rows, and those that cannot be used. */
 const expected = {
@@ -22,7 +22,7 @@ const expected = {
 }
 
 test('each loads as its kind, with all its rows, and with no help', async (context) => {
-  const folder = join(folderIn('WHETSTONE_SHARED', context), 'data')
+  const folder = join(sharedFolder(context), 'data')
   const found: Record<string, unknown> = {}
   for (const group of ['preference', 'prompts', 'sft', 'text', 'tools']) {
     for (const name of readdirSync(join(folder, group))) {

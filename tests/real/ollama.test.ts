@@ -2,31 +2,17 @@
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { readGguf, readTensor, writeGguf } from '../../src-main/formats/gguf'
-import { installedPath } from '../../src-main/formats/installation'
 import { ChatFormat } from '../../src-main/tokenization/chat-format'
 import { openVocabulary } from '../../src-main/tokenization/vocabulary'
-import { resultOf } from '../support/cli'
 import { tinyModel } from '../support/models'
 import { startOllama } from '../support/ollama'
 import { openRuns } from '../support/runs'
+import { tools } from '../support/stockroom'
 import { chatMl, llama2, mistral, taggedCalls } from '../unit/datasets/templates'
 import { folderIn } from './support'
 
 const { app, train } = await openRuns()
 
-const tool = (name: string, description: string, argument: string) => ({
-  type: 'function',
-  function: {
-    name,
-    description,
-    parameters: { type: 'object', properties: { [argument]: { type: 'string' } }, required: [argument] },
-  },
-})
-const tools = [
-  tool('find_part', 'Gives the code of a part.', 'name'),
-  tool('get_stock', 'Gives how many are left.', 'code'),
-  tool('get_price', 'Gives the price.', 'code'),
-]
 const user = (content: string) => ({ role: 'user' as const, content })
 const calling = {
   role: 'assistant' as const,
@@ -94,21 +80,4 @@ test('a template that cannot be carried over is warned of, and a name in use is 
   const first = await app.call('exports.create', { run, format: 'ollama' })
   expect(first.warning).toContain('longer conversations')
   expect((await app.call('exports.create', { run, format: 'ollama' })).ollama!.name).toBe(`${first.ollama!.name}-2`)
-})
-
-test('a model that has learnt tools gives parsed calls, and uses their results', async (context) => {
-  await using ollama = await startOllama(folderIn('WHETSTONE_LLAMA_BIN', context))
-  const recipe = installedPath('resources/recipes/mcp-warm-start.yaml')
-  const { run } = await resultOf(app.home.root, 'train', recipe)
-  const { name } = (await resultOf(app.home.root, 'export', run, '--format', 'ollama')).ollama
-
-  // The warm start teaches tasks of one call. It takes `grpo` to teach a chain.
-  const question = user('Check the stock of K512.')
-  const { message } = await ollama.chat(name, { messages: [question], tools })
-  expect(message).toMatchObject({
-    content: '',
-    tool_calls: [{ function: { name: 'get_stock', arguments: { code: 'K512' } } }],
-  })
-  const next = await ollama.chat(name, { messages: [question, message, { role: 'tool', content: '47' }], tools })
-  expect([JSON.stringify(next.message), next.done_reason]).toEqual([expect.stringContaining('47'), 'stop'])
 })

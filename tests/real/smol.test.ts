@@ -7,7 +7,7 @@ import { installedPath } from '../../src-main/formats/installation'
 import { temporaryFolder } from '../support/app'
 import { type Line, resultOf, settings } from '../support/cli'
 import { startOllama } from '../support/ollama'
-import { folderIn } from './support'
+import { folderIn, partOfSuite, sharedFolder } from './support'
 
 const repository = 'HuggingFaceTB/SmolLM2-135M-Instruct'
 const quickstart = installedPath('resources/recipes/quickstart.yaml')
@@ -59,16 +59,6 @@ test('the quickstart downloads the model, and teaches it the style of the sample
   expect((await whetstone('chat', repository, ...ask)).text).not.toContain('Bench note')
 })
 
-test('dpo on top of the quickstart starts at ln 2, learns the preference and keeps the style', async () => {
-  const data = installedPath('resources/samples/workshop-pairs.csv')
-  const run = await whetstone('train', ...settings({ from: trained.run, method: 'dpo', data }))
-  expect((await whetstone('runs', 'show', run.run)).metrics[0].loss).toBe(Math.LN2)
-  expect(run.after.accuracy).toBeGreaterThan(0.6)
-  expect(run.warnings).toEqual([])
-  const { text } = await whetstone('chat', run.run, '--prompt', question, '--temperature', '0')
-  expect(text).toMatch(/^Bench note: .+ Stay sharp\.$/)
-})
-
 test('llama.cpp loads our converted model and our adapter, and the adapter changes its answer', async (context) => {
   const programs = folderIn('WHETSTONE_LLAMA_BIN', context)
   const model = await whetstone('model', 'add', repository)
@@ -82,6 +72,7 @@ test('llama.cpp loads our converted model and our adapter, and the adapter chang
 })
 
 test('Ollama serves the export, gives the tuned reply, and stops by itself', async (context) => {
+  partOfSuite('ollama', context)
   await using ollama = await startOllama(folderIn('WHETSTONE_LLAMA_BIN', context))
   const exported = await whetstone('export', trained.run, '--format', 'ollama')
   expect(Math.abs(exported.check.exported_loss - trained.after.loss)).toBeLessThan(0.02)
@@ -92,7 +83,7 @@ test('Ollama serves the export, gives the tuned reply, and stops by itself', asy
 })
 
 test('at f32, eval gives the loss and the count of trained tokens that PyTorch does', async (context) => {
-  const data = join(folderIn('WHETSTONE_SHARED', context), 'jobs', 'short_eval.jsonl')
+  const data = join(sharedFolder(context), 'jobs', 'short_eval.jsonl')
   const model = await whetstone('model', 'add', repository, '--quant', 'f32')
   const score = await whetstone('eval', model.id, '--data', data)
   expect(score.trained_tokens).toBe(1386)

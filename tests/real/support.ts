@@ -1,19 +1,31 @@
+/** What a test needs from outside the repository. Without it the test is skipped, or fails under WHETSTONE_REQUIRE_ALL. */
 import { spawnSync } from 'node:child_process'
 import type { TestContext } from 'vitest'
+import { skippedSuites } from '../../scripts/slow-suites.js'
 
-/** The folder that an environment variable names. Without it the test is skipped, and says so. */
-export function folderIn(variable: string, { skip }: TestContext): string {
-  const path = process.env[variable]
-  if (path) return path
-  console.warn(`Skipped, since ${variable} is not set.`)
-  return skip(`${variable} is not set`)
+function lacking(reason: string, { skip }: TestContext): never {
+  if (process.env.WHETSTONE_REQUIRE_ALL) throw new Error(`The test cannot run: ${reason}.`)
+  console.warn(`Skipped, since ${reason}.`)
+  return skip(reason)
 }
 
-/** Skips the test, and says so, unless these are on the path. In CI it fails instead. */
-export function requirePrograms({ skip }: TestContext, ...programs: string[]): void {
+/** Skips the test when WHETSTONE_SKIP names its suite, which is the only way to skip it under WHETSTONE_REQUIRE_ALL. */
+export function partOfSuite(suite: string, { skip }: TestContext): void {
+  skip(skippedSuites().includes(suite), `WHETSTONE_SKIP names ${suite}`)
+}
+
+/** The path that an environment variable names. */
+export function folderIn(variable: string, context: TestContext): string {
+  return process.env[variable] || lacking(`${variable} is not set`, context)
+}
+
+/** The folder of benchmark jobs and real data, which is not part of the repository. */
+export function sharedFolder(context: TestContext): string {
+  partOfSuite('shared', context)
+  return folderIn('WHETSTONE_SHARED', context)
+}
+
+export function requirePrograms(context: TestContext, ...programs: string[]): void {
   const absent = programs.find((program) => spawnSync(program, ['--version']).error)
-  if (!absent) return
-  if (process.env.WHETSTONE_REQUIRE_ALL) throw new Error(`${absent} is not installed.`)
-  console.warn(`Skipped, since ${absent} is not installed.`)
-  skip(`${absent} is not installed`)
+  if (absent) lacking(`${absent} is not installed`, context)
 }

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs'
 import { expect } from 'vitest'
+import { skippedSuites } from '../../scripts/slow-suites.js'
 import { parseRecipe } from '../../src-main/contract/recipe-rules'
 import { Epochs } from '../../src-main/datasets/batches'
 import { Random } from '../../src-main/formats/random'
@@ -47,6 +48,7 @@ export const withoutBf16 = { kernels: tunedPaths.some(({ name }) => name.include
 export function gpuPaths(): Path[] {
   const named = process.env.WHETSTONE_TEST_GPU as DeviceOptions['device'] | undefined
   if (named) return [{ name: named, options: { device: named, kernels: 'auto', threads: 1 }, precision: 2e-3 }]
+  if (skippedSuites().includes('vulkan')) return []
   // ggml only takes a software driver when it is named.
   process.env.GGML_VK_VISIBLE_DEVICES ??= '0'
   process.env.GGML_VK_DISABLE_COOPMAT ??= '1'

@@ -35,7 +35,7 @@ test.each([
   expect(Math.max(...(await versions(run.run)).flat())).toBe(changes.mode === 'async' ? 1 : 0)
 })
 
-test('pitfall 17: in a sync run the sampler has the weights of each step, and the run repeats from its seed', async () => {
+test('in a sync run the sampler has the weights of each step, and the run repeats from its seed', async () => {
   const [one, same, other] = [await train(), await train(), await train({ seed: 1 })]
   expect(numbersOf(same)).toEqual(numbersOf(one))
   expect(await episodesOf(app, same.run)).toEqual(await episodesOf(app, one.run))
@@ -63,7 +63,7 @@ test('on a small 8-bit model the samplers take an unpacked copy, which is closer
   expect(readdirSync(app.home.scratch)).toEqual([])
 })
 
-test('pitfall 16: groups with equal rewards give no update and no NaN, and the person is told', async () => {
+test('groups with equal rewards give no update and no NaN, and the person is told', async () => {
   const run = await train({ data: someTasks(app.folder, () => ({ flat: 0.5 })), min_reward_gap: 0, weight_decay: 0.1 })
   expect(run.status).toBe('finished')
   for (const step of run.metrics) expect(step).toMatchObject({ loss: 0, grad_norm: 0, reward: 1, tied: 1 })

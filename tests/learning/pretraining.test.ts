@@ -1,8 +1,8 @@
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { TokenFile } from '../../src-main/tokenization/token-file'
+import { sharedFolder } from '../real/support'
 import { openRuns } from '../support/runs'
-import { folderIn } from './support'
 
 const VOCABULARY = 352
 const { app, start, show, filesOf } = await openRuns()
@@ -31,7 +31,7 @@ function bigramLoss(train: string, heldOut: string): number {
 }
 
 test('a tiny model pretrained on Shakespeare beats a smoothed bigram model on the same tokens', async (context) => {
-  const data = join(folderIn('WHETSTONE_SHARED', context), 'data', 'text', 'tinyshakespeare.txt')
+  const data = join(sharedFolder(context), 'data', 'text', 'tinyshakespeare.txt')
   const defaults = { rank: null, learning_rate: null, batch_size: null, threads: null, eval_fraction: null }
   const id = await start({ ...defaults, method: 'text', data, tuning: 'full', init: 'random', max_length: 128 })
   await new Promise((resolve) => app.subscribe((event) => event.run?.ended_at && resolve(null)))

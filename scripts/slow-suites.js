@@ -1,0 +1,125 @@
+/**
+ * The test suites that need a large tool or take minutes, and so run in CI only when their sources have changed.
+ *
+ * .ci/passed.json holds a hash of each suite's sources as they were when it last passed. Comparing with that, and not
+ * with an earlier commit, works in a shallow clone and cannot miss a change that was pushed without being tested.
+ *
+ *   node scripts/slow-suites.js unchanged    prints the suites that need not run, for WHETSTONE_SKIP
+ *   node scripts/slow-suites.js record       records that the suites which WHETSTONE_SKIP does not name have passed
+ */
+import { createHash } from 'node:crypto'
+import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { fileURLToPath } from 'node:url'
+
+const projectRoot = fileURLToPath(new URL('..', import.meta.url))
+
+/**
+ * `files` are the test files that belong wholly to a suite. Other files may hold single tests of it, which ask
+ * `skippedSuites`. `sources` are the files and folders whose change makes the suite run.
+ * @type {Record<string, { files: string[], sources: string[] }>}
+ */
+export const slowSuites = {
+  mpi: {
+    files: ['tests/real/ranks.test.ts'],
+    sources: [
+      'src-main/contract/workers',
+      'src-main/hosts/cli/ranks.ts',
+      'src-main/rl/host/distributed-rollouts.ts',
+      'src-main/runtime',
+      'src-main/services/distributed',
+      'src-main/training',
+      'src-main/workers/follower.worker.ts',
+    ],
+  },
+  neon: {
+    files: ['tests/real/neon.test.ts'],
+    sources: ['scripts/build-kernels.js', 'src-main/tensor/backends/cpu/kernels', 'tests/fixtures/native'],
+  },
+  ollama: {
+    files: ['tests/real/ollama.test.ts'],
+    sources: [
+      'src-main/models/adapters',
+      'src-main/models/ollama',
+      'src-main/services/exports',
+      'src-main/tokenization',
+      'tests/real/smol.test.ts',
+      'tests/support/ollama.ts',
+    ],
+  },
+  vulkan: {
+    files: ['tests/real/gpu-operations.test.ts'],
+    sources: [
+      // It pins the build of llama.cpp, and with that the GPU backends.
+      'package-lock.json',
+      'src-main/forecast/backend',
+      'src-main/models',
+      'src-main/tensor',
+      'src-main/training',
+      'tests/reference',
+      'tests/support/engine.ts',
+      'tests/unit/training/open-model.test.ts',
+    ],
+  },
+}
+
+/** The names in WHETSTONE_SKIP, separated by commas: suites, and `shared` for the tests that read WHETSTONE_SHARED. */
+export function skippedSuites() {
+  const known = [...Object.keys(slowSuites), 'shared']
+  const names = (process.env.WHETSTONE_SKIP ?? '').split(',').filter(Boolean)
+  const unknown = names.find((name) => !known.includes(name))
+  if (unknown) throw new Error(`WHETSTONE_SKIP names "${unknown}". It can name ${known.join(', ')}.`)
+  return names
+}
+
+/**
+ * The files at or under a path. It throws when the path is gone, so that a renamed source cannot silently drop out.
+ * @param {string} root
+ * @param {string} path
+ * @returns {string[]}
+ */
+function filesUnder(root, path) {
+  if (!statSync(join(root, path)).isDirectory()) return [path]
+  const names = readdirSync(join(root, path)).filter((name) => !name.startsWith('.'))
+  return names.sort().flatMap((name) => filesUnder(root, `${path}/${name}`))
+}
+
+/**
+ * @param {string} root
+ * @param {(typeof slowSuites)[string]} suite
+ */
+function hashSources(root, { files, sources }) {
+  const hash = createHash('sha256')
+  for (const path of [...files, ...sources].flatMap((each) => filesUnder(root, each))) {
+    const content = readFileSync(join(root, path))
+    hash.update(`${path} ${content.length}\n`).update(content)
+  }
+  return hash.digest('hex')
+}
+
+const recordFile = (/** @type {string} */ root) => join(root, '.ci', 'passed.json')
+
+/**
+ * @param {string} root
+ * @returns {Record<string, string>}
+ */
+function readRecord(root) {
+  return existsSync(recordFile(root)) ? JSON.parse(readFileSync(recordFile(root), 'utf8')) : {}
+}
+
+export function unchangedSuites(root = projectRoot, suites = slowSuites) {
+  const passed = readRecord(root)
+  return Object.entries(suites).flatMap(([name, suite]) => (passed[name] === hashSources(root, suite) ? name : []))
+}
+
+export function recordPassed(root = projectRoot, suites = slowSuites) {
+  const ran = Object.entries(suites).filter(([name]) => !skippedSuites().includes(name))
+  const hashes = Object.fromEntries(ran.map(([name, suite]) => [name, hashSources(root, suite)]))
+  writeFileSync(recordFile(root), `${JSON.stringify({ ...readRecord(root), ...hashes }, null, 2)}\n`)
+}
+
+if (process.argv[1] === fileURLToPath(import.meta.url)) {
+  if (process.argv[2] === 'unchanged') console.log(unchangedSuites().join(','))
+  else if (process.argv[2] === 'record') recordPassed()
+  else throw new Error('Give "unchanged" or "record".')
+}
