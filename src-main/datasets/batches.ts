@@ -9,11 +9,14 @@ export interface BatchSource<Batch> {
 
 type Order = Pick<Recipe, 'batch_size' | 'epochs' | 'max_steps' | 'shuffle' | 'seed'>
 
-/** Which of `count` examples each step takes. That depends on the seed and the step alone, so any step can be asked for. */
+/**
+ * Chooses the indices of the examples in each step's batch, out of `count` examples. A batch depends only on the seed
+ * and the step number, so steps can be requested in any order, as a resumed run needs.
+ */
 export class Epochs implements BatchSource<number[]> {
   readonly steps: number
   readonly stepsInEpoch: number
-  private latest: { epoch: number; permutation: Uint32Array } | undefined
+  private cached: { epoch: number; permutation: Uint32Array } | undefined
 
   constructor(
     private readonly count: number,
@@ -26,16 +29,16 @@ export class Epochs implements BatchSource<number[]> {
   batch(step: number): number[] {
     const { batch_size: size, shuffle } = this.order
     const epoch = Math.floor((step - 1) / this.stepsInEpoch)
-    const turn = (step - 1) % this.stepsInEpoch
-    const start = size * (shuffle === 'batch' ? this.permutation(epoch, this.stepsInEpoch)[turn]! : turn)
+    const stepInEpoch = (step - 1) % this.stepsInEpoch
+    const start = size * (shuffle === 'batch' ? this.permutation(epoch, this.stepsInEpoch)[stepInEpoch]! : stepInEpoch)
     const indices = Array.from({ length: Math.min(size, this.count - start) }, (_, offset) => start + offset)
     return shuffle === 'sample' ? indices.map((index) => this.permutation(epoch, this.count)[index]!) : indices
   }
 
   private permutation(epoch: number, length: number): Uint32Array {
-    if (this.latest?.epoch !== epoch) {
-      this.latest = { epoch, permutation: new Random(this.order.seed, 'shuffle', epoch).permutation(length) }
+    if (this.cached?.epoch !== epoch) {
+      this.cached = { epoch, permutation: new Random(this.order.seed, 'shuffle', epoch).permutation(length) }
     }
-    return this.latest.permutation
+    return this.cached.permutation
   }
 }

@@ -1,4 +1,4 @@
-/** The rows of one or several files, as named cells. */
+/** Reads the rows of one or several files as lists of named cells, before any shape is applied. */
 import { basename, relative } from 'node:path'
 import type { Reading } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
@@ -8,16 +8,17 @@ import { describeFile, readFile } from './files/formats'
 import { isHeldOut, listDataFiles } from './files/listing'
 import { headerHints } from './shapes/shapes'
 
+/** Where a dataset is, and the options for reading it. */
 export interface DataSource extends ReadOptions, Reading {
   /** A file or a folder. */
   path: string
   /** Reads every row that has a prompt as a task. */
   asTasks?: boolean
-  /** The held-out file, which may lie in the same folder. */
+  /** The path of the held-out file, which is skipped if it lies in the same folder as the training files. */
   except?: string | undefined
 }
 
-/** `row` counts from 1 in its own file. `file` is its name, where there are several. */
+/** The location of a row. `row` counts from 1 within its file, and `file` is set only if there are several files. */
 export interface Place {
   row: number
   file?: string
@@ -31,7 +32,10 @@ export function nameOf(source: Pick<DataSource, 'path'>): string {
   return basename(source.path)
 }
 
-/** Each has a name of its own: its place in the folder that was given, or else its whole path. */
+/**
+ * Lists the files of a source. Each gets a unique name for messages: its path relative to the folder that was given, or
+ * its full path if that name is taken.
+ */
 async function filesOf({ path, more_data = [], except, onNote }: DataSource) {
   const given = [path, ...more_data]
   const forTesting = given.filter((each) => isHeldOut(basename(each)))
@@ -50,6 +54,7 @@ async function filesOf({ path, more_data = [], except, onNote }: DataSource) {
   return [...files.values()]
 }
 
+/** Yields each row of each file, or the reason that it cannot be parsed. An empty file among several is skipped. */
 export async function* readCells(source: DataSource): AsyncGenerator<PlacedCells> {
   const files = await filesOf(source)
   const hints = headerHints(source.map ?? {})

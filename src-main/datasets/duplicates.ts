@@ -3,18 +3,18 @@ import type { Place } from './cells'
 import { FirstSeen } from './first-seen'
 import { fingerprint } from './held-out'
 
-/** Remembers where things were first seen, in a few bytes for each. */
-export class Places {
+/** Records the place where each fingerprint was first seen, in a few bytes for each. */
+export class SeenRows {
   private readonly seen = new FirstSeen()
-  /** Rows are counted on from file to file. */
-  private readonly files: { file: string | undefined; after: number }[] = []
-  private latest = 0
+  /** A place is stored as one row number that runs on across files. This list has the offset of each file. */
+  private readonly files: { file: string | undefined; offset: number }[] = []
+  private lastNumber = 0
 
-  /** Where `key` was before, if anywhere. */
+  /** Returns the place where `key` was first seen. If `key` is new, records this place and returns undefined. */
   add(key: number, { row, file }: Place): Place | undefined {
-    if (this.files.length === 0 || this.files.at(-1)!.file !== file) this.files.push({ file, after: this.latest })
-    const number = this.files.at(-1)!.after + row
-    this.latest = Math.max(this.latest, number)
+    if (this.files.length === 0 || this.files.at(-1)!.file !== file) this.files.push({ file, offset: this.lastNumber })
+    const number = this.files.at(-1)!.offset + row
+    this.lastNumber = Math.max(this.lastNumber, number)
     return this.placeOf(this.seen.add(key, number))
   }
 
@@ -24,9 +24,9 @@ export class Places {
 
   private placeOf(number: number | undefined): Place | undefined {
     if (number === undefined) return undefined
-    const { file, after } = this.files.findLast((each) => each.after < number)!
-    return { row: number - after, ...(file !== undefined && { file }) }
+    const { file, offset } = this.files.findLast((each) => each.offset < number)!
+    return { row: number - offset, ...(file !== undefined && { file }) }
   }
 }
 
-export const keyOf = (row: DataRow) => fingerprint([{ tokens: JSON.stringify(row) }])
+export const rowFingerprint = (row: DataRow) => fingerprint([{ tokens: JSON.stringify(row) }])

@@ -1,10 +1,16 @@
-/** For each fingerprint, the first number that it came with. A `Map` takes four times the memory, and ends at 16 million. */
+/**
+ * A hash table (open addressing, linear probing) from a fingerprint to the first value that was added with it. A `Map`
+ * would take four times the memory, and cannot hold more than 16 million entries.
+ */
 export class FirstSeen {
   private keys = new Float64Array(1024)
   private values = new Uint32Array(1024)
   private size = 0
 
-  /** `value` is above zero. Undefined when the fingerprint is new, and it is then recorded. */
+  /**
+   * Returns the value that `key` already has, or stores `value` and returns undefined. Zero marks an empty slot, so
+   * `value` must be positive.
+   */
   add(key: number, value: number): number | undefined {
     const slot = this.slotOf(key)
     if (this.values[slot]) return this.values[slot]

@@ -1,4 +1,4 @@
-/** Looks through a file without training on it: its columns, its usable rows, and those rows in our own shape. */
+/** Reads a dataset without training on it: to list its columns, count its usable rows, or convert them. */
 import { createWriteStream } from 'node:fs'
 import { pipeline } from 'node:stream/promises'
 import { stringify } from 'csv-stringify/sync'
@@ -8,7 +8,7 @@ import { writeAtomically } from '../formats/atomic'
 import { attempt, RowProblem } from '../formats/row-problem'
 import type { Encoder } from '../tokenization/encoder'
 import { type DataSource, nameOf, readCells } from './cells'
-import { keyOf, Places } from './duplicates'
+import { rowFingerprint, SeenRows } from './duplicates'
 import type { Cells } from './files/format'
 import { describeFile } from './files/formats'
 import { listDataFiles } from './files/listing'
@@ -17,16 +17,23 @@ import { noUsableRows, readRows, rejectionOf } from './rows'
 
 const previewRows = 5
 const previewCharacters = 2000
-/** The list travels in one message. `rows` less `usable` is the whole count. */
-const rejectionsListed = 100_000
+/** The list of rejected rows is capped, as it is sent in one message. The full count is `rows - usable`. */
+const MAX_LISTED_REJECTIONS = 100_000
+/**
+ * Limits for `listColumns`: rows read, examples listed, characters kept of each value, distinct values counted, and
+ * most frequent values listed.
+ */
 const columnSample = { rows: 5000, examples: 3, characters: 200, counted: 1000, values: 60 }
-/** A spreadsheet's cell holds 32,767. */
-const savedCharacters = 32_000
+/** A spreadsheet cell holds at most 32,767 characters. */
+const MAX_SAVED_CHARACTERS = 32_000
 
 export const previewOf = (row: DataRow): DataRow =>
   'text' in row ? { text: row.text.slice(0, previewCharacters) } : row
 
-/** With an `encoder`, a row is usable only if that model can be trained on it. */
+/**
+ * Counts a dataset's usable and rejected rows, and previews the first. With an `encoder`, a row is usable only if it
+ * can also be tokenized for that model.
+ */
 export async function inspect(source: DataSource, encoder?: Encoder): Promise<Inspection> {
   const notes = new Set<string>()
   const cleaned: Inspection['cleaned'] = { rows: 0, changes: [] }
@@ -39,19 +46,19 @@ export async function inspect(source: DataSource, encoder?: Encoder): Promise<In
     rejected: [] as Rejection[],
     preview: [] as DataRow[],
   }
-  const [tokens, seen] = [{ total: 0, trained: 0, longest: 0 }, new Places()]
+  const [tokens, seen] = [{ total: 0, trained: 0, longest: 0 }, new SeenRows()]
 
   for await (const { place, value, changes } of readRows({ ...source, onNote: (note) => notes.add(note) })) {
     inspection.rows++
     if (!(value instanceof RowProblem)) inspection.kind = kindOf(value)
     const examples = value instanceof RowProblem ? value : attempt(() => encoder?.encode(value).examples ?? [])
     if (examples instanceof RowProblem) {
-      if (inspection.rejected.length < rejectionsListed) inspection.rejected.push(rejectionOf(place, examples))
+      if (inspection.rejected.length < MAX_LISTED_REJECTIONS) inspection.rejected.push(rejectionOf(place, examples))
       continue
     }
     if (++inspection.usable <= previewRows) inspection.preview.push(previewOf(value as DataRow))
     inspection.json_bytes += Buffer.byteLength(JSON.stringify(value))
-    if (seen.add(keyOf(value as DataRow), place)) inspection.duplicates++
+    if (seen.add(rowFingerprint(value as DataRow), place)) inspection.duplicates++
     if (changes[0] && ++cleaned.rows <= previewRows) {
       cleaned.changes.push({
         ...place,
@@ -70,7 +77,10 @@ export async function inspect(source: DataSource, encoder?: Encoder): Promise<In
 
 const textIn = (value: Cells[number]['value']) => (typeof value === 'string' ? value : JSON.stringify(value))
 
-/** A workbook whose sheet has still to be chosen has no columns yet. */
+/**
+ * Lists a dataset's columns, with sample values. For a workbook whose sheet has yet to be chosen, it returns the names
+ * of the sheets and no columns.
+ */
 export async function listColumns(source: DataSource): Promise<Columns> {
   const sheets = await listSheets(await describeFile((await listDataFiles(source.path))[0]!))
   const columns = new Map<string, { name: string; seen: Map<string, number> }>()
@@ -81,13 +91,13 @@ export async function listColumns(source: DataSource): Promise<Columns> {
       if (cells instanceof RowProblem) continue
       const repeats = new Map<string, number>()
       for (const { column: name, value } of cells) {
-        // Columns that share a name are each listed, so that a place in the list is a column's number.
+        // Columns with the same name are listed separately, so that positions in the list match column numbers.
         repeats.set(name, (repeats.get(name) ?? 0) + 1)
         const key = `${repeats.get(name)} ${name}`
         const column = columns.get(key) ?? { name, seen: new Map<string, number>() }
         columns.set(key, column)
         if (value === null || value === '') continue
-        // A slice would keep the whole of a long text alive.
+        // V8's string slices keep the whole original string in memory, so the slice is copied.
         const text = structuredClone(textIn(value).slice(0, columnSample.characters))
         if (column.seen.size < columnSample.counted || column.seen.has(text))
           column.seen.set(text, (column.seen.get(text) ?? 0) + 1)
@@ -127,7 +137,10 @@ export async function convert(
   return { rows, usable, notes: [...notes] }
 }
 
-/** Writes every rejected row as CSV for a spreadsheet, where nothing in it can run as a formula. Returns how many. */
+/**
+ * Writes every rejected row as CSV, and returns the count. Cells are escaped so that a spreadsheet cannot run them as
+ * formulas.
+ */
 export async function saveRejected(
   source: DataSource,
   out: string,
@@ -144,7 +157,7 @@ export async function saveRejected(
       count++
       const content =
         cells instanceof RowProblem ? '' : cells.map((cell) => `${cell.column}: ${textIn(cell.value)}`).join('\n')
-      yield line([place.file ?? nameOf(source), place.row, problem.message, content.slice(0, savedCharacters)])
+      yield line([place.file ?? nameOf(source), place.row, problem.message, content.slice(0, MAX_SAVED_CHARACTERS)])
     }
   }
   await writeAtomically(out, (temporary) => pipeline(lines, createWriteStream(temporary)))

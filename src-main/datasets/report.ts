@@ -1,27 +1,30 @@
-/** A dataset as one model would be trained on it: its lengths, its repeats, its leaks, and its rows token by token. */
+/**
+ * Reports on a dataset as it would be tokenized for one model: its lengths, its duplicates, its leaks from training to
+ * held-out rows, and which tokens of a row are trained.
+ */
 import type { DataReport, ShownRow } from '../contract/data-report'
 import type { DataRow, Rejection } from '../contract/dataset'
 import { attempt, RowProblem } from '../formats/row-problem'
 import { type Encoder, samplePrompt } from '../tokenization/encoder'
 import type { Example } from '../tokenization/token-file'
 import { type DataSource, type Place } from './cells'
-import { Places } from './duplicates'
+import { SeenRows } from './duplicates'
 import { chooseHeldOut, fingerprint } from './held-out'
 import { previewOf } from './inspect'
 import { limits } from './limits'
 import { readRows, rejectionOf } from './rows'
 
-export interface Reporting {
+export interface ReportOptions {
   encoder: Encoder
   max_length: number
 }
 
-/** Eight for each doubling of the length. */
+/** The histogram bin of a length in tokens. The scale is logarithmic, with eight bins for each doubling. */
 const binOf = (tokens: number) => Math.floor(8 * Math.log2(Math.max(1, tokens)))
 
-/** Equal for rows that ask the same thing, whatever their case, spacing and answers. */
-function questionOf(row: DataRow): number {
-  const asked =
+/** A fingerprint of a row's prompt, for finding leaks. It ignores case, spacing, the system prompt and the answer. */
+function promptFingerprint(row: DataRow): number {
+  const prompt =
     'text' in row
       ? row.text
       : samplePrompt(row)
@@ -30,7 +33,7 @@ function questionOf(row: DataRow): number {
           .join(' ')
   return fingerprint([
     {
-      tokens: asked
+      tokens: prompt
         .toLowerCase()
         .replace(/[\s.,?!]+/g, ' ')
         .trim(),
@@ -38,23 +41,23 @@ function questionOf(row: DataRow): number {
   ])
 }
 
-/** The usable rows, each with the fingerprint that a run would hold it out by. */
+/** Yields the usable rows, tokenized. `key` is the fingerprint that a run would use to split off held-out rows. */
 async function* encodeRows(
   source: DataSource,
-  { encoder, max_length }: Reporting,
+  { encoder, max_length }: ReportOptions,
   reject?: (rejection: Rejection) => void,
 ) {
   for await (const { value, place } of readRows(source)) {
-    const cut = value instanceof RowProblem ? value : attempt(() => encoder.encode(value, max_length))
-    if (cut instanceof RowProblem) reject?.(rejectionOf(place, cut))
-    else yield { row: value as DataRow, place, cut, key: fingerprint(cut.examples) }
+    const encoded = value instanceof RowProblem ? value : attempt(() => encoder.encode(value, max_length))
+    if (encoded instanceof RowProblem) reject?.(rejectionOf(place, encoded))
+    else yield { row: value as DataRow, place, encoded, key: fingerprint(encoded.examples) }
   }
 }
 
 export async function report(
   source: DataSource,
   heldOut: DataSource | { fraction: number; seed: number },
-  job: Reporting,
+  job: ReportOptions,
 ): Promise<DataReport> {
   const list = <Item>() => ({ count: 0, first: [] as Item[] })
   const note = <Item>(into: { count: number; first: Item[] }, item: Item) =>
@@ -64,48 +67,49 @@ export async function report(
     list<DataReport['leaks']['first'][number]>(),
     list<DataReport['leaks']['first'][number]>(),
   ]
-  const [bins, repeats, tokens] = [new Map<number, number>(), new Places(), { total: 0, trained: 0 }]
+  const [bins, repeats, tokens] = [new Map<number, number>(), new SeenRows(), { total: 0, trained: 0 }]
   const rows = {
     keys: [] as number[],
-    questions: [] as number[],
+    prompts: [] as number[],
     numbers: [] as number[],
     files: [] as (string | undefined)[],
   }
   let [truncated, isText] = [0, false]
 
-  for await (const { row, place, cut, key } of encodeRows(source, job, (rejection) => note(rejected, rejection))) {
+  for await (const { row, place, encoded, key } of encodeRows(source, job, (rejection) => note(rejected, rejection))) {
     isText = 'text' in row
-    const whole = cut.truncated ? attempt(() => job.encoder.encode(row)) : cut
-    const lengths = (whole instanceof RowProblem ? cut : whole).examples.map((example) => example.tokens.length)
+    const whole = encoded.truncated ? attempt(() => job.encoder.encode(row)) : encoded
+    const lengths = (whole instanceof RowProblem ? encoded : whole).examples.map((example) => example.tokens.length)
     const bin = binOf(lengths.reduce((all, length) => (isText ? all + length : Math.max(all, length))))
     bins.set(bin, (bins.get(bin) ?? 0) + 1)
-    if (cut.truncated) truncated++
-    for (const { trained } of cut.examples) {
+    if (encoded.truncated) truncated++
+    for (const { trained } of encoded.examples) {
       tokens.total += trained.length
       for (const flag of trained) tokens.trained += flag
     }
     const of = repeats.add(key, place)
     if (of) note(duplicates, { ...place, of })
     rows.keys.push(key)
-    rows.questions.push(questionOf(row))
+    rows.prompts.push(promptFingerprint(row))
     rows.numbers.push(place.row)
     rows.files.push(place.file)
   }
 
-  // A run holds text out by the window, so there a share has no rows to compare.
+  // A run splits plain text by window and not by row, so a held-out fraction of text has no rows to check for leaks.
   const chosen =
     'path' in heldOut || isText ? new Set<number>() : chooseHeldOut(rows.keys, heldOut.fraction, heldOut.seed)
   const placeAt = (index: number): Place => ({ row: rows.numbers[index]!, file: rows.files[index] })
-  const trained = new Places()
-  rows.keys.forEach((key, index) => chosen.has(key) || trained.add(rows.questions[index]!, placeAt(index)))
+  const trained = new SeenRows()
+  rows.keys.forEach((key, index) => chosen.has(key) || trained.add(rows.prompts[index]!, placeAt(index)))
   let held = 0
-  const check = (question: number, place: Place) => {
-    const of = trained.get(question)
+  const check = (prompt: number, place: Place) => {
+    const of = trained.get(prompt)
     held++
     if (of) note(leaks, { ...place, of })
   }
-  rows.keys.forEach((key, index) => chosen.has(key) && check(rows.questions[index]!, placeAt(index)))
-  if ('path' in heldOut) for await (const { row, place } of encodeRows(heldOut, job)) check(questionOf(row), place)
+  rows.keys.forEach((key, index) => chosen.has(key) && check(rows.prompts[index]!, placeAt(index)))
+  if ('path' in heldOut)
+    for await (const { row, place } of encodeRows(heldOut, job)) check(promptFingerprint(row), place)
 
   const lengths = [...bins]
     .sort(([one], [other]) => one - other)
@@ -127,6 +131,7 @@ export async function report(
 
 const SHOWN = { examples: 4, tokens: 4096 }
 
+/** Splits an example into spans of text that are either all trained or all untrained. */
 function spansOf({ tokens, trained, unwanted = false }: Example, encoder: Encoder): ShownRow['examples'][number] {
   const length = Math.min(tokens.length, SHOWN.tokens)
   const starts = [...trained.subarray(0, length).keys()].filter((at) => trained[at] !== trained[at - 1])
@@ -137,12 +142,12 @@ function spansOf({ tokens, trained, unwanted = false }: Example, encoder: Encode
   return { tokens: tokens.length, unwanted, spans }
 }
 
-/** Some usable rows, from the `skip`-th on. Without a model they have no tokens. */
+/** Returns `count` usable rows, after skipping `skip` of them. They are tokenized only if `job` gives a model. */
 export async function showRows(
   source: DataSource,
   skip: number,
   count: number,
-  job: Reporting | undefined,
+  job: ReportOptions | undefined,
 ): Promise<ShownRow[]> {
   const shown: ShownRow[] = []
   let seen = 0

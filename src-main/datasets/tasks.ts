@@ -1,4 +1,4 @@
-/** Reads the tasks of an agent's run, and accounts for every row. */
+/** Reads the tasks of an agent's run, splits off the held-out ones, and reports the rows that were left out. */
 import { describeRow, type Rejection, type TaskRow } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
 import type { Output } from '../contract/protocol'
@@ -9,7 +9,7 @@ import { chooseHeldOut, fingerprint } from './held-out'
 import { limits } from './limits'
 import { noUsableRows, readRows, rejectionOf } from './rows'
 
-async function readFile(source: DataSource) {
+async function readTaskFile(source: DataSource) {
   const tasks: { task: TaskRow; row: number; key: number }[] = []
   const rejected: Rejection[] = []
   const notes = new Set<string>()
@@ -39,17 +39,17 @@ export async function readTasks(
   evalData: DataSource | undefined,
   { eval_fraction, seed }: { eval_fraction: number; seed: number },
 ): Promise<Output<typeof readerCalls.tasks>> {
-  const { tasks: own, rejected, dropped, warnings } = await readFile(data)
-  const apart = evalData && (await readFile(evalData))
+  const { tasks: own, rejected, dropped, warnings } = await readTaskFile(data)
+  const evalFile = evalData && (await readTaskFile(evalData))
   const keys = own.map(({ key }) => key)
-  const chosen = chooseHeldOut(keys, apart ? 0 : eval_fraction, seed)
+  const chosen = chooseHeldOut(keys, evalFile ? 0 : eval_fraction, seed)
   const tasks = [
     ...own.map(({ task, row, key }) => ({ task, row, held_out: chosen.has(key) })),
-    ...(apart?.tasks ?? []).map(({ task, row }) => ({ task, row, held_out: true })),
+    ...(evalFile?.tasks ?? []).map(({ task, row }) => ({ task, row, held_out: true })),
   ]
 
   const trained = new Set(keys)
-  const seen = apart?.tasks.filter(({ key }) => trained.has(key)).length
+  const seen = evalFile?.tasks.filter(({ key }) => trained.has(key)).length
   if (seen) warnings.push(`The training tasks repeat ${seen} of the held-out ones, which flatters their reward.`)
   const eval_rows = tasks.filter(({ held_out }) => held_out).length
   if (eval_rows === 0 && eval_fraction > 0)
@@ -57,6 +57,6 @@ export async function readTasks(
   return {
     tasks,
     summary: { train_rows: tasks.length - eval_rows, eval_rows, truncated: 0, dropped, rejected },
-    warnings: [...warnings, ...(apart?.warnings ?? [])],
+    warnings: [...warnings, ...(evalFile?.warnings ?? [])],
   }
 }

@@ -2,22 +2,25 @@
 
 const YEAR_LAST = /^(\d\d?)[./-](\d\d?)[./-](\d{4}|\d\d)\b(.*)$/
 
-/** NaN for a text that is neither. */
-function placeOf(text: string, isDayFirst: boolean): number {
+/** Parses a number or a date into a sort key. Returns NaN for any other text. */
+function parseSortKey(text: string, isDayFirst: boolean): number {
   const [, first, second, year, time] = YEAR_LAST.exec(text) ?? []
   if (year) return Date.parse(`${isDayFirst ? `${second}/${first}` : `${first}/${second}`}/${year} ${time}`)
   return /^\d{4}[-/]\d\d?[-/]\d/.test(text) ? Date.parse(text) : text === '' ? NaN : Number(text)
 }
 
-/** The indices of `texts` from first to last. Undefined when that is unknown, or turns on telling days from months. */
+/**
+ * Returns the indices of `texts` from earliest to latest. Returns undefined if a text cannot be parsed, or if the order
+ * depends on whether dates put the day or the month first.
+ */
 export function orderOf(texts: string[]): number[] | undefined {
   const orders = [true, false]
-    .map((isDayFirst) => texts.map((text) => placeOf(text.trim(), isDayFirst)))
-    .filter((places) => !places.some(Number.isNaN))
-    .map((places) => {
-      // In an export with the newest first, messages of the same minute are that way round too.
-      const indices = places[0]! > places.at(-1)! ? [...places.keys()].reverse() : [...places.keys()]
-      return indices.sort((one, other) => places[one]! - places[other]!)
+    .map((isDayFirst) => texts.map((text) => parseSortKey(text.trim(), isDayFirst)))
+    .filter((sortKeys) => !sortKeys.some(Number.isNaN))
+    .map((sortKeys) => {
+      // In an export that lists the newest first, messages with the same timestamp are in reverse order too.
+      const indices = sortKeys[0]! > sortKeys.at(-1)! ? [...sortKeys.keys()].reverse() : [...sortKeys.keys()]
+      return indices.sort((one, other) => sortKeys[one]! - sortKeys[other]!)
     })
   return orders.every((order) => order.join() === orders[0]!.join()) ? orders[0] : undefined
 }

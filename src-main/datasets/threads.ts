@@ -1,4 +1,4 @@
-/** Gathers exports with one message in each row, such as tickets and chats, into one row for each conversation. */
+/** Reads exports with one message in each row, such as tickets and chats, as one row for each conversation. */
 import type { Message } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
 import type { JsonObject } from '../formats/json'
@@ -13,20 +13,25 @@ import { columnLocator } from './shapes/mapped'
 import { orderOf } from './thread-order'
 
 type Field = keyof typeof threadColumns
+/** The cells of one message's row, by their meaning. */
 type Located = Record<Exclude<Field, 'order'>, Cell> & { order?: Cell; system?: Cell; cells: Cells }
 
-/** What a message may have beside its role and its text. */
-const CARRIED = new Set(['tool_calls', 'tool_call_id', 'function_call', 'reasoning_content', 'weight'])
+/** The columns that are copied into a message, besides its role and its text. */
+const MESSAGE_FIELDS = new Set(['tool_calls', 'tool_call_id', 'function_call', 'reasoning_content', 'weight'])
 
 const named = (cells: Cells, name: string) => cells.find(({ column }) => plainName(column) === name)
 
-/** Undefined when the row is not one message of a conversation. */
+/**
+ * Returns a function that finds a row's conversation id, role, text and order, from `map` or by their usual names. That
+ * function returns undefined if the row is not a message of a conversation.
+ */
 export function threadLocator({ map = {} }: DataSource): (cells: Cells) => Located | undefined {
   const locate = columnLocator()
-  const isAsked = (map.conversation ?? map.role ?? map.message) !== undefined
-  const isOther = !isAsked && Object.keys(map).some((field) => field !== 'order' && field !== 'system')
+  const isRequested = (map.conversation ?? map.role ?? map.message) !== undefined
+  const mapsOtherShape = !isRequested && Object.keys(map).some((field) => field !== 'order' && field !== 'system')
   return (cells) => {
-    if (isOther || (!isAsked && attempt(() => findCell(cells, 'answer', 'chosen', 'messages')))) return undefined
+    if (mapsOtherShape || (!isRequested && attempt(() => findCell(cells, 'answer', 'chosen', 'messages'))))
+      return undefined
     const [conversation, role, message, order] = (['conversation', 'role', 'message', 'order'] as const).map(
       (field) => {
         const column = map[field]
@@ -35,7 +40,7 @@ export function threadLocator({ map = {} }: DataSource): (cells: Cells) => Locat
           const cell = named(cells, name)
           if (cell) return cell
         }
-        if (isAsked && field !== 'order') throw new UnclearColumns(`No column is chosen for the ${field}.`)
+        if (isRequested && field !== 'order') throw new UnclearColumns(`No column is chosen for the ${field}.`)
         return undefined
       },
     )
@@ -44,7 +49,10 @@ export function threadLocator({ map = {} }: DataSource): (cells: Cells) => Locat
   }
 }
 
-/** Columns with the usual names may also be those of separate posts, each with its id and its author. */
+/**
+ * Decides from the first rows whether they are messages of conversations. Column names are not enough, since separate
+ * posts also have an id and an author: a role must be known, an id must repeat, or the user must have said so.
+ */
 export function areThreads(sample: Cells[], source: DataSource): boolean {
   const locate = threadLocator(source)
   const first = sample[0] && locate(sample[0])
@@ -67,7 +75,7 @@ function inOrder(rows: Located[], { map = {}, onNote }: DataSource): Located[] {
   return rows
 }
 
-/** A note among the staff, which the customer never saw. */
+/** Whether a row is an internal note among staff, which the customer never saw. */
 function isInternal(cells: Cells): boolean {
   const says = (names: string[], pattern: RegExp) => names.some((name) => pattern.test(textOf(named(cells, name))))
   return (
@@ -83,7 +91,8 @@ function roleFor(speaker: string, { assistant }: DataSource): Message['role'] {
     throw new UnknownSpeaker(`It is not clear whether ${quoted(speaker)} is the one to learn from.`)
   }
   if (assistant.some((name) => plainName(name) === plainName(speaker))) return 'assistant'
-  // To name a role is to choose among the roles. To name people is to add them to those.
+  // If `assistant` names any role, only the roles that it names are the assistant. If it names only people, they are
+  // added to the usual assistant roles.
   return known === undefined || (known === 'assistant' && assistant.some(knownRole)) ? 'user' : known
 }
 
@@ -93,7 +102,7 @@ function conversationOf(rows: Located[], source: DataSource): Cells {
       source.onNote?.('Messages that are marked as internal are left out.')
       return []
     }
-    const more = cells.filter(({ column, value }) => CARRIED.has(column) && value !== null && value !== '')
+    const more = cells.filter(({ column, value }) => MESSAGE_FIELDS.has(column) && value !== null && value !== '')
     const fields = Object.fromEntries(more.map(({ column, value }) => [column, value]))
     const content = textOf(message)
     if (content.trim() === '' && !(fields.tool_calls ?? fields.function_call)) return []
@@ -105,8 +114,11 @@ function conversationOf(rows: Located[], source: DataSource): Cells {
   ]
 }
 
-/** People send several messages in a row, and a model writes one. Each has been cleaned on its own by now. */
-export function joinRuns(messages: Message[]): Message[] {
+/**
+ * Merges consecutive messages from one role, since people send several in a row where a model writes one. It runs after
+ * cleaning, so that each message has its own quotes and signature removed.
+ */
+export function mergeConsecutive(messages: Message[]): Message[] {
   const joined: Message[] = []
   for (const message of messages) {
     const last = joined.at(-1)
@@ -117,11 +129,12 @@ export function joinRuns(messages: Message[]): Message[] {
   return joined
 }
 
+/** A speaker's name is not a known role, and the user has not said which speakers to learn from. */
 export class UnknownSpeaker extends UnclearColumns {}
 
 /**
- * Each has the number of its first row. Conversations may be interleaved, so the file is read twice: once to count each
- * one's messages, and once to hand each over as soon as it is whole.
+ * Yields one row for each conversation, numbered as the row of its first message. Conversations may be interleaved, so
+ * the file is read twice: once to count the messages of each, and once to yield each as soon as it is complete.
  */
 export async function* readThreads(source: DataSource): AsyncGenerator<PlacedCells> {
   const locate = threadLocator(source)
@@ -150,13 +163,13 @@ export async function* readThreads(source: DataSource): AsyncGenerator<PlacedCel
     )
 
   const [counts, files] = [new Map<string, number>(), new Map<string, string>()]
-  const unread = new Set<number>()
+  const unreadable = new Set<number>()
   for await (const { place, found, index } of messages({
     ...source,
     onBytes: (done, total) => source.onBytes?.(done, 2 * total),
   })) {
     if (found instanceof RowProblem) {
-      if (!(found instanceof RepeatedHeader)) unread.add(index)
+      if (!(found instanceof RepeatedHeader)) unreadable.add(index)
       continue
     }
     counts.set(found.key, (counts.get(found.key) ?? 0) + 1)
@@ -168,27 +181,27 @@ export async function* readThreads(source: DataSource): AsyncGenerator<PlacedCel
   }
 
   const open = new Map<string, { place: Omit<PlacedCells, 'cells'>; first: number; rows: Located[]; length: number }>()
-  let [held, lastUnread] = [0, -Infinity]
+  let [buffered, lastUnreadable] = [0, -Infinity]
   for await (const { place, found, index } of messages({
     ...source,
     onBytes: (done, total) => source.onBytes?.(total + done, 2 * total),
   })) {
     if (found instanceof RowProblem) {
-      if (unread.has(index)) lastUnread = index
+      if (unreadable.has(index)) lastUnreadable = index
       yield { ...place, cells: found }
       continue
     }
     const thread = open.get(found.key) ?? { place, first: index, rows: [], length: 0 }
     open.set(found.key, thread)
     thread.length += found.length
-    if ((held += found.length) > limits.openCharacters)
+    if ((buffered += found.length) > limits.openCharacters)
       throw tooMany(`over ${limits.openCharacters.toLocaleString('en')} characters of unfinished conversations at once`)
     if (thread.rows.push(found.located) < counts.get(found.key)!) continue
     open.delete(found.key)
-    held -= thread.length
-    // With a message missing, a reply would be learnt as the answer to something else.
+    buffered -= thread.length
+    // Reject a conversation that may have lost a message, or a reply would be trained on the wrong question.
     const cells =
-      lastUnread >= thread.first - 1 || unread.has(index + 1)
+      lastUnreadable >= thread.first - 1 || unreadable.has(index + 1)
         ? new RowProblem('A row among or beside its messages cannot be read, and may be one of them.')
         : attempt(() => conversationOf(thread.rows, source))
     yield { ...thread.place, cells }

@@ -1,4 +1,4 @@
-/** Turns a run's data into its token files, and accounts for every row. */
+/** Tokenizes a run's data into its token files, and reports the rows that were truncated or left out. */
 import { MAX_PROMPTS } from '../contract/comparison'
 import { rm } from 'node:fs/promises'
 import { describeRow, kindOf, type Message, type Rejection } from '../contract/dataset'
@@ -24,26 +24,33 @@ export interface TokenizeJob {
   evalData?: DataSource
   evalFraction: number
   maxLength: number
-  /** Of `data`. More are sampled from. */
+  /** If `data` has more usable rows than this, a random sample of them is used. */
   maxRows?: number
   seed: number
   trainOut: string
   evalOut: string
 }
 
-/** Sample prompts are chosen among the first rows. */
+/**
+ * Prompts are collected from the first `among` rows. `kept` of them are used for sample replies during training, and
+ * `heldOut` of them for comparing models.
+ */
 const prompts = { among: 1000, kept: 8, heldOut: MAX_PROMPTS }
 
-/** What became of the rows of one file. Each window of a document counts as a row, so that one book can be split. */
-class MetricSums {
-  /** For each usable row. */
+/**
+ * What is recorded while one file is tokenized. Each window of a document counts as a row, so that even a single book
+ * can be split into training and held-out data.
+ */
+class FileStats {
+  /** The fingerprint of each usable row. */
   readonly fingerprints: number[] = []
   /** For each example, the fingerprint of its row. */
   readonly owners: number[] = []
   readonly rejected: Rejection[] = []
   readonly notes = new Set<string>()
+  /** How many rows had a part that the chat template cannot render, by part. */
   readonly omitted = { tools: 0 }
-  /** By the fingerprint of their row. */
+  /** Sample prompts, keyed by the fingerprint of their row. */
   readonly prompts = new Map<number, Message[]>()
   unwanted = 0
   dropped = 0
@@ -59,8 +66,8 @@ async function encodeFile(
   out: string,
   { encoder, method, maxLength, seed }: TokenizeJob,
   maxRows?: number,
-): Promise<MetricSums> {
-  const sums = new MetricSums()
+): Promise<FileStats> {
+  const sums = new FileStats()
   async function* examples(): AsyncGenerator<Example> {
     let firstProblem: RowProblem | undefined
     const noting = { ...source, onNote: (note: string) => sums.notes.add(note) }
@@ -103,8 +110,11 @@ async function encodeFile(
   return sums
 }
 
-/** The map was chosen for the training file. Held-out data with other columns is read by their names. */
-async function encodeEvalFile(source: DataSource, job: TokenizeJob): Promise<MetricSums> {
+/**
+ * Tokenizes the held-out file. The column map was chosen for the training file, so if it does not fit this file, the
+ * columns are detected by name instead.
+ */
+async function encodeEvalFile(source: DataSource, job: TokenizeJob): Promise<FileStats> {
   try {
     return await encodeFile(source, job.evalOut, job)
   } catch (error) {
@@ -113,8 +123,8 @@ async function encodeEvalFile(source: DataSource, job: TokenizeJob): Promise<Met
   }
 }
 
-/** Writes the two token files from `whole`, and returns the fingerprints that were held out. */
-async function split(whole: string, sums: MetricSums, job: TokenizeJob): Promise<Set<number>> {
+/** Splits the token file `whole` into a training file and a held-out file. Returns the held-out fingerprints. */
+async function split(whole: string, sums: FileStats, job: TokenizeJob): Promise<Set<number>> {
   const heldOut = chooseHeldOut(sums.fingerprints, job.evalFraction, job.seed)
   using file = TokenFile.open(whole)
   function* side(held: boolean): Generator<Example> {
@@ -128,7 +138,7 @@ async function split(whole: string, sums: MetricSums, job: TokenizeJob): Promise
   return heldOut
 }
 
-function imbalance({ fingerprints, unwanted: bad }: MetricSums): string | false {
+function imbalance({ fingerprints, unwanted: bad }: FileStats): string | false {
   const good = fingerprints.length - bad
   if (good === 0 || bad === 0) return `Every reply is labelled ${bad === 0}, and \`kto\` learns best from both kinds.`
   const weight = good < bad ? 'desirable_weight' : 'undesirable_weight'
@@ -139,7 +149,7 @@ function imbalance({ fingerprints, unwanted: bad }: MetricSums): string | false 
   )
 }
 
-function warningsOf(source: DataSource, sums: MetricSums, job: TokenizeJob): string[] {
+function warningsOf(source: DataSource, sums: FileStats, job: TokenizeJob): string[] {
   const of = (rows: number) => `${count(rows)} of ${nameOf(source)}`
   const limit = Math.min(job.maxLength, job.encoder.contextLength)
   const setting = limit < job.maxLength ? "the model's context length" : '`max_length`'
@@ -155,7 +165,7 @@ function warningsOf(source: DataSource, sums: MetricSums, job: TokenizeJob): str
   ].filter((warning) => typeof warning === 'string')
 }
 
-function summarize(sums: MetricSums, train_rows: number, eval_rows: number): DataSummary {
+function summarize(sums: FileStats, train_rows: number, eval_rows: number): DataSummary {
   return { train_rows, eval_rows, truncated: sums.truncated, dropped: sums.dropped, rejected: sums.rejected }
 }
 

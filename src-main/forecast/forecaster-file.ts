@@ -1,4 +1,7 @@
-/** A trained forecaster, as safetensors with its card in the metadata. Hosts read the card too. */
+/**
+ * The file of a trained forecaster: safetensors, with its card (settings, grid and normalisation) in the metadata.
+ * Hosts import this module too, to read the card.
+ */
 import { WhetstoneError } from '../contract/errors'
 import { ForecasterCard } from '../contract/forecaster'
 import { damaged, readRange } from '../formats/files'
@@ -6,7 +9,7 @@ import { type FloatsToWrite, readMetadata, readSafetensors, writeSafetensors } f
 
 const CARD_KEY = 'whetstone.forecaster'
 
-/** The statistics are also written as tensors, for programs that do not read the card. */
+/** The normalisation statistics are also written as tensors, for programs that do not read the card. */
 export function writeForecaster(path: string, card: ForecasterCard, weights: FloatsToWrite[]): Promise<void> {
   const statistics = Object.entries(card.statistics).map(([name, values]) => ({
     name: `normalisation.${name}`,

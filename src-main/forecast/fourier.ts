@@ -1,4 +1,7 @@
-/** The lowest frequencies of a 2-D real DFT, as real matrices. With few modes that beats an FFT, on a grid of any size. */
+/**
+ * The lowest frequencies of a 2-D real DFT, as real matrices. With few modes, matrix products are faster than an FFT,
+ * and they work on a grid of any size.
+ */
 import { keptModes } from '../contract/forecaster'
 
 interface Matrix {
@@ -9,12 +12,18 @@ interface Matrix {
 export interface Fourier {
   height: number
   width: number
-  /** How many frequencies are kept, with the vertical ones outermost and rising from the most negative. */
+  /**
+   * How many 2-D frequencies are kept. They are ordered by vertical frequency, from the most negative up, and then by
+   * horizontal frequency.
+   */
   modes: number
-  /** Between a row of cells and its frequencies from 0 up, all the real parts first. */
-  across: Record<'forward' | 'inverse', Matrix>
-  /** Between [height, real or imaginary] and [real or imaginary, frequency]. */
-  down: Record<'forward' | 'inverse', Matrix>
+  /**
+   * The DFT along the width, between a row of cells and its frequencies from 0 up. All the real parts come first, and
+   * then the imaginary parts.
+   */
+  alongWidth: Record<'forward' | 'inverse', Matrix>
+  /** The DFT along the height, between the layouts [height, real or imaginary] and [real or imaginary, frequency]. */
+  alongHeight: Record<'forward' | 'inverse', Matrix>
 }
 
 function matrix(rows: number, columns: number, at: (row: number, column: number) => number): Matrix {
@@ -22,27 +31,30 @@ function matrix(rows: number, columns: number, at: (row: number, column: number)
   return { values, shape: [rows, columns] }
 }
 
-/** Multiplying by e^(−iθ) takes part `from` of a number to part `to` by this factor. 0 is real, and 1 imaginary. */
-function turn(turns: number, to: number, from: number): number {
+/**
+ * One entry of the 2 × 2 real matrix that multiplies a complex number by e^(−2πi·turns). `from` is the part of the
+ * input and `to` the part of the output, with 0 for real and 1 for imaginary.
+ */
+function twiddle(turns: number, to: number, from: number): number {
   return to === from ? Math.cos(2 * Math.PI * turns) : (from - to) * Math.sin(2 * Math.PI * turns)
 }
 
 export function fourierFor(height: number, width: number, modes: number): Fourier {
-  const [tall, wide] = keptModes(height, width, modes)
-  const across = (row: number, x: number) => turn(((row % wide) * x) / width, Math.floor(row / wide), 0)
-  const down = (row: number, column: number) =>
-    turn((((row % tall) - (tall >> 1)) * (column >> 1)) / height, Math.floor(row / tall), column & 1)
-  // Each frequency also stands for its mirror image, apart from those that are their own.
-  const copies = (row: number) => ((2 * (row % wide)) % width === 0 ? 1 : 2)
+  const [modesY, modesX] = keptModes(height, width, modes)
+  const alongWidth = (row: number, x: number) => twiddle(((row % modesX) * x) / width, Math.floor(row / modesX), 0)
+  const alongHeight = (row: number, column: number) =>
+    twiddle((((row % modesY) - (modesY >> 1)) * (column >> 1)) / height, Math.floor(row / modesY), column & 1)
+  // By Hermitian symmetry each frequency also stands for its negative, so all but 0 and Nyquist count twice.
+  const copies = (row: number) => ((2 * (row % modesX)) % width === 0 ? 1 : 2)
   return {
-    ...{ height, width, modes: tall * wide },
-    across: {
-      forward: matrix(2 * wide, width, (row, x) => across(row, x) / width),
-      inverse: matrix(width, 2 * wide, (x, row) => copies(row) * across(row, x)),
+    ...{ height, width, modes: modesY * modesX },
+    alongWidth: {
+      forward: matrix(2 * modesX, width, (row, x) => alongWidth(row, x) / width),
+      inverse: matrix(width, 2 * modesX, (x, row) => copies(row) * alongWidth(row, x)),
     },
-    down: {
-      forward: matrix(2 * tall, 2 * height, (row, column) => down(row, column) / height),
-      inverse: matrix(2 * height, 2 * tall, (column, row) => down(row, column)),
+    alongHeight: {
+      forward: matrix(2 * modesY, 2 * height, (row, column) => alongHeight(row, column) / height),
+      inverse: matrix(2 * height, 2 * modesY, (column, row) => alongHeight(row, column)),
     },
   }
 }

@@ -5,7 +5,10 @@ import type { Fourier } from './fourier'
 
 const FUSED_GELU = 'BiasedGelu'
 
-/** GELU of a bias plus one or two fields: in one pass where the backend has the kernel, and else from stock operations. */
+/**
+ * Computes GELU(bias + the sum of `terms`). It uses a fused kernel if the backend has one, and standard tfjs operations
+ * otherwise.
+ */
 export function gelu(bias: tf.Tensor, ...terms: [tf.Tensor] | [tf.Tensor, tf.Tensor]): tf.Tensor {
   if (!tf.getKernel(FUSED_GELU, tf.getBackend())) {
     const x = terms.reduce((sum, term) => tf.add(sum, term), bias)
@@ -25,26 +28,36 @@ export function gelu(bias: tf.Tensor, ...terms: [tf.Tensor] | [tf.Tensor, tf.Ten
   })(bias, ...terms)
 }
 
-/** (a + ib)(c + id), from the products ac, ad, bc and bd. */
+/** A [2, 4] matrix that takes the products ac, ad, bc and bd to the real and imaginary parts of (a + ib)(c + id). */
 const COMPLEX_PRODUCT = Float32Array.of(1, 0, 0, -1, 0, 1, 1, 0)
 
-/** Mixes the channels of each low frequency, and drops the others. `weights` is [modes, inputs, 2 × outputs], real first. */
+/**
+ * The spectral convolution of an FNO: it mixes the channels at each low frequency, and drops the other frequencies.
+ * `weights` is [modes, inputs, 2 × outputs], with the real parts first.
+ */
 export function spectralConvolution(field: tf.Tensor, weights: tf.Tensor, fourier: Fourier): tf.Tensor {
-  const { height, width, across, down, modes } = fourier
+  const { height, width, alongWidth, alongHeight, modes } = fourier
   const [samples, outputs] = [field.shape[0] / (height * width), weights.shape[2]! / 2]
   const along = (matrix: { values: Float32Array; shape: number[] }, values: tf.Tensor, batches: number) =>
     tf.matMul(tf.tensor(matrix.values, matrix.shape), tf.reshape(values, [batches, matrix.shape[1]!, -1]))
 
-  const spectrum = along(down.forward, along(across.forward, field, samples * height), samples)
+  const spectrum = along(alongHeight.forward, along(alongWidth.forward, field, samples * height), samples)
   const byMode = tf.transpose(tf.reshape(spectrum, [2 * samples, modes, -1]), [1, 0, 2])
   const products = tf.transpose(tf.reshape(tf.matMul(byMode, weights), [modes, 4 * samples, outputs]), [1, 0, 2])
   const mixed = along({ values: COMPLEX_PRODUCT, shape: [2, 4] }, products, samples)
-  return tf.reshape(along(across.inverse, along(down.inverse, mixed, samples), samples * height), [-1, outputs])
+  return tf.reshape(along(alongWidth.inverse, along(alongHeight.inverse, mixed, samples), samples * height), [
+    -1,
+    outputs,
+  ])
 }
 
-/** For each cell, the rows of the 3 × 3 cells around it, and of the same in reverse. The grid wraps at its edges. */
+/**
+ * For each cell, the row indices in a field of its 3 × 3 neighbourhood. `back` has each neighbourhood in reverse order,
+ * for the backward pass. The grid wraps around at its edges.
+ */
 export type Neighbours = Record<'forward' | 'back', Int32Array>
 
+/** The size of the local convolution's kernel: 3 × 3, or 3 on a 1-D grid. */
 export const tapsFor = (height: number) => (height > 1 ? 9 : 3)
 
 export function findNeighbours(samples: number, height: number, width: number): Neighbours {
@@ -61,7 +74,10 @@ export function findNeighbours(samples: number, height: number, width: number): 
   return { forward, back }
 }
 
-/** `weights` is [taps, inputs, outputs]. tfjs's own gradient would keep each field nine times over, and need a scatter. */
+/**
+ * A 3 × 3 convolution, as a gather (im2col) and a matrix product. `weights` is [taps, inputs, outputs]. The gradient is
+ * custom because tfjs's own would keep the nine gathered copies of each field, and would need a scatter kernel.
+ */
 export function localConvolution(field: tf.Tensor, weights: tf.Tensor, neighbours: Neighbours): tf.Tensor {
   const [taps, inputs, outputs] = weights.shape as [number, number, number]
   const patches = (of: tf.Tensor, rows: Int32Array) => tf.reshape(tf.gather(of, tf.tensor1d(rows)), [of.shape[0], -1])

@@ -11,10 +11,13 @@ import { emptySums, type MetricSums } from '../training/metric-sums'
 import type { Forecaster } from './forecaster'
 import { type Frames, windowAt } from './windows'
 
-/** A batch is the frames that its windows start at. The loss is counted in values, and `tokens` in windows. */
+/**
+ * Trains a forecaster in the shared training loop. A batch is a list of the frame indices at which its windows start.
+ * In the returned sums, `count` is the number of target values and `tokens` is the number of windows.
+ */
 export class ForecastLearner implements Learner<number[]>, Disposable {
   readonly gradient: Gradient
-  readonly pass: ReturnType<Forecaster['passFor']>
+  readonly pass: ReturnType<Forecaster['planPass']>
   private readonly optimizer: AdamW
 
   constructor(
@@ -24,8 +27,8 @@ export class ForecastLearner implements Learner<number[]>, Disposable {
   ) {
     this.gradient = gradientOf(model.parameters)
     this.optimizer = new AdamW(model.parameters, recipe)
-    const { windows, stretch } = model.passFor(recipe.rollout_steps)
-    this.pass = { windows: Math.min(windows, recipe.micro_batch_size ?? Infinity), stretch }
+    const { windows, segmentSteps } = model.planPass(recipe.rollout_steps)
+    this.pass = { windows: Math.min(windows, recipe.micro_batch_size ?? Infinity), segmentSteps }
   }
 
   async accumulate(starts: number[], signal?: AbortSignal): Promise<MetricSums> {
@@ -52,12 +55,12 @@ export class ForecastLearner implements Learner<number[]>, Disposable {
     await this.optimizer.load(await readGguf(join(folder, TRAINING_FILE)))
   }
 
-  /** One pass, which adds to `sums`. */
+  /** Builds the graph of one micro-batch, which adds its loss and its count to `sums`. */
   graphFor(starts: number[], sums: MetricSums): Graph {
     const { count, ...window } = windowAt(this.frames, starts, this.model, this.recipe.rollout_steps)
     const graph = new Graph(this.model.device)
     sums.count += count
-    this.model.learn(graph, window, this.pass.stretch, (part) => (sums.loss += part))
+    this.model.addGradientPass(graph, window, this.pass.segmentSteps, (part) => (sums.loss += part))
     return graph
   }
 

@@ -1,11 +1,14 @@
-/** Several steps of the operator, each from its own results, and the gradient through all of them. */
+/** Autoregressive rollouts of the operator, and backpropagation through all their steps. */
 import * as tf from './backend/tf'
 import type { Operator, Weights } from './operator'
 
-/** Fields, normalised, with zero for a missing value. A mask is 1 where there is a value. */
+/**
+ * The input and target frames of a rollout, as normalised fields with zero for a missing value. A mask is 1 where there
+ * is a value.
+ */
 export interface Window<Field = tf.Tensor> {
   inputs: Field[]
-  /** Of the last input. Nothing is forecast for a cell that it lacks. */
+  /** The mask of the last input. Nothing is forecast for a cell that is missing there. */
   mask: Field
   targets: { values: Field; mask: Field }[]
 }
@@ -19,7 +22,7 @@ export function asTensors({ inputs, mask, targets }: Window<Float32Array>, chann
   }
 }
 
-/** The inputs, followed by `steps` more states. */
+/** Runs the operator `steps` times on its own outputs. Returns the inputs, followed by the new states. */
 export function rollOut(operator: Operator, weights: Weights, { inputs, mask }: Window, steps: number): tf.Tensor[] {
   const states = [...inputs]
   for (let step = 0; step < steps; step++) states.push(operator.step(weights, states.slice(-inputs.length), mask))
@@ -27,25 +30,26 @@ export function rollOut(operator: Operator, weights: Weights, { inputs, mask }: 
 }
 
 /**
- * Hands `receive` the summed squared error and its gradient for each stretch of `stretch` steps, last first. Only the
- * states between stretches are kept from the way forward: a stretch is computed again when its turn comes.
+ * Backpropagates through a rollout with gradient checkpointing, in segments of `segmentSteps` steps. The forward pass
+ * keeps only the states between segments, and each segment is recomputed for its backward pass. `receive` gets the
+ * summed squared error and the weight gradients of each segment, from the last to the first.
  */
 export function differentiate(
   operator: Operator,
   weights: ReadonlyMap<string, tf.Tensor>,
   window: Window,
-  stretch: number,
+  segmentSteps: number,
   receive: (loss: tf.Tensor, gradients: Map<string, tf.Tensor>) => void,
 ): void {
   const names = [...weights.keys()]
   const known: Weights = (name) => weights.get(name)!
-  const lastStart = stretch * Math.floor((window.targets.length - 1) / stretch)
+  const lastStart = segmentSteps * Math.floor((window.targets.length - 1) / segmentSteps)
   const states = rollOut(operator, known, window, lastStart)
-  /** The gradient of all later stretches, with respect to the states that the next one starts from. */
+  /** The gradient of the loss of all later segments, with respect to the states that the current one ends with. */
   let carried: tf.Tensor[] = []
 
-  for (let start = lastStart; start >= 0; start -= stretch) {
-    const targets = window.targets.slice(start, start + stretch)
+  for (let start = lastStart; start >= 0; start -= segmentSteps) {
+    const targets = window.targets.slice(start, start + segmentSteps)
     const inputs = states.slice(start, start + window.inputs.length)
     let loss!: tf.Tensor
     const gradients = tf.grads(() => {

@@ -1,4 +1,7 @@
-/** Between frames, which are [height, width, channels] in physical units with NaN for missing, and the model's fields. */
+/**
+ * Converts between frames and the model's fields. A frame is [height, width, channels] in physical units, with NaN for
+ * a missing value. A field is normalised and padded, holds a batch of frames, and has a separate mask.
+ */
 import type { Architecture, ForecasterCard } from '../contract/forecaster'
 import type { Window } from './rollout'
 
@@ -8,24 +11,24 @@ export interface Frames {
 
 interface Layout {
   card: ForecasterCard
-  design: Architecture
+  architecture: Architecture
 }
 
-/** Calls `visit` for each row of a frame, with where it begins there and in the padded field of `sample`. */
+/** Calls `visit` for each row of a frame, with the row's offset in the frame and in the padded field of `sample`. */
 function eachRow(
-  { card, design }: Layout,
+  { card, architecture }: Layout,
   sample: number,
   visit: (inFrame: number, inField: number, length: number) => void,
 ) {
-  const length = card.grid.width.values.length * design.channels
+  const length = card.grid.width.values.length * architecture.channels
   for (let row = 0; row < card.grid.height.values.length; row++) {
-    visit(row * length, (sample * design.rows + row) * design.columns * design.channels, length)
+    visit(row * length, (sample * architecture.rows + row) * architecture.columns * architecture.channels, length)
   }
 }
 
-/** With `within`, a value is taken only where that mask has one. */
+/** Normalises and pads frames into one field and its mask. Cells where the mask `within` is zero count as missing. */
 function toField(frames: Float32Array[], layout: Layout, within?: Float32Array) {
-  const { rows, columns, channels } = layout.design
+  const { rows, columns, channels } = layout.architecture
   const { mean, deviation } = layout.card.statistics
   const size = frames.length * rows * columns * channels
   const field = { values: new Float32Array(size), mask: new Float32Array(size), count: 0 }
@@ -43,10 +46,10 @@ function toField(frames: Float32Array[], layout: Layout, within?: Float32Array) 
   return field
 }
 
-/** The frame of one sample of a field. */
+/** Converts one sample of a field back to a frame. */
 export function toFrame(field: Float32Array, mask: Float32Array, sample: number, layout: Layout): Float32Array {
   const { grid, statistics } = layout.card
-  const { channels } = layout.design
+  const { channels } = layout.architecture
   const frame = new Float32Array(grid.height.values.length * grid.width.values.length * channels)
   eachRow(layout, sample, (to, from, length) => {
     for (let index = 0; index < length; index++) {
@@ -57,20 +60,24 @@ export function toFrame(field: Float32Array, mask: Float32Array, sample: number,
   return frame
 }
 
-/** The windows whose first inputs are the frames `starts`, side by side. `count` is the number of target values. */
+/**
+ * Builds a batch of windows, one from each frame index in `starts`, with `steps` targets each. `count` is the number of
+ * target values that are not missing.
+ */
 export function windowAt(
   frames: Frames,
   starts: number[],
   layout: Layout,
   steps: number,
 ): Window<Float32Array> & { count: number } {
-  const { input_steps } = layout.design
+  const { input_steps } = layout.architecture
   const at = (offset: number) => starts.map((start) => frames.read(start + offset))
   const { values, mask } = toField(at(input_steps - 1), layout)
   const inputs = [values]
   for (let offset = input_steps - 2; offset >= 0; offset--) {
     const earlier = toField(at(offset), layout, mask)
-    // A gap that has since closed takes the later value. The mean would look like a sudden change.
+    // A cell that is missing only in an earlier input takes its value from the next input. Filling it with the mean
+    // would look like a sudden change.
     for (let index = 0; index < mask.length; index++)
       if (!earlier.mask[index]) earlier.values[index] = inputs[0]![index]!
     inputs.unshift(earlier.values)

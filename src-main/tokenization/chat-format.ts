@@ -1,4 +1,4 @@
-/** How one model lays out a conversation in tokens. Training and chat both use it, so they cannot disagree. */
+/** Converts a conversation to tokens for one model. Training and chat share it, so that they cannot disagree. */
 import { type ChatRow, type Message, trainedReplies } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
 import { isObject, type Json, parseJson } from '../formats/json'
@@ -6,49 +6,49 @@ import { attempt, RowProblem } from '../formats/row-problem'
 import { ChatTemplate } from './chat-template'
 import { ControlText, escapeRegExp } from './control-text'
 import { PLAIN_TEMPLATE } from './plain-template'
-import { checkBalanced, OPENED, withBlock, withReasoningApart } from './reasoning'
+import { checkReasoningClosed, extractReasoning, OPENED, withReasoningBlock } from './reasoning'
 import type { Example } from './token-file'
-import { type CallShape, ownCallShape, sampleCall, withPlainTools } from './tool-format'
+import { type CallShape, ownCallShape, renderSampleCall, withPlainTools } from './tool-format'
 import type { Vocabulary } from './vocabulary'
 
 export interface EncodedRow {
-  /** One, unless the template rewrites earlier turns as a conversation grows. */
+  /** A conversation gives one example, or several if the template rewrites earlier turns as it grows. */
   examples: Example[]
   truncated: boolean
-  /** Parts of the row that the template has no place for, and that the rest makes sense without. */
+  /** The parts of the row that the template does not render. The row is still usable without them. */
   omitted: Set<'tools'>
 }
 
-/** Truncation left nothing to learn. */
+/** The prompt alone fills the length limit, so no reply token is left to train on. */
 export class PromptTooLong extends RowProblem {}
 
 export class ChatFormat {
   /** The token that the template ends a reply with. It need not be the model's EOS. */
   readonly endOfTurn: number
   readonly stopTokens: ReadonlySet<number>
-  /** Why the model's own template is not used, if it is not. */
+  /** If the plain template is used in place of the model's own, a note for the user that says why. */
   readonly fallback: string | undefined
-  private readonly knowsReasoning: boolean
+  private readonly supportsReasoning: boolean
   private readonly template: ChatTemplate
   private readonly text: ControlText
-  private readonly writesCalls: boolean
-  /** How to read the template's own calls, when they can be read. */
+  private readonly rendersToolCalls: boolean
+  /** The syntax of the template's own tool calls. It is undefined if the template has none that can be parsed. */
   readonly ownCall: CallShape | undefined
 
   constructor(private readonly vocabulary: Vocabulary) {
     this.text = new ControlText(vocabulary)
     const own = vocabulary.template?.trim() ? new ChatTemplate(vocabulary, vocabulary.template) : undefined
-    const ending = own && this.text.firstControl(own.closing())
+    const ending = own && this.text.firstControl(own.replySuffix())
     const isUntrained = ending && ending.id !== vocabulary.eos?.id && vocabulary.isUntrained(ending.id)
-    const lack = !own
+    const fallbackReason = !own
       ? 'has no chat template'
       : isUntrained && `has never been trained to write ${ending.text}, which its chat template ends a reply with`
-    this.fallback = lack
-      ? `${vocabulary.name} ${lack}. It is taken as a base model, and conversations are laid out as plain "User:" and "Assistant:" text.`
+    this.fallback = fallbackReason
+      ? `${vocabulary.name} ${fallbackReason}. It is taken as a base model, and conversations are laid out as plain "User:" and "Assistant:" text.`
       : undefined
-    this.template = lack ? new ChatTemplate(vocabulary, PLAIN_TEMPLATE) : own!
-    this.knowsReasoning = !lack && vocabulary.template!.includes('think>')
-    const end = (lack ? undefined : ending) ?? vocabulary.eos
+    this.template = fallbackReason ? new ChatTemplate(vocabulary, PLAIN_TEMPLATE) : own!
+    this.supportsReasoning = !fallbackReason && vocabulary.template!.includes('think>')
+    const end = (fallbackReason ? undefined : ending) ?? vocabulary.eos
     if (!end) {
       const message = `${vocabulary.name} has no token that ends a reply.`
       throw new WhetstoneError('unsupported_model', message, 'Choose another model.')
@@ -56,7 +56,7 @@ export class ChatFormat {
     this.endOfTurn = end.id
     this.stopTokens = new Set([end.id, ...vocabulary.controls.filter(({ endsReply }) => endsReply).map(({ id }) => id)])
     const stops = vocabulary.controls.filter(({ id }) => this.stopTokens.has(id)).map(({ text }) => escapeRegExp(text))
-    this.writesCalls = sampleCall(this.template) !== undefined
+    this.rendersToolCalls = renderSampleCall(this.template) !== undefined
     this.ownCall = ownCallShape(this.template, new RegExp(stops.join('|')))
   }
 
@@ -71,20 +71,20 @@ export class ChatFormat {
     return answered.includes('</think>') || OPENED.test(this.template.prompt({ messages: [question] }))
   }
 
-  /** The tokens that ask for the assistant's next reply. */
+  /** Tokenizes a conversation, followed by the generation prompt for the assistant's next reply. */
   prompt(chat: ChatRow): number[] {
     return this.tokenizePrompt(this.template.prompt(this.prepare(chat)), this.contextLength)
   }
 
-  /** The same as text, with tools in the form that an agent is shown them. */
+  /** Renders the prompt as text. Tools are written as they are for an agent: in plain text unless `ownCall` is set. */
   promptText(chat: ChatRow): string {
     return this.template.prompt(this.prepare(this.ownCall ? chat : withPlainTools(chat)))
   }
 
   /**
-   * Each reply is trained after exactly the tokens that `prompt` gives for the messages before it. While those begin
-   * with the example so far, it grows; otherwise the reply starts an example of its own. Messages before
-   * `firstTrained` are only context.
+   * Tokenizes a conversation for training. Each reply is trained after exactly the tokens that `prompt` gives for the
+   * messages before it. If those tokens start with the previous example, the reply extends that example, and otherwise
+   * it starts a new one. Messages before the index `firstTrained` are context, and are not trained.
    */
   encode(row: ChatRow, maxLength = this.contextLength, firstTrained = 0): EncodedRow {
     const limit = Math.min(maxLength, this.contextLength)
@@ -98,7 +98,7 @@ export class ChatFormat {
       encoded.truncated ||= prompt.length >= limit
       if (prompt.length >= limit) break
 
-      checkBalanced(messages[index]!)
+      checkReasoningClosed(messages[index]!)
       this.checkNothingLost(answered, encoded.omitted)
       const reply = this.tokenizeReply(this.replyText(answered, promptText), prompt, limit)
       encoded.truncated ||= prompt.length + reply.length > limit
@@ -117,53 +117,61 @@ export class ChatFormat {
     throw new PromptTooLong(`Its prompt alone fills the limit of ${limit} tokens, which leaves nothing to learn.`)
   }
 
-  /** The last message, as it follows `prompt`. Where the template has no place for its reasoning, that goes first. */
+  /**
+   * Renders the last message of `chat` as the continuation of `prompt`. If the template drops the message's reasoning,
+   * a `<think>` block is put in front.
+   */
   private replyText(chat: ChatRow, prompt: string): string {
     const { reasoning_content = '', ...answer } = chat.messages.at(-1)!
     const bare = { ...chat, messages: chat.messages.with(-1, answer) }
     const isOpened = OPENED.test(prompt)
-    const isWritten = reasoning_content === '' ? !isOpened : !this.template.confuses(chat, bare)
-    return isWritten
+    const templateSuffices = reasoning_content === '' ? !isOpened : !this.template.rendersSame(chat, bare)
+    return templateSuffices
       ? this.template.reply(chat, prompt)
-      : withBlock(reasoning_content, this.template.reply(bare, prompt), isOpened)
+      : withReasoningBlock(reasoning_content, this.template.reply(bare, prompt), isOpened)
   }
 
+  /** Gets messages ready for the template: separates reasoning, parses tool arguments, and escapes control tokens. */
   private prepare({ messages, tools }: ChatRow): ChatRow {
-    // A template that knows the tags would strip a block that is part of the text.
-    const apart = messages.map((message) =>
-      this.knowsReasoning || message.reasoning_content ? withReasoningApart(message) : message,
+    // A template that knows `<think>` tags would strip a block inside `content`, so move it to `reasoning_content`.
+    const separated = messages.map((message) =>
+      this.supportsReasoning || message.reasoning_content ? extractReasoning(message) : message,
     )
-    const parsed = apart.map((message) =>
+    const parsed = separated.map((message) =>
       message.tool_calls ? { ...message, tool_calls: message.tool_calls.map(withParsedArguments) } : message,
     )
     const chat = { messages: parsed, tools }
-    return this.text.disguise(this.writesCalls ? chat : withPlainTools(chat))
+    return this.text.escape(this.rendersToolCalls ? chat : withPlainTools(chat))
   }
 
   private tokenizePrompt(rendered: string, limit: number): number[] {
     const tokens = this.text.tokenize(rendered, limit)
     const { bos, addsBos } = this.vocabulary
-    // Many templates write the BOS that the tokenizer also asks for.
+    // Many templates write the BOS token themselves, so add it only if it is missing.
     if (bos && addsBos && tokens[0] !== bos.id) tokens.unshift(bos.id)
     if (tokens.length === 0) throw new RowProblem("The model's chat template gives an empty prompt for it.")
     return tokens
   }
 
-  /** Up to and including the token that ends the turn. */
+  /** Tokenizes a reply, up to and including the token that ends the turn. */
   private tokenizeReply(rendered: string, prompt: number[], limit: number): number[] {
-    // After a control token, SentencePiece's added space stands for the one that the template leaves out.
+    // SentencePiece adds a space before text. Keep it only directly after a control token, where it stands for a space
+    // that the template leaves out.
     const afterControl = this.vocabulary.controls.some(({ id }) => id === prompt.at(-1))
     const tokens = this.text.tokenize(rendered, limit, !afterControl || rendered.startsWith(' '))
     const end = tokens.findIndex((token) => this.stopTokens.has(token))
     return end < 0 ? [...tokens, this.endOfTurn] : tokens.slice(0, end + 1)
   }
 
-  /** A template ignores what it does not know, without a word. `chat` ends with the reply to be trained. */
+  /**
+   * Checks that the template renders tool calls, tool results and tool definitions, since a template silently ignores
+   * fields that it does not know. `chat` ends with the reply to be trained.
+   */
   private checkNothingLost(chat: ChatRow, omitted: EncodedRow['omitted']): void {
     const { messages, tools } = chat
     const reply = messages.at(-1)!
     const ignores = (index: number, changed: Message) =>
-      this.template.confuses(chat, { messages: messages.with(index, changed), tools })
+      this.template.rendersSame(chat, { messages: messages.with(index, changed), tools })
     const { tool_calls, ...withoutCalls } = reply
     const before = messages.at(-2)!
 
@@ -173,7 +181,7 @@ export class ChatFormat {
     if (before.role === 'tool' && ignores(-2, { ...before, content: `${before.content}?` })) {
       throw new RowProblem("It has the result of a tool, which the model's chat template has no place for.")
     }
-    if (tools && this.template.confuses(chat, { messages })) omitted.add('tools')
+    if (tools && this.template.rendersSame(chat, { messages })) omitted.add('tools')
   }
 }
 

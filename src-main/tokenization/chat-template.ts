@@ -1,4 +1,4 @@
-/** A model's Jinja template: what it writes for a prompt and for a reply, and what it leaves out. */
+/** Renders a model's Jinja chat template, and probes it to find out what it renders and what it drops. */
 import { Template } from '@huggingface/jinja'
 import type { ChatRow, Message } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
@@ -24,7 +24,8 @@ export class ChatTemplate {
     } catch (error) {
       throw this.unusable(`cannot be run. ${(error as Error).message}`)
     }
-    // Some close the block at once unless they are told to think, though no reply in their history has an empty one.
+    // Some templates close the `<think>` block in the generation prompt unless `enable_thinking` is set, yet render
+    // past replies with no empty block. Set it for those, so that the prompt is a prefix of the finished conversation.
     const answered = { messages: [sampleQuestion, { role: 'assistant', content: marker } as const] }
     if (
       /<\/think>\s*$/.test(this.prompt({ messages: [sampleQuestion] })) &&
@@ -36,21 +37,22 @@ export class ChatTemplate {
     this.takesSystem = typeof withSystem === 'string' && withSystem.includes(marker)
   }
 
-  /** The conversation, up to where the assistant's next reply would start. */
+  /** Renders the conversation with the generation prompt, which opens the assistant's next reply. */
   prompt(chat: ChatRow): string {
     return this.render(chat, true)
   }
 
-  /** The conversation, with no new reply begun. */
+  /** Renders the conversation without the generation prompt. */
   whole(chat: ChatRow): string {
     return this.render(chat, false)
   }
 
-  /** What follows `prompt`, the text of all but the last message, when the last message is added. */
+  /** Returns the text that the last message of `chat` adds to `prompt`, the rendering of the messages before it. */
   reply(chat: ChatRow, prompt: string): string {
     const reply = continuation(prompt, this.render(chat, false))
     if (reply !== undefined) return reply
-    // Some templates move the system prompt or the tools to the newest question. A reply reads the same without them.
+    // Some templates move the system prompt or the tools to the last user message, so `prompt` is not a prefix. The
+    // reply's own text does not depend on them, so render it after a sample question instead.
     const shortPrompt = this.prompt({ messages: [sampleQuestion] })
     const alone = continuation(shortPrompt, this.render({ messages: [sampleQuestion, chat.messages.at(-1)!] }, false))
     if (alone !== undefined) return alone
@@ -58,15 +60,15 @@ export class ChatTemplate {
   }
 
   /** What the template writes after the text of a reply. */
-  closing(): string {
+  replySuffix(): string {
     const text = attempt(() =>
       this.render({ messages: [sampleQuestion, { role: 'assistant', content: marker }] }, false),
     )
     return typeof text === 'string' ? (text.split(marker)[1] ?? '') : ''
   }
 
-  /** True when two conversations come out the same, so that what tells them apart is lost. */
-  confuses(one: ChatRow, other: ChatRow): boolean {
+  /** Whether two conversations render to the same text, which means that the template drops their difference. */
+  rendersSame(one: ChatRow, other: ChatRow): boolean {
     return this.render(one, false) === attempt(() => this.render(other, false))
   }
 
@@ -94,15 +96,18 @@ export class ChatTemplate {
   }
 }
 
-/** Templates are often careless about the white space that ends a prompt. */
+/**
+ * Returns what follows `prompt` in `whole`, or undefined if it is not a prefix. Templates are often inconsistent about
+ * the white space at the end of a prompt, so that may differ.
+ */
 function continuation(prompt: string, whole: string): string | undefined {
   if (whole.startsWith(prompt)) return whole.slice(prompt.length)
-  // Some also open a block of reasoning there, which a finished reply does not have.
+  // Some templates also end the prompt with `<think>`, which they leave out of a finished reply.
   const start = [prompt.trimEnd(), prompt.replace(OPENED, '').trimEnd()].find((text) => whole.startsWith(text))
   return start === undefined ? undefined : whole.slice(start.length).trimStart()
 }
 
-/** For a template with no system role: a system prompt opens the user's next message. */
+/** For a template with no system role, prepends each system prompt to the next user message. */
 function withoutSystemRole(messages: Message[]): Message[] {
   let waiting: string[] = []
   return messages.flatMap((message) => {

@@ -1,13 +1,16 @@
 /**
- * A template writes control tokens as text, and a message may quote that same text. So messages are disguised before
- * rendering, which leaves the template's own control tokens as the only ones in the result.
+ * A template writes control tokens (special tokens, such as `<|im_end|>`) as text, and a message may contain that same
+ * text. So messages are escaped before rendering, and only the template's own control tokens are tokenized as such.
  */
 import type { ControlToken, Vocabulary } from './vocabulary'
 
-/** Unicode keeps these two for a program's internal use. A character is disguised as its code between them. */
+/**
+ * A character is escaped as its decimal code between these two Unicode noncharacters, which are reserved for a
+ * program's internal use.
+ */
 const open = '\ufdd0'
 const close = '\ufdd1'
-const disguised = new RegExp(`${open}(\\d+)${close}`, 'g')
+const escaped = new RegExp(`${open}(\\d+)${close}`, 'g')
 
 export function escapeRegExp(text: string): string {
   return text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')
@@ -26,14 +29,14 @@ export class ControlText {
     this.startOfControl = new RegExp(`(?=${choices}|${open})[^]`, 'g')
   }
 
-  /** A copy of a JSON value in which no text, and no key, spells a control token. */
-  disguise<Value>(value: Value): Value {
+  /** Copies a JSON value, escaping the first character of each control token in its strings and keys. */
+  escape<Value>(value: Value): Value {
     if (typeof value === 'string') {
       return value.replace(this.startOfControl, (first) => `${open}${first.charCodeAt(0)}${close}`) as Value
     }
-    if (Array.isArray(value)) return value.map((item: unknown) => this.disguise(item)) as Value
+    if (Array.isArray(value)) return value.map((item: unknown) => this.escape(item)) as Value
     if (typeof value !== 'object' || value === null) return value
-    return Object.fromEntries(Object.entries(value).map((entry) => this.disguise(entry))) as Value
+    return Object.fromEntries(Object.entries(value).map((entry) => this.escape(entry))) as Value
   }
 
   firstControl(rendered: string): ControlToken | undefined {
@@ -41,17 +44,18 @@ export class ControlText {
   }
 
   /**
-   * Gives the tokens that llama.cpp would. It splits at control tokens only, since spans tokenized apart can differ
-   * from the whole. Past `limit` tokens the result is cut short, but it is still longer than `limit`.
+   * Tokenizes rendered text as llama.cpp would, and undoes the escapes. The text is split only at control tokens, since
+   * spans tokenized separately can differ from the whole. A result of over `limit` tokens may be cut short, but is
+   * still longer than `limit`. `continuing` is as in `Vocabulary.tokenize`.
    */
   tokenize(rendered: string, limit: number, continuing = false): number[] {
-    // The factor leaves room for disguises.
+    // Cut very long text before tokenizing it. The factor of 4 allows for the length of escapes.
     const enough = (limit + 1) * this.vocabulary.longestToken * 4
     const spans = rendered.slice(0, enough).split(this.anyControl)
     return spans.flatMap((span, index) => {
       if (index % 2 === 1) return this.byText.get(span)!.id
       const kept = this.byText.get(spans[index - 1] ?? '')?.absorbsSpace ? span.trimStart() : span
-      const text = kept.replace(disguised, (_, code: string) => String.fromCharCode(Number(code)))
+      const text = kept.replace(escaped, (_, code: string) => String.fromCharCode(Number(code)))
       return this.vocabulary.tokenize(text, continuing && index === 0)
     })
   }

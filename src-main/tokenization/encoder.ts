@@ -8,13 +8,16 @@ import type { Vocabulary } from './vocabulary'
 
 const OPENING_CHARACTERS = 120
 
-/** A document's tokens, between those that mark its start and its end. Text is never read as a control token. */
+/**
+ * Tokenizes a document, with BOS if the model uses one, and with EOS if it is `ended`. The text itself never gives a
+ * control token.
+ */
 export function documentTokens(vocabulary: Vocabulary, text: string, { ended }: { ended: boolean }): number[] {
   const { bos, eos, addsBos } = vocabulary
   return [bos && addsBos ? [bos.id] : [], vocabulary.tokenize(text, false), eos && ended ? [eos.id] : []].flat()
 }
 
-/** What to sample a reply to: the messages before the row's first trained reply, or a document's opening words. */
+/** Returns the prompt for a sample reply: the messages before the first trained reply, or a document's first words. */
 export function samplePrompt(row: DataRow): Message[] {
   if ('task' in row) return row.task.prompt
   if ('prompt' in row) return row.prompt
@@ -32,17 +35,20 @@ export class Encoder {
     return this.vocabulary.contextLength
   }
 
-  /** Why the model's own template is not used, once a conversation has been laid out without it. */
+  /** Notes for the user. There is one only after a conversation has been encoded with the fallback template. */
   get notes(): string[] {
     return this.format?.fallback ? [this.format.fallback] : []
   }
 
-  /** The text of some of `tokens`, with control tokens spelled out. */
+  /** Detokenizes `tokens` from index `from` up to `to`, with control tokens spelled out. */
   textOf(tokens: Int32Array, from: number, to: number): string {
     return this.vocabulary.detokenize([...tokens.subarray(from, to)], [...tokens.subarray(Math.max(0, from - 3), from)])
   }
 
-  /** A pair gives its chosen example and then its rejected one. A document gives its windows. */
+  /**
+   * Tokenizes a row. A preference pair gives its chosen example and then its rejected one, and a document gives one
+   * example for each window.
+   */
   encode(row: DataRow, maxLength = this.contextLength): EncodedRow {
     if ('text' in row) return this.windows(row.text, Math.min(maxLength, this.contextLength))
     if ('task' in row) {
@@ -68,12 +74,12 @@ export class Encoder {
     }
   }
 
-  /** Made at first use, since text needs no chat template. */
+  /** The chat format is created on first use, since plain text needs no chat template. */
   private get chat(): ChatFormat {
     return (this.format ??= new ChatFormat(this.vocabulary))
   }
 
-  /** Replies inside the prompt are context, and are not trained. */
+  /** Encodes one reply to a prompt as a single example. Earlier replies inside the prompt are not trained. */
   private reply(
     { prompt, tools }: Pick<PairRow, 'prompt' | 'tools'>,
     reply: Message[],
@@ -90,7 +96,10 @@ export class Encoder {
     return { ...encoded, examples: [{ ...example!, unwanted }] }
   }
 
-  /** Each window starts on the last token of the one before, so that each token after the first is trained once. */
+  /**
+   * Splits a document into windows of `length` tokens. Windows overlap by one token, so that every token but the first
+   * is a target exactly once.
+   */
   private windows(text: string, length: number): EncodedRow {
     const tokens = Int32Array.from(documentTokens(this.vocabulary, text, { ended: true }))
     if (tokens.length < 2) throw new RowProblem('It is a single token, which leaves nothing to learn.')

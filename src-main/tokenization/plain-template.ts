@@ -1,6 +1,6 @@
 /**
- * The layout for a base model. It is made of ordinary words, and ends a reply with the token that ends a document, which
- * every model has learnt. An adapter could never teach it a token that pretraining left out.
+ * The chat template for a base model. It uses only ordinary words, and ends a reply with EOS, which every model has
+ * learnt. An adapter could never teach the model to write a special token that pretraining left out.
  */
 export const PLAIN_TEMPLATE = [
   '{%- for message in messages %}',

@@ -15,7 +15,7 @@ import { writeAtomically } from '../formats/atomic'
 
 export interface Example {
   tokens: Int32Array
-  /** 1 where the token is a target, predicted from those before it. The first token never is. */
+  /** The loss mask: 1 where the token is a target, predicted from the tokens before it. The first token never is. */
   trained: Uint8Array
   /** True for a reply that is rejected, or labelled as bad. */
   unwanted?: boolean
@@ -45,7 +45,7 @@ function encodeExample({ tokens, trained }: Example): Buffer {
   return bytes
 }
 
-/** Writes the file whole or not at all, and returns how many examples it holds. */
+/** Writes a token file atomically, and returns how many examples it holds. */
 export function writeTokenFile(path: string, examples: Iterable<Example> | AsyncIterable<Example>): Promise<number> {
   return writeAtomically(path, async (temporary) => {
     const lengths: number[] = []
@@ -89,7 +89,7 @@ function readExactly(descriptor: number, path: string, position: number, length:
   return bytes
 }
 
-/** `starts` has, for each example, how many tokens come before it; then the total. */
+/** Reads and checks the index. `starts` has the number of tokens before each example, followed by the total. */
 function readIndex(descriptor: number, path: string): { starts: Float64Array; unwanted: Uint8Array } {
   const header = readExactly(descriptor, path, 0, headerBytes)
   if (header.toString('latin1', 0, magic.length) !== magic) throw damaged(path)
@@ -136,7 +136,7 @@ export class TokenFile implements Disposable {
     return this.starts.length - 1
   }
 
-  /** In tokens. It reads nothing from the disk. */
+  /** The length of an example in tokens. It comes from the index, with no disk read. */
   length(index: number): number {
     const length = this.starts[index + 1]! - this.starts[index]!
     if (Number.isNaN(length)) throw new RangeError(`There is no example ${index} among ${this.count}.`)

@@ -1,17 +1,21 @@
-/** llama.cpp's tokenizer, called directly: node-llama-cpp takes a second or two to start, and every run would wait for it. */
+/**
+ * Calls llama.cpp's tokenizer through FFI. node-llama-cpp takes a second or two to start, and every run would have to
+ * wait for it.
+ */
 import { basename } from 'node:path'
 import { WhetstoneError } from '../contract/errors'
 import { llama, type Pointer } from '../tensor/ggml/llama-functions'
 import { borrowLog } from '../tensor/ggml/llama-log'
 
 export interface Tokenizer {
-  /** Each is null unless it is a control token. */
+  /** The BOS and EOS ids. Each is null if the model has none, or if it is not a control token. */
   bos: number | null
   eos: number | null
   addsBos: boolean
   attributes(token: number): { control: boolean; unknown: boolean; rstrip: boolean }
+  /** Whether llama.cpp takes this token as the end of generation. */
   endsText(token: number): boolean
-  /** Never gives a control token. */
+  /** Tokenizes plain text. The text of a control token is not parsed as that token. */
   tokenize(text: string): number[]
   /** Control tokens are spelled out. */
   detokenize(tokens: number[]): string
@@ -33,11 +37,18 @@ function loadWithoutWeights(path: string): Pointer {
   throw cannotLoad(path, errors[0] ?? 'no reason was given')
 }
 
-/** Where the room is too small, `write` gives minus the room that it needs. */
-function filled<Room>(make: (size: number) => Room, guess: number, write: (room: Room) => number): [Room, number] {
-  const room = make(guess)
-  const size = write(room)
-  return size < 0 ? filled(make, -size, write) : [room, size]
+/**
+ * Calls `write` with a buffer of the guessed size, and returns the buffer and the size used. If the buffer is too
+ * small, llama.cpp returns minus the size that it needs, and the call is repeated.
+ */
+function fillBuffer<Output>(
+  make: (size: number) => Output,
+  guess: number,
+  write: (buffer: Output) => number,
+): [Output, number] {
+  const buffer = make(guess)
+  const size = write(buffer)
+  return size < 0 ? fillBuffer(make, -size, write) : [buffer, size]
 }
 
 export function openTokenizer(path: string): Tokenizer & Disposable {
@@ -63,20 +74,21 @@ export function openTokenizer(path: string): Tokenizer & Disposable {
     endsText: (token) => api.endsText(vocabulary(), token),
     tokenize(text) {
       const bytes = Buffer.from(text)
-      const [room, count] = filled(
+      const [buffer, count] = fillBuffer(
         (size) => new Int32Array(size),
         bytes.length + 1,
-        (room) => api.tokenize(vocabulary(), bytes, bytes.length, room, room.length, false, false),
+        (buffer) => api.tokenize(vocabulary(), bytes, bytes.length, buffer, buffer.length, false, false),
       )
-      return Array.from(room.subarray(0, count))
+      return Array.from(buffer.subarray(0, count))
     },
     detokenize(tokens) {
-      const [room, bytes] = filled(
+      const [buffer, bytes] = fillBuffer(
         (size) => Buffer.alloc(size),
         8 * tokens.length + 1,
-        (room) => api.detokenize(vocabulary(), Int32Array.from(tokens), tokens.length, room, room.length, false, true),
+        (buffer) =>
+          api.detokenize(vocabulary(), Int32Array.from(tokens), tokens.length, buffer, buffer.length, false, true),
       )
-      return room.toString('utf8', 0, bytes)
+      return buffer.toString('utf8', 0, bytes)
     },
     [Symbol.dispose]() {
       if (pointer) api.freeModel(model)

@@ -1,10 +1,10 @@
-/** How a model is told of tools, and how it calls one: in its template's own way, or else in plain JSON. */
+/** How tools are described to a model and how it calls them: in its template's own syntax, or else in plain JSON. */
 import type { ChatRow, Message } from '../contract/dataset'
 import { isObject, type Json } from '../formats/json'
 import { attempt } from '../formats/row-problem'
 import type { ChatTemplate } from './chat-template'
 
-/** A call is `before`, the tool's name, `between`, its arguments as JSON, and `after`. */
+/** The syntax of a tool call: `before`, the tool's name, `between`, its arguments as JSON, and `after`. */
 export interface CallShape {
   before: string
   between: string
@@ -31,15 +31,18 @@ const exchange: Message[] = [
   { role: 'tool', content: RESULT },
 ]
 
-/** What the template writes for a made-up call. Undefined when it has no place for one. */
-export function sampleCall(template: ChatTemplate): string | undefined {
+/** Renders a conversation that ends with a sample tool call. Returns undefined if the template drops the call. */
+export function renderSampleCall(template: ChatTemplate): string | undefined {
   const reply = attempt(() => template.whole({ messages: exchange.slice(0, 2), tools }))
   return typeof reply === 'string' && reply.includes(ARGUMENT) ? reply : undefined
 }
 
-/** Undefined when the template loses the tools or a result, or writes arguments in some other way than JSON. */
+/**
+ * Infers the template's syntax for tool calls from a sample call. Returns undefined if the template drops the tool
+ * definitions or the result, or does not write the arguments as JSON.
+ */
 export function ownCallShape(template: ChatTemplate, endOfTurn: RegExp): CallShape | undefined {
-  const whole = sampleCall(template)
+  const whole = renderSampleCall(template)
   const prompt = attempt(() => template.prompt({ messages: exchange.slice(0, 1), tools }))
   const answered = attempt(() => template.prompt({ messages: exchange, tools }))
   if (typeof prompt !== 'string' || !prompt.includes(NAME) || !whole?.startsWith(prompt.trimEnd())) return undefined
@@ -49,7 +52,7 @@ export function ownCallShape(template: ChatTemplate, endOfTurn: RegExp): CallSha
   const [, before, between, rest] = parts.exec(whole.slice(prompt.trimEnd().length)) ?? []
   if (before === undefined) return undefined
   return {
-    // An empty block of reasoning is no part of a call.
+    // An empty `<think>` block is not part of the call's syntax.
     before: before.replace(/^\s*<think>\s*<\/think>/, '').trimStart(),
     between: between!,
     after: rest!.split(endOfTurn)[0]!.trimEnd(),
@@ -66,7 +69,10 @@ export function spacedJson(value: Json): string {
 
 const functionOf = (wrapped: Json) => (isObject(wrapped) && isObject(wrapped.function) ? wrapped.function : {})
 
-/** A signature takes half the tokens of its schema. Only a parameter that needs its schema gets it. */
+/**
+ * Writes a parameter as in a function signature, which takes half the tokens of a JSON schema. The schema is written
+ * out only if it has more than a type and a description.
+ */
 function describeParameter(name: string, schema: Json, required: boolean): string {
   const { description, title: _title, ...rest } = isObject(schema) ? schema : {}
   const type = Object.keys(rest).join() === 'type' && typeof rest.type === 'string' ? rest.type : spacedJson(rest)
@@ -91,7 +97,10 @@ function plainMessage({ tool_calls = [], ...message }: Message): Message {
   return { ...message, content: [message.content, ...calls].filter(Boolean).join('\n') }
 }
 
-/** The conversation with its tools, calls and results written as text. Adapters learn this wording, so it is fixed. */
+/**
+ * Rewrites a conversation with its tools, calls and results as plain text. Do not change the wording: existing adapters
+ * were trained on it.
+ */
 export function withPlainTools({ messages, tools }: ChatRow): ChatRow {
   const plain = messages.map(plainMessage)
   if (!tools?.length) return { messages: plain }

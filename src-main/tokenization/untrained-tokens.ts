@@ -1,4 +1,7 @@
-/** Base models often ship the template of their chat version, with tokens that pretraining never used. */
+/**
+ * Detects control tokens that a model was never trained on. Base models often ship with the template of their chat
+ * version, whose tokens pretraining never used.
+ */
 import { closeSync, openSync } from 'node:fs'
 import { readBytes } from '../formats/arrays/raw'
 import { toFloat32 } from '../formats/floats'
@@ -6,10 +9,14 @@ import { byteSize, GgmlType, typeName } from '../formats/ggml-types'
 import type { Gguf, GgufTensor } from '../formats/gguf'
 import { loadBase } from '../tensor/ggml/libraries'
 
-/** Quantizing moves a row by about a tenth of its length, but moves two rows that are nearly equal alike. */
+/**
+ * Two embedding rows with a cosine above this count as the same. Quantization moves a row by about a tenth of its norm,
+ * but moves nearly equal rows in the same way, so the threshold can be tight.
+ */
 const SAME_COSINE = 0.999
-const ZERO_SHARE = 1e-3
-const COMPARED = 300
+/** A row counts as zero if its norm is below this fraction of an ordinary token's. */
+const ZERO_NORM_RATIO = 1e-3
+const MAX_COMPARED_TOKENS = 300
 
 function readRow(path: string, { type, shape, offset }: GgufTensor, token: number): Float32Array {
   const [length, bytes] = [shape[0]!, byteSize(type, [shape[0]!])]
@@ -28,7 +35,10 @@ function readRow(path: string, { type, shape, offset }: GgufTensor, token: numbe
 
 const dot = (one: Float32Array, other: Float32Array) => one.reduce((total, value, at) => total + value * other[at]!, 0)
 
-/** Whether the model has no way to single `token` out: its row of the output layer is zero, or that of one of `others`. */
+/**
+ * Whether the model cannot generate `token` on purpose, because its row in the output embedding is nearly zero or
+ * nearly equal to the row of one of the `others`.
+ */
 export function isUntrained(gguf: Gguf, token: number, others: number[]): boolean {
   const table = gguf.tensors.get('output.weight') ?? gguf.tensors.get('token_embd.weight')
   if (!table) return false
@@ -36,8 +46,8 @@ export function isUntrained(gguf: Gguf, token: number, others: number[]): boolea
     Float32Array,
     Float32Array,
   ]
-  if (dot(own, own) < ZERO_SHARE ** 2 * dot(ordinary, ordinary)) return true
-  return others.slice(0, COMPARED).some((id) => {
+  if (dot(own, own) < ZERO_NORM_RATIO ** 2 * dot(ordinary, ordinary)) return true
+  return others.slice(0, MAX_COMPARED_TOKENS).some((id) => {
     const other = readRow(gguf.path, table, id)
     return dot(own, other) > SAME_COSINE * Math.sqrt(dot(own, own) * dot(other, other))
   })

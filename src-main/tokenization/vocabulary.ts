@@ -8,13 +8,13 @@ export interface ControlToken {
   text: string
   /** True when the model's own files say that it ends a reply. */
   endsReply: boolean
-  /** True when it takes the white space after it. */
+  /** True if the token strips the white space that follows it (llama.cpp's `rstrip`). */
   absorbsSpace: boolean
 }
 
-/** What a chat format needs to know of a model. */
+/** The tokenizer and metadata that a chat format needs from a model. */
 export interface Vocabulary {
-  /** What messages call the model. */
+  /** The model's name, for messages to the user. */
   name: string
   template: string | undefined
   contextLength: number
@@ -25,11 +25,11 @@ export interface Vocabulary {
   /** No token stands for more characters than this. */
   longestToken: number
   /**
-   * Never gives a control token. SentencePiece puts a space before a text, as llama.cpp does after each control
-   * token; `continuing` leaves that out.
+   * Tokenizes plain text, and never gives a control token. SentencePiece adds a space before the text, as llama.cpp
+   * does after each control token. With `continuing`, that space is not added.
    */
   tokenize(text: string, continuing: boolean): number[]
-  /** `before` are a few tokens that came before, so that a first space is kept. */
+  /** `before` holds a few of the preceding tokens, without which SentencePiece would drop a leading space. */
   detokenize(tokens: number[], before: number[]): string
   /** Whether pretraining left a control token out, so that the model cannot write it. */
   isUntrained(token: number): boolean
@@ -53,7 +53,7 @@ export function vocabularyOf(header: Gguf, tokenizer: Tokenizer): Vocabulary {
   const prefixesSpace =
     header.string('tokenizer.ggml.model') === 'llama' && header.boolean('tokenizer.ggml.add_space_prefix') !== false
 
-  /** A line break in front takes the added space, and is dropped with it. */
+  /** Avoids SentencePiece's added space, by tokenizing the text after a line break and dropping that break's tokens. */
   function withoutAddedSpace(text: string): number[] {
     const [front, all] = [tokenizer.tokenize('\n'), tokenizer.tokenize(`\n${text}`)]
     return front.every((token, at) => all[at] === token) ? all.slice(front.length) : tokenizer.tokenize(text)
@@ -82,7 +82,10 @@ export function vocabularyOf(header: Gguf, tokenizer: Tokenizer): Vocabulary {
   }
 }
 
-/** Our own reader says plainly what is wrong with a missing, cut-off or foreign file, and llama.cpp would abort on one with no tokens. */
+/**
+ * Reads and checks a GGUF header before llama.cpp sees the file. Our reader gives clear errors for a missing, truncated
+ * or non-GGUF file, and llama.cpp would abort the process on a file with no tokens.
+ */
 export async function readModelHeader(path: string): Promise<Gguf> {
   const header = await readGguf(path)
   if (header.length(TOKENS)) return header

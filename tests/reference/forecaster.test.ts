@@ -1,4 +1,7 @@
-/** The forecaster beside PyTorch and neuraloperator. `tests/fixtures/scripts/make_forecaster.py` made the fixture. */
+/**
+ * Compares the forecaster with PyTorch and neuraloperator, whose results `tests/fixtures/scripts/make_forecaster.py`
+ * recorded.
+ */
 import '@tensorflow/tfjs-backend-cpu'
 import { describe, expect, test } from 'vitest'
 import { architectureOf, type ForecasterCard, keptModes } from '../../src-main/contract/forecaster'
@@ -9,7 +12,7 @@ import { Forecaster } from '../../src-main/forecast/forecaster'
 import { fourierFor } from '../../src-main/forecast/fourier'
 import { spectralConvolution } from '../../src-main/forecast/layers'
 import { ForecastLearner } from '../../src-main/forecast/learner'
-import { Operator, planWeights } from '../../src-main/forecast/operator'
+import { Operator, weightSpecs } from '../../src-main/forecast/operator'
 import { asTensors, differentiate } from '../../src-main/forecast/rollout'
 import { forecasts } from '../../src-main/forecast/scores'
 import { windowAt } from '../../src-main/forecast/windows'
@@ -32,7 +35,7 @@ const card = {
   },
   statistics: { mean: [280, -1], deviation: [4, 0.5] },
 } as ForecasterCard
-const design = architectureOf(card.settings, card.grid)
+const architecture = architectureOf(card.settings, card.grid)
 const frames = { read: (index: number) => known('frames').subarray(140 * index, 140 * (index + 1)) }
 const recipe = parseRecipe({ method: 'forecast', data: 'data', rollout_steps: 3 })
 const STARTS = [0, 1, 3]
@@ -44,7 +47,7 @@ function recordedModel(device: Device, of = card): Forecaster {
 }
 
 function expectGradients(read: (name: string) => Float32Array, count: number, allowed: number) {
-  for (const name of planWeights(design).keys()) {
+  for (const name of weightSpecs(architecture).keys()) {
     expect(
       relativeError(
         read(name).map((value) => value / count),
@@ -71,12 +74,12 @@ async function spectral(device: Device, [height, width, modes]: number[], input:
   return output
 }
 
-/** Term by term: each kept frequency, and its mirror image, of 3 channels mixed into 4. */
+/** A reference spectral convolution from 3 channels to 4, as a direct sum over each kept frequency and its negative. */
 function plainDft([height, width, modes]: [number, number, number], input: Float32Array, weights: Float32Array) {
-  const [tall, wide] = keptModes(height, width, modes)
+  const [modesY, modesX] = keptModes(height, width, modes)
   const output = new Float64Array(height * width * 4)
-  for (const mode of range(tall * wide)) {
-    const [ky, kx] = [Math.floor(mode / wide) - (tall >> 1), mode % wide]
+  for (const mode of range(modesY * modesX)) {
+    const [ky, kx] = [Math.floor(mode / modesX) - (modesY >> 1), mode % modesX]
     const phase = (cell: number) =>
       2 * Math.PI * ((ky * Math.floor(cell / width)) / height + (kx * (cell % width)) / width)
     const copies = kx === 0 || 2 * kx === width ? 1 : 2
@@ -117,11 +120,11 @@ describe.each(paths)('$name', ({ options, allowed }) => {
   })
 
   test.each([
-    { windows: 3, stretch: 3 },
-    { windows: 1, stretch: 3 },
-    { windows: 2, stretch: 1 },
-    { windows: 3, stretch: 2 },
-  ])('every gradient matches, with $windows windows in a pass and $stretch steps kept at once', async (pass) => {
+    { windows: 3, segmentSteps: 3 },
+    { windows: 1, segmentSteps: 3 },
+    { windows: 2, segmentSteps: 1 },
+    { windows: 3, segmentSteps: 2 },
+  ])('every gradient matches, with $windows windows in a pass and $segmentSteps steps kept at once', async (pass) => {
     using device = new Device(options)
     using model = recordedModel(device)
     using learner = new ForecastLearner(model, frames, recipe)
@@ -173,11 +176,11 @@ describe.each(paths)('$name', ({ options, allowed }) => {
 test("the same model has the same gradients on tfjs's stock backend", async () => {
   await tf.setBackend('cpu')
   const weights = new Map(
-    [...planWeights(design)].map(([name, { shape }]) => [name, tf.tensor(known(`weight.${name}`), shape)]),
+    [...weightSpecs(architecture)].map(([name, { shape }]) => [name, tf.tensor(known(`weight.${name}`), shape)]),
   )
-  const window = windowAt(frames, STARTS, { card, design }, 3)
+  const window = windowAt(frames, STARTS, { card, architecture }, 3)
   expect.assertions(1 + 2 * weights.size)
-  differentiate(new Operator(design), weights, asTensors(window, 2), 3, (loss, gradients) => {
+  differentiate(new Operator(architecture), weights, asTensors(window, 2), 3, (loss, gradients) => {
     expect(loss.dataSync()[0]! / window.count / known('losses')[0]!).toBeCloseTo(1, 4)
     expectGradients((name) => gradients.get(name)!.dataSync<'float32'>(), window.count, 2e-5)
   })
@@ -186,9 +189,14 @@ test("the same model has the same gradients on tfjs's stock backend", async () =
 test('computing steps again keeps the memory of a long rollout near that of one step', () => {
   using device = new Device((tunedPaths[0] ?? portablePath).options)
   using model = new Forecaster(device, { ...card, settings: { ...card.settings, width: 64, modes: 2, layers: 4 } })
-  const bytes = (steps: number, stretch: number) => {
+  const bytes = (steps: number, segmentSteps: number) => {
     using graph = new Graph(device)
-    model.learn(graph, windowAt({ read: () => frames.read(0) }, range(16), model, steps), stretch, () => {})
+    model.addGradientPass(
+      graph,
+      windowAt({ read: () => frames.read(0) }, range(16), model, steps),
+      segmentSteps,
+      () => {},
+    )
     return graph.measure()
   }
   expect(bytes(12, 1)).toBeLessThan(1.3 * bytes(1, 1))
@@ -196,6 +204,6 @@ test('computing steps again keeps the memory of a long rollout near that of one 
 
   const axis = (length: number) => ({ ...card.grid.width, values: range(length) })
   using large = new Forecaster(device, { ...model.card, grid: { ...card.grid, height: axis(256), width: axis(512) } })
-  expect(large.passFor(12)).toEqual({ windows: 1, stretch: 1 })
-  expect(model.passFor(12).stretch).toBe(12)
+  expect(large.planPass(12)).toEqual({ windows: 1, segmentSteps: 1 })
+  expect(model.planPass(12).segmentSteps).toBe(12)
 })

@@ -20,14 +20,14 @@ export interface CsvLayout extends Header {
   spaced: boolean
 }
 
-/** When several fit equally, the first wins: it is the least likely to be part of a sentence. */
+/** If several separators fit equally well, the first wins. They are ordered from least to most common in prose. */
 const separators = ['\t', ';', '|', ',']
 
 export function parserOptions(separator: string): Options {
   return {
     delimiter: separator,
     record_delimiter: ['\r\n', '\n', '\r'],
-    // Rows are judged one by one afterwards, so that a bad one does not end the file.
+    // Rows are validated one at a time afterwards, so that one bad row does not stop the parser.
     relax_column_count: true,
     relax_quotes: true,
   }
@@ -41,14 +41,17 @@ function sample(head: string, separator: string): string[][] {
     .slice(0, SAMPLED_RECORDS)
 }
 
-/** The share of records that are as wide as the first below any title. */
+/** The fraction of records that have as many cells as the first record below any title. */
 function regularity(records: string[][]): number {
   const width = records[countTitles(records)]?.length ?? 0
   return width < 2 ? 0 : records.filter((cells) => cells.length === width).length / records.length
 }
 
-/** A rarer separator is believed only between names that are understood. */
-function separatorsFor(head: string, hints: HeaderHints): string[] {
+/**
+ * Lists the separators to try, in order of preference. An unusual one, such as `^` or `||`, is a candidate only if it
+ * splits the first line into at least two known column names.
+ */
+function candidateSeparators(head: string, hints: HeaderHints): string[] {
   const line = /^[^\r\n]{0,2000}/.exec(head.trimStart())![0]
   const marks = new Set(
     line.match(/[^\p{L}\p{N}\p{M}"' _-]+/gu)?.filter((mark) => mark.length <= 3 && /^(.)\1*$/.test(mark)),
@@ -63,17 +66,17 @@ function separatorsFor(head: string, hints: HeaderHints): string[] {
   ]
 }
 
-/** Whether the file opens with a header: two names that are understood, among cells that could all be names. */
+/** Whether the file starts with a header: two known column names, in a row whose cells all look like names. */
 export function hasHeader(head: string, hints: HeaderHints): boolean {
   const { columns } = findLayout(head, hints)
   return countExpected(columns, hints) >= 2 && looksLikeNames(columns.filter((name) => !/^\d+$/.test(name)))
 }
 
 export function findLayout(head: string, hints: HeaderHints): CsvLayout {
-  // Excel reads and writes this line.
+  // Excel reads and writes a first line such as `sep=;`, which declares the separator.
   const declared = /^"?sep=(.)"?[\r\n]/i.exec(head)?.[1]
   const preamble = declared ? 1 : 0
-  const samples = (declared ? [declared] : separatorsFor(head, hints)).map((separator) => {
+  const samples = (declared ? [declared] : candidateSeparators(head, hints)).map((separator) => {
     const records = sample(head, separator).slice(preamble)
     return { separator, records, known: findKnownHeader(records, hints) }
   })

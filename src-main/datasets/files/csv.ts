@@ -12,7 +12,10 @@ interface CsvRecord {
   raw: string
 }
 
-/** Yields every record before an error, which a stream would drop, so that the error can name its row. */
+/**
+ * Streams the records of a file. A Node stream would drop its buffered records on an error. This yields them first, so
+ * that the error can name the right row.
+ */
 async function* records(file: TextFile, { separator, spaced }: CsvLayout): AsyncGenerator<CsvRecord> {
   const ready: CsvRecord[] = []
   const options: Options = {
@@ -27,7 +30,7 @@ async function* records(file: TextFile, { separator, spaced }: CsvLayout): Async
   try {
     for await (const chunk of file.chunks()) {
       const error = await new Promise<Error | null | undefined>((resolve) => parser.write(chunk, resolve))
-      // The parser's own limit counts the characters of cells, and would let a line of separators grow for ever.
+      // csv-parse's own limit counts only characters inside cells, so it would not stop a huge line of separators.
       sinceRecord = ready.length > 0 ? 0 : sinceRecord + chunk.length
       yield* ready.splice(0)
       if (error) throw error
@@ -43,8 +46,9 @@ async function* records(file: TextFile, { separator, spaced }: CsvLayout): Async
 }
 
 /**
- * A cell that opens with a quotation mark and does not close properly keeps its marks, and may have swallowed the
- * cells or rows after it. Only tab-separated files are commonly written with no quoting at all.
+ * Detects a cell that opens with a quotation mark and is not closed properly. The parser leaves the marks in such a
+ * cell, and it may have swallowed the cells or rows after it. Tab-separated files are often written with no quoting at
+ * all, so there a leading mark is accepted if the cell swallowed nothing.
  */
 function hasStrayQuote(cell: string, raw: string, separator: string): boolean {
   if (!cell.startsWith('"') || raw.includes(`"${cell.replaceAll('"', '""')}"`)) return false

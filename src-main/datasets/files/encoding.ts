@@ -1,12 +1,15 @@
-/** From bytes to text. UTF-8 and UTF-16 prove themselves. Windows-1252 is a guess, so it is taken only for Western text, and said. */
+/**
+ * Detects a file's text encoding and decodes it. UTF-8 and UTF-16 can be recognised from the bytes. Windows-1252 is
+ * only a guess, so it is used only for text that looks Western European, and the user is told.
+ */
 import { isAscii } from 'node:buffer'
 import { WhetstoneError } from '../../contract/errors'
 
 const saveAsUtf8 = 'Save it as UTF-8. In a spreadsheet, that is Save As, then "CSV UTF-8".'
 export const chooseData = 'Choose a CSV, XLSX, JSON, JSON Lines, Parquet or text file.'
 
-/** Files that people bring and that are not text, by their first bytes read as Latin-1. */
-const signatures: [start: string, kind: string, hint: string][] = [
+/** Common files that cannot be read as data, identified by their first bytes (as Latin-1) after any gunzip. */
+const unsupportedFiles: [start: string, kind: string, hint: string][] = [
   ['PK\x03\x04', 'a ZIP archive', 'Unpack it first.'],
   [
     '\xd0\xcf\x11\xe0',
@@ -24,29 +27,33 @@ const signatures: [start: string, kind: string, hint: string][] = [
   ['\0\0\xfe\xff', 'UTF-32 text', saveAsUtf8],
 ]
 
-/** Undefined for an encoding that is ASCII at heart. */
-function wideEncoding(name: string, bytes: Buffer): string | undefined {
+/** Returns the UTF-16 variant of a file, or undefined if it is ASCII-compatible. Throws for a binary file. */
+function detectUtf16(name: string, bytes: Buffer): string | undefined {
   const start = bytes.toString('latin1', 0, 1024)
-  const foreign = signatures.find(([signature]) => start.startsWith(signature))
-  if (foreign)
+  const unsupported = unsupportedFiles.find(([signature]) => start.startsWith(signature))
+  if (unsupported)
     throw new WhetstoneError(
       'unreadable_file',
-      `${name} is ${foreign[1]}, which Whetstone cannot read as data.`,
-      foreign[2],
+      `${name} is ${unsupported[1]}, which Whetstone cannot read as data.`,
+      unsupported[2],
     )
   // Without a byte-order mark, UTF-16 shows in the zero byte beside each Latin letter.
   if (/^(\xff\xfe|([^\0]\0){4})/.test(start)) return 'utf-16le'
   if (/^(\xfe\xff|(\0[^\0]){4})/.test(start)) return 'utf-16be'
-  // Exports of fixed width pad their text with zeros, but have no other control codes.
+  // Fixed-width exports pad their text with zero bytes, but unlike binary files have no other control codes.
   if (!start.includes('\0') || !/[^\0\t\n\r -\xff]|^\0/.test(start)) return undefined
   throw new WhetstoneError('unreadable_file', `${name} is not a text file.`, chooseData)
 }
 
-/** Its accents stand among plain letters. Those of Cyrillic, Greek or Asian encodings come in runs. */
-function isWestern(bytes: Buffer): boolean {
+/**
+ * Guesses whether non-ASCII bytes are Windows-1252. Western European accents stand alone among ASCII letters, while the
+ * high bytes of Cyrillic, Greek and Asian encodings come in runs.
+ */
+function looksLikeWindows1252(bytes: Buffer): boolean {
   const text = bytes.toString('latin1')
   const count = (pattern: RegExp) => text.match(pattern)?.length ?? 0
-  // "ß“" is valid UTF-8 by chance. The UTF-8 of a Western letter or mark seldom is.
+  // Some Windows-1252 pairs, such as "ß“", are valid UTF-8 by chance. But chance seldom gives the UTF-8 of a Western
+  // letter or punctuation mark, so a few of those are enough to show that the file is UTF-8.
   const asUtf8 = text.match(/[\xc2-\xdf][\x80-\xbf]|[\xe0-\xf4][\x80-\xbf]{2}/g) ?? []
   const high = count(/[\x80-\xff]/g)
   const isUtf8 =
@@ -61,8 +68,8 @@ function countLineEnds(text: string): number {
   return count
 }
 
-/** The first bytes that are not ASCII decide the encoding, once this many are there to judge by. */
-const JUDGED_BYTES = 2 ** 18
+/** The encoding is decided from this many bytes, counted from the first chunk that is not pure ASCII. */
+const DETECTION_BYTES = 2 ** 18
 
 export async function* decode(
   name: string,
@@ -73,7 +80,7 @@ export async function* decode(
   let undecided: Buffer | undefined
   let [line, isFirst] = [1, true]
 
-  /** Without bytes, it ends the text. The decoder drops a byte-order mark. */
+  /** Decodes one chunk, or flushes the decoder if `bytes` is undefined. The decoder drops a byte-order mark. */
   function next(bytes?: Buffer): string {
     try {
       const text = decoder ? decoder.decode(bytes, { stream: bytes !== undefined }) : (bytes?.toString('latin1') ?? '')
@@ -81,7 +88,8 @@ export async function* decode(
       return text
     } catch {
       const { encoding } = decoder!
-      // The chunk may open in the middle of a character, so its first bytes prove nothing.
+      // Find the line of the bad bytes. The chunk may start in the middle of a character, so errors in its first three
+      // bytes are ignored.
       const lenient = new TextDecoder(encoding).decode(bytes).replace(/^\ufffd{1,3}/, '')
       line += countLineEnds(lenient.split('\ufffd', 1)[0]!)
       const message = `Line ${line} of ${name} is not valid ${encoding.toUpperCase()}: the file is in another encoding, or damaged.`
@@ -90,21 +98,21 @@ export async function* decode(
   }
 
   function decide(bytes: Buffer): string {
-    const isGuess = isWestern(bytes)
-    if (isGuess)
+    const isWindows1252 = looksLikeWindows1252(bytes)
+    if (isWindows1252)
       onNote?.(`${name} is not UTF-8, and is read as Windows-1252. If its accents look wrong, save it as UTF-8.`)
-    decoder = new TextDecoder(isGuess ? 'windows-1252' : 'utf-8', { fatal: true })
+    decoder = new TextDecoder(isWindows1252 ? 'windows-1252' : 'utf-8', { fatal: true })
     undecided = undefined
     return next(bytes)
   }
 
   for await (const bytes of pieces) {
-    const wide = isFirst && wideEncoding(name, bytes)
-    if (wide) decoder = new TextDecoder(wide, { fatal: true })
+    const utf16 = isFirst && detectUtf16(name, bytes)
+    if (utf16) decoder = new TextDecoder(utf16, { fatal: true })
     isFirst = false
     if (decoder || (!undecided && isAscii(bytes))) yield next(bytes)
     else if (!undecided) undecided = bytes
-    else if ((undecided = Buffer.concat([undecided, bytes])).length > JUDGED_BYTES) yield decide(undecided)
+    else if ((undecided = Buffer.concat([undecided, bytes])).length > DETECTION_BYTES) yield decide(undecided)
   }
   if (undecided) yield decide(undecided)
   yield next()

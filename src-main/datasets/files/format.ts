@@ -3,14 +3,17 @@ import type { Json } from '../../formats/json'
 import type { RowProblem } from '../../formats/row-problem'
 import { limits } from '../limits'
 
-/** One row as the file has it. It is a list because a header may repeat a name. `fault` is what stands in for a value. */
+/**
+ * One row as it is in the file. It is a list because a header may repeat a name. `fault` describes what a spreadsheet
+ * cell holds in place of a value, such as the error #N/A.
+ */
 export type Cells = { column: string; value: Json; fault?: string }[]
 
 export interface DataFile {
   path: string
   name: string
   size: number
-  /** Its first bytes, as Latin-1. */
+  /** The first eight bytes of the file, as Latin-1. */
   start: string
 }
 
@@ -18,27 +21,29 @@ export interface ReadOptions {
   sheet?: string | number | undefined
   signal?: AbortSignal | undefined
   onBytes?: (done: number, total: number) => void
-  /** Hears of each thing that is assumed. */
+  /** Receives a note for the user about each assumption that is made in reading the data. */
   onNote?: (note: string) => void
 }
 
-/** What helps a format to tell a header from a title or a row. */
+/** What a reader needs to tell a header row from a title or a row of data. */
 export interface HeaderHints {
+  /** Whether a column name is a known one, or one that the user's `map` names. */
   isExpected: (name: string) => boolean
-  /** True when the person named columns by their numbers alone. */
+  /** True if the user's `map` refers to columns only by number. */
   byNumber: boolean
-  /** True when the person named any column. */
+  /** True if the user's `map` refers to any column. */
   mapped: boolean
 }
 
 export interface FileFormat {
+  /** Whether this reader should read the file. Content counts for more than the extension, which is often wrong. */
   claims(file: TextFile, hints: HeaderHints): boolean
-  /** Yields once for each row, and throws when the rest of the file cannot be trusted. */
+  /** Yields each row or the reason that it is bad. Throws if the rest of the file cannot be parsed reliably. */
   read(file: TextFile, hints: HeaderHints): AsyncIterable<Cells | RowProblem>
 }
 
 export interface BinaryFormat {
-  /** What its files start with. */
+  /** The magic bytes at the start of the format's files, as Latin-1. At most eight. */
   signature: string
   read(file: DataFile, hints: HeaderHints, options: ReadOptions): AsyncIterable<Cells | RowProblem>
 }
@@ -57,9 +62,9 @@ export interface TextFile {
   name: string
   /** In lower case, with its dot, and without `.gz`. */
   extension: string
-  /** The start of the text, for telling its format and layout. */
+  /** The first chunk of the text, for detecting the format and layout. */
   head: string
-  /** Whether it may be longer than a row may. */
+  /** Whether the text may be longer than `limits.rowCharacters`, and so too long to parse in one piece. */
   isLarge: boolean
   chunks(): AsyncIterable<string>
 }

@@ -1,7 +1,7 @@
 import { attempt, RowProblem } from '../../formats/row-problem'
 import { limits } from '../limits'
 import { type FileFormat, isMarkdown, rowTooLong } from './format'
-import { ASIDE, cellsOf, parseRow, withoutAsides } from './json-value'
+import { cellsOf, COMMENT_LINE, parseRow, withoutLeadingComments } from './json-value'
 
 const lineEnd = /[\r\n]/
 
@@ -9,14 +9,14 @@ function isWholeRow(line: string): boolean {
   return /^[[{]/.test(line) && !(attempt(() => parseRow(line)) instanceof RowProblem)
 }
 
-/** One JSON value on each line, so that a broken line costs one row. */
+/** JSON Lines: one JSON value on each line, so that a broken line loses only one row. */
 export const jsonLines: FileFormat = {
   claims({ head, extension }) {
-    const lines = (isMarkdown(extension) ? head : withoutAsides(head))
+    const lines = (isMarkdown(extension) ? head : withoutLeadingComments(head))
       .split(lineEnd)
       .filter((line) => line.trim() !== '')
     const first = lines[0]?.trim() ?? ''
-    // A whole JSON array may have its rows one to a line too, or be one line itself.
+    // An ordinary JSON array also starts with `[`. It is JSON Lines only if the first of several lines parses alone.
     if (first.startsWith('[')) return lines.length > 1 && isWholeRow(first)
     if (first === '{') return false
     if (extension === '.jsonl' || extension === '.ndjson') return lines.slice(0, 20).some((line) => /^\s*\{/.test(line))
@@ -30,7 +30,7 @@ export const jsonLines: FileFormat = {
         if (line.length > limits.rowCharacters) throw rowTooLong(file, rows + 1)
         // Trimming also drops the byte-order mark of a file that was appended to this one.
         const text = line.trim().replace(/,$/, '')
-        if (text === '' || ASIDE.test(text)) continue
+        if (text === '' || COMMENT_LINE.test(text)) continue
         rows++
         yield attempt(() => cellsOf(parseRow(text)))
       }

@@ -3,17 +3,21 @@ import { RowProblem } from '../../formats/row-problem'
 import { limits } from '../limits'
 import type { Cells } from './format'
 
-/** A row, its list of messages, and a message. Anything deeper is a tool's, where a number must stay a number. */
-const deepestText = 3
+/**
+ * Down to this depth (a row, its list of messages, a message), a number such as 3.50 is read as text so that it keeps
+ * its digits. Anything deeper belongs to a tool, where a number must stay a number.
+ */
+const NUMBER_AS_TEXT_DEPTH = 3
 
-/** The fence and the comments that JSON has when it is copied from a chat or from code. */
-export const ASIDE = /^(```|\/\/|#)/
-export const withoutAsides = (head: string) => head.replace(/^(\s*(```|\/\/|#)[^\r\n]*[\r\n]){1,50}/, '')
+/** Matches a Markdown code fence or a comment line, which JSON often has when copied from a chat or from code. */
+export const COMMENT_LINE = /^(```|\/\/|#)/
+export const withoutLeadingComments = (head: string) => head.replace(/^(\s*(```|\/\/|#)[^\r\n]*[\r\n]){1,50}/, '')
 
 export function parseRow(text: string): Json {
-  return parseJson(text, 'It', deepestText)
+  return parseJson(text, 'It', NUMBER_AS_TEXT_DEPTH)
 }
 
+/** Converts a JSON row to cells. A list of objects is taken as messages, and any other list as numbered columns. */
 export function cellsOf(row: Json): Cells {
   if (typeof row !== 'object' || row === null) throw new RowProblem('It is a single value, not an object with fields.')
   if (Array.isArray(row) && row.some(isObject)) return [{ column: 'messages', value: row }]

@@ -3,8 +3,9 @@ import { isObject, type Json, type JsonObject } from '../../formats/json'
 import { attempt, RowProblem } from '../../formats/row-problem'
 import { limits } from '../limits'
 import { type FileFormat, type HeaderHints, isMarkdown, rowTooLong, type TextFile } from './format'
-import { cellsOf, parseRow, withoutAsides } from './json-value'
+import { cellsOf, parseRow, withoutLeadingComments } from './json-value'
 
+/** The usual keys for the list of rows in a wrapper object, such as `{"data": […]}`. */
 const wrapperKeys = [
   'data',
   'rows',
@@ -24,18 +25,18 @@ class RowSplitter {
   private rows = 0
   private inList = false
   private inRow = false
-  private inAside = false
+  private inComment = false
   private inString = false
   private escaped = false
-  /** Brackets open inside the row. */
+  /** How many brackets are open inside the current row. */
   private depth = 0
   /** The part of the row that was in earlier chunks. */
   private carried = ''
 
-  /** What follows the list of a wrapper. */
+  /** The text after a wrapper's list of rows. It is undefined until that list has closed. */
   private tail: string | undefined
 
-  /** With `isWrapped`, it is given the text from the wrapper's list on. */
+  /** With `isWrapped`, the chunks start at the list of rows inside a wrapper object. */
   constructor(
     private readonly file: TextFile,
     private readonly isWrapped: boolean,
@@ -55,21 +56,22 @@ class RowSplitter {
         this.inRow = true
         start = at
       }
-      this.follow(character)
+      this.trackNesting(character)
     }
     if (this.inRow) this.carried += chunk.slice(start)
     this.checkLength(0)
   }
 
   *end(): Generator<{ text: string; listed: boolean }> {
-    if (this.inList || this.inString || this.depth > 0) throw this.broken('the file ends before its brackets close')
+    if (this.inList || this.inString || this.depth > 0)
+      throw this.syntaxError('the file ends before its brackets close')
     if (this.inRow) yield this.take('')
   }
 
   private skip(text: string): void {
     this.tail += text
     if (/\[\s*\{/.test(this.tail!) || this.tail!.length > 2 ** 20)
-      throw this.broken('a second list follows the list of rows')
+      throw this.syntaxError('a second list follows the list of rows')
   }
 
   private endsRow(character: string): boolean {
@@ -77,26 +79,27 @@ class RowSplitter {
   }
 
   private startsRow(character: string): boolean {
-    this.inAside = this.inAside ? !'\r\n'.includes(character) : '`/#'.includes(character)
-    if (this.inAside || character === ',' || character.trim() === '') return false
+    this.inComment = this.inComment ? !'\r\n'.includes(character) : '`/#'.includes(character)
+    if (this.inComment || character === ',' || character.trim() === '') return false
     if (character === (this.inList ? ']' : '[')) {
       this.inList = !this.inList
       if (this.isWrapped && !this.inList) this.tail = ''
       return false
     }
-    if (!this.inList && character !== '{') throw this.broken('there is text outside the list of rows')
+    if (!this.inList && character !== '{') throw this.syntaxError('there is text outside the list of rows')
     return true
   }
 
-  private follow(character: string): void {
+  private trackNesting(character: string): void {
     if (this.escaped) this.escaped = false
     else if (character === '"') this.inString = !this.inString
     else if (this.inString) {
-      // After a stray quotation mark, nothing says where the next row starts.
-      if (character === '\n') throw this.broken('a quotation mark is not closed on its line')
+      // After a stray quotation mark there is no way to find the start of the next row.
+      if (character === '\n') throw this.syntaxError('a quotation mark is not closed on its line')
       this.escaped = character === '\\'
     } else if (character === '{' || character === '[') this.depth++
-    else if ((character === '}' || character === ']') && --this.depth < 0) throw this.broken('a bracket closes nothing')
+    else if ((character === '}' || character === ']') && --this.depth < 0)
+      throw this.syntaxError('a bracket closes nothing')
   }
 
   private checkLength(added: number): void {
@@ -111,7 +114,7 @@ class RowSplitter {
     return { text, listed: this.inList }
   }
 
-  private broken(cause: string): WhetstoneError {
+  private syntaxError(cause: string): WhetstoneError {
     return new WhetstoneError(
       'bad_data',
       `${this.file.name} is not valid JSON at row ${this.rows + 1}: ${cause}.`,
@@ -120,7 +123,10 @@ class RowSplitter {
   }
 }
 
-/** pandas writes `{column: {"0": value}}` or `{columns, data}`, and others write `{column: [values]}`. */
+/**
+ * Converts a table that is stored by column into rows, or returns undefined if the object is not such a table. pandas
+ * writes `{column: {"0": value}}` or `{columns, data}`, and other tools write `{column: [values]}`.
+ */
 function fromColumns(table: JsonObject): Json[] | undefined {
   const { columns, data } = table
   if (Array.isArray(columns) && Array.isArray(data) && data.every(Array.isArray)) {
@@ -136,14 +142,17 @@ function fromColumns(table: JsonObject): Json[] | undefined {
     keys[0]?.length &&
     keys.every((each) => each.join() === keys[0]!.join()) &&
     keys[0].every((key) => /^\d+$/.test(key))
-  // One row may be made of lists alone, but they are then lists of messages.
+  // A single row may also have only lists as its fields, but those are lists of message objects.
   if (!isTable || entries.some(([, column]) => Array.isArray(column) && column.some(isObject))) return undefined
   return keys[0]!.map((key) =>
     Object.fromEntries(entries.map(([name, column]) => [name, (column as JsonObject)[key]!])),
   )
 }
 
-/** A list under another key holds the rows unless it, or a field beside it, is a column of one row. */
+/**
+ * Decides whether the list under `key` holds the rows of a wrapper, or is one field of a single row. It is a field if
+ * it holds messages, or if `key` is not a usual wrapper key and another key is a known column name.
+ */
 function holdsRows(wrapper: JsonObject, key: string, hints: HeaderHints): boolean {
   const items = (wrapper[key] as Json[]).filter(isObject)
   if (items.some(isMessage)) return false
@@ -153,7 +162,10 @@ function holdsRows(wrapper: JsonObject, key: string, hints: HeaderHints): boolea
   return !isOfTurns || items.every((item) => Array.isArray(item.messages ?? item.conversations))
 }
 
-/** The rows of an object such as `{"version": 1, "data": […]}`, or `{"0": {…}}`. Any other object is a row itself. */
+/**
+ * Returns the rows inside a wrapper such as `{"version": 1, "data": […]}` or `{"0": {…}}`. Any other value is itself
+ * one row.
+ */
 function unwrap(value: Json, hints: HeaderHints): Json[] {
   if (!isObject(value)) return [value]
   const entries = Object.entries(value)
@@ -166,7 +178,7 @@ function unwrap(value: Json, hints: HeaderHints): Json[] {
 const isMessage = (item: JsonObject) =>
   ('from' in item && 'value' in item) || Object.keys(item).sort().join() === 'content,role'
 
-/** The start of such an object up to its list, where only plain fields come before that. */
+/** Matches the start of a wrapper object up to its list of rows, if only scalar fields come before the list. */
 const WRAPPER_START = new RegExp(
   String.raw`^\s*\{(?:\s*"[^"]{0,200}"\s*:\s*(?:"[^"]{0,2000}"|[\w.+-]{1,40})\s*,){0,50}\s*"(?:${wrapperKeys.join('|')})"\s*:\s*(?=\[\s*\{)`,
   'i',
@@ -175,8 +187,8 @@ const WRAPPER_START = new RegExp(
 /** An array of rows, or objects one after another. */
 export const json: FileFormat = {
   claims: ({ head, extension }) =>
-    /^\s*(\{\s*["}]|\[\s*[[\]{"])/.test(isMarkdown(extension) ? head : withoutAsides(head)) ||
-    (extension.startsWith('.json') && /^\s*[[{]/.test(withoutAsides(head))),
+    /^\s*(\{\s*["}]|\[\s*[[\]{"])/.test(isMarkdown(extension) ? head : withoutLeadingComments(head)) ||
+    (extension.startsWith('.json') && /^\s*[[{]/.test(withoutLeadingComments(head))),
 
   async *read(file, hints) {
     function* parse(pieces: Iterable<{ text: string; listed: boolean }>) {

@@ -1,16 +1,16 @@
-/** Which files a folder of data stands for. Hosts use it too. */
+/** Chooses which files of a folder are read as data. It runs in hosts as well as in the reader worker. */
 import { readdir, stat } from 'node:fs/promises'
 import { basename, dirname, join, relative } from 'node:path'
 import { WhetstoneError } from '../../contract/errors'
 import { limits } from '../limits'
 
 const DATA_FILE = /\.(csv|tsv|xlsx|json|jsonl|ndjson|parquet|txt|text|md|markdown)(\.gz)?$/i
-const ABOUT_THE_DATA = /^([.~_]|(readme|licen[sc]e|changelog|dataset_infos?|dataset_dict|state)\.)/i
-const OF_THE_SYSTEM = /^(\._.*|\.DS_Store|Thumbs\.db|desktop\.ini)$/i
+const METADATA_NAME = /^([.~_]|(readme|licen[sc]e|changelog|dataset_infos?|dataset_dict|state)\.)/i
+const SYSTEM_FILE = /^(\._.*|\.DS_Store|Thumbs\.db|desktop\.ini)$/i
 const PROSE = /\.(txt|text|md|markdown)(\.gz)?$/i
 
 export const isDataFile = (path: string) =>
-  DATA_FILE.test(path) && !path.split(/[/\\]/).some((name) => ABOUT_THE_DATA.test(name))
+  DATA_FILE.test(path) && !path.split(/[/\\]/).some((name) => METADATA_NAME.test(name))
 
 /** The words of a path, such as `main`, `train` and `00000` in `main/train-00000.parquet`. */
 export const wordsOf = (path: string) => path.toLowerCase().split(/[^\p{L}\p{N}]+/u)
@@ -18,35 +18,44 @@ export const isTraining = (path: string) => wordsOf(path).some((word) => /^train
 export const isHeldOut = (path: string) =>
   wordsOf(path).some((word) => /^(test(ing|set)?|valid|validation|val|dev|eval(uation)?|h[eo]ldout)\d*$/.test(word))
 
-export const inOrder = (paths: string[]) => paths.toSorted(new Intl.Collator('en', { numeric: true }).compare)
+export const sortNaturally = (paths: string[]) => paths.toSorted(new Intl.Collator('en', { numeric: true }).compare)
 
-/** So many documents for each table make a folder one of documents, with a list of them. */
-const DOCUMENTS_TO_WIN = 5
+/**
+ * A folder with at least this many text documents for each table is read as documents. The tables are then taken to be
+ * an index of them.
+ */
+const MIN_DOCUMENTS_PER_TABLE = 5
 
-/** Tables win over the notes beside them, and any file over those for testing. `left` are the losers. */
+/**
+ * Chooses the files to train on. Tables are preferred to text notes beside them, and test or validation files are
+ * skipped if there are others. `left` lists the files that were not chosen.
+ */
 export function chooseAmong(paths: string[]): { chosen: string[]; left: string[] } {
   const [tables, prose] = [paths.filter((path) => !PROSE.test(path)), paths.filter((path) => PROSE.test(path))]
-  const alike = prose.length < DOCUMENTS_TO_WIN * tables.length ? tables : prose
-  const others = alike.filter((path) => !isHeldOut(path))
-  // A document may well be about testing.
-  const chosen = (alike === tables ? others.length > 0 : others.some(isTraining)) ? others : alike
+  const candidates = prose.length < MIN_DOCUMENTS_PER_TABLE * tables.length ? tables : prose
+  const others = candidates.filter((path) => !isHeldOut(path))
+  // A document named "testing.md" may simply be about testing, so it is skipped only if others are named as training.
+  const chosen = (candidates === tables ? others.length > 0 : others.some(isTraining)) ? others : candidates
   const kept = new Set(chosen)
-  return { chosen: inOrder(chosen), left: inOrder(paths.filter((path) => !kept.has(path))) }
+  return { chosen: sortNaturally(chosen), left: sortNaturally(paths.filter((path) => !kept.has(path))) }
 }
 
-/** Whetstone's copy of several files has a numbered folder for each. They were chosen when it was made. */
+/**
+ * Lists the files of a dataset that Whetstone copied into its home, or returns undefined for any other folder. Such a
+ * copy has one numbered subfolder for each file. The files were chosen when it was made, so all are read.
+ */
 async function filesOfCopy(path: string): Promise<string[] | undefined> {
   if (!/^files-[\da-f]{12}$/.test(basename(dirname(path)))) return undefined
   const files = []
-  for (const folder of inOrder((await readdir(path)).filter((name) => /^\d+$/.test(name)))) {
+  for (const folder of sortNaturally((await readdir(path)).filter((name) => /^\d+$/.test(name)))) {
     const names = await readdir(join(path, folder))
-    const name = names.find((each) => !OF_THE_SYSTEM.test(each)) ?? names[0]
+    const name = names.find((each) => !SYSTEM_FILE.test(each)) ?? names[0]
     if (name) files.push(join(path, folder, name))
   }
   return files.length > 0 ? files : undefined
 }
 
-/** A file alone, or the data files in and under a folder. */
+/** Returns `path` itself if it is a file, or else the data files in that folder and its subfolders. */
 export async function listDataFiles(path: string, onNote?: (note: string) => void): Promise<string[]> {
   if (!(await stat(path)).isDirectory()) return [path]
   const copied = await filesOfCopy(path)
@@ -59,7 +68,7 @@ export async function listDataFiles(path: string, onNote?: (note: string) => voi
         const message = `${path} has over ${limits.files.toLocaleString('en')} files, or folders over ${limits.folderDepth} deep.`
         throw new WhetstoneError('limit_exceeded', message, 'Name the folder that holds the data itself.')
       }
-      if (entry.isDirectory() && !ABOUT_THE_DATA.test(entry.name)) await walk(join(folder, entry.name), depth + 1)
+      if (entry.isDirectory() && !METADATA_NAME.test(entry.name)) await walk(join(folder, entry.name), depth + 1)
       else if (!entry.isDirectory() && isDataFile(entry.name)) found.push(relative(path, join(folder, entry.name)))
     }
   }

@@ -1,22 +1,22 @@
-/** Decodes Parquet, a row group at a time. It runs in a thread of its own. */
+/** Decodes Parquet, one row group at a time. It runs in a worker thread, which `parquet.ts` can terminate. */
 import { parquetMetadataAsync, parquetReadObjects, parquetSchema } from 'hyparquet'
 import { compressors } from 'hyparquet-compressors'
 import { readRange } from '../../formats/files'
 
-export interface Outline {
-  /** `isSingle` marks numbers of 32 bits. */
-  columns: { name: string; isSingle: boolean }[]
+export interface ParquetMetadata {
+  /** `isFloat32` marks a column of single-precision numbers. */
+  columns: { name: string; isFloat32: boolean }[]
   groups: { rows: number; bytes: number }[]
 }
 
-/** Without `rows`, it asks for the outline. */
+/** Asks for a range of rows, or for the file's metadata if `rows` is undefined. */
 export interface Request {
   path: string
   size: number
   rows?: { rowStart: number; rowEnd: number }
 }
 
-export type Answer = { result: Outline | Record<string, unknown>[] } | { failure: string }
+export type Answer = { result: ParquetMetadata | Record<string, unknown>[] } | { failure: string }
 
 export async function answer({ path, size, rows }: Request): Promise<Answer> {
   const slice = async (from: number, to = size) => {
@@ -29,7 +29,7 @@ export async function answer({ path, size, rows }: Request): Promise<Answer> {
     if (rows) return { result: await parquetReadObjects({ file, metadata, compressors, ...rows }) }
     const columns = parquetSchema(metadata).children.map(({ element }) => ({
       name: String(element.name),
-      isSingle: element.type === 'FLOAT',
+      isFloat32: element.type === 'FLOAT',
     }))
     const groups = metadata.row_groups.map((group) => ({
       rows: Number(group.num_rows),

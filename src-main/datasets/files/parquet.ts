@@ -1,4 +1,4 @@
-/** Parquet, a row group at a time. */
+/** Reads Parquet, one row group at a time. */
 import { once } from 'node:events'
 import { Worker } from 'node:worker_threads'
 import { WhetstoneError } from '../../contract/errors'
@@ -7,10 +7,13 @@ import type { Json } from '../../formats/json'
 import { attempt, RowProblem } from '../../formats/row-problem'
 import { limits } from '../limits'
 import type { BinaryFormat, Cells, DataFile } from './format'
-import type { Answer, Outline, Request } from './parquet-groups'
+import type { Answer, ParquetMetadata, Request } from './parquet-groups'
 import { checkColumns } from './table'
 
-/** Parquet gives every object of a column the keys of all the others, as nulls. They are dropped again. */
+/**
+ * Converts a decoded value to JSON. Parquet gives every object in a column the keys of all the others, with null
+ * values, so null fields are dropped.
+ */
 function toJson(value: unknown, depth: number): Json {
   if (depth > limits.nesting) throw new RowProblem(`It is nested more than ${limits.nesting} levels deep.`)
   if (value === undefined || value === null || Number.isNaN(value)) return null
@@ -23,20 +26,23 @@ function toJson(value: unknown, depth: number): Json {
   return Object.fromEntries(entries.filter(([, item]) => item !== null))
 }
 
-/** The shortest number that is the same in 32 bits, as it was before it was stored. */
-function shortest(value: number): number {
+/** Returns the shortest decimal that rounds to the same float32, such as 0.1 for 0.10000000149. */
+function shortestFloat32(value: number): number {
   return (
     [6, 7, 8].map((digits) => Number(value.toPrecision(digits))).find((short) => Math.fround(short) === value) ?? value
   )
 }
 
-/** Seconds, which is many times what the slowest codec needs. */
-const patienceFor = (bytes: number) => 5 + (bytes || 0) / 1e6
+/** The timeout for decoding this many bytes, which is many times what the slowest codec needs. */
+const timeoutSeconds = (bytes: number) => 5 + (bytes || 0) / 1e6
 
 let idleThread: Worker | undefined
 
-/** Some damage sends the library round a loop for ever, or has it ask for all the memory. A thread can be ended. */
-async function ask<Result>(
+/**
+ * Sends a request to the decoding thread, with a timeout of `seconds`. A damaged file can make hyparquet loop for ever
+ * or allocate all the memory, and a thread can be terminated when that happens.
+ */
+async function callThread<Result>(
   { path, size, name }: DataFile,
   rows: Request['rows'],
   seconds: number,
@@ -45,20 +51,20 @@ async function ask<Result>(
   const thread = idleThread ?? new Worker(installedPath('out', 'main', 'parquet.worker.js'), { execArgv: [] })
   idleThread = undefined
   thread.unref()
-  const stuck = new AbortController()
-  // Counted in ticks, so that a computer's sleep does not count.
-  const timer = setInterval(() => --seconds < 0 && stuck.abort(), 1000)
+  const timeout = new AbortController()
+  // The timeout counts timer ticks and not clock time, so that time spent in system sleep is ignored.
+  const timer = setInterval(() => --seconds < 0 && timeout.abort(), 1000)
   let reply: Answer
   try {
     thread.postMessage({ path, size, rows } satisfies Request)
     ;[reply] = (await once(thread, 'message', {
-      signal: AbortSignal.any([stuck.signal, ...(signal ? [signal] : [])]),
+      signal: AbortSignal.any([timeout.signal, ...(signal ? [signal] : [])]),
     })) as [Answer]
     idleThread = thread
   } catch (error) {
     await thread.terminate()
     signal?.throwIfAborted()
-    reply = { failure: stuck.signal.aborted ? 'reading it does not end' : (error as Error).message }
+    reply = { failure: timeout.signal.aborted ? 'reading it does not end' : (error as Error).message }
   } finally {
     clearInterval(timer)
   }
@@ -72,7 +78,7 @@ export const parquet: BinaryFormat = {
 
   async *read(file, _, { signal, onBytes }) {
     const { name, size } = file
-    const { columns, groups } = await ask<Outline>(file, undefined, patienceFor(size / 100), signal)
+    const { columns, groups } = await callThread<ParquetMetadata>(file, undefined, timeoutSeconds(size / 100), signal)
     checkColumns(name, columns.length)
 
     let rowStart = 0
@@ -82,15 +88,15 @@ export const parquet: BinaryFormat = {
         throw new WhetstoneError('limit_exceeded', message, 'Write it again with a smaller `row_group_size`.')
       }
       const rowEnd = rowStart + group.rows
-      const seconds = patienceFor(group.bytes + 10 * (group.rows || 0) * columns.length)
-      const rows = await ask<Record<string, unknown>[]>(file, { rowStart, rowEnd }, seconds, signal)
+      const seconds = timeoutSeconds(group.bytes + 10 * (group.rows || 0) * columns.length)
+      const rows = await callThread<Record<string, unknown>[]>(file, { rowStart, rowEnd }, seconds, signal)
       for (const row of rows) {
         yield attempt((): Cells =>
-          columns.map(({ name: column, isSingle }) => {
+          columns.map(({ name: column, isFloat32 }) => {
             const value = toJson(row[column], 1)
             if (typeof value === 'string' && value.length > limits.rowCharacters)
               throw new RowProblem(`It is longer than ${limits.rowCharacters.toLocaleString('en')} characters.`)
-            return { column, value: isSingle && typeof value === 'number' ? shortest(value) : value }
+            return { column, value: isFloat32 && typeof value === 'number' ? shortestFloat32(value) : value }
           }),
         )
       }

@@ -1,10 +1,13 @@
 import { hasHeader } from './csv-layout'
 import { type FileFormat, isMarkdown } from './format'
 
-/** A longer file becomes several rows, each ending with a line. */
+/** A longer file is split into several rows, at line breaks. */
 const documentCharacters = 4_000_000
 
-/** A text or Markdown file is one document. Spreadsheets also save as `.txt`, so there a header or a map means CSV. */
+/**
+ * Reads a text or Markdown file as one document. Spreadsheets also save tables as `.txt`, so a `.txt` file with a
+ * header or a column map is left to the CSV reader.
+ */
 export const plainText: FileFormat = {
   claims: ({ extension, head }, hints) =>
     isMarkdown(extension) || (/^\.te?xt$/.test(extension) && !hints.mapped && !hasHeader(head, hints)),

@@ -35,10 +35,11 @@ export function looksLikeNames(cells: string[]): boolean {
 }
 
 function startsWithHeader([first = [], ...later]: string[][], hints: HeaderHints): boolean {
-  // One letter alone is as likely to be the answer to a question of choice.
+  // A single letter such as "A" or "Q" is just as likely to be the answer to a multiple-choice question.
   if (first.some((cell) => cell.trim().length > 1 && hints.isExpected(nameIn(cell)))) return true
   if (first.some((cell) => cell.length > 100 || /^-?\d[\d.,]*$/.test(cell))) return false
-  // A form's export has questions for names too, but in more columns.
+  // Two cells with a sentence in one are a row of data. A form's export has sentences as column names too, but it has
+  // more columns.
   if (first.length === 2 && first.some((cell) => /( .*){2}[.?!]$|[。？！]$/.test(cell.trim()))) return false
   if (!hints.byNumber) return true
   return looksLikeNames(first) && later.filter(looksLikeNames).length < later.length / 2
@@ -51,19 +52,19 @@ function headerAt(records: string[][], index: number): Header {
   }
 }
 
-/** A title is rows of one cell each, above a row of several names. */
+/** Counts the title rows: rows with a single cell each, above a row of several column names. */
 export function countTitles(records: string[][]): number {
   const first = records.findIndex((cells) => cells.filter((cell) => cell.trim() !== '').length > 1)
   return first > 0 && first <= MAX_TITLE_RECORDS && looksLikeNames(records[first]!) ? first : 0
 }
 
-/** The first record with two names that are understood. */
+/** Returns the index of the first record with at least two known column names, or -1. */
 export function findKnownHeader(records: string[][], hints: HeaderHints): number {
   const within = hints.byNumber ? countTitles(records) : MAX_TITLE_RECORDS
   return records.slice(0, within + 1).findIndex((cells) => countExpected(cells, hints) >= 2)
 }
 
-/** `records` are the first that are not blank. */
+/** Finds the header among `records`, which are the first rows of the file that are not blank. */
 export function findHeader(records: string[][], hints: HeaderHints, width = records[0]?.length ?? 0): Header {
   const [known, titles] = [findKnownHeader(records, hints), countTitles(records)]
   if (known >= 0) return headerAt(records, known)
@@ -82,6 +83,6 @@ export class RepeatedHeader extends RowProblem {}
 export function namedCells(record: string[], columns: string[]): Cells {
   if (columns.every((column, index) => record[index]?.trim() === column))
     throw new RepeatedHeader('It repeats the header.')
-  // A line break in a cell takes the form of the system that saved the file, and means the same in each.
+  // Line breaks inside a cell depend on the system that saved the file, so they are normalised.
   return columns.map((column, index) => ({ column, value: (record[index] ?? '').replace(/\r\n?/g, '\n') }))
 }

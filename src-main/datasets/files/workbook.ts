@@ -1,6 +1,6 @@
 /**
- * The sheets of an XLSX file, as streams of rows. The libraries that read whole workbooks either hold a sheet in memory or
- * give numbers without their formats, so this joins a ZIP reader, an XML reader and a formatter of numbers.
+ * Streams the rows of the sheets of an XLSX file. Existing libraries either hold a whole sheet in memory or return
+ * numbers without their formats, so this combines a ZIP reader, a SAX parser and a number formatter.
  */
 import { posix } from 'node:path'
 import { promisify } from 'node:util'
@@ -13,19 +13,22 @@ import type { DataFile, ReadOptions } from './format'
 
 export interface SheetRow {
   cells: string[]
-  /** By column, what is there in place of a value. */
+  /** By column index, a description of each cell that holds an error or an uncalculated formula. */
   faults: Map<number, string>
 }
 
-/** An element that has just closed, with the names of those that it is in. */
+/** An XML element that has just closed, with the names of its ancestors. */
 interface Element {
   name: string
-  within: string[]
+  ancestors: string[]
   attributes: Record<string, string>
   text: string
 }
 
-/** The formats that are known by number. Excel shows 14 and 22 in the reader's own order, so they are given as ISO 8601. */
+/**
+ * Excel's built-in number formats, by id. Excel shows dates such as 14 and 22 in the order of the user's locale, so
+ * they are given here as ISO 8601.
+ */
 const BUILT_IN: Record<string, string> = {
   ...{ 1: '0', 2: '0.00', 3: '#,##0', 4: '#,##0.00', 9: '0%', 10: '0.00%', 11: '0.00E+00', 12: '# ?/?', 13: '# ??/??' },
   ...{ 14: 'yyyy-mm-dd', 15: 'd-mmm-yy', 16: 'd-mmm', 17: 'mmm-yy', 18: 'h:mm AM/PM', 19: 'h:mm:ss AM/PM', 20: 'h:mm' },
@@ -38,22 +41,22 @@ const BUILT_IN: Record<string, string> = {
 const DAYS_FROM_1900_TO_1904 = 1462
 const MAX_ENTRIES = 100_000
 
-const local = (name: string) => name.slice(name.indexOf(':') + 1)
-/** XML has no way to write some characters, so a sheet has its own. */
+const localName = (name: string) => name.slice(name.indexOf(':') + 1)
+/** Decodes the `_xHHHH_` escapes that XLSX uses for characters that XML cannot hold. */
 const unescaped = (text: string) =>
   text.replace(/_x([\da-f]{4})_/gi, (_, code: string) => String.fromCharCode(parseInt(code, 16)))
-/** Phonetic guides to Japanese are text too, and no part of the cell. */
-const isCellText = ({ name, within }: Element) => name === 't' && !within.includes('rPh')
+/** Phonetic guides for Japanese (`rPh`) also have `t` elements, but are not part of the cell's text. */
+const isCellText = ({ name, ancestors }: Element) => name === 't' && !ancestors.includes('rPh')
 const columnOf = (reference: string) =>
   [...(/^[A-Z]{1,3}/.exec(reference)?.[0] ?? '')].reduce((total, letter) => 26 * total + letter.charCodeAt(0) - 64, 0) -
   1
 
 export class Workbook implements Disposable {
-  /** Those that are not hidden. */
+  /** The visible sheets. `part` is the path of the sheet's XML inside the ZIP archive. */
   readonly sheets: { name: string; part: string }[] = []
   private readonly entries = new Map<string, yauzl.Entry>()
   private readonly strings: string[] = []
-  /** For each style, its format of numbers. */
+  /** The number format of each cell style, by style index. */
   private readonly formats: (string | undefined)[] = []
   private from1904 = false
 
@@ -109,15 +112,15 @@ export class Workbook implements Disposable {
       if (part) this.sheets.push({ name: unescaped(attributes.name ?? ''), part })
     }
 
-    const own = new Map<string | undefined, string | undefined>()
+    const customFormats = new Map<string | undefined, string | undefined>()
     for await (const {
       name,
-      within,
+      ancestors,
       attributes: { numFmtId, formatCode },
     } of this.elements(parts.get('styles'))) {
-      if (name === 'numFmt' && within.at(-1) === 'numFmts') own.set(numFmtId, formatCode)
-      if (name === 'xf' && within.at(-1) === 'cellXfs')
-        this.formats.push(own.get(numFmtId) ?? BUILT_IN[Number(numFmtId)])
+      if (name === 'numFmt' && ancestors.at(-1) === 'numFmts') customFormats.set(numFmtId, formatCode)
+      if (name === 'xf' && ancestors.at(-1) === 'cellXfs')
+        this.formats.push(customFormats.get(numFmtId) ?? BUILT_IN[Number(numFmtId)])
     }
     if (
       (this.entries.get(parts.get('sharedStrings')?.toLowerCase() ?? '')?.uncompressedSize ?? 0) >
@@ -146,16 +149,19 @@ export class Workbook implements Disposable {
     if (part === undefined) return
     const entry = this.entries.get(part.toLowerCase())
     if (!entry) throw damaged(this.file, new Error(`${part} is missing`))
-    const [parser, within, closed] = [new SaxesParser({ position: false }), [] as string[], [] as Element[]]
+    const [parser, ancestors, closed] = [new SaxesParser({ position: false }), [] as string[], [] as Element[]]
     let [text, read, sinceTag] = ['', 0, 0]
     parser.on('opentag', ({ name }) => {
-      if (within.push(local(name)) > limits.nesting) throw this.tooLarge(`over ${limits.nesting} levels of nesting`)
+      if (ancestors.push(localName(name)) > limits.nesting)
+        throw this.tooLarge(`over ${limits.nesting} levels of nesting`)
       text = ''
     })
     for (const event of ['text', 'cdata'] as const) parser.on(event, (more) => (text += more))
     parser.on('closetag', (tag) => {
-      const attributes = Object.fromEntries(Object.entries(tag.attributes).map(([key, value]) => [local(key), value]))
-      closed.push({ name: within.pop()!, within: [...within], attributes, text })
+      const attributes = Object.fromEntries(
+        Object.entries(tag.attributes).map(([key, value]) => [localName(key), value]),
+      )
+      closed.push({ name: ancestors.pop()!, ancestors: [...ancestors], attributes, text })
     })
 
     try {
@@ -175,8 +181,8 @@ export class Workbook implements Disposable {
     }
   }
 
-  /** Where Excel would shorten a number to fit its column, all its digits are kept. */
-  private shown(value: number, style: string | undefined): string {
+  /** Formats a number as Excel shows it, but keeps all its digits where Excel would shorten it to fit a column. */
+  private formatNumber(value: number, style: string | undefined): string {
     const pattern = this.formats[Number(style ?? 0)]
     if (!pattern || /^(general|@)$/i.test(pattern))
       return Number.isSafeInteger(value) ? String(value) : String(Number(value.toPrecision(15)))
@@ -205,7 +211,7 @@ export class Workbook implements Disposable {
           const texts: Record<string, () => string | undefined> = {
             s: () => this.strings[Number(value)],
             b: () => (value === '1' ? 'TRUE' : 'FALSE'),
-            n: () => (Number.isFinite(Number(value)) ? this.shown(Number(value), style) : undefined),
+            n: () => (Number.isFinite(Number(value)) ? this.formatNumber(Number(value), style) : undefined),
           }
           const cell = Object.hasOwn(texts, type) ? texts[type]!() : unescaped(value)
           if (cell === undefined) throw damaged(this.file, new Error(`cell ${r?.slice(0, 12)} has no value`))

@@ -1,4 +1,4 @@
-/** One sheet of a workbook, with each cell as it is shown. */
+/** Reads one sheet of an XLSX workbook, with each cell as the text that a spreadsheet shows. */
 import { WhetstoneError } from '../../contract/errors'
 import { attempt, quoted } from '../../formats/row-problem'
 import type { BinaryFormat, DataFile, HeaderHints, ReadOptions } from './format'
@@ -8,7 +8,7 @@ import type { Workbook } from './workbook'
 const openWorkbook = async (file: DataFile, signal?: AbortSignal) =>
   (await import('./workbook')).Workbook.open(file, signal)
 
-/** The sheets that have something in them, with their first rows. */
+/** Returns the sheets that are not empty, each with its first rows. */
 async function sampleSheets(book: Workbook) {
   const sheets = []
   for (const sheet of book.sheets) {
@@ -26,7 +26,7 @@ export async function listSheets(file: DataFile): Promise<string[]> {
   return (await sampleSheets(book)).map(({ name }) => name)
 }
 
-/** Unless it is named, it is the only sheet, or the only one whose columns are understood. */
+/** Chooses the sheet that the user named, or else the only sheet, or else the only one with known column names. */
 async function chooseSheet(
   book: Workbook,
   { name }: DataFile,

@@ -5,7 +5,7 @@ import { limits } from '../limits'
 import { asText, findCell, listOf } from './columns'
 import { conversation, exchange, type Shape } from './conversation'
 
-/** Earlier turns, as `[[prompt, answer], …]`. */
+/** Reads the earlier turns in a `history` column, which holds `[[prompt, answer], …]`. */
 export function historyOf(cells: Cells): Message[] {
   const pairs = listOf(findCell(cells, 'history'))
   if (pairs.length * 2 > limits.messages) throw new RowProblem(`It has more than ${limits.messages} messages.`)

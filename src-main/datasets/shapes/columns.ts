@@ -1,4 +1,4 @@
-/** The column names that are understood without a `map`, and how a cell becomes text. */
+/** The column names that are recognised without a `map`, and the conversion of a cell to text or to a list. */
 import { type Json, parseJson } from '../../formats/json'
 import { quoted, RowProblem } from '../../formats/row-problem'
 import type { Cells } from '../files/format'
@@ -7,6 +7,7 @@ import { limits } from '../limits'
 
 export type Cell = Cells[number]
 
+/** For each meaning that a column can have, the names that give it that meaning, as `plainName` writes them. */
 const namesOf = {
   messages: ['messages'],
   conversations: ['conversations', 'conversation'],
@@ -28,7 +29,7 @@ const namesOf = {
 }
 export type Meaning = keyof typeof namesOf
 
-/** The columns of a file with one message in each row. The first of each that a file has is taken. */
+/** The column names of a file with one message in each row. For each field, the first name that the file has wins. */
 export const threadColumns = {
   conversation: [
     'conversationid',
@@ -53,7 +54,7 @@ const meanings = new Map(
   Object.entries(namesOf).flatMap(([meaning, names]) => names.map((name) => [name, meaning as Meaning])),
 )
 
-/** Case, spaces and joining marks make no difference to a name. */
+/** Normalises a name for comparison, by dropping its case, spaces, hyphens, underscores and colons. */
 export function plainName(name: string): string {
   return name
     .normalize('NFKC')
@@ -61,20 +62,21 @@ export function plainName(name: string): string {
     .replace(/[\s_:\u200b\ufeff-]/g, '')
 }
 
-/** Each row asks about each of its columns many times. */
-const remembered = new Map<string, Meaning | undefined>()
+/** A cache for `meaningOf`, which is called many times for each column of each row. */
+const meaningCache = new Map<string, Meaning | undefined>()
 
 export function meaningOf(column: string): Meaning | undefined {
-  if (!remembered.has(column)) {
-    if (remembered.size > limits.columns) remembered.clear()
-    remembered.set(column, meanings.get(plainName(column)))
+  if (!meaningCache.has(column)) {
+    if (meaningCache.size > limits.columns) meaningCache.clear()
+    meaningCache.set(column, meanings.get(plainName(column)))
   }
-  return remembered.get(column)
+  return meaningCache.get(column)
 }
 
-/** The columns of a row fit no shape, or more than one. When no row fits, this is the error of the whole file. */
+/** A row's columns fit no shape, or are ambiguous. If no row of a file fits, this becomes the file's error. */
 export class UnclearColumns extends RowProblem {}
 
+/** Finds the one cell whose column has any of the `wanted` meanings. Throws if there are several. */
 export function findCell(cells: Cells, ...wanted: Meaning[]): Cell | undefined {
   const found = cells.filter(({ column }) => wanted.includes(meaningOf(column)!))
   if (found.length < 2) return found[0]
@@ -83,7 +85,10 @@ export function findCell(cells: Cells, ...wanted: Meaning[]): Cell | undefined {
   )
 }
 
-/** A blank is empty text. A zero byte is padding, and would end the text for C. */
+/**
+ * Converts a scalar to text, and null to empty text. Zero bytes are removed: they are padding, and would end a C
+ * string. `subject` names the value in an error.
+ */
 export function asText(value: Json | undefined, subject: string): string {
   if (value === undefined || value === null) return ''
   if (typeof value !== 'object') return String(value).replaceAll('\0', '')
@@ -95,7 +100,10 @@ export function textOf(cell: Cell | undefined): string {
   return cell ? asText(cell.value, quoted(cell.column)) : ''
 }
 
-/** A list may be written as JSON or as Python inside text, as it must be in a CSV file. A blank is an empty list. */
+/**
+ * Converts a value to a list. Text is parsed as JSON or as a Python literal, which is how a CSV cell holds a list. A
+ * blank gives an empty list.
+ */
 export function asList(value: Json | undefined, subject: string): Json[] {
   const list =
     typeof value === 'string' ? parseJson(pythonToJson(value) ?? (value.trim() || '[]'), subject) : (value ?? [])

@@ -6,7 +6,10 @@ import type { Cells } from '../files/format'
 import { limits } from '../limits'
 import { asText, type Cell, findCell, listOf, plainName, textOf } from './columns'
 
-/** Reads a row, or returns undefined when its columns are not of this shape. */
+/**
+ * A shape is one layout of columns, such as Alpaca's or ShareGPT's. It converts a row's cells to a `DataRow`, or
+ * returns undefined if the columns are of another shape. It throws a `RowProblem` for a bad row of its own shape.
+ */
 export type Shape = (cells: Cells) => DataRow | undefined
 
 const roleNames: Record<Message['role'], string[]> = {
@@ -48,7 +51,9 @@ const EXCHANGE_KEYS = [
   ['input', 'output'],
 ] as const
 
-/** Each item of a list of messages, with its keys in lower case and the words that a rejection calls it by. */
+/**
+ * Returns each item of a list of messages with its keys in lower case. `subject` names it in errors, as "Message 3".
+ */
 export function turnsOf(cell: Cell): { turn: JsonObject; subject: string }[] {
   const list = listOf(cell)
   if (list.length > limits.messages) throw new RowProblem(`It has more than ${limits.messages} messages.`)
@@ -56,7 +61,7 @@ export function turnsOf(cell: Cell): { turn: JsonObject; subject: string }[] {
     const subject = `Message ${index + 1}`
     if (!isObject(item)) throw new RowProblem(`${subject} is not an object with a role and a text.`)
     const turn = Object.fromEntries(Object.entries(item).map(([key, value]) => [key.toLowerCase(), value]))
-    // One dialect has a whole exchange in each item.
+    // Some datasets put a whole exchange in each item, such as `{human, assistant}`.
     const sides = EXCHANGE_KEYS.find((keys) => keys.every((key) => key in turn))
     if (!sides || 'role' in turn || 'from' in turn) return { turn, subject }
     const said = (role: string, key: string) => ({ turn: { role, content: turn[key] ?? null }, subject })
@@ -68,7 +73,10 @@ function isEmpty({ content, tool_calls }: Message): boolean {
   return content.trim() === '' && tool_calls === undefined
 }
 
-/** Parquet gives each tool the parameters of all the others, as nulls, and they outlast a conversion to JSON. */
+/**
+ * Drops null fields from a tool's schema. Parquet gives each tool the parameters of all the others as nulls, and they
+ * survive a conversion to JSON. A null `default` or `const` is a real value, and stays.
+ */
 function withoutNulls(value: Json): Json {
   if (!isObject(value)) return Array.isArray(value) ? value.map(withoutNulls) : value
   const kept = Object.entries(value).filter(([key, field]) => field !== null || key === 'default' || key === 'const')
@@ -101,7 +109,7 @@ export function conversation(turns: Message[], cells: Cells, system = findCell(c
   return tools.length > 0 ? { messages, tools } : { messages }
 }
 
-/** The text of each cell of `details` follows the prompt after a blank line. */
+/** Builds a user message from a prompt cell, followed by each cell of `details` after a blank line. */
 export function userMessage(prompt: Cell, details: (Cell | undefined)[]): Message {
   const parts = [prompt, ...details].map(textOf).filter((part) => part.trim() !== '')
   if (parts.length === 0) throw new RowProblem(`The prompt, ${quoted(prompt.column)}, is empty.`)
@@ -119,7 +127,7 @@ export function exchange(prompt: Cell, details: (Cell | undefined)[], answer: Ce
   ]
 }
 
-/** A call in OpenAI's form, which may come without its wrapping. */
+/** Returns a tool call in OpenAI's form, and adds the `{type, function}` wrapper if it is missing. */
 export function toolCall(call: Json, subject: string): Json {
   const wrapped = isObject(call) && isObject(call.function) ? call : { type: 'function', function: call }
   if (isObject(wrapped.function) && typeof wrapped.function.name === 'string') return wrapped

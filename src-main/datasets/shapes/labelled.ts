@@ -7,7 +7,10 @@ import { conversationTo, promptOf } from './turns'
 const GOOD = /^(true|\+?1(\.0)?|yes|good|correct|desirable|accepted|chosen|(thumbs[ _-]?)up|👍)$/iu
 const BAD = /^(false|(0|-1)(\.0)?|no|bad|incorrect|wrong|undesirable|rejected|(thumbs[ _-]?)down|👎)$/iu
 
-/** `{prompt, completion, label}`, or a conversation whose last reply has the label. Any other label is a topic. */
+/**
+ * `{prompt, completion, label}`, or a conversation with a label for its last reply. A label that means neither good nor
+ * bad is taken as a topic, and the row is left to the other shapes.
+ */
 export const labelled: Shape = (cells) => {
   const cell = findCell(cells, 'label')
   if (!cell || (typeof cell.value === 'object' && cell.value !== null)) return undefined
@@ -20,7 +23,7 @@ export const labelled: Shape = (cells) => {
   if (!given) return undefined
   const turns: Message[] = answer ? conversationTo(answer, cells) : given
   const { messages, tools } = conversation(turns, cells)
-  // Counted from the end, since a system prompt may have been added or dropped.
+  // The start of the completion is counted from the end, since a system prompt may have been added or dropped.
   const replies = turns.length - given.length
   const start = messages.at(-replies)?.role === 'assistant' && replies > 0 ? -replies : trainedReplies(messages).at(-1)!
   const [prompt, completion] = [messages.slice(0, start), messages.slice(start)]

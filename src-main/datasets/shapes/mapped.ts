@@ -4,7 +4,7 @@ import type { Cells } from '../files/format'
 import { type Cell, findCell, type Meaning, meaningOf, plainName, textOf, UnclearColumns } from './columns'
 import { conversation, exchange, type Shape } from './conversation'
 
-/** The columns that are no longer read by their names once a field is chosen. */
+/** For each field that the user maps to a column, the meanings that are then no longer detected by name. */
 const displaced: Record<RowField, Meaning[]> = {
   system: ['system'],
   prompt: ['prompt', 'instruction', 'input', 'context', 'messages', 'conversations', 'text'],
@@ -16,7 +16,7 @@ const displaced: Record<RowField, Meaning[]> = {
   text: [],
 }
 
-/** The command line gives a column's number as text. */
+/** Whether a `map` refers to a column by its number. The command line passes numbers as text. */
 export function isColumnNumber(column: string | number): boolean {
   return /^[1-9]\d*$/.test(String(column))
 }
@@ -35,7 +35,10 @@ function namedCell(cells: Cells, name: string): Cell | undefined {
   return found[0]
 }
 
-/** Finds the cell that a map names. Several columns, as a list or as `A+B`, give one cell. */
+/**
+ * Returns a function that finds the cell that a `map` refers to. Several columns, given as a list or as `A+B`, are
+ * joined into one cell.
+ */
 export function columnLocator(): (
   cells: Cells,
   column: NonNullable<ColumnMap[ColumnField]>,
@@ -46,7 +49,7 @@ export function columnLocator(): (
   function find(cells: Cells, column: string | number): Cell | undefined {
     const named = typeof column === 'string' ? namedCell(cells, column) : undefined
     if (named || !isColumnNumber(column)) return named
-    // The keys of JSON rows may come in any order, so numbers follow the first row.
+    // The keys of JSON rows may come in any order, so column numbers refer to the order of the first row.
     const index = Number(column) - 1
     const name = firstColumns![index]
     return name === undefined || cells[index]?.column === name ? cells[index] : namedCell(cells, name)
@@ -73,8 +76,8 @@ export function columnLocator(): (
 }
 
 /**
- * The columns that the person chose. A field that `map` leaves out is found by its name as usual, by handing the row
- * on to `detected` with the chosen columns renamed.
+ * The shape for a `map` of columns that the user chose. Fields that `map` leaves out are still found by name: the row
+ * is passed on to `detected`, with the chosen columns renamed to their fields.
  */
 export function mapped(map: ColumnMap, detected: Shape, asTasks: boolean): Shape {
   const locate = columnLocator()
@@ -84,8 +87,8 @@ export function mapped(map: ColumnMap, detected: Shape, asTasks: boolean): Shape
       const column = map[field]
       if (column === undefined) continue
       const cell = locate(cells, column, field)
-      const [twin] = [...chosen].find(([, other]) => other === cell) ?? []
-      if (twin) throw new UnclearColumns(`The ${twin} and the ${field} are the same column.`)
+      const [earlierField] = [...chosen].find(([, other]) => other === cell) ?? []
+      if (earlierField) throw new UnclearColumns(`The ${earlierField} and the ${field} are the same column.`)
       chosen.set(field, cell)
     }
 

@@ -4,7 +4,7 @@ import { findCell, UnclearColumns } from './columns'
 import { conversation, type Shape } from './conversation'
 import { conversationTo } from './turns'
 
-/** `{prompt?, chosen, rejected}`. The prompt is the whole turns that both sides share. */
+/** `{prompt?, chosen, rejected}`. The prompt is all the leading messages that the two sides have in common. */
 export const pairs: Shape = (cells) => {
   const [better, worse] = [findCell(cells, 'chosen'), findCell(cells, 'rejected')]
   if (!worse) return undefined

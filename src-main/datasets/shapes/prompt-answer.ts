@@ -3,7 +3,10 @@ import { historyOf } from './alpaca'
 import { findCell, plainName, UnclearColumns } from './columns'
 import { conversation, exchange, type Shape } from './conversation'
 
-/** A prompt and an answer under any of their usual names. A `context` follows the prompt, which may depend on it. */
+/**
+ * A prompt and an answer under any of their usual names. A `context` column is appended to the prompt, since the
+ * question may depend on it.
+ */
 export const promptAnswer: Shape = (cells) => {
   const prompt = findCell(cells, 'prompt', 'input')
   const answer = findCell(cells, 'answer')

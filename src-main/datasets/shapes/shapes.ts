@@ -14,18 +14,21 @@ import { shareGpt } from './sharegpt'
 import { anyTask } from './tasks'
 import { text } from './text'
 
-/** The first that fits a row reads it. Rows that judge their answers come first: not every answer is one to follow. */
+/**
+ * The table of shapes. The first that fits a row reads it. Preference pairs and labelled replies come first, because
+ * their rows would also fit the later shapes, which would then train on bad answers.
+ */
 const shapes: Shape[] = [pairs, labelled, shareGpt, openAi, alpaca, promptAnswer, text]
 
-/** OpenAI's pairs keep the prompt's messages and tools together, under `input`. */
-function opened(cells: Cells): Cells {
+/** OpenAI's preference format nests the prompt's messages and tools under `input`. This lifts them into columns. */
+function flattenInput(cells: Cells): Cells {
   return cells.flatMap((cell) =>
     cell.column === 'input' && isObject(cell.value) && 'messages' in cell.value ? cellsOf(cell.value) : cell,
   )
 }
 
 const detected: Shape = (given) => {
-  const cells = opened(given)
+  const cells = flattenInput(given)
   for (const shape of shapes) {
     const row = shape(cells)
     if (row) return row
@@ -33,7 +36,10 @@ const detected: Shape = (given) => {
   return undefined
 }
 
-/** Reads the rows of one file. Each is judged by its own columns, since those of JSON rows may differ. */
+/**
+ * Returns the function that converts the rows of one file. The shape is detected for each row separately, since the
+ * rows of a JSON file may have different keys.
+ */
 export function rowReader(map: ColumnMap, asTasks = false): (cells: Cells) => DataRow {
   const byName = asTasks ? anyTask : detected
   const shape = RowField.options.some((field) => map[field] !== undefined) ? mapped(map, byName, asTasks) : byName

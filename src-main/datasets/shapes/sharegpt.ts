@@ -14,7 +14,10 @@ export function shareGptMessage(turn: JsonObject, subject: string): Message {
   return { role: 'assistant', content: '', ...(tool_calls.length > 0 && { tool_calls }) }
 }
 
-/** `{conversations: [{from, value}], system?, tools?}`. Either list name is found with either kind of message. */
+/**
+ * `{conversations: [{from, value}], system?, tools?}`. The list may also be named `messages` or `items`: the `from` key
+ * is what identifies this shape.
+ */
 export const shareGpt: Shape = (cells) => {
   const list =
     findCell(cells, 'messages', 'conversations') ??

@@ -8,23 +8,25 @@ import { promptOf } from './turns'
 
 /** Columns that only a built-in environment reads. */
 const TASK_COLUMNS = ['calls', 'check', 'hiddentests']
+/** The columns that may stand beside a text prompt in a file that is detected as tasks. */
 const OPTIONAL = /^(system|hint|criteria|calls|check|task|variation)$/
+/** The meanings of the columns that make up the prompt and answer. Other columns are passed on to the environment. */
 const IN_PROMPT = /^(prompt|instruction|input|context|history|system|messages|conversations|answer)$/
 
-/** A worked solution ends with `#### ` and its result. */
+/** Extracts the final answer. A worked solution in GSM8K's style ends with `#### ` and the result. */
 const resultOf = (answer: string) => answer.split('####').at(-1)!.trim()
 
-/** A conversation's last reply is the answer to all that comes before it. */
-function withoutReply(messages: Message[]): [Message[], string | undefined] {
+/** Splits a conversation into a prompt and its final reply, which serves as the reference answer. */
+function splitLastReply(messages: Message[]): [Message[], string | undefined] {
   const last = trainedReplies(messages).at(-1)
   return last === messages.length - 1 ? [messages.slice(0, last), messages[last]!.content] : [messages, undefined]
 }
 
-/** Any row that has a prompt. */
+/** Reads any row that has a prompt as a task. */
 export const anyTask: Shape = (cells) => {
   const given = promptOf(cells)
   if (!given) return undefined
-  const [prompt, reply] = withoutReply(given)
+  const [prompt, reply] = splitLastReply(given)
   if (!prompt.some(({ role, content }) => role === 'user' && content.trim() !== '')) {
     throw new RowProblem('Its prompt has no message from a user.')
   }
@@ -32,24 +34,30 @@ export const anyTask: Shape = (cells) => {
   if (system.trim() !== '' && prompt[0]!.role !== 'system') prompt.unshift({ role: 'system', content: system })
 
   const cell = findCell(cells, 'answer')
-  // verl keeps it under `reward_model`.
-  const judge = cells.find(({ column }) => column === 'reward_model')?.value
+  // verl's datasets keep the answer in `reward_model.ground_truth`.
+  const rewardModel = cells.find(({ column }) => column === 'reward_model')?.value
   const answer = resultOf(
-    cell ? textOf(cell) : isObject(judge) ? asText(judge.ground_truth, 'Its ground truth') : (reply ?? ''),
+    cell ? textOf(cell) : isObject(rewardModel) ? asText(rewardModel.ground_truth, 'Its ground truth') : (reply ?? ''),
   )
   const others = cells.filter(({ column }) => !IN_PROMPT.test(meaningOf(column) ?? ''))
   const task: TaskRow = { prompt, ...(answer !== '' && { answer }) }
   return { task: { ...task, ...Object.fromEntries(others.map(({ column, value }) => [column, value])) } }
 }
 
-/** A list or an object in one of these is there for an environment, unless the row is a whole conversation. */
+/**
+ * Whether a row has a list or an object in one of `TASK_COLUMNS`, which marks it as a task. A row that is a whole
+ * conversation never counts.
+ */
 export function hasTaskColumns(cells: Cells): boolean {
   const isNested = (value: Json) => typeof value === 'object' && value !== null
   if (findCell(cells, 'messages', 'conversations')) return false
   return cells.some(({ column, value }) => TASK_COLUMNS.includes(plainName(column)) && isNested(value))
 }
 
-/** `{prompt: [messages], answer?}`, or a prompt alone. Text beside an unknown column may have its answer there. */
+/**
+ * Whether a row is `{prompt: [messages], answer?}`, or a text prompt with no answer. A text prompt beside an unknown
+ * column does not count, since that column may hold the answer.
+ */
 export function looksLikeTask(cells: Cells): boolean {
   const prompt = findCell(cells, 'prompt')
   if (!prompt) return false

@@ -9,17 +9,20 @@ import { turnsOf, userMessage } from './conversation'
 import { openAiMessage } from './openai'
 import { shareGptMessage } from './sharegpt'
 
-/** Undefined when the cell is text. A CSV file holds messages as JSON, but so might a reply that is about JSON. */
+/**
+ * Reads a cell as messages, or returns undefined if it is plain text. A CSV cell holds messages as JSON text, but a
+ * reply may be JSON too, so text counts only if it has a `role` or `from` key.
+ */
 function messagesIn({ column, value }: Cell): Message[] | undefined {
-  const isWritten = typeof value === 'string' && /^\s*\[\s*\{/.test(value) && /["'](role|from)["']\s*:/.test(value)
-  const parsed = isWritten ? attempt(() => asList(value, quoted(column))) : value
+  const isSerialized = typeof value === 'string' && /^\s*\[\s*\{/.test(value) && /["'](role|from)["']\s*:/.test(value)
+  const parsed = isSerialized ? attempt(() => asList(value, quoted(column))) : value
   if (parsed instanceof RowProblem || !(isObject(parsed) || Array.isArray(parsed))) return undefined
   return turnsOf({ column, value: [parsed].flat() }).map(({ turn, subject }) =>
     'from' in turn ? shareGptMessage(turn, subject) : openAiMessage(turn, subject),
   )
 }
 
-/** Undefined when the row has no column for it. */
+/** Returns a row's prompt as messages, or undefined if the row has no column for a prompt. */
 export function promptOf(cells: Cells): Message[] | undefined {
   const instruction = findCell(cells, 'instruction')
   const cell =
@@ -29,7 +32,7 @@ export function promptOf(cells: Cells): Message[] | undefined {
   return messagesIn(cell) ?? [...historyOf(cells), userMessage(cell, details)]
 }
 
-/** As `\n\nHuman: …\n\nAssistant: …`. */
+/** Parses a transcript of the form `\n\nHuman: …\n\nAssistant: …`. */
 function transcript(text: string): Message[] | undefined {
   const [before, ...parts] = `\n\n${text.trimStart()}`.split(/\n\n(Human|Assistant): ?/)
   if (before !== '' || parts[0] !== 'Human') return undefined
@@ -38,7 +41,10 @@ function transcript(text: string): Message[] | undefined {
   )
 }
 
-/** A side that opens with a question may repeat the row's prompt, or go on from it. */
+/**
+ * Joins the row's prompt to a chosen or rejected side that does not start with the assistant. Such a side may repeat
+ * the prompt or continue from it, and is an error if it does neither.
+ */
 function withPrompt(side: Message[], reply: Cell, cells: Cells): Message[] {
   const prompt = attempt(() => promptOf(cells))
   if (!prompt || prompt instanceof RowProblem) return side
@@ -50,7 +56,10 @@ function withPrompt(side: Message[], reply: Cell, cells: Cells): Message[] {
   throw new RowProblem(`${quoted(reply.column)} opens with a question that is not the row's prompt.`)
 }
 
-/** The whole conversation that ends in a cell's reply. The cell may hold all of it, or only what follows the prompt. */
+/**
+ * Returns the whole conversation that ends with the reply in a cell. The cell may hold the whole conversation, or only
+ * what follows the row's prompt.
+ */
 export function conversationTo(reply: Cell, cells: Cells): Message[] {
   const listed = messagesIn(reply)
   if (listed?.[0] && listed[0].role !== 'assistant') return withPrompt(listed, reply, cells)
@@ -58,7 +67,8 @@ export function conversationTo(reply: Cell, cells: Cells): Message[] {
     throw new RowProblem(`${quoted(reply.column)} is empty.`)
   const prompt = promptOf(cells)
   if (prompt) return [...prompt, ...(listed ?? [{ role: 'assistant' as const, content: textOf(reply) }])]
-  // Where plain text stops being the prompt cannot be told: the sides may part in the middle of a word.
+  // Without a prompt column, only a transcript can be split. The common prefix of two plain texts is no guide to the
+  // prompt, since they may diverge in the middle of a word.
   const whole = listed ? undefined : transcript(textOf(reply))
   if (whole) return whole
   throw new RowProblem(`It has no prompt, and ${quoted(reply.column)} is not a whole conversation.`)

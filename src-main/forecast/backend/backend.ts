@@ -1,6 +1,6 @@
 /**
- * A TensorFlow.js backend on `tensor/`. A kernel computes nothing: it adds to a graph, which is run afterwards. So a whole
- * pass has its memory planned, drops the gradients that nothing needs, can be cancelled, and runs on any device.
+ * A TensorFlow.js backend built on `tensor/`. Its kernels are lazy: each adds nodes to a graph, which is run
+ * afterwards. So a whole pass has its memory planned, skips unused gradients, can be cancelled, and runs on any device.
  */
 import { type Dense, denseOn } from '../../tensor/dense'
 import type { Graph } from '../../tensor/graph'
@@ -11,7 +11,7 @@ export const BACKEND = 'whetstone'
 
 type Values = Float32Array | Int32Array
 
-/** One graph that is being built. */
+/** Maps tfjs tensors to the nodes of the graph that is being built. */
 export class Recording {
   readonly dense: Dense
 
@@ -22,7 +22,10 @@ export class Recording {
     this.dense = denseOn(graph)
   }
 
-  /** `shape` is in tfjs's order, with the length of a row last, which is the reverse of ggml's. */
+  /**
+   * Returns the graph node of a tfjs tensor, reshaped to `shape`. `shape` is in tfjs's order, with the innermost axis
+   * last, which is the reverse of ggml's.
+   */
   node({ dataId, shape: own }: tf.TensorInfo, shape: readonly number[] = own): Tensor {
     const { graph } = this
     const content = this.contents.get(dataId)!
@@ -30,21 +33,24 @@ export class Recording {
     return graph.once(node, shape.join(), () => graph.reshape(node, shape.toReversed()))
   }
 
-  /** What a kernel returns. */
+  /** Registers a graph node as the output of a kernel. */
   result(node: Tensor, shape: readonly number[]): tf.TensorInfo {
     const dataId = {}
     this.contents.set(dataId, node)
     return { dataId, shape: [...shape], dtype: 'float32' }
   }
 
-  /** A tensor of the device, such as a trained weight, for tfjs to compute with. */
-  adopt(node: Tensor, shape: readonly number[]): tf.Tensor {
+  /** Wraps a tensor that is already on the device, such as a trained weight, as a tfjs tensor. */
+  wrap(node: Tensor, shape: readonly number[]): tf.Tensor {
     return tf.engine().makeTensorFromTensorInfo(this.result(node, shape))
   }
 }
 
 export class GraphBackend extends tf.KernelBackend {
-  /** A graph owns the memory of what it computes, so there is nothing to count or to free here. */
+  /**
+   * The values or the graph node behind each tfjs data id. A graph owns the memory of its nodes, so the backend has no
+   * references to count and nothing to free.
+   */
   readonly contents = new WeakMap<object, Values | Tensor>()
   recording: Recording | undefined
 
@@ -69,9 +75,9 @@ export class GraphBackend extends tf.KernelBackend {
 
 tf.registerBackend(BACKEND, () => new GraphBackend())
 
-/** Calls `build`, whose tfjs operations are added to `graph`. Its tensors end with the call. */
+/** Calls `build`, and adds the tfjs operations that it runs to `graph`. Its tfjs tensors are disposed of afterwards. */
 export function record(graph: Graph, build: (recording: Recording) => void): void {
-  // This backend starts at once, so the promise has nothing to wait for.
+  // This backend initialises synchronously, so there is no need to await the promise.
   if (tf.getBackend() !== BACKEND) void tf.setBackend(BACKEND)
   const backend = tf.backend() as GraphBackend
   const recording = (backend.recording = new Recording(graph, backend.contents))

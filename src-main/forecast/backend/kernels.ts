@@ -1,25 +1,30 @@
-/** The tfjs kernels of the backend: those that the model and its gradients use. Any other use throws. */
+/** The backend's tfjs kernels. It has only those that the model and its gradients use, and any other use throws. */
 import { BACKEND, type GraphBackend, type Recording } from './backend'
 import * as tf from './tf'
 
 type Info = tf.TensorInfo
+/** A kernel adds nodes to the recording `on`. Each kernel declares the types of its own inputs and attributes. */
 type Kernel = (on: Recording, inputs: never, attributes: never) => Info | Info[]
 
 const sizeOf = tf.util.sizeFromShape
-/** ggml's threads share a tensor by rows, and pay a little for each row. */
+/**
+ * The longest row for an elementwise operation. ggml divides a tensor among its threads by rows, and has a small
+ * overhead for each row, so there should be many rows but not short ones.
+ */
 const MAX_ROW_LENGTH = 4096
 
 function unsupported(what: string): never {
   throw new Error(`The ${BACKEND} backend has no kernel for ${what}.`)
 }
 
+/** Returns a [rows, length] shape for `size` values, with the longest rows that divide it and fit `MAX_ROW_LENGTH`. */
 function asLongRows(size: number): number[] {
   let length = Math.min(size, MAX_ROW_LENGTH)
   while (size % length !== 0) length--
   return [size / length, length]
 }
 
-/** One side may be a scalar or a row, which is repeated. */
+/** Builds an elementwise kernel. One operand may be a scalar or a single row, which is broadcast. */
 const elementwise =
   (operation: 'add' | 'subtract' | 'multiply') =>
   (on: Recording, { a, b }: Record<'a' | 'b', Info>) => {
@@ -33,8 +38,8 @@ const elementwise =
     return on.result(result, shape)
   }
 
-/** A shape as the lengths before, along and after an axis. */
-const around = (shape: number[], axis: number) => [
+/** Collapses a shape to three lengths: before `axis`, along it, and after it. */
+const splitAtAxis = (shape: number[], axis: number) => [
   sizeOf(shape.slice(0, axis)),
   shape[axis]!,
   sizeOf(shape.slice(axis + 1)),
@@ -56,7 +61,7 @@ const kernels: Record<string, Kernel> = {
   Multiply: elementwise('multiply'),
   Neg: (on, { x }: { x: Info }) => on.result(on.graph.scale(on.node(x, asLongRows(sizeOf(x.shape))), -1), x.shape),
 
-  /** Over leading axes, as a product with a row of ones. */
+  /** Sums over leading axes only, as a matrix product with a row of ones. */
   Sum(on, { x }: { x: Info }, { axis, keepDims }: tf.SumAttrs) {
     const axes = tf.util.parseAxisParam(axis, x.shape)
     if (keepDims || axes.some((each, index) => each !== index)) unsupported('this sum')
@@ -74,7 +79,7 @@ const kernels: Record<string, Kernel> = {
     return on.result(result, [...batches, result.shape[1], result.shape[0]])
   },
 
-  /** It exchanges two axes. */
+  /** Supports only a permutation that swaps two axes. */
   Transpose(on, { x }: { x: Info }, { perm }: tf.TransposeAttrs) {
     const moved = perm.filter((axis, index) => axis !== index).map((axis) => perm.length - 1 - axis)
     if (moved.length !== 2) unsupported('this transposition')
@@ -85,13 +90,13 @@ const kernels: Record<string, Kernel> = {
   Concat(on, parts: Info[], attributes: tf.ConcatAttrs) {
     const shapes = parts.map(({ shape }) => shape)
     const axis = tf.util.parseAxisParam(attributes.axis, shapes[0]!)[0]!
-    const rows = parts.map((part) => on.node(part, [around(part.shape, axis)[0]!, -1]))
+    const rows = parts.map((part) => on.node(part, [splitAtAxis(part.shape, axis)[0]!, -1]))
     return on.result(on.graph.concatenate(rows, 0), tf.backend_util.computeOutShape(shapes, axis))
   },
 
   SplitV(on, { x }: { x: Info }, { numOrSizeSplits, axis: given }: tf.SplitVAttrs) {
     const axis = tf.util.parseAxisParam(given, x.shape)[0]!
-    const whole = on.node(x, around(x.shape, axis))
+    const whole = on.node(x, splitAtAxis(x.shape, axis))
     let end = 0
     return tf.backend_util.prepareSplitSize(x, numOrSizeSplits, axis).map((length) => {
       end += length

@@ -1,4 +1,7 @@
-/** CF's calendars and units of time. A moment is a number of seconds, which means something only in its calendar. */
+/**
+ * The calendars and time units of the CF (Climate and Forecast) conventions. A moment is a point in time, as seconds
+ * from the start of its calendar, so moments of different calendars cannot be compared.
+ */
 import { WhetstoneError } from '../../contract/errors'
 
 export const DAY = 86_400
@@ -6,7 +9,7 @@ const DAYS_BEFORE_MONTH = [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334
 
 type DayNumber = (year: number, month: number, day: number) => number
 
-/** `leapDays` counts those up to the end of a year. */
+/** Builds a calendar from `leapDays`, which gives the total number of leap days up to the end of a year. */
 const withLeaps =
   (leapDays: (year: number) => number): DayNumber =>
   (year, month, day) =>
@@ -54,7 +57,7 @@ export class Calendar {
     this.name = name as keyof typeof calendars
   }
 
-  /** Months count from January of the year 0. */
+  /** Returns the moment at which a month starts. Months are counted from 0, which is January of the year 0. */
   startOf(month: number): number {
     const year = Math.floor(month / 12)
     return DAY * calendars[this.name](year, month - 12 * year + 1, 1)
@@ -67,7 +70,10 @@ export class Calendar {
     return month
   }
 
-  /** The span of a date as far as it is written, so that `2007-03` is all of March. Undefined when it is no date. */
+  /**
+   * Parses a date into the interval that it covers at its precision, so that `2007-03` is all of March. Returns
+   * undefined if the text is not a valid date.
+   */
   parse(text: string): { from: number; until: number } | undefined {
     const [, year, month, day, hour, minute, second, sign, zoneHours = 0, zoneMinutes = 0] =
       DATE.exec(text.trim()) ?? []
@@ -94,7 +100,10 @@ export class Calendar {
 export const isDated = (units: unknown): units is string =>
   typeof units === 'string' && /^\s*\w+\s+since\s/i.test(units)
 
-/** Units such as "days since 1950-01-01". `encode` gives numbers in `units`, which are days where these were months. */
+/**
+ * Parses units such as "days since 1950-01-01". `decode` converts a stored value to a moment, and `encode` converts a
+ * moment to a value in the returned `units`. Those are days if the written units were months or years.
+ */
 export function readTimeUnits(written: string, calendar: Calendar) {
   const [, name = '', date = ''] = /^(\w+)\s+since\s+(.{1,60})$/i.exec(written.trim()) ?? []
   const origin = calendar.parse(date)?.from
@@ -105,7 +114,7 @@ export function readTimeUnits(written: string, calendar: Calendar) {
     throw new WhetstoneError('bad_data', `The time units "${written.slice(0, 80)}" cannot be read.`, hint)
   }
 
-  // CF's month is a twelfth of a year, but those who count in months mean the calendar's.
+  // CF defines a month as a twelfth of a year, but files that count in months mean calendar months.
   const afterMonths = (count: number) => {
     const first = calendar.monthOf(origin)
     const [from, until] = [0, 1].map((next) => calendar.startOf(first + Math.floor(count) + next)) as [number, number]

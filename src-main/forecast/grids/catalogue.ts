@@ -1,7 +1,7 @@
-/** What a file or a folder holds, from its headers and coordinates alone. */
+/** Lists the variables, axes and frames of a file or a folder, reading only headers and coordinates. */
 import { stat } from 'node:fs/promises'
 import { basename } from 'node:path'
-import { setImmediate as turn } from 'node:timers/promises'
+import { setImmediate as yieldToEventLoop } from 'node:timers/promises'
 import { WhetstoneError } from '../../contract/errors'
 import type { AxisRole } from '../../contract/forecast-recipe'
 import type { Attributes, Axis } from '../../contract/grid'
@@ -11,26 +11,35 @@ import type { ArrayFile, StoredArray } from '../../formats/arrays/array-file'
 import { listArrayFiles } from '../../formats/arrays/folder'
 import { openArrays } from '../../formats/arrays/open'
 import { Calendar, isDated, readTimeUnits } from './calendar'
-import { coordinateOf, dataArrays, loneDate, meaningOf, readWhole, type Roles, rolesOf } from './conventions'
+import {
+  coordinateOf,
+  dataArrays,
+  descriptiveAttributes,
+  findScalarTime,
+  readWhole,
+  type Roles,
+  rolesOf,
+} from './conventions'
 
 const MAX_AXIS_LENGTH = 2 ** 22
-/** In seconds, about three million years. */
-const LATEST_MOMENT = 1e14
+/** The largest time that is accepted, in seconds: about three million years. */
+const MAX_MOMENT = 1e14
 const plainNames = { sample: 'sample', time: 'time', channel: 'channel', height: 'y', width: 'x' }
 
 export interface Variable {
   name: string
   attributes: Attributes
-  /** In the first file that has it. */
+  /** The shape in the first file that has the variable. */
   shape: number[]
-  /** Undefined when they cannot be told. */
+  /** The role of each axis. It is undefined if the roles cannot be inferred. */
   roles: Roles | undefined
+  /** True for a CF flag variable, whose values are categories such as quality codes. */
   isFlag: boolean
-  /** The time axis has the times of `frames`. */
+  /** The coordinates of each axis. Those of the time axis are the times of `frames`, across all files. */
   axes: Partial<Record<AxisRole, Axis>>
-  /** Where each frame is, in order of time. */
+  /** The file of each frame and its index along that file's time axis, in order of time. */
   frames: { file: string; index: number; time: number | undefined }[]
-  /** Why it cannot be used. It matters only if it is chosen. */
+  /** Why the variable cannot be used. The error is thrown only if the variable is chosen. */
   fault?: WhetstoneError
 }
 
@@ -41,10 +50,10 @@ export interface Catalogue {
   variables: Variable[]
 }
 
-export type Work = Partial<CallContext<Progress>>
+export type WorkContext = Partial<CallContext<Progress>>
 
-/** Opens each file in turn. */
-export async function* eachFile(path: string, { signal, report }: Work, files?: string[]) {
+/** Opens each array file of a path in turn, and closes it before the next. */
+export async function* eachFile(path: string, { signal, report }: WorkContext, files?: string[]) {
   files ??= await listArrayFiles(path)
   if (files.length === 0) {
     throw new WhetstoneError(
@@ -55,7 +64,7 @@ export async function* eachFile(path: string, { signal, report }: Work, files?: 
   }
   for (const [done, name] of files.entries()) {
     if (files.length > 1) report?.({ label: `Reading ${basename(path)}`, done, total: files.length, unit: 'files' })
-    await turn(undefined, { signal })
+    await yieldToEventLoop(undefined, { signal })
     using file = await openArrays(name)
     yield { name, file }
   }
@@ -66,7 +75,7 @@ function readAxis(path: string, name: string, length: number, coordinate: Stored
     const message = `The axis "${name}" of ${path} is longer than the limit of ${MAX_AXIS_LENGTH.toLocaleString('en')}.`
     throw new WhetstoneError('limit_exceeded', message, 'Save a part of it to a new file.')
   }
-  const attributes = meaningOf(coordinate)
+  const attributes = descriptiveAttributes(coordinate)
   if (/^\w+ as %/.test(attributes.units ?? '')) {
     throw new WhetstoneError(
       'bad_data',
@@ -79,7 +88,7 @@ function readAxis(path: string, name: string, length: number, coordinate: Stored
     const isHuge = /^(month|year)/i.test(attributes.units) && values.some((value) => Math.abs(value) > 1e6)
     values = isHuge ? [NaN] : values.map(readTimeUnits(attributes.units, new Calendar(attributes.calendar)).decode)
   }
-  if (values.every((value) => Math.abs(value) < (isDated(attributes.units) ? LATEST_MOMENT : Infinity)))
+  if (values.every((value) => Math.abs(value) < (isDated(attributes.units) ? MAX_MOMENT : Infinity)))
     return { name, attributes, values }
   throw new WhetstoneError(
     'bad_data',
@@ -96,16 +105,16 @@ function readAxes(path: string, file: ArrayFile, array: StoredArray, roles: Role
     const name = (role !== 'time' && coordinate?.name) || (array.dimensions[axis] ?? plainNames[role])
     axes[role] = readAxis(path, name, array.shape[axis]!, coordinate)
   })
-  const date = axes.time ? undefined : loneDate(file)
+  const date = axes.time ? undefined : findScalarTime(file)
   return { time: date && readAxis(path, date.name, 1, date), ...axes }
 }
 
-/** Coordinates may have been stored in f32 in one file, and in f64 in another. */
+/** Compares coordinates with a tolerance, since one file may store them in f32 and another in f64. */
 export function isSameAxis(one: number[] = [], other: number[] = []): boolean {
-  const slack = 1e-3 * Math.abs((one[1] ?? one[0]!) - one[0]!)
+  const tolerance = 1e-3 * Math.abs((one[1] ?? one[0]!) - one[0]!)
   return (
     one.length === other.length &&
-    one.every((value, index) => Math.abs(value - other[index]!) <= slack + 1e-6 * Math.abs(value))
+    one.every((value, index) => Math.abs(value - other[index]!) <= tolerance + 1e-6 * Math.abs(value))
   )
 }
 
@@ -113,6 +122,7 @@ const calendarOf = (axis: Axis | undefined) =>
   isDated(axis?.attributes.units) &&
   new Calendar(axis.attributes.calendar).name.replace('proleptic_gregorian', 'standard')
 
+/** Adds one file's frames to a variable, after checking that the file agrees with the earlier ones. */
 function addFile(
   variable: Variable,
   path: string,
@@ -132,13 +142,16 @@ function addFile(
     (role) => !isSameAxis(variable.axes[role]?.values, axes[role]?.values),
   )
   if (moved) throw differs('coordinates')
-  if (meaningOf(array).units !== variable.attributes.units) throw differs('units')
+  if (descriptiveAttributes(array).units !== variable.attributes.units) throw differs('units')
   if (calendarOf(axes.time) !== calendarOf(variable.axes.time)) throw differs('kinds of time')
   for (const [index, time] of (axes.time?.values ?? [undefined]).entries())
     variable.frames.push({ file: path, index, time })
 }
 
-/** Frames go by their dates. Other times that repeat, as when each file counts from 0, give way to the order of the files. */
+/**
+ * Sorts a variable's frames by time, and throws if a date repeats. If times that are not dates are missing or repeat,
+ * as when each file counts from 0, the frames keep the order of the files and are renumbered.
+ */
 function putInOrder(variable: Variable): void {
   const { name = plainNames.time, attributes = {} } = variable.axes.time ?? {}
   const sorted = variable.frames.toSorted((one, other) => (one.time ?? 0) - (other.time ?? 0))
@@ -157,7 +170,8 @@ function putInOrder(variable: Variable): void {
   }
 }
 
-function noting(variable: Variable, work: () => void): void {
+/** Runs `work` unless the variable already has a fault, and stores a `WhetstoneError` from it as the fault. */
+function recordingFault(variable: Variable, work: () => void): void {
   try {
     if (!variable.fault) work()
   } catch (error) {
@@ -166,7 +180,12 @@ function noting(variable: Variable, work: () => void): void {
   }
 }
 
-async function scan(path: string, files: string[], axes: AxisRole[] | undefined, work: Work): Promise<Catalogue> {
+async function scan(
+  path: string,
+  files: string[],
+  axes: AxisRole[] | undefined,
+  work: WorkContext,
+): Promise<Catalogue> {
   const found = new Map<string, Variable>()
   for await (const { name: where, file } of eachFile(path, work, files)) {
     for (const array of dataArrays(file)) {
@@ -174,22 +193,29 @@ async function scan(path: string, files: string[], axes: AxisRole[] | undefined,
       const roles = axes?.length === shape.length ? axes : rolesOf(file, array)
       const isFlag = 'flag_meanings' in array.attributes
       if (!found.has(name))
-        found.set(name, { name, shape, roles, isFlag, attributes: meaningOf(array), axes: {}, frames: [] })
-      noting(found.get(name)!, () => addFile(found.get(name)!, where, file, array, roles))
+        found.set(name, { name, shape, roles, isFlag, attributes: descriptiveAttributes(array), axes: {}, frames: [] })
+      recordingFault(found.get(name)!, () => addFile(found.get(name)!, where, file, array, roles))
     }
   }
-  // Beside variables that change, one with no axis of time is a mask or the like.
+  // If some variables have a time axis, those without one are static fields such as land masks, and are dropped.
   const hasTime = ({ roles }: Variable) => roles?.includes('time') ?? false
   const all = [...found.values()]
   const variables = all.some(hasTime) ? all.filter((variable) => hasTime(variable) || !variable.roles) : all
-  for (const variable of variables) if (variable.roles) noting(variable, () => putInOrder(variable))
+  for (const variable of variables) if (variable.roles) recordingFault(variable, () => putInOrder(variable))
   return { path, files: files.length, isFolder: files[0] !== path, variables }
 }
 
-let latest: { key: string; catalogue: Catalogue } | undefined
+let cached: { key: string; catalogue: Catalogue } | undefined
 
-/** The latest is kept until a file changes, since a map asks for one frame after another. */
-export async function catalogueOf(path: string, axes: AxisRole[] | undefined, work: Work = {}): Promise<Catalogue> {
+/**
+ * Returns the catalogue of a path. The last result is cached until a file changes, since the map in the app requests
+ * one frame after another.
+ */
+export async function catalogueOf(
+  path: string,
+  axes: AxisRole[] | undefined,
+  work: WorkContext = {},
+): Promise<Catalogue> {
   if (axes && (new Set(axes).size < axes.length || !axes.includes('width'))) {
     throw new WhetstoneError(
       'bad_recipe',
@@ -202,6 +228,6 @@ export async function catalogueOf(path: string, axes: AxisRole[] | undefined, wo
     files.map(async (file) => stat(file).then(({ size, ctimeMs }) => [file, size, ctimeMs])),
   )
   const key = JSON.stringify([path, axes, stamps])
-  if (latest?.key !== key) latest = { key, catalogue: await scan(path, files, axes, work) }
-  return latest.catalogue
+  if (cached?.key !== key) cached = { key, catalogue: await scan(path, files, axes, work) }
+  return cached.catalogue
 }

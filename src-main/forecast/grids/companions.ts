@@ -1,13 +1,16 @@
-/** The variables, beside its axes, that say where a grid lies. A forecast carries them on. */
+/**
+ * Reads the auxiliary variables that locate a grid: its map projection, its scalar coordinates, and 2-D coordinates
+ * such as a latitude for each cell. They are called companions, and are copied into a forecast's file.
+ */
 import { openArrays } from '../../formats/arrays/open'
 import { stridesOf } from '../../formats/arrays/raw'
 import { isDated } from './calendar'
-import { meaningOf, namedBy, readValues } from './conventions'
+import { descriptiveAttributes, namedBy, readValues } from './conventions'
 import type { Companion } from './frame-file'
 import type { Span } from './space'
 import type { View } from './view'
 
-/** A coarse cell takes the coordinates of the cell at its middle. */
+/** The file index at the middle of each coarsened cell, whose coordinates that cell takes. */
 const middles = ({ indices, factor }: Span) => indices.filter((_, at) => at % factor === factor >> 1)
 
 export async function companionsOf({ layers, rows, columns }: View): Promise<Companion[]> {
@@ -28,8 +31,9 @@ export async function companionsOf({ layers, rows, columns }: View): Promise<Com
       return [{ kind: 'mapping', name: named, attributes: Object.fromEntries(kept), values: [0] }]
     }
     const { dimensions, shape } = other
-    const attributes = meaningOf(other)
-    // One variable's height above the ground is not another's, and a forecast has its own period.
+    const attributes = descriptiveAttributes(other)
+    // A scalar coordinate, such as height above the ground, is kept only if there is a single variable, since it may
+    // not hold for the others. The input's `forecast_*` coordinates would be wrong for the new forecast.
     const isShared =
       layers.every(({ variable }) => variable.name === name) && !/^forecast_/.test(attributes.standard_name ?? named)
     if (shape.length === 0)
@@ -40,7 +44,7 @@ export async function companionsOf({ layers, rows, columns }: View): Promise<Com
     )
       return []
 
-    // Some models repeat their coordinates at every time.
+    // Some simulation models repeat their coordinates at every time step. Only the last copy is read.
     const count = shape.map((length, axis) => (dimensions[axis] === time ? 1 : length))
     const all = readValues(
       other,

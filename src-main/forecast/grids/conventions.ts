@@ -1,4 +1,4 @@
-/** What the CF conventions, and common names, say of a file's arrays. */
+/** Interprets a file's arrays by the CF conventions and by common names: missing values, packing, and axis roles. */
 import type { AxisRole } from '../../contract/forecast-recipe'
 import type { Attributes } from '../../contract/grid'
 import type { ArrayFile, StoredArray } from '../../formats/arrays/array-file'
@@ -6,8 +6,8 @@ import { NPY_NAME } from '../../formats/arrays/npy'
 import { bytesOf } from '../../formats/arrays/raw'
 import { isDated } from './calendar'
 
-/** NetCDF puts these in cells that were never written. */
-const UNWRITTEN: Partial<Record<StoredArray['type'], number>> = {
+/** NetCDF's default fill values, which it puts in cells that were never written. */
+const DEFAULT_FILL: Partial<Record<StoredArray['type'], number>> = {
   i2: -32_767,
   i4: -2_147_483_647,
   f4: 15 * 2 ** 119,
@@ -17,27 +17,32 @@ const UNWRITTEN: Partial<Record<StoredArray['type'], number>> = {
 const numbersOf = (value: string | number[] | undefined) =>
   (typeof value === 'string' ? [Number.parseFloat(value)] : (value ?? [])).filter((each) => !Number.isNaN(each))
 
-/** A box of physical values, with NaN for those that are missing. `fill` is one more value that means missing. */
+/**
+ * Reads a hyperslab, applies `scale_factor` and `add_offset`, and turns missing values into NaN. `fill` is an extra
+ * stored value to treat as missing.
+ */
 export function readValues(array: StoredArray, start: number[], count: number[], fill?: number): Float64Array {
   const { attributes, type, dimensions } = array
   const stated = [...numbersOf(attributes._FillValue), ...numbersOf(attributes.missing_value)]
-  const unwritten = stated.length === 0 && dimensions.some(Boolean) ? UNWRITTEN[type] : undefined
+  const defaultFill = stated.length === 0 && dimensions.some(Boolean) ? DEFAULT_FILL[type] : undefined
   const wrap = type[0] === 'i' && String(attributes._Unsigned).toLowerCase() === 'true' ? 256 ** bytesOf(type) : 0
   const unsigned = (value: number) => (value < 0 ? value + wrap : value)
-  // A marker may be wider than its variable, as 1e20 in f64 beside values in f32.
-  const markers = [...stated, unwritten ?? [], fill ?? []]
+  // A fill value may have more precision than its variable, such as 1e20 in f64 for data in f32, so it is also compared
+  // after rounding to f32.
+  const markers = [...stated, defaultFill ?? [], fill ?? []]
     .flat()
     .flatMap((each) => [unsigned(each), ...(type[0] === 'f' ? [Math.fround(each)] : [])])
   const [[scale = 1], [offset = 0]] = [numbersOf(attributes.scale_factor), numbersOf(attributes.add_offset)]
 
   const range = numbersOf(attributes.valid_range)
-  const [[least = range[0] ?? -Infinity], [most = range[1] ?? Infinity]] = [
+  const [[min = range[0] ?? -Infinity], [max = range[1] ?? Infinity]] = [
     numbersOf(attributes.valid_min),
     numbersOf(attributes.valid_max),
   ]
-  // CF gives the range as stored, but many packed files give it unpacked, so a value has to be outside it both ways.
+  // CF defines the valid range on packed values, but many files give it on unpacked ones. So a value is missing only if
+  // it is out of range both packed and unpacked.
   const isOutside = (value: number) =>
-    Math.fround(value) < Math.fround(least) || Math.fround(value) > Math.fround(wrap ? unsigned(most) : most)
+    Math.fround(value) < Math.fround(min) || Math.fround(value) > Math.fround(wrap ? unsigned(max) : max)
 
   const values = array.read(start, count)
   for (let index = 0; index < values.length; index++) {
@@ -51,7 +56,10 @@ export function readValues(array: StoredArray, start: number[], count: number[],
   return values
 }
 
-/** A coordinate's stated range is often that of another convention, such as −180 to 180, and is not applied. */
+/**
+ * Reads a whole coordinate array. Its valid range is ignored, since that often follows another convention than the
+ * values do, such as −180 to 180 for longitudes from 0 to 360.
+ */
 export const readWhole = (array: StoredArray) =>
   readValues(
     { ...array, attributes: { ...array.attributes, valid_range: [], valid_min: [], valid_max: [] } },
@@ -59,16 +67,17 @@ export const readWhole = (array: StoredArray) =>
     array.shape,
   )
 
-const MEANINGS = ['units', 'long_name', 'standard_name', 'axis', 'positive', 'calendar']
+const DESCRIPTIVE_ATTRIBUTES = ['units', 'long_name', 'standard_name', 'axis', 'positive', 'calendar']
 
-export function meaningOf(array: StoredArray | undefined): Attributes {
-  const entries = MEANINGS.map((name) => [name, array?.attributes[name]] as const)
+/** Returns the text attributes that say what an array means, such as its units and its standard name. */
+export function descriptiveAttributes(array: StoredArray | undefined): Attributes {
+  const entries = DESCRIPTIVE_ATTRIBUTES.map((name) => [name, array?.attributes[name]] as const)
   return Object.fromEntries(
     entries.flatMap(([name, value]) => (typeof value === 'string' && value.trim() ? [[name, value.trim()]] : [])),
   )
 }
 
-/** The names in attributes that refer to other variables. */
+/** Returns the variable names that the attributes `keys` refer to, such as those in `coordinates`. */
 export function namedBy({ attributes }: StoredArray, ...keys: string[]): string[] {
   return keys.flatMap((key) => (typeof attributes[key] === 'string' ? attributes[key].split(/\s+/) : []))
 }
@@ -86,7 +95,10 @@ export function dataArrays({ arrays }: ArrayFile): StoredArray[] {
   )
 }
 
-/** The array that gives the values along an axis. Some files keep their dates or degrees under another name than the axis has. */
+/**
+ * Finds the coordinate array of an axis. It usually has the name of the dimension, but some files keep their dates,
+ * latitudes or longitudes under another name.
+ */
 export function coordinateOf(
   { arrays }: ArrayFile,
   { dimensions, shape }: StoredArray,
@@ -99,12 +111,14 @@ export function coordinateOf(
   const along = [...arrays.values()].filter((array) => fits(array) && array.dimensions[0] === name)
   return (
     bestDates(along) ??
-    along.find((array) => (['lat', 'lon'] as const).some((stem) => isDegrees(stem, array.name, meaningOf(array))))
+    along.find((array) =>
+      (['lat', 'lon'] as const).some((stem) => isDegrees(stem, array.name, descriptiveAttributes(array))),
+    )
   )
 }
 
-/** The date of a file that holds one frame and has no axis for it. */
-export function loneDate({ arrays }: ArrayFile): StoredArray | undefined {
+/** Finds the date of a file that holds one frame and has no time axis. */
+export function findScalarTime({ arrays }: ArrayFile): StoredArray | undefined {
   return bestDates([...arrays.values()].filter(({ shape }) => shape.every((length) => length === 1)))
 }
 
@@ -119,14 +133,15 @@ function bestDates(arrays: StoredArray[]): StoredArray | undefined {
 
 const leaf = (name: string) => name.split('/').at(-1)!
 
-/** `stem` is `lat` or `lon`. */
+/** Whether a coordinate is a latitude (`lat`) or a longitude (`lon`), by its units or its name. */
 export function isDegrees(stem: 'lat' | 'lon', name: string, { units, standard_name = '' }: Attributes): boolean {
   if ((stem === 'lat' ? /^degrees?_?n/i : /^degrees?_?e/i).test(units ?? '')) return true
   const isNamed = new RegExp(`^(grid_)?${stem}`, 'i').test(standard_name || leaf(name))
   return isNamed && /^deg/i.test(units ?? 'degrees')
 }
 
-const signs: [role: AxisRole, axis: string, name: RegExp][] = [
+/** For each role, the value of CF's `axis` attribute and the dimension names that indicate it. */
+const axisPatterns: [role: AxisRole, axis: string, name: RegExp][] = [
   ['time', 'T', /^(t|nt|n?time.*|.*_time|date|day|month|year|step)$/i],
   [
     'width',
@@ -144,43 +159,45 @@ const signs: [role: AxisRole, axis: string, name: RegExp][] = [
 
 function roleOf(name: string, attributes: Attributes): AxisRole | undefined {
   if (isDated(attributes.units)) return 'time'
-  const stated = signs.find(([, axis]) => axis === attributes.axis?.toUpperCase())?.[0]
+  const stated = axisPatterns.find(([, axis]) => axis === attributes.axis?.toUpperCase())?.[0]
   if (stated) return stated
   if (isDegrees('lon', name, attributes)) return 'width'
   if (isDegrees('lat', name, attributes)) return 'height'
   if (attributes.positive || /^(h?Pa|m?bar|millibars?)$/.test(attributes.units ?? '')) return 'channel'
-  return signs.find(([, , pattern]) => pattern.test(attributes.standard_name ?? '') || pattern.test(leaf(name)))?.[0]
+  return axisPatterns.find(
+    ([, , pattern]) => pattern.test(attributes.standard_name ?? '') || pattern.test(leaf(name)),
+  )?.[0]
 }
 
-/** Null for an axis of length 1 that needs no role. */
+/** The role of each axis of an array. Null marks an axis of length 1 that needs no role. */
 export type Roles = (AxisRole | null)[]
 
 const FULL_LAYOUT: AxisRole[] = ['sample', 'time', 'channel', 'height', 'width']
 
-/** Undefined when they cannot be told. */
+/** Infers the role of each axis of an array. Returns undefined if that is not possible. */
 export function rolesOf(file: ArrayFile, array: StoredArray): Roles | undefined {
   const { shape, dimensions } = array
   if (!dimensions.some(Boolean)) {
-    // Five axes have one usual order, unless the channels come last.
+    // Five unnamed axes are taken as `FULL_LAYOUT`, unless their lengths suggest that the channels come last.
     return shape.length === 5 && shape[2]! < shape[4]! && shape[2]! <= shape[3]! ? FULL_LAYOUT : undefined
   }
-  const told = dimensions.map((name, axis) =>
-    name === null ? undefined : roleOf(name, meaningOf(coordinateOf(file, array, axis))),
+  const inferred = dimensions.map((name, axis) =>
+    name === null ? undefined : roleOf(name, descriptiveAttributes(coordinateOf(file, array, axis))),
   )
-  const roles = told.map((role, axis) => {
-    const isShared = told.some((other, at) => other === role && at !== axis && (shape[at]! > 1 || at < axis))
+  const roles = inferred.map((role, axis) => {
+    const isShared = inferred.some((other, at) => other === role && at !== axis && (shape[at]! > 1 || at < axis))
     return role && !isShared
       ? role
       : shape[axis] === 1
         ? null
-        : told.every((other, at) => at === axis || other !== role || shape[at] === 1)
+        : inferred.every((other, at) => at === axis || other !== role || shape[at] === 1)
           ? role
           : undefined
   })
   return roles.includes(undefined) || !roles.includes('width') ? undefined : (roles as Roles)
 }
 
-/** The usual orders for so many axes, to offer where they cannot be told. */
+/** Lists the usual axis orders for an array of this rank, as suggestions when the roles cannot be inferred. */
 export function usualRoles(rank: number, isFolder: boolean): AxisRole[][] {
   const frames: AxisRole[][] = [['width'], ['height', 'width'], ['channel', 'height', 'width']]
   const outer: AxisRole[][] = [...(isFolder ? [[]] : []), ['time'], ['sample', 'time']]

@@ -1,25 +1,28 @@
-/** What a person is shown of gridded data before they train on it. */
-import { setImmediate as turn } from 'node:timers/promises'
+/** Describes gridded data for the user before training: its variables, the possible selections, and pictures. */
+import { setImmediate as yieldToEventLoop } from 'node:timers/promises'
 import { coarseningFor, Settings } from '../../contract/forecaster'
 import type { Axis, Grid, GridInspection, GridOffer, GridSource, GridSummary, Picture } from '../../contract/grid'
 import type { StoredArray } from '../../formats/arrays/array-file'
 import { elementCount } from '../../formats/ggml-types'
 import { evenRanges } from '../../tensor/ranges'
-import { catalogueOf, eachFile, type Work } from './catalogue'
-import { dataArrays, meaningOf, readValues, rolesOf } from './conventions'
-import { checkFrameSize, openView, outlineView } from './open-view'
+import { catalogueOf, eachFile, type WorkContext } from './catalogue'
+import { dataArrays, descriptiveAttributes, readValues, rolesOf } from './conventions'
+import { checkFrameSize, openView, viewFromHeaders } from './open-view'
 import { readFrame } from './reading'
 import { chooseSpan } from './space'
 import { Timeline } from './timeline'
-import { chooseVariables, goTogether, UnknownAxes } from './variables'
+import { areCompatible, chooseVariables, UnknownAxes } from './variables'
 import { frameSize, samplesIn } from './view'
 
 const BOX_VALUES = 2 ** 22
 const PICTURE_SIDE = 480
-/** Past this, a step takes seconds on a laptop, however much memory it has. */
-const COMFORTABLE_CELLS = 2 ** 17
+/**
+ * The suggested coarsening keeps a grid within this many cells. Beyond that, a training step takes seconds on a laptop,
+ * however much memory it has.
+ */
+const MAX_SUGGESTED_CELLS = 2 ** 17
 
-async function countMissing(array: StoredArray, { signal }: Work, outer: number[] = []): Promise<number> {
+async function countMissing(array: StoredArray, { signal }: WorkContext, outer: number[] = []): Promise<number> {
   const [length, ...inner] = array.shape.slice(outer.length)
   let missing = 0
   for (const part of evenRanges(length!, Math.max(1, Math.floor(BOX_VALUES / elementCount(inner))))) {
@@ -27,7 +30,7 @@ async function countMissing(array: StoredArray, { signal }: Work, outer: number[
       missing += await countMissing(array, { signal }, [...outer, part.start])
       continue
     }
-    await turn(undefined, { signal })
+    await yieldToEventLoop(undefined, { signal })
     const values = readValues(
       array,
       [...outer, part.start, ...inner.map(() => 0)],
@@ -38,8 +41,11 @@ async function countMissing(array: StoredArray, { signal }: Work, outer: number[
   return missing
 }
 
-/** A folder's files are joined along time. Where they do not say which axis that is, they get a new first axis. */
-export async function inspect(path: string, work: Work): Promise<GridInspection> {
+/**
+ * Lists each variable with its shape and its count of missing values. A folder's files are concatenated along time, or
+ * stacked on a new first axis if they have no known time axis.
+ */
+export async function inspect(path: string, work: WorkContext): Promise<GridInspection> {
   const found = new Map<string, GridInspection['variables'][number]>()
   for await (const { name: where, file } of eachFile(path, work)) {
     for (const array of dataArrays(file)) {
@@ -60,14 +66,15 @@ export async function inspect(path: string, work: Work): Promise<GridInspection>
         shape,
         missing: missing + (known?.missing ?? 0),
         dimensions,
-        units: meaningOf(array).units ?? null,
+        units: descriptiveAttributes(array).units ?? null,
       })
     }
   }
   return { kind: 'grid', variables: [...found.values()] }
 }
 
-export async function offer({ path, selection }: GridSource, work: Work): Promise<GridOffer> {
+/** Returns what the user can select from (variables, levels, region and dates), or asks for the roles of the axes. */
+export async function offer({ path, selection }: GridSource, work: WorkContext): Promise<GridOffer> {
   const catalogue = await catalogueOf(path, selection.axes, work)
   try {
     const { chosen } = chooseVariables(catalogue, selection.variables)
@@ -80,7 +87,7 @@ export async function offer({ path, selection }: GridSource, work: Work): Promis
       variables: catalogue.variables.map((each) => ({
         name: each.name,
         chosen: chosen.includes(each),
-        fits: goTogether(chosen[0]!, each),
+        fits: areCompatible(chosen[0]!, each),
       })),
       geographic: chooseSpan('lon', width, undefined, 1).axis.geographic,
       levels: [...new Set(levels.flatMap(({ values }) => values))],
@@ -95,20 +102,22 @@ export async function offer({ path, selection }: GridSource, work: Work): Promis
   }
 }
 
-export async function summarize(source: GridSource, memory: number, work: Work): Promise<GridSummary> {
-  const outline = await outlineView(source, work)
+/** Summarizes a selection, and suggests a coarsening at which the default model fits in half of `memory` bytes. */
+export async function summarize(source: GridSource, memory: number, work: WorkContext): Promise<GridSummary> {
+  const outline = await viewFromHeaders(source, work)
   const coarsen = coarseningFor(
     outline.grid,
     Settings.parse({}),
     source.selection.coarsen,
     memory / 2,
-    COMFORTABLE_CELLS,
+    MAX_SUGGESTED_CELLS,
   )
   const { grid, timeline, warnings } =
     coarsen === source.selection.coarsen ? await openView(source, null, work) : outline
   return { grid, samples: samplesIn(outline), times: timeline.labels(), warnings, coarsen }
 }
 
+/** Subsamples one channel of a frame to at most `PICTURE_SIDE` cells a side, as f32 values in base64. */
 export function toPicture(frame: Float32Array, grid: Grid, channel: number): Picture {
   const [height, width] = [grid.height.values.length, grid.width.values.length]
   const step = Math.ceil(Math.max(height, width) / PICTURE_SIDE)
@@ -123,9 +132,9 @@ export function toPicture(frame: Float32Array, grid: Grid, channel: number): Pic
   return { rows, columns, values: Buffer.from(values.buffer).toString('base64') }
 }
 
-/** Of the first sample. */
+/** Returns a picture of one channel at one time, from the first sample. */
 export async function picture(source: GridSource, channel: number, time: number): Promise<Picture> {
-  const whole = await outlineView(source)
+  const whole = await viewFromHeaders(source)
   const layer = whole.layers[channel] ?? whole.layers[0]!
   const view = { ...whole, layers: [layer], grid: { ...whole.grid, channels: [layer.channel] } }
   checkFrameSize(view)

@@ -3,13 +3,14 @@ import { createHash } from 'node:crypto'
 import { writeFile } from 'node:fs/promises'
 import { basename } from 'node:path'
 import type { Range } from '../../tensor/ranges'
-import type { Work } from './catalogue'
+import type { WorkContext } from './catalogue'
 import { companionsOf } from './companions'
 import { footerOf } from './frame-file'
 import { Climatology, Moments } from './moments'
 import { readFrames } from './reading'
 import { frameSize, samplesIn, type View } from './view'
 
+/** A range of the samples and times of a view. */
 export interface Part {
   view: View
   samples: Range
@@ -23,12 +24,16 @@ export function wholeOf(view: View): Part {
 /** Frames are gathered into writes of about this many values. */
 const WRITE_VALUES = 2 ** 18
 
-/** For training it adds the climatology: by month where all twelve are there. Returns what is odd about the values. */
+/**
+ * Writes a part to the frame file `out`, and returns warnings about its values. A file for training also gets a
+ * climatology, which is monthly if the data has all twelve months. `earlier` holds the frame fingerprints of earlier
+ * training stages.
+ */
 export async function extract(
   { view, samples, times }: Part,
   out: string,
   purpose: 'train' | 'use',
-  { signal, report }: Work,
+  { signal, report }: WorkContext,
   earlier: number[] = [],
 ) {
   const { grid, timeline } = view

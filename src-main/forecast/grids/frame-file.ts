@@ -1,4 +1,7 @@
-/** A run's own copy of its frames: f32 values, sample by sample, then any climatology, a JSON description, and its length. */
+/**
+ * A run's own copy of its frames. The file holds the frames in f32, sample by sample, then any frames of climatology,
+ * then `Contents` as JSON, and last the length of that JSON (u32).
+ */
 import { closeSync, fstatSync, openSync } from 'node:fs'
 import { z } from 'zod'
 import { Axis, Grid, Statistics } from '../../contract/grid'
@@ -6,7 +9,10 @@ import { readBytes } from '../../formats/arrays/raw'
 import { Timeline } from './timeline'
 import { frameSize, samplesIn } from './view'
 
-/** A variable that says where the grid lies: its projection, a coordinate with one value, or one with a value for each cell. */
+/**
+ * An auxiliary variable that locates the grid: a map projection (`mapping`), a coordinate with one value (`scalar`), or
+ * a coordinate with a value for each cell (`plane`).
+ */
 export const Companion = z.object({
   kind: z.enum(['mapping', 'scalar', 'plane']),
   name: z.string(),
@@ -20,9 +26,12 @@ export const Contents = z.object({
   grid: Grid,
   time: Axis,
   sample: Axis.nullable(),
-  /** The frames that have no value at all. */
+  /** The indices of the frames in which every value is missing. */
   empty: z.array(z.number()),
-  /** Of the time and values of each other frame. A training file also has those of the stages before it. */
+  /**
+   * A hash of the time and values of each frame that is not empty, for detecting leaks into held-out data. A training
+   * file also has the hashes of earlier training stages.
+   */
   fingerprints: z.array(z.number()),
   statistics: Statistics,
   /** How many frames of climatology there are: none, one, or one for each month. */
@@ -39,6 +48,7 @@ export function footerOf(contents: Contents): Buffer {
 export class FrameFile implements Disposable {
   readonly contents: Contents
   readonly timeline: Timeline
+  /** For each frame, the value of `runLength`. */
   private readonly runs: Uint32Array
   private readonly climates = new Map<number, Float32Array>()
 
@@ -66,12 +76,12 @@ export class FrameFile implements Disposable {
     return new Float32Array(readBytes(this.file, index * bytes, bytes).buffer)
   }
 
-  /** How many frames from this one on belong to one sample, have values, and are one step apart. */
-  following(index: number): number {
+  /** Counts the consecutive frames from `index` on that are in one sample, are not empty, and have no gap in time. */
+  runLength(index: number): number {
     return this.runs[index]!
   }
 
-  /** The first frame of each window of `length` such frames. */
+  /** Returns the index of the first frame of every window of `length` consecutive usable frames. */
   starts(length: number): number[] {
     return [...this.runs.keys()].filter((index) => this.runs[index]! >= length)
   }

@@ -1,18 +1,18 @@
-/** What is learnt of the training frames as they pass. */
+/** Statistics that are accumulated while the training frames are copied: moments of each channel, and climatology. */
 import type { Channel, Statistics } from '../../contract/grid'
 
-/** Numbers that are often written for "missing", and that the data then has as its least or its greatest. */
-const isMarker = (value: number) =>
+/** Whether a channel's minimum or maximum looks like an undeclared fill value, such as -9999. */
+const looksLikeFill = (value: number) =>
   [-99, -999, -9999, -99_999, -32_767, -32_768, 9999, 99_999].includes(Math.trunc(value)) || Math.abs(value) >= 1e19
 
 export class Moments {
   private readonly channels
 
   constructor(private readonly names: Channel[]) {
-    this.channels = names.map(() => ({ count: 0, mean: 0, squares: 0, least: Infinity, most: -Infinity }))
+    this.channels = names.map(() => ({ count: 0, mean: 0, squares: 0, min: Infinity, max: -Infinity }))
   }
 
-  /** By Welford's method. False when the frame has no value. */
+  /** Updates the means and variances by Welford's method. Returns false if every value in the frame is missing. */
   add(frame: Float32Array): boolean {
     let hasValue = false
     for (let index = 0; index < frame.length; index++) {
@@ -22,14 +22,14 @@ export class Moments {
       const distance = value - channel.mean
       channel.mean += distance / ++channel.count
       channel.squares += distance * (value - channel.mean)
-      if (value < channel.least) channel.least = value
-      if (value > channel.most) channel.most = value
+      if (value < channel.min) channel.min = value
+      if (value > channel.max) channel.max = value
       hasValue = true
     }
     return hasValue
   }
 
-  /** A channel that never varies is scaled by its own size. */
+  /** Returns each channel's mean and standard deviation. A constant channel uses its magnitude as the deviation. */
   statistics(): Statistics {
     return {
       mean: this.channels.map(({ mean }) => mean),
@@ -44,18 +44,18 @@ export class Moments {
         ? []
         : [say(found.slice(0, 5).join(', ') + (found.length > 5 ? ` and ${found.length - 5} more` : ''))]
     }
-    const marker = this.channels.flatMap(({ count, least, most }) => (count > 0 ? [least, most] : [])).find(isMarker)
+    const marker = this.channels.flatMap(({ count, min, max }) => (count > 0 ? [min, max] : [])).find(looksLikeFill)
     return [
       ...named(
         ({ count }) => count === 0,
         (names) => `There is no value of ${names} in the training period.`,
       ),
       ...named(
-        ({ least, most }) => least === most,
+        ({ min, max }) => min === max,
         (names) => `There is nothing to learn of ${names}: it is constant in the training period.`,
       ),
       ...named(
-        ({ least, most }) => least === marker || most === marker,
+        ({ min, max }) => min === marker || max === marker,
         (names) =>
           `The value ${Number(marker!.toPrecision(7))} is in ${names}, and is being learnt. If it means missing, set \`fill_value\` to it.`,
       ),
@@ -63,7 +63,7 @@ export class Moments {
   }
 }
 
-/** The mean of each cell, for each of `count` seasons. */
+/** The mean of each cell over time, for each of `count` seasons: 12 for monthly means, or 1 for an overall mean. */
 export class Climatology {
   private readonly seasons
 

@@ -2,19 +2,22 @@
 import { WhetstoneError } from '../../contract/errors'
 import type { ForecasterCard } from '../../contract/forecaster'
 import { describeCadence, type Grid, type GridSource } from '../../contract/grid'
-import { catalogueOf, isSameAxis, type Work } from './catalogue'
+import { catalogueOf, isSameAxis, type WorkContext } from './catalogue'
 import { readFrame } from './reading'
 import { chooseSpan, looksPeriodic } from './space'
 import { isSameCadence, Timeline } from './timeline'
 import { chooseLayers, chooseVariables } from './variables'
 import { frameSize, samplesIn, type View } from './view'
 
-/** Over all channels, which is a gigabyte. */
+/** The most values in a frame, over all its channels. In f32 that is a gigabyte. */
 const MAX_FRAME_VALUES = 2 ** 28
-const FRAMES_FOR_SEAMS = 8
+const PERIODICITY_FRAMES = 8
 
-/** Everything that the headers tell. Nothing is periodic yet, but for a ring of longitudes. */
-export async function outlineView({ path, selection }: GridSource, work?: Work): Promise<View> {
+/**
+ * Builds a view from headers and coordinates, without reading frames. An axis is marked as periodic here only if it is
+ * a full circle of longitudes.
+ */
+export async function viewFromHeaders({ path, selection }: GridSource, work?: WorkContext): Promise<View> {
   const { region, coarsen } = selection
   const { chosen, left } = chooseVariables(await catalogueOf(path, selection.axes, work), selection.variables)
   const { axes } = chosen[0]!
@@ -67,14 +70,15 @@ export function checkFrameSize({ path, grid }: View): void {
   throw new WhetstoneError('limit_exceeded', message, 'Raise `coarsen`, or choose a `region` or `depths`.')
 }
 
-async function findSeams(view: View, wanted: GridSource['selection']['periodic']): Promise<void> {
+/** Sets whether each axis is periodic: as `wanted` says, or for `auto` by looking at a few frames. */
+async function setPeriodicity(view: View, wanted: GridSource['selection']['periodic']): Promise<void> {
   const { grid, rows, columns, frames } = view
   const sampled: Float32Array[] = []
   for (const [index, { axis, isWhole }] of [rows, columns].entries()) {
     if (wanted !== 'auto') axis.periodic = wanted === 'both' || wanted === (index === 0 ? 'height' : 'width')
     if (wanted !== 'auto' || axis.geographic || !isWhole || axis.added) continue
-    for (let at = sampled.length; at < FRAMES_FOR_SEAMS; at++) {
-      const spread = (count: number) => Math.floor((at * count) / FRAMES_FOR_SEAMS)
+    for (let at = sampled.length; at < PERIODICITY_FRAMES; at++) {
+      const spread = (count: number) => Math.floor((at * count) / PERIODICITY_FRAMES)
       sampled.push(await readFrame(view, spread(samplesIn(view)), spread(frames.length)))
     }
     axis.periodic = looksPeriodic(
@@ -85,8 +89,8 @@ async function findSeams(view: View, wanted: GridSource['selection']['periodic']
   }
 }
 
-/** How the data differs from what a forecaster was trained on, if it does. */
-function misfit({ grid, frames }: View, trained: Grid): string | undefined {
+/** Describes how the data differs from the grid that a forecaster was trained on, or returns undefined if it fits. */
+function findMismatch({ grid, frames }: View, trained: Grid): string | undefined {
   const named = ({ channels }: Grid) => channels.map(({ name }) => name).join(', ')
   const size = ({ height, width }: Grid) => `${height.values.length} × ${width.values.length}`
   const levels = ({ channels }: Grid) => channels.map(({ level }) => level?.value ?? 0)
@@ -104,14 +108,14 @@ function misfit({ grid, frames }: View, trained: Grid): string | undefined {
   return `its frames are ${describeCadence(grid.cadence)} apart, and not ${describeCadence(trained.cadence)}`
 }
 
-/** With a `card`, the data has to be like that which its forecaster was trained on. */
-export async function openView(source: GridSource, card: ForecasterCard | null, work?: Work): Promise<View> {
+/** Opens a view. With a forecaster's `card`, it throws unless the data fits the grid that it was trained on. */
+export async function openView(source: GridSource, card: ForecasterCard | null, work?: WorkContext): Promise<View> {
   const variables = source.selection.variables ?? card?.grid.channels.map(({ variable }) => variable)
-  const view = await outlineView({ ...source, selection: { ...source.selection, variables } }, work)
+  const view = await viewFromHeaders({ ...source, selection: { ...source.selection, variables } }, work)
   checkFrameSize(view)
-  if (!card) return findSeams(view, source.selection.periodic).then(() => view)
+  if (!card) return setPeriodicity(view, source.selection.periodic).then(() => view)
 
-  const difference = misfit(view, card.grid)
+  const difference = findMismatch(view, card.grid)
   if (difference) {
     const hint =
       'Give it data like that which it was trained on. Its region, depths and coarsening are applied for you.'

@@ -8,50 +8,59 @@ import { readValues } from './conventions'
 import type { Layer } from './variables'
 import type { View } from './view'
 
-/** The most stored values for a block of frames, and in a box that is read for it, unless one frame or one row has more. */
+/**
+ * Frames are read in blocks of at most `BLOCK_VALUES` stored values, and a block in hyperslabs of at most `BOX_VALUES`.
+ * A single frame or a single row may exceed these limits.
+ */
 const BLOCK_VALUES = 2 ** 23
 const BOX_VALUES = 2 * BLOCK_VALUES
 
 const boundsOf = (indices: number[]): Range => {
-  const start = indices.reduce((least, index) => Math.min(least, index))
-  return { start, length: indices.reduce((most, index) => Math.max(most, index)) - start + 1 }
+  const start = indices.reduce((min, index) => Math.min(min, index))
+  return { start, length: indices.reduce((max, index) => Math.max(max, index)) - start + 1 }
 }
 
-/** `first` is its place among the times of the block. */
-interface Stretch extends Range {
+/** Consecutive frames in one file. `first` is the index of the first of them among the times of the block. */
+interface FileRun extends Range {
   file: string
   first: number
 }
 
-/** The frames of a layer, as runs that lie together in a file. */
-function stretchesOf({ variable }: Layer, frames: number[]): Stretch[] {
-  const stretches: Stretch[] = []
+/** Groups a layer's frames into runs that are contiguous in one file. */
+function fileRuns({ variable }: Layer, frames: number[]): FileRun[] {
+  const runs: FileRun[] = []
   frames.forEach((frame, first) => {
-    const [{ file, index }, last] = [variable.frames[frame]!, stretches.at(-1)]
+    const [{ file, index }, last] = [variable.frames[frame]!, runs.at(-1)]
     if (last?.file === file && last.start + last.length === index) last.length++
-    else stretches.push({ file, first, start: index, length: 1 })
+    else runs.push({ file, first, start: index, length: 1 })
   })
-  return stretches
+  return runs
 }
 
-/** A compressed chunk often spans levels, so they are read together, up to `most` at once. */
-function neighbouringLevels(layers: Layer[], most: number): Range[] {
+/**
+ * Groups adjacent levels of a variable, up to `maxLength` in a group. A compressed chunk often spans several levels, so
+ * it is faster to read them together.
+ */
+function neighbouringLevels(layers: Layer[], maxLength: number): Range[] {
   const runs: Range[] = []
   layers.forEach(({ variable, index }, start) => {
     const [before, last] = [layers[start - 1], runs.at(-1)]
-    if (before?.variable === variable && before.index === index - 1 && last!.length + 1 <= most) last!.length++
+    if (before?.variable === variable && before.index === index - 1 && last!.length + 1 <= maxLength) last!.length++
     else runs.push({ start, length: 1 })
   })
   return runs
 }
 
-/** Fills some channels, which lie together in `array`, of some frames. A coarse cell is the mean of its cells, and is missing when most of those are. */
-function copyStretch(
+/**
+ * Copies a range of adjacent channels from `array` into the frames of one run, and coarsens them. A coarse cell is the
+ * mean of its fine cells, and is missing if at least half of those are missing.
+ */
+function copyRun(
   view: View,
   array: StoredArray,
   channels: Range,
   samples: Range,
-  times: Stretch,
+  times: FileRun,
   frameAt: (sample: number, time: number) => Float32Array,
 ) {
   const { rows, columns, layers } = view
@@ -111,39 +120,32 @@ function copyStretch(
   }
 }
 
-/** Sample by sample. `times` counts among the frames of the view. */
+/** Yields frames sample by sample, and in order of time within a sample. `times` indexes the view's frames. */
 export async function* readFrames(view: View, samples: Range, times: Range): AsyncGenerator<Float32Array> {
   const { rows, columns, layers } = view
   const size = rows.axis.values.length * columns.axis.values.length * layers.length
   const plane = boundsOf(rows.indices).length * boundsOf(columns.indices).length
-  const most = Math.max(1, Math.floor(BLOCK_VALUES / (plane * layers.length)))
+  const maxFrames = Math.max(1, Math.floor(BLOCK_VALUES / (plane * layers.length)))
   const blocksOf = ({ start, length }: Range, limit: number) =>
     evenRanges(length, Math.max(1, Math.floor(limit))).map((part) => ({ ...part, start: start + part.start }))
 
-  for (const someSamples of blocksOf(samples, most / times.length)) {
-    for (const someTimes of blocksOf(times, most)) {
+  for (const someSamples of blocksOf(samples, maxFrames / times.length)) {
+    for (const someTimes of blocksOf(times, maxFrames)) {
       const block = new Float32Array(someSamples.length * someTimes.length * size)
       const frameAt = (sample: number, time: number) =>
         block.subarray((sample * someTimes.length + time) * size).subarray(0, size)
       const frames = view.frames.slice(someTimes.start, someTimes.start + someTimes.length)
-      const byFile = new Map<string, { channels: Range; stretch: Stretch }[]>()
+      const byFile = new Map<string, { channels: Range; run: FileRun }[]>()
       for (const channels of neighbouringLevels(layers, BOX_VALUES / plane)) {
-        for (const stretch of stretchesOf(layers[channels.start]!, frames)) {
-          if (!byFile.has(stretch.file)) byFile.set(stretch.file, [])
-          byFile.get(stretch.file)!.push({ channels, stretch })
+        for (const run of fileRuns(layers[channels.start]!, frames)) {
+          if (!byFile.has(run.file)) byFile.set(run.file, [])
+          byFile.get(run.file)!.push({ channels, run })
         }
       }
       for (const [path, parts] of byFile) {
         using file: ArrayFile = await openArrays(path)
-        for (const { channels, stretch } of parts) {
-          copyStretch(
-            view,
-            file.arrays.get(layers[channels.start]!.variable.name)!,
-            channels,
-            someSamples,
-            stretch,
-            frameAt,
-          )
+        for (const { channels, run } of parts) {
+          copyRun(view, file.arrays.get(layers[channels.start]!.variable.name)!, channels, someSamples, run, frameAt)
         }
       }
       for (let start = 0; start < block.length; start += size) yield block.subarray(start, start + size)

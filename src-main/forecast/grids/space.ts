@@ -1,19 +1,20 @@
-/** The cells that are used along one axis of a grid. */
+/** Selects, orders and coarsens the cells along one spatial axis of a grid. */
 import { WhetstoneError } from '../../contract/errors'
 import type { Axis, SpaceAxis } from '../../contract/grid'
 import { isDegrees } from './conventions'
 
 export interface Span {
   axis: SpaceAxis
-  /** The file's indices, as the axis rises. Each `factor` of them make one cell. */
+  /** The file's index of each selected cell, by ascending coordinate. Each `factor` of them make one coarse cell. */
   indices: number[]
   factor: number
-  /** Whether it has every cell of the file. */
+  /** Whether every cell of the file's axis is selected. */
   isWhole: boolean
+  /** Whether the cells are about evenly spaced: each step is within a factor of two of the first. */
   isEven: boolean
 }
 
-const around = (degrees: number) => ((degrees % 360) + 360) % 360
+const mod360 = (degrees: number) => ((degrees % 360) + 360) % 360
 
 /** Longitudes without the jump that they may make at 180 or 360 degrees. */
 function unwrapped(values: number[]): number[] {
@@ -21,7 +22,10 @@ function unwrapped(values: number[]): number[] {
   return values.map((value, index) => value - 360 * (turns += Math.round((value - (values[index - 1] ?? value)) / 360)))
 }
 
-/** `periodic` is set only where the coordinates tell: for longitudes that go all the way round. */
+/**
+ * Selects the cells of an axis within `range`, and coarsens them. A missing axis becomes one of length 1. The result is
+ * marked as periodic only where the coordinates show it, which is for longitudes that go all the way round.
+ */
 export function chooseSpan(
   stem: 'lat' | 'lon',
   stored: Axis | undefined,
@@ -29,13 +33,14 @@ export function chooseSpan(
   coarsen: number,
 ): Span {
   const { name, attributes, values } = stored ?? { name: 'y', attributes: {}, values: [0] }
-  const most = stem === 'lat' ? 90.001 : 720
-  const isCounted = !attributes.units && values.every((value, index) => value === index)
-  const geographic = !isCounted && isDegrees(stem, name, attributes) && values.every((value) => Math.abs(value) <= most)
-  const isRing = geographic && stem === 'lon'
-  const steady = isRing ? unwrapped(values) : values
-  const reversed = steady.at(-1)! < steady[0]!
-  let cells = steady.map((value, index) => ({ value, index }))
+  const maxDegrees = stem === 'lat' ? 90.001 : 720
+  const isIndexOnly = !attributes.units && values.every((value, index) => value === index)
+  const geographic =
+    !isIndexOnly && isDegrees(stem, name, attributes) && values.every((value) => Math.abs(value) <= maxDegrees)
+  const isLongitude = geographic && stem === 'lon'
+  const continuous = isLongitude ? unwrapped(values) : values
+  const reversed = continuous.at(-1)! < continuous[0]!
+  let cells = continuous.map((value, index) => ({ value, index }))
   if (reversed) cells.reverse()
   if (cells.some(({ value }, at) => at > 0 && value <= cells[at - 1]!.value)) {
     throw new WhetstoneError(
@@ -48,15 +53,15 @@ export function chooseSpan(
   const [first, last] = [cells[0]!.value, cells.at(-1)!.value]
   const spacing = (last - first) / Math.max(1, cells.length - 1)
   const [low = 0, high = 0] = range ?? []
-  if (range && stored && !(isRing && high - low >= 360)) {
-    const slack = spacing / 1000
-    const [from, to] = isRing ? [low, low + around(high - low)] : [Math.min(low, high), Math.max(low, high)]
-    const moved = (value: number) => (isRing ? value - 360 * Math.floor((value - from + slack) / 360) : value)
+  if (range && stored && !(isLongitude && high - low >= 360)) {
+    const tolerance = spacing / 1000
+    const [from, to] = isLongitude ? [low, low + mod360(high - low)] : [Math.min(low, high), Math.max(low, high)]
+    const moved = (value: number) => (isLongitude ? value - 360 * Math.floor((value - from + tolerance) / 360) : value)
     cells = cells
       .map(({ value, index }) => ({ value: moved(value), index }))
-      .filter(({ value }) => value >= from - slack && value <= to + slack)
+      .filter(({ value }) => value >= from - tolerance && value <= to + tolerance)
       .sort((one, other) => one.value - other.value)
-      .filter(({ value }, at, all) => at === 0 || value - all[at - 1]!.value > slack)
+      .filter(({ value }, at, all) => at === 0 || value - all[at - 1]!.value > tolerance)
   }
 
   const factor = values.length === 1 ? 1 : coarsen
@@ -73,7 +78,7 @@ export function chooseSpan(
       ? values[block[0]!.index]!
       : block.reduce((total, { value }) => total + value, 0) / factor
   })
-  const periodic = isRing && isWhole && Math.abs(spacing * values.length - 360) < spacing / 2
+  const periodic = isLongitude && isWhole && Math.abs(spacing * values.length - 360) < spacing / 2
   return {
     axis: { name, attributes, values: centres, geographic, periodic, reversed, added: !stored },
     ...{ indices: cells.map(({ index }) => index), factor, isWhole },
@@ -82,8 +87,9 @@ export function chooseSpan(
 }
 
 /**
- * Whether the step across the seam is about as large as the steps beside it. `frames` are [height, width, channels]. Ends
- * that are held at one value have no step at all, and do not count.
+ * Guesses whether an axis is periodic, by whether the difference between its last and first cells is about as large as
+ * the differences next to them. `frames` are [height, width, channels]. Ends that are held at one value have no
+ * difference at all, and do not count as periodic.
  */
 export function looksPeriodic(frames: Float32Array[], shape: [number, number, number], axis: 0 | 1): boolean {
   const [length, stride] = [shape[axis], axis === 0 ? shape[1] * shape[2] : shape[2]]
@@ -98,7 +104,7 @@ export function looksPeriodic(frames: Float32Array[], shape: [number, number, nu
           number,
         ]
         const [across, near] = [(a - z) ** 2, ((a - b) ** 2 + (y - z) ** 2) / 2]
-        // Each line counts alike, whatever its units.
+        // Each line of cells is normalised, so that all have the same weight whatever their units.
         if (across + near > 0) [seam, beside] = [seam + across / (across + near), beside + near / (across + near)]
       }
     }

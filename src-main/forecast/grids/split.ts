@@ -5,7 +5,7 @@ import { describeCadence, type Grid, Selection } from '../../contract/grid'
 import type { Recipe } from '../../contract/recipe'
 import type { DataSummary } from '../../contract/run'
 import type { Range } from '../../tensor/ranges'
-import type { Work } from './catalogue'
+import type { WorkContext } from './catalogue'
 import { extract, type Part, wholeOf } from './extract'
 import { FrameFile } from './frame-file'
 import { openView } from './open-view'
@@ -19,13 +19,17 @@ function divide({ length }: Range, share: number): [Range, Range] {
   ]
 }
 
-/** The last samples are held out where there are several, and otherwise the last times. */
-async function split(recipe: Recipe, card: ForecasterCard | null, work: Work): Promise<[Part, Part | undefined]> {
+/** Holds out `eval_data` if it is given, or else the last samples if there are several, or else the last times. */
+async function split(
+  recipe: Recipe,
+  card: ForecasterCard | null,
+  work: WorkContext,
+): Promise<[Part, Part | undefined]> {
   const selection = Selection.parse(recipe)
   const whole = wholeOf(await openView({ path: recipe.data, selection }, card, work))
   if (recipe.eval_data !== undefined) {
     const statistics = { mean: [], deviation: [] }
-    const like = {
+    const trainingCard = {
       version: 1,
       settings: Settings.strip().parse(recipe),
       selection,
@@ -34,7 +38,9 @@ async function split(recipe: Recipe, card: ForecasterCard | null, work: Work): P
     } as const
     return [
       whole,
-      wholeOf(await openView({ path: recipe.eval_data, selection: { ...selection, dates: undefined } }, like, work)),
+      wholeOf(
+        await openView({ path: recipe.eval_data, selection: { ...selection, dates: undefined } }, trainingCard, work),
+      ),
     ]
   }
   if (recipe.eval_fraction === 0) return [whole, undefined]
@@ -46,7 +52,7 @@ async function split(recipe: Recipe, card: ForecasterCard | null, work: Work): P
   ]
 }
 
-/** How many windows of `length` frames there would be, if none were wholly missing. */
+/** Counts the windows of `length` frames with no gap in time, assuming that no frame is wholly missing. */
 function countWindows({ view, samples, times }: Part, length: number): number {
   const end = times.start + times.length
   const edges = [
@@ -60,7 +66,7 @@ function countWindows({ view, samples, times }: Part, length: number): number {
   )
 }
 
-function tooFew({ view, times }: Part, recipe: Recipe, isHeldOut: boolean): WhetstoneError {
+function tooFewFramesError({ view, times }: Part, recipe: Recipe, isHeldOut: boolean): WhetstoneError {
   const steps = isHeldOut ? 1 : recipe.rollout_steps
   const length = recipe.input_steps + steps
   const needs = `${isHeldOut ? 'Scoring' : 'Training'} takes ${length} frames in a row: ${recipe.input_steps} to start from, and ${steps} to forecast.`
@@ -78,26 +84,27 @@ function tooFew({ view, times }: Part, recipe: Recipe, isHeldOut: boolean): Whet
   )
 }
 
-/** The system grants memory that it does not have, and kills the process later, so this is asked beforehand. */
+/** Checks the memory in advance, because the system overcommits memory and would kill the process later. */
 function checkMemory(grid: Grid, recipe: Recipe, memory: number): void {
   const needed = leastBytes(architectureOf(recipe, grid))
   if (needed < memory) return
-  const [wanted, there] = [needed, memory].map((bytes) => `${(bytes / 1e9).toFixed(1)} GB`)
+  const [wanted, available] = [needed, memory].map((bytes) => `${(bytes / 1e9).toFixed(1)} GB`)
   const coarsen = coarseningFor(grid, recipe, recipe.coarsen, memory / 2)
   const hint = `Lower \`width\` or \`modes\`, choose a \`region\` or \`depths\`, or set \`coarsen: ${coarsen}\`.`
   throw new WhetstoneError(
     'out_of_memory',
-    `Training on this grid takes over ${wanted} of memory, and there is ${there}.`,
+    `Training on this grid takes over ${wanted} of memory, and there is ${available}.`,
     hint,
   )
 }
 
-export async function plan(recipe: Recipe, card: ForecasterCard | null, memory: number, work: Work) {
+/** Splits and checks the data without copying it. Returns the number of training windows and the bytes on disk. */
+export async function plan(recipe: Recipe, card: ForecasterCard | null, memory: number, work: WorkContext) {
   const [train, heldOut] = await split(recipe, card, work)
   checkMemory(train.view.grid, recipe, memory)
   const windows = countWindows(train, recipe.input_steps + recipe.rollout_steps)
-  if (windows === 0) throw tooFew(train, recipe, false)
-  if (heldOut && countWindows(heldOut, recipe.input_steps + 1) === 0) throw tooFew(heldOut, recipe, true)
+  if (windows === 0) throw tooFewFramesError(train, recipe, false)
+  if (heldOut && countWindows(heldOut, recipe.input_steps + 1) === 0) throw tooFewFramesError(heldOut, recipe, true)
   const frames = [train, heldOut].reduce(
     (total, part) => total + (part ? part.samples.length * part.times.length : 0),
     12,
@@ -111,13 +118,13 @@ function fingerprintsOf(path: string): number[] {
   return file.contents.fingerprints
 }
 
-/** `earlier` is the training file of the stage before. */
+/** Writes a run's training and held-out frame files. `out.earlier` is the previous stage's training file, if any. */
 export async function prepare(
   recipe: Recipe,
   card: ForecasterCard | null,
   memory: number,
   out: Record<'train' | 'eval', string> & { earlier: string | null },
-  work: Work,
+  work: WorkContext,
 ) {
   const { train, heldOut } = await plan(recipe, card, memory, work)
   const earlier = out.earlier === null ? [] : fingerprintsOf(out.earlier)
@@ -137,7 +144,7 @@ export async function prepare(
     const length = recipe.input_steps + (part === train ? recipe.rollout_steps : 1)
     using file = FrameFile.open(out[name])
     const windows = (summary[`${name}_rows`] = file.starts(length).length)
-    if (windows === 0) throw tooFew(part, recipe, part !== train)
+    if (windows === 0) throw tooFewFramesError(part, recipe, part !== train)
     summary.dropped += part.samples.length * (part.times.length - length + 1) - windows
     const labels = file.timeline.labels()
     for (const index of file.contents.empty) empty.push(labels[index % labels.length]!)

@@ -1,15 +1,18 @@
 import { WhetstoneError } from '../../contract/errors'
 import { describeCadence } from '../../contract/grid'
-import type { Work } from './catalogue'
+import type { WorkContext } from './catalogue'
 import { extract, wholeOf } from './extract'
 import { FrameFile } from './frame-file'
 import type { View } from './view'
 
-/** Months are told from a few more frames than a forecast starts from. */
+/**
+ * At least this many frames are copied, even if the model needs fewer, since it takes a few dates to tell which day of
+ * the month a monthly series falls on.
+ */
 const MIN_FRAMES = 4
 
 /** Copies the last frames of a view, and checks that a forecast can start from `count` of them. */
-export async function extractLast(view: View, count: number, out: string, work: Work): Promise<void> {
+export async function extractLast(view: View, count: number, out: string, work: WorkContext): Promise<void> {
   const total = view.frames.length
   const length = Math.min(total, Math.max(count, MIN_FRAMES))
   const refuse = (why: string, hint: string) =>

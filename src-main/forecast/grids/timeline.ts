@@ -1,16 +1,16 @@
-/** The times of frames: their usual spacing, their gaps, and how they go on. */
+/** The times of a series of frames: their usual spacing (cadence), their gaps, and the times that follow them. */
 import { WhetstoneError } from '../../contract/errors'
 import type { Axis, Cadence, Selection } from '../../contract/grid'
 import { Calendar, DAY, isDated, readTimeUnits } from './calendar'
 
-/** Times in f32 are rounded by this share of a step. */
+/** Time steps that differ by at most this fraction count as equal, which allows for times stored in f32. */
 const TOLERANCE = 0.02
 
 const median = (values: number[]) => values.toSorted((a, b) => a - b)[(values.length - 1) >> 1]!
 export const isSameCadence = (one: Cadence, other: Cadence) =>
   one.unit === other.unit && Math.abs(one.size - other.size) <= TOLERANCE * one.size
 
-/** The `values` of its axis rise, and are the calendar's moments when the units are those of dates. */
+/** A time axis with ascending `values`. If its units are dates, the values are moments of its calendar, in seconds. */
 export class Timeline {
   readonly calendar: Calendar | undefined
 
@@ -18,7 +18,7 @@ export class Timeline {
     this.calendar = isDated(axis.attributes.units) ? new Calendar(axis.attributes.calendar) : undefined
   }
 
-  /** Undefined for a single frame. */
+  /** Returns the usual spacing of the frames, or undefined for a single frame. */
   cadence(): Cadence | undefined {
     const { calendar } = this
     const times = this.axis.values
@@ -34,7 +34,7 @@ export class Timeline {
     return this.gaps(monthly).length <= this.gaps(even).length ? monthly : even
   }
 
-  /** The frames that do not come one step after the frame before. */
+  /** Returns the indices of the frames that do not come exactly one step after the previous frame. */
   gaps({ unit, size }: Cadence): number[] {
     const follows = (time: number, before: number) =>
       unit === 'months'
@@ -49,18 +49,18 @@ export class Timeline {
     return times.map((time) => this.calendar?.format(time, withTime) ?? String(Number(time.toPrecision(12))))
   }
 
-  /** From 0 for January. Undefined without dates. */
+  /** Returns a frame's month, from 0 for January, or undefined if the times are not dates. */
   monthOfYear(index: number): number | undefined {
     return this.calendar && ((this.calendar.monthOf(this.axis.values[index]!) % 12) + 12) % 12
   }
 
-  /** The frames from the first date to the end of the last. */
+  /** Returns the indices of the frames from the start of the date `first` to the end of the date `last`. */
   within([first = null, last = null]: Selection['dates'] = []): number[] {
     const span = (date: string | number) => {
-      const slack = 1e-6 * Math.abs(Number(date))
+      const tolerance = 1e-6 * Math.abs(Number(date))
       const found = this.calendar
         ? this.calendar.parse(String(date))
-        : { from: Number(date) - slack, until: Number(date) + (slack || 1e-9) }
+        : { from: Number(date) - tolerance, until: Number(date) + (tolerance || 1e-9) }
       if (found && Number.isFinite(found.from)) return found
       const hint = `Write it like those of the data, such as ${this.labels()[0]}.`
       throw new WhetstoneError(
@@ -76,7 +76,10 @@ export class Timeline {
     throw new WhetstoneError('bad_recipe', 'No frame lies within the dates.', hint)
   }
 
-  /** The next `count` times. Months keep to the middle or the last day of the month, where the data does. */
+  /**
+   * Returns the `count` times after the last frame. Monthly times stay on the middle or the last day of the month if
+   * the data does, and otherwise on the same day of the month.
+   */
   continued({ unit, size }: Cadence, count: number): number[] {
     const { calendar } = this
     const times = this.axis.values
@@ -97,7 +100,7 @@ export class Timeline {
     return Array.from({ length: count }, (_, step) => rule(...ends(calendar.monthOf(last) + (step + 1) * size)))
   }
 
-  /** Times as a file stores them. */
+  /** Converts times to an axis in the file's own units, for writing. */
   encoded(times: number[]): Axis {
     if (!this.calendar) return { ...this.axis, values: times }
     const { units, encode } = readTimeUnits(this.axis.attributes.units!, this.calendar)

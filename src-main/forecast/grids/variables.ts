@@ -1,4 +1,4 @@
-/** Which of a catalogue's variables are forecast, and at which levels. */
+/** Chooses which variables of a catalogue are forecast, and at which levels. */
 import { closest } from 'fastest-levenshtein'
 import { WhetstoneError } from '../../contract/errors'
 import type { Channel } from '../../contract/grid'
@@ -8,7 +8,7 @@ import { usualRoles } from './conventions'
 
 const MAX_CHANNELS = 1024
 
-/** It carries the variable, so that the app can ask about it. */
+/** The roles of a variable's axes cannot be inferred. The error carries the variable, so that the app can ask. */
 export class UnknownAxes extends WhetstoneError {
   readonly guess
 
@@ -30,14 +30,15 @@ const sharesGrid = (one: Variable, other: Variable) =>
   (['sample', 'height', 'width'] as const).every((role) => isSameAxis(one.axes[role]?.values, other.axes[role]?.values))
 
 function sharesTimes({ frames }: Variable, other: Variable): boolean {
-  const slack = 1e-3 * Math.abs((frames[1]?.time ?? 0) - frames[0]!.time!)
+  const tolerance = 1e-3 * Math.abs((frames[1]?.time ?? 0) - frames[0]!.time!)
   return (
     frames.length === other.frames.length &&
-    frames.every(({ time }, index) => Math.abs(time! - other.frames[index]!.time!) <= slack)
+    frames.every(({ time }, index) => Math.abs(time! - other.frames[index]!.time!) <= tolerance)
   )
 }
 
-export function goTogether(one: Variable, other: Variable): boolean {
+/** Whether two variables are both usable, and have the same grid and times. */
+export function areCompatible(one: Variable, other: Variable): boolean {
   return [one, other].every(({ roles, fault }) => roles && !fault) && sharesGrid(one, other) && sharesTimes(one, other)
 }
 
@@ -47,7 +48,10 @@ function check(variable: Variable, catalogue: Catalogue): Variable {
   return variable
 }
 
-/** With no names, the variables that go together and have the most values. `left` are the others. */
+/**
+ * Chooses the variables with these `names`. Without names, it chooses the group of compatible variables that has the
+ * most values, and `left` names the others.
+ */
 export function chooseVariables(
   catalogue: Catalogue,
   names: string[] | undefined,
@@ -64,7 +68,7 @@ export function chooseVariables(
     const size = (group: Variable[]) => group.reduce((total, { shape }) => total + elementCount(shape), 0)
     const groups: Variable[][] = []
     for (const variable of variables.filter(({ isFlag }) => !isFlag)) {
-      const group = groups.find(([first]) => goTogether(first!, variable))
+      const group = groups.find(([first]) => areCompatible(first!, variable))
       if (group) group.push(variable)
       else groups.push([variable])
     }
@@ -86,19 +90,20 @@ export function chooseVariables(
       `Did you mean "${nearest}"?`,
     )
   })
-  const odd = chosen.find((each) => !sharesGrid(chosen[0]!, each) || !sharesTimes(chosen[0]!, each))
-  if (!odd) return { chosen, left: [] }
-  const message = `"${odd.name}" and "${chosen[0]!.name}" do not have the same ${sharesGrid(chosen[0]!, odd) ? 'times' : 'grid'}.`
+  const mismatched = chosen.find((each) => !sharesGrid(chosen[0]!, each) || !sharesTimes(chosen[0]!, each))
+  if (!mismatched) return { chosen, left: [] }
+  const message = `"${mismatched.name}" and "${chosen[0]!.name}" do not have the same ${sharesGrid(chosen[0]!, mismatched) ? 'times' : 'grid'}.`
   throw new WhetstoneError('bad_data', message, 'Leave one out, or interpolate it to match the other.')
 }
 
-/** `index` is along the variable's axis of channels. */
+/** The source of one channel of a frame: a variable, and an `index` along that variable's axis of levels. */
 export interface Layer {
   variable: Variable
   index: number
   channel: Channel
 }
 
+/** Makes one layer for each level of each variable. With `depths`, only the level nearest to each depth is used. */
 export function chooseLayers(variables: Variable[], depths: number[] | undefined): Layer[] {
   const layers = variables.flatMap((variable): Layer[] => {
     const { name, attributes, axes } = variable

@@ -1,4 +1,4 @@
-/** The part of a file or a folder that a selection names. */
+/** A view is the part of a file or a folder that the user selected: variables, levels, region, dates and coarsening. */
 import type { Axis, Grid } from '../../contract/grid'
 import type { Span } from './space'
 import type { Timeline } from './timeline'
@@ -11,9 +11,10 @@ export interface View {
   rows: Span
   columns: Span
   sample: Axis | null
-  /** Which of each variable's frames are used, and their times. */
+  /** The indices of the selected frames in each variable's `frames`. `timeline` has their times. */
   frames: number[]
   timeline: Timeline
+  /** An extra value that the user says means "missing". */
   fill: number | undefined
   warnings: string[]
 }

@@ -5,7 +5,10 @@ import { FrameFile } from '../grids/frame-file'
 import { forecasts } from '../scores'
 import { openTrained } from './open'
 
-/** One forecast beside what really happened. `start` counts among those that can be checked the furthest ahead. */
+/**
+ * Returns pictures of one forecast and of the true frames. `job.start` is an index among the starting frames that have
+ * true frames for the whole forecast.
+ */
 export async function compare(
   job: Use & Record<'channel' | 'start' | 'steps', number>,
   signal: AbortSignal,
@@ -13,8 +16,8 @@ export async function compare(
   using frames = FrameFile.open(job.frames)
   using model = await openTrained(job)
   const { grid } = frames.contents
-  const { input_steps } = model.design
-  const longest = frames.starts(1).reduce((most, start) => Math.max(most, frames.following(start)), 0)
+  const { input_steps } = model.architecture
+  const longest = frames.starts(1).reduce((max, start) => Math.max(max, frames.runLength(start)), 0)
   const steps = Math.min(job.steps, longest - input_steps)
   const starts = frames.starts(input_steps + steps)
   const start = starts[Math.min(job.start, starts.length - 1)]!

@@ -10,14 +10,20 @@ import { emptySums } from '../../training/metric-sums'
 import { ForecastLearner } from '../learner'
 import { madeUpFrames, openForecaster } from './open'
 
-/** The host, and the worker with its libraries. */
+/** The resident memory of the host process, and of the worker process with its libraries. */
 const PROCESS_BYTES = 230 * 2 ** 20
-/** A frame and its mask are on the host too, and wait there for the garbage collector. */
+/**
+ * How many copies of each frame of a pass are in the JavaScript heap: the frame, its field and its mask, with those
+ * that are waiting for the garbage collector.
+ */
 const HOST_COPIES = 6
 
 type Job = z.infer<typeof forecasterCalls.estimate.input>
 
-/** Measures one pass of made-up frames, times its first step, and scales up. */
+/**
+ * Estimates a run's memory and time. It measures the memory of one pass on synthetic frames, times a pass of one
+ * rollout step and an optimizer update, and scales those times to the whole run.
+ */
 export async function estimate(job: Job, signal: AbortSignal): Promise<Estimate> {
   const { engine, recipe, grid } = job
   const statistics = { mean: grid.channels.map(() => 0), deviation: grid.channels.map(() => 1) }
@@ -31,7 +37,7 @@ export async function estimate(job: Job, signal: AbortSignal): Promise<Estimate>
   const starts = Array<number>(passes.at(-1)!.length).fill(0)
 
   const time = async (work: () => Promise<unknown>) => {
-    // The first time also compiles and allocates.
+    // The first call is a warm-up, since it also compiles and allocates.
     await work()
     const start = performance.now()
     await work()
@@ -39,10 +45,11 @@ export async function estimate(job: Job, signal: AbortSignal): Promise<Estimate>
   }
   const pass = await time(() => oneStep.accumulate(starts, signal))
   const update = await time(() => oneStep.gradient.norm().then(() => oneStep.apply(0, 0)))
-  const recomputed = (recipe.rollout_steps - whole.pass.stretch) / 3
+  // A step that is checkpointed runs forward twice, which adds about a third to its cost.
+  const recomputed = (recipe.rollout_steps - whole.pass.segmentSteps) / 3
 
   using graph = whole.graphFor(starts, emptySums())
-  const { rows, columns, channels, input_steps } = model.design
+  const { rows, columns, channels, input_steps } = model.architecture
   const frames = 4 * HOST_COPIES * starts.length * rows * columns * channels * (input_steps + recipe.rollout_steps)
   const state = BYTES_FOR_EACH_PARAMETER * model.parameters.values.whole.size
   return {

@@ -10,7 +10,7 @@ import { samplesIn } from '../grids/view'
 import { forecasts } from '../scores'
 import { openTrained } from './open'
 
-/** NetCDF's usual one for f32. */
+/** NetCDF's default fill value for f32. */
 const FILL = 15 * 2 ** 119
 
 const inFileOrder = (axis: SpaceAxis): Axis => ({
@@ -19,7 +19,10 @@ const inFileOrder = (axis: SpaceAxis): Axis => ({
 })
 const dimensionOf = ({ name, values }: Axis) => ({ name, length: values.length })
 
-/** One value for each cell, from `at` by rising axes, in the order of the input's own rows and columns. */
+/**
+ * Builds a [height, width] plane in the row and column order of the input file. `at` gives the value of a cell by its
+ * index on the grid, whose axes both ascend. Missing values become `FILL`.
+ */
 function plane({ height, width }: Contents['grid'], at: (cell: number) => number | null): Float64Array {
   const [rows, columns] = [height.values.length, width.values.length]
   return new Float64Array(rows * columns).map((_, index) => {
@@ -39,7 +42,7 @@ function variablesOf({ grid, sample, companions }: Contents, time: Axis): Variab
     const own = grid.channels.filter(({ variable }) => variable === name)
     const { level, attributes } = own[0]!
     const levels = level && { ...level, values: own.map((channel) => channel.level!.value) }
-    // Variables from different files may have other levels under one name.
+    // Variables from different files may use one axis name for different levels, so the name is made unique.
     while (
       levels &&
       coordinates.has(levels.name) &&
@@ -87,16 +90,16 @@ export async function forecast(job: Use & { steps: number; out: string }, { sign
   })
 
   const [samples, length] = [samplesIn(contents), contents.time.values.length]
-  for (const some of evenRanges(samples, model.passFor(1).windows)) {
+  for (const some of evenRanges(samples, model.planPass(1).windows)) {
     const starts = Array.from(
       { length: some.length },
-      (_, at) => (some.start + at + 1) * length - model.design.input_steps,
+      (_, at) => (some.start + at + 1) * length - model.architecture.input_steps,
     )
     let lead = 0
-    for await (const made of forecasts(model, frames, starts, steps, signal)) {
+    for await (const predicted of forecasts(model, frames, starts, steps, signal)) {
       grid.channels.forEach(({ variable }, channel) => {
         const own = grid.channels.filter((other) => other.variable === variable)
-        made.forEach((frame, at) => {
+        predicted.forEach((frame, at) => {
           const values = plane(grid, (cell) => frame[cell * grid.channels.length + channel]!)
           const place = ((some.start + at) * steps + lead) * own.length + own.indexOf(grid.channels[channel]!)
           writer.write(variable, place * values.length, values)

@@ -8,7 +8,7 @@ import { Forecaster } from '../forecaster'
 import { readCard } from '../forecaster-file'
 import { type Frames, windowAt } from '../windows'
 
-/** Noise in place of data. */
+/** Returns frames of random noise, for timing a model or checking a device without real data. */
 export function madeUpFrames({ grid, statistics }: ForecasterCard): Frames {
   const random = new Random(0, 'made-up frames')
   const channels = grid.channels.length
@@ -18,18 +18,22 @@ export function madeUpFrames({ grid, statistics }: ForecasterCard): Frames {
   return { read: (index) => (index % 2 ? values.slice() : values.toReversed()) }
 }
 
-/** One layer of the model, with no weight at zero, so that every gradient has something in it. */
+/**
+ * Computes a gradient for the device check, with a one-layer copy of the model. All its weights are random, since a
+ * weight of zero would make other gradients zero.
+ */
 async function sampleGradient({ device, card }: Forecaster): Promise<Float32Array> {
   using model = new Forecaster(device, { ...card, settings: { ...card.settings, layers: 1 } })
   const random = new Random(0, 'device check')
   for (const weight of model.parameters.byName.values())
     weight.write(weight.read().map(() => (random.next() - 0.5) / 4))
   using graph = new Graph(device)
-  model.learn(graph, windowAt(madeUpFrames(card), [0], model, 1), 1, () => {})
+  model.addGradientPass(graph, windowAt(madeUpFrames(card), [0], model, 1), 1, () => {})
   await graph.run()
   return model.parameters.gradients.whole.read()
 }
 
+/** A forecaster that owns its device, and releases it when it is disposed of. */
 class OnOwnDevice extends Forecaster {
   override [Symbol.dispose](): void {
     super[Symbol.dispose]()
@@ -37,7 +41,7 @@ class OnOwnDevice extends Forecaster {
   }
 }
 
-/** Its weights are still zeros. */
+/** Opens a device, checks its results, and creates a forecaster on it. The weights are still all zero. */
 export function openForecaster(engine: Use['engine'], card: ForecasterCard): Promise<Forecaster> {
   const needed = leastBytes(architectureOf(card.settings, card.grid))
   const open = (device: typeof engine.device) => new OnOwnDevice(new Device({ ...engine, device }, needed), card)

@@ -13,8 +13,11 @@ import { ForecastLearner } from '../learner'
 import { score } from '../scores'
 import { openForecaster } from './open'
 
-/** Forecasting the mean has a loss of about 1, and persistence at most about 2. */
-const HOPELESS_LOSS = 25
+/**
+ * The lowest threshold for divergence. On normalised values, forecasting the mean has a loss of about 1, and
+ * persistence at most about 2.
+ */
+const MIN_DIVERGED_LOSS = 25
 
 export async function train(job: ForecastJob, call: TrainCall): Promise<{ finished: boolean }> {
   const { recipe } = job
@@ -26,7 +29,7 @@ export async function train(job: ForecastJob, call: TrainCall): Promise<{ finish
     settings: Settings.strip().parse(recipe),
     selection: Selection.parse(recipe),
     grid: frames.contents.grid,
-    // The weights of an earlier stage mean nothing under other statistics.
+    // Fine-tuning keeps the previous stage's normalisation, since its weights were trained with that.
     statistics: job.start === null ? frames.contents.statistics : (await readCard(job.start)).statistics,
   }
   using model = await openForecaster(job.engine, card)
@@ -40,7 +43,7 @@ export async function train(job: ForecastJob, call: TrainCall): Promise<{ finish
 
   const onProgress = (progress: Progress) => report({ event: 'progress', progress })
   async function scoreAt(step: number): Promise<Score> {
-    // Long leads cost the most, so they are scored only where the result may be the one that is reported.
+    // Long lead times are the most expensive to score, so they are scored only at steps whose score may be reported.
     const isReported = step === epochs.steps || (step === 0 ? job.start !== null : keepsBest(recipe))
     const lead_steps = isReported ? recipe.lead_steps : 1
     return Score.parse(
@@ -48,12 +51,12 @@ export async function train(job: ForecastJob, call: TrainCall): Promise<{ finish
     )
   }
 
-  const { windows, stretch } = learner.pass
-  return await runTrainer(job, { device: model.device, microBatch: windows * stretch }, call, {
+  const { windows, segmentSteps } = learner.pass
+  return await runTrainer(job, { device: model.device, microBatch: windows * segmentSteps }, call, {
     source: { steps: epochs.steps, stepsInEpoch: epochs.stepsInEpoch, batch },
     learner,
     divide: shareInOrder,
-    divergenceThreshold: (firstLoss) => Math.max(HOPELESS_LOSS, 4 * firstLoss),
+    divergenceThreshold: (firstLoss) => Math.max(MIN_DIVERGED_LOSS, 4 * firstLoss),
     score: heldOut ? scoreAt : undefined,
   })
 }

@@ -30,7 +30,7 @@ afterAll(() => llama.dispose())
 function setUp(kind: Kind, template: string | undefined, changes = {}) {
   const { model, vocabulary, texts } = models[kind]
   const format = new ChatFormat({ ...vocabulary, template, ...changes })
-  /** The text of an example, with each trained span «marked». */
+  /** Shows the text of an example, with each trained span «marked». */
   const show = ({ tokens, trained }: Example) =>
     [...tokens]
       .map((token, position) => (trained[position] ? `«${texts[token]}»` : texts[token]))
@@ -42,7 +42,7 @@ function setUp(kind: Kind, template: string | undefined, changes = {}) {
   return { format, model, shown, idOf: (text: string) => texts.indexOf(text) }
 }
 
-/** The user and the assistant take turns. */
+/** Builds a conversation in which the user and the assistant take turns. */
 const talk = (...texts: string[]): ChatRow => ({
   messages: texts.map((content, index) => ({ role: index % 2 ? 'assistant' : 'user', content })),
 })

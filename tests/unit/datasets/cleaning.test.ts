@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest'
 import { Cleaning } from '../../../src-main/contract/dataset'
-import { clean, withSystem } from '../../../src-main/datasets/cleaning'
+import { clean, withSystemPrompt } from '../../../src-main/datasets/cleaning'
 import { FirstSeen } from '../../../src-main/datasets/first-seen'
 
 const cleaned = (text: string) => clean({ text }, Cleaning.options, []).text
@@ -57,7 +57,7 @@ test('a system prompt opens the prompt of a pair once, and gives way to a row’
   const say = (role: 'user' | 'assistant' | 'system', content: string) => ({ role, content })
   const pair = { prompt: [say('user', 'q')], chosen: [say('assistant', 'a')], rejected: [say('assistant', 'b')] }
   const instructed = { ...pair, prompt: [say('system', 's'), ...pair.prompt] }
-  expect([withSystem(pair, 's'), withSystem(instructed, 'other')]).toEqual([instructed, instructed])
+  expect([withSystemPrompt(pair, 's'), withSystemPrompt(instructed, 'other')]).toEqual([instructed, instructed])
 })
 
 test('fingerprints are remembered as the table grows', () => {

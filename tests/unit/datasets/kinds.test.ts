@@ -21,7 +21,7 @@ const inspectRows = (rows: unknown[], map?: ColumnMap) => inspect({ path: file('
 const trainedOf = ({ tokens, trained }) => [...tokens].filter((_, place) => trained[place])
 
 describe('pairs', () => {
-  // The two replies part in the middle of a word.
+  // The two replies diverge in the middle of a word.
   const [question, better, worse] = [user('The sky?'), assistant('It is blue.'), assistant('It is black.')]
   const pair = { prompt: [question], chosen: [better], rejected: [worse] }
   const texts = { chosen: better.content, rejected: worse.content }

@@ -1,4 +1,7 @@
-/** Whole conversations in several styles of template. `tests/fixtures/scripts/make_templates.py` rendered the fixture. */
+/**
+ * Tests whole conversations in several styles of chat template, against the output of transformers that
+ * `tests/fixtures/scripts/make_templates.py` recorded.
+ */
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'

@@ -3,7 +3,7 @@ import type { Vocabulary } from '../../../src-main/tokenization/vocabulary'
 
 const FIRST_CONTROL = 0x11_0000
 
-/** A vocabulary with a token for each letter, in which a layout can be read off. */
+/** A vocabulary with one token for each character, so that tests can read tokens back as text. */
 export function letters(template: string | undefined, { bos = '', eos = '</s>', others = [] as string[] } = {}) {
   const texts = [...new Set([eos, bos, ...others, ...(template?.match(/<\|\w+\|>|<\w+_of_turn>/g) ?? [])])].filter(
     Boolean,
@@ -23,7 +23,7 @@ export function letters(template: string | undefined, { bos = '', eos = '</s>', 
     detokenize: textOf,
     isUntrained: () => false,
   }
-  /** With each trained span «marked». */
+  /** Shows the text of an example, with each trained span «marked». */
   const show = ({ tokens, trained }: Example) =>
     [...tokens]
       .map((id, at) => (trained[at] ? `«${textOf([id])}»` : textOf([id])))

@@ -3,7 +3,10 @@ import { readRows } from '../../../src-main/datasets/rows'
 import { RowProblem } from '../../../src-main/formats/row-problem'
 import type { scratchFiles } from './scratch'
 
-/** Saves a file and reads it. A usable row gives the texts of its messages, and any other `<number>: <reason>`. */
+/**
+ * Returns a function that saves a file and reads its rows. A usable row gives the texts of its messages, and a rejected
+ * row gives `<number>: <reason>`.
+ */
 export function readerOf(file: ReturnType<typeof scratchFiles>) {
   return async (name: string, content: string | Uint8Array, map?: ColumnMap): Promise<(string[] | string)[]> => {
     const rows = []

@@ -3,7 +3,10 @@ import { tmpdir } from 'node:os'
 import { dirname, join } from 'node:path'
 import { afterAll } from 'vitest'
 
-/** A folder that is removed after the test file. Each call gives a path in it, filled when there is content. */
+/**
+ * Makes a temporary folder, which is removed after the test file. The returned function gives the path of a file in it,
+ * and writes the file if it is given content.
+ */
 export function scratchFiles(): (name: string, content?: string | Uint8Array) => string {
   const folder = mkdtempSync(join(tmpdir(), 'whetstone-data-'))
   afterAll(() => rmSync(folder, { recursive: true, force: true }))

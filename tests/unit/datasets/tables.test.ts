@@ -152,7 +152,7 @@ test('a title stands above a header of unknown names, and two bare columns are a
 test('Windows-1252 is read and said, however late it shows, and other encodings are refused', async () => {
   const text = (filler: number, last: string) =>
     Buffer.from(`prompt,answer\n${'x'.repeat(filler)},a\n${last}`, 'latin1')
-  // The second puts its first accent in the last byte of a chunk.
+  // The second length of filler puts the first accented letter in the last byte of a chunk.
   for (const filler of [1, 2 ** 18 - 21, 700_000]) {
     expect((await read('western.csv', text(filler, 'caf\xe9,\x805 \x93ok\x94'))).at(-1)).toEqual(['café', '€5 “ok”'])
   }

@@ -7,7 +7,7 @@ export const chatMl = `
 {%- endfor %}
 {%- if add_generation_prompt %}{{ '<|im_start|>assistant\\n' }}{% endif %}`
 
-/** With tools, and with reasoning that only the newest reply keeps. */
+/** ChatML with tools. It renders the reasoning of the last reply only. */
 export const chatMlWithTools = `
 {%- if tools %}{{ '<|im_start|>tools\\n' + tools | tojson + '<|im_end|>\\n' }}{% endif %}
 {%- for message in messages %}
@@ -19,7 +19,7 @@ export const chatMlWithTools = `
 {%- endfor %}
 {%- if add_generation_prompt %}{{ '<|im_start|>assistant\\n' }}{% endif %}`
 
-/** With each tool on a line of the system prompt, calls between tags, and results as the user's. */
+/** ChatML with each tool on a line of the system prompt, calls between tags, and tool results as user messages. */
 export const taggedCalls = `
 {{- '<|im_start|>system\\n' + (messages[0].content if messages[0].role == 'system' else 'Help.') }}
 {%- for tool in tools or [] %}{{ '\\n' + tool | tojson }}{% endfor %}{{ '<|im_end|>\\n' }}
@@ -32,7 +32,7 @@ export const taggedCalls = `
 {%- endfor %}
 {%- if add_generation_prompt %}{{ '<|im_start|>assistant\\n' }}{% endif %}`
 
-/** It writes its own BOS, and, as the first Llama 3 files did, opens a new reply whether asked to or not. */
+/** Llama 3's style. It writes its own BOS and, like the first Llama 3 files, ignores `add_generation_prompt`. */
 export const llama3 = `
 {{- bos_token }}
 {%- for message in messages %}
@@ -40,7 +40,7 @@ export const llama3 = `
 {%- endfor %}
 {{- '<|start_header_id|>assistant<|end_header_id|>\\n\\n' }}`
 
-/** No system role, no generation prompt, and markers that are plain text. */
+/** Llama 2's style: no system role, no generation prompt, and turn markers that are plain text. */
 export const llama2 = `
 {{- bos_token }}
 {%- for message in messages %}
@@ -49,7 +49,7 @@ export const llama2 = `
   {%- else %}{{ ' ' + message.content + eos_token }}{% endif %}
 {%- endfor %}`
 
-/** The system prompt shows only while the newest message is the user's. */
+/** Mistral's style: the system prompt is rendered only if the last message is the user's. */
 export const mistral = `
 {{- bos_token }}
 {%- for message in messages %}
@@ -86,7 +86,10 @@ async function writeVocabulary(
   return texts
 }
 
-/** Byte-level BPE, in which line breaks merge. Its EOS is not the token that ends a turn, and `<|im_end|>` also pads. */
+/**
+ * Writes a byte-level BPE vocabulary in which two line breaks merge into one token. Its EOS is not the token that ends
+ * a turn, and `<|im_end|>` is also the padding token.
+ */
 export function writeByteLevel(path: string): Promise<string[]> {
   const control = ['<|begin_of_text|>', '<|end_of_text|>', '<|start_header_id|>', '<|end_header_id|>', '<|eot_id|>']
   const tokens = {
@@ -103,7 +106,7 @@ export function writeByteLevel(path: string): Promise<string[]> {
   }))
 }
 
-/** SentencePiece, which puts a space before each span of text. */
+/** Writes a SentencePiece vocabulary, which adds a space before each span of text. */
 export function writeSentencePiece(path: string): Promise<string[]> {
   const byte = Array.from({ length: 256 }, (_, value) => `<0x${value.toString(16).toUpperCase().padStart(2, '0')}>`)
   const tokens = { unknown: ['<unk>'], control: ['<s>', '</s>'], byte, normal: [...printable, '▁', '▁b'] }

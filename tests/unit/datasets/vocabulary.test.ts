@@ -25,7 +25,7 @@ test.each([
   ['a converted model', await tinyModel()],
 ])('training and chat read %s alike', async (kind, path) => {
   using training = await openVocabulary(path)
-  // `llama.dispose` waits for ever for a model that was collected without being disposed of.
+  // `llama.dispose` never returns if a model was garbage-collected without being disposed of.
   await using model = await llama.loadModel({ modelPath: path, vocabOnly: true })
   const chat = vocabularyOf(await readGguf(path), tokenizerOf(model))
   expect(JSON.stringify(training, null, 1)).toBe(JSON.stringify(chat, null, 1))
@@ -36,7 +36,7 @@ test.each([
       const tokens = training.tokenize(text, continuing)
       expect(tokens).toEqual(chat.tokenize(text, continuing))
       expect(training.detokenize(tokens, controls)).toBe(chat.detokenize(tokens, controls))
-      // The library leaves the added space before a line break.
+      // node-llama-cpp's `trimLeadingSpace` keeps the added space before a line break, so that case is not compared.
       const trims = continuing && kind === 'SentencePiece'
       if (!trims || !text.startsWith('\n'))
         expect(tokens).toEqual(model.tokenize(text, false, trims ? 'trimLeadingSpace' : undefined))

@@ -1,10 +1,10 @@
 import { mkdirSync, mkdtempSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { afterAll, expect, test } from 'vitest'
-import { leastBytes, architectureOf, Settings } from '../../../src-main/contract/forecaster'
+import { architectureOf, leastBytes, Settings } from '../../../src-main/contract/forecaster'
 import { Selection } from '../../../src-main/contract/grid'
 import { inspect, summarize } from '../../../src-main/forecast/grids/describe'
-import { advance, firstState, SIDE, transform, VISCOSITY } from '../../../src-main/forecast/grids/simulation'
+import { advance, initialState, SIDE, transform, VISCOSITY } from '../../../src-main/forecast/grids/simulation'
 import { temporaryFolder } from '../../support/app'
 import { days, gridFixture, range, readGrid, writeGrid, writeSea } from '../../support/grids'
 
@@ -102,7 +102,7 @@ test('the coarsening that is proposed fits in half of the memory', async () => {
 })
 
 test('the simulation carries its tracer with the flow', () => {
-  // A shear, whose vorticity is sin y, has the wind cos y. It moves a tracer of sin x along itself.
+  // A shear flow with vorticity sin y has the velocity u = cos y, which carries a tracer of sin x along the x axis.
   const [x, y] = [
     (cell: number) => (2 * Math.PI * (cell % SIDE)) / SIDE,
     (cell: number) => (2 * Math.PI * Math.floor(cell / SIDE)) / SIDE,
@@ -117,7 +117,7 @@ test('the simulation carries its tracer with the flow', () => {
     expect(field[2 * cell]).toBeCloseTo(faded * Math.sin(y(cell)), 6)
     expect(field[2 * cell + 1]).toBeCloseTo(faded * Math.sin(x(cell) - 0.4 * Math.cos(y(cell))), 2)
   }
-  expect(firstState(1)).not.toEqual(firstState(0))
+  expect(initialState(1)).not.toEqual(initialState(0))
 })
 
 test('a value outside the valid range is missing, however a packed file gives that range', async () => {
