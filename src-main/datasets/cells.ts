@@ -4,8 +4,8 @@ import type { Reading } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
 import type { RowProblem } from '../formats/row-problem'
 import type { Cells, DataFile, ReadOptions } from './files/format'
-import { describeFile, readFile } from './files/formats'
 import { isHeldOut, listDataFiles } from './files/listing'
+import { describeFile, readFile } from './files/read-file'
 import { headerHints } from './shapes/shapes'
 
 /** Where a dataset is, and the options for reading it. */

@@ -10,9 +10,8 @@ import type { Encoder } from '../tokenization/encoder'
 import { type DataSource, nameOf, readCells } from './cells'
 import { rowFingerprint, SeenRows } from './duplicates'
 import type { Cells } from './files/format'
-import { describeFile } from './files/formats'
 import { listDataFiles } from './files/listing'
-import { listSheets } from './files/xlsx'
+import { describeFile, listSheets } from './files/read-file'
 import { noUsableRows, readRows, rejectionOf } from './rows'
 
 const previewRows = 5

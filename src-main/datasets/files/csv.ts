@@ -4,7 +4,7 @@ import { WhetstoneError } from '../../contract/errors'
 import { attempt, RowProblem } from '../../formats/row-problem'
 import { limits } from '../limits'
 import { type CsvLayout, findLayout, parserOptions } from './csv-layout'
-import { type Cells, type FileFormat, rowTooLong, type TextFile } from './format'
+import { type Cells, rowTooLong, type TextFile, type TextReader } from './format'
 import { checkColumns, isBlank, namedCells } from './table'
 
 interface CsvRecord {
@@ -71,8 +71,10 @@ function cellsOf({ record, raw }: CsvRecord, { columns, separator }: CsvLayout):
 }
 
 /** Cells separated by commas, semicolons, tabs or another mark. Every cell is text. */
-export const csv: FileFormat = {
-  claims: () => true,
+export const reader: TextReader = {
+  // Any text could be CSV, so it is the last resort.
+  isFallback: true,
+  claims: () => false,
 
   async *read(file, hints) {
     const layout = findLayout(file.head, hints)

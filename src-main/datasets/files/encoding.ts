@@ -4,9 +4,9 @@
  */
 import { isAscii } from 'node:buffer'
 import { WhetstoneError } from '../../contract/errors'
+import { CHOOSE_FILE_HINT } from './formats'
 
 const saveAsUtf8 = 'Save it as UTF-8. In a spreadsheet, that is Save As, then "CSV UTF-8".'
-export const chooseData = 'Choose a CSV, XLSX, JSON, JSON Lines, Parquet or text file.'
 
 /** Common files that cannot be read as data, identified by their first bytes (as Latin-1) after any gunzip. */
 const unsupportedFiles: [start: string, kind: string, hint: string][] = [
@@ -21,7 +21,7 @@ const unsupportedFiles: [start: string, kind: string, hint: string][] = [
   ['PAR1', 'a compressed Parquet file', 'Unpack it first.'],
   ['ARROW1', 'an Arrow file', 'Save it as Parquet or JSON Lines.'],
   ['%PDF-', 'a PDF document', 'Put its questions and answers in a CSV file.'],
-  ['GGUF', 'a model', `Add it as a model. ${chooseData}`],
+  ['GGUF', 'a model', `Add it as a model. ${CHOOSE_FILE_HINT}`],
   ['version https://git-lfs', 'a Git LFS pointer without its data', 'Fetch the data with `git lfs pull`.'],
   ['\xff\xfe\0\0', 'UTF-32 text', saveAsUtf8],
   ['\0\0\xfe\xff', 'UTF-32 text', saveAsUtf8],
@@ -42,7 +42,7 @@ function detectUtf16(name: string, bytes: Buffer): string | undefined {
   if (/^(\xfe\xff|(\0[^\0]){4})/.test(start)) return 'utf-16be'
   // Fixed-width exports pad their text with zero bytes, but unlike binary files have no other control codes.
   if (!start.includes('\0') || !/[^\0\t\n\r -\xff]|^\0/.test(start)) return undefined
-  throw new WhetstoneError('unreadable_file', `${name} is not a text file.`, chooseData)
+  throw new WhetstoneError('unreadable_file', `${name} is not a text file.`, CHOOSE_FILE_HINT)
 }
 
 /**

@@ -1,3 +1,4 @@
+/** The interfaces that the reader of a file format implements. `formats.ts` has the table of formats. */
 import { WhetstoneError } from '../../contract/errors'
 import type { Json } from '../../formats/json'
 import type { RowProblem } from '../../formats/row-problem'
@@ -35,18 +36,26 @@ export interface HeaderHints {
   mapped: boolean
 }
 
-export interface FileFormat {
+/** Reads a format that is text. The file has been decompressed and decoded for it. */
+export interface TextReader {
+  /** True for the one reader that gets every text file that no reader claims. */
+  isFallback?: boolean
   /** Whether this reader should read the file. Content counts for more than the extension, which is often wrong. */
   claims(file: TextFile, hints: HeaderHints): boolean
   /** Yields each row or the reason that it is bad. Throws if the rest of the file cannot be parsed reliably. */
   read(file: TextFile, hints: HeaderHints): AsyncIterable<Cells | RowProblem>
 }
 
-export interface BinaryFormat {
+/** Reads a binary format, which is recognised by its first bytes. */
+export interface BinaryReader {
   /** The magic bytes at the start of the format's files, as Latin-1. At most eight. */
   signature: string
   read(file: DataFile, hints: HeaderHints, options: ReadOptions): AsyncIterable<Cells | RowProblem>
+  /** For a format with several sheets in a file, the names of those that have rows. */
+  listSheets?(file: DataFile): Promise<string[]>
 }
+
+export type FileReader = TextReader | BinaryReader
 
 export const isMarkdown = (extension: string) => extension === '.md' || extension === '.markdown'
 

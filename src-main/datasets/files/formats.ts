@@ -1,40 +1,40 @@
-import { stat } from 'node:fs/promises'
-import { basename } from 'node:path'
-import { WhetstoneError } from '../../contract/errors'
-import { readRange } from '../../formats/files'
-import type { RowProblem } from '../../formats/row-problem'
-import { csv } from './csv'
-import { chooseData } from './encoding'
-import type { BinaryFormat, Cells, DataFile, FileFormat, HeaderHints, ReadOptions } from './format'
-import { json } from './json'
-import { jsonLines } from './json-lines'
-import { parquet } from './parquet'
-import { plainText } from './plain-text'
-import { openTextFile } from './text-file'
-import { xlsx } from './xlsx'
+/**
+ * The table of data file formats. To add a format, write a file in this folder that exports a `reader`, and add a line
+ * to the table.
+ */
+import type { FileReader } from './format'
 
-/** The first to claim a file reads it. Content counts for more than the extension, which is often wrong. */
-const binaryFormats: BinaryFormat[] = [xlsx, parquet]
-const textFormats: FileFormat[] = [jsonLines, json, plainText, csv]
-
-export async function describeFile(path: string): Promise<DataFile> {
-  const status = await stat(path)
-  // A pipe could not be read twice, and a device might never end.
-  if (!status.isFile()) throw new WhetstoneError('unreadable_file', `${path} is not an ordinary file.`, chooseData)
-  const start = Buffer.from(await readRange(path, 0, Math.min(status.size, 8))).toString('latin1')
-  return { path, name: basename(path), size: status.size, start }
+interface FileFormat {
+  /** The format's name in messages. */
+  name: string
+  /** The name of a broader format that covers this one in short lists. */
+  family?: string
+  /** The extensions by which its files are found in a folder or on the hub, with or without a further `.gz`. */
+  extensions: string[]
+  /** True if its files are documents and not tables. In a folder, documents are usually notes about the tables. */
+  isProse?: boolean
+  /** Readers are imported on demand, so that a host can list files without loading any parser. */
+  load: () => Promise<{ reader: FileReader }>
 }
 
-export async function* readFile(
-  file: DataFile,
-  hints: HeaderHints,
-  options: ReadOptions,
-): AsyncGenerator<Cells | RowProblem> {
-  const binary = binaryFormats.find(({ signature }) => file.start.startsWith(signature))
-  if (binary) {
-    yield* binary.read(file, hints, options)
-    return
-  }
-  const text = await openTextFile(file, options)
-  yield* textFormats.find((format) => format.claims(text, hints))!.read(text, hints)
+/** Messages list the formats in this order, and the first reader to claim a file reads it. */
+export const fileFormats: FileFormat[] = [
+  { name: 'CSV', extensions: ['csv', 'tsv'], load: () => import('./csv') },
+  { name: 'XLSX', extensions: ['xlsx'], load: () => import('./xlsx') },
+  { name: 'JSON', extensions: ['json'], load: () => import('./json') },
+  { name: 'JSON Lines', family: 'JSON', extensions: ['jsonl', 'ndjson'], load: () => import('./json-lines') },
+  { name: 'Parquet', extensions: ['parquet'], load: () => import('./parquet') },
+  { name: 'text', extensions: ['txt', 'text', 'md', 'markdown'], isProse: true, load: () => import('./plain-text') },
+]
+
+/** Joins names as "A, B or C", without repeats. */
+function listNames(names: string[]): string {
+  const unique = [...new Set(names)]
+  return `${unique.slice(0, -1).join(', ')} or ${unique.at(-1)}`
 }
+
+const allNames = listNames(fileFormats.map(({ name }) => name))
+const familyNames = listNames(fileFormats.map(({ name, family }) => family ?? name))
+
+export const CHOOSE_FILE_HINT = `Choose a ${allNames} file.`
+export const CHOOSE_FOLDER_HINT = `Name a file, or a folder of ${familyNames} files.`

@@ -1,6 +1,6 @@
 import { attempt, RowProblem } from '../../formats/row-problem'
 import { limits } from '../limits'
-import { type FileFormat, isMarkdown, rowTooLong } from './format'
+import { isMarkdown, rowTooLong, type TextReader } from './format'
 import { cellsOf, COMMENT_LINE, parseRow, withoutLeadingComments } from './json-value'
 
 const lineEnd = /[\r\n]/
@@ -10,7 +10,7 @@ function isWholeRow(line: string): boolean {
 }
 
 /** JSON Lines: one JSON value on each line, so that a broken line loses only one row. */
-export const jsonLines: FileFormat = {
+export const reader: TextReader = {
   claims({ head, extension }) {
     const lines = (isMarkdown(extension) ? head : withoutLeadingComments(head))
       .split(lineEnd)

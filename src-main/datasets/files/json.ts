@@ -2,7 +2,8 @@ import { WhetstoneError } from '../../contract/errors'
 import { isObject, type Json, type JsonObject } from '../../formats/json'
 import { attempt, RowProblem } from '../../formats/row-problem'
 import { limits } from '../limits'
-import { type FileFormat, type HeaderHints, isMarkdown, rowTooLong, type TextFile } from './format'
+import { type HeaderHints, isMarkdown, rowTooLong, type TextFile, type TextReader } from './format'
+import { reader as jsonLines } from './json-lines'
 import { cellsOf, parseRow, withoutLeadingComments } from './json-value'
 
 /** The usual keys for the list of rows in a wrapper object, such as `{"data": […]}`. */
@@ -184,11 +185,17 @@ const WRAPPER_START = new RegExp(
   'i',
 )
 
-/** An array of rows, or objects one after another. */
-export const json: FileFormat = {
-  claims: ({ head, extension }) =>
+function startsAsJson({ head, extension }: TextFile): boolean {
+  return (
     /^\s*(\{\s*["}]|\[\s*[[\]{"])/.test(isMarkdown(extension) ? head : withoutLeadingComments(head)) ||
-    (extension.startsWith('.json') && /^\s*[[{]/.test(withoutLeadingComments(head))),
+    (extension.startsWith('.json') && /^\s*[[{]/.test(withoutLeadingComments(head)))
+  )
+}
+
+/** An array of rows, or objects one after another. */
+export const reader: TextReader = {
+  // A JSON Lines file starts as JSON too.
+  claims: (file, hints) => !jsonLines.claims(file, hints) && startsAsJson(file),
 
   async *read(file, hints) {
     function* parse(pieces: Iterable<{ text: string; listed: boolean }>) {

@@ -3,11 +3,16 @@ import { readdir, stat } from 'node:fs/promises'
 import { basename, dirname, join, relative } from 'node:path'
 import { WhetstoneError } from '../../contract/errors'
 import { limits } from '../limits'
+import { CHOOSE_FOLDER_HINT, fileFormats } from './formats'
 
-const DATA_FILE = /\.(csv|tsv|xlsx|json|jsonl|ndjson|parquet|txt|text|md|markdown)(\.gz)?$/i
+/** Matches a file name that has an extension of one of the `formats`, gzipped or not. */
+const extensionPattern = (formats: typeof fileFormats) =>
+  new RegExp(String.raw`\.(${formats.flatMap(({ extensions }) => extensions).join('|')})(\.gz)?$`, 'i')
+
+const DATA_FILE = extensionPattern(fileFormats)
+const PROSE = extensionPattern(fileFormats.filter(({ isProse }) => isProse))
 const METADATA_NAME = /^([.~_]|(readme|licen[sc]e|changelog|dataset_infos?|dataset_dict|state)\.)/i
 const SYSTEM_FILE = /^(\._.*|\.DS_Store|Thumbs\.db|desktop\.ini)$/i
-const PROSE = /\.(txt|text|md|markdown)(\.gz)?$/i
 
 export const isDataFile = (path: string) =>
   DATA_FILE.test(path) && !path.split(/[/\\]/).some((name) => METADATA_NAME.test(name))
@@ -76,11 +81,7 @@ export async function listDataFiles(path: string, onNote?: (note: string) => voi
 
   const { chosen, left } = chooseAmong(found)
   if (chosen.length === 0) {
-    throw new WhetstoneError(
-      'unreadable_file',
-      `${path} is a folder with no data file in it.`,
-      'Name a file, or a folder of CSV, XLSX, JSON, Parquet or text files.',
-    )
+    throw new WhetstoneError('unreadable_file', `${path} is a folder with no data file in it.`, CHOOSE_FOLDER_HINT)
   }
   const more = left.length > 5 ? ` and ${left.length - 5} more` : ''
   if (left.length > 0)

@@ -6,7 +6,7 @@ import { installedPath } from '../../formats/installation'
 import type { Json } from '../../formats/json'
 import { attempt, RowProblem } from '../../formats/row-problem'
 import { limits } from '../limits'
-import type { BinaryFormat, Cells, DataFile } from './format'
+import type { BinaryReader, Cells, DataFile } from './format'
 import type { Answer, ParquetMetadata, Request } from './parquet-groups'
 import { checkColumns } from './table'
 
@@ -73,7 +73,7 @@ async function callThread<Result>(
   throw new WhetstoneError('unreadable_file', message, 'Download or write it again.')
 }
 
-export const parquet: BinaryFormat = {
+export const reader: BinaryReader = {
   signature: 'PAR1',
 
   async *read(file, _, { signal, onBytes }) {

@@ -1,5 +1,5 @@
 import { hasHeader } from './csv-layout'
-import { type FileFormat, isMarkdown } from './format'
+import { isMarkdown, type TextReader } from './format'
 
 /** A longer file is split into several rows, at line breaks. */
 const documentCharacters = 4_000_000
@@ -8,7 +8,7 @@ const documentCharacters = 4_000_000
  * Reads a text or Markdown file as one document. Spreadsheets also save tables as `.txt`, so a `.txt` file with a
  * header or a column map is left to the CSV reader.
  */
-export const plainText: FileFormat = {
+export const reader: TextReader = {
   claims: ({ extension, head }, hints) =>
     isMarkdown(extension) || (/^\.te?xt$/.test(extension) && !hints.mapped && !hasHeader(head, hints)),
 

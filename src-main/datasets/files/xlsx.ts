@@ -1,7 +1,7 @@
 /** Reads one sheet of an XLSX workbook, with each cell as the text that a spreadsheet shows. */
 import { WhetstoneError } from '../../contract/errors'
 import { attempt, quoted } from '../../formats/row-problem'
-import type { BinaryFormat, DataFile, HeaderHints, ReadOptions } from './format'
+import type { BinaryReader, DataFile, HeaderHints, ReadOptions } from './format'
 import { checkColumns, findHeader, findKnownHeader, isBlank, namedCells, SAMPLED_RECORDS } from './table'
 import type { Workbook } from './workbook'
 
@@ -20,8 +20,7 @@ async function sampleSheets(book: Workbook) {
   return sheets
 }
 
-export async function listSheets(file: DataFile): Promise<string[]> {
-  if (!file.start.startsWith(xlsx.signature)) return []
+async function listSheets(file: DataFile): Promise<string[]> {
   using book = await openWorkbook(file)
   return (await sampleSheets(book)).map(({ name }) => name)
 }
@@ -60,8 +59,9 @@ async function chooseSheet(
   )
 }
 
-export const xlsx: BinaryFormat = {
+export const reader: BinaryReader = {
   signature: 'PK\x03\x04',
+  listSheets,
 
   async *read(file, hints, options) {
     using book = await openWorkbook(file, options.signal)
