@@ -1,4 +1,4 @@
-/** Reads the frames of a view, a block at a time. A frame is [height, width, channels], with NaN where it is missing. */
+/** Reads the frames of a view in blocks. A frame is [height, width, channels], with NaN for a missing value. */
 import type { AxisRole } from '../../contract/forecast-recipe'
 import type { ArrayFile, StoredArray } from '../../formats/arrays/array-file'
 import { openArrays } from '../../formats/arrays/open'
