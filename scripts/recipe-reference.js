@@ -1,4 +1,7 @@
-/** Writes the two tables of docs/recipe.md from the recipe's schema. `npm run docs` runs it, and a test holds them to it. */
+/**
+ * Generates the two tables of docs/recipe.md from the recipe's schema. `npm run docs` runs it, and a test checks that
+ * the page is up to date.
+ */
 import { readFileSync, writeFileSync } from 'node:fs'
 import { fileURLToPath } from 'node:url'
 import { createJiti } from 'jiti'

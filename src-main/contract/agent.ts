@@ -1,4 +1,7 @@
-/** Episodes, and the interface of the environments that they are played in. */
+/**
+ * The schemas of reinforcement learning: what an environment returns, and the episodes that result. An episode is one
+ * rollout of the model on one task, and a group is all the episodes of one task that are compared with each other.
+ */
 import { z } from 'zod'
 import { Message, TaskRow } from './dataset'
 
@@ -11,72 +14,87 @@ const ToolFunction = z.object({
   parameters: JsonSchema.optional(),
 })
 
-/** As OpenAI writes it. The function alone is taken too. */
+/** A tool definition in OpenAI's format. A bare function definition is accepted too, and is wrapped. */
 export const Tool = z.union([
   z.object({ type: z.literal('function').default('function'), function: ToolFunction }),
   ToolFunction.transform((bare) => ({ type: 'function' as const, function: bare })),
 ])
 export type Tool = z.output<typeof Tool>
 
-/** An environment gets a call as this JSON, however the model wrote it. */
+/** A parsed tool call. The environment receives this JSON, whatever syntax the model's chat template uses for calls. */
 export const ToolCall = z.object({ name: z.string(), arguments: z.record(z.string(), z.json()).default({}) })
 export type ToolCall = z.output<typeof ToolCall>
 
-/** What `reset` returns. */
+/** What an environment's `reset` returns: the first messages of an episode, and the actions that the model may take. */
 export const Opening = z.object({
   messages: z.array(Message).min(1),
   tools: z.array(Tool).optional(),
+  /** The JSON Schema that each reply must match, for an environment whose actions are JSON and not tool calls. */
   actionSchema: JsonSchema.optional(),
-  /** For a turn that is spent on an invalid action. Where turns have a cost, it keeps such a turn from being free. */
+  /**
+   * The reward for a turn that is spent on an invalid action, 0 by default. An environment that charges for each turn
+   * sets it, so that invalid turns are not free.
+   */
   invalidReward: z.number().optional(),
 })
 export type Opening = z.output<typeof Opening>
 
-/** What `step` returns. An `observation` is added to the conversation, and `messages` replaces it. */
+/**
+ * What an environment's `step` returns. `observation` is appended to the conversation, whereas `messages` replaces the
+ * whole conversation.
+ */
 export const Outcome = z.object({
   observation: z.string().optional(),
   messages: z.array(Message).min(1).optional(),
   reward: z.number(),
   done: z.boolean(),
-  /** How much of the task is achieved, from 0 to 1, where the reward counts other things too. */
+  /** How much of the task is achieved, from 0 to 1. It is useful when the reward also includes costs or bonuses. */
   success: z.number().min(0).max(1).optional(),
 })
 export type Outcome = z.infer<typeof Outcome>
 
-/** What is known of an action beside its text. */
+/** What an environment's `step` is told about an action, in addition to its text. */
 export const Manner = z.object({
-  /** False when the reply was cut off. */
+  /** True when the model ended its turn itself, and false when the reply was cut off at the token limit. */
   ended: z.boolean(),
-  /** True when it is a `ToolCall`. */
+  /** True when the action is a `ToolCall` as JSON, and false when it is plain text. */
   isCall: z.boolean(),
 })
 export type Manner = z.infer<typeof Manner>
 
+/** One action of the model, and the environment's response to it. */
 export const Turn = z.object({
   action: z.string(),
   observation: z.string().nullable(),
   reward: z.number(),
-  /** How many rounds had been trained when it was sampled. */
+  /** The version of the policy that sampled the action, which is the number of rounds that had been trained by then. */
   policy_version: z.number(),
   /** An invalid action never reaches the environment. Its observation is the error, or null when it was retried. */
   valid: z.boolean(),
 })
 export type Turn = z.infer<typeof Turn>
 
-/** `truncated` ran out of turns or of context. `abandoned` has no reward, because its environment failed. */
+/**
+ * A `truncated` episode ran out of turns or of context. An `abandoned` one has no reward, because its environment
+ * failed.
+ */
 const EpisodeStatus = z.enum(['finished', 'truncated', 'abandoned'])
 
 export const Episode = z.object({
   /** The task's number in its run, from 1. */
   task: z.number(),
-  /** For a held-out task, the step that it scored. */
+  /** The round that the episode was played for. For a held-out task, it is the training step that was evaluated. */
   round: z.number(),
-  /** Its place in its group, from 0. */
+  /** The episode's index in its group, from 0. */
   attempt: z.number(),
   status: EpisodeStatus,
+  /** The sum of the turns' rewards. Null when the episode was abandoned. */
   reward: z.number().nullable(),
+  /** The last `success` that the environment reported. Null when it reported none, or the episode was abandoned. */
   success: z.number().nullable(),
+  /** True when the prompt included the task's hint. */
   hinted: z.boolean(),
+  /** Why the episode was abandoned. */
   failure: z.string().nullable(),
   turns: z.array(Turn),
 })
@@ -85,6 +103,7 @@ export type Episode = z.infer<typeof Episode>
 export const Group = z.object({ task: TaskRow, episodes: z.array(Episode) })
 export type Group = z.infer<typeof Group>
 
+/** One row of the list of a run's groups. `group` is the id to pass to `episodes.group`. */
 export const GroupSummary = z.object({
   group: z.number(),
   round: z.number(),
@@ -93,18 +112,20 @@ export const GroupSummary = z.object({
 })
 export type GroupSummary = z.infer<typeof GroupSummary>
 
-/** A tool as its server describes it. */
+/** A tool as its MCP server describes it. */
 export const ServedTool = z.object({
   server: z.string(),
   name: z.string(),
   description: z.string(),
   parameters: JsonSchema,
+  /** True when the server marks the tool as read-only. Only such tools are enabled by default. */
   read_only: z.boolean(),
 })
 export type ServedTool = z.infer<typeof ServedTool>
 
-/** What an MCP configuration would start or contact, to be shown before anything is. */
+/** The servers that an MCP configuration would start or contact. The user must approve them before any is used. */
 export const Launches = z.object({
+  /** `starts` is the server's command line or URL, and `folder` is its working directory. */
   servers: z.array(z.object({ name: z.string(), starts: z.string(), folder: z.string().nullable() })),
   approved: z.boolean(),
 })
@@ -115,7 +136,7 @@ export function isTied(rewards: readonly number[], gap: number): boolean {
   return !differsEnough(Math.max(...rewards) - Math.min(...rewards), gap)
 }
 
-/** Sums of rewards round, and 0.3 less 0.1 must count as 0.2. */
+/** Whether a difference in reward is at least `gap`. The tolerance is for rounding: 0.3 - 0.1 must count as 0.2. */
 export function differsEnough(difference: number, gap: number): boolean {
   return difference > 1e-9 && difference >= gap - 1e-9
 }

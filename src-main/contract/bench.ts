@@ -1,16 +1,19 @@
 import { z } from 'zod'
 import { Recipe } from './recipe'
 
+/** The real models whose dimensions a benchmark can imitate. */
 export const Shape = z.enum(['smollm2-135m', 'gemma-2-2b', 'llama-3-8b'])
 export type Shape = z.infer<typeof Shape>
 
-/** Steps of one row of random tokens, on random weights in Q4_K_M. */
+/** A benchmark of training. Each step trains on one row of random tokens, in a model of random Q4_K_M weights. */
 export const BenchRequest = z.object({
   ...Recipe.pick({ rank: true, device: true, kernels: true, threads: true, max_memory_mb: true }).shape,
   shape: Shape.default('smollm2-135m'),
-  /** In the place of the shape's own number. */
+  /** Overrides the number of layers that `shape` has. */
   layers: z.int().min(1).max(128).optional(),
-  /** The two sides of a pair are each this long, and share their first half. */
+  /**
+   * The length of the row. For DPO, the chosen and rejected sequences are each this long, and share their first half.
+   */
   tokens: z.int().min(8).max(131_072).default(512),
   method: z.enum(['sft', 'dpo']).default('sft'),
   steps: z.int().min(1).max(1000).default(3),
@@ -22,28 +25,29 @@ export const BenchResult = z.object({
   kernels: z.string(),
   threads: z.number(),
   parameters: z.number(),
-  /** Of the fastest step. */
+  /** The duration of the fastest step. */
   seconds: z.number(),
   tokens_per_second: z.number(),
-  /** The arithmetic of the frozen weights, forward and back once, over that time. */
+  /** GFLOP/s in the fastest step, counting only the frozen weights' matmuls, with no recomputation. */
   gflops: z.number(),
   loss: z.number().nullable(),
   peak_mb: z.number().nullable(),
-  /** The most that a GPU's free memory fell by. */
+  /** Peak GPU memory, measured as the largest drop in the device's free memory. Null on the CPU. */
   device_mb: z.number().nullable(),
   warnings: z.array(z.string()),
 })
 export type BenchResult = z.infer<typeof BenchResult>
 
-/** A model and the settings that make good use of the time that a person has. */
+/** A suggested model and settings, chosen so that training fits in the time that the user has. */
 export const Proposal = z.object({
   source: z.string(),
   name: z.string(),
-  /** False when it has to be downloaded first. */
+  /** False when the model has to be downloaded first. */
   added: z.boolean(),
   epochs: z.number(),
-  /** Given when not even one pass fits. */
+  /** Set when even one epoch over all the rows would take too long. */
   max_rows: z.number().optional(),
+  /** The estimated training time. */
   seconds: z.number(),
 })
 export type Proposal = z.infer<typeof Proposal>

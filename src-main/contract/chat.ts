@@ -5,7 +5,7 @@ export const ChatRequest = z.object({
   messages: z.array(Message).min(1),
   temperature: z.number().min(0).max(5).default(0.7),
   max_tokens: z.int().min(1).default(512),
-  /** Goes on from the text of the messages, with no chat template. A run of the `text` method does so by default. */
+  /** Continues the messages' text with no chat template. It is the default for a run of the `text` method. */
   raw: z.boolean().optional(),
   seed: z.int().min(0).optional(),
 })
@@ -17,7 +17,7 @@ export const ChatDelta = z.object({ text: z.string() })
 export const ChatReply = z.object({
   text: z.string(),
   stopped: z.boolean(),
-  /** The calls and results that came before the text, when tools were used. */
+  /** The tool calls and their results that came before `text`, when tools were used. */
   exchanges: z.array(Message).optional(),
 })
 export type ChatReply = z.infer<typeof ChatReply>

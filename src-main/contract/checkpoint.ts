@@ -1,52 +1,60 @@
-/** A checkpoint is a folder. The trainer writes and loads it, and a host checks it and records it. */
+/**
+ * The layout of a checkpoint, which is a folder. The trainer writes and loads it, and a host verifies and records it.
+ */
 import { z } from 'zod'
 import type { Recipe } from './recipe'
 
 export const checkpointName = (step: number) => `step-${step}`
 
 export const STATE_FILE = 'state.json'
-/** The optimizer's moments, and the reference's log-probabilities. */
+/** Holds the optimizer's moments, and the cached log-probabilities of the reference policy. */
 export const TRAINING_FILE = 'training.gguf'
-/** The adapter that an agent's round began with. Only a checkpoint in the middle of a round has it. */
+/** The adapter at the start of the current RL round. Only a checkpoint saved in the middle of a round has it. */
 export const ROUND_FILE = 'round.gguf'
-/** The trained weights, as llama.cpp loads them. */
+/** The file of trained weights for each kind of tuning. llama.cpp can load either. */
 export const weightsFile: Record<Recipe['tuning'], string> = { lora: 'adapter.gguf', full: 'model.gguf' }
 
 export const FORECASTER_FILE = 'forecaster.safetensors'
 
-/** All that the bits of a step depend on, beside its data and weights. */
+/** The compute settings that affect floating-point rounding. A resume is bit-exact only if they are the same. */
 export const Plan = z.object({
   device: z.string(),
   kernels: z.string(),
   threads: z.number(),
   ranks: z.number().default(1),
-  /** For a forecaster, the steps of windows that are differentiated at once. */
+  /** The token limit of a micro-batch. For a forecaster, it counts windows times rollout steps in one backward pass. */
   micro_batch_tokens: z.number(),
 })
 export type Plan = z.infer<typeof Plan>
 
-/** How far a run has come. There is no random state or place in the data, since the seed and the step give both. */
+/** The state of the training loop. It needs no RNG state or data position, since both follow from the seed and step. */
 export const TrainerState = z.object({
   step: z.number(),
+  /** The first finite training loss, from which the divergence threshold is derived. */
   first_loss: z.number().nullable(),
-  /** The first of the bad steps that the run is in, and how many in a row were skipped. */
+  /** The step that began the current streak of losses that are too high or not finite. Null when there is no streak. */
   bad_since: z.number().nullable(),
+  /** How many steps in a row have been skipped because their loss or gradient was not finite. */
   skipped: z.number(),
-  /** The latest saved step whose weights then gave a sound loss, or 0. */
+  /** The latest checkpoint whose weights went on to give a normal loss in the next step, or 0. */
   last_good: z.number(),
-  /** The step of the latest held-out score, the lowest `selectionMetric`, and how many scores have come since that. */
+  /** The step of the latest held-out evaluation. */
   scored: z.number().nullable(),
+  /** The lowest `selectionMetric` so far, not counting step 0. For an agent, it is the negated reward. */
   best_loss: z.number().nullable(),
+  /** The number of evaluations since the best one, which early stopping compares with `patience`. */
   scores_since_best: z.number(),
 })
 export type TrainerState = z.infer<typeof TrainerState>
 
+/** The content of a checkpoint's `state.json`. */
 export const CheckpointState = z.object({
   version: z.literal(1),
   standing: TrainerState,
   plan: Plan,
+  /** The SHA-256 of the run's inputs, so that a resume can detect a change in them. */
   hashes: z.object({ recipe: z.string(), data: z.string(), model: z.string() }),
-  /** The SHA-256 of each other file of the folder. */
+  /** The SHA-256 of every other file in the checkpoint, by file name. */
   files: z.record(z.string(), z.string()),
 })
 export type CheckpointState = z.infer<typeof CheckpointState>

@@ -1,7 +1,10 @@
 import { z } from 'zod'
 import { ChatReply } from './chat'
 
-/** One way to answer. `target` is a run, `RUN@STEP` or a model, and `adapter` is one that was made elsewhere. */
+/**
+ * One of the set-ups being compared. `target` is a run, `RUN@STEP` or a model. `adapter` is the path of an adapter
+ * trained outside Whetstone, and `system` is a system prompt.
+ */
 export const Contender = z.object({ target: z.string(), adapter: z.string().optional(), system: z.string().optional() })
 export type Contender = z.infer<typeof Contender>
 
@@ -11,16 +14,16 @@ export const MAX_PROMPTS = 100
 /** For each contender, its reply to each prompt. */
 export const Replies = z.array(z.array(ChatReply))
 
-/** Of the normal distribution, for 95%. */
+/** The z-score of a two-sided 95% confidence interval. */
 const Z = 1.959964
 
-/** The share of prompts won, with a tie as half of one, and Wilson's interval around it. */
+/** The share of prompts won, counting a tie as half a win, with its 95% Wilson score interval. */
 export function winRate(wins: number, ties: number, losses: number): { rate: number; low: number; high: number } {
   const count = wins + ties + losses
   if (count === 0) return { rate: 0.5, low: 0, high: 1 }
   const rate = (wins + ties / 2) / count
   const centre = count * rate + Z ** 2 / 2
-  const reach = Z * Math.sqrt(count * rate * (1 - rate) + Z ** 2 / 4)
+  const halfWidth = Z * Math.sqrt(count * rate * (1 - rate) + Z ** 2 / 4)
   const bound = (edge: number) => Math.min(1, Math.max(0, edge / (count + Z ** 2)))
-  return { rate, low: bound(centre - reach), high: bound(centre + reach) }
+  return { rate, low: bound(centre - halfWidth), high: bound(centre + halfWidth) }
 }

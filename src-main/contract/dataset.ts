@@ -1,3 +1,4 @@
+/** The rows that every data file is converted to, the options for reading a file, and what is reported about one. */
 import { z } from 'zod'
 
 export const Message = z.object({
@@ -5,7 +6,7 @@ export const Message = z.object({
   content: z.string(),
   reasoning_content: z.string().optional(),
   tool_calls: z.array(z.json()).optional(),
-  /** 0 for a reply that is only context. */
+  /** Set to 0 for an assistant message that is only context, and is masked out of the loss. */
   weight: z.literal(0).optional(),
 })
 export type Message = z.infer<typeof Message>
@@ -15,7 +16,10 @@ export function calledFunction(call: unknown): unknown {
   return (call as { function?: unknown }).function ?? call
 }
 
-/** A reply is trained when someone has spoken before it. An opening greeting, or one of weight 0, is only context. */
+/**
+ * The indices of the assistant messages to train on. A greeting before the first user message is only context, and so
+ * is a message of weight 0.
+ */
 export function trainedReplies(messages: Message[]): number[] {
   const opening = messages.findIndex(({ role }) => role === 'user')
   if (opening < 0) return []
@@ -40,11 +44,13 @@ export type LabelledRow = z.infer<typeof LabelledRow>
 export const TextRow = z.object({ text: z.string() })
 export type TextRow = z.infer<typeof TextRow>
 
-/** A problem for an agent. Its other columns are for its environment to read. */
+/** A task for an agent. Any other columns are passed through for its environment to read. */
 export const TaskRow = z.object({ prompt: Messages, answer: z.string().optional() }).loose()
 export type TaskRow = z.infer<typeof TaskRow>
 
-/** A task's columns are kept apart until it is written, since they may have any name. */
+/**
+ * Any row. A task is nested under `task`, since its columns may have any name and could pass for another kind of row.
+ */
 export const DataRow = z.union([ChatRow, PairRow, LabelledRow, TextRow, z.object({ task: TaskRow })])
 export type DataRow = z.infer<typeof DataRow>
 
@@ -58,24 +64,25 @@ export function kindOf(row: DataRow): DataKind {
   return 'label' in row ? 'labelled' : 'text'
 }
 
-/** Those of a file with one message in each row. */
+/** The fields of a file that has one message in each row, such as a chat log. */
 const ThreadField = z.enum(['conversation', 'role', 'message', 'order'])
+/** The fields of a file that has one whole example in each row. */
 export const RowField = z.enum(['system', 'prompt', 'answer', 'reasoning', 'chosen', 'rejected', 'label', 'text'])
 export type RowField = z.infer<typeof RowField>
 export const ColumnField = z.enum([...RowField.options, ...ThreadField.options])
 export type ColumnField = z.infer<typeof ColumnField>
 
-/** By its header, or by its number from 1. */
+/** A column, named by its header or by its number from 1. */
 const Column = z.union([z.string(), z.int().min(1)])
 
-/** Which column holds each field. Several are joined by blank lines. */
+/** Which column holds each field. When a field has several columns, their values are joined with blank lines. */
 export const ColumnMap = z.partialRecord(ColumnField, z.union([Column, z.array(Column).min(1).max(100)]))
 export type ColumnMap = z.infer<typeof ColumnMap>
 
 export const Cleaning = z.enum(['duplicates', 'quotes', 'emails', 'phones'])
 export type Cleaning = z.infer<typeof Cleaning>
 
-/** How data is read. The recipe describes each. */
+/** The options for reading data. Each is also a recipe key, and has its help text in recipe.ts. */
 export const Reading = z
   .object({
     more_data: z.array(z.string().min(1)),
@@ -89,42 +96,48 @@ export const Reading = z
   .partial()
 export type Reading = z.infer<typeof Reading>
 
-/** Rows count from 1 in their file, and a header is not a row. `file` is there when several are read. */
+/** The location of a row. Rows count from 1 in their file, without the header. `file` is set when several are read. */
 export const Place = z.object({ row: z.number(), file: z.string().optional() })
 
+/** A row that cannot be used, and why. */
 export const Rejection = Place.extend({ reason: z.string() })
 export type Rejection = z.infer<typeof Rejection>
 
 export const describeRow = ({ row, file }: z.infer<typeof Place>) =>
   `Row ${row}${file === undefined ? '' : ` of ${file}`}`
 
-/** `values` are the commonest among the first rows, up to 60. `sheets` is empty unless the file is a workbook. */
+/**
+ * The columns of a file, for choosing a `ColumnMap`. `values` holds up to 60 of a column's commonest values in the
+ * first rows. `sheets` is empty unless the file is a workbook.
+ */
 export const Columns = z.object({
   columns: z.array(z.object({ name: z.string(), examples: z.array(z.string()), values: z.array(z.string()) })),
   sheets: z.array(z.string()),
 })
 export type Columns = z.infer<typeof Columns>
 
+/** What reading a whole data file found. `rejected` lists only the first of the rows that are not usable. */
 export const Inspection = z.object({
   kind: DataKind,
   rows: z.number(),
   usable: z.number(),
   rejected: z.array(Rejection),
-  /** The size of the usable rows as JSON. That of a file says little, when it is compressed or has other columns. */
+  /** The size of the usable rows as JSON. The file's own size misleads when it is compressed or has unused columns. */
   json_bytes: z.number(),
   /** How many usable rows repeat an earlier one. */
   duplicates: z.number(),
-  /** How many rows the cleaning changes, and a text from each of the first few. */
+  /** How many rows the cleaning changes, and a before-and-after example from each of the first few. */
   cleaned: z.object({ rows: z.number(), changes: z.array(Place.extend({ before: z.string(), after: z.string() })) }),
-  /** What was assumed in reading it. */
+  /** Sentences that say what was assumed in reading the file. */
   notes: z.array(z.string()),
   /** The first few usable rows. */
   preview: z.array(DataRow),
-  /** Present when a model was named. */
+  /** Token counts, when a model was named. `trained` counts the tokens that contribute to the loss. */
   tokens: z.object({ total: z.number(), trained: z.number(), longest: z.number() }).optional(),
 })
 export type Inspection = z.infer<typeof Inspection>
 
+/** A dataset that has been added to the home, with the options that it is read with. */
 export const Dataset = z.object({
   id: z.string(),
   name: z.string(),
@@ -142,6 +155,6 @@ export const Dataset = z.object({
 })
 export type Dataset = z.infer<typeof Dataset>
 
-/** A dataset that ships with the app. */
+/** A sample dataset that ships with the app. `try_prompt` is suggested in chat after training on it. */
 export const Sample = z.object({ name: z.string(), description: z.string(), path: z.string(), try_prompt: z.string() })
 export type Sample = z.infer<typeof Sample>

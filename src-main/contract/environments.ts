@@ -1,17 +1,17 @@
-/** The table of built-in environments. The code of each is environments/<name>/provider.ts, with `-` in place of `_`. */
+/** The table of built-in environments. Each is implemented in environments/<name>/provider.ts, with `-` for `_`. */
 
 interface EnvironmentSpec {
   /** The title and the text of its card in the wizard. */
   card: { name: string; text: string }
   /** The tasks that ship for it, in resources/agents/<folder>. */
   tasks: { folder: string; name: string; description: string }
-  /** Set when those tasks suit only an example set-up, so that a recipe with no `data` must not fall back on them. */
+  /** Set when those tasks work only with an example set-up, so a recipe with no `data` must not default to them. */
   tasksAreExamples?: true
   /** Set when every episode is a single reply. */
   singleTurn?: true
 }
 
-/** By the value of the recipe key `environment`. */
+/** Keyed by the value of the recipe key `environment`. */
 const table = {
   math: {
     card: { name: 'Maths', text: 'It answers questions, and earns a reward when its final number is right.' },
@@ -49,7 +49,7 @@ export type BuiltInEnvironment = keyof typeof table
 export const environments: Record<BuiltInEnvironment, EnvironmentSpec> = table
 export const builtInEnvironments = Object.keys(table) as BuiltInEnvironment[]
 
-/** Any other value of `environment` is the path of a person's own module. */
+/** Any other value of `environment` is the path of the user's own module. */
 export function isBuiltIn(environment: unknown): environment is BuiltInEnvironment {
   return builtInEnvironments.some((name) => name === environment)
 }

@@ -4,14 +4,14 @@ import type { Message } from './dataset'
 import type { Action } from './workers/sampler'
 
 export interface TurnRecord extends Turn, Pick<Action, 'prompt' | 'unhinted' | 'tokens' | 'log_probabilities'> {
-  /** The action as a message of the conversation. */
+  /** The action as an assistant message. */
   said: Message
-  /** The conversation that the environment put in place of the one so far. */
+  /** The new conversation, when the environment replaced it after this turn by returning `messages`. */
   replaced: Message[] | null
 }
 
 export interface EpisodeRecord extends Episode {
-  /** Null when the environment could not be reset. */
+  /** What the environment's `reset` returned. Null when the reset failed. */
   opening: Opening | null
   turns: TurnRecord[]
 }

@@ -1,6 +1,6 @@
 import { z } from 'zod'
 
-/** Every error code, and whether the person's input (exit status 2) or something else (1) is at fault. */
+/** Every error code, and whether the user's input is at fault (exit status 2) or something else is (exit status 1). */
 const faults = {
   bad_request: 'input',
   bad_recipe: 'input',
@@ -50,6 +50,7 @@ export const Failure = z.object({
 })
 export type Failure = z.infer<typeof Failure>
 
+/** A `Failure` that can be thrown. Its message and hint are shown to the user as they are. */
 export class WhetstoneError extends Error {
   override readonly name = 'WhetstoneError'
 
@@ -71,7 +72,7 @@ export function isBadInput(failure: Failure): boolean {
   return faults[failure.code] === 'input'
 }
 
-/** Turns anything thrown into a failure. The operating system's common refusals get their own words. */
+/** Converts anything thrown to a `Failure`. Common file system errors get a specific message and hint. */
 export function toFailure(error: unknown): Failure {
   if (error instanceof WhetstoneError) return { code: error.code, message: error.message, hint: error.hint }
   const { name, code, path = 'The file' } = (error ?? {}) as { name?: string; code?: unknown; path?: string }

@@ -1,8 +1,11 @@
-/** Gridded data: what a file holds, the part that is chosen, and what that comes to. */
+/**
+ * The schemas of gridded data: what a file holds, which part of it is selected, and the grid that results. A frame is
+ * the values of every channel at one time.
+ */
 import { z } from 'zod'
 import { Recipe } from './recipe'
 
-/** The fields of a recipe that choose a part of the data. */
+/** The recipe keys that select a part of the data. */
 export const Selection = Recipe.pick({
   variables: true,
   axes: true,
@@ -19,25 +22,28 @@ export type Selection = z.infer<typeof Selection>
 export const GridSource = z.object({ path: z.string(), selection: Selection })
 export type GridSource = z.infer<typeof GridSource>
 
-/** Those of a file's attributes that say what a value means. */
+/** The file's attributes that say what a value means, such as `units`. */
 export const Attributes = z.record(z.string(), z.string())
 export type Attributes = z.infer<typeof Attributes>
 
-/** Without a coordinate in the file, `values` count from 0. */
+/** An axis and its coordinates. When the file has no coordinates for it, `values` count from 0. */
 export const Axis = z.object({ name: z.string(), attributes: Attributes, values: z.array(z.number()) })
 export type Axis = z.infer<typeof Axis>
 
-/** Its values rise. `reversed` says that the file has them the other way round. */
+/** A spatial axis. Its `values` are always in ascending order. */
 const SpaceAxis = Axis.extend({
+  /** True for latitude or longitude in degrees. */
   geographic: z.boolean(),
+  /** True when the axis wraps around, as the longitude of a global grid does. */
   periodic: z.boolean(),
+  /** True when the file stores the axis in descending order. */
   reversed: z.boolean(),
-  /** True for the height of 1 that a line is given. */
+  /** True for an axis that is not in the file: one-dimensional data is given a height of 1. */
   added: z.boolean(),
 })
 export type SpaceAxis = z.infer<typeof SpaceAxis>
 
-/** One variable at one level. */
+/** One variable at one vertical level. `level` is null for a variable that has no levels. */
 export const Channel = z.object({
   name: z.string(),
   variable: z.string(),
@@ -46,18 +52,18 @@ export const Channel = z.object({
 })
 export type Channel = z.infer<typeof Channel>
 
-/** The usual time between frames. `size` is in the file's own numbers where they are not dates. */
+/** The usual time between frames. The unit is `plain` when the file's times are bare numbers and not dates. */
 export const Cadence = z.object({ unit: z.enum(['seconds', 'months', 'plain']), size: z.number() })
 export type Cadence = z.infer<typeof Cadence>
 
 export const Grid = z.object({ channels: z.array(Channel), height: SpaceAxis, width: SpaceAxis, cadence: Cadence })
 export type Grid = z.infer<typeof Grid>
 
-/** For each channel, over the training period. */
+/** The mean and standard deviation of each channel over the training period, for normalization. */
 export const Statistics = z.object({ mean: z.array(z.number()), deviation: z.array(z.number()) })
 export type Statistics = z.infer<typeof Statistics>
 
-/** `missing` counts the cells that have no value, over the whole variable. */
+/** The variables in a file or folder. `missing` counts the cells that have no value, over the whole variable. */
 export const GridInspection = z.object({
   kind: z.literal('grid'),
   variables: z.array(
@@ -72,18 +78,21 @@ export const GridInspection = z.object({
 })
 export type GridInspection = z.infer<typeof GridInspection>
 
-/** What there is to choose from, or else the array whose axes have to be named first. */
+/**
+ * The options for a `Selection`. If the roles of an array's axes cannot be inferred, that array is returned as
+ * `unnamed` instead, with a guess for the user to confirm.
+ */
 export const GridOffer = z.union([
   z.object({
     unnamed: z.object({ variable: z.string(), shape: z.array(z.number()), guess: Recipe.shape.axes.unwrap() }),
   }),
   z.object({
-    /** One `fits` when it can be forecast together with those that are chosen. */
+    /** A variable `fits` when it can be forecast together with the chosen ones. */
     variables: z.array(z.object({ name: z.string(), chosen: z.boolean(), fits: z.boolean() })),
     geographic: z.boolean(),
     levels: z.array(z.number()),
     level_units: z.string(),
-    /** The ends of each, as `region` and `dates` take them. */
+    /** The full extent of the data, in the form that the recipe keys `region` and `dates` take. */
     region: z.array(z.number()),
     dates: z.array(z.string()),
     files: z.number(),
@@ -91,23 +100,32 @@ export const GridOffer = z.union([
 ])
 export type GridOffer = z.infer<typeof GridOffer>
 
-/** What a selection comes to. `coarsen` is the least at which the usual model trains in half of this computer's memory. */
+/** The grid and the times that result from a `Selection`. */
 export const GridSummary = z.object({
   grid: Grid,
+  /** The length of the `sample` axis, which indexes independent time series. It is 1 when there is no such axis. */
   samples: z.number(),
   times: z.array(z.string()),
   warnings: z.array(z.string()),
+  /** The suggested coarsening: the smallest at which the default model trains at a usable speed in half the memory. */
   coarsen: z.number(),
 })
 export type GridSummary = z.infer<typeof GridSummary>
 
-/** A field to draw, thinned to fit a screen: base64 of f32, row by row as the axes rise, with NaN where it is missing. */
+/**
+ * One channel of one frame, downsampled to fit a screen. `values` is base64 of f32 in row-major order, with both axes
+ * ascending and NaN for missing cells.
+ */
 export const Picture = z.object({ rows: z.number(), columns: z.number(), values: z.string() })
 export type Picture = z.infer<typeof Picture>
 
-/** One held-out forecast of one channel. `truth` starts with the last input, and `forecast` one step after that. */
+/**
+ * One held-out forecast of one channel, and the true frames. `truth` and `times` start at the last input frame, and
+ * `forecast` starts one step later.
+ */
 export const Comparison = z.object({
   grid: Grid,
+  /** How many starting times there are to choose from. */
   starts: z.number(),
   times: z.array(z.string()),
   truth: z.array(Picture),

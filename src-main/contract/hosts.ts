@@ -1,9 +1,9 @@
-/** What the two hosts of the renderer add to the services' calls: ways to choose files, and to carry events. */
+/** What the desktop and web hosts offer the renderer on top of the services' calls: file pickers and events. */
 import { z } from 'zod'
 import { AppEvent, calls } from './channels'
 import { type CallMap, Reply, type Request } from './protocol'
 
-/** What the desktop's menu or a notice asks of the page: a screen, a run, or to open a file of data. */
+/** A command from the desktop's menu or a notification: show a screen, show a run, or `open` a data file. */
 export const MenuCommand = z.union([
   z.enum(['wizard', 'runs', 'compare', 'models', 'settings', 'open']),
   z.object({ run: z.string() }),
@@ -18,7 +18,11 @@ export const HostMessage = z.union([
 ])
 export type HostMessage = z.infer<typeof HostMessage>
 
-/** What a person is choosing: a file of examples, a GGUF file, an adapter, a Hugging Face folder, one of an agent's files, a folder of data, or where to store. */
+/**
+ * What a file picker is opened for. `data` is a data file and `datasets` a folder of them. `model` is a GGUF file, and
+ * `folder` a Hugging Face model folder. For an agent, `config` is an MCP configuration, `module` an environment, and
+ * `workspace` the recipe's `mcp_folder`. `storage` is the home folder.
+ */
 export const Wanted = z.enum([
   'data',
   'model',
@@ -32,13 +36,14 @@ export const Wanted = z.enum([
 ])
 export type Wanted = z.infer<typeof Wanted>
 
-const Place = z.object({ name: z.string(), path: z.string() })
+const NamedPath = z.object({ name: z.string(), path: z.string() })
 
+/** The contents of a folder on the web host's machine, for the browser's file picker. */
 export const Listing = z.object({
   path: z.string(),
   parent: z.string().nullable(),
   /** Folders first. `bytes` is null for a folder. */
-  entries: z.array(Place.extend({ bytes: z.number().nullable() })),
+  entries: z.array(NamedPath.extend({ bytes: z.number().nullable() })),
   /** How many entries were left off the end of a very large folder. */
   omitted: z.number(),
   /** The file that `path` named, when it was not a folder. The listing is then of the file's folder. */
@@ -55,9 +60,10 @@ export type WebCalls = typeof webCalls
 
 /** The largest file that the web host takes as an upload. A file already on the server can be of any size. */
 export const uploadLimitBytes = 4_000_000_000
+/** The web host's reply to an upload, which says where it put the file. */
 export const Upload = z.object({ path: z.string() })
 
-/** `path` is null when the person cancelled. */
+/** The result of a file dialog. `path` is null when the user cancelled. */
 const Choice = z.object({ path: z.string().nullable() })
 
 export const desktopCalls = {
@@ -69,10 +75,10 @@ export const desktopCalls = {
 } satisfies CallMap
 export type DesktopCalls = typeof desktopCalls
 
-/** All that the desktop's preload script gives the page, as `window.whetstone`. */
+/** The whole API that the desktop's preload script exposes to the page, as `window.whetstone`. */
 export interface DesktopBridge<DroppedFile> {
   send(request: Request): void
   listen(listener: (message: unknown) => void): void
-  /** Empty for a file that is not on disk, such as one dragged out of an archive or an email. */
+  /** Returns a dropped file's path, or '' when it is not on disk, as when dragged out of an archive or an email. */
   pathOf(file: DroppedFile): string
 }

@@ -1,11 +1,12 @@
-/** The `mcpServers` map that Claude Desktop and others use. */
+/** The `mcpServers` map that Claude Desktop and other MCP clients use. */
 import { z } from 'zod'
 
-const Texts = z.record(z.string(), z.string()).default({})
+const StringMap = z.record(z.string(), z.string()).default({})
 
+/** A local server that is started as a child process, or a remote one that is reached over HTTP. */
 export const McpServer = z.union([
-  z.object({ command: z.string().min(1), args: z.array(z.string()).default([]), env: Texts, cwd: z.string() }),
-  z.object({ url: z.url({ protocol: /^https?$/ }), headers: Texts }),
+  z.object({ command: z.string().min(1), args: z.array(z.string()).default([]), env: StringMap, cwd: z.string() }),
+  z.object({ url: z.url({ protocol: /^https?$/ }), headers: StringMap }),
 ])
 export type McpServer = z.output<typeof McpServer>
 

@@ -9,7 +9,7 @@ import { sft } from './methods/sft'
 import type { MethodSpec } from './methods/spec'
 import { text } from './methods/text'
 
-/** By the value of the recipe key `method`. The first method that takes a kind of data is the default for that data. */
+/** Keyed by the value of the recipe key `method`. The first method that takes a kind of data is its default. */
 export const methods = {
   sft,
   text,
@@ -25,7 +25,7 @@ export const Method = z.enum(Object.keys(methods) as Method[])
 
 export type RunKindName = MethodSpec['kind']
 
-/** The specs of one kind's methods, with their literal types, so that a table keyed by those is checked for gaps. */
+/** The specs of one kind's methods. Literal types are kept, so the compiler finds gaps in tables keyed by them. */
 export type SpecOfKind<Kind extends RunKindName = RunKindName> = Extract<(typeof methods)[Method], { kind: Kind }>
 
 export function methodsWhere(matches: (spec: MethodSpec) => boolean): Method[] {
@@ -45,7 +45,10 @@ export function defaultMethodFor(data: MethodSpec['data']): Method {
   return methodsWhere((spec) => spec.data === data)[0]!
 }
 
-/** For code that serves one kind of run, and needs the properties that only that kind's methods have. */
+/**
+ * Returns a method's spec, narrowed to one kind of run so that it has that kind's properties. It throws for a method of
+ * another kind.
+ */
 export function specOfKind<Kind extends RunKindName>(kind: Kind, method: Method): SpecOfKind<Kind> {
   const spec = methods[method]
   if (spec.kind !== kind) throw new Error(`The method ${method} is not of the kind ${kind}.`)

@@ -1,15 +1,15 @@
 /** The table of metrics that score a set of episodes. The code of each is metrics/episodes/<name>.ts. */
 
 export interface MetricSpec {
-  /** Its name in the summary of a run. */
+  /** The metric's name in the summary of a run. */
   label: string
   /** A share runs from 0 to 1, and is shown as a percentage. */
   scale: 'share' | 'number'
-  /** Set for a rate of failures, which is worth showing only when there were some. */
+  /** Hides the metric when it is 0. It suits a failure rate, which is worth showing only when there were failures. */
   hidesZero?: true
 }
 
-/** By the metric's key in steps and held-out scores. */
+/** Keyed by the metric's field name in a `Step` and a `Score`. */
 const table = {
   /** The mean reward that the environment gave. */
   reward: { label: 'reward', scale: 'number' },

@@ -1,16 +1,17 @@
 import { z } from 'zod'
 
-/** What a model can be converted to. A GGUF file of any other type is used as it is. */
+/** The quantizations that a model can be converted to. A GGUF file of any other type is used as it is. */
 export const Quant = z.enum(['q4_0', 'q4_k_m', 'q8_0', 'f16', 'f32'])
 export type Quant = z.infer<typeof Quant>
 
+/** A model that has been added to the home. `path` is its GGUF file. */
 export const Model = z.object({
   id: z.string(),
   name: z.string(),
   /** The hub repository or the path that it was added from. */
   source: z.string(),
   path: z.string(),
-  /** True when the file is in Whetstone's own folder. A person's own GGUF is used in place and never deleted. */
+  /** True when the file is in Whetstone's own folder. A user's own GGUF is used in place and never deleted. */
   managed: z.boolean(),
   architecture: z.string(),
   quant: z.string(),
@@ -22,7 +23,7 @@ export const Model = z.object({
 })
 export type Model = z.infer<typeof Model>
 
-/** About how much memory training takes, and whether this machine has it. */
+/** An estimate of the memory that training a model takes, and whether this machine has that much. */
 export const Fit = z.object({ memory_bytes: z.number(), fits: z.boolean() })
 export type Fit = z.infer<typeof Fit>
 
@@ -41,13 +42,14 @@ export type CatalogueEntry = z.infer<typeof CatalogueEntry>
 export const Offer = Fit.partial().extend({
   source: z.string(),
   name: z.string(),
-  /** The program that holds it, or the form that the hub has it in. */
+  /** Where the model is: the program that holds it, or the form in which the hub has it. */
   place: z.string(),
   licence: z.string().optional(),
   parameters: z.number().optional(),
   bytes: z.number().optional(),
-  /** Why it cannot be trained, and the nearest model of the catalogue, which can. */
+  /** Why the model cannot be trained, or null when it can. */
   problem: z.string().nullable(),
+  /** When there is a `problem`, the most similar model in the catalogue, as an alternative. */
   nearest: CatalogueEntry.pick({ source: true, name: true }).optional(),
 })
 export type Offer = z.infer<typeof Offer>

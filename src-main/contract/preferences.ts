@@ -1,9 +1,10 @@
 import { z } from 'zod'
 
-/** What clean-up can delete. None of it is needed to chat with, export or resume a run. */
+/** The kinds of file that clean-up can delete. None is needed to chat with, export or resume a run. */
 export const Reclaimable = z.enum(['leftovers', 'checkpoints', 'datasets'])
 export type Reclaimable = z.infer<typeof Reclaimable>
 
+/** The name and the description that the user is shown for each kind. */
 export const reclaimableWords: Record<Reclaimable, { name: string; text: string }> = {
   leftovers: {
     name: 'Leftovers',
@@ -19,18 +20,21 @@ export const reclaimableWords: Record<Reclaimable, { name: string; text: string 
   },
 }
 
+/** The categories that the home's disk usage is broken down into. */
 export const Stored = z.enum(['models', 'runs', 'datasets', 'exports', 'other'])
 
 export const Preferences = z.object({
+  /** The folder in which Whetstone stores everything. */
   home: z.string(),
-  /** The folder that the next start will use, when it is another. */
+  /** The home folder that the next start will use, or null when it stays the same. */
   next_home: z.string().nullable(),
   /** False when `WHETSTONE_HOME` decides it. */
   can_choose_home: z.boolean(),
-  /** In bytes. */
+  /** The bytes that each category takes. */
   used: z.record(Stored, z.number()),
+  /** The bytes that clean-up would free, for each kind. */
   clutter: z.record(Reclaimable, z.number()),
-  /** Where the hub's token is kept. No call gives the token itself. */
+  /** Where the Hugging Face token is kept, or null when there is none. No call returns the token itself. */
   token: z.enum(['environment', 'keychain', 'file']).nullable(),
 })
 export type Preferences = z.infer<typeof Preferences>

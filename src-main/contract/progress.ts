@@ -1,6 +1,6 @@
 import { z } from 'zod'
 
-/** How far one stage of long work has come. `total` is null while it is unknown. */
+/** The progress of one stage of a long operation. `total` is null while it is unknown. */
 export const Progress = z.object({
   label: z.string(),
   done: z.number(),

@@ -1,6 +1,6 @@
 /**
- * The one way that Whetstone's processes talk: renderer to host (IPC or WebSocket) and host to worker. A call has
- * an input, any number of updates while it works, and one output or failure. The caller may cancel it.
+ * The RPC protocol between all of Whetstone's processes: renderer to host (IPC or WebSocket), and host to worker. A
+ * call has an input, any number of updates while it runs, and one output or failure. The caller may cancel it.
  */
 import { z } from 'zod'
 import { Failure, toFailure, WhetstoneError } from './errors'
@@ -16,9 +16,11 @@ export type Input<Call extends CallSchema> = z.input<Call['input']>
 export type Output<Call extends CallSchema> = z.output<Call['output']>
 export type Update<Call extends CallSchema> = Call extends { update: z.ZodType } ? z.output<Call['update']> : never
 
+/** What a handler receives along with its input. */
 export interface CallContext<Report> {
   /** Aborted when the caller cancels or goes away. The handler may throw, or finish early with a result. */
   signal: AbortSignal
+  /** Sends an update to the caller. */
   report: (update: Report) => void
 }
 
@@ -46,9 +48,9 @@ export const Reply = z.discriminatedUnion('type', [
 ])
 export type Reply = z.infer<typeof Reply>
 
-/** A worker sends this each second, which tells its host that it is not stuck. */
+/** A worker sends this message every second, so that its host can tell when it has hung. */
 export const HEARTBEAT = 'heartbeat'
-/** A host sends this to ask a worker to end itself. */
+/** A host sends this message to ask a worker to exit. */
 export const LEAVE = 'leave'
 
 interface PendingCall {
@@ -59,7 +61,7 @@ interface PendingCall {
   release: () => void
 }
 
-/** The calling end. The transport passes it each reply, and closes it when the other end is gone. */
+/** The client side. The transport passes each reply to `receive`, and calls `close` when the other side is gone. */
 export class Caller<Calls extends CallMap> {
   private readonly pending = new Map<number, PendingCall>()
   private nextId = 1
@@ -98,7 +100,7 @@ export class Caller<Calls extends CallMap> {
       if (reply.type === 'output') call.resolve(call.schema.output.parse(reply.output) as never)
       else call.reject(WhetstoneError.from(reply.failure))
     } catch (error) {
-      // Nobody is listening to this call any more, so the work behind it must not go on.
+      // The caller has stopped listening to this call, so cancel the work behind it.
       this.send({ type: 'cancel', id: reply.id })
       call.reject(error)
     }
@@ -115,7 +117,7 @@ export class Caller<Calls extends CallMap> {
   }
 }
 
-/** The answering end, for one caller. It trusts nothing that it receives. */
+/** The server side, for one caller. It validates every message and every input that it receives. */
 export class Responder<Calls extends CallMap> {
   private readonly running = new Map<number, AbortController>()
 

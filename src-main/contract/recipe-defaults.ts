@@ -37,7 +37,7 @@ function untilMaxSteps(defaults: Partial<Recipe>, given: Fields): Partial<Recipe
   return given.max_steps === undefined ? defaults : { ...defaults, epochs: MAX_EPOCHS }
 }
 
-/** Each kind's last word on the defaults, which depends on whether a key was given at all. */
+/** Each kind of run's final adjustment of the defaults, for rules that depend on whether a key was given at all. */
 const adjustDefaults: Record<RunKindName, (defaults: Partial<Recipe>, given: Fields) => Partial<Recipe>> = {
   offline: (defaults) => defaults,
   rl: untilMaxSteps,
@@ -60,6 +60,7 @@ export function unmetKey(condition: Condition, fields: Fields): keyof Recipe | u
   return keys.find((key) => !condition[key]!.includes((fields[key] ?? defaultOf(key)) as string))
 }
 
+/** The defaults that override the schema's for a recipe with these fields. */
 export function specialDefaultsFor(fields: Fields): Partial<Recipe> {
   const met = specialDefaults.reduce<Partial<Recipe>>(
     (all, [when, defaults]) => (unmetKey(when, fields) ? all : { ...all, ...defaults }),

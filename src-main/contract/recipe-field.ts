@@ -1,8 +1,9 @@
 import { z } from 'zod'
 
-/** A field has an effect only while each of these other fields has one of the values given. */
+/** A condition on a recipe. It holds when each of these keys has one of the values listed for it. */
 export type Condition = Record<string, readonly string[]>
 
+/** The metadata of a recipe field: its title, its help text, and the condition under which it has an effect. */
 export const about = (title: string, description: string, only?: Condition) => ({
   title,
   description,

@@ -10,12 +10,12 @@ import { runKindName, traitsOf } from './run-kinds'
 type Fields = Record<string, unknown>
 type Fault = [message: string, hint: string]
 
-/** The field whose value leaves `key` with no effect, if there is one. */
+/** The key whose value makes `key` have no effect, such as `method` for `beta` under SFT. Undefined when it has one. */
 export function overruledBy(key: keyof Recipe, fields: Fields): keyof Recipe | undefined {
   return unmetKey((Recipe.shape[key].meta()?.only ?? {}) as Condition, fields)
 }
 
-/** A sentence for each field that was changed to no effect. */
+/** A warning for each key that was changed from its default but has no effect. */
 export function idleFields(recipe: Recipe): string[] {
   return (Object.keys(Recipe.shape) as (keyof Recipe)[]).flatMap((key) => {
     const other = recipe[key] !== defaultOf(key) && overruledBy(key, recipe)
@@ -23,6 +23,7 @@ export function idleFields(recipe: Recipe): string[] {
   })
 }
 
+/** Whether the run uses its best checkpoint and not its last. Early stopping implies it. */
 export function keepsBest({ keep_best, patience }: Recipe): boolean {
   return keep_best || patience !== undefined
 }
@@ -51,7 +52,8 @@ const kindFaults: Record<RunKindName, (recipe: Recipe) => Fault | undefined> = {
   forecast: () => undefined,
 }
 
-function checkAgreement(recipe: Recipe): Recipe {
+/** Throws when the recipe's keys, though each is valid alone, contradict each other. */
+function checkConsistency(recipe: Recipe): Recipe {
   const { method, loss } = recipe
   const losses: readonly string[] = methods[method].losses
   if (traitsOf(recipe).hasLanguageModel && recipe.model === undefined) {
@@ -78,7 +80,7 @@ function checkAgreement(recipe: Recipe): Recipe {
   return recipe
 }
 
-/** A number in quotes, where the field takes no text. */
+/** Converts a quoted number, such as "1e-4", to a number, unless the field accepts it as a string. */
 function unquoted(key: keyof Recipe, value: unknown): unknown {
   const isNumeral = typeof value === 'string' && /^-?\d+(\.\d+)?(e-?\d+)?$/i.test(value)
   return isNumeral && !Recipe.shape[key].safeParse(value).success ? Number(value) : value
@@ -99,7 +101,7 @@ export function parseRecipe(fields: Fields): Recipe {
       .map(([key, value]) => [key, unquoted(key as keyof Recipe, value)]),
   )
   const parsed = Recipe.safeParse({ ...specialDefaultsFor(given), ...given })
-  if (parsed.success) return checkAgreement(parsed.data)
+  if (parsed.success) return checkConsistency(parsed.data)
 
   const issue = parsed.error.issues[0]!
   const key = issue.path[0] as keyof Recipe

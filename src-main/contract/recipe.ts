@@ -17,7 +17,8 @@ export const LoraTarget = z.enum(['q', 'k', 'v', 'o', 'gate', 'up', 'down', 'exp
 export type LoraTarget = z.infer<typeof LoraTarget>
 
 export const MAX_EPOCHS = 1000
-const forData = { method: methodsOfKind('offline') }
+// Conditions for `about`, which limit a field to the methods that it has an effect on.
+const forOffline = { method: methodsOfKind('offline') }
 const forLanguage = { method: methodsOfKind('offline', 'rl') }
 const weight = z.number().positive().max(100).default(1)
 const decay = z.number().min(0).max(0.99999)
@@ -90,7 +91,7 @@ export const Recipe = z.strictObject({
   ),
   max_rows: count
     .optional()
-    .meta(about('Row limit', 'Use a random sample of this many rows, where the data has more.', forData)),
+    .meta(about('Row limit', 'Use a random sample of this many rows, where the data has more.', forOffline)),
   eval_fraction: z
     .number()
     .min(0)
@@ -221,7 +222,7 @@ export const Recipe = z.strictObject({
       about(
         'Tuning',
         '`lora` trains a small adapter. `full` trains every weight, in 16 bytes of memory for each.',
-        forData,
+        forOffline,
       ),
     ),
   init: z
@@ -277,7 +278,7 @@ export const Recipe = z.strictObject({
     .min(0)
     .max(8)
     .default(0)
-    .meta(about('Sample replies', 'How many held-out prompts to answer each time that the run is scored.', forData)),
+    .meta(about('Sample replies', 'How many held-out prompts to answer each time that the run is scored.', forOffline)),
   patience: count
     .optional()
     .meta(about('Patience', 'End early after this many held-out scores with no new best, and keep the best.')),

@@ -11,9 +11,9 @@ export interface RunKindTraits {
   hasEpisodes: boolean
   /** The held-out score that tells whether training helped. */
   mainScore: 'loss' | 'reward'
-  /** What a run's `tokens` count. */
+  /** The unit of a run's `tokens` field, and so of its speed. */
   speedUnit: 'token' | 'window'
-  /** What the counts of a run's `data` count. */
+  /** The unit of the counts in a run's `DataSummary`. */
   dataUnit: 'row' | 'window'
 }
 
@@ -23,7 +23,7 @@ const traits: Record<RunKindName, RunKindTraits> = {
   forecast: { hasLanguageModel: false, hasEpisodes: false, mainScore: 'loss', speedUnit: 'window', dataUnit: 'window' },
 }
 
-/** It also takes recipe fields that have not been checked yet. A missing or unknown method counts as offline. */
+/** Returns the kind of a recipe, which need not be validated yet. A missing or unknown method counts as offline. */
 export function runKindName({ method }: { method?: unknown }): RunKindName {
   const known = Method.safeParse(method).data
   return known ? methods[known].kind : 'offline'

@@ -1,3 +1,4 @@
+/** The schemas of a run: its status, its metrics, its estimate and its exports. */
 import { z } from 'zod'
 import { Rejection } from './dataset'
 import { Failure } from './errors'
@@ -7,7 +8,10 @@ import { Progress } from './progress'
 import { Recipe } from './recipe'
 import { ChannelScore } from './skill'
 
-/** `stopped` and `paused` were asked for and saved first, and only `stopped` was scored. `interrupted` lost its host. */
+/**
+ * A `stopped` or `paused` run was asked to end, and saved a checkpoint first. A stopped run is also evaluated on its
+ * held-out data. An `interrupted` run lost its host, which was killed or crashed.
+ */
 export const RunStatus = z.enum([
   'queued',
   'preparing',
@@ -26,33 +30,41 @@ export function isActive(status: RunStatus): boolean {
 
 const metricShape = Object.fromEntries(metricNames.map((name) => [name, z.number()])) as Record<MetricName, z.ZodNumber>
 
-/** Means that only some methods have. The reward of a reply in a pair is beta times the log of policy over reference. */
+/**
+ * The metrics that only some methods report. Each is a mean over a step or an evaluation. In a preference method, a
+ * reply's reward is the implicit one: beta * log(policy probability / reference probability).
+ */
 export const Measures = z
   .object({
     /** The share of pairs whose chosen reply has the higher reward. */
     accuracy: z.number(),
+    /** The chosen reply's reward minus the rejected reply's. */
     margin: z.number(),
     chosen_reward: z.number(),
     rejected_reward: z.number(),
+    /** An estimate of the KL divergence of the policy from the reference. */
     kl: z.number(),
     ...metricShape,
-    /** The share of groups whose episodes all scored alike, and so teach nothing. */
+    /** The share of groups whose episodes all got about the same reward, and so give no learning signal. */
     tied: z.number(),
-    /** How many adapters behind the trainer a turn was sampled. */
+    /** How many policy versions behind the trainer the sampler was when it sampled a turn. */
     staleness: z.number(),
-    /** For each token, the size of the log of the trainer's probability over the sampler's. */
+    /** The absolute difference between the trainer's and the sampler's log-probability of a token. */
     mismatch: z.number(),
-    /** The share of tokens that gave no gradient because of the clip. */
+    /** The share of tokens whose gradient was zeroed by clipping the importance ratio. */
     clipped: z.number(),
   })
   .partial()
 export type Measures = z.infer<typeof Measures>
 
-/** `loss` is the mean for each trained token, or for each row under a preference method. */
+/** A held-out loss. `loss` is the mean per trained token, or per row under a preference method. */
 export const LossScore = Measures.extend({ loss: z.number(), trained_tokens: z.number() })
 export type LossScore = z.infer<typeof LossScore>
 
-/** An agent has a `reward` in place of a loss. A forecaster also has its errors: at one step, and by channel and lead. */
+/**
+ * The result of an evaluation, for any kind of run. An agent has a `reward` instead of a `loss`. A forecaster also has
+ * `rmse` and `persistence_rmse` one step ahead, and `channels`, which has the errors by channel and lead time.
+ */
 export const Score = LossScore.extend({
   rmse: z.number(),
   persistence_rmse: z.number(),
@@ -60,7 +72,7 @@ export const Score = LossScore.extend({
 }).partial()
 export type Score = z.infer<typeof Score>
 
-/** What scores are ranked by. Lower is better. */
+/** The number that ranks checkpoints: the loss, or for an agent the negated reward. Lower is better. */
 export function selectionMetric({ loss, reward }: Score): number {
   return loss ?? -reward!
 }
@@ -72,7 +84,7 @@ export const Step = Measures.extend({
   loss: z.number().nullable(),
   learning_rate: z.number(),
   grad_norm: z.number().nullable(),
-  /** Prompt and answer tokens of this step's examples, or a forecaster's windows. */
+  /** The prompt and answer tokens in this step's batch. For a forecaster, it is the number of windows. */
   tokens: z.number(),
   /** How long this step took. */
   seconds: z.number(),
@@ -83,20 +95,20 @@ export type Step = z.infer<typeof Step>
 export const Evaluation = Score.extend({ step: z.number() })
 export type Evaluation = z.infer<typeof Evaluation>
 
-/** What the model said after `step` updates. */
+/** The model's replies to the run's sample prompts, after `step` updates. */
 export const Sampling = z.object({
   step: z.number(),
   replies: z.array(z.object({ prompt: z.string(), reply: z.string() })),
 })
 export type Sampling = z.infer<typeof Sampling>
 
-/** What became of the rows of a run's data. */
+/** How the rows of a run's data were split, truncated and dropped. */
 export const DataSummary = z.object({
   train_rows: z.number(),
   eval_rows: z.number(),
-  /** Rows that were cut at `max_length` and still have something to learn. */
+  /** How many rows were cut at `max_length` and still have tokens to train on. */
   truncated: z.number(),
-  /** Rows left out, of which `rejected` lists the first. */
+  /** How many rows were left out. `rejected` lists the first of them. */
   dropped: z.number(),
   rejected: z.array(Rejection),
 })
@@ -111,6 +123,7 @@ export const RunName = z
   .regex(/^\P{Cc}*$/u, 'A name is one line of text')
 
 export const Run = z.object({
+  /** The run's id, such as `run-0a1b2c3d4e`. */
   run: z.string(),
   name: z.string(),
   status: RunStatus,
@@ -119,23 +132,28 @@ export const Run = z.object({
   model_name: z.string(),
   /** What the run is doing when it is not taking steps. */
   progress: Progress.nullable(),
+  /** True once the run has been asked to stop or to pause. */
   stop_requested: z.boolean(),
   data: DataSummary.nullable(),
+  /** How many steps have been taken. `total_steps` is null until the trainer has started. */
   steps: z.number(),
   total_steps: z.number().nullable(),
+  /** The sum of the steps' `tokens`. */
   tokens: z.number(),
-  /** The training loop alone, without held-out scoring. */
+  /** The time spent in training steps, without held-out evaluation. */
   seconds: z.number(),
   peak_mb: z.number().nullable(),
   device: z.string().nullable(),
   kernels: z.string().nullable(),
+  /** The held-out score before the first step. */
   before: Score.nullable(),
+  /** The held-out score of `checkpoint`, set when the run ends. */
   after: Score.nullable(),
-  /** The steps that are saved, in order. */
+  /** The steps that have a checkpoint, in ascending order. */
   checkpoints: z.array(z.number()),
-  /** The one that chat and export use, and that `after` scores: the newest, or the best when the recipe keeps that. */
+  /** The step of the checkpoint that chat and export use: the newest, or the best when the recipe keeps the best. */
   checkpoint: z.number().nullable(),
-  /** The step that each resume went on from. */
+  /** The step that each resume continued from. */
   resumes: z.array(z.number()),
   warnings: z.array(z.string()),
   failure: Failure.nullable(),
@@ -144,17 +162,18 @@ export const Run = z.object({
 })
 export type Run = z.infer<typeof Run>
 
-/** A run that diverged would only diverge again. */
+/** Whether a run ended early and can continue. A run that diverged cannot, since it would only diverge again. */
 export function isResumable({ status, failure }: Run): boolean {
   return !isActive(status) && status !== 'finished' && failure?.code !== 'diverged'
 }
 
-/** `RUN@STEP` names one checkpoint of a run. */
+/** Splits `RUN@STEP`, which names one checkpoint of a run. A plain run id has no `step`. */
 export function parseRunName(name: string): { id: string; step?: number } {
   const [, id, step] = /^(run-\w+)@(\d{1,15})$/.exec(name) ?? []
   return id ? { id, step: Number(step) } : { id: name }
 }
 
+/** A run's time series: its training steps, its held-out scores and its sample replies. */
 export const Measurements = z.object({
   metrics: z.array(Step),
   evaluations: z.array(Evaluation),
@@ -164,26 +183,33 @@ export type Measurements = z.infer<typeof Measurements>
 
 export const RunDetail = Run.extend({
   ...Measurements.shape,
-  /** The runs that it goes on from, earliest first, as far back as they still exist. */
+  /** The chain of runs that this one continues through `from`, earliest first, as far back as they still exist. */
   lineage: z.array(Run.pick({ run: true, name: true }).extend({ method: Method })),
 })
 export type RunDetail = z.infer<typeof RunDetail>
 
+/** The predicted length, peak memory and duration of a run. */
 export const Estimate = z.object({
   steps: z.number(),
   estimated_mb: z.number(),
   estimated_seconds: z.number(),
   device: z.string(),
-  /** That a GPU could not be used, or that the run will not fit, with what to change. */
+  /** Says when a GPU could not be used or the run will not fit in memory, and what to change. */
   warnings: z.array(z.string()),
 })
 export type Estimate = z.infer<typeof Estimate>
 
-/** `gguf-lora` is an adapter. `merged` is a whole model, and `ollama` is that with a Modelfile. `safetensors` is a forecaster. */
+/**
+ * `gguf-lora` is a LoRA adapter for llama.cpp, and `peft` is one for Hugging Face's PEFT. `merged` is a whole GGUF
+ * model, and `ollama` is that model with a Modelfile. `safetensors` is a forecaster.
+ */
 export const ExportFormat = z.enum(['gguf-lora', 'merged', 'ollama', 'peft', 'safetensors'])
 export type ExportFormat = z.infer<typeof ExportFormat>
 
-/** The losses, on the same rows, of the base model (for a forecaster, persistence), the trained one, and the export as read back from disk. */
+/**
+ * Verifies an export with three losses on the same rows: that of the base model (for a forecaster, of persistence),
+ * that of the trained model, and that of the export as read back from disk.
+ */
 export const ExportCheck = z.object({
   base_loss: z.number(),
   trained_loss: z.number(),
@@ -194,9 +220,10 @@ export const ExportCheck = z.object({
 })
 export type ExportCheck = z.infer<typeof ExportCheck>
 
-/** A gain below this is lost in the rounding of a loss. */
+/** An improvement in loss smaller than this cannot be told from rounding error. */
 const MIN_GAIN = 1e-3
 
+/** Warns when an export keeps under 90% of the improvement in loss, as merging into quantized weights can cause. */
 export function exportWarning({ base_loss, trained_loss, exported_loss }: ExportCheck): string | undefined {
   const gain = base_loss - trained_loss
   const kept = (base_loss - exported_loss) / gain

@@ -1,4 +1,4 @@
-/** Learning-rate schedules. They are here so that the wizard draws the very curve that training follows. */
+/** Learning-rate schedules. They are in contract/ so that the wizard can plot the same curve that training uses. */
 import type { Recipe } from './recipe'
 
 export type Schedule = Pick<
@@ -8,7 +8,7 @@ export type Schedule = Pick<
 
 const cosine = (done: number, length: number) => (1 + Math.cos((Math.PI * done) / length)) / 2
 
-/** From 1 down to 0, when `done` of the `length` steps after warm-up have been taken. */
+/** Each returns a multiplier from 1 down to 0, when `done` of the `length` steps after warm-up have been taken. */
 const curves: Record<Recipe['schedule'], (done: number, length: number, schedule: Schedule) => number> = {
   cosine,
   linear: (done, length) => 1 - done / length,

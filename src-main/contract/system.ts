@@ -7,10 +7,11 @@ export const DeviceInfo = z.object({
 })
 export type DeviceInfo = z.infer<typeof DeviceInfo>
 
-/** Something that this machine lacks, and its fix. */
+/** Something that this machine lacks, and how to fix that. */
 export const Problem = z.object({ message: z.string(), hint: z.string() })
 export type Problem = z.infer<typeof Problem>
 
+/** What `whetstone doctor` reports. `kernels` names the CPU kernels in use. */
 export const Diagnosis = z.object({
   version: z.string(),
   node: z.string(),

@@ -3,14 +3,14 @@ import { overruledBy } from './recipe-rules'
 import type { Estimate } from './run'
 
 const TRIAL_SECONDS = 300
-/** Scoring takes the rest. */
+/** The share of a trial's time that goes to training. Held-out evaluation takes the rest. */
 const SHARE_TRAINING = 0.8
 
-/** The changes that cut a run to about five minutes. There are none for one that takes under ten. */
+/** The recipe changes that shorten a run to a trial of about five minutes. Undefined for a run of under ten. */
 export function trialOf(recipe: Recipe, { steps, estimated_seconds }: Estimate): Partial<Recipe> | undefined {
   if (estimated_seconds < 2 * TRIAL_SECONDS || steps === 1) return undefined
   const max_steps = Math.max(1, Math.floor((SHARE_TRAINING * TRIAL_SECONDS * steps) / estimated_seconds))
-  // A share of all the rows would take longer to score than the trial has.
+  // Limit the rows too, or the held-out fraction of a large dataset would take longer to score than the whole trial.
   const rows = Math.max(20, Math.ceil((max_steps * recipe.batch_size) / (1 - recipe.eval_fraction)))
   return {
     max_steps,

@@ -6,12 +6,15 @@ import { samplerFiles } from '../contract/workers/trainer'
 import type { Context } from '../runtime/context'
 import type { Supervisor, WorkerOf } from '../runtime/supervisor'
 import { replyWithTools } from './agents/chat'
-import { resolveTarget, systemOf, type Target } from './targets'
+import { resolveTarget, systemPromptOf, type Target } from './targets'
 
 /** Long enough to read a reply and type the next message. */
 const defaultIdleMilliseconds = 3 * 60_000
 
-/** The one sampler process of a host. Ending it is the only way to get back all the memory of a model and adapter. */
+/**
+ * Keeps the host's one chat sampler loaded between replies. The process is ended when it is idle or the model changes,
+ * since that is the only way to free all the memory of a model and its adapter.
+ */
 class WarmSampler {
   private current: { key: string; worker: WorkerOf<'sampler'> } | undefined
   private idleTimer: NodeJS.Timeout | undefined
@@ -61,7 +64,7 @@ export function chatHandlers(
   return {
     async 'chat.reply'({ target: reference, adapter, tools, ...given }, { signal, report }) {
       const target = await resolveTarget(context, reference, { signal }, adapter)
-      const content = given.raw ? undefined : systemOf(target.run)
+      const content = given.raw ? undefined : systemPromptOf(target.run)
       const opening = content && given.messages[0]!.role !== 'system' ? [{ role: 'system' as const, content }] : []
       const request = { ...given, messages: [...opening, ...given.messages] }
       if (tools) return replyWithTools(context, target, request, { signal, report })

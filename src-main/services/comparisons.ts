@@ -1,4 +1,4 @@
-/** Several models on the same prompts. */
+/** Compares several models' replies to the same prompts. */
 import type { Calls } from '../contract/channels'
 import { MAX_PROMPTS } from '../contract/comparison'
 import type { Message } from '../contract/dataset'
@@ -10,10 +10,10 @@ import type { Context } from '../runtime/context'
 import { writeRows } from './datasets/writing'
 import { runKindOf } from './runs/kinds/registry'
 import { currentRun } from './runs/orphans'
-import { resolveTarget, systemOf } from './targets'
+import { resolveTarget, systemPromptOf } from './targets'
 
-/** A contender's instructions go before any that the prompt has. */
-function instructed(prompt: Message[], system: string | undefined): Message[] {
+/** Adds a contender's system prompt, in front of any that the prompt already has. */
+function withSystemPrompt(prompt: Message[], system: string | undefined): Message[] {
   if (!system?.trim()) return prompt
   if (prompt[0]!.role !== 'system') return [{ role: 'system', content: system }, ...prompt]
   return prompt.with(0, { role: 'system', content: `${system}\n\n${prompt[0]!.content}` })
@@ -28,9 +28,9 @@ export function comparisonHandlers(context: Context, chat: Pick<Handlers<Calls>,
       const prompts = await runKindOf(run.recipe).heldOutPrompts(context, run)
       if (prompts.length === 0)
         throw new WhetstoneError('no_usable_rows', `The run ${run.run} held out no prompts.`, 'Type a prompt instead.')
-      // The run's own instructions are part of that contender, and not of the prompt.
+      // Remove the run's own system prompt. It belongs to that contender, and the others must not get it.
       const isOwn = ({ role, content }: Message, index: number) =>
-        index === 0 && role === 'system' && content === systemOf(run)
+        index === 0 && role === 'system' && content === systemPromptOf(run)
       return {
         prompts: prompts
           .slice(0, MAX_PROMPTS)
@@ -40,7 +40,7 @@ export function comparisonHandlers(context: Context, chat: Pick<Handlers<Calls>,
 
     async 'comparisons.answer'({ contenders, prompts, max_tokens }, call) {
       const { signal, report } = call
-      // A slip in the last name should not wait for all the others' replies.
+      // Resolve every target first, so that a typo in the last one fails before any reply is generated.
       const targets = []
       for (const { target, adapter } of contenders) targets.push(await resolveTarget(context, target, call, adapter))
       const raw = targets.some(({ run }) => isRawText(run?.recipe.method))
@@ -54,7 +54,7 @@ export function comparisonHandlers(context: Context, chat: Pick<Handlers<Calls>,
           const request = {
             target,
             adapter,
-            messages: instructed(prompt, system),
+            messages: withSystemPrompt(prompt, system),
             max_tokens,
             raw,
             temperature: 0,

@@ -15,7 +15,7 @@ import { resolveModel } from './models/resolve'
 import { trainedWeights } from './runs/checkpoints'
 import { currentRun } from './runs/orphans'
 
-/** A model to load, and what a run has trained of it. */
+/** A base model to load, and the trained weights to use with it, if any. */
 export interface Target {
   model: Model
   run?: Run
@@ -24,16 +24,17 @@ export interface Target {
 
 type Options = Partial<CallContext<Progress>>
 
+/** Whether `name` looks like `RUN` or `RUN@STEP`. An existing file of that name takes priority. */
 export const isRunName = (name: string) => /^run-[0-9a-z]*(@\d*)?$/.test(name) && !existsSync(name)
 
-/** Takes `RUN`, `RUN@STEP`, or a model's id, hub repository or path. `adapter` takes the place of a run's own. */
+/** Resolves `RUN`, `RUN@STEP`, or a model's id, hub repository or path. `adapter` replaces a run's own adapter. */
 export async function resolveTarget(
   context: Context,
   name: string,
   options: Options = {},
   adapter?: string,
 ): Promise<Target> {
-  // A slip in its path should not wait for a download.
+  // Check the adapter's path first, so that a typo in it fails before a model is downloaded.
   if (adapter !== undefined) await stat(adapter)
   const target: Target = isRunName(name)
     ? await resolveRun(context, name, options)
@@ -53,7 +54,10 @@ async function resolveRun(context: Context, name: string, options: Options) {
   return { run, trained, model: await modelOf(context, run, options) } satisfies Target
 }
 
-/** The very file that the run was trained on. An adapter loads on any of the same shape, and then gives nonsense. */
+/**
+ * Returns the exact model file that the run was trained on, verified by its hash. An adapter would load on any model of
+ * the same shape, but would then produce nonsense.
+ */
 export async function modelOf(context: Context, run: Run, options: Options): Promise<Model> {
   if (!listModels(context.db).some(({ id }) => id === run.model_id)) {
     const message = `The model of the run ${run.run}, ${run.model_id}, has been removed.`
@@ -69,6 +73,6 @@ export async function modelOf(context: Context, run: Run, options: Options): Pro
 }
 
 /** The system prompt that a run was trained with, if its recipe gave one. */
-export function systemOf(run: Run | undefined): string | undefined {
+export function systemPromptOf(run: Run | undefined): string | undefined {
   return run?.recipe.system?.trim() && !overruledBy('system', run.recipe) ? run.recipe.system : undefined
 }

@@ -3,10 +3,11 @@ import { Quant } from '../model'
 import { Progress } from '../progress'
 import type { CallMap } from '../protocol'
 
+/** The calls of the worker that converts and quantizes models. */
 export const converterCalls = {
   /** Fails when the folder's config or tokenizer cannot be converted. The weights need not be there yet. */
   check: { input: z.object({ folder: z.string() }), output: z.object({}) },
-  /** `source` is a Hugging Face folder or a GGUF file. `out` is written whole or not at all. */
+  /** Converts `source`, a Hugging Face folder or a GGUF file, to the GGUF file `out`, which is written atomically. */
   convert: {
     input: z.object({
       source: z.string(),
@@ -18,6 +19,6 @@ export const converterCalls = {
     update: Progress,
     output: z.object({}),
   },
-  /** Writes a GGUF file's weights in f16, with whatever they lost to quantizing. */
+  /** Dequantizes a GGUF file's weights to f16. The values stay those of the quantized model. */
   unpack: { input: z.object({ source: z.string(), out: z.string(), threads: z.int().min(1) }), output: z.object({}) },
 } satisfies CallMap

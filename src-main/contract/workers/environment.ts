@@ -13,17 +13,18 @@ export const EnvironmentSettings = Recipe.pick({
   mcp_reset: true,
   judge: true,
 }).extend({
-  /** Those that the person has agreed to. */
+  /** The MCP servers, which the user has approved. */
   servers: McpServers,
   /** A folder for the episodes' files, which the host deletes. */
   scratch: z.string(),
 })
 export type EnvironmentSettings = z.output<typeof EnvironmentSettings>
 
+/** What an environment reports about itself when it is opened. */
 export const Traits = z.object({
-  /** The most episodes that can be open together, or null for any number. */
+  /** The maximum number of episodes that can be open at once, or null for no limit. */
   parallel: z.number().nullable(),
-  /** Every tool of its servers, whether it is switched on or not. */
+  /** Every tool of the environment's MCP servers, whether or not it is enabled. */
   tools: z.array(ServedTool),
   warnings: z.array(z.string()),
 })
@@ -31,14 +32,17 @@ export type Traits = z.infer<typeof Traits>
 
 const OneEpisode = z.object({ episode: z.number() })
 
-/** `open` comes first. A process serves one environment, and many of its episodes at once. */
+/**
+ * The calls of the worker that runs an environment. `open` must come first. One process serves one environment, and
+ * runs many of its episodes at once.
+ */
 export const environmentCalls = {
   open: { input: EnvironmentSettings, output: Traits },
-  /** The tasks that it cannot play or score, by their place in the list, from 1. */
+  /** Returns the tasks that the environment cannot play or score. `row` is a task's position in `tasks`, from 1. */
   check: { input: z.object({ tasks: z.array(TaskRow) }), output: z.object({ unfit: z.array(Rejection) }) },
   reset: { input: OneEpisode.extend({ task: TaskRow }), output: Opening },
   step: { input: OneEpisode.extend({ action: z.string(), ...Manner.shape }), output: Outcome },
-  /** The actions that solve the task of an episode that has just been reset, as far as it knows them. */
+  /** Returns the known solution of an episode's task, as a list of actions. Call it straight after `reset`. */
   solution: {
     input: OneEpisode,
     output: z.object({ actions: z.array(z.object({ action: z.string(), isCall: z.boolean() })) }),
@@ -46,9 +50,11 @@ export const environmentCalls = {
   close: { input: OneEpisode, output: z.object({}) },
 } satisfies CallMap
 
-/** A question for a model other than the one that is trained. The answer is JSON that fits `schema`. */
+/**
+ * A prompt for a judge, which is a model other than the one being trained. It must answer in JSON that fits `schema`.
+ */
 export const Question = z.object({ messages: z.array(Message), schema: JsonSchema })
 export type Question = z.infer<typeof Question>
 
-/** What an environment may ask of its host. */
+/** The calls that an environment's worker makes to its host. */
 export const judgeCalls = { judge: { input: Question, output: z.object({ answer: z.json() }) } } satisfies CallMap

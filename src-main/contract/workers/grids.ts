@@ -7,28 +7,36 @@ import type { CallMap } from '../protocol'
 import { Recipe } from '../recipe'
 import { DataSummary } from '../run'
 
-/** `card` is that of a trained forecaster, whose grid the data has to have. */
-const Planned = z.object({ recipe: Recipe, card: ForecasterCard.nullable() })
+/** When the recipe continues a trained forecaster, `card` describes it, and the data must be on the same grid. */
+const PlanRequest = z.object({ recipe: Recipe, card: ForecasterCard.nullable() })
 
+/** The calls of the worker that reads gridded data. A frame file is a run's own copy of the selected frames. */
 export const gridCalls = {
+  /** Writes the built-in simulated dataset. */
   simulate: { input: z.object({ out: z.string() }), update: Progress, output: z.object({}) },
   inspect: calls['grids.inspect'],
   offer: calls['grids.offer'],
   summarize: calls['grids.summarize'],
   picture: calls['grids.picture'],
-  /** Reads a few frames at most. `windows` is how many it would train on if no frame is wholly missing. */
+  /**
+   * Sizes up a run, reading at most a few frames. `windows` is the number of training windows if no frame is wholly
+   * missing, and `bytes` is the size of the frame files.
+   */
   plan: {
-    input: Planned,
+    input: PlanRequest,
     update: Progress,
     output: z.object({ grid: Grid, windows: z.number(), bytes: z.number() }),
   },
-  /** Writes the frame files `train` and, when frames are held out, `eval`. `earlier` is the `train` of the stage before. */
+  /**
+   * Writes the frame files `train` and, when frames are held out, `eval`. `earlier` is the `train` file of the run that
+   * this one continues.
+   */
   prepare: {
-    input: Planned.extend({ train: z.string(), eval: z.string(), earlier: z.string().nullable() }),
+    input: PlanRequest.extend({ train: z.string(), eval: z.string(), earlier: z.string().nullable() }),
     update: Progress,
     output: z.object({ summary: DataSummary, warnings: z.array(z.string()) }),
   },
-  /** Writes a frame file of all the frames, or of the last ones that a forecast starts from. */
+  /** Writes a frame file with all the frames, or with only the last ones, which are the inputs of a forecast. */
   extract: {
     input: GridSource.extend({ card: ForecasterCard, frames: z.enum(['all', 'last']), out: z.string() }),
     update: Progress,

@@ -1,13 +1,16 @@
-/** A run on several ranks. The first leads: it makes every decision, and calls the others over MPI. */
+/** The calls of a distributed run. Rank 0 is the leader: it makes every decision, and calls the followers over MPI. */
 import { z } from 'zod'
 import type { CallMap } from '../protocol'
 import { Recipe } from '../recipe'
 
-/** The SHA-256 of what a rank was started with. Null where it has none, as when a run is resumed. */
+/**
+ * Hashes of the recipe and the data that a rank was started with, to detect ranks that disagree. Each is null when the
+ * rank has none, as in a resumed run.
+ */
 export const Claims = z.object({ recipe: z.string().nullable(), data: z.string().nullable() })
 export type Claims = z.infer<typeof Claims>
 
-/** What the leader's host adds to a job. A forecaster has no model. */
+/** What the leader's host adds to a training job. `size` is the number of ranks. `model` is null for a forecaster. */
 export const ProcessGroup = z.object({
   size: z.int().min(2),
   claims: Claims,
@@ -15,24 +18,29 @@ export const ProcessGroup = z.object({
 })
 export type ProcessGroup = z.infer<typeof ProcessGroup>
 
+/** The description of the job that the leader sends to each follower before training. */
 export const Briefing = ProcessGroup.extend({ recipe: Recipe })
 export type Briefing = z.infer<typeof Briefing>
 
 const Nothing = z.object({})
-/** Batches, tallies, slots and episodes pass as they are, between copies of one program. */
+/** Batches, metric sums, rollout requests and episodes are not validated, since both sides run the same release. */
 const Opaque = z.unknown()
 
-/** `adapter` is a file on the machine of whoever gets the call. Each update is some episodes that have ended. */
+/**
+ * Plays rollouts on another rank. `adapter` is a file on the receiver's machine, and `version` is its policy version.
+ * Each update carries some finished episodes.
+ */
 export const play = {
   input: z.object({ requests: Opaque, adapter: z.string().nullable(), version: z.number(), temperature: z.number() }),
   update: Opaque,
   output: Nothing,
 }
 
-/** What the leader's trainer asks of each other rank's. */
+/** The calls that the leader's trainer makes to each follower's worker. */
 export const rankCalls = {
+  /** `version` is the leader's release of Whetstone, which must match the follower's. */
   brief: { input: Briefing.extend({ version: z.string() }), output: Nothing },
-  /** Writes a piece of a file, by its name in the rank's own folder. */
+  /** Writes one chunk of a file. `name` is relative to the follower's scratch folder. */
   write: {
     input: z.object({
       name: z.string().regex(/^\w[\w-]*(\/\w+)?\.\w+$/),
@@ -41,29 +49,37 @@ export const rankCalls = {
     }),
     output: Nothing,
   },
-  /** Each is the name of what has been written. */
+  /**
+   * Sets up the learner. `train` and `start` name files sent with `write`. `resume` is the step of a sent checkpoint.
+   */
   open: {
     input: z.object({ train: z.string().nullable(), start: z.string().nullable(), resume: z.number().nullable() }),
     output: z.object({ warnings: z.array(z.string()) }),
   },
+  /** This call, `accumulate` and `apply` run the follower's `Learner` methods of the same names (training/loop.ts). */
   batchStatistic: { input: z.object({ batch: Opaque }), output: Opaque },
   accumulate: { input: z.object({ batch: Opaque, batchMean: z.number().optional() }), output: Opaque },
-  /** Takes part in summing the gradient. */
+  /** Joins the all-reduce that sums the gradient across ranks. */
   sum: { input: Nothing, output: Nothing },
   apply: { input: z.object({ rate: z.number(), scale: z.number() }), output: Nothing },
   play,
+  /** Deletes an adapter that was sent with `write`. */
   remove: { input: z.object({ name: z.string().regex(/^\w[\w-]*\.gguf$/) }), output: Nothing },
+  /** Tells the follower that the run is over. */
   leave: { input: Nothing, output: Nothing },
 } satisfies CallMap
 
-/** It returns when the leader has dismissed it. `folder` is for what the leader sends. */
+/**
+ * The call that a follower's host makes to its worker. It returns once the leader has sent `leave`. `folder` receives
+ * the files that the leader sends.
+ */
 export const followerCalls = {
   follow: { input: z.object({ folder: z.string(), size: z.int() }), output: Nothing },
 } satisfies CallMap
 
-/** What a follower asks of its own host. */
+/** The calls that a follower's worker makes to its own host. */
 export const followerHostCalls = {
-  /** It fails when this rank was started with something else. */
+  /** Returns this rank's own recipe, paths and threads. It fails when the rank's recipe, data or model differs. */
   brief: {
     input: Briefing,
     output: z.object({ recipe: Recipe, model: z.string(), compared: z.string(), threads: z.int() }),

@@ -6,9 +6,9 @@ import type { CallMap } from '../protocol'
 import { Recipe } from '../recipe'
 import { DataSummary } from '../run'
 
+/** The calls of the worker that reads and tokenizes data. In all of them, `model` is the path of a GGUF file. */
 export const readerCalls = {
   columns: calls['datasets.columns'],
-  /** In these, `model` is the path of a GGUF file. */
   inspect: calls['datasets.inspect'],
   convert: calls['datasets.convert'],
   report: calls['datasets.report'],
@@ -19,8 +19,7 @@ export const readerCalls = {
   },
   /**
    * Writes the token files `train_out` and, when rows are held out, `eval_out`. It fails when no row is left to train
-   * on. `model` is the path of a GGUF file. `prompts` are a few to sample replies to, held-out ones first.
-   * `template` is the one that was used, unless that is the model's own.
+   * on.
    */
   tokenize: {
     input: Recipe.pick({
@@ -41,12 +40,18 @@ export const readerCalls = {
     output: z.object({
       summary: DataSummary,
       warnings: z.array(z.string()),
+      /** A few prompts for sample replies, held-out ones first. */
       prompts: z.array(z.array(Message)),
+      /** Held-out prompts, for comparing models. */
       held_out: z.array(z.array(Message)),
+      /** The chat template that was used, or null when it was the model's own. */
       template: z.string().nullable(),
     }),
   },
-  /** `file` is the name of the model beside the Modelfile. `model` is the path of the one that was trained on. */
+  /**
+   * Returns the text of an Ollama Modelfile. `model` is the model that was trained on, `file` is the name of the
+   * exported model next to the Modelfile, and `length` is the run's `max_length`.
+   */
   modelfile: {
     input: z.object({
       model: z.string(),
@@ -56,11 +61,12 @@ export const readerCalls = {
       raw: z.boolean(),
       length: z.number(),
     }),
+    /** `doubt` is a warning, set when Ollama will not format prompts exactly as training did. */
     output: z.object({ text: z.string(), doubt: z.string().optional() }),
   },
-  /** The token that a reply was trained to end with, where the model's own file does not say that it ends one. */
+  /** Returns the token that ends a reply in training, if the model's GGUF does not mark it as an end of generation. */
   unmarkedEnd: { input: z.object({ model: z.string() }), output: z.object({ token: z.number().optional() }) },
-  /** Reads the rows as tasks, and holds some out. `row` is a task's place in its file. */
+  /** Reads the rows as tasks, and holds some out. `row` is a task's row number in its file. */
   tasks: {
     input: Recipe.pick({ data: true, eval_data: true, eval_fraction: true, seed: true }).extend(Reading.shape).strip(),
     update: Progress,

@@ -8,22 +8,28 @@ import { Recipe } from '../recipe'
 export const Situation = Opening.extend({
   /** The same conversation without its hint, which is what training sees. */
   unhinted: Opening.shape.messages.optional(),
-  /** Names the sequence of random numbers that it is sampled with. */
+  /**
+   * The label of the random stream to sample with, so that the result does not depend on batching or on the sampler.
+   */
   draw: z.string(),
 })
 export type Situation = z.output<typeof Situation>
 
+/** One sampled turn of an agent. */
 export const Action = z.object({
+  /** The token ids of the prompt that the turn was sampled from. */
   prompt: z.array(z.number()),
+  /** The token ids of the same prompt without its hint. Null when there was no hint. */
   unhinted: z.array(z.number()).nullable(),
-  /** With the token that ended the turn, when one did. */
+  /** The sampled token ids, including the end-of-turn token if one was sampled. */
   tokens: z.array(z.number()),
-  /** Of each token, at the temperature, over the whole vocabulary and before any grammar. */
+  /** Each sampled token's log-probability, after temperature but before any grammar masks the vocabulary. */
   log_probabilities: z.array(z.number()),
   text: z.string(),
+  /** False when the reply was cut off at the token limit. */
   ended: z.boolean(),
   call: ToolCall.nullable(),
-  /** Why it is invalid, in words for the agent. */
+  /** Why the action is invalid, worded for the agent to read. Null for a valid action. */
   fault: z.string().nullable(),
 })
 export type Action = z.infer<typeof Action>
@@ -37,15 +43,18 @@ export const ActionSettings = Recipe.pick({
 }).extend({ model: z.string(), adapter: z.string().nullable(), temperature: z.number().min(0) })
 export type ActionSettings = z.output<typeof ActionSettings>
 
-/** How many sequences a sampler takes at once. */
+/** The maximum number of sequences in one of a sampler's batches. */
 export const MAX_SEQUENCES = 32
-/** Longer replies are sampled a few at a time, so that the cache stays small beside the model. */
+/**
+ * The KV cache cells for replies. Long replies are sampled a few at a time, to keep the cache small beside the model.
+ */
 const MAX_REPLY_CELLS = 8192
 
-/** The tokens that an agent's sampler has room for. */
+/** The size of the KV cache of an agent's sampler, in tokens. */
 export const cacheCells = (longestEpisode: number, longestReply: number) =>
   2 * longestEpisode + Math.min(MAX_SEQUENCES * longestReply, MAX_REPLY_CELLS)
 
+/** The calls of the worker that generates text with llama.cpp. */
 export const samplerCalls = {
   /** `model` and `adapter` are paths of GGUF files. Cancelling returns the reply so far. */
   reply: {
@@ -53,13 +62,13 @@ export const samplerCalls = {
     update: ChatDelta,
     output: ChatReply,
   },
-  /** One action for each situation, or why its prompt cannot be used. `afresh` forgets what earlier calls computed. */
+  /** Samples one action for each situation, or says why its prompt was refused. `afresh` clears the KV cache first. */
   act: {
     input: ActionSettings.extend({ situations: z.array(Situation).max(MAX_SEQUENCES), afresh: z.boolean() }),
     output: z.object({
       actions: z.array(z.union([Action, z.object({ refused: z.string(), tooLong: z.boolean() })])),
     }),
   },
-  /** Takes effect at the next token, even within a call. */
+  /** Changes the number of threads. It takes effect at the next token, even during another call. */
   threads: { input: z.object({ threads: z.int().min(1) }), output: z.object({}) },
 } satisfies CallMap

@@ -19,41 +19,47 @@ export type Engine = z.infer<typeof Engine>
 const Trained = z.object({ tuning: Recipe.shape.tuning.unwrap(), path: z.string() })
 export type Trained = z.infer<typeof Trained>
 
-/** The files that llama.cpp loads for a model and what was trained of it. */
+/** The files that llama.cpp must load: the base model with any adapter, or a fully tuned model alone. */
 export function samplerFiles(model: string, trained: Trained | null): { model: string; adapter: string | null } {
   return trained?.tuning === 'full' ? { model: trained.path, adapter: null } : { model, adapter: trained?.path ?? null }
 }
 
-/** `start` is the adapter of an earlier stage. With the model, it is the reference of a preference method. */
+/**
+ * The starting point of a run. `start` is the adapter that it continues from, if any. The model with that adapter is
+ * also the reference policy of a preference method.
+ */
 const Stage = z.object({ engine: Engine, recipe: Recipe, start: z.string().nullable() })
 export type Stage = z.infer<typeof Stage>
 
-/** `train` and `eval` are token files. */
+/** A starting point and its data. `train` and `eval` are the paths of token files. */
 const Job = Stage.extend({ train: z.string(), eval: z.string().nullable() })
 export type Job = z.infer<typeof Job>
 
 export const TrainJob = Job.extend({
-  /** The folder that checkpoints are written in, and the step of the one to go on from, which the host has checked. */
+  /** The folder that checkpoints are written in. */
   checkpoints: z.string(),
+  /** The step of the checkpoint to resume from, which the host has verified. Null to start from the beginning. */
   resume: z.number().nullable(),
   hashes: CheckpointState.shape.hashes,
-  /** The folder for weights that replies are sampled from. */
+  /** The folder for snapshots, which are temporary copies of the weights for samplers to load. */
   snapshots: z.string(),
-  /** A file that exists once the model has been compared with llama.cpp. */
+  /** The path of a marker file, which exists once the model's logits have been checked against llama.cpp's. */
   compared: z.string(),
-  /** Under a launcher. */
+  /** Set when the run was started by an MPI launcher. */
   processGroup: ProcessGroup.optional(),
 })
 export type TrainJob = z.infer<typeof TrainJob>
 
-/** It gets its episodes from the host, through `rolloutCalls`. */
+/** The training job of an agent. It has no token files: the trainer fetches its batches through `rolloutCalls`. */
 const AgentJob = TrainJob.omit({ train: true, eval: true }).extend({
   steps: z.number(),
   steps_in_epoch: z.number(),
+  /** Whether the run has held-out tasks to evaluate on. */
   held_out: z.boolean(),
 })
 export type AgentJob = z.infer<typeof AgentJob>
 
+/** Computes the loss on the token file `tokens`. `trained` is null to score a model that has no run. */
 const ScoreJob = Stage.extend({ tokens: z.string(), trained: Trained.nullable() })
 export type ScoreJob = z.infer<typeof ScoreJob>
 
@@ -61,31 +67,35 @@ const ExportJob = ScoreJob.extend({
   trained: Trained,
   format: ExportFormat.exclude(['ollama', 'safetensors']),
   out: z.string(),
-  /** The model's name on the hub, or the nearest thing to one. */
+  /** The base model's repository on the hub, or its source when it has none. */
   base: z.string(),
   /** The chat template of the run, where that is not the model's own. */
   template: z.string().optional(),
-  /** The token that ends a reply, where the model does not say so. */
+  /** The token id that ends a reply, when the model's GGUF does not mark it as an end of generation. */
   ending: z.number().optional(),
 })
 export type ExportJob = z.infer<typeof ExportJob>
 
+/** The events that a worker sends to its host while it trains. */
 export const TrainUpdate = z.discriminatedUnion('event', [
   z.object({ event: z.literal('ready'), total_steps: z.number(), device: z.string(), kernels: z.string() }),
   z.object({ event: z.literal('progress'), progress: Progress }),
   z.object({ event: z.literal('step'), step: Step }),
   z.object({ event: z.literal('evaluation'), evaluation: Evaluation }),
-  /** Sent once it is safely on disk. `sha256` is that of its state file, which holds those of the others. */
+  /** Sent once a checkpoint is safely on disk. `sha256` is the hash of its state file, which has the other files'. */
   z.object({ event: z.literal('checkpoint'), step: z.number(), sha256: z.string(), last_good: z.number() }),
   /** The run is about to fail, and no checkpoint after `last_good` can be trusted. */
   z.object({ event: z.literal('diverged'), last_good: z.number() }),
-  /** The host deletes the file. */
+  /** Weights to make sample replies with. The host deletes the file afterwards. */
   z.object({ event: z.literal('snapshot'), step: z.number(), trained: Trained }),
   z.object({ event: z.literal('warning'), message: z.string() }),
 ])
 export type TrainUpdate = z.infer<typeof TrainUpdate>
 
-/** `sampled` is null when the turn was sampled after another prompt than this. */
+/**
+ * One turn of an episode, as token ids to train on. `sampled` has the sampler's log-probability of each of `tokens`. It
+ * is null when the turn was sampled from a different prompt, one with a hint.
+ */
 export const TrainedTurn = z.object({
   prompt: z.array(z.number()),
   tokens: z.array(z.number()),
@@ -94,44 +104,48 @@ export const TrainedTurn = z.object({
 })
 export type TrainedTurn = z.infer<typeof TrainedTurn>
 
-/** One episode with its advantage, or a better and a worse one. */
+/** One training sample: an episode with its advantage, or a pair of a better and a worse episode. */
 export const Experience = z.object({ episodes: z.array(z.array(TrainedTurn)), advantage: z.number() })
 export type Experience = z.infer<typeof Experience>
 
 export const AgentBatch = z.object({
   experiences: z.array(Experience),
-  /** In the conversations of its episodes, as each ended. Those of tied groups count too. */
+  /** The total length of the episodes' final conversations. It includes tied groups, which are not trained on. */
   tokens: z.number(),
-  /** Of the episodes of its round. */
+  /** The metrics of all the episodes in this batch's round. */
   measures: Measures,
+  /** True for the last batch of a round. A round samples episodes for some tasks, and then trains on them. */
   ends_round: z.boolean(),
-  /** The steps of the whole run, which is an estimate until its last round. */
+  /** The total steps of the run. It is an estimate until the last round. */
   steps: z.number(),
 })
 export type AgentBatch = z.infer<typeof AgentBatch>
 
-/** What the trainer of an agent asks of its host. Each `adapter` is a new file, which the host deletes. */
+/** The calls that an agent's trainer makes to its host. Each `adapter` is a new file, which the host deletes. */
 export const rolloutCalls = {
-  /** `adapter` holds the weights that the step's round starts from, when they have not been handed over yet. */
+  /** Returns a step's batch. `adapter` has the weights that its round starts from, or is null if the host has them. */
   batch: { input: z.object({ step: z.number(), adapter: z.string().nullable() }), output: AgentBatch },
+  /** Plays the held-out tasks with `adapter`. */
   score: { input: z.object({ step: z.number(), adapter: z.string() }), output: Score },
 } satisfies CallMap
 
+/** The calls of the worker that trains, scores and exports language models. */
 export const trainerCalls = {
   /** Cancelling saves a checkpoint of the last whole step, and returns with `finished` false. */
   train: { input: TrainJob, update: TrainUpdate, output: z.object({ finished: z.boolean() }) },
   trainAgent: { input: AgentJob, update: TrainUpdate, output: z.object({ finished: z.boolean() }) },
-  /** While an agent trains on several ranks. */
+  /** Forwards rollout requests to another rank, while an agent trains on several. */
   playOn: { ...play, input: play.input.extend({ rank: z.int() }) },
   estimate: { input: Job, output: Estimate },
   evaluate: { input: ScoreJob, update: Progress, output: LossScore },
-  /** Writes `out` whole or not at all, once it has been read back and scored. It may leave a file beside it. */
+  /** Writes `out` atomically, after reading the export back and scoring it. It may leave another file next to `out`. */
   export: { input: ExportJob, update: Progress, output: ExportCheck.omit({ held_out: true }) },
   bench: {
     input: BenchRequest.extend({ path: z.string(), threads: z.int().min(1) }),
     update: Progress,
     output: BenchResult.omit({ peak_mb: true }),
   },
+  /** Lists this machine's devices, and anything that is missing. */
   probe: {
     input: z.object({}),
     output: z.object({ devices: z.array(DeviceInfo), kernels: z.string(), problems: z.array(Problem) }),

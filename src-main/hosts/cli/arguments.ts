@@ -5,12 +5,12 @@ import type { z } from 'zod'
 import { Cleaning, ColumnMap } from '../../contract/dataset'
 import { asHubName } from '../../services/datasets/hub'
 
-/** A shell expands `~` only at the start of an argument, and nothing expands it in a recipe. */
+/** Resolves a path, and expands `~/`. A shell does that only at the start of an argument, and never in a recipe. */
 export function absolute(path: string, folder = '.'): string {
   return /^~[/\\]/.test(path) ? resolve(homedir(), path.slice(2)) : resolve(folder, path)
 }
 
-/** A path, or a dataset on the hub. */
+/** Resolves a data argument, which is a path or the name of a dataset on the hub. */
 export const dataPath = (text: string, folder = '.') => asHubName(text, folder) ?? absolute(text, folder)
 
 function splitAssignment(text: string, form: string): [string, string] {
@@ -57,7 +57,7 @@ export function readingOptions(): Option[] {
   ]
 }
 
-/** Reads a number, and holds it to the range that the contract gives it. */
+/** Returns an argument parser that reads a number and validates it against `schema`. */
 export function numberIn(schema: z.ZodType): (text: string) => number {
   return (text) => {
     const value = text.trim() === '' ? NaN : Number(text)

@@ -4,7 +4,10 @@ import { oneLine } from './text'
 
 export const YES_HELP = 'agree to start the MCP servers of the configuration, without being asked'
 
-/** Shows what an MCP configuration would start, and asks. With nobody to ask, the services go on to refuse it. */
+/**
+ * Shows what an MCP configuration would start, and asks for approval. With no terminal and no `--yes` it does nothing,
+ * and the services then refuse the unapproved configuration.
+ */
 export async function askConsent(session: Session, path: unknown, yes = false): Promise<void> {
   if (typeof path !== 'string' || path === '') return
   const { servers, approved } = await session.call('mcp.review', { path })

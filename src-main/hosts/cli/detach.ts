@@ -1,4 +1,4 @@
-/** A detached run is a `whetstone resume` in a session of its own, which no terminal can hang up on. */
+/** A detached run is a `whetstone resume` in its own process session, so closing the terminal sends it no SIGHUP. */
 import { spawn } from 'node:child_process'
 import { z } from 'zod'
 import { Failure, toFailure, WhetstoneError } from '../../contract/errors'
@@ -8,14 +8,14 @@ import { announce, reportEnd } from './follow'
 import type { Session } from './session'
 
 const Outcome = z.union([Run, Failure])
-const LAUNCHED = 'WHETSTONE_DETACHED'
+const DETACHED_VARIABLE = 'WHETSTONE_DETACHED'
 
-/** Returns once the background process has queued the run, or with the reason that it could not. */
+/** Starts the background process, and returns once it has queued the run. If it could not, this throws its error. */
 export async function detach(session: Session, id: string): Promise<void> {
   const { root } = session.app.home
   const child = spawn(process.execPath, [installedPath('out', 'main', 'cli.js'), 'resume', '--', id], {
     cwd: root,
-    env: { ...process.env, WHETSTONE_HOME: root, [LAUNCHED]: '1' },
+    env: { ...process.env, WHETSTONE_HOME: root, [DETACHED_VARIABLE]: '1' },
     detached: true,
     stdio: ['ignore', 'ignore', 'ignore', 'ipc'],
     windowsHide: true,
@@ -37,11 +37,13 @@ export async function detach(session: Session, id: string): Promise<void> {
   reportEnd(session, outcome)
 }
 
-/** In the background process, passes the outcome of queueing to the command that is waiting for it. */
-export async function tellLauncher(queueing: Promise<Run>): Promise<Run> {
+/**
+ * In a detached process, sends the outcome of queueing to the parent that is waiting for it. Elsewhere it only waits.
+ */
+export async function notifyParent(queueing: Promise<Run>): Promise<Run> {
   const outcome = await queueing.catch(toFailure)
-  // The callback swallows the error of a launcher that has gone.
-  if (process.env[LAUNCHED])
+  // Passing a callback keeps `send` from raising an error when the parent has already exited.
+  if (process.env[DETACHED_VARIABLE])
     await new Promise((resolve) => process.send?.(outcome, undefined, undefined, resolve) ?? resolve(null))
   return queueing
 }

@@ -1,3 +1,4 @@
+/** Prints a run's progress while it trains, and its result when it ends. */
 import { WhetstoneError } from '../../contract/errors'
 import { isActive, isResumable, type Measurements, type Run, selectionMetric, type Step } from '../../contract/run'
 import { traitsOf } from '../../contract/run-kinds'
@@ -22,33 +23,35 @@ function showStatus(output: Output, run: Run, latest: Step | undefined): void {
   })
 }
 
-/** Prints what happens to a run after its state `seen`, and returns it when it has ended or `leave` is aborted. */
+/**
+ * Prints everything that happens to a run after the state `seen`. Returns the run when it ends or `leave` is aborted.
+ */
 function printUntilEnd({ app, output }: Session, seen: Run, leave?: AbortSignal): Promise<Run> {
   const id = seen.run
   let known = seen
   let warned = 0
   let latest: Step | undefined
   const printed = { metrics: seen.steps, evaluations: seen.steps || -1, samples: seen.steps || -1 }
-  function fresh<Table extends keyof Measurements>(measured: Measurements, table: Table): Measurements[Table] {
+  function unprinted<Table extends keyof Measurements>(measured: Measurements, table: Table): Measurements[Table] {
     const added = measured[table].filter(({ step }) => step > printed[table])
     printed[table] = added.at(-1)?.step ?? printed[table]
     return added as Measurements[Table]
   }
 
-  function measure(measured: Measurements): void {
-    for (const step of fresh(measured, 'metrics')) output.event('step', (latest = step))
-    for (const evaluation of fresh(measured, 'evaluations')) output.event('evaluation', evaluation)
-    for (const sampling of fresh(measured, 'samples')) {
+  function printMeasurements(measured: Measurements): void {
+    for (const step of unprinted(measured, 'metrics')) output.event('step', (latest = step))
+    for (const evaluation of unprinted(measured, 'evaluations')) output.event('evaluation', evaluation)
+    for (const sampling of unprinted(measured, 'samples')) {
       output.event('samples', sampling)
       output.tell(describeSampling(sampling))
     }
   }
 
-  return new Promise<Run>((settle, reject) => {
-    const resolve = (run: Run) => {
-      // The result has to be the last line.
+  return new Promise<Run>((resolve, reject) => {
+    const finish = (run: Run) => {
+      // Stop printing events, since the result must be the last line of output.
       unsubscribe()
-      settle(run)
+      resolve(run)
     }
     const show = (run: Run) => {
       for (const message of run.warnings.slice(warned)) {
@@ -59,21 +62,21 @@ function printUntilEnd({ app, output }: Session, seen: Run, leave?: AbortSignal)
       for (const step of run.checkpoints) if (!known.checkpoints.includes(step)) output.event('checkpoint', { step })
       known = run
       if (isActive(run.status) && !leave?.aborted) showStatus(output, run, latest)
-      else resolve(run)
+      else finish(run)
     }
     const unsubscribe = app.subscribe((event) => {
       if (event.name === 'run.changed' && event.run.run === id) show(event.run)
-      if (event.name === 'run.measured' && event.run === id) measure(event)
+      if (event.name === 'run.measured' && event.run === id) printMeasurements(event)
       if (event.name === 'run.removed' && event.run === id) {
         reject(new WhetstoneError('not_found', `The run ${id} has been removed.`, 'See `whetstone runs list`.'))
       }
     })
-    // The run may have moved on before there was anyone to hear of it.
+    // Catch up on anything that happened before the subscription began.
     app.call('runs.show', { run: id }).then((detail) => {
-      measure(detail)
+      printMeasurements(detail)
       show(detail)
     }, reject)
-    leave?.addEventListener('abort', () => resolve(known))
+    leave?.addEventListener('abort', () => finish(known))
   })
 }
 
@@ -86,7 +89,9 @@ export function announce({ output }: Session, run: Run): void {
     describeRejections(data.rejected, data.dropped).forEach((line) => output.tell(line))
 }
 
-/** A launcher soon kills a rank that it has signalled, which leaves no time for scoring. */
+/**
+ * Pauses the run instead of stopping it. An MPI launcher kills a rank soon after signalling it, too soon for scoring.
+ */
 function pauseForLauncher({ app }: Session, run: string): void {
   app.call('runs.pause', { run }).catch(() => {})
   addWarning(
@@ -109,11 +114,11 @@ export function follow(session: Session, queued: Run): Promise<Run> {
   return ended
 }
 
-/** Follows a run of any host, from its first step. Ctrl-C leaves it going. */
+/** Follows a run from its first step, whichever host owns it. Ctrl-C stops watching, and the run continues. */
 export async function watch(session: Session, id: string): Promise<Run> {
   const run = await session.call('runs.show', { run: id })
   session.output.event('start', { run: id })
-  // This host has no work of its own, and Node ends a process that is only listening.
+  // Keep the event loop alive. This process only listens for events, so Node would otherwise exit.
   const alive = setInterval(() => {}, 60_000)
   return printUntilEnd(session, { ...run, steps: 0, checkpoints: [] }, session.signal).finally(() =>
     clearInterval(alive),
@@ -130,7 +135,7 @@ function nextCommands(run: Run): string[] {
   return isResumable(run) ? [...uses, `Resume it:  whetstone resume ${id}`] : uses
 }
 
-/** The result of `train`, `resume` and `runs watch`. */
+/** Prints the result of `train`, `resume` and `runs watch`, or throws the run's failure. */
 export function reportEnd({ output, launcher }: Session, run: Run): void {
   if (run.failure) {
     const kept =

@@ -18,7 +18,7 @@ export function describeGrid({ variables }: GridInspection): string {
   ])
 }
 
-/** RMSE by lead time, and where the model falls short. */
+/** A table of RMSE by lead time, followed by where the model fails to beat the baselines. */
 export function describeSkill(channels: ChannelScore[]): string {
   const row = (label: string, values: ChannelScore['rmse']) => [
     `  ${label}`,

@@ -3,13 +3,13 @@ import { CommanderError } from 'commander'
 import { isBadInput, toFailure, WhetstoneError } from '../../contract/errors'
 import { Output } from './output'
 import { buildProgram } from './program'
-import { abandonRanks } from './ranks'
+import { abortRanks } from './ranks'
 import { Session } from './session'
 
 /** npm passes on a signal that the terminal has already sent to the whole group, so one Ctrl-C can arrive twice. */
 const REPEAT_MS = 1000
 
-/** The first signal asks the work to end in good order. A later one exits at once. */
+/** The first signal asks for a graceful stop. A later Ctrl-C exits at once. */
 function stopOnSignals(stop: AbortController): void {
   let firstAt: number | undefined
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) {
@@ -19,7 +19,7 @@ function stopOnSignals(stop: AbortController): void {
       stop.abort()
     })
   }
-  // Whoever was reading has gone, as `head` does.
+  // An error on stdout means that the reader has closed the pipe, as `head` does.
   process.stdout.on('error', () => stop.abort())
   process.stderr.on('error', () => {})
 }
@@ -48,7 +48,7 @@ async function main(args: string[]): Promise<number> {
     output.fail(failure)
     const status = isBadInput(failure) ? 2 : 1
     await session.close()
-    await abandonRanks(session, status)
+    await abortRanks(session, status)
     return status
   } finally {
     await session.close()

@@ -1,6 +1,6 @@
 import type { Failure } from '../../contract/errors'
 import type { Progress } from '../../contract/progress'
-import { count, duration, harmless, oneLine, size } from './text'
+import { count, duration, escapeControls, oneLine, size } from './text'
 
 export interface Stream {
   write(text: string): unknown
@@ -8,7 +8,7 @@ export interface Stream {
   columns?: number
 }
 
-/** One stage of long work, as it is shown. */
+/** One stage of a long operation, as the progress bar shows it. */
 export interface Status {
   label: string
   /** From 0 to 1, or null while the total is unknown. */
@@ -23,8 +23,8 @@ const JSON_PROGRESS_MS = 1000
 const LOG_LINE_MS = 10_000
 
 /**
- * All that the command line prints goes through here, and is made harmless. Results go to standard output. Progress,
- * warnings and failures in words go to standard error.
+ * Everything that the CLI prints goes through this class, which escapes terminal control characters. Results go to
+ * standard output. Progress, warnings and human-readable errors go to standard error.
  */
 export class Output {
   private readonly animated: boolean
@@ -40,7 +40,7 @@ export class Output {
     this.animated = stderr.isTTY === true && process.env.TERM !== 'dumb'
   }
 
-  /** Printed only under `--json`. */
+  /** Prints an event as one line of JSON, under `--json` only. */
   event(event: string, fields: object): void {
     if (this.json) this.print(`${JSON.stringify({ event, ...fields })}\n`)
   }
@@ -54,18 +54,19 @@ export class Output {
     else this.note(`Error: ${failure.message}\n${failure.hint}`)
   }
 
-  /** Text for standard output, with no line break added. */
+  /** Writes to standard output, with no line break added. */
   print(text: string): void {
     this.clearBar()
-    this.stdout.write(harmless(text))
+    this.stdout.write(escapeControls(text))
   }
 
+  /** Writes a line to standard error, even under `--json`. */
   note(text: string): void {
     this.clearBar()
-    this.stderr.write(`${harmless(text)}\n`)
+    this.stderr.write(`${escapeControls(text)}\n`)
   }
 
-  /** A note that `--json` leaves out, since its events say the same. */
+  /** Like `note`, but silent under `--json`, whose events carry the same information. */
   tell(text: string): void {
     if (!this.json) this.note(text)
   }
@@ -93,7 +94,7 @@ export class Output {
     })
   }
 
-  /** A bar on a terminal. Anywhere else, a line for each new stage and now and then. */
+  /** Draws a progress bar on a terminal. Elsewhere it logs a line for each new stage, and then one at intervals. */
   status({ label, share, detail, secondsLeft }: Status): void {
     if (this.json) return
     const now = Date.now()
@@ -105,7 +106,7 @@ export class Output {
     if (!this.animated) return this.note(oneLine(facts ? `${label}: ${facts}` : label))
     const filled = Math.round(Math.min(1, Math.max(0, share ?? 0)) * BAR_WIDTH)
     const bar = share === null ? '' : `${'█'.repeat(filled)}${'░'.repeat(BAR_WIDTH - filled)}`
-    // A line that wrapped could not be drawn over. The label gives way first.
+    // A line that wraps cannot be redrawn, so fit it to the terminal, shortening the label first.
     const width = (this.stderr.columns || 80) - 1
     const rest = `${bar} ${facts}`
     this.stderr.write(`\r${oneLine(`${oneLine(label, Math.max(10, width - rest.length - 1))} ${rest}`, width)}\x1b[K`)

@@ -41,7 +41,7 @@ export function buildProgram(session: Session): Command {
     .version(version(), '--version')
     .option('--json', 'print JSON Lines: events, then the result as the last line')
     .configureHelp({ showGlobalOptions: true })
-    // Mistakes are thrown, and reported like every other failure.
+    // Make Commander throw usage errors, so that they are reported like every other failure.
     .exitOverride()
     .configureOutput({ outputError: () => {} })
   for (const add of commands) add(program, session)

@@ -6,10 +6,16 @@ import { claimsOf } from '../../services/distributed/claims'
 import { followLeader } from '../../services/distributed/follower'
 import type { Session } from './session'
 
-/** A launcher kills every rank once one has failed. These give the first the time to notice, save and store the reason. */
+/**
+ * A launcher kills every rank as soon as one exits with a failure. These delays give rank 0 time to notice the failure,
+ * save a checkpoint and store the reason.
+ */
 const GRACE_MS = { afterSignal: 10_000, afterCrash: 25_000, forOutput: 500 }
 
-/** True on a rank that only follows, once it has done so. The first goes on as it would alone. */
+/**
+ * On a follower rank, serves the leader until the run ends, and returns true. On rank 0, or with no launcher, it
+ * returns false and the caller trains as usual.
+ */
 export async function serveAsRank(
   session: Session,
   options: { detach?: boolean },
@@ -41,13 +47,16 @@ export async function serveAsRank(
   }
 }
 
-/** MPICH leaves the others waiting for ever for a rank that fails before it has joined, unless it is told in its own protocol. */
-export async function abandonRanks({ launcher }: Session, status: number): Promise<void> {
+/**
+ * Aborts the whole MPI job after a failure. If a rank fails before MPI is initialized, MPICH leaves the others waiting
+ * for ever, unless it is sent an abort in its own protocol (PMI).
+ */
+export async function abortRanks({ launcher }: Session, status: number): Promise<void> {
   if (launcher?.descriptor === undefined) return
   await sleep(GRACE_MS.forOutput)
   try {
     writeSync(launcher.descriptor, `cmd=abort exitcode=${status}\n`)
   } catch {
-    // The ranks have ended in good order.
+    // The descriptor is closed, which means that the ranks have already shut down cleanly.
   }
 }

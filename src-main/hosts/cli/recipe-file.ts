@@ -7,10 +7,11 @@ import { absolute, dataPath } from './arguments'
 
 type Fields = Record<string, unknown>
 
-const LIMIT_BYTES = 64 * 1024
-const LIMIT_DEPTH = 16
+const MAX_BYTES = 64 * 1024
+const MAX_DEPTH = 16
 const DATA_KEYS = ['data', 'eval_data', 'more_data']
 const PATH_KEYS = ['adapter', 'mcp_config', 'mcp_folder']
+/** The keys whose `--set` values are taken literally, and not parsed as YAML. */
 const TEXT_KEYS = [
   ...DATA_KEYS,
   ...PATH_KEYS,
@@ -25,7 +26,7 @@ const TEXT_KEYS = [
 
 const isMap = (value: unknown): value is Fields => typeof value === 'object' && value !== null && !Array.isArray(value)
 
-/** A stream, so that a pipe works too, and an endless one is refused. */
+/** Reads a file of up to `MAX_BYTES`. It streams, so that a pipe works too and an endless one is refused. */
 async function readLimited(path: string): Promise<Buffer> {
   const pieces: Buffer[] = []
   let length = 0
@@ -33,18 +34,18 @@ async function readLimited(path: string): Promise<Buffer> {
     for await (const piece of createReadStream(path) as AsyncIterable<Buffer>) {
       pieces.push(piece)
       length += piece.length
-      if (length <= LIMIT_BYTES) continue
+      if (length <= MAX_BYTES) continue
       const hint = 'A recipe is a short YAML file. Give data as `--set data=FILE`.'
       throw new WhetstoneError('limit_exceeded', `${path} is too long for a recipe: the limit is 64 kB.`, hint)
     }
   } catch (error) {
-    // The error of reading a folder does not say which.
+    // Node's EISDIR error does not include the path, which the message for the user needs.
     throw Object.assign(error as Error, { path })
   }
   return Buffer.concat(pieces)
 }
 
-/** Windows's editors and shells also save as UTF-16 and Windows-1252. */
+/** Detects the encoding, since editors and shells on Windows also save as UTF-16 and Windows-1252. */
 function decode(bytes: Buffer): string {
   if ((bytes[0] === 0xff && bytes[1] === 0xfe) || (bytes[0] && bytes[1] === 0)) {
     return new TextDecoder('utf-16le').decode(bytes)
@@ -53,25 +54,28 @@ function decode(bytes: Buffer): string {
   try {
     return new TextDecoder('utf-8', { fatal: true }).decode(bytes)
   } catch {
-    // Unless it streams, Node takes this encoding for Latin-1, and loses the euro sign and curly quotes.
+    // Without `stream`, Node decodes this encoding as Latin-1, and loses the euro sign and curly quotes.
     return new TextDecoder('windows-1252').decode(bytes, { stream: true })
   }
 }
 
-/** The library builds a document by recursion, and V8 aborts the process if the stack ends inside a regular expression. */
+/**
+ * Rejects deep nesting before parsing. The YAML library builds a document recursively, and V8 aborts the process if the
+ * stack overflows inside a regular expression.
+ */
 function checkDepth(text: string, source: string): void {
   const parser = new Parser()
   for (const lexeme of new Lexer().lex(text)) {
     Array.from(parser.next(lexeme))
-    // Beside the open collections, the stack holds the document and the latest scalar.
-    if (parser.stack.length <= LIMIT_DEPTH + 2) continue
+    // Besides the open collections, the parser's stack holds the document and the latest scalar.
+    if (parser.stack.length <= MAX_DEPTH + 2) continue
     const hint = 'A recipe is a flat map, with one `key: value` on each line.'
-    throw new WhetstoneError('limit_exceeded', `${source} is nested more than ${LIMIT_DEPTH} levels deep.`, hint)
+    throw new WhetstoneError('limit_exceeded', `${source} is nested more than ${MAX_DEPTH} levels deep.`, hint)
   }
 }
 
 function parseYaml(written: string, source: string): unknown {
-  // A recipe that was copied from a web page or a chat may have a fence, and spaces that do not break.
+  // A recipe copied from a web page or a chat may include a Markdown code fence and non-breaking spaces.
   const text = written
     .replace(/\r\n?/g, '\n')
     .replace(/^```\w*$/gm, '')
@@ -89,7 +93,10 @@ function parseYaml(written: string, source: string): unknown {
   }
 }
 
-/** `model` may also be an id or a hub repository, so it is a path only when it looks like one or is there. */
+/**
+ * Makes the recipe's paths absolute. `model` and `judge` may also be an id or a hub repository, so they count as paths
+ * only when they look like one or the file exists.
+ */
 function resolvePaths(fields: Fields, folder: string): Fields {
   const isPath = (key: string, value: string) =>
     PATH_KEYS.includes(key) ||

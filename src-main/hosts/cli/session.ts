@@ -5,8 +5,9 @@ import type { Input, Output as Result } from '../../contract/protocol'
 import { takeLauncher } from '../../runtime/mpi-launcher'
 import type { Output } from './output'
 
-/** What one command works with. */
+/** The state of one CLI command: its output, its abort signal, and the services that it calls. */
 export class Session {
+  /** Set when the command was started by an MPI launcher. */
   readonly launcher = takeLauncher(process.env)
   private opened: App | undefined
 
@@ -27,7 +28,7 @@ export class Session {
     return this.app.call(name, input, { signal: this.signal, onUpdate })
   }
 
-  /** Calls `listener` at Ctrl-C, or now if that has been pressed. */
+  /** Calls `listener` on Ctrl-C, or at once if Ctrl-C has already been pressed. */
   onStop(listener: () => void): void {
     if (this.signal.aborted) listener()
     else this.signal.addEventListener('abort', listener, { once: true })

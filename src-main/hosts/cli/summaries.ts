@@ -53,7 +53,7 @@ export function describeTrial({ task, episodes, tied }: Group & { tied: boolean 
   return [`Task: ${oneLine(task.prompt.at(-1)!.content, 300)}`, ...described, verdict].join('\n\n')
 }
 
-/** The measures that stand beside the main score, which is shown apart. Null when there are none. */
+/** Formats the secondary metrics, or returns null when there are none. The main score is shown separately. */
 export function describeMeasures({ reward: _mainScore, ...measures }: Measures): string | null {
   const shown: [keyof Measures, MetricSpec][] = [
     ['accuracy', { label: 'accuracy', scale: 'share' }],

@@ -1,22 +1,22 @@
-/** How values are written for a person at a terminal. */
+/** Formats values for display in a terminal. */
 
-/** Control characters but for tab and line feed, and the marks that reverse the direction of a line. */
+/** Control characters other than tab and line feed, and Unicode's bidirectional overrides and isolates. */
 // eslint-disable-next-line no-control-regex
 const UNSAFE = /[\u0000-\u0008\u000b-\u001f\u007f-\u009f\u202a-\u202e\u2066-\u2069]/g
 
-/** Spells out whatever a terminal would obey. It suits JSON too, where the result means the same. */
-export function harmless(text: string): string {
+/** Replaces the characters that a terminal would interpret with `\uXXXX` escapes. Escaped JSON keeps its meaning. */
+export function escapeControls(text: string): string {
   const spell = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`
   return text.replaceAll('\r\n', '\n').replace(UNSAFE, spell)
 }
 
-/** At most `width` characters, on one line. */
+/** Collapses text to one line, and truncates it to `width` characters. */
 export function oneLine(text: string, width = Infinity): string {
-  const letters = [...harmless(text.slice(0, width * 8).replace(/\s+/g, ' ')).trim()]
+  const letters = [...escapeControls(text.slice(0, width * 8).replace(/\s+/g, ' ')).trim()]
   return letters.length > width ? `${letters.slice(0, width - 1).join('')}…` : letters.join('')
 }
 
-/** Columns, each as wide as its widest cell. A row whose last cell is null is left out. */
+/** Lays rows out in columns, each as wide as its widest cell. A row whose last cell is null is left out. */
 export function table(rows: (string | null)[][]): string {
   const cells = rows.filter((row) => row.at(-1) !== null).map((row) => row.map((cell) => oneLine(cell ?? '')))
   const widths = cells[0]?.map((_, column) => Math.max(...cells.map((row) => row[column]?.length ?? 0))) ?? []
@@ -24,7 +24,7 @@ export function table(rows: (string | null)[][]): string {
   return cells.map((row) => line(row).trimEnd()).join('\n')
 }
 
-/** Written by hand, since `Intl` would load megabytes that count towards a run's memory. */
+/** Formats a count with thousands separators. It avoids `Intl`, which would add megabytes to a run's peak memory. */
 export function count(value: number, noun?: string): string {
   const digits = String(Math.round(value)).replace(/\B(?=(\d{3})+$)/g, ',')
   return noun ? `${digits} ${noun}${value === 1 ? '' : 's'}` : digits
@@ -49,8 +49,8 @@ export function loss(value: number | null): string {
   return value > 0 && value < 0.01 ? value.toPrecision(3) : value.toFixed(3)
 }
 
-/** The date and the minute, in the local time zone. */
-export function moment(iso: string): string {
+/** Formats a time as `YYYY-MM-DD HH:MM`, in the local time zone. */
+export function localTime(iso: string): string {
   const date = new Date(iso)
   return new Date(date.getTime() - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 16).replace('T', ' ')
 }

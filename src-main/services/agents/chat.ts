@@ -9,9 +9,12 @@ import { samplerFiles } from '../../contract/workers/trainer'
 import { after } from '../../rl/common/transcripts'
 import type { Context } from '../../runtime/context'
 import type { Target } from '../targets'
-import { playAlone } from './trials'
+import { playStandalone } from './trials'
 
-/** Each message is an episode of its own, on new servers. It is no time to call a tool that resets them. */
+/**
+ * Answers a chat message by playing it as one episode, on newly started MCP servers. The recipe's reset tool is not
+ * called, since a chat must not reset the user's data.
+ */
 export async function replyWithTools(
   context: Context,
   { run, model, trained }: Target,
@@ -36,14 +39,14 @@ export async function replyWithTools(
   }
   const request = { task: 1, round: 0, attempt: 0, content: { prompt: messages }, hint: undefined, draw: 'chat' }
   try {
-    const [episode] = await playAlone(context, recipe, samplerFiles(model.path, trained), [request], {
+    const [episode] = await playStandalone(context, recipe, samplerFiles(model.path, trained), [request], {
       signal,
       report: () => {},
     })
     const { turns, status } = episode!
     const last = turns.at(-1)!
-    const isWords = !last.said.tool_calls
-    const text = isWords ? last.action : ''
+    const isText = !last.said.tool_calls
+    const text = isText ? last.action : ''
     report({ text })
     return {
       text,

@@ -1,4 +1,4 @@
-/** Has a model write tasks for a server's tools. Each draft's calls are really made, and one that fails is discarded. */
+/** Has a model write tasks for MCP tools. Each draft's tool calls are executed, and a draft that fails is discarded. */
 import { z } from 'zod'
 import { type ServedTool, ToolCall } from '../../contract/agent'
 import type { TaskRow } from '../../contract/dataset'
@@ -14,15 +14,18 @@ import { untilAborted } from '../../rl/host/rollout-pool'
 import type { Context } from '../../runtime/context'
 import { playSolution } from './warm-start'
 
-const TRIES_FOR_EACH = 3
-/** Earlier drafts that the model is shown, so that it learns real values from their results and does not repeat itself. */
+const TRIES_PER_TASK = 3
+/**
+ * How many earlier drafts the model is shown, and how much of each tool result. They give it real values to use, and
+ * keep it from repeating itself.
+ */
 const SHOWN = { drafts: 4, characters: 300 }
 
 const Draft = z.object({ request: z.string().trim().min(1), calls: z.array(ToolCall).min(1).max(4) })
 const Answer = z.object({ answer: z.string().trim().min(1) })
 
 const object = (properties: Question['schema']) => ({ type: 'object', properties, required: Object.keys(properties) })
-const asked = (instructions: string, facts: object, schema: Question['schema']): Question => ({
+const questionFor = (instructions: string, facts: object, schema: Question['schema']): Question => ({
   messages: [
     { role: 'system', content: instructions },
     { role: 'user', content: JSON.stringify(facts) },
@@ -32,14 +35,14 @@ const asked = (instructions: string, facts: object, schema: Question['schema']):
 
 function draftQuestion(tools: ServedTool[], focus: string, earlier: object[]): Question {
   const call = { anyOf: tools.map(({ name, parameters }) => object({ name: { const: name }, arguments: parameters })) }
-  return asked(
+  return questionFor(
     `Write a new request that a person might make of an assistant with these tools, and the calls that meet it, in order. Use ${focus}. Reply as {"request": ..., "calls": [{"name": ..., "arguments": {...}}]}.`,
     { tools: tools.map(({ name, description, parameters }) => ({ name, description, parameters })), earlier },
     object({ request: { type: 'string' }, calls: { type: 'array', items: call } }),
   )
 }
 
-/** An answer is kept only when a result really holds it. */
+/** Asks the model for the answer to a request, and returns it only if it appears in one of the tool results. */
 async function answerFrom(
   author: JudgeModel,
   request: string,
@@ -47,7 +50,7 @@ async function answerFrom(
   signal: AbortSignal,
 ): Promise<string | undefined> {
   const instructions = 'Give the shortest answer to the request, copied from the results. Reply as {"answer": ...}.'
-  const question = asked(instructions, { request, results }, object({ answer: { type: 'string' } }))
+  const question = questionFor(instructions, { request, results }, object({ answer: { type: 'string' } }))
   const answer = Answer.safeParse(await author.ask(question, { signal })).data?.answer
   return answer !== undefined && results.some((result) => mentions(result, answer)) ? answer : undefined
 }
@@ -66,15 +69,15 @@ export async function draftTasks(
   const tasks = new Map<string, TaskRow>()
   const earlier: object[] = []
   let tries = 0
-  for (; tasks.size < count && tries < TRIES_FOR_EACH * count; tries++) {
+  for (; tasks.size < count && tries < TRIES_PER_TASK * count; tries++) {
     report({ label: 'Drafting tasks', done: tasks.size, total: count, unit: 'rows' })
     const question = draftQuestion(tools, tools[tries % tools.length]!.name, earlier.slice(-SHOWN.drafts))
-    // The drafts so far are worth more than the reason for a failure, which the next request will meet again.
-    const said = await author.ask(question, { signal, variation: recipe.seed + tries }).catch((error: unknown) => {
+    // On a failure, return the tasks drafted so far, if any. The user's next request will report the error.
+    const reply = await author.ask(question, { signal, variation: recipe.seed + tries }).catch((error: unknown) => {
       if (tasks.size === 0 || signal.aborted) throw error
     })
-    if (said === undefined) break
-    const draft = Draft.safeParse(said).data
+    if (reply === undefined) break
+    const draft = Draft.safeParse(reply).data
     if (!draft || tasks.has(draft.request)) continue
 
     const task: TaskRow = { prompt: [{ role: 'user', content: draft.request }], calls: draft.calls }

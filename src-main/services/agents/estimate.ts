@@ -12,22 +12,22 @@ import { inputFiles } from '../../runtime/run-files'
 import { writeTokenFile } from '../../tokenization/token-file'
 import { jobFor, type Prepared } from '../runs/prepare'
 
-const CHARACTERS_IN_TOKEN = 4
-/** No episode is played, so these stand for what an environment and a model will say. */
+const CHARACTERS_PER_TOKEN = 4
+/** Assumed sizes of a multi-turn episode, since an estimate plays none. */
 const GUESS = { turns: 3, replyTokens: 32, instructionTokens: 150 }
-/** The time of playing and training an episode, over that of training it. */
-const WITH_SAMPLING = 2
-/** A sampler without its cache, and the environment, beside the weights that they share with the trainer. */
+/** The time to sample an episode and train on it, as a multiple of the time to train on it. */
+const SAMPLING_TIME_FACTOR = 2
+/** The memory of one sampler and the environment, without the KV cache and the weights shared with the trainer. */
 const HELPER_MB = 450
 
-/** Keys and values, in 16 bits. */
+/** The size of one sampler's KV cache, which holds keys and values in f16. */
 async function cacheMegabytes({ max_length, max_new_tokens }: Recipe, model: Model): Promise<number> {
   const { layers, kvHeads, headSize } = readSizes(await readGguf(model.path))
   const cells = cacheCells(Math.min(max_length, model.context_length), max_new_tokens)
   return (4 * layers * kvHeads * headSize * cells) / 2 ** 20
 }
 
-/** It is rough: the trainer times a made-up round. */
+/** A rough estimate. The trainer times SFT on one round of synthetic episodes, and that is scaled to the whole run. */
 export async function estimateAgent(
   { supervisor }: Context,
   { recipe, model, tasks }: Required<Pick<Prepared, 'recipe' | 'tasks'>> & { model: Model },
@@ -42,7 +42,7 @@ export async function estimateAgent(
 
   const examples = trained.slice(0, tasksInRound(recipe)).flatMap(({ content }, task) => {
     const prompt =
-      Math.ceil(JSON.stringify(content.prompt).length / CHARACTERS_IN_TOKEN) + (isSingle ? 0 : GUESS.instructionTokens)
+      Math.ceil(JSON.stringify(content.prompt).length / CHARACTERS_PER_TOKEN) + (isSingle ? 0 : GUESS.instructionTokens)
     const length = Math.min(prompt + reply, recipe.max_length, model.context_length)
     const start = Math.max(1, length - reply)
     return Array.from({ length: recipe.group_size }, (_, attempt) => ({
@@ -62,6 +62,6 @@ export async function estimateAgent(
     ...round,
     steps,
     estimated_mb: Math.ceil(round.estimated_mb + (HELPER_MB + (await cacheMegabytes(recipe, model))) * recipe.samplers),
-    estimated_seconds: Math.ceil(round.estimated_seconds * rounds * WITH_SAMPLING),
+    estimated_seconds: Math.ceil(round.estimated_seconds * rounds * SAMPLING_TIME_FACTOR),
   }
 }

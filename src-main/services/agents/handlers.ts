@@ -24,13 +24,16 @@ type AgentCalls = Pick<Calls, Extract<keyof Calls, `${'mcp' | 'tasks' | 'episode
 
 const savedRowNames = { sft: 'episode that is good enough', dpo: 'pair of a better and a worse episode' }
 
-/** For work that needs the environment alone, which may come before a model or tasks have been chosen. */
-function environmentRecipe(fields: Record<string, unknown>, unused: Partial<Recipe> = {}): Recipe {
+/**
+ * Parses a recipe for calls that need only the environment. The user may not have chosen a model or tasks yet, so
+ * required keys get placeholders.
+ */
+function environmentRecipe(fields: Record<string, unknown>, placeholders: Partial<Recipe> = {}): Recipe {
   const recipe = parseRecipe({
     method: defaultMethodFor('tasks'),
     ...withBuiltInTasks(fields),
     model: 'none',
-    ...unused,
+    ...placeholders,
   })
   checkIsAgent(recipe)
   return recipe

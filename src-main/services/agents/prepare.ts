@@ -9,7 +9,7 @@ import { checkPrepared, resolveBaseModel, resolveLanguageRecipe } from '../runs/
 import type { Purpose } from '../runs/stages'
 import { prepareTasks } from './tasks'
 
-/** For hints that tell a person which methods would do. */
+/** The names of the RL methods, for error hints. */
 export const AGENT_METHODS = methodsOfKind('rl').join(' or ')
 
 export function checkIsAgent(recipe: Recipe): void {

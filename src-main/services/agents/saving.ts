@@ -1,4 +1,4 @@
-/** Episodes as rows to train on, or to check an export with. */
+/** Converts stored episodes into rows, for further training or for checking an export. */
 import { join } from 'node:path'
 import type { EpisodeRecord } from '../../contract/episode-record'
 import { WhetstoneError } from '../../contract/errors'
@@ -10,27 +10,35 @@ import type { Context } from '../../runtime/context'
 import { listGroups, readGroup, readRound } from '../../store/episodes'
 import { writeTokenFile } from '../../tokenization/token-file'
 
-/** Held-out episodes are never saved, or the next stage would train on what it is scored by. */
+/**
+ * Yields a run's good episodes as SFT or DPO rows. Without `minReward`, SFT takes the best of each group. Held-out
+ * episodes are never included, or the next run would train on its own evaluation set.
+ */
 export function* goodRows(
   { db }: Context,
   { run, recipe }: Run,
   method: 'sft' | 'dpo',
-  least: number | undefined,
+  minReward: number | undefined,
 ): Generator<object> {
   for (const id of listGroups(db, { run, held_out: false })) {
     const group = scored(readGroup(db, id))
     const best = Math.max(...group.map(({ reward }) => reward!))
     const isGood = ({ reward, status }: EpisodeRecord) =>
-      status === 'finished' && (least === undefined ? reward === best && best > 0 : reward! >= least)
+      status === 'finished' && (minReward === undefined ? reward === best && best > 0 : reward! >= minReward)
     if (methods[method].data === 'chat') yield* group.filter(isGood).flatMap(asChats)
     else {
       const pairs = pairsOf(group, recipe.min_reward_gap, recipe.pairs_per_task)
-      yield* pairs.flatMap(([better, worse]) => (better.reward! >= (least ?? -Infinity) && asPair(better, worse)) || [])
+      yield* pairs.flatMap(
+        ([better, worse]) => (better.reward! >= (minReward ?? -Infinity) && asPair(better, worse)) || [],
+      )
     }
   }
 }
 
-/** An agent has no right answers, so its export is checked on its own latest replies. */
+/**
+ * Writes the token file that an agent's export is checked on. Tasks have no reference replies, so it uses the agent's
+ * own: the held-out episodes of `step`, or else the latest training episodes.
+ */
 export async function episodesToCheck({ db }: Context, { run, recipe }: Run, step: number, folder: string) {
   const scoring = readRound(db, { run, held_out: true, round: step })
   const groups =

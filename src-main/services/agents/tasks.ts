@@ -12,6 +12,7 @@ import type { Context } from '../../runtime/context'
 import { checkFile } from '../../runtime/disk'
 import type { StoredTask } from '../../store/tasks'
 
+/** Checks that `environment` is built in or is an existing module, and in that case stores the resolved path. */
 async function checkEnvironment(recipe: Recipe): Promise<void> {
   if (isBuiltIn(recipe.environment)) return
   if (!/\.[cm]?[jt]s$/.test(recipe.environment)) {
@@ -21,6 +22,7 @@ async function checkEnvironment(recipe: Recipe): Promise<void> {
   recipe.environment = await checkFile(recipe.environment)
 }
 
+/** With `check`, it starts the environment and drops the tasks that the environment cannot use. */
 export async function prepareTasks(
   context: Context,
   recipe: Recipe,

@@ -20,7 +20,8 @@ import { prepareTasks } from './tasks'
 /** Paths of GGUF files. */
 type Files = { model: string; adapter: string | null }
 
-export async function playAlone(
+/** Plays episodes in a temporary rollout pool, and returns them ordered by task and attempt. */
+export async function playStandalone(
   context: Context,
   recipe: Recipe,
   { model, adapter }: Files,
@@ -42,6 +43,7 @@ export async function playAlone(
   return episodes.sort((one, other) => one.task - other.task || one.attempt - other.attempt)
 }
 
+/** Plays one group on one training task. `place` selects the task, as a fraction of the way through the list. */
 export async function tryEpisodes(
   context: Context,
   fields: Record<string, unknown>,
@@ -53,7 +55,7 @@ export async function tryEpisodes(
   const trained = tasks.filter(({ held_out }) => !held_out)
   const task = trained[Math.floor(place * trained.length)]!
   const files = { model: model.path, adapter: stageFor(recipe, model, folder.path, 1).start }
-  const episodes = await playAlone(context, recipe, files, groupRequests([task], 1, recipe), call)
+  const episodes = await playStandalone(context, recipe, files, groupRequests([task], 1, recipe), call)
   const tied = isTied(
     scored(episodes).map(({ reward }) => reward!),
     recipe.min_reward_gap,
@@ -61,9 +63,10 @@ export async function tryEpisodes(
   return { task: task.content, episodes: episodes.map((episode) => Episode.parse(episode)), tied }
 }
 
+/** Plays each task once with greedy decoding, and returns the mean metrics. */
 export async function scoreOnTasks(context: Context, { recipe, model, trained }: Scoring, call: CallContext<Progress>) {
   const files = samplerFiles(model.path, trained)
   const { tasks, data } = await prepareTasks(context, recipe, call, { check: true })
-  const episodes = await playAlone(context, { ...recipe, temperature: 0 }, files, scoringRequests(tasks, 0), call)
+  const episodes = await playStandalone(context, { ...recipe, temperature: 0 }, files, scoringRequests(tasks, 0), call)
   return { ...measureEpisodes(episodes), rows: tasks.length, truncated: 0, dropped: data.dropped }
 }

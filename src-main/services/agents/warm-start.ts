@@ -1,4 +1,4 @@
-/** Rows for `sft` that show an agent how its tasks are done, by playing their known solutions against the real tools. */
+/** Makes SFT demonstrations for an agent, by playing its tasks' known solutions against the real tools. */
 import { ToolCall } from '../../contract/agent'
 import type { ChatRow, TaskRow } from '../../contract/dataset'
 import type { EpisodeRecord } from '../../contract/episode-record'
@@ -13,24 +13,26 @@ import { untilAborted } from '../../rl/host/rollout-pool'
 import type { Context } from '../../runtime/context'
 import { prepareTasks } from './tasks'
 
+/** The sampler's fields of an `Action`, left empty because a solution's actions are scripted. */
 const unsampled = { prompt: [], unhinted: null, tokens: [], log_probabilities: [], ended: true, fault: null }
 
-/** Undefined when the environment knows no solution, or the solution does not end the episode. */
+/** Plays a task's known solution. Returns undefined when there is none, or when it does not end the episode. */
 export async function playSolution(
   environment: EnvironmentProcess,
   content: TaskRow,
 ): Promise<EpisodeRecord | undefined> {
   const request = { task: 1, round: 0, attempt: 0, content, hint: undefined, draw: '' }
-  const attempt = new EpisodeRunner(request, { max_turns: Infinity, retries: 0 }, environment.reset)
-  await attempt.start()
-  for (const { action, isCall } of attempt.record ? [] : await attempt.solution()) {
-    if (!attempt.record)
-      await attempt.take({ ...unsampled, text: action, call: isCall ? ToolCall.parse(JSON.parse(action)) : null }, 0)
+  const runner = new EpisodeRunner(request, { max_turns: Infinity, retries: 0 }, environment.reset)
+  await runner.start()
+  for (const { action, isCall } of runner.record ? [] : await runner.solution()) {
+    if (!runner.record)
+      await runner.take({ ...unsampled, text: action, call: isCall ? ToolCall.parse(JSON.parse(action)) : null }, 0)
   }
-  await attempt.close()
-  return attempt.record
+  await runner.close()
+  return runner.record
 }
 
+/** Plays solutions in a random order until `count` have earned a positive reward, and returns those as chat rows. */
 export async function demonstrate(
   context: Context,
   recipe: Recipe,
@@ -39,16 +41,16 @@ export async function demonstrate(
 ): Promise<ChatRow[]> {
   const tasks = (await prepareTasks(context, recipe, call, { check: true })).tasks.filter(({ held_out }) => !held_out)
   await using environment = await EnvironmentProcess.open(context, recipe, call.signal)
-  const shown: ChatRow[][] = []
+  const demonstrations: ChatRow[][] = []
   for (const index of new Random(recipe.seed, 'warm start').permutation(tasks.length)) {
     call.report({
       label: 'Playing the solutions',
-      done: shown.length,
+      done: demonstrations.length,
       total: Math.min(count, tasks.length),
       unit: 'rows',
     })
     const episode = await untilAborted(playSolution(environment, tasks[index]!.content), call.signal)
-    if (episode && (episode.reward ?? 0) > 0 && shown.push(asChats(episode)) === count) break
+    if (episode && (episode.reward ?? 0) > 0 && demonstrations.push(asChats(episode)) === count) break
   }
-  return shown.flat()
+  return demonstrations.flat()
 }

@@ -1,4 +1,7 @@
-/** Ranks that were started with different recipes or data would silently train on the first rank's, so they compare. */
+/**
+ * Ranks compare hashes of their recipes and data. Otherwise a rank that was started with different ones would silently
+ * train on the first rank's.
+ */
 import { existsSync, statSync } from 'node:fs'
 import { WhetstoneError } from '../../contract/errors'
 import type { Claims } from '../../contract/workers/ranks'
@@ -6,7 +9,7 @@ import { sha256OfFile, sha256OfJson } from '../../formats/sha256'
 
 type Fields = Record<string, unknown>
 
-/** Each machine has its own of these. */
+/** The recipe keys that may differ from one machine to another. */
 export const LOCAL_KEYS = [
   'environment',
   'mcp_config',
@@ -18,7 +21,7 @@ export const LOCAL_KEYS = [
   'max_memory_mb',
 ]
 const DATA_KEYS = ['data', 'more_data', 'eval_data']
-/** Files are compared by what they hold, or are sent, wherever they lie. */
+/** The keys whose paths may differ, because their files are compared by content or are sent by the leader. */
 const FILE_KEYS = [...DATA_KEYS, 'model', 'adapter']
 
 const isFile = (path: string) => existsSync(path) && statSync(path).isFile()
@@ -27,7 +30,7 @@ export async function claimsOf(fields: Fields): Promise<Claims> {
   const shared = Object.entries(fields).filter(
     ([key, value]) => value != null && ![...LOCAL_KEYS, ...FILE_KEYS].includes(key),
   )
-  // Each machine has its own path to these, but rewards must come from the same code.
+  // These paths may differ between machines, but rewards must come from the same code, so hash the files.
   for (const key of ['environment', 'judge']) {
     const value = fields[key]
     if (typeof value === 'string') shared.push([key, isFile(value) ? await sha256OfFile(value) : value])

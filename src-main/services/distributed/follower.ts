@@ -1,4 +1,4 @@
-/** The host of a rank that is not the first. It finds the model and plays episodes, and stores no run. */
+/** The host of a follower, which is any rank but 0. It finds the model and plays episodes, and stores no run. */
 import { join } from 'node:path'
 import { WhetstoneError } from '../../contract/errors'
 import { type Model, Quant } from '../../contract/model'
@@ -13,8 +13,11 @@ import { listModels } from '../../store/models'
 import { resolveModel } from '../models/resolve'
 import { checkClaims, LOCAL_KEYS } from './claims'
 
-/** One that is here already, or else the one that this rank was given, or the one that the leader's came from. */
-async function sameModel(
+/**
+ * Finds the leader's model on this machine. It uses an added model with the same hash, or else the model in this rank's
+ * own recipe, or else the source that the leader's model came from.
+ */
+async function findLeaderModel(
   context: Context,
   wanted: NonNullable<Briefing['model']>,
   given: unknown,
@@ -28,7 +31,9 @@ async function sameModel(
   throw new WhetstoneError('bad_model', `${model.path} is not the same file as the first rank's model.`, hint)
 }
 
-/** `given` is the recipe of this rank's own command. A resume has none. */
+/**
+ * Serves the leader until the run ends. `given` is the recipe on this rank's command line, and is empty in a resume.
+ */
 export async function followLeader(
   context: Context,
   given: Record<string, unknown>,
@@ -47,11 +52,11 @@ export async function followLeader(
       checkClaims(claims, briefing.claims)
       const local = Object.entries(given).filter(([key, value]) => LOCAL_KEYS.includes(key) && value != null)
       const recipe = Recipe.parse({ ...briefing.recipe, ...Object.fromEntries(local) })
-      const model = briefing.model && (await sameModel(context, briefing.model, given.model, signal))
+      const model = briefing.model && (await findLeaderModel(context, briefing.model, given.model, signal))
       let threads = recipe.threads ?? supervisor.cores
       if (model && traitsOf(recipe).hasEpisodes) {
         pool = await RolloutPool.open(context, recipe, model.path, signal)
-        // Its samplers work while it trains.
+        // In `async` mode the samplers and the trainer run at the same time, so each gets half the threads.
         if (recipe.mode === 'async') pool.useThreads((threads = Math.max(1, threads >> 1)))
       }
       return { recipe, threads, model: model?.path ?? '', compared: join(home.compared, model?.sha256 ?? '') }

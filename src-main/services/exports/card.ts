@@ -19,11 +19,11 @@ const SETTINGS: (keyof Recipe)[] = [
   'system',
 ]
 
-/** By this a card is known to be ours. */
+/** The phrase that identifies a model card as one that Whetstone wrote, and so may overwrite. */
 export const CARD_MARK = 'Trained with Whetstone'
 
-/** Text that Markdown shows as it is. */
-const plain = (text: string) => text.replace(/\s+/g, ' ').replace(/[\\`*_[\]<>|#&!~]/g, '\\$&')
+/** Escapes text, so that Markdown shows it literally and on one line. */
+const escapeMarkdown = (text: string) => text.replace(/\s+/g, ' ').replace(/[\\`*_[\]<>|#&!~]/g, '\\$&')
 
 function fenced(text: string): string {
   const fence = '`'.repeat(Math.max(2, ...[...text.matchAll(/`+/g)].map(([run]) => run.length)) + 1)
@@ -34,7 +34,7 @@ export interface CardFacts {
   run: Run
   step: number
   format: ExportFormat
-  /** The model that it was trained on, and its repository if it has one. A forecaster has none. */
+  /** The base model, and its hub repository if it has one. A forecaster has no base model. */
   base?: { name: string; quant: string; sha256: string; repository: string | undefined } | undefined
   check: ExportCheck
   warning: string | undefined
@@ -52,10 +52,10 @@ export function modelCard({ run, step, format, base, check, warning, command }: 
   const losses = [check.base_loss, check.trained_loss, check.exported_loss].map((loss) => loss.toFixed(4))
   return [
     `---\n${stringify(header)}---`,
-    `# ${plain(run.name)}`,
+    `# ${escapeMarkdown(run.name)}`,
     base &&
-      `A fine-tune of ${plain(base.name)} (${plain(base.quant)}, SHA-256 ${base.sha256}), whose licence also covers it.`,
-    `${CARD_MARK} ${version()} for ${step} steps, on ${data?.train_rows} rows of ${plain(basename(recipe.data))}.`,
+      `A fine-tune of ${escapeMarkdown(base.name)} (${escapeMarkdown(base.quant)}, SHA-256 ${base.sha256}), whose licence also covers it.`,
+    `${CARD_MARK} ${version()} for ${step} steps, on ${data?.train_rows} rows of ${escapeMarkdown(basename(recipe.data))}.`,
     '## Run it',
     fenced(command),
     '## Check',

@@ -20,7 +20,7 @@ import { listGroups, readGroup } from '../../store/episodes'
 import { exportForecaster } from '../forecasts/scores'
 import { forecasterWeights, trainedWeights } from '../runs/checkpoints'
 import { stageFor } from '../runs/prepare'
-import { modelOf, systemOf } from '../targets'
+import { modelOf, systemPromptOf } from '../targets'
 import type { CardFacts } from './card'
 import { createCommand, createInOllama, MODELFILE, OLLAMA_MODEL, ollamaName } from './ollama'
 import { stemOf } from './paths'
@@ -29,33 +29,34 @@ import { quote } from './shell'
 export interface Exporter {
   format: ExportFormat
   extension: string
-  /** About what it will take. */
+  /** The approximate size of the export. */
   bytes: number
-  /** Writes `out` from a copy of the weights, and checks it. Both are in a scratch folder. */
-  write(weights: string, out: string): Promise<{ check: ExportCheck; doubt?: string | undefined }>
-  /** Given a bare name, it leaves the folders out of its other paths too. */
+  /** Writes `out` from a copy of the weights, and verifies it. Both paths are in a scratch folder. */
+  write(weights: string, out: string): Promise<{ check: ExportCheck; warning?: string | undefined }>
+  /** The command that runs the export at `path`. For a bare file name, as in a model card, it omits all folders. */
   command(path: string): string
   /** Hands the finished export to the program that runs it. */
   install?(path: string): ReturnType<typeof createInOllama>
 }
 
 export interface Exportable {
-  /** What the run trained, in words, and its file. */
+  /** What the run trained, as a phrase for messages, such as "an adapter". */
   trained: string
+  /** The path of the checkpoint's weights. */
   weights: string
   base?: CardFacts['base']
-  /** The usual one is first. */
+  /** The first is the default. */
   exporters: Exporter[]
 }
 
 type Call = CallContext<Progress>
 
-/** A GGUF repository is most often named after the one that it was converted from. */
+/** Guesses the model's original hub repository. A GGUF repository usually has that name with "-GGUF" appended. */
 function repositoryOf({ source }: Model): string | undefined {
   return parseHubName(source)?.repository.name.replace(/-gguf$/i, '')
 }
 
-/** Those that an agent was offered in its first episodes. */
+/** The tools that an agent was offered in its first episodes. Other runs have none. */
 function toolsOf({ db }: Context, { run }: Run) {
   const openings = listGroups(db, { run, held_out: false })
     .slice(0, 8)
@@ -67,7 +68,7 @@ function toolsOf({ db }: Context, { run }: Run) {
 /** Finds or writes the token file that an export is scored on. `folder` is for anything that it has to write. */
 type RowsToCheck = (folder: string) => Promise<{ recipe: Recipe; tokens: string; held_out: boolean }>
 
-export async function ofLanguageModel(
+export async function languageModelExports(
   context: Context,
   run: Run,
   step: number | null,
@@ -79,7 +80,7 @@ export async function ofLanguageModel(
   const { supervisor } = context
   const files = runFiles(context.home, run.run)
   const template = existsSync(files.template) ? readFileSync(files.template, 'utf8') : undefined
-  const [system, raw, repository] = [systemOf(run), isRawText(run.recipe.method), repositoryOf(model)]
+  const [system, raw, repository] = [systemPromptOf(run), isRawText(run.recipe.method), repositoryOf(model)]
   const { size: bytes } = await stat(trained.path)
 
   async function read<Name extends 'modelfile' | 'unmarkedEnd'>(name: Name, input: Input<(typeof readerCalls)[Name]>) {
@@ -100,7 +101,7 @@ export async function ofLanguageModel(
     if (format === 'peft' && template) await writeFile(join(out, 'chat_template.jinja'), template)
     return { check: { ...losses, held_out: rows.held_out } }
   }
-  function inLlamaCpp(loaded: Record<string, string>): string {
+  function llamaCppCommand(loaded: Record<string, string>): string {
     const options = { ...loaded, '-sys': system, '--jinja --chat-template': template }
     const words = Object.entries(options).flatMap(([flag, value]) => (value ? [flag, quote(value)] : []))
     return ['llama-cli', ...words].join(' ')
@@ -110,24 +111,24 @@ export async function ofLanguageModel(
   const merged: Exporter = {
     ...{ format: 'merged', extension: '.gguf', write: writer('merged') },
     bytes: isFull ? bytes : mergedBytes(await readGguf(model.path), await readGguf(trained.path)),
-    command: (path) => inLlamaCpp({ '-m': path }),
+    command: (path) => llamaCppCommand({ '-m': path }),
   }
-  const inOllama = ollamaName(stemOf(run, step))
+  const nameInOllama = ollamaName(stemOf(run, step))
   const ollama: Exporter = {
     ...{ format: 'ollama', extension: '-ollama', bytes: merged.bytes },
     async write(weights, out) {
-      const habits = { system, raw, tools: toolsOf(context, run), length: run.recipe.max_length }
-      const { text, doubt } = await read('modelfile', { model: model.path, file: OLLAMA_MODEL, ...habits })
+      const settings = { system, raw, tools: toolsOf(context, run), length: run.recipe.max_length }
+      const { text, doubt } = await read('modelfile', { model: model.path, file: OLLAMA_MODEL, ...settings })
       await mkdir(out)
       await writeFile(join(out, MODELFILE), text)
-      return { ...(await merged.write(weights, join(out, OLLAMA_MODEL))), doubt }
+      return { ...(await merged.write(weights, join(out, OLLAMA_MODEL))), warning: doubt }
     },
-    command: (path) => createCommand(inOllama, path),
-    install: (path) => createInOllama(inOllama, path, call),
+    command: (path) => createCommand(nameInOllama, path),
+    install: (path) => createInOllama(nameInOllama, path, call),
   }
   const adapter: Exporter = {
     ...{ format: 'gguf-lora', extension: '.lora.gguf', bytes, write: writer('gguf-lora') },
-    command: (path) => inLlamaCpp({ '-m': isAbsolute(path) ? model.path : basename(model.path), '--lora': path }),
+    command: (path) => llamaCppCommand({ '-m': isAbsolute(path) ? model.path : basename(model.path), '--lora': path }),
   }
   const peft: Exporter = {
     ...{ format: 'peft', extension: '-peft', bytes, write: writer('peft') },
@@ -141,7 +142,12 @@ export async function ofLanguageModel(
   }
 }
 
-export async function ofForecaster(context: Context, run: Run, step: number | null, call: Call): Promise<Exportable> {
+export async function forecasterExports(
+  context: Context,
+  run: Run,
+  step: number | null,
+  call: Call,
+): Promise<Exportable> {
   const weights = await forecasterWeights(context, run, step)
   const { data } = run.recipe
   const exporter: Exporter = {

@@ -11,11 +11,14 @@ import { checkFreeSpace } from '../../runtime/disk'
 import { scratchFolder } from '../../runtime/scratch'
 import { runKindOf } from '../runs/kinds/registry'
 import { currentRun } from '../runs/orphans'
-import { systemOf } from '../targets'
+import { systemPromptOf } from '../targets'
 import { modelCard } from './card'
-import { cardBeside, cardInside, checkOnlyOurs, checkVacant, choosePath, stemOf } from './paths'
+import { cardBeside, cardInside, checkNoUserFiles, checkVacant, choosePath, stemOf } from './paths'
 
-/** Copies a file or a folder of files into place with its card, and gives its size. `checkPlace` may throw. */
+/**
+ * Copies a finished export, a file or a folder, from `made` to `path`, and writes `text` as its model card.
+ * `checkPlace` runs just before the final rename, and throws to abort.
+ */
 async function deliver(made: string, path: string, text: string, checkPlace: () => void) {
   const isFolder = (await stat(made)).isDirectory()
   const card = isFolder ? cardInside(path) : cardBeside(path)
@@ -28,12 +31,12 @@ async function deliver(made: string, path: string, text: string, checkPlace: () 
         bytes += (await stat(file)).size
       }
       checkPlace()
-      // Renaming a folder replaces nothing.
+      // A rename cannot replace an existing folder, so delete that first.
       if (isFolder) await rm(path, { recursive: true, force: true })
       return bytes
     })
   if (isFolder) await writeFile(cardInside(made), text)
-  // The card is written first and named last, so that a failure leaves neither.
+  // A file's card is written before the copy and renamed into place after it, so a failure leaves neither.
   const bytes = await (isFolder ? copy() : writeAtomically(card, (temporary) => writeFile(temporary, text).then(copy)))
   return { bytes, card }
 }
@@ -53,8 +56,8 @@ export function exportHandlers(context: Context): Pick<Handlers<Calls>, 'exports
       const path = choosePath(context, stemOf(run, step), exporter.extension, out, overwrite)
       function checkPlace() {
         checkVacant(context, path, overwrite)
-        if (exporter!.extension.startsWith('.')) checkOnlyOurs(cardBeside(path))
-        else if (statSync(path, { throwIfNoEntry: false })?.isDirectory()) checkOnlyOurs(path)
+        if (exporter!.extension.startsWith('.')) checkNoUserFiles(cardBeside(path))
+        else if (statSync(path, { throwIfNoEntry: false })?.isDirectory()) checkNoUserFiles(path)
       }
       checkPlace()
       await mkdir(dirname(path), { recursive: true })
@@ -68,25 +71,25 @@ export function exportHandlers(context: Context): Pick<Handlers<Calls>, 'exports
       )
       checkFreeSpace(context.home.scratch, exporter.bytes, 'Checking the export')
 
-      // The worker writes into the home, so that one that is killed leaves nothing in the person's folder.
+      // The worker writes into the home, so that if it is killed it leaves nothing in the user's folder.
       await using scratch = await scratchFolder(context.home)
       const [made, pinned] = [join(scratch.path, 'export'), join(scratch.path, 'trained')]
-      // A run that is still going deletes its old checkpoints.
+      // Link or copy the weights, since a run that is still training may delete this checkpoint.
       await link(weights, pinned).catch(() => copyFile(weights, pinned))
-      const { check, doubt } = await exporter.write(pinned, made)
-      const warning = [exportWarning(check), doubt].filter(Boolean).join(' ') || undefined
-      const told = { format: exporter.format, check, warning }
-      const card = modelCard({ ...told, run, step: step!, base, command: exporter.command(basename(path)) })
-      // Scoring takes a while, and a file may have appeared meanwhile.
+      const { check, warning: formatWarning } = await exporter.write(pinned, made)
+      const warning = [exportWarning(check), formatWarning].filter(Boolean).join(' ') || undefined
+      const summary = { format: exporter.format, check, warning }
+      const card = modelCard({ ...summary, run, step: step!, base, command: exporter.command(basename(path)) })
+      // Check the destination again, since a file may have appeared there during scoring.
       const delivered = await deliver(made, path, card, checkPlace)
       const installed = install ? await exporter.install?.(path) : undefined
       return {
         path,
         ...delivered,
-        ...told,
+        ...summary,
         formats,
         command: exporter.command(path),
-        system: systemOf(run),
+        system: systemPromptOf(run),
         ...installed,
       }
     },

@@ -1,4 +1,4 @@
-/** Where an export or a forecast is written. Nothing is replaced unasked. */
+/** Chooses and checks the destination of an export or a forecast. Nothing is replaced unless the user asks. */
 import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs'
 import { dirname, join, resolve, sep } from 'node:path'
 import { WhetstoneError } from '../../contract/errors'
@@ -11,16 +11,16 @@ import { MODELFILE, OLLAMA_MODEL } from './ollama'
 
 const EXPORTED_FILES = [...PEFT_FILES, MODELFILE, OLLAMA_MODEL, 'chat_template.jinja']
 
-/** What an export of one step of a run is called. */
+/** The file name of an export, without its extension. It includes the step, except for a finished run's default one. */
 export function stemOf({ run, name, checkpoint, status }: Run, step: number | null): string {
   const at = step === checkpoint && status === 'finished' ? '' : `-step-${step}`
   return `${name.replace(/[^\p{L}\p{N}]+/gu, '-').slice(0, 40)}-${run}${at}`.replace(/^-+/, '')
 }
 
-/** The model card of a file lies beside it. */
+/** The path of the model card of an export that is a single file. */
 export const cardBeside = (path: string) => `${path}.md`
 
-/** That of a folder lies inside it. */
+/** The path of the model card of an export that is a folder. */
 export const cardInside = (folder: string) => join(folder, 'README.md')
 
 function isCard(file: string): boolean {
@@ -30,7 +30,10 @@ function isCard(file: string): boolean {
 
 const holdsModel = (folder: string) => [PEFT_FILES[0], MODELFILE].some((name) => existsSync(join(folder, name)))
 
-/** `out` is a file, an earlier export's folder, or a folder to put one in. In a folder, the name is one that is not taken. */
+/**
+ * Returns the destination. `out` is a file, an earlier export's folder, or a folder to put the export in. In the last
+ * case the name is `stem` and `extension`, with a number added if it is taken and `overwrite` is not set.
+ */
 export function choosePath(
   { home }: Context,
   stem: string,
@@ -47,6 +50,7 @@ export function choosePath(
   }
 }
 
+/** Throws when `path` exists and `overwrite` is not set. A model in the library is never overwritten. */
 export function checkVacant({ db }: Context, path: string, overwrite: boolean): void {
   const identity = (file: string) => {
     const stats = statSync(file, { bigint: true, throwIfNoEntry: false })
@@ -72,10 +76,13 @@ export function checkVacant({ db }: Context, path: string, overwrite: boolean): 
   }
 }
 
-/** Leave to overwrite an export does not cover a person's own files in its folder, or in the place of its card. */
-export function checkOnlyOurs(path: string): void {
+/**
+ * Throws when `path` is or contains a file that is no part of an export. Permission to overwrite an export does not
+ * extend to the user's own files in its folder, or at the path of its card.
+ */
+export function checkNoUserFiles(path: string): void {
   const stats = statSync(path, { throwIfNoEntry: false })
-  // A person may well have a Modelfile or an adapter of their own, so only the card tells.
+  // The user may have a Modelfile or an adapter of their own, so these names count as ours only next to our card.
   const ours = ['.DS_Store', ...(isCard(cardInside(path)) ? EXPORTED_FILES : [])]
   const files = stats?.isDirectory()
     ? readdirSync(path).flatMap((name) => (ours.includes(name) ? [] : join(path, name)))

@@ -21,8 +21,11 @@ import { ownFrames } from './scores'
 
 type ForecastCalls = Pick<Calls, Extract<keyof Calls, `${'grids' | 'forecasts'}.${string}`>>
 
-/** An upload is soon deleted. Any other file is read where it lies, since it may be very large. */
-async function keep({ home }: Context, path: string): Promise<string> {
+/**
+ * Returns a lasting path for gridded data. An upload is copied into the home, since uploads are temporary. Any other
+ * file is read in place, since it may be very large.
+ */
+async function persistUpload({ home }: Context, path: string): Promise<string> {
   if (!path.startsWith(home.uploads + sep)) return path
   const kept = join(home.datasets, `grid-${(await sha256OfFile(path)).slice(0, 12)}`, basename(path))
   if (!existsSync(kept))
@@ -46,7 +49,7 @@ export function forecastHandlers(context: Context): Handlers<ForecastCalls> {
   return {
     async 'grids.add'({ path }, call) {
       if (path === undefined) return { path: await simulation(context, call) }
-      return { path: (await holdsArrays(resolve(path))) ? await keep(context, resolve(path)) : null }
+      return { path: (await holdsArrays(resolve(path))) ? await persistUpload(context, resolve(path)) : null }
     },
     'grids.inspect': (input, { signal, report }) =>
       grids.use((worker) => worker.call('inspect', absolute(input), { signal, onUpdate: report })),
@@ -88,7 +91,7 @@ export function forecastHandlers(context: Context): Handlers<ForecastCalls> {
       }
       checkVacant(context, path, overwrite)
 
-      // The workers write into the home, so that one that is killed leaves nothing in the person's folder.
+      // The workers write into the home, so that one that is killed leaves nothing in the user's folder.
       await using folder = await scratchFolder(context.home)
       const [frames, made] = [join(folder.path, 'last.frames'), join(folder.path, 'forecast.nc')]
       const options = { signal, onUpdate: report }

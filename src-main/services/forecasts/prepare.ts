@@ -2,7 +2,7 @@
 import { existsSync } from 'node:fs'
 import { copyFile } from 'node:fs/promises'
 import { join, resolve } from 'node:path'
-import { architectureOf, forecasterModel, Settings, weightCount } from '../../contract/forecaster'
+import { architectureOf, forecasterModel, parameterCount, Settings } from '../../contract/forecaster'
 import { Selection } from '../../contract/grid'
 import { defaultMethodFor } from '../../contract/methods'
 import type { Progress } from '../../contract/progress'
@@ -20,12 +20,12 @@ import { PeakMemory } from '../../runtime/peak-memory'
 import { gridFiles, runFiles } from '../../runtime/run-files'
 import { checkRoomForCheckpoints, forecasterWeights } from '../runs/checkpoints'
 import type { Prepared } from '../runs/prepare'
-import { checkEnded, earlierStage, misfit } from '../runs/stages'
+import { checkEnded, earlierStage, parentMismatch } from '../runs/stages'
 
 type Fields = Record<string, unknown>
 type Call = CallContext<Progress>
 
-/** The built-in data. It is made when it is first needed. */
+/** Returns the path of the built-in simulated dataset, which is generated on first use. */
 export async function simulation({ home, supervisor }: Context, { signal, report }: Call): Promise<string> {
   const path = join(home.datasets, 'simulation-1', 'Simulated flow.nc')
   if (existsSync(path)) return path
@@ -34,7 +34,10 @@ export async function simulation({ home, supervisor }: Context, { signal, report
   return path
 }
 
-/** On the same data it keeps the same split, so that it is not scored on what the earlier run trained on. */
+/**
+ * The recipe fields that a run inherits from the forecaster that it continues. On the same data they include the train
+ * and held-out split, so that it is not scored on frames that the earlier run trained on.
+ */
 function inheritedFrom({ recipe }: Run, given: Fields): Fields {
   const { dates, ...selection } = Selection.parse(recipe)
   const { data, eval_fraction } = recipe
@@ -54,9 +57,9 @@ async function resolveForecast(context: Context, fields: Fields, call: Call) {
   }
   const earlier = earlierStage(context, given)
   if (earlier && traitsOf(earlier.parent.recipe).hasLanguageModel)
-    throw misfit(earlier.parent, 'method', earlier.parent.recipe.method)
+    throw parentMismatch(earlier.parent, 'method', earlier.parent.recipe.method)
   const all: Fields = { ...(earlier && inheritedFrom(earlier.parent, given)), ...given }
-  // A slip in the recipe is reported before the simulation is waited for.
+  // Parse with a placeholder for `data`, so that a mistake in the recipe fails before the simulation is generated.
   const recipe = parseRecipe({ data: '.', ...all })
   recipe.data = all.data === undefined ? await simulation(context, call) : resolve(recipe.data)
   if (recipe.eval_data) recipe.eval_data = resolve(recipe.eval_data)
@@ -65,7 +68,7 @@ async function resolveForecast(context: Context, fields: Fields, call: Call) {
   const { parent, step } = earlier
   checkEnded(parent, step)
   for (const key of [...Settings.keyof().options, 'periodic'] as const) {
-    if (recipe[key] !== parent.recipe[key]) throw misfit(parent, key, parent.recipe[key])
+    if (recipe[key] !== parent.recipe[key]) throw parentMismatch(parent, key, parent.recipe[key])
   }
   const start = await forecasterWeights(context, parent, step)
   return {
@@ -95,7 +98,7 @@ export async function prepareForecast(context: Context, fields: Fields, folder: 
     { recipe, card, train: files.train, eval: files.eval, earlier: trainedOn },
     options,
   )
-  checkRoomForCheckpoints(context, weightCount(architectureOf(recipe, grid)))
+  checkRoomForCheckpoints(context, parameterCount(architectureOf(recipe, grid)))
   return { recipe, model: forecasterModel, data: summary, warnings, peak_mb: await memory.sample() }
 }
 
@@ -114,7 +117,7 @@ export async function estimateForecast(context: Context, fields: Fields, call: C
   return await worker.call('estimate', { engine, recipe, grid, windows }, { signal: call.signal })
 }
 
-/** `folder` holds the inputs of a run. */
+/** Describes a run for the forecaster worker. `folder` holds the run's input files. */
 export function forecastJobFor(
   recipe: Recipe,
   folder: string,

@@ -15,7 +15,7 @@ import { engineFor } from './prepare'
 
 type Call = CallContext<Progress>
 
-/** Its held-out frames, or else those that it trained on. */
+/** The run's held-out frame file, or its training frame file when nothing was held out. */
 export function ownFrames({ home }: Context, { run }: Run): { frames: string; held_out: boolean } {
   const files = gridFiles(runFiles(home, run).folder)
   return existsSync(files.eval) ? { frames: files.eval, held_out: true } : { frames: files.train, held_out: false }
@@ -34,7 +34,7 @@ async function evaluate(context: Context, { run, recipe }: Run, weights: string,
   return await worker.call('evaluate', job, { signal: call.signal, onUpdate: call.report })
 }
 
-/** All of `data` is scored, whatever dates the run chose. */
+/** Scores a run on all of `data`, ignoring the `dates` of its recipe. */
 export async function scoreOnGrid(context: Context, run: Run, step: number | undefined, data: string, call: Call) {
   const weights = await forecasterWeights(context, run, step)
   const card = await readCard(weights)
@@ -48,7 +48,7 @@ export async function scoreOnGrid(context: Context, run: Run, step: number | und
   return { ...Score.parse(result), rows: result.rows, truncated: 0, dropped: 0 }
 }
 
-/** Copies the weights to `out`, and scores that file beside them. */
+/** Copies the weights to `out`, and checks that the copy has the same loss as the original. */
 export async function exportForecaster(
   context: Context,
   run: Run,
@@ -58,9 +58,9 @@ export async function exportForecaster(
 ): Promise<ExportCheck> {
   await copyFile(weights, out)
   const { frames, held_out } = ownFrames(context, run)
-  const brief = { ...run, recipe: { ...run.recipe, lead_steps: 1 } }
-  const { loss: trained_loss, base_loss, rows } = await evaluate(context, brief, weights, frames, call)
-  const { loss: exported_loss } = await evaluate(context, brief, out, frames, call)
+  const oneStep = { ...run, recipe: { ...run.recipe, lead_steps: 1 } }
+  const { loss: trained_loss, base_loss, rows } = await evaluate(context, oneStep, weights, frames, call)
+  const { loss: exported_loss } = await evaluate(context, oneStep, out, frames, call)
   if (Math.abs(exported_loss - trained_loss) <= 1e-4 * trained_loss)
     return { base_loss, trained_loss, exported_loss, rows, held_out }
   const message = `The exported file has a loss of ${exported_loss}, and the forecaster has ${trained_loss}.`

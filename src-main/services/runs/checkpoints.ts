@@ -20,19 +20,22 @@ import { deleteCheckpoint, findCheckpointHash, insertCheckpoint, writeDurably } 
 import { listEvaluations } from '../../store/measurements'
 import { addWarning, findOrigin, findRun, updateRun } from '../../store/runs'
 
-/** A value and two moments, in f32. */
-const BYTES_FOR_EACH_PARAMETER = 12
-/** The database and the log grow too. */
-const ROOM_TO_SPARE = 1.25
+/** A checkpoint stores each parameter and its two Adam moments, all in f32. */
+const BYTES_PER_PARAMETER = 12
+/** The free space to keep, as a multiple of a checkpoint's size. The margin is for the database and the log. */
+const FREE_SPACE_FACTOR = 1.25
 
-/** Drops the checkpoints after `lastStep` and those past the recipe's limit, and chooses the one to use. */
-function settle({ db }: Context, id: string, lastStep: number, alsoKept?: number): void {
+/**
+ * Deletes the database rows of the checkpoints after `lastStep`, and of the oldest ones beyond `keep_checkpoints`. It
+ * also records which checkpoint the run uses. That one and `alsoKept` are exempt from the limit.
+ */
+function pruneCheckpointRows({ db }: Context, id: string, lastStep: number, alsoKept?: number): void {
   const { recipe, checkpoints } = findRun(db, id)!
-  const sound = checkpoints.filter((step) => step <= lastStep)
-  const scored = keepsBest(recipe) ? listEvaluations(db, id).filter(({ step }) => sound.includes(step)) : []
+  const valid = checkpoints.filter((step) => step <= lastStep)
+  const scored = keepsBest(recipe) ? listEvaluations(db, id).filter(({ step }) => valid.includes(step)) : []
   const chosen =
-    scored.sort((one, other) => selectionMetric(one) - selectionMetric(other))[0]?.step ?? sound.at(-1) ?? null
-  const kept = [...sound.slice(-recipe.keep_checkpoints), chosen, alsoKept]
+    scored.sort((one, other) => selectionMetric(one) - selectionMetric(other))[0]?.step ?? valid.at(-1) ?? null
+  const kept = [...valid.slice(-recipe.keep_checkpoints), chosen, alsoKept]
   for (const step of checkpoints) if (!kept.includes(step)) deleteCheckpoint(db, id, step)
   updateRun(db, id, { checkpoint: chosen })
 }
@@ -47,10 +50,11 @@ function removeFolder(path: string): void {
   try {
     rmSync(path, { recursive: true, force: true })
   } catch {
-    // Windows will not delete a file that chat has loaded. It goes at the next sweep, or with the run.
+    // Windows cannot delete a file that chat has loaded. A later `tidyCheckpoints`, or removing the run, deletes it.
   }
 }
 
+/** Records a checkpoint that the trainer has saved, and deletes those that are no longer kept. */
 export function recordCheckpoint(
   context: Context,
   id: string,
@@ -61,14 +65,14 @@ export function recordCheckpoint(
   const before = findRun(db, id)!.checkpoints
   writeDurably(db, () => {
     insertCheckpoint(db, id, step, sha256)
-    // The newest may yet turn out to be where the run diverged.
-    settle(context, id, step, last_good)
+    // Keep `last_good` too, since the run may turn out to have diverged by the newest checkpoint.
+    pruneCheckpointRows(context, id, step, last_good)
   })
   const kept = findRun(db, id)!.checkpoints
   for (const old of before) if (!kept.includes(old)) removeFolder(runFiles(home, id).checkpoint(old))
 }
 
-/** On a disk with no room for another checkpoint, gives up old ones. Keeping them would lose all the work to come. */
+/** Deletes old checkpoints until the disk has room for the next one. Otherwise no further training could be saved. */
 export function makeRoomForNext({ db, home }: Context, id: string): void {
   const { checkpoints, checkpoint: chosen } = findRun(db, id)!
   const spare = checkpoints.slice(0, -1).filter((step) => step !== chosen)
@@ -77,16 +81,19 @@ export function makeRoomForNext({ db, home }: Context, id: string): void {
   const newest = files.checkpoint(checkpoints.at(-1)!)
   const bytes = readdirSync(newest).reduce((total, name) => total + statSync(join(newest, name)).size, 0)
   for (const step of spare) {
-    if (freeBytes(newest) >= ROOM_TO_SPARE * bytes) return
+    if (freeBytes(newest) >= FREE_SPACE_FACTOR * bytes) return
     writeDurably(db, () => deleteCheckpoint(db, id, step))
     removeFolder(files.checkpoint(step))
     addWarning(db, id, 'The disk is nearly full, so fewer checkpoints are kept than `keep_checkpoints` asks for.')
   }
 }
 
-/** Keeps no checkpoint after `lastStep`, and deletes whatever is not recorded. The run's trainer must not be writing. */
+/**
+ * Deletes the checkpoints after `lastStep`, any checkpoint files that the database does not record, and the snapshots.
+ * The run's trainer must not be writing.
+ */
 export function tidyCheckpoints(context: Context, id: string, lastStep = Infinity): void {
-  writeDurably(context.db, () => settle(context, id, lastStep))
+  writeDurably(context.db, () => pruneCheckpointRows(context, id, lastStep))
   const { checkpoints, snapshots } = runFiles(context.home, id)
   const kept = findRun(context.db, id)!.checkpoints.map(checkpointName)
   const names = existsSync(checkpoints) ? readdirSync(checkpoints) : []
@@ -94,7 +101,7 @@ export function tidyCheckpoints(context: Context, id: string, lastStep = Infinit
   removeFolder(snapshots)
 }
 
-/** Chat asks before each reply, and a whole model takes seconds to hash. */
+/** File hashes by path. Chat verifies the weights before every reply, and hashing a whole model takes seconds. */
 const knownHashes = new Map<string, { stamp: string; sha256: string }>()
 
 async function hashOf(path: string): Promise<string | undefined> {
@@ -105,7 +112,10 @@ async function hashOf(path: string): Promise<string | undefined> {
   return knownHashes.get(path)!.sha256
 }
 
-/** The state of a checkpoint whose files are as they were written, or else the name of one that is not. */
+/**
+ * Verifies a checkpoint's files against their hashes, and returns its state or the name of a damaged file. With `only`,
+ * it verifies just that file and the state file.
+ */
 export async function inspectCheckpoint(
   { db, home }: Context,
   id: string,
@@ -124,6 +134,7 @@ export async function inspectCheckpoint(
   return state
 }
 
+/** Returns the path of one file of a checkpoint, after verifying it. */
 async function checkedFile(context: Context, run: Run, step: number | null, name: string): Promise<string> {
   if (step === null) {
     const hint = isActive(run.status) ? 'Wait for it to end, or stop it to save what it has learnt.' : 'Train again.'
@@ -146,7 +157,7 @@ export function notALanguageModel({ run }: Run): WhetstoneError {
   return new WhetstoneError('bad_request', `The run ${run} trained a forecaster, and not a language model.`, hint)
 }
 
-/** The checked weights of a checkpoint: the one that the run chose, unless `step` names another. */
+/** Returns the verified weights of a checkpoint. `step` defaults to the checkpoint that the run uses. */
 export async function trainedWeights(context: Context, run: Run, step = run.checkpoint): Promise<Trained> {
   if (!traitsOf(run.recipe).hasLanguageModel) throw notALanguageModel(run)
   const { tuning } = run.recipe
@@ -159,12 +170,15 @@ export async function forecasterWeights(context: Context, run: Run, step = run.c
   throw new WhetstoneError('bad_request', message, 'Name a run of the method `forecast`.')
 }
 
-/** A new checkpoint is whole before an old one goes, so a run needs room for two, less any that it has. */
+/**
+ * Throws when the disk has no room for a run's checkpoints. A new one is complete before an old one is deleted, so a
+ * run needs room for two, or for one more if it has `saved` any.
+ */
 export function checkRoomForCheckpoints({ home }: Context, parameters: number, saved = 0): void {
-  checkFreeSpace(home.runs, BYTES_FOR_EACH_PARAMETER * parameters * Math.max(1, 2 - saved), 'Saving this run')
+  checkFreeSpace(home.runs, BYTES_PER_PARAMETER * parameters * Math.max(1, 2 - saved), 'Saving this run')
 }
 
-/** How many weights a recipe trains of the GGUF file `model`. */
-export async function parametersOf(model: string, recipe: Recipe): Promise<number> {
+/** The number of parameters that the recipe trains in the GGUF file `model`. */
+export async function countTrainableParameters(model: string, recipe: Recipe): Promise<number> {
   return trainedCount(readModelSpec(await readGguf(model)), recipe)
 }

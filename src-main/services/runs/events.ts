@@ -13,7 +13,7 @@ const PREFIX = 'events.out.tfevents.'
 export class EventFile implements AsyncDisposable {
   private readonly file: WriteStream
 
-  /** A resume forgets the steps past its checkpoint, so it starts a new file with those that are left. */
+  /** Replaces any earlier event file with one rebuilt from the database, since a resume discards the latest steps. */
   constructor({ db, home }: Context, { run, created_at }: Run) {
     const { folder } = runFiles(home, run)
     for (const name of readdirSync(folder)) if (name.startsWith(PREFIX)) rmSync(join(folder, name), { force: true })
@@ -37,7 +37,7 @@ export class EventFile implements AsyncDisposable {
     this.file.write(scalarsRecord(seconds, step, scalars))
   }
 
-  /** The database has every figure, so a copy that could not be written is no reason to fail the run. */
+  /** Write errors are ignored. The database has every metric, so losing this copy is no reason to fail the run. */
   async [Symbol.asyncDispose](): Promise<void> {
     await finished(this.file.end()).catch(() => {})
   }

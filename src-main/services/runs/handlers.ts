@@ -15,17 +15,17 @@ import type { Watcher } from '../watcher'
 import { detectRunKind } from './kinds/registry'
 import { currentRun, interruptOrphans, lockEndedRun } from './orphans'
 import type { RunQueue } from './queue'
-import { lineageOf, withStepNamed } from './stages'
+import { lineageOf, withStepPinned } from './stages'
 
 type RunHandlers = Pick<Handlers<Calls>, Extract<keyof Calls, `runs.${string}`>>
 
-/** Never thinned out, since the time left is judged by them. */
+/** How many of the latest steps are exempt from downsampling, because the time remaining is estimated from them. */
 const LATEST_STEPS = 20
 
 export function runHandlers(context: Context, queue: RunQueue, watcher: Watcher): RunHandlers {
   const { db, home } = context
 
-  const adding =
+  const addRun =
     (status: 'queued' | 'paused'): RunHandlers['runs.start'] =>
     async ({ recipe, name }, call) => {
       await using folder = await scratchFolder(home)
@@ -35,13 +35,13 @@ export function runHandlers(context: Context, queue: RunQueue, watcher: Watcher)
       const data_sha256 = await hashInputs(folder.path)
       call.signal.throwIfAborted()
       return queue.add(
-        { ...prepared, recipe: withStepNamed(context, prepared.recipe), data_sha256, name },
+        { ...prepared, recipe: withStepPinned(context, prepared.recipe), data_sha256, name },
         folder.path,
         status,
       )
     }
 
-  const ending =
+  const endRun =
     (how: Ending): RunHandlers['runs.stop'] =>
     ({ run: id }) => {
       queue.end(currentRun(context, id).run, how)
@@ -67,11 +67,11 @@ export function runHandlers(context: Context, queue: RunQueue, watcher: Watcher)
 
     'runs.estimate': async ({ recipe }, call) => (await detectRunKind(context, recipe)).estimate(context, recipe, call),
 
-    'runs.start': adding('queued'),
-    'runs.create': adding('paused'),
+    'runs.start': addRun('queued'),
+    'runs.create': addRun('paused'),
     'runs.resume': ({ run }, call) => queue.resume(run, call),
-    'runs.stop': ending('stopped'),
-    'runs.pause': ending('paused'),
+    'runs.stop': endRun('stopped'),
+    'runs.pause': endRun('paused'),
 
     'runs.rename'({ run: id, name }) {
       updateRun(db, currentRun(context, id).run, { name })
@@ -83,9 +83,9 @@ export function runHandlers(context: Context, queue: RunQueue, watcher: Watcher)
       const held = isActive(currentRun(context, id).status) ? null : await lockEndedRun(context, id)
       if (!held) throw new WhetstoneError('in_use', `The run ${id} has not ended.`, 'Stop it first, then remove it.')
       const { folder, lock, removed } = runFiles(home, id)
-      // The row goes first: files without a row waste space, but a row without files would be a broken run.
+      // Delete the row first: files without a row waste space, but a row without files would be a broken run.
       try {
-        // A full disk must not keep a person from making room.
+        // This marker lets clean-up finish the job. It is optional, so that a run can be removed from a full disk.
         await writeFile(removed, '').catch(() => {})
         deleteRun(db, id)
       } finally {
@@ -95,7 +95,7 @@ export function runHandlers(context: Context, queue: RunQueue, watcher: Watcher)
       try {
         for (const path of [folder, lock, removed]) await rm(path, { recursive: true, force: true, maxRetries: 3 })
       } catch (error) {
-        // Windows will not delete a file that chat has loaded. Clean-up takes what is left.
+        // Windows cannot delete a file that chat has loaded. The marker lets clean-up delete the rest later.
         const isLoaded =
           process.platform === 'win32' && /^(EBUSY|EPERM|ENOTEMPTY)$/.test((error as NodeJS.ErrnoException).code ?? '')
         if (!isLoaded || !existsSync(removed)) throw error

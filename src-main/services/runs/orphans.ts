@@ -1,3 +1,4 @@
+/** An orphan is a run that the database says is active, but whose host has died. */
 import { setTimeout as sleep } from 'node:timers/promises'
 import { WhetstoneError } from '../../contract/errors'
 import { isActive, type Run } from '../../contract/run'
@@ -8,8 +9,8 @@ import { tryLock } from '../../store/lock'
 import { findRun, listQueue, updateRun } from '../../store/runs'
 
 /**
- * Marks as interrupted each run that has not ended and whose lock nobody holds. A host takes the lock before it adds
- * the row and releases it after it has stored the ending, so such a run has lost its host. True when there was one.
+ * Marks as interrupted each active run whose lock is free, and returns true if there was any. A host holds a run's lock
+ * from before it adds the row until after it stores the final status, so a free lock means that the host died.
  */
 export function interruptOrphans({ db, home }: Context): boolean {
   let found = false
@@ -38,7 +39,7 @@ export function interruptOrphans({ db, home }: Context): boolean {
   return found
 }
 
-/** The run as it is now: one that has lost its host is never reported as running. */
+/** Reads a run after checking for orphans, so that one whose host died is never reported as running. */
 export function currentRun(context: Context, id: string): Run {
   interruptOrphans(context)
   const run = findRun(context.db, id)
@@ -47,7 +48,10 @@ export function currentRun(context: Context, id: string): Run {
   return run
 }
 
-/** Null when another host has the run. One that has just ended it, or is only looking for orphans, soon lets go. */
+/**
+ * Takes a run's lock, or returns null when another host owns the run. It retries for half a second, since a host that
+ * has just ended the run, or is only checking for orphans, holds the lock briefly.
+ */
 export async function lockEndedRun({ home }: Context, id: string): Promise<Disposable | null> {
   for (let tries = 10; ; tries--) {
     const lock = tryLock(runFiles(home, id).lock)

@@ -1,4 +1,4 @@
-/** The steps that kinds of run share in preparing one. They come before it is queued, so bad input never becomes a run. */
+/** The preparation steps that the kinds of run share. They run before queueing, so bad input never becomes a run. */
 import { existsSync } from 'node:fs'
 import { writeFile } from 'node:fs/promises'
 import { Reading } from '../../contract/dataset'
@@ -20,22 +20,22 @@ import type { StoredTask } from '../../store/tasks'
 import { withBuiltInTasks } from '../agents/built-in'
 import { locateData, locateMore, sizedFiles } from '../datasets/locate'
 import { resolveModel } from '../models/resolve'
-import { parametersOf } from './checkpoints'
+import { countTrainableParameters } from './checkpoints'
 import { type Purpose, resolveRecipe, startFromAdapter } from './stages'
 
-/** A token takes five bytes for about four of text, and the file is there twice while it is being split. */
-const TOKEN_BYTES_FOR_EACH_BYTE = 2.5
+/** Disk space per byte of data. A token takes 5 bytes for about 4 of text, and splitting the file needs two copies. */
+const TOKEN_BYTES_PER_DATA_BYTE = 2.5
 
 type Fields = Record<string, unknown>
 
-/** All that a run needs before it is queued. Its files are in the folder that it was prepared in. */
+/** Everything that is needed to queue a run. Its input files are in the folder that it was prepared in. */
 export interface Prepared {
   recipe: Recipe
   model: Pick<Model, 'id' | 'name' | 'sha256'>
   data: DataSummary
   warnings: string[]
   peak_mb: number | null
-  /** An agent has these in place of token files. */
+  /** An agent's tasks, which it has instead of token files. */
   tasks?: StoredTask[]
 }
 
@@ -54,7 +54,10 @@ export async function resolveLanguageRecipe(
   return recipe
 }
 
-/** Finds or downloads the recipe's model. A starting adapter is copied into `folder`, and its shape into `recipe`. */
+/**
+ * Finds or downloads the recipe's model. If the recipe starts from an adapter, that is copied into `folder`, and its
+ * rank, alpha and targets are written into `recipe`.
+ */
 export async function resolveBaseModel(
   context: Context,
   recipe: Recipe,
@@ -65,7 +68,7 @@ export async function resolveBaseModel(
   const model = await resolveModel(context, recipe.model!, { quant: recipe.quant, ...call })
   if (recipe.adapter) Object.assign(recipe, await startFromAdapter(fields, recipe.adapter, model, folder))
   // Counting the parameters throws when `targets` names a layer that the model lacks.
-  await parametersOf(model.path, recipe)
+  await countTrainableParameters(model.path, recipe)
   return model
 }
 
@@ -79,7 +82,7 @@ export function checkPrepared<Made extends Prepared>(prepared: Made): Made {
   return { ...prepared, warnings: [...idleFields(recipe), ...prepared.warnings] }
 }
 
-/** Refuses a file with no usable row. */
+/** Reads all the data without tokenizing it, and throws when no row is usable. */
 export async function inspectRows(
   context: Context,
   recipe: Reading & Pick<Recipe, 'data'>,
@@ -103,7 +106,7 @@ export async function tokenize(
   const { method, data, eval_data, eval_fraction, max_length, seed } = recipe
   const files = inputFiles(folder)
   const bytes = (await sizedFiles([data, ...(recipe.more_data ?? [])])).reduce((total, file) => total + file.bytes, 0)
-  checkFreeSpace(folder, TOKEN_BYTES_FOR_EACH_BYTE * bytes, 'Tokenizing the data')
+  checkFreeSpace(folder, TOKEN_BYTES_PER_DATA_BYTE * bytes, 'Tokenizing the data')
   await using reader = context.supervisor.start('reader')
   using memory = new PeakMemory(reader)
   const { summary, warnings, prompts, held_out, template } = await reader.call(
@@ -124,7 +127,7 @@ export async function tokenize(
   return { recipe, model, data: summary, warnings, peak_mb: await memory.sample() }
 }
 
-/** `folder` holds the inputs of a run. */
+/** Describes a run's starting point for the trainer. `folder` holds the run's input files. */
 export function stageFor(recipe: Recipe, model: Model, folder: string, threads: number): Stage {
   const { start } = inputFiles(folder)
   const engine = { model: model.path, device: recipe.device, kernels: recipe.kernels, threads }

@@ -18,20 +18,20 @@ import type { Watcher } from '../watcher'
 import { runKindOf } from './kinds/registry'
 import { currentRun, interruptOrphans, lockEndedRun } from './orphans'
 import type { Prepared } from './prepare'
-import { beingTrained, checkResumable, rewindAndQueue } from './resume'
+import { alreadyTrainingError, checkResumable, rewindAndQueue } from './resume'
 import { TrainingSession } from './training-session'
 
 const POLL_MS = 250
 
-const memoryRanShort: Failure = {
+const lowMemoryFailure: Failure = {
   code: 'out_of_memory',
   message: 'The computer was running out of memory, so the run saved its work and paused.',
   hint: 'Close other programs, and resume it.',
 }
 
 /**
- * This host's part of the queue. The queue itself is the rows of the runs that have not ended, so it spans every host
- * on the home folder: each host trains a run of its own when that run is the oldest.
+ * This host's part of the run queue. The queue itself is the database rows of the active runs, so all the hosts on a
+ * home folder share it. Each host trains the runs that it queued, when they become the oldest.
  */
 export class RunQueue {
   private readonly owned = new Map<string, { stop: AbortController; ended: Promise<void> }>()
@@ -42,7 +42,7 @@ export class RunQueue {
     private readonly watcher: Watcher,
   ) {}
 
-  /** Adds a run, and trains it unless it is `paused`. `folder` holds its inputs, and becomes the run's own. */
+  /** Adds a run, and queues it unless it is `paused`. `folder` holds its inputs, and is renamed to the run's folder. */
   add(
     prepared: Prepared & { data_sha256: string; name: string | undefined },
     folder: string,
@@ -65,7 +65,7 @@ export class RunQueue {
       lock[Symbol.dispose]()
       throw error
     }
-    if (status === 'queued') return this.own(id, lock)
+    if (status === 'queued') return this.schedule(id, lock)
     lock[Symbol.dispose]()
     return findRun(db, id)!
   }
@@ -73,7 +73,7 @@ export class RunQueue {
   async resume(id: string, call: CallContext<Progress>): Promise<Run> {
     checkResumable(currentRun(this.context, id))
     const lock = await lockEndedRun(this.context, id)
-    if (!lock) throw beingTrained(id)
+    if (!lock) throw alreadyTrainingError(id)
     try {
       // Another host may have resumed it, and even finished it, before the lock was free.
       await rewindAndQueue(this.context, currentRun(this.context, id), call)
@@ -81,16 +81,16 @@ export class RunQueue {
       lock[Symbol.dispose]()
       throw error
     }
-    return this.own(id, lock)
+    return this.schedule(id, lock)
   }
 
-  /** Asks a run of any host to save and end. The first request stands. */
+  /** Asks a run to save and end, whichever host owns it. If it has already been asked, the first request applies. */
   end(id: string, ending: Ending): void {
     const { db } = this.context
     try {
       write(db, () => listQueue(db).includes(id) && !findEnding(db, id) && updateRun(db, id, { ending }))
     } finally {
-      // A full disk must not keep a run from ending.
+      // Abort even if the write failed, so that a run can be ended on a full disk.
       this.owned.get(id)?.stop.abort()
     }
     this.watcher.check()
@@ -109,12 +109,12 @@ export class RunQueue {
   }
 
   /** Trains a queued run when its turn comes, and releases its lock when it has ended. */
-  private own(id: string, lock: Disposable): Run {
+  private schedule(id: string, lock: Disposable): Run {
     const run = findRun(this.context.db, id)!
     this.watcher.check()
     const stop = new AbortController()
     if (this.closed) stop.abort()
-    const ended = this.see(run, stop).finally(() => {
+    const ended = this.runToEnd(run, stop).finally(() => {
       lock[Symbol.dispose]()
       this.owned.delete(id)
     })
@@ -122,15 +122,15 @@ export class RunQueue {
     return run
   }
 
-  /** Sees a run through to its end. It never throws. */
-  private async see(run: Run, stop: AbortController): Promise<void> {
+  /** Waits for the run's turn, trains it, and stores its final status. It never throws. */
+  private async runToEnd(run: Run, stop: AbortController): Promise<void> {
     const { context } = this
     const id = run.run
     let isTraining = false
     let failure: Failure | null = null
-    const listening = setInterval(() => {
+    const pollTimer = setInterval(() => {
       if (stop.signal.aborted) return
-      if (isTraining && isMemoryShort()) failure = memoryRanShort
+      if (isTraining && isMemoryShort()) failure = lowMemoryFailure
       if (failure || this.requestedEnding(id)) stop.abort()
     }, POLL_MS)
 
@@ -146,13 +146,13 @@ export class RunQueue {
       if (thrown.code === 'internal') console.error(error)
       if (thrown.code !== 'cancelled') [status, failure] = ['failed', thrown]
     }
-    clearInterval(listening)
+    clearInterval(pollTimer)
 
     try {
       this.storeEnd(id, status ?? this.requestedEnding(id) ?? 'paused', failure)
       this.watcher.check()
     } catch (error) {
-      // The disk may be full. Whoever is waiting must still hear, and the row will be found interrupted.
+      // The disk may be full. Tell subscribers anyway. The row stays active until it is marked as an orphan.
       context.emit({ name: 'run.changed', run: { ...run, status: 'failed', failure: failure ?? toFailure(error) } })
     }
   }
@@ -186,7 +186,7 @@ export class RunQueue {
     try {
       return findEnding(this.context.db, id)
     } catch {
-      // A database that stays unreadable fails the run at its next step, with the reason.
+      // If the database stays unreadable, storing the next step fails the run and reports the reason.
       return null
     }
   }

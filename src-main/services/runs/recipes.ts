@@ -1,4 +1,4 @@
-/** A run as a recipe that would train it again. */
+/** Turns a run back into a recipe that would repeat it. */
 import { writeFile } from 'node:fs/promises'
 import { Document } from 'yaml'
 import type { Calls } from '../../contract/channels'
@@ -16,7 +16,7 @@ function recipeOf(context: Context, id: string) {
   const { recipe, model_id } = currentRun(context, id)
   const { method, model, data, ...rest } = writtenFields(recipe)
   const parent = recipe.from === undefined ? undefined : findRun(context.db, parseRunName(recipe.from).id)
-  // After full tuning, the stored model is the earlier run's result, where a recipe names the one that it began with.
+  // After a fully tuned parent, `model_id` is the parent's result, but a recipe must name the parent's base model.
   const start = model && (parent?.model_id ?? model_id)
   const fields = { method, ...(start !== undefined && { model: start }), data, ...rest }
   const document = new Document(fields)

@@ -1,4 +1,4 @@
-/** Takes a run back to its newest sound checkpoint. Nothing changes until its files have been checked. */
+/** Rewinds a run to its newest intact checkpoint. Nothing is changed until the run's files have been verified. */
 import { WhetstoneError } from '../../contract/errors'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
@@ -11,15 +11,15 @@ import { rewindMeasurements } from '../../store/measurements'
 import { addWarning, findOrigin, requeueRun, updateRun } from '../../store/runs'
 import {
   checkRoomForCheckpoints,
+  countTrainableParameters,
   hashesOf,
   inspectCheckpoint,
   makeRoomForNext,
-  parametersOf,
   tidyCheckpoints,
 } from './checkpoints'
 import { runKindOf } from './kinds/registry'
 
-export function beingTrained(id: string): WhetstoneError {
+export function alreadyTrainingError(id: string): WhetstoneError {
   return new WhetstoneError(
     'in_use',
     `The run ${id} is being trained already.`,
@@ -29,7 +29,7 @@ export function beingTrained(id: string): WhetstoneError {
 
 export function checkResumable(run: Run): void {
   if (isResumable(run)) return
-  if (isActive(run.status)) throw beingTrained(run.run)
+  if (isActive(run.status)) throw alreadyTrainingError(run.run)
   const refuse = (why: string, hint: string) => new WhetstoneError('not_resumable', `The run ${run.run} ${why}.`, hint)
   if (run.status === 'finished')
     throw refuse('has finished', `To train it further, start a run with \`from: ${run.run}\`.`)
@@ -37,7 +37,8 @@ export function checkResumable(run: Run): void {
   throw refuse('diverged, and would do so again', `Start a run with a lower learning rate${from}.`)
 }
 
-async function newestSound(
+/** Finds the newest checkpoint that is not damaged. The step is 0 when the run never saved one. */
+async function newestIntactCheckpoint(
   context: Context,
   run: Run,
 ): Promise<{ step: number; scored: number | null; warnings: string[] }> {
@@ -69,7 +70,7 @@ async function newestSound(
   }
 }
 
-/** The caller holds the run's lock. */
+/** Verifies the run's files, discards everything after its checkpoint, and queues it. The caller must hold its lock. */
 export async function rewindAndQueue(context: Context, run: Run, call: CallContext<Progress>): Promise<void> {
   const { db, home } = context
   const id = run.run
@@ -80,14 +81,14 @@ export async function rewindAndQueue(context: Context, run: Run, call: CallConte
     const message = `The run's own copy of its data, in ${folder}, is missing or has changed.`
     throw new WhetstoneError('not_resumable', message, 'Restore the folder from a backup, or train again.')
   }
-  const { step, scored, warnings } = await newestSound(context, run)
+  const { step, scored, warnings } = await newestIntactCheckpoint(context, run)
   call.signal.throwIfAborted()
 
   for (const warning of warnings) addWarning(db, id, warning)
-  // What a killed trainer left half written may be what fills the disk.
+  // Clean up before checking for space, since a killed trainer's half-written files may be what fills the disk.
   tidyCheckpoints(context, id, step)
   makeRoomForNext(context, id)
-  if (model) checkRoomForCheckpoints(context, await parametersOf(model, run.recipe), run.checkpoints.length)
+  if (model) checkRoomForCheckpoints(context, await countTrainableParameters(model, run.recipe), run.checkpoints.length)
   write(db, () => {
     rewindMeasurements(db, id, step, scored ?? 0)
     forgetScoringsAfter(db, id, step)

@@ -24,7 +24,7 @@ export class SampleReplies {
     private readonly signal: AbortSignal,
   ) {}
 
-  /** When sampling falls behind training, it skips to the newest weights. */
+  /** Queues a snapshot of the weights. If sampling falls behind, all but the newest and that of step 0 are skipped. */
   add(step: number, trained: Trained): void {
     this.waiting++
     this.work = this.work

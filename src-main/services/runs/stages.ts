@@ -1,4 +1,4 @@
-/** Starting from an earlier run. The new run gets its own copy of the weights, so neither can harm the other. */
+/** Starts a run from an earlier one. The new run copies the weights, so either can be changed or deleted safely. */
 import { copyFile, stat } from 'node:fs/promises'
 import { join } from 'node:path'
 import { isDeepStrictEqual } from 'node:util'
@@ -27,19 +27,20 @@ import { currentRun } from './orphans'
 
 type Fields = Record<string, unknown>
 
-/** An estimate prepares a run that is never queued, so it starts no server and leaves nothing behind. */
+/** Why a run is being prepared. An estimate is never queued, so it starts no MCP server and leaves no files behind. */
 export type Purpose = 'run' | 'estimate'
 
 const SHAPE_KEYS = ['tuning', 'rank', 'alpha', 'targets'] as const
-const isAlike = (one: unknown, other: unknown) => isDeepStrictEqual(new Set([one].flat()), new Set([other].flat()))
+const isSameSet = (one: unknown, other: unknown) => isDeepStrictEqual(new Set([one].flat()), new Set([other].flat()))
 
-export function misfit(parent: Run, key: keyof Recipe, theirs: unknown): WhetstoneError {
-  const message = `The recipe's "${key}" does not fit the run ${parent.run}, which has ${String(theirs)}.`
+/** The error for a recipe key that conflicts with the earlier run, whose own value is `parentValue`. */
+export function parentMismatch(parent: Run, key: keyof Recipe, parentValue: unknown): WhetstoneError {
+  const message = `The recipe's "${key}" does not fit the run ${parent.run}, which has ${String(parentValue)}.`
   return new WhetstoneError('bad_recipe', message, `Leave "${key}" out, and it is taken from that run.`)
 }
 
-/** A fully tuned checkpoint becomes a model like any other, which is what a later adapter has to be run with. */
-async function asModel(context: Context, parent: Run, step: number, path: string, call: CallContext<Progress>) {
+/** Adds a fully tuned checkpoint to the model library, since an adapter trained on top of it needs it as a base. */
+async function addAsModel(context: Context, parent: Run, step: number, path: string, call: CallContext<Progress>) {
   const job = startJob(context, call)
   const source = `${parent.run}@${step}`
   await using workspace = await claimSource(job, source)
@@ -52,7 +53,7 @@ async function asModel(context: Context, parent: Run, step: number, path: string
   return await register(job, copy, { name: `${parent.model_name} (${parent.name})`, source, source_stamp: '' }, true)
 }
 
-/** The run that a recipe goes on from, and the checkpoint if it names one. */
+/** The run that a recipe's `from` names, and the step if it names one. */
 export function earlierStage(
   context: Context,
   { from }: Fields,
@@ -62,13 +63,16 @@ export function earlierStage(
   return { parent: currentRun(context, id), step }
 }
 
-/** A stopped run may be resumed, and its name would then mean other weights. */
-export function withStepNamed(context: Context, recipe: Recipe): Recipe {
+/**
+ * Pins `from` to a step unless the earlier run has finished. If that run were resumed, its id would mean other weights.
+ */
+export function withStepPinned(context: Context, recipe: Recipe): Recipe {
   const earlier = earlierStage(context, recipe)
   if (!earlier || earlier.step !== undefined || earlier.parent.status === 'finished') return recipe
   return { ...recipe, from: `${earlier.parent.run}@${earlier.parent.checkpoint}` }
 }
 
+/** Throws when `from` names no step and the earlier run has neither finished nor been stopped. */
 export function checkEnded({ run: id, status, checkpoint }: Run, step: number | undefined): void {
   if (step !== undefined || status === 'finished' || status === 'stopped') return
   const named = checkpoint === null ? '' : `, or name one of its checkpoints, such as ${id}@${checkpoint}`
@@ -79,7 +83,10 @@ export function checkEnded({ run: id, status, checkpoint }: Run, step: number | 
   )
 }
 
-/** Parses a language model's recipe. With `from`, it fills in what the earlier run decides, and puts any adapter into `folder`. */
+/**
+ * Parses a language model's recipe. With `from`, it fills in the keys that are inherited from the earlier run, and
+ * copies that run's adapter into `folder`.
+ */
 export async function resolveRecipe(
   context: Context,
   fields: Fields,
@@ -103,40 +110,42 @@ export async function resolveRecipe(
   checkEnded(parent, step)
   const trained = await trainedWeights(context, parent, step)
   const base = await modelOf(context, parent, call)
-  if (recipe.quant && recipe.quant !== base.quant) throw misfit(parent, 'quant', base.quant)
-  // A repository may be here at several quantizations, and the earlier run says which is meant.
+  if (recipe.quant && recipe.quant !== base.quant) throw parentMismatch(parent, 'quant', base.quant)
+  // One repository may have been added at several quantizations. Its name then means the one the earlier run used.
   const isSame = [base.id, base.source, base.path].includes(recipe.model!)
   if (!isSame && (await resolveModel(context, recipe.model!, call)).sha256 !== base.sha256)
-    throw misfit(parent, 'model', base.id)
+    throw parentMismatch(parent, 'model', base.id)
 
   if (tuning === 'full') {
-    // An estimate should leave no model behind, and needs only the shape.
+    // An estimate must not add a model to the library, and the base model has the same dimensions.
     if (purpose === 'estimate') return { ...recipe, model: base.id }
-    const model = await asModel(context, parent, step ?? parent.checkpoint!, trained.path, call)
+    const model = await addAsModel(context, parent, step ?? parent.checkpoint!, trained.path, call)
     return { ...recipe, model: model.id, quant: undefined }
   }
   for (const key of SHAPE_KEYS) {
-    if (!isAlike(recipe[key], parent.recipe[key])) throw misfit(parent, key, parent.recipe[key] ?? 'the default')
+    if (!isSameSet(recipe[key], parent.recipe[key]))
+      throw parentMismatch(parent, key, parent.recipe[key] ?? 'the default')
   }
   await copyFile(trained.path, inputFiles(folder).start)
   return { ...recipe, model: base.id }
 }
 
-/** Puts an adapter that was made elsewhere into `folder`, and gives the fields that it decides. */
+/** Imports an adapter trained outside Whetstone into `folder`, and returns the recipe fields that it determines. */
 export async function startFromAdapter(fields: Fields, path: string, model: Model, folder: string) {
   const { alpha, layers } = await importAdapter(path, model, inputFiles(folder).start)
   const rank = Math.max(...[...layers.values()].map(({ rank }) => rank))
   const own = { tuning: 'lora', rank, alpha, targets: targetsAmong(layers.keys()) } as const
-  const clash = SHAPE_KEYS.find((key) => fields[key] != null && !isAlike(fields[key], own[key]))
+  const clash = SHAPE_KEYS.find((key) => fields[key] != null && !isSameSet(fields[key], own[key]))
   if (clash) {
     const message = `The recipe's "${clash}" does not fit the adapter, which has ${String(own[clash])}.`
     throw new WhetstoneError('bad_recipe', message, `Leave "${clash}" out, and it is taken from the adapter.`)
   }
-  // A run's recipe has to stay within the ranges of its fields.
+  // Parse only to check that the adapter's rank and alpha are within the ranges that a recipe allows.
   parseRecipe({ model: model.id, data: path, ...own })
   return own
 }
 
+/** The chain of earlier runs that a run continues, earliest first. */
 export function lineageOf(db: Database, { recipe }: Run): RunDetail['lineage'] {
   const parent = recipe.from === undefined ? undefined : findRun(db, parseRunName(recipe.from).id)
   return parent ? [...lineageOf(db, parent), { run: parent.run, name: parent.name, method: parent.recipe.method }] : []

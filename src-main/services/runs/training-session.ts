@@ -17,10 +17,10 @@ import { jobFor } from './prepare'
 
 const PROGRESS_INTERVAL_MS = 200
 
-/** `saved` is the run as it stands, with the checkpoint of `step`. */
+/** Scores the checkpoint of `step`. `saved` is the run as read from the database after that checkpoint was recorded. */
 type Scorer = (step: number, saved: Run) => Promise<Score>
 
-/** The host's side of one stretch of training, from a start or a resume to an end. Every kind of run trains through it. */
+/** The host's side of one session of training, from a start or a resume to its end. Every kind of run uses it. */
 export class TrainingSession implements AsyncDisposable {
   readonly files: ReturnType<typeof runFiles>
   private readonly id: string
@@ -78,7 +78,7 @@ export class TrainingSession implements AsyncDisposable {
     return { model, job }
   }
 
-  /** Records the peak memory of a worker, together with that of the processes whose ids `helpers` gives. */
+  /** Records the combined peak memory of a worker and of the processes whose ids `helpers` returns. */
   watchMemory(worker: { pid: number | undefined }, helpers?: () => number[]): PeakMemory {
     const onHigher = (peak_mb: number) =>
       peak_mb > (this.run.peak_mb ?? 0) && updateRun(this.context.db, this.id, { peak_mb })
@@ -124,7 +124,7 @@ export class TrainingSession implements AsyncDisposable {
     this.onStored('progress')
   }
 
-  /** Scores the last checkpoint of a run that a person has stopped. A paused run is not scored. */
+  /** Scores the last checkpoint of a run that the user has stopped. A paused run is not scored. */
   async scoreIfStopped(scorer: Scorer): Promise<void> {
     const { context, id } = this
     if (findEnding(context.db, id) !== 'stopped') return

@@ -1,4 +1,4 @@
-/** Scores a language model on a file that a person names. */
+/** Scores a language model on a file that the user names. */
 import type { z } from 'zod'
 import type { Calls } from '../../contract/channels'
 import { defaultMethodFor, type Method } from '../../contract/methods'
@@ -23,7 +23,7 @@ export interface Scoring extends Target {
   recipe: Recipe
 }
 
-/** Without `givenMethod`, the kind of rows in the file decides how they are scored. */
+/** Builds the recipe that a target is scored with. Without `givenMethod`, the kind of rows decides the method. */
 export async function resolveScoring(
   context: Context,
   request: ScoreRequest,
@@ -33,7 +33,7 @@ export async function resolveScoring(
   const data = await locateData(context, request.data, call)
   const target = await resolveTarget(context, request.target, call, request.adapter)
 
-  // A run reads the file as it read its own, so that its own held-out file gives the number that it reported.
+  // Default to the run's own reading options, so that scoring its held-out file reproduces the score it reported.
   const own = target.run?.recipe
   const isOwn = data === own?.data || data === own?.eval_data
   const reading = {
@@ -47,7 +47,7 @@ export async function resolveScoring(
   }
   const method = givenMethod ?? defaultMethodFor((await inspectRows(context, reading, call)).kind)
   const wholeFile = { max_rows: null, max_steps: null, eval_data: null, eval_fraction: 0, init: null }
-  // What an offline run was trained with may be invalid for an agent, so those keys go back to their defaults.
+  // An offline run's settings may be invalid for an agent, so those keys go back to their defaults.
   const becomesAgent = traitsOf({ method }).hasEpisodes && method !== own?.method
   const reset = becomesAgent && { loss: null, batch_size: null, tuning: null }
   return {

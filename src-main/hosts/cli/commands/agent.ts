@@ -18,9 +18,9 @@ interface Options {
 export function addAgent(program: Command, session: Session): void {
   const { output } = session
   const agent = program.command('agent').description('list MCP tools, draft tasks, and make a warm start')
-  const howMany = numberIn(calls['tasks.draft'].input.shape.count)
+  const parseCount = numberIn(calls['tasks.draft'].input.shape.count)
 
-  /** The file is checked first, since the work may take minutes. */
+  /** Reads the recipe and asks for consent. It checks the output path first, since the work may take minutes. */
   async function begin(file: string | undefined, { set = [], yes, out }: Options) {
     if (existsSync(absolute(out)))
       throw new WhetstoneError('already_exists', `${absolute(out)} already exists.`, 'Choose another name.')
@@ -51,7 +51,7 @@ export function addAgent(program: Command, session: Session): void {
     .addOption(setOption())
     .requiredOption('--author <model>', 'a model, or an OpenAI-compatible address')
     .option('--author-model <name>', 'the name of the model at that address')
-    .option('--count <number>', 'how many tasks', howMany, 20)
+    .option('--count <number>', 'how many tasks', parseCount, 20)
     .requiredOption('--out <file>', 'where to write them, as JSON Lines')
     .option('--yes', YES_HELP)
     .action(async (file: string | undefined, options: Options & { author: string; authorModel?: string }) => {
@@ -72,7 +72,7 @@ export function addAgent(program: Command, session: Session): void {
     .command('warm-start [recipe]')
     .description("play the known solutions of the recipe's tasks, and write them as rows for sft")
     .addOption(setOption())
-    .option('--count <number>', 'how many tasks', howMany, 32)
+    .option('--count <number>', 'how many tasks', parseCount, 32)
     .requiredOption('--out <file>', 'where to write the rows, as JSON Lines')
     .option('--yes', YES_HELP)
     .action(async (file: string | undefined, options: Options) => {

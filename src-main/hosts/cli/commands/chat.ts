@@ -20,7 +20,7 @@ interface Options {
 
 type Ask = (messages: Message[], signal: AbortSignal) => Promise<ChatReply>
 
-/** Reads a message a line until the input ends. Ctrl-C cuts a reply short, and at the prompt it leaves. */
+/** Reads one message per line until the input ends. Ctrl-C cuts a reply short, or exits when at the prompt. */
 async function converse(session: Session, opening: Message[], ask: Ask): Promise<void> {
   const terminal = process.stdin.isTTY === true && process.stderr.isTTY === true
   const lines = createInterface({ input: process.stdin, output: terminal ? process.stderr : undefined, terminal })
@@ -50,7 +50,7 @@ async function converse(session: Session, opening: Message[], ask: Ask): Promise
       }
       prompt()
     }
-    // The shell's own prompt would follow ours on its line.
+    // End the line, or the shell's prompt would be printed straight after ours.
     if (terminal) session.output.tell('')
   } finally {
     lines.close()
@@ -75,7 +75,8 @@ export function addChat(program: Command, session: Session): void {
     .option('--tools', "let it call the tools of the run's MCP servers")
     .action(async (target: string, { prompt, adapter, system, temperature, maxTokens, seed, raw, tools }: Options) => {
       const { app, signal } = session
-      // A reply's updates are its text, so a download is shown here, and a wrong name fails before anything is typed.
+      // Resolve the target first. `chat.reply` streams only text, so this is where a download shows its progress, and a
+      // wrong name fails before the user types anything.
       await resolveTarget(app.context, target, { signal, report: (progress) => output.progress(progress) }, adapter)
 
       const onUpdate = ({ text }: { text: string }) =>

@@ -5,7 +5,7 @@ import { WhetstoneError } from '../../../contract/errors'
 import { isRunName, resolveTarget } from '../../../services/targets'
 import { numberIn } from '../arguments'
 import type { Session } from '../session'
-import { harmless } from '../text'
+import { escapeControls } from '../text'
 
 interface Options {
   prompt?: string
@@ -45,7 +45,7 @@ export function addCompare(program: Command, session: Session): void {
           ({ target, system }, own) => `[${target}${system ? ', instructed' : ''}]\n${replies[own]![index]!.text}`,
         )
       session.output.result({ contenders, prompts, replies }, () =>
-        harmless(
+        escapeControls(
           prompts.flatMap((messages, index) => [`> ${messages.at(-1)!.content}`, ...answers(index)]).join('\n\n'),
         ),
       )

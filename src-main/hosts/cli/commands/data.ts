@@ -91,7 +91,7 @@ export function addData(program: Command, session: Session): void {
       const { app, signal } = session
       await using scratch = await scratchFolder(app.home)
       const out = join(scratch.path, 'rows.jsonl')
-      // Not `session.call`, whose progress events would be mixed with the rows.
+      // This avoids `session.call`, whose progress events would be mixed in with the rows on standard output.
       const { rows, usable, notes } = await app.call(
         'datasets.convert',
         { ...sourceOf(files, reading), out },
@@ -99,16 +99,16 @@ export function addData(program: Command, session: Session): void {
       )
       for (const note of notes) output.note(note)
       if (usable < rows) output.note(`Left out ${count(rows - usable, 'row')}. \`whetstone data inspect\` says why.`)
-      // A reader that has seen enough, as `head` has, is no failure.
-      let hasLeft = false
-      process.stdout.once('error', (error: NodeJS.ErrnoException) => (hasLeft = error.code === 'EPIPE'))
+      // A reader that closes the pipe early, as `head` does, is not a failure.
+      let isPipeClosed = false
+      process.stdout.once('error', (error: NodeJS.ErrnoException) => (isPipeClosed = error.code === 'EPIPE'))
       try {
         for await (const text of createReadStream(out, { encoding: 'utf8', signal }) as AsyncIterable<string>) {
           output.print(text)
           if (process.stdout.writableNeedDrain) await once(process.stdout, 'drain', { signal })
         }
       } catch (error) {
-        if (!hasLeft) throw error
+        if (!isPipeClosed) throw error
       }
     })
 }

@@ -51,14 +51,16 @@ export function addModel(program: Command, session: Session): void {
     .command('find [words...]')
     .description('search the hub; with no words, list the catalogue and what other programs here hold')
     .action(async (words: string[]) => {
-      async function atHand(): Promise<{ offers: Offer[] }> {
+      async function listWithoutSearch(): Promise<{ offers: Offer[] }> {
         const [{ offers }, { entries }] = [
           await session.call('models.elsewhere', {}),
           await session.call('models.catalogue', {}),
         ]
         return { offers: [...offers, ...entries.map((entry) => ({ ...entry, place: 'Catalogue', problem: null }))] }
       }
-      const result = await (words.length > 0 ? session.call('models.search', { query: words.join(' ') }) : atHand())
+      const result = await (words.length > 0
+        ? session.call('models.search', { query: words.join(' ') })
+        : listWithoutSearch())
       output.result(result, () => describeOffers(result.offers))
     })
 

@@ -6,7 +6,7 @@ import { runFiles } from '../../../runtime/run-files'
 import { reportEnd, watch } from '../follow'
 import type { Session } from '../session'
 import { describeRun, describeSampling, describeScores, describeSteps } from '../summaries'
-import { loss, moment, oneLine, table } from '../text'
+import { localTime, loss, oneLine, table } from '../text'
 
 function describeList(runs: Run[]): string {
   if (runs.length === 0) return 'There are no runs yet. Start one with `whetstone train`.'
@@ -19,7 +19,7 @@ function describeList(runs: Run[]): string {
       oneLine(run.model_name, 28),
       describeSteps(run),
       describeScores(run) ?? '',
-      moment(run.created_at),
+      localTime(run.created_at),
     ]),
   ])
 }

@@ -13,7 +13,7 @@ export function addServe(program: Command, session: Session): void {
       numberIn(z.int().min(0).max(65535)),
     )
     .action(async ({ port }: { port?: number }) => {
-      // No other command should pay for the server's memory.
+      // Import the server lazily, so that other commands do not load it into memory.
       const { startWebHost } = await import('../../web/server')
       const host = await startWebHost(session.app, { port })
       session.output.result({ url: host.url }, () => `Open Whetstone at ${host.url}`)

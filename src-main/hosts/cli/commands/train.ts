@@ -1,7 +1,7 @@
 import type { Command } from 'commander'
-import { type Setting, setOption } from '../arguments'
+import { setOption, type Setting } from '../arguments'
 import { askConsent, YES_HELP } from '../consent'
-import { detach, tellLauncher } from '../detach'
+import { detach, notifyParent } from '../detach'
 import { follow, reportEnd } from '../follow'
 import { serveAsRank } from '../ranks'
 import { readRecipe } from '../recipe-file'
@@ -59,6 +59,6 @@ export function addTrain(program: Command, session: Session): void {
     .action(async (run: string, options: { detach?: boolean }) => {
       if (await serveAsRank(session, options)) return
       if (options.detach) return detach(session, run)
-      reportEnd(session, await follow(session, await tellLauncher(session.call('runs.resume', { run }))))
+      reportEnd(session, await follow(session, await notifyParent(session.call('runs.resume', { run }))))
     })
 }

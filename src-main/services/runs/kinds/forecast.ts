@@ -1,6 +1,6 @@
 /** Runs that train a forecaster on gridded data. */
 import { Score } from '../../../contract/run'
-import { ofForecaster } from '../../exports/exporters'
+import { forecasterExports } from '../../exports/exporters'
 import { estimateForecast, forecastJobFor, prepareForecast } from '../../forecasts/prepare'
 import { scoreOnGrid } from '../../forecasts/scores'
 import { forecasterWeights, notALanguageModel } from '../checkpoints'
@@ -34,9 +34,9 @@ export const forecast: RunKind = {
     return scoreOnGrid(context, run!, step, data, call)
   },
 
-  export: ofForecaster,
+  export: forecasterExports,
 
-  // Its folder holds all that it needs.
+  // A forecast run needs nothing from outside its own folder.
   checkResume: () => Promise.resolve(undefined),
 
   heldOutPrompts: () => [],

@@ -13,15 +13,16 @@ import { runFiles } from '../../../runtime/run-files'
 import { scratchFolder } from '../../../runtime/scratch'
 import { listModels } from '../../../store/models'
 import { scoreOnTasks } from '../../agents/trials'
-import { ofLanguageModel } from '../../exports/exporters'
+import { languageModelExports } from '../../exports/exporters'
 import { resolveScoring, scoreOnRows } from '../../scores/language-model'
 import { modelOf } from '../../targets'
-import { checkRoomForCheckpoints, parametersOf, trainedWeights } from '../checkpoints'
+import { checkRoomForCheckpoints, countTrainableParameters, trainedWeights } from '../checkpoints'
 import { checkPrepared, inspectRows, jobFor, resolveBaseModel, resolveLanguageRecipe, tokenize } from '../prepare'
 import { SampleReplies } from '../samples'
 import type { Purpose } from '../stages'
 import type { RunKind } from './run-kind'
 
+/** Whether resolving `model` might start a download, because it is neither a local path nor an added model. */
 function mayDownload({ db }: Context, model: string): boolean {
   return !existsSync(model) && !listModels(db).some(({ id, source }) => model === id || model === source)
 }
@@ -44,7 +45,7 @@ async function prepareRows(
 export const offline: RunKind = {
   async prepare(context, fields, folder, call) {
     const prepared = await prepareRows(context, fields, folder, call, 'run')
-    checkRoomForCheckpoints(context, await parametersOf(prepared.model.path, prepared.recipe))
+    checkRoomForCheckpoints(context, await countTrainableParameters(prepared.model.path, prepared.recipe))
     return prepared
   },
 
@@ -89,14 +90,14 @@ export const offline: RunKind = {
     const files = runFiles(context.home, run.run)
     const held_out = (run.data?.eval_rows ?? 0) > 0
     const rows = { recipe: run.recipe, tokens: held_out ? files.eval : files.train, held_out }
-    return ofLanguageModel(context, run, step, () => Promise.resolve(rows), call)
+    return languageModelExports(context, run, step, () => Promise.resolve(rows), call)
   },
 
   checkResume: async (context, run, call) => (await modelOf(context, run, call)).path,
 
   async heldOutPrompts({ home }, { run, data }) {
     const { heldOut, prompts } = runFiles(home, run)
-    // A run from an earlier release kept only the few prompts that it sampled replies to.
+    // A run made by an earlier release has no file of held-out prompts, only the few prompts for sample replies.
     const file = [heldOut, prompts].find((path) => existsSync(path))
     if (!file) return []
     const stored = z.array(z.array(Message)).parse(JSON.parse(await readFile(file, 'utf8')))

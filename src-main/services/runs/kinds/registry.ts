@@ -15,7 +15,10 @@ export function runKindOf(recipe: { method?: unknown }): RunKind {
   return kinds[runKindName(recipe)]
 }
 
-/** A new recipe that names no method is a forecaster's when its data is a grid, or when it continues a forecaster. */
+/**
+ * The kind of a new run. A recipe with no `method` is a forecast when its data is a grid, or when it has no data and
+ * continues a forecaster. Otherwise it is offline.
+ */
 export async function detectRunKind(context: Context, fields: Record<string, unknown>): Promise<RunKind> {
   if (fields.method != null) return runKindOf(fields)
   if (typeof fields.data === 'string') return (await holdsArrays(resolve(fields.data))) ? forecast : offline

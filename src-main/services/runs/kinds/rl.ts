@@ -9,16 +9,16 @@ import { estimateAgent } from '../../agents/estimate'
 import { prepareAgent } from '../../agents/prepare'
 import { episodesToCheck } from '../../agents/saving'
 import { scoreOnTasks } from '../../agents/trials'
-import { ofLanguageModel } from '../../exports/exporters'
+import { languageModelExports } from '../../exports/exporters'
 import { resolveScoring } from '../../scores/language-model'
 import { modelOf } from '../../targets'
-import { checkRoomForCheckpoints, parametersOf, trainedWeights } from '../checkpoints'
+import { checkRoomForCheckpoints, countTrainableParameters, trainedWeights } from '../checkpoints'
 import type { RunKind } from './run-kind'
 
 export const rl: RunKind = {
   async prepare(context, fields, folder, call) {
     const prepared = await prepareAgent(context, fields, folder, call, 'run')
-    checkRoomForCheckpoints(context, await parametersOf(prepared.model.path, prepared.recipe))
+    checkRoomForCheckpoints(context, await countTrainableParameters(prepared.model.path, prepared.recipe))
     return prepared
   },
 
@@ -40,7 +40,7 @@ export const rl: RunKind = {
     using memory = session.watchMemory(trainer, () => coordinator.pids)
     const { finished } = await coordinator.train(trainer, job, { signal, onUpdate: session.store })
     await memory.sample()
-    // Scoring calls the tools again, and the person may have stopped the run because of what those were changing.
+    // Skip scoring when the tools have side effects. It would call them again, and they may be why the user stopped.
     if (!finished && !coordinator.changesThings)
       await session
         .scoreIfStopped(async (step, saved) => coordinator.score(step, await trainedWeights(context, saved, step)))
@@ -54,7 +54,7 @@ export const rl: RunKind = {
   },
 
   export: (context, run, step, call) =>
-    ofLanguageModel(context, run, step, (folder) => episodesToCheck(context, run, step!, folder), call),
+    languageModelExports(context, run, step, (folder) => episodesToCheck(context, run, step!, folder), call),
 
   async checkResume(context, run, call) {
     const model = await modelOf(context, run, call)

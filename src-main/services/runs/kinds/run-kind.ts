@@ -24,7 +24,7 @@ export interface RunKind {
   evaluate(context: Context, request: ScoreRequest, call: Call): Promise<Output<Calls['scores.evaluate']>>
   /** The weights of a checkpoint, and the formats that they can be written in. */
   export(context: Context, run: Run, step: number | null, call: Call): Promise<Exportable>
-  /** Throws when something outside the run's folder that it needs is gone. Returns the path of its model, if it has one. */
+  /** Throws when something that the run needs from outside its folder is gone. Returns its model's path, if any. */
   checkResume(context: Context, run: Run, call: Call): Promise<string | undefined>
   /** The prompts that the run did not train on, for comparing models. */
   heldOutPrompts(context: Context, run: Run): Message[][] | Promise<Message[][]>
