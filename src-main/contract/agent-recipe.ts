@@ -35,24 +35,38 @@ export const agentFields = {
   grammar: z
     .boolean()
     .default(true)
-    .meta(about('Grammar', "Hold sampling to the environment's tools or action schema.", forAgents)),
+    .meta(about('Grammar', "Constrain replies to match the environment's tools or action schema.", forAgents)),
   retries: z
     .int()
     .min(0)
     .max(10)
     .default(2)
-    .meta(about('Retries', 'How often an invalid action is sampled again, before the error is shown.', forAgents)),
+    .meta(
+      about('Retries', 'How many times an invalid action is resampled before the agent sees the error.', forAgents),
+    ),
   hint_share: z
     .number()
     .min(0)
     .max(1)
     .default(0.5)
-    .meta(about('Hinted share', "The share of a group that sees a task's hint. Training never sees it.", forAgents)),
+    .meta(
+      about(
+        'Hinted share',
+        "The share of attempts that are shown the task's hint. They are trained on without it.",
+        forAgents,
+      ),
+    ),
   min_reward_gap: z
     .number()
     .min(0)
     .default(0.1)
-    .meta(about('Smallest reward gap', 'A group or a pair whose rewards differ by less is left out.', forAgents)),
+    .meta(
+      about(
+        'Smallest reward gap',
+        'A group or a pair whose rewards differ by less than this is not trained on.',
+        forAgents,
+      ),
+    ),
   advantage: z
     .enum(['zscore', 'mean', 'leave_one_out'])
     .default('zscore')
@@ -67,7 +81,7 @@ export const agentFields = {
     .max(1)
     .default(0.2)
     .meta(
-      about('Lower clip', 'A bad reply is pushed down until its probability has lost this share.', {
+      about('Lower clip', 'A bad reply stops being discouraged once its probability has fallen by this share.', {
         method: methodsWith('clip_low'),
       }),
     ),
@@ -77,7 +91,7 @@ export const agentFields = {
     .max(10)
     .default(0.3)
     .meta(
-      about('Upper clip', 'A good reply is pushed up until its probability has gained this share.', {
+      about('Upper clip', 'A good reply stops being encouraged once its probability has risen by this share.', {
         method: methodsWith('clip_high'),
       }),
     ),
@@ -100,7 +114,13 @@ export const agentFields = {
   round_tasks: count
     .max(4096)
     .optional()
-    .meta(about('Tasks in a round', 'How many are played between adapters. By default, about one batch.', forAgents)),
+    .meta(
+      about(
+        'Tasks in a round',
+        'How many tasks are played before the samplers get new weights. By default, about one batch.',
+        forAgents,
+      ),
+    ),
   round_epochs: count
     .max(100)
     .default(1)
@@ -114,13 +134,21 @@ export const agentFields = {
   mode: z
     .enum(['async', 'sync'])
     .default('async')
-    .meta(about('Mode', '`async` samples while it trains. `sync` takes turns, and repeats exactly.', forAgents)),
+    .meta(
+      about(
+        'Mode',
+        '`async` samples and trains at the same time. `sync` alternates, and is exactly reproducible.',
+        forAgents,
+      ),
+    ),
   max_staleness: z
     .int()
     .min(0)
     .max(64)
     .default(1)
-    .meta(about('Staleness', 'How many adapters behind the samplers may be.', { ...forAgents, mode: ['async'] })),
+    .meta(
+      about('Staleness', 'How many rounds the samplers may lag behind the trainer.', { ...forAgents, mode: ['async'] }),
+    ),
   samplers: count
     .max(64)
     .default(1)
@@ -131,7 +159,8 @@ export const agentFields = {
     .meta(
       about(
         "Samplers' weights",
-        'A copy in `f16` is slower, and closer to the trainer. `auto` makes one of a small 8-bit model.',
+        '`f16` samples from a copy of the model, which is slower but matches the trainer better. ' +
+          '`auto` does so for GRPO on a small 8-bit model.',
         forAgents,
       ),
     ),
@@ -144,7 +173,13 @@ export const agentFields = {
   parallel_episodes: count
     .max(1024)
     .optional()
-    .meta(about('Episodes at once', 'The most that are open together. By default the environment decides.', forAgents)),
+    .meta(
+      about(
+        'Episodes at once',
+        'The most episodes that run at the same time. By default the environment decides.',
+        forAgents,
+      ),
+    ),
   mcp_config: text.optional().meta(about('MCP servers', 'A JSON file with an `mcpServers` map.', forMcp)),
   tools: z
     .array(text)
@@ -153,10 +188,24 @@ export const agentFields = {
     .meta(about('Tools', 'The tools to switch on. By default, those marked read-only.', forMcp)),
   mcp_folder: text
     .optional()
-    .meta(about('Folder to copy', 'Each episode gets a copy, where the configuration names this folder.', forMcp)),
+    .meta(
+      about(
+        'Folder to copy',
+        'A folder that the MCP configuration names. Each episode works in its own copy of it.',
+        forMcp,
+      ),
+    ),
   mcp_reset: text.optional().meta(about('Reset tool', 'A tool to call before each episode.', forMcp)),
   judge: text
     .optional()
-    .meta(about('Judge', 'A model or an OpenAI-compatible address, to score tasks that name no result.', forMcp)),
-  judge_model: text.optional().meta(about('Judge name', 'The name of the model at that address.', forMcp)),
+    .meta(
+      about(
+        'Judge',
+        'A model or an OpenAI-compatible address, to score tasks that have `criteria` or no expected result.',
+        forMcp,
+      ),
+    ),
+  judge_model: text
+    .optional()
+    .meta(about('Judge name', 'The name of the model to request, when `judge` is an address.', forMcp)),
 }

@@ -14,13 +14,13 @@ export const forecastFields = {
     .array(z.string().min(1))
     .min(1)
     .optional()
-    .meta(field('Variables', 'The variables to forecast. By default, those on the grid that has most of the data.')),
+    .meta(field('Variables', 'The variables to forecast. By default, all those on the grid that holds the most data.')),
   axes: z
     .array(AxisRole)
     .min(1)
     .max(5)
     .optional()
-    .meta(field('Axes', 'What each axis is, of `sample`, `time`, `channel`, `height` and `width`.')),
+    .meta(field('Axes', 'The role of each axis, in order: `sample`, `time`, `channel`, `height` or `width`.')),
   region: z
     .array(z.number())
     .length(4)
@@ -30,13 +30,16 @@ export const forecastFields = {
     .array(z.number())
     .min(1)
     .optional()
-    .meta(field('Depths', 'The levels to use, each taken to the nearest that there is. By default, all.')),
+    .meta(field('Depths', 'The levels to use, each rounded to the nearest one in the data. By default, all.')),
   dates: z
     .array(z.union([z.string(), z.number()]).nullable())
     .length(2)
     .optional()
-    .meta(field('Dates', 'The first and the last, such as `[2001, 2009-06]`. Either may be `null`.')),
-  coarsen: count.max(256).default(1).meta(field('Coarsening', 'Averages blocks of this many cells each way.')),
+    .meta(field('Dates', 'The first and last dates to use, such as `[2001, 2009-06]`. Either may be `null`.')),
+  coarsen: count
+    .max(256)
+    .default(1)
+    .meta(field('Coarsening', 'Lowers the resolution, by averaging blocks this many cells wide and high.')),
   fill_value: z
     .number()
     .optional()
@@ -44,10 +47,10 @@ export const forecastFields = {
   periodic: z
     .enum(['auto', 'none', 'width', 'height', 'both'])
     .default('auto')
-    .meta(field('Periodic axes', 'The axes whose two ends meet. The others are padded.')),
+    .meta(field('Periodic axes', 'The axes that wrap around, as longitude does. The others are padded.')),
   width: count.max(512).default(32).meta(field('Width', 'How many features the model keeps for each cell.')),
-  modes: count.max(256).default(12).meta(field('Modes', 'How many frequencies it mixes along each axis.')),
-  layers: count.max(32).default(4).meta(field('Layers', 'How many Fourier blocks it has.')),
+  modes: count.max(256).default(12).meta(field('Modes', 'How many Fourier modes the model keeps along each axis.')),
+  layers: count.max(32).default(4).meta(field('Layers', 'How many Fourier blocks the model has.')),
   local_branch: z
     .boolean()
     .default(true)

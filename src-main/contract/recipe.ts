@@ -29,7 +29,12 @@ export const Recipe = z.strictObject({
     .string()
     .min(1)
     .optional()
-    .meta(about('Start from', 'A run to go on from, as `RUN` or `RUN@STEP`. It gives the model and its shape.')),
+    .meta(
+      about(
+        'Start from',
+        'An earlier run to continue, as `RUN` or `RUN@STEP`. Its model and adapter size are inherited.',
+      ),
+    ),
   adapter: z
     .string()
     .min(1)
@@ -37,7 +42,7 @@ export const Recipe = z.strictObject({
     .meta(
       about(
         'Start from an adapter',
-        'A GGUF adapter or a PEFT folder to train on. It gives the rank, alpha and layers.',
+        'A GGUF adapter or a PEFT folder to train further. Its rank, alpha and layers are used.',
         {
           ...forLanguage,
           tuning: ['lora'],
@@ -54,13 +59,13 @@ export const Recipe = z.strictObject({
   quant: Quant.optional().meta(
     about(
       'Precision',
-      'What to convert `model` to when it has not been added yet. Safetensors become `q4_k_m`.',
+      'The quantization to convert `model` to, if it is new. Safetensors become `q4_k_m` by default.',
       forLanguage,
     ),
   ),
   data: z.string().min(1).meta(about('Data', 'A file, a folder, or a dataset on the hub as `hf:owner/name`.')),
   more_data: Reading.shape.more_data.meta(
-    about('More data', 'Further files, read after `data`. A list given as `data` fills this.', forLanguage),
+    about('More data', 'Further files, read after `data`. You can also give `data` as a list.', forLanguage),
   ),
   map: ColumnMap.optional().meta(
     about('Columns', 'Which column holds each field, such as `prompt` and `answer`.', forLanguage),
@@ -69,7 +74,7 @@ export const Recipe = z.strictObject({
   assistant: Reading.shape.assistant.meta(
     about(
       'Speakers to learn from',
-      'Where each row is one message, the speakers whose messages are the replies.',
+      'For a file with one message in each row: the speakers whose messages are trained on.',
       forLanguage,
     ),
   ),
@@ -114,7 +119,8 @@ export const Recipe = z.strictObject({
     .meta(
       about(
         'Loss',
-        'For pairs, `ipo` aims at a fixed gap, not an ever wider one. For groups, `gspo` weighs whole episodes.',
+        'For pairs, `sigmoid` keeps widening the margin, and `ipo` aims at a fixed one. ' +
+          'For groups, `grpo` and `minirl` clip each token, and `gspo` clips whole episodes.',
         { method: methodsWhere(({ losses }) => losses.length > 0) },
       ),
     ),
@@ -124,18 +130,18 @@ export const Recipe = z.strictObject({
     .max(0.49)
     .default(0)
     .meta(
-      about('Label smoothing', 'The share of pairs taken to be the wrong way round.', {
+      about('Label smoothing', 'The share of pairs that are assumed to be labelled the wrong way round.', {
         method: methodsWith('label_smoothing'),
         loss: ['sigmoid'],
       }),
     ),
   desirable_weight: weight.meta(
-    about('Weight of good replies', 'Raise it when good replies are the fewer.', {
+    about('Weight of good replies', 'Raise it when the data has fewer good replies than bad.', {
       method: methodsWith('desirable_weight'),
     }),
   ),
   undesirable_weight: weight.meta(
-    about('Weight of bad replies', 'Raise it when bad replies are the fewer.', {
+    about('Weight of bad replies', 'Raise it when the data has fewer bad replies than good.', {
       method: methodsWith('undesirable_weight'),
     }),
   ),
@@ -167,7 +173,9 @@ export const Recipe = z.strictObject({
     .max(1)
     .default(0)
     .meta(
-      about('Floor', 'The share of the learning rate that it falls to.', { schedule: ['cosine', 'sgdr', 'linear'] }),
+      about('Floor', 'Where the schedule ends, as a share of the learning rate.', {
+        schedule: ['cosine', 'sgdr', 'linear'],
+      }),
     ),
   cycle_steps: count.optional().meta(
     about('First cycle', 'The steps before the first restart. By default, three cycles fill the run.', {
@@ -177,7 +185,7 @@ export const Recipe = z.strictObject({
   cycle_growth: count
     .max(10)
     .default(2)
-    .meta(about('Cycle growth', 'Each cycle is this many times the one before.', { schedule: ['sgdr'] })),
+    .meta(about('Cycle growth', 'Each cycle is this many times as long as the one before.', { schedule: ['sgdr'] })),
   weight_decay: z
     .number()
     .min(0)
@@ -194,7 +202,7 @@ export const Recipe = z.strictObject({
     .number()
     .min(0)
     .default(1)
-    .meta(about('Gradient clipping', 'A longer gradient is shortened to this length. 0 for no limit.')),
+    .meta(about('Gradient clipping', 'A gradient with a larger norm is scaled down to this. 0 for no limit.')),
   max_loss: z
     .number()
     .positive()
@@ -202,7 +210,7 @@ export const Recipe = z.strictObject({
     .meta(
       about(
         'Highest loss',
-        'Five steps in a row above this end the run as diverged. By default it follows the first loss.',
+        'The run fails as diverged if five steps in a row exceed this. By default it is set from the first loss.',
       ),
     ),
   shuffle: z
@@ -214,14 +222,14 @@ export const Recipe = z.strictObject({
     .min(0)
     .max(2 ** 32 - 1)
     .default(0)
-    .meta(about('Seed', 'Fixes the held-out rows, the order of the data and the first trained weights.')),
+    .meta(about('Seed', 'Decides the held-out rows, the order of the data and the initial weights.')),
   tuning: z
     .enum(['lora', 'full'])
     .default('lora')
     .meta(
       about(
         'Tuning',
-        '`lora` trains a small adapter. `full` trains every weight, in 16 bytes of memory for each.',
+        '`lora` trains a small adapter. `full` trains every weight, and needs 16 bytes of memory per weight.',
         forOffline,
       ),
     ),
@@ -251,7 +259,7 @@ export const Recipe = z.strictObject({
     .meta(
       about(
         'Adapted layers',
-        'Any of `q`, `k`, `v`, `o`, `gate`, `up`, `down` and `experts`. By default, all but the last.',
+        'Any of `q`, `k`, `v`, `o`, `gate`, `up`, `down` and `experts`. By default, all but `experts`.',
         {
           ...forLanguage,
           tuning: ['lora'],
@@ -266,7 +274,7 @@ export const Recipe = z.strictObject({
     .meta(
       about(
         'Longest example',
-        "In tokens, within the model's context. Longer rows are cut off, and text is split.",
+        "In tokens, up to the model's context length. Longer rows are cut off, and documents are split.",
         forLanguage,
       ),
     ),
@@ -307,7 +315,7 @@ export const Recipe = z.strictObject({
     .meta(
       about(
         'Memory limit',
-        'In MB, on the device that trains. Less memory costs time. By default it follows what is free.',
+        'In MB, on the device that trains. A lower limit is slower. By default it is set from the free memory.',
         forLanguage,
       ),
     ),

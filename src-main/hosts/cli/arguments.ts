@@ -31,7 +31,7 @@ function mapOption(): Option {
   const fields = ColumnMap.keyType.options.join(', ')
   return new Option(
     '--map <field=column>',
-    `the column, by name or number, or several as A+B, of one of: ${fields}`,
+    `which column holds a field, by name or number, or several as A+B; the fields are ${fields}`,
   ).argParser((text, earlier: ColumnMap | undefined): ColumnMap => {
     const [field, column] = splitAssignment(text, 'FIELD=COLUMN')
     if (!ColumnMap.keyType.safeParse(field).success) throw new InvalidArgumentError(`The fields are ${fields}.`)
@@ -49,7 +49,7 @@ export function readingOptions(): Option[] {
   return [
     mapOption(),
     new Option('--sheet <name>', 'the sheet of a workbook'),
-    new Option('--assistant <name>', 'where each row is one message, a speaker whose replies are learnt').argParser(
+    new Option('--assistant <name>', 'a speaker to train on, when each row is one message').argParser(
       (name, earlier: string[] = []) => [...earlier, name],
     ),
     new Option('--clean <steps>', `any of ${Cleaning.options.join(', ')}`).argParser(cleaning),

@@ -23,7 +23,7 @@ const SETTINGS: (keyof Recipe)[] = [
 export const CARD_MARK = 'Trained with Whetstone'
 
 /** Escapes text, so that Markdown shows it literally and on one line. */
-const escapeMarkdown = (text: string) => text.replace(/\s+/g, ' ').replace(/[\\`*_[\]<>|#&!~]/g, '\\$&')
+const escaped = (text: string) => text.replace(/\s+/g, ' ').replace(/[\\`*_[\]<>|#&!~]/g, '\\$&')
 
 function fenced(text: string): string {
   const fence = '`'.repeat(Math.max(2, ...[...text.matchAll(/`+/g)].map(([run]) => run.length)) + 1)
@@ -52,10 +52,10 @@ export function modelCard({ run, step, format, base, check, warning, command }: 
   const losses = [check.base_loss, check.trained_loss, check.exported_loss].map((loss) => loss.toFixed(4))
   return [
     `---\n${stringify(header)}---`,
-    `# ${escapeMarkdown(run.name)}`,
+    `# ${escaped(run.name)}`,
     base &&
-      `A fine-tune of ${escapeMarkdown(base.name)} (${escapeMarkdown(base.quant)}, SHA-256 ${base.sha256}), whose licence also covers it.`,
-    `${CARD_MARK} ${version()} for ${step} steps, on ${data?.train_rows} rows of ${escapeMarkdown(basename(recipe.data))}.`,
+      `A fine-tune of ${escaped(base.name)} (${escaped(base.quant)}, SHA-256 ${base.sha256}), whose licence also covers it.`,
+    `${CARD_MARK} ${version()} for ${step} steps, on ${data?.train_rows} rows of ${escaped(basename(recipe.data))}.`,
     '## Run it',
     fenced(command),
     '## Check',

@@ -31,7 +31,7 @@ export function addAgent(program: Command, session: Session): void {
 
   agent
     .command('tools <config>')
-    .description('list the tools of an MCP configuration, and which start switched on')
+    .description('list the tools of an MCP configuration, and which are on by default')
     .option('--yes', YES_HELP)
     .action(async (config: string, { yes }: Options) => {
       const path = absolute(config)

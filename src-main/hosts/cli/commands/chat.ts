@@ -70,7 +70,7 @@ export function addChat(program: Command, session: Session): void {
     .option('--temperature <number>', 'how varied the reply is; 0 takes the likeliest', numberIn(shape.temperature))
     .option('--max-tokens <count>', 'the longest reply', numberIn(shape.max_tokens))
     .option('--seed <number>', 'makes a reply repeatable', numberIn(shape.seed))
-    .option('--raw', 'go on from the text, with no chat template (the default for a text run)')
+    .option('--raw', 'continue the text, with no chat template (the default for a text run)')
     .option('--no-raw', 'use the chat template')
     .option('--tools', "let it call the tools of the run's MCP servers")
     .action(async (target: string, { prompt, adapter, system, temperature, maxTokens, seed, raw, tools }: Options) => {

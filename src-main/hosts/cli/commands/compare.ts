@@ -18,10 +18,10 @@ export function addCompare(program: Command, session: Session): void {
   const { max_tokens } = ChatRequest.shape
   program
     .command('compare')
-    .description("put a prompt, or the first run's held-out prompts, to its model and to each target")
+    .description("compare each target with the base model, on --prompt or the first run's held-out prompts")
     .argument('<targets...>', 'runs, RUN@STEP or models')
     .option('--prompt <text>', 'the one prompt to answer')
-    .option('--system <text>', 'also try the model with this system prompt')
+    .option('--system <text>', 'also try the base model with this system prompt')
     .option('--count <number>', 'how many held-out prompts', numberIn(max_tokens.unwrap().max(MAX_PROMPTS)), 10)
     .option('--max-tokens <count>', 'the longest reply', numberIn(max_tokens))
     .action(async (targets: string[], { prompt, system, count, maxTokens }: Options) => {

@@ -16,12 +16,12 @@ export function addEpisodes(program: Command, session: Session): void {
   program
     .command('episodes <run>')
     .description("print an agent's episodes as JSON Lines, or save the good ones as a dataset")
-    .addOption(new Option('--held-out', 'print those of the held-out tasks').conflicts('save'))
+    .addOption(new Option('--held-out', 'print the episodes of the held-out tasks').conflicts('save'))
     .option('--save <file>', 'write the good episodes as rows to train on')
     .addOption(new Option('--as <method>', 'the method that the rows are for').choices(['sft', 'dpo']).default('sft'))
     .option(
       '--min-reward <number>',
-      'the least reward of a good episode; by default, the best of its group',
+      'the minimum reward of a good episode; by default, the best in its group',
       numberIn(z.number()),
     )
     .action(async (run: string, { heldOut, save, as, minReward }: Options) => {

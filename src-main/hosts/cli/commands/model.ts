@@ -49,7 +49,7 @@ export function addModel(program: Command, session: Session): void {
 
   models
     .command('find [words...]')
-    .description('search the hub; with no words, list the catalogue and what other programs here hold')
+    .description('search the hub; with no words, list the catalogue and the models that other programs have downloaded')
     .action(async (words: string[]) => {
       async function listWithoutSearch(): Promise<{ offers: Offer[] }> {
         const [{ offers }, { entries }] = [

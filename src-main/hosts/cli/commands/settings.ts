@@ -41,7 +41,9 @@ export function addSettings(program: Command, session: Session): void {
   settings
     .command('clean')
     .description('delete what is no longer needed')
-    .addOption(new Option('--also <kinds...>', 'beside leftovers').choices(['checkpoints', 'datasets']))
+    .addOption(
+      new Option('--also <kinds...>', 'what to delete in addition to leftovers').choices(['checkpoints', 'datasets']),
+    )
     .action(async ({ also = [] }: { also?: Reclaimable[] }) => {
       const result = await session.call('settings.clean', { kinds: ['leftovers', ...also] })
       output.result(result, () => `Freed ${size(result.freed)}.`)
@@ -50,7 +52,7 @@ export function addSettings(program: Command, session: Session): void {
   settings
     .command('token')
     .description("keep the hub token that is piped in, so that it stays out of the shell's history")
-    .option('--forget', 'delete the one that is kept')
+    .option('--forget', 'delete the stored token')
     .action(async ({ forget }: { forget?: boolean }) => {
       const token = forget ? null : process.stdin.isTTY ? '' : (await readAll(process.stdin)).trim()
       if (token === '')

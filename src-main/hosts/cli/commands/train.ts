@@ -54,7 +54,7 @@ export function addTrain(program: Command, session: Session): void {
 
   program
     .command('resume <run>')
-    .description('go on with a run from its newest sound checkpoint')
+    .description('continue a run from its newest intact checkpoint')
     .option('--detach', DETACH_HELP)
     .action(async (run: string, options: { detach?: boolean }) => {
       if (await serveAsRank(session, options)) return
