@@ -113,6 +113,10 @@ export class TrainingSession implements AsyncDisposable {
         break
       case 'warning':
         addWarning(context.db, id, update.message)
+        break
+      case 'snapshot':
+        // A snapshot is not stored. The kind of run that asks for snapshots handles them itself.
+        break
     }
     this.onStored(update.event)
   }
