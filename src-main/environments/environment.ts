@@ -5,7 +5,10 @@ import type { EnvironmentSettings, Question, Traits } from '../contract/workers/
 
 type Eventually<Value> = Value | Promise<Value>
 
-/** It serves one episode. Whatever it throws abandons the episode, so the agent's own mistakes are observations. */
+/**
+ * An environment for a single episode. Any exception abandons the episode, so report the agent's own mistakes as
+ * observations.
+ */
 export interface Environment {
   reset(task: TaskRow): Eventually<z.input<typeof Opening>>
   step(action: string, manner: Manner): Eventually<Outcome>
@@ -14,10 +17,10 @@ export interface Environment {
   close?(): Eventually<void>
 }
 
-/** Makes an environment for each episode, and owns whatever they share. */
+/** Creates an environment for each episode, and owns the resources that they share. */
 export interface Provider extends Partial<Traits> {
   create(): Eventually<Environment>
-  /** Why a task cannot be played or scored. */
+  /** Returns the reason that a task cannot be run or scored, or undefined if it can. */
   unfit?(task: TaskRow): string | undefined
   close?(): Eventually<void>
 }

@@ -1,4 +1,7 @@
-/** The open episodes of one environment, as its host calls them. What an environment returns is checked here. */
+/**
+ * Holds the open episodes of an environment process, answers the host's calls, and validates what `reset` and `step`
+ * return.
+ */
 import { z } from 'zod'
 import { Opening, Outcome } from '../contract/agent'
 import { WhetstoneError } from '../contract/errors'
@@ -7,7 +10,7 @@ import type { environmentCalls, Question } from '../contract/workers/environment
 import type { Environment, Provider } from './environment'
 import { openProvider } from './registry'
 
-async function checked<Schema extends z.ZodType>(
+async function callAndValidate<Schema extends z.ZodType>(
   name: string,
   schema: Schema,
   work: () => unknown,
@@ -31,7 +34,7 @@ async function checked<Schema extends z.ZodType>(
   )
 }
 
-export class Episodes {
+export class OpenEpisodes {
   private provider: Provider | undefined
   private readonly open = new Map<number, Environment>()
 
@@ -51,21 +54,21 @@ export class Episodes {
     }),
 
     reset: ({ episode, task }) =>
-      checked('reset', Opening, async () => {
+      callAndValidate('reset', Opening, async () => {
         const environment = await this.provider!.create()
         this.open.set(episode, environment)
         return environment.reset(task)
       }),
 
     step: ({ episode, action, ...manner }) =>
-      checked('step', Outcome, () => this.open.get(episode)!.step(action, manner)),
+      callAndValidate('step', Outcome, () => this.open.get(episode)!.step(action, manner)),
 
     solution: async ({ episode }) => ({ actions: (await this.open.get(episode)!.solution?.()) ?? [] }),
 
     close: async ({ episode }) => {
       const environment = this.open.get(episode)
       this.open.delete(episode)
-      await checked('close', z.unknown(), () => environment?.close?.())
+      await callAndValidate('close', z.unknown(), () => environment?.close?.())
       return {}
     },
   }

@@ -2,7 +2,7 @@
 import { type BuiltInEnvironment, isBuiltIn } from '../contract/environments'
 import type { OpenProvider } from './environment'
 
-/** The build finds these files by their names. Each is loaded only when it is used, since their libraries are large. */
+/** Vite gathers these files at build time. Each is loaded only when it is used, since their libraries are large. */
 const providers = import.meta.glob<OpenProvider>('./*/provider.ts', { import: 'openProvider' })
 
 export function loadBuiltIn(name: BuiltInEnvironment): Promise<OpenProvider> {
@@ -13,6 +13,6 @@ export function loadBuiltIn(name: BuiltInEnvironment): Promise<OpenProvider> {
 
 export const openProvider: OpenProvider = async (settings, judge) => {
   const { environment } = settings
-  const open = isBuiltIn(environment) ? await loadBuiltIn(environment) : (await import('./module')).ownModule
+  const open = isBuiltIn(environment) ? await loadBuiltIn(environment) : (await import('./module')).openUserModule
   return open(settings, judge)
 }

@@ -4,7 +4,7 @@ import { plainName } from '../datasets/shapes/columns'
 import { parseJson } from '../formats/json'
 import { attempt, RowProblem } from '../formats/row-problem'
 
-/** Its name matches in any case, as a header does. Undefined when it is blank. */
+/** Returns a task's column, or undefined if it is blank. The name matches in any case, as dataset headers do. */
 export function columnOf(task: TaskRow, name: string): unknown {
   const value = task[name] ?? Object.entries(task).find(([column]) => plainName(column) === plainName(name))?.[1]
   return value === '' || value === null ? undefined : value
@@ -25,7 +25,7 @@ export function columnsOf<Shape extends z.ZodObject>(task: TaskRow, shape: Shape
   return Object.fromEntries(entries) as z.output<Shape>
 }
 
-/** The problem that `read` finds with a task. */
+/** Runs `read`, and returns the message of the `RowProblem` that it throws, if any. */
 export function problemOf(read: () => unknown): string | undefined {
   const result = attempt(read)
   return result instanceof RowProblem ? result.message : undefined

@@ -1,12 +1,15 @@
-/** Whether a reply gives a task's answer. Only its last word on the matter counts, so listing guesses earns nothing. */
+/** Checks a reply against a task's answer. Only the reply's final answer counts, so listing guesses earns nothing. */
 import { escapeRegExp } from '../tokenization/control-text'
 
-/** Digits after a letter are part of a name. A hyphen after a word or a number joins or subtracts, and is no sign. */
+/**
+ * Matches an integer, decimal or fraction. Digits after a letter are part of a name, and are skipped. A hyphen after a
+ * word or number is a dash or a subtraction, and not a minus sign.
+ */
 const NUMBER = /(?:(?<![\w)])[-−])?(?<!\w)(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d+)?(?:\/\d+)?/g
-const WHOLE_NUMBER = new RegExp(`^${NUMBER.source}$`)
+const ONLY_NUMBER = new RegExp(`^${NUMBER.source}$`)
 
-/** Without what LaTeX, money and prose put around a value. */
-function bare(text: string): string {
+/** Strips the LaTeX, currency and percent signs, whitespace and final full stop around a value. */
+function normalise(text: string): string {
   return text
     .replace(/\\[dt]?frac\{(\d+)\}\{(\d+)\}/g, '$1/$2')
     .replace(/\\text\{([^}]*)\}/g, '$1')
@@ -14,10 +17,11 @@ function bare(text: string): string {
     .replace(/\\[$%,!]|[$%\s]|\.$/g, '')
 }
 
+/** Parses text that is a single number, or else returns undefined. */
 export function numberOf(text: string): number | undefined {
-  if (!WHOLE_NUMBER.test(bare(text))) return undefined
-  const [top, bottom = 1] = bare(text).replaceAll(',', '').replace('−', '-').split('/').map(Number)
-  return top! / bottom
+  if (!ONLY_NUMBER.test(normalise(text))) return undefined
+  const [numerator, denominator = 1] = normalise(text).replaceAll(',', '').replace('−', '-').split('/').map(Number)
+  return numerator! / denominator
 }
 
 function lastBoxed(reply: string): string | undefined {
@@ -32,25 +36,26 @@ function lastBoxed(reply: string): string | undefined {
   return undefined
 }
 
-/** Its boxed answer, or else its last number. */
+/** Whether the reply's last boxed value, or else its last number, equals `answer`. */
 export function givesValue(reply: string, answer: string): boolean {
   const given = lastBoxed(reply) ?? reply.match(NUMBER)?.at(-1)
   if (given === undefined) return false
   const [one, other] = [numberOf(given), numberOf(answer)]
-  // Written out, two long numbers that differ would be the same double.
-  const isExact = one === undefined || other === undefined || Math.abs(other) > Number.MAX_SAFE_INTEGER
-  return isExact ? bare(given).replaceAll(',', '') === bare(answer).replaceAll(',', '') : one === other
+  // Compare very large numbers as text, since two that differ could round to the same double.
+  const comparesAsText = one === undefined || other === undefined || Math.abs(other) > Number.MAX_SAFE_INTEGER
+  return comparesAsText ? normalise(given).replaceAll(',', '') === normalise(answer).replaceAll(',', '') : one === other
 }
 
-const whole = (words: string) =>
+const wholeWordsPattern = (words: string) =>
   `(?<![\\p{L}\\p{N}])${escapeRegExp(words.trim()).replace(/\s+/g, '\\s+')}(?![\\p{L}\\p{N}])`
 
+/** Whether `text` contains `words` as whole words, in any case. */
 export function mentions(text: string, words: string): boolean {
-  return new RegExp(whole(words), 'iu').test(text)
+  return new RegExp(wholeWordsPattern(words), 'iu').test(text)
 }
 
-/** As `givesValue` for a number. An answer in words must end the reply. */
+/** Checks a numeric answer as `givesValue` does. An answer in words must come at the end of the reply. */
 export function givesAnswer(reply: string, answer: string): boolean {
   if (numberOf(answer) !== undefined) return givesValue(reply, answer)
-  return new RegExp(`${whole(answer)}[^\\p{L}\\p{N}]*$`, 'iu').test(reply)
+  return new RegExp(`${wholeWordsPattern(answer)}[^\\p{L}\\p{N}]*$`, 'iu').test(reply)
 }

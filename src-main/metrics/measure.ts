@@ -4,7 +4,7 @@ import { metricNames } from '../contract/metrics'
 import type { Measures } from '../contract/run'
 import type { Metric } from './metric'
 
-/** The build finds these files by their names. */
+/** Vite gathers these files at build time. Each is named after its metric. */
 const files = import.meta.glob<Metric>('./episodes/*.ts', { eager: true, import: 'metric' })
 
 export const mean = (values: readonly number[]) => values.reduce((sum, value) => sum + value, 0) / values.length
@@ -16,7 +16,7 @@ export function means(lists: Partial<Record<keyof Measures, number[]>>): Measure
   )
 }
 
-/** Scores episodes by every metric of the table that applies to them. */
+/** Computes every metric in the metric table that applies to these episodes. */
 export function measureEpisodes(episodes: readonly Episode[]): Measures {
   return means(Object.fromEntries(metricNames.map((name) => [name, files[`./episodes/${name}.ts`]!(episodes)])))
 }

@@ -1,4 +1,7 @@
-/** A model that we computed in another way than llama.cpp would train well, and be garbage where it is run. */
+/**
+ * Checks our forward pass against llama.cpp's. If the two differed, a model would seem to train well here and then
+ * produce garbage in llama.cpp, where it is run.
+ */
 import { basename } from 'node:path'
 import { WhetstoneError } from '../contract/errors'
 import type { LanguageModel } from '../models/language-model'
@@ -8,12 +11,12 @@ import { Operations } from '../tensor/operations'
 
 const TEXT =
   'A baker opens her shop at six. She sells 12 loaves by noon, and then the baker closes her shop and walks home.'
-const [MAX_TOKENS, COMPARED] = [32, 8]
+const [MAX_TOKENS, COMPARED_TOKENS] = [32, 8]
 
-/** In nats. docs/models.md gives what rounding comes to, and what a fault does. */
+/** The largest KL divergence allowed, in nats. Rounding gives about 0.003, and a wrong graph 0.6 or more. */
 const MAX_DIVERGENCE = 0.25
 
-/** The logits after each of the last tokens of a text. */
+/** A text's tokens, and llama.cpp's logits after each of the last `COMPARED_TOKENS` of them. */
 export interface ReferenceLogits {
   tokens: Int32Array
   logits: Float32Array[]
@@ -24,36 +27,37 @@ export async function logitsOfLlamaCpp(path: string, threads: number): Promise<R
   context.threads = threads
   const tokens = context.tokensOf(TEXT).slice(0, MAX_TOKENS)
   const [sequence, logits] = [context.fork(), [] as Float32Array[]]
-  await context.read(sequence, tokens.slice(0, -COMPARED))
-  for (const token of tokens.slice(-COMPARED)) logits.push((await context.read(sequence, [token])).slice())
+  await context.read(sequence, tokens.slice(0, -COMPARED_TOKENS))
+  for (const token of tokens.slice(-COMPARED_TOKENS)) logits.push((await context.read(sequence, [token])).slice())
   return { tokens: Int32Array.from(tokens), logits }
 }
 
 function logSoftmax(logits: Float32Array): Float32Array {
-  const top = logits.reduce((most, logit) => Math.max(most, logit))
-  const total = top + Math.log(logits.reduce((sum, logit) => sum + Math.exp(logit - top), 0))
-  return logits.map((logit) => logit - total)
+  const maxLogit = logits.reduce((max, logit) => Math.max(max, logit))
+  const logSumExp = maxLogit + Math.log(logits.reduce((sum, logit) => sum + Math.exp(logit - maxLogit), 0))
+  return logits.map((logit) => logit - logSumExp)
 }
 
-/** The mean Kullback-Leibler divergence from that opinion. */
+/** Returns KL(llama.cpp ‖ `model`) in nats, averaged over the compared positions. */
 export async function divergence(model: LanguageModel, { tokens, logits }: ReferenceLogits): Promise<number> {
   using graph = new Graph(model.device)
-  const tree = { tokens, positions: tokens.map((_, place) => place), ends: tokens.map(() => tokens.length) }
+  const tree = { tokens, positions: tokens.map((_, position) => position), ends: tokens.map(() => tokens.length) }
   const all = await model.logits(new Operations(graph), tree)
   const last = await graph.evaluate(graph.slice(all, 1, tokens.length - logits.length, logits.length))
   return logits.map(logSoftmax).reduce((mean, theirs, row) => {
     const ours = logSoftmax(last.subarray(row * theirs.length, (row + 1) * theirs.length))
-    return mean + theirs.reduce((sum, log, token) => sum + Math.exp(log) * (log - ours[token]!), 0) / logits.length
+    const kl = theirs.reduce((sum, logP, token) => sum + Math.exp(logP) * (logP - ours[token]!), 0)
+    return mean + kl / logits.length
   }, 0)
 }
 
-export async function checkAgreement(model: LanguageModel, opinion: ReferenceLogits): Promise<void> {
-  const found = await divergence(model, opinion)
-  // Weights that are not numbers are the training loop's to report.
-  if (!(found > MAX_DIVERGENCE)) return
+export async function checkAgreement(model: LanguageModel, reference: ReferenceLogits): Promise<void> {
+  const kl = await divergence(model, reference)
+  // A NaN divergence passes this check, because the training loop reports non-finite weights with a better message.
+  if (!(kl > MAX_DIVERGENCE)) return
   throw new WhetstoneError(
     'unsupported_model',
-    `Whetstone and llama.cpp compute different results from ${basename(model.gguf.path)} (a divergence of ${found.toFixed(2)}), so a fine-tune of it would not work there.`,
+    `Whetstone and llama.cpp compute different results from ${basename(model.gguf.path)} (a divergence of ${kl.toFixed(2)}), so a fine-tune of it would not work there.`,
     'Choose another model, and please report this one.',
   )
 }

@@ -3,7 +3,7 @@ import { primitivesOf } from '../tensor/operations'
 import type { Parameters } from '../tensor/parameters'
 import type { Gradient } from './loop'
 
-/** The gradient of parameters on a device. From a GPU it only comes to the host when it is read or edited. */
+/** Wraps the gradient of parameters on a device. On a GPU, it is copied to main memory only when read or edited. */
 export function gradientOf({ device, gradients: { whole } }: Parameters): Gradient {
   let shared: Float32Array | undefined
   return {

@@ -15,16 +15,16 @@ import { microBatches, packRows } from './packing'
 import type { Policy } from './policy'
 import type { Row } from './rows'
 
-/** Trains the tuning of a policy. */
-export class LanguageLearner<Kind extends Row = Row> implements Learner<readonly Kind[]>, Disposable {
+/** Trains a language model's adapter or full weights on an objective, accumulating gradients over micro-batches. */
+export class LanguageLearner<RowType extends Row = Row> implements Learner<readonly RowType[]>, Disposable {
   readonly gradient: Gradient
-  readonly batchStatistic: Learner<readonly Kind[]>['batchStatistic']
+  readonly batchStatistic: Learner<readonly RowType[]>['batchStatistic']
   private readonly tuning: Tuning
   private readonly optimizer: AdamW
 
   constructor(
     private readonly policy: Policy,
-    private readonly objective: Objective<Kind>,
+    private readonly objective: Objective<RowType>,
     private readonly settings: AdamSettings & Pick<Recipe, 'tuning'>,
   ) {
     if (!policy.tuning) throw new Error('The policy has nothing to train.')
@@ -37,18 +37,22 @@ export class LanguageLearner<Kind extends Row = Row> implements Learner<readonly
     this.optimizer = new AdamW(this.tuning.parameters, settings)
   }
 
-  accumulate(rows: readonly Kind[], signal?: AbortSignal, batchMean?: number): Promise<MetricSums> {
-    return this.policy.retryingSmaller(() => this.sumGradient(rows, signal, batchMean))
+  accumulate(rows: readonly RowType[], signal?: AbortSignal, batchMean?: number): Promise<MetricSums> {
+    return this.policy.retryOnOutOfMemory(() => this.accumulateMicroBatches(rows, signal, batchMean))
   }
 
-  private async sumGradient(rows: readonly Kind[], signal?: AbortSignal, batchMean?: number): Promise<MetricSums> {
-    const judge = await this.objective.prepare(rows, this.policy, signal, batchMean)
+  private async accumulateMicroBatches(
+    rows: readonly RowType[],
+    signal?: AbortSignal,
+    batchMean?: number,
+  ): Promise<MetricSums> {
+    const lossFn = await this.objective.prepare(rows, this.policy, signal, batchMean)
     this.tuning.parameters.gradients.clear()
     const sums = emptySums()
     for (const { tokens } of rows.flatMap(({ examples }) => examples)) sums.tokens += tokens.length
     for (const batch of microBatches(rows, this.policy.limits)) {
       using graph = new Graph(this.policy.model.device)
-      await this.build(graph, batch, judge, sums, signal)
+      await this.buildGraph(graph, batch, lossFn, sums, signal)
       await graph.run(signal)
     }
     return sums
@@ -60,13 +64,13 @@ export class LanguageLearner<Kind extends Row = Row> implements Learner<readonly
 
   async save(folder: string): Promise<void> {
     const tensors: TensorToWrite[] = []
-    const known = this.objective.reference?.values
-    if (known) {
+    const cached = this.objective.referenceCache?.values
+    if (cached) {
       tensors.push({
         name: 'reference',
         type: GgmlType.F32,
-        shape: [known.length],
-        data: () => new Uint8Array(known.buffer),
+        shape: [cached.length],
+        data: () => new Uint8Array(cached.buffer),
       })
     }
     await this.tuning.write(join(folder, weightsFile[this.settings.tuning]))
@@ -77,32 +81,43 @@ export class LanguageLearner<Kind extends Row = Row> implements Learner<readonly
     await this.tuning.parameters.values.readFrom(await readGguf(join(folder, weightsFile[this.settings.tuning])))
     const training = await readGguf(join(folder, TRAINING_FILE))
     await this.optimizer.load(training)
-    this.objective.reference?.values.set(new Float32Array((await readTensor(training, 'reference')).buffer))
+    this.objective.referenceCache?.values.set(new Float32Array((await readTensor(training, 'reference')).buffer))
   }
 
-  /** The bytes that `accumulate` would work in, beyond the weights and the optimizer. */
-  async workingBytes(rows: readonly Kind[]): Promise<number> {
-    let most = 0
+  /** Returns the peak bytes that `accumulate` would need for these rows, beyond the weights and the optimizer state. */
+  async workingBytes(rows: readonly RowType[]): Promise<number> {
+    let peak = 0
     for (const batch of microBatches(rows, this.policy.limits)) {
       using graph = new Graph(this.policy.model.device, true)
-      await this.build(graph, batch, () => ({ loss: 0, count: 0, gradients: [] }), emptySums())
-      most = Math.max(most, graph.measure())
+      await this.buildGraph(graph, batch, () => ({ loss: 0, count: 0, gradients: [] }), emptySums())
+      peak = Math.max(peak, graph.measure())
     }
-    return most
+    return peak
   }
 
-  /** The forward pass, a pause for the objective, which adds to `sums`, and the backward pass. */
-  private async build(graph: Graph, rows: Kind[], judge: LossFn<Kind>, sums: MetricSums, signal?: AbortSignal) {
+  /**
+   * Builds the graph of one micro-batch: the forward pass, a JavaScript callback that computes the loss and adds it to
+   * `sums`, and the backward pass.
+   */
+  private async buildGraph(
+    graph: Graph,
+    rows: RowType[],
+    lossFn: LossFn<RowType>,
+    sums: MetricSums,
+    signal?: AbortSignal,
+  ) {
     const ops = new Operations(graph)
     const pack = packRows(rows)
     const logProbabilities = await this.policy.logProbabilities(ops, pack, signal)
     const gradients = graph.onHost(logProbabilities, (values) => {
       for (const [row, examples] of pack.byRow(values)) {
-        const verdict = judge(row, examples)
-        addTo(sums, verdict)
-        // The examples are views of `values`, so this turns it into the slopes.
-        verdict.gradients.forEach((slope, side) =>
-          typeof slope === 'number' ? examples[side]!.fill(slope) : examples[side]!.set(slope),
+        const result = lossFn(row, examples)
+        addTo(sums, result)
+        // Each example is a view into `values`, so this overwrites the log-probabilities with their gradients.
+        result.gradients.forEach((exampleGradient, index) =>
+          typeof exampleGradient === 'number'
+            ? examples[index]!.fill(exampleGradient)
+            : examples[index]!.set(exampleGradient),
         )
       }
       return values

@@ -1,13 +1,13 @@
-/** The one training loop. It knows nothing of tokens or models: only a source of batches, and a learner. */
+/** The training loop of every kind of run. It sees only a batch source and a learner, never tokens or models. */
 import type { Step } from '../contract/run'
 import type { BatchSource } from '../datasets/batches'
 import { meansOf, type MetricSums } from './metric-sums'
 
-/** Every trained value's gradient, as one flat vector. */
+/** The gradient of all trainable parameters, as one flat vector. */
 export interface Gradient {
   norm(): Promise<number>
   read(): Float32Array
-  /** `change` alters the values in place, and must not keep them. */
+  /** Lets `change` modify the gradient in place. It must not keep the array after it returns. */
   edit(change: (values: Float32Array) => Promise<void>): Promise<void>
 }
 
@@ -16,15 +16,19 @@ export interface BatchStatistic {
   count: number
 }
 
+/** A model with its loss and optimizer, as the loop sees it. */
 export interface Learner<Batch> {
   readonly gradient: Gradient
-  /** Where a loss needs a mean over the whole step, a share's part of it. `accumulate` is then given the mean. */
+  /**
+   * Returns this rank's sum and count for a batch-wide statistic, such as KTO's KL estimate. The mean over all ranks is
+   * then passed to `accumulate` as `batchMean`.
+   */
   readonly batchStatistic?: ((batch: Batch, signal?: AbortSignal) => Promise<BatchStatistic>) | undefined
   /** Sets the gradient to that of the batch's summed loss. It changes no weight, so it is safe to cancel. */
   accumulate(batch: Batch, signal?: AbortSignal, batchMean?: number): Promise<MetricSums>
   /** Updates the weights by the gradient times `gradientScale`. */
   apply(learningRate: number, gradientScale: number): Promise<void>
-  /** Writes into a folder all that it needs to go on exactly. */
+  /** Writes everything that is needed to resume bit for bit into `folder`. */
   save(folder: string): Promise<void>
   load(folder: string): Promise<void>
 }
@@ -34,14 +38,17 @@ export interface LoopOptions<Batch> {
   learner: Learner<Batch>
   /** How many steps have been taken already. */
   after?: number
-  /** A longer gradient is clipped. */
+  /** The gradient is clipped to this L2 norm. */
   maxNorm: number
   /** The learning rate of a step. */
   rate: (step: number) => number
   signal?: AbortSignal
 }
 
-/** Takes each step and yields its figures. Between steps the weights are whole, also when cancelling throws. */
+/**
+ * Runs the training steps and yields each one's metrics. The weights are never left half updated, even when
+ * cancellation throws.
+ */
 export async function* steps<Batch>(options: LoopOptions<Batch>): AsyncGenerator<Step> {
   const { source, learner, after = 0, maxNorm, rate, signal } = options
   for (let step = after + 1; step <= source.steps; step++) {
@@ -49,7 +56,7 @@ export async function* steps<Batch>(options: LoopOptions<Batch>): AsyncGenerator
     const start = performance.now()
     const sums = await learner.accumulate(await source.batch(step), signal)
     const { loss, count, tokens } = sums
-    // A step with nothing to learn from makes no update, since momentum alone would move the weights.
+    // A step with nothing to train on skips the update, since momentum alone would still move the weights.
     const norm = count === 0 ? 0 : (await learner.gradient.norm()) / count
     const finite = Number.isFinite(loss) && Number.isFinite(norm)
     if (finite && count > 0) await learner.apply(rate(step), Math.min(1, maxNorm / norm) / count)

@@ -1,50 +1,56 @@
-/** How a run divides its memory, and what to change when there is too little. */
+/** Budgets a run's memory, and suggests what to change when there is too little. */
 import type { Recipe } from '../contract/recipe'
 import type { LanguageModel } from '../models/language-model'
 import { trainedCount } from '../models/trained-shapes'
 
-/** The host, and the worker with its libraries, before any model is loaded. */
+/** The memory of the host process and of the worker with its libraries, before any model is loaded. */
 export const PROCESS_BYTES = 220 * 2 ** 20
-/** A value, its gradient and two moments, in f32. */
+/** A trainable parameter, its gradient and its two AdamW moments, each in f32. */
 export const BYTES_FOR_EACH_PARAMETER = 16
-/** Of what is free beside the weights and the optimizer. The rest is left to the person. */
-const SHARE_TAKEN = 0.6
+/** The fraction of the remaining free memory that activations may use. The rest is left for other programs. */
+const ACTIVATION_FRACTION = 0.6
 
 const stateBytes = ({ spec }: LanguageModel, recipe: Recipe) => BYTES_FOR_EACH_PARAMETER * trainedCount(spec, recipe)
-const limitOf = ({ max_memory_mb = Infinity }: Recipe) => max_memory_mb * 2 ** 20
+const limitBytes = ({ max_memory_mb = Infinity }: Recipe) => max_memory_mb * 2 ** 20
 
-/** What a run takes before its first token. */
+/** Returns the memory that a run needs apart from activations: the processes, the weights and the training state. */
 export function fixedBytes(model: LanguageModel, recipe: Recipe): number {
   return (model.device.isCpu ? PROCESS_BYTES : 0) + model.weightBytes + stateBytes(model, recipe)
 }
 
-/** The size of micro-batches, and how many layers are computed twice, follow from this. */
+/** Sets the activation budget, which decides the micro-batch size and how many layers use activation checkpointing. */
 export function budgetActivations(model: LanguageModel, recipe: Recipe): void {
   const fixed = fixedBytes(model, recipe)
-  model.activationBudget = Math.min(limitOf(recipe) - fixed, SHARE_TAKEN * (model.device.found.freeBytes - fixed))
+  model.activationBudget = Math.min(
+    limitBytes(recipe) - fixed,
+    ACTIVATION_FRACTION * (model.device.found.freeBytes - fixed),
+  )
 }
 
-/** What to change, when even a lone row of `tokens`, with every layer computed twice, would not fit. */
-export function shortage(model: LanguageModel, recipe: Recipe, tokens: number): string | undefined {
+/**
+ * Returns a warning that says which settings to change, if a single row of `tokens` tokens would not fit even with
+ * activation checkpointing on every layer.
+ */
+export function memoryWarning(model: LanguageModel, recipe: Recipe, tokens: number): string | undefined {
   const { found, isCpu } = model.device
-  const room = Math.min(limitOf(recipe), found.freeBytes)
+  const available = Math.min(limitBytes(recipe), found.freeBytes)
   const needed = fixedBytes(model, recipe) + model.leastBytes(tokens)
-  if (needed <= room) return undefined
+  if (needed <= available) return undefined
 
-  const halvings = (from: number, least: number) =>
+  const halvings = (from: number, min: number) =>
     Array.from({ length: 16 }, (_, times) => 2 ** Math.ceil(Math.log2(from) - times - 1)).filter(
-      (value) => value >= least,
+      (value) => value >= min,
     )
   const fitsWith = (changes: Partial<Recipe>, length = tokens) =>
-    fixedBytes(model, { ...recipe, ...changes }) + model.leastBytes(length) <= room
+    fixedBytes(model, { ...recipe, ...changes }) + model.leastBytes(length) <= available
   const length = halvings(tokens, 128).find((length) => fitsWith({}, length))
   const rank = recipe.tuning === 'lora' && halvings(recipe.rank, 4).find((rank) => fitsWith({ rank }))
   const changes = [
-    room < found.freeBytes ? 'raise `max_memory_mb`' : isCpu ? 'close other programs' : 'set `device` to cpu',
+    available < found.freeBytes ? 'raise `max_memory_mb`' : isCpu ? 'close other programs' : 'set `device` to cpu',
     recipe.tuning === 'full' && fitsWith({ tuning: 'lora' }) && 'set `tuning` to lora',
     length && `set \`max_length\` to ${length}`,
     rank && `set \`rank\` to ${rank}`,
   ].filter(Boolean)
-  const [wanted, there] = [needed, room].map((bytes) => `${(bytes / 2 ** 30).toFixed(1)} GB`)
-  return `This run needs at least ${wanted} of memory, and has ${there}. To make it fit, ${changes.join(', ')}, or choose a smaller model.`
+  const [neededText, availableText] = [needed, available].map((bytes) => `${(bytes / 2 ** 30).toFixed(1)} GB`)
+  return `This run needs at least ${neededText} of memory, and has ${availableText}. To make it fit, ${changes.join(', ')}, or choose a smaller model.`
 }

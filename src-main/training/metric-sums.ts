@@ -1,12 +1,12 @@
 import type { Measures } from '../contract/run'
 
-/** Sums over a step's examples, or over held-out ones. */
+/** Running sums of the loss and the metrics, over one step's examples or over the held-out set. */
 export interface MetricSums {
   loss: number
   /** What the loss and its gradient are divided by, such as the number of trained tokens. */
   count: number
   tokens: number
-  /** Each has its own count, since not every row has every measure. */
+  /** Each metric has its own count, since not every row reports every metric. */
   measures: Partial<Record<keyof Measures, { sum: number; count: number }>>
 }
 

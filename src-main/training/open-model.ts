@@ -12,23 +12,26 @@ import { crossEntropy } from './objectives/cross-entropy'
 import { Policy } from './policy'
 import { openOnSoundDevice } from './sound-device'
 
-/** Past the widest tile of a GPU's products, and a multiple of none, since the edges are where they go wrong. */
-const TOKENS = 136
+/**
+ * Longer than the widest tile of a GPU's matmul, and not a multiple of any tile size, since bugs show at tile edges.
+ */
+const TEST_TOKENS = 136
 
-/** The gradient of a made-up example through one layer, which takes every operation that training does. */
-async function sampleGradient(whole: LanguageModel): Promise<Float32Array> {
-  const model = whole.firstLayers(1)
+/** Returns the LoRA gradient of a random example through one layer, which exercises every operation of training. */
+async function sampleGradient(fullModel: LanguageModel): Promise<Float32Array> {
+  const model = fullModel.firstLayers(1)
   const random = new Random(0, 'device check')
   const adapter = freshAdapter(model.spec, { rank: 4, alpha: 4, seed: 0 })
   for (const { b } of adapter.layers.values()) b.set(b.map(() => (random.next() - 0.5) / 10))
-  const tokens = Int32Array.from({ length: TOKENS }, () => random.next() * model.spec.vocabulary)
+  const tokens = Int32Array.from({ length: TEST_TOKENS }, () => random.next() * model.spec.vocabulary)
   using lora = new Lora(model, adapter)
-  const neverApplied = { tuning: 'lora', adam_beta1: 0, adam_beta2: 0, weight_decay: 0 } as const
-  using learner = new LanguageLearner(new Policy(model, lora), crossEntropy(model.spec.vocabulary), neverApplied)
-  await learner.accumulate([{ index: 0, examples: [{ tokens, trained: new Uint8Array(TOKENS).fill(1, 1) }] }])
+  const unusedSettings = { tuning: 'lora', adam_beta1: 0, adam_beta2: 0, weight_decay: 0 } as const
+  using learner = new LanguageLearner(new Policy(model, lora), crossEntropy(model.spec.vocabulary), unusedSettings)
+  await learner.accumulate([{ index: 0, examples: [{ tokens, trained: new Uint8Array(TEST_TOKENS).fill(1, 1) }] }])
   return learner.gradient.read()
 }
 
+/** Loads the model on the requested device. A GPU is first checked against the CPU. */
 export function openModel(engine: Engine): Promise<LanguageModel> {
   return openOnSoundDevice(
     engine.device,
@@ -37,16 +40,19 @@ export function openModel(engine: Engine): Promise<LanguageModel> {
   )
 }
 
-/** At a model's first use, it is compared with llama.cpp, which is closed again before our own copy is loaded. */
+/**
+ * Loads the model and, on its first use, checks its logits against llama.cpp's. llama.cpp is closed before our copy is
+ * loaded, so that only one is in memory. The marker file `compared` records that the check has passed.
+ */
 export async function openForTraining({
   engine,
   compared,
 }: Pick<TrainJob, 'engine' | 'compared'>): Promise<LanguageModel> {
   if (existsSync(compared)) return openModel(engine)
-  const opinion = await logitsOfLlamaCpp(engine.model, engine.threads)
+  const reference = await logitsOfLlamaCpp(engine.model, engine.threads)
   const model = await openModel(engine)
   try {
-    await checkAgreement(model, opinion)
+    await checkAgreement(model, reference)
     await writeFile(compared, '')
     return model
   } catch (error) {

@@ -1,4 +1,7 @@
-/** Lays examples side by side with no padding, and with each shared beginning, such as a system prompt, stored once. */
+/**
+ * Sequence packing without padding. Examples are merged into a prefix tree, so that a shared prefix, such as a system
+ * prompt, is computed only once.
+ */
 import type { Predictions } from '../models/language-model'
 import type { Range } from '../tensor/ranges'
 import type { Example } from '../tokenization/token-file'
@@ -10,30 +13,35 @@ export interface Pack extends Predictions {
 }
 
 export interface PackLimits {
-  /** A row that is longer still gets a pack, of its own. */
+  /** The token limit of a micro-batch. A single row that exceeds it gets a micro-batch to itself. */
   tokens: number
   rows: number
 }
 
-/** The tokens that something is predicted from: those before the last trained one. */
-function context({ tokens, trained }: Example): Int32Array {
+/** Returns the tokens that the model must read: all those before the last trained token. */
+function inputTokens({ tokens, trained }: Example): Int32Array {
   return tokens.subarray(0, Math.max(0, trained.lastIndexOf(1)))
 }
 
-function sharedLength(left: Int32Array, right: Int32Array): number {
+function commonPrefixLength(left: Int32Array, right: Int32Array): number {
   let length = 0
   while (length < left.length && left[length] === right[length]) length++
   return length
 }
 
-/** In dictionary order, which is a depth-first walk of their tree. `shared` counts tokens in common with the one before. */
-function sorted(examples: readonly Example[]) {
-  const entries = examples.map((example, index) => ({ example, index, tokens: context(example), shared: 0 }))
+/**
+ * Sorts examples lexicographically by token, which is a depth-first walk of their prefix tree. `shared` is the length
+ * of the prefix that an entry has in common with the previous one.
+ */
+function sortByPrefix(examples: readonly Example[]) {
+  const entries = examples.map((example, index) => ({ example, index, tokens: inputTokens(example), shared: 0 }))
   entries.sort((left, right) => {
-    const at = sharedLength(left.tokens, right.tokens)
+    const at = commonPrefixLength(left.tokens, right.tokens)
     return (left.tokens[at] ?? -1) - (right.tokens[at] ?? -1)
   })
-  entries.slice(1).forEach((entry, before) => (entry.shared = sharedLength(entries[before]!.tokens, entry.tokens)))
+  entries
+    .slice(1)
+    .forEach((entry, previous) => (entry.shared = commonPrefixLength(entries[previous]!.tokens, entry.tokens)))
   return entries
 }
 
@@ -46,11 +54,12 @@ export function pack(examples: readonly Example[]): Pack {
     [],
   ]
   const spans = new Array<Range>(examples.length)
-  /** Where in the tree each token of the latest example is. */
+  /** For each token of the latest example, its index in the tree. */
   const path: number[] = []
+  // Ends the subtrees of the path from `depth` down. `ends[place]` is the index just past a token's last descendant.
   const closeFrom = (depth: number) => path.splice(depth).forEach((place) => (ends[place] = tokens.length))
 
-  for (const { example, index, tokens: own, shared } of sorted(examples)) {
+  for (const { example, index, tokens: own, shared } of sortByPrefix(examples)) {
     closeFrom(shared)
     for (let position = shared; position < own.length; position++) {
       path.push(tokens.length)
@@ -71,49 +80,53 @@ export function pack(examples: readonly Example[]): Pack {
   return { tree, places: Int32Array.from(places), targets: Int32Array.from(targets), spans }
 }
 
-export function packRows<Kind extends Row>(rows: readonly Kind[]) {
+export function packRows<RowType extends Row>(rows: readonly RowType[]) {
   const packed = pack(rows.flatMap(({ examples }) => examples))
-  /** Divides values that follow `targets` among the rows, as a view for each example. */
-  function byRow(values: Float32Array): [Kind, Float32Array[]][] {
+  /** Splits an array with one value per target into each row's examples. The parts are views, not copies. */
+  function byRow(values: Float32Array): [RowType, Float32Array[]][] {
     const views = packed.spans.map(({ start, length }) => values.subarray(start, start + length))
     return rows.map((row) => [row, views.splice(0, row.examples.length)])
   }
   return { ...packed, byRow }
 }
 
-/** The tokens of a row's tree, in which its examples share their beginning. */
+/** Returns the number of tokens in a packed row, counting its examples' shared prefix once. */
 export function packedLength({ examples }: Row): number {
-  return sorted(examples).reduce((total, own) => total + own.tokens.length - own.shared, 0)
+  return sortByPrefix(examples).reduce((total, own) => total + own.tokens.length - own.shared, 0)
 }
 
-/** Divides rows into the fewest micro-batches within the limits, of similar size, keeping like beginnings together. */
-export function microBatches<Kind extends Row>(rows: readonly Kind[], limits: PackLimits): Kind[][] {
-  const entries = sorted(rows.map(({ examples }) => examples[0]!)).map(({ index, shared }) => {
+/**
+ * Splits rows into as few micro-batches as the limits allow. The micro-batches are of similar size, and rows that share
+ * a prefix stay together.
+ */
+export function microBatches<RowType extends Row>(rows: readonly RowType[], limits: PackLimits): RowType[][] {
+  const entries = sortByPrefix(rows.map(({ examples }) => examples[0]!)).map(({ index, shared }) => {
     const row = rows[index]!
-    return { row, shared, alone: packedLength(row) }
+    return { row, shared, length: packedLength(row) }
   })
-  function cut(mostTokens: number): Kind[][] {
-    const batches: Kind[][] = []
+  function split(maxTokens: number): RowType[][] {
+    const batches: RowType[][] = []
     let size = 0
-    for (const { row, alone, shared } of entries) {
-      const open = batches.at(-1)
-      size += alone - shared
-      if (open && open.length < limits.rows && size <= mostTokens) open.push(row)
+    for (const { row, length, shared } of entries) {
+      const current = batches.at(-1)
+      size += length - shared
+      if (current && current.length < limits.rows && size <= maxTokens) current.push(row)
       else {
         batches.push([row])
-        size = alone
+        size = length
       }
     }
     return batches
   }
 
-  // The lowest limit that needs no more micro-batches evens them out, which lowers the peak of memory.
-  const fewest = cut(limits.tokens).length
+  // Binary search for the lowest token limit that needs no more micro-batches. That evens out their sizes, which lowers
+  // peak memory.
+  const minBatches = split(limits.tokens).length
   let [low, high] = [0, limits.tokens]
   while (low < high) {
     const middle = Math.floor((low + high) / 2)
-    if (cut(middle).length > fewest) low = middle + 1
+    if (split(middle).length > minBatches) low = middle + 1
     else high = middle
   }
-  return cut(high)
+  return split(high)
 }

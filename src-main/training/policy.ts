@@ -11,9 +11,9 @@ import type { Row } from './rows'
 
 const MIN_TOKENS = 32
 
-/** A model with whatever is trained on top of it. It owns neither. */
+/** A language model together with its trained adapter or weights, if any. The caller disposes of both. */
 export class Policy {
-  private readonly plays: boolean
+  private readonly hasEpisodes: boolean
   private readonly temperature: number
 
   constructor(
@@ -21,30 +21,33 @@ export class Policy {
     readonly tuning?: Tuning,
     private readonly recipe?: Pick<Recipe, 'method' | 'micro_batch_size' | 'temperature'>,
   ) {
-    this.plays = recipe !== undefined && traitsOf(recipe).hasEpisodes
-    this.temperature = this.plays ? recipe!.temperature : 1
+    this.hasEpisodes = recipe !== undefined && traitsOf(recipe).hasEpisodes
+    this.temperature = this.hasEpisodes ? recipe!.temperature : 1
   }
 
-  /** They follow the model's budget, so all its policies pack alike. */
+  /** The micro-batch limits. They follow the model's activation budget, so all policies on one model pack alike. */
   get limits(): PackLimits {
     const { model } = this
-    // A CPU gains no speed from more tokens at once than this, only memory, unless they share a long prompt, as episodes
-    // do. A GPU needs more to be kept busy.
-    let tokens = model.device.isCpu ? (this.plays ? 1024 : 448) : 2048
+    // On a CPU, larger micro-batches cost memory and gain no speed, unless the rows share a long prompt, as RL episodes
+    // do. A GPU needs larger ones to stay busy.
+    let tokens = model.device.isCpu ? (this.hasEpisodes ? 1024 : 448) : 2048
     while (tokens > MIN_TOKENS && model.leastBytes(tokens) > model.activationBudget)
       tokens = Math.max(MIN_TOKENS, tokens >> 1)
     return { tokens, rows: this.recipe?.micro_batch_size ?? Infinity }
   }
 
-  /** Does `work` again in less memory each time that the device runs out, down to a row at a time with no layer kept. */
-  async retryingSmaller<Result>(work: () => Promise<Result>): Promise<Result> {
+  /**
+   * Runs `work`, and retries with a smaller activation budget whenever the device runs out of memory. It gives up at
+   * one row per micro-batch with activation checkpointing on every layer.
+   */
+  async retryOnOutOfMemory<Result>(work: () => Promise<Result>): Promise<Result> {
     for (const { model } = this; ;) {
       try {
         return await work()
       } catch (error) {
         if (toFailure(error).code !== 'out_of_memory' || this.limits.tokens <= MIN_TOKENS) throw error
-        const least = model.leastBytes(this.limits.tokens)
-        model.activationBudget = model.activationBudget > least ? least : model.leastBytes(this.limits.tokens / 2)
+        const minimum = model.leastBytes(this.limits.tokens)
+        model.activationBudget = model.activationBudget > minimum ? minimum : model.leastBytes(this.limits.tokens / 2)
         model.device.warn(
           `${model.device.name} ran out of memory, so the run goes on in smaller pieces, which is slower.`,
         )
@@ -57,10 +60,10 @@ export class Policy {
   }
 
   /** Yields each row with the log-probabilities of each of its examples' trained tokens, in no particular order. */
-  async *predict<Kind extends Row>(
-    rows: readonly Kind[],
+  async *predict<RowType extends Row>(
+    rows: readonly RowType[],
     signal?: AbortSignal,
-  ): AsyncGenerator<[Kind, Float32Array[]]> {
+  ): AsyncGenerator<[RowType, Float32Array[]]> {
     for (const batch of microBatches(rows, this.limits)) {
       using graph = new Graph(this.model.device)
       const pack = packRows(batch)

@@ -1,9 +1,9 @@
 import { type Method, methods } from '../contract/methods'
 import type { Example, TokenFile } from '../tokenization/token-file'
 
-/** The examples that a loss needs together: one, or a chosen and a rejected one. */
+/** The examples that one loss term needs: a single example, or a chosen and a rejected one. */
 export interface Row {
-  /** Its place in its file, which is what its reference is stored under. */
+  /** The row's index in its file, which is also the key of its cached reference log-probabilities. */
   index: number
   examples: Example[]
 }
@@ -11,17 +11,18 @@ export interface Row {
 export interface Rows {
   count: number
   read(index: number): Row
-  /** In tokens. */
+  /** The total tokens of a row's examples. */
   length(index: number): number
 }
 
 export function rowsOf(file: TokenFile, method: Method): Rows {
-  const width = methods[method].data === 'pairs' ? 2 : 1
-  const places = (index: number) => Array.from({ length: width }, (_, side) => index * width + side)
+  const examplesPerRow = methods[method].data === 'pairs' ? 2 : 1
+  const exampleIndices = (index: number) =>
+    Array.from({ length: examplesPerRow }, (_, side) => index * examplesPerRow + side)
   return {
-    count: file.count / width,
-    read: (index) => ({ index, examples: places(index).map((place) => file.read(place)) }),
-    length: (index) => places(index).reduce((total, place) => total + file.length(place), 0),
+    count: file.count / examplesPerRow,
+    read: (index) => ({ index, examples: exampleIndices(index).map((at) => file.read(at)) }),
+    length: (index) => exampleIndices(index).reduce((total, at) => total + file.length(at), 0),
   }
 }
 

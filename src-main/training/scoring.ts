@@ -13,7 +13,7 @@ export interface ScoreOptions {
   onRows?: (done: number, total: number) => void
 }
 
-/** The mean of an objective over rows, with no training. */
+/** Evaluates the policy: returns the mean loss and metrics of an objective over the rows, without training. */
 export async function score(
   policy: Policy,
   objective: Objective,
@@ -25,9 +25,9 @@ export async function score(
   onRows?.(done, rows.count)
   while (done < rows.count) {
     const window = Array.from({ length: Math.min(WINDOW, rows.count - done) }, (_, offset) => rows.read(done + offset))
-    const judge = await objective.prepare(window, policy, signal)
+    const lossFn = await objective.prepare(window, policy, signal)
     for await (const [row, logProbabilities] of policy.predict(window, signal)) {
-      addTo(sums, judge(row, logProbabilities))
+      addTo(sums, lossFn(row, logProbabilities))
       for (const { length } of logProbabilities) trained_tokens += length
       onRows?.(++done, rows.count)
     }

@@ -1,4 +1,4 @@
-/** What happens between the steps of any run: scoring, saving, and ending early. */
+/** Drives the training loop for any kind of run, and handles evaluation, checkpoints and early stopping. */
 import type { TrainerState } from '../contract/checkpoint'
 import { toFailure } from '../contract/errors'
 import type { CallContext } from '../contract/protocol'
@@ -8,17 +8,18 @@ import { type Score, selectionMetric, type Step } from '../contract/run'
 import { learningRate } from '../contract/schedules'
 import type { TrainUpdate } from '../contract/workers/trainer'
 import type { BatchSource } from '../datasets/batches'
-import { watchLoss } from './divergence'
+import { checkDivergence } from './divergence'
 import { type Learner, steps } from './loop'
 
 export interface TrainerConfig<Batch> {
   recipe: Recipe
   source: BatchSource<Batch> & { stepsInEpoch: number }
   learner: Learner<Batch>
+  /** The loss above which a step counts towards divergence, unless the recipe sets `max_loss`. */
   divergenceThreshold: (firstLoss: number) => number
-  /** Undefined when nothing is held out. */
+  /** Evaluates on the held-out data. Undefined when there is none. */
   score: ((step: number) => Promise<Score>) | undefined
-  /** Hands the weights over for sample replies. */
+  /** Writes the current weights for the host to generate sample replies from. */
   snapshot?: ((step: number) => Promise<void>) | undefined
   /** Writes a checkpoint, and returns the hash of its state file. */
   save: (state: TrainerState) => Promise<string>
@@ -35,26 +36,29 @@ export const INITIAL_STATE: TrainerState = {
   scores_since_best: 0,
 }
 
-/** At the ends of epochs, but no more than 20 times, and at least 4 times in a run that is long enough. */
-function usualInterval({ steps, stepsInEpoch }: TrainerConfig<unknown>['source']): number {
+/**
+ * Returns the default number of steps between evaluations. They fall at the ends of epochs, but there are at most 20,
+ * and at least 4 if the run is long enough.
+ */
+function defaultEvalInterval({ steps, stepsInEpoch }: TrainerConfig<unknown>['source']): number {
   return Math.min(stepsInEpoch * Math.ceil(steps / stepsInEpoch / 20), Math.max(10, Math.ceil(steps / 4)))
 }
 
 export class Trainer<Batch> {
   private readonly state: TrainerState
-  private saved: { step: number; at: number }
+  private lastSave: { step: number; at: number }
   private readonly warned = new Set<string>()
 
   constructor(
     private readonly config: TrainerConfig<Batch>,
-    from: TrainerState,
+    initialState: TrainerState,
     private readonly call: CallContext<TrainUpdate>,
   ) {
-    this.state = { ...from }
-    this.saved = { step: from.step, at: performance.now() }
+    this.state = { ...initialState }
+    this.lastSave = { step: initialState.step, at: performance.now() }
   }
 
-  /** False when it was cancelled. Either way its last step is saved. */
+  /** Returns true when training finished, and false when it was cancelled. Either way, the last step is saved. */
   async run(): Promise<boolean> {
     const { signal, report } = this.call
     try {
@@ -74,7 +78,7 @@ export class Trainer<Batch> {
   private async train(): Promise<void> {
     const { recipe, source, learner } = this.config
     const { state } = this
-    const taken = steps({
+    const stepResults = steps({
       source,
       learner,
       after: state.step,
@@ -83,12 +87,12 @@ export class Trainer<Batch> {
       signal: this.call.signal,
     })
 
-    await this.scoreWhenDue()
-    if (this.isOutOfPatience()) return
-    for await (const step of taken) {
+    await this.evaluateIfDue()
+    if (this.shouldStopEarly()) return
+    for await (const step of stepResults) {
       this.record(step)
-      const isBest = await this.scoreWhenDue()
-      if (this.isOutOfPatience() || step.step === source.steps) return
+      const isBest = await this.evaluateIfDue()
+      if (this.shouldStopEarly() || step.step === source.steps) return
       if (state.bad_since === null && (this.isTimeToSave() || (isBest && keepsBest(recipe)))) await this.trySaving()
     }
   }
@@ -102,17 +106,23 @@ export class Trainer<Batch> {
       this.warnOnce('skip', `Step ${step.step} was skipped, because its loss or gradient was not a finite number.`)
     }
     const { recipe, source, divergenceThreshold } = this.config
-    watchLoss(state, step.loss, recipe.max_loss ?? divergenceThreshold(state.first_loss ?? Infinity), source.steps)
-    // A step's loss is that of the weights which the step before it left.
-    if (state.bad_since === null && this.saved.step === step.step - 1) state.last_good = this.saved.step
+    checkDivergence(
+      state,
+      step.loss,
+      recipe.max_loss ?? divergenceThreshold(state.first_loss ?? Infinity),
+      source.steps,
+    )
+    // A step's loss measures the weights that the previous step left, so a good loss vouches for that step's
+    // checkpoint.
+    if (state.bad_since === null && this.lastSave.step === step.step - 1) state.last_good = this.lastSave.step
   }
 
-  /** True when the score is the best since training began. */
-  private async scoreWhenDue(): Promise<boolean> {
+  /** Evaluates if this step is due for it. Returns true when the score is the best since training began. */
+  private async evaluateIfDue(): Promise<boolean> {
     const { recipe, source, score, snapshot } = this.config
     const { state } = this
     const { step } = state
-    const isDue = step % (recipe.eval_every ?? usualInterval(source)) === 0 || step === source.steps
+    const isDue = step % (recipe.eval_every ?? defaultEvalInterval(source)) === 0 || step === source.steps
     if (!isDue || state.scored === step) return false
 
     const result = await score?.(step)
@@ -129,7 +139,7 @@ export class Trainer<Batch> {
     return isBest
   }
 
-  private isOutOfPatience(): boolean {
+  private shouldStopEarly(): boolean {
     const { step, scores_since_best } = this.state
     if (scores_since_best < (this.config.recipe.patience ?? Infinity) || step === this.config.source.steps) return false
     this.warnOnce('patience', `It ended early, at step ${step}, because the held-out score had stopped improving.`)
@@ -138,13 +148,13 @@ export class Trainer<Batch> {
 
   private isTimeToSave(): boolean {
     const { checkpoint_every, checkpoint_minutes } = this.config.recipe
-    const minutes = (performance.now() - this.saved.at) / 60_000
+    const minutes = (performance.now() - this.lastSave.at) / 60_000
     return this.state.step % (checkpoint_every ?? Infinity) === 0 || minutes >= (checkpoint_minutes || Infinity)
   }
 
   private async save(): Promise<void> {
     const { step, bad_since, last_good } = this.state
-    if (this.saved.step === step) return
+    if (this.lastSave.step === step) return
     if (bad_since !== null) {
       this.warnOnce(
         'suspect',
@@ -152,15 +162,18 @@ export class Trainer<Batch> {
       )
     }
     this.call.report({ event: 'checkpoint', step, last_good, sha256: await this.config.save(this.state) })
-    this.saved = { step, at: performance.now() }
+    this.lastSave = { step, at: performance.now() }
   }
 
-  /** Ending the run would lose the very work that could not be saved, and there may be room by the next try. */
+  /**
+   * Saves, but only warns on failure. Ending the run would lose the unsaved work, and the disk may have room by the
+   * next try.
+   */
   private async trySaving(): Promise<void> {
     try {
       await this.save()
     } catch (error) {
-      this.saved.at = performance.now()
+      this.lastSave.at = performance.now()
       const { message, hint } = toFailure(error)
       this.warnOnce('save', `Step ${this.state.step} could not be saved. ${message} ${hint}`)
     }

@@ -1,4 +1,4 @@
-/** The trainer of any rank but the first. It learns from the leader which method is being trained. */
+/** The trainer process of every rank but 0. The leader tells it which method is being trained. */
 import type { RunKindName } from '../contract/methods'
 import { runKindName } from '../contract/run-kinds'
 import { followerCalls, followerHostCalls } from '../contract/workers/ranks'
@@ -19,8 +19,8 @@ const trainers: Record<RunKindName, Train> = {
 }
 
 serve(followerCalls, {
-  async follow(place) {
-    await followLeader(place, host(followerHostCalls), (job, call) => trainers[runKindName(job.recipe)](job, call))
+  async follow(options) {
+    await followLeader(options, host(followerHostCalls), (job, call) => trainers[runKindName(job.recipe)](job, call))
     return {}
   },
 })

@@ -1,7 +1,7 @@
-/** A thread of the reader, and no process of its own. */
+/** Decodes Parquet for the reader. Unlike the other workers, this is a worker thread and not a process. */
 import { parentPort } from 'node:worker_threads'
 import { answer, type Request } from '../datasets/files/parquet-groups'
 
 parentPort!.on('message', (request: Request) => void answer(request).then((reply) => parentPort!.postMessage(reply)))
-// When one column is damaged, the library leaves the failures of the others unheard.
+// When one column is damaged, the Parquet library leaves the rejections of the other columns unhandled.
 process.on('unhandledRejection', () => {})

@@ -1,4 +1,7 @@
-/** Runs a model's Python. It has no permission to read the libraries that other workers speak the protocol with. */
+/**
+ * Runs model-written Python in the sandbox. It uses plain IPC messages and not `serve`, because it has no permission to
+ * read the libraries that the worker protocol needs.
+ */
 import { type PythonJob, startInterpreter } from '../environments/code-review/interpreter'
 
 const interpreter = startInterpreter(process.argv[2]!)

@@ -17,7 +17,7 @@ import { serve } from './serve'
 
 type Call = CallContext<Progress>
 
-/** A file of small pieces would report far more often than a person can read. */
+/** Progress is throttled, since a file that is read in small chunks would report far too often. */
 const REPORT_EVERY_MS = 100
 
 function source(
@@ -35,7 +35,7 @@ function source(
   return { ...Reading.parse(reading), path, except: reading.eval_data, signal, onBytes }
 }
 
-/** It is read as the training data is, but from its own file, and a workbook's own sheet. */
+/** Returns the source for `eval_data`, which is read with the training data's settings but its own file and sheet. */
 function heldOutSource({ eval_data, ...reading }: Reading & { eval_data?: string | undefined }, call: Call) {
   return eval_data === undefined
     ? undefined
@@ -71,9 +71,9 @@ serve(readerCalls, {
       ),
     })),
 
-  async modelfile({ model, file, ...habits }) {
+  async modelfile({ model, file, ...settings }) {
     using vocabulary = await openVocabulary(model)
-    return modelfileFor(vocabulary, file, habits)
+    return modelfileFor(vocabulary, file, settings)
   },
 
   async unmarkedEnd({ model }) {

@@ -1,4 +1,4 @@
-/** Writes chat replies or an agent's actions, and keeps the model loaded. The host asks for one at a time. */
+/** Generates chat replies or an agent's actions, and keeps the model loaded. The host makes one call at a time. */
 import { samplerCalls } from '../contract/workers/sampler'
 import { Actor } from '../sampling/actor'
 import { Sampler } from '../sampling/sampler'

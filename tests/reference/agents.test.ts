@@ -23,9 +23,11 @@ describe.each([portablePath, ...tunedPaths, ...gpuPaths()])('$name', ({ options,
     const recipe = parseRecipe({ model: 'model', data: 'data', micro_batch_size: 3, ...fields })
     using model = await LanguageModel.load(await tinyModel(), options)
     using lora = recordedLora(model)
-    const start = new Policy(model, undefined, recipe)
+    const reference = new Policy(model, undefined, recipe)
     const isGrpo = recipe.method === 'grpo'
-    const objective = isGrpo ? grpo(recipe, start, (rows) => predictAll(start, rows)) : trajectoryDpo(recipe, start)
+    const objective = isGrpo
+      ? grpo(recipe, reference, (rows) => predictAll(reference, rows))
+      : trajectoryDpo(recipe, reference)
     const experiences = isGrpo
       ? advantagesOf(rewards, recipe.advantage).map((advantage, index) => ({ advantage, episodes: [episodes[index]] }))
       : pairs.map((pair) => ({ advantage: 0, episodes: pair.map((index) => episodes[index]) }))

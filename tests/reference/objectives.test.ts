@@ -5,7 +5,7 @@ import { readGguf, readTensor, writeGguf } from '../../src-main/formats/gguf'
 import { FullWeights } from '../../src-main/models/full-weights'
 import { LanguageModel } from '../../src-main/models/language-model'
 import { meansOf } from '../../src-main/training/metric-sums'
-import { lenders } from '../../src-main/training/objectives/kto'
+import { mismatchPartners } from '../../src-main/training/objectives/kto'
 import { temporaryFolder } from '../support/app'
 import { gpuPaths, portablePath, relativeError, training, tunedPaths } from '../support/engine'
 import { tinyModel } from '../support/models'
@@ -33,7 +33,7 @@ async function withTiedEmbeddings(): Promise<string> {
 }
 
 test('the mismatched replies of the recording are those that kto takes', () => {
-  expect([...lenders(6, 0)]).toEqual(recorded.lenders)
+  expect([...mismatchPartners(6, 0)]).toEqual(recorded.lenders)
 })
 
 describe.each([portablePath, ...tunedPaths, ...gpuPaths()])('$name', ({ options, precision }) => {

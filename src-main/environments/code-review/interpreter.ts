@@ -1,19 +1,20 @@
 /**
- * Python that can only compute. Pyodide is no sandbox, but WebAssembly reaches the world through its imports alone, and
- * once Python has started nearly all of them are shut. Its memory is put back after each job, so no job affects another.
+ * A Python interpreter with no I/O. Pyodide is not a sandbox by itself, but WebAssembly can only reach the outside
+ * through its imports, and nearly all of those are blocked once Python has started. Its memory is restored from a
+ * snapshot after each job, so no job affects another.
  */
 import { runInThisContext } from 'node:vm'
 
 export interface PythonJob {
   code: string
-  /** Expressions to evaluate once the code has run. What they should give never enters this process. */
+  /** Expressions to evaluate once the code has run. Their expected values never enter this process. */
   calls: string[]
 }
 
 /** For each call, the `repr` of its value, or `raises` and the exception's name. */
 export type PythonResult = { values: string[] } | { error: string }
 
-/** What Pyodide's types leave out. */
+/** The parts of the Emscripten module that Pyodide's types leave out. */
 interface Emscripten {
   HEAPU8: Uint8Array
   stringToNewUTF8(text: string): number
@@ -25,10 +26,15 @@ interface Emscripten {
 const CPU_SECONDS = 2
 const RESULT_BYTES = 2 ** 16
 
-/** No file can be read later, so these are all the modules that a job can import. */
+/** Files cannot be read after start-up, so a job can import only these preloaded modules. */
 const MODULES =
   'bisect, calendar, collections, copy, dataclasses, datetime, decimal, enum, fractions, functools, heapq, itertools, json, math, operator, random, re, statistics, string, textwrap, time, typing, unicodedata'
 
+/**
+ * Defines `run`, which executes a job and writes its outcome as JSON into the `result` buffer, and evaluates to that
+ * buffer's address. It also removes Pyodide's JavaScript bridge modules, so that importing one raises ImportError and
+ * does not end the job at a blocked import.
+ */
 const HARNESS = `
 import ${MODULES}
 import builtins, ctypes, gc, io, sys
@@ -61,20 +67,20 @@ gc.disable()
 ctypes.addressof(ctypes.c_char.from_buffer(result))
 `
 
-/** Memory, clocks, randomness, and the glue by which C calls C. */
-const OPEN =
+/** The WebAssembly imports that stay allowed: memory, clocks, randomness, and the trampolines for C-to-C calls. */
+const ALLOWED_IMPORTS =
   /^(emscripten_(resize_heap|get_heap_max|get_now|date_now)|clock_(time|res)_get|random_get|_(gmtime|localtime|mktime|tzset)_js|_PyEM_TrampolineCall\w*|_Py_CheckEmscriptenSignals_Helper)$/
-/** WASI's number for a refusal. A system call returns its negative. */
+/** WASI's `EPERM`. An Emscripten system call returns it negated. */
 const NOT_PERMITTED = 63
 
 class Forbidden extends Error {}
 
-/** `entry` is the URL of Pyodide's module. */
+/** Starts Pyodide from the module at the URL `entry`, and returns a function that runs one job. */
 export async function startInterpreter(entry: string): Promise<(job: PythonJob) => PythonResult> {
-  let isShut = false
+  let isLocked = false
   function gate(name: string, original: (...values: unknown[]) => unknown) {
     const gated = (...values: unknown[]) => {
-      if (!isShut) return original(...values)
+      if (!isLocked) return original(...values)
       if (name.startsWith('__syscall_')) return -NOT_PERMITTED
       if (name.startsWith('fd_')) return NOT_PERMITTED
       throw new Forbidden(name)
@@ -90,41 +96,42 @@ export async function startInterpreter(entry: string): Promise<(job: PythonJob) 
   engine.instantiate = (binary, imports = {}) => {
     for (const functions of new Set(Object.values(imports) as Record<string, unknown>[])) {
       for (const [name, value] of Object.entries(functions)) {
-        if (typeof value !== 'function' || OPEN.test(name)) continue
+        if (typeof value !== 'function' || ALLOWED_IMPORTS.test(name)) continue
         functions[name] = gate(name, value as () => unknown)
         gates++
       }
     }
     return instantiate(binary, imports)
   }
-  // Node's permissions take away this old way to its constants, which Emscripten still uses.
+  // Node's permission model disables `process.binding`, which Emscripten still uses to read the fs constants.
   const { constants } = await import('node:fs')
   Object.assign(process, { binding: () => ({ fs: constants }) })
 
   const { loadPyodide } = (await import(entry)) as typeof import('pyodide')
   const pyodide = await loadPyodide({ jsglobals: Object.create(null) as object, env: { PYTHONHASHSEED: '0' } })
   if (gates === 0) throw new Error('This Pyodide starts in a way that cannot be confined.')
-  const resultAt = pyodide.runPython(HARNESS) as number
+  const resultAddress = pyodide.runPython(HARNESS) as number
   const python = (pyodide as unknown as { _module: Emscripten })._module
   const [memory, stack] = [python.HEAPU8.slice(), python._emscripten_stack_get_current()]
-  isShut = true
+  isLocked = true
 
   function run(job: PythonJob): PythonResult {
     python.HEAPU8.set(memory)
     python.__emscripten_stack_restore(stack)
-    // A JSON string is a Python string too.
+    // A JSON string literal is also a valid Python string literal.
     const source = python.stringToNewUTF8(`run(${JSON.stringify(JSON.stringify(job))})`)
     const before = process.cpuUsage()
     try {
       Object.assign(globalThis, { runJob: () => python._PyRun_SimpleString(source) })
       runInThisContext('runJob()', { timeout: 1000 * CPU_SECONDS })
-      const written = Buffer.from(python.HEAPU8.subarray(resultAt, resultAt + RESULT_BYTES))
+      const written = Buffer.from(python.HEAPU8.subarray(resultAddress, resultAddress + RESULT_BYTES))
       return JSON.parse(written.subarray(0, written.indexOf(0)).toString()) as PythonResult
     } catch (error) {
       if (error instanceof Forbidden) return { error: `It reached outside the sandbox (${error.message}).` }
       if ((error as { code?: string }).code !== 'ERR_SCRIPT_EXECUTION_TIMEOUT')
         return { error: 'It crashed the interpreter.' }
-      // Every wait is a busy one here, so a job that got little of the CPU was held up by the computer, not by its code.
+      // Python can only busy-wait here, so a job that timed out with little CPU time was starved by other processes,
+      // and is run again.
       const { user, system } = process.cpuUsage(before)
       return (user + system) / 1e6 < CPU_SECONDS / 4
         ? run(job)

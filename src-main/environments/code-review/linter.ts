@@ -2,7 +2,7 @@ import { type Diagnostic, PositionEncoding, Workspace } from '@astral-sh/ruff-wa
 
 const ruff = new Workspace({ lint: { select: ['E4', 'E7', 'E9', 'F'] } }, PositionEncoding.Utf16)
 
-/** Ruff's findings, one to a line. A comment that would silence one is not obeyed. */
+/** Returns Ruff's findings, one line each. Suppression comments such as `noqa` are ignored. */
 export function lint(code: string): string[] {
   const unsilenced = code.replace(/noqa|ruff\s*:/gi, (word) => '_'.repeat(word.length))
   const findings = ruff.check(unsilenced) as Diagnostic[]

@@ -1,10 +1,10 @@
-/** An agent reviews a Python function that has a bug. Its tests and its linter really run. */
+/** An agent reviews a Python function that has a bug. The tests run in a sandbox, and the linter is Ruff. */
 import { z } from 'zod'
 import { JsonSchema } from '../../contract/agent'
 import type { Message, TaskRow } from '../../contract/dataset'
 import { spacedJson } from '../../tokenization/tool-format'
 import type { Environment, OpenProvider } from '../environment'
-import { instructed } from '../instructions'
+import { systemMessage } from '../instructions'
 import { columnsOf, problemOf } from '../task-columns'
 import { authorsReply } from './author'
 import { lint } from './linter'
@@ -40,30 +40,31 @@ const TURN_COST = 0.02
 const LINT_WEIGHT = 0.1
 const RECENT_TURNS = 3
 
-interface TrainerState {
+/** How many hidden tests a version of the code passes, and how many findings the linter has. */
+interface CodeStatus {
   passed: number
   findings: number
 }
 
 /**
- * What code is worth. A turn earns only the change in this, so repeating a fix, or undoing and redoing it, earns nothing.
- * Nor does passing as many tests as returning one value would.
+ * Scores the current code against the original. A turn's reward is the change in this score, so repeating a fix, or
+ * undoing and redoing it, earns nothing. Nor does passing only as many tests as returning a constant would.
  */
-function worth(now: TrainerState, start: TrainerState, tests: ReviewTask['tests']): number {
-  if (now.passed < start.passed) return (now.passed - start.passed) / tests.length
-  const byGuessing = Math.max(...tests.map(([, value]) => tests.filter(([, other]) => other === value).length))
-  const given = Math.max(start.passed, Math.min(byGuessing, tests.length - 1))
-  const gained = Math.max(0, now.passed - given) / Math.max(1, tests.length - given)
-  const mended = start.findings === 0 ? 0 : Math.max(0, 1 - now.findings / start.findings)
-  return gained + (gained > 0 ? LINT_WEIGHT * mended : 0)
+function codeScore(current: CodeStatus, original: CodeStatus, tests: ReviewTask['tests']): number {
+  if (current.passed < original.passed) return (current.passed - original.passed) / tests.length
+  const passedByConstant = Math.max(...tests.map(([, value]) => tests.filter(([, other]) => other === value).length))
+  const baseline = Math.max(original.passed, Math.min(passedByConstant, tests.length - 1))
+  const gained = Math.max(0, current.passed - baseline) / Math.max(1, tests.length - baseline)
+  const lintFixed = original.findings === 0 ? 0 : Math.max(0, 1 - current.findings / original.findings)
+  return gained + (gained > 0 ? LINT_WEIGHT * lintFixed : 0)
 }
 
 class Review implements Environment {
   private prompt: Message[] = []
   private task!: ReviewTask
   private code = ''
-  private start!: TrainerState
-  private now!: TrainerState
+  private original!: CodeStatus
+  private current!: CodeStatus
   private readonly history: string[] = []
 
   constructor(private readonly sandbox: Sandbox) {}
@@ -72,21 +73,21 @@ class Review implements Environment {
     this.prompt = task.prompt
     this.task = columnsOf(task, ReviewTask)
     this.code = this.task.code
-    this.start = this.now = await this.measure()
-    return { messages: this.view(), actionSchema, invalidReward: -TURN_COST }
+    this.original = this.current = await this.measure()
+    return { messages: this.buildMessages(), actionSchema, invalidReward: -TURN_COST }
   }
 
   async step(text: string) {
     const { action_type: type, content } = Action.parse(JSON.parse(text))
     const tests = this.task.hidden_tests
-    const before = worth(this.now, this.start, tests)
+    const before = codeScore(this.current, this.original, tests)
     const observation = await this.perform(type, content)
     this.history.push(type)
     return {
       observation,
-      messages: this.view(observation),
-      reward: worth(this.now, this.start, tests) - before - TURN_COST,
-      success: this.now.passed / tests.length,
+      messages: this.buildMessages(observation),
+      reward: codeScore(this.current, this.original, tests) - before - TURN_COST,
+      success: this.current.passed / tests.length,
       done: type === 'done' || type === 'skip',
     }
   }
@@ -118,7 +119,7 @@ class Review implements Environment {
       case 'inspect':
         return `The tests are:\n${this.task.tests.map(([call, value]) => `${call} -> ${value}`).join('\n')}`
       case 'fix':
-        return this.apply(content)
+        return this.applyFix(content)
       case 'comment':
       case 'question':
         return authorsReply(content, this.task.facts, type)
@@ -128,8 +129,8 @@ class Review implements Environment {
     }
   }
 
-  /** Code that does not load, or has lost the function, is turned down. */
-  private async apply(content: string): Promise<string> {
+  /** Applies a fix, unless it fails to load or leaves out one of the original functions or classes. */
+  private async applyFix(content: string): Promise<string> {
     const code = content.replace(/^\s*```\w*\n([^]*?)```\s*$/, '$1').trim()
     const names = [...this.task.code.matchAll(/^(?:def|class) (\w+)/gm)].map(([, name]) => name!)
     const result = await this.sandbox.run({ code, calls: names })
@@ -137,16 +138,16 @@ class Review implements Environment {
     const missing = names.find((_, index) => result.values[index]?.startsWith('raises'))
     if (missing) return `The fix was not applied. It does not define ${missing}.`
     this.code = code
-    this.now = await this.measure()
+    this.current = await this.measure()
     return 'The fix was applied.'
   }
 
-  private async measure(): Promise<TrainerState> {
+  private async measure(): Promise<CodeStatus> {
     const tests = this.task.hidden_tests
     return { passed: tests.length - (await this.failures(tests)).length, findings: lint(this.code).length }
   }
 
-  /** One line for each test that fails. Values are compared here, where the code cannot reach. */
+  /** Returns a line for each failing test. Values are compared in this process, out of reach of the code under test. */
   private async failures(tests: ReviewTask['tests']): Promise<string[]> {
     const result = await this.sandbox.run({ code: this.code, calls: tests.map(([call]) => call) })
     return tests.flatMap(([call, expected], index) => {
@@ -156,12 +157,13 @@ class Review implements Environment {
     })
   }
 
-  private view(output?: string): Message[] {
+  /** Builds the whole conversation for the next turn, which replaces the previous one. */
+  private buildMessages(output?: string): Message[] {
     const asked = this.prompt.filter(({ role }) => role !== 'system')
     const parts = [asked.map(({ content }) => content).join('\n'), `\`\`\`python\n${this.code}\n\`\`\``]
     if (output !== undefined)
       parts.push(`Your last actions: ${this.history.slice(-RECENT_TURNS).join(', ')}`, `Output: ${output}`)
-    return [instructed(INSTRUCTIONS, this.prompt), { role: 'user', content: parts.join('\n') }]
+    return [systemMessage(INSTRUCTIONS, this.prompt), { role: 'user', content: parts.join('\n') }]
   }
 }
 

@@ -1,4 +1,7 @@
-/** The process that runs a model's Python. Node's permissions are a second wall, behind that of `interpreter.ts`. */
+/**
+ * Manages the process that runs model-written Python. Node's permission model is a second layer of defence, behind the
+ * blocked imports of `interpreter.ts`.
+ */
 import { type ChildProcess, spawn } from 'node:child_process'
 import { createRequire } from 'node:module'
 import { dirname, join } from 'node:path'
@@ -10,17 +13,17 @@ import { within } from '../../runtime/watchdog'
 import type { PythonJob, PythonResult } from './interpreter'
 
 const MEMORY_MEGABYTES = 256
-/** The interpreter ends a job that runs long. This is for a process that has itself stopped working. */
-const SILENT_SECONDS = 120
-const REMEMBERED = 2000
+/** The interpreter has its own timeout for slow jobs. This one catches a process that has hung. */
+const HANG_TIMEOUT_SECONDS = 120
+const MAX_CACHED_RESULTS = 2000
 
-/** The code under test could write anything in its place. */
+/** The result is validated, since the code under test could overwrite it with anything. */
 const Result = z
   .union([z.object({ values: z.array(z.string()) }), z.object({ error: z.string() })])
   .catch({ error: 'It crashed the interpreter.' })
 
 function start(): ChildProcess {
-  // Node's permissions follow no link, and node_modules may be one, so the process is given real paths.
+  // Node's permission model does not follow symlinks, and node_modules may be one, so pass real paths.
   const pyodide = dirname(createRequire(import.meta.url).resolve('pyodide/package.json'))
   const readable = [pyodide, join(pyodide, '..', 'ws'), installedPath('out', 'main'), installedPath('package.json')]
   const options = [
@@ -41,18 +44,18 @@ function start(): ChildProcess {
 export class Sandbox {
   private child: ChildProcess | undefined
   private queue: Promise<unknown> = Promise.resolve()
-  /** A group's episodes mostly run the same code. */
+  /** Results are cached, since the episodes of a group mostly run the same code. */
   private readonly results = new Map<string, PythonResult>()
 
-  /** One job at a time. It throws only when the sandbox itself has failed. */
+  /** Queues a job, since only one runs at a time. Throws only when the sandbox itself has failed twice. */
   run(job: PythonJob): Promise<PythonResult> {
-    const turn = async () => {
+    const runJob = async () => {
       const key = JSON.stringify(job)
-      if (this.results.size > REMEMBERED) this.results.clear()
+      if (this.results.size > MAX_CACHED_RESULTS) this.results.clear()
       if (!this.results.has(key)) this.results.set(key, await this.send(job).catch(() => this.send(job)))
       return this.results.get(key)!
     }
-    return (this.queue = this.queue.then(turn, turn))
+    return (this.queue = this.queue.then(runJob, runJob))
   }
 
   close(): void {
@@ -74,7 +77,7 @@ export class Sandbox {
         .send(job)
     })
     try {
-      return Result.parse(await within(SILENT_SECONDS, 'The Python sandbox', () => answer))
+      return Result.parse(await within(HANG_TIMEOUT_SECONDS, 'The Python sandbox', () => answer))
     } catch (error) {
       this.close()
       throw error

@@ -1,3 +1,4 @@
+/** A single-turn environment. A reply earns 1 if it was not cut off and gives the task's answer, and otherwise 0. */
 import { givesValue, numberOf } from '../../metrics/answers'
 import type { Environment, OpenProvider } from '../environment'
 

@@ -13,10 +13,10 @@ export interface ToolResult {
   isError: boolean
 }
 
-/** The SDK's own limit would go on counting while the computer sleeps. */
+/** Disables the SDK's timeout, which would keep counting while the computer sleeps. `within` is used in its place. */
 const NO_TIMEOUT = 2 ** 31 - 1
-/** `npx` may have to download the server first. */
-const STARTING_SECONDS = 120
+/** The start-up timeout is long because `npx` may have to download the server first. */
+const START_TIMEOUT_SECONDS = 120
 const MAX_TOOLS = 1000
 
 function textOf({ content, structuredContent }: CallToolResult): string {
@@ -33,10 +33,10 @@ export class Connection {
   private readonly routes = new Map<string, { client: Client; name: string }>()
   private readonly clients: Client[] = []
 
-  private constructor(private readonly seconds: number) {}
+  private constructor(private readonly timeoutSeconds: number) {}
 
-  static async open(servers: McpServers, seconds: number): Promise<Connection> {
-    const connection = new Connection(seconds)
+  static async open(servers: McpServers, timeoutSeconds: number): Promise<Connection> {
+    const connection = new Connection(timeoutSeconds)
     try {
       for (const [name, server] of Object.entries(servers)) await connection.add(name, server)
       return connection
@@ -50,12 +50,13 @@ export class Connection {
     const route = this.routes.get(call.name)
     if (!route) throw new WhetstoneError('bad_environment', `No server has a tool "${call.name}".`, 'Check its name.')
     try {
-      const result = (await within(this.seconds, `The tool ${call.name}`, (signal) =>
+      const result = (await within(this.timeoutSeconds, `The tool ${call.name}`, (signal) =>
         route.client.callTool({ ...call, name: route.name }, undefined, { signal, timeout: NO_TIMEOUT }),
       )) as CallToolResult
       return { text: textOf(result), isError: result.isError === true }
     } catch (error) {
-      // Many servers refuse a bad argument by throwing. One that has died has no transport left.
+      // Many servers reject a bad argument with a protocol error, which the agent should see. A server that has died
+      // has no transport left, and is handled below.
       if (error instanceof McpError && route.client.transport) return { text: error.message, isError: true }
       if (error instanceof WhetstoneError) throw error
       throw new WhetstoneError(
@@ -89,16 +90,16 @@ export class Connection {
       transport.stderr!.on('data', (text: Buffer) => (printed = (printed + text.toString()).slice(-2000)))
     }
     try {
-      await within(Math.max(this.seconds, STARTING_SECONDS), 'It', async (signal) => {
+      await within(Math.max(this.timeoutSeconds, START_TIMEOUT_SECONDS), 'It', async (signal) => {
         await client.connect(transport, { signal, timeout: NO_TIMEOUT })
         await this.listTools(client, serverName, signal)
       })
     } catch (error) {
       const lines = printed.split('\n').filter((line) => line.trim() !== '')
-      const said = (lines.find((line) => /error/i.test(line)) ?? lines.at(-1))?.trim().slice(0, 300)
+      const errorLine = (lines.find((line) => /error/i.test(line)) ?? lines.at(-1))?.trim().slice(0, 300)
       throw new WhetstoneError(
         'bad_environment',
-        `The MCP server "${serverName}" could not be reached: ${(error as Error).message.replace(/\.$/, '')}.${said ? ` It printed: ${said}` : ''}`,
+        `The MCP server "${serverName}" could not be reached: ${(error as Error).message.replace(/\.$/, '')}.${errorLine ? ` It printed: ${errorLine}` : ''}`,
         'url' in server
           ? 'Check that it is running, and speaks streamable HTTP.'
           : 'Check that its command works in a terminal.',
@@ -112,12 +113,12 @@ export class Connection {
     do {
       const page = await client.listTools({ cursor }, { signal, timeout: NO_TIMEOUT })
       for (const { name, description = '', inputSchema, annotations } of page.tools) {
-        const offered = this.routes.has(name) ? `${serverName}_${name}` : name
+        const uniqueName = this.routes.has(name) ? `${serverName}_${name}` : name
         const { $schema: _, ...parameters } = JsonSchema.parse(inputSchema)
-        this.routes.set(offered, { client, name })
+        this.routes.set(uniqueName, { client, name })
         this.tools.push({
           server: serverName,
-          name: offered,
+          name: uniqueName,
           description,
           parameters,
           read_only: annotations?.readOnlyHint === true,

@@ -1,4 +1,4 @@
-/** Servers that work on a copy of a folder. The agent never learns of the copy: paths are translated both ways. */
+/** Runs MCP servers on a copy of a folder. Paths are translated both ways, so the agent sees only the original's. */
 import { existsSync, realpathSync, statSync } from 'node:fs'
 import { cp, mkdtemp, readdir, realpath, rm, stat } from 'node:fs/promises'
 import { homedir } from 'node:os'
@@ -10,7 +10,7 @@ import { isObject, type Json } from '../../formats/json'
 import { Connection } from './connection'
 import type { Session } from './sessions'
 
-/** It is copied for each episode. */
+/** The folder is copied for each episode, so its size is limited. */
 const LIMITS = { files: 10_000, bytes: 256e6 }
 
 export async function checkFolder(folder: string): Promise<void> {
@@ -28,7 +28,10 @@ export async function checkFolder(folder: string): Promise<void> {
   }
 }
 
-/** The file or folder that an argument or a variable names, with links followed, and the option that it is the value of. */
+/**
+ * Parses an argument or an environment variable as a path, and resolves symlinks. `option` is any `--name=` prefix.
+ * Returns undefined if the text is neither an existing path nor an absolute one.
+ */
 function pathIn(text: string, cwd: string): { option: string; path: string } | undefined {
   const [, option = '', given = ''] = /^(-[\w-]+=)?(.*)$/s.exec(text)!
   const path = resolve(
@@ -42,7 +45,7 @@ function pathIn(text: string, cwd: string): { option: string; path: string } | u
 const isWithin = (folder: string, path: string) =>
   !/^\.\.($|[/\\])/.test(relative(folder, path)) && !isAbsolute(relative(folder, path))
 
-/** Changes each argument and variable that names the folder, or something in it. */
+/** Points each argument, variable and working directory that lies within `folder` at the copy. */
 function redirect(servers: McpServers, folder: string, copy: string): McpServers {
   const entries = Object.entries(servers).map(([name, server]): [string, McpServer] => {
     if ('url' in server) return [name, server]
@@ -56,7 +59,10 @@ function redirect(servers: McpServers, folder: string, copy: string): McpServers
   return Object.fromEntries(entries)
 }
 
-/** Refuses a server that can write and would reach the original. Returns a warning for any other folder that it is given. */
+/**
+ * Checks a server that has writing tools. Throws if it could reach the original folder, and returns a warning for each
+ * other folder that it is given.
+ */
 export function checkConfined(name: string, server: McpServer, given: string): string[] {
   const folder = realpathSync(given)
   const pathsIn = (texts: string[]) =>
@@ -98,7 +104,7 @@ export async function openOnCopy(
   const copy = await realpath(await mkdtemp(join(scratch, 'episode-')))
   const remove = () => rm(copy, { recursive: true, force: true, maxRetries: 3 })
   try {
-    // A link would lead back to the original.
+    // Dereference symlinks, since a copied link could lead back to the original.
     await cp(folder, copy, { recursive: true, dereference: true, preserveTimestamps: true })
     const connection = await Connection.open(redirect(servers, await realpath(folder), copy), seconds)
     return {

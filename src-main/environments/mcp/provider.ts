@@ -10,13 +10,14 @@ import { columnsOf, problemOf } from '../task-columns'
 import { Connection } from './connection'
 import { checkConfined, checkFolder, openOnCopy } from './folder-copy'
 import { type Exchange, Expectations, needsJudge, succeeded } from './rewards'
-import { oneEach, type Session, type Sessions, shared, withReset } from './sessions'
+import { resettingSessions, type Session, sessionPerEpisode, type Sessions, sharedSession } from './sessions'
 
-const RESULT_CHARACTERS = 4000
-/** Each has its own server processes. */
-const COPIES_AT_ONCE = 8
+const MAX_RESULT_CHARACTERS = 4000
+/** The limit on parallel episodes with `mcp_folder`, where each episode has its own server processes. */
+const MAX_PARALLEL_COPIES = 8
 
-function switchedOn(served: ServedTool[], { tools: chosen, mcp_reset }: EnvironmentSettings): ServedTool[] {
+/** Returns the tools that the agent may call: those that the recipe names, or by default the read-only ones. */
+function enabledTools(served: ServedTool[], { tools: chosen, mcp_reset }: EnvironmentSettings): ServedTool[] {
   const names = served.map(({ name }) => name)
   const unknown = [...(chosen ?? []), ...(mcp_reset ? [mcp_reset] : [])].find((name) => !names.includes(name))
   if (unknown !== undefined) {
@@ -33,24 +34,25 @@ export const openProvider: OpenProvider = async (settings, judge) => {
     mcp_folder ? openOnCopy(servers, tool_seconds, mcp_folder, scratch) : Connection.open(servers, tool_seconds)
   const first = await open()
   const served = first.tools
-  const enabled = switchedOn(served, settings)
+  const enabled = enabledTools(served, settings)
   const tools = enabled.map(({ name, description, parameters }) => ({ name, description, parameters }))
 
-  function freshState(): { sessions: Sessions; parallel: number | null; warnings?: string[] } {
+  /** Chooses how episodes are isolated from one another, and how many may run at once. */
+  function chooseIsolation(): { sessions: Sessions; parallel: number | null; warnings?: string[] } {
     const writers = enabled.filter(({ read_only }) => !read_only)
-    if (writers.length === 0 && !mcp_reset) return { sessions: shared(first, open), parallel: null }
-    const sessions = mcp_reset ? withReset(first, open, mcp_reset) : oneEach(first, open)
+    if (writers.length === 0 && !mcp_reset) return { sessions: sharedSession(first, open), parallel: null }
+    const sessions = mcp_reset ? resettingSessions(first, open, mcp_reset) : sessionPerEpisode(first, open)
     if (mcp_folder) {
       const warnings = [...new Set(writers.map(({ server }) => server))].flatMap((name) =>
         checkConfined(name, servers[name]!, mcp_folder),
       )
-      return { sessions, warnings, parallel: warnings.length === 0 ? COPIES_AT_ONCE : 1 }
+      return { sessions, warnings, parallel: warnings.length === 0 ? MAX_PARALLEL_COPIES : 1 }
     }
     const warning = `What ${writers.map(({ name }) => name).join(', ')} may change outside the server's own memory is not undone between episodes. Set \`mcp_folder\` or \`mcp_reset\`.`
-    // Processes may share state that they keep elsewhere, so episodes take turns.
+    // Separate server processes may still share external state, so episodes run one at a time.
     return { sessions, parallel: 1, warnings: mcp_reset ? [] : [warning] }
   }
-  const { sessions, ...traits } = freshState()
+  const { sessions, ...traits } = chooseIsolation()
 
   function checkTask(task: TaskRow): void {
     const expected = columnsOf(task, Expectations)
@@ -70,10 +72,10 @@ export const openProvider: OpenProvider = async (settings, judge) => {
   }
 
   function create(): Environment {
-    let episode: { task: TaskRow; expected: Expectations; made: Exchange[]; session: Session } | undefined
+    let episode: { task: TaskRow; expected: Expectations; exchanges: Exchange[]; session: Session } | undefined
     return {
       async reset(task) {
-        episode = { task, expected: columnsOf(task, Expectations), made: [], session: await sessions.lend() }
+        episode = { task, expected: columnsOf(task, Expectations), exchanges: [], session: await sessions.acquire() }
         return { messages: task.prompt, tools }
       },
       async step(action, { isCall }) {
@@ -82,12 +84,12 @@ export const openProvider: OpenProvider = async (settings, judge) => {
           return { reward: success, success, done: true }
         }
         const call = ToolCall.parse(JSON.parse(action))
-        const isOn = enabled.some(({ name }) => name === call.name)
-        const { text, isError } = isOn
+        const isEnabled = enabled.some(({ name }) => name === call.name)
+        const { text, isError } = isEnabled
           ? await episode!.session.call(call)
           : { text: `There is no tool ${call.name}.`, isError: true }
-        const shown = text.length > RESULT_CHARACTERS ? `${text.slice(0, RESULT_CHARACTERS)}… (cut off)` : text
-        episode!.made.push({ ...call, text: shown, isError })
+        const shown = text.length > MAX_RESULT_CHARACTERS ? `${text.slice(0, MAX_RESULT_CHARACTERS)}… (cut off)` : text
+        episode!.exchanges.push({ ...call, text: shown, isError })
         return { observation: isError ? `Error: ${shown}` : shown, reward: 0, success: 0, done: false }
       },
       solution() {

@@ -1,4 +1,4 @@
-/** Rewards that need no code. An episode earns 1 when all that its task names holds, and otherwise 0. */
+/** Rewards that a task declares in its columns. An episode earns 1 if it meets every expectation, and otherwise 0. */
 import { z } from 'zod'
 import { ToolCall } from '../../contract/agent'
 import type { TaskRow } from '../../contract/dataset'
@@ -26,25 +26,28 @@ export function needsJudge({ answer, calls, check, criteria }: Expectations): bo
   return criteria !== undefined || (answer === undefined && calls === undefined && check === undefined)
 }
 
-/** An object may have more keys than are expected. */
-function holds(actual: Json | undefined, expected: Json): boolean {
+/** Deep comparison in which an actual object may have more keys than the expected one. */
+function matches(actual: Json | undefined, expected: Json): boolean {
   if (isObject(expected))
-    return isObject(actual) && Object.entries(expected).every(([key, value]) => holds(actual[key], value))
+    return isObject(actual) && Object.entries(expected).every(([key, value]) => matches(actual[key], value))
   if (!Array.isArray(expected)) return actual === expected
   return (
     Array.isArray(actual) &&
     actual.length === expected.length &&
-    expected.every((item, index) => holds(actual[index], item))
+    expected.every((item, index) => matches(actual[index], item))
   )
 }
 
-/** In order. Other calls may come between, unless they changed something. */
-function madeCalls(made: readonly Exchange[], expected: readonly ToolCall[], session: Session): boolean {
+/**
+ * Whether the expected calls succeeded, in order. Failed calls are ignored. Other calls are allowed if they are
+ * read-only, unless the task expects no calls at all.
+ */
+function madeExpectedCalls(exchanges: readonly Exchange[], expected: readonly ToolCall[], session: Session): boolean {
   let found = 0
-  for (const { name, arguments: values, isError } of made) {
+  for (const { name, arguments: values, isError } of exchanges) {
     const next = expected[found]
     if (isError) continue
-    if (name === next?.name && holds(values, next.arguments)) found++
+    if (name === next?.name && matches(values, next.arguments)) found++
     else if (expected.length === 0 || !session.tools.find((tool) => tool.name === name)?.read_only) return false
   }
   return found === expected.length
@@ -57,20 +60,20 @@ async function passesCheck(
   const { text } = await session.call(call)
   if (typeof result === 'string') return text.trim() === result.trim()
   const value = attempt(() => parseJson(text, 'It'))
-  return !(value instanceof RowProblem) && holds(value, result)
+  return !(value instanceof RowProblem) && matches(value, result)
 }
 
-const LossResult = z.object({ success: z.boolean() })
+const JudgeAnswer = z.object({ success: z.boolean() })
 
-function question(
+function judgeQuestion(
   { prompt }: TaskRow,
   criteria: string | undefined,
-  made: readonly Exchange[],
+  exchanges: readonly Exchange[],
   reply: string,
 ): Question {
   const record = {
     request: prompt,
-    calls: made.map(({ name, arguments: values, text }) => ({ name, arguments: values, result: text })),
+    calls: exchanges.map(({ name, arguments: values, text }) => ({ name, arguments: values, result: text })),
     reply,
   }
   const instructions = [
@@ -96,17 +99,17 @@ function question(
 }
 
 export async function succeeded(
-  episode: { task: TaskRow; expected: Expectations; made: readonly Exchange[]; reply: string; session: Session },
+  episode: { task: TaskRow; expected: Expectations; exchanges: readonly Exchange[]; reply: string; session: Session },
   judge: ((question: Question) => Promise<unknown>) | undefined,
 ): Promise<boolean> {
-  const { task, expected, made, reply, session } = episode
+  const { task, expected, exchanges, reply, session } = episode
   const { answer, calls, check, criteria } = expected
   if (answer !== undefined && !givesAnswer(reply, answer)) return false
-  if (calls && !madeCalls(made, calls, session)) return false
+  if (calls && !madeExpectedCalls(exchanges, calls, session)) return false
   if (check && !(await passesCheck(check, session))) return false
   if (!needsJudge(expected)) return true
   if (!judge) return false
-  const verdict = LossResult.safeParse(await judge(question(task, criteria, made, reply))).data
-  if (verdict) return verdict.success
+  const judgement = JudgeAnswer.safeParse(await judge(judgeQuestion(task, criteria, exchanges, reply))).data
+  if (judgement) return judgement.success
   throw new WhetstoneError('environment_failed', 'The judge gave no verdict.', 'Choose a stronger judge.')
 }

@@ -1,4 +1,4 @@
-/** The ways to give each episode fresh state. */
+/** Three ways to give each episode MCP servers with fresh state. */
 import type { ServedTool, ToolCall } from '../../contract/agent'
 import { WhetstoneError } from '../../contract/errors'
 import { TimedOut } from '../../runtime/watchdog'
@@ -11,15 +11,18 @@ export interface Session {
 }
 
 export interface Sessions {
-  /** The episode closes it. */
-  lend(): Promise<Session>
+  /** Returns a session for one episode, which must close it. */
+  acquire(): Promise<Session>
   close(): Promise<void>
 }
 
 type Open = () => Promise<Session>
 
-/** Tools that change nothing need no fresh state, and a call that lost its server can be made again. */
-export function shared(first: Session, open: Open): Sessions {
+/**
+ * Shares one session among all episodes. Read-only tools need no fresh state, and a call whose server died can safely
+ * be retried.
+ */
+export function sharedSession(first: Session, open: Open): Sessions {
   let current: Promise<Session> | undefined = Promise.resolve(first)
   const drop = (session: typeof current) => session?.then((opened) => opened.close()).catch(() => {})
 
@@ -37,13 +40,13 @@ export function shared(first: Session, open: Open): Sessions {
     }
   }
   return {
-    lend: () => Promise.resolve({ tools: first.tools, call, close: () => Promise.resolve() }),
+    acquire: () => Promise.resolve({ tools: first.tools, call, close: () => Promise.resolve() }),
     close: async () => drop(current),
   }
 }
 
-/** Servers are kept between episodes, and `tool` is called before each. One that has failed is not kept. */
-export function withReset(first: Session, open: Open, tool: string): Sessions {
+/** Reuses servers between episodes, and calls the reset `tool` before each. A session that has failed is discarded. */
+export function resettingSessions(first: Session, open: Open, tool: string): Sessions {
   const idle = [first]
 
   async function reset(session: Session): Promise<Session> {
@@ -63,18 +66,18 @@ export function withReset(first: Session, open: Open, tool: string): Sessions {
   }
 
   return {
-    async lend() {
+    async acquire() {
       const kept = idle.pop()
       const session = (kept && (await reset(kept).catch(() => undefined))) ?? (await reset(await open()))
-      let isSound = true
+      let isReusable = true
       return {
         tools: session.tools,
         call: (call) =>
           session.call(call).catch((error: unknown) => {
-            isSound = false
+            isReusable = false
             throw error
           }),
-        close: async () => (isSound ? void idle.push(session) : session.close()),
+        close: async () => (isReusable ? void idle.push(session) : session.close()),
       }
     },
     close: async () => void (await Promise.all(idle.splice(0).map((session) => session.close()))),
@@ -82,7 +85,7 @@ export function withReset(first: Session, open: Open, tool: string): Sessions {
 }
 
 /** Each episode starts its own servers. */
-export function oneEach(first: Session, open: Open): Sessions {
+export function sessionPerEpisode(first: Session, open: Open): Sessions {
   const unused = [first]
-  return { lend: async () => unused.pop() ?? open(), close: async () => unused.pop()?.close() }
+  return { acquire: async () => unused.pop() ?? open(), close: async () => unused.pop()?.close() }
 }

@@ -12,7 +12,7 @@ import { within } from '../../runtime/watchdog'
 
 type Argument = string | number | boolean
 
-const STARTING_SECONDS = 60
+const START_TIMEOUT_SECONDS = 60
 
 function encode(value: Argument): string {
   if (typeof value !== 'string') return `${typeof value === 'number' ? 'i' : 'b'}${value}`
@@ -21,16 +21,16 @@ function encode(value: Argument): string {
 
 const decode = (text: string) => text.replace(/\\(.)/g, (_, letter: string) => ({ n: '\n', r: '\r' })[letter] ?? letter)
 
-/** One Java process. It ends when this one does, because its input closes. */
+/** A connection to one Java process. That process exits when this one does, because its stdin closes. */
 export class Gateway {
   private constructor(
     private readonly java: ChildProcess,
     private readonly socket: Socket,
     private readonly lines: AsyncIterator<string, undefined>,
-    private readonly seconds: number,
+    private readonly timeoutSeconds: number,
   ) {}
 
-  static async start(jar: string, seconds: number): Promise<Gateway> {
+  static async start(jar: string, timeoutSeconds: number): Promise<Gateway> {
     const options = [
       '-Xmx512m',
       '-XX:+UseSerialGC',
@@ -40,12 +40,12 @@ export class Gateway {
       '--die-on-broken-pipe',
       '0',
     ]
-    // The simulator writes a table of its objects into its working folder, which must not be the person's.
+    // The simulator writes a table of its objects into its working folder, so give it a temporary one.
     const cwd = await mkdtemp(join(tmpdir(), 'whetstone-scienceworld-'))
     const java = spawn('java', options, { cwd, stdio: ['pipe', 'pipe', 'inherit'], windowsHide: true })
     java.on('close', () => rmSync(cwd, { recursive: true, force: true }))
     try {
-      return await within(STARTING_SECONDS, 'Java', async () => {
+      return await within(START_TIMEOUT_SECONDS, 'Java', async () => {
         await once(java, 'spawn')
         const printed: string[] = []
         for await (const line of createInterface(java.stdout)) if (printed.push(line)) break
@@ -54,7 +54,7 @@ export class Gateway {
         if (!port) throw new Error(`${jar} is not the simulator`)
         const socket = connect(port, '127.0.0.1').setNoDelay()
         await once(socket, 'connect')
-        return new Gateway(java, socket, createInterface(socket)[Symbol.asyncIterator](), seconds)
+        return new Gateway(java, socket, createInterface(socket)[Symbol.asyncIterator](), timeoutSeconds)
       })
     } catch (error) {
       java.kill('SIGKILL')
@@ -80,8 +80,8 @@ export class Gateway {
 
   private async send(...lines: string[]): Promise<string> {
     this.socket.write(`${lines.join('\n')}\n`)
-    const { value } = await within(this.seconds, 'ScienceWorld', () => this.lines.next())
-    // An answer is `!`, `y` for success, a letter for its type, and its value.
+    const { value } = await within(this.timeoutSeconds, 'ScienceWorld', () => this.lines.next())
+    // A successful response is `!y`, then one letter for the type, then the value.
     if (value?.startsWith('!y')) return decode(value.slice(3))
     throw new WhetstoneError(
       'environment_failed',

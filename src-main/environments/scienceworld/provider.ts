@@ -1,9 +1,12 @@
-/** ScienceWorld (Wang et al., 2022): school science experiments in a text world. The reward follows its own score. */
+/**
+ * ScienceWorld (Wang et al., 2022): school science experiments in a text game. A turn's reward is the change in the
+ * simulator's score.
+ */
 import { existsSync } from 'node:fs'
 import { z } from 'zod'
 import { WhetstoneError } from '../../contract/errors'
 import type { Environment, OpenProvider } from '../environment'
-import { instructed } from '../instructions'
+import { systemMessage } from '../instructions'
 import { columnsOf, problemOf } from '../task-columns'
 import { Gateway } from './gateway'
 
@@ -17,8 +20,8 @@ const INSTRUCTIONS =
   'You are in a text world. Reply with one command, such as: look around, teleport to PLACE, open THING, pick up THING, ' +
   'move THING to THING, focus on THING, activate THING, use THING on THING, inventory, wait.'
 
-/** The simulator keeps some state for its whole process, so each open episode has a Java process of its own. */
-const SIMULATORS = 4
+/** The simulator has process-wide state, so each open episode needs its own Java process. */
+const MAX_SIMULATORS = 4
 
 interface Simulator {
   ask(method: string, ...values: (string | number | boolean)[]): Promise<string>
@@ -28,11 +31,11 @@ interface Simulator {
 
 async function startSimulator(jar: string, seconds: number): Promise<Simulator> {
   const gateway = await Gateway.start(jar, seconds)
-  const world = await gateway.construct('scienceworld.runtime.pythonapi.PythonInterface')
+  const handle = await gateway.construct('scienceworld.runtime.pythonapi.PythonInterface')
   return {
-    ask: (method, ...values) => gateway.call(world, method, ...values),
+    ask: (method, ...values) => gateway.call(handle, method, ...values),
     async list(method) {
-      const list = await gateway.call(world, method)
+      const list = await gateway.call(handle, method)
       const items: string[] = []
       const size = Number(await gateway.call(list, 'size'))
       while (items.length < size) items.push(await gateway.call(list, 'get', items.length))
@@ -60,8 +63,8 @@ export const openProvider: OpenProvider = async ({ tool_seconds }) => {
     let simulator: Simulator | undefined
     let columns: z.output<typeof Columns>
     let score = 0
-    /** One that has failed may be in any state, and is not used again. */
-    let isSound = false
+    /** False if a call failed. The simulator may then be in any state, so it is not reused. */
+    let isReusable = false
 
     async function load(withSolution: boolean): Promise<void> {
       await simulator!.ask('load', columns.task, columns.variation, columns.simplifications, withSolution)
@@ -73,19 +76,19 @@ export const openProvider: OpenProvider = async ({ tool_seconds }) => {
         simulator = idle.pop() ?? (await startSimulator(jar, tool_seconds))
         await load(false)
         const content = `${await simulator.ask('getTaskDescription')}\n\n${await simulator.ask('step', 'look around')}`
-        isSound = true
+        isReusable = true
         return {
-          messages: [instructed(INSTRUCTIONS, task.prompt), { role: 'user', content }],
+          messages: [systemMessage(INSTRUCTIONS, task.prompt), { role: 'user', content }],
         }
       },
       async step(action) {
-        isSound = false
+        isReusable = false
         const observation = await simulator!.ask('step', action.trim().split('\n')[0]!)
-        const now = Number(await simulator!.ask('getScore'))
-        const done = now < 0 || (await simulator!.ask('getCompleted')) === 'true'
-        isSound = true
+        const newScore = Number(await simulator!.ask('getScore'))
+        const done = newScore < 0 || (await simulator!.ask('getCompleted')) === 'true'
+        isReusable = true
         // A failed task has a negative score, and loses all that it had earned.
-        const reward = Math.max(0, now) - score
+        const reward = Math.max(0, newScore) - score
         score += reward
         return { observation, reward, success: Math.min(1, score), done }
       },
@@ -93,12 +96,12 @@ export const openProvider: OpenProvider = async ({ tool_seconds }) => {
         await load(true)
         return (await simulator!.list('getGoldActionSequence')).map((action) => ({ action, isCall: false }))
       },
-      close: () => (isSound ? void idle.push(simulator!) : simulator?.close()),
+      close: () => (isReusable ? void idle.push(simulator!) : simulator?.close()),
     }
   }
 
   return {
-    parallel: SIMULATORS,
+    parallel: MAX_SIMULATORS,
     create,
     unfit(task) {
       const problem = problemOf(() => columnsOf(task, Columns))

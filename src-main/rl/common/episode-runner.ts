@@ -1,4 +1,4 @@
-/** One episode as it is played: the rules of turns, retries and failures. */
+/** Runs one episode, and applies the rules for turns, retries and failures. The caller supplies the actions. */
 import type { Manner, Opening, Outcome } from '../../contract/agent'
 import type { Message, TaskRow } from '../../contract/dataset'
 import type { EpisodeRecord, TurnRecord } from '../../contract/episode-record'
@@ -12,19 +12,21 @@ export interface EnvironmentSession {
   opening: Opening
   step(action: string, manner: Manner): Promise<Outcome>
   solution(): Promise<{ action: string; isCall: boolean }[]>
-  /** It never throws. */
+  /** Never throws. */
   close(): Promise<void>
 }
 
-/** An episode that is to be played. */
+/** A request to roll out one episode of a task. */
 export interface RolloutRequest extends Pick<EpisodeRecord, 'task' | 'round' | 'attempt'> {
   content: TaskRow
   hint: string | undefined
-  /** Names its random numbers, so that they do not depend on who plays it, or beside what. */
+  /**
+   * Labels the episode's random stream, so that sampling does not depend on which sampler runs it or in which batch.
+   */
   draw: string
 }
 
-export type Rules = Pick<Recipe, 'max_turns' | 'retries'>
+export type EpisodeLimits = Pick<Recipe, 'max_turns' | 'retries'>
 
 function withHint(messages: Message[], hint: string): Message[] {
   const at = messages.findIndex(({ role }) => role === 'user')
@@ -32,7 +34,7 @@ function withHint(messages: Message[], hint: string): Message[] {
 }
 
 export class EpisodeRunner {
-  /** Set once it has ended. */
+  /** Set once the episode has ended. */
   record: EpisodeRecord | undefined
   private session: EnvironmentSession | undefined
   private messages: Message[] = []
@@ -43,7 +45,7 @@ export class EpisodeRunner {
 
   constructor(
     readonly request: RolloutRequest,
-    private readonly rules: Rules,
+    private readonly limits: EpisodeLimits,
     private readonly reset: (task: TaskRow) => Promise<EnvironmentSession>,
   ) {}
 
@@ -52,28 +54,36 @@ export class EpisodeRunner {
     this.turns = []
     this.success = null
     this.counts = { actions: 0, retries: 0 }
-    return this.guarded(async () => {
+    return this.handlingFailure(async () => {
       this.session = await this.reset(this.request.content)
       this.messages = this.session.opening.messages
     })
   }
 
+  /** The sampler's input for the next action. */
   get situation(): Situation {
     const { messages, request } = this
-    const seen =
+    const prompt =
       request.hint === undefined ? { messages } : { messages: withHint(messages, request.hint), unhinted: messages }
-    return { ...this.session!.opening, ...seen, draw: `${request.draw} turn ${this.turns.length}` }
+    return { ...this.session!.opening, ...prompt, draw: `${request.draw} turn ${this.turns.length}` }
   }
 
   solution(): ReturnType<EnvironmentSession['solution']> {
     return this.session!.solution()
   }
 
-  /** The sampler could not use the conversation. Outgrowing the context is the agent's doing, unless it had no room at all. */
-  refused(reason: string, tooLong: boolean): Promise<void> {
+  /**
+   * Ends an episode whose prompt the sampler refused. Outgrowing the context counts as the agent's own doing, so the
+   * episode is truncated and keeps its reward. Any other refusal abandons it, as does a first prompt that is too long.
+   */
+  endRefused(reason: string, tooLong: boolean): Promise<void> {
     return tooLong && this.turns.length > 0 ? this.end('truncated') : this.end('abandoned', reason)
   }
 
+  /**
+   * Records a sampled action and steps the environment. An invalid action never reaches the environment: it is
+   * resampled up to `retries` times, and then answered with an error.
+   */
   take({ text, ended, call, fault, ...sampled }: Action, policy_version: number): Promise<void> {
     const said: Message = call
       ? { role: 'assistant', content: '', tool_calls: [{ type: 'function', function: call }] }
@@ -91,8 +101,8 @@ export class EpisodeRunner {
     }
     this.turns.push(turn)
 
-    return this.guarded(async () => {
-      if (fault !== null && this.counts.retries++ < this.rules.retries) return
+    return this.handlingFailure(async () => {
+      if (fault !== null && this.counts.retries++ < this.limits.retries) return
       let done = false
       if (fault === null) {
         const outcome = await this.session!.step(action, { ended, isCall: call !== null })
@@ -107,17 +117,20 @@ export class EpisodeRunner {
 
       this.messages = after(this.messages, turn)
       this.counts = { actions: this.counts.actions + 1, retries: 0 }
-      if (done || this.counts.actions === this.rules.max_turns) await this.end(done ? 'finished' : 'truncated')
+      if (done || this.counts.actions === this.limits.max_turns) await this.end(done ? 'finished' : 'truncated')
     })
   }
 
-  /** For an episode that is given up with its run. */
+  /** Closes the session of an unfinished episode, when its run stops. */
   async close(): Promise<void> {
     if (!this.record) await this.session?.close()
   }
 
-  /** An episode that lost the environment's whole process may be blameless, so it starts again, once. */
-  private async guarded(work: () => Promise<void>): Promise<void> {
+  /**
+   * Runs `work`, and abandons the episode if it throws. If the whole environment process died, another episode may have
+   * been the cause, so this one is restarted, once.
+   */
+  private async handlingFailure(work: () => Promise<void>): Promise<void> {
     try {
       await work()
     } catch (error) {

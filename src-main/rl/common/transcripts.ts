@@ -4,14 +4,17 @@ import type { ChatRow, Message, PairRow } from '../../contract/dataset'
 import type { EpisodeRecord, TurnRecord } from '../../contract/episode-record'
 import type { TrainedTurn } from '../../contract/workers/trainer'
 
-/** The conversation after a turn. An invalid action that is retried leaves no trace in it. */
+/** Returns the conversation after a turn. An invalid action that was retried leaves no trace in it. */
 export function after(messages: Message[], { said, observation, replaced, valid }: TurnRecord): Message[] {
   if (replaced) return replaced
   if (observation === null) return valid ? [...messages, said] : messages
   return [...messages, said, { role: said.tool_calls ? 'tool' : 'user', content: observation }]
 }
 
-/** A turn that saw a hint is trained without it, where its sampled log-probabilities do not hold. */
+/**
+ * Returns the turns to train on. A turn that was sampled with a hint is trained on the prompt without it, so the
+ * sampler's log-probabilities do not apply and are left out.
+ */
 export function trainedTurns({ turns }: EpisodeRecord): TrainedTurn[] {
   return turns.map(({ prompt, unhinted, tokens, log_probabilities, valid }) => ({
     prompt: unhinted ?? prompt,
@@ -36,7 +39,7 @@ function decisions({ opening, turns }: EpisodeRecord): { prompt: Message[]; said
 const toolsOf = ({ opening }: EpisodeRecord) =>
   opening!.tools?.length ? { tools: opening!.tools as ChatRow['tools'] } : {}
 
-/** One row, unless the environment replaced the conversation. */
+/** Converts an episode to chat rows for SFT. There is one row, unless the environment replaced the conversation. */
 export function asChats(episode: EpisodeRecord): ChatRow[] {
   const chats: Message[][] = []
   for (const { prompt, said } of decisions(episode)) {
@@ -47,7 +50,7 @@ export function asChats(episode: EpisodeRecord): ChatRow[] {
   return chats.map((messages) => ({ messages, ...toolsOf(episode) }))
 }
 
-/** The first place where two episodes that had seen the same things chose differently. */
+/** Returns a preference row for the first turn at which two episodes had the same prompt and took different actions. */
 export function asPair(better: EpisodeRecord, worse: EpisodeRecord): PairRow | undefined {
   const others = decisions(worse)
   for (const [index, { prompt, said }] of decisions(better).entries()) {

@@ -1,13 +1,17 @@
-/** Spreads an agent's episodes over the samplers of every rank. The leader's trainer carries them there and back. */
+/**
+ * Spreads rollouts over the samplers of every rank. Requests and episodes travel through the leader's trainer process,
+ * which holds the MPI connection.
+ */
 import type { EpisodeRecord } from '../../contract/episode-record'
 import type { WorkerOf } from '../../runtime/supervisor'
 import type { RolloutRequest } from '../common/episode-runner'
-import { everyOne, type Play, type RolloutPool } from './rollout-pool'
+import { type RolloutOptions, type RolloutPool, waitForAll } from './rollout-pool'
 
 export class DistributedRollouts {
-  /** While it is training. Without it, all is played here. */
+  /** Set while training is in progress. Without it, every rollout runs on this machine. */
   trainer: WorkerOf<'trainer'> | undefined
-  private readonly lent = new Set<{ adapter: string | null }>()
+  /** The policies of the rollouts that are running on other ranks. */
+  private readonly remotePolicies = new Set<{ adapter: string | null }>()
 
   constructor(
     private readonly pool: RolloutPool,
@@ -16,29 +20,29 @@ export class DistributedRollouts {
 
   /** Whether a sampler may yet have to load this adapter. */
   uses(path: string): boolean {
-    return this.pool.uses(path) || [...this.lent].some(({ adapter }) => adapter === path)
+    return this.pool.uses(path) || [...this.remotePolicies].some(({ adapter }) => adapter === path)
   }
 
-  /** Each rank takes a run of neighbours, since those share a prompt. */
-  play(requests: readonly RolloutRequest[], play: Play): Promise<void> {
+  /** Each rank gets a contiguous slice of the requests, since neighbours share a prompt. */
+  play(requests: readonly RolloutRequest[], options: RolloutOptions): Promise<void> {
     const { trainer, pool } = this
-    if (!trainer || this.ranks === 1 || pool.isExclusive) return pool.play(requests, play)
-    const edge = (rank: number) => Math.ceil((requests.length * rank) / this.ranks)
-    const shares = Array.from({ length: this.ranks }, (_, rank) => requests.slice(edge(rank), edge(rank + 1)))
-    return everyOne(
-      shares.map(async (share, rank) => {
-        if (share.length === 0) return
-        if (rank === 0) return pool.play(share, play)
-        const policy = { ...play.policy() }
-        this.lent.add(policy)
-        const onUpdate = (episodes: unknown) => play.onEnded(episodes as EpisodeRecord[])
+    if (!trainer || this.ranks === 1 || pool.isExclusive) return pool.play(requests, options)
+    const boundary = (rank: number) => Math.ceil((requests.length * rank) / this.ranks)
+    const shards = Array.from({ length: this.ranks }, (_, rank) => requests.slice(boundary(rank), boundary(rank + 1)))
+    return waitForAll(
+      shards.map(async (shard, rank) => {
+        if (shard.length === 0) return
+        if (rank === 0) return pool.play(shard, options)
+        const policy = { ...options.policy() }
+        this.remotePolicies.add(policy)
+        const onUpdate = (episodes: unknown) => options.onEnded(episodes as EpisodeRecord[])
         await trainer
           .call(
             'playOn',
-            { rank, requests: share, temperature: play.temperature, ...policy },
-            { signal: play.signal, onUpdate },
+            { rank, requests: shard, temperature: options.temperature, ...policy },
+            { signal: options.signal, onUpdate },
           )
-          .finally(() => this.lent.delete(policy))
+          .finally(() => this.remotePolicies.delete(policy))
       }),
     )
   }

@@ -9,14 +9,14 @@ import type { EnvironmentSession } from '../common/episode-runner'
 import { type JudgeModel, openJudgeModel } from './judge-model'
 import { approvedServers } from './mcp-config'
 
-/** Beyond `tool_seconds`, for a process that is busy starting. */
+/** Added to `tool_seconds` for the heartbeat timeout, to allow for a process that is busy starting. */
 const GRACE_SECONDS = 10
 
 /** A recipe's environment, in a process of its own that is started again when it dies. */
 export class EnvironmentProcess implements AsyncDisposable {
   traits!: Traits
   private current: { worker: WorkerOf<'environment'>; ready: Promise<Traits> } | undefined
-  private episodes = 0
+  private lastEpisodeId = 0
   private closed = false
 
   private constructor(
@@ -35,17 +35,17 @@ export class EnvironmentProcess implements AsyncDisposable {
     const scratch = await scratchFolder(context.home)
     const settings = { environment, tool_seconds, tools, mcp_folder, mcp_reset, judge, servers, scratch: scratch.path }
     const opened = new EnvironmentProcess(context, settings, judgeModel, scratch, log)
-    const leave = () => void opened[Symbol.asyncDispose]()
-    signal.addEventListener('abort', leave)
+    const onAbort = () => void opened[Symbol.asyncDispose]()
+    signal.addEventListener('abort', onAbort)
     try {
       signal.throwIfAborted()
-      opened.traits = await opened.process().ready
+      opened.traits = await opened.ensureWorker().ready
       return opened
     } catch (error) {
       await opened[Symbol.asyncDispose]()
       throw error
     } finally {
-      signal.removeEventListener('abort', leave)
+      signal.removeEventListener('abort', onAbort)
     }
   }
 
@@ -54,15 +54,16 @@ export class EnvironmentProcess implements AsyncDisposable {
     return [...(pid === undefined ? [] : [pid]), ...(this.judge?.pids ?? [])]
   }
 
+  /** Returns the tasks that the environment cannot run or score, each with the reason. */
   async check(tasks: TaskRow[]): Promise<Rejection[]> {
-    return (await this.process().worker.call('check', { tasks })).unfit
+    return (await this.ensureWorker().worker.call('check', { tasks })).unfit
   }
 
-  /** The scene stays with the process that it was reset in, so it fails if that one dies. */
+  /** Starts an episode. Its session is tied to the current process, and fails if that process dies. */
   readonly reset = async (task: TaskRow): Promise<EnvironmentSession> => {
-    const { worker, ready } = this.process()
+    const { worker, ready } = this.ensureWorker()
     await ready
-    const episode = ++this.episodes
+    const episode = ++this.lastEpisodeId
     const close = () =>
       worker.call('close', { episode }).then(
         () => {},
@@ -81,7 +82,8 @@ export class EnvironmentProcess implements AsyncDisposable {
     }
   }
 
-  private process() {
+  /** Returns the running worker, and starts one first if there is none. */
+  private ensureWorker() {
     if (this.closed)
       throw new WhetstoneError('cancelled', 'The environment has been closed.', 'Start again when ready.')
     if (this.current?.worker.alive) return this.current

@@ -10,20 +10,20 @@ import type { Context } from '../../runtime/context'
 import { within } from '../../runtime/watchdog'
 import { SamplerProcess } from './sampler-process'
 
-interface Asking {
+interface AskOptions {
   signal: AbortSignal
-  /** Asks for a varied answer, which differs with this number. Without it the answer is the likeliest. */
+  /** Seeds a sampled answer, so that different numbers give different answers. Without it, decoding is greedy. */
   variation?: number
 }
 
 export interface JudgeModel extends AsyncDisposable {
   readonly pids: number[]
-  /** Null when the answer is not JSON. */
-  ask(question: Question, asking: Asking): Promise<Json>
+  /** Returns the parsed answer, or null if it is not JSON. */
+  ask(question: Question, options: AskOptions): Promise<Json>
 }
 
-const VARIED = 0.9
-const ANSWER_TOKENS = 384
+const SAMPLING_TEMPERATURE = 0.9
+const MAX_ANSWER_TOKENS = 384
 const CONTEXT_TOKENS = 8192
 const REMOTE = { seconds: 120, tries: 3 }
 
@@ -31,20 +31,23 @@ const Completion = z.object({
   choices: z.tuple([z.object({ message: z.object({ content: z.string().nullable() }) })], z.unknown()),
 })
 
-/** Not every server holds a reply to its schema, and some models put words or a fence around it. */
-function jsonIn(text: string): Json {
+/**
+ * Extracts the JSON object from a reply. Not every server enforces the schema, and some models wrap the object in prose
+ * or a code fence.
+ */
+function extractJson(text: string): Json {
   const answer = text.split('</think>').at(-1)!
   const value = attempt(() => parseJson(answer.slice(answer.indexOf('{'), answer.lastIndexOf('}') + 1), 'It'))
   return value instanceof RowProblem ? null : value
 }
 
-function remote(address: string, model: string | undefined): JudgeModel {
+function remoteJudge(address: string, model: string | undefined): JudgeModel {
   if (!URL.canParse(address))
     throw new WhetstoneError('bad_recipe', `${address} is not an address.`, 'Write it like http://localhost:11434/v1.')
   const url = `${address.replace(/\/*(chat\/completions)?$/, '')}/chat/completions`
   const key = process.env.WHETSTONE_JUDGE_KEY
   const headers = { 'content-type': 'application/json', ...(key && { authorization: `Bearer ${key}` }) }
-  const refuse = (fault: string) =>
+  const failure = (fault: string) =>
     new WhetstoneError(
       'network',
       `The model at ${url} ${fault}.`,
@@ -53,13 +56,18 @@ function remote(address: string, model: string | undefined): JudgeModel {
 
   async function ask(
     { messages, schema }: Question,
-    { signal, variation }: Asking,
+    { signal, variation }: AskOptions,
     tries = REMOTE.tries,
   ): Promise<Json> {
     const response_format = { type: 'json_schema', json_schema: { name: 'answer', schema } }
-    const body = JSON.stringify({ model, messages, response_format, temperature: variation === undefined ? 0 : VARIED })
+    const body = JSON.stringify({
+      model,
+      messages,
+      response_format,
+      temperature: variation === undefined ? 0 : SAMPLING_TEMPERATURE,
+    })
     const { status, text } = await within(REMOTE.seconds, 'It', async (timeout) => {
-      // A redirect would take the key, and the episode, to an address that the person never named.
+      // A redirect would send the API key and the episode to an address that the user never named.
       const response = await fetch(url, {
         method: 'POST',
         headers,
@@ -72,24 +80,25 @@ function remote(address: string, model: string | undefined): JudgeModel {
     signal.throwIfAborted()
 
     if (status === 200) {
-      const content = Completion.safeParse(jsonIn(text.replaceAll('</think>', '<\\/think>'))).data?.choices[0].message
-        .content
-      if (content === undefined) throw refuse('did not answer as an OpenAI-compatible server does')
-      return jsonIn(content ?? '')
+      // Escape `</think>` in the response body, so that it is only stripped from the message's content, further down.
+      const content = Completion.safeParse(extractJson(text.replaceAll('</think>', '<\\/think>'))).data?.choices[0]
+        .message.content
+      if (content === undefined) throw failure('did not answer as an OpenAI-compatible server does')
+      return extractJson(content ?? '')
     }
-    const mayPass = status === 0 || status === 429 || status >= 500
-    if (!mayPass || tries === 1)
-      throw refuse(status === 0 ? `could not be reached: ${text}` : `answered with status ${status}`)
+    const isTransient = status === 0 || status === 429 || status >= 500
+    if (!isTransient || tries === 1)
+      throw failure(status === 0 ? `could not be reached: ${text}` : `answered with status ${status}`)
     await sleep(1000 * (REMOTE.tries - tries + 1), undefined, { signal })
     return ask({ messages, schema }, { signal, variation }, tries - 1)
   }
   return { pids: [], ask, [Symbol.asyncDispose]: () => Promise.resolve() }
 }
 
-async function local(context: Context, name: string, signal: AbortSignal): Promise<JudgeModel> {
+async function localJudge(context: Context, name: string, signal: AbortSignal): Promise<JudgeModel> {
   const { model, trained } = await context.resolveTarget(name, signal)
   const sampler = new SamplerProcess(context.supervisor)
-  const max_new_tokens = Math.min(ANSWER_TOKENS, model.context_length >> 3)
+  const max_new_tokens = Math.min(MAX_ANSWER_TOKENS, model.context_length >> 3)
   const settings = {
     ...samplerFiles(model.path, trained),
     max_length: CONTEXT_TOKENS,
@@ -99,14 +108,14 @@ async function local(context: Context, name: string, signal: AbortSignal): Promi
   }
   let queue: Promise<unknown> = Promise.resolve()
 
-  async function answer({ messages, schema }: Question, { signal, variation }: Asking): Promise<Json> {
+  async function answer({ messages, schema }: Question, { signal, variation }: AskOptions): Promise<Json> {
     sampler.useThreads(context.supervisor.threads)
     const situations = [{ messages, actionSchema: schema, draw: `advice ${variation}` }]
     const [action] = await sampler.act(
-      { ...settings, situations, temperature: variation === undefined ? 0 : VARIED },
+      { ...settings, situations, temperature: variation === undefined ? 0 : SAMPLING_TEMPERATURE },
       signal,
     )
-    if (!('refused' in action!)) return jsonIn(action!.text)
+    if (!('refused' in action!)) return extractJson(action!.text)
     const fault = action.tooLong ? 'It is too long for its context.' : action.refused
     throw new WhetstoneError(
       'environment_failed',
@@ -118,19 +127,20 @@ async function local(context: Context, name: string, signal: AbortSignal): Promi
     get pids() {
       return sampler.pids
     },
-    ask(question, asking) {
-      const turn = () => answer(question, asking)
-      return (queue = queue.then(turn, turn))
+    ask(question, options) {
+      const run = () => answer(question, options)
+      return (queue = queue.then(run, run))
     },
     [Symbol.asyncDispose]: () => sampler[Symbol.asyncDispose](),
   }
 }
 
+/** `name` is an HTTP address or a local model's name. `model` is the model to request from an address. */
 export async function openJudgeModel(
   context: Context,
   name: string,
   model: string | undefined,
   signal: AbortSignal,
 ): Promise<JudgeModel> {
-  return /^https?:/i.test(name) ? remote(name, model) : local(context, name, signal)
+  return /^https?:/i.test(name) ? remoteJudge(name, model) : localJudge(context, name, signal)
 }

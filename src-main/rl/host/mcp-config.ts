@@ -1,4 +1,4 @@
-/** Reads MCP configurations. Nothing in one is started or contacted until the person has seen it and agreed. */
+/** Reads MCP configurations. No server is started or contacted until the user has seen and approved it. */
 import { readFile, stat, writeFile } from 'node:fs/promises'
 import { dirname, join, resolve } from 'node:path'
 import { isDeepStrictEqual } from 'node:util'
@@ -18,23 +18,23 @@ import { approve, isApproved } from '../../store/approvals'
 export const EXAMPLE_CONFIG = installedPath('resources', 'agents', 'stockroom', 'mcp.json')
 
 const LIMITS = { bytes: 256 * 1024, servers: 32 }
-const FORM =
+const FORMAT_HINT =
   'Write it as {"mcpServers": {"NAME": {"command": "…", "args": ["…"]}}}, or with a "url" in place of the command.'
 
-/** A command runs in `folder`, unless it names its own. */
-function parseConfig(text: string, subject: string, folder: string): McpServers {
-  const refuse = (fault: string) => new WhetstoneError('bad_environment', fault, FORM)
-  const config = attempt(() => parseJson(text.replace(/^\ufeff/, ''), subject))
+/** Parses a configuration, which error messages call `label`. A server runs in `folder` unless it sets `cwd`. */
+function parseConfig(text: string, label: string, folder: string): McpServers {
+  const refuse = (fault: string) => new WhetstoneError('bad_environment', fault, FORMAT_HINT)
+  const config = attempt(() => parseJson(text.replace(/^\ufeff/, ''), label))
   if (config instanceof RowProblem) throw refuse(config.message)
   const map = isObject(config) ? (config.mcpServers ?? config.servers) : undefined
   const entries = Object.entries(isObject(map) ? map : {}).filter(
     ([, given]) => !(isObject(given) && given.disabled === true),
   )
-  if (entries.length === 0) throw refuse(`${subject} has no server in an "mcpServers" map.`)
+  if (entries.length === 0) throw refuse(`${label} has no server in an "mcpServers" map.`)
   if (entries.length > LIMITS.servers)
     throw new WhetstoneError(
       'limit_exceeded',
-      `${subject} has more than ${LIMITS.servers} servers.`,
+      `${label} has more than ${LIMITS.servers} servers.`,
       'Keep those that the agent needs.',
     )
 
@@ -51,8 +51,9 @@ function parseConfig(text: string, subject: string, folder: string): McpServers 
   return Object.fromEntries(servers)
 }
 
-function checkSize(bytes: number, subject: string): void {
-  if (bytes > LIMITS.bytes) throw new WhetstoneError('limit_exceeded', `${subject} is over the limit of 256 kB.`, FORM)
+function checkSize(bytes: number, label: string): void {
+  if (bytes > LIMITS.bytes)
+    throw new WhetstoneError('limit_exceeded', `${label} is over the limit of 256 kB.`, FORMAT_HINT)
 }
 
 async function readConfig(given: string): Promise<McpServers> {
@@ -62,7 +63,7 @@ async function readConfig(given: string): Promise<McpServers> {
   return parseConfig(bytes.toString(bytes[0] === 0xff ? 'utf16le' : 'utf8'), path, dirname(path))
 }
 
-/** It may hold keys, so only its owner can read it. */
+/** Saves a pasted configuration and returns its path. It may hold API keys, so only its owner can read the file. */
 export async function saveConfig({ home }: Context, text: string): Promise<string> {
   checkSize(text.length, 'The configuration')
   parseConfig(text, 'The configuration', home.root)
@@ -71,14 +72,17 @@ export async function saveConfig({ home }: Context, text: string): Promise<strin
   return path
 }
 
-/** Variables can change what a command does, so they are shown, but for the values of those named like secrets. */
+/**
+ * Describes a server for approval. Environment variables are shown, since they can change what a command does, but a
+ * value is hidden if its name suggests a secret.
+ */
 function describe(server: McpServer): string {
   if ('url' in server) return server.url
-  const word = (text: string) => (/^[\w@%+=:,./\\-]+$/.test(text) ? text : JSON.stringify(text))
+  const shellWord = (text: string) => (/^[\w@%+=:,./\\-]+$/.test(text) ? text : JSON.stringify(text))
   const variables = Object.entries(server.env).map(
-    ([key, value]) => `${word(key)}=${/key|token|secret|pass|auth/i.test(key) ? '…' : word(value)}`,
+    ([key, value]) => `${shellWord(key)}=${/key|token|secret|pass|auth/i.test(key) ? '…' : shellWord(value)}`,
   )
-  return [...variables, ...[server.command, ...server.args].map(word)].join(' ')
+  return [...variables, ...[server.command, ...server.args].map(shellWord)].join(' ')
 }
 
 async function inspect({ db }: Context, stored: string) {
@@ -90,12 +94,15 @@ async function inspect({ db }: Context, stored: string) {
     starts: describe(server),
     folder: 'cwd' in server ? server.cwd : null,
   }))
-  // The example is part of Whetstone.
+  // The bundled example needs no approval.
   const approved = resolve(path) === EXAMPLE_CONFIG || hashes.every((hash) => isApproved(db, hash))
   return { servers, hashes, shown, approved }
 }
 
-/** `seen` approves nothing if the file has changed since it was shown. */
+/**
+ * Returns the servers to show to the user. Passing that list back as `seen` approves them, unless the file has changed
+ * in the meantime.
+ */
 export async function reviewConfig(context: Context, path: string, seen?: Launches['servers']): Promise<Launches> {
   const { hashes, shown, approved } = await inspect(context, path)
   const agrees = isDeepStrictEqual(seen, shown)
@@ -103,6 +110,7 @@ export async function reviewConfig(context: Context, path: string, seen?: Launch
   return { servers: shown, approved: approved || agrees }
 }
 
+/** Returns the recipe's MCP servers, or throws if the user has not approved them. */
 export async function approvedServers(
   context: Context,
   { environment, mcp_config }: Pick<Recipe, 'environment' | 'mcp_config'>,

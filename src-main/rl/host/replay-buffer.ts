@@ -4,17 +4,20 @@ import type { Measures } from '../../contract/run'
 import type { AgentBatch } from '../../contract/workers/trainer'
 import type { StoredTask } from '../../store/tasks'
 import { measureRound, type Sample } from '../common/advantages'
-import { deal, freshEnough, orderOfTasks, usualSteps } from '../common/rounds'
+import { batchesOfRound, expectedStepsPerRound, freshEnough, orderOfTasks } from '../common/rounds'
 import { trainedTurns } from '../common/transcripts'
 
-/** Turns rounds of episodes into steps. It follows from the stored episodes alone, so a resume builds it again. */
+/**
+ * Turns rounds of episodes into training batches. It depends only on the stored episodes, so a resume can rebuild it.
+ */
 export class ReplayBuffer {
   /** The latest round that has been added, and its last step. */
   round = 0
   lastStep = 0
   measures: Measures = {}
   private readonly order: ReturnType<typeof orderOfTasks>
-  private buffers: EpisodeRecord[][][] = []
+  /** The groups of episodes of the latest round, and of up to `replay_rounds` rounds before it. */
+  private recentRounds: EpisodeRecord[][][] = []
   private batches: Sample<EpisodeRecord>[][] = []
 
   constructor(
@@ -24,20 +27,20 @@ export class ReplayBuffer {
     this.order = orderOfTasks(tasks.length, recipe)
   }
 
-  /** The rounds to come are taken to be as long as the latest. */
+  /** The run's total steps, estimated by assuming that each future round has as many steps as the latest. */
   get steps(): number {
-    const each = this.batches.length || usualSteps(this.recipe)
-    return Math.min(this.lastStep + each * (this.order.steps - this.round), this.recipe.max_steps ?? Infinity)
+    const stepsPerRound = this.batches.length || expectedStepsPerRound(this.recipe)
+    return Math.min(this.lastStep + stepsPerRound * (this.order.steps - this.round), this.recipe.max_steps ?? Infinity)
   }
 
   get stepsInEpoch(): number {
-    return this.order.stepsInEpoch * usualSteps(this.recipe)
+    return this.order.stepsInEpoch * expectedStepsPerRound(this.recipe)
   }
 
-  /** Whether the run can be expected to reach a round that is not added yet. */
-  reaches(round: number): boolean {
-    const each = this.batches.length || usualSteps(this.recipe)
-    return this.lastStep + each * (round - this.round - 1) < this.steps
+  /** Whether the run is expected to reach `round`, which has not been added yet. */
+  expectsRound(round: number): boolean {
+    const stepsPerRound = this.batches.length || expectedStepsPerRound(this.recipe)
+    return this.lastStep + stepsPerRound * (round - this.round - 1) < this.steps
   }
 
   tasksOf(round: number): StoredTask[] {
@@ -48,13 +51,13 @@ export class ReplayBuffer {
     const { recipe } = this
     const version = this.round++
     const fresh = groups.map((group) => group.filter((episode) => freshEnough(episode, version, recipe)))
-    this.buffers = [...this.buffers, fresh].slice(-1 - recipe.replay_rounds)
-    this.batches = deal(this.buffers.flat(), this.round, recipe)
+    this.recentRounds = [...this.recentRounds, fresh].slice(-1 - recipe.replay_rounds)
+    this.batches = batchesOfRound(this.recentRounds.flat(), this.round, recipe)
     this.lastStep += this.batches.length
     this.measures = measureRound(groups, version, recipe.min_reward_gap)
   }
 
-  /** `step` is one of the latest round's. */
+  /** Returns the batch for `step`, which must belong to the latest round. */
   batch(step: number): AgentBatch {
     const samples = this.batches.at(step - this.lastStep - 1)!
     const lastTurns = samples.flatMap(({ episodes }) => episodes.flatMap(({ turns }) => turns.slice(-1)))

@@ -1,4 +1,7 @@
-/** The host's side of an agent's run. It has episodes played and stored, and answers the trainer's calls for them. */
+/**
+ * The host's side of an RL run. It schedules rollouts, stores the episodes, and answers the trainer's calls for batches
+ * and evaluations.
+ */
 import { rm } from 'node:fs/promises'
 import type { EpisodeRecord } from '../../contract/episode-record'
 import type { Progress } from '../../contract/progress'
@@ -22,27 +25,29 @@ import { listTasks, type StoredTask } from '../../store/tasks'
 import type { RolloutRequest } from '../common/episode-runner'
 import { DistributedRollouts } from './distributed-rollouts'
 import { ReplayBuffer } from './replay-buffer'
-import { type Play, type PolicyVersion, RolloutPool, untilAborted } from './rollout-pool'
+import { type PolicyVersion, type RolloutOptions, RolloutPool, untilAborted } from './rollout-pool'
 import { allAbandoned, environmentFailure, groupRequests, scoringRequests } from './rollout-requests'
 import { abandonWarning, mismatchWarning, tieWarning } from './warnings'
 
-/** A server may be down for a moment. */
-const MAX_LOST_ROUNDS = 3
+/** The run fails after this many consecutive rounds with every episode abandoned. A server may be down only briefly. */
+const MAX_FAILED_ROUNDS = 3
 
 export class RolloutCoordinator implements AsyncDisposable {
   private readonly buffer: ReplayBuffer
   private readonly rollouts: DistributedRollouts
   private readonly heldOut: StoredTask[]
-  private readonly playing = new Map<number, Promise<void>>()
+  /** The rollouts in progress, by round. */
+  private readonly pendingRounds = new Map<number, Promise<void>>()
   private readonly history: Measures[] = []
+  /** The adapter files that the trainer has written for the samplers, and that have not been deleted yet. */
   private readonly published = new Set<string>()
-  /** Ends the episodes that are being played for training. */
-  private readonly over = new AbortController()
+  /** Aborts the training rollouts once training has ended. */
+  private readonly trainingEnded = new AbortController()
   private readonly trainerThreads: number
   private policy: PolicyVersion = { adapter: null, version: 0 }
-  private lostRounds = 0
-  private hasAbandoned: boolean
-  /** Spent on sampling for training while the trainer was not timing a step. */
+  private failedRounds = 0
+  private hasWarnedOfAbandoning: boolean
+  /** Time spent on training rollouts outside any step that the trainer timed. It is added to the next step's time. */
   private untimedSeconds = 0
 
   private constructor(
@@ -59,9 +64,10 @@ export class RolloutCoordinator implements AsyncDisposable {
       run.recipe,
       tasks.filter(({ held_out }) => !held_out),
     )
+    // On a resume, rebuild the buffer from the stored rounds.
     while (this.buffer.lastStep < run.steps) this.buffer.add(readRound(context.db, this.key(this.buffer.round + 1)))
-    this.trainerThreads = this.lead === 0 ? threads : Math.max(1, Math.floor(threads / 2))
-    this.hasAbandoned = run.resumes.length > 0 && run.warnings.some((warning) => warning.includes('abandoned'))
+    this.trainerThreads = this.roundsAhead === 0 ? threads : Math.max(1, Math.floor(threads / 2))
+    this.hasWarnedOfAbandoning = run.resumes.length > 0 && run.warnings.some((warning) => warning.includes('abandoned'))
   }
 
   static async open(
@@ -90,13 +96,15 @@ export class RolloutCoordinator implements AsyncDisposable {
     )
   }
 
-  /** How many rounds the samplers may be ahead. */
-  private get lead(): number {
+  /** How many rounds the samplers may run ahead of the trainer. */
+  private get roundsAhead(): number {
     const { mode, max_staleness } = this.run.recipe
     return mode === 'sync' ? 0 : max_staleness
   }
 
-  /** When playing fails, the trainer is stopped, so that it saves its work before the failure is thrown. */
+  /**
+   * Runs the trainer. If a rollout fails, the trainer is cancelled first, so that it saves before the error is thrown.
+   */
   async train(
     trainer: WorkerOf<'trainer'>,
     job: TrainJob,
@@ -120,17 +128,17 @@ export class RolloutCoordinator implements AsyncDisposable {
       const result = await trainer.call(
         'trainAgent',
         { ...job, engine, steps, steps_in_epoch: stepsInEpoch, held_out: this.heldOut.length > 0 },
-        { signal: ending, onUpdate: (update) => onUpdate(this.amend(update)) },
+        { signal: ending, onUpdate: (update) => onUpdate(this.amendStepUpdate(update)) },
       )
       failed.signal.throwIfAborted()
       return result
     } finally {
       this.rollouts.trainer = undefined
-      this.over.abort()
+      this.trainingEnded.abort()
     }
   }
 
-  /** The mean reward of the held-out tasks, each played once with the likeliest replies. */
+  /** Evaluates an adapter: rolls out each held-out task once with greedy decoding, and returns the metrics. */
   async score(
     step: number,
     { path: adapter }: Pick<Trained, 'path'>,
@@ -143,7 +151,7 @@ export class RolloutCoordinator implements AsyncDisposable {
     const onEnded = (done: number) =>
       this.report({ label: 'Playing the held-out tasks', done, total: requests.length, unit: 'rows' })
     this.pool.useThreads(this.threads)
-    await this.playMissing(key, requests, { policy: () => policy, temperature: 0, signal }, onEnded)
+    await this.rollOutMissing(key, requests, { policy: () => policy, temperature: 0, signal }, onEnded)
 
     const episodes = readRound(this.context.db, key).flat()
     if (allAbandoned(episodes)) throw environmentFailure(episodes, 'of the held-out tasks')
@@ -153,9 +161,9 @@ export class RolloutCoordinator implements AsyncDisposable {
   private async scoreBetweenSteps(step: number, path: string, signal: AbortSignal): Promise<Score> {
     const start = performance.now()
     this.pool.useThreads(this.threads)
-    await Promise.all(this.playing.values())
+    await Promise.all(this.pendingRounds.values())
     this.untimedSeconds += (performance.now() - start) / 1000
-    const score = await this.score(step, { path }, AbortSignal.any([signal, this.over.signal]))
+    const score = await this.score(step, { path }, AbortSignal.any([signal, this.trainingEnded.signal]))
     await rm(path, { force: true })
     return score
   }
@@ -164,38 +172,42 @@ export class RolloutCoordinator implements AsyncDisposable {
     const { buffer, pool } = this
     const round = step > buffer.lastStep ? buffer.round + 1 : buffer.round
     if (adapter) await this.publish({ adapter, version: round - 1 })
-    for (let next = buffer.round + 1; next <= round + this.lead && buffer.reaches(next); next++) this.begin(next)
+    for (let next = buffer.round + 1; next <= round + this.roundsAhead && buffer.expectsRound(next); next++)
+      this.startRound(next)
 
     if (round > buffer.round) {
-      // The trainer's cores are idle until it has its batch.
+      // The trainer is idle until it has its batch, so the samplers can use every thread.
       pool.useThreads(this.threads)
-      await this.playing.get(round)
-      this.playing.delete(round)
-      this.review(readRound(this.context.db, this.key(round)))
+      await this.pendingRounds.get(round)
+      this.pendingRounds.delete(round)
+      this.addRound(readRound(this.context.db, this.key(round)))
     }
     pool.useThreads(this.threads - this.trainerThreads)
     return buffer.batch(step)
   }
 
-  private begin(round: number): void {
-    if (this.playing.has(round)) return
+  private startRound(round: number): void {
+    if (this.pendingRounds.has(round)) return
     const { recipe } = this.run
     const requests = groupRequests(this.buffer.tasksOf(round), round, recipe)
-    const playing = this.playMissing(this.key(round), requests, {
+    const rollouts = this.rollOutMissing(this.key(round), requests, {
       policy: () => this.policy,
       temperature: recipe.temperature,
-      signal: this.over.signal,
+      signal: this.trainingEnded.signal,
     })
-    // It is awaited when the trainer needs it.
-    playing.catch(() => {})
-    this.playing.set(round, playing)
+    // Avoid an unhandled rejection. The promise is awaited when the trainer needs this round.
+    rollouts.catch(() => {})
+    this.pendingRounds.set(round, rollouts)
   }
 
-  /** Episodes that were stored before a resume stand, unless the environment failed in all of them. */
-  private async playMissing(
+  /**
+   * Rolls out the requests that have no stored episode yet, and stores the results. Episodes from before a resume are
+   * kept, unless all of them were abandoned.
+   */
+  private async rollOutMissing(
     key: RoundKey,
     requests: RolloutRequest[],
-    play: Omit<Play, 'onEnded'>,
+    options: Omit<RolloutOptions, 'onEnded'>,
     onCount?: (done: number) => void,
   ): Promise<void> {
     const { db } = this.context
@@ -209,29 +221,32 @@ export class RolloutCoordinator implements AsyncDisposable {
     onCount?.(done)
     const onEnded = (episodes: EpisodeRecord[]) => {
       insertEpisodes(db, key.run, key.held_out, episodes)
-      const warning = !this.hasAbandoned && abandonWarning(episodes)
-      if (warning) this.hasAbandoned = true
+      const warning = !this.hasWarnedOfAbandoning && abandonWarning(episodes)
+      if (warning) this.hasWarnedOfAbandoning = true
       this.warn(warning)
       onCount?.((done += episodes.length))
     }
     await this.rollouts.play(
       requests.filter(({ task, attempt }) => !known.has(`${task} ${attempt}`)),
-      { ...play, onEnded },
+      { ...options, onEnded },
     )
   }
 
-  private review(groups: EpisodeRecord[][]): void {
+  /** Adds a finished round to the buffer. Throws if the environment keeps failing, or has failed in every round. */
+  private addRound(groups: EpisodeRecord[][]): void {
     const { buffer, history } = this
     const episodes = groups.flat()
-    this.lostRounds = allAbandoned(episodes) ? this.lostRounds + 1 : 0
-    const isHopeless = this.lostRounds === buffer.round + 1 && !buffer.reaches(buffer.round + 2)
-    if (this.lostRounds === MAX_LOST_ROUNDS || isHopeless) throw environmentFailure(episodes, 'of the last rounds')
+    this.failedRounds = allAbandoned(episodes) ? this.failedRounds + 1 : 0
+    const hasEveryRoundFailed = this.failedRounds === buffer.round + 1 && !buffer.expectsRound(buffer.round + 2)
+    if (this.failedRounds === MAX_FAILED_ROUNDS || hasEveryRoundFailed)
+      throw environmentFailure(episodes, 'of the last rounds')
     buffer.add(groups)
     history.push(buffer.measures)
     this.warn(tieWarning(history, buffer.lastStep >= buffer.steps))
     updateRun(this.context.db, this.run.run, { total_steps: buffer.steps })
   }
 
+  /** Makes `policy` the one that new rollouts use, and deletes the older adapter files that no sampler needs. */
   private async publish(policy: PolicyVersion & { adapter: string }): Promise<void> {
     this.policy = policy
     const unused = [...this.published].filter((path) => !this.rollouts.uses(path))
@@ -240,7 +255,8 @@ export class RolloutCoordinator implements AsyncDisposable {
     await Promise.all(unused.map((path) => rm(path, { force: true })))
   }
 
-  private amend(update: TrainUpdate): TrainUpdate {
+  /** Adds the untimed rollout seconds to a step's report, and checks it for a mismatch between sampler and trainer. */
+  private amendStepUpdate(update: TrainUpdate): TrainUpdate {
     if (update.event !== 'step') return update
     this.warn(mismatchWarning(update.step))
     const seconds = update.step.seconds + this.untimedSeconds
@@ -257,7 +273,7 @@ export class RolloutCoordinator implements AsyncDisposable {
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
-    this.over.abort()
+    this.trainingEnded.abort()
     await this.pool[Symbol.asyncDispose]()
   }
 }

@@ -1,4 +1,7 @@
-/** Plays episodes: it pairs a recipe's samplers with its environment. */
+/**
+ * Runs rollouts on this machine, by passing turns between a pool of sampler processes and the environment process. A
+ * cohort is a batch of episodes that take their turns in lockstep on one sampler.
+ */
 import type { EpisodeRecord } from '../../contract/episode-record'
 import type { Recipe } from '../../contract/recipe'
 import { MAX_SEQUENCES } from '../../contract/workers/sampler'
@@ -13,8 +16,11 @@ export interface PolicyVersion {
   version: number
 }
 
-export interface Play {
-  /** Asked as each cohort starts. A swap between its turns would empty the cache, and all would be computed again. */
+export interface RolloutOptions {
+  /**
+   * Returns the policy to sample from. It is called once as each cohort starts, because swapping the adapter between
+   * turns would discard the KV cache.
+   */
   policy: () => PolicyVersion
   temperature: number
   signal: AbortSignal
@@ -22,8 +28,8 @@ export interface Play {
   onEnded: (episodes: EpisodeRecord[]) => void
 }
 
-/** Waits for all, so that nothing is still going when the first failure is thrown. */
-export async function everyOne(work: Promise<unknown>[]): Promise<void> {
+/** Like `Promise.all`, but waits for every promise to settle, so that nothing is still running when it throws. */
+export async function waitForAll(work: Promise<unknown>[]): Promise<void> {
   const failed = (await Promise.allSettled(work)).find((result) => result.status === 'rejected')
   if (failed) throw failed.reason
 }
@@ -72,7 +78,10 @@ export class RolloutPool implements AsyncDisposable {
     return [...this.samplers.flatMap(({ pids }) => pids), ...this.environment.pids]
   }
 
-  /** Whether episodes of other machines would have to count towards its limit, as when they share a server's state. */
+  /**
+   * Whether the limit on parallel episodes applies across machines, as when episodes share an MCP server's state. If
+   * so, all rollouts must run here.
+   */
   get isExclusive(): boolean {
     return (
       this.recipe.parallel_episodes !== undefined || (this.recipe.environment === 'mcp' && this.parallel < Infinity)
@@ -84,23 +93,30 @@ export class RolloutPool implements AsyncDisposable {
     return [...this.adapters.values()].includes(adapter)
   }
 
-  /** For all the samplers together. */
+  /** Divides `threads` evenly among the samplers. */
   useThreads(threads: number): void {
     for (const sampler of this.samplers) sampler.useThreads(Math.max(1, Math.floor(threads / this.samplers.length)))
   }
 
-  /** Slots are divided into cohorts by their order alone, so that a run repeats whichever sampler is free first. */
-  async play(requests: readonly RolloutRequest[], play: Play): Promise<void> {
-    const lanes = this.samplers.length
-    const width = Math.min(MAX_SEQUENCES, Math.floor(this.parallel / lanes), Math.ceil(requests.length / lanes))
-    const cohorts = Array.from({ length: Math.ceil(requests.length / width) }, (_, index) =>
-      requests.slice(index * width, (index + 1) * width),
+  /**
+   * Rolls out the requests. They are split into cohorts by their order alone, so that a run is reproducible whichever
+   * sampler is free first.
+   */
+  async play(requests: readonly RolloutRequest[], options: RolloutOptions): Promise<void> {
+    const samplerCount = this.samplers.length
+    const cohortSize = Math.min(
+      MAX_SEQUENCES,
+      Math.floor(this.parallel / samplerCount),
+      Math.ceil(requests.length / samplerCount),
     )
-    await everyOne(
+    const cohorts = Array.from({ length: Math.ceil(requests.length / cohortSize) }, (_, index) =>
+      requests.slice(index * cohortSize, (index + 1) * cohortSize),
+    )
+    await waitForAll(
       cohorts.map(async (cohort) => {
-        const sampler = this.idle.pop() ?? (await new Promise<SamplerProcess>((lend) => this.waiting.push(lend)))
+        const sampler = this.idle.pop() ?? (await new Promise<SamplerProcess>((resolve) => this.waiting.push(resolve)))
         try {
-          await this.playTogether(cohort, sampler, play)
+          await this.runCohort(cohort, sampler, options)
         } finally {
           this.adapters.delete(sampler)
           const next = this.waiting.shift()
@@ -111,44 +127,44 @@ export class RolloutPool implements AsyncDisposable {
     )
   }
 
-  /** A cohort takes its turns in step, and keeps its sampler, whose cache holds its conversations. */
-  private async playTogether(
+  /** Runs a cohort to the end on one sampler, whose KV cache holds the cohort's conversations. */
+  private async runCohort(
     requests: RolloutRequest[],
     sampler: SamplerProcess,
-    { policy, temperature, signal, onEnded }: Play,
+    { policy, temperature, signal, onEnded }: RolloutOptions,
   ): Promise<void> {
     const { device, seed, grammar, max_new_tokens, max_length, max_turns } = this.recipe
     const settings = { model: this.weights.path, device, seed, grammar, max_new_tokens, max_length, temperature }
-    // The likeliest reply would be the same again.
-    const rules = { max_turns, retries: temperature === 0 ? 0 : this.recipe.retries }
-    let live = requests.map((request) => new EpisodeRunner(request, rules, this.environment.reset))
+    // Greedy decoding would repeat the same invalid action, so it gets no retries.
+    const limits = { max_turns, retries: temperature === 0 ? 0 : this.recipe.retries }
+    let active = requests.map((request) => new EpisodeRunner(request, limits, this.environment.reset))
 
-    async function advance(move: (attempt: EpisodeRunner, index: number) => Promise<void>): Promise<void> {
+    async function advance(move: (runner: EpisodeRunner, index: number) => Promise<void>): Promise<void> {
       signal.throwIfAborted()
-      const moves = live.map(async (attempt, index) => {
-        await move(attempt, index)
-        if (attempt.record && !signal.aborted) onEnded([attempt.record])
+      const moves = active.map(async (runner, index) => {
+        await move(runner, index)
+        if (runner.record && !signal.aborted) onEnded([runner.record])
       })
-      await untilAborted(everyOne(moves), signal)
-      live = live.filter(({ record }) => !record)
+      await untilAborted(waitForAll(moves), signal)
+      active = active.filter(({ record }) => !record)
     }
 
     try {
-      await advance((attempt) => attempt.start())
+      await advance((runner) => runner.start())
       const { adapter, version } = policy()
       this.adapters.set(sampler, adapter)
-      for (let afresh = true; live.length > 0; afresh = false) {
+      for (let afresh = true; active.length > 0; afresh = false) {
         const actions = await sampler.act(
-          { ...settings, adapter, afresh, situations: live.map(({ situation }) => situation) },
+          { ...settings, adapter, afresh, situations: active.map(({ situation }) => situation) },
           signal,
         )
-        await advance((attempt, index) => {
+        await advance((runner, index) => {
           const action = actions[index]!
-          return 'refused' in action ? attempt.refused(action.refused, action.tooLong) : attempt.take(action, version)
+          return 'refused' in action ? runner.endRefused(action.refused, action.tooLong) : runner.take(action, version)
         })
       }
     } finally {
-      for (const attempt of live) void attempt.close()
+      for (const runner of active) void runner.close()
     }
   }
 
@@ -158,15 +174,15 @@ export class RolloutPool implements AsyncDisposable {
   }
 }
 
-/** A stop does not wait for a slow tool. */
+/** Awaits `work`, but rejects as soon as `signal` aborts, so that stopping a run does not wait for a slow tool. */
 export async function untilAborted<Result>(work: Promise<Result>, signal: AbortSignal): Promise<Result> {
-  let leave = () => {}
-  const aborted = new Promise<never>((_, reject) => (leave = () => reject(signal.reason as Error)))
-  signal.addEventListener('abort', leave)
-  if (signal.aborted) leave()
+  let onAbort = () => {}
+  const aborted = new Promise<never>((_, reject) => (onAbort = () => reject(signal.reason as Error)))
+  signal.addEventListener('abort', onAbort)
+  if (signal.aborted) onAbort()
   try {
     return await Promise.race([work, aborted])
   } finally {
-    signal.removeEventListener('abort', leave)
+    signal.removeEventListener('abort', onAbort)
   }
 }

@@ -5,7 +5,7 @@ import { columnOf } from '../../environments/task-columns'
 import type { StoredTask } from '../../store/tasks'
 import type { RolloutRequest } from '../common/episode-runner'
 
-/** A group for each task. The first of a group see the task's hint. */
+/** Returns `group_size` requests for each task. The first `hint_share` of each group are given the task's hint. */
 export function groupRequests(
   tasks: readonly StoredTask[],
   round: number,
@@ -36,6 +36,7 @@ export function scoringRequests(tasks: readonly StoredTask[], step: number): Rol
 
 export const allAbandoned = (episodes: readonly EpisodeRecord[]) => episodes.every(({ reward }) => reward === null)
 
+/** The error for episodes that were all abandoned. `which` completes "Every episode …", as in "of the last rounds". */
 export function environmentFailure(episodes: readonly EpisodeRecord[], which: string): WhetstoneError {
   const hint = 'Mend that, and try again. `whetstone train --try` plays a few episodes.'
   return new WhetstoneError(

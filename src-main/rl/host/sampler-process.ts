@@ -3,11 +3,11 @@ import type { Input } from '../../contract/protocol'
 import type { samplerCalls } from '../../contract/workers/sampler'
 import type { Supervisor, WorkerOf } from '../../runtime/supervisor'
 
-const TRIES = 3
-/** It computes on other threads than the one that gives its pulse. */
-const SILENT_SECONDS = 60
+const MAX_TRIES = 3
+/** Inference runs off the main thread, so a missed heartbeat means that the worker has hung. */
+const HEARTBEAT_TIMEOUT_SECONDS = 60
 
-/** A sampler process that is started at first use, and again when it dies. It holds nothing that could be lost. */
+/** A sampler process that starts on first use and restarts if it dies. It holds no state that could be lost. */
 export class SamplerProcess implements AsyncDisposable {
   private worker: WorkerOf<'sampler'> | undefined
   private threads = 1
@@ -24,16 +24,16 @@ export class SamplerProcess implements AsyncDisposable {
 
   useThreads(threads: number): void {
     this.threads = threads
-    // If it has died, the next call finds that out.
+    // A failure is ignored here, since the next `act` will find a dead worker and restart it.
     this.worker?.call('threads', { threads }).catch(() => {})
   }
 
-  /** One call at a time. */
+  /** Samples an action for each prompt, and retries if the worker dies. Make one call at a time. */
   async act(input: Input<typeof samplerCalls.act>, signal: AbortSignal) {
-    for (let tries = TRIES; ; tries--) {
+    for (let tries = MAX_TRIES; ; tries--) {
       if (this.closed) throw new WhetstoneError('cancelled', 'The sampler has been closed.', 'Start again when ready.')
       if (!this.worker?.alive) {
-        this.worker = this.supervisor.start('sampler', { log: this.log, silentSeconds: SILENT_SECONDS })
+        this.worker = this.supervisor.start('sampler', { log: this.log, silentSeconds: HEARTBEAT_TIMEOUT_SECONDS })
         this.useThreads(this.threads)
       }
       const { worker } = this

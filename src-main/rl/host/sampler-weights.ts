@@ -1,6 +1,7 @@
 /**
- * llama.cpp rounds activations to 8 bits before it multiplies them by quantized weights, which the trainer does not. On
- * the same weights unpacked to f16, the two agree some twenty times as closely.
+ * Chooses the weights that samplers load. llama.cpp rounds activations to 8 bits before it multiplies them by quantized
+ * weights, and the trainer does not. With the same weights dequantized to f16, their log-probabilities agree about
+ * twenty times more closely.
  */
 import { join } from 'node:path'
 import { specOfKind } from '../../contract/methods'
@@ -11,10 +12,10 @@ import type { Context } from '../../runtime/context'
 import { checkFreeSpace } from '../../runtime/disk'
 import { scratchFolder } from '../../runtime/scratch'
 
-/** Up to here the copy is about a gigabyte. */
-const SMALL_PARAMETERS = 600e6
+/** The largest model that `auto` copies to f16. The copy is then about a gigabyte. */
+const MAX_COPIED_PARAMETERS = 600e6
 
-/** The path of the file that samplers load for `model`. Disposing of it deletes any copy. */
+/** Returns the path of the file that samplers load for `model`. Disposing of the result deletes any f16 copy. */
 export async function samplerWeights(
   { home, supervisor }: Context,
   { method, sampler_weights }: Recipe,
@@ -24,11 +25,11 @@ export async function samplerWeights(
   const matrices = [...(await readGguf(model)).tensors.values()].filter(({ shape }) => (shape[1] ?? 1) > 1)
   const parameters = matrices.reduce((total, { shape }) => total + shape.reduce((size, length) => size * length), 0)
   // A model of fewer than 8 bits was chosen for its speed, which an f16 copy would lose.
-  const suits =
+  const benefitsFromF16 =
     specOfKind('rl', method).usesSampledLogProbabilities &&
-    parameters <= SMALL_PARAMETERS &&
+    parameters <= MAX_COPIED_PARAMETERS &&
     matrices.every(({ type }) => type === GgmlType.Q8_0)
-  if (sampler_weights === 'auto' ? !suits : sampler_weights === 'stored') {
+  if (sampler_weights === 'auto' ? !benefitsFromF16 : sampler_weights === 'stored') {
     return { path: model, [Symbol.asyncDispose]: () => Promise.resolve() }
   }
 

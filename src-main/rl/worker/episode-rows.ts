@@ -1,30 +1,39 @@
-/** Turns episodes into rows. Each turn is trained after exactly its own prompt, and nothing else is trained. */
+/**
+ * Converts episodes into training rows. Only the tokens that the agent generated are trained, each turn after exactly
+ * its own prompt.
+ */
 import type { Experience, TrainedTurn } from '../../contract/workers/trainer'
 import type { Example } from '../../tokenization/token-file'
 import type { Row } from '../../training/rows'
 
-/** Turns that extend one another. Its lists have an entry for each trained token. */
-export interface Passage extends Example {
-  /** Which of its lesson's episodes it is from. */
+/**
+ * Consecutive turns merged into one sequence, where each turn's prompt extends the previous turn's prompt and reply.
+ * `sampled` and `valid` have one entry for each trained token.
+ */
+export interface TurnSequence extends Example {
+  /** Which episode of the experience this is from. In a pair, 0 is the chosen one and 1 the rejected one. */
   side: number
-  /** The sampler's log-probability, or NaN where that was after another prompt. */
+  /**
+   * The sampler's log-probability, or NaN if the token was sampled after a different prompt, such as one with a hint.
+   */
   sampled: number[]
+  /** Whether the token belongs to a valid action. */
   valid: boolean[]
 }
 
 export interface EpisodeRow extends Row {
-  examples: Passage[]
+  examples: TurnSequence[]
   advantage: number
 }
 
-function passagesOf(turns: readonly TrainedTurn[], side = 0): Passage[] {
-  const passages: Passage[] = []
+function mergeTurns(turns: readonly TrainedTurn[], side = 0): TurnSequence[] {
+  const sequences: TurnSequence[] = []
   for (const { prompt, tokens, sampled, valid } of turns) {
-    const extended = passages.at(-1)?.tokens.every((token, position) => token === prompt[position])
-    const earlier = extended ? passages.pop() : undefined
+    const extended = sequences.at(-1)?.tokens.every((token, position) => token === prompt[position])
+    const earlier = extended ? sequences.pop() : undefined
     const trained = new Uint8Array(prompt.length + tokens.length).fill(1, prompt.length)
     trained.set(earlier?.trained ?? [])
-    passages.push({
+    sequences.push({
       tokens: Int32Array.from(prompt.concat(tokens)),
       trained,
       side,
@@ -32,13 +41,13 @@ function passagesOf(turns: readonly TrainedTurn[], side = 0): Passage[] {
       valid: (earlier?.valid ?? []).concat(tokens.map(() => valid)),
     })
   }
-  return passages
+  return sequences
 }
 
 export function episodeRows(experiences: readonly Experience[]): EpisodeRow[] {
   return experiences.map(({ episodes, advantage }, index) => ({
     index,
     advantage,
-    examples: episodes.flatMap((turns, side) => passagesOf(turns, side)),
+    examples: episodes.flatMap((turns, side) => mergeTurns(turns, side)),
   }))
 }

@@ -12,36 +12,36 @@ import { addTo, type MetricSums } from '../../training/metric-sums'
 import type { Objective } from '../../training/objectives/objective'
 import { Policy } from '../../training/policy'
 import { type EpisodeRow, episodeRows } from './episode-rows'
-import { predictAll, type Predicted } from './objectives/grpo'
+import { predictAll, type RowLogProbabilities } from './objectives/grpo'
 import { rlObjectiveFor } from './objectives/registry'
 
-/** Trains an adapter on episodes, and remembers what it was when the round began. */
+/** Trains an adapter on episodes. It keeps a copy of the adapter from the start of the round, as the old policy. */
 export class AgentLearner implements Learner<AgentBatch>, Disposable {
   readonly policy: Policy
   readonly objective: Objective<EpisodeRow>
   readonly gradient: Gradient
   private readonly learner: LanguageLearner<EpisodeRow>
-  /** Undefined between rounds. */
-  private atRoundStart: Adapter | undefined
+  /** The old policy's weights. Undefined between rounds, when they are the same as the current ones. */
+  private oldAdapter: Adapter | undefined
 
   constructor(
     private readonly lora: Lora,
-    start: Policy,
+    reference: Policy,
     private readonly recipe: Recipe,
   ) {
-    this.policy = new Policy(start.model, lora, recipe)
-    this.objective = rlObjectiveFor(recipe, start, (rows, signal) => this.recompute(rows, signal))
+    this.policy = new Policy(reference.model, lora, recipe)
+    this.objective = rlObjectiveFor(recipe, reference, (rows, signal) => this.predictOld(rows, signal))
     this.learner = new LanguageLearner(this.policy, this.objective, recipe)
     this.gradient = this.learner.gradient
   }
 
   get isInRound(): boolean {
-    return this.atRoundStart !== undefined
+    return this.oldAdapter !== undefined
   }
 
-  /** The weights that samplers should have: those that the current round, or the next, starts from. */
+  /** Writes the adapter that samplers should use: the one that the current round, or else the next, starts from. */
   publish(path: string): Promise<void> {
-    return writeAdapter(path, this.policy.model, this.atRoundStart ?? this.lora.read())
+    return writeAdapter(path, this.policy.model, this.oldAdapter ?? this.lora.read())
   }
 
   async accumulate(
@@ -50,7 +50,7 @@ export class AgentLearner implements Learner<AgentBatch>, Disposable {
   ): Promise<MetricSums> {
     const sums = await this.learner.accumulate(episodeRows(experiences), signal)
     addTo(sums, { loss: 0, count: 0, measures })
-    this.atRoundStart = ends_round ? undefined : (this.atRoundStart ?? this.lora.read())
+    this.oldAdapter = ends_round ? undefined : (this.oldAdapter ?? this.lora.read())
     return { ...sums, tokens }
   }
 
@@ -66,13 +66,14 @@ export class AgentLearner implements Learner<AgentBatch>, Disposable {
   async load(folder: string): Promise<void> {
     await this.learner.load(folder)
     const path = join(folder, ROUND_FILE)
-    this.atRoundStart = existsSync(path) ? await readAdapter(path, this.policy.model) : undefined
+    this.oldAdapter = existsSync(path) ? await readAdapter(path, this.policy.model) : undefined
   }
 
-  private async recompute(rows: EpisodeRow[], signal?: AbortSignal): Promise<Predicted | undefined> {
-    if (!this.atRoundStart || rows.length === 0) return undefined
+  /** Returns log-probabilities under the old policy, or undefined while that is still the current policy. */
+  private async predictOld(rows: EpisodeRow[], signal?: AbortSignal): Promise<RowLogProbabilities | undefined> {
+    if (!this.oldAdapter || rows.length === 0) return undefined
     const { model } = this.policy
-    using old = new Lora(model, this.atRoundStart)
+    using old = new Lora(model, this.oldAdapter)
     return await predictAll(new Policy(model, old, this.recipe), rows, signal)
   }
 

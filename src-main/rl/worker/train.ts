@@ -2,13 +2,14 @@ import { mkdir } from 'node:fs/promises'
 import { join } from 'node:path'
 import type { Caller } from '../../contract/protocol'
 import type { AgentJob, rolloutCalls } from '../../contract/workers/trainer'
-import { shareExperiences } from '../../training/distributed/shares'
+import { shardExperiences } from '../../training/distributed/shares'
 import { runTrainer, type TrainCall } from '../../training/jobs/run-trainer'
-import { firstLora, openStart } from '../../training/jobs/setup'
+import { initialLora, openReference } from '../../training/jobs/setup'
 import { budgetActivations } from '../../training/memory'
 import { openForTraining } from '../../training/open-model'
 import { AgentLearner } from './learner'
 
+/** The trainer's side of an RL run. It gets each batch, and each evaluation, from the host's rollout coordinator. */
 export async function trainAgent(
   job: AgentJob,
   call: TrainCall,
@@ -17,15 +18,18 @@ export async function trainAgent(
   const { signal } = call
   using model = await openForTraining(job)
   budgetActivations(model, job.recipe)
-  using start = await openStart(model, job)
-  using lora = await firstLora(model, job)
-  using learner = new AgentLearner(lora, start, job.recipe)
+  using reference = await openReference(model, job)
+  using lora = await initialLora(model, job)
+  using learner = new AgentLearner(lora, reference, job.recipe)
   await mkdir(job.snapshots, { recursive: true })
 
-  /** A course saves its work when the signal's own reason is thrown, not for the host's answer to a cancelled call. */
-  async function ask<Answer>(question: Promise<Answer>): Promise<Answer> {
+  /**
+   * Awaits a call to the host. After a cancellation it throws the signal's own reason in place of the host's error,
+   * because the trainer saves a checkpoint only for that reason.
+   */
+  async function awaitHost<Answer>(pending: Promise<Answer>): Promise<Answer> {
     try {
-      return await question
+      return await pending
     } catch (error) {
       throw signal.aborted ? signal.reason : error
     }
@@ -39,7 +43,7 @@ export async function trainAgent(
       const adapter = hasPublished && learner.isInRound ? null : join(job.snapshots, `policy-${step}.gguf`)
       if (adapter) await learner.publish(adapter)
       hasPublished = true
-      const batch = await ask(coordinator.call('batch', { step, adapter }, { signal }))
+      const batch = await awaitHost(coordinator.call('batch', { step, adapter }, { signal }))
       source.steps = batch.steps
       return batch
     },
@@ -48,13 +52,13 @@ export async function trainAgent(
   async function score(step: number) {
     const adapter = join(job.snapshots, `scored-${step}.gguf`)
     await lora.write(adapter)
-    return ask(coordinator.call('score', { step, adapter }, { signal }))
+    return awaitHost(coordinator.call('score', { step, adapter }, { signal }))
   }
 
   return await runTrainer(job, { device: model.device, microBatch: learner.policy.limits.tokens }, call, {
     source,
     learner,
-    divide: shareExperiences,
+    divide: shardExperiences,
     divergenceThreshold: (firstLoss) => learner.objective.divergenceThreshold(firstLoss),
     score: job.held_out ? score : undefined,
   })

@@ -1,4 +1,4 @@
-/** The side of every rank but the first: it sets a job up as the leader did, and then does as it is told. */
+/** The trainer of every rank but 0. It sets the job up as the leader did, and then carries out the leader's calls. */
 import { mkdir, rm, writeFile } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
 import { WhetstoneError } from '../../contract/errors'
@@ -13,7 +13,10 @@ import { startMpi } from './mpi'
 
 type Host = Caller<typeof followerHostCalls>
 
-/** `train` is the job of the recipe's method. It hands its learner to `call.serve`, in the place of a course. */
+/**
+ * Serves the leader until it ends the run. `train` is the training job for the recipe's method, which hands its learner
+ * to `call.serve` in place of running the training loop.
+ */
 export async function followLeader(
   { folder, size }: { folder: string; size: number },
   host: Host,
@@ -22,14 +25,17 @@ export async function followLeader(
   const mpi = await startMpi(size)
   let dismiss!: () => void
   const dismissed = new Promise<void>((resolve) => (dismiss = resolve))
-  let own: Output<(typeof followerHostCalls)['brief']>
+  let local: Output<(typeof followerHostCalls)['brief']>
   let learner: Learner<unknown>
   let hasLeft = false
-  /** The leader does not wait for a sum or an update before it sends the next batch. */
-  let busy: Promise<unknown> = Promise.resolve()
-  function inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
-    const result = busy.then(work)
-    busy = result.catch(() => {})
+  /**
+   * Calls on the learner are queued, because the leader sends the next batch without waiting for an all-reduce or an
+   * update to finish.
+   */
+  let queue: Promise<unknown> = Promise.resolve()
+  function enqueue<Result>(work: () => Promise<Result>): Promise<Result> {
+    const result = queue.then(work)
+    queue = result.catch(() => {})
     return result
   }
   const inFolder = (name: string | null) => name && join(folder, name)
@@ -37,12 +43,12 @@ export async function followLeader(
   const responder: Responder<typeof rankCalls> = new Responder(
     rankCalls,
     {
-      async brief({ version: theirs, ...briefing }, { signal }) {
-        if (theirs !== version()) {
-          const message = `This is Whetstone ${version()}, and the first rank's is ${theirs}.`
+      async brief({ version: leaderVersion, ...briefing }, { signal }) {
+        if (leaderVersion !== version()) {
+          const message = `This is Whetstone ${version()}, and the first rank's is ${leaderVersion}.`
           throw new WhetstoneError('bad_request', message, 'Install the same release on every machine.')
         }
-        own = await host.call('brief', briefing, { signal })
+        local = await host.call('brief', briefing, { signal })
         return {}
       },
       async write({ name, offset, data }) {
@@ -52,7 +58,7 @@ export async function followLeader(
       },
       open: (names, { signal }) =>
         new Promise((resolve, reject) => {
-          const { recipe, model, compared, threads } = own
+          const { recipe, model, compared, threads } = local
           const job = {
             ...{ recipe, compared, engine: { model, threads, device: recipe.device, kernels: recipe.kernels } },
             ...{ train: inFolder(names.train) ?? '', eval: null, start: inFolder(names.start) },
@@ -70,18 +76,18 @@ export async function followLeader(
           }
           train(job, { signal, report: () => {}, serve }).catch(reject)
         }),
-      batchStatistic: ({ batch }, { signal }) => inTurn(() => learner.batchStatistic!(batch, signal)),
-      accumulate: ({ batch, batchMean }, { signal }) => inTurn(() => learner.accumulate(batch, signal, batchMean)),
-      sum: () => inTurn(() => learner.gradient.edit((values) => mailbox.sum(values)).then(() => ({}))),
-      apply: ({ rate, scale }) => inTurn(() => learner.apply(rate, scale).then(() => ({}))),
+      batchStatistic: ({ batch }, { signal }) => enqueue(() => learner.batchStatistic!(batch, signal)),
+      accumulate: ({ batch, batchMean }, { signal }) => enqueue(() => learner.accumulate(batch, signal, batchMean)),
+      sum: () => enqueue(() => learner.gradient.edit((values) => mailbox.allReduce(values)).then(() => ({}))),
+      apply: ({ rate, scale }) => enqueue(() => learner.apply(rate, scale).then(() => ({}))),
       play: ({ adapter, ...rest }, { signal, report }) =>
         host.call('play', { ...rest, adapter: inFolder(adapter) }, { signal, onUpdate: report }),
       remove: ({ name }) => rm(join(folder, name)).then(() => ({})),
       async leave() {
         responder.close()
-        await busy
-        mailbox.fallSilent()
-        // Once the answer has been posted.
+        await queue
+        mailbox.stopHeartbeat()
+        // Deferred, so that the reply to this call is posted first.
         setImmediate(() => ((hasLeft = true), dismiss()))
         return {}
       },
@@ -89,7 +95,7 @@ export async function followLeader(
     (reply) => hasLeft || mailbox.post(0, reply),
   )
   const mailbox: Mailbox = new Mailbox(mpi, [0], (_, message) => responder.receive(message))
-  mailbox.watch()
+  mailbox.watchPeers()
   await Promise.race([dismissed, mailbox.lost])
   await mailbox.close()
 }

@@ -1,4 +1,7 @@
-/** The first rank's side. Its course runs as on one machine, with a learner that has the others work beside it. */
+/**
+ * Rank 0 of a data-parallel run. It runs the same training loop as on one machine, with a learner that shards each
+ * batch among the ranks and all-reduces the gradient.
+ */
 import { readdir, stat } from 'node:fs/promises'
 import { basename, join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
@@ -14,18 +17,18 @@ import { type Mpi, rankLost, startMpi } from './mpi'
 
 type Calls = typeof rankCalls
 
-/** The others start before the leader has read its data. */
-const JOINING_SECONDS = 120
-/** A rank may be silent for longer while it loads its model. */
-const LOADING_SECONDS = 300
-const LEAVING_MS = 5000
+/** How long the leader waits for every rank to join. The followers start while it is still reading its data. */
+const JOIN_TIMEOUT_SECONDS = 120
+/** The heartbeat timeout while the ranks load their models, which is longer than usual. */
+const LOAD_TIMEOUT_SECONDS = 300
+const LEAVE_TIMEOUT_MS = 5000
 
 export class Leader implements AsyncDisposable {
-  /** A process is a rank once. */
+  /** The leader of this process, if any. There is at most one, since MPI can be initialised only once in a process. */
   static current: Leader | undefined
   private readonly callers = new Map<number, Caller<Calls>>()
   private readonly mailbox: Mailbox
-  private plays = 0
+  private adaptersSent = 0
 
   private constructor(readonly mpi: Mpi) {
     for (let rank = 1; rank < mpi.size; rank++)
@@ -37,27 +40,30 @@ export class Leader implements AsyncDisposable {
   }
 
   static async start(size: number): Promise<Leader> {
-    const late = sleep(JOINING_SECONDS * 1000, undefined, { ref: false }).then(() => {
-      throw rankLost(`Not every rank has joined after ${JOINING_SECONDS} seconds.`)
+    const timeout = sleep(JOIN_TIMEOUT_SECONDS * 1000, undefined, { ref: false }).then(() => {
+      throw rankLost(`Not every rank has joined after ${JOIN_TIMEOUT_SECONDS} seconds.`)
     })
-    return (Leader.current = new Leader(await Promise.race([startMpi(size), late])))
+    return (Leader.current = new Leader(await Promise.race([startMpi(size), timeout])))
   }
 
-  /** Has each rank check its inputs, sends it the run's own files, and waits until it can take a step. Gives their warnings. */
-  async brief(
+  /**
+   * Has each follower check its inputs, sends it the run's files, and waits until it is ready for a step. Returns the
+   * followers' warnings.
+   */
+  async setUpFollowers(
     briefing: Briefing,
     files: { train?: string | undefined; start: string | null; checkpoint: string | null },
     resume: number | null,
     signal: AbortSignal,
   ) {
-    this.mailbox.watch(LOADING_SECONDS)
-    await this.everyOther((rank) => this.call(rank, 'brief', { ...briefing, version: version() }, signal))
+    this.mailbox.watchPeers(LOAD_TIMEOUT_SECONDS)
+    await this.onFollowers((rank) => this.call(rank, 'brief', { ...briefing, version: version() }, signal))
     const { train, start, checkpoint } = files
     const saved = checkpoint ? await readdir(checkpoint) : []
-    const answers = await this.everyOther(async (rank) => {
-      for (const path of [train, start]) if (path) await this.send(rank, path, basename(path), signal)
+    const answers = await this.onFollowers(async (rank) => {
+      for (const path of [train, start]) if (path) await this.sendFile(rank, path, basename(path), signal)
       for (const name of saved)
-        await this.send(rank, join(checkpoint!, name), `${basename(checkpoint!)}/${name}`, signal)
+        await this.sendFile(rank, join(checkpoint!, name), `${basename(checkpoint!)}/${name}`, signal)
       const { warnings } = await this.call(
         rank,
         'open',
@@ -66,71 +72,76 @@ export class Leader implements AsyncDisposable {
       )
       return warnings.map((warning) => `Rank ${rank}: ${warning}`)
     })
-    this.mailbox.watch()
+    this.mailbox.watchPeers()
     return answers.flat()
   }
 
-  /** Every rank ends each step with the gradient of the whole batch, and makes the same update. */
-  share<Batch>(own: Learner<Batch>, divide: (batch: Batch, ranks: number) => Batch[]): Learner<Batch> {
-    // The others' part of a sum or an update is not waited for until the next step needs it.
-    let behind: Promise<unknown> = Promise.resolve()
-    const tell = (work: (rank: number) => Promise<unknown>) => {
-      behind = Promise.all([behind, this.everyOther(work)])
-      behind.catch(() => {})
+  /**
+   * Wraps the local learner for data parallelism. Every rank ends each step with the gradient of the whole batch, and
+   * makes the same update.
+   */
+  distribute<Batch>(local: Learner<Batch>, shardBatch: (batch: Batch, ranks: number) => Batch[]): Learner<Batch> {
+    // The followers' replies to an all-reduce or an update are not awaited until the next step needs them.
+    let pending: Promise<unknown> = Promise.resolve()
+    const broadcast = (work: (rank: number) => Promise<unknown>) => {
+      pending = Promise.all([pending, this.onFollowers(work)])
+      pending.catch(() => {})
     }
-    /** The device must be idle before a failure is thrown, since the course then saves from it. */
-    async function both<Result>(here: Promise<Result>, there: Promise<unknown[]>): Promise<Result[]> {
-      await Promise.allSettled([here, there])
-      return [await here, ...((await there) as Result[])]
+    /** Waits for local and remote work to end before throwing, since the trainer then saves from the idle device. */
+    async function gather<Result>(localResult: Promise<Result>, remoteResults: Promise<unknown[]>): Promise<Result[]> {
+      await Promise.allSettled([localResult, remoteResults])
+      return [await localResult, ...((await remoteResults) as Result[])]
     }
 
     return {
-      gradient: own.gradient,
+      gradient: local.gradient,
       accumulate: async (batch, signal) => {
-        const shares = divide(batch, this.mpi.size)
+        const shards = shardBatch(batch, this.mpi.size)
         let batchMean: number | undefined
-        if (own.batchStatistic) {
-          const there = this.everyOther((rank) => this.call(rank, 'batchStatistic', { batch: shares[rank] }, signal))
-          const parts = await both<BatchStatistic>(own.batchStatistic(shares[0]!, signal), there)
+        if (local.batchStatistic) {
+          const remoteResults = this.onFollowers((rank) =>
+            this.call(rank, 'batchStatistic', { batch: shards[rank] }, signal),
+          )
+          const parts = await gather<BatchStatistic>(local.batchStatistic(shards[0]!, signal), remoteResults)
           batchMean = parts.reduce((all, { sum }) => all + sum, 0) / parts.reduce((all, { count }) => all + count, 0)
         }
-        const there = this.everyOther((rank) =>
-          this.call(rank, 'accumulate', { batch: shares[rank], batchMean }, signal),
+        const remoteResults = this.onFollowers((rank) =>
+          this.call(rank, 'accumulate', { batch: shards[rank], batchMean }, signal),
         )
-        const parts = await both<MetricSums>(own.accumulate(shares[0]!, signal, batchMean), there).catch(
+        const parts = await gather<MetricSums>(local.accumulate(shards[0]!, signal, batchMean), remoteResults).catch(
           (error: unknown) => {
             throw signal?.aborted ? signal.reason : error
           },
         )
-        await behind
+        await pending
         const sums = mergeSums(parts)
         if (sums.count === 0) return sums
-        tell((rank) => this.call(rank, 'sum', {}))
-        await own.gradient.edit((values) => this.mailbox.sum(values))
+        broadcast((rank) => this.call(rank, 'sum', {}))
+        await local.gradient.edit((values) => this.mailbox.allReduce(values))
         return sums
       },
       apply: (rate, scale) => {
-        tell((rank) => this.call(rank, 'apply', { rate, scale }))
-        return own.apply(rate, scale)
+        broadcast((rank) => this.call(rank, 'apply', { rate, scale }))
+        return local.apply(rate, scale)
       },
-      save: (folder) => own.save(folder),
-      load: (folder) => own.load(folder),
+      save: (folder) => local.save(folder),
+      load: (folder) => local.load(folder),
     }
   }
 
-  /** Has another rank's samplers play some episodes with an adapter of this machine. */
+  /** Has a follower's samplers run some rollouts. The adapter is a file on this machine, and is sent over first. */
   async play(
     rank: number,
     { adapter, ...rest }: Input<Calls['play']>,
     { signal, report }: CallContext<unknown>,
   ): Promise<void> {
-    const name = adapter && `played-${++this.plays}.gguf`
-    if (name) await this.send(rank, adapter, name, signal)
+    const name = adapter && `played-${++this.adaptersSent}.gguf`
+    if (name) await this.sendFile(rank, adapter, name, signal)
     await this.call(rank, 'play', { ...rest, adapter: name }, signal, report)
     if (name) await this.call(rank, 'remove', { name })
   }
 
-  private async send(rank: number, path: string, name: string, signal: AbortSignal): Promise<void> {
+  private async sendFile(rank: number, path: string, name: string, signal: AbortSignal): Promise<void> {
     let offset = 0
     for await (const data of readPieces(path, 0, (await stat(path)).size)) {
       await this.call(rank, 'write', { name, offset, data }, signal)
@@ -154,16 +165,16 @@ export class Leader implements AsyncDisposable {
     }
   }
 
-  private everyOther<Result>(work: (rank: number) => Promise<Result>): Promise<Result[]> {
+  private onFollowers<Result>(work: (rank: number) => Promise<Result>): Promise<Result[]> {
     return Promise.all([...this.callers.keys()].map(work))
   }
 
-  /** The others end in good order, so that the launcher does not kill this rank before it has stored its result. */
+  /** Shuts the followers down cleanly, so that the launcher does not kill this rank before it has stored its result. */
   async [Symbol.asyncDispose](): Promise<void> {
     Leader.current = undefined
-    this.mailbox.fallSilent()
-    const leaving = this.everyOther((rank) => this.call(rank, 'leave', {})).then(() => this.mailbox.close())
-    await Promise.race([leaving.catch(() => {}), sleep(LEAVING_MS)])
+    this.mailbox.stopHeartbeat()
+    const leaving = this.onFollowers((rank) => this.call(rank, 'leave', {})).then(() => this.mailbox.close())
+    await Promise.race([leaving.catch(() => {}), sleep(LEAVE_TIMEOUT_MS)])
     for (const caller of this.callers.values())
       caller.close(new WhetstoneError('cancelled', 'The run has ended.', 'Resume it.'))
   }

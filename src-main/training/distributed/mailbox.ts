@@ -1,4 +1,7 @@
-/** Messages and sums between ranks. It polls, since a rank that waited inside MPI would spin on a core, and never give up. */
+/**
+ * Messages, heartbeats and all-reduce between ranks. Messages are polled for, because a blocking MPI receive would spin
+ * on a core and could never time out.
+ */
 import { setTimeout as sleep } from 'node:timers/promises'
 import { deserialize, serialize } from 'node:v8'
 import { toFailure, WhetstoneError } from '../../contract/errors'
@@ -6,22 +9,25 @@ import { HEARTBEAT } from '../../contract/protocol'
 import { type Mpi, rankLost } from './mpi'
 
 const POLL_MS = { busy: 1, idle: 3 }
-const SILENT_SECONDS = 20
-/** Values summed in one call, between which pulses are heard. */
-const PIECE = 2 ** 23
+const TIMEOUT_SECONDS = 20
+/** The floats in one all-reduce call. Heartbeats are received between calls. */
+const CHUNK_FLOATS = 2 ** 23
 
 export class Mailbox {
-  /** Rejects when a rank has gone. Nothing works after that. */
+  /** Rejects when a rank is lost. The mailbox cannot be used after that. */
   readonly lost: Promise<never>
   private fail!: (reason: WhetstoneError) => void
   private isOpen = true
-  private summed: Float32Array | undefined
-  private mostSilence = SILENT_SECONDS
-  private turn: Promise<unknown> = Promise.resolve()
-  private sending: { bytes: Uint8Array; hasGone: () => boolean }[] = []
-  /** Counted in this process's own pulses, so that a pause of its own blames nobody. */
-  private readonly silences = new Map<number, number>()
-  private readonly pulse: NodeJS.Timeout
+  private reduceBuffer: Float32Array | undefined
+  private timeoutSeconds = TIMEOUT_SECONDS
+  private queue: Promise<unknown> = Promise.resolve()
+  private sending: { bytes: Uint8Array; isSent: () => boolean }[] = []
+  /**
+   * The seconds since each peer was last heard from. They are counted in this process's own heartbeats and not by the
+   * clock, so that a pause of this process is not blamed on a peer.
+   */
+  private readonly silentSeconds = new Map<number, number>()
+  private readonly heartbeat: NodeJS.Timeout
 
   constructor(
     private readonly mpi: Mpi,
@@ -29,70 +35,74 @@ export class Mailbox {
     private readonly onMessage: (from: number, message: unknown) => void,
   ) {
     this.lost = new Promise((_, reject) => (this.fail = reject))
-    this.lost.catch(() => ((this.isOpen = false), this.fallSilent()))
-    this.pulse = setInterval(() => this.beat(), 1000)
+    this.lost.catch(() => ((this.isOpen = false), this.stopHeartbeat()))
+    this.heartbeat = setInterval(() => this.beat(), 1000)
     this.poll().catch((error: unknown) => this.fail(WhetstoneError.from(toFailure(error))))
   }
 
   post(to: number, message: unknown): void {
     const bytes = serialize(message)
-    this.alone(() => this.isOpen && this.sending.push({ bytes, hasGone: this.mpi.send(to, bytes) })).catch(this.fail)
+    this.enqueue(() => this.isOpen && this.sending.push({ bytes, isSent: this.mpi.send(to, bytes) })).catch(this.fail)
   }
 
-  /** Every rank calls it, with as many values. */
-  async sum(values: Float32Array): Promise<void> {
-    // MPI gets a copy, since a sum that a lost rank has stalled may yet go on after `values` have been freed.
-    this.summed ??= new Float32Array(Math.min(PIECE, values.length))
-    for (let start = 0; start < values.length; start += this.summed.length) {
-      const piece = this.summed.subarray(0, values.length - start)
-      piece.set(values.subarray(start, start + piece.length))
-      await Promise.race([this.lost, this.alone(() => this.mpi.sum(piece))])
-      values.set(piece, start)
+  /** Sums `values` over all ranks, in place. Every rank must call it, with an array of the same length. */
+  async allReduce(values: Float32Array): Promise<void> {
+    // MPI works on a copy, because an all-reduce that a lost rank has stalled may resume after `values` is freed.
+    this.reduceBuffer ??= new Float32Array(Math.min(CHUNK_FLOATS, values.length))
+    for (let start = 0; start < values.length; start += this.reduceBuffer.length) {
+      const chunk = this.reduceBuffer.subarray(0, values.length - start)
+      chunk.set(values.subarray(start, start + chunk.length))
+      await Promise.race([this.lost, this.enqueue(() => this.mpi.allReduce(chunk))])
+      values.set(chunk, start)
     }
   }
 
-  /** From now on a peer that falls silent is taken to have gone. */
-  watch(seconds = SILENT_SECONDS): void {
-    this.mostSilence = seconds
-    for (const peer of this.peers) this.silences.set(peer, 0)
+  /** Starts the heartbeat timeout: a peer that is silent for `seconds` counts as lost. */
+  watchPeers(seconds = TIMEOUT_SECONDS): void {
+    this.timeoutSeconds = seconds
+    for (const peer of this.peers) this.silentSeconds.set(peer, 0)
   }
 
-  /** Before the last message, so that none is left unread. */
-  fallSilent(): void {
-    clearInterval(this.pulse)
+  /** Call this before posting the last message, so that no heartbeat is left unread. */
+  stopHeartbeat(): void {
+    clearInterval(this.heartbeat)
   }
 
-  /** Every rank calls it. No pulses are left to tell of one that never does, so it has a limit of its own. */
+  /**
+   * Shuts MPI down. Every rank must call it. It has its own timeout, since heartbeats have stopped and cannot reveal a
+   * rank that never does.
+   */
   async close(): Promise<void> {
-    const message = `The run has ended, but MPI has not closed after ${SILENT_SECONDS} seconds.`
-    const late = new WhetstoneError(
+    const message = `The run has ended, but MPI has not closed after ${TIMEOUT_SECONDS} seconds.`
+    const timedOut = new WhetstoneError(
       'rank_lost',
       message,
       'Nothing is lost: `whetstone runs list` on the first machine shows the result.',
     )
-    setTimeout(() => this.fail(late), SILENT_SECONDS * 1000).unref()
-    await Promise.race([this.lost, this.turn])
+    setTimeout(() => this.fail(timedOut), TIMEOUT_SECONDS * 1000).unref()
+    await Promise.race([this.lost, this.queue])
     while (this.isOpen && this.sending.length > 0) await sleep(POLL_MS.busy)
     this.isOpen = false
-    await Promise.race([this.lost, this.alone(() => this.mpi.end())])
+    await Promise.race([this.lost, this.enqueue(() => this.mpi.finalize())])
   }
 
-  private alone<Result>(work: () => Result | Promise<Result>): Promise<Result> {
-    const result = this.turn.then(work)
-    this.turn = result.catch(() => {})
+  /** Runs `work` after all earlier work, since MPI allows only one call at a time. */
+  private enqueue<Result>(work: () => Result | Promise<Result>): Promise<Result> {
+    const result = this.queue.then(work)
+    this.queue = result.catch(() => {})
     return result
   }
 
   private async poll(): Promise<void> {
     while (this.isOpen) {
-      const mail = await this.alone(() => {
+      const mail = await this.enqueue(() => {
         if (!this.isOpen) return undefined
-        this.sending = this.sending.filter(({ hasGone }) => !hasGone())
+        this.sending = this.sending.filter(({ isSent }) => !isSent())
         return this.mpi.receive()
       })
       if (!mail) await sleep(this.sending.length > 0 ? POLL_MS.busy : POLL_MS.idle)
       else {
-        if (this.silences.has(mail.from)) this.silences.set(mail.from, 0)
+        if (this.silentSeconds.has(mail.from)) this.silentSeconds.set(mail.from, 0)
         const message: unknown = deserialize(mail.bytes)
         if (message !== HEARTBEAT) this.onMessage(mail.from, message)
       }
@@ -101,9 +111,9 @@ export class Mailbox {
 
   private beat(): void {
     for (const peer of this.peers) this.post(peer, HEARTBEAT)
-    for (const [peer, seconds] of this.silences) {
-      this.silences.set(peer, seconds + 1)
-      if (seconds >= this.mostSilence) this.fail(rankLost(`Rank ${peer} has not answered for ${seconds} seconds.`))
+    for (const [peer, seconds] of this.silentSeconds) {
+      this.silentSeconds.set(peer, seconds + 1)
+      if (seconds >= this.timeoutSeconds) this.fail(rankLost(`Rank ${peer} has not answered for ${seconds} seconds.`))
     }
   }
 }

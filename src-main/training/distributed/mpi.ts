@@ -1,4 +1,4 @@
-/** The few calls of MPI that are needed, for both of its binary interfaces. Make one call at a time. */
+/** FFI bindings for the MPI calls that we need, on both the Open MPI and MPICH ABIs. Make one call at a time. */
 import { delimiter, join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { promisify } from 'node:util'
@@ -6,14 +6,15 @@ import koffi, { type LibraryHandle } from 'koffi'
 import { WhetstoneError } from '../../contract/errors'
 import { loadLibrary } from '../../tensor/ggml/libraries'
 
-const SERIALIZED = 2
+/** The value of `MPI_THREAD_SERIALIZED`: any thread may call MPI, but only one at a time. */
+const THREAD_SERIALIZED = 2
 const TAG = 1
-const QUIET_MS = 200
-/** More than either's `MPI_Status` takes. */
+const FINALIZE_DELAY_MS = 200
+/** Enough 32-bit integers to hold the `MPI_Status` of either ABI. */
 const STATUS_INTEGERS = 16
 
-/** Open MPI's handles are the addresses of its symbols, and MPICH's are fixed integers. */
-function interfaceOf(library: LibraryHandle) {
+/** Detects the library's ABI. Open MPI's handles are the addresses of its symbols, and MPICH's are fixed integers. */
+function detectAbi(library: LibraryHandle) {
   try {
     const at = (name: string) => koffi.address(library.symbol(`ompi_mpi_${name}`))
     const handles = {
@@ -21,16 +22,25 @@ function interfaceOf(library: LibraryHandle) {
       byte: at('byte'),
       float: at('float'),
       sum: at('op_sum'),
-      returns: at('errors_return'),
+      errorsReturn: at('errors_return'),
     }
     return { ...handles, handle: 'void *', inPlace: 1, anySource: -1, sourceAt: 0 }
   } catch {
-    const handles = { world: 0x44000000, byte: 0x4c00010d, float: 0x4c00040a, sum: 0x58000003, returns: 0x54000001 }
+    const handles = {
+      world: 0x44000000,
+      byte: 0x4c00010d,
+      float: 0x4c00040a,
+      sum: 0x58000003,
+      errorsReturn: 0x54000001,
+    }
     return { ...handles, handle: 'int', inPlace: -1, anySource: -2, sourceAt: 2 }
   }
 }
 
-/** The launcher's variables say whose library it needs. One that is not the system's lies beside the launcher. */
+/**
+ * Loads the MPI library that matches the launcher, which its environment variables identify. An MPI that is not the
+ * system's keeps its library in a `lib` folder beside the launcher's `bin`, so those are searched first.
+ */
 function findLibrary(): LibraryHandle {
   const { WHETSTONE_MPI, OMPI_COMM_WORLD_SIZE, PMI_SIZE, PATH = '' } = process.env
   const isMpich = PMI_SIZE && !OMPI_COMM_WORLD_SIZE
@@ -38,7 +48,7 @@ function findLibrary(): LibraryHandle {
   const beside = PATH.split(delimiter).flatMap((folder) => names.map((name) => join(folder, '..', 'lib', name)))
   for (const path of WHETSTONE_MPI ? [WHETSTONE_MPI] : [...beside, ...names]) {
     try {
-      // Open MPI's plug-ins look for its symbols in the whole process.
+      // Load with RTLD_GLOBAL, because Open MPI's plug-ins look its symbols up in the whole process.
       return loadLibrary(path, { global: true })
     } catch {
       continue
@@ -61,29 +71,30 @@ export function rankLost(message: string): WhetstoneError {
 
 export type Mpi = Awaited<ReturnType<typeof startMpi>>
 
-/** It returns once every rank has started. `expected` is how many the launcher said there are. */
+/** Initialises MPI, and returns once every rank has started. `expected` is the launcher's count of ranks. */
 export async function startMpi(expected: number) {
   const library = findLibrary()
-  const abi = interfaceOf(library)
+  const abi = detectAbi(library)
   const { world } = abi
 
+  /** Binds `MPI_<name>`, where `H` in `parameters` stands for a handle. `offThread` calls it on a worker thread. */
   function bind(name: string, parameters: string) {
     const call = library.func(`int MPI_${name}(${parameters.replaceAll('H', abi.handle)})`)
     const check = (status: unknown) => {
       if (status !== 0)
         throw rankLost(`MPI_${name} failed with error ${String(status)}, which most often means that a rank has gone.`)
     }
-    const waiting = promisify(call.async as (...args: unknown[]) => void) as (...args: unknown[]) => Promise<unknown>
+    const callAsync = promisify(call.async as (...args: unknown[]) => void) as (...args: unknown[]) => Promise<unknown>
     return Object.assign((...args: unknown[]) => check(call(...args)), {
-      off: (...args: unknown[]) => waiting(...args).then(check),
+      offThread: (...args: unknown[]) => callAsync(...args).then(check),
     })
   }
 
-  const [answer, status] = [new Int32Array(1), new Int32Array(STATUS_INTEGERS)]
-  await bind('Init_thread', 'void *, void *, int, void *').off(null, null, SERIALIZED, answer)
-  bind('Comm_set_errhandler', 'H, H')(world, abi.returns)
+  const [output, status] = [new Int32Array(1), new Int32Array(STATUS_INTEGERS)]
+  await bind('Init_thread', 'void *, void *, int, void *').offThread(null, null, THREAD_SERIALIZED, output)
+  bind('Comm_set_errhandler', 'H, H')(world, abi.errorsReturn)
   const [rank, size] = ['rank', 'size'].map(
-    (name) => (bind(`Comm_${name}`, 'H, void *')(world, answer), answer[0]!),
+    (name) => (bind(`Comm_${name}`, 'H, void *')(world, output), output[0]!),
   ) as [number, number]
   if (size !== expected) {
     const hint =
@@ -101,32 +112,36 @@ export async function startMpi(expected: number) {
   return {
     rank,
     size,
-    /** Gives the way to ask whether it has gone. The caller keeps `bytes` until then. */
+    /**
+     * Starts a non-blocking send, and returns a function that tests whether it is done. Keep `bytes` alive until then.
+     */
     send(to: number, bytes: Uint8Array): () => boolean {
       const request = new Uint8Array(8)
       isend(bytes, bytes.length, abi.byte, to, TAG, world, request)
-      return () => (test(request, answer, status), answer[0] !== 0)
+      return () => (test(request, output, status), output[0] !== 0)
     },
-    /** A message that is waiting, if there is one. */
+    /** Returns the next waiting message, or undefined if there is none. */
     async receive(): Promise<{ from: number; bytes: Buffer } | undefined> {
-      probe(abi.anySource, TAG, world, answer, status)
-      if (answer[0] === 0) return undefined
+      probe(abi.anySource, TAG, world, output, status)
+      if (output[0] === 0) return undefined
       const from = status[abi.sourceAt]!
-      getCount(status, abi.byte, answer)
-      const bytes = Buffer.alloc(answer[0]!)
-      await recv.off(bytes, bytes.length, abi.byte, from, TAG, world, status)
+      getCount(status, abi.byte, output)
+      const bytes = Buffer.alloc(output[0]!)
+      await recv.offThread(bytes, bytes.length, abi.byte, from, TAG, world, status)
       return { from, bytes }
     },
     /** Replaces each value by its sum over all ranks. */
-    sum: (values: Float32Array) => allreduce.off(abi.inPlace, values, values.length, abi.float, abi.sum, world),
+    allReduce: (values: Float32Array) =>
+      allreduce.offThread(abi.inPlace, values, values.length, abi.float, abi.sum, world),
     /**
-     * Over TCP, MPICH 4.0 waits for each peer to answer its farewell, and a rank that has had its answers stops giving any.
-     * So all ranks must have stopped listening before the first says farewell.
+     * Over TCP, MPICH 4.0's `MPI_Finalize` waits for each peer to acknowledge the close, and a rank that has all its
+     * acknowledgements stops sending any. So every rank must have stopped receiving before the first one finalises,
+     * which the barrier and the pause ensure.
      */
-    async end(): Promise<void> {
-      await bind('Barrier', 'H').off(world)
-      await sleep(QUIET_MS)
-      await bind('Finalize', '').off()
+    async finalize(): Promise<void> {
+      await bind('Barrier', 'H').offThread(world)
+      await sleep(FINALIZE_DELAY_MS)
+      await bind('Finalize', '').offThread()
     },
   }
 }

@@ -14,7 +14,7 @@ import { pack } from '../packing'
 import type { Rows } from '../rows'
 import { setUp } from './setup'
 
-/** Takes whole steps as a run does, on a model that it writes to `path`. */
+/** Times complete training steps on a synthetic model, which it writes to `path`. */
 export async function bench(
   { path, threads, shape, layers, tokens, steps: count, ...settings }: BenchRequest & { path: string; threads: number },
   { signal, report }: CallContext<Progress>,
@@ -28,19 +28,22 @@ export async function bench(
   budgetActivations(model, recipe)
 
   const random = new Random(0, 'bench')
-  const draw = () => new Int32Array(tokens).map(() => random.next() * model.spec.vocabulary)
-  const [isPair, first, half] = [methods[recipe.method].data === 'pairs', draw(), tokens >> 1]
-  const sides = isPair ? [first, draw().map((token, at) => (at < half ? first[at]! : token))] : [first]
-  const examples = sides.map((side) => ({ tokens: side, trained: new Uint8Array(tokens).fill(1, isPair ? half : 1) }))
-  const rows: Rows = { count, read: (index) => ({ index, examples }), length: () => sides.length * tokens }
+  const randomTokens = () => new Int32Array(tokens).map(() => random.next() * model.spec.vocabulary)
+  const [isPair, first, half] = [methods[recipe.method].data === 'pairs', randomTokens(), tokens >> 1]
+  const sequences = isPair ? [first, randomTokens().map((token, at) => (at < half ? first[at]! : token))] : [first]
+  const examples = sequences.map((sequence) => ({
+    tokens: sequence,
+    trained: new Uint8Array(tokens).fill(1, isPair ? half : 1),
+  }))
+  const rows: Rows = { count, read: (index) => ({ index, examples }), length: () => sequences.length * tokens }
   using training = await setUp(model, rows, { engine, recipe, start: null })
 
   const { found, kernels, warnings, isCpu } = model.device
-  let [seconds, loss, leastFree] = [Infinity, null as number | null, found.freeBytes]
+  let [seconds, loss, minFreeBytes] = [Infinity, null as number | null, found.freeBytes]
   for await (const step of steps({ ...training, rate: () => recipe.learning_rate, maxNorm: 1, signal })) {
     ;[seconds, loss] = [Math.min(seconds, step.seconds), step.loss]
-    leastFree = Math.min(
-      leastFree,
+    minFreeBytes = Math.min(
+      minFreeBytes,
       findDevices(recipe.device).find(({ pointer }) => pointer === found.pointer)!.freeBytes,
     )
     progress(step.step)
@@ -49,12 +52,12 @@ export async function bench(
   const { shapes, adaptable, output } = model.spec
   const sizeOf = (names: Iterable<string>) => [...names].reduce((sum, name) => sum + elementCount(shapes.get(name)!), 0)
   const { tree, targets } = pack(examples)
-  const products = sizeOf(adaptable) * tree.tokens.length + sizeOf([output]) * targets.length
+  const multiplyAdds = sizeOf(adaptable) * tree.tokens.length + sizeOf([output]) * targets.length
   return {
     ...{ device: found.kind, kernels: kernels?.name ?? 'portable', threads, parameters: sizeOf(shapes.keys()) },
     ...{ seconds, loss, warnings, tokens_per_second: rows.length(0) / seconds },
-    // A pair also goes forward under its reference.
-    gflops: ((isPair ? 6 : 4) * products) / seconds / 1e9,
-    device_mb: isCpu ? null : Math.round((found.freeBytes - leastFree) / 2 ** 20),
+    // LoRA takes 4 FLOPs per weight and token, forward and backward. A pair adds 2 for the reference's forward pass.
+    gflops: ((isPair ? 6 : 4) * multiplyAdds) / seconds / 1e9,
+    device_mb: isCpu ? null : Math.round((found.freeBytes - minFreeBytes) / 2 ** 20),
   }
 }

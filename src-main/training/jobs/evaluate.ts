@@ -7,14 +7,15 @@ import { objectiveFor } from '../objectives/registry'
 import { openModel } from '../open-model'
 import { rowsOf } from '../rows'
 import { score } from '../scoring'
-import { openPolicy, openStart } from './setup'
+import { openPolicy, openReference } from './setup'
 
+/** Scores a model, with or without trained weights, on a token file by the recipe's objective. */
 export async function evaluate(job: ScoreJob, { signal, report }: CallContext<Progress>): Promise<LossScore> {
   using data = TokenFile.open(job.tokens)
   using model = await openModel(job.engine)
-  using start = await openStart(model, job)
+  using reference = await openReference(model, job)
   using policy = await openPolicy(model, job, job.trained)
   const rows = rowsOf(data, job.recipe.method)
   const onRows = (done: number, total: number) => report({ label: 'Scoring', done, total, unit: 'rows' })
-  return await score(policy, objectiveFor(job.recipe, start, rows), rows, { signal, onRows })
+  return await score(policy, objectiveFor(job.recipe, reference, rows), rows, { signal, onRows })
 }

@@ -14,9 +14,11 @@ import { objectiveFor } from '../objectives/registry'
 import { openModel } from '../open-model'
 import { type Rows, rowsOf } from '../rows'
 import { score } from '../scoring'
-import { openPolicy, openStart } from './setup'
+import { openPolicy, openReference } from './setup'
 
-/** The check scores the first rows, up to about this many tokens, three times over. */
+/**
+ * An export is checked on the first rows, up to about this many tokens, with the base, trained and exported weights.
+ */
 const CHECKED_TOKENS = 8192
 
 function firstRows(rows: Rows, tokens: number): Rows {
@@ -27,7 +29,10 @@ function firstRows(rows: Rows, tokens: number): Rows {
 
 type Writer = (job: ExportJob, model: LanguageModel, call: CallContext<Progress>) => Promise<Trained | undefined>
 
-/** Each writes the export, and gives what to score in its name: nothing, if it does not hold all that was trained. */
+/**
+ * Each writer writes one format, and returns weights that stand for the export when it is scored. It returns undefined
+ * if reading the export back does not give every trained tensor.
+ */
 const writers: Record<ExportJob['format'], Writer> = {
   async 'gguf-lora'({ trained, out }, model) {
     const adapter = await readAdapter(trained.path, model)
@@ -37,23 +42,24 @@ const writers: Record<ExportJob['format'], Writer> = {
   async peft({ trained, out, base }, model) {
     const adapter = await readAdapter(trained.path, model)
     await writePeft(out, model.spec, adapter, base)
-    const [again, path] = [await readPeft(out, model.spec), `${out}.gguf`]
-    await writeAdapter(path, model, again)
-    return isDeepStrictEqual(again, adapter) ? { tuning: 'lora', path } : undefined
+    const [readBack, path] = [await readPeft(out, model.spec), `${out}.gguf`]
+    await writeAdapter(path, model, readBack)
+    return isDeepStrictEqual(readBack, adapter) ? { tuning: 'lora', path } : undefined
   },
   async merged({ engine, trained, out, template, ending }, model, { signal, report }) {
     function onTensor(done: number, total: number) {
       signal.throwIfAborted()
       report({ label: 'Merging', done, total, unit: 'tensors' })
     }
-    using whole =
+    using fullModel =
       trained.tuning === 'full' ? await LanguageModel.load(trained.path, { ...engine, device: 'cpu' }) : undefined
-    const adapter = whole ? { alpha: 1, layers: new Map() } : await readAdapter(trained.path, model)
-    await writeMerged(out, whole ?? model, adapter, { template, ending, onTensor })
+    const adapter = fullModel ? { alpha: 1, layers: new Map() } : await readAdapter(trained.path, model)
+    await writeMerged(out, fullModel ?? model, adapter, { template, ending, onTensor })
     return { tuning: 'full', path: out }
   },
 }
 
+/** Writes the export atomically, and returns the losses that show whether it behaves like the trained model. */
 export async function exportTrained(
   job: ExportJob,
   { signal, report }: CallContext<Progress>,
@@ -61,9 +67,9 @@ export async function exportTrained(
   const { recipe, trained } = job
   using data = TokenFile.open(job.tokens)
   using model = await openModel(job.engine)
-  using start = await openStart(model, job)
+  using reference = await openReference(model, job)
   const rows = firstRows(rowsOf(data, recipe.method), CHECKED_TOKENS)
-  const objective = objectiveFor(recipe, start, rows)
+  const objective = objectiveFor(recipe, reference, rows)
 
   let passes = 0
   async function lossWith(scored: Trained | null): Promise<number> {

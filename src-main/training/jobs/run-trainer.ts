@@ -13,7 +13,7 @@ function planChanges(before: Plan, now: Plan): string[] {
   return keys.filter((key) => before[key] !== now[key]).map((key) => `${key} ${now[key]} in place of ${before[key]}`)
 }
 
-/** On a rank that only follows, `serve` takes the place of the course. */
+/** On a follower rank, `serve` is called in place of the training loop, and answers the leader's calls. */
 export type TrainCall = CallContext<TrainUpdate> & {
   serve?: (learner: Learner<unknown>, warnings: string[]) => Promise<void>
 }
@@ -23,12 +23,15 @@ type Job = Pick<TrainJob, 'recipe' | 'hashes' | 'checkpoints' | 'resume' | 'star
   train?: string
 }
 
-/** Takes a learner through its course, from the job's checkpoint if it names one. `divide` shares a batch among ranks. */
+/**
+ * Trains a learner, resuming from the job's checkpoint if it names one. In a distributed run, `divide` splits each
+ * batch into one shard for each rank.
+ */
 export async function runTrainer<Batch>(
   { recipe, hashes, engine, checkpoints, resume, processGroup, train, start }: Job,
   { device, microBatch }: { device: Device; microBatch: number },
   call: TrainCall,
-  subject: Omit<TrainerConfig<Batch>, 'recipe' | 'save'> & { divide: (batch: Batch, ranks: number) => Batch[] },
+  config: Omit<TrainerConfig<Batch>, 'recipe' | 'save'> & { divide: (batch: Batch, ranks: number) => Batch[] },
 ): Promise<{ finished: boolean }> {
   const { found, kernels, warnings } = device
   const plan: Plan = {
@@ -39,26 +42,26 @@ export async function runTrainer<Batch>(
     micro_batch_tokens: microBatch,
   }
   const folderOf = (step: number) => join(checkpoints, checkpointName(step))
-  const resumed = resume === null ? undefined : await loadCheckpoint(folderOf(resume), subject.learner)
-  if (call.serve) return call.serve(subject.learner as Learner<unknown>, warnings).then(() => ({ finished: true }))
+  const resumed = resume === null ? undefined : await loadCheckpoint(folderOf(resume), config.learner)
+  if (call.serve) return call.serve(config.learner as Learner<unknown>, warnings).then(() => ({ finished: true }))
 
   await using leader = processGroup && (await Leader.start(processGroup.size))
   if (leader) {
     const files = { train, start, checkpoint: resume === null ? null : folderOf(resume) }
-    warnings.push(...(await leader.brief({ ...processGroup, recipe }, files, resume, call.signal)))
+    warnings.push(...(await leader.setUpFollowers({ ...processGroup, recipe }, files, resume, call.signal)))
   }
-  const learner = leader?.share(subject.learner, subject.divide) ?? subject.learner
+  const learner = leader?.distribute(config.learner, config.divide) ?? config.learner
   const changes = resumed ? planChanges(resumed.plan, plan) : []
   if (changes.length > 0) {
     warnings.push(`It goes on with ${changes.join(', ')}, so its last digits may differ from an unbroken run's.`)
   }
-  call.report({ event: 'ready', total_steps: subject.source.steps, device: plan.device, kernels: plan.kernels })
+  call.report({ event: 'ready', total_steps: config.source.steps, device: plan.device, kernels: plan.kernels })
   device.onWarning = (message) => call.report({ event: 'warning', message })
   warnings.forEach(device.onWarning)
 
-  const save = (standing: TrainerState) =>
-    writeCheckpoint(folderOf(standing.step), subject.learner, { standing, plan, hashes })
+  const save = (state: TrainerState) =>
+    writeCheckpoint(folderOf(state.step), config.learner, { standing: state, plan, hashes })
   return {
-    finished: await new Trainer({ ...subject, learner, recipe, save }, resumed?.standing ?? INITIAL_STATE, call).run(),
+    finished: await new Trainer({ ...config, learner, recipe, save }, resumed?.standing ?? INITIAL_STATE, call).run(),
   }
 }

@@ -1,4 +1,4 @@
-/** Opens what a job computes with. Each result owns what it opened. */
+/** Builds the policies, objective and learner of a job. Disposing of a result frees what was opened for it. */
 import { WhetstoneError } from '../../contract/errors'
 import { specOfKind } from '../../contract/methods'
 import type { Stage, Trained } from '../../contract/workers/trainer'
@@ -16,44 +16,47 @@ import { objectiveFor } from '../objectives/registry'
 import { Policy } from '../policy'
 import type { Rows } from '../rows'
 
-/** The model with what a run has trained, or else as it is. */
+/** Opens the model with a run's trained weights, or the base model if `trained` is null. */
 export async function openPolicy(
   model: LanguageModel,
   { engine, recipe }: Stage,
   trained: Trained | null,
 ): Promise<Policy & Disposable> {
-  const whole = trained?.tuning === 'full' ? await LanguageModel.load(trained.path, engine) : undefined
+  const fullModel = trained?.tuning === 'full' ? await LanguageModel.load(trained.path, engine) : undefined
   const lora = trained?.tuning === 'lora' ? new Lora(model, await readAdapter(trained.path, model)) : undefined
-  const policy = new Policy(whole ?? model, lora, recipe)
-  return Object.assign(policy, { [Symbol.dispose]: () => (whole ?? lora)?.[Symbol.dispose]() })
+  const policy = new Policy(fullModel ?? model, lora, recipe)
+  return Object.assign(policy, { [Symbol.dispose]: () => (fullModel ?? lora)?.[Symbol.dispose]() })
 }
 
-/** The policy that the run starts from. */
-export function openStart(model: LanguageModel, stage: Stage): Promise<Policy & Disposable> {
+/**
+ * Opens the reference policy, which is the one that the run starts from: the model with any earlier stage's adapter.
+ */
+export function openReference(model: LanguageModel, stage: Stage): Promise<Policy & Disposable> {
   return openPolicy(model, stage, stage.start === null ? null : { tuning: 'lora', path: stage.start })
 }
 
-/** The system grants memory that it does not have, and kills the process later, so this is asked beforehand. */
-function checkRoom({ spec, device }: LanguageModel): void {
+/** Refuses full tuning that cannot fit. The OS overcommits memory and kills the process later, so check first. */
+function checkFullTuningFits({ spec, device }: LanguageModel): void {
   const needed = BYTES_FOR_EACH_PARAMETER * trainedCount(spec, { tuning: 'full' })
   if (needed < device.found.totalBytes) return
-  const [wanted, there] = [needed, device.found.totalBytes].map((bytes) => `${(bytes / 1e9).toFixed(1)} GB`)
-  const message = `Training every weight of this model takes over ${wanted} of memory, and there is ${there}.`
+  const [neededText, totalText] = [needed, device.found.totalBytes].map((bytes) => `${(bytes / 1e9).toFixed(1)} GB`)
+  const message = `Training every weight of this model takes over ${neededText} of memory, and there is ${totalText}.`
   throw new WhetstoneError('out_of_memory', message, 'Set `tuning` to lora, or choose a smaller model.')
 }
 
-export async function firstLora(model: LanguageModel, { recipe, start }: Stage): Promise<Lora> {
+/** Returns the adapter that training starts from: the earlier stage's, or a newly initialised one. */
+export async function initialLora(model: LanguageModel, { recipe, start }: Stage): Promise<Lora> {
   return new Lora(model, start === null ? freshAdapter(model.spec, recipe) : await readAdapter(start, model))
 }
 
-async function firstTuning(model: LanguageModel, stage: Stage): Promise<Tuning> {
+async function initialTuning(model: LanguageModel, stage: Stage): Promise<Tuning> {
   const { recipe } = stage
-  if (recipe.tuning === 'lora') return firstLora(model, stage)
-  checkRoom(model)
+  if (recipe.tuning === 'lora') return initialLora(model, stage)
+  checkFullTuningFits(model)
   return FullWeights.of(model, recipe.init === 'random' ? recipe.seed : undefined)
 }
 
-/** The learner and the batches that a recipe asks for. */
+/** Builds the learner and the batch source that an offline recipe asks for. */
 export async function setUp(model: LanguageModel, rows: Rows, job: Stage) {
   const { recipe } = job
   const epochs = new Epochs(rows.count, recipe)
@@ -62,11 +65,14 @@ export async function setUp(model: LanguageModel, rows: Rows, job: Stage) {
     stepsInEpoch: epochs.stepsInEpoch,
     batch: (step: number) => epochs.batch(step).map((index) => rows.read(index)),
   }
-  const tuning = await firstTuning(model, job)
+  const tuning = await initialTuning(model, job)
   const policy = new Policy(model, tuning, recipe)
-  const start = await openStart(model, specOfKind('offline', recipe.method).reference ? job : { ...job, start: null })
-  const objective = objectiveFor(recipe, start, rows)
+  const reference = await openReference(
+    model,
+    specOfKind('offline', recipe.method).reference ? job : { ...job, start: null },
+  )
+  const objective = objectiveFor(recipe, reference, rows)
   const learner = new LanguageLearner(policy, objective, recipe)
-  const release = () => [learner, start, tuning].forEach((owned) => owned[Symbol.dispose]())
-  return { source, policy, tuning, start, objective, learner, [Symbol.dispose]: release }
+  const release = () => [learner, reference, tuning].forEach((owned) => owned[Symbol.dispose]())
+  return { source, policy, tuning, reference, objective, learner, [Symbol.dispose]: release }
 }

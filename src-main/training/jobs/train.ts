@@ -3,8 +3,8 @@ import { checkpointName } from '../../contract/checkpoint'
 import type { TrainJob } from '../../contract/workers/trainer'
 import { writeAtomically } from '../../formats/atomic'
 import { TokenFile } from '../../tokenization/token-file'
-import { logitCost, shareRows } from '../distributed/shares'
-import { budgetActivations, shortage } from '../memory'
+import { logitCost, shardRows } from '../distributed/shares'
+import { budgetActivations, memoryWarning } from '../memory'
 import { objectiveFor } from '../objectives/registry'
 import { openForTraining } from '../open-model'
 import { packedLength } from '../packing'
@@ -13,6 +13,7 @@ import { score } from '../scoring'
 import { runTrainer, type TrainCall } from './run-trainer'
 import { setUp } from './setup'
 
+/** Trains a language model on token files, by an offline method such as SFT, DPO or KTO. */
 export async function train(job: TrainJob, call: TrainCall): Promise<{ finished: boolean }> {
   const { recipe } = job
   const { signal, report } = call
@@ -21,21 +22,21 @@ export async function train(job: TrainJob, call: TrainCall): Promise<{ finished:
   using model = await openForTraining(job)
   const trainedRows = rowsOf(data, recipe.method)
   budgetActivations(model, recipe)
-  const short = shortage(model, recipe, packedLength(longestRow(trainedRows)))
-  if (short) model.device.warnings.push(short)
+  const warning = memoryWarning(model, recipe, packedLength(longestRow(trainedRows)))
+  if (warning) model.device.warnings.push(warning)
   using training = await setUp(model, trainedRows, job)
-  const { source, learner, policy, tuning, start, objective } = training
+  const { source, learner, policy, tuning, reference, objective } = training
 
   function scorer(file: TokenFile) {
     const rows = rowsOf(file, recipe.method)
-    const judged = objectiveFor(recipe, start, rows)
+    const evalObjective = objectiveFor(recipe, reference, rows)
     const onRows = (done: number, total: number) =>
       report({ event: 'progress', progress: { label: 'Scoring the held-out rows', done, total, unit: 'rows' } })
-    // A loss that is not finite before anything is trained is then laid to the model.
-    const first = recipe.tuning === 'lora' && job.start === null ? start : policy
+    // Score step 0 without the adapter, so that NaN is reported as a bad model and not as divergence.
+    const initialPolicy = recipe.tuning === 'lora' && job.start === null ? reference : policy
     return async (step: number) => {
-      const result = await score(step === 0 ? first : policy, judged, rows, { signal, onRows })
-      const message = judged.warning?.(result)
+      const result = await score(step === 0 ? initialPolicy : policy, evalObjective, rows, { signal, onRows })
+      const message = evalObjective.warning?.(result)
       if (message) report({ event: 'warning', message })
       return result
     }
@@ -50,7 +51,7 @@ export async function train(job: TrainJob, call: TrainCall): Promise<{ finished:
   return await runTrainer(job, { device: model.device, microBatch: policy.limits.tokens }, call, {
     source,
     learner,
-    divide: (rows, ranks) => shareRows(rows, ranks, logitCost(model.spec)),
+    divide: (rows, ranks) => shardRows(rows, ranks, logitCost(model.spec)),
     divergenceThreshold: (firstLoss) => objective.divergenceThreshold(firstLoss),
     score: heldOut ? scorer(heldOut) : undefined,
     snapshot: recipe.sample_replies > 0 ? snapshot : undefined,

@@ -1,6 +1,6 @@
 import type { LossFn, Objective } from './objective'
 
-const judge: LossFn = (_, [values]) => ({
+const negativeLogLikelihood: LossFn = (_, [values]) => ({
   loss: values!.reduce((sum, value) => sum - value, 0),
   count: values!.length,
   gradients: [-1],
@@ -8,8 +8,8 @@ const judge: LossFn = (_, [values]) => ({
 
 export function crossEntropy(vocabulary: number): Objective {
   return {
-    prepare: () => Promise.resolve(judge),
-    // Half of a blind guess's loss is about that of a model which knows only how common each token is.
+    prepare: () => Promise.resolve(negativeLogLikelihood),
+    // A uniform guess has a loss of log(vocabulary). Half of that is about the loss of a unigram model.
     divergenceThreshold: (firstLoss) => Math.max(2 * firstLoss, Math.log(vocabulary) / 2),
   }
 }

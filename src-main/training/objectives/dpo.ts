@@ -3,7 +3,7 @@ import type { Recipe } from '../../contract/recipe'
 import type { Policy } from '../policy'
 import { sigmoid } from './math'
 import type { LossFn, Objective } from './objective'
-import { collapse, Reference } from './reference'
+import { collapseWarning, ReferenceCache } from './reference'
 
 export type PairSettings = Pick<Recipe, 'beta' | 'loss' | 'label_smoothing'>
 export type Pair = [chosen: number, rejected: number]
@@ -11,42 +11,45 @@ export type Pair = [chosen: number, rejected: number]
 /** −log σ(−x), without overflow. */
 const softplus = (x: number) => Math.max(x, 0) + Math.log1p(Math.exp(-Math.abs(x)))
 
-type PairLoss = (ratios: Pair, lengths: Pair, settings: PairSettings) => { loss: number; gradients: Pair }
+type PairLoss = (logRatios: Pair, lengths: Pair, settings: PairSettings) => { loss: number; gradients: Pair }
 
-const sigmoidLoss: PairLoss = ([chosen, rejected], _, { beta, label_smoothing: doubt }) => {
+const sigmoidLoss: PairLoss = ([chosen, rejected], _, { beta, label_smoothing: smoothing }) => {
   const margin = beta * (chosen - rejected)
-  const slope = beta * (doubt - sigmoid(-margin))
-  return { loss: (1 - doubt) * softplus(-margin) + doubt * softplus(margin), gradients: [slope, -slope] }
+  const gradient = beta * (smoothing - sigmoid(-margin))
+  return { loss: (1 - smoothing) * softplus(-margin) + smoothing * softplus(margin), gradients: [gradient, -gradient] }
 }
 
 const ipoLoss: PairLoss = ([chosen, rejected], [chosenLength, rejectedLength], { beta }) => {
-  const miss = chosen / chosenLength - rejected / rejectedLength - 1 / (2 * beta)
-  return { loss: miss ** 2, gradients: [(2 * miss) / chosenLength, (-2 * miss) / rejectedLength] }
+  const residual = chosen / chosenLength - rejected / rejectedLength - 1 / (2 * beta)
+  return { loss: residual ** 2, gradients: [(2 * residual) / chosenLength, (-2 * residual) / rejectedLength] }
 }
 
-/** `ratios` are the logs of each side's probability over its probability under the reference. */
-export function pairLoss(ratios: Pair, lengths: Pair, settings: PairSettings) {
-  const [chosen_reward, rejected_reward] = ratios.map((ratio) => settings.beta * ratio) as Pair
+/**
+ * Returns one pair's loss, gradients and metrics. `logRatios` holds log π(y|x) − log π_ref(y|x) for the chosen and the
+ * rejected reply, and `lengths` their trained tokens.
+ */
+export function pairLoss(logRatios: Pair, lengths: Pair, settings: PairSettings) {
+  const [chosen_reward, rejected_reward] = logRatios.map((logRatio) => settings.beta * logRatio) as Pair
   const margin = chosen_reward - rejected_reward
   return {
-    ...(settings.loss === 'ipo' ? ipoLoss : sigmoidLoss)(ratios, lengths, settings),
+    ...(settings.loss === 'ipo' ? ipoLoss : sigmoidLoss)(logRatios, lengths, settings),
     count: 1,
     measures: { accuracy: Number(margin > 0), margin, chosen_reward, rejected_reward },
   }
 }
 
-export function dpo(settings: PairSettings, start: Policy, rows: number): Objective {
-  const reference = new Reference(start, rows)
+export function dpo(settings: PairSettings, referencePolicy: Policy, rowCount: number): Objective {
+  const referenceCache = new ReferenceCache(referencePolicy, rowCount)
 
-  const judge: LossFn = (row, logProbabilities) => {
+  const lossFn: LossFn = (row, logProbabilities) => {
     const lengths = logProbabilities.map(({ length }) => length) as Pair
-    return pairLoss(reference.logRatios(row, logProbabilities) as Pair, lengths, settings)
+    return pairLoss(referenceCache.logRatios(row, logProbabilities) as Pair, lengths, settings)
   }
 
   return {
-    reference,
-    prepare: (batch, _, signal) => reference.learn(batch, signal).then(() => judge),
+    referenceCache,
+    prepare: (batch, _, signal) => referenceCache.precompute(batch, signal).then(() => lossFn),
     divergenceThreshold: (firstLoss) => 4 * firstLoss,
-    warning: (score) => collapse(score, settings.beta, 2 * rows),
+    warning: (score) => collapseWarning(score, settings.beta, 2 * rowCount),
   }
 }

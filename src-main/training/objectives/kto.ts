@@ -6,64 +6,72 @@ import type { Policy } from '../policy'
 import type { Row, Rows } from '../rows'
 import { sigmoid } from './math'
 import type { Objective } from './objective'
-import { collapse, Reference } from './reference'
+import { collapseWarning, ReferenceCache } from './reference'
 
 type Settings = Pick<Recipe, 'beta' | 'desirable_weight' | 'undesirable_weight' | 'max_length' | 'seed'>
 
-/** For each row, the one whose reply it borrows. Neighbours in a file often share a prompt, so the order is random. */
-export function lenders(count: number, seed: number): Uint32Array {
+/**
+ * For each row, returns the row whose reply is paired with its prompt in the KL estimate. The pairing is random,
+ * because neighbours in a file often share a prompt.
+ */
+export function mismatchPartners(count: number, seed: number): Uint32Array {
   const order = new Random(seed, 'mismatch').permutation(count)
-  const lender = new Uint32Array(count)
-  order.forEach((row, place) => (lender[row] = order.at(place - 1)!))
-  return lender
+  const partners = new Uint32Array(count)
+  order.forEach((row, place) => (partners[row] = order.at(place - 1)!))
+  return partners
 }
 
-/** One example's prompt, with another's reply. */
-function mismatch(asker: Example, answerer: Example, maxLength: number): Example {
-  const [end, start] = [asker.trained.indexOf(1), answerer.trained.indexOf(1)]
+/** Joins one example's prompt to another's reply. */
+function mismatchedExample(promptFrom: Example, replyFrom: Example, maxLength: number): Example {
+  const [end, start] = [promptFrom.trained.indexOf(1), replyFrom.trained.indexOf(1)]
   const join = (part: 'tokens' | 'trained') =>
-    [...asker[part].subarray(0, end), ...answerer[part].subarray(start)].slice(0, maxLength)
+    [...promptFrom[part].subarray(0, end), ...replyFrom[part].subarray(start)].slice(0, maxLength)
   return { tokens: Int32Array.from(join('tokens')), trained: Uint8Array.from(join('trained')) }
 }
 
-export function kto(settings: Settings, start: Policy, rows: Rows): Objective {
+export function kto(settings: Settings, referencePolicy: Policy, rows: Rows): Objective {
   const { beta } = settings
-  const reference = new Reference(start, 2 * rows.count)
-  const lender = lenders(rows.count, settings.seed)
+  // The second half of the cache holds the mismatched examples.
+  const referenceCache = new ReferenceCache(referencePolicy, 2 * rows.count)
+  const partners = mismatchPartners(rows.count, settings.seed)
 
-  /** How far the policy has moved, judged on replies that do not answer their prompts. It has no gradient. */
+  /**
+   * Returns the summed log-ratio of policy to reference on mismatched replies. Its mean is KTO's estimate of the KL
+   * divergence, through which no gradient flows.
+   */
   async function batchStatistic(batch: readonly Row[], policy: Policy, signal?: AbortSignal): Promise<number> {
     const mismatched = batch.map(({ index, examples }) => ({
       index: rows.count + index,
-      examples: [mismatch(examples[0]!, rows.read(lender[index]!).examples[0]!, settings.max_length)],
+      examples: [mismatchedExample(examples[0]!, rows.read(partners[index]!).examples[0]!, settings.max_length)],
     }))
-    await reference.learn(mismatched, signal)
+    await referenceCache.precompute(mismatched, signal)
     let sum = 0
-    for await (const [row, values] of policy.predict(mismatched, signal)) sum += reference.logRatios(row, values)[0]!
+    for await (const [row, values] of policy.predict(mismatched, signal))
+      sum += referenceCache.logRatios(row, values)[0]!
     return sum
   }
 
   return {
-    reference,
+    referenceCache,
     batchStatistic,
     async prepare(batch, policy, signal, batchMean) {
-      await reference.learn(batch, signal)
+      await referenceCache.precompute(batch, signal)
       const kl = Math.max(0, batchMean ?? (await batchStatistic(batch, policy, signal)) / batch.length)
       return (row, logProbabilities) => {
-        const ratio = reference.logRatios(row, logProbabilities)[0]!
+        const logRatio = referenceCache.logRatios(row, logProbabilities)[0]!
         const { unwanted } = row.examples[0]!
         const [sign, weight] = unwanted ? [-1, settings.undesirable_weight] : [1, settings.desirable_weight]
-        const value = sigmoid(sign * beta * (ratio - kl))
+        const value = sigmoid(sign * beta * (logRatio - kl))
         return {
           loss: weight * (1 - value),
           count: 1,
           gradients: [-weight * sign * beta * value * (1 - value)],
-          measures: { kl, [unwanted ? 'rejected_reward' : 'chosen_reward']: beta * ratio },
+          measures: { kl, [unwanted ? 'rejected_reward' : 'chosen_reward']: beta * logRatio },
         }
       }
     },
     // The loss is bounded, so it cannot show a divergence.
     divergenceThreshold: () => Infinity,
-    warning: (score) => collapse(score, beta, rows.count),
+    warning: (score) => collapseWarning(score, beta, rows.count),
   }
 }

@@ -1,4 +1,4 @@
-/** Rounded as a stored reference is, so that an unchanged policy gives a ratio of exactly 1. */
-export const total = (values: Float32Array) => Math.fround(values.reduce((sum, value) => sum + value, 0))
+/** Sums and rounds to f32, as the reference cache does, so that an unchanged policy has a log-ratio of exactly 0. */
+export const sumAsFloat32 = (values: Float32Array) => Math.fround(values.reduce((sum, value) => sum + value, 0))
 
 export const sigmoid = (x: number) => 1 / (1 + Math.exp(-x))

@@ -1,29 +1,39 @@
-/** An objective turns the log-probabilities of trained tokens into a loss. It runs on the host, in plain numbers. */
+/**
+ * An objective turns the log-probabilities of trained tokens into a loss and its gradient. It runs in JavaScript,
+ * outside the tensor graph.
+ */
 import type { LossScore, Measures } from '../../contract/run'
 import type { Policy } from '../policy'
 import type { Row } from '../rows'
-import type { Reference } from './reference'
+import type { ReferenceCache } from './reference'
 
 export interface LossResult {
   /** Summed, not averaged: the loop divides by the `count` of the whole step. */
   loss: number
   count: number
-  /** For each example, the derivative of the loss by each of its log-probabilities: one for all, or one for each. */
+  /**
+   * For each example, the gradient of the loss with respect to its tokens' log-probabilities: either one number that
+   * applies to every token, or one for each token.
+   */
   gradients: (number | ArrayLike<number>)[]
   measures?: Measures
 }
 
-export type LossFn<Kind = Row> = (row: Kind, logProbabilities: Float32Array[]) => LossResult
+/** Computes one row's loss. `logProbabilities` has an array for each example, with one value per trained token. */
+export type LossFn<RowType = Row> = (row: RowType, logProbabilities: Float32Array[]) => LossResult
 
-/** It serves one file of rows. */
-export interface Objective<Kind = Row> {
-  reference?: Reference
-  /** Works out whatever depends on the step as a whole, so that its rows can then be judged one by one. */
-  prepare(rows: readonly Kind[], policy: Policy, signal?: AbortSignal, batchMean?: number): Promise<LossFn<Kind>>
-  /** The sum over rows of what `prepare` takes the mean of. Where ranks share a step, it is given that as `batchMean`. */
-  batchStatistic?: (rows: readonly Kind[], policy: Policy, signal?: AbortSignal) => Promise<number>
+/** An objective belongs to one file of rows, since it may cache values by row index. */
+export interface Objective<RowType = Row> {
+  referenceCache?: ReferenceCache
+  /** Computes whatever depends on the whole batch, and returns the loss function to call on each of its rows. */
+  prepare(rows: readonly RowType[], policy: Policy, signal?: AbortSignal, batchMean?: number): Promise<LossFn<RowType>>
+  /**
+   * Returns the sum over `rows` of a statistic whose batch mean `prepare` needs, such as KTO's KL estimate. In a
+   * distributed run, the mean over all ranks is passed to `prepare` as `batchMean`.
+   */
+  batchStatistic?: (rows: readonly RowType[], policy: Policy, signal?: AbortSignal) => Promise<number>
   /** A run whose loss stays above this has diverged. */
   divergenceThreshold(firstLoss: number): number
-  /** What is wrong with a score of all its rows that the loss does not show. */
+  /** Returns a warning if an evaluation over all the rows shows a problem that the loss hides. */
   warning?(score: LossScore): string | undefined
 }

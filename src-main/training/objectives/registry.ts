@@ -9,7 +9,7 @@ import type { Objective } from './objective'
 
 type MakeObjective = (recipe: Recipe, reference: Policy, rows: Rows) => Objective
 
-/** By the `objective` that a method names. */
+/** The offline objectives, keyed by the `objective` field of the method table. */
 const objectives: Record<SpecOfKind<'offline'>['objective'], MakeObjective> = {
   crossEntropy: (_, { model }) => crossEntropy(model.spec.vocabulary),
   dpo: (recipe, reference, rows) => dpo(recipe, reference, rows.count),

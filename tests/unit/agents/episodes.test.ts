@@ -5,7 +5,7 @@ import { WhetstoneError } from '../../../src-main/contract/errors'
 import { parseRecipe } from '../../../src-main/contract/recipe-rules'
 import { advantagesOf, measureRound, pairsOf, samplesOf } from '../../../src-main/rl/common/advantages'
 import { EpisodeRunner } from '../../../src-main/rl/common/episode-runner'
-import { deal, freshEnough } from '../../../src-main/rl/common/rounds'
+import { batchesOfRound, freshEnough } from '../../../src-main/rl/common/rounds'
 import { asChats, asPair, trainedTurns } from '../../../src-main/rl/common/transcripts'
 import { ask } from '../../support/agents'
 
@@ -16,7 +16,7 @@ const group = (...rewards: (number | null)[]) =>
   )
 
 /** Plays actions, of which those that start with `?` are invalid. `steps` is what reached the environment. */
-async function attempt(actions: string[], step, { hint = undefined as string | undefined, max_turns = 3 } = {}) {
+async function runEpisode(actions: string[], step, { hint = undefined as string | undefined, max_turns = 3 } = {}) {
   const [steps, contexts] = [[] as string[], [] as string[][]]
   const content = ask('Go')
   const session = {
@@ -42,7 +42,7 @@ async function attempt(actions: string[], step, { hint = undefined as string | u
 const echo = (action: string) => ({ observation: `saw ${action}`, reward: 0.25, done: action === 'end' })
 
 test('an invalid action is retried twice, then shown as an error, and never reaches the environment', async () => {
-  const { record, steps, contexts } = await attempt(['?1', '?2', '?3', '?4', 'a', 'end'], echo)
+  const { record, steps, contexts } = await runEpisode(['?1', '?2', '?3', '?4', 'a', 'end'], echo)
   expect(steps).toEqual(['a', 'end'])
   const shown = ['Go', '?3', 'Error: Bad.']
   expect(contexts).toEqual([['Go'], ['Go'], ['Go'], shown, shown, [...shown, 'a', 'saw a']])
@@ -53,23 +53,26 @@ test('an invalid action is retried twice, then shown as an error, and never reac
 })
 
 test('an episode that runs out of turns keeps its reward, and one whose environment fails has none', async () => {
-  expect((await attempt(['a', 'b'], echo, { max_turns: 2 })).record).toMatchObject({ status: 'truncated', reward: 0.5 })
+  expect((await runEpisode(['a', 'b'], echo, { max_turns: 2 })).record).toMatchObject({
+    status: 'truncated',
+    reward: 0.5,
+  })
   const failing = (code) => (action: string, count: number) => {
     if (count > 1) throw new WhetstoneError(code, 'Down.', '')
     return echo(action)
   }
-  expect((await attempt(['a', 'b'], failing('environment_failed'))).record).toMatchObject({
+  expect((await runEpisode(['a', 'b'], failing('environment_failed'))).record).toMatchObject({
     status: 'abandoned',
     reward: null,
     failure: 'Down.',
   })
-  const restarted = await attempt(['a', 'b', 'c'], failing('worker_died'))
+  const restarted = await runEpisode(['a', 'b', 'c'], failing('worker_died'))
   expect(restarted.contexts.at(-1)).toEqual(['Go'])
   expect(restarted.record).toMatchObject({ status: 'abandoned', turns: [{ action: 'c' }] })
 })
 
 test('a hint is seen while sampling, and is in nothing that is trained or saved', async () => {
-  const { record, contexts } = await attempt(['end'], echo, { hint: 'Say end' })
+  const { record, contexts } = await runEpisode(['end'], echo, { hint: 'Say end' })
   expect(contexts).toEqual([['Go\n\nHint: Say end']])
   expect(trainedTurns(record)).toEqual([{ prompt: [1], tokens: [3], sampled: null, valid: true }])
   expect(JSON.stringify(asChats(record))).not.toContain('Hint')
@@ -77,7 +80,7 @@ test('a hint is seen while sampling, and is in nothing that is trained or saved'
 
 test('messages replace the conversation, and a saved pair is the turn where two episodes part', async () => {
   const replacing = (action: string) => ({ ...echo(action), messages: ask(`Now ${action}`).prompt })
-  const [one, other] = [await attempt(['a', 'end'], replacing), await attempt(['a', 'b', 'end'], replacing)]
+  const [one, other] = [await runEpisode(['a', 'end'], replacing), await runEpisode(['a', 'b', 'end'], replacing)]
   expect(one.contexts).toEqual([['Go'], ['Now a']])
   expect(asChats(one.record)).toHaveLength(2)
   expect(asPair(one.record, other.record)).toMatchObject({
@@ -127,7 +130,7 @@ test('pairs differ by the gap, keep to the cap, and never repeat', () => {
 
 test('a round has ceil(samples / batch size) steps in each pass, and one even when it has no samples', () => {
   const groups = [group(0, 1), group(1, 1), group(1, 0), group(null, null)]
-  const sizes = (fields) => deal(groups, 1, recipe({ group_size: 2, ...fields })).map(({ length }) => length)
+  const sizes = (fields) => batchesOfRound(groups, 1, recipe({ group_size: 2, ...fields })).map(({ length }) => length)
   expect(sizes({ batch_size: 4, round_epochs: 2 })).toEqual([4, 2, 4, 2])
   expect(sizes({ method: 'agent_dpo', batch_size: 1 })).toEqual([1, 1])
   expect(sizes({ method: 'agent_dpo', min_reward_gap: 2 })).toEqual([0])

@@ -18,7 +18,7 @@ test('a checkpoint of version 1 loads, and goes on with the losses of the run th
   using run = training(model, lora, examples, { method: 'dpo', batch_size: 1, max_steps: 6 })
 
   const { standing } = await loadCheckpoint(folder, run.learner)
-  expect([...run.objective.reference!.values].filter(Number.isNaN)).toHaveLength(2)
+  expect([...run.objective.referenceCache!.values].filter(Number.isNaN)).toHaveLength(2)
   const losses = []
   for await (const { loss } of steps({ ...run, after: standing.step, rate: () => 2e-4, maxNorm: 1 })) losses.push(loss!)
   expect(relativeError(losses, [0.6285665649243874, 0.5983901411675985, 0.5814916673516947])).toBeLessThan(1e-4)

@@ -9,7 +9,7 @@ import { propose } from '../../../src-main/services/bench'
 import { cardsOnBus, unusedCard } from '../../../src-main/tensor/backends/gpu/cards'
 import { ggml } from '../../../src-main/tensor/ggml/functions'
 import { Graph } from '../../../src-main/tensor/graph'
-import { budgetActivations, shortage } from '../../../src-main/training/memory'
+import { budgetActivations, memoryWarning } from '../../../src-main/training/memory'
 import { Policy } from '../../../src-main/training/policy'
 import { openTestApp, temporaryFolder } from '../../support/app'
 import { portablePath, randomAdapter, randomExamples, relativeError, training } from '../../support/engine'
@@ -35,11 +35,11 @@ test('less memory first keeps fewer layers, and then makes smaller micro-batches
 
 test('a run that cannot fit is told what would', async () => {
   using model = await open()
-  expect(shortage(model, recipeWith({}), 4096)).toBeUndefined()
+  expect(memoryWarning(model, recipeWith({}), 4096)).toBeUndefined()
   const [, length] = /raise `max_memory_mb`, set `max_length` to (\d+)/.exec(
-    shortage(model, recipeWith({ max_memory_mb: 240 }), 8192)!,
+    memoryWarning(model, recipeWith({ max_memory_mb: 240 }), 8192)!,
   )!
-  expect(shortage(model, recipeWith({ max_memory_mb: 240 }), Number(length))).toBeUndefined()
+  expect(memoryWarning(model, recipeWith({ max_memory_mb: 240 }), Number(length))).toBeUndefined()
 })
 
 test('a device that runs out of memory gives the same gradient in smaller pieces, and says so', async () => {

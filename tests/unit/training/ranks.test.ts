@@ -3,7 +3,7 @@ import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { bindingWarning, shareOfCores, takeLauncher } from '../../../src-main/runtime/mpi-launcher'
 import { checkClaims, claimsOf } from '../../../src-main/services/distributed/claims'
-import { shareInOrder, shareRows } from '../../../src-main/training/distributed/shares'
+import { shardRows, shareInOrder } from '../../../src-main/training/distributed/shares'
 import { temporaryFolder } from '../../support/app'
 import { rowsFrom } from '../../support/engine'
 
@@ -13,13 +13,13 @@ function places(rows, ranks, logitCost = 0) {
     tokens: new Int32Array(length + 1).fill(index, 2),
     trained: new Uint8Array(length + 1).fill(1, length + 1 - trained),
   }))
-  return shareRows(rowsFrom(examples).all, ranks, logitCost).map((share) => share.map(({ index }) => index))
+  return shardRows(rowsFrom(examples).all, ranks, logitCost).map((shard) => shard.map(({ index }) => index))
 }
 
-test('rows are exchanged until the shares are even, and trained tokens count for more', () => {
-  // Dealt longest first, these would come to 70 and 50.
+test('rows are exchanged until the shards are even, and trained tokens count for more', () => {
+  // Assigned longest first, these would come to 70 and 50.
   const even = places([[32], [32], [22], [22], [22]], 2)
-  expect(even.map((share) => share.toSorted())).toEqual([
+  expect(even.map((shard) => shard.toSorted())).toEqual([
     [2, 3, 4],
     [0, 1],
   ])
@@ -34,7 +34,7 @@ test('rows are exchanged until the shares are even, and trained tokens count for
   ])
 })
 
-test('rows are shared by their tokens, and a rank may get none', () => {
+test('rows are sharded by their tokens, and a rank may get none', () => {
   const rows = [[12], [42], [12], [22]]
   expect(places(rows, 2)).toEqual([[1], [3, 0, 2]])
   expect(places(rows, 5)).toEqual([[1], [3], [0], [2], []])

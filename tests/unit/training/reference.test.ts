@@ -2,7 +2,7 @@ import { describe, expect, test, vi } from 'vitest'
 import { freshAdapter } from '../../../src-main/models/adapters/adapter'
 import { Lora } from '../../../src-main/models/adapters/lora'
 import { LanguageModel } from '../../../src-main/models/language-model'
-import { collapse, Reference } from '../../../src-main/training/objectives/reference'
+import { collapseWarning, ReferenceCache } from '../../../src-main/training/objectives/reference'
 import { packRows } from '../../../src-main/training/packing'
 import { Policy } from '../../../src-main/training/policy'
 import {
@@ -41,15 +41,16 @@ describe.each([portablePath, ...tunedPaths])('$name', ({ options, precision }) =
     using model = await LanguageModel.load(await tinyModel(), options)
     using lora = new Lora(model, randomAdapter(model))
     const { all } = rowsFrom(examples, 2)
-    const [stored, live] = [1, 2].map(() => new Reference(new Policy(model, lora), all.length))
-    await stored!.learn(all)
-    for (const row of all) await live!.learn([row])
+    const [stored, live] = [1, 2].map(() => new ReferenceCache(new Policy(model, lora), all.length))
+    await stored!.precompute(all)
+    for (const row of all) await live!.precompute([row])
     expect(relativeError(stored!.values, live!.values)).toBeLessThan(precision / 4)
   })
 })
 
-test('good replies that have become unlikely at every token are a concern, however long they are', () => {
-  const withLength = (tokens: number) => collapse({ loss: 0, chosen_reward: -11, trained_tokens: 20 * tokens }, 0.1, 20)
+test('good replies that have become unlikely at every token give a warning, however long they are', () => {
+  const withLength = (tokens: number) =>
+    collapseWarning({ loss: 0, chosen_reward: -11, trained_tokens: 20 * tokens }, 0.1, 20)
   expect([withLength(16), withLength(500)]).toEqual([expect.stringContaining('far less likely'), undefined])
 })
 

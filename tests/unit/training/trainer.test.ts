@@ -16,7 +16,7 @@ interface Script {
   stop?: AbortController
 }
 
-/** A course whose losses are given, and whose loss is hopeless above ten times the first. */
+/** Runs a trainer on scripted losses, with a divergence threshold of ten times the first loss. */
 function run({
   losses,
   heldOut,
@@ -32,16 +32,16 @@ function run({
     accumulate: async (loss) => ({ loss: typeof loss === 'number' ? loss : loss(), count: 1, tokens: 1, measures: {} }),
     async apply() {},
   }
-  const course = new Trainer(
+  const trainer = new Trainer(
     {
       recipe: parseRecipe({ model: 'model', data: 'data', ...recipe }),
       source: { steps: losses.length, stepsInEpoch: losses.length, batch: (step) => losses[step - 1] },
       learner,
       divergenceThreshold: (first) => 10 * first,
       score: heldOut && (async (step) => ({ loss: heldOut[step]!, trained_tokens: 1 })),
-      async save(standing) {
-        if (failingSaves.includes(standing.step)) throw Object.assign(new Error(), { code: 'ENOSPC' })
-        saved.push({ ...standing })
+      async save(state) {
+        if (failingSaves.includes(state.step)) throw Object.assign(new Error(), { code: 'ENOSPC' })
+        saved.push({ ...state })
         return 'hash'
       },
     },
@@ -51,7 +51,7 @@ function run({
   const of = (event: string) => updates.filter((update) => update.event === event)
   return {
     saved,
-    ended: course.run(),
+    ended: trainer.run(),
     stepsOf: (event: string) =>
       of(event).map((update) => update.evaluation?.step ?? update.step?.step ?? update.step ?? update.last_good),
     warnings: () => of('warning').map(({ message }) => message),
@@ -99,7 +99,7 @@ test('patience ends the run, each new best is saved, and a resume keeps count', 
   expect([await fromLast.ended, fromLast.stepsOf('step')]).toEqual([true, []])
 })
 
-test('a loss that stays hopeless ends the run, and nothing is saved while it is', async () => {
+test('a loss that stays above the divergence threshold ends the run, and nothing is saved meanwhile', async () => {
   const losses = [1, 50, 50, 50, 50, 2, 1, 60, 70, NaN, 80, 90, 1]
   const { ended, stepsOf } = run({ losses, recipe: { checkpoint_every: 1 } })
   await expect(ended).rejects.toMatchObject({
@@ -110,7 +110,7 @@ test('a loss that stays hopeless ends the run, and nothing is saved while it is'
   expect(await run({ losses, recipe: { max_loss: 100 } }).ended).toBe(true)
 })
 
-test('a run that ends among hopeless steps says so, and a resume counts on from them', async () => {
+test('a run that ends above the divergence threshold says so, and a resume keeps counting those steps', async () => {
   const short = run({ losses: [1, 50, 50, 50] })
   expect([await short.ended, short.warnings()]).toEqual([true, [expect.stringContaining('very high since step 2')]])
   const resumed = run({ losses: [1, 50, 50, 50, 50, 50, 50], from: short.saved[0] })

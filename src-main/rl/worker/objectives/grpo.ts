@@ -6,88 +6,101 @@ import type { EpisodeRow } from '../episode-rows'
 
 type Settings = Pick<Recipe, 'loss' | 'clip_low' | 'clip_high' | 'kl_weight'>
 
-/** For each row, one value for each trained token. */
-export type Predicted = Map<EpisodeRow, number[]>
+/** For each row, the log-probability of each trained token. */
+export type RowLogProbabilities = Map<EpisodeRow, number[]>
 
+/** Log-ratios are capped here before `exp`, so that one outlier cannot overflow or swamp the step. */
 const MAX_LOG_RATIO = 10
 
-const flat = (passages: Float32Array[]) => passages.flatMap((values) => [...values])
+const flatten = (sequences: Float32Array[]) => sequences.flatMap((values) => [...values])
 const mean = (values: number[]) => values.reduce((sum, value) => sum + value, 0) / values.length
 
 export async function predictAll(
   policy: Policy,
   rows: readonly EpisodeRow[],
   signal?: AbortSignal,
-): Promise<Predicted> {
-  const predicted: Predicted = new Map()
-  for await (const [row, passages] of policy.predict(rows, signal)) predicted.set(row, flat(passages))
+): Promise<RowLogProbabilities> {
+  const predicted: RowLogProbabilities = new Map()
+  for await (const [row, sequences] of policy.predict(rows, signal)) predicted.set(row, flatten(sequences))
   return predicted
 }
 
-/** One token's loss, and its derivative by the token's log-probability. */
-function judgeToken(now: number, logRatio: number, advantage: number, { loss, clip_low, clip_high }: Settings) {
+/** Returns one token's clipped surrogate loss, and its gradient with respect to the token's log-probability. */
+function tokenLoss(current: number, logRatio: number, advantage: number, { loss, clip_low, clip_high }: Settings) {
   const ratio = Math.exp(Math.min(logRatio, MAX_LOG_RATIO))
-  const bounded = Math.min(Math.max(ratio, 1 - clip_low), 1 + clip_high)
-  const clipped = bounded * advantage < ratio * advantage
-  const slope = clipped ? 0 : -ratio * advantage
-  if (loss === 'minirl') return { loss: slope * now, slope, clipped }
-  return { loss: clipped ? -bounded * advantage : slope, slope: logRatio > MAX_LOG_RATIO ? 0 : slope, clipped }
+  const clippedRatio = Math.min(Math.max(ratio, 1 - clip_low), 1 + clip_high)
+  const clipped = clippedRatio * advantage < ratio * advantage
+  const gradient = clipped ? 0 : -ratio * advantage
+  if (loss === 'minirl') return { loss: gradient * current, gradient, clipped }
+  return {
+    loss: clipped ? -clippedRatio * advantage : gradient,
+    gradient: logRatio > MAX_LOG_RATIO ? 0 : gradient,
+    clipped,
+  }
 }
 
 /**
- * `start` is the reference. `recompute` gives the log-probabilities under the policy that the round began with, or
- * nothing while that is still the policy being trained.
+ * `reference` is the policy of the KL penalty. `predictOld` returns log-probabilities under the old policy, the one
+ * that the round began with, or undefined while that is still the policy being trained.
  */
 export function grpo(
   settings: Settings,
-  start: Policy,
-  recompute: (rows: EpisodeRow[], signal?: AbortSignal) => Promise<Predicted | undefined>,
+  reference: Policy,
+  predictOld: (rows: EpisodeRow[], signal?: AbortSignal) => Promise<RowLogProbabilities | undefined>,
 ): Objective<EpisodeRow> {
-  const bySequence = settings.loss === 'gspo'
-  // GSPO's clip is narrower than the rounding between sampler and trainer.
-  const trustsSampler = (row: EpisodeRow) =>
-    !bySequence && !row.examples.some(({ sampled }) => sampled.some(Number.isNaN))
+  const isSequenceLevel = settings.loss === 'gspo'
+  // The sampler's log-probabilities serve as the old policy's where it has them for every token. GSPO always recomputes
+  // them, because its clip range is narrower than the rounding error between sampler and trainer.
+  const usesSampledAsOld = (row: EpisodeRow) =>
+    !isSequenceLevel && !row.examples.some(({ sampled }) => sampled.some(Number.isNaN))
 
   async function prepare(rows: readonly EpisodeRow[], _: Policy, signal?: AbortSignal): Promise<LossFn<EpisodeRow>> {
-    const recomputed = await recompute(
-      rows.filter((row) => !trustsSampler(row)),
+    const recomputed = await predictOld(
+      rows.filter((row) => !usesSampledAsOld(row)),
       signal,
     )
-    const references = settings.kl_weight > 0 ? await predictAll(start, rows, signal) : undefined
+    const referenceLogProbabilities = settings.kl_weight > 0 ? await predictAll(reference, rows, signal) : undefined
 
-    return (row, passages) => {
-      const now = flat(passages)
-      const sampled = row.examples.flatMap((passage) => passage.sampled)
-      const valid = row.examples.flatMap((passage) => passage.valid)
-      const old = trustsSampler(row) ? sampled : (recomputed?.get(row) ?? now)
-      const logRatios = now.map((value, at) => value - old[at]!)
-      const shared = bySequence ? mean(logRatios) : undefined
-      const weight = bySequence ? 1 / now.length : 1
+    return (row, sequences) => {
+      const current = flatten(sequences)
+      const sampled = row.examples.flatMap((sequence) => sequence.sampled)
+      const valid = row.examples.flatMap((sequence) => sequence.valid)
+      const old = usesSampledAsOld(row) ? sampled : (recomputed?.get(row) ?? current)
+      const logRatios = current.map((value, at) => value - old[at]!)
+      const sequenceLogRatio = isSequenceLevel ? mean(logRatios) : undefined
+      const weight = isSequenceLevel ? 1 / current.length : 1
 
-      const tokens = now.map((value, at) => {
+      const tokens = current.map((value, at) => {
+        // An invalid action is never reinforced, even in an episode with a positive advantage.
         const advantage = valid[at] ? row.advantage : Math.min(0, row.advantage)
-        const { loss, slope, clipped } = judgeToken(value, shared ?? logRatios[at]!, advantage, settings)
-        const gap = Math.min((references?.get(row)![at] ?? value) - value, MAX_LOG_RATIO)
-        const kl = Math.expm1(gap) - gap
-        const pull = gap < MAX_LOG_RATIO ? -Math.expm1(gap) : 0
-        return { loss: loss + settings.kl_weight * kl, slope: slope + settings.kl_weight * pull, clipped, kl }
+        const { loss, gradient, clipped } = tokenLoss(value, sequenceLogRatio ?? logRatios[at]!, advantage, settings)
+        // The k3 estimator of the KL divergence: exp(x) − x − 1, where x = log π_ref − log π.
+        const referenceLogRatio = Math.min((referenceLogProbabilities?.get(row)![at] ?? value) - value, MAX_LOG_RATIO)
+        const kl = Math.expm1(referenceLogRatio) - referenceLogRatio
+        const klGradient = referenceLogRatio < MAX_LOG_RATIO ? -Math.expm1(referenceLogRatio) : 0
+        return {
+          loss: loss + settings.kl_weight * kl,
+          gradient: gradient + settings.kl_weight * klGradient,
+          clipped,
+          kl,
+        }
       })
 
-      const gradients = tokens.map(({ slope }) => weight * slope)
-      const mismatch = mean(now.map((value, at) => Math.abs(value - sampled[at]!)))
+      const gradients = tokens.map(({ gradient }) => weight * gradient)
+      const mismatch = mean(current.map((value, at) => Math.abs(value - sampled[at]!)))
       return {
         loss: weight * tokens.reduce((sum, { loss }) => sum + loss, 0),
-        count: bySequence ? 1 : now.length,
-        gradients: passages.map(({ length }) => gradients.splice(0, length)),
+        count: isSequenceLevel ? 1 : current.length,
+        gradients: sequences.map(({ length }) => gradients.splice(0, length)),
         measures: {
           clipped: mean(tokens.map(({ clipped }) => Number(clipped))),
-          ...(references && { kl: mean(tokens.map(({ kl }) => kl)) }),
+          ...(referenceLogProbabilities && { kl: mean(tokens.map(({ kl }) => kl)) }),
           ...(!Number.isNaN(mismatch) && { mismatch }),
         },
       }
     }
   }
 
-  // Its loss hovers about zero however well or badly training goes.
+  // The loss stays near zero however well or badly training goes, so it cannot show divergence.
   return { prepare, divergenceThreshold: () => Infinity }
 }

@@ -3,15 +3,15 @@ import type { Recipe } from '../../../contract/recipe'
 import type { Objective } from '../../../training/objectives/objective'
 import type { Policy } from '../../../training/policy'
 import type { EpisodeRow } from '../episode-rows'
-import { grpo, type Predicted } from './grpo'
+import { grpo, type RowLogProbabilities } from './grpo'
 import { trajectoryDpo } from './trajectory-dpo'
 
-/** The log-probabilities of rows under the policy that began the round. Undefined while that is the current policy. */
-type PredictOld = (rows: EpisodeRow[], signal?: AbortSignal) => Promise<Predicted | undefined>
+/** Returns log-probabilities under the policy that began the round, or undefined while that is the current policy. */
+type PredictOld = (rows: EpisodeRow[], signal?: AbortSignal) => Promise<RowLogProbabilities | undefined>
 
 type MakeObjective = (recipe: Recipe, reference: Policy, predictOld: PredictOld) => Objective<EpisodeRow>
 
-/** By the `objective` that a method names. */
+/** The RL objectives, keyed by the `objective` field of the method table. */
 const objectives: Record<SpecOfKind<'rl'>['objective'], MakeObjective> = {
   grpo,
   trajectoryDpo,

@@ -5,34 +5,34 @@ import type { Policy } from '../../../training/policy'
 import type { EpisodeRow } from '../episode-rows'
 import { predictAll } from './grpo'
 
-export function trajectoryDpo(settings: PairSettings, start: Policy): Objective<EpisodeRow> {
+export function trajectoryDpo(settings: PairSettings, reference: Policy): Objective<EpisodeRow> {
   return {
     async prepare(rows, _, signal) {
-      const references = await predictAll(start, rows, signal)
-      return (row, passages) => {
-        const [ratios, lengths]: [Pair, Pair] = [
+      const referenceLogProbabilities = await predictAll(reference, rows, signal)
+      return (row, sequences) => {
+        const [logRatios, lengths]: [Pair, Pair] = [
           [0, 0],
           [0, 0],
         ]
-        const reference = references.get(row)!.values()
-        const counted = row.examples.map(({ side, valid }, index) =>
+        const referenceValues = referenceLogProbabilities.get(row)!.values()
+        const masks = row.examples.map(({ side, valid }, index) =>
           valid.map((isValid, at) => {
-            const ratio = passages[index]![at]! - reference.next().value!
-            // An invalid turn is never made likelier, even in the better episode.
+            const logRatio = sequences[index]![at]! - referenceValues.next().value!
+            // An invalid action is never reinforced, so its tokens are masked out of the chosen episode.
             if (side === 0 && !isValid) return 0
-            ratios[side]! += ratio
+            logRatios[side]! += logRatio
             lengths[side]!++
             return 1
           }),
         )
-        const verdict = pairLoss(ratios, lengths, settings)
-        const gradients = counted.map((flags, index) =>
-          flags.map((flag) => flag * verdict.gradients[row.examples[index]!.side]!),
+        const result = pairLoss(logRatios, lengths, settings)
+        const gradients = masks.map((mask, index) =>
+          mask.map((weight) => weight * result.gradients[row.examples[index]!.side]!),
         )
-        return { ...verdict, gradients }
+        return { ...result, gradients }
       }
     },
-    // The run's own first step may have had no pair.
+    // Four times the loss of an untrained policy. The run's first loss is no guide, as that step may have had no pair.
     divergenceThreshold: () => 4 * pairLoss([0, 0], [1, 1], settings).loss,
   }
 }
