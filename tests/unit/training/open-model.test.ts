@@ -12,7 +12,7 @@ const engine = { model: await tinyModel(), device: 'vulkan', kernels: 'auto', th
 /** Stands in for a driver whose narrow products, such as an adapter's, are wrong. */
 function faultyDriver() {
   const { matmul } = Nodes.prototype
-  return vi.spyOn(Nodes.prototype, 'dotRows').mockImplementation(function (this: Graph, left, right) {
+  return vi.spyOn(Nodes.prototype, 'matmul').mockImplementation(function (this: Graph, left, right) {
     const product = matmul.call(this, left, right)
     return this.device.isCpu || left.shape[1] > 8 ? product : this.scale(product, 0.5)
   })
