@@ -26,7 +26,7 @@ export const ToolCall = z.object({ name: z.string(), arguments: z.record(z.strin
 export type ToolCall = z.output<typeof ToolCall>
 
 /** What an environment's `reset` returns: the first messages of an episode, and the actions that the model may take. */
-export const Opening = z.object({
+export const ResetResult = z.object({
   messages: z.array(Message).min(1),
   tools: z.array(Tool).optional(),
   /** The JSON Schema that each reply must match, for an environment whose actions are JSON and not tool calls. */
@@ -37,13 +37,13 @@ export const Opening = z.object({
    */
   invalidReward: z.number().optional(),
 })
-export type Opening = z.output<typeof Opening>
+export type ResetResult = z.output<typeof ResetResult>
 
 /**
  * What an environment's `step` returns. `observation` is appended to the conversation, whereas `messages` replaces the
  * whole conversation.
  */
-export const Outcome = z.object({
+export const StepResult = z.object({
   observation: z.string().optional(),
   messages: z.array(Message).min(1).optional(),
   reward: z.number(),
@@ -51,16 +51,16 @@ export const Outcome = z.object({
   /** How much of the task is achieved, from 0 to 1. It is useful when the reward also includes costs or bonuses. */
   success: z.number().min(0).max(1).optional(),
 })
-export type Outcome = z.infer<typeof Outcome>
+export type StepResult = z.infer<typeof StepResult>
 
 /** What an environment's `step` is told about an action, in addition to its text. */
-export const Manner = z.object({
+export const ActionInfo = z.object({
   /** True when the model ended its turn itself, and false when the reply was cut off at the token limit. */
   ended: z.boolean(),
   /** True when the action is a `ToolCall` as JSON, and false when it is plain text. */
   isCall: z.boolean(),
 })
-export type Manner = z.infer<typeof Manner>
+export type ActionInfo = z.infer<typeof ActionInfo>
 
 /** One action of the model, and the environment's response to it. */
 export const Turn = z.object({
@@ -124,12 +124,12 @@ export const ServedTool = z.object({
 export type ServedTool = z.infer<typeof ServedTool>
 
 /** The servers that an MCP configuration would start or contact. The user must approve them before any is used. */
-export const Launches = z.object({
+export const McpReview = z.object({
   /** `starts` is the server's command line or URL, and `folder` is its working directory. */
   servers: z.array(z.object({ name: z.string(), starts: z.string(), folder: z.string().nullable() })),
   approved: z.boolean(),
 })
-export type Launches = z.infer<typeof Launches>
+export type McpReview = z.infer<typeof McpReview>
 
 /** Whether a group's rewards are too alike to learn from. */
 export function isTied(rewards: readonly number[], gap: number): boolean {

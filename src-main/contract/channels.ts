@@ -4,7 +4,7 @@
  * - "The home" is the folder in which Whetstone stores everything.
  */
 import { z } from 'zod'
-import { Episode, Group, GroupSummary, Launches, ServedTool } from './agent'
+import { Episode, Group, GroupSummary, McpReview, ServedTool } from './agent'
 import { BenchRequest, BenchResult, Proposal } from './bench'
 import { ChatDelta, ChatReply, ChatRequest } from './chat'
 import { Contender, MAX_CONTENDERS, MAX_PROMPTS, Replies } from './comparison'
@@ -165,8 +165,8 @@ export const calls = {
    * the list that they were shown as `approve`.
    */
   'mcp.review': {
-    input: z.object({ path: z.string(), approve: Launches.shape.servers.optional() }),
-    output: Launches,
+    input: z.object({ path: z.string(), approve: McpReview.shape.servers.optional() }),
+    output: McpReview,
   },
   /** Starts the servers of an approved configuration, and lists their tools. */
   'mcp.tools': { input: z.object({ path: z.string() }), output: z.object({ tools: z.array(ServedTool) }) },

@@ -17,7 +17,7 @@ export const weightsFile: Record<Recipe['tuning'], string> = { lora: 'adapter.gg
 export const FORECASTER_FILE = 'forecaster.safetensors'
 
 /** The compute settings that affect floating-point rounding. A resume is bit-exact only if they are the same. */
-export const Plan = z.object({
+export const ComputeSettings = z.object({
   device: z.string(),
   kernels: z.string(),
   threads: z.number(),
@@ -25,7 +25,7 @@ export const Plan = z.object({
   /** The token limit of a micro-batch. For a forecaster, it counts windows times rollout steps in one backward pass. */
   micro_batch_tokens: z.number(),
 })
-export type Plan = z.infer<typeof Plan>
+export type ComputeSettings = z.infer<typeof ComputeSettings>
 
 /** The state of the training loop. It needs no RNG state or data position, since both follow from the seed and step. */
 export const TrainerState = z.object({
@@ -51,7 +51,7 @@ export type TrainerState = z.infer<typeof TrainerState>
 export const CheckpointState = z.object({
   version: z.literal(1),
   standing: TrainerState,
-  plan: Plan,
+  plan: ComputeSettings,
   /** The SHA-256 of the run's inputs, so that a resume can detect a change in them. */
   hashes: z.object({ recipe: z.string(), data: z.string(), model: z.string() }),
   /** The SHA-256 of every other file in the checkpoint, by file name. */

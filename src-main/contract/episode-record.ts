@@ -1,5 +1,5 @@
 /** Episodes as they are stored: what the app shows of them, and also the tokens that training needs. */
-import type { Episode, Opening, Turn } from './agent'
+import type { Episode, ResetResult, Turn } from './agent'
 import type { Message } from './dataset'
 import type { Action } from './workers/sampler'
 
@@ -12,6 +12,6 @@ export interface TurnRecord extends Turn, Pick<Action, 'prompt' | 'unhinted' | '
 
 export interface EpisodeRecord extends Episode {
   /** What the environment's `reset` returned. Null when the reset failed. */
-  opening: Opening | null
+  opening: ResetResult | null
   turns: TurnRecord[]
 }

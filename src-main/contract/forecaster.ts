@@ -57,7 +57,7 @@ export function stepBytes({ rows, columns, width, layers, channels, input_steps,
 }
 
 /** The minimum memory for training: the processes, five f32 copies of the weights, and one step with its frames. */
-export function leastBytes(design: Architecture): number {
+export function minBytes(design: Architecture): number {
   return 3e8 + 20 * parameterCount(design) + 1.5 * stepBytes(design)
 }
 
@@ -78,6 +78,6 @@ export function coarseningFor(
       number,
       number,
     ]
-    if ((rows * columns <= cells && leastBytes({ ...design, rows, columns }) <= bytes) || columns <= 2) return factor
+    if ((rows * columns <= cells && minBytes({ ...design, rows, columns }) <= bytes) || columns <= 2) return factor
   }
 }

@@ -23,7 +23,7 @@ export type HostMessage = z.infer<typeof HostMessage>
  * `folder` a Hugging Face model folder. For an agent, `config` is an MCP configuration, `module` an environment, and
  * `workspace` the recipe's `mcp_folder`. `storage` is the home folder.
  */
-export const Wanted = z.enum([
+export const PickerKind = z.enum([
   'data',
   'model',
   'folder',
@@ -34,7 +34,7 @@ export const Wanted = z.enum([
   'adapter',
   'storage',
 ])
-export type Wanted = z.infer<typeof Wanted>
+export type PickerKind = z.infer<typeof PickerKind>
 
 const NamedPath = z.object({ name: z.string(), path: z.string() })
 
@@ -68,7 +68,7 @@ const Choice = z.object({ path: z.string().nullable() })
 
 export const desktopCalls = {
   ...calls,
-  'dialogs.open': { input: z.object({ wanted: Wanted }), output: Choice },
+  'dialogs.open': { input: z.object({ wanted: PickerKind }), output: Choice },
   /** The dialog itself asks before a file is replaced. */
   'dialogs.save': { input: z.object({ name: z.string() }), output: Choice },
   'files.reveal': { input: z.object({ path: z.string() }), output: z.object({}) },

@@ -5,7 +5,7 @@ export const Reclaimable = z.enum(['leftovers', 'checkpoints', 'datasets'])
 export type Reclaimable = z.infer<typeof Reclaimable>
 
 /** The name and the description that the user is shown for each kind. */
-export const reclaimableWords: Record<Reclaimable, { name: string; text: string }> = {
+export const reclaimableLabels: Record<Reclaimable, { name: string; text: string }> = {
   leftovers: {
     name: 'Leftovers',
     text: 'Downloads that are unfinished or have been converted, and half-written files.',

@@ -1,6 +1,6 @@
 /** Compares recipes with their defaults and with each other. */
 import { Recipe } from './recipe'
-import { overruledBy, parseRecipe } from './recipe-rules'
+import { disabledBy, parseRecipe } from './recipe-rules'
 
 type Fields = Record<string, unknown>
 
@@ -18,7 +18,7 @@ const isSameValue = (one: unknown, other: unknown) => JSON.stringify(one) === JS
 
 /** The keys that have an effect in this recipe. */
 const effectiveKeys = (recipe: Recipe) =>
-  (Object.keys(Recipe.shape) as (keyof Recipe)[]).filter((key) => !overruledBy(key, recipe))
+  (Object.keys(Recipe.shape) as (keyof Recipe)[]).filter((key) => !disabledBy(key, recipe))
 
 /**
  * The fields that a user would have to write to get this recipe, which leaves out those that equal their defaults. A
@@ -41,7 +41,7 @@ export function writtenFields(recipe: Recipe): Fields {
  */
 export function differingKeys(recipes: Recipe[]): (keyof Recipe)[] {
   return (Object.keys(Recipe.shape) as (keyof Recipe)[]).filter((key) => {
-    const values = recipes.filter((recipe) => !overruledBy(key, recipe)).map((recipe) => recipe[key])
+    const values = recipes.filter((recipe) => !disabledBy(key, recipe)).map((recipe) => recipe[key])
     return values.some((value) => !isSameValue(value, values[0]))
   })
 }

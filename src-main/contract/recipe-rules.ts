@@ -11,14 +11,14 @@ type Fields = Record<string, unknown>
 type Fault = [message: string, hint: string]
 
 /** The key whose value makes `key` have no effect, such as `method` for `beta` under SFT. Undefined when it has one. */
-export function overruledBy(key: keyof Recipe, fields: Fields): keyof Recipe | undefined {
+export function disabledBy(key: keyof Recipe, fields: Fields): keyof Recipe | undefined {
   return unmetKey((Recipe.shape[key].meta()?.only ?? {}) as Condition, fields)
 }
 
 /** A warning for each key that was changed from its default but has no effect. */
-export function idleFields(recipe: Recipe): string[] {
+export function unusedKeyWarnings(recipe: Recipe): string[] {
   return (Object.keys(Recipe.shape) as (keyof Recipe)[]).flatMap((key) => {
-    const other = recipe[key] !== defaultOf(key) && overruledBy(key, recipe)
+    const other = recipe[key] !== defaultOf(key) && disabledBy(key, recipe)
     return other ? `\`${key}\` has no effect, since \`${other}\` is ${recipe[other] as string}.` : []
   })
 }
@@ -63,17 +63,17 @@ function checkConsistency(recipe: Recipe): Recipe {
       'Add it: a model id, a hub repository or a path.',
     )
   }
-  if (!overruledBy('loss', recipe) && !losses.includes(loss)) {
+  if (!disabledBy('loss', recipe) && !losses.includes(loss)) {
     const hint = `Choose one of ${losses.join(', ')}.`
     throw new WhetstoneError('bad_recipe', `The method ${method} has no loss ${loss}.`, hint)
   }
   const fault = kindFaults[runKindName(recipe)](recipe)
   if (fault) throw new WhetstoneError('bad_recipe', ...fault)
-  if (recipe.adapter !== undefined && (recipe.from !== undefined || overruledBy('adapter', recipe))) {
+  if (recipe.adapter !== undefined && (recipe.from !== undefined || disabledBy('adapter', recipe))) {
     const hint = 'It needs a language model, `tuning: lora`, and no `from`.'
     throw new WhetstoneError('bad_recipe', 'This recipe cannot start from an adapter.', hint)
   }
-  if (recipe.init === 'random' && (recipe.from !== undefined || overruledBy('init', recipe))) {
+  if (recipe.init === 'random' && (recipe.from !== undefined || disabledBy('init', recipe))) {
     const hint = 'It needs `tuning: full`, the method `text` or `sft`, and no `from`.'
     throw new WhetstoneError('bad_recipe', 'This recipe cannot start from random weights.', hint)
   }

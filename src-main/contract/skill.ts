@@ -49,7 +49,7 @@ export function usefulSteps(channels: ChannelScore[]): number {
 const MAX_NAMED = 3
 
 /** A warning for each baseline that the model fails to beat in some channel at some lead time. */
-export function shortfalls(channels: ChannelScore[]): string[] {
+export function baselineWarnings(channels: ChannelScore[]): string[] {
   return (['persistence', 'climatology'] as const).flatMap((baseline) => {
     const lost = channels.flatMap((channel) => {
       const leads = leadsNotBeaten(channel, `${baseline}_rmse`)

@@ -1,5 +1,5 @@
 import type { Recipe } from './recipe'
-import { overruledBy } from './recipe-rules'
+import { disabledBy } from './recipe-rules'
 import type { Estimate } from './run'
 
 const TRIAL_SECONDS = 300
@@ -16,6 +16,6 @@ export function trialOf(recipe: Recipe, { steps, estimated_seconds }: Estimate):
     max_steps,
     eval_every: max_steps,
     warmup_steps: Math.min(recipe.warmup_steps, max_steps >> 2),
-    ...(!overruledBy('max_rows', recipe) && { max_rows: Math.min(rows, recipe.max_rows ?? Infinity) }),
+    ...(!disabledBy('max_rows', recipe) && { max_rows: Math.min(rows, recipe.max_rows ?? Infinity) }),
   }
 }

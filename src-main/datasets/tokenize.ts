@@ -67,14 +67,14 @@ async function encodeFile(
   { encoder, method, maxLength, seed }: TokenizeJob,
   maxRows?: number,
 ): Promise<FileStats> {
-  const sums = new FileStats()
+  const stats = new FileStats()
   async function* examples(): AsyncGenerator<Example> {
     let firstProblem: RowProblem | undefined
-    const noting = { ...source, onNote: (note: string) => sums.notes.add(note) }
+    const noting = { ...source, onNote: (note: string) => stats.notes.add(note) }
     for await (const { place, value } of maxRows ? sampleRows(noting, maxRows, seed) : readRows(noting)) {
       const reject = (problem: RowProblem) => {
         firstProblem ??= problem
-        if (++sums.dropped <= limits.rejections) sums.rejected.push(rejectionOf(place, problem))
+        if (++stats.dropped <= limits.rejections) stats.rejected.push(rejectionOf(place, problem))
       }
       if (value instanceof RowProblem) {
         reject(value)
@@ -87,27 +87,27 @@ async function encodeFile(
         continue
       }
       const units = 'text' in value ? encoded.examples.map((window) => [window]) : [encoded.examples]
-      if (sums.prompts.size < prompts.among) sums.prompts.set(fingerprint(units[0]!), samplePrompt(value))
+      if (stats.prompts.size < prompts.among) stats.prompts.set(fingerprint(units[0]!), samplePrompt(value))
       for (const examples of units) {
         const key = fingerprint(examples)
-        sums.fingerprints.push(key)
-        sums.owners.push(...examples.map(() => key))
+        stats.fingerprints.push(key)
+        stats.owners.push(...examples.map(() => key))
       }
-      if ('label' in value && !value.label) sums.unwanted++
-      if (encoded.truncated) sums.truncated++
-      for (const part of encoded.omitted) sums.omitted[part]++
+      if ('label' in value && !value.label) stats.unwanted++
+      if (encoded.truncated) stats.truncated++
+      for (const part of encoded.omitted) stats.omitted[part]++
       yield* encoded.examples
     }
-    if (sums.fingerprints.length > 0) return
+    if (stats.fingerprints.length > 0) return
     const forLength =
       maxLength < encoder.contextLength
         ? 'Raise `max_length`, or shorten the prompts.'
         : 'Shorten the prompts, or choose a model with a longer context.'
     const hint = firstProblem instanceof PromptTooLong ? forLength : undefined
-    throw noUsableRows(source, sums.dropped, sums.rejected, hint)
+    throw noUsableRows(source, stats.dropped, stats.rejected, hint)
   }
   await writeTokenFile(out, examples())
-  return sums
+  return stats
 }
 
 /**
@@ -124,11 +124,11 @@ async function encodeEvalFile(source: DataSource, job: TokenizeJob): Promise<Fil
 }
 
 /** Splits the token file `whole` into a training file and a held-out file. Returns the held-out fingerprints. */
-async function split(whole: string, sums: FileStats, job: TokenizeJob): Promise<Set<number>> {
-  const heldOut = chooseHeldOut(sums.fingerprints, job.evalFraction, job.seed)
+async function split(whole: string, stats: FileStats, job: TokenizeJob): Promise<Set<number>> {
+  const heldOut = chooseHeldOut(stats.fingerprints, job.evalFraction, job.seed)
   using file = TokenFile.open(whole)
   function* side(held: boolean): Generator<Example> {
-    for (const [index, owner] of sums.owners.entries()) {
+    for (const [index, owner] of stats.owners.entries()) {
       job.data.signal?.throwIfAborted()
       if (heldOut.has(owner) === held) yield file.read(index)
     }
@@ -149,24 +149,24 @@ function imbalance({ fingerprints, unwanted: bad }: FileStats): string | false {
   )
 }
 
-function warningsOf(source: DataSource, sums: FileStats, job: TokenizeJob): string[] {
+function warningsOf(source: DataSource, stats: FileStats, job: TokenizeJob): string[] {
   const of = (rows: number) => `${count(rows)} of ${nameOf(source)}`
   const limit = Math.min(job.maxLength, job.encoder.contextLength)
   const setting = limit < job.maxLength ? "the model's context length" : '`max_length`'
-  const [first] = sums.rejected
+  const [first] = stats.rejected
   return [
-    ...sums.notes,
-    first && `Left out ${of(sums.dropped)}. ${describeRow(first)}: ${first.reason}`,
-    sums.truncated > 0 && `Cut off ${of(sums.truncated)} at ${limit} tokens, which is ${setting}.`,
-    methods[job.method].data === 'labelled' && source === job.data && imbalance(sums),
-    ...Object.entries(sums.omitted).map(
+    ...stats.notes,
+    first && `Left out ${of(stats.dropped)}. ${describeRow(first)}: ${first.reason}`,
+    stats.truncated > 0 && `Cut off ${of(stats.truncated)} at ${limit} tokens, which is ${setting}.`,
+    methods[job.method].data === 'labelled' && source === job.data && imbalance(stats),
+    ...Object.entries(stats.omitted).map(
       ([part, rows]) => rows > 0 && `The model's chat template has no place for the ${part} in ${of(rows)}.`,
     ),
   ].filter((warning) => typeof warning === 'string')
 }
 
-function summarize(sums: FileStats, train_rows: number, eval_rows: number): DataSummary {
-  return { train_rows, eval_rows, truncated: sums.truncated, dropped: sums.dropped, rejected: sums.rejected }
+function summarize(stats: FileStats, train_rows: number, eval_rows: number): DataSummary {
+  return { train_rows, eval_rows, truncated: stats.truncated, dropped: stats.dropped, rejected: stats.rejected }
 }
 
 export async function tokenize(job: TokenizeJob): Promise<{
@@ -180,16 +180,16 @@ export async function tokenize(job: TokenizeJob): Promise<{
   const splits = !evalData && job.evalFraction > 0
   // The rows to hold out can be chosen only once all have been seen.
   const whole = splits ? `${job.trainOut}.unsplit` : job.trainOut
-  const sums = await encodeFile(data, whole, job, job.maxRows)
-  const rows = sums.fingerprints.length
-  const warnings = [...job.encoder.notes, ...warningsOf(data, sums, job)]
+  const stats = await encodeFile(data, whole, job, job.maxRows)
+  const rows = stats.fingerprints.length
+  const warnings = [...job.encoder.notes, ...warningsOf(data, stats, job)]
   const template = job.encoder.notes.length > 0 ? PLAIN_TEMPLATE : null
 
   if (evalData) {
     const held = await encodeEvalFile(evalData, job)
     warnings.push(...warningsOf(evalData, held, job))
     const unseen = new Set(held.fingerprints)
-    for (const key of sums.fingerprints) unseen.delete(key)
+    for (const key of stats.fingerprints) unseen.delete(key)
     const seen = held.fingerprints.filter((key) => !unseen.has(key)).length
     if (seen > 0) {
       warnings.push(
@@ -197,7 +197,7 @@ export async function tokenize(job: TokenizeJob): Promise<{
       )
     }
     return {
-      summary: summarize(sums, rows, held.fingerprints.length),
+      summary: summarize(stats, rows, held.fingerprints.length),
       warnings,
       template,
       held_out: [...held.prompts.values()].slice(0, prompts.heldOut),
@@ -205,12 +205,12 @@ export async function tokenize(job: TokenizeJob): Promise<{
     }
   }
 
-  const heldOut = splits ? await split(whole, sums, job).finally(() => rm(whole, { force: true })) : new Set()
-  const heldRows = sums.fingerprints.filter((key) => heldOut.has(key)).length
-  const heldFirst = [...sums.prompts].sort(([one], [other]) => Number(heldOut.has(other)) - Number(heldOut.has(one)))
+  const heldOut = splits ? await split(whole, stats, job).finally(() => rm(whole, { force: true })) : new Set()
+  const heldRows = stats.fingerprints.filter((key) => heldOut.has(key)).length
+  const heldFirst = [...stats.prompts].sort(([one], [other]) => Number(heldOut.has(other)) - Number(heldOut.has(one)))
   if (splits && heldRows === 0) warnings.push('There are too few different rows to hold any out for scoring.')
   return {
-    summary: summarize(sums, rows - heldRows, heldRows),
+    summary: summarize(stats, rows - heldRows, heldRows),
     warnings,
     template,
     held_out: heldFirst.flatMap(([row, messages]) => (heldOut.has(row) ? [messages] : [])).slice(0, prompts.heldOut),

@@ -1,7 +1,7 @@
 import type { z } from 'zod'
-import type { Manner, Opening, Outcome } from '../contract/agent'
+import type { ActionInfo, ResetResult, StepResult } from '../contract/agent'
 import type { TaskRow } from '../contract/dataset'
-import type { EnvironmentSettings, Question, Traits } from '../contract/workers/environment'
+import type { EnvironmentInfo, EnvironmentSettings, JudgeRequest } from '../contract/workers/environment'
 
 type Eventually<Value> = Value | Promise<Value>
 
@@ -10,15 +10,15 @@ type Eventually<Value> = Value | Promise<Value>
  * observations.
  */
 export interface Environment {
-  reset(task: TaskRow): Eventually<z.input<typeof Opening>>
-  step(action: string, manner: Manner): Eventually<Outcome>
+  reset(task: TaskRow): Eventually<z.input<typeof ResetResult>>
+  step(action: string, manner: ActionInfo): Eventually<StepResult>
   /** The actions that solve the task, for a warm start. */
   solution?(): Eventually<{ action: string; isCall: boolean }[]>
   close?(): Eventually<void>
 }
 
 /** Creates an environment for each episode, and owns the resources that they share. */
-export interface Provider extends Partial<Traits> {
+export interface Provider extends Partial<EnvironmentInfo> {
   create(): Eventually<Environment>
   /** Returns the reason that a task cannot be run or scored, or undefined if it can. */
   unfit?(task: TaskRow): string | undefined
@@ -27,5 +27,5 @@ export interface Provider extends Partial<Traits> {
 
 export type OpenProvider = (
   settings: EnvironmentSettings,
-  judge: (question: Question) => Promise<unknown>,
+  judge: (question: JudgeRequest) => Promise<unknown>,
 ) => Eventually<Provider>

@@ -3,10 +3,10 @@
  * return.
  */
 import { z } from 'zod'
-import { Opening, Outcome } from '../contract/agent'
+import { ResetResult, StepResult } from '../contract/agent'
 import { WhetstoneError } from '../contract/errors'
 import type { Handlers } from '../contract/protocol'
-import type { environmentCalls, Question } from '../contract/workers/environment'
+import type { environmentCalls, JudgeRequest } from '../contract/workers/environment'
 import type { Environment, Provider } from './environment'
 import { openProvider } from './registry'
 
@@ -38,7 +38,7 @@ export class OpenEpisodes {
   private provider: Provider | undefined
   private readonly open = new Map<number, Environment>()
 
-  constructor(private readonly judge: (question: Question) => Promise<unknown>) {}
+  constructor(private readonly judge: (question: JudgeRequest) => Promise<unknown>) {}
 
   readonly handlers: Handlers<typeof environmentCalls> = {
     open: async (settings) => {
@@ -54,14 +54,14 @@ export class OpenEpisodes {
     }),
 
     reset: ({ episode, task }) =>
-      callAndValidate('reset', Opening, async () => {
+      callAndValidate('reset', ResetResult, async () => {
         const environment = await this.provider!.create()
         this.open.set(episode, environment)
         return environment.reset(task)
       }),
 
     step: ({ episode, action, ...manner }) =>
-      callAndValidate('step', Outcome, () => this.open.get(episode)!.step(action, manner)),
+      callAndValidate('step', StepResult, () => this.open.get(episode)!.step(action, manner)),
 
     solution: async ({ episode }) => ({ actions: (await this.open.get(episode)!.solution?.()) ?? [] }),
 

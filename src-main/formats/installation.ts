@@ -18,7 +18,7 @@ export function installedPath(...segments: string[]): string {
  * Maps a stored path to a shipped resource onto this installation, if the stored one no longer exists. An AppImage is
  * mounted in a new place at each start, so such paths go stale.
  */
-export function refreshed(path: string): string {
+export function relocateShippedPath(path: string): string {
   const shipped = /[/\\]resources[/\\]app[/\\](resources[/\\].+)$/i.exec(path)?.[1]
   return shipped && !existsSync(path) && existsSync(installedPath(shipped)) ? installedPath(shipped) : path
 }

@@ -2,7 +2,7 @@ import { type Gguf, readGguf } from '../formats/gguf'
 import { softCap } from '../tensor/activations'
 import { Device, type DeviceOptions } from '../tensor/device'
 import type { Graph } from '../tensor/graph'
-import { logitRows } from '../tensor/log-probabilities'
+import { maxLogitTokens } from '../tensor/log-probabilities'
 import { Operations } from '../tensor/operations'
 import type { Tensor } from '../tensor/tensor'
 import type { TokenTree } from '../tensor/token-tree'
@@ -84,9 +84,10 @@ export class LanguageModel implements Disposable {
    * The memory that a batch needs when every layer is checkpointed: each layer's input, the backward pass of one layer,
    * and one chunk of logits.
    */
-  leastBytes(tokens: number): number {
+  minBytes(tokens: number): number {
     const { layers, width, activationFloats, vocabulary } = this.spec
-    const logits = vocabulary * Math.min(tokens, logitRows(vocabulary)) * (this.device.kernels ? 1 : PORTABLE_COPIES)
+    const logits =
+      vocabulary * Math.min(tokens, maxLogitTokens(vocabulary)) * (this.device.kernels ? 1 : PORTABLE_COPIES)
     return 4 * (tokens * (layers * width + WORKING_LAYERS * activationFloats) + logits)
   }
 
@@ -96,7 +97,7 @@ export class LanguageModel implements Disposable {
    */
   keptLayers(tokens: number): number {
     const { layers, activationFloats, router } = this.spec
-    const spare = Math.max(0, this.activationBudget - this.leastBytes(tokens))
+    const spare = Math.max(0, this.activationBudget - this.minBytes(tokens))
     return router ? 0 : Math.min(layers, Math.floor(spare / (4 * activationFloats * tokens)))
   }
 

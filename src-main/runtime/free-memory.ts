@@ -32,7 +32,7 @@ export function freeBytesOnLinux(root = '/'): number {
  * Whether free memory is below the reserve. Always false on macOS, which reports little free memory at all times and
  * grows its swap on demand.
  */
-export function isMemoryShort(): boolean {
+export function isMemoryLow(): boolean {
   if (process.platform === 'darwin') return false
   return (process.platform === 'linux' ? freeBytesOnLinux() : freemem()) < RESERVE_BYTES
 }

@@ -1,6 +1,6 @@
 /** Reads the environment variables that an MPI launcher (`mpirun` or `srun`) sets for each process that it starts. */
 import { availableParallelism, cpus } from 'node:os'
-import type { Claims } from '../contract/workers/ranks'
+import type { InputHashes } from '../contract/workers/ranks'
 import { parentCpuCount } from './cores'
 
 export interface Launcher {
@@ -14,7 +14,7 @@ export interface Launcher {
   /** The file descriptor of MPICH's connection to its launcher (PMI_FD). */
   descriptor: number | undefined
   /** Fingerprints of the recipe and data that this rank's command was given, to compare with the leader's. */
-  claims: Claims
+  claims: InputHashes
 }
 
 /**

@@ -27,14 +27,14 @@ async function kibibytesOf(pid: number): Promise<number> {
 }
 
 /** A process's memory in MiB, or NaN when the process is gone or the system does not report it. */
-export async function megabytesOf(pid: number): Promise<number> {
+export async function processMemoryMb(pid: number): Promise<number> {
   return (await kibibytesOf(pid).catch(() => NaN)) / 1024
 }
 
 /** The ids of a process and all its descendants. Without Linux's /proc, only `pid` itself is returned. */
-export async function familyOf(pid: number): Promise<number[]> {
+export async function processTree(pid: number): Promise<number[]> {
   const children = await readFile(`/proc/${pid}/task/${pid}/children`, 'utf8').catch(() => '')
-  return [pid, ...(await Promise.all((children.match(/\d+/g) ?? []).map(Number).map(familyOf))).flat()]
+  return [pid, ...(await Promise.all((children.match(/\d+/g) ?? []).map(Number).map(processTree))).flat()]
 }
 
 /**
@@ -54,8 +54,8 @@ export class PeakMemory implements Disposable {
 
   async sample(): Promise<number | null> {
     if (this.worker.pid === undefined) return null
-    const others = (await Promise.all(this.helperPids().map(familyOf))).flat()
-    const [host, worker, ...rest] = await Promise.all([process.pid, this.worker.pid, ...others].map(megabytesOf))
+    const others = (await Promise.all(this.helperPids().map(processTree))).flat()
+    const [host, worker, ...rest] = await Promise.all([process.pid, this.worker.pid, ...others].map(processMemoryMb))
     const total = rest.reduce((sum, megabytes) => sum + (megabytes || 0), host! + worker!)
     if (total > (this.megabytes ?? 0)) {
       this.megabytes = Math.ceil(total)

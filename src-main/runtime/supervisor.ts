@@ -74,7 +74,11 @@ export class Supervisor implements AsyncDisposable {
    */
   start<Name extends WorkerName>(
     name: Name,
-    { log, silentSeconds, asRank }: { log?: string | undefined; silentSeconds?: number; asRank?: boolean } = {},
+    {
+      log,
+      heartbeatTimeoutSeconds,
+      asRank,
+    }: { log?: string | undefined; heartbeatTimeoutSeconds?: number; asRank?: boolean } = {},
   ): WorkerOf<Name> {
     if (this.closed) throw new WhetstoneError('cancelled', 'Whetstone is closing.', 'Open it and try again.')
     const { env, descriptor } = { ...(asRank && this.launcher) }
@@ -82,7 +86,7 @@ export class Supervisor implements AsyncDisposable {
       ...launchOptions[name],
       ...(env && { descriptor, env: { ...env, ...(descriptor !== undefined && { PMI_FD: '4' }) } }),
       name,
-      silentSeconds,
+      heartbeatTimeoutSeconds,
       node: findNode(),
       script: installedPath('out', 'main', `${name}.worker.js`),
       log: log ?? rotate(join(this.logs, `${name}.log`)),

@@ -27,7 +27,7 @@ export class Watchdog implements Disposable {
 }
 
 /** Runs `work` with a timeout. On expiry it aborts the signal passed to `work`, and rejects with `TimedOut`. */
-export async function within<Result>(
+export async function withTimeout<Result>(
   seconds: number,
   subject: string,
   work: (signal: AbortSignal) => Promise<Result> | Result,

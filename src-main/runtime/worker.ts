@@ -25,7 +25,7 @@ export interface Launch {
   /** Makes the worker the leader of a new process group, so that any programs it starts are killed when it exits. */
   ownProcessGroup?: boolean | undefined
   /** The heartbeat timeout: the worker is killed when it has sent no message for this many seconds. */
-  silentSeconds?: number | undefined
+  heartbeatTimeoutSeconds?: number | undefined
 }
 
 function killGroup(leader: number): void {
@@ -76,9 +76,9 @@ export class Worker<Calls extends CallMap> implements Disposable, AsyncDisposabl
       })
     }
     const watchdog =
-      launch.silentSeconds === undefined
+      launch.heartbeatTimeoutSeconds === undefined
         ? undefined
-        : new Watchdog(launch.silentSeconds, () => {
+        : new Watchdog(launch.heartbeatTimeoutSeconds, () => {
             this.timedOut = true
             this.child.kill('SIGKILL')
           })
@@ -128,7 +128,7 @@ export class Worker<Calls extends CallMap> implements Disposable, AsyncDisposabl
    * Shuts the worker down gracefully, so that it can close its resources. It is killed if it has not exited within the
    * grace period.
    */
-  async dismiss(): Promise<void> {
+  async shutDown(): Promise<void> {
     if (this.alive) {
       this.markDisposed()
       this.send(LEAVE)
@@ -171,7 +171,7 @@ export class Worker<Calls extends CallMap> implements Disposable, AsyncDisposabl
       )
     }
     if (this.timedOut) {
-      const message = `The ${name} process was stuck for ${this.launch.silentSeconds} s, and was ended.`
+      const message = `The ${name} process was stuck for ${this.launch.heartbeatTimeoutSeconds} s, and was ended.`
       return new WhetstoneError('worker_died', message, `Try again. If it happens again, see the log ${log}.`)
     }
     if (signal === 'SIGKILL') {

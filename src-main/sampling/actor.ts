@@ -2,11 +2,11 @@
 import type { Message } from '../contract/dataset'
 import type { Output } from '../contract/protocol'
 import {
+  type ActionRequest,
   type ActionSettings,
   cacheCells,
   MAX_SEQUENCES,
   type samplerCalls,
-  type Situation,
 } from '../contract/workers/sampler'
 import { Random } from '../formats/random'
 import { attempt, RowProblem } from '../formats/row-problem'
@@ -49,7 +49,7 @@ export class Actor implements Disposable {
     }
   }
 
-  async act(situations: readonly Situation[], settings: ActionSettings, signal?: AbortSignal): Promise<Actions> {
+  async act(situations: readonly ActionRequest[], settings: ActionSettings, signal?: AbortSignal): Promise<Actions> {
     const { context, format } = this
     const { temperature, seed, max_new_tokens: maxTokens } = settings
     const maxPromptTokens = Math.min(settings.max_length, format.contextLength) - maxTokens
@@ -101,7 +101,7 @@ export class Actor implements Disposable {
     })
   }
 
-  private prompt(messages: Message[], { tools }: Situation): number[] {
+  private prompt(messages: Message[], { tools }: ActionRequest): number[] {
     const chat = { messages, ...(tools?.length && { tools: tools as never[] }) }
     return this.format.prompt(this.format.ownCall ? chat : withPlainTools(chat))
   }

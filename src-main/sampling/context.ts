@@ -4,7 +4,7 @@ import { basename } from 'node:path'
 import koffi from 'koffi'
 import { WhetstoneError } from '../contract/errors'
 import type { DeviceChoice } from '../contract/recipe'
-import { chooseDevice, findDevices } from '../tensor/devices'
+import { chooseDevice, findDevices } from '../tensor/device-selection'
 import { type Batch, llama, type Pointer } from '../tensor/ggml/llama-functions'
 
 export interface ContextSize {

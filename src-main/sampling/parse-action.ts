@@ -2,7 +2,7 @@
  * Parses a reply as an agent's action, or says why it is invalid. A malformed reply is never repaired or guessed at.
  */
 import { Ajv, type ValidateFunction } from 'ajv'
-import { type JsonSchema, type Opening, type Tool, ToolCall } from '../contract/agent'
+import { type JsonSchema, type ResetResult, type Tool, ToolCall } from '../contract/agent'
 import type { Action } from '../contract/workers/sampler'
 import { type Json, parseJson } from '../formats/json'
 import { attempt, RowProblem } from '../formats/row-problem'
@@ -84,7 +84,7 @@ function parseCall(text: string, tools: readonly Tool[], { before, between, afte
 export function parseAction(
   text: string,
   ended: boolean,
-  { tools, actionSchema }: Omit<Opening, 'messages'>,
+  { tools, actionSchema }: Omit<ResetResult, 'messages'>,
   shape: CallShape,
 ): ParsedAction {
   if (!tools?.length && !actionSchema) return { call: null, fault: null }

@@ -11,7 +11,7 @@ import { mayHaveGpu } from '../tensor/ggml/libraries'
 import { ChatFormat } from '../tokenization/chat-format'
 import { documentTokens } from '../tokenization/encoder'
 import { readModelHeader, type Vocabulary, vocabularyOf } from '../tokenization/vocabulary'
-import { explainingFailure, loadModel, openLlama, tokenizerOf } from './llama'
+import { explainingFailure, loadModel, openLlama, tokenizerOf } from './node-llama'
 import { type Pieces, ReplyDecoder } from './reply-decoder'
 
 export interface ReplyOptions {

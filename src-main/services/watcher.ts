@@ -1,7 +1,7 @@
 import type { AppEvent } from '../contract/channels'
 import type { Context } from '../runtime/context'
 import { read } from '../store/database'
-import { type Cursor, fromTheStart, listMeasurements, listRevisions, type Revision } from '../store/measurements'
+import { type Cursor, listMeasurements, listRevisions, type Revision, START_CURSOR } from '../store/measurements'
 import { listModels } from '../store/models'
 import { findRun } from '../store/runs'
 import { interruptOrphans } from './runs/orphans'
@@ -67,7 +67,7 @@ export class Watcher {
       for (const [run, { revision, resumes }] of now) {
         const before = seen.get(run)
         if (before?.revision === revision) continue
-        const measured = listMeasurements(db, run, before ? rewindCursor(before, resumes) : fromTheStart)
+        const measured = listMeasurements(db, run, before ? rewindCursor(before, resumes) : START_CURSOR)
         // Emit measurements first, so that a listener has all of a run's steps by the time that it sees the run end.
         if (Object.values(measured).some(({ length }) => length > 0))
           events.push({ name: 'run.measured', run, ...measured })

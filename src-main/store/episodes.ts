@@ -119,12 +119,12 @@ export function summarizeGroups(db: Database, run: string, held_out: boolean, sk
   return { groups, total: listGroups(db, { run, held_out }).length }
 }
 
-export function forgetRound(db: Database, { run, held_out, round }: RoundKey): void {
+export function deleteRound(db: Database, { run, held_out, round }: RoundKey): void {
   const remove = db.prepare('DELETE FROM episode_groups WHERE run = ? AND held_out = ? AND round = ?')
   write(db, () => remove.run(run, Number(held_out), round))
 }
 
 /** Deletes the held-out episodes of steps after `step`. They evaluated weights that resuming from `step` discards. */
-export function forgetScoringsAfter(db: Database, run: string, step: number): void {
+export function deleteHeldOutEpisodesAfter(db: Database, run: string, step: number): void {
   db.prepare('DELETE FROM episode_groups WHERE run = ? AND held_out = 1 AND round > ?').run(run, step)
 }

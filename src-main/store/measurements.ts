@@ -6,7 +6,7 @@ import { updateRun } from './runs'
 /** For each table, the last step that a reader has already seen. */
 export type Cursor = Record<keyof Measurements, number>
 
-export const fromTheStart: Cursor = { metrics: 0, evaluations: -1, samples: -1 }
+export const START_CURSOR: Cursor = { metrics: 0, evaluations: -1, samples: -1 }
 
 export function insertStep(db: Database, id: string, taken: Step): void {
   const { step, loss, learning_rate, grad_norm, tokens, seconds, ...measures } = taken
@@ -53,7 +53,7 @@ function rowsAfter<Json extends string>(
     .all({ id, step, every: 1, upTo: 0, ...downsampling })
 }
 
-export function listEvaluations(db: Database, id: string, after = fromTheStart.evaluations): Evaluation[] {
+export function listEvaluations(db: Database, id: string, after = START_CURSOR.evaluations): Evaluation[] {
   const rows = rowsAfter<'score'>(db, 'evaluations', id, after)
   return rows.map(({ step, score }) => Evaluation.parse({ ...JSON.parse(score), step }))
 }
@@ -61,7 +61,7 @@ export function listEvaluations(db: Database, id: string, after = fromTheStart.e
 export function listMeasurements(
   db: Database,
   id: string,
-  after = fromTheStart,
+  after = START_CURSOR,
   downsampling?: Downsampling,
 ): Measurements {
   return {
@@ -81,7 +81,7 @@ export function listMeasurements(
  */
 export function rewindMeasurements(db: Database, id: string, step: number, evaluationStep: number): void {
   write(db, () => {
-    for (const table of Object.keys(fromTheStart))
+    for (const table of Object.keys(START_CURSOR))
       db.prepare(`DELETE FROM ${table} WHERE run = ? AND step > ?`).run(
         id,
         table === 'evaluations' ? evaluationStep : step,

@@ -15,7 +15,7 @@ export interface Dense {
   /** GELU of the sum of `bias` [width] and one or two `terms` [width, rows]. */
   gelu(bias: Tensor, terms: Tensor[]): Tensor
   /** Returns the gradient of that sum, given the `gradient` of `gelu`'s result. */
-  geluBack(bias: Tensor, terms: Tensor[], gradient: Tensor): Tensor
+  geluBackward(bias: Tensor, terms: Tensor[], gradient: Tensor): Tensor
 }
 
 /**
@@ -38,7 +38,7 @@ function tuned(graph: Graph, kernels: Kernels): Dense {
   return {
     product,
     gelu: (bias, terms) => graph.kernel(kernels.gelu, terms[0]!.shape, [bias, ...terms]),
-    geluBack: (bias, terms, gradient) =>
+    geluBackward: (bias, terms, gradient) =>
       graph.kernel(kernels.gelu_backward, gradient.shape, [gradient, bias, ...terms]),
   }
 }
@@ -73,7 +73,7 @@ function portable(graph: Graph): Dense {
       return graph.transpose(graph.matmul(rows, columns))
     },
     gelu: (bias, terms) => graph.gelu(total(bias, terms)),
-    geluBack: (bias, terms, gradient) => graph.multiply(geluDerivative(total(bias, terms)), gradient),
+    geluBackward: (bias, terms, gradient) => graph.multiply(geluDerivative(total(bias, terms)), gradient),
   }
 }
 

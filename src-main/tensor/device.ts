@@ -1,7 +1,7 @@
 import { WhetstoneError } from '../contract/errors'
 import type { DeviceChoice, KernelChoice } from '../contract/recipe'
 import { chooseKernels, type Kernels } from './backends/cpu/library'
-import { chooseDevice, findDevices, type FoundDevice, unusedGpuWarning } from './devices'
+import { chooseDevice, findDevices, type FoundDevice, unusedGpuWarning } from './device-selection'
 import { attachThreads, cpuFeatures } from './ggml/cpu'
 import { ggml, type Pointer } from './ggml/functions'
 

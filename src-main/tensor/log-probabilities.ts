@@ -11,7 +11,7 @@ const CHUNK_FLOATS = 2 ** 23
 const MIN_TOKENS = 192
 
 /** The maximum number of tokens in one chunk of logits. */
-export const logitRows = (vocabulary: number) => Math.max(MIN_TOKENS, Math.floor(CHUNK_FLOATS / vocabulary))
+export const maxLogitTokens = (vocabulary: number) => Math.max(MIN_TOKENS, Math.floor(CHUNK_FLOATS / vocabulary))
 
 export interface LogProbabilities {
   /** The log-probability of each target, as [1, tokens]. */
@@ -43,7 +43,7 @@ export function logProbabilities(
     return primitives.crossEntropy(logits, targets.subarray(start, start + length), cap)
   }
 
-  const ranges = evenRanges(targets.length, logitRows(vocabulary))
+  const ranges = evenRanges(targets.length, maxLogitTokens(vocabulary))
   const [outputs, inputGradients]: [Tensor[], Tensor[]] = [[], []]
   for (const range of ranges) {
     const { output, logitGradients } = predict(range)

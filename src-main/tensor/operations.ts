@@ -27,7 +27,7 @@ const MAX_HEAD_SIZE = 512
 const sameShape = (left: Tensor, right: Tensor) => left.shape.every((length, axis) => length === right.shape[axis])
 
 /** Uses the CPU kernels if the graph's device has them, and stock ggml operations otherwise. */
-export function primitivesOf(graph: Graph): Primitives {
+export function primitivesFor(graph: Graph): Primitives {
   const { kernels } = graph.device
   return kernels ? tuned(graph, kernels) : portable(graph)
 }
@@ -38,7 +38,7 @@ export class Operations {
   private readonly primitives: Primitives
 
   constructor(readonly graph: Graph) {
-    this.primitives = primitivesOf(graph)
+    this.primitives = primitivesFor(graph)
     this.tape = new Tape(graph, this.primitives)
   }
 

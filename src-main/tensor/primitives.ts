@@ -83,7 +83,7 @@ export interface Primitives {
   crossEntropy(logits: Tensor, targets: Int32Array, cap: number | undefined): { output: Tensor; logitGradients: Tensor }
   attention(attention: Attention): AttentionResult
   /** Returns the squared L2 norm of each row of a matrix, as [1, rows]. */
-  squaredLengths(rows: Tensor): Tensor
+  squaredNorms(rows: Tensor): Tensor
   /** Updates a matrix of weights and its moments in place. It may overwrite `gradient`. */
   adamw(weights: Tensor, gradient: Tensor, moments: [first: Tensor, second: Tensor], step: AdamStep): void
 }

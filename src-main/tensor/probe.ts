@@ -1,6 +1,6 @@
 import type { DeviceInfo, Problem } from '../contract/system'
 import { chooseKernels } from './backends/cpu/library'
-import { findDevices, unusedGpuWarning } from './devices'
+import { findDevices, unusedGpuWarning } from './device-selection'
 import { cpuFeatures } from './ggml/cpu'
 
 /** Reports this machine's devices, its CPU kernels and any problems with them, without opening a device. */

@@ -6,7 +6,7 @@ import { attempt, RowProblem } from '../formats/row-problem'
 import { ChatTemplate } from './chat-template'
 import { ControlText, escapeRegExp } from './control-text'
 import { PLAIN_TEMPLATE } from './plain-template'
-import { checkReasoningClosed, extractReasoning, OPENED, withReasoningBlock } from './reasoning'
+import { checkReasoningClosed, extractReasoning, OPEN_THINK_TAG, withReasoningBlock } from './reasoning'
 import type { Example } from './token-file'
 import { type CallShape, ownCallShape, renderSampleCall, withPlainTools } from './tool-format'
 import type { Vocabulary } from './vocabulary'
@@ -68,7 +68,7 @@ export class ChatFormat {
   get thinks(): boolean {
     const question: Message = { role: 'user', content: 'Question' }
     const answered = this.template.whole({ messages: [question, { role: 'assistant', content: 'Answer' }] })
-    return answered.includes('</think>') || OPENED.test(this.template.prompt({ messages: [question] }))
+    return answered.includes('</think>') || OPEN_THINK_TAG.test(this.template.prompt({ messages: [question] }))
   }
 
   /** Tokenizes a conversation, followed by the generation prompt for the assistant's next reply. */
@@ -124,7 +124,7 @@ export class ChatFormat {
   private replyText(chat: ChatRow, prompt: string): string {
     const { reasoning_content = '', ...answer } = chat.messages.at(-1)!
     const bare = { ...chat, messages: chat.messages.with(-1, answer) }
-    const isOpened = OPENED.test(prompt)
+    const isOpened = OPEN_THINK_TAG.test(prompt)
     const templateSuffices = reasoning_content === '' ? !isOpened : !this.template.rendersSame(chat, bare)
     return templateSuffices
       ? this.template.reply(chat, prompt)

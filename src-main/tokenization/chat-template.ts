@@ -3,7 +3,7 @@ import { Template } from '@huggingface/jinja'
 import type { ChatRow, Message } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
 import { attempt, RowProblem } from '../formats/row-problem'
-import { OPENED } from './reasoning'
+import { OPEN_THINK_TAG } from './reasoning'
 import type { Vocabulary } from './vocabulary'
 
 const sampleQuestion: Message = { role: 'user', content: 'Question' }
@@ -103,7 +103,7 @@ export class ChatTemplate {
 function continuation(prompt: string, whole: string): string | undefined {
   if (whole.startsWith(prompt)) return whole.slice(prompt.length)
   // Some templates also end the prompt with `<think>`, which they leave out of a finished reply.
-  const start = [prompt.trimEnd(), prompt.replace(OPENED, '').trimEnd()].find((text) => whole.startsWith(text))
+  const start = [prompt.trimEnd(), prompt.replace(OPEN_THINK_TAG, '').trimEnd()].find((text) => whole.startsWith(text))
   return start === undefined ? undefined : whole.slice(start.length).trimStart()
 }
 

@@ -5,7 +5,7 @@ import { RowProblem } from '../formats/row-problem'
 const [OPEN, CLOSE] = ['<think>', '</think>']
 
 /** Matches a prompt that ends with an open `<think>` tag, as some templates write it. */
-export const OPENED = /<think>\s*$/
+export const OPEN_THINK_TAG = /<think>\s*$/
 
 /**
  * Moves a `<think>` block at the start of a reply to `reasoning_content`. The opening tag may be missing, as it is in

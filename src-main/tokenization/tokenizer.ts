@@ -5,7 +5,7 @@
 import { basename } from 'node:path'
 import { WhetstoneError } from '../contract/errors'
 import { llama, type Pointer } from '../tensor/ggml/llama-functions'
-import { borrowLog } from '../tensor/ggml/llama-log'
+import { captureLog } from '../tensor/ggml/llama-log'
 
 export interface Tokenizer {
   /** The BOS and EOS ids. Each is null if the model has none, or if it is not a control token. */
@@ -31,8 +31,8 @@ export function cannotLoad(path: string, reason: string): WhetstoneError {
 
 function loadWithoutWeights(path: string): Pointer {
   const errors: string[] = []
-  using _log = borrowLog((line, level) => level === 'error' && errors.push(line.trim()))
-  const model = llama().loadModelAtOnce(path, { ...llama().modelDefaults(), vocab_only: true })
+  using _log = captureLog((line, level) => level === 'error' && errors.push(line.trim()))
+  const model = llama().loadModelSync(path, { ...llama().modelDefaults(), vocab_only: true })
   if (model) return model
   throw cannotLoad(path, errors[0] ?? 'no reason was given')
 }

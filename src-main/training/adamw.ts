@@ -1,7 +1,7 @@
 import type { Recipe } from '../contract/recipe'
 import { type Gguf, type TensorToWrite, writeGguf } from '../formats/gguf'
 import { Graph } from '../tensor/graph'
-import { primitivesOf } from '../tensor/operations'
+import { primitivesFor } from '../tensor/operations'
 import { FlatTensors, type Parameters } from '../tensor/parameters'
 import type { AdamStep } from '../tensor/primitives'
 
@@ -42,7 +42,7 @@ export class AdamW implements Disposable {
       gradientScale,
     ]
     using graph = new Graph(device)
-    primitivesOf(graph).adamw(values.whole, gradients.whole, [this.firstMoment.whole, this.secondMoment.whole], step)
+    primitivesFor(graph).adamw(values.whole, gradients.whole, [this.firstMoment.whole, this.secondMoment.whole], step)
     await graph.run()
     this.updates++
   }

@@ -1,5 +1,5 @@
 import { Graph } from '../tensor/graph'
-import { primitivesOf } from '../tensor/operations'
+import { primitivesFor } from '../tensor/operations'
 import type { Parameters } from '../tensor/parameters'
 import type { Gradient } from './loop'
 
@@ -16,7 +16,7 @@ export function gradientOf({ device, gradients: { whole } }: Parameters): Gradie
     },
     async norm() {
       using graph = new Graph(device)
-      const rows = await graph.evaluate(primitivesOf(graph).squaredLengths(whole))
+      const rows = await graph.evaluate(primitivesFor(graph).squaredNorms(whole))
       return Math.sqrt(rows.reduce((total, row) => total + row, 0))
     },
   }

@@ -34,7 +34,7 @@ export function budgetActivations(model: LanguageModel, recipe: Recipe): void {
 export function memoryWarning(model: LanguageModel, recipe: Recipe, tokens: number): string | undefined {
   const { found, isCpu } = model.device
   const available = Math.min(limitBytes(recipe), found.freeBytes)
-  const needed = fixedBytes(model, recipe) + model.leastBytes(tokens)
+  const needed = fixedBytes(model, recipe) + model.minBytes(tokens)
   if (needed <= available) return undefined
 
   const halvings = (from: number, min: number) =>
@@ -42,7 +42,7 @@ export function memoryWarning(model: LanguageModel, recipe: Recipe, tokens: numb
       (value) => value >= min,
     )
   const fitsWith = (changes: Partial<Recipe>, length = tokens) =>
-    fixedBytes(model, { ...recipe, ...changes }) + model.leastBytes(length) <= available
+    fixedBytes(model, { ...recipe, ...changes }) + model.minBytes(length) <= available
   const length = halvings(tokens, 128).find((length) => fitsWith({}, length))
   const rank = recipe.tuning === 'lora' && halvings(recipe.rank, 4).find((rank) => fitsWith({ rank }))
   const changes = [

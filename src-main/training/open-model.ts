@@ -7,10 +7,10 @@ import { freshAdapter } from '../models/adapters/adapter'
 import { Lora } from '../models/adapters/lora'
 import { LanguageModel } from '../models/language-model'
 import { checkAgreement, logitsOfLlamaCpp } from './agreement'
+import { openOnVerifiedDevice } from './device-check'
 import { LanguageLearner } from './language-learner'
 import { crossEntropy } from './objectives/cross-entropy'
 import { Policy } from './policy'
-import { openOnSoundDevice } from './sound-device'
 
 /**
  * Longer than the widest tile of a GPU's matmul, and not a multiple of any tile size, since bugs show at tile edges.
@@ -33,7 +33,7 @@ async function sampleGradient(fullModel: LanguageModel): Promise<Float32Array> {
 
 /** Loads the model on the requested device. A GPU is first checked against the CPU. */
 export function openModel(engine: Engine): Promise<LanguageModel> {
-  return openOnSoundDevice(
+  return openOnVerifiedDevice(
     engine.device,
     (device) => LanguageModel.load(engine.model, { ...engine, device }),
     sampleGradient,

@@ -31,7 +31,7 @@ export class Policy {
     // On a CPU, larger micro-batches cost memory and gain no speed, unless the rows share a long prompt, as RL episodes
     // do. A GPU needs larger ones to stay busy.
     let tokens = model.device.isCpu ? (this.hasEpisodes ? 1024 : 448) : 2048
-    while (tokens > MIN_TOKENS && model.leastBytes(tokens) > model.activationBudget)
+    while (tokens > MIN_TOKENS && model.minBytes(tokens) > model.activationBudget)
       tokens = Math.max(MIN_TOKENS, tokens >> 1)
     return { tokens, rows: this.recipe?.micro_batch_size ?? Infinity }
   }
@@ -46,8 +46,8 @@ export class Policy {
         return await work()
       } catch (error) {
         if (toFailure(error).code !== 'out_of_memory' || this.limits.tokens <= MIN_TOKENS) throw error
-        const minimum = model.leastBytes(this.limits.tokens)
-        model.activationBudget = model.activationBudget > minimum ? minimum : model.leastBytes(this.limits.tokens / 2)
+        const minimum = model.minBytes(this.limits.tokens)
+        model.activationBudget = model.activationBudget > minimum ? minimum : model.minBytes(this.limits.tokens / 2)
         model.device.warn(
           `${model.device.name} ran out of memory, so the run goes on in smaller pieces, which is slower.`,
         )

@@ -1,6 +1,6 @@
 import { converterCalls } from '../contract/workers/converter'
-import { planConversion } from '../models/convert/architectures'
 import { convert } from '../models/convert/convert'
+import { planConversion } from '../models/convert/plan-conversion'
 import { quantize } from '../models/convert/quantize'
 import { tokenizerMetadata } from '../models/convert/tokenizer'
 import { serve } from './serve'

@@ -3,7 +3,7 @@ import { delimiter, dirname } from 'node:path'
 import { Worker } from 'node:worker_threads'
 import { environmentCalls, judgeCalls } from '../contract/workers/environment'
 import { OpenEpisodes } from '../environments/open-episodes'
-import { within } from '../runtime/watchdog'
+import { withTimeout } from '../runtime/watchdog'
 import { host, serve } from './serve'
 
 const CLOSE_TIMEOUT_SECONDS = 2
@@ -22,7 +22,7 @@ const judge = host(judgeCalls)
 const episodes = new OpenEpisodes(async (question) => (await judge.call('judge', question)).answer)
 
 serve(environmentCalls, episodes.handlers, () => {
-  void within(CLOSE_TIMEOUT_SECONDS, 'The environment', () => episodes.close()).finally(() =>
+  void withTimeout(CLOSE_TIMEOUT_SECONDS, 'The environment', () => episodes.close()).finally(() =>
     process.kill(killTarget, 'SIGKILL'),
   )
 })

@@ -18,10 +18,10 @@ serve(samplerCalls, {
     return loaded.sampler.reply(request, { threads, signal, onText: (text) => report({ text }) })
   },
 
-  async act({ situations, afresh, ...settings }, { signal }) {
+  async act({ situations, clearCache, ...settings }, { signal }) {
     actor ??= await Actor.open(settings)
     actor.context.threads = actingThreads
-    if (afresh) actor.context.clear()
+    if (clearCache) actor.context.clear()
     return { actions: await actor.act(situations, settings, signal) }
   },
 

@@ -1,16 +1,16 @@
 /** Turns a file that the user picked or dropped into a path that the host can read. */
 import { Failure, WhetstoneError } from '@contract/errors'
-import { Upload, uploadLimitBytes, type Wanted } from '@contract/hosts'
+import { type PickerKind, Upload, uploadLimitBytes } from '@contract/hosts'
 import { z } from 'zod'
 import { call, desktop, disconnected, serverUrl } from './connection'
 import { Store } from './store'
 import type { TaskOptions } from './task'
 
 /** The request that `ServerPicker` is showing, or null while that dialog is closed. */
-export const serverPickerRequest = new Store<{ wanted: Wanted; answer: (path: string | null) => void } | null>(null)
+export const serverPickerRequest = new Store<{ wanted: PickerKind; answer: (path: string | null) => void } | null>(null)
 
 /** Asks the user for a path on the computer that runs Whetstone. Resolves to null if they cancel. */
-export async function choosePath(wanted: Wanted): Promise<string | null> {
+export async function choosePath(wanted: PickerKind): Promise<string | null> {
   if (desktop) return (await call('dialogs.open', { wanted })).path
   const path = await new Promise<string | null>((answer) => serverPickerRequest.set({ wanted, answer }))
   serverPickerRequest.set(null)

@@ -11,7 +11,7 @@ import { join } from 'node:path'
 import koffi from 'koffi'
 import { describe, expect, test, vi } from 'vitest'
 import { parseRecipe } from '../../src-main/contract/recipe-rules'
-import { madeUpFrames, openForecaster } from '../../src-main/forecast/jobs/open'
+import { openForecaster, syntheticFrames } from '../../src-main/forecast/jobs/open'
 import { ForecastLearner } from '../../src-main/forecast/learner'
 import { installedPath } from '../../src-main/formats/installation'
 import { Lora } from '../../src-main/models/adapters/lora'
@@ -114,7 +114,7 @@ async function trainEveryModel(): Promise<void> {
   using forecaster = await openForecaster({ device: 'cpu', kernels: 'portable', threads: 1 }, card)
   using learner = new ForecastLearner(
     forecaster,
-    madeUpFrames(card),
+    syntheticFrames(card),
     parseRecipe({ method: 'forecast', data: '-', rollout_steps: 2 }),
   )
   await learner.accumulate([0, 1])

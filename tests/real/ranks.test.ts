@@ -5,7 +5,7 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { beforeEach, expect, onTestFinished, test } from 'vitest'
 import { installedPath } from '../../src-main/formats/installation'
-import { familyOf } from '../../src-main/runtime/peak-memory'
+import { processTree } from '../../src-main/runtime/peak-memory'
 import { episodesOf, lettersRecipe } from '../support/agents'
 import { eventually, type Line, settings } from '../support/cli'
 import { withoutBf16 } from '../support/engine'
@@ -141,7 +141,7 @@ test.each([
     const fields = { ...twenty, epochs: 40, checkpoint_every: 10, learning_rate: 2e-4 }
     const { child, lines, ended } = launch(launcher, times(2, ['train', ...settings(fields)]))
     await eventually(() => expect(lines().some(({ event }) => event === 'checkpoint')).toBe(true))
-    const family = await familyOf(child.pid!)
+    const family = await processTree(child.pid!)
     const holds = (pid: number, file: string, text: string) =>
       readFileSync(`/proc/${pid}/${file}`, 'utf8').includes(text)
     process.kill(

@@ -3,7 +3,7 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { beforeAll, describe, expect, test } from 'vitest'
-import { familyOf, megabytesOf } from '../../src-main/runtime/peak-memory'
+import { processMemoryMb, processTree } from '../../src-main/runtime/peak-memory'
 import { approvedConfig, ask, counterServer, episodesOf, lettersRecipe, someTasks, writeLines } from '../support/agents'
 import { eventually, settings, startCli } from '../support/cli'
 import { numbersOf, openRuns } from '../support/runs'
@@ -19,7 +19,7 @@ function commandOf(pid: number): string {
   }
 }
 const named = async (name: string, root = process.pid) =>
-  (await familyOf(root)).filter((pid) => commandOf(pid).includes(name))
+  (await processTree(root)).filter((pid) => commandOf(pid).includes(name))
 const kill = (name: string) => eventually(async () => process.kill((await named(name))[0]!, 'SIGKILL'))
 const allGone = (pids: number[]) => eventually(() => expect(pids.map(commandOf).filter(Boolean)).toEqual([]))
 
@@ -78,7 +78,7 @@ describe.runIf(process.platform === 'linux')('on MCP tools', () => {
     const goesOn = async () => {
       const { steps } = await show(run)
       await until(run, (now) => now.steps > steps + 2)
-      for (const pid of await familyOf(process.pid)) if (pid !== process.pid) seen.add(pid)
+      for (const pid of await processTree(process.pid)) if (pid !== process.pid) seen.add(pid)
     }
     for (const victim of ['sampler.worker', 'server.js', 'environment.worker']) {
       await goesOn()
@@ -116,7 +116,7 @@ describe.runIf(process.platform === 'linux')('on MCP tools', () => {
     ])
     const { run } = await host.line(({ event }) => event === 'start')
     await host.line(({ step }) => step === 2)
-    const family = await familyOf(host.child.pid!)
+    const family = await processTree(host.child.pid!)
     // The server sleeps first, so that calls are waiting on it when the rest do.
     for (const pid of await named('server.js', host.child.pid)) process.kill(pid, 'SIGSTOP')
     await sleep(500)
@@ -125,7 +125,7 @@ describe.runIf(process.platform === 'linux')('on MCP tools', () => {
     for (const pid of family) process.kill(pid, 'SIGCONT')
 
     await host.line(({ step }) => step === 10)
-    expect(await familyOf(host.child.pid!)).toEqual(family)
+    expect(await processTree(host.child.pid!)).toEqual(family)
     host.child.kill('SIGKILL')
     await allGone(family)
     await until(run, ({ status }) => status === 'interrupted')
@@ -185,7 +185,7 @@ describe.runIf(process.platform === 'linux')('in a module', () => {
     using host = startCli(app.home.root, ['train', ...settings({ ...recipe, ...letters, data }), '--json'])
     await eventually(async () => expect(await named('sampler.worker', host.child.pid)).toHaveLength(1))
     await sleep(2000)
-    const family = await familyOf(host.child.pid!)
+    const family = await processTree(host.child.pid!)
     host.child.kill('SIGKILL')
     await allGone(family)
   })
@@ -204,7 +204,7 @@ describe.runIf(process.platform === 'linux')('in a module', () => {
     const readings = []
     for (const step of [20, 220]) {
       await until(run, ({ steps }) => steps >= step)
-      readings.push(await megabytesOf((await named('sampler.worker'))[0]!))
+      readings.push(await processMemoryMb((await named('sampler.worker'))[0]!))
     }
     await app.call('runs.pause', { run })
     await ended(run)

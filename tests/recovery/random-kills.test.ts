@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { expect, test } from 'vitest'
 import { Random } from '../../src-main/formats/random'
 import { sha256OfFile } from '../../src-main/formats/sha256'
-import { familyOf } from '../../src-main/runtime/peak-memory'
+import { processTree } from '../../src-main/runtime/peak-memory'
 import { eventually, settings, startCli } from '../support/cli'
 import { filesOf, StandInHub } from '../support/hub'
 import { TINY_LLAMA } from '../support/models'
@@ -86,7 +86,7 @@ test.runIf(process.platform === 'linux')(
       ])
       if (isOver && !spans.has(kind)) spans.set(kind, performance.now() - began)
       if (!isOver) {
-        const family = await familyOf(command.child.pid!)
+        const family = await processTree(command.child.pid!)
         try {
           process.kill(family[Math.floor(random.next() * family.length)]!, 'SIGKILL')
           kills++

@@ -108,7 +108,7 @@ test.skipIf(process.platform === 'win32').each(['SIGINT', 'SIGTERM', 'SIGHUP'])(
 test('running short of memory saves and pauses, with the reason', async () => {
   const run = await start(endless)
   await until(run, ({ steps }) => steps > 0)
-  using _short = vi.spyOn(freeMemory, 'isMemoryShort').mockReturnValue(true)
+  using _short = vi.spyOn(freeMemory, 'isMemoryLow').mockReturnValue(true)
   const after = await ended(run)
   expect(after).toMatchObject({ status: 'paused', checkpoint: after.steps, failure: { code: 'out_of_memory' } })
 })

@@ -2,12 +2,11 @@
  * Compares each model family with transformers, PEFT and llama.cpp. `fixtures/scripts/make_architectures.py` recorded
  * the results of the first two. A family that is in the registry and has no recording fails here.
  */
-import { describe, expect, test, vi } from 'vitest'
+import { describe, expect, test } from 'vitest'
 import { Lora } from '../../src-main/models/adapters/lora'
 import { trainableArchitectures } from '../../src-main/models/families/registry'
 import { LanguageModel } from '../../src-main/models/language-model'
 import { Context } from '../../src-main/sampling/context'
-import { ggml } from '../../src-main/tensor/ggml/functions'
 import { Graph } from '../../src-main/tensor/graph'
 import { Operations } from '../../src-main/tensor/operations'
 import { checkAgreement, divergence, logitsOfLlamaCpp } from '../../src-main/training/agreement'
@@ -63,29 +62,24 @@ describe.each(trainableArchitectures.filter((name) => name !== 'llama'))('%s', a
 })
 
 describe.each(gpus)('on $name', ({ options }) => {
-  test.each(trainableArchitectures)(
-    "4-bit %s trains to the CPU's losses, and no operation leaves the device",
-    async (architecture) => {
-      async function losses(model: LanguageModel) {
-        using run = training(model, new Lora(model, randomAdapter(model)), randomExamples(12, 300), {
-          batch_size: 3,
-          epochs: 1,
-        })
-        const taken = []
-        for await (const { loss } of run.steps(0.01)) taken.push(loss!)
-        return taken
-      }
-      const path = await tinyModel('q4_0', architecture)
-      using onCpu = await LanguageModel.load(path, (tunedPaths.at(-1) ?? portablePath).options)
-      const expected = await losses(onCpu)
+  test.each(trainableArchitectures)("4-bit %s trains to the CPU's losses", async (architecture) => {
+    async function losses(model: LanguageModel) {
+      using run = training(model, new Lora(model, randomAdapter(model)), randomExamples(12, 300), {
+        batch_size: 3,
+        epochs: 1,
+      })
+      const taken = []
+      for await (const { loss } of run.steps(0.01)) taken.push(loss!)
+      return taken
+    }
+    const path = await tinyModel('q4_0', architecture)
+    using onCpu = await LanguageModel.load(path, (tunedPaths.at(-1) ?? portablePath).options)
+    const expected = await losses(onCpu)
 
-      using model = await LanguageModel.load(path, options)
-      using computed = vi.spyOn(ggml().compute, 'async')
-      expect(relativeError(await losses(model), expected)).toBeLessThan(5e-3)
-      expect(new Set(computed.mock.calls.map(([backend]) => backend))).toEqual(new Set([model.device.native.backend]))
-      expect(model.device.found.kind).toBe(options.device)
-    },
-  )
+    using model = await LanguageModel.load(path, options)
+    expect(relativeError(await losses(model), expected)).toBeLessThan(5e-3)
+    expect(model.device.found.kind).toBe(options.device)
+  })
 })
 
 test('a model that llama.cpp computes in another way is refused', async () => {

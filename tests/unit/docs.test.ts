@@ -4,7 +4,7 @@ import type { Command } from 'commander'
 import { describe, expect, test } from 'vitest'
 import { tables } from '../../scripts/recipe-reference.js'
 import { Failure, isBadInput } from '../../src-main/contract/errors'
-import { idleFields, parseRecipe } from '../../src-main/contract/recipe-rules'
+import { parseRecipe, unusedKeyWarnings } from '../../src-main/contract/recipe-rules'
 import { installedPath } from '../../src-main/formats/installation'
 import { Output } from '../../src-main/hosts/cli/output'
 import { buildProgram } from '../../src-main/hosts/cli/program'
@@ -195,6 +195,6 @@ test.each(readdirSync(installedPath('resources/recipes')))(
     const isSimulated = fields.method === 'forecast' && fields.data === undefined
     const recipe = parseRecipe(isSimulated ? { ...fields, data: 'made at first use' } : fields)
     if (!isSimulated) expect(readFileSync(recipe.data).length).toBeGreaterThan(0)
-    expect(idleFields(recipe)).toEqual([])
+    expect(unusedKeyWarnings(recipe)).toEqual([])
   },
 )

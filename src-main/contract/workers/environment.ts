@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { JsonSchema, Manner, Opening, Outcome, ServedTool } from '../agent'
+import { ActionInfo, JsonSchema, ResetResult, ServedTool, StepResult } from '../agent'
 import { Message, Rejection, TaskRow } from '../dataset'
 import { McpServers } from '../mcp'
 import type { CallMap } from '../protocol'
@@ -21,14 +21,14 @@ export const EnvironmentSettings = Recipe.pick({
 export type EnvironmentSettings = z.output<typeof EnvironmentSettings>
 
 /** What an environment reports about itself when it is opened. */
-export const Traits = z.object({
+export const EnvironmentInfo = z.object({
   /** The maximum number of episodes that can be open at once, or null for no limit. */
   parallel: z.number().nullable(),
   /** Every tool of the environment's MCP servers, whether or not it is enabled. */
   tools: z.array(ServedTool),
   warnings: z.array(z.string()),
 })
-export type Traits = z.infer<typeof Traits>
+export type EnvironmentInfo = z.infer<typeof EnvironmentInfo>
 
 const OneEpisode = z.object({ episode: z.number() })
 
@@ -37,11 +37,11 @@ const OneEpisode = z.object({ episode: z.number() })
  * runs many of its episodes at once.
  */
 export const environmentCalls = {
-  open: { input: EnvironmentSettings, output: Traits },
+  open: { input: EnvironmentSettings, output: EnvironmentInfo },
   /** Returns the tasks that the environment cannot play or score. `row` is a task's position in `tasks`, from 1. */
   check: { input: z.object({ tasks: z.array(TaskRow) }), output: z.object({ unfit: z.array(Rejection) }) },
-  reset: { input: OneEpisode.extend({ task: TaskRow }), output: Opening },
-  step: { input: OneEpisode.extend({ action: z.string(), ...Manner.shape }), output: Outcome },
+  reset: { input: OneEpisode.extend({ task: TaskRow }), output: ResetResult },
+  step: { input: OneEpisode.extend({ action: z.string(), ...ActionInfo.shape }), output: StepResult },
   /** Returns the known solution of an episode's task, as a list of actions. Call it straight after `reset`. */
   solution: {
     input: OneEpisode,
@@ -53,8 +53,8 @@ export const environmentCalls = {
 /**
  * A prompt for a judge, which is a model other than the one being trained. It must answer in JSON that fits `schema`.
  */
-export const Question = z.object({ messages: z.array(Message), schema: JsonSchema })
-export type Question = z.infer<typeof Question>
+export const JudgeRequest = z.object({ messages: z.array(Message), schema: JsonSchema })
+export type JudgeRequest = z.infer<typeof JudgeRequest>
 
 /** The calls that an environment's worker makes to its host. */
-export const judgeCalls = { judge: { input: Question, output: z.object({ answer: z.json() }) } } satisfies CallMap
+export const judgeCalls = { judge: { input: JudgeRequest, output: z.object({ answer: z.json() }) } } satisfies CallMap

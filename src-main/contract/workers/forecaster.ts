@@ -4,13 +4,13 @@ import { Progress } from '../progress'
 import type { CallMap } from '../protocol'
 import { Recipe } from '../recipe'
 import { Estimate, Score } from '../run'
-import { Engine, TrainJob, trainerCalls } from './trainer'
+import { Engine, trainerCalls, TrainJob } from './trainer'
 
 const ForecastEngine = Engine.omit({ model: true })
 
 /** The inputs for running a trained forecaster: its file of `weights`, and a file of `frames` on the same grid. */
-const Use = z.object({ engine: ForecastEngine, weights: z.string(), frames: z.string() })
-export type Use = z.infer<typeof Use>
+const InferenceJob = z.object({ engine: ForecastEngine, weights: z.string(), frames: z.string() })
+export type InferenceJob = z.infer<typeof InferenceJob>
 
 /** A forecaster's training job. `train` and `eval` are frame files, and `start` has the weights of an earlier run. */
 const ForecastJob = TrainJob.omit({ snapshots: true, compared: true }).extend({ engine: ForecastEngine })
@@ -28,14 +28,14 @@ export const forecasterCalls = {
    * loss of persistence, and `rows` counts the forecasts.
    */
   evaluate: {
-    input: Use.extend({ recipe: Recipe, train: z.string() }),
+    input: InferenceJob.extend({ recipe: Recipe, train: z.string() }),
     update: Progress,
     output: Score.extend({ loss: z.number(), base_loss: z.number(), rows: z.number() }),
   },
-  compare: { input: Use.extend({ channel: z.int(), start: z.int(), steps: z.int() }), output: Comparison },
+  compare: { input: InferenceJob.extend({ channel: z.int(), start: z.int(), steps: z.int() }), output: Comparison },
   /** Writes a forecast to `out` as NetCDF, and returns its first and last times. */
   forecast: {
-    input: Use.extend({ steps: z.int(), out: z.string() }),
+    input: InferenceJob.extend({ steps: z.int(), out: z.string() }),
     update: Progress,
     output: z.object({ first: z.string(), last: z.string() }),
   },

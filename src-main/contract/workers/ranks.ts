@@ -7,20 +7,20 @@ import { Recipe } from '../recipe'
  * Hashes of the recipe and the data that a rank was started with, to detect ranks that disagree. Each is null when the
  * rank has none, as in a resumed run.
  */
-export const Claims = z.object({ recipe: z.string().nullable(), data: z.string().nullable() })
-export type Claims = z.infer<typeof Claims>
+export const InputHashes = z.object({ recipe: z.string().nullable(), data: z.string().nullable() })
+export type InputHashes = z.infer<typeof InputHashes>
 
 /** What the leader's host adds to a training job. `size` is the number of ranks. `model` is null for a forecaster. */
 export const ProcessGroup = z.object({
   size: z.int().min(2),
-  claims: Claims,
+  claims: InputHashes,
   model: z.object({ sha256: z.string(), source: z.string(), quant: z.string() }).nullable(),
 })
 export type ProcessGroup = z.infer<typeof ProcessGroup>
 
 /** The description of the job that the leader sends to each follower before training. */
-export const Briefing = ProcessGroup.extend({ recipe: Recipe })
-export type Briefing = z.infer<typeof Briefing>
+export const JobDescription = ProcessGroup.extend({ recipe: Recipe })
+export type JobDescription = z.infer<typeof JobDescription>
 
 const Nothing = z.object({})
 /** Batches, metric sums, rollout requests and episodes are not validated, since both sides run the same release. */
@@ -39,7 +39,7 @@ export const play = {
 /** The calls that the leader's trainer makes to each follower's worker. */
 export const rankCalls = {
   /** `version` is the leader's release of Whetstone, which must match the follower's. */
-  brief: { input: Briefing.extend({ version: z.string() }), output: Nothing },
+  brief: { input: JobDescription.extend({ version: z.string() }), output: Nothing },
   /** Writes one chunk of a file. `name` is relative to the follower's scratch folder. */
   write: {
     input: z.object({
@@ -81,7 +81,7 @@ export const followerCalls = {
 export const followerHostCalls = {
   /** Returns this rank's own recipe, paths and threads. It fails when the rank's recipe, data or model differs. */
   brief: {
-    input: Briefing,
+    input: JobDescription,
     output: z.object({ recipe: Recipe, model: z.string(), compared: z.string(), threads: z.int() }),
   },
   play,

@@ -61,8 +61,8 @@ export const readerCalls = {
       raw: z.boolean(),
       length: z.number(),
     }),
-    /** `doubt` is a warning, set when Ollama will not format prompts exactly as training did. */
-    output: z.object({ text: z.string(), doubt: z.string().optional() }),
+    /** `warning` is a warning, set when Ollama will not format prompts exactly as training did. */
+    output: z.object({ text: z.string(), warning: z.string().optional() }),
   },
   /** Returns the token that ends a reply in training, if the model's GGUF does not mark it as an end of generation. */
   unmarkedEnd: { input: z.object({ model: z.string() }), output: z.object({ token: z.number().optional() }) },

@@ -1,19 +1,19 @@
 import { z } from 'zod'
-import { Opening, ToolCall } from '../agent'
+import { ResetResult, ToolCall } from '../agent'
 import { ChatDelta, ChatReply, ChatRequest } from '../chat'
 import type { CallMap } from '../protocol'
 import { Recipe } from '../recipe'
 
 /** A conversation that awaits the agent's next action. */
-export const Situation = Opening.extend({
+export const ActionRequest = ResetResult.extend({
   /** The same conversation without its hint, which is what training sees. */
-  unhinted: Opening.shape.messages.optional(),
+  unhinted: ResetResult.shape.messages.optional(),
   /**
    * The label of the random stream to sample with, so that the result does not depend on batching or on the sampler.
    */
   draw: z.string(),
 })
-export type Situation = z.output<typeof Situation>
+export type ActionRequest = z.output<typeof ActionRequest>
 
 /** One sampled turn of an agent. */
 export const Action = z.object({
@@ -62,9 +62,9 @@ export const samplerCalls = {
     update: ChatDelta,
     output: ChatReply,
   },
-  /** Samples one action for each situation, or says why its prompt was refused. `afresh` clears the KV cache first. */
+  /** Samples one action for each situation, or says why its prompt was refused. `clearCache` clears the KV cache first. */
   act: {
-    input: ActionSettings.extend({ situations: z.array(Situation).max(MAX_SEQUENCES), afresh: z.boolean() }),
+    input: ActionSettings.extend({ situations: z.array(ActionRequest).max(MAX_SEQUENCES), clearCache: z.boolean() }),
     output: z.object({
       actions: z.array(z.union([Action, z.object({ refused: z.string(), tooLong: z.boolean() })])),
     }),

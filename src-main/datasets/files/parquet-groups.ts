@@ -18,7 +18,7 @@ export interface Request {
 
 export type Answer = { result: ParquetMetadata | Record<string, unknown>[] } | { failure: string }
 
-export async function answer({ path, size, rows }: Request): Promise<Answer> {
+export async function handleRequest({ path, size, rows }: Request): Promise<Answer> {
   const slice = async (from: number, to = size) => {
     if (!(from >= 0 && to <= size)) throw new RangeError('a part lies outside the file')
     return (await readRange(path, from, to - from)).buffer

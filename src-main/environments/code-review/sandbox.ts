@@ -9,7 +9,7 @@ import { pathToFileURL } from 'node:url'
 import { z } from 'zod'
 import { WhetstoneError } from '../../contract/errors'
 import { installedPath } from '../../formats/installation'
-import { within } from '../../runtime/watchdog'
+import { withTimeout } from '../../runtime/watchdog'
 import type { PythonJob, PythonResult } from './interpreter'
 
 const MEMORY_MEGABYTES = 256
@@ -77,7 +77,7 @@ export class Sandbox {
         .send(job)
     })
     try {
-      return Result.parse(await within(HANG_TIMEOUT_SECONDS, 'The Python sandbox', () => answer))
+      return Result.parse(await withTimeout(HANG_TIMEOUT_SECONDS, 'The Python sandbox', () => answer))
     } catch (error) {
       this.close()
       throw error

@@ -5,7 +5,7 @@ import { type CallToolResult, McpError } from '@modelcontextprotocol/sdk/types.j
 import { JsonSchema, type ServedTool, type ToolCall } from '../../contract/agent'
 import { WhetstoneError } from '../../contract/errors'
 import type { McpServer, McpServers } from '../../contract/mcp'
-import { within } from '../../runtime/watchdog'
+import { withTimeout } from '../../runtime/watchdog'
 
 export interface ToolResult {
   text: string
@@ -13,7 +13,7 @@ export interface ToolResult {
   isError: boolean
 }
 
-/** Disables the SDK's timeout, which would keep counting while the computer sleeps. `within` is used in its place. */
+/** Disables the SDK's timeout, which would keep counting while the computer sleeps. `withTimeout` is used in its place. */
 const NO_TIMEOUT = 2 ** 31 - 1
 /** The start-up timeout is long because `npx` may have to download the server first. */
 const START_TIMEOUT_SECONDS = 120
@@ -50,7 +50,7 @@ export class Connection {
     const route = this.routes.get(call.name)
     if (!route) throw new WhetstoneError('bad_environment', `No server has a tool "${call.name}".`, 'Check its name.')
     try {
-      const result = (await within(this.timeoutSeconds, `The tool ${call.name}`, (signal) =>
+      const result = (await withTimeout(this.timeoutSeconds, `The tool ${call.name}`, (signal) =>
         route.client.callTool({ ...call, name: route.name }, undefined, { signal, timeout: NO_TIMEOUT }),
       )) as CallToolResult
       return { text: textOf(result), isError: result.isError === true }
@@ -72,7 +72,7 @@ export class Connection {
       this.clients.map(async (client) => {
         const { transport } = client
         if (transport instanceof StreamableHTTPClientTransport)
-          await within(2, 'The server', () => transport.terminateSession()).catch(() => {})
+          await withTimeout(2, 'The server', () => transport.terminateSession()).catch(() => {})
         await client.close()
       }),
     )
@@ -90,7 +90,7 @@ export class Connection {
       transport.stderr!.on('data', (text: Buffer) => (printed = (printed + text.toString()).slice(-2000)))
     }
     try {
-      await within(Math.max(this.timeoutSeconds, START_TIMEOUT_SECONDS), 'It', async (signal) => {
+      await withTimeout(Math.max(this.timeoutSeconds, START_TIMEOUT_SECONDS), 'It', async (signal) => {
         await client.connect(transport, { signal, timeout: NO_TIMEOUT })
         await this.listTools(client, serverName, signal)
       })

@@ -3,7 +3,7 @@ import { z } from 'zod'
 import { ToolCall } from '../../contract/agent'
 import type { TaskRow } from '../../contract/dataset'
 import { WhetstoneError } from '../../contract/errors'
-import type { Question } from '../../contract/workers/environment'
+import type { JudgeRequest } from '../../contract/workers/environment'
 import { isObject, type Json, parseJson } from '../../formats/json'
 import { attempt, RowProblem } from '../../formats/row-problem'
 import { givesAnswer } from '../../metrics/answers'
@@ -70,7 +70,7 @@ function judgeQuestion(
   criteria: string | undefined,
   exchanges: readonly Exchange[],
   reply: string,
-): Question {
+): JudgeRequest {
   const record = {
     request: prompt,
     calls: exchanges.map(({ name, arguments: values, text }) => ({ name, arguments: values, result: text })),
@@ -100,7 +100,7 @@ function judgeQuestion(
 
 export async function succeeded(
   episode: { task: TaskRow; expected: Expectations; exchanges: readonly Exchange[]; reply: string; session: Session },
-  judge: ((question: Question) => Promise<unknown>) | undefined,
+  judge: ((question: JudgeRequest) => Promise<unknown>) | undefined,
 ): Promise<boolean> {
   const { task, expected, exchanges, reply, session } = episode
   const { answer, calls, check, criteria } = expected

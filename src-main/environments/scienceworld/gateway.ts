@@ -8,7 +8,7 @@ import { tmpdir } from 'node:os'
 import { join, resolve } from 'node:path'
 import { createInterface } from 'node:readline'
 import { WhetstoneError } from '../../contract/errors'
-import { within } from '../../runtime/watchdog'
+import { withTimeout } from '../../runtime/watchdog'
 
 type Argument = string | number | boolean
 
@@ -45,7 +45,7 @@ export class Gateway {
     const java = spawn('java', options, { cwd, stdio: ['pipe', 'pipe', 'inherit'], windowsHide: true })
     java.on('close', () => rmSync(cwd, { recursive: true, force: true }))
     try {
-      return await within(START_TIMEOUT_SECONDS, 'Java', async () => {
+      return await withTimeout(START_TIMEOUT_SECONDS, 'Java', async () => {
         await once(java, 'spawn')
         const printed: string[] = []
         for await (const line of createInterface(java.stdout)) if (printed.push(line)) break
@@ -80,7 +80,7 @@ export class Gateway {
 
   private async send(...lines: string[]): Promise<string> {
     this.socket.write(`${lines.join('\n')}\n`)
-    const { value } = await within(this.timeoutSeconds, 'ScienceWorld', () => this.lines.next())
+    const { value } = await withTimeout(this.timeoutSeconds, 'ScienceWorld', () => this.lines.next())
     // A successful response is `!y`, then one letter for the type, then the value.
     if (value?.startsWith('!y')) return decode(value.slice(3))
     throw new WhetstoneError(

@@ -117,7 +117,7 @@ const kernels: Record<string, Kernel> = {
 
   BiasedGeluGrad(on, { dy, bias, ...terms }: Record<string, Info>) {
     const rows = Object.values(terms).map((term) => on.node(term))
-    return on.result(on.dense.geluBack(on.node(bias!), rows, on.node(dy!)), dy!.shape)
+    return on.result(on.dense.geluBackward(on.node(bias!), rows, on.node(dy!)), dy!.shape)
   },
 }
 

@@ -1,6 +1,6 @@
 /** Divides a recipe's data into the frames that are trained on and those that are held out. */
 import { WhetstoneError } from '../../contract/errors'
-import { architectureOf, coarseningFor, type ForecasterCard, leastBytes, Settings } from '../../contract/forecaster'
+import { architectureOf, coarseningFor, type ForecasterCard, minBytes, Settings } from '../../contract/forecaster'
 import { describeCadence, type Grid, Selection } from '../../contract/grid'
 import type { Recipe } from '../../contract/recipe'
 import type { DataSummary } from '../../contract/run'
@@ -86,7 +86,7 @@ function tooFewFramesError({ view, times }: Part, recipe: Recipe, isHeldOut: boo
 
 /** Checks the memory in advance, because the system overcommits memory and would kill the process later. */
 function checkMemory(grid: Grid, recipe: Recipe, memory: number): void {
-  const needed = leastBytes(architectureOf(recipe, grid))
+  const needed = minBytes(architectureOf(recipe, grid))
   if (needed < memory) return
   const [wanted, available] = [needed, memory].map((bytes) => `${(bytes / 1e9).toFixed(1)} GB`)
   const coarsen = coarseningFor(grid, recipe, recipe.coarsen, memory / 2)

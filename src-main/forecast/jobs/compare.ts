@@ -1,5 +1,5 @@
 import type { Comparison } from '../../contract/grid'
-import type { Use } from '../../contract/workers/forecaster'
+import type { InferenceJob } from '../../contract/workers/forecaster'
 import { toPicture } from '../grids/describe'
 import { FrameFile } from '../grids/frame-file'
 import { forecasts } from '../scores'
@@ -10,7 +10,7 @@ import { openTrained } from './open'
  * true frames for the whole forecast.
  */
 export async function compare(
-  job: Use & Record<'channel' | 'start' | 'steps', number>,
+  job: InferenceJob & Record<'channel' | 'start' | 'steps', number>,
   signal: AbortSignal,
 ): Promise<Comparison> {
   using frames = FrameFile.open(job.frames)

@@ -8,7 +8,7 @@ import { evenRanges } from '../../tensor/ranges'
 import { BYTES_FOR_EACH_PARAMETER } from '../../training/memory'
 import { emptySums } from '../../training/metric-sums'
 import { ForecastLearner } from '../learner'
-import { madeUpFrames, openForecaster } from './open'
+import { openForecaster, syntheticFrames } from './open'
 
 /** The resident memory of the host process, and of the worker process with its libraries. */
 const PROCESS_BYTES = 230 * 2 ** 20
@@ -30,8 +30,8 @@ export async function estimate(job: Job, signal: AbortSignal): Promise<Estimate>
   const settings = Settings.strip().parse(recipe)
   const card: ForecasterCard = { version: 1, settings, selection: Selection.parse(recipe), grid, statistics }
   using model = await openForecaster(engine, card)
-  using whole = new ForecastLearner(model, madeUpFrames(card), recipe)
-  using oneStep = new ForecastLearner(model, madeUpFrames(card), { ...recipe, rollout_steps: 1 })
+  using whole = new ForecastLearner(model, syntheticFrames(card), recipe)
+  using oneStep = new ForecastLearner(model, syntheticFrames(card), { ...recipe, rollout_steps: 1 })
   const epochs = new Epochs(job.windows, recipe)
   const passes = evenRanges(Math.min(job.windows, recipe.batch_size), whole.pass.windows)
   const starts = Array<number>(passes.at(-1)!.length).fill(0)

@@ -2,7 +2,7 @@
 import type { Axis, SpaceAxis } from '../../contract/grid'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
-import type { Use } from '../../contract/workers/forecaster'
+import type { InferenceJob } from '../../contract/workers/forecaster'
 import { NetcdfWriter, type VariableToWrite } from '../../formats/arrays/netcdf3-writer'
 import { evenRanges } from '../../tensor/ranges'
 import { type Contents, FrameFile } from '../grids/frame-file'
@@ -76,7 +76,10 @@ function variablesOf({ grid, sample, companions }: Contents, time: Axis): Variab
   ]
 }
 
-export async function forecast(job: Use & { steps: number; out: string }, { signal, report }: CallContext<Progress>) {
+export async function forecast(
+  job: InferenceJob & { steps: number; out: string },
+  { signal, report }: CallContext<Progress>,
+) {
   const { steps } = job
   using frames = FrameFile.open(job.frames)
   using model = await openTrained(job)

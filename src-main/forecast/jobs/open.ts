@@ -1,15 +1,15 @@
-import { architectureOf, type ForecasterCard, leastBytes } from '../../contract/forecaster'
-import type { Use } from '../../contract/workers/forecaster'
+import { architectureOf, type ForecasterCard, minBytes } from '../../contract/forecaster'
+import type { InferenceJob } from '../../contract/workers/forecaster'
 import { Random } from '../../formats/random'
 import { Device } from '../../tensor/device'
 import { Graph } from '../../tensor/graph'
-import { openOnSoundDevice } from '../../training/sound-device'
+import { openOnVerifiedDevice } from '../../training/device-check'
 import { Forecaster } from '../forecaster'
 import { readCard } from '../forecaster-file'
 import { type Frames, windowAt } from '../windows'
 
 /** Returns frames of random noise, for timing a model or checking a device without real data. */
-export function madeUpFrames({ grid, statistics }: ForecasterCard): Frames {
+export function syntheticFrames({ grid, statistics }: ForecasterCard): Frames {
   const random = new Random(0, 'made-up frames')
   const channels = grid.channels.length
   const values = new Float32Array(grid.height.values.length * grid.width.values.length * channels).map(
@@ -28,7 +28,7 @@ async function sampleGradient({ device, card }: Forecaster): Promise<Float32Arra
   for (const weight of model.parameters.byName.values())
     weight.write(weight.read().map(() => (random.next() - 0.5) / 4))
   using graph = new Graph(device)
-  model.addGradientPass(graph, windowAt(madeUpFrames(card), [0], model, 1), 1, () => {})
+  model.addGradientPass(graph, windowAt(syntheticFrames(card), [0], model, 1), 1, () => {})
   await graph.run()
   return model.parameters.gradients.whole.read()
 }
@@ -42,13 +42,13 @@ class OnOwnDevice extends Forecaster {
 }
 
 /** Opens a device, checks its results, and creates a forecaster on it. The weights are still all zero. */
-export function openForecaster(engine: Use['engine'], card: ForecasterCard): Promise<Forecaster> {
-  const needed = leastBytes(architectureOf(card.settings, card.grid))
+export function openForecaster(engine: InferenceJob['engine'], card: ForecasterCard): Promise<Forecaster> {
+  const needed = minBytes(architectureOf(card.settings, card.grid))
   const open = (device: typeof engine.device) => new OnOwnDevice(new Device({ ...engine, device }, needed), card)
-  return openOnSoundDevice(engine.device, open, sampleGradient)
+  return openOnVerifiedDevice(engine.device, open, sampleGradient)
 }
 
-export async function openTrained({ engine, weights }: Use): Promise<Forecaster> {
+export async function openTrained({ engine, weights }: InferenceJob): Promise<Forecaster> {
   const model = await openForecaster(engine, await readCard(weights))
   try {
     await model.load(weights)

@@ -5,7 +5,7 @@ import { keepsBest } from '../../contract/recipe-rules'
 import { Score } from '../../contract/run'
 import type { ForecastJob } from '../../contract/workers/forecaster'
 import { Epochs } from '../../datasets/batches'
-import { shareInOrder } from '../../training/distributed/shares'
+import { shardInOrder } from '../../training/distributed/sharding'
 import { runTrainer, type TrainCall } from '../../training/jobs/run-trainer'
 import { readCard } from '../forecaster-file'
 import { FrameFile } from '../grids/frame-file'
@@ -55,7 +55,7 @@ export async function train(job: ForecastJob, call: TrainCall): Promise<{ finish
   return await runTrainer(job, { device: model.device, microBatch: windows * segmentSteps }, call, {
     source: { steps: epochs.steps, stepsInEpoch: epochs.stepsInEpoch, batch },
     learner,
-    divide: shareInOrder,
+    shardBatch: shardInOrder,
     divergenceThreshold: (firstLoss) => Math.max(MIN_DIVERGED_LOSS, 4 * firstLoss),
     score: heldOut ? scoreAt : undefined,
   })

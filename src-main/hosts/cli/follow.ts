@@ -2,7 +2,7 @@
 import { WhetstoneError } from '../../contract/errors'
 import { isActive, isResumable, type Measurements, type Run, selectionMetric, type Step } from '../../contract/run'
 import { traitsOf } from '../../contract/run-kinds'
-import { shortfalls } from '../../contract/skill'
+import { baselineWarnings } from '../../contract/skill'
 import { addWarning } from '../../store/runs'
 import type { Output } from './output'
 import type { Session } from './session'
@@ -151,7 +151,7 @@ export function reportEnd({ output, launcher }: Session, run: Run): void {
     output.event('warning', { message })
     output.tell(`Warning: ${message}`)
   }
-  for (const message of shortfalls(after?.channels ?? [])) output.event('warning', { message })
+  for (const message of baselineWarnings(after?.channels ?? [])) output.event('warning', { message })
   output.result(
     {
       run: run.run,

@@ -1,5 +1,5 @@
 import type { GridInspection } from '../../contract/grid'
-import { type ChannelScore, shortfalls } from '../../contract/skill'
+import { baselineWarnings, type ChannelScore } from '../../contract/skill'
 import { count, oneLine, table } from './text'
 
 const CHANNELS_SHOWN = 4
@@ -33,6 +33,6 @@ export function describeSkill(channels: ChannelScore[]): string {
       row('climatology', climatology_rmse),
     ])
   const more = channels.length > CHANNELS_SHOWN ? [`\`--json\` has all ${channels.length} channels.`] : []
-  const verdict = shortfalls(channels).join(' ') || 'It beats persistence and climatology at every lead.'
+  const verdict = baselineWarnings(channels).join(' ') || 'It beats persistence and climatology at every lead.'
   return [table(rows), ...more, verdict].join('\n')
 }

@@ -2,8 +2,8 @@
 import { writeSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { toFailure, WhetstoneError } from '../../contract/errors'
-import { claimsOf } from '../../services/distributed/claims'
 import { followLeader } from '../../services/distributed/follower'
+import { inputHashesOf } from '../../services/distributed/input-hashes'
 import type { Session } from './session'
 
 /**
@@ -29,7 +29,7 @@ export async function serveAsRank(
       'A run of several ranks cannot be detached.',
       'Put the launcher itself in the background.',
     )
-  if (recipe) launcher.claims = await claimsOf(recipe)
+  if (recipe) launcher.claims = await inputHashesOf(recipe)
   if (launcher.rank === 0) return false
 
   const ending = new AbortController()

@@ -1,8 +1,9 @@
 /** Reads a recipe from a YAML file and from `--set`. `parseRecipe` checks the values afterwards. */
 import { createReadStream, existsSync } from 'node:fs'
-import { dirname } from 'node:path'
+import { dirname, extname } from 'node:path'
 import { Lexer, parseDocument, Parser } from 'yaml'
 import { WhetstoneError } from '../../contract/errors'
+import { fileFormats } from '../../datasets/files/formats'
 import { absolute, dataPath } from './arguments'
 
 type Fields = Record<string, unknown>
@@ -111,8 +112,12 @@ function resolvePaths(fields: Fields, folder: string): Fields {
   return Object.fromEntries(Object.entries(fields).map(([key, value]) => [key, located(key, value)]))
 }
 
+const tableExtensions = fileFormats.flatMap(({ extensions, isProse }) => (isProse ? [] : extensions))
+/** Extensions of the files that people give in place of a recipe by mistake. A recipe may itself be JSON. */
+const notRecipes = [...tableExtensions.filter((extension) => extension !== 'json'), 'gguf', 'nc', 'npy']
+
 async function readFileFields(path: string): Promise<Fields> {
-  if (/\.(csv|tsv|xlsx|parquet|jsonl|ndjson|gguf|nc|npy)$/i.test(path)) {
+  if (notRecipes.includes(extname(path).slice(1).toLowerCase())) {
     const hint = 'Without a recipe file, run `whetstone train --set model=MODEL --set data=FILE`.'
     throw new WhetstoneError('bad_recipe', `${path} is not a recipe, which is a YAML file.`, hint)
   }

@@ -1,19 +1,20 @@
 import { type BrowserWindow, dialog, type OpenDialogOptions, shell } from 'electron'
 import type { Calls } from '../../contract/channels'
-import type { DesktopCalls, Wanted } from '../../contract/hosts'
+import type { DesktopCalls, PickerKind } from '../../contract/hosts'
 import type { Handlers } from '../../contract/protocol'
+import { fileFormats } from '../../datasets/files/formats'
 
 const gguf = { name: 'GGUF', extensions: ['gguf'] }
 const grids = { name: 'Grids', extensions: ['nc', 'nc4', 'cdf', 'h5', 'hdf5', 'npy'] }
 const anyFile = { name: 'All files', extensions: ['*'] }
 
 /** Windows and Linux cannot offer files and folders in one dialog, so a model has two: `model` and `folder`. */
-const openOptions: Record<Wanted, OpenDialogOptions> = {
+const openOptions: Record<PickerKind, OpenDialogOptions> = {
   data: {
     title: 'Choose a file of examples',
     properties: ['openFile'],
     filters: [
-      { name: 'Examples', extensions: ['csv', 'tsv', 'json', 'jsonl', 'ndjson', 'xlsx', 'parquet', 'gz', 'txt', 'md'] },
+      { name: 'Examples', extensions: [...fileFormats.flatMap(({ extensions }) => extensions), 'gz'] },
       grids,
       anyFile,
     ],

@@ -5,7 +5,7 @@ import type { Quant } from '../../contract/model'
 import type { Progress } from '../../contract/progress'
 import { GgmlType } from '../../formats/ggml-types'
 import { loadLibraries, wrongLlamaVersion } from '../../tensor/ggml/libraries'
-import { borrowLog } from '../../tensor/ggml/llama-log'
+import { captureLog } from '../../tensor/ggml/llama-log'
 import { fileTypes } from './file-types'
 
 /** How much of one tensor the quantizer holds at a time. Its default is 8 GiB. */
@@ -59,7 +59,7 @@ export async function quantize(
   }
 
   let reason = 'no reason was given'
-  using _log = borrowLog((line) => {
+  using _log = captureLog((line) => {
     const [, current, total] = /^\[\s*(\d+)\/\s*(\d+)\]/.exec(line) ?? []
     if (total) report?.({ label: 'Quantizing', done: Number(current), total: Number(total), unit: 'tensors' })
     reason = /failed to quantize: (.*)/.exec(line)?.[1] ?? reason

@@ -1,7 +1,7 @@
 /** Writes the Modelfile that gives a model the same prompts and stop tokens in Ollama as it had in training. */
 import { isObject, type Json } from '../../formats/json'
 import { ChatFormat } from '../../tokenization/chat-format'
-import { OPENED } from '../../tokenization/reasoning'
+import { OPEN_THINK_TAG } from '../../tokenization/reasoning'
 import { describeTool } from '../../tokenization/tool-format'
 import type { Vocabulary } from '../../tokenization/vocabulary'
 import { type ChatLayout, findLayout, SYSTEM, TOOLS } from './layout'
@@ -113,7 +113,7 @@ function goTemplate(
     '\n{{- $joint := print $last " end" }}',
     separator(true, ''),
     thinks
-      ? `\n{{- if and .IsThinkSet (not .Think) }}${emit(OPENED.test(separators['user end']!) ? '\n</think>\n\n' : '<think>\n\n</think>\n\n')}{{ end }}`
+      ? `\n{{- if and .IsThinkSet (not .Think) }}${emit(OPEN_THINK_TAG.test(separators['user end']!) ? '\n</think>\n\n' : '<think>\n\n</think>\n\n')}{{ end }}`
       : '',
   ].join('')
 }
@@ -136,7 +136,7 @@ export function modelfileFor(
   vocabulary: Vocabulary,
   file: string,
   settings: PromptSettings,
-): { text: string; doubt?: string } {
+): { text: string; warning?: string } {
   const format = settings.raw ? undefined : new ChatFormat(vocabulary)
   const layout = format && findLayout(format)
   // Ollama adds the BOS token itself, so the template must leave it out.
@@ -153,6 +153,6 @@ export function modelfileFor(
   ]
   // A mismatch in how tools are written does not matter to a model that was never trained on tools.
   const mismatch = layout?.mismatch === 'tools' && settings.tools.length === 0 ? undefined : layout?.mismatch
-  const doubt = `The model's chat template could not be carried over exactly, so Ollama will lay out ${mismatch} in another way than training did.`
-  return { text: `${lines.join('\n')}\n`, ...(mismatch && { doubt }) }
+  const warning = `The model's chat template could not be carried over exactly, so Ollama will lay out ${mismatch} in another way than training did.`
+  return { text: `${lines.join('\n')}\n`, ...(mismatch && { warning }) }
 }

@@ -1,16 +1,16 @@
 /** Runs one episode, and applies the rules for turns, retries and failures. The caller supplies the actions. */
-import type { Manner, Opening, Outcome } from '../../contract/agent'
+import type { ActionInfo, ResetResult, StepResult } from '../../contract/agent'
 import type { Message, TaskRow } from '../../contract/dataset'
 import type { EpisodeRecord, TurnRecord } from '../../contract/episode-record'
 import { toFailure } from '../../contract/errors'
 import type { Recipe } from '../../contract/recipe'
-import type { Action, Situation } from '../../contract/workers/sampler'
-import { after } from './transcripts'
+import type { Action, ActionRequest } from '../../contract/workers/sampler'
+import { conversationAfter } from './transcripts'
 
 /** An environment that has been reset for one episode. */
 export interface EnvironmentSession {
-  opening: Opening
-  step(action: string, manner: Manner): Promise<Outcome>
+  opening: ResetResult
+  step(action: string, manner: ActionInfo): Promise<StepResult>
   solution(): Promise<{ action: string; isCall: boolean }[]>
   /** Never throws. */
   close(): Promise<void>
@@ -61,7 +61,7 @@ export class EpisodeRunner {
   }
 
   /** The sampler's input for the next action. */
-  get situation(): Situation {
+  get situation(): ActionRequest {
     const { messages, request } = this
     const prompt =
       request.hint === undefined ? { messages } : { messages: withHint(messages, request.hint), unhinted: messages }
@@ -115,7 +115,7 @@ export class EpisodeRunner {
         done = outcome.done
       } else Object.assign(turn, { observation: `Error: ${fault}`, reward: this.session!.opening.invalidReward ?? 0 })
 
-      this.messages = after(this.messages, turn)
+      this.messages = conversationAfter(this.messages, turn)
       this.counts = { actions: this.counts.actions + 1, retries: 0 }
       if (done || this.counts.actions === this.limits.max_turns) await this.end(done ? 'finished' : 'truncated')
     })

@@ -35,7 +35,7 @@ export function expectedStepsPerRound(recipe: Recipe): number {
 }
 
 /** Whether an episode is within the staleness limit, so that the policy of `version` may train on it. */
-export function freshEnough(episode: Episode, version: number, { mode, max_staleness }: Recipe): boolean {
+export function isWithinStaleness(episode: Episode, version: number, { mode, max_staleness }: Recipe): boolean {
   return episode.turns.every(({ policy_version }) => version - policy_version <= (mode === 'sync' ? 0 : max_staleness))
 }
 

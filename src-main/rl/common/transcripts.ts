@@ -5,7 +5,7 @@ import type { EpisodeRecord, TurnRecord } from '../../contract/episode-record'
 import type { TrainedTurn } from '../../contract/workers/trainer'
 
 /** Returns the conversation after a turn. An invalid action that was retried leaves no trace in it. */
-export function after(messages: Message[], { said, observation, replaced, valid }: TurnRecord): Message[] {
+export function conversationAfter(messages: Message[], { said, observation, replaced, valid }: TurnRecord): Message[] {
   if (replaced) return replaced
   if (observation === null) return valid ? [...messages, said] : messages
   return [...messages, said, { role: said.tool_calls ? 'tool' : 'user', content: observation }]
@@ -31,7 +31,7 @@ function decisions({ opening, turns }: EpisodeRecord): { prompt: Message[]; said
     .filter(({ valid }) => valid)
     .map((turn) => {
       const prompt = messages
-      messages = after(messages, turn)
+      messages = conversationAfter(messages, turn)
       return { prompt, said: turn.said }
     })
 }

@@ -1,7 +1,7 @@
 import type { Rejection, TaskRow } from '../../contract/dataset'
 import { WhetstoneError } from '../../contract/errors'
 import type { Recipe } from '../../contract/recipe'
-import { type EnvironmentSettings, judgeCalls, type Traits } from '../../contract/workers/environment'
+import { type EnvironmentInfo, type EnvironmentSettings, judgeCalls } from '../../contract/workers/environment'
 import type { Context } from '../../runtime/context'
 import { scratchFolder } from '../../runtime/scratch'
 import type { WorkerOf } from '../../runtime/supervisor'
@@ -14,8 +14,8 @@ const GRACE_SECONDS = 10
 
 /** A recipe's environment, in a process of its own that is started again when it dies. */
 export class EnvironmentProcess implements AsyncDisposable {
-  traits!: Traits
-  private current: { worker: WorkerOf<'environment'>; ready: Promise<Traits> } | undefined
+  traits!: EnvironmentInfo
+  private current: { worker: WorkerOf<'environment'>; ready: Promise<EnvironmentInfo> } | undefined
   private lastEpisodeId = 0
   private closed = false
 
@@ -87,19 +87,19 @@ export class EnvironmentProcess implements AsyncDisposable {
     if (this.closed)
       throw new WhetstoneError('cancelled', 'The environment has been closed.', 'Start again when ready.')
     if (this.current?.worker.alive) return this.current
-    const silentSeconds = this.settings.tool_seconds + GRACE_SECONDS
-    const worker = this.context.supervisor.start('environment', { log: this.log, silentSeconds })
+    const heartbeatTimeoutSeconds = this.settings.tool_seconds + GRACE_SECONDS
+    const worker = this.context.supervisor.start('environment', { log: this.log, heartbeatTimeoutSeconds })
     worker.answer(judgeCalls, {
       judge: async (question, { signal }) => ({ answer: await this.judge!.ask(question, { signal }) }),
     })
     const ready = worker.call('open', this.settings)
-    ready.catch(() => worker.dismiss())
+    ready.catch(() => worker.shutDown())
     return (this.current = { worker, ready })
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
     this.closed = true
-    await Promise.all([this.current?.worker.dismiss(), this.judge?.[Symbol.asyncDispose]()])
+    await Promise.all([this.current?.worker.shutDown(), this.judge?.[Symbol.asyncDispose]()])
     await this.scratch[Symbol.asyncDispose]()
   }
 }

@@ -2,12 +2,12 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { z } from 'zod'
 import { WhetstoneError } from '../../contract/errors'
-import type { Question } from '../../contract/workers/environment'
+import type { JudgeRequest } from '../../contract/workers/environment'
 import { samplerFiles } from '../../contract/workers/trainer'
 import { type Json, parseJson } from '../../formats/json'
 import { attempt, RowProblem } from '../../formats/row-problem'
 import type { Context } from '../../runtime/context'
-import { within } from '../../runtime/watchdog'
+import { withTimeout } from '../../runtime/watchdog'
 import { SamplerProcess } from './sampler-process'
 
 interface AskOptions {
@@ -19,7 +19,7 @@ interface AskOptions {
 export interface JudgeModel extends AsyncDisposable {
   readonly pids: number[]
   /** Returns the parsed answer, or null if it is not JSON. */
-  ask(question: Question, options: AskOptions): Promise<Json>
+  ask(question: JudgeRequest, options: AskOptions): Promise<Json>
 }
 
 const SAMPLING_TEMPERATURE = 0.9
@@ -55,7 +55,7 @@ function remoteJudge(address: string, model: string | undefined): JudgeModel {
     )
 
   async function ask(
-    { messages, schema }: Question,
+    { messages, schema }: JudgeRequest,
     { signal, variation }: AskOptions,
     tries = REMOTE.tries,
   ): Promise<Json> {
@@ -66,7 +66,7 @@ function remoteJudge(address: string, model: string | undefined): JudgeModel {
       response_format,
       temperature: variation === undefined ? 0 : SAMPLING_TEMPERATURE,
     })
-    const { status, text } = await within(REMOTE.seconds, 'It', async (timeout) => {
+    const { status, text } = await withTimeout(REMOTE.seconds, 'It', async (timeout) => {
       // A redirect would send the API key and the episode to an address that the user never named.
       const response = await fetch(url, {
         method: 'POST',
@@ -104,11 +104,11 @@ async function localJudge(context: Context, name: string, signal: AbortSignal): 
     max_length: CONTEXT_TOKENS,
     max_new_tokens,
     grammar: true,
-    afresh: true,
+    clearCache: true,
   }
   let queue: Promise<unknown> = Promise.resolve()
 
-  async function answer({ messages, schema }: Question, { signal, variation }: AskOptions): Promise<Json> {
+  async function answer({ messages, schema }: JudgeRequest, { signal, variation }: AskOptions): Promise<Json> {
     sampler.useThreads(context.supervisor.threads)
     const situations = [{ messages, actionSchema: schema, draw: `advice ${variation}` }]
     const [action] = await sampler.act(

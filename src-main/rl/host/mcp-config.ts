@@ -2,12 +2,12 @@
 import { readFile, stat, writeFile } from 'node:fs/promises'
 import { dirname, join, resolve } from 'node:path'
 import { isDeepStrictEqual } from 'node:util'
-import type { Launches } from '../../contract/agent'
+import type { McpReview } from '../../contract/agent'
 import { WhetstoneError } from '../../contract/errors'
 import { McpServer, type McpServers } from '../../contract/mcp'
 import type { Recipe } from '../../contract/recipe'
 import { writeAtomically } from '../../formats/atomic'
-import { installedPath, refreshed } from '../../formats/installation'
+import { installedPath, relocateShippedPath } from '../../formats/installation'
 import { isObject, parseJson } from '../../formats/json'
 import { attempt, quoted, RowProblem } from '../../formats/row-problem'
 import { sha256OfJson, sha256OfText } from '../../formats/sha256'
@@ -86,7 +86,7 @@ function describe(server: McpServer): string {
 }
 
 async function inspect({ db }: Context, stored: string) {
-  const path = refreshed(stored)
+  const path = relocateShippedPath(stored)
   const servers = await readConfig(path)
   const hashes = Object.values(servers).map((server) => sha256OfJson(server))
   const shown = Object.entries(servers).map(([name, server]) => ({
@@ -103,7 +103,7 @@ async function inspect({ db }: Context, stored: string) {
  * Returns the servers to show to the user. Passing that list back as `seen` approves them, unless the file has changed
  * in the meantime.
  */
-export async function reviewConfig(context: Context, path: string, seen?: Launches['servers']): Promise<Launches> {
+export async function reviewConfig(context: Context, path: string, seen?: McpReview['servers']): Promise<McpReview> {
   const { hashes, shown, approved } = await inspect(context, path)
   const agrees = isDeepStrictEqual(seen, shown)
   if (agrees) approve(context.db, hashes)

@@ -4,7 +4,7 @@ import type { Measures } from '../../contract/run'
 import type { AgentBatch } from '../../contract/workers/trainer'
 import type { StoredTask } from '../../store/tasks'
 import { measureRound, type Sample } from '../common/advantages'
-import { batchesOfRound, expectedStepsPerRound, freshEnough, orderOfTasks } from '../common/rounds'
+import { batchesOfRound, expectedStepsPerRound, isWithinStaleness, orderOfTasks } from '../common/rounds'
 import { trainedTurns } from '../common/transcripts'
 
 /**
@@ -50,7 +50,7 @@ export class ReplayBuffer {
   add(groups: EpisodeRecord[][]): void {
     const { recipe } = this
     const version = this.round++
-    const fresh = groups.map((group) => group.filter((episode) => freshEnough(episode, version, recipe)))
+    const fresh = groups.map((group) => group.filter((episode) => isWithinStaleness(episode, version, recipe)))
     this.recentRounds = [...this.recentRounds, fresh].slice(-1 - recipe.replay_rounds)
     this.batches = batchesOfRound(this.recentRounds.flat(), this.round, recipe)
     this.lastStep += this.batches.length

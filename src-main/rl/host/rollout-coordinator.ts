@@ -19,7 +19,7 @@ import { measureEpisodes } from '../../metrics/measure'
 import type { Context } from '../../runtime/context'
 import { runFiles } from '../../runtime/run-files'
 import type { WorkerOf } from '../../runtime/supervisor'
-import { forgetRound, insertEpisodes, readRound, type RoundKey } from '../../store/episodes'
+import { deleteRound, insertEpisodes, readRound, type RoundKey } from '../../store/episodes'
 import { addWarning, updateRun } from '../../store/runs'
 import { listTasks, type StoredTask } from '../../store/tasks'
 import type { RolloutRequest } from '../common/episode-runner'
@@ -90,7 +90,7 @@ export class RolloutCoordinator implements AsyncDisposable {
   }
 
   /** Whether a tool that is not read-only is switched on. */
-  get changesThings(): boolean {
+  get hasWritingTools(): boolean {
     return this.pool.environment.traits.tools.some(
       ({ name, read_only }) => !read_only && this.run.recipe.tools?.includes(name),
     )
@@ -213,7 +213,7 @@ export class RolloutCoordinator implements AsyncDisposable {
     const { db } = this.context
     const stored = readRound(db, key).flat()
     if (stored.length > 0 && allAbandoned(stored)) {
-      forgetRound(db, key)
+      deleteRound(db, key)
       stored.length = 0
     }
     const known = new Set(stored.map(({ task, attempt }) => `${task} ${attempt}`))

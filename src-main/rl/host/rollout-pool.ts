@@ -153,9 +153,9 @@ export class RolloutPool implements AsyncDisposable {
       await advance((runner) => runner.start())
       const { adapter, version } = policy()
       this.adapters.set(sampler, adapter)
-      for (let afresh = true; active.length > 0; afresh = false) {
+      for (let clearCache = true; active.length > 0; clearCache = false) {
         const actions = await sampler.act(
-          { ...settings, adapter, afresh, situations: active.map(({ situation }) => situation) },
+          { ...settings, adapter, clearCache, situations: active.map(({ situation }) => situation) },
           signal,
         )
         await advance((runner, index) => {

@@ -33,7 +33,10 @@ export class SamplerProcess implements AsyncDisposable {
     for (let tries = MAX_TRIES; ; tries--) {
       if (this.closed) throw new WhetstoneError('cancelled', 'The sampler has been closed.', 'Start again when ready.')
       if (!this.worker?.alive) {
-        this.worker = this.supervisor.start('sampler', { log: this.log, silentSeconds: HEARTBEAT_TIMEOUT_SECONDS })
+        this.worker = this.supervisor.start('sampler', {
+          log: this.log,
+          heartbeatTimeoutSeconds: HEARTBEAT_TIMEOUT_SECONDS,
+        })
         this.useThreads(this.threads)
       }
       const { worker } = this
@@ -48,6 +51,6 @@ export class SamplerProcess implements AsyncDisposable {
 
   async [Symbol.asyncDispose](): Promise<void> {
     this.closed = true
-    await this.worker?.dismiss()
+    await this.worker?.shutDown()
   }
 }

@@ -2,7 +2,7 @@ import { mkdir } from 'node:fs/promises'
 import { join } from 'node:path'
 import type { Caller } from '../../contract/protocol'
 import type { AgentJob, rolloutCalls } from '../../contract/workers/trainer'
-import { shardExperiences } from '../../training/distributed/shares'
+import { shardExperiences } from '../../training/distributed/sharding'
 import { runTrainer, type TrainCall } from '../../training/jobs/run-trainer'
 import { initialLora, openReference } from '../../training/jobs/setup'
 import { budgetActivations } from '../../training/memory'
@@ -58,7 +58,7 @@ export async function trainAgent(
   return await runTrainer(job, { device: model.device, microBatch: learner.policy.limits.tokens }, call, {
     source,
     learner,
-    divide: shardExperiences,
+    shardBatch: shardExperiences,
     divergenceThreshold: (firstLoss) => learner.objective.divergenceThreshold(firstLoss),
     score: job.held_out ? score : undefined,
   })

@@ -6,7 +6,7 @@ import { WhetstoneError } from '../../contract/errors'
 import type { CallContext } from '../../contract/protocol'
 import { traitsOf } from '../../contract/run-kinds'
 import { samplerFiles } from '../../contract/workers/trainer'
-import { after } from '../../rl/common/transcripts'
+import { conversationAfter } from '../../rl/common/transcripts'
 import type { Context } from '../../runtime/context'
 import type { Target } from '../targets'
 import { playStandalone } from './trials'
@@ -51,7 +51,7 @@ export async function replyWithTools(
     return {
       text,
       stopped: status === 'finished',
-      exchanges: turns.filter(({ said }) => said.tool_calls).reduce<Message[]>(after, []),
+      exchanges: turns.filter(({ said }) => said.tool_calls).reduce<Message[]>(conversationAfter, []),
     }
   } catch (error) {
     if (signal.aborted) return { text: '', stopped: false }

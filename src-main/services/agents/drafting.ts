@@ -6,7 +6,7 @@ import { WhetstoneError } from '../../contract/errors'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import type { Recipe } from '../../contract/recipe'
-import type { Question } from '../../contract/workers/environment'
+import type { JudgeRequest } from '../../contract/workers/environment'
 import { mentions } from '../../metrics/answers'
 import { EnvironmentProcess } from '../../rl/host/environment-process'
 import { type JudgeModel, openJudgeModel } from '../../rl/host/judge-model'
@@ -24,8 +24,12 @@ const SHOWN = { drafts: 4, characters: 300 }
 const Draft = z.object({ request: z.string().trim().min(1), calls: z.array(ToolCall).min(1).max(4) })
 const Answer = z.object({ answer: z.string().trim().min(1) })
 
-const object = (properties: Question['schema']) => ({ type: 'object', properties, required: Object.keys(properties) })
-const questionFor = (instructions: string, facts: object, schema: Question['schema']): Question => ({
+const object = (properties: JudgeRequest['schema']) => ({
+  type: 'object',
+  properties,
+  required: Object.keys(properties),
+})
+const questionFor = (instructions: string, facts: object, schema: JudgeRequest['schema']): JudgeRequest => ({
   messages: [
     { role: 'system', content: instructions },
     { role: 'user', content: JSON.stringify(facts) },
@@ -33,7 +37,7 @@ const questionFor = (instructions: string, facts: object, schema: Question['sche
   schema,
 })
 
-function draftQuestion(tools: ServedTool[], focus: string, earlier: object[]): Question {
+function draftQuestion(tools: ServedTool[], focus: string, earlier: object[]): JudgeRequest {
   const call = { anyOf: tools.map(({ name, parameters }) => object({ name: { const: name }, arguments: parameters })) }
   return questionFor(
     `Write a new request that a person might make of an assistant with these tools, and the calls that meet it, in order. Use ${focus}. Reply as {"request": ..., "calls": [{"name": ..., "arguments": {...}}]}.`,

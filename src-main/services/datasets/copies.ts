@@ -10,7 +10,7 @@ import { sync, writeAtomically } from '../../formats/atomic'
 import { sha256OfFile, sha256OfJson } from '../../formats/sha256'
 import type { Context } from '../../runtime/context'
 import { checkFreeSpace } from '../../runtime/disk'
-import { sizedFiles } from './locate'
+import { listFilesWithSizes } from './locate'
 
 /**
  * A marker file in the folder of a copy whose original is outside the home. Clean-up spares folders without it, since
@@ -28,7 +28,7 @@ export async function copyIntoHome(
   reading: Pick<Dataset, 'map' | 'sheet' | 'assistant'>,
   { signal, report }: CallContext<Progress>,
 ) {
-  const files = await sizedFiles(paths)
+  const files = await listFilesWithSizes(paths)
   const bytes = files.reduce((total, file) => total + file.bytes, 0)
   const hashes: string[] = []
   let before = 0

@@ -10,7 +10,7 @@ import { noUsableRows } from '../../datasets/rows'
 import { installedPath } from '../../formats/installation'
 import type { Context } from '../../runtime/context'
 import { listDatasets, saveDataset } from '../../store/datasets'
-import { checkVacant, choosePath } from '../exports/paths'
+import { checkCanWrite, choosePath } from '../exports/paths'
 import { resolveModel } from '../models/resolve'
 import { copyIntoHome } from './copies'
 import { asHubName, fetchDataset } from './hub'
@@ -91,7 +91,7 @@ export function datasetHandlers(context: Context): Handlers<DatasetCalls> {
       const input = await resolveInputs(given, call)
       const out = choosePath(context, `${parse(input.path).name}-rejected`, '.csv', input.out, input.overwrite)
       await checkNotSource(input.path, out)
-      checkVacant(context, out, input.overwrite)
+      checkCanWrite(context, out, input.overwrite)
       await using reader = context.supervisor.start('reader')
       return await reader.call('saveRejected', { ...input, out }, options(call))
     },

@@ -12,7 +12,7 @@ import { HubClient, hubEndpoint, TransientError } from '../../hub/client'
 import { download, localName } from '../../hub/download'
 import { readToken } from '../../hub/token'
 import type { Context } from '../../runtime/context'
-import { claimSource, startJob } from '../models/job'
+import { lockSource, startJob } from '../models/job'
 
 const NAME = String.raw`\w[\w.-]{0,95}`
 const FULL_NAME = new RegExp(
@@ -52,7 +52,7 @@ export async function fetchDataset(context: Context, fullName: string, call: Cal
   const digest = (value: unknown) => sha256OfJson(value).slice(0, 12)
   const root = join(context.home.datasets, `hub-${digest([hubEndpoint().href, fullName.toLowerCase()])}`)
   const job = startJob(context, call)
-  await using workspace = await claimSource(job, fullName)
+  await using workspace = await lockSource(job, fullName)
   const changed = (version: string) => statSync(join(root, version)).mtimeMs
   const versions = (await readdir(root).catch((): string[] => [])).sort((one, other) => changed(other) - changed(one))
   const folderOf = (version: string) => join(root, version, posix.basename(name))

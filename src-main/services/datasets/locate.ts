@@ -3,7 +3,7 @@ import { resolve } from 'node:path'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import { listDataFiles } from '../../datasets/files/listing'
-import { refreshed } from '../../formats/installation'
+import { relocateShippedPath } from '../../formats/installation'
 import type { Context } from '../../runtime/context'
 import { checkFile } from '../../runtime/disk'
 import { fetchDataset } from './hub'
@@ -11,7 +11,7 @@ import { fetchDataset } from './hub'
 /** Resolves `data` to a local file or folder, downloading it first if it names a hub dataset. */
 export async function locateData(context: Context, data: string, call: CallContext<Progress>): Promise<string> {
   if (data.startsWith('hf:')) return fetchDataset(context, data, call)
-  const path = refreshed(resolve(data))
+  const path = relocateShippedPath(resolve(data))
   return (await stat(path)).isDirectory() ? path : checkFile(path)
 }
 
@@ -23,7 +23,7 @@ export async function locateMore(context: Context, more: string[] | undefined, c
 }
 
 /** Lists the data files at or under `paths`, with their sizes. */
-export async function sizedFiles(paths: string[]): Promise<{ path: string; bytes: number }[]> {
+export async function listFilesWithSizes(paths: string[]): Promise<{ path: string; bytes: number }[]> {
   const files = []
   for (const path of paths)
     for (const file of await listDataFiles(path)) files.push({ path: file, bytes: (await stat(file)).size })

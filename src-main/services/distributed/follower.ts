@@ -4,14 +4,14 @@ import { WhetstoneError } from '../../contract/errors'
 import { type Model, Quant } from '../../contract/model'
 import { Recipe } from '../../contract/recipe'
 import { traitsOf } from '../../contract/run-kinds'
-import { type Briefing, followerHostCalls } from '../../contract/workers/ranks'
+import { followerHostCalls, type JobDescription } from '../../contract/workers/ranks'
 import type { RolloutRequest } from '../../rl/common/episode-runner'
 import { RolloutPool } from '../../rl/host/rollout-pool'
 import type { Context } from '../../runtime/context'
 import { scratchFolder } from '../../runtime/scratch'
 import { listModels } from '../../store/models'
 import { resolveModel } from '../models/resolve'
-import { checkClaims, LOCAL_KEYS } from './claims'
+import { checkInputHashes, LOCAL_KEYS } from './input-hashes'
 
 /**
  * Finds the leader's model on this machine. It uses an added model with the same hash, or else the model in this rank's
@@ -19,7 +19,7 @@ import { checkClaims, LOCAL_KEYS } from './claims'
  */
 async function findLeaderModel(
   context: Context,
-  wanted: NonNullable<Briefing['model']>,
+  wanted: NonNullable<JobDescription['model']>,
   given: unknown,
   signal: AbortSignal,
 ): Promise<Model> {
@@ -49,7 +49,7 @@ export async function followLeader(
 
   worker.answer(followerHostCalls, {
     async brief(briefing, { signal }) {
-      checkClaims(claims, briefing.claims)
+      checkInputHashes(claims, briefing.claims)
       const local = Object.entries(given).filter(([key, value]) => LOCAL_KEYS.includes(key) && value != null)
       const recipe = Recipe.parse({ ...briefing.recipe, ...Object.fromEntries(local) })
       const model = briefing.model && (await findLeaderModel(context, briefing.model, given.model, signal))

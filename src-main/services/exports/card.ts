@@ -2,7 +2,7 @@
 import { basename } from 'node:path'
 import { stringify } from 'yaml'
 import type { Recipe } from '../../contract/recipe'
-import { overruledBy } from '../../contract/recipe-rules'
+import { disabledBy } from '../../contract/recipe-rules'
 import type { ExportCheck, ExportFormat, Run } from '../../contract/run'
 import { version } from '../../formats/installation'
 
@@ -48,7 +48,7 @@ export function modelCard({ run, step, format, base, check, warning, command }: 
     library_name: format === 'peft' ? 'peft' : base && 'gguf',
     tags: ['whetstone', recipe.method],
   }
-  const settings = SETTINGS.filter((key) => !overruledBy(key, recipe)).map((key) => [key, recipe[key]] as const)
+  const settings = SETTINGS.filter((key) => !disabledBy(key, recipe)).map((key) => [key, recipe[key]] as const)
   const losses = [check.base_loss, check.trained_loss, check.exported_loss].map((loss) => loss.toFixed(4))
   return [
     `---\n${stringify(header)}---`,

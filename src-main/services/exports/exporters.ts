@@ -118,10 +118,10 @@ export async function languageModelExports(
     ...{ format: 'ollama', extension: '-ollama', bytes: merged.bytes },
     async write(weights, out) {
       const settings = { system, raw, tools: toolsOf(context, run), length: run.recipe.max_length }
-      const { text, doubt } = await read('modelfile', { model: model.path, file: OLLAMA_MODEL, ...settings })
+      const { text, warning } = await read('modelfile', { model: model.path, file: OLLAMA_MODEL, ...settings })
       await mkdir(out)
       await writeFile(join(out, MODELFILE), text)
-      return { ...(await merged.write(weights, join(out, OLLAMA_MODEL))), warning: doubt }
+      return { ...(await merged.write(weights, join(out, OLLAMA_MODEL))), warning }
     },
     command: (path) => createCommand(nameInOllama, path),
     install: (path) => createInOllama(nameInOllama, path, call),

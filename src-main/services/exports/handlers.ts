@@ -13,7 +13,7 @@ import { runKindOf } from '../runs/kinds/registry'
 import { currentRun } from '../runs/orphans'
 import { systemPromptOf } from '../targets'
 import { modelCard } from './card'
-import { cardBeside, cardInside, checkNoUserFiles, checkVacant, choosePath, stemOf } from './paths'
+import { cardBeside, cardInside, checkCanWrite, checkNoUserFiles, choosePath, stemOf } from './paths'
 
 /**
  * Copies a finished export, a file or a folder, from `made` to `path`, and writes `text` as its model card.
@@ -55,7 +55,7 @@ export function exportHandlers(context: Context): Pick<Handlers<Calls>, 'exports
       }
       const path = choosePath(context, stemOf(run, step), exporter.extension, out, overwrite)
       function checkPlace() {
-        checkVacant(context, path, overwrite)
+        checkCanWrite(context, path, overwrite)
         if (exporter!.extension.startsWith('.')) checkNoUserFiles(cardBeside(path))
         else if (statSync(path, { throwIfNoEntry: false })?.isDirectory()) checkNoUserFiles(path)
       }

@@ -51,7 +51,7 @@ export function choosePath(
 }
 
 /** Throws when `path` exists and `overwrite` is not set. A model in the library is never overwritten. */
-export function checkVacant({ db }: Context, path: string, overwrite: boolean): void {
+export function checkCanWrite({ db }: Context, path: string, overwrite: boolean): void {
   const identity = (file: string) => {
     const stats = statSync(file, { bigint: true, throwIfNoEntry: false })
     return stats && `${stats.dev}:${stats.ino}`

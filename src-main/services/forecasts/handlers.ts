@@ -12,7 +12,7 @@ import { safeName } from '../../formats/files'
 import { sha256OfFile } from '../../formats/sha256'
 import type { Context } from '../../runtime/context'
 import { scratchFolder } from '../../runtime/scratch'
-import { checkVacant, choosePath } from '../exports/paths'
+import { checkCanWrite, choosePath } from '../exports/paths'
 import { forecasterWeights } from '../runs/checkpoints'
 import { currentRun } from '../runs/orphans'
 import { isRunName } from '../targets'
@@ -89,7 +89,7 @@ export function forecastHandlers(context: Context): Handlers<ForecastCalls> {
           'Write it somewhere else.',
         )
       }
-      checkVacant(context, path, overwrite)
+      checkCanWrite(context, path, overwrite)
 
       // The workers write into the home, so that one that is killed leaves nothing in the user's folder.
       await using folder = await scratchFolder(context.home)
@@ -104,7 +104,7 @@ export function forecastHandlers(context: Context): Handlers<ForecastCalls> {
       const times = await worker.call('forecast', { engine, weights, frames, steps, out: made }, options)
       await writeAtomically(path, async (temporary) => {
         await copyFile(made, temporary)
-        checkVacant(context, path, overwrite)
+        checkCanWrite(context, path, overwrite)
       })
       return { path, ...times }
     },

@@ -8,14 +8,14 @@ import { HubClient, type HubFile } from '../../hub/client'
 import { download, keepOnly, localName } from '../../hub/download'
 import { hubName, type HubSource, parseHubName } from '../../hub/source'
 import { readToken } from '../../hub/token'
-import { planConversion } from '../../models/convert/architectures'
 import { INDEX_FILE, noWeights, SINGLE_FILE, weightFiles } from '../../models/convert/checkpoint'
 import { quantOf } from '../../models/convert/file-types'
 import { DESCRIPTION_FILES } from '../../models/convert/folder'
 import { nameOfGguf, partsOf } from '../../models/convert/parts'
+import { planConversion } from '../../models/convert/plan-conversion'
 import { listModels, type StoredModel } from '../../store/models'
 import { callConverter, importConverted, importParts, needsConverting } from './import'
-import { claimSource, type Job, type Workspace } from './job'
+import { type Job, lockSource, type Workspace } from './job'
 import { defaultFirst, firstIntact, hasQuant, register } from './library'
 
 /** Safetensors up to this size are kept after converting, so that another quantization needs no download. */
@@ -33,7 +33,7 @@ export async function addFromHub(job: Job, source: HubSource, anyQuant: boolean)
   // Check before taking the lock too, so that an added model does not wait for another quantization's download.
   const ready = await findAdded()
   if (ready) return ready
-  await using workspace = await claimSource(job, hubName(source.repository))
+  await using workspace = await lockSource(job, hubName(source.repository))
   const added = await findAdded()
   if (added) return added
 

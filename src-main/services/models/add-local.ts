@@ -10,7 +10,7 @@ import { DESCRIPTION_FILES } from '../../models/convert/folder'
 import { nameOfGguf, partsOf } from '../../models/convert/parts'
 import { listModels, type StoredModel } from '../../store/models'
 import { importConverted, importParts, needsConverting } from './import'
-import { claimSource, type Job } from './job'
+import { type Job, lockSource } from './job'
 import { defaultFirst, firstIntact, hasQuant, type Origin, register } from './library'
 
 /**
@@ -32,7 +32,7 @@ export async function addLocal(job: Job, path: string, anyQuant: boolean): Promi
 }
 
 async function addFile(job: Job, path: string): Promise<StoredModel> {
-  await using workspace = await claimSource(job, path)
+  await using workspace = await lockSource(job, path)
   const inPlace = listModels(job.db).filter((model) => model.path === path && hasQuant(model, job.quant))
   const known = await firstIntact(job, inPlace)
   if (known) return known
@@ -53,7 +53,7 @@ async function addFile(job: Job, path: string): Promise<StoredModel> {
 
 async function addParts(job: Job, parts: string[]): Promise<StoredModel> {
   const source = parts[0]!
-  await using workspace = await claimSource(job, source)
+  await using workspace = await lockSource(job, source)
   const origin = { name: nameOfGguf(basename(source)), source, source_stamp: stampOfFiles(parts) }
   const quant = job.quant ?? (await statedQuant(source))
   const copies = convertedFrom(job, origin).filter((model) => hasQuant(model, quant))
@@ -74,7 +74,7 @@ async function addFolder(job: Job, folder: string, anyQuant: boolean): Promise<S
     }
     if (names.includes('adapter_config.json')) throw noWeights(names)
   }
-  await using workspace = await claimSource(job, folder)
+  await using workspace = await lockSource(job, folder)
   const read = names.filter(
     (name) => [...DESCRIPTION_FILES, INDEX_FILE].includes(name) || name.endsWith('.safetensors'),
   )

@@ -38,7 +38,7 @@ export function startJob(context: Context, { quant, signal, report }: ModelOptio
 }
 
 /** The paths of a source's lock and working folders. The key ignores case, as do the hub and some file systems. */
-export function placesOf(home: Home, source: string) {
+export function sourcePaths(home: Home, source: string) {
   return sourcePathsOfKey(home, sha256OfText(source.toLowerCase()).slice(0, 16))
 }
 
@@ -60,8 +60,8 @@ export interface Workspace extends AsyncDisposable {
 }
 
 /** Locks a source and returns its folders. It first waits for any other call, in any host, that holds the lock. */
-export async function claimSource({ home, signal, report }: Job, source: string): Promise<Workspace> {
-  const { lock, downloads, staging } = placesOf(home, source)
+export async function lockSource({ home, signal, report }: Job, source: string): Promise<Workspace> {
+  const { lock, downloads, staging } = sourcePaths(home, source)
   let held: Disposable | null
   while (!(held = tryLock(lock))) {
     report({ label: 'Waiting: this is already being added', done: 0, total: null, unit: 'bytes' })

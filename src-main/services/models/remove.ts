@@ -7,7 +7,7 @@ import { write } from '../../store/database'
 import { tryLock } from '../../store/lock'
 import { deleteModel, findModel, listModels, listRunsUsing, type StoredModel } from '../../store/models'
 import { repositoryOf } from './add-hub'
-import { placesOf } from './job'
+import { sourcePaths } from './job'
 
 /** Removes a model from the database. Its file is deleted only if Whetstone made or downloaded it. */
 export async function removeModel(context: Context, reference: string): Promise<void> {
@@ -29,7 +29,7 @@ export async function removeModel(context: Context, reference: string): Promise<
 
   const repository = repositoryOf(removed)
   if (!repository || listModels(db).some((model) => repositoryOf(model) === repository)) return
-  const { lock, downloads } = placesOf(home, repository)
+  const { lock, downloads } = sourcePaths(home, repository)
   using idle = tryLock(lock)
   if (idle) await rm(downloads, { recursive: true, force: true })
 }

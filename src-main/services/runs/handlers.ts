@@ -9,7 +9,7 @@ import type { Context } from '../../runtime/context'
 import { hashInputs, listInputs, runFiles } from '../../runtime/run-files'
 import { scratchFolder } from '../../runtime/scratch'
 import { read } from '../../store/database'
-import { fromTheStart, listMeasurements } from '../../store/measurements'
+import { listMeasurements, START_CURSOR } from '../../store/measurements'
 import { deleteRun, type Ending, findRun, listRuns, updateRun } from '../../store/runs'
 import type { Watcher } from '../watcher'
 import { detectRunKind } from './kinds/registry'
@@ -61,7 +61,7 @@ export function runHandlers(context: Context, queue: RunQueue, watcher: Watcher)
         const thinning = points
           ? { every: Math.max(1, Math.floor(run.steps / points)), upTo: run.steps - LATEST_STEPS }
           : undefined
-        return { ...run, ...listMeasurements(db, id, fromTheStart, thinning), lineage: lineageOf(db, run) }
+        return { ...run, ...listMeasurements(db, id, START_CURSOR, thinning), lineage: lineageOf(db, run) }
       })
     },
 

@@ -7,7 +7,7 @@ import type { Model } from '../../contract/model'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import type { Recipe } from '../../contract/recipe'
-import { idleFields, keepsBest } from '../../contract/recipe-rules'
+import { keepsBest, unusedKeyWarnings } from '../../contract/recipe-rules'
 import type { DataSummary } from '../../contract/run'
 import type { Job, Stage } from '../../contract/workers/trainer'
 import { noUsableRows } from '../../datasets/rows'
@@ -18,7 +18,7 @@ import { PeakMemory } from '../../runtime/peak-memory'
 import { inputFiles } from '../../runtime/run-files'
 import type { StoredTask } from '../../store/tasks'
 import { withBuiltInTasks } from '../agents/built-in'
-import { locateData, locateMore, sizedFiles } from '../datasets/locate'
+import { listFilesWithSizes, locateData, locateMore } from '../datasets/locate'
 import { resolveModel } from '../models/resolve'
 import { countTrainableParameters } from './checkpoints'
 import { type Purpose, resolveRecipe, startFromAdapter } from './stages'
@@ -79,7 +79,7 @@ export function checkPrepared<Made extends Prepared>(prepared: Made): Made {
     const message = `"${recipe.keep_best ? 'keep_best' : 'patience'}" goes by the held-out score, and no rows are held out.`
     throw new WhetstoneError('bad_recipe', message, 'Raise `eval_fraction`, or name a file as `eval_data`.')
   }
-  return { ...prepared, warnings: [...idleFields(recipe), ...prepared.warnings] }
+  return { ...prepared, warnings: [...unusedKeyWarnings(recipe), ...prepared.warnings] }
 }
 
 /** Reads all the data without tokenizing it, and throws when no row is usable. */
@@ -105,7 +105,10 @@ export async function tokenize(
 ): Promise<Prepared> {
   const { method, data, eval_data, eval_fraction, max_length, seed } = recipe
   const files = inputFiles(folder)
-  const bytes = (await sizedFiles([data, ...(recipe.more_data ?? [])])).reduce((total, file) => total + file.bytes, 0)
+  const bytes = (await listFilesWithSizes([data, ...(recipe.more_data ?? [])])).reduce(
+    (total, file) => total + file.bytes,
+    0,
+  )
   checkFreeSpace(folder, TOKEN_BYTES_PER_DATA_BYTE * bytes, 'Tokenizing the data')
   await using reader = context.supervisor.start('reader')
   using memory = new PeakMemory(reader)

@@ -7,7 +7,7 @@ import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import { type Run, type RunStatus, Score } from '../../contract/run'
 import type { Context } from '../../runtime/context'
-import { isMemoryShort } from '../../runtime/free-memory'
+import { isMemoryLow } from '../../runtime/free-memory'
 import { runFiles } from '../../runtime/run-files'
 import { write } from '../../store/database'
 import { tryLock } from '../../store/lock'
@@ -130,7 +130,7 @@ export class RunQueue {
     let failure: Failure | null = null
     const pollTimer = setInterval(() => {
       if (stop.signal.aborted) return
-      if (isTraining && isMemoryShort()) failure = lowMemoryFailure
+      if (isTraining && isMemoryLow()) failure = lowMemoryFailure
       if (failure || this.requestedEnding(id)) stop.abort()
     }, POLL_MS)
 

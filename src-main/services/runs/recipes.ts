@@ -9,7 +9,7 @@ import { writeAtomically } from '../../formats/atomic'
 import type { Context } from '../../runtime/context'
 import { findModel } from '../../store/models'
 import { findRun } from '../../store/runs'
-import { checkVacant, choosePath, stemOf } from '../exports/paths'
+import { checkCanWrite, choosePath, stemOf } from '../exports/paths'
 import { currentRun } from './orphans'
 
 function recipeOf(context: Context, id: string) {
@@ -33,7 +33,7 @@ export function recipeHandlers(context: Context): Pick<Handlers<Calls>, 'recipes
       const { text } = recipeOf(context, id)
       const run = currentRun(context, id)
       const path = choosePath(context, stemOf({ ...run, status: 'finished' }, run.checkpoint), '.yaml', out, overwrite)
-      checkVacant(context, path, overwrite)
+      checkCanWrite(context, path, overwrite)
       await writeAtomically(path, (temporary) => writeFile(temporary, text))
       return { path }
     },

@@ -6,7 +6,7 @@ import { isActive, isResumable, type Run } from '../../contract/run'
 import type { Context } from '../../runtime/context'
 import { hashInputs, runFiles } from '../../runtime/run-files'
 import { write } from '../../store/database'
-import { forgetScoringsAfter } from '../../store/episodes'
+import { deleteHeldOutEpisodesAfter } from '../../store/episodes'
 import { rewindMeasurements } from '../../store/measurements'
 import { addWarning, findOrigin, requeueRun, updateRun } from '../../store/runs'
 import {
@@ -91,7 +91,7 @@ export async function rewindAndQueue(context: Context, run: Run, call: CallConte
   if (model) checkRoomForCheckpoints(context, await countTrainableParameters(model, run.recipe), run.checkpoints.length)
   write(db, () => {
     rewindMeasurements(db, id, step, scored ?? 0)
-    forgetScoringsAfter(db, id, step)
+    deleteHeldOutEpisodesAfter(db, id, step)
     if (run.total_steps !== null) updateRun(db, id, { resumes: [...run.resumes, step] })
     requeueRun(db, id)
   })

@@ -18,7 +18,7 @@ import type { Database } from '../../store/database'
 import { listModels } from '../../store/models'
 import { findRun } from '../../store/runs'
 import { importAdapter } from '../adapters'
-import { claimSource, startJob } from '../models/job'
+import { lockSource, startJob } from '../models/job'
 import { firstIntact, register } from '../models/library'
 import { resolveModel } from '../models/resolve'
 import { modelOf } from '../targets'
@@ -43,7 +43,7 @@ export function parentMismatch(parent: Run, key: keyof Recipe, parentValue: unkn
 async function addAsModel(context: Context, parent: Run, step: number, path: string, call: CallContext<Progress>) {
   const job = startJob(context, call)
   const source = `${parent.run}@${step}`
-  await using workspace = await claimSource(job, source)
+  await using workspace = await lockSource(job, source)
   const known = listModels(context.db).filter((model) => model.source === source)
   const model = await firstIntact(job, known)
   if (model) return model

@@ -86,7 +86,7 @@ function bind() {
       'const char *',
       ModelParams,
     ),
-    loadModelAtOnce: func<(path: string, settings: Fields) => Pointer | null>(
+    loadModelSync: func<(path: string, settings: Fields) => Pointer | null>(
       'model_load_from_file',
       pointer,
       'const char *',

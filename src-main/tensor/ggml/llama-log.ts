@@ -16,7 +16,7 @@ const listeners: ReturnType<typeof koffi.register>[] = []
  * Sends each log line to `onLine` instead of standard error, until the result is disposed of. llama.cpp has a single
  * global log callback, so only the most recent listener receives lines.
  */
-export function borrowLog(onLine: (line: string, level: Level) => void): Disposable {
+export function captureLog(onLine: (line: string, level: Level) => void): Disposable {
   const setLog = loadLibraries('cpu').llama.func('llama_log_set', 'void', [Listener, 'void *'])
   const listener = koffi.register((level: number, line: string) => onLine(line, LEVELS[level] ?? 'other'), Listener)
   listeners.push(listener)
@@ -31,4 +31,4 @@ export function borrowLog(onLine: (line: string, level: Level) => void): Disposa
 }
 
 /** Prints only warnings and errors. llama.cpp would otherwise log a line for each batch and a page for each adapter. */
-export const quietenLog = () => borrowLog((line, level) => level !== 'other' && process.stderr.write(line))
+export const quietenLog = () => captureLog((line, level) => level !== 'other' && process.stderr.write(line))

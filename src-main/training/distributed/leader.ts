@@ -7,7 +7,7 @@ import { basename, join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { toFailure, WhetstoneError } from '../../contract/errors'
 import { type CallContext, Caller, type Input, Reply } from '../../contract/protocol'
-import { type Briefing, rankCalls } from '../../contract/workers/ranks'
+import { type JobDescription, rankCalls } from '../../contract/workers/ranks'
 import { readPieces } from '../../formats/files'
 import { version } from '../../formats/installation'
 import type { BatchStatistic, Learner } from '../loop'
@@ -51,7 +51,7 @@ export class Leader implements AsyncDisposable {
    * followers' warnings.
    */
   async setUpFollowers(
-    briefing: Briefing,
+    briefing: JobDescription,
     files: { train?: string | undefined; start: string | null; checkpoint: string | null },
     resume: number | null,
     signal: AbortSignal,

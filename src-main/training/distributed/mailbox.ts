@@ -26,7 +26,7 @@ export class Mailbox {
    * The seconds since each peer was last heard from. They are counted in this process's own heartbeats and not by the
    * clock, so that a pause of this process is not blamed on a peer.
    */
-  private readonly silentSeconds = new Map<number, number>()
+  private readonly heartbeatTimeoutSeconds = new Map<number, number>()
   private readonly heartbeat: NodeJS.Timeout
 
   constructor(
@@ -60,7 +60,7 @@ export class Mailbox {
   /** Starts the heartbeat timeout: a peer that is silent for `seconds` counts as lost. */
   watchPeers(seconds = TIMEOUT_SECONDS): void {
     this.timeoutSeconds = seconds
-    for (const peer of this.peers) this.silentSeconds.set(peer, 0)
+    for (const peer of this.peers) this.heartbeatTimeoutSeconds.set(peer, 0)
   }
 
   /** Call this before posting the last message, so that no heartbeat is left unread. */
@@ -102,7 +102,7 @@ export class Mailbox {
       })
       if (!mail) await sleep(this.sending.length > 0 ? POLL_MS.busy : POLL_MS.idle)
       else {
-        if (this.silentSeconds.has(mail.from)) this.silentSeconds.set(mail.from, 0)
+        if (this.heartbeatTimeoutSeconds.has(mail.from)) this.heartbeatTimeoutSeconds.set(mail.from, 0)
         const message: unknown = deserialize(mail.bytes)
         if (message !== HEARTBEAT) this.onMessage(mail.from, message)
       }
@@ -111,8 +111,8 @@ export class Mailbox {
 
   private beat(): void {
     for (const peer of this.peers) this.post(peer, HEARTBEAT)
-    for (const [peer, seconds] of this.silentSeconds) {
-      this.silentSeconds.set(peer, seconds + 1)
+    for (const [peer, seconds] of this.heartbeatTimeoutSeconds) {
+      this.heartbeatTimeoutSeconds.set(peer, seconds + 1)
       if (seconds >= this.timeoutSeconds) this.fail(rankLost(`Rank ${peer} has not answered for ${seconds} seconds.`))
     }
   }

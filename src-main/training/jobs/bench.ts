@@ -5,8 +5,8 @@ import type { CallContext } from '../../contract/protocol'
 import { parseRecipe } from '../../contract/recipe-rules'
 import { elementCount } from '../../formats/ggml-types'
 import { Random } from '../../formats/random'
-import { writeMadeUp } from '../../models/made-up'
-import { findDevices } from '../../tensor/devices'
+import { writeSyntheticModel } from '../../models/synthetic'
+import { findDevices } from '../../tensor/device-selection'
 import { steps } from '../loop'
 import { budgetActivations } from '../memory'
 import { openModel } from '../open-model'
@@ -21,7 +21,7 @@ export async function bench(
 ): Promise<Omit<BenchResult, 'peak_mb'>> {
   const progress = (done: number) => report({ label: 'Timing steps', done, total: count, unit: 'rows' })
   progress(0)
-  await writeMadeUp(path, shape, layers)
+  await writeSyntheticModel(path, shape, layers)
   const recipe = parseRecipe({ ...settings, model: path, data: '-', alpha: settings.rank, batch_size: 1, epochs: 1 })
   const engine = { model: path, device: recipe.device, kernels: recipe.kernels, threads }
   using model = await openModel(engine)

@@ -1,5 +1,5 @@
 import { join } from 'node:path'
-import { checkpointName, type Plan, type TrainerState } from '../../contract/checkpoint'
+import { checkpointName, type ComputeSettings, type TrainerState } from '../../contract/checkpoint'
 import type { CallContext } from '../../contract/protocol'
 import type { TrainJob, TrainUpdate } from '../../contract/workers/trainer'
 import type { Device } from '../../tensor/device'
@@ -8,8 +8,8 @@ import { Leader } from '../distributed/leader'
 import type { Learner } from '../loop'
 import { INITIAL_STATE, Trainer, type TrainerConfig } from '../trainer'
 
-function planChanges(before: Plan, now: Plan): string[] {
-  const keys = Object.keys(now) as (keyof Plan)[]
+function planChanges(before: ComputeSettings, now: ComputeSettings): string[] {
+  const keys = Object.keys(now) as (keyof ComputeSettings)[]
   return keys.filter((key) => before[key] !== now[key]).map((key) => `${key} ${now[key]} in place of ${before[key]}`)
 }
 
@@ -24,17 +24,17 @@ type Job = Pick<TrainJob, 'recipe' | 'hashes' | 'checkpoints' | 'resume' | 'star
 }
 
 /**
- * Trains a learner, resuming from the job's checkpoint if it names one. In a distributed run, `divide` splits each
+ * Trains a learner, resuming from the job's checkpoint if it names one. In a distributed run, `shardBatch` splits each
  * batch into one shard for each rank.
  */
 export async function runTrainer<Batch>(
   { recipe, hashes, engine, checkpoints, resume, processGroup, train, start }: Job,
   { device, microBatch }: { device: Device; microBatch: number },
   call: TrainCall,
-  config: Omit<TrainerConfig<Batch>, 'recipe' | 'save'> & { divide: (batch: Batch, ranks: number) => Batch[] },
+  config: Omit<TrainerConfig<Batch>, 'recipe' | 'save'> & { shardBatch: (batch: Batch, ranks: number) => Batch[] },
 ): Promise<{ finished: boolean }> {
   const { found, kernels, warnings } = device
-  const plan: Plan = {
+  const plan: ComputeSettings = {
     device: found.kind,
     kernels: kernels?.name ?? 'portable',
     threads: engine.threads,
@@ -50,7 +50,7 @@ export async function runTrainer<Batch>(
     const files = { train, start, checkpoint: resume === null ? null : folderOf(resume) }
     warnings.push(...(await leader.setUpFollowers({ ...processGroup, recipe }, files, resume, call.signal)))
   }
-  const learner = leader?.distribute(config.learner, config.divide) ?? config.learner
+  const learner = leader?.distribute(config.learner, config.shardBatch) ?? config.learner
   const changes = resumed ? planChanges(resumed.plan, plan) : []
   if (changes.length > 0) {
     warnings.push(`It goes on with ${changes.join(', ')}, so its last digits may differ from an unbroken run's.`)

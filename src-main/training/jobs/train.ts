@@ -3,7 +3,7 @@ import { checkpointName } from '../../contract/checkpoint'
 import type { TrainJob } from '../../contract/workers/trainer'
 import { writeAtomically } from '../../formats/atomic'
 import { TokenFile } from '../../tokenization/token-file'
-import { logitCost, shardRows } from '../distributed/shares'
+import { logitCost, shardRows } from '../distributed/sharding'
 import { budgetActivations, memoryWarning } from '../memory'
 import { objectiveFor } from '../objectives/registry'
 import { openForTraining } from '../open-model'
@@ -51,7 +51,7 @@ export async function train(job: TrainJob, call: TrainCall): Promise<{ finished:
   return await runTrainer(job, { device: model.device, microBatch: policy.limits.tokens }, call, {
     source,
     learner,
-    divide: (rows, ranks) => shardRows(rows, ranks, logitCost(model.spec)),
+    shardBatch: (rows, ranks) => shardRows(rows, ranks, logitCost(model.spec)),
     divergenceThreshold: (firstLoss) => objective.divergenceThreshold(firstLoss),
     score: heldOut ? scorer(heldOut) : undefined,
     snapshot: recipe.sample_replies > 0 ? snapshot : undefined,

@@ -1,4 +1,4 @@
-import type { Launches } from '@contract/agent'
+import type { McpReview } from '@contract/agent'
 import { useMutation, useQuery } from '@tanstack/react-query'
 import { call } from '../../api/connection'
 import { choosePath } from '../../api/files'
@@ -53,7 +53,7 @@ function Paste() {
   )
 }
 
-function Servers({ path, launches }: { path: string; launches: Launches }) {
+function Servers({ path, launches }: { path: string; launches: McpReview }) {
   const agreeing = useMutation({
     mutationFn: () => call('mcp.review', { path, approve: launches.servers }),
     onSuccess: (reviewed) => queryClient.setQueryData(['mcp review', path], reviewed),

@@ -1,5 +1,5 @@
 import type { Score } from '@contract/run'
-import { shortfalls, usefulSteps } from '@contract/skill'
+import { baselineWarnings, usefulSteps } from '@contract/skill'
 import type { ComponentProps } from 'react'
 import { formatPercent, plural } from '../../components/format'
 import type { Notice } from '../../components/Notice'
@@ -12,7 +12,7 @@ export function skillVerdict(score: Score | null | undefined): ComponentProps<ty
   const detail = Number.isFinite(gain)
     ? `One step ahead, its held-out error is ${formatPercent(Math.abs(gain))} ${gain > 0 ? 'below' : 'above'} that of persistence, which assumes no change.`
     : ''
-  const missedBaselines = shortfalls(score.channels)
+  const missedBaselines = baselineWarnings(score.channels)
   if (missedBaselines.length === 0 && gain > 0)
     return { tone: 'success', title: 'It beats persistence and climatology at every lead that was scored.', detail }
   const advice = 'More data, or fine-tuning further ahead, may help.'

@@ -1,5 +1,5 @@
 import './models.css'
-import type { Wanted } from '@contract/hosts'
+import type { PickerKind } from '@contract/hosts'
 import type { Model } from '@contract/model'
 import { useQuery } from '@tanstack/react-query'
 import { File, Folder } from 'lucide-react'
@@ -38,7 +38,7 @@ export function ModelSources({ models, onAdded }: { models: Model[]; onAdded?: (
     (entry) => !models.some(({ source }) => `${source}/`.startsWith(`${entry.source}/`)),
   )
   const elsewhere = useQuery(externalModelsQuery).data
-  const browse = async (wanted: Wanted) => {
+  const browse = async (wanted: PickerKind) => {
     const path = await choosePath(wanted)
     if (path) addModel(path, onAdded)
   }

@@ -1,5 +1,5 @@
 import { Recipe } from '@contract/recipe'
-import { overruledBy } from '@contract/recipe-rules'
+import { disabledBy } from '@contract/recipe-rules'
 import { differingKeys } from '@contract/recipe-changes'
 import type { Run } from '@contract/run'
 import { fileName } from '../../api/files'
@@ -9,7 +9,7 @@ import { colours, labelsOf } from './labels'
 
 function formatSetting({ recipe, model_name }: Run, key: keyof Recipe): string {
   const value = recipe[key]
-  if (value === undefined || overruledBy(key, recipe)) return '–'
+  if (value === undefined || disabledBy(key, recipe)) return '–'
   if (key === 'model') return model_name
   if (key === 'data' || key === 'eval_data') return fileName(value as string)
   if (typeof value === 'boolean') return value ? 'Yes' : 'No'

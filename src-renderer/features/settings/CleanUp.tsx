@@ -1,4 +1,4 @@
-import { type Preferences, Reclaimable, reclaimableWords } from '@contract/preferences'
+import { type Preferences, Reclaimable, reclaimableLabels } from '@contract/preferences'
 import { useState } from 'react'
 import { call } from '../../api/connection'
 import { queryClient } from '../../api/queries'
@@ -17,12 +17,12 @@ export function CleanUp({ clutter }: Pick<Preferences, 'clutter'>) {
         {Reclaimable.options.map((kind) => (
           <li key={kind} className="item">
             <div className="lines grow">
-              <span className="strong">{reclaimableWords[kind].name}</span>
-              <span className="muted small">{reclaimableWords[kind].text}</span>
+              <span className="strong">{reclaimableLabels[kind].name}</span>
+              <span className="muted small">{reclaimableLabels[kind].text}</span>
             </div>
             <span className="muted figures fixed">{clutter[kind] > 0 ? formatBytes(clutter[kind]) : 'None'}</span>
             <Button
-              aria-label={`Delete ${reclaimableWords[kind].name.toLowerCase()}`}
+              aria-label={`Delete ${reclaimableLabels[kind].name.toLowerCase()}`}
               disabled={clutter[kind] === 0}
               onClick={() => setAsked(kind)}
             >
@@ -33,12 +33,12 @@ export function CleanUp({ clutter }: Pick<Preferences, 'clutter'>) {
       </ul>
       {asked && (
         <Confirm
-          title={`Delete ${reclaimableWords[asked].name.toLowerCase()}?`}
+          title={`Delete ${reclaimableLabels[asked].name.toLowerCase()}?`}
           verb="Delete"
           action={() => clean(asked)}
           onClose={() => setAsked(null)}
         >
-          {reclaimableWords[asked].text} This cannot be undone.
+          {reclaimableLabels[asked].text} This cannot be undone.
         </Confirm>
       )}
     </Section>

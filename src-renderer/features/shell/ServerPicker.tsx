@@ -1,4 +1,4 @@
-import type { Listing, Wanted } from '@contract/hosts'
+import type { Listing, PickerKind } from '@contract/hosts'
 import { useMutation } from '@tanstack/react-query'
 import { CornerLeftUp, File, Folder } from 'lucide-react'
 import { type KeyboardEvent, useEffect, useRef, useState } from 'react'
@@ -11,7 +11,7 @@ import { formatBytes, formatCount } from '../../components/format'
 import { FailureNotice } from '../../components/Notice'
 import { RowForm } from '../../components/RowForm'
 
-const titles: Record<Wanted, string> = {
+const titles: Record<PickerKind, string> = {
   adapter: 'Choose a GGUF adapter, or adapter_model.safetensors',
   data: 'Choose a file on the server',
   model: 'Choose a GGUF file on the server',
@@ -33,7 +33,7 @@ function moveFocus(event: KeyboardEvent<HTMLElement>): void {
   buttons[buttons.indexOf(event.target as HTMLElement) + direction]?.focus()
 }
 
-function Picker({ wanted, answer }: { wanted: Wanted; answer: (path: string | null) => void }) {
+function Picker({ wanted, answer }: { wanted: PickerKind; answer: (path: string | null) => void }) {
   const isFolder = ['folder', 'workspace', 'datasets', 'storage'].includes(wanted)
   const [listing, setListing] = useState<Listing>()
   const [typed, setTyped] = useState('')

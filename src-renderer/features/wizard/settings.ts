@@ -2,7 +2,7 @@
 import { toFailure } from '@contract/errors'
 import { defaultMethodFor, describeMethods, Method, methods, methodsOfKind } from '@contract/methods'
 import { Recipe } from '@contract/recipe'
-import { overruledBy, parseRecipe } from '@contract/recipe-rules'
+import { disabledBy, parseRecipe } from '@contract/recipe-rules'
 import { specialDefaultsFor } from '@contract/recipe-defaults'
 import { traitsOf } from '@contract/run-kinds'
 import { z } from 'zod'
@@ -159,7 +159,7 @@ export function settingsFor(recipe: Fields): Setting[] {
     description: describeMethods(methodsOfKind('rl')),
   }
   return allSettings
-    .filter(({ key }) => (key === 'method' ? method : !overruledBy(key, recipe)))
+    .filter(({ key }) => (key === 'method' ? method : !disabledBy(key, recipe)))
     .map((setting) => ({
       ...setting,
       choices: choices[setting.key] ?? setting.choices,

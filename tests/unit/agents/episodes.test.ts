@@ -5,7 +5,7 @@ import { WhetstoneError } from '../../../src-main/contract/errors'
 import { parseRecipe } from '../../../src-main/contract/recipe-rules'
 import { advantagesOf, measureRound, pairsOf, samplesOf } from '../../../src-main/rl/common/advantages'
 import { EpisodeRunner } from '../../../src-main/rl/common/episode-runner'
-import { batchesOfRound, freshEnough } from '../../../src-main/rl/common/rounds'
+import { batchesOfRound, isWithinStaleness } from '../../../src-main/rl/common/rounds'
 import { asChats, asPair, trainedTurns } from '../../../src-main/rl/common/transcripts'
 import { ask } from '../../support/agents'
 
@@ -137,7 +137,7 @@ test('a round has ceil(samples / batch size) steps in each pass, and one even wh
 })
 
 test('an episode past the staleness limit is not fresh enough', () => {
-  expect([2, 3, 4].map((version) => freshEnough(group(1)[0]!, version, recipe({ max_staleness: 2 })))).toEqual([
+  expect([2, 3, 4].map((version) => isWithinStaleness(group(1)[0]!, version, recipe({ max_staleness: 2 })))).toEqual([
     true,
     true,
     false,

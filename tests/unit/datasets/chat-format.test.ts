@@ -1,7 +1,7 @@
 import type { Llama, LlamaModel } from 'node-llama-cpp'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import type { ChatRow, Message } from '../../../src-main/contract/dataset'
-import { openLlama } from '../../../src-main/sampling/llama'
+import { openLlama } from '../../../src-main/sampling/node-llama'
 import { ChatFormat } from '../../../src-main/tokenization/chat-format'
 import type { Example } from '../../../src-main/tokenization/token-file'
 import { openVocabulary, type Vocabulary } from '../../../src-main/tokenization/vocabulary'

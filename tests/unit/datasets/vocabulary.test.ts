@@ -1,7 +1,7 @@
 import fc from 'fast-check'
 import { afterAll, expect, test } from 'vitest'
 import { readGguf, writeGguf } from '../../../src-main/formats/gguf'
-import { openLlama, tokenizerOf } from '../../../src-main/sampling/llama'
+import { openLlama, tokenizerOf } from '../../../src-main/sampling/node-llama'
 import { openVocabulary, vocabularyOf } from '../../../src-main/tokenization/vocabulary'
 import { tinyModel } from '../../support/models'
 import { scratchFiles } from './scratch'

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
-import { shortfalls, usefulSteps } from '../../../src-main/contract/skill'
+import { baselineWarnings, usefulSteps } from '../../../src-main/contract/skill'
 import { readCard } from '../../../src-main/forecast/forecaster-file'
 import { FrameFile } from '../../../src-main/forecast/grids/frame-file'
 import { NetcdfWriter } from '../../../src-main/formats/arrays/netcdf3-writer'
@@ -40,7 +40,7 @@ test('it starts as persistence, and then beats that and climatology at each lead
   expect([status, data, warnings]).toMatchObject(['finished', { train_rows: 30, eval_rows: 6 }, []])
   expect(before!.rmse! / before!.persistence_rmse!).toBeCloseTo(1, 3)
   expect(after!.rmse).toBeLessThan(0.2 * after!.persistence_rmse!)
-  expect([after!.channels![0]!.rmse.length, shortfalls(after!.channels!)]).toEqual([6, []])
+  expect([after!.channels![0]!.rmse.length, baselineWarnings(after!.channels!)]).toEqual([6, []])
 })
 
 test('baselines are in physical units, weighted by latitude, and know only the training period', async () => {
@@ -266,7 +266,7 @@ test('it says plainly where it does not beat a baseline', () => {
     persistence_rmse: [1, 3, 2, 2, 9],
     climatology_rmse: [9, 9, 9, 4, 9],
   }
-  expect(shortfalls([channel])).toEqual([
+  expect(baselineWarnings([channel])).toEqual([
     'It does not beat persistence at leads 1 and 3 to 4.',
     'It does not beat climatology at lead 4.',
   ])

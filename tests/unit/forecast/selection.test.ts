@@ -1,7 +1,7 @@
 import { mkdirSync, mkdtempSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { afterAll, expect, test } from 'vitest'
-import { architectureOf, leastBytes, Settings } from '../../../src-main/contract/forecaster'
+import { architectureOf, minBytes, Settings } from '../../../src-main/contract/forecaster'
 import { Selection } from '../../../src-main/contract/grid'
 import { inspect, summarize } from '../../../src-main/forecast/grids/describe'
 import { advance, initialState, SIDE, transform, VISCOSITY } from '../../../src-main/forecast/grids/simulation'
@@ -98,7 +98,7 @@ test('the coarsening that is proposed fits in half of the memory', async () => {
   const proposed = async (memory: number, coarsen = 1) =>
     summarize({ path, selection: Selection.parse({ coarsen }) }, memory, {})
   expect([(await proposed(16e9)).coarsen, (await proposed(1e9)).coarsen]).toEqual([1, 2])
-  expect(leastBytes(architectureOf(Settings.parse({}), (await proposed(1e9, 2)).grid))).toBeLessThan(5e8)
+  expect(minBytes(architectureOf(Settings.parse({}), (await proposed(1e9, 2)).grid))).toBeLessThan(5e8)
 })
 
 test('the simulation carries its tracer with the flow', () => {

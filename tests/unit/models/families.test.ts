@@ -1,7 +1,7 @@
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { readGguf } from '../../../src-main/formats/gguf'
-import { planConversion } from '../../../src-main/models/convert/architectures'
+import { planConversion } from '../../../src-main/models/convert/plan-conversion'
 import { trainableArchitectures } from '../../../src-main/models/families/registry'
 import { checkTrainable } from '../../../src-main/models/supported'
 import { temporaryFolder } from '../../support/app'

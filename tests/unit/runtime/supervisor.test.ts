@@ -3,7 +3,7 @@ import { join } from 'node:path'
 import { afterAll, afterEach, describe, expect, test, vi } from 'vitest'
 import { z } from 'zod'
 import { countLinuxCores } from '../../../src-main/runtime/cores'
-import { megabytesOf, PeakMemory } from '../../../src-main/runtime/peak-memory'
+import { PeakMemory, processMemoryMb } from '../../../src-main/runtime/peak-memory'
 import { Supervisor } from '../../../src-main/runtime/supervisor'
 import { Worker } from '../../../src-main/runtime/worker'
 import { temporaryFolder } from '../../support/app'
@@ -72,8 +72,8 @@ describe('a worker', () => {
     using memory = new PeakMemory(worker)
     await worker.call('work', {})
     const peak = await memory.sample()
-    expect(peak! - (await megabytesOf(process.pid))).toBeGreaterThan(290)
-    expect(peak! - (await megabytesOf(process.pid))).toBeLessThan(400)
+    expect(peak! - (await processMemoryMb(process.pid))).toBeGreaterThan(290)
+    expect(peak! - (await processMemoryMb(process.pid))).toBeLessThan(400)
     await worker[Symbol.asyncDispose]()
     expect(await memory.sample()).toBe(peak)
   })

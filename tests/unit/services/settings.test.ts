@@ -15,7 +15,7 @@ import { openApp } from '../../../src-main/api/app'
 import { defaultHome } from '../../../src-main/runtime/home'
 import { runFiles } from '../../../src-main/runtime/run-files'
 import { scratchFolder, sweepScratch } from '../../../src-main/runtime/scratch'
-import { placesOf } from '../../../src-main/services/models/job'
+import { sourcePaths } from '../../../src-main/services/models/job'
 import { tryLock } from '../../../src-main/store/lock'
 import { ask } from '../../support/agents'
 import { filesOf, StandInHub } from '../../support/hub'
@@ -88,18 +88,18 @@ describe('clean-up', () => {
     const { home } = app
     await app.call('settings.clean', { kinds: ['leftovers'] })
     const gone = [
-      put(join(placesOf(home, 'given/up').downloads, 'a')),
+      put(join(sourcePaths(home, 'given/up').downloads, 'a')),
       put(join(home.scratch, 'work-AAAAAA', 'a'), 1.5),
       put(join(home.runs, 'run-0000000000', 'train.tokens')),
     ]
     const kept = [
-      put(join(placesOf(home, 'busy').downloads, 'a')),
+      put(join(sourcePaths(home, 'busy').downloads, 'a')),
       put(join(home.scratch, 'work-BBBBBB', 'a')),
       put(join(home.scratch, 'notes', 'a'), 1.5),
       put(join(home.downloads, 'thesis.pdf'), 9),
       put(join(home.runs, 'run-1111111111', 'checkpoints', 'step-1', 'adapter.gguf')),
     ]
-    using _download = tryLock(placesOf(home, 'busy').lock)
+    using _download = tryLock(sourcePaths(home, 'busy').lock)
     expect(await app.call('settings.clean', { kinds: ['leftovers'] })).toEqual({ freed: 3000 })
     expect([gone.filter(existsSync), kept.filter(existsSync)]).toEqual([[], kept])
   })

@@ -42,7 +42,7 @@ describe.each(tunedPaths)('$name', ({ options }) => {
     await expectAlike((dense, input) => dense.gelu(input(width), [input(width, 11)]))
     await expectAlike((dense, input) => dense.gelu(input(width), [input(width, 11), input(width, 11)]))
     await expectAlike((dense, input) =>
-      dense.geluBack(input(width), [input(width, 11), input(width, 11)], input(width, 11)),
+      dense.geluBackward(input(width), [input(width, 11), input(width, 11)], input(width, 11)),
     )
   })
 })

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest'
 import { chooseKernels, runnableBuilds } from '../../../src-main/tensor/backends/cpu/library'
 import { Device } from '../../../src-main/tensor/device'
-import { chooseDevice, type FoundDevice } from '../../../src-main/tensor/devices'
+import { chooseDevice, type FoundDevice } from '../../../src-main/tensor/device-selection'
 import { Graph } from '../../../src-main/tensor/graph'
 import { temporaryFolder } from '../../support/app'
 import { portablePath } from '../../support/engine'

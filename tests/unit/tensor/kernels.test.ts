@@ -6,7 +6,7 @@ import { Device } from '../../../src-main/tensor/device'
 import { ggml } from '../../../src-main/tensor/ggml/functions'
 import { loadLibraries } from '../../../src-main/tensor/ggml/libraries'
 import { Graph } from '../../../src-main/tensor/graph'
-import { primitivesOf } from '../../../src-main/tensor/operations'
+import { primitivesFor } from '../../../src-main/tensor/operations'
 import { Storage } from '../../../src-main/tensor/storage'
 import { portablePath, randomValues, relativeError, tunedPaths } from '../../support/engine'
 import { type Case, cases, differentiate } from './cases'
@@ -48,9 +48,9 @@ async function updated(options) {
   for (const tensor of [weights, gradient, first]) tensor.write(randomValues(random, 37 * 5))
   second.write(randomValues(random, 37 * 5).map(Math.abs))
   using graph = new Graph(device)
-  const lengths = await graph.evaluate(primitivesOf(graph).squaredLengths(gradient))
+  const lengths = await graph.evaluate(primitivesFor(graph).squaredNorms(gradient))
   using update = new Graph(device)
-  primitivesOf(update).adamw(weights, gradient, [first, second], [0.3, 0.8, 0.9, 0.01, 0.5, 2, 3, 0.7])
+  primitivesFor(update).adamw(weights, gradient, [first, second], [0.3, 0.8, 0.9, 0.01, 0.5, 2, 3, 0.7])
   await update.run()
   return [lengths, weights.read(), first.read(), second.read()]
 }

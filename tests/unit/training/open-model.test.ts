@@ -1,5 +1,5 @@
 import { describe, expect, test, vi } from 'vitest'
-import * as devices from '../../../src-main/tensor/devices'
+import * as devices from '../../../src-main/tensor/device-selection'
 import { Nodes } from '../../../src-main/tensor/ggml/nodes'
 import type { Graph } from '../../../src-main/tensor/graph'
 import { openModel } from '../../../src-main/training/open-model'

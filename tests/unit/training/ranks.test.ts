@@ -2,8 +2,8 @@ import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { bindingWarning, shareOfCores, takeLauncher } from '../../../src-main/runtime/mpi-launcher'
-import { checkClaims, claimsOf } from '../../../src-main/services/distributed/claims'
-import { shardRows, shareInOrder } from '../../../src-main/training/distributed/shares'
+import { checkInputHashes, inputHashesOf } from '../../../src-main/services/distributed/input-hashes'
+import { shardInOrder, shardRows } from '../../../src-main/training/distributed/sharding'
 import { temporaryFolder } from '../../support/app'
 import { rowsFrom } from '../../support/engine'
 
@@ -38,7 +38,7 @@ test('rows are sharded by their tokens, and a rank may get none', () => {
   const rows = [[12], [42], [12], [22]]
   expect(places(rows, 2)).toEqual([[1], [3, 0, 2]])
   expect(places(rows, 5)).toEqual([[1], [3], [0], [2], []])
-  expect(shareInOrder([5, 1, 1, 3], 2, (weight) => weight)).toEqual([[5], [1, 1, 3]])
+  expect(shardInOrder([5, 1, 1, 3], 2, (weight) => weight)).toEqual([[5], [1, 1, 3]])
 })
 
 test("a launcher's variables go to the rank alone, and one rank needs no MPI", () => {
@@ -65,11 +65,11 @@ test.each(['environment', 'judge', 'data'])('ranks compare their %s by its bytes
   using folder = temporaryFolder()
   function claims(name, text) {
     writeFileSync(join(folder.path, name), text)
-    return claimsOf({ [key]: join(folder.path, name), threads: name.length })
+    return inputHashesOf({ [key]: join(folder.path, name), threads: name.length })
   }
   const [leader, same, other] = [await claims('a', 'one'), await claims('bb', 'one'), await claims('c', 'two')]
-  expect(() => checkClaims(same, leader)).not.toThrow()
-  expect(() => checkClaims(other, leader)).toThrow("is not the first rank's")
+  expect(() => checkInputHashes(same, leader)).not.toThrow()
+  expect(() => checkInputHashes(other, leader)).toThrow("is not the first rank's")
 })
 
 test('ranks on one machine divide its cores, unless each has been given its own', () => {

@@ -1,7 +1,7 @@
 import { text as readAll } from 'node:stream/consumers'
 import { type Command, Option } from 'commander'
 import { WhetstoneError } from '../../../contract/errors'
-import { type Preferences, Reclaimable, reclaimableWords } from '../../../contract/preferences'
+import { type Preferences, Reclaimable, reclaimableLabels } from '../../../contract/preferences'
 import { absolute } from '../arguments'
 import type { Session } from '../session'
 import { size, table } from '../text'
@@ -18,7 +18,7 @@ function describe({ home, next_home, used, clutter, token }: Preferences): strin
     ...(next_home ? [['From the next start', next_home]] : []),
     ...Object.entries(used).map(([name, bytes]) => [`  ${name}`, size(bytes)]),
     ['Clean-up would free', ''],
-    ...Reclaimable.options.map((kind) => [`  ${kind}`, `${size(clutter[kind])}. ${reclaimableWords[kind].text}`]),
+    ...Reclaimable.options.map((kind) => [`  ${kind}`, `${size(clutter[kind])}. ${reclaimableLabels[kind].text}`]),
     ['Hub token', token ? places[token] : 'none'],
   ])
 }

@@ -41,7 +41,7 @@ export const rl: RunKind = {
     const { finished } = await coordinator.train(trainer, job, { signal, onUpdate: session.store })
     await memory.sample()
     // Skip scoring when the tools have side effects. It would call them again, and they may be why the user stopped.
-    if (!finished && !coordinator.changesThings)
+    if (!finished && !coordinator.hasWritingTools)
       await session
         .scoreIfStopped(async (step, saved) => coordinator.score(step, await trainedWeights(context, saved, step)))
         .catch((error) => addWarning(context.db, run.run, `It could not be scored. ${toFailure(error).message}`))

@@ -45,7 +45,7 @@ export function tuned(graph: Graph, kernels: Kernels): Primitives {
       return { output: graph.section(forward, 0, [1, targets.length]), logitGradients }
     },
 
-    squaredLengths: (rows) => graph.kernel(kernels.squared_norms, [1, rows.shape[1]], [rows]),
+    squaredNorms: (rows) => graph.kernel(kernels.squared_norms, [1, rows.shape[1]], [rows]),
     adamw: (weights, gradient, moments, step) =>
       graph.keep(graph.kernel(kernels.adamw, weights, [gradient, ...moments], step)),
 

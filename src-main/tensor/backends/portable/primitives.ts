@@ -109,7 +109,7 @@ export function portable(graph: Graph): Primitives {
       return { output: graph.reshape(output, [1, tokens]), logitGradients: backward(logitGradients) }
     },
 
-    squaredLengths(rows) {
+    squaredNorms(rows) {
       const parts = evenRanges(rows.shape[1], SQUARED_ROWS).map(({ start, length }) =>
         graph.sumRows(graph.square(graph.slice(rows, 1, start, length))),
       )

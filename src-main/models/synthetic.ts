@@ -44,7 +44,7 @@ function typeOf(name: string, row: number, layers: number, isOutput: boolean): n
 /** Every matrix repeats one random pattern. Its length is a prime number of blocks, so that the rows differ. */
 const PATTERN_VALUES = 256 * 4099
 
-export async function writeMadeUp(path: string, shape: Shape, layerCount?: number): Promise<void> {
+export async function writeSyntheticModel(path: string, shape: Shape, layerCount?: number): Promise<void> {
   const { plan, config } = shapes[shape]
   const layers = layerCount ?? config.num_hidden_layers
   const { metadata, tensors, tied } = plan({ ...config, num_hidden_layers: layers })

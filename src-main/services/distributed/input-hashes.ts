@@ -4,7 +4,7 @@
  */
 import { existsSync, statSync } from 'node:fs'
 import { WhetstoneError } from '../../contract/errors'
-import type { Claims } from '../../contract/workers/ranks'
+import type { InputHashes } from '../../contract/workers/ranks'
 import { sha256OfFile, sha256OfJson } from '../../formats/sha256'
 
 type Fields = Record<string, unknown>
@@ -26,7 +26,7 @@ const FILE_KEYS = [...DATA_KEYS, 'model', 'adapter']
 
 const isFile = (path: string) => existsSync(path) && statSync(path).isFile()
 
-export async function claimsOf(fields: Fields): Promise<Claims> {
+export async function inputHashesOf(fields: Fields): Promise<InputHashes> {
   const shared = Object.entries(fields).filter(
     ([key, value]) => value != null && ![...LOCAL_KEYS, ...FILE_KEYS].includes(key),
   )
@@ -43,7 +43,7 @@ export async function claimsOf(fields: Fields): Promise<Claims> {
   }
 }
 
-export function checkClaims(own: Claims, leader: Claims): void {
+export function checkInputHashes(own: InputHashes, leader: InputHashes): void {
   if (own.recipe !== leader.recipe)
     throw new WhetstoneError(
       'bad_recipe',

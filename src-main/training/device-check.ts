@@ -18,7 +18,7 @@ function agree(actual: Float32Array, expected: Float32Array): boolean {
  * should use every operation that the job will. If they disagree, `auto` falls back to the CPU and any other choice
  * throws.
  */
-export async function openOnSoundDevice<Opened extends Disposable & { device: Device }>(
+export async function openOnVerifiedDevice<Opened extends Disposable & { device: Device }>(
   choice: DeviceChoice,
   open: (device: DeviceChoice) => Opened | Promise<Opened>,
   sample: (opened: Opened) => Promise<Float32Array>,

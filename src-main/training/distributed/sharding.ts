@@ -61,7 +61,7 @@ function swapToBalance(heavy: Shard, light: Shard): boolean {
 }
 
 /** Splits items into contiguous shards of about equal weight. */
-export function shareInOrder<Item>(
+export function shardInOrder<Item>(
   items: readonly Item[],
   ranks: number,
   weigh: (item: Item) => number = () => 1,
@@ -81,7 +81,7 @@ export function shareInOrder<Item>(
  * token count and metrics, so that they are counted once.
  */
 export function shardExperiences(batch: AgentBatch, ranks: number): AgentBatch[] {
-  const shards = shareInOrder(batch.experiences, ranks, ({ episodes }) =>
+  const shards = shardInOrder(batch.experiences, ranks, ({ episodes }) =>
     episodes
       .flatMap((turns) => turns.slice(-1))
       .reduce((sum, { prompt, tokens }) => sum + prompt.length + tokens.length, 0),
