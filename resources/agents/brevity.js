@@ -1,4 +1,4 @@
-/** The smallest environment: one turn, rewarded for a whole answer of about fifteen words. */
+/** The smallest environment: one turn, with the highest reward for a reply of 15 words that was not cut off. */
 export default function () {
   return {
     async reset(task) {

@@ -1,4 +1,4 @@
-# Trajectory DPO on the built-in Python bugs, for Gemma-2-2B in 4 bits. It calls for a GPU, or days.
+# Trajectory DPO on the built-in Python bugs, for Gemma-2-2B in 4 bits. It takes days without a GPU.
 # Run it with: npm start -- train resources/recipes/code-review-gemma.yaml
 method: agent_dpo
 model: bartowski/gemma-2-2b-it-GGUF:Q4_K_M

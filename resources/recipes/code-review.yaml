@@ -1,7 +1,7 @@
-# Trajectory DPO on the built-in Python bugs, whose tests and linter really run.
+# Trajectory DPO on the built-in Python bugs, with rewards from running their tests and a linter.
 # Run it with: npm start -- train resources/recipes/code-review.yaml
-# A model this small mends nothing unaided, and learns only to waste fewer turns. code-review-warm-start.yaml teaches it
-# to send a fix. docs/benchmarks.md has the figures for both.
+# Without a warm start, a model this small fixes no bugs, and learns only to waste fewer turns.
+# code-review-warm-start.yaml teaches it to submit a fix. docs/benchmarks.md has the figures for both.
 method: agent_dpo
 model: HuggingFaceTB/SmolLM2-135M-Instruct
 quant: q4_0

@@ -1,4 +1,4 @@
-# Reinforcement learning on the built-in sums. Set `data` to a file of questions and answers to use your own.
+# Reinforcement learning on the built-in arithmetic tasks. To use your own questions and answers, set `data`.
 # Run it with: npm start -- train resources/recipes/math.yaml
 method: grpo
 model: HuggingFaceTB/SmolLM2-135M-Instruct

@@ -1,6 +1,6 @@
-# The first of two stages on the example MCP server: a few worked examples teach the model the form of a call.
+# The first of two stages on the example MCP server: a few worked examples teach the format of a tool call.
 # Run it with: npm start -- train resources/recipes/mcp-warm-start.yaml
-# Then go on with mcp.yaml. `whetstone agent warm-start` wrote the data, from stockroom-worked.jsonl.
+# Then continue with mcp.yaml. `whetstone agent warm-start` wrote the data from stockroom-worked.jsonl.
 model: HuggingFaceTB/SmolLM2-135M-Instruct
 quant: q4_0
 data: ../agents/stockroom/warm-start.jsonl

@@ -1,6 +1,7 @@
 /**
- * Checks a real GPU with no network: `node tests/bench/gpu.js [cuda|vulkan|metal]`, after `npm run setup`. It holds each
- * architecture to its PyTorch fixture and to the CPU there, and times Llama-3-8B's shape beside PyTorch.
+ * Checks a real GPU with no network: `node tests/bench/gpu.js [cuda|vulkan|metal]`, after `npm run setup`. It compares
+ * each architecture on that GPU with its PyTorch fixture and with the CPU. It then times training steps on a model of
+ * Llama-3-8B's shape, in Whetstone and in PyTorch.
  */
 import { execFileSync, spawnSync } from 'node:child_process'
 import { mkdtempSync, rmSync } from 'node:fs'

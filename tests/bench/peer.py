@@ -1,4 +1,4 @@
-"""The peer: TRL and PEFT on one job, with the weights of our GGUF file. Takes the job as JSON, and prints its result."""
+"""The peer: TRL and PEFT on one job, with our GGUF file's weights. Takes the job as JSON, and prints its result."""
 
 import json
 import re
@@ -32,7 +32,7 @@ def load_model():
         tensor = tensors[name_map.get_name(name, try_suffixes=[".weight"])]
         values = torch.tensor(gguf.dequantize(tensor.data, tensor.tensor_type))
         if "q_proj" in name or "k_proj" in name:
-            # GGUF puts the two rows that rotate together side by side.
+            # GGUF interleaves the two rows of each RoPE pair. Restore Hugging Face's layout of two halves.
             values = values.view(-1, config.head_dim // 2, 2, config.hidden_size).transpose(1, 2)
         parameter.data = values.reshape(parameter.shape).to(dtype)
     return model
@@ -66,7 +66,7 @@ settings = {
     "lr_scheduler_type": recipe["schedule"],
     "seed": recipe["seed"],
     "use_cpu": True,
-    # Mixed precision and recomputation are on by default, and both slow a CPU down.
+    # Mixed precision and gradient checkpointing are on by default, and both slow a CPU down.
     "bf16": False,
     "gradient_checkpointing": False,
     "save_strategy": "no",
@@ -141,6 +141,6 @@ with tempfile.TemporaryDirectory() as folder:
     seconds = time.perf_counter() - start
     result = {"kernels": str(model.dtype), "seconds": seconds, "before": before, "after": held_out and score(trainer.model)}
 
-# Linux counts it in units of 1,024 bytes, and macOS in bytes.
+# ru_maxrss is in KiB on Linux, and in bytes on macOS.
 peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 print(json.dumps({**result, "peak_mb": peak}))

@@ -17,7 +17,7 @@ torch.manual_seed(recipe["seed"])
 samples = torch.from_numpy(np.load(recipe["data"]))
 kept = len(samples) - round(len(samples) / 5)
 deviation, mean = torch.std_mean(samples[:kept])
-# Each window is two frames and the one after them.
+# Each window is two input frames followed by the target frame.
 train, held_out = (
     ((part - mean) / deviation).unfold(1, 3, 1).flatten(0, 1).movedim(-1, 1).contiguous()
     for part in (samples[:kept], samples[kept:])
@@ -47,6 +47,6 @@ for _ in range(recipe["max_steps"]):
     schedule.step()
 result = {"kernels": "torch.float32", "seconds": time.perf_counter() - start, "before": before, "after": score()}
 
-# Linux counts it in units of 1,024 bytes, and macOS in bytes.
+# ru_maxrss is in KiB on Linux, and in bytes on macOS.
 peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 print(json.dumps({**result, "peak_mb": peak}))

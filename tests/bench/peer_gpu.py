@@ -69,7 +69,7 @@ def step():
     nn.utils.clip_grad_norm_(model.parameters(), 1)
     optimizer.step()
     optimizer.zero_grad()
-    # Reading a value waits for the device.
+    # Reading a value synchronises with the device, so the time includes all queued work.
     model[0].q.a[0, 0].item()
     return time.perf_counter() - start
 

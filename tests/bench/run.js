@@ -1,6 +1,7 @@
 /**
- * Runs each benchmark job in Whetstone and then in the peer, and prints the ratio. The job `learning` has no peer: it
- * runs tests/learning, which holds real runs to marks of quality. docs/benchmarks.md has the method.
+ * Runs each benchmark job in Whetstone and then in its Python peer (TRL or neuraloperator), and prints the ratio of
+ * their speeds. The job `learning` has no peer: it runs tests/learning, which checks that real runs reach set scores.
+ * docs/benchmarks.md describes the method.
  */
 import { execFileSync, spawnSync } from 'node:child_process'
 import { existsSync, mkdtempSync, rmSync } from 'node:fs'
@@ -52,7 +53,8 @@ const peerPackages = [
   'neuraloperator==2.0.0',
 ]
 const peerEnvironment = {
-  // glibc would hand each large tensor back to the system, and the page faults would nearly double the peer's time.
+  // By default glibc returns each freed large tensor to the system, and the resulting page faults nearly double the
+  // peer's time.
   MALLOC_TRIM_THRESHOLD_: String(2 ** 36),
   MALLOC_MMAP_MAX_: '0',
   TQDM_DISABLE: '1',
@@ -77,7 +79,10 @@ function lastLine(program, args, env = {}) {
   return JSON.parse(output.trimEnd().split('\n').at(-1))
 }
 
-/** A Python with the peer's packages. Unless one is named, it is installed once, in the cache folder. */
+/**
+ * Returns a Python with the peer's packages. Unless WHETSTONE_PEER_PYTHON names one, it is installed once, in the cache
+ * folder.
+ */
 function peerPython() {
   if (process.env.WHETSTONE_PEER_PYTHON) return process.env.WHETSTONE_PEER_PYTHON
   const prefix = join(process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'), 'whetstone-bench', 'peer')
@@ -138,7 +143,7 @@ const home = mkdtempSync(join(tmpdir(), 'whetstone-bench-'))
 const cli = resolve(import.meta.dirname, '../../out/main/cli.js')
 const whetstone = (...args) => lastLine(process.execPath, [cli, ...args, '--json'], { WHETSTONE_HOME: home })
 
-/** The recipe of a job, and what its peer's script needs beside that. */
+/** Returns a job's recipe, the name of its peer's script, and that script's other inputs. */
 function prepare(name) {
   const seed = Number(options.seed)
   if (jobs[name].method === 'forecast') {

@@ -5,7 +5,7 @@ import { tinyRecipe } from '../support/recipes'
 import { checkScreen, shows } from './support/browser'
 import { serveAndOpen } from './support/served'
 
-test('a pasted MCP configuration is agreed to, given tasks, tried, warm-started, trained and chatted with', async () => {
+test('a pasted MCP configuration is approved, given tasks, tried, warm-started, trained and chatted with', async () => {
   const { app, page, button, link, tab, field, figure, main, alert, status, errors } = await serveAndOpen('#/new')
   await app.call('models.add', { source: await tinyModel() })
   await button(/Train an agent/).click()

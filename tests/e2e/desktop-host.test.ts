@@ -1,4 +1,4 @@
-/** The built desktop bundles against the stand-in for `electron`: the window's guards, and the app's lifecycle. */
+/** Tests the window's security and the app's lifecycle, by running the built bundles on a stand-in for `electron`. */
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import type { HandlerDetails } from 'electron'
@@ -48,7 +48,7 @@ test('the window is sandboxed and isolated, and its page gets three functions', 
   expect(errors).toEqual([])
 })
 
-test('its scheme serves the page under a strict policy, and nothing else', async () => {
+test('the whetstone: scheme serves only the page, with a strict Content Security Policy', async () => {
   const { electron } = await open()
   const get = async (address: string) => electron.schemes.get('whetstone')!(new Request(address))
   const policy = (await get('whetstone://app/')).headers.get('content-security-policy')
@@ -59,7 +59,7 @@ test('its scheme serves the page under a strict policy, and nothing else', async
   }
 })
 
-test('only the top frame of its own page is answered', async () => {
+test("IPC calls are answered only for the top frame of the app's page", async () => {
   const { window } = await open()
   const senders = [null, { ...ownPage, origin: 'null' }, { ...ownPage, parent: {} as Sender['parent'] }, ownPage]
   senders.forEach((sender, id) =>
@@ -74,7 +74,7 @@ test('files come from the native dialog or a drop, a failure keeps its hint, and
   writeFileSync(join(folder, 'empty.csv'), '')
   await choose(button('Choose a file…'), join(folder, 'empty.csv'))
   await shows(alert, /empty\.csv is empty[^]*another file/)
-  // The stand-in knows no path for this one, as Electron knows none for an attachment dragged out of an email.
+  // The stand-in has no path for this file, just as Electron has none for an attachment dragged out of an email.
   await dropFiles(page, writeSums(folder, 'attachment.csv'))
   await shows(alert, /attachment\.csv is not a file that can be read[^]*save it first/)
 
@@ -87,7 +87,7 @@ test('files come from the native dialog or a drop, a failure keeps its hint, and
 })
 
 test.skipIf(process.platform === 'darwin')(
-  'closing the window on a run asks first, and keeps the adapter',
+  'closing the window during a run asks first, and keeps the adapter',
   async () => {
     const { electron, window, folder, home } = await open()
     startRun(window, { ...(await tinyRecipe(folder)), ...endless })
@@ -113,7 +113,7 @@ async function training(platform) {
   const electron = await startMainBundle(home, { platform })
   await eventually(() => expect(electron.windows).toHaveLength(1))
   const [window] = electron.windows
-  // A message from the page would end the session that starts the run.
+  // Wait for the page to load first, because its first message would end the IPC session that starts the run.
   await screenOf((await window.loaded).page)
     .button(/Workshop advice/)
     .waitFor()
@@ -142,7 +142,7 @@ test.each([
   ['darwin', 'shutdown'],
   ['linux', 'shutdown'],
   ['win32', 'query-session-end'],
-])('as %s, %s is held back while the run is saved, and a start meanwhile opens it again', async (platform, event) => {
+])('on %s, %s is delayed until the run is saved, and a launch meanwhile restarts the app', async (platform, event) => {
   const { electron, window, expectSaved } = await training(platform)
   expect(prevented(event === 'shutdown' ? electron.powerMonitor : window, event)).toBe(true)
   electron.app.emit('second-instance')
@@ -169,7 +169,7 @@ test('the menu moves between screens, opens data, and asks before it quits a run
   expect([electron.exitCode, window.isDestroyed()]).toEqual([undefined, false])
 })
 
-test('a run shows on the taskbar, and its end is announced to someone who has looked away', async () => {
+test('a run shows its progress on the taskbar, and notifies at its end if the window is not focused', async () => {
   const { electron, window, folder } = await open()
   window.focused = false
   startRun(window, { ...(await tinyRecipe(folder)), epochs: 20 })
@@ -182,7 +182,7 @@ test('a run shows on the taskbar, and its end is announced to someone who has lo
 test.each([
   [300, true],
   [2500, false],
-])('a window that was closed at x = %i opens there again if a screen is there', async (x, isRestored) => {
+])('a window that was closed at x = %i reopens there only if that is on a screen', async (x, isRestored) => {
   const { electron, window, home } = await open()
   window.bounds = { x, y: 100, width: 900, height: 700 }
   electron.app.quit()
@@ -191,7 +191,7 @@ test.each([
   expect([again.window.options.x, again.window.options.width]).toEqual(isRestored ? [x, 900] : [undefined, 1240])
 })
 
-test('a run of the command line shows in the window, and outlives it', async () => {
+test('a run started from the command line shows in the window, and outlives the app', async () => {
   const { electron, window, folder, home, page } = await open()
   using command = startCli(home, ['train', ...settings({ ...(await tinyRecipe(folder)), ...endless }), '--json'])
   await command.line(({ event }) => event === 'step')
@@ -205,7 +205,7 @@ test('a run of the command line shows in the window, and outlives it', async () 
   await command.finished
 })
 
-test('a second start brings the first window forward, and opens none', async () => {
+test('a second launch focuses the first window, and opens no other', async () => {
   const { electron, window, home } = await open()
   const second = await startMainBundle(home, { firstInstance: false })
   expect([second.exitCode, second.windows]).toEqual([0, []])
@@ -213,7 +213,7 @@ test('a second start brings the first window forward, and opens none', async () 
   expect([window.focusCount, electron.windows.length]).toEqual([1, 1])
 })
 
-test('a database that cannot be opened is explained in a box', async () => {
+test('a database that cannot be opened is explained in an error dialog', async () => {
   const { home } = newHome()
   mkdirSync(home)
   writeFileSync(join(home, 'whetstone.db'), 'This is no database. '.repeat(100))

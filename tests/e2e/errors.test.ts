@@ -16,7 +16,7 @@ function write(folder: string, name: string, content: string | Buffer): string {
   return join(folder, name)
 }
 
-test('files that cannot be trained on', async () => {
+test('a file that cannot be trained on is refused with its cause, and the next one works', async () => {
   const { app, page, alert, main, button, errors } = await serveAndOpen()
   await button('Choose a file…').waitFor()
   const unanswered = write(app.folder, 'unanswered.csv', 'question,answer\nWhy?,\nHow?,\n')
@@ -40,7 +40,7 @@ test('files that cannot be trained on', async () => {
   expect([await alert.count(), errors]).toEqual([0, []])
 })
 
-test('models that cannot be used, and no network', async () => {
+test('an unusable model and a failed download are explained, and a good model can still be added', async () => {
   vi.stubEnv('HF_ENDPOINT', (await otherServer({ dead: true })).origin)
   onTestFinished(() => void vi.unstubAllEnvs())
   const { app, page, alert, button, field, main, errors } = await serveAndOpen('#/models')
@@ -72,7 +72,7 @@ test('models that cannot be used, and no network', async () => {
   expect([await alert.count(), errors]).toEqual([0, []])
 })
 
-test('a killed worker', async () => {
+test('a killed worker fails its run with the reason, and the checkpoint can still be exported', async () => {
   const { app, host, page, alert, button, dialog, link, status, errors } = await serveAndOpen()
   const recipe = { ...(await tinyRecipe(app.folder)), ...endless, checkpoint_every: 5 }
   const { run } = await app.call('runs.start', { recipe })

@@ -18,7 +18,7 @@ test('a dropped grid is mapped, narrowed, trained on, compared with the truth, f
   await shows(main, /40 frames · 6 × 12 cells[^]*0°N to 60°N[^]*1 day apart/)
   await map('sst').waitFor()
   const first = await pixels('sst')
-  // The island is in the north-west, and is left clear for the grey behind it.
+  // The island is in the north-west corner, and its pixels are transparent so that the grey background shows.
   expect([first[3], first.at(-1)]).toEqual([0, 255])
   await field('Time').fill('3')
   await shows(main, '2001-01-04')

@@ -1,4 +1,4 @@
-/** One journey, the same on every host: drop a CSV, train, see the chart move, stop, chat, export. */
+/** The same user journey on every host: drop a CSV, train, see the chart move, stop, chat, export. */
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { temporaryFolder } from '../support/app'
@@ -88,7 +88,7 @@ async function journey(open: (home: string) => Promise<Host>): Promise<void> {
   const stored = await resultOf(home, 'runs', 'show', run)
   expect(stored.recipe).toMatchObject({ epochs: 1000, eval_fraction: 0.2, batch_size: 1, rank: 4, threads: 1 })
   expect(stored.after.loss).toBeLessThan(stored.before.loss)
-  // The chart was built from events alone, and it has missed none and repeated none.
+  // The chart was built from events alone, so a matching count shows that no step was missed or repeated.
   await page.getByRole('img', { name: `Loss over ${stored.steps.toLocaleString('en')} steps` }).waitFor()
 
   const prompt = 'What is 3 and 1?'

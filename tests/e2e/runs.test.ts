@@ -1,4 +1,4 @@
-/** Living with runs: naming, repeating, overlaying, reloading, very long ones, and the settings. */
+/** Managing runs in the app: renaming, repeating, overlaying, reloading, very long runs, and the settings screen. */
 import { readFileSync } from 'node:fs'
 import { expect, test, vi } from 'vitest'
 import { lettersRecipe } from '../support/agents'
@@ -57,7 +57,7 @@ test('a run is renamed, repeated with one change, overlaid on its repeat, and sa
   expect(errors).toEqual([])
 })
 
-test('axe, which checks every screen, does see a fault', async () => {
+test('the accessibility check that runs on every screen reports a button with no name', async () => {
   const { page, heading } = await serveAndOpen('#/runs')
   await heading('Runs').evaluate((title) => title.after(document.createElement('button')))
   expect(await seriousFaults(page, {})).toEqual([expect.stringContaining('button-name')])

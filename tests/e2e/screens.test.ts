@@ -1,4 +1,4 @@
-/** What the journey does not pass through: the keyboard, columns, settings, lists, and people's text staying text. */
+/** What journey.test.ts does not cover: keyboard use, column mapping, settings, lists, and escaping of users' text. */
 import { existsSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import type { Locator, Page } from 'playwright-core'
@@ -124,7 +124,7 @@ test('runs are listed as they happen, wait their turn, and can be deleted, as ca
   expect([existsSync(recipe.model), errors]).toEqual([true, []])
 })
 
-test('the report on this computer opens in the smallest window, and no screen scrolls sideways there', async () => {
+test('the "This computer" report opens in the smallest window, and no screen scrolls sideways there', async () => {
   const { app, page, button, link, main, dialog } = await serveAndOpen()
   await page.setViewportSize({ width: 720, height: 540 })
   await app.call('models.add', { source: await tinyModel() })

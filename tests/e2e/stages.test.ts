@@ -53,7 +53,7 @@ test('a finished run is continued with preferences, and any of its checkpoints c
   expect([await main.getByRole('alert').count(), errors]).toEqual([0, []])
 })
 
-test('a stage whose earlier run is deleted is not started from the model instead', async () => {
+test('a stage whose earlier run is deleted cannot be started, rather than falling back to the base model', async () => {
   const { app, page, button, link, main } = await serveAndOpen('#/runs')
   const { run } = await app.call('runs.start', { recipe: await tinyRecipe(app.folder) })
   await link(/sums/).first().click()

@@ -16,7 +16,7 @@ import { otherServer, serve, serveAndOpen } from './support/served'
 
 const tokenOf = (host: WebHost) => new URL(host.url).searchParams.get('token')!
 
-/** Sends `path` as it is written, which `fetch` would tidy. `TOKEN` in it stands for the right one. */
+/** Sends `path` verbatim, whereas `fetch` would normalise it. `TOKEN` in the path is replaced by the host's token. */
 function begin(host: WebHost, path: string, options: RequestOptions = {}) {
   return request(host.url, { ...options, path: path.replace('TOKEN', tokenOf(host)), agent: false })
 }
@@ -37,8 +37,8 @@ async function call(socket: Socket, name: string, input: unknown) {
   return JSON.parse(String((await once(socket, 'message'))[0]))
 }
 
-describe('who is let in', () => {
-  test('it listens on loopback, with a new token each time, and names a port that is taken', async () => {
+describe('access control', () => {
+  test('the host listens on loopback, with a new token each time, and names a port that is taken', async () => {
     const [{ app, host }, other] = [await serve(), await serve()]
     expect(host.url).toMatch(/^http:\/\/127\.0\.0\.1:\d+\/\?token=[\w-]{32}$/)
     expect(tokenOf(host)).not.toBe(tokenOf(other.host))
@@ -73,7 +73,7 @@ describe('who is let in', () => {
     expect(readdirSync(app.home.uploads)).toEqual([])
   })
 
-  test('the near end of a tunnel may have another port', async () => {
+  test('a request through a tunnel is accepted, although its localhost port differs', async () => {
     const { host } = await serve()
     const headers = { host: 'localhost:9000', origin: 'http://localhost:9000' }
     expect((await ask(host, '/?token=TOKEN', { headers })).status).toBe(200)
@@ -85,7 +85,7 @@ describe('who is let in', () => {
     expect(body).toMatch(/^This address has no token[^]*whetstone serve/)
   })
 
-  test('no spelling of a path leaves the folder of the page', async () => {
+  test('no encoding of ".." reaches a file outside the folder of the page', async () => {
     const { host } = await serve()
     for (const path of ['/assets/../../main/cli.js', '/assets/..%2f..%2fmain%2fcli.js', '/assets/..\\index.html']) {
       expect((await ask(host, `${path}?token=TOKEN`)).status).toBe(404)
@@ -147,7 +147,7 @@ describe('uploads and downloads', () => {
   const post = { method: 'POST' }
   const upload = '/api/uploads?token=TOKEN&name='
 
-  test('an upload stays in its folder whatever its name, and goes when the host closes', async () => {
+  test('an upload stays in its folder whatever its name, and is deleted when the host closes', async () => {
     const { app, host } = await serve()
     const { path } = JSON.parse((await ask(host, upload + encodeURIComponent('../../données.csv'), post, 'a,b')).body)
     expect([dirname(dirname(path)), basename(path)]).toEqual([app.home.uploads, 'données.csv'])

@@ -1,4 +1,4 @@
-/** Agents' runs while their processes are killed, hung and suspended. Processes are found through Linux's /proc. */
+/** RL runs whose processes are killed, hung or suspended. Processes are found through Linux's /proc. */
 import { existsSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
@@ -72,7 +72,7 @@ describe.runIf(process.platform === 'linux')('on MCP tools', () => {
     }
   })
 
-  test('a killed sampler, server and environment cost no episode, a hung tool costs its own, and nothing is left running', async () => {
+  test('a killed sampler, server or environment loses no episode, a hung tool one, and no process stays', async () => {
     const run = await start({ ...mcp, tool_seconds: 3 })
     const seen = new Set<number>()
     const goesOn = async () => {
@@ -108,7 +108,7 @@ describe.runIf(process.platform === 'linux')('on MCP tools', () => {
     })
   })
 
-  test('a sleep longer than every time limit times nothing out, and a killed host leaves no process', async () => {
+  test('a long system suspend triggers no timeout, and a killed host leaves no process', async () => {
     using host = startCli(app.home.root, [
       'train',
       ...settings({ ...recipe, ...mcp, tool_seconds: 2, checkpoint_every: 4 }),
@@ -117,7 +117,7 @@ describe.runIf(process.platform === 'linux')('on MCP tools', () => {
     const { run } = await host.line(({ event }) => event === 'start')
     await host.line(({ step }) => step === 2)
     const family = await processTree(host.child.pid!)
-    // The server sleeps first, so that calls are waiting on it when the rest do.
+    // Suspend the server first, so that tool calls are pending when the other processes are suspended.
     for (const pid of await named('server.js', host.child.pid)) process.kill(pid, 'SIGSTOP')
     await sleep(500)
     for (const pid of family) process.kill(pid, 'SIGSTOP')
@@ -137,7 +137,7 @@ describe.runIf(process.platform === 'linux')('on MCP tools', () => {
   })
 })
 
-describe.runIf(process.platform === 'linux')('in a module', () => {
+describe.runIf(process.platform === 'linux')('in a custom environment module', () => {
   test('a killed trainer resumes in the middle of a round, on the stored episodes, as if it had never stopped', async () => {
     const fields = {
       ...letters,
@@ -166,7 +166,7 @@ describe.runIf(process.platform === 'linux')('in a module', () => {
     expect(await episodesOf(app, run)).toEqual(await episodesOf(app, whole.run))
   })
 
-  test('a stop is scored, and does not wait for an environment that is stuck in a loop', async () => {
+  test('a stopped run is scored, and stopping does not wait for an environment that is stuck in a loop', async () => {
     const run = await start({ ...letters, max_steps: 1000 })
     await until(run, ({ steps }) => steps > 1)
     await app.call('runs.stop', { run })
@@ -191,7 +191,7 @@ describe.runIf(process.platform === 'linux')('in a module', () => {
   })
 
   test("a sampler's memory is flat over 200 policy versions", async () => {
-    // Each adapter is 5 MB, so keeping them would show as a gigabyte.
+    // Each adapter is 5 MB, so leaking them would add a gigabyte.
     const run = await start({
       ...letters,
       rank: 512,

@@ -23,7 +23,7 @@ let stored: unknown
 let connections = 0
 const deadHub = createServer((socket) => {
   connections++
-  // Node 20's first fetch misses a close that comes before its request, and waits for the stall limit.
+  // Node 20's first fetch misses a close that comes before its request, and waits for the stall timeout.
   socket.once('data', () => socket.destroy())
 })
 

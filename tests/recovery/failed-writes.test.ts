@@ -1,4 +1,4 @@
-/** Each call that writing a checkpoint makes to the file system fails in turn. */
+/** Injects a failure into each file system call that writing a checkpoint makes, one call at a time. */
 import { cpSync, existsSync, readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test, vi } from 'vitest'
@@ -40,7 +40,7 @@ const stateAt = (step: number) => ({
 })
 const contentsOf = (folder: string) => readdirSync(folder).map((name) => readFileSync(join(folder, name), 'base64'))
 
-test('whichever fails, or is cut short by a kill, the last good checkpoint loads and the new one is whole or absent', async () => {
+test('after a failure or kill at any call, the last checkpoint loads and the new one is whole or absent', async () => {
   using folder = temporaryFolder()
   using model = await LanguageModel.load(await tinyModel(), portablePath.options)
   const { alpha, layers } = randomAdapter(model)
@@ -57,7 +57,7 @@ test('whichever fails, or is cut short by a kill, the last good checkpoint loads
   disk.calls = []
   await writeCheckpoint(whole, run.learner, stateAt(2))
   const calls = [...disk.calls]
-  // The three files and their folder are on the disk before the name appears, and the name is before the call returns.
+  // The three files and their folder are synced before the rename, and the rename is synced before the call returns.
   expect(calls.filter((name) => name === 'sync' || name === 'rename').join()).toBe('sync,sync,sync,sync,rename,sync')
 
   for (const failing of calls.keys()) {

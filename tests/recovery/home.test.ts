@@ -1,4 +1,4 @@
-/** Homes that earlier releases wrote. Each must open, from wherever it has been moved to, and each of its runs resume. */
+/** Homes that earlier releases wrote. Each must open after being moved, and each of its runs must resume. */
 import { cpSync, readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { afterAll, describe, expect, test } from 'vitest'

@@ -12,7 +12,7 @@ const { app, recipe, start, until } = await openRuns()
 const reaches = (run: string, wanted: RunStatus) => until(run, ({ status }) => status === wanted)
 const scores = async (target: string) => (await app.call('scores.evaluate', { target, data: recipe.data })).loss
 
-/** A process that has ended has no command line, even while nobody has collected its status. */
+/** Reads the command line, which is empty for a zombie process, so a zombie does not count as running. */
 function isRunning(pid: string): boolean {
   try {
     return readFileSync(`/proc/${pid}/cmdline`, 'utf8') !== ''
@@ -35,7 +35,7 @@ test('a killed worker fails its run with the reason, its checkpoint stays usable
   expect(await scores(victim)).toBeLessThan(await scores(recipe.model))
 })
 
-test('a killed host leaves an interrupted run and no worker, and the run behind it takes its turn', async () => {
+test('a killed host leaves an interrupted run and no worker, and the next run in the queue starts', async () => {
   const heard: AppEvent[] = []
   app.subscribe((event) => heard.push(event))
   using host = startCli(app.home.root, ['train', ...settings({ ...recipe, ...endless, checkpoint_every: 5 }), '--json'])

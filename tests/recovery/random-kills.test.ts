@@ -1,4 +1,4 @@
-/** Kills a command, or one of its workers, at seeded moments. WHETSTONE_KILLS says how many times. */
+/** Kills a command, or one of its workers, at seeded random times. WHETSTONE_KILLS says how many times. */
 import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
@@ -15,7 +15,7 @@ const KILLS = Number(process.env.WHETSTONE_KILLS ?? 4)
 const { app, recipe, train, show, resume, filesOf: filesOfRun } = await openRuns()
 const random = new Random(KILLS, 'kills')
 
-/** Every process that a command starts inherits its environment. */
+/** Finds a command's processes by a mark in their environment, which all of its descendants inherit. */
 function processesMarked(mark: string): string[] {
   return readdirSync('/proc').filter((pid) => {
     try {
@@ -77,7 +77,7 @@ test.runIf(process.platform === 'linux')(
       for (const { id, source } of (await app.call('models.list', {})).models)
         if (source === TINY_LLAMA) await app.call('models.remove', { model: id })
 
-      // The first of each kind is left to finish, which shows how long the others have.
+      // The first command of each kind runs to its end. Later ones are killed at a random time within that duration.
       const began = performance.now()
       using command = start(args)
       const isOver = await Promise.race([
@@ -91,7 +91,7 @@ test.runIf(process.platform === 'linux')(
           process.kill(family[Math.floor(random.next() * family.length)]!, 'SIGKILL')
           kills++
         } catch {
-          // It ended by itself first.
+          // The process had already exited.
         }
       }
       await command.finished

@@ -33,13 +33,14 @@ async function paused(changes = {}): Promise<RunDetail> {
   return ended(run)
 }
 
-describe.skipIf(process.platform === 'win32')('kill -9 of every process, then resume, changes no bit', () => {
-  // An epoch is 6 steps, the last of them short. Of the steps that 7 divides, the first to end an epoch is 42.
+describe.skipIf(process.platform === 'win32')('a run resumed after kill -9 of every process is bit-identical', () => {
+  // An epoch is 6 steps, and its last batch is short. A checkpoint every 7 steps falls in mid-epoch until step 42.
   const long = { batch_size: 3, epochs: 20, learning_rate: 0.001, schedule: 'sgdr', warmup_steps: 3 }
   const random = new Random(0, 'kills')
 
   describe.each([
-    // Threads that wait spin, so two are slow beside another file's tests. One method shows that they change nothing.
+    // Idle threads spin, so two threads are slow while other test files run. One method is enough to show that resuming
+    // is exact with several threads.
     ['sft', { threads: 2 }],
     ['dpo', dpo],
     ['kto', { method: 'kto', data: writeLabelled(app.folder) }],
@@ -78,7 +79,7 @@ describe.skipIf(process.platform === 'win32')('kill -9 of every process, then re
   })
 })
 
-test('dpo on top of sft starts at ln 2, and keeps that reference across a resume and the loss of the earlier run', async () => {
+test('dpo after sft starts at ln 2, and its reference survives a resume and deleting the sft run', async () => {
   const earlier = await train({ epochs: 5 })
   const fields = { ...dpo, from: earlier.run, epochs: 30, batch_size: 1, learning_rate: 0.0005 }
   const unbroken = await train(fields)
@@ -95,7 +96,7 @@ test('dpo on top of sft starts at ln 2, and keeps that reference across a resume
 })
 
 test.skipIf(process.platform === 'win32').each(['SIGINT', 'SIGTERM', 'SIGHUP'])(
-  '%s to the whole group saves first',
+  '%s to the whole process group saves a checkpoint before exiting',
   async (signal) => {
     using host = startCli(home, ['train', ...settings({ ...recipe, ...endless }), '--json'], { ownGroup: true })
     await host.line(({ event }) => event === 'step')
@@ -143,7 +144,7 @@ describe('a damaged newest checkpoint', () => {
     await ended(run)
   })
 
-  test('with no other is refused, and left as it is', async () => {
+  test('with no intact one before it is refused, and the run is left as it is', async () => {
     const { run, checkpoints, steps } = await paused()
     for (const step of checkpoints) flipLastBit(join(filesOf(run).checkpoint(step), 'training.gguf'))
     await expect(resume(run)).rejects.toMatchObject({ code: 'damaged_checkpoint' })
@@ -186,7 +187,7 @@ test('a diverging run stops with a reason and its last good checkpoint', async (
     epochs: 100,
     learning_rate: 1,
     warmup_steps: 400,
-    // A long momentum over a short second moment diverges whatever the seed and the rounding.
+    // Adam with a high beta1 and a low beta2 diverges whatever the seed and the rounding.
     adam_beta1: 0.99,
     adam_beta2: 0.1,
     checkpoint_every: 1,
@@ -195,7 +196,7 @@ test('a diverging run stops with a reason and its last good checkpoint', async (
   expect(run).toMatchObject({ status: 'failed', failure: { code: 'diverged' } })
   const limit = 2 * run.metrics[0]!.loss!
   expect(run.metrics.slice(-5).every(({ loss }) => loss === null || loss > limit)).toBe(true)
-  // The loss of the step after a checkpoint is that of the checkpoint's weights.
+  // The step after a checkpoint computes its loss with that checkpoint's weights.
   expect(run.metrics[run.checkpoint!]!.loss).toBeLessThan(limit)
   expect(existsSync((await app.call('exports.create', { run: run.run })).path)).toBe(true)
   await expect(resume(run.run)).rejects.toMatchObject({
@@ -231,7 +232,7 @@ test.skipIf(process.platform === 'win32')(
     })
     const { status, last } = await launcher.finished
     expect(status).toBe(0)
-    // Nothing is left in the group that a logout would hang up on.
+    // No process is left in the launcher's process group, to which a logout would send SIGHUP.
     expect(() => process.kill(-launcher.child.pid!, 'SIGHUP')).toThrow('ESRCH')
 
     using leaving = startCli(home, ['runs', 'watch', last.run, '--json'])

@@ -7,7 +7,7 @@ import { installedPath } from '../../src-main/formats/installation'
 import { temporaryFolder } from '../support/app'
 import { commandAt, run } from './support'
 
-/** What npm tells the scripts that it runs would point the new installation at this checkout. */
+/** The environment without the variables that npm sets for scripts, which would point the install at this checkout. */
 const env = Object.fromEntries(
   Object.entries(process.env).filter(([name]) => !/^npm_(package|lifecycle|config_local_prefix)/.test(name)),
 )

@@ -1,4 +1,4 @@
-/** electron-builder lays the app out around a stand-in for Electron's binary, and the command line in it is put to work. */
+/** Packages the app with electron-builder, using a stand-in for Electron's binary, and tests its command line. */
 import { mkdirSync, readdirSync, readFileSync, renameSync, symlinkSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
@@ -28,11 +28,11 @@ describe.runIf(process.platform === 'linux')('the packaged app', () => {
     await run('npm', ['run', 'package', '--', '--dir', ...flags], { cwd: installedPath() })
     const built = readdirSync(join(folder.path, 'dist')).find((name) => name.endsWith('unpacked'))!
     renameSync(join(folder.path, 'dist', built), app)
-    // The path holds neither Node nor a compiler.
+    // PATH holds only these two programs, so it has neither Node nor a compiler.
     for (const name of ['dirname', 'readlink']) symlinkSync(`/usr/bin/${name}`, join(tools, name))
   })
 
-  test('cannot be run as Node, or be given its options or its inspector', () => {
+  test('has the fuses for running as Node, NODE_OPTIONS and --inspect turned off', () => {
     const fuses = readFileSync(join(app, 'whetstone-app'), 'latin1').slice(FUSE_MARK.length + 2)
     expect([fuses[0], fuses[2], fuses[3]]).toEqual(['0', '0', '0'])
   })

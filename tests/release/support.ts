@@ -7,7 +7,7 @@ import { expect } from 'vitest'
 export const run = (program: string, args: string[], options: object) =>
   promisify(execFile)(program, args, { maxBuffer: 2 ** 26, ...options }).then(({ stdout }) => String(stdout))
 
-/** An installed `whetstone`, with exactly this environment. */
+/** Runs an installed `whetstone` with only the environment variables in `options`. */
 export function commandAt(program: string, options: { cwd: string; env: NodeJS.ProcessEnv }) {
   return {
     result: async (...args: string[]) =>

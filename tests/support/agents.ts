@@ -25,7 +25,10 @@ export const someTasks = (folder: string, columns: (index: number) => object = (
     Array.from({ length: 10 }, (_, index) => ask(`Say ${index}`, columns(index))),
   )
 
-/** Changes to the tiny recipe for four steps of two groups of four, with two of its ten tasks held out. */
+/**
+ * Overrides of the tiny recipe for GRPO: four steps, each of two groups of four episodes, with two of ten tasks held
+ * out.
+ */
 export const lettersRecipe = (folder: string) => ({
   ...{ method: 'grpo', environment: LETTERS, data: someTasks(folder), mode: 'sync' },
   ...{ batch_size: 8, group_size: 4, max_new_tokens: 6, min_reward_gap: 0.01, learning_rate: 0.01 },
@@ -43,7 +46,7 @@ export async function approvedConfig(app: TestApp, mcpServers: object): Promise<
   return path
 }
 
-/** The test server, and the folder whose files make it misbehave. */
+/** Returns the test MCP server's configuration, and the control folder whose files make it misbehave. */
 export function counterServer(folder: string, env = {}) {
   const control = join(folder, `control-${++files}`)
   mkdirSync(control)

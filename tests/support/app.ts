@@ -14,7 +14,7 @@ export interface TestApp extends App, AsyncDisposable {
   folder: string
 }
 
-/** An app on a new home. Closing it, or `await using`, deletes the home. Its workers run from `npm run build`. */
+/** An app on a new home. Closing it, or `await using`, deletes the home. Its workers run from the build in out/. */
 export function openTestApp(): TestApp {
   const folder = temporaryFolder()
   const app = openApp({ home: join(folder.path, 'home') })

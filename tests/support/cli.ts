@@ -2,7 +2,7 @@ import { type ChildProcess, spawn } from 'node:child_process'
 import { expect, vi } from 'vitest'
 import { installedPath } from '../../src-main/formats/installation'
 
-// eslint-disable-next-line @typescript-eslint/no-explicit-any -- what a script reads has no types
+// eslint-disable-next-line @typescript-eslint/no-explicit-any -- parsed JSON output has no static type
 export type Line = Record<string, any>
 
 export interface Finished {
@@ -25,7 +25,7 @@ interface Options {
   env?: NodeJS.ProcessEnv
   cwd?: string
   input?: string
-  /** Makes it lead a process group, so that a signal can reach its workers too, as a terminal's does. */
+  /** Starts the command in its own process group, so that one signal can reach its workers too, as Ctrl-C does. */
   ownGroup?: boolean
 }
 
@@ -69,7 +69,7 @@ export function settings(recipe: Record<string, unknown>): string[] {
   return Object.entries(recipe).flatMap(([key, value]) => ['--set', `${key}=${JSON.stringify(value)}`])
 }
 
-/** Tries `check` until it stops throwing. The limit only ends a test that would hang. */
+/** Retries `check` until it stops throwing. The timeout is generous, because it only has to end a hung test. */
 export function eventually<Value>(check: () => Value | Promise<Value>, interval = 25): Promise<Value> {
   return vi.waitFor(check, { timeout: 90_000, interval })
 }

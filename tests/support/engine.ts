@@ -41,15 +41,18 @@ export const tunedPaths: Path[] = runnableBuilds(cpuFeatures(findDevices('cpu')[
     precision: name.includes('bf16') ? 8e-3 : 1e-5,
   }))
 
-/** For a recipe whose numbers are compared more finely than bf16 rounds them. */
+/** Recipe fields that avoid the bf16 kernels, for tests whose tolerance is tighter than bf16's rounding error. */
 export const withoutBf16 = { kernels: tunedPaths.some(({ name }) => name.includes('bf16')) ? 'avx512' : 'auto' }
 
-/** The GPU that was named, or else Vulkan. docs/engine.md lists the faults of Mesa's software driver that this avoids. */
+/**
+ * Returns the GPU that WHETSTONE_TEST_GPU names, or else Vulkan. docs/engine.md lists the faults of Mesa's software
+ * driver that the settings here avoid.
+ */
 export function gpuPaths(): Path[] {
   const named = process.env.WHETSTONE_TEST_GPU as DeviceOptions['device'] | undefined
   if (named) return [{ name: named, options: { device: named, kernels: 'auto', threads: 1 }, precision: 2e-3 }]
   if (skippedSuites().includes('vulkan')) return []
-  // ggml only takes a software driver when it is named.
+  // ggml uses a software driver only when it is selected explicitly.
   process.env.GGML_VK_VISIBLE_DEVICES ??= '0'
   process.env.GGML_VK_DISABLE_COOPMAT ??= '1'
   // On tiny models the driver spends longer optimizing a shader than running it.
@@ -68,7 +71,7 @@ export function randomValues(random: Random, count: number, size = 1): Float32Ar
   return Float32Array.from({ length: count }, () => size * (2 * random.next() - 1))
 }
 
-/** The length of the difference, over the length of `expected`. */
+/** The L2 norm of the difference, divided by the L2 norm of `expected`. */
 export function relativeError(actual: ArrayLike<number>, expected: ArrayLike<number>): number {
   expect(actual.length).toBe(expected.length)
   let [difference, size] = [0, 0]
@@ -90,7 +93,7 @@ export function randomExamples(count: number, vocabulary: number, seed = 0): Exa
   })
 }
 
-/** An adapter whose B is not zero, so that every gradient is there to compare. */
+/** An adapter whose B is not zero, so that the gradients of A are not zero either. */
 export function randomAdapter(model: LanguageModel, seed = 0) {
   const adapter = freshAdapter(model.spec, {
     rank: 4,
@@ -103,7 +106,7 @@ export function randomAdapter(model: LanguageModel, seed = 0) {
   return adapter
 }
 
-/** Each example as a row of its own, or two to a row for pairs. */
+/** Groups the examples into rows of `width`: 1 for single examples, or 2 for preference pairs. */
 export function rowsFrom(examples: Example[], width = 1): Rows & { all: Row[] } {
   const all = Array.from({ length: examples.length / width }, (_, index) => ({
     index,
@@ -113,7 +116,10 @@ export function rowsFrom(examples: Example[], width = 1): Rows & { all: Row[] } 
   return { all, count: all.length, read: (index) => all[index]!, length }
 }
 
-/** A learner of `tuning`, which it releases, with the model alone as its reference. It takes the rows in their order. */
+/**
+ * Sets up training of `tuning` on unshuffled rows, with the base model as the reference. Disposing of the result also
+ * releases `tuning`.
+ */
 export function training(model: LanguageModel, tuning: Tuning, examples: Example[], fields: object = {}) {
   const recipe = parseRecipe({ model: 'model', data: 'data', shuffle: 'none', ...fields })
   const rows = rowsFrom(examples, recipe.method === 'dpo' ? 2 : 1)

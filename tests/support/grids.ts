@@ -17,7 +17,7 @@ export const days = (values: number[], since = '2001-01-01') => ({
   attributes: { units: `days since ${since}` },
 })
 
-/** A NetCDF file whose variables all have these axes. Each is a function of the indices. */
+/** Writes a NetCDF file whose variables all have these axes. Each field gives a cell's value from its indices. */
 export function writeGrid(
   path: string,
   coordinates: Record<string, Coordinate>,
@@ -48,7 +48,7 @@ export const isLand = (y: number, x: number) => y < 2 && x < 3
 export const wave: Field = (time, y, x) => (isLand(y, x) ? NaN : 285 + y + 3 * Math.sin((Math.PI * (x - time)) / 6))
 export const seaAxes = (frames = 40) => ({ time: days(range(frames)), lat: range(6, -12, 60), lon: range(12, 30) })
 
-/** A wave that goes round the world, past an island. Its latitudes descend. */
+/** Writes a wave that travels round the globe, past an island of missing values. The latitudes descend. */
 export const writeSea = (folder: string, name = 'sea.nc', field = wave, frames = 40) =>
   writeGrid(join(folder, name), seaAxes(frames), { sst: field }, { units: 'K', long_name: 'Sea temperature' })
 
@@ -62,7 +62,7 @@ export const smallModel = {
   learning_rate: 0.01,
 }
 
-/** A selection, with all its frames. */
+/** Opens a selection of a grid file, and reads all its frames. */
 export async function readGrid(path: string, selection: object = {}) {
   const view = await openView({ path, selection: Selection.parse(selection) }, null)
   const frames: number[][] = []

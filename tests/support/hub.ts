@@ -37,9 +37,9 @@ export class StandInHub implements AsyncDisposable {
   /** By `organisation/name`, or `datasets/organisation/name`. `token` makes a repository gated. */
   readonly repositories = new Map<string, { files: Files; token?: string }>()
   readonly requests: Seen[] = []
-  /** When set, it answers for the large files. `data` is what was asked for, and the status is already set. */
+  /** When set, it sends the responses for large files. `data` is the requested range, and the status is already set. */
   misbehave: ((response: ServerResponse, data: Uint8Array) => void) | undefined
-  /** What a search looks through, as the hub's API lists it. Without it there is no search. */
+  /** The models that a search can find, in the format of the hub's API. If undefined, the search route is absent. */
   searchable: ({ id: string } & Record<string, unknown>)[] | undefined
   url = ''
   private readonly hub = createServer((request, response) => this.answer('hub', request, response))
@@ -54,7 +54,7 @@ export class StandInHub implements AsyncDisposable {
     return standIn
   }
 
-  /** What was asked of the host of the large files. */
+  /** The requests that reached the storage host, which serves the large files. */
   get transfers(): Seen[] {
     return this.requests.filter(({ host }) => host === 'storage')
   }
@@ -76,7 +76,7 @@ export class StandInHub implements AsyncDisposable {
     const refuse = (status: number, code: string) => response.writeHead(status, { 'x-error-code': code }).end()
 
     const repository = this.repositories.get(name)
-    // The hub tells only those with a token that a repository does not exist.
+    // For a missing repository the real hub answers 404 to a request with a token, and 401 to one without.
     if (!repository) return refuse(authorization ? 404 : 401, 'RepoNotFound')
     if (revision !== 'main') return refuse(404, 'RevisionNotFound')
     if (!file) return this.list(repository.files, url, response)

@@ -4,7 +4,7 @@ import { insertEpisodes } from '../../src-main/store/episodes'
 import { insertStep } from '../../src-main/store/measurements'
 import { updateRun } from '../../src-main/store/runs'
 
-/** Gives a run made-up steps and, for an agent, groups of eight episodes of its first task. */
+/** Stores synthetic steps for a run and, if asked, episodes of its first task in groups of eight. */
 export function fillRun(
   { context: { db } }: App,
   run: string,

@@ -7,7 +7,10 @@ import { episodeRows } from '../../src-main/rl/worker/episode-rows'
 import { predictAll } from '../../src-main/rl/worker/objectives/grpo'
 import { Policy } from '../../src-main/training/policy'
 
-/** The mean |log ρ| over the tokens of sampled actions, as a trainer with this adapter and temperature finds it. */
+/**
+ * Returns the mean absolute difference between the sampler's log-probabilities of the actions' tokens and those that a
+ * trainer computes with this adapter and temperature.
+ */
 export async function mismatch(
   model: LanguageModel,
   adapter: string,

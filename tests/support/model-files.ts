@@ -10,7 +10,7 @@ import { TINY_LLAMA } from './models'
 export type Json = Record<string, unknown>
 export type Weights = Record<string, { dtype: string; shape: number[]; data: Uint8Array }>
 
-/** The failure that a person would be shown. Work that succeeds fails the test. */
+/** Returns the failure that a user would be shown when `work` rejects. Throws if `work` succeeds. */
 export async function failureOf(work: Promise<unknown>): Promise<Failure> {
   const failure = await work.then(() => undefined, toFailure)
   if (!failure) throw new Error('It was expected to fail, and succeeded.')
@@ -64,7 +64,7 @@ export class ModelFolder {
     return this.write('model.safetensors', encodeSafetensors(weights))
   }
 
-  /** Deals the weights out to `model-1.safetensors` and `model-2.safetensors`. */
+  /** Splits the weights alternately between `model-1.safetensors` and `model-2.safetensors`. */
   async shard(): Promise<this> {
     const weights = Object.entries(await tinyWeights())
     const shardOf = (index: number) => `model-${(index % 2) + 1}.safetensors`

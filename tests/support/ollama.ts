@@ -6,7 +6,7 @@ import { expect, vi } from 'vitest'
 import { temporaryFolder } from './app'
 import { eventually, type Line } from './cli'
 
-/** An Ollama of the test's own, on an empty store. While it lasts, exports go to it. */
+/** Starts a private Ollama server with an empty model store. Exports go to it until it is disposed of. */
 export async function startOllama(programs: string) {
   const probe = createServer().listen(0, '127.0.0.1')
   await once(probe, 'listening')

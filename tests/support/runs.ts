@@ -6,7 +6,7 @@ import { openTestApp } from './app'
 import { eventually } from './cli'
 import { tinyRecipe } from './recipes'
 
-/** An app that lasts as long as the test file, and the ways to drive runs of the tiny model on it. */
+/** Opens an app for the whole test file, and returns helpers that start and await runs of the tiny model. */
 export async function openRuns() {
   const app = openTestApp()
   afterAll(() => app.close())

@@ -1,4 +1,4 @@
-/** The made-up parts of the example server. */
+/** The fictional inventory of the example MCP server. */
 import { createHash } from 'node:crypto'
 
 const materials =
@@ -7,7 +7,7 @@ const things =
   'hinge bolt washer bracket spring valve handle clamp hook pin screw gasket wheel knob latch pipe plate rod ring gear chain plug rivet nozzle pulley'
 
 /**
- * The same number for the same words, from `low` to `high`.
+ * Hashes `words` to an integer from `low` to `high`, so that the inventory is the same on every start.
  * @param {string} words
  * @param {number} low
  * @param {number} high

@@ -7,7 +7,7 @@ import { parts } from './parts.js'
 const server = new McpServer({ name: 'stockroom', version: '1.0.0' })
 const taken = new Map()
 
-/** The SDK turns what `answer` throws into an error that the agent can read. */
+/** Registers a tool. If `answer` throws, the SDK returns the error as a tool result, which the agent can read. */
 function tool(name, description, inputSchema, readOnlyHint, answer) {
   server.registerTool(name, { description, inputSchema, annotations: { readOnlyHint } }, (values) => ({
     content: [{ type: 'text', text: String(answer(values)) }],

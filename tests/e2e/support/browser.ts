@@ -5,7 +5,7 @@ import { type Browser, chromium, type Locator, type Page } from 'playwright-core
 import { afterAll, expect } from 'vitest'
 import { eventually } from '../../support/cli'
 
-/** Milliseconds. It only ends a test that would hang. */
+/** Playwright's timeout in milliseconds. It is generous, because its only purpose is to end a hung test. */
 export const patience = 90_000
 
 function findChromium(): string {
@@ -24,7 +24,7 @@ function findChromium(): string {
 let browser: Promise<Browser> | undefined
 afterAll(async () => (await browser)?.close())
 
-/** A page with storage of its own, the size of the desktop's window. Closing it frees both. */
+/** Opens a page of the desktop window's size, in its own browser context. Closing the page closes the context. */
 export async function newPage(): Promise<Page> {
   browser ??= chromium.launch({ executablePath: findChromium() })
   const page = await (await browser).newPage({ viewport: { width: 1240, height: 840 }, reducedMotion: 'reduce' })
@@ -32,7 +32,7 @@ export async function newPage(): Promise<Page> {
   return page
 }
 
-/** Collects uncaught errors and whatever the console calls an error, which includes each breach of the content policy. */
+/** Collects uncaught exceptions and console errors, which include violations of the Content Security Policy. */
 export function watchErrors(page: Page): string[] {
   const errors: string[] = []
   page.on('pageerror', (error) => errors.push(error.stack ?? error.message))
@@ -72,7 +72,10 @@ export async function seriousFaults(page: Page, options: RunOptions): Promise<st
   return serious.flatMap(({ id, nodes }) => nodes.map(({ html, failureSummary }) => `${id}: ${html} ${failureSummary}`))
 }
 
-/** The first time that a screen is reached, has axe check it in dark and light. WHETSTONE_SCREENSHOTS names a folder to save both in. */
+/**
+ * Runs axe's accessibility checks on a screen in dark and light mode, once for each `name`. If WHETSTONE_SCREENSHOTS
+ * names a folder, both screenshots are saved there.
+ */
 export async function checkScreen(page: Page, name: string): Promise<void> {
   if (taken.has(name)) return
   taken.add(name)

@@ -1,4 +1,4 @@
-/** The three ways to run the app, behind the few actions in which they differ for a person. */
+/** One interface over the three ways to run the app: the web host, the stand-in for Electron, and Electron. */
 import { existsSync, readFileSync } from 'node:fs'
 import { basename, join } from 'node:path'
 import { _electron, type Locator, type Page } from 'playwright-core'
@@ -18,7 +18,7 @@ export interface Host extends AsyncDisposable {
   drop(path: string): Promise<void>
   /** Presses a button that asks for a file, and chooses `path`. */
   choose(button: Locator, path: string): Promise<void>
-  /** Takes the file of the open export dialog to `path`. */
+  /** Saves the file that the open export dialog offers to `path`. */
   saveExport(path: string): Promise<void>
 }
 
@@ -97,7 +97,7 @@ export async function openStandIn(home: string) {
   return { ...host, electron, window }
 }
 
-/** Undefined where Electron cannot run. Importing `electron` to ask would start a download. */
+/** Returns Electron's path, or undefined where it cannot run. Importing `electron` would start a download. */
 export function electronBinary(): string | undefined {
   const record = installedPath('node_modules', 'electron', 'path.txt')
   if (!existsSync(record) || !hasDisplay(process.env, process.platform)) return undefined

@@ -1,6 +1,6 @@
 import type { Page } from 'playwright-core'
 
-/** Finds things as a person or a screen reader would: by their role and their name. */
+/** Locators that find elements as a user or a screen reader would: by role and accessible name. */
 export function screenOf(page: Page) {
   const named = (role: Parameters<Page['getByRole']>[0]) => (name: string | RegExp) =>
     page.getByRole(role, { name, exact: true })

@@ -7,7 +7,10 @@ import { openTestApp } from '../../support/app'
 import { newPage, watchErrors } from './browser'
 import { screenOf } from './screen'
 
-/** The web host on a new home, inside the test's process, where the test can reach its services. It ends with the test. */
+/**
+ * Starts the web host on a new home, in this process so that the test can call its services. It closes when the test
+ * ends.
+ */
 export async function serve(options?: WebHostOptions) {
   const app = openTestApp()
   const host = await startWebHost(app, options)
@@ -18,7 +21,7 @@ export async function serve(options?: WebHostOptions) {
   return { app, host }
 }
 
-/** The same, with a page open on it. */
+/** Starts the web host as `serve` does, and opens a page on it. */
 export async function serveAndOpen(fragment = '', options?: WebHostOptions) {
   const served = await serve(options)
   const page = await newPage()

@@ -21,12 +21,12 @@ const container = (most: string) => ({
   'sys/fs/cgroup/job/memory.stat': 'anon 1990\ninactive_file 2000\nactive_file 1000\n',
 })
 
-test('swap and cached files count as free, under the lower of the limits', () => {
+test('swap and cached files count as free, up to the lower of the machine and cgroup limits', () => {
   expect(freeWith(machine)).toBe(1000 * 1024)
   expect(freeWith({ ...machine, ...container('max') })).toBe(1000 * 1024)
   expect(freeWith({ ...machine, ...container('5000') })).toBe(3010)
 })
 
-test('a system that does not say is never taken to be short', () => {
+test('free memory counts as unlimited when the system does not report it', () => {
   expect(freeWith({})).toBe(Infinity)
 })

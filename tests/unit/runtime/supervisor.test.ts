@@ -26,7 +26,7 @@ function start(body: string, node = process.execPath) {
 }
 
 describe('a worker', () => {
-  test('reports, answers, prints to its log, and ends without a crash when it is disposed of', async () => {
+  test('sends updates and an output, prints to its log, and ends without a crash when it is disposed of', async () => {
     const { worker, log } = start(
       `print('chatter'); send({ type: 'update', update: 1 }); send({ type: 'output', output: 'done' })`,
     )
@@ -60,7 +60,7 @@ describe('a worker', () => {
     await expect(worker.call('work', {})).rejects.toMatchObject({ code: 'cancelled' })
   })
 
-  test('that has no Node to run on says how to name one', async () => {
+  test('whose Node binary is missing points to WHETSTONE_NODE', async () => {
     const { worker } = start('', join(folder.path, 'no-node'))
     await expect(worker.call('work', {})).rejects.toMatchObject({ hint: expect.stringContaining('WHETSTONE_NODE') })
   })

@@ -16,7 +16,7 @@ const lock = (versions: Record<string, object>) => ({
   packages: Object.fromEntries(Object.entries(versions).map(([name, entry]) => [`node_modules/${name}`, entry])),
 })
 
-test('a Node that is too old is refused by its number', () => {
+test('a Node that is too old is refused, and the error names its version', () => {
   for (const version of ['18.20.4', '20.18.3', '21.7.0', '22.11.0']) expect(() => checkNode(version)).toThrow(version)
   for (const version of ['20.19.0', '22.12.0', '24.0.0']) expect(() => checkNode(version)).not.toThrow()
 })

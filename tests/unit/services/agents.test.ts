@@ -24,8 +24,8 @@ test.each([
   { loss: 'minirl' },
   { method: 'agent_dpo', round_tasks: 2, beta: 0.5 },
 ])('an agent learns in a TypeScript environment: %o', async (changes) => {
-  // An async run differs each time, and the pairs that are drawn turn on the kernels' last digits, so those get the
-  // steps to clear the mark with room to spare.
+  // An async run is not deterministic, and the pairs that DPO draws depend on the kernels' rounding, so those two get
+  // enough steps to pass the threshold by a safe margin.
   const steps = changes.mode === 'async' ? 80 : changes.method ? 60 : 30
   const run = await train({ ...changes, max_steps: steps, epochs: null })
   expect(run).toMatchObject({ status: 'finished', steps, total_steps: steps })
@@ -42,7 +42,7 @@ test('in a sync run the sampler has the weights of each step, and the run repeat
   expect(readFileSync(adapterOf(same)).equals(readFileSync(adapterOf(one)))).toBe(true)
   expect(numbersOf(other)).not.toEqual(numbersOf(one))
   expect((await trainInF32()).metrics.map(({ mismatch }) => mismatch! < 0.005)).toEqual([true, true, true, true])
-  // Episodes that are a step old show what a stale adapter would.
+  // As a control, episodes from an older policy version show the mismatch that a stale adapter would cause.
   expect((await trainInF32({ mode: 'async', max_staleness: 3 })).metrics.at(-1)!.mismatch).toBeGreaterThan(0.02)
 })
 
@@ -56,14 +56,14 @@ test("a run's log does not grow with the steps", async () => {
   expect(await linesAfter(4)).toBeLessThanOrEqual(first)
 })
 
-test('on a small 8-bit model the samplers take an unpacked copy, which is closer to the trainer and is deleted', async () => {
+test('on a small 8-bit model the samplers use a temporary dequantized copy, which lowers the mismatch', async () => {
   const first = async (changes) =>
     (await train({ model: await tinyModel('q8_0'), max_steps: 1, ...changes })).metrics[0]!.mismatch!
   expect(await first({})).toBeLessThan(await first({ sampler_weights: 'stored' }))
   expect(readdirSync(app.home.scratch)).toEqual([])
 })
 
-test('groups with equal rewards give no update and no NaN, and the person is told', async () => {
+test('groups with equal rewards give no update and no NaN, and the run warns of it', async () => {
   const run = await train({ data: someTasks(app.folder, () => ({ flat: 0.5 })), min_reward_gap: 0, weight_decay: 0.1 })
   expect(run.status).toBe('finished')
   for (const step of run.metrics) expect(step).toMatchObject({ loss: 0, grad_norm: 0, reward: 1, tied: 1 })
@@ -72,11 +72,11 @@ test('groups with equal rewards give no update and no NaN, and the person is tol
   expect((await readTensor(adapter, 'blk.0.attn_q.weight.lora_b')).every((byte) => byte === 0)).toBe(true)
 })
 
-test('a round is trained for several passes with its replay, and is published once', async () => {
+test('a round is trained for several epochs with replay, and its weights are published once', async () => {
   const run = await train({ round_epochs: 2, replay_rounds: 1, loss: 'gspo' })
   expect(run).toMatchObject({ status: 'finished', steps: 2 + 4 + 4 + 4, total_steps: 14 })
   expect(new Set((await versions(run.run)).flat())).toEqual(new Set([0]))
-  // Only at the first step of a round is the old policy the one being trained.
+  // The old policy equals the current one only at the first step of a round, so nothing is clipped there.
   expect(run.metrics.flatMap(({ step, clipped }) => (clipped === 0 ? step : []))).toEqual(
     expect.arrayContaining([1, 3, 7, 11]),
   )
@@ -96,7 +96,7 @@ test('trajectory DPO starts at ln 2 on top of an earlier stage, and takes a step
   expect(run).toMatchObject({ status: 'finished', steps: 3, total_steps: 3 })
 })
 
-test("a hint is given to a share of each training group, and the sampler's numbers for it are not used", async () => {
+test('a hint is given to a share of each training group, and the hinted log-probabilities are not used', async () => {
   const data = someTasks(app.folder, () => ({ Hint: 'Use small letters' }))
   const run = await trainInF32({ data, hint_share: 0.25, max_steps: 1 })
   expect((await episodesOf(app, run.run)).filter(({ hinted }) => hinted)).toHaveLength(2)
@@ -104,7 +104,7 @@ test("a hint is given to a share of each training group, and the sampler's numbe
   expect(run.metrics[0]).toMatchObject({ clipped: 0, mismatch: expect.closeTo(0, 2) })
 })
 
-test('a failing environment abandons episodes, and when it fails in all the run saves, fails and can resume', async () => {
+test('a failing environment abandons episodes, and if all fail the run saves, fails and can resume', async () => {
   const broken = join(app.folder, 'broken')
   writeFileSync(broken, '')
   const some = await train({
@@ -222,7 +222,7 @@ test.each([
     'step returned a bad reward',
   ],
   ['export default () => ({ reset: () => new Promise(() => {}), step() {} })', 'did not answer within 1 s'],
-])('a broken module is named for what it is: %s', async (source, message) => {
+])('a broken environment module is reported with its cause: %s', async (source, message) => {
   const environment = join(app.folder, 'broken.js')
   writeFileSync(environment, source)
   await expect(

@@ -5,7 +5,7 @@ import { openRuns } from '../../support/runs'
 
 const { app, train } = await openRuns()
 
-test("Wilson's interval is as the tables give it, and a tie is half a win", () => {
+test('the Wilson interval matches published values, and a tie is half a win', () => {
   expect(winRate(8, 0, 2)).toEqual({ rate: 0.8, low: expect.closeTo(0.4902, 4), high: expect.closeTo(0.9433, 4) })
   expect(winRate(10, 0, 0)).toEqual({ rate: 1, low: expect.closeTo(0.7225, 4), high: expect.closeTo(1, 9) })
   expect(winRate(7, 2, 1)).toEqual(winRate(8, 0, 2))

@@ -18,7 +18,7 @@ function saved(name: string, content: string): string {
 const rows = (count: number, answer = 'a') =>
   Array.from({ length: count }, (_, index) => `Question ${index}?,${answer}\n`).join('')
 
-test('the report agrees with the run, and names repeats, leaks and rows that are cut or left out', async () => {
+test('the report agrees with the run, and lists duplicates, leaks, and truncated or rejected rows', async () => {
   const data = saved(
     'mixed.csv',
     `prompt,answer\n${rows(20)}${rows(20, 'b').toLowerCase()}Question 0?,a\nq,${'long '.repeat(99)}\nq,\n`,
@@ -142,7 +142,7 @@ test("a workbook's sheet is kept with its dataset, and another sheet can be held
   expect(readFileSync(join(app.folder, 'left.csv'), 'utf8')).toContain('not been calculated')
 })
 
-test('a dataset is fetched from the hub by name, one split of one subset, and serves again offline', async () => {
+test('a dataset is fetched from the hub by name, one split of one subset, and is reused offline', async () => {
   const csv = (count: number) => Buffer.from(`q,a\n${rows(count)}`)
   const files = {
     'README.md': csv(9),

@@ -20,7 +20,7 @@ test('a merged model keeps the gain, with 8 bits for each tensor that changed', 
   expect(typeName((await readGguf(path)).tensors.get('blk.1.ffn_down.weight')!.type)).toBe('Q8_0')
 })
 
-test('a PEFT folder scores as the run does, and takes no one else’s place', async () => {
+test('a PEFT folder scores as the run does, and replaces no file unasked and no folder with other files', async () => {
   const out = join(app.folder, 'tuned')
   writeFileSync(out, 'mine')
   await expect(app.call('exports.create', { run, format: 'peft', out })).rejects.toMatchObject({
@@ -37,7 +37,7 @@ test('a PEFT folder scores as the run does, and takes no one else’s place', as
   await expect(app.call('exports.create', { run, format: 'peft', out, overwrite: true })).rejects.toThrow('notes.txt')
 })
 
-test("a folder with a person's own Modelfile is no earlier export, and is left alone", async () => {
+test("a folder with the user's own Modelfile is not taken for an earlier export, and is left alone", async () => {
   const out = join(app.folder, 'own model')
   mkdirSync(out)
   for (const name of ['Modelfile', 'model.gguf']) writeFileSync(join(out, name), 'mine')
@@ -45,7 +45,7 @@ test("a folder with a person's own Modelfile is no earlier export, and is left a
   expect(readFileSync(join(out, 'model.gguf'), 'utf8')).toBe('mine')
 })
 
-test('a card lies beside a file, names no folder of this computer, and replaces nothing unasked', async () => {
+test('a model card is written beside the export, has no local path, and overwrites nothing unasked', async () => {
   const out = join(app.folder, 'carded', 'tuned.gguf')
   const { card, check } = await app.call('exports.create', { run, out })
   const text = readFileSync(card, 'utf8')
@@ -61,7 +61,7 @@ test('a card lies beside a file, names no folder of this computer, and replaces 
   expect(readdirSync(dirname(out))).toEqual(['tuned.gguf.md'])
 })
 
-test("the template and the stop token travel with a base model's export, which is whole without Ollama", async () => {
+test("a base model's Ollama export has the template and stop token, and works without Ollama", async () => {
   vi.stubEnv('WHETSTONE_OLLAMA', join(app.folder, 'absent'))
   const gguf = await readGguf(await tinyModel())
   const kept = gguf.keys().filter((key) => key !== 'tokenizer.chat_template')
@@ -85,7 +85,7 @@ test.each([
   [2, 1, 2.5, 'only 0%'],
   [2, 1, 1.09, undefined],
   [2, 2.5, 2.6, undefined],
-])('from %d to %d, an export at %d is warned of with %s', (base_loss, trained_loss, exported_loss, said) => {
+])('base loss %d, trained %d and exported %d warn with %s', (base_loss, trained_loss, exported_loss, said) => {
   const warning = exportWarning({ base_loss, trained_loss, exported_loss, rows: 1, held_out: true })
   expect(warning).toEqual(said && expect.stringContaining(said))
 })

@@ -36,7 +36,7 @@ test.each<[string, () => Promise<object>]>([
     }),
   ],
   ['a forecaster', async () => ({ ...smallModel, max_steps: 4, data: writeSea(app.folder) })],
-])('the saved recipe of %s trains it again, to the last digit', async (_name, fields) => {
+])('the saved recipe of %s reproduces its metrics exactly', async (_name, fields) => {
   const begin = async (recipe) => ended((await app.call('runs.start', { recipe })).run)
   const first = await begin(await fields())
   const { path } = await app.call('recipes.save', { run: first.run })
@@ -80,7 +80,7 @@ test('after a resume there is one event file, with each step once', async () => 
   expect([resumes.length, files.length, count('train/loss')]).toEqual([1, 1, steps])
 })
 
-test('a long run is thinned out for a chart, and keeps its first and latest steps', async () => {
+test('a long run is downsampled for a chart, and keeps its first and latest steps', async () => {
   const { run } = await app.call('runs.create', { recipe })
   fillRun(app, run, { steps: 10_000 })
   const steps = (await app.call('runs.show', { run, points: 100 })).metrics.map(({ step }) => step)

@@ -44,7 +44,7 @@ describe('a finished run', () => {
     expect(measured.flatMap(({ evaluations }) => evaluations)).toEqual(run.evaluations)
   })
 
-  test('scores better than its model, and as its model does with its adapter', async () => {
+  test('scores better than its base model, and the same as the base model with its adapter', async () => {
     const score = (target: string, adapter?: string) =>
       app.call('scores.evaluate', { target, adapter, data: recipe.data })
     const trained = await score(run.run)

@@ -77,14 +77,14 @@ describe('the hub token', () => {
     },
   )
 
-  test('that cannot be one is refused without being shown', async () => {
+  test('that is malformed is refused without being shown', async () => {
     const failure = await app.call('settings.token', { token: 'hf_two words' }).catch((error) => error)
     expect([failure.code, `${failure.message} ${failure.hint}`.includes('hf_two')]).toEqual(['bad_request', false])
   })
 })
 
 describe('clean-up', () => {
-  test('takes leftovers, and leaves what is in use, recent, not its own, or all that remains of a run', async () => {
+  test("deletes leftovers, unless in use, recent, not Whetstone's, or all that remains of a run", async () => {
     const { home } = app
     await app.call('settings.clean', { kinds: ['leftovers'] })
     const gone = [
@@ -104,7 +104,7 @@ describe('clean-up', () => {
     expect([gone.filter(existsSync), kept.filter(existsSync)]).toEqual([[], kept])
   })
 
-  test('takes the rest of a run that was being removed, and never the folder of work that has gone on for days', async () => {
+  test('deletes the rest of a half-removed run, but not an old scratch folder that is still in use', async () => {
     const { home } = app
     const rest = put(join(home.runs, 'run-2222222222', 'checkpoints', 'step-1', 'adapter.gguf'))
     writeFileSync(runFiles(home, 'run-2222222222').removed, '')
@@ -117,7 +117,7 @@ describe('clean-up', () => {
     expect([used, rest].map(existsSync)).toEqual([true, false])
   })
 
-  test("takes a finished run's earlier checkpoints, and none of a run that may go on", async () => {
+  test("deletes a finished run's earlier checkpoints, and none of a paused run", async () => {
     const finished = await train({ checkpoint_every: 1 })
     const paused = await start({ ...endless, epochs: 3, checkpoint_every: 2 })
     await until(paused, ({ checkpoints }) => checkpoints.length === 3)
@@ -134,7 +134,7 @@ describe('clean-up', () => {
     expect((await resume(paused)).status).toBe('finished')
   })
 
-  test('takes the copy of data that no run names, and neither the original nor rows that were made in the app', async () => {
+  test('deletes a copy of data that no run uses, but neither the original nor rows made in the app', async () => {
     const add = async (path: string) => (await app.call('datasets.add', { path })).dataset
     const [used, unused] = [await add(recipe.data), await add(writePairs(app.folder))]
     await app.call('runs.create', { recipe: { ...recipe, data: used.path } })
@@ -153,7 +153,7 @@ describe('the storage folder', () => {
     vi.stubEnv('WHETSTONE_HOME', '')
   }
 
-  test("is never a folder of a person's own files, and is missed when its disk is gone", async () => {
+  test("is a subfolder if the chosen one has the user's files, and is reported missing once it is gone", async () => {
     standAlone('first')
     const documents = join(put(join(app.folder, 'documents', 'downloads', 'thesis.txt')), '../..')
     expect((await app.call('settings.home', { path: documents })).next_home).toBe(join(documents, 'Whetstone'))

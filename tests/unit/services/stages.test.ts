@@ -15,7 +15,7 @@ const { app, recipe, start, until, ended, train, filesOf } = await openRuns()
 const pairs = writePairs(app.folder)
 const text = join(app.folder, 'counting.txt')
 writeFileSync(text, Array.from({ length: 200 }, (_, number) => `After ${number} comes ${number + 1}.\n`).join(''))
-/** A next stage names only its start, its data and how to compute. */
+/** Clears the fields that a later stage inherits from the run that it starts from. */
 const unset = { model: null, rank: null }
 
 const lossOf = async (target: string, data = recipe.data) => (await app.call('scores.evaluate', { target, data })).loss
@@ -62,13 +62,13 @@ describe('adapters in stages', async () => {
     [{ tuning: 'full' }, '"tuning" does not fit'],
     [{ model: await tinyModel('f16') }, '"model" does not fit'],
     [{ tuning: 'full', init: 'random' }, 'cannot start from random weights'],
-  ])('a start that is missing or does not fit makes no run: %o', async (changes, message) => {
+  ])('a `from` that is missing or conflicts with the recipe makes no run: %o', async (changes, message) => {
     const { runs } = await app.call('runs.list', {})
     await expect(start({ ...unset, from: first.run, ...changes })).rejects.toThrow(message)
     expect((await app.call('runs.list', {})).runs).toHaveLength(runs.length)
   })
 
-  test('a run that has not finished is a start only by the name of a checkpoint', async () => {
+  test('an unfinished run can be started from only by naming a checkpoint', async () => {
     const run = await start(endless)
     await until(run, ({ steps }) => steps > 0)
     await app.call('runs.pause', { run })
@@ -107,7 +107,7 @@ test('text from scratch gives a whole model, which chats, exports and takes an a
   expect(await lossOf(next.run, text)).toBeLessThan(1.5)
 })
 
-test('kto raises good replies and lowers bad ones', async () => {
+test('kto raises the reward of good replies and lowers that of bad ones', async () => {
   const { metrics, after } = await train({ method: 'kto', data: writeLabelled(app.folder), epochs: 5, batch_size: 16 })
   expect(metrics[0]!.loss).toBe(0.5)
   expect([metrics.at(-1)!.chosen_reward! > 0, metrics.at(-1)!.rejected_reward! < 0, after!.loss < 0.5]).toEqual([
@@ -117,7 +117,7 @@ test('kto raises good replies and lowers bad ones', async () => {
   ])
 })
 
-test('with patience, a run that begins to overfit ends early and uses its best checkpoint', async () => {
+test('with `patience`, a run that begins to overfit ends early and uses its best checkpoint', async () => {
   const unlike = join(app.folder, 'unlike.csv')
   writeFileSync(unlike, 'question,answer\nWhat is 1 and 1?,It is what you make of it\n')
   const run = await train({
@@ -139,7 +139,7 @@ test('with patience, a run that begins to overfit ends early and uses its best c
   expect(await lossOf(run.run, unlike)).toBe(best.loss)
 })
 
-test('data of another kind, and settings that cannot work or do nothing, are named', async () => {
+test('data of another kind, and settings that cannot work or do nothing, are reported', async () => {
   await expect(start({ data: pairs })).rejects.toMatchObject({ hint: expect.stringContaining('Set `method` to dpo') })
   await expect(start({ patience: 2, eval_fraction: 0 })).rejects.toThrow('no rows are held out')
   expect((await train({ beta: 0.5 })).warnings).toEqual(['`beta` has no effect, since `method` is sft.'])
@@ -156,7 +156,7 @@ test('a run or an export that the disk has no room for is refused before it star
   vi.mocked(statfsSync).mockReset()
 })
 
-test('on a disk that fills, old checkpoints make way for new ones', async () => {
+test('on a nearly full disk, old checkpoints are deleted to make room for new ones', async () => {
   const run = await start({ checkpoint_every: 1 })
   vi.mocked(statfsSync).mockReturnValue({ blocks: 1e6, bsize: 1000, bavail: 50 } as never)
   expect(await ended(run)).toMatchObject({ checkpoints: [3, 4], warnings: [expect.stringContaining('nearly full')] })

@@ -74,7 +74,7 @@ describe('opening', () => {
     expect(readFileSync(path).equals(bytes)).toBe(true)
   })
 
-  test('a file that is no database is refused and kept', () => {
+  test('a file that is not a database is refused and kept', () => {
     const text = 'not a database\n'.repeat(100)
     writeFileSync(path, text)
     expect(() => openDatabase(path)).toThrow(/is damaged/)
@@ -112,7 +112,7 @@ describe('a database written by release 0.1', () => {
     expect(listMeasurements(db, run).evaluations.map(({ step }) => step)).toEqual([0, 2])
   })
 
-  test('loses the metrics of a run with the run', () => {
+  test('deletes the metrics of a run along with the run', () => {
     deleteRun(db, run)
     expect(Object.values(listMeasurements(db, run)).flat()).toEqual([])
   })

@@ -24,7 +24,7 @@ export async function startMainBundle(home: string, { firstInstance = true, plat
     menu: [] as Electron.MenuItemConstructorOptions[],
     notices: [] as (EventEmitter & { options: Electron.NotificationConstructorOptions })[],
     revealed: [] as string[],
-    /** What the person will answer to the next dialog: a path or a button's label. Undefined cancels it. */
+    /** The user's answer to the next dialog: a path or a button's label. Undefined cancels it. */
     answer: undefined as string | undefined,
   }
   const needs = (when: 'before' | 'after', what: string) => {
@@ -61,7 +61,7 @@ export async function startMainBundle(home: string, { firstInstance = true, plat
       needs('after', 'BrowserWindow')
       super(options, state.schemes)
       state.windows.push(this)
-      // After the host's own listeners, as in Electron.
+      // Emit 'window-all-closed' after the host's own 'closed' listeners have run, as Electron does.
       this.on('closed', () => queueMicrotask(() => quitting || open().length > 0 || events.emit('window-all-closed')))
     }
   }
@@ -143,13 +143,14 @@ export async function startMainBundle(home: string, { firstInstance = true, plat
   vi.stubEnv('WHETSTONE_HOME', home)
   vi.resetModules()
   vi.doMock('electron', () => electron)
-  // The host notes the platform as it loads. The services go on with the real one.
+  // Fake the platform only during the import, when the host reads it. The services then see the real one.
   const real = Object.getOwnPropertyDescriptor(process, 'platform')!
   Object.defineProperty(process, 'platform', { value: platform })
   await import(installedPath('out', 'main', 'desktop.js')).finally(() =>
     Object.defineProperty(process, 'platform', real),
   )
-  // Electron is ready only once its entry module has loaded, so a bundle that awaited that would hang here too.
+  // Electron emits 'ready' only after its entry module has loaded, so a bundle that awaits `whenReady` at its top level
+  // hangs here, as it would in Electron.
   state.ready = true
   events.emit('ready')
   return Object.assign(state, { app, powerMonitor })

@@ -5,11 +5,11 @@ import type { ContextBridge, IpcRenderer, IpcRendererEvent, WebUtils } from 'ele
 export interface Wire {
   toMain(channel: string, values: unknown[]): Promise<void>
   toRenderer(channel: string, values: unknown[]): void
-  /** The paths of the files that the test drops, by name, which a browser keeps from a page. */
+  /** The paths of the files that the test drops, by file name. A browser does not reveal them to a page. */
   pathsOnDisk: Record<string, string>
 }
 
-/** It is sent to the page as text, so it can use nothing from outside itself. */
+/** This function is sent to the page as source text, so it cannot refer to anything outside its own body. */
 export function runPreload(preload: (require: (name: string) => unknown) => void): void {
   const wire = globalThis as unknown as Wire
   const listeners: [string, Parameters<IpcRenderer['on']>[1]][] = []
@@ -20,7 +20,7 @@ export function runPreload(preload: (require: (name: string) => unknown) => void
     }
   }
 
-  /** As between isolated worlds: functions are proxied, files pass, and all else is copied. */
+  /** Passes a value as `contextBridge` does: functions are proxied, files are shared, and all else is cloned. */
   function across(value: unknown): unknown {
     if (typeof value === 'function') return (...values: unknown[]) => across(value(...values.map(across)))
     return value instanceof Blob ? value : structuredClone(value)

@@ -1,4 +1,4 @@
-/** The stand-in's BrowserWindow: a page in Chromium, joined to the main bundle by structured clones. */
+/** The stand-in's BrowserWindow: a page in Chromium, which exchanges structured clones with the main bundle. */
 import { EventEmitter } from 'node:events'
 import { readFileSync } from 'node:fs'
 import type { BrowserWindow, BrowserWindowConstructorOptions, Protocol, WebContents, WebFrameMain } from 'electron'
@@ -9,7 +9,10 @@ import { runPreload, type Wire } from './renderer'
 export type SchemeHandler = Parameters<Protocol['handle']>[1]
 export type Sender = Pick<WebFrameMain, 'origin' | 'parent'>
 
-/** Chromium cannot load an app's own scheme. Every request to this name is answered in the test, and none is sent. */
+/**
+ * Chromium cannot load an app's custom scheme, so the page uses this origin instead. The test intercepts every request
+ * to it, and none reaches the network.
+ */
 const disguise = 'https://app.invalid'
 
 /** Emits an event that can be prevented, and says whether it was. */
@@ -37,7 +40,7 @@ type Implemented = Pick<
 export class StandInWindow extends EventEmitter implements Implemented {
   /** Resolves once `loadURL` has been called and the page has loaded. */
   readonly loaded = new Promise<{ page: Page; errors: string[] }>((resolve) => this.once('loaded', resolve))
-  /** Everything that the main process has sent, after the channel's name. */
+  /** The arguments of each message that the main process has sent, without the channel's name. */
   readonly sent: unknown[][] = []
   openHandler: Parameters<WebContents['setWindowOpenHandler']>[0] | undefined
   focusCount = 0

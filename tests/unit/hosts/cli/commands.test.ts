@@ -104,7 +104,7 @@ describe('data', () => {
   const map = ['--map', 'prompt=left', '--map', 'answer=2']
   beforeAll(() => writeFileSync(path, 'left,right\nHi \x1b[2J,Hello \x9b\nNo answer,\n'))
 
-  test('inspect names the rejected rows, and prints no escape from the file', async () => {
+  test('inspect names the rejected rows, and prints no terminal escape sequence from the file', async () => {
     const inspection = await resultOf(home, 'data', 'inspect', path, ...map)
     expect(inspection).toMatchObject({ kind: 'chat', rows: 2, usable: 1, rejected: [{ row: 2 }] })
     const { stdout } = await runCli(home, ['data', 'inspect', path, ...map])
@@ -120,7 +120,7 @@ describe('data', () => {
   })
 })
 
-test('serve prints an address with its token, and closes when it is told to', async () => {
+test('serve prints an address with its token, and closes on SIGTERM', async () => {
   using serving = startCli(home, ['serve', '--json'])
   const { url } = await serving.line((line) => line.url)
   expect((await fetch(url)).status).toBe(200)

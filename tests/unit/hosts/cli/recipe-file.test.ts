@@ -28,12 +28,12 @@ test.each([
   expect(await read(content)).toEqual({ model: 'owner/name', data: join(folder.path, 'café.csv'), learning_rate: 5e-4 })
 })
 
-test("Windows-1252's own letters are kept, and a number may be in quotes", async () => {
+test('characters specific to Windows-1252 are kept, and a number may be in quotes', async () => {
   const fields = await read(Buffer.from(`${text}system: \x805\x92s\nepochs: "3"\nsheet: "2"`, 'latin1'))
   expect(parseRecipe(fields)).toMatchObject({ system: '€5’s', epochs: 3, sheet: '2' })
 })
 
-test('a model is a path when it looks like one or is there', async () => {
+test('a model name is read as a path when it looks like one or the file exists', async () => {
   writeFileSync(join(folder.path, 'here'), '')
   expect((await read('model: here')).model).toBe(join(folder.path, 'here'))
   expect((await read('model: absent.gguf')).model).toBe(join(folder.path, 'absent.gguf'))

@@ -4,7 +4,7 @@ import { expect, test } from 'vitest'
 import { adoptShellPath } from '../../../../src-main/hosts/desktop/shell-path'
 import { temporaryFolder } from '../../../support/app'
 
-test.skipIf(process.platform === 'win32')("a login shell's folders come first, whatever it prints", async () => {
+test.skipIf(process.platform === 'win32')("a login shell's PATH comes first, whatever it prints", async () => {
   using home = temporaryFolder()
   writeFileSync(join(home.path, '.profile'), 'printf Welcome; PATH="/my tools:/usr/bin"')
   const env = { HOME: home.path, SHELL: '/bin/sh', PATH: '/usr/bin:/bin' }
