@@ -7,7 +7,7 @@ const project = (name: string, folders: string[], timeout: number, more = {}) =>
   resolve: { alias: { '@contract': resolve(import.meta.dirname, 'src-main/contract') } },
   test: {
     name,
-    include: folders.map((folder) => `tests/${folder}/**/*.test.ts`),
+    include: folders.map((folder) => `tests/${folder}/*.test.ts`),
     exclude: skippedSuites().flatMap((name) => slowSuites[name]?.files ?? []),
     testTimeout: timeout,
     hookTimeout: timeout,
@@ -30,9 +30,10 @@ const sideBySide = (env = {}) => ({
 export default defineConfig({
   test: {
     projects: [
-      project('offline', ['unit', 'reference', 'recovery'], 120_000, sideBySide(noNetwork)),
+      project('offline', ['unit/**', 'reference', 'recovery'], 120_000, sideBySide(noNetwork)),
       project('e2e', ['e2e'], 180_000, sideBySide(noNetwork)),
       project('real', ['real'], 1_200_000, sideBySide()),
+      project('smol', ['real/smol'], 1_200_000, { ...sideBySide(), globalSetup: 'tests/real/smol/setup.ts' }),
       project('learning', ['learning'], 1_200_000, sideBySide()),
       project('release', ['release'], 1_800_000),
     ],

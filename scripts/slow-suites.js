@@ -4,8 +4,9 @@
  * .ci/passed.json holds a hash of each suite's sources as they were when it last passed. Comparing with that, and not
  * with an earlier commit, works in a shallow clone and cannot miss a change that was pushed without being tested.
  *
- *   node scripts/slow-suites.js unchanged    prints the suites that need not run, for WHETSTONE_SKIP
- *   node scripts/slow-suites.js record       records that the suites which WHETSTONE_SKIP does not name have passed
+ *   node scripts/slow-suites.js unchanged        prints the suites that need not run, for WHETSTONE_SKIP
+ *   node scripts/slow-suites.js hashes           prints the hash of each suite's sources
+ *   node scripts/slow-suites.js record HASHES    records those as passed, except for the suites in WHETSTONE_SKIP
  */
 import { createHash } from 'node:crypto'
 import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs'
@@ -23,11 +24,14 @@ export const slowSuites = {
   mpi: {
     files: ['tests/real/ranks.test.ts'],
     sources: [
+      'src-main/contract/protocol.ts',
       'src-main/contract/workers',
+      'src-main/forecast/jobs/train.ts',
       'src-main/hosts/cli/ranks.ts',
-      'src-main/rl/host/distributed-rollouts.ts',
+      'src-main/rl',
       'src-main/runtime',
       'src-main/services/distributed',
+      'src-main/services/runs',
       'src-main/training',
       'src-main/workers/follower.worker.ts',
     ],
@@ -43,7 +47,7 @@ export const slowSuites = {
       'src-main/models/ollama',
       'src-main/services/exports',
       'src-main/tokenization',
-      'tests/real/smol.test.ts',
+      'tests/real/smol/quickstart.test.ts',
       'tests/support/ollama.ts',
     ],
   },
@@ -52,8 +56,9 @@ export const slowSuites = {
     sources: [
       // It pins the build of llama.cpp, and with that the GPU backends.
       'package-lock.json',
-      'src-main/forecast/backend',
+      'src-main/forecast',
       'src-main/models',
+      'src-main/rl/worker',
       'src-main/tensor',
       'src-main/training',
       'tests/reference',
@@ -107,19 +112,28 @@ function readRecord(root) {
   return existsSync(recordFile(root)) ? JSON.parse(readFileSync(recordFile(root), 'utf8')) : {}
 }
 
-export function unchangedSuites(root = projectRoot, suites = slowSuites) {
-  const passed = readRecord(root)
-  return Object.entries(suites).flatMap(([name, suite]) => (passed[name] === hashSources(root, suite) ? name : []))
+/** The hash of each suite's sources as they are now. */
+export function hashSuites(root = projectRoot, suites = slowSuites) {
+  return Object.fromEntries(Object.entries(suites).map(([name, suite]) => [name, hashSources(root, suite)]))
 }
 
-export function recordPassed(root = projectRoot, suites = slowSuites) {
-  const ran = Object.entries(suites).filter(([name]) => !skippedSuites().includes(name))
-  const hashes = Object.fromEntries(ran.map(([name, suite]) => [name, hashSources(root, suite)]))
-  writeFileSync(recordFile(root), `${JSON.stringify({ ...readRecord(root), ...hashes }, null, 2)}\n`)
+export function unchangedSuites(root = projectRoot, suites = slowSuites) {
+  const passed = readRecord(root)
+  return Object.entries(hashSuites(root, suites)).flatMap(([name, hash]) => (passed[name] === hash ? name : []))
+}
+
+/**
+ * @param {Record<string, string>} hashes Taken before the tests began, so that an edit made meanwhile is not recorded.
+ */
+export function recordPassed(hashes, root = projectRoot) {
+  const ran = Object.entries(hashes).filter(([name]) => !skippedSuites().includes(name))
+  writeFileSync(recordFile(root), `${JSON.stringify({ ...readRecord(root), ...Object.fromEntries(ran) }, null, 2)}\n`)
 }
 
 if (process.argv[1] === fileURLToPath(import.meta.url)) {
-  if (process.argv[2] === 'unchanged') console.log(unchangedSuites().join(','))
-  else if (process.argv[2] === 'record') recordPassed()
-  else throw new Error('Give "unchanged" or "record".')
+  const [command, hashes] = process.argv.slice(2)
+  if (command === 'unchanged') console.log(unchangedSuites().join(','))
+  else if (command === 'hashes') console.log(JSON.stringify(hashSuites()))
+  else if (command === 'record' && hashes) recordPassed(JSON.parse(hashes))
+  else throw new Error('Give "unchanged", "hashes" or "record HASHES".')
 }

@@ -50,6 +50,7 @@ export type TrainerState = z.infer<typeof TrainerState>
 /** The content of a checkpoint's `state.json`. */
 export const CheckpointState = z.object({
   version: z.literal(1),
+  /** The key is `standing` because existing checkpoints store the trainer's state under that name. */
   standing: TrainerState,
   plan: ComputeSettings,
   /** The SHA-256 of the run's inputs, so that a resume can detect a change in them. */

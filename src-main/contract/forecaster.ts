@@ -57,8 +57,8 @@ export function stepBytes({ rows, columns, width, layers, channels, input_steps,
 }
 
 /** The minimum memory for training: the processes, five f32 copies of the weights, and one step with its frames. */
-export function minBytes(design: Architecture): number {
-  return 3e8 + 20 * parameterCount(design) + 1.5 * stepBytes(design)
+export function minBytes(architecture: Architecture): number {
+  return 3e8 + 20 * parameterCount(architecture) + 1.5 * stepBytes(architecture)
 }
 
 /**
@@ -72,12 +72,12 @@ export function coarseningFor(
   bytes: number,
   cells = Infinity,
 ): number {
-  const design = architectureOf(settings, grid)
+  const architecture = architectureOf(settings, grid)
   for (let factor = coarsen; ; factor++) {
-    const [rows, columns] = [design.rows, design.columns].map((length) => Math.ceil((length * coarsen) / factor)) as [
-      number,
-      number,
-    ]
-    if ((rows * columns <= cells && minBytes({ ...design, rows, columns }) <= bytes) || columns <= 2) return factor
+    const [rows, columns] = [architecture.rows, architecture.columns].map((length) =>
+      Math.ceil((length * coarsen) / factor),
+    ) as [number, number]
+    if ((rows * columns <= cells && minBytes({ ...architecture, rows, columns }) <= bytes) || columns <= 2)
+      return factor
   }
 }

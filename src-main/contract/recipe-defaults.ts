@@ -1,5 +1,5 @@
 /** Defaults that depend on other keys of the recipe. docs/methods.md says how they were chosen. */
-import { Method, methods, type RunKindName } from './methods'
+import { Method, methods, type RunKindName, type SpecOfKind } from './methods'
 import { MAX_EPOCHS, Recipe } from './recipe'
 import type { Condition } from './recipe-field'
 import { runKindName } from './run-kinds'
@@ -9,6 +9,12 @@ type ConditionalDefaults = readonly [when: Condition, defaults: Partial<Recipe>]
 
 /** The learning rate of a forecaster that continues an earlier run. */
 const FINE_TUNING_RATE = 5e-4
+
+type KeysOf<Union> = Union extends unknown ? keyof Union : never
+type RecipeKeys<Keys extends keyof Recipe> = Keys
+
+/** The recipe keys that methods name. It is declared so that a misspelt key in a method's spec does not compile. */
+export type MethodKey = RecipeKeys<SpecOfKind['settings'][number] | KeysOf<SpecOfKind['defaults']>>
 
 function conditionalDefaultsOf(method: Method): ConditionalDefaults[] {
   const spec = methods[method]

@@ -1,4 +1,4 @@
-/** Exports in a real Ollama. smol.test.ts has it give a tuned reply. */
+/** Exports in a real Ollama. smol/quickstart.test.ts has it give a tuned reply. */
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { readGguf, readTensor, writeGguf } from '../../src-main/formats/gguf'

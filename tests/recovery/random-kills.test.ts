@@ -38,8 +38,8 @@ test.runIf(process.platform === 'linux')(
       }
       response.end()
     }
-    const course = { epochs: 8, checkpoint_every: 4, learning_rate: 0.001 }
-    const unbroken = await train(course)
+    const trainingFields = { epochs: 8, checkpoint_every: 4, learning_rate: 0.001 }
+    const unbroken = await train(trainingFields)
     const sheet = join(app.folder, 'rows.csv')
     writeFileSync(
       sheet,
@@ -55,7 +55,7 @@ test.runIf(process.platform === 'linux')(
         hub.repositories.set(`tiny/llama-${turn}`, { files: filesOf(TINY_LLAMA) })
         return ['model', 'add', `tiny/llama-${turn}`]
       },
-      training: () => ['train', ...settings({ ...recipe, ...course })],
+      training: () => ['train', ...settings({ ...recipe, ...trainingFields })],
       export: (turn) => [
         'export',
         unbroken.run,
@@ -101,7 +101,7 @@ test.runIf(process.platform === 'linux')(
       for (const { run, status, recipe } of (await app.call('runs.list', {})).runs) {
         const detail = status === 'finished' ? await show(run) : await resume(run)
         expect(detail.status, `turn ${turn}: ${detail.failure?.message}`).toBe('finished')
-        if (recipe.epochs === course.epochs) expect(numbersOf(detail)).toEqual(numbersOf(unbroken))
+        if (recipe.epochs === trainingFields.epochs) expect(numbersOf(detail)).toEqual(numbersOf(unbroken))
         await keep(join(filesOfRun(run).checkpoint(detail.checkpoint!), 'adapter.gguf'))
       }
       if (args[0] === 'model') expect((await start(args).finished).status, `turn ${turn}`).toBe(0)

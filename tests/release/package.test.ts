@@ -60,7 +60,7 @@ describe.runIf(process.platform === 'linux')('the packaged app', () => {
     expect(
       (await whetstone.result('agent', 'tools', join(resources, 'agents/stockroom/mcp.json'), '--yes')).tools,
     ).toHaveLength(5)
-    const lesson = await whetstone.result(
+    const warmStart = await whetstone.result(
       'agent',
       'warm-start',
       join(resources, 'recipes/code-review.yaml'),
@@ -71,7 +71,7 @@ describe.runIf(process.platform === 'linux')('the packaged app', () => {
       '--out',
       'rows.jsonl',
     )
-    expect(lesson.rows).toBeGreaterThan(0)
+    expect(warmStart.rows).toBeGreaterThan(0)
     expect(
       (await whetstone.result('train', join(resources, 'recipes/forecast.yaml'), '--set', 'max_steps=3')).status,
     ).toBe('finished')

@@ -7,7 +7,8 @@ import { EnvironmentProcess } from '../../src-main/rl/host/environment-process'
 import type { TestApp } from './app'
 
 export const TEST_SERVER = resolve(import.meta.dirname, '../fixtures/agents/server.js')
-export const LETTERS = resolve(import.meta.dirname, '../fixtures/agents/letters.ts')
+export const LETTERS = resolve(import.meta.dirname, '../fixtures/agents/letters.js')
+export const LETTERS_IN_TYPESCRIPT = resolve(import.meta.dirname, '../fixtures/agents/letters-typed.ts')
 
 let files = 0
 

@@ -1,7 +1,8 @@
 import { afterAll, expect } from 'vitest'
 import type { App } from '../../src-main/api/app'
-import { isActive, type RunDetail } from '../../src-main/contract/run'
+import { isActive, type Run, type RunDetail } from '../../src-main/contract/run'
 import { runFiles } from '../../src-main/runtime/run-files'
+import { currentRun } from '../../src-main/services/runs/orphans'
 import { openTestApp } from './app'
 import { eventually } from './cli'
 import { tinyRecipe } from './recipes'
@@ -15,13 +16,15 @@ export async function openRuns() {
   const show = (run: string) => app.call('runs.show', { run })
   const start = async (changes = {}, host: App = app) =>
     (await host.call('runs.start', { recipe: { ...recipe, ...changes } })).run
-  const until = (run: string, holds: (run: RunDetail) => boolean, interval?: number) =>
-    eventually(async () => {
-      const detail = await show(run)
-      expect(holds(detail), JSON.stringify(detail.failure ?? detail.status)).toBe(true)
-      return detail
+  /** Polls the run's row alone, since reading all its steps that often would slow the run down. */
+  async function until(run: string, holds: (run: Run) => boolean, interval?: number) {
+    await eventually(() => {
+      const row = currentRun(app.context, run)
+      expect(holds(row), JSON.stringify(row.failure ?? row.status)).toBe(true)
     }, interval)
-  const ended = (run: string) => until(run, ({ status }) => !isActive(status), 100)
+    return show(run)
+  }
+  const ended = (run: string) => until(run, ({ status }) => !isActive(status))
   return {
     ...{ app, recipe, show, start, until, ended },
     filesOf: (run: string) => runFiles(app.home, run),

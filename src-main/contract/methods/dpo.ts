@@ -6,6 +6,7 @@ export const dpo = {
   data: 'pairs',
   objective: 'dpo',
   reference: true,
+  extraPasses: { once: 1, always: 0 },
   losses: ['sigmoid', 'ipo'],
   settings: ['system', 'beta', 'label_smoothing'],
   defaults: { learning_rate: 2e-4 },

@@ -6,6 +6,7 @@ export const kto = {
   data: 'labelled',
   objective: 'kto',
   reference: true,
+  extraPasses: { once: 2, always: 1 },
   losses: [],
   settings: ['system', 'beta', 'desirable_weight', 'undesirable_weight'],
   defaults: { learning_rate: 2e-4 },

@@ -6,6 +6,7 @@ export const sft = {
   data: 'chat',
   objective: 'crossEntropy',
   reference: false,
+  extraPasses: { once: 0, always: 0 },
   losses: [],
   settings: ['system', 'init'],
   defaults: {},

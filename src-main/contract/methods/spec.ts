@@ -18,7 +18,7 @@ interface CommonSpec {
   nextStage: string
   /** The values that the recipe key `loss` may take. Empty when the key has no effect. */
   losses: readonly string[]
-  /** The recipe keys that apply to this method but not to every method of its kind. */
+  /** The recipe keys that have an effect on it, among those whose condition is `methodsWith(key)`. */
   settings: readonly string[]
   /** Defaults that override those of the recipe's schema. docs/methods.md says how they were chosen. */
   defaults: Defaults
@@ -36,6 +36,8 @@ interface OfflineSpec extends CommonSpec {
   objective: string
   /** Whether the loss compares the policy with a reference, which is the policy that the run started from. */
   reference: boolean
+  /** For time estimates, the extra forward passes for each row: `once` in the first epoch alone, `always` in each. */
+  extraPasses: { once: number; always: number }
 }
 
 /** A method that learns from the episodes that the model plays in an environment. */

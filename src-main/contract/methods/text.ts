@@ -6,6 +6,7 @@ export const text = {
   data: 'text',
   objective: 'crossEntropy',
   reference: false,
+  extraPasses: { once: 0, always: 0 },
   losses: [],
   settings: ['init'],
   defaults: { epochs: 1, max_length: 512 },

@@ -1,4 +1,4 @@
-import type { Method } from '../../contract/methods'
+import { specOfKind } from '../../contract/methods'
 import type { Recipe } from '../../contract/recipe'
 import type { Estimate } from '../../contract/run'
 import type { Job } from '../../contract/workers/trainer'
@@ -29,12 +29,6 @@ const FORWARD_COST = 0.42
 const FULL_TUNING_COST = 1.7
 /** The optimizer's time for each trainable parameter, which it reads and writes several times. */
 const UPDATE_SECONDS = 4e-9
-
-/** Extra forward passes for each row: `once` in the first epoch alone, and `always` in every epoch. */
-const extraPasses: Partial<Record<Method, { once: number; always: number }>> = {
-  dpo: { once: 1, always: 0 },
-  kto: { once: 2, always: 1 },
-}
 
 /** Returns the seconds of a LoRA forward and backward pass over `rows`, through the model's first `layers` layers. */
 async function timeLayers(fullModel: LanguageModel, layers: number, recipe: Recipe, rows: Row[], signal: AbortSignal) {
@@ -115,7 +109,7 @@ export async function estimate({ engine, recipe, train }: Job, signal: AbortSign
   const [{ tree, targets }, time] = [packRows(typical), await timeBatch(model, recipe, typical, signal)]
 
   const isFull = recipe.tuning === 'full'
-  const { once, always } = extraPasses[recipe.method] ?? { once: 0, always: 0 }
+  const { once, always } = specOfKind('offline', recipe.method).extraPasses
   const passes =
     (isFull ? FULL_TUNING_COST : 1) + FORWARD_COST * (always + once * Math.min(1, epochs.stepsInEpoch / epochs.steps))
   const secondsOf = (batch: (typeof batches)[number]) =>

@@ -6,7 +6,7 @@ import { afterAll, expect } from 'vitest'
 import { eventually } from '../../support/cli'
 
 /** Playwright's timeout in milliseconds. It is generous, because its only purpose is to end a hung test. */
-export const patience = 90_000
+export const TIMEOUT_MS = 90_000
 
 function findChromium(): string {
   const { WHETSTONE_CHROMIUM, PATH = '' } = process.env
@@ -28,7 +28,7 @@ afterAll(async () => (await browser)?.close())
 export async function newPage(): Promise<Page> {
   browser ??= chromium.launch({ executablePath: findChromium() })
   const page = await (await browser).newPage({ viewport: { width: 1240, height: 840 }, reducedMotion: 'reduce' })
-  page.setDefaultTimeout(patience)
+  page.setDefaultTimeout(TIMEOUT_MS)
   return page
 }
 

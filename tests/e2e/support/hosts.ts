@@ -6,7 +6,7 @@ import { expect } from 'vitest'
 import { hasDisplay } from '../../../scripts/setup/machine.js'
 import { installedPath } from '../../../src-main/formats/installation'
 import { eventually, startCli } from '../../support/cli'
-import { dropFiles, newPage, patience, checkScreen, watchErrors } from './browser'
+import { checkScreen, dropFiles, newPage, TIMEOUT_MS, watchErrors } from './browser'
 import { startMainBundle } from './electron/main'
 import type { Wire } from './electron/renderer'
 import { screenOf } from './screen'
@@ -111,7 +111,7 @@ export async function openElectron(home: string): Promise<Host> {
   delete env.ELECTRON_RUN_AS_NODE
   const app = await _electron.launch({ executablePath: electronBinary(), args: [installedPath()], env })
   const page = await app.firstWindow()
-  page.setDefaultTimeout(patience)
+  page.setDefaultTimeout(TIMEOUT_MS)
   const answer = (path: string) =>
     app.evaluate(({ dialog }, filePath) => {
       dialog.showOpenDialog = async () => ({ canceled: false, filePaths: [filePath] })

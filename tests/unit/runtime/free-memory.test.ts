@@ -14,9 +14,9 @@ function freeWith(files: Record<string, string>): number {
 }
 
 const machine = { 'proc/meminfo': 'MemFree:  1 kB\nMemAvailable:   900 kB\nSwapFree:   100 kB\n' }
-const container = (most: string) => ({
+const container = (max: string) => ({
   'proc/self/cgroup': '0::/job\n',
-  'sys/fs/cgroup/job/memory.max': `${most}\n`,
+  'sys/fs/cgroup/job/memory.max': `${max}\n`,
   'sys/fs/cgroup/job/memory.current': '4990\n',
   'sys/fs/cgroup/job/memory.stat': 'anon 1990\ninactive_file 2000\nactive_file 1000\n',
 })

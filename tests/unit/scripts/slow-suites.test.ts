@@ -1,7 +1,7 @@
 import { mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { afterEach, expect, test, vi } from 'vitest'
-import { recordPassed, skippedSuites, unchangedSuites } from '../../../scripts/slow-suites.js'
+import { hashSuites, recordPassed, skippedSuites, unchangedSuites } from '../../../scripts/slow-suites.js'
 import { temporaryFolder } from '../../support/app'
 
 const suites = {
@@ -31,7 +31,7 @@ test('a suite runs until it has passed, and again when a source or a test of its
     () => root.write('distributed/new.ts'),
     () => renameSync(join(root.path, 'distributed/new.ts'), join(root.path, 'distributed/newer.ts')),
   ]) {
-    recordPassed(root.path, suites)
+    recordPassed(hashSuites(root.path, suites), root.path)
     root.write('other.ts', String(change))
     expect(root.unchanged()).toEqual(['mpi', 'neon'])
     change()
@@ -42,7 +42,16 @@ test('a suite runs until it has passed, and again when a source or a test of its
 test('a suite that was skipped is not recorded as passed', () => {
   vi.stubEnv('WHETSTONE_SKIP', 'neon')
   using root = project()
-  recordPassed(root.path, suites)
+  recordPassed(hashSuites(root.path, suites), root.path)
+  expect(root.unchanged()).toEqual(['mpi'])
+})
+
+test('a source that was edited while the tests ran is not recorded as passed', () => {
+  vi.stubEnv('WHETSTONE_SKIP', '')
+  using root = project()
+  const hashes = hashSuites(root.path, suites)
+  root.write('kernels/neon.h', 'edited')
+  recordPassed(hashes, root.path)
   expect(root.unchanged()).toEqual(['mpi'])
 })
 

@@ -3,6 +3,7 @@ import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { readGguf, readTensor } from '../../../src-main/formats/gguf'
 import { installedPath } from '../../../src-main/formats/installation'
+import { expectAgentToLearn } from '../../support/agent-learning'
 import { ask, episodesOf, lettersRecipe, someTasks, writeLines } from '../../support/agents'
 import { resultOf, runCli, settings } from '../../support/cli'
 import { withoutBf16 } from '../../support/engine'
@@ -17,23 +18,11 @@ const adapterOf = ({ run, checkpoint }) => join(filesOf(run).checkpoint(checkpoi
 const versions = async (run: string) =>
   (await episodesOf(app, run)).map(({ round, turns }) => turns.map(({ policy_version }) => round - 1 - policy_version))
 
-test.each([
-  { mode: 'sync' },
-  { mode: 'async', samplers: 2 },
-  { loss: 'gspo' },
-  { loss: 'minirl' },
-  { method: 'agent_dpo', round_tasks: 2, beta: 0.5 },
-])('an agent learns in a TypeScript environment: %o', async (changes) => {
-  // An async run is not deterministic, and the pairs that DPO draws depend on the kernels' rounding, so those two get
-  // enough steps to pass the threshold by a safe margin.
-  const steps = changes.mode === 'async' ? 80 : changes.method ? 60 : 30
-  const run = await train({ ...changes, max_steps: steps, epochs: null })
-  expect(run).toMatchObject({ status: 'finished', steps, total_steps: steps })
-  const mean = (steps) => steps.reduce((sum, { reward }) => sum + reward, 0) / steps.length
-  expect(mean(run.metrics.slice(-5))).toBeGreaterThan(mean(run.metrics.slice(0, 5)) + 0.3)
-  expect(await episodesOf(app, run.run)).toHaveLength(8 * steps)
-  expect(Math.max(...(await versions(run.run)).flat())).toBe(changes.mode === 'async' ? 1 : 0)
-})
+// tests/learning has the other losses and methods.
+test.each([{ mode: 'sync' }, { mode: 'async', samplers: 2 }])(
+  'an agent learns in a TypeScript environment: %o',
+  (changes) => expectAgentToLearn({ app, train: trainTiny }, changes),
+)
 
 test('in a sync run the sampler has the weights of each step, and the run repeats from its seed', async () => {
   const [one, same, other] = [await train(), await train(), await train({ seed: 1 })]

@@ -1,18 +1,18 @@
 /** Agents on SmolLM2-135M-Instruct, and on the real ScienceWorld. */
 import { join } from 'node:path'
-import { afterAll, beforeAll, expect, test } from 'vitest'
-import { parseRecipe } from '../../src-main/contract/recipe-rules'
-import type { Action } from '../../src-main/contract/workers/sampler'
-import { installedPath } from '../../src-main/formats/installation'
-import { LanguageModel } from '../../src-main/models/language-model'
-import { samplerWeights } from '../../src-main/rl/host/sampler-weights'
-import { runFiles } from '../../src-main/runtime/run-files'
-import { Actor } from '../../src-main/sampling/actor'
-import { ask, openEnvironment, play } from '../support/agents'
-import { openTestApp } from '../support/app'
-import { resultOf, settings } from '../support/cli'
-import { mismatch } from '../support/mismatch'
-import { folderIn } from './support'
+import { afterAll, beforeAll, expect, inject, test } from 'vitest'
+import { parseRecipe } from '../../../src-main/contract/recipe-rules'
+import type { Action } from '../../../src-main/contract/workers/sampler'
+import { installedPath } from '../../../src-main/formats/installation'
+import { LanguageModel } from '../../../src-main/models/language-model'
+import { samplerWeights } from '../../../src-main/rl/host/sampler-weights'
+import { runFiles } from '../../../src-main/runtime/run-files'
+import { Actor } from '../../../src-main/sampling/actor'
+import { ask, openEnvironment, play } from '../../support/agents'
+import { openTestApp } from '../../support/app'
+import { resultOf, settings } from '../../support/cli'
+import { mismatch } from '../../support/mismatch'
+import { folderIn } from '../support'
 
 const app = openTestApp()
 afterAll(() => app.close())
@@ -22,6 +22,7 @@ let base: string
 let adapters: string[]
 beforeAll(async () => {
   const changes = settings({
+    model: inject('smol').f32.path,
     quant: 'q8_0',
     max_steps: 6,
     checkpoint_every: 3,
@@ -92,7 +93,7 @@ test("ScienceWorld's own solution earns its whole score, a wrong move ends the e
       { row: 3 },
     ])
   }
-  const changes = settings({ quant: 'q8_0', group_size: 2, batch_size: 2, max_turns: 2 })
+  const changes = settings({ model: base, group_size: 2, batch_size: 2, max_turns: 2 })
   const { episodes } = await whetstone(
     'train',
     installedPath('resources/recipes/scienceworld.yaml'),

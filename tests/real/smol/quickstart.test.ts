@@ -1,21 +1,19 @@
-/** SmolLM2-135M-Instruct from the hub, through the command line. The tests share one home, so it is downloaded once. */
+/** SmolLM2-135M-Instruct through the command line, in the home where setup.ts has run the quickstart. */
 import { execFile } from 'node:child_process'
 import { join } from 'node:path'
 import { promisify } from 'node:util'
-import { afterAll, beforeAll, expect, test } from 'vitest'
-import { installedPath } from '../../src-main/formats/installation'
-import { temporaryFolder } from '../support/app'
-import { type Line, resultOf, settings } from '../support/cli'
-import { startOllama } from '../support/ollama'
-import { folderIn, partOfSuite, sharedFolder } from './support'
+import { expect, inject, test } from 'vitest'
+import { installedPath } from '../../../src-main/formats/installation'
+import { resultOf, settings } from '../../support/cli'
+import { startOllama } from '../../support/ollama'
+import { folderIn, partOfSuite, sharedFolder } from '../support'
 
 const repository = 'HuggingFaceTB/SmolLM2-135M-Instruct'
 const quickstart = installedPath('resources/recipes/quickstart.yaml')
 const question = 'How do I fix a wobbly table?'
 
-const folder = temporaryFolder()
-const whetstone = (...args: string[]) => resultOf(join(folder.path, 'home'), ...args)
-afterAll(() => folder[Symbol.dispose]())
+const { folder, trained, models, f32 } = inject('smol')
+const whetstone = (...args: string[]) => resultOf(join(folder, 'home'), ...args)
 
 async function llamaCpp(programs: string, name: string, ...args: string[]): Promise<string> {
   const running = promisify(execFile)(join(programs, name), args, { maxBuffer: 2 ** 26 })
@@ -42,14 +40,11 @@ async function answerOfLlamaCpp(programs: string, model: string, ...more: string
   return (await llamaCpp(programs, 'llama-completion', '-m', model, '-p', question, ...flags, ...more)).trim()
 }
 
-let trained: Line
-beforeAll(async () => void (trained = await whetstone('train', quickstart)))
-
 test('the quickstart downloads the model, and teaches it the style of the sample', async () => {
   expect(trained).toMatchObject({ status: 'finished', data: { dropped: 0 } })
   expect(trained.after.loss).toBeLessThan(trained.before.loss - 0.5)
   expect(trained.peak_mb).toBeLessThan(1024)
-  expect((await whetstone('model', 'list')).models).toMatchObject([{ source: repository, quant: 'q4_k_m' }])
+  expect(models).toMatchObject([{ source: repository, quant: 'q4_k_m' }])
 
   const ask = ['--prompt', question, '--temperature', '0', '--max-tokens', '80']
   expect(await whetstone('chat', trained.run, ...ask)).toEqual({
@@ -62,7 +57,7 @@ test('the quickstart downloads the model, and teaches it the style of the sample
 test('llama.cpp loads our converted model and our adapter, and the adapter changes its answer', async (context) => {
   const programs = folderIn('WHETSTONE_LLAMA_BIN', context)
   const model = await whetstone('model', 'add', repository)
-  const { path, check } = await whetstone('export', trained.run, '--out', join(folder.path, 'adapter.gguf'))
+  const { path, check } = await whetstone('export', trained.run, '--out', join(folder, 'adapter.gguf'))
   expect(check.exported_loss).toBeCloseTo(trained.after.loss, 2)
 
   const plain = await answerOfLlamaCpp(programs, model.path)
@@ -84,17 +79,15 @@ test('Ollama serves the export, gives the tuned reply, and stops by itself', asy
 
 test('at f32, eval gives the loss and the count of trained tokens that PyTorch does', async (context) => {
   const data = join(sharedFolder(context), 'jobs', 'short_eval.jsonl')
-  const model = await whetstone('model', 'add', repository, '--quant', 'f32')
-  const score = await whetstone('eval', model.id, '--data', data)
+  const score = await whetstone('eval', f32.id, '--data', data)
   expect(score.trained_tokens).toBe(1386)
   expect(Math.abs(score.loss - 1.127)).toBeLessThanOrEqual(0.01)
 })
 
 test.for(['Q4_0', 'Q4_K_M'])('a %s file made by llama-quantize trains', async (type, context) => {
   const programs = folderIn('WHETSTONE_LLAMA_BIN', context)
-  const model = join(folder.path, `${type}.gguf`)
-  const full = await whetstone('model', 'add', repository, '--quant', 'f32')
-  await llamaCpp(programs, 'llama-quantize', full.path, model, type)
+  const model = join(folder, `${type}.gguf`)
+  await llamaCpp(programs, 'llama-quantize', f32.path, model, type)
   expect(await whetstone('model', 'add', model)).toMatchObject({ path: model, quant: type.toLowerCase() })
 
   const run = await whetstone('train', quickstart, ...settings({ model, max_steps: 4, schedule: 'constant' }))
