@@ -93,7 +93,7 @@ test("ScienceWorld's own solution earns its whole score, a wrong move ends the e
       { row: 3 },
     ])
   }
-  const changes = settings({ model: base, group_size: 2, batch_size: 2, max_turns: 2 })
+  const changes = settings({ model: base, quant: 'q8_0', group_size: 2, batch_size: 2, max_turns: 2 })
   const { episodes } = await whetstone(
     'train',
     installedPath('resources/recipes/scienceworld.yaml'),
