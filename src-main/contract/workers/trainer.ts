@@ -1,10 +1,11 @@
 import { z } from 'zod'
 import { BenchRequest, BenchResult } from '../bench'
 import { CheckpointState } from '../checkpoint'
+import { ExportCheck, ExportFormat } from '../export'
 import { Progress } from '../progress'
 import type { CallMap } from '../protocol'
 import { Recipe } from '../recipe'
-import { Estimate, Evaluation, ExportCheck, ExportFormat, LossScore, Measures, Score, Step } from '../run'
+import { Estimate, Evaluation, LossScore, Measures, Score, Step } from '../run'
 import { DeviceInfo, Problem } from '../system'
 import { play, ProcessGroup } from './ranks'
 

@@ -1,9 +1,10 @@
 /** The model card of an export. It is meant to be shared, so it names files without their folders. */
 import { basename } from 'node:path'
 import { stringify } from 'yaml'
+import type { ExportCheck, ExportFormat } from '../../contract/export'
 import type { Recipe } from '../../contract/recipe'
 import { disabledBy } from '../../contract/recipe-rules'
-import type { ExportCheck, ExportFormat, Run } from '../../contract/run'
+import type { Run } from '../../contract/run'
 import { version } from '../../formats/installation'
 
 const SETTINGS: (keyof Recipe)[] = [

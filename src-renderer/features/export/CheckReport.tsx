@@ -1,9 +1,9 @@
-import type { ExportCheck } from '@contract/run'
-import { formatLoss, plural } from '../../components/format'
-import { glossary } from '../../components/glossary'
+import type { ExportCheck } from '@contract/export'
 import { Notice } from '../../components/Notice'
 import { Figure } from '../../components/Page'
 import { Term } from '../../components/Tip'
+import { formatLoss, plural } from '../../components/format'
+import { glossary } from '../../components/glossary'
 import { trend } from '../run/measures'
 
 const words = {

@@ -2,7 +2,7 @@ import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'nod
 import { tmpdir } from 'node:os'
 import { dirname, join } from 'node:path'
 import { expect, test, vi } from 'vitest'
-import { exportWarning } from '../../../src-main/contract/run'
+import { exportWarning } from '../../../src-main/contract/export'
 import { typeName } from '../../../src-main/formats/ggml-types'
 import { readGguf, readTensor, writeGguf } from '../../../src-main/formats/gguf'
 import { PLAIN_TEMPLATE } from '../../../src-main/tokenization/plain-template'

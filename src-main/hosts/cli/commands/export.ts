@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander'
-import { ExportFormat } from '../../../contract/run'
+import { ExportFormat } from '../../../contract/export'
 import type { Session } from '../session'
 import { count, loss, size } from '../text'
 

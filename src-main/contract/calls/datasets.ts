@@ -1,0 +1,62 @@
+import { z } from 'zod'
+import { DataReport, ShownRow } from '../data-report'
+import { Columns, Dataset, Inspection, Reading, Sample } from '../dataset'
+import { Progress } from '../progress'
+import type { CallMap } from '../protocol'
+import { Recipe } from '../recipe'
+import { Nothing } from './common'
+
+/** `path` is a file, a folder, or `hf:owner/name`. */
+const DataFile = Reading.extend({ path: z.string() })
+/** A data file, and the model whose tokenizer and chat template are applied to it. */
+const Tokenized = DataFile.extend({ model: z.string().optional(), max_length: Recipe.shape.max_length })
+
+export const datasetCalls = {
+  'datasets.list': { input: Nothing, output: z.object({ datasets: z.array(Dataset) }) },
+  'datasets.samples': { input: Nothing, output: z.object({ samples: z.array(Sample) }) },
+  /** The column names of a file and their first values, for choosing a `map`. */
+  'datasets.columns': { input: DataFile.pick({ path: true, sheet: true }), output: Columns },
+  'datasets.inspect': {
+    input: DataFile.extend({ model: z.string().optional() }),
+    update: Progress,
+    output: Inspection,
+  },
+  /** Writes the usable rows to `out` as JSON Lines, atomically. It fails when no row is usable. */
+  'datasets.convert': {
+    input: DataFile.extend({ out: z.string() }),
+    update: Progress,
+    output: z.object({ rows: z.number(), usable: z.number(), notes: z.array(z.string()) }),
+  },
+  'datasets.report': {
+    input: Tokenized.extend({
+      ...Recipe.pick({ eval_data: true, eval_fraction: true, seed: true }).shape,
+      model: z.string(),
+    }),
+    update: Progress,
+    output: DataReport,
+  },
+  /** One page of the usable rows: `count` of them, after the first `skip`. */
+  'datasets.rows': {
+    input: Tokenized.extend({ skip: z.int().min(0), count: z.int().min(1).max(100) }),
+    update: Progress,
+    output: z.object({ rows: z.array(ShownRow) }),
+  },
+  /** Writes every rejected row as CSV. Without `out`, the file goes to the home's exports. */
+  'datasets.saveRejected': {
+    input: Tokenized.extend({
+      max_length: z.int().min(8).optional(),
+      out: z.string().optional(),
+      overwrite: z.boolean().default(false),
+    }),
+    update: Progress,
+    output: z.object({ path: z.string(), rows: z.number() }),
+  },
+  /** Downloads a dataset from the hub, and returns its folder. */
+  'datasets.fetch': { input: z.object({ name: z.string() }), update: Progress, output: z.object({ path: z.string() }) },
+  /** Inspects a file and keeps a copy. It fails when no row is usable. */
+  'datasets.add': {
+    input: DataFile.extend({ name: z.string().optional() }),
+    update: Progress,
+    output: z.object({ dataset: Dataset, inspection: Inspection }),
+  },
+} satisfies CallMap
