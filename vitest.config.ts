@@ -31,7 +31,7 @@ export default defineConfig({
   test: {
     projects: [
       project('offline', ['unit/**', 'reference', 'recovery'], 120_000, sideBySide(noNetwork)),
-      project('e2e', ['e2e'], 180_000, sideBySide(noNetwork)),
+      project('e2e', ['e2e', 'e2e/faults'], 180_000, sideBySide(noNetwork)),
       project('real', ['real'], 1_200_000, sideBySide()),
       project('smol', ['real/smol'], 1_200_000, { ...sideBySide(), globalSetup: 'tests/real/smol/setup.ts' }),
       project('learning', ['learning'], 1_200_000, sideBySide()),
