@@ -1,6 +1,6 @@
 /** What the dataset page shows. */
 import { z } from 'zod'
-import { DataRow, Place, Rejection } from './dataset'
+import { Accounting, DataRow, Place, Rejection } from './dataset'
 
 /** A total count, and the first few of the items counted. */
 const listOf = <Item extends z.ZodType>(item: Item) => z.object({ count: z.number(), first: z.array(item) })
@@ -23,6 +23,8 @@ export const DataReport = z.object({
   /** Held-out rows with the same prompt as a training row. */
   leaks: listOf(Repeat),
   notes: z.array(z.string()),
+  /** These cover the held-out file too. */
+  ...Accounting.shape,
 })
 export type DataReport = z.infer<typeof DataReport>
 

@@ -82,6 +82,10 @@ export type ColumnMap = z.infer<typeof ColumnMap>
 export const Cleaning = z.enum(['duplicates', 'quotes', 'emails', 'phones'])
 export type Cleaning = z.infer<typeof Cleaning>
 
+/** How a number in the answer column refers to a row's options: by counting from 0 or 1, or not by position at all. */
+export const AnswerIndex = z.enum(['from_0', 'from_1', 'none'])
+export type AnswerIndex = z.infer<typeof AnswerIndex>
+
 /** The options for reading data. Each is also a recipe key, and has its help text in recipe.ts. */
 export const Reading = z
   .object({
@@ -89,6 +93,10 @@ export const Reading = z
     map: ColumnMap,
     sheet: Column,
     eval_sheet: Column,
+    header_row: z.int().min(0),
+    ignore: z.array(z.coerce.string()).max(1000),
+    good_labels: z.array(z.coerce.string()).min(1).max(1000),
+    answer_index: AnswerIndex,
     assistant: z.array(z.coerce.string()).min(1),
     clean: z.array(Cleaning),
     system: z.string().max(100_000),
@@ -96,15 +104,65 @@ export const Reading = z
   .partial()
 export type Reading = z.infer<typeof Reading>
 
-/** The location of a row. Rows count from 1 in their file, without the header. `file` is set when several are read. */
-export const Place = z.object({ row: z.number(), file: z.string().optional() })
+/** The options besides `map` that say how a file is laid out, which a dataset keeps. */
+export const Layout = Reading.pick({
+  sheet: true,
+  assistant: true,
+  header_row: true,
+  ignore: true,
+  good_labels: true,
+  answer_index: true,
+})
+export type Layout = z.infer<typeof Layout>
 
-/** A row that cannot be used, and why. */
-export const Rejection = Place.extend({ reason: z.string() })
+/**
+ * The location of a row. `row` counts from 1 in its file, without the header. `line` is the number that an editor or a
+ * spreadsheet shows beside the row's start, where the format has one. `file` is set when several are read.
+ */
+export const Place = z.object({ row: z.number(), line: z.number().optional(), file: z.string().optional() })
+
+/** A row that cannot be used, and why. `text` is the start of what the row holds. */
+export const Rejection = Place.extend({ reason: z.string(), text: z.string().optional() })
 export type Rejection = z.infer<typeof Rejection>
 
-export const describeRow = ({ row, file }: z.infer<typeof Place>) =>
-  `Row ${row}${file === undefined ? '' : ` of ${file}`}`
+export const describeRow = ({ row, line, file }: z.infer<typeof Place>) =>
+  `Row ${line ?? row}${file === undefined ? '' : ` of ${file}`}`
+
+/**
+ * A column or a key that has values and gives nothing to the rows. A nested key is named by its path, such as
+ * `messages.name`. `rows` counts the rows that have a value in it, and `file` is set when several are read.
+ */
+export const Unused = z.object({
+  column: z.string(),
+  file: z.string().optional(),
+  rows: z.number(),
+  /** True if `ignore` names it. */
+  ignored: z.boolean(),
+})
+export type Unused = z.infer<typeof Unused>
+
+/** A doubt about a column that the person must settle before training. */
+export const Question = z.object({
+  column: z.string(),
+  file: z.string().optional(),
+  may_be: z.enum(['answer', 'verdict', 'options', 'picture', 'mask']),
+  /** The question in plain words, which name no flag or recipe key. */
+  text: z.string(),
+  /** Each key of an answer's `reading` replaces that option, and already includes what the option held. */
+  answers: z.array(z.object({ label: z.string(), reading: Reading })),
+})
+export type Question = z.infer<typeof Question>
+
+export const FileRows = z.object({ file: z.string(), rows: z.number(), usable: z.number() })
+export type FileRows = z.infer<typeof FileRows>
+
+/** What became of each column and each file. */
+export const Accounting = z.object({
+  unused: z.array(Unused),
+  questions: z.array(Question),
+  files: z.array(FileRows),
+})
+export type Accounting = z.infer<typeof Accounting>
 
 /**
  * The columns of a file, for choosing a `ColumnMap`. `values` holds up to 60 of a column's commonest values in the
@@ -113,6 +171,10 @@ export const describeRow = ({ row, file }: z.infer<typeof Place>) =>
 export const Columns = z.object({
   columns: z.array(z.object({ name: z.string(), examples: z.array(z.string()), values: z.array(z.string()) })),
   sheets: z.array(z.string()),
+  /** For a table, the line that is read as its header, or 0 for none. */
+  header_row: z.number().optional(),
+  /** A table's first lines as they are in the file, for choosing the header among them. */
+  first_rows: z.array(z.object({ line: z.number(), cells: z.array(z.string()) })).optional(),
 })
 export type Columns = z.infer<typeof Columns>
 
@@ -134,6 +196,7 @@ export const Inspection = z.object({
   preview: z.array(DataRow),
   /** Token counts, when a model was named. `trained` counts the tokens that contribute to the loss. */
   tokens: z.object({ total: z.number(), trained: z.number(), longest: z.number() }).optional(),
+  ...Accounting.shape,
 })
 export type Inspection = z.infer<typeof Inspection>
 
@@ -149,8 +212,7 @@ export const Dataset = z.object({
   rows: z.number(),
   usable: z.number(),
   map: ColumnMap,
-  sheet: Reading.shape.sheet,
-  assistant: Reading.shape.assistant,
+  ...Layout.shape,
   created_at: z.iso.datetime(),
 })
 export type Dataset = z.infer<typeof Dataset>

@@ -71,6 +71,26 @@ export const Recipe = z.strictObject({
     about('Columns', 'Which column holds each field, such as `prompt` and `answer`.', forLanguage),
   ),
   sheet: Reading.shape.sheet.meta(about('Sheet', 'The sheet of a workbook, by name or by number from 1.', forLanguage)),
+  header_row: Reading.shape.header_row.meta(
+    about(
+      'Header row',
+      'The row of a table that holds the column names, numbered from 1 as an editor shows it. 0 for none.',
+      forLanguage,
+    ),
+  ),
+  ignore: Reading.shape.ignore.meta(
+    about('Ignored columns', 'Columns, or keys such as `messages.name`, that are not to be used.', forLanguage),
+  ),
+  good_labels: Reading.shape.good_labels.meta(
+    about('Good labels', 'The values of the label that mark a good reply. Any other marks a bad one.', forLanguage),
+  ),
+  answer_index: Reading.shape.answer_index.meta(
+    about(
+      'Numbered answers',
+      'How a number picks one of the options: `from_0`, `from_1`, or `none` if the number is the answer itself.',
+      forLanguage,
+    ),
+  ),
   assistant: Reading.shape.assistant.meta(
     about(
       'Speakers to learn from',

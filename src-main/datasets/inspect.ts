@@ -44,6 +44,9 @@ export async function inspect(source: DataSource, encoder?: Encoder): Promise<In
     duplicates: 0,
     rejected: [] as Rejection[],
     preview: [] as DataRow[],
+    unused: [],
+    questions: [],
+    files: [],
   }
   const [tokens, seen] = [{ total: 0, trained: 0, longest: 0 }, new SeenRows()]
 

@@ -125,6 +125,9 @@ export async function report(
     rejected,
     duplicates,
     leaks,
+    unused: [],
+    questions: [],
+    files: [],
     notes: isText ? [] : job.encoder.notes,
   }
 }

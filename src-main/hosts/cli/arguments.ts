@@ -2,7 +2,7 @@ import { homedir } from 'node:os'
 import { resolve } from 'node:path'
 import { InvalidArgumentError, Option } from 'commander'
 import type { z } from 'zod'
-import { Cleaning, ColumnMap } from '../../contract/dataset'
+import { AnswerIndex, Cleaning, ColumnMap, Reading } from '../../contract/dataset'
 import { asHubName } from '../../services/datasets/hub'
 
 /** Resolves a path, and expands `~/`. A shell does that only at the start of an argument, and never in a recipe. */
@@ -39,6 +39,16 @@ function mapOption(): Option {
   })
 }
 
+/** An option whose value is stored under its recipe key, as `header_row`, and not under Commander's `headerRow`. */
+class KeyedOption extends Option {
+  override attributeName(): string {
+    return this.name().replaceAll('-', '_')
+  }
+}
+
+const keyed = (flags: string, help: string) => new KeyedOption(flags, help)
+const collect = (value: string, earlier: string[] = []) => [...earlier, value]
+
 /** The options that say how data is read. */
 export function readingOptions(): Option[] {
   const cleaning = (text: string, earlier: Cleaning[] = []) => {
@@ -49,9 +59,13 @@ export function readingOptions(): Option[] {
   return [
     mapOption(),
     new Option('--sheet <name>', 'the sheet of a workbook'),
-    new Option('--assistant <name>', 'a speaker to train on, when each row is one message').argParser(
-      (name, earlier: string[] = []) => [...earlier, name],
+    keyed('--header-row <number>', 'the row that holds the column names, from 1; 0 for none').argParser(
+      numberIn(Reading.shape.header_row),
     ),
+    new Option('--ignore <column>', 'a column or a key that is not to be used').argParser(collect),
+    keyed('--good-labels <value>', 'a value of the label that marks a good reply').argParser(collect),
+    keyed('--answer-index <counting>', 'how a numbered answer picks one of the options').choices(AnswerIndex.options),
+    new Option('--assistant <name>', 'a speaker to train on, when each row is one message').argParser(collect),
     new Option('--clean <steps>', `any of ${Cleaning.options.join(', ')}`).argParser(cleaning),
     new Option('--system <text>', 'a system prompt for each row that has none'),
   ]
