@@ -9,8 +9,8 @@ export const ExportFormat = z.enum(['gguf-lora', 'merged', 'ollama', 'peft', 'sa
 export type ExportFormat = z.infer<typeof ExportFormat>
 
 /**
- * Verifies an export with three losses on the same rows: that of the base model (for a forecaster, of persistence),
- * that of the trained model, and that of the export as read back from disk.
+ * Verifies an export with three losses on the same rows: that of the model as the run began (for a forecaster, of
+ * persistence), that of the trained model, and that of the export as read back from disk.
  */
 export const ExportCheck = z.object({
   base_loss: z.number(),
@@ -19,17 +19,26 @@ export const ExportCheck = z.object({
   rows: z.number(),
   /** False when the run held nothing out, so that training rows were scored. */
   held_out: z.boolean(),
+  /** True when the run began from an adapter, such as an earlier stage's. `base_loss` is then with that adapter. */
+  continued: z.boolean().optional(),
 })
 export type ExportCheck = z.infer<typeof ExportCheck>
 
 /** An improvement in loss smaller than this cannot be told from rounding error. */
 const MIN_GAIN = 1e-3
 
+/** A run that gained nothing has no gain to keep. Its export's loss may exceed its own by this share. */
+const MAX_RISE = 0.1
+
 /** Warns when an export keeps under 90% of the improvement in loss, as merging into quantized weights can cause. */
 export function exportWarning({ base_loss, trained_loss, exported_loss }: ExportCheck): string | undefined {
   const gain = base_loss - trained_loss
+  if (gain < MIN_GAIN) {
+    if (exported_loss - trained_loss <= MAX_RISE * trained_loss + MIN_GAIN) return undefined
+    return 'This file scores worse than the run that it was made from. The adapter alone scores the same.'
+  }
   const kept = (base_loss - exported_loss) / gain
-  if (gain < MIN_GAIN || kept >= 0.9) return undefined
+  if (kept >= 0.9) return undefined
   const share = Math.max(0, Math.floor(100 * kept))
   return `This file keeps only ${share}% of what training gained. The adapter alone keeps all of it.`
 }

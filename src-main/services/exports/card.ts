@@ -51,6 +51,7 @@ export function modelCard({ run, step, format, base, check, warning, command }: 
   }
   const settings = SETTINGS.filter((key) => !disabledBy(key, recipe)).map((key) => [key, recipe[key]] as const)
   const losses = [check.base_loss, check.trained_loss, check.exported_loss].map((loss) => loss.toFixed(4))
+  const start = check.continued ? 'before this stage' : base ? 'base model' : 'persistence'
   return [
     `---\n${stringify(header)}---`,
     `# ${escaped(run.name)}`,
@@ -61,7 +62,7 @@ export function modelCard({ run, step, format, base, check, warning, command }: 
     fenced(command),
     '## Check',
     `The loss on ${check.rows} ${check.held_out ? 'held-out' : 'training'} rows. Lower is better.`,
-    `| ${base ? 'base model' : 'persistence'} | as trained | this export, read back |\n| --- | --- | --- |\n| ${losses.join(' | ')} |`,
+    `| ${start} | as trained | this export, read back |\n| --- | --- | --- |\n| ${losses.join(' | ')} |`,
     warning,
     '## Settings',
     `${fenced(stringify(Object.fromEntries(settings)).trimEnd())}\n`,

@@ -12,12 +12,13 @@ import { LanguageModel } from '../../models/language-model'
 import { TokenFile } from '../../tokenization/token-file'
 import { objectiveFor } from '../objectives/registry'
 import { openModel } from '../open-model'
+import type { Policy } from '../policy'
 import { type Rows, rowsOf } from '../rows'
 import { score } from '../scoring'
 import { openPolicy, openReference } from './setup'
 
 /**
- * An export is checked on the first rows, up to about this many tokens, with the base, trained and exported weights.
+ * An export is checked on the first rows, up to about this many tokens, with the initial, trained and exported weights.
  */
 const CHECKED_TOKENS = 8192
 
@@ -72,21 +73,28 @@ export async function exportTrained(
   const objective = objectiveFor(recipe, reference, rows)
 
   let passes = 0
-  async function lossWith(scored: Trained | null): Promise<number> {
-    using policy = await openPolicy(model, job, scored)
+  async function lossOf(policy: Policy): Promise<number> {
     const before = rows.count * passes++
     const onRows = (done: number) =>
       report({ label: 'Checking the export', done: before + done, total: 3 * rows.count, unit: 'rows' })
     return (await score(policy, objective, rows, { signal, onRows })).loss
   }
 
-  const [base_loss, trained_loss] = [await lossWith(null), await lossWith(trained)]
+  async function lossWith(scored: Trained): Promise<number> {
+    using policy = await openPolicy(model, job, scored)
+    return await lossOf(policy)
+  }
+
+  // The gain is measured from where this run began. Measured from the bare model, an earlier stage's gain would hide
+  // the loss of this one's.
+  const [base_loss, trained_loss] = [await lossOf(reference), await lossWith(trained)]
   return await writeAtomically(job.out, async (out) => {
     const written = await writers[job.format]({ ...job, out }, model, { signal, report })
     if (!written) {
       const hint = 'Check the disk, and export again. The run is unharmed.'
       throw new WhetstoneError('export_mismatch', 'The written file does not hold every trained tensor.', hint)
     }
-    return { base_loss, trained_loss, exported_loss: await lossWith(written), rows: rows.count }
+    const exported_loss = await lossWith(written)
+    return { base_loss, trained_loss, exported_loss, rows: rows.count, continued: job.start !== null }
   })
 }

@@ -25,6 +25,9 @@ const words = {
   },
 }
 
+/** For a run that went on from an earlier stage's adapter, which is then what the check measures from. */
+const stageWords = { ...words.language, base: 'Earlier stage', compared: 'the earlier stage', when: 'before this one' }
+
 const verdicts = ({ trained, compared }: typeof words.language) =>
   ({
     better: { tone: 'success', title: 'The file keeps what the model learnt.' },
@@ -41,7 +44,7 @@ interface CheckReportProps {
 
 /** Shows the three losses from an export's check: the baseline's, the trained model's and the exported file's. */
 export function CheckReport({ check, warning, isForecaster }: CheckReportProps) {
-  const wording = isForecaster ? words.forecast : words.language
+  const wording = isForecaster ? words.forecast : check.continued ? stageWords : words.language
   const { base_loss, trained_loss, exported_loss, rows, held_out } = check
   return (
     <div className="stack snug">

@@ -85,6 +85,7 @@ test.each([
   [2, 1, 2.5, 'only 0%'],
   [2, 1, 1.09, undefined],
   [2, 2.5, 2.6, undefined],
+  [2, 2.5, 3, 'scores worse'],
 ])('base loss %d, trained %d and exported %d warn with %s', (base_loss, trained_loss, exported_loss, said) => {
   const warning = exportWarning({ base_loss, trained_loss, exported_loss, rows: 1, held_out: true })
   expect(warning).toEqual(said && expect.stringContaining(said))

@@ -51,7 +51,8 @@ describe('adapters in stages', async () => {
     expect(third.after).toMatchObject({ accuracy: 1 })
     expect(third.metrics.at(-1)!.chosen_reward).toBeGreaterThan(third.metrics.at(-1)!.rejected_reward!)
     expect(await lossOf(third.run, pairs)).toBe(third.after!.loss)
-    expect((await app.call('exports.create', { run: third.run })).check.exported_loss).toBe(third.after!.loss)
+    const { check } = await app.call('exports.create', { run: third.run })
+    expect(check).toMatchObject({ base_loss: expect.closeTo(Math.LN2, 6), exported_loss: third.after!.loss })
     expect(adapter() === before).toBe(true)
   })
 

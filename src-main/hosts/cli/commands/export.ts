@@ -20,13 +20,14 @@ export function addExport(program: Command, session: Session): void {
     .option('--overwrite', 'replace a file that is already there')
     .action(async (run: string, { format, out, overwrite }: Options) => {
       const result = await session.call('exports.create', { run, format, out, overwrite })
-      const { base_loss, trained_loss, exported_loss, rows, held_out } = result.check
+      const { base_loss, trained_loss, exported_loss, rows, held_out, continued } = result.check
       const isForecaster = result.format === 'safetensors'
+      const start = isForecaster ? 'persistence' : continued ? 'before this stage' : 'base'
       session.output.result(result, () =>
         [
           `Exported ${result.path} (${size(result.bytes)}).`,
           `Loss on ${count(rows, `${held_out ? 'held-out' : 'training'} ${isForecaster ? 'forecast' : 'row'}`)}: ` +
-            `${isForecaster ? 'persistence' : 'base'} ${loss(base_loss)}, trained ${loss(trained_loss)}, exported ${loss(exported_loss)}.`,
+            `${start} ${loss(base_loss)}, trained ${loss(trained_loss)}, exported ${loss(exported_loss)}.`,
           result.warning,
           result.ollama?.note,
           `${result.format === 'peft' ? 'Load it in Python' : `Run it${isForecaster || result.ollama ? '' : ' in llama.cpp'}`}:\n  ${result.command}`,
