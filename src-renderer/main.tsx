@@ -7,8 +7,11 @@ import { QueryClientProvider } from '@tanstack/react-query'
 import { Tooltip } from 'radix-ui'
 import { StrictMode } from 'react'
 import { createRoot } from 'react-dom/client'
+import { ignoreRepeatedPresses } from './api/double-click'
 import { queryClient } from './api/queries'
 import { Shell } from './features/shell/Shell'
+
+ignoreRepeatedPresses()
 
 createRoot(document.getElementById('root')!).render(
   <StrictMode>

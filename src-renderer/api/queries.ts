@@ -1,12 +1,16 @@
 /** The TanStack Query cache of the host's responses. Events from the host keep it up to date. */
 import type { AppEvent } from '@contract/channels'
 import type { Run, RunDetail } from '@contract/run'
-import { onlineManager, QueryClient, queryOptions } from '@tanstack/react-query'
+import { notifyManager, onlineManager, QueryClient, queryOptions } from '@tanstack/react-query'
 import { call, connection, onEvent } from './connection'
 
 export const queryClient = new QueryClient({
   defaultOptions: { queries: { retry: false }, mutations: { networkMode: 'always' } },
 })
+
+// By default a component hears of a change after a timer, which leaves a button that has started work enabled for a
+// second press.
+notifyManager.setScheduler(queueMicrotask)
 
 // Treat "online" as "connected to the host". The app needs no network, so the browser's online status is irrelevant.
 onlineManager.setEventListener((setOnline) => {

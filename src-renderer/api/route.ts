@@ -4,6 +4,7 @@ import { Store } from './store'
 export const links = {
   wizard: '#/new',
   runs: '#/runs',
+  datasets: '#/datasets',
   compare: '#/compare',
   models: '#/models',
   settings: '#/settings',

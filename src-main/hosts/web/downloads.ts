@@ -1,7 +1,9 @@
-import { open } from 'node:fs/promises'
+import { createReadStream } from 'node:fs'
+import { readdir, stat } from 'node:fs/promises'
 import type { ServerResponse } from 'node:http'
-import { basename } from 'node:path'
+import { basename, join } from 'node:path'
 import { pipeline } from 'node:stream/promises'
+import { ZipFile } from 'yazl'
 import { HttpError } from './http'
 
 /**
@@ -13,26 +15,37 @@ function attachment(name: string): string {
   return `attachment; filename*=UTF-8''${encoded}`
 }
 
-/** The files that a browser may download: the exports made through this host, and nothing else on the disk. */
+function writeHead(response: ServerResponse, name: string, type: string, bytes?: number): void {
+  if (bytes !== undefined) response.setHeader('content-length', bytes)
+  response.writeHead(200, { 'content-type': type, 'content-disposition': attachment(name) })
+}
+
+/** Sends a folder as a zip archive, which is made as it is sent. Weights hardly compress, so nothing is compressed. */
+async function sendFolder(folder: string, response: ServerResponse): Promise<void> {
+  const archive = new ZipFile()
+  for (const name of (await readdir(folder, { recursive: true })).sort()) {
+    const path = join(folder, name)
+    if (name.startsWith('.') || !(await stat(path)).isFile()) continue
+    archive.addFile(path, join(basename(folder), name), { compress: false })
+  }
+  archive.on('error', (error: Error) => response.destroy(error)).end()
+  writeHead(response, `${basename(folder)}.zip`, 'application/zip')
+  await pipeline(archive.outputStream, response)
+}
+
+/** What a browser may download: the exports and datasets that this host has told it of, and nothing else on the disk. */
 export class Downloads {
   private readonly offered = new Set<string>()
 
-  offer(path: string): void {
-    this.offered.add(path)
+  offer(...paths: (string | undefined)[]): void {
+    for (const path of paths) if (path) this.offered.add(path)
   }
 
   async send(path: string, response: ServerResponse): Promise<void> {
-    const file = this.offered.has(path) ? await open(path).catch(() => null) : null
-    if (!file) throw new HttpError(404, 'not_found', 'There is no such export.', 'Export the run again.')
-    try {
-      response.writeHead(200, {
-        'content-type': 'application/octet-stream',
-        'content-length': (await file.stat()).size,
-        'content-disposition': attachment(basename(path)),
-      })
-      await pipeline(file.createReadStream({ autoClose: false }), response)
-    } finally {
-      await file.close()
-    }
+    const stats = this.offered.has(path) ? await stat(path).catch(() => null) : null
+    if (!stats) throw new HttpError(404, 'not_found', 'There is no such export.', 'Export the run again.')
+    if (stats.isDirectory()) return sendFolder(path, response)
+    writeHead(response, basename(path), 'application/octet-stream', stats.size)
+    await pipeline(createReadStream(path), response)
   }
 }

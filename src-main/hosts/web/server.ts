@@ -64,6 +64,11 @@ export async function startWebHost(app: App, options: WebHostOptions = {}): Prom
     ...app.handlers,
     'files.list': ({ path }) => listFolder(path),
     'exports.create': async (input, context) => offered(await app.handlers['exports.create'](input, context)),
+    async 'datasets.list'(input, context) {
+      const listed = await app.handlers['datasets.list'](input, context)
+      for (const { path, more_data = [] } of listed.datasets) downloads.offer(path, ...more_data)
+      return listed
+    },
     'datasets.saveRejected': async (input, context) =>
       offered(await app.handlers['datasets.saveRejected'](input, context)),
     'recipes.save': async (input, context) => offered(await app.handlers['recipes.save'](input, context)),
