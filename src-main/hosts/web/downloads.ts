@@ -37,8 +37,8 @@ async function sendFolder(folder: string, response: ServerResponse): Promise<voi
 export class Downloads {
   private readonly offered = new Set<string>()
 
-  offer(...paths: (string | undefined)[]): void {
-    for (const path of paths) if (path) this.offered.add(path)
+  offer(...paths: string[]): void {
+    for (const path of paths) this.offered.add(path)
   }
 
   async send(path: string, response: ServerResponse): Promise<void> {

@@ -66,7 +66,7 @@ export async function startWebHost(app: App, options: WebHostOptions = {}): Prom
     'exports.create': async (input, context) => offered(await app.handlers['exports.create'](input, context)),
     async 'datasets.list'(input, context) {
       const listed = await app.handlers['datasets.list'](input, context)
-      for (const { path, more_data = [] } of listed.datasets) downloads.offer(path, ...more_data)
+      downloads.offer(...listed.datasets.map(({ path }) => path))
       return listed
     },
     'datasets.saveRejected': async (input, context) =>

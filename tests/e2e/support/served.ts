@@ -1,7 +1,7 @@
 import { once } from 'node:events'
 import { createServer } from 'node:http'
 import type { AddressInfo } from 'node:net'
-import { onTestFinished } from 'vitest'
+import { afterAll, onTestFinished } from 'vitest'
 import { startWebHost, type WebHostOptions } from '../../../src-main/hosts/web/server'
 import { openTestApp } from '../../support/app'
 import { newPage, watchErrors } from './browser'
@@ -24,11 +24,27 @@ export async function serve(options?: WebHostOptions) {
 /** Starts the web host as `serve` does, and opens a page on it. */
 export async function serveAndOpen(fragment = '', options?: WebHostOptions) {
   const served = await serve(options)
+  return { ...served, ...(await openPage(served.host.url + fragment)) }
+}
+
+/** Opens a page with empty browser storage. It closes when the test ends. */
+async function openPage(url: string) {
   const page = await newPage()
   onTestFinished(() => page.close())
   const errors = watchErrors(page)
-  await page.goto(served.host.url + fragment)
-  return { ...served, ...screenOf(page), page, errors }
+  await page.goto(url)
+  return { ...screenOf(page), page, errors }
+}
+
+/** Starts one web host for all the tests of a file. Await it at the top of the file, and `open` a page in each test. */
+export async function serveForFile() {
+  const app = openTestApp()
+  const host = await startWebHost(app, { port: 0 })
+  afterAll(async () => {
+    await host.close()
+    await app.close()
+  })
+  return { app, host, open: (fragment = '') => openPage(host.url + fragment) }
 }
 
 /** Another server on this computer, which answers with an empty page or, when `dead`, drops each request. */
