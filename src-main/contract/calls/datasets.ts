@@ -15,7 +15,7 @@ export const datasetCalls = {
   'datasets.list': { input: Nothing, output: z.object({ datasets: z.array(Dataset) }) },
   'datasets.samples': { input: Nothing, output: z.object({ samples: z.array(Sample) }) },
   /** The column names of a file and their first values, for choosing a `map`. */
-  'datasets.columns': { input: DataFile.pick({ path: true, sheet: true }), output: Columns },
+  'datasets.columns': { input: DataFile.pick({ path: true, sheet: true, header_row: true }), output: Columns },
   'datasets.inspect': {
     input: DataFile.extend({ model: z.string().optional() }),
     update: Progress,

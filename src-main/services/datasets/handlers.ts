@@ -60,9 +60,9 @@ export function datasetHandlers(context: Context): Handlers<DatasetCalls> {
     }),
     'datasets.inspect': inspect,
 
-    async 'datasets.columns'({ path, sheet }, { signal }) {
+    async 'datasets.columns'(input, { signal }) {
       await using reader = context.supervisor.start('reader')
-      return await reader.call('columns', { path: resolve(path), sheet }, { signal })
+      return await reader.call('columns', { ...input, path: resolve(input.path) }, { signal })
     },
 
     async 'datasets.convert'(given, call) {

@@ -2,7 +2,7 @@ import type { ColumnField, ColumnMap, Columns } from '@contract/dataset'
 import { Plus } from 'lucide-react'
 import { Button } from '../../components/Button'
 
-const about: Record<ColumnField, { label: string; help: string }> = {
+const about: Record<ColumnField | 'options' | 'history', { label: string; help: string }> = {
   prompt: { label: 'Prompt', help: 'What a person would ask.' },
   answer: { label: 'Answer', help: 'What the model should say.' },
   reasoning: { label: 'Reasoning', help: 'What it should think first. Optional.' },
@@ -11,13 +11,15 @@ const about: Record<ColumnField, { label: string; help: string }> = {
   label: { label: 'Rating', help: 'True for a good answer, false for a bad one.' },
   text: { label: 'Text', help: 'What the model should write like.' },
   system: { label: 'Instructions', help: 'A system prompt. Optional.' },
+  options: { label: 'Options', help: 'The choices of a multiple-choice question. Optional.' },
+  history: { label: 'Earlier turns', help: 'The conversation so far. Optional.' },
   conversation: { label: 'Conversation', help: 'The ticket or chat that it belongs to.' },
   role: { label: 'Speaker', help: 'Who wrote it.' },
   message: { label: 'Message', help: 'What they wrote.' },
   order: { label: 'Order', help: 'A time or a number. Optional.' },
 }
 
-export const isOptional = (field: ColumnField) => ['system', 'reasoning', 'order'].includes(field)
+export const isOptional = (field: ColumnField) => ['system', 'reasoning', 'options', 'history', 'order'].includes(field)
 
 /** Returns the 1-based numbers of a field's columns. Columns are chosen by number because two can share a name. */
 export function numbersOf(chosen: ColumnMap[ColumnField], columns: Columns['columns']): number[] {
