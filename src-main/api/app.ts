@@ -23,6 +23,7 @@ import { doctorHandlers } from '../services/doctor'
 import { exportHandlers } from '../services/exports/handlers'
 import { forecastHandlers } from '../services/forecasts/handlers'
 import { modelHandlers } from '../services/models/handlers'
+import { guardOutputs } from '../services/output/guard'
 import { runHandlers } from '../services/runs/handlers'
 import { RunQueue } from '../services/runs/queue'
 import { recipeHandlers } from '../services/runs/recipes'
@@ -65,7 +66,7 @@ export function openApp(options: { home?: string; launcher?: Launcher | undefine
   const queue = new RunQueue(context, watcher)
 
   const chat = chatHandlers(context)
-  const handlers: Handlers<Calls> = {
+  const handlers = guardOutputs<Calls>(context, {
     ...modelHandlers(context),
     ...datasetHandlers(context),
     ...runHandlers(context, queue, watcher),
@@ -79,12 +80,13 @@ export function openApp(options: { home?: string; launcher?: Launcher | undefine
     ...settingsHandlers(context),
     ...benchHandlers(context),
     ...doctorHandlers(context),
-  }
-  void sweepScratch(home)
+  })
+  const swept = sweepScratch(home)
 
   let closing: Promise<void> | undefined
   const close = async () => {
     await queue.close()
+    await swept
     watcher.close()
     await context.supervisor[Symbol.asyncDispose]()
     context.db.close()

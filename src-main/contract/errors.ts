@@ -29,6 +29,8 @@ const faults = {
   out_of_memory: 'other',
   diverged: 'other',
   damaged_checkpoint: 'other',
+  damaged_run: 'other',
+  io_error: 'other',
   export_mismatch: 'other',
   database: 'other',
   missing_component: 'other',
@@ -72,10 +74,14 @@ export function isBadInput(failure: Failure): boolean {
   return faults[failure.code] === 'input'
 }
 
+type Thrown = { name?: string; code?: unknown; path?: string; suppressed?: unknown }
+
 /** Converts anything thrown to a `Failure`. Common file system errors get a specific message and hint. */
 export function toFailure(error: unknown): Failure {
   if (error instanceof WhetstoneError) return { code: error.code, message: error.message, hint: error.hint }
-  const { name, code, path = 'The file' } = (error ?? {}) as { name?: string; code?: unknown; path?: string }
+  const { name, code, path = 'The file', suppressed } = (error ?? {}) as Thrown
+  // When cleaning up after an error fails too, `using` wraps both. The first is the cause.
+  if (name === 'SuppressedError') return toFailure(suppressed)
   if (name === 'AbortError') return { code: 'cancelled', message: 'Cancelled.', hint: 'Start it again when ready.' }
   switch (code) {
     case 'ENOENT':
@@ -105,6 +111,19 @@ export function toFailure(error: unknown): Failure {
     case 'EDQUOT':
     case 'SQLITE_FULL':
       return { code: 'disk_full', message: 'The disk is full.', hint: 'Free some space and try again.' }
+    case 'EFBIG':
+      return {
+        code: 'disk_full',
+        message: 'A file reached the largest size that the system allows (EFBIG).',
+        hint: 'Raise the file size limit (`ulimit -f`), or use another disk: FAT32 holds no file of 4 GB or more.',
+      }
+    case 'EIO':
+    case 'ESTALE':
+      return {
+        code: 'io_error',
+        message: `The disk could not be read or written (${code}).`,
+        hint: 'Check that the disk is connected and healthy, and try again.',
+      }
     default:
       return {
         code: 'internal',

@@ -1,7 +1,7 @@
-import { existsSync, mkdirSync, readFileSync } from 'node:fs'
+import { existsSync, mkdirSync, readdirSync, readFileSync } from 'node:fs'
 import { mkdtemp, readdir, rm, writeFile } from 'node:fs/promises'
 import { homedir } from 'node:os'
-import { join, resolve, sep } from 'node:path'
+import { basename, join, resolve, sep } from 'node:path'
 import { toFailure, WhetstoneError } from '../contract/errors'
 import { writeAtomically } from '../formats/atomic'
 
@@ -24,6 +24,22 @@ export interface Home {
   logs: string
   /** Temporary files. Nothing refers to one after the call that made it has ended. */
   scratch: string
+}
+
+/** What the root holds besides the paths of `Home`: the files that SQLite keeps beside the database, and settings. */
+const OTHER_ENTRIES = /^(whetstone\.db([-.].+)?|mcp|window|hub-token\.json|storage-folder\.txt)$/
+
+/** Whether a name in the home's root is for Whetstone alone, whether or not it exists yet. The exports are not. */
+export function isReservedName(home: Home, name: string): boolean {
+  const own = (Object.values(home) as string[]).filter((path) => path !== home.root && path !== home.exports)
+  return own.some((path) => basename(path) === name.toLowerCase()) || OTHER_ENTRIES.test(name.toLowerCase())
+}
+
+/** The existing entries of the root that have reserved names. The user may keep files of their own beside them. */
+export function reservedPaths(home: Home): string[] {
+  return readdirSync(home.root)
+    .filter((name) => isReservedName(home, name))
+    .map((name) => join(home.root, name))
 }
 
 /** The platform's application-data folder. On Windows it is the local one, since models are too large to roam. */

@@ -1,12 +1,12 @@
-import { createWriteStream, existsSync } from 'node:fs'
+import { createWriteStream } from 'node:fs'
 import { join, resolve } from 'node:path'
 import { pipeline } from 'node:stream/promises'
 import { WhetstoneError } from '../../contract/errors'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
-import { writeAtomically } from '../../formats/atomic'
 import type { Context } from '../../runtime/context'
 import { scratchFolder } from '../../runtime/scratch'
+import { writeOutput } from '../output/write'
 import { datasetHandlers } from './handlers'
 
 /**
@@ -24,8 +24,7 @@ export async function writeRows(
   if (lines.size === 0) throw new WhetstoneError('no_usable_rows', ...ifNone)
   await using scratch = await scratchFolder(context.home)
   const path = resolve(out ?? join(scratch.path, `${name.replace(/[^\p{L}\p{N}]+/gu, '-').slice(0, 80)}.jsonl`))
-  if (existsSync(path)) throw new WhetstoneError('already_exists', `${path} already exists.`, 'Choose another name.')
-  await writeAtomically(path, (temporary) => pipeline(lines, createWriteStream(temporary)))
+  await writeOutput(context, path, {}, (temporary) => pipeline(lines, createWriteStream(temporary)))
   if (out !== undefined) return { path, rows: lines.size, dataset: null }
   const { dataset } = await datasetHandlers(context)['datasets.add']({ path, name }, call)
   return { path: dataset.path, rows: lines.size, dataset }

@@ -1,11 +1,12 @@
 /** Chooses and checks the destination of an export or a forecast. Nothing is replaced unless the user asks. */
 import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs'
-import { dirname, join, resolve, sep } from 'node:path'
+import { join, resolve, sep } from 'node:path'
 import { WhetstoneError } from '../../contract/errors'
 import type { Run } from '../../contract/run'
 import { PEFT_FILES } from '../../models/adapters/peft'
 import type { Context } from '../../runtime/context'
-import { listModels } from '../../store/models'
+import { isTaken } from '../../runtime/file-identity'
+import { checkOutput } from '../output/guard'
 import { CARD_MARK } from './card'
 import { MODELFILE, OLLAMA_MODEL } from './ollama'
 
@@ -46,35 +47,13 @@ export function choosePath(
   if (!isFolder || (!extension.startsWith('.') && holdsModel(path))) return path
   for (let copy = 1; ; copy++) {
     const candidate = join(path, `${stem}${copy === 1 ? '' : `-${copy}`}${extension}`)
-    if (overwrite || ![candidate, cardBeside(candidate)].some(existsSync)) return candidate
+    if (overwrite || ![candidate, cardBeside(candidate)].some(isTaken)) return candidate
   }
 }
 
-/** Throws when `path` exists and `overwrite` is not set. A model in the library is never overwritten. */
-export function checkCanWrite({ db }: Context, path: string, overwrite: boolean): void {
-  const identity = (file: string) => {
-    const stats = statSync(file, { bigint: true, throwIfNoEntry: false })
-    return stats && `${stats.dev}:${stats.ino}`
-  }
-  const existing = identity(path)
-  if (!existing) return
-  if (
-    listModels(db).some(
-      (model) =>
-        existsSync(model.path) && [model.path, dirname(model.path)].some((place) => identity(place) === existing),
-    )
-  ) {
-    throw new WhetstoneError(
-      'in_use',
-      `${path} is or holds a model, which an export never replaces.`,
-      'Choose another name.',
-    )
-  }
-  if (!overwrite) {
-    const hint = 'Choose another name, or pass --overwrite to replace it.'
-    throw new WhetstoneError('already_exists', `${path} already exists.`, hint)
-  }
-}
+/** Throws unless `path` may be written by a call that reads nothing outside the home. */
+export const checkCanWrite = (context: Context, path: string, overwrite: boolean) =>
+  checkOutput(context, path, { overwrite })
 
 /**
  * Throws when `path` is or contains a file that is no part of an export. Permission to overwrite an export does not

@@ -5,11 +5,11 @@ import type { Calls } from '../../contract/channels'
 import type { Handlers } from '../../contract/protocol'
 import { writtenFields } from '../../contract/recipe-changes'
 import { parseRunName } from '../../contract/run'
-import { writeAtomically } from '../../formats/atomic'
 import type { Context } from '../../runtime/context'
 import { findModel } from '../../store/models'
 import { findRun } from '../../store/runs'
-import { checkCanWrite, choosePath, stemOf } from '../exports/paths'
+import { choosePath, stemOf } from '../exports/paths'
+import { writeOutput } from '../output/write'
 import { currentRun } from './orphans'
 
 function recipeOf(context: Context, id: string) {
@@ -33,8 +33,7 @@ export function recipeHandlers(context: Context): Pick<Handlers<Calls>, 'recipes
       const { text } = recipeOf(context, id)
       const run = currentRun(context, id)
       const path = choosePath(context, stemOf({ ...run, status: 'finished' }, run.checkpoint), '.yaml', out, overwrite)
-      checkCanWrite(context, path, overwrite)
-      await writeAtomically(path, (temporary) => writeFile(temporary, text))
+      await writeOutput(context, path, { run: id, overwrite }, (temporary) => writeFile(temporary, text))
       return { path }
     },
   }

@@ -1,0 +1,142 @@
+/**
+ * The one guard for everything that is written to a place that the user names. No output replaces an input, a model or
+ * a file of the home other than an export, whatever name it is reached by, and whether or not `overwrite` is set.
+ */
+import { type BigIntStats, readdirSync, realpathSync } from 'node:fs'
+import { basename, dirname, join, relative, resolve, sep } from 'node:path'
+import { WhetstoneError } from '../../contract/errors'
+import type { CallMap, Handlers } from '../../contract/protocol'
+import { isDataFile } from '../../datasets/files/listing'
+import type { Context } from '../../runtime/context'
+import { findByIdentity, identityIn, identityOf, isTaken, liesIn, placesOf, statsOf } from '../../runtime/file-identity'
+import { type Home, isReservedName, reservedPaths } from '../../runtime/home'
+import { SCRATCH_NAME } from '../../runtime/scratch'
+import { listModels } from '../../store/models'
+import { type InputFile, inputsOf } from './inputs'
+
+const ELSEWHERE = 'Choose another place for the output.'
+const OUTSIDE_HOME = 'Choose a place outside that folder, or in its exports folder.'
+
+/** The input of the call that writes, whose fields name what the call reads. */
+export type OutputRequest = { overwrite?: boolean | undefined } & Record<string, unknown>
+
+/** The one refusal that `overwrite` lifts. A host that has a way to ask for that can add it to the hint. */
+export class OutputExists extends WhetstoneError {
+  constructor(path: string) {
+    super('already_exists', `${path} already exists.`, 'Choose another name, or move that file away.')
+  }
+}
+
+/** Names the file that `path` turned out to be, when the user may not know that they are the same. */
+const also = (path: string, found: string) => (found === path ? path : `${path}, which is also ${found},`)
+
+function partOfHome(home: Home, subject: string): WhetstoneError {
+  const message = `${subject} is part of Whetstone's storage folder, ${home.root}, and is never written over.`
+  return new WhetstoneError('bad_request', message, OUTSIDE_HOME)
+}
+
+function partOfInput({ path, role, isData }: InputFile, subject: string, found: string): WhetstoneError {
+  const what = found === path ? role : `part of ${role}`
+  const message = `${subject} is ${what}${isData ? ', so the output would become part of the data' : ''}.`
+  return new WhetstoneError('bad_request', message, `An input is never written over. ${ELSEWHERE}`)
+}
+
+/** Throws when a new file at `path` would be in a folder that is Whetstone's alone, or in the data being read. */
+function checkLocation(home: Home, path: string, inputs: InputFile[]): void {
+  for (const place of placesOf(path)) {
+    const folder = dirname(place)
+    // A command that prints its result first has the call write it to a scratch folder.
+    if (SCRATCH_NAME.test(basename(folder)) && liesIn(folder, home.scratch) && !isTaken(place)) continue
+    const [first] = relative(realpathSync.native(home.root), place).split(sep)
+    if (isReservedName(home, first!) || reservedPaths(home).some((reserved) => liesIn(place, reserved)))
+      throw partOfHome(home, also(path, place))
+    if (inputs.some((input) => input.isData && liesIn(place, input.path))) {
+      const message = `${also(path, place)} would become part of the data that is being read.`
+      throw new WhetstoneError('bad_request', message, ELSEWHERE)
+    }
+  }
+}
+
+/** Throws when what is at `path` already may not be replaced. Replacing a folder replaces all that it holds. */
+function checkReplaceable({ db, home }: Context, path: string, inputs: InputFile[]): void {
+  const [stats, identity] = [statsOf(path), identityOf(path)]
+  const holds = (file: string) => placesOf(file).some((place) => liesIn(place, path))
+  if (listModels(db).some((model) => holds(model.path)))
+    throw new WhetstoneError('in_use', `${path} is or holds a model, which is never replaced.`, 'Choose another name.')
+
+  const inHome = placesOf(path).find((place) => liesIn(place, home.root) && !liesIn(dirname(place), home.exports))
+  if (inHome) throw partOfHome(home, also(path, inHome))
+  if (!stats || !identity) return
+  if (!stats.isFile() && !stats.isDirectory())
+    throw new WhetstoneError('bad_request', `${path} is not a plain file.`, ELSEWHERE)
+  if (holds(home.root)) throw new WhetstoneError('bad_request', `${path} holds the storage folder.`, ELSEWHERE)
+
+  const files = stats.isDirectory() ? readdirSync(path).map((name) => join(path, name)) : []
+  for (const file of [path, ...files]) {
+    const own = identityOf(file)
+    if (!own) continue
+    // The home may be a large folder of the user's, so all of it is searched only for a file that has a second name.
+    const hasOtherName = statsOf(file)?.isFile() && statsOf(file)!.nlink > 1n
+    const stored = findByIdentity(own, hasOtherName ? [home.root] : reservedPaths(home), [home.exports])
+    if (stored) throw partOfHome(home, also(file, stored))
+    for (const input of inputs) {
+      const found = findByIdentity(own, [input.path])
+      if (found) throw partOfInput(input, also(file, found), found)
+    }
+  }
+}
+
+function checkPlace(context: Context, path: string, request: object): void {
+  const inputs = inputsOf(context.db, request)
+  if (isTaken(path)) checkReplaceable(context, path, inputs)
+  checkLocation(context.home, path, inputs)
+}
+
+/**
+ * Throws unless a call may write `path`. `writeOutput` calls this, so a handler needs it only to refuse before
+ * long work.
+ */
+export function checkOutput(context: Context, path: string, request: OutputRequest): void {
+  checkPlace(context, path, request)
+  if (isTaken(path) && !request.overwrite) throw new OutputExists(path)
+}
+
+/**
+ * Checks the `out` of every call before its handler starts, so that a new call is guarded without asking. A handler
+ * then gives each file that it writes, in the folder `out` or beside the file `out`, to `writeOutput`.
+ */
+export function guardOutputs<Calls extends CallMap>(context: Context, handlers: Handlers<Calls>): Handlers<Calls> {
+  type Handler = (input: { out?: unknown }, call: unknown) => unknown
+  const guarded =
+    (handler: Handler): Handler =>
+    (input, call) => {
+      if (typeof input.out === 'string') {
+        const path = resolve(input.out)
+        if (statsOf(path)?.isDirectory()) checkLocation(context.home, path, inputsOf(context.db, input))
+        else checkPlace(context, path, input)
+      }
+      return handler(input, call)
+    }
+  const entries = Object.entries(handlers as Record<string, Handler>)
+  return { ...handlers, ...Object.fromEntries(entries.map(([name, handler]) => [name, guarded(handler)])) }
+}
+
+/**
+ * Throws when the open file `output`, to which a shell has redirected a command, belongs to the home. The logs are
+ * exempt, and so is an empty file, which the shell has just made, unless that is the database.
+ */
+export function checkRedirectionToHome(home: Home, output: BigIntStats): void {
+  const roots = output.size === 0n ? [home.database] : reservedPaths(home)
+  const found = findByIdentity(identityIn(output), roots, [home.logs])
+  if (found) throw partOfHome(home, `Standard output, ${found},`)
+}
+
+/** Throws when that file is one that `request` reads. A log that is kept in a folder of data is not one. */
+export function checkRedirectionToInput({ db }: Context, output: BigIntStats, request: object): void {
+  for (const input of inputsOf(db, request)) {
+    if (!input.isData && statsOf(input.path)?.isDirectory()) continue
+    const found = findByIdentity(identityIn(output), [input.path])
+    if (found === input.path || (found && isDataFile(basename(found))))
+      throw partOfInput(input, `Standard output, ${found},`, found)
+  }
+}
