@@ -30,6 +30,11 @@ export class Gguf {
     return entry && decodeEntry(entry)
   }
 
+  /** Every key and its value, ready for `writeGguf`. */
+  metadata(): Record<string, GgufValue> {
+    return Object.fromEntries([...this.entries].map(([key, entry]) => [key, decodeEntry(entry)]))
+  }
+
   /** The number of items in an array, without decoding them. */
   length(key: string): number | undefined {
     return this.entries.get(key)?.count ?? undefined

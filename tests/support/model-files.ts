@@ -79,15 +79,16 @@ export class ModelFolder {
 async function contentsOf(path: string) {
   const gguf = await readGguf(path)
   return {
-    metadata: Object.fromEntries(gguf.keys().map((key) => [key, gguf.value(key)!])),
+    metadata: gguf.metadata(),
     tensors: [...gguf.tensors.values()].map((tensor) => ({ ...tensor, data: () => readTensor(gguf, tensor.name) })),
   }
 }
 
-/** Copies a GGUF file with some of its metadata replaced. */
-export async function alterGguf(source: string, out: string, changes: Record<string, GgufValue>): Promise<string> {
+/** Copies a GGUF file with some of its metadata replaced. `undefined` removes a key. */
+export async function alterGguf(source: string, out: string, changes: Record<string, GgufValue | undefined>) {
   const { metadata, tensors } = await contentsOf(source)
-  await writeGguf(out, { ...metadata, ...changes }, tensors)
+  const kept = Object.entries({ ...metadata, ...changes }).flatMap(([key, value]) => (value ? [[key, value]] : []))
+  await writeGguf(out, Object.fromEntries(kept), tensors)
   return out
 }
 

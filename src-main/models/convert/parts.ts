@@ -3,8 +3,8 @@ import { existsSync } from 'node:fs'
 import { WhetstoneError } from '../../contract/errors'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
-import { readPieces } from '../../formats/files'
-import { readGgufPart, writeGguf } from '../../formats/gguf'
+import { readGgufPart } from '../../formats/gguf'
+import { copyGguf } from '../../formats/gguf-copy'
 
 const SUFFIX = /-\d{5}-of-(?!00000)(\d{5})(\.gguf)$/i
 
@@ -26,29 +26,21 @@ export function missingPart(name: string): WhetstoneError {
 }
 
 /** Joins the parts into one file, since the trainer memory-maps a single file. */
-export async function joinParts(paths: string[], out: string, { signal, report }: Partial<CallContext<Progress>> = {}) {
+export async function joinParts(paths: string[], out: string, call: Partial<CallContext<Progress>> = {}) {
   const absent = paths.find((path) => !existsSync(path))
   if (absent) throw missingPart(absent)
   const parts = []
   for (const path of paths) parts.push(await readGgufPart(path))
   const first = parts[0]!
-  const stored = parts.flatMap(({ path, tensors }) => [...tensors.values()].map((tensor) => ({ ...tensor, path })))
+  const names = parts.flatMap(({ tensors }) => [...tensors.keys()])
 
   const inOrder = parts.every((part, index) => part.number('split.no') === index)
-  const distinct = new Set(stored.map(({ name }) => name)).size
-  if (!inOrder || distinct !== stored.length || distinct !== first.number('split.tensors.count')) {
+  const distinct = new Set(names).size
+  if (!inOrder || distinct !== names.length || distinct !== first.number('split.tensors.count')) {
     const message = `${first.path} and the files named like it are not the parts of one model.`
     throw new WhetstoneError('bad_model', message, 'Download all of its parts again.')
   }
 
-  const keys = first.keys().filter((key) => !key.startsWith('split.'))
-  const tensors = stored.map((tensor, index) => ({
-    ...tensor,
-    async *data() {
-      signal?.throwIfAborted()
-      yield* readPieces(tensor.path, tensor.offset, tensor.bytes)
-      report?.({ label: 'Joining the parts', done: index + 1, total: stored.length, unit: 'tensors' })
-    },
-  }))
-  await writeGguf(out, Object.fromEntries(keys.map((key) => [key, first.value(key)!])), tensors)
+  const metadata = Object.entries(first.metadata()).filter(([key]) => !key.startsWith('split.'))
+  await copyGguf(parts, out, Object.fromEntries(metadata), 'Joining the parts', call)
 }

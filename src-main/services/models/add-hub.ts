@@ -14,9 +14,9 @@ import { DESCRIPTION_FILES } from '../../models/convert/folder'
 import { nameOfGguf, partsOf } from '../../models/convert/parts'
 import { planConversion } from '../../models/convert/plan-conversion'
 import { listModels, type StoredModel } from '../../store/models'
-import { callConverter, importConverted, importParts, needsConverting } from './import'
+import { callConverter, importConverted, importGguf, importParts, needsConverting } from './import'
 import { type Job, lockSource, type Workspace } from './job'
-import { defaultFirst, firstIntact, hasQuant, register } from './library'
+import { defaultFirst, firstIntact, hasQuant } from './library'
 
 /** Safetensors up to this size are kept after converting, so that another quantization needs no download. */
 const MAX_KEPT_BYTES = 4e9
@@ -139,7 +139,7 @@ async function addGguf(
   const model = await discardIfUnusable(workspace.downloads, async () => {
     if (parts.length > 1) return importParts(job, workspace, paths, origin)
     if (converts) return importConverted(job, workspace, paths[0]!, origin)
-    return register(job, await stage(paths[0]!, workspace), origin, true)
+    return importGguf(job, workspace, await stage(paths[0]!, workspace), origin)
   })
   for (const path of paths) await rm(path, { force: true })
   return model

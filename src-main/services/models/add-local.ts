@@ -7,9 +7,10 @@ import { listCachedModels } from '../../hub/local-caches'
 import { INDEX_FILE, noWeights } from '../../models/convert/checkpoint'
 import { quantOf } from '../../models/convert/file-types'
 import { DESCRIPTION_FILES } from '../../models/convert/folder'
+import { lacksMetadata } from '../../models/convert/missing-metadata'
 import { nameOfGguf, partsOf } from '../../models/convert/parts'
 import { listModels, type StoredModel } from '../../store/models'
-import { importConverted, importParts, needsConverting } from './import'
+import { importConverted, importGguf, importParts, needsConverting } from './import'
 import { type Job, lockSource } from './job'
 import { defaultFirst, firstIntact, hasQuant, type Origin, register } from './library'
 
@@ -34,10 +35,11 @@ export async function addLocal(job: Job, path: string, anyQuant: boolean): Promi
 async function addFile(job: Job, path: string): Promise<StoredModel> {
   await using workspace = await lockSource(job, path)
   const inPlace = listModels(job.db).filter((model) => model.path === path && hasQuant(model, job.quant))
-  const known = await firstIntact(job, inPlace)
+  const gguf = await readGguf(path)
+  const isComplete = !lacksMetadata(gguf)
+  const known = isComplete && (await firstIntact(job, inPlace))
   if (known) return known
 
-  const gguf = await readGguf(path)
   // Ollama and the Hugging Face cache name files by their hash, so such a file's name must come from elsewhere.
   const nameElsewhere = async () =>
     (await listCachedModels()).find((cached) => basename(cached.path) === basename(path))?.name
@@ -45,10 +47,12 @@ async function addFile(job: Job, path: string): Promise<StoredModel> {
     /^(sha256-)?[0-9a-f]{64}$/.test(basename(path)) &&
     ((await nameElsewhere()) ?? gguf.string('general.name'))?.slice(0, 100)
   const origin = { name: displayName || nameOfGguf(basename(path)), source: path, source_stamp: '' }
-  if (!needsConverting(gguf, job.quant)) return await register(job, path, origin, false)
+  const converts = needsConverting(gguf, job.quant)
+  if (!converts && isComplete) return await register(job, path, origin, false)
   origin.source_stamp = stampOfFiles([path])
-  const copies = convertedFrom(job, origin).filter((model) => hasQuant(model, job.quant))
-  return (await firstIntact(job, copies)) ?? (await importConverted(job, workspace, path, origin))
+  const copies = convertedFrom(job, origin).filter((model) => hasQuant(model, job.quant ?? quantOf(gguf)))
+  const importFile = converts ? importConverted : importGguf
+  return (await firstIntact(job, copies)) ?? (await importFile(job, workspace, path, origin))
 }
 
 async function addParts(job: Job, parts: string[]): Promise<StoredModel> {

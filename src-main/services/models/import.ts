@@ -7,6 +7,7 @@ import type { Input } from '../../contract/protocol'
 import type { converterCalls } from '../../contract/workers/converter'
 import { type Gguf, readGguf } from '../../formats/gguf'
 import { quantOf, refuseRequantizing } from '../../models/convert/file-types'
+import { lacksMetadata, writeCompleted } from '../../models/convert/missing-metadata'
 import { joinParts } from '../../models/convert/parts'
 import { checkTrainable } from '../../models/supported'
 import type { StoredModel } from '../../store/models'
@@ -32,12 +33,24 @@ export async function callConverter<Name extends keyof ConverterCalls>(
   }
 }
 
+/**
+ * Registers a GGUF file as a managed model, which moves it. If the file lacks metadata that llama.cpp needs, it is left
+ * where it is, and a completed copy is registered.
+ */
+export async function importGguf(job: Job, { staging }: Workspace, file: string, origin: Origin) {
+  const gguf = await readGguf(file)
+  if (!lacksMetadata(gguf)) return register(job, file, origin, true)
+  const completed = join(staging, 'completed.gguf')
+  await writeCompleted(gguf, completed, job)
+  return register(job, completed, origin, true)
+}
+
 /** Converts and registers `source`, which is a Hugging Face folder or an unquantized GGUF file. */
-export async function importConverted(job: Job, { staging }: Workspace, source: string, origin: Origin) {
-  const out = join(staging, 'converted.gguf')
+export async function importConverted(job: Job, workspace: Workspace, source: string, origin: Origin) {
+  const out = join(workspace.staging, 'converted.gguf')
   const quant = job.quant ?? DEFAULT_QUANT
   await callConverter(job, 'convert', { source, quant, out, threads: job.supervisor.threads, name: origin.name })
-  return register(job, out, origin, true)
+  return importGguf(job, workspace, out, origin)
 }
 
 /** Returns whether the file has to be quantized first. Throws if it cannot become a trainable model. */
@@ -57,5 +70,5 @@ export async function importParts(
   const joined = join(workspace.staging, `${origin.name}.gguf`)
   await joinParts(parts, joined, job)
   if (needsConverting(await readGguf(joined), job.quant)) return importConverted(job, workspace, joined, origin)
-  return register(job, joined, origin, true)
+  return importGguf(job, workspace, joined, origin)
 }

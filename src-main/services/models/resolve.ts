@@ -1,7 +1,9 @@
 import { existsSync } from 'node:fs'
 import { WhetstoneError } from '../../contract/errors'
 import type { Model } from '../../contract/model'
+import { readGguf } from '../../formats/gguf'
 import { parseSource } from '../../hub/source'
+import { lacksMetadata } from '../../models/convert/missing-metadata'
 import type { Context } from '../../runtime/context'
 import { findModel, publicModel, type StoredModel } from '../../store/models'
 import { addFromHub } from './add-hub'
@@ -16,6 +18,15 @@ import { relocate } from './relocate'
  */
 export function resolveModel(context: Context, reference: string, options: ModelOptions = {}): Promise<Model> {
   return obtain(startJob(context, options), reference, true)
+}
+
+/**
+ * As `resolveModel`, for a run that continues no other. A file that an earlier release added in place, though it
+ * lacks metadata, stays in the library for its runs, and a new run gets the completed copy.
+ */
+export async function resolveModelToTrain(context: Context, reference: string, options: ModelOptions): Promise<Model> {
+  const model = await resolveModel(context, reference, options)
+  return lacksMetadata(await readGguf(model.path)) ? addModel(context, model.path, options) : model
 }
 
 /** As `resolveModel`, except that safetensors without `quant` always mean the default quantization. */

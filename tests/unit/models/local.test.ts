@@ -4,9 +4,13 @@ import { beforeEach, describe, expect, test } from 'vitest'
 import { openApp } from '../../../src-main/api/app'
 import type { Model, Quant } from '../../../src-main/contract/model'
 import { parseRecipe } from '../../../src-main/contract/recipe-rules'
+import { readGguf, readTensor } from '../../../src-main/formats/gguf'
 import { sha256OfFile } from '../../../src-main/formats/sha256'
 import { parseHubName } from '../../../src-main/hub/source'
-import { resolveModel } from '../../../src-main/services/models/resolve'
+import { f32, u32 } from '../../../src-main/models/convert/plan'
+import { startJob } from '../../../src-main/services/models/job'
+import { register } from '../../../src-main/services/models/library'
+import { resolveModel, resolveModelToTrain } from '../../../src-main/services/models/resolve'
 import { deleteRun, insertRun, updateRun } from '../../../src-main/store/runs'
 import { openTestApp, type TestApp } from '../../support/app'
 import { alterGguf, failureOf, ModelFolder, splitGguf } from '../../support/model-files'
@@ -179,4 +183,48 @@ test('every entry of the catalogue names a hub repository', async () => {
   const { entries } = await app.call('models.catalogue', {})
   expect(entries.length).toBeGreaterThan(0)
   for (const { source } of entries) expect(parseHubName(source)?.repository.name).toBe(source)
+})
+
+describe("Gemma 3 with Ollama's keys", () => {
+  async function ollamasFile(contextLength: number) {
+    return alterGguf(await tinyModel('q4_0', 'gemma3'), join(app.folder, 'gemma3.gguf'), {
+      'gemma3.context_length': u32(contextLength),
+      'gemma3.rope.freq_base': undefined,
+      'gemma3.rope.freq_base_swa': undefined,
+      'gemma3.rope.scaling.type': undefined,
+      'gemma3.rope.scaling.factor': undefined,
+      'gemma3.rope.global.freq_base': f32(1e6),
+      'gemma3.rope.local.freq_base': f32(100),
+    })
+  }
+
+  test.each([
+    { contextLength: 32_768, factor: undefined },
+    { contextLength: 131_072, factor: 8 },
+  ])("is trained with its publisher's RoPE, at a context of $contextLength", async ({ contextLength, factor }) => {
+    const path = await ollamasFile(contextLength)
+    const sha256 = await sha256OfFile(path)
+    const model = await add(path)
+    const copy = await readGguf(model.path)
+    const rope = ['freq_base', 'freq_base_swa', 'scaling.factor'].map((key) => copy.number(`gemma3.rope.${key}`))
+    expect(rope).toEqual([1e6, 100, factor])
+    const tensor = 'blk.0.attn_q.weight'
+    expect(await readTensor(copy, tensor)).toEqual(await readTensor(await readGguf(path), tensor))
+    expect(await add(path)).toEqual(model)
+    expect(await sha256OfFile(path)).toBe(sha256)
+  })
+
+  test('stays in place for the runs of an earlier release, while a new run gets the copy', async () => {
+    const path = await ollamasFile(32_768)
+    const origin = { name: 'gemma3', source: path, source_stamp: '' }
+    const { id } = await register(startJob(app.context, {}), path, origin, false)
+    expect((await resolveModel(app.context, id)).path).toBe(path)
+    const toTrain = await resolveModelToTrain(app.context, id, {})
+    expect((await readGguf(toTrain.path)).number('gemma3.rope.freq_base')).toBe(1e6)
+  })
+
+  test("is used in place if it has llama.cpp's keys", async () => {
+    const path = await tinyModel('q4_0', 'gemma3')
+    expect(await add(path)).toMatchObject({ path, managed: false })
+  })
 })

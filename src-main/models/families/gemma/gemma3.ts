@@ -3,7 +3,7 @@ import { z } from 'zod'
 import type { Gguf } from '../../../formats/gguf'
 import { qkNorms } from '../../convert/decoder'
 import { parse, unsupported } from '../../convert/folder'
-import { f32, type Plan } from '../../convert/plan'
+import { f32, type Metadata, type Plan } from '../../convert/plan'
 import { decoder } from '../../layers/decoder'
 import { settingsOf } from '../../layers/settings'
 import type { ModelSpec } from '../../model-spec'
@@ -15,12 +15,14 @@ const generation: Generation = { architecture: 'gemma3', layersOf27B: 62, extraN
 /** The layer counts of the 4B, 12B and 27B models, which have a vision tower in transformers. */
 const LAYERS_WITH_VISION = [34, 48, 62]
 
+const DEFAULT_LOCAL_BASE = 10_000
+
 /** The defaults are llama.cpp's, which older files rely on. */
 function readSpec(gguf: Gguf): ModelSpec {
   const setting = settingsOf(gguf)
   const window = gguf.number('gemma3.attention.sliding_window')
   const period = setting('attention.sliding_window_pattern', 6)
-  const rotation = { base: setting('rope.freq_base_swa', 10000), scale: 1 }
+  const rotation = { base: setting('rope.freq_base_swa', DEFAULT_LOCAL_BASE), scale: 1 }
   const spec = decoder(gguf, {
     ...gemmaTraits(gguf, generation),
     qkNorms: true,
@@ -30,11 +32,29 @@ function readSpec(gguf: Gguf): ModelSpec {
   return { ...spec, hasVision: LAYERS_WITH_VISION.includes(spec.layers) }
 }
 
+/**
+ * Ollama's files name the two RoPE bases `rope.global.freq_base` and `rope.local.freq_base`, which llama.cpp ignores,
+ * and leave out the RoPE scaling of the models with a long context. Every Gemma 3 has a global base of a million.
+ */
+function missingMetadata(gguf: Gguf): Metadata {
+  const stored = (key: string) => gguf.number(`gemma3.${key}`)
+  const [global, local] = [stored('rope.global.freq_base'), stored('rope.local.freq_base')]
+  const isOllamas = global !== undefined || local !== undefined
+  const isScaled = isOllamas && (stored('context_length') ?? 0) >= 131_072 && !gguf.string('gemma3.rope.scaling.type')
+  const wanted = {
+    'rope.freq_base': global ?? 1e6,
+    ...(local !== undefined && local !== DEFAULT_LOCAL_BASE && { 'rope.freq_base_swa': local }),
+    ...(isScaled && { 'rope.scaling.factor': 8 }),
+  }
+  const missing = Object.entries(wanted).filter(([key]) => stored(key) === undefined)
+  return Object.fromEntries(missing.map(([key, value]) => [`gemma3.${key}`, f32(value)]))
+}
+
 const Rope = z.looseObject({ rope_theta: Positive.optional(), rope_type: z.string().optional() })
 const Config = GemmaConfig.extend({
   final_logit_softcapping: Positive.nullish(),
   sliding_window_pattern: z.int32().min(1).default(6),
-  rope_local_base_freq: Positive.default(10_000),
+  rope_local_base_freq: Positive.default(DEFAULT_LOCAL_BASE),
   /** transformers 5 writes the RoPE settings of both kinds of layer here. */
   rope_parameters: z.object({ full_attention: Rope, sliding_attention: Rope }).nullish(),
 })
@@ -54,5 +74,6 @@ export const gemma3: Family = {
   architecture: generation.architecture,
   brands: ['Gemma'],
   readSpec,
+  missingMetadata,
   huggingFace: [{ modelType: 'gemma3_text', className: 'Gemma3ForCausalLM', plan: planGemma3 }],
 }
