@@ -3,9 +3,15 @@ import { ChatReply } from './chat'
 
 /**
  * One of the set-ups being compared. `target` is a run, `RUN@STEP` or a model. `adapter` is the path of an adapter
- * trained outside Whetstone, and `system` is a system prompt.
+ * trained outside Whetstone, and `system` is a system prompt. `default_system` is one that is given only when there is
+ * no other, as a run's own is. With it, a base model is asked exactly what its fine-tune is asked.
  */
-export const Contender = z.object({ target: z.string(), adapter: z.string().optional(), system: z.string().optional() })
+export const Contender = z.object({
+  target: z.string(),
+  adapter: z.string().optional(),
+  system: z.string().optional(),
+  default_system: z.string().optional(),
+})
 export type Contender = z.infer<typeof Contender>
 
 export const MAX_CONTENDERS = 8

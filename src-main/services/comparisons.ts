@@ -1,6 +1,6 @@
 /** Compares several models' replies to the same prompts. */
 import type { Calls } from '../contract/channels'
-import { MAX_PROMPTS } from '../contract/comparison'
+import { type Contender, MAX_PROMPTS } from '../contract/comparison'
 import type { Message } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
 import { isRawText } from '../contract/methods'
@@ -13,7 +13,8 @@ import { currentRun } from './runs/orphans'
 import { resolveTarget, systemPromptOf } from './targets'
 
 /** Adds a contender's system prompt, in front of any that the prompt already has. */
-function withSystemPrompt(prompt: Message[], system: string | undefined): Message[] {
+function withSystemPrompt(prompt: Message[], contender: Contender, raw: boolean): Message[] {
+  const system = contender.system ?? (raw || prompt[0]!.role === 'system' ? undefined : contender.default_system)
   if (!system?.trim()) return prompt
   if (prompt[0]!.role !== 'system') return [{ role: 'system', content: system }, ...prompt]
   return prompt.with(0, { role: 'system', content: `${system}\n\n${prompt[0]!.content}` })
@@ -28,7 +29,7 @@ export function comparisonHandlers(context: Context, chat: Pick<Handlers<Calls>,
       const prompts = await runKindOf(run.recipe).heldOutPrompts(context, run)
       if (prompts.length === 0)
         throw new WhetstoneError('no_usable_rows', `The run ${run.run} held out no prompts.`, 'Type a prompt instead.')
-      // Remove the run's own system prompt. It belongs to that contender, and the others must not get it.
+      // Remove the run's own system prompt. Each contender is given its own when it answers.
       const isOwn = ({ role, content }: Message, index: number) =>
         index === 0 && role === 'system' && content === systemPromptOf(run)
       return {
@@ -46,7 +47,8 @@ export function comparisonHandlers(context: Context, chat: Pick<Handlers<Calls>,
       const raw = targets.some(({ run }) => isRawText(run?.recipe.method))
 
       const replies = []
-      for (const [index, { target, adapter, system }] of contenders.entries()) {
+      for (const [index, contender] of contenders.entries()) {
+        const { target, adapter } = contender
         const own = []
         for (const prompt of prompts) {
           const done = index * prompts.length + own.length
@@ -54,7 +56,7 @@ export function comparisonHandlers(context: Context, chat: Pick<Handlers<Calls>,
           const request = {
             target,
             adapter,
-            messages: withSystemPrompt(prompt, system),
+            messages: withSystemPrompt(prompt, contender, raw),
             max_tokens,
             raw,
             temperature: 0,

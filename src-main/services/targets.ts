@@ -4,7 +4,6 @@ import { WhetstoneError } from '../contract/errors'
 import type { Model } from '../contract/model'
 import type { Progress } from '../contract/progress'
 import type { CallContext } from '../contract/protocol'
-import { disabledBy } from '../contract/recipe-rules'
 import { parseRunName, type Run } from '../contract/run'
 import type { Trained } from '../contract/workers/trainer'
 import type { Context } from '../runtime/context'
@@ -72,7 +71,4 @@ export async function modelOf(context: Context, run: Run, options: Options): Pro
   )
 }
 
-/** The system prompt that a run was trained with, if its recipe gave one. */
-export function systemPromptOf(run: Run | undefined): string | undefined {
-  return run?.recipe.system?.trim() && !disabledBy('system', run.recipe) ? run.recipe.system : undefined
-}
+export { systemPromptOf } from '../contract/system-prompt'

@@ -11,6 +11,9 @@ function load<Value>(key: string, schema: z.ZodType<Value>, initial: Value): Val
 
 /** A `Store` whose value is also kept in localStorage, so that it survives a reload and closing the window. */
 export class SavedStore<Value> extends Store<Value> {
+  /** False while the value is only in memory, because the browser's storage is full or disabled. */
+  isSaved = true
+
   constructor(
     private readonly key: string,
     schema: z.ZodType<Value>,
@@ -24,8 +27,9 @@ export class SavedStore<Value> extends Store<Value> {
   override set(value: Value): void {
     try {
       localStorage.setItem(this.key, JSON.stringify(value))
+      this.isSaved = true
     } catch {
-      // Storage is full or disabled. The value stays in memory until the page closes.
+      this.isSaved = false
     }
     super.set(value)
   }

@@ -40,14 +40,16 @@ interface ConfirmProps {
   title: string
   /** The label of the confirming button, such as "Delete". */
   verb: string
-  action: () => Promise<unknown>
+  action: () => unknown
+  /** What else the deletion affects, shown above the buttons. */
+  warning?: ReactNode
   onClose: () => void
   children: ReactNode
 }
 
 /** Asks for confirmation before a deletion. If `action` fails, the dialog stays open and shows the error. */
-export function Confirm({ title, verb, action, onClose, children }: ConfirmProps) {
-  const { mutate, isPending, error } = useMutation({ mutationFn: action, onSuccess: onClose })
+export function Confirm({ title, verb, action, warning, onClose, children }: ConfirmProps) {
+  const { mutate, isPending, error } = useMutation({ mutationFn: async () => await action(), onSuccess: onClose })
   const actions = (
     <>
       <Button onClick={onClose}>Cancel</Button>
@@ -59,6 +61,7 @@ export function Confirm({ title, verb, action, onClose, children }: ConfirmProps
   return (
     <Dialog narrow title={title} onClose={onClose} actions={actions}>
       <p className="muted">{children}</p>
+      {warning}
       {error && <FailureNotice failure={error} />}
     </Dialog>
   )

@@ -3,7 +3,8 @@ import { useEffect, useRef } from 'react'
 import { Button } from '../../components/Button'
 import { Section } from '../../components/Page'
 import { SideBySide } from './SideBySide'
-import { type Answers, judging, type Judging } from './state'
+import { finish, record, undo } from './judging'
+import type { Comparison } from './state'
 
 const choices = [
   { verdict: 'left', key: 'ArrowLeft', icon: ArrowLeft, label: 'A is better' },
@@ -12,12 +13,9 @@ const choices = [
 ] as const
 
 /** A blind A/B test. It shows one prompt at a time, with the two replies anonymous and on random sides. */
-export function BlindComparison({ answers, state }: { answers: Answers; state: Judging }) {
-  const { pair, rounds, verdicts } = state
+export function BlindComparison({ comparison }: { comparison: Comparison }) {
+  const { pair, rounds, verdicts } = comparison.judgings[0]!
   const { prompt, swapped } = rounds[verdicts.length]!
-  const record = (next: Judging['verdicts']) =>
-    judging.set({ ...state, verdicts: next, ended: next.length === rounds.length })
-  const undo = () => record(verdicts.slice(0, -1))
 
   const area = useRef<HTMLDivElement>(null)
   useEffect(() => area.current!.focus(), [prompt])
@@ -43,20 +41,25 @@ export function BlindComparison({ answers, state }: { answers: Answers; state: J
           event.preventDefault()
           // Ignore auto-repeat, or holding a key down would vote on replies that the user has not read.
           if (event.repeat) return
-          if (verdict) record([...verdicts, verdict])
-          else undo()
+          if (verdict) record(comparison, [...verdicts, verdict])
+          else undo(comparison)
         }}
       >
         <SideBySide
-          prompt={answers.prompts[prompt]!}
+          prompt={comparison.prompts[prompt]!}
           replies={(swapped ? pair.toReversed() : pair).map((contender, side) => ({
-            ...answers.replies[contender]![prompt]!,
+            ...comparison.replies[contender]![prompt]!,
             name: side ? 'Reply B' : 'Reply A',
           }))}
         />
         <div className="row wrap">
           {choices.map(({ verdict, key, icon, label }) => (
-            <Button key={key} icon={icon} aria-keyshortcuts={key} onClick={() => record([...verdicts, verdict])}>
+            <Button
+              key={key}
+              icon={icon}
+              aria-keyshortcuts={key}
+              onClick={() => record(comparison, [...verdicts, verdict])}
+            >
               {label}
             </Button>
           ))}
@@ -66,11 +69,11 @@ export function BlindComparison({ answers, state }: { answers: Answers; state: J
             icon={Undo2}
             aria-keyshortcuts="Backspace"
             disabled={verdicts.length === 0}
-            onClick={undo}
+            onClick={() => undo(comparison)}
           >
             Undo
           </Button>
-          <Button variant="quiet" onClick={() => judging.set(verdicts.length > 0 ? { ...state, ended: true } : null)}>
+          <Button variant="quiet" onClick={() => finish(comparison)}>
             Finish now
           </Button>
         </div>

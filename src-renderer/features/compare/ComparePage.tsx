@@ -16,9 +16,11 @@ import { Empty, Loaded, PageHeader, Section } from '../../components/Page'
 import { TaskView } from '../../components/Progress'
 import { Composer } from '../chat/Composer'
 import { BlindComparison } from './BlindComparison'
-import { Contenders, contendersFor } from './Contenders'
+import { Contenders } from './Contenders'
+import { EarlierComparisons } from './EarlierComparisons'
+import { contendersFor, originalsFor, tickedRuns } from './line-up'
 import { Results } from './Results'
-import { answering, judging, requestReplies, setup } from './state'
+import { answering, comparisons, requestReplies, setup } from './state'
 
 const COUNTS = [10, 20, 50, MAX_PROMPTS]
 
@@ -26,13 +28,16 @@ function Questions({ models, runs }: { models: Model[]; runs: Run[] }) {
   const chosen = useStore(setup)
   const busy = useStore(answering).status === 'working'
   const [count, setCount] = useState(20)
-  const ticked = chosen.runs.flatMap((id) => runs.find(({ run }) => run === id) ?? [])
-  const model = models.find(({ id }) => id === (chosen.model || ticked[0]?.model_id)) ?? models[0]!
-  const contenders = contendersFor(model, runs, chosen)
-  const source = ticked.find(({ data }) => data?.eval_rows)
+  const ticked = tickedRuns(runs, chosen)
+  const model =
+    [chosen.model, ticked.at(-1)?.model_id].flatMap((wanted) => models.filter(({ id }) => id === wanted))[0] ??
+    models[0]!
+  const originals = originalsFor(model, ticked)
+  const contenders = contendersFor(originals, ticked, chosen)
+  const source = ticked.findLast(({ data }) => data?.eval_rows)
   return (
     <>
-      <Contenders {...{ model, models, runs }} />
+      <Contenders {...{ model, models, runs, originals }} />
       {contenders.length > MAX_CONTENDERS ? (
         <Notice tone="warning" title={`Up to ${MAX_CONTENDERS} can be compared at once. Leave some out.`} />
       ) : (
@@ -68,13 +73,20 @@ export function ComparePage() {
   const runs = useQuery(runsQuery).data?.filter(
     ({ checkpoint, recipe }) => checkpoint !== null && traitsOf(recipe).hasLanguageModel,
   )
-  const [state, judged] = [useStore(answering), useStore(judging)]
-  const answers = state.status === 'done' ? state.result : undefined
+  const [shown, ...earlier] = useStore(comparisons)
+  const busy = useStore(answering).status === 'working'
   return (
     <div className="page">
       <PageHeader title="Compare" lead="See whether a fine-tune helped, beside the model that it started from." />
-      {answers && judged && !judged.ended ? (
-        <BlindComparison answers={answers} state={judged} />
+      {!comparisons.isSaved && (
+        <Notice
+          tone="warning"
+          title="There is no room to keep this comparison, so a reload would lose it."
+          detail="Save your choices as pairs, or delete an earlier comparison."
+        />
+      )}
+      {shown?.judgings[0]?.ended === false ? (
+        <BlindComparison comparison={shown} />
       ) : (
         <>
           <Loaded query={models}>
@@ -95,7 +107,8 @@ export function ComparePage() {
             }
           </Loaded>
           <TaskView task={answering} waiting="Loading the model" />
-          {answers && <Results answers={answers} />}
+          {shown && !busy && <Results key={shown.asked_at} comparison={shown} />}
+          {!busy && <EarlierComparisons earlier={earlier} />}
         </>
       )}
     </div>

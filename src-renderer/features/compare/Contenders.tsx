@@ -1,38 +1,31 @@
 import type { Model } from '@contract/model'
 import type { Run } from '@contract/run'
 import { Plus, X } from 'lucide-react'
-import { choosePath, fileName } from '../../api/files'
+import { choosePath } from '../../api/files'
 import { useStore } from '../../api/store'
 import { Button, IconButton } from '../../components/Button'
 import { formatDateTime } from '../../components/format'
 import { Section } from '../../components/Page'
+import { adapterName, tickedRuns } from './line-up'
 import { changeSetup, type NamedContender, setup } from './state'
 
-/** The display name of an adapter: the file's name for GGUF, and the folder's name for PEFT. */
-const adapterName = (path: string) => fileName(path.replace(/adapter_(model\.safetensors|config\.json)$/, ''))
-
-/** Lists what to compare: the original model, then the chosen system prompt, adapters and runs. */
-export function contendersFor(
-  model: Model,
-  runs: Run[],
-  { runs: chosen, adapters, system }: ReturnType<typeof setup.get>,
-): NamedContender[] {
-  const ticked = runs.filter(({ run }) => chosen.includes(run))
-  const isAlone = (name: string) => ticked.filter((run) => run.name === name).length === 1
-  return [
-    { name: 'Original model', target: model.id },
-    ...(system.trim() ? [{ name: 'With instructions', target: model.id, system }] : []),
-    ...adapters.map((adapter) => ({ name: adapterName(adapter), target: model.id, adapter })),
-    ...ticked.map(({ run, name }) => ({ name: isAlone(name) ? name : `${name} (${run})`, target: run })),
-  ]
+interface ContendersProps {
+  model: Model
+  models: Model[]
+  runs: Run[]
+  originals: NamedContender[]
 }
 
-export function Contenders({ model, models, runs }: { model: Model; models: Model[]; runs: Run[] }) {
+export function Contenders({ model, models, runs, originals }: ContendersProps) {
   const { runs: chosen, adapters, system } = useStore(setup)
   const addAdapter = async () => {
     const path = await choosePath('adapter')
     if (path && !adapters.includes(path)) changeSetup({ adapters: [...adapters, path] })
   }
+  // The original model follows the run that was ticked last.
+  const tick = (next: string[]) =>
+    changeSetup({ runs: next, model: tickedRuns(runs, { runs: next }).at(-1)?.model_id ?? model.id })
+  const [original, ...otherOriginals] = originals
   const aside = (
     <Button variant="quiet" icon={Plus} onClick={() => void addAdapter()}>
       An adapter from elsewhere…
@@ -87,9 +80,7 @@ export function Contenders({ model, models, runs }: { model: Model; models: Mode
             <input
               type="checkbox"
               checked={chosen.includes(run)}
-              onChange={({ target }) =>
-                changeSetup({ runs: target.checked ? [...chosen, run] : chosen.filter((each) => each !== run) })
-              }
+              onChange={({ target }) => tick(target.checked ? [...chosen, run] : chosen.filter((each) => each !== run))}
             />
             <span className="grow strong clip">{name}</span>
             <span className="muted small clip">
@@ -98,6 +89,17 @@ export function Contenders({ model, models, runs }: { model: Model; models: Mode
           </label>
         ))}
       </div>
+      {original!.default_system && (
+        <p className="muted small clip" title={original!.default_system}>
+          The original model gets the run's instructions too: “{original!.default_system}”
+        </p>
+      )}
+      {otherOriginals.length > 0 && (
+        <p className="muted small">
+          These runs differ in their model or their instructions, so each is set beside its own original. That adds{' '}
+          {otherOriginals.map(({ name }) => `“${name}”`).join(' and ')}.
+        </p>
+      )}
     </Section>
   )
 }

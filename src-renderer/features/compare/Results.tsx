@@ -1,16 +1,19 @@
 import { EyeOff } from 'lucide-react'
 import { useState } from 'react'
-import { useStore } from '../../api/store'
 import { Button } from '../../components/Button'
+import { Confirm } from '../../components/Dialog'
 import { Section } from '../../components/Page'
 import { plural } from '../../components/format'
 import { SideBySide } from './SideBySide'
 import { WinRateSummary } from './WinRateSummary'
-import { type Answers, judging, type Judging, revealed, startJudging } from './state'
+import { findJudging, judge, judgeAfresh } from './judging'
+import { changeShown, type Comparison, type Judging } from './state'
 
-function PairChooser({ answers }: { answers: Answers }) {
-  const { contenders } = answers
-  const [pair, setPair] = useState<Judging['pair']>([contenders.length - 1, 0])
+function PairChooser({ comparison }: { comparison: Comparison }) {
+  const { contenders, judgings } = comparison
+  const [pair, setPair] = useState<Judging['pair']>(judgings[0]?.pair ?? [contenders.length - 1, 0])
+  const [asking, setAsking] = useState(false)
+  const begun = pair[0] === pair[1] ? undefined : findJudging(comparison, pair)
   const side = (index: 0 | 1, label: string) => (
     <select
       className="input contender"
@@ -30,28 +33,42 @@ function PairChooser({ answers }: { answers: Answers }) {
       {side(0, 'Judge')}
       <span className="muted">against</span>
       {side(1, 'Against')}
-      <Button
-        variant="primary"
-        icon={EyeOff}
-        disabled={pair[0] === pair[1]}
-        onClick={() => startJudging(answers, pair)}
-      >
+      <Button variant="primary" icon={EyeOff} disabled={pair[0] === pair[1]} onClick={() => judge(comparison, pair)}>
         Judge blind
       </Button>
+      {!!begun?.verdicts.length && (
+        <>
+          <span className="muted figures">
+            {begun.verdicts.length} of {begun.rounds.length} judged
+          </span>
+          <Button variant="quiet" onClick={() => setAsking(true)}>
+            Start again
+          </Button>
+        </>
+      )}
+      {asking && (
+        <Confirm
+          title="Judge these two again?"
+          verb="Delete my choices"
+          action={() => judgeAfresh(comparison, pair)}
+          onClose={() => setAsking(false)}
+        >
+          Your choices between them will be gone. Pairs that you saved stay.
+        </Confirm>
+      )}
     </div>
   )
 }
 
-export function Results({ answers }: { answers: Answers }) {
-  const { contenders, prompts, replies } = answers
-  const [state, isShown] = [useStore(judging), useStore(revealed)]
-  const show = <Button onClick={() => revealed.set(true)}>Show them all</Button>
+export function Results({ comparison }: { comparison: Comparison }) {
+  const { contenders, prompts, replies, judgings, revealed } = comparison
+  const show = <Button onClick={() => changeShown({ revealed: true })}>Show them all</Button>
   return (
     <>
-      {state && <WinRateSummary answers={answers} state={state} />}
-      <Section title={`Replies to ${plural(prompts.length, 'prompt')}`} aside={!isShown && show}>
-        {prompts.length > 1 && contenders.length > 1 && <PairChooser answers={answers} />}
-        {isShown ? (
+      {judgings[0] && <WinRateSummary key={judgings[0].pair.join()} comparison={comparison} />}
+      <Section title={`Replies to ${plural(prompts.length, 'prompt')}`} aside={!revealed && show}>
+        {prompts.length > 1 && contenders.length > 1 && <PairChooser comparison={comparison} />}
+        {revealed ? (
           <div className="stack">
             {prompts.map((prompt, index) => (
               <SideBySide

@@ -1,22 +1,20 @@
 import { winRate } from '@contract/comparison'
 import { useMutation } from '@tanstack/react-query'
-import { Save } from 'lucide-react'
+import { Save, Undo2 } from 'lucide-react'
+import { useEffect } from 'react'
 import { call } from '../../api/connection'
 import { datasetsQuery, queryClient } from '../../api/queries'
 import { Button } from '../../components/Button'
 import { formatPercent, plural } from '../../components/format'
 import { FailureNotice, Notice } from '../../components/Notice'
 import { Figure, Section } from '../../components/Page'
-import { type Answers, decidedRounds, type Judging } from './state'
+import { decidedRounds, undo } from './judging'
+import type { Comparison } from './state'
 
 /** Shows the win rate of a finished blind comparison, and offers to save the choices as preference pairs. */
-export function WinRateSummary({
-  answers: { contenders, prompts, replies },
-  state,
-}: {
-  answers: Answers
-  state: Judging
-}) {
+export function WinRateSummary({ comparison }: { comparison: Comparison }) {
+  const { contenders, prompts, replies, judgings } = comparison
+  const state = judgings[0]!
   const [first, second] = state.pair.map((contender) => contenders[contender]!.name) as [string, string]
   const choices = decidedRounds(state)
   const wins = choices.filter(({ winner }) => winner === state.pair[0]).length
@@ -24,6 +22,14 @@ export function WinRateSummary({
   const reached = state.rounds[state.verdicts.length]?.prompt ?? prompts.length
   const [ties, losses] = [reached - choices.length, choices.length - wins]
   const { rate, low, high } = winRate(wins, ties, losses)
+
+  // The last choice takes the judging off the screen, and the focus with it. Backspace must still undo that choice.
+  useEffect(() => {
+    const onKey = ({ key, target, repeat }: KeyboardEvent) =>
+      key === 'Backspace' && target === document.body && !repeat && undo(comparison)
+    addEventListener('keydown', onKey)
+    return () => removeEventListener('keydown', onKey)
+  }, [comparison])
 
   const saving = useMutation({
     mutationFn: () =>
@@ -58,19 +64,29 @@ export function WinRateSummary({
         <Figure label="Won, tied, lost" value={`${wins}, ${ties}, ${losses}`} note="equal replies are ties" />
       </dl>
       {saving.error && <FailureNotice failure={saving.error} />}
-      {saving.data ? (
+      {saving.data && (
         <Notice
           tone="success"
           title={`Saved as a dataset of ${plural(saving.data.rows, 'pair')}, which a new fine-tune offers.`}
           detail="A run that trains on them has seen these prompts, so judge it on others."
         />
-      ) : (
-        <div className="row">
+      )}
+      <div className="row wrap">
+        {!saving.data && (
           <Button icon={Save} disabled={choices.length === 0} busy={saving.isPending} onClick={() => saving.mutate()}>
             Save my choices as preference pairs
           </Button>
-        </div>
-      )}
+        )}
+        <Button
+          variant="quiet"
+          icon={Undo2}
+          aria-keyshortcuts="Backspace"
+          disabled={state.verdicts.length === 0}
+          onClick={() => undo(comparison)}
+        >
+          Undo the last choice
+        </Button>
+      </div>
     </Section>
   )
 }

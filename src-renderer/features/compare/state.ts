@@ -1,69 +1,80 @@
-/** The Compare page's state: the contenders, their replies and the user's votes. It survives navigation. */
-import type { Contender, Replies } from '@contract/comparison'
-import type { Message } from '@contract/dataset'
-import type { z } from 'zod'
+/** The Compare page's state: the contenders, their replies and the user's choices. It survives a reload. */
+import { Contender, Replies } from '@contract/comparison'
+import { Message } from '@contract/dataset'
+import { z } from 'zod'
 import { call } from '../../api/connection'
-import { Store } from '../../api/store'
+import { SavedStore } from '../../api/saved-store'
 import { Task } from '../../api/task'
 
-export type NamedContender = Contender & { name: string }
-
-export interface Answers {
-  contenders: NamedContender[]
-  prompts: Message[][]
-  replies: z.infer<typeof Replies>
-}
-
-export interface Judging {
-  /** The indices of two contenders. The win rate is that of the first over the second. */
-  pair: [number, number]
-  /** One round per prompt whose two replies differ. `swapped` puts the first contender on the right. */
-  rounds: { prompt: number; swapped: boolean }[]
-  verdicts: ('left' | 'tie' | 'right')[]
-  ended: boolean
-}
-
-export const setup = new Store({
+const Setup = z.object({
   /** A model's id. */
-  model: '',
-  runs: [] as string[],
-  adapters: [] as string[],
-  system: '',
+  model: z.string().default(''),
+  /** In the order in which they were ticked. */
+  runs: z.array(z.string()).default([]),
+  adapters: z.array(z.string()).default([]),
+  system: z.string().default(''),
 })
-export const answering = new Task<Answers>()
-export const judging = new Store<Judging | null>(null)
-/** Whether the replies are visible. Those to held-out prompts start hidden, so that they can be judged blind. */
-export const revealed = new Store(false)
+export type Setup = z.infer<typeof Setup>
 
-export function changeSetup(change: Partial<ReturnType<typeof setup.get>>): void {
+const NamedContender = Contender.extend({ name: z.string() })
+export type NamedContender = z.infer<typeof NamedContender>
+
+const Judging = z.object({
+  /** The indices of two contenders. The win rate is that of the first over the second. */
+  pair: z.tuple([z.int(), z.int()]),
+  /** One round per prompt whose two replies differ. `swapped` puts the first contender on the right. */
+  rounds: z.array(z.object({ prompt: z.int(), swapped: z.boolean() })),
+  verdicts: z.array(z.enum(['left', 'tie', 'right'])),
+  ended: z.boolean(),
+})
+export type Judging = z.infer<typeof Judging>
+
+const Comparison = z.object({
+  asked_at: z.string(),
+  contenders: z.array(NamedContender),
+  prompts: z.array(z.array(Message)),
+  replies: Replies,
+  /** Whether the replies are visible. Those to held-out prompts start hidden, so that they can be judged blind. */
+  revealed: z.boolean(),
+  /** One for each pair that has been judged. The first is the one on screen. */
+  judgings: z.array(Judging),
+})
+export type Comparison = z.infer<typeof Comparison>
+
+export const setup = new SavedStore('whetstone.contenders', Setup, Setup.parse({}))
+/** The comparison on screen, and after it the earlier ones in which the user made choices. */
+export const comparisons = new SavedStore('whetstone.comparisons', z.array(Comparison), [])
+export const answering = new Task<Comparison>()
+
+export function changeSetup(change: Partial<Setup>): void {
   setup.set({ ...setup.get(), ...change })
+}
+
+export const countChoices = ({ judgings }: Comparison) =>
+  judgings.reduce((count, { verdicts }) => count + verdicts.length, 0)
+
+/** Puts a comparison on screen. The one that it replaces is kept if it holds any choices. */
+export function show(comparison: Comparison): void {
+  comparisons.set([comparison, ...comparisons.get().filter((other) => other !== comparison && countChoices(other) > 0)])
+}
+
+export function discard({ asked_at }: Comparison): void {
+  comparisons.set(comparisons.get().filter((other) => other.asked_at !== asked_at))
+}
+
+export function changeShown(change: Partial<Comparison>): void {
+  const all = comparisons.get()
+  comparisons.set(all.with(0, { ...all[0]!, ...change }))
 }
 
 /** Generates every contender's replies. `asked` is one typed prompt, or selects `count` of a run's held-out ones. */
 export function requestReplies(contenders: NamedContender[], asked: string | { run: string; count: number }): void {
-  judging.set(null)
-  revealed.set(typeof asked === 'string')
+  const revealed = typeof asked === 'string'
   answering.start(async (options) => {
-    const prompts =
-      typeof asked === 'string'
-        ? [[{ role: 'user' as const, content: asked }]]
-        : (await call('comparisons.prompts', asked)).prompts.slice(0, asked.count)
-    return { contenders, prompts, ...(await call('comparisons.answer', { contenders, prompts }, options)) }
-  })
-}
-
-export function startJudging({ prompts, replies }: Answers, pair: Judging['pair']): void {
-  const rounds = prompts
-    .map((_, prompt) => ({ prompt, swapped: Math.random() < 0.5 }))
-    .filter(({ prompt }) => replies[pair[0]]![prompt]!.text !== replies[pair[1]]![prompt]!.text)
-  judging.set({ pair, rounds, verdicts: [], ended: rounds.length === 0 })
-}
-
-/** Returns the rounds that were not ties, each with the indices of its winner and loser. */
-export function decidedRounds({ pair, rounds, verdicts }: Judging) {
-  return verdicts.flatMap((verdict, index) => {
-    const { prompt, swapped } = rounds[index]!
-    const [winner, loser] = (verdict === 'left') !== swapped ? pair : [pair[1], pair[0]]
-    return verdict === 'tie' ? [] : { prompt, winner, loser }
-  })
+    const prompts = revealed
+      ? [[{ role: 'user' as const, content: asked }]]
+      : (await call('comparisons.prompts', asked)).prompts.slice(0, asked.count)
+    const { replies } = await call('comparisons.answer', { contenders, prompts }, options)
+    return { asked_at: new Date().toISOString(), contenders, prompts, replies, revealed, judgings: [] }
+  }, show)
 }

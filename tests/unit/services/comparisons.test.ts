@@ -18,14 +18,31 @@ test("the model, the model with instructions and a run answer the run's held-out
     'compare',
     run,
     '--system',
-    'Add.',
+    'Say nothing.',
     '--max-tokens',
     '6',
   )
-  expect(contenders).toEqual([{ target: model_id }, { target: model_id, system: 'Add.' }, { target: run }])
+  expect(contenders).toEqual([
+    { target: model_id, default_system: 'Add.' },
+    { target: model_id, system: 'Say nothing.' },
+    { target: run },
+  ])
   expect(prompts).toEqual(Array(4).fill([{ role: 'user', content: expect.stringMatching(/^What is/) }]))
   expect(new Set(replies.map(JSON.stringify)).size).toBe(3)
   expect(await app.call('chat.reply', { target: run, messages: prompts[3], temperature: 0, max_tokens: 6 })).toEqual(
     replies[2][3],
   )
+
+  // The base model gets the run's instructions on the same terms as the run: only where the prompt has none.
+  const answer = async (contender: object, prompt: unknown) =>
+    (
+      await app.call('comparisons.answer', {
+        contenders: [{ target: model_id, ...contender }],
+        prompts: [prompt as never],
+        max_tokens: 6,
+      })
+    ).replies[0]![0]
+  const instructed = (content: string) => [{ role: 'system', content }, ...prompts[3]]
+  expect(await answer({}, instructed('Add.'))).toEqual(replies[0][3])
+  expect(await answer({ default_system: 'Add.' }, instructed('Say nothing.'))).toEqual(replies[1][3])
 })

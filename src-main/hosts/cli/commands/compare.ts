@@ -2,7 +2,7 @@ import type { Command } from 'commander'
 import { ChatRequest } from '../../../contract/chat'
 import { type Contender, MAX_PROMPTS } from '../../../contract/comparison'
 import { WhetstoneError } from '../../../contract/errors'
-import { isRunName, resolveTarget } from '../../../services/targets'
+import { isRunName, resolveTarget, systemPromptOf } from '../../../services/targets'
 import { numberIn } from '../arguments'
 import type { Session } from '../session'
 import { escapeControls } from '../text'
@@ -28,9 +28,11 @@ export function addCompare(program: Command, session: Session): void {
       const run = targets.find(isRunName)
       if (!run && prompt === undefined)
         throw new WhetstoneError('bad_request', 'Only a run has held-out prompts.', 'Name a run, or pass --prompt.')
-      const base = run ? (await resolveTarget(session.app.context, run)).model.id : targets[0]!
+      const first = run ? await resolveTarget(session.app.context, run) : undefined
+      const base = first?.model.id ?? targets[0]!
+      const default_system = systemPromptOf(first?.run)
       const contenders: Contender[] = [
-        { target: base },
+        { target: base, default_system },
         ...(system === undefined ? [] : [{ target: base, system }]),
         ...targets.filter((target) => target !== base).map((target) => ({ target })),
       ]
