@@ -1,7 +1,7 @@
 import { methods } from '@contract/methods'
 import type { Run } from '@contract/run'
 import { call } from '../../api/connection'
-import { formatCount } from '../../components/format'
+import { formatCount, formatValue } from '../../components/format'
 import { glossary } from '../../components/glossary'
 import { Facts, Section } from '../../components/Page'
 import { Rejections } from '../../components/Rejections'
@@ -9,6 +9,7 @@ import { viewOf } from '../../components/run-kinds'
 import { Term } from '../../components/Tip'
 import { SaveButton } from '../export/SaveButton'
 import { settingsFor } from '../wizard/settings'
+import { hasEffect } from './applies'
 
 const formatSetting = (value: unknown) =>
   typeof value === 'boolean'
@@ -18,6 +19,9 @@ const formatSetting = (value: unknown) =>
     : Array.isArray(value)
       ? value.join(', ')
       : (value as string | number | undefined)
+
+/** Coordinates are often stored as 32-bit floats, whose last digits are noise. */
+const formatCoordinate = (value: number) => formatValue(value, Math.abs(value) / 100)
 
 export function Details({ run }: { run: Run }) {
   const { data, recipe } = run
@@ -54,8 +58,8 @@ export function Details({ run }: { run: Run }) {
                 ['Cleaning', recipe.clean?.join(', ')],
                 ['Variables', recipe.variables?.join(', ')],
                 ['Axes', recipe.axes?.join(', ')],
-                ['Region', recipe.region?.join(', ')],
-                ['Depths', recipe.depths?.join(', ')],
+                ['Region', recipe.region?.map(formatCoordinate).join(', ')],
+                ['Depths', recipe.depths?.map(formatCoordinate).join(', ')],
                 ['Dates', recipe.dates?.map((date) => date ?? 'any').join(' to ')],
                 ['Coarsening', recipe.coarsen > 1 ? recipe.coarsen : null],
                 ['Device', run.device],
@@ -69,7 +73,11 @@ export function Details({ run }: { run: Run }) {
       </div>
       <Section title="Settings">
         <div className="card">
-          <Facts rows={settingsFor(recipe).map(({ key, title }) => [title, formatSetting(recipe[key])])} />
+          <Facts
+            rows={settingsFor(recipe)
+              .filter(({ key }) => hasEffect(key, recipe))
+              .map(({ key, title }) => [title, formatSetting(recipe[key])])}
+          />
         </div>
         <SaveButton
           label="Save as a recipe"

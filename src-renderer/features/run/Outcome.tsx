@@ -1,4 +1,5 @@
 import { isResumable, type Run } from '@contract/run'
+import { shortRunAdvice } from '@contract/short-run'
 import type { ComponentProps } from 'react'
 import { links } from '../../api/route'
 import { formatCount, formatScore } from '../../components/format'
@@ -34,15 +35,28 @@ function verdict({ before, after, checkpoint, status, steps, recipe }: Run): Com
     status === 'finished' && checkpoint === steps
       ? ''
       : `What it learnt up to step ${formatCount(checkpoint)} is kept. `
+  const tooShort = shortRunAdvice(recipe, steps)
   if (!before || !after) {
     const why = before ? 'It was not scored at the end' : 'No examples were held out to score it on'
-    return { tone: 'info', title: 'The model is ready to try.', detail: `${kept}${why}, so judge it by chatting.` }
+    return {
+      tone: 'info',
+      title: 'The model is ready to try.',
+      detail: `${kept}${why}, so judge it by chatting. ${tooShort ?? ''}`,
+    }
   }
   const change = `from ${formatScore(before)} to ${formatScore(after)}`
   if (before.loss === undefined || after.loss === undefined)
     return agentVerdict(after.reward! - before.reward!, kept, change)
   const picks = after.accuracy === undefined ? '' : `, and its accuracy is ${Math.round(100 * after.accuracy)}%`
-  switch (trend(before.loss, after.loss)) {
+  const result = trend(before.loss, after.loss)
+  if (result === 'better' && tooShort) {
+    return {
+      tone: 'warning',
+      title: 'The run was short, so its replies may not have changed.',
+      detail: `${kept}On examples that it never saw, its loss fell ${change}${picks}. ${tooShort}`,
+    }
+  }
+  switch (result) {
     case 'better':
       return {
         tone: 'success',
