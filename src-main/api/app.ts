@@ -23,7 +23,7 @@ import { doctorHandlers } from '../services/doctor'
 import { exportHandlers } from '../services/exports/handlers'
 import { forecastHandlers } from '../services/forecasts/handlers'
 import { modelHandlers } from '../services/models/handlers'
-import { guardOutputs } from '../services/output/guard'
+import { checkOutField, type OutputRequest } from '../services/output/guard'
 import { runHandlers } from '../services/runs/handlers'
 import { RunQueue } from '../services/runs/queue'
 import { recipeHandlers } from '../services/runs/recipes'
@@ -32,6 +32,7 @@ import { settingsHandlers } from '../services/settings/handlers'
 import { resolveTarget } from '../services/targets'
 import { Watcher } from '../services/watcher'
 import { openDatabase } from '../store/database'
+import { blameDatabase } from '../store/health'
 
 /** All the services, opened on one home folder. Each host (CLI, desktop or web) opens one App. */
 export interface App {
@@ -50,6 +51,21 @@ export interface App {
   close: () => Promise<void>
 }
 
+/** Makes every call check its output's place first, and report a damaged database as that. */
+function guarded(context: Context, handlers: Handlers<Calls>): Handlers<Calls> {
+  type AnyHandler = (input: OutputRequest, call: unknown) => unknown
+  const guard = (handler: AnyHandler) => async (input: OutputRequest, call: unknown) => {
+    try {
+      checkOutField(context, input)
+      return await handler(input, call)
+    } catch (error) {
+      throw blameDatabase(context.db, error)
+    }
+  }
+  const entries = Object.entries(handlers) as [string, AnyHandler][]
+  return { ...handlers, ...Object.fromEntries(entries.map(([name, handler]) => [name, guard(handler)])) }
+}
+
 export function openApp(options: { home?: string; launcher?: Launcher | undefined } = {}): App {
   const home = openHome(options.home)
   const listeners = new Set<(event: AppEvent) => void>()
@@ -66,7 +82,7 @@ export function openApp(options: { home?: string; launcher?: Launcher | undefine
   const queue = new RunQueue(context, watcher)
 
   const chat = chatHandlers(context)
-  const handlers = guardOutputs<Calls>(context, {
+  const handlers = guarded(context, {
     ...modelHandlers(context),
     ...datasetHandlers(context),
     ...runHandlers(context, queue, watcher),

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto'
 import { existsSync } from 'node:fs'
 import { join } from 'node:path'
 import { checkpointName } from '../contract/checkpoint'
-import { sha256OfFile } from '../formats/sha256'
+import { hashOf } from './file-hashes'
 import type { Home } from './home'
 
 /** The paths of a run's files. They are derived and never stored, so they stay valid when the home folder moves. */
@@ -54,6 +54,6 @@ export function listInputs(folder: string): string[] {
 
 export async function hashInputs(folder: string): Promise<string> {
   const hash = createHash('sha256')
-  for (const path of listInputs(folder)) hash.update(await sha256OfFile(path))
+  for (const path of listInputs(folder)) hash.update((await hashOf(path)) ?? '')
   return hash.digest('hex')
 }

@@ -7,6 +7,8 @@ import type { Diagnosis } from '../contract/system'
 import { version } from '../formats/installation'
 import type { Context } from '../runtime/context'
 import { totalMemory } from '../runtime/free-memory'
+import { findDamage } from '../store/health'
+import { describeUnrecordedRuns } from './runs/unrecorded'
 
 /** Roughly the disk space to download and convert the smallest useful model, and the memory to train it. */
 const LOW_DISK_MB = 2048
@@ -39,6 +41,8 @@ export function doctorHandlers(context: Context): Pick<Handlers<Calls>, 'system.
       const total = totalMemory()
       const memory = { total_mb: megabytes(total), free_mb: megabytes(Math.min(freemem(), total)) }
 
+      const damage = findDamage(context.db) ?? describeUnrecordedRuns(context)
+      if (damage) problems.push({ message: damage.message, hint: damage.hint })
       if (disk.free_mb < LOW_DISK_MB) {
         const hint = 'Free some space, or set WHETSTONE_HOME to a folder on another disk.'
         problems.push({ message: `Only ${disk.free_mb} MB of disk is free for ${home}.`, hint })

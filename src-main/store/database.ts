@@ -96,16 +96,23 @@ function migrate(db: Database, steps: readonly string[]): void {
   })
 }
 
-function toDatabaseError(error: unknown, path: string): unknown {
+export function damagedDatabase(path: string, cause?: unknown): WhetstoneError {
+  const hint = 'Restore it from a backup, or move it away to start afresh. Adapters stay in runs/.'
+  return new WhetstoneError('database', `The database ${path} is damaged.`, hint, { cause })
+}
+
+/** Names the cause of one of SQLite's errors. Any other error is returned as it is. */
+export function toDatabaseError(error: unknown, path: string): unknown {
   const code = sqliteCode(error)
   const failure = (what: string, hint: string) =>
     new WhetstoneError('database', `The database ${path} ${what}.`, hint, { cause: error })
-  if (/^SQLITE_(NOTADB|CORRUPT)/.test(code)) {
-    return failure('is damaged', 'Restore it from a backup, or move it away to start afresh. Adapters stay in runs/.')
-  }
+  if (/^SQLITE_(NOTADB|CORRUPT)/.test(code)) return damagedDatabase(path, error)
   if (code.startsWith('SQLITE_BUSY')) return failure('is locked', 'Close the program that has it open, and try again.')
   if (/^SQLITE_(CANTOPEN|READONLY|PERM|IOERR)/.test(code)) {
-    return failure('cannot be written', 'Check its permissions and the disk, or set WHETSTONE_HOME to another folder.')
+    return failure(
+      'cannot be written',
+      'Check its permissions, the disk and the file size limit (`ulimit -f`), or set WHETSTONE_HOME to another folder.',
+    )
   }
   return error
 }

@@ -1,3 +1,4 @@
+import { WhetstoneError } from '../contract/errors'
 import { connect, sqliteCode } from './sqlite'
 
 /**
@@ -16,6 +17,8 @@ export function tryLock(path: string): Disposable | null {
   } catch (error) {
     db.close()
     if (sqliteCode(error).startsWith('SQLITE_BUSY')) return null
-    throw error
+    if (!/^SQLITE_(NOTADB|CORRUPT)/.test(sqliteCode(error))) throw error
+    const hint = 'Delete it. It holds no data.'
+    throw new WhetstoneError('database', `The lock file ${path} is damaged.`, hint, { cause: error })
   }
 }

@@ -73,6 +73,10 @@ export function listRuns(db: Database): Run[] {
   return db.prepare<[], Row>(`${SELECT} ORDER BY position DESC`).all().map(fromRow)
 }
 
+export function listRunIds(db: Database): string[] {
+  return db.prepare<[], string>('SELECT id FROM runs').pluck().all()
+}
+
 /** The ids of the runs that have not ended, in queue order. Only the first may train. */
 export function listQueue(db: Database): string[] {
   return db.prepare<[], string>(`SELECT id FROM runs WHERE ${ACTIVE} ORDER BY position`).pluck().all()

@@ -1,10 +1,11 @@
 #!/usr/bin/env node
 import { CommanderError } from 'commander'
-import { isBadInput, toFailure, WhetstoneError } from '../../contract/errors'
+import { type Failure, isBadInput, WhetstoneError } from '../../contract/errors'
 import { Output } from './output'
 import { buildProgram } from './program'
 import { abortRanks } from './ranks'
 import { Session } from './session'
+import { StandardOutput } from './standard-output'
 
 /** npm passes on a signal that the terminal has already sent to the whole group, so one Ctrl-C can arrive twice. */
 const REPEAT_MS = 1000
@@ -19,8 +20,6 @@ function stopOnSignals(stop: AbortController): void {
       stop.abort()
     })
   }
-  // An error on stdout means that the reader has closed the pipe, as `head` does.
-  process.stdout.on('error', () => stop.abort())
   process.stderr.on('error', () => {})
 }
 
@@ -30,29 +29,43 @@ function fromCommander(error: CommanderError): WhetstoneError {
   return new WhetstoneError('bad_request', /[.)]$/.test(message) ? message : `${message}.`, 'See `whetstone --help`.')
 }
 
+/** Runs the command, and returns its failure, if any. */
+async function attempt(session: Session, args: string[]): Promise<Failure | undefined> {
+  try {
+    await buildProgram(session).parseAsync(args, { from: 'user' })
+    return undefined
+  } catch (error) {
+    if (error instanceof CommanderError && error.exitCode === 0) return undefined
+    const failure = session.explain(error instanceof CommanderError ? fromCommander(error) : error)
+    if (failure.code === 'internal' && error instanceof Error && !(error instanceof WhetstoneError)) {
+      session.output.note(error.stack ?? '')
+    }
+    return failure
+  }
+}
+
 async function main(args: string[]): Promise<number> {
   const stop = new AbortController()
   stopOnSignals(stop)
+  const stdout = new StandardOutput(() => stop.abort())
   // The flag is read before the arguments are parsed, so that a mistake in them is reported as JSON too.
-  const output = new Output(args.includes('--json'))
-  const session = new Session(output, stop.signal)
-  try {
-    await buildProgram(session).parseAsync(args, { from: 'user' })
-    return 0
-  } catch (error) {
-    if (error instanceof CommanderError && error.exitCode === 0) return 0
-    const failure = toFailure(error instanceof CommanderError ? fromCommander(error) : error)
-    if (failure.code === 'internal' && error instanceof Error && !(error instanceof WhetstoneError)) {
-      output.note(error.stack ?? '')
-    }
-    output.fail(failure)
-    const status = isBadInput(failure) ? 2 : 1
-    await session.close()
-    await abortRanks(session, status)
-    return status
-  } finally {
-    await session.close()
+  const output = new Output(args.includes('--json'), stdout)
+  const session = new Session(output, stop.signal, stdout)
+  const failure = await attempt(session, args)
+
+  // Standard error carries whatever standard output cannot. A cancellation that a failed write caused is not news.
+  const onStandardError = new Output(false)
+  const isClosed = stdout.failure !== undefined || stdout.isReaderGone
+  if (failure && !(isClosed && failure.code === 'cancelled')) {
+    if (!isClosed && !stdout.isRefused) output.fail(failure)
+    else if (!(stdout.isRefused && stdout.isSharedWithErrors)) onStandardError.fail(failure)
   }
+  await session.close()
+  if (stdout.failure) onStandardError.fail(stdout.failure)
+
+  const status = failure && isBadInput(failure) ? 2 : failure || stdout.failure ? 1 : 0
+  if (status !== 0) await abortRanks(session, status)
+  return status
 }
 
 process.exitCode = await main(process.argv.slice(2))

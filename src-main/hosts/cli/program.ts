@@ -43,7 +43,13 @@ export function buildProgram(session: Session): Command {
     .configureHelp({ showGlobalOptions: true })
     // Make Commander throw usage errors, so that they are reported like every other failure.
     .exitOverride()
-    .configureOutput({ outputError: () => {} })
+    .configureOutput({ outputError: () => {}, writeOut: (text) => session.output.print(text) })
+    .hook('preAction', (_program, command) => {
+      session.canOverwrite = command.options.some(({ long }) => long === '--overwrite')
+      // A recipe's file is read by the command itself, so no call names it.
+      const recipe = command.args[command.registeredArguments.findIndex((argument) => argument.name() === 'recipe')]
+      if (recipe) session.checkNotPrintingTo({ recipe })
+    })
   for (const add of commands) add(program, session)
   return program
 }

@@ -5,7 +5,6 @@
 import { type BigIntStats, readdirSync, realpathSync } from 'node:fs'
 import { basename, dirname, join, relative, resolve, sep } from 'node:path'
 import { WhetstoneError } from '../../contract/errors'
-import type { CallMap, Handlers } from '../../contract/protocol'
 import { isDataFile } from '../../datasets/files/listing'
 import type { Context } from '../../runtime/context'
 import { findByIdentity, identityIn, identityOf, isTaken, liesIn, placesOf, statsOf } from '../../runtime/file-identity'
@@ -102,23 +101,14 @@ export function checkOutput(context: Context, path: string, request: OutputReque
 }
 
 /**
- * Checks the `out` of every call before its handler starts, so that a new call is guarded without asking. A handler
+ * Checks a call's `out`. The app does so before every handler, so that a new call is guarded without asking. A handler
  * then gives each file that it writes, in the folder `out` or beside the file `out`, to `writeOutput`.
  */
-export function guardOutputs<Calls extends CallMap>(context: Context, handlers: Handlers<Calls>): Handlers<Calls> {
-  type Handler = (input: { out?: unknown }, call: unknown) => unknown
-  const guarded =
-    (handler: Handler): Handler =>
-    (input, call) => {
-      if (typeof input.out === 'string') {
-        const path = resolve(input.out)
-        if (statsOf(path)?.isDirectory()) checkLocation(context.home, path, inputsOf(context.db, input))
-        else checkPlace(context, path, input)
-      }
-      return handler(input, call)
-    }
-  const entries = Object.entries(handlers as Record<string, Handler>)
-  return { ...handlers, ...Object.fromEntries(entries.map(([name, handler]) => [name, guarded(handler)])) }
+export function checkOutField(context: Context, request: OutputRequest): void {
+  if (typeof request.out !== 'string') return
+  const path = resolve(request.out)
+  if (statsOf(path)?.isDirectory()) checkLocation(context.home, path, inputsOf(context.db, request))
+  else checkPlace(context, path, request)
 }
 
 /**

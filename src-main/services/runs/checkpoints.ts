@@ -10,11 +10,12 @@ import { isActive, type Run, selectionMetric } from '../../contract/run'
 import { traitsOf } from '../../contract/run-kinds'
 import type { Trained, TrainUpdate } from '../../contract/workers/trainer'
 import { readGguf } from '../../formats/gguf'
-import { sha256OfFile, sha256OfText } from '../../formats/sha256'
+import { sha256OfText } from '../../formats/sha256'
 import { readModelSpec } from '../../models/supported'
 import { trainedCount } from '../../models/trained-shapes'
 import type { Context } from '../../runtime/context'
 import { checkFreeSpace, freeBytes } from '../../runtime/disk'
+import { hashOf } from '../../runtime/file-hashes'
 import { runFiles } from '../../runtime/run-files'
 import { deleteCheckpoint, findCheckpointHash, insertCheckpoint, writeDurably } from '../../store/checkpoints'
 import { listEvaluations } from '../../store/measurements'
@@ -101,17 +102,6 @@ export function tidyCheckpoints(context: Context, id: string, lastStep = Infinit
   removeFolder(snapshots)
 }
 
-/** File hashes by path. Chat verifies the weights before every reply, and hashing a whole model takes seconds. */
-const knownHashes = new Map<string, { stamp: string; sha256: string }>()
-
-async function hashOf(path: string): Promise<string | undefined> {
-  const stats = statSync(path, { throwIfNoEntry: false })
-  if (!stats?.isFile()) return undefined
-  const stamp = `${stats.size} ${stats.mtimeMs} ${stats.ctimeMs}`
-  if (knownHashes.get(path)?.stamp !== stamp) knownHashes.set(path, { stamp, sha256: await sha256OfFile(path) })
-  return knownHashes.get(path)!.sha256
-}
-
 /**
  * Verifies a checkpoint's files against their hashes, and returns its state or the name of a damaged file. With `only`,
  * it verifies just that file and the state file.
@@ -123,9 +113,9 @@ export async function inspectCheckpoint(
   only?: string,
 ): Promise<CheckpointState | { damaged: string }> {
   const folder = runFiles(home, id).checkpoint(step)
-  const text = existsSync(join(folder, STATE_FILE)) ? await readFile(join(folder, STATE_FILE), 'utf8') : ''
-  if (sha256OfText(text) !== findCheckpointHash(db, id, step)) return { damaged: STATE_FILE }
-  const state = CheckpointState.safeParse(JSON.parse(text)).data
+  const sha256 = await hashOf(join(folder, STATE_FILE))
+  if (!sha256 || sha256 !== findCheckpointHash(db, id, step)) return { damaged: STATE_FILE }
+  const state = CheckpointState.safeParse(JSON.parse(await readFile(join(folder, STATE_FILE), 'utf8'))).data
   if (!state)
     throw new WhetstoneError('unreadable_file', `${folder} was written by a newer Whetstone.`, 'Update Whetstone.')
   for (const name of only ? [only] : Object.keys(state.files)) {

@@ -7,6 +7,7 @@ import { runFiles } from '../../runtime/run-files'
 import { write } from '../../store/database'
 import { tryLock } from '../../store/lock'
 import { findRun, listQueue, updateRun } from '../../store/runs'
+import { describeUnrecordedRuns } from './unrecorded'
 
 /**
  * Marks as interrupted each active run whose lock is free, and returns true if there was any. A host holds a run's lock
@@ -43,9 +44,10 @@ export function interruptOrphans({ db, home }: Context): boolean {
 export function currentRun(context: Context, id: string): Run {
   interruptOrphans(context)
   const run = findRun(context.db, id)
-  if (!run)
-    throw new WhetstoneError('not_found', `There is no run "${id}".`, 'See the runs with `whetstone runs list`.')
-  return run
+  if (run) return run
+  const lost = describeUnrecordedRuns(context, id)
+  if (lost) throw WhetstoneError.from(lost)
+  throw new WhetstoneError('not_found', `There is no run "${id}".`, 'See the runs with `whetstone runs list`.')
 }
 
 /**

@@ -10,6 +10,7 @@ import type { Context } from '../../runtime/context'
 import { isMemoryLow } from '../../runtime/free-memory'
 import { runFiles } from '../../runtime/run-files'
 import { write } from '../../store/database'
+import { blameDatabase } from '../../store/health'
 import { tryLock } from '../../store/lock'
 import { listEvaluations } from '../../store/measurements'
 import { type Ending, findEnding, findRun, insertRun, listQueue, updateRun } from '../../store/runs'
@@ -142,7 +143,7 @@ export class RunQueue {
       isTraining = true
       if (await this.train(run, stop.signal)) [status, failure] = ['finished', null]
     } catch (error) {
-      const thrown = toFailure(error)
+      const thrown = toFailure(blameDatabase(context.db, error))
       if (thrown.code === 'internal') console.error(error)
       if (thrown.code !== 'cancelled') [status, failure] = ['failed', thrown]
     }

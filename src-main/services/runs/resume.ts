@@ -4,11 +4,11 @@ import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import { isActive, isResumable, type Run } from '../../contract/run'
 import type { Context } from '../../runtime/context'
-import { hashInputs, runFiles } from '../../runtime/run-files'
+import { runFiles } from '../../runtime/run-files'
 import { write } from '../../store/database'
 import { deleteHeldOutEpisodesAfter } from '../../store/episodes'
 import { rewindMeasurements } from '../../store/measurements'
-import { addWarning, findOrigin, requeueRun, updateRun } from '../../store/runs'
+import { addWarning, requeueRun, updateRun } from '../../store/runs'
 import {
   checkRoomForCheckpoints,
   countTrainableParameters,
@@ -17,6 +17,7 @@ import {
   makeRoomForNext,
   tidyCheckpoints,
 } from './checkpoints'
+import { checkRunFiles } from './integrity'
 import { runKindOf } from './kinds/registry'
 
 export function alreadyTrainingError(id: string): WhetstoneError {
@@ -72,15 +73,11 @@ async function newestIntactCheckpoint(
 
 /** Verifies the run's files, discards everything after its checkpoint, and queues it. The caller must hold its lock. */
 export async function rewindAndQueue(context: Context, run: Run, call: CallContext<Progress>): Promise<void> {
-  const { db, home } = context
+  const { db } = context
   const id = run.run
   checkResumable(run)
   const model = await runKindOf(run.recipe).checkResume(context, run, call)
-  const { folder } = runFiles(home, id)
-  if ((await hashInputs(folder)) !== findOrigin(db, id).data) {
-    const message = `The run's own copy of its data, in ${folder}, is missing or has changed.`
-    throw new WhetstoneError('not_resumable', message, 'Restore the folder from a backup, or train again.')
-  }
+  await checkRunFiles(context, id, 'not_resumable')
   const { step, scored, warnings } = await newestIntactCheckpoint(context, run)
   call.signal.throwIfAborted()
 

@@ -1,6 +1,4 @@
-import { readFile, rm } from 'node:fs/promises'
-import { z } from 'zod'
-import { Message } from '../../contract/dataset'
+import { rm } from 'node:fs/promises'
 import { toFailure } from '../../contract/errors'
 import { isRawText } from '../../contract/methods'
 import type { Run } from '../../contract/run'
@@ -9,6 +7,7 @@ import type { Context } from '../../runtime/context'
 import { runFiles } from '../../runtime/run-files'
 import { insertSampling } from '../../store/measurements'
 import { addWarning } from '../../store/runs'
+import { readPrompts } from './integrity'
 
 const REPLY_TOKENS = 96
 
@@ -48,7 +47,7 @@ export class SampleReplies {
     const { db, home, supervisor } = this.context
     const { run: id, recipe } = this.run
     const files = runFiles(home, id)
-    const prompts = z.array(z.array(Message)).parse(JSON.parse(await readFile(files.prompts, 'utf8')))
+    const prompts = await readPrompts(files.prompts)
     const settings = {
       temperature: 0,
       max_tokens: REPLY_TOKENS,

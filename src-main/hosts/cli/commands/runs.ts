@@ -1,8 +1,10 @@
 import type { Command } from 'commander'
 import { stringify } from 'yaml'
+import { WhetstoneError } from '../../../contract/errors'
 import { isActive, type Run, type RunDetail } from '../../../contract/run'
 import { traitsOf } from '../../../contract/run-kinds'
 import { runFiles } from '../../../runtime/run-files'
+import { describeUnrecordedRuns } from '../../../services/runs/unrecorded'
 import { reportEnd, watch } from '../follow'
 import type { Session } from '../session'
 import { describeRun, describeSampling, describeScores, describeSteps } from '../summaries'
@@ -57,6 +59,9 @@ export function addRuns(program: Command, session: Session): void {
     .description('list the runs, newest first')
     .action(async () => {
       const result = await session.call('runs.list', {})
+      const lost = describeUnrecordedRuns(session.app.context)
+      if (lost && result.runs.length === 0) throw WhetstoneError.from(lost)
+      if (lost) output.note(`Warning: ${lost.message}\n${lost.hint}`)
       output.result(result, () => describeList(result.runs))
     })
 
