@@ -1,4 +1,5 @@
 import { z } from 'zod'
+import { Question } from './dataset'
 
 /** Every error code, and whether the user's input is at fault (exit status 2) or something else is (exit status 1). */
 const faults = {
@@ -49,24 +50,28 @@ export const Failure = z.object({
   code: z.enum(Object.keys(faults) as ErrorCode[]),
   message: z.string(),
   hint: z.string(),
+  /** Set when the data needs an answer from the person. Each answer says which options to try again with. */
+  questions: z.array(Question).optional(),
 })
 export type Failure = z.infer<typeof Failure>
 
 /** A `Failure` that can be thrown. Its message and hint are shown to the user as they are. */
 export class WhetstoneError extends Error {
   override readonly name = 'WhetstoneError'
+  readonly questions: Question[] | undefined
 
   constructor(
     readonly code: ErrorCode,
     message: string,
     readonly hint: string,
-    options?: ErrorOptions,
+    options?: ErrorOptions & { questions?: Question[] | undefined },
   ) {
     super(message, options)
+    this.questions = options?.questions
   }
 
-  static from({ code, message, hint }: Failure): WhetstoneError {
-    return new WhetstoneError(code, message, hint)
+  static from({ code, message, hint, questions }: Failure): WhetstoneError {
+    return new WhetstoneError(code, message, hint, { questions })
   }
 }
 
@@ -78,7 +83,10 @@ type Thrown = { name?: string; code?: unknown; path?: string; suppressed?: unkno
 
 /** Converts anything thrown to a `Failure`. Common file system errors get a specific message and hint. */
 export function toFailure(error: unknown): Failure {
-  if (error instanceof WhetstoneError) return { code: error.code, message: error.message, hint: error.hint }
+  if (error instanceof WhetstoneError) {
+    const { code, message, hint, questions } = error
+    return { code, message, hint, ...(questions && { questions }) }
+  }
   const { name, code, path = 'The file', suppressed } = (error ?? {}) as Thrown
   // When cleaning up after an error fails too, `using` wraps both. The first is the cause.
   if (name === 'SuppressedError') return toFailure(suppressed)

@@ -6,25 +6,34 @@ import { WhetstoneError } from '../../contract/errors'
 import { exportWarning } from '../../contract/export'
 import type { Handlers } from '../../contract/protocol'
 import { parseRunName } from '../../contract/run'
-import { sync, writeAtomically } from '../../formats/atomic'
+import { sync } from '../../formats/atomic'
 import type { Context } from '../../runtime/context'
 import { checkFreeSpace } from '../../runtime/disk'
 import { scratchFolder } from '../../runtime/scratch'
+import { checkOutput, type OutputRequest } from '../output/guard'
+import { writeOutput } from '../output/write'
 import { runKindOf } from '../runs/kinds/registry'
 import { currentRun } from '../runs/orphans'
 import { systemPromptOf } from '../targets'
 import { modelCard } from './card'
-import { cardBeside, cardInside, checkCanWrite, checkNoUserFiles, choosePath, stemOf } from './paths'
+import { cardBeside, cardInside, checkNoUserFiles, choosePath, stemOf } from './paths'
 
 /**
  * Copies a finished export, a file or a folder, from `made` to `path`, and writes `text` as its model card.
  * `checkPlace` runs just before the final rename, and throws to abort.
  */
-async function deliver(made: string, path: string, text: string, checkPlace: () => void) {
+async function deliver(
+  context: Context,
+  request: OutputRequest,
+  made: string,
+  path: string,
+  text: string,
+  checkPlace: () => void,
+) {
   const isFolder = (await stat(made)).isDirectory()
   const card = isFolder ? cardInside(path) : cardBeside(path)
   const copy = () =>
-    writeAtomically(path, async (temporary) => {
+    writeOutput(context, path, request, async (temporary) => {
       await cp(made, temporary, { recursive: true })
       let bytes = 0
       for (const file of isFolder ? (await readdir(made)).map((name) => join(temporary, name)) : [temporary]) {
@@ -38,7 +47,9 @@ async function deliver(made: string, path: string, text: string, checkPlace: () 
     })
   if (isFolder) await writeFile(cardInside(made), text)
   // A file's card is written before the copy and renamed into place after it, so a failure leaves neither.
-  const bytes = await (isFolder ? copy() : writeAtomically(card, (temporary) => writeFile(temporary, text).then(copy)))
+  const bytes = await (isFolder
+    ? copy()
+    : writeOutput(context, card, { ...request, overwrite: true }, (temporary) => writeFile(temporary, text).then(copy)))
   return { bytes, card }
 }
 
@@ -55,10 +66,13 @@ export function exportHandlers(context: Context): Pick<Handlers<Calls>, 'exports
         throw new WhetstoneError('bad_request', message, `Export it as ${formats.join(' or ')}.`)
       }
       const path = choosePath(context, stemOf(run, step), exporter.extension, out, overwrite)
+      const request = { run: name, overwrite }
       function checkPlace() {
-        checkCanWrite(context, path, overwrite)
-        if (exporter!.extension.startsWith('.')) checkNoUserFiles(cardBeside(path))
-        else if (statSync(path, { throwIfNoEntry: false })?.isDirectory()) checkNoUserFiles(path)
+        checkOutput(context, path, request)
+        if (exporter!.extension.startsWith('.')) {
+          checkOutput(context, cardBeside(path), { ...request, overwrite: true })
+          checkNoUserFiles(cardBeside(path))
+        } else if (statSync(path, { throwIfNoEntry: false })?.isDirectory()) checkNoUserFiles(path)
       }
       checkPlace()
       await mkdir(dirname(path), { recursive: true })
@@ -82,7 +96,7 @@ export function exportHandlers(context: Context): Pick<Handlers<Calls>, 'exports
       const summary = { format: exporter.format, check, warning }
       const card = modelCard({ ...summary, run, step: step!, base, command: exporter.command(basename(path)) })
       // Check the destination again, since a file may have appeared there during scoring.
-      const delivered = await deliver(made, path, card, checkPlace)
+      const delivered = await deliver(context, request, made, path, card, checkPlace)
       const installed = install ? await exporter.install?.(path) : undefined
       return {
         path,

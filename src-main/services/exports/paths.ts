@@ -21,6 +21,9 @@ export function stemOf({ run, name, checkpoint, status }: Run, step: number | nu
 /** The path of the model card of an export that is a single file. */
 export const cardBeside = (path: string) => `${path}.md`
 
+/** The path of the chat template that goes with an adapter. */
+export const templateBeside = (path: string) => `${path}.jinja`
+
 /** The path of the model card of an export that is a folder. */
 export const cardInside = (folder: string) => join(folder, 'README.md')
 
@@ -47,7 +50,7 @@ export function choosePath(
   if (!isFolder || (!extension.startsWith('.') && holdsModel(path))) return path
   for (let copy = 1; ; copy++) {
     const candidate = join(path, `${stem}${copy === 1 ? '' : `-${copy}`}${extension}`)
-    if (overwrite || ![candidate, cardBeside(candidate)].some(isTaken)) return candidate
+    if (overwrite || ![candidate, cardBeside(candidate), templateBeside(candidate)].some(isTaken)) return candidate
   }
 }
 
