@@ -50,6 +50,8 @@ export const StepResult = z.object({
   done: z.boolean(),
   /** How much of the task is achieved, from 0 to 1. It is useful when the reward also includes costs or bonuses. */
   success: z.number().min(0).max(1).optional(),
+  /** Why the action earned what it did. The user is shown this, and the agent is not. */
+  reason: z.string().optional().catch(undefined),
 })
 export type StepResult = z.infer<typeof StepResult>
 
@@ -71,6 +73,8 @@ export const Turn = z.object({
   policy_version: z.number(),
   /** An invalid action never reaches the environment. Its observation is the error, or null when it was retried. */
   valid: z.boolean(),
+  /** Why a retried action was invalid, or else the environment's reason for the reward. */
+  reason: z.string().optional(),
 })
 export type Turn = z.infer<typeof Turn>
 
@@ -123,13 +127,39 @@ export const ServedTool = z.object({
 })
 export type ServedTool = z.infer<typeof ServedTool>
 
-/** The servers that an MCP configuration would start or contact. The user must approve them before any is used. */
+/** The models that a task's data would be sent to. Only those that are named by an address need approval. */
+export const Recipients = z.object({ judge: z.string().optional(), author: z.string().optional() })
+export type Recipients = z.infer<typeof Recipients>
+
+/** The servers that would be started or contacted. The user must approve them before any is used. */
 export const McpReview = z.object({
-  /** `starts` is the server's command line or URL, and `folder` is its working directory. */
-  servers: z.array(z.object({ name: z.string(), starts: z.string(), folder: z.string().nullable() })),
+  servers: z.array(
+    z.object({
+      name: z.string(),
+      /** The server's command line or URL. */
+      starts: z.string(),
+      /** Its working directory. */
+      folder: z.string().nullable(),
+      /** For a judge or an author, what it is sent. */
+      receives: z.string().optional(),
+    }),
+  ),
   approved: z.boolean(),
 })
 export type McpReview = z.infer<typeof McpReview>
+
+/** An MCP configuration that was used before, with the recipe's fields that went with it. */
+export const EarlierConfig = z.object({
+  fields: z.object({
+    mcp_config: z.string(),
+    tools: z.array(z.string()).optional(),
+    mcp_folder: z.string().optional(),
+    mcp_reset: z.string().optional(),
+  }),
+  servers: McpReview.shape.servers,
+  used_at: z.string(),
+})
+export type EarlierConfig = z.infer<typeof EarlierConfig>
 
 /** Whether a group's rewards are too alike to learn from. */
 export function isTied(rewards: readonly number[], gap: number): boolean {

@@ -10,8 +10,9 @@ export const ChatRequest = z.object({
   seed: z.int().min(0).optional(),
 })
 
-/** The next piece of a reply. */
-export const ChatDelta = z.object({ text: z.string() })
+/** The next piece of a reply. With tools, it may instead be an `exchange`: a call as it is made, or its result. */
+export const ChatDelta = z.object({ text: z.string(), exchange: Message.optional() })
+export type ChatDelta = z.infer<typeof ChatDelta>
 
 /** `stopped` is true when the model ended its turn itself, and false when it was cancelled or ran out of tokens. */
 export const ChatReply = z.object({

@@ -5,6 +5,8 @@ interface EnvironmentSpec {
   card: { name: string; text: string }
   /** The tasks that ship for it, in resources/agents/<folder>. */
   tasks: { folder: string; name: string; description: string }
+  /** The columns of a task that it reads, besides the prompt and the answer. */
+  columns: string[]
   /** Set when those tasks work only with an example set-up, so a recipe with no `data` must not default to them. */
   tasksAreExamples?: true
   /** Set when every episode is a single reply. */
@@ -16,6 +18,7 @@ const table = {
   math: {
     card: { name: 'Maths', text: 'It answers questions, and earns a reward when its final number is right.' },
     tasks: { folder: 'sums', name: 'Workshop sums', description: 'Adding and taking away, in words.' },
+    columns: [],
     singleTurn: true,
   },
   code_review: {
@@ -25,6 +28,7 @@ const table = {
       name: 'Python bugs',
       description: 'Short functions with one bug each, from easy to hard.',
     },
+    columns: ['code', 'tests', 'hidden_tests', 'fix', 'facts'],
   },
   scienceworld: {
     card: { name: 'ScienceWorld', text: 'It does experiments in a text world. This needs Java and the simulator.' },
@@ -33,6 +37,7 @@ const table = {
       name: 'Finding things',
       description: "Five of the simulator's shortest kinds of task.",
     },
+    columns: ['task', 'variation', 'simplifications'],
   },
   mcp: {
     card: { name: 'Your tools', text: 'Paste an MCP configuration. It learns to call those tools to get tasks done.' },
@@ -41,6 +46,7 @@ const table = {
       name: 'Stockroom questions',
       description: 'Stock and prices. Half of them take two calls, one after the other.',
     },
+    columns: ['calls', 'check', 'criteria'],
     tasksAreExamples: true,
   },
 } satisfies Record<string, EnvironmentSpec>

@@ -12,3 +12,9 @@ export type McpServer = z.output<typeof McpServer>
 
 export const McpServers = z.record(z.string(), McpServer)
 export type McpServers = z.output<typeof McpServers>
+
+/** Whether the value of an environment variable with this name should be hidden. */
+export const isSecretName = (name: string) => /key|token|secret|pass|auth/i.test(name)
+
+/** Whether a judge or an author is named by its address, and is therefore not a local model. */
+export const isAddress = (name: unknown): name is string => typeof name === 'string' && /^https?:/i.test(name)

@@ -1,50 +1,15 @@
 /**
  * Parses a reply as an agent's action, or says why it is invalid. A malformed reply is never repaired or guessed at.
  */
-import { Ajv, type ValidateFunction } from 'ajv'
-import { type JsonSchema, type ResetResult, type Tool, ToolCall } from '../contract/agent'
+import { type ResetResult, type Tool, ToolCall } from '../contract/agent'
 import type { Action } from '../contract/workers/sampler'
 import { type Json, parseJson } from '../formats/json'
+import { schemaViolation } from '../formats/json-schema'
 import { attempt, RowProblem } from '../formats/row-problem'
 import { escapeRegExp } from '../tokenization/control-text'
 import type { CallShape } from '../tokenization/tool-format'
 
 type ParsedAction = Pick<Action, 'call' | 'fault'>
-
-const MAX_SCHEMAS = 256
-const validators = new Map<string, ValidateFunction>()
-
-/** If Ajv cannot compile a schema, as with some older drafts, any value passes and the environment must check it. */
-function compile({ $schema: _, ...schema }: JsonSchema): ValidateFunction {
-  const ajv = new Ajv({
-    strict: false,
-    validateFormats: false,
-    validateSchema: false,
-    unicodeRegExp: JSON.stringify(schema).includes('\\\\p{'),
-  })
-  try {
-    return ajv.compile(schema)
-  } catch {
-    return ajv.compile({})
-  }
-}
-
-function validatorFor(schema: JsonSchema): ValidateFunction {
-  const key = JSON.stringify(schema)
-  if (validators.size > MAX_SCHEMAS) validators.clear()
-  if (!validators.has(key)) validators.set(key, compile(schema))
-  return validators.get(key)!
-}
-
-/**
- * Describes the first way in which `value` violates `schema`, or returns null. `subject` names the value in the text.
- */
-function schemaViolation(value: Json, schema: JsonSchema, subject: string): string | null {
-  const validate = validatorFor(schema)
-  if (validate(value)) return null
-  const { instancePath, message } = validate.errors![0]!
-  return `${subject}${instancePath.replaceAll('/', '.')} ${message}.`
-}
 
 /** Parses the JSON object at the start of `text`, and returns it with the text that follows. */
 function leadingObject(text: string): [Json, string] | undefined {

@@ -30,7 +30,10 @@ export function insertEpisodes(db: Database, run: string, held_out: boolean, epi
      ON CONFLICT DO UPDATE SET task = task RETURNING id`,
   )
   const addEpisode = db.prepare('INSERT INTO episodes VALUES (?, ?, ?, ?, ?, ?, ?, ?)')
-  const addTurn = db.prepare('INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)')
+  const addTurn =
+    db.prepare(`INSERT INTO turns ("group", attempt, turn, action, observation, reward, policy_version, valid, said, replaced,
+       prompt, unhinted, tokens, log_probabilities)
+     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`)
   write(db, () => {
     for (const { round, task, attempt, status, reward, success, hinted, failure, opening, turns } of episodes) {
       const group = addGroup.pluck().get(run, Number(held_out), round, task)
@@ -56,10 +59,11 @@ export function insertEpisodes(db: Database, run: string, held_out: boolean, epi
   })
 }
 
-function turnFromRow({ group: _group, attempt: _attempt, turn: _turn, ...row }: Row): TurnRecord {
+function turnFromRow({ group: _group, attempt: _attempt, turn: _turn, reason, ...row }: Row): TurnRecord {
   return {
     ...(row as unknown as TurnRecord),
     valid: row.valid === 1,
+    ...(typeof reason === 'string' && { reason }),
     said: parseJson(row.said),
     replaced: parseJson(row.replaced),
     prompt: readInt32s(row.prompt),

@@ -1,5 +1,9 @@
+import { once } from 'node:events'
 import { mkdirSync, writeFileSync } from 'node:fs'
+import { createServer } from 'node:http'
 import { join, resolve } from 'node:path'
+import { text } from 'node:stream/consumers'
+import { onTestFinished } from 'vitest'
 import type { App } from '../../src-main/api/app'
 import type { Episode } from '../../src-main/contract/agent'
 import { parseRecipe } from '../../src-main/contract/recipe-rules'
@@ -41,10 +45,27 @@ export function writeConfig(folder: string, mcpServers: object): string {
   return path
 }
 
+export async function agree(app: App, asked: { path: string; judge?: string; author?: string }): Promise<void> {
+  await app.call('mcp.review', { ...asked, approve: (await app.call('mcp.review', asked)).servers })
+}
+
 export async function approvedConfig(app: TestApp, mcpServers: object): Promise<string> {
   const path = writeConfig(app.folder, mcpServers)
-  await app.call('mcp.review', { path, approve: (await app.call('mcp.review', { path })).servers })
+  await agree(app, { path })
   return path
+}
+
+/** An OpenAI-compatible server, whose reply to each request is `answer`'s, or a status. */
+export async function modelServer(answer: (request) => object | number): Promise<string> {
+  const server = createServer(async (request, response) => {
+    const given = request.url === '/v1/chat/completions' ? answer(JSON.parse(await text(request))) : 404
+    if (typeof given === 'number') response.writeHead(given).end()
+    else
+      response.end(JSON.stringify({ choices: [{ message: { content: `<think>{</think>${JSON.stringify(given)}` } }] }))
+  }).listen(0, '127.0.0.1')
+  onTestFinished(() => void server.close())
+  await once(server, 'listening')
+  return `http://127.0.0.1:${(server.address() as { port: number }).port}/v1`
 }
 
 /** Returns the test MCP server's configuration, and the control folder whose files make it misbehave. */

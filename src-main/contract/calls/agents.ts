@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { Episode, Group, GroupSummary, McpReview, ServedTool } from '../agent'
+import { EarlierConfig, Episode, Group, GroupSummary, McpReview, Recipients, ServedTool, ToolCall } from '../agent'
 import { Sample, TaskRow } from '../dataset'
 import { Progress } from '../progress'
 import type { CallMap } from '../protocol'
@@ -8,16 +8,24 @@ import { Nothing, OneRun, RecipeFields, Written } from './common'
 export const agentCalls = {
   /** Saves a pasted MCP configuration as a file. */
   'mcp.save': { input: z.object({ text: z.string() }), output: z.object({ path: z.string() }) },
+  /** Keeps the text of a configuration that is still being written, for `mcp.list` to return as `unfinished`. */
+  'mcp.keep': { input: z.object({ text: z.string() }), output: Nothing },
+  /** The configurations that were pasted or trained with before, newest first. */
+  'mcp.list': { input: Nothing, output: z.object({ configs: z.array(EarlierConfig), unfinished: z.string() }) },
   /**
-   * Lists the servers of an MCP configuration, without starting them. To record the user's consent, call it again with
-   * the list that they were shown as `approve`.
+   * Lists the servers of an MCP configuration, and the address of any judge or author, without starting or contacting
+   * them. To record the user's consent, call it again with the list that they were shown as `approve`.
    */
   'mcp.review': {
-    input: z.object({ path: z.string(), approve: McpReview.shape.servers.optional() }),
+    input: Recipients.extend({ path: z.string(), approve: McpReview.shape.servers.optional() }),
     output: McpReview,
   },
   /** Starts the servers of an approved configuration, and lists their tools. */
-  'mcp.tools': { input: z.object({ path: z.string() }), output: z.object({ tools: z.array(ServedTool) }) },
+  'mcp.tools': {
+    input: z.object({ path: z.string() }),
+    update: Progress,
+    output: z.object({ tools: z.array(ServedTool) }),
+  },
   /** The tasks that ship with Whetstone. The `mcp` tasks need the example server, which `mcp_config` configures. */
   'tasks.builtIn': {
     input: Nothing,
@@ -38,6 +46,14 @@ export const agentCalls = {
     }),
     update: Progress,
     output: z.object({ tasks: z.array(TaskRow), discarded: z.number() }),
+  },
+  /**
+   * Checks each task's calls against the schemas of the tools, of which `enabled` names those that are switched on. A
+   * task with a `problem` can never earn its reward.
+   */
+  'tasks.check': {
+    input: z.object({ calls: z.array(z.array(ToolCall)), tools: z.array(ServedTool), enabled: z.array(z.string()) }),
+    output: z.object({ findings: z.array(z.object({ problem: z.string(), warning: z.string() }).partial()) }),
   },
   /** Writes tasks to `out`, or else adds them as a dataset. */
   'tasks.save': {

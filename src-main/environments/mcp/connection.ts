@@ -1,11 +1,11 @@
 import { Client } from '@modelcontextprotocol/sdk/client/index.js'
-import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js'
 import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/streamableHttp.js'
 import { type CallToolResult, McpError } from '@modelcontextprotocol/sdk/types.js'
 import { JsonSchema, type ServedTool, type ToolCall } from '../../contract/agent'
 import { WhetstoneError } from '../../contract/errors'
 import type { McpServer, McpServers } from '../../contract/mcp'
 import { withTimeout } from '../../runtime/watchdog'
+import { LocalServer } from './local-server'
 
 export interface ToolResult {
   text: string
@@ -27,10 +27,25 @@ function textOf({ content, structuredContent }: CallToolResult): string {
   return parts.length === 0 && structuredContent ? JSON.stringify(structuredContent) : parts.join('\n')
 }
 
+/** What went wrong, with no full stop. A failed request gives its cause, such as a refused connection. */
+function causeOf(error: unknown): string {
+  const { message, cause } = error as Error
+  return ((cause instanceof Error && cause.message) || message).replace(/\.$/, '')
+}
+
+interface Route {
+  server: string
+  client: Client
+  /** Undefined for a remote server. */
+  local: LocalServer | undefined
+  /** The tool's name on that server. */
+  name: string
+}
+
 /** A live session with every server of a configuration. */
 export class Connection {
   readonly tools: ServedTool[] = []
-  private readonly routes = new Map<string, { client: Client; name: string }>()
+  private readonly routes = new Map<string, Route>()
   private readonly clients: Client[] = []
 
   private constructor(private readonly timeoutSeconds: number) {}
@@ -59,10 +74,14 @@ export class Connection {
       // has no transport left, and is handled below.
       if (error instanceof McpError && route.client.transport) return { text: error.message, isError: true }
       if (error instanceof WhetstoneError) throw error
+      const { server, local } = route
+      const fault = local?.ending
+        ? `${local.ending} in a call of ${call.name}`
+        : `failed in a call of ${call.name}: ${causeOf(error)}`
       throw new WhetstoneError(
         'environment_failed',
-        `The tool ${call.name} failed: ${(error as Error).message}.`,
-        'Check that its server is running.',
+        `The MCP server "${server}" ${fault}.${local?.lastWords ?? ''}`,
+        local ? 'Mend the server, and try again.' : 'Check that it is running.',
       )
     }
   }
@@ -81,43 +100,38 @@ export class Connection {
   private async add(serverName: string, server: McpServer): Promise<void> {
     const client = new Client({ name: 'whetstone', version: '1' })
     this.clients.push(client)
-    let printed = ''
     const transport =
       'url' in server
         ? new StreamableHTTPClientTransport(new URL(server.url), { requestInit: { headers: server.headers } })
-        : new StdioClientTransport({ ...server, stderr: 'pipe' })
-    if (transport instanceof StdioClientTransport) {
-      transport.stderr!.on('data', (text: Buffer) => (printed = (printed + text.toString()).slice(-2000)))
-    }
+        : new LocalServer(server)
+    const local = transport instanceof LocalServer ? transport : undefined
     try {
-      await withTimeout(Math.max(this.timeoutSeconds, START_TIMEOUT_SECONDS), 'It', async (signal) => {
+      await withTimeout(Math.max(this.timeoutSeconds, START_TIMEOUT_SECONDS), 'it', async (signal) => {
         await client.connect(transport, { signal, timeout: NO_TIMEOUT })
-        await this.listTools(client, serverName, signal)
+        await this.listTools({ server: serverName, client, local }, signal)
       })
     } catch (error) {
-      const lines = printed.split('\n').filter((line) => line.trim() !== '')
-      const errorLine = (lines.find((line) => /error/i.test(line)) ?? lines.at(-1))?.trim().slice(0, 300)
+      const fault = local?.ending ? `it ${local.ending}` : causeOf(error)
       throw new WhetstoneError(
         'bad_environment',
-        `The MCP server "${serverName}" could not be reached: ${(error as Error).message.replace(/\.$/, '')}.${errorLine ? ` It printed: ${errorLine}` : ''}`,
-        'url' in server
-          ? 'Check that it is running, and speaks streamable HTTP.'
-          : 'Check that its command works in a terminal.',
+        `The MCP server "${serverName}" could not be ${local ? 'started' : 'reached'}: ${fault}.${local?.lastWords ?? ''}`,
+        local ? 'Check that its command works in a terminal.' : 'Check that it is running, and speaks streamable HTTP.',
       )
     }
   }
 
-  private async listTools(client: Client, serverName: string, signal: AbortSignal): Promise<void> {
+  private async listTools(source: Omit<Route, 'name'>, signal: AbortSignal): Promise<void> {
+    const { server, client } = source
     if (!client.getServerCapabilities()?.tools) return
     let cursor: string | undefined
     do {
       const page = await client.listTools({ cursor }, { signal, timeout: NO_TIMEOUT })
       for (const { name, description = '', inputSchema, annotations } of page.tools) {
-        const uniqueName = this.routes.has(name) ? `${serverName}_${name}` : name
+        const uniqueName = this.routes.has(name) ? `${server}_${name}` : name
         const { $schema: _, ...parameters } = JsonSchema.parse(inputSchema)
-        this.routes.set(uniqueName, { client, name })
+        this.routes.set(uniqueName, { ...source, name })
         this.tools.push({
-          server: serverName,
+          server,
           name: uniqueName,
           description,
           parameters,

@@ -7,9 +7,10 @@ import type { EnvironmentSettings } from '../../contract/workers/environment'
 import { RowProblem } from '../../formats/row-problem'
 import type { Environment, OpenProvider } from '../environment'
 import { columnsOf, problemOf } from '../task-columns'
+import { callProblem } from './call-check'
 import { Connection } from './connection'
 import { checkConfined, checkFolder, openOnCopy } from './folder-copy'
-import { type Exchange, Expectations, needsJudge, succeeded } from './rewards'
+import { type Exchange, Expectations, needsJudge, unmetExpectation } from './rewards'
 import { resettingSessions, type Session, sessionPerEpisode, type Sessions, sharedSession } from './sessions'
 
 const MAX_RESULT_CHARACTERS = 4000
@@ -35,6 +36,7 @@ export const openProvider: OpenProvider = async (settings, judge) => {
   const first = await open()
   const served = first.tools
   const enabled = enabledTools(served, settings)
+  const enabledNames = enabled.map(({ name }) => name)
   const tools = enabled.map(({ name, description, parameters }) => ({ name, description, parameters }))
 
   /** Chooses how episodes are isolated from one another, and how many may run at once. */
@@ -63,12 +65,12 @@ export const openProvider: OpenProvider = async (settings, judge) => {
         `It has ${expected.criteria ? '"criteria"' : 'no "answer", "calls" or "check"'}, and there is no \`judge\`.`,
       )
     }
-    const missing = expected.calls?.find(({ name }) => !enabled.some((tool) => tool.name === name))
-    if (missing)
-      throw new RowProblem(`It expects a call of ${missing.name}, which is not among the tools that are switched on.`)
-    const { check } = expected
-    if (check && !served.some((tool) => tool.name === check.name && (tool.read_only || enabled.includes(tool))))
-      throw new RowProblem(`Its check calls ${check.name}, which is neither read-only nor switched on.`)
+    const { calls = [], check } = expected
+    const checkable = served.filter((tool) => tool.read_only || enabled.includes(tool)).map(({ name }) => name)
+    const problem =
+      calls.map((call) => callProblem(call, served, enabledNames)).find(Boolean) ??
+      (check && callProblem(check, served, checkable))
+    if (problem) throw new RowProblem(problem)
   }
 
   function create(): Environment {
@@ -80,12 +82,12 @@ export const openProvider: OpenProvider = async (settings, judge) => {
       },
       async step(action, { isCall }) {
         if (!isCall) {
-          const success = Number(await succeeded({ ...episode!, reply: action }, settings.judge ? judge : undefined))
-          return { reward: success, success, done: true }
+          const reason = await unmetExpectation({ ...episode!, reply: action }, settings.judge ? judge : undefined)
+          const success = Number(reason === undefined)
+          return { reward: success, success, done: true, reason }
         }
         const call = ToolCall.parse(JSON.parse(action))
-        const isEnabled = enabled.some(({ name }) => name === call.name)
-        const { text, isError } = isEnabled
+        const { text, isError } = enabledNames.includes(call.name)
           ? await episode!.session.call(call)
           : { text: `There is no tool ${call.name}.`, isError: true }
         const shown = text.length > MAX_RESULT_CHARACTERS ? `${text.slice(0, MAX_RESULT_CHARACTERS)}… (cut off)` : text

@@ -38,29 +38,39 @@ function matches(actual: Json | undefined, expected: Json): boolean {
   )
 }
 
+const MAX_QUOTED_CHARACTERS = 200
+
+const shortened = (text: string) =>
+  text.length > MAX_QUOTED_CHARACTERS ? `${text.slice(0, MAX_QUOTED_CHARACTERS)}…` : text
+const written = (call: ToolCall) => `${call.name} ${shortened(JSON.stringify(call.arguments))}`
+
 /**
- * Whether the expected calls succeeded, in order. Failed calls are ignored. Other calls are allowed if they are
- * read-only, unless the task expects no calls at all.
+ * Says how the calls that were made break the rule: the expected ones must succeed, in order. Failed calls are ignored.
+ * Other calls are allowed if they are read-only, unless the task expects no calls at all.
  */
-function madeExpectedCalls(exchanges: readonly Exchange[], expected: readonly ToolCall[], session: Session): boolean {
+function callsFault(exchanges: readonly Exchange[], expected: readonly ToolCall[], session: Session) {
+  const fits = (made: Exchange, call: ToolCall) => made.name === call.name && matches(made.arguments, call.arguments)
   let found = 0
-  for (const { name, arguments: values, isError } of exchanges) {
-    const next = expected[found]
-    if (isError) continue
-    if (name === next?.name && matches(values, next.arguments)) found++
-    else if (expected.length === 0 || !session.tools.find((tool) => tool.name === name)?.read_only) return false
+  for (const made of exchanges) {
+    if (made.isError) continue
+    if (found < expected.length && fits(made, expected[found]!)) found++
+    else if (expected.length === 0) return `The task expects no call, and ${made.name} was called.`
+    else if (!session.tools.find(({ name }) => name === made.name)?.read_only)
+      return `The call ${written(made)} may change things, and was not expected at that point.`
   }
-  return found === expected.length
+  const missing = expected[found]
+  if (!missing) return undefined
+  const tried = exchanges.findLast((made) => fits(made, missing))
+  if (tried?.isError) return `The expected call ${written(missing)} failed: ${shortened(tried.text)}`
+  return `The expected call ${written(missing)} was not made${tried ? ` after ${written(expected[found - 1]!)}` : ''}.`
 }
 
-async function passesCheck(
-  { result, ...call }: NonNullable<Expectations['check']>,
-  session: Session,
-): Promise<boolean> {
+async function checkFault({ result, ...call }: NonNullable<Expectations['check']>, session: Session) {
   const { text } = await session.call(call)
-  if (typeof result === 'string') return text.trim() === result.trim()
-  const value = attempt(() => parseJson(text, 'It'))
-  return !(value instanceof RowProblem) && matches(value, result)
+  const value = typeof result === 'string' ? text.trim() : attempt(() => parseJson(text, 'It'))
+  const wanted = typeof result === 'string' ? result.trim() : result
+  if (!(value instanceof RowProblem) && matches(value, wanted)) return undefined
+  return `The check ${written(call)} gave "${shortened(text)}", and not ${shortened(JSON.stringify(result))}.`
 }
 
 const JudgeAnswer = z.object({ success: z.boolean() })
@@ -98,18 +108,19 @@ function judgeQuestion(
   }
 }
 
-export async function succeeded(
+/** Returns the first of the task's expectations that the episode did not meet, in words, or undefined if it met all. */
+export async function unmetExpectation(
   episode: { task: TaskRow; expected: Expectations; exchanges: readonly Exchange[]; reply: string; session: Session },
   judge: ((question: JudgeRequest) => Promise<unknown>) | undefined,
-): Promise<boolean> {
+): Promise<string | undefined> {
   const { task, expected, exchanges, reply, session } = episode
   const { answer, calls, check, criteria } = expected
-  if (answer !== undefined && !givesAnswer(reply, answer)) return false
-  if (calls && !madeExpectedCalls(exchanges, calls, session)) return false
-  if (check && !(await passesCheck(check, session))) return false
-  if (!needsJudge(expected)) return true
-  if (!judge) return false
+  if (answer !== undefined && !givesAnswer(reply, answer))
+    return `The reply does not end with the answer "${shortened(answer)}".`
+  const fault = (calls && callsFault(exchanges, calls, session)) ?? (check && (await checkFault(check, session)))
+  if (fault !== undefined || !needsJudge(expected)) return fault
+  if (!judge) return 'The task needs a judge, and there is none.'
   const judgement = JudgeAnswer.safeParse(await judge(judgeQuestion(task, criteria, exchanges, reply))).data
-  if (judgement) return judgement.success
+  if (judgement) return judgement.success ? undefined : 'The judge found that the task was not done.'
   throw new WhetstoneError('environment_failed', 'The judge gave no verdict.', 'Choose a stronger judge.')
 }

@@ -1,22 +1,30 @@
 import { createInterface } from 'node:readline/promises'
+import { isAddress } from '../../contract/mcp'
 import type { Session } from './session'
 import { oneLine } from './text'
 
-export const YES_HELP = 'agree to start the MCP servers of the configuration, without being asked'
+export const YES_HELP = "agree to the MCP servers, and to a judge's or an author's address, without being asked"
 
 /**
- * Shows what an MCP configuration would start, and asks for approval. With no terminal and no `--yes` it does nothing,
- * and the services then refuse the unapproved configuration.
+ * Shows what an MCP configuration would start and which addresses would be sent data, and asks for approval. With no
+ * terminal and no `--yes` it does nothing, and the services then refuse what is not approved.
  */
-export async function askConsent(session: Session, path: unknown, yes = false): Promise<void> {
+export async function askConsent(
+  session: Session,
+  path: unknown,
+  yes = false,
+  { judge, author }: { judge?: unknown; author?: unknown } = {},
+): Promise<void> {
   if (typeof path !== 'string' || path === '') return
-  const { servers, approved } = await session.call('mcp.review', { path })
+  const asked = { path, ...(isAddress(judge) && { judge }), ...(isAddress(author) && { author }) }
+  const { servers, approved } = await session.call('mcp.review', asked)
   if (approved || !(yes || (process.stdin.isTTY && process.stderr.isTTY))) return
   session.output.note(
     [
       `${path} will start or contact:`,
       ...servers.map(
-        ({ name, starts, folder }) => `  ${oneLine(name, 40)}: ${starts}${folder ? ` (in ${folder})` : ''}`,
+        ({ name, starts, folder, receives }) =>
+          `  ${oneLine(name, 40)}: ${starts}${folder ? ` (in ${folder})` : ''}${receives ? ` (is sent ${receives})` : ''}`,
       ),
     ].join('\n'),
   )
@@ -25,5 +33,5 @@ export async function askConsent(session: Session, path: unknown, yes = false): 
     const answer = await lines.question('Go on? [y/N] ', { signal: session.signal }).finally(() => lines.close())
     if (!/^y(es)?$/i.test(answer.trim())) return
   }
-  await session.call('mcp.review', { path, approve: servers })
+  await session.call('mcp.review', { ...asked, approve: servers })
 }

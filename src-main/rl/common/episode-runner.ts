@@ -26,6 +26,12 @@ export interface RolloutRequest extends Pick<EpisodeRecord, 'task' | 'round' | '
   draw: string
 }
 
+/** Told of each valid action just before the environment gets it, and again once the environment has responded. */
+export interface TurnWatcher {
+  onAction(turn: TurnRecord): void
+  onResponse(turn: TurnRecord): void
+}
+
 export type EpisodeLimits = Pick<Recipe, 'max_turns' | 'retries'>
 
 function withHint(messages: Message[], hint: string): Message[] {
@@ -47,6 +53,7 @@ export class EpisodeRunner {
     readonly request: RolloutRequest,
     private readonly limits: EpisodeLimits,
     private readonly reset: (task: TaskRow) => Promise<EnvironmentSession>,
+    private readonly watcher?: TurnWatcher,
   ) {}
 
   start(): Promise<void> {
@@ -102,15 +109,21 @@ export class EpisodeRunner {
     this.turns.push(turn)
 
     return this.handlingFailure(async () => {
-      if (fault !== null && this.counts.retries++ < this.limits.retries) return
+      if (fault !== null && this.counts.retries++ < this.limits.retries) {
+        turn.reason = fault
+        return
+      }
       let done = false
       if (fault === null) {
+        this.watcher?.onAction(turn)
         const outcome = await this.session!.step(action, { ended, isCall: call !== null })
         Object.assign(turn, {
           reward: outcome.reward,
           observation: outcome.observation ?? null,
           replaced: outcome.messages ?? null,
+          ...(outcome.reason !== undefined && { reason: outcome.reason }),
         })
+        this.watcher?.onResponse(turn)
         this.success = outcome.success ?? this.success
         done = outcome.done
       } else Object.assign(turn, { observation: `Error: ${fault}`, reward: this.session!.opening.invalidReward ?? 0 })

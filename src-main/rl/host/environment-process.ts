@@ -1,16 +1,23 @@
 import type { Rejection, TaskRow } from '../../contract/dataset'
 import { WhetstoneError } from '../../contract/errors'
+import type { Progress } from '../../contract/progress'
 import type { Recipe } from '../../contract/recipe'
 import { type EnvironmentInfo, type EnvironmentSettings, judgeCalls } from '../../contract/workers/environment'
 import type { Context } from '../../runtime/context'
 import { scratchFolder } from '../../runtime/scratch'
 import type { WorkerOf } from '../../runtime/supervisor'
 import type { EnvironmentSession } from '../common/episode-runner'
+import { approvedServers } from './consent'
 import { type JudgeModel, openJudgeModel } from './judge-model'
-import { approvedServers } from './mcp-config'
 
 /** Added to `tool_seconds` for the heartbeat timeout, to allow for a process that is busy starting. */
 const GRACE_SECONDS = 10
+
+/** The progress to report before `open`, which can take minutes if a server has to be downloaded or never answers. */
+export function startingProgress({ environment }: Recipe): Progress {
+  const label = environment === 'mcp' ? 'Waiting for the MCP servers to start' : 'Starting the environment'
+  return { label, done: 0, total: null, unit: 'rows' }
+}
 
 /** A recipe's environment, in a process of its own that is started again when it dies. */
 export class EnvironmentProcess implements AsyncDisposable {

@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { z } from 'zod'
 import { WhetstoneError } from '../../contract/errors'
+import { isAddress } from '../../contract/mcp'
 import type { JudgeRequest } from '../../contract/workers/environment'
 import { samplerFiles } from '../../contract/workers/trainer'
 import { type Json, parseJson } from '../../formats/json'
@@ -135,12 +136,15 @@ async function localJudge(context: Context, name: string, signal: AbortSignal): 
   }
 }
 
-/** `name` is an HTTP address or a local model's name. `model` is the model to request from an address. */
+/**
+ * `name` is a local model's name, or an HTTP address that `approvedServers` has passed. `model` is the model to request
+ * from an address.
+ */
 export async function openJudgeModel(
   context: Context,
   name: string,
   model: string | undefined,
   signal: AbortSignal,
 ): Promise<JudgeModel> {
-  return /^https?:/i.test(name) ? remoteJudge(name, model) : localJudge(context, name, signal)
+  return isAddress(name) ? remoteJudge(name, model) : localJudge(context, name, signal)
 }

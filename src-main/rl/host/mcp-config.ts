@@ -1,19 +1,16 @@
-/** Reads MCP configurations. No server is started or contacted until the user has seen and approved it. */
+/** Reads, saves and describes MCP configurations. */
 import { readFile, stat, writeFile } from 'node:fs/promises'
 import { dirname, join, resolve } from 'node:path'
-import { isDeepStrictEqual } from 'node:util'
 import type { McpReview } from '../../contract/agent'
 import { WhetstoneError } from '../../contract/errors'
-import { McpServer, type McpServers } from '../../contract/mcp'
-import type { Recipe } from '../../contract/recipe'
+import { isSecretName, McpServer, type McpServers } from '../../contract/mcp'
 import { writeAtomically } from '../../formats/atomic'
-import { installedPath, relocateShippedPath } from '../../formats/installation'
+import { installedPath } from '../../formats/installation'
 import { isObject, parseJson } from '../../formats/json'
 import { attempt, quoted, RowProblem } from '../../formats/row-problem'
-import { sha256OfJson, sha256OfText } from '../../formats/sha256'
+import { sha256OfText } from '../../formats/sha256'
 import type { Context } from '../../runtime/context'
 import { checkFile } from '../../runtime/disk'
-import { approve, isApproved } from '../../store/approvals'
 
 export const EXAMPLE_CONFIG = installedPath('resources', 'agents', 'stockroom', 'mcp.json')
 
@@ -56,19 +53,27 @@ function checkSize(bytes: number, label: string): void {
     throw new WhetstoneError('limit_exceeded', `${label} is over the limit of 256 kB.`, FORMAT_HINT)
 }
 
-async function readConfig(given: string): Promise<McpServers> {
+export async function readConfig(given: string): Promise<McpServers> {
   const path = await checkFile(given)
   checkSize((await stat(path)).size, path)
   const bytes = await readFile(path)
   return parseConfig(bytes.toString(bytes[0] === 0xff ? 'utf16le' : 'utf8'), path, dirname(path))
 }
 
-/** Saves a pasted configuration and returns its path. It may hold API keys, so only its owner can read the file. */
-export async function saveConfig({ home }: Context, text: string): Promise<string> {
+export const configFolder = ({ home }: Context) => join(home.root, 'mcp')
+
+/** Writes a configuration's text. It may hold API keys, so only its owner can read the file. */
+export async function writePrivately(path: string, text: string): Promise<void> {
   checkSize(text.length, 'The configuration')
-  parseConfig(text, 'The configuration', home.root)
-  const path = join(home.root, 'mcp', `${sha256OfText(text).slice(0, 12)}.json`)
   await writeAtomically(path, (temporary) => writeFile(temporary, text, { mode: 0o600 }))
+}
+
+/** Saves a pasted configuration and returns its path. */
+export async function saveConfig(context: Context, text: string): Promise<string> {
+  checkSize(text.length, 'The configuration')
+  parseConfig(text, 'The configuration', context.home.root)
+  const path = join(configFolder(context), `${sha256OfText(text).slice(0, 12)}.json`)
+  await writePrivately(path, text)
   return path
 }
 
@@ -80,47 +85,15 @@ function describe(server: McpServer): string {
   if ('url' in server) return server.url
   const shellWord = (text: string) => (/^[\w@%+=:,./\\-]+$/.test(text) ? text : JSON.stringify(text))
   const variables = Object.entries(server.env).map(
-    ([key, value]) => `${shellWord(key)}=${/key|token|secret|pass|auth/i.test(key) ? '…' : shellWord(value)}`,
+    ([key, value]) => `${shellWord(key)}=${isSecretName(key) ? '…' : shellWord(value)}`,
   )
   return [...variables, ...[server.command, ...server.args].map(shellWord)].join(' ')
 }
 
-async function inspect({ db }: Context, stored: string) {
-  const path = relocateShippedPath(stored)
-  const servers = await readConfig(path)
-  const hashes = Object.values(servers).map((server) => sha256OfJson(server))
-  const shown = Object.entries(servers).map(([name, server]) => ({
+export function describeServers(servers: McpServers): McpReview['servers'] {
+  return Object.entries(servers).map(([name, server]) => ({
     name,
     starts: describe(server),
     folder: 'cwd' in server ? server.cwd : null,
   }))
-  // The bundled example needs no approval.
-  const approved = resolve(path) === EXAMPLE_CONFIG || hashes.every((hash) => isApproved(db, hash))
-  return { servers, hashes, shown, approved }
-}
-
-/**
- * Returns the servers to show to the user. Passing that list back as `seen` approves them, unless the file has changed
- * in the meantime.
- */
-export async function reviewConfig(context: Context, path: string, seen?: McpReview['servers']): Promise<McpReview> {
-  const { hashes, shown, approved } = await inspect(context, path)
-  const agrees = isDeepStrictEqual(seen, shown)
-  if (agrees) approve(context.db, hashes)
-  return { servers: shown, approved: approved || agrees }
-}
-
-/** Returns the recipe's MCP servers, or throws if the user has not approved them. */
-export async function approvedServers(
-  context: Context,
-  { environment, mcp_config }: Pick<Recipe, 'environment' | 'mcp_config'>,
-): Promise<McpServers> {
-  if (environment !== 'mcp') return {}
-  const { servers, shown, approved } = await inspect(context, mcp_config!)
-  if (approved) return servers
-  throw new WhetstoneError(
-    'not_approved',
-    `${mcp_config} would start or contact: ${shown.map(({ starts }) => starts).join('; ')}`,
-    `If you trust that, agree to it with \`whetstone agent tools ${mcp_config} --yes\`, or add \`--yes\` to \`train\`.`,
-  )
 }

@@ -3,6 +3,7 @@
  * and evaluations.
  */
 import { rm } from 'node:fs/promises'
+import type { ServedTool } from '../../contract/agent'
 import type { EpisodeRecord } from '../../contract/episode-record'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
@@ -24,13 +25,16 @@ import { addWarning, updateRun } from '../../store/runs'
 import { listTasks, type StoredTask } from '../../store/tasks'
 import type { RolloutRequest } from '../common/episode-runner'
 import { DistributedRollouts } from './distributed-rollouts'
+import { startingProgress } from './environment-process'
+import { abandoned, calledServer, environmentFailure, isDown, seemsDown } from './outages'
 import { ReplayBuffer } from './replay-buffer'
 import { type PolicyVersion, type RolloutOptions, RolloutPool, untilAborted } from './rollout-pool'
-import { allAbandoned, environmentFailure, groupRequests, scoringRequests } from './rollout-requests'
+import { groupRequests, scoringRequests } from './rollout-requests'
 import { abandonWarning, mismatchWarning, tieWarning } from './warnings'
 
 /** The run fails after this many consecutive rounds with every episode abandoned. A server may be down only briefly. */
 const MAX_FAILED_ROUNDS = 3
+const RESUME_HINT = 'Mend that, and resume the run. It will play those episodes again.'
 
 export class RolloutCoordinator implements AsyncDisposable {
   private readonly buffer: ReplayBuffer
@@ -46,6 +50,8 @@ export class RolloutCoordinator implements AsyncDisposable {
   private readonly trainerThreads: number
   private policy: PolicyVersion = { adapter: null, version: 0 }
   private failedRounds = 0
+  /** The latest round in which no episode was abandoned and, if there are servers, one was called. */
+  private soundRound: number | undefined
   private hasWarnedOfAbandoning: boolean
   /** Time spent on training rollouts outside any step that the trainer timed. It is added to the next step's time. */
   private untimedSeconds = 0
@@ -65,7 +71,7 @@ export class RolloutCoordinator implements AsyncDisposable {
       tasks.filter(({ held_out }) => !held_out),
     )
     // On a resume, rebuild the buffer from the stored rounds.
-    while (this.buffer.lastStep < run.steps) this.buffer.add(readRound(context.db, this.key(this.buffer.round + 1)))
+    while (this.buffer.lastStep < run.steps) this.addToBuffer(readRound(context.db, this.key(this.buffer.round + 1)))
     this.trainerThreads = this.roundsAhead === 0 ? threads : Math.max(1, Math.floor(threads / 2))
     this.hasWarnedOfAbandoning = run.resumes.length > 0 && run.warnings.some((warning) => warning.includes('abandoned'))
   }
@@ -76,6 +82,7 @@ export class RolloutCoordinator implements AsyncDisposable {
     { model, threads }: Engine,
     { signal, report }: CallContext<Progress>,
   ): Promise<RolloutCoordinator> {
+    report(startingProgress(run.recipe))
     const pool = await RolloutPool.open(context, run.recipe, model, signal, runFiles(context.home, run.run).log)
     try {
       return new RolloutCoordinator(context, run, pool, threads, report)
@@ -91,9 +98,11 @@ export class RolloutCoordinator implements AsyncDisposable {
 
   /** Whether a tool that is not read-only is switched on. */
   get hasWritingTools(): boolean {
-    return this.pool.environment.traits.tools.some(
-      ({ name, read_only }) => !read_only && this.run.recipe.tools?.includes(name),
-    )
+    return this.tools.some(({ name, read_only }) => !read_only && this.run.recipe.tools?.includes(name))
+  }
+
+  private get tools(): ServedTool[] {
+    return this.pool.environment.traits.tools
   }
 
   /** How many rounds the samplers may run ahead of the trainer. */
@@ -154,7 +163,8 @@ export class RolloutCoordinator implements AsyncDisposable {
     await this.rollOutMissing(key, requests, { policy: () => policy, temperature: 0, signal }, onEnded)
 
     const episodes = readRound(this.context.db, key).flat()
-    if (allAbandoned(episodes)) throw environmentFailure(episodes, 'of the held-out tasks')
+    if (isDown(episodes, this.tools))
+      throw environmentFailure(episodes, this.tools, 'of the held-out tasks', RESUME_HINT)
     return measureEpisodes(episodes)
   }
 
@@ -180,21 +190,47 @@ export class RolloutCoordinator implements AsyncDisposable {
       pool.useThreads(this.threads)
       await this.pendingRounds.get(round)
       this.pendingRounds.delete(round)
+      await this.replayAfterOutage(round)
       this.addRound(readRound(this.context.db, this.key(round)))
     }
     pool.useThreads(this.threads - this.trainerThreads)
     return buffer.batch(step)
   }
 
+  private trainingOptions(): Omit<RolloutOptions, 'onEnded'> {
+    return { policy: () => this.policy, temperature: this.run.recipe.temperature, signal: this.trainingEnded.signal }
+  }
+
+  private requestsOf(round: number): RolloutRequest[] {
+    return groupRequests(this.buffer.tasksOf(round), round, this.run.recipe)
+  }
+
+  /**
+   * Deals with a round in which the environment seems to have been down, before it takes up a step. The cause may be
+   * that round's own tasks, so others are tried: those that last worked, or else the next ones. If they fail as well,
+   * this throws, and a resume starts at `round`. Otherwise the round is played once more.
+   */
+  private async replayAfterOutage(round: number): Promise<void> {
+    const { buffer, tools } = this
+    const episodes = readRound(this.context.db, this.key(round)).flat()
+    if (!seemsDown(episodes, tools)) return
+    for (let ahead = 1; ahead < MAX_FAILED_ROUNDS; ahead++) {
+      if (this.soundRound === undefined && !buffer.expectsRound(round + ahead)) break
+      const probed: EpisodeRecord[] = []
+      const onEnded = (ended: EpisodeRecord[]) => probed.push(...ended)
+      await this.rollouts.play(this.requestsOf(this.soundRound ?? round + ahead), {
+        ...this.trainingOptions(),
+        onEnded,
+      })
+      if (!seemsDown(probed, tools))
+        return this.rollOutMissing(this.key(round), this.requestsOf(round), this.trainingOptions())
+    }
+    throw environmentFailure(episodes, tools, `of round ${round}`, RESUME_HINT)
+  }
+
   private startRound(round: number): void {
     if (this.pendingRounds.has(round)) return
-    const { recipe } = this.run
-    const requests = groupRequests(this.buffer.tasksOf(round), round, recipe)
-    const rollouts = this.rollOutMissing(this.key(round), requests, {
-      policy: () => this.policy,
-      temperature: recipe.temperature,
-      signal: this.trainingEnded.signal,
-    })
+    const rollouts = this.rollOutMissing(this.key(round), this.requestsOf(round), this.trainingOptions())
     // Avoid an unhandled rejection. The promise is awaited when the trainer needs this round.
     rollouts.catch(() => {})
     this.pendingRounds.set(round, rollouts)
@@ -202,7 +238,7 @@ export class RolloutCoordinator implements AsyncDisposable {
 
   /**
    * Rolls out the requests that have no stored episode yet, and stores the results. Episodes from before a resume are
-   * kept, unless all of them were abandoned.
+   * kept, unless the environment was down when they were played.
    */
   private async rollOutMissing(
     key: RoundKey,
@@ -212,7 +248,7 @@ export class RolloutCoordinator implements AsyncDisposable {
   ): Promise<void> {
     const { db } = this.context
     const stored = readRound(db, key).flat()
-    if (stored.length > 0 && allAbandoned(stored)) {
+    if (seemsDown(stored, this.tools)) {
       deleteRound(db, key)
       stored.length = 0
     }
@@ -232,15 +268,21 @@ export class RolloutCoordinator implements AsyncDisposable {
     )
   }
 
-  /** Adds a finished round to the buffer. Throws if the environment keeps failing, or has failed in every round. */
+  private addToBuffer(groups: EpisodeRecord[][]): void {
+    this.buffer.add(groups)
+    const [episodes, { tools }] = [groups.flat(), this]
+    if (abandoned(episodes).length === 0 && (tools.length === 0 || calledServer(episodes, tools)))
+      this.soundRound = this.buffer.round
+  }
+
+  /** Adds a finished round to the buffer. Throws if round after round has had nothing but abandoned episodes. */
   private addRound(groups: EpisodeRecord[][]): void {
     const { buffer, history } = this
     const episodes = groups.flat()
-    this.failedRounds = allAbandoned(episodes) ? this.failedRounds + 1 : 0
-    const hasEveryRoundFailed = this.failedRounds === buffer.round + 1 && !buffer.expectsRound(buffer.round + 2)
-    if (this.failedRounds === MAX_FAILED_ROUNDS || hasEveryRoundFailed)
-      throw environmentFailure(episodes, 'of the last rounds')
-    buffer.add(groups)
+    this.failedRounds = abandoned(episodes).length === episodes.length ? this.failedRounds + 1 : 0
+    if (this.failedRounds === MAX_FAILED_ROUNDS)
+      throw environmentFailure(episodes, this.tools, 'of the last rounds', RESUME_HINT)
+    this.addToBuffer(groups)
     history.push(buffer.measures)
     this.warn(tieWarning(history, buffer.lastStep >= buffer.steps))
     updateRun(this.context.db, this.run.run, { total_steps: buffer.steps })

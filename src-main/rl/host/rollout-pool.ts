@@ -6,7 +6,7 @@ import type { EpisodeRecord } from '../../contract/episode-record'
 import type { Recipe } from '../../contract/recipe'
 import { MAX_SEQUENCES } from '../../contract/workers/sampler'
 import type { Context } from '../../runtime/context'
-import { EpisodeRunner, type RolloutRequest } from '../common/episode-runner'
+import { EpisodeRunner, type RolloutRequest, type TurnWatcher } from '../common/episode-runner'
 import { EnvironmentProcess } from './environment-process'
 import { SamplerProcess } from './sampler-process'
 import { samplerWeights } from './sampler-weights'
@@ -26,6 +26,7 @@ export interface RolloutOptions {
   signal: AbortSignal
   /** Called with the episodes that have just ended. */
   onEnded: (episodes: EpisodeRecord[]) => void
+  watcher?: TurnWatcher | undefined
 }
 
 /** Like `Promise.all`, but waits for every promise to settle, so that nothing is still running when it throws. */
@@ -131,13 +132,13 @@ export class RolloutPool implements AsyncDisposable {
   private async runCohort(
     requests: RolloutRequest[],
     sampler: SamplerProcess,
-    { policy, temperature, signal, onEnded }: RolloutOptions,
+    { policy, temperature, signal, onEnded, watcher }: RolloutOptions,
   ): Promise<void> {
     const { device, seed, grammar, max_new_tokens, max_length, max_turns } = this.recipe
     const settings = { model: this.weights.path, device, seed, grammar, max_new_tokens, max_length, temperature }
     // Greedy decoding would repeat the same invalid action, so it gets no retries.
     const limits = { max_turns, retries: temperature === 0 ? 0 : this.recipe.retries }
-    let active = requests.map((request) => new EpisodeRunner(request, limits, this.environment.reset))
+    let active = requests.map((request) => new EpisodeRunner(request, limits, this.environment.reset, watcher))
 
     async function advance(move: (runner: EpisodeRunner, index: number) => Promise<void>): Promise<void> {
       signal.throwIfAborted()

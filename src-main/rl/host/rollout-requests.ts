@@ -1,5 +1,3 @@
-import type { EpisodeRecord } from '../../contract/episode-record'
-import { WhetstoneError } from '../../contract/errors'
 import type { Recipe } from '../../contract/recipe'
 import { columnOf } from '../../environments/task-columns'
 import type { StoredTask } from '../../store/tasks'
@@ -32,16 +30,4 @@ export function scoringRequests(tasks: readonly StoredTask[], step: number): Rol
     hint: undefined,
     draw: 'scoring',
   }))
-}
-
-export const allAbandoned = (episodes: readonly EpisodeRecord[]) => episodes.every(({ reward }) => reward === null)
-
-/** The error for episodes that were all abandoned. `which` completes "Every episode …", as in "of the last rounds". */
-export function environmentFailure(episodes: readonly EpisodeRecord[], which: string): WhetstoneError {
-  const hint = 'Mend that, and try again. `whetstone train --try` plays a few episodes.'
-  return new WhetstoneError(
-    'environment_failed',
-    `Every episode ${which} was abandoned. ${episodes.at(-1)!.failure}`,
-    hint,
-  )
 }

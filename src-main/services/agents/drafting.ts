@@ -8,11 +8,11 @@ import type { CallContext } from '../../contract/protocol'
 import type { Recipe } from '../../contract/recipe'
 import type { JudgeRequest } from '../../contract/workers/environment'
 import { mentions } from '../../metrics/answers'
-import { EnvironmentProcess } from '../../rl/host/environment-process'
+import { approvedServers } from '../../rl/host/consent'
+import { EnvironmentProcess, startingProgress } from '../../rl/host/environment-process'
 import { type JudgeModel, openJudgeModel } from '../../rl/host/judge-model'
-import { untilAborted } from '../../rl/host/rollout-pool'
 import type { Context } from '../../runtime/context'
-import { playSolution } from './warm-start'
+import { SolutionPlayer } from './warm-start'
 
 const TRIES_PER_TASK = 3
 /**
@@ -65,15 +65,19 @@ export async function draftTasks(
   { author: name, author_model, count }: { author: string; author_model?: string | undefined; count: number },
   { signal, report }: CallContext<Progress>,
 ): Promise<{ tasks: TaskRow[]; discarded: number }> {
-  await using environment = await EnvironmentProcess.open(context, { ...recipe, judge: undefined }, signal)
+  const unjudged = { ...recipe, judge: undefined }
+  await approvedServers(context, { ...unjudged, author: name })
+  report(startingProgress(recipe))
+  await using environment = await EnvironmentProcess.open(context, unjudged, signal)
   const tools = environment.traits.tools.filter(({ name, read_only }) => recipe.tools?.includes(name) ?? read_only)
   if (tools.length === 0) throw new WhetstoneError('bad_recipe', 'No tool is switched on.', 'Name some in `tools`.')
   await using author = await openJudgeModel(context, name, author_model, signal)
 
+  const player = new SolutionPlayer(environment)
   const tasks = new Map<string, TaskRow>()
   const earlier: object[] = []
   let tries = 0
-  for (; tasks.size < count && tries < TRIES_PER_TASK * count; tries++) {
+  for (; tasks.size < count && tries < TRIES_PER_TASK * count && !player.isDown; tries++) {
     report({ label: 'Drafting tasks', done: tasks.size, total: count, unit: 'rows' })
     const question = draftQuestion(tools, tools[tries % tools.length]!.name, earlier.slice(-SHOWN.drafts))
     // On a failure, return the tasks drafted so far, if any. The user's next request will report the error.
@@ -85,7 +89,7 @@ export async function draftTasks(
     if (!draft || tasks.has(draft.request)) continue
 
     const task: TaskRow = { prompt: [{ role: 'user', content: draft.request }], calls: draft.calls }
-    const episode = await untilAborted(playSolution(environment, task), signal)
+    const episode = await player.play(task, signal)
     const results = episode?.turns.flatMap(({ observation }) => observation?.slice(0, SHOWN.characters) ?? []) ?? []
     earlier.push({ ...draft, results })
     if (!episode?.reward) continue
@@ -93,9 +97,12 @@ export async function draftTasks(
     tasks.set(draft.request, answer === undefined ? task : { ...task, answer })
   }
   if (tasks.size > 0) return { tasks: [...tasks.values()], discarded: tries - tasks.size }
+  player.checkEnvironment()
   throw new WhetstoneError(
     'no_usable_rows',
-    `None of the ${tries} drafts had calls that worked.`,
-    'Choose a stronger model to draft with.',
+    `None of the ${tries} drafts had calls that worked.${player.fault}`,
+    player.fault
+      ? 'Mend the server if it is at fault, or else draft with another model.'
+      : 'Choose a stronger model to draft with.',
   )
 }

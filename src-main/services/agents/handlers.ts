@@ -7,13 +7,15 @@ import type { Handlers } from '../../contract/protocol'
 import type { Recipe } from '../../contract/recipe'
 import { parseRecipe } from '../../contract/recipe-rules'
 import { traitsOf } from '../../contract/run-kinds'
-import { EnvironmentProcess } from '../../rl/host/environment-process'
-import { EXAMPLE_CONFIG, reviewConfig, saveConfig } from '../../rl/host/mcp-config'
+import { reviewConfig } from '../../rl/host/consent'
+import { EnvironmentProcess, startingProgress } from '../../rl/host/environment-process'
+import { EXAMPLE_CONFIG, saveConfig } from '../../rl/host/mcp-config'
 import type { Context } from '../../runtime/context'
 import { findGroupTask, listGroups, readGroup, summarizeGroups } from '../../store/episodes'
 import { writeRows } from '../datasets/writing'
 import { currentRun } from '../runs/orphans'
 import { builtInTasks, withBuiltInTasks } from './built-in'
+import { earlierConfigs, keepUnfinished, readUnfinished } from './configs'
 import { draftTasks } from './drafting'
 import { AGENT_METHODS, checkIsAgent } from './prepare'
 import { goodRows } from './saving'
@@ -53,32 +55,41 @@ export function agentHandlers(context: Context): Handlers<AgentCalls> {
 
   return {
     'mcp.save': async ({ text }) => ({ path: await saveConfig(context, text) }),
-    'mcp.review': ({ path, approve }) => reviewConfig(context, path, approve),
-    async 'mcp.tools'({ path }, { signal }) {
-      await using environment = await EnvironmentProcess.open(
-        context,
-        environmentRecipe({ environment: 'mcp', mcp_config: path }, { data: 'none' }),
-        signal,
-      )
+    'mcp.keep': ({ text }) => keepUnfinished(context, text).then(() => ({})),
+    'mcp.list': async () => ({ configs: await earlierConfigs(context), unfinished: await readUnfinished(context) }),
+    'mcp.review': ({ path, approve, ...recipients }) => reviewConfig(context, path, recipients, approve),
+    async 'mcp.tools'({ path }, { signal, report }) {
+      const recipe = environmentRecipe({ environment: 'mcp', mcp_config: path }, { data: 'none' })
+      report(startingProgress(recipe))
+      await using environment = await EnvironmentProcess.open(context, recipe, signal)
       return { tools: environment.traits.tools }
     },
 
     'tasks.builtIn': () => ({ mcp_config: EXAMPLE_CONFIG, sets: builtInTasks }),
     'tasks.draft': ({ recipe, ...request }, call) =>
       draftTasks(context, environmentRecipe(recipe, { data: 'none' }), request, call),
+    async 'tasks.check'({ calls, tools, enabled }) {
+      // Ajv is slow to load, and no other call of a host needs it.
+      const { callProblem, callWarning } = await import('../../environments/mcp/call-check')
+      const findings = calls.map((expected) => ({
+        problem: expected.map((call) => callProblem(call, tools, enabled)).find(Boolean),
+        warning: expected.map((call) => callWarning(call, tools)).find(Boolean),
+      }))
+      return { findings }
+    },
     'tasks.save': ({ tasks, out }, call) =>
       writeRows(context, tasks, { name: 'Drafted tasks', out, ifNone: ['There are no tasks.', 'Add one.'] }, call),
 
     'episodes.try': ({ recipe, place }, call) => tryEpisodes(context, recipe, call, place),
 
     async 'episodes.demonstrate'({ recipe, count, out }, call) {
-      const rows = await demonstrate(context, environmentRecipe(recipe), count, call)
+      const { rows, fault } = await demonstrate(context, environmentRecipe(recipe), count, call)
       const hint =
         'Give MCP tasks their `calls`, or a module a `solution`. Or write a few conversations, and train on them with `sft`.'
       return writeRows(
         context,
         rows,
-        { name: 'Warm start', out, ifNone: ['No task has a known solution that earns its reward.', hint] },
+        { name: 'Warm start', out, ifNone: [`No task has a known solution that earns its reward.${fault}`, hint] },
         call,
       )
     },

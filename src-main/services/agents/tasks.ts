@@ -7,7 +7,7 @@ import type { Recipe } from '../../contract/recipe'
 import type { DataSummary } from '../../contract/run'
 import { limits } from '../../datasets/limits'
 import { noUsableRows } from '../../datasets/rows'
-import { EnvironmentProcess } from '../../rl/host/environment-process'
+import { EnvironmentProcess, startingProgress } from '../../rl/host/environment-process'
 import type { Context } from '../../runtime/context'
 import { checkFile } from '../../runtime/disk'
 import type { StoredTask } from '../../store/tasks'
@@ -33,6 +33,7 @@ export async function prepareTasks(
   await using reader = context.supervisor.start('reader')
   const { tasks: read, summary, warnings } = await reader.call('tasks', recipe, { signal, onUpdate: report })
 
+  if (check) report(startingProgress(recipe))
   await using environment = check ? await EnvironmentProcess.open(context, recipe, signal) : undefined
   const unfit = new Map(
     (await environment?.check(read.map(({ task }) => task)))?.map(({ row, reason }) => [read[row - 1]!, reason]),

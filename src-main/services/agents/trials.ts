@@ -3,43 +3,34 @@ import { Episode, isTied } from '../../contract/agent'
 import type { EpisodeRecord } from '../../contract/episode-record'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
-import type { Recipe } from '../../contract/recipe'
 import { samplerFiles } from '../../contract/workers/trainer'
 import { measureEpisodes } from '../../metrics/measure'
 import { scored } from '../../rl/common/advantages'
-import type { RolloutRequest } from '../../rl/common/episode-runner'
+import type { RolloutRequest, TurnWatcher } from '../../rl/common/episode-runner'
+import { startingProgress } from '../../rl/host/environment-process'
+import { calledServer, environmentFailure, isDown, seemsDown } from '../../rl/host/outages'
 import { RolloutPool } from '../../rl/host/rollout-pool'
-import { allAbandoned, environmentFailure, groupRequests, scoringRequests } from '../../rl/host/rollout-requests'
+import { groupRequests, scoringRequests } from '../../rl/host/rollout-requests'
 import type { Context } from '../../runtime/context'
 import { scratchFolder } from '../../runtime/scratch'
 import { stageFor } from '../runs/prepare'
 import type { Scoring } from '../scores/language-model'
 import { prepareAgent } from './prepare'
 import { prepareTasks } from './tasks'
+import { SolutionPlayer } from './warm-start'
 
-/** Paths of GGUF files. */
-type Files = { model: string; adapter: string | null }
-
-/** Plays episodes in a temporary rollout pool, and returns them ordered by task and attempt. */
-export async function playStandalone(
-  context: Context,
-  recipe: Recipe,
-  { model, adapter }: Files,
+/** Plays episodes in a pool, and returns them ordered by task and attempt. */
+export async function playIn(
+  pool: RolloutPool,
   requests: RolloutRequest[],
+  { adapter, temperature, watcher }: { adapter: string | null; temperature: number; watcher?: TurnWatcher },
   { signal, report }: CallContext<Progress>,
 ): Promise<EpisodeRecord[]> {
   const episodes: EpisodeRecord[] = []
   const onEnded = (ended: EpisodeRecord[]) =>
     report({ label: 'Playing episodes', done: episodes.push(...ended), total: requests.length, unit: 'rows' })
   onEnded([])
-  await using pool = await RolloutPool.open(context, recipe, model, signal)
-  await pool.play(requests, {
-    policy: () => ({ adapter, version: 0 }),
-    temperature: recipe.temperature,
-    signal,
-    onEnded,
-  })
-  if (allAbandoned(episodes)) throw environmentFailure(episodes, 'that was tried')
+  await pool.play(requests, { policy: () => ({ adapter, version: 0 }), temperature, signal, onEnded, watcher })
   return episodes.sort((one, other) => one.task - other.task || one.attempt - other.attempt)
 }
 
@@ -54,8 +45,19 @@ export async function tryEpisodes(
   const { recipe, model, tasks } = await prepareAgent(context, fields, folder.path, call, 'run')
   const trained = tasks.filter(({ held_out }) => !held_out)
   const task = trained[Math.floor(place * trained.length)]!
-  const files = { model: model.path, adapter: stageFor(recipe, model, folder.path, 1).start }
-  const episodes = await playStandalone(context, recipe, files, groupRequests([task], 1, recipe), call)
+  const adapter = stageFor(recipe, model, folder.path, 1).start
+  call.report(startingProgress(recipe))
+  await using pool = await RolloutPool.open(context, recipe, model.path, call.signal)
+  const requests = groupRequests([task], 1, recipe)
+  const episodes = await playIn(pool, requests, { adapter, temperature: recipe.temperature }, call)
+  const { tools } = pool.environment.traits
+  if (seemsDown(episodes, tools)) throw environmentFailure(episodes, tools, 'of the trial')
+  // An agent that called no tool says nothing about the servers, so the task's own calls are tried in its place.
+  if (tools.length > 0 && !calledServer(episodes, tools)) {
+    const player = new SolutionPlayer(pool.environment)
+    await player.play(task.content, call.signal)
+    player.checkEnvironment()
+  }
   const tied = isTied(
     scored(episodes).map(({ reward }) => reward!),
     recipe.min_reward_gap,
@@ -67,6 +69,9 @@ export async function tryEpisodes(
 export async function scoreOnTasks(context: Context, { recipe, model, trained }: Scoring, call: CallContext<Progress>) {
   const files = samplerFiles(model.path, trained)
   const { tasks, data } = await prepareTasks(context, recipe, call, { check: true })
-  const episodes = await playStandalone(context, { ...recipe, temperature: 0 }, files, scoringRequests(tasks, 0), call)
+  await using pool = await RolloutPool.open(context, recipe, files.model, call.signal)
+  const episodes = await playIn(pool, scoringRequests(tasks, 0), { adapter: files.adapter, temperature: 0 }, call)
+  const { tools } = pool.environment.traits
+  if (isDown(episodes, tools)) throw environmentFailure(episodes, tools, 'of the tasks')
   return { ...measureEpisodes(episodes), rows: tasks.length, truncated: 0, dropped: data.dropped }
 }

@@ -2,13 +2,14 @@
 import { ToolCall } from '../../contract/agent'
 import type { ChatRow, TaskRow } from '../../contract/dataset'
 import type { EpisodeRecord } from '../../contract/episode-record'
+import { WhetstoneError } from '../../contract/errors'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import type { Recipe } from '../../contract/recipe'
 import { Random } from '../../formats/random'
 import { EpisodeRunner } from '../../rl/common/episode-runner'
 import { asChats } from '../../rl/common/transcripts'
-import { EnvironmentProcess } from '../../rl/host/environment-process'
+import { EnvironmentProcess, startingProgress } from '../../rl/host/environment-process'
 import { untilAborted } from '../../rl/host/rollout-pool'
 import type { Context } from '../../runtime/context'
 import { prepareTasks } from './tasks'
@@ -17,10 +18,7 @@ import { prepareTasks } from './tasks'
 const unsampled = { prompt: [], unhinted: null, tokens: [], log_probabilities: [], ended: true, fault: null }
 
 /** Plays a task's known solution. Returns undefined when there is none, or when it does not end the episode. */
-export async function playSolution(
-  environment: EnvironmentProcess,
-  content: TaskRow,
-): Promise<EpisodeRecord | undefined> {
+async function playSolution(environment: EnvironmentProcess, content: TaskRow): Promise<EpisodeRecord | undefined> {
   const request = { task: 1, round: 0, attempt: 0, content, hint: undefined, draw: '' }
   const runner = new EpisodeRunner(request, { max_turns: Infinity, retries: 0 }, environment.reset)
   await runner.start()
@@ -32,15 +30,50 @@ export async function playSolution(
   return runner.record
 }
 
+/** So many abandoned solutions in a row show that the environment is down, and that the rest would fare no better. */
+const MAX_ABANDONED_IN_A_ROW = 5
+
+/** Plays solutions one after another, and keeps what explains those that earn nothing. */
+export class SolutionPlayer {
+  /** A sentence, with a leading space, on the latest solution that broke its own task's rules. Empty if none did. */
+  fault = ''
+  private failure: string | undefined
+  private lostInARow = 0
+
+  constructor(private readonly environment: EnvironmentProcess) {}
+
+  get isDown(): boolean {
+    return this.lostInARow >= MAX_ABANDONED_IN_A_ROW
+  }
+
+  async play(task: TaskRow, signal: AbortSignal): Promise<EpisodeRecord | undefined> {
+    const episode = await untilAborted(playSolution(this.environment, task), signal)
+    if (!episode) return undefined
+    this.failure = episode.failure ?? this.failure
+    this.lostInARow = episode.reward === null ? this.lostInARow + 1 : 0
+    const reason = episode.turns.at(-1)?.reason
+    if (reason && !episode.reward) this.fault = ` ${reason}`
+    return episode
+  }
+
+  /** Throws the environment's own failure, if it made any episode be abandoned. */
+  checkEnvironment(): void {
+    if (this.failure !== undefined)
+      throw new WhetstoneError('environment_failed', this.failure, 'Mend that, and try again.')
+  }
+}
+
 /** Plays solutions in a random order until `count` have earned a positive reward, and returns those as chat rows. */
 export async function demonstrate(
   context: Context,
   recipe: Recipe,
   count: number,
   call: CallContext<Progress>,
-): Promise<ChatRow[]> {
+): Promise<{ rows: ChatRow[]; fault: string }> {
   const tasks = (await prepareTasks(context, recipe, call, { check: true })).tasks.filter(({ held_out }) => !held_out)
+  call.report(startingProgress(recipe))
   await using environment = await EnvironmentProcess.open(context, recipe, call.signal)
+  const player = new SolutionPlayer(environment)
   const demonstrations: ChatRow[][] = []
   for (const index of new Random(recipe.seed, 'warm start').permutation(tasks.length)) {
     call.report({
@@ -49,8 +82,10 @@ export async function demonstrate(
       total: Math.min(count, tasks.length),
       unit: 'rows',
     })
-    const episode = await untilAborted(playSolution(environment, tasks[index]!.content), call.signal)
+    const episode = await player.play(tasks[index]!.content, call.signal)
+    if (player.isDown) break
     if (episode && (episode.reward ?? 0) > 0 && demonstrations.push(asChats(episode)) === count) break
   }
-  return demonstrations.flat()
+  if (player.isDown || demonstrations.length === 0) player.checkEnvironment()
+  return { rows: demonstrations.flat(), fault: player.fault }
 }

@@ -1,16 +1,16 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs'
-import { createServer } from 'node:http'
 import { join } from 'node:path'
-import { text } from 'node:stream/consumers'
 import { afterAll, expect, onTestFinished, test } from 'vitest'
 import { installedPath } from '../../../src-main/formats/installation'
 import { EXAMPLE_CONFIG } from '../../../src-main/rl/host/mcp-config'
 import {
+  agree,
   approvedConfig,
   ask,
   counterServer,
+  modelServer,
   openEnvironment,
   play,
   TEST_SERVER,
@@ -35,19 +35,6 @@ const rowsOf = (path: string) =>
     .trim()
     .split('\n')
     .map((line) => JSON.parse(line))
-
-/** An OpenAI-compatible server, whose reply to each request is `answer`'s, or a status. */
-async function modelServer(answer: (request) => object | number): Promise<string> {
-  const server = createServer(async (request, response) => {
-    const given = request.url === '/v1/chat/completions' ? answer(JSON.parse(await text(request))) : 404
-    if (typeof given === 'number') response.writeHead(given).end()
-    else
-      response.end(JSON.stringify({ choices: [{ message: { content: `<think>{</think>${JSON.stringify(given)}` } }] }))
-  }).listen(0, '127.0.0.1')
-  onTestFinished(() => void server.close())
-  await once(server, 'listening')
-  return `http://127.0.0.1:${(server.address() as { port: number }).port}/v1`
-}
 
 test('nothing starts until its command has been agreed to, and a changed command is asked about again', async () => {
   const started = join(app.folder, 'started')
@@ -172,7 +159,7 @@ test('a task is scored by its answer, its calls and its check, and all that it n
   expect(unfit.map(({ row }) => row)).toEqual([2, 3, 4, 5, 6])
 })
 
-test('a judge decides where a task names nothing, and its failure is never a reward of 0', async () => {
+test('a judge is agreed to first, decides where a task names nothing, and its failure is never a reward of 0', async () => {
   const judge = await modelServer(({ model, messages }) => {
     const { reply, calls } = JSON.parse(messages[1].content)
     if (reply === 'refuse') return 401
@@ -180,7 +167,14 @@ test('a judge decides where a task names nothing, and its failure is never a rew
       ? { maybe: 1 }
       : { success: model === 'wise' && messages[0].content.includes('Is polite') && reply === calls[0].result }
   })
-  await using environment = await open(counterServer(app.folder).server, { judge, judge_model: 'wise' })
+  const { server } = counterServer(app.folder)
+  await expect(open(server, { judge })).rejects.toMatchObject({
+    code: 'not_approved',
+    message: expect.stringContaining(`${judge} (the judge, which is sent each task's request`),
+  })
+  await agree(app, { path: EXAMPLE_CONFIG, judge })
+  await expect(open(server, { judge: `${judge}/other` })).rejects.toMatchObject({ code: 'not_approved' })
+  await using environment = await open(server, { judge, judge_model: 'wise' })
   const judged = (reply: string) => play(environment, ask('?', { criteria: 'Is polite' }), peek, reply)
   expect([(await judged('0')).reward, (await judged('5')).reward]).toEqual([1, 0])
   await expect(judged('refuse')).rejects.toThrow('status 401')
@@ -223,6 +217,10 @@ test('drafted tasks are tried on the real tools, and an answer that no result ho
     const { request, results } = JSON.parse(messages[1].content)
     return request ? { answer: request === 'True' ? results.at(-1) : '12345' } : drafts.shift()!
   })
+  await agree(app, { path: EXAMPLE_CONFIG, judge: author })
+  await expect(app.call('tasks.draft', { recipe: example, author, count: 2 })).rejects.toThrow(`${author} (the author`)
+  expect(drafts).toHaveLength(4)
+  await agree(app, { path: EXAMPLE_CONFIG, author })
   expect(await app.call('tasks.draft', { recipe: example, author, count: 2 })).toEqual({
     tasks: [ask('True', { calls: first.calls, answer: first.answer }), ask('False', { calls: first.calls })],
     discarded: 2,

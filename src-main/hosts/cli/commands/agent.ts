@@ -13,6 +13,8 @@ interface Options {
   out: string
   count: number
   yes?: boolean
+  author?: string
+  judge?: string
 }
 
 export function addAgent(program: Command, session: Session): void {
@@ -21,28 +23,31 @@ export function addAgent(program: Command, session: Session): void {
   const parseCount = numberIn(calls['tasks.draft'].input.shape.count)
 
   /** Reads the recipe and asks for consent. It checks the output path first, since the work may take minutes. */
-  async function begin(file: string | undefined, { set = [], yes, out }: Options) {
+  async function begin(file: string | undefined, { set = [], yes, out, author }: Options) {
     if (existsSync(absolute(out)))
       throw new WhetstoneError('already_exists', `${absolute(out)} already exists.`, 'Choose another name.')
     const recipe = await readRecipe(file, set)
-    await askConsent(session, recipe.mcp_config, yes)
+    // Drafting uses no judge.
+    await askConsent(session, recipe.mcp_config, yes, author === undefined ? recipe : { author })
     return { recipe, out: absolute(out) }
   }
 
   agent
     .command('tools <config>')
     .description('list the tools of an MCP configuration, and which are on by default')
+    .option('--judge <address>', "a judge's address to agree to as well")
     .option('--yes', YES_HELP)
-    .action(async (config: string, { yes }: Options) => {
+    .action(async (config: string, { yes, judge }: Options) => {
       const path = absolute(config)
-      await askConsent(session, path, yes)
+      await askConsent(session, path, yes, { judge })
       const result = await session.call('mcp.tools', { path })
-      const rows = result.tools.map(({ name, read_only, description }) => [
+      const rows = result.tools.map(({ name, server, read_only, description }) => [
         name,
+        oneLine(server, 40),
         read_only ? 'on' : 'off',
         oneLine(description, 80),
       ])
-      output.result(result, () => table([['TOOL', 'STARTS', 'WHAT IT DOES'], ...rows]))
+      output.result(result, () => table([['TOOL', 'SERVER', 'STARTS', 'WHAT IT DOES'], ...rows]))
     })
 
   agent

@@ -1,6 +1,6 @@
 import { createInterface } from 'node:readline'
 import type { Command } from 'commander'
-import { type ChatReply, ChatRequest } from '../../../contract/chat'
+import { type ChatDelta, type ChatReply, ChatRequest } from '../../../contract/chat'
 import { calledFunction, type Message } from '../../../contract/dataset'
 import { resolveTarget } from '../../../services/targets'
 import { numberIn } from '../arguments'
@@ -77,16 +77,27 @@ export function addChat(program: Command, session: Session): void {
       const { app, signal } = session
       // Resolve the target first. `chat.reply` streams only text, so this is where a download shows its progress, and a
       // wrong name fails before the user types anything.
-      await resolveTarget(app.context, target, { signal, report: (progress) => output.progress(progress) }, adapter)
+      const { run } = await resolveTarget(
+        app.context,
+        target,
+        { signal, report: (progress) => output.progress(progress) },
+        adapter,
+      )
 
-      const onUpdate = ({ text }: { text: string }) =>
-        output.json ? output.event('text', { text }) : output.print(text)
+      const folder = tools && run?.recipe.mcp_folder
+      if (folder)
+        output.tell(`Its calls work on a new copy of ${folder} for each message. The folder itself is not changed.`)
+
+      function onUpdate({ text, exchange }: ChatDelta): void {
+        if (!exchange) return output.json ? output.event('text', { text }) : output.print(text)
+        const { tool_calls, content } = exchange
+        if (output.json) output.event('exchange', { exchange })
+        output.tell(`  ${oneLine(tool_calls ? JSON.stringify(tool_calls.map(calledFunction)) : `→ ${content}`, 200)}`)
+      }
       const ask: Ask = async (messages, signal) => {
         const request = { target, adapter, messages, temperature, max_tokens: maxTokens, seed, raw, tools }
         const reply = await app.call('chat.reply', request, { signal, onUpdate })
         output.result(reply, () => '')
-        for (const { tool_calls, content } of reply.exchanges ?? [])
-          output.tell(`  ${oneLine(tool_calls ? JSON.stringify(tool_calls.map(calledFunction)) : `→ ${content}`, 200)}`)
         return reply
       }
       const opening: Message[] = system === undefined ? [] : [{ role: 'system', content: system }]

@@ -1,6 +1,6 @@
 /** Runs in which a language model learns from the episodes that it plays in an environment. */
 import { toFailure } from '../../../contract/errors'
-import { approvedServers } from '../../../rl/host/mcp-config'
+import { approvedServers } from '../../../rl/host/consent'
 import { RolloutCoordinator } from '../../../rl/host/rollout-coordinator'
 import { scratchFolder } from '../../../runtime/scratch'
 import { addWarning } from '../../../store/runs'
