@@ -10,6 +10,8 @@ import { createRoot } from 'react-dom/client'
 import { ignoreRepeatedPresses } from './api/double-click'
 import { queryClient } from './api/queries'
 import { Shell } from './features/shell/Shell'
+// This comes after the screens' own styles, which it overrides.
+import './styles/narrow.css'
 
 ignoreRepeatedPresses()
 

@@ -20,6 +20,8 @@ export const Model = z.object({
   bytes: z.number(),
   sha256: z.string(),
   created_at: z.iso.datetime(),
+  /** In a list of models, true for one whose file is not at `path` any more. */
+  missing: z.literal(true).optional(),
 })
 export type Model = z.infer<typeof Model>
 

@@ -23,6 +23,17 @@ export const reclaimableLabels: Record<Reclaimable, { name: string; text: string
 /** The categories that the home's disk usage is broken down into. */
 export const Stored = z.enum(['models', 'runs', 'datasets', 'exports', 'other'])
 
+/** A file or a folder in the home's exports. */
+export const SavedExport = z.object({
+  name: z.string(),
+  path: z.string(),
+  /** The files that lie beside it and go with it, such as its model card. `bytes` includes them. */
+  companions: z.array(z.string()),
+  bytes: z.number(),
+  saved_at: z.iso.datetime(),
+})
+export type SavedExport = z.infer<typeof SavedExport>
+
 export const Preferences = z.object({
   /** The folder in which Whetstone stores everything. */
   home: z.string(),

@@ -3,7 +3,10 @@ import { call, desktop, serverUrl } from '../api/connection'
 import { IconButton } from './Button'
 import { Tip } from './Tip'
 
-/** An icon button for a file in a list: Download in a browser, where a folder comes as an archive, or Show in folder. */
+/**
+ * An icon button for a file in a list: Show in folder on the desktop, and Download in a browser. A folder, or a file
+ * with others beside it that go with it, comes as an archive.
+ */
 export function GetFile({ path, name }: { path: string; name: string }) {
   if (desktop) {
     const reveal = () => void call('files.reveal', { path })
@@ -12,7 +15,12 @@ export function GetFile({ path, name }: { path: string; name: string }) {
   const label = `Download ${name}`
   return (
     <Tip text={label}>
-      <a className="button square quiet" aria-label={label} href={serverUrl('/api/exports', { path })} download>
+      <a
+        className="button square quiet"
+        aria-label={label}
+        href={serverUrl('/api/exports', { path, whole: '' })}
+        download
+      >
         <Download />
       </a>
     </Tip>

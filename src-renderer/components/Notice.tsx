@@ -1,13 +1,34 @@
 import { type Failure, toFailure } from '@contract/errors'
 import { screenFailure, screenText } from '@contract/screen-text'
+import { useQuery } from '@tanstack/react-query'
 import { CircleAlert, CircleCheck, Info, TriangleAlert } from 'lucide-react'
 import type { ReactNode } from 'react'
+import { runsQuery } from '../api/queries'
+import { links } from '../api/route'
 import { Button } from './Button'
 
 const icons = { info: Info, success: CircleCheck, warning: TriangleAlert, error: CircleAlert }
 
+/** A run's id, unless it is part of a path or a file's name. */
+const RUN_ID = /(?<![\w/\\-])(run-[\da-f]{10})(?![\w/\\-]|\.\w)/
+
+/** The services name a run by its id, which the app shows only under Details. This shows its name, as a link. */
+function RunLink({ id }: { id: string }) {
+  const name = useQuery(runsQuery).data?.find(({ run }) => run === id)?.name
+  return name === undefined ? (
+    id
+  ) : (
+    <a className="link" href={links.run(id)}>
+      {name}
+    </a>
+  )
+}
+
+const withLinks = (text: string) =>
+  text.split(RUN_ID).map((part, index) => (index % 2 ? <RunLink key={index} id={part} /> : part))
+
 const withCode = (text: string) =>
-  text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? <code key={index}>{part}</code> : part))
+  text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? <code key={index}>{part}</code> : withLinks(part)))
 
 /** Shows text from the services in the app's own words. What is still in backticks after that is set as code. */
 export function Prose({ text }: { text: string }) {

@@ -24,7 +24,6 @@ test('a file that cannot be trained on is refused with its cause, and the next o
     [[write(app.folder, 'empty.csv', '')], /^empty\.csv is empty[^]*another file/],
     [[write(app.folder, 'cut.json', '[{"prompt": "a", "answer"')], /^cut\.json/],
     [[app.home.logs], /^logs is not a file[^]*drop a file from inside it/],
-    [[await tinyModel()], /is a model[^]*GGUF file/],
     [[unanswered], /unanswered\.csv[^]*Row 1/],
   ]
   for (const [files, message] of cases) {

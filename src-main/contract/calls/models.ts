@@ -2,6 +2,7 @@ import { z } from 'zod'
 import { CatalogueEntry, Model, Offer, Quant } from '../model'
 import { Progress } from '../progress'
 import type { CallMap } from '../protocol'
+import { Run } from '../run'
 import { Nothing } from './common'
 
 const Offers = z.object({ offers: z.array(Offer) })
@@ -15,5 +16,9 @@ export const modelCalls = {
   /** The models in Ollama, LM Studio and the Hugging Face cache that have not been added to Whetstone. */
   'models.elsewhere': { input: Nothing, output: Offers },
   'models.add': { input: z.object({ source: z.string(), quant: Quant.optional() }), update: Progress, output: Model },
+  /** Points a model at its file's new place. A file with other contents is refused. */
+  'models.locate': { input: z.object({ model: z.string(), path: z.string() }), update: Progress, output: Model },
+  /** The runs that need a model, and so keep it from being removed. */
+  'models.runs': { input: z.object({ model: z.string() }), output: z.object({ runs: z.array(Run) }) },
   'models.remove': { input: z.object({ model: z.string() }), output: Nothing },
 } satisfies CallMap

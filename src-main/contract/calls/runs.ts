@@ -6,6 +6,10 @@ import { Nothing, OneRun, RecipeFields } from './common'
 
 const NewRun = RecipeFields.extend({ name: RunName.optional() })
 
+/** The recipe keys that can name a file or a folder. */
+export const FileKey = z.enum(['data', 'more_data', 'eval_data', 'adapter', 'environment', 'mcp_config', 'mcp_folder'])
+export type FileKey = z.infer<typeof FileKey>
+
 export const runCalls = {
   'runs.list': { input: Nothing, output: z.object({ runs: z.array(Run) }) },
   /**
@@ -23,6 +27,11 @@ export const runCalls = {
   'runs.pause': { input: OneRun, output: Run },
   'runs.remove': { input: OneRun, output: Nothing },
   'runs.rename': { input: OneRun.extend({ name: RunName }), output: Run },
+  /** The files that the run's recipe names and that are gone. The run does not need them, but a repeat of it does. */
+  'runs.missingFiles': {
+    input: OneRun,
+    output: z.object({ files: z.array(z.object({ key: FileKey, path: z.string() })) }),
+  },
   /** The recipe that would repeat the run, both as fields and as YAML. */
   'recipes.show': { input: OneRun, output: RecipeFields.extend({ text: z.string() }) },
   /** Writes that recipe as YAML. Without `out`, the file goes to the home's exports. */

@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import { BenchRequest, BenchResult, Proposal } from '../bench'
-import { Preferences, Reclaimable } from '../preferences'
+import { Preferences, Reclaimable, SavedExport } from '../preferences'
 import { Progress } from '../progress'
 import type { CallMap } from '../protocol'
 import { Diagnosis } from '../system'
@@ -14,6 +14,10 @@ export const systemCalls = {
   'settings.token': { input: z.object({ token: z.string().nullable() }), output: Preferences },
   /** Deletes the given kinds of reclaimable files. `freed` is in bytes. */
   'settings.clean': { input: z.object({ kinds: z.array(Reclaimable) }), output: z.object({ freed: z.number() }) },
+  /** What has been saved in the home's exports, newest first. */
+  'settings.exports': { input: Nothing, output: z.object({ exports: z.array(SavedExport) }) },
+  /** Deletes one of those, with its companions. */
+  'settings.removeExport': { input: z.object({ name: z.string() }), output: Nothing },
 
   'system.bench': { input: BenchRequest, update: Progress, output: BenchResult },
   /**

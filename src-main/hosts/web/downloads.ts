@@ -1,9 +1,10 @@
 import { createReadStream } from 'node:fs'
-import { readdir, stat } from 'node:fs/promises'
+import { stat } from 'node:fs/promises'
 import type { ServerResponse } from 'node:http'
-import { basename, join } from 'node:path'
+import { basename } from 'node:path'
 import { pipeline } from 'node:stream/promises'
 import { ZipFile } from 'yazl'
+import { entriesOf } from '../../runtime/disk'
 import { HttpError } from './http'
 
 /**
@@ -20,31 +21,42 @@ function writeHead(response: ServerResponse, name: string, type: string, bytes?:
   response.writeHead(200, { 'content-type': type, 'content-disposition': attachment(name) })
 }
 
-/** Sends a folder as a zip archive, which is made as it is sent. Weights hardly compress, so nothing is compressed. */
-async function sendFolder(folder: string, response: ServerResponse): Promise<void> {
-  const archive = new ZipFile()
-  for (const name of (await readdir(folder, { recursive: true })).sort()) {
-    const path = join(folder, name)
-    if (name.startsWith('.') || !(await stat(path)).isFile()) continue
-    archive.addFile(path, join(basename(folder), name), { compress: false })
+/** Sends files and folders as a zip archive, made as it is sent. Weights hardly compress, so nothing is compressed. */
+async function sendArchive(paths: string[], response: ServerResponse): Promise<void> {
+  const archive = new ZipFile().on('error', (error: Error) => response.destroy(error))
+  async function add(path: string, name: string): Promise<void> {
+    const stats = await stat(path).catch(() => null)
+    if (stats?.isFile()) archive.addFile(path, name, { compress: false })
+    if (!stats?.isDirectory()) return
+    for (const entry of (await entriesOf(path, /^[^.]/)).sort()) await add(entry, `${name}/${basename(entry)}`)
   }
-  archive.on('error', (error: Error) => response.destroy(error)).end()
-  writeHead(response, `${basename(folder)}.zip`, 'application/zip')
+  for (const path of paths) await add(path, basename(path))
+  archive.end()
+  writeHead(response, `${basename(paths[0]!)}.zip`, 'application/zip')
   await pipeline(archive.outputStream, response)
 }
 
-/** What a browser may download: the exports and datasets that this host has told it of, and nothing else on the disk. */
-export class Downloads {
-  private readonly offered = new Set<string>()
+/** A file or a folder, and any files beside it that go with it. */
+export interface Offer {
+  path: string
+  companions?: string[]
+}
 
-  offer(...paths: string[]): void {
-    for (const path of paths) this.offered.add(path)
+/** What a browser may download: the exports and datasets that this host has told it of, and nothing else on disk. */
+export class Downloads {
+  /** The companions of each path that has been offered. */
+  private readonly offered = new Map<string, string[]>()
+
+  offer({ path, companions = [] }: Offer): void {
+    this.offered.set(path, companions)
   }
 
-  async send(path: string, response: ServerResponse): Promise<void> {
-    const stats = this.offered.has(path) ? await stat(path).catch(() => null) : null
+  /** A folder comes as an archive. So does a file with its companions, when the `whole` of it is asked for. */
+  async send(path: string, whole: boolean, response: ServerResponse): Promise<void> {
+    const companions = this.offered.get(path)
+    const stats = companions && (await stat(path).catch(() => null))
     if (!stats) throw new HttpError(404, 'not_found', 'There is no such export.', 'Export the run again.')
-    if (stats.isDirectory()) return sendFolder(path, response)
+    if (stats.isDirectory() || (whole && companions.length > 0)) return sendArchive([path, ...companions], response)
     writeHead(response, basename(path), 'application/octet-stream', stats.size)
     await pipeline(createReadStream(path), response)
   }

@@ -3,14 +3,17 @@ import { randomBytes } from 'node:crypto'
 import { once } from 'node:events'
 import { createServer, type IncomingMessage, type Server, type ServerResponse, STATUS_CODES } from 'node:http'
 import type { AddressInfo } from 'node:net'
+import { dirname } from 'node:path'
 import { WebSocketServer } from 'ws'
 import type { App } from '../../api/app'
 import { WhetstoneError } from '../../contract/errors'
 import { uploadLimitBytes, type WebCalls } from '../../contract/hosts'
 import type { Handlers } from '../../contract/protocol'
 import { sha256OfText } from '../../formats/sha256'
+import { adoptModel } from '../../services/models/adopt'
+import { startJob } from '../../services/models/job'
 import { readRendererFile, securityHeaders } from '../renderer'
-import { Downloads } from './downloads'
+import { Downloads, type Offer } from './downloads'
 import { authorize } from './guard'
 import { HttpError, sendFailure, sendJson, statusOf } from './http'
 import { listFolder } from './listing'
@@ -56,8 +59,8 @@ export async function startWebHost(app: App, options: WebHostOptions = {}): Prom
   const token = randomBytes(24).toString('base64url')
   const uploads = new Uploads(app.home.uploads, options.uploadLimit ?? uploadLimitBytes)
   const downloads = new Downloads()
-  const offered = <Made extends { path: string }>(made: Made) => {
-    downloads.offer(made.path)
+  const offered = <Made extends Offer>(made: Made) => {
+    downloads.offer(made)
     return made
   }
   const handlers: Handlers<WebCalls> = {
@@ -66,9 +69,19 @@ export async function startWebHost(app: App, options: WebHostOptions = {}): Prom
     'exports.create': async (input, context) => offered(await app.handlers['exports.create'](input, context)),
     async 'datasets.list'(input, context) {
       const listed = await app.handlers['datasets.list'](input, context)
-      downloads.offer(...listed.datasets.map(({ path }) => path))
+      listed.datasets.forEach(offered)
       return listed
     },
+    async 'settings.exports'(input, context) {
+      const listed = await app.handlers['settings.exports'](input, context)
+      listed.exports.forEach(offered)
+      return listed
+    },
+    // An upload is deleted when the host closes, so a model cannot be used where it lies, as the user's own file is.
+    'models.add': (input, context) =>
+      dirname(dirname(input.source)) === app.home.uploads
+        ? adoptModel(startJob(app.context, context), input.source)
+        : app.handlers['models.add'](input, context),
     'datasets.saveRejected': async (input, context) =>
       offered(await app.handlers['datasets.saveRejected'](input, context)),
     'recipes.save': async (input, context) => offered(await app.handlers['recipes.save'](input, context)),
@@ -79,7 +92,8 @@ export async function startWebHost(app: App, options: WebHostOptions = {}): Prom
     for (const [name, value] of Object.entries(securityHeaders)) response.setHeader(name, value)
     const { pathname, searchParams } = authorize(request, token)
     const route = `${request.method === 'HEAD' ? 'GET' : request.method} ${pathname}`
-    if (route === 'GET /api/exports') return downloads.send(searchParams.get('path') ?? '', response)
+    if (route === 'GET /api/exports')
+      return downloads.send(searchParams.get('path') ?? '', searchParams.has('whole'), response)
     if (route === 'POST /api/uploads') {
       return sendJson(response, 201, { path: await uploads.receive(request, searchParams.get('name') ?? '') })
     }

@@ -4,16 +4,23 @@ import type { Handlers } from '../../contract/protocol'
 import { listCachedModels } from '../../hub/local-caches'
 import { readToken } from '../../hub/token'
 import type { Context } from '../../runtime/context'
-import { listModels, publicModel } from '../../store/models'
+import { listModels, listRunsUsing, publicModel } from '../../store/models'
+import { findRun } from '../../store/runs'
 import { offerOf } from './cached'
 import { readCatalogue } from './catalogue'
+import { startJob } from './job'
+import { locateModel } from './relocate'
 import { removeModel } from './remove'
 import { addModel } from './resolve'
 import { searchHub } from './search'
 
 export function modelHandlers(context: Context): Pick<Handlers<Calls>, Extract<keyof Calls, `models.${string}`>> {
   return {
-    'models.list': () => ({ models: listModels(context.db).map(publicModel) }),
+    'models.list': () => ({
+      models: listModels(context.db)
+        .map(publicModel)
+        .map((model) => (existsSync(model.path) ? model : { ...model, missing: true })),
+    }),
     'models.catalogue': () => ({ entries: readCatalogue() }),
     'models.search': async ({ query }, { signal }) => ({
       offers: await searchHub(query, signal, await readToken(context.home)),
@@ -29,6 +36,11 @@ export function modelHandlers(context: Context): Pick<Handlers<Calls>, Extract<k
       return { offers }
     },
     'models.add': ({ source, quant }, call) => addModel(context, source, { ...call, quant }),
+    'models.locate': async ({ model, path }, call) =>
+      publicModel(await locateModel(startJob(context, call), model, path)),
+    'models.runs': ({ model }) => ({
+      runs: listRunsUsing(context.db, model).flatMap((run) => findRun(context.db, run) ?? []),
+    }),
     'models.remove': async ({ model }) => {
       await removeModel(context, model)
       return {}

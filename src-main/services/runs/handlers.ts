@@ -13,6 +13,7 @@ import { listMeasurements, START_CURSOR } from '../../store/measurements'
 import { deleteRun, type Ending, findRun, listRuns, updateRun } from '../../store/runs'
 import type { Watcher } from '../watcher'
 import { detectRunKind } from './kinds/registry'
+import { missingFiles } from './missing-files'
 import { currentRun, interruptOrphans, lockEndedRun } from './orphans'
 import type { RunQueue } from './queue'
 import { lineageOf, withStepPinned } from './stages'
@@ -72,6 +73,8 @@ export function runHandlers(context: Context, queue: RunQueue, watcher: Watcher)
     'runs.resume': ({ run }, call) => queue.resume(run, call),
     'runs.stop': endRun('stopped'),
     'runs.pause': endRun('paused'),
+
+    'runs.missingFiles': ({ run }) => ({ files: missingFiles(currentRun(context, run).recipe) }),
 
     'runs.rename'({ run: id, name }) {
       updateRun(db, currentRun(context, id).run, { name })

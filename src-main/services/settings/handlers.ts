@@ -6,6 +6,7 @@ import { deleteToken, saveToken, tokenSource } from '../../hub/token'
 import type { Context } from '../../runtime/context'
 import { diskUsage } from '../../runtime/disk'
 import { chooseHome, defaultHome } from '../../runtime/home'
+import { listExports, removeExport } from './exports'
 import { deleteItem, findReclaimable } from './reclaimable'
 
 export function settingsHandlers(context: Context): Pick<Handlers<Calls>, Extract<keyof Calls, `settings.${string}`>> {
@@ -42,6 +43,8 @@ export function settingsHandlers(context: Context): Pick<Handlers<Calls>, Extrac
     'settings.show': show,
     'settings.home': ({ path }) => chooseHome(path).then(show),
     'settings.token': ({ token }) => (token === null ? deleteToken(home) : saveToken(home, token)).then(show),
+    'settings.exports': async () => ({ exports: await listExports(context) }),
+    'settings.removeExport': ({ name }) => removeExport(context, name).then(() => ({})),
     async 'settings.clean'({ kinds }) {
       let freed = 0
       for (const kind of kinds) for (const item of await findReclaimable(context, kind)) freed += await deleteItem(item)

@@ -1,12 +1,9 @@
-import type { Calls } from '@contract/channels'
-import type { Output } from '@contract/protocol'
 import type { ExportFormat } from '@contract/export'
 import { Package } from 'lucide-react'
 import { useState } from 'react'
 import { call, desktop } from '../../api/connection'
 import { fileName } from '../../api/files'
-import { memoizeByKey, useStore } from '../../api/store'
-import { Task } from '../../api/task'
+import { useStore } from '../../api/store'
 import { Button } from '../../components/Button'
 import { Command } from '../../components/Command'
 import { Dialog } from '../../components/Dialog'
@@ -15,11 +12,8 @@ import { Term } from '../../components/Tip'
 import { formatBytes } from '../../components/format'
 import { glossary } from '../../components/glossary'
 import { CheckReport } from './CheckReport'
+import { type Exported, exportOf } from './exporting'
 import { SavedFileActions } from './SavedFileActions'
-
-type Exported = Output<Calls['exports.create']>
-
-const exportOf = memoizeByKey(() => new Task<Exported>())
 
 const kinds: Record<ExportFormat, { offer: string; use: string }> = {
   'gguf-lora': { offer: 'Adapter for llama.cpp', use: 'Run it with llama.cpp' },
@@ -52,8 +46,9 @@ function Result({
   return (
     <>
       <p className="muted">
-        The {isAdapter ? <Term means={glossary.adapter}>adapter</Term> : 'model'} was saved as{' '}
-        {desktop || !isFolder(format) ? fileName(path) : path} ({formatBytes(bytes)}), with a model card.
+        The {isAdapter ? <Term means={glossary.adapter}>adapter</Term> : 'model'} was saved as {fileName(path)} (
+        {formatBytes(bytes)}), with a model card.
+        {!desktop && isFolder(format) && ' It is a folder, so it downloads as a zip archive.'}
       </p>
       <CheckReport check={check} warning={warning} isForecaster={format === 'safetensors'} />
       <div className="stack tight">
@@ -105,9 +100,7 @@ export function ExportButton({ run, step, variant, label }: ExportButtonProps) {
           title={{ working: 'Exporting', done: 'Exported and checked', failed: 'The export failed' }[state.status]}
           onClose={() => setOpen(false)}
           actions={
-            // A browser cannot download a folder.
-            result &&
-            (desktop || !isFolder(result.format)) && (
+            result && (
               <SavedFileActions path={result.path} onSaveAs={(out) => startExport(target, result.format, out)} />
             )
           }

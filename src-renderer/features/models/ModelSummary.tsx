@@ -12,11 +12,17 @@ export function ModelSummary({ model }: { model: Model }) {
     <>
       <span className="grow lines">
         <span className="strong clip">{model.name}</span>
-        <span className="muted small clip" title={model.source}>
-          {model.source}
-        </span>
+        {model.missing ? (
+          <span className="caution small clip" title={model.path}>
+            Its file is gone from {model.path}
+          </span>
+        ) : (
+          <span className="muted small clip" title={model.source}>
+            {model.source}
+          </span>
+        )}
       </span>
-      <span className="muted fixed" title={`${model.architecture}, ${model.quant.toUpperCase()}`}>
+      <span className="muted fixed detail" title={`${model.architecture}, ${model.quant.toUpperCase()}`}>
         {formatParameters(model.parameters)} · {precision(model.quant)} · {formatBytes(model.bytes)}
       </span>
     </>

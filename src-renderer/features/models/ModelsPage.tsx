@@ -2,14 +2,33 @@ import type { Model } from '@contract/model'
 import { useQuery } from '@tanstack/react-query'
 import { Box, Trash2 } from 'lucide-react'
 import { useState } from 'react'
-import { call } from '../../api/connection'
+import { choosePath } from '../../api/files'
 import { modelsQuery } from '../../api/queries'
-import { IconButton } from '../../components/Button'
-import { Confirm } from '../../components/Dialog'
-import { formatBytes } from '../../components/format'
+import { Button, IconButton } from '../../components/Button'
 import { Empty, Loaded, PageHeader } from '../../components/Page'
+import { locateModel, remakeModel } from './adding'
 import { AddingView, ModelSources } from './ModelSources'
 import { ModelSummary } from './ModelSummary'
+import { RemoveModel } from './RemoveModel'
+
+/** The ways to get back a model whose file is gone. */
+function Recover({ model }: { model: Model }) {
+  const find = () => void choosePath('model').then((path) => path && locateModel(model, path))
+  // The source of an uploaded model is a bare file name, and that of a fully tuned one is a run. Neither can be added.
+  const canRemake = model.managed && /[/\\]/.test(model.source)
+  return (
+    <>
+      <Button aria-label={`Find the file of ${model.name}`} onClick={find}>
+        Find the file…
+      </Button>
+      {canRemake && (
+        <Button aria-label={`Add ${model.name} again`} onClick={() => remakeModel(model)}>
+          Add again
+        </Button>
+      )}
+    </>
+  )
+}
 
 function ModelList({ models }: { models: Model[] }) {
   const [removing, setRemoving] = useState<Model | null>(null)
@@ -17,27 +36,17 @@ function ModelList({ models }: { models: Model[] }) {
     <>
       <ul className="list" aria-label="Your models">
         {models.map((model) => (
-          <li key={model.id} className="item">
+          <li key={model.id} className="item model">
             <span className="emblem neutral">
               <Box />
             </span>
             <ModelSummary model={model} />
+            {model.missing && <Recover model={model} />}
             <IconButton label={`Remove ${model.name}`} icon={Trash2} onClick={() => setRemoving(model)} />
           </li>
         ))}
       </ul>
-      {removing && (
-        <Confirm
-          title={`Remove ${removing.name}?`}
-          verb="Remove"
-          action={() => call('models.remove', { model: removing.id })}
-          onClose={() => setRemoving(null)}
-        >
-          {removing.managed
-            ? `Whetstone's copy will be deleted, which frees ${formatBytes(removing.bytes)}.`
-            : 'It will leave this list. Your own file stays where it is.'}
-        </Confirm>
-      )}
+      {removing && <RemoveModel model={removing} onClose={() => setRemoving(null)} />}
     </>
   )
 }

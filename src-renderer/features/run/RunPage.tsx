@@ -2,14 +2,13 @@ import './run.css'
 import { toFailure } from '@contract/errors'
 import { isActive, isResumable, type RunDetail } from '@contract/run'
 import { useMutation, useQuery } from '@tanstack/react-query'
-import { ChartLine, Columns2, Pause, Square, Trash2 } from 'lucide-react'
+import { ChartLine, Columns2, Pause, Square } from 'lucide-react'
 import { Tabs } from 'radix-ui'
-import { type ComponentType, useState } from 'react'
+import type { ComponentType } from 'react'
 import { call } from '../../api/connection'
 import { runQuery } from '../../api/queries'
 import { links, navigate } from '../../api/route'
-import { Button, IconButton } from '../../components/Button'
-import { Confirm } from '../../components/Dialog'
+import { Button } from '../../components/Button'
 import { formatDateTime } from '../../components/format'
 import { FailureNotice } from '../../components/Notice'
 import { Empty, Loaded, PageHeader } from '../../components/Page'
@@ -24,6 +23,7 @@ import { ForecastTab } from '../forecast/ForecastTab'
 import { ResumeButton, resumeOf } from '../runs/ResumeButton'
 import { Status } from '../runs/Status'
 import { Checkpoints } from './Checkpoints'
+import { DeleteButton } from './DeleteRun'
 import { Details } from './Details'
 import { RenameButton } from './Rename'
 import { RepeatButton } from './Repeat'
@@ -37,21 +37,6 @@ const tabs: Record<RunTab, { label: string; View: ComponentType<{ run: RunDetail
   forecast: { label: 'Forecast', View: ForecastTab },
   checkpoints: { label: 'Checkpoints', View: Checkpoints },
   details: { label: 'Details', View: Details },
-}
-
-function DeleteButton({ run }: { run: RunDetail }) {
-  const [asking, setAsking] = useState(false)
-  const remove = () => call('runs.remove', { run: run.run }).then(() => navigate(links.runs))
-  return (
-    <>
-      <IconButton label="Delete this run" icon={Trash2} onClick={() => setAsking(true)} />
-      {asking && (
-        <Confirm title="Delete this run?" verb="Delete" action={remove} onClose={() => setAsking(false)}>
-          What it learnt and its charts will be gone for good. The model and any exported files stay.
-        </Confirm>
-      )}
-    </>
-  )
 }
 
 function EndedActions({ run }: { run: RunDetail }) {

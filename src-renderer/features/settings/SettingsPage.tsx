@@ -3,6 +3,7 @@ import { useQuery } from '@tanstack/react-query'
 import { settingsQuery } from '../../api/queries'
 import { Loaded, PageHeader } from '../../components/Page'
 import { CleanUp } from './CleanUp'
+import { Exports } from './Exports'
 import { HubToken } from './HubToken'
 import { Storage } from './Storage'
 
@@ -16,6 +17,7 @@ export function SettingsPage() {
             <Storage {...settings} />
             <CleanUp clutter={settings.clutter} />
             <HubToken storedIn={settings.token} />
+            <Exports />
           </>
         )}
       </Loaded>

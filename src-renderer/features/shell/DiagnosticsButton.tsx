@@ -38,9 +38,9 @@ export function DiagnosticsButton() {
   const diagnosis = useQuery({ ...diagnosisQuery, enabled: open, staleTime: 0 })
   return (
     <>
-      <button className="entry" onClick={() => setOpen(true)}>
+      <button className="entry" title="This computer" onClick={() => setOpen(true)}>
         {diagnosis.data?.problems.length ? <TriangleAlert className="caution" /> : <Cpu />}
-        This computer
+        <span className="label">This computer</span>
       </button>
       {open && (
         <Dialog title="This computer" onClose={() => setOpen(false)}>

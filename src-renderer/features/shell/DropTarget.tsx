@@ -1,10 +1,22 @@
 import { Upload } from 'lucide-react'
 import { useEffect, useState } from 'react'
-import { links, navigate } from '../../api/route'
+import { links, navigate, route } from '../../api/route'
 import { Empty } from '../../components/Page'
+import { addModelFiles } from '../models/adding'
+import { draft, updateDraft } from '../wizard/draft'
 import { importFiles } from '../wizard/import-data'
 
-/** Sends a file dropped anywhere on the window to the wizard. By default the browser would navigate to the file. */
+/** Adds GGUF files as models, and sends any other files to the wizard. */
+function take(files: File[]): void {
+  const models = files.filter(({ name }) => /\.gguf$/i.test(name))
+  const data = files.filter((file) => !models.includes(file))
+  const isChoosingModel = [undefined, 'new'].includes(route.get()[0]) && draft.get().step === 'model'
+  if (models.length > 0) addModelFiles(models, ({ id }) => updateDraft({ model: id }))
+  if (data.length > 0) importFiles(data)
+  navigate(data.length > 0 || isChoosingModel ? links.wizard : links.models)
+}
+
+/** Takes files that are dropped anywhere on the window. By default the browser would navigate to the file. */
 export function DropTarget() {
   // `dragenter` and `dragleave` fire for every element that the pointer crosses, so count them: a drag is over the
   // window while the count is positive.
@@ -25,8 +37,7 @@ export function DropTarget() {
     on('dragover')
     on('drop', (files) => {
       setDepth(0)
-      importFiles([...files])
-      navigate(links.wizard)
+      take([...files])
     })
     return () => controller.abort()
   }, [])
@@ -37,7 +48,7 @@ export function DropTarget() {
       <Empty
         icon={Upload}
         title="Drop to use this file"
-        text="You will see what it holds before anything is trained."
+        text="You will see what it holds before anything is trained. A GGUF file is added to your models."
       />
     </div>
   )

@@ -22,24 +22,36 @@ export function Sidebar({ screen, openRun }: { screen: string; openRun: string |
     <aside className="sidebar">
       <div className="brand">
         <img src={logo} alt="" width={24} height={24} />
-        Whetstone
+        <span className="label">Whetstone</span>
       </div>
       <nav aria-label="Screens" className="stack tighter">
         {screens.map(({ screen: name, label, Icon }) => (
-          <a key={name} className="entry" href={links[name]} aria-current={name === screen ? 'page' : undefined}>
+          <a
+            key={name}
+            className="entry"
+            href={links[name]}
+            title={label}
+            aria-current={name === screen ? 'page' : undefined}
+          >
             <Icon />
-            {label}
+            <span className="label">{label}</span>
           </a>
         ))}
       </nav>
       <div className="grow active-runs">
         {active.length > 0 && (
           <nav aria-label="In progress" className="stack tighter">
-            <span className="caption muted small">In progress</span>
+            <span className="label caption muted small">In progress</span>
             {active.map((run) => (
-              <a key={run.run} className="entry" href={links.run(run.run)} aria-current={run.run === openRun}>
+              <a
+                key={run.run}
+                className="entry"
+                href={links.run(run.run)}
+                title={run.name}
+                aria-current={run.run === openRun}
+              >
                 <div className="stack tight grow">
-                  <span className="clip">{run.name}</span>
+                  <span className="label clip">{run.name}</span>
                   <Bar label={`Progress of ${run.name}`} fraction={run.status === 'queued' ? 0 : fractionDone(run)} />
                 </div>
               </a>
