@@ -52,7 +52,7 @@ export const Channel = z.object({
 })
 export type Channel = z.infer<typeof Channel>
 
-/** The usual time between frames. The unit is `plain` when the file's times are bare numbers and not dates. */
+/** The usual time between frames. The unit is `plain` when the file's times are bare numbers and not whole months. */
 export const Cadence = z.object({ unit: z.enum(['seconds', 'months', 'plain']), size: z.number() })
 export type Cadence = z.infer<typeof Cadence>
 

@@ -2,8 +2,7 @@
 import { totalmem } from 'node:os'
 import { gridCalls } from '../contract/workers/grids'
 import { inspect, offer, picture, summarize } from '../forecast/grids/describe'
-import { extract, wholeOf } from '../forecast/grids/extract'
-import { openView } from '../forecast/grids/open-view'
+import { extractScored } from '../forecast/grids/scored-frames'
 import { simulate } from '../forecast/grids/simulation'
 import { plan, prepare } from '../forecast/grids/split'
 import { extractLast } from '../forecast/grids/starting-frames'
@@ -23,11 +22,6 @@ serve(gridCalls, {
     return { grid, windows, bytes }
   },
   prepare: ({ recipe, card, ...out }, call) => prepare(recipe, card, memory, out, call),
-
-  async extract({ card, frames, out, ...source }, call) {
-    const view = await openView(source, card, call)
-    if (frames === 'all') await extract(wholeOf(view), out, 'use', call)
-    else await extractLast(view, card.settings.input_steps, out, call)
-    return {}
-  },
+  extractScored,
+  extractLast,
 })

@@ -36,6 +36,6 @@ export const forecastCalls = {
       overwrite: z.boolean().default(false),
     }),
     update: Progress,
-    output: z.object({ path: z.string(), first: z.string(), last: z.string() }),
+    output: z.object({ path: z.string(), first: z.string(), last: z.string(), warnings: z.array(z.string()) }),
   },
 } satisfies CallMap

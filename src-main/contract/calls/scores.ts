@@ -1,5 +1,6 @@
 import { z } from 'zod'
 import { Reading } from '../dataset'
+import { Selection } from '../grid'
 import { Progress } from '../progress'
 import type { CallMap } from '../protocol'
 import { Score } from '../run'
@@ -12,9 +13,16 @@ export const scoreCalls = {
       data: z.string(),
       ...Reading.omit({ more_data: true, eval_sheet: true }).shape,
       adapter: z.string().optional(),
+      /** The first and the last date on which a forecaster is scored. By default it is scored on every frame. */
+      dates: Selection.shape.dates,
     }),
     update: Progress,
     /** `rows` counts the rows that were scored, including `truncated` ones. `dropped` counts those left out. */
-    output: Score.extend({ rows: z.number(), truncated: z.number(), dropped: z.number() }),
+    output: Score.extend({
+      rows: z.number(),
+      truncated: z.number(),
+      dropped: z.number(),
+      warnings: z.array(z.string()).optional(),
+    }),
   },
 } satisfies CallMap

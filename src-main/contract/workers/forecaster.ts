@@ -33,9 +33,9 @@ export const forecasterCalls = {
     output: Score.extend({ loss: z.number(), base_loss: z.number(), rows: z.number() }),
   },
   compare: { input: InferenceJob.extend({ channel: z.int(), start: z.int(), steps: z.int() }), output: Comparison },
-  /** Writes a forecast to `out` as NetCDF, and returns its first and last times. */
+  /** Writes a forecast for `times` to `out` as NetCDF, and returns the first and the last of them as text. */
   forecast: {
-    input: InferenceJob.extend({ steps: z.int(), out: z.string() }),
+    input: InferenceJob.extend({ times: z.array(z.number()), out: z.string() }),
     update: Progress,
     output: z.object({ first: z.string(), last: z.string() }),
   },

@@ -10,6 +10,10 @@ import { DataSummary } from '../run'
 /** When the recipe continues a trained forecaster, `card` describes it, and the data must be on the same grid. */
 const PlanRequest = z.object({ recipe: Recipe, card: ForecasterCard.nullable() })
 
+/** Data for a trained forecaster, and the frame file to copy it to. */
+const Extraction = GridSource.extend({ card: ForecasterCard, out: z.string() })
+export type Extraction = z.infer<typeof Extraction>
+
 /** The calls of the worker that reads gridded data. A frame file is a run's own copy of the selected frames. */
 export const gridCalls = {
   /** Writes the built-in simulated dataset. */
@@ -36,10 +40,16 @@ export const gridCalls = {
     update: Progress,
     output: z.object({ summary: DataSummary, warnings: z.array(z.string()) }),
   },
-  /** Writes a frame file with all the frames, or with only the last ones, which are the inputs of a forecast. */
-  extract: {
-    input: GridSource.extend({ card: ForecasterCard, frames: z.enum(['all', 'last']), out: z.string() }),
+  /** Writes a frame file with all the frames, and warns of those that are also in the run's frame file `train`. */
+  extractScored: {
+    input: Extraction.extend({ train: z.string() }),
     update: Progress,
-    output: z.object({}),
+    output: z.object({ warnings: z.array(z.string()) }),
+  },
+  /** Writes a frame file with the inputs of a forecast, and returns the `times` of the `steps` frames after them. */
+  extractLast: {
+    input: Extraction.extend({ steps: z.int() }),
+    update: Progress,
+    output: z.object({ times: z.array(z.number()), warnings: z.array(z.string()) }),
   },
 } satisfies CallMap

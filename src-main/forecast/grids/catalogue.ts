@@ -10,7 +10,7 @@ import type { CallContext } from '../../contract/protocol'
 import type { ArrayFile, StoredArray } from '../../formats/arrays/array-file'
 import { listArrayFiles } from '../../formats/arrays/folder'
 import { openArrays } from '../../formats/arrays/open'
-import { Calendar, isDated, readTimeUnits } from './calendar'
+import { Calendar, readTimeUnits } from './calendar'
 import {
   coordinateOf,
   dataArrays,
@@ -84,12 +84,12 @@ function readAxis(path: string, name: string, length: number, coordinate: Stored
     )
   }
   let values = coordinate ? [...readWhole(coordinate)] : Array.from({ length }, (_, index) => index)
-  if (isDated(attributes.units) && values.every((value) => Math.abs(value) < 1e20)) {
-    const isHuge = /^(month|year)/i.test(attributes.units) && values.some((value) => Math.abs(value) > 1e6)
-    values = isHuge ? [NaN] : values.map(readTimeUnits(attributes.units, new Calendar(attributes.calendar)).decode)
+  const calendar = Calendar.of(attributes)
+  if (calendar && values.every((value) => Math.abs(value) < 1e20)) {
+    const isHuge = /^(mon|year|yr)/i.test(attributes.units!) && values.some((value) => Math.abs(value) > 1e6)
+    values = isHuge ? [NaN] : values.map(readTimeUnits(attributes.units!, calendar).decode)
   }
-  if (values.every((value) => Math.abs(value) < (isDated(attributes.units) ? MAX_MOMENT : Infinity)))
-    return { name, attributes, values }
+  if (values.every((value) => Math.abs(value) < (calendar ? MAX_MOMENT : Infinity))) return { name, attributes, values }
   throw new WhetstoneError(
     'bad_data',
     `The coordinate "${name}" of ${path} has a missing or impossible value.`,
@@ -119,8 +119,7 @@ export function isSameAxis(one: number[] = [], other: number[] = []): boolean {
 }
 
 const calendarOf = (axis: Axis | undefined) =>
-  isDated(axis?.attributes.units) &&
-  new Calendar(axis.attributes.calendar).name.replace('proleptic_gregorian', 'standard')
+  Calendar.of(axis?.attributes ?? {})?.name.replace('proleptic_gregorian', 'standard')
 
 /** Adds one file's frames to a variable, after checking that the file agrees with the earlier ones. */
 function addFile(
@@ -156,9 +155,10 @@ function putInOrder(variable: Variable): void {
   const { name = plainNames.time, attributes = {} } = variable.axes.time ?? {}
   const sorted = variable.frames.toSorted((one, other) => (one.time ?? 0) - (other.time ?? 0))
   const repeat = sorted.findIndex(({ time }, index) => time === undefined || time === sorted[index - 1]?.time)
-  if (repeat >= 0 && isDated(attributes.units)) {
+  const calendar = Calendar.of(attributes)
+  if (repeat >= 0 && calendar) {
     const files = new Set(sorted.slice(repeat - 1, repeat + 1).map(({ file }) => file))
-    const date = new Calendar(attributes.calendar).format(sorted[repeat]!.time!)
+    const date = calendar.format(sorted[repeat]!.time!)
     const message = `"${variable.name}" has two frames for ${date}, in ${[...files].join(' and ')}.`
     throw new WhetstoneError('bad_data', message, 'Remove one of them.')
   }

@@ -3,56 +3,16 @@ import type { AxisRole } from '../../contract/forecast-recipe'
 import type { Attributes } from '../../contract/grid'
 import type { ArrayFile, StoredArray } from '../../formats/arrays/array-file'
 import { NPY_NAME } from '../../formats/arrays/npy'
-import { bytesOf } from '../../formats/arrays/raw'
-import { isDated } from './calendar'
-
-/** NetCDF's default fill values, which it puts in cells that were never written. */
-const DEFAULT_FILL: Partial<Record<StoredArray['type'], number>> = {
-  i2: -32_767,
-  i4: -2_147_483_647,
-  f4: 15 * 2 ** 119,
-  f8: 15 * 2 ** 119,
-}
-
-const numbersOf = (value: string | number[] | undefined) =>
-  (typeof value === 'string' ? [Number.parseFloat(value)] : (value ?? [])).filter((each) => !Number.isNaN(each))
+import { CALENDAR_NUMBERS, isDated } from './calendar'
+import { decoderOf } from './packing'
 
 /**
  * Reads a hyperslab, applies `scale_factor` and `add_offset`, and turns missing values into NaN. `fill` is an extra
  * stored value to treat as missing.
  */
 export function readValues(array: StoredArray, start: number[], count: number[], fill?: number): Float64Array {
-  const { attributes, type, dimensions } = array
-  const stated = [...numbersOf(attributes._FillValue), ...numbersOf(attributes.missing_value)]
-  const defaultFill = stated.length === 0 && dimensions.some(Boolean) ? DEFAULT_FILL[type] : undefined
-  const wrap = type[0] === 'i' && String(attributes._Unsigned).toLowerCase() === 'true' ? 256 ** bytesOf(type) : 0
-  const unsigned = (value: number) => (value < 0 ? value + wrap : value)
-  // A fill value may have more precision than its variable, such as 1e20 in f64 for data in f32, so it is also compared
-  // after rounding to f32.
-  const markers = [...stated, defaultFill ?? [], fill ?? []]
-    .flat()
-    .flatMap((each) => [unsigned(each), ...(type[0] === 'f' ? [Math.fround(each)] : [])])
-  const [[scale = 1], [offset = 0]] = [numbersOf(attributes.scale_factor), numbersOf(attributes.add_offset)]
-
-  const range = numbersOf(attributes.valid_range)
-  const [[min = range[0] ?? -Infinity], [max = range[1] ?? Infinity]] = [
-    numbersOf(attributes.valid_min),
-    numbersOf(attributes.valid_max),
-  ]
-  // CF defines the valid range on packed values, but many files give it on unpacked ones. So a value is missing only if
-  // it is out of range both packed and unpacked.
-  const isOutside = (value: number) =>
-    Math.fround(value) < Math.fround(min) || Math.fround(value) > Math.fround(wrap ? unsigned(max) : max)
-
-  const values = array.read(start, count)
-  for (let index = 0; index < values.length; index++) {
-    const stored = unsigned(values[index]!)
-    const value = stored * scale + offset
-    values[index] =
-      markers.includes(stored) || (isOutside(stored) && isOutside(value)) || !Number.isFinite(Math.fround(value))
-        ? NaN
-        : value
-  }
+  const [values, decode] = [array.read(start, count), decoderOf(array, fill)]
+  for (let index = 0; index < values.length; index++) values[index] = decode(values[index]!)
   return values
 }
 
@@ -69,9 +29,12 @@ export const readWhole = (array: StoredArray) =>
 
 const DESCRIPTIVE_ATTRIBUTES = ['units', 'long_name', 'standard_name', 'axis', 'positive', 'calendar']
 
-/** Returns the text attributes that say what an array means, such as its units and its standard name. */
+/** Returns, as text, the attributes that say what an array means, such as its units and its calendar. */
 export function descriptiveAttributes(array: StoredArray | undefined): Attributes {
-  const entries = DESCRIPTIVE_ATTRIBUTES.map((name) => [name, array?.attributes[name]] as const)
+  const entries = [
+    ...DESCRIPTIVE_ATTRIBUTES.map((name) => [name, array?.attributes[name]] as const),
+    ...CALENDAR_NUMBERS.map((name) => [name, array?.attributes[name]?.toString()] as const),
+  ]
   return Object.fromEntries(
     entries.flatMap(([name, value]) => (typeof value === 'string' && value.trim() ? [[name, value.trim()]] : [])),
   )

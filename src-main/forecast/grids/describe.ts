@@ -7,7 +7,7 @@ import { elementCount } from '../../formats/ggml-types'
 import { evenRanges } from '../../tensor/ranges'
 import { catalogueOf, eachFile, type WorkContext } from './catalogue'
 import { dataArrays, descriptiveAttributes, readValues, rolesOf } from './conventions'
-import { checkFrameSize, openView, viewFromHeaders } from './open-view'
+import { checkFrameSize, checkHasValues, openView, viewFromHeaders } from './open-view'
 import { readFrame } from './reading'
 import { chooseSpan } from './space'
 import { Timeline } from './timeline'
@@ -112,8 +112,9 @@ export async function summarize(source: GridSource, memory: number, work: WorkCo
     memory / 2,
     MAX_SUGGESTED_CELLS,
   )
-  const { grid, timeline, warnings } =
-    coarsen === source.selection.coarsen ? await openView(source, null, work) : outline
+  const fits = coarsen === source.selection.coarsen
+  const { grid, timeline, warnings } = fits ? await openView(source, null, work) : outline
+  if (fits) await checkHasValues(outline, work)
   return { grid, samples: samplesIn(outline), times: timeline.labels(), warnings, coarsen }
 }
 

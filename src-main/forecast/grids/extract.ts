@@ -21,35 +21,43 @@ export function wholeOf(view: View): Part {
   return { view, samples: { start: 0, length: samplesIn(view) }, times: { start: 0, length: view.frames.length } }
 }
 
+/** A hash of a frame's time and values, by which a frame that was trained on is recognised in other data. */
+const fingerprintOf = (time: number, frame: Float32Array) =>
+  createHash('sha256').update(`${time}`).update(frame).digest().readUIntLE(0, 6)
+
 /** Frames are gathered into writes of about this many values. */
 const WRITE_VALUES = 2 ** 18
 
 /**
- * Writes a part to the frame file `out`, and returns warnings about its values. A file for training also gets a
- * climatology, which is monthly if the data has all twelve months. `earlier` holds the frame fingerprints of earlier
- * training stages.
+ * Writes a part to the frame file `out`. A file for training also gets a climatology, which is monthly if the data has
+ * all twelve months. `trained` holds the fingerprints of the frames that have been trained on. The result has warnings
+ * about the values, and in `seen` the time of each frame that is among those.
  */
 export async function extract(
   { view, samples, times }: Part,
   out: string,
   purpose: 'train' | 'use',
   { signal, report }: WorkContext,
-  earlier: number[] = [],
+  trained: number[] = [],
 ) {
   const { grid, timeline } = view
   const cut = (values: number[], { start, length }: Range) => values.slice(start, start + length)
   const months = Array.from({ length: times.length }, (_, time) => timeline.monthOfYear(times.start + time))
   const climates = purpose !== 'train' ? 0 : new Set(months).size === 12 ? 12 : 1
   const [moments, climatology] = [new Moments(grid.channels), new Climatology(climates, frameSize(grid))]
-  const [empty, fingerprints] = [[] as number[], new Set(earlier)]
+  const [empty, seen]: [number[], number[]] = [[], []]
+  const [known, fingerprints] = [new Set(trained), new Set(purpose === 'train' ? trained : [])]
 
   async function* pieces() {
     let [done, waiting] = [0, [] as Uint8Array[]]
     const total = samples.length * times.length
     for await (const frame of readFrames(view, samples, times)) {
       const time = timeline.axis.values[times.start + (done % times.length)]!
-      if (!moments.add(frame)) empty.push(done)
-      else fingerprints.add(createHash('sha256').update(`${time}`).update(frame).digest().readUIntLE(0, 6))
+      if (moments.add(frame)) {
+        const fingerprint = fingerprintOf(time, frame)
+        fingerprints.add(fingerprint)
+        if (known.has(fingerprint)) seen.push(time)
+      } else empty.push(done)
       if (climates > 0) climatology.add(frame, months[done % times.length])
       waiting.push(new Uint8Array(frame.buffer, frame.byteOffset, frame.byteLength))
       if (++done < total && waiting.length * frame.length < WRITE_VALUES) continue
@@ -67,5 +75,5 @@ export async function extract(
     })
   }
   await writeFile(out, pieces(), { signal })
-  return moments.warnings()
+  return { warnings: moments.warnings(), seen }
 }

@@ -6,6 +6,7 @@ import { closeSync, fstatSync, openSync } from 'node:fs'
 import { z } from 'zod'
 import { Axis, Grid, Statistics } from '../../contract/grid'
 import { readBytes } from '../../formats/arrays/raw'
+import { Climatology } from './moments'
 import { Timeline } from './timeline'
 import { frameSize, samplesIn } from './view'
 
@@ -45,12 +46,17 @@ export function footerOf(contents: Contents): Buffer {
   return Buffer.concat([text, Buffer.from(Uint32Array.of(text.length).buffer)])
 }
 
+export function fingerprintsOf(path: string): number[] {
+  using file = FrameFile.open(path)
+  return file.contents.fingerprints
+}
+
 export class FrameFile implements Disposable {
   readonly contents: Contents
   readonly timeline: Timeline
   /** For each frame, the value of `runLength`. */
   private readonly runs: Uint32Array
-  private readonly climates = new Map<number, Float32Array>()
+  private readonly climates = new Map<number | undefined, Float32Array>()
 
   private constructor(private readonly file: { path: string; descriptor: number }) {
     const end = fstatSync(file.descriptor).size - 4
@@ -90,10 +96,18 @@ export class FrameFile implements Disposable {
     return this.timeline.monthOfYear(index % this.contents.time.values.length)
   }
 
+  /** Returns the climatology of a month. A frame that has no date is compared with the mean of all the months. */
   climatology(month: number | undefined): Float32Array {
-    const index = this.contents.climates > 1 ? (month ?? 0) : 0
-    if (!this.climates.has(index)) this.climates.set(index, this.read(this.runs.length + index))
-    return this.climates.get(index)!
+    const key = this.contents.climates > 1 ? month : 0
+    if (!this.climates.has(key))
+      this.climates.set(key, key === undefined ? this.annualMean() : this.read(this.runs.length + key))
+    return this.climates.get(key)!
+  }
+
+  private annualMean(): Float32Array {
+    const annual = new Climatology(1, frameSize(this.contents.grid))
+    for (let month = 0; month < this.contents.climates; month++) annual.add(this.climatology(month), undefined)
+    return annual.frames()[0]!
   }
 
   [Symbol.dispose](): void {

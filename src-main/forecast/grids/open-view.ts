@@ -1,17 +1,21 @@
 /** Applies a selection to a file or a folder, and checks the result. */
+import { basename } from 'node:path'
 import { WhetstoneError } from '../../contract/errors'
 import type { ForecasterCard } from '../../contract/forecaster'
 import { describeCadence, type Grid, type GridSource } from '../../contract/grid'
 import { catalogueOf, isSameAxis, type WorkContext } from './catalogue'
 import { readFrame } from './reading'
 import { chooseSpan, looksPeriodic } from './space'
-import { isSameCadence, Timeline } from './timeline'
+import { Timeline } from './timeline'
 import { chooseLayers, chooseVariables } from './variables'
 import { frameSize, samplesIn, type View } from './view'
 
 /** The most values in a frame, over all its channels. In f32 that is a gigabyte. */
 const MAX_FRAME_VALUES = 2 ** 28
 const PERIODICITY_FRAMES = 8
+/** How many frames must be blank for a selection to count as empty, in data that has more. */
+const EMPTINESS_FRAMES = 64
+const GOLDEN_RATIO = (1 + Math.sqrt(5)) / 2
 
 /**
  * Builds a view from headers and coordinates, without reading frames. An axis is marked as periodic here only if it is
@@ -70,6 +74,24 @@ export function checkFrameSize({ path, grid }: View): void {
   throw new WhetstoneError('limit_exceeded', message, 'Raise `coarsen`, or choose a `region` or `depths`.')
 }
 
+/** Throws if the selection has no values, as in a region that is all land. It stops at the first value that it finds. */
+export async function checkHasValues(view: View, { signal }: WorkContext): Promise<void> {
+  const [length, total] = [view.frames.length, samplesIn(view) * view.frames.length]
+  for (let at = 0; at < Math.min(total, EMPTINESS_FRAMES); at++) {
+    signal?.throwIfAborted()
+    // Steps of the golden ratio spread the frames evenly, and never fall into step with the seasons.
+    const index = total <= EMPTINESS_FRAMES ? at : Math.floor(((at * GOLDEN_RATIO) % 1) * total)
+    const frame = await readFrame(view, Math.floor(index / length), index % length)
+    if (frame.some((value) => !Number.isNaN(value))) return
+  }
+  const isRegion = !view.rows.isWhole || !view.columns.isWhole
+  throw new WhetstoneError(
+    'no_usable_rows',
+    `The chosen ${isRegion ? 'region' : 'part'} of ${basename(view.path)} is empty: every cell in it is land or missing.`,
+    isRegion ? 'Choose a `region` that has values.' : 'Choose other `variables`, `depths` or `dates`.',
+  )
+}
+
 /** Sets whether each axis is periodic: as `wanted` says, or for `auto` by looking at a few frames. */
 async function setPeriodicity(view: View, wanted: GridSource['selection']['periodic']): Promise<void> {
   const { grid, rows, columns, frames } = view
@@ -90,7 +112,7 @@ async function setPeriodicity(view: View, wanted: GridSource['selection']['perio
 }
 
 /** Describes how the data differs from the grid that a forecaster was trained on, or returns undefined if it fits. */
-function findMismatch({ grid, frames }: View, trained: Grid): string | undefined {
+function findMismatch({ grid, timeline }: View, trained: Grid): string | undefined {
   const named = ({ channels }: Grid) => channels.map(({ name }) => name).join(', ')
   const size = ({ height, width }: Grid) => `${height.values.length} × ${width.values.length}`
   const levels = ({ channels }: Grid) => channels.map(({ level }) => level?.value ?? 0)
@@ -104,7 +126,7 @@ function findMismatch({ grid, frames }: View, trained: Grid): string | undefined
     if (attributes.units !== own.attributes.units)
       return `"${name}" is in ${attributes.units ?? 'no units'}, and not in ${own.attributes.units ?? 'no units'}`
   }
-  if (frames.length < 2 || isSameCadence(trained.cadence, grid.cadence)) return undefined
+  if (timeline.matching(trained.cadence)) return undefined
   return `its frames are ${describeCadence(grid.cadence)} apart, and not ${describeCadence(trained.cadence)}`
 }
 
@@ -122,6 +144,6 @@ export async function openView(source: GridSource, card: ForecasterCard | null, 
     throw new WhetstoneError('bad_data', `${source.path} does not fit the forecaster: ${difference}.`, hint)
   }
   for (const role of ['height', 'width'] as const) view.grid[role].periodic = card.grid[role].periodic
-  view.grid.cadence = card.grid.cadence
+  view.grid.cadence = view.timeline.matching(card.grid.cadence)!
   return view
 }

@@ -7,8 +7,8 @@ import type { DataSummary } from '../../contract/run'
 import type { Range } from '../../tensor/ranges'
 import type { WorkContext } from './catalogue'
 import { extract, type Part, wholeOf } from './extract'
-import { FrameFile } from './frame-file'
-import { openView } from './open-view'
+import { fingerprintsOf, FrameFile } from './frame-file'
+import { checkHasValues, openView } from './open-view'
 import { frameSize } from './view'
 
 function divide({ length }: Range, share: number): [Range, Range] {
@@ -102,6 +102,7 @@ function checkMemory(grid: Grid, recipe: Recipe, memory: number): void {
 export async function plan(recipe: Recipe, card: ForecasterCard | null, memory: number, work: WorkContext) {
   const [train, heldOut] = await split(recipe, card, work)
   checkMemory(train.view.grid, recipe, memory)
+  await checkHasValues(train.view, work)
   const windows = countWindows(train, recipe.input_steps + recipe.rollout_steps)
   if (windows === 0) throw tooFewFramesError(train, recipe, false)
   if (heldOut && countWindows(heldOut, recipe.input_steps + 1) === 0) throw tooFewFramesError(heldOut, recipe, true)
@@ -111,11 +112,6 @@ export async function plan(recipe: Recipe, card: ForecasterCard | null, memory: 
   )
   const { grid } = train.view
   return { train, heldOut, grid, windows, bytes: 4 * frames * frameSize(grid) }
-}
-
-function fingerprintsOf(path: string): number[] {
-  using file = FrameFile.open(path)
-  return file.contents.fingerprints
 }
 
 /** Writes a run's training and held-out frame files. `out.earlier` is the previous stage's training file, if any. */
@@ -128,11 +124,9 @@ export async function prepare(
 ) {
   const { train, heldOut } = await plan(recipe, card, memory, work)
   const earlier = out.earlier === null ? [] : fingerprintsOf(out.earlier)
-  const warnings = [...train.view.warnings, ...(await extract(train, out.train, 'train', work, earlier))]
+  const warnings = [...train.view.warnings, ...(await extract(train, out.train, 'train', work, earlier)).warnings]
   if (heldOut) {
-    await extract(heldOut, out.eval, 'use', work)
-    const trained = new Set(fingerprintsOf(out.train))
-    const seen = fingerprintsOf(out.eval).filter((fingerprint) => trained.has(fingerprint)).length
+    const seen = (await extract(heldOut, out.eval, 'use', work, fingerprintsOf(out.train))).seen.length
     if (seen > 0)
       warnings.push(`This run or a stage before it trains on ${seen} of the held-out frames, which flatters the score.`)
   }

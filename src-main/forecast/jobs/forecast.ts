@@ -5,6 +5,7 @@ import type { CallContext } from '../../contract/protocol'
 import type { InferenceJob } from '../../contract/workers/forecaster'
 import { NetcdfWriter, type VariableToWrite } from '../../formats/arrays/netcdf3-writer'
 import { evenRanges } from '../../tensor/ranges'
+import { CALENDAR_NUMBERS } from '../grids/calendar'
 import { type Contents, FrameFile } from '../grids/frame-file'
 import { samplesIn } from '../grids/view'
 import { forecasts } from '../scores'
@@ -18,6 +19,13 @@ const inFileOrder = (axis: SpaceAxis): Axis => ({
   values: axis.reversed ? axis.values.toReversed() : axis.values,
 })
 const dimensionOf = ({ name, values }: Axis) => ({ name, length: values.length })
+
+function coordinateOf(axis: Axis): VariableToWrite {
+  const attributes = Object.entries(axis.attributes).map(
+    ([name, text]) => [name, CALENDAR_NUMBERS.includes(name) ? text.split(/[\s,]+/).map(Number) : text] as const,
+  )
+  return { ...axis, attributes: Object.fromEntries(attributes), type: 'f8', axes: [dimensionOf(axis)] }
+}
 
 /**
  * Builds a [height, width] plane in the row and column order of the input file. `at` gives the value of a cell by its
@@ -60,7 +68,7 @@ function variablesOf({ grid, sample, companions }: Contents, time: Axis): Variab
     }
   })
   return [
-    ...[...coordinates.values()].map((axis): VariableToWrite => ({ ...axis, type: 'f8', axes: [dimensionOf(axis)] })),
+    ...[...coordinates.values()].map(coordinateOf),
     ...companions.map(({ kind, name, attributes, values }): VariableToWrite => {
       if (kind !== 'plane') return { name, type: 'f8', axes: [], attributes, values: [values[0] ?? FILL] }
       const all = { ...attributes, _FillValue: [FILL] }
@@ -77,15 +85,14 @@ function variablesOf({ grid, sample, companions }: Contents, time: Axis): Variab
 }
 
 export async function forecast(
-  job: InferenceJob & { steps: number; out: string },
+  job: InferenceJob & { times: number[]; out: string },
   { signal, report }: CallContext<Progress>,
 ) {
-  const { steps } = job
+  const [times, steps] = [job.times, job.times.length]
   using frames = FrameFile.open(job.frames)
   using model = await openTrained(job)
   const { contents, timeline } = frames
   const { grid } = contents
-  const times = timeline.continued(grid.cadence, steps)
   using writer = new NetcdfWriter(job.out, variablesOf(contents, timeline.encoded(times)), {
     Conventions: 'CF-1.8',
     source: 'A Fourier neural operator, trained in Whetstone',

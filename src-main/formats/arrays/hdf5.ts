@@ -78,7 +78,10 @@ function describe(h5: typeof H5, path: string, dataset: H5.Dataset): StoredArray
       Module._free(address)
     }
   }
-  return [{ name, shape, dimensions, attributes, type, read }]
+  const integerAttributes = Object.entries(dataset.attrs)
+    .filter(([, { metadata }]) => metadata.type === classes.integer)
+    .map(([key]) => key)
+  return [{ name, shape, dimensions, attributes, integerAttributes, type, read }]
 }
 
 /** Links to other files are not followed. */

@@ -3,15 +3,7 @@
  * file in memory, and lacks the last format.
  */
 import { elementCount } from '../ggml-types'
-import {
-  arrayLimits,
-  type Attributes,
-  type NumberType,
-  overLimit,
-  type StoredArray,
-  truncated,
-  unreadable,
-} from './array-file'
+import { arrayLimits, type NumberType, overLimit, type StoredArray, truncated, unreadable } from './array-file'
 import { bytesOf, decodeNumbers, type OpenFile, readBox, readBytes, stridesOf } from './raw'
 
 export const tags = { dimensions: 10, variables: 11, attributes: 12 }
@@ -61,16 +53,17 @@ class Header {
     return Array.from({ length }, item)
   }
 
-  attributes(): Attributes {
+  attributes(): Pick<StoredArray, 'attributes' | 'integerAttributes'> {
     const entries = this.list(tags.attributes, () => {
       const [name, type] = [this.name(), this.type()]
       const bytes = this.take(this.number() * sizeOf(type))
-      return [
-        name,
-        type === 'text' ? bytes.toString().split('\0')[0]! : [...decodeNumbers(bytes, type, false)],
-      ] as const
+      const value = type === 'text' ? bytes.toString().split('\0')[0]! : [...decodeNumbers(bytes, type, false)]
+      return { name, type, value }
     })
-    return Object.fromEntries(entries)
+    return {
+      attributes: Object.fromEntries(entries.map(({ name, value }) => [name, value])),
+      integerAttributes: entries.filter(({ type }) => /^[iu]/.test(type)).map(({ name }) => name),
+    }
   }
 }
 
@@ -120,6 +113,6 @@ export function readNetcdf3(file: OpenFile): StoredArray[] {
     )
     const read = (start: number[], count: number[]) =>
       readBox(file, { offset, strides, type, little: false }, start, count)
-    return { name, shape, dimensions: axes.map((axis) => axis.name), attributes, type, read }
+    return { name, shape, dimensions: axes.map((axis) => axis.name), ...attributes, type, read }
   })
 }

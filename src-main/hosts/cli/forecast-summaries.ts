@@ -1,8 +1,17 @@
 import type { GridInspection } from '../../contract/grid'
 import { baselineWarnings, type ChannelScore } from '../../contract/skill'
+import type { Output } from './output'
 import { count, oneLine, table } from './text'
 
 const CHANNELS_SHOWN = 4
+
+/** Prints each warning as an event under `--json`, and otherwise on standard error. */
+export function printWarnings(output: Output, warnings: string[] = []): void {
+  for (const message of warnings) {
+    output.event('warning', { message })
+    output.tell(`Warning: ${message}`)
+  }
+}
 
 export function describeGrid({ variables }: GridInspection): string {
   if (variables.length === 0) return 'It has no array of numbers on a grid.'

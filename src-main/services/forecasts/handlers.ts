@@ -33,6 +33,17 @@ async function persistUpload({ home }: Context, path: string): Promise<string> {
   return kept
 }
 
+/** The extensions of NetCDF, and those that name no format. A suffix such as ".2001" or ".v2" names none either. */
+const FITTING_EXTENSION = /^(\.(nc[34f]?|cdf|netcdf|dat|out|bin|tmp|v?\d[\d_-]*)?)?$/i
+
+/** Throws when a file's name promises another format, since programs that open it would go by the name. */
+function checkNetcdfName(path: string): void {
+  const { name, ext, base } = parse(path)
+  if (FITTING_EXTENSION.test(ext)) return
+  const message = `A forecast is written as NetCDF, and "${base}" is the name of another kind of file.`
+  throw new WhetstoneError('bad_request', message, `Give it a name that ends in .nc, such as "${name}.nc".`)
+}
+
 /** `target` is a run, `RUN@STEP`, or an exported file. */
 async function resolveForecaster(context: Context, target: string) {
   if (!isRunName(target))
@@ -81,6 +92,7 @@ export function forecastHandlers(context: Context): Handlers<ForecastCalls> {
       const { weights } = forecaster
       const card = await readCard(weights)
       const path = choosePath(context, safeName(`${forecaster.name}-forecast`), '.nc', out, overwrite)
+      checkNetcdfName(path)
       const source = resolve(data)
       if (path === source || (path.startsWith(source + sep) && existsSync(source))) {
         throw new WhetstoneError(
@@ -96,17 +108,17 @@ export function forecastHandlers(context: Context): Handlers<ForecastCalls> {
       const [frames, made] = [join(folder.path, 'last.frames'), join(folder.path, 'forecast.nc')]
       const options = { signal, onUpdate: report }
       const selection = { ...card.selection, axes: axes ?? card.selection.axes, dates: [null, start] }
-      await grids.use((worker) =>
-        worker.call('extract', { path: source, selection, card, frames: 'last', out: frames }, options),
+      const { times, warnings } = await grids.use((worker) =>
+        worker.call('extractLast', { path: source, selection, card, steps, out: frames }, options),
       )
       await using worker = supervisor.start('forecaster')
       const engine = engineFor(forecaster, supervisor.threads)
-      const times = await worker.call('forecast', { engine, weights, frames, steps, out: made }, options)
+      const period = await worker.call('forecast', { engine, weights, frames, times, out: made }, options)
       await writeAtomically(path, async (temporary) => {
         await copyFile(made, temporary)
         checkCanWrite(context, path, overwrite)
       })
-      return { path, ...times }
+      return { path, ...period, warnings }
     },
   }
 }

@@ -2,6 +2,7 @@
 import { existsSync } from 'node:fs'
 import { copyFile } from 'node:fs/promises'
 import { join, resolve } from 'node:path'
+import { Reading } from '../../contract/dataset'
 import { WhetstoneError } from '../../contract/errors'
 import type { ExportCheck } from '../../contract/export'
 import type { Progress } from '../../contract/progress'
@@ -12,6 +13,7 @@ import type { Context } from '../../runtime/context'
 import { gridFiles, runFiles } from '../../runtime/run-files'
 import { scratchFolder } from '../../runtime/scratch'
 import { forecasterWeights } from '../runs/checkpoints'
+import type { ScoreRequest } from '../scores/language-model'
 import { engineFor } from './prepare'
 
 type Call = CallContext<Progress>
@@ -35,18 +37,23 @@ async function evaluate(context: Context, { run, recipe }: Run, weights: string,
   return await worker.call('evaluate', job, { signal: call.signal, onUpdate: call.report })
 }
 
-/** Scores a run on all of `data`, ignoring the `dates` of its recipe. */
-export async function scoreOnGrid(context: Context, run: Run, step: number | undefined, data: string, call: Call) {
-  const weights = await forecasterWeights(context, run, step)
+/** Scores a run on the `dates` of the request, or else on all of its `data`. The dates of the recipe play no part. */
+export async function scoreOnGrid(context: Context, run: Run, request: ScoreRequest, call: Call) {
+  const weights = await forecasterWeights(context, run, request.step)
   const card = await readCard(weights)
   await using folder = await scratchFolder(context.home)
   const out = join(folder.path, 'scored.frames')
-  const source = { path: resolve(data), selection: { ...card.selection, dates: undefined } }
-  await context.grids.use((worker) =>
-    worker.call('extract', { ...source, card, frames: 'all', out }, { signal: call.signal, onUpdate: call.report }),
+  const { train } = gridFiles(runFiles(context.home, run.run).folder)
+  const source = { path: resolve(request.data), selection: { ...card.selection, dates: request.dates } }
+  const { warnings } = await context.grids.use((worker) =>
+    worker.call('extractScored', { ...source, card, train, out }, { signal: call.signal, onUpdate: call.report }),
   )
+  for (const [option, value] of Object.entries(request)) {
+    if (option in Reading.shape && Object.keys(value ?? {}).length > 0)
+      warnings.push(`\`--${option}\` has no effect, since the data is a grid.`)
+  }
   const result = await evaluate(context, run, weights, out, call)
-  return { ...Score.parse(result), rows: result.rows, truncated: 0, dropped: 0 }
+  return { ...Score.parse(result), rows: result.rows, truncated: 0, dropped: 0, warnings }
 }
 
 /** Copies the weights to `out`, and checks that the copy has the same loss as the original. */

@@ -2,6 +2,7 @@ import type { Calls } from '../../contract/channels'
 import { WhetstoneError } from '../../contract/errors'
 import type { Handlers } from '../../contract/protocol'
 import { parseRunName } from '../../contract/run'
+import { traitsOf } from '../../contract/run-kinds'
 import { holdsArrays } from '../../formats/arrays/folder'
 import type { Context } from '../../runtime/context'
 import { offline } from '../runs/kinds/offline'
@@ -9,12 +10,18 @@ import { runKindOf } from '../runs/kinds/registry'
 import { currentRun } from '../runs/orphans'
 import { isRunName } from '../targets'
 
+function checkNoDates({ dates }: { dates?: unknown }): void {
+  if (dates !== undefined)
+    throw new WhetstoneError('bad_request', 'Only a forecaster is scored between dates.', 'Leave out `--dates`.')
+}
+
 export function scoreHandlers(context: Context): Pick<Handlers<Calls>, 'scores.evaluate'> {
   return {
     async 'scores.evaluate'(input, call) {
       if (isRunName(input.target)) {
         const { id, step } = parseRunName(input.target)
         const run = currentRun(context, id)
+        if (traitsOf(run.recipe).hasLanguageModel) checkNoDates(input)
         return runKindOf(run.recipe).evaluate(context, { ...input, run, step }, call)
       }
       if (await holdsArrays(input.data)) {
@@ -24,6 +31,7 @@ export function scoreHandlers(context: Context): Pick<Handlers<Calls>, 'scores.e
           'Name a run of `forecast`.',
         )
       }
+      checkNoDates(input)
       return offline.evaluate(context, input, call)
     },
   }

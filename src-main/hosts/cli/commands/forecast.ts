@@ -2,6 +2,7 @@ import { type Command, InvalidArgumentError } from 'commander'
 import { calls } from '../../../contract/channels'
 import { AxisRole } from '../../../contract/forecast-recipe'
 import { absolute, numberIn } from '../arguments'
+import { printWarnings } from '../forecast-summaries'
 import type { Session } from '../session'
 import { count } from '../text'
 
@@ -27,13 +28,14 @@ export function addForecast(program: Command, session: Session): void {
     .argument('<target>', 'a run, RUN@STEP or an exported forecaster')
     .requiredOption('--data <file>', 'the frames to start from')
     .requiredOption('--steps <count>', 'how many steps ahead', numberIn(calls['forecasts.create'].input.shape.steps))
-    .option('--out <path>', 'a file or a folder (default: the exports folder of the home)')
+    .option('--out <path>', 'a .nc file or a folder (default: the exports folder of the home)')
     .option('--start <date>', 'start from the frames up to this time')
     .option('--axes <roles>', 'what each axis is, where that differs from the training data', readAxes)
     .option('--overwrite', 'replace a file that is already there')
     .action(async (target: string, options: Options) => {
       const result = await session.call('forecasts.create', { ...options, target, data: absolute(options.data) })
-      const { path, first, last } = result
+      const { path, first, last, warnings } = result
+      printWarnings(session.output, warnings)
       session.output.result(result, () => `Wrote ${path}: ${count(options.steps, 'step')}, from ${first} to ${last}.`)
     })
 }

@@ -29,9 +29,9 @@ export const forecast: RunKind = {
     return finished
   },
 
-  evaluate(context, { run, step, data, adapter }, call) {
-    if (adapter) throw notALanguageModel(run!)
-    return scoreOnGrid(context, run!, step, data, call)
+  evaluate(context, request, call) {
+    if (request.adapter) throw notALanguageModel(request.run!)
+    return scoreOnGrid(context, request.run!, request, call)
   },
 
   export: forecasterExports,
