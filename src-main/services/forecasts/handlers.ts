@@ -12,7 +12,9 @@ import { safeName } from '../../formats/files'
 import { sha256OfFile } from '../../formats/sha256'
 import type { Context } from '../../runtime/context'
 import { scratchFolder } from '../../runtime/scratch'
-import { checkCanWrite, choosePath } from '../exports/paths'
+import { choosePath } from '../exports/paths'
+import { checkOutput } from '../output/guard'
+import { writeOutput } from '../output/write'
 import { forecasterWeights } from '../runs/checkpoints'
 import { currentRun } from '../runs/orphans'
 import { isRunName } from '../targets'
@@ -92,16 +94,10 @@ export function forecastHandlers(context: Context): Handlers<ForecastCalls> {
       const { weights } = forecaster
       const card = await readCard(weights)
       const path = choosePath(context, safeName(`${forecaster.name}-forecast`), '.nc', out, overwrite)
-      checkNetcdfName(path)
       const source = resolve(data)
-      if (path === source || (path.startsWith(source + sep) && existsSync(source))) {
-        throw new WhetstoneError(
-          'bad_request',
-          `${path} would become part of the data that it is forecast from.`,
-          'Write it somewhere else.',
-        )
-      }
-      checkCanWrite(context, path, overwrite)
+      const request = { target, data, overwrite }
+      checkOutput(context, path, request)
+      checkNetcdfName(path)
 
       // The workers write into the home, so that one that is killed leaves nothing in the user's folder.
       await using folder = await scratchFolder(context.home)
@@ -114,10 +110,7 @@ export function forecastHandlers(context: Context): Handlers<ForecastCalls> {
       await using worker = supervisor.start('forecaster')
       const engine = engineFor(forecaster, supervisor.threads)
       const period = await worker.call('forecast', { engine, weights, frames, times, out: made }, options)
-      await writeAtomically(path, async (temporary) => {
-        await copyFile(made, temporary)
-        checkCanWrite(context, path, overwrite)
-      })
+      await writeOutput(context, path, request, (temporary) => copyFile(made, temporary))
       return { path, ...period, warnings }
     },
   }
