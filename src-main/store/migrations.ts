@@ -157,4 +157,7 @@ export const migrations: readonly string[] = [
   `
   ALTER TABLE datasets ADD COLUMN choices TEXT NOT NULL DEFAULT '{}'; -- JSON: its sheet, and the speakers to learn from
   `,
+  `
+  ALTER TABLE turns ADD COLUMN reason TEXT; -- why the action was invalid, or the environment's reason for its reward
+  `,
 ]
