@@ -1,4 +1,5 @@
 import { z } from 'zod'
+import { Failure } from '../errors'
 import { Progress } from '../progress'
 import type { CallMap } from '../protocol'
 import { Estimate, Run, RunDetail, RunName } from '../run'
@@ -11,7 +12,8 @@ export const FileKey = z.enum(['data', 'more_data', 'eval_data', 'adapter', 'env
 export type FileKey = z.infer<typeof FileKey>
 
 export const runCalls = {
-  'runs.list': { input: Nothing, output: z.object({ runs: z.array(Run) }) },
+  /** `warning` says when the home has folders of runs that the database knows nothing of. */
+  'runs.list': { input: Nothing, output: z.object({ runs: z.array(Run), warning: Failure.optional() }) },
   /**
    * With `points`, the steps of a long run are downsampled to about that many. The latest steps are always included.
    */

@@ -17,6 +17,7 @@ import { missingFiles } from './missing-files'
 import { currentRun, interruptOrphans, lockEndedRun } from './orphans'
 import type { RunQueue } from './queue'
 import { lineageOf, withStepPinned } from './stages'
+import { describeUnrecordedRuns } from './unrecorded'
 
 type RunHandlers = Pick<Handlers<Calls>, Extract<keyof Calls, `runs.${string}`>>
 
@@ -52,7 +53,7 @@ export function runHandlers(context: Context, queue: RunQueue, watcher: Watcher)
   return {
     'runs.list'() {
       interruptOrphans(context)
-      return { runs: listRuns(db) }
+      return { runs: listRuns(db), warning: describeUnrecordedRuns(context) }
     },
 
     'runs.show'({ run: id, points }) {

@@ -13,6 +13,7 @@ import { tryLock } from '../../store/lock'
 import { findRun, listRuns, updateRun } from '../../store/runs'
 import { HAS_ORIGINAL } from '../datasets/copies'
 import { sourcePathsOfKey } from '../models/job'
+import { unrecordedRuns } from '../runs/unrecorded'
 
 export interface ReclaimableItem {
   path: string
@@ -34,7 +35,8 @@ const isIdle = async (path: string) => Date.now() - (await diskUsage(path)).chan
  * Finds abandoned downloads, temporary files and run folders. The home may also hold the user's own files, so only
  * names that Whetstone generates are matched.
  */
-async function leftovers({ db, home }: Context): Promise<ReclaimableItem[]> {
+async function leftovers(context: Context): Promise<ReclaimableItem[]> {
+  const { db, home } = context
   const ofSource = (path: string) => ({
     path,
     lock: sourcePathsOfKey(home, /[\da-f]{16}/.exec(basename(path))![0]).lock,
@@ -51,13 +53,11 @@ async function leftovers({ db, home }: Context): Promise<ReclaimableItem[]> {
     ...(await entriesOf(home.exports, /^\.[\da-f-]{36}\.partial$/)),
   ]
   for (const path of unlocked) if (await isIdle(path)) items.push({ path })
+  const unrecorded = unrecordedRuns(context)
   for (const path of await entriesOf(home.runs, /^run-[\da-f]{10}$/)) {
     const id = basename(path)
-    // Keep a folder that has checkpoints but no row, unless the user removed the run. It may be all that is left after
-    // the database was lost.
-    const { checkpoints, removed, lock } = runFiles(home, id)
-    if (findRun(db, id) || (!existsSync(removed) && (await entriesOf(checkpoints)).length > 0)) continue
-    items.push({ path, lock, release: () => !findRun(db, id) })
+    if (findRun(db, id) || unrecorded.includes(id)) continue
+    items.push({ path, lock: runFiles(home, id).lock, release: () => !findRun(db, id) })
   }
   return items
 }
@@ -86,7 +86,10 @@ function checkpoints({ db, home }: Context): ReclaimableItem[] {
  * Finds dataset folders that no run uses and that can be obtained again. Recipes are searched for the folder's name,
  * which contains a hash, so a use is found even after the home has moved.
  */
-async function datasets({ db, home }: Context): Promise<ReclaimableItem[]> {
+async function datasets(context: Context): Promise<ReclaimableItem[]> {
+  const { db, home } = context
+  // A run that the database has lost may use any of them.
+  if (unrecordedRuns(context).length > 0) return []
   const isUnused = (path: string) => !listRuns(db).some(({ recipe }) => JSON.stringify(recipe).includes(basename(path)))
   const release = (path: string) => () => {
     if (!isUnused(path)) return false

@@ -3,11 +3,13 @@ import type { Run } from '@contract/run'
 import { useQuery } from '@tanstack/react-query'
 import { ChartLine, ChartSpline, Plus } from 'lucide-react'
 import { type ComponentProps, useState } from 'react'
+import { call } from '../../api/connection'
 import { runsQuery } from '../../api/queries'
 import { links, navigate } from '../../api/route'
 import { Button } from '../../components/Button'
 import { formatCount, formatDateTime, formatScore } from '../../components/format'
 import { glossary } from '../../components/glossary'
+import { Notice } from '../../components/Notice'
 import { Empty, Loaded, PageHeader } from '../../components/Page'
 import { Term } from '../../components/Tip'
 import { colours } from '../overlay/labels'
@@ -47,6 +49,10 @@ function Row({ run, tick }: { run: Run; tick: ComponentProps<'input'> }) {
 
 export function RunsPage() {
   const query = useQuery(runsQuery)
+  const { data: lost } = useQuery({
+    queryKey: ['lost runs'],
+    queryFn: async () => (await call('runs.list', {})).warning ?? null,
+  })
   const [chosen, setChosen] = useState<string[]>([])
   const tickOf = ({ run }: Run) => ({
     checked: chosen.includes(run),
@@ -69,17 +75,20 @@ export function RunsPage() {
         )}
         {!!query.data?.length && start}
       </PageHeader>
+      {lost && <Notice tone="warning" title={lost.message} detail={lost.hint} />}
       <Interruptions />
       <Loaded query={query}>
         {(runs) =>
           runs.length === 0 ? (
-            <Empty
-              icon={ChartLine}
-              title="No runs yet"
-              text="Your fine-tunes will be listed here. There is sample data to try, so you need no file of your own."
-            >
-              {start}
-            </Empty>
+            !lost && (
+              <Empty
+                icon={ChartLine}
+                title="No runs yet"
+                text="Your fine-tunes will be listed here. There is sample data to try, so you need no file of your own."
+              >
+                {start}
+              </Empty>
+            )
           ) : (
             <table className="runs figures">
               <thead>
