@@ -44,13 +44,24 @@ export async function keepOnly(folder: string, files: HubFile[]): Promise<void> 
   for (const name of await readdir(folder)) if (!wanted.has(name)) await rm(join(folder, name), { force: true })
 }
 
-/** Downloads files into `folder`, resuming partial ones. A file gets its final name only after its checksum matches. */
-export async function download(hub: HubClient, files: HubFile[], folder: string, report: (progress: Progress) => void) {
-  await mkdir(folder, { recursive: true })
-  await checkSpace(files, folder)
+/**
+ * Downloads files into `root`, resuming partial ones. A file gets its final name only after its checksum matches.
+ * `subfolderOf` gives the folder for a file, by its index, when two of them may share a name.
+ */
+export async function download(
+  hub: HubClient,
+  files: HubFile[],
+  root: string,
+  report: (progress: Progress) => void,
+  subfolderOf: (index: number) => string = () => '',
+) {
+  const places = files.map((file, index) => ({ file, folder: join(root, subfolderOf(index)) }))
+  await mkdir(root, { recursive: true })
+  await checkSpace(places, root)
   const total = files.reduce((sum, file) => sum + file.bytes, 0)
   let finished = 0
-  for (const file of files) {
+  for (const { file, folder } of places) {
+    await mkdir(folder, { recursive: true })
     const [path, partial] = [join(folder, localName(file)), join(folder, partialName(file))]
     const isIntact = (at: string) =>
       matchesChecksum(at, file, hub.signal, (done) =>
@@ -76,13 +87,13 @@ async function sizeOf(path: string): Promise<number> {
   return existsSync(path) ? (await stat(path)).size : 0
 }
 
-async function checkSpace(files: HubFile[], folder: string): Promise<void> {
+async function checkSpace(places: { file: HubFile; folder: string }[], root: string): Promise<void> {
   let needed = 0
-  for (const file of files) {
+  for (const { file, folder } of places) {
     needed +=
       file.bytes - (await sizeOf(join(folder, localName(file)))) - (await sizeOf(join(folder, partialName(file))))
   }
-  checkFreeSpace(folder, needed, 'The download')
+  checkFreeSpace(root, needed, 'The download')
 }
 
 async function matchesChecksum(path: string, file: HubFile, signal: AbortSignal, onProgress: (bytes: number) => void) {

@@ -1,5 +1,5 @@
 import { dirname, join } from 'node:path'
-import { Dataset } from '../contract/dataset'
+import { Dataset, Layout } from '../contract/dataset'
 import { type Database, write } from './database'
 
 type Row = Omit<Dataset, 'map'> & { map: string; choices: string }
@@ -27,8 +27,8 @@ export function saveDataset(db: Database, dataset: Dataset): void {
     `INSERT OR REPLACE INTO datasets (id, name, path, bytes, sha256, kind, "rows", usable, map, choices, created_at)
      VALUES (@id, @name, @path, @bytes, @sha256, @kind, @rows, @usable, @map, @choices, @created_at)`,
   )
-  const { sheet, assistant, map, ...plain } = dataset
-  write(db, () => statement.run({ ...plain, map: JSON.stringify(map), choices: JSON.stringify({ sheet, assistant }) }))
+  const row = { ...dataset, map: JSON.stringify(dataset.map), choices: JSON.stringify(Layout.parse(dataset)) }
+  write(db, () => statement.run(row))
 }
 
 export function deleteDataset(db: Database, id: string): void {

@@ -34,7 +34,10 @@ function addressOf(server: Server): string {
 }
 
 export class StandInHub implements AsyncDisposable {
-  /** By `organisation/name`, or `datasets/organisation/name`. `token` makes a repository gated. */
+  /**
+   * By `organisation/name`, or `datasets/organisation/name`. Any revision but `main` follows as `@revision`. `token`
+   * makes a repository gated.
+   */
   readonly repositories = new Map<string, { files: Files; token?: string }>()
   readonly requests: Seen[] = []
   /** When set, it sends the responses for large files. `data` is the requested range, and the status is already set. */
@@ -70,15 +73,16 @@ export class StandInHub implements AsyncDisposable {
     const url = new URL(request.url!, this.url)
     if (url.pathname === '/api/models' && this.searchable) return response.end(JSON.stringify(this.search(url)))
     const route = /^(?:\/api(?:\/models)?)?\/((?:datasets\/)?[^/]+\/[^/]+)\/(?:tree|resolve)\/([^/]+)(?:\/(.+))?$/
-    const [, name = '', revision, file] = route.exec(decodeURIComponent(url.pathname)) ?? []
+    const [, name = '', revision, file] =
+      route.exec(url.pathname)?.map((part) => part && decodeURIComponent(part)) ?? []
     const { range, authorization } = request.headers
     this.requests.push({ host, file, range, authorization })
     const refuse = (status: number, code: string) => response.writeHead(status, { 'x-error-code': code }).end()
 
-    const repository = this.repositories.get(name)
+    const repository = this.repositories.get(revision === 'main' ? name : `${name}@${revision}`)
+    if (!repository && this.repositories.has(name)) return refuse(404, 'RevisionNotFound')
     // For a missing repository the real hub answers 404 to a request with a token, and 401 to one without.
     if (!repository) return refuse(authorization ? 404 : 401, 'RepoNotFound')
-    if (revision !== 'main') return refuse(404, 'RevisionNotFound')
     if (!file) return this.list(repository.files, url, response)
     const isShut = host === 'hub' && repository.token && authorization !== `Bearer ${repository.token}`
     if (isShut) return refuse(authorization ? 403 : 401, 'GatedRepo')

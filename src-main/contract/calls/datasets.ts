@@ -51,11 +51,18 @@ export const datasetCalls = {
     update: Progress,
     output: z.object({ path: z.string(), rows: z.number() }),
   },
-  /** Downloads a dataset from the hub, and returns its folder. */
-  'datasets.fetch': { input: z.object({ name: z.string() }), update: Progress, output: z.object({ path: z.string() }) },
-  /** Inspects a file and keeps a copy. It fails when no row is usable. */
+  /** Downloads a dataset from the hub, and returns its folder. The `name` returned is the short form of an address. */
+  'datasets.fetch': {
+    input: z.object({ name: z.string() }),
+    update: Progress,
+    output: z.object({ path: z.string(), name: z.string() }),
+  },
+  /**
+   * Inspects a file and keeps a copy. It fails when no row is usable. `replaces` is the id of a dataset that reads the
+   * same rows with other options, which then leaves the list.
+   */
   'datasets.add': {
-    input: DataFile.extend({ name: z.string().optional() }),
+    input: DataFile.extend({ name: z.string().optional(), replaces: z.string().optional() }),
     update: Progress,
     output: z.object({ dataset: Dataset, inspection: Inspection }),
   },

@@ -1,9 +1,10 @@
 /** Chooses which files of a folder are read as data. It runs in hosts as well as in the reader worker. */
 import { readdir, stat } from 'node:fs/promises'
-import { basename, dirname, join, relative } from 'node:path'
+import { basename, join, relative } from 'node:path'
 import { WhetstoneError } from '../../contract/errors'
 import { limits } from '../limits'
 import { CHOOSE_FOLDER_HINT, fileFormats } from './formats'
+import { listStoredFiles } from './stored-folder'
 
 /** Matches a file name that has an extension of one of the `formats`, gzipped or not. */
 const extensionPattern = (formats: typeof fileFormats) =>
@@ -12,10 +13,10 @@ const extensionPattern = (formats: typeof fileFormats) =>
 const DATA_FILE = extensionPattern(fileFormats)
 const PROSE = extensionPattern(fileFormats.filter(({ isProse }) => isProse))
 const METADATA_NAME = /^([.~_]|(readme|licen[sc]e|changelog|dataset_infos?|dataset_dict|state)\.)/i
-const SYSTEM_FILE = /^(\._.*|\.DS_Store|Thumbs\.db|desktop\.ini)$/i
 
+export const hasDataExtension = (path: string) => DATA_FILE.test(path)
 export const isDataFile = (path: string) =>
-  DATA_FILE.test(path) && !path.split(/[/\\]/).some((name) => METADATA_NAME.test(name))
+  hasDataExtension(path) && !path.split(/[/\\]/).some((name) => METADATA_NAME.test(name))
 
 /** The words of a path, such as `main`, `train` and `00000` in `main/train-00000.parquet`. */
 export const wordsOf = (path: string) => path.toLowerCase().split(/[^\p{L}\p{N}]+/u)
@@ -45,26 +46,11 @@ export function chooseAmong(paths: string[]): { chosen: string[]; left: string[]
   return { chosen: sortNaturally(chosen), left: sortNaturally(paths.filter((path) => !kept.has(path))) }
 }
 
-/**
- * Lists the files of a dataset that Whetstone copied into its home, or returns undefined for any other folder. Such a
- * copy has one numbered subfolder for each file. The files were chosen when it was made, so all are read.
- */
-async function filesOfCopy(path: string): Promise<string[] | undefined> {
-  if (!/^files-[\da-f]{12}$/.test(basename(dirname(path)))) return undefined
-  const files = []
-  for (const folder of sortNaturally((await readdir(path)).filter((name) => /^\d+$/.test(name)))) {
-    const names = await readdir(join(path, folder))
-    const name = names.find((each) => !SYSTEM_FILE.test(each)) ?? names[0]
-    if (name) files.push(join(path, folder, name))
-  }
-  return files.length > 0 ? files : undefined
-}
-
 /** Returns `path` itself if it is a file, or else the data files in that folder and its subfolders. */
 export async function listDataFiles(path: string, onNote?: (note: string) => void): Promise<string[]> {
   if (!(await stat(path)).isDirectory()) return [path]
-  const copied = await filesOfCopy(path)
-  if (copied) return copied
+  const stored = await listStoredFiles(path, onNote)
+  if (stored) return stored
   const found: string[] = []
   let entries = 0
   async function walk(folder: string, depth: number): Promise<void> {

@@ -1,11 +1,12 @@
 /** Copies a dataset into the home, so that the original can be changed or deleted. */
 import { createReadStream, createWriteStream, existsSync, statSync } from 'node:fs'
-import { mkdir, writeFile } from 'node:fs/promises'
-import { basename, dirname, join } from 'node:path'
+import { mkdir, rm, writeFile } from 'node:fs/promises'
+import { basename, join } from 'node:path'
 import { pipeline } from 'node:stream/promises'
-import type { Dataset } from '../../contract/dataset'
+import type { Dataset, Layout } from '../../contract/dataset'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
+import { saveNotes, subfolderOf } from '../../datasets/files/stored-folder'
 import { sync, writeAtomically } from '../../formats/atomic'
 import { sha256OfFile, sha256OfJson } from '../../formats/sha256'
 import type { Context } from '../../runtime/context'
@@ -20,15 +21,16 @@ export const HAS_ORIGINAL = '.has-original'
 
 /**
  * Copies the files into the home, unless they are already there. The id depends only on their content, their name and
- * the options in `reading`, so adding the same data twice gives the same dataset.
+ * the options for reading them, so adding the same data twice gives the same dataset.
  */
 export async function copyIntoHome(
   { home }: Context,
   paths: string[],
-  reading: Pick<Dataset, 'map' | 'sheet' | 'assistant'>,
+  { map, sheet, assistant, ...layout }: Layout & Pick<Dataset, 'map'>,
   { signal, report }: CallContext<Progress>,
 ) {
-  const files = await listFilesWithSizes(paths)
+  const notes: string[] = []
+  const files = await listFilesWithSizes(paths, (note) => notes.push(note))
   const bytes = files.reduce((total, file) => total + file.bytes, 0)
   const hashes: string[] = []
   let before = 0
@@ -42,23 +44,31 @@ export async function copyIntoHome(
   const sha256 = isSingleFile ? hashes[0]! : sha256OfJson(hashes)
   // The copy keeps the original's name, because messages about its rows show that name.
   const name = basename(paths[0]!)
-  const id = `data-${sha256OfJson([sha256, name, Object.entries(reading.map).sort(), reading.sheet, reading.assistant]).slice(0, 12)}`
-  const path = join(home.datasets, `files-${sha256.slice(0, 12)}`, name)
+  const entriesOf = (options: object) =>
+    Object.entries(options)
+      .filter(([, value]) => value !== undefined)
+      .sort()
+  const id = `data-${sha256OfJson([sha256, name, entriesOf(map), sheet, assistant, ...entriesOf(layout)]).slice(0, 12)}`
+  const folder = join(home.datasets, `files-${sha256.slice(0, 12)}`)
+  const path = join(folder, name)
+  // Equal rows share a folder whatever their names. If any of them was made in the app, clean-up must spare it.
+  const isOnlyCopy = paths[0]!.startsWith(home.scratch)
+  if (isOnlyCopy) await rm(join(folder, HAS_ORIGINAL), { force: true })
   if (existsSync(path)) return { id, path, bytes, sha256 }
 
+  const canFetchAgain = !existsSync(folder) && !isOnlyCopy && !paths[0]!.startsWith(home.datasets)
   checkFreeSpace(home.datasets, bytes, 'Keeping a copy of the data')
   const copy = (from: string, to: string) => pipeline(createReadStream(from), createWriteStream(to), { signal })
   await writeAtomically(path, async (temporary) => {
     if (isSingleFile) return copy(paths[0]!, temporary)
-    // Each file goes in a numbered folder, which preserves their order and lets two files share a name.
     for (const [index, file] of files.entries()) {
-      const to = join(temporary, String(index + 1), basename(file.path))
+      const to = join(temporary, subfolderOf(index), basename(file.path))
       await mkdir(join(to, '..'), { recursive: true })
       await copy(file.path, to)
       await sync(to)
     }
+    await saveNotes(temporary, notes)
   })
-  if (![home.scratch, home.datasets].some((own) => paths[0]!.startsWith(own)))
-    await writeFile(join(dirname(path), HAS_ORIGINAL), '')
+  if (canFetchAgain) await writeFile(join(folder, HAS_ORIGINAL), '')
   return { id, path, bytes, sha256 }
 }

@@ -1,17 +1,17 @@
-import { readFile, realpath } from 'node:fs/promises'
+import { readFile } from 'node:fs/promises'
 import { basename, join, parse, resolve } from 'node:path'
 import { z } from 'zod'
 import type { Calls } from '../../contract/channels'
-import { type Dataset, type Reading, Sample } from '../../contract/dataset'
-import { WhetstoneError } from '../../contract/errors'
+import { type Dataset, Layout, type Reading, Sample } from '../../contract/dataset'
 import type { Progress } from '../../contract/progress'
 import type { CallContext, Handlers } from '../../contract/protocol'
 import { noUsableRows } from '../../datasets/rows'
 import { installedPath } from '../../formats/installation'
 import type { Context } from '../../runtime/context'
-import { listDatasets, saveDataset } from '../../store/datasets'
-import { checkCanWrite, choosePath } from '../exports/paths'
+import { deleteDataset, listDatasets, saveDataset } from '../../store/datasets'
+import { choosePath } from '../exports/paths'
 import { resolveModel } from '../models/resolve'
+import { writeOutput } from '../output/write'
 import { copyIntoHome } from './copies'
 import { asHubName, fetchDataset } from './hub'
 import { locateData, locateMore } from './locate'
@@ -24,11 +24,6 @@ async function listSamples(): Promise<Sample[]> {
   const folder = installedPath('resources', 'samples')
   const samples = z.array(Sample).parse(JSON.parse(await readFile(join(folder, 'samples.json'), 'utf8')))
   return samples.map((sample) => ({ ...sample, path: join(folder, sample.path) }))
-}
-
-async function checkNotSource(source: string, out: string): Promise<void> {
-  if ((await realpath(source)) !== (await realpath(out).catch(() => null))) return
-  throw new WhetstoneError('bad_request', `${out} is the file being read.`, 'Write the rows to another file.')
 }
 
 export function datasetHandlers(context: Context): Handlers<DatasetCalls> {
@@ -55,9 +50,10 @@ export function datasetHandlers(context: Context): Handlers<DatasetCalls> {
   return {
     'datasets.list': () => ({ datasets: listDatasets(context.db) }),
     'datasets.samples': async () => ({ samples: await listSamples() }),
-    'datasets.fetch': async ({ name }, call) => ({
-      path: await fetchDataset(context, asHubName(name) ?? `hf:${name.trim()}`, call),
-    }),
+    async 'datasets.fetch'({ name }, call) {
+      const fullName = asHubName(name) ?? `hf:${name.trim()}`
+      return { path: await fetchDataset(context, fullName, call), name: fullName.slice('hf:'.length) }
+    },
     'datasets.inspect': inspect,
 
     async 'datasets.columns'(input, { signal }) {
@@ -67,9 +63,10 @@ export function datasetHandlers(context: Context): Handlers<DatasetCalls> {
 
     async 'datasets.convert'(given, call) {
       const input = await resolveInputs(given, call)
-      await checkNotSource(input.path, input.out)
-      await using reader = context.supervisor.start('reader')
-      return await reader.call('convert', { ...input, out: resolve(input.out) }, options(call))
+      return writeOutput(context, resolve(input.out), { ...input, overwrite: true }, async (out) => {
+        await using reader = context.supervisor.start('reader')
+        return await reader.call('convert', { ...input, out }, options(call))
+      })
     },
 
     async 'datasets.report'(given, call) {
@@ -89,38 +86,33 @@ export function datasetHandlers(context: Context): Handlers<DatasetCalls> {
 
     async 'datasets.saveRejected'(given, call) {
       const input = await resolveInputs(given, call)
-      const out = choosePath(context, `${parse(input.path).name}-rejected`, '.csv', input.out, input.overwrite)
-      await checkNotSource(input.path, out)
-      checkCanWrite(context, out, input.overwrite)
-      await using reader = context.supervisor.start('reader')
-      return await reader.call('saveRejected', { ...input, out }, options(call))
+      const path = choosePath(context, `${parse(input.path).name}-rejected`, '.csv', input.out, input.overwrite)
+      return writeOutput(context, path, input, async (out) => {
+        await using reader = context.supervisor.start('reader')
+        return { ...(await reader.call('saveRejected', { ...input, out }, options(call))), path }
+      })
     },
 
     async 'datasets.add'(given, call) {
-      const { name, map = {}, sheet, assistant, ...files } = await resolveInputs(given, call)
-      const inspection = await inspect({ ...files, map, sheet, assistant }, call)
+      const { name, replaces, map = {}, path, more_data, ...rest } = await resolveInputs(given, call)
+      const reading = { map, ...Layout.parse(rest) }
+      const inspection = await inspect({ ...rest, path, more_data, map }, call)
       const { kind, rows, usable, rejected } = inspection
-      if (usable === 0) throw noUsableRows(files, rows, rejected)
+      if (usable === 0) throw noUsableRows({ path }, rows, rejected)
 
-      const copy = await copyIntoHome(
-        context,
-        [files.path, ...(files.more_data ?? [])],
-        { map, sheet, assistant },
-        call,
-      )
-      const created_at = new Date().toISOString()
       const dataset: Dataset = {
-        ...copy,
-        name: name?.trim() || basename(files.path),
+        ...(await copyIntoHome(context, [path, ...(more_data ?? [])], reading, call)),
+        name: name?.trim() || basename(path),
         kind,
         rows,
         usable,
-        map,
-        sheet,
-        assistant,
-        created_at,
+        ...reading,
+        created_at: new Date().toISOString(),
       }
       saveDataset(context.db, dataset)
+      // Another sheet of a workbook holds other rows, so it stays a dataset of its own.
+      const earlier = listDatasets(context.db).find(({ id }) => id === replaces && id !== dataset.id)
+      if (earlier?.path === dataset.path && earlier.sheet === dataset.sheet) deleteDataset(context.db, earlier.id)
       return { dataset, inspection }
     },
   }

@@ -4,13 +4,15 @@ import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import { listDataFiles } from '../../datasets/files/listing'
 import { relocateShippedPath } from '../../formats/installation'
+import { nameOfAddress } from '../../hub/dataset-name'
 import type { Context } from '../../runtime/context'
 import { checkFile } from '../../runtime/disk'
 import { fetchDataset } from './hub'
 
 /** Resolves `data` to a local file or folder, downloading it first if it names a hub dataset. */
 export async function locateData(context: Context, data: string, call: CallContext<Progress>): Promise<string> {
-  if (data.startsWith('hf:')) return fetchDataset(context, data, call)
+  const name = nameOfAddress(data) ?? data
+  if (name.startsWith('hf:')) return fetchDataset(context, name, call)
   const path = relocateShippedPath(resolve(data))
   return (await stat(path)).isDirectory() ? path : checkFile(path)
 }
@@ -23,9 +25,12 @@ export async function locateMore(context: Context, more: string[] | undefined, c
 }
 
 /** Lists the data files at or under `paths`, with their sizes. */
-export async function listFilesWithSizes(paths: string[]): Promise<{ path: string; bytes: number }[]> {
+export async function listFilesWithSizes(
+  paths: string[],
+  onNote?: (note: string) => void,
+): Promise<{ path: string; bytes: number }[]> {
   const files = []
   for (const path of paths)
-    for (const file of await listDataFiles(path)) files.push({ path: file, bytes: (await stat(file)).size })
+    for (const file of await listDataFiles(path, onNote)) files.push({ path: file, bytes: (await stat(file)).size })
   return files
 }

@@ -1,7 +1,7 @@
-import { readFileSync, rmSync, writeFileSync } from 'node:fs'
-import { join } from 'node:path'
+import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { dirname, join } from 'node:path'
 import { gzipSync } from 'node:zlib'
-import { expect, test, vi } from 'vitest'
+import { expect, onTestFinished, test, vi } from 'vitest'
 import { reviewConfig } from '../../../src-main/rl/host/mcp-config'
 import { asHubName } from '../../../src-main/services/datasets/hub'
 import { TokenFile } from '../../../src-main/tokenization/token-file'
@@ -175,7 +175,52 @@ test('a dataset is fetched from the hub by name, one split of one subset, and is
   }
 })
 
+test('a pasted address is read at its revision, and the files left out are named even from the copy', async () => {
+  const csv = (count: number) => Buffer.from(`q,a\n${rows(count)}`)
+  const card = '---\nconfigs:\n- config_name: all\n  data_files: ["*/part.csv", _test.csv]\n---\n'
+  const files = { 'en/part.csv': csv(1), 'de/part.csv': csv(2), '_test.csv': csv(4), 'spam.csv': csv(8) }
+  await using hub = await StandInHub.start({
+    'datasets/desk/card': { ...files, 'README.md': Buffer.from(card) },
+    'datasets/desk/card@refs/pr/2': { 'spam.csv': csv(16), 'train.csv': csv(32) },
+  })
+  vi.stubEnv('HF_ENDPOINT', hub.url)
+  onTestFinished(() => void vi.unstubAllEnvs())
+  const { dataset } = await app.call('datasets.add', { path: `${hub.url}/datasets/desk/card` })
+  expect(await app.call('datasets.inspect', { path: dataset.path })).toMatchObject({
+    usable: 7,
+    notes: expect.arrayContaining(['These files of desk/card are left out: spam.csv.']),
+  })
+  const name = 'https://huggingface.co/datasets/desk/card/blob/refs%2Fpr%2F2/spam.csv'
+  const { path } = await app.call('datasets.fetch', { name })
+  expect(readFileSync(join(path, '1', 'spam.csv'))).toEqual(csv(16))
+})
+
+test('a dataset keeps its layout, takes the place of its earlier reading, and is spared if made in the app', async () => {
+  const made = join(app.home.scratch, 'made.csv')
+  mkdirSync(app.home.scratch, { recursive: true })
+  writeFileSync(made, 'q,a,Note\nWhere?,Here,x\n')
+  const { dataset: first } = await app.call('datasets.add', { path: made })
+  const layout = { header_row: 1, ignore: ['Note'] }
+  await app.call('datasets.add', { path: first.path, replaces: first.id, ...layout })
+  const { datasets } = await app.call('datasets.list', {})
+  expect(datasets.filter(({ path }) => path === first.path)).toMatchObject([layout])
+  await app.call('datasets.add', { path: saved('downloaded.csv', readFileSync(made, 'utf8')) })
+  expect(readdirSync(dirname(first.path)).sort()).toEqual(['downloaded.csv', 'made.csv'])
+})
+
 test.each([
+  ['https://huggingface.co/datasets/a/b/viewer/main/test?row=3', 'hf:a/b:main/test'],
+  ['huggingface.co/datasets/a/b/viewer/a--b/train', 'hf:a/b:default/train'],
+  ['https://huggingface.co/datasets/a/b/embed/viewer/default', 'hf:a/b:default'],
+  ['https://huggingface.co/datasets/a/b/blob/main/my%20data/x.csv', 'hf:a/b:my data/x.csv'],
+  ['https://hf.co/datasets/a/b/resolve/v1.0/x.jsonl?download=true', 'hf:a/b@v1.0:x.jsonl'],
+  ['https://huggingface.co/datasets/a/b/tree/main', 'hf:a/b'],
+  ['https://huggingface.co/datasets/a/b/tree/refs/convert/parquet/en', 'hf:a/b@refs%2Fconvert%2Fparquet:en/'],
+  ['https://huggingface.co/datasets/a/b/commit/0a1b2c', 'hf:a/b@0a1b2c'],
+  ['https://huggingface.co/datasets/a/b/discussions/4', 'hf:a/b'],
+  ['hf://datasets/a/b@~parquet/en/*.parquet', 'hf:a/b@refs%2Fconvert%2Fparquet:en/*.parquet'],
+  ['a/b:data/x.csv', 'hf:a/b:data/x.csv'],
+  ['a/b@2.csv', undefined],
   ['https://huggingface.co/datasets/a/b/viewer?x=1', 'hf:a/b'],
   ['hf://datasets/a/b', 'hf:a/b'],
   ['a/b-1.5', 'hf:a/b-1.5'],
