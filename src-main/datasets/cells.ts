@@ -2,8 +2,7 @@
 import { basename, relative } from 'node:path'
 import type { Reading } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
-import type { RowProblem } from '../formats/row-problem'
-import type { Cells, DataFile, ReadOptions } from './files/format'
+import type { DataFile, FileRow, ReadOptions } from './files/format'
 import { isHeldOut, listDataFiles } from './files/listing'
 import { describeFile, readFile } from './files/read-file'
 import { headerHints } from './shapes/shapes'
@@ -18,15 +17,17 @@ export interface DataSource extends ReadOptions, Reading {
   except?: string | undefined
 }
 
-/** The location of a row. `row` counts from 1 within its file, and `file` is set only if there are several files. */
+/**
+ * The location of a row. `row` counts from 1 within its file, `line` is the number that an editor shows, and `file`
+ * is set only if there are several files.
+ */
 export interface Place {
   row: number
+  line?: number
   file?: string
 }
 
-export interface PlacedCells extends Place {
-  cells: Cells | RowProblem
-}
+export interface PlacedCells extends Place, FileRow {}
 
 export function nameOf(source: Pick<DataSource, 'path'>): string {
   return basename(source.path)
@@ -57,19 +58,30 @@ async function filesOf({ path, more_data = [], except, onNote }: DataSource) {
 /** Yields each row of each file, or the reason that it cannot be parsed. An empty file among several is skipped. */
 export async function* readCells(source: DataSource): AsyncGenerator<PlacedCells> {
   const files = await filesOf(source)
-  const hints = headerHints(source.map ?? {})
+  const hints = { ...headerHints(source.map ?? {}), headerRow: source.header_row }
   const total = files.reduce((sum, { size }) => sum + size, 0)
   let done = 0
   for (const file of files) {
-    const options = { ...source, onBytes: (bytes: number) => source.onBytes?.(done + bytes, total) }
-    let row = 0
+    let [row, isTable] = [0, false]
+    const options: ReadOptions = {
+      ...source,
+      onBytes: (bytes) => source.onBytes?.(done + bytes, total),
+      onHeader(line) {
+        isTable = true
+        source.onHeader?.(line)
+      },
+    }
     try {
-      for await (const cells of readFile(file, hints, options))
-        yield files.length > 1 ? { cells, row: ++row, file: file.name } : { cells, row: ++row }
+      for await (const found of readFile(file, hints, options))
+        yield { row: ++row, ...found, ...(files.length > 1 && { file: file.name }) }
     } catch (error) {
       if (files.length === 1 || !(error instanceof WhetstoneError && error.code === 'empty_file')) throw error
       source.onNote?.(error.message)
     }
+    if (source.header_row !== undefined && row > 0 && !isTable)
+      source.onNote?.(
+        `${file.name} is not a CSV file or a workbook, so the choice of a header row does not apply to it.`,
+      )
     done += file.size
   }
 }

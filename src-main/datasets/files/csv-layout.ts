@@ -1,50 +1,45 @@
-/** Works out a CSV file's separator and header from its first lines. */
-import type { Options } from 'csv-parse'
-import { parse } from 'csv-parse/sync'
-import type { HeaderHints } from './format'
+/** Works out a CSV file's separator from its first lines. */
+import { type Dialect, splitRecords } from './csv-records'
+import type { HeaderHints, TextFile } from './format'
 import {
   countExpected,
   countTitles,
   findHeader,
   findKnownHeader,
-  type Header,
-  isBlank,
+  headerScore,
   looksLikeNames,
   SAMPLED_RECORDS,
-  withoutBlankEnd,
-} from './table'
+} from './header'
+import { commonest, isBlank, type TableRecord, withoutBlankEnd } from './table'
 
-export interface CsvLayout extends Header {
-  separator: string
-  /** True when a space follows each separator, as in `prompt, answer`. */
-  spaced: boolean
+export interface CsvLayout extends Dialect {
+  /** The first records that are not blank. */
+  records: TableRecord[]
 }
 
 /** If several separators fit equally well, the first wins. They are ordered from least to most common in prose. */
 const separators = ['\t', ';', '|', ',']
 
-export function parserOptions(separator: string): Options {
-  return {
-    delimiter: separator,
-    record_delimiter: ['\r\n', '\n', '\r'],
-    // Rows are validated one at a time afterwards, so that one bad row does not stop the parser.
-    relax_column_count: true,
-    relax_quotes: true,
+function sample({ head, isWhole }: TextFile, dialect: Dialect): TableRecord[] {
+  const text = isWhole ? `${head}\n` : head.slice(0, head.lastIndexOf('\n') + 1)
+  const records: TableRecord[] = []
+  let isAfterGap = false
+  for (const { cells, line } of splitRecords(text, 1, dialect, isWhole)) {
+    if (!isBlank(cells) && records.push({ cells, line, isAfterGap }) === SAMPLED_RECORDS) break
+    isAfterGap = isBlank(cells)
   }
+  return records
 }
 
-function sample(head: string, separator: string): string[][] {
-  // The head may end inside a quoted cell.
-  const options = { ...parserOptions(separator), skip_records_with_error: true, skip_empty_lines: true }
-  return parse(head, { ...options, to: SAMPLED_RECORDS * 4 })
-    .filter((cells) => !isBlank(cells))
-    .slice(0, SAMPLED_RECORDS)
-}
-
-/** The fraction of records that have as many cells as the first record below any title. */
-function regularity(records: string[][]): number {
-  const width = records[countTitles(records)]?.length ?? 0
-  return width < 2 ? 0 : records.filter((cells) => cells.length === width).length / records.length
+/** The fraction of the table's records that are as wide as its first, or as most are if they leave out a last column. */
+function regularity(records: TableRecord[], hints: HeaderHints): number {
+  const { headerRow } = hints
+  const start = headerRow ? records.findIndex(({ line }) => line === headerRow) : countTitles(records, hints)
+  const widths = records.slice(start).map(({ cells }) => cells.length)
+  if (start < 0 || (widths[0] ?? 0) < 2) return 0
+  const usual = commonest(widths)
+  const fits = (width: number) => width === widths[0] || (width === usual && usual > 1 && usual < widths[0]!)
+  return widths.filter(fits).length / records.length
 }
 
 /**
@@ -66,26 +61,33 @@ function candidateSeparators(head: string, hints: HeaderHints): string[] {
   ]
 }
 
-/** Whether the file starts with a header: two known column names, in a row whose cells all look like names. */
-export function hasHeader(head: string, hints: HeaderHints): boolean {
-  const { columns } = findLayout(head, hints)
-  return countExpected(columns, hints) >= 2 && looksLikeNames(columns.filter((name) => !/^\d+$/.test(name)))
+/**
+ * Whether a text file is a table with a header. It is if it starts with two known column names, in a row whose cells all
+ * look like names, or if every line has the same number of tabs and the first has the shape of a header.
+ */
+export function hasHeader(file: TextFile, hints: HeaderHints): boolean {
+  const { separator, records } = findLayout(file, hints)
+  const { columns, titles, line } = findHeader(file.name, records, hints)
+  if (countExpected(columns, hints) >= 2 && looksLikeNames(columns.filter((name) => !/^\d+$/.test(name)))) return true
+  const rows = records.slice(titles.length).map(({ cells }) => cells)
+  const isRegular = rows.every((cells) => cells.length === columns.length && cells[0] !== '')
+  return separator === '\t' && line > 0 && columns.length > 1 && rows.length > 2 && isRegular && headerScore(rows) > 0
 }
 
-export function findLayout(head: string, hints: HeaderHints): CsvLayout {
+export function findLayout(file: TextFile, hints: HeaderHints): CsvLayout {
   // Excel reads and writes a first line such as `sep=;`, which declares the separator.
-  const declared = /^"?sep=(.)"?[\r\n]/i.exec(head)?.[1]
-  const preamble = declared ? 1 : 0
-  const samples = (declared ? [declared] : candidateSeparators(head, hints)).map((separator) => {
-    const records = sample(head, separator).slice(preamble)
-    return { separator, records, known: findKnownHeader(records, hints) }
+  const declared = /^"?sep=(.)"?\n/i.exec(file.head)?.[1]
+  const samples = (declared ? [declared] : candidateSeparators(file.head, hints)).map((separator) => {
+    const records = sample(file, { separator, spaced: false }).slice(declared ? 1 : 0)
+    return { separator, records, known: findKnownHeader(records, hints), fit: regularity(records, hints) }
   })
   const [named] = samples.filter(({ known }) => known >= 0).sort((one, other) => one.known - other.known)
-  const { separator, records } =
-    named ?? samples.reduce((best, other) => (regularity(other.records) > regularity(best.records) ? other : best))
+  const { separator, records, known } = named ?? samples.reduce((best, other) => (other.fit > best.fit ? other : best))
 
-  const { skipped, columns } = findHeader(records, hints)
-  const names = withoutBlankEnd(records[skipped - 1] ?? [])
+  const first =
+    records.find(({ line }) => line === hints.headerRow) ?? records[named ? known : countTitles(records, hints)]
+  const names = withoutBlankEnd(first?.cells ?? [])
   const spaced = separator !== '\t' && names.length > 1 && names.slice(1).every((name) => name.startsWith(' '))
-  return { separator, spaced, columns, skipped: preamble + skipped }
+  if (!spaced) return { separator, spaced, records }
+  return { separator, spaced, records: sample(file, { separator, spaced }).slice(declared ? 1 : 0) }
 }

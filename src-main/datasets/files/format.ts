@@ -1,7 +1,8 @@
 /** The interfaces that the reader of a file format implements. `formats.ts` has the table of formats. */
+import type { Columns } from '../../contract/dataset'
 import { WhetstoneError } from '../../contract/errors'
 import type { Json } from '../../formats/json'
-import type { RowProblem } from '../../formats/row-problem'
+import { attempt, RowProblem } from '../../formats/row-problem'
 import { limits } from '../limits'
 
 /**
@@ -9,6 +10,15 @@ import { limits } from '../limits'
  * cell holds in place of a value, such as the error #N/A.
  */
 export type Cells = { column: string; value: Json; fault?: string }[]
+
+export interface FileRow {
+  /** The row's cells, or the reason that it cannot be parsed. */
+  cells: Cells | RowProblem
+  /** The number that an editor or a spreadsheet shows beside the row's start. */
+  line?: number
+  /** The row as it is written, if it cannot be parsed. */
+  text?: string
+}
 
 export interface DataFile {
   path: string
@@ -24,6 +34,10 @@ export interface ReadOptions {
   onBytes?: (done: number, total: number) => void
   /** Receives a note for the user about each assumption that is made in reading the data. */
   onNote?: (note: string) => void
+  /** Receives the first rows of a table before its header is looked for. */
+  onFirstRows?: (rows: NonNullable<Columns['first_rows']>) => void
+  /** Receives the line of a table's header, or 0 if it has none. */
+  onHeader?: (line: number) => void
 }
 
 /** What a reader needs to tell a header row from a title or a row of data. */
@@ -34,6 +48,8 @@ export interface HeaderHints {
   byNumber: boolean
   /** True if the user's `map` refers to any column. */
   mapped: boolean
+  /** The line that the user chose as the header, or 0 for none. */
+  headerRow?: number | undefined
 }
 
 /** Reads a format that is text. The file has been decompressed and decoded for it. */
@@ -43,19 +59,25 @@ export interface TextReader {
   /** Whether this reader should read the file. Content counts for more than the extension, which is often wrong. */
   claims(file: TextFile, hints: HeaderHints): boolean
   /** Yields each row or the reason that it is bad. Throws if the rest of the file cannot be parsed reliably. */
-  read(file: TextFile, hints: HeaderHints): AsyncIterable<Cells | RowProblem>
+  read(file: TextFile, hints: HeaderHints, options: ReadOptions): AsyncIterable<FileRow>
 }
 
 /** Reads a binary format, which is recognised by its first bytes. */
 export interface BinaryReader {
   /** The magic bytes at the start of the format's files, as Latin-1. At most eight. */
   signature: string
-  read(file: DataFile, hints: HeaderHints, options: ReadOptions): AsyncIterable<Cells | RowProblem>
+  read(file: DataFile, hints: HeaderHints, options: ReadOptions): AsyncIterable<FileRow>
   /** For a format with several sheets in a file, the names of those that have rows. */
   listSheets?(file: DataFile): Promise<string[]>
 }
 
 export type FileReader = TextReader | BinaryReader
+
+/** Makes a row from the result of `parse`, and keeps the row's `text` if it cannot be parsed. */
+export function parsedRow(parse: () => Cells, text: string, line: number | undefined): FileRow {
+  const cells = attempt(parse)
+  return { cells, ...(line !== undefined && { line }), ...(cells instanceof RowProblem && { text }) }
+}
 
 export const isMarkdown = (extension: string) => extension === '.md' || extension === '.markdown'
 
@@ -71,9 +93,12 @@ export interface TextFile {
   name: string
   /** In lower case, with its dot, and without `.gz`. */
   extension: string
-  /** The first chunk of the text, for detecting the format and layout. */
+  /** The start of the text, for detecting the format and layout. */
   head: string
+  /** Whether `head` is all of the text. */
+  isWhole: boolean
   /** Whether the text may be longer than `limits.rowCharacters`, and so too long to parse in one piece. */
   isLarge: boolean
+  /** The text, with each line ending as `\n`. */
   chunks(): AsyncIterable<string>
 }

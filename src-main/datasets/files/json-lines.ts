@@ -1,9 +1,7 @@
 import { attempt, RowProblem } from '../../formats/row-problem'
 import { limits } from '../limits'
-import { isMarkdown, rowTooLong, type TextReader } from './format'
+import { isMarkdown, parsedRow, rowTooLong, type TextReader } from './format'
 import { cellsOf, COMMENT_LINE, parseRow, withoutLeadingComments } from './json-value'
-
-const lineEnd = /[\r\n]/
 
 function isWholeRow(line: string): boolean {
   return /^[[{]/.test(line) && !(attempt(() => parseRow(line)) instanceof RowProblem)
@@ -13,7 +11,7 @@ function isWholeRow(line: string): boolean {
 export const reader: TextReader = {
   claims({ head, extension }) {
     const lines = (isMarkdown(extension) ? head : withoutLeadingComments(head))
-      .split(lineEnd)
+      .split('\n')
       .filter((line) => line.trim() !== '')
     const first = lines[0]?.trim() ?? ''
     // An ordinary JSON array also starts with `[`. It is JSON Lines only if the first of several lines parses alone.
@@ -24,25 +22,25 @@ export const reader: TextReader = {
   },
 
   async *read(file) {
-    let rows = 0
+    let number = 0
     function* parse(lines: string[]) {
       for (const line of lines) {
-        if (line.length > limits.rowCharacters) throw rowTooLong(file, rows + 1)
+        number++
+        if (line.length > limits.rowCharacters) throw rowTooLong(file, number)
         // Trimming also drops the byte-order mark of a file that was appended to this one.
         const text = line.trim().replace(/,$/, '')
         if (text === '' || COMMENT_LINE.test(text)) continue
-        rows++
-        yield attempt(() => cellsOf(parseRow(text)))
+        yield parsedRow(() => cellsOf(parseRow(text)), line, number)
       }
     }
 
     let unfinished = ''
     for await (const chunk of file.chunks()) {
-      const lines = chunk.split(lineEnd)
+      const lines = chunk.split('\n')
       lines[0] = unfinished + lines[0]
       unfinished = lines.pop()!
       yield* parse(lines)
-      if (unfinished.length > limits.rowCharacters) throw rowTooLong(file, rows + 1)
+      if (unfinished.length > limits.rowCharacters) throw rowTooLong(file, number + 1)
     }
     yield* parse([unfinished])
   },

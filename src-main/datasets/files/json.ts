@@ -1,9 +1,8 @@
-import { WhetstoneError } from '../../contract/errors'
 import { isObject, type Json, type JsonObject } from '../../formats/json'
-import { attempt, RowProblem } from '../../formats/row-problem'
-import { limits } from '../limits'
-import { type HeaderHints, isMarkdown, rowTooLong, type TextFile, type TextReader } from './format'
+import { attempt, quoted, RowProblem } from '../../formats/row-problem'
+import { type FileRow, type HeaderHints, isMarkdown, parsedRow, type TextFile, type TextReader } from './format'
 import { reader as jsonLines } from './json-lines'
+import { type JsonPiece, RowSplitter } from './json-splitter'
 import { cellsOf, parseRow, withoutLeadingComments } from './json-value'
 
 /** The usual keys for the list of rows in a wrapper object, such as `{"data": […]}`. */
@@ -20,109 +19,6 @@ const wrapperKeys = [
   'entries',
   'results',
 ]
-
-/** Finds where each row starts and ends, so that an array of any size is parsed one row at a time. */
-class RowSplitter {
-  private rows = 0
-  private inList = false
-  private inRow = false
-  private inComment = false
-  private inString = false
-  private escaped = false
-  /** How many brackets are open inside the current row. */
-  private depth = 0
-  /** The part of the row that was in earlier chunks. */
-  private carried = ''
-
-  /** The text after a wrapper's list of rows. It is undefined until that list has closed. */
-  private tail: string | undefined
-
-  /** With `isWrapped`, the chunks start at the list of rows inside a wrapper object. */
-  constructor(
-    private readonly file: TextFile,
-    private readonly isWrapped: boolean,
-  ) {}
-
-  *split(chunk: string): Generator<{ text: string; listed: boolean }> {
-    let start = 0
-    for (let at = 0; at < chunk.length; at++) {
-      if (this.tail !== undefined) return this.skip(chunk.slice(at))
-      const character = chunk[at]!
-      if (this.inRow && this.endsRow(character)) {
-        this.checkLength(at - start)
-        yield this.take(chunk.slice(start, at))
-      }
-      if (!this.inRow) {
-        if (!this.startsRow(character)) continue
-        this.inRow = true
-        start = at
-      }
-      this.trackNesting(character)
-    }
-    if (this.inRow) this.carried += chunk.slice(start)
-    this.checkLength(0)
-  }
-
-  *end(): Generator<{ text: string; listed: boolean }> {
-    if (this.inList || this.inString || this.depth > 0)
-      throw this.syntaxError('the file ends before its brackets close')
-    if (this.inRow) yield this.take('')
-  }
-
-  private skip(text: string): void {
-    this.tail += text
-    if (/\[\s*\{/.test(this.tail!) || this.tail!.length > 2 ** 20)
-      throw this.syntaxError('a second list follows the list of rows')
-  }
-
-  private endsRow(character: string): boolean {
-    return !this.inString && this.depth === 0 && ',]{\n'.includes(character)
-  }
-
-  private startsRow(character: string): boolean {
-    this.inComment = this.inComment ? !'\r\n'.includes(character) : '`/#'.includes(character)
-    if (this.inComment || character === ',' || character.trim() === '') return false
-    if (character === (this.inList ? ']' : '[')) {
-      this.inList = !this.inList
-      if (this.isWrapped && !this.inList) this.tail = ''
-      return false
-    }
-    if (!this.inList && character !== '{') throw this.syntaxError('there is text outside the list of rows')
-    return true
-  }
-
-  private trackNesting(character: string): void {
-    if (this.escaped) this.escaped = false
-    else if (character === '"') this.inString = !this.inString
-    else if (this.inString) {
-      // After a stray quotation mark there is no way to find the start of the next row.
-      if (character === '\n') throw this.syntaxError('a quotation mark is not closed on its line')
-      this.escaped = character === '\\'
-    } else if (character === '{' || character === '[') this.depth++
-    else if ((character === '}' || character === ']') && --this.depth < 0)
-      throw this.syntaxError('a bracket closes nothing')
-  }
-
-  private checkLength(added: number): void {
-    if (this.carried.length + added > limits.rowCharacters) throw rowTooLong(this.file, this.rows + 1)
-  }
-
-  private take(rest: string): { text: string; listed: boolean } {
-    const text = this.carried + rest
-    this.carried = ''
-    this.inRow = false
-    this.rows++
-    return { text, listed: this.inList }
-  }
-
-  private syntaxError(cause: string): WhetstoneError {
-    return new WhetstoneError(
-      'bad_data',
-      `${this.file.name} is not valid JSON at row ${this.rows + 1}: ${cause}.`,
-      'Mend it there. If the file was cut off, download or export it again.',
-    )
-  }
-}
 
 /**
  * Converts a table that is stored by column into rows, or returns undefined if the object is not such a table. pandas
@@ -165,13 +61,20 @@ function holdsRows(wrapper: JsonObject, key: string, hints: HeaderHints): boolea
 
 /**
  * Returns the rows inside a wrapper such as `{"version": 1, "data": […]}` or `{"0": {…}}`. Any other value is itself
- * one row.
+ * one row. `onWrapper` receives the key that holds the rows, and the other keys.
  */
-function unwrap(value: Json, hints: HeaderHints): Json[] {
+function unwrap(value: Json, hints: HeaderHints, onWrapper: (key: string, others: string[]) => void): Json[] {
   if (!isObject(value)) return [value]
   const entries = Object.entries(value)
   const lists = entries.filter(([, field]) => Array.isArray(field) && field.some(isObject))
-  if (lists.length === 1 && holdsRows(value, lists[0]![0], hints)) return lists[0]![1] as Json[]
+  if (lists.length === 1 && holdsRows(value, lists[0]![0], hints)) {
+    const [key, rows] = lists[0]!
+    onWrapper(
+      key,
+      Object.keys(value).filter((other) => other !== key),
+    )
+    return rows as Json[]
+  }
   const isNumbered = entries.length > 0 && entries.every(([key, field]) => /^\d+$/.test(key) && isObject(field))
   return fromColumns(value) ?? (isNumbered ? Object.values(value) : [value])
 }
@@ -181,7 +84,7 @@ const isMessage = (item: JsonObject) =>
 
 /** Matches the start of a wrapper object up to its list of rows, if only scalar fields come before the list. */
 const WRAPPER_START = new RegExp(
-  String.raw`^\s*\{(?:\s*"[^"]{0,200}"\s*:\s*(?:"[^"]{0,2000}"|[\w.+-]{1,40})\s*,){0,50}\s*"(?:${wrapperKeys.join('|')})"\s*:\s*(?=\[\s*\{)`,
+  String.raw`^\s*\{(?:\s*"[^"]{0,200}"\s*:\s*(?:"[^"]{0,2000}"|[\w.+-]{1,40})\s*,){0,50}\s*"(${wrapperKeys.join('|')})"\s*:\s*(?=\[\s*\{)`,
   'i',
 )
 
@@ -197,21 +100,32 @@ export const reader: TextReader = {
   // A JSON Lines file starts as JSON too.
   claims: (file, hints) => !jsonLines.claims(file, hints) && startsAsJson(file),
 
-  async *read(file, hints) {
-    function* parse(pieces: Iterable<{ text: string; listed: boolean }>) {
-      for (const { text, listed } of pieces) {
+  async *read(file, hints, { onNote }) {
+    function noteWrapper(key: string, others: string[]): void {
+      const names = others.slice(0, 20).map(quoted).join(', ')
+      if (names) onNote?.(`The rows of ${file.name} are under ${quoted(key)}. Its other keys are not read: ${names}.`)
+    }
+
+    function* parse(pieces: Iterable<JsonPiece>): Generator<FileRow> {
+      for (const { text, listed, line } of pieces) {
         const value = attempt(() => parseRow(text))
-        if (value instanceof RowProblem) yield value
-        else for (const row of listed ? [value] : unwrap(value, hints)) yield attempt(() => cellsOf(row))
+        if (value instanceof RowProblem) yield { cells: value, text, line }
+        else
+          for (const row of listed ? [value] : unwrap(value, hints, noteWrapper))
+            yield row === value
+              ? parsedRow(() => cellsOf(row), text, line)
+              : parsedRow(() => cellsOf(row), JSON.stringify(row), undefined)
       }
     }
 
     // A wrapper that is too large to be parsed whole has its list read row by row.
-    let opening = file.isLarge ? WRAPPER_START.exec(file.head)?.[0].length : undefined
-    const splitter = new RowSplitter(file, opening !== undefined)
+    const opening = file.isLarge ? WRAPPER_START.exec(file.head) : null
+    if (opening) onNote?.(`The rows of ${file.name} are under ${quoted(opening[1]!)}. Any other keys are not read.`)
+    const splitter = new RowSplitter(file, opening !== null, opening?.[0].split('\n').length ?? 1)
+    let skipped = opening?.[0].length ?? 0
     for await (const chunk of file.chunks()) {
-      yield* parse(splitter.split(chunk.slice(opening)))
-      opening = 0
+      yield* parse(splitter.split(chunk.slice(skipped)))
+      skipped = Math.max(0, skipped - chunk.length)
     }
     yield* parse(splitter.end())
   },

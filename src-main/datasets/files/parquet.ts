@@ -91,7 +91,7 @@ export const reader: BinaryReader = {
       const seconds = timeoutSeconds(group.bytes + 10 * (group.rows || 0) * columns.length)
       const rows = await callThread<Record<string, unknown>[]>(file, { rowStart, rowEnd }, seconds, signal)
       for (const row of rows) {
-        yield attempt((): Cells =>
+        const cells = attempt((): Cells =>
           columns.map(({ name: column, isFloat32 }) => {
             const value = toJson(row[column], 1)
             if (typeof value === 'string' && value.length > limits.rowCharacters)
@@ -99,6 +99,7 @@ export const reader: BinaryReader = {
             return { column, value: isFloat32 && typeof value === 'number' ? shortestFloat32(value) : value }
           }),
         )
+        yield { cells }
       }
       onBytes?.(Math.round((size * (index + 1)) / groups.length), size)
       rowStart = rowEnd

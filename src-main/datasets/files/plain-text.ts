@@ -9,11 +9,12 @@ const documentCharacters = 4_000_000
  * header or a column map is left to the CSV reader.
  */
 export const reader: TextReader = {
-  claims: ({ extension, head }, hints) =>
-    isMarkdown(extension) || (/^\.te?xt$/.test(extension) && !hints.mapped && !hasHeader(head, hints)),
+  claims: (file, hints) =>
+    isMarkdown(file.extension) ||
+    (/^\.te?xt$/.test(file.extension) && !hints.mapped && hints.headerRow === undefined && !hasHeader(file, hints)),
 
   async *read(file) {
-    const row = (text: string) => [{ column: 'text', value: text.replace(/\r\n?/g, '\n') }]
+    const row = (value: string) => ({ cells: [{ column: 'text', value }] })
     let text = ''
     for await (const chunk of file.chunks()) {
       if (text.length > documentCharacters) {

@@ -3,8 +3,7 @@ import { stat } from 'node:fs/promises'
 import { basename } from 'node:path'
 import { WhetstoneError } from '../../contract/errors'
 import { readRange } from '../../formats/files'
-import type { RowProblem } from '../../formats/row-problem'
-import type { BinaryReader, Cells, DataFile, FileReader, HeaderHints, ReadOptions, TextReader } from './format'
+import type { BinaryReader, DataFile, FileReader, FileRow, HeaderHints, ReadOptions, TextReader } from './format'
 import { CHOOSE_FILE_HINT, fileFormats } from './formats'
 import { openTextFile } from './text-file'
 
@@ -32,11 +31,7 @@ export async function listSheets(file: DataFile): Promise<string[]> {
   return (await findBinaryReader(file))?.listSheets?.(file) ?? []
 }
 
-export async function* readFile(
-  file: DataFile,
-  hints: HeaderHints,
-  options: ReadOptions,
-): AsyncGenerator<Cells | RowProblem> {
+export async function* readFile(file: DataFile, hints: HeaderHints, options: ReadOptions): AsyncGenerator<FileRow> {
   const binary = await findBinaryReader(file)
   if (binary) {
     yield* binary.read(file, hints, options)
@@ -45,5 +40,5 @@ export async function* readFile(
   const text = await openTextFile(file, options)
   const readers = (await loadReaders()).filter(isText)
   const reader = readers.find((each) => each.claims(text, hints)) ?? readers.find((each) => each.isFallback)!
-  yield* reader.read(text, hints)
+  yield* reader.read(text, hints, options)
 }

@@ -4,11 +4,15 @@ import { extname } from 'node:path'
 import { pipeline } from 'node:stream'
 import { createGunzip } from 'node:zlib'
 import { WhetstoneError } from '../../contract/errors'
+import { quoted } from '../../formats/row-problem'
+import { decodeChunks, SAVE_AS_UTF8 } from '../../formats/text'
 import { limits } from '../limits'
-import { decode } from './encoding'
 import type { DataFile, ReadOptions, TextFile } from './format'
+import { CHOOSE_FILE_HINT } from './formats'
+import { refuseOtherFile } from './other-files'
 
 const CHUNK_BYTES = 256 * 1024
+const HEAD_CHARACTERS = 64 * 1024
 
 const isGzip = ({ start }: Pick<DataFile, 'start'>) => start.startsWith('\x1f\x8b')
 
@@ -34,18 +38,62 @@ async function* bytesOf(
   }
 }
 
+/** Yields the text with each line ending as `\n`, whichever system saved it. */
+async function* textOf(file: DataFile, options: ReadOptions): AsyncGenerator<string> {
+  let [carried, isGuess] = ['', false]
+  const onEncoding = (encoding: string) => (isGuess = !encoding.startsWith('utf'))
+  for await (const chunk of decodeChunks(file.name, bytesOf(file, options), onEncoding)) {
+    const example = isGuess && /[^\s,;"]{0,20}[^\0-\x7f][^\s,;"]{0,20}/.exec(chunk)
+    if (example) {
+      isGuess = false
+      options.onNote?.(
+        `${file.name} is not UTF-8, and is read as Windows-1252. If ${quoted(example[0])} looks wrong, save it as UTF-8.`,
+      )
+    }
+    // A chunk may end between the two characters of a Windows line ending.
+    const text = carried + chunk
+    carried = text.endsWith('\r') ? '\r' : ''
+    yield text.slice(0, text.length - carried.length).replace(/\r\n?/g, '\n')
+  }
+  if (carried) yield '\n'
+}
+
+/** Returns the start of the text, and whether that is all of it. */
+async function readHead(file: DataFile, signal: AbortSignal | undefined): Promise<{ head: string; isWhole: boolean }> {
+  let hasZeros = false
+  for await (const bytes of bytesOf(file, { signal })) {
+    refuseOtherFile(file, bytes)
+    hasZeros = bytes.subarray(0, 1024).includes(0)
+    break
+  }
+  const notText = new WhetstoneError('unreadable_file', `${file.name} is not a text file.`, CHOOSE_FILE_HINT)
+  let head = ''
+  try {
+    for await (const chunk of textOf(file, { signal })) {
+      const isEnough = head.trimStart().length >= HEAD_CHARACTERS || head.length > limits.rowCharacters
+      if (isEnough && chunk !== '') return { head, isWhole: false }
+      head += chunk
+      // Fixed-width exports pad their text with zero bytes, but unlike binary files have no other control codes.
+      const start = head.slice(0, 1024)
+      if (start.includes('\0') && /[^\0\t\n -\uffff]|^\0/.test(start)) throw notText
+    }
+  } catch (error) {
+    throw hasZeros && error instanceof WhetstoneError && error.hint === SAVE_AS_UTF8 ? notText : error
+  }
+  return { head, isWhole: true }
+}
+
 export async function openTextFile(file: DataFile, options: ReadOptions = {}): Promise<TextFile> {
   const { name } = file
-  for await (const head of decode(name, bytesOf(file, { signal: options.signal }))) {
-    if (head.trim() === '') continue
-    const extension = extname(name.replace(/\.gz$/i, '')).toLowerCase()
-    return {
-      name,
-      extension,
-      head,
-      isLarge: file.size > limits.rowCharacters / (isGzip(file) ? 20 : 1),
-      chunks: () => decode(name, bytesOf(file, options), options.onNote),
-    }
+  const { head, isWhole } = await readHead(file, options.signal)
+  if (head.trim() === '')
+    throw new WhetstoneError('empty_file', `${name} is empty.`, 'Check that it was saved, or choose another file.')
+  return {
+    name,
+    extension: extname(name.replace(/\.gz$/i, '')).toLowerCase(),
+    head,
+    isWhole,
+    isLarge: file.size > limits.rowCharacters / (isGzip(file) ? 20 : 1),
+    chunks: () => textOf(file, options),
   }
-  throw new WhetstoneError('empty_file', `${name} is empty.`, 'Check that it was saved, or choose another file.')
 }

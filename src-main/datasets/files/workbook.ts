@@ -12,9 +12,18 @@ import { limits } from '../limits'
 import type { DataFile, ReadOptions } from './format'
 
 export interface SheetRow {
+  /** The row's number in the sheet, from 1. */
+  line: number
   cells: string[]
   /** By column index, a description of each cell that holds an error or an uncalculated formula. */
   faults: Map<number, string>
+}
+
+/** A merged range. Its value is in the row `first`, at the index `column`. */
+export interface MergedRange {
+  column: number
+  first: number
+  last: number
 }
 
 /** An XML element that has just closed, with the names of its ancestors. */
@@ -40,6 +49,8 @@ const BUILT_IN: Record<string, string> = {
 }
 const DAYS_FROM_1900_TO_1904 = 1462
 const MAX_ENTRIES = 100_000
+const MAX_MERGED_RANGES = 2_000_000
+const MERGED_CELL = /<(?:\w+:)?mergeCell\s+ref=["']([A-Z]{1,3})(\d+):[A-Z]{1,3}(\d+)/g
 
 const localName = (name: string) => name.slice(name.indexOf(':') + 1)
 /** Decodes the `_xHHHH_` escapes that XLSX uses for characters that XML cannot hold. */
@@ -54,6 +65,7 @@ const columnOf = (reference: string) =>
 export class Workbook implements Disposable {
   /** The visible sheets. `part` is the path of the sheet's XML inside the ZIP archive. */
   readonly sheets: { name: string; part: string }[] = []
+  readonly hiddenSheets: string[] = []
   private readonly entries = new Map<string, yauzl.Entry>()
   private readonly strings: string[] = []
   /** The number format of each cell style, by style index. */
@@ -108,8 +120,11 @@ export class Workbook implements Disposable {
     }
     for await (const { name, attributes } of this.elements('xl/workbook.xml')) {
       if (name === 'workbookPr') this.from1904 ||= ['1', 'true'].includes(attributes.date1904 ?? '')
-      const part = name === 'sheet' && (attributes.state ?? 'visible') === 'visible' && parts.get(attributes.id ?? '')
-      if (part) this.sheets.push({ name: unescaped(attributes.name ?? ''), part })
+      const part = name === 'sheet' && parts.get(attributes.id ?? '')
+      if (!part) continue
+      const sheet = unescaped(attributes.name ?? '')
+      if ((attributes.state ?? 'visible') === 'visible') this.sheets.push({ name: sheet, part })
+      else this.hiddenSheets.push(sheet)
     }
 
     const customFormats = new Map<string | undefined, string | undefined>()
@@ -145,12 +160,28 @@ export class Workbook implements Disposable {
     )
   }
 
-  private async *elements(part: string | undefined, onBytes?: ReadOptions['onBytes']): AsyncGenerator<Element> {
-    if (part === undefined) return
+  /** Streams the XML of one part of the archive. */
+  private async *textOf(part: string, onBytes?: ReadOptions['onBytes']): AsyncGenerator<string> {
     const entry = this.entries.get(part.toLowerCase())
     if (!entry) throw damaged(this.file, new Error(`${part} is missing`))
+    let read = 0
+    try {
+      const stream = await promisify<yauzl.Entry, NodeJS.ReadableStream>(this.zip.openReadStream.bind(this.zip))(entry)
+      const decoder = new TextDecoder('utf-8', { fatal: true })
+      for await (const bytes of stream as AsyncIterable<Buffer>) {
+        this.signal?.throwIfAborted()
+        yield decoder.decode(bytes, { stream: true })
+        onBytes?.(Math.round((this.file.size * (read += bytes.length)) / entry.uncompressedSize), this.file.size)
+      }
+    } catch (error) {
+      throw this.signal?.aborted ? error : damaged(this.file, error)
+    }
+  }
+
+  private async *elements(part: string | undefined, onBytes?: ReadOptions['onBytes']): AsyncGenerator<Element> {
+    if (part === undefined) return
     const [parser, ancestors, closed] = [new SaxesParser({ position: false }), [] as string[], [] as Element[]]
-    let [text, read, sinceTag] = ['', 0, 0]
+    let [text, sinceTag] = ['', 0]
     parser.on('opentag', ({ name }) => {
       if (ancestors.push(localName(name)) > limits.nesting)
         throw this.tooLarge(`over ${limits.nesting} levels of nesting`)
@@ -165,15 +196,11 @@ export class Workbook implements Disposable {
     })
 
     try {
-      const stream = await promisify<yauzl.Entry, NodeJS.ReadableStream>(this.zip.openReadStream.bind(this.zip))(entry)
-      const decoder = new TextDecoder('utf-8', { fatal: true })
-      for await (const bytes of stream as AsyncIterable<Buffer>) {
-        this.signal?.throwIfAborted()
-        parser.write(decoder.decode(bytes, { stream: true }))
-        sinceTag = closed.length > 0 ? 0 : sinceTag + bytes.length
+      for await (const xml of this.textOf(part, onBytes)) {
+        parser.write(xml)
+        sinceTag = closed.length > 0 ? 0 : sinceTag + xml.length
         if (sinceTag > limits.rowCharacters) throw this.tooLarge('a very long cell')
         yield* closed.splice(0)
-        onBytes?.(Math.round((this.file.size * (read += bytes.length)) / entry.uncompressedSize), this.file.size)
       }
       parser.close()
     } catch (error) {
@@ -194,8 +221,28 @@ export class Workbook implements Disposable {
     }).trim()
   }
 
+  /**
+   * Lists the merged ranges of a sheet that span several rows. They are stored after the last row, so the XML is
+   * searched for them, which is many times faster than parsing it twice.
+   */
+  async mergedRanges(part: string): Promise<MergedRange[]> {
+    const ranges: MergedRange[] = []
+    let unfinished = ''
+    for await (const chunk of this.textOf(part)) {
+      const xml = unfinished + chunk
+      const end = xml.lastIndexOf('>') + 1
+      for (const [, from, first, last] of xml.slice(0, end).matchAll(MERGED_CELL)) {
+        if (Number(last) > Number(first))
+          ranges.push({ column: columnOf(from!), first: Number(first), last: Number(last) })
+      }
+      if (ranges.length > MAX_MERGED_RANGES) throw this.tooLarge('too many merged cells')
+      unfinished = xml.slice(end).slice(-200)
+    }
+    return ranges
+  }
+
   async *rows(part: string, onBytes?: ReadOptions['onBytes']): AsyncGenerator<SheetRow> {
-    let row: SheetRow = { cells: [], faults: new Map() }
+    let row: SheetRow = { line: 1, cells: [], faults: new Map() }
     let [value, hasFormula, next, characters] = [undefined as string | undefined, false, 0, 0]
     for await (const element of this.elements(part, onBytes)) {
       const { name, attributes, text } = element
@@ -222,8 +269,10 @@ export class Workbook implements Disposable {
         ;[value, hasFormula, next] = [undefined, false, column + 1]
       }
       if (name !== 'row') continue
-      yield { ...row, cells: Array.from(row.cells, (cell = '') => cell) }
-      ;[row, next, characters] = [{ cells: [], faults: new Map() }, 0, 0]
+      // A sheet leaves out its empty rows, and some programs leave out the numbers of the others.
+      const line = Number(attributes.r) || row.line
+      yield { ...row, line, cells: Array.from(row.cells, (cell = '') => cell) }
+      ;[row, next, characters] = [{ line: line + 1, cells: [], faults: new Map() }, 0, 0]
     }
   }
 

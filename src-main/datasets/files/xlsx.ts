@@ -1,20 +1,55 @@
 /** Reads one sheet of an XLSX workbook, with each cell as the text that a spreadsheet shows. */
 import { WhetstoneError } from '../../contract/errors'
-import { attempt, quoted } from '../../formats/row-problem'
-import type { BinaryReader, DataFile, HeaderHints, ReadOptions } from './format'
-import { checkColumns, findHeader, findKnownHeader, isBlank, namedCells, SAMPLED_RECORDS } from './table'
-import type { Workbook } from './workbook'
+import { quoted } from '../../formats/row-problem'
+import { type BinaryReader, type DataFile, type HeaderHints, parsedRow, type ReadOptions } from './format'
+import { findKnownHeader, SAMPLED_RECORDS } from './header'
+import { openTable } from './open-table'
+import { checkColumns, isBlank, namedCells, type TableRecord, withoutBlankEnd } from './table'
+import type { MergedRange, SheetRow, Workbook } from './workbook'
 
 const openWorkbook = async (file: DataFile, signal?: AbortSignal) =>
   (await import('./workbook')).Workbook.open(file, signal)
+
+const listNames = (names: string[]) => names.slice(0, 20).map(quoted).join(', ')
+
+/**
+ * Gives the value of each merged range to every row that it spans. A row with nothing of its own stays blank, since it
+ * only adds height to the row above. A range that spans columns has its value in the first, as a title does.
+ */
+async function* fillMerged(rows: AsyncIterable<SheetRow>, ranges: MergedRange[]): AsyncGenerator<SheetRow> {
+  const waiting = ranges.toSorted((one, other) => other.first - one.first)
+  const open = new Map<number, { last: number; source: SheetRow }>()
+  for await (const row of rows) {
+    for (const [column, { last }] of open) if (last < row.line) open.delete(column)
+    const hasOwn = row.faults.size > 0 || row.cells.some((cell, column) => !open.has(column) && cell.trim() !== '')
+    const cells = hasOwn ? [...row.cells] : []
+    for (const [column, { source }] of hasOwn ? open : []) {
+      cells[column] = source.cells[column] ?? ''
+      if (source.faults.has(column)) row.faults.set(column, source.faults.get(column)!)
+    }
+    while (waiting.length > 0 && waiting.at(-1)!.first <= row.line) {
+      const { column, first, last } = waiting.pop()!
+      if (first === row.line) open.set(column, { last, source: row })
+    }
+    yield { ...row, cells: Array.from(cells, (cell = '') => cell) }
+  }
+}
+
+/** Returns the first rows that are not blank. */
+async function sample(rows: AsyncIterable<SheetRow>): Promise<TableRecord[]> {
+  const records: TableRecord[] = []
+  for await (const { cells, line } of rows) {
+    const isAfterGap = line > (records.at(-1)?.line ?? 0) + 1
+    if (!isBlank(cells) && records.push({ cells, line, isAfterGap }) === SAMPLED_RECORDS) break
+  }
+  return records
+}
 
 /** Returns the sheets that are not empty, each with its first rows. */
 async function sampleSheets(book: Workbook) {
   const sheets = []
   for (const sheet of book.sheets) {
-    const records: string[][] = []
-    for await (const { cells } of book.rows(sheet.part))
-      if (!isBlank(cells) && records.push(cells) === SAMPLED_RECORDS) break
+    const records = await sample(book.rows(sheet.part))
     if (records.length > 0) sheets.push({ ...sheet, records })
   }
   return sheets
@@ -41,17 +76,18 @@ async function chooseSheet(
     wanted === undefined
       ? understood.length === 1 && understood[0]
       : (sheets.find(isWanted) ?? sheets[Number(wanted) - 1])
-  if (chosen && wanted === undefined && sheets.length > 1)
-    onNote?.(`Of the ${sheets.length} sheets of ${name}, only ${quoted(chosen.name)} is read.`)
-  if (chosen) return chosen
+  if (chosen) {
+    const others = listNames(sheets.filter((sheet) => sheet !== chosen).map((sheet) => sheet.name))
+    if (others) onNote?.(`The rows of ${name} come from its sheet ${quoted(chosen.name)}, and not from ${others}.`)
+    if (book.hiddenSheets.length > 0)
+      onNote?.(`The hidden sheets of ${name} are not read: ${listNames(book.hiddenSheets)}.`)
+    return chosen
+  }
   const fault =
     wanted === undefined
       ? `It is not clear which sheet of ${name} to read`
       : `${name} has no rows in a sheet ${quoted(String(wanted))}`
-  const names = sheets
-    .slice(0, 20)
-    .map((sheet) => quoted(sheet.name))
-    .join(', ')
+  const names = listNames(sheets.map((sheet) => sheet.name))
   throw new WhetstoneError(
     'bad_data',
     `${fault}. Its sheets are ${names}.`,
@@ -65,17 +101,20 @@ export const reader: BinaryReader = {
 
   async *read(file, hints, options) {
     using book = await openWorkbook(file, options.signal)
-    const { part, records } = await chooseSheet(book, file, hints, options)
-    const { skipped, columns } = findHeader(records, hints, Math.max(...records.map(({ length }) => length)))
-    checkColumns(file.name, columns.length)
-    let seen = 0
-    for await (const { cells, faults } of book.rows(part, options.onBytes)) {
-      if ((isBlank(cells) && (faults.size === 0 || seen < skipped)) || ++seen <= skipped) continue
-      yield attempt(() =>
-        namedCells(cells, columns).map((cell, column) =>
-          faults.has(column) ? { ...cell, fault: faults.get(column)! } : cell,
-        ),
-      )
+    const { part } = await chooseSheet(book, file, hints, options)
+    const merged = await book.mergedRanges(part)
+    const records = await sample(fillMerged(book.rows(part), merged))
+    const { columns, isRow } = openTable(file.name, records, hints, options)
+    for await (const { cells, faults, line } of fillMerged(book.rows(part, options.onBytes), merged)) {
+      if (!isRow(line) || (isBlank(cells) && faults.size === 0)) continue
+      checkColumns(file.name, cells.length)
+      // A cell to the right of the header is in a column that has no name.
+      const unnamed = Array.from(withoutBlankEnd(cells).keys(), (at) => String(at + 1)).slice(columns.length)
+      const parse = () =>
+        namedCells(cells, [...columns, ...unnamed]).map((cell, at) =>
+          faults.has(at) ? { ...cell, fault: faults.get(at)! } : cell,
+        )
+      yield parsedRow(parse, cells.join('\t'), line)
     }
   },
 }

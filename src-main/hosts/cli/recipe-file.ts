@@ -4,6 +4,7 @@ import { dirname, extname } from 'node:path'
 import { Lexer, parseDocument, Parser } from 'yaml'
 import { WhetstoneError } from '../../contract/errors'
 import { fileFormats } from '../../datasets/files/formats'
+import { decodeText } from '../../formats/text'
 import { absolute, dataPath } from './arguments'
 
 type Fields = Record<string, unknown>
@@ -44,20 +45,6 @@ async function readLimited(path: string): Promise<Buffer> {
     throw Object.assign(error as Error, { path })
   }
   return Buffer.concat(pieces)
-}
-
-/** Detects the encoding, since editors and shells on Windows also save as UTF-16 and Windows-1252. */
-function decode(bytes: Buffer): string {
-  if ((bytes[0] === 0xff && bytes[1] === 0xfe) || (bytes[0] && bytes[1] === 0)) {
-    return new TextDecoder('utf-16le').decode(bytes)
-  }
-  if ((bytes[0] === 0xfe && bytes[1] === 0xff) || bytes[0] === 0) return new TextDecoder('utf-16be').decode(bytes)
-  try {
-    return new TextDecoder('utf-8', { fatal: true }).decode(bytes)
-  } catch {
-    // Without `stream`, Node decodes this encoding as Latin-1, and loses the euro sign and curly quotes.
-    return new TextDecoder('windows-1252').decode(bytes, { stream: true })
-  }
 }
 
 /**
@@ -121,7 +108,7 @@ async function readFileFields(path: string): Promise<Fields> {
     const hint = 'Without a recipe file, run `whetstone train --set model=MODEL --set data=FILE`.'
     throw new WhetstoneError('bad_recipe', `${path} is not a recipe, which is a YAML file.`, hint)
   }
-  const fields = parseYaml(decode(await readLimited(path)), path)
+  const fields = parseYaml(await decodeText(path, await readLimited(path)), path)
   const hint = 'A recipe has one `key: value` on each line, with at least `model` and `data`.'
   if (fields === null) throw new WhetstoneError('empty_file', `The recipe ${path} is empty.`, hint)
   if (!isMap(fields)) throw new WhetstoneError('bad_recipe', `${path} is not a recipe.`, hint)

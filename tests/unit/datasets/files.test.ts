@@ -2,7 +2,7 @@ import { gzipSync } from 'node:zlib'
 import fc from 'fast-check'
 import { describe, expect, test } from 'vitest'
 import { WhetstoneError } from '../../../src-main/contract/errors'
-import { listColumns } from '../../../src-main/datasets/inspect'
+import { listColumns } from '../../../src-main/datasets/columns'
 import { limits } from '../../../src-main/datasets/limits'
 import { readerOf } from './reading'
 import { scratchFiles } from './scratch'
@@ -134,8 +134,10 @@ describe('a bad row is rejected by its number, and the rest are read', () => {
     ['short.csv', 'prompt,answer\na,b\nalone\nc,d', 'It has 1 cell where'],
     ['spilled.csv', 'prompt,answer,\na,b,\nWell, then?,No\nc,d,', 'It has 3 cells where'],
     ['undoubled.csv', 'prompt,answer\na,b\nx,"He said "no" twice"\nc,d', 'not doubled'],
-    ['swallowed.csv', 'prompt,answer\na,b\nx,"open\ny,"z"\nc,d', 'runs over 2 lines'],
-    ['swallowed.tsv', 'prompt\tanswer\na\tb\nx\t"open\ny\t"z"\nc\td', 'runs over 2 lines'],
+    ['undoubled-lines.csv', 'prompt,answer\na,b\nx,"He said,\nto me, "no" twice"\nc,d', 'runs over 2 lines'],
+    ['open.csv', 'prompt,answer\na,b\nx,"open\nc,d', 'is not closed'],
+    ['open-before-quoted.csv', 'prompt,answer\na,b\nx,"open\nc,"d"', 'is not closed'],
+    ['open.tsv', 'prompt\tanswer\na\tb\nx\t"open\n"c"\td', 'is not closed'],
     ['joined.csv', 'prompt,answer\na,b\nprompt,answer\nc,d', 'repeats the header'],
     ['broken.jsonl', '{"q":"a","a":"b"}\n{"q":"x\n{"q":"c","a":"d"}', 'not valid JSON'],
     ['broken.json', '[{"q":"a","a":"b"},{"q":x},{"q":"c","a":"d"}]', 'not valid JSON'],
@@ -159,10 +161,9 @@ describe('a file that cannot be trusted is refused with the cause and the next s
     ['cut.json', 'bad_data', 'at row 2: the file ends', JSON.stringify(objects).slice(0, -9)],
     ['cut-between.json', 'bad_data', 'the file ends', `[${lines[0]},`],
     ['quote.json', 'bad_data', 'at row 1: a quotation mark', '[{"q":"5" nail","a":"b"},\n{"q":"c","a":"d"}]'],
-    ['open.csv', 'bad_data', 'Row 2 of open.csv has a quotation mark', 'prompt,answer\na,b\nc,"d\ne,f\n'],
     ['huge.jsonl', 'limit_exceeded', 'Row 2 of', `${lines[0]}\n{"q":"${huge}"}`],
     ['huge.json', 'limit_exceeded', 'Row 2 of', `[${lines[0]},{"q":"${huge}"}]`],
-    ['huge.csv', 'limit_exceeded', 'Row 2 of', `prompt,answer\na,b\nc,${huge}`],
+    ['huge.csv', 'limit_exceeded', 'Row 3 of', `prompt,answer\na,b\nc,${huge}`],
   ])('%s', async (name, code, message, content) => {
     const hint = expect.stringMatching(/\w+ \w+/)
     await expect(read(name, content)).rejects.toMatchObject({ code, message: expect.stringContaining(message), hint })

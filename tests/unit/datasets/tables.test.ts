@@ -9,7 +9,8 @@ import { parquetWriteBuffer } from 'hyparquet-writer'
 import { expect, test } from 'vitest'
 import writeExcelFile from 'write-excel-file/node'
 import { WhetstoneError } from '../../../src-main/contract/errors'
-import { inspect, listColumns, saveRejected } from '../../../src-main/datasets/inspect'
+import { listColumns } from '../../../src-main/datasets/columns'
+import { inspect, saveRejected } from '../../../src-main/datasets/inspect'
 import { limits } from '../../../src-main/datasets/limits'
 import { jsonLines, readerOf } from './reading'
 import { scratchFiles } from './scratch'
@@ -82,7 +83,9 @@ test('cells are read as they are shown, from the one sheet that has examples', a
     '12: "Answer" holds the error #N/A.',
   ])
   expect((await inspect({ path: table('shown.xlsx') })).notes).toEqual([
-    'Of the 2 sheets of shown.xlsx, only "Examples" is read.',
+    'The rows of shown.xlsx come from its sheet "Examples", and not from "Notes".',
+    'The hidden sheets of shown.xlsx are not read: "Old".',
+    'What stands above the table in shown.xlsx is not read: row 2, "Answers for the desk".',
   ])
 })
 
@@ -149,7 +152,7 @@ test('a title stands above a header of unknown names, and two bare columns are a
   })
 })
 
-test('Windows-1252 is read and said, however late it shows, and other encodings are refused', async () => {
+test('Windows-1252 is read and said, however late it shows, and another encoding is refused or shown', async () => {
   const text = (filler: number, last: string) =>
     Buffer.from(`prompt,answer\n${'x'.repeat(filler)},a\n${last}`, 'latin1')
   // The second length of filler puts the first accented letter in the last byte of a chunk.
@@ -157,9 +160,12 @@ test('Windows-1252 is read and said, however late it shows, and other encodings 
     expect((await read('western.csv', text(filler, 'caf\xe9,\x805 \x93ok\x94'))).at(-1)).toEqual(['café', '€5 “ok”'])
   }
   expect((await inspect({ path: file('western.csv') })).notes).toEqual([expect.stringContaining('Windows-1252')])
-  for (const other of ['\xcf\xf0\xe8\xe2\xe5\xf2,\xe4\xe0', '\x82\xb1\x82\xf1\x81\x42,a', 'caf\xc3\xa9,caf\xe9']) {
-    await expect(read('other.csv', text(1, other))).rejects.toThrow('Line 3 of other.csv is not valid UTF-8')
-  }
+  await expect(read('other.csv', text(1, '\x82\xb1\x82\xf1\x81\x42,a'))).rejects.toThrow(
+    'Line 3 of other.csv is not valid UTF-8',
+  )
+  // Bytes that are valid in Windows-1252 cannot be refused, so the note shows what they became.
+  const { notes } = await inspect({ path: file('cyrillic.csv', text(1, '\xcf\xf0\xe8\xe2\xe5\xf2,\xe4\xe0')) })
+  expect(notes).toEqual([expect.stringContaining('If "Ïðèâåò" looks wrong')])
 })
 
 test("a folder's files are read in order, without its notes or its test split, and a row is named with its file", async () => {
