@@ -14,6 +14,14 @@ export const forecastCalls = {
     update: Progress,
     output: z.object({ path: z.string().nullable() }),
   },
+  /**
+   * Says which grid a wizard's draft shows, if any. `draft` is an id that the window chooses. An uploaded grid is deleted
+   * once no draft shows it and no run was trained on it.
+   */
+  'grids.hold': {
+    input: z.object({ draft: z.string().regex(/^[\w-]{1,64}$/), path: z.string().nullable() }),
+    output: z.object({}),
+  },
   /** Reads every value of the data. The next three calls read only the headers and at most a few frames. */
   'grids.inspect': { input: z.object({ path: z.string() }), update: Progress, output: GridInspection },
   'grids.offer': { input: GridSource, update: Progress, output: GridOffer },

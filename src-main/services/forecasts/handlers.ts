@@ -1,15 +1,12 @@
-import { existsSync } from 'node:fs'
-import { copyFile, link } from 'node:fs/promises'
-import { basename, join, parse, resolve, sep } from 'node:path'
+import { copyFile } from 'node:fs/promises'
+import { join, parse, resolve } from 'node:path'
 import type { Calls } from '../../contract/channels'
 import { WhetstoneError } from '../../contract/errors'
 import type { Handlers } from '../../contract/protocol'
 import { parseRunName } from '../../contract/run'
 import { readCard } from '../../forecast/forecaster-file'
 import { holdsArrays } from '../../formats/arrays/folder'
-import { writeAtomically } from '../../formats/atomic'
 import { safeName } from '../../formats/files'
-import { sha256OfFile } from '../../formats/sha256'
 import type { Context } from '../../runtime/context'
 import { scratchFolder } from '../../runtime/scratch'
 import { choosePath } from '../exports/paths'
@@ -20,20 +17,9 @@ import { currentRun } from '../runs/orphans'
 import { isRunName } from '../targets'
 import { engineFor, simulation } from './prepare'
 import { ownFrames } from './scores'
+import { holdForDraft, keepUpload } from './uploaded-grids'
 
 type ForecastCalls = Pick<Calls, Extract<keyof Calls, `${'grids' | 'forecasts'}.${string}`>>
-
-/**
- * Returns a lasting path for gridded data. An upload is copied into the home, since uploads are temporary. Any other
- * file is read in place, since it may be very large.
- */
-async function persistUpload({ home }: Context, path: string): Promise<string> {
-  if (!path.startsWith(home.uploads + sep)) return path
-  const kept = join(home.datasets, `grid-${(await sha256OfFile(path)).slice(0, 12)}`, basename(path))
-  if (!existsSync(kept))
-    await writeAtomically(kept, (temporary) => link(path, temporary).catch(() => copyFile(path, temporary)))
-  return kept
-}
 
 /** The extensions of NetCDF, and those that name no format. A suffix such as ".2001" or ".v2" names none either. */
 const FITTING_EXTENSION = /^(\.(nc[34f]?|cdf|netcdf|dat|out|bin|tmp|v?\d[\d_-]*)?)?$/i
@@ -62,8 +48,9 @@ export function forecastHandlers(context: Context): Handlers<ForecastCalls> {
   return {
     async 'grids.add'({ path }, call) {
       if (path === undefined) return { path: await simulation(context, call) }
-      return { path: (await holdsArrays(resolve(path))) ? await persistUpload(context, resolve(path)) : null }
+      return { path: (await holdsArrays(resolve(path))) ? await keepUpload(context, resolve(path)) : null }
     },
+    'grids.hold': ({ draft, path }) => holdForDraft(context, draft, path).then(() => ({})),
     'grids.inspect': (input, { signal, report }) =>
       grids.use((worker) => worker.call('inspect', absolute(input), { signal, onUpdate: report })),
     'grids.offer': (input, { signal, report }) =>

@@ -64,7 +64,7 @@ export function ComparisonMaps({ comparison, units }: { comparison: Comparison; 
         label="Lead"
         value={lead}
         count={forecast.length}
-        text={`${ahead} ahead · ${describeTime(grid, times[lead + 1]!)}`}
+        text={`${ahead} ahead · ${describeTime(times[lead + 1]!)}`}
         onChange={choose}
       >
         <IconButton

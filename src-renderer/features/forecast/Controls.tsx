@@ -1,4 +1,3 @@
-import type { Grid } from '@contract/grid'
 import { type ReactNode, useId } from 'react'
 
 interface SliderProps {
@@ -44,7 +43,7 @@ export function ChannelChoice({
   value,
   onChange,
 }: {
-  channels: Grid['channels']
+  channels: { name: string }[]
   value: number
   onChange: (value: number) => void
 }) {

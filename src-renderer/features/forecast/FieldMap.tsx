@@ -20,7 +20,7 @@ export function describeExtent({ height, width }: Grid): string {
 }
 
 /** Formats a frame's time. A time that is a plain number, not a date, gets the prefix "time". */
-export const describeTime = ({ cadence }: Grid, time: string) => (cadence.unit === 'plain' ? `time ${time}` : time)
+export const describeTime = (time: string) => (Number.isNaN(Number(time)) ? time : `time ${time}`)
 
 interface FieldMapProps {
   name: string
@@ -32,7 +32,7 @@ interface FieldMapProps {
   units: string
 }
 
-/** Draws a 2D field as a heat map with a colour bar. The caption shows the value under the pointer. */
+/** Draws a 2D field as a heat map with a colour bar. The value under the pointer is shown below that. */
 export function FieldMap({ name, title = name, grid, field, scale, units }: FieldMapProps) {
   const { rows, columns, values } = field
   const canvas = useRef<HTMLCanvasElement>(null)
@@ -54,9 +54,9 @@ export function FieldMap({ name, title = name, grid, field, scale, units }: Fiel
 
   return (
     <figure className="field-map stack tighter">
-      <figcaption className="row spread small">
-        <span className="strong fixed">{title}</span>
-        <span className="muted figures clip">{reading?.join(', ')}</span>
+      <figcaption className="small">
+        <span className="strong">{title}</span>
+        <span className="muted figures reading">{reading?.join(', ')}</span>
       </figcaption>
       <canvas
         ref={canvas}

@@ -49,7 +49,7 @@ function Checkpoint({ run, step }: { run: RunDetail; step: number }) {
         label="Start"
         value={start}
         count={shown.starts}
-        text={`${start + 1} of ${shown.starts} · ${describeTime(shown.grid, shown.times[0]!)}`}
+        text={`${start + 1} of ${shown.starts} · ${describeTime(shown.times[0]!)}`}
         onChange={(next) => choose({ channel, start: next })}
       />
       <ComparisonMaps comparison={shown} units={shown.grid.channels[shown.channel]!.attributes.units ?? ''} />

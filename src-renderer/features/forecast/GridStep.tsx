@@ -1,8 +1,11 @@
+import './hold-grid'
 import type { GridSource, GridSummary } from '@contract/grid'
 import type { Run } from '@contract/run'
-import { keepPreviousData, useQuery } from '@tanstack/react-query'
+import { keepPreviousData, queryOptions, useMutation, useQuery } from '@tanstack/react-query'
 import { Globe } from 'lucide-react'
+import { useState } from 'react'
 import { call } from '../../api/connection'
+import { queryClient } from '../../api/queries'
 import { Button } from '../../components/Button'
 import { FailureNotice, Notice } from '../../components/Notice'
 import { PageHeader, Section } from '../../components/Page'
@@ -14,7 +17,7 @@ import { draft, updateDraft } from '../wizard/draft'
 import { importTask } from '../wizard/import-data'
 import { AxesQuestion } from './AxesQuestion'
 import { DataMap } from './DataMap'
-import { SelectionForm } from './SelectionForm'
+import { SelectionForm, type Unread } from './SelectionForm'
 import { changeSelection, gridName } from './grid-draft'
 
 function describeSize({ grid, times, samples }: GridSummary): string {
@@ -22,6 +25,16 @@ function describeSize({ grid, times, samples }: GridSummary): string {
   const frames = `${samples > 1 ? `${plural(samples, 'sample')} of ` : ''}${plural(times.length, 'frame')}`
   return `${frames} · ${cells} · ${plural(grid.channels.length, 'channel')}`
 }
+
+/**
+ * The result includes the source that it describes, so that the map never requests a selection that the host has not
+ * validated yet.
+ */
+const summaryQuery = (source: GridSource) =>
+  queryOptions({
+    queryKey: ['summary', source],
+    queryFn: async ({ signal }) => ({ source, ...(await call('grids.summarize', source, { signal })) }),
+  })
 
 /** The wizard's data step for a forecaster: previews the gridded data and asks which part to train on. */
 export function GridStep({ source, earlier }: { source: GridSource; earlier: Run | undefined }) {
@@ -33,14 +46,10 @@ export function GridStep({ source, earlier }: { source: GridSource; earlier: Run
   })
   const unnamed = offer.data && 'unnamed' in offer.data ? offer.data.unnamed : undefined
   const choices = offer.data && !('unnamed' in offer.data) ? offer.data : undefined
-  // The result includes the source that it describes, so that the map never requests a selection that the host has not
-  // validated yet.
-  const summary = useQuery({
-    queryKey: ['summary', source],
-    queryFn: async ({ signal }) => ({ source, ...(await call('grids.summarize', source, { signal })) }),
-    enabled: !!choices,
-    placeholderData: keepPreviousData,
-  })
+  const summary = useQuery({ ...summaryQuery(source), enabled: !!choices, placeholderData: keepPreviousData })
+  // Pressing Continue also commits the field that was being edited, so that selection has to be checked first.
+  const proceed = useMutation({ mutationFn: () => queryClient.ensureQueryData(summaryQuery(draft.get().grid!)) })
+  const [unread, setUnread] = useState<Unread>({})
   const known = choices && summary.data
   const failure = offer.error ?? (choices && summary.error)
   const { variables, region, depths, dates, coarsen } = selection
@@ -102,11 +111,16 @@ export function GridStep({ source, earlier }: { source: GridSource; earlier: Run
       {unnamed && <AxesQuestion key={unnamed.variable} {...unnamed} />}
       {choices && (
         <Section title="Which part to learn from">
-          <SelectionForm offer={choices} selection={selection} />
+          <SelectionForm offer={choices} selection={selection} unread={unread} onUnread={setUnread} />
         </Section>
       )}
       <StepFooter>
-        <Button variant="primary" disabled={!known || !!failure} onClick={() => updateDraft({ step: 'settings' })}>
+        <Button
+          variant="primary"
+          disabled={!known || !!failure || Object.keys(unread).length > 0}
+          busy={proceed.isPending}
+          onClick={() => proceed.mutate(undefined, { onSuccess: () => updateDraft({ step: 'settings' }) })}
+        >
           Continue
         </Button>
       </StepFooter>

@@ -1,40 +1,62 @@
 import type { GridOffer, Selection } from '@contract/grid'
-import { type ReactNode, useState } from 'react'
+import { type ReactNode, useId } from 'react'
 import { Checkboxes } from '../../components/Checkboxes'
 import { formatValue } from '../../components/format'
+import { edgeAdvice, readEdge } from './coordinates'
 import { changeSelection } from './grid-draft'
 
 type Offer = Exclude<GridOffer, { unnamed: unknown }>
 
-interface LimitInputProps {
+/** The text that could not be read, by the label of its field. The selection keeps that field's earlier value. */
+export type Unread = Record<string, string>
+
+interface SelectionFormProps {
+  offer: Offer
+  selection: Selection
+  unread: Unread
+  onUnread: (unread: Unread) => void
+}
+
+interface LimitInputProps extends Pick<SelectionFormProps, 'unread' | 'onUnread'> {
   label: string
   value: string | number | null | undefined
   placeholder: string
   accepts?: (text: string) => boolean
+  /** What to say when the text is not accepted. */
+  advice?: string
   onChange: (text: string) => void
 }
 
 /** A text input that commits on blur or Enter, because each change rereads the data. Blank means no limit. */
-function LimitInput({ label, value, placeholder, accepts, onChange }: LimitInputProps) {
-  const [invalid, setInvalid] = useState(false)
+function LimitInput({ label, value, placeholder, accepts, advice, unread, onUnread, onChange }: LimitInputProps) {
+  const id = useId()
+  const { [label]: refused, ...others } = unread
   const commit = (text: string) => {
     const isBad = text !== '' && accepts?.(text) === false
-    setInvalid(isBad)
+    onUnread(isBad ? { ...others, [label]: text } : others)
     if (!isBad && text !== String(value ?? '')) onChange(text)
   }
   return (
-    <label className="lines grow small muted">
-      {label}
-      <input
-        key={value}
-        className="input figures"
-        defaultValue={value ?? ''}
-        placeholder={placeholder}
-        aria-invalid={invalid}
-        onBlur={({ target }) => commit(target.value.trim())}
-        onKeyDown={({ key, currentTarget }) => key === 'Enter' && commit(currentTarget.value.trim())}
-      />
-    </label>
+    <div className="limit lines small">
+      <label className="lines muted">
+        {label}
+        <input
+          key={value}
+          className="input figures"
+          defaultValue={refused ?? value ?? ''}
+          placeholder={placeholder}
+          aria-invalid={refused !== undefined}
+          aria-describedby={refused && id}
+          onBlur={({ target }) => commit(target.value.trim())}
+          onKeyDown={({ key, currentTarget }) => key === 'Enter' && commit(currentTarget.value.trim())}
+        />
+      </label>
+      {refused !== undefined && (
+        <span id={id} className="invalid" role="alert">
+          {advice}
+        </span>
+      )}
+    </div>
   )
 }
 
@@ -50,11 +72,11 @@ function Row({ title, children }: { title: string; children: ReactNode }) {
 const sidesOf = ({ geographic }: Offer) =>
   geographic ? ['South', 'North', 'West', 'East'] : ['From row', 'To row', 'From column', 'To column']
 
-export function SelectionForm({ offer, selection }: { offer: Offer; selection: Selection }) {
-  const { variables, levels } = offer
+export function SelectionForm({ offer, selection, ...reading }: SelectionFormProps) {
+  const { variables, levels, geographic } = offer
   const { region = offer.region, dates = [null, null] } = selection
   const setSide = (side: number, text: string) => {
-    const next = region.with(side, text === '' ? offer.region[side]! : Number(text))
+    const next = region.with(side, text === '' ? offer.region[side]! : readEdge(text, side, geographic)!)
     changeSelection({ region: next.every((edge, at) => edge === offer.region[at]) ? undefined : next })
   }
   return (
@@ -94,7 +116,9 @@ export function SelectionForm({ offer, selection }: { offer: Offer; selection: S
             label={label}
             value={region[side] === offer.region[side] ? null : region[side]}
             placeholder={String(Number(offer.region[side]!.toPrecision(5)))}
-            accepts={(text) => Number.isFinite(Number(text))}
+            accepts={(text) => readEdge(text, side, geographic) !== undefined}
+            advice={edgeAdvice(side, geographic)}
+            {...reading}
             onChange={(text) => setSide(side, text)}
           />
         ))}
@@ -106,6 +130,7 @@ export function SelectionForm({ offer, selection }: { offer: Offer; selection: S
             label={label}
             value={dates[end]}
             placeholder={offer.dates[end]!}
+            {...reading}
             onChange={(text) => changeSelection({ dates: dates.with(end, text || null) })}
           />
         ))}
@@ -116,6 +141,8 @@ export function SelectionForm({ offer, selection }: { offer: Offer; selection: S
           value={selection.coarsen === 1 ? null : selection.coarsen}
           placeholder="1"
           accepts={(text) => /^[1-9]\d?$/.test(text)}
+          advice="Enter a whole number from 1 to 99."
+          {...reading}
           onChange={(text) => changeSelection({ coarsen: Number(text || 1) })}
         />
       </Row>

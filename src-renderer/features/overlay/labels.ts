@@ -11,3 +11,11 @@ export function labelsOf(runs: Run[]): string[] {
     runs.filter((other) => other.name === name).length > 1 ? `${name} (${index + 1})` : name,
   )
 }
+
+/** Gives each run of a page its label and its colour. */
+export type Legend = (run: Run) => { label: string; colour: string }
+
+export function legendOf(runs: Run[]): Legend {
+  const labels = labelsOf(runs)
+  return (run) => ({ label: labels[runs.indexOf(run)]!, colour: colours[runs.indexOf(run)]! })
+}
