@@ -13,6 +13,7 @@ import { choosePath } from '../exports/paths'
 import { checkOutput } from '../output/guard'
 import { writeOutput } from '../output/write'
 import { forecasterWeights } from '../runs/checkpoints'
+import { checkRunFiles } from '../runs/integrity'
 import { currentRun } from '../runs/orphans'
 import { isRunName } from '../targets'
 import { engineFor, simulation } from './prepare'
@@ -63,6 +64,7 @@ export function forecastHandlers(context: Context): Handlers<ForecastCalls> {
       const { id, step } = parseRunName(name)
       const run = currentRun(context, id)
       const weights = await forecasterWeights(context, run, step)
+      await checkRunFiles(context, run.run)
       const { frames } = ownFrames(context, run)
       await using worker = supervisor.start('forecaster')
       const job = {

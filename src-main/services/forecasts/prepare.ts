@@ -19,6 +19,7 @@ import { checkFreeSpace } from '../../runtime/disk'
 import { PeakMemory } from '../../runtime/peak-memory'
 import { gridFiles, runFiles } from '../../runtime/run-files'
 import { checkRoomForCheckpoints, forecasterWeights } from '../runs/checkpoints'
+import { checkRunFiles } from '../runs/integrity'
 import type { Prepared } from '../runs/prepare'
 import { checkEnded, earlierStage, parentMismatch } from '../runs/stages'
 
@@ -70,6 +71,7 @@ async function resolveForecast(context: Context, fields: Fields, call: Call) {
   for (const key of [...Settings.keyof().options, 'periodic'] as const) {
     if (recipe[key] !== parent.recipe[key]) throw parentMismatch(parent, key, parent.recipe[key])
   }
+  await checkRunFiles(context, parent.run)
   const start = await forecasterWeights(context, parent, step)
   return {
     recipe,

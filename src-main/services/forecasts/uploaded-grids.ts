@@ -21,8 +21,8 @@ const DRAFT_LIFE_MS = 90 * DAY_MS
 const gridFolders = ({ home }: Context) => entriesOf(home.datasets, /^grid-[\da-f]{12}$/)
 const markersIn = (folder: string) => join(folder, '.drafts')
 
-/** The folder's name contains a hash, so a use of it is found even after the home has moved. */
-const names = (recipe: Recipe, folder: string) => JSON.stringify(recipe).includes(basename(folder))
+/** Whether a recipe uses a folder of the home's datasets. Its name contains a hash, so a use of it is found even after the home has moved. */
+export const namesFolder = (recipe: Recipe, folder: string) => JSON.stringify(recipe).includes(basename(folder))
 
 /** Whether a wizard's draft still shows the grid in this folder of the home's datasets. */
 export async function isShownByDraft(folder: string): Promise<boolean> {
@@ -33,12 +33,12 @@ export async function isShownByDraft(folder: string): Promise<boolean> {
 async function deleteUnlessNeeded(context: Context, folder: string): Promise<void> {
   if (await isShownByDraft(folder)) return
   // A run that the database has lost may need any grid.
-  if (listRuns(context.db).some(({ recipe }) => names(recipe, folder)) || unrecordedRuns(context).length > 0) return
+  if (listRuns(context.db).some(({ recipe }) => namesFolder(recipe, folder)) || unrecordedRuns(context).length > 0)
+    return
   // The upload may still be there as a second name of the same file, and would keep its space taken.
   const identities = (await entriesOf(folder)).flatMap((file) => identityOf(file) ?? [])
   const uploads = identities.flatMap((identity) => findByIdentity(identity, [context.home.uploads]) ?? [])
-  for (const path of [...uploads, folder])
-    await rm(path, { recursive: true, force: true, maxRetries: 3 })
+  for (const path of [...uploads, folder]) await rm(path, { recursive: true, force: true, maxRetries: 3 })
 }
 
 /** A grid that has just been added has a day in which a draft or a run may take it up. */
@@ -79,7 +79,7 @@ export async function holdForDraft(context: Context, draft: string, path: string
  */
 export async function releaseGrids(context: Context, removed?: Recipe): Promise<void> {
   for (const folder of await gridFolders(context)) {
-    if (existsSync(markersIn(folder)) && ((removed && names(removed, folder)) || (await isAbandoned(folder))))
+    if (existsSync(markersIn(folder)) && ((removed && namesFolder(removed, folder)) || (await isAbandoned(folder))))
       await deleteUnlessNeeded(context, folder)
   }
 }

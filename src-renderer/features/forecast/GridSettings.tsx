@@ -1,8 +1,11 @@
 import { Settings } from '@contract/forecaster'
 import type { GridSource } from '@contract/grid'
 import type { Run } from '@contract/run'
+import { useQuery } from '@tanstack/react-query'
+import { PageHeader } from '../../components/Page'
+import { ChooseFile } from '../run/ChooseAgain'
 import { SettingsForm } from '../wizard/SettingsForm'
-import { gridName } from './grid-draft'
+import { gridName, isGone, moveGrid, offerQuery } from './grid-draft'
 
 /**
  * The fields that a later stage inherits: the model's architecture and, if the data is the same, the held-out split.
@@ -19,6 +22,15 @@ function inheritedFields({ run, recipe }: Run, data: string) {
 
 /** The wizard's settings step for a forecaster. `earlier` is the run that it continues from, if any. */
 export function GridSettings({ source, earlier }: { source: GridSource; earlier: Run | undefined }) {
+  const offer = useQuery(offerQuery(source))
+  if (isGone(offer.error)) {
+    return (
+      <>
+        <PageHeader title="Choose again" lead="The data is not where it was. Your other choices are kept." />
+        <ChooseFile lost={{ key: 'data', path: source.path }} onChoose={moveGrid} />
+      </>
+    )
+  }
   const { periodic, fill_value, ...selection } = source.selection
   const decided = {
     method: 'forecast',

@@ -11,6 +11,7 @@ import { FailureNotice, Notice } from '../../components/Notice'
 import { PageHeader, Section } from '../../components/Page'
 import { ProgressView, TaskView } from '../../components/Progress'
 import { plural } from '../../components/format'
+import { ChooseFile } from '../run/ChooseAgain'
 import { EarlierStage } from '../wizard/EarlierStage'
 import { StepFooter } from '../wizard/StepFooter'
 import { draft, updateDraft } from '../wizard/draft'
@@ -18,7 +19,7 @@ import { importTask } from '../wizard/import-data'
 import { AxesQuestion } from './AxesQuestion'
 import { DataMap } from './DataMap'
 import { SelectionForm, type Unread } from './SelectionForm'
-import { changeSelection, gridName } from './grid-draft'
+import { changeSelection, gridName, isGone, moveGrid, offerQuery } from './grid-draft'
 
 function describeSize({ grid, times, samples }: GridSummary): string {
   const cells = `${grid.height.values.length} × ${grid.width.values.length} cells`
@@ -39,11 +40,7 @@ const summaryQuery = (source: GridSource) =>
 /** The wizard's data step for a forecaster: previews the gridded data and asks which part to train on. */
 export function GridStep({ source, earlier }: { source: GridSource; earlier: Run | undefined }) {
   const { path, selection } = source
-  const offer = useQuery({
-    queryKey: ['offer', path, selection.axes, selection.variables],
-    queryFn: ({ signal }) => call('grids.offer', source, { signal }),
-    placeholderData: keepPreviousData,
-  })
+  const offer = useQuery({ ...offerQuery(source), placeholderData: keepPreviousData })
   const unnamed = offer.data && 'unnamed' in offer.data ? offer.data.unnamed : undefined
   const choices = offer.data && !('unnamed' in offer.data) ? offer.data : undefined
   const summary = useQuery({ ...summaryQuery(source), enabled: !!choices, placeholderData: keepPreviousData })
@@ -84,7 +81,8 @@ export function GridStep({ source, earlier }: { source: GridSource; earlier: Run
             Change data
           </Button>
         </div>
-        {failure && (
+        {isGone(offer.error) && <ChooseFile lost={{ key: 'data', path }} onChoose={moveGrid} />}
+        {failure && !isGone(offer.error) && (
           <FailureNotice failure={failure}>
             {isNarrowed && <Button onClick={() => changeSelection(whole)}>Use all of it</Button>}
           </FailureNotice>

@@ -1,7 +1,10 @@
 /** Reads and updates the part of the wizard's draft that describes gridded data for a forecaster. */
-import { Selection } from '@contract/grid'
+import { toFailure } from '@contract/errors'
+import { type GridSource, Selection } from '@contract/grid'
 import type { Run } from '@contract/run'
 import { traitsOf } from '@contract/run-kinds'
+import { queryOptions } from '@tanstack/react-query'
+import { call } from '../../api/connection'
 import { fileName } from '../../api/files'
 import { queryClient, runsQuery } from '../../api/queries'
 import { draft, updateDraft } from '../wizard/draft'
@@ -26,6 +29,22 @@ export function chooseGrid(path: string): void {
     settings: grid || earlier ? settings : {},
   })
 }
+
+/** Points the draft at the new place of its file. The selection stays, and so does an earlier stage's held-out share. */
+export function moveGrid(path: string): void {
+  const { grid, settings } = draft.get()
+  const earlier = earlierRun(true)?.recipe
+  const split = earlier?.data === grid!.path && { eval_fraction: String(earlier.eval_fraction) }
+  updateDraft({ grid: { ...grid!, path }, settings: { ...split, ...settings } })
+}
+
+export const offerQuery = (source: GridSource) =>
+  queryOptions({
+    queryKey: ['offer', source.path, source.selection.axes, source.selection.variables],
+    queryFn: ({ signal }) => call('grids.offer', source, { signal }),
+  })
+
+export const isGone = (error: Error | null) => error !== null && toFailure(error).code === 'not_found'
 
 export function changeSelection(change: Partial<Selection>): void {
   const grid = draft.get().grid!
