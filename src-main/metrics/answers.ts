@@ -2,26 +2,68 @@
 import { escapeRegExp } from '../tokenization/control-text'
 
 /**
+ * The ways to write a number without its sign, each with the mark that starts its decimals. The first that matches wins,
+ * so `1,000` is a thousand and `1.000` is one.
+ */
+const SPELLINGS: [pattern: RegExp, decimalMark: string][] = [
+  // 1,234.5, or 1,23,456.5 as in India.
+  [/[1-9]\d{0,2}(?:,\d{2}){0,4}(?:,\d{3})+(?!,?\d)(?:\.\d+)?/, '.'],
+  // 1.234,5 and 1.234.567.
+  [/[1-9]\d{0,2}(?:(?:\.\d{3})+,\d+|(?:\.\d{3}){2,})(?![.,]?\d)/, ','],
+  // 1 234,5 and 1'234,5.
+  [/[1-9]\d{0,2}(?:[ \u00a0\u2009\u202f'’]\d{3})+,\d+(?![.,]?\d)/, ','],
+  [/[1-9]\d{0,2}(?:[ \u00a0\u2009\u202f'’]\d{3})+(?!\d)(?:\.\d+)?/, '.'],
+  // 3,5, unless it is part of a list such as 3,5,7.
+  [/(?<!\d[.,])\d+,\d+(?![.,/]?\d)/, ','],
+  [/\d+(?:\.\d+)?|\.\d+/, '.'],
+]
+const ONLY_SPELLINGS = SPELLINGS.map(([{ source }, mark]) => [new RegExp(`^(?:${source})$`), mark] as const)
+
+/**
  * Matches an integer, decimal or fraction. Digits after a letter are part of a name, and are skipped. A hyphen after a
  * word or number is a dash or a subtraction, and not a minus sign.
  */
-const NUMBER = /(?:(?<![\w)])[-−])?(?<!\w)(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d+)?(?:\/\d+)?/g
-const ONLY_NUMBER = new RegExp(`^${NUMBER.source}$`)
+const NUMBER = new RegExp(
+  String.raw`(?:(?<![\w)])[-−])?(?<!\w)(?:${SPELLINGS.map(([{ source }]) => source).join('|')})(?:/\d+)?`,
+  'g',
+)
 
-/** Strips the LaTeX, currency and percent signs, whitespace and final full stop around a value. */
+/** Strips the LaTeX, currency and percent signs, and final full stop around a value. */
 function normalise(text: string): string {
   return text
-    .replace(/\\[dt]?frac\{(\d+)\}\{(\d+)\}/g, '$1/$2')
+    .replace(/\\[dt]?frac\{(\d+)\}\{(\d+)\}/g, ' $1/$2')
     .replace(/\\text\{([^}]*)\}/g, '$1')
     .replace(/\{,\}/g, ',')
-    .replace(/\\[$%,!]|[$%\s]|\.$/g, '')
+    .replace(/\\[$%,!]|[\p{Sc}%]/gu, '')
+    .trim()
+    .replace(/\.$/, '')
+    .trim()
+}
+
+/** Rewrites text that is a single number as JavaScript writes numbers, such as `-1234.5` or `1/2`. */
+function plainNumber(text: string): string | undefined {
+  const [, minus, digits = '', denominator = ''] = /^([-−])?\s*([^/]*\d)\s*(\/\s*\d+)?$/.exec(normalise(text)) ?? []
+  const [, mark] = ONLY_SPELLINGS.find(([pattern]) => pattern.test(digits)) ?? []
+  if (!mark) return undefined
+  const parts = digits.split(mark).map((part) => part.replace(/\D/g, ''))
+  return `${minus ? '-' : ''}${parts.join('.')}${denominator.replace(/\s/g, '')}`
 }
 
 /** Parses text that is a single number, or else returns undefined. */
 export function numberOf(text: string): number | undefined {
-  if (!ONLY_NUMBER.test(normalise(text))) return undefined
-  const [numerator, denominator = 1] = normalise(text).replaceAll(',', '').replace('−', '-').split('/').map(Number)
-  return numerator! / denominator
+  const [numerator, denominator = 1] = plainNumber(text)?.split('/').map(Number) ?? []
+  return numerator === undefined ? undefined : numerator / denominator
+}
+
+/**
+ * Returns the forms in which a list or a formula is compared: without spaces, and also without the commas that may mark
+ * thousands. Other commas stay, so that `1, 23` is not `12, 3`.
+ */
+function spellingsOf(text: string): string[] {
+  const written = normalise(text)
+  return [written, written.replace(/(?<=\d),(?=\d{3}(?!\d))/g, '')].map((each) =>
+    each.replace(/(?<!\d)\s+|\s+(?!\d)/g, ''),
+  )
 }
 
 function lastBoxed(reply: string): string | undefined {
@@ -41,9 +83,10 @@ export function givesValue(reply: string, answer: string): boolean {
   const given = lastBoxed(reply) ?? reply.match(NUMBER)?.at(-1)
   if (given === undefined) return false
   const [one, other] = [numberOf(given), numberOf(answer)]
+  if (one === undefined || other === undefined)
+    return spellingsOf(given).some((text) => spellingsOf(answer).includes(text))
   // Compare very large numbers as text, since two that differ could round to the same double.
-  const comparesAsText = one === undefined || other === undefined || Math.abs(other) > Number.MAX_SAFE_INTEGER
-  return comparesAsText ? normalise(given).replaceAll(',', '') === normalise(answer).replaceAll(',', '') : one === other
+  return Math.abs(other) > Number.MAX_SAFE_INTEGER ? plainNumber(given) === plainNumber(answer) : one === other
 }
 
 const wholeWordsPattern = (words: string) =>

@@ -7,7 +7,7 @@ import type { Cells } from './format'
  * Down to this depth (a row, its list of messages, a message), a number such as 3.50 is read as text so that it keeps
  * its digits. Anything deeper belongs to a tool, where a number must stay a number.
  */
-const NUMBER_AS_TEXT_DEPTH = 3
+export const NUMBER_AS_TEXT_DEPTH = 3
 
 /** Matches a Markdown code fence or a comment line, which JSON often has when copied from a chat or from code. */
 export const COMMENT_LINE = /^(```|\/\/|#)/

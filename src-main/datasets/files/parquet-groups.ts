@@ -2,10 +2,10 @@
 import { parquetMetadataAsync, parquetReadObjects, parquetSchema } from 'hyparquet'
 import { compressors } from 'hyparquet-compressors'
 import { readRange } from '../../formats/files'
+import { converterFor } from './parquet-values'
 
 export interface ParquetMetadata {
-  /** `isFloat32` marks a column of single-precision numbers. */
-  columns: { name: string; isFloat32: boolean }[]
+  columns: string[]
   groups: { rows: number; bytes: number }[]
 }
 
@@ -26,11 +26,13 @@ export async function handleRequest({ path, size, rows }: Request): Promise<Answ
   const file = { byteLength: size, slice }
   try {
     const metadata = await parquetMetadataAsync(file)
-    if (rows) return { result: await parquetReadObjects({ file, metadata, compressors, ...rows }) }
-    const columns = parquetSchema(metadata).children.map(({ element }) => ({
-      name: String(element.name),
-      isFloat32: element.type === 'FLOAT',
-    }))
+    const schema = parquetSchema(metadata)
+    if (rows) {
+      const convert = converterFor(schema)
+      const stored = await parquetReadObjects({ file, metadata, compressors, utf8: false, ...rows })
+      return { result: stored.map(convert) as Record<string, unknown>[] }
+    }
+    const columns = schema.children.map(({ element }) => String(element.name))
     const groups = metadata.row_groups.map((group) => ({
       rows: Number(group.num_rows),
       bytes: Number(group.total_byte_size),

@@ -26,13 +26,6 @@ function toJson(value: unknown, depth: number): Json {
   return Object.fromEntries(entries.filter(([, item]) => item !== null))
 }
 
-/** Returns the shortest decimal that rounds to the same float32, such as 0.1 for 0.10000000149. */
-function shortestFloat32(value: number): number {
-  return (
-    [6, 7, 8].map((digits) => Number(value.toPrecision(digits))).find((short) => Math.fround(short) === value) ?? value
-  )
-}
-
 /** The timeout for decoding this many bytes, which is many times what the slowest codec needs. */
 const timeoutSeconds = (bytes: number) => 5 + (bytes || 0) / 1e6
 
@@ -92,11 +85,11 @@ export const reader: BinaryReader = {
       const rows = await callThread<Record<string, unknown>[]>(file, { rowStart, rowEnd }, seconds, signal)
       for (const row of rows) {
         const cells = attempt((): Cells =>
-          columns.map(({ name: column, isFloat32 }) => {
+          columns.map((column) => {
             const value = toJson(row[column], 1)
             if (typeof value === 'string' && value.length > limits.rowCharacters)
               throw new RowProblem(`It is longer than ${limits.rowCharacters.toLocaleString('en')} characters.`)
-            return { column, value: isFloat32 && typeof value === 'number' ? shortestFloat32(value) : value }
+            return { column, value }
           }),
         )
         yield { cells }
