@@ -5,6 +5,9 @@ import { type Cells, parsedRow, type TextReader } from './format'
 import { openTable } from './open-table'
 import { isBlank, namedCells } from './table'
 
+/** A table copied from a chat ends with this line. Its opening line is skipped as a title. */
+const CODE_FENCE = '```'
+
 /** A row may end early. The cells that it lacks have a fault, which rejects the row only if one of them is needed. */
 function cellsOf({ cells, fault }: CsvRecord, columns: string[]): Cells {
   if (fault) throw new RowProblem(fault)
@@ -28,7 +31,7 @@ export const reader: TextReader = {
     let hasShortRows = false
     for await (const record of readRecords(file, layout)) {
       const { cells, line, text, fault } = record
-      if (!isRow(line) || isBlank(cells)) continue
+      if (!isRow(line) || isBlank(cells) || text === CODE_FENCE) continue
       if (!fault && cells.length < columns.length && !hasShortRows) {
         hasShortRows = true
         options.onNote?.(

@@ -115,7 +115,10 @@ function headerAt(records: TableRecord[], index: number): Header {
 
 function noHeader(records: TableRecord[], titles: number): Header {
   const widths = records.slice(titles).map(({ cells }) => cells.length)
-  const columns = Array.from({ length: Math.max(widths[0] ?? 0, commonest(widths)) }, (_, at) => String(at + 1))
+  // A separator at the end of every row does not start a column.
+  const used = Math.max(0, ...records.slice(titles).map(({ cells }) => withoutBlankEnd(cells).length))
+  const length = Math.min(used, Math.max(widths[0] ?? 0, commonest(widths)))
+  const columns = Array.from({ length }, (_, at) => String(at + 1))
   return { line: 0, titles: records.slice(0, titles), columns }
 }
 

@@ -1,7 +1,7 @@
 /** Settles where the rows of a CSV file or a sheet begin, and tells the user what is skipped above them. */
 import { quoted } from '../../formats/row-problem'
 import type { HeaderHints, ReadOptions } from './format'
-import { countExpected, findHeader, looksLikeNames } from './header'
+import { countExpected, findHeader } from './header'
 import { checkColumns, type TableRecord } from './table'
 
 /** How much of a table is offered for choosing its header. */
@@ -33,8 +33,7 @@ export function openTable(
   // A user who maps columns by number has not said whether the first row names them.
   const isGuess = hints.byNumber && hints.headerRow === undefined && countExpected(columns, hints) === 0
   if (isGuess && header > 0) onNote?.(`Row ${header} of ${name} is taken as its header: ${textOf(columns)}.`)
-  if (isGuess && header === 0 && looksLikeNames(records[titles.length]?.cells ?? []))
-    onNote?.(`${name} seems to have no header, so its first row is read as an example.`)
+  if (isGuess && header === 0) onNote?.(`${name} seems to have no header, so its first row is read as an example.`)
 
   const start = header > 0 ? header + 1 : titles.length > 0 ? titles.at(-1)!.line + 1 : (records[0]?.line ?? 1)
   return { columns, isRow: (line) => line >= start }

@@ -56,6 +56,7 @@ describe('the same rows, however they are saved', () => {
     ['fenced.json', `\`\`\`json\n${JSON.stringify(objects, null, 2)}\n\`\`\`\n`],
     ['commented.json', `// Exported\n[\n// The first\n${lines.join(',\n')},\n]`],
     ['fenced.jsonl', `\`\`\`\n${lines.join('\n').replaceAll('}', ',}')}\n\`\`\``],
+    ['fenced.csv', `\`\`\`csv\n${csv}\`\`\`\n`],
     ['padded.csv', csv.replace('00000', '00000\0\0')],
     ['no-extension', lines.join('\n')],
   ])('%s', async (name, content) => {

@@ -36,6 +36,7 @@ test.each<[string, string, number, string[]]>([
     0,
     ['1', '2'],
   ],
+  ['no header, and a separator after each row', two.replaceAll('\n', ',\n'), 0, ['1', '2']],
   ['a title and no header', `Support log\n${two}`, 0, ['1', '2']],
 ])('a table with %s', async (_, text, header_row, names) => {
   for (const path of await savedBothWays(text)) {
