@@ -32,8 +32,8 @@ export function insertEpisodes(db: Database, run: string, held_out: boolean, epi
   const addEpisode = db.prepare('INSERT INTO episodes VALUES (?, ?, ?, ?, ?, ?, ?, ?)')
   const addTurn =
     db.prepare(`INSERT INTO turns ("group", attempt, turn, action, observation, reward, policy_version, valid, said, replaced,
-       prompt, unhinted, tokens, log_probabilities)
-     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`)
+       prompt, unhinted, tokens, log_probabilities, reason)
+     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`)
   write(db, () => {
     for (const { round, task, attempt, status, reward, success, hinted, failure, opening, turns } of episodes) {
       const group = addGroup.pluck().get(run, Number(held_out), round, task)
@@ -53,6 +53,7 @@ export function insertEpisodes(db: Database, run: string, held_out: boolean, epi
           ...[turn.said, turn.replaced].map((value) => JSON.stringify(value)),
           ...[turn.prompt, turn.unhinted, turn.tokens].map((tokens) => tokens && toBlob(Int32Array.from(tokens))),
           toBlob(Float32Array.from(turn.log_probabilities)),
+          turn.reason ?? null,
         ),
       )
     }

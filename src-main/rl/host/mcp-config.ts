@@ -9,6 +9,7 @@ import { installedPath } from '../../formats/installation'
 import { isObject, parseJson } from '../../formats/json'
 import { attempt, quoted, RowProblem } from '../../formats/row-problem'
 import { sha256OfText } from '../../formats/sha256'
+import { decodeText } from '../../formats/text'
 import type { Context } from '../../runtime/context'
 import { checkFile } from '../../runtime/disk'
 
@@ -56,8 +57,7 @@ function checkSize(bytes: number, label: string): void {
 export async function readConfig(given: string): Promise<McpServers> {
   const path = await checkFile(given)
   checkSize((await stat(path)).size, path)
-  const bytes = await readFile(path)
-  return parseConfig(bytes.toString(bytes[0] === 0xff ? 'utf16le' : 'utf8'), path, dirname(path))
+  return parseConfig(await decodeText(path, await readFile(path)), path, dirname(path))
 }
 
 export const configFolder = ({ home }: Context) => join(home.root, 'mcp')

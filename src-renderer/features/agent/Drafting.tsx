@@ -1,32 +1,47 @@
+import { isAddress } from '@contract/mcp'
 import { useQuery } from '@tanstack/react-query'
 import { useState } from 'react'
+import { z } from 'zod'
 import { call } from '../../api/connection'
-import { modelsQuery } from '../../api/queries'
+import { modelsQuery, queryClient } from '../../api/queries'
+import { SavedStore } from '../../api/saved-store'
 import { useStore } from '../../api/store'
 import { Task } from '../../api/task'
 import { Button } from '../../components/Button'
 import { Section } from '../../components/Page'
 import { TaskView } from '../../components/Progress'
 import { type AgentDraft, draft, updateDraft } from '../wizard/draft'
+import { AddressConsent, reviewQuery } from './Consent'
+import { ServedTools } from './ServedTools'
 import { blankRow, TaskTable, toRow } from './TaskTable'
 import { environmentFields } from './agent-draft'
 
 const COUNT = 20
 const drafting = new Task<unknown>()
 
+/** The model that drafts: the id of a local one, or else an address and a name. */
+const Author = z.object({ model: z.string(), author: z.string(), author_model: z.string() })
+const chosenAuthor = new SavedStore('whetstone.author', Author, { model: '', author: '', author_model: '' })
+
 /** Lets the user write tasks for their MCP tools, or have a model generate drafts to edit. */
-export function Drafting({ agent }: { agent: AgentDraft }) {
+export function Drafting({ agent, path }: { agent: AgentDraft; path: string }) {
   const models = useQuery(modelsQuery).data ?? []
   const rows = useStore(draft).tasks
   const working = useStore(drafting).status === 'working'
-  const [model, setModel] = useState('')
-  const [remote, setRemote] = useState({ author: '', author_model: '' })
+  const chosen = useStore(chosenAuthor)
+  const { model, ...remote } = chosen
+  const [isAsking, setAsking] = useState(false)
   const author = model
     ? { author: model }
     : { author: remote.author.trim(), author_model: remote.author_model.trim() || undefined }
 
+  const asked = { path, author: author.author }
+
   const start = () =>
     drafting.start(async (options) => {
+      const asks = isAddress(author.author) && !(await queryClient.fetchQuery(reviewQuery(asked))).approved
+      setAsking(asks)
+      if (asks) return
       const recipe = { ...environmentFields(agent), seed: rows.length }
       const { tasks } = await call('tasks.draft', { recipe, ...author, count: COUNT }, options)
       updateDraft({ tasks: [...draft.get().tasks, ...tasks.map(toRow)] })
@@ -37,7 +52,7 @@ export function Drafting({ agent }: { agent: AgentDraft }) {
       aria-label={label}
       placeholder={placeholder}
       value={remote[key]}
-      onChange={({ target }) => setRemote({ ...remote, [key]: target.value })}
+      onChange={({ target }) => chosenAuthor.set({ ...chosen, [key]: target.value })}
     />
   )
 
@@ -53,7 +68,7 @@ export function Drafting({ agent }: { agent: AgentDraft }) {
             className="input compact"
             aria-label="Drafting model"
             value={model}
-            onChange={({ target }) => setModel(target.value)}
+            onChange={({ target }) => chosenAuthor.set({ ...chosen, model: target.value })}
           >
             <option value="">OpenAI-compatible address</option>
             {models.map(({ id, name, quant }) => (
@@ -67,13 +82,18 @@ export function Drafting({ agent }: { agent: AgentDraft }) {
           <Button disabled={working || !author.author} onClick={start}>
             Draft tasks
           </Button>
-          <Button variant="quiet" onClick={() => updateDraft({ tasks: [...rows, blankRow] })}>
+          <Button variant="quiet" data-repeats onClick={() => updateDraft({ tasks: [...rows, blankRow] })}>
             Write one
           </Button>
         </div>
       </div>
+      {isAsking && <AddressConsent asked={asked} verb="Agree and draft" onAgreed={start} />}
       <TaskView task={drafting} waiting="Starting the servers" />
-      {rows.length > 0 && <TaskTable rows={rows} />}
+      {rows.length > 0 && (
+        <ServedTools path={path}>
+          {(tools) => <TaskTable rows={rows} tools={tools} enabled={agent.fields.tools ?? []} />}
+        </ServedTools>
+      )}
     </Section>
   )
 }

@@ -23,7 +23,7 @@ export function TaskSources({ agent }: { agent: AgentDraft }) {
           </div>
         </Section>
       )}
-      {agent.kind === 'mcp' && <Drafting agent={agent} />}
+      {agent.kind === 'mcp' && agent.fields.mcp_config && <Drafting agent={agent} path={agent.fields.mcp_config} />}
     </>
   )
 }

@@ -1,14 +1,13 @@
 import type { ServedTool } from '@contract/agent'
-import { useQuery } from '@tanstack/react-query'
-import { FolderOpen, X } from 'lucide-react'
+import { FolderOpen, RefreshCw, X } from 'lucide-react'
 import { Switch } from 'radix-ui'
-import { useEffect } from 'react'
-import { call } from '../../api/connection'
 import { choosePath } from '../../api/files'
+import { queryClient } from '../../api/queries'
 import { Button, IconButton } from '../../components/Button'
 import { Notice } from '../../components/Notice'
-import { Loaded, Section } from '../../components/Page'
+import { Section } from '../../components/Page'
 import type { AgentDraft } from '../wizard/draft'
+import { ServedTools, toolsQuery } from './ServedTools'
 import { changeAgent } from './agent-draft'
 
 type Fields = AgentDraft['fields']
@@ -56,56 +55,82 @@ function ResetOptions({ tools, fields: { mcp_folder, mcp_reset } }: { tools: Ser
   )
 }
 
-function ToolSwitches({ tools, fields }: { tools: ServedTool[]; fields: Fields }) {
-  const chosen = fields.tools
-  useEffect(() => {
-    if (!chosen) changeAgent({ tools: tools.filter(({ read_only }) => read_only).map(({ name }) => name) })
-  }, [chosen, tools])
-  const isOn = (name: string) => chosen?.includes(name) === true
-  const set = (tool: string, on: boolean) =>
-    changeAgent({ tools: tools.map(({ name }) => name).filter((name) => (name === tool ? on : isOn(name))) })
+interface ServerToolsProps {
+  server: string
+  tools: ServedTool[]
+  isOn: (tool: ServedTool) => boolean
+  set: (tools: ServedTool[], on: boolean) => void
+}
+
+function ServerTools({ server, tools, isOn, set }: ServerToolsProps) {
+  const count = tools.filter(isOn).length
+  return (
+    <div className="list" role="group" aria-label={`Tools of ${server}`}>
+      <div className="item">
+        <span className="strong clip">{server}</span>
+        <span className="grow muted small figures">
+          {count} of {tools.length} on
+        </span>
+        <Button variant="quiet" disabled={count === 0} onClick={() => set(tools, false)}>
+          Switch all off
+        </Button>
+      </div>
+      {tools.map((tool) => (
+        <label key={tool.name} className="item">
+          <Switch.Root
+            className="switch"
+            aria-label={tool.name}
+            checked={isOn(tool)}
+            onCheckedChange={(on) => set([tool], on)}
+          >
+            <Switch.Thumb />
+          </Switch.Root>
+          <code className="strong fixed">{tool.name}</code>
+          <span className="grow muted clip" title={tool.description}>
+            {tool.description}
+          </span>
+          {!tool.read_only && <span className="caution small fixed">May change things</span>}
+        </label>
+      ))}
+    </div>
+  )
+}
+
+function ToolSwitches({ path, tools, fields }: { path: string; tools: ServedTool[]; fields: Fields }) {
+  const isOn = ({ name }: ServedTool) => fields.tools?.includes(name) === true
+  const set = (changed: ServedTool[], on: boolean) =>
+    changeAgent({ tools: tools.filter((tool) => (changed.includes(tool) ? on : isOn(tool))).map(({ name }) => name) })
+  const aside = (
+    <span className="row">
+      <span className="muted small">A small model learns best with a few</span>
+      <IconButton
+        label="List the tools again"
+        icon={RefreshCw}
+        onClick={() => void queryClient.refetchQueries(toolsQuery(path))}
+      />
+    </span>
+  )
 
   return (
     <>
-      <Section
-        title="Tools that it may use"
-        aside={<span className="muted small">A small model learns best with a few</span>}
-      >
+      <Section title="Tools that it may use" aside={aside}>
         {tools.length === 0 && <Notice tone="warning" title="These servers offer no tools." />}
-        <div className="list">
-          {tools.map(({ name, description, read_only }) => (
-            <label key={name} className="item">
-              <Switch.Root
-                className="switch"
-                aria-label={name}
-                checked={isOn(name)}
-                onCheckedChange={(on) => set(name, on)}
-              >
-                <Switch.Thumb />
-              </Switch.Root>
-              <code className="strong fixed">{name}</code>
-              <span className="grow muted clip" title={description}>
-                {description}
-              </span>
-              {!read_only && <span className="caution small fixed">May change things</span>}
-            </label>
-          ))}
-        </div>
+        {[...new Set(tools.map(({ server }) => server))].map((server) => (
+          <ServerTools key={server} {...{ server, isOn, set }} tools={tools.filter((tool) => tool.server === server)} />
+        ))}
       </Section>
-      {(fields.mcp_folder || fields.mcp_reset || tools.some(({ name, read_only }) => isOn(name) && !read_only)) && (
+      {(fields.mcp_folder || fields.mcp_reset || tools.some((tool) => isOn(tool) && !tool.read_only)) && (
         <ResetOptions tools={tools} fields={fields} />
       )}
     </>
   )
 }
 
-/** Lists the servers' tools with a switch for each. Only the read-only tools are enabled at first. */
+/** Lists each server's tools with a switch for each. Only the read-only tools are enabled at first. */
 export function Tools({ path, fields }: { path: string; fields: Fields }) {
-  const query = useQuery({
-    queryKey: ['mcp tools', path],
-    queryFn: ({ signal }) => call('mcp.tools', { path }, { signal }),
-    // Listing the tools starts the MCP servers, so never refetch automatically.
-    staleTime: Infinity,
-  })
-  return <Loaded query={query}>{({ tools }) => <ToolSwitches tools={tools} fields={fields} />}</Loaded>
+  return (
+    <ServedTools path={path} fresh>
+      {(tools) => <ToolSwitches {...{ path, tools, fields }} />}
+    </ServedTools>
+  )
 }

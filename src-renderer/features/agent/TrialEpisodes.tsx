@@ -7,12 +7,13 @@ import { links, navigate } from '../../api/route'
 import { useStore } from '../../api/store'
 import { Task } from '../../api/task'
 import { Button } from '../../components/Button'
-import { Notice } from '../../components/Notice'
+import { FailureNotice, Notice } from '../../components/Notice'
 import { TaskView } from '../../components/Progress'
 import { GroupView } from '../episodes/GroupView'
 import { updateDraft } from '../wizard/draft'
 
 type Fields = Record<string, unknown>
+type Trial = Group & { tied: boolean }
 
 const warming = new Task<string>()
 
@@ -34,12 +35,43 @@ function warmStart(recipe: Fields): void {
   )
 }
 
+/** Says whether a group can be learnt from. `warmUp` is undefined while a warm start cannot begin. */
+function Verdict({ group: { tied, episodes }, warmUp }: { group: Trial; warmUp: (() => void) | undefined }) {
+  const failure = episodes.find((episode) => episode.failure !== null)?.failure
+  if (failure) {
+    const hint = 'Those episodes were abandoned, and would count for nothing in training. Mend that, and try again.'
+    return <FailureNotice failure={{ code: 'environment_failed', message: failure, hint }} />
+  }
+  if (!tied)
+    return <Notice tone="success" title="Some episodes went better than others, so there is something to learn from." />
+  if (episodes.every(({ reward, success }) => (success ?? reward ?? 0) >= 1)) {
+    return (
+      <Notice
+        tone="info"
+        title="Every episode scored alike, since every one succeeded."
+        detail="It learns only from tasks that it sometimes fails. Try again to see another task."
+      />
+    )
+  }
+  return (
+    <Notice
+      tone="warning"
+      title="Every episode scored alike, and such a group teaches nothing."
+      detail="Try another task. If it fails those too, give it a warm start: a short training on worked examples."
+    >
+      <Button disabled={!warmUp} onClick={warmUp}>
+        Warm start
+      </Button>
+    </Notice>
+  )
+}
+
 /**
  * Samples one group of episodes before training, to show whether their rewards differ enough to learn from. `recipe` is
  * null while the settings are invalid.
  */
 export function TrialEpisodes({ recipe }: { recipe: Fields | null }) {
-  const [trial] = useState(() => new Task<Group & { tied: boolean }>())
+  const [trial] = useState(() => new Task<Trial>())
   useEffect(() => trial.reset, [trial])
   const state = useStore(trial)
   const isWarming = useStore(warming).status === 'working'
@@ -61,34 +93,11 @@ export function TrialEpisodes({ recipe }: { recipe: Fields | null }) {
         </div>
       )}
       <TaskView task={trial} waiting="Starting the environment" />
-      <TaskView task={warming} waiting="Playing the solutions" />
       {state.status === 'done' && (
-        <>
-          {state.result.tied && state.result.episodes.every(({ reward, success }) => (success ?? reward ?? 0) >= 1) ? (
-            <Notice
-              tone="info"
-              title="Every episode scored alike, since every one succeeded."
-              detail="It learns only from tasks that it sometimes fails. Try again to see another task."
-            />
-          ) : state.result.tied ? (
-            <Notice
-              tone="warning"
-              title="Every episode scored alike, and such a group teaches nothing."
-              detail="Try another task. If it fails those too, give it a warm start: a short training on worked examples."
-            >
-              <Button disabled={!recipe || isWarming} onClick={() => warmStart(recipe!)}>
-                Warm start
-              </Button>
-            </Notice>
-          ) : (
-            <Notice
-              tone="success"
-              title="Some episodes went better than others, so there is something to learn from."
-            />
-          )}
-          <GroupView group={state.result} />
-        </>
+        <Verdict group={state.result} warmUp={recipe && !isWarming ? () => warmStart(recipe) : undefined} />
       )}
+      <TaskView task={warming} waiting="Playing the solutions" />
+      {state.status === 'done' && <GroupView group={state.result} />}
     </div>
   )
 }

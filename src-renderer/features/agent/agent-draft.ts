@@ -5,7 +5,7 @@ import type { Recipe } from '@contract/recipe'
 import { traitsOf } from '@contract/run-kinds'
 import { queryOptions, useQuery } from '@tanstack/react-query'
 import { call } from '../../api/connection'
-import { type AgentDraft, draft, updateDraft } from '../wizard/draft'
+import { type AgentDraft, type Draft, draft, updateDraft } from '../wizard/draft'
 
 /** The environments that the wizard offers, in order: the user's MCP tools first, and the user's own code last. */
 export const environmentCards = {
@@ -20,12 +20,22 @@ export const builtInQuery = queryOptions({
   staleTime: Infinity,
 })
 
+/** Takes a shelved agent up again. */
+export function returnToAgent(shelved: NonNullable<Draft['shelved']>): void {
+  updateDraft({ ...shelved, shelved: null, grid: null, step: 'environment' })
+}
+
 /**
  * Switches the draft to training an agent in this kind of environment. Fields entered for another kind are kept, in
- * case the user switches back.
+ * case the user switches back. If an agent was shelved, it comes back instead, with any tasks that were just chosen.
  */
 export function beginAgent(kind: AgentDraft['kind']): void {
-  const { agent, settings } = draft.get()
+  const { agent, settings, shelved, dataset } = draft.get()
+  if (!agent && shelved) {
+    // A held-out file belongs to the tasks that it was chosen for.
+    const { eval_data: _file, eval_sheet: _sheet, ...general } = shelved.settings
+    return returnToAgent(dataset ? { ...shelved, dataset, settings: general } : shelved)
+  }
   updateDraft({
     agent: { kind, fields: agent?.fields ?? {} },
     grid: null,
@@ -40,6 +50,11 @@ export function agentOf({ method, environment, mcp_config, tools, mcp_folder, mc
   return isBuiltIn(environment)
     ? { kind: environment, fields: { mcp_config, tools, mcp_folder, mcp_reset } }
     : { kind: 'module', fields: { environment } }
+}
+
+/** Selects an MCP configuration. The fields that it leaves out are cleared, as they applied to the previous one. */
+export function chooseConfig(fields: AgentDraft['fields']): void {
+  updateDraft({ agent: { kind: 'mcp', fields } })
 }
 
 export function changeAgent(fields: AgentDraft['fields']): void {

@@ -1,3 +1,4 @@
+import '../episodes/episodes.css'
 import './chat.css'
 import { calledFunction } from '@contract/dataset'
 import { isRawText } from '@contract/methods'
@@ -24,6 +25,12 @@ function useSuggestion(run: Run): string | undefined {
   const dataset = useQuery(datasetsQuery).data?.find(({ path }) => path === run.recipe.data)
   const samples = useQuery(samplesQuery).data
   return samples?.find(({ name, path }) => name === dataset?.name || path === run.recipe.data)?.try_prompt
+}
+
+function whereCallsGo({ recipe: { mcp_folder } }: Run): string {
+  return mcp_folder
+    ? `Its calls go to a new copy of ${mcp_folder} for each message. The folder itself is not changed.`
+    : 'Its calls to your tools are really made.'
 }
 
 function Reply({ side, answer, onRetry }: { side: Side; answer: Answer; onRetry?: () => unknown }) {
@@ -121,7 +128,7 @@ function Thread({ run, step }: { run: Run; step: number | undefined }) {
               isRawText(run.recipe.method)
                 ? 'Type the opening of a text, and it writes on from there.'
                 : hasTools(run) && tools
-                  ? 'Give it a task. Its calls to your tools are really made.'
+                  ? 'Give it a task for your tools.'
                   : 'Ask something like your examples, but not one of them word for word.'
             }
           >
@@ -153,6 +160,7 @@ function Thread({ run, step }: { run: Run; step: number | undefined }) {
           </div>
         ))}
       </div>
+      {hasTools(run) && tools && <p className="muted small">{whereCallsGo(run)}</p>}
       <Composer busy={busy} onSend={send} onStop={() => conversation.stop()} />
     </div>
   )

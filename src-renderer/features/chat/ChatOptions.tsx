@@ -23,7 +23,8 @@ export function ChatOptions({ conversation }: { conversation: Conversation }) {
             onChange={(event) => conversation.change({ system: event.target.value })}
           />
           <span className="muted small">
-            A system prompt. Left empty, it is the one from the run's settings, if there was one.
+            A system prompt. Left empty, it is the one from the run's settings, if there was one. The original model
+            gets the same.
           </span>
         </label>
         <label className="stack tighter">

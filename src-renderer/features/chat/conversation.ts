@@ -1,8 +1,10 @@
+import type { ChatDelta } from '@contract/chat'
 import type { Message } from '@contract/dataset'
 import { type Failure, toFailure } from '@contract/errors'
 import { isRawText } from '@contract/methods'
 import type { Run } from '@contract/run'
 import { traitsOf } from '@contract/run-kinds'
+import { systemPromptOf } from '@contract/system-prompt'
 import { call } from '../../api/connection'
 import { Store } from '../../api/store'
 
@@ -32,17 +34,15 @@ export interface ChatSettings {
 
 /**
  * Builds the messages to send for the last turn. Each side sees its own earlier answers, or the fine-tuned model's
- * where it gave none. Earlier turns with no answer are skipped.
+ * where it gave none. Earlier turns with no answer and no call are skipped.
  */
 export function history(turns: Turn[], side: Side, system: string): Message[] {
   const messages: Message[] = system.trim() ? [{ role: 'system', content: system }] : []
   for (const turn of turns.slice(0, -1)) {
-    const content = turn[side]?.text || turn.tuned?.text
-    if (content)
-      messages.push({ role: 'user', content: turn.prompt }, ...(turn[side]?.exchanges ?? []), {
-        role: 'assistant',
-        content,
-      })
+    const content = turn[side]?.text || turn.tuned?.text || ''
+    const exchanges = turn[side]?.exchanges ?? []
+    if (content || exchanges.length > 0)
+      messages.push({ role: 'user', content: turn.prompt }, ...exchanges, { role: 'assistant', content })
   }
   return [...messages, { role: 'user', content: turns.at(-1)!.prompt }]
 }
@@ -84,23 +84,26 @@ export class Conversation extends Store<{ turns: Turn[]; busy: boolean } & ChatS
     this.change({ busy: true })
     for (const side of sides) this.show(side, { text: '', state: 'waiting' })
     for (const side of sides) {
-      const { turns, system, temperature, compare } = this.get()
+      const { turns, temperature, compare } = this.get()
+      // The original gets the run's instructions too, or training would be credited with what they do.
+      const system = this.get().system.trim() ? this.get().system : (systemPromptOf(run) ?? '')
       const tools = this.get().tools && !compare && hasTools(run)
       const target = side === 'tuned' ? this.target : run.model_id
       let text = ''
-      const onUpdate = (delta: { text: string }) => this.show(side, { text: (text += delta.text), state: 'writing' })
+      let exchanges: Message[] = []
+      const onUpdate = (delta: ChatDelta) => {
+        text += delta.text
+        if (delta.exchange) exchanges = [...exchanges, delta.exchange]
+        this.show(side, { text, exchanges, state: delta.exchange ? 'waiting' : 'writing' })
+      }
       try {
         // A model trained on raw text has not learnt to chat, so send only the latest prompt, as text to continue.
         const raw = isRawText(run.recipe.method)
         const messages = raw ? history(turns.slice(-1), side, '') : history(turns, side, system)
         const reply = await call('chat.reply', { target, messages, temperature, raw, tools }, { signal, onUpdate })
-        this.show(side, {
-          text: reply.text,
-          exchanges: reply.exchanges,
-          state: reply.stopped ? 'complete' : 'truncated',
-        })
+        this.show(side, { text: reply.text, exchanges, state: reply.stopped ? 'complete' : 'truncated' })
       } catch (error) {
-        this.show(side, { text, state: 'truncated', failure: signal.aborted ? undefined : toFailure(error) })
+        this.show(side, { text, exchanges, state: 'truncated', failure: signal.aborted ? undefined : toFailure(error) })
       }
     }
     this.change({ busy: false })

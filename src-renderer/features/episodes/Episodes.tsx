@@ -59,12 +59,14 @@ export function Episodes({ run }: { run: Run }) {
         </select>
         <IconButton
           label="Newer"
+          data-repeats
           icon={ChevronLeft}
           disabled={skip === 0}
           onClick={() => turnPage({ held_out, skip: skip - PAGE_GROUPS })}
         />
         <IconButton
           label="Older"
+          data-repeats
           icon={ChevronRight}
           disabled={skip + PAGE_GROUPS >= total}
           onClick={() => turnPage({ held_out, skip: skip + PAGE_GROUPS })}

@@ -1,8 +1,9 @@
 import './episodes.css'
 import type { Episode, Group, Turn } from '@contract/agent'
 import { formatReward } from '../../components/format'
+import { formatCalls } from '../agent/calls'
 
-function TurnView({ turn: { action, observation, reward, valid } }: { turn: Turn }) {
+function TurnView({ turn: { action, observation, reward, valid, reason } }: { turn: Turn }) {
   return (
     <li className="stack tighter">
       <p className={valid ? 'action' : 'action invalid'} dir="auto">
@@ -13,7 +14,8 @@ function TurnView({ turn: { action, observation, reward, valid } }: { turn: Turn
           {observation}
         </p>
       )}
-      {!valid && observation === null && <span className="caution">Invalid, so it was sampled again.</span>}
+      {!valid && observation === null && <span className="caution">Invalid, so it was sampled again. {reason}</span>}
+      {valid && reason && <span className={reward > 0 ? 'muted' : 'caution'}>{reason}</span>}
       {reward !== 0 && <span className="figures strong">Reward {formatReward(reward)}</span>}
     </li>
   )
@@ -38,8 +40,27 @@ function EpisodeView({ episode, isBest }: { episode: Episode; isBest: boolean })
         ))}
       </ol>
       {status === 'truncated' && <span className="muted">It ran out of turns or of room.</span>}
-      {failure && <span className="caution">{failure}</span>}
+      {failure && <span className="caution failure">{failure}</span>}
     </article>
+  )
+}
+
+/** What an episode must do to earn the task's reward. A task's other columns are the environment's own business. */
+function Expectations({ task: { calls, answer, check, criteria } }: Pick<Group, 'task'>) {
+  const asText = (value: unknown) => (typeof value === 'string' || value == null ? value : JSON.stringify(value))
+  const rows = {
+    'Expected calls': Array.isArray(calls) && calls.length === 0 ? 'None' : (formatCalls(calls) ?? asText(calls)),
+    'Expected answer': answer,
+    'Checked afterwards': asText(check),
+    'Judged by': asText(criteria),
+  }
+  return Object.entries(rows).map(
+    ([label, text]) =>
+      text && (
+        <p key={label} className="task small">
+          <span className="muted">{label}:</span> <code>{text}</code>
+        </p>
+      ),
   )
 }
 
@@ -52,8 +73,8 @@ export function GroupView({ group: { task, episodes } }: { group: Group }) {
     <div className="stack snug">
       <p className="task" dir="auto">
         <span className="strong">{task.prompt.at(-1)?.content}</span>
-        {task.answer !== undefined && <span className="muted"> Answer: {task.answer}</span>}
       </p>
+      <Expectations task={task} />
       <div className="episodes" tabIndex={0} role="group" aria-label="Episodes side by side">
         {ranked.map((episode) => (
           <EpisodeView key={episode.attempt} episode={episode} isBest={rewardsDiffer && episode.reward === best} />

@@ -3,7 +3,7 @@ import { builtInEnvironments } from '@contract/environments'
 import { Cleaning } from '@contract/dataset'
 import { GridSource } from '@contract/grid'
 import { z } from 'zod'
-import { Store } from '../../api/store'
+import { SavedStore } from '../../api/saved-store'
 
 export const steps = ['environment', 'data', 'model', 'settings'] as const
 export type WizardStep = (typeof steps)[number]
@@ -22,6 +22,9 @@ const AgentDraft = z.object({
 })
 export type AgentDraft = z.infer<typeof AgentDraft>
 
+/** The recipe fields that the user changed, as they were typed. */
+const Settings = z.record(z.string(), z.string())
+
 const Draft = z.object({
   version: z.literal(1),
   step: z.enum(steps),
@@ -39,33 +42,26 @@ const Draft = z.object({
   file: z.string().nullable().default(null),
   /** Null unless an agent is being trained. */
   agent: AgentDraft.nullable().default(null),
+  /** The agent that was being set up when the wizard turned to something else, with its tasks and settings. */
+  shelved: z.object({ agent: AgentDraft, dataset: z.string().nullable(), settings: Settings }).nullable().default(null),
   /** Null unless a forecaster is being trained. When set, it is used instead of `dataset` and `model`. */
   grid: GridSource.nullable().default(null),
   clean: z.array(Cleaning).default([]),
   /** The rows of the task editor, as they were typed. */
   tasks: z.array(z.object({ prompt: z.string(), calls: z.string(), answer: z.string() })).default([]),
-  /** The recipe fields that the user changed, as they were typed. */
-  settings: z.record(z.string(), z.string()),
+  settings: Settings,
 })
 export type Draft = z.infer<typeof Draft>
 
-const key = 'whetstone.draft'
+export const draft = new SavedStore(
+  'whetstone.draft',
+  Draft,
+  Draft.parse({ version: 1, step: 'data', dataset: null, model: null, settings: {} }),
+)
 
-function load(): Draft {
-  try {
-    return Draft.parse(JSON.parse(localStorage.getItem(key) ?? ''))
-  } catch {
-    return Draft.parse({ version: 1, step: 'data', dataset: null, model: null, settings: {} })
-  }
-}
-
-export const draft = new Store(load())
-
+/** Changes the draft. A change that leaves an agent shelves it, unless the change sets `shelved` itself. */
 export function updateDraft(change: Partial<Draft>): void {
-  draft.set({ ...draft.get(), ...change })
-  try {
-    localStorage.setItem(key, JSON.stringify(draft.get()))
-  } catch {
-    // Storage is full or disabled. The draft stays in memory until the page closes.
-  }
+  const { agent, dataset, settings } = draft.get()
+  const shelving = agent && change.agent === null && { shelved: { agent, dataset, settings } }
+  draft.set({ ...draft.get(), ...shelving, ...change })
 }

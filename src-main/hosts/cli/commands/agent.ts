@@ -1,7 +1,6 @@
-import { existsSync } from 'node:fs'
 import type { Command } from 'commander'
 import { calls } from '../../../contract/channels'
-import { WhetstoneError } from '../../../contract/errors'
+import { checkOutput } from '../../../services/output/guard'
 import { absolute, numberIn, type Setting, setOption } from '../arguments'
 import { askConsent, YES_HELP } from '../consent'
 import { readRecipe } from '../recipe-file'
@@ -24,8 +23,7 @@ export function addAgent(program: Command, session: Session): void {
 
   /** Reads the recipe and asks for consent. It checks the output path first, since the work may take minutes. */
   async function begin(file: string | undefined, { set = [], yes, out, author }: Options) {
-    if (existsSync(absolute(out)))
-      throw new WhetstoneError('already_exists', `${absolute(out)} already exists.`, 'Choose another name.')
+    checkOutput(session.app.context, absolute(out), {})
     const recipe = await readRecipe(file, set)
     // Drafting uses no judge.
     await askConsent(session, recipe.mcp_config, yes, author === undefined ? recipe : { author })
