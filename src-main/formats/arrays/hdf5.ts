@@ -2,7 +2,7 @@
 import type * as H5 from 'h5wasm/node'
 import { WhetstoneError } from '../../contract/errors'
 import { elementCount } from '../ggml-types'
-import { type ArrayFile, arrayLimits, type Attributes, overLimit, type StoredArray, unreadable } from './array-file'
+import { type ArrayFile, arrayLimits, overLimit, type StoredArray, unreadable } from './array-file'
 import { bytesOf, decodeNumbers, isNumberType } from './raw'
 
 const classes = { integer: 0, float: 1, text: 3, enumeration: 8 }
@@ -26,15 +26,17 @@ function explain(path: string, error: unknown): WhetstoneError {
   return unreadable(path, isCut ? 'is cut off: it is shorter than its header says' : 'is damaged, or is being written')
 }
 
-function attributesOf(dataset: H5.Dataset): Attributes {
-  const entries = Object.entries(dataset.attrs).flatMap(([name, attribute]) => {
+function attributesOf(dataset: H5.Dataset): Pick<StoredArray, 'attributes' | 'integerAttributes'> {
+  const stored = Object.entries(dataset.attrs)
+  const entries = stored.flatMap(([name, attribute]) => {
     const { type, size } = attribute.metadata
     if (!(type === classes.text || type === classes.integer || (type === classes.float && [4, 8].includes(size))))
       return []
     const values = [attribute.json_value ?? []].flat()
     return [[name, type === classes.text ? values.join(' ') : values.map(Number)] as const]
   })
-  return Object.fromEntries(entries)
+  const integers = stored.filter(([, { metadata }]) => metadata.type === classes.integer)
+  return { attributes: Object.fromEntries(entries), integerAttributes: integers.map(([name]) => name) }
 }
 
 function describe(h5: typeof H5, path: string, dataset: H5.Dataset): StoredArray[] {
@@ -43,7 +45,7 @@ function describe(h5: typeof H5, path: string, dataset: H5.Dataset): StoredArray
   const type = `${kind === classes.float ? 'f' : !isWhole ? '' : signed ? 'i' : 'u'}${size}`
   if (!shape || !isNumberType(type)) return []
   if (shape.length > arrayLimits.rank) throw overLimit(path, `a variable of more than ${arrayLimits.rank} axes`)
-  const attributes = attributesOf(dataset)
+  const { attributes, integerAttributes } = attributesOf(dataset)
   if (String(attributes.NAME).startsWith(NO_VARIABLE)) return []
 
   const name = dataset.path.slice(1)
@@ -78,9 +80,6 @@ function describe(h5: typeof H5, path: string, dataset: H5.Dataset): StoredArray
       Module._free(address)
     }
   }
-  const integerAttributes = Object.entries(dataset.attrs)
-    .filter(([, { metadata }]) => metadata.type === classes.integer)
-    .map(([key]) => key)
   return [{ name, shape, dimensions, attributes, integerAttributes, type, read }]
 }
 

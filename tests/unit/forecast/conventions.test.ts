@@ -4,8 +4,10 @@ import { join } from 'node:path'
 import { afterAll, expect, test } from 'vitest'
 import { describeCadence } from '../../../src-main/contract/grid'
 import { Calendar, readTimeUnits } from '../../../src-main/forecast/grids/calendar'
+import { readValues } from '../../../src-main/forecast/grids/conventions'
 import { inspect } from '../../../src-main/forecast/grids/describe'
 import { Timeline } from '../../../src-main/forecast/grids/timeline'
+import { openArrays } from '../../../src-main/formats/arrays/open'
 import { temporaryFolder } from '../../support/app'
 import { gridFixture, range, readGrid, writeGrid } from '../../support/grids'
 
@@ -50,9 +52,10 @@ test.each([
   ['ranges-3.nc', ranges],
   ['ranges-4.nc', { ...ranges, ...onlyInNetcdf4 }],
 ])('each way of stating a range and a sign in %s gives the right values', async (file, expected) => {
+  using opened = await openArrays(gridFixture(file))
   for (const [name, values] of Object.entries(expected)) {
-    const { frames } = await readGrid(gridFixture(file), { variables: [name] })
-    expect(frames[0], name).toEqual(values.map((value) => (Number.isNaN(value) ? NaN : expect.closeTo(value, 3))))
+    const read = [...readValues(opened.arrays.get(name)!, [0, 0], [1, 4])]
+    expect(read, name).toEqual(values.map((value) => (Number.isNaN(value) ? NaN : expect.closeTo(value, 3))))
   }
 })
 
@@ -128,7 +131,7 @@ test.each([
   const timeline = undated(range(55).map(timeAt), units)
   const cadence = timeline.cadence()!
   expect([describeCadence(cadence), timeline.gaps(cadence)]).toEqual([spacing, []])
-  expect(timeline.continued(cadence, 50)).toEqual(range(50, 1, 55).map((at) => expect.closeTo(timeAt(at), 5)))
+  expect(timeline.continued(cadence, 40)).toEqual(range(40, 1, 55).map((at) => expect.closeTo(timeAt(at), 5)))
 })
 
 test('a missing month is still a gap, and even or irregular steps are not months', () => {
