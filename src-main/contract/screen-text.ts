@@ -7,7 +7,7 @@ import { Recipe } from './recipe'
 
 /** What the app offers in place of a command or a key. The advice replaces the whole sentence that names it. */
 const alternatives: [named: RegExp, advice: string][] = [
-  [/`whetstone doctor`/, 'If it happens again, report it with the text under Diagnostics.'],
+  [/report it .*`whetstone doctor`/, 'If it happens again, report it with what “This computer” shows.'],
   [/`whetstone model list`/, 'Your models are on the Models page.'],
   [/`whetstone model add\b/, 'Add it on the Models page, by its first part if it has several.'],
   [/`whetstone runs (list|watch)\b/, 'Your runs are on the Runs page.'],
@@ -16,6 +16,9 @@ const alternatives: [named: RegExp, advice: string][] = [
   [/`whetstone serve`/, 'Open the whole address that the server printed.'],
   [/`from: run-/, 'You can continue the run from its page, or repeat it with changes.'],
 ]
+
+/** Stands in for advice of which nothing is left without its flag. */
+const PLAIN_ADVICE = 'Change that, and try again.'
 
 /** A flag or a command in backticks. A hint may also name a flag without them. */
 const MARKED = /`(--[a-z]|whetstone\b)/
@@ -43,7 +46,7 @@ function withoutCommandLine(sentence: string, pattern: RegExp): string {
   const joint = [...bare.slice(0, at + 1).matchAll(JOINT)].at(-1)
   const kept = sentence.slice(0, joint?.index ?? 0)
   // "To replace it" or "If it is slow" says nothing once the clause that follows it has gone.
-  const isFragment = kept === '' || (/^(To|If|For|When|Or)\b/.test(kept) && !kept.includes(', '))
+  const isFragment = kept === '' || (/^(To|If|For|When|With|Or)\b/.test(kept) && !kept.includes(', '))
   return isFragment ? '' : `${kept}.${gap}`
 }
 
@@ -64,13 +67,13 @@ function reword(text: string, pattern: RegExp): string {
 }
 
 /** A warning, a note or a row's reason, as a screen shows it. */
-export const screenText = (text: string) => reword(text, MARKED) || withTitles(text)
+export const screenText = (text: string) => reword(text, MARKED) || (text && PLAIN_ADVICE)
 
 /** A failure as a screen shows it. Its message is never cut, since that may quote what another program printed. */
 export function screenFailure({ code, message, hint }: Failure): Failure {
   return {
     code,
     message: withTitles(message),
-    hint: reword(hint, MARKED_OR_BARE) || (hint && 'Change that, and try again.'),
+    hint: reword(hint, MARKED_OR_BARE) || (hint && PLAIN_ADVICE),
   }
 }
