@@ -12,7 +12,10 @@ const alternatives: [named: RegExp, advice: string][] = [
   [/`whetstone model add\b/, 'Add it on the Models page, by its first part if it has several.'],
   [/`whetstone runs (list|watch)\b/, 'Your runs are on the Runs page.'],
   [/`whetstone forecast\b/, "Use it in the Forecast tab of the run's page."],
-  [/`whetstone agent tools\b/, 'If you trust that, agree to it in the Environment step of a new fine-tune.'],
+  [
+    /`whetstone agent tools\b/,
+    'If you trust that, agree to it under “What will be started or contacted”, here or in the Environment step.',
+  ],
   [/`whetstone serve`/, 'Open the whole address that the server printed.'],
   [/`from: run-/, 'You can continue the run from its page, or repeat it with changes.'],
 ]

@@ -10,6 +10,7 @@ import { WhetstoneError } from '../../contract/errors'
 import { uploadLimitBytes, type WebCalls } from '../../contract/hosts'
 import type { Handlers } from '../../contract/protocol'
 import { sha256OfText } from '../../formats/sha256'
+import { releaseGrids } from '../../services/forecasts/uploaded-grids'
 import { adoptModel } from '../../services/models/adopt'
 import { startJob } from '../../services/models/job'
 import { readRendererFile, securityHeaders } from '../renderer'
@@ -122,6 +123,7 @@ export async function startWebHost(app: App, options: WebHostOptions = {}): Prom
   })
 
   await uploads.removeStale()
+  await releaseGrids(app.context)
   const { address, port } = await (options.port === undefined
     ? listen(server, preferredPort(app.home.root)).catch(() => listen(server, 0))
     : listen(server, options.port))

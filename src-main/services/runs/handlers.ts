@@ -11,6 +11,7 @@ import { scratchFolder } from '../../runtime/scratch'
 import { read } from '../../store/database'
 import { listMeasurements, START_CURSOR } from '../../store/measurements'
 import { deleteRun, type Ending, findRun, listRuns, updateRun } from '../../store/runs'
+import { releaseGrids } from '../forecasts/uploaded-grids'
 import type { Watcher } from '../watcher'
 import { detectRunKind } from './kinds/registry'
 import { missingFiles } from './missing-files'
@@ -84,7 +85,8 @@ export function runHandlers(context: Context, queue: RunQueue, watcher: Watcher)
     },
 
     async 'runs.remove'({ run: id }) {
-      const held = isActive(currentRun(context, id).status) ? null : await lockEndedRun(context, id)
+      const { status, recipe } = currentRun(context, id)
+      const held = isActive(status) ? null : await lockEndedRun(context, id)
       if (!held) throw new WhetstoneError('in_use', `The run ${id} has not ended.`, 'Stop it first, then remove it.')
       const { folder, lock, removed } = runFiles(home, id)
       // Delete the row first: files without a row waste space, but a row without files would be a broken run.
@@ -104,6 +106,7 @@ export function runHandlers(context: Context, queue: RunQueue, watcher: Watcher)
           process.platform === 'win32' && /^(EBUSY|EPERM|ENOTEMPTY)$/.test((error as NodeJS.ErrnoException).code ?? '')
         if (!isLoaded || !existsSync(removed)) throw error
       }
+      await releaseGrids(context, recipe)
       return {}
     },
   }

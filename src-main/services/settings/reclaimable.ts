@@ -12,6 +12,7 @@ import { deleteDataset, listDatasets } from '../../store/datasets'
 import { tryLock } from '../../store/lock'
 import { findRun, listRuns, updateRun } from '../../store/runs'
 import { HAS_ORIGINAL } from '../datasets/copies'
+import { isShownByDraft, namesFolder } from '../forecasts/uploaded-grids'
 import { sourcePathsOfKey } from '../models/job'
 import { unrecordedRuns } from '../runs/unrecorded'
 
@@ -90,7 +91,7 @@ async function datasets(context: Context): Promise<ReclaimableItem[]> {
   const { db, home } = context
   // A run that the database has lost may use any of them.
   if (unrecordedRuns(context).length > 0) return []
-  const isUnused = (path: string) => !listRuns(db).some(({ recipe }) => JSON.stringify(recipe).includes(basename(path)))
+  const isUnused = (path: string) => !listRuns(db).some(({ recipe }) => namesFolder(recipe, path))
   const release = (path: string) => () => {
     if (!isUnused(path)) return false
     for (const dataset of listDatasets(db)) if (dataset.path.startsWith(path + sep)) deleteDataset(db, dataset.id)
@@ -99,7 +100,8 @@ async function datasets(context: Context): Promise<ReclaimableItem[]> {
   const items: ReclaimableItem[] = []
   for (const path of await entriesOf(home.datasets, /^(files|hub|grid)-[\da-f]{12}$/)) {
     const hasOriginal = !basename(path).startsWith('files') || existsSync(join(path, HAS_ORIGINAL))
-    if (hasOriginal && isUnused(path) && (await isIdle(path))) items.push({ path, release: release(path) })
+    if (hasOriginal && isUnused(path) && (await isIdle(path)) && !(await isShownByDraft(path)))
+      items.push({ path, release: release(path) })
   }
   return items
 }

@@ -1,13 +1,14 @@
 import { methods } from '@contract/methods'
 import type { Run } from '@contract/run'
 import { call } from '../../api/connection'
-import { formatCount, formatValue } from '../../components/format'
+import { formatCount } from '../../components/format'
 import { glossary } from '../../components/glossary'
 import { Facts, Section } from '../../components/Page'
 import { Rejections } from '../../components/Rejections'
 import { viewOf } from '../../components/run-kinds'
 import { Term } from '../../components/Tip'
 import { SaveButton } from '../export/SaveButton'
+import { formatCoordinate } from '../forecast/coordinates'
 import { settingsFor } from '../wizard/settings'
 import { hasEffect } from './applies'
 
@@ -19,9 +20,6 @@ const formatSetting = (value: unknown) =>
     : Array.isArray(value)
       ? value.join(', ')
       : (value as string | number | undefined)
-
-/** Coordinates are often stored as 32-bit floats, whose last digits are noise. */
-const formatCoordinate = (value: number) => formatValue(value, Math.abs(value) / 100)
 
 export function Details({ run }: { run: Run }) {
   const { data, recipe } = run

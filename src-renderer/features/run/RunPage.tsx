@@ -15,6 +15,7 @@ import { Empty, Loaded, PageHeader } from '../../components/Page'
 import { TaskView } from '../../components/Progress'
 import { type RunTab, viewOf } from '../../components/run-kinds'
 import { Tip } from '../../components/Tip'
+import { JudgeConsent } from '../agent/Consent'
 import { Chat } from '../chat/Chat'
 import { changeSetup } from '../compare/state'
 import { Episodes } from '../episodes/Episodes'
@@ -101,6 +102,7 @@ function RunView({ run, tab, step }: { run: RunDetail; tab: string; step: number
       </PageHeader>
       <Lineage run={run} />
       {end.error && <FailureNotice failure={end.error} />}
+      {isResumable(run) && <JudgeConsent recipe={run.recipe} />}
       <TaskView task={resumeOf(run.run)} waiting="Checking the checkpoint" />
       <Tabs.Root
         className="stack run-tabs"
