@@ -22,7 +22,7 @@ export function ModelSummary({ model }: { model: Model }) {
           </span>
         )}
       </span>
-      <span className="muted fixed detail" title={`${model.architecture}, ${model.quant.toUpperCase()}`}>
+      <span className="muted fixed" title={`${model.architecture}, ${model.quant.toUpperCase()}`}>
         {formatParameters(model.parameters)} · {precision(model.quant)} · {formatBytes(model.bytes)}
       </span>
     </>

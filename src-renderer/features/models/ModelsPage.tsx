@@ -36,7 +36,7 @@ function ModelList({ models }: { models: Model[] }) {
     <>
       <ul className="list" aria-label="Your models">
         {models.map((model) => (
-          <li key={model.id} className="item model">
+          <li key={model.id} className={model.missing ? 'item missing' : 'item'}>
             <span className="emblem neutral">
               <Box />
             </span>

@@ -19,7 +19,7 @@ import { eventually } from '../../support/cli'
 import { smallModel, writeSea } from '../../support/grids'
 import { tinyModel } from '../../support/models'
 import { tinyRecipe } from '../../support/recipes'
-import { dropFiles, shows } from '../support/browser'
+import { checkScreen, dropFiles, shows } from '../support/browser'
 import { chooseOnServer } from '../support/hosts'
 import { layoutFaults } from '../support/layout'
 import { serveForFile } from '../support/served'
@@ -111,6 +111,7 @@ test('Compare keeps replies and choices through a reload, "Judge blind" and a ne
   await page.getByRole('checkbox', { name: /^Short/ }).check()
   expect(await original.inputValue()).toBe(short.model_id)
   await shows(main, '“Original of Long”')
+  await checkScreen(page, 'compare-originals')
   await page.getByRole('checkbox', { name: /^Short/ }).uncheck()
   expect([await original.inputValue(), errors]).toEqual([long.model_id, []])
 })
@@ -130,11 +131,13 @@ test('deleting a run names the stage that started from it, whose repeat asks for
   const { page, button, link, field, dialog, main, errors } = await open(`#/runs/${parent.run}`)
   await button('Delete this run').click()
   await shows(dialog, /A later stage started from this run[^]*My own name/)
+  await checkScreen(page, 'run-delete')
   await button('Delete').click()
   await link(/My own name/).click()
   await button('Repeat with changes').click()
   expect(await shows(main, 'The run that it started from has been deleted')).not.toContain('whetstone')
   expect(await field('Start from').locator('option').first().innerText()).toMatch(/^The run Long/)
+  await checkScreen(page, 'repeat-choose')
   await button('Start from this').click()
   expect(await startTraining(page)).toMatchObject({ name: 'My own name', recipe: { ...child.recipe, from: long.run } })
   expect(errors).toEqual([])
@@ -184,6 +187,7 @@ test('a model in use names its runs, and one whose file is gone says so and is f
   renameSync(ownModel, moved)
   const { page, button, heading, alert, dialog, main } = await open('#/models')
   await shows(main, `Its file is gone from ${ownModel}`)
+  await checkScreen(page, 'models-missing')
   await chooseOnServer(page, button('Find the file of own'), recipe.model)
   await shows(alert, 'is not the file of “own”')
   await chooseOnServer(page, button('Find the file of own'), moved)
@@ -229,6 +233,7 @@ test('a folder is downloaded as an archive, and exports are listed and deleted',
   await link('Settings').click()
   const beside = readdirSync(app.home.exports).filter((name) => name.includes('.lora.gguf'))
   expect(Object.keys(await downloadArchive(page, link(/^Download .*\.lora\.gguf$/)))).toEqual(beside)
+  await checkScreen(page, 'settings-exports')
   const exports = main.getByRole('list', { name: 'Exports' }).getByRole('listitem')
   for (const left of [1, 0]) {
     await exports.first().getByRole('button').click()
