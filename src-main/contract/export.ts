@@ -8,6 +8,15 @@ import { z } from 'zod'
 export const ExportFormat = z.enum(['gguf-lora', 'merged', 'ollama', 'peft', 'safetensors'])
 export type ExportFormat = z.infer<typeof ExportFormat>
 
+/** Whether llama.cpp, given an export's chat template, builds the tokens that some of the run's prompts had. */
+export const PromptCheck = z.object({
+  checked: z.number(),
+  matching: z.number(),
+  /** Describes the first difference. */
+  difference: z.string().optional(),
+})
+export type PromptCheck = z.infer<typeof PromptCheck>
+
 /**
  * Verifies an export with three losses on the same rows: that of the model as the run began (for a forecaster, of
  * persistence), that of the trained model, and that of the export as read back from disk.
@@ -21,8 +30,22 @@ export const ExportCheck = z.object({
   held_out: z.boolean(),
   /** True when the run began from an adapter, such as an earlier stage's. `base_loss` is then with that adapter. */
   continued: z.boolean().optional(),
+  /** Absent for a model that takes no conversation. */
+  prompts: PromptCheck.optional(),
 })
 export type ExportCheck = z.infer<typeof ExportCheck>
+
+export function promptWarning({ prompts }: ExportCheck): string | undefined {
+  if (!prompts || prompts.matching === prompts.checked) return undefined
+  const { checked, matching, difference } = prompts
+  return `In llama.cpp, ${checked - matching} of ${checked} sample prompts would not be as they were in training. ${difference}`
+}
+
+/** A sentence for an export whose sample prompts all match. */
+export function promptsMatch({ prompts }: ExportCheck): string | undefined {
+  if (!prompts?.checked || prompts.matching < prompts.checked) return undefined
+  return `llama.cpp builds the prompts of training token for token (${prompts.matching} of ${prompts.checked} samples).`
+}
 
 /** An improvement in loss smaller than this cannot be told from rounding error. */
 const MIN_GAIN = 1e-3

@@ -110,6 +110,18 @@ export const Recipe = z.strictObject({
       method: methodsWith('system'),
     }),
   ),
+  tool_template: z
+    .boolean()
+    .default(true)
+    .meta(
+      about(
+        'Template for tools',
+        "Lay out conversations with tools by the model's `tool_use` template, if it has one.",
+        {
+          method: methodsWith('system'),
+        },
+      ),
+    ),
   eval_data: z.string().min(1).optional().meta(about('Held-out data', 'A file to score on, which is not trained on.')),
   eval_sheet: Reading.shape.eval_sheet.meta(
     about('Held-out sheet', 'The sheet of `eval_data`, where that differs from `sheet`.', forLanguage),

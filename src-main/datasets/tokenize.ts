@@ -5,10 +5,12 @@ import { describeRow, kindOf, type Message, type Rejection } from '../contract/d
 import { WhetstoneError } from '../contract/errors'
 import { type Method, methods } from '../contract/methods'
 import type { DataSummary } from '../contract/run'
+import type { TrainedPrompts } from '../contract/trained-prompts'
 import { attempt, RowProblem } from '../formats/row-problem'
 import { PromptTooLong } from '../tokenization/chat-format'
 import { type Encoder, samplePrompt } from '../tokenization/encoder'
 import { PLAIN_TEMPLATE } from '../tokenization/plain-template'
+import { PromptRecorder } from '../tokenization/prompt-recorder'
 import { type Example, TokenFile, writeTokenFile } from '../tokenization/token-file'
 import { type DataSource, nameOf } from './cells'
 import { chooseHeldOut, fingerprint } from './held-out'
@@ -52,6 +54,7 @@ class FileStats {
   readonly omitted = { tools: 0 }
   /** Sample prompts, keyed by the fingerprint of their row. */
   readonly prompts = new Map<number, Message[]>()
+  readonly recorder = new PromptRecorder()
   unwanted = 0
   dropped = 0
   truncated = 0
@@ -94,6 +97,7 @@ async function encodeFile(
         stats.owners.push(...examples.map(() => key))
       }
       if ('label' in value && !value.label) stats.unwanted++
+      stats.recorder.addRow(value, encoded)
       if (encoded.truncated) stats.truncated++
       for (const part of encoded.omitted) stats.omitted[part]++
       yield* encoded.examples
@@ -175,6 +179,7 @@ export async function tokenize(job: TokenizeJob): Promise<{
   prompts: Message[][]
   held_out: Message[][]
   template: string | null
+  trained_prompts: TrainedPrompts
 }> {
   const { data, evalData } = job
   const splits = !evalData && job.evalFraction > 0
@@ -200,6 +205,7 @@ export async function tokenize(job: TokenizeJob): Promise<{
       summary: summarize(stats, rows, held.fingerprints.length),
       warnings,
       template,
+      trained_prompts: stats.recorder.recorded,
       held_out: [...held.prompts.values()].slice(0, prompts.heldOut),
       prompts: [...held.prompts.values()].slice(0, prompts.kept),
     }
@@ -213,6 +219,7 @@ export async function tokenize(job: TokenizeJob): Promise<{
     summary: summarize(stats, rows - heldRows, heldRows),
     warnings,
     template,
+    trained_prompts: stats.recorder.recorded,
     held_out: heldFirst.flatMap(([row, messages]) => (heldOut.has(row) ? [messages] : [])).slice(0, prompts.heldOut),
     prompts: heldFirst.slice(0, prompts.kept).map(([, messages]) => messages),
   }

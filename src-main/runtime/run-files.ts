@@ -34,6 +34,8 @@ export function inputFiles(folder: string) {
     /** `heldOut` holds the prompts for Compare, and `prompts` those for the sample replies made during training. */
     heldOut: join(folder, 'held-out.json'),
     prompts: join(folder, 'prompts.json'),
+    /** The system prompt, the tools and a few tokenized prompts, which an export carries and is checked on. */
+    trainedPrompts: join(folder, 'trained-prompts.json'),
   }
 }
 

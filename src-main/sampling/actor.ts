@@ -32,8 +32,8 @@ export class Actor implements Disposable {
     private readonly resources: Disposable[],
   ) {}
 
-  static async open({ model, device, max_length, max_new_tokens }: ActionSettings): Promise<Actor> {
-    const vocabulary = await openVocabulary(model)
+  static async open({ model, device, max_length, max_new_tokens, tool_template }: ActionSettings): Promise<Actor> {
+    const vocabulary = await openVocabulary(model, { tool_template })
     const resources = [vocabulary, quietenLog()]
     try {
       const format = new ChatFormat(vocabulary)

@@ -1,4 +1,5 @@
 import type { Model } from '../contract/model'
+import { disabledBy } from '../contract/recipe-rules'
 import { Run } from '../contract/run'
 import { type Database, write } from './database'
 
@@ -17,7 +18,10 @@ export type RunChanges = Partial<Omit<Run, Fixed | 'checkpoints' | 'stop_request
 
 function fromRow(row: Row): Run {
   const decoded = JSON_COLUMNS.map((key) => [key, JSON.parse((row[key] as string | null) ?? 'null')] as const)
-  return Run.parse({ ...row, ...Object.fromEntries(decoded), run: row.id, stop_requested: row.ending !== null })
+  const fields = Object.fromEntries(decoded) as { recipe: Row }
+  // A recipe that was stored without this key was trained with the model's default template, and keeps its prompts.
+  if (!disabledBy('tool_template', fields.recipe)) fields.recipe.tool_template ??= false
+  return Run.parse({ ...row, ...fields, run: row.id, stop_requested: row.ending !== null })
 }
 
 function toColumn(value: unknown): unknown {

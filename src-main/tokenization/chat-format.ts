@@ -8,7 +8,7 @@ import { ControlText, escapeRegExp } from './control-text'
 import { PLAIN_TEMPLATE } from './plain-template'
 import { checkReasoningClosed, extractReasoning, OPEN_THINK_TAG, withReasoningBlock } from './reasoning'
 import type { Example } from './token-file'
-import { type CallShape, ownCallShape, renderSampleCall, withPlainTools } from './tool-format'
+import { type CallShape, ownCallShape, withPlainTools } from './tool-format'
 import type { Vocabulary } from './vocabulary'
 
 export interface EncodedRow {
@@ -29,9 +29,10 @@ export class ChatFormat {
   /** If the plain template is used in place of the model's own, a note for the user that says why. */
   readonly fallback: string | undefined
   private readonly supportsReasoning: boolean
-  private readonly template: ChatTemplate
+  readonly template: ChatTemplate
+  /** The model's `tool_use` template. As in transformers and llama.cpp, it renders the conversations that offer tools. */
+  readonly toolTemplate: ChatTemplate | undefined
   private readonly text: ControlText
-  private readonly rendersToolCalls: boolean
   /** The syntax of the template's own tool calls. It is undefined if the template has none that can be parsed. */
   readonly ownCall: CallShape | undefined
 
@@ -56,8 +57,8 @@ export class ChatFormat {
     this.endOfTurn = end.id
     this.stopTokens = new Set([end.id, ...vocabulary.controls.filter(({ endsReply }) => endsReply).map(({ id }) => id)])
     const stops = vocabulary.controls.filter(({ id }) => this.stopTokens.has(id)).map(({ text }) => escapeRegExp(text))
-    this.rendersToolCalls = renderSampleCall(this.template) !== undefined
-    this.ownCall = ownCallShape(this.template, new RegExp(stops.join('|')))
+    this.toolTemplate = fallbackReason ? undefined : toolTemplateOf(vocabulary)
+    this.ownCall = ownCallShape(this.toolTemplate ?? this.template, new RegExp(stops.join('|')))
   }
 
   get contextLength(): number {
@@ -73,12 +74,13 @@ export class ChatFormat {
 
   /** Tokenizes a conversation, followed by the generation prompt for the assistant's next reply. */
   prompt(chat: ChatRow): number[] {
-    return this.tokenizePrompt(this.template.prompt(this.prepare(chat)), this.contextLength)
+    return this.tokenizePrompt(this.templateFor(chat).prompt(this.prepare(chat)), this.contextLength)
   }
 
   /** Renders the prompt as text. Tools are written as they are for an agent: in plain text unless `ownCall` is set. */
   promptText(chat: ChatRow): string {
-    return this.template.prompt(this.prepare(this.ownCall ? chat : withPlainTools(chat)))
+    const shown = this.ownCall ? chat : withPlainTools(chat)
+    return this.templateFor(shown).prompt(this.prepare(shown))
   }
 
   /**
@@ -93,7 +95,7 @@ export class ChatFormat {
 
     for (const index of trainedReplies(messages).filter((index) => index >= firstTrained)) {
       const answered = { messages: messages.slice(0, index + 1), tools }
-      const promptText = this.template.prompt({ messages: messages.slice(0, index), tools })
+      const promptText = this.templateFor(row).prompt({ messages: messages.slice(0, index), tools })
       const prompt = this.tokenizePrompt(promptText, limit)
       encoded.truncated ||= prompt.length >= limit
       if (prompt.length >= limit) break
@@ -122,13 +124,18 @@ export class ChatFormat {
    * a `<think>` block is put in front.
    */
   private replyText(chat: ChatRow, prompt: string): string {
+    const template = this.templateFor(chat)
     const { reasoning_content = '', ...answer } = chat.messages.at(-1)!
     const bare = { ...chat, messages: chat.messages.with(-1, answer) }
     const isOpened = OPEN_THINK_TAG.test(prompt)
-    const templateSuffices = reasoning_content === '' ? !isOpened : !this.template.rendersSame(chat, bare)
+    const templateSuffices = reasoning_content === '' ? !isOpened : !template.rendersSame(chat, bare)
     return templateSuffices
-      ? this.template.reply(chat, prompt)
-      : withReasoningBlock(reasoning_content, this.template.reply(bare, prompt), isOpened)
+      ? template.reply(chat, prompt)
+      : withReasoningBlock(reasoning_content, template.reply(bare, prompt), isOpened)
+  }
+
+  private templateFor({ tools }: ChatRow): ChatTemplate {
+    return (tools?.length && this.toolTemplate) || this.template
   }
 
   /** Gets messages ready for the template: separates reasoning, parses tool arguments, and escapes control tokens. */
@@ -141,7 +148,7 @@ export class ChatFormat {
       message.tool_calls ? { ...message, tool_calls: message.tool_calls.map(withParsedArguments) } : message,
     )
     const chat = { messages: parsed, tools }
-    return this.text.escape(this.rendersToolCalls ? chat : withPlainTools(chat))
+    return this.text.escape(this.templateFor(chat).rendersToolCalls ? chat : withPlainTools(chat))
   }
 
   private tokenizePrompt(rendered: string, limit: number): number[] {
@@ -169,9 +176,10 @@ export class ChatFormat {
    */
   private checkNothingLost(chat: ChatRow, omitted: EncodedRow['omitted']): void {
     const { messages, tools } = chat
+    const template = this.templateFor(chat)
     const reply = messages.at(-1)!
     const ignores = (index: number, changed: Message) =>
-      this.template.rendersSame(chat, { messages: messages.with(index, changed), tools })
+      template.rendersSame(chat, { messages: messages.with(index, changed), tools })
     const { tool_calls, ...withoutCalls } = reply
     const before = messages.at(-2)!
 
@@ -181,12 +189,24 @@ export class ChatFormat {
     if (before.role === 'tool' && ignores(-2, { ...before, content: `${before.content}?` })) {
       throw new RowProblem("It has the result of a tool, which the model's chat template has no place for.")
     }
-    if (tools && this.template.rendersSame(chat, { messages })) omitted.add('tools')
+    if (tools && template.rendersSame(chat, { messages })) omitted.add('tools')
+  }
+}
+
+/** A `tool_use` template that cannot be run, or that drops calls, is passed over, since the model is usable without. */
+function toolTemplateOf(vocabulary: Vocabulary): ChatTemplate | undefined {
+  if (!vocabulary.toolTemplate?.trim()) return undefined
+  try {
+    const template = new ChatTemplate(vocabulary, vocabulary.toolTemplate, true)
+    return template.rendersToolCalls ? template : undefined
+  } catch (error) {
+    if (error instanceof WhetstoneError) return undefined
+    throw error
   }
 }
 
 /** OpenAI writes a call's arguments as JSON text, and templates expect an object. */
-function withParsedArguments(call: Json): Json {
+export function withParsedArguments(call: Json): Json {
   if (!isObject(call) || !isObject(call.function) || typeof call.function.arguments !== 'string') return call
   const text = call.function.arguments
   const parsed = attempt(() => parseJson(text, 'It'))

@@ -4,6 +4,7 @@ import type { ChatRow, Message } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
 import { attempt, RowProblem } from '../formats/row-problem'
 import { OPEN_THINK_TAG } from './reasoning'
+import { renderSampleCall } from './tool-format'
 import type { Vocabulary } from './vocabulary'
 
 const sampleQuestion: Message = { role: 'user', content: 'Question' }
@@ -12,11 +13,14 @@ const marker = 'WhetstoneMarker'
 export class ChatTemplate {
   private readonly template: Template
   private readonly options: object = {}
-  private readonly takesSystem: boolean = true
+  readonly takesSystem: boolean = true
+  readonly rendersToolCalls: boolean
 
+  /** A template that `needsTools` is given a list of them even when it is probed, since it may loop over the list. */
   constructor(
     private readonly vocabulary: Vocabulary,
-    source: string,
+    readonly source: string,
+    private readonly needsTools = false,
   ) {
     try {
       this.template = new Template(source)
@@ -35,6 +39,14 @@ export class ChatTemplate {
     }
     const withSystem = attempt(() => this.prompt({ messages: [{ role: 'system', content: marker }, sampleQuestion] }))
     this.takesSystem = typeof withSystem === 'string' && withSystem.includes(marker)
+    this.rendersToolCalls = renderSampleCall(this) !== undefined
+  }
+
+  /** What `enable_thinking` must be for a prompt to be as in training. It is undefined if true and unset both serve. */
+  get thinking(): 'onByDefault' | 'unset' | undefined {
+    if ('enable_thinking' in this.options) return 'onByDefault'
+    const chat = { messages: [sampleQuestion] }
+    return this.render(chat, true, { enable_thinking: true }) === this.prompt(chat) ? undefined : 'unset'
   }
 
   /** Renders the conversation with the generation prompt, which opens the assistant's next reply. */
@@ -72,12 +84,12 @@ export class ChatTemplate {
     return this.render(one, false) === attempt(() => this.render(other, false))
   }
 
-  private render({ messages, tools }: ChatRow, add_generation_prompt: boolean): string {
+  private render({ messages, tools }: ChatRow, add_generation_prompt: boolean, options = this.options): string {
     try {
       return this.template.render({
         messages: this.takesSystem ? messages : withoutSystemRole(messages),
-        ...(tools && { tools }),
-        ...this.options,
+        ...((tools || this.needsTools) && { tools: tools ?? [] }),
+        ...options,
         add_generation_prompt,
         bos_token: this.vocabulary.bos?.text ?? '',
         eos_token: this.vocabulary.eos?.text ?? '',

@@ -51,7 +51,12 @@ function fillBuffer<Output>(
   return size < 0 ? fillBuffer(make, -size, write) : [buffer, size]
 }
 
-export function openTokenizer(path: string): Tokenizer & Disposable {
+export interface NativeTokenizer extends Tokenizer, Disposable {
+  /** Tokenizes a whole prompt as llama-server does: control tokens are parsed, and BOS is added if the model has one. */
+  tokenizePrompt(text: string): number[]
+}
+
+export function openTokenizer(path: string): NativeTokenizer {
   const api = llama()
   const model = loadWithoutWeights(path)
   let pointer: Pointer | undefined = api.vocabulary(model)
@@ -63,6 +68,15 @@ export function openTokenizer(path: string): Tokenizer & Disposable {
     const bits = api.attributes(vocabulary(), token)
     return { control: (bits & CONTROL) !== 0, unknown: (bits & UNKNOWN) !== 0, rstrip: (bits & RSTRIP) !== 0 }
   }
+  function tokenize(text: string, special: boolean): number[] {
+    const bytes = Buffer.from(text)
+    const [buffer, count] = fillBuffer(
+      (size) => new Int32Array(size),
+      bytes.length + 1,
+      (buffer) => api.tokenize(vocabulary(), bytes, bytes.length, buffer, buffer.length, special, special),
+    )
+    return Array.from(buffer.subarray(0, count))
+  }
   const ifControl = (token: number) => (token >= 0 && attributes(token).control ? token : null)
   const bos = ifControl(api.bos(vocabulary()))
 
@@ -72,15 +86,8 @@ export function openTokenizer(path: string): Tokenizer & Disposable {
     addsBos: bos !== null && api.addsBos(vocabulary()),
     attributes,
     endsText: (token) => api.endsText(vocabulary(), token),
-    tokenize(text) {
-      const bytes = Buffer.from(text)
-      const [buffer, count] = fillBuffer(
-        (size) => new Int32Array(size),
-        bytes.length + 1,
-        (buffer) => api.tokenize(vocabulary(), bytes, bytes.length, buffer, buffer.length, false, false),
-      )
-      return Array.from(buffer.subarray(0, count))
-    },
+    tokenize: (text) => tokenize(text, false),
+    tokenizePrompt: (text) => tokenize(text, true),
     detokenize(tokens) {
       const [buffer, bytes] = fillBuffer(
         (size) => Buffer.alloc(size),

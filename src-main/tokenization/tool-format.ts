@@ -2,7 +2,9 @@
 import type { ChatRow, Message } from '../contract/dataset'
 import { isObject, type Json } from '../formats/json'
 import { attempt } from '../formats/row-problem'
-import type { ChatTemplate } from './chat-template'
+
+/** Renders a conversation with and without the generation prompt, as a `ChatTemplate` does. */
+type Renderer = Record<'prompt' | 'whole', (chat: ChatRow) => string>
 
 /** The syntax of a tool call: `before`, the tool's name, `between`, its arguments as JSON, and `after`. */
 export interface CallShape {
@@ -32,7 +34,7 @@ const exchange: Message[] = [
 ]
 
 /** Renders a conversation that ends with a sample tool call. Returns undefined if the template drops the call. */
-export function renderSampleCall(template: ChatTemplate): string | undefined {
+export function renderSampleCall(template: Renderer): string | undefined {
   const reply = attempt(() => template.whole({ messages: exchange.slice(0, 2), tools }))
   return typeof reply === 'string' && reply.includes(ARGUMENT) ? reply : undefined
 }
@@ -41,7 +43,7 @@ export function renderSampleCall(template: ChatTemplate): string | undefined {
  * Infers the template's syntax for tool calls from a sample call. Returns undefined if the template drops the tool
  * definitions or the result, or does not write the arguments as JSON.
  */
-export function ownCallShape(template: ChatTemplate, endOfTurn: RegExp): CallShape | undefined {
+export function ownCallShape(template: Renderer, endOfTurn: RegExp): CallShape | undefined {
   const whole = renderSampleCall(template)
   const prompt = attempt(() => template.prompt({ messages: exchange.slice(0, 1), tools }))
   const answered = attempt(() => template.prompt({ messages: exchange, tools }))
@@ -67,7 +69,8 @@ export function spacedJson(value: Json): string {
   return `{${fields.join(', ')}}`
 }
 
-const functionOf = (wrapped: Json) => (isObject(wrapped) && isObject(wrapped.function) ? wrapped.function : {})
+/** The `function` of a tool or of a call. */
+export const functionOf = (wrapped: Json) => (isObject(wrapped) && isObject(wrapped.function) ? wrapped.function : {})
 
 /**
  * Writes a parameter as in a function signature, which takes half the tokens of a JSON schema. The schema is written
@@ -89,8 +92,15 @@ export function describeTool(tool: Json): string {
   return `${name}(${listed.join(', ')})${typeof description === 'string' && description ? `: ${description}` : ''}`
 }
 
+/** The words around tools that are written as plain text. Do not change them: existing adapters were trained on them. */
+export const PLAIN_TOOLS = {
+  heading: 'Tools:',
+  instruction: 'To call one, reply with {"name": ..., "arguments": {...}} alone. Otherwise reply with your answer.',
+  result: 'Tool result: ',
+}
+
 function plainMessage({ tool_calls = [], ...message }: Message): Message {
-  if (message.role === 'tool') return { role: 'user', content: `Tool result: ${message.content}` }
+  if (message.role === 'tool') return { role: 'user', content: PLAIN_TOOLS.result + message.content }
   const calls = tool_calls
     .map(functionOf)
     .map((call) => spacedJson({ name: call.name!, arguments: call.arguments ?? {} }))
@@ -98,17 +108,13 @@ function plainMessage({ tool_calls = [], ...message }: Message): Message {
 }
 
 /**
- * Rewrites a conversation with its tools, calls and results as plain text. Do not change the wording: existing adapters
- * were trained on it.
+ * Rewrites a conversation with its tools, calls and results as plain text. An export does the same in Jinja, with
+ * `TOOLS_AS_PLAIN_TEXT`.
  */
 export function withPlainTools({ messages, tools }: ChatRow): ChatRow {
   const plain = messages.map(plainMessage)
   if (!tools?.length) return { messages: plain }
-  const offer = [
-    'Tools:',
-    ...tools.map(describeTool),
-    'To call one, reply with {"name": ..., "arguments": {...}} alone. Otherwise reply with your answer.',
-  ].join('\n')
+  const offer = [PLAIN_TOOLS.heading, ...tools.map(describeTool), PLAIN_TOOLS.instruction].join('\n')
   if (plain[0]?.role !== 'system') return { messages: [{ role: 'system', content: offer }, ...plain] }
   return { messages: plain.with(0, { role: 'system', content: `${plain[0].content}\n\n${offer}` }) }
 }

@@ -17,6 +17,8 @@ export interface Vocabulary {
   /** The model's name, for messages to the user. */
   name: string
   template: string | undefined
+  /** The template named `tool_use`, which some models have for conversations with tools. */
+  toolTemplate?: string | undefined
   contextLength: number
   bos: ControlToken | undefined
   eos: ControlToken | undefined
@@ -35,6 +37,7 @@ export interface Vocabulary {
   isUntrained(token: number): boolean
 }
 
+export const CHAT_TEMPLATE = 'tokenizer.chat_template'
 const TOKENS = 'tokenizer.ggml.tokens'
 
 export function vocabularyOf(header: Gguf, tokenizer: Tokenizer): Vocabulary {
@@ -61,7 +64,8 @@ export function vocabularyOf(header: Gguf, tokenizer: Tokenizer): Vocabulary {
 
   return {
     name: header.string('general.name') ?? basename(header.path),
-    template: header.string('tokenizer.chat_template'),
+    template: header.string(CHAT_TEMPLATE),
+    toolTemplate: header.string(`${CHAT_TEMPLATE}.tool_use`),
     contextLength: header.number(`${header.string('general.architecture')}.context_length`) ?? 0,
     bos: bos === null ? undefined : describe(bos),
     eos: eos === null ? undefined : describe(eos),
@@ -92,12 +96,20 @@ export async function readModelHeader(path: string): Promise<Gguf> {
   throw cannotLoad(path, 'it has no vocabulary.')
 }
 
-/** Loads the vocabulary of a GGUF file, without its weights. */
-export async function openVocabulary(path: string): Promise<Vocabulary & Disposable> {
+/** Loads the vocabulary of a GGUF file, without its weights. `tool_template` is the recipe's key of that name. */
+export async function openVocabulary(
+  path: string,
+  { tool_template = true }: { tool_template?: boolean | undefined } = {},
+): Promise<Vocabulary & Disposable> {
   const header = await readModelHeader(path)
   const tokenizer = openTokenizer(path)
   try {
-    return { ...vocabularyOf(header, tokenizer), [Symbol.dispose]: tokenizer[Symbol.dispose] }
+    const vocabulary = vocabularyOf(header, tokenizer)
+    return {
+      ...vocabulary,
+      ...(!tool_template && { toolTemplate: undefined }),
+      [Symbol.dispose]: tokenizer[Symbol.dispose],
+    }
   } catch (error) {
     tokenizer[Symbol.dispose]()
     throw error

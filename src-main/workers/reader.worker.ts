@@ -9,8 +9,6 @@ import { convert, inspect, listColumns, saveRejected } from '../datasets/inspect
 import { report, showRows } from '../datasets/report'
 import { readTasks } from '../datasets/tasks'
 import { tokenize } from '../datasets/tokenize'
-import { modelfileFor } from '../models/ollama/modelfile'
-import { ChatFormat } from '../tokenization/chat-format'
 import { Encoder } from '../tokenization/encoder'
 import { openVocabulary } from '../tokenization/vocabulary'
 import { serve } from './serve'
@@ -42,50 +40,42 @@ function heldOutSource({ eval_data, ...reading }: Reading & { eval_data?: string
     : source(eval_data, { ...reading, more_data: undefined, sheet: reading.eval_sheet ?? reading.sheet }, call)
 }
 
-async function withEncoder<Result>(model: string | undefined, work: (encoder: Encoder | undefined) => Promise<Result>) {
-  using vocabulary = model === undefined ? undefined : await openVocabulary(model)
+async function withEncoder<Result>(
+  { model, tool_template }: { model?: string | undefined; tool_template?: boolean },
+  work: (encoder: Encoder | undefined) => Promise<Result>,
+) {
+  using vocabulary = model === undefined ? undefined : await openVocabulary(model, { tool_template })
   return await work(vocabulary && new Encoder(vocabulary))
 }
 
 serve(readerCalls, {
   columns: (input, { signal }) => listColumns({ ...input, signal }),
-  inspect: (input, call) => withEncoder(input.model, (encoder) => inspect(source(input.path, input, call), encoder)),
+  inspect: (input, call) => withEncoder(input, (encoder) => inspect(source(input.path, input, call), encoder)),
   convert: (input, call) => convert(source(input.path, input, call), input.out),
 
   report: ({ max_length, ...input }, call) =>
-    withEncoder(input.model, (encoder) => {
+    withEncoder(input, (encoder) => {
       const heldOut = heldOutSource(input, call) ?? { fraction: input.eval_fraction, seed: input.seed }
       return report(source(input.path, input, call), heldOut, { encoder: encoder!, max_length })
     }),
 
   rows: ({ max_length, skip, count, ...input }, call) =>
-    withEncoder(input.model, async (encoder) => ({
+    withEncoder(input, async (encoder) => ({
       rows: await showRows(source(input.path, input, call), skip, count, encoder && { encoder, max_length }),
     })),
 
   saveRejected: ({ out, max_length, ...input }, call) =>
-    withEncoder(input.model, async (encoder) => ({
+    withEncoder(input, async (encoder) => ({
       path: out,
       rows: await saveRejected(source(input.path, input, call), out, (row: DataRow) =>
         encoder?.encode(row, max_length),
       ),
     })),
 
-  async modelfile({ model, file, ...settings }) {
-    using vocabulary = await openVocabulary(model)
-    return modelfileFor(vocabulary, file, settings)
-  },
-
-  async unmarkedEnd({ model }) {
-    using vocabulary = await openVocabulary(model)
-    const { endOfTurn } = new ChatFormat(vocabulary)
-    return { token: vocabulary.controls.find(({ id, endsReply }) => id === endOfTurn && !endsReply)?.id }
-  },
-
   tasks: (input, call) => readTasks(source(input.data, input, call), heldOutSource(input, call), input),
 
   tokenize: (input, call) =>
-    withEncoder(input.model, (encoder) =>
+    withEncoder(input, (encoder) =>
       tokenize({
         encoder: encoder!,
         method: input.method,

@@ -9,6 +9,9 @@ import { exportTrained } from '../training/jobs/export'
 import { train } from '../training/jobs/train'
 import { host, serve } from './serve'
 
+/** Only an export needs a Jinja engine, so training does not wait for one to load. */
+const templateJobs = () => import('../training/jobs/export-templates')
+
 serve(trainerCalls, {
   train,
   trainAgent: (job, call) => trainAgent(job, call, host(rolloutCalls)),
@@ -16,6 +19,8 @@ serve(trainerCalls, {
   estimate: (job, { signal }) => estimate(job, signal),
   evaluate,
   export: exportTrained,
+  exportTemplates: async (job) => (await templateJobs()).exportTemplates(job),
+  checkPrompts: async (job) => (await templateJobs()).checkPrompts(job),
   bench,
   probe,
 })

@@ -6,13 +6,17 @@ import { expect, vi } from 'vitest'
 import { temporaryFolder } from './app'
 import { eventually, type Line } from './cli'
 
-/** Starts a private Ollama server with an empty model store. Exports go to it until it is disposed of. */
-export async function startOllama(programs: string) {
+export async function freePort(): Promise<number> {
   const probe = createServer().listen(0, '127.0.0.1')
   await once(probe, 'listening')
-  const host = `127.0.0.1:${(probe.address() as AddressInfo).port}`
+  const { port } = probe.address() as AddressInfo
   await once(probe.close(), 'close')
+  return port
+}
 
+/** Starts a private Ollama server with an empty model store. Exports go to it until it is disposed of. */
+export async function startOllama(programs: string) {
+  const host = `127.0.0.1:${await freePort()}`
   const folder = temporaryFolder()
   const settings = { OLLAMA_HOST: host, OLLAMA_MODELS: folder.path, WHETSTONE_OLLAMA: join(programs, 'ollama') }
   for (const [name, value] of Object.entries(settings)) vi.stubEnv(name, value)

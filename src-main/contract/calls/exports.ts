@@ -27,6 +27,8 @@ export const exportCalls = {
       command: z.string(),
       /** The path of the export's model card. */
       card: z.string(),
+      /** The paths of any other files that go with it, such as the chat template beside an adapter. */
+      companions: z.array(z.string()),
       ollama: z.object({ name: z.string(), created: z.boolean(), note: z.string() }).optional(),
       /** The system prompt that the run was trained with. */
       system: z.string().optional(),

@@ -5,6 +5,7 @@ import { Progress } from '../progress'
 import type { CallMap } from '../protocol'
 import { Recipe } from '../recipe'
 import { DataSummary } from '../run'
+import { TrainedPrompts } from '../trained-prompts'
 
 /** The calls of the worker that reads and tokenizes data. In all of them, `model` is the path of a GGUF file. */
 export const readerCalls = {
@@ -30,6 +31,7 @@ export const readerCalls = {
       max_length: true,
       max_rows: true,
       seed: true,
+      tool_template: true,
     }).extend({
       model: z.string(),
       ...Reading.shape,
@@ -46,26 +48,9 @@ export const readerCalls = {
       held_out: z.array(z.array(Message)),
       /** The chat template that was used, or null when it was the model's own. */
       template: z.string().nullable(),
+      trained_prompts: TrainedPrompts,
     }),
   },
-  /**
-   * Returns the text of an Ollama Modelfile. `model` is the model that was trained on, `file` is the name of the
-   * exported model next to the Modelfile, and `length` is the run's `max_length`.
-   */
-  modelfile: {
-    input: z.object({
-      model: z.string(),
-      file: z.string(),
-      system: z.string().optional(),
-      tools: z.array(z.json()),
-      raw: z.boolean(),
-      length: z.number(),
-    }),
-    /** `warning` is a warning, set when Ollama will not format prompts exactly as training did. */
-    output: z.object({ text: z.string(), warning: z.string().optional() }),
-  },
-  /** Returns the token that ends a reply in training, if the model's GGUF does not mark it as an end of generation. */
-  unmarkedEnd: { input: z.object({ model: z.string() }), output: z.object({ token: z.number().optional() }) },
   /** Reads the rows as tasks, and holds some out. `row` is a task's row number in its file. */
   tasks: {
     input: Recipe.pick({ data: true, eval_data: true, eval_fraction: true, seed: true }).extend(Reading.shape).strip(),

@@ -40,7 +40,12 @@ export const ActionSettings = Recipe.pick({
   grammar: true,
   max_new_tokens: true,
   max_length: true,
-}).extend({ model: z.string(), adapter: z.string().nullable(), temperature: z.number().min(0) })
+}).extend({
+  model: z.string(),
+  adapter: z.string().nullable(),
+  temperature: z.number().min(0),
+  tool_template: z.boolean().optional(),
+})
 export type ActionSettings = z.output<typeof ActionSettings>
 
 /** The maximum number of sequences in one of a sampler's batches. */

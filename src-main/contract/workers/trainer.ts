@@ -1,12 +1,13 @@
 import { z } from 'zod'
 import { BenchRequest, BenchResult } from '../bench'
 import { CheckpointState } from '../checkpoint'
-import { ExportCheck, ExportFormat } from '../export'
+import { ExportCheck, ExportFormat, PromptCheck } from '../export'
 import { Progress } from '../progress'
 import type { CallMap } from '../protocol'
 import { Recipe } from '../recipe'
 import { Estimate, Evaluation, LossScore, Measures, Score, Step } from '../run'
 import { DeviceInfo, Problem } from '../system'
+import { PromptSample, TrainedPrompts } from '../trained-prompts'
 import { play, ProcessGroup } from './ranks'
 
 /** The GGUF file to load, and where to compute. */
@@ -70,12 +71,29 @@ const ExportJob = ScoreJob.extend({
   out: z.string(),
   /** The base model's repository on the hub, or its source when it has none. */
   base: z.string(),
-  /** The chat template of the run, where that is not the model's own. */
+  /** The chat template to put in a merged model. */
   template: z.string().optional(),
   /** The token id that ends a reply, when the model's GGUF does not mark it as an end of generation. */
   ending: z.number().optional(),
 })
 export type ExportJob = z.infer<typeof ExportJob>
+
+/** Describes how a run built its prompts. `model` is the file that it was trained on. */
+const TemplateJob = TrainedPrompts.pick({ system: true, tools: true }).extend({
+  model: z.string(),
+  recipe: Recipe,
+  trained_at: z.iso.datetime(),
+  /** For an Ollama export, the name of the model file beside the Modelfile. */
+  ollama: z.string().optional(),
+})
+export type TemplateJob = z.infer<typeof TemplateJob>
+
+/** `exported` is a merged model, or else the file of a chat template that goes with `model`. */
+const PromptJob = TemplateJob.extend({
+  samples: z.array(PromptSample),
+  exported: z.union([z.object({ model: z.string() }), z.object({ template: z.string() })]),
+})
+export type PromptJob = z.infer<typeof PromptJob>
 
 /** The events that a worker sends to its host while it trains. */
 export const TrainUpdate = z.discriminatedUnion('event', [
@@ -141,6 +159,16 @@ export const trainerCalls = {
   evaluate: { input: ScoreJob, update: Progress, output: LossScore },
   /** Writes `out` atomically, after reading the export back and scoring it. It may leave another file next to `out`. */
   export: { input: ExportJob, update: Progress, output: ExportCheck.omit({ held_out: true }) },
+  /** Returns what an export needs to build a run's prompts. A run on raw text has no `template`. */
+  exportTemplates: {
+    input: TemplateJob,
+    output: ExportJob.pick({ template: true, ending: true }).extend({
+      modelfile: z.string().optional(),
+      /** Set when the Modelfile cannot build every prompt as training did. */
+      warning: z.string().optional(),
+    }),
+  },
+  checkPrompts: { input: PromptJob, output: PromptCheck },
   bench: {
     input: BenchRequest.extend({ path: z.string(), threads: z.int().min(1) }),
     update: Progress,

@@ -5,6 +5,7 @@ import { type GgufValue, type TensorToWrite, writeGguf } from '../../formats/ggu
 import { ggml } from '../../tensor/ggml/functions'
 import { Graph } from '../../tensor/graph'
 import { evenRanges } from '../../tensor/ranges'
+import { CHAT_TEMPLATE } from '../../tokenization/vocabulary'
 import { fileTypes } from '../convert/file-types'
 import type { LanguageModel } from '../language-model'
 import type { Adapter, Factors } from './adapter'
@@ -33,7 +34,7 @@ async function* mergedRows(model: LanguageModel, name: string, { rank, a, b }: F
 }
 
 export interface MergeOptions {
-  /** The chat template that the adapter was trained with, where that is not the model's own. */
+  /** The chat template that takes the place of all the model's own. */
   template?: string | undefined
   /** The token that the adapter was trained to end a reply with, if the model does not mark it as a stop token. */
   ending?: number | undefined
@@ -44,7 +45,11 @@ export interface MergeOptions {
 export async function writeMerged(path: string, model: LanguageModel, adapter: Adapter, options: MergeOptions = {}) {
   const { gguf } = model
   const metadata: Record<string, GgufValue> = Object.fromEntries(gguf.keys().map((key) => [key, gguf.value(key)!]))
-  if (options.template) metadata['tokenizer.chat_template'] = { type: 'string', value: options.template }
+  if (options.template) {
+    // llama.cpp would prefer a template named `tool_use` to this one.
+    for (const key of gguf.keys()) if (key.startsWith(CHAT_TEMPLATE)) delete metadata[key]
+    metadata[CHAT_TEMPLATE] = { type: 'string', value: options.template }
+  }
   if (options.ending !== undefined) metadata['tokenizer.ggml.eot_token_id'] = { type: 'u32', value: options.ending }
 
   const tensors = [...gguf.tensors.values()].map(

@@ -27,6 +27,10 @@ export interface ChatLayout {
   /** How the template writes a tool's definition, and the text between two definitions. */
   tools?: { write: (tool: Json) => string; gap: string } | undefined
   call: CallShape & { gap: string }
+  /** Whether the calls are in the template's own syntax, and not in plain text. */
+  hasOwnCalls: boolean
+  /** Whether a tool's result is written as a JSON string, as Llama 3's template does. */
+  quotesResults: boolean
   /** Whether a reply starts with a block of reasoning. */
   thinks: boolean
   /** The kind of conversation, if any, for which these parts do not reproduce the template's output. */
@@ -52,7 +56,7 @@ function between(text: string | undefined, from: string, to?: string): string | 
   return start < 0 || end! < 0 ? undefined : text!.slice(start + from.length, end)
 }
 
-export function findLayout(format: ChatFormat): ChatLayout {
+export function findLayout(format: ChatFormat, isAgent: boolean): ChatLayout {
   const own = format.ownCall ?? plainCall
   // If the prompt opens a reasoning block, a generated call starts with `</think>`. A call in the history does not.
   const shape = { ...own, before: own.before.replace(/^<\/think>\s*/, '') }
@@ -61,8 +65,6 @@ export function findLayout(format: ChatFormat): ChatLayout {
     type: 'function',
     function: { name: placeholder(index), arguments: {} },
   })
-  const textOf = (speaker: Speaker, index: number) =>
-    speaker === 'call' ? `${shape.before}${placeholder(index)}${shape.between}{}${shape.after}` : placeholder(index)
   const messageOf = (speaker: Speaker, index: number): Message =>
     speaker === 'call'
       ? { role: 'assistant', content: '', tool_calls: [callOf(index)] }
@@ -74,17 +76,29 @@ export function findLayout(format: ChatFormat): ChatLayout {
     return typeof text === 'string' ? text : undefined
   }
 
+  // A `tool_use` template is chosen only when tools are offered.
+  const needsTools = (speakers: Speaker[]) => Boolean(format.toolTemplate) && speakers.includes('call')
+
   const question = [messageOf('user', 0)]
+  const withResult = [...question, messageOf('call', 1), { role: 'tool' as const, content: `${placeholder(2)}"` }]
+  const quotesResults = Boolean(render(withResult, false, true)?.includes(`"${placeholder(2)}\\""`))
+  function textOf(speaker: Speaker, index: number): string {
+    if (speaker === 'call') return `${shape.before}${placeholder(index)}${shape.between}{}${shape.after}`
+    return speaker === 'tool' && quotesResults ? `"${placeholder(index)}"` : placeholder(index)
+  }
+
   const offered = render(question, false, true)
   const [tools] = toolWriters.flatMap((write) => {
     const gap = between(offered, write(sampleTools[0]!), write(sampleTools[1]!))
     return gap === undefined ? [] : { write, gap }
   })
+  const listed = tools && sampleTools.map(tools.write).join(tools.gap)
   const prefixes = [true, false].flatMap((system) =>
     (tools ? [true, false] : [false]).flatMap((withTools) => {
       const text = between(render(question, system, withTools), '', placeholder(0))
-      const listed = withTools && sampleTools.map(tools!.write).join(tools!.gap)
-      return text === undefined ? [] : { system, tools: withTools, text: listed ? text.replace(listed, TOOLS) : text }
+      return text === undefined
+        ? []
+        : { system, tools: withTools, text: withTools ? text.replace(listed!, TOOLS) : text }
     }),
   )
 
@@ -92,11 +106,12 @@ export function findLayout(format: ChatFormat): ChatLayout {
   const conversations: Speaker[][] = [
     ['user', 'assistant', 'user'],
     ['user', 'call', 'tool'],
+    ['user', 'call', 'tool', 'call', 'tool', 'assistant', 'user'],
     ['user', 'call', 'tool', 'tool', 'call', 'tool', 'assistant', 'user'],
     ['user', 'call', 'tool', 'user'],
   ]
   for (const speakers of conversations) {
-    const text = render(speakers.map(messageOf))
+    const text = render(speakers.map(messageOf), false, needsTools(speakers))
     speakers.forEach((speaker, index) => {
       const next = speakers[index + 1]
       separators[`${speaker} ${next ?? 'end'}`] ??= between(
@@ -106,11 +121,11 @@ export function findLayout(format: ChatFormat): ChatLayout {
       )
     })
   }
-  const twoCalls = render([
-    ...question,
-    { role: 'assistant', content: '', tool_calls: [callOf(1), callOf(2)] },
-    messageOf('tool', 3),
-  ])
+  const twoCalls = render(
+    [...question, { role: 'assistant', content: '', tool_calls: [callOf(1), callOf(2)] }, messageOf('tool', 3)],
+    false,
+    needsTools(['call']),
+  )
   const call = { ...shape, gap: between(twoCalls, textOf('call', 1), textOf('call', 2)) ?? '\n' }
 
   const assemble = (speakers: Speaker[]) =>
@@ -118,13 +133,27 @@ export function findLayout(format: ChatFormat): ChatLayout {
       .map((speaker, index) => textOf(speaker, index) + separators[`${speaker} ${speakers[index + 1] ?? 'end'}`])
       .join('')
   const reproduces = (speakers: Speaker[]) =>
-    prefixes.every(
-      ({ system, tools, text }) => tools || text + assemble(speakers) === render(speakers.map(messageOf), system),
-    )
+    prefixes
+      .filter((prefix) => prefix.tools === speakers.includes('call'))
+      .every((prefix) => {
+        const text = prefix.tools ? prefix.text.replace(TOOLS, () => listed!) : prefix.text
+        return text + assemble(speakers) === render(speakers.map(messageOf), prefix.system, prefix.tools)
+      })
+  // Rows of data are trained with the template's own calls even if those are not JSON, which is all that Go can write.
+  const hasOtherCalls = !isAgent && !format.ownCall && (format.toolTemplate ?? format.template).rendersToolCalls
   const mismatch = !reproduces(['user', 'assistant', 'user', 'assistant', 'user'])
     ? 'longer conversations'
-    : tools && reproduces(['user', 'call', 'tool', 'call', 'tool'])
+    : tools && !hasOtherCalls && reproduces(['user', 'call', 'tool', 'call', 'tool'])
       ? undefined
       : 'tools'
-  return { prefixes, separators, tools, call, thinks: format.thinks, mismatch }
+  return {
+    prefixes,
+    separators,
+    tools,
+    call,
+    hasOwnCalls: Boolean(format.ownCall),
+    quotesResults,
+    thinks: format.thinks,
+    mismatch,
+  }
 }

@@ -2,9 +2,17 @@
 import { isObject, type Json } from '../../formats/json'
 import { ChatFormat } from '../../tokenization/chat-format'
 import { OPEN_THINK_TAG } from '../../tokenization/reasoning'
-import { describeTool } from '../../tokenization/tool-format'
+import { describeTool, functionOf } from '../../tokenization/tool-format'
 import type { Vocabulary } from '../../tokenization/vocabulary'
+import { distinctTools } from '../serving/served-template'
 import { type ChatLayout, findLayout, SYSTEM, TOOLS } from './layout'
+
+/**
+ * From version 0.30, Ollama searches a Go template's source for these words. If it finds none, it prefers the model
+ * file's Jinja template, provided that this handles tools.
+ */
+const KEEPS_GO_TEMPLATE = '{{/* eq .Role "tool" */}}'
+const OTHER_SUCH_WORDS = /(?<=tool)_(?=response)|(?<=TOOL)_(?=RESULTS)/g
 
 /** A Go string literal. All but printable ASCII is escaped, and quotes too, since a Modelfile has no escapes. */
 function literal(text: string): string {
@@ -12,7 +20,7 @@ function literal(text: string): string {
     const code = character.codePointAt(0)!.toString(16)
     return character === '\n' ? '\\n' : code.length > 4 ? `\\U${code.padStart(8, '0')}` : `\\u${code.padStart(4, '0')}`
   }
-  return `"${text.replace(/[^ -~]|["\\]/gu, escape)}"`
+  return `"${text.replace(/[^ -~]|["\\]/gu, escape).replace(OTHER_SUCH_WORDS, escape)}"`
 }
 
 const emit = (text: string) => (text ? `{{ ${literal(text)} }}` : '')
@@ -23,8 +31,33 @@ const cases = (branches: [condition: string, body: string][], otherwise = '') =>
       `\n{{- else }}${otherwise}{{ end }}`
 const joined = (list: string, gap: string, body: string) =>
   `{{ $gap := \`\` }}{{ range ${list} }}{{ $gap }}{{ $gap = ${literal(gap)} }}${body}{{ end }}`
-const object = (map: string) =>
-  `${emit('{')}${joined(`$key, $value := ${map}`, ', ', `{{ json $key }}${emit(': ')}{{ json $value }}`)}${emit('}')}`
+const FIELD = `{{ printf "%q" $key }}${emit(': ')}{{ template "value" $value }}`
+
+/** Defines the Go template that writes a value as `spacedJson` does. Ollama's `json` would escape `<`, `>` and `&`. */
+const VALUE = `{{ define "value" }}{{ $type := printf "%T" . }}${cases(
+  [
+    ['eq $type "string"', '{{ printf "%q" . }}'],
+    ['eq $type "[]interface {}"', `[${joined('.', ', ', '{{ template "value" . }}')}]`],
+    ['eq $type "map[string]interface {}"', `${emit('{')}${joined('$key, $value := .', ', ', FIELD)}${emit('}')}`],
+  ],
+  '{{ json . }}',
+)}{{ end }}`
+
+/**
+ * The Go template that writes a call's arguments. Ollama forgets their order, and sorts them. So those of a tool that
+ * was seen in training are written in the order in which that tool declares them, before any others.
+ */
+function callArguments(known: readonly Json[]): string {
+  const fieldsWhere = (condition: string) =>
+    `{{ range $key, $value := .Function.Arguments }}{{ if ${condition} }}{{ $comma }}{{ $comma = ", " }}${FIELD}{{ end }}{{ end }}`
+  const orders = known.map(functionOf).flatMap(({ name, parameters }): [string, string][] => {
+    const keys = isObject(parameters) && isObject(parameters.properties) ? Object.keys(parameters.properties) : []
+    if (typeof name !== 'string' || keys.length < 2) return []
+    const conditions = [...keys.map((key) => `eq $key ${literal(key)}`), `not (eq $key ${keys.map(literal).join(' ')})`]
+    return [[`eq .Function.Name ${literal(name)}`, conditions.map(fieldsWhere).join('')]]
+  })
+  return `${emit('{')}{{ $comma := \`\` }}${cases(orders, fieldsWhere('true'))}${emit('}')}`
+}
 
 /** The Go template that writes a tool as `describeTool` does. */
 const SIGNATURE = [
@@ -57,8 +90,8 @@ const DEFINITION = [
  * in training are written as literal text, and only the others go through a general template.
  */
 function toolList({ write, gap }: NonNullable<ChatLayout['tools']>, known: readonly Json[]): string {
-  const literalTools = known.flatMap((tool): [string, string][] => {
-    const { name, description } = isObject(tool) && isObject(tool.function) ? tool.function : {}
+  const literalTools = distinctTools(known).flatMap((tool): [string, string][] => {
+    const { name, description } = functionOf(tool)
     if (typeof name !== 'string') return []
     const descriptionLiteral = literal(typeof description === 'string' ? description : '')
     return [
@@ -69,7 +102,7 @@ function toolList({ write, gap }: NonNullable<ChatLayout['tools']>, known: reado
 }
 
 function goTemplate(
-  { prefixes, separators, tools, call, thinks }: ChatLayout,
+  { prefixes, separators, tools, call, hasOwnCalls, quotesResults, thinks, mismatch }: ChatLayout,
   bos: string,
   { system, tools: known }: PromptSettings,
 ): string {
@@ -91,20 +124,27 @@ function goTemplate(
         .map(([name, text]) => [`eq $joint ${literal(name)}`, emit(text)]),
       otherwise,
     )
-  // Ollama detects a tool call in a reply by the first literal text under `if .ToolCalls`, so `before` is unquoted.
   const calls = joined(
     '.ToolCalls',
     call.gap,
-    `${call.before}{{ .Function.Name }}${emit(call.between)}${object('.Function.Arguments')}${emit(call.after)}`,
+    `${emit(call.before)}{{ .Function.Name }}${emit(call.between)}${callArguments(known)}${emit(call.after)}`,
   )
   return [
+    VALUE,
+    // Jinja follows a template's own tools more exactly. With plain ones Go does as well, and the parser that goes with
+    // it, unlike llama.cpp's, accepts a reply that has a brace and is no call.
+    hasOwnCalls || mismatch ? '' : KEEPS_GO_TEMPLATE,
+    // This branch never runs. Ollama knows a call in a reply by the text that directly follows the first
+    // `if .ToolCalls`, up to any brace.
+    `{{ if false }}{{ if .ToolCalls }}${call.before.split('{')[0]}{{ end }}{{ end }}`,
     `{{- $system := ${system ? `or .System ${literal(system)}` : '.System'} }}{{ $last := \`\` }}`,
     cases(prefixCases),
     '\n{{- range .Messages }}{{ if ne .Role "system" }}',
     '\n{{- $speaker := .Role }}{{ with .ToolCalls }}{{ $speaker = "call" }}{{ end }}',
     '\n{{- $joint := print $last " " $speaker }}',
     separator(false, `{{ if $last }}${emit(separators['assistant user'] ?? '\n')}{{ end }}`),
-    '\n{{- .Content }}{{ with and .ToolCalls .Content }}{{ "\\n" }}{{ end }}',
+    cases(quotesResults ? [['eq $speaker "tool"', '{{ printf "%q" .Content }}']] : [], '{{ .Content }}'),
+    '{{ with and .ToolCalls .Content }}{{ "\\n" }}{{ end }}',
     `\n{{- if .ToolCalls }}${calls}{{ end }}`,
     // This branch never runs. Ollama reads the reasoning tags from the text around `.Thinking`, and uses them to
     // separate the reasoning from the reply.
@@ -123,13 +163,14 @@ export interface PromptSettings {
   system?: string | undefined
   tools: readonly Json[]
   raw: boolean
+  isAgent: boolean
   length: number
 }
 
 const OLLAMA_DEFAULT_CONTEXT = 4096
 
 /**
- * `file` is the name of the GGUF file beside the Modelfile. The result carries a warning if Ollama's prompts will
+ * `file` is the name of the GGUF file beside the Modelfile. The result carries a warning if the Go template's prompts will
  * differ from those of training.
  */
 export function modelfileFor(
@@ -138,7 +179,7 @@ export function modelfileFor(
   settings: PromptSettings,
 ): { text: string; warning?: string } {
   const format = settings.raw ? undefined : new ChatFormat(vocabulary)
-  const layout = format && findLayout(format)
+  const layout = format && findLayout(format, settings.isAgent)
   // Ollama adds the BOS token itself, so the template must leave it out.
   const bos = vocabulary.addsBos ? (vocabulary.bos?.text ?? '') : ''
   const stops = vocabulary.controls.filter(({ id, text }) => format?.stopTokens.has(id) && /^[^\s"]+$/.test(text))
@@ -153,6 +194,6 @@ export function modelfileFor(
   ]
   // A mismatch in how tools are written does not matter to a model that was never trained on tools.
   const mismatch = layout?.mismatch === 'tools' && settings.tools.length === 0 ? undefined : layout?.mismatch
-  const warning = `The model's chat template could not be carried over exactly, so Ollama will lay out ${mismatch} in another way than training did.`
+  const warning = `The model's chat template could not be carried over exactly, so Ollama before version 0.30 will lay out ${mismatch} in another way than training did.`
   return { text: `${lines.join('\n')}\n`, ...(mismatch && { warning }) }
 }

@@ -1,7 +1,7 @@
 /** The model card of an export. It is meant to be shared, so it names files without their folders. */
 import { basename } from 'node:path'
 import { stringify } from 'yaml'
-import type { ExportCheck, ExportFormat } from '../../contract/export'
+import { type ExportCheck, type ExportFormat, promptsMatch } from '../../contract/export'
 import type { Recipe } from '../../contract/recipe'
 import { disabledBy } from '../../contract/recipe-rules'
 import type { Run } from '../../contract/run'
@@ -60,10 +60,14 @@ export function modelCard({ run, step, format, base, check, warning, command }: 
     `${CARD_MARK} ${version()} for ${step} steps, on ${data?.train_rows} rows of ${escaped(basename(recipe.data))}.`,
     '## Run it',
     fenced(command),
+    format === 'peft' &&
+      check.prompts &&
+      "Set the tokenizer's `chat_template` to the text of `chat_template.jinja`, which builds the prompts of training.",
     '## Check',
     `The loss on ${check.rows} ${check.held_out ? 'held-out' : 'training'} rows. Lower is better.`,
     `| ${start} | as trained | this export, read back |\n| --- | --- | --- |\n| ${losses.join(' | ')} |`,
-    warning,
+    promptsMatch(check),
+    warning && escaped(warning),
     '## Settings',
     `${fenced(stringify(Object.fromEntries(settings)).trimEnd())}\n`,
   ]

@@ -1,23 +1,18 @@
 /** What each kind of run can be exported as. */
-import { existsSync, readFileSync } from 'node:fs'
 import { mkdir, stat, writeFile } from 'node:fs/promises'
 import { basename, dirname, isAbsolute, join } from 'node:path'
 import type { ExportCheck, ExportFormat } from '../../contract/export'
 import { isRawText } from '../../contract/methods'
 import type { Model } from '../../contract/model'
 import type { Progress } from '../../contract/progress'
-import type { CallContext, Input } from '../../contract/protocol'
+import type { CallContext } from '../../contract/protocol'
 import type { Recipe } from '../../contract/recipe'
 import type { Run } from '../../contract/run'
-import type { readerCalls } from '../../contract/workers/reader'
-import type { ExportJob } from '../../contract/workers/trainer'
 import { readGguf } from '../../formats/gguf'
-import type { Json } from '../../formats/json'
 import { parseHubName } from '../../hub/source'
 import { mergedBytes } from '../../models/adapters/merged-size'
 import type { Context } from '../../runtime/context'
 import { runFiles } from '../../runtime/run-files'
-import { listGroups, readGroup } from '../../store/episodes'
 import { exportForecaster } from '../forecasts/scores'
 import { forecasterWeights, trainedWeights } from '../runs/checkpoints'
 import { stageFor } from '../runs/prepare'
@@ -26,6 +21,8 @@ import type { CardFacts } from './card'
 import { createCommand, createInOllama, MODELFILE, OLLAMA_MODEL, ollamaName } from './ollama'
 import { stemOf } from './paths'
 import { quote } from './shell'
+import { markedTemplate, PEFT_TEMPLATE, templateBeside } from './template'
+import { trainedPromptsOf } from './trained-prompts'
 
 export interface Exporter {
   format: ExportFormat
@@ -34,6 +31,8 @@ export interface Exporter {
   bytes: number
   /** Writes `out` from a copy of the weights, and verifies it. Both paths are in a scratch folder. */
   write(weights: string, out: string): Promise<{ check: ExportCheck; warning?: string | undefined }>
+  /** The files, other than the model card, that `write` puts beside an export at `path`. */
+  companions?(path: string): string[]
   /** The command that runs the export at `path`. For a bare file name, as in a model card, it omits all folders. */
   command(path: string): string
   /** Hands the finished export to the program that runs it. */
@@ -57,15 +56,6 @@ function repositoryOf({ source }: Model): string | undefined {
   return parseHubName(source)?.repository.name.replace(/-gguf$/i, '')
 }
 
-/** The tools that an agent was offered in its first episodes. Other runs have none. */
-function toolsOf({ db }: Context, { run }: Run) {
-  const openings = listGroups(db, { run, held_out: false })
-    .slice(0, 8)
-    .map((id) => readGroup(db, id)[0]?.opening)
-  const tools = new Set(openings.flatMap((opening) => opening?.tools ?? []).map((tool) => JSON.stringify(tool)))
-  return [...tools].map((tool) => JSON.parse(tool) as Json)
-}
-
 /** Finds or writes the token file that an export is scored on. `folder` is for anything that it has to write. */
 type RowsToCheck = (folder: string) => Promise<{ recipe: Recipe; tokens: string; held_out: boolean }>
 
@@ -80,31 +70,48 @@ export async function languageModelExports(
   const model = await modelOf(context, run, call)
   const { supervisor } = context
   const files = runFiles(context.home, run.run)
-  const template = existsSync(files.template) ? readFileSync(files.template, 'utf8') : undefined
   const [system, raw, repository] = [systemPromptOf(run), isRawText(run.recipe.method), repositoryOf(model)]
   const { size: bytes } = await stat(trained.path)
 
-  async function read<Name extends 'modelfile' | 'unmarkedEnd'>(name: Name, input: Input<(typeof readerCalls)[Name]>) {
-    await using reader = supervisor.start('reader')
-    return await reader.call(name, input, { signal: call.signal })
-  }
-
-  const writer = (format: ExportJob['format']) => async (path: string, out: string) => {
+  const writer = (format: Exclude<ExportFormat, 'safetensors'>) => async (path: string, out: string) => {
+    const { signal } = call
     const rows = await rowsToCheck(dirname(path))
-    const ending = format === 'merged' && !raw ? (await read('unmarkedEnd', { model: model.path })).token : undefined
+    const prompts = await trainedPromptsOf(context, run)
+    const forOllama = format === 'ollama'
+    const file = forOllama ? join(out, OLLAMA_MODEL) : out
     await using trainer = supervisor.start('trainer', { log: files.log })
+    const about = { ...prompts, model: model.path, recipe: run.recipe, trained_at: run.created_at }
+    const { template, ending, modelfile, warning } = await trainer.call(
+      'exportTemplates',
+      { ...about, ollama: forOllama ? OLLAMA_MODEL : undefined },
+      { signal },
+    )
+    if (forOllama) {
+      await mkdir(out)
+      await writeFile(join(out, MODELFILE), modelfile!)
+    }
+
     const job = {
       ...stageFor(rows.recipe, model, files.folder, supervisor.threads),
       ...{ trained: { ...trained, path }, tokens: rows.tokens, base: repository ?? model.source },
-      ...{ format, out, template, ending },
+      ...{ format: forOllama ? ('merged' as const) : format, out: file, template, ending },
     }
-    const losses = await trainer.call('export', job, { signal: call.signal, onUpdate: call.report })
-    if (format === 'peft' && template) await writeFile(join(out, 'chat_template.jinja'), template)
-    return { check: { ...losses, held_out: rows.held_out } }
+    const losses = await trainer.call('export', job, { signal, onUpdate: call.report })
+    const check = { ...losses, held_out: rows.held_out }
+    if (template === undefined) return { check }
+
+    const templateFile = { 'gguf-lora': templateBeside(out), peft: join(out, PEFT_TEMPLATE), merged: undefined }[
+      job.format
+    ]
+    if (templateFile) await writeFile(templateFile, markedTemplate(template))
+    const exported = templateFile ? { template: templateFile } : { model: file }
+    const promptCheck = await trainer.call('checkPrompts', { ...about, exported }, { signal })
+    return { check: { ...check, prompts: promptCheck }, warning }
   }
-  function llamaCppCommand(loaded: Record<string, string>): string {
-    const options = { ...loaded, '-sys': system, '--jinja --chat-template': template }
-    const words = Object.entries(options).flatMap(([flag, value]) => (value ? [flag, quote(value)] : []))
+  function llamaCppCommand(files: Record<string, string | undefined>): string {
+    const words = Object.entries({ ...files, '-sys': system }).flatMap(([flag, value]) =>
+      value ? [flag, quote(value)] : [],
+    )
     return ['llama-cli', ...words].join(' ')
   }
 
@@ -116,20 +123,19 @@ export async function languageModelExports(
   }
   const nameInOllama = ollamaName(stemOf(run, step))
   const ollama: Exporter = {
-    ...{ format: 'ollama', extension: '-ollama', bytes: merged.bytes },
-    async write(weights, out) {
-      const settings = { system, raw, tools: toolsOf(context, run), length: run.recipe.max_length }
-      const { text, warning } = await read('modelfile', { model: model.path, file: OLLAMA_MODEL, ...settings })
-      await mkdir(out)
-      await writeFile(join(out, MODELFILE), text)
-      return { ...(await merged.write(weights, join(out, OLLAMA_MODEL))), warning }
-    },
+    ...{ format: 'ollama', extension: '-ollama', bytes: merged.bytes, write: writer('ollama') },
     command: (path) => createCommand(nameInOllama, path),
     install: (path) => createInOllama(nameInOllama, path, call),
   }
   const adapter: Exporter = {
     ...{ format: 'gguf-lora', extension: '.lora.gguf', bytes, write: writer('gguf-lora') },
-    command: (path) => llamaCppCommand({ '-m': isAbsolute(path) ? model.path : basename(model.path), '--lora': path }),
+    companions: (path) => (raw ? [] : [templateBeside(path)]),
+    command: (path) =>
+      llamaCppCommand({
+        '-m': isAbsolute(path) ? model.path : basename(model.path),
+        '--lora': path,
+        '--jinja --chat-template-file': raw ? undefined : templateBeside(path),
+      }),
   }
   const peft: Exporter = {
     ...{ format: 'peft', extension: '-peft', bytes, write: writer('peft') },

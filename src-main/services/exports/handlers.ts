@@ -3,7 +3,7 @@ import { access, copyFile, cp, link, mkdir, readdir, rm, stat, writeFile } from 
 import { basename, dirname, join } from 'node:path'
 import type { Calls } from '../../contract/channels'
 import { WhetstoneError } from '../../contract/errors'
-import { exportWarning } from '../../contract/export'
+import { exportWarning, promptWarning } from '../../contract/export'
 import type { Handlers } from '../../contract/protocol'
 import { parseRunName } from '../../contract/run'
 import { sync } from '../../formats/atomic'
@@ -18,39 +18,41 @@ import { systemPromptOf } from '../targets'
 import { modelCard } from './card'
 import { cardBeside, cardInside, checkNoUserFiles, choosePath, stemOf } from './paths'
 
+type Move = [made: string, path: string]
+
+/** Copies a file, or a folder of files, durably. Returns the size. */
+async function copy(from: string, to: string): Promise<number> {
+  await cp(from, to, { recursive: true })
+  const files = (await stat(to)).isDirectory() ? (await readdir(to)).map((name) => join(to, name)) : [to]
+  let bytes = 0
+  for (const file of files) {
+    await sync(file)
+    bytes += (await stat(file)).size
+  }
+  return bytes
+}
+
 /**
- * Copies a finished export, a file or a folder, from `made` to `path`, and writes `text` as its model card.
- * `checkPlace` runs just before the final rename, and throws to abort.
+ * Copies each file or folder of a finished export from where it was made to its place, and returns the size of the
+ * last. All are copied before any is renamed into place, so a failure leaves none. `checkPlace` runs just before the
+ * renames, and throws to abort.
  */
-async function deliver(
+function deliver(
   context: Context,
   request: OutputRequest,
-  made: string,
-  path: string,
-  text: string,
+  [[made, path], ...rest]: [Move, ...Move[]],
   checkPlace: () => void,
-) {
-  const isFolder = (await stat(made)).isDirectory()
-  const card = isFolder ? cardInside(path) : cardBeside(path)
-  const copy = () =>
-    writeOutput(context, path, request, async (temporary) => {
-      await cp(made, temporary, { recursive: true })
-      let bytes = 0
-      for (const file of isFolder ? (await readdir(made)).map((name) => join(temporary, name)) : [temporary]) {
-        await sync(file)
-        bytes += (await stat(file)).size
-      }
-      checkPlace()
-      // A rename cannot replace an existing folder, so delete that first.
-      if (isFolder) await rm(path, { recursive: true, force: true })
-      return bytes
-    })
-  if (isFolder) await writeFile(cardInside(made), text)
-  // A file's card is written before the copy and renamed into place after it, so a failure leaves neither.
-  const bytes = await (isFolder
-    ? copy()
-    : writeOutput(context, card, { ...request, overwrite: true }, (temporary) => writeFile(temporary, text).then(copy)))
-  return { bytes, card }
+): Promise<number> {
+  const [next, ...later] = rest
+  // `checkPlace` has found any file beside the export to be an earlier export's, which may always be replaced.
+  return writeOutput(context, path, next ? { ...request, overwrite: true } : request, async (temporary) => {
+    const bytes = await copy(made, temporary)
+    if (next) return deliver(context, request, [next, ...later], checkPlace)
+    checkPlace()
+    // A rename cannot replace an existing folder, so delete that first.
+    if ((await stat(made)).isDirectory()) await rm(path, { recursive: true, force: true })
+    return bytes
+  })
 }
 
 export function exportHandlers(context: Context): Pick<Handlers<Calls>, 'exports.create'> {
@@ -67,12 +69,17 @@ export function exportHandlers(context: Context): Pick<Handlers<Calls>, 'exports
       }
       const path = choosePath(context, stemOf(run, step), exporter.extension, out, overwrite)
       const request = { run: name, overwrite }
+      const isFile = exporter.extension.startsWith('.')
+      const cardOf = isFile ? cardBeside : cardInside
+      const companionsOf = (file: string) => exporter.companions?.(file) ?? []
+      const filesBeside = (file: string) => (isFile ? [cardOf(file), ...companionsOf(file)] : [])
       function checkPlace() {
         checkOutput(context, path, request)
-        if (exporter!.extension.startsWith('.')) {
-          checkOutput(context, cardBeside(path), { ...request, overwrite: true })
-          checkNoUserFiles(cardBeside(path))
-        } else if (statSync(path, { throwIfNoEntry: false })?.isDirectory()) checkNoUserFiles(path)
+        for (const file of filesBeside(path)) {
+          checkOutput(context, file, { ...request, overwrite: true })
+          checkNoUserFiles(file)
+        }
+        if (!isFile && statSync(path, { throwIfNoEntry: false })?.isDirectory()) checkNoUserFiles(path)
       }
       checkPlace()
       await mkdir(dirname(path), { recursive: true })
@@ -92,15 +99,20 @@ export function exportHandlers(context: Context): Pick<Handlers<Calls>, 'exports
       // Link or copy the weights, since a run that is still training may delete this checkpoint.
       await link(weights, pinned).catch(() => copyFile(weights, pinned))
       const { check, warning: formatWarning } = await exporter.write(pinned, made)
-      const warning = [exportWarning(check), formatWarning].filter(Boolean).join(' ') || undefined
+      const warning = [exportWarning(check), promptWarning(check), formatWarning].filter(Boolean).join(' ') || undefined
       const summary = { format: exporter.format, check, warning }
       const card = modelCard({ ...summary, run, step: step!, base, command: exporter.command(basename(path)) })
+      await writeFile(cardOf(made), card)
+      const [from, to] = [made, path].map((file) => [...filesBeside(file), file]) as [string[], string[]]
+      const moves = from.map((file, index): Move => [file, to[index]!]) as [Move, ...Move[]]
       // Check the destination again, since a file may have appeared there during scoring.
-      const delivered = await deliver(context, request, made, path, card, checkPlace)
+      const bytes = await deliver(context, request, moves, checkPlace)
       const installed = install ? await exporter.install?.(path) : undefined
       return {
         path,
-        ...delivered,
+        bytes,
+        card: cardOf(path),
+        companions: companionsOf(path),
         ...summary,
         formats,
         command: exporter.command(path),

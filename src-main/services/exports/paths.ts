@@ -9,8 +9,9 @@ import { isTaken } from '../../runtime/file-identity'
 import { checkOutput } from '../output/guard'
 import { CARD_MARK } from './card'
 import { MODELFILE, OLLAMA_MODEL } from './ollama'
+import { PEFT_TEMPLATE, templateBeside } from './template'
 
-const EXPORTED_FILES = [...PEFT_FILES, MODELFILE, OLLAMA_MODEL, 'chat_template.jinja']
+const EXPORTED_FILES = [...PEFT_FILES, MODELFILE, OLLAMA_MODEL, PEFT_TEMPLATE]
 
 /** The file name of an export, without its extension. It includes the step, except for a finished run's default one. */
 export function stemOf({ run, name, checkpoint, status }: Run, step: number | null): string {
@@ -20,9 +21,6 @@ export function stemOf({ run, name, checkpoint, status }: Run, step: number | nu
 
 /** The path of the model card of an export that is a single file. */
 export const cardBeside = (path: string) => `${path}.md`
-
-/** The path of the chat template that goes with an adapter. */
-export const templateBeside = (path: string) => `${path}.jinja`
 
 /** The path of the model card of an export that is a folder. */
 export const cardInside = (folder: string) => join(folder, 'README.md')

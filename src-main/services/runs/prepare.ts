@@ -112,12 +112,13 @@ export async function tokenize(
   checkFreeSpace(folder, TOKEN_BYTES_PER_DATA_BYTE * bytes, 'Tokenizing the data')
   await using reader = context.supervisor.start('reader')
   using memory = new PeakMemory(reader)
-  const { summary, warnings, prompts, held_out, template } = await reader.call(
+  const { summary, warnings, prompts, held_out, template, trained_prompts } = await reader.call(
     'tokenize',
     {
       ...Reading.parse(recipe),
       ...{ method, data, eval_data, eval_fraction, max_length, seed },
       max_rows: rowLimit(recipe, bytes),
+      tool_template: recipe.tool_template,
       model: model.path,
       train_out: files.train,
       eval_out: files.eval,
@@ -126,6 +127,7 @@ export async function tokenize(
   )
   await writeFile(files.prompts, JSON.stringify(prompts))
   await writeFile(files.heldOut, JSON.stringify(held_out))
+  await writeFile(files.trainedPrompts, JSON.stringify(trained_prompts))
   if (template !== null) await writeFile(files.template, template)
   return { recipe, model, data: summary, warnings, peak_mb: await memory.sample() }
 }

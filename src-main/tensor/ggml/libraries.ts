@@ -78,6 +78,12 @@ function loadPackaged(name: string): LibraryHandle {
  */
 export const loadBase = () => (base ??= loadPackaged('ggml-base'))
 
+/** Loads node-llama-cpp's native addon alone, from the CPU build. The package around it takes a second to start. */
+export function loadAddon(): unknown {
+  loadLibraries('cpu')
+  return createRequire(import.meta.url)(packageFolder(platformName(), platformName(), 'llama-addon.node')!)
+}
+
 function loadCore(): Libraries {
   const core = { base: loadBase(), ggml: loadPackaged('ggml'), llama: loadPackaged('llama') }
   core.ggml.func('void ggml_backend_load_all_from_path(const char *folder)')(

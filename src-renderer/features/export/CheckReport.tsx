@@ -1,4 +1,4 @@
-import type { ExportCheck } from '@contract/export'
+import { type ExportCheck, promptsMatch } from '@contract/export'
 import { Notice } from '../../components/Notice'
 import { Figure } from '../../components/Page'
 import { Term } from '../../components/Tip'
@@ -37,7 +37,7 @@ const verdicts = ({ trained, compared }: typeof words.language) =>
 
 interface CheckReportProps {
   check: ExportCheck
-  /** Set when the exported file lost much of the improvement from training. */
+  /** Set when the exported file lost much of the improvement from training, or would get other prompts. */
   warning?: string | undefined
   isForecaster: boolean
 }
@@ -58,7 +58,7 @@ export function CheckReport({ check, warning, isForecaster }: CheckReportProps) 
       </dl>
       <p className="muted small">
         The <Term means={wording.loss}>loss</Term> on {plural(rows, wording.row)} that the model{' '}
-        {held_out ? 'never trained on' : 'trained on, since none were held out'}. Lower is better.
+        {held_out ? 'never trained on' : 'trained on, since none were held out'}. Lower is better. {promptsMatch(check)}
       </p>
     </div>
   )

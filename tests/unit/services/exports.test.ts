@@ -1,4 +1,4 @@
-import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { dirname, join } from 'node:path'
 import { expect, test, vi } from 'vitest'
@@ -6,6 +6,8 @@ import { exportWarning } from '../../../src-main/contract/export'
 import { typeName } from '../../../src-main/formats/ggml-types'
 import { readGguf, readTensor, writeGguf } from '../../../src-main/formats/gguf'
 import { PLAIN_TEMPLATE } from '../../../src-main/tokenization/plain-template'
+import { chatMl, taggedCalls } from '../datasets/templates'
+import { system, withTemplate, writeRequests } from '../../support/serving'
 import { tinyModel } from '../../support/models'
 import { openRuns } from '../../support/runs'
 
@@ -30,7 +32,12 @@ test('a PEFT folder scores as the run does, and replaces no file unasked and no 
 
   const { check } = await app.call('exports.create', { run, format: 'peft', out, overwrite: true })
   expect(check.exported_loss).toBe(check.trained_loss)
-  expect(readdirSync(out).sort()).toEqual(['README.md', 'adapter_config.json', 'adapter_model.safetensors'])
+  expect(readdirSync(out).sort()).toEqual([
+    'README.md',
+    'adapter_config.json',
+    'adapter_model.safetensors',
+    'chat_template.jinja',
+  ])
 
   expect((await app.call('exports.create', { run, format: 'peft', out, overwrite: true })).path).toBe(out)
   writeFileSync(join(out, 'notes.txt'), 'mine')
@@ -58,7 +65,7 @@ test('a model card is written beside the export, has no local path, and overwrit
   await expect(app.call('exports.create', { run, out, overwrite: true })).rejects.toMatchObject({
     code: 'already_exists',
   })
-  expect(readdirSync(dirname(out))).toEqual(['tuned.gguf.md'])
+  expect(readdirSync(dirname(out))).toEqual(['tuned.gguf.jinja', 'tuned.gguf.md'])
 })
 
 test("a base model's Ollama export has the template and stop token, and works without Ollama", async () => {
@@ -78,6 +85,43 @@ test("a base model's Ollama export has the template and stop token, and works wi
   expect(readFileSync(join(path, 'Modelfile'), 'utf8')).toMatch(
     /^FROM \.\/model\.gguf\n[^]*stop "<\|im_end\|>"[^]*User: /,
   )
+})
+
+test("an adapter has its template beside it, which never replaces a file of the user's", async () => {
+  const out = join(app.folder, 'beside.gguf')
+  writeFileSync(`${out}.jinja`, 'mine')
+  await expect(app.call('exports.create', { run, out, overwrite: true })).rejects.toThrow('in the way')
+  expect([readFileSync(`${out}.jinja`, 'utf8'), existsSync(out)]).toEqual(['mine', false])
+
+  rmSync(`${out}.jinja`)
+  const { companions, command, check } = await app.call('exports.create', { run, out })
+  expect([companions, check.prompts]).toEqual([[`${out}.jinja`], { checked: 2, matching: 2 }])
+  expect(command).toContain(`--jinja --chat-template-file ${out}.jinja`)
+})
+
+test('a run trains with a tool_use template and exports it, and a run stored without that key does neither', async () => {
+  const model = await withTemplate(join(app.folder, 'two.gguf'), chatMl, taggedCalls)
+  const settings = { model, system, data: writeRequests(app.folder), eval_fraction: 0, max_length: 2048, max_steps: 1 }
+  async function exported(run: string) {
+    const { path, check } = await app.call('exports.create', { run, format: 'merged' })
+    const gguf = await readGguf(path)
+    expect(gguf.keys().filter((key) => key.includes('chat_template'))).toEqual(['tokenizer.chat_template'])
+    return { prompts: check.prompts, hasOwnCalls: gguf.string('tokenizer.chat_template')!.includes('<call>') }
+  }
+  const { run } = await train(settings)
+  expect(await exported(run)).toEqual({ prompts: { checked: 9, matching: 9 }, hasOwnCalls: true })
+
+  const { run: stored } = await train({ ...settings, tool_template: false })
+  app.context.db.prepare(`UPDATE runs SET recipe = json_remove(recipe, '$.tool_template') WHERE id = ?`).run(stored)
+  expect(await exported(stored)).toEqual({ prompts: { checked: 9, matching: 9 }, hasOwnCalls: false })
+})
+
+test('a system prompt that all the rows share is the default, and the check warns if llama.cpp reads it otherwise', async () => {
+  const data = join(app.folder, 'shared.csv')
+  writeFileSync(data, 'system,question,answer\nEnd with <|im_end|>.,One?,Yes.\nEnd with <|im_end|>.,Two?,No.\n')
+  const { check, warning } = await app.call('exports.create', { run: (await train({ data, eval_fraction: 0 })).run })
+  expect(check.prompts).toMatchObject({ checked: 4, matching: 0 })
+  expect(warning).toMatch(/4 of 4 sample prompts[^]*training had \["<",.* has \["<\|im_end\|>"/)
 })
 
 test.each([

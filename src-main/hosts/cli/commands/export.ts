@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander'
-import { ExportFormat } from '../../../contract/export'
+import { ExportFormat, promptsMatch } from '../../../contract/export'
 import type { Session } from '../session'
 import { count, loss, size } from '../text'
 
@@ -26,8 +26,10 @@ export function addExport(program: Command, session: Session): void {
       session.output.result(result, () =>
         [
           `Exported ${result.path} (${size(result.bytes)}).`,
+          ...result.companions.map((file) => `Keep ${file} with it.`),
           `Loss on ${count(rows, `${held_out ? 'held-out' : 'training'} ${isForecaster ? 'forecast' : 'row'}`)}: ` +
             `${start} ${loss(base_loss)}, trained ${loss(trained_loss)}, exported ${loss(exported_loss)}.`,
+          promptsMatch(result.check),
           result.warning,
           result.ollama?.note,
           `${result.format === 'peft' ? 'Load it in Python' : `Run it${isForecaster || result.ollama ? '' : ' in llama.cpp'}`}:\n  ${result.command}`,

@@ -1,0 +1,141 @@
+/**
+ * Training prepares a conversation before the model's template sees it. Each preamble here does one of those steps in
+ * Jinja: it writes nothing, and sets the variables that the template after it reads.
+ */
+import { isObject, type Json } from '../../formats/json'
+import { functionOf, PLAIN_TOOLS, spacedJson } from '../../tokenization/tool-format'
+import { jinjaLiteral } from './jinja-literal'
+
+/** Gives a system prompt to a conversation that has none. */
+export const defaultSystem = (system: string) => `
+{%- if not messages or messages[0].role != 'system' %}
+  {%- set messages = [{ 'role': 'system', 'content': ${jinjaLiteral(system)} }] + messages %}
+{%- endif %}`
+
+/** Does as `withoutSystemRole` does. Left to itself, llama.cpp would join the two with one line break. */
+export const SYSTEM_IN_USER_MESSAGE = `
+{%- set whetstone = namespace(messages=[], waiting='') %}
+{%- for message in messages %}
+  {%- if message.role == 'system' %}
+    {%- set whetstone.waiting = whetstone.waiting + message.content + '\\n\\n' %}
+  {%- elif message.role == 'user' and whetstone.waiting %}
+    {%- set whetstone.messages = whetstone.messages + [{ 'role': 'user', 'content': whetstone.waiting + message.content }] %}
+    {%- set whetstone.waiting = '' %}
+  {%- else %}
+    {%- set whetstone.messages = whetstone.messages + [message] %}
+  {%- endif %}
+{%- endfor %}
+{%- set messages = whetstone.messages %}`
+
+/** Does as `withPlainTools` does. llama.cpp works out how to parse a call from the way that this writes one. */
+export const TOOLS_AS_PLAIN_TEXT = `
+{%- macro whetstone_parameter(schema) %}
+  {%- set rest = namespace(fields=[]) %}
+  {%- for key in (schema if schema is mapping else []) %}
+    {%- if key != 'description' and key != 'title' %}
+      {%- set rest.fields = rest.fields + [(key | tojson) + ': ' + (schema[key] | tojson)] %}
+    {%- endif %}
+  {%- endfor %}
+  {%- if rest.fields | length == 1 and schema['type'] is string %}{{ schema['type'] }}
+  {%- else %}{{ '{' + (rest.fields | join(', ')) + '}' }}{% endif %}
+  {%- if schema is mapping and schema['description'] is string %}{{ ' (' + schema['description'] + ')' }}{% endif %}
+{%- endmacro %}
+{%- macro whetstone_tool(tool) %}
+  {%- set parameters = tool['parameters'] or {} %}
+  {%- set properties = parameters['properties'] or {} %}
+  {{- tool['name'] + '(' }}
+  {%- for name in properties %}
+    {{- ('' if loop.first else ', ') + name + (': ' if name in (parameters['required'] or []) else '?: ') }}
+    {{- whetstone_parameter(properties[name]) }}
+  {%- endfor %}
+  {{- ')' + (': ' + tool['description'] if tool['description'] else '') }}
+{%- endmacro %}
+{%- set whetstone = namespace(messages=[], lines=[]) %}
+{%- for message in messages %}
+  {%- if message.role == 'tool' %}
+    {%- set plain = { 'role': 'user', 'content': ${jinjaLiteral(PLAIN_TOOLS.result)} + message.content } %}
+  {%- elif message.tool_calls %}
+    {%- set whetstone.lines = [message.content] if message.content else [] %}
+    {%- for each in message.tool_calls %}
+      {%- set given = each.function.arguments %}
+      {%- set given = given if given is string else (given or {}) | tojson %}
+      {%- set whetstone.lines = whetstone.lines + ['{"name": ' + (each.function.name | tojson) + ', "arguments": ' + given + '}'] %}
+    {%- endfor %}
+    {%- set text = whetstone.lines | join('\\n') %}
+    {%- set plain = { 'role': 'assistant', 'content': text, 'reasoning_content': message.reasoning_content or '' } %}
+  {%- else %}
+    {%- set plain = message %}
+  {%- endif %}
+  {%- set whetstone.messages = whetstone.messages + [plain] %}
+{%- endfor %}
+{%- set messages = whetstone.messages %}
+{%- if tools %}
+  {%- set whetstone.lines = [${jinjaLiteral(PLAIN_TOOLS.heading)}] %}
+  {%- for tool in tools %}
+    {%- set whetstone.lines = whetstone.lines + [whetstone_tool(tool['function'])] %}
+  {%- endfor %}
+  {%- set whetstone_offer = (whetstone.lines + [${jinjaLiteral(PLAIN_TOOLS.instruction)}]) | join('\\n') %}
+  {%- if messages[0].role == 'system' %}
+    {%- set messages = [{ 'role': 'system', 'content': messages[0].content + '\\n\\n' + whetstone_offer }] + messages[1:] %}
+  {%- else %}
+    {%- set messages = [{ 'role': 'system', 'content': whetstone_offer }] + messages %}
+  {%- endif %}
+  {%- set tools = whetstone_undefined %}
+{%- endif %}`
+
+/**
+ * Servers rebuild each tool's definition from the fields that they know. This puts the trained definition back, for a
+ * tool with the same name and description and, if `byParameters` is set, with the same parameters too.
+ */
+export function trainedDefinitions(tools: readonly Json[], byParameters: boolean): string {
+  const branches = tools.map((tool, index) => {
+    const { name = '', description = '', parameters } = functionOf(tool)
+    const conditions = [
+      `given['name'] == ${jinjaLiteral(name)}`,
+      `(given['description'] or '') == ${jinjaLiteral(description)}`,
+      ...(byParameters
+        ? [
+            `(given['parameters'] or {}) | tojson == ${jinjaLiteral(spacedJson(isObject(parameters) ? parameters : {}))}`,
+          ]
+        : []),
+    ]
+    return `
+    {%- ${index ? 'elif' : 'if'} ${conditions.join(' and ')} %}
+      {%- set whetstone.tools = whetstone.tools + [${jinjaLiteral(tool)}] %}`
+  })
+  return `
+{%- if tools %}
+  {%- set whetstone = namespace(tools=[]) %}
+  {%- for tool in tools %}
+    {%- set given = tool['function'] %}${branches.join('')}
+    {%- else %}
+      {%- set whetstone.tools = whetstone.tools + [tool] %}
+    {%- endif %}
+  {%- endfor %}
+  {%- set tools = whetstone.tools %}
+{%- endif %}`
+}
+
+/** Gives a template that writes the date the day of training. llama.cpp would give it the day of the request. */
+export function fixedDate(date: Date): string {
+  const twoDigits = (value: number) => String(value).padStart(2, '0')
+  const fields = {
+    Y: String(date.getFullYear()),
+    m: twoDigits(date.getMonth() + 1),
+    d: twoDigits(date.getDate()),
+    b: date.toLocaleString('en-US', { month: 'short' }),
+    B: date.toLocaleString('en-US', { month: 'long' }),
+    H: twoDigits(date.getHours()),
+    M: twoDigits(date.getMinutes()),
+  }
+  const replacements = Object.entries(fields).map(([code, text]) => ` | replace('%${code}', '${text}')`)
+  return `
+{%- macro strftime_now(pattern) %}{{ pattern${replacements.join('')} }}{% endmacro %}
+{%- set date_string = whetstone_undefined %}`
+}
+
+/** llama.cpp turns thinking on, and transformers leaves it unset. These give it the value that it had in training. */
+export const THINKING = {
+  onByDefault: `\n{%- if enable_thinking is not defined %}{% set enable_thinking = true %}{% endif %}`,
+  unset: `\n{%- set enable_thinking = whetstone_undefined %}`,
+}

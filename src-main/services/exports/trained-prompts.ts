@@ -1,0 +1,48 @@
+/** Finds out how a run's prompts were made up, from what the run has stored. */
+import { existsSync } from 'node:fs'
+import { readFile } from 'node:fs/promises'
+import { isRawText } from '../../contract/methods'
+import type { Run } from '../../contract/run'
+import { traitsOf } from '../../contract/run-kinds'
+import { TrainedPrompts } from '../../contract/trained-prompts'
+import type { Json } from '../../formats/json'
+import { conversationAfter } from '../../rl/common/transcripts'
+import type { Context } from '../../runtime/context'
+import { runFiles } from '../../runtime/run-files'
+import { listGroups, readGroup } from '../../store/episodes'
+import { PromptRecorder } from '../../tokenization/prompt-recorder'
+import { readPrompts } from '../runs/integrity'
+import { systemPromptOf } from '../targets'
+
+/** An agent's prompts are taken from this many of its first groups of episodes. */
+const GROUPS = 8
+
+function fromEpisodes({ db }: Context, { run }: Run): TrainedPrompts {
+  const recorder = new PromptRecorder()
+  const groups = listGroups(db, { run, held_out: false }).slice(0, GROUPS)
+  for (const { opening, turns } of groups.flatMap((id) => readGroup(db, id))) {
+    if (!opening) continue
+    let { messages } = opening
+    for (const turn of turns) {
+      recorder.add({ messages, tools: opening.tools as Json[] | undefined }, () => turn.unhinted ?? turn.prompt)
+      messages = conversationAfter(messages, turn)
+    }
+  }
+  return recorder.recorded
+}
+
+async function fromFiles({ home }: Context, { run }: Run): Promise<TrainedPrompts> {
+  const { trainedPrompts, prompts } = runFiles(home, run)
+  if (existsSync(trainedPrompts)) return TrainedPrompts.parse(JSON.parse(await readFile(trainedPrompts, 'utf8')))
+  // A run made by an earlier release has only its prompts for sample replies, without their tools or tokens.
+  // If those are lost too, its weights can still be exported.
+  const stored = await readPrompts(prompts).catch(() => [])
+  return { samples: stored.map((messages) => ({ chat: { messages } })) }
+}
+
+/** The result's `system` is the recipe's system prompt, or else one that all of the run's conversations shared. */
+export async function trainedPromptsOf(context: Context, run: Run): Promise<TrainedPrompts> {
+  if (isRawText(run.recipe.method)) return { samples: [] }
+  const prompts = traitsOf(run.recipe).hasEpisodes ? fromEpisodes(context, run) : await fromFiles(context, run)
+  return { ...prompts, system: systemPromptOf(run) ?? prompts.system }
+}
