@@ -21,10 +21,12 @@ const shareOf = (cells: string[], test: (cell: string) => boolean) => cells.filt
 
 /** A number, an amount, a date or a time. */
 const isValue = (cell: string) => /^[-+−(]?[$€£¥]?\d[\d\s.,:/TZ+-]*([%€)]|[AP]M)?$/.test(cell)
+const isDate = (cell: string) => /^\d{1,4}([-/.])\d\d?\1\d/.test(cell)
 const isQuestion = (cell: string) => /[?？؟]$/.test(cell)
-const isPunctuated = (cell: string) => /[.?!。？！؟]$/.test(cell)
+const isPunctuated = (cell: string) => /[.?!。？！؟]['"’”]?$/.test(cell)
 const isSentence = (cell: string) => cell.length < 1000 && /( [^ ]*){2}[.?!]$|[。？！]$/.test(cell)
-const isLong = (cell: string) => cell.split(' ', 6).length > 5
+const isStatement = (cell: string) => cell.split(' ', 6).length > 5 && /[.!]['"’”]?$/.test(cell)
+const isLong = (cell: string) => cell.split(' ', 8).length > 7
 
 export function countExpected(cells: string[], hints: HeaderHints): number {
   return cells.filter((cell) => hints.isExpected(nameIn(cell))).length
@@ -38,8 +40,10 @@ export function looksLikeNames(cells: string[]): boolean {
 function contrastOf(cell: string, column: string[]): number {
   if (cell === '' || column.length === 0) return 0
   if (isValue(cell)) return -2
+  // A form's export has a column of dates, which outweighs the sentences that name its other columns.
+  if (!isDate(cell) && column.every(isDate)) return 10
   if (shareOf(column, isValue) >= 0.8) return 2
-  if (cell.length > 100 || column.includes(cell)) return -2
+  if (cell.length > 100 || isStatement(cell) || column.includes(cell)) return -2
   if (shareOf(column, isPunctuated) >= 0.8) return isPunctuated(cell) ? -1 : Number(column.length > 1)
   if (column.length > 2 && column.every(({ length }) => length > 2 * cell.length)) return 1
   return isLong(cell) && !isQuestion(cell) ? -1 : 0
@@ -63,7 +67,7 @@ function startsWithHeader(rows: string[][], hints: HeaderHints): boolean {
   if (first.some((cell) => cell.trim().length > 1 && hints.isExpected(nameIn(cell)))) return true
   const score = headerScore(rows)
   if (score !== 0) return score > 0
-  if (first.some((cell) => cell.length > 100 || isValue(cell.trim()))) return false
+  if (first.some((cell) => cell.length > 100 || isValue(cell.trim()) || isStatement(cell.trim()))) return false
   if (first.length === 2 && first.some((cell) => isSentence(cell.trim()))) return false
   // In doubt, the row is taken as a header. The user is then asked which column is which, and sees its cells as names.
   if (!hints.byNumber) return true
@@ -89,11 +93,13 @@ export function countTitles(records: TableRecord[], hints: HeaderHints): number 
   if (countExpected(rows[0]!, hints) > 0 && !hasNamesBelow) return 0
 
   const isOutside = ({ cells }: TableRecord, below: TableRecord) =>
-    countFilled(cells) < countFilled(below.cells) || cells.some((cell) => isValue(cell.trim()) || /:\s*$/.test(cell))
+    countFilled(cells) < countFilled(below.cells) ||
+    cells.some((cell) => isValue(cell.trim())) ||
+    (/^[^:]*:\s*$/.test(cells[0]!) && !cells.at(-1)!.trim().endsWith(':'))
   const header = records.slice(0, MAX_TITLE_RECORDS + 1).findIndex((record, index) => {
-    if (index < single || countFilled(record.cells) < width) return false
+    if (index <= single || countFilled(record.cells) < width) return false
     // A header may leave a column unnamed, as pandas does for its index. The row below it then has a value.
-    if (record.cells.some((cell) => isValue(cell.trim()))) return false
+    if (record.cells.some((cell) => isValue(cell.trim()) || isStatement(cell.trim()))) return false
     const above = records.slice(0, index)
     const isApart = record.isAfterGap && !records[index + 1]?.isAfterGap
     return (isApart || above.every((title) => isOutside(title, record))) && headerScore(rows.slice(index)) > 0

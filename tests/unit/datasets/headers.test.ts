@@ -11,6 +11,7 @@ const file = scratchFiles()
 const two = 'Do you ship abroad?,Yes we do.\nCan I pay by card?,All cards work.\nIs there a trial?,There is one.\n'
 const three = two.replace(/^(?=.)/gm, (_, at: number) => `${100 + at},`)
 const odd = ['Ticket #', 'What the customer said', 'Our reply (final)']
+const form = ['Please say what the customer asked you.', 'Please write what you told the customer.']
 const questions = ['What did they ask?', 'What did we say?']
 
 async function savedBothWays(text: string): Promise<string[]> {
@@ -23,9 +24,22 @@ test.each<[string, string, number, string[]]>([
   ['a title of two cells', `Support log,Spring\n${odd.join()}\n${three}`, 2, odd],
   ['a padded title and a date', `Support log,,\nExported:,2024-03-01,\n,,\n${odd.join()}\n${three}`, 4, odd],
   ['a title as wide as the table', `Support log,Spring\n\nKunde,Antwort\n${two}`, 3, ['Kunde', 'Antwort']],
+  [
+    'a short title as wide as the table',
+    `Log,May\n\nOur ask,Our reply (final)\n${two}`,
+    3,
+    ['Our ask', 'Our reply (final)'],
+  ],
+  ['a blank line below the header', `Kunde,Antwort\n\n${two}`, 1, ['Kunde', 'Antwort']],
   ['a title that is a known name', `Questions\n${odd.join()}\n${three}`, 2, odd],
   ['a header of two questions', `${questions.join()}\n${two}`, 1, questions],
   ['a title above two questions', `Support log\n${questions.join()}\n${two}`, 2, questions],
+  [
+    'the sentences of a form',
+    `Sent,${form.join()}\n${two.replace(/^(?=.)/gm, '3/1/2024 10:05,')}`,
+    1,
+    ['Sent', ...form],
+  ],
   ['an unnamed index', `,Kunde (roh),Antwort\n${three}`, 1, ['1', 'Kunde (roh)', 'Antwort']],
   ['no header', two, 0, ['1', '2']],
   ['no header, and a number in each row', three, 0, ['1', '2', '3']],
