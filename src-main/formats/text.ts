@@ -23,7 +23,7 @@ async function decoderFor(sample: Buffer, onEncoding?: (encoding: string) => voi
     const strict = new TextDecoder(encoding, { fatal: true })
     return (bytes) => strict.decode(bytes, { stream: bytes !== undefined })
   }
-  const decoder = (await import('iconv-lite')).default.getDecoder(encoding as 'utf-16')
+  const decoder = (await import('iconv-lite')).default.getDecoder(encoding)
   return (bytes) => (bytes ? decoder.write(bytes) : (decoder.end() ?? ''))
 }
 

@@ -4,11 +4,11 @@ import { extname } from 'node:path'
 import { pipeline } from 'node:stream'
 import { createGunzip } from 'node:zlib'
 import { WhetstoneError } from '../../contract/errors'
-import { quoted } from '../../formats/row-problem'
 import { decodeChunks, SAVE_AS_UTF8 } from '../../formats/text'
 import { limits } from '../limits'
 import type { DataFile, ReadOptions, TextFile } from './format'
 import { CHOOSE_FILE_HINT } from './formats'
+import { checkWesternText } from './garbled'
 import { refuseOtherFile } from './other-files'
 
 const CHUNK_BYTES = 256 * 1024
@@ -43,12 +43,10 @@ async function* textOf(file: DataFile, options: ReadOptions): AsyncGenerator<str
   let [carried, isGuess] = ['', false]
   const onEncoding = (encoding: string) => (isGuess = !encoding.startsWith('utf'))
   for await (const chunk of decodeChunks(file.name, bytesOf(file, options), onEncoding)) {
-    const example = isGuess && /[^\s,;"]{0,20}[^\0-\x7f][^\s,;"]{0,20}/.exec(chunk)
-    if (example) {
+    if (isGuess) {
       isGuess = false
-      options.onNote?.(
-        `${file.name} is not UTF-8, and is read as Windows-1252. If ${quoted(example[0])} looks wrong, save it as UTF-8.`,
-      )
+      const note = checkWesternText(file.name, chunk)
+      options.onNote?.(note)
     }
     // A chunk may end between the two characters of a Windows line ending.
     const text = carried + chunk

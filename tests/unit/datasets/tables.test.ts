@@ -152,7 +152,7 @@ test('a title stands above a header of unknown names, and two bare columns are a
   })
 })
 
-test('Windows-1252 is read and said, however late it shows, and another encoding is refused or shown', async () => {
+test('Windows-1252 is read and said, however late it shows, and other encodings are refused', async () => {
   const text = (filler: number, last: string) =>
     Buffer.from(`prompt,answer\n${'x'.repeat(filler)},a\n${last}`, 'latin1')
   // The second length of filler puts the first accented letter in the last byte of a chunk.
@@ -163,9 +163,9 @@ test('Windows-1252 is read and said, however late it shows, and another encoding
   await expect(read('other.csv', text(1, '\x82\xb1\x82\xf1\x81\x42,a'))).rejects.toThrow(
     'Line 3 of other.csv is not valid UTF-8',
   )
-  // Bytes that are valid in Windows-1252 cannot be refused, so the note shows what they became.
-  const { notes } = await inspect({ path: file('cyrillic.csv', text(1, '\xcf\xf0\xe8\xe2\xe5\xf2,\xe4\xe0')) })
-  expect(notes).toEqual([expect.stringContaining('If "Ïðèâåò" looks wrong')])
+  for (const other of ['\xcf\xf0\xe8\xe2\xe5\xf2,\xe4\xe0', '\xd4\xcb\xb7\xd1,a', 'caf\xc3\xa9,caf\xe9']) {
+    await expect(read('other.csv', text(1, other))).rejects.toThrow('other.csv is not valid UTF-8')
+  }
 })
 
 test("a folder's files are read in order, without its notes or its test split, and a row is named with its file", async () => {
