@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto'
-import { renameSync, rmSync } from 'node:fs'
+import { appendFileSync, renameSync, rmSync } from 'node:fs'
 import { parse } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { type Failure, toFailure, WhetstoneError } from '../../contract/errors'
@@ -28,6 +28,15 @@ const lowMemoryFailure: Failure = {
   code: 'out_of_memory',
   message: 'The computer was running out of memory, so the run saved its work and paused.',
   hint: 'Close other programs, and resume it.',
+}
+
+/** Starts a new run's log with what was found while its data was read. */
+function logWarnings(log: string, warnings: string[]): void {
+  try {
+    appendFileSync(log, warnings.map((warning) => `Warning: ${warning}\n`).join(''))
+  } catch {
+    // The database has them too, and a log that cannot be written must not fail the run.
+  }
 }
 
 /**
@@ -66,6 +75,7 @@ export class RunQueue {
       lock[Symbol.dispose]()
       throw error
     }
+    logWarnings(files.log, prepared.warnings)
     if (status === 'queued') return this.schedule(id, lock)
     lock[Symbol.dispose]()
     return findRun(db, id)!
