@@ -165,6 +165,7 @@ export class RolloutCoordinator implements AsyncDisposable {
     const episodes = readRound(this.context.db, key).flat()
     if (isDown(episodes, this.tools))
       throw environmentFailure(episodes, this.tools, 'of the held-out tasks', RESUME_HINT)
+    this.warnOfAbandoning(episodes)
     return measureEpisodes(episodes)
   }
 
@@ -257,9 +258,6 @@ export class RolloutCoordinator implements AsyncDisposable {
     onCount?.(done)
     const onEnded = (episodes: EpisodeRecord[]) => {
       insertEpisodes(db, key.run, key.held_out, episodes)
-      const warning = !this.hasWarnedOfAbandoning && abandonWarning(episodes)
-      if (warning) this.hasWarnedOfAbandoning = true
-      this.warn(warning)
       onCount?.((done += episodes.length))
     }
     await this.rollouts.play(
@@ -283,6 +281,7 @@ export class RolloutCoordinator implements AsyncDisposable {
     if (this.failedRounds === MAX_FAILED_ROUNDS)
       throw environmentFailure(episodes, this.tools, 'of the last rounds', RESUME_HINT)
     this.addToBuffer(groups)
+    this.warnOfAbandoning(episodes)
     history.push(buffer.measures)
     this.warn(tieWarning(history, buffer.lastStep >= buffer.steps))
     updateRun(this.context.db, this.run.run, { total_steps: buffer.steps })
@@ -304,6 +303,13 @@ export class RolloutCoordinator implements AsyncDisposable {
     const seconds = update.step.seconds + this.untimedSeconds
     this.untimedSeconds = 0
     return { ...update, step: { ...update.step, seconds } }
+  }
+
+  /** Warns once in a run. It is given only episodes that are kept, since those of an outage are played again. */
+  private warnOfAbandoning(episodes: readonly EpisodeRecord[]): void {
+    const warning = !this.hasWarnedOfAbandoning && abandonWarning(episodes)
+    if (warning) this.hasWarnedOfAbandoning = true
+    this.warn(warning)
   }
 
   private warn(message: string | undefined | false): void {

@@ -100,9 +100,15 @@ function ToolSwitches({ path, tools, fields }: { path: string; tools: ServedTool
   const isOn = ({ name }: ServedTool) => fields.tools?.includes(name) === true
   const set = (changed: ServedTool[], on: boolean) =>
     changeAgent({ tools: tools.filter((tool) => (changed.includes(tool) ? on : isOn(tool))).map(({ name }) => name) })
+  const servers = [...new Set(tools.map(({ server }) => server))]
   const aside = (
     <span className="row">
       <span className="muted small">A small model learns best with a few</span>
+      {servers.length > 1 && (
+        <Button variant="quiet" disabled={!tools.some(isOn)} onClick={() => set(tools, false)}>
+          Switch every tool off
+        </Button>
+      )}
       <IconButton
         label="List the tools again"
         icon={RefreshCw}
@@ -115,7 +121,7 @@ function ToolSwitches({ path, tools, fields }: { path: string; tools: ServedTool
     <>
       <Section title="Tools that it may use" aside={aside}>
         {tools.length === 0 && <Notice tone="warning" title="These servers offer no tools." />}
-        {[...new Set(tools.map(({ server }) => server))].map((server) => (
+        {servers.map((server) => (
           <ServerTools key={server} {...{ server, isOn, set }} tools={tools.filter((tool) => tool.server === server)} />
         ))}
       </Section>

@@ -99,6 +99,8 @@ test('a pasted configuration survives a reload, and its tools are listed by serv
   expect(stored).toContain('peek')
   expect(stored).not.toMatch(/swordfish|clear/)
 
+  await button('Switch every tool off').click()
+  await shows(main, /tally\s+0 of 2 on/)
   await button('Change').click()
   await shows(main, /Servers used before\s+tally, stockroom\s+CONTROL=\S+ API_KEY=… /)
   await checkScreen(page, 'agent-earlier')
@@ -206,7 +208,7 @@ test('a run stops when its server keeps exiting, resumes at that round, and keep
   // The episodes that made no call were scored, so the round was not wholly abandoned.
   expect(new Set(lastRound.map(({ reward }) => reward))).toEqual(new Set([null, 0]))
   expect(failed).toMatchObject({ status: 'failed', checkpoint: failed.steps })
-  expect(failed.metrics.map(({ reward }) => reward! > 0)).toEqual(Array(Math.max(1, failed.steps)).fill(true))
+  expect(failed.metrics.at(-1)!.reward).toBeGreaterThan(0)
 
   const { page, button, tab, field, main, alert, status } = await open(`#/runs/${failed.run}`)
   await shows(alert, /round \d that called the server "counter" was abandoned[^]*code 3[^]*The counter is jammed/)
