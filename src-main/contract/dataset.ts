@@ -67,7 +67,18 @@ export function kindOf(row: DataRow): DataKind {
 /** The fields of a file that has one message in each row, such as a chat log. */
 const ThreadField = z.enum(['conversation', 'role', 'message', 'order'])
 /** The fields of a file that has one whole example in each row. */
-export const RowField = z.enum(['system', 'prompt', 'answer', 'reasoning', 'chosen', 'rejected', 'label', 'text'])
+export const RowField = z.enum([
+  'system',
+  'prompt',
+  'answer',
+  'reasoning',
+  'chosen',
+  'rejected',
+  'label',
+  'text',
+  'options',
+  'history',
+])
 export type RowField = z.infer<typeof RowField>
 export const ColumnField = z.enum([...RowField.options, ...ThreadField.options])
 export type ColumnField = z.infer<typeof ColumnField>
@@ -129,7 +140,7 @@ export const describeRow = ({ row, line, file }: z.infer<typeof Place>) =>
   `Row ${line ?? row}${file === undefined ? '' : ` of ${file}`}`
 
 /**
- * A column or a key that has values and gives nothing to the rows. A nested key is named by its path, such as
+ * A column or a key that gives nothing to the rows. A nested key is named by its path, such as
  * `messages.name`. `rows` counts the rows that have a value in it, and `file` is set when several are read.
  */
 export const Unused = z.object({
@@ -148,8 +159,11 @@ export const Question = z.object({
   may_be: z.enum(['answer', 'verdict', 'options', 'picture', 'mask']),
   /** The question in plain words, which name no flag or recipe key. */
   text: z.string(),
-  /** Each key of an answer's `reading` replaces that option, and already includes what the option held. */
-  answers: z.array(z.object({ label: z.string(), reading: Reading })),
+  /**
+   * Each key of an answer's `reading` replaces that option, and already includes what the option held. `kind` is set
+   * if the rows then become another kind of data.
+   */
+  answers: z.array(z.object({ label: z.string(), reading: Reading, kind: DataKind.optional() })),
 })
 export type Question = z.infer<typeof Question>
 

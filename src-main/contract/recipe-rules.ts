@@ -80,8 +80,12 @@ function checkConsistency(recipe: Recipe): Recipe {
   return recipe
 }
 
-/** Converts a quoted number, such as "1e-4", to a number, unless the field accepts it as a string. */
+/**
+ * Converts a quoted number, such as "1e-4", to a number, unless the field accepts it as a string. Where the field takes
+ * a list of column names or of labels, a single one becomes a list.
+ */
 function unquoted(key: keyof Recipe, value: unknown): unknown {
+  if (key === 'ignore' || key === 'good_labels') return [value].flat()
   const isNumeral = typeof value === 'string' && /^-?\d+(\.\d+)?(e-?\d+)?$/i.test(value)
   return isNumeral && !Recipe.shape[key].safeParse(value).success ? Number(value) : value
 }

@@ -11,21 +11,18 @@ export class SeenRows {
   private lastNumber = 0
 
   /** Returns the place where `key` was first seen. If `key` is new, records this place and returns undefined. */
-  add(key: number, { row, file }: Place): Place | undefined {
+  add(key: number, { row, line, file }: Place): Place | undefined {
     if (this.files.length === 0 || this.files.at(-1)!.file !== file) this.files.push({ file, offset: this.lastNumber })
     const number = this.files.at(-1)!.offset + row
     this.lastNumber = Math.max(this.lastNumber, number)
-    return this.placeOf(this.seen.add(key, number))
+    return this.seen.add(key, number, line) === undefined ? undefined : this.get(key)
   }
 
   get(key: number): Place | undefined {
-    return this.placeOf(this.seen.get(key))
-  }
-
-  private placeOf(number: number | undefined): Place | undefined {
+    const [number, line] = [this.seen.get(key), this.seen.detailOf(key)]
     if (number === undefined) return undefined
     const { file, offset } = this.files.findLast((each) => each.offset < number)!
-    return { row: number - offset, ...(file !== undefined && { file }) }
+    return { row: number - offset, ...(line > 0 && { line }), ...(file !== undefined && { file }) }
   }
 }
 

@@ -5,23 +5,29 @@
 export class FirstSeen {
   private keys = new Float64Array(1024)
   private values = new Uint32Array(1024)
+  private details = new Uint32Array(1024)
   private size = 0
 
   /**
    * Returns the value that `key` already has, or stores `value` and returns undefined. Zero marks an empty slot, so
-   * `value` must be positive.
+   * `value` must be positive. `detail` is a second number that is stored with it.
    */
-  add(key: number, value: number): number | undefined {
+  add(key: number, value: number, detail = 0): number | undefined {
     const slot = this.slotOf(key)
     if (this.values[slot]) return this.values[slot]
     this.keys[slot] = key
     this.values[slot] = value
+    this.details[slot] = detail
     if (3 * ++this.size > 2 * this.keys.length) this.grow()
     return undefined
   }
 
   get(key: number): number | undefined {
     return this.values[this.slotOf(key)] || undefined
+  }
+
+  detailOf(key: number): number {
+    return this.details[this.slotOf(key)]!
   }
 
   private slotOf(key: number): number {
@@ -32,10 +38,11 @@ export class FirstSeen {
   }
 
   private grow(): void {
-    const { keys, values } = this
+    const { keys, values, details } = this
     this.keys = new Float64Array(2 * keys.length)
     this.values = new Uint32Array(2 * keys.length)
+    this.details = new Uint32Array(2 * keys.length)
     this.size = 0
-    values.forEach((value, slot) => value && this.add(keys[slot]!, value))
+    values.forEach((value, slot) => value && this.add(keys[slot]!, value, details[slot]))
   }
 }

@@ -24,6 +24,8 @@ export const limits = {
   openCharacters: 200_000_000,
   /** How many rejected rows a run lists. */
   rejections: 100,
+  /** How many questions about unused columns are asked at once. */
+  questions: 20,
   /** An agent's run holds all of its tasks in memory. */
   taskCharacters: 100_000_000,
 }

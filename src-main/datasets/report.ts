@@ -7,12 +7,14 @@ import type { DataRow, Rejection } from '../contract/dataset'
 import { attempt, RowProblem } from '../formats/row-problem'
 import { type Encoder, samplePrompt } from '../tokenization/encoder'
 import type { Example } from '../tokenization/token-file'
+import { Ledger, withHeldOut } from './accounting/ledger'
 import { type DataSource, type Place } from './cells'
 import { SeenRows } from './duplicates'
 import { chooseHeldOut, fingerprint } from './held-out'
 import { previewOf } from './inspect'
 import { limits } from './limits'
-import { readRows, rejectionOf } from './rows'
+import { rejectionOf } from './rejections'
+import { readRows } from './rows'
 
 export interface ReportOptions {
   encoder: Encoder
@@ -45,11 +47,14 @@ function promptFingerprint(row: DataRow): number {
 async function* encodeRows(
   source: DataSource,
   { encoder, max_length }: ReportOptions,
+  ledger: Ledger,
   reject?: (rejection: Rejection) => void,
 ) {
-  for await (const { value, place } of readRows(source)) {
+  for await (const read of readRows(source)) {
+    const { value, place } = read
     const encoded = value instanceof RowProblem ? value : attempt(() => encoder.encode(value, max_length))
-    if (encoded instanceof RowProblem) reject?.(rejectionOf(place, encoded))
+    ledger.add(read, encoded instanceof RowProblem ? undefined : (value as DataRow))
+    if (encoded instanceof RowProblem) reject?.(rejectionOf(read, encoded))
     else yield { row: value as DataRow, place, encoded, key: fingerprint(encoded.examples) }
   }
 }
@@ -71,12 +76,14 @@ export async function report(
   const rows = {
     keys: [] as number[],
     prompts: [] as number[],
-    numbers: [] as number[],
-    files: [] as (string | undefined)[],
+    places: [] as Place[],
   }
+  const ledger = new Ledger(source)
   let [truncated, isText] = [0, false]
 
-  for await (const { row, place, encoded, key } of encodeRows(source, job, (rejection) => note(rejected, rejection))) {
+  for await (const { row, place, encoded, key } of encodeRows(source, job, ledger, (rejection) =>
+    note(rejected, rejection),
+  )) {
     isText = 'text' in row
     const whole = encoded.truncated ? attempt(() => job.encoder.encode(row)) : encoded
     const lengths = (whole instanceof RowProblem ? encoded : whole).examples.map((example) => example.tokens.length)
@@ -91,25 +98,27 @@ export async function report(
     if (of) note(duplicates, { ...place, of })
     rows.keys.push(key)
     rows.prompts.push(promptFingerprint(row))
-    rows.numbers.push(place.row)
-    rows.files.push(place.file)
+    rows.places.push(place)
   }
 
   // A run splits plain text by window and not by row, so a held-out fraction of text has no rows to check for leaks.
   const chosen =
     'path' in heldOut || isText ? new Set<number>() : chooseHeldOut(rows.keys, heldOut.fraction, heldOut.seed)
-  const placeAt = (index: number): Place => ({ row: rows.numbers[index]!, file: rows.files[index] })
   const trained = new SeenRows()
-  rows.keys.forEach((key, index) => chosen.has(key) || trained.add(rows.prompts[index]!, placeAt(index)))
+  rows.keys.forEach((key, index) => chosen.has(key) || trained.add(rows.prompts[index]!, rows.places[index]!))
   let held = 0
   const check = (prompt: number, place: Place) => {
     const of = trained.get(prompt)
     held++
     if (of) note(leaks, { ...place, of })
   }
-  rows.keys.forEach((key, index) => chosen.has(key) && check(rows.prompts[index]!, placeAt(index)))
-  if ('path' in heldOut)
-    for await (const { row, place } of encodeRows(heldOut, job)) check(promptFingerprint(row), place)
+  rows.keys.forEach((key, index) => chosen.has(key) && check(rows.prompts[index]!, rows.places[index]!))
+  let { accounting } = ledger
+  if ('path' in heldOut) {
+    const own = new Ledger(heldOut)
+    for await (const { row, place } of encodeRows(heldOut, job, own)) check(promptFingerprint(row), place)
+    accounting = withHeldOut(accounting, own.accounting)
+  }
 
   const lengths = [...bins]
     .sort(([one], [other]) => one - other)
@@ -125,9 +134,7 @@ export async function report(
     rejected,
     duplicates,
     leaks,
-    unused: [],
-    questions: [],
-    files: [],
+    ...accounting,
     notes: isText ? [] : job.encoder.notes,
   }
 }

@@ -1,22 +1,29 @@
 /** Reads a dataset of any file format and any shape as a stream of rows, all of one kind. */
-import { type DataKind, type DataRow, describeRow, kindOf, type Rejection } from '../contract/dataset'
+import { type DataKind, type DataRow, describeRow, kindOf } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
 import { defaultMethodFor, type Method, methods } from '../contract/methods'
 import { attempt, quoted, RowProblem } from '../formats/row-problem'
-import { type DataSource, nameOf, type Place, type PlacedCells, readCells } from './cells'
+import { nameOf, type Place, type PlacedCells, readCells } from './cells'
 import { type Change, clean, mapMessages, withSystemPrompt } from './cleaning'
 import { rowFingerprint, SeenRows } from './duplicates'
 import type { Cells } from './files/format'
+import { nameOfAll, rowText } from './rejections'
 import { UnclearColumns } from './shapes/columns'
-import { rowReader } from './shapes/shapes'
+import { columnLocator } from './shapes/mapped'
+import { rowReader, type ShapedRow } from './shapes/row-reader'
 import { hasTaskColumns, looksLikeTask } from './shapes/tasks'
-import { areThreads, mergeConsecutive, readThreads, threadLocator, UnknownSpeaker } from './threads'
+import { isHeaderless, type RowSource, survey, type Survey, SURVEYED } from './survey'
+import { areThreads, mergeConsecutive, type PlacedThread, readThreads, threadLocator, UnknownSpeaker } from './threads'
 
-export interface ReadRow extends Pick<PlacedCells, 'cells'> {
+export { noUsableRows } from './rejections'
+
+export interface ReadRow extends Pick<PlacedCells, 'cells' | 'text'>, Pick<ShapedRow, 'unread' | 'replyColumn'> {
   place: Place
   value: DataRow | RowProblem
   /** The texts that cleaning changed in this row. */
   changes: Change[]
+  /** What the first rows of its file showed. */
+  survey: Survey
 }
 
 /** A file is refused, without reading the rest, if none of this many first rows fits a shape. */
@@ -31,20 +38,19 @@ const kindNames: Record<DataKind, string> = {
   tasks: 'tasks for an agent',
 }
 
-export const rejectionOf = (place: Place, { message }: RowProblem): Rejection => ({ ...place, reason: message })
-
-function unclearColumnsError(source: DataSource, cells: Cells, cause: UnclearColumns): WhetstoneError {
+function unclearColumnsError(name: string, cells: Cells, cause: UnclearColumns): WhetstoneError {
   if (cause instanceof UnknownSpeaker) {
     const hint =
       'Name the speakers whose replies the model should learn: `--assistant NAME`, or `assistant` in a recipe.'
-    return new WhetstoneError('bad_data', `In ${nameOf(source)}, each row is one message. ${cause.message}`, hint)
+    return new WhetstoneError('bad_data', `In ${name}, each row is one message. ${cause.message}`, hint)
   }
   const names = cells.slice(0, columnsShown).map(({ column }) => quoted(column))
+  const flags = cause.fields.map((field) => `--map ${field}=COLUMN`).join(' ')
   const more = cells.length > columnsShown ? ` and ${cells.length - columnsShown} more` : ''
   return new WhetstoneError(
     'bad_data',
-    `It is not clear how to read ${nameOf(source)}. ${cause.message} Its columns are ${names.join(', ')}${more}.`,
-    'Choose the columns, by name or by number from 1: `--map prompt=COLUMN --map answer=COLUMN`, or `map` in a recipe.',
+    `It is not clear how to read ${name}. ${cause.message} Its columns are ${names.join(', ')}${more}.`,
+    `Choose the columns, by name or by number from 1: \`${flags}\`, or \`map\` in a recipe.`,
     { cause },
   )
 }
@@ -53,23 +59,23 @@ function unclearColumnsError(source: DataSource, cells: Cells, cause: UnclearCol
  * The error for a labelled row after unlabelled ones. The earlier rows may be bad answers whose label was not
  * recognised, so it is not safe to train on them as good answers.
  */
-function partlyLabelledError(source: DataSource, place: Place): WhetstoneError {
+function partlyLabelledError(source: RowSource, place: Place): WhetstoneError {
   return new WhetstoneError(
     'bad_data',
     `${describeRow({ file: nameOf(source), ...place })} is labelled as good or bad, and the rows before it are not.`,
-    'Label every row true or false. To ignore the labels, choose the columns: `--map prompt=COLUMN --map answer=COLUMN`.',
+    'Say which labels are good with `good_labels`, or leave their column out with `ignore`.',
   )
 }
 
-const withoutCallbacks = (source: DataSource): DataSource => ({ ...source, onBytes: undefined, onNote: undefined })
+const withoutCallbacks = (source: RowSource): RowSource => ({ ...source, onBytes: undefined, onNote: undefined })
 
 /**
  * Detects a file of tasks for an agent. Either a row has a column that only an environment reads, or the first rows
  * have prompts and none of them fits another shape.
  */
-async function holdsTasks(source: DataSource): Promise<boolean> {
+async function holdsTasks(source: RowSource): Promise<boolean> {
   const { map = {} } = source
-  const [read, readTask] = [rowReader(map), rowReader(map, true)]
+  const [read, readTask] = [rowReader(source), rowReader({ ...source, asTasks: true })]
   const fits = (reading: () => unknown) => !(attempt(reading) instanceof RowProblem)
   let [rows, sawTask] = [0, false]
   for await (const { cells } of readCells(withoutCallbacks(source))) {
@@ -86,12 +92,10 @@ async function holdsTasks(source: DataSource): Promise<boolean> {
 }
 
 /**
- * Samples the first rows to decide how the file is read: as one message in each row, as two columns with no header, as
- * tasks, or by its column names. Returns the rows, and the function that applies a shape to each.
+ * Samples the first rows to decide whether each is one message or a task. Returns the rows, and the source with the
+ * options that they are to be read with.
  */
-async function openRows(
-  source: DataSource,
-): Promise<{ rows: AsyncIterable<PlacedCells>; read: (cells: Cells) => DataRow; isThreaded?: boolean }> {
+async function openRows(source: RowSource) {
   const sample: Cells[] = []
   let seen = 0
   for await (const { cells } of readCells(withoutCallbacks(source))) {
@@ -100,26 +104,45 @@ async function openRows(
   }
   const [first] = sample
   const isThreaded = attempt(() => areThreads(sample, source))
-  if (isThreaded instanceof UnclearColumns) throw unclearColumnsError(source, first!, isThreaded)
-  if (isThreaded) return { rows: readThreads(source), read: rowReader({}, source.asTasks), isThreaded: true }
+  if (isThreaded instanceof UnclearColumns) throw unclearColumnsError(nameOf(source), first!, isThreaded)
+  if (isThreaded) return { rows: readThreads(source), settings: { ...source, map: {} }, isThreaded: true }
 
-  const isHeaderless =
-    first?.map(({ column }) => column).join() === '1,2' &&
-    Object.keys(source.map ?? {}).length === 0 &&
-    /\p{L}/u.test(JSON.stringify(first[0]!.value))
-  if (isHeaderless)
-    source.onNote?.(
-      `${nameOf(source)} has no header, so its first column is taken as the prompt and its second as the answer.`,
-    )
-  const asTasks = source.asTasks ?? (!isHeaderless && (await holdsTasks(source)))
-  return {
-    rows: readCells(source),
-    read: rowReader(isHeaderless ? { prompt: 1, answer: 2 } : (source.map ?? {}), asTasks),
+  const asTasks = source.asTasks ?? (!isHeaderless(first, source) && (await holdsTasks(source)))
+  return { rows: readCells(source), settings: { ...source, asTasks }, isThreaded: false }
+}
+
+/** Yields each row with the function that applies a shape to it, which a survey of its file's first rows has set up. */
+async function* withReaders(rows: AsyncIterable<PlacedThread>, source: RowSource) {
+  const locate = columnLocator()
+  let file: string | undefined
+  let held: PlacedThread[] = []
+  let characters = 0
+  let reader: { read: (cells: Cells) => ShapedRow; survey: Survey } | undefined
+
+  function release() {
+    const sample = held.flatMap(({ cells }) => (cells instanceof RowProblem ? [] : [cells]))
+    const found = survey(sample, source, file ?? nameOf(source))
+    if (found.note) source.onNote?.(found.note)
+    reader = { read: rowReader({ ...source, ...found.implied }, locate), survey: found }
+    const released = held.map((row) => ({ row, ...reader! }))
+    ;[held, characters] = [[], 0]
+    return released
   }
+
+  for await (const row of rows) {
+    if (row.file !== file) {
+      if (held.length > 0) yield* release()
+      ;[file, reader] = [row.file, undefined]
+    }
+    if (reader) yield { row, ...reader }
+    else if (held.push(row) === SURVEYED.rows || (characters += rowText(row).length) > SURVEYED.characters)
+      yield* release()
+  }
+  if (held.length > 0) yield* release()
 }
 
 /** Returns a function that applies the recipe's cleaning, removal of duplicates and system prompt to each row. */
-function rowProcessor({ system, clean: wanted = [] }: DataSource, isThreaded = false) {
+function rowProcessor({ system, clean: wanted = [] }: RowSource, isThreaded = false) {
   const seen = wanted.includes('duplicates') ? new SeenRows() : undefined
   return (given: DataRow, place: Place, changes: Change[]): DataRow => {
     const cleaned = wanted.some((step) => step !== 'duplicates') ? clean(given, wanted, changes) : given
@@ -131,18 +154,21 @@ function rowProcessor({ system, clean: wanted = [] }: DataSource, isThreaded = f
 }
 
 /** Yields each row, or the reason that it cannot be used. Every row must be of the same kind as the first. */
-export async function* readRows(source: DataSource): AsyncGenerator<ReadRow> {
-  const { rows, read, isThreaded } = await openRows(source)
+export async function* readRows(source: RowSource): AsyncGenerator<ReadRow> {
+  const { rows, settings, isThreaded } = await openRows(source)
   const processRow = rowProcessor(source, isThreaded)
   let count = 0
   let understood = false
   let kind: DataKind | undefined
   let unclear: WhetstoneError | undefined
-  for await (const { cells, ...place } of rows) {
-    const found = cells instanceof RowProblem ? cells : attempt(() => read(cells))
-    if (found instanceof UnclearColumns)
-      unclear ??= unclearColumnsError(source, cells instanceof RowProblem ? [] : cells, found)
-    else if (found !== cells) understood = true
+  for await (const { row, read, survey } of withReaders(rows, settings)) {
+    const { cells, text, unread = [], ...place } = row
+    const shaped = cells instanceof RowProblem ? cells : attempt(() => read(cells))
+    if (shaped instanceof UnclearColumns)
+      unclear ??= unclearColumnsError(place.file ?? nameOf(source), cells instanceof RowProblem ? [] : cells, shaped)
+    else if (shaped !== cells) understood = true
+    const [found, details] = shaped instanceof RowProblem ? [shaped] : [shaped.row, shaped]
+    for (const note of details?.notes ?? []) source.onNote?.(note)
 
     const changes: Change[] = []
     const value = attempt(() => {
@@ -151,31 +177,35 @@ export async function* readRows(source: DataSource): AsyncGenerator<ReadRow> {
       if (kind === 'chat' && 'label' in found) throw partlyLabelledError(source, place)
       return new RowProblem(`It is not like the rows before it, which hold ${kindNames[kind]}.`)
     })
-    yield { place, value, cells, changes }
+    yield {
+      place,
+      value,
+      cells,
+      text,
+      changes,
+      survey,
+      unread: [...unread, ...(details?.unread ?? [])],
+      replyColumn: details?.replyColumn,
+    }
     if (++count >= SHAPE_SAMPLE_ROWS && unclear && !understood) break
   }
   if (unclear && !understood) throw unclear
   if (count === 0) {
     const hint = 'Add rows with a prompt and an answer in each, or choose another file.'
-    throw new WhetstoneError('empty_file', `${nameOf(source)} has no rows.`, hint)
+    throw new WhetstoneError(
+      'empty_file',
+      `${nameOfAll(source)} ${source.more_data?.length ? 'have' : 'has'} no rows.`,
+      hint,
+    )
   }
 }
 
-export function checkKind(source: Pick<DataSource, 'path'>, kind: DataKind, method: Method): void {
+export function checkKind(source: Pick<RowSource, 'path'>, kind: DataKind, method: Method): void {
   const wanted = methods[method].data
   if (kind === wanted) return
   throw new WhetstoneError(
     'bad_data',
     `${nameOf(source)} holds ${kindNames[kind]}, and the method ${method} takes ${{ ...kindNames, grid: 'a grid' }[wanted]}.`,
     `Set \`method\` to ${defaultMethodFor(kind)}, or choose other columns with \`map\`.`,
-  )
-}
-
-export function noUsableRows(source: DataSource, rows: number, [first]: Rejection[], hint?: string): WhetstoneError {
-  const subject = rows === 1 ? 'The only row' : `None of the ${rows} rows`
-  return new WhetstoneError(
-    'no_usable_rows',
-    `${subject} of ${nameOf(source)} ${rows === 1 ? 'cannot' : 'can'} be used. ${describeRow(first!)}: ${first!.reason}`,
-    hint ?? 'Mend the rows, or choose other columns with `--map`. `whetstone data inspect` gives the reason for each.',
   )
 }

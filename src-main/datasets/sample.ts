@@ -5,8 +5,9 @@
 import type { Recipe } from '../contract/recipe'
 import { Random } from '../formats/random'
 import { RowProblem } from '../formats/row-problem'
-import { type DataSource, nameOf } from './cells'
+import { nameOfAll } from './rejections'
 import { type ReadRow, readRows } from './rows'
+import type { RowSource } from './survey'
 
 const LARGE_BYTES = 100e6
 const MIN_ROWS = 10_000
@@ -28,8 +29,8 @@ export function rowLimit(
  * Yields a uniform sample of `wanted` usable rows, and every unusable row so that it can be reported. The file is read
  * twice, the first time to count the rows.
  */
-export async function* sampleRows(source: DataSource, wanted: number, seed: number): AsyncGenerator<ReadRow> {
-  const pass = (before: number): DataSource => ({
+export async function* sampleRows(source: RowSource, wanted: number, seed: number): AsyncGenerator<ReadRow> {
+  const pass = (before: number): RowSource => ({
     ...source,
     onBytes: (done, total) => source.onBytes?.(Math.floor((before * total + done) / 2), total),
   })
@@ -37,7 +38,7 @@ export async function* sampleRows(source: DataSource, wanted: number, seed: numb
   for await (const { value } of readRows(pass(0))) if (!(value instanceof RowProblem)) remaining++
   if (remaining > wanted) {
     const [some, all] = [wanted.toLocaleString('en'), remaining.toLocaleString('en')]
-    source.onNote?.(`Took a random ${some} of the ${all} rows of ${nameOf(source)}. \`max_rows\` sets how many.`)
+    source.onNote?.(`Took a random ${some} of the ${all} rows of ${nameOfAll(source)}. \`max_rows\` sets how many.`)
   }
 
   const random = new Random(seed, 'sample')

@@ -4,48 +4,62 @@ import { WhetstoneError } from '../contract/errors'
 import type { Output } from '../contract/protocol'
 import type { readerCalls } from '../contract/workers/reader'
 import { RowProblem } from '../formats/row-problem'
-import { type DataSource, nameOf } from './cells'
+import { Ledger, withHeldOut } from './accounting/ledger'
+import { describeFiles, describeUnused } from './accounting/wording'
+import { nameOf, type Place } from './cells'
 import { chooseHeldOut, fingerprint } from './held-out'
 import { limits } from './limits'
-import { noUsableRows, readRows, rejectionOf } from './rows'
+import { nameOfAll, noUsableRows, rejectionOf } from './rejections'
+import { readRows } from './rows'
+import type { RowSource } from './survey'
 
-async function readTaskFile(source: DataSource) {
-  const tasks: { task: TaskRow; row: number; key: number }[] = []
+async function readTaskFile(source: RowSource) {
+  const tasks: { task: TaskRow; place: Place; key: number }[] = []
   const rejected: Rejection[] = []
-  const notes = new Set<string>()
+  const [notes, ledger] = [new Set<string>(), new Ledger(source)]
   let [dropped, characters] = [0, 0]
-  for await (const { place, value } of readRows({ ...source, asTasks: true, onNote: (note) => notes.add(note) })) {
-    const { row } = place
+  for await (const read of readRows({ ...source, asTasks: true, onNote: (note) => notes.add(note) })) {
+    const { place, value } = read
+    ledger.add(read, value instanceof RowProblem ? undefined : value)
     if (value instanceof RowProblem) {
-      if (++dropped <= limits.rejections) rejected.push(rejectionOf(place, value))
+      if (++dropped <= limits.rejections) rejected.push(rejectionOf(read, value))
     } else if ('task' in value) {
       const text = JSON.stringify(value.task)
-      tasks.push({ task: value.task, row, key: fingerprint([{ tokens: text }]) })
+      tasks.push({ task: value.task, place, key: fingerprint([{ tokens: text }]) })
       characters += text.length
     }
     if (characters <= limits.taskCharacters) continue
-    const message = `${nameOf(source)} has over ${limits.taskCharacters.toLocaleString('en')} characters of tasks.`
-    throw new WhetstoneError('limit_exceeded', message, `Use its first ${row - 1} rows, or fewer.`)
+    const message = `${nameOfAll(source)} has over ${limits.taskCharacters.toLocaleString('en')} characters of tasks.`
+    throw new WhetstoneError('limit_exceeded', message, `Use its first ${tasks.length + dropped - 1} rows, or fewer.`)
   }
   if (tasks.length === 0) throw noUsableRows(source, dropped, rejected)
-  const warnings = rejected
-    .slice(0, 1)
-    .map((first) => `Left out ${dropped} of the rows of ${nameOf(source)}. ${describeRow(first)}: ${first.reason}`)
-  return { tasks, rejected, dropped, warnings: [...notes, ...warnings] }
+  const { accounting } = ledger
+  const warnings = [
+    ...notes,
+    ...describeUnused(accounting.unused, nameOf(source)),
+    ...ledger.notes,
+    ...describeFiles(accounting.files),
+    ...rejected
+      .slice(0, 1)
+      .map(
+        (first) => `Left out ${dropped} of the rows of ${nameOfAll(source)}. ${describeRow(first)}: ${first.reason}`,
+      ),
+  ]
+  return { tasks, rejected, dropped, warnings, accounting }
 }
 
 export async function readTasks(
-  data: DataSource,
-  evalData: DataSource | undefined,
+  data: RowSource,
+  evalData: RowSource | undefined,
   { eval_fraction, seed }: { eval_fraction: number; seed: number },
 ): Promise<Output<typeof readerCalls.tasks>> {
-  const { tasks: own, rejected, dropped, warnings } = await readTaskFile(data)
+  const { tasks: own, rejected, dropped, warnings, accounting } = await readTaskFile(data)
   const evalFile = evalData && (await readTaskFile(evalData))
   const keys = own.map(({ key }) => key)
   const chosen = chooseHeldOut(keys, evalFile ? 0 : eval_fraction, seed)
   const tasks = [
-    ...own.map(({ task, row, key }) => ({ task, row, held_out: chosen.has(key) })),
-    ...(evalFile?.tasks ?? []).map(({ task, row }) => ({ task, row, held_out: true })),
+    ...own.map(({ task, place, key }) => ({ task, ...place, held_out: chosen.has(key) })),
+    ...(evalFile?.tasks ?? []).map(({ task, place }) => ({ task, file: nameOf(evalData!), ...place, held_out: true })),
   ]
 
   const trained = new Set(keys)
@@ -58,5 +72,6 @@ export async function readTasks(
     tasks,
     summary: { train_rows: tasks.length - eval_rows, eval_rows, truncated: 0, dropped, rejected },
     warnings: [...warnings, ...(evalFile?.warnings ?? [])],
+    questions: (evalFile ? withHeldOut(accounting, evalFile.accounting) : accounting).questions,
   }
 }

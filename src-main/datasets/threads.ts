@@ -4,38 +4,46 @@ import { WhetstoneError } from '../contract/errors'
 import type { JsonObject } from '../formats/json'
 import { attempt, quoted, RowProblem } from '../formats/row-problem'
 import { type DataSource, nameOf, type PlacedCells, readCells } from './cells'
+import { textIn } from './columns'
 import type { Cells } from './files/format'
 import { RepeatedHeader } from './files/table'
 import { limits } from './limits'
-import { type Cell, findCell, plainName, textOf, threadColumns, UnclearColumns } from './shapes/columns'
+import { rowText } from './rejections'
+import { type Cell, Reads, type Unread } from './shapes/cell'
+import { findCell, ignoredBy, plainName, textOf, threadColumns, UnclearColumns } from './shapes/columns'
 import { knownRole } from './shapes/conversation'
-import { columnLocator } from './shapes/mapped'
+import { columnLocator, joined } from './shapes/mapped'
 import { orderOf } from './thread-order'
 
 type Field = keyof typeof threadColumns
 /** The cells of one message's row, by their meaning. */
-type Located = Record<Exclude<Field, 'order'>, Cell> & { order?: Cell; system?: Cell; cells: Cells }
+type Located = Record<Exclude<Field, 'order'>, Cell> & { order?: Cell; system?: Cell; cells: Cell[] }
+
+/** A conversation's row. `unread` lists the columns of its messages that gave nothing to it. */
+export type PlacedThread = PlacedCells & { unread?: Unread[] }
 
 /** The columns that are copied into a message, besides its role and its text. */
-const MESSAGE_FIELDS = new Set(['tool_calls', 'tool_call_id', 'function_call', 'reasoning_content', 'weight'])
+const MESSAGE_FIELDS = new Set(['tool_calls', 'function_call', 'reasoning_content', 'weight'])
 
-const named = (cells: Cells, name: string) => cells.find(({ column }) => plainName(column) === name)
+const named = (cells: Cell[], name: string) => cells.find(({ column }) => plainName(column) === name)
 
 /**
  * Returns a function that finds a row's conversation id, role, text and order, from `map` or by their usual names. That
  * function returns undefined if the row is not a message of a conversation.
  */
-export function threadLocator({ map = {} }: DataSource): (cells: Cells) => Located | undefined {
-  const locate = columnLocator()
+export function threadLocator({ map = {}, ignore }: DataSource): (cells: Cells) => Located | undefined {
+  const [locate, isIgnored] = [columnLocator(), ignoredBy(ignore)]
   const isRequested = (map.conversation ?? map.role ?? map.message) !== undefined
   const mapsOtherShape = !isRequested && Object.keys(map).some((field) => field !== 'order' && field !== 'system')
-  return (cells) => {
+  return (given) => {
+    const { columns } = new Reads(given, isIgnored)
+    const cells = columns.filter(({ path }) => !isIgnored(path))
     if (mapsOtherShape || (!isRequested && attempt(() => findCell(cells, 'answer', 'chosen', 'messages'))))
       return undefined
     const [conversation, role, message, order] = (['conversation', 'role', 'message', 'order'] as const).map(
       (field) => {
         const column = map[field]
-        if (column !== undefined) return locate(cells, column, field)
+        if (column !== undefined) return joined(locate(columns, column, field))
         for (const name of threadColumns[field]) {
           const cell = named(cells, name)
           if (cell) return cell
@@ -44,7 +52,7 @@ export function threadLocator({ map = {} }: DataSource): (cells: Cells) => Locat
         return undefined
       },
     )
-    const system = map.system === undefined ? undefined : locate(cells, map.system, 'system')
+    const system = map.system === undefined ? undefined : joined(locate(columns, map.system, 'system'))
     return conversation && role && message && { conversation, role, message, order, system, cells }
   }
 }
@@ -65,7 +73,7 @@ export function areThreads(sample: Cells[], source: DataSource): boolean {
 function inOrder(rows: Located[], { map = {}, onNote }: DataSource): Located[] {
   const column = rows[0]!.order?.column
   if (column === undefined) return rows
-  const time = (cells: Cells) => (plainName(column) === 'date' ? textOf(named(cells, 'time')) : '')
+  const time = (cells: Cell[]) => (plainName(column) === 'date' ? textOf(named(cells, 'time')) : '')
   const order = orderOf(rows.map(({ order, cells }) => `${textOf(order)} ${time(cells)}`))
   if (order) return order.map((index) => rows[index]!)
   if (map.order !== undefined) {
@@ -76,7 +84,7 @@ function inOrder(rows: Located[], { map = {}, onNote }: DataSource): Located[] {
 }
 
 /** Whether a row is an internal note among staff, which the customer never saw. */
-function isInternal(cells: Cells): boolean {
+function isInternal(cells: Cell[]): boolean {
   const says = (names: string[], pattern: RegExp) => names.some((name) => pattern.test(textOf(named(cells, name))))
   return (
     says(['public', 'ispublic'], /^(false|no|0)$/i) ||
@@ -102,7 +110,7 @@ function conversationOf(rows: Located[], source: DataSource): Cells {
       source.onNote?.('Messages that are marked as internal are left out.')
       return []
     }
-    const more = cells.filter(({ column, value }) => MESSAGE_FIELDS.has(column) && value !== null && value !== '')
+    const more = cells.filter((cell) => MESSAGE_FIELDS.has(cell.column) && cell.value !== null && cell.value !== '')
     const fields = Object.fromEntries(more.map(({ column, value }) => [column, value]))
     const content = textOf(message)
     if (content.trim() === '' && !(fields.tool_calls ?? fields.function_call)) return []
@@ -110,8 +118,17 @@ function conversationOf(rows: Located[], source: DataSource): Cells {
   })
   return [
     { column: 'messages', value: messages },
-    ...(rows[0]!.system ? [{ ...rows[0]!.system, column: 'system' }] : []),
+    ...(rows[0]!.system ? [{ column: 'system', value: textOf(rows[0]!.system) }] : []),
   ]
+}
+
+/** Lists the columns that none of a conversation's rows has given anything from. */
+function unreadIn(rows: Located[]): Unread[] {
+  const reads = rows.map(({ message }) => message.reads)
+  const used = new Set(reads.flatMap(({ used }) => used.map(({ path }) => path)))
+  return reads
+    .flatMap((each) => each.unread())
+    .flatMap((cell) => (used.has(cell.path) ? [] : { ...cell, isColumn: false }))
 }
 
 /**
@@ -119,14 +136,14 @@ function conversationOf(rows: Located[], source: DataSource): Cells {
  * cleaning, so that each message has its own quotes and signature removed.
  */
 export function mergeConsecutive(messages: Message[]): Message[] {
-  const joined: Message[] = []
+  const merged: Message[] = []
   for (const message of messages) {
-    const last = joined.at(-1)
+    const last = merged.at(-1)
     const follows = last?.role === message.role && last.role !== 'tool' && !last.tool_calls
-    if (!follows || last.weight !== message.weight) joined.push({ ...message })
+    if (!follows || last.weight !== message.weight) merged.push({ ...message })
     else Object.assign(last, message, { content: [last.content, message.content].filter(Boolean).join('\n\n') })
   }
-  return joined
+  return merged
 }
 
 /** A speaker's name is not a known role, and the user has not said which speakers to learn from. */
@@ -136,7 +153,7 @@ export class UnknownSpeaker extends UnclearColumns {}
  * Yields one row for each conversation, numbered as the row of its first message. Conversations may be interleaved, so
  * the file is read twice: once to count the messages of each, and once to yield each as soon as it is complete.
  */
-export async function* readThreads(source: DataSource): AsyncGenerator<PlacedCells> {
+export async function* readThreads(source: DataSource): AsyncGenerator<PlacedThread> {
   const locate = threadLocator(source)
   async function* messages(options: DataSource) {
     let [id, index] = ['', 0]
@@ -152,7 +169,7 @@ export async function* readThreads(source: DataSource): AsyncGenerator<PlacedCel
         id = own || id
         return { located, id, key: JSON.stringify([place.file, id]), length: textOf(located.message).length }
       })
-      yield { place, found, index: index++ }
+      yield { place, found, cells, index: index++ }
     }
   }
   const tooMany = (what: string) =>
@@ -182,13 +199,13 @@ export async function* readThreads(source: DataSource): AsyncGenerator<PlacedCel
 
   const open = new Map<string, { place: Omit<PlacedCells, 'cells'>; first: number; rows: Located[]; length: number }>()
   let [buffered, lastUnreadable] = [0, -Infinity]
-  for await (const { place, found, index } of messages({
+  for await (const { place, found, cells: own, index } of messages({
     ...source,
     onBytes: (done, total) => source.onBytes?.(total + done, 2 * total),
   })) {
     if (found instanceof RowProblem) {
       if (unreadable.has(index)) lastUnreadable = index
-      yield { ...place, cells: found }
+      yield { ...place, cells: found, text: rowText({ ...place, cells: own }) }
       continue
     }
     const thread = open.get(found.key) ?? { place, first: index, rows: [], length: 0 }
@@ -204,6 +221,10 @@ export async function* readThreads(source: DataSource): AsyncGenerator<PlacedCel
       lastUnreadable >= thread.first - 1 || unreadable.has(index + 1)
         ? new RowProblem('A row among or beside its messages cannot be read, and may be one of them.')
         : attempt(() => conversationOf(thread.rows, source))
-    yield { ...thread.place, cells }
+    const text =
+      cells instanceof RowProblem
+        ? thread.rows.map(({ role, message }) => `${textIn(role.peek)}: ${textIn(message.peek)}`).join('\n')
+        : undefined
+    yield { ...thread.place, cells, text, unread: unreadIn(thread.rows) }
   }
 }

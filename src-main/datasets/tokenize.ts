@@ -1,9 +1,9 @@
 /** Tokenizes a run's data into its token files, and reports the rows that were truncated or left out. */
 import { MAX_PROMPTS } from '../contract/comparison'
 import { rm } from 'node:fs/promises'
-import { describeRow, kindOf, type Message, type Rejection } from '../contract/dataset'
+import { type Accounting, type DataKind, describeRow, kindOf, type Message, type Rejection } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
-import { type Method, methods } from '../contract/methods'
+import { isRawText, type Method, methods } from '../contract/methods'
 import type { DataSummary } from '../contract/run'
 import type { TrainedPrompts } from '../contract/trained-prompts'
 import { attempt, RowProblem } from '../formats/row-problem'
@@ -12,12 +12,16 @@ import { type Encoder, samplePrompt } from '../tokenization/encoder'
 import { PLAIN_TEMPLATE } from '../tokenization/plain-template'
 import { PromptRecorder } from '../tokenization/prompt-recorder'
 import { type Example, TokenFile, writeTokenFile } from '../tokenization/token-file'
+import { Ledger, withHeldOut } from './accounting/ledger'
+import { checkSettled, describeFiles, describeUnused } from './accounting/wording'
 import { type DataSource, nameOf } from './cells'
 import { chooseHeldOut, fingerprint } from './held-out'
 import { limits } from './limits'
-import { checkKind, noUsableRows, readRows, rejectionOf } from './rows'
+import { nameOfAll, noUsableRows, rejectionOf } from './rejections'
+import { checkKind, readRows } from './rows'
 import { sampleRows } from './sample'
 import { UnclearColumns } from './shapes/columns'
+import { SURVEYED } from './survey'
 
 export interface TokenizeJob {
   encoder: Encoder
@@ -29,6 +33,8 @@ export interface TokenizeJob {
   /** If `data` has more usable rows than this, a random sample of them is used. */
   maxRows?: number
   seed: number
+  /** Refuses data with an open question about its columns. Scoring does not ask, since it trains nothing. */
+  asks?: boolean
   trainOut: string
   evalOut: string
 }
@@ -58,6 +64,8 @@ class FileStats {
   unwanted = 0
   dropped = 0
   truncated = 0
+
+  constructor(readonly ledger: Ledger) {}
 }
 
 function count(rows: number): string {
@@ -65,30 +73,50 @@ function count(rows: number): string {
 }
 
 async function encodeFile(
-  source: DataSource,
+  given: DataSource,
   out: string,
-  { encoder, method, maxLength, seed }: TokenizeJob,
-  maxRows?: number,
+  { encoder, method, maxLength, seed, asks }: TokenizeJob,
+  { maxRows, training }: { maxRows?: number | undefined; training?: Accounting },
 ): Promise<FileStats> {
-  const stats = new FileStats()
+  const source = { ...given, asText: isRawText(method) }
+  const stats = new FileStats(new Ledger(source))
+  let kind: DataKind | undefined
+  /** A question comes before the check of the kind, since its answer may change the kind. */
+  function check(): void {
+    const { accounting } = stats.ledger
+    if (asks) checkSettled(training ? withHeldOut(training, accounting) : accounting)
+    if (kind) checkKind(source, kind, method)
+  }
+
   async function* examples(): AsyncGenerator<Example> {
     let firstProblem: RowProblem | undefined
+    let rows = 0
     const noting = { ...source, onNote: (note: string) => stats.notes.add(note) }
-    for await (const { place, value } of maxRows ? sampleRows(noting, maxRows, seed) : readRows(noting)) {
+    for await (const read of maxRows ? sampleRows(noting, maxRows, seed) : readRows(noting)) {
+      // Tokenizing a large file takes hours, so its first rows are checked as well as the whole.
+      if (++rows === SURVEYED.rows) check()
+      const { value } = read
       const reject = (problem: RowProblem) => {
+        stats.ledger.add(read, undefined)
         firstProblem ??= problem
-        if (++stats.dropped <= limits.rejections) stats.rejected.push(rejectionOf(place, problem))
+        if (++stats.dropped <= limits.rejections) stats.rejected.push(rejectionOf(read, problem))
       }
       if (value instanceof RowProblem) {
         reject(value)
         continue
       }
-      checkKind(source, kindOf(value), method)
+      kind = kindOf(value)
+      if (kind !== methods[method].data) {
+        stats.ledger.add(read, value)
+        if (rows > SURVEYED.rows) check()
+        continue
+      }
       const encoded = attempt(() => encoder.encode(value, maxLength))
       if (encoded instanceof RowProblem) {
         reject(encoded)
         continue
       }
+      stats.ledger.add(read, value)
       const units = 'text' in value ? encoded.examples.map((window) => [window]) : [encoded.examples]
       if (stats.prompts.size < prompts.among) stats.prompts.set(fingerprint(units[0]!), samplePrompt(value))
       for (const examples of units) {
@@ -102,6 +130,7 @@ async function encodeFile(
       for (const part of encoded.omitted) stats.omitted[part]++
       yield* encoded.examples
     }
+    check()
     if (stats.fingerprints.length > 0) return
     const forLength =
       maxLength < encoder.contextLength
@@ -118,12 +147,12 @@ async function encodeFile(
  * Tokenizes the held-out file. The column map was chosen for the training file, so if it does not fit this file, the
  * columns are detected by name instead.
  */
-async function encodeEvalFile(source: DataSource, job: TokenizeJob): Promise<FileStats> {
+async function encodeEvalFile(source: DataSource, job: TokenizeJob, training: Accounting): Promise<FileStats> {
   try {
-    return await encodeFile(source, job.evalOut, job)
+    return await encodeFile(source, job.evalOut, job, { training })
   } catch (error) {
     if (!source.map || !(error instanceof WhetstoneError && error.cause instanceof UnclearColumns)) throw error
-    return encodeFile({ ...source, map: undefined }, job.evalOut, job)
+    return encodeFile({ ...source, map: undefined }, job.evalOut, job, { training })
   }
 }
 
@@ -154,12 +183,16 @@ function imbalance({ fingerprints, unwanted: bad }: FileStats): string | false {
 }
 
 function warningsOf(source: DataSource, stats: FileStats, job: TokenizeJob): string[] {
-  const of = (rows: number) => `${count(rows)} of ${nameOf(source)}`
+  const of = (rows: number) => `${count(rows)} of ${nameOfAll(source)}`
   const limit = Math.min(job.maxLength, job.encoder.contextLength)
   const setting = limit < job.maxLength ? "the model's context length" : '`max_length`'
   const [first] = stats.rejected
+  const { unused, files } = stats.ledger.accounting
   return [
     ...stats.notes,
+    ...describeUnused(unused, nameOf(source)),
+    ...stats.ledger.notes,
+    ...describeFiles(files),
     first && `Left out ${of(stats.dropped)}. ${describeRow(first)}: ${first.reason}`,
     stats.truncated > 0 && `Cut off ${of(stats.truncated)} at ${limit} tokens, which is ${setting}.`,
     methods[job.method].data === 'labelled' && source === job.data && imbalance(stats),
@@ -185,13 +218,13 @@ export async function tokenize(job: TokenizeJob): Promise<{
   const splits = !evalData && job.evalFraction > 0
   // The rows to hold out can be chosen only once all have been seen.
   const whole = splits ? `${job.trainOut}.unsplit` : job.trainOut
-  const stats = await encodeFile(data, whole, job, job.maxRows)
+  const stats = await encodeFile(data, whole, job, { maxRows: job.maxRows })
   const rows = stats.fingerprints.length
   const warnings = [...job.encoder.notes, ...warningsOf(data, stats, job)]
   const template = job.encoder.notes.length > 0 ? PLAIN_TEMPLATE : null
 
   if (evalData) {
-    const held = await encodeEvalFile(evalData, job)
+    const held = await encodeEvalFile(evalData, job, stats.ledger.accounting)
     warnings.push(...warningsOf(evalData, held, job))
     const unseen = new Set(held.fingerprints)
     for (const key of stats.fingerprints) unseen.delete(key)

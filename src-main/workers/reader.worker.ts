@@ -1,12 +1,14 @@
 /** Reads datasets, off the host's own thread. llama.cpp loads only for a call that names a model. */
 import { basename } from 'node:path'
 import { type DataRow, Reading } from '../contract/dataset'
+import { isRawText, type Method } from '../contract/methods'
 import type { Progress } from '../contract/progress'
 import type { CallContext } from '../contract/protocol'
 import { readerCalls } from '../contract/workers/reader'
-import type { DataSource } from '../datasets/cells'
-import { convert, inspect, listColumns, saveRejected } from '../datasets/inspect'
+import { listColumns } from '../datasets/columns'
+import { convert, inspect, saveRejected } from '../datasets/inspect'
 import { report, showRows } from '../datasets/report'
+import type { RowSource } from '../datasets/survey'
 import { readTasks } from '../datasets/tasks'
 import { tokenize } from '../datasets/tokenize'
 import { Encoder } from '../tokenization/encoder'
@@ -14,15 +16,12 @@ import { openVocabulary } from '../tokenization/vocabulary'
 import { serve } from './serve'
 
 type Call = CallContext<Progress>
+type Options = Reading & { eval_data?: string | undefined; method?: Method | undefined; environment?: string }
 
 /** Progress is throttled, since a file that is read in small chunks would report far too often. */
 const REPORT_EVERY_MS = 100
 
-function source(
-  path: string,
-  reading: Reading & { eval_data?: string | undefined },
-  { signal, report }: Call,
-): DataSource {
+function source(path: string, reading: Options, { signal, report }: Call): RowSource {
   const label = `Reading ${basename(path)}`
   let reportedAt = -Infinity
   function onBytes(done: number, total: number): void {
@@ -30,11 +29,12 @@ function source(
     reportedAt = performance.now()
     report({ label, done, total, unit: 'bytes' })
   }
-  return { ...Reading.parse(reading), path, except: reading.eval_data, signal, onBytes }
+  const { eval_data: except, environment, method } = reading
+  return { ...Reading.parse(reading), path, except, environment, asText: isRawText(method), signal, onBytes }
 }
 
 /** Returns the source for `eval_data`, which is read with the training data's settings but its own file and sheet. */
-function heldOutSource({ eval_data, ...reading }: Reading & { eval_data?: string | undefined }, call: Call) {
+function heldOutSource({ eval_data, ...reading }: Options, call: Call) {
   return eval_data === undefined
     ? undefined
     : source(eval_data, { ...reading, more_data: undefined, sheet: reading.eval_sheet ?? reading.sheet }, call)
@@ -85,6 +85,7 @@ serve(readerCalls, {
         maxLength: input.max_length,
         maxRows: input.max_rows,
         seed: input.seed,
+        asks: input.asks,
         trainOut: input.train_out,
         evalOut: input.eval_out,
       }),

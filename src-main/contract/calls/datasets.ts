@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import { DataReport, ShownRow } from '../data-report'
-import { Columns, Dataset, Inspection, Reading, Sample } from '../dataset'
+import { Accounting, Columns, Dataset, Inspection, Reading, Sample } from '../dataset'
 import { Progress } from '../progress'
 import type { CallMap } from '../protocol'
 import { Recipe } from '../recipe'
@@ -21,11 +21,11 @@ export const datasetCalls = {
     update: Progress,
     output: Inspection,
   },
-  /** Writes the usable rows to `out` as JSON Lines, atomically. It fails when no row is usable. */
+  /** Writes the usable rows to `out` as JSON Lines, atomically. It fails on an open question, or with no usable row. */
   'datasets.convert': {
     input: DataFile.extend({ out: z.string() }),
     update: Progress,
-    output: z.object({ rows: z.number(), usable: z.number(), notes: z.array(z.string()) }),
+    output: z.object({ rows: z.number(), usable: z.number(), notes: z.array(z.string()), ...Accounting.shape }),
   },
   'datasets.report': {
     input: Tokenized.extend({

@@ -1,6 +1,7 @@
 import { z } from 'zod'
 import { calls } from '../channels'
-import { Message, Reading, TaskRow } from '../dataset'
+import { Message, Place, Question, Reading, TaskRow } from '../dataset'
+import { Method } from '../methods'
 import { Progress } from '../progress'
 import type { CallMap } from '../protocol'
 import { Recipe } from '../recipe'
@@ -10,7 +11,11 @@ import { TrainedPrompts } from '../trained-prompts'
 /** The calls of the worker that reads and tokenizes data. In all of them, `model` is the path of a GGUF file. */
 export const readerCalls = {
   columns: calls['datasets.columns'],
-  inspect: calls['datasets.inspect'],
+  /** `method` is given if the rows are to be read as that method would read them. */
+  inspect: {
+    ...calls['datasets.inspect'],
+    input: calls['datasets.inspect'].input.extend({ method: Method.optional() }),
+  },
   convert: calls['datasets.convert'],
   report: calls['datasets.report'],
   rows: calls['datasets.rows'],
@@ -35,6 +40,8 @@ export const readerCalls = {
     }).extend({
       model: z.string(),
       ...Reading.shape,
+      /** Whether an open question about the columns is a failure. */
+      asks: z.boolean().default(false),
       train_out: z.string(),
       eval_out: z.string(),
     }),
@@ -51,12 +58,15 @@ export const readerCalls = {
       trained_prompts: TrainedPrompts,
     }),
   },
-  /** Reads the rows as tasks, and holds some out. `row` is a task's row number in its file. */
+  /** Reads the rows as tasks, and holds some out. Each task comes with its place. */
   tasks: {
-    input: Recipe.pick({ data: true, eval_data: true, eval_fraction: true, seed: true }).extend(Reading.shape).strip(),
+    input: Recipe.pick({ data: true, eval_data: true, eval_fraction: true, seed: true, environment: true })
+      .extend(Reading.shape)
+      .strip(),
     update: Progress,
     output: z.object({
-      tasks: z.array(z.object({ task: TaskRow, row: z.number(), held_out: z.boolean() })),
+      tasks: z.array(Place.extend({ task: TaskRow, held_out: z.boolean() })),
+      questions: z.array(Question),
       summary: DataSummary,
       warnings: z.array(z.string()),
     }),

@@ -1,11 +1,10 @@
 /** The column names that are recognised without a `map`, and the conversion of a cell to text or to a list. */
+import type { ColumnField } from '../../contract/dataset'
 import { type Json, parseJson } from '../../formats/json'
 import { quoted, RowProblem } from '../../formats/row-problem'
-import type { Cells } from '../files/format'
 import { pythonToJson } from '../files/python-literal'
 import { limits } from '../limits'
-
-export type Cell = Cells[number]
+import type { Cell } from './cell'
 
 /** For each meaning that a column can have, the names that give it that meaning, as `plainName` writes them. */
 const namesOf = {
@@ -23,7 +22,7 @@ const namesOf = {
     ...['output', 'outputs', 'outputtext', 'target', 'targets', 'assistant', 'gpt', 'bot'],
   ],
   chosen: ['chosen', 'chosenresponse', 'preferred', 'preferredoutput', 'accepted'],
-  rejected: ['rejected', 'rejectedresponse', 'nonpreferredoutput'],
+  rejected: ['rejected', 'rejectedresponse', 'rejectedmessages', 'nonpreferredoutput'],
   label: ['label', 'ktotag'],
   text: ['text'],
 }
@@ -62,6 +61,23 @@ export function plainName(name: string): string {
     .replace(/[\s_:\u200b\ufeff-]/g, '')
 }
 
+/** Splits a name into lower-case words, so that `isCorrect2` gives `is`, `correct` and `2`. */
+export function wordsIn(name: string): string[] {
+  return (
+    name
+      .normalize('NFKC')
+      .replace(/(?<=\p{Ll})(?=\p{Lu})/gu, ' ')
+      .toLowerCase()
+      .match(/\p{L}+|\p{N}+/gu) ?? []
+  )
+}
+
+/** Returns a function that says whether a column or a key is among those that `ignore` names. */
+export function ignoredBy(ignore: string[] = []): (path: string) => boolean {
+  const names = new Set(ignore.map(plainName))
+  return (path) => names.size > 0 && names.has(plainName(path))
+}
+
 /** A cache for `meaningOf`, which is called many times for each column of each row. */
 const meaningCache = new Map<string, Meaning | undefined>()
 
@@ -74,10 +90,18 @@ export function meaningOf(column: string): Meaning | undefined {
 }
 
 /** A row's columns fit no shape, or are ambiguous. If no row of a file fits, this becomes the file's error. */
-export class UnclearColumns extends RowProblem {}
+export class UnclearColumns extends RowProblem {
+  constructor(
+    message: string,
+    /** The fields that the error's hint suggests mapping. */
+    readonly fields: ColumnField[] = ['prompt', 'answer'],
+  ) {
+    super(message)
+  }
+}
 
 /** Finds the one cell whose column has any of the `wanted` meanings. Throws if there are several. */
-export function findCell(cells: Cells, ...wanted: Meaning[]): Cell | undefined {
+export function findCell<Named extends { column: string }>(cells: Named[], ...wanted: Meaning[]): Named | undefined {
   const found = cells.filter(({ column }) => wanted.includes(meaningOf(column)!))
   if (found.length < 2) return found[0]
   throw new UnclearColumns(
@@ -111,6 +135,11 @@ export function asList(value: Json | undefined, subject: string): Json[] {
   if (Array.isArray(list)) return list
   throw new RowProblem(`${subject} is not a list.`)
 }
+
+/** Whether a value is a list, or text that is written like one. */
+export const looksLikeList = (value: Json) =>
+  Array.isArray(value) ||
+  (typeof value === 'string' && /^\s*\[\s*[[{'"\d\]-]/.test(value) && value.trimEnd().endsWith(']'))
 
 export function listOf(cell: Cell | undefined): Json[] {
   return cell ? asList(cell.value, quoted(cell.column)) : []

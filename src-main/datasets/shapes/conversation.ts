@@ -1,16 +1,16 @@
 /** What the shapes share: role names, and the checks that every conversation passes. */
 import { type ChatRow, type DataRow, type Message, trainedReplies } from '../../contract/dataset'
-import { isObject, type Json, type JsonObject } from '../../formats/json'
+import { compactJson, isObject, type Json } from '../../formats/json'
 import { quoted, RowProblem } from '../../formats/row-problem'
-import type { Cells } from '../files/format'
-import { limits } from '../limits'
-import { asText, type Cell, findCell, listOf, plainName, textOf } from './columns'
+import type { Cell } from './cell'
+import { asText, findCell, plainName, textOf } from './columns'
+import { withTools } from './tools'
 
 /**
  * A shape is one layout of columns, such as Alpaca's or ShareGPT's. It converts a row's cells to a `DataRow`, or
  * returns undefined if the columns are of another shape. It throws a `RowProblem` for a bad row of its own shape.
  */
-export type Shape = (cells: Cells) => DataRow | undefined
+export type Shape = (cells: Cell[]) => DataRow | undefined
 
 const roleNames: Record<Message['role'], string[]> = {
   system: ['system', 'developer'],
@@ -29,7 +29,7 @@ const roleNames: Record<Message['role'], string[]> = {
     'operator',
     'staff',
   ],
-  tool: ['tool', 'observation', 'function', 'functionresponse', 'toolresponse', 'ipython'],
+  tool: ['tool', 'observation', 'function', 'functionresponse', 'toolresponse', 'toolresult', 'tooloutput', 'ipython'],
 }
 
 export function knownRole(name: string): Message['role'] | undefined {
@@ -44,47 +44,12 @@ export function roleOf(name: Json | undefined, subject: string): Message['role']
   throw new RowProblem(`${subject} has the role ${quoted(text)}, which is not system, user, assistant or tool.`)
 }
 
-const EXCHANGE_KEYS = [
-  ['human', 'assistant'],
-  ['user', 'assistant'],
-  ['human', 'gpt'],
-  ['input', 'output'],
-] as const
-
-/**
- * Returns each item of a list of messages with its keys in lower case. `subject` names it in errors, as "Message 3".
- */
-export function turnsOf(cell: Cell): { turn: JsonObject; subject: string }[] {
-  const list = listOf(cell)
-  if (list.length > limits.messages) throw new RowProblem(`It has more than ${limits.messages} messages.`)
-  return list.flatMap((item, index) => {
-    const subject = `Message ${index + 1}`
-    if (!isObject(item)) throw new RowProblem(`${subject} is not an object with a role and a text.`)
-    const turn = Object.fromEntries(Object.entries(item).map(([key, value]) => [key.toLowerCase(), value]))
-    // Some datasets put a whole exchange in each item, such as `{human, assistant}`.
-    const sides = EXCHANGE_KEYS.find((keys) => keys.every((key) => key in turn))
-    if (!sides || 'role' in turn || 'from' in turn) return { turn, subject }
-    const said = (role: string, key: string) => ({ turn: { role, content: turn[key] ?? null }, subject })
-    return [...(turn.system ? [said('system', 'system')] : []), said('user', sides[0]), said('assistant', sides[1])]
-  })
-}
-
 function isEmpty({ content, tool_calls }: Message): boolean {
   return content.trim() === '' && tool_calls === undefined
 }
 
-/**
- * Drops null fields from a tool's schema. Parquet gives each tool the parameters of all the others as nulls, and they
- * survive a conversion to JSON. A null `default` or `const` is a real value, and stays.
- */
-function withoutNulls(value: Json): Json {
-  if (!isObject(value)) return Array.isArray(value) ? value.map(withoutNulls) : value
-  const kept = Object.entries(value).filter(([key, field]) => field !== null || key === 'default' || key === 'const')
-  return Object.fromEntries(kept.map(([key, field]) => [key, withoutNulls(field)]))
-}
-
 /** Adds the row's system prompt and tools to its messages, and checks that there is something to learn. */
-export function conversation(turns: Message[], cells: Cells, system = findCell(cells, 'system')): ChatRow {
+export function conversation(turns: Message[], cells: Cell[]): ChatRow {
   const empty = turns.findIndex((turn) => (turn.role === 'user' || turn.role === 'assistant') && isEmpty(turn))
   if (empty >= 0) throw new RowProblem(`Message ${empty + 1}, from the ${turns[empty]!.role}, is empty.`)
   if (trainedReplies(turns).length === 0)
@@ -95,41 +60,43 @@ export function conversation(turns: Message[], cells: Cells, system = findCell(c
     )
 
   const messages = turns.filter((turn) => turn.role !== 'system' || !isEmpty(turn))
-  const instructions = textOf(system)
+  const instructions = textOf(findCell(cells, 'system'))
   if (instructions.trim() !== '') {
     if (messages[0]!.role !== 'system') messages.unshift({ role: 'system', content: instructions })
     else if (messages[0]!.content !== instructions) throw new RowProblem('It has two different system prompts.')
   }
 
-  const tools = listOf(findCell(cells, 'tools'))
-    .map(withoutNulls)
-    .map((tool) =>
-      isObject(tool) && 'name' in tool && !('function' in tool) ? { type: 'function', function: tool } : tool,
-    )
-  return tools.length > 0 ? { messages, tools } : { messages }
+  return withTools(messages, findCell(cells, 'tools'))
 }
 
 /** Builds a user message from a prompt cell, followed by each cell of `details` after a blank line. */
 export function userMessage(prompt: Cell, details: (Cell | undefined)[]): Message {
   const parts = [prompt, ...details].map(textOf).filter((part) => part.trim() !== '')
-  if (parts.length === 0) throw new RowProblem(`The prompt, ${quoted(prompt.column)}, is empty.`)
+  if (parts.length === 0) throw new RowProblem(`The prompt, ${quoted(prompt.path)}, is empty.`)
   return { role: 'user', content: parts.join('\n\n') }
 }
 
-/** One prompt and its answer. */
-export function exchange(prompt: Cell, details: (Cell | undefined)[], answer: Cell, reasoning?: Cell): Message[] {
-  const question = userMessage(prompt, details)
-  if (textOf(answer).trim() === '') throw new RowProblem(`The answer, ${quoted(answer.column)}, is empty.`)
-  const reasoning_content = textOf(reasoning)
-  return [
-    question,
-    { role: 'assistant', content: textOf(answer), ...(reasoning_content.trim() && { reasoning_content }) },
-  ]
+/** The keys of an object that only wraps a text, as a message or an answer in SQuAD does. */
+const WRAPPER_KEYS = new Set(['text', 'content', 'value', 'type', 'role', 'from', 'answer_start'])
+
+/** Reads a reply. A list or an object gives its JSON, as when a model is taught to extract fields. */
+export function replyIn(cell: Cell): string {
+  const { peek } = cell
+  const isWrapper = (value: Json) =>
+    isObject(value) &&
+    ('text' in value || 'content' in value) &&
+    Object.keys(value).every((key) => WRAPPER_KEYS.has(key))
+  if (typeof peek !== 'object' || peek === null || [peek].flat().some(isWrapper)) return textOf(cell)
+  cell.reads.notes.push(
+    `Where ${quoted(cell.path)} holds ${isObject(peek) ? 'an object' : 'a list'}, its JSON is the reply.`,
+  )
+  return compactJson(cell.value)
 }
 
-/** Returns a tool call in OpenAI's form, and adds the `{type, function}` wrapper if it is missing. */
-export function toolCall(call: Json, subject: string): Json {
-  const wrapped = isObject(call) && isObject(call.function) ? call : { type: 'function', function: call }
-  if (isObject(wrapped.function) && typeof wrapped.function.name === 'string') return wrapped
-  throw new RowProblem(`${subject} has a tool call with no name.`)
+/** One prompt and its answer. */
+export function exchange(prompt: Cell, details: (Cell | undefined)[], answer: Cell): Message[] {
+  const question = userMessage(prompt, details)
+  const content = replyIn(answer)
+  if (content.trim() === '') throw new RowProblem(`The answer, ${quoted(answer.path)}, is empty.`)
+  return [question, { role: 'assistant', content }]
 }

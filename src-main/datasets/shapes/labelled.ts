@@ -3,9 +3,7 @@ import { quoted } from '../../formats/row-problem'
 import { findCell, UnclearColumns } from './columns'
 import { conversation, type Shape } from './conversation'
 import { conversationTo, promptOf } from './turns'
-
-const GOOD = /^(true|\+?1(\.0)?|yes|good|correct|desirable|accepted|chosen|(thumbs[ _-]?)up|👍)$/iu
-const BAD = /^(false|(0|-1)(\.0)?|no|bad|incorrect|wrong|undesirable|rejected|(thumbs[ _-]?)down|👎)$/iu
+import { plainVerdict } from './verdicts'
 
 /**
  * `{prompt, completion, label}`, or a conversation with a label for its last reply. A label that means neither good nor
@@ -16,8 +14,9 @@ export const labelled: Shape = (cells) => {
   if (!cell || (typeof cell.value === 'object' && cell.value !== null)) return undefined
   const label = String(cell.value ?? '').trim()
   const answer = findCell(cells, 'answer')
-  if (label === '' && answer) throw new UnclearColumns(`The label, ${quoted(cell.column)}, is empty.`)
-  if (!GOOD.test(label) && !BAD.test(label)) return undefined
+  if (label === '' && answer) throw new UnclearColumns(`The label, ${quoted(cell.path)}, is empty.`)
+  const isGood = plainVerdict(label)
+  if (isGood === undefined) return undefined
 
   const given = answer || findCell(cells, 'messages', 'conversations') ? promptOf(cells) : undefined
   if (!given) return undefined
@@ -27,5 +26,5 @@ export const labelled: Shape = (cells) => {
   const replies = turns.length - given.length
   const start = messages.at(-replies)?.role === 'assistant' && replies > 0 ? -replies : trainedReplies(messages).at(-1)!
   const [prompt, completion] = [messages.slice(0, start), messages.slice(start)]
-  return { prompt, completion, label: GOOD.test(label), ...(tools && { tools }) }
+  return { prompt, completion, label: isGood, ...(tools && { tools }) }
 }

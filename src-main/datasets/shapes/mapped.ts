@@ -1,8 +1,8 @@
+/** Finds the columns that a `map` names, and hides those that they replace from detection by name. */
 import { type ColumnField, type ColumnMap, RowField } from '../../contract/dataset'
-import { quoted, RowProblem } from '../../formats/row-problem'
-import type { Cells } from '../files/format'
-import { type Cell, findCell, type Meaning, meaningOf, plainName, textOf, UnclearColumns } from './columns'
-import { conversation, exchange, type Shape } from './conversation'
+import { quoted } from '../../formats/row-problem'
+import { Cell, isBlank } from './cell'
+import { looksLikeList, type Meaning, meaningOf, plainName, textOf, UnclearColumns } from './columns'
 
 /** For each field that the user maps to a column, the meanings that are then no longer detected by name. */
 const displaced: Record<RowField, Meaning[]> = {
@@ -14,6 +14,8 @@ const displaced: Record<RowField, Meaning[]> = {
   label: ['label', 'chosen', 'rejected', 'text'],
   reasoning: [],
   text: [],
+  options: [],
+  history: ['history'],
 }
 
 /** Whether a `map` refers to a column by its number. The command line passes numbers as text. */
@@ -28,25 +30,20 @@ export const partsOf = (column: NonNullable<ColumnMap[ColumnField]>) =>
         .split('+')
         .map((part) => part.trim())
 
-function namedCell(cells: Cells, name: string): Cell | undefined {
+function namedCell(cells: Cell[], name: string): Cell | undefined {
   const exact = cells.filter(({ column }) => column === name)
   const found = exact.length > 0 ? exact : cells.filter(({ column }) => plainName(column) === plainName(name))
   if (found.length > 1) throw new UnclearColumns(`More than one column is named ${quoted(name)}.`)
   return found[0]
 }
 
-/**
- * Returns a function that finds the cell that a `map` refers to. Several columns, given as a list or as `A+B`, are
- * joined into one cell.
- */
-export function columnLocator(): (
-  cells: Cells,
-  column: NonNullable<ColumnMap[ColumnField]>,
-  field: ColumnField,
-) => Cell {
+/** Finds the cells that a `map` refers to for one field. There are several if it gives a list, or `A+B`. */
+export type Locator = (cells: Cell[], column: NonNullable<ColumnMap[ColumnField]>, field: ColumnField) => Cell[]
+
+export function columnLocator(): Locator {
   let firstColumns: string[] | undefined
 
-  function find(cells: Cells, column: string | number): Cell | undefined {
+  function find(cells: Cell[], column: string | number): Cell | undefined {
     const named = typeof column === 'string' ? namedCell(cells, column) : undefined
     if (named || !isColumnNumber(column)) return named
     // The keys of JSON rows may come in any order, so column numbers refer to the order of the first row.
@@ -58,58 +55,49 @@ export function columnLocator(): (
   return (cells, column, field) => {
     firstColumns ??= cells.map((cell) => cell.column)
     const whole = Array.isArray(column) ? undefined : find(cells, column)
-    if (whole) return whole
-    const parts = partsOf(column).map((part) => {
+    if (whole) return [whole]
+    return partsOf(column).map((part) => {
       const cell = find(cells, part)
       if (cell) return cell
       throw new UnclearColumns(`There is no column ${quoted(String(part))} for the ${field}.`)
     })
-    if (parts.length === 1) return parts[0]!
-    return {
-      column: parts.map((cell) => cell.column).join('+'),
-      value: parts
-        .map(textOf)
-        .filter((text) => text.trim() !== '')
-        .join('\n\n'),
-    }
   }
 }
 
-/**
- * The shape for a `map` of columns that the user chose. Fields that `map` leaves out are still found by name: the row
- * is passed on to `detected`, with the chosen columns renamed to their fields.
- */
-export function mapped(map: ColumnMap, detected: Shape, asTasks: boolean): Shape {
-  const locate = columnLocator()
-  return (cells) => {
-    const chosen = new Map<RowField, Cell>()
-    for (const field of RowField.options) {
-      const column = map[field]
-      if (column === undefined) continue
-      const cell = locate(cells, column, field)
-      const [earlierField] = [...chosen].find(([, other]) => other === cell) ?? []
-      if (earlierField) throw new UnclearColumns(`The ${earlierField} and the ${field} are the same column.`)
-      chosen.set(field, cell)
-    }
+/** Joins the texts of several cells into one cell, with blank lines between them. */
+export function joined(parts: Cell[]): Cell {
+  if (parts.length === 1) return parts[0]!
+  const name = parts.map(({ column }) => column).join('+')
+  const texts = parts.map(textOf).filter((text) => text.trim() !== '')
+  return new Cell(parts[0]!.reads, name, texts.join('\n\n'))
+}
 
-    const rest = cells.filter((cell) => ![...chosen.values()].includes(cell))
-    const [prompt, answer, label] = [chosen.get('prompt'), chosen.get('answer'), chosen.get('label')]
-    if (prompt && answer && !label && !asTasks) {
-      return conversation(
-        exchange(prompt, [], answer, chosen.get('reasoning')),
-        [],
-        chosen.get('system') ?? findCell(rest, 'system'),
-      )
-    }
+/** The cells that hold each field that is not left to detection by name. */
+export type Chosen = Map<RowField, Cell[]>
 
-    if (chosen.has('reasoning'))
-      throw new UnclearColumns('A column of reasoning needs the prompt and the answer chosen too, and no label.')
-
-    const replaced = [...chosen.keys()].flatMap((field) => displaced[field])
-    const kept = chosen.has('text') ? [] : rest.filter(({ column }) => !replaced.includes(meaningOf(column)!))
-    const row = detected([...kept, ...[...chosen].map(([column, cell]) => ({ ...cell, column }))])
-    if (label && row && !('label' in row))
-      throw new RowProblem(`The label, ${quoted(label.column)}, is not true or false.`)
-    return row
+export function chosenCells(cells: Cell[], map: ColumnMap, locate: Locator): Chosen {
+  const chosen: Chosen = new Map()
+  for (const field of RowField.options) {
+    const column = map[field]
+    if (column === undefined) continue
+    const parts = locate(cells, column, field)
+    const [earlier] = [...chosen].find(([, other]) => other.length + parts.length === 2 && other[0] === parts[0]) ?? []
+    if (earlier) throw new UnclearColumns(`The ${earlier} and the ${field} are the same column.`)
+    chosen.set(field, parts)
   }
+  return chosen
+}
+
+/** Returns those of the `rest` of a row's cells that are still found by name, given the fields that were chosen. */
+export function undisplaced(rest: Cell[], chosen: Chosen, asTasks: boolean): Cell[] {
+  if (chosen.size === 0) return rest
+  if (chosen.has('text')) return []
+  const replaced = [...chosen.keys()].flatMap((field) => displaced[field])
+  const kept = rest.filter(({ column }) => !replaced.includes(meaningOf(column)!))
+  if (asTasks || !chosen.has('prompt') || !chosen.has('answer') || chosen.has('label')) return kept
+  // In a table of the user's own columns, `history` or `tools` may be prose, which is then left unused.
+  return kept.filter(({ column, peek }) => {
+    const meaning = meaningOf(column)
+    return meaning === 'system' || (meaning === 'history' && (looksLikeList(peek) || isBlank(peek)))
+  })
 }

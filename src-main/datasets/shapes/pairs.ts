@@ -1,18 +1,45 @@
 import { isDeepStrictEqual } from 'node:util'
+import type { Message } from '../../contract/dataset'
 import { quoted, RowProblem } from '../../formats/row-problem'
-import { findCell, UnclearColumns } from './columns'
-import { conversation, type Shape } from './conversation'
+import type { Cell } from './cell'
+import { findCell, plainName, UnclearColumns } from './columns'
+import { conversation, replyIn, type Shape } from './conversation'
+import { messagesIn, messagesOf } from './messages'
 import { conversationTo } from './turns'
+
+type Sides = [chosen: Message[], rejected: Message[]]
+
+/**
+ * Returns the whole conversations of a pair that has no column for the chosen side. In ms-swift's layouts that side is
+ * the row's own answer or conversation, and `rejected_response` or `rejected_messages` is the other.
+ */
+function besideOwnReply(worse: Cell, cells: Cell[]): Sides | undefined {
+  if (!/^rejected(response|messages)$/.test(plainName(worse.column))) return undefined
+  const answer = findCell(cells, 'answer')
+  if (answer) return [conversationTo(answer, cells), conversationTo(worse, cells)]
+  const list = findCell(cells, 'messages', 'conversations')
+  const own = list ? messagesOf(list) : []
+  if (own.at(-1)?.role !== 'assistant') return undefined
+  const other = messagesIn(worse) ?? [{ role: 'assistant', content: replyIn(worse) }]
+  if (other.every(({ role }) => role !== 'user'))
+    return [own, [...own.slice(0, own.findLastIndex(({ role }) => role === 'user') + 1), ...other]]
+  return [own, other[0]!.role !== 'system' && own[0]!.role === 'system' ? [own[0]!, ...other] : other]
+}
 
 /** `{prompt?, chosen, rejected}`. The prompt is all the leading messages that the two sides have in common. */
 export const pairs: Shape = (cells) => {
   const [better, worse] = [findCell(cells, 'chosen'), findCell(cells, 'rejected')]
   if (!worse) return undefined
-  if (!better)
-    throw new UnclearColumns(`${quoted(worse.column)} marks preference pairs, but no column is the chosen one.`)
+  const sides: Sides | undefined = better
+    ? [conversationTo(better, cells), conversationTo(worse, cells)]
+    : besideOwnReply(worse, cells)
+  if (!sides) {
+    const message = `${quoted(worse.path)} marks preference pairs, but no column is the chosen one.`
+    throw new UnclearColumns(message, ['prompt', 'chosen', 'rejected'])
+  }
 
-  const { messages: chosen, tools } = conversation(conversationTo(better, cells), cells)
-  const { messages: rejected } = conversation(conversationTo(worse, cells), cells)
+  const { messages: chosen, tools } = conversation(sides[0], cells)
+  const { messages: rejected } = conversation(sides[1], cells)
   if (isDeepStrictEqual(chosen, rejected)) throw new RowProblem('Its chosen and rejected replies are identical.')
   const fork = chosen.findIndex((message, index) => !isDeepStrictEqual(message, rejected[index]))
   const prompt = chosen.slice(0, fork)

@@ -1,7 +1,7 @@
 import { quoted } from '../../formats/row-problem'
-import { historyOf } from './alpaca'
 import { findCell, plainName, UnclearColumns } from './columns'
 import { conversation, exchange, type Shape } from './conversation'
+import { historyOf } from './history'
 
 /**
  * A prompt and an answer under any of their usual names. A `context` column is appended to the prompt, since the

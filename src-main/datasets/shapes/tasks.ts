@@ -2,6 +2,7 @@ import { type Message, type TaskRow, trainedReplies } from '../../contract/datas
 import { isObject, type Json } from '../../formats/json'
 import { RowProblem } from '../../formats/row-problem'
 import type { Cells } from '../files/format'
+import { type Cell, takeKey } from './cell'
 import { asText, findCell, meaningOf, plainName, textOf } from './columns'
 import type { Shape } from './conversation'
 import { promptOf } from './turns'
@@ -22,27 +23,38 @@ function splitLastReply(messages: Message[]): [Message[], string | undefined] {
   return last === messages.length - 1 ? [messages.slice(0, last), messages[last]!.content] : [messages, undefined]
 }
 
-/** Reads any row that has a prompt as a task. */
-export const anyTask: Shape = (cells) => {
-  const given = promptOf(cells)
-  if (!given) return undefined
-  const [prompt, reply] = splitLastReply(given)
-  if (!prompt.some(({ role, content }) => role === 'user' && content.trim() !== '')) {
-    throw new RowProblem('Its prompt has no message from a user.')
-  }
-  const system = textOf(findCell(cells, 'system'))
-  if (system.trim() !== '' && prompt[0]!.role !== 'system') prompt.unshift({ role: 'system', content: system })
-
+/** Reads a task's answer. verl's datasets keep it in `reward_model.ground_truth`. */
+function answerIn(cells: Cell[]): string | undefined {
   const cell = findCell(cells, 'answer')
-  // verl's datasets keep the answer in `reward_model.ground_truth`.
-  const rewardModel = cells.find(({ column }) => column === 'reward_model')?.value
-  const answer = resultOf(
-    cell ? textOf(cell) : isObject(rewardModel) ? asText(rewardModel.ground_truth, 'Its ground truth') : (reply ?? ''),
-  )
-  const others = cells.filter(({ column }) => !IN_PROMPT.test(meaningOf(column) ?? ''))
-  const task: TaskRow = { prompt, ...(answer !== '' && { answer }) }
-  return { task: { ...task, ...Object.fromEntries(others.map(({ column, value }) => [column, value])) } }
+  if (cell) return textOf(cell)
+  const reward = cells.find(({ column }) => column === 'reward_model')
+  if (!reward || !isObject(reward.peek)) return undefined
+  return asText(takeKey(reward.reads.keysOf(reward, reward.peek), 'ground_truth')?.value, 'Its ground truth')
 }
+
+/**
+ * Returns the shape that reads any row with a prompt as a task. The other columns are passed on to the environment,
+ * and count as used if they are among `columns`, which are those that it reads.
+ */
+export const anyTask =
+  (columns: string[]): Shape =>
+  (cells) => {
+    const given = promptOf(cells)
+    if (!given) return undefined
+    const [prompt, reply] = splitLastReply(given)
+    if (!prompt.some(({ role, content }) => role === 'user' && content.trim() !== '')) {
+      throw new RowProblem('Its prompt has no message from a user.')
+    }
+    const system = prompt[0]!.role === 'system' ? '' : textOf(findCell(cells, 'system'))
+    if (system.trim() !== '') prompt.unshift({ role: 'system', content: system })
+
+    const answer = resultOf(answerIn(cells) ?? reply ?? '')
+    const others = cells.filter(({ column }) => !IN_PROMPT.test(meaningOf(column) ?? ''))
+    // The rollouts read a hint, whatever the environment.
+    for (const cell of others) if (['hint', ...columns].map(plainName).includes(plainName(cell.column))) cell.use()
+    const task: TaskRow = { prompt, ...(answer !== '' && { answer }) }
+    return { task: { ...task, ...Object.fromEntries(others.map(({ column, peek }) => [column, peek])) } }
+  }
 
 /**
  * Whether a row has a list or an object in one of `TASK_COLUMNS`, which marks it as a task. A row that is a whole

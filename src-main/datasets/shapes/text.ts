@@ -7,6 +7,6 @@ export const text: Shape = (cells) => {
   const cell = findCell(cells, 'text')
   if (!cell || cells.some(({ column }) => /^(prompt|instruction|answer)$/.test(meaningOf(column) ?? '')))
     return undefined
-  if (textOf(cell).trim() === '') throw new RowProblem(`The text, ${quoted(cell.column)}, is empty.`)
+  if (textOf(cell).trim() === '') throw new RowProblem(`The text, ${quoted(cell.path)}, is empty.`)
   return { text: textOf(cell) }
 }

@@ -1,29 +1,14 @@
 /** Prompts and replies of preference data, whose cells may hold either text or messages. */
 import type { Message } from '../../contract/dataset'
-import { isObject } from '../../formats/json'
 import { attempt, quoted, RowProblem } from '../../formats/row-problem'
-import type { Cells } from '../files/format'
-import { historyOf } from './alpaca'
-import { asList, type Cell, findCell, textOf } from './columns'
-import { turnsOf, userMessage } from './conversation'
-import { openAiMessage } from './openai'
-import { shareGptMessage } from './sharegpt'
-
-/**
- * Reads a cell as messages, or returns undefined if it is plain text. A CSV cell holds messages as JSON text, but a
- * reply may be JSON too, so text counts only if it has a `role` or `from` key.
- */
-function messagesIn({ column, value }: Cell): Message[] | undefined {
-  const isSerialized = typeof value === 'string' && /^\s*\[\s*\{/.test(value) && /["'](role|from)["']\s*:/.test(value)
-  const parsed = isSerialized ? attempt(() => asList(value, quoted(column))) : value
-  if (parsed instanceof RowProblem || !(isObject(parsed) || Array.isArray(parsed))) return undefined
-  return turnsOf({ column, value: [parsed].flat() }).map(({ turn, subject }) =>
-    'from' in turn ? shareGptMessage(turn, subject) : openAiMessage(turn, subject),
-  )
-}
+import type { Cell } from './cell'
+import { findCell, textOf } from './columns'
+import { replyIn, userMessage } from './conversation'
+import { historyOf } from './history'
+import { messagesIn } from './messages'
 
 /** Returns a row's prompt as messages, or undefined if the row has no column for a prompt. */
-export function promptOf(cells: Cells): Message[] | undefined {
+export function promptOf(cells: Cell[]): Message[] | undefined {
   const instruction = findCell(cells, 'instruction')
   const cell =
     findCell(cells, 'prompt', instruction ? 'instruction' : 'input') ?? findCell(cells, 'messages', 'conversations')
@@ -45,31 +30,31 @@ function transcript(text: string): Message[] | undefined {
  * Joins the row's prompt to a chosen or rejected side that does not start with the assistant. Such a side may repeat
  * the prompt or continue from it, and is an error if it does neither.
  */
-function withPrompt(side: Message[], reply: Cell, cells: Cells): Message[] {
-  const prompt = attempt(() => promptOf(cells))
+function withPrompt(side: Message[], reply: Cell, cells: Cell[]): Message[] {
+  const prompt = reply.reads.tentatively(() => attempt(() => promptOf(cells)))
   if (!prompt || prompt instanceof RowProblem) return side
   const asked = prompt.find(({ role }) => role === 'user')?.content.trim()
   if (asked === undefined || side.some(({ role, content }) => role === 'user' && content.trim() === asked)) {
     return side[0]!.role === 'system' ? side : [...prompt.filter(({ role }) => role === 'system'), ...side]
   }
   if (prompt.at(-1)!.role === 'assistant') return [...prompt, ...side]
-  throw new RowProblem(`${quoted(reply.column)} opens with a question that is not the row's prompt.`)
+  throw new RowProblem(`${quoted(reply.path)} opens with a question that is not the row's prompt.`)
 }
 
 /**
  * Returns the whole conversation that ends with the reply in a cell. The cell may hold the whole conversation, or only
  * what follows the row's prompt.
  */
-export function conversationTo(reply: Cell, cells: Cells): Message[] {
+export function conversationTo(reply: Cell, cells: Cell[]): Message[] {
   const listed = messagesIn(reply)
   if (listed?.[0] && listed[0].role !== 'assistant') return withPrompt(listed, reply, cells)
-  if (listed ? listed.length === 0 : textOf(reply).trim() === '')
-    throw new RowProblem(`${quoted(reply.column)} is empty.`)
+  if (listed ? listed.length === 0 : replyIn(reply).trim() === '')
+    throw new RowProblem(`${quoted(reply.path)} is empty.`)
   const prompt = promptOf(cells)
-  if (prompt) return [...prompt, ...(listed ?? [{ role: 'assistant' as const, content: textOf(reply) }])]
+  if (prompt) return [...prompt, ...(listed ?? [{ role: 'assistant' as const, content: replyIn(reply) }])]
   // Without a prompt column, only a transcript can be split. The common prefix of two plain texts is no guide to the
   // prompt, since they may diverge in the middle of a word.
   const whole = listed ? undefined : transcript(textOf(reply))
   if (whole) return whole
-  throw new RowProblem(`It has no prompt, and ${quoted(reply.column)} is not a whole conversation.`)
+  throw new RowProblem(`It has no prompt, and ${quoted(reply.path)} is not a whole conversation.`)
 }

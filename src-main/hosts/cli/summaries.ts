@@ -1,4 +1,3 @@
-import type { Group } from '../../contract/agent'
 import type { Rejection } from '../../contract/dataset'
 import type { Method } from '../../contract/methods'
 import { metricNames, metrics, type MetricSpec } from '../../contract/metrics'
@@ -9,12 +8,14 @@ import { count, duration, loss, oneLine, size, table } from './text'
 
 const REJECTIONS_SHOWN = 10
 
-/** One line for each of the first few of `total` rejected rows. */
+/** The reason and the text of each of the first few of `total` rejected rows. */
 export function describeRejections(rejected: Rejection[], total: number): string[] {
-  const lines = rejected
-    .slice(0, REJECTIONS_SHOWN)
-    .map(({ row, file, reason }) => `  row ${row}${file ? ` of ${oneLine(file, 60)}` : ''}: ${oneLine(reason, 200)}`)
-  return total > lines.length ? [...lines, `  and ${count(total - lines.length)} more`] : lines
+  const shown = rejected.slice(0, REJECTIONS_SHOWN)
+  const lines = shown.flatMap(({ row, line = row, file, reason, text }) => [
+    `  row ${line}${file ? ` of ${oneLine(file, 60)}` : ''}: ${oneLine(reason, 200)}`,
+    ...(text ? [`    ${oneLine(text, 100)}`] : []),
+  ])
+  return total > shown.length ? [...lines, `  and ${count(total - shown.length)} more`] : lines
 }
 
 export function describeData({ train_rows, eval_rows, truncated, dropped }: DataSummary, method: Method): string {
@@ -35,22 +36,6 @@ export function describeSteps({ steps, total_steps }: Run): string {
 export function describeScores({ before, after }: Run): string | null {
   const figure = (score: Score) => loss(score.loss ?? score.reward!)
   return before && `${figure(before)}${after ? ` → ${figure(after)}` : ' at the start'}`
-}
-
-export function describeTrial({ task, episodes, tied }: Group & { tied: boolean }): string {
-  const described = episodes.map(({ attempt, reward, failure, turns }) =>
-    [
-      `Episode ${attempt + 1}: ${reward === null ? `abandoned. ${failure}` : `reward ${reward.toFixed(2)}`}`,
-      ...turns.flatMap(({ action, observation }) => [
-        `  ${oneLine(action, 160)}`,
-        ...(observation === null ? [] : [`    ${oneLine(observation, 160)}`]),
-      ]),
-    ].join('\n'),
-  )
-  const verdict = tied
-    ? 'They all scored alike, and such a group teaches nothing. If they all failed, see `whetstone agent warm-start`.'
-    : 'Their rewards differ, so there is something to learn from.'
-  return [`Task: ${oneLine(task.prompt.at(-1)!.content, 300)}`, ...described, verdict].join('\n\n')
 }
 
 /** Formats the secondary metrics, or returns null when there are none. The main score is shown separately. */

@@ -30,7 +30,7 @@ async function cacheMegabytes({ max_length, max_new_tokens }: Recipe, model: Mod
 /** A rough estimate. The trainer times SFT on one round of synthetic episodes, and that is scaled to the whole run. */
 export async function estimateAgent(
   { supervisor }: Context,
-  { recipe, model, tasks }: Required<Pick<Prepared, 'recipe' | 'tasks'>> & { model: Model },
+  { recipe, model, tasks, warnings }: Required<Pick<Prepared, 'recipe' | 'tasks' | 'warnings'>> & { model: Model },
   folder: string,
   signal: AbortSignal,
 ): Promise<Estimate> {
@@ -60,6 +60,7 @@ export async function estimateAgent(
   const rounds = Math.min(steps, Math.ceil(trained.length / tasksInRound(recipe)) * recipe.epochs)
   return {
     ...round,
+    warnings: [...round.warnings, ...warnings],
     steps,
     estimated_mb: Math.ceil(round.estimated_mb + (HELPER_MB + (await cacheMegabytes(recipe, model))) * recipe.samplers),
     estimated_seconds: Math.ceil(round.estimated_seconds * rounds * SAMPLING_TIME_FACTOR),

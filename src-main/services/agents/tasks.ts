@@ -1,4 +1,5 @@
 /** Reads a recipe's tasks, and has its environment check them, before a run exists. */
+import { describeRow, type Question } from '../../contract/dataset'
 import { builtInEnvironments, isBuiltIn } from '../../contract/environments'
 import { WhetstoneError } from '../../contract/errors'
 import type { Progress } from '../../contract/progress'
@@ -6,7 +7,7 @@ import type { CallContext } from '../../contract/protocol'
 import type { Recipe } from '../../contract/recipe'
 import type { DataSummary } from '../../contract/run'
 import { limits } from '../../datasets/limits'
-import { noUsableRows } from '../../datasets/rows'
+import { excerptOf, noUsableRows } from '../../datasets/rejections'
 import { EnvironmentProcess, startingProgress } from '../../rl/host/environment-process'
 import type { Context } from '../../runtime/context'
 import { checkFile } from '../../runtime/disk'
@@ -28,19 +29,20 @@ export async function prepareTasks(
   recipe: Recipe,
   { signal, report }: CallContext<Progress>,
   { check }: { check: boolean },
-): Promise<{ tasks: StoredTask[]; data: DataSummary; warnings: string[] }> {
+): Promise<{ tasks: StoredTask[]; data: DataSummary; warnings: string[]; questions: Question[] }> {
   await checkEnvironment(recipe)
   await using reader = context.supervisor.start('reader')
-  const { tasks: read, summary, warnings } = await reader.call('tasks', recipe, { signal, onUpdate: report })
+  const { tasks: read, summary, warnings, questions } = await reader.call('tasks', recipe, { signal, onUpdate: report })
 
   if (check) report(startingProgress(recipe))
   await using environment = check ? await EnvironmentProcess.open(context, recipe, signal) : undefined
   const unfit = new Map(
     (await environment?.check(read.map(({ task }) => task)))?.map(({ row, reason }) => [read[row - 1]!, reason]),
   )
-  const rejected = [...unfit].map(([{ row, held_out }, reason]) => ({
-    row,
+  const rejected = [...unfit].map(([{ task, held_out, ...place }, reason]) => ({
+    ...place,
     reason: held_out && recipe.eval_data ? `In the held-out file: ${reason}` : reason,
+    text: excerptOf(JSON.stringify(task)),
   }))
   const tasks = read
     .filter((entry) => !unfit.has(entry))
@@ -49,7 +51,7 @@ export async function prepareTasks(
   if (tasks.length === eval_rows) {
     const hint = `Mend the rows. docs/environments.md says what each environment needs of a task.`
     throw noUsableRows(
-      { path: recipe.data },
+      { path: recipe.data, more_data: recipe.more_data },
       summary.train_rows + summary.dropped + (recipe.eval_data ? 0 : summary.eval_rows),
       rejected,
       hint,
@@ -57,7 +59,7 @@ export async function prepareTasks(
   }
   if (rejected[0])
     warnings.push(
-      `The environment cannot use ${rejected.length} of the tasks. Row ${rejected[0].row}: ${rejected[0].reason}`,
+      `The environment cannot use ${rejected.length} of the tasks. ${describeRow(rejected[0])}: ${rejected[0].reason}`,
     )
 
   const data = {
@@ -67,5 +69,5 @@ export async function prepareTasks(
     dropped: summary.dropped + rejected.length,
     rejected: [...summary.rejected, ...rejected].slice(0, limits.rejections),
   }
-  return { tasks, data, warnings: [...warnings, ...(environment?.traits.warnings ?? [])] }
+  return { tasks, data, questions, warnings: [...warnings, ...(environment?.traits.warnings ?? [])] }
 }

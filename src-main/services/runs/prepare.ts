@@ -1,7 +1,7 @@
 /** The preparation steps that the kinds of run share. They run before queueing, so bad input never becomes a run. */
 import { existsSync } from 'node:fs'
 import { writeFile } from 'node:fs/promises'
-import { Reading } from '../../contract/dataset'
+import { type Question, Reading } from '../../contract/dataset'
 import { WhetstoneError } from '../../contract/errors'
 import type { Model } from '../../contract/model'
 import type { Progress } from '../../contract/progress'
@@ -10,7 +10,8 @@ import type { Recipe } from '../../contract/recipe'
 import { keepsBest, unusedKeyWarnings } from '../../contract/recipe-rules'
 import type { DataSummary } from '../../contract/run'
 import type { Job, Stage } from '../../contract/workers/trainer'
-import { noUsableRows } from '../../datasets/rows'
+import { checkSettled } from '../../datasets/accounting/wording'
+import { noUsableRows } from '../../datasets/rejections'
 import { rowLimit } from '../../datasets/sample'
 import type { Context } from '../../runtime/context'
 import { checkFreeSpace } from '../../runtime/disk'
@@ -19,7 +20,7 @@ import { inputFiles } from '../../runtime/run-files'
 import type { StoredTask } from '../../store/tasks'
 import { withBuiltInTasks } from '../agents/built-in'
 import { listFilesWithSizes, locateData, locateMore } from '../datasets/locate'
-import { resolveModel } from '../models/resolve'
+import { resolveModel, resolveModelToTrain } from '../models/resolve'
 import { countTrainableParameters } from './checkpoints'
 import { type Purpose, resolveRecipe, startFromAdapter } from './stages'
 
@@ -37,6 +38,8 @@ export interface Prepared {
   peak_mb: number | null
   /** An agent's tasks, which it has instead of token files. */
   tasks?: StoredTask[]
+  /** The open questions about the columns of those tasks. */
+  questions?: Question[]
 }
 
 /** Parses a language model's recipe, and finds or downloads its data files. */
@@ -65,16 +68,22 @@ export async function resolveBaseModel(
   folder: string,
   call: CallContext<Progress>,
 ): Promise<Model> {
-  const model = await resolveModel(context, recipe.model!, { quant: recipe.quant, ...call })
+  // A later stage keeps the file that the stage before it was trained on.
+  const resolve = recipe.from ? resolveModel : resolveModelToTrain
+  const model = await resolve(context, recipe.model!, { quant: recipe.quant, ...call })
   if (recipe.adapter) Object.assign(recipe, await startFromAdapter(fields, recipe.adapter, model, folder))
   // Counting the parameters throws when `targets` names a layer that the model lacks.
   await countTrainableParameters(model.path, recipe)
   return model
 }
 
-/** Refuses a recipe that needs held-out rows and has none, and warns of the keys that have no effect. */
+/**
+ * Refuses a recipe with an open question, or one that needs held-out rows and has none. It warns of the keys that have
+ * no effect.
+ */
 export function checkPrepared<Made extends Prepared>(prepared: Made): Made {
-  const { recipe } = prepared
+  const { recipe, questions = [] } = prepared
+  checkSettled({ questions })
   if (keepsBest(recipe) && prepared.data.eval_rows === 0) {
     const message = `"${recipe.keep_best ? 'keep_best' : 'patience'}" goes by the held-out score, and no rows are held out.`
     throw new WhetstoneError('bad_recipe', message, 'Raise `eval_fraction`, or name a file as `eval_data`.')
@@ -85,23 +94,24 @@ export function checkPrepared<Made extends Prepared>(prepared: Made): Made {
 /** Reads all the data without tokenizing it, and throws when no row is usable. */
 export async function inspectRows(
   context: Context,
-  recipe: Reading & Pick<Recipe, 'data'>,
+  recipe: Reading & Pick<Recipe, 'data'> & Partial<Pick<Recipe, 'method'>>,
   { signal, report }: CallContext<Progress>,
 ) {
   await using reader = context.supervisor.start('reader')
-  const source = { ...Reading.parse(recipe), path: recipe.data }
+  const source = { ...Reading.parse(recipe), path: recipe.data, method: recipe.method }
   const inspection = await reader.call('inspect', source, { signal, onUpdate: report })
   if (inspection.usable === 0) throw noUsableRows(source, inspection.rows, inspection.rejected)
   return inspection
 }
 
-/** Writes the token files into `folder`. */
+/** Writes the token files into `folder`. With `asks`, it refuses data with an open question about its columns. */
 export async function tokenize(
   context: Context,
   recipe: Recipe,
   model: Model,
   folder: string,
   { signal, report }: CallContext<Progress>,
+  { asks = false } = {},
 ): Promise<Prepared> {
   const { method, data, eval_data, eval_fraction, max_length, seed } = recipe
   const files = inputFiles(folder)
@@ -120,6 +130,7 @@ export async function tokenize(
       max_rows: rowLimit(recipe, bytes),
       tool_template: recipe.tool_template,
       model: model.path,
+      asks,
       train_out: files.train,
       eval_out: files.eval,
     },

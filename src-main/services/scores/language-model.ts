@@ -40,12 +40,17 @@ export async function resolveScoring(
     data,
     sheet: request.sheet ?? (isOwn ? (data === own.eval_data && own.eval_sheet) || own.sheet : undefined),
     map: request.map ?? (isOwn ? own.map : undefined),
+    header_row: request.header_row ?? (isOwn ? own.header_row : undefined),
+    ignore: request.ignore ?? own?.ignore,
+    good_labels: request.good_labels ?? own?.good_labels,
+    answer_index: request.answer_index ?? own?.answer_index,
     assistant: request.assistant ?? own?.assistant,
     clean: request.clean ?? own?.clean,
     system: request.system ?? own?.system,
     more_data: undefined,
   }
-  const method = givenMethod ?? defaultMethodFor((await inspectRows(context, reading, call)).kind)
+  const method =
+    givenMethod ?? defaultMethodFor((await inspectRows(context, { ...reading, method: own?.method }, call)).kind)
   const wholeFile = { max_rows: null, max_steps: null, eval_data: null, eval_fraction: 0, init: null }
   // An offline run's settings may be invalid for an agent, so those keys go back to their defaults.
   const becomesAgent = traitsOf({ method }).hasEpisodes && method !== own?.method

@@ -82,7 +82,7 @@ describe('pairs', () => {
       [...history, question],
       [system, question],
     ])
-    expect(rejected).toEqual([{ row: 3, reason: expect.stringContaining("not the row's prompt") }])
+    expect(rejected).toMatchObject([{ row: 3, reason: expect.stringContaining("not the row's prompt") }])
   })
 
   test('identical pairs, and others that teach no preference, are reported and left out', async () => {
@@ -96,7 +96,7 @@ describe('pairs', () => {
     ])
     expect(usable).toBe(1)
     const reasons = ['identical', 'same prompt', 'no prompt', '"rejected" is empty', 'not like the rows before it']
-    expect(rejected).toEqual(
+    expect(rejected).toMatchObject(
       reasons.map((reason, index) => ({ row: index + 2, reason: expect.stringContaining(reason) })),
     )
   })

@@ -1,3 +1,4 @@
+import { fileURLToPath } from 'node:url'
 import type { ColumnMap } from '../../../src-main/contract/dataset'
 import { readRows } from '../../../src-main/datasets/rows'
 import { RowProblem } from '../../../src-main/formats/row-problem'
@@ -24,3 +25,6 @@ export function readerOf(file: ReturnType<typeof scratchFiles>) {
 export function jsonLines(rows: unknown[]): string {
   return rows.map((row) => `${JSON.stringify(row)}\n`).join('')
 }
+
+/** The path of one of the small inputs that are easy to misread. */
+export const faultFile = (name: string) => fileURLToPath(new URL(`../../fixtures/faults/${name}`, import.meta.url))

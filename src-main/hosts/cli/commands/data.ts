@@ -1,12 +1,20 @@
 import { once } from 'node:events'
 import { createReadStream } from 'node:fs'
-import { join } from 'node:path'
+import { basename, join } from 'node:path'
 import type { Command } from 'commander'
 import { type DataRow, type Inspection, type Message, Reading } from '../../../contract/dataset'
+import {
+  asFlags,
+  describeAnswers,
+  describeFiles,
+  describeQuestion,
+  describeUnused,
+} from '../../../datasets/accounting/wording'
 import { holdsArrays } from '../../../formats/arrays/folder'
 import { scratchFolder } from '../../../runtime/scratch'
 import { absolute, dataPath, readingOptions } from '../arguments'
 import { describeGrid } from '../forecast-summaries'
+import { withAnswers } from '../questions'
 import type { Session } from '../session'
 import { describeRejections } from '../summaries'
 import { count, oneLine, table } from '../text'
@@ -25,21 +33,14 @@ function partsOf(row: DataRow): [name: string, text: string][] {
   return [...named(row.prompt), ...named(row.chosen, 'chosen'), ...named(row.rejected, 'rejected')]
 }
 
-function describeInspection({
-  kind,
-  rows,
-  usable,
-  rejected,
-  preview,
-  tokens,
-  duplicates,
-  cleaned,
-  notes,
-}: Inspection): string {
+function describeInspection(inspection: Inspection, name: string): string {
+  const { kind, rows, usable, rejected, preview, tokens, duplicates, cleaned, notes, questions } = inspection
   const messages = preview[0] ? partsOf(preview[0]).slice(0, 6) : []
   return [
     `${count(rows, 'row')} of ${kind} data, ${count(usable)} usable.`,
     ...describeRejections(rejected, rows - usable),
+    ...describeFiles(inspection.files),
+    ...describeUnused(inspection.unused, name),
     duplicates > 0 && `Repeats of an earlier row: ${count(duplicates)}. \`--clean duplicates\` leaves them out.`,
     cleaned.rows > 0 && `The cleaning changes ${count(cleaned.rows, 'row')}, such as:`,
     ...cleaned.changes
@@ -50,10 +51,15 @@ function describeInspection({
       `${count(tokens.total, 'token')}, ${count(tokens.trained)} of them trained. ` +
         `The longest row has ${count(tokens.longest)}.`,
     messages.length > 0 && `\nThe first row:\n${table(messages.map(([name, text]) => [name, oneLine(text, 100)]))}`,
+    questions.length > 0 &&
+      `\nBefore it can be trained on, ${questions.length === 1 ? 'this needs' : 'these need'} an answer:`,
+    ...questions.flatMap((question) => [describeQuestion(question), ...describeAnswers(question, asFlags)]),
   ]
     .filter(Boolean)
     .join('\n')
 }
+
+type InspectOptions = { model?: string; rejected?: string; overwrite?: boolean }
 
 const sourceOf = ([path, ...more]: string[], reading: Reading) => ({
   ...Reading.parse(reading),
@@ -71,19 +77,21 @@ export function addData(program: Command, session: Session): void {
     .description('count the usable rows, and say what is wrong with the others; or list the variables of a grid')
     .option('--model <model>', "count tokens with this model's tokenizer")
     .option('--rejected <file>', 'save the rejected rows, with their reasons, as CSV')
-    .action(
-      async (files: string[], { model, rejected, ...reading }: Reading & { model?: string; rejected?: string }) => {
-        const source = { ...sourceOf(files, reading), model }
-        if (files.length === 1 && (await holdsArrays(source.path))) {
-          const grid = await session.call('grids.inspect', source)
-          return output.result(grid, () => describeGrid(grid))
-        }
-        const inspection = await session.call('datasets.inspect', source)
-        const saved = rejected && (await session.call('datasets.saveRejected', { ...source, out: absolute(rejected) }))
-        if (saved) output.note(`Saved ${count(saved.rows, 'rejected row')} to ${saved.path}.`)
-        output.result(inspection, () => describeInspection(inspection))
-      },
-    )
+    .option('--overwrite', 'replace the file of rejected rows if it exists')
+    .action(async (files: string[], { model, rejected, overwrite, ...reading }: Reading & InspectOptions) => {
+      const source = { ...sourceOf(files, reading), model }
+      if (files.length === 1 && (await holdsArrays(source.path))) {
+        if (rejected ?? model ?? Object.keys(reading)[0])
+          output.note('The options are for rows of text, and do not apply to a grid.')
+        const grid = await session.call('grids.inspect', source)
+        return output.result(grid, () => describeGrid(grid))
+      }
+      const inspection = await session.call('datasets.inspect', source)
+      const saved =
+        rejected && (await session.call('datasets.saveRejected', { ...source, out: absolute(rejected), overwrite }))
+      if (saved) output.note(`Saved ${count(saved.rows, 'rejected row')} to ${saved.path}.`)
+      output.result(inspection, () => describeInspection(inspection, basename(source.path)))
+    })
 
   reader('convert <files...>')
     .description('print the usable rows as JSON Lines')
@@ -92,12 +100,15 @@ export function addData(program: Command, session: Session): void {
       await using scratch = await scratchFolder(app.home)
       const out = join(scratch.path, 'rows.jsonl')
       // This avoids `session.call`, whose progress events would be mixed in with the rows on standard output.
-      const { rows, usable, notes } = await app.call(
-        'datasets.convert',
-        { ...sourceOf(files, reading), out },
-        { signal },
-      )
-      for (const note of notes) output.note(note)
+      const source = { ...sourceOf(files, reading), out }
+      const converted = await withAnswers(session, source, (input) => app.call('datasets.convert', input, { signal }))
+      const { rows, usable, notes, unused } = converted
+      for (const note of [
+        ...notes,
+        ...describeUnused(unused, basename(source.path)),
+        ...describeFiles(converted.files),
+      ])
+        output.note(note)
       if (usable < rows) output.note(`Left out ${count(rows - usable, 'row')}. \`whetstone data inspect\` says why.`)
       // A reader that closes the pipe early, as `head` does, is not a failure.
       let isPipeClosed = false

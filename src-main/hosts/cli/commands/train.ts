@@ -3,11 +3,12 @@ import { setOption, type Setting } from '../arguments'
 import { askConsent, YES_HELP } from '../consent'
 import { detach, notifyParent } from '../detach'
 import { follow, reportEnd } from '../follow'
+import { withAnswers } from '../questions'
 import { serveAsRank } from '../ranks'
 import { readRecipe } from '../recipe-file'
 import type { Session } from '../session'
-import { describeTrial } from '../summaries'
 import { count, duration, size } from '../text'
+import { describeTrial } from '../trial-summary'
 
 type Options = { set?: Setting[]; name?: string } & Partial<Record<'dryRun' | 'try' | 'detach' | 'yes', boolean>>
 
@@ -28,10 +29,12 @@ export function addTrain(program: Command, session: Session): void {
     .action(async (file: string | undefined, options: Options) => {
       const recipe = await readRecipe(file, options.set ?? [])
       const { name } = options
+      const asking = <Result>(call: (recipe: Record<string, unknown>) => Promise<Result>) =>
+        withAnswers(session, recipe, call, { isRecipe: true })
       // Neither trains, so one rank's answer is enough.
       if ((options.dryRun || options.try) && session.launcher?.rank) return
       if (options.dryRun) {
-        const estimate = await session.call('runs.estimate', { recipe })
+        const estimate = await asking((recipe) => session.call('runs.estimate', { recipe }))
         const { steps, estimated_seconds, estimated_mb, device, warnings } = estimate
         for (const warning of warnings) output.tell(`Warning: ${warning}`)
         const cost = `${duration(estimated_seconds)} and ${size(estimated_mb * 2 ** 20)} of memory`
@@ -42,14 +45,18 @@ export function addTrain(program: Command, session: Session): void {
         )
       }
 
-      if (recipe.environment === 'mcp') await askConsent(session, recipe.mcp_config, options.yes)
+      if (recipe.environment === 'mcp')
+        await askConsent(session, recipe.mcp_config, options.yes, { judge: recipe.judge })
       if (options.try) {
-        const trial = await session.call('episodes.try', { recipe })
+        const trial = await asking((recipe) => session.call('episodes.try', { recipe }))
         return output.result(trial, () => describeTrial(trial))
       }
       if (await serveAsRank(session, options, recipe)) return
-      if (options.detach) return detach(session, (await session.call('runs.create', { recipe, name })).run)
-      reportEnd(session, await follow(session, await session.call('runs.start', { recipe, name })))
+      const run = await asking((recipe) =>
+        session.call(options.detach ? 'runs.create' : 'runs.start', { recipe, name }),
+      )
+      if (options.detach) return detach(session, run.run)
+      reportEnd(session, await follow(session, run))
     })
 
   program

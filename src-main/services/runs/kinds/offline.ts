@@ -1,12 +1,10 @@
 /** Runs that train a language model on a fixed file of rows. */
 import { existsSync } from 'node:fs'
-import { readFile } from 'node:fs/promises'
-import { z } from 'zod'
-import { Message } from '../../../contract/dataset'
 import type { Progress } from '../../../contract/progress'
 import type { CallContext } from '../../../contract/protocol'
 import { traitsOf } from '../../../contract/run-kinds'
 import type { TrainUpdate } from '../../../contract/workers/trainer'
+import { checkSettled } from '../../../datasets/accounting/wording'
 import { checkKind } from '../../../datasets/rows'
 import type { Context } from '../../../runtime/context'
 import { runFiles } from '../../../runtime/run-files'
@@ -17,6 +15,7 @@ import { languageModelExports } from '../../exports/exporters'
 import { resolveScoring, scoreOnRows } from '../../scores/language-model'
 import { modelOf } from '../../targets'
 import { checkRoomForCheckpoints, countTrainableParameters, trainedWeights } from '../checkpoints'
+import { readPrompts } from '../integrity'
 import { checkPrepared, inspectRows, jobFor, resolveBaseModel, resolveLanguageRecipe, tokenize } from '../prepare'
 import { SampleReplies } from '../samples'
 import type { Purpose } from '../stages'
@@ -36,10 +35,13 @@ async function prepareRows(
 ) {
   const recipe = await resolveLanguageRecipe(context, fields, folder, call, purpose)
   // Tokenizing would find the same faults in the data, but only after the model had been downloaded.
-  if (mayDownload(context, recipe.model!))
-    checkKind({ path: recipe.data }, (await inspectRows(context, recipe, call)).kind, recipe.method)
+  if (mayDownload(context, recipe.model!)) {
+    const inspection = await inspectRows(context, recipe, call)
+    checkSettled(inspection)
+    checkKind({ path: recipe.data }, inspection.kind, recipe.method)
+  }
   const model = await resolveBaseModel(context, recipe, fields, folder, call)
-  return checkPrepared({ ...(await tokenize(context, recipe, model, folder, call)), model })
+  return checkPrepared({ ...(await tokenize(context, recipe, model, folder, call, { asks: true })), model })
 }
 
 export const offline: RunKind = {
@@ -51,10 +53,11 @@ export const offline: RunKind = {
 
   async estimate(context, fields, call) {
     await using folder = await scratchFolder(context.home)
-    const { recipe, model } = await prepareRows(context, fields, folder.path, call, 'estimate')
+    const { recipe, model, warnings } = await prepareRows(context, fields, folder.path, call, 'estimate')
     const job = jobFor(recipe, model, folder.path, recipe.threads ?? context.supervisor.cores)
     await using trainer = context.supervisor.start('trainer')
-    return await trainer.call('estimate', job, { signal: call.signal })
+    const estimate = await trainer.call('estimate', job, { signal: call.signal })
+    return { ...estimate, warnings: [...estimate.warnings, ...warnings] }
   },
 
   async train(session, signal) {
@@ -100,7 +103,7 @@ export const offline: RunKind = {
     // A run made by an earlier release has no file of held-out prompts, only the few prompts for sample replies.
     const file = [heldOut, prompts].find((path) => existsSync(path))
     if (!file) return []
-    const stored = z.array(z.array(Message)).parse(JSON.parse(await readFile(file, 'utf8')))
+    const stored = await readPrompts(file)
     return stored.slice(0, data?.eval_rows)
   },
 }

@@ -1,0 +1,135 @@
+/** Keeps count of what became of each file and each column, as a dataset's rows are read. */
+import {
+  type Accounting,
+  type DataRow,
+  type FileRows,
+  kindOf,
+  type Question,
+  type Unused,
+} from '../../contract/dataset'
+import { isBuiltIn } from '../../contract/environments'
+import { nameOf } from '../cells'
+import { limits } from '../limits'
+import type { ReadRow } from '../rows'
+import { isBlank } from '../shapes/cell'
+import { ignoredBy, looksLikeList } from '../shapes/columns'
+import { MAX_LABELLED_CHARACTERS, type RowSource } from '../survey'
+import { Evidence } from './evidence'
+import { questionAbout, type Setting, unusedOptionColumns } from './questions'
+
+interface Entry {
+  evidence: Evidence
+  /** How many rows have a value in it, by file. */
+  rows: Map<string | undefined, number>
+  setting: Pick<Setting, 'kind' | 'replyColumn' | 'reading'>
+  /** The number of the last row that was counted, since a key may be in several messages of one row. */
+  countedAt: number
+}
+
+export class Ledger {
+  private readonly files = new Map<string | undefined, FileRows>()
+  private readonly entries = new Map<string, Entry>()
+  /** The questions that came up in reading a file, by column. */
+  private readonly asked = new Map<string, Question>()
+  private readonly seen = { usable: 0, lists: 0, textCharacters: 0, isOverfull: false }
+
+  constructor(private readonly source: RowSource) {}
+
+  /** Counts a row. `row` is what it gave, or undefined if it cannot be used. */
+  add({ place: { file }, unread, replyColumn, survey }: ReadRow, row: DataRow | undefined): void {
+    const counts = this.files.get(file) ?? { file: file ?? nameOf(this.source), rows: 0, usable: 0 }
+    this.files.set(file, counts)
+    counts.rows++
+    const { question, implied } = survey
+    if (question && !this.asked.has(question.column))
+      this.asked.set(question.column, { ...question, ...(file !== undefined && { file }) })
+    if (!row) return
+    counts.usable++
+    this.seen.usable++
+    if ('text' in row) this.seen.textCharacters += row.text.length
+    if ('messages' in row && looksLikeList(row.messages.at(-1)!.content)) this.seen.lists++
+
+    for (const { path, value, isColumn } of unread) {
+      let entry = this.entries.get(path)
+      this.seen.isOverfull ||= !entry && this.entries.size >= limits.columns
+      if (!entry && this.seen.isOverfull) continue
+      entry ??= {
+        evidence: new Evidence(path, isColumn),
+        rows: new Map(),
+        setting: { kind: kindOf(row), replyColumn, reading: { ...this.source, map: implied?.map ?? this.source.map } },
+        countedAt: 0,
+      }
+      this.entries.set(path, entry)
+      entry.evidence.add(value, row)
+      const counted = !isBlank(value) && entry.countedAt !== this.seen.usable
+      if (counted) entry.countedAt = this.seen.usable
+      entry.rows.set(file, (entry.rows.get(file) ?? 0) + Number(counted))
+    }
+  }
+
+  /** The doubts that the user must settle before the rows so far are trained on. */
+  get questions(): Question[] {
+    const { source, seen } = this
+    // A user's own environment is given every column, and may read any of them.
+    if (source.environment !== undefined && !isBuiltIn(source.environment)) return [...this.asked.values()]
+    const isIgnored = ignoredBy(source.ignore)
+    const open = [...this.entries.values()].filter(({ evidence }) => !isIgnored(evidence.path))
+    const columns = open.flatMap(({ evidence }) => (evidence.isColumn ? evidence.path : []))
+    const optionColumns = unusedOptionColumns(columns, open[0]?.setting.replyColumn)
+    const doubts = open.flatMap(({ evidence, setting, rows }) => {
+      const question = questionAbout(evidence, {
+        ...setting,
+        mayBeExamples: setting.kind === 'text' && !source.asText && source.map?.text === undefined,
+        hasShortTexts: seen.textCharacters <= MAX_LABELLED_CHARACTERS * seen.usable,
+        optionColumns,
+      })
+      const [file] = rows.keys()
+      return question ? { ...question, ...(file !== undefined && { file }) } : []
+    })
+    return [...this.asked.values(), ...doubts].slice(0, limits.questions)
+  }
+
+  /** Notes about the rows as a whole. */
+  get notes(): string[] {
+    const { usable, lists, isOverfull } = this.seen
+    const { environment } = this.source
+    const [first] = this.entries.values()
+    return [
+      first?.setting.kind === 'tasks' &&
+        !isBuiltIn(environment) &&
+        'An environment of your own is given every column of a task, including those listed as unused.',
+      usable > 0 &&
+        lists === usable &&
+        'Every answer is a list, and the model will learn to reply with such a list. If its items are alternatives, give each its own row, or the best and the worst as a pair.',
+      isOverfull &&
+        `Over ${limits.columns.toLocaleString('en')} columns and keys are not used, and only the first are named.`,
+    ].filter((note) => note !== false)
+  }
+
+  get accounting(): Accounting {
+    const isIgnored = ignoredBy(this.source.ignore)
+    const unused = [...this.entries].flatMap(([column, entry]) =>
+      [...entry.rows].map(([file, rows]): Unused => ({
+        column,
+        ...(file !== undefined && { file }),
+        rows,
+        ignored: isIgnored(column),
+      })),
+    )
+    return { unused, questions: this.questions, files: [...this.files.values()] }
+  }
+}
+
+/** Adds the accounting of a held-out file to that of the training data. */
+export function withHeldOut(training: Accounting, heldOut: Accounting): Accounting {
+  const file = heldOut.files[0]?.file
+  // A `map` applies to the training data too, so a column that only the held-out file has can only be ignored.
+  const questions = heldOut.questions
+    .filter(({ column }) => !training.questions.some((question) => question.column === column))
+    .map((question) => ({ file, ...question, answers: question.answers.filter(({ reading }) => !reading.map) }))
+  return {
+    unused: [...training.unused, ...heldOut.unused.map((unused) => ({ file, ...unused }))],
+    questions: [...training.questions, ...questions],
+    files: [...training.files, ...heldOut.files],
+  }
+}

@@ -1,0 +1,157 @@
+/** Converts the cells of one row to a `DataRow`, and says which of them went unused. */
+import { type AnswerIndex, type DataRow, kindOf, type Message, type Reading } from '../../contract/dataset'
+import { builtInEnvironments, environments, isBuiltIn } from '../../contract/environments'
+import { quoted, RowProblem } from '../../formats/row-problem'
+import { extractReasoning } from '../../tokenization/reasoning'
+import { holdsMedia } from '../accounting/names'
+import { mapMessages } from '../cleaning'
+import type { Cells } from '../files/format'
+import { type Cell, Reads, type Unread } from './cell'
+import { findCell, ignoredBy, type Meaning, meaningOf, textOf, UnclearColumns } from './columns'
+import { type Chosen, chosenCells, columnLocator, joined, undisplaced } from './mapped'
+import { findKey, findOptions, Options } from './options'
+import { detected } from './shapes'
+import { anyTask } from './tasks'
+import { verdictOf } from './verdicts'
+
+export interface RowSettings extends Pick<Reading, 'map' | 'ignore' | 'good_labels' | 'answer_index'> {
+  asTasks?: boolean
+  /** The environment that tasks are for. Without it, a column counts as used if any built-in environment reads it. */
+  environment?: string | undefined
+}
+
+export interface ShapedRow {
+  row: DataRow
+  unread: Unread[]
+  notes: string[]
+  /** The column that gave the answer, or the text of a document. */
+  replyColumn: string | undefined
+  /** If the answer is a number beside options, the ways in which it could pick one of them. */
+  countings: AnswerIndex[] | undefined
+}
+
+/** Marks where a picture, a sound or a film belongs in a text. */
+const PLACEHOLDER = /<\|?(image|img|video|audio)(_\w+)?\|?>/i
+
+/** Takes the options of a multiple-choice question out of `rest`, and chooses the column of its answer. */
+function takeOptions(rest: Cell[], chosen: Chosen, { asTasks, answer_index = 'from_0' }: RowSettings) {
+  const has = (...wanted: Meaning[]) => rest.some(({ column }) => wanted.includes(meaningOf(column)!))
+  const isQuestion = (chosen.has('prompt') || has('prompt', 'instruction', 'input')) && !has('chosen', 'rejected')
+  const isOwn = (['chosen', 'rejected', 'text'] as const).some((field) => chosen.has(field))
+  // An environment may read the options itself, so a task's prompt gets them only if they are mapped.
+  const cells = chosen.get('options') ?? (isQuestion && !isOwn && !asTasks ? findOptions(rest) : undefined)
+  if (!cells) return { rest }
+
+  const others = rest.filter((cell) => !cells.includes(cell))
+  const key = chosen.has('answer') ? joined(chosen.get('answer')!) : findKey(others)
+  if (!key && !chosen.has('options')) {
+    if (!cells.some(({ column }) => meaningOf(column) === 'answer')) return { rest }
+    const names = cells.map(({ column }) => quoted(column)).join(', ')
+    throw new UnclearColumns(`${names} look like options, and it is not clear which column is the answer.`, ['answer'])
+  }
+  const options = new Options(cells)
+  return {
+    rest: [
+      ...others.filter((cell) => cell !== key),
+      ...(key && !chosen.has('answer') ? [options.replyOf(key, answer_index)] : []),
+    ],
+    options,
+    answer: key && chosen.has('answer') ? options.replyOf(key, answer_index) : undefined,
+    countings: key && options.countingsOf(key),
+  }
+}
+
+/** Turns a label that the user has called a verdict into true or false. */
+function asVerdict(cell: Cell, { good_labels }: RowSettings): Cell {
+  const label = textOf(cell).trim()
+  const verdict = label === '' ? undefined : verdictOf(label, good_labels)
+  if (verdict !== undefined) return cell.as('label', verdict)
+  const reason = label === '' ? 'is empty.' : 'is not true or false. `good_labels` says which values are good.'
+  throw new RowProblem(`The label, ${quoted(cell.path)}, ${reason}`)
+}
+
+/** Changes the last message of `role` in a list. */
+function withLast(messages: Message[], role: Message['role'], change: (message: Message) => Message): Message[] {
+  const at = messages.findLastIndex((message) => message.role === role)
+  return at < 0 ? messages : messages.with(at, change(messages[at]!))
+}
+
+function withReasoning(row: DataRow, cell: Cell): DataRow {
+  const kind = kindOf(row)
+  if (kind !== 'chat' && kind !== 'labelled') throw new UnclearColumns('A column of reasoning needs a single answer.')
+  const reasoning_content = textOf(cell)
+  if (reasoning_content.trim() === '') return row
+  return mapMessages(row, (messages, isStart) =>
+    isStart && kind !== 'chat'
+      ? messages
+      : withLast(messages, 'assistant', (reply) => ({ ...reply, reasoning_content })),
+  )
+}
+
+/** Mends a reply that closes a block of reasoning without opening it, as when the prompt ended with the opening tag. */
+function withThinkOpened(message: Message, notes: string[]): Message {
+  const { role, content, reasoning_content } = message
+  const end = role === 'assistant' ? content.indexOf('</think>') : -1
+  if (end < 0 || reasoning_content || content.lastIndexOf('<think>', end) >= 0) return message
+  const mended = extractReasoning(message)
+  // A tag in the middle of a line may be what the reply is about.
+  if (mended.content === '' || !(content[end - 1] === '\n' || content.startsWith('</think>\n', end) || end === 0)) {
+    notes.push('A reply has </think> with no <think> before it. Add the opening tag if it ends a block of reasoning.')
+    return message
+  }
+  notes.push('Where a reply has </think> with no <think>, the text before it is taken as its reasoning.')
+  return mended
+}
+
+function taskColumns(environment: string | undefined): string[] {
+  return (isBuiltIn(environment) ? [environment] : builtInEnvironments).flatMap((name) => environments[name].columns)
+}
+
+/**
+ * Returns the function that converts the rows of one file. The shape is detected for each row separately, since the
+ * rows of a JSON file may have different keys. Columns that `map` names are passed to it under their fields' names.
+ */
+export function rowReader(settings: RowSettings, locate = columnLocator()): (cells: Cells) => ShapedRow {
+  const { map = {}, asTasks = false } = settings
+  const shape = asTasks ? anyTask(taskColumns(settings.environment)) : detected
+  const isIgnored = ignoredBy(settings.ignore)
+
+  return (cells) => {
+    const reads = new Reads(cells, isIgnored)
+    const chosen = chosenCells(reads.columns, map, locate)
+    const taken = [...chosen.values()].flat()
+    const free = reads.columns.filter((cell) => !taken.includes(cell) && !isIgnored(cell.path))
+    const { rest, options, answer, countings } = takeOptions(free, chosen, settings)
+
+    const given = [...chosen].flatMap(([field, parts]) => {
+      if (field === 'options' || field === 'reasoning') return []
+      return field === 'label'
+        ? asVerdict(joined(parts), settings)
+        : ((field === 'answer' && answer) || joined(parts)).as(field)
+    })
+    const named = undisplaced(rest, chosen, asTasks)
+    const label = settings.good_labels && !asTasks ? findCell(named, 'label') : undefined
+    let row = shape([...named.map((cell) => (cell === label ? asVerdict(cell, settings) : cell)), ...given])
+    if (!row && asTasks) throw new UnclearColumns('No column is named like a prompt.', ['prompt'])
+    if (!row) throw new UnclearColumns('No pair of columns is named like a prompt and its answer.')
+
+    if (chosen.has('label') && !('label' in row)) throw new UnclearColumns('A label needs a prompt and its answer.')
+    if (chosen.has('reasoning')) row = withReasoning(row, joined(chosen.get('reasoning')!))
+    if (options && 'text' in row) throw new UnclearColumns('Options need a prompt to join.')
+    row = mapMessages(row, (messages, isStart) => {
+      const opened = messages.map((message) => withThinkOpened(message, reads.notes))
+      if (!options || !isStart) return opened
+      return withLast(opened, 'user', (asked) => ({ ...asked, content: options.addTo(asked.content) }))
+    })
+
+    const unread = reads.unread()
+    const media = unread.find(({ path, value }) => holdsMedia(path, value) && !isIgnored(path))
+    if (media && PLACEHOLDER.test(JSON.stringify(row)))
+      throw new RowProblem(`It needs the picture or other media in ${quoted(media.path)}, and only text can be read.`)
+    const replyColumn = reads.used.find(
+      ({ column, path }) =>
+        /^(answer|text)$/.test(meaningOf(column) ?? '') && cells.some((cell) => cell.column === path),
+    )?.path
+    return { row, unread, notes: reads.notes, replyColumn, countings }
+  }
+}
