@@ -72,7 +72,7 @@ export async function inspect(source: RowSource, encoder?: Encoder): Promise<Ins
     ...inspection,
     ...ledger.accounting,
     cleaned,
-    notes: [...notes, ...ledger.notes, ...(encoder?.notes ?? [])],
+    notes: [...notes, ...ledger.notes, ...ledger.idleOptions, ...(encoder?.notes ?? [])],
     ...(encoder && { tokens }),
   }
 }
@@ -100,7 +100,7 @@ export async function convert(
     if (usable === 0) throw noUsableRows(source, rows, [first!])
   }
   await writeAtomically(out, (temporary) => pipeline(lines, createWriteStream(temporary)))
-  return { rows, usable, notes: [...notes, ...ledger.notes], ...ledger.accounting }
+  return { rows, usable, notes: [...notes, ...ledger.notes, ...ledger.idleOptions], ...ledger.accounting }
 }
 
 /**

@@ -116,6 +116,9 @@ const improvedAnswers: Surveyor = (sample, source, name) => {
 const gradedLabels: Surveyor = (sample, source) => {
   const label = columnsOf(sample, source).find((column) => meaningOf(column) === 'label')
   if (label === undefined || source.asTasks || source.good_labels || source.map?.label !== undefined) return undefined
+  // With no reply beside it, the label is an answer, such as the number of an option.
+  if (!columnsOf(sample, source).some((column) => /^(answer|messages|conversations)$/.test(meaningOf(column) ?? '')))
+    return undefined
   const values = valuesOf(sample, label)
   const isGraded =
     values.every((value) => Number.isFinite(Number(value))) && values.some((value) => plainVerdict(value) === undefined)

@@ -1,11 +1,15 @@
 /** Puts the messages of one conversation in order, by a number or a date. */
 
 const YEAR_LAST = /^(\d\d?)[./-](\d\d?)[./-](\d{4}|\d\d)\b(.*)$/
+/** Matches the start of a date such as `1 Mar 2024` or `Friday, March 1, 2024`. */
+const MONTH_NAMED =
+  /^([a-z]+,? )?(\d\d?[ -])?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?[ -](\d\d?,? )?\d{4}\b/i
 
 /** Parses a number or a date into a sort key. Returns NaN for any other text. */
 function parseSortKey(text: string, isDayFirst: boolean): number {
   const [, first, second, year, time] = YEAR_LAST.exec(text) ?? []
   if (year) return Date.parse(`${isDayFirst ? `${second}/${first}` : `${first}/${second}`}/${year} ${time}`)
+  if (MONTH_NAMED.test(text)) return Date.parse(text.replace(' at ', ' '))
   return /^\d{4}[-/]\d\d?[-/]\d/.test(text) ? Date.parse(text) : text === '' ? NaN : Number(text)
 }
 

@@ -8,13 +8,15 @@ import {
   type Unused,
 } from '../../contract/dataset'
 import { isBuiltIn } from '../../contract/environments'
+import { quoted } from '../../formats/row-problem'
 import { nameOf } from '../cells'
 import { limits } from '../limits'
 import type { ReadRow } from '../rows'
 import { isBlank } from '../shapes/cell'
-import { ignoredBy, looksLikeList } from '../shapes/columns'
+import { ignoredBy, looksLikeList, plainName } from '../shapes/columns'
 import { MAX_LABELLED_CHARACTERS, type RowSource } from '../survey'
 import { Evidence } from './evidence'
+import { suggestedBy } from './names'
 import { questionAbout, type Setting, unusedOptionColumns } from './questions'
 
 interface Entry {
@@ -31,7 +33,7 @@ export class Ledger {
   private readonly entries = new Map<string, Entry>()
   /** The questions that came up in reading a file, by column. */
   private readonly asked = new Map<string, Question>()
-  private readonly seen = { usable: 0, lists: 0, textCharacters: 0, isOverfull: false }
+  private readonly seen = { usable: 0, lists: 0, textCharacters: 0, hasLabels: false, isOverfull: false }
 
   constructor(private readonly source: RowSource) {}
 
@@ -46,6 +48,7 @@ export class Ledger {
     if (!row) return
     counts.usable++
     this.seen.usable++
+    this.seen.hasLabels ||= 'label' in row
     if ('text' in row) this.seen.textCharacters += row.text.length
     if ('messages' in row && looksLikeList(row.messages.at(-1)!.content)) this.seen.lists++
 
@@ -67,13 +70,31 @@ export class Ledger {
     }
   }
 
+  /** The unused columns that the user has not said to ignore. */
+  private get open(): Entry[] {
+    const isIgnored = ignoredBy(this.source.ignore)
+    return [...this.entries.values()].filter(({ evidence }) => !isIgnored(evidence.path))
+  }
+
+  /** Notes about the reading options that had nothing to act on, as when a name is misspelt. */
+  get idleOptions(): string[] {
+    const { ignore = [], good_labels } = this.source
+    const unused = new Set([...this.entries.keys()].map(plainName))
+    const idle = ignore.filter((name) => !unused.has(plainName(name))).map(quoted)
+    if (this.seen.usable === 0) return []
+    return [
+      idle.length > 0 && `\`ignore\` has no effect on ${idle.join(', ')}, which no row has, or which is mapped.`,
+      good_labels !== undefined &&
+        !this.seen.hasLabels &&
+        '`good_labels` has no effect, since no column is the `label`.',
+    ].filter((note) => note !== false)
+  }
+
   /** The doubts that the user must settle before the rows so far are trained on. */
   get questions(): Question[] {
-    const { source, seen } = this
+    const { source, seen, open } = this
     // A user's own environment is given every column, and may read any of them.
     if (source.environment !== undefined && !isBuiltIn(source.environment)) return [...this.asked.values()]
-    const isIgnored = ignoredBy(source.ignore)
-    const open = [...this.entries.values()].filter(({ evidence }) => !isIgnored(evidence.path))
     const columns = open.flatMap(({ evidence }) => (evidence.isColumn ? evidence.path : []))
     const optionColumns = unusedOptionColumns(columns, open[0]?.setting.replyColumn)
     const doubts = open.flatMap(({ evidence, setting, rows }) => {
@@ -94,7 +115,12 @@ export class Ledger {
     const { usable, lists, isOverfull } = this.seen
     const { environment } = this.source
     const [first] = this.entries.values()
+    const reasoning = this.open.find(
+      ({ evidence: { path, isColumn, isNumeric }, setting }) =>
+        setting.kind === 'chat' && isColumn && !isNumeric && suggestedBy(path)('reasoning'),
+    )
     return [
+      reasoning !== undefined && `To train on ${quoted(reasoning.evidence.path)} as well, map it as the \`reasoning\`.`,
       first?.setting.kind === 'tasks' &&
         !isBuiltIn(environment) &&
         'An environment of your own is given every column of a task, including those listed as unused.',

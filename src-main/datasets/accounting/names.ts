@@ -31,6 +31,7 @@ const vocabulary = {
       'correct correctness good bad approved accepted rejected quality grade stars preference preferred desirable ' +
       'judgement judgment rank passed chosen upvoted downvoted useful wrong incorrect kto',
   ),
+  reasoning: anyOf('reasoning thinking thought thoughts rationale cot'),
   options: anyOf('options option choices choice alternatives candidates endings distractors'),
   media: anyOf(
     'image images img imgs picture pictures pic photo photos screenshot screenshots video videos audio audios',

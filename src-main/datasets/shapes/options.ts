@@ -7,7 +7,7 @@ import type { Cell } from './cell'
 import { asText, looksLikeList, meaningOf, plainName, textOf } from './columns'
 
 /** Matches the plain name of a column that holds all of the options. */
-export const OPTIONS_LIST = /^((answer|mc|multiple)?(choices|options)|alternatives|candidates|endings|possibleanswers)$/
+export const OPTIONS_LIST = /^((answer|mc|multiple)?(choices|options)|endings|possibleanswers)$/
 /** Matches the plain name of a column that holds one option, and captures its stem and its letter or number. */
 const ONE_OPTION = /^\(?(option|opt|op|choice|alternative|answer|ans|ending|sol|(?=[a-z]))([a-z]|\d{1,2})[.)]?$/
 /** Matches the plain name of a column that says which option is right, other than the usual names of an answer. */
@@ -85,6 +85,8 @@ function lineOf({ label, text }: Option): string {
   return /^\(?(\w{1,2})[.):] /.exec(text)?.[1]!.toUpperCase() === label.toUpperCase() ? text : `${label}. ${text}`
 }
 
+const answerIn = ({ peek }: Cell) => (typeof peek === 'object' ? '' : String(peek).trim())
+
 /** The options of one row. */
 export class Options {
   /** Undefined if the options are one piece of text, which is then shown as it is. */
@@ -124,9 +126,18 @@ export class Options {
     return /^-?\d+(\.0+)?$/.test(answer) && this.listed?.some(({ label }) => label === answer) === false
   }
 
+  /** Whether an answer is blank, a letter or a number, or quotes an option. Any other has nothing to do with them. */
+  areAnsweredBy(key: Cell): boolean {
+    const answer = answerIn(key)
+    const isQuoted = this.listed?.some(
+      ({ text }) => text.trim() !== '' && answer.toLowerCase().includes(text.trim().toLowerCase()),
+    )
+    return isQuoted === true || /^(\(?([a-z]|-?\d+(\.0+)?)([.):].*)?)?$/is.test(answer)
+  }
+
   /** The ways in which a numbered answer could pick one of the options. It is undefined for any other answer. */
   countingsOf(key: Cell): AnswerIndex[] | undefined {
-    const answer = typeof key.peek === 'object' ? '' : String(key.peek).trim()
+    const answer = answerIn(key)
     if (!this.isNumbered(answer)) return undefined
     // Columns such as `option1` and `option2` say how they are counted.
     const named = this.cells.length > 1 ? /(?<!\d)[01]$/.exec(this.cells[0]!.path)?.[0] : undefined
@@ -137,7 +148,7 @@ export class Options {
 
   /** Returns the cell of the reply: the option that a number picks, or else the answer as it is written. */
   replyOf(key: Cell, counting: AnswerIndex): Cell {
-    const answer = typeof key.peek === 'object' ? '' : String(key.peek).trim()
+    const answer = answerIn(key)
     const picks = this.isNumbered(answer) && counting !== 'none'
     const isLetter = /^[a-z]$/i.test(answer) && this.listed?.every(({ text }) => text.trim() !== answer)
     const option = picks

@@ -44,12 +44,17 @@ function takeOptions(rest: Cell[], chosen: Chosen, { asTasks, answer_index = 'fr
 
   const others = rest.filter((cell) => !cells.includes(cell))
   const key = chosen.has('answer') ? joined(chosen.get('answer')!) : findKey(others)
-  if (!key && !chosen.has('options')) {
-    if (!cells.some(({ column }) => meaningOf(column) === 'answer')) return { rest }
+  // Column A would otherwise be read as the answer, since that is one of an answer's usual names.
+  const passesForAnswer = cells.some(({ column }) => meaningOf(column) === 'answer')
+  if (!key && passesForAnswer && !chosen.has('options')) {
     const names = cells.map(({ column }) => quoted(column)).join(', ')
     throw new UnclearColumns(`${names} look like options, and it is not clear which column is the answer.`, ['answer'])
   }
-  const options = new Options(cells)
+  const options = cells[0]!.reads.tentatively(() => {
+    const found = new Options(cells)
+    return chosen.has('options') || passesForAnswer || (key && found.areAnsweredBy(key)) ? found : undefined
+  })
+  if (!options) return { rest }
   return {
     rest: [
       ...others.filter((cell) => cell !== key),

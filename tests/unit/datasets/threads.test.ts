@@ -53,6 +53,8 @@ test('a conversation that may have lost a message is left out, and the others ar
 test.each([
   ['date,time', '2024-01-02,10:05', '2024-01-02,9:00'],
   ['created_at', '1/2/2024 10:05', '1/2/2024 9:00'],
+  ['created_at', '1 Mar 2024 10:05', '29 Feb 2024 11:00'],
+  ['created_at', '"March 1, 2024"', '"February 29, 2024"'],
   ['created_at', '01.03.2024', '29.02.2024'],
   ['created_at', '3/1/24 1:00 PM', '2/29/24 11:00 PM'],
 ])('the newest comes last by %s, such as %s', async (columns, later, earlier) => {
