@@ -41,6 +41,15 @@ const spellings: Record<keyof typeof calendars, RegExp> = {
   '360_day': /^(360(d|days?)?|thirtydaymonths|uniform30day)$/,
 }
 
+function knownName(written: string) {
+  const plain = written.toLowerCase().replace(/[^a-z\d]/g, '')
+  return (Object.keys(spellings) as (keyof typeof calendars)[]).find((name) => spellings[name].test(plain))
+}
+
+/** Replaces a spelling that is not CF's, such as "360", which other programs would refuse. */
+export const conventionalName = (written: string) =>
+  /^(gregorian|36[56]_day|utc|tai)$/.test(written) ? written : (knownName(written) ?? written)
+
 /** The numeric attributes with which a file defines a calendar of its own. */
 export const CALENDAR_NUMBERS = ['month_lengths', 'leap_year', 'leap_month']
 
@@ -86,8 +95,7 @@ export class Calendar {
   /** `attributes` are those of the time axis, which may define a calendar that has no standard name. */
   constructor(written?: string, attributes: Attributes = {}) {
     const isDefined = attributes.month_lengths !== undefined
-    const plain = (written ?? (isDefined ? '' : 'standard')).toLowerCase().replace(/[^a-z\d]/g, '')
-    const name = (Object.keys(spellings) as (keyof typeof calendars)[]).find((each) => spellings[each].test(plain))
+    const name = knownName(written ?? (isDefined ? '' : 'standard'))
     if (!name && !isDefined) {
       const hint = `Set the time's "calendar" to one of ${Object.keys(calendars).join(', ')}.`
       throw new WhetstoneError('bad_data', `The calendar "${written!.slice(0, 40)}" is not known.`, hint)

@@ -1,7 +1,7 @@
 /** The times of a series of frames: their usual spacing (cadence), their gaps, and the times that follow them. */
 import { WhetstoneError } from '../../contract/errors'
 import type { Axis, Cadence, Selection } from '../../contract/grid'
-import { Calendar, DAY, readTimeUnits } from './calendar'
+import { Calendar, conventionalName, DAY, readTimeUnits } from './calendar'
 import { UndatedMonths } from './undated-months'
 
 /** Time steps that differ by at most this fraction count as equal, which allows for times stored in f32. */
@@ -125,6 +125,8 @@ export class Timeline {
   encoded(times: number[]): Axis {
     if (!this.calendar) return { ...this.axis, values: times }
     const { units, encode } = readTimeUnits(this.axis.attributes.units!, this.calendar)
-    return { ...this.axis, attributes: { ...this.axis.attributes, units }, values: times.map(encode) }
+    const { calendar } = this.axis.attributes
+    const attributes = { ...this.axis.attributes, units, ...(calendar && { calendar: conventionalName(calendar) }) }
+    return { ...this.axis, attributes, values: times.map(encode) }
   }
 }

@@ -86,7 +86,8 @@ test('a calendar is known by any of its usual names', async () => {
   for (const [name, spellings] of Object.entries(names))
     for (const spelling of spellings) expect(new Calendar(spelling).name, spelling).toBe(name)
   expect(() => new Calendar('lunar')).toThrow('is not known')
-  const { times, grid, warnings } = await readGrid(fault('calendar-360.nc'))
+  const { times, grid, warnings, timeline } = await readGrid(fault('calendar-360.nc'))
+  expect(timeline.encoded([]).attributes).toEqual({ units: 'days since 1960-01-01', calendar: '360_day' })
   expect([times.slice(0, 2), grid.cadence, warnings]).toEqual([
     ['1960-01-16', '1960-02-16'],
     { unit: 'months', size: 1 },
