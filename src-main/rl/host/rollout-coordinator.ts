@@ -26,19 +26,17 @@ import { listTasks, type StoredTask } from '../../store/tasks'
 import type { RolloutRequest } from '../common/episode-runner'
 import { DistributedRollouts } from './distributed-rollouts'
 import { startingProgress } from './environment-process'
-import { abandoned, calledServer, environmentFailure, isDown, seemsDown } from './outages'
+import { OutageWatch } from './outage-watch'
+import { seemsDown } from './outages'
 import { ReplayBuffer } from './replay-buffer'
 import { type PolicyVersion, type RolloutOptions, RolloutPool, untilAborted } from './rollout-pool'
 import { groupRequests, scoringRequests } from './rollout-requests'
 import { abandonWarning, mismatchWarning, tieWarning } from './warnings'
 
-/** The run fails after this many consecutive rounds with every episode abandoned. A server may be down only briefly. */
-const MAX_FAILED_ROUNDS = 3
-const RESUME_HINT = 'Mend that, and resume the run. It will play those episodes again.'
-
 export class RolloutCoordinator implements AsyncDisposable {
   private readonly buffer: ReplayBuffer
   private readonly rollouts: DistributedRollouts
+  private readonly outages: OutageWatch
   private readonly heldOut: StoredTask[]
   /** The rollouts in progress, by round. */
   private readonly pendingRounds = new Map<number, Promise<void>>()
@@ -49,9 +47,6 @@ export class RolloutCoordinator implements AsyncDisposable {
   private readonly trainingEnded = new AbortController()
   private readonly trainerThreads: number
   private policy: PolicyVersion = { adapter: null, version: 0 }
-  private failedRounds = 0
-  /** The latest round in which no episode was abandoned and, if there are servers, one was called. */
-  private soundRound: number | undefined
   private hasWarnedOfAbandoning: boolean
   /** Time spent on training rollouts outside any step that the trainer timed. It is added to the next step's time. */
   private untimedSeconds = 0
@@ -64,6 +59,7 @@ export class RolloutCoordinator implements AsyncDisposable {
     private readonly report: (progress: Progress) => void,
   ) {
     this.rollouts = new DistributedRollouts(pool, context.supervisor.launcher?.size ?? 1)
+    this.outages = new OutageWatch(this.tools)
     const tasks = listTasks(context.db, run.run)
     this.heldOut = tasks.filter(({ held_out }) => held_out)
     this.buffer = new ReplayBuffer(
@@ -163,8 +159,7 @@ export class RolloutCoordinator implements AsyncDisposable {
     await this.rollOutMissing(key, requests, { policy: () => policy, temperature: 0, signal }, onEnded)
 
     const episodes = readRound(this.context.db, key).flat()
-    if (isDown(episodes, this.tools))
-      throw environmentFailure(episodes, this.tools, 'of the held-out tasks', RESUME_HINT)
+    this.outages.checkHeldOut(episodes)
     this.warnOfAbandoning(episodes)
     return measureEpisodes(episodes)
   }
@@ -206,27 +201,20 @@ export class RolloutCoordinator implements AsyncDisposable {
     return groupRequests(this.buffer.tasksOf(round), round, this.run.recipe)
   }
 
-  /**
-   * Deals with a round in which the environment seems to have been down, before it takes up a step. The cause may be
-   * that round's own tasks, so others are tried: those that last worked, or else the next ones. If they fail as well,
-   * this throws, and a resume starts at `round`. Otherwise the round is played once more.
-   */
+  /** Plays a round that met an outage again, or throws before it takes up a step, so that a resume starts there. */
   private async replayAfterOutage(round: number): Promise<void> {
-    const { buffer, tools } = this
     const episodes = readRound(this.context.db, this.key(round)).flat()
-    if (!seemsDown(episodes, tools)) return
-    for (let ahead = 1; ahead < MAX_FAILED_ROUNDS; ahead++) {
-      if (this.soundRound === undefined && !buffer.expectsRound(round + ahead)) break
+    if (!seemsDown(episodes, this.tools)) return
+    await this.outages.probe(round, episodes, async (other) => {
+      if (other > round && !this.buffer.expectsRound(other)) return undefined
       const probed: EpisodeRecord[] = []
-      const onEnded = (ended: EpisodeRecord[]) => probed.push(...ended)
-      await this.rollouts.play(this.requestsOf(this.soundRound ?? round + ahead), {
+      await this.rollouts.play(this.requestsOf(other), {
         ...this.trainingOptions(),
-        onEnded,
+        onEnded: (ended) => probed.push(...ended),
       })
-      if (!seemsDown(probed, tools))
-        return this.rollOutMissing(this.key(round), this.requestsOf(round), this.trainingOptions())
-    }
-    throw environmentFailure(episodes, tools, `of round ${round}`, RESUME_HINT)
+      return probed
+    })
+    await this.rollOutMissing(this.key(round), this.requestsOf(round), this.trainingOptions())
   }
 
   private startRound(round: number): void {
@@ -268,18 +256,14 @@ export class RolloutCoordinator implements AsyncDisposable {
 
   private addToBuffer(groups: EpisodeRecord[][]): void {
     this.buffer.add(groups)
-    const [episodes, { tools }] = [groups.flat(), this]
-    if (abandoned(episodes).length === 0 && (tools.length === 0 || calledServer(episodes, tools)))
-      this.soundRound = this.buffer.round
+    this.outages.remember(this.buffer.round, groups.flat())
   }
 
   /** Adds a finished round to the buffer. Throws if round after round has had nothing but abandoned episodes. */
   private addRound(groups: EpisodeRecord[][]): void {
     const { buffer, history } = this
     const episodes = groups.flat()
-    this.failedRounds = abandoned(episodes).length === episodes.length ? this.failedRounds + 1 : 0
-    if (this.failedRounds === MAX_FAILED_ROUNDS)
-      throw environmentFailure(episodes, this.tools, 'of the last rounds', RESUME_HINT)
+    this.outages.checkRound(episodes)
     this.addToBuffer(groups)
     this.warnOfAbandoning(episodes)
     history.push(buffer.measures)

@@ -134,8 +134,17 @@ export class RolloutPool implements AsyncDisposable {
     sampler: SamplerProcess,
     { policy, temperature, signal, onEnded, watcher }: RolloutOptions,
   ): Promise<void> {
-    const { device, seed, grammar, max_new_tokens, max_length, max_turns } = this.recipe
-    const settings = { model: this.weights.path, device, seed, grammar, max_new_tokens, max_length, temperature }
+    const { device, seed, grammar, max_new_tokens, max_length, max_turns, tool_template } = this.recipe
+    const settings = {
+      model: this.weights.path,
+      device,
+      seed,
+      grammar,
+      max_new_tokens,
+      max_length,
+      temperature,
+      tool_template,
+    }
     // Greedy decoding would repeat the same invalid action, so it gets no retries.
     const limits = { max_turns, retries: temperature === 0 ? 0 : this.recipe.retries }
     let active = requests.map((request) => new EpisodeRunner(request, limits, this.environment.reset, watcher))
