@@ -1,3 +1,4 @@
+import './Rejections.css'
 import type { Rejection } from '@contract/dataset'
 import { TriangleAlert } from 'lucide-react'
 import type { ReactNode } from 'react'
@@ -23,19 +24,26 @@ export function Rejections({
   return (
     <Fold title={title} note="The rest are used" icon={<TriangleAlert className="caution" />} open={count <= 3}>
       <ul className="rejections" tabIndex={0} aria-label="Rows left out">
-        {shown.map(({ row, file, reason }, index) => (
+        {shown.map(({ row, line, file, reason, text }, index) => (
           <li key={index}>
-            <span className="muted figures">Row {formatCount(row)}</span>
+            <span className="muted figures">Row {formatCount(line ?? row)}</span>
             <span>
               {file && <span className="muted">{file}: </span>}
               <Prose text={reason} />
+              {text && (
+                <span className="row-text muted small" dir="auto">
+                  {text}
+                </span>
+              )}
             </span>
           </li>
         ))}
       </ul>
       <p className="muted small">
-        {count > shown.length && `These are the first ${shown.length}. `}In a table, row 1 is the one below the column
-        names.
+        {count > shown.length && `These are the first ${shown.length}. `}
+        {shown[0]?.line === undefined
+          ? 'Rows count from 1 in their file.'
+          : 'Rows are numbered as an editor or a spreadsheet shows them.'}
       </p>
       {children}
     </Fold>

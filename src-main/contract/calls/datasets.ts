@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import { DataReport, ShownRow } from '../data-report'
-import { Accounting, Columns, Dataset, Inspection, Reading, Sample } from '../dataset'
+import { Accounting, ColumnField, Columns, Dataset, Inspection, Reading, Sample } from '../dataset'
 import { Progress } from '../progress'
 import type { CallMap } from '../protocol'
 import { Recipe } from '../recipe'
@@ -15,7 +15,13 @@ export const datasetCalls = {
   'datasets.list': { input: Nothing, output: z.object({ datasets: z.array(Dataset) }) },
   'datasets.samples': { input: Nothing, output: z.object({ samples: z.array(Sample) }) },
   /** The column names of a file and their first values, for choosing a `map`. */
-  'datasets.columns': { input: DataFile.pick({ path: true, sheet: true, header_row: true }), output: Columns },
+  'datasets.columns': {
+    input: DataFile.pick({ path: true, sheet: true, header_row: true }),
+    output: Columns.extend({
+      /** The numbers of the columns that a field is read from when `map` leaves it out. */
+      by_name: z.partialRecord(ColumnField, z.array(z.number())).optional(),
+    }),
+  },
   'datasets.inspect': {
     input: DataFile.extend({ model: z.string().optional() }),
     update: Progress,

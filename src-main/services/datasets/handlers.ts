@@ -15,6 +15,7 @@ import { writeOutput } from '../output/write'
 import { copyIntoHome } from './copies'
 import { asHubName, fetchDataset } from './hub'
 import { locateData, locateMore } from './locate'
+import { fieldsByName } from './named-fields'
 
 type DatasetCalls = Pick<Calls, Extract<keyof Calls, `datasets.${string}`>>
 type Call = CallContext<Progress>
@@ -58,7 +59,8 @@ export function datasetHandlers(context: Context): Handlers<DatasetCalls> {
 
     async 'datasets.columns'(input, { signal }) {
       await using reader = context.supervisor.start('reader')
-      return await reader.call('columns', { ...input, path: resolve(input.path) }, { signal })
+      const found = await reader.call('columns', { ...input, path: resolve(input.path) }, { signal })
+      return { ...found, by_name: fieldsByName(found.columns) }
     },
 
     async 'datasets.convert'(given, call) {

@@ -10,12 +10,15 @@ import { datasetsQuery, modelsQuery } from '../../api/queries'
 import { links } from '../../api/route'
 import { useStore } from '../../api/store'
 import { formatBytes, plural } from '../../components/format'
+import { GetFile } from '../../components/GetFile'
 import { Notice } from '../../components/Notice'
 import { Empty, Loaded, PageHeader } from '../../components/Page'
 import { draft } from '../wizard/draft'
 import { readSettings } from '../wizard/settings'
+import { TrainButton } from './DatasetsPage'
 import { Findings } from './Findings'
 import { readingOf } from './reading'
+import { ReadingFindings } from './ReadingFindings'
 import { RowBrowser } from './RowBrowser'
 
 const back = (
@@ -25,16 +28,18 @@ const back = (
   </a>
 )
 
-/** Reads the dataset with the settings in the wizard's draft, so that it shows what a run would train on. */
+/** Reads the wizard's own dataset with the settings in its draft, so that it shows what a run would train on. */
 function DatasetView({ dataset, models }: { dataset: Dataset; models: Model[] }) {
   const answers = useStore(draft)
   const [chosen, choose] = useState(answers.model)
   const model = (models.find(({ id }) => id === chosen) ?? models[0])?.id
   const method = defaultMethodFor(dataset.kind)
   const decided = { method, model: 'any', data: dataset.path }
-  const { recipe, conflict } = readSettings(answers.settings, decided)
+  const isDrafted = answers.dataset === dataset.id
+  const { settings, clean } = isDrafted ? answers : { settings: {}, clean: [] }
+  const { recipe, conflict } = readSettings(settings, decided)
   const { max_length, eval_data, eval_fraction, seed, system } = parseRecipe(conflict ? decided : recipe)
-  const input = { path: dataset.path, ...readingOf(dataset, answers.clean), system, max_length, model }
+  const input = { path: dataset.path, ...readingOf(dataset, clean), system, max_length, model }
 
   return (
     <>
@@ -56,20 +61,24 @@ function DatasetView({ dataset, models }: { dataset: Dataset; models: Model[] })
             ))}
           </select>
         )}
-        {back}
+        {isDrafted ? back : <TrainButton dataset={dataset} />}
+        <GetFile path={dataset.path} name={dataset.name} />
       </PageHeader>
       {model ? (
-        <Findings key={model} input={{ ...input, model, eval_data, eval_fraction, seed }} />
+        <Findings key={model} dataset={dataset} input={{ ...input, model, eval_data, eval_fraction, seed }} />
       ) : (
-        <Notice
-          tone="info"
-          title="Lengths and leaks are counted in a model's tokens."
-          detail="Add a model, and they appear here."
-        >
-          <a className="button plain" href={links.models}>
-            Add a model
-          </a>
-        </Notice>
+        <div className="stack snug">
+          <Notice
+            tone="info"
+            title="Lengths and leaks are counted in a model's tokens."
+            detail="Add a model, and they appear here."
+          >
+            <a className="button plain" href={links.models}>
+              Add a model
+            </a>
+          </Notice>
+          <ReadingFindings dataset={dataset} clean={clean} />
+        </div>
       )}
       <RowBrowser input={input} />
     </>

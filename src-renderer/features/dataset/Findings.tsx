@@ -1,6 +1,6 @@
 import type { Calls } from '@contract/channels'
 import type { DataReport } from '@contract/data-report'
-import { describeRow } from '@contract/dataset'
+import { type Dataset, describeRow } from '@contract/dataset'
 import type { Input } from '@contract/protocol'
 import { useQuery } from '@tanstack/react-query'
 import { useState } from 'react'
@@ -16,7 +16,9 @@ import { Figure, Section } from '../../components/Page'
 import { ProgressView } from '../../components/Progress'
 import { Rejections } from '../../components/Rejections'
 import { Term } from '../../components/Tip'
+import { AccountingView } from './Accounting'
 import { Histogram } from './Histogram'
+import { Questions } from './Questions'
 import { SaveRejected } from './SaveRejected'
 
 function Repeats({
@@ -48,7 +50,7 @@ function Repeats({
 }
 
 /** Tokenizes the whole dataset and reports its token counts, lengths, duplicates and train/held-out leaks. */
-export function Findings({ input }: { input: Input<Calls['datasets.report']> }) {
+export function Findings({ dataset, input }: { dataset: Dataset; input: Input<Calls['datasets.report']> }) {
   const [progress, setProgress] = useState<Progress | null>(null)
   const queryKey = ['report', input]
   const { data, error, isFetching, refetch } = useQuery({
@@ -96,9 +98,11 @@ export function Findings({ input }: { input: Input<Calls['datasets.report']> }) 
             value={formatCount(leaks.count)}
           />
         </dl>
+        <Questions dataset={dataset} questions={data.questions} />
         {data.notes.map((note) => (
           <Notice key={note} tone="info" title={note} />
         ))}
+        <AccountingView dataset={dataset} found={data} />
         <Rejections count={rejected.count} rejected={rejected.first}>
           <SaveRejected source={input} />
         </Rejections>

@@ -56,8 +56,15 @@ export function RowBrowser({ input }: { input: Omit<Input<Calls['datasets.rows']
         />
         As the model sees them
       </label>
-      <IconButton label="Earlier rows" icon={ChevronLeft} disabled={page === 0} onClick={() => setPage(page - 1)} />
       <IconButton
+        data-repeats
+        label="Earlier rows"
+        icon={ChevronLeft}
+        disabled={page === 0}
+        onClick={() => setPage(page - 1)}
+      />
+      <IconButton
+        data-repeats
         label="Later rows"
         icon={ChevronRight}
         busy={rows.isPlaceholderData}

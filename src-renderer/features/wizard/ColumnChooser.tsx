@@ -1,153 +1,99 @@
-import type { ColumnField, ColumnMap, Columns, DataKind } from '@contract/dataset'
-import { useQuery } from '@tanstack/react-query'
-import { useState } from 'react'
+import { keepPreviousData, useQuery } from '@tanstack/react-query'
 import { useStore } from '../../api/store'
 import { Button } from '../../components/Button'
-import { Checkboxes } from '../../components/Checkboxes'
 import { Notice } from '../../components/Notice'
 import { Loaded, PageHeader, Section } from '../../components/Page'
 import { TaskView } from '../../components/Progress'
-import { FieldChoice, isOptional, numbersOf } from './ColumnFields'
+import { ColumnFields } from './ColumnFields'
+import { HeaderChoice } from './HeaderChoice'
 import { StepFooter } from './StepFooter'
+import {
+  allChosen,
+  chosenFor,
+  firstPicks,
+  type FoundColumns,
+  isOptional,
+  type Picks,
+  readingFor,
+  rowKinds,
+} from './column-picks'
 import { columnsQuery, importPath, importTask, type Source, sourceToMap } from './import-data'
-
-type RowKind = DataKind | 'message'
-
-const kinds: Record<RowKind, { holds: string; fields: ColumnField[] }> = {
-  chat: { holds: 'A prompt and its answer', fields: ['prompt', 'answer', 'system', 'reasoning'] },
-  message: { holds: 'One message of a conversation', fields: ['conversation', 'role', 'message', 'order'] },
-  pairs: { holds: 'A better and a worse answer', fields: ['prompt', 'chosen', 'rejected', 'system'] },
-  labelled: { holds: 'An answer rated good or bad', fields: ['prompt', 'answer', 'label', 'system'] },
-  text: { holds: 'Plain text', fields: ['text'] },
-  tasks: { holds: 'A task for an agent', fields: ['prompt', 'system'] },
-}
 
 function cancel(): void {
   importTask.reset()
   sourceToMap.set(null)
 }
 
-/**
- * If exactly two columns contain sentences, guesses that they are the prompt and the answer. The user still confirms
- * the guess.
- */
-function guessMap(columns: Columns['columns']): ColumnMap {
-  const [prompt, answer, ...others] = columns.flatMap(({ examples }, index) =>
-    examples.some((example) => /\p{L}\S* \S+ \S*\p{L}/u.test(example)) ? index + 1 : [],
+function Examples({ columns, chosen }: { columns: FoundColumns['columns']; chosen: number[] }) {
+  return (
+    <Section title="Some values of each column">
+      <ul className="columns">
+        {columns.map(({ name, examples }, index) => (
+          <li key={index} className="card" data-chosen={chosen.includes(index + 1)}>
+            <p className="strong clip">{name || `Column ${index + 1}`}</p>
+            {examples.map((example, row) => (
+              <p key={row} className="muted small clip" dir="auto" title={example}>
+                {example}
+              </p>
+            ))}
+            {examples.length === 0 && <p className="caution small">Its first rows are empty.</p>}
+          </li>
+        ))}
+      </ul>
+    </Section>
   )
-  return prompt && answer && others.length === 0 ? { prompt, answer } : {}
 }
 
-function Chooser({ source, columns }: { source: Source; columns: Columns['columns'] }) {
+/** `isStale` is true while `found` still holds the columns under another header row. */
+function Chooser({ source, found, isStale }: { source: Source; found: FoundColumns; isStale: boolean }) {
   const working = useStore(importTask).status === 'working'
-  const [kind, setKind] = useState<RowKind>(source.map?.conversation ? 'message' : (source.kind ?? 'chat'))
-  const [picked, pick] = useState<ColumnMap>(source.map ?? guessMap(columns))
-  const [named, name] = useState(source.assistant ?? [])
-  const { fields } = kinds[kind]
-  const chosenFor = (field: ColumnField) => numbersOf(picked[field], columns).filter(Boolean)
-  const chosen = fields.flatMap(chosenFor)
+  const picks = source.picks ?? firstPicks(source, found)
+  const pick = (change: Partial<Picks>) => sourceToMap.set({ ...source, picks: { ...picks, ...change } })
+  const chosen = allChosen(picks)
   const repeated = new Set(chosen).size < chosen.length
-  const speakers = kind === 'message' ? columns[(chosenFor('role')[0] ?? 0) - 1]?.values : undefined
-  const assistant = speakers?.filter((speaker) => named.includes(speaker))
-  const isReady =
-    fields.every((field) => isOptional(field) || chosenFor(field).length > 0) && !repeated && assistant?.length !== 0
-
-  function use(): void {
-    const entries = fields
-      .map((field) => [field, chosenFor(field)] as const)
-      .filter(([, numbers]) => numbers.length > 0)
-    importPath({
-      ...source,
-      assistant,
-      map: Object.fromEntries(entries.map(([field, numbers]) => [field, numbers.length > 1 ? numbers : numbers[0]])),
-    })
-  }
+  const isComplete =
+    rowKinds[picks.kind].fields.every((field) => isOptional(field) || chosenFor(picks, field).length > 0) &&
+    chosen.every((number) => number <= found.columns.length)
+  const reading = isComplete && !repeated && !isStale ? readingFor(picks, source, found) : undefined
+  const isReady = reading && (picks.kind !== 'message' || reading.assistant)
 
   return (
     <>
-      {columns.length > 0 && (
-        <div className="column-fields">
-          <div className="stack tighter whole-row">
-            <label className="strong" htmlFor="row-kind">
-              Each row holds
-            </label>
-            <select
-              id="row-kind"
-              className="input compact"
-              value={kind}
-              onChange={({ target }) => setKind(target.value as RowKind)}
-            >
-              {Object.entries(kinds).map(([value, { holds }]) => (
-                <option key={value} value={value}>
-                  {holds}
-                </option>
-              ))}
-            </select>
-          </div>
-          {fields.map((field) => (
-            <FieldChoice
-              key={field}
-              field={field}
-              columns={columns}
-              numbers={numbersOf(picked[field], columns)}
-              onChange={(numbers) => pick({ ...picked, [field]: numbers })}
-            />
-          ))}
-          {speakers && (
-            <div className="stack tighter whole-row" role="group" aria-labelledby="speakers">
-              <span className="strong" id="speakers">
-                Whose messages should it learn to write?
-              </span>
-              <div className="row wrap">
-                <Checkboxes all={speakers} chosen={named} label={(speaker) => speaker} onChange={name} />
-              </div>
-            </div>
-          )}
-        </div>
-      )}
+      <ColumnFields {...{ found, picks }} onChange={pick} />
       {repeated && <Notice tone="warning" title="One column is chosen twice. Each part needs its own." />}
-      {columns.length > 0 && (
-        <Section title="Some values of each column">
-          <ul className="columns">
-            {columns.map(({ name, examples }, index) => (
-              <li key={index} className="card" data-chosen={chosen.includes(index + 1)}>
-                <p className="strong clip">{name || `Column ${index + 1}`}</p>
-                {examples.map((example, row) => (
-                  <p key={row} className="muted small clip" dir="auto" title={example}>
-                    {example}
-                  </p>
-                ))}
-                {examples.length === 0 && <p className="caution small">Its first rows are empty.</p>}
-              </li>
-            ))}
-          </ul>
-        </Section>
-      )}
+      <Examples columns={found.columns} chosen={chosen} />
       <StepFooter>
         <Button onClick={cancel}>Cancel</Button>
-        {columns.length > 0 && (
-          <Button variant="primary" busy={working} disabled={!isReady} onClick={use}>
-            Use these columns
-          </Button>
-        )}
+        <Button
+          variant="primary"
+          busy={working}
+          disabled={!isReady}
+          onClick={() => importPath({ ...source, picks, ...reading })}
+        >
+          Use these columns
+        </Button>
       </StepFooter>
     </>
   )
 }
 
-/** Asks which sheet of a file to read, and which of its columns holds each field. */
+/** Asks which sheet of a file to read, which row is its header, and which of its columns holds each field. */
 export function ColumnChooser({ source }: { source: Source }) {
-  const found = useQuery(columnsQuery(source))
+  const found = useQuery({ ...columnsQuery(source), placeholderData: keepPreviousData })
   const reading = useStore(importTask)
-  const sheets = found.data?.sheets ?? []
-  const isSheetOpen = found.data?.columns.length === 0
+  const { name, path, more_data, kind, replaces } = source
+  const { sheets = [], columns = [], first_rows, header_row } = found.data ?? {}
+  const isSheetOpen = sheets.length > 1 && columns.length === 0 && !first_rows
+  // The names change with the header, so only picks that the user made, which go by number, carry over.
+  const chooseHeader = (line: number) => {
+    importTask.reset()
+    sourceToMap.set({ ...source, header_row: line, map: undefined, ignore: undefined })
+  }
   return (
     <>
       <PageHeader
         title={isSheetOpen ? 'Which sheet has the examples?' : 'Which column is which?'}
-        lead={
-          isSheetOpen ? `${source.name} has several.` : `Say where the prompts and the answers are in ${source.name}.`
-        }
+        lead={isSheetOpen ? `${name} has several.` : `Say where the prompts and the answers are in ${name}.`}
       />
       {/* Unrecognised column names are not the user's mistake, so show a notice instead of an error. */}
       {reading.status === 'failed' && reading.failure.code === 'bad_data' && !source.map ? (
@@ -163,14 +109,22 @@ export function ColumnChooser({ source }: { source: Source }) {
               key={sheet}
               variant={sheet === source.sheet ? 'primary' : 'plain'}
               aria-pressed={sheet === source.sheet}
-              onClick={() => importPath({ ...source, sheet, map: undefined, assistant: undefined })}
+              onClick={() => importPath({ name, path, more_data, kind, replaces, sheet })}
             >
               {sheet}
             </Button>
           ))}
         </div>
       )}
-      <Loaded query={found}>{({ columns }) => <Chooser key={source.sheet} source={source} columns={columns} />}</Loaded>
+      {first_rows && <HeaderChoice rows={first_rows} line={source.header_row ?? header_row} onChange={chooseHeader} />}
+      <Loaded query={found}>
+        {(data) => columns.length > 0 && <Chooser source={source} found={data} isStale={found.isPlaceholderData} />}
+      </Loaded>
+      {columns.length === 0 && (
+        <StepFooter>
+          <Button onClick={cancel}>Cancel</Button>
+        </StepFooter>
+      )}
     </>
   )
 }

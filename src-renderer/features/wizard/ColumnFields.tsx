@@ -1,14 +1,17 @@
-import type { ColumnField, ColumnMap, Columns } from '@contract/dataset'
+import type { ColumnField, Columns } from '@contract/dataset'
 import { Plus } from 'lucide-react'
+import { useId } from 'react'
 import { Button } from '../../components/Button'
+import { Checkboxes } from '../../components/Checkboxes'
+import { type FoundColumns, isOptional, type Picks, rowKinds, valuesFor } from './column-picks'
 
-const about: Record<ColumnField | 'options' | 'history', { label: string; help: string }> = {
+const about: Record<ColumnField, { label: string; help: string }> = {
   prompt: { label: 'Prompt', help: 'What a person would ask.' },
   answer: { label: 'Answer', help: 'What the model should say.' },
   reasoning: { label: 'Reasoning', help: 'What it should think first. Optional.' },
   chosen: { label: 'Better answer', help: 'The one that was chosen.' },
   rejected: { label: 'Worse answer', help: 'The one that was rejected.' },
-  label: { label: 'Rating', help: 'True for a good answer, false for a bad one.' },
+  label: { label: 'Rating', help: 'Whether the answer is good or bad.' },
   text: { label: 'Text', help: 'What the model should write like.' },
   system: { label: 'Instructions', help: 'A system prompt. Optional.' },
   options: { label: 'Options', help: 'The choices of a multiple-choice question. Optional.' },
@@ -19,15 +22,6 @@ const about: Record<ColumnField | 'options' | 'history', { label: string; help: 
   order: { label: 'Order', help: 'A time or a number. Optional.' },
 }
 
-export const isOptional = (field: ColumnField) => ['system', 'reasoning', 'options', 'history', 'order'].includes(field)
-
-/** Returns the 1-based numbers of a field's columns. Columns are chosen by number because two can share a name. */
-export function numbersOf(chosen: ColumnMap[ColumnField], columns: Columns['columns']): number[] {
-  return [chosen ?? []]
-    .flat()
-    .map((column) => (typeof column === 'number' ? column : columns.findIndex(({ name }) => name === column) + 1))
-}
-
 interface ColumnFieldProps {
   field: ColumnField
   columns: Columns['columns']
@@ -36,8 +30,8 @@ interface ColumnFieldProps {
   onChange: (numbers: number[]) => void
 }
 
-/** The drop-down that picks a field's column. A prompt can have several, whose text is joined. */
-export function FieldChoice({ field, columns, numbers, onChange }: ColumnFieldProps) {
+/** The drop-down that picks a field's column. A prompt can have several, whose text is joined, and so can options. */
+function FieldChoice({ field, columns, numbers, onChange }: ColumnFieldProps) {
   const selections = numbers.length > 0 ? numbers : [0]
   const { label, help } = about[field]
   return (
@@ -63,12 +57,93 @@ export function FieldChoice({ field, columns, numbers, onChange }: ColumnFieldPr
         </select>
       ))}
       <span className="muted small">{help}</span>
-      {field === 'prompt' && !selections.includes(0) && (
+      {['prompt', 'options'].includes(field) && !selections.includes(0) && (
         <div className="row">
           <Button variant="quiet" icon={Plus} onClick={() => onChange([...selections, 0])}>
             Join another column
           </Button>
         </div>
+      )}
+    </div>
+  )
+}
+
+interface ValueChoiceProps {
+  question: string
+  help?: string
+  values: string[]
+  chosen: string[]
+  onChange: (chosen: string[]) => void
+}
+
+function ValueChoice({ question, help, values, chosen, onChange }: ValueChoiceProps) {
+  const id = useId()
+  return (
+    <div className="stack tighter whole-row" role="group" aria-labelledby={id}>
+      <span className="strong" id={id}>
+        {question}
+      </span>
+      <div className="row wrap">
+        <Checkboxes all={values} chosen={chosen} label={String} onChange={onChange} />
+      </div>
+      {help && <span className="muted small">{help}</span>}
+    </div>
+  )
+}
+
+interface ColumnFieldsProps {
+  found: FoundColumns
+  picks: Picks
+  onChange: (change: Partial<Picks>) => void
+}
+
+/** Asks what each row holds, and then for the column of each of its fields. */
+export function ColumnFields({ found, picks, onChange }: ColumnFieldsProps) {
+  const [speakers, labels] = [valuesFor(picks, 'role', found), valuesFor(picks, 'label', found)]
+  return (
+    <div className="column-fields">
+      <div className="stack tighter whole-row">
+        <label className="strong" htmlFor="row-kind">
+          Each row holds
+        </label>
+        <select
+          id="row-kind"
+          className="input compact"
+          value={picks.kind}
+          onChange={({ target }) => onChange({ kind: target.value as Picks['kind'] })}
+        >
+          {Object.entries(rowKinds).map(([value, { holds }]) => (
+            <option key={value} value={value}>
+              {holds}
+            </option>
+          ))}
+        </select>
+      </div>
+      {rowKinds[picks.kind].fields.map((field) => (
+        <FieldChoice
+          key={field}
+          field={field}
+          columns={found.columns}
+          numbers={picks.numbers[field] ?? []}
+          onChange={(numbers) => onChange({ numbers: { ...picks.numbers, [field]: numbers } })}
+        />
+      ))}
+      {speakers && (
+        <ValueChoice
+          question="Whose messages should it learn to write?"
+          values={speakers}
+          chosen={picks.assistant}
+          onChange={(assistant) => onChange({ assistant })}
+        />
+      )}
+      {labels && (
+        <ValueChoice
+          question="Which ratings are good?"
+          help="Any other is bad. True and false need no ticks."
+          values={labels}
+          chosen={picks.good_labels}
+          onChange={(good_labels) => onChange({ good_labels })}
+        />
       )}
     </div>
   )

@@ -8,7 +8,6 @@ import { glossary } from '../../components/glossary'
 import { FailureNotice, Notice } from '../../components/Notice'
 import { Figure } from '../../components/Page'
 import { Term } from '../../components/Tip'
-import { withTitles } from './settings'
 
 /** An estimate loads the model, so wait for a pause in typing before requesting one. */
 const DEBOUNCE_MS = 600
@@ -35,6 +34,7 @@ export function useEstimate(recipe: Record<string, unknown> | null) {
 export function Cost({ estimate, method }: { estimate: ReturnType<typeof useEstimate>; method: string }) {
   const diagnosis = useQuery(diagnosisQuery).data
   const memory = diagnosis?.memory.total_mb
+  const hasMemoryWarning = estimate.data?.warnings.some((warning) => warning.includes('GB of memory'))
   const show = (format: (known: Estimate) => string) =>
     estimate.data ? format(estimate.data) : <span className="muted">{estimate.isFetching ? <Spinner /> : '–'}</span>
 
@@ -52,9 +52,9 @@ export function Cost({ estimate, method }: { estimate: ReturnType<typeof useEsti
       </dl>
       {estimate.error && <FailureNotice failure={estimate.error} />}
       {estimate.data?.warnings.map((warning) => (
-        <Notice key={warning} tone="warning" title={withTitles(warning)} />
+        <Notice key={warning} tone="warning" title={warning} />
       ))}
-      {estimate.data?.warnings.length === 0 && memory !== undefined && estimate.data.estimated_mb > memory && (
+      {estimate.data && !hasMemoryWarning && memory !== undefined && estimate.data.estimated_mb > memory && (
         <Notice
           tone="warning"
           title={`This may not fit in the ${formatMegabytes(memory)} of memory that this computer has.`}

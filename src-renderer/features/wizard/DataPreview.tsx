@@ -5,29 +5,22 @@ import { ChartColumn, Columns3, FileText } from 'lucide-react'
 import { links } from '../../api/route'
 import { useStore } from '../../api/store'
 import { Button } from '../../components/Button'
-import { Notice } from '../../components/Notice'
 import { Loaded, Section } from '../../components/Page'
-import { Rejections } from '../../components/Rejections'
 import { Term } from '../../components/Tip'
 import { formatBytes, plural } from '../../components/format'
 import { CleaningOptions } from '../dataset/CleaningOptions'
-import { SaveRejected } from '../dataset/SaveRejected'
-import { inspectionQuery, readingOf } from '../dataset/reading'
+import { ReadingFindings } from '../dataset/ReadingFindings'
+import { inspectionQuery } from '../dataset/reading'
 import { RowParts } from './RowPreview'
 import { draft } from './draft'
-import { chooseDataset, columnsQuery, importTask, sourceToMap } from './import-data'
+import { changeColumns, chooseDataset, columnsQuery, hasChoices } from './import-data'
 
 export function DataPreview({ dataset, asTasks }: { dataset: Dataset; asTasks: boolean }) {
   const { clean } = useStore(draft)
   const inspection = useQuery({ ...inspectionQuery(dataset, clean), placeholderData: keepPreviousData })
-  const { columns = [], sheets = [] } = useQuery({ ...columnsQuery(dataset), staleTime: Infinity }).data ?? {}
-  const { usable, rows } = inspection.data ?? dataset
+  const columns = useQuery({ ...columnsQuery(dataset), staleTime: Infinity }).data
+  const { usable } = inspection.data ?? dataset
   const method = methods[defaultMethodFor(asTasks ? 'tasks' : dataset.kind)]
-  const changeColumns = () => {
-    importTask.reset()
-    const { name, path, map, kind, sheet, assistant } = dataset
-    sourceToMap.set({ name, path, map, kind, sheet, assistant })
-  }
   const legend = (
     <span className="muted small">
       <Term means="Training makes the highlighted text likelier. Prompts are only context.">
@@ -52,8 +45,8 @@ export function DataPreview({ dataset, asTasks }: { dataset: Dataset; asTasks: b
               </span>
             </div>
           </div>
-          {(columns.length >= 2 || sheets.length >= 2) && (
-            <Button icon={Columns3} onClick={changeColumns}>
+          {columns && hasChoices(columns) && (
+            <Button icon={Columns3} onClick={() => changeColumns(dataset)}>
               Columns
             </Button>
           )}
@@ -63,14 +56,7 @@ export function DataPreview({ dataset, asTasks }: { dataset: Dataset; asTasks: b
           </a>
           <Button onClick={() => chooseDataset(null)}>Change file</Button>
         </div>
-        {inspection.data?.notes.map((note) => (
-          <Notice key={note} tone="info" title={note} />
-        ))}
-        {inspection.data && (
-          <Rejections count={rows - usable} rejected={inspection.data.rejected}>
-            <SaveRejected key={clean.join()} source={{ path: dataset.path, ...readingOf(dataset, clean) }} />
-          </Rejections>
-        )}
+        <ReadingFindings dataset={dataset} clean={clean} />
         <CleaningOptions inspection={inspection.isPlaceholderData ? undefined : inspection.data} />
       </div>
       <Loaded query={inspection}>

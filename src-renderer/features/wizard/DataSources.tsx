@@ -6,6 +6,7 @@ import { useRef } from 'react'
 import { desktop } from '../../api/connection'
 import { choosePath, fileName } from '../../api/files'
 import { samplesQuery } from '../../api/queries'
+import { links } from '../../api/route'
 import { Button } from '../../components/Button'
 import { Choice } from '../../components/Choice'
 import { Empty, Section } from '../../components/Page'
@@ -102,7 +103,14 @@ export function DataSources({ agent, datasets }: { agent: AgentDraft | null; dat
       )}
 
       {recent.length > 0 && (
-        <Section title="Used before">
+        <Section
+          title="Used before"
+          aside={
+            <a className="link" href={links.datasets}>
+              All datasets
+            </a>
+          }
+        >
           <div className="list">
             {recent.map((dataset) => (
               <button key={dataset.id} className="item" onClick={() => chooseDataset(dataset)}>

@@ -6,6 +6,7 @@ import { useStore } from '../../api/store'
 import { Button } from '../../components/Button'
 import { PageHeader } from '../../components/Page'
 import { TaskView } from '../../components/Progress'
+import { useQuestions } from '../dataset/reading'
 import { ColumnChooser } from './ColumnChooser'
 import { DataPreview } from './DataPreview'
 import { DataSources } from './DataSources'
@@ -13,6 +14,13 @@ import { EarlierStage } from './EarlierStage'
 import { StepFooter } from './StepFooter'
 import { type AgentDraft, updateDraft } from './draft'
 import { importTask, sourceToMap } from './import-data'
+
+/** What to say when a language model's run is continued. People who do that usually mean to train on preferences. */
+function adviceOn(dataset: Dataset | undefined): string | undefined {
+  if (!dataset) return 'For preferences, give each row a prompt, a chosen answer and a rejected one.'
+  if (dataset.kind !== 'chat') return undefined
+  return 'These rows are read as plain examples, so every answer is taught. If they hold a better answer or a rating too, say so under Columns.'
+}
 
 export function DataStep({
   agent,
@@ -27,6 +35,7 @@ export function DataStep({
 }) {
   const unmapped = useStore(sourceToMap)
   const working = useStore(importTask).status === 'working'
+  const isAsking = useQuestions(dataset).length > 0
   if (unmapped) return <ColumnChooser key={unmapped.path} source={unmapped} />
 
   return (
@@ -50,11 +59,7 @@ export function DataStep({
       {earlier && (
         <EarlierStage
           run={earlier}
-          advice={
-            dataset || agent || !traitsOf(earlier.recipe).hasLanguageModel
-              ? undefined
-              : 'For preferences, give each row a prompt, a chosen answer and a rejected one.'
-          }
+          advice={agent || !traitsOf(earlier.recipe).hasLanguageModel ? undefined : adviceOn(dataset)}
         />
       )}
       <TaskView task={importTask} waiting="Reading the file" />
@@ -66,9 +71,10 @@ export function DataStep({
         ))}
       {dataset && (
         <StepFooter back={agent ? 'environment' : undefined}>
+          {isAsking && <span className="muted">Answer the question above first.</span>}
           <Button
             variant="primary"
-            disabled={working}
+            disabled={working || isAsking}
             onClick={() => updateDraft({ step: earlier ? 'settings' : 'model' })}
           >
             Continue

@@ -1,3 +1,4 @@
+import { toFailure } from '@contract/errors'
 import { type Method, methods } from '@contract/methods'
 import { parseRecipe } from '@contract/recipe-rules'
 import { traitsOf } from '@contract/run-kinds'
@@ -13,10 +14,12 @@ import { Fold } from '../../components/Fold'
 import { FailureNotice } from '../../components/Notice'
 import { PageHeader } from '../../components/Page'
 import { plural } from '../../components/format'
+import { JudgeConsent } from '../agent/Consent'
 import { TrialEpisodes } from '../agent/TrialEpisodes'
 import { Cost, useEstimate } from './Cost'
 import { ScheduleChart } from './ScheduleChart'
 import { SettingRow } from './SettingRow'
+import { ShortRun } from './ShortRun'
 import { StepFooter } from './StepFooter'
 import { draft, updateDraft, type WizardStep } from './draft'
 import { foldOf, folds, readSettings, type Setting } from './settings'
@@ -32,10 +35,12 @@ interface SettingsFormProps {
   name?: string | undefined
   /** The step that Back returns to. If omitted, the form is outside the wizard and does not change the draft. */
   back?: WizardStep
+  /** Shown when the estimate finds fault with the data, to offer a way on. */
+  ifBadData?: ReactNode
 }
 
 /** The form that edits the settings and starts the run. It is the wizard's last step for every kind of run. */
-export function SettingsForm({ method, decided, inherited, lead, name, back }: SettingsFormProps) {
+export function SettingsForm({ method, decided, inherited, lead, name, back, ifBadData }: SettingsFormProps) {
   const [unsaved, setUnsaved] = useState<Record<string, string>>({})
   const drafted = useStore(draft).settings
   const typed = back ? drafted : unsaved
@@ -52,19 +57,22 @@ export function SettingsForm({ method, decided, inherited, lead, name, back }: S
       if (back && changes === undefined) updateDraft({ step: 'data', from: null })
     },
   })
-  const estimate = useEstimate(valid && !training.isPending ? recipe : null)
+  // The form stays on screen for a moment after the run has started, and must not start another.
+  const isStarting = training.isPending || training.isSuccess
+  const estimate = useEstimate(valid && !isStarting ? recipe : null)
   const trial = estimate.data && valid && trialOf(parseRecipe(recipe), estimate.data)
 
   const changed = settings.filter(
     ({ key, initial }) => (typed[key] ?? inherited?.[key]) && (typed[key] ?? inherited?.[key]) !== initial,
   )
+  const type = (key: string, text: string) => setTyped({ ...(back ? draft.get().settings : typed), [key]: text })
   const row = (setting: Setting) => (
     <SettingRow
       key={setting.key}
       setting={setting}
       typed={{ ...inherited, ...typed }[setting.key as string]}
       error={errors[setting.key]}
-      onChange={(text) => setTyped({ ...(back ? draft.get().settings : typed), [setting.key]: text })}
+      onChange={(text) => type(setting.key, text)}
     />
   )
 
@@ -73,7 +81,16 @@ export function SettingsForm({ method, decided, inherited, lead, name, back }: S
       <PageHeader title="Ready to train" lead={lead} />
       {training.error && <FailureNotice failure={training.error} />}
       <Cost estimate={estimate} method={methods[method].label} />
+      {estimate.error && toFailure(estimate.error).code === 'bad_data' && ifBadData}
+      {estimate.data && valid && (
+        <ShortRun
+          recipe={parseRecipe(recipe)}
+          steps={estimate.data.steps}
+          onPasses={(passes) => type('epochs', String(passes))}
+        />
+      )}
       {conflict && <FailureNotice failure={conflict} />}
+      <JudgeConsent recipe={recipe} />
       {traitsOf({ method }).hasEpisodes && back && <TrialEpisodes recipe={valid ? recipe : null} />}
       <div className="stack snug">
         <div className="list">{settings.filter(({ key }) => !foldOf(key, method)).map(row)}</div>
@@ -105,16 +122,11 @@ export function SettingsForm({ method, decided, inherited, lead, name, back }: S
           </Button>
         )}
         {trial && (
-          <Button icon={Timer} disabled={training.isPending} onClick={() => training.mutate(trial)}>
+          <Button icon={Timer} disabled={isStarting} onClick={() => training.mutate(trial)}>
             Try for five minutes first
           </Button>
         )}
-        <Button
-          variant="primary"
-          disabled={!valid}
-          busy={training.isPending}
-          onClick={() => training.mutate(undefined)}
-        >
+        <Button variant="primary" disabled={!valid} busy={isStarting} onClick={() => training.mutate(undefined)}>
           Start training
         </Button>
       </StepFooter>

@@ -9,7 +9,9 @@ import { useStore } from '../../api/store'
 import { Button } from '../../components/Button'
 import { Loaded } from '../../components/Page'
 import { EnvironmentStep } from '../agent/EnvironmentStep'
+import { ShelvedAgent } from '../agent/ShelvedAgent'
 import { isReady } from '../agent/agent-draft'
+import { useQuestions } from '../dataset/reading'
 import { GridSettings } from '../forecast/GridSettings'
 import { GridStep } from '../forecast/GridStep'
 import { Interruptions } from '../runs/Interruptions'
@@ -35,10 +37,11 @@ function Steps({ datasets, models, runs }: { datasets: Dataset[]; models: Model[
   const start = answers.from === null ? model : earlier
   const { agent, grid } = answers
   const isMapping = useStore(sourceToMap) !== null
+  const isAsking = useQuestions(dataset).length > 0
   const shown = steps.filter((step) => (step === 'environment' ? agent : step !== 'model' || !grid))
   const answered = {
     environment: !agent || isReady(agent),
-    data: !!(grid ?? dataset),
+    data: !!grid || (!!dataset && !isAsking),
     model: !!(grid ?? start),
     settings: false,
   }
@@ -75,6 +78,7 @@ function Steps({ datasets, models, runs }: { datasets: Dataset[]; models: Model[
       {answers.from !== null && !earlier && (
         <EarlierStage run={undefined} advice="Choose a model, or continue another run." />
       )}
+      {current === 'data' && <ShelvedAgent />}
       {current === 'environment' && <EnvironmentStep agent={agent!} />}
       {current === 'data' &&
         (grid && !isMapping ? (

@@ -1,24 +1,31 @@
 /** Imports data, however it was chosen: the host reads it and keeps a copy, and the draft then selects it. */
-import type { DataKind, Dataset, Reading } from '@contract/dataset'
+import { type Columns, DataKind, type Dataset, Layout, Reading } from '@contract/dataset'
 import { WhetstoneError } from '@contract/errors'
 import { queryOptions } from '@tanstack/react-query'
+import { z } from 'zod'
 import { call, desktop } from '../../api/connection'
 import { pathOfFile } from '../../api/files'
 import { datasetsQuery, queryClient } from '../../api/queries'
-import { Store } from '../../api/store'
+import { SavedStore } from '../../api/saved-store'
 import { Task, type TaskOptions } from '../../api/task'
 import { beginAgent } from '../agent/agent-draft'
-import { inspectionQuery } from '../dataset/reading'
+import { addDataset, readingOf } from '../dataset/reading'
 import { chooseGrid, earlierRun } from '../forecast/grid-draft'
 import { addModel } from '../models/adding'
+import { Picks } from './column-picks'
 import { draft, updateDraft } from './draft'
 
-export interface Source extends Pick<Reading, 'more_data' | 'map' | 'sheet' | 'assistant'> {
-  name: string
-  path: string
-  /** The kind of data that the file was last read as. */
-  kind?: DataKind
-}
+const Source = Reading.pick({ more_data: true, map: true }).extend({
+  ...Layout.shape,
+  name: z.string(),
+  path: z.string(),
+  /** The kind of data that the file was last read as, and the id of the dataset that this made. */
+  kind: DataKind.optional(),
+  replaces: z.string().optional(),
+  /** What has been picked in the column chooser so far. */
+  picks: Picks.optional(),
+})
+export type Source = z.infer<typeof Source>
 
 interface GridPath {
   grid: string
@@ -27,19 +34,33 @@ interface GridPath {
 export const importTask = new Task<Dataset | GridPath>()
 
 /** The file that `ColumnChooser` is showing, because detecting its columns failed or gave the wrong result. */
-export const sourceToMap = new Store<Source | null>(null)
+export const sourceToMap = new SavedStore('whetstone.columns', Source.nullable(), null)
 
-export const columnsQuery = ({ path, sheet }: Pick<Source, 'path' | 'sheet'>) =>
-  queryOptions({ queryKey: ['columns', path, sheet], queryFn: () => call('datasets.columns', { path, sheet }) })
+export const columnsQuery = ({ path, sheet, header_row }: Pick<Source, 'path' | 'sheet' | 'header_row'>) =>
+  queryOptions({
+    queryKey: ['columns', path, sheet, header_row],
+    queryFn: () => call('datasets.columns', { path, sheet, header_row }),
+  })
+
+/** Whether a file has columns, sheets or a header row to choose among. */
+export const hasChoices = ({ columns, sheets, first_rows = [] }: Columns) =>
+  columns.length > 1 || sheets.length > 1 || first_rows.length > 1
+
+/** Opens the column chooser on a dataset, to read it in another way. */
+export function changeColumns(dataset: Dataset): void {
+  const { id, name, path, kind } = dataset
+  importTask.reset()
+  sourceToMap.set({ name, path, kind, replaces: id, ...readingOf(dataset) })
+}
 
 /**
- * Adapts an import error whose hint names the flag --map, --sheet or --assistant. Opens the column chooser if the file
- * has columns or sheets to choose from, and replaces the command-line hint with one that suits the app.
+ * Adapts an import error whose hint names a flag for reading the file in another way. Opens the column chooser if the
+ * file has anything to choose from, and replaces the command-line hint with one that suits the app.
  */
 async function offerColumns(error: unknown, source: Source, { signal }: TaskOptions): Promise<unknown> {
-  if (!(error instanceof WhetstoneError) || !/--(map|sheet|assistant)/.test(error.hint)) return error
+  if (!(error instanceof WhetstoneError) || !/--(map|sheet|assistant|header-row)/.test(error.hint)) return error
   const found = await queryClient.fetchQuery(columnsQuery(source)).catch(() => undefined)
-  if (!found || (found.columns.length < 2 && found.sheets.length < 2) || signal.aborted) {
+  if (!found || !hasChoices(found) || signal.aborted) {
     return new WhetstoneError(error.code, error.message, 'Give each row a prompt and its answer, and drop it again.')
   }
   sourceToMap.set(source)
@@ -54,18 +75,19 @@ async function add(source: Source, options: TaskOptions): Promise<Dataset | Grid
   }
   if (grid) return { grid }
   try {
-    const { dataset, inspection } = await call('datasets.add', source, options)
-    queryClient.setQueryData(inspectionQuery(dataset).queryKey, inspection)
-    await queryClient.invalidateQueries(datasetsQuery)
-    return dataset
+    return await addDataset(source, options)
   } catch (error) {
     throw await offerColumns(error, source, options)
   }
 }
 
 function choose(taken: Dataset | GridPath): void {
-  if (!('grid' in taken)) return chooseDataset(taken)
+  if (!('grid' in taken)) {
+    chooseDataset(taken)
+    return void queryClient.invalidateQueries(datasetsQuery)
+  }
   importTask.reset()
+  sourceToMap.set(null)
   chooseGrid(taken.grid)
 }
 
@@ -88,14 +110,19 @@ export function chooseDataset(dataset: Dataset | null): void {
     // Drop the previous data's held-out file. It would otherwise score this run unnoticed, because its setting is in a
     // collapsed section.
     const kept = Object.entries(draft.get().settings).filter(([key]) => key !== 'eval_data' && key !== 'eval_sheet')
-    updateDraft({ file: dataset.sha256, settings: Object.fromEntries(kept) })
+    // A file that was mended and dropped again keeps its cleaning, or the addresses in it would be back unnoticed.
+    const known = queryClient.getQueryData(datasetsQuery.queryKey) ?? []
+    const isMended = known.some(({ sha256, name }) => sha256 === draft.get().file && name === dataset.name)
+    updateDraft({ file: dataset.sha256, settings: Object.fromEntries(kept), ...(!isMended && { clean: [] }) })
   }
-  updateDraft({ dataset: dataset?.id ?? null, grid: null, ...(dataset?.id !== draft.get().dataset && { clean: [] }) })
+  updateDraft({ dataset: dataset?.id ?? null, grid: null })
   if (dataset?.kind === 'tasks' && !draft.get().agent) beginAgent('math')
 }
 
 /** Returns the wizard to its first step. The chosen model and any typed tasks are kept. */
 export function startOver(): void {
+  // Leaving an agent would shelve it, but this discards it.
+  if (draft.get().agent) updateDraft({ agent: null, shelved: null })
   chooseDataset(null)
   updateDraft({ step: 'data', agent: null, from: null, settings: {} })
 }
@@ -106,7 +133,7 @@ export function importPath(source: Source): void {
 }
 
 export function importHubDataset(name: string): void {
-  start(async (options) => ({ name, path: (await call('datasets.fetch', { name }, options)).path }))
+  start((options) => call('datasets.fetch', { name }, options))
 }
 
 /**

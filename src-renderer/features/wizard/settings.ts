@@ -1,7 +1,9 @@
 /** The wizard's settings. They are derived from the recipe's schema, so a new field appears automatically. */
+import { Layout } from '@contract/dataset'
 import { toFailure } from '@contract/errors'
+import { Settings } from '@contract/forecaster'
 import { defaultMethodFor, describeMethods, Method, methods, methodsOfKind } from '@contract/methods'
-import { Recipe } from '@contract/recipe'
+import { MAX_EPOCHS, Recipe } from '@contract/recipe'
 import { disabledBy, parseRecipe } from '@contract/recipe-rules'
 import { specialDefaultsFor } from '@contract/recipe-defaults'
 import { traitsOf } from '@contract/run-kinds'
@@ -30,8 +32,7 @@ const keysFromEarlierSteps: Key[] = [
   'data',
   'more_data',
   'map',
-  'sheet',
-  'assistant',
+  ...Layout.keyof().options,
   'clean',
   'environment',
   'mcp_config',
@@ -127,16 +128,12 @@ function kindOf(key: string, { enum: choices, type }: Field): Setting['kind'] {
       : 'number'
 }
 
-/** Replaces the recipe keys in backticks in a help text with the titles that the form shows for them. */
-export const withTitles = (help: string) =>
-  help.replace(/`(\w+)`/g, (quoted, key: string) => fields[key]?.title?.toLowerCase() ?? quoted)
-
 const allSettings: Setting[] = Object.entries(fields)
   .filter(([key]) => !keysFromEarlierSteps.includes(key as Key))
   .map(([key, field]) => ({
     key: key as Key,
     title: field.title ?? key,
-    description: withTitles(field.description ?? ''),
+    description: field.description ?? '',
     kind: kindOf(key, field),
     choices: (field.enum ?? (field.items as Field | undefined)?.enum ?? []).map(String),
     initial: String(
@@ -164,6 +161,8 @@ export function settingsFor(recipe: Fields): Setting[] {
       ...setting,
       choices: choices[setting.key] ?? setting.choices,
       initial: String(defaults[setting.key] ?? setting.initial),
+      // Under a step limit alone, the default is a ceiling that stands for "no limit".
+      ...(setting.key === 'epochs' && defaults.epochs === MAX_EPOCHS && { initial: '' }),
       ...(setting.key === 'method' && method),
     }))
 }
@@ -206,12 +205,14 @@ export function readSettings(typed: Record<string, string>, decided: Fields) {
   return { settings, recipe, errors, conflict: findConflict(recipe) }
 }
 
+const shapeKeys = ['tuning', 'rank', 'alpha', 'targets', 'periodic', ...Settings.keyof().options]
+
 /**
  * Splits a run's recipe into the fields that the form can edit (`inherited`) and those that it cannot (`decided`). A
- * stage that continues another run cannot change its adapter's shape.
+ * stage that continues another run cannot change the shape of its adapter or its forecaster.
  */
 export function splitForForm(recipe: Fields): { decided: Fields; inherited: Record<string, string> } {
-  const fixed = ['method', ...(recipe.from ? ['tuning', 'rank', 'alpha', 'targets'] : [])]
+  const fixed = ['method', ...(recipe.from ? shapeKeys : [])]
   const isAsked = (key: string) => !fixed.includes(key) && allSettings.some((setting) => setting.key === key)
   const entries = Object.entries(recipe)
   return {
@@ -226,7 +227,6 @@ function findConflict(recipe: Fields) {
     parseRecipe(recipe)
     return undefined
   } catch (error) {
-    const failure = toFailure(error)
-    return { ...failure, hint: withTitles(failure.hint) }
+    return toFailure(error)
   }
 }
