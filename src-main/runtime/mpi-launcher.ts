@@ -77,5 +77,5 @@ export function bindingWarning(
   all = cpus().length,
 ): string | undefined {
   if (4 * allowed * localSize > all) return undefined
-  return `The launcher lets each rank use ${allowed} of this machine's ${all} CPUs. Pass --bind-to none to mpirun, or --cpus-per-task to srun.`
+  return `The launcher lets each rank use ${allowed} of this machine's ${all} CPUs. Use \`mpirun --bind-to none\`, or \`srun --cpus-per-task\`.`
 }

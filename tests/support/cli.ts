@@ -53,8 +53,12 @@ export function startCli(home: string, args: string[], { env, cwd, input, ownGro
   }
 }
 
-export function runCli(home: string, args: string[], options?: Options): Promise<Finished> {
-  return startCli(home, args, options).finished
+/** Runs a command to its end. If it fails, each flag that its hint suggests must be one that it has. */
+export async function runCli(home: string, args: string[], options?: Options): Promise<Finished> {
+  const finished = await startCli(home, args, options).finished
+  const hint: string = finished.last.error?.hint ?? ''
+  if (hint.includes('--')) expect((await import('./commands')).falseAdvice(hint, args), hint).toEqual([])
+  return finished
 }
 
 /** Runs a command that must succeed, under `--json`, and returns its result. */

@@ -1,16 +1,13 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs'
 import { posix, sep } from 'node:path'
-import type { Command } from 'commander'
 import { describe, expect, test } from 'vitest'
 import { tables } from '../../scripts/recipe-reference.js'
 import { Failure, isBadInput } from '../../src-main/contract/errors'
 import { parseRecipe, unusedKeyWarnings } from '../../src-main/contract/recipe-rules'
 import { installedPath } from '../../src-main/formats/installation'
-import { Output } from '../../src-main/hosts/cli/output'
-import { buildProgram } from '../../src-main/hosts/cli/program'
 import { readRecipe } from '../../src-main/hosts/cli/recipe-file'
-import { Session } from '../../src-main/hosts/cli/session'
 import { withBuiltInTasks } from '../../src-main/services/agents/built-in'
+import { commandsOf, newProgram } from '../support/commands'
 
 const docs = readdirSync(installedPath('docs')).filter((name) => name.endsWith('.md'))
 const pages = ['README.md', ...docs.map((name) => `docs/${name}`)]
@@ -42,17 +39,6 @@ function rowsOf(markdown: string): string[][] {
 function sectionsOf(markdown: string, marker: string): [title: string, text: string][] {
   const [, ...sections] = markdown.split(`\n${marker} `)
   return sections.map((section) => [section.slice(0, section.indexOf('\n')), section])
-}
-
-const newProgram = () => buildProgram(new Session(new Output(false), new AbortController().signal))
-
-/** The commands that can be run, each with its full name, such as `runs list`. */
-function commandsOf(parent: Command, prefix = ''): [name: string, command: Command][] {
-  return parent.commands.flatMap((command): [string, Command][] =>
-    command.commands.length > 0
-      ? commandsOf(command, `${prefix}${command.name()} `)
-      : [[prefix + command.name(), command]],
-  )
 }
 
 /** The arguments of each `whetstone` command in a page's shell blocks, up to any pipe, redirection or comment. */

@@ -98,7 +98,7 @@ export async function startMpi(expected: number) {
   ) as [number, number]
   if (size !== expected) {
     const hint =
-      "Use the launcher of the same MPI, or set WHETSTONE_MPI to that one's library. With srun, pass --mpi=pmix or --mpi=pmi2."
+      "Use the launcher of the same MPI, or set WHETSTONE_MPI to that one's library. Under Slurm, use `srun --mpi=pmix` or `srun --mpi=pmi2`."
     throw new WhetstoneError('missing_component', `The launcher started ${expected} ranks, but MPI sees ${size}.`, hint)
   }
 
