@@ -29,7 +29,8 @@ export async function score(
     for await (const [row, logProbabilities] of policy.predict(window, signal)) {
       addTo(sums, lossFn(row, logProbabilities))
       for (const { length } of logProbabilities) trained_tokens += length
-      onRows?.(++done, rows.count)
+      done++
+      onRows?.(done, rows.count)
     }
   }
 
