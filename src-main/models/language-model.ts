@@ -51,7 +51,15 @@ export class LanguageModel implements Disposable {
 
   static async load(path: string, options: DeviceOptions): Promise<LanguageModel> {
     const gguf = await readGguf(path)
-    const spec = readModelSpec(gguf)
+    return LanguageModel.open(gguf, readModelSpec(gguf), options)
+  }
+
+  /** The same model on another device, or with other kernels. On the CPU, both share the file's memory. */
+  reopen(options: DeviceOptions): Promise<LanguageModel> {
+    return LanguageModel.open(this.gguf, this.spec, options)
+  }
+
+  private static async open(gguf: Gguf, spec: ModelSpec, options: DeviceOptions): Promise<LanguageModel> {
     const weightBytes = [...gguf.tensors.values()].reduce((total, { bytes }) => total + bytes, 0)
     const device = new Device(options, weightBytes)
     try {

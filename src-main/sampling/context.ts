@@ -4,6 +4,7 @@ import { basename } from 'node:path'
 import koffi from 'koffi'
 import { WhetstoneError } from '../contract/errors'
 import type { DeviceChoice } from '../contract/recipe'
+import { GgmlType } from '../formats/ggml-types'
 import { chooseDevice, findDevices } from '../tensor/device-selection'
 import { type Batch, llama, type Pointer } from '../tensor/ggml/llama-functions'
 
@@ -11,8 +12,8 @@ export interface ContextSize {
   /** The capacity of the KV cache, in tokens. A token that several sequences share counts once. */
   cells: number
   sequences: number
-  /** Uses the weights as they are in the file, without the faster, repacked copy that llama.cpp would make. */
-  inPlace?: boolean
+  /** Computes as the portable path does: on weights that are not repacked, and with attention in f32. */
+  plain?: boolean
 }
 
 /** One sequence in the KV cache. */
@@ -22,6 +23,7 @@ export interface Sequence {
 }
 
 const BATCH_TOKENS = 256
+const NO_FLASH_ATTENTION = 0
 const POINTER_BYTES = koffi.sizeof('void *')
 const logHint = "The run's log has the reason. Try another file of the model."
 
@@ -52,7 +54,7 @@ export class Context implements Disposable {
     const { found } = chooseDevice(findDevices(device), device, (await stat(path)).size)
     const devices = koffi.alloc('void *', 2) as Pointer
     koffi.encode(devices, 'void *', [found.kind === 'cpu' ? null : found.pointer, null], 2)
-    const settings = { ...api.modelDefaults(), devices, use_extra_bufts: !size.inPlace }
+    const settings = { ...api.modelDefaults(), devices, use_extra_bufts: !size.plain }
     const model = await api.loadModel(path, settings).finally(() => koffi.free(devices))
     if (!model) throw new WhetstoneError('bad_model', `llama.cpp could not load ${basename(path)}.`, logHint)
 
@@ -60,6 +62,7 @@ export class Context implements Disposable {
       ...api.contextDefaults(),
       ...{ n_ctx: size.cells, n_batch: BATCH_TOKENS, n_ubatch: BATCH_TOKENS, n_seq_max: size.sequences },
       kv_unified: true,
+      ...(size.plain && { type_k: GgmlType.F32, type_v: GgmlType.F32, flash_attn_type: NO_FLASH_ATTENTION }),
     })
     if (context) return new Context(model, context, size)
     api.freeModel(model)

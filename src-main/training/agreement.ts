@@ -1,6 +1,10 @@
 /**
  * Checks our forward pass against llama.cpp's. If the two differed, a model would seem to train well here and then
  * produce garbage in llama.cpp, where it is run.
+ *
+ * llama.cpp rounds activations to 8 bits, and some models have a few huge activations that make this rounding coarse.
+ * No fixed limit can tell that from a fault, so a large gap is looked at again on the portable path, which rounds in
+ * the same way, and is measured against the model's own rounding noise.
  */
 import { basename } from 'node:path'
 import { WhetstoneError } from '../contract/errors'
@@ -10,26 +14,20 @@ import { Graph } from '../tensor/graph'
 import { Operations } from '../tensor/operations'
 
 const TEXT =
-  'A baker opens her shop at six. She sells 12 loaves by noon, and then the baker closes her shop and walks home.'
-const [MAX_TOKENS, COMPARED_TOKENS] = [32, 8]
+  'A baker opens her shop at six. She sells 12 loaves by noon, and then the baker closes her shop and walks home. ' +
+  'On the way she meets a farmer, who tells her that the price of wheat has risen again, and asks what she plans to do.'
+/** The first tokens are left out: they lean most on the huge activations, and least on the rotation. */
+const [MAX_TOKENS, COMPARED_TOKENS] = [64, 32]
 
-/** The largest KL divergence allowed, in nats. Rounding gives about 0.003, and a wrong graph 0.6 or more. */
-const MAX_DIVERGENCE = 0.25
+/** KL divergences, in nats. A gap up to the first always passes, and one over the second is never rounding. */
+const [SMALL_GAP, MAX_GAP] = [0.02, 1]
+/** How many times the rounding noise a gap may be, beyond `SMALL_GAP`. */
+const NOISE_MULTIPLE = 4
 
-/** A text's tokens, and llama.cpp's logits after each of the last `COMPARED_TOKENS` of them. */
-export interface ReferenceLogits {
+/** A text's tokens, and llama.cpp's log-probabilities after each of the last `COMPARED_TOKENS` of them. */
+export interface Reference {
   tokens: Int32Array
-  logits: Float32Array[]
-}
-
-export async function logitsOfLlamaCpp(path: string, threads: number): Promise<ReferenceLogits> {
-  using context = await Context.open(path, 'cpu', { cells: 256, sequences: 1, inPlace: true })
-  context.threads = threads
-  const tokens = context.tokensOf(TEXT).slice(0, MAX_TOKENS)
-  const [sequence, logits] = [context.fork(), [] as Float32Array[]]
-  await context.read(sequence, tokens.slice(0, -COMPARED_TOKENS))
-  for (const token of tokens.slice(-COMPARED_TOKENS)) logits.push((await context.read(sequence, [token])).slice())
-  return { tokens: Int32Array.from(tokens), logits }
+  predictions: Float32Array[]
 }
 
 function logSoftmax(logits: Float32Array): Float32Array {
@@ -38,26 +36,54 @@ function logSoftmax(logits: Float32Array): Float32Array {
   return logits.map((logit) => logit - logSumExp)
 }
 
-/** Returns KL(llama.cpp ‖ `model`) in nats, averaged over the compared positions. */
-export async function divergence(model: LanguageModel, { tokens, logits }: ReferenceLogits): Promise<number> {
-  using graph = new Graph(model.device)
-  const tree = { tokens, positions: tokens.map((_, position) => position), ends: tokens.map(() => tokens.length) }
-  const all = await model.logits(new Operations(graph), tree)
-  const last = await graph.evaluate(graph.slice(all, 1, tokens.length - logits.length, logits.length))
-  return logits.map(logSoftmax).reduce((mean, theirs, row) => {
-    const ours = logSoftmax(last.subarray(row * theirs.length, (row + 1) * theirs.length))
-    const kl = theirs.reduce((sum, logP, token) => sum + Math.exp(logP) * (logP - ours[token]!), 0)
-    return mean + kl / logits.length
-  }, 0)
+export async function referenceOfLlamaCpp(path: string, threads: number): Promise<Reference> {
+  using context = await Context.open(path, 'cpu', { cells: 256, sequences: 1, plain: true })
+  context.threads = threads
+  const [tokens, sequence] = [context.tokensOf(TEXT).slice(0, MAX_TOKENS), context.fork()]
+  await context.read(sequence, tokens.slice(0, -COMPARED_TOKENS))
+  const logits = await context.advance(tokens.slice(-COMPARED_TOKENS).map((token) => ({ sequence, token })))
+  return { tokens: Int32Array.from(tokens), predictions: logits.map(logSoftmax) }
 }
 
-export async function checkAgreement(model: LanguageModel, reference: ReferenceLogits): Promise<void> {
-  const kl = await divergence(model, reference)
-  // A NaN divergence passes this check, because the training loop reports non-finite weights with a better message.
-  if (!(kl > MAX_DIVERGENCE)) return
+/** Our log-probabilities after each of the last `COMPARED_TOKENS` tokens, with the text starting at position `start`. */
+export async function predict(model: LanguageModel, tokens: Int32Array, start = 0): Promise<Float32Array[]> {
+  using graph = new Graph(model.device)
+  const tree = { tokens, positions: tokens.map((_, index) => start + index), ends: tokens.map(() => tokens.length) }
+  const all = await model.logits(new Operations(graph), tree)
+  const last = await graph.evaluate(graph.slice(all, 1, tokens.length - COMPARED_TOKENS, COMPARED_TOKENS))
+  const { vocabulary } = model.spec
+  const logitsAt = (row: number) => last.subarray(row * vocabulary, (row + 1) * vocabulary)
+  return Array.from({ length: COMPARED_TOKENS }, (_, row) => logSoftmax(logitsAt(row)))
+}
+
+/** Returns KL(`expected` ‖ `found`) in nats, averaged over the positions. */
+export function divergence(expected: Float32Array[], found: Float32Array[]): number {
+  const atRow = (row: Float32Array, index: number) =>
+    row.reduce((sum, logP, token) => sum + Math.exp(logP) * (logP - found[index]![token]!), 0)
+  return expected.reduce((mean, row, index) => mean + atRow(row, index) / expected.length, 0)
+}
+
+/** Returns the gap from llama.cpp if rounding cannot explain it. */
+async function unexplainedGap(model: LanguageModel, { tokens, predictions }: Reference, threads: number) {
+  const gap = divergence(predictions, await predict(model, tokens))
+  // A NaN divergence passes, because the training loop reports non-finite weights with a better message.
+  if (!(gap > SMALL_GAP)) return undefined
+  if (gap > MAX_GAP) return gap
+
+  using portable = await model.reopen({ device: 'cpu', kernels: 'portable', threads })
+  const rounded = await predict(portable, tokens)
+  // RoPE depends only on the distance between tokens, so moving the text changes nothing but the rounding.
+  const noise = divergence(rounded, await predict(portable, tokens, 1))
+  const roundedGap = divergence(predictions, rounded)
+  return roundedGap > SMALL_GAP + NOISE_MULTIPLE * noise ? roundedGap : undefined
+}
+
+export async function checkAgreement(model: LanguageModel, reference: Reference, threads: number): Promise<void> {
+  const gap = await unexplainedGap(model, reference, threads)
+  if (gap === undefined) return
   throw new WhetstoneError(
     'unsupported_model',
-    `Whetstone and llama.cpp compute different results from ${basename(model.gguf.path)} (a divergence of ${kl.toFixed(2)}), so a fine-tune of it would not work there.`,
+    `Whetstone and llama.cpp compute different results from ${basename(model.gguf.path)} (a divergence of ${gap.toFixed(2)}, which rounding does not explain), so a fine-tune of it would not work there.`,
     'Choose another model, and please report this one.',
   )
 }

@@ -6,7 +6,7 @@ import { Random } from '../formats/random'
 import { freshAdapter } from '../models/adapters/adapter'
 import { Lora } from '../models/adapters/lora'
 import { LanguageModel } from '../models/language-model'
-import { checkAgreement, logitsOfLlamaCpp } from './agreement'
+import { checkAgreement, referenceOfLlamaCpp } from './agreement'
 import { openOnVerifiedDevice } from './device-check'
 import { LanguageLearner } from './language-learner'
 import { crossEntropy } from './objectives/cross-entropy'
@@ -49,10 +49,10 @@ export async function openForTraining({
   compared,
 }: Pick<TrainJob, 'engine' | 'compared'>): Promise<LanguageModel> {
   if (existsSync(compared)) return openModel(engine)
-  const reference = await logitsOfLlamaCpp(engine.model, engine.threads)
+  const reference = await referenceOfLlamaCpp(engine.model, engine.threads)
   const model = await openModel(engine)
   try {
-    await checkAgreement(model, reference)
+    await checkAgreement(model, reference, engine.threads)
     await writeFile(compared, '')
     return model
   } catch (error) {

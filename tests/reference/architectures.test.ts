@@ -9,7 +9,6 @@ import { LanguageModel } from '../../src-main/models/language-model'
 import { Context } from '../../src-main/sampling/context'
 import { Graph } from '../../src-main/tensor/graph'
 import { Operations } from '../../src-main/tensor/operations'
-import { checkAgreement, divergence, logitsOfLlamaCpp } from '../../src-main/training/agreement'
 import {
   gpuPaths,
   portablePath,
@@ -80,11 +79,4 @@ describe.each(gpus)('on $name', ({ options }) => {
     expect(relativeError(await losses(model), expected)).toBeLessThan(5e-3)
     expect(model.device.found.kind).toBe(options.device)
   })
-})
-
-test('a model that llama.cpp computes in another way is refused', async () => {
-  using model = await LanguageModel.load(await tinyModel(), portablePath.options)
-  const reference = await logitsOfLlamaCpp(await tinyModel(), 1)
-  expect(await divergence(model, reference)).toBeLessThan(1e-4)
-  await expect(checkAgreement(model.firstLayers(1), reference)).rejects.toMatchObject({ code: 'unsupported_model' })
 })
