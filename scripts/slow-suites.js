@@ -45,8 +45,10 @@ export const slowSuites = {
     sources: [
       'src-main/models/adapters',
       'src-main/models/ollama',
+      'src-main/models/serving',
       'src-main/services/exports',
       'src-main/tokenization',
+      'src-main/training/jobs/export-templates.ts',
       'tests/real/smol/quickstart.test.ts',
       'tests/support/ollama.ts',
     ],

@@ -2,6 +2,7 @@
 import { readPieces } from '../../formats/files'
 import { byteSize, GgmlType } from '../../formats/ggml-types'
 import { type GgufValue, type TensorToWrite, writeGguf } from '../../formats/gguf'
+import { Random } from '../../formats/random'
 import { ggml } from '../../tensor/ggml/functions'
 import { Graph } from '../../tensor/graph'
 import { evenRanges } from '../../tensor/ranges'
@@ -9,6 +10,7 @@ import { CHAT_TEMPLATE } from '../../tokenization/vocabulary'
 import { fileTypes } from '../convert/file-types'
 import type { LanguageModel } from '../language-model'
 import type { Adapter, Factors } from './adapter'
+import { ditherForQ8 } from './dither'
 import { mergedType } from './merged-size'
 
 const FLOATS_AT_ONCE = 2 ** 22
@@ -27,6 +29,7 @@ async function* mergedRows(model: LanguageModel, name: string, { rank, a, b }: F
     const columns = graph.transpose(rows(a, inputs, matrix * rank, rank))
     const change = graph.matmul(columns, rows(b, rank, matrix * outputs + start, length))
     const values = await graph.evaluate(graph.add(own, graph.scale(change, alpha / rank)))
+    if (type === GgmlType.Q8_0) ditherForQ8(values, new Random(start, name, matrix))
     const packed = new Uint8Array(byteSize(type, [inputs, length]))
     ggml().quantize(type, values, packed, 0, length, inputs, null)
     yield packed
