@@ -23,7 +23,7 @@ export class ChatTemplate {
     private readonly needsTools = false,
   ) {
     try {
-      this.template = new Template(source)
+      this.template = new Template(needsTools ? withLenientTrim(source) : source)
       this.prompt({ messages: [sampleQuestion] })
     } catch (error) {
       throw this.unusable(`cannot be run. ${(error as Error).message}`)
@@ -118,6 +118,13 @@ function continuation(prompt: string, whole: string): string | undefined {
   const start = [prompt.trimEnd(), prompt.replace(OPEN_THINK_TAG, '').trimEnd()].find((text) => whole.startsWith(text))
   return start === undefined ? undefined : whole.slice(start.length).trimStart()
 }
+
+/**
+ * Hermes's `tool_use` template trims the description of a parameter that may have none. Python and llama.cpp give empty
+ * text for that, and this engine would throw.
+ */
+const withLenientTrim = (source: string) =>
+  source.replace(/\.description\s*\|\s*trim\b/g, ".description | default('') | trim")
 
 /** For a template with no system role, prepends each system prompt to the next user message. */
 function withoutSystemRole(messages: Message[]): Message[] {

@@ -5,7 +5,7 @@ import { ChatFormat } from '../../src-main/tokenization/chat-format'
 import { openVocabulary } from '../../src-main/tokenization/vocabulary'
 import { startOllama } from '../support/ollama'
 import { openRuns } from '../support/runs'
-import { asTrained, requests, system, user, withTemplate, writeRequests } from '../support/serving'
+import { asTrained, requests, user, withTemplate, onRequests } from '../support/serving'
 import { tools as stockroom } from '../support/stockroom'
 import { chatMl, llama2, mistral, taggedCalls } from '../unit/datasets/templates'
 import { folderIn } from './support'
@@ -33,7 +33,7 @@ test.for(Object.entries(styles))(
   async ([name, templates], context) => {
     await using ollama = await startOllama(folderIn('WHETSTONE_LLAMA_BIN', context))
     const model = await modelWith(name, ...templates)
-    const { run } = await train({ model, system, data: writeRequests(app.folder), eval_fraction: 0, max_length: 2048 })
+    const { run } = await train({ model, ...onRequests(app.folder) })
     const exported = await app.call('exports.create', { run, format: 'ollama' })
     expect([exported.ollama!.created, exported.warning]).toEqual([true, undefined])
 

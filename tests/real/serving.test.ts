@@ -7,7 +7,7 @@ import { TokenFile } from '../../src-main/tokenization/token-file'
 import { startLlamaServer } from '../support/llama-server'
 import { startOllama } from '../support/ollama'
 import { openRuns } from '../support/runs'
-import { requests, system, user, withTemplate, writeRequests } from '../support/serving'
+import { requests, user, withTemplate, onRequests } from '../support/serving'
 import { chatMl, llama2, taggedCalls } from '../unit/datasets/templates'
 import { folderIn } from './support'
 
@@ -29,8 +29,7 @@ test.for([
   async ([name, format, template, forTools], context) => {
     const programs = folderIn('WHETSTONE_LLAMA_BIN', context)
     const model = await withTemplate(join(app.folder, `${name}.gguf`), template, forTools)
-    const data = writeRequests(app.folder)
-    const { run } = await train({ model, system, data, eval_fraction: 0, max_length: 2048, max_steps: 1 })
+    const { run } = await train({ model, ...onRequests(app.folder) })
     const { path, companions } = await app.call('exports.create', { run, format })
     const files =
       format === 'merged' ? ['-m', path] : ['-m', model, '--lora', path, '--chat-template-file', companions[0]!]

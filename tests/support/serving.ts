@@ -53,14 +53,15 @@ export const asTrained = (chat: ChatRow): ChatRow =>
     ? chat
     : { ...chat, messages: [{ role: 'system', content: system }, ...chat.messages] }
 
-/** Writes each of `requests` with a reply, as rows to train on. */
-export function writeRequests(folder: string): string {
+/** Writes each of `requests` with a reply, and returns the recipe keys for one step of training on them. */
+export function onRequests(folder: string) {
   const rows = requests.map((chat) => ({
     ...chat,
     messages: [...chat.messages, { role: 'assistant', content: 'Yes.' }],
   }))
-  writeFileSync(join(folder, 'requests.jsonl'), rows.map((row) => JSON.stringify(row)).join('\n'))
-  return join(folder, 'requests.jsonl')
+  const data = join(folder, 'requests.jsonl')
+  writeFileSync(data, rows.map((row) => JSON.stringify(row)).join('\n'))
+  return { data, system, eval_fraction: 0, max_length: 2048, max_steps: 1, batch_size: 1, sample_replies: 0 }
 }
 
 /** Writes the tiny model to `path`, with a longer context, a chat template and any `tool_use` template. */

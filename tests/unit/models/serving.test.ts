@@ -56,6 +56,11 @@ test('a tool_use template lays out the conversations with tools, unless it canno
   expect(new ChatFormat(vocabularyWith(chatMl, '{% oops')).promptText(requests[2]!)).toContain('Tools:')
 })
 
+test('a tool_use template may trim a description that is missing', () => {
+  const trimming = `{% for tool in tools %}{{ tool.function.description|trim }}{% endfor %}${taggedCalls}`
+  expect(new ChatFormat(vocabularyWith(chatMl, trimming)).promptText(requests[2]!)).toMatch(/^Orders "parts" <now>\.</)
+})
+
 test('a template that writes the date keeps the day of training', () => {
   const dated = `{{ date_string if date_string is defined else strftime_now('%d %b %Y, %B') }}${chatMl}`
   const day = new Date(2025, 2, 4)

@@ -7,7 +7,7 @@ import { typeName } from '../../../src-main/formats/ggml-types'
 import { readGguf, readTensor, writeGguf } from '../../../src-main/formats/gguf'
 import { PLAIN_TEMPLATE } from '../../../src-main/tokenization/plain-template'
 import { chatMl, taggedCalls } from '../datasets/templates'
-import { system, withTemplate, writeRequests } from '../../support/serving'
+import { tools, user, withTemplate } from '../../support/serving'
 import { tinyModel } from '../../support/models'
 import { openRuns } from '../../support/runs'
 
@@ -99,27 +99,27 @@ test("an adapter has its template beside it, which never replaces a file of the 
   expect(command).toContain(`--jinja --chat-template-file ${out}.jinja`)
 })
 
-test('a run trains with a tool_use template and exports it, and a run stored without that key does neither', async () => {
+test('a run stored without `tool_template` keeps the default template, and its merged file has no other', async () => {
   const model = await withTemplate(join(app.folder, 'two.gguf'), chatMl, taggedCalls)
-  const settings = { model, system, data: writeRequests(app.folder), eval_fraction: 0, max_length: 2048, max_steps: 1 }
-  async function exported(run: string) {
-    const { path, check } = await app.call('exports.create', { run, format: 'merged' })
-    const gguf = await readGguf(path)
-    expect(gguf.keys().filter((key) => key.includes('chat_template'))).toEqual(['tokenizer.chat_template'])
-    return { prompts: check.prompts, hasOwnCalls: gguf.string('tokenizer.chat_template')!.includes('<call>') }
-  }
-  const { run } = await train(settings)
-  expect(await exported(run)).toEqual({ prompts: { checked: 9, matching: 9 }, hasOwnCalls: true })
+  const data = join(app.folder, 'ping.jsonl')
+  const messages = [user('Hi'), { role: 'assistant', content: 'Yes.' }]
+  writeFileSync(data, JSON.stringify({ messages, tools: tools.slice(1) }))
+  const { run } = await train({ model, data, eval_fraction: 0, sample_replies: 0, tool_template: false })
+  app.context.db.prepare(`UPDATE runs SET recipe = json_remove(recipe, '$.tool_template') WHERE id = ?`).run(run)
 
-  const { run: stored } = await train({ ...settings, tool_template: false })
-  app.context.db.prepare(`UPDATE runs SET recipe = json_remove(recipe, '$.tool_template') WHERE id = ?`).run(stored)
-  expect(await exported(stored)).toEqual({ prompts: { checked: 9, matching: 9 }, hasOwnCalls: false })
+  const { path, check } = await app.call('exports.create', { run, format: 'merged' })
+  const gguf = await readGguf(path)
+  expect(check.prompts).toEqual({ checked: 1, matching: 1 })
+  expect(gguf.keys().filter((key) => key.includes('chat_template'))).toEqual(['tokenizer.chat_template'])
+  expect(gguf.string('tokenizer.chat_template')).not.toContain('<call>')
 })
 
 test('a system prompt that all the rows share is the default, and the check warns if llama.cpp reads it otherwise', async () => {
   const data = join(app.folder, 'shared.csv')
   writeFileSync(data, 'system,question,answer\nEnd with <|im_end|>.,One?,Yes.\nEnd with <|im_end|>.,Two?,No.\n')
-  const { check, warning } = await app.call('exports.create', { run: (await train({ data, eval_fraction: 0 })).run })
+  const { check, warning } = await app.call('exports.create', {
+    run: (await train({ data, eval_fraction: 0, sample_replies: 0 })).run,
+  })
   expect(check.prompts).toMatchObject({ checked: 4, matching: 0 })
   expect(warning).toMatch(/4 of 4 sample prompts[^]*training had \["<",.* has \["<\|im_end\|>"/)
 })
