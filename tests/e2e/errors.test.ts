@@ -24,7 +24,7 @@ test('a file that cannot be trained on is refused with its cause, and the next o
     [[write(app.folder, 'empty.csv', '')], /^empty\.csv is empty[^]*another file/],
     [[write(app.folder, 'cut.json', '[{"prompt": "a", "answer"')], /^cut\.json/],
     [[app.home.logs], /^logs is not a file[^]*drop a file from inside it/],
-    [[unanswered], /unanswered\.csv[^]*Row 1/],
+    [[unanswered], /unanswered\.csv[^]*Row 2/],
   ]
   for (const [files, message] of cases) {
     await dropFiles(page, ...files)

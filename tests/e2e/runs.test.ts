@@ -36,7 +36,7 @@ test('a run is renamed, repeated with one change, overlaid on its repeat, and sa
   await checkScreen(page, 'run-recipe')
 
   await link('Runs').click()
-  for (const name of ['Choose Fast <i>rate</i>', 'Choose sums']) await field(name).check()
+  for (const index of [0, 1]) await field('Choose Fast <i>rate</i>').nth(index).check()
   await checkScreen(page, 'runs-chosen')
   await button('Overlay 2 runs').click()
   await page.getByRole('img', { name: 'Held-out loss of 2 runs' }).waitFor()

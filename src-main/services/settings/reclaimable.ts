@@ -89,8 +89,8 @@ function checkpoints({ db, home }: Context): ReclaimableItem[] {
  */
 async function datasets(context: Context): Promise<ReclaimableItem[]> {
   const { db, home } = context
-  // A run that the database has lost may use any of them.
-  if (unrecordedRuns(context).length > 0) return []
+  // A database that has lost all its runs cannot say which of them are used.
+  if (listRuns(db).length === 0 && unrecordedRuns(context).length > 0) return []
   const isUnused = (path: string) => !listRuns(db).some(({ recipe }) => namesFolder(recipe, path))
   const release = (path: string) => () => {
     if (!isUnused(path)) return false

@@ -1,7 +1,7 @@
 import type { ExportFormat } from '@contract/export'
-import { Package } from 'lucide-react'
+import { Download, Package } from 'lucide-react'
 import { useState } from 'react'
-import { call, desktop } from '../../api/connection'
+import { call, desktop, serverUrl } from '../../api/connection'
 import { fileName } from '../../api/files'
 import { useStore } from '../../api/store'
 import { Button } from '../../components/Button'
@@ -101,7 +101,19 @@ export function ExportButton({ run, step, variant, label }: ExportButtonProps) {
           onClose={() => setOpen(false)}
           actions={
             result && (
-              <SavedFileActions path={result.path} onSaveAs={(out) => startExport(target, result.format, out)} />
+              <>
+                {!desktop && result.companions.length > 0 && (
+                  <a
+                    className="button plain"
+                    href={serverUrl('/api/exports', { path: result.path, whole: '' })}
+                    download
+                  >
+                    <Download />
+                    Download with its chat template
+                  </a>
+                )}
+                <SavedFileActions path={result.path} onSaveAs={(out) => startExport(target, result.format, out)} />
+              </>
             )
           }
         >

@@ -11,13 +11,13 @@ export function ConnectionBanner() {
         <Notice
           tone="warning"
           title="Connection lost. Reconnecting…"
-          detail="Training goes on as long as `whetstone serve` is running. If you use an SSH tunnel, check that it is open."
+          detail="Training goes on as long as the server is running. If you use an SSH tunnel, check that it is open."
         />
       ) : (
         <Notice
           tone="error"
           title="Whetstone was restarted, so this address no longer works."
-          detail="Open the new address that `whetstone serve` printed."
+          detail="Open the new address that the server printed."
         />
       )}
     </div>

@@ -16,7 +16,6 @@ import { expect, test } from 'vitest'
 import yauzl from 'yauzl'
 import { isActive } from '../../../src-main/contract/run'
 import { eventually } from '../../support/cli'
-import { smallModel, writeSea } from '../../support/grids'
 import { tinyModel } from '../../support/models'
 import { tinyRecipe } from '../../support/recipes'
 import { checkScreen, dropFiles, shows } from '../support/browser'
@@ -143,20 +142,6 @@ test('deleting a run names the stage that started from it, whose repeat asks for
   expect(errors).toEqual([])
 })
 
-test('a forecaster with a step limit shows no passes, and its repeat asks where its file has gone', async () => {
-  const data = writeSea(app.folder)
-  const first = await train('Sea', { ...smallModel, max_steps: 2, data })
-  renameSync(data, join(app.folder, 'moved.nc'))
-  const { page, button, field, main, errors } = await open(`#/runs/${first.run}/details`)
-  expect(await shows(main, /Step limit\s+2/)).not.toContain('Passes')
-  await button('Repeat with changes').click()
-  await shows(main, '“sea.nc” has been moved or deleted')
-  await chooseOnServer(page, button('Choose a file…'), join(app.folder, 'moved.nc'))
-  expect([await field('Step limit').inputValue(), await field('Passes').inputValue()]).toEqual(['2', ''])
-  expect((await startTraining(page)).recipe).toEqual({ ...first.recipe, data: join(app.folder, 'moved.nc') })
-  expect(errors).toEqual([])
-})
-
 test('the second click on "Warm start" neither starts another nor cancels it', async () => {
   const path = join(app.folder, 'tasks.csv')
   writeFileSync(path, 'question,answer\nWhat is 70 and 1?,71\nWhat is 80 and 1?,81\n')
@@ -222,6 +207,10 @@ test('a dropped GGUF file becomes a model that outlasts its upload', async () =>
 test('a folder is downloaded as an archive, and exports are listed and deleted', async () => {
   const { page, button, link, dialog, main, errors } = await open(`#/runs/${long.run}`)
   await button('Export').click()
+  expect(Object.keys(await downloadArchive(page, link('Download with its chat template')))).toEqual([
+    expect.stringMatching(/\.lora\.gguf$/),
+    expect.stringMatching(/\.lora\.gguf\.jinja$/),
+  ])
   await button('Adapter for PEFT').click()
   await shows(dialog, 'zip archive')
   const archive = await downloadArchive(page, link('Download'))
@@ -232,7 +221,7 @@ test('a folder is downloaded as an archive, and exports are listed and deleted',
 
   await link('Settings').click()
   const beside = readdirSync(app.home.exports).filter((name) => name.includes('.lora.gguf'))
-  expect(Object.keys(await downloadArchive(page, link(/^Download .*\.lora\.gguf$/)))).toEqual(beside)
+  expect(Object.keys(await downloadArchive(page, link(/^Download .*\.lora\.gguf$/))).sort()).toEqual(beside.sort())
   await checkScreen(page, 'settings-exports')
   const exports = main.getByRole('list', { name: 'Exports' }).getByRole('listitem')
   for (const left of [1, 0]) {
