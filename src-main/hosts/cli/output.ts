@@ -89,7 +89,7 @@ export class Output {
     this.status({
       label,
       share: total ? done / total : null,
-      detail: `${amounts.join(' of ')}${unit === 'bytes' ? '' : ` ${unit}`}`,
+      detail: total === null && done === 0 ? '' : `${amounts.join(' of ')}${unit === 'bytes' ? '' : ` ${unit}`}`,
       secondsLeft: total && seconds >= 1 && speed > 0 ? (total - done) / speed : null,
     })
   }

@@ -2,7 +2,7 @@
 import { resolve } from 'node:path'
 import { parseRunName } from '../../contract/run'
 import { relocateShippedPath } from '../../formats/installation'
-import { isObject } from '../../formats/json'
+import { isObject, type Json } from '../../formats/json'
 import type { Database } from '../../store/database'
 import { findModel } from '../../store/models'
 import { findRun } from '../../store/runs'
@@ -41,9 +41,10 @@ export function inputsOf(db: Database, request: object): InputFile[] {
   const runs = new Set<string>()
 
   function collect(fields: object, run?: string): void {
-    for (const [key, value] of Object.entries(fields)) {
+    for (const [key, value] of Object.entries(fields) as [string, Json][]) {
       if (key === 'recipe' && isObject(value)) collect(value, run)
-      for (const text of [value].flat()) if (typeof text === 'string' && text !== '') add(key, text, run)
+      for (const text of Array.isArray(value) ? value : [value])
+        if (typeof text === 'string' && text !== '') add(key, text, run)
     }
   }
 
@@ -62,5 +63,6 @@ export function inputsOf(db: Database, request: object): InputFile[] {
   }
 
   collect(request)
-  return inputs
+  // The call's own data comes first, so that a refusal names the nearest cause.
+  return inputs.toSorted((one, other) => Number(other.isData) - Number(one.isData))
 }
