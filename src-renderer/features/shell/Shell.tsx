@@ -5,6 +5,7 @@ import { route } from '../../api/route'
 import { useStore } from '../../api/store'
 import { ComparePage } from '../compare/ComparePage'
 import { DatasetPage } from '../dataset/DatasetPage'
+import { DatasetsPage } from '../dataset/DatasetsPage'
 import { ModelsPage } from '../models/ModelsPage'
 import { OverlayPage } from '../overlay/OverlayPage'
 import { RepeatPage } from '../run/Repeat'
@@ -27,6 +28,8 @@ function screenAt([name, id, tab, step]: string[]): [string, ReactNode] {
       return ['runs', <OverlayPage ids={[...new Set((id ?? '').split(','))]} />]
     case 'repeat':
       return ['runs', <RepeatPage id={id ?? ''} />]
+    case 'datasets':
+      return [name, <DatasetsPage />]
     case 'compare':
       return [name, <ComparePage />]
     case 'models':

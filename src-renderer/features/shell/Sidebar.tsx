@@ -1,6 +1,6 @@
 import { isActive } from '@contract/run'
 import { useQuery } from '@tanstack/react-query'
-import { Box, ChartLine, Columns2, Plus, Settings } from 'lucide-react'
+import { Box, ChartLine, Columns2, Plus, Settings, Table2 } from 'lucide-react'
 import logo from '../../../resources/icons/icon.svg'
 import { runsQuery } from '../../api/queries'
 import { links } from '../../api/route'
@@ -12,6 +12,7 @@ const screens = [
   { screen: 'wizard', label: 'New fine-tune', Icon: Plus },
   { screen: 'runs', label: 'Runs', Icon: ChartLine },
   { screen: 'compare', label: 'Compare', Icon: Columns2 },
+  { screen: 'datasets', label: 'Datasets', Icon: Table2 },
   { screen: 'models', label: 'Models', Icon: Box },
   { screen: 'settings', label: 'Settings', Icon: Settings },
 ] as const
