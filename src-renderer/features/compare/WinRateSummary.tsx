@@ -4,6 +4,7 @@ import { Save, Undo2 } from 'lucide-react'
 import { useEffect } from 'react'
 import { call } from '../../api/connection'
 import { datasetsQuery, queryClient } from '../../api/queries'
+import { links } from '../../api/route'
 import { Button } from '../../components/Button'
 import { formatPercent, plural } from '../../components/format'
 import { FailureNotice, Notice } from '../../components/Notice'
@@ -69,7 +70,11 @@ export function WinRateSummary({ comparison }: { comparison: Comparison }) {
           tone="success"
           title={`Saved as a dataset of ${plural(saving.data.rows, 'pair')}, which a new fine-tune offers.`}
           detail="A run that trains on them has seen these prompts, so judge it on others."
-        />
+        >
+          <a className="button plain" href={links.datasets}>
+            See your datasets
+          </a>
+        </Notice>
       )}
       <div className="row wrap">
         {!saving.data && (

@@ -30,6 +30,8 @@ function screenAt([name, id, tab, step]: string[]): [string, ReactNode] {
       return ['runs', <RepeatPage id={id ?? ''} />]
     case 'datasets':
       return [name, <DatasetsPage />]
+    case 'data':
+      return ['datasets', <DatasetPage id={id} />]
     case 'compare':
       return [name, <ComparePage />]
     case 'models':
@@ -37,7 +39,7 @@ function screenAt([name, id, tab, step]: string[]): [string, ReactNode] {
     case 'settings':
       return [name, <SettingsPage />]
     default:
-      return ['wizard', name === 'data' ? <DatasetPage id={id} /> : <Wizard />]
+      return ['wizard', <Wizard />]
   }
 }
 
