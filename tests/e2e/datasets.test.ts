@@ -41,11 +41,11 @@ test('a ticket export is grouped, cleaned, explored token by token, and trained 
   await shows(page.locator('mark').first(), /^Write to \[email\]\.<\|im_end\|>$/)
   await checkScreen(page, 'data-page')
   await button('Later rows').click()
-  await shows(main, 'Row 21 ·')
+  await shows(main, 'Row 52 ·')
   expect(await page.locator('main img').count()).toBe(0)
   await button('Save them as CSV').click()
   const [download] = await Promise.all([page.waitForEvent('download'), link('Download').click()])
-  expect(readFileSync(await download.path(), 'utf8')).toMatch(/61,"It has no reply/)
+  expect(readFileSync(await download.path(), 'utf8')).toMatch(/152,"It has no reply/)
 
   await link('Back to the wizard').click()
   await button('Continue').click()

@@ -1,3 +1,4 @@
+import { toFailure } from '@contract/errors'
 import type { Estimate } from '@contract/run'
 import { keepPreviousData, useQuery } from '@tanstack/react-query'
 import { call } from '../../api/connection'
@@ -14,7 +15,8 @@ const DEBOUNCE_MS = 600
 
 /**
  * Estimates a run's steps, time and memory. `recipe` is null while there is nothing valid to estimate. `data` is
- * undefined until the estimate for the current recipe arrives, but `steps` keeps its last value meanwhile.
+ * undefined until the estimate for the current recipe arrives, but `steps` keeps its last value meanwhile. `questions`
+ * are those about the data's columns that stand in its way.
  */
 export function useEstimate(recipe: Record<string, unknown> | null) {
   const { data, error, isFetching, isPlaceholderData } = useQuery({
@@ -27,7 +29,8 @@ export function useEstimate(recipe: Record<string, unknown> | null) {
     staleTime: Infinity,
     placeholderData: keepPreviousData,
   })
-  return { data: isPlaceholderData ? undefined : data, steps: data?.steps, error, isFetching }
+  const questions = (error && toFailure(error).questions) ?? []
+  return { data: isPlaceholderData ? undefined : data, steps: data?.steps, error, questions, isFetching }
 }
 
 /** Shows a run's estimated steps, time and memory, with any warnings. */
@@ -50,7 +53,7 @@ export function Cost({ estimate, method }: { estimate: ReturnType<typeof useEsti
         />
         <Figure label="Estimated memory" value={show((known) => formatMegabytes(known.estimated_mb))} />
       </dl>
-      {estimate.error && <FailureNotice failure={estimate.error} />}
+      {estimate.error && estimate.questions.length === 0 && <FailureNotice failure={estimate.error} />}
       {estimate.data?.warnings.map((warning) => (
         <Notice key={warning} tone="warning" title={warning} />
       ))}

@@ -1,4 +1,4 @@
-import { toFailure } from '@contract/errors'
+import type { Reading } from '@contract/dataset'
 import { type Method, methods } from '@contract/methods'
 import { parseRecipe } from '@contract/recipe-rules'
 import { traitsOf } from '@contract/run-kinds'
@@ -16,6 +16,7 @@ import { PageHeader } from '../../components/Page'
 import { plural } from '../../components/format'
 import { JudgeConsent } from '../agent/Consent'
 import { TrialEpisodes } from '../agent/TrialEpisodes'
+import { QuestionList } from '../dataset/Questions'
 import { Cost, useEstimate } from './Cost'
 import { ScheduleChart } from './ScheduleChart'
 import { SettingRow } from './SettingRow'
@@ -35,17 +36,19 @@ interface SettingsFormProps {
   name?: string | undefined
   /** The step that Back returns to. If omitted, the form is outside the wizard and does not change the draft. */
   back?: WizardStep
-  /** Shown when the estimate finds fault with the data, to offer a way on. */
-  ifBadData?: ReactNode
 }
 
 /** The form that edits the settings and starts the run. It is the wizard's last step for every kind of run. */
-export function SettingsForm({ method, decided, inherited, lead, name, back, ifBadData }: SettingsFormProps) {
+export function SettingsForm({ method, decided, inherited, lead, name, back }: SettingsFormProps) {
   const [unsaved, setUnsaved] = useState<Record<string, string>>({})
+  const [answered, setAnswered] = useState<Reading>({})
   const drafted = useStore(draft).settings
   const typed = back ? drafted : unsaved
   const setTyped = back ? (settings: typeof typed) => updateDraft({ settings }) : setUnsaved
-  const { settings, recipe, errors, conflict } = readSettings({ ...inherited, ...typed, method }, decided)
+  const { settings, recipe, errors, conflict } = readSettings(
+    { ...inherited, ...typed, method },
+    { ...decided, ...answered },
+  )
   const valid = Object.keys(errors).length === 0 && !conflict
   const training = useMutation({
     mutationFn: (changes?: object) => call('runs.start', { recipe: { ...recipe, ...changes }, name }),
@@ -60,6 +63,11 @@ export function SettingsForm({ method, decided, inherited, lead, name, back, ifB
   // The form stays on screen for a moment after the run has started, and must not start another.
   const isStarting = training.isPending || training.isSuccess
   const estimate = useEstimate(valid && !isStarting ? recipe : null)
+  // A held-out file or a repeated run can raise questions here. The method is settled, so no answer may change it.
+  const questions = estimate.questions.map(({ answers, ...question }) => ({
+    ...question,
+    answers: answers.filter(({ kind }) => !kind || kind === methods[method].data),
+  }))
   const trial = estimate.data && valid && trialOf(parseRecipe(recipe), estimate.data)
 
   const changed = settings.filter(
@@ -81,7 +89,7 @@ export function SettingsForm({ method, decided, inherited, lead, name, back, ifB
       <PageHeader title="Ready to train" lead={lead} />
       {training.error && <FailureNotice failure={training.error} />}
       <Cost estimate={estimate} method={methods[method].label} />
-      {estimate.error && toFailure(estimate.error).code === 'bad_data' && ifBadData}
+      <QuestionList questions={questions} onAnswer={(reading) => setAnswered({ ...answered, ...reading })} />
       {estimate.data && valid && (
         <ShortRun
           recipe={parseRecipe(recipe)}
@@ -126,7 +134,12 @@ export function SettingsForm({ method, decided, inherited, lead, name, back, ifB
             Try for five minutes first
           </Button>
         )}
-        <Button variant="primary" disabled={!valid} busy={isStarting} onClick={() => training.mutate(undefined)}>
+        <Button
+          variant="primary"
+          disabled={!valid || questions.length > 0}
+          busy={isStarting}
+          onClick={() => training.mutate(undefined)}
+        >
           Start training
         </Button>
       </StepFooter>

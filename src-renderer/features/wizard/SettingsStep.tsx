@@ -5,7 +5,6 @@ import { type Run, RunName } from '@contract/run'
 import { useStore } from '../../api/store'
 import { environmentFields, useHeldOutFile } from '../agent/agent-draft'
 import { readingOf } from '../dataset/reading'
-import { HeldOutQuestions } from './HeldOutQuestions'
 import { SettingsForm } from './SettingsForm'
 import { type AgentDraft, draft } from './draft'
 
@@ -51,11 +50,6 @@ export function SettingsStep({
       {...{ method, decided, inherited }}
       name={RunName.safeParse(dataset.name.replace(/\.\w+(\.gz)?$/, '')).data}
       back="model"
-      ifBadData={
-        typed.eval_data && (
-          <HeldOutQuestions dataset={dataset} path={typed.eval_data.trim()} sheet={typed.eval_sheet?.trim()} />
-        )
-      }
       lead={
         <>
           {'run' in start && 'The run '}

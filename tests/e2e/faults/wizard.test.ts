@@ -92,7 +92,7 @@ test("a bad row has its editor's number and its text, on screen and when saved, 
   expect(await download('Download')).toMatch(/One, two, three,four,five[^]*Never closed,no[^]*cut sho/)
 })
 
-test('twenty rows get a warning and enough passes, and a double click starts one run', async () => {
+test('twenty rows are offered more passes, a held-out file is asked about, and a double click starts one run', async () => {
   const { page, add, button, field, figure, main, status } = await openAt()
   await add({ 'twenty.csv': `prompt,answer,Note\n${lines(20, (index) => `${index} and 1?,It is ${index + 1}.,x`)}` })
   await button('Continue').click()
@@ -104,7 +104,13 @@ test('twenty rows get a warning and enough passes, and a double click starts one
   await shows(figure('Steps'), /^42$/)
   expect(await main.innerText()).not.toContain('seldom enough')
   await field('Passes').fill('1')
-  await field('Sample replies').fill('0')
+  await page.getByText('Scoring and checkpoints').click()
+  await field('Held-out data').fill(saved('held.csv', 'prompt,answer,image\nWhat is it?,A cat.,cat.png\n'))
+  await page
+    .getByRole('group', { name: /"image" seems to hold pictures/ })
+    .getByRole('button')
+    .click()
+  await shows(figure('Steps'), /^3$/)
   await button('Start training').dblclick()
   await shows(status, 'Finished')
   expect((await app.call('runs.list', {})).runs.filter(({ name }) => name === 'twenty')).toHaveLength(1)
@@ -138,7 +144,7 @@ test('every dataset is listed, and can be downloaded and trained on', async () =
   await app.call('datasets.add', { path: saved('oldest.jsonl', pairs) })
   for (const name of 'abcd') await app.call('datasets.add', { path: saved(`${name}.csv`, `q,a\nWhich?,${name}\n`) })
   const { page, button, link, main, download } = await openAt()
-  await link('All datasets').click()
+  await link('Datasets').click()
   expect(await download('Download oldest.jsonl')).toBe(pairs)
   await checkScreen(page, 'datasets')
   await button('Train on oldest.jsonl').click()
