@@ -83,17 +83,25 @@ export const TOOLS_AS_PLAIN_TEXT = `
   {%- set tools = whetstone_undefined %}
 {%- endif %}`
 
+/** Ollama puts `required` before `properties`. For a tool that was not seen in training, this restores the usual order. */
+const IN_USUAL_ORDER = `
+    {%- elif given['parameters'] | length == 3 and given['parameters']['required'] and given['parameters']['properties'] %}
+      {%- set schema = given['parameters'] %}
+      {%- set schema = { 'type': schema['type'], 'properties': schema['properties'], 'required': schema['required'] } %}
+      {%- set given = { 'name': given['name'], 'description': given['description'] or '', 'parameters': schema } %}
+      {%- set whetstone.tools = whetstone.tools + [{ 'type': 'function', 'function': given }] %}`
+
 /**
  * Servers rebuild each tool's definition from the fields that they know. This puts the trained definition back, for a
- * tool with the same name and description and, if `byParameters` is set, with the same parameters too.
+ * tool with the same name and description and, unless it is `forOllama`, with the same parameters too.
  */
-export function trainedDefinitions(tools: readonly Json[], byParameters: boolean): string {
+export function trainedDefinitions(tools: readonly Json[], forOllama: boolean): string {
   const branches = tools.map((tool, index) => {
     const { name = '', description = '', parameters } = functionOf(tool)
     const conditions = [
       `given['name'] == ${jinjaLiteral(name)}`,
       `(given['description'] or '') == ${jinjaLiteral(description)}`,
-      ...(byParameters
+      ...(!forOllama
         ? [
             `(given['parameters'] or {}) | tojson == ${jinjaLiteral(spacedJson(isObject(parameters) ? parameters : {}))}`,
           ]
@@ -107,7 +115,7 @@ export function trainedDefinitions(tools: readonly Json[], byParameters: boolean
 {%- if tools %}
   {%- set whetstone = namespace(tools=[]) %}
   {%- for tool in tools %}
-    {%- set given = tool['function'] %}${branches.join('')}
+    {%- set given = tool['function'] %}${branches.join('')}${forOllama ? IN_USUAL_ORDER : ''}
     {%- else %}
       {%- set whetstone.tools = whetstone.tools + [tool] %}
     {%- endif %}

@@ -70,7 +70,7 @@ export function servedTemplate(format: ChatFormat, { system, tools, isAgent, for
     : (tools ?? []).filter((tool) => write(tool) !== write(asLlamaServerTool(tool)))
   const steps = [
     system && preambles.defaultSystem(system),
-    altered.length > 0 && preambles.trainedDefinitions(altered, !forOllama),
+    altered.length > 0 && preambles.trainedDefinitions(altered, forOllama),
   ]
   return after(steps.filter(Boolean).join(''), body)
 }
