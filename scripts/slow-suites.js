@@ -16,7 +16,7 @@ import { fileURLToPath } from 'node:url'
 const projectRoot = fileURLToPath(new URL('..', import.meta.url))
 
 /**
- * `files` are the test files that belong wholly to a suite. Other files may hold single tests of it, which ask
+ * `files` are the test files and folders that belong wholly to a suite. Other files may hold single tests of it, which ask
  * `skippedSuites`. `sources` are the files and folders whose change makes the suite run.
  * @type {Record<string, { files: string[], sources: string[] }>}
  */
@@ -52,6 +52,10 @@ export const slowSuites = {
       'tests/real/smol/quickstart.test.ts',
       'tests/support/ollama.ts',
     ],
+  },
+  screens: {
+    files: ['tests/e2e/faults'],
+    sources: ['src-main/contract', 'src-main/hosts/web', 'src-main/services', 'src-renderer', 'tests/e2e/support'],
   },
   vulkan: {
     files: ['tests/real/gpu-operations.test.ts'],
