@@ -59,7 +59,7 @@ test('unknown columns are asked about, bad rows are listed, and markup in a file
   await checkScreen(page, 'wizard-columns')
   await button('Use these columns').click()
 
-  const shown = await shows(main, /2 examples[^]*1 row is left out[^]*Row 2/)
+  const shown = await shows(main, /2 examples[^]*1 row is left out[^]*Row 3/)
   expect(shown).toContain(markup)
   expect(shown).toContain('00000')
   await checkScreen(page, 'wizard-rejected')
