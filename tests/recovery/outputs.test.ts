@@ -168,6 +168,10 @@ describe.skipIf(process.platform === 'win32')('the guard', () => {
   test('refuses a file in a folder of data, and an exported forecaster that is being run', async () => {
     const convert = app.call('datasets.convert', { path: dirname(data), out: join(dirname(data), 'rows.jsonl') })
     await expect(convert).rejects.toThrow('would become part of the data')
+    const overData = app.call('forecasts.create', { target: forecaster, data, steps: 1, out: data })
+    await expect(overData).rejects.toThrow(
+      'is the data that is being read, so the output would become part of the data',
+    )
     const target = newPath()
     cpSync(join(runFiles(home, forecaster).checkpoint(3), 'forecaster.safetensors'), target)
     const request = { target, data, steps: 1, out: linked(symlinkSync, target), overwrite: true }

@@ -86,6 +86,8 @@ describe('the hub token', () => {
 describe('clean-up', () => {
   test("deletes leftovers, unless in use, recent, not Whetstone's, or all that remains of a run", async () => {
     const { home } = app
+    // A database with no run at all may have been lost, and then every run's folder is kept.
+    await app.call('runs.create', { recipe })
     await app.call('settings.clean', { kinds: ['leftovers'] })
     const gone = [
       put(join(sourcePaths(home, 'given/up').downloads, 'a')),
