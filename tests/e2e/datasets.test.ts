@@ -45,7 +45,7 @@ test('a ticket export is grouped, cleaned, explored token by token, and trained 
   expect(await page.locator('main img').count()).toBe(0)
   await button('Save them as CSV').click()
   const [download] = await Promise.all([page.waitForEvent('download'), link('Download').click()])
-  expect(readFileSync(await download.path(), 'utf8')).toMatch(/152,"It has no reply/)
+  expect(readFileSync(await download.path(), 'utf8')).toMatch(/61,"It has no reply.*,152\r/)
 
   await link('Back to the wizard').click()
   await button('Continue').click()
