@@ -50,7 +50,7 @@ function parsed(value: Json): Json {
   return Array.isArray(wrapped) && wrapped.length === 1 ? wrapped[0]! : value
 }
 
-/** Reads `[text]`, `[{label, text}]`, `{label: [], text: []}` or `{A: text}`, and returns undefined for anything else. */
+/** Reads `[text]`, `[{label, text}]`, `{label: [], text: []}` or `{A: text}`, and returns undefined for any other. */
 export function listedOptions(given: Json): Option[] | undefined {
   const value = parsed(given)
   let pairs: [label: Json | undefined, text: Json | undefined][]
