@@ -30,7 +30,9 @@ export class ChatFormat {
   readonly fallback: string | undefined
   private readonly supportsReasoning: boolean
   readonly template: ChatTemplate
-  /** The model's `tool_use` template. As in transformers and llama.cpp, it renders the conversations that offer tools. */
+  /**
+   * The model's `tool_use` template. As in transformers and llama.cpp, it renders the conversations that offer tools.
+   */
   readonly toolTemplate: ChatTemplate | undefined
   private readonly text: ControlText
   /** The syntax of the template's own tool calls. It is undefined if the template has none that can be parsed. */

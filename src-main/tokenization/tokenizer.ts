@@ -52,7 +52,9 @@ function fillBuffer<Output>(
 }
 
 export interface NativeTokenizer extends Tokenizer, Disposable {
-  /** Tokenizes a whole prompt as llama-server does: control tokens are parsed, and BOS is added if the model has one. */
+  /**
+   * Tokenizes a whole prompt as llama-server does: control tokens are parsed, and BOS is added if the model has one.
+   */
   tokenizePrompt(text: string): number[]
 }
 

@@ -92,7 +92,9 @@ export function describeTool(tool: Json): string {
   return `${name}(${listed.join(', ')})${typeof description === 'string' && description ? `: ${description}` : ''}`
 }
 
-/** The words around tools that are written as plain text. Do not change them: existing adapters were trained on them. */
+/**
+ * The words around tools that are written as plain text. Do not change them: existing adapters were trained on them.
+ */
 export const PLAIN_TOOLS = {
   heading: 'Tools:',
   instruction: 'To call one, reply with {"name": ..., "arguments": {...}} alone. Otherwise reply with your answer.',

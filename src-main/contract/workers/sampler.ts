@@ -67,7 +67,9 @@ export const samplerCalls = {
     update: ChatDelta,
     output: ChatReply,
   },
-  /** Samples one action for each situation, or says why its prompt was refused. `clearCache` clears the KV cache first. */
+  /**
+   * Samples one action for each situation, or says why its prompt was refused. `clearCache` clears the KV cache first.
+   */
   act: {
     input: ActionSettings.extend({ situations: z.array(ActionRequest).max(MAX_SEQUENCES), clearCache: z.boolean() }),
     output: z.object({

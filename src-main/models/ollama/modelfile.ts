@@ -170,8 +170,8 @@ export interface PromptSettings {
 const OLLAMA_DEFAULT_CONTEXT = 4096
 
 /**
- * `file` is the name of the GGUF file beside the Modelfile. The result carries a warning if the Go template's prompts will
- * differ from those of training.
+ * `file` is the name of the GGUF file beside the Modelfile. The result carries a warning if the Go template's prompts
+ * will differ from those of training.
  */
 export function modelfileFor(
   vocabulary: Vocabulary,

@@ -83,7 +83,9 @@ export const TOOLS_AS_PLAIN_TEXT = `
   {%- set tools = whetstone_undefined %}
 {%- endif %}`
 
-/** Ollama puts `required` before `properties`. For a tool that was not seen in training, this restores the usual order. */
+/**
+ * Ollama puts `required` before `properties`. For a tool that was not seen in training, this restores the usual order.
+ */
 const IN_USUAL_ORDER = `
     {%- elif given['parameters'] | length == 3 and given['parameters']['required'] and given['parameters']['properties'] %}
       {%- set schema = given['parameters'] %}

@@ -5,7 +5,6 @@ import { isRawText } from '../../contract/methods'
 import type { Run } from '../../contract/run'
 import { traitsOf } from '../../contract/run-kinds'
 import { TrainedPrompts } from '../../contract/trained-prompts'
-import type { Json } from '../../formats/json'
 import { conversationAfter } from '../../rl/common/transcripts'
 import type { Context } from '../../runtime/context'
 import { runFiles } from '../../runtime/run-files'
@@ -24,7 +23,7 @@ function fromEpisodes({ db }: Context, { run }: Run): TrainedPrompts {
     if (!opening) continue
     let { messages } = opening
     for (const turn of turns) {
-      recorder.add({ messages, tools: opening.tools as Json[] | undefined }, () => turn.unhinted ?? turn.prompt)
+      recorder.add({ messages, tools: opening.tools }, () => turn.unhinted ?? turn.prompt)
       messages = conversationAfter(messages, turn)
     }
   }
