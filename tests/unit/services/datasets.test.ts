@@ -2,7 +2,6 @@ import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'nod
 import { dirname, join } from 'node:path'
 import { gzipSync } from 'node:zlib'
 import { expect, onTestFinished, test, vi } from 'vitest'
-import { reviewConfig } from '../../../src-main/rl/host/mcp-config'
 import { asHubName } from '../../../src-main/services/datasets/hub'
 import { TokenFile } from '../../../src-main/tokenization/token-file'
 import { resultOf, runCli } from '../../support/cli'
@@ -34,7 +33,7 @@ test('the report agrees with the run, and lists duplicates, leaks, and truncated
   })
   expect([report.truncated, report.duplicates.first, report.lengths.at(-1)!.from > 64]).toEqual([
     1,
-    [{ row: 41, of: { row: 1 } }],
+    [{ row: 41, line: 42, of: { row: 1, line: 2 } }],
     true,
   ])
   expect(report.lengths.reduce((total, { count }) => total + count, 0)).toBe(42)
@@ -46,7 +45,7 @@ test('the report agrees with the run, and lists duplicates, leaks, and truncated
     model,
     eval_data: saved('held.csv', 'q,a\nNew?,a\nQUESTION  4,c'),
   })
-  expect(leaks.first).toEqual([{ row: 2, of: { row: 5 } }])
+  expect(leaks.first).toEqual([{ row: 2, line: 3, of: { row: 5, line: 6 } }])
   const shown = await app.call('datasets.rows', { path: data, model, skip: 3, count: 1 })
   expect(shown.rows).toMatchObject([
     {
@@ -119,7 +118,7 @@ test('a file that the app ships is found after the app has been mounted elsewher
   const stale = join(app.folder, '.mount_gone', 'resources', 'app', 'resources')
   const { data } = await train({ data: join(stale, 'samples', 'workshop.csv'), eval_fraction: 0, max_steps: 1 })
   expect(data.train_rows + data.dropped).toBe(150)
-  const review = await reviewConfig(app.context, join(stale, 'agents', 'stockroom', 'mcp.json'))
+  const review = await app.call('mcp.review', { path: join(stale, 'agents', 'stockroom', 'mcp.json') })
   expect(review.approved).toBe(true)
 })
 
