@@ -5,6 +5,9 @@ import { Progress } from '../progress'
 import type { CallMap } from '../protocol'
 import { Nothing, OneRun, RecipeFields, Written } from './common'
 
+/** What was wrong with the tasks or the environment, such as rows that were left out. */
+const warnings = z.array(z.string())
+
 export const agentCalls = {
   /** Saves a pasted MCP configuration as a file. */
   'mcp.save': { input: z.object({ text: z.string() }), output: z.object({ path: z.string() }) },
@@ -66,13 +69,13 @@ export const agentCalls = {
     /** `place` selects the task, as a fraction of the way through the list of training tasks. */
     input: RecipeFields.extend({ place: z.number().min(0).lt(1).default(0) }),
     update: Progress,
-    output: Group.extend({ tied: z.boolean() }),
+    output: Group.extend({ tied: z.boolean(), warnings }),
   },
   /** Plays the known solutions of up to `count` training tasks, and writes those that succeed as rows for `sft`. */
   'episodes.demonstrate': {
     input: RecipeFields.extend({ count: z.int().min(1).default(32), out: z.string().optional() }),
     update: Progress,
-    output: Written,
+    output: Written.extend({ warnings }),
   },
   /** One page of a run's groups of episodes, newest first. */
   'episodes.groups': {

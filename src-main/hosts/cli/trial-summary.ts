@@ -14,9 +14,15 @@ function describeEpisode({ attempt, reward, status, failure, turns }: Episode): 
 }
 
 /** Describes a trial: its task with what that expects, each episode, and whether there is anything to learn from. */
-export function describeTrial({ task, episodes, tied }: Group & { tied: boolean }): string {
+export function describeTrial({
+  task,
+  episodes,
+  tied,
+  warnings = [],
+}: Group & { tied: boolean; warnings?: string[] }): string {
   const calls = ToolCall.array().safeParse(task.calls).data ?? []
   const heading = [
+    ...warnings.map((warning) => `Warning: ${warning}`),
     `Task: ${oneLine(task.prompt.at(-1)!.content, 300)}`,
     ...calls.map((call) => `Expected call: ${call.name} ${oneLine(JSON.stringify(call.arguments), 300)}`),
     ...(task.answer === undefined ? [] : [`Expected answer: ${oneLine(task.answer, 300)}`]),

@@ -83,15 +83,16 @@ export function agentHandlers(context: Context): Handlers<AgentCalls> {
     'episodes.try': ({ recipe, place }, call) => tryEpisodes(context, recipe, call, place),
 
     async 'episodes.demonstrate'({ recipe, count, out }, call) {
-      const { rows, fault } = await demonstrate(context, environmentRecipe(recipe), count, call)
+      const { rows, fault, warnings } = await demonstrate(context, environmentRecipe(recipe), count, call)
       const hint =
         'Give MCP tasks their `calls`, or a module a `solution`. Or write a few conversations, and train on them with `sft`.'
-      return writeRows(
+      const written = await writeRows(
         context,
         rows,
         { name: 'Warm start', out, ifNone: [`No task has a known solution that earns its reward.${fault}`, hint] },
         call,
       )
+      return { ...written, warnings }
     },
 
     'episodes.groups': ({ run, held_out, skip, count }) =>

@@ -42,7 +42,7 @@ export async function tryEpisodes(
   place: number,
 ) {
   await using folder = await scratchFolder(context.home)
-  const { recipe, model, tasks } = await prepareAgent(context, fields, folder.path, call, 'run')
+  const { recipe, model, tasks, warnings } = await prepareAgent(context, fields, folder.path, call, 'run')
   const trained = tasks.filter(({ held_out }) => !held_out)
   const task = trained[Math.floor(place * trained.length)]!
   const adapter = stageFor(recipe, model, folder.path, 1).start
@@ -62,7 +62,7 @@ export async function tryEpisodes(
     scored(episodes).map(({ reward }) => reward!),
     recipe.min_reward_gap,
   )
-  return { task: task.content, episodes: episodes.map((episode) => Episode.parse(episode)), tied }
+  return { task: task.content, episodes: episodes.map((episode) => Episode.parse(episode)), tied, warnings }
 }
 
 /** Plays each task once with greedy decoding, and returns the mean metrics. */

@@ -69,8 +69,9 @@ export async function demonstrate(
   recipe: Recipe,
   count: number,
   call: CallContext<Progress>,
-): Promise<{ rows: ChatRow[]; fault: string }> {
-  const tasks = (await prepareTasks(context, recipe, call, { check: true })).tasks.filter(({ held_out }) => !held_out)
+): Promise<{ rows: ChatRow[]; fault: string; warnings: string[] }> {
+  const prepared = await prepareTasks(context, recipe, call, { check: true })
+  const tasks = prepared.tasks.filter(({ held_out }) => !held_out)
   call.report(startingProgress(recipe))
   await using environment = await EnvironmentProcess.open(context, recipe, call.signal)
   const player = new SolutionPlayer(environment)
@@ -87,5 +88,5 @@ export async function demonstrate(
     if (episode && (episode.reward ?? 0) > 0 && demonstrations.push(asChats(episode)) === count) break
   }
   if (player.isDown || demonstrations.length === 0) player.checkEnvironment()
-  return { rows: demonstrations.flat(), fault: player.fault }
+  return { rows: demonstrations.flat(), fault: player.fault, warnings: prepared.warnings }
 }

@@ -13,7 +13,7 @@ import { GroupView } from '../episodes/GroupView'
 import { updateDraft } from '../wizard/draft'
 
 type Fields = Record<string, unknown>
-type Trial = Group & { tied: boolean }
+type Trial = Group & { tied: boolean; warnings: string[] }
 
 const warming = new Task<string>()
 
@@ -97,6 +97,8 @@ export function TrialEpisodes({ recipe }: { recipe: Fields | null }) {
         <Verdict group={state.result} warmUp={recipe && !isWarming ? () => warmStart(recipe) : undefined} />
       )}
       <TaskView task={warming} waiting="Playing the solutions" />
+      {state.status === 'done' &&
+        state.result.warnings.map((warning) => <Notice key={warning} tone="warning" title={warning} />)}
       {state.status === 'done' && <GroupView group={state.result} />}
     </div>
   )

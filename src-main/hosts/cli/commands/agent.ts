@@ -79,12 +79,13 @@ export function addAgent(program: Command, session: Session): void {
     .requiredOption('--out <file>', 'where to write the rows, as JSON Lines')
     .option('--yes', YES_HELP)
     .action(async (file: string | undefined, options: Options) => {
-      const { path, rows } = await session.call('episodes.demonstrate', {
+      const { path, rows, warnings } = await session.call('episodes.demonstrate', {
         ...(await begin(file, options)),
         count: options.count,
       })
+      for (const warning of warnings) output.tell(`Warning: ${warning}`)
       output.result(
-        { path, rows },
+        { path, rows, warnings },
         () => `Wrote ${count(rows, 'row')} to ${path}. Train on them with sft, and name that run as \`from\`.`,
       )
     })
