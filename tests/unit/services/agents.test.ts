@@ -18,6 +18,10 @@ const adapterOf = ({ run, checkpoint }) => join(filesOf(run).checkpoint(checkpoi
 const versions = async (run: string) =>
   (await episodesOf(app, run)).map(({ round, turns }) => turns.map(({ policy_version }) => round - 1 - policy_version))
 
+/** The warnings of a column that only the environment's module reads. */
+const notesOnColumn = (name: string) =>
+  [`"${name}"`, 'is given every column'].map((text) => expect.stringContaining(text))
+
 // tests/learning has the other losses and methods.
 test.each([{ mode: 'sync' }, { mode: 'async', samplers: 2 }])(
   'an agent learns in a TypeScript environment: %o',
@@ -56,7 +60,7 @@ test('groups with equal rewards give no update and no NaN, and the run warns of 
   const run = await train({ data: someTasks(app.folder, () => ({ flat: 0.5 })), min_reward_gap: 0, weight_decay: 0.1 })
   expect(run.status).toBe('finished')
   for (const step of run.metrics) expect(step).toMatchObject({ loss: 0, grad_norm: 0, reward: 1, tied: 1 })
-  expect(run.warnings).toEqual([expect.stringContaining('most groups were tied')])
+  expect(run.warnings).toEqual([...notesOnColumn('flat'), expect.stringContaining('most groups were tied')])
   const adapter = await readGguf(adapterOf(run))
   expect((await readTensor(adapter, 'blk.0.attn_q.weight.lora_b')).every((byte) => byte === 0)).toBe(true)
 })
@@ -100,7 +104,10 @@ test('a failing environment abandons episodes, and if all fail the run saves, fa
     data: someTasks(app.folder, (index) => (index === 3 ? { broken } : {})),
     eval_fraction: 0,
   })
-  expect(some).toMatchObject({ status: 'finished', warnings: [expect.stringContaining('The scorer is down')] })
+  expect(some).toMatchObject({
+    status: 'finished',
+    warnings: [...notesOnColumn('broken'), expect.stringContaining('The scorer is down')],
+  })
   expect((await episodesOf(app, some.run)).filter(({ reward }) => reward === null)).toMatchObject(
     Array(4).fill({ task: 4, status: 'abandoned' }),
   )
