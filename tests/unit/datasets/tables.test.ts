@@ -195,7 +195,7 @@ test('a formula in a rejected row stays text when it is saved', async () => {
   const path = file('=cmd.csv', '=HYPERLINK("x"),prompt,answer\n@SUM(1),q,\n1,q,a')
   expect(await saveRejected({ path }, file('rejected.csv'))).toBe(1)
   expect(parse(readFileSync(file('rejected.csv')), { bom: true })).toEqual([
-    ['file', 'row', 'reason', 'content'],
-    ["'=cmd.csv", '1', 'The answer, "answer", is empty.', '\'=HYPERLINK("x"): @SUM(1)\nprompt: q\nanswer: '],
+    ['file', 'row', 'reason', 'content', 'line'],
+    ["'=cmd.csv", '1', 'The answer, "answer", is empty.', '\'=HYPERLINK("x"): @SUM(1)\nprompt: q\nanswer: ', '2'],
   ])
 })
