@@ -10,7 +10,10 @@ import { importFiles } from '../wizard/import-data'
 function take(files: File[]): void {
   const models = files.filter(({ name }) => /\.gguf$/i.test(name))
   const data = files.filter((file) => !models.includes(file))
-  const isChoosingModel = [undefined, 'new'].includes(route.get()[0]) && draft.get().step === 'model'
+  // Someone who is part of the way through the wizard means to train this model, and stays there.
+  const { step, dataset } = draft.get()
+  const isChoosingModel = [undefined, 'new'].includes(route.get()[0]) && (step === 'model' || dataset !== null)
+  if (isChoosingModel && data.length === 0) updateDraft({ step: 'model' })
   if (models.length > 0) addModelFiles(models, ({ id }) => updateDraft({ model: id }))
   if (data.length > 0) importFiles(data)
   navigate(data.length > 0 || isChoosingModel ? links.wizard : links.models)
