@@ -1,5 +1,5 @@
 /** Settles from the first rows of a file what no single row can show, such as how its options are counted. */
-import type { AnswerIndex, Question, Reading } from '../contract/dataset'
+import { AnswerIndex, type Question, type Reading } from '../contract/dataset'
 import { attempt, quoted, RowProblem } from '../formats/row-problem'
 import { suggestedBy } from './accounting/names'
 import type { DataSource } from './cells'
@@ -27,8 +27,12 @@ export interface Survey {
 export const SURVEYED = { rows: 1000, characters: 4_000_000 }
 /** Texts that are longer than this on average are taken as documents, and a category beside them as metadata. */
 export const MAX_LABELLED_CHARACTERS = 2000
+/** Beside texts that are no longer than this on average, a lone category is taken as their answer without asking. */
+const MAX_SENTENCE_CHARACTERS = 300
 /** How many rows are read to learn the shape of a file. */
 const TRIAL_ROWS = 20
+/** The share of the rows that a reading must fit, to be chosen without asking. */
+const MOST = 0.8
 
 type Surveyor = (sample: Cells[], source: RowSource, name: string) => Survey | undefined
 
@@ -70,18 +74,17 @@ const labelledTexts: Surveyor = (sample, source, name) => {
   const [trial] = tryReading(sample.slice(0, TRIAL_ROWS), source)
   if (!trial || !('text' in trial.row)) return undefined
   const prompt = trial.replyColumn!
-  const isShort = valuesOf(sample, prompt).join('').length <= MAX_LABELLED_CHARACTERS * sample.length
-  const [answer, ...others] = columnsOf(sample, source).filter((column) => {
-    const [suggests, classes] = [suggestedBy(column), new Set(valuesOf(sample, column)).size]
-    // The rows may be sorted by their class, so a full sample with one class proves nothing.
-    const varies = classes > 1 || sample.length === SURVEYED.rows
-    return (
-      column !== prompt &&
-      classes > 0 &&
-      !suggests('metadata') &&
-      (suggests('class') || (suggests('group') && isShort && varies))
-    )
-  })
+  const isShort = valuesOf(sample, prompt).join('').length <= MAX_SENTENCE_CHARACTERS * sample.length
+  const beside = columnsOf(sample, source).filter(
+    (column) => column !== prompt && !suggestedBy(column)('metadata') && valuesOf(sample, column).length > 0,
+  )
+  // The rows may be sorted by their class, so a full sample with one class proves nothing.
+  const varies = (column: string) => new Set(valuesOf(sample, column)).size > 1 || sample.length === SURVEYED.rows
+  const [answer, ...others] = beside.filter(
+    (column) =>
+      suggestedBy(column)('class') ||
+      (plainName(column) === 'category' && beside.length === 1 && isShort && varies(column)),
+  )
   if (answer === undefined || others.length > 0) return undefined
   return {
     implied: { map: { prompt, answer } },
@@ -95,8 +98,8 @@ const improvedAnswers: Surveyor = (sample, source, name) => {
   if (source.asTasks || Object.keys(others).length > 0) return undefined
   const columns = columnsOf(sample, source)
   const named = (pattern: RegExp) =>
-    columns.find((column) => pattern.test(plainName(column)) && valuesOf(sample, column).length > 0)
-  const chosen = named(/^(better|improved)(answer|response|reply|output|completion)?$/)
+    columns.find((column) => pattern.test(plainName(column)) && valuesOf(sample, column).length >= MOST * sample.length)
+  const chosen = named(/^(better|improved)(answer|response|reply|output|completion)$/)
   const rejected =
     named(/^worse(answer|response|reply|output|completion)?$/) ??
     columns.find((column) => meaningOf(column) === 'answer')
@@ -133,13 +136,19 @@ const countingLabels: Record<AnswerIndex, string> = {
 
 /** Finds the one way of counting options that fits most of the answers, or asks if several fit as well. */
 const numberedAnswers: Surveyor = (sample, source, name) => {
-  const numberedIn = (rows: Cells[]) =>
-    tryReading(rows, { ...source, answer_index: 'none' }).filter(({ countings }) => countings)
-  if (source.answer_index || numberedIn(sample.slice(0, TRIAL_ROWS)).length === 0) return undefined
-  const rows = numberedIn(sample)
-  const fits = (counting: AnswerIndex) => rows.filter(({ countings }) => countings!.includes(counting)).length
-  const all = Object.keys(countingLabels) as AnswerIndex[]
-  const best = all.filter((counting) => fits(counting) === Math.max(...all.map(fits)))
+  const withOptions = (rows: Cells[]) =>
+    tryReading(rows, { ...source, answer_index: 'none' }).filter(({ numbering }) => numbering)
+  if (source.answer_index || withOptions(sample.slice(0, TRIAL_ROWS)).length === 0) return undefined
+  const rows = withOptions(sample).filter(({ numbering }) => numbering!.fitting)
+  if (rows.length === 0) return undefined
+  const { columns, named } = rows[0]!.numbering!
+  const fits = (counting: AnswerIndex) => rows.filter(({ numbering }) => numbering!.fitting!.includes(counting)).length
+  const most = Math.max(...AnswerIndex.options.map(fits))
+  // Numbers that pick no option show that columns such as `a` and `b` are something else. They are left unused.
+  if (most < rows.length / 2 && source.map?.options === undefined)
+    return { implied: { ignore: [...(source.ignore ?? []), ...columns] } }
+  const tied = AnswerIndex.options.filter((counting) => fits(counting) === most)
+  const best = named && tied.includes(named) ? [named] : tied
   const [column, implied] = [rows[0]!.replyColumn ?? 'answer', { answer_index: best[0]! }]
   if (best.length === 1)
     return { implied, note: `In ${name}, the number in ${quoted(column)} ${countingLabels[best[0]!]}.` }

@@ -33,7 +33,7 @@ export class Ledger {
   private readonly entries = new Map<string, Entry>()
   /** The questions that came up in reading a file, by column. */
   private readonly asked = new Map<string, Question>()
-  private readonly seen = { usable: 0, lists: 0, textCharacters: 0, hasLabels: false, isOverfull: false }
+  private readonly seen = { usable: 0, lists: 0, letters: 0, textCharacters: 0, hasLabels: false, isOverfull: false }
 
   constructor(private readonly source: RowSource) {}
 
@@ -51,6 +51,7 @@ export class Ledger {
     this.seen.hasLabels ||= 'label' in row
     if ('text' in row) this.seen.textCharacters += row.text.length
     if ('messages' in row && looksLikeList(row.messages.at(-1)!.content)) this.seen.lists++
+    if ('messages' in row && /^[A-J]$/i.test(row.messages.at(-1)!.content)) this.seen.letters++
 
     for (const { path, value, isColumn } of unread) {
       let entry = this.entries.get(path)
@@ -95,8 +96,8 @@ export class Ledger {
     const { source, seen, open } = this
     // A user's own environment is given every column, and may read any of them.
     if (source.environment !== undefined && !isBuiltIn(source.environment)) return [...this.asked.values()]
-    const columns = open.flatMap(({ evidence }) => (evidence.isColumn ? evidence.path : []))
-    const optionColumns = unusedOptionColumns(columns, open[0]?.setting.replyColumn)
+    const columns = open.flatMap(({ evidence }) => (evidence.isColumn ? evidence : []))
+    const optionColumns = unusedOptionColumns(columns, open[0]?.setting.replyColumn, seen.letters === seen.usable)
     const doubts = open.flatMap(({ evidence, setting, rows }) => {
       const question = questionAbout(evidence, {
         ...setting,

@@ -11,10 +11,12 @@ const vocabulary = {
     'id ids uid uuid hash idx index source origin dataset split subset timestamp time date datetime at ms seconds ' +
       'created updated latency duration count length len size tokens words width height url link by to author user ' +
       'model version language lang license format start end status code title name file filename path attention ' +
-      'avatar icon logo thumbnail level difficulty method',
+      'avatar icon logo thumbnail level difficulty method page chapter year',
   ),
   /** Sorts rows into groups. Beside a prompt and its answer, that is metadata. */
   group: anyOf('category categories topic topics type tag tags genre kind domain subject department'),
+  /** Metadata that, beside a short text and nothing else, may be what the text was labelled with. */
+  grade: anyOf('status level code language lang difficulty to'),
   /** The class that a text belongs to. */
   class: anyOf('label labels class classes intent sentiment emotion polarity classification'),
   answer: anyOf(
@@ -29,7 +31,7 @@ const vocabulary = {
   verdict: anyOf(
     'rating ratings rated score scores verdict feedback reward thumb thumbs vote liked like helpful helpfulness ' +
       'correct correctness good bad approved accepted rejected quality grade stars preference preferred desirable ' +
-      'judgement judgment rank passed chosen upvoted downvoted useful wrong incorrect kto',
+      'judgement judgment rank passed chosen upvoted downvoted useful wrong incorrect kto safe valid ok',
   ),
   reasoning: anyOf('reasoning thinking thought thoughts rationale cot'),
   options: anyOf('options option choices choice alternatives candidates endings distractors'),
@@ -37,16 +39,24 @@ const vocabulary = {
     'image images img imgs picture pictures pic photo photos screenshot screenshots video videos audio audios',
   ),
   mask: anyOf('mask masks masked'),
+  skip: anyOf('skip skipped exclude excluded ignore ignored'),
   /** Says whether something is trained, or by how much. */
   training: anyOf('weight weights loss train training trainable learn'),
 }
 
-/** Returns a function that says whether the last part of `path` has a word of the given sort. */
-export function suggestedBy(path: string): (sort: keyof typeof vocabulary) => boolean {
+/** Words that end a name without changing what it names, as in `answer_text` and `response_2`. */
+const QUALIFIER = /^(text|string|value|label|raw|new|final|scale|\p{L}|\d+)$/u
+
+/**
+ * Returns a function that says whether the last part of `path` has a word of the given sort. With `head`, that must be
+ * the word that says what the column is: `expected_answer` is an answer, and `target_audience` is not.
+ */
+export function suggestedBy(path: string): (sort: keyof typeof vocabulary, only?: 'head') => boolean {
   const words = wordsIn(path.slice(path.lastIndexOf('.') + 1) || path)
   // In `user_rating` or `model_answer`, the first word only says whose it is.
   const telling = words.filter((word, index) => index === words.length - 1 || !/^(user|model|author)$/.test(word))
-  return (sort) => telling.some((word) => vocabulary[sort].has(word))
+  const head = telling.filter((word) => !QUALIFIER.test(word)).slice(-1)
+  return (sort, only) => (only ? head : telling).some((word) => vocabulary[sort].has(word))
 }
 
 const MEDIA_VALUE =
@@ -61,7 +71,7 @@ export function holdsMedia(path: string, value: Json): boolean {
   if (!isFile && !/im(a?g)|pic|photo|screen|video|audio/i.test(path)) return false
   const suggests = suggestedBy(path)
   const isReference = /(url|path|file|name|link)s?$/i.test(path) && !/avatar|icon|logo|thumbnail|source/i.test(path)
-  if (suggests('metadata') || suggests('group')) return isReference && suggests('media')
+  if (suggests('metadata') || suggests('group')) return isReference && (isFile || suggests('media'))
   // A caption is prose, and a picture's path or its bytes have no spaces.
   return isFile || (suggests('media') && (typeof first !== 'string' || !/\s/.test(first.slice(0, 200))))
 }

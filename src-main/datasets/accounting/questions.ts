@@ -4,7 +4,7 @@
  */
 import type { ColumnMap, DataKind, Question, Reading } from '../../contract/dataset'
 import { quoted } from '../../formats/row-problem'
-import { plainName } from '../shapes/columns'
+import { plainName, wordsIn } from '../shapes/columns'
 import { optionColumns } from '../shapes/options'
 import { verdictOf } from '../shapes/verdicts'
 import type { Evidence } from './evidence'
@@ -38,9 +38,11 @@ const picture: Suspicion = ({ path, hasMedia }) =>
       }
     : undefined
 
-const mask: Suspicion = ({ path, hasNo, isNested }, { kind }, suggests) => {
+const mask: Suspicion = ({ path, values, hasNo, isNested }, { kind }, suggests) => {
   if (kind === 'tasks' || suggests('metadata')) return undefined
-  if (!suggests('mask') && !(suggests('training') && (hasNo || isNested))) return undefined
+  const isWeighted = isNested ? suggests('training') : hasNo && suggests('training', 'head')
+  const isSkipped = suggests('skip') && [...values].some((value) => verdictOf(value))
+  if (!suggests('mask') && !isSkipped && !isWeighted) return undefined
   return {
     may_be: 'mask',
     text: `${quoted(path)} seems to mark parts that are not to be trained, in a way that cannot be honoured. A whole reply can be left out with "weight": 0. Should the marked parts be trained?`,
@@ -64,24 +66,26 @@ function splitsOf({ values, isNumeric }: Evidence): { label: string; good_labels
   }))
 }
 
+/** Values that judge a reply, whatever their column is called. */
+const TELLING = /^(good|bad|thumbs|(un|not.?)?helpful|(in)?correct|👍|👎|pass|fail|up|down|(dis)?like|approv|reject)/iu
+
 const verdict: Suspicion = (column, { kind, reading }, suggests) => {
   const { path, values, isFreeForm, isNumeric, isNested } = column
-  if (kind !== 'chat' || suggests('metadata') || suggests('group') || isNested) return undefined
   const verdicts = [...values].map((value) => verdictOf(value))
-  if (values.size < 2 && !isFreeForm && verdicts[0] !== false) return undefined
-  const isWorded = !isFreeForm && verdicts.includes(false) && !verdicts.includes(undefined)
-  const isLabel = /^(labels?|tag|class|result|outcome|eval(uation)?|review)$/.test(plainName(path.split('.').at(-1)!))
+  if (kind !== 'chat' || (values.size < 2 && !isFreeForm && verdicts[0] !== false)) return undefined
+  // Good and bad may have a third value between them, such as "neutral".
+  const isWorded = !isFreeForm && verdicts.includes(false) && (verdicts.includes(true) || !verdicts.includes(undefined))
+  const isLabel = /^(labels?|tag|class|result|outcome|eval(uation)?|review)$/.test(wordsIn(path).at(-1) ?? '')
   // Yes and no may answer any question, and a sentiment describes the prompt, so such values need a name that fits.
   const isTelling =
-    isWorded &&
-    !suggests('class') &&
-    [...values].some((value) =>
-      /^(good|bad|thumbs|(un|not.?)?helpful|(in)?correct|👍|👎|pass|fail|up|down|(dis)?like)/iu.test(value),
-    )
-  const isNamed = suggests('verdict') && (isNumeric || isWorded || (!isFreeForm && !suggests('answer')))
-  if (!isNamed && !isTelling && !(isLabel && (isWorded || isNumeric))) return undefined
+    isWorded && !suggests('class') && !suggests('group') && [...values].some((value) => TELLING.test(value))
+  const isMetadata = suggests('metadata') || suggests('group')
+  const isNamed =
+    suggests('verdict') &&
+    (isMetadata ? isWorded && !isNumeric : isNumeric || isNested || isWorded || (!isFreeForm && !suggests('answer')))
+  if (!isNamed && !isTelling && !(isLabel && !isMetadata && (isWorded || isNumeric))) return undefined
 
-  const splits = column.isColumn && !isFreeForm ? splitsOf(column) : []
+  const splits = column.isColumn && !isFreeForm && !isNested ? splitsOf(column) : []
   const seen = [...values].slice(0, 4).map(quoted).join(', ')
   return {
     may_be: 'verdict',
@@ -118,12 +122,14 @@ const options: Suspicion = ({ path, isColumn, isNewToPrompt, isNumeric, isNested
 
 /** Beside a plain text, almost any other column could be what the model should say about it. */
 const answerToText: Suspicion = (
-  { path, isColumn, isNumeric, isNested, isFreeForm, isNewToReply },
+  { path, isColumn, isNumeric, isNested, isFreeForm, isNewToReply, values, count },
   setting,
   suggests,
 ) => {
   const isNamed = suggests('class') || suggests('answer')
-  if (!setting.mayBeExamples || !isColumn || suggests('metadata')) return undefined
+  const isMetadata = suggests('metadata') && !suggests('class') && !(suggests('grade', 'head') && !isFreeForm)
+  const isConstant = count > 1 && values.size === 1 && !isFreeForm
+  if (!setting.mayBeExamples || !isColumn || isMetadata || isConstant) return undefined
   if (!isNamed && (!setting.hasShortTexts || isNested || !isNewToReply || (isNumeric && isFreeForm))) return undefined
   const prompt = setting.replyColumn!
   return {
@@ -145,7 +151,7 @@ const answer: Suspicion = ({ path, isColumn, isNewToReply }, { kind, reading, re
   if (
     isSettled
       ? !isBetter || /^(chosen|preferred)/i.test(path) || suggestedBy(replyColumn ?? '')('better')
-      : !isBetter && !suggests('answer')
+      : !isBetter && !suggests('answer', 'head')
   )
     return undefined
 
@@ -168,11 +174,23 @@ const answer: Suspicion = ({ path, isColumn, isNewToReply }, { kind, reading, re
 /** The first of these that has a doubt about a column asks its question. */
 const suspicions = [picture, mask, answerToText, verdict, options, answer]
 
-/** Returns the names of the unused columns that hold one option each. Column A may have been taken as the answer. */
-export function unusedOptionColumns(unused: string[], replyColumn: string | undefined): string[] {
-  const names = replyColumn !== undefined && plainName(replyColumn) === 'a' ? [replyColumn, ...unused] : unused
-  const group = optionColumns(names.map((column) => ({ column }))) ?? []
-  return group.map(({ column }) => column).filter((column) => unused.includes(column))
+/**
+ * Returns the names of the unused columns that hold one option each. Column A may have been taken as the answer. If
+ * every answer is a letter, any columns of text may be its options, whatever they are called.
+ */
+export function unusedOptionColumns(
+  unused: Evidence[],
+  replyColumn: string | undefined,
+  areLetters: boolean,
+): string[] {
+  const paths = unused.map(({ path }) => path)
+  const names = replyColumn !== undefined && plainName(replyColumn) === 'a' ? [replyColumn, ...paths] : paths
+  const group = optionColumns(names.map((column) => ({ column })))
+  if (group) return group.map(({ column }) => column).filter((column) => paths.includes(column))
+  const texts = unused.filter(
+    ({ path, isNumeric }) => !isNumeric && !suggestedBy(path)('metadata') && !suggestedBy(path)('group'),
+  )
+  return areLetters && texts.length > 1 ? texts.map(({ path }) => path) : []
 }
 
 export function questionAbout(column: Evidence, setting: Setting): Question | undefined {

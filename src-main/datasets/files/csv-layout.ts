@@ -81,7 +81,9 @@ export function findLayout(file: TextFile, hints: HeaderHints): CsvLayout {
     const records = sample(file, { separator, spaced: false }).slice(declared ? 1 : 0)
     return { separator, records, known: findKnownHeader(records, hints), fit: regularity(records, hints) }
   })
-  const [named] = samples.filter(({ known }) => known >= 0).sort((one, other) => one.known - other.known)
+  const withNames = samples.filter(({ known }) => known >= 0)
+  const bestFit = Math.max(...withNames.map(({ fit }) => fit))
+  const [named] = withNames.filter(({ fit }) => fit >= bestFit / 2).sort((one, other) => one.known - other.known)
   const { separator, records, known } = named ?? samples.reduce((best, other) => (other.fit > best.fit ? other : best))
 
   const first =

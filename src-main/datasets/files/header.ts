@@ -66,7 +66,10 @@ function startsWithHeader(rows: string[][], hints: HeaderHints): boolean {
   // A single letter such as "A" or "Q" is just as likely to be the answer to a multiple-choice question.
   if (first.some((cell) => cell.trim().length > 1 && hints.isExpected(nameIn(cell)))) return true
   const score = headerScore(rows)
-  if (score !== 0) return score > 0
+  // One word above a column of numbers, such as "four", is weak evidence if the user has chosen columns by number.
+  const isWeak =
+    hints.byNumber && score <= 2 && !looksLikeNames(first) && !first.every((cell) => isQuestion(cell.trim()))
+  if (score !== 0) return score > 0 && !isWeak
   if (first.some((cell) => cell.length > 100 || isValue(cell.trim()) || isStatement(cell.trim()))) return false
   if (first.length === 2 && first.some((cell) => isSentence(cell.trim()))) return false
   // In doubt, the row is taken as a header. The user is then asked which column is which, and sees its cells as names.
@@ -110,7 +113,13 @@ export function countTitles(records: TableRecord[], hints: HeaderHints): number 
 /** Returns the index of the first record with at least two known column names, or -1. */
 export function findKnownHeader(records: TableRecord[], hints: HeaderHints): number {
   const within = hints.byNumber ? countTitles(records, hints) : MAX_TITLE_RECORDS
-  return records.slice(0, within + 1).findIndex(({ cells }) => countExpected(cells, hints) >= 2)
+  const first = records.slice(0, within + 1).findIndex(({ cells }) => countExpected(cells, hints) >= 2)
+  // A row that groups the columns, or a title, may have known names too. The fuller row below it is then the header.
+  const [above, below] = first < 0 ? [] : records.slice(first, first + 2).map(({ cells }) => cells)
+  const isBelow = above && below && countExpected(below, hints) >= 2 && countFilled(below) > countFilled(above)
+  if (isBelow) return first + 1
+  const isNarrow = above && above.length < commonest(records.map(({ cells }) => cells.length))
+  return isNarrow && countTitles(records, hints) > first ? -1 : first
 }
 
 function headerAt(records: TableRecord[], index: number): Header {

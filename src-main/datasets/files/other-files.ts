@@ -5,7 +5,7 @@ import type { DataFile } from './format'
 import { CHOOSE_FILE_HINT } from './formats'
 
 const gridHint =
-  'Gridded data trains a forecaster, and cannot be read as rows of text. Give it alone, or in a folder with only other grids.'
+  'Gridded data trains a forecaster, and cannot be read as rows of text. To inspect it or train on it, give one file, or one folder of grids.'
 
 /** Each is identified by its first bytes, as Latin-1, after any gunzip. */
 const otherFiles: [start: string, kind: string, hint: string][] = [

@@ -1,9 +1,9 @@
 /** Multiple-choice questions, whose options join the prompt, and whose answer may be a letter or a number. */
-import type { AnswerIndex } from '../../contract/dataset'
+import { AnswerIndex } from '../../contract/dataset'
 import { isObject, type Json, parseJson } from '../../formats/json'
 import { attempt, quoted, RowProblem } from '../../formats/row-problem'
 import { pythonToJson } from '../files/python-literal'
-import type { Cell } from './cell'
+import { type Cell, takeKey } from './cell'
 import { asText, looksLikeList, meaningOf, plainName, textOf } from './columns'
 
 /** Matches the plain name of a column that holds all of the options. */
@@ -69,7 +69,9 @@ export function listedOptions(given: Json): Option[] | undefined {
 
 /** Finds the cells that hold a row's options, by their names. */
 export function findOptions(cells: Cell[]): Cell[] | undefined {
-  const list = cells.find(({ column, peek }) => OPTIONS_LIST.test(plainName(column)) && listedOptions(peek)?.length)
+  const hasKey = cells.some(({ column }) => KEY.test(plainName(column)))
+  const isNamed = (name: string) => OPTIONS_LIST.test(name) || (name === 'answers' && hasKey)
+  const list = cells.find(({ column, peek }) => isNamed(plainName(column)) && (listedOptions(peek)?.length ?? 0) > 1)
   return list ? [list] : optionColumns(cells)
 }
 
@@ -82,10 +84,27 @@ export function findKey(cells: Cell[]): Cell | undefined {
 
 /** Writes an option after its label, unless it starts with that label already. */
 function lineOf({ label, text }: Option): string {
-  return /^\(?(\w{1,2})[.):] /.exec(text)?.[1]!.toUpperCase() === label.toUpperCase() ? text : `${label}. ${text}`
+  return /^\(?(\w{1,2})(?:\)|[.:] )/.exec(text)?.[1]!.toUpperCase() === label.toUpperCase() ? text : `${label}. ${text}`
 }
 
-const answerIn = ({ peek }: Cell) => (typeof peek === 'object' ? '' : String(peek).trim())
+/** The answer as it is written, except that "Option B" gives "B". */
+function answerIn({ peek }: Cell): string {
+  const answer = typeof peek === 'object' ? '' : String(peek).trim()
+  return answer.replace(/^(option|choice)\s*(?=[a-z]$|\d+$)/i, '')
+}
+
+/** Matches the end of a text that an item of a list follows, as in "B. ", "(2) " or "- ". */
+const BEFORE_ITEM = /(^|\s)(\(?\w{1,2}[.):]|[-*•]) ?$/
+
+/** What a row's answer shows about the way in which its options are counted. */
+export interface Numbering {
+  /** The columns of the options. */
+  columns: string[]
+  /** The ways in which the answer could pick one of them. It is undefined unless the answer is a number. */
+  fitting: AnswerIndex[] | undefined
+  /** The way that the columns' names suggest, as `option1` and `option2` do. */
+  named: AnswerIndex | undefined
+}
 
 /** The options of one row. */
 export class Options {
@@ -103,13 +122,31 @@ export class Options {
         ?.filter(({ text }) => text.trim() !== '')
         .map(lineOf)
         .join('\n') ?? textOf(cells[0])
+    // An option that is an object may have other keys, such as an explanation, which are then named as unused.
+    const [list] = cells as [Cell]
+    for (const item of this.listed && Array.isArray(list.peek) ? list.peek.filter(isObject) : []) {
+      const keys = list.reads.keysOf(list, item)
+      takeKey(keys, 'label', 'key')
+      takeKey(keys, 'text', 'value')
+    }
+  }
+
+  /** Whether a prompt lists the options. A passage that only mentions each of them does not. */
+  areListedIn(prompt: string): boolean {
+    const lines = prompt.split('\n').map((line) => line.trim())
+    const isItem = ({ text }: Option) =>
+      text.trim() === '' ||
+      lines.includes(text.trim()) ||
+      prompt
+        .split(text)
+        .slice(0, -1)
+        .some((before) => BEFORE_ITEM.test(before.slice(-8)))
+    return prompt.includes(this.text) || this.listed?.every(isItem) === true
   }
 
   /** Appends the options to a prompt, unless it lists them already. */
   addTo(prompt: string): string {
-    const isListed =
-      prompt.includes('\n') && this.listed?.every(({ text }) => prompt.includes(text, prompt.indexOf('\n')))
-    return this.text.trim() === '' || prompt.includes(this.text) || isListed ? prompt : `${prompt}\n\n${this.text}`
+    return this.text.trim() === '' || this.areListedIn(prompt) ? prompt : `${prompt}\n\n${this.text}`
   }
 
   private pick(answer: string, counting: AnswerIndex): Option | undefined {
@@ -126,24 +163,23 @@ export class Options {
     return /^-?\d+(\.0+)?$/.test(answer) && this.listed?.some(({ label }) => label === answer) === false
   }
 
-  /** Whether an answer is blank, a letter or a number, or quotes an option. Any other has nothing to do with them. */
+  /** Whether an answer is blank, a letter, a number or one of the options. Any other has nothing to do with them. */
   areAnsweredBy(key: Cell): boolean {
     const answer = answerIn(key)
-    const isQuoted = this.listed?.some(
-      ({ text }) => text.trim() !== '' && answer.toLowerCase().includes(text.trim().toLowerCase()),
-    )
-    return isQuoted === true || /^(\(?([a-z]|-?\d+(\.0+)?)([.):].*)?)?$/is.test(answer)
+    if (/^(\(?([a-z]|-?\d+(\.0+)?)([.):].*)?)?$/is.test(answer)) return true
+    // Beside an answer that is a text, `answer1` and `answer2` are as likely to be other right answers.
+    if (/^(ans|sol)/.test(plainName(this.cells[0]!.column)) && this.cells.length > 1) return false
+    return this.listed?.some(({ text }) => text.trim().toLowerCase() === answer.toLowerCase()) === true
   }
 
-  /** The ways in which a numbered answer could pick one of the options. It is undefined for any other answer. */
-  countingsOf(key: Cell): AnswerIndex[] | undefined {
+  numberingOf(key: Cell): Numbering {
     const answer = answerIn(key)
-    if (!this.isNumbered(answer)) return undefined
-    // Columns such as `option1` and `option2` say how they are counted.
-    const named = this.cells.length > 1 ? /(?<!\d)[01]$/.exec(this.cells[0]!.path)?.[0] : undefined
-    const fitting = (['from_0', 'from_1', 'none'] as const).filter((counting) => this.pick(answer, counting))
-    const stated = fitting.filter((counting) => counting === `from_${named}`)
-    return stated.length > 0 ? stated : fitting
+    const first = this.cells.length > 1 ? /(?<!\d)[01]$/.exec(this.cells[0]!.path)?.[0] : undefined
+    return {
+      columns: this.cells.map(({ path }) => path),
+      fitting: this.isNumbered(answer) ? AnswerIndex.options.filter((way) => this.pick(answer, way)) : undefined,
+      named: AnswerIndex.options.find((way) => way === `from_${first}`),
+    }
   }
 
   /** Returns the cell of the reply: the option that a number picks, or else the answer as it is written. */

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util'
 import type { Message } from '../../contract/dataset'
 import { quoted, RowProblem } from '../../formats/row-problem'
-import type { Cell } from './cell'
+import { type Cell, isBlank } from './cell'
 import { findCell, plainName, UnclearColumns } from './columns'
 import { conversation, replyIn, type Shape } from './conversation'
 import { messagesIn, messagesOf } from './messages'
@@ -9,12 +9,16 @@ import { conversationTo } from './turns'
 
 type Sides = [chosen: Message[], rejected: Message[]]
 
+const isSwifts = ({ column }: Cell) => /^rejected(response|messages)$/.test(plainName(column))
+
 /**
  * Returns the whole conversations of a pair that has no column for the chosen side. In ms-swift's layouts that side is
  * the row's own answer or conversation, and `rejected_response` or `rejected_messages` is the other.
  */
-function besideOwnReply(worse: Cell, cells: Cell[]): Sides | undefined {
-  if (!/^rejected(response|messages)$/.test(plainName(worse.column))) return undefined
+function besideOwnReply(given: Cell, cells: Cell[]): Sides | undefined {
+  if (!isSwifts(given)) return undefined
+  const [text, ...more] = Array.isArray(given.peek) ? given.peek : []
+  const worse = typeof text === 'string' && more.length === 0 ? given.as(given.column, text) : given
   const answer = findCell(cells, 'answer')
   if (answer) return [conversationTo(answer, cells), conversationTo(worse, cells)]
   const list = findCell(cells, 'messages', 'conversations')
@@ -29,7 +33,8 @@ function besideOwnReply(worse: Cell, cells: Cell[]): Sides | undefined {
 /** `{prompt?, chosen, rejected}`. The prompt is all the leading messages that the two sides have in common. */
 export const pairs: Shape = (cells) => {
   const [better, worse] = [findCell(cells, 'chosen'), findCell(cells, 'rejected')]
-  if (!worse) return undefined
+  // A file of plain conversations that was exported beside pairs has their column, left blank.
+  if (!worse || (!better && isSwifts(worse) && isBlank(worse.peek))) return undefined
   const sides: Sides | undefined = better
     ? [conversationTo(better, cells), conversationTo(worse, cells)]
     : besideOwnReply(worse, cells)

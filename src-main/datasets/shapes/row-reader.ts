@@ -1,5 +1,5 @@
 /** Converts the cells of one row to a `DataRow`, and says which of them went unused. */
-import { type AnswerIndex, type DataRow, kindOf, type Message, type Reading } from '../../contract/dataset'
+import { type DataRow, kindOf, type Message, type Reading } from '../../contract/dataset'
 import { builtInEnvironments, environments, isBuiltIn } from '../../contract/environments'
 import { quoted, RowProblem } from '../../formats/row-problem'
 import { extractReasoning } from '../../tokenization/reasoning'
@@ -9,7 +9,7 @@ import type { Cells } from '../files/format'
 import { type Cell, Reads, type Unread } from './cell'
 import { findCell, ignoredBy, type Meaning, meaningOf, textOf, UnclearColumns } from './columns'
 import { type Chosen, chosenCells, columnLocator, joined, undisplaced } from './mapped'
-import { findKey, findOptions, Options } from './options'
+import { findKey, findOptions, type Numbering, Options } from './options'
 import { detected } from './shapes'
 import { anyTask } from './tasks'
 import { verdictOf } from './verdicts'
@@ -26,15 +26,15 @@ export interface ShapedRow {
   notes: string[]
   /** The column that gave the answer, or the text of a document. */
   replyColumn: string | undefined
-  /** If the answer is a number beside options, the ways in which it could pick one of them. */
-  countings: AnswerIndex[] | undefined
+  /** Set if the row has options, which its answer may pick by number. */
+  numbering: Numbering | undefined
 }
 
 /** Marks where a picture, a sound or a film belongs in a text. */
 const PLACEHOLDER = /<\|?(image|img|video|audio)(_\w+)?\|?>/i
 
 /** Takes the options of a multiple-choice question out of `rest`, and chooses the column of its answer. */
-function takeOptions(rest: Cell[], chosen: Chosen, { asTasks, answer_index = 'from_0' }: RowSettings) {
+function takeOptions(rest: Cell[], chosen: Chosen, { asTasks, good_labels, answer_index }: RowSettings) {
   const has = (...wanted: Meaning[]) => rest.some(({ column }) => wanted.includes(meaningOf(column)!))
   const isQuestion = (chosen.has('prompt') || has('prompt', 'instruction', 'input')) && !has('chosen', 'rejected')
   const isOwn = (['chosen', 'rejected', 'text'] as const).some((field) => chosen.has(field))
@@ -55,14 +55,22 @@ function takeOptions(rest: Cell[], chosen: Chosen, { asTasks, answer_index = 'fr
     return chosen.has('options') || passesForAnswer || (key && found.areAnsweredBy(key)) ? found : undefined
   })
   if (!options) return { rest }
+
+  // A prompt that lists the options itself also says how to answer, so the answer stays as it is written.
+  const isListed = [...others, ...(chosen.get('prompt') ?? [])].some(
+    (cell) => cell !== key && typeof cell.peek === 'string' && options.areListedIn(cell.peek),
+  )
+  if (!isListed && !chosen.has('options'))
+    cells[0]!.reads.notes.push(`The options in ${cells.map(({ path }) => quoted(path)).join(', ')} follow each prompt.`)
+  const keepsAnswer = isListed && answer_index === undefined
+  const reply = key && (keepsAnswer ? key.as('answer') : options.replyOf(key, answer_index ?? 'from_0'))
+  // Beside options, a `label` of 0 or 1 is more likely the place of the right one than a verdict.
+  const isKept = (cell: Cell) => cell !== key && (meaningOf(cell.column) !== 'label' || good_labels !== undefined)
   return {
-    rest: [
-      ...others.filter((cell) => cell !== key),
-      ...(key && !chosen.has('answer') ? [options.replyOf(key, answer_index)] : []),
-    ],
+    rest: [...others.filter(isKept), ...(reply && !chosen.has('answer') ? [reply] : [])],
     options,
-    answer: key && chosen.has('answer') ? options.replyOf(key, answer_index) : undefined,
-    countings: key && options.countingsOf(key),
+    reply,
+    numbering: key && !isListed ? options.numberingOf(key) : undefined,
   }
 }
 
@@ -126,13 +134,13 @@ export function rowReader(settings: RowSettings, locate = columnLocator()): (cel
     const chosen = chosenCells(reads.columns, map, locate)
     const taken = [...chosen.values()].flat()
     const free = reads.columns.filter((cell) => !taken.includes(cell) && !isIgnored(cell.path))
-    const { rest, options, answer, countings } = takeOptions(free, chosen, settings)
+    const { rest, options, reply, numbering } = takeOptions(free, chosen, settings)
 
     const given = [...chosen].flatMap(([field, parts]) => {
       if (field === 'options' || field === 'reasoning') return []
       return field === 'label'
         ? asVerdict(joined(parts), settings)
-        : ((field === 'answer' && answer) || joined(parts)).as(field)
+        : ((field === 'answer' && reply) || joined(parts)).as(field)
     })
     const named = undisplaced(rest, chosen, asTasks)
     const label = settings.good_labels && !asTasks ? findCell(named, 'label') : undefined
@@ -153,10 +161,16 @@ export function rowReader(settings: RowSettings, locate = columnLocator()): (cel
     const media = unread.find(({ path, value }) => holdsMedia(path, value) && !isIgnored(path))
     if (media && PLACEHOLDER.test(JSON.stringify(row)))
       throw new RowProblem(`It needs the picture or other media in ${quoted(media.path)}, and only text can be read.`)
-    const replyColumn = reads.used.find(
-      ({ column, path }) =>
-        /^(answer|text)$/.test(meaningOf(column) ?? '') && cells.some((cell) => cell.column === path),
-    )?.path
-    return { row, unread, notes: reads.notes, replyColumn, countings }
+    if ('messages' in row && row.messages.some(({ role, content }) => role === 'user' && PLACEHOLDER.test(content)))
+      reads.notes.push(
+        'A prompt marks the place of a picture, as with <image>. The mark is trained as text, with no picture.',
+      )
+    const source =
+      reply ??
+      reads.used.find(
+        ({ column, path }) =>
+          /^(answer|text)$/.test(meaningOf(column) ?? '') && cells.some((cell) => cell.column === path),
+      )
+    return { row, unread, notes: reads.notes, replyColumn: source?.path, numbering }
   }
 }

@@ -1,6 +1,7 @@
 /** A conversation's tools, and the calls that it makes to them. */
+import { isDeepStrictEqual } from 'node:util'
 import type { ChatRow, Message } from '../../contract/dataset'
-import { isObject, type Json, parseJson } from '../../formats/json'
+import { isObject, type Json, MAX_JSON_NESTING, parseJson } from '../../formats/json'
 import { attempt, RowProblem } from '../../formats/row-problem'
 import type { Cell } from './cell'
 import { listOf } from './columns'
@@ -54,6 +55,10 @@ function withoutPadding(call: Json, tools: Json[], notes: string[]): Json {
   const schema = { properties: fieldOf(fieldOf(tool, 'parameters'), 'properties') ?? {} }
   const kept = declaredIn(parsed, schema, () => (isPadded = true))
   if (!isPadded) return call
+  if (typeof given === 'string' && !isDeepStrictEqual(parsed, parseJson(given, 'It', MAX_JSON_NESTING))) {
+    notes.push('A call keeps a null argument that its tool does not declare, since rewriting it would change a number.')
+    return call
+  }
   notes.push('Null arguments that a tool does not declare are dropped from its calls.')
   return { ...call, function: { ...called, arguments: typeof given === 'string' ? JSON.stringify(kept) : kept } }
 }
