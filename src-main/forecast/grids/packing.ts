@@ -21,13 +21,17 @@ const numbersOf = (value: string | number[] | undefined) =>
     (each) => !Number.isNaN(each),
   )
 
-/** The valid range as the file writes it, and whether it writes it in integers. An end that it lacks is infinite. */
-function writtenRange({ attributes, integerAttributes = [] }: StoredArray): { bounds: Bounds; isInteger: boolean } {
+/** The valid range as the file writes it, and the type that it is written in. An end that it lacks is infinite. */
+function writtenRange({ attributes, integerAttributes = {}, type }: StoredArray) {
   const range = numbersOf(attributes.valid_range)
   const [min = range[0] ?? -Infinity] = numbersOf(attributes.valid_min)
   const [max = range[1] ?? Infinity] = numbersOf(attributes.valid_max)
   const names = ['valid_range', 'valid_min', 'valid_max'].filter((name) => name in attributes)
-  return { bounds: [min, max], isInteger: names.every((name) => integerAttributes.includes(name)) }
+  return {
+    bounds: [min, max] as Bounds,
+    isInteger: names.every((name) => name in integerAttributes),
+    isArraysType: names.every((name) => integerAttributes[name] === bytesOf(type)),
+  }
 }
 
 /**
@@ -54,7 +58,7 @@ function rangeTest(array: StoredArray, signed: (value: number) => number, scale:
     ([min, max]: Bounds) =>
     (value: number) =>
       min > max || (value >= min && value <= max)
-  const { bounds, isInteger } = writtenRange(array)
+  const { bounds, isInteger, isArraysType } = writtenRange(array)
   if (array.type[0] === 'f') {
     // Here the types cannot tell the two apart, so a value is missing only if it is out of range either way.
     const isInside = within(bounds.map(Math.fround) as Bounds)
@@ -63,9 +67,12 @@ function rangeTest(array: StoredArray, signed: (value: number) => number, scale:
   // A range that is far wider than all that the packing can express cannot be one of unpacked values.
   const [width, span] = [bounds[1] - bounds[0], 256 ** bytesOf(array.type)]
   const onlyFitsPacked = bounds.every(Number.isInteger) && width < span && width > 2 * span * Math.abs(scale)
-  if (isInteger || onlyFitsPacked || (scale === 1 && offset === 0)) return within(bounds.map(signed) as Bounds)
+  const asPacked = within(bounds.map(signed) as Bounds)
+  if (isArraysType || onlyFitsPacked || (scale === 1 && offset === 0)) return asPacked
   const packed = bounds.map((bound) => Math.round((bound - offset) / scale))
-  return within((scale < 0 ? packed.reverse() : packed) as Bounds)
+  const asUnpacked = within((scale < 0 ? packed.reverse() : packed) as Bounds)
+  // Integers of another size may mean either, so a value is missing only if it is out of range both ways.
+  return isInteger ? (stored: number) => asPacked(stored) || asUnpacked(stored) : asUnpacked
 }
 
 /**

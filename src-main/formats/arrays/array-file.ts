@@ -12,8 +12,8 @@ export interface StoredArray {
   /** The name of each axis, or null for one that has none. */
   dimensions: (string | null)[]
   attributes: Attributes
-  /** The names of the attributes that are stored as integers. */
-  integerAttributes?: string[]
+  /** For each attribute that is stored as integers, their size in bytes. */
+  integerAttributes?: Record<string, number>
   type: NumberType
   /**
    * Reads a hyperslab of `count` values along each axis from `start`, in row-major order. No scale, offset or fill

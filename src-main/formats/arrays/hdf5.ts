@@ -36,7 +36,10 @@ function attributesOf(dataset: H5.Dataset): Pick<StoredArray, 'attributes' | 'in
     return [[name, type === classes.text ? values.join(' ') : values.map(Number)] as const]
   })
   const integers = stored.filter(([, { metadata }]) => metadata.type === classes.integer)
-  return { attributes: Object.fromEntries(entries), integerAttributes: integers.map(([name]) => name) }
+  return {
+    attributes: Object.fromEntries(entries),
+    integerAttributes: Object.fromEntries(integers.map(([name, { metadata }]) => [name, metadata.size])),
+  }
 }
 
 function describe(h5: typeof H5, path: string, dataset: H5.Dataset): StoredArray[] {

@@ -62,7 +62,9 @@ class Header {
     })
     return {
       attributes: Object.fromEntries(entries.map(({ name, value }) => [name, value])),
-      integerAttributes: entries.filter(({ type }) => /^[iu]/.test(type)).map(({ name }) => name),
+      integerAttributes: Object.fromEntries(
+        entries.filter(({ type }) => /^[iu]/.test(type)).map(({ name, type }) => [name, sizeOf(type)]),
+      ),
     }
   }
 }

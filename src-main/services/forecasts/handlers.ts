@@ -22,13 +22,14 @@ import { holdForDraft, keepUpload } from './uploaded-grids'
 
 type ForecastCalls = Pick<Calls, Extract<keyof Calls, `${'grids' | 'forecasts'}.${string}`>>
 
-/** The extensions of NetCDF, and those that name no format. A suffix such as ".2001" or ".v2" names none either. */
-const FITTING_EXTENSION = /^(\.(nc[34f]?|cdf|netcdf|dat|out|bin|tmp|v?\d[\d_-]*)?)?$/i
+/** The extensions of other formats that a person might expect a forecast in. */
+const OTHER_FORMAT =
+  /^\.([ct]sv|txt|md|jsonl?|geojson|ya?ml|xml|html?|xlsx?|ods|parquet|feather|arrow|np[yz]|mat|pkl|pt|safetensors|gguf|h5|hdf5?|zarr|gr[ib]b?2?|tiff?|png|jpe?g|gif|svg|pdf|mp4|zip|gz)$/i
 
 /** Throws when a file's name promises another format, since programs that open it would go by the name. */
 function checkNetcdfName(path: string): void {
   const { name, ext, base } = parse(path)
-  if (FITTING_EXTENSION.test(ext)) return
+  if (!OTHER_FORMAT.test(ext)) return
   const message = `A forecast is written as NetCDF, and "${base}" is the name of another kind of file.`
   throw new WhetstoneError('bad_request', message, `Give it a name that ends in .nc, such as "${name}.nc".`)
 }

@@ -36,6 +36,7 @@ const ranges = {
   unpacked: [NaN, 270, 310, NaN],
   unpacked_offset: [NaN, 150, 477.65, NaN],
   unpacked_falling: [NaN, 10, 0, NaN],
+  unpacked_as_int: [NaN, 273, 276, NaN],
   unsigned: [0, 0.8, 1, NaN],
   unsigned_min: [NaN, NaN, 130, 255],
   unsigned_short: [1, 32_769, 65_530, NaN],
