@@ -1,6 +1,6 @@
 /** Sorts a dataset's files into splits by their names, with the rules of the `datasets` library and in its order. */
 import { posix } from 'node:path'
-import { chooseAmong } from '../datasets/files/listing'
+import { chooseAmong, isHeldOut } from '../datasets/files/listing'
 
 /** The paths of the files of each split, by the split's name. */
 export type Splits = Map<string, string[]>
@@ -35,7 +35,9 @@ export function findSplits(paths: string[], folder = ''): Splits {
   const inside = paths.filter((path) => path.startsWith(folder))
   const folderOf = (path: string) => posix.dirname(path.slice(folder.length))
   const sharded = groupBy(inside, (path) => (folderOf(path) === 'data' ? splitOfShard(path) : undefined))
-  if (sharded.size > 0) return sharded
+  // The library would stop at held-out shards, though the training rows are in another file.
+  if ([...sharded.keys()].some((split) => !isHeldOut(split)) || [...sharded.values()].flat().length === inside.length)
+    return sharded
 
   const byFolder = groupBy(inside, (path) => splitNamedIn(folderOf(path)))
   const splits = byFolder.size > 0 ? byFolder : groupBy(inside, (path) => splitNamedIn(posix.basename(path)))
@@ -58,12 +60,21 @@ export function findSplits(paths: string[], folder = ''): Splits {
 /** The formats that win a tie, best first. */
 const favourites = ['parquet', 'jsonl', 'json', 'csv']
 
-/** Keeps the files of the commonest format, since a dataset often has the same rows in several. */
+const partsOf = (path: string) => /^(.*?)\.([^.]+)(?:\.gz)?$/.exec(path.toLowerCase())!.slice(1) as [string, string]
+
+/**
+ * Keeps the files of the commonest format, since a dataset often has the same rows in several. JSON and JSON Lines count
+ * as one format, as they do for the library, unless two files differ only in that.
+ */
 export function inOneFormat(paths: string[]): string[] {
-  const formats = groupBy(paths, (path) => posix.extname(path.toLowerCase().replace(/\.gz$/, '')).slice(1))
+  const formats = groupBy(paths, (path) => partsOf(path)[1])
   const rank = (format: string) => [...favourites, format].indexOf(format)
-  const [best] = [...formats].sort(([one, files], [other, others]) => {
+  const [[best, kept] = ['', []]] = [...formats].sort(([one, files], [other, others]) => {
     return others.length - files.length || rank(one) - rank(other)
   })
-  return best?.[1] ?? []
+  const stems = new Set(kept.map((path) => partsOf(path)[0]))
+  return paths.filter((path) => {
+    const [stem, format] = partsOf(path)
+    return format === best || (format.includes('json') && best.includes('json') && !stems.has(stem))
+  })
 }

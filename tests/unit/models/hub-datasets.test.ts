@@ -34,6 +34,12 @@ describe('without subsets in the card', () => {
     [['train.csv', 'train.jsonl', 'train.parquet'], undefined, ['train.parquet']],
     [['a.jsonl', 'b.jsonl', 'config.json', 'stats.csv', 'notes.txt'], undefined, ['a.jsonl', 'b.jsonl']],
     [['rows.csv', 'test.csv'], undefined, ['rows.csv']],
+    [
+      ['train.jsonl', 'train.json', 'train_more.json', 'train_2.jsonl'],
+      undefined,
+      ['train_2.jsonl', 'train_more.json', 'train.jsonl'],
+    ],
+    [['data/test-00000-of-00001.parquet', 'train.jsonl'], undefined, ['train.jsonl']],
     [['part-00000-of-00001.parquet', 'stats.csv'], undefined, ['part-00000-of-00001.parquet']],
     [['en-train-00000-of-00001.csv'], 'default/train', ['en-train-00000-of-00001.csv']],
     [['test.csv'], undefined, ['test.csv']],
