@@ -114,6 +114,13 @@ describe.each([
     await expect(app.call('runs.resume', { run: id })).rejects.toMatchObject({ ...named, code: 'not_resumable' })
   })
 
+  test('is exported without its training tokens, though not resumed', async () => {
+    const { app, files } = await openRun(run)
+    rmSync(files.train)
+    expect((await app.call('exports.create', { run })).check.held_out).toBe(true)
+    await expect(app.call('runs.resume', { run })).rejects.toMatchObject({ code: 'not_resumable' })
+  })
+
   test('names a cut held-out.json', async () => {
     const { app, files } = await openRun(run)
     expect((await app.call('comparisons.prompts', { run })).prompts).not.toEqual([])

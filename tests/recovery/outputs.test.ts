@@ -190,6 +190,12 @@ test("the home's exports and the folder of an input still take outputs, which `o
   }
 })
 
+test('a log may be kept in a folder of data', async () => {
+  const out = join(dirname(data), 'rows.log')
+  await app.call('datasets.convert', { path: dirname(data), out })
+  expect(readFileSync(out, 'utf8')).toContain('"messages"')
+})
+
 test('only a command that has --overwrite suggests it', async () => {
   const taken = writeSums(newFolder())
   expect((await failureOfCommand(['export', run, '--out', taken]))?.hint).toContain('--overwrite')

@@ -6,7 +6,6 @@ import type { Run } from '../../contract/run'
 import { PEFT_FILES } from '../../models/adapters/peft'
 import type { Context } from '../../runtime/context'
 import { isTaken } from '../../runtime/file-identity'
-import { checkOutput } from '../output/guard'
 import { CARD_MARK } from './card'
 import { MODELFILE, OLLAMA_MODEL } from './ollama'
 import { PEFT_TEMPLATE, templateBeside } from './template'
@@ -51,10 +50,6 @@ export function choosePath(
     if (overwrite || ![candidate, cardBeside(candidate), templateBeside(candidate)].some(isTaken)) return candidate
   }
 }
-
-/** Throws unless `path` may be written by a call that reads nothing outside the home. */
-export const checkCanWrite = (context: Context, path: string, overwrite: boolean) =>
-  checkOutput(context, path, { overwrite })
 
 /**
  * Throws when `path` is or contains a file that is no part of an export. Permission to overwrite an export does not

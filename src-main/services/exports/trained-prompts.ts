@@ -1,6 +1,5 @@
 /** Finds out how a run's prompts were made up, from what the run has stored. */
 import { existsSync } from 'node:fs'
-import { readFile } from 'node:fs/promises'
 import { isRawText } from '../../contract/methods'
 import type { Run } from '../../contract/run'
 import { traitsOf } from '../../contract/run-kinds'
@@ -10,7 +9,7 @@ import type { Context } from '../../runtime/context'
 import { runFiles } from '../../runtime/run-files'
 import { listGroups, readGroup } from '../../store/episodes'
 import { PromptRecorder } from '../../tokenization/prompt-recorder'
-import { readPrompts } from '../runs/integrity'
+import { readJson, readPrompts } from '../runs/integrity'
 import { systemPromptOf } from '../targets'
 
 /** An agent's prompts are taken from this many of its first groups of episodes. */
@@ -32,7 +31,8 @@ function fromEpisodes({ db }: Context, { run }: Run): TrainedPrompts {
 
 async function fromFiles({ home }: Context, { run }: Run): Promise<TrainedPrompts> {
   const { trainedPrompts, prompts } = runFiles(home, run)
-  if (existsSync(trainedPrompts)) return TrainedPrompts.parse(JSON.parse(await readFile(trainedPrompts, 'utf8')))
+  if (existsSync(trainedPrompts))
+    return readJson(trainedPrompts, TrainedPrompts, 'Restore it from a backup, or delete it.')
   // A run made by an earlier release has only its prompts for sample replies, without their tools or tokens.
   // If those are lost too, its weights can still be exported.
   const stored = await readPrompts(prompts).catch(() => [])

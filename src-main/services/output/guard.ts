@@ -16,6 +16,9 @@ import { type InputFile, inputsOf } from './inputs'
 const ELSEWHERE = 'Choose another place for the output.'
 const OUTSIDE_HOME = 'Choose a place outside that folder, or in its exports folder.'
 
+/** An export of a language model or a log, which a folder of inputs may hold and which is never read from it. */
+const NEVER_READ = /\.(gguf(\.md|\.jinja)?|log)$/i
+
 /** The input of the call that writes, whose fields name what the call reads. */
 export type OutputRequest = { overwrite?: boolean | undefined } & Record<string, unknown>
 
@@ -49,7 +52,7 @@ function checkLocation(home: Home, path: string, inputs: InputFile[]): void {
     const [first] = relative(realpathSync.native(home.root), place).split(sep)
     if (isReservedName(home, first!) || reservedPaths(home).some((reserved) => liesIn(place, reserved)))
       throw partOfHome(home, also(path, place))
-    if (inputs.some((input) => input.isData && liesIn(place, input.path))) {
+    if (!NEVER_READ.test(place) && inputs.some((input) => input.isData && liesIn(place, input.path))) {
       const message = `${also(path, place)} would become part of the data that is being read.`
       throw new WhetstoneError('bad_request', message, ELSEWHERE)
     }
@@ -80,7 +83,7 @@ function checkReplaceable({ db, home }: Context, path: string, inputs: InputFile
     if (stored) throw partOfHome(home, also(file, stored))
     for (const input of inputs) {
       const found = findByIdentity(own, [input.path])
-      if (found) throw partOfInput(input, also(file, found), found)
+      if (found && (found === input.path || !NEVER_READ.test(found))) throw partOfInput(input, also(file, found), found)
     }
   }
 }
@@ -121,12 +124,13 @@ export function checkRedirectionToHome(home: Home, output: BigIntStats): void {
   if (found) throw partOfHome(home, `Standard output, ${found},`)
 }
 
-/** Throws when that file is one that `request` reads. A log that is kept in a folder of data is not one. */
+/** Throws when that file is one that `request` reads. A log or a new report in a folder of data is not one. */
 export function checkRedirectionToInput({ db }: Context, output: BigIntStats, request: object): void {
   for (const input of inputsOf(db, request)) {
     if (!input.isData && statsOf(input.path)?.isDirectory()) continue
     const found = findByIdentity(identityIn(output), [input.path])
-    if (found === input.path || (found && isDataFile(basename(found))))
+    const isReport = output.size === 0n && /\.(txt|md)$/i.test(found ?? '')
+    if (found === input.path || (found && isDataFile(basename(found)) && !isReport))
       throw partOfInput(input, `Standard output, ${found},`, found)
   }
 }

@@ -16,7 +16,8 @@ const RESTORE_PROMPTS = 'Restore it from a backup, or type a prompt of your own.
 
 const checksumsFile = (folder: string) => join(folder, 'checksums.json')
 
-async function readJson<Value>(path: string, schema: z.ZodType<Value>, hint: string): Promise<Value> {
+/** Reads a JSON file of a run. */
+export async function readJson<Value>(path: string, schema: z.ZodType<Value>, hint: string): Promise<Value> {
   const text = await readFile(path, 'utf8')
   try {
     return schema.parse(JSON.parse(text))
@@ -51,14 +52,19 @@ async function findDamagedFile(folder: string, matters: (path: string) => boolea
   return undefined
 }
 
-/** Throws when a file that the run's training, scores or exports depend on is missing or has changed. */
-export async function checkRunFiles({ db, home }: Context, id: string, code: ErrorCode = 'damaged_run'): Promise<void> {
-  const { folder, heldOut, prompts } = runFiles(home, id)
-  const hint = RESTORE.replace('RUN', id)
-  const damage = await findDamagedFile(folder, (path) => path !== heldOut && path !== prompts)
+/**
+ * Throws when a file that the run's scores or exports depend on is missing or has changed. With `trainingCode`, the run is
+ * to be trained, and that is the error's code. Otherwise its training tokens, which are large, may have been deleted.
+ */
+export async function checkRunFiles({ db, home }: Context, id: string, trainingCode?: ErrorCode): Promise<void> {
+  const { folder, heldOut, prompts, train } = runFiles(home, id)
+  const [code, hint] = [trainingCode ?? 'damaged_run', RESTORE.replace('RUN', id)]
+  const isPruned = !trainingCode && !existsSync(train) && existsSync(inputFiles(folder).eval)
+  const unneeded = [heldOut, prompts, ...(isPruned ? [train] : [])]
+  const damage = await findDamagedFile(folder, (path) => !unneeded.includes(path))
   if (damage) throw new WhetstoneError(code, damage, hint)
   const recorded = findOrigin(db, id).data
-  if (recorded && (await hashInputs(folder)) !== recorded)
+  if (recorded && !isPruned && (await hashInputs(folder)) !== recorded)
     throw new WhetstoneError(code, `The run's own copy of its data, in ${folder}, is missing or has changed.`, hint)
 }
 

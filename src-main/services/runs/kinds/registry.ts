@@ -20,7 +20,7 @@ function verified(kind: RunKind): RunKind {
       return prepared
     },
     async train(session, signal) {
-      await checkRunFiles(session.context, session.run.run)
+      await checkRunFiles(session.context, session.run.run, 'damaged_run')
       return kind.train(session, signal)
     },
     async evaluate(context, request, call) {
