@@ -50,7 +50,9 @@ export const slowSuites = {
       'src-main/tokenization',
       'src-main/training/jobs/export-templates.ts',
       'tests/real/smol/quickstart.test.ts',
+      'tests/real/serving.test.ts',
       'tests/support/ollama.ts',
+      'tests/support/serving.ts',
     ],
   },
   screens: {

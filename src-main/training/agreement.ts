@@ -4,7 +4,8 @@
  *
  * llama.cpp rounds activations to 8 bits, and some models have a few huge activations that make this rounding coarse.
  * No fixed limit can tell that from a fault, so a large gap is looked at again on the portable path, which rounds in
- * the same way, and is measured against the model's own rounding noise.
+ * the same way, and is measured against the model's own rounding noise. That judges the graph. The CPU kernels have
+ * their own tests against the portable path, and device-check.ts compares a GPU with it.
  */
 import { basename } from 'node:path'
 import { WhetstoneError } from '../contract/errors'

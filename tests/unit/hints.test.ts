@@ -42,7 +42,7 @@ const OTHER_NAMES = {
   'JSON, YAML and NetCDF': ['null', 'key', 'record'],
   environments: builtInEnvironments,
   commands: commandsOf(newProgram()).map(([name]) => name),
-  'other programs': ['java', 'repr', 'row_group_size'],
+  'other programs': ['chat_template', 'java', 'repr', 'row_group_size', 'tool_use'],
 }
 
 function falseKeys(text: string): string[] {
