@@ -97,6 +97,13 @@ export type Cleaning = z.infer<typeof Cleaning>
 export const AnswerIndex = z.enum(['from_0', 'from_1', 'none'])
 export type AnswerIndex = z.infer<typeof AnswerIndex>
 
+/** An entry of `good_labels` that makes every number from `lowest` up a good label, and the reverse. */
+export const atLeast = (lowest: number | string) => `>=${lowest}`
+export function thresholdIn(label: string): number | undefined {
+  const lowest = Number.parseFloat(/^\s*>=(.+)/.exec(label)?.[1] ?? '')
+  return Number.isNaN(lowest) ? undefined : lowest
+}
+
 /** The options for reading data. Each is also a recipe key, and has its help text in recipe.ts. */
 export const Reading = z
   .object({

@@ -82,7 +82,11 @@ export const Recipe = z.strictObject({
     about('Ignored columns', 'Columns, or keys such as `messages.name`, that are not to be used.', forLanguage),
   ),
   good_labels: Reading.shape.good_labels.meta(
-    about('Good labels', 'The values of the label that mark a good reply. Any other marks a bad one.', forLanguage),
+    about(
+      'Good labels',
+      'The values of the label that mark a good reply, such as `">=4"`. Any other marks a bad one.',
+      forLanguage,
+    ),
   ),
   answer_index: Reading.shape.answer_index.meta(
     about(

@@ -36,6 +36,8 @@ export class Evidence {
   /** Whether it has too many values to list, or a long one. */
   isFreeForm = false
   isNumeric = true
+  /** Its first values, if they are numbers. */
+  readonly numbers: number[] = []
   isNested = false
   hasMedia = false
   hasNo = false
@@ -63,6 +65,7 @@ export class Evidence {
       this.isFreeForm = true
     else this.values.add(text)
     if (this.count > SEARCHED_VALUES) return
+    if (this.isNumeric) this.numbers.push(Number(text))
 
     const isIn = (role: Message['role']) => {
       const [texts, parts] = [textsOf(row, role), listedOptions(value)?.map(({ text }) => text) ?? [text]]

@@ -2,7 +2,7 @@
  * Decides which unused columns to ask about. Most are only named. A question stops a run, so one is asked only if
  * leaving the column out could teach the model the wrong thing.
  */
-import type { ColumnMap, DataKind, Question, Reading } from '../../contract/dataset'
+import { atLeast, type ColumnMap, type DataKind, type Question, type Reading } from '../../contract/dataset'
 import { quoted } from '../../formats/row-problem'
 import { plainName, wordsIn } from '../shapes/columns'
 import { optionColumns } from '../shapes/options'
@@ -51,8 +51,21 @@ const mask: Suspicion = ({ path, values, hasNo, isNested }, { kind }, suggests) 
   }
 }
 
+/** A score with more values than this is offered only its quartiles to be split at. */
+const MAX_LISTED_GRADES = 6
+
 /** The ways in which the values of a verdict could be split into good and bad. */
-function splitsOf({ values, isNumeric }: Evidence): { label: string; good_labels?: string[] }[] {
+function splitsOf({ values, isNumeric, isFreeForm, numbers }: Evidence): { label: string; good_labels?: string[] }[] {
+  if (isNumeric && values.size > MAX_LISTED_GRADES) {
+    const rising = numbers.toSorted((one, other) => one - other)
+    const quartiles = new Set([3, 2, 1].map((quarter) => rising[Math.floor((quarter * rising.length) / 4)]!))
+    quartiles.delete(rising[0]!)
+    return [...quartiles].map((lowest) => ({
+      label: `Yes, and ${lowest} or more marks a good one`,
+      good_labels: [atLeast(lowest)],
+    }))
+  }
+  if (isFreeForm) return []
   const listed = [...values]
   const good = listed.filter((value) => verdictOf(value))
   if (listed.every((value) => verdictOf(value) !== undefined))
@@ -85,7 +98,7 @@ const verdict: Suspicion = (column, { kind, reading }, suggests) => {
     (isMetadata ? isWorded && !isNumeric : isNumeric || isNested || isWorded || (!isFreeForm && !suggests('answer')))
   if (!isNamed && !isTelling && !(isLabel && !isMetadata && (isWorded || isNumeric))) return undefined
 
-  const splits = column.isColumn && !isFreeForm && !isNested ? splitsOf(column) : []
+  const splits = column.isColumn && !isNested ? splitsOf(column) : []
   const seen = [...values].slice(0, 4).map(quoted).join(', ')
   return {
     may_be: 'verdict',

@@ -1,4 +1,5 @@
 /** The words that call a reply good or bad. */
+import { thresholdIn } from '../../contract/dataset'
 
 const GOOD = /^(true|\+?1(\.0)?|yes|good|correct|desirable|accepted|chosen|(thumbs[ _-]?)up|👍)$/iu
 const BAD = /^(false|(0|-1)(\.0)?|no|bad|incorrect|wrong|undesirable|rejected|(thumbs[ _-]?)down|👎)$/iu
@@ -17,7 +18,10 @@ export const plainVerdict = (label: string) => (GOOD.test(label) ? true : BAD.te
  * the result is undefined for a word that is neither.
  */
 export function verdictOf(label: string, goodLabels?: string[]): boolean | undefined {
-  const isSame = (good: string) => good.trim().toLowerCase() === label.toLowerCase() || Number(good) === Number(label)
+  const isSame = (good: string) =>
+    good.trim().toLowerCase() === label.toLowerCase() ||
+    Number(good) === Number(label) ||
+    Number(label) >= (thresholdIn(good) ?? NaN)
   if (goodLabels) return goodLabels.some(isSame)
   return plainVerdict(label) ?? (MAYBE_GOOD.test(label) ? true : MAYBE_BAD.test(label) ? false : undefined)
 }

@@ -1,9 +1,9 @@
-import type { ColumnField, Columns } from '@contract/dataset'
+import { atLeast, type ColumnField, type Columns, thresholdIn } from '@contract/dataset'
 import { Plus } from 'lucide-react'
 import { useId } from 'react'
 import { Button } from '../../components/Button'
 import { Checkboxes } from '../../components/Checkboxes'
-import { type FoundColumns, isOptional, type Picks, rowKinds, valuesFor } from './column-picks'
+import { type FoundColumns, isOptional, isScale, type Picks, rowKinds, valuesFor } from './column-picks'
 
 const about: Record<ColumnField, { label: string; help: string }> = {
   prompt: { label: 'Prompt', help: 'What a person would ask.' },
@@ -136,7 +136,23 @@ export function ColumnFields({ found, picks, onChange }: ColumnFieldsProps) {
           onChange={(assistant) => onChange({ assistant })}
         />
       )}
-      {labels && (
+      {isScale(labels) && (
+        <div className="stack tighter">
+          <label className="strong" htmlFor="lowest-good">
+            Lowest good rating
+          </label>
+          <input
+            id="lowest-good"
+            className="input"
+            type="number"
+            step="any"
+            defaultValue={thresholdIn(picks.good_labels[0] ?? '')}
+            onChange={({ target }) => onChange({ good_labels: target.value === '' ? [] : [atLeast(target.value)] })}
+          />
+          <span className="muted small">Any lower rating is bad.</span>
+        </div>
+      )}
+      {labels && !isScale(labels) && (
         <ValueChoice
           question="Which ratings are good?"
           help="Any other is bad. True and false need no ticks."

@@ -1,6 +1,6 @@
 /** What is picked in the column chooser: its first guess, and the options for reading that the picks amount to. */
 import type { Calls } from '@contract/channels'
-import { ColumnField, type ColumnMap, DataKind, type Reading } from '@contract/dataset'
+import { ColumnField, type ColumnMap, DataKind, type Reading, thresholdIn } from '@contract/dataset'
 import type { Output } from '@contract/protocol'
 import { z } from 'zod'
 
@@ -34,6 +34,10 @@ export function valuesFor(picks: Picks, field: ColumnField, { columns }: FoundCo
   if (!rowKinds[picks.kind].fields.includes(field)) return undefined
   return columns[(chosenFor(picks, field)[0] ?? 0) - 1]?.values
 }
+
+/** Whether a rating's values are a scale of numbers too long to tick, so that the lowest good one is asked for. */
+export const isScale = (values: string[] = []) =>
+  values.length > 6 && values.every((value) => Number.isFinite(Number(value)))
 
 /** If exactly two columns contain sentences, guesses that they are the prompt and the answer. */
 function guessBySentences({ columns, by_name: { system = [] } = {} }: FoundColumns): Picks['numbers'] {
@@ -89,7 +93,11 @@ export function readingFor(picks: Picks, source: Reading, found: FoundColumns): 
     header_row: hasNames ? source.header_row : header_row,
     ignore: unlessEmpty(ignore),
     assistant: unlessEmpty(ticked('role', picks.assistant)),
-    good_labels: unlessEmpty(ticked('label', picks.good_labels)),
+    good_labels: unlessEmpty(
+      isScale(valuesFor(picks, 'label', found))
+        ? picks.good_labels.filter((label) => thresholdIn(label) !== undefined)
+        : ticked('label', picks.good_labels),
+    ),
     // How a number picks an option depends on the columns, so that is asked again.
     answer_index: undefined,
   }
