@@ -52,9 +52,17 @@ export function agentOf({ method, environment, mcp_config, tools, mcp_folder, mc
     : { kind: 'module', fields: { environment } }
 }
 
-/** Selects an MCP configuration. The fields that it leaves out are cleared, as they applied to the previous one. */
+/**
+ * Selects an MCP configuration. The fields that it leaves out are cleared, as they applied to the previous one. They
+ * come back if that one is chosen again.
+ */
 export function chooseConfig(fields: AgentDraft['fields']): void {
-  updateDraft({ agent: { kind: 'mcp', fields } })
+  const { agent, earlierConfig } = draft.get()
+  const isAgain = fields.mcp_config !== undefined && fields.mcp_config === earlierConfig.mcp_config
+  updateDraft({
+    agent: { kind: 'mcp', fields: isAgain ? earlierConfig : fields },
+    earlierConfig: agent?.fields.mcp_config ? agent.fields : earlierConfig,
+  })
 }
 
 export function changeAgent(fields: AgentDraft['fields']): void {

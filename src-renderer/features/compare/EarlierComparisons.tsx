@@ -6,7 +6,7 @@ import { formatDateTime, plural } from '../../components/format'
 import { Section } from '../../components/Page'
 import { type Comparison, countChoices, discard, show } from './state'
 
-/** The comparisons that newer replies took off the screen, and that hold choices. */
+/** The comparisons that newer replies took off the screen. */
 export function EarlierComparisons({ earlier }: { earlier: Comparison[] }) {
   const [asked, setAsked] = useState<Comparison | null>(null)
   if (earlier.length === 0) return null

@@ -1,5 +1,5 @@
 /** The steps of judging two contenders blind. Each pair of a comparison keeps its own verdicts. */
-import { changeShown, type Comparison, type Judging } from './state'
+import { changeSetup, changeShown, type Comparison, comparisons, type Judging, type Setup } from './state'
 
 const isOf = ({ pair }: Judging, wanted: Judging['pair']) => wanted.every((contender) => pair.includes(contender))
 
@@ -42,6 +42,13 @@ export function finish(comparison: Comparison): void {
   const [judging, ...others] = comparison.judgings
   if (judging!.verdicts.length > 0) put(comparison, { ...judging!, ended: true })
   else changeShown({ judgings: others.map((other) => ({ ...other, ended: true })) })
+}
+
+/** Sets the page up for other contenders. A judging that is under way is put aside, or it would pass for theirs. */
+export function turnTo(change: Partial<Setup>): void {
+  const [shown] = comparisons.get()
+  if (shown?.judgings[0]?.ended === false) finish(shown)
+  changeSetup(change)
 }
 
 /** Returns the rounds that were not ties, each with the indices of its winner and loser. */

@@ -42,7 +42,7 @@ const Comparison = z.object({
 export type Comparison = z.infer<typeof Comparison>
 
 export const setup = new SavedStore('whetstone.contenders', Setup, Setup.parse({}))
-/** The comparison on screen, and after it the earlier ones in which the user made choices. */
+/** The comparison on screen, and after it the earlier ones that were kept. */
 export const comparisons = new SavedStore('whetstone.comparisons', z.array(Comparison), [])
 export const answering = new Task<Comparison>()
 
@@ -53,9 +53,16 @@ export function changeSetup(change: Partial<Setup>): void {
 export const countChoices = ({ judgings }: Comparison) =>
   judgings.reduce((count, { verdicts }) => count + verdicts.length, 0)
 
-/** Puts a comparison on screen. The one that it replaces is kept if it holds any choices. */
+/** Replies to held-out prompts take minutes to write, so the latest few sets are kept even if nobody has judged them. */
+const MAX_UNJUDGED = 3
+
+/** Puts a comparison on screen. An earlier one that holds any choices is always kept. */
 export function show(comparison: Comparison): void {
-  comparisons.set([comparison, ...comparisons.get().filter((other) => other !== comparison && countChoices(other) > 0)])
+  const earlier = comparisons.get().filter((other) => other !== comparison)
+  const unjudged = earlier
+    .filter((other) => countChoices(other) === 0 && other.prompts.length > 1)
+    .slice(0, MAX_UNJUDGED)
+  comparisons.set([comparison, ...earlier.filter((other) => countChoices(other) > 0 || unjudged.includes(other))])
 }
 
 export function discard({ asked_at }: Comparison): void {

@@ -18,7 +18,12 @@ import { splitForForm } from '../wizard/settings'
 async function setUpOf({ run, recipe }: Run): Promise<Draft['shelved']> {
   const { inherited } = splitForForm((await call('recipes.show', { run })).recipe)
   const tasks = (await queryClient.fetchQuery(datasetsQuery)).find(({ path }) => path === recipe.data)
-  return { agent: agentOf(recipe)!, dataset: tasks?.id ?? null, settings: { ...inherited, method: recipe.method } }
+  return {
+    agent: agentOf(recipe)!,
+    dataset: tasks?.id ?? null,
+    from: recipe.from ?? null,
+    settings: { ...inherited, method: recipe.method },
+  }
 }
 
 /**

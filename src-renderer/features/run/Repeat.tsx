@@ -70,6 +70,7 @@ function Repeat({ run, runs, models, written, lostFiles }: RepeatProps) {
       <SettingsForm
         method={run.recipe.method}
         name={run.name}
+        repeats={run.run}
         {...splitForForm(Object.fromEntries(recipe))}
         lead={
           <>

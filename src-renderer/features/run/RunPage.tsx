@@ -17,7 +17,7 @@ import { type RunTab, viewOf } from '../../components/run-kinds'
 import { Tip } from '../../components/Tip'
 import { JudgeConsent } from '../agent/Consent'
 import { Chat } from '../chat/Chat'
-import { changeSetup } from '../compare/state'
+import { turnTo } from '../compare/judging'
 import { Episodes } from '../episodes/Episodes'
 import { ExportButton } from '../export/ExportButton'
 import { ForecastTab } from '../forecast/ForecastTab'
@@ -49,7 +49,7 @@ function EndedActions({ run }: { run: RunDetail }) {
         <a
           className="button plain"
           href={links.compare}
-          onClick={() => changeSetup({ model: run.model_id, runs: [run.run] })}
+          onClick={() => turnTo({ model: run.model_id, runs: [run.run] })}
         >
           <Columns2 />
           Compare

@@ -40,6 +40,8 @@ export function useIsWarmStart({ run, status }: Run): boolean {
 }
 
 function continueLanguageModel(run: Run, step: WizardStep): void {
+  // An agent that is being set up is shelved first, while the draft still has its tasks.
+  updateDraft({ agent: null })
   chooseDataset(null)
   // Clear the settings, because those for the previous method, such as its learning rate, may not suit the next.
   updateDraft({ from: run.run, agent: agentOf(run.recipe), step, settings: {} })

@@ -22,7 +22,7 @@ import { ScheduleChart } from './ScheduleChart'
 import { SettingRow } from './SettingRow'
 import { ShortRun } from './ShortRun'
 import { StepFooter } from './StepFooter'
-import { draft, updateDraft, type WizardStep } from './draft'
+import { draft, repeatChanges, updateDraft, type WizardStep } from './draft'
 import { foldOf, folds, readSettings, type Setting } from './settings'
 
 interface SettingsFormProps {
@@ -34,17 +34,20 @@ interface SettingsFormProps {
   lead: ReactNode
   /** The new run's name. By default a run is named after its data file. */
   name?: string | undefined
+  /** The run that is being repeated, under which the changes are kept until the new run starts. */
+  repeats?: string
   /** The step that Back returns to. If omitted, the form is outside the wizard and does not change the draft. */
   back?: WizardStep
 }
 
 /** The form that edits the settings and starts the run. It is the wizard's last step for every kind of run. */
-export function SettingsForm({ method, decided, inherited, lead, name, back }: SettingsFormProps) {
-  const [unsaved, setUnsaved] = useState<Record<string, string>>({})
+export function SettingsForm({ method, decided, inherited, lead, name, repeats = '', back }: SettingsFormProps) {
+  const repeated = useStore(repeatChanges)
   const [answered, setAnswered] = useState<Reading>({})
   const drafted = useStore(draft).settings
-  const typed = back ? drafted : unsaved
-  const setTyped = back ? (settings: typeof typed) => updateDraft({ settings }) : setUnsaved
+  const typed = back ? drafted : repeated.run === repeats ? repeated.settings : {}
+  const setTyped = (settings: Record<string, string>) =>
+    back ? updateDraft({ settings }) : repeatChanges.set({ run: repeats, settings })
   const { settings, recipe, errors, conflict } = readSettings(
     { ...inherited, ...typed, method },
     { ...decided, ...answered },
@@ -57,7 +60,9 @@ export function SettingsForm({ method, decided, inherited, lead, name, back }: S
       // Keep the draft, because the next run is often this one with a single change. Clear `from`, so that continuing a
       // run is always an explicit choice, except after a five-minute trial: the full run that follows must start from
       // the same stage.
-      if (back && changes === undefined) updateDraft({ step: 'data', from: null })
+      if (changes !== undefined) return
+      if (back) updateDraft({ step: 'data', from: null })
+      else setTyped({})
     },
   })
   // The form stays on screen for a moment after the run has started, and must not start another.

@@ -42,11 +42,23 @@ const Draft = z.object({
   file: z.string().nullable().default(null),
   /** Null unless an agent is being trained. */
   agent: AgentDraft.nullable().default(null),
-  /** The agent that was being set up when the wizard turned to something else, with its tasks and settings. */
-  shelved: z.object({ agent: AgentDraft, dataset: z.string().nullable(), settings: Settings }).nullable().default(null),
+  /** The agent that was being set up when the wizard turned to something else, with its tasks, settings and start. */
+  shelved: z
+    .object({
+      agent: AgentDraft,
+      dataset: z.string().nullable(),
+      settings: Settings,
+      from: z.string().nullable().default(null),
+    })
+    .nullable()
+    .default(null),
   /** Null unless a forecaster is being trained. When set, it is used instead of `dataset` and `model`. */
   grid: GridSource.nullable().default(null),
   clean: z.array(Cleaning).default([]),
+  /** The cleaning that was ticked for earlier files, by their SHA-256. */
+  earlierClean: z.record(z.string(), z.array(Cleaning)).default({}),
+  /** The fields of the MCP configuration that was chosen before this one. */
+  earlierConfig: AgentDraft.shape.fields.default({}),
   /** The rows of the task editor, as they were typed. */
   tasks: z.array(z.object({ prompt: z.string(), calls: z.string(), answer: z.string() })).default([]),
   settings: Settings,
@@ -59,9 +71,15 @@ export const draft = new SavedStore(
   Draft.parse({ version: 1, step: 'data', dataset: null, model: null, settings: {} }),
 )
 
+/** What has been changed so far in "Repeat with changes", and of which run. */
+export const repeatChanges = new SavedStore('whetstone.repeat', z.object({ run: z.string(), settings: Settings }), {
+  run: '',
+  settings: {},
+})
+
 /** Changes the draft. A change that leaves an agent shelves it, unless the change sets `shelved` itself. */
 export function updateDraft(change: Partial<Draft>): void {
-  const { agent, dataset, settings } = draft.get()
-  const shelving = agent && change.agent === null && { shelved: { agent, dataset, settings } }
+  const { agent, dataset, settings, from } = draft.get()
+  const shelving = agent && change.agent === null && { shelved: { agent, dataset, settings, from } }
   draft.set({ ...draft.get(), ...shelving, ...change })
 }

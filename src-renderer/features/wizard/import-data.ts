@@ -113,7 +113,13 @@ export function chooseDataset(dataset: Dataset | null): void {
     // A file that was mended and dropped again keeps its cleaning, or the addresses in it would be back unnoticed.
     const known = queryClient.getQueryData(datasetsQuery.queryKey) ?? []
     const isMended = known.some(({ sha256, name }) => sha256 === draft.get().file && name === dataset.name)
-    updateDraft({ file: dataset.sha256, settings: Object.fromEntries(kept), ...(!isMended && { clean: [] }) })
+    const { file, clean, earlierClean } = draft.get()
+    updateDraft({
+      file: dataset.sha256,
+      settings: Object.fromEntries(kept),
+      clean: earlierClean[dataset.sha256] ?? (isMended ? clean : []),
+      earlierClean: { ...earlierClean, ...(file && { [file]: clean }) },
+    })
   }
   updateDraft({ dataset: dataset?.id ?? null, grid: null })
   if (dataset?.kind === 'tasks' && !draft.get().agent) beginAgent('math')

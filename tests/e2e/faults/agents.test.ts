@@ -108,6 +108,20 @@ test('a pasted configuration survives a reload, and its tools are listed by serv
   await shows(main, /What will be started or contacted[^]*tally/)
 })
 
+test('an agent keeps its start, its tasks and its switches while the wizard is used for something else', async () => {
+  const { id } = (await app.call('datasets.add', { path: countTasks() })).dataset
+  const agent = { kind: 'mcp', fields: { mcp_config: EXAMPLE_CONFIG, tools: ['take'] } }
+  const { page, button } = await openWizard({ step: 'environment', agent, dataset: id, from: warm })
+  await button('Change').click()
+  await button('Try the example server').click()
+  const other = await train({ max_steps: 1 })
+  await page.evaluate((run) => (location.hash = `#/runs/${run}`), other.run)
+  await button('Continue with preferences').click()
+  await button('Back to the agent').click()
+  const draft = JSON.parse((await page.evaluate(() => localStorage.getItem('whetstone.draft')))!)
+  expect(draft).toMatchObject({ agent, dataset: id, from: warm })
+})
+
 test('a server that hangs at its start can be cancelled, and one that fails is quoted', async () => {
   const { mcp_config, tell } = await counter()
   tell('stall')

@@ -115,6 +115,31 @@ test('Compare keeps replies and choices through a reload, "Judge blind" and a ne
   expect([await original.inputValue(), errors]).toEqual([long.model_id, []])
 })
 
+test('Compare, opened from another run, puts a judging aside and keeps replies that are not judged', async () => {
+  const { page, button, main } = await open(`#/runs/${long.run}`)
+  async function askHeldOut() {
+    await main.getByRole('link', { name: 'Compare' }).click()
+    await button('Ask the held-out prompts').click()
+  }
+  await askHeldOut()
+  await button('Judge blind').click()
+  await button('About the same').click()
+  await shows(main, '2 of 4')
+  await page.evaluate((run) => (location.hash = `#/runs/${run}`), short.run)
+  await askHeldOut()
+  await shows(main, /Earlier comparisons[^]*1 choice on 4 prompts/)
+  await button('Open').click()
+  await shows(main, /Earlier comparisons[^]*Short[^]*0 choices on 4 prompts/)
+})
+
+test('the changes of a repeat survive a reload', async () => {
+  const { page, button, field } = await open(`#/runs/${short.run}`)
+  await button('Repeat with changes').click()
+  await field('Passes').fill('9')
+  await page.reload()
+  expect(await field('Passes').inputValue()).toBe('9')
+})
+
 test('a lower loss is good news only after enough steps', async () => {
   const { page, main } = await open(`#/runs/${short.run}`)
   await shows(main.locator('.notice.warning'), /The run was short[^]*its loss fell[^]*4 steps are seldom enough/)

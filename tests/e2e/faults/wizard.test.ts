@@ -139,6 +139,31 @@ test('under "Continue with preferences", a better answer makes pairs, and a rati
   await shows(figure('Steps'), /^\d+$/)
 })
 
+test('a wide score is split at a number, and cleaning is still ticked after another file', async () => {
+  const { page, add, button, link, field, main } = await openAt()
+  const scores = `Question,Answer,Score\n${lines(100, (index) => `Is ${index} in?,Reply ${index},${100 - index}`)}`
+  await add({ 'scores.csv': scores })
+  await button('Yes, and 51 or more marks a good one').click()
+  await shows(main, /Good\s+Reply 1\s/)
+  await button('Columns').click()
+  expect(await field('Lowest good rating').inputValue()).toBe('51')
+  await field('Lowest good rating').fill('100')
+  await checkScreen(page, 'wizard-threshold')
+  await button('Use these columns').click()
+  await shows(main, /Good\s+Reply 0\s[^]*Bad\s+Reply 1\s/)
+
+  await page.getByText('Cleaning', { exact: true }).click()
+  await field('Hide email addresses').check()
+  await button('Change file').click()
+  await add({ 'other.csv': 'prompt,answer\nWho?,a@example.com\n' })
+  await shows(main, 'a@example.com')
+  await link('Datasets').click()
+  await button('Train on scores.csv').click()
+  await shows(main, 'Reply 0')
+  const { clean } = JSON.parse((await page.evaluate(() => localStorage.getItem('whetstone.draft')))!)
+  expect(clean).toEqual(['emails'])
+})
+
 test('every dataset is listed, and can be downloaded and trained on', async () => {
   const pairs = lines(2, (index) => JSON.stringify({ prompt: `${index}?`, chosen: 'Yes', rejected: 'No' }))
   await app.call('datasets.add', { path: saved('oldest.jsonl', pairs) })
