@@ -47,10 +47,15 @@ export function callProblem(call: ToolCall, served: ServedTool[], usable: string
   return violation === null ? undefined : `In the call of ${tool.name}, ${violation}`
 }
 
-/** Warns of a call that can be matched but cannot itself be made, because it leaves out a required argument. */
-export function callWarning(call: ToolCall, served: ServedTool[]): string | undefined {
+/** Says why a call cannot itself be made, as when it leaves out a required argument. */
+export function incompleteCall(call: ToolCall, served: ServedTool[]): string | undefined {
   const schema = served.find(({ name }) => name === call.name)?.parameters ?? {}
   const violation = schemaViolation(call.arguments, schema, 'arguments')
-  if (violation === null) return undefined
-  return `In the call of ${call.name}, ${violation} Any value will earn the reward, and the task cannot serve in a warm start.`
+  return violation === null ? undefined : `In the call of ${call.name}, ${violation}`
+}
+
+/** Warns of an expected call that can be matched, but cannot itself be made. */
+export function callWarning(call: ToolCall, served: ServedTool[]): string | undefined {
+  const problem = incompleteCall(call, served)
+  return problem && `${problem} Any value will earn the reward, and the task cannot serve in a warm start.`
 }

@@ -7,7 +7,7 @@ import type { EnvironmentSettings } from '../../contract/workers/environment'
 import { RowProblem } from '../../formats/row-problem'
 import type { Environment, OpenProvider } from '../environment'
 import { columnsOf, problemOf } from '../task-columns'
-import { callProblem } from './call-check'
+import { callProblem, incompleteCall } from './call-check'
 import { Connection } from './connection'
 import { checkConfined, checkFolder, openOnCopy } from './folder-copy'
 import { type Exchange, Expectations, needsJudge, unmetExpectation } from './rewards'
@@ -69,7 +69,7 @@ export const openProvider: OpenProvider = async (settings, judge) => {
     const checkable = served.filter((tool) => tool.read_only || enabled.includes(tool)).map(({ name }) => name)
     const problem =
       calls.map((call) => callProblem(call, served, enabledNames)).find(Boolean) ??
-      (check && callProblem(check, served, checkable))
+      (check && (callProblem(check, served, checkable) ?? incompleteCall(check, served)))
     if (problem) throw new RowProblem(problem)
   }
 

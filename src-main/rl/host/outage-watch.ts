@@ -1,6 +1,6 @@
 import type { ServedTool } from '../../contract/agent'
 import type { EpisodeRecord } from '../../contract/episode-record'
-import { abandoned, calledServer, environmentFailure, isDown, seemsDown } from './outages'
+import { abandoned, calledServer, environmentFailure, isDownInScoring, seemsDown } from './outages'
 
 /** A run fails once so many rounds in a row have met an outage. A server may be down only briefly. */
 const MAX_FAILED_ROUNDS = 3
@@ -45,7 +45,7 @@ export class OutageWatch {
   }
 
   checkHeldOut(episodes: EpisodeRecord[]): void {
-    if (isDown(episodes, this.tools))
+    if (isDownInScoring(episodes, this.tools))
       throw environmentFailure(episodes, this.tools, 'of the held-out tasks', RESUME_HINT)
   }
 }

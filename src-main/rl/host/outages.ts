@@ -38,6 +38,14 @@ export function isDown(episodes: Episodes, tools: ServedTool[]): boolean {
   return lost > 0 && (lost === episodes.length || lostToSilentServer(episodes, tools) !== undefined)
 }
 
+/** So many lost tasks cannot all be a matter of one slow argument. */
+const MIN_LOST_TASKS = 3
+
+/** As `isDown`, for scoring, where each task is played once and nothing else is tried to rule the tasks out. */
+export function isDownInScoring(episodes: Episodes, tools: ServedTool[]): boolean {
+  return isDown(episodes, tools) && abandoned(episodes).length >= Math.min(MIN_LOST_TASKS, episodes.length)
+}
+
 /** Whether the environment is down, or failed outside a tool call, as a judge does, while no episode earned anything. */
 export function seemsDown(episodes: Episodes, tools: ServedTool[]): boolean {
   const hasFailedOutsideCall = abandoned(episodes).some(({ turns }) => !serverOf(turns.at(-1), tools))

@@ -8,7 +8,7 @@ import { measureEpisodes } from '../../metrics/measure'
 import { scored } from '../../rl/common/advantages'
 import type { RolloutRequest, TurnWatcher } from '../../rl/common/episode-runner'
 import { startingProgress } from '../../rl/host/environment-process'
-import { calledServer, environmentFailure, isDown, seemsDown } from '../../rl/host/outages'
+import { calledServer, environmentFailure, isDownInScoring, seemsDown } from '../../rl/host/outages'
 import { RolloutPool } from '../../rl/host/rollout-pool'
 import { groupRequests, scoringRequests } from '../../rl/host/rollout-requests'
 import type { Context } from '../../runtime/context'
@@ -72,6 +72,6 @@ export async function scoreOnTasks(context: Context, { recipe, model, trained }:
   await using pool = await RolloutPool.open(context, recipe, files.model, call.signal)
   const episodes = await playIn(pool, scoringRequests(tasks, 0), { adapter: files.adapter, temperature: 0 }, call)
   const { tools } = pool.environment.traits
-  if (isDown(episodes, tools)) throw environmentFailure(episodes, tools, 'of the tasks')
+  if (isDownInScoring(episodes, tools)) throw environmentFailure(episodes, tools, 'of the tasks')
   return { ...measureEpisodes(episodes), rows: tasks.length, truncated: 0, dropped: data.dropped }
 }

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os'
 import { expect, test } from 'vitest'
 import { Connection } from '../../../src-main/environments/mcp/connection'
 import { lastLines } from '../../../src-main/environments/mcp/local-server'
-import { environmentFailure, isDown, seemsDown } from '../../../src-main/rl/host/outages'
+import { environmentFailure, isDown, isDownInScoring, seemsDown } from '../../../src-main/rl/host/outages'
 
 const node = (script: string) => ({ args: ['-e', script] })
 
@@ -60,6 +60,14 @@ test.each([
   ['nothing was played', [], false, false],
 ])('an outage is recognised: %s', (_, episodes, down, suspected) => {
   expect([isDown(episodes as never, tools), seemsDown(episodes as never, tools)]).toEqual([down, suspected])
+})
+
+test('one slow task does not stop a scoring, and a dead server does', () => {
+  const lost = (count: number) => Array(count).fill(lostIn('read'))
+  const verdicts = [[...lost(1), ended(1)], [...lost(3), ended(1)], lost(1)].map((all) =>
+    isDownInScoring(all as never, tools),
+  )
+  expect(verdicts).toEqual([false, true, true])
 })
 
 test("an outage's error names the server that did not answer", () => {
