@@ -64,7 +64,7 @@ export function modelCard({ run, step, format, base, check, warning, command }: 
       check.prompts &&
       "Set the tokenizer's `chat_template` to the text of `chat_template.jinja`, which builds the prompts of training.",
     '## Check',
-    `The loss on ${check.rows} ${check.held_out ? 'held-out' : 'training'} rows. Lower is better.`,
+    `The loss on ${check.rows} ${check.held_out ? 'held-out' : 'training'} ${check.rows === 1 ? 'row' : 'rows'}. Lower is better.`,
     `| ${start} | as trained | this export, read back |\n| --- | --- | --- |\n| ${losses.join(' | ')} |`,
     promptsMatch(check),
     warning && escaped(warning),

@@ -5,13 +5,14 @@ import { expect, test, vi } from 'vitest'
 import { exportWarning } from '../../../src-main/contract/export'
 import { typeName } from '../../../src-main/formats/ggml-types'
 import { readGguf, readTensor, writeGguf } from '../../../src-main/formats/gguf'
+import { trainedPromptsOf } from '../../../src-main/services/exports/trained-prompts'
 import { PLAIN_TEMPLATE } from '../../../src-main/tokenization/plain-template'
 import { chatMl, taggedCalls } from '../datasets/templates'
 import { tools, user, withTemplate } from '../../support/serving'
 import { tinyModel } from '../../support/models'
 import { openRuns } from '../../support/runs'
 
-const { app, train } = await openRuns()
+const { app, train, filesOf } = await openRuns()
 const { run } = await train({ model: await tinyModel('q4_0', 'gemma2'), epochs: 4, alpha: 8 })
 
 test('a merged model keeps the gain, with 8 bits for each tensor that changed', async () => {
@@ -122,6 +123,20 @@ test('a system prompt that all the rows share is the default, and the check warn
   })
   expect(check.prompts).toMatchObject({ checked: 4, matching: 0 })
   expect(warning).toMatch(/4 of 4 sample prompts[^]*training had \["<",.* has \["<\|im_end\|>"/)
+})
+
+test("a later stage keeps its parent's tools, and a run with no record of its prompts keeps its system prompt", async () => {
+  const data = join(app.folder, 'with-tools.jsonl')
+  const row = (content: string) => ({
+    messages: [{ role: 'system', content: 'Be brief.' }, user(content), { role: 'assistant', content: 'Yes.' }],
+    tools: [{ type: 'function', function: { name: 'ping' } }],
+  })
+  writeFileSync(data, ['One?', 'Two?', 'Three?', 'Four?'].map((text) => JSON.stringify(row(text))).join('\n'))
+  const parent = await train({ data, eval_fraction: 0.5, max_steps: 1, max_length: 512, sample_replies: 0 })
+  const child = await train({ from: parent.run, max_steps: 1, sample_replies: 0 })
+  expect((await trainedPromptsOf(app.context, child)).tools).toEqual(row('').tools)
+  rmSync(filesOf(parent.run).trainedPrompts)
+  expect((await trainedPromptsOf(app.context, parent)).system).toBe('Be brief.')
 })
 
 test.each([

@@ -108,7 +108,7 @@ describe('data', () => {
     const inspection = await resultOf(home, 'data', 'inspect', path, ...map)
     expect(inspection).toMatchObject({ kind: 'chat', rows: 2, usable: 1, rejected: [{ row: 2 }] })
     const { stdout } = await runCli(home, ['data', 'inspect', path, ...map])
-    expect(stdout).toMatch(/row 2: [^]*Hi \\u001b\[2J/)
+    expect(stdout).toMatch(/row 3: [^]*Hi \\u001b\[2J/)
   })
 
   test('convert prints the usable rows and nothing else', async () => {
