@@ -14,6 +14,9 @@ const SYSTEM_FILE = /^(\._.*|\.DS_Store|Thumbs\.db|desktop\.ini)$/i
 
 export const subfolderOf = (index: number) => String(index + 1)
 
+/** A download that has no notes was made without regard to the dataset's splits. */
+export const hasNotes = (folder: string) => existsSync(join(folder, NOTES))
+
 export async function saveNotes(folder: string, notes: string[]): Promise<void> {
   await writeAtomically(join(folder, NOTES), (temporary) => writeFile(temporary, notes.join('\n')))
 }
@@ -21,7 +24,7 @@ export async function saveNotes(folder: string, notes: string[]): Promise<void> 
 /** Lists the files of such a folder and passes on its notes. Returns undefined for any other folder. */
 export async function listStoredFiles(path: string, onNote?: (note: string) => void): Promise<string[] | undefined> {
   if (!PARENT.test(dirname(path))) return undefined
-  const notes = existsSync(join(path, NOTES)) ? await readFile(join(path, NOTES), 'utf8') : ''
+  const notes = hasNotes(path) ? await readFile(join(path, NOTES), 'utf8') : ''
   for (const note of notes.split('\n')) if (note) onNote?.(note)
   const files = []
   const numbered = (await readdir(path)).filter((name) => /^\d+$/.test(name))

@@ -5,7 +5,7 @@ import { join, posix } from 'node:path'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import { isDataFile } from '../../datasets/files/listing'
-import { saveNotes, subfolderOf } from '../../datasets/files/stored-folder'
+import { hasNotes, saveNotes, subfolderOf } from '../../datasets/files/stored-folder'
 import { sha256OfJson } from '../../formats/sha256'
 import { HubClient, hubEndpoint, TransientError } from '../../hub/client'
 import { readCard } from '../../hub/dataset-card'
@@ -57,7 +57,14 @@ export async function fetchDataset(context: Context, fullName: string, call: Cal
   const choice = await chooseFiles(hub, dataset).catch((error) =>
     error instanceof TransientError && versions[0] ? undefined : Promise.reject(error as Error),
   )
-  if (!choice) return folderOf(versions[0]!)
+  if (!choice) {
+    const kept = folderOf(versions[0]!)
+    if (!hasNotes(kept))
+      await saveNotes(kept, [
+        `The hub cannot be reached, so an earlier download of ${name} is read. It may hold every split.`,
+      ])
+    return kept
+  }
   const version = digest(choice.files)
   if (!versions.includes(version)) {
     await download(hub, choice.files, join(workspace.downloads, version, posix.basename(name)), job.report, subfolderOf)
