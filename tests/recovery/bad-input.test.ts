@@ -70,7 +70,7 @@ test.each([
   ['an empty model', { model: path('empty.gguf') }, 2, 'empty_file', /empty\.gguf is empty/, /again/],
   ['an empty data file', { data: path('empty.csv') }, 2, 'empty_file', /empty\.csv is empty/, /another file/],
   ['an empty folder for data', { data: path('folder') }, 2, 'unreadable_file', /no data file/, /Name a file/],
-  ['no usable row', { data: path('unanswered.csv') }, 2, 'no_usable_rows', /unanswered\.csv.*Row 1/, /data inspect/],
+  ['no usable row', { data: path('unanswered.csv') }, 2, 'no_usable_rows', /unanswered\.csv.*Row 2/, /data inspect/],
   ['rows too long to learn from', { max_length: 8 }, 2, 'no_usable_rows', /sums\.csv/, /max_length/],
   ['no network', { model: 'owner/name' }, 1, 'network', /127\.0\.0\.1/, /connection/],
 ])('%s', async (_, change, status, code, message, hint) => {

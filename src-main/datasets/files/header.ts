@@ -27,6 +27,8 @@ const isPunctuated = (cell: string) => /[.?!。？！؟]['"’”]?$/.test(cell)
 const isSentence = (cell: string) => cell.length < 1000 && /( [^ ]*){2}[.?!]$|[。？！]$/.test(cell)
 const isStatement = (cell: string) => cell.split(' ', 6).length > 5 && /[.!]['"’”]?$/.test(cell)
 const isLong = (cell: string) => cell.split(' ', 8).length > 7
+/** Whether two cells start with the same two words, as the rows that come from one template do. */
+const opensAlike = (cell: string, other: string) => other.startsWith(/^\S+ \S+ /.exec(cell)?.[0] ?? '\0')
 
 export function countExpected(cells: string[], hints: HeaderHints): number {
   return cells.filter((cell) => hints.isExpected(nameIn(cell))).length
@@ -44,6 +46,7 @@ function contrastOf(cell: string, column: string[]): number {
   if (!isDate(cell) && column.every(isDate)) return 10
   if (shareOf(column, isValue) >= 0.8) return 2
   if (cell.length > 100 || isStatement(cell) || column.includes(cell)) return -2
+  if (column.length > 1 && shareOf(column, (other) => opensAlike(cell, other)) >= 0.8) return -3
   if (shareOf(column, isPunctuated) >= 0.8) return isPunctuated(cell) ? -1 : Number(column.length > 1)
   if (column.length > 2 && column.every(({ length }) => length > 2 * cell.length)) return 1
   return isLong(cell) && !isQuestion(cell) ? -1 : 0
@@ -66,10 +69,7 @@ function startsWithHeader(rows: string[][], hints: HeaderHints): boolean {
   // A single letter such as "A" or "Q" is just as likely to be the answer to a multiple-choice question.
   if (first.some((cell) => cell.trim().length > 1 && hints.isExpected(nameIn(cell)))) return true
   const score = headerScore(rows)
-  // One word above a column of numbers, such as "four", is weak evidence if the user has chosen columns by number.
-  const isWeak =
-    hints.byNumber && score <= 2 && !looksLikeNames(first) && !first.every((cell) => isQuestion(cell.trim()))
-  if (score !== 0) return score > 0 && !isWeak
+  if (score !== 0) return score > 0
   if (first.some((cell) => cell.length > 100 || isValue(cell.trim()) || isStatement(cell.trim()))) return false
   if (first.length === 2 && first.some((cell) => isSentence(cell.trim()))) return false
   // In doubt, the row is taken as a header. The user is then asked which column is which, and sees its cells as names.
