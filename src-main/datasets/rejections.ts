@@ -33,6 +33,7 @@ export function noUsableRows(source: DataSource, rows: number, [first]: Rejectio
   return new WhetstoneError(
     'no_usable_rows',
     `${subject} of ${nameOfAll(source)} ${rows === 1 ? 'cannot' : 'can'} be used. ${describeRow(first!)}: ${first!.reason}`,
-    hint ?? 'Mend the rows, or choose other columns with `--map`. `whetstone data inspect` gives the reason for each.',
+    hint ??
+      'Mend the rows, or choose other columns with `--map`, or `map` in a recipe. `whetstone data inspect` gives the reason for each.',
   )
 }

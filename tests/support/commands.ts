@@ -27,7 +27,8 @@ function lacking(text: string, among: typeof commands): string[] {
 
 /**
  * The commands and flags that `text` names and that do not exist. A flag inside a quoted command must belong to that
- * command. Any other must belong to the command that `args` runs or, without `args`, to some command.
+ * command. Any other must belong to the command that `args` runs or, without `args`, to some command. A hint
+ * that gives the recipe's key beside the flag serves every command.
  */
 export function falseAdvice(text: string, args?: string[]): string[] {
   const quoted = /`(?:npx )?whetstone ([^`]*)`/g
@@ -35,7 +36,8 @@ export function falseAdvice(text: string, args?: string[]): string[] {
     const named = startingWith(words!)
     return named.length > 0 || words!.startsWith('--') ? lacking(words!, named) : [whole]
   })
-  const run = args ? startingWith(args.filter((word) => word !== '--json').join(' ')) : commands
+  const run =
+    args && !text.includes('in a recipe') ? startingWith(args.filter((word) => word !== '--json').join(' ')) : commands
   // What is left in backticks and starts with a word is another program's command, with its own flags.
   const rest = text.replace(/`([^`]*)`/g, (_, code) => (code.startsWith('--') ? code : ''))
   return [...inCommands, ...lacking(rest, run)]
