@@ -1,0 +1,58 @@
+/** What a person wants a model to do, as found from the answers in their data, and the replies that it then gives. */
+import { z } from 'zod'
+import { JsonSchema } from './agent'
+import { ChatRow, Message, Place } from './dataset'
+import type { TaskMetricName } from './task-metrics'
+
+export const TaskKind = z.enum(['labels', 'json', 'number', 'short', 'text', 'tool_calls'])
+export type TaskKind = z.infer<typeof TaskKind>
+
+/** For each kind of task, its name on screen and its default metrics. The first metric is the headline. */
+export const taskKinds: Record<TaskKind, { label: string; metrics: [TaskMetricName, ...TaskMetricName[]] }> = {
+  labels: { label: 'labels', metrics: ['accuracy', 'macro_f1'] },
+  json: { label: 'JSON', metrics: ['json_exact', 'json_f1', 'json_valid'] },
+  number: { label: 'numbers', metrics: ['number'] },
+  short: { label: 'short answers', metrics: ['exact', 'token_f1'] },
+  text: { label: 'free text', metrics: ['rouge_l', 'chrf'] },
+  tool_calls: { label: 'tool calls', metrics: ['tool_call'] },
+}
+
+/** A conversation that awaits its reply. */
+export const Prompt = ChatRow
+export type Prompt = z.infer<typeof Prompt>
+
+/** A prompt with its right answer, and the place of the row that it came from. */
+export const TaskExample = Prompt.extend({ answer: Message, place: Place })
+export type TaskExample = z.infer<typeof TaskExample>
+
+/** The content of a run's `task.json`. All of it comes from the training rows, and none from the held-out ones. */
+export const TaskSpec = z.object({
+  version: z.literal(1),
+  kind: TaskKind,
+  /** For labels: each label and its number of rows, commonest first. */
+  labels: z.array(z.object({ label: z.string(), rows: z.number() })).optional(),
+  /** For JSON: the schema that replies are held to, given or inferred. */
+  schema: JsonSchema.optional(),
+  /** A reply is cut off after this many tokens. It leaves room for the longest answers. */
+  max_tokens: z.int().min(1),
+  /** The commonest answer, and a few varied rows to put in a prompt. The baselines use them. */
+  commonest: Message,
+  shots: z.array(TaskExample),
+})
+export type TaskSpec = z.infer<typeof TaskSpec>
+
+/** A model's reply to one prompt. */
+export const Prediction = z.object({
+  /** The reply, with its tool calls parsed. */
+  reply: Message,
+  /** False when the reply was cut off at the token limit. */
+  ended: z.boolean(),
+  /**
+   * For a label: its log-probability among the labels, followed by those of its rivals. Unlikely rivals that begin
+   * alike may share one entry. The probabilities sum to 1.
+   */
+  log_probabilities: z.array(z.number()).optional(),
+  /** From 0 to 1. For a label it is calibrated. For any other reply it is the probability of the whole reply. */
+  confidence: z.number(),
+})
+export type Prediction = z.infer<typeof Prediction>
