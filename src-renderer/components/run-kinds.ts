@@ -3,7 +3,7 @@ import type { RunKindName } from '@contract/methods'
 import { runKindName, type RunKindTraits, traitsOf } from '@contract/run-kinds'
 import { type LucideIcon, Map, MessageSquare } from 'lucide-react'
 
-export type RunTab = 'training' | 'episodes' | 'chat' | 'forecast' | 'checkpoints' | 'details'
+export type RunTab = 'training' | 'episodes' | 'chat' | 'use' | 'forecast' | 'checkpoints' | 'details'
 
 interface RunKindView {
   /** The tabs of a run's page, in order. */
@@ -30,7 +30,7 @@ const chat = {
 
 const views: Record<RunKindName, RunKindView> = {
   offline: {
-    tabs: ['training', 'chat', 'checkpoints', 'details'],
+    tabs: ['training', 'chat', 'use', 'checkpoints', 'details'],
     tryIt: chat,
     dataTitle: 'Examples',
     learnsFrom: 'your examples',
@@ -38,7 +38,7 @@ const views: Record<RunKindName, RunKindView> = {
     startOver: 'Start from a model instead',
   },
   rl: {
-    tabs: ['training', 'episodes', 'chat', 'checkpoints', 'details'],
+    tabs: ['training', 'episodes', 'chat', 'use', 'checkpoints', 'details'],
     tryIt: chat,
     dataTitle: 'Tasks',
     learnsFrom: 'its episodes',

@@ -30,11 +30,13 @@ import { RenameButton } from './Rename'
 import { RepeatButton } from './Repeat'
 import { ContinueButton, Lineage } from './Stages'
 import { Training } from './Training'
+import { Use } from './Use'
 
 const tabs: Record<RunTab, { label: string; View: ComponentType<{ run: RunDetail; step: number | undefined }> }> = {
   training: { label: 'Training', View: Training },
   episodes: { label: 'Episodes', View: Episodes },
   chat: { label: 'Chat', View: Chat },
+  use: { label: 'Use', View: Use },
   forecast: { label: 'Forecast', View: ForecastTab },
   checkpoints: { label: 'Checkpoints', View: Checkpoints },
   details: { label: 'Details', View: Details },
