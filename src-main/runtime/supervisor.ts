@@ -1,6 +1,7 @@
 import { existsSync, renameSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import { WhetstoneError } from '../contract/errors'
+import { completerCalls } from '../contract/workers/completer'
 import { converterCalls } from '../contract/workers/converter'
 import { environmentCalls } from '../contract/workers/environment'
 import { forecasterCalls } from '../contract/workers/forecaster'
@@ -16,6 +17,7 @@ import { type Launch, Worker } from './worker'
 
 /** The calls that each kind of worker answers. Its entry point is `workers/<name>.worker.ts`. */
 const workers = {
+  completer: completerCalls,
   converter: converterCalls,
   environment: environmentCalls,
   follower: followerCalls,
