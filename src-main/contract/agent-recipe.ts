@@ -3,6 +3,7 @@ import { z } from 'zod'
 import { builtInEnvironments } from './environments'
 import { methodsOfKind, methodsWith } from './methods'
 import { about, count } from './recipe-field'
+import { forScoredTasks } from './scoring-recipe'
 
 const forAgents = { method: methodsOfKind('rl') }
 const forMcp = { ...forAgents, environment: ['mcp'] }
@@ -201,11 +202,13 @@ export const agentFields = {
     .meta(
       about(
         'Judge',
-        'A model or an OpenAI-compatible address, to score tasks that have `criteria` or no expected result.',
+        'A model or an OpenAI-compatible address. It marks replies for the metric `judge`, ' +
+          "and an agent's tasks that have `criteria` or no expected result.",
         forMcp,
+        forScoredTasks,
       ),
     ),
   judge_model: text
     .optional()
-    .meta(about('Judge name', 'The name of the model to request, when `judge` is an address.', forMcp)),
+    .meta(about('Judge name', 'The name of the model to request, when `judge` is an address.', forMcp, forScoredTasks)),
 }

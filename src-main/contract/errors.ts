@@ -24,6 +24,7 @@ const faults = {
   bad_environment: 'input',
   not_approved: 'input',
   environment_failed: 'other',
+  scoring_failed: 'other',
   network: 'other',
   checksum_mismatch: 'other',
   disk_full: 'other',

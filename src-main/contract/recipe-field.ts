@@ -3,11 +3,11 @@ import { z } from 'zod'
 /** A condition on a recipe. It holds when each of these keys has one of the values listed for it. */
 export type Condition = Record<string, readonly string[]>
 
-/** The metadata of a recipe field: its title, its help text, and the condition under which it has an effect. */
-export const about = (title: string, description: string, only?: Condition) => ({
+/** The metadata of a recipe field: its title, its help text, and the conditions, any of which gives it an effect. */
+export const about = (title: string, description: string, ...only: Condition[]) => ({
   title,
   description,
-  ...(only && { only }),
+  only,
 })
 
 export const count = z.int().min(1)

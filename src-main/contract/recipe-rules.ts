@@ -6,26 +6,58 @@ import { Recipe } from './recipe'
 import { defaultOf, specialDefaultsFor, unmetKey } from './recipe-defaults'
 import type { Condition } from './recipe-field'
 import { runKindName, traitsOf } from './run-kinds'
+import { metricListFault, metricNameOf, rankingMetric } from './scoring-recipe'
 
 type Fields = Record<string, unknown>
 type Fault = [message: string, hint: string]
 
 /** The key whose value makes `key` have no effect, such as `method` for `beta` under SFT. Undefined when it has one. */
 export function disabledBy(key: keyof Recipe, fields: Fields): keyof Recipe | undefined {
-  return unmetKey((Recipe.shape[key].meta()?.only ?? {}) as Condition, fields)
+  const unmet = ((Recipe.shape[key].meta()?.only ?? []) as Condition[]).map((only) => unmetKey(only, fields))
+  return unmet.includes(undefined) ? undefined : unmet[0]
 }
 
 /** A warning for each key that was changed from its default but has no effect. */
 export function unusedKeyWarnings(recipe: Recipe): string[] {
   return (Object.keys(Recipe.shape) as (keyof Recipe)[]).flatMap((key) => {
-    const other = recipe[key] !== defaultOf(key) && disabledBy(key, recipe)
-    return other ? `\`${key}\` has no effect, since \`${other}\` is ${recipe[other] as string}.` : []
+    // A recipe that asks for no metrics gets what it asks for under any method.
+    if (recipe[key] === defaultOf(key) || (key === 'metrics' && recipe.metrics?.length === 0)) return []
+    const other = disabledBy(key, recipe)
+    const reason = other ? `\`${other}\` is ${recipe[other] as string}` : idleScoringReason(key, recipe)
+    return reason ? `\`${key}\` has no effect, since ${reason}.` : []
   })
 }
 
-/** Whether the run uses its best checkpoint and not its last. Early stopping implies it. */
-export function keepsBest({ keep_best, patience }: Recipe): boolean {
-  return keep_best || patience !== undefined
+/** Why a key about scoring has no effect, although the method has a use for it. */
+function idleScoringReason(key: keyof Recipe, recipe: Recipe): string | undefined {
+  if (disabledBy('metrics', recipe)) return undefined
+  const isJudged = listedMetrics(recipe).includes('judge')
+  if ((key === 'judge' || key === 'judge_model') && !isJudged) return '`metrics` does not list it'
+  if (key === 'score_rows' && recipe.metrics && listedMetrics(recipe).length === 0) return '`metrics` is empty'
+  return undefined
+}
+
+/** The metrics that a recipe names: those in `metrics`, and `best_metric` if that is not among them. */
+export function listedMetrics(recipe: Recipe): string[] {
+  if (disabledBy('metrics', recipe)) return []
+  const [listed, best] = [recipe.metrics ?? [], rankingMetric(recipe)]
+  const lacksBest = best !== undefined && !listed.map(metricNameOf).includes(best)
+  return [...new Set(lacksBest ? [...listed, recipe.best_metric!] : listed)]
+}
+
+/** Whether the run uses its best checkpoint and not its last. Early stopping implies it, and so does `best_metric`. */
+export function keepsBest(recipe: Recipe): boolean {
+  const namesBest = recipe.best_metric !== undefined && !disabledBy('best_metric', recipe)
+  return recipe.keep_best || recipe.patience !== undefined || namesBest
+}
+
+/** Why the metrics that a recipe names cannot be used, whatever its data. */
+function scoringFault(recipe: Recipe): Fault | undefined {
+  const listed = listedMetrics(recipe)
+  if (listed.includes('judge') && recipe.judge === undefined) {
+    return ['The metric "judge" has no model to ask.', 'Set `judge` to a model or an OpenAI-compatible address.']
+  }
+  return metricListFault(listed)
 }
 
 /** Why a recipe for an agent cannot be run, with what to do about it. */
@@ -47,7 +79,7 @@ function agentFault(recipe: Recipe): Fault | undefined {
 }
 
 const kindFaults: Record<RunKindName, (recipe: Recipe) => Fault | undefined> = {
-  offline: () => undefined,
+  offline: scoringFault,
   rl: agentFault,
   forecast: () => undefined,
 }
@@ -82,10 +114,10 @@ function checkConsistency(recipe: Recipe): Recipe {
 
 /**
  * Converts a quoted number, such as "1e-4", to a number, unless the field accepts it as a string. Where the field takes
- * a list of column names or of labels, a single one becomes a list.
+ * a list of column names, labels or metrics, a single one becomes a list.
  */
 function unquoted(key: keyof Recipe, value: unknown): unknown {
-  if (key === 'ignore' || key === 'good_labels') return [value].flat()
+  if (key === 'ignore' || key === 'good_labels' || key === 'metrics') return [value].flat()
   const isNumeral = typeof value === 'string' && /^-?\d+(\.\d+)?(e-?\d+)?$/i.test(value)
   return isNumeral && !Recipe.shape[key].safeParse(value).success ? Number(value) : value
 }

@@ -6,6 +6,7 @@ import { forecastFields } from './forecast-recipe'
 import { describeMethods, Method, methods, methodsOfKind, methodsWhere, methodsWith } from './methods'
 import { Quant } from './model'
 import { about, count } from './recipe-field'
+import { scoringFields } from './scoring-recipe'
 
 export const DeviceChoice = z.enum(['auto', 'cpu', 'cuda', 'vulkan', 'metal'])
 export type DeviceChoice = z.infer<typeof DeviceChoice>
@@ -323,6 +324,7 @@ export const Recipe = z.strictObject({
     .max(8)
     .default(0)
     .meta(about('Sample replies', 'How many held-out prompts to answer each time that the run is scored.', forOffline)),
+  ...scoringFields,
   patience: count
     .optional()
     .meta(about('Patience', 'End early after this many held-out scores with no new best, and keep the best.')),

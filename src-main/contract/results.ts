@@ -13,6 +13,10 @@ export const ScoredRow = z.object({
   confidence: z.number(),
   /** The row's own value of each metric that has one. */
   scores: MetricValues,
+  /** For JSON: the fields that differ, each value as JSON text. A side that lacks the field has no value. */
+  fields: z
+    .array(z.object({ field: z.string(), answer: z.string().optional(), reply: z.string().optional() }))
+    .optional(),
 })
 export type ScoredRow = z.infer<typeof ScoredRow>
 

@@ -6,7 +6,10 @@ import { Method } from './methods'
 import { type MetricName, metricNames } from './metrics'
 import { Progress } from './progress'
 import { Recipe } from './recipe'
+import { rankingMetric } from './scoring-recipe'
 import { ChannelScore } from './skill'
+import { TaskKind } from './task'
+import { Baseline, TaskScores } from './task-metrics'
 
 /**
  * A `stopped` or `paused` run was asked to end, and saved a checkpoint first. A stopped run is also evaluated on its
@@ -63,17 +66,26 @@ export type LossScore = z.infer<typeof LossScore>
 
 /**
  * The result of an evaluation, for any kind of run. An agent has a `reward` instead of a `loss`. A forecaster also has
- * `rmse` and `persistence_rmse` one step ahead, and `channels`, which has the errors by channel and lead time.
+ * `rmse` and `persistence_rmse` one step ahead, and `channels`, which has the errors by channel and lead time. A
+ * model that was scored on its task has `metrics`, of which the first is the headline, and their `intervals`.
  */
 export const Score = LossScore.extend({
   rmse: z.number(),
   persistence_rmse: z.number(),
   channels: z.array(ChannelScore),
+  ...TaskScores.shape,
+  /** How many rows `metrics` were measured on. */
+  scored_rows: z.number(),
 }).partial()
 export type Score = z.infer<typeof Score>
 
-/** The number that ranks checkpoints: the loss, or for an agent the negated reward. Lower is better. */
-export function selectionMetric({ loss, reward }: Score): number {
+/**
+ * The number that ranks checkpoints: the loss, or the negated reward of an agent, or the negated `best_metric` of
+ * `recipe`. Lower is better, and a score that lacks that metric comes last.
+ */
+export function selectionMetric({ loss, reward, metrics }: Score, recipe?: Recipe): number {
+  const name = recipe && rankingMetric(recipe)
+  if (name !== undefined) return metrics?.[name] === undefined ? Number.MAX_VALUE : -metrics[name]
   return loss ?? -reward!
 }
 
@@ -149,6 +161,10 @@ export const Run = z.object({
   before: Score.nullable(),
   /** The held-out score of `checkpoint`, set when the run ends. */
   after: Score.nullable(),
+  /** The kind of task that was found in the data. Null for a method that has none, and in an earlier release's run. */
+  task: TaskKind.nullable(),
+  /** How simpler ways of doing the task score on the same rows as `after`. Set when the run has been scored. */
+  baselines: z.array(Baseline),
   /** The steps that have a checkpoint, in ascending order. */
   checkpoints: z.array(z.number()),
   /** The step of the checkpoint that chat and export use: the newest, or the best when the recipe keeps the best. */
@@ -165,6 +181,12 @@ export type Run = z.infer<typeof Run>
 /** Whether a run ended early and can continue. A run that diverged cannot, since it would only diverge again. */
 export function isResumable({ status, failure }: Run): boolean {
   return !isActive(status) && status !== 'finished' && failure?.code !== 'diverged'
+}
+
+/** Whether a run is scored on its task when it ends, and so will have results. */
+export function isScoredOnTask({ task, data, recipe }: Pick<Run, 'task' | 'data' | 'recipe'>): boolean {
+  const wantsNone = recipe.metrics?.length === 0 && rankingMetric(recipe) === undefined
+  return task !== null && (data?.eval_rows ?? 0) > 0 && !wantsNone
 }
 
 /** Splits `RUN@STEP`, which names one checkpoint of a run. A plain run id has no `step`. */

@@ -160,4 +160,17 @@ export const migrations: readonly string[] = [
   `
   ALTER TABLE turns ADD COLUMN reason TEXT; -- why the action was invalid, or the environment's reason for its reward
   `,
+  `
+  ALTER TABLE runs ADD COLUMN task TEXT; -- the kind of task that was found in the data
+  ALTER TABLE runs ADD COLUMN baselines TEXT NOT NULL DEFAULT '[]'; -- JSON
+
+  CREATE TABLE results (
+    run TEXT NOT NULL,
+    step INTEGER NOT NULL,
+    temperature REAL, -- calibrates the checkpoint's confidence in its labels
+    content TEXT NOT NULL, -- JSON
+    PRIMARY KEY (run, step),
+    FOREIGN KEY (run, step) REFERENCES checkpoints (run, step) ON DELETE CASCADE
+  ) STRICT;
+  `,
 ]

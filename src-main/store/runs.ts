@@ -1,9 +1,21 @@
 import type { Model } from '../contract/model'
 import { disabledBy } from '../contract/recipe-rules'
 import { Run } from '../contract/run'
+import type { TaskSpec } from '../contract/task'
 import { type Database, write } from './database'
 
-const JSON_COLUMNS = ['recipe', 'progress', 'data', 'before', 'after', 'checkpoints', 'resumes', 'warnings', 'failure']
+const JSON_COLUMNS = [
+  'recipe',
+  'progress',
+  'data',
+  'before',
+  'after',
+  'baselines',
+  'checkpoints',
+  'resumes',
+  'warnings',
+  'failure',
+]
 const ACTIVE = `status IN ('queued', 'preparing', 'running')`
 const SELECT = `SELECT *, (SELECT json_group_array(step ORDER BY step) FROM checkpoints WHERE run = runs.id) AS checkpoints
   FROM runs`
@@ -31,16 +43,17 @@ function toColumn(value: unknown): unknown {
 export interface NewRun extends Pick<Run, 'run' | 'name' | 'status' | 'recipe' | 'data' | 'warnings' | 'peak_mb'> {
   model: Pick<Model, 'id' | 'name' | 'sha256'>
   data_sha256: string
+  task?: Pick<TaskSpec, 'kind'> | null | undefined
 }
 
 /** Adds a run at the back of the queue. */
 export function insertRun(db: Database, { run, model, ...given }: NewRun): void {
   const insert = db.prepare(
-    `INSERT INTO runs (id, model_id, model_name, model_sha256, created_at, name, status, recipe, data, data_sha256, warnings, peak_mb)
-     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+    `INSERT INTO runs (id, model_id, model_name, model_sha256, created_at, name, status, recipe, data, data_sha256, warnings, peak_mb, task)
+     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
   )
-  const { name, status, recipe, data, data_sha256, warnings, peak_mb } = given
-  const rest = [name, status, recipe, data, data_sha256, warnings, peak_mb].map(toColumn)
+  const { name, status, recipe, data, data_sha256, warnings, peak_mb, task } = given
+  const rest = [name, status, recipe, data, data_sha256, warnings, peak_mb, task?.kind ?? null].map(toColumn)
   write(db, () => insert.run(run, model.id, model.name, model.sha256, new Date().toISOString(), ...rest))
 }
 
@@ -58,7 +71,7 @@ export function addWarning(db: Database, id: string, message: string): void {
 export function requeueRun(db: Database, id: string): void {
   write(db, () => {
     db.prepare('UPDATE runs SET position = (SELECT max(position) + 1 FROM runs) WHERE id = ?').run(id)
-    updateRun(db, id, { status: 'queued', ending: null, failure: null, after: null, ended_at: null })
+    updateRun(db, id, { status: 'queued', ending: null, failure: null, after: null, baselines: [], ended_at: null })
   })
 }
 

@@ -19,6 +19,7 @@ export async function tinyRecipe(folder: string) {
     batch_size: 4,
     rank: 4,
     learning_rate: 0.005,
+    metrics: [] as string[],
     device: 'cpu',
     threads: 1,
   }

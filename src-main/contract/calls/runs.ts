@@ -8,7 +8,16 @@ import { Nothing, OneRun, RecipeFields } from './common'
 const NewRun = RecipeFields.extend({ name: RunName.optional() })
 
 /** The recipe keys that can name a file or a folder. */
-export const FileKey = z.enum(['data', 'more_data', 'eval_data', 'adapter', 'environment', 'mcp_config', 'mcp_folder'])
+export const FileKey = z.enum([
+  'data',
+  'more_data',
+  'eval_data',
+  'adapter',
+  'environment',
+  'mcp_config',
+  'mcp_folder',
+  'metrics',
+])
 export type FileKey = z.infer<typeof FileKey>
 
 export const runCalls = {

@@ -3,6 +3,7 @@ import { createReadStream, existsSync } from 'node:fs'
 import { dirname, extname } from 'node:path'
 import { Lexer, parseDocument, Parser } from 'yaml'
 import { WhetstoneError } from '../../contract/errors'
+import { isModulePath } from '../../contract/scoring-recipe'
 import { fileFormats } from '../../datasets/files/formats'
 import { decodeText } from '../../formats/text'
 import { absolute, dataPath } from './arguments'
@@ -13,6 +14,8 @@ const MAX_BYTES = 64 * 1024
 const MAX_DEPTH = 16
 const DATA_KEYS = ['data', 'eval_data', 'more_data']
 const PATH_KEYS = ['adapter', 'mcp_config', 'mcp_folder']
+/** The keys that take either a built-in name or the path of a module. */
+const MODULE_KEYS = ['environment', 'metrics', 'best_metric']
 /** The keys whose `--set` values are taken literally, and not parsed as YAML. */
 const TEXT_KEYS = [
   ...DATA_KEYS,
@@ -88,11 +91,11 @@ function parseYaml(written: string, source: string): unknown {
 function resolvePaths(fields: Fields, folder: string): Fields {
   const isPath = (key: string, value: string) =>
     PATH_KEYS.includes(key) ||
-    (key === 'environment' && /\.[cm]?[jt]s$/.test(value)) ||
+    (MODULE_KEYS.includes(key) && isModulePath(value)) ||
     ((key === 'model' || key === 'judge') &&
       (/^[.~]|^[^/]*\.gguf$/i.test(value) || existsSync(absolute(value, folder))))
   const located = (key: string, value: unknown): unknown => {
-    if (Array.isArray(value) && DATA_KEYS.includes(key)) return value.map((item) => located(key, item))
+    if (Array.isArray(value) && [...DATA_KEYS, 'metrics'].includes(key)) return value.map((item) => located(key, item))
     if (typeof value !== 'string' || value === '') return value
     return DATA_KEYS.includes(key) ? dataPath(value, folder) : isPath(key, value) ? absolute(value, folder) : value
   }

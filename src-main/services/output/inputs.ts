@@ -31,7 +31,12 @@ const roles: Record<string, string> = {
   mcp_config: 'the MCP configuration',
   mcp_folder: "the MCP servers' folder",
   environment: 'the environment',
+  metrics: 'a metric',
+  best_metric: 'a metric',
 }
+
+/** The fields that take either a built-in name or the path of a module. */
+const MODULE_FIELDS = ['environment', 'metrics', 'best_metric']
 
 /** The fields that can name a run, whose own inputs then count too. */
 const RUN_FIELDS = ['run', 'target', 'from']
@@ -54,8 +59,8 @@ export function inputsOf(db: Database, request: object): InputFile[] {
       runs.add(named.run)
       collect({ ...named.recipe, model: named.model_id }, named.run)
     }
-    // A built-in environment's name has no extension, and is not the folder that happens to share it.
-    if (named || !Object.hasOwn(roles, key) || (key === 'environment' && !/\.\w+$/.test(text))) return
+    // A built-in name has no extension, and is not the folder that happens to share it.
+    if (named || !Object.hasOwn(roles, key) || (MODULE_FIELDS.includes(key) && !/\.\w+$/.test(text))) return
     const role = `${roles[key]} ${run ? `of the run ${run}` : 'that is being read'}`
     const model = findModel(db, text)
     for (const path of model ? [model.path, model.source] : [text])

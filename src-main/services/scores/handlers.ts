@@ -5,6 +5,7 @@ import { parseRunName } from '../../contract/run'
 import { traitsOf } from '../../contract/run-kinds'
 import { holdsArrays } from '../../formats/arrays/folder'
 import type { Context } from '../../runtime/context'
+import { findResults } from '../../store/results'
 import { offline } from '../runs/kinds/offline'
 import { runKindOf } from '../runs/kinds/registry'
 import { currentRun } from '../runs/orphans'
@@ -15,8 +16,13 @@ function checkNoDates({ dates }: { dates?: unknown }): void {
     throw new WhetstoneError('bad_request', 'Only a forecaster is scored between dates.', 'Leave out `--dates`.')
 }
 
-export function scoreHandlers(context: Context): Pick<Handlers<Calls>, 'scores.evaluate'> {
+export function scoreHandlers(context: Context): Pick<Handlers<Calls>, 'scores.evaluate' | 'results.show'> {
   return {
+    'results.show'({ run: id }) {
+      const { checkpoint } = currentRun(context, id)
+      return { results: (checkpoint === null ? undefined : findResults(context.db, id, checkpoint)) ?? null }
+    },
+
     async 'scores.evaluate'(input, call) {
       if (isRunName(input.target)) {
         const { id, step } = parseRunName(input.target)

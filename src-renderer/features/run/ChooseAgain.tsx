@@ -56,6 +56,7 @@ const pickers: Record<FileKey, { file?: PickerKind; folder?: PickerKind }> = {
   eval_data: { file: 'data', folder: 'datasets' },
   adapter: { file: 'adapter' },
   environment: { file: 'module' },
+  metrics: { file: 'module' },
   mcp_config: { file: 'config' },
   mcp_folder: { folder: 'workspace' },
 }

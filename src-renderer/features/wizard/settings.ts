@@ -57,6 +57,10 @@ const basicKeys: Key[] = [
   'sample_replies',
   'rollout_steps',
 ]
+const SCORING_FOLD = 'Scoring and checkpoints'
+/** Stands in the form for an empty list of metrics, since a blank field means the default. */
+const NO_METRICS = 'none'
+
 /** The collapsible sections of the settings step. The last one holds every field that the others do not list. */
 export const folds: { title: string; keys?: Key[] }[] = [
   {
@@ -80,12 +84,15 @@ export const folds: { title: string; keys?: Key[] }[] = [
     keys: ['schedule', 'warmup_steps', 'schedule_floor', 'cycle_steps', 'cycle_growth'],
   },
   {
-    title: 'Scoring and checkpoints',
+    title: SCORING_FOLD,
     keys: [
       'eval_data',
       'eval_sheet',
       'eval_every',
       'lead_steps',
+      'metrics',
+      'score_rows',
+      'best_metric',
       'patience',
       'keep_best',
       'checkpoint_every',
@@ -98,6 +105,8 @@ export const folds: { title: string; keys?: Key[] }[] = [
 
 /** Returns the collapsible section that holds a setting, or undefined if the setting is always visible. */
 export function foldOf(key: Key, method: Method): (typeof folds)[number] | undefined {
+  const marksReplies = (key === 'judge' || key === 'judge_model') && !traitsOf({ method }).hasEpisodes
+  if (marksReplies) return folds.find(({ title }) => title === SCORING_FOLD)
   // Keep `max_steps` visible if the method gives it a default, because it then decides the run's length.
   return basicKeys.includes(key) || (key === 'max_steps' && key in methods[method].defaults)
     ? undefined
@@ -116,6 +125,7 @@ function accepts({ type, minimum, exclusiveMinimum, maximum = Infinity }: Field)
 
 function kindOf(key: string, { enum: choices, type }: Field): Setting['kind'] {
   if (choices) return 'choice'
+  if (key === 'metrics') return 'text'
   if (type === 'array') return 'checkboxes'
   if (key === 'system') return 'prose'
   if (key === 'eval_sheet') return 'text'
@@ -133,7 +143,10 @@ const allSettings: Setting[] = Object.entries(fields)
   .map(([key, field]) => ({
     key: key as Key,
     title: field.title ?? key,
-    description: field.description ?? '',
+    description: (field.description ?? '').replace(
+      '`[]` for none.',
+      `Put commas between them, or write \`${NO_METRICS}\`.`,
+    ),
     kind: kindOf(key, field),
     choices: (field.enum ?? (field.items as Field | undefined)?.enum ?? []).map(String),
     initial: String(
@@ -167,14 +180,24 @@ export function settingsFor(recipe: Fields): Setting[] {
     }))
 }
 
-const valueOf = ({ kind }: Setting, text: string) =>
-  kind === 'number'
-    ? Number(text)
-    : kind === 'switch'
-      ? text === 'true'
-      : kind === 'checkboxes'
-        ? text.split(',')
-        : text
+const metricsOf = (text: string) =>
+  text === NO_METRICS
+    ? []
+    : text
+        .split(',')
+        .map((entry) => entry.trim())
+        .filter(Boolean)
+
+const valueOf = ({ key, kind }: Setting, text: string) =>
+  key === 'metrics'
+    ? metricsOf(text)
+    : kind === 'number'
+      ? Number(text)
+      : kind === 'switch'
+        ? text === 'true'
+        : kind === 'checkboxes'
+          ? text.split(',')
+          : text
 
 /**
  * Parses the form's text into recipe fields, with an error message for each invalid value. A blank value takes the
@@ -217,7 +240,11 @@ export function splitForForm(recipe: Fields): { decided: Fields; inherited: Reco
   const entries = Object.entries(recipe)
   return {
     decided: Object.fromEntries(entries.filter(([key]) => !isAsked(key))),
-    inherited: Object.fromEntries(entries.filter(([key]) => isAsked(key)).map(([key, value]) => [key, String(value)])),
+    inherited: Object.fromEntries(
+      entries
+        .filter(([key]) => isAsked(key))
+        .map(([key, value]) => [key, key === 'metrics' ? String(value) || NO_METRICS : String(value)]),
+    ),
   }
 }
 
