@@ -78,10 +78,19 @@ function lastBoxed(reply: string): string | undefined {
   return undefined
 }
 
-/** Whether the reply's last boxed value, or else its last number, equals `answer`. */
+/** The last boxed value in `text`, or else its last number. */
+export function finalValue(text: string): string | undefined {
+  return lastBoxed(text) ?? text.match(NUMBER)?.at(-1)
+}
+
+/** Whether the reply's final value equals `answer`. */
 export function givesValue(reply: string, answer: string): boolean {
-  const given = lastBoxed(reply) ?? reply.match(NUMBER)?.at(-1)
-  if (given === undefined) return false
+  const given = finalValue(reply)
+  return given !== undefined && sameValue(given, answer)
+}
+
+/** Whether two texts spell the same number, list or formula. */
+export function sameValue(given: string, answer: string): boolean {
   const [one, other] = [numberOf(given), numberOf(answer)]
   if (one === undefined || other === undefined)
     return spellingsOf(given).some((text) => spellingsOf(answer).includes(text))
