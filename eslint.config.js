@@ -25,6 +25,7 @@ const layers = [
   { path: 'store/', runsIn: 'host' },
   { path: 'metrics/', runsIn: 'both' },
   { path: 'forecast/', runsIn: 'both' },
+  { path: 'classification/', runsIn: 'worker' },
   { path: 'training/', runsIn: 'worker' },
   { path: 'sampling/', runsIn: 'worker' },
   { path: 'models/', runsIn: 'both' },

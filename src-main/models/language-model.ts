@@ -2,6 +2,7 @@ import { type Gguf, readGguf } from '../formats/gguf'
 import { softCap } from '../tensor/activations'
 import { Device, type DeviceOptions } from '../tensor/device'
 import type { Graph } from '../tensor/graph'
+import type { CachedPass } from '../tensor/key-value-cache'
 import { maxLogitTokens } from '../tensor/log-probabilities'
 import { Operations } from '../tensor/operations'
 import type { Tensor } from '../tensor/tensor'
@@ -19,6 +20,11 @@ export interface Predictions {
   targets: Int32Array
 }
 
+/** The places of a tree at which a next token is chosen, and the tokens that it is chosen among. */
+interface Choices extends Omit<Predictions, 'targets'> {
+  among: Int32Array
+}
+
 /** The backward pass through one layer needs about this many times the memory of the layer's saved activations. */
 const WORKING_LAYERS = 3
 /** Without the CPU kernels, the loss holds this many buffers the size of a chunk of logits. */
@@ -28,6 +34,8 @@ interface Forward {
   tuning?: Tuning | undefined
   /** The logits are divided by this before the softmax. */
   temperature?: number
+  /** With a KV cache, the tree holds only the new tokens, and no gradient can be taken. */
+  cached?: CachedPass | undefined
   signal?: AbortSignal | undefined
 }
 
@@ -111,34 +119,44 @@ export class LanguageModel implements Disposable {
 
   /** The logits of every token, as [vocabulary, tokens]. They have no gradient: training uses `logProbabilities`. */
   async logits(ops: Operations, tree: TokenTree, tuning?: Tuning): Promise<Tensor> {
-    const pass = this.pass(ops, tree, tuning)
+    const pass = this.pass(ops, tree, { tuning })
     const raw = pass.linear(this.spec.output, this.spec.finalNorm(pass, await this.hidden(pass, { tuning })))
+    return softCap(ops.graph, raw, this.spec.logitCap).value
+  }
+
+  /** The logits of only the tokens `among`, after each of the tree's `places`, as [among, places]. */
+  async someLogits(ops: Operations, { tree, places, among }: Choices, how: Forward = {}): Promise<Tensor> {
+    const pass = this.pass(ops, tree, how)
+    const input = this.spec.finalNorm(pass, ops.rows(await this.hidden(pass, how), places))
+    const raw = ops.project({ input, weight: ops.rows(pass.weight(this.spec.output), among) })
     return softCap(ops.graph, raw, this.spec.logitCap).value
   }
 
   /** The log-probability of each target, as [1, targets]. */
   async logProbabilities(ops: Operations, { tree, places, targets }: Predictions, how: Forward = {}): Promise<Tensor> {
-    const { tuning, temperature = 1 } = how
-    const pass = this.pass(ops, tree, tuning)
+    const { temperature = 1 } = how
+    const pass = this.pass(ops, tree, how)
     const last = this.spec.finalNorm(pass, ops.rows(await this.hidden(pass, how), places))
     const scaled = temperature === 1 ? last : ops.scale(last, 1 / temperature)
     const { output, logitCap } = this.spec
     return ops.logProbabilities(scaled, pass.weight(output), targets, logitCap && logitCap / temperature)
   }
 
-  private pass(ops: Operations, tree: TokenTree, tuning: Tuning | undefined): Pass {
+  private pass(ops: Operations, tree: TokenTree, { tuning, cached }: Forward): Pass {
     const weight = (name: string) => tuning?.parameters.byName.get(name) ?? this.weight(name)
     function linear(name: string, input: Tensor, groups?: Int32Array) {
       const term = { input, weight: weight(name), groups }
       return ops.project(term, ...(tuning?.terms(ops, name, term) ?? []))
     }
-    return { ops, tree, weight, linear }
+    const attention: Pass['attention'] = (layer, inputs) =>
+      cached ? cached.cache.attend(ops.graph, layer, inputs, cached) : ops.attention(inputs)
+    return { ops, tree, weight, linear, attention }
   }
 
-  private async hidden(pass: Pass, { tuning, signal }: Forward): Promise<Tensor> {
+  private async hidden(pass: Pass, how: Forward): Promise<Tensor> {
     const { spec } = this
-    const passIn = (graph: Graph) => this.pass(new Operations(graph), pass.tree, tuning)
-    const routed = await findRoutes(spec, pass, passIn, signal)
+    const passIn = (graph: Graph) => this.pass(new Operations(graph), pass.tree, how)
+    const routed = await findRoutes(spec, pass, passIn, how.signal)
     // The last layers keep their activations, since the backward pass frees those first.
     const firstKept = spec.layers - this.keptLayers(pass.tree.tokens.length)
     let hidden = spec.embed(pass)

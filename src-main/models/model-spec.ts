@@ -1,4 +1,5 @@
 import type { Operations } from '../tensor/operations'
+import type { Attention } from '../tensor/primitives'
 import type { Tensor } from '../tensor/tensor'
 import type { TokenTree } from '../tensor/token-tree'
 
@@ -9,6 +10,8 @@ export interface Pass {
   weight: (name: string) => Tensor
   /** Applies a linear layer, and its adapter if it has one. For a stack of experts, pass the route's `groups`. */
   linear: (name: string, input: Tensor, groups?: Int32Array) => Tensor
+  /** Computes one layer's attention, over the tree or through a KV cache. */
+  attention: (layer: number, attention: Attention) => Tensor
 }
 
 /** One model's sizes and computation, as read from its file. */

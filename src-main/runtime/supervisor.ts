@@ -2,6 +2,7 @@ import { existsSync, renameSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import { WhetstoneError } from '../contract/errors'
 import { completerCalls } from '../contract/workers/completer'
+import { classifierCalls } from '../contract/workers/classifier'
 import { converterCalls } from '../contract/workers/converter'
 import { environmentCalls } from '../contract/workers/environment'
 import { forecasterCalls } from '../contract/workers/forecaster'
@@ -17,6 +18,7 @@ import { type Launch, Worker } from './worker'
 
 /** The calls that each kind of worker answers. Its entry point is `workers/<name>.worker.ts`. */
 const workers = {
+  classifier: classifierCalls,
   completer: completerCalls,
   converter: converterCalls,
   environment: environmentCalls,
@@ -34,6 +36,7 @@ const launchOptions: Partial<Record<WorkerName, Pick<Launch, 'env' | 'flags' | '
   sampler: { env: { MALLOC_MMAP_THRESHOLD_: String(2 ** 20) } },
   // By default V8's young generation would grow to 48 MB with the short-lived objects of compute graphs.
   trainer: { flags: ['--max-semi-space-size=2'] },
+  classifier: { flags: ['--max-semi-space-size=2'] },
 }
 
 export type WorkerName = keyof typeof workers

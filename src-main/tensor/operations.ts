@@ -21,10 +21,18 @@ function checkIndices(indices: Int32Array, count: number): void {
   if (outOfRange !== undefined) throw new Error(`There is no row ${outOfRange} among ${count}.`)
 }
 
-/** Must equal `MAX_HEAD_SIZE` in `backends/cpu/kernels/attention.c`. */
+/** Must equal `MAX_HEAD_SIZE` in `attention.c` and `cached-attention.c`, in `backends/cpu/kernels`. */
 const MAX_HEAD_SIZE = 512
 
 const sameShape = (left: Tensor, right: Tensor) => left.shape.every((length, axis) => length === right.shape[axis])
+
+export function checkAttention(attention: Attention): Attention {
+  const { query, key, value, tree } = attention
+  const [size, heads, tokens] = query.shape
+  const fits = size <= MAX_HEAD_SIZE && key.shape[0] === size && heads % key.shape[1] === 0 && key.shape[2] === tokens
+  check(fits && sameShape(key, value) && tokens === tree.ends.length, 'attention', query, key, value)
+  return attention
+}
 
 /** Uses the CPU kernels if the graph's device has them, and stock ggml operations otherwise. */
 export function primitivesFor(graph: Graph): Primitives {
@@ -136,10 +144,7 @@ export class Operations {
 
   /** Causal attention, within each sequence of the tree. */
   attention(attention: Attention): Tensor {
-    const { query, key, value, tree } = attention
-    const [size, heads, tokens] = query.shape
-    const fits = size <= MAX_HEAD_SIZE && key.shape[0] === size && heads % key.shape[1] === 0 && key.shape[2] === tokens
-    check(fits && sameShape(key, value) && tokens === tree.ends.length, 'attention', query, key, value)
+    const { query, key, value } = checkAttention(attention)
     const { output, backward } = this.primitives.attention(attention)
     return this.tape.record('attention', { ...attention, backward }, [query, key, value], output)
   }

@@ -37,6 +37,17 @@ export interface Attention {
   cap?: number | undefined
 }
 
+/**
+ * The keys that a pass reads from a KV cache, as four numbers for each: its cell, its position, and the range of the
+ * pass's tokens that attend to it (the first, and one past the last). They are in depth-first order of their tree.
+ */
+export type CachedKeys = Int32Array
+
+/** Attention whose `key` and `value` are a whole KV cache, as [head size × KV heads, cells]. */
+export interface CachedAttention extends Attention {
+  keys: CachedKeys
+}
+
 /** The output of attention, and its backward pass, which closes over whatever the forward pass saved. */
 export interface AttentionResult {
   output: Tensor
@@ -82,6 +93,8 @@ export interface Primitives {
    */
   crossEntropy(logits: Tensor, targets: Int32Array, cap: number | undefined): { output: Tensor; logitGradients: Tensor }
   attention(attention: Attention): AttentionResult
+  /** Returns the output, shaped like the query. It has no backward pass. */
+  cachedAttention(attention: CachedAttention): Tensor
   /** Returns the squared L2 norm of each row of a matrix, as [1, rows]. */
   squaredNorms(rows: Tensor): Tensor
   /** Updates a matrix of weights and its moments in place. It may overwrite `gradient`. */

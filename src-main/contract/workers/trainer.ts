@@ -18,7 +18,7 @@ export const Engine = Recipe.pick({ device: true, kernels: true }).extend({
 export type Engine = z.infer<typeof Engine>
 
 /** What a run has trained: an adapter for the engine's model, or a whole model of the same shape. */
-const Trained = z.object({ tuning: Recipe.shape.tuning.unwrap(), path: z.string() })
+export const Trained = z.object({ tuning: Recipe.shape.tuning.unwrap(), path: z.string() })
 export type Trained = z.infer<typeof Trained>
 
 /** The files that llama.cpp must load: the base model with any adapter, or a fully tuned model alone. */

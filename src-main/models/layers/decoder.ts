@@ -52,7 +52,7 @@ export function decoder(gguf: Gguf, traits: Traits): ModelSpec {
       const rows = ops.reshape(traits.qkvBiases ? ops.bias(plain, weight(name(part, 'bias'))) : plain, [headSize, -1])
       return ops.reshape(norm(`${part}_norm`, rows), [headSize, -1, tree.tokens.length])
     }
-    const attended = ops.attention({
+    const attended = pass.attention(index, {
       query: ops.rope(split('attn_q'), tree, rotary),
       key: ops.rope(split('attn_k'), tree, rotary),
       value: split('attn_v'),

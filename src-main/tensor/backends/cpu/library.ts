@@ -22,6 +22,7 @@ const entryPoints = [
   'logit_gradients',
   'attention',
   'attention_backward',
+  'cached_attention',
   'matrix_product',
   'gelu',
   'gelu_backward',

@@ -49,6 +49,13 @@ export function tuned(graph: Graph, kernels: Kernels): Primitives {
     adamw: (weights, gradient, moments, step) =>
       graph.keep(graph.kernel(kernels.adamw, weights, [gradient, ...moments], step)),
 
+    cachedAttention({ query, key, value, keys, tree, scale, window = 0, cap = 0 }) {
+      const entries = graph.once(keys, 'entries', () => graph.input(keys, [4, keys.length / 4]))
+      const positions = graph.once(tree, 'positions', () => graph.input(tree.positions))
+      const inputs = [query, key, value, entries, positions]
+      return graph.kernel(kernels.cached_attention, query.shape, inputs, [scale, window, cap])
+    },
+
     attention({ query, key, value, tree, scale, window = 0, cap = 0 }) {
       const [, heads, tokens] = query.shape
       const ends = graph.once(tree, 'ends', () => graph.input(tree.ends))

@@ -1,6 +1,6 @@
 import { softCap } from '../../activations'
 import type { Graph } from '../../graph'
-import type { Attention, AttentionResult } from '../../primitives'
+import type { Attention, AttentionResult, CachedAttention } from '../../primitives'
 import { evenRanges, type Range } from '../../ranges'
 import type { Tensor } from '../../tensor'
 import type { TokenTree } from '../../token-tree'
@@ -77,4 +77,28 @@ export function portableAttention(
   }
 
   return { output: graph.concatenate(outputs, 2), backward }
+}
+
+export function portableCachedAttention(
+  graph: Graph,
+  { query, key, value, keys, tree, scale, window = Infinity, cap }: CachedAttention,
+): Tensor {
+  const [size, , tokens] = query.shape
+  const count = keys.length / 4
+  const cells = graph.once(keys, 'cells', () => graph.input(keys.filter((_, index) => index % 4 === 0)))
+  const visible = graph.once(keys, `mask ${window}`, () => {
+    const values = new Float32Array(count * tokens).fill(-Infinity)
+    for (let index = 0; index < count; index++) {
+      const [, position, first, end] = keys.subarray(4 * index, 4 * index + 4)
+      for (let token = first!; token < end!; token++) {
+        if (tree.positions[token]! - position! < window) values[token * count + index] = 0
+      }
+    }
+    return graph.input(values, [count, tokens])
+  })
+  /** Gathers the cells as [head size, keys, KV heads]. */
+  const byHead = (cache: Tensor) => graph.swapAxes(graph.reshape(graph.getRows(cache, cells), [size, -1, count]), 1, 2)
+  const scores = softCap(graph, graph.matmul(byHead(key), graph.swapAxes(query, 1, 2)), cap && cap / scale)
+  const weights = graph.softmax(scores.value, visible, scale)
+  return graph.swapAxes(graph.matmul(graph.transpose(byHead(value)), weights), 1, 2)
 }

@@ -4,7 +4,7 @@ import type { Graph } from '../../graph'
 import type { Primitives, Term } from '../../primitives'
 import { evenRanges } from '../../ranges'
 import type { Tensor } from '../../tensor'
-import { portableAttention } from './attention'
+import { portableAttention, portableCachedAttention } from './attention'
 
 /** How many of a matrix's weights the backward pass dequantizes at a time: 32 MB of f32. */
 const UNPACKED_FLOATS = 2 ** 23
@@ -121,5 +121,6 @@ export function portable(graph: Graph): Primitives {
     },
 
     attention: (attention) => portableAttention(graph, attention),
+    cachedAttention: (attention) => portableCachedAttention(graph, attention),
   }
 }

@@ -1,0 +1,104 @@
+/** Decides which token each cell of a KV cache holds. Sequences that begin alike share their cells. */
+import type { CachedKeys } from '../tensor/primitives'
+import type { TokenTree } from '../tensor/token-tree'
+
+/** One token of the tree of sequences. */
+export interface Slot {
+  token: number
+  position: number
+  cell: number
+  parent: Slot | undefined
+  children: Map<number, Slot>
+  /** How many sequences hold it. */
+  users: number
+  /** Whether its keys and values are in its cell. */
+  computed: boolean
+}
+
+export class PrefixCache {
+  /** The empty sequence. */
+  readonly root: Slot = {
+    token: -1,
+    position: -1,
+    cell: -1,
+    parent: undefined,
+    children: new Map(),
+    users: 1,
+    computed: true,
+  }
+  /** The number of cells that have been handed out. */
+  cells = 0
+  /** Beyond this many cells, a new token takes the cell of the one that has been idle for longest, if there is one. */
+  limit = 0
+  /** The slots that nothing holds, oldest first. A slot is never older than its children, so the oldest is a leaf. */
+  private readonly idle = new Set<Slot>()
+
+  get isFull(): boolean {
+    return this.cells - this.idle.size >= this.limit
+  }
+
+  /** Continues the sequence that ends at `from`, and returns its new end. Each slot on the way is added to `held`. */
+  extend(from: Slot, tokens: readonly number[], held: Slot[]): Slot {
+    return tokens.reduce((parent, token) => {
+      const slot = parent.children.get(token) ?? this.add(parent, token)
+      if (slot.users++ === 0) this.idle.delete(slot)
+      held.push(slot)
+      return slot
+    }, from)
+  }
+
+  release(held: readonly Slot[]): void {
+    for (const slot of held.toReversed()) if (--slot.users === 0) this.idle.add(slot)
+  }
+
+  private add(parent: Slot, token: number): Slot {
+    const [evicted] = this.cells >= this.limit ? this.idle : []
+    if (evicted) {
+      this.idle.delete(evicted)
+      evicted.parent!.children.delete(evicted.token)
+    }
+    const cell = evicted?.cell ?? this.cells++
+    const slot = { token, position: parent.position + 1, cell, parent, children: new Map(), users: 0, computed: false }
+    parent.children.set(token, slot)
+    return slot
+  }
+}
+
+export interface Layout {
+  /** The slots to compute, in depth-first order. */
+  order: Slot[]
+  tree: TokenTree
+  cells: Int32Array
+  keys: CachedKeys
+}
+
+/** Lays out a forward pass that computes `batch`. Each ancestor of its slots must be computed, or in it too. */
+export function layOut(root: Slot, batch: ReadonlySet<Slot>): Layout {
+  const below = new Map<Slot, Slot[]>([[root, []]])
+  for (const last of batch) {
+    const path: Slot[] = []
+    for (let slot = last; !below.has(slot); slot = slot.parent!) path.push(slot)
+    for (const slot of path.reverse()) below.set(slot, []).get(slot.parent!)!.push(slot)
+  }
+
+  const [order, ends, keys]: [Slot[], number[], number[]] = [[], [], []]
+  // A prompt may be deeper than the call stack, so the walk keeps its own. A function in it closes a subtree.
+  const stack: (Slot | (() => void))[] = [...below.get(root)!]
+  for (let slot = stack.pop(); slot; slot = stack.pop()) {
+    if (typeof slot === 'function') {
+      slot()
+      continue
+    }
+    const [first, isNew] = [order.length, batch.has(slot)]
+    const endAt = keys.push(slot.cell, slot.position, first, first) - 1
+    if (isNew) order.push(slot)
+    const close = () => {
+      keys[endAt] = order.length
+      if (isNew) ends[first] = order.length
+    }
+    stack.push(close, ...below.get(slot)!)
+  }
+  const each = (field: 'token' | 'position' | 'cell') => Int32Array.from(order, (slot) => slot[field])
+  const tree = { tokens: each('token'), positions: each('position'), ends: Int32Array.from(ends) }
+  return { order, tree, cells: each('cell'), keys: Int32Array.from(keys) }
+}

@@ -1,0 +1,31 @@
+import { Classifier } from '../classification/classifier'
+import { LabelFormat } from '../classification/label-format'
+import { classifierCalls } from '../contract/workers/classifier'
+import { samplerFiles } from '../contract/workers/trainer'
+import { RowProblem } from '../formats/row-problem'
+import { readAdapter } from '../models/adapters/adapter-file'
+import { Lora } from '../models/adapters/lora'
+import { ChatFormat } from '../tokenization/chat-format'
+import { openVocabulary } from '../tokenization/vocabulary'
+import { openModel } from '../training/open-model'
+import { serve } from './serve'
+
+/** The model stays loaded until the process ends. */
+let opened: { format: LabelFormat; classifier: Classifier } | undefined
+
+serve(classifierCalls, {
+  async open({ engine, trained, labels, tool_template }) {
+    const format = new LabelFormat(new ChatFormat(await openVocabulary(engine.model, { tool_template })), labels)
+    const files = samplerFiles(engine.model, trained)
+    const model = await openModel({ ...engine, model: files.model })
+    const lora = files.adapter === null ? undefined : new Lora(model, await readAdapter(files.adapter, model))
+    opened = { format, classifier: new Classifier(model, lora) }
+    return {}
+  },
+  classify(prompt, { signal }) {
+    const { format, classifier } = opened!
+    const encoded = format.encode(prompt)
+    if (encoded instanceof RowProblem) return { refused: encoded.message }
+    return classifier.classify(encoded.tokens, encoded.labels, signal)
+  },
+})
