@@ -34,10 +34,10 @@ export const portablePath: Path = {
 
 /** Each build of the kernels that exists and that this CPU can run. */
 export const tunedPaths: Path[] = runnableBuilds(cpuFeatures(findDevices('cpu')[0]!.pointer))
-  .filter((name) => existsSync(builtPath(name)))
+  .filter((name) => existsSync(builtPath(name)) && loadKernels(name, builtPath(name)))
   .map((name) => ({
     name,
-    options: { device: 'cpu', kernels: loadKernels(name, builtPath(name)), threads: 1 },
+    options: { device: 'cpu', kernels: loadKernels(name, builtPath(name))!, threads: 1 },
     precision: name.includes('bf16') ? 8e-3 : 1e-5,
   }))
 

@@ -34,6 +34,8 @@ export type Kernels = { name: string } & Record<(typeof entryPoints)[number], Po
 const avx2 = ['AVX2', 'FMA', 'F16C']
 /** The CPU features that each build from `scripts/build-kernels.js` requires. The fastest build comes first. */
 const builds = {
+  // ggml names only AMX's 8-bit products. Every CPU that has those has the bf16 ones too.
+  'amx-bf16': [...avx2, 'AVX512', 'AVX512_BF16', 'AMX_INT8'],
   'avx512-bf16': [...avx2, 'AVX512', 'AVX512_BF16'],
   'avx512-vnni': [...avx2, 'AVX512', 'AVX512_VNNI'],
   avx512: [...avx2, 'AVX512'],
@@ -52,10 +54,11 @@ export function builtPath(name: string, folder = installedPath('out', 'kernels')
   return join(folder, name + koffi.extension)
 }
 
-export function loadKernels(name: string, path: string): Kernels {
+/** Returns undefined if the operating system does not let this build run. */
+export function loadKernels(name: string, path: string): Kernels | undefined {
   const library = loadLibrary(path)
   const typeTraits: unknown = loadLibraries('cpu').base.symbol('ggml_get_type_traits')
-  library.func('void whetstone_start(void *)')(typeTraits)
+  if (!library.func('bool whetstone_start(void *)')(typeTraits)) return undefined
   const addresses = entryPoints.map((entry) => [entry, koffi.address(library.symbol(`whetstone_${entry}`))])
   return { name, ...Object.fromEntries(addresses) } as Kernels
 }
@@ -75,8 +78,11 @@ export function chooseKernels(
     if (choice === 'auto') return {}
     throw new WhetstoneError('device_unavailable', `This CPU cannot run the ${choice} kernels.`, 'Set kernels to auto.')
   }
-  const built = runnable.find((name) => existsSync(builtPath(name, folder)))
-  if (built) return { library: loadKernels(built, builtPath(built, folder)) }
+  for (const name of runnable) {
+    const path = builtPath(name, folder)
+    const library = existsSync(path) && loadKernels(name, path)
+    if (library) return { library }
+  }
 
   const hint = 'Install a C compiler (GCC or Clang) and run `npm run build`.'
   if (choice !== 'auto') throw new WhetstoneError('missing_component', `The ${choice} kernels are not built.`, hint)

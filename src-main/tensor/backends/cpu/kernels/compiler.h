@@ -8,6 +8,8 @@
 #define UNROLL
 #define UNROLL_TWICE
 #define prefetch(address) ((void)0)
+#define prefetch_to_read(address) ((void)0)
+#define memory_barrier() ((void)0)
 #else
 #define INLINE static inline __attribute__((always_inline))
 #define NOT_INLINE __attribute__((noinline))
@@ -15,6 +17,9 @@
 #define UNROLL _Pragma("GCC unroll 16")
 #define UNROLL_TWICE _Pragma("GCC unroll 2")
 #define prefetch(address) __builtin_prefetch(address, 1)
+#define prefetch_to_read(address) __builtin_prefetch(address, 0)
+// GCC does not know that AMX's loads and stores touch memory, and would move other code across them.
+#define memory_barrier() __asm__ volatile("" ::: "memory")
 #endif
 
 // Aligns to a cache line.

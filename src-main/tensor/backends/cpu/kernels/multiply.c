@@ -3,14 +3,9 @@
 // each tile of the result accumulated in registers. No weight matrix is ever dequantized whole.
 #include "multiply.h"
 #include "integer.h"
-#include "word.h"
+#include "tile.h"
 
 enum {
-  TILE_VECTORS = 2,
-  TILE_COLUMNS = TILE_VECTORS * LANES,
-  TILE_ROWS = REGISTERS * 3 / 8, // Three quarters of the registers hold sums.
-  ROW_STEP = TILE_ROWS / 3,      // The final rows use a tile of one or two thirds of the full height.
-  BLOCK_WORDS = 288,
   BLOCK_DEPTH = BLOCK_WORDS * WORD_VALUES,
   PANEL = BLOCK_WORDS * TILE_COLUMNS,
 };
@@ -31,7 +26,7 @@ INLINE const float *stored_row(const operand *from, window part, int index, floa
   const char *row = from->data + ((from->by_depth ? part.depth_from : part.line) + index) * from->stride;
   const int first = from->by_depth ? part.line : part.depth_from;
   if (from->type == F32) return (const float *)row + first;
-  unpack(from->type, row, 0, 1, first, from->by_depth ? part.lines : part.depth, scratch);
+  unpack(from->type, row, from->stride, 1, first, from->by_depth ? part.lines : part.depth, scratch);
   return scratch;
 }
 
@@ -39,8 +34,10 @@ INLINE float *panel_column(float *panels, int column) {
   return panels + column / TILE_COLUMNS * PANEL + column % TILE_COLUMNS;
 }
 
+INLINE int words_in(int depth) { return ceil_div(depth, WORD_VALUES * WORD_STEP) * WORD_STEP; }
+
 static void pack_right(const operand *from, window part, workspace *work) {
-  const int words = ceil_div(part.depth, WORD_VALUES);
+  const int words = words_in(part.depth);
   if (from->by_depth) {
     for (int word = 0; word < words; word++) {
       const float *rows[WORD_VALUES];
@@ -69,7 +66,7 @@ static void pack_right(const operand *from, window part, workspace *work) {
 
 // Packs the window's lines into the strip, and pads it with lines of zeros up to `height`.
 static void pack_left(const operand *from, window part, int height, workspace *work) {
-  const int words = ceil_div(part.depth, WORD_VALUES);
+  const int words = words_in(part.depth);
   if (!from->by_depth) {
     for (int line = 0; line < height; line++) {
       const float *row = stored_row(from, part, line, NULL);
@@ -81,6 +78,7 @@ static void pack_left(const operand *from, window part, int height, workspace *w
   }
   for (int word = 0; word < words; word += LANES) {
     UNROLL for (int first = 0; first < TILE_ROWS; first += LANES) {
+      if (first >= height) break;
       vec square[LANES];
       UNROLL for (int i = 0; i < LANES; i++) {
         vec values[WORD_VALUES];
@@ -98,51 +96,16 @@ static void pack_left(const operand *from, window part, int height, workspace *w
   }
 }
 
-typedef struct {
-  const float (*strip)[BLOCK_WORDS];
-  const float *panel;
-  int words;
-  float *out;
-  ptrdiff_t row_step;
-  bool accumulate;
-} tile;
-
-// Computes one tile in registers. `height` and `vectors` are constants wherever this is inlined, so the loops over them
-// are fully unrolled.
-INLINE void sum_tile(const tile *job, const int height, const int vectors) {
-  vec sums[TILE_ROWS][TILE_VECTORS];
-  UNROLL for (int row = 0; row < height; row++) {
-    UNROLL for (int v = 0; v < vectors; v++) {
-      sums[row][v] = splat(0);
-      prefetch(job->out + row * job->row_step + v * LANES);
+INLINE void copy_cells(destination to, destination from, int rows, int columns) {
+  for (int row = 0; row < rows; row++) {
+    float *into = to.data + row * to.row_step;
+    const float *cells = from.data + row * from.row_step;
+    if (to.column_step == 1 && from.column_step == 1) {
+      for (int i = 0; i < columns; i += LANES) store_up_to(into + i, load_up_to(cells + i, columns - i), columns - i);
+    } else {
+      for (int i = 0; i < columns; i++) into[i * to.column_step] = cells[i * from.column_step];
     }
   }
-  UNROLL_TWICE for (int word = 0; word < job->words; word++) {
-    vec right[TILE_VECTORS];
-    UNROLL for (int v = 0; v < vectors; v++) right[v] = load(job->panel + word * TILE_COLUMNS + v * LANES);
-    UNROLL for (int row = 0; row < height; row++) {
-      const vec left = splat(job->strip[row][word]);
-      UNROLL for (int v = 0; v < vectors; v++) sums[row][v] = add_word_products(sums[row][v], left, right[v]);
-    }
-  }
-  const tile to = *job;
-  UNROLL for (int row = 0; row < height; row++) {
-    UNROLL for (int v = 0; v < vectors; v++) {
-      float *out = to.out + row * to.row_step + v * LANES;
-      store(out, to.accumulate ? add(load(out), sums[row][v]) : sums[row][v]);
-    }
-  }
-}
-
-static void run_tile(const tile *job, int height, int vectors) {
-#define SHAPE(thirds, wide) \
-  if (height == (thirds) * ROW_STEP && vectors == (wide)) sum_tile(job, (thirds) * ROW_STEP, wide)
-  SHAPE(3, 2);
-  SHAPE(3, 1);
-  SHAPE(2, 2);
-  SHAPE(2, 1);
-  SHAPE(1, 2);
-  SHAPE(1, 1);
 }
 
 // Multiplies the packed strip by the packed panels. `out` points at the top left corner of their part of the result.
@@ -155,15 +118,13 @@ static void multiply_strip(destination out, int rows, int height, int columns, i
       run_tile(&job, height, vectors);
       continue;
     }
-    float sums[TILE_ROWS][TILE_COLUMNS];
-    job.out = sums[0], job.row_step = TILE_COLUMNS, job.accumulate = false;
+    // A ragged or transposed tile is summed in a copy, in the same way, so that a value does not depend on its place.
+    ALIGNED float copy[TILE_ROWS][TILE_COLUMNS];
+    const destination in_place = {corner, out.row_step, out.column_step}, in_copy = {copy[0], TILE_COLUMNS, 1};
+    if (out.accumulate) copy_cells(in_copy, in_place, rows, width);
+    job.out = copy[0], job.row_step = TILE_COLUMNS;
     run_tile(&job, height, vectors);
-    for (int row = 0; row < rows; row++) {
-      for (int i = 0; i < width; i++) {
-        float *cell = corner + row * out.row_step + i * out.column_step;
-        *cell = out.accumulate ? *cell + sums[row][i] : sums[row][i];
-      }
-    }
+    copy_cells(in_place, in_copy, rows, width);
   }
 }
 
@@ -171,6 +132,7 @@ void multiply(destination out, const term *terms, int count, span rows, span col
   if (rows.first >= rows.end || columns.first >= columns.end) return;
   // Without `volatile`, the compiler would look up the thread-local address again at every use.
   workspace *volatile found = &thread_workspace, *work = found;
+  start_tiles();
   const int block_columns = even_part(columns.end - columns.first, BLOCK_COLUMNS);
   for (int column = columns.first; column < columns.end; column += block_columns) {
     const int width = min_int(block_columns, columns.end - column);
@@ -193,10 +155,11 @@ void multiply(destination out, const term *terms, int count, span rows, span col
           const int lines = min_int(TILE_ROWS, rows.end - row), height = ceil_div(lines, ROW_STEP) * ROW_STEP;
           pack_left(&product->left, (window){row, lines, from, depth}, height, work);
           corner.data = out.data + row * out.row_step + column * out.column_step;
-          multiply_strip(corner, lines, height, width, ceil_div(depth, WORD_VALUES), work);
+          multiply_strip(corner, lines, height, width, words_in(depth), work);
         }
         corner.accumulate = true;
       }
     }
   }
+  finish_tiles();
 }

@@ -2,11 +2,25 @@
 #include "unpack.h"
 #include "ggml.h"
 #include "vector.h"
+#ifdef WHETSTONE_AMX
+#include <sys/syscall.h>
+#include <unistd.h>
+#endif
 
 static const type_traits *(*traits_of)(int type);
 
 // Must be called once after loading. The kernels do not link to ggml, so this passes in the one function they need.
-EXPORT void whetstone_start(const type_traits *(*ggml_get_type_traits)(int)) { traits_of = ggml_get_type_traits; }
+// Returns false if the operating system does not let this build run.
+EXPORT bool whetstone_start(const type_traits *(*ggml_get_type_traits)(int)) {
+  traits_of = ggml_get_type_traits;
+#ifdef WHETSTONE_AMX
+  // Linux gives a process the AMX registers only on request.
+  enum { REQUEST_PERMISSION = 0x1023, TILE_DATA = 18 };
+  return syscall(SYS_arch_prctl, REQUEST_PERMISSION, TILE_DATA) == 0;
+#else
+  return true;
+#endif
+}
 
 typedef uint16_t half;
 typedef struct { half scale; uint8_t low[16]; } block_q4_0;
@@ -110,13 +124,17 @@ static void unpack_by_ggml(int type, const char *row, int first, int count, floa
   }
 }
 
-#define VECTORISED(type, from)                                                                                         \
+// Rows are unpacked in order, but each in too short a piece for the CPU to fetch ahead by itself.
+enum { ROWS_AHEAD = 8 };
+
+#define VECTORISED(type, from, group_bytes)                                                                            \
   case type:                                                                                                           \
     for (done = count / GROUP * GROUP; line < rows; line++) {                                                          \
       const void *blocks = row + line * stride;                                                                        \
       for (int at = 0; at < done; at += GROUP) {                                                                       \
         vec values[GROUP / LANES];                                                                                     \
         const int index = (unsigned)(first + at) / GROUP;                                                              \
+        prefetch_to_read((const char *)blocks + ROWS_AHEAD * stride + index * (group_bytes));                          \
         UNROLL for (int i = 0; i < GROUP / LANES; i++) values[i] = from(blocks, index, i * LANES);                     \
         UNROLL for (int i = 0; i < GROUP / LANES; i++) store(out + line * count + at + i * LANES, values[i]);          \
       }                                                                                                                \
@@ -126,14 +144,14 @@ static void unpack_by_ggml(int type, const char *row, int first, int count, floa
 void unpack(int type, const char *row, ptrdiff_t stride, int rows, int first, int count, float *out) {
   int done = 0, line = 0;
   switch (type) {
-    VECTORISED(Q4_0, from_q4_0);
-    VECTORISED(Q5_0, from_q5_0);
-    VECTORISED(Q8_0, from_q8_0);
-    VECTORISED(Q4_K, from_q4_k);
-    VECTORISED(Q5_K, from_q5_k);
-    VECTORISED(Q6_K, from_q6_k);
-    VECTORISED(F16, from_f16);
-    VECTORISED(BF16, from_bf16);
+    VECTORISED(Q4_0, from_q4_0, sizeof(block_q4_0));
+    VECTORISED(Q5_0, from_q5_0, sizeof(block_q5_0));
+    VECTORISED(Q8_0, from_q8_0, sizeof(block_q8_0));
+    VECTORISED(Q4_K, from_q4_k, sizeof(block_q4_k) / K_GROUPS);
+    VECTORISED(Q5_K, from_q5_k, sizeof(block_q5_k) / K_GROUPS);
+    VECTORISED(Q6_K, from_q6_k, sizeof(block_q6_k) / K_GROUPS);
+    VECTORISED(F16, from_f16, GROUP * sizeof(half));
+    VECTORISED(BF16, from_bf16, GROUP * sizeof(half));
   }
   for (line = 0; line < rows && done < count; line++) {
     unpack_by_ggml(type, row + line * stride, first + done, count - done, out + line * count + done);
