@@ -66,9 +66,9 @@ export async function* readCells(source: DataSource): AsyncGenerator<PlacedCells
     const options: ReadOptions = {
       ...source,
       onBytes: (bytes) => source.onBytes?.(done + bytes, total),
-      onHeader(line) {
+      onHeader(line, written) {
         isTable = true
-        source.onHeader?.(line)
+        source.onHeader?.(line, written)
       },
     }
     try {

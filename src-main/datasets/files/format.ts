@@ -9,7 +9,13 @@ import { limits } from '../limits'
  * One row as it is in the file. It is a list because a header may repeat a name. `fault` describes what a spreadsheet
  * cell holds in place of a value, such as the error #N/A.
  */
-export type Cells = { column: string; value: Json; fault?: string }[]
+export type Cells = { column: string; value: Json; fault?: string; stored?: Stored }[]
+
+/** The number or the truth value behind a cell that is read as text, with a workbook's number format. */
+export interface Stored {
+  value: number | boolean
+  format?: string | undefined
+}
 
 export interface FileRow {
   /** The row's cells, or the reason that it cannot be parsed. */
@@ -18,6 +24,8 @@ export interface FileRow {
   line?: number
   /** The row as it is written, if it cannot be parsed. */
   text?: string
+  /** Under `verbatim`, what a table's row that cannot be parsed seems to hold in each column. */
+  salvaged?: Cells
 }
 
 export interface DataFile {
@@ -30,14 +38,19 @@ export interface DataFile {
 
 export interface ReadOptions {
   sheet?: string | number | undefined
+  /**
+   * Reads the file in order to copy it. Blank rows inside a table and rows that repeat its header are kept, cells have
+   * their `stored` values, and each line of a `.txt` file is a row.
+   */
+  verbatim?: boolean
   signal?: AbortSignal | undefined
   onBytes?: (done: number, total: number) => void
   /** Receives a note for the user about each assumption that is made in reading the data. */
   onNote?: (note: string) => void
   /** Receives the first rows of a table before its header is looked for. */
   onFirstRows?: (rows: NonNullable<Columns['first_rows']>) => void
-  /** Receives the line of a table's header, or 0 if it has none. */
-  onHeader?: (line: number) => void
+  /** Receives the line of a table's header, or 0 if it has none, and the header's cells as they are written. */
+  onHeader?: (line: number, written: string[]) => void
 }
 
 /** What a reader needs to tell a header row from a title or a row of data. */

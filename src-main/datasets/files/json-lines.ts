@@ -1,7 +1,7 @@
 import { attempt, RowProblem } from '../../formats/row-problem'
 import { limits } from '../limits'
 import { isMarkdown, parsedRow, rowTooLong, type TextReader } from './format'
-import { cellsOf, COMMENT_LINE, parseRow, withoutLeadingComments } from './json-value'
+import { cellsOf, COMMENT_LINE, parseRow, withoutLeadingComments, withStoredNumbers } from './json-value'
 
 function isWholeRow(line: string): boolean {
   return /^[[{]/.test(line) && !(attempt(() => parseRow(line)) instanceof RowProblem)
@@ -21,7 +21,7 @@ export const reader: TextReader = {
     return first.startsWith('{') && lines.length > 1 && lines.slice(0, 20).some(isWholeRow)
   },
 
-  async *read(file) {
+  async *read(file, _, { verbatim }) {
     let number = 0
     function* parse(lines: string[]) {
       for (const line of lines) {
@@ -30,7 +30,8 @@ export const reader: TextReader = {
         // Trimming also drops the byte-order mark of a file that was appended to this one.
         const text = line.trim().replace(/,$/, '')
         if (text === '' || COMMENT_LINE.test(text)) continue
-        yield parsedRow(() => cellsOf(parseRow(text)), line, number)
+        const parse = () => cellsOf(parseRow(text))
+        yield parsedRow(verbatim ? () => withStoredNumbers(parse(), text) : parse, line, number)
       }
     }
 

@@ -1,5 +1,5 @@
 import { isObject, type Json, parseJson } from '../../formats/json'
-import { RowProblem } from '../../formats/row-problem'
+import { attempt, RowProblem } from '../../formats/row-problem'
 import { limits } from '../limits'
 import type { Cells } from './format'
 
@@ -15,6 +15,17 @@ export const withoutLeadingComments = (head: string) => head.replace(/^(\s*(```|
 
 export function parseRow(text: string): Json {
   return parseJson(text, 'It', NUMBER_AS_TEXT_DEPTH)
+}
+
+/** Marks the cells of the row `text` that are numbers, and were read as text only to keep their digits. */
+export function withStoredNumbers(cells: Cells, text: string): Cells {
+  if (!cells.some(({ value }) => typeof value === 'string' && /^-?\d[\d.eE+-]*$/.test(value))) return cells
+  const plain = attempt(() => cellsOf(parseJson(text, 'It')))
+  if (plain instanceof RowProblem) return cells
+  return cells.map((cell, at) => {
+    const { value } = plain[at]!
+    return typeof value === 'number' && typeof cell.value === 'string' ? { ...cell, stored: { value } } : cell
+  })
 }
 
 /** Converts a JSON row to cells. A list of objects is taken as messages, and any other list as numbered columns. */

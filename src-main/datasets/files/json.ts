@@ -3,7 +3,7 @@ import { attempt, quoted, RowProblem } from '../../formats/row-problem'
 import { type FileRow, type HeaderHints, isMarkdown, parsedRow, type TextFile, type TextReader } from './format'
 import { reader as jsonLines } from './json-lines'
 import { type JsonPiece, RowSplitter } from './json-splitter'
-import { cellsOf, parseRow, withoutLeadingComments } from './json-value'
+import { cellsOf, parseRow, withoutLeadingComments, withStoredNumbers } from './json-value'
 
 /** The usual keys for the list of rows in a wrapper object, such as `{"data": […]}`. */
 const wrapperKeys = [
@@ -100,7 +100,7 @@ export const reader: TextReader = {
   // A JSON Lines file starts as JSON too.
   claims: (file, hints) => !jsonLines.claims(file, hints) && startsAsJson(file),
 
-  async *read(file, hints, { onNote }) {
+  async *read(file, hints, { onNote, verbatim }) {
     function noteWrapper(key: string, others: string[]): void {
       const names = others.slice(0, 20).map(quoted).join(', ')
       if (names) onNote?.(`The rows of ${file.name} are under ${quoted(key)}. Its other keys are not read: ${names}.`)
@@ -113,7 +113,7 @@ export const reader: TextReader = {
         else
           for (const row of listed ? [value] : unwrap(value, hints, noteWrapper))
             yield row === value
-              ? parsedRow(() => cellsOf(row), text, line)
+              ? parsedRow(() => (verbatim ? withStoredNumbers(cellsOf(row), text) : cellsOf(row)), text, line)
               : parsedRow(() => cellsOf(row), JSON.stringify(row), undefined)
       }
     }

@@ -9,13 +9,16 @@ const offered = { rows: 15, cells: 50, characters: 200 }
 
 const textOf = (cells: string[]) => quoted(cells.filter((cell) => cell.trim() !== '').join(', '))
 
-/** Returns the names of a table's columns, and a test of whether a line lies below its title and its header. */
+/**
+ * Returns the names of a table's columns, its `width` with any unnamed columns at its end, and a test of whether a line
+ * lies below its title and its header.
+ */
 export function openTable(
   name: string,
   records: TableRecord[],
   hints: HeaderHints,
   { onNote, onFirstRows, onHeader }: ReadOptions,
-): { columns: string[]; isRow: (line: number) => boolean } {
+): { columns: string[]; width: number; isRow: (line: number) => boolean } {
   onFirstRows?.(
     records.slice(0, offered.rows).map(({ line, cells }) => ({
       line,
@@ -24,7 +27,8 @@ export function openTable(
   )
   const { line: header, titles, columns } = findHeader(name, records, hints)
   checkColumns(name, columns.length)
-  onHeader?.(header)
+  const written = records.find(({ line }) => line === header)?.cells ?? []
+  onHeader?.(header, written)
 
   if (titles.length > 0) {
     const listed = titles.map(({ line, cells }) => `row ${line}, ${textOf(cells)}`).join('; ')
@@ -36,5 +40,5 @@ export function openTable(
   if (isGuess && header === 0) onNote?.(`${name} seems to have no header, so its first row is read as an example.`)
 
   const start = header > 0 ? header + 1 : titles.length > 0 ? titles.at(-1)!.line + 1 : (records[0]?.line ?? 1)
-  return { columns, isRow: (line) => line >= start }
+  return { columns, width: Math.max(columns.length, written.length), isRow: (line) => line >= start }
 }

@@ -38,6 +38,15 @@ export class RepeatedHeader extends RowProblem {}
 export function namedCells(record: string[], columns: string[]): Cells {
   if (columns.every((column, index) => record[index]?.trim() === column))
     throw new RepeatedHeader('It repeats the header.')
+  return cellsUnder(record, columns)
+}
+
+/** Adds a number for each cell to the right of the header, which is in a column that has no name. */
+export function withUnnamed(columns: string[], record: string[]): string[] {
+  return [...columns, ...Array.from(withoutBlankEnd(record).keys(), (at) => String(at + 1)).slice(columns.length)]
+}
+
+export function cellsUnder(record: string[], columns: string[]): Cells {
   // Line breaks inside a cell depend on the system that saved the file, so they are normalised.
   return columns.map((column, index) => ({ column, value: (record[index] ?? '').replace(/\r\n?/g, '\n') }))
 }

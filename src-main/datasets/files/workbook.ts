@@ -9,7 +9,7 @@ import { SaxesParser } from 'saxes'
 import yauzl from 'yauzl'
 import { WhetstoneError } from '../../contract/errors'
 import { limits } from '../limits'
-import type { DataFile, ReadOptions } from './format'
+import type { DataFile, ReadOptions, Stored } from './format'
 
 export interface SheetRow {
   /** The row's number in the sheet, from 1. */
@@ -17,6 +17,8 @@ export interface SheetRow {
   cells: string[]
   /** By column index, a description of each cell that holds an error or an uncalculated formula. */
   faults: Map<number, string>
+  /** By column index, the value behind each cell that is not text. */
+  stored: Map<number, Stored>
 }
 
 /** A merged range. Its value is in the row `first`, at the index `column`. */
@@ -208,17 +210,20 @@ export class Workbook implements Disposable {
     }
   }
 
+  /** Returns a number with its format. A date is counted from 1900, whichever year the workbook counts from. */
+  private storedNumber(value: number, style: string | undefined): Stored & { value: number } {
+    const pattern = this.formats[Number(style ?? 0)]
+    if (!pattern || /^(general|@)$/i.test(pattern)) return { value, format: 'General' }
+    const isShifted = this.from1904 && /[dy]/i.test(pattern.replace(/"[^"]*"|\\.|\[[^\]]*\]/g, ''))
+    return { value: value + (isShifted ? DAYS_FROM_1900_TO_1904 : 0), format: pattern }
+  }
+
   /** Formats a number as Excel shows it, but keeps all its digits where Excel would shorten it to fit a column. */
   private formatNumber(value: number, style: string | undefined): string {
-    const pattern = this.formats[Number(style ?? 0)]
-    if (!pattern || /^(general|@)$/i.test(pattern))
+    const stored = this.storedNumber(value, style)
+    if (stored.format === 'General')
       return Number.isSafeInteger(value) ? String(value) : String(Number(value.toPrecision(15)))
-    const isDate = /[dy]/i.test(pattern.replace(/"[^"]*"|\\.|\[[^\]]*\]/g, ''))
-    return format(pattern, value + (isDate && this.from1904 ? DAYS_FROM_1900_TO_1904 : 0), {
-      throws: false,
-      nbsp: false,
-      invalid: String(value),
-    }).trim()
+    return format(stored.format!, stored.value, { throws: false, nbsp: false, invalid: String(value) }).trim()
   }
 
   /**
@@ -242,7 +247,7 @@ export class Workbook implements Disposable {
   }
 
   async *rows(part: string, onBytes?: ReadOptions['onBytes']): AsyncGenerator<SheetRow> {
-    let row: SheetRow = { line: 1, cells: [], faults: new Map() }
+    let row: SheetRow = { line: 1, cells: [], faults: new Map(), stored: new Map() }
     let [value, hasFormula, next, characters] = [undefined as string | undefined, false, 0, 0]
     for await (const element of this.elements(part, onBytes)) {
       const { name, attributes, text } = element
@@ -265,6 +270,8 @@ export class Workbook implements Disposable {
           if ((characters += cell.length) > limits.rowCharacters || column >= 2 ** 14)
             throw this.tooLarge('a very long row')
           row.cells[column] = cell
+          if (type === 'n') row.stored.set(column, this.storedNumber(Number(value), style))
+          if (type === 'b') row.stored.set(column, { value: value === '1' })
         }
         ;[value, hasFormula, next] = [undefined, false, column + 1]
       }
@@ -272,7 +279,7 @@ export class Workbook implements Disposable {
       // A sheet leaves out its empty rows, and some programs leave out the numbers of the others.
       const line = Number(attributes.r) || row.line
       yield { ...row, line, cells: Array.from(row.cells, (cell = '') => cell) }
-      ;[row, next, characters] = [{ line: line + 1, cells: [], faults: new Map() }, 0, 0]
+      ;[row, next, characters] = [{ line: line + 1, cells: [], faults: new Map(), stored: new Map() }, 0, 0]
     }
   }
 

@@ -4,11 +4,13 @@ import { quoted } from '../../formats/row-problem'
 import { type BinaryReader, type DataFile, type HeaderHints, parsedRow, type ReadOptions } from './format'
 import { findKnownHeader, SAMPLED_RECORDS } from './header'
 import { openTable } from './open-table'
-import { checkColumns, isBlank, namedCells, type TableRecord, withoutBlankEnd } from './table'
+import { cellsUnder, checkColumns, isBlank, namedCells, type TableRecord, withUnnamed } from './table'
 import type { MergedRange, SheetRow, Workbook } from './workbook'
 
 const openWorkbook = async (file: DataFile, signal?: AbortSignal) =>
   (await import('./workbook')).Workbook.open(file, signal)
+
+const MAX_SHEET_ROWS = 2 ** 20
 
 const listNames = (names: string[]) => names.slice(0, 20).map(quoted).join(', ')
 
@@ -26,6 +28,7 @@ async function* fillMerged(rows: AsyncIterable<SheetRow>, ranges: MergedRange[])
     for (const [column, { source }] of hasOwn ? open : []) {
       cells[column] = source.cells[column] ?? ''
       if (source.faults.has(column)) row.faults.set(column, source.faults.get(column)!)
+      if (source.stored.has(column)) row.stored.set(column, source.stored.get(column)!)
     }
     while (waiting.length > 0 && waiting.at(-1)!.first <= row.line) {
       const { column, first, last } = waiting.pop()!
@@ -105,15 +108,21 @@ export const reader: BinaryReader = {
     const merged = await book.mergedRanges(part)
     const records = await sample(fillMerged(book.rows(part), merged))
     const { columns, isRow } = openTable(file.name, records, hints, options)
-    for await (const { cells, faults, line } of fillMerged(book.rows(part, options.onBytes), merged)) {
+    const { verbatim } = options
+    let next = 1
+    for await (const { cells, faults, stored, line } of fillMerged(book.rows(part, options.onBytes), merged)) {
       if (!isRow(line) || (isBlank(cells) && faults.size === 0)) continue
       checkColumns(file.name, cells.length)
-      // A cell to the right of the header is in a column that has no name.
-      const unnamed = Array.from(withoutBlankEnd(cells).keys(), (at) => String(at + 1)).slice(columns.length)
+      // A sheet leaves out its blank rows, so they are found from the gaps in the numbers.
+      for (; verbatim && next < Math.min(line, MAX_SHEET_ROWS); next++)
+        if (isRow(next)) yield { cells: cellsUnder([], columns), line: next }
+      next = line + 1
       const parse = () =>
-        namedCells(cells, [...columns, ...unnamed]).map((cell, at) =>
-          faults.has(at) ? { ...cell, fault: faults.get(at)! } : cell,
-        )
+        (verbatim ? cellsUnder : namedCells)(cells, withUnnamed(columns, cells)).map((cell, at) => ({
+          ...cell,
+          ...(faults.has(at) && { fault: faults.get(at)! }),
+          ...(verbatim && stored.has(at) && { stored: stored.get(at)! }),
+        }))
       yield parsedRow(parse, cells.join('\t'), line)
     }
   },
