@@ -1,5 +1,6 @@
 /** The rows that every data file is converted to, the options for reading a file, and what is reported about one. */
 import { z } from 'zod'
+import { LabelCount, TaskKind } from './task-kind'
 
 export const Message = z.object({
   role: z.enum(['system', 'user', 'assistant', 'tool']),
@@ -199,6 +200,15 @@ export const Columns = z.object({
 })
 export type Columns = z.infer<typeof Columns>
 
+/** The task that a file of conversations teaches. `column` gave the answers, and `labels` lists the commonest first. */
+export const FoundTask = z.object({
+  kind: TaskKind,
+  column: z.string().optional(),
+  labels: z.array(LabelCount).optional(),
+  warnings: z.array(z.string()),
+})
+export type FoundTask = z.infer<typeof FoundTask>
+
 /** What reading a whole data file found. `rejected` lists only the first of the rows that are not usable. */
 export const Inspection = z.object({
   kind: DataKind,
@@ -217,6 +227,8 @@ export const Inspection = z.object({
   preview: z.array(DataRow),
   /** Token counts, when a model was named. `trained` counts the tokens that contribute to the loss. */
   tokens: z.object({ total: z.number(), trained: z.number(), longest: z.number() }).optional(),
+  /** Set for conversations. */
+  task: FoundTask.optional(),
   ...Accounting.shape,
 })
 export type Inspection = z.infer<typeof Inspection>

@@ -20,6 +20,28 @@ export const scoringFields = {
       forScoredTasks,
     ),
   ),
+  schema: z
+    .string()
+    .min(1)
+    .optional()
+    .meta(
+      about(
+        'JSON Schema',
+        'A file with the JSON Schema that replies are held to. By default, one is inferred from JSON answers.',
+        forScoredTasks,
+      ),
+    ),
+  hold_out_like: z
+    .string()
+    .min(1)
+    .optional()
+    .meta(
+      about(
+        'Hold out like',
+        'An earlier run. The prompts that it held out are held out again, in place of a share, so that the scores compare.',
+        forScoredTasks,
+      ),
+    ),
   best_metric: z
     .string()
     .min(1)

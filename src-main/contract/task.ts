@@ -2,10 +2,10 @@
 import { z } from 'zod'
 import { JsonSchema } from './agent'
 import { ChatRow, Message, Place } from './dataset'
+import { LabelCount, TaskKind } from './task-kind'
 import type { TaskMetricName } from './task-metrics'
 
-export const TaskKind = z.enum(['labels', 'json', 'number', 'short', 'text', 'tool_calls'])
-export type TaskKind = z.infer<typeof TaskKind>
+export { TaskKind }
 
 /** For each kind of task, its name on screen and its default metrics. The first metric is the headline. */
 export const taskKinds: Record<TaskKind, { label: string; metrics: [TaskMetricName, ...TaskMetricName[]] }> = {
@@ -17,6 +17,8 @@ export const taskKinds: Record<TaskKind, { label: string; metrics: [TaskMetricNa
   tool_calls: { label: 'tool calls', metrics: ['tool_call'] },
 }
 
+const Names = z.array(z.string())
+
 /** A conversation that awaits its reply. */
 export const Prompt = ChatRow
 export type Prompt = z.infer<typeof Prompt>
@@ -25,19 +27,31 @@ export type Prompt = z.infer<typeof Prompt>
 export const TaskExample = Prompt.extend({ answer: Message, place: Place })
 export type TaskExample = z.infer<typeof TaskExample>
 
+/**
+ * The columns that each field was read from, by their headers, in the order in which they were joined. The columns of a
+ * table with no header are named by their numbers.
+ */
+export const TaskColumns = z
+  .object({ system: Names, history: Names, options: Names, answer: Names })
+  .partial()
+  .extend({ prompt: Names })
+export type TaskColumns = z.infer<typeof TaskColumns>
+
 /** The content of a run's `task.json`. All of it comes from the training rows, and none from the held-out ones. */
 export const TaskSpec = z.object({
   version: z.literal(1),
   kind: TaskKind,
   /** For labels: each label and its number of rows, commonest first. */
-  labels: z.array(z.object({ label: z.string(), rows: z.number() })).optional(),
-  /** For JSON: the schema that replies are held to, given or inferred. */
+  labels: z.array(LabelCount).optional(),
+  /** For JSON: the schema that replies are held to, given or inferred. Without one, replies are not constrained. */
   schema: JsonSchema.optional(),
   /** A reply is cut off after this many tokens. It leaves room for the longest answers. */
   max_tokens: z.int().min(1),
   /** The commonest answer, and a few varied rows to put in a prompt. The baselines use them. */
   commonest: Message,
   shots: z.array(TaskExample),
+  /** Left out when the data has one message in each row. */
+  columns: TaskColumns.optional(),
 })
 export type TaskSpec = z.infer<typeof TaskSpec>
 

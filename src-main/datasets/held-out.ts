@@ -17,13 +17,16 @@ export function fingerprint(examples: { tokens: Int32Array | string }[]): number
   return hash.digest().readUIntLE(0, 6)
 }
 
+export const rowsToHoldOut = (rows: number, fraction: number) =>
+  Math.max(Math.round(rows * fraction), fraction > 0 && rows >= MIN_ROWS_TO_HOLD_OUT ? 1 : 0)
+
 /**
  * Takes one fingerprint for each row, and chooses the fingerprints to hold out, so that identical rows fall on the same
  * side of the split. The choice depends on the rows and the seed, and not on the order of the file.
  */
 export function chooseHeldOut(fingerprints: number[], fraction: number, seed: number): Set<number> {
   const rows = fingerprints.length
-  const wanted = Math.max(Math.round(rows * fraction), fraction > 0 && rows >= MIN_ROWS_TO_HOLD_OUT ? 1 : 0)
+  const wanted = rowsToHoldOut(rows, fraction)
   const chosen = new Set<number>()
   if (wanted === 0) return chosen
 

@@ -13,6 +13,8 @@ import { rowFingerprint, SeenRows } from './duplicates'
 import { noUsableRows, rejectionOf, rowText } from './rejections'
 import { readRows } from './rows'
 import type { RowSource } from './survey'
+import { exampleOf } from './task/examples'
+import { TaskTally } from './task/tally'
 
 const previewRows = 5
 const previewCharacters = 2000
@@ -41,6 +43,7 @@ export async function inspect(source: RowSource, encoder?: Encoder): Promise<Ins
     preview: [] as DataRow[],
   }
   const [tokens, seen, ledger] = [{ total: 0, trained: 0, longest: 0 }, new SeenRows(), new Ledger(source)]
+  const tally = new TaskTally(source.system)
 
   for await (const read of readRows({ ...source, onNote: (note) => notes.add(note) })) {
     const { place, value, changes } = read
@@ -53,6 +56,7 @@ export async function inspect(source: RowSource, encoder?: Encoder): Promise<Ins
       continue
     }
     if (++inspection.usable <= previewRows) inspection.preview.push(previewOf(value as DataRow))
+    if ('messages' in value) tally.add(exampleOf(value, place), read.replyColumn)
     inspection.json_bytes += Buffer.byteLength(JSON.stringify(value))
     if (seen.add(rowFingerprint(value as DataRow), place)) inspection.duplicates++
     if (changes[0] && ++cleaned.rows <= previewRows) {
@@ -72,6 +76,7 @@ export async function inspect(source: RowSource, encoder?: Encoder): Promise<Ins
     ...inspection,
     ...ledger.accounting,
     cleaned,
+    ...(tally.found && { task: tally.found }),
     notes: [...notes, ...ledger.notes, ...ledger.idleOptions, ...(encoder?.notes ?? [])],
     ...(encoder && { tokens }),
   }

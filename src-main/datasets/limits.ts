@@ -26,6 +26,11 @@ export const limits = {
   rejections: 100,
   /** How many questions about unused columns are asked at once. */
   questions: 20,
+  /** Answers are taken as labels only if there are at most this many different ones, of at most this length. */
+  labels: 2_000,
+  labelCharacters: 100,
+  /** How many held-out rows a run keeps, to score its task on. */
+  scoredRows: 2_000,
   /** An agent's run holds all of its tasks in memory. */
   taskCharacters: 100_000_000,
 }

@@ -18,6 +18,8 @@ import { areThreads, mergeConsecutive, type PlacedThread, readThreads, threadLoc
 export { noUsableRows } from './rejections'
 
 export interface ReadRow extends Pick<PlacedCells, 'cells' | 'text'>, Pick<ShapedRow, 'unread' | 'replyColumn'> {
+  /** Left out for a conversation that was gathered from several rows. */
+  columns?: ShapedRow['columns'] | undefined
   place: Place
   value: DataRow | RowProblem
   /** The texts that cleaning changed in this row. */
@@ -186,6 +188,7 @@ export async function* readRows(source: RowSource): AsyncGenerator<ReadRow> {
       survey,
       unread: [...unread, ...(details?.unread ?? [])],
       replyColumn: details?.replyColumn,
+      columns: isThreaded ? undefined : details?.columns,
     }
     if (++count >= SHAPE_SAMPLE_ROWS && unclear && !understood) break
   }

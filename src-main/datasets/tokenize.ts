@@ -1,20 +1,21 @@
 /** Tokenizes a run's data into its token files, and reports the rows that were truncated or left out. */
 import { MAX_PROMPTS } from '../contract/comparison'
 import { rm } from 'node:fs/promises'
-import { type Accounting, type DataKind, describeRow, kindOf, type Message, type Rejection } from '../contract/dataset'
+import { type Accounting, type DataKind, kindOf, type Message } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
 import { isRawText, type Method, methods } from '../contract/methods'
 import type { DataSummary } from '../contract/run'
+import type { TaskSpec } from '../contract/task'
 import type { TrainedPrompts } from '../contract/trained-prompts'
 import { attempt, RowProblem } from '../formats/row-problem'
 import { PromptTooLong } from '../tokenization/chat-format'
 import { type Encoder, samplePrompt } from '../tokenization/encoder'
 import { PLAIN_TEMPLATE } from '../tokenization/plain-template'
-import { PromptRecorder } from '../tokenization/prompt-recorder'
 import { type Example, TokenFile, writeTokenFile } from '../tokenization/token-file'
 import { Ledger, withHeldOut } from './accounting/ledger'
-import { checkSettled, describeFiles, describeUnused } from './accounting/wording'
+import { checkSettled } from './accounting/wording'
 import { type DataSource, nameOf } from './cells'
+import { FileStats, imbalance, summarize, warningsOf } from './file-stats'
 import { chooseHeldOut, fingerprint } from './held-out'
 import { limits } from './limits'
 import { nameOfAll, noUsableRows, rejectionOf } from './rejections'
@@ -22,6 +23,8 @@ import { checkKind, readRows } from './rows'
 import { sampleRows } from './sample'
 import { UnclearColumns } from './shapes/columns'
 import { SURVEYED } from './survey'
+import { Conversations, findTask, type TaskOptions } from './task/run-task'
+import { counted } from './task/wording'
 
 export interface TokenizeJob {
   encoder: Encoder
@@ -37,6 +40,9 @@ export interface TokenizeJob {
   asks?: boolean
   trainOut: string
   evalOut: string
+  /** The keys of the prompts to hold out, in place of `evalFraction`. */
+  heldOutKeys?: number[] | undefined
+  task?: TaskOptions
 }
 
 /**
@@ -45,41 +51,18 @@ export interface TokenizeJob {
  */
 const prompts = { among: 1000, kept: 8, heldOut: MAX_PROMPTS }
 
-/**
- * What is recorded while one file is tokenized. Each window of a document counts as a row, so that even a single book
- * can be split into training and held-out data.
- */
-class FileStats {
-  /** The fingerprint of each usable row. */
-  readonly fingerprints: number[] = []
-  /** For each example, the fingerprint of its row. */
-  readonly owners: number[] = []
-  readonly rejected: Rejection[] = []
-  readonly notes = new Set<string>()
-  /** How many rows had a part that the chat template cannot render, by part. */
-  readonly omitted = { tools: 0 }
-  /** Sample prompts, keyed by the fingerprint of their row. */
-  readonly prompts = new Map<number, Message[]>()
-  readonly recorder = new PromptRecorder()
-  unwanted = 0
-  dropped = 0
-  truncated = 0
-
-  constructor(readonly ledger: Ledger) {}
-}
-
-function count(rows: number): string {
-  return `${rows.toLocaleString('en')} ${rows === 1 ? 'row' : 'rows'}`
-}
-
 async function encodeFile(
   given: DataSource,
   out: string,
   { encoder, method, maxLength, seed, asks }: TokenizeJob,
-  { maxRows, training }: { maxRows?: number | undefined; training?: Accounting },
+  {
+    conversations,
+    maxRows,
+    training,
+  }: { conversations: Conversations; maxRows?: number | undefined; training?: Accounting },
 ): Promise<FileStats> {
   const source = { ...given, asText: isRawText(method) }
-  const stats = new FileStats(new Ledger(source))
+  const stats = new FileStats(new Ledger(source), conversations)
   let kind: DataKind | undefined
   /** A question comes before the check of the kind, since its answer may change the kind. */
   function check(): void {
@@ -124,6 +107,7 @@ async function encodeFile(
         stats.fingerprints.push(key)
         stats.owners.push(...examples.map(() => key))
       }
+      if ('messages' in value) conversations.add(value, read, encoded.examples)
       if ('label' in value && !value.label) stats.unwanted++
       stats.recorder.addRow(value, encoded)
       if (encoded.truncated) stats.truncated++
@@ -147,18 +131,19 @@ async function encodeFile(
  * Tokenizes the held-out file. The column map was chosen for the training file, so if it does not fit this file, the
  * columns are detected by name instead.
  */
-async function encodeEvalFile(source: DataSource, job: TokenizeJob, training: Accounting): Promise<FileStats> {
+async function encodeEvalFile(source: DataSource, job: TokenizeJob, trained: FileStats, conversations: Conversations) {
+  const options = { conversations, training: trained.ledger.accounting }
   try {
-    return await encodeFile(source, job.evalOut, job, { training })
+    return await encodeFile(source, job.evalOut, job, options)
   } catch (error) {
     if (!source.map || !(error instanceof WhetstoneError && error.cause instanceof UnclearColumns)) throw error
-    return encodeFile({ ...source, map: undefined }, job.evalOut, job, { training })
+    return encodeFile({ ...source, map: undefined }, job.evalOut, job, options)
   }
 }
 
 /** Splits the token file `whole` into a training file and a held-out file. Returns the held-out fingerprints. */
 async function split(whole: string, stats: FileStats, job: TokenizeJob): Promise<Set<number>> {
-  const heldOut = chooseHeldOut(stats.fingerprints, job.evalFraction, job.seed)
+  const heldOut = chooseRows(stats, job)
   using file = TokenFile.open(whole)
   function* side(held: boolean): Generator<Example> {
     for (const [index, owner] of stats.owners.entries()) {
@@ -171,39 +156,31 @@ async function split(whole: string, stats: FileStats, job: TokenizeJob): Promise
   return heldOut
 }
 
-function imbalance({ fingerprints, unwanted: bad }: FileStats): string | false {
-  const good = fingerprints.length - bad
-  if (good === 0 || bad === 0) return `Every reply is labelled ${bad === 0}, and \`kto\` learns best from both kinds.`
-  const weight = good < bad ? 'desirable_weight' : 'undesirable_weight'
-  const ratio = Math.max(good / bad, bad / good)
-  return (
-    ratio >= 3 &&
-    `There are ${good} good replies and ${bad} bad ones. A \`${weight}\` near ${Math.round(ratio)} evens them out.`
-  )
+/**
+ * Chooses the fingerprints of the rows to hold out. Labels are held out by class, and by prompt, so that a text with
+ * two labels stays on one side.
+ */
+function chooseRows({ fingerprints, conversations: { tally } }: FileStats, job: TokenizeJob): Set<number> {
+  const keys = job.heldOutKeys ? new Set(job.heldOutKeys) : tally.chooseByClass(job.evalFraction, job.seed)
+  if (!keys) return chooseHeldOut(fingerprints, job.evalFraction, job.seed)
+  const chosen = new Set(fingerprints.filter((_, row) => keys.has(tally.keys[row]!)))
+  if (job.heldOutKeys && (chosen.size === 0 || fingerprints.every((each) => chosen.has(each)))) {
+    throw new WhetstoneError(
+      'bad_data',
+      `${chosen.size === 0 ? 'No' : 'Every'} prompt of ${nameOfAll(job.data)} was held out by the run that \`hold_out_like\` names.`,
+      'Leave out `hold_out_like`, and a share of the rows is held out.',
+    )
+  }
+  return chosen
 }
 
-function warningsOf(source: DataSource, stats: FileStats, job: TokenizeJob): string[] {
-  const of = (rows: number) => `${count(rows)} of ${nameOfAll(source)}`
-  const limit = Math.min(job.maxLength, job.encoder.contextLength)
-  const setting = limit < job.maxLength ? "the model's context length" : '`max_length`'
-  const [first] = stats.rejected
-  const { unused, files } = stats.ledger.accounting
-  return [
-    ...stats.notes,
-    ...describeUnused(unused, nameOf(source)),
-    ...stats.ledger.notes,
-    ...describeFiles(files),
-    first && `Left out ${of(stats.dropped)}. ${describeRow(first)}: ${first.reason}`,
-    stats.truncated > 0 && `Cut off ${of(stats.truncated)} at ${limit} tokens, which is ${setting}.`,
-    methods[job.method].data === 'labelled' && source === job.data && imbalance(stats),
-    ...Object.entries(stats.omitted).map(
-      ([part, rows]) => rows > 0 && `The model's chat template has no place for the ${part} in ${of(rows)}.`,
-    ),
-  ].filter((warning) => typeof warning === 'string')
-}
-
-function summarize(stats: FileStats, train_rows: number, eval_rows: number): DataSummary {
-  return { train_rows, eval_rows, truncated: stats.truncated, dropped: stats.dropped, rejected: stats.rejected }
+/** Warns of held-out rows that are also trained on. Conversations are compared by their prompts, in `findTask`. */
+function repeatedRows(stats: FileStats, held: FileStats, name: string): string[] {
+  const unseen = new Set(held.fingerprints)
+  for (const key of stats.fingerprints) unseen.delete(key)
+  const seen = held.fingerprints.filter((key) => !unseen.has(key)).length
+  if (seen === 0) return []
+  return [`The training data repeats ${counted(seen, 'row')} of ${name}, which flatters the held-out loss.`]
 }
 
 export async function tokenize(job: TokenizeJob): Promise<{
@@ -213,47 +190,44 @@ export async function tokenize(job: TokenizeJob): Promise<{
   held_out: Message[][]
   template: string | null
   trained_prompts: TrainedPrompts
+  task: TaskSpec | undefined
 }> {
-  const { data, evalData } = job
-  const splits = !evalData && job.evalFraction > 0
+  const { data, evalData, encoder, seed } = job
+  const splits = !evalData && (job.evalFraction > 0 || job.heldOutKeys !== undefined)
+  using conversations = new Conversations(`${job.trainOut}.rows`, data.system)
+  using heldConversations = new Conversations(`${job.evalOut}.rows`, data.system)
   // The rows to hold out can be chosen only once all have been seen.
   const whole = splits ? `${job.trainOut}.unsplit` : job.trainOut
-  const stats = await encodeFile(data, whole, job, { maxRows: job.maxRows })
-  const rows = stats.fingerprints.length
-  const warnings = [...job.encoder.notes, ...warningsOf(data, stats, job)]
-  const template = job.encoder.notes.length > 0 ? PLAIN_TEMPLATE : null
-
-  if (evalData) {
-    const held = await encodeEvalFile(evalData, job, stats.ledger.accounting)
-    warnings.push(...warningsOf(evalData, held, job))
-    const unseen = new Set(held.fingerprints)
-    for (const key of stats.fingerprints) unseen.delete(key)
-    const seen = held.fingerprints.filter((key) => !unseen.has(key)).length
-    if (seen > 0) {
-      warnings.push(
-        `The training data repeats ${count(seen)} of ${nameOf(evalData)}, which flatters the held-out loss.`,
-      )
-    }
-    return {
-      summary: summarize(stats, rows, held.fingerprints.length),
-      warnings,
-      template,
-      trained_prompts: stats.recorder.recorded,
-      held_out: [...held.prompts.values()].slice(0, prompts.heldOut),
-      prompts: [...held.prompts.values()].slice(0, prompts.kept),
-    }
-  }
-
+  const stats = await encodeFile(data, whole, job, { maxRows: job.maxRows, conversations })
+  const held = evalData && (await encodeEvalFile(evalData, job, stats, heldConversations))
   const heldOut = splits ? await split(whole, stats, job).finally(() => rm(whole, { force: true })) : new Set()
+  const isHeldOut = (row: number) => heldOut.has(stats.fingerprints[row])
   const heldRows = stats.fingerprints.filter((key) => heldOut.has(key)).length
-  const heldFirst = [...stats.prompts].sort(([one], [other]) => Number(heldOut.has(other)) - Number(heldOut.has(one)))
-  if (splits && heldRows === 0) warnings.push('There are too few different rows to hold any out for scoring.')
+
+  const name = evalData ? nameOf(evalData) : 'those held out'
+  const sides = { data: conversations, isHeldOut, evalData: held?.conversations, name, seed, signal: data.signal }
+  const found = conversations.tally.answers && (await findTask(sides, job.task))
+  const warnings = [
+    ...encoder.notes,
+    ...warningsOf(data, stats, job.maxLength, encoder.contextLength),
+    methods[job.method].data === 'labelled' && imbalance(stats),
+    ...(held ? warningsOf(evalData, held, job.maxLength, encoder.contextLength) : []),
+    ...(found?.warnings ?? (held ? repeatedRows(stats, held, name) : [])),
+    splits && heldRows === 0 && 'There are too few different rows to hold any out for scoring.',
+    evalData && job.heldOutKeys && '`hold_out_like` has no effect, since `eval_data` is given.',
+  ].filter((warning) => typeof warning === 'string')
+
+  const heldPrompts = [...(held ?? stats).prompts].flatMap(([row, prompt]) =>
+    held || heldOut.has(row) ? [prompt] : [],
+  )
+  const trainedPrompts = held ? [] : [...stats.prompts].flatMap(([row, prompt]) => (heldOut.has(row) ? [] : [prompt]))
   return {
-    summary: summarize(stats, rows - heldRows, heldRows),
+    summary: summarize(stats, stats.fingerprints.length - heldRows, held?.fingerprints.length ?? heldRows),
     warnings,
-    template,
+    template: encoder.notes.length > 0 ? PLAIN_TEMPLATE : null,
     trained_prompts: stats.recorder.recorded,
-    held_out: heldFirst.flatMap(([row, messages]) => (heldOut.has(row) ? [messages] : [])).slice(0, prompts.heldOut),
-    prompts: heldFirst.slice(0, prompts.kept).map(([, messages]) => messages),
+    held_out: heldPrompts.slice(0, prompts.heldOut),
+    prompts: [...heldPrompts, ...trainedPrompts].slice(0, prompts.kept),
+    task: found?.task,
   }
 }

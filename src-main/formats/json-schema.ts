@@ -6,18 +6,36 @@ import type { Json } from './json'
 const MAX_SCHEMAS = 256
 const validators = new Map<string, ValidateFunction>()
 
-/** If Ajv cannot compile a schema, as with some older drafts, any value passes and the environment must check it. */
-function compile({ $schema: _, ...schema }: JsonSchema): ValidateFunction {
+function compileStrictly({ $schema: _, ...schema }: JsonSchema): ValidateFunction {
   const ajv = new Ajv({
     strict: false,
     validateFormats: false,
     validateSchema: false,
     unicodeRegExp: JSON.stringify(schema).includes('\\\\p{'),
   })
+  return ajv.compile(schema)
+}
+
+/** If Ajv cannot compile a schema, as with some older drafts, any value passes and the environment must check it. */
+function compile(schema: JsonSchema): ValidateFunction {
   try {
-    return ajv.compile(schema)
+    return compileStrictly(schema)
   } catch {
-    return ajv.compile({})
+    return compileStrictly({})
+  }
+}
+
+/** The keywords of which a schema needs at least one, to say anything about a value. */
+const CONSTRAINTS = ['type', 'properties', 'items', 'enum', 'const', 'anyOf', 'oneOf', 'allOf', '$ref']
+
+/** Says why values cannot be checked against `schema`, or returns null. */
+export function schemaFault(schema: JsonSchema): string | null {
+  if (!CONSTRAINTS.some((keyword) => keyword in schema)) return 'It has no "type" or "properties".'
+  try {
+    compileStrictly(schema)
+    return null
+  } catch (error) {
+    return `It does not compile: ${(error as Error).message}.`
   }
 }
 

@@ -36,6 +36,10 @@ export function inputFiles(folder: string) {
     prompts: join(folder, 'prompts.json'),
     /** The system prompt, the tools and a few tokenized prompts, which an export carries and is checked on. */
     trainedPrompts: join(folder, 'trained-prompts.json'),
+    /** For a run on conversations: its task, the held-out rows to score, and the keys of all the held-out prompts. */
+    task: join(folder, 'task.json'),
+    heldOutRows: join(folder, 'held-out-rows.jsonl'),
+    heldOutKeys: join(folder, 'held-out-keys.json'),
   }
 }
 

@@ -17,6 +17,7 @@ export const FileKey = z.enum([
   'mcp_config',
   'mcp_folder',
   'metrics',
+  'schema',
 ])
 export type FileKey = z.infer<typeof FileKey>
 

@@ -1,4 +1,5 @@
 import { z } from 'zod'
+import { JsonSchema } from '../agent'
 import { calls } from '../channels'
 import { Message, Place, Question, Reading, TaskRow } from '../dataset'
 import { Method } from '../methods'
@@ -6,6 +7,7 @@ import { Progress } from '../progress'
 import type { CallMap } from '../protocol'
 import { Recipe } from '../recipe'
 import { DataSummary } from '../run'
+import { TaskSpec } from '../task'
 import { TrainedPrompts } from '../trained-prompts'
 
 /** The calls of the worker that reads and tokenizes data. In all of them, `model` is the path of a GGUF file. */
@@ -44,6 +46,14 @@ export const readerCalls = {
       asks: z.boolean().default(false),
       train_out: z.string(),
       eval_out: z.string(),
+      /** For conversations: where the held-out rows go, and the keys of their prompts. */
+      rows_out: z.string(),
+      keys_out: z.string(),
+      /** Whether every row of `data` goes to `rows_out`. */
+      every_row: z.boolean().default(false),
+      schema: JsonSchema.optional(),
+      /** The keys of the prompts to hold out, in place of a share of the rows. */
+      held_out_keys: z.array(z.number()).optional(),
     }),
     update: Progress,
     output: z.object({
@@ -56,6 +66,7 @@ export const readerCalls = {
       /** The chat template that was used, or null when it was the model's own. */
       template: z.string().nullable(),
       trained_prompts: TrainedPrompts,
+      task: TaskSpec.optional(),
     }),
   },
   /** Reads the rows as tasks, and holds some out. Each task comes with its place. */

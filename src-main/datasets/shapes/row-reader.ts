@@ -1,6 +1,7 @@
 /** Converts the cells of one row to a `DataRow`, and says which of them went unused. */
 import { type DataRow, kindOf, type Message, type Reading } from '../../contract/dataset'
 import { builtInEnvironments, environments, isBuiltIn } from '../../contract/environments'
+import type { TaskColumns } from '../../contract/task'
 import { quoted, RowProblem } from '../../formats/row-problem'
 import { extractReasoning } from '../../tokenization/reasoning'
 import { holdsMedia } from '../accounting/names'
@@ -10,6 +11,7 @@ import { type Cell, Reads, type Unread } from './cell'
 import { findCell, ignoredBy, type Meaning, meaningOf, textOf, UnclearColumns } from './columns'
 import { type Chosen, chosenCells, columnLocator, joined, undisplaced } from './mapped'
 import { findKey, findOptions, type Numbering, Options } from './options'
+import { columnsRead } from './read-columns'
 import { detected } from './shapes'
 import { anyTask } from './tasks'
 import { verdictOf } from './verdicts'
@@ -26,6 +28,8 @@ export interface ShapedRow {
   notes: string[]
   /** The column that gave the answer, or the text of a document. */
   replyColumn: string | undefined
+  /** Lists the columns that each field was read from. */
+  columns: () => TaskColumns
   /** Set if the row has options, which its answer may pick by number. */
   numbering: Numbering | undefined
 }
@@ -69,6 +73,7 @@ function takeOptions(rest: Cell[], chosen: Chosen, { asTasks, good_labels, answe
   return {
     rest: [...others.filter(isKept), ...(reply && !chosen.has('answer') ? [reply] : [])],
     options,
+    optionCells: cells,
     reply,
     numbering: key && !isListed ? options.numberingOf(key) : undefined,
   }
@@ -134,7 +139,7 @@ export function rowReader(settings: RowSettings, locate = columnLocator()): (cel
     const chosen = chosenCells(reads.columns, map, locate)
     const taken = [...chosen.values()].flat()
     const free = reads.columns.filter((cell) => !taken.includes(cell) && !isIgnored(cell.path))
-    const { rest, options, reply, numbering } = takeOptions(free, chosen, settings)
+    const { rest, options, optionCells, reply, numbering } = takeOptions(free, chosen, settings)
 
     const given = [...chosen].flatMap(([field, parts]) => {
       if (field === 'options' || field === 'reasoning') return []
@@ -171,6 +176,7 @@ export function rowReader(settings: RowSettings, locate = columnLocator()): (cel
         ({ column, path }) =>
           /^(answer|text)$/.test(meaningOf(column) ?? '') && cells.some((cell) => cell.column === path),
       )
-    return { row, unread, notes: reads.notes, replyColumn: source?.path, numbering }
+    const columns = () => columnsRead(reads, chosen, optionCells, source)
+    return { row, unread, notes: reads.notes, replyColumn: source?.path, numbering, columns }
   }
 }

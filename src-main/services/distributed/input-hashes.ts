@@ -22,7 +22,7 @@ export const LOCAL_KEYS = [
 ]
 const DATA_KEYS = ['data', 'more_data', 'eval_data']
 /** The keys whose paths may differ, because their files are compared by content or are sent by the leader. */
-const FILE_KEYS = [...DATA_KEYS, 'model', 'adapter']
+const FILE_KEYS = [...DATA_KEYS, 'model', 'adapter', 'schema']
 
 const isFile = (path: string) => existsSync(path) && statSync(path).isFile()
 

@@ -31,6 +31,7 @@ const roles: Record<string, string> = {
   mcp_config: 'the MCP configuration',
   mcp_folder: "the MCP servers' folder",
   environment: 'the environment',
+  schema: 'the schema',
   metrics: 'a metric',
   best_metric: 'a metric',
 }

@@ -7,8 +7,9 @@ import type { Model } from '../../contract/model'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import type { Recipe } from '../../contract/recipe'
-import { keepsBest, unusedKeyWarnings } from '../../contract/recipe-rules'
+import { disabledBy, keepsBest, unusedKeyWarnings } from '../../contract/recipe-rules'
 import type { DataSummary } from '../../contract/run'
+import type { TaskSpec } from '../../contract/task'
 import type { Job, Stage } from '../../contract/workers/trainer'
 import { checkSettled } from '../../datasets/accounting/wording'
 import { noUsableRows } from '../../datasets/rejections'
@@ -21,11 +22,16 @@ import type { StoredTask } from '../../store/tasks'
 import { withBuiltInTasks } from '../agents/built-in'
 import { listFilesWithSizes, locateData, locateMore } from '../datasets/locate'
 import { resolveModel, resolveModelToTrain } from '../models/resolve'
+import { readSchema } from '../tasks/files'
+import { heldOutKeysOf } from '../tasks/held-out-keys'
 import { countTrainableParameters } from './checkpoints'
 import { type Purpose, resolveRecipe, startFromAdapter } from './stages'
 
-/** Disk space per byte of data. A token takes 5 bytes for about 4 of text, and splitting the file needs two copies. */
-const TOKEN_BYTES_PER_DATA_BYTE = 2.5
+/**
+ * Disk space per byte of data. A token takes 5 bytes for about 4 of text, splitting the file needs two copies, and finding
+ * the task needs one of the text.
+ */
+const TOKEN_BYTES_PER_DATA_BYTE = 3.5
 
 type Fields = Record<string, unknown>
 
@@ -36,6 +42,8 @@ export interface Prepared {
   data: DataSummary
   warnings: string[]
   peak_mb: number | null
+  /** The task of a run on conversations. */
+  task?: TaskSpec | undefined
   /** An agent's tasks, which it has instead of token files. */
   tasks?: StoredTask[]
   /** The open questions about the columns of those tasks. */
@@ -104,14 +112,17 @@ export async function inspectRows(
   return inspection
 }
 
-/** Writes the token files into `folder`. With `asks`, it refuses data with an open question about its columns. */
+/**
+ * Writes the token files into `folder`, and for conversations their task and held-out rows. With `asks`, it refuses data
+ * with an open question about its columns. With `everyRow`, the file of held-out rows gets all of `recipe.data`.
+ */
 export async function tokenize(
   context: Context,
   recipe: Recipe,
   model: Model,
   folder: string,
   { signal, report }: CallContext<Progress>,
-  { asks = false } = {},
+  { asks = false, everyRow = false } = {},
 ): Promise<Prepared> {
   const { method, data, eval_data, eval_fraction, max_length, seed } = recipe
   const files = inputFiles(folder)
@@ -120,9 +131,14 @@ export async function tokenize(
     0,
   )
   checkFreeSpace(folder, TOKEN_BYTES_PER_DATA_BYTE * bytes, 'Tokenizing the data')
+  // Scoring a file trains nothing, and must not depend on a file or a run that has since been deleted.
+  const ofRun = (key: 'schema' | 'hold_out_like') => (asks && !disabledBy(key, recipe) ? recipe[key] : undefined)
+  const [schemaFile, likeRun] = [ofRun('schema'), ofRun('hold_out_like')]
+  const schema = schemaFile === undefined ? undefined : await readSchema(schemaFile)
+  const held_out_keys = likeRun === undefined ? undefined : await heldOutKeysOf(context, likeRun)
   await using reader = context.supervisor.start('reader')
   using memory = new PeakMemory(reader)
-  const { summary, warnings, prompts, held_out, template, trained_prompts } = await reader.call(
+  const { summary, warnings, prompts, held_out, template, trained_prompts, task } = await reader.call(
     'tokenize',
     {
       ...Reading.parse(recipe),
@@ -133,6 +149,11 @@ export async function tokenize(
       asks,
       train_out: files.train,
       eval_out: files.eval,
+      rows_out: files.heldOutRows,
+      keys_out: files.heldOutKeys,
+      every_row: everyRow,
+      schema,
+      held_out_keys,
     },
     { signal, onUpdate: report },
   )
@@ -140,7 +161,8 @@ export async function tokenize(
   await writeFile(files.heldOut, JSON.stringify(held_out))
   await writeFile(files.trainedPrompts, JSON.stringify(trained_prompts))
   if (template !== null) await writeFile(files.template, template)
-  return { recipe, model, data: summary, warnings, peak_mb: await memory.sample() }
+  if (task) await writeFile(files.task, JSON.stringify(task))
+  return { recipe, model, data: summary, warnings, task, peak_mb: await memory.sample() }
 }
 
 /** Describes a run's starting point for the trainer. `folder` holds the run's input files. */

@@ -57,6 +57,7 @@ const pickers: Record<FileKey, { file?: PickerKind; folder?: PickerKind }> = {
   adapter: { file: 'adapter' },
   environment: { file: 'module' },
   metrics: { file: 'module' },
+  schema: { file: 'config' },
   mcp_config: { file: 'config' },
   mcp_folder: { folder: 'workspace' },
 }

@@ -24,7 +24,8 @@ export function SettingRow({ setting, typed, error, onChange }: SettingRowProps)
     'aria-describedby': `help-${key}`,
     'aria-invalid': error !== undefined,
   }
-  const browse = async () => onChange((await choosePath(key === 'adapter' ? key : 'data')) ?? control.value)
+  const browse = async () =>
+    onChange((await choosePath(key === 'adapter' ? key : key === 'schema' ? 'config' : 'data')) ?? control.value)
 
   return (
     <div className="setting">

@@ -91,6 +91,8 @@ export const folds: { title: string; keys?: Key[] }[] = [
       'eval_every',
       'lead_steps',
       'metrics',
+      'schema',
+      'hold_out_like',
       'score_rows',
       'best_metric',
       'patience',
@@ -130,7 +132,7 @@ function kindOf(key: string, { enum: choices, type }: Field): Setting['kind'] {
   if (key === 'system') return 'prose'
   if (key === 'eval_sheet') return 'text'
   return type === 'string'
-    ? key === 'eval_data' || key === 'adapter'
+    ? key === 'eval_data' || key === 'adapter' || key === 'schema'
       ? 'file'
       : 'text'
     : type === 'boolean'

@@ -1,0 +1,114 @@
+/** Builds a run's `TaskSpec` from its training rows. */
+import type { JsonSchema } from '../../contract/agent'
+import type { Message } from '../../contract/dataset'
+import type { TaskExample, TaskSpec } from '../../contract/task'
+import type { TaskKind } from '../../contract/task-kind'
+import type { Json } from '../../formats/json'
+import type { Place } from '../cells'
+import { fingerprint } from '../held-out'
+import { structureIn } from './answers'
+import { SchemaInference } from './schema'
+import { counted, rowAt } from './wording'
+
+/** How many rows are kept to put in a prompt. Rows up to `preferred` characters come first, and none is over `most`. */
+const SHOTS = { count: 8, preferred: 600, most: 4000 }
+/** In finding the commonest answer, only this many distinct ones are counted. */
+const MAX_COUNTED_ANSWERS = 100_000
+
+export interface SpecOptions {
+  kind: TaskKind
+  /** Whether replies have reasoning or a code fence around the answer, and so get no inferred schema. */
+  isWrapped: boolean
+  /** The person's own schema, and a function that describes how a value fails to fit it. */
+  given?: { schema: JsonSchema; violation: (value: Json) => string | null } | undefined
+}
+
+export class SpecBuilder {
+  private readonly inference = new SchemaInference()
+  private readonly labels = new Map<string, number>()
+  private readonly counts = new Map<number, number>()
+  private commonest: { answer: Message; rows: number; key: number } | undefined
+  /** The best row so far for each of a few answers. A lower rank is better. */
+  private shots: { example: TaskExample; answerKey: number; rank: number }[] = []
+  private longest = 0
+  private readonly malformed: { rows: number; first?: Place } = { rows: 0 }
+  private readonly misfits: { rows: number; first?: string } = { rows: 0 }
+
+  constructor(private readonly options: SpecOptions) {}
+
+  /** `key` is the fingerprint of the row's prompt, and `tokens` the length of its longest reply. */
+  add(example: TaskExample, key: number, tokens: number): void {
+    const { reasoning_content: _, ...answer } = example.answer
+    this.longest = Math.max(this.longest, tokens)
+    if (this.options.kind === 'labels') this.labels.set(answer.content, (this.labels.get(answer.content) ?? 0) + 1)
+    const isSound = this.options.kind !== 'json' || this.addJson(example)
+
+    const answerKey = fingerprint([{ tokens: JSON.stringify(answer) }])
+    const rows = (this.counts.get(answerKey) ?? 0) + 1
+    if (rows > 1 || this.counts.size < MAX_COUNTED_ANSWERS) this.counts.set(answerKey, rows)
+    const best = this.commonest
+    if (!best || rows > best.rows || (rows === best.rows && answerKey < best.key))
+      this.commonest = { answer, rows, key: answerKey }
+    if (isSound) this.offerShot(example, answerKey, key)
+  }
+
+  /** Returns whether the answer is well formed, and fits the schema if one was given. */
+  private addJson({ answer, messages, place }: TaskExample): boolean {
+    const value = structureIn(answer.content)
+    if (value === undefined) {
+      this.malformed.rows++
+      this.malformed.first ??= place
+      return false
+    }
+    const { given } = this.options
+    if (!given) this.inference.add(value, messages.findLast(({ role }) => role === 'user')!.content)
+    const violation = given?.violation(value)
+    if (!violation) return true
+    this.misfits.rows++
+    this.misfits.first ??= `In ${rowAt(place)}, ${violation}`
+    return false
+  }
+
+  /** A fingerprint serves as a random rank that does not depend on the order of the file. */
+  private offerShot(example: TaskExample, answerKey: number, key: number): void {
+    const { length } = JSON.stringify([example.messages.filter(({ role }) => role !== 'system'), example.answer])
+    if (length > SHOTS.most) return
+    const rank = key + (length > SHOTS.preferred ? 2 ** 48 : 0)
+    if (this.shots.some((shot) => shot.answerKey === answerKey && shot.rank <= rank)) return
+    this.shots = [...this.shots.filter((shot) => shot.answerKey !== answerKey), { example, answerKey, rank }]
+      .sort((one, other) => one.rank - other.rank)
+      .slice(0, SHOTS.count)
+  }
+
+  get spec(): TaskSpec {
+    const { kind, isWrapped, given } = this.options
+    const labels = [...this.labels]
+      .map(([label, rows]) => ({ label, rows }))
+      .sort((one, other) => other.rows - one.rows || (one.label < other.label ? -1 : 1))
+    return {
+      version: 1,
+      kind,
+      ...(kind === 'labels' && { labels }),
+      ...(kind === 'json' && (given || !isWrapped) && { schema: given?.schema ?? this.inference.schema }),
+      // A held-out answer may be longer than any that was trained.
+      max_tokens: Math.ceil(1.25 * this.longest) + 8,
+      commonest: this.commonest!.answer,
+      shots: this.shots.map(({ example }) => example),
+    }
+  }
+
+  get warnings(): string[] {
+    const { malformed, misfits } = this
+    const { kind, isWrapped, given } = this.options
+    return [
+      malformed.first !== undefined &&
+        `The answer is not a JSON object or list in ${counted(malformed.rows, 'training row')}, first in ${rowAt(malformed.first)}. Such answers are trained as they are, so correct or remove them.`,
+      misfits.first !== undefined &&
+        `The answer does not fit \`schema\` in ${counted(misfits.rows, 'training row')}. ${misfits.first}`,
+      kind === 'json' &&
+        isWrapped &&
+        !given &&
+        'The JSON answers follow reasoning or are in code fences, so replies are not held to a schema.',
+    ].filter((warning) => warning !== false)
+  }
+}
