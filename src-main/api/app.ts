@@ -23,6 +23,7 @@ import { doctorHandlers } from '../services/doctor'
 import { exportHandlers } from '../services/exports/handlers'
 import { forecastHandlers } from '../services/forecasts/handlers'
 import { modelHandlers } from '../services/models/handlers'
+import { ApiService } from '../services/openai/service'
 import { checkOutField, type OutputRequest } from '../services/output/guard'
 import { runHandlers } from '../services/runs/handlers'
 import { RunQueue } from '../services/runs/queue'
@@ -81,6 +82,13 @@ export function openApp(options: { home?: string; launcher?: Launcher | undefine
   const watcher = new Watcher(context)
   const queue = new RunQueue(context, watcher)
 
+  const subscribe: App['subscribe'] = (listener) => {
+    listeners.add(listener)
+    watcher.start()
+    return () => void listeners.delete(listener)
+  }
+
+  const api = new ApiService(context, subscribe)
   const chat = chatHandlers(context)
   const handlers = guarded(context, {
     ...modelHandlers(context),
@@ -93,6 +101,7 @@ export function openApp(options: { home?: string; launcher?: Launcher | undefine
     ...chat,
     ...comparisonHandlers(context, chat),
     ...exportHandlers(context),
+    ...api.handlers,
     ...settingsHandlers(context),
     ...benchHandlers(context),
     ...doctorHandlers(context),
@@ -101,6 +110,7 @@ export function openApp(options: { home?: string; launcher?: Launcher | undefine
 
   let closing: Promise<void> | undefined
   const close = async () => {
+    await api.close()
     await queue.close()
     await swept
     watcher.close()
@@ -116,11 +126,7 @@ export function openApp(options: { home?: string; launcher?: Launcher | undefine
       const handler = handlers[name] as Handler<Calls[typeof name]>
       return handler(parseInput(calls, name, input) as never, { signal, report: onUpdate })
     },
-    subscribe(listener) {
-      listeners.add(listener)
-      watcher.start()
-      return () => void listeners.delete(listener)
-    },
+    subscribe,
     close: () => (closing ??= close()),
   }
 }

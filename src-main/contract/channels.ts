@@ -5,6 +5,7 @@
  */
 import { z } from 'zod'
 import { agentCalls } from './calls/agents'
+import { apiCalls } from './calls/api'
 import { chatCalls } from './calls/chat'
 import { comparisonCalls } from './calls/comparisons'
 import { datasetCalls } from './calls/datasets'
@@ -26,6 +27,7 @@ export const calls = {
   ...chatCalls,
   ...comparisonCalls,
   ...exportCalls,
+  ...apiCalls,
   ...systemCalls,
 }
 export type Calls = typeof calls
@@ -37,5 +39,7 @@ export const AppEvent = z.discriminatedUnion('name', [
   /** Carries only the measurements that are new since the run's previous `run.measured` event. */
   Measurements.extend({ name: z.literal('run.measured'), run: z.string() }),
   z.object({ name: z.literal('models.changed') }),
+  /** This host's API server has a new key, or serves other models. */
+  z.object({ name: z.literal('api.changed'), models: z.array(z.string()) }),
 ])
 export type AppEvent = z.infer<typeof AppEvent>

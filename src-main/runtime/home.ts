@@ -27,7 +27,7 @@ export interface Home {
 }
 
 /** What the root holds besides the paths of `Home`: the files that SQLite keeps beside the database, and settings. */
-const OTHER_ENTRIES = /^(whetstone\.db([-.].+)?|mcp|window|hub-token\.json|storage-folder\.txt)$/
+const OTHER_ENTRIES = /^(whetstone\.db([-.].+)?|mcp|window|api-key\.txt|hub-token\.json|storage-folder\.txt)$/
 
 /** Whether a name in the home's root is for Whetstone alone, whether or not it exists yet. The exports are not. */
 export function isReservedName(home: Home, name: string): boolean {

@@ -64,6 +64,8 @@ export const samplesQuery = queryOptions({
 
 export const settingsQuery = queryOptions({ queryKey: ['settings'], queryFn: () => call('settings.show', {}) })
 
+export const apiQuery = queryOptions({ queryKey: ['api'], queryFn: async () => (await call('api.show', {})).server })
+
 export const diagnosisQuery = queryOptions({
   queryKey: ['diagnosis'],
   queryFn: () => call('system.doctor', {}),
@@ -113,6 +115,8 @@ function apply(event: AppEvent): void {
     case 'run.removed':
       queryClient.setQueryData(runsQuery.queryKey, (runs) => runs?.filter(({ run }) => run !== event.run))
       return void queryClient.invalidateQueries(runQuery(event.run))
+    case 'api.changed':
+      return void queryClient.invalidateQueries(apiQuery)
     case 'models.changed':
       return void queryClient.invalidateQueries(modelsQuery)
   }

@@ -2,8 +2,16 @@ import { Check, Copy } from 'lucide-react'
 import { useEffect, useRef, useState } from 'react'
 import { Button } from './Button'
 
-/** A command to paste into a terminal, with a Copy button. */
-export function Command({ text }: { text: string }) {
+interface CommandProps {
+  text: string
+  /** What to show in place of a text that is secret. */
+  shown?: string
+  /** Completes the button's name, "Copy …", where a screen has several. */
+  label?: string
+}
+
+/** A command or other text to paste elsewhere, with a Copy button. */
+export function Command({ text, shown = text, label }: CommandProps) {
   const code = useRef<HTMLElement>(null)
   const [copied, setCopied] = useState(false)
   useEffect(() => {
@@ -17,8 +25,13 @@ export function Command({ text }: { text: string }) {
   const copy = () => void navigator.clipboard.writeText(text).then(() => setCopied(true), select)
   return (
     <div className="command">
-      <code ref={code}>{text}</code>
-      <Button variant="quiet" icon={copied ? Check : Copy} onClick={copy}>
+      <code ref={code}>{shown}</code>
+      <Button
+        variant="quiet"
+        icon={copied ? Check : Copy}
+        aria-label={label && `${copied ? 'Copied' : 'Copy'} ${label}`}
+        onClick={copy}
+      >
         {copied ? 'Copied' : 'Copy'}
       </Button>
     </div>

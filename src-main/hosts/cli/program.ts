@@ -1,6 +1,7 @@
 import { Command } from 'commander'
 import { version } from '../../formats/installation'
 import { addAgent } from './commands/agent'
+import { addApi } from './commands/api'
 import { addBench } from './commands/bench'
 import { addChat } from './commands/chat'
 import { addCompare } from './commands/compare'
@@ -29,6 +30,7 @@ const commands = [
   addAgent,
   addModel,
   addData,
+  addApi,
   addServe,
   addSettings,
   addDoctor,

@@ -1,15 +1,12 @@
 /** The web host: the same renderer as the desktop's, in a browser on this computer or through an SSH tunnel. */
 import { randomBytes } from 'node:crypto'
-import { once } from 'node:events'
-import { createServer, type IncomingMessage, type Server, type ServerResponse, STATUS_CODES } from 'node:http'
-import type { AddressInfo } from 'node:net'
+import { createServer, type IncomingMessage, type ServerResponse, STATUS_CODES } from 'node:http'
 import { dirname } from 'node:path'
 import { WebSocketServer } from 'ws'
 import type { App } from '../../api/app'
-import { WhetstoneError } from '../../contract/errors'
 import { uploadLimitBytes, type WebCalls } from '../../contract/hosts'
 import type { Handlers } from '../../contract/protocol'
-import { sha256OfText } from '../../formats/sha256'
+import { listenOnLoopback, usualPort } from '../../runtime/loopback'
 import { releaseGrids } from '../../services/forecasts/uploaded-grids'
 import { adoptModel } from '../../services/models/adopt'
 import { startJob } from '../../services/models/job'
@@ -35,25 +32,6 @@ export interface WebHostOptions {
   /** 0 takes any free port. */
   port?: number
   uploadLimit?: number
-}
-
-/**
- * Derives a stable port from the home's path. Browser storage, which holds the wizard's draft, is separate for each
- * port, so a home is served on the same port whenever that port is free.
- */
-const preferredPort = (home: string) => 20_000 + (parseInt(sha256OfText(home).slice(0, 8), 16) % 10_000)
-
-async function listen(server: Server, port: number): Promise<AddressInfo> {
-  try {
-    await once(server.listen(port, '127.0.0.1'), 'listening')
-    return server.address() as AddressInfo
-  } catch (error) {
-    const { code } = error as NodeJS.ErrnoException
-    const hint = 'Choose another with --port.'
-    if (code === 'EADDRINUSE') throw new WhetstoneError('in_use', `Another program is using port ${port}.`, hint)
-    if (code === 'EACCES') throw new WhetstoneError('access_denied', `The system refused port ${port}.`, hint)
-    throw error
-  }
 }
 
 export async function startWebHost(app: App, options: WebHostOptions = {}): Promise<WebHost> {
@@ -124,9 +102,8 @@ export async function startWebHost(app: App, options: WebHostOptions = {}): Prom
 
   await uploads.removeStale()
   await releaseGrids(app.context)
-  const { address, port } = await (options.port === undefined
-    ? listen(server, preferredPort(app.home.root)).catch(() => listen(server, 0))
-    : listen(server, options.port))
+  // Browser storage, which holds the wizard's draft, is separate for each port, so a home keeps its port if it can.
+  const { address, port } = await listenOnLoopback(server, options.port, usualPort(app.home.root, 20_000))
   return {
     url: `http://${address}:${port}/?token=${token}`,
     async close() {

@@ -1,6 +1,7 @@
 import type { RunDetail } from '@contract/run'
 import { Hourglass } from 'lucide-react'
 import { Empty } from '../../components/Page'
+import { Serve } from '../serve/Serve'
 
 /** The ways to put a run's model to work. Each is a section of this tab. */
 export function Use({ run }: { run: RunDetail }) {
@@ -13,5 +14,9 @@ export function Use({ run }: { run: RunDetail }) {
       />
     )
   }
-  return <div className="stack"></div>
+  return (
+    <div className="stack">
+      <Serve run={run} />
+    </div>
+  )
 }

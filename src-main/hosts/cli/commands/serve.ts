@@ -1,5 +1,5 @@
 import type { Command } from 'commander'
-import { z } from 'zod'
+import { Port } from '../../../contract/calls/api'
 import { numberIn } from '../arguments'
 import type { Session } from '../session'
 
@@ -10,7 +10,7 @@ export function addServe(program: Command, session: Session): void {
     .option(
       '--port <number>',
       'the port on 127.0.0.1 (default: a free one, the same as last time if it can)',
-      numberIn(z.int().min(0).max(65535)),
+      numberIn(Port),
     )
     .action(async ({ port }: { port?: number }) => {
       // Import the server lazily, so that other commands do not load it into memory.

@@ -1,0 +1,33 @@
+/** What the server knows of each run or model that it serves. */
+import { parseRunName, type Run } from '../../contract/run'
+import type { TaskSpec } from '../../contract/task'
+import type { Progress } from '../../contract/progress'
+import type { CallContext } from '../../contract/protocol'
+import { samplerFiles } from '../../contract/workers/trainer'
+import type { Context } from '../../runtime/context'
+import { resolveTarget, type Target } from '../targets'
+
+export interface ServedModel extends Target {
+  /** The name that `/v1/models` lists: `RUN`, `RUN@STEP` or a model's id. */
+  id: string
+  /** The GGUF files that a worker loads. */
+  files: ReturnType<typeof samplerFiles>
+  task: TaskSpec | undefined
+}
+
+export async function resolveServed(
+  context: Context,
+  name: string,
+  options?: CallContext<Progress>,
+): Promise<ServedModel> {
+  const target = await resolveTarget(context, name, options)
+  const { run, model, trained } = target
+  const task = undefined
+  return { ...target, id: run ? name : model.id, files: samplerFiles(model.path, trained), task }
+}
+
+/** Whether the run, as it is now, no longer has the checkpoint that is served, or has moved on to another. */
+export function isOutdated({ id, run }: ServedModel, now: Run): boolean {
+  const { step } = parseRunName(id)
+  return step === undefined ? now.checkpoint !== run?.checkpoint : !now.checkpoints.includes(step)
+}
