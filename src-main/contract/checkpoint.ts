@@ -40,7 +40,7 @@ export const TrainerState = z.object({
   last_good: z.number(),
   /** The step of the latest held-out evaluation. */
   scored: z.number().nullable(),
-  /** The lowest `selectionMetric` so far, not counting step 0. For an agent, it is the negated reward. */
+  /** The lowest `selectionMetric` so far, not counting step 0. It is a loss, or a negated reward or metric. */
   best_loss: z.number().nullable(),
   /** The number of evaluations since the best one, which early stopping compares with `patience`. */
   scores_since_best: z.number(),

@@ -1,4 +1,4 @@
-/** Learning-rate schedules. They are in contract/ so that the wizard can plot the same curve that training uses. */
+/** The schedules of the learning rate and of evaluations. They are in contract/ so that the wizard and hosts see them. */
 import type { Recipe } from './recipe'
 
 export type Schedule = Pick<
@@ -27,4 +27,15 @@ export function learningRate(schedule: Schedule, step: number, steps: number): n
   if (step <= warmup_steps) return (learning_rate * step) / warmup_steps
   const share = curves[schedule.schedule](step - 1 - warmup_steps, steps - warmup_steps, schedule)
   return learning_rate * (floor + (1 - floor) * share)
+}
+
+/**
+ * The number of steps between held-out evaluations. By default they fall at the ends of epochs, but there are at most
+ * 20, and at least 4 if the run is long enough.
+ */
+export function evaluationInterval(
+  { eval_every }: Pick<Recipe, 'eval_every'>,
+  { steps, stepsInEpoch }: { steps: number; stepsInEpoch: number },
+): number {
+  return eval_every ?? Math.min(stepsInEpoch * Math.ceil(steps / stepsInEpoch / 20), Math.max(10, Math.ceil(steps / 4)))
 }

@@ -78,6 +78,11 @@ export function rankingMetric(recipe: { method: string; best_metric?: string | u
   return applies && best_metric !== undefined && best_metric !== 'loss' ? metricNameOf(best_metric) : undefined
 }
 
+/** The `judge` of a recipe that asks for the metric of that name. The recipe need not be validated yet. */
+export function judgeOfReplies({ metrics, best_metric, judge }: Record<string, unknown>): unknown {
+  return [metrics, best_metric].flat().includes('judge') ? judge : undefined
+}
+
 /** Why a list of metrics cannot be used on any data, with what to do about it. */
 export function metricListFault(entries: string[]): [message: string, hint: string] | undefined {
   const builtIn: string[] = TaskMetricName.options

@@ -7,6 +7,7 @@ import { converterCalls } from '../contract/workers/converter'
 import { environmentCalls } from '../contract/workers/environment'
 import { forecasterCalls } from '../contract/workers/forecaster'
 import { gridCalls } from '../contract/workers/grids'
+import { metricCalls } from '../contract/workers/metric'
 import { followerCalls } from '../contract/workers/ranks'
 import { readerCalls } from '../contract/workers/reader'
 import { samplerCalls } from '../contract/workers/sampler'
@@ -25,6 +26,7 @@ const workers = {
   follower: followerCalls,
   forecaster: forecasterCalls,
   grids: gridCalls,
+  metric: metricCalls,
   reader: readerCalls,
   sampler: samplerCalls,
   trainer: trainerCalls,
@@ -32,6 +34,7 @@ const workers = {
 
 const launchOptions: Partial<Record<WorkerName, Pick<Launch, 'env' | 'flags' | 'ownProcessGroup'>>> = {
   environment: { ownProcessGroup: true },
+  metric: { ownProcessGroup: true },
   // A fixed mmap threshold makes glibc return an adapter's memory to the system when the adapter is swapped out.
   sampler: { env: { MALLOC_MMAP_THRESHOLD_: String(2 ** 20) } },
   // By default V8's young generation would grow to 48 MB with the short-lived objects of compute graphs.

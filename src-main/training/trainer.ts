@@ -5,7 +5,7 @@ import type { CallContext } from '../contract/protocol'
 import type { Recipe } from '../contract/recipe'
 import { keepsBest } from '../contract/recipe-rules'
 import { type Score, selectionMetric, type Step } from '../contract/run'
-import { learningRate } from '../contract/schedules'
+import { evaluationInterval, learningRate } from '../contract/schedules'
 import type { TrainUpdate } from '../contract/workers/trainer'
 import type { BatchSource } from '../datasets/batches'
 import { checkDivergence } from './divergence'
@@ -36,14 +36,6 @@ export const INITIAL_STATE: TrainerState = {
   scores_since_best: 0,
 }
 
-/**
- * Returns the default number of steps between evaluations. They fall at the ends of epochs, but there are at most 20,
- * and at least 4 if the run is long enough.
- */
-function defaultEvalInterval({ steps, stepsInEpoch }: TrainerConfig<unknown>['source']): number {
-  return Math.min(stepsInEpoch * Math.ceil(steps / stepsInEpoch / 20), Math.max(10, Math.ceil(steps / 4)))
-}
-
 export class Trainer<Batch> {
   private readonly state: TrainerState
   private lastSave: { step: number; at: number }
@@ -66,7 +58,7 @@ export class Trainer<Batch> {
     } catch (error) {
       const { code } = toFailure(error)
       if (code === 'diverged') report({ event: 'diverged', last_good: this.state.last_good })
-      if (code === 'out_of_memory' || code === 'rank_lost') await this.trySaving()
+      if (code === 'out_of_memory' || code === 'rank_lost' || code === 'scoring_failed') await this.trySaving()
       if (!signal.aborted || error !== signal.reason) throw error
       await this.save()
       return false
@@ -122,7 +114,7 @@ export class Trainer<Batch> {
     const { recipe, source, score, snapshot } = this.config
     const { state } = this
     const { step } = state
-    const isDue = step % (recipe.eval_every ?? defaultEvalInterval(source)) === 0 || step === source.steps
+    const isDue = step % evaluationInterval(recipe, source) === 0 || step === source.steps
     if (!isDue || state.scored === step) return false
 
     const result = await score?.(step)
@@ -133,8 +125,8 @@ export class Trainer<Batch> {
     )
     if (!result || step === 0) return false
 
-    const isBest = selectionMetric(result) < (state.best_loss ?? Infinity)
-    if (isBest) state.best_loss = selectionMetric(result)
+    const isBest = selectionMetric(result, recipe) < (state.best_loss ?? Infinity)
+    if (isBest) state.best_loss = selectionMetric(result, recipe)
     state.scores_since_best = isBest ? 0 : state.scores_since_best + 1
     return isBest
   }

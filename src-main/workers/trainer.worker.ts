@@ -1,3 +1,4 @@
+import { taskScoreCalls } from '../contract/workers/task-score'
 import { rolloutCalls, trainerCalls } from '../contract/workers/trainer'
 import { trainAgent } from '../rl/worker/train'
 import { probe } from '../tensor/probe'
@@ -13,7 +14,7 @@ import { host, serve } from './serve'
 const templateJobs = () => import('../training/jobs/export-templates')
 
 serve(trainerCalls, {
-  train,
+  train: (job, call) => train(job, call, host(taskScoreCalls)),
   trainAgent: (job, call) => trainAgent(job, call, host(rolloutCalls)),
   playOn: ({ rank, ...request }, call) => Leader.current!.play(rank, request, call).then(() => ({})),
   estimate: (job, { signal }) => estimate(job, signal),

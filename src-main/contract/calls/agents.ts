@@ -17,10 +17,11 @@ export const agentCalls = {
   'mcp.list': { input: Nothing, output: z.object({ configs: z.array(EarlierConfig), unfinished: z.string() }) },
   /**
    * Lists the servers of an MCP configuration, and the address of any judge or author, without starting or contacting
-   * them. To record the user's consent, call it again with the list that they were shown as `approve`.
+   * them. To record the user's consent, call it again with the list that they were shown as `approve`. Without
+   * `path`, the judge is one that marks replies for the metric `judge`.
    */
   'mcp.review': {
-    input: Recipients.extend({ path: z.string(), approve: McpReview.shape.servers.optional() }),
+    input: Recipients.extend({ path: z.string().optional(), approve: McpReview.shape.servers.optional() }),
     output: McpReview,
   },
   /** Starts the servers of an approved configuration, and lists their tools. */

@@ -1,4 +1,5 @@
 import { createInterface } from 'node:readline/promises'
+import type { Recipients } from '../../contract/agent'
 import { isAddress } from '../../contract/mcp'
 import type { Session } from './session'
 import { oneLine } from './text'
@@ -16,12 +17,20 @@ export async function askConsent(
   { judge, author }: { judge?: unknown; author?: unknown } = {},
 ): Promise<void> {
   if (typeof path !== 'string' || path === '') return
-  const asked = { path, ...(isAddress(judge) && { judge }), ...(isAddress(author) && { author }) }
+  await askAbout(session, { path, ...(isAddress(judge) && { judge }), ...(isAddress(author) && { author }) }, yes)
+}
+
+/** Asks in the same way before rows are sent to the address of the model that the metric `judge` uses. */
+export async function askJudgeConsent(session: Session, judge: unknown, yes = false): Promise<void> {
+  if (isAddress(judge)) await askAbout(session, { judge }, yes)
+}
+
+async function askAbout(session: Session, asked: Recipients & { path?: string }, yes: boolean): Promise<void> {
   const { servers, approved } = await session.call('mcp.review', asked)
   if (approved || !(yes || (process.stdin.isTTY && process.stderr.isTTY))) return
   session.output.note(
     [
-      `${path} will start or contact:`,
+      asked.path === undefined ? 'Scoring will contact:' : `${asked.path} will start or contact:`,
       ...servers.map(
         ({ name, starts, folder, receives }) =>
           `  ${oneLine(name, 40)}: ${starts}${folder ? ` (in ${folder})` : ''}${receives ? ` (is sent ${receives})` : ''}`,

@@ -20,6 +20,22 @@ const sent: Record<keyof Recipients, string> = {
   author: "your tools' descriptions, and the results of the calls that it drafts",
 }
 
+/** A judge of replies is sent other data than an agent's judge, so agreeing to one is not agreeing to the other. */
+function inspectJudgeOfReplies({ db }: Context, judge: string | undefined) {
+  const receives = "each scored row's prompt and answer, and the model's reply"
+  const shown = isAddress(judge) ? [{ name: 'judge', starts: judge, folder: null, receives }] : []
+  const hashes = shown.map(({ starts }) => sha256OfJson({ role: 'judge of replies', address: starts }))
+  return { hashes, shown, approved: hashes.every((hash) => isApproved(db, hash)) }
+}
+
+/** Throws when the model of the metric `judge` is at an address that the user has not approved. */
+export function checkJudgeApproved(context: Context, judge: string): void {
+  const { shown, approved } = inspectJudgeOfReplies(context, judge)
+  if (approved) return
+  const message = `The judge at ${judge} would be sent ${shown[0]!.receives}.`
+  throw new WhetstoneError('not_approved', message, 'If you trust it with your data, agree to that with `--yes`.')
+}
+
 async function inspect({ db }: Context, stored: string, recipients: Recipients) {
   const path = relocateShippedPath(stored)
   const servers = await readConfig(path)
@@ -43,11 +59,12 @@ async function inspect({ db }: Context, stored: string, recipients: Recipients) 
  */
 export async function reviewConfig(
   context: Context,
-  path: string,
+  path: string | undefined,
   recipients: Recipients,
   seen?: McpReview['servers'],
 ): Promise<McpReview> {
-  const { hashes, shown, approved } = await inspect(context, path, recipients)
+  const { hashes, shown, approved } =
+    path === undefined ? inspectJudgeOfReplies(context, recipients.judge) : await inspect(context, path, recipients)
   const agrees = isDeepStrictEqual(seen, shown)
   if (agrees) approve(context.db, hashes)
   return { servers: shown, approved: approved || agrees }

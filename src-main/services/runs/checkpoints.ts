@@ -35,7 +35,9 @@ function pruneCheckpointRows({ db }: Context, id: string, lastStep: number, also
   const valid = checkpoints.filter((step) => step <= lastStep)
   const scored = keepsBest(recipe) ? listEvaluations(db, id).filter(({ step }) => valid.includes(step)) : []
   const chosen =
-    scored.sort((one, other) => selectionMetric(one) - selectionMetric(other))[0]?.step ?? valid.at(-1) ?? null
+    scored.sort((one, other) => selectionMetric(one, recipe) - selectionMetric(other, recipe))[0]?.step ??
+    valid.at(-1) ??
+    null
   const kept = [...valid.slice(-recipe.keep_checkpoints), chosen, alsoKept]
   for (const step of checkpoints) if (!kept.includes(step)) deleteCheckpoint(db, id, step)
   updateRun(db, id, { checkpoint: chosen })

@@ -1,6 +1,10 @@
 import { join } from 'node:path'
 import { checkpointName } from '../../contract/checkpoint'
-import type { TrainJob } from '../../contract/workers/trainer'
+import { toFailure, WhetstoneError } from '../../contract/errors'
+import type { Caller } from '../../contract/protocol'
+import { rankingMetric } from '../../contract/scoring-recipe'
+import type { taskScoreCalls } from '../../contract/workers/task-score'
+import type { Trained, TrainJob } from '../../contract/workers/trainer'
 import { writeAtomically } from '../../formats/atomic'
 import { TokenFile } from '../../tokenization/token-file'
 import { logitCost, shardRows } from '../distributed/sharding'
@@ -13,8 +17,12 @@ import { score } from '../scoring'
 import { runTrainer, type TrainCall } from './run-trainer'
 import { setUp } from './setup'
 
-/** Trains a language model on token files, by an offline method such as SFT, DPO or KTO. */
-export async function train(job: TrainJob, call: TrainCall): Promise<{ finished: boolean }> {
+/** Trains a language model on token files, by an offline method such as SFT, DPO or KTO. A follower has no `host`. */
+export async function train(
+  job: TrainJob,
+  call: TrainCall,
+  host?: Caller<typeof taskScoreCalls>,
+): Promise<{ finished: boolean }> {
   const { recipe } = job
   const { signal, report } = call
   using data = TokenFile.open(job.train)
@@ -38,14 +46,32 @@ export async function train(job: TrainJob, call: TrainCall): Promise<{ finished:
       const result = await score(step === 0 ? initialPolicy : policy, evalObjective, rows, { signal, onRows })
       const message = evalObjective.warning?.(result)
       if (message) report({ event: 'warning', message })
-      return result
+      return { ...result, ...(await scoreTask(step)) }
+    }
+  }
+
+  async function writeWeights(name: string): Promise<Trained> {
+    const path = join(job.snapshots, `${name}.gguf`)
+    await writeAtomically(path, (temporary) => tuning.write(temporary))
+    return { tuning: recipe.tuning, path }
+  }
+
+  /** Has the host score the weights on the task, if one of its metrics ranks the checkpoints. */
+  async function scoreTask(step: number) {
+    if (!host || rankingMetric(recipe) === undefined) return undefined
+    try {
+      const trained = step === 0 ? null : await writeWeights(`scored-${step}`)
+      return await host.call('scoreTask', { trained }, { signal })
+    } catch (cause) {
+      // The trainer saves a checkpoint for these two errors, so that a resume can score this step again.
+      signal.throwIfAborted()
+      const { message, hint } = toFailure(cause)
+      throw new WhetstoneError('scoring_failed', `Step ${step} could not be scored. ${message}`, hint, { cause })
     }
   }
 
   async function snapshot(step: number): Promise<void> {
-    const path = join(job.snapshots, `${checkpointName(step)}.gguf`)
-    await writeAtomically(path, (temporary) => tuning.write(temporary))
-    report({ event: 'snapshot', step, trained: { tuning: recipe.tuning, path } })
+    report({ event: 'snapshot', step, trained: await writeWeights(checkpointName(step)) })
   }
 
   return await runTrainer(job, { device: model.device, microBatch: policy.limits.tokens }, call, {

@@ -1,5 +1,6 @@
 import type { McpReview, Recipients } from '@contract/agent'
 import { isAddress } from '@contract/mcp'
+import { judgeOfReplies } from '@contract/scoring-recipe'
 import { queryOptions, useMutation, useQuery } from '@tanstack/react-query'
 import { call } from '../../api/connection'
 import { queryClient } from '../../api/queries'
@@ -7,7 +8,7 @@ import { Button } from '../../components/Button'
 import { FailureNotice } from '../../components/Notice'
 import { Section } from '../../components/Page'
 
-type Asked = Recipients & { path: string }
+type Asked = Recipients & { path?: string }
 
 export const reviewQuery = (asked: Asked) =>
   queryOptions({ queryKey: ['mcp review', asked], queryFn: () => call('mcp.review', asked) })
@@ -68,7 +69,10 @@ export function AddressConsent({ asked, verb, onAgreed }: Pick<ConsentListProps,
 }
 
 /** Asks for consent to a recipe's judge, if that is at an address. */
-export function JudgeConsent({ recipe: { environment, mcp_config, judge } }: { recipe: Record<string, unknown> }) {
+export function JudgeConsent({ recipe }: { recipe: Record<string, unknown> }) {
+  const { environment, mcp_config, judge } = recipe
+  if (environment !== 'mcp' && isAddress(judge) && judgeOfReplies(recipe))
+    return <AddressConsent asked={{ judge }} verb="Agree" />
   if (environment !== 'mcp' || typeof mcp_config !== 'string' || !isAddress(judge)) return null
   return <AddressConsent asked={{ path: mcp_config, judge }} verb="Agree" />
 }

@@ -1,6 +1,7 @@
 import type { Command } from 'commander'
+import { judgeOfReplies } from '../../../contract/scoring-recipe'
 import { setOption, type Setting } from '../arguments'
-import { askConsent, YES_HELP } from '../consent'
+import { askConsent, askJudgeConsent, YES_HELP } from '../consent'
 import { detach, notifyParent } from '../detach'
 import { follow, reportEnd } from '../follow'
 import { withAnswers } from '../questions'
@@ -47,6 +48,7 @@ export function addTrain(program: Command, session: Session): void {
 
       if (recipe.environment === 'mcp')
         await askConsent(session, recipe.mcp_config, options.yes, { judge: recipe.judge })
+      if (!session.launcher?.rank) await askJudgeConsent(session, judgeOfReplies(recipe), options.yes)
       if (options.try) {
         const trial = await asking((recipe) => session.call('episodes.try', { recipe }))
         return output.result(trial, () => describeTrial(trial))

@@ -1,0 +1,99 @@
+/**
+ * Decides how many held-out rows a run scores. It goes by token counts and never by a clock, so that a recipe scores the
+ * same rows on every machine. The unit of cost is one token of training.
+ */
+import type { Recipe } from '../../contract/recipe'
+import { evaluationInterval } from '../../contract/schedules'
+import { rankingMetric } from '../../contract/scoring-recipe'
+import type { TaskKind, TaskSpec } from '../../contract/task'
+import { Epochs } from '../../datasets/batches'
+import { inputFiles } from '../../runtime/run-files'
+import { TokenFile } from '../../tokenization/token-file'
+import type { GoodPrompt } from './good-prompt'
+
+/** The cost of reading one token of a prompt, and of writing one token of a reply among others. */
+const [READ_COST, WRITE_COST] = [0.42, 0.8]
+/** Scoring may cost this share of the training, which is under a quarter of the two together. */
+const SHARE_OF_TRAINING = 0.3
+/** However short the run, scoring may cost this much, and covers this many rows. */
+const [MIN_BUDGET, MIN_ROWS] = [6000, 8]
+const SAMPLED_ROWS = 256
+const CHARACTERS_PER_TOKEN = 4
+
+/** How much longer than the answer an untuned model's reply is. Where no grammar ends it, it may run to the limit. */
+const untunedLength: Record<TaskKind, number> = {
+  labels: 1,
+  json: 2,
+  number: Infinity,
+  short: Infinity,
+  text: Infinity,
+  tool_calls: Infinity,
+}
+
+/** The mean size of a file's rows, in tokens. */
+export interface RowSizes {
+  rows: number
+  /** The opening that all the rows share, such as a system prompt. It is computed once for many rows. */
+  shared: number
+  /** The rest of the prompt. */
+  prompt: number
+  answer: number
+}
+
+/** Measures a sample of the rows of a token file. A row's answer is its last run of trained tokens. */
+function measureRows(path: string): RowSizes {
+  using file = TokenFile.open(path)
+  const count = Math.min(file.count, SAMPLED_ROWS)
+  const sample = Array.from({ length: count }, (_, index) => file.read(Math.floor((index * file.count) / count)))
+  const first = sample[0]!.tokens
+  let [shared, prompt, answer] = [first.length, 0, 0]
+  for (const { tokens, trained } of sample) {
+    const end = trained.lastIndexOf(1) + 1
+    const start = trained.lastIndexOf(0, end - 1) + 1
+    const parting = tokens.findIndex((token, position) => token !== first[position])
+    shared = Math.min(shared, start, parting < 0 ? Infinity : parting)
+    prompt += start / count
+    answer += (end - start) / count
+  }
+  return { rows: file.count, shared, prompt: prompt - shared, answer }
+}
+
+export interface Workload {
+  recipe: Recipe
+  task: Pick<TaskSpec, 'kind' | 'max_tokens'>
+  train: RowSizes
+  /** `rows` counts the held-out rows that the run has kept for scoring. */
+  heldOut: RowSizes
+  goodPrompt: Pick<GoodPrompt, 'size'>
+}
+
+/** Measures the token files in a run's `folder`. */
+export function measureFiles(folder: string, keptRows: number): Pick<Workload, 'train' | 'heldOut'> {
+  const files = inputFiles(folder)
+  return { train: measureRows(files.train), heldOut: { ...measureRows(files.eval), rows: keptRows } }
+}
+
+/**
+ * Returns how many rows to score after `stepsTaken` steps, or after all of them, and what that costs as a share of the
+ * training. A run with `best_metric` scores the same rows at each evaluation, which is paid for on top of the budget.
+ */
+export function planScoring(workload: Workload, stepsTaken?: number): { rows: number; costShare: number } {
+  const { recipe, task, train, heldOut, goodPrompt } = workload
+  const epochs = new Epochs(train.rows, recipe)
+  const isRanked = rankingMetric(recipe) !== undefined
+  const steps = isRanked ? epochs.steps : (stepsTaken ?? epochs.steps)
+  const training = steps * (train.shared + (train.rows / epochs.stepsInEpoch) * (train.prompt + train.answer))
+
+  const costOfRow = (replyTokens: number) =>
+    READ_COST * heldOut.prompt + WRITE_COST * Math.min(replyTokens, task.max_tokens)
+  const [trained, untuned] = [costOfRow(heldOut.answer), costOfRow(heldOut.answer * untunedLength[task.kind])]
+  // A model that has been shown a few answers writes more than they have, but seldom twice as much.
+  const prompted = costOfRow(heldOut.answer * Math.min(1.5, untunedLength[task.kind]))
+  const once = READ_COST * (3 * heldOut.shared + goodPrompt.size / CHARACTERS_PER_TOKEN)
+  const eachRow = trained + untuned + prompted
+
+  const affordable = Math.floor((Math.max(MIN_BUDGET, SHARE_OF_TRAINING * training) - once) / eachRow)
+  const rows = Math.min(heldOut.rows, recipe.score_rows ?? Math.max(MIN_ROWS, affordable))
+  const earlierEvaluations = isRanked ? Math.ceil(steps / evaluationInterval(recipe, epochs)) - 1 : 0
+  return { rows, costShare: (once + rows * (eachRow + earlierEvaluations * trained)) / training }
+}
