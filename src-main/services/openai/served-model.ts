@@ -5,7 +5,9 @@ import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import { samplerFiles } from '../../contract/workers/trainer'
 import type { Context } from '../../runtime/context'
+import { runFiles } from '../../runtime/run-files'
 import { resolveTarget, type Target } from '../targets'
+import { readTask } from '../tasks/files'
 
 export interface ServedModel extends Target {
   /** The name that `/v1/models` lists: `RUN`, `RUN@STEP` or a model's id. */
@@ -22,7 +24,7 @@ export async function resolveServed(
 ): Promise<ServedModel> {
   const target = await resolveTarget(context, name, options)
   const { run, model, trained } = target
-  const task = undefined
+  const task = run && (await readTask(runFiles(context.home, run.run).folder))
   return { ...target, id: run ? name : model.id, files: samplerFiles(model.path, trained), task }
 }
 
