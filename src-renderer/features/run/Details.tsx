@@ -18,7 +18,7 @@ const formatSetting = (value: unknown) =>
       ? 'Yes'
       : 'No'
     : Array.isArray(value)
-      ? value.join(', ')
+      ? value.join(', ') || 'None'
       : (value as string | number | undefined)
 
 export function Details({ run }: { run: Run }) {

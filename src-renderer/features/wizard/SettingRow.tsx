@@ -1,9 +1,11 @@
+import type { PickerKind } from '@contract/hosts'
 import { FolderOpen } from 'lucide-react'
 import { Switch } from 'radix-ui'
 import { choosePath } from '../../api/files'
 import { IconButton } from '../../components/Button'
 import { Checkboxes } from '../../components/Checkboxes'
 import { Prose } from '../../components/Notice'
+import { MetricOptions, MetricsChooser } from './MetricsChooser'
 import type { Setting } from './settings'
 
 interface SettingRowProps {
@@ -11,10 +13,14 @@ interface SettingRowProps {
   /** The text that the user entered, or undefined if they have not changed the setting. */
   typed: string | undefined
   error: string | undefined
+  /** The form's list of metrics, whose modules a setting that names one metric also offers. */
+  metrics: string[]
   onChange: (text: string) => void
 }
 
-export function SettingRow({ setting, typed, error, onChange }: SettingRowProps) {
+const pickers: Partial<Record<Setting['key'], PickerKind>> = { adapter: 'adapter', schema: 'config' }
+
+export function SettingRow({ setting, typed, error, metrics, onChange }: SettingRowProps) {
   const { key, title, description, kind, choices, initial } = setting
   const control = {
     id: `setting-${key}`,
@@ -24,8 +30,8 @@ export function SettingRow({ setting, typed, error, onChange }: SettingRowProps)
     'aria-describedby': `help-${key}`,
     'aria-invalid': error !== undefined,
   }
-  const browse = async () =>
-    onChange((await choosePath(key === 'adapter' ? key : key === 'schema' ? 'config' : 'data')) ?? control.value)
+  const isList = kind === 'checkboxes' || (kind === 'metrics' && control.value !== '')
+  const browse = async () => onChange((await choosePath(pickers[key] ?? 'data')) ?? control.value)
 
   return (
     <div className="setting">
@@ -37,10 +43,19 @@ export function SettingRow({ setting, typed, error, onChange }: SettingRowProps)
           {error ?? <Prose text={description} />}
         </span>
       </div>
-      <div
-        className={kind === 'prose' ? 'control wide' : kind === 'checkboxes' ? 'control wide row wrap' : 'control row'}
-      >
-        {kind === 'switch' ? (
+      <div className={kind === 'prose' ? 'control wide' : isList ? 'control wide row wrap' : 'control row'}>
+        {kind === 'metrics' ? (
+          <MetricsChooser
+            id={control.id}
+            describedBy={control['aria-describedby']}
+            text={control.value}
+            onChange={onChange}
+          />
+        ) : kind === 'metric' ? (
+          <select {...control}>
+            <MetricOptions chosen={control.value} listed={metrics} />
+          </select>
+        ) : kind === 'switch' ? (
           <Switch.Root
             id={control.id}
             className="switch"

@@ -85,6 +85,7 @@ export function SettingsForm({ method, decided, inherited, lead, name, repeats =
       setting={setting}
       typed={{ ...inherited, ...typed }[setting.key as string]}
       error={errors[setting.key]}
+      metrics={(recipe.metrics as string[] | undefined) ?? []}
       onChange={(text) => type(setting.key, text)}
     />
   )

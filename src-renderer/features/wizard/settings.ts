@@ -8,6 +8,7 @@ import { disabledBy, parseRecipe } from '@contract/recipe-rules'
 import { specialDefaultsFor } from '@contract/recipe-defaults'
 import { traitsOf } from '@contract/run-kinds'
 import { z } from 'zod'
+import { metricsAsText, metricsOf } from './metrics-text'
 
 type Key = keyof Recipe
 type Fields = Record<string, unknown>
@@ -16,7 +17,7 @@ export interface Setting {
   key: Key
   title: string
   description: string
-  kind: 'number' | 'choice' | 'switch' | 'file' | 'text' | 'prose' | 'checkboxes'
+  kind: 'number' | 'choice' | 'switch' | 'file' | 'text' | 'prose' | 'checkboxes' | 'metrics' | 'metric'
   choices: string[]
   /** The default as text. Empty when the field has none. */
   initial: string
@@ -58,8 +59,6 @@ const basicKeys: Key[] = [
   'rollout_steps',
 ]
 const SCORING_FOLD = 'Scoring and checkpoints'
-/** Stands in the form for an empty list of metrics, since a blank field means the default. */
-const NO_METRICS = 'none'
 
 /** The collapsible sections of the settings step. The last one holds every field that the others do not list. */
 export const folds: { title: string; keys?: Key[] }[] = [
@@ -127,7 +126,8 @@ function accepts({ type, minimum, exclusiveMinimum, maximum = Infinity }: Field)
 
 function kindOf(key: string, { enum: choices, type }: Field): Setting['kind'] {
   if (choices) return 'choice'
-  if (key === 'metrics') return 'text'
+  if (key === 'metrics') return 'metrics'
+  if (key === 'best_metric') return 'metric'
   if (type === 'array') return 'checkboxes'
   if (key === 'system') return 'prose'
   if (key === 'eval_sheet') return 'text'
@@ -140,15 +140,16 @@ function kindOf(key: string, { enum: choices, type }: Field): Setting['kind'] {
       : 'number'
 }
 
+/** The form lists the metrics itself, so their names are left out of the recipe's help text. */
+const METRICS_HELP =
+  'How replies to held-out rows are scored. Automatic suits the data. The first ticked is the headline.'
+
 const allSettings: Setting[] = Object.entries(fields)
   .filter(([key]) => !keysFromEarlierSteps.includes(key as Key))
   .map(([key, field]) => ({
     key: key as Key,
     title: field.title ?? key,
-    description: (field.description ?? '').replace(
-      '`[]` for none.',
-      `Put commas between them, or write \`${NO_METRICS}\`.`,
-    ),
+    description: key === 'metrics' ? METRICS_HELP : (field.description ?? ''),
     kind: kindOf(key, field),
     choices: (field.enum ?? (field.items as Field | undefined)?.enum ?? []).map(String),
     initial: String(
@@ -182,24 +183,12 @@ export function settingsFor(recipe: Fields): Setting[] {
     }))
 }
 
-const metricsOf = (text: string) =>
-  text === NO_METRICS
-    ? []
-    : text
-        .split(',')
-        .map((entry) => entry.trim())
-        .filter(Boolean)
-
-const valueOf = ({ key, kind }: Setting, text: string) =>
-  key === 'metrics'
-    ? metricsOf(text)
-    : kind === 'number'
-      ? Number(text)
-      : kind === 'switch'
-        ? text === 'true'
-        : kind === 'checkboxes'
-          ? text.split(',')
-          : text
+function valueOf({ kind }: Setting, text: string): unknown {
+  if (kind === 'number') return Number(text)
+  if (kind === 'switch') return text === 'true'
+  if (kind === 'metrics') return metricsOf(text)
+  return kind === 'checkboxes' ? text.split(',') : text
+}
 
 /**
  * Parses the form's text into recipe fields, with an error message for each invalid value. A blank value takes the
@@ -245,7 +234,7 @@ export function splitForForm(recipe: Fields): { decided: Fields; inherited: Reco
     inherited: Object.fromEntries(
       entries
         .filter(([key]) => isAsked(key))
-        .map(([key, value]) => [key, key === 'metrics' ? String(value) || NO_METRICS : String(value)]),
+        .map(([key, value]) => [key, key === 'metrics' ? metricsAsText(value as string[]) : String(value)]),
     ),
   }
 }
