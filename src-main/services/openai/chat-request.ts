@@ -127,11 +127,14 @@ export function chatJobs(request: ChatRequest, served: ServedModel): Job[] {
     logprobs: logprobs ? top_logprobs : undefined,
     confidence,
   }
+  // A reply that is held to the run's own schema gets the room that it gets in scoring, and is closed when that ends.
+  const isRunsSchema = job.constraint?.type === 'schema' && !request.response_format
+  const room = isRunsSchema && !job.max_tokens && { max_tokens: served.task!.max_tokens, close_early: true }
   if (confidence && (job.constraint?.type !== 'labels' || request.temperature)) {
     const needs = 'a run on labels, with no "tools", no "response_format", and a "temperature" of 0'
     throw invalidValue('confidence', `"confidence" needs ${needs}.`)
   }
   // A task with one right answer was scored on the likeliest reply, which OpenAI's default of 1 would often miss.
   const hasRightAnswer = served.task !== undefined && served.task.kind !== 'text'
-  return samplingOf(request, hasRightAnswer ? 0 : 1).map((sampling) => ({ ...job, ...sampling }))
+  return samplingOf(request, hasRightAnswer ? 0 : 1).map((sampling) => ({ ...job, ...room, ...sampling }))
 }

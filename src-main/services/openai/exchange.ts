@@ -4,6 +4,7 @@ import { MAX_JSON_NESTING } from '../../formats/json'
 import { ApiError } from './errors'
 
 export const MAX_BODY_BYTES = 4 * 2 ** 20
+const MAX_COPIED_BYTES = 16 * 2 ** 20
 /** A client is dropped when this much of a stream awaits it, or when it reads nothing of a finished reply this long. */
 export const MAX_UNREAD_BYTES = 8 * 2 ** 20
 const UNREAD_TIMEOUT_MS = 60_000
@@ -34,6 +35,7 @@ function parseBody(bytes: Buffer): unknown {
 export class Exchange {
   /** Aborted when the response has been sent whole, or when the client has gone. */
   readonly closed: AbortSignal
+  private bytes = 0
 
   constructor(
     readonly request: IncomingMessage,
@@ -41,7 +43,13 @@ export class Exchange {
   ) {
     const controller = new AbortController()
     this.closed = controller.signal
-    response.once('close', () => controller.abort())
+    const close = () => {
+      request.socket.off('close', close)
+      controller.abort()
+    }
+    response.once('close', close)
+    // A pipelined response that awaits its turn is never told that the connection has closed.
+    request.socket.once('close', close)
   }
 
   /** Past the limit, the rest of a body is read and discarded, since most clients see no reply until they have sent it. */
@@ -52,11 +60,19 @@ export class Exchange {
       const message = `The request is larger than ${MAX_BODY_BYTES / 2 ** 20} MiB. Send a shorter one.`
       const refuse = () => reject(new ApiError(413, 'request_too_large', message))
       if (Number(request.headers['content-length']) > MAX_BODY_BYTES) return refuse()
-      let bytes = 0
-      request.on('data', (chunk: Buffer) => ((bytes += chunk.length) > MAX_BODY_BYTES ? refuse() : chunks.push(chunk)))
+      request.on('data', (chunk: Buffer) =>
+        (this.bytes += chunk.length) > MAX_BODY_BYTES ? refuse() : chunks.push(chunk),
+      )
       request.on('end', resolve).on('error', reject)
     })
     return parseBody(Buffer.concat(chunks))
+  }
+
+  /** Each of a request's `n` replies takes a copy of it to the worker, and those must fit in memory too. */
+  checkCopies(n: number): void {
+    if (n * this.bytes <= MAX_COPIED_BYTES) return
+    const message = `The request's size times "n" is more than ${MAX_COPIED_BYTES / 2 ** 20} MiB. Lower "n".`
+    throw new ApiError(413, 'request_too_large', message, 'n')
   }
 
   /** Names, in a header, the parts of the request that were accepted and have no effect. */

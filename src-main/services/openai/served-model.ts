@@ -1,11 +1,12 @@
 /** What the server knows of each run or model that it serves. */
-import { parseRunName, type Run } from '../../contract/run'
-import type { TaskSpec } from '../../contract/task'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
+import type { TaskSpec } from '../../contract/task'
 import { samplerFiles } from '../../contract/workers/trainer'
 import type { Context } from '../../runtime/context'
 import { runFiles } from '../../runtime/run-files'
+import { findModel } from '../../store/models'
+import { findRun } from '../../store/runs'
 import { resolveTarget, type Target } from '../targets'
 import { readTask } from '../tasks/files'
 
@@ -28,8 +29,6 @@ export async function resolveServed(
   return { ...target, id: run ? name : model.id, files: samplerFiles(model.path, trained), task }
 }
 
-/** Whether the run, as it is now, no longer has the checkpoint that is served, or has moved on to another. */
-export function isOutdated({ id, run }: ServedModel, now: Run): boolean {
-  const { step } = parseRunName(id)
-  return step === undefined ? now.checkpoint !== run?.checkpoint : !now.checkpoints.includes(step)
+export function isRemoved({ db }: Context, { run, model }: ServedModel): boolean {
+  return !(run ? findRun(db, run.run) : findModel(db, model.id))
 }

@@ -4,17 +4,18 @@ import type { Progress } from '../../contract/progress'
 import type { CallContext, CallOptions } from '../../contract/protocol'
 import type { CompletionDelta } from '../../contract/workers/completer'
 import type { Context } from '../../runtime/context'
-import { findRun } from '../../store/runs'
 import { Completers, type Job, type Written } from './completers'
-import { modelNotFound } from './errors'
+import { ApiError, modelNotFound } from './errors'
 import { LabelChoosers } from './label-choosers'
-import { isOutdated, resolveServed, type ServedModel } from './served-model'
+import { isRemoved, resolveServed, type ServedModel } from './served-model'
 
 interface Entry {
   served: ServedModel
   /** The names that it was asked for by, such as a model's path. A request may use these too. */
   aliases: Set<string>
   withdrawal: AbortController
+  /** Shared by the requests that arrive together, so that a new checkpoint is hashed once. */
+  refreshing?: Promise<void>
 }
 
 export class ServedModels implements AsyncDisposable {
@@ -53,30 +54,23 @@ export class ServedModels implements AsyncDisposable {
   }
 
   /** Stops serving the models that match, and fails their requests. */
-  async remove(matches: (served: ServedModel) => boolean): Promise<void> {
+  async remove(matches: (served: ServedModel) => boolean, reason?: ApiError): Promise<void> {
     for (const [id, { served, withdrawal }] of this.entries) {
       if (!matches(served)) continue
       this.entries.delete(id)
-      withdrawal.abort(modelNotFound(id, 'It was switched off or removed.'))
+      withdrawal.abort(reason ?? modelNotFound(id, 'It was switched off or removed.'))
     }
     await this.endUnusedWorkers()
   }
 
   /**
-   * Finds the model that a request names. Like chat, a run answers with the checkpoint that it uses at that moment.
-   * `withdrawn` is aborted, with the error for the client, if the model stops being served.
+   * Finds the model that a request names. As in chat, its files are verified, and a run answers with the checkpoint
+   * that it uses at that moment. `withdrawn` is aborted, with the client's error, if the model stops being served.
    */
   async find(name: string): Promise<{ served: ServedModel; withdrawn: AbortSignal }> {
     const entry = this.entries.get(name) ?? [...this.entries.values()].find(({ aliases }) => aliases.has(name))
     if (!entry) throw modelNotFound(name, `Ask for one of these: ${[...this.entries.keys()].join(', ')}.`)
-    const { id, run } = entry.served
-    const now = run && findRun(this.context.db, run.run)
-    if (run && (!now || isOutdated(entry.served, now))) {
-      entry.served = await resolveServed(this.context, id).catch((error: unknown) => {
-        const { code, message } = toFailure(error)
-        throw code === 'not_found' ? modelNotFound(name, message) : error
-      })
-    }
+    await (entry.refreshing ??= this.refresh(entry).finally(() => delete entry.refreshing))
     return { served: entry.served, withdrawn: entry.withdrawal.signal }
   }
 
@@ -95,8 +89,19 @@ export class ServedModels implements AsyncDisposable {
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
-    await this.remove(() => true)
+    await this.remove(() => true, new ApiError(503, 'cancelled', 'The server is closing.'))
     await this.completers[Symbol.asyncDispose]()
+  }
+
+  private async refresh(entry: Entry): Promise<void> {
+    const { id } = entry.served
+    if (isRemoved(this.context, entry.served)) throw modelNotFound(id, 'It has been removed.')
+    try {
+      entry.served = await resolveServed(this.context, id)
+    } catch (error) {
+      const { code, message } = toFailure(error)
+      throw code === 'not_found' ? modelNotFound(id, message) : error
+    }
   }
 
   private async endUnusedWorkers(): Promise<void> {

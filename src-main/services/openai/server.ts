@@ -9,7 +9,7 @@ import { answer, type Endpoint } from './endpoint'
 import { ApiError, quoted, toApiError } from './errors'
 import { Exchange } from './exchange'
 import type { CommonFields } from './fields'
-import { readKey } from './key'
+import { currentKey } from './key'
 import type { ServedModel } from './served-model'
 import { ServedModels } from './served-models'
 import { textEndpoint } from './text-endpoint'
@@ -77,7 +77,7 @@ export class OpenAiServer implements AsyncDisposable {
 
   private async serve(exchange: Exchange): Promise<void> {
     try {
-      authorize(exchange.request, () => readKey(this.context.home))
+      authorize(exchange.request, () => currentKey(this.context.home))
       await this.route(exchange)
     } catch (error) {
       const failure = toApiError(error)
@@ -102,6 +102,7 @@ export class OpenAiServer implements AsyncDisposable {
     // The first place is taken before the body is read, so that the number of bodies in memory is bounded too.
     this.takePlaces(exchange, 1)
     const request = endpoint.parse(await exchange.readJson())
+    exchange.checkCopies(request.n)
     const { served, withdrawn } = await this.models.find(request.model)
     const choices = endpoint.choices(request, served)
     this.takePlaces(exchange, choices.length - 1)

@@ -4,8 +4,8 @@ import type { AppEvent } from '../../contract/channels'
 import { WhetstoneError } from '../../contract/errors'
 import type { Handlers } from '../../contract/protocol'
 import type { Context } from '../../runtime/context'
-import { findRun } from '../../store/runs'
-import { ensureKey, replaceKey } from './key'
+import { currentKey, replaceKey } from './key'
+import { isRemoved } from './served-model'
 import type { OpenAiServer } from './server'
 
 type Subscribe = (listener: (event: AppEvent) => void) => () => void
@@ -24,7 +24,7 @@ export class ApiService {
     'api.show': () => this.state(),
     'api.start': async ({ targets, port }, call) => {
       await this.change(async () => (await this.serverOn(port)).models.add(targets, call))
-      const { server } = await this.state()
+      const { server } = this.state()
       if (server) return server
       throw new WhetstoneError('cancelled', 'The server was closed as it started.', 'Start it again when ready.')
     },
@@ -48,17 +48,17 @@ export class ApiService {
     return this.open?.server.models.all.map(({ id }) => id) ?? []
   }
 
-  private async state(): Promise<{ server: ApiServer | null }> {
+  private state(): { server: ApiServer | null } {
     const { open, models } = this
     if (!open || models.length === 0) return { server: null }
-    return { server: { url: open.server.url, key: await ensureKey(this.context.home), models } }
+    return { server: { url: open.server.url, key: currentKey(this.context.home), models } }
   }
 
-  /** Makes changes one at a time. After each, it drops runs that have been removed, and closes an empty server. */
+  /** Makes changes one at a time. After each, it drops what has been removed, and closes an empty server. */
   private change(work: () => Promise<void> | undefined): Promise<void> {
     const settle = async () => {
       if (this.isClosed) return this.closeServer()
-      await this.open?.server.models.remove(({ run }) => run !== undefined && !findRun(this.context.db, run.run))
+      await this.open?.server.models.remove((served) => isRemoved(this.context, served))
       if (this.models.length === 0) await this.closeServer()
       this.context.emit({ name: 'api.changed', models: this.models })
     }
@@ -69,11 +69,12 @@ export class ApiService {
 
   private async serverOn(port: number | undefined): Promise<OpenAiServer> {
     if (!this.open) {
-      await ensureKey(this.context.home)
+      // A key that cannot be read fails the start, and not each request after it.
+      currentKey(this.context.home)
       // The server is imported lazily, so that a host that serves nothing does not load it into memory.
       const server = await (await import('./server')).OpenAiServer.listen(this.context, port)
       const unsubscribe = this.subscribe(({ name }) => {
-        if (name === 'run.removed') this.change(() => undefined).catch(console.error)
+        if (name === 'run.removed' || name === 'models.changed') this.change(() => undefined).catch(console.error)
       })
       this.open = { server, unsubscribe }
     }

@@ -27,6 +27,7 @@ const roles: Record<string, string> = {
   adapter: 'the adapter',
   model: 'the model',
   target: 'the model',
+  targets: 'a model',
   judge: 'the judge',
   mcp_config: 'the MCP configuration',
   mcp_folder: "the MCP servers' folder",
@@ -40,7 +41,7 @@ const roles: Record<string, string> = {
 const MODULE_FIELDS = ['environment', 'metrics', 'best_metric']
 
 /** The fields that can name a run, whose own inputs then count too. */
-const RUN_FIELDS = ['run', 'target', 'from']
+const RUN_FIELDS = ['run', 'target', 'targets', 'from']
 
 export function inputsOf(db: Database, request: object): InputFile[] {
   const inputs: InputFile[] = []

@@ -99,7 +99,9 @@ describe('a chat request', () => {
     const labels = runOf({}, { kind: 'labels', labels: [{ label: 'yes', rows: 1 }] })
     const schema = { type: 'object' }
     expect(chatJob({}, labels)).toMatchObject({ constraint: { type: 'labels', labels: ['yes'] }, temperature: 0 })
-    expect(chatJob({}, runOf({}, { kind: 'json', schema })).constraint).toEqual({ type: 'schema', schema })
+    const json = runOf({}, { kind: 'json', schema, max_tokens: 50 })
+    expect(chatJob({}, json)).toMatchObject({ constraint: { schema }, max_tokens: 50, close_early: true })
+    expect(chatJob({ max_tokens: 500 }, json)).toMatchObject({ constraint: { schema }, max_tokens: 500 })
     expect(chatJob({ response_format: { type: 'json_object' } }, labels).constraint).toEqual({ type: 'json' })
     const free = chatJob({ response_format: { type: 'text' }, temperature: 0.5 }, labels)
     expect(free).toMatchObject({ constraint: undefined, temperature: 0.5 })

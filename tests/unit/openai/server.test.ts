@@ -201,6 +201,8 @@ describe('an error', () => {
     }
     const huge = 'a'.repeat(MAX_BODY_BYTES + 1)
     await expect(textOf({ messages: ask(huge) })).rejects.toMatchObject(shaped(413, 'request_too_large'))
+    const copied = textOf({ messages: ask(huge.slice(0, 1e6)), n: 20 })
+    await expect(copied).rejects.toMatchObject(shaped(413, 'request_too_large', 'n'))
     expect(await post(huge)).toEqual(shaped(413, 'request_too_large'))
     expect(await post('{"model":')).toEqual(shaped(400, 'invalid_json'))
     expect(await post('['.repeat(100_000) + ']'.repeat(100_000))).toEqual(shaped(400, 'invalid_json'))

@@ -11,7 +11,7 @@ function untilStopped(session: Session): Promise<void> {
     session.onStop(resolve)
     session.app.subscribe((event) => {
       if (event.name !== 'api.changed' || event.models.length > 0) return
-      reject(new WhetstoneError('not_found', 'Every run that was served has been removed.', 'Serve another.'))
+      reject(new WhetstoneError('not_found', 'Every run and model that was served has been removed.', 'Serve another.'))
     })
   })
 }
