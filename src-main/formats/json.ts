@@ -99,3 +99,11 @@ export function compactJson(value: Json): string {
   }
   return printed + between()
 }
+
+/** JSON with a space after each colon and comma, which is how models have mostly seen it. */
+export function spacedJson(value: Json): string {
+  if (Array.isArray(value)) return `[${value.map(spacedJson).join(', ')}]`
+  if (!isObject(value)) return JSON.stringify(value)
+  const fields = Object.entries(value).map(([key, item]) => `${JSON.stringify(key)}: ${spacedJson(item)}`)
+  return `{${fields.join(', ')}}`
+}

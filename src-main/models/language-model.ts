@@ -132,6 +132,13 @@ export class LanguageModel implements Disposable {
     return softCap(ops.graph, raw, this.spec.logitCap).value
   }
 
+  /** The logits of the token that follows each of the tree's `places`, as [vocabulary, places]. */
+  async nextLogits(ops: Operations, { tree, places }: Omit<Choices, 'among'>, how: Forward = {}): Promise<Tensor> {
+    const pass = this.pass(ops, tree, how)
+    const last = this.spec.finalNorm(pass, ops.rows(await this.hidden(pass, how), places))
+    return softCap(ops.graph, pass.linear(this.spec.output, last), this.spec.logitCap).value
+  }
+
   /** The log-probability of each target, as [1, targets]. */
   async logProbabilities(ops: Operations, { tree, places, targets }: Predictions, how: Forward = {}): Promise<Tensor> {
     const { temperature = 1 } = how

@@ -4,8 +4,8 @@
  * enforces only structure: numeric bounds and string patterns are checked after sampling, in `parse-action.ts`.
  */
 import type { JsonSchema, Tool } from '../contract/agent'
-import { isObject, type Json, type JsonObject } from '../formats/json'
-import { type CallShape, spacedJson } from '../tokenization/tool-format'
+import { isObject, type Json, type JsonObject, spacedJson } from '../formats/json'
+import type { CallShape } from '../tokenization/tool-format'
 
 /** A schema that is nested deeper than this accepts any JSON value. */
 const MAX_DEPTH = 12

@@ -12,7 +12,7 @@ import type { CallShape } from '../tokenization/tool-format'
 type ParsedAction = Pick<Action, 'call' | 'fault'>
 
 /** Parses the JSON object at the start of `text`, and returns it with the text that follows. */
-function leadingObject(text: string): [Json, string] | undefined {
+export function leadingObject(text: string): [Json, string] | undefined {
   let depth = 0
   for (const { 0: mark, index } of text.matchAll(/"(?:[^"\\]|\\.)*"|[{}]/gs)) {
     if (mark === '{') depth++
@@ -24,7 +24,7 @@ function leadingObject(text: string): [Json, string] | undefined {
 }
 
 /** A regular expression that matches `text` with any whitespace between its characters. */
-const ignoringWhitespace = (text: string) => [...text.replace(/\s/g, '')].map(escapeRegExp).join('\\s*')
+export const ignoringWhitespace = (text: string) => [...text.replace(/\s/g, '')].map(escapeRegExp).join('\\s*')
 
 function parseCall(text: string, tools: readonly Tool[], { before, between, after }: CallShape): ParsedAction {
   const names = tools.map((tool) => tool.function.name)

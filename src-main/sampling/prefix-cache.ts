@@ -15,17 +15,13 @@ export interface Slot {
   computed: boolean
 }
 
+/** The empty sequence, from which a tree grows. Trees can share a cache, but no token, so each adapter has its own. */
+export function newRoot(): Slot {
+  return { token: -1, position: -1, cell: -1, parent: undefined, children: new Map(), users: 1, computed: true }
+}
+
 export class PrefixCache {
-  /** The empty sequence. */
-  readonly root: Slot = {
-    token: -1,
-    position: -1,
-    cell: -1,
-    parent: undefined,
-    children: new Map(),
-    users: 1,
-    computed: true,
-  }
+  readonly root = newRoot()
   /** The number of cells that have been handed out. */
   cells = 0
   /** Beyond this many cells, a new token takes the cell of the one that has been idle for longest, if there is one. */
@@ -33,8 +29,20 @@ export class PrefixCache {
   /** The slots that nothing holds, oldest first. A slot is never older than its children, so the oldest is a leaf. */
   private readonly idle = new Set<Slot>()
 
+  /** The number of cells that sequences hold. */
+  get held(): number {
+    return this.cells - this.idle.size
+  }
+
   get isFull(): boolean {
-    return this.cells - this.idle.size >= this.limit
+    return this.held >= this.limit
+  }
+
+  /** How many more cells would be held if a sequence of these tokens were added at `root`. */
+  cost(root: Slot, tokens: readonly number[]): number {
+    let shared = 0
+    for (let slot = root.children.get(tokens[0]!); slot?.users; slot = slot.children.get(tokens[shared]!)) shared++
+    return tokens.length - shared
   }
 
   /** Continues the sequence that ends at `from`, and returns its new end. Each slot on the way is added to `held`. */

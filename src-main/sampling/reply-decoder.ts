@@ -31,25 +31,26 @@ export class ReplyDecoder {
 
   /** Returns the characters that this token completes. The bytes of an incomplete character are held back. */
   next(token: number): string {
-    const text = this.utf8.decode(this.bytesOf(token), { stream: true })
+    const text = this.utf8.decode(tokenBytes(this.pieces, token), { stream: true })
     if (this.started || text === '') return text
     this.started = true
     // SentencePiece puts a space before the first word.
     return this.pieces.tokenizer === 'gpt2' ? text : text.replace(/^ /, '')
   }
+}
 
-  private bytesOf(token: number): Uint8Array {
-    const text = this.pieces.textOf(token)
-    switch (this.pieces.kindOf(token)) {
-      case 'control':
-        return new Uint8Array()
-      case 'verbatim':
-        return Buffer.from(text)
-      case 'byte':
-        return Uint8Array.of(Number(text.slice(1, -1)))
-      case 'normal':
-        if (this.pieces.tokenizer !== 'gpt2') return Buffer.from(text.replaceAll('▁', ' '))
-        return Uint8Array.from([...text].flatMap((letter) => byteOfCharacter.get(letter) ?? [...Buffer.from(letter)]))
-    }
+/** The bytes that a token stands for. A control token has none. */
+export function tokenBytes(pieces: Pieces, token: number): Uint8Array {
+  const text = pieces.textOf(token)
+  switch (pieces.kindOf(token)) {
+    case 'control':
+      return new Uint8Array()
+    case 'verbatim':
+      return Buffer.from(text)
+    case 'byte':
+      return Uint8Array.of(Number(text.slice(1, -1)))
+    case 'normal':
+      if (pieces.tokenizer !== 'gpt2') return Buffer.from(text.replaceAll('▁', ' '))
+      return Uint8Array.from([...text].flatMap((letter) => byteOfCharacter.get(letter) ?? [...Buffer.from(letter)]))
   }
 }

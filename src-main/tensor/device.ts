@@ -21,7 +21,7 @@ export class Device implements Disposable {
   readonly warnings: string[]
   /** Called for each warning that `warn` adds after the device was opened. */
   onWarning: ((message: string) => void) | undefined
-  private readonly threads: Disposable | undefined
+  private threads: { count: number; pool: Disposable } | undefined
   private handles: { backend: Pointer; allocator: Pointer } | undefined
 
   /** `weightBytes` is the size of the model, which `auto` uses to find a GPU with enough free memory. */
@@ -47,8 +47,16 @@ export class Device implements Disposable {
         'Update its driver, or set the device to cpu.',
       )
     }
-    if (this.isCpu) this.threads = attachThreads(found.pointer, backend, threads)
     this.handles = { backend, allocator: ggml().newAllocator(ggml().bufferType(backend)) }
+    this.setThreads(threads)
+  }
+
+  /** Changes the number of the CPU's threads. No graph may be running. */
+  setThreads(count: number): void {
+    const old = this.threads
+    if (!this.isCpu || count === old?.count) return
+    this.threads = { count, pool: attachThreads(this.found.pointer, this.native.backend, count) }
+    old?.pool[Symbol.dispose]()
   }
 
   get isCpu(): boolean {
@@ -83,7 +91,7 @@ export class Device implements Disposable {
     if (!this.handles) return
     ggml().freeAllocator(this.handles.allocator)
     ggml().freeBackend(this.handles.backend)
-    this.threads?.[Symbol.dispose]()
+    this.threads?.pool[Symbol.dispose]()
     this.handles = undefined
   }
 }

@@ -2,7 +2,8 @@
 import type { Message } from '../contract/dataset'
 import { RowProblem } from '../formats/row-problem'
 
-const [OPEN, CLOSE] = ['<think>', '</think>']
+export const THINK_TAGS = ['<think>', '</think>'] as const
+const [OPEN, CLOSE] = THINK_TAGS
 
 /** Matches a prompt that ends with an open `<think>` tag, as some templates write it. */
 export const OPEN_THINK_TAG = /<think>\s*$/

@@ -1,6 +1,6 @@
 /** How tools are described to a model and how it calls them: in its template's own syntax, or else in plain JSON. */
 import type { ChatRow, Message } from '../contract/dataset'
-import { isObject, type Json } from '../formats/json'
+import { isObject, type Json, spacedJson } from '../formats/json'
 import { attempt } from '../formats/row-problem'
 
 /** Renders a conversation with and without the generation prompt, as a `ChatTemplate` does. */
@@ -59,14 +59,6 @@ export function ownCallShape(template: Renderer, endOfTurn: RegExp): CallShape |
     between: between!,
     after: rest!.split(endOfTurn)[0]!.trimEnd(),
   }
-}
-
-/** JSON with a space after each colon and comma, which is how models have mostly seen it. */
-export function spacedJson(value: Json): string {
-  if (Array.isArray(value)) return `[${value.map(spacedJson).join(', ')}]`
-  if (!isObject(value)) return JSON.stringify(value)
-  const fields = Object.entries(value).map(([key, item]) => `${JSON.stringify(key)}: ${spacedJson(item)}`)
-  return `{${fields.join(', ')}}`
 }
 
 /** The `function` of a tool or of a call. */

@@ -2,7 +2,7 @@
 import { z } from 'zod'
 import { JsonSchema } from '../../contract/agent'
 import type { Message, TaskRow } from '../../contract/dataset'
-import { spacedJson } from '../../tokenization/tool-format'
+import { spacedJson } from '../../formats/json'
 import type { Environment, OpenProvider } from '../environment'
 import { systemMessage } from '../instructions'
 import { columnsOf, problemOf } from '../task-columns'

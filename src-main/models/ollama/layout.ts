@@ -3,10 +3,10 @@
  * renders sample conversations of placeholder messages, and extracts the text around and between the placeholders.
  */
 import type { ChatRow, Message } from '../../contract/dataset'
-import type { Json } from '../../formats/json'
+import { type Json, spacedJson } from '../../formats/json'
 import { attempt } from '../../formats/row-problem'
 import type { ChatFormat } from '../../tokenization/chat-format'
-import { type CallShape, describeTool, plainCall, spacedJson } from '../../tokenization/tool-format'
+import { type CallShape, describeTool, plainCall } from '../../tokenization/tool-format'
 
 /** `call` is an assistant message that ends with a tool call. */
 type Speaker = 'user' | 'assistant' | 'call' | 'tool'

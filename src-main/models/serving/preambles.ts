@@ -2,8 +2,8 @@
  * Training prepares a conversation before the model's template sees it. Each preamble here does one of those steps in
  * Jinja: it writes nothing, and sets the variables that the template after it reads.
  */
-import { isObject, type Json } from '../../formats/json'
-import { functionOf, PLAIN_TOOLS, spacedJson } from '../../tokenization/tool-format'
+import { isObject, type Json, spacedJson } from '../../formats/json'
+import { functionOf, PLAIN_TOOLS } from '../../tokenization/tool-format'
 import { jinjaLiteral } from './jinja-literal'
 
 /** Gives a system prompt to a conversation that has none. */

@@ -1,0 +1,118 @@
+/** Writes many replies at once with one model and its adapters. docs/engine.md describes how. */
+import type { Completion, CompletionDelta, CompletionRequest } from '../../contract/workers/completer'
+import { readAdapter } from '../../models/adapters/adapter-file'
+import { Lora } from '../../models/adapters/lora'
+import { LanguageModel } from '../../models/language-model'
+import type { DeviceOptions } from '../../tensor/device'
+import { openVocabulary, type Vocabulary } from '../../tokenization/vocabulary'
+import { Prompter } from './opening'
+import { DEFAULT_LIMITS, type Limits, Scheduler } from './scheduler'
+import { Spelling } from './spelling'
+import { Writer } from './writer'
+
+/** Adapters that no reply is using stay loaded, up to this many. */
+const IDLE_ADAPTERS = 4
+/** The KV cache may take this share of the memory that is free beside the weights, within these numbers of cells. */
+const CACHE_SHARE = 0.4
+const [MIN_CELLS, MAX_CELLS] = [2048, 32_768]
+/** It is kept to this size, unless one sequence as long as the model's context needs more. */
+const USUAL_CELLS = 8192
+
+function cellsFor({ spec, device, weightBytes }: LanguageModel, contextLength: number): number {
+  const cellBytes = 2 * 4 * spec.layers * spec.shapes.get('blk.0.attn_k.weight')![1]!
+  const affordable = Math.floor((CACHE_SHARE * (device.found.freeBytes - weightBytes)) / cellBytes)
+  return Math.max(MIN_CELLS, Math.min(affordable, MAX_CELLS, Math.max(USUAL_CELLS, contextLength)))
+}
+
+export class Completer implements AsyncDisposable {
+  private readonly scheduler: Scheduler
+  private readonly prompter: Prompter
+  private readonly spelling: Spelling
+  /** By path, with the least recently used first. */
+  private readonly adapters = new Map<string, { loading: Promise<Lora>; lora?: Lora; users: number }>()
+
+  private constructor(
+    private readonly model: LanguageModel,
+    private readonly vocabulary: Vocabulary & Disposable,
+    limits: Partial<Limits>,
+  ) {
+    const { cells = cellsFor(model, vocabulary.contextLength) } = limits
+    this.scheduler = new Scheduler(model, { ...DEFAULT_LIMITS, ...limits, cells })
+    this.prompter = new Prompter(vocabulary, Math.min(vocabulary.contextLength, cells))
+    this.spelling = new Spelling(model.gguf, vocabulary)
+  }
+
+  static async open(path: string, options: DeviceOptions, limits: Partial<Limits> = {}): Promise<Completer> {
+    const model = await LanguageModel.load(path, options)
+    try {
+      return new Completer(model, await openVocabulary(path), limits)
+    } catch (error) {
+      model[Symbol.dispose]()
+      throw error
+    }
+  }
+
+  get contextLength(): number {
+    return this.prompter.contextLength
+  }
+
+  /** Only our own kernels compute each token in the same way whatever is beside it. */
+  get isExact(): boolean {
+    return this.model.device.kernels !== undefined
+  }
+
+  async complete(
+    request: CompletionRequest,
+    signal: AbortSignal,
+    report: (delta: CompletionDelta) => void = () => {},
+  ): Promise<Completion> {
+    const { scheduler, model } = this
+    const opening = this.prompter.open(request)
+    const writer = new Writer(request, opening, this.spelling, report)
+    void scheduler.betweenPasses(() => model.device.setThreads(request.threads))
+    const cachedTokens = await this.withAdapter(request.adapter, (tuning) =>
+      scheduler.run({ prompt: opening.prompt, tuning, next: (logits) => writer.next(logits) }, signal),
+    )
+    return writer.finish(cachedTokens)
+  }
+
+  /** Keeps the adapter at `path` loaded while `use` runs. */
+  async withAdapter<Result>(path: string | null, use: (lora?: Lora) => Result | Promise<Result>): Promise<Result> {
+    if (path === null) return use()
+    const { adapters } = this
+    const entry = adapters.get(path) ?? { loading: this.load(path), users: 0 }
+    adapters.delete(path)
+    adapters.set(path, entry)
+    entry.users++
+    try {
+      return await use((entry.lora = await entry.loading))
+    } finally {
+      entry.users--
+      // A file that could not be loaded is tried again next time, since it may have been mended.
+      if (!entry.lora && adapters.get(path) === entry) adapters.delete(path)
+      this.unloadIdle()
+    }
+  }
+
+  private async load(path: string): Promise<Lora> {
+    const adapter = await readAdapter(path, this.model)
+    return this.scheduler.betweenPasses(() => new Lora(this.model, adapter))
+  }
+
+  private unloadIdle(): void {
+    const idle = [...this.adapters].filter(([, { users }]) => users === 0)
+    for (const [path, { lora }] of idle.slice(0, -IDLE_ADAPTERS)) {
+      this.adapters.delete(path)
+      // A pass may still be computing with it, for a reply that has been cancelled.
+      void this.scheduler.betweenPasses(() => lora?.[Symbol.dispose]())
+    }
+  }
+
+  /** Every call must have ended. One that was cancelled ends before its last pass does, so this waits for that. */
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.scheduler.betweenPasses(() => {
+      for (const { lora } of this.adapters.values()) lora?.[Symbol.dispose]()
+      for (const each of [this.scheduler, this.vocabulary, this.model]) each[Symbol.dispose]()
+    })
+  }
+}
