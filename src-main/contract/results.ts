@@ -37,8 +37,15 @@ export type Confusion = z.infer<typeof Confusion>
 export const CoveragePoint = z.object({ threshold: z.number(), kept: z.number(), accuracy: z.number() })
 export type CoveragePoint = z.infer<typeof CoveragePoint>
 
-/** The temperature that calibrates a label's confidence, and the expected calibration error that it leaves. */
-export const Calibration = z.object({ temperature: z.number(), error: z.number() })
+/**
+ * The temperature that calibrates a label's confidence, the expected calibration error that it leaves, and the accuracy
+ * of the most confident half of the rows.
+ */
+export const Calibration = z.object({
+  temperature: z.number(),
+  error: z.number(),
+  confident_half: z.number().optional(),
+})
 export type Calibration = z.infer<typeof Calibration>
 
 export const MAX_WRONG_ROWS = 500

@@ -215,6 +215,9 @@ export const Estimate = z.object({
   steps: z.number(),
   estimated_mb: z.number(),
   estimated_seconds: z.number(),
+  /** For a run that is scored on its task: the part of that time that scoring takes, and the rows that it covers. */
+  scoring_seconds: z.number().optional(),
+  scored_rows: z.number().optional(),
   device: z.string(),
   /** Says when a GPU could not be used or the run will not fit in memory, and what to change. */
   warnings: z.array(z.string()),

@@ -3,8 +3,9 @@ import { Reading } from '../dataset'
 import { Selection } from '../grid'
 import { Progress } from '../progress'
 import type { CallMap } from '../protocol'
-import { Confusion, Results } from '../results'
+import { Calibration, Confusion, Results } from '../results'
 import { Score } from '../run'
+import { MetricList } from '../scoring-recipe'
 import { OneRun } from './common'
 
 export const scoreCalls = {
@@ -17,6 +18,13 @@ export const scoreCalls = {
       adapter: z.string().optional(),
       /** The first and the last date on which a forecaster is scored. By default it is scored on every frame. */
       dates: Selection.shape.dates,
+      /** As in a recipe. By default they are the run's own, or those that suit the rows. */
+      metrics: MetricList.optional(),
+      judge: z.string().min(1).optional(),
+      judge_model: z.string().min(1).optional(),
+      /** Where to save each row with its reply and its score, in the format that the name asks for. */
+      out: z.string().optional(),
+      overwrite: z.boolean().default(false),
     }),
     update: Progress,
     /** `rows` counts the rows that were scored, including `truncated` ones. `dropped` counts those left out. */
@@ -24,6 +32,10 @@ export const scoreCalls = {
       rows: z.number(),
       truncated: z.number(),
       dropped: z.number(),
+      /** Set when the replies are labels. */
+      calibration: Calibration.optional(),
+      /** The file that `out` named. */
+      path: z.string().optional(),
       warnings: z.array(z.string()).optional(),
     }),
   },

@@ -1,6 +1,6 @@
 /** Where a model goes wrong: its scores by label, field or tool, what it mixes up, and what a threshold would buy. */
 import type { Message } from '../../contract/dataset'
-import type { ClassScore, Confusion, CoveragePoint, Results } from '../../contract/results'
+import type { ClassScore, Confusion, CoveragePoint, Results, ScoredRow } from '../../contract/results'
 import type { TaskKind } from '../../contract/task'
 import { callsOf } from './calls'
 import { type Leaf, leafKey, leavesOfText } from './leaves'
@@ -111,6 +111,17 @@ export function classReport(kind: TaskKind, rows: readonly AnsweredRow[]): Pick<
   const read = claimReaders[kind]
   const compared = read ? rows.map(({ answer, reply }) => compare(read(answer), read(reply))) : []
   return { classes: classScores(compared), confusions: confusions(compared) }
+}
+
+/** The leaves in which a JSON reply differs from its answer, each under the name of its field's class. */
+export function differingFields({ answer, reply }: AnsweredRow): NonNullable<ScoredRow['fields']> {
+  const byPath = ({ content }: Message) =>
+    new Map((leavesOfText(content) ?? []).map((leaf) => [JSON.stringify(leaf.path), leaf]))
+  const [expected, given] = [byPath(answer), byPath(reply)]
+  return [...new Map([...expected, ...given])].flatMap(([path, leaf]) => {
+    const values = { answer: expected.get(path)?.value, reply: given.get(path)?.value }
+    return values.answer === values.reply ? [] : { field: fieldName(leaf), ...values }
+  })
 }
 
 /**

@@ -13,7 +13,7 @@ import type { Context } from '../../runtime/context'
 import { gridFiles, runFiles } from '../../runtime/run-files'
 import { scratchFolder } from '../../runtime/scratch'
 import { forecasterWeights } from '../runs/checkpoints'
-import type { ScoreRequest } from '../scores/language-model'
+import type { ScoreRequest } from '../scores/request'
 import { engineFor } from './prepare'
 
 type Call = CallContext<Progress>

@@ -31,8 +31,8 @@ export class EventFile implements AsyncDisposable {
   }
 
   add(group: 'train' | 'held_out', { step, ...measured }: Step | Evaluation, seconds = Date.now() / 1000): void {
-    const scalars = Object.entries(measured).flatMap(([name, value]): [string, number][] =>
-      typeof value === 'number' ? [[`${group}/${name}`, value]] : [],
+    const scalars = Object.entries({ ...measured, ...('metrics' in measured && measured.metrics) }).flatMap(
+      ([name, value]): [string, number][] => (typeof value === 'number' ? [[`${group}/${name}`, value]] : []),
     )
     this.file.write(scalarsRecord(seconds, step, scalars))
   }

@@ -93,7 +93,8 @@ export function checkPrepared<Made extends Prepared>(prepared: Made): Made {
   const { recipe, questions = [] } = prepared
   checkSettled({ questions })
   if (keepsBest(recipe) && prepared.data.eval_rows === 0) {
-    const message = `"${recipe.keep_best ? 'keep_best' : 'patience'}" goes by the held-out score, and no rows are held out.`
+    const key = recipe.keep_best ? 'keep_best' : recipe.patience === undefined ? 'best_metric' : 'patience'
+    const message = `"${key}" goes by the held-out score, and no rows are held out.`
     throw new WhetstoneError('bad_recipe', message, 'Raise `eval_fraction`, or name a file as `eval_data`.')
   }
   return { ...prepared, warnings: [...unusedKeyWarnings(recipe), ...prepared.warnings] }

@@ -45,7 +45,7 @@ function logWarnings(log: string, warnings: string[]): void {
  */
 export class RunQueue {
   private readonly owned = new Map<string, { stop: AbortController; ended: Promise<void> }>()
-  private closed = false
+  private readonly closing = new AbortController()
 
   constructor(
     private readonly context: Context,
@@ -109,14 +109,15 @@ export class RunQueue {
 
   /** Pauses this host's runs, and waits until they are saved. */
   async close(): Promise<void> {
-    this.closed = true
+    this.closing.abort()
     const runs = [...this.owned.values()]
     for (const { stop } of runs) stop.abort()
     await Promise.all(runs.map(({ ended }) => ended))
   }
 
   private checkOpen(): void {
-    if (this.closed) throw new WhetstoneError('cancelled', 'Whetstone is closing.', 'Open it and start again.')
+    if (this.closing.signal.aborted)
+      throw new WhetstoneError('cancelled', 'Whetstone is closing.', 'Open it and start again.')
   }
 
   /** Trains a queued run when its turn comes, and releases its lock when it has ended. */
@@ -124,7 +125,7 @@ export class RunQueue {
     const run = findRun(this.context.db, id)!
     this.watcher.check()
     const stop = new AbortController()
-    if (this.closed) stop.abort()
+    if (this.closing.signal.aborted) stop.abort()
     const ended = this.runToEnd(run, stop).finally(() => {
       lock[Symbol.dispose]()
       this.owned.delete(id)
@@ -170,7 +171,7 @@ export class RunQueue {
 
   /** Returns false when the run was stopped or paused. */
   private async train(run: Run, signal: AbortSignal): Promise<boolean> {
-    await using session = new TrainingSession(this.context, run, (update) =>
+    await using session = new TrainingSession(this.context, run, this.closing.signal, (update) =>
       update === 'checkpoint' ? this.watcher.check() : this.watcher.checkSoon(),
     )
     return await runKindOf(run.recipe).train(session, signal)

@@ -1,14 +1,19 @@
 import { join } from 'node:path'
+import { toFailure } from '../../contract/errors'
 import type { Model } from '../../contract/model'
 import type { Progress } from '../../contract/progress'
+import type { Results } from '../../contract/results'
 import type { Run, Score } from '../../contract/run'
+import { rankingMetric } from '../../contract/scoring-recipe'
 import type { ProcessGroup } from '../../contract/workers/ranks'
 import type { TrainJob, TrainUpdate } from '../../contract/workers/trainer'
 import type { Context } from '../../runtime/context'
 import { bindingWarning } from '../../runtime/mpi-launcher'
 import { PeakMemory } from '../../runtime/peak-memory'
 import { runFiles } from '../../runtime/run-files'
+import { write } from '../../store/database'
 import { insertEvaluation, insertStep, listEvaluations } from '../../store/measurements'
+import { insertResults } from '../../store/results'
 import { addWarning, findEnding, findRun, updateRun } from '../../store/runs'
 import { modelOf } from '../targets'
 import { hashesOf, inspectCheckpoint, makeRoomForNext, recordCheckpoint, tidyCheckpoints } from './checkpoints'
@@ -33,6 +38,8 @@ export class TrainingSession implements AsyncDisposable {
   constructor(
     readonly context: Context,
     readonly run: Run,
+    /** Aborted when the host closes. */
+    readonly closing: AbortSignal,
     private readonly onStored: (update: TrainUpdate['event']) => void,
   ) {
     this.id = run.run
@@ -138,6 +145,52 @@ export class TrainingSession implements AsyncDisposable {
     const score = await scorer(step, run)
     insertEvaluation(context.db, id, { ...score, step })
     this.events.add('held_out', { ...score, step })
+  }
+
+  /**
+   * Has `score` score the run on its task, once its trainer has exited. A stop ends training but not this, whereas a
+   * pause or the host's closing interrupts it, and the result is then false. A failure is only a warning.
+   */
+  async scoreOnTask(signal: AbortSignal, score: (signal: AbortSignal) => Promise<void>): Promise<boolean> {
+    const { context, id } = this
+    const paused = new AbortController()
+    const onEnding = () => findEnding(context.db, id) !== 'stopped' && paused.abort()
+    if (signal.aborted) onEnding()
+    signal.addEventListener('abort', onEnding)
+    const interruption = AbortSignal.any([paused.signal, this.closing])
+    try {
+      interruption.throwIfAborted()
+      // The last evaluation may have changed which checkpoint is the best.
+      tidyCheckpoints(context, id)
+      await score(interruption)
+    } catch (error) {
+      const { code, message } = toFailure(error)
+      if (interruption.aborted || code === 'cancelled') return false
+      addWarning(context.db, id, `It could not be scored on its task, but its weights are saved. ${message}`)
+    } finally {
+      signal.removeEventListener('abort', onEnding)
+    }
+    return true
+  }
+
+  /** Stores a checkpoint's results, and adds their scores to the evaluations before training and at that step. */
+  storeResults(results: Results): void {
+    const { context, id, run } = this
+    const { step, rows: scored_rows, before, after, baselines } = results
+    const scores = [...(before ? [{ step: 0, ...before }] : []), { step, ...after }]
+    write(context.db, () => {
+      const evaluations = listEvaluations(context.db, id)
+      for (const score of scores)
+        insertEvaluation(context.db, id, {
+          ...evaluations.find(({ step }) => step === score.step),
+          ...score,
+          scored_rows,
+        })
+      insertResults(context.db, id, results)
+      updateRun(context.db, id, { baselines })
+    })
+    // A metric that ranks the checkpoints is in the event file already, and TensorBoard drops what follows a repeat.
+    if (rankingMetric(run.recipe) === undefined) for (const score of scores) this.events.add('held_out', score)
   }
 
   /** Call it after the worker has exited. It deletes half-written checkpoints, and those saved after a divergence. */

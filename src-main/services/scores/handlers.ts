@@ -10,6 +10,8 @@ import { offline } from '../runs/kinds/offline'
 import { runKindOf } from '../runs/kinds/registry'
 import { currentRun } from '../runs/orphans'
 import { isRunName } from '../targets'
+import { checkNoTaskOptions, checkTaskOptions } from './request'
+import { narrowResults } from './show-results'
 
 function checkNoDates({ dates }: { dates?: unknown }): void {
   if (dates !== undefined)
@@ -18,16 +20,19 @@ function checkNoDates({ dates }: { dates?: unknown }): void {
 
 export function scoreHandlers(context: Context): Pick<Handlers<Calls>, 'scores.evaluate' | 'results.show'> {
   return {
-    'results.show'({ run: id }) {
+    'results.show'({ run: id, ...filter }) {
       const { checkpoint } = currentRun(context, id)
-      return { results: (checkpoint === null ? undefined : findResults(context.db, id, checkpoint)) ?? null }
+      const stored = checkpoint === null ? undefined : findResults(context.db, id, checkpoint)
+      return { results: stored ? narrowResults(stored, filter) : null }
     },
 
     async 'scores.evaluate'(input, call) {
+      checkTaskOptions(context, input)
       if (isRunName(input.target)) {
         const { id, step } = parseRunName(input.target)
         const run = currentRun(context, id)
         if (traitsOf(run.recipe).hasLanguageModel) checkNoDates(input)
+        else checkNoTaskOptions(input)
         return runKindOf(run.recipe).evaluate(context, { ...input, run, step }, call)
       }
       if (await holdsArrays(input.data)) {

@@ -1,27 +1,16 @@
 /** Scores a language model on a file that the user names. */
-import type { z } from 'zod'
-import type { Calls } from '../../contract/channels'
 import { defaultMethodFor, type Method } from '../../contract/methods'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
-import type { Recipe } from '../../contract/recipe'
-import { parseRecipe } from '../../contract/recipe-rules'
-import type { Run } from '../../contract/run'
+import { disabledBy, parseRecipe } from '../../contract/recipe-rules'
 import { traitsOf } from '../../contract/run-kinds'
 import type { Context } from '../../runtime/context'
 import { inputFiles, runFiles } from '../../runtime/run-files'
 import { scratchFolder } from '../../runtime/scratch'
 import { locateData } from '../datasets/locate'
 import { inspectRows, stageFor, tokenize } from '../runs/prepare'
-import { resolveTarget, type Target } from '../targets'
-
-/** `run` and `step` are set when the target names them. */
-export type ScoreRequest = z.output<Calls['scores.evaluate']['input']> & { run?: Run; step?: number | undefined }
-
-/** A target, and a recipe whose `data` is the file to score it on. */
-export interface Scoring extends Target {
-  recipe: Recipe
-}
+import { resolveTarget } from '../targets'
+import { checkNoTaskOptions, type ScoreRequest, type Scoring } from './request'
 
 /** Builds the recipe that a target is scored with. Without `givenMethod`, the kind of rows decides the method. */
 export async function resolveScoring(
@@ -51,23 +40,25 @@ export async function resolveScoring(
   }
   const method =
     givenMethod ?? defaultMethodFor((await inspectRows(context, { ...reading, method: own?.method }, call)).kind)
+  if (disabledBy('metrics', { method })) checkNoTaskOptions(request)
   const wholeFile = { max_rows: null, max_steps: null, eval_data: null, eval_fraction: 0, init: null }
   // An offline run's settings may be invalid for an agent, so those keys go back to their defaults.
   const becomesAgent = traitsOf({ method }).hasEpisodes && method !== own?.method
   const reset = becomesAgent && { loss: null, batch_size: null, tuning: null }
   return {
     ...target,
+    request,
     recipe: parseRecipe({ ...own, method, model: target.model.id, ...reading, ...wholeFile, ...reset }),
   }
 }
 
-export async function scoreOnRows(
-  context: Context,
-  { recipe, model, run, trained }: Scoring,
-  call: CallContext<Progress>,
-) {
+export async function scoreOnRows(context: Context, scoring: Scoring, call: CallContext<Progress>) {
+  const { recipe, model, run, trained, request } = scoring
+  const everyRow = !disabledBy('metrics', recipe) && request.metrics?.length !== 0
   await using folder = await scratchFolder(context.home)
-  const { train_rows, truncated, dropped } = (await tokenize(context, recipe, model, folder.path, call)).data
+  const { train_rows, truncated, dropped } = (await tokenize(context, recipe, model, folder.path, call, { everyRow }))
+    .data
+  const onTask = everyRow && (await (await import('./evaluate-task')).evaluateTask(context, scoring, folder.path, call))
   const inputs = run ? runFiles(context.home, run.run).folder : folder.path
   const stage = stageFor(recipe, model, inputs, context.supervisor.threads)
   await using trainer = context.supervisor.start('trainer')
@@ -76,5 +67,5 @@ export async function scoreOnRows(
     { ...stage, tokens: inputFiles(folder.path).train, trained },
     { signal: call.signal, onUpdate: call.report },
   )
-  return { ...score, rows: train_rows, truncated, dropped }
+  return { ...score, ...onTask, rows: train_rows, truncated, dropped }
 }

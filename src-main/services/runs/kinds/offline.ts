@@ -1,9 +1,11 @@
 /** Runs that train a language model on a fixed file of rows. */
 import { existsSync } from 'node:fs'
+import { WhetstoneError } from '../../../contract/errors'
 import type { Progress } from '../../../contract/progress'
 import type { CallContext } from '../../../contract/protocol'
+import { listedMetrics } from '../../../contract/recipe-rules'
+import { isScoredOnTask } from '../../../contract/run'
 import { traitsOf } from '../../../contract/run-kinds'
-import type { TrainUpdate } from '../../../contract/workers/trainer'
 import { checkSettled } from '../../../datasets/accounting/wording'
 import { checkKind } from '../../../datasets/rows'
 import type { Context } from '../../../runtime/context'
@@ -14,17 +16,20 @@ import { scoreOnTasks } from '../../agents/trials'
 import { languageModelExports } from '../../exports/exporters'
 import { resolveScoring, scoreOnRows } from '../../scores/language-model'
 import { modelOf } from '../../targets'
-import { checkRoomForCheckpoints, countTrainableParameters, trainedWeights } from '../checkpoints'
+import { checkRoomForCheckpoints, countTrainableParameters } from '../checkpoints'
 import { readPrompts } from '../integrity'
 import { checkPrepared, inspectRows, jobFor, resolveBaseModel, resolveLanguageRecipe, tokenize } from '../prepare'
-import { SampleReplies } from '../samples'
 import type { Purpose } from '../stages'
+import { trainOnRows } from './offline-training'
 import type { RunKind } from './run-kind'
 
 /** Whether resolving `model` might start a download, because it is neither a local path nor an added model. */
 function mayDownload({ db }: Context, model: string): boolean {
   return !existsSync(model) && !listModels(db).some(({ id, source }) => model === id || model === source)
 }
+
+/** The metrics are slow to load, and many runs have none. */
+const runTests = () => import('../../scores/run-test')
 
 async function prepareRows(
   context: Context,
@@ -41,7 +46,16 @@ async function prepareRows(
     checkKind({ path: recipe.data }, inspection.kind, recipe.method)
   }
   const model = await resolveBaseModel(context, recipe, fields, folder, call)
-  return checkPrepared({ ...(await tokenize(context, recipe, model, folder, call, { asks: true })), model })
+  const prepared = checkPrepared({ ...(await tokenize(context, recipe, model, folder, call, { asks: true })), model })
+  const isScored = isScoredOnTask({ ...prepared, task: prepared.task?.kind ?? null })
+  if (isScored) {
+    const options = { signal: call.signal, triesOutside: purpose === 'run' }
+    prepared.warnings.push(...(await (await runTests()).checkTestOfRun(context, { recipe, model, folder }, options)))
+  } else if (listedMetrics(recipe).length > 0) {
+    const message = 'Metrics are measured on held-out rows, and no rows are held out.'
+    throw new WhetstoneError('bad_recipe', message, 'Raise `eval_fraction`, or name a file as `eval_data`.')
+  }
+  return { ...prepared, isScored }
 }
 
 export const offline: RunKind = {
@@ -53,35 +67,16 @@ export const offline: RunKind = {
 
   async estimate(context, fields, call) {
     await using folder = await scratchFolder(context.home)
-    const { recipe, model, warnings } = await prepareRows(context, fields, folder.path, call, 'estimate')
+    const { recipe, model, warnings, isScored } = await prepareRows(context, fields, folder.path, call, 'estimate')
     const job = jobFor(recipe, model, folder.path, recipe.threads ?? context.supervisor.cores)
     await using trainer = context.supervisor.start('trainer')
-    const estimate = await trainer.call('estimate', job, { signal: call.signal })
+    const training = await trainer.call('estimate', job, { signal: call.signal })
+    const inputs = { recipe, model, folder: folder.path }
+    const estimate = isScored ? await (await runTests()).withScoring(training, inputs) : training
     return { ...estimate, warnings: [...estimate.warnings, ...warnings] }
   },
 
-  async train(session, signal) {
-    const { context, run, files } = session
-    const { model, job } = await session.languageJob(signal, await session.threads())
-    using _cores = context.supervisor.claim(job.engine.threads)
-    const samples = new SampleReplies(context, run, model.path, signal)
-    const onUpdate = (update: TrainUpdate) =>
-      update.event === 'snapshot' ? samples.add(update.step, update.trained) : session.store(update)
-    try {
-      await using trainer = context.supervisor.start('trainer', { log: files.log, asRank: true })
-      using memory = session.watchMemory(trainer)
-      const { finished } = await trainer.call('train', job, { signal, onUpdate })
-      await memory.sample()
-      if (!finished)
-        await session.scoreIfStopped(async (step, saved) => {
-          const trained = await trainedWeights(context, saved, step)
-          return trainer.call('evaluate', { ...job, tokens: job.eval!, trained }, { onUpdate: session.showProgress })
-        })
-      return finished
-    } finally {
-      await samples.finished()
-    }
-  },
+  train: trainOnRows,
 
   async evaluate(context, request, call) {
     const scoring = await resolveScoring(context, request, call)

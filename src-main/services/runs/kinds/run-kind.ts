@@ -5,7 +5,7 @@ import type { CallContext, Output } from '../../../contract/protocol'
 import type { Estimate, Run } from '../../../contract/run'
 import type { Context } from '../../../runtime/context'
 import type { Exportable } from '../../exports/exporters'
-import type { ScoreRequest } from '../../scores/language-model'
+import type { ScoreRequest } from '../../scores/request'
 import type { Prepared } from '../prepare'
 import type { TrainingSession } from '../training-session'
 
