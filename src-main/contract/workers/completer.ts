@@ -33,6 +33,8 @@ export const CompletionRequest = z.object({
   adapter: z.string().nullable(),
   /** The recipe's key of that name, from the run that trained the adapter. */
   tool_template: z.boolean().optional(),
+  /** False if the adapter is known not to have learnt to reason, so that it cannot put off a constraint by doing so. */
+  adapter_reasons: z.boolean().optional(),
   /** The latest call's count holds for all replies in progress. It does not change any result. */
   threads: z.int().min(1),
   /** A conversation, which is laid out as in training, or text to go on from. */

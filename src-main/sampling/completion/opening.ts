@@ -42,7 +42,7 @@ export class Prompter {
     const opening =
       'text' in prompt
         ? this.openText(prompt.text)
-        : this.openChat({ messages: prompt.messages, ...(tools && { tools: offered }) }, format!, request.adapter)
+        : this.openChat({ messages: prompt.messages, ...(tools && { tools: offered }) }, format!, request)
     const room = this.contextLength - opening.prompt.length
     if (room <= 0) throw this.tooLong()
     return { ...opening, tools, maxTokens: Math.min(max_tokens, room) }
@@ -57,14 +57,18 @@ export class Prompter {
     return { prompt, stopTokens, reasoning: 'none', isReasoner: false } as const
   }
 
-  private openChat(chat: ChatRow, format: ChatFormat, adapter: string | null) {
+  private openChat(
+    chat: ChatRow,
+    format: ChatFormat,
+    { adapter, adapter_reasons = adapter !== null }: CompletionRequest,
+  ) {
     const prompt = attempt(() => format.prompt(withReadableCalls(chat, format)))
     if (prompt instanceof RowProblem) {
       const hint = 'Send a conversation in which the user and the assistant take turns.'
       throw new WhetstoneError('bad_request', `The conversation cannot be sent. ${prompt.message}`, hint)
     }
     const isOpened = OPEN_THINK_TAG.test(this.vocabulary.detokenize(prompt.slice(-TAIL_TOKENS), []))
-    const isReasoner = isOpened || adapter !== null || format.template.source.includes(THINK_TAGS[1])
+    const isReasoner = isOpened || adapter_reasons || format.template.source.includes(THINK_TAGS[1])
     return { prompt, stopTokens: format.stopTokens, reasoning: isOpened ? 'opened' : 'possible', isReasoner } as const
   }
 

@@ -10,6 +10,7 @@ import { samplingOf } from './endpoint'
 import { invalidValue, quoted } from './errors'
 import { commonFields, fields, onlyNeutral, unsupported, unusedFields } from './fields'
 import { toMessages, WireMessage } from './messages'
+import { unenforcedIn } from './schemas'
 import type { ServedModel } from './served-model'
 
 const MAX_TOOLS = 128
@@ -70,10 +71,16 @@ export const ChatRequest = fields({
 export type ChatRequest = z.output<typeof ChatRequest>
 
 export function unusedChatFields(request: ChatRequest): string[] {
-  const { response_format: format } = request
-  // The model is never shown the schema, nor what is said about it.
-  const isDescribed = format?.type === 'json_schema' && Boolean(format.json_schema.description)
-  return [...unusedFields(request), ...(isDescribed ? ['response_format.json_schema.description'] : [])]
+  const unused = request.tools.flatMap(({ function: { parameters = {}, strict } }, index) =>
+    unenforcedIn(`tools[${index}].function.parameters`, parameters, strict),
+  )
+  if (request.response_format?.type === 'json_schema') {
+    const { schema, strict, description } = request.response_format.json_schema
+    unused.push(...unenforcedIn('response_format.json_schema.schema', schema, strict))
+    // The model is never shown the schema, nor what is said about it.
+    if (description) unused.push('response_format.json_schema.description')
+  }
+  return [...unusedFields(request), ...unused]
 }
 
 function promptOf(request: ChatRequest, { run }: ServedModel): Job['prompt'] {

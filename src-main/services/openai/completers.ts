@@ -22,8 +22,14 @@ export class Completers implements AsyncDisposable {
     await this.use(files.model, (worker, threads) => worker.call('load', { ...files, threads }, { signal }))
   }
 
-  async complete({ files, run }: ServedModel, job: Job, options: CallOptions<CompletionDelta>): Promise<Completion> {
-    const input = { ...job, ...files, tool_template: run?.recipe.tool_template }
+  async complete(
+    { files, run, task }: ServedModel,
+    job: Job,
+    options: CallOptions<CompletionDelta>,
+  ): Promise<Completion> {
+    // A few training rows show whether the run's replies start with reasoning. Without any, it may be so.
+    const adapter_reasons = task?.shots.length ? task.shots.some(({ answer }) => answer.reasoning_content) : undefined
+    const input = { ...job, ...files, adapter_reasons, tool_template: run?.recipe.tool_template }
     try {
       return await this.use(files.model, (worker, threads) => worker.call('complete', { ...input, threads }, options))
     } catch (error) {

@@ -22,7 +22,7 @@ export interface Choice {
 export interface Endpoint<Request extends CommonFields> {
   names: { id: string; whole: string; chunk: string }
   parse(body: unknown): Request
-  /** The fields of a request that are accepted, and have no effect. */
+  /** The parts of a request that are accepted and have no effect. It throws for one that must not be passed over. */
   unused(request: Request): string[]
   /** Gives `n` choices for each prompt, in order. */
   choices(request: Request, served: ServedModel): Choice[]

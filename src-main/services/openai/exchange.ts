@@ -8,6 +8,7 @@ const MAX_COPIED_BYTES = 16 * 2 ** 20
 /** A client is dropped when this much of a stream awaits it, or when it reads nothing of a finished reply this long. */
 export const MAX_UNREAD_BYTES = 8 * 2 ** 20
 const UNREAD_TIMEOUT_MS = 60_000
+const MAX_HEADER_LENGTH = 2000
 const RETRY_AFTER_SECONDS = 1
 
 /** Whether JSON is nested too deeply for the recursive code that will walk it. This check itself does not recurse. */
@@ -77,7 +78,10 @@ export class Exchange {
 
   /** Names, in a header, the parts of the request that were accepted and have no effect. */
   nameUnused(fields: string[]): void {
-    if (fields.length > 0) this.response.setHeader('whetstone-unused', fields.join(', '))
+    // A schema's keys may hold any character and be of any length, and a header may not.
+    const names = fields.join(', ').replace(/[^ -~]/gu, '?')
+    const value = names.length > MAX_HEADER_LENGTH ? `${names.slice(0, MAX_HEADER_LENGTH)}...` : names
+    if (value !== '') this.response.setHeader('whetstone-unused', value)
   }
 
   sendJson(body: object, status = 200): void {

@@ -117,9 +117,16 @@ describe('chat', () => {
     expect(await promptTokensWith('The lamp is lit.')).toBeGreaterThan(await promptTokensWith('Lit'))
   })
 
-  test('a field that changes nothing is named in a header', async () => {
-    const { response } = await chats.create({ ...short, user: 'someone' }).withResponse()
-    expect(response.headers.get('whetstone-unused')).toBe('user')
+  test('what has no effect is named in a header, or refused if the schema is strict', async () => {
+    const schema = { type: 'object', properties: { 名: { type: 'string', pattern: '^a' } } }
+    const asked = (strict: boolean) => ({
+      ...short,
+      response_format: { type: 'json_schema', json_schema: { name: 'id', schema, strict } } as const,
+    })
+    const { response } = await chats.create({ ...asked(false), user: 'someone' }).withResponse()
+    const param = 'response_format.json_schema.schema'
+    expect(response.headers.get('whetstone-unused')).toBe(`user, ${param}: pattern at #/properties/?`)
+    await expect(chats.create(asked(true))).rejects.toMatchObject({ code: 'unsupported_parameter', param })
   })
 })
 
