@@ -28,12 +28,18 @@ export function strictJson(text: string): Json | undefined {
   }
 }
 
+/** The inside of a text that is one Markdown code block. Any other text is returned as it is. */
+export function unfenced(text: string): string {
+  return /^```(?:[a-z]\w*(?=[\s[{]))?([^]*)```$/i.exec(text.trim())?.[1] ?? text
+}
+
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g
 /** Marks a string that stands for a whole number. It is a Unicode noncharacter, which text does not hold. */
 const DIGITS = '\ufdd0'
 
-/** The leaves of a JSON text, or undefined if it is not JSON. */
-export function leavesOfText(text: string): Leaf[] | undefined {
+/** The leaves of a JSON text, in a code block or not. Returns undefined if it is not JSON. */
+export function leavesOfText(written: string): Leaf[] | undefined {
+  const text = unfenced(written)
   if (strictJson(text) === undefined) return undefined
   // Two long ids that differ could round to the same double, so their digits are kept.
   const exact = text.replace(STRING_OR_NUMBER, (token) =>

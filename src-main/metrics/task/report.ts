@@ -9,7 +9,8 @@ import { f1, tally } from './overlap'
 import { textOf } from './text'
 
 export const MAX_CONFUSIONS = 50
-const COVERAGE_POINTS = 100
+/** Round numbers that a person might choose, with finer steps near 1, where a trained model puts most rows. */
+const THRESHOLDS = [...Array.from({ length: 100 }, (_, percent) => percent / 100), 0.995, 0.999]
 
 /** One thing that a message says: a label, a leaf of its JSON, or the tools that it calls. */
 interface Claim {
@@ -113,32 +114,22 @@ export function classReport(kind: TaskKind, rows: readonly AnsweredRow[]): Pick<
   return { classes: classScores(compared), confusions: confusions(compared) }
 }
 
-/** The leaves in which a JSON reply differs from its answer, each under the name of its field's class. */
+/** The leaves in which a reply differs from a JSON answer, each under the name of its field's class. */
 export function differingFields({ answer, reply }: AnsweredRow): NonNullable<ScoredRow['fields']> {
   const byPath = ({ content }: Message) =>
-    new Map((leavesOfText(content) ?? []).map((leaf) => [JSON.stringify(leaf.path), leaf]))
+    new Map(leavesOfText(content)?.map((leaf) => [JSON.stringify(leaf.path), leaf]))
   const [expected, given] = [byPath(answer), byPath(reply)]
   return [...new Map([...expected, ...given])].flatMap(([path, leaf]) => {
-    const values = { answer: expected.get(path)?.value, reply: given.get(path)?.value }
-    return values.answer === values.reply ? [] : { field: fieldName(leaf), ...values }
+    const [one, other] = [expected.get(path)?.value, given.get(path)?.value]
+    return one === other ? [] : [{ field: fieldName(leaf), answer: one, reply: other }]
   })
 }
 
-/**
- * The mean score of the rows that each threshold keeps, from the lowest threshold, which keeps them all. There is about
- * one point for each hundredth of the rows. Rows of equal confidence are kept or dropped together.
- */
+/** The mean score of the rows that each threshold keeps, from the lowest. A threshold that keeps none is left out. */
 export function coverageCurve(rows: readonly { confidence: number; score: number }[]): CoveragePoint[] {
-  const sorted = rows.toSorted((one, other) => other.confidence - one.confidence)
-  const points: CoveragePoint[] = []
-  let [sum, reached] = [0, 0]
-  for (const [index, { confidence, score }] of sorted.entries()) {
-    sum += score
-    const kept = index + 1
-    const hundredth = Math.floor((kept * COVERAGE_POINTS) / sorted.length)
-    if (hundredth === reached || sorted[kept]?.confidence === confidence) continue
-    reached = hundredth
-    points.push({ threshold: confidence, kept: kept / sorted.length, accuracy: sum / kept })
-  }
-  return points.reverse()
+  return THRESHOLDS.flatMap((threshold) => {
+    const scores = rows.filter(({ confidence }) => confidence >= threshold).map(({ score }) => score)
+    const sum = scores.reduce((total, score) => total + score, 0)
+    return scores.length > 0 ? [{ threshold, kept: scores.length / rows.length, accuracy: sum / scores.length }] : []
+  })
 }
