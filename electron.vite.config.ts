@@ -29,8 +29,11 @@ export default defineConfig({
         input: {
           desktop: fromRoot('src-main/hosts/desktop/main.ts'),
           cli: fromRoot('src-main/hosts/cli/main.ts'),
+          library: fromRoot('src-main/hosts/library/main.ts'),
           ...workers,
         },
+        // Without this, the library's exports would be dropped as unused.
+        preserveEntrySignatures: 'exports-only',
       },
     },
   },

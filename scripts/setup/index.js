@@ -61,14 +61,21 @@ export function setUp() {
 }
 
 /**
- * Checks Node's version, and runs `work` under the set-up lock. On a `SetupError`, it prints the cause and the fix, and
- * exits.
+ * Checks Node's version, and runs `work` under the set-up lock.
+ * @param {() => Promise<void>} work
+ */
+export async function prepare(work) {
+  checkNode(process.versions.node)
+  await withLock(work)
+}
+
+/**
+ * As `prepare`, for a command. On a `SetupError`, it prints the cause and the fix, and exits.
  * @param {() => Promise<void>} work
  */
 export async function prepareMachine(work) {
   try {
-    checkNode(process.versions.node)
-    await withLock(work)
+    await prepare(work)
   } catch (error) {
     if (!(error instanceof SetupError)) throw error
     const { message, hint } = error

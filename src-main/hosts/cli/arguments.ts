@@ -1,17 +1,8 @@
-import { homedir } from 'node:os'
-import { resolve } from 'node:path'
 import { InvalidArgumentError, Option } from 'commander'
 import type { z } from 'zod'
 import { AnswerIndex, Cleaning, ColumnMap, Reading } from '../../contract/dataset'
-import { asHubName } from '../../services/datasets/hub'
 
-/** Resolves a path, and expands `~/`. A shell does that only at the start of an argument, and never in a recipe. */
-export function absolute(path: string, folder = '.'): string {
-  return /^~[/\\]/.test(path) ? resolve(homedir(), path.slice(2)) : resolve(folder, path)
-}
-
-/** Resolves a data argument, which is a path or the name of a dataset on the hub. */
-export const dataPath = (text: string, folder = '.') => asHubName(text, folder) ?? absolute(text, folder)
+export { absolute, dataPath } from '../../api/paths'
 
 function splitAssignment(text: string, form: string): [string, string] {
   const at = text.indexOf('=')

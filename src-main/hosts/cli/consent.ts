@@ -26,7 +26,7 @@ export async function askJudgeConsent(session: Session, judge: unknown, yes = fa
 }
 
 async function askAbout(session: Session, asked: Recipients & { path?: string }, yes: boolean): Promise<void> {
-  const { servers, approved } = await session.call('mcp.review', asked)
+  const { servers, approved } = await session.client.consent(asked)
   if (approved || !(yes || (process.stdin.isTTY && process.stderr.isTTY))) return
   session.output.note(
     [
@@ -42,5 +42,5 @@ async function askAbout(session: Session, asked: Recipients & { path?: string },
     const answer = await lines.question('Go on? [y/N] ', { signal: session.signal }).finally(() => lines.close())
     if (!/^y(es)?$/i.test(answer.trim())) return
   }
-  await session.call('mcp.review', { ...asked, approve: servers })
+  await session.client.consent({ ...asked, approve: servers })
 }

@@ -1,10 +1,11 @@
 /** A detached run is a `whetstone resume` in its own process session, so closing the terminal sends it no SIGHUP. */
 import { spawn } from 'node:child_process'
 import { z } from 'zod'
-import { Failure, toFailure, WhetstoneError } from '../../contract/errors'
+import { resultOfRun } from '../../api/client/training'
+import { Failure, WhetstoneError } from '../../contract/errors'
 import { Run } from '../../contract/run'
 import { installedPath } from '../../formats/installation'
-import { announce, reportEnd } from './follow'
+import { announce, printResult } from './follow'
 import type { Session } from './session'
 
 const Outcome = z.union([Run, Failure])
@@ -32,18 +33,15 @@ export async function detach(session: Session, id: string): Promise<void> {
 
   const outcome = Outcome.parse(message)
   if ('code' in outcome) throw WhetstoneError.from(outcome)
+  session.output.event('start', { run: id })
   announce(session, outcome)
   for (const warning of outcome.warnings) session.output.tell(`Warning: ${warning}`)
-  reportEnd(session, outcome)
+  printResult(session, resultOfRun(outcome), outcome)
 }
 
-/**
- * In a detached process, sends the outcome of queueing to the parent that is waiting for it. Elsewhere it only waits.
- */
-export async function notifyParent(queueing: Promise<Run>): Promise<Run> {
-  const outcome = await queueing.catch(toFailure)
+/** In a detached process, tells the parent that the run is queued, or why it is not. The parent reads only one message. */
+export async function notifyParent(outcome: Run | Failure): Promise<void> {
   // Passing a callback keeps `send` from raising an error when the parent has already exited.
   if (process.env[DETACHED_VARIABLE])
     await new Promise((resolve) => process.send?.(outcome, undefined, undefined, resolve) ?? resolve(null))
-  return queueing
 }

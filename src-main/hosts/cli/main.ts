@@ -37,9 +37,8 @@ async function attempt(session: Session, args: string[]): Promise<Failure | unde
   } catch (error) {
     if (error instanceof CommanderError && error.exitCode === 0) return undefined
     const failure = session.explain(error instanceof CommanderError ? fromCommander(error) : error)
-    if (failure.code === 'internal' && error instanceof Error && !(error instanceof WhetstoneError)) {
-      session.output.note(error.stack ?? '')
-    }
+    const cause = error instanceof WhetstoneError ? error.cause : error
+    if (failure.code === 'internal' && cause instanceof Error) session.output.note(cause.stack ?? '')
     return failure
   }
 }

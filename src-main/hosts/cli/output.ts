@@ -1,3 +1,4 @@
+import type { WhetstoneEvent } from '../../contract/client'
 import type { Failure } from '../../contract/errors'
 import type { Progress } from '../../contract/progress'
 import { count, duration, escapeControls, oneLine, size } from './text'
@@ -43,6 +44,12 @@ export class Output {
   /** Prints an event as one line of JSON, under `--json` only. */
   event(event: string, fields: object): void {
     if (this.json) this.print(`${JSON.stringify({ event, ...fields })}\n`)
+  }
+
+  /** Prints an event of the client. Progress is drawn as a bar, and the others appear only under `--json`. */
+  report({ event, ...fields }: WhetstoneEvent): void {
+    if (event === 'progress') this.progress(fields as Progress)
+    else this.event(event, fields)
   }
 
   result(value: object, summary: () => string): void {

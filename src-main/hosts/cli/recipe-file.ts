@@ -1,21 +1,14 @@
 /** Reads a recipe from a YAML file and from `--set`. `parseRecipe` checks the values afterwards. */
-import { createReadStream, existsSync } from 'node:fs'
+import { createReadStream } from 'node:fs'
 import { dirname, extname } from 'node:path'
 import { Lexer, parseDocument, Parser } from 'yaml'
+import { absolute, DATA_KEYS, type Fields, isMap, PATH_KEYS, resolvePaths, splitDataList } from '../../api/paths'
 import { WhetstoneError } from '../../contract/errors'
-import { isModulePath } from '../../contract/scoring-recipe'
 import { fileFormats } from '../../datasets/files/formats'
 import { decodeText } from '../../formats/text'
-import { absolute, dataPath } from './arguments'
-
-type Fields = Record<string, unknown>
 
 const MAX_BYTES = 64 * 1024
 const MAX_DEPTH = 16
-const DATA_KEYS = ['data', 'eval_data', 'more_data']
-const PATH_KEYS = ['adapter', 'mcp_config', 'mcp_folder']
-/** The keys that take either a built-in name or the path of a module. */
-const MODULE_KEYS = ['environment', 'metrics', 'best_metric']
 /** The keys whose `--set` values are taken literally, and not parsed as YAML. */
 const TEXT_KEYS = [
   ...DATA_KEYS,
@@ -28,8 +21,6 @@ const TEXT_KEYS = [
   'judge_model',
   'environment',
 ]
-
-const isMap = (value: unknown): value is Fields => typeof value === 'object' && value !== null && !Array.isArray(value)
 
 /** Reads a file of up to `MAX_BYTES`. It streams, so that a pipe works too and an endless one is refused. */
 async function readLimited(path: string): Promise<Buffer> {
@@ -84,24 +75,6 @@ function parseYaml(written: string, source: string): unknown {
   }
 }
 
-/**
- * Makes the recipe's paths absolute. `model` and `judge` may also be an id or a hub repository, so they count as paths
- * only when they look like one or the file exists.
- */
-function resolvePaths(fields: Fields, folder: string): Fields {
-  const isPath = (key: string, value: string) =>
-    PATH_KEYS.includes(key) ||
-    (MODULE_KEYS.includes(key) && isModulePath(value)) ||
-    ((key === 'model' || key === 'judge') &&
-      (/^[.~]|^[^/]*\.gguf$/i.test(value) || existsSync(absolute(value, folder))))
-  const located = (key: string, value: unknown): unknown => {
-    if (Array.isArray(value) && [...DATA_KEYS, 'metrics'].includes(key)) return value.map((item) => located(key, item))
-    if (typeof value !== 'string' || value === '') return value
-    return DATA_KEYS.includes(key) ? dataPath(value, folder) : isPath(key, value) ? absolute(value, folder) : value
-  }
-  return Object.fromEntries(Object.entries(fields).map(([key, value]) => [key, located(key, value)]))
-}
-
 const tableExtensions = fileFormats.flatMap(({ extensions, isProse }) => (isProse ? [] : extensions))
 /** Extensions of the files that people give in place of a recipe by mistake. A recipe may itself be JSON. */
 const notRecipes = [...tableExtensions.filter((extension) => extension !== 'json'), 'gguf', 'nc', 'npy']
@@ -139,6 +112,5 @@ export async function readRecipe(file: string | undefined, settings: [string, st
       : resolvePaths({ [key]: value }, '.')
     fields = { ...fields, ...change }
   }
-  const [data, ...more_data] = Array.isArray(fields.data) ? (fields.data as unknown[]) : []
-  return data === undefined ? fields : { ...fields, data, ...(more_data.length > 0 && { more_data }) }
+  return splitDataList(fields)
 }

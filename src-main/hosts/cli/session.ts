@@ -1,6 +1,8 @@
 import type { BigIntStats } from 'node:fs'
 import { type App, openApp } from '../../api/app'
+import { createClient } from '../../api/client/client'
 import type { Calls } from '../../contract/channels'
+import type { CallOptions, Whetstone } from '../../contract/client'
 import { type Failure, toFailure } from '../../contract/errors'
 import { Progress } from '../../contract/progress'
 import type { Input, Output as Result } from '../../contract/protocol'
@@ -18,6 +20,7 @@ export class Session {
   /** Whether the command has the flag `--overwrite`, so that a hint may suggest it. */
   canOverwrite = false
   private opened: App | undefined
+  private madeClient: Whetstone | undefined
 
   constructor(
     readonly output: Output,
@@ -36,6 +39,16 @@ export class Session {
       return await app.call(name, input, options)
     }
     return (this.opened = { ...app, call })
+  }
+
+  /** The package's own client, which does the work of every command that a program can also ask for. */
+  get client(): Whetstone {
+    return (this.madeClient ??= createClient(this.app))
+  }
+
+  /** The options of a call of the client that shows its progress, and that Ctrl-C cancels. */
+  get options(): CallOptions {
+    return { signal: this.signal, onEvent: (event) => this.output.report(event) }
   }
 
   /** Throws when standard output is redirected to a file that `request` reads, as in `data convert x >> x`. */

@@ -34,7 +34,7 @@ export function addApi(program: Command, session: Session): void {
     )
     .option('--new-key', 'replace the stored key, so that the old one stops working')
     .action(async (targets: string[], { port, newKey }: { port?: number; newKey?: boolean }) => {
-      let server = await session.call('api.start', { targets, port })
+      let server = await session.client.api.start({ targets, port }, session.options)
       // The key is replaced only after a good start, so that a mistyped command locks no client out.
       if (newKey) server = (await session.call('api.replaceKey', {})).server ?? server
       session.output.result(server, () => summary(server, keyFile(session.app.home)))

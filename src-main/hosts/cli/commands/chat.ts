@@ -1,6 +1,7 @@
 import { createInterface } from 'node:readline'
 import type { Command } from 'commander'
-import { type ChatDelta, type ChatReply, ChatRequest } from '../../../contract/chat'
+import { type ChatReply, ChatRequest } from '../../../contract/chat'
+import type { WhetstoneEvent } from '../../../contract/client'
 import { calledFunction, type Message } from '../../../contract/dataset'
 import { resolveTarget } from '../../../services/targets'
 import { numberIn } from '../arguments'
@@ -88,15 +89,16 @@ export function addChat(program: Command, session: Session): void {
       if (folder)
         output.tell(`Its calls work on a new copy of ${folder} for each message. The folder itself is not changed.`)
 
-      function onUpdate({ text, exchange }: ChatDelta): void {
-        if (!exchange) return output.json ? output.event('text', { text }) : output.print(text)
-        const { tool_calls, content } = exchange
-        if (output.json) output.event('exchange', { exchange })
+      function onEvent(event: WhetstoneEvent): void {
+        output.report(event)
+        if (event.event === 'text' && !output.json) output.print(event.text)
+        if (event.event !== 'exchange') return
+        const { tool_calls, content } = event.exchange
         output.tell(`  ${oneLine(tool_calls ? JSON.stringify(tool_calls.map(calledFunction)) : `→ ${content}`, 200)}`)
       }
       const ask: Ask = async (messages, signal) => {
         const request = { target, adapter, messages, temperature, max_tokens: maxTokens, seed, raw, tools }
-        const reply = await app.call('chat.reply', request, { signal, onUpdate })
+        const reply = await session.client.chat(request, { signal, onEvent })
         output.result(reply, () => '')
         return reply
       }

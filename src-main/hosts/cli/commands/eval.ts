@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError } from 'commander'
 import type { Reading } from '../../../contract/dataset'
-import { dataPath, readingOptions } from '../arguments'
+import { readingOptions } from '../arguments'
 import { describeSkill, printWarnings } from '../forecast-summaries'
 import type { Session } from '../session'
 import { describeMeasures } from '../summaries'
@@ -26,7 +26,7 @@ export function addEval(program: Command, session: Session): void {
     .option('--dates <first,last>', 'the period on which to score a forecaster; either end may be left out', readDates)
   for (const option of readingOptions()) command.addOption(option)
   command.action(async (target: string, options: Options) => {
-    const score = await session.call('scores.evaluate', { ...options, target, data: dataPath(options.data) })
+    const score = await session.client.evaluate({ ...options, target }, session.options)
     printWarnings(session.output, score.warnings)
     if (score.channels) return session.output.result(score, () => describeSkill(score.channels!))
     session.output.result(score, () =>

@@ -19,7 +19,7 @@ export function addExport(program: Command, session: Session): void {
     .option('--out <path>', 'a file or a folder (default: the exports folder of the home)')
     .option('--overwrite', 'replace a file that is already there')
     .action(async (run: string, { format, out, overwrite }: Options) => {
-      const result = await session.call('exports.create', { run, format, out, overwrite })
+      const result = await session.client.export({ run, format, out, overwrite }, session.options)
       const { base_loss, trained_loss, exported_loss, rows, held_out, continued } = result.check
       const isForecaster = result.format === 'safetensors'
       const start = isForecaster ? 'persistence' : continued ? 'before this stage' : 'base'

@@ -35,7 +35,7 @@ export function addModel(program: Command, session: Session): void {
     .argument('<source>', 'a GGUF file, a Hugging Face folder or a hub repository')
     .addOption(new Option('--quant <type>', 'what to convert it to').choices(Quant.options))
     .action(async (source: string, { quant }: { quant?: Quant }) => {
-      const model = await session.call('models.add', { source, quant })
+      const model = await session.client.models.add({ source, quant }, session.options)
       output.result(model, () => describeModels([model]))
     })
 
@@ -43,7 +43,7 @@ export function addModel(program: Command, session: Session): void {
     .command('list')
     .description('list the models that have been added')
     .action(async () => {
-      const result = await session.call('models.list', {})
+      const result = await session.client.models.list()
       output.result(result, () => describeModels(result.models))
     })
 

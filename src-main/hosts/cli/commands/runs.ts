@@ -1,11 +1,9 @@
 import type { Command } from 'commander'
 import { stringify } from 'yaml'
-import { WhetstoneError } from '../../../contract/errors'
 import { isActive, type Run, type RunDetail } from '../../../contract/run'
 import { traitsOf } from '../../../contract/run-kinds'
 import { runFiles } from '../../../runtime/run-files'
-import { describeUnrecordedRuns } from '../../../services/runs/unrecorded'
-import { reportEnd, watch } from '../follow'
+import { printRun } from '../follow'
 import type { Session } from '../session'
 import { describeRun, describeSampling, describeScores, describeSteps } from '../summaries'
 import { localTime, loss, oneLine, table } from '../text'
@@ -58,10 +56,8 @@ export function addRuns(program: Command, session: Session): void {
     .command('list')
     .description('list the runs, newest first')
     .action(async () => {
-      const result = await session.call('runs.list', {})
-      const lost = describeUnrecordedRuns(session.app.context)
-      if (lost && result.runs.length === 0) throw WhetstoneError.from(lost)
-      if (lost) output.note(`Warning: ${lost.message}\n${lost.hint}`)
+      const result = await session.client.runs.list()
+      if (result.warning) output.note(`Warning: ${result.warning.message}\n${result.warning.hint}`)
       output.result(result, () => describeList(result.runs))
     })
 
@@ -69,17 +65,14 @@ export function addRuns(program: Command, session: Session): void {
     .command('show <run>')
     .description("show a run, with its recipe and every step's metrics")
     .action(async (run: string) => {
-      const detail = await session.call('runs.show', { run })
+      const detail = await session.client.runs.show(run)
       output.result(detail, () => describeDetail(detail, runFiles(session.app.home, run).folder))
     })
 
   runs
     .command('watch <run>')
     .description('follow a run until it ends, wherever it was started; Ctrl-C leaves it going')
-    .action(async (id: string) => {
-      const run = await watch(session, id)
-      reportEnd(session, run)
-    })
+    .action((run: string) => printRun(session, (options) => session.client.runs.watch(run, options)))
 
   const endings = {
     stop: ['ask a run to save, score itself and end, wherever it was started', 'stopping'],
@@ -116,7 +109,6 @@ export function addRuns(program: Command, session: Session): void {
     .command('remove <run>')
     .description('delete a run and its checkpoints')
     .action(async (run: string) => {
-      await session.call('runs.remove', { run })
-      output.result({ removed: run }, () => `Removed ${run}.`)
+      output.result(await session.client.runs.remove(run), () => `Removed ${run}.`)
     })
 }

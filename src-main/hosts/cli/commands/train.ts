@@ -1,9 +1,11 @@
 import type { Command } from 'commander'
+import { toFailure } from '../../../contract/errors'
+import type { Run } from '../../../contract/run'
 import { judgeOfReplies } from '../../../contract/scoring-recipe'
 import { setOption, type Setting } from '../arguments'
 import { askConsent, askJudgeConsent, YES_HELP } from '../consent'
 import { detach, notifyParent } from '../detach'
-import { follow, reportEnd } from '../follow'
+import { announceOwn, printRun } from '../follow'
 import { withAnswers } from '../questions'
 import { serveAsRank } from '../ranks'
 import { readRecipe } from '../recipe-file'
@@ -35,7 +37,7 @@ export function addTrain(program: Command, session: Session): void {
       // Neither trains, so one rank's answer is enough.
       if ((options.dryRun || options.try) && session.launcher?.rank) return
       if (options.dryRun) {
-        const estimate = await asking((recipe) => session.call('runs.estimate', { recipe }))
+        const estimate = await asking((recipe) => session.client.estimate(recipe, session.options))
         const { steps, estimated_seconds, estimated_mb, device, warnings } = estimate
         for (const warning of warnings) output.tell(`Warning: ${warning}`)
         const cost = `${duration(estimated_seconds)} and ${size(estimated_mb * 2 ** 20)} of memory`
@@ -54,11 +56,14 @@ export function addTrain(program: Command, session: Session): void {
         return output.result(trial, () => describeTrial(trial))
       }
       if (await serveAsRank(session, options, recipe)) return
-      const run = await asking((recipe) =>
-        session.call(options.detach ? 'runs.create' : 'runs.start', { recipe, name }),
+      if (options.detach) {
+        const { run } = await asking((recipe) => session.call('runs.create', { recipe, name }))
+        return detach(session, run)
+      }
+      const onQueued = (run: Run) => announceOwn(session, run)
+      await asking((recipe) =>
+        printRun(session, (options) => session.client.train(recipe, { ...options, name }), onQueued),
       )
-      if (options.detach) return detach(session, run.run)
-      reportEnd(session, await follow(session, run))
     })
 
   program
@@ -68,6 +73,15 @@ export function addTrain(program: Command, session: Session): void {
     .action(async (run: string, options: { detach?: boolean }) => {
       if (await serveAsRank(session, options)) return
       if (options.detach) return detach(session, run)
-      reportEnd(session, await follow(session, await notifyParent(session.call('runs.resume', { run }))))
+      const onQueued = (queued: Run) => {
+        void notifyParent(queued)
+        announceOwn(session, queued)
+      }
+      try {
+        await printRun(session, (options) => session.client.resume(run, options), onQueued)
+      } catch (error) {
+        await notifyParent(toFailure(error))
+        throw error
+      }
     })
 }

@@ -1,0 +1,79 @@
+/** The client that the package's `open()` returns, and that the command line's commands call. */
+import type { Calls } from '../../contract/channels'
+import type { ChatRequest, Whetstone } from '../../contract/client'
+import { WhetstoneError } from '../../contract/errors'
+import type { Input } from '../../contract/protocol'
+import type { App } from '../app'
+import { dataPath, locateRecipe } from '../paths'
+import { checkRequest, type Operation, Operations } from './operations'
+import { follow, watch } from './training'
+
+/** Makes a call whose input the caller wrote. Its `data` may be a relative path, or a name on the hub. */
+function send<Name extends keyof Calls>({ call }: Operation, name: Name, request: Input<Calls[Name]>) {
+  checkRequest(request, name)
+  const { data } = request as { data?: unknown }
+  return call(name, typeof data === 'string' ? { ...request, data: dataPath(data) } : request)
+}
+
+function chat({ app, signal, emit }: Operation, request: ChatRequest) {
+  checkRequest(request, 'chat.reply', 'prompt')
+  const { prompt, messages = [], ...settings } = request
+  const asked = prompt === undefined ? messages : [...messages, { role: 'user' as const, content: prompt }]
+  if (asked.length === 0)
+    throw new WhetstoneError('bad_request', 'There is nothing to reply to.', 'Give a `prompt` or some `messages`.')
+  return app.call(
+    'chat.reply',
+    { ...settings, messages: asked },
+    {
+      signal,
+      onUpdate: ({ text, exchange }) => emit(exchange ? { event: 'exchange', exchange } : { event: 'text', text }),
+    },
+  )
+}
+
+/** An empty list would hide that the home has runs which its database has lost. */
+async function listRuns({ call }: Operation) {
+  const { runs, warning } = await call('runs.list', {})
+  if (warning && runs.length === 0) throw WhetstoneError.from(warning)
+  return { runs, ...(warning && { warning }) }
+}
+
+/** Makes a client of `app`. Closing the client closes the app. */
+export function createClient(app: App): Whetstone {
+  const operations = new Operations(app)
+  const close = () => operations.close()
+  return {
+    home: app.home.root,
+    train: (recipe, { name, ...options } = {}) =>
+      operations.run(options, async (operation) =>
+        follow(operation, await operation.call('runs.start', { recipe: locateRecipe(recipe), name })),
+      ),
+    resume: (run, options = {}) =>
+      operations.run(options, async (operation) => follow(operation, await operation.call('runs.resume', { run }))),
+    estimate: (recipe, options = {}) =>
+      operations.run(options, ({ call }) => call('runs.estimate', { recipe: locateRecipe(recipe) })),
+    evaluate: (request, options = {}) =>
+      operations.run(options, (operation) => send(operation, 'scores.evaluate', request)),
+    chat: (request, options = {}) => operations.run(options, (operation) => chat(operation, request)),
+    export: (request, options = {}) =>
+      operations.run(options, (operation) => send(operation, 'exports.create', request)),
+    consent: (request) => operations.run({}, (operation) => send(operation, 'mcp.review', request)),
+    api: {
+      start: (request, options = {}) => operations.run(options, (operation) => send(operation, 'api.start', request)),
+      stop: (model) => operations.run({}, ({ call }) => call('api.stop', { model })),
+    },
+    runs: {
+      list: () => operations.run({}, listRuns),
+      show: (run) => operations.run({}, ({ call }) => call('runs.show', { run })),
+      results: (run) => operations.run({}, ({ call }) => call('results.show', { run })),
+      watch: (run, options = {}) => operations.run(options, (operation) => watch(operation, run)),
+      remove: (run) => operations.run({}, ({ call }) => call('runs.remove', { run }).then(() => ({ removed: run }))),
+    },
+    models: {
+      list: () => operations.run({}, ({ call }) => call('models.list', {})),
+      add: (request, options = {}) => operations.run(options, (operation) => send(operation, 'models.add', request)),
+    },
+    close,
+    [Symbol.asyncDispose]: close,
+  }
+}
