@@ -94,7 +94,8 @@ export class ToolCalls {
   }
 
   private fromArguments(rule: Rule): State {
-    const next = this.allowsSeveral ? either([END, lazy(() => this.calls())]) : END
+    // The shortest ending makes no further call. Asking a further call for its own ending would never return.
+    const next = this.allowsSeveral ? { ...lazy(() => this.calls()), closing: () => '' } : END
     const ending = [...withoutSpace(bytesOf(this.shape.after))].reduceRight(
       (then, byte) => space(SPACE, literal(byte, then)),
       space(SPACE, next),

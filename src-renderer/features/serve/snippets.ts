@@ -8,7 +8,10 @@ export const snippets = {
   Python: (url: string, model: string) => `import os
 from openai import OpenAI
 
-client = OpenAI(base_url="${url}", api_key=os.environ["${KEY_VARIABLE}"])
+client = OpenAI(
+    base_url="${url}",
+    api_key=os.environ["${KEY_VARIABLE}"],
+)
 reply = client.chat.completions.create(
     model="${model}",
     messages=[{"role": "user", "content": "${PROMPT}"}],
@@ -17,7 +20,10 @@ print(reply.choices[0].message.content)`,
 
   JavaScript: (url: string, model: string) => `import OpenAI from 'openai'
 
-const client = new OpenAI({ baseURL: '${url}', apiKey: process.env.${KEY_VARIABLE} })
+const client = new OpenAI({
+  baseURL: '${url}',
+  apiKey: process.env.${KEY_VARIABLE},
+})
 const reply = await client.chat.completions.create({
   model: '${model}',
   messages: [{ role: 'user', content: '${PROMPT}' }],

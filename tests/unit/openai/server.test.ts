@@ -109,6 +109,9 @@ describe('chat', () => {
       expect(choice).toMatchObject({ finish_reason: 'tool_calls', message: { content: null, tool_calls: [call] } })
     expect(streamed.message.tool_calls![0]!.function).toEqual(whole.message.tool_calls![0]!.function)
 
+    const several = await chats.create({ ...asked, tool_choice: 'required', parallel_tool_calls: true })
+    expect(several.choices[0]!.message.tool_calls![0]).toMatchObject({ function: { name: 'lamp' } })
+
     async function promptTokensWith(content: string) {
       const result = { role: 'tool' as const, tool_call_id: streamed.message.tool_calls![0]!.id, content }
       const messages = [...short.messages, streamed.message, result]
