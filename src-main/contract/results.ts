@@ -13,6 +13,8 @@ export const ScoredRow = z.object({
   confidence: z.number(),
   /** The row's own value of each metric that has one. */
   scores: MetricValues,
+  /** True when `answer` or `reply` was too long to keep, and has been cut short. */
+  clipped: z.boolean().optional(),
   /** For JSON: the fields that differ, each value as JSON text. A side that lacks the field has no value. */
   fields: z
     .array(z.object({ field: z.string(), answer: z.string().optional(), reply: z.string().optional() }))

@@ -45,11 +45,13 @@ function wrongRows({ task, examples }: TaskTest, scored: Scored, confidences: nu
     .sort((one, other) => scores[one]! - scores[other]! || confidences[other]! - confidences[one]!)
     .map((index) => {
       const [{ place, messages }, row] = [examples[index]!, scored.rows[index]!]
+      const isClipped = [row.answer, row.reply].some((message) => textOf(message).length > MAX_SHOWN_CHARACTERS)
       return {
         place,
         prompt: clipped(messages.at(-1)!.content),
         answer: clipped(textOf(row.answer)),
         reply: clipped(textOf(row.reply)),
+        ...(isClipped && { clipped: true }),
         confidence: confidences[index]!,
         scores: rowScores(scored.measurements, index),
         ...(task.kind === 'json' && { fields: differingFields(row) }),

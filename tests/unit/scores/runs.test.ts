@@ -34,7 +34,10 @@ test('a run is scored before and after, beside the baselines', async () => {
   expect(results.wrong.map(({ place }) => place.row).sort()).toEqual([14, 7])
 
   const { answer, reply } = results.confusions[0]!
-  expect(await resultsOf(run.run, { confusion: { answer, reply } })).toMatchObject({ wrong_rows: 1, wrong: [{ answer, reply }] })
+  expect(await resultsOf(run.run, { confusion: { answer, reply } })).toMatchObject({
+    wrong_rows: 1,
+    wrong: [{ answer, reply }],
+  })
 })
 
 test('eval repeats the scores, and uses the stored temperature on new rows', async () => {
@@ -48,7 +51,10 @@ test('eval repeats the scores, and uses the stored temperature on new rows', asy
   expect(temperatureOf(app.context, target)).toBe(temperature)
   expect(temperatureOf(app.context, { ...target, trained: { tuning: 'lora', path: 'other.gguf' } })).toBe(1)
 
-  const [data, out] = [writeColours(app.folder, 'new.csv', 5, { first: 30, noise: 5 }), join(app.folder, 'scored.jsonl')]
+  const [data, out] = [
+    writeColours(app.folder, 'new.csv', 5, { first: 30, noise: 5 }),
+    join(app.folder, 'scored.jsonl'),
+  ]
   const fresh = await app.call('scores.evaluate', { target: run.run, data, metrics: ['exact'], out })
   expect(fresh).toMatchObject({ metrics: { exact: 0.8 }, calibration: { temperature }, path: out })
   const saved = linesOf(out).map((line) => JSON.parse(line))
@@ -57,15 +63,22 @@ test('eval repeats the scores, and uses the stored temperature on new rows', asy
 })
 
 test('eval refuses a bad metric or output before any work', async () => {
-  const refusal = (options: object) => expect(app.call('scores.evaluate', { target: run.run, data: colours.data, ...options })).rejects
-  await refusal({ metrics: ['acuracy'] }).toMatchObject({ code: 'bad_request', hint: expect.stringContaining('"accuracy"') })
+  const refusal = (options: object) =>
+    expect(app.call('scores.evaluate', { target: run.run, data: colours.data, ...options })).rejects
+  await refusal({ metrics: ['acuracy'] }).toMatchObject({
+    code: 'bad_request',
+    hint: expect.stringContaining('"accuracy"'),
+  })
   await refusal({ out: join(app.folder, 'scored.doc') }).toThrow('which format')
   await refusal({ out: colours.eval_data, overwrite: true }).toThrow('held-out data')
 })
 
 test('a metric that cannot be measured is refused, and leaves no run', async () => {
   const refusal = (changes: object) => expect(start({ ...colours, ...changes })).rejects
-  await refusal({ metrics: ['json_f1'] }).toMatchObject({ code: 'bad_recipe', message: expect.stringContaining('hold JSON') })
+  await refusal({ metrics: ['json_f1'] }).toMatchObject({
+    code: 'bad_recipe',
+    message: expect.stringContaining('hold JSON'),
+  })
   const metrics = [writeModule(app.folder, 'percent.ts', 'export default (): number => 100')]
   await refusal({ metrics }).toMatchObject({ code: 'bad_recipe', message: expect.stringContaining('gave 100') })
   expect((await app.call('runs.list', {})).runs).toHaveLength(1)
@@ -101,9 +114,13 @@ test('a pause during scoring repeats nothing, and a metric that then fails loses
   // Only the row that was in flight is marked twice.
   expect(linesOf(calls).slice(26, 42)).toEqual(linesOf(calls).slice(5, 21))
   expect(resumed).toMatchObject({ status: 'finished', after: { metrics: { accuracy: 0.9, same: 0.9 } } })
-  expect(resumed.baselines.map(({ metrics }) => metrics.accuracy)).toEqual(run.baselines.map(({ metrics }) => metrics.accuracy))
+  expect(resumed.baselines.map(({ metrics }) => metrics.accuracy)).toEqual(
+    run.baselines.map(({ metrics }) => metrics.accuracy),
+  )
   expect(resumed.baselines.map(({ metrics }) => 'same' in metrics)).toEqual([true, false, false])
-  expect(resumed.warnings).toContainEqual(expect.stringMatching(/"same" of the untuned model with a good prompt.*Out of order/))
+  expect(resumed.warnings).toContainEqual(
+    expect.stringMatching(/"same" of the untuned model with a good prompt.*Out of order/),
+  )
 })
 
 test('best_metric chooses the checkpoint, and a run whose metric fails resumes bit for bit', async () => {
