@@ -105,7 +105,8 @@ async function journey(open: (home: string) => Promise<Host>): Promise<void> {
   await button('One merged model').click()
   await shows(dialog, 'The model was saved')
   expect(Number(await figure('The exported file').innerText())).toBeCloseTo(stored.after.loss, 1)
-  const score = async (...target: string[]) => (await resultOf(home, 'eval', ...target, '--data', data)).loss
+  const score = async (...target: string[]) =>
+    (await resultOf(home, 'eval', ...target, '--no-metrics', '--data', data)).loss
   expect(await score(model, '--adapter', adapter)).toBeCloseTo(await score(run), 3)
   await button('Close').click()
 

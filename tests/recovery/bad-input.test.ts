@@ -96,5 +96,5 @@ test('a model given as an adapter is refused', async () => {
 })
 
 test('after all of these, and still with no network, the app scores the earlier run', async () => {
-  expect(await app.call('scores.evaluate', { target: run, data: recipe.data })).toMatchObject({ rows: 20 })
+  expect(await app.call('scores.evaluate', { target: run, data: recipe.data, metrics: [] })).toMatchObject({ rows: 20 })
 })

@@ -10,7 +10,8 @@ import { openRuns } from '../support/runs'
 
 const { app, recipe, start, until } = await openRuns()
 const reaches = (run: string, wanted: RunStatus) => until(run, ({ status }) => status === wanted)
-const scores = async (target: string) => (await app.call('scores.evaluate', { target, data: recipe.data })).loss
+const scores = async (target: string) =>
+  (await app.call('scores.evaluate', { target, data: recipe.data, metrics: [] })).loss
 
 /** Reads the command line, which is empty for a zombie process, so a zombie does not count as running. */
 function isRunning(pid: string): boolean {

@@ -107,7 +107,12 @@ test.runIf(process.platform === 'linux')(
       if (args[0] === 'model') expect((await start(args).finished).status, `turn ${turn}`).toBe(0)
       if (kind === 'export' && existsSync(args.at(-1)!)) {
         const adapter = args.includes('gguf-lora') ? args.at(-1) : undefined
-        await app.call('scores.evaluate', { target: adapter ? recipe.model : args.at(-1)!, adapter, data: recipe.data })
+        await app.call('scores.evaluate', {
+          target: adapter ? recipe.model : args.at(-1)!,
+          adapter,
+          data: recipe.data,
+          metrics: [],
+        })
         await keep(args.at(-1)!)
       }
       for (const { path, sha256 } of (await app.call('models.list', {})).models)

@@ -1,9 +1,11 @@
 /** Prints a run's progress while it trains, and its result when it ends. */
 import type { CallOptions, TrainResult, WhetstoneEvent } from '../../contract/client'
-import { isActive, isResumable, type Run, type Step } from '../../contract/run'
+import type { Results } from '../../contract/results'
+import { isActive, isResumable, isScoredOnTask, type Run, type Step } from '../../contract/run'
 import { traitsOf } from '../../contract/run-kinds'
 import { baselineWarnings } from '../../contract/skill'
 import type { Output } from './output'
+import { describeResults } from './results-summary'
 import type { Session } from './session'
 import { describeData, describeRejections, describeRun, describeSampling, describeSteps } from './summaries'
 import { loss } from './text'
@@ -29,18 +31,27 @@ export function announce({ output }: Session, run: Run): void {
     describeRejections(data.rejected, data.dropped).forEach((line) => output.tell(line))
 }
 
-function nextCommands(run: Run): string[] {
+export function nextCommands(run: Run): string[] {
   const id = run.run
   if (isActive(run.status)) return [`Watch it:   whetstone runs watch ${id}`, `Stop it:    whetstone runs stop ${id}`]
   const use = traitsOf(run.recipe).hasLanguageModel
     ? `chat ${id}`
     : `forecast ${id} --data FILE --steps 8 --out forecast.nc`
-  const uses = run.checkpoint === null ? [] : [`Try it:     whetstone ${use}`, `Export it:  whetstone export ${id}`]
+  const forTask = [
+    `Use it:     whetstone predict ${id} --data FILE --out predictions.csv`,
+    `Serve it:   whetstone api ${id}`,
+  ]
+  const uses =
+    run.checkpoint === null
+      ? []
+      : [...(run.task ? forTask : []), `Try it:     whetstone ${use}`, `Export it:  whetstone export ${id}`]
   return isResumable(run) ? [...uses, `Resume it:  whetstone resume ${id}`] : uses
 }
 
-export function printResult({ output }: Session, result: TrainResult, run: Run): void {
-  output.result(result, () => [describeRun(run), nextCommands(run).join('\n')].join('\n\n').trimEnd())
+export function printResult({ output }: Session, result: TrainResult, run: Run, results: Results | null = null): void {
+  output.result(result, () =>
+    [describeRun(run), results && describeResults(results), nextCommands(run).join('\n')].filter(Boolean).join('\n\n'),
+  )
 }
 
 /** Makes a call of the client that follows a run, and prints its events and its result. */
@@ -68,14 +79,15 @@ export async function printRun(
       output.tell(`Warning: ${event.message}`)
   }
   const result = await follow({ signal, onEvent })
-  printResult(session, result, run!)
+  const { results } = await session.client.runs.results(result.run)
+  printResult(session, result, run!, results)
 }
 
 /** Says that this command has queued a run, and later what Ctrl-C does to it. */
 export function announceOwn(session: Session, run: Run): void {
   announce(session, run)
-  if (!session.launcher)
-    session.onStop(() =>
-      session.output.tell('Saving a checkpoint, and stopping. Press Ctrl-C again to quit without it.'),
-    )
+  const notice = isScoredOnTask(run)
+    ? 'Saving a checkpoint, scoring it, and stopping. Press Ctrl-C again to quit at once.'
+    : 'Saving a checkpoint, and stopping. Press Ctrl-C again to quit without it.'
+  if (!session.launcher) session.onStop(() => session.output.tell(notice))
 }

@@ -3,6 +3,7 @@ import type { Method } from '../../contract/methods'
 import { metricNames, metrics, type MetricSpec } from '../../contract/metrics'
 import type { DataSummary, Measures, Run, Sampling, Score } from '../../contract/run'
 import { traitsOf } from '../../contract/run-kinds'
+import { metricFigure, metricLabel } from '../../contract/score-text'
 import { describeSkill } from './forecast-summaries'
 import { count, duration, loss, oneLine, size, table } from './text'
 
@@ -36,6 +37,14 @@ export function describeSteps({ steps, total_steps }: Run): string {
 export function describeScores({ before, after }: Run): string | null {
   const figure = (score: Score) => loss(score.loss ?? score.reward!)
   return before && `${figure(before)}${after ? ` → ${figure(after)}` : ' at the start'}`
+}
+
+/** The headline metric of the run's task, such as "accuracy 3% → 86%". Null until the run has been scored on it. */
+export function describeHeadline({ before, after }: Run): string | null {
+  const [name] = Object.keys(after?.metrics ?? {})
+  if (name === undefined) return null
+  const values = [before, after].flatMap((score) => score?.metrics?.[name] ?? [])
+  return `${metricLabel(name)} ${values.map((value) => metricFigure(name, value)).join(' → ')}`
 }
 
 /** Formats the secondary metrics, or returns null when there are none. The main score is shown separately. */
@@ -79,7 +88,7 @@ export function describeRun(run: Run): string {
     ['Data', run.data && describeData(run.data, run.recipe.method)],
     ['Steps', describeSteps(run)],
     [`Held-out ${mainScore}`, describeScores(run)],
-    ['Held-out rows', run.after && describeMeasures(run.after)],
+    ['Held-out rows', describeHeadline(run) ?? (run.after && describeMeasures(run.after))],
     ['Time', speed],
     ['Peak memory', run.peak_mb === null ? null : size(run.peak_mb * 2 ** 20)],
     ['Device', run.device && `${run.device}, ${run.kernels} kernels`],

@@ -38,8 +38,10 @@ async function testOnFile({ home }: Context, { run, request }: Scoring, folder: 
   const task = isOwn ? { ...ofRun, max_tokens: Math.max(ofRun.max_tokens, ofFile.max_tokens) } : ofFile
   const usual = taskKinds[task.kind].metrics
   const own = isOwn ? listedMetrics({ ...run!.recipe, metrics: run!.recipe.metrics ?? usual }) : []
+  // Naming a judge is enough to ask for its marks.
+  const byDefault = [...(own.length > 0 ? own : usual), ...(request.judge === undefined ? [] : ['judge'])]
   const test: TaskTest = {
-    ...{ task, examples, metrics: [...new Set(request.metrics ?? (own.length > 0 ? own : usual))] },
+    ...{ task, examples, metrics: [...new Set(request.metrics ?? byDefault)] },
     judge: request.judge ?? run?.recipe.judge,
     judge_model: request.judge_model ?? (request.judge === undefined ? run?.recipe.judge_model : undefined),
   }
@@ -106,7 +108,7 @@ async function scoreFile(context: Context, scoring: Scoring, folder: string, cal
 }
 
 /**
- * Scores a target on the rows that were tokenized into `folder`. If the user asked for no metric and no file by name,
+ * Scores a target on the rows that were tokenized into `folder`. If the user named no metric, judge or file,
  * a failure is only a warning, so that they still get the loss.
  */
 export async function evaluateTask(context: Context, scoring: Scoring, folder: string, call: CallContext<Progress>) {
@@ -114,8 +116,8 @@ export async function evaluateTask(context: Context, scoring: Scoring, folder: s
     return await scoreFile(context, scoring, folder, call)
   } catch (error) {
     const { code, message, hint } = toFailure(error)
-    const { metrics, out } = scoring.request
-    if (metrics !== undefined || out !== undefined || call.signal.aborted || code === 'cancelled') throw error
+    const { metrics, judge, out } = scoring.request
+    if ((metrics ?? judge ?? out) !== undefined || call.signal.aborted || code === 'cancelled') throw error
     return { warnings: [`The replies could not be scored. ${message} ${hint}`] }
   }
 }

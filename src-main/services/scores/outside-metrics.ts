@@ -1,4 +1,5 @@
 /** The metrics that ask something outside Whetstone to mark each reply: a judge model, or a user's module. */
+import { resolve } from 'node:path'
 import { z } from 'zod'
 import type { Message } from '../../contract/dataset'
 import { WhetstoneError } from '../../contract/errors'
@@ -90,5 +91,7 @@ export async function openOutsideMetric(
   settings: JudgeSettings & { log?: string | undefined },
   signal: AbortSignal,
 ): Promise<OutsideMetric> {
-  return isModulePath(entry) ? openModule(context, entry, signal, settings.log) : openJudge(context, settings, signal)
+  return isModulePath(entry)
+    ? openModule(context, resolve(entry), signal, settings.log)
+    : openJudge(context, settings, signal)
 }

@@ -22,12 +22,14 @@ export interface Scoring extends Target {
 
 /** Refuses a misspelt metric, or an output that cannot be written, before any work is done. */
 export function checkTaskOptions(context: Context, request: ScoreRequest): void {
-  const { metrics, out } = request
+  const { metrics, judge, out } = request
   const fault = metricListFault(metrics ?? [])
   if (fault) throw new WhetstoneError('bad_request', ...fault)
+  if (metrics?.length === 0 && (out ?? judge) !== undefined) {
+    const message = 'With no metric, there are no replies to judge or to save.'
+    throw new WhetstoneError('bad_request', message, 'Name a metric, or leave out `--judge` and `--out`.')
+  }
   if (out === undefined) return
-  if (metrics?.length === 0)
-    throw new WhetstoneError('bad_request', 'With no metric there are no replies to save.', 'Leave out `--out`.')
   formatOf(out)
   checkOutput(context, resolve(out), request)
 }

@@ -79,7 +79,7 @@ test('Ollama serves the export, gives the tuned reply, and stops by itself', asy
 
 test('at f32, eval gives the loss and the count of trained tokens that PyTorch does', async (context) => {
   const data = join(sharedFolder(context), 'jobs', 'short_eval.jsonl')
-  const score = await whetstone('eval', f32.id, '--data', data)
+  const score = await whetstone('eval', f32.id, '--no-metrics', '--data', data)
   expect(score.trained_tokens).toBe(1386)
   expect(Math.abs(score.loss - 1.127)).toBeLessThanOrEqual(0.01)
 })

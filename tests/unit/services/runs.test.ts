@@ -46,7 +46,7 @@ describe('a finished run', () => {
 
   test('scores better than its base model, and the same as the base model with its adapter', async () => {
     const score = (target: string, adapter?: string) =>
-      app.call('scores.evaluate', { target, adapter, data: recipe.data })
+      app.call('scores.evaluate', { target, adapter, data: recipe.data, metrics: [] })
     const trained = await score(run.run)
     expect(trained).toMatchObject({ rows: 20, dropped: 0 })
     expect(trained.loss).toBeLessThan((await score(recipe.model)).loss)

@@ -18,7 +18,8 @@ writeFileSync(text, Array.from({ length: 200 }, (_, number) => `After ${number} 
 /** Clears the fields that a later stage inherits from the run that it starts from. */
 const unset = { model: null, rank: null }
 
-const lossOf = async (target: string, data = recipe.data) => (await app.call('scores.evaluate', { target, data })).loss
+const lossOf = async (target: string, data = recipe.data) =>
+  (await app.call('scores.evaluate', { target, data, metrics: [] })).loss
 const replyOf = async (target: string) => {
   const messages = [{ role: 'user', content: 'After 7 comes' } as const]
   return (await app.call('chat.reply', { target, messages, temperature: 0, max_tokens: 12 })).text

@@ -1,11 +1,13 @@
 import type { Command } from 'commander'
 import { stringify } from 'yaml'
+import type { Results } from '../../../contract/results'
 import { isActive, type Run, type RunDetail } from '../../../contract/run'
 import { traitsOf } from '../../../contract/run-kinds'
 import { runFiles } from '../../../runtime/run-files'
-import { printRun } from '../follow'
+import { nextCommands, printRun } from '../follow'
+import { describeResults } from '../results-summary'
 import type { Session } from '../session'
-import { describeRun, describeSampling, describeScores, describeSteps } from '../summaries'
+import { describeHeadline, describeRun, describeSampling, describeScores, describeSteps } from '../summaries'
 import { localTime, loss, oneLine, table } from '../text'
 
 function describeList(runs: Run[]): string {
@@ -18,13 +20,13 @@ function describeList(runs: Run[]): string {
       oneLine(run.name, 24),
       oneLine(run.model_name, 28),
       describeSteps(run),
-      describeScores(run) ?? '',
+      describeHeadline(run) ?? describeScores(run) ?? '',
       localTime(run.created_at),
     ]),
   ])
 }
 
-function describeDetail(run: RunDetail, folder: string): string {
+function describeDetail(run: RunDetail, results: Results | null, folder: string): string {
   const { hasEpisodes } = traitsOf(run.recipe)
   const steps = run.metrics.map((step) => [
     String(step.step),
@@ -43,6 +45,8 @@ function describeDetail(run: RunDetail, folder: string): string {
     stringify(run.recipe, { lineWidth: 0 }).trimEnd(),
     steps.length > 0 &&
       table([['STEP', ...(hasEpisodes ? ['REWARD'] : []), 'LOSS', 'LEARNING RATE', 'GRADIENT NORM'], ...steps]),
+    // The results come last, where the table of steps cannot scroll them out of sight.
+    results && `${describeResults(results)}\n\n${nextCommands(run).join('\n')}`,
   ]
     .filter(Boolean)
     .join('\n\n')
@@ -63,10 +67,13 @@ export function addRuns(program: Command, session: Session): void {
 
   runs
     .command('show <run>')
-    .description("show a run, with its recipe and every step's metrics")
+    .description("show a run, with its recipe, every step's metrics and its results")
     .action(async (run: string) => {
       const detail = await session.client.runs.show(run)
-      output.result(detail, () => describeDetail(detail, runFiles(session.app.home, run).folder))
+      const { results } = await session.client.runs.results(run)
+      output.result({ ...detail, results }, () =>
+        describeDetail(detail, results, runFiles(session.app.home, run).folder),
+      )
     })
 
   runs

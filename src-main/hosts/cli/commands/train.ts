@@ -38,13 +38,17 @@ export function addTrain(program: Command, session: Session): void {
       if ((options.dryRun || options.try) && session.launcher?.rank) return
       if (options.dryRun) {
         const estimate = await asking((recipe) => session.client.estimate(recipe, session.options))
-        const { steps, estimated_seconds, estimated_mb, device, warnings } = estimate
+        const { steps, estimated_seconds, estimated_mb, device, warnings, scoring_seconds, scored_rows } = estimate
         for (const warning of warnings) output.tell(`Warning: ${warning}`)
         const cost = `${duration(estimated_seconds)} and ${size(estimated_mb * 2 ** 20)} of memory`
+        const scoring =
+          scored_rows === undefined
+            ? ''
+            : ` That includes ${duration(scoring_seconds!)} to score ${count(scored_rows, 'held-out row')}.`
         return output.result(
           estimate,
           () =>
-            `${count(steps, 'step')}, estimated at ${cost}, on the ${device === 'cpu' ? 'CPU' : `GPU (${device})`}.`,
+            `${count(steps, 'step')}, estimated at ${cost}, on the ${device === 'cpu' ? 'CPU' : `GPU (${device})`}.${scoring}`,
         )
       }
 
