@@ -205,6 +205,8 @@ export const FoundTask = z.object({
   kind: TaskKind,
   column: z.string().optional(),
   labels: z.array(LabelCount).optional(),
+  /** For labels, the columns that gave the texts. */
+  text_columns: z.array(z.string()).optional(),
   warnings: z.array(z.string()),
 })
 export type FoundTask = z.infer<typeof FoundTask>

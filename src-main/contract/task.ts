@@ -1,7 +1,7 @@
 /** What a person wants a model to do, as found from the answers in their data, and the replies that it then gives. */
 import { z } from 'zod'
 import { JsonSchema } from './agent'
-import { ChatRow, Message, Place } from './dataset'
+import { ChatRow, type FoundTask, Message, Place } from './dataset'
 import { LabelCount, TaskKind } from './task-kind'
 import type { TaskMetricName } from './task-metrics'
 
@@ -15,6 +15,13 @@ export const taskKinds: Record<TaskKind, { label: string; metrics: [TaskMetricNa
   short: { label: 'short answers', metrics: ['exact', 'token_f1'] },
   text: { label: 'free text', metrics: ['rouge_l', 'chrf'] },
   tool_calls: { label: 'tool calls', metrics: ['tool_call'] },
+}
+
+/** Says what was found in a file, as in `77 labels in the column "category"`. */
+export function describeFoundTask({ kind, column, labels }: FoundTask): string {
+  const where = column === undefined ? '' : /^\d+$/.test(column) ? ` in column ${column}` : ` in the column "${column}"`
+  if (labels) return `${labels.length.toLocaleString('en')} labels${where}`
+  return `The answers${where} are scored as ${taskKinds[kind].label}`
 }
 
 const Names = z.array(z.string())

@@ -2,7 +2,8 @@
 import { basename, relative } from 'node:path'
 import type { Reading } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
-import type { DataFile, FileRow, ReadOptions } from './files/format'
+import type { TaskColumns } from '../contract/task'
+import type { DataFile, FileRow, HeaderHints, ReadOptions } from './files/format'
 import { isHeldOut, listDataFiles } from './files/listing'
 import { describeFile, readFile } from './files/read-file'
 import { headerHints } from './shapes/shapes'
@@ -13,6 +14,10 @@ export interface DataSource extends ReadOptions, Reading {
   path: string
   /** Reads every row that has a prompt as a task. */
   asTasks?: boolean
+  /** The columns that the training data was read by. A file that has them is read by them too, unless `map` is given. */
+  trainedColumns?: TaskColumns | undefined
+  /** Receives the header of each file that is a table: its line, or 0 for none, and its names as they are written. */
+  onTable?: ((file: string, line: number, names: string[]) => void) | undefined
   /** The path of the held-out file, which is skipped if it lies in the same folder as the training files. */
   except?: string | undefined
 }
@@ -55,10 +60,16 @@ async function filesOf({ path, more_data = [], except, onNote }: DataSource) {
   return [...files.values()]
 }
 
+function hintsFor({ map = {}, header_row: headerRow, trainedColumns }: DataSource): HeaderHints {
+  const own = headerHints(map)
+  if (own.mapped || !trainedColumns) return { ...own, headerRow }
+  return { ...headerHints(trainedColumns), mapped: false, headerRow }
+}
+
 /** Yields each row of each file, or the reason that it cannot be parsed. An empty file among several is skipped. */
 export async function* readCells(source: DataSource): AsyncGenerator<PlacedCells> {
   const files = await filesOf(source)
-  const hints = { ...headerHints(source.map ?? {}), headerRow: source.header_row }
+  const hints = hintsFor(source)
   const total = files.reduce((sum, { size }) => sum + size, 0)
   let done = 0
   for (const file of files) {
@@ -68,6 +79,7 @@ export async function* readCells(source: DataSource): AsyncGenerator<PlacedCells
       onBytes: (bytes) => source.onBytes?.(done + bytes, total),
       onHeader(line, written) {
         isTable = true
+        source.onTable?.(file.name, line, written)
         source.onHeader?.(line, written)
       },
     }

@@ -3,6 +3,7 @@ import { createWriteStream } from 'node:fs'
 import { pipeline } from 'node:stream/promises'
 import { stringify } from 'csv-stringify/sync'
 import { type Accounting, type DataRow, type Inspection, kindOf, type Rejection } from '../contract/dataset'
+import { defaultMethodFor } from '../contract/methods'
 import { writeAtomically } from '../formats/atomic'
 import { attempt, RowProblem } from '../formats/row-problem'
 import type { Encoder } from '../tokenization/encoder'
@@ -11,9 +12,10 @@ import { asFlags, checkSettled } from './accounting/wording'
 import { nameOf } from './cells'
 import { rowFingerprint, SeenRows } from './duplicates'
 import { noUsableRows, rejectionOf, rowText } from './rejections'
-import { readRows } from './rows'
+import { checkKind, readHeldOut, readRows } from './rows'
 import type { RowSource } from './survey'
 import { exampleOf } from './task/examples'
+import { HeldOutCheck } from './task/held-out-check'
 import { TaskTally } from './task/tally'
 
 const previewRows = 5
@@ -26,11 +28,24 @@ const MAX_SAVED_CHARACTERS = 32_000
 export const previewOf = (row: DataRow): DataRow =>
   'text' in row ? { text: row.text.slice(0, previewCharacters) } : row
 
+/** Warns of what would make the scores on a held-out file mislead. */
+function checkHeldOut(training: TaskTally, given: RowSource): Promise<string[]> {
+  return readHeldOut({ ...given, trainedColumns: training.columns }, async (source) => {
+    const check = new HeldOutCheck(training)
+    for await (const { value, place } of readRows(source)) {
+      if (value instanceof RowProblem) continue
+      if ('messages' in value) check.add(exampleOf(value, place))
+      else checkKind(source, kindOf(value), defaultMethodFor('chat'))
+    }
+    return check.warnings(nameOf(source))
+  })
+}
+
 /**
  * Counts a dataset's usable and rejected rows, and previews the first. With an `encoder`, a row is usable only if it
- * can also be tokenized for that model.
+ * can also be tokenized for that model. Conversations are compared with those of `heldOut`.
  */
-export async function inspect(source: RowSource, encoder?: Encoder): Promise<Inspection> {
+export async function inspect(source: RowSource, encoder?: Encoder, heldOut?: RowSource): Promise<Inspection> {
   const notes = new Set<string>()
   const cleaned: Inspection['cleaned'] = { rows: 0, changes: [] }
   const inspection = {
@@ -56,7 +71,7 @@ export async function inspect(source: RowSource, encoder?: Encoder): Promise<Ins
       continue
     }
     if (++inspection.usable <= previewRows) inspection.preview.push(previewOf(value as DataRow))
-    if ('messages' in value) tally.add(exampleOf(value, place), read.replyColumn)
+    if ('messages' in value) tally.add(value, read)
     inspection.json_bytes += Buffer.byteLength(JSON.stringify(value))
     if (seen.add(rowFingerprint(value as DataRow), place)) inspection.duplicates++
     if (changes[0] && ++cleaned.rows <= previewRows) {
@@ -72,11 +87,15 @@ export async function inspect(source: RowSource, encoder?: Encoder): Promise<Ins
       tokens.longest = Math.max(tokens.longest, trained.length)
     }
   }
+  const task = tally.found
+  if (heldOut && task) task.warnings.push(...(await checkHeldOut(tally, heldOut)))
+  else if (heldOut)
+    notes.add('The held-out file is compared only with conversations, and these rows are of another kind.')
   return {
     ...inspection,
     ...ledger.accounting,
     cleaned,
-    ...(tally.found && { task: tally.found }),
+    ...(task && { task }),
     notes: [...notes, ...ledger.notes, ...ledger.idleOptions, ...(encoder?.notes ?? [])],
     ...(encoder && { tokens }),
   }

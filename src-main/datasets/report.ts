@@ -10,11 +10,13 @@ import type { Example } from '../tokenization/token-file'
 import { Ledger, withHeldOut } from './accounting/ledger'
 import { type DataSource, type Place } from './cells'
 import { SeenRows } from './duplicates'
-import { chooseHeldOut, fingerprint } from './held-out'
+import { fingerprint } from './held-out'
 import { previewOf } from './inspect'
 import { limits } from './limits'
 import { rejectionOf } from './rejections'
 import { readRows } from './rows'
+import { promptKey } from './task/examples'
+import { TaskTally } from './task/tally'
 
 export interface ReportOptions {
   encoder: Encoder
@@ -26,21 +28,8 @@ const binOf = (tokens: number) => Math.floor(8 * Math.log2(Math.max(1, tokens)))
 
 /** A fingerprint of a row's prompt, for finding leaks. It ignores case, spacing, the system prompt and the answer. */
 function promptFingerprint(row: DataRow): number {
-  const prompt =
-    'text' in row
-      ? row.text
-      : samplePrompt(row)
-          .filter(({ role }) => role !== 'system')
-          .map(({ content }) => content)
-          .join(' ')
-  return fingerprint([
-    {
-      tokens: prompt
-        .toLowerCase()
-        .replace(/[\s.,?!]+/g, ' ')
-        .trim(),
-    },
-  ])
+  if ('text' in row) return promptKey([{ role: 'user', content: row.text }])
+  return promptKey(samplePrompt(row).filter(({ role }) => role !== 'system'))
 }
 
 /** Yields the usable rows, tokenized. `key` is the fingerprint that a run would use to split off held-out rows. */
@@ -55,7 +44,7 @@ async function* encodeRows(
     const encoded = value instanceof RowProblem ? value : attempt(() => encoder.encode(value, max_length))
     ledger.add(read, encoded instanceof RowProblem ? undefined : (value as DataRow))
     if (encoded instanceof RowProblem) reject?.(rejectionOf(read, encoded))
-    else yield { row: value as DataRow, place, encoded, key: fingerprint(encoded.examples) }
+    else yield { row: value as DataRow, read, place, encoded, key: fingerprint(encoded.examples) }
   }
 }
 
@@ -78,10 +67,10 @@ export async function report(
     prompts: [] as number[],
     places: [] as Place[],
   }
-  const ledger = new Ledger(source)
+  const [ledger, tally] = [new Ledger(source), new TaskTally(source.system)]
   let [truncated, isText] = [0, false]
 
-  for await (const { row, place, encoded, key } of encodeRows(source, job, ledger, (rejection) =>
+  for await (const { row, read, place, encoded, key } of encodeRows(source, job, ledger, (rejection) =>
     note(rejected, rejection),
   )) {
     isText = 'text' in row
@@ -96,6 +85,7 @@ export async function report(
     }
     const of = repeats.add(key, place)
     if (of) note(duplicates, { ...place, of })
+    if ('messages' in row) tally.add(row, read)
     rows.keys.push(key)
     rows.prompts.push(promptFingerprint(row))
     rows.places.push(place)
@@ -103,7 +93,7 @@ export async function report(
 
   // A run splits plain text by window and not by row, so a held-out fraction of text has no rows to check for leaks.
   const chosen =
-    'path' in heldOut || isText ? new Set<number>() : chooseHeldOut(rows.keys, heldOut.fraction, heldOut.seed)
+    'path' in heldOut || isText ? new Set<number>() : tally.chooseRows(rows.keys, heldOut.fraction, heldOut.seed)
   const trained = new SeenRows()
   rows.keys.forEach((key, index) => chosen.has(key) || trained.add(rows.prompts[index]!, rows.places[index]!))
   let held = 0
@@ -116,7 +106,8 @@ export async function report(
   let { accounting } = ledger
   if ('path' in heldOut) {
     const own = new Ledger(heldOut)
-    for await (const { row, place } of encodeRows(heldOut, job, own)) check(promptFingerprint(row), place)
+    for await (const { row, place } of encodeRows({ ...heldOut, trainedColumns: tally.columns }, job, own))
+      check(promptFingerprint(row), place)
     accounting = withHeldOut(accounting, own.accounting)
   }
 

@@ -119,11 +119,16 @@ async function* withReaders(rows: AsyncIterable<PlacedThread>, source: RowSource
   let file: string | undefined
   let held: PlacedThread[] = []
   let characters = 0
+  /** A later file is read by the columns that were recognised in an earlier one. */
+  let { trainedColumns } = source
   let reader: { read: (cells: Cells) => ShapedRow; survey: Survey } | undefined
 
   function release() {
     const sample = held.flatMap(({ cells }) => (cells instanceof RowProblem ? [] : [cells]))
-    const found = survey(sample, source, file ?? nameOf(source))
+    const found = survey(sample, { ...source, trainedColumns }, file ?? nameOf(source))
+    const { prompt, answer } = (found.hasLabels && found.implied?.map) || {}
+    if (prompt && answer)
+      trainedColumns ??= { prompt: [prompt].flat().map(String), answer: [answer].flat().map(String) }
     if (found.note) source.onNote?.(found.note)
     reader = { read: rowReader({ ...source, ...found.implied }, locate), survey: found }
     const released = held.map((row) => ({ row, ...reader! }))
@@ -141,6 +146,12 @@ async function* withReaders(rows: AsyncIterable<PlacedThread>, source: RowSource
       yield* release()
   }
   if (held.length > 0) yield* release()
+}
+
+function withTrimmedAnswer(row: DataRow): DataRow {
+  if (!('messages' in row)) return row
+  const answer = row.messages.at(-1)!
+  return { ...row, messages: row.messages.with(-1, { ...answer, content: answer.content.trim() }) }
 }
 
 /** Returns a function that applies the recipe's cleaning, removal of duplicates and system prompt to each row. */
@@ -175,7 +186,8 @@ export async function* readRows(source: RowSource): AsyncGenerator<ReadRow> {
     const changes: Change[] = []
     const value = attempt(() => {
       if (found instanceof RowProblem) return found
-      if (kindOf(found) === (kind ??= kindOf(found))) return processRow(found, place, changes)
+      if (kindOf(found) === (kind ??= kindOf(found)))
+        return processRow(survey.hasLabels ? withTrimmedAnswer(found) : found, place, changes)
       if (kind === 'chat' && 'label' in found) throw partlyLabelledError(source, place)
       return new RowProblem(`It is not like the rows before it, which hold ${kindNames[kind]}.`)
     })
@@ -200,6 +212,19 @@ export async function* readRows(source: RowSource): AsyncGenerator<ReadRow> {
       `${nameOfAll(source)} ${source.more_data?.length ? 'have' : 'has'} no rows.`,
       hint,
     )
+  }
+}
+
+/**
+ * Applies `read` to a held-out file. The column map was chosen for the training file, so if it does not fit this file,
+ * the columns are detected instead.
+ */
+export async function readHeldOut<Result>(source: RowSource, read: (source: RowSource) => Promise<Result>) {
+  try {
+    return await read(source)
+  } catch (error) {
+    if (!source.map || !(error instanceof WhetstoneError && error.cause instanceof UnclearColumns)) throw error
+    return read({ ...source, map: undefined })
   }
 }
 

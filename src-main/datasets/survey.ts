@@ -1,56 +1,23 @@
 /** Settles from the first rows of a file what no single row can show, such as how its options are counted. */
-import { AnswerIndex, type Question, type Reading } from '../contract/dataset'
-import { attempt, quoted, RowProblem } from '../formats/row-problem'
-import { suggestedBy } from './accounting/names'
-import type { DataSource } from './cells'
+import { AnswerIndex } from '../contract/dataset'
+import { quoted } from '../formats/row-problem'
 import { textIn } from './columns'
 import type { Cells } from './files/format'
+import { answersAreLabels, labelledTexts, labelSheet, sameColumns } from './labels/surveyors'
 import { isBlank } from './shapes/cell'
-import { ignoredBy, meaningOf, plainName } from './shapes/columns'
-import { rowReader, type RowSettings, type ShapedRow } from './shapes/row-reader'
+import { meaningOf, plainName } from './shapes/columns'
 import { plainVerdict } from './shapes/verdicts'
+import { columnsOf, type RowSource, type Survey, type Surveyor, TRIAL_ROWS, tryReading } from './surveying'
 
-/** A data source, and what the method that it is read for says about its rows. */
-export interface RowSource extends DataSource, Pick<RowSettings, 'environment'> {
-  /** Reads a row with a `text` as a document, whatever stands beside it. */
-  asText?: boolean
-}
+export { MAX_LABELLED_CHARACTERS, type RowSource, type Survey, SURVEYED } from './surveying'
 
-/** The options that a file implies, and the note or the question that goes with them. */
-export interface Survey {
-  implied?: Reading
-  note?: string
-  question?: Question
-}
-
-/** The most rows, and the most characters, that are held in memory to survey a file. */
-export const SURVEYED = { rows: 1000, characters: 4_000_000 }
-/** Texts that are longer than this on average are taken as documents, and a category beside them as metadata. */
-export const MAX_LABELLED_CHARACTERS = 2000
-/** Beside texts that are no longer than this on average, a lone category is taken as their answer without asking. */
-const MAX_SENTENCE_CHARACTERS = 300
-/** How many rows are read to learn the shape of a file. */
-const TRIAL_ROWS = 20
 /** The share of the rows that a reading must fit, to be chosen without asking. */
 const MOST = 0.8
-
-type Surveyor = (sample: Cells[], source: RowSource, name: string) => Survey | undefined
-
-function tryReading(sample: Cells[], settings: RowSettings): ShapedRow[] {
-  const read = rowReader(settings)
-  return sample
-    .map((cells) => attempt(() => read(cells)))
-    .filter((row): row is ShapedRow => !(row instanceof RowProblem))
-}
 
 const valuesOf = (sample: Cells[], name: string) =>
   sample.flatMap((cells) =>
     cells.filter(({ column, value }) => column === name && !isBlank(value)).map(({ value }) => textIn(value).trim()),
   )
-
-/** The names of the first row's columns that are not ignored. */
-const columnsOf = ([first]: Cells[], { ignore }: RowSource) =>
-  first!.map(({ column }) => column).filter((column) => !ignoredBy(ignore)(column))
 
 export function isHeaderless(first: Cells | undefined, { map = {} }: RowSource): boolean {
   return (
@@ -67,30 +34,6 @@ const headerless: Surveyor = ([first], source, name) =>
         note: `${name} has no header, so its first column is taken as the prompt and its second as the answer.`,
       }
     : undefined
-
-/** A sheet of texts that have each been given a class. */
-const labelledTexts: Surveyor = (sample, source, name) => {
-  if (source.asText || source.asTasks || Object.keys(source.map ?? {}).length > 0) return undefined
-  const [trial] = tryReading(sample.slice(0, TRIAL_ROWS), source)
-  if (!trial || !('text' in trial.row)) return undefined
-  const prompt = trial.replyColumn!
-  const isShort = valuesOf(sample, prompt).join('').length <= MAX_SENTENCE_CHARACTERS * sample.length
-  const beside = columnsOf(sample, source).filter(
-    (column) => column !== prompt && !suggestedBy(column)('metadata') && valuesOf(sample, column).length > 0,
-  )
-  // The rows may be sorted by their class, so a full sample with one class proves nothing.
-  const varies = (column: string) => new Set(valuesOf(sample, column)).size > 1 || sample.length === SURVEYED.rows
-  const [answer, ...others] = beside.filter(
-    (column) =>
-      suggestedBy(column)('class') ||
-      (plainName(column) === 'category' && beside.length === 1 && isShort && varies(column)),
-  )
-  if (answer === undefined || others.length > 0) return undefined
-  return {
-    implied: { map: { prompt, answer } },
-    note: `In ${name}, ${quoted(prompt)} is taken as the prompt and ${quoted(answer)} as its answer. To train on the texts alone, map ${quoted(prompt)} as the \`text\`.`,
-  }
-}
 
 /** A sheet in which someone has written a better answer beside each answer. */
 const improvedAnswers: Surveyor = (sample, source, name) => {
@@ -168,13 +111,13 @@ const numberedAnswers: Surveyor = (sample, source, name) => {
 }
 
 /** The first of these that finds anything decides. */
-const surveyors = [headerless, labelledTexts, improvedAnswers, numberedAnswers, gradedLabels]
+const surveyors = [sameColumns, labelledTexts, improvedAnswers, labelSheet, headerless, numberedAnswers, gradedLabels]
 
 /** Surveys the first rows of the file `name`. */
 export function survey(sample: Cells[], source: RowSource, name: string): Survey {
-  for (const surveyor of sample.length > 0 ? surveyors : []) {
-    const found = surveyor(sample, source, name)
-    if (found) return found
-  }
-  return {}
+  if (sample.length === 0) return {}
+  let found: Survey | undefined
+  for (const surveyor of surveyors) found ??= surveyor(sample, source, name)
+  const hasLabels = answersAreLabels(sample, { ...source, ...found?.implied }, found?.hasLabels ?? false)
+  return { ...found, hasLabels }
 }

@@ -16,12 +16,11 @@ import { Ledger, withHeldOut } from './accounting/ledger'
 import { checkSettled } from './accounting/wording'
 import { type DataSource, nameOf } from './cells'
 import { FileStats, imbalance, summarize, warningsOf } from './file-stats'
-import { chooseHeldOut, fingerprint } from './held-out'
+import { fingerprint } from './held-out'
 import { limits } from './limits'
 import { nameOfAll, noUsableRows, rejectionOf } from './rejections'
-import { checkKind, readRows } from './rows'
+import { checkKind, readHeldOut, readRows } from './rows'
 import { sampleRows } from './sample'
-import { UnclearColumns } from './shapes/columns'
 import { SURVEYED } from './survey'
 import { Conversations, findTask, type TaskOptions } from './task/run-task'
 import { counted } from './task/wording'
@@ -127,18 +126,10 @@ async function encodeFile(
   return stats
 }
 
-/**
- * Tokenizes the held-out file. The column map was chosen for the training file, so if it does not fit this file, the
- * columns are detected by name instead.
- */
-async function encodeEvalFile(source: DataSource, job: TokenizeJob, trained: FileStats, conversations: Conversations) {
+function encodeEvalFile(given: DataSource, job: TokenizeJob, trained: FileStats, conversations: Conversations) {
+  const source = { ...given, trainedColumns: trained.conversations.tally.columns }
   const options = { conversations, training: trained.ledger.accounting }
-  try {
-    return await encodeFile(source, job.evalOut, job, options)
-  } catch (error) {
-    if (!source.map || !(error instanceof WhetstoneError && error.cause instanceof UnclearColumns)) throw error
-    return encodeFile({ ...source, map: undefined }, job.evalOut, job, options)
-  }
+  return readHeldOut(source, (each) => encodeFile(each, job.evalOut, job, options))
 }
 
 /** Splits the token file `whole` into a training file and a held-out file. Returns the held-out fingerprints. */
@@ -156,22 +147,16 @@ async function split(whole: string, stats: FileStats, job: TokenizeJob): Promise
   return heldOut
 }
 
-/**
- * Chooses the fingerprints of the rows to hold out. Labels are held out by class, and by prompt, so that a text with
- * two labels stays on one side.
- */
+/** Chooses the fingerprints of the rows to hold out. */
 function chooseRows({ fingerprints, conversations: { tally } }: FileStats, job: TokenizeJob): Set<number> {
-  const keys = job.heldOutKeys ? new Set(job.heldOutKeys) : tally.chooseByClass(job.evalFraction, job.seed)
-  if (!keys) return chooseHeldOut(fingerprints, job.evalFraction, job.seed)
-  const chosen = new Set(fingerprints.filter((_, row) => keys.has(tally.keys[row]!)))
-  if (job.heldOutKeys && (chosen.size === 0 || fingerprints.every((each) => chosen.has(each)))) {
-    throw new WhetstoneError(
-      'bad_data',
-      `${chosen.size === 0 ? 'No' : 'Every'} prompt of ${nameOfAll(job.data)} was held out by the run that \`hold_out_like\` names.`,
-      'Leave out `hold_out_like`, and a share of the rows is held out.',
-    )
-  }
-  return chosen
+  if (!job.heldOutKeys) return tally.chooseRows(fingerprints, job.evalFraction, job.seed)
+  const chosen = tally.rowsWith(new Set(job.heldOutKeys), fingerprints)
+  if (chosen.size > 0 && fingerprints.some((each) => !chosen.has(each))) return chosen
+  throw new WhetstoneError(
+    'bad_data',
+    `${chosen.size === 0 ? 'No' : 'Every'} prompt of ${nameOfAll(job.data)} was held out by the run that \`hold_out_like\` names.`,
+    'Leave out `hold_out_like`, and a share of the rows is held out.',
+  )
 }
 
 /** Warns of held-out rows that are also trained on. Conversations are compared by their prompts, in `findTask`. */

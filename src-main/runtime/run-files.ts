@@ -40,6 +40,8 @@ export function inputFiles(folder: string) {
     task: join(folder, 'task.json'),
     heldOutRows: join(folder, 'held-out-rows.jsonl'),
     heldOutKeys: join(folder, 'held-out-keys.json'),
+    /** The hash of the data that the held-out rows came from, which must be unchanged for them to be corrected. */
+    source: join(folder, 'source.json'),
   }
 }
 

@@ -4,8 +4,10 @@ import { type DataRow, Reading } from '../contract/dataset'
 import { isRawText, type Method } from '../contract/methods'
 import type { Progress } from '../contract/progress'
 import type { CallContext } from '../contract/protocol'
+import type { TaskColumns } from '../contract/task'
 import { readerCalls } from '../contract/workers/reader'
 import { listColumns } from '../datasets/columns'
+import { saveCorrected } from '../datasets/correction/copy'
 import { convert, inspect, saveRejected } from '../datasets/inspect'
 import { report, showRows } from '../datasets/report'
 import type { RowSource } from '../datasets/survey'
@@ -16,7 +18,12 @@ import { openVocabulary } from '../tokenization/vocabulary'
 import { serve } from './serve'
 
 type Call = CallContext<Progress>
-type Options = Reading & { eval_data?: string | undefined; method?: Method | undefined; environment?: string }
+type Options = Reading & {
+  eval_data?: string | undefined
+  method?: Method | undefined
+  environment?: string
+  trained_columns?: TaskColumns | undefined
+}
 
 /** Progress is throttled, since a file that is read in small chunks would report far too often. */
 const REPORT_EVERY_MS = 100
@@ -29,8 +36,17 @@ function source(path: string, reading: Options, { signal, report }: Call): RowSo
     reportedAt = performance.now()
     report({ label, done, total, unit: 'bytes' })
   }
-  const { eval_data: except, environment, method } = reading
-  return { ...Reading.parse(reading), path, except, environment, asText: isRawText(method), signal, onBytes }
+  const { eval_data: except, environment, method, trained_columns: trainedColumns } = reading
+  return {
+    ...Reading.parse(reading),
+    path,
+    except,
+    environment,
+    trainedColumns,
+    asText: isRawText(method),
+    signal,
+    onBytes,
+  }
 }
 
 /** Returns the source for `eval_data`, which is read with the training data's settings but its own file and sheet. */
@@ -50,8 +66,11 @@ async function withEncoder<Result>(
 
 serve(readerCalls, {
   columns: (input, { signal }) => listColumns({ ...input, signal }),
-  inspect: (input, call) => withEncoder(input, (encoder) => inspect(source(input.path, input, call), encoder)),
+  inspect: (input, call) =>
+    withEncoder(input, (encoder) => inspect(source(input.path, input, call), encoder, heldOutSource(input, call))),
   convert: (input, call) => convert(source(input.path, input, call), input.out),
+
+  correct: (input, call) => saveCorrected(source(input.path, input, call), input.corrections, input.out),
 
   report: ({ max_length, ...input }, call) =>
     withEncoder(input, (encoder) => {

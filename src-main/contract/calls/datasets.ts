@@ -1,15 +1,19 @@
 import { z } from 'zod'
 import { DataReport, ShownRow } from '../data-report'
-import { Accounting, ColumnField, Columns, Dataset, Inspection, Reading, Sample } from '../dataset'
+import { Accounting, ColumnField, Columns, Dataset, Inspection, Place, Reading, Sample } from '../dataset'
 import { Progress } from '../progress'
 import type { CallMap } from '../protocol'
 import { Recipe } from '../recipe'
-import { Nothing } from './common'
+import { Nothing, OneRun, RecipeFields } from './common'
 
 /** `path` is a file, a folder, or `hf:owner/name`. */
 const DataFile = Reading.extend({ path: z.string() })
 /** A data file, and the model whose tokenizer and chat template are applied to it. */
 const Tokenized = DataFile.extend({ model: z.string().optional(), max_length: Recipe.shape.max_length })
+
+/** The right answer for the row at `place`. */
+export const Correction = z.object({ place: Place, answer: z.string().trim().min(1).max(1_000_000) })
+export type Correction = z.infer<typeof Correction>
 
 export const datasetCalls = {
   'datasets.list': { input: Nothing, output: z.object({ datasets: z.array(Dataset) }) },
@@ -23,7 +27,7 @@ export const datasetCalls = {
     }),
   },
   'datasets.inspect': {
-    input: DataFile.extend({ model: z.string().optional() }),
+    input: DataFile.extend({ model: z.string().optional(), eval_data: Recipe.shape.eval_data }),
     update: Progress,
     output: Inspection,
   },
@@ -71,5 +75,14 @@ export const datasetCalls = {
     input: DataFile.extend({ name: z.string().optional(), replaces: z.string().optional() }),
     update: Progress,
     output: z.object({ dataset: Dataset, inspection: Inspection }),
+  },
+  /**
+   * Keeps a copy of the data that a run's held-out rows came from, with some answers changed. `corrected` counts the
+   * changed rows. `recipe` repeats the run on the copy, and holds out the same texts.
+   */
+  'datasets.correct': {
+    input: OneRun.extend({ corrections: z.array(Correction).min(1).max(10_000) }),
+    update: Progress,
+    output: RecipeFields.extend({ dataset: Dataset, corrected: z.number() }),
   },
 } satisfies CallMap

@@ -1,13 +1,14 @@
 import { z } from 'zod'
 import { JsonSchema } from '../agent'
+import { Correction } from '../calls/datasets'
 import { calls } from '../channels'
-import { Message, Place, Question, Reading, TaskRow } from '../dataset'
+import { Dataset, Message, Place, Question, Reading, TaskRow } from '../dataset'
 import { Method } from '../methods'
 import { Progress } from '../progress'
 import type { CallMap } from '../protocol'
 import { Recipe } from '../recipe'
 import { DataSummary } from '../run'
-import { TaskSpec } from '../task'
+import { TaskColumns, TaskSpec } from '../task'
 import { TrainedPrompts } from '../trained-prompts'
 
 /** The calls of the worker that reads and tokenizes data. In all of them, `model` is the path of a GGUF file. */
@@ -16,7 +17,10 @@ export const readerCalls = {
   /** `method` is given if the rows are to be read as that method would read them. */
   inspect: {
     ...calls['datasets.inspect'],
-    input: calls['datasets.inspect'].input.extend({ method: Method.optional() }),
+    input: calls['datasets.inspect'].input.extend({
+      method: Method.optional(),
+      trained_columns: TaskColumns.optional(),
+    }),
   },
   convert: calls['datasets.convert'],
   report: calls['datasets.report'],
@@ -52,6 +56,8 @@ export const readerCalls = {
       /** Whether every row of `data` goes to `rows_out`. */
       every_row: z.boolean().default(false),
       schema: JsonSchema.optional(),
+      /** When `data` is a file to score a run on, the columns that the run was trained by. */
+      trained_columns: TaskColumns.optional(),
       /** The keys of the prompts to hold out, in place of a share of the rows. */
       held_out_keys: z.array(z.number()).optional(),
     }),
@@ -67,6 +73,23 @@ export const readerCalls = {
       template: z.string().nullable(),
       trained_prompts: TrainedPrompts,
       task: TaskSpec.optional(),
+    }),
+  },
+  /**
+   * Copies each file of `path` into the folder `out` with some answers changed, and returns the copies, the `map` that
+   * reads them, and their counts of rows. `trained_columns` is given for a held-out file.
+   */
+  correct: {
+    input: Reading.extend({
+      path: z.string(),
+      trained_columns: TaskColumns.optional(),
+      corrections: z.array(Correction),
+      out: z.string(),
+    }),
+    update: Progress,
+    output: Dataset.pick({ map: true, rows: true, usable: true }).extend({
+      paths: z.array(z.string()),
+      corrected: z.number(),
     }),
   },
   /** Reads the rows as tasks, and holds some out. Each task comes with its place. */

@@ -33,6 +33,7 @@ export class Ledger {
   private readonly entries = new Map<string, Entry>()
   /** The questions that came up in reading a file, by column. */
   private readonly asked = new Map<string, Question>()
+  private readonly explained = new Set<string>()
   private readonly seen = { usable: 0, lists: 0, letters: 0, textCharacters: 0, hasLabels: false, isOverfull: false }
 
   constructor(private readonly source: RowSource) {}
@@ -42,7 +43,8 @@ export class Ledger {
     const counts = this.files.get(file) ?? { file: file ?? nameOf(this.source), rows: 0, usable: 0 }
     this.files.set(file, counts)
     counts.rows++
-    const { question, implied } = survey
+    const { question, implied, explained = [] } = survey
+    for (const column of explained) this.explained.add(column)
     if (question && !this.asked.has(question.column))
       this.asked.set(question.column, { ...question, ...(file !== undefined && { file }) })
     if (!row) return
@@ -99,6 +101,7 @@ export class Ledger {
     const columns = open.flatMap(({ evidence }) => (evidence.isColumn ? evidence : []))
     const optionColumns = unusedOptionColumns(columns, open[0]?.setting.replyColumn, seen.letters === seen.usable)
     const doubts = open.flatMap(({ evidence, setting, rows }) => {
+      if (this.explained.has(evidence.path)) return []
       const question = questionAbout(evidence, {
         ...setting,
         mayBeExamples: setting.kind === 'text' && !source.asText && source.map?.text === undefined,

@@ -17,6 +17,8 @@ const vocabulary = {
   group: anyOf('category categories topic topics type tag tags genre kind domain subject department'),
   /** Metadata that, beside a short text and nothing else, may be what the text was labelled with. */
   grade: anyOf('status level code language lang difficulty to'),
+  /** The short first part of a text. In a sheet of labelled mail, it belongs to the prompt. */
+  heading: anyOf('subject title headline heading summary betreff titel objet sujet titre asunto título oggetto titolo'),
   /** The class that a text belongs to. */
   class: anyOf('label labels class classes intent sentiment emotion polarity classification'),
   answer: anyOf(

@@ -18,12 +18,16 @@ const NUMBER = /^[-+−]?\p{Sc}?(\d[\d.,'\s]*|\.\d+)(\/\d+)?\s?[%\p{Sc}]?$/u
 const WORD =
   /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}]{1,2}|[^\s\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}]{1,30}/gu
 
+export const countWords = (text: string) => text.match(WORD)?.length ?? 0
 export const isNumeral = (text: string) => text.length <= limits.labelCharacters && NUMBER.test(text)
 export const couldBeLabel = (text: string) =>
   text !== '' && text.length <= limits.labelCharacters && !text.includes('\n')
-export const isNamedLikeClass = (column: string) => suggestedBy(column)('class') || suggestedBy(column)('group')
-const isShort = (text: string) =>
-  text.length <= limits.labelCharacters && (text.match(WORD) ?? []).length <= MAX_SHORT_WORDS
+const isShort = (text: string) => text.length <= limits.labelCharacters && countWords(text) <= MAX_SHORT_WORDS
+
+export function isNamedLikeClass(column: string): boolean {
+  const suggests = suggestedBy(column)
+  return suggests('class') || (suggests('group') && !suggests('heading'))
+}
 
 /** The object or list that an answer is, with or without a code fence around it. */
 export function structureIn(answer: string): Json | undefined {

@@ -6,13 +6,12 @@ import { rmSync } from 'node:fs'
 import { writeFile } from 'node:fs/promises'
 import type { JsonSchema } from '../../contract/agent'
 import type { ChatRow } from '../../contract/dataset'
-import type { TaskColumns, TaskExample, TaskSpec } from '../../contract/task'
+import type { TaskExample, TaskSpec } from '../../contract/task'
 import { Random } from '../../formats/random'
 import { readRecords, RecordWriter } from '../../formats/record-file'
 import type { Example } from '../../tokenization/token-file'
 import { limits } from '../limits'
 import type { ReadRow } from '../rows'
-import { exampleOf } from './examples'
 import { HeldOutCheck } from './held-out-check'
 import { SpecBuilder, type SpecOptions } from './spec'
 import { TaskTally } from './tally'
@@ -40,8 +39,6 @@ function longestReply(examples: Example[]): number {
 /** The conversations of one file. */
 export class Conversations implements Disposable {
   readonly tally: TaskTally
-  /** The columns that the first of them was read from. */
-  columns: TaskColumns | undefined
   private spool: RecordWriter<Spooled> | undefined
 
   constructor(
@@ -51,11 +48,9 @@ export class Conversations implements Disposable {
     this.tally = new TaskTally(system)
   }
 
-  add(row: ChatRow, { place, replyColumn, columns }: ReadRow, examples: Example[]): void {
-    if (!this.spool) [this.spool, this.columns] = [new RecordWriter(this.path), columns?.()]
-    const example = exampleOf(row, place)
-    this.tally.add(example, replyColumn)
-    this.spool.write({ ...example, tokens: longestReply(examples) })
+  add(row: ChatRow, read: ReadRow, examples: Example[]): void {
+    this.spool ??= new RecordWriter(this.path)
+    this.spool.write({ ...this.tally.add(row, read), tokens: longestReply(examples) })
   }
 
   async *read(signal: AbortSignal | undefined): AsyncGenerator<Spooled> {
@@ -135,7 +130,7 @@ export async function findTask(
     heldKeys.length > limits.scoredRows &&
     `The task is scored on at most ${counted(limits.scoredRows, 'held-out row')}, chosen at random. \`whetstone eval\` scores a whole file.`
   return {
-    task: { ...builder.spec, ...(data.columns && { columns: data.columns }) },
+    task: { ...builder.spec, ...(tally.columns && { columns: tally.columns }) },
     warnings: [...tally.found!.warnings, ...builder.warnings, ...check.warnings(name), ...(sampled ? [sampled] : [])],
   }
 }

@@ -1,13 +1,16 @@
 /** Keeps what is needed of a dataset's conversations to name its task, to split it, and to warn of its labels. */
-import type { FoundTask } from '../../contract/dataset'
-import type { TaskExample } from '../../contract/task'
+import type { ChatRow, FoundTask } from '../../contract/dataset'
+import type { TaskColumns, TaskExample } from '../../contract/task'
 import type { LabelCount } from '../../contract/task-kind'
 import { quoted } from '../../formats/row-problem'
+import type { Place } from '../cells'
 import { SeenRows } from '../duplicates'
 import { FirstSeen } from '../first-seen'
+import { chooseHeldOut } from '../held-out'
+import type { ReadRow } from '../rows'
 import { AnswerTally } from './answers'
 import { chooseByClass } from './by-class'
-import { promptKey } from './examples'
+import { exampleOf, promptKey } from './examples'
 import { counted, rowAt, someOf } from './wording'
 
 /** A label with fewer rows than this is too rare to learn well, or to score. */
@@ -39,6 +42,8 @@ function lookalikeLabels(labels: LabelCount[]): string | false {
 
 export class TaskTally {
   private tallied: AnswerTally | undefined
+  /** The columns that the first row was read from. */
+  columns: TaskColumns | undefined
   /** The key of each row's prompt. */
   readonly keys: number[] = []
   /** While the answers could be labels: the number of each row's label, and where each prompt was first seen. */
@@ -49,6 +54,8 @@ export class TaskTally {
     places: new SeenRows(),
   }
   private readonly labelNumbers = new Map<string, number>()
+  /** The first label with spaces around it. Reading removes them from a column, but not from a list of messages. */
+  private spaced: Place | undefined
   private readonly conflicts = { keys: new Set<number>(), first: '' }
 
   /** `system` is the recipe's system prompt. */
@@ -58,17 +65,23 @@ export class TaskTally {
     return promptKey(messages, this.system)
   }
 
-  /** `column` is the one that gave the answer. */
-  add(example: TaskExample, column: string | undefined): void {
+  /** Adds a conversation, and returns it as a prompt and its answer. */
+  add(row: ChatRow, { place, replyColumn: column, columns }: ReadRow): TaskExample {
+    const example = exampleOf(row, place)
+    if (!this.tallied) this.columns = columns?.()
     const key = this.keyOf(example)
     this.keys.push(key)
     this.tallied ??= new AnswerTally(column)
     this.tallied.add(example, this.labelled?.first.get(key) !== undefined)
     if (!this.tallied.mayBeLabels) this.labelled = undefined
-    if (!this.labelled) return
+    if (this.labelled) this.addLabel(example, key)
+    return example
+  }
 
-    const { rows, names, first, places } = this.labelled
+  private addLabel(example: TaskExample, key: number): void {
+    const { rows, names, first, places } = this.labelled!
     const label = example.answer.content.trim()
+    if (label !== example.answer.content) this.spaced ??= example.place
     if (!this.labelNumbers.has(label)) this.labelNumbers.set(label, names.push(label) - 1)
     const number = this.labelNumbers.get(label)!
     rows.push(number)
@@ -83,11 +96,19 @@ export class TaskTally {
     return this.tallied
   }
 
-  /** For labels, the keys of the prompts to hold out. Other tasks are split without regard to their answers. */
-  chooseByClass(fraction: number, seed: number): Set<number> | undefined {
-    if (this.tallied?.kind !== 'labels') return undefined
+  /**
+   * Takes the fingerprint of each row, and chooses those to hold out. Labels are held out by class, and by prompt, so
+   * that a text with two labels stays on one side.
+   */
+  chooseRows(fingerprints: number[], fraction: number, seed: number): Set<number> {
+    if (this.tallied?.kind !== 'labels') return chooseHeldOut(fingerprints, fraction, seed)
     const { rows, names } = this.labelled!
-    return chooseByClass(this.keys, rows, names, fraction, seed)
+    return this.rowsWith(chooseByClass(this.keys, rows, names, fraction, seed), fingerprints)
+  }
+
+  /** Takes the fingerprint of each row, and returns those of the rows whose prompts have one of the `keys`. */
+  rowsWith(keys: Set<number>, fingerprints: number[]): Set<number> {
+    return new Set(fingerprints.filter((_, row) => keys.has(this.keys[row]!)))
   }
 
   get found(): FoundTask | undefined {
@@ -98,7 +119,12 @@ export class TaskTally {
     const conflicts =
       keys.size > 0 &&
       `${counted(keys.size, 'text')} ${keys.size === 1 ? 'has' : 'have'} more than one label: ${first}. The model can give only one, so correct the other.`
-    const warnings = [rareLabels(labels), lookalikeLabels(labels), conflicts].filter((warning) => warning !== false)
-    return { kind, column, labels, warnings }
+    const spaced =
+      this.spaced !== undefined &&
+      `The label in ${rowAt(this.spaced)} has spaces around it, which are trained but are no part of the label. Remove them from every label.`
+    const warnings = [rareLabels(labels), lookalikeLabels(labels), spaced, conflicts].filter(
+      (warning) => warning !== false,
+    )
+    return { kind, column, labels, text_columns: this.columns?.prompt, warnings }
   }
 }

@@ -13,6 +13,7 @@ import { choosePath } from '../exports/paths'
 import { resolveModel } from '../models/resolve'
 import { writeOutput } from '../output/write'
 import { copyIntoHome } from './copies'
+import { correctData } from './correct'
 import { asHubName, fetchDataset } from './hub'
 import { locateData, locateMore } from './locate'
 import { fieldsByName } from './named-fields'
@@ -43,7 +44,8 @@ export function datasetHandlers(context: Context): Handlers<DatasetCalls> {
   const options = ({ signal, report }: Call) => ({ signal, onUpdate: report })
 
   const inspect: Handlers<DatasetCalls>['datasets.inspect'] = async (given, call) => {
-    const input = await resolveInputs(given, call)
+    const eval_data = given.eval_data && (await locateData(context, given.eval_data, call))
+    const input = { ...(await resolveInputs(given, call)), eval_data }
     await using reader = context.supervisor.start('reader')
     return await reader.call('inspect', input, options(call))
   }
@@ -56,6 +58,7 @@ export function datasetHandlers(context: Context): Handlers<DatasetCalls> {
       return { path: await fetchDataset(context, fullName, call), name: fullName.slice('hf:'.length) }
     },
     'datasets.inspect': inspect,
+    'datasets.correct': (input, call) => correctData(context, input, call),
 
     async 'datasets.columns'(input, { signal }) {
       await using reader = context.supervisor.start('reader')

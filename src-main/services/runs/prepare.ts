@@ -9,7 +9,7 @@ import type { CallContext } from '../../contract/protocol'
 import type { Recipe } from '../../contract/recipe'
 import { disabledBy, keepsBest, unusedKeyWarnings } from '../../contract/recipe-rules'
 import type { DataSummary } from '../../contract/run'
-import type { TaskSpec } from '../../contract/task'
+import type { TaskColumns, TaskSpec } from '../../contract/task'
 import type { Job, Stage } from '../../contract/workers/trainer'
 import { checkSettled } from '../../datasets/accounting/wording'
 import { noUsableRows } from '../../datasets/rejections'
@@ -24,6 +24,7 @@ import { listFilesWithSizes, locateData, locateMore } from '../datasets/locate'
 import { resolveModel, resolveModelToTrain } from '../models/resolve'
 import { readSchema } from '../tasks/files'
 import { heldOutKeysOf } from '../tasks/held-out-keys'
+import { recordSource } from '../tasks/source'
 import { countTrainableParameters } from './checkpoints'
 import { type Purpose, resolveRecipe, startFromAdapter } from './stages'
 
@@ -105,25 +106,32 @@ export async function inspectRows(
   context: Context,
   recipe: Reading & Pick<Recipe, 'data'> & Partial<Pick<Recipe, 'method'>>,
   { signal, report }: CallContext<Progress>,
+  trained_columns?: TaskColumns,
 ) {
   await using reader = context.supervisor.start('reader')
-  const source = { ...Reading.parse(recipe), path: recipe.data, method: recipe.method }
+  const source = { ...Reading.parse(recipe), path: recipe.data, method: recipe.method, trained_columns }
   const inspection = await reader.call('inspect', source, { signal, onUpdate: report })
   if (inspection.usable === 0) throw noUsableRows(source, inspection.rows, inspection.rejected)
   return inspection
 }
 
-/**
- * Writes the token files into `folder`, and for conversations their task and held-out rows. With `asks`, it refuses data
- * with an open question about its columns. With `everyRow`, the file of held-out rows gets all of `recipe.data`.
- */
+interface TokenizeOptions {
+  /** True if the data is to be trained on. An open question about its columns is then a failure. */
+  asks?: boolean
+  /** Puts all of `recipe.data` in the file of held-out rows. */
+  everyRow?: boolean
+  /** When a run is scored on `recipe.data`, the columns that it was trained by. */
+  trainedColumns?: TaskColumns | undefined
+}
+
+/** Writes the token files into `folder`, and for conversations their task and held-out rows. */
 export async function tokenize(
   context: Context,
   recipe: Recipe,
   model: Model,
   folder: string,
   { signal, report }: CallContext<Progress>,
-  { asks = false, everyRow = false } = {},
+  { asks = false, everyRow = false, trainedColumns }: TokenizeOptions = {},
 ): Promise<Prepared> {
   const { method, data, eval_data, eval_fraction, max_length, seed } = recipe
   const files = inputFiles(folder)
@@ -155,6 +163,7 @@ export async function tokenize(
       every_row: everyRow,
       schema,
       held_out_keys,
+      trained_columns: trainedColumns,
     },
     { signal, onUpdate: report },
   )
@@ -163,6 +172,7 @@ export async function tokenize(
   await writeFile(files.trainedPrompts, JSON.stringify(trained_prompts))
   if (template !== null) await writeFile(files.template, template)
   if (task) await writeFile(files.task, JSON.stringify(task))
+  if (task && asks) await recordSource(folder, recipe)
   return { recipe, model, data: summary, warnings, task, peak_mb: await memory.sample() }
 }
 

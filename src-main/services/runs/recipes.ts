@@ -12,7 +12,7 @@ import { choosePath, stemOf } from '../exports/paths'
 import { writeOutput } from '../output/write'
 import { currentRun } from './orphans'
 
-function recipeOf(context: Context, id: string) {
+export function recipeOf(context: Context, id: string) {
   const { recipe, model_id } = currentRun(context, id)
   const { method, model, data, ...rest } = writtenFields(recipe)
   const parent = recipe.from === undefined ? undefined : findRun(context.db, parseRunName(recipe.from).id)

@@ -9,8 +9,12 @@ import { inputFiles, runFiles } from '../../runtime/run-files'
 import { scratchFolder } from '../../runtime/scratch'
 import { locateData } from '../datasets/locate'
 import { inspectRows, stageFor, tokenize } from '../runs/prepare'
-import { resolveTarget } from '../targets'
+import { resolveTarget, type Target } from '../targets'
+import { readTask } from '../tasks/files'
 import { checkNoTaskOptions, type ScoreRequest, type Scoring } from './request'
+
+const trainedColumnsOf = async ({ home }: Context, { run }: Target) =>
+  run && (await readTask(runFiles(home, run.run).folder))?.columns
 
 /** Builds the recipe that a target is scored with. Without `givenMethod`, the kind of rows decides the method. */
 export async function resolveScoring(
@@ -38,8 +42,10 @@ export async function resolveScoring(
     system: request.system ?? own?.system,
     more_data: undefined,
   }
+  const columns = await trainedColumnsOf(context, target)
   const method =
-    givenMethod ?? defaultMethodFor((await inspectRows(context, { ...reading, method: own?.method }, call)).kind)
+    givenMethod ??
+    defaultMethodFor((await inspectRows(context, { ...reading, method: own?.method }, call, columns)).kind)
   if (disabledBy('metrics', { method })) checkNoTaskOptions(request)
   const wholeFile = { max_rows: null, max_steps: null, eval_data: null, eval_fraction: 0, init: null }
   // An offline run's settings may be invalid for an agent, so those keys go back to their defaults.
@@ -56,8 +62,8 @@ export async function scoreOnRows(context: Context, scoring: Scoring, call: Call
   const { recipe, model, run, trained, request } = scoring
   const everyRow = !disabledBy('metrics', recipe) && request.metrics?.length !== 0
   await using folder = await scratchFolder(context.home)
-  const { train_rows, truncated, dropped } = (await tokenize(context, recipe, model, folder.path, call, { everyRow }))
-    .data
+  const options = { everyRow, trainedColumns: await trainedColumnsOf(context, scoring) }
+  const { train_rows, truncated, dropped } = (await tokenize(context, recipe, model, folder.path, call, options)).data
   const onTask = everyRow && (await (await import('./evaluate-task')).evaluateTask(context, scoring, folder.path, call))
   const inputs = run ? runFiles(context.home, run.run).folder : folder.path
   const stage = stageFor(recipe, model, inputs, context.supervisor.threads)

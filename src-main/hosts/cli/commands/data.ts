@@ -2,7 +2,8 @@ import { once } from 'node:events'
 import { createReadStream } from 'node:fs'
 import { basename, join } from 'node:path'
 import type { Command } from 'commander'
-import { type DataRow, type Inspection, type Message, Reading } from '../../../contract/dataset'
+import { type DataRow, type FoundTask, type Inspection, type Message, Reading } from '../../../contract/dataset'
+import { describeFoundTask } from '../../../contract/task'
 import {
   asFlags,
   describeAnswers,
@@ -33,8 +34,21 @@ function partsOf(row: DataRow): [name: string, text: string][] {
   return [...named(row.prompt), ...named(row.chosen, 'chosen'), ...named(row.rejected, 'rejected')]
 }
 
+const LISTED_LABELS = 10
+
+function describeTask(task: FoundTask): string {
+  const { labels = [] } = task
+  const listed = labels
+    .slice(0, LISTED_LABELS)
+    .map(({ label, rows }) => [`  ${oneLine(label, 60)}`, count(rows, 'row')])
+  const more = labels.length - LISTED_LABELS
+  return [`${describeFoundTask(task)}.`, listed.length > 0 && table(listed), more > 0 && `  and ${count(more)} more`]
+    .filter(Boolean)
+    .join('\n')
+}
+
 function describeInspection(inspection: Inspection, name: string): string {
-  const { kind, rows, usable, rejected, preview, tokens, duplicates, cleaned, notes, questions } = inspection
+  const { kind, rows, usable, rejected, preview, tokens, duplicates, cleaned, notes, questions, task } = inspection
   const messages = preview[0] ? partsOf(preview[0]).slice(0, 6) : []
   return [
     `${count(rows, 'row')} of ${kind} data, ${count(usable)} usable.`,
@@ -47,6 +61,7 @@ function describeInspection(inspection: Inspection, name: string): string {
       .slice(0, 2)
       .map(({ before, after }) => `  from: ${oneLine(before, 200)}\n  to:   ${oneLine(after, 200)}`),
     ...notes,
+    ...(task ? [describeTask(task), ...task.warnings] : []),
     tokens &&
       `${count(tokens.total, 'token')}, ${count(tokens.trained)} of them trained. ` +
         `The longest row has ${count(tokens.longest)}.`,
@@ -59,7 +74,7 @@ function describeInspection(inspection: Inspection, name: string): string {
     .join('\n')
 }
 
-type InspectOptions = { model?: string; rejected?: string; overwrite?: boolean }
+type InspectOptions = { model?: string; evalData?: string; rejected?: string; overwrite?: boolean }
 
 const sourceOf = ([path, ...more]: string[], reading: Reading) => ({
   ...Reading.parse(reading),
@@ -76,17 +91,21 @@ export function addData(program: Command, session: Session): void {
   reader('inspect <files...>')
     .description('count the usable rows, and say what is wrong with the others; or list the variables of a grid')
     .option('--model <model>', "count tokens with this model's tokenizer")
+    .option('--eval-data <file>', 'check this held-out file for rows and labels that would skew its scores')
     .option('--rejected <file>', 'save the rejected rows, with their reasons, as CSV')
     .option('--overwrite', 'replace the file of rejected rows if it exists')
-    .action(async (files: string[], { model, rejected, overwrite, ...reading }: Reading & InspectOptions) => {
+    .action(async (files: string[], { model, evalData, rejected, overwrite, ...reading }: Reading & InspectOptions) => {
       const source = { ...sourceOf(files, reading), model }
       if (files.length === 1 && (await holdsArrays(source.path))) {
-        if (rejected ?? model ?? Object.keys(reading)[0])
+        if (rejected ?? model ?? evalData ?? Object.keys(reading)[0])
           output.note('The options are for rows of text, and do not apply to a grid.')
         const grid = await session.call('grids.inspect', source)
         return output.result(grid, () => describeGrid(grid))
       }
-      const inspection = await session.call('datasets.inspect', source)
+      const inspection = await session.call('datasets.inspect', {
+        ...source,
+        eval_data: evalData && dataPath(evalData),
+      })
       const saved =
         rejected && (await session.call('datasets.saveRejected', { ...source, out: absolute(rejected), overwrite }))
       if (saved) output.note(`Saved ${count(saved.rows, 'rejected row')} to ${saved.path}.`)
