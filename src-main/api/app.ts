@@ -25,6 +25,7 @@ import { forecastHandlers } from '../services/forecasts/handlers'
 import { modelHandlers } from '../services/models/handlers'
 import { ApiService } from '../services/openai/service'
 import { checkOutField, type OutputRequest } from '../services/output/guard'
+import { predictionHandlers } from '../services/predictions/handlers'
 import { runHandlers } from '../services/runs/handlers'
 import { RunQueue } from '../services/runs/queue'
 import { recipeHandlers } from '../services/runs/recipes'
@@ -98,6 +99,7 @@ export function openApp(options: { home?: string; launcher?: Launcher | undefine
     ...agentHandlers(context),
     ...forecastHandlers(context),
     ...scoreHandlers(context),
+    ...predictionHandlers(context),
     ...chat,
     ...comparisonHandlers(context, chat),
     ...exportHandlers(context),

@@ -12,6 +12,7 @@ import { datasetCalls } from './calls/datasets'
 import { exportCalls } from './calls/exports'
 import { forecastCalls } from './calls/forecasts'
 import { modelCalls } from './calls/models'
+import { predictionCalls } from './calls/predictions'
 import { runCalls } from './calls/runs'
 import { scoreCalls } from './calls/scores'
 import { systemCalls } from './calls/system'
@@ -24,6 +25,7 @@ export const calls = {
   ...runCalls,
   ...agentCalls,
   ...scoreCalls,
+  ...predictionCalls,
   ...chatCalls,
   ...comparisonCalls,
   ...exportCalls,

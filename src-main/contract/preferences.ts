@@ -8,7 +8,7 @@ export type Reclaimable = z.infer<typeof Reclaimable>
 export const reclaimableLabels: Record<Reclaimable, { name: string; text: string }> = {
   leftovers: {
     name: 'Leftovers',
-    text: 'Downloads that are unfinished or have been converted, and half-written files.',
+    text: 'Downloads that are unfinished or have been converted, unfinished predictions, and half-written files.',
   },
   checkpoints: {
     name: 'Earlier checkpoints',

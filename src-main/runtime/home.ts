@@ -22,7 +22,7 @@ export interface Home {
   exports: string
   locks: string
   logs: string
-  /** Temporary files. Nothing refers to one after the call that made it has ended. */
+  /** Temporary files. Only unfinished predictions outlast the call that made them. */
   scratch: string
 }
 

@@ -9,6 +9,8 @@ import { readerCalls } from '../contract/workers/reader'
 import { listColumns } from '../datasets/columns'
 import { saveCorrected } from '../datasets/correction/copy'
 import { convert, inspect, saveRejected } from '../datasets/inspect'
+import { addPredictions } from '../datasets/predicting/add-predictions'
+import { listPrompts } from '../datasets/predicting/list-prompts'
 import { report, showRows } from '../datasets/report'
 import type { RowSource } from '../datasets/survey'
 import { readTasks } from '../datasets/tasks'
@@ -28,14 +30,19 @@ type Options = Reading & {
 /** Progress is throttled, since a file that is read in small chunks would report far too often. */
 const REPORT_EVERY_MS = 100
 
-function source(path: string, reading: Options, { signal, report }: Call): RowSource {
-  const label = `Reading ${basename(path)}`
+/** The options through which a call can cancel the reading of a file, and hears of its progress. */
+function following(label: string, { signal, report }: Call) {
   let reportedAt = -Infinity
   function onBytes(done: number, total: number): void {
     if (done < total && performance.now() - reportedAt < REPORT_EVERY_MS) return
     reportedAt = performance.now()
     report({ label, done, total, unit: 'bytes' })
   }
+  return { signal, onBytes }
+}
+
+function source(path: string, reading: Options, call: Call): RowSource {
+  const { signal, onBytes } = following(`Reading ${basename(path)}`, call)
   const { eval_data: except, environment, method, trained_columns: trainedColumns } = reading
   return {
     ...Reading.parse(reading),
@@ -90,6 +97,9 @@ serve(readerCalls, {
         encoder?.encode(row, max_length),
       ),
     })),
+
+  listPrompts: (input, call) => listPrompts(input, following(`Reading ${basename(input.data)}`, call)),
+  addPredictions: (input, call) => addPredictions(input, following(`Writing ${basename(input.out)}`, call)),
 
   tasks: (input, call) => readTasks(source(input.data, input, call), heldOutSource(input, call), input),
 

@@ -8,21 +8,27 @@ import { Prose } from './Notice'
 
 const MAX_SHOWN = 200
 
-/** Lists the rows left out of training, each with its reason. `count` is the total, and may exceed the list. */
+/**
+ * Lists the rows that could not be used, each with its reason. `count` is the total, and may exceed the list. The usual
+ * `title` and `note` speak of training.
+ */
 export function Rejections({
   count,
   rejected,
+  title = `${plural(count, 'row')} ${count === 1 ? 'is' : 'are'} left out`,
+  note = 'The rest are used',
   children,
 }: {
   count: number
   rejected: Rejection[]
+  title?: string
+  note?: string
   children?: ReactNode
 }) {
   if (count === 0) return null
   const shown = rejected.slice(0, MAX_SHOWN)
-  const title = `${plural(count, 'row')} ${count === 1 ? 'is' : 'are'} left out`
   return (
-    <Fold title={title} note="The rest are used" icon={<TriangleAlert className="caution" />} open={count <= 3}>
+    <Fold title={title} note={note} icon={<TriangleAlert className="caution" />} open={count <= 3}>
       <ul className="rejections" tabIndex={0} aria-label="Rows left out">
         {shown.map(({ row, line, file, reason, text }, index) => (
           <li key={index}>

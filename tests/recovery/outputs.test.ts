@@ -67,6 +67,8 @@ const writingCalls: { name: keyof Calls; input: object; reads?: true }[] = [
     reads: true as const,
   })),
   { name: 'forecasts.create', input: { target: forecaster, data, steps: 1 }, reads: true },
+  { name: 'predictions.create', input: { target: run, data }, reads: true },
+  { name: 'predictions.copy', input: { name: 'rows-predictions.csv' } },
   { name: 'datasets.convert', input: { path: data }, reads: true },
   { name: 'datasets.saveRejected', input: { path: writeSums(newFolder()), more_data: [data] }, reads: true },
   { name: 'recipes.save', input: { run }, reads: true },
@@ -80,13 +82,14 @@ const writingCalls: { name: keyof Calls; input: object; reads?: true }[] = [
 const writingFlags: Record<string, string[]> = {
   'export --out': [run, '--overwrite'],
   'forecast --out': [forecaster, '--data', data, '--steps', '1', '--overwrite'],
+  'predict --out': [run, '--data', data, '--overwrite'],
   'data inspect --rejected': [data],
   'episodes --save': [agent],
   'agent draft --out': ['--author', 'nobody'],
   'agent warm-start --out': ['--set', 'environment=math'],
 }
 /** The flags that name a file to read. */
-const readingFlags = ['--data', '--adapter']
+const readingFlags = ['--data', '--adapter', '--schema']
 
 const newSession = () => new Session(new Output(true, { write() {} }, { write() {} }), new AbortController().signal)
 

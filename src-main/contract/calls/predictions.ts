@@ -61,4 +61,9 @@ export const predictionCalls = {
     update: Progress,
     output: Predicted,
   },
+  /** Copies the file of predictions called `name` from the exports folder to `out`. */
+  'predictions.copy': {
+    input: z.object({ name: z.string(), out: z.string(), overwrite: z.boolean().default(false) }),
+    output: z.object({ path: z.string() }),
+  },
 } satisfies CallMap

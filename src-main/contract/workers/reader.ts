@@ -10,9 +10,11 @@ import { Recipe } from '../recipe'
 import { DataSummary } from '../run'
 import { TaskColumns, TaskSpec } from '../task'
 import { TrainedPrompts } from '../trained-prompts'
+import { predictingCalls } from './predicting'
 
 /** The calls of the worker that reads and tokenizes data. In all of them, `model` is the path of a GGUF file. */
 export const readerCalls = {
+  ...predictingCalls,
   columns: calls['datasets.columns'],
   /** `method` is given if the rows are to be read as that method would read them. */
   inspect: {

@@ -116,6 +116,16 @@ const withoutStatistics = ({ file_offset, meta_data }: RowGroup['columns'][numbe
 })
 
 /**
+ * The library writes an integer's width as the wrong Thrift type, and Arrow then refuses the file. The older way to
+ * declare such a column says the same.
+ */
+function writable(element: SchemaElement): SchemaElement {
+  const { logical_type: logical, ...rest } = element
+  if (logical?.type !== 'INTEGER') return element
+  return { ...rest, converted_type: `${logical.isSigned ? 'INT' : 'UINT'}_${logical.bitWidth as 8 | 16 | 32 | 64}` }
+}
+
+/**
  * Copies the Parquet file `source` to `path` with more columns, whose names must be new. `rows` holds their values, for
  * each row of the source. The source's pages are copied byte for byte, so every type and value stays exactly as it was.
  */
@@ -143,7 +153,7 @@ export async function addColumns(source: string, path: string, columns: TableCol
   }
   if (groups.length < own.length) throw new RangeError(`There are fewer rows than ${source} has.`)
 
-  const [root, ...elements] = metadata.schema as [SchemaElement, ...SchemaElement[]]
+  const [root, ...elements] = (metadata.schema as SchemaElement[]).map(writable) as [SchemaElement, ...SchemaElement[]]
   await file.end(
     [{ ...root, num_children: root.num_children! + columns.length }, ...elements, ...file.elements],
     groups,

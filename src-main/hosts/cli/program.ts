@@ -12,6 +12,7 @@ import { addEval } from './commands/eval'
 import { addExport } from './commands/export'
 import { addForecast } from './commands/forecast'
 import { addModel } from './commands/model'
+import { addPredict } from './commands/predict'
 import { addRuns } from './commands/runs'
 import { addServe } from './commands/serve'
 import { addSettings } from './commands/settings'
@@ -25,6 +26,7 @@ const commands = [
   addForecast,
   addExport,
   addEval,
+  addPredict,
   addRuns,
   addEpisodes,
   addAgent,

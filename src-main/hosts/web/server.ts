@@ -64,6 +64,7 @@ export async function startWebHost(app: App, options: WebHostOptions = {}): Prom
     'datasets.saveRejected': async (input, context) =>
       offered(await app.handlers['datasets.saveRejected'](input, context)),
     'recipes.save': async (input, context) => offered(await app.handlers['recipes.save'](input, context)),
+    'predictions.create': async (input, context) => offered(await app.handlers['predictions.create'](input, context)),
     'forecasts.create': async (input, context) => offered(await app.handlers['forecasts.create'](input, context)),
   }
 

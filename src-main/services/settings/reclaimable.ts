@@ -14,6 +14,7 @@ import { findRun, listRuns, updateRun } from '../../store/runs'
 import { HAS_ORIGINAL } from '../datasets/copies'
 import { isShownByDraft, namesFolder } from '../forecasts/uploaded-grids'
 import { sourcePathsOfKey } from '../models/job'
+import { JOURNAL_NAME } from '../predictions/journal'
 import { unrecordedRuns } from '../runs/unrecorded'
 
 export interface ReclaimableItem {
@@ -33,7 +34,7 @@ const IDLE_MS = 24 * 3600_000
 const isIdle = async (path: string) => Date.now() - (await diskUsage(path)).changed > IDLE_MS
 
 /**
- * Finds abandoned downloads, temporary files and run folders. The home may also hold the user's own files, so only
+ * Finds abandoned downloads and predictions, temporary files and run folders. The home may also hold the user's own files, so only
  * names that Whetstone generates are matched.
  */
 async function leftovers(context: Context): Promise<ReclaimableItem[]> {
@@ -49,6 +50,7 @@ async function leftovers(context: Context): Promise<ReclaimableItem[]> {
   const items: ReclaimableItem[] = sources.map(ofSource)
   for (const path of await entriesOf(home.scratch, SCRATCH_NAME))
     if (await isIdle(path)) items.push({ path, lock: scratchLock(home, path) })
+  for (const path of await entriesOf(home.scratch, JOURNAL_NAME)) items.push({ path, lock: scratchLock(home, path) })
   const unlocked = [
     ...(await entriesOf(home.uploads, /^upload-\w{6}$/)),
     ...(await entriesOf(home.exports, /^\.[\da-f-]{36}\.partial$/)),

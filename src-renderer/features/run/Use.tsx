@@ -1,6 +1,7 @@
 import type { RunDetail } from '@contract/run'
 import { Hourglass } from 'lucide-react'
 import { Empty } from '../../components/Page'
+import { Predict } from '../predict/Predict'
 import { Serve } from '../serve/Serve'
 
 /** The ways to put a run's model to work. Each is a section of this tab. */
@@ -16,6 +17,7 @@ export function Use({ run }: { run: RunDetail }) {
   }
   return (
     <div className="stack">
+      <Predict run={run} />
       <Serve run={run} />
     </div>
   )

@@ -1,15 +1,30 @@
 import { Upload } from 'lucide-react'
 import { useEffect, useState } from 'react'
+import { queryClient, runQuery } from '../../api/queries'
 import { links, navigate, route } from '../../api/route'
 import { Empty } from '../../components/Page'
+import { viewOf } from '../../components/run-kinds'
 import { addModelFiles } from '../models/adding'
+import { predictingOf } from '../predict/predicting'
 import { draft, updateDraft } from '../wizard/draft'
 import { importFiles } from '../wizard/import-data'
 
-/** Adds GGUF files as models, and sends any other files to the wizard. */
+/** The run that a dropped file is for, if its results or its Use tab are on screen and it has a model to predict with. */
+function predictingRun(): string | undefined {
+  const [screen, id = '', tab = ''] = route.get()
+  const run = screen === 'runs' && ['results', 'use'].includes(tab) && queryClient.getQueryData(runQuery(id).queryKey)
+  return run && run.checkpoint !== null && viewOf(run.recipe).tabs.includes('use') ? id : undefined
+}
+
+/** Adds GGUF files as models. Any other files are predicted by the run on screen, or else go to the wizard. */
 function take(files: File[]): void {
   const models = files.filter(({ name }) => /\.gguf$/i.test(name))
   const data = files.filter((file) => !models.includes(file))
+  const run = predictingRun()
+  if (run && models.length === 0) {
+    predictingOf(run).takeFiles(data)
+    return navigate(links.run(run, 'use'))
+  }
   // Someone who is part of the way through the wizard means to train this model, and stays there.
   const { step, dataset } = draft.get()
   const isChoosingModel = [undefined, 'new'].includes(route.get()[0]) && (step === 'model' || dataset !== null)
@@ -46,13 +61,12 @@ export function DropTarget() {
   }, [])
 
   if (depth === 0) return null
+  const text = predictingRun()
+    ? 'You get its rows back, each with the prediction of this run.'
+    : 'You will see what it holds before anything is trained. A GGUF file is added to your models.'
   return (
     <div className="drop-target">
-      <Empty
-        icon={Upload}
-        title="Drop to use this file"
-        text="You will see what it holds before anything is trained. A GGUF file is added to your models."
-      />
+      <Empty icon={Upload} title="Drop to use this file" text={text} />
     </div>
   )
 }

@@ -1,0 +1,109 @@
+/** The second reading of a file to predict, which copies each row with its prediction. */
+import { basename } from 'node:path'
+import type { PredictedRow } from '../../contract/calls/predictions'
+import type { Rejection } from '../../contract/dataset'
+import type { PromptLine, PromptSource, ReplyLine, TableOutline } from '../../contract/workers/predicting'
+import { readRecords } from '../../formats/record-file'
+import { quoted } from '../../formats/row-problem'
+import type { Place } from '../cells'
+import type { ReadOptions } from '../files/format'
+import { describeFile } from '../files/read-file'
+import { limits } from '../limits'
+import { excerptOf } from '../rejections'
+import { plainName } from '../shapes/columns'
+import { formatOf, writeTable } from '../writers/formats'
+import { type TableColumn, type TableRow, textOfValue } from '../writers/table'
+import { changedFile } from './changed-file'
+import { openTable } from './list-prompts'
+
+interface Request extends PromptSource {
+  table: TableOutline
+  prompts: string
+  replies: string
+  out: string
+}
+
+const PREVIEW = { rows: 20, characters: 500 }
+const CONFIDENCE_DIGITS = 6
+
+/** The file's own columns keep their names, so the new ones take the first suffix that is free for both. */
+function newNames(columns: TableColumn[]) {
+  const taken = new Set(columns.map(({ name }) => plainName(name)))
+  for (let copy = 1; ; copy++) {
+    const suffix = copy === 1 ? '' : `_${copy}`
+    const names = { prediction: `prediction${suffix}`, confidence: `confidence${suffix}` }
+    if (Object.values(names).every((name) => !taken.has(plainName(name)))) return names
+  }
+}
+
+/** What is reported of the rows as they pass. */
+class Tally {
+  skipped = 0
+  readonly rejected: Rejection[] = []
+  readonly preview: PredictedRow[] = []
+  readonly cutOff = { rows: 0, first: 0 }
+
+  /** Returns the row's prediction and confidence. */
+  add(place: Place, values: TableRow, prompt: PromptLine, reply: ReplyLine | { refused: string }): TableRow {
+    const row = place.line ?? place.row
+    const [prediction, confidence] =
+      'refused' in reply ? [null, null] : [reply.text, Number(reply.confidence.toPrecision(CONFIDENCE_DIGITS))]
+    if ('refused' in reply && ++this.skipped <= limits.rejections) {
+      const text = excerptOf(values.map(textOfValue).filter(Boolean).join(', '))
+      this.rejected.push({ ...place, reason: reply.refused, ...(text !== '' && { text }) })
+    }
+    if ('ended' in reply && !reply.ended && this.cutOff.rows++ === 0) this.cutOff.first = row
+    if (this.preview.length < PREVIEW.rows) {
+      const asked = 'messages' in prompt ? prompt.messages.findLast(({ role }) => role === 'user')!.content : ''
+      const shown = { prompt: asked.slice(0, PREVIEW.characters), prediction: prediction?.slice(0, PREVIEW.characters) }
+      this.preview.push({ row, prompt: shown.prompt, prediction: shown.prediction ?? null, confidence })
+    }
+    return [prediction, confidence]
+  }
+}
+
+/** Yields the rows of the file, each with its two new values. */
+async function* predictedRows(request: Request, options: ReadOptions, tally: Tally) {
+  const [prompts, replies] = [readRecords(request.prompts), readRecords(request.replies)]
+  const table = openTable({ ...request, header_row: request.table.header_row }, options)
+  try {
+    for await (const { place, values } of table.rows()) {
+      if (place.row > request.table.rows) break
+      const prompt = (await prompts.next()).value as PromptLine
+      const reply = 'skipped' in prompt ? { refused: prompt.skipped } : ((await replies.next()).value as ReplyLine)
+      yield { values, added: tally.add(place, values, prompt, reply) }
+    }
+    if (table.size.rows !== request.table.rows) throw changedFile(request.data)
+  } finally {
+    await Promise.all([prompts.return(undefined), replies.return(undefined)])
+  }
+}
+
+export async function addPredictions(request: Request, options: ReadOptions) {
+  const { data, out, table } = request
+  const [names, tally, warnings] = [newNames(table.columns), new Tally(), [] as string[]]
+  const added: TableColumn[] = [{ name: names.prediction }, { name: names.confidence, type: 'number' }]
+  async function* rowsUnder(own: TableColumn[]): AsyncGenerator<TableRow> {
+    for await (const { values, added } of predictedRows(request, options, tally))
+      yield [...own.map((_, at) => values[at]), ...added]
+  }
+
+  if (formatOf(out) === 'parquet' && (await describeFile(data)).start.startsWith('PAR1'))
+    await (await import('../writers/parquet')).addColumns(data, out, added, rowsUnder([]))
+  else warnings.push(...(await writeTable(out, [...table.columns, ...added], rowsUnder(table.columns))))
+
+  if (names.prediction !== 'prediction') {
+    const [prediction, confidence] = [quoted(names.prediction), quoted(names.confidence)]
+    warnings.push(
+      `${basename(data)} keeps its own prediction or confidence, so the new ones are in ${prediction} and ${confidence}.`,
+    )
+  }
+  const { skipped, rejected, preview, cutOff } = tally
+  if (cutOff.rows > 0) {
+    const replies = cutOff.rows === 1 ? '1 reply was' : `${cutOff.rows.toLocaleString('en')} replies were`
+    warnings.push(
+      `${replies} cut off at the token limit, first in row ${cutOff.first}. Allow longer ones with \`--max-tokens\`.`,
+    )
+  }
+  return { columns: names, skipped, rejected, preview, warnings }
+}

@@ -1,0 +1,143 @@
+/**
+ * Puts a model's predictions into a file. The reader lists the prompts, the model's replies go to a journal one by one,
+ * and the reader then copies the rows with them. No stage holds more than a few hundred rows.
+ */
+import { copyFile } from 'node:fs/promises'
+import { basename, extname, join, resolve } from 'node:path'
+import type { Calls } from '../../contract/channels'
+import { WhetstoneError } from '../../contract/errors'
+import type { Progress } from '../../contract/progress'
+import type { CallContext, Handlers } from '../../contract/protocol'
+import type { Prompt } from '../../contract/task'
+import type { PromptLine } from '../../contract/workers/predicting'
+import { changedFile } from '../../datasets/predicting/changed-file'
+import { findFormat, formatOf } from '../../datasets/writers/formats'
+import { safeName } from '../../formats/files'
+import { version } from '../../formats/installation'
+import { readRecords } from '../../formats/record-file'
+import { sha256OfFile } from '../../formats/sha256'
+import { textOf } from '../../metrics/task/text'
+import type { Context } from '../../runtime/context'
+import { checkFile } from '../../runtime/disk'
+import { hashOf } from '../../runtime/file-hashes'
+import { scratchFolder, stagingFolder } from '../../runtime/scratch'
+import { choosePath } from '../exports/paths'
+import { checkOutput } from '../output/guard'
+import { writeOutput } from '../output/write'
+import { listExports } from '../settings/exports'
+import { resolveTarget, type Target } from '../targets'
+import { readSchema } from '../tasks/files'
+import { Predictor, type PredictorOptions } from '../tasks/predictor'
+import { Journal } from './journal'
+import { type PredictRequest, settingsFor } from './settings'
+
+const REPORT_EVERY_MS = 100
+
+/** The output's path. In a folder, it is named after the data, and has the data's format unless another is asked for. */
+function destination(context: Context, { data, out, format, overwrite }: PredictRequest): string {
+  const name = basename(data).replace(/\.gz$/i, '')
+  const stem = `${safeName(basename(name, extname(name)))}-predictions`
+  const path = choosePath(context, stem, `.${format ?? findFormat(name) ?? 'csv'}`, out, overwrite)
+  if (formatOf(path) === (format ?? formatOf(path))) return path
+  const message = `The name ${basename(path)} does not suit the format ${format}.`
+  throw new WhetstoneError('bad_request', message, `End it with .${format}.`)
+}
+
+/** Yields the prompts of the file `path`, after the first `skipped` of them. */
+async function* promptsIn(path: string, skipped: number): AsyncGenerator<Prompt> {
+  for await (const line of readRecords(path) as AsyncIterable<PromptLine>)
+    if ('messages' in line && skipped-- <= 0) yield line
+}
+
+/** Adds a reply to the journal for each of the `total` prompts that has none yet. */
+async function fillJournal(
+  context: Context,
+  { target, options, prompts, total }: { target: Target; options: PredictorOptions; prompts: string; total: number },
+  journal: Journal,
+  { signal, report }: CallContext<Progress>,
+): Promise<void> {
+  if (journal.length === total) return
+  report({ label: 'Loading the model', done: 0, total: null, unit: 'rows' })
+  await using predictor = await Predictor.open(context, target, options)
+  let reportedAt = -Infinity
+  function reportProgress(): void {
+    if (journal.length < total && performance.now() - reportedAt < REPORT_EVERY_MS) return
+    reportedAt = performance.now()
+    report({ label: 'Predicting', done: journal.length, total, unit: 'rows' })
+  }
+  reportProgress()
+  for await (const outcome of predictor.predict(promptsIn(prompts, journal.length), signal)) {
+    if ('refused' in outcome) journal.append(outcome)
+    else journal.append({ text: textOf(outcome.reply), confidence: outcome.confidence, ended: outcome.ended })
+    reportProgress()
+  }
+}
+
+async function predict(context: Context, given: PredictRequest, call: CallContext<Progress>) {
+  const startedAt = performance.now()
+  const request = { ...given, data: await checkFile(given.data) }
+  const path = destination(context, request)
+  checkOutput(context, path, request)
+  // A folder that cannot be written to is found now, and not after the last row.
+  await (await stagingFolder(context.home, resolve(path, '..')))[Symbol.asyncDispose]()
+  const schema = typeof request.schema === 'string' ? await readSchema(request.schema) : request.schema
+  const target = await resolveTarget(context, request.target, call, request.adapter)
+  const { source, predictor: options, warnings } = await settingsFor(context, target, request, schema)
+
+  await using scratch = await scratchFolder(context.home)
+  const prompts = join(scratch.path, 'prompts.jsonl')
+  const reading = { signal: call.signal, onUpdate: call.report }
+  const dataHash = await hashOf(source.data)
+  await using reader = context.supervisor.start('reader')
+  const { table, usable, ...listed } = await reader.call('listPrompts', { ...source, prompts, out: path }, reading)
+
+  const work = {
+    release: version(),
+    input: [dataHash, await sha256OfFile(prompts, call)],
+    weights: [target.model.sha256, target.trained && (await hashOf(target.trained.path))],
+    options: [options, target.run?.recipe],
+  }
+  await using journal = await Journal.open(context.home, work, call.signal)
+  const resumed = journal.length
+  await fillJournal(context, { target, options, prompts, total: usable }, journal, call)
+
+  const added = await writeOutput(context, path, request, async (out) => {
+    const added = await reader.call(
+      'addPredictions',
+      { ...source, table, prompts, replies: journal.path, out },
+      reading,
+    )
+    if ((await hashOf(source.data)) !== dataHash) throw changedFile(source.data)
+    return added
+  })
+  journal.discard()
+  return {
+    path,
+    rows: table.rows,
+    seconds: (performance.now() - startedAt) / 1000,
+    resumed,
+    ...listed,
+    ...added,
+    warnings: [...warnings, ...listed.warnings, ...added.warnings],
+  }
+}
+
+export function predictionHandlers(context: Context): Pick<Handlers<Calls>, 'predictions.create' | 'predictions.copy'> {
+  return {
+    'predictions.create': (request, call) => predict(context, request, call),
+
+    async 'predictions.copy'({ name, out, overwrite }) {
+      const saved = (await listExports(context)).find((each) => each.name === name && findFormat(name))
+      if (!saved) throw new WhetstoneError('not_found', `${name} has been deleted.`, 'Predict the file again.')
+      const path = resolve(findFormat(out) ? out : `${out}${extname(name)}`)
+      if (formatOf(path) !== formatOf(name)) {
+        const hint = `End the name with ${extname(name)}, or predict the file again in the other format.`
+        throw new WhetstoneError('bad_request', `A copy of ${name} has the same format.`, hint)
+      }
+      // The dialog asked about replacing the name that was typed, and not one that has gained an extension.
+      const request = { path: saved.path, overwrite: overwrite && path === resolve(out) }
+      await writeOutput(context, path, request, (temporary) => copyFile(saved.path, temporary))
+      return { path }
+    },
+  }
+}

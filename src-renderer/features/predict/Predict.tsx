@@ -1,0 +1,132 @@
+import './predict.css'
+import { isBadInput } from '@contract/errors'
+import type { RunDetail } from '@contract/run'
+import { type TableFormat, tableFormats } from '@contract/tables'
+import { Play, Server, Upload, X } from 'lucide-react'
+import { useEffect, useRef } from 'react'
+import { connection, desktop } from '../../api/connection'
+import { choosePath } from '../../api/files'
+import { useStore } from '../../api/store'
+import { Button, IconButton } from '../../components/Button'
+import { Notice } from '../../components/Notice'
+import { Section } from '../../components/Page'
+import { TaskView } from '../../components/Progress'
+import { Predictions } from './Predictions'
+import { PromptColumn } from './PromptColumn'
+import { outputFormat, predictingOf } from './predicting'
+
+const formatNames: Record<TableFormat, string> = {
+  csv: 'CSV',
+  tsv: 'TSV',
+  xlsx: 'Excel workbook',
+  jsonl: 'JSON Lines',
+  json: 'JSON',
+  parquet: 'Parquet',
+}
+
+function FormatChoice() {
+  const format = useStore(outputFormat)
+  return (
+    <label className="row fixed muted">
+      <span className="fixed">Save as</span>
+      <select
+        className="input"
+        value={format ?? ''}
+        onChange={({ target }) => outputFormat.set(tableFormats.find((each) => each === target.value) ?? null)}
+      >
+        <option value="">The file’s own format</option>
+        {tableFormats.map((each) => (
+          <option key={each} value={each}>
+            {formatNames[each]}
+          </option>
+        ))}
+      </select>
+    </label>
+  )
+}
+
+/** Offers the file pickers. `DropTarget` handles the actual drop, anywhere on the window. */
+function FileChoice({ run, isFirst }: { run: string; isFirst: boolean }) {
+  const input = useRef<HTMLInputElement>(null)
+  async function browse(): Promise<void> {
+    const path = await choosePath('data')
+    if (path) predictingOf(run).takePath(path)
+  }
+  return (
+    <div className="predict-zone row loose wrap">
+      <span className="emblem">
+        <Upload />
+      </span>
+      <div className="grow lines">
+        <span className="strong">{isFirst ? 'Drop a file of new rows here' : 'Drop another file here'}</span>
+        <span className="muted">
+          A spreadsheet, CSV, JSON or Parquet. You get the same rows back, each with a prediction and its confidence.
+        </span>
+      </div>
+      <div className="row wrap">
+        {!desktop && (
+          <Button icon={Server} onClick={() => void browse()}>
+            Choose on the server…
+          </Button>
+        )}
+        <Button
+          variant={isFirst ? 'primary' : 'plain'}
+          onClick={() => (desktop ? void browse() : input.current!.click())}
+        >
+          Choose a file…
+        </Button>
+      </div>
+      <input
+        ref={input}
+        type="file"
+        hidden
+        onChange={({ target }) => {
+          predictingOf(run).takeFiles([...(target.files ?? [])])
+          // Without this, choosing the same file again would not fire a change event.
+          target.value = ''
+        }}
+      />
+    </div>
+  )
+}
+
+/** Takes a file of new rows, and gives it back with the run's predictions. */
+export function Predict({ run: { run } }: { run: RunDetail }) {
+  const predicting = predictingOf(run)
+  const [state, job] = [useStore(predicting.task), useStore(predicting.job)]
+  const isConnected = useStore(connection) === 'open'
+  useEffect(() => {
+    if (isConnected) predicting.resume()
+  }, [predicting, isConnected])
+
+  const isWorking = state.status === 'working'
+  const failure = state.status === 'failed' ? state.failure : undefined
+  const asksColumn = failure !== undefined && /--(map|sheet|header-row)/.test(failure.hint)
+  const goOn = () => predicting.predict(job!.source)
+  return (
+    <Section title="Predict a file" aside={!isWorking && <FormatChoice />}>
+      {isWorking && job && <p className="muted clip">{job.source.name}</p>}
+      <TaskView task={predicting.task} waiting="Reading the file" />
+      {job && asksColumn && <PromptColumn source={job.source} onChoose={(source) => predicting.predict(source)} />}
+      {job && failure && isBadInput(failure) && !asksColumn && failure.code !== 'not_found' && (
+        <div className="row">
+          <Button onClick={goOn}>Try again</Button>
+        </div>
+      )}
+      {job?.isCancelled && (
+        <Notice tone="info" title={`${job.source.name} is not finished.`} detail="The rows so far are kept.">
+          <Button icon={Play} onClick={goOn}>
+            Go on
+          </Button>
+          <IconButton label="Dismiss" icon={X} onClick={() => predicting.job.set(null)} />
+        </Notice>
+      )}
+      {job?.result && !isWorking && (
+        <Predictions result={job.result}>
+          <PromptColumn source={job.source} onChoose={(source) => predicting.predict(source)} />
+        </Predictions>
+      )}
+      {!isWorking && <FileChoice run={run} isFirst={job === null} />}
+    </Section>
+  )
+}

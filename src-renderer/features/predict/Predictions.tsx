@@ -1,0 +1,90 @@
+import type { Predicted, PredictedRow } from '@contract/calls/predictions'
+import { useMutation, useQuery } from '@tanstack/react-query'
+import { type ReactNode, useState } from 'react'
+import { call } from '../../api/connection'
+import { fileName } from '../../api/files'
+import { Button } from '../../components/Button'
+import { FailureNotice, Notice } from '../../components/Notice'
+import { Rejections } from '../../components/Rejections'
+import { formatCount, formatPercent, plural } from '../../components/format'
+import { SavedFileActions } from '../export/SavedFileActions'
+
+function FirstRows({ rows }: { rows: PredictedRow[] }) {
+  return (
+    <div className="predicted-rows" role="region" aria-label="The first rows" tabIndex={0}>
+      <table>
+        <thead>
+          <tr>
+            <th className="number">Row</th>
+            <th>Text</th>
+            <th>Prediction</th>
+            <th className="number">Confidence</th>
+          </tr>
+        </thead>
+        <tbody>
+          {rows.map(({ row, prompt, prediction, confidence }, index) => (
+            <tr key={index}>
+              <td className="number muted figures">{formatCount(row)}</td>
+              <td dir="auto">{prompt}</td>
+              <td dir="auto" className={prediction === null ? 'muted' : 'strong'}>
+                {prediction ?? 'None'}
+              </td>
+              <td className="number figures">{confidence !== null && formatPercent(confidence)}</td>
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </div>
+  )
+}
+
+/** A finished file: how to get it, what to know of it, and its first rows. `children` chooses another column. */
+export function Predictions({ result, children }: { result: Predicted; children: ReactNode }) {
+  const { path, rows, skipped, rejected, warnings, preview, prompt_columns } = result
+  const [isChoosing, setChoosing] = useState(false)
+  // Listing the exports also has a web host that has restarted offer the file for download again.
+  const exports = useQuery({ queryKey: ['settings', 'exports', result], queryFn: () => call('settings.exports', {}) })
+  const isDeleted = !exports.isFetching && exports.data?.exports.every((each) => each.path !== path)
+  const copy = useMutation({
+    mutationFn: (out: string) => call('predictions.copy', { name: fileName(path), out, overwrite: true }),
+  })
+  const predicted = skipped === 0 ? plural(rows, 'row') : `${formatCount(rows - skipped)} of ${plural(rows, 'row')}`
+  const saved = copy.data?.path ?? path
+
+  return (
+    <>
+      {isDeleted ? (
+        <Notice
+          tone="warning"
+          title={`${fileName(path)} has been deleted.`}
+          detail="Drop the file to predict it again."
+        />
+      ) : (
+        <Notice tone="success" title={`Predicted ${predicted}.`} detail={fileName(saved)}>
+          <SavedFileActions path={saved} onSaveAs={copy.mutate} />
+        </Notice>
+      )}
+      {copy.error && <FailureNotice failure={copy.error} />}
+      {warnings.map((warning) => (
+        <Notice key={warning} tone="info" title={warning} />
+      ))}
+      <Rejections
+        count={skipped}
+        rejected={rejected}
+        title={`${plural(skipped, 'row')} ${skipped === 1 ? 'has' : 'have'} no prediction`}
+        note="Every row is still in its place"
+      />
+      <FirstRows rows={preview} />
+      <div className="row spread wrap">
+        <span className="muted small">
+          {rows > preview.length && `These are the first ${preview.length} rows. `}
+          The model read {prompt_columns.map((name) => `“${name}”`).join(' and ')}.
+        </span>
+        <Button variant="quiet" aria-expanded={isChoosing} onClick={() => setChoosing(!isChoosing)}>
+          Use another column
+        </Button>
+      </div>
+      {isChoosing && children}
+    </>
+  )
+}
