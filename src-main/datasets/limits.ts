@@ -12,7 +12,7 @@ export const limits = {
   /** The most files in a folder of data, subfolders included. */
   files: 100_000,
   folderDepth: 8,
-  /** A decompressed Parquet row group and a workbook's table of shared strings are each held in memory. */
+  /** A Parquet row group is held in memory, and a workbook's table of shared strings in a temporary file. */
   groupBytes: 512_000_000,
   groupRows: 10_000_000,
   workbookTextBytes: 512_000_000,

@@ -26,8 +26,20 @@ function toJson(value: unknown, depth: number): Json {
   return Object.fromEntries(entries.filter(([, item]) => item !== null))
 }
 
+function cellsOf(row: Record<string, unknown>, columns: string[]): Cells {
+  return columns.map((column) => {
+    const value = toJson(row[column], 1)
+    if (typeof value === 'string' && value.length > limits.rowCharacters)
+      throw new RowProblem(`It is longer than ${limits.rowCharacters.toLocaleString('en')} characters.`)
+    return { column, value }
+  })
+}
+
 /** The timeout for decoding this many bytes, which is many times what the slowest codec needs. */
 const timeoutSeconds = (bytes: number) => 5 + (bytes || 0) / 1e6
+
+/** Decoded rows take many times the memory of stored ones, so a large row group is decoded in parts of this many. */
+const PART_ROWS = 10_000
 
 let idleThread: Worker | undefined
 
@@ -71,7 +83,12 @@ export const reader: BinaryReader = {
 
   async *read(file, _, { signal, onBytes }) {
     const { name, size } = file
-    const { columns, groups } = await callThread<ParquetMetadata>(file, undefined, timeoutSeconds(size / 100), signal)
+    const { columns, groups, isFlat } = await callThread<ParquetMetadata>(
+      file,
+      undefined,
+      timeoutSeconds(size / 100),
+      signal,
+    )
     checkColumns(name, columns.length)
 
     let rowStart = 0
@@ -82,20 +99,14 @@ export const reader: BinaryReader = {
       }
       const rowEnd = rowStart + group.rows
       const seconds = timeoutSeconds(group.bytes + 10 * (group.rows || 0) * columns.length)
-      const rows = await callThread<Record<string, unknown>[]>(file, { rowStart, rowEnd }, seconds, signal)
-      for (const row of rows) {
-        const cells = attempt((): Cells =>
-          columns.map((column) => {
-            const value = toJson(row[column], 1)
-            if (typeof value === 'string' && value.length > limits.rowCharacters)
-              throw new RowProblem(`It is longer than ${limits.rowCharacters.toLocaleString('en')} characters.`)
-            return { column, value }
-          }),
-        )
-        yield { cells }
-      }
-      onBytes?.(Math.round((size * (index + 1)) / groups.length), size)
-      rowStart = rowEnd
+      do {
+        const end = isFlat ? Math.min(rowStart + PART_ROWS, rowEnd) : rowEnd
+        const part = { rowStart, rowEnd: end, isLast: end === rowEnd }
+        for (const row of await callThread<Record<string, unknown>[]>(file, part, seconds, signal))
+          yield { cells: attempt(() => cellsOf(row, columns)) }
+        rowStart = end
+        onBytes?.(Math.round((size * (index + 1 - (rowEnd - end) / (group.rows || 1))) / groups.length), size)
+      } while (rowStart < rowEnd)
     }
   },
 }

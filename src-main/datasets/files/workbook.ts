@@ -10,6 +10,7 @@ import yauzl from 'yauzl'
 import { WhetstoneError } from '../../contract/errors'
 import { limits } from '../limits'
 import type { DataFile, ReadOptions, Stored } from './format'
+import { SharedStrings } from './shared-strings'
 
 export interface SheetRow {
   /** The row's number in the sheet, from 1. */
@@ -69,7 +70,7 @@ export class Workbook implements Disposable {
   readonly sheets: { name: string; part: string }[] = []
   readonly hiddenSheets: string[] = []
   private readonly entries = new Map<string, yauzl.Entry>()
-  private readonly strings: string[] = []
+  private readonly strings = new SharedStrings()
   /** The number format of each cell style, by style index. */
   private readonly formats: (string | undefined)[] = []
   private from1904 = false
@@ -90,7 +91,7 @@ export class Workbook implements Disposable {
       await book.load()
       return book
     } catch (error) {
-      zip.close()
+      book[Symbol.dispose]()
       throw error
     }
   }
@@ -149,7 +150,7 @@ export class Workbook implements Disposable {
     for await (const element of this.elements(parts.get('sharedStrings'))) {
       if (isCellText(element)) text += element.text
       if (element.name !== 'si') continue
-      this.strings.push(unescaped(text))
+      this.strings.add(unescaped(text))
       text = ''
     }
   }
@@ -261,7 +262,7 @@ export class Workbook implements Disposable {
           row.faults.set(column, 'a formula that has not been calculated')
         if (value) {
           const texts: Record<string, () => string | undefined> = {
-            s: () => this.strings[Number(value)],
+            s: () => this.strings.at(Number(value)),
             b: () => (value === '1' ? 'TRUE' : 'FALSE'),
             n: () => (Number.isFinite(Number(value)) ? this.formatNumber(Number(value), style) : undefined),
           }
@@ -285,6 +286,7 @@ export class Workbook implements Disposable {
 
   [Symbol.dispose](): void {
     this.zip.close()
+    this.strings[Symbol.dispose]()
   }
 }
 

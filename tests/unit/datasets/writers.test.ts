@@ -3,7 +3,9 @@ import { fileURLToPath } from 'node:url'
 import fc from 'fast-check'
 import { asyncBufferFromFile, parquetMetadataAsync, parquetReadObjects } from 'hyparquet'
 import { compressors } from 'hyparquet-compressors'
+import { parquetWriteFile } from 'hyparquet-writer'
 import { expect, test } from 'vitest'
+import { SharedStrings } from '../../../src-main/datasets/files/shared-strings'
 import { headerHints } from '../../../src-main/datasets/shapes/shapes'
 import { WholeTable } from '../../../src-main/datasets/whole-table'
 import { writerFor, writeTable } from '../../../src-main/datasets/writers/formats'
@@ -103,8 +105,29 @@ test.each(['types', 'spelled', 'tools', 'spark'])('adding a column to %s.parquet
   const added = original.rows.map((_, at) => [`row ${at}`])
   await addColumns(source, path, named('added'), added)
   const copied = await readParquet(path)
-  expect(copied.schema.slice(0, -1)).toEqual(original.schema)
+  // An integer's width is declared in the older of the two ways alone.
+  const declared = original.schema.map((each) =>
+    each.logical_type?.type === 'INTEGER' ? { ...each, logical_type: undefined } : each,
+  )
+  expect(copied.schema.slice(0, -1)).toEqual(declared)
   expect(copied.rows).toEqual(original.rows.map((row, at) => ({ ...row, added: `row ${at}` })))
+})
+
+test('a large row group and a large table of shared strings are read whole, and in order', async () => {
+  const data = Array.from({ length: 10_500 }, (_, at) => `Row ${at}`)
+  parquetWriteFile({
+    filename: file('large.parquet'),
+    columnData: [{ name: 'text', data }],
+    rowGroupSize: 20_000,
+    pageSize: 30_000,
+  })
+  expect((await read(file('large.parquet'))).rows.flat()).toEqual(data)
+
+  using strings = new SharedStrings()
+  const texts = data.map((text, at) => (at % 7 === 0 ? '' : `${text} 😀`.repeat(30)))
+  for (const text of texts) strings.add(text)
+  expect(texts.every((text, at) => strings.at(at) === text)).toBe(true)
+  expect(strings.at(texts.length)).toBeUndefined()
 })
 
 test('repeated and empty headers stay in CSV, and become keys of their own in JSON', async () => {
