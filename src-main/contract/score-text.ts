@@ -4,7 +4,8 @@ import { type Baseline, TaskMetricName, taskMetrics } from './task-metrics'
 
 /** The metrics that count the rows that are wholly right. */
 const COUNTS_RIGHT_ROWS = ['accuracy', 'exact', 'json_exact', 'number', 'tool_call', 'judge']
-const isShare = (name: string) => COUNTS_RIGHT_ROWS.includes(name) || name === 'json_valid'
+/** Whether a metric is a share of the rows, and so is shown as a percentage. */
+export const isShare = (name: string) => COUNTS_RIGHT_ROWS.includes(name) || name === 'json_valid'
 
 /** A share in whole percent. One that is nearly all or nearly none is never rounded to all or none. */
 export function percent(share: number): string {

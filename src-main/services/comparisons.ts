@@ -5,7 +5,7 @@ import type { Message } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
 import { isRawText } from '../contract/methods'
 import type { Handlers } from '../contract/protocol'
-import { parseRunName } from '../contract/run'
+import { isScoredOnTask, parseRunName, type Run } from '../contract/run'
 import type { Context } from '../runtime/context'
 import { writeRows } from './datasets/writing'
 import { runKindOf } from './runs/kinds/registry'
@@ -20,6 +20,11 @@ function withSystemPrompt(prompt: Message[], contender: Contender, raw: boolean)
   return prompt.with(0, { role: 'system', content: `${system}\n\n${prompt[0]!.content}` })
 }
 
+/** Removes the run's own system prompt. Each contender is given its own when it answers. */
+function withoutOwnSystemPrompt(prompt: Message[], run: Run): Message[] {
+  return prompt[0]?.role === 'system' && prompt[0].content === systemPromptOf(run) ? prompt.slice(1) : prompt
+}
+
 type ComparisonHandlers = Pick<Handlers<Calls>, Extract<keyof Calls, `comparisons.${string}`>>
 
 export function comparisonHandlers(context: Context, chat: Pick<Handlers<Calls>, 'chat.reply'>): ComparisonHandlers {
@@ -29,14 +34,7 @@ export function comparisonHandlers(context: Context, chat: Pick<Handlers<Calls>,
       const prompts = await runKindOf(run.recipe).heldOutPrompts(context, run)
       if (prompts.length === 0)
         throw new WhetstoneError('no_usable_rows', `The run ${run.run} held out no prompts.`, 'Type a prompt instead.')
-      // Remove the run's own system prompt. Each contender is given its own when it answers.
-      const isOwn = ({ role, content }: Message, index: number) =>
-        index === 0 && role === 'system' && content === systemPromptOf(run)
-      return {
-        prompts: prompts
-          .slice(0, MAX_PROMPTS)
-          .map((prompt) => prompt.filter((message, index) => !isOwn(message, index))),
-      }
+      return { prompts: prompts.slice(0, MAX_PROMPTS).map((prompt) => withoutOwnSystemPrompt(prompt, run)) }
     },
 
     async 'comparisons.answer'({ contenders, prompts, max_tokens }, call) {
@@ -68,6 +66,25 @@ export function comparisonHandlers(context: Context, chat: Pick<Handlers<Calls>,
         replies.push(own)
       }
       return { replies }
+    },
+
+    async 'comparisons.score'({ run: name, contenders, ...limits }, call) {
+      const run = currentRun(context, parseRunName(name).id)
+      if (!isScoredOnTask(run)) {
+        const hint = 'Compare its replies without scores, or repeat it with held-out rows and metrics.'
+        throw new WhetstoneError('bad_request', `The run ${run.run} is not scored on a task.`, hint)
+      }
+      const entrants = []
+      for (const contender of contenders) {
+        entrants.push({
+          target: await resolveTarget(context, contender.target, call, contender.adapter),
+          instruct: (messages: Message[]) => withSystemPrompt(withoutOwnSystemPrompt(messages, run), contender, false),
+        })
+      }
+      // The metrics are slow to load.
+      const { scoreContenders } = await import('./scores/contenders')
+      const { prompts, ...scored } = await scoreContenders(context, run, entrants, limits, call)
+      return { prompts: prompts.map((prompt) => withoutOwnSystemPrompt(prompt, run)), ...scored }
     },
 
     'comparisons.save'({ choices, name, out }, call) {

@@ -10,6 +10,8 @@ export const formatCount = (count: number) => integer.format(count)
 export const formatLoss = (loss: number) => (loss > 0 && loss < 0.01 ? loss.toPrecision(3) : loss.toFixed(3))
 export const formatReward = (reward: number) => reward.toFixed(2).replace('-', '−')
 export const formatPercent = (share: number) => `${Math.round(100 * share)}%`
+/** A percentage with up to two decimals. Whole percentages would repeat at every tick for values near zero. */
+export const formatFinePercent = (share: number) => `${Number((100 * share).toFixed(2))}%`
 /** Formats a score's loss, or its reward if it has no loss (an agent's score). */
 export const formatScore = ({ loss, reward }: Score) => (loss === undefined ? formatReward(reward!) : formatLoss(loss))
 export const formatParameters = (count: number) => `${compact.format(count)} parameters`

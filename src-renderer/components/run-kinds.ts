@@ -3,7 +3,7 @@ import type { RunKindName } from '@contract/methods'
 import { runKindName, type RunKindTraits, traitsOf } from '@contract/run-kinds'
 import { type LucideIcon, Map, MessageSquare } from 'lucide-react'
 
-export type RunTab = 'training' | 'episodes' | 'chat' | 'use' | 'forecast' | 'checkpoints' | 'details'
+export type RunTab = 'results' | 'training' | 'episodes' | 'chat' | 'use' | 'forecast' | 'checkpoints' | 'details'
 
 interface RunKindView {
   /** The tabs of a run's page, in order. */
@@ -30,7 +30,7 @@ const chat = {
 
 const views: Record<RunKindName, RunKindView> = {
   offline: {
-    tabs: ['training', 'chat', 'use', 'checkpoints', 'details'],
+    tabs: ['results', 'training', 'chat', 'use', 'checkpoints', 'details'],
     tryIt: chat,
     dataTitle: 'Examples',
     learnsFrom: 'your examples',

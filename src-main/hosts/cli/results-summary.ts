@@ -1,7 +1,8 @@
-/** A task's scores, as `train`, `runs show` and `eval` print them. */
+/** A task's scores, as `train`, `runs show`, `eval` and `compare` print them. */
+import { type ComparedScores, notesOf } from '../../contract/comparison'
 import type { Calibration, Results } from '../../contract/results'
 import { gainFigure, metricFigure, metricLabel, percent } from '../../contract/score-text'
-import type { Baseline, TaskScores } from '../../contract/task-metrics'
+import type { Baseline, Difference, TaskScores } from '../../contract/task-metrics'
 import { count, oneLine, table } from './text'
 
 const CONFUSIONS_SHOWN = 5
@@ -31,14 +32,38 @@ export function describeTaskScores(scores: TaskScores): string {
   return table([['METRIC', 'SCORE (95% INTERVAL)'], ...rows])
 }
 
+/** A paired difference and its interval, such as "+83 (+78 to +88)". */
+function describeGain(name: string, difference: Difference | undefined): string {
+  const figure = (value: number) => gainFigure(name, value)
+  return difference ? `${figure(difference.value)} (${difference.interval.map(figure).join(' to ')})` : ''
+}
+
+/** The scores of a comparison's contenders, and each one's lead over every contender that is listed before it. */
+export function describeContenders(task: ComparedScores, names: string[]): string {
+  const { scores, headline, rows } = task
+  const metrics = Object.keys(scores[0]!.metrics)
+  const leads = scores.flatMap(({ leads }, index) =>
+    leads.slice(0, index).map((lead, rival) => [names[index]!, names[rival]!, describeGain(headline, lead)]),
+  )
+  return [
+    table([
+      ['MODEL', ...metrics.map((name) => metricLabel(name).toUpperCase())],
+      ...scores.map((own, index) => [names[index]!, ...metrics.map((name) => withInterval(own, name))]),
+    ]),
+    table([['MODEL', 'AGAINST', `LEAD IN ${metricLabel(headline).toUpperCase()}`], ...leads]),
+    [
+      `Each was scored on the same ${count(rows, 'held-out row')}. Brackets hold 95% intervals.`,
+      ...notesOf(task, names),
+    ]
+      .map((line) => oneLine(line))
+      .join('\n'),
+  ].join('\n\n')
+}
+
 function describeBaselines({ after, baselines, headline }: Results): string {
   const names = Object.keys(after.metrics)
   const cells = (scores: TaskScores) => names.map((name) => withInterval(scores, name))
-  const lead = ({ gain }: Baseline) => {
-    const figure = (value: number) => gainFigure(headline, value)
-    const difference = gain?.[headline]
-    return difference ? `${figure(difference.value)} (${difference.interval.map(figure).join(' to ')})` : ''
-  }
+  const lead = ({ gain }: Baseline) => describeGain(headline, gain?.[headline])
   return table([
     ['MODEL', ...names.map((name) => metricLabel(name).toUpperCase()), 'GAIN OVER IT'],
     ['Trained', ...cells(after), ''],

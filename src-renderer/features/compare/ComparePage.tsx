@@ -2,7 +2,7 @@ import '../chat/chat.css'
 import './compare.css'
 import { MAX_CONTENDERS, MAX_PROMPTS } from '@contract/comparison'
 import type { Model } from '@contract/model'
-import type { Run } from '@contract/run'
+import { isScoredOnTask, type Run } from '@contract/run'
 import { traitsOf } from '@contract/run-kinds'
 import { useQuery } from '@tanstack/react-query'
 import { Columns2 } from 'lucide-react'
@@ -57,10 +57,15 @@ function Questions({ models, runs }: { models: Model[]; runs: Run[] }) {
                 ))}
               </select>
               <span className="muted grow">prompts that “{source.name}” never trained on</span>
-              <Button disabled={busy} onClick={() => requestReplies(contenders, { run: source.run, count })}>
+              <Button disabled={busy} onClick={() => requestReplies(contenders, { run: source, count })}>
                 Ask the held-out prompts
               </Button>
             </div>
+          )}
+          {source && isScoredOnTask(source) && (
+            <p className="muted small">
+              That also scores each of them on the run's task, with the rows of its Results tab.
+            </p>
           )}
         </Section>
       )}

@@ -5,6 +5,7 @@ import { Confirm } from '../../components/Dialog'
 import { Section } from '../../components/Page'
 import { plural } from '../../components/format'
 import { SideBySide } from './SideBySide'
+import { TaskScores } from './TaskScores'
 import { WinRateSummary } from './WinRateSummary'
 import { findJudging, judge, judgeAfresh } from './judging'
 import { changeShown, type Comparison, type Judging } from './state'
@@ -60,11 +61,23 @@ function PairChooser({ comparison }: { comparison: Comparison }) {
   )
 }
 
+/** Says how one reply did against the right answer. */
+function markOf(task: Comparison['task'], contender: number, prompt: number): string | undefined {
+  const score = task?.scores[contender]!.row_scores[prompt]
+  if (score === undefined) return undefined
+  return task!.kind !== 'text' && (score === 0 || score === 1)
+    ? score
+      ? 'Right'
+      : 'Wrong'
+    : `Scores ${score.toFixed(2)}`
+}
+
 export function Results({ comparison }: { comparison: Comparison }) {
-  const { contenders, prompts, replies, judgings, revealed } = comparison
+  const { contenders, prompts, replies, judgings, revealed, task } = comparison
   const show = <Button onClick={() => changeShown({ revealed: true })}>Show them all</Button>
   return (
     <>
+      {task && <TaskScores {...{ contenders, task }} />}
       {judgings[0] && <WinRateSummary key={judgings[0].pair.join()} comparison={comparison} />}
       <Section title={`Replies to ${plural(prompts.length, 'prompt')}`} aside={!revealed && show}>
         {prompts.length > 1 && contenders.length > 1 && <PairChooser comparison={comparison} />}
@@ -74,7 +87,12 @@ export function Results({ comparison }: { comparison: Comparison }) {
               <SideBySide
                 key={index}
                 prompt={prompt}
-                replies={contenders.map(({ name }, contender) => ({ ...replies[contender]![index]!, name }))}
+                answer={task?.answers[index]}
+                replies={contenders.map(({ name }, contender) => ({
+                  ...replies[contender]![index]!,
+                  name,
+                  mark: markOf(task, contender, index),
+                }))}
               />
             ))}
           </div>

@@ -1,10 +1,11 @@
 /** The Compare page's state: the contenders, their replies and the user's choices. It survives a reload. */
-import { Contender, Replies } from '@contract/comparison'
+import { ComparedScores, Contender, Replies } from '@contract/comparison'
 import { Message } from '@contract/dataset'
+import { isScoredOnTask, type Run } from '@contract/run'
 import { z } from 'zod'
 import { call } from '../../api/connection'
 import { SavedStore } from '../../api/saved-store'
-import { Task } from '../../api/task'
+import { Task, type TaskOptions } from '../../api/task'
 
 const Setup = z.object({
   /** A model's id. */
@@ -34,6 +35,8 @@ const Comparison = z.object({
   contenders: z.array(NamedContender),
   prompts: z.array(z.array(Message)),
   replies: Replies,
+  /** Present when the prompts are the held-out rows of a run with a task. */
+  task: ComparedScores.optional(),
   /** Whether the replies are visible. Those to held-out prompts start hidden, so that they can be judged blind. */
   revealed: z.boolean(),
   /** One for each pair that has been judged. The first is the one on screen. */
@@ -74,14 +77,25 @@ export function changeShown(change: Partial<Comparison>): void {
   comparisons.set(all.with(0, { ...all[0]!, ...change }))
 }
 
-/** Generates every contender's replies. `asked` is one typed prompt, or selects `count` of a run's held-out ones. */
-export function requestReplies(contenders: NamedContender[], asked: string | { run: string; count: number }): void {
-  const revealed = typeof asked === 'string'
-  answering.start(async (options) => {
-    const prompts = revealed
+/** One typed prompt, or `count` of a run's held-out ones. */
+type Asked = string | { run: Run; count: number }
+
+async function answer(contenders: NamedContender[], asked: Asked, options: TaskOptions) {
+  if (typeof asked !== 'string' && isScoredOnTask(asked.run))
+    return call('comparisons.score', { contenders, run: asked.run.run, count: asked.count }, options)
+  const prompts =
+    typeof asked === 'string'
       ? [[{ role: 'user' as const, content: asked }]]
-      : (await call('comparisons.prompts', asked)).prompts.slice(0, asked.count)
-    const { replies } = await call('comparisons.answer', { contenders, prompts }, options)
-    return { asked_at: new Date().toISOString(), contenders, prompts, replies, revealed, judgings: [] }
+      : (await call('comparisons.prompts', { run: asked.run.run })).prompts.slice(0, asked.count)
+  return { prompts, ...(await call('comparisons.answer', { contenders, prompts }, options)) }
+}
+
+/** Generates every contender's replies, and scores them if the prompts have right answers. */
+export function requestReplies(contenders: NamedContender[], asked: Asked): void {
+  answering.start(async (options) => {
+    const answered = await answer(contenders, asked, options)
+    // Only free text needs a person to judge it. Any other reply is right or wrong, and is shown at once.
+    const revealed = typeof asked === 'string' || ('task' in answered && answered.task.kind !== 'text')
+    return { asked_at: new Date().toISOString(), contenders, ...answered, revealed, judgings: [] }
   }, show)
 }

@@ -1,11 +1,14 @@
 import { Recipe } from '@contract/recipe'
 import { differingKeys } from '@contract/recipe-changes'
 import { parseRunName, type Run } from '@contract/run'
+import { metricFigure } from '@contract/score-text'
+import { metricNameOf } from '@contract/scoring-recipe'
 import { useQuery } from '@tanstack/react-query'
 import { fileName } from '../../api/files'
 import { runsQuery } from '../../api/queries'
 import { links } from '../../api/route'
 import { formatDuration, formatScore } from '../../components/format'
+import { formatInterval, headlineOf, metricTitle } from '../../components/task-score'
 import { formatCoordinate } from '../forecast/coordinates'
 import { hasEffect } from '../run/applies'
 import type { Legend } from './labels'
@@ -32,8 +35,15 @@ function formatSetting({ recipe, model_name }: Run, key: keyof Recipe, known: Ru
   if (key === 'dates') return formatDates(recipe.dates!)
   if (key === 'region') return formatRegion(recipe.region!)
   if (key === 'depths') return recipe.depths!.map(formatCoordinate).join(', ')
+  if (key === 'metrics') return recipe.metrics!.map(metricNameOf).join(', ') || 'None'
   if (typeof value === 'boolean') return value ? 'Yes' : 'No'
   return Array.isArray(value) ? value.join(', ') : typeof value === 'object' ? JSON.stringify(value) : String(value)
+}
+
+function formatTaskScore({ after }: Run, metric: string): string {
+  const [value, interval] = [after?.metrics?.[metric], after?.intervals?.[metric]]
+  if (value === undefined) return '–'
+  return `${metricFigure(metric, value)}${interval ? ` (${formatInterval(metric, interval)})` : ''}`
 }
 
 type Row = [title: string, valueOf: (run: Run) => string]
@@ -48,6 +58,10 @@ export function Differences({ runs, groups, legend }: { runs: Run[]; groups: Gro
     .filter(([, valueOf]) => runs.some((run) => valueOf(run) !== '–'))
   const rows: Row[] = [
     ...settings,
+    ...[...new Set(runs.flatMap(({ after }) => headlineOf(after) ?? []))].map((metric): Row => [
+      metricTitle(metric),
+      (run) => formatTaskScore(run, metric),
+    ]),
     ...groups.map(({ runs: alike, suffix }): Row => [
       `Held-out score${suffix}`,
       (run) => (run.after && alike.includes(run) ? formatScore(run.after) : '–'),

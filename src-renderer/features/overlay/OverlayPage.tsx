@@ -9,7 +9,8 @@ import { links } from '../../api/route'
 import { formatLoss, formatReward, plural } from '../../components/format'
 import { Notice } from '../../components/Notice'
 import { Empty, Loaded, PageHeader } from '../../components/Page'
-import { alignedColumns, type Series } from '../run/measures'
+import { taskChart } from '../run/chart-table'
+import { alignedColumns, type Series, trackedMetric } from '../run/measures'
 import { Differences } from './Differences'
 import { colours, type Legend, legendOf } from './labels'
 import { LeadChart } from './LeadChart'
@@ -27,6 +28,23 @@ function Curves({ group, from, legend }: { group: Group<RunDetail>; from: Series
       marked={from === 'evaluations'}
       lastStep={Math.max(1, ...runs.map(({ steps }) => steps))}
       format={measure === 'loss' ? formatLoss : formatReward}
+    />
+  )
+}
+
+/** The held-out curves of those runs that measured one of their task's metrics as they trained. */
+function TaskCurves({ all, metric, legend }: { all: RunDetail[]; metric: string; legend: Legend }) {
+  const runs = useMemo(() => all.filter((run) => trackedMetric(run) === metric), [all, metric])
+  const data = useMemo(() => alignedColumns(runs.map((run) => [run.evaluations, { metric }])), [runs, metric])
+  const { name, format, formatAxis } = taskChart(metric)
+  return (
+    <OverlayChart
+      title={name}
+      {...{ runs, legend, data }}
+      marked
+      lastStep={Math.max(1, ...runs.map(({ steps }) => steps))}
+      format={format}
+      formatAxis={formatAxis}
     />
   )
 }
@@ -63,6 +81,9 @@ function Overlay({ ids }: { ids: string[] }) {
       <Differences {...{ runs, groups, legend }} />
       {groupAlike(forecasters, frameAspects, labelOf).map((group) => (
         <LeadChart key={group.runs[0]!.run} {...{ group, legend }} />
+      ))}
+      {[...new Set(runs.flatMap((run) => trackedMetric(run) ?? []))].map((metric) => (
+        <TaskCurves key={metric} all={runs} {...{ metric, legend }} />
       ))}
       {(['metrics', 'evaluations'] as const).flatMap((from) =>
         groups.map((group) => <Curves key={`${from} ${group.runs[0]!.run}`} {...{ group, from, legend }} />),

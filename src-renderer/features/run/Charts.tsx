@@ -1,13 +1,10 @@
 import { methods } from '@contract/methods'
 import { isActive, type RunDetail } from '@contract/run'
 import { useMemo } from 'react'
-import { formatPercent, plural } from '../../components/format'
+import { formatFinePercent, formatPercent, plural } from '../../components/format'
 import { LineChart } from '../../components/LineChart'
-import { type Chart, charts } from './chart-table'
-import { alignedColumns } from './measures'
-
-/** A percentage with up to two decimals. Whole percentages would repeat at every tick for values near zero. */
-const finePercent = (share: number) => `${Number((100 * share).toFixed(2))}%`
+import { type Chart, charts, taskChart } from './chart-table'
+import { alignedColumns, trackedMetric } from './measures'
 
 /**
  * The last step on the x axis. While a run is active, the axis doubles each time it fills up, so that the first steps
@@ -34,14 +31,16 @@ function ChartCard({ chart, run }: { chart: Chart; run: RunDetail }) {
         data={data}
         lastStep={Math.max(1, axisEnd(run))}
         format={chart.format}
-        formatAxis={chart.format === formatPercent ? finePercent : chart.formatAxis}
+        formatAxis={chart.format === formatPercent ? formatFinePercent : chart.formatAxis}
       />
     </div>
   )
 }
 
 export function Charts({ run }: { run: RunDetail }) {
-  const shown = methods[run.recipe.method].charts.map((name) => charts[name])
+  const metric = trackedMetric(run)
+  const ofTask = useMemo(() => (metric === undefined ? [] : [taskChart(metric)]), [metric])
+  const shown = [...methods[run.recipe.method].charts.map((name) => charts[name]), ...ofTask]
   return (
     <div className={shown.length > 1 ? 'chart-grid' : undefined}>
       {shown.map((chart) => (

@@ -1,10 +1,13 @@
 import { keepsBest } from '@contract/recipe-rules'
 import { isActive, type RunDetail } from '@contract/run'
+import { metricFigure, metricLabel } from '@contract/score-text'
+import { rankingMetric } from '@contract/scoring-recipe'
 import { Save } from 'lucide-react'
 import { links } from '../../api/route'
 import { formatCount, formatScore } from '../../components/format'
 import { Empty } from '../../components/Page'
 import { viewOf } from '../../components/run-kinds'
+import { headlineOf } from '../../components/task-score'
 import { ExportButton } from '../export/ExportButton'
 
 export function Checkpoints({ run }: { run: RunDetail }) {
@@ -21,6 +24,8 @@ export function Checkpoints({ run }: { run: RunDetail }) {
       <ul className="list">
         {run.checkpoints.toReversed().map((step) => {
           const score = run.evaluations.find((evaluation) => evaluation.step === step)
+          const metric = rankingMetric(run.recipe) ?? headlineOf(score) ?? ''
+          const value = score?.metrics?.[metric]
           const used = step === run.checkpoint && (keepsBest(run.recipe) && score ? 'Best' : 'Newest')
           return (
             <li key={step} className="item">
@@ -33,6 +38,7 @@ export function Checkpoints({ run }: { run: RunDetail }) {
                   {score
                     ? `Held-out ${score.loss === undefined ? 'reward' : 'loss'} ${formatScore(score)}`
                     : 'Not scored'}
+                  {value !== undefined && ` · ${metricLabel(metric)} ${metricFigure(metric, value)}`}
                 </span>
               </span>
               <a

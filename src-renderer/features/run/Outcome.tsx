@@ -1,10 +1,13 @@
 import { isResumable, type Run } from '@contract/run'
+import { metricLabel } from '@contract/score-text'
 import { shortRunAdvice } from '@contract/short-run'
+import { ListChecks } from 'lucide-react'
 import type { ComponentProps } from 'react'
 import { links } from '../../api/route'
 import { formatCount, formatScore } from '../../components/format'
 import { FailureNotice, Notice } from '../../components/Notice'
 import { viewOf } from '../../components/run-kinds'
+import { formatChange, headlineOf } from '../../components/task-score'
 import { skillVerdict } from '../forecast/verdict'
 import { trend } from './measures'
 import { useIsWarmStart } from './Stages'
@@ -26,7 +29,24 @@ function agentVerdict(gain: number, kept: string, change: string): ComponentProp
   }
 }
 
-function verdict({ before, after, checkpoint, status, steps, recipe }: Run): ComponentProps<typeof Notice> {
+/** Describes the change in the task's score. It counts as a change only if its paired interval leaves out zero. */
+function taskVerdict(run: Run, metric: string, kept: string): ComponentProps<typeof Notice> {
+  const change = formatChange(run, metric)
+  const detail = `${kept}On rows that it never saw: ${metricLabel(metric)} ${change}.`
+  const gain = run.baselines.find(({ name }) => name === 'untuned')?.gain?.[metric]
+  if (!gain) return { tone: 'info', title: 'The model is ready to try.', detail }
+  const [low, high] = gain.interval
+  if (low > 0) return { tone: 'success', title: 'The model got better at your task.', detail }
+  if (high < 0) {
+    const advice = 'Try fewer passes, a lower learning rate or more examples.'
+    return { tone: 'warning', title: 'The model got worse at your task.', detail: `${detail} ${advice}` }
+  }
+  const advice = shortRunAdvice(run.recipe, run.steps) ?? 'Try more passes or more examples.'
+  return { tone: 'info', title: 'These rows show no clear change at your task.', detail: `${detail} ${advice}` }
+}
+
+function verdict(run: Run): ComponentProps<typeof Notice> {
+  const { before, after, checkpoint, status, steps, recipe } = run
   if (status === 'paused')
     return { tone: 'info', title: 'The run is paused.', detail: 'It goes on from where it is whenever you resume it.' }
   if (checkpoint === null) return { tone: 'info', title: 'The run ended before it had learnt anything to keep.' }
@@ -35,6 +55,8 @@ function verdict({ before, after, checkpoint, status, steps, recipe }: Run): Com
     status === 'finished' && checkpoint === steps
       ? ''
       : `What it learnt up to step ${formatCount(checkpoint)} is kept. `
+  const metric = headlineOf(after)
+  if (metric) return taskVerdict(run, metric, kept)
   const tooShort = shortRunAdvice(recipe, steps)
   if (!before || !after) {
     const why = before ? 'It was not scored at the end' : 'No examples were held out to score it on'
@@ -103,6 +125,12 @@ export function Outcome({ run }: { run: Run }) {
       )}
       {(!run.failure || (run.checkpoint !== null && run.status !== 'paused')) && (
         <Notice {...verdict(run)}>
+          {headlineOf(run.after) && (
+            <a className="button plain" href={links.run(run.run, 'results')}>
+              <ListChecks />
+              See the results
+            </a>
+          )}
           {run.checkpoint !== null && (
             <a className="button plain" href={links.run(run.run, use.tab)}>
               <use.icon />

@@ -1,5 +1,6 @@
 import './run.css'
 import { toFailure } from '@contract/errors'
+import { disabledBy } from '@contract/recipe-rules'
 import { isActive, isResumable, type RunDetail } from '@contract/run'
 import { useMutation, useQuery } from '@tanstack/react-query'
 import { ChartLine, Columns2, Pause, Square } from 'lucide-react'
@@ -21,6 +22,7 @@ import { turnTo } from '../compare/judging'
 import { Episodes } from '../episodes/Episodes'
 import { ExportButton } from '../export/ExportButton'
 import { ForecastTab } from '../forecast/ForecastTab'
+import { ResultsTab } from '../results/ResultsTab'
 import { ResumeButton, resumeOf } from '../runs/ResumeButton'
 import { Status } from '../runs/Status'
 import { Checkpoints } from './Checkpoints'
@@ -28,11 +30,12 @@ import { DeleteButton } from './DeleteRun'
 import { Details } from './Details'
 import { RenameButton } from './Rename'
 import { RepeatButton } from './Repeat'
-import { ContinueButton, Lineage } from './Stages'
+import { ContinueButton, Lineage, useIsWarmStart } from './Stages'
 import { Training } from './Training'
 import { Use } from './Use'
 
 const tabs: Record<RunTab, { label: string; View: ComponentType<{ run: RunDetail; step: number | undefined }> }> = {
+  results: { label: 'Results', View: ResultsTab },
   training: { label: 'Training', View: Training },
   episodes: { label: 'Episodes', View: Episodes },
   chat: { label: 'Chat', View: Chat },
@@ -73,7 +76,11 @@ function EndedActions({ run }: { run: RunDetail }) {
 function RunView({ run, tab, step }: { run: RunDetail; tab: string; step: number | undefined }) {
   const end = useMutation({ mutationFn: (how: 'stop' | 'pause') => call(`runs.${how}`, { run: run.run }) })
   const ending = end.isPending || run.stop_requested
-  const shown = viewOf(run.recipe).tabs.map((name) => ({ name, ...tabs[name] }))
+  const shown = viewOf(run.recipe)
+    .tabs.filter((name) => name !== 'results' || !disabledBy('metrics', run.recipe))
+    .map((name) => ({ name, ...tabs[name] }))
+  // A warm start is only a step on the way to an agent, and the Training tab leads on to that.
+  const opensOnResults = !useIsWarmStart(run) && run.status === 'finished' && run.after?.metrics !== undefined
   const lead = (
     <span className="row wrap">
       <Status run={run} />
@@ -108,7 +115,7 @@ function RunView({ run, tab, step }: { run: RunDetail; tab: string; step: number
       <TaskView task={resumeOf(run.run)} waiting="Checking the checkpoint" />
       <Tabs.Root
         className="stack run-tabs"
-        value={shown.some(({ name }) => name === tab) ? tab : 'training'}
+        value={shown.some(({ name }) => name === tab) ? tab : opensOnResults ? 'results' : 'training'}
         onValueChange={(next) => navigate(links.run(run.run, next))}
       >
         <Tabs.List className="tabs" aria-label="Views of this run">

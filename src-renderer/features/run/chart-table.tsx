@@ -1,8 +1,10 @@
 /** Every chart that a run's page can show. Each method lists its charts by name in @contract/methods. */
 import type { SpecOfKind } from '@contract/methods'
-import { formatLoss, formatPercent, formatReward, formatValue } from '../../components/format'
+import { isShare, metricFigure, metricLabel } from '@contract/score-text'
+import { formatFinePercent, formatLoss, formatPercent, formatReward, formatValue } from '../../components/format'
 import { glossary } from '../../components/glossary'
 import type { Line } from '../../components/LineChart'
+import { metricHelp } from '../../components/task-score'
 import { Term } from '../../components/Tip'
 import type { Series } from './measures'
 
@@ -38,6 +40,25 @@ const ofEpisodes = (key: Series['key'], name: string, means: string, format: Cha
   lines: [{ key, from: 'metrics', label: <Term means={means}>{name}</Term>, colour: 'accent' }],
   format,
 })
+
+/** The chart of a task's metric on the held-out rows, for a run that measures it as it trains. */
+export function taskChart(metric: string): Chart {
+  const name = `Held-out ${metricLabel(metric)}`
+  return {
+    name,
+    lines: [
+      {
+        key: { metric },
+        from: 'evaluations',
+        label: <Term means={metricHelp(metric)}>{name}</Term>,
+        colour: 'accent',
+        marked: true,
+      },
+    ],
+    format: (value) => metricFigure(metric, value),
+    formatAxis: isShare(metric) ? formatFinePercent : formatValue,
+  }
+}
 
 export const charts: Record<SpecOfKind['charts'][number], Chart> = {
   loss: loss(glossary.loss),

@@ -1,5 +1,6 @@
 /** Values that the run page derives from a run's training metrics and held-out scores. */
-import type { Measures, RunDetail, Step } from '@contract/run'
+import type { Evaluation, Measures, RunDetail, Step } from '@contract/run'
+import { rankingMetric } from '@contract/scoring-recipe'
 
 const sum = (values: number[]) => values.reduce((total, value) => total + value, 0)
 
@@ -19,12 +20,24 @@ export function recentSpeed(metrics: Step[], totalSteps: number | null) {
 
 export interface Series {
   from: 'metrics' | 'evaluations'
-  key: 'loss' | keyof Measures
+  /** One of a point's own measures, or one of its scores on the task. */
+  key: 'loss' | keyof Measures | { metric: string }
+}
+
+function valueAt(point: Step | Evaluation, key: Series['key']) {
+  if (typeof key === 'string') return point[key]
+  return 'metrics' in point ? point.metrics?.[key.metric] : undefined
+}
+
+/** The task's metric that a run measured as it trained, to rank its checkpoints. Undefined if it measured none. */
+export function trackedMetric({ recipe, evaluations }: RunDetail): string | undefined {
+  const metric = rankingMetric(recipe)
+  return metric !== undefined && evaluations.some(({ metrics }) => metrics?.[metric] !== undefined) ? metric : undefined
 }
 
 /** Aligns series for uPlot: the sorted steps, then one array per series with null at steps that it lacks. */
 export function alignedColumns(series: [points: RunDetail[Series['from']], key: Series['key']][]) {
-  const known = series.map(([points, key]) => new Map(points.map((point) => [point.step, point[key]])))
+  const known = series.map(([points, key]) => new Map(points.map((point) => [point.step, valueAt(point, key)])))
   const steps = [...new Set(known.flatMap((values) => [...values.keys()]))].sort((a, b) => a - b)
   return [steps, ...known.map((values) => steps.map((step) => values.get(step) ?? null))] satisfies [
     unknown,

@@ -11,13 +11,22 @@ import { formatCount, formatDateTime, formatScore } from '../../components/forma
 import { glossary } from '../../components/glossary'
 import { Notice } from '../../components/Notice'
 import { Empty, Loaded, PageHeader } from '../../components/Page'
+import { formatChange, headlineOf, metricTitle } from '../../components/task-score'
 import { Term } from '../../components/Tip'
 import { colours } from '../overlay/labels'
 import { Interruptions } from './Interruptions'
 import { Status } from './Status'
 
+/** The change in a run's held-out score: that of its task where it has one, and otherwise its loss or its reward. */
+function scoreOf({ before, after }: Run): string {
+  const metric = headlineOf(after)
+  if (metric) return `${metricTitle(metric)} ${formatChange({ before, after }, metric)}`
+  if (!before || !after) return '–'
+  return `${after.loss === undefined ? 'Reward' : 'Loss'} ${formatScore(before)} → ${formatScore(after)}`
+}
+
 function Row({ run, tick }: { run: Run; tick: ComponentProps<'input'> }) {
-  const { before, after, steps, total_steps } = run
+  const { steps, total_steps } = run
   return (
     <tr>
       <td className="pick">
@@ -37,11 +46,7 @@ function Row({ run, tick }: { run: Run; tick: ComponentProps<'input'> }) {
       <td className="optional">
         {total_steps === null ? '–' : `${formatCount(steps)} of ${formatCount(total_steps)}`}
       </td>
-      <td>
-        {before && after
-          ? `${after.loss === undefined ? 'Reward ' : ''}${formatScore(before)} → ${formatScore(after)}`
-          : '–'}
-      </td>
+      <td>{scoreOf(run)}</td>
       <td className="optional muted">{formatDateTime(run.created_at)}</td>
     </tr>
   )
@@ -98,7 +103,7 @@ export function RunsPage() {
                   <th>Status</th>
                   <th className="optional">Steps</th>
                   <th>
-                    <Term means={glossary.heldOut}>Held-out loss</Term>
+                    <Term means={glossary.heldOut}>Held-out score</Term>
                   </th>
                   <th className="optional">Started</th>
                 </tr>

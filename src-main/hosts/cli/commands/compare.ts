@@ -1,9 +1,13 @@
 import type { Command } from 'commander'
-import { ChatRequest } from '../../../contract/chat'
-import { type Contender, MAX_PROMPTS } from '../../../contract/comparison'
+import { z } from 'zod'
+import { type ChatReply, ChatRequest } from '../../../contract/chat'
+import { type ComparedScores, type Contender, MAX_PROMPTS } from '../../../contract/comparison'
+import type { Message } from '../../../contract/dataset'
 import { WhetstoneError } from '../../../contract/errors'
+import { isScoredOnTask } from '../../../contract/run'
 import { isRunName, resolveTarget, systemPromptOf } from '../../../services/targets'
 import { numberIn } from '../arguments'
+import { describeContenders } from '../results-summary'
 import type { Session } from '../session'
 import { escapeControls } from '../text'
 
@@ -12,6 +16,24 @@ interface Options {
   system?: string
   count: number
   maxTokens?: number
+  scores: boolean
+  scoreRows?: number
+}
+
+interface Answered {
+  prompts: Message[][]
+  replies: ChatReply[][]
+  task?: ComparedScores
+}
+
+function describeComparison(contenders: Contender[], { prompts, replies, task }: Answered): string {
+  const names = contenders.map(({ target, system }) => `${target}${system ? ', instructed' : ''}`)
+  const blocks = prompts.flatMap((messages, index) => [
+    `> ${messages.at(-1)!.content}`,
+    ...(task ? [`[the right answer]\n${task.answers[index]}`] : []),
+    ...names.map((name, own) => `[${name}]\n${replies[own]![index]!.text}`),
+  ])
+  return escapeControls([...blocks, ...(task ? [describeContenders(task, names)] : [])].join('\n\n'))
 }
 
 export function addCompare(program: Command, session: Session): void {
@@ -24,7 +46,14 @@ export function addCompare(program: Command, session: Session): void {
     .option('--system <text>', 'also try the base model with this system prompt')
     .option('--count <number>', 'how many held-out prompts', numberIn(max_tokens.unwrap().max(MAX_PROMPTS)), 10)
     .option('--max-tokens <count>', 'the longest reply', numberIn(max_tokens))
-    .action(async (targets: string[], { prompt, system, count, maxTokens }: Options) => {
+    .option(
+      '--score-rows <count>',
+      'how many held-out rows to score (default: as the run did)',
+      numberIn(z.int().min(1)),
+    )
+    .option('--no-scores', "show free replies, and do not score them on the run's task")
+    .action(async (targets: string[], options: Options) => {
+      const { prompt, system, count, maxTokens, scoreRows } = options
       const run = targets.find(isRunName)
       if (!run && prompt === undefined)
         throw new WhetstoneError('bad_request', 'Only a run has held-out prompts.', 'Name a run, or pass --prompt.')
@@ -36,20 +65,30 @@ export function addCompare(program: Command, session: Session): void {
         ...(system === undefined ? [] : [{ target: base, system }]),
         ...targets.filter((target) => target !== base).map((target) => ({ target })),
       ]
-      const prompts =
-        prompt === undefined
-          ? (await session.call('comparisons.prompts', { run: run! })).prompts.slice(0, count)
-          : [[{ role: 'user' as const, content: prompt }]]
-      const { replies } = await session.call('comparisons.answer', { contenders, prompts, max_tokens: maxTokens })
-
-      const answers = (index: number) =>
-        contenders.map(
-          ({ target, system }, own) => `[${target}${system ? ', instructed' : ''}]\n${replies[own]![index]!.text}`,
-        )
-      session.output.result({ contenders, prompts, replies }, () =>
-        escapeControls(
-          prompts.flatMap((messages, index) => [`> ${messages.at(-1)!.content}`, ...answers(index)]).join('\n\n'),
-        ),
-      )
+      const isScored = prompt === undefined && options.scores && isScoredOnTask(first!.run!)
+      if (scoreRows !== undefined && !isScored) {
+        const message = 'There is nothing for --score-rows to do, since these replies are not scored.'
+        throw new WhetstoneError('bad_request', message, 'Leave it out.')
+      }
+      let answered: Answered
+      if (isScored) {
+        answered = await session.call('comparisons.score', {
+          run: run!,
+          contenders,
+          count,
+          score_rows: scoreRows,
+          max_tokens: maxTokens,
+        })
+      } else {
+        const prompts =
+          prompt === undefined
+            ? (await session.call('comparisons.prompts', { run: run! })).prompts.slice(0, count)
+            : [[{ role: 'user' as const, content: prompt }]]
+        answered = {
+          prompts,
+          ...(await session.call('comparisons.answer', { contenders, prompts, max_tokens: maxTokens })),
+        }
+      }
+      session.output.result({ contenders, ...answered }, () => describeComparison(contenders, answered))
     })
 }
