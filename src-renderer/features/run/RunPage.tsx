@@ -5,7 +5,7 @@ import { isActive, isResumable, type RunDetail } from '@contract/run'
 import { useMutation, useQuery } from '@tanstack/react-query'
 import { ChartLine, Columns2, Pause, Square } from 'lucide-react'
 import { Tabs } from 'radix-ui'
-import type { ComponentType } from 'react'
+import { type ComponentType, useEffect } from 'react'
 import { call } from '../../api/connection'
 import { runQuery } from '../../api/queries'
 import { links, navigate } from '../../api/route'
@@ -81,6 +81,11 @@ function RunView({ run, tab, step }: { run: RunDetail; tab: string; step: number
     .map((name) => ({ name, ...tabs[name] }))
   // A warm start is only a step on the way to an agent, and the Training tab leads on to that.
   const opensOnResults = !useIsWarmStart(run) && run.status === 'finished' && run.after?.metrics !== undefined
+  const open = shown.some(({ name }) => name === tab) ? tab : opensOnResults ? 'results' : 'training'
+  // Put the tab in the address, since a file that is dropped on the results is predicted and not trained on.
+  useEffect(() => {
+    if (open === 'results' && tab !== open) location.replace(links.run(run.run, open))
+  }, [open, tab, run.run])
   const lead = (
     <span className="row wrap">
       <Status run={run} />
@@ -115,7 +120,7 @@ function RunView({ run, tab, step }: { run: RunDetail; tab: string; step: number
       <TaskView task={resumeOf(run.run)} waiting="Checking the checkpoint" />
       <Tabs.Root
         className="stack run-tabs"
-        value={shown.some(({ name }) => name === tab) ? tab : opensOnResults ? 'results' : 'training'}
+        value={open}
         onValueChange={(next) => navigate(links.run(run.run, next))}
       >
         <Tabs.List className="tabs" aria-label="Views of this run">
