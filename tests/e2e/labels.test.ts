@@ -12,7 +12,11 @@ import { checkScreen, dropFiles, shows } from './support/browser'
 import { layoutFaults } from './support/layout'
 import { serveAndOpen } from './support/served'
 
-const { WHETSTONE_JOURNEY_MODEL: ownModel, WHETSTONE_JOURNEY_SHEET: ownSheet, WHETSTONE_JOURNEY_ROWS: ownRows } = process.env
+const {
+  WHETSTONE_JOURNEY_MODEL: ownModel,
+  WHETSTONE_JOURNEY_SHEET: ownSheet,
+  WHETSTONE_JOURNEY_ROWS: ownRows,
+} = process.env
 /** A real model needs many minutes. Without one, the usual limits hold. */
 const timeout = ownModel ? 3_600_000 : undefined
 
@@ -21,7 +25,10 @@ const topics = { billing: 'my bill', delivery: 'the parcel', '<b>login</b>': 'a 
 /** Sixty tickets. Every third is about nothing in particular, so that some held-out rows must come out wrong. */
 function writeTickets(folder: string): string {
   const rows = Object.entries(topics).flatMap(([team, topic], offset) =>
-    Array.from({ length: 20 }, (_, index) => `<i>${3 * index + offset}</i> Help with ${index % 3 ? topic : 'this'},${team}`),
+    Array.from(
+      { length: 20 },
+      (_, index) => `<i>${3 * index + offset}</i> Help with ${index % 3 ? topic : 'this'},${team}`,
+    ),
   )
   writeFileSync(join(folder, 'tickets.csv'), ['Ticket,Team', ...rows, ''].join('\n'))
   return join(folder, 'tickets.csv')
@@ -65,10 +72,15 @@ test('a sheet of labels is trained on, read, corrected and put to use with no ty
 
   const { answer, reply, rows } = results.confusions[0]!
   const wrongRows = main.getByRole('listitem', { name: /^Row \d/ })
-  await button(/taken for/).first().click()
+  await button(/taken for/)
+    .first()
+    .click()
   await shows(main.locator('.wrong-rows [role=status]'), new RegExp(`\\b${rows} rows?$`))
   expect(await wrongRows.first().getByRole('combobox').inputValue()).toBe(answer)
-  const corrected = main.getByRole('listitem', { name: (await wrongRows.first().getAttribute('aria-label'))!, exact: true })
+  const corrected = main.getByRole('listitem', {
+    name: (await wrongRows.first().getAttribute('aria-label'))!,
+    exact: true,
+  })
   const text = await corrected.locator('.user-text').first().innerText()
   await corrected.getByRole('button', { name: 'Use this' }).click()
   await shows(main, /1 correction[^]*flatters the next score/)
@@ -76,7 +88,9 @@ test('a sheet of labels is trained on, read, corrected and put to use with no ty
   expect(await main.locator('b, i').count()).toBe(0)
 
   await page.reload()
-  await button(/taken for/).first().click()
+  await button(/taken for/)
+    .first()
+    .click()
   expect(await corrected.getByRole('combobox').inputValue()).toBe(reply)
   await button('Save the corrected data').click()
   await shows(main, '1 correction, saved as')

@@ -8,6 +8,18 @@ import { LabelChooser, TextEditor } from './AnswerEditor'
 import { faultOf } from './corrections'
 import { wording } from './wording'
 
+/** Text longer than this many characters scrolls in its own box, which the keyboard must then be able to reach. */
+const LONG_TEXT = 600
+
+function Passage({ text }: { text: string }) {
+  const isLong = text.length > LONG_TEXT
+  return (
+    <p className={isLong ? 'user-text long' : 'user-text'} dir="auto" tabIndex={isLong ? 0 : undefined}>
+      {text}
+    </p>
+  )
+}
+
 /** The fields in which a JSON reply differs from the answer in the data. */
 function Fields({ fields }: { fields: NonNullable<ScoredRow['fields']> }) {
   const cell = (value: string | undefined) =>
@@ -64,7 +76,7 @@ export function WrongRow({ row, results: { kind, labels, headline }, answer, onC
             : `${metricTitle(headline)} ${metricFigure(headline, score)}`}
         </span>
       </div>
-      <Prompt text={row.prompt} />
+      <Passage text={row.prompt} />
       {!!row.fields?.length && <Fields fields={row.fields} />}
       <div className="sides">
         <div className="stack tighter">
@@ -77,7 +89,7 @@ export function WrongRow({ row, results: { kind, labels, headline }, answer, onC
             <div className="row">
               <Button
                 icon={isCorrected ? Undo2 : Check}
-                disabled={!isCorrected && !row.reply.trim()}
+                disabled={!isCorrected && (row.clipped || !row.reply.trim())}
                 onClick={() => onCorrect(isCorrected ? row.answer : row.reply)}
               >
                 {isCorrected ? 'Undo' : 'Use this'}
@@ -94,7 +106,12 @@ export function WrongRow({ row, results: { kind, labels, headline }, answer, onC
               </>
             )}
           </span>
-          {labels.length > 0 ? (
+          {row.clipped ? (
+            <>
+              <Passage text={row.answer} />
+              <span className="muted small">This row is too long to show whole, so correct it in your own file.</span>
+            </>
+          ) : labels.length > 0 ? (
             <LabelChooser {...editor} labels={labels} />
           ) : (
             <TextEditor {...editor} isJson={words.isJson} fault={faultOf({ answer, was: row.answer }, kind)} />
@@ -102,17 +119,5 @@ export function WrongRow({ row, results: { kind, labels, headline }, answer, onC
         </div>
       </div>
     </li>
-  )
-}
-
-/** A prompt longer than this many characters scrolls in its own box, which the keyboard must then be able to reach. */
-const LONG_PROMPT = 600
-
-function Prompt({ text }: { text: string }) {
-  const isLong = text.length > LONG_PROMPT
-  return (
-    <p className={isLong ? 'user-text long' : 'user-text'} dir="auto" tabIndex={isLong ? 0 : undefined}>
-      {text}
-    </p>
   )
 }

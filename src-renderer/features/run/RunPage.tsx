@@ -118,11 +118,7 @@ function RunView({ run, tab, step }: { run: RunDetail; tab: string; step: number
       {end.error && <FailureNotice failure={end.error} />}
       {isResumable(run) && <JudgeConsent recipe={run.recipe} />}
       <TaskView task={resumeOf(run.run)} waiting="Checking the checkpoint" />
-      <Tabs.Root
-        className="stack run-tabs"
-        value={open}
-        onValueChange={(next) => navigate(links.run(run.run, next))}
-      >
+      <Tabs.Root className="stack run-tabs" value={open} onValueChange={(next) => navigate(links.run(run.run, next))}>
         <Tabs.List className="tabs" aria-label="Views of this run">
           {shown.map(({ name, label }) => (
             <Tabs.Trigger key={name} value={name}>

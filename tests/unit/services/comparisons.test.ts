@@ -1,7 +1,10 @@
+import { readFileSync } from 'node:fs'
+import { join } from 'node:path'
 import { expect, test } from 'vitest'
-import { winRate } from '../../../src-main/contract/comparison'
+import { type ComparedScores, notesOf, winRate } from '../../../src-main/contract/comparison'
 import { resultOf } from '../../support/cli'
 import { openRuns } from '../../support/runs'
+import { colourRecipe } from '../../support/scoring'
 
 const { app, train } = await openRuns()
 
@@ -45,4 +48,32 @@ test("the model, the model with instructions and a run answer the run's held-out
   const instructed = (content: string) => [{ role: 'system', content }, ...prompts[3]]
   expect(await answer({}, instructed('Add.'))).toEqual(replies[0][3])
   expect(await answer({ default_system: 'Add.' }, instructed('Say nothing.'))).toEqual(replies[1][3])
+})
+
+test('a run with a task scores as in its results, beside the others on the same rows', async () => {
+  const { run, after, before, baselines } = await train(colourRecipe(app.folder))
+  const { prompts, replies, task } = await resultOf(app.home.root, 'compare', run, '--count', '20')
+  const [original, tuned] = (task as ComparedScores).scores
+  expect(task).toMatchObject({ kind: 'labels', rows: 20, headline: 'accuracy' })
+  expect(tuned).toMatchObject({ metrics: after!.metrics, intervals: after!.intervals, notes: [] })
+  expect(original!.metrics).toEqual(before!.metrics)
+  expect(tuned!.leads[0]).toEqual(baselines.find(({ name }) => name === 'untuned')!.gain!.accuracy)
+  expect(original!.leads[1]!.value).toBeCloseTo(-tuned!.leads[0]!.value)
+  expect(tuned!.leads[0]!.value).toBeGreaterThan(0)
+
+  // The answers, the replies and the marks line up with the prompts.
+  const file = readFileSync(join(app.folder, 'held-out.csv'), 'utf8')
+  for (const [index, answer] of (task as ComparedScores).answers.entries()) {
+    expect(file).toContain(`${prompts[index][0].content},${answer}\n`)
+    expect(tuned!.row_scores[index]).toBe(Number(replies[1][index].text === answer))
+  }
+
+  const other = (await app.call('runs.list', {})).runs.find((each) => each.run !== run) ?? (await train())
+  const contenders = [{ target: other.run }]
+  const unfair = await app.call('comparisons.score', { run, contenders, count: 2, score_rows: 5 })
+  expect([unfair.prompts.length, unfair.task.rows]).toEqual([2, 5])
+  expect(notesOf({ ...task, scores: [tuned, ...unfair.task.scores] }, ['A', 'B'])).toEqual([
+    expect.stringMatching(/^B: It may have trained on some of these rows/),
+  ])
+  await expect(app.call('comparisons.score', { run: other.run, contenders, count: 2 })).rejects.toThrow('not scored')
 })
