@@ -5,6 +5,7 @@ import { Section } from '../../components/Page'
 import { ShareBar } from '../../components/ScoreTable'
 import { Term } from '../../components/Tip'
 import { useFirstFew } from './first-few'
+import { Name } from './Name'
 import type { RowFilter } from './queries'
 import { wording } from './wording'
 
@@ -14,7 +15,9 @@ const FEW_ROWS = 10
 
 /** The scores of each label or field, weakest first. One with wrong rows leads to them. */
 export function ClassScores({ results, onChoose }: { results: Results; onChoose: (filter: RowFilter) => void }) {
-  const { classes, kind } = results
+  const { kind } = results
+  // One that no held-out answer has always scores 0, and would crowd out those that are truly weak.
+  const classes = results.classes.toSorted((a, b) => Number(a.rows === 0) - Number(b.rows === 0))
   const noun = wording[kind].className
   const { shown, button } = useFirstFew(classes, FEW, `${noun}s`)
   if (classes.length === 0) return null
@@ -45,10 +48,10 @@ export function ClassScores({ results, onChoose }: { results: Results; onChoose:
                 <th scope="row">
                   {rows > 0 && recall < 1 ? (
                     <button className="text-button" onClick={() => onChoose({ label: name })}>
-                      <bdi>{name}</bdi>
+                      <Name text={name} />
                     </button>
                   ) : (
-                    <bdi>{name}</bdi>
+                    <Name text={name} />
                   )}
                 </th>
                 <td className="muted">{formatCount(rows)}</td>

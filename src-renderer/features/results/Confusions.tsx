@@ -3,6 +3,7 @@ import { ChevronRight } from 'lucide-react'
 import { plural } from '../../components/format'
 import { Section } from '../../components/Page'
 import { useFirstFew } from './first-few'
+import { Name } from './Name'
 import type { RowFilter } from './queries'
 
 const FEW = 5
@@ -10,8 +11,8 @@ const FEW = 5
 export function MixUp({ answer, reply }: Omit<Confusion, 'rows'>) {
   return (
     <>
-      <bdi className="strong">{answer}</bdi> <span className="muted">taken for</span>{' '}
-      <bdi className="strong">{reply}</bdi>
+      <Name className="strong" text={answer} /> <span className="muted">taken for</span>{' '}
+      <Name className="strong" text={reply} />
     </>
   )
 }

@@ -14,11 +14,11 @@ function readingOf({ threshold, kept, accuracy }: CoveragePoint): string {
   return `Above ${formatFinePercent(threshold)} confidence it keeps ${share} of rows, and ${right} of those are right.`
 }
 
-/** Accuracy against the share of rows kept, with a dot at the chosen threshold. */
+/** Accuracy against the share of rows kept, which falls to the right as the threshold rises. A dot marks `chosen`. */
 function Curve({ points, chosen }: { points: CoveragePoint[]; chosen: CoveragePoint }) {
   // The axis starts at a multiple of 10%, so that its middle is a round number too.
   const floor = Math.min(0.9, Math.floor(10 * Math.min(...points.map(({ accuracy }) => accuracy))) / 10)
-  const x = (kept: number) => 100 * kept
+  const x = (kept: number) => 100 * (1 - kept)
   const y = (accuracy: number) => (100 * (1 - accuracy)) / (1 - floor)
   return (
     <div className="curve muted small figures" role="img" aria-label="Accuracy against the share of rows kept">
@@ -37,9 +37,9 @@ function Curve({ points, chosen }: { points: CoveragePoint[]; chosen: CoveragePo
         <span className="dot" style={{ left: `${x(chosen.kept)}%`, top: `${y(chosen.accuracy)}%` }} />
       </div>
       <div className="x-ticks">
-        <span>0%</span>
-        <span>Rows kept</span>
         <span>100%</span>
+        <span>Rows kept</span>
+        <span>0%</span>
       </div>
     </div>
   )
@@ -59,7 +59,7 @@ export function Coverage({ results: { coverage, calibration, rows } }: { results
         <p className="strong">{readingOf(chosen)}</p>
         <Curve {...{ points, chosen }} />
         <label className="row loose">
-          <span className="fixed">Least confidence</span>
+          <span className="fixed">Threshold</span>
           <input
             className="grow"
             type="range"

@@ -6,6 +6,7 @@ import { Button } from '../../components/Button'
 import { metricTitle } from '../../components/task-score'
 import { LabelChooser, TextEditor } from './AnswerEditor'
 import { faultOf } from './corrections'
+import { Name } from './Name'
 import { wording } from './wording'
 
 /** Text longer than this many characters scrolls in its own box, which the keyboard must then be able to reach. */
@@ -37,7 +38,7 @@ function Fields({ fields }: { fields: NonNullable<ScoredRow['fields']> }) {
         {fields.map(({ field, answer, reply }) => (
           <tr key={field}>
             <th scope="row">
-              <bdi>{field}</bdi>
+              <Name text={field} />
             </th>
             <td>{cell(reply)}</td>
             <td>{cell(answer)}</td>
@@ -61,6 +62,7 @@ export function WrongRow({ row, results: { kind, labels, headline }, answer, onC
   const words = wording[kind]
   const name = describeRow(row.place)
   const isCorrected = answer !== row.answer
+  const canCorrect = words.canCorrect && !row.clipped
   const score = row.scores[headline]
   const editor = { label: `${words.answer} for ${name.replace('Row', 'row')}`, answer, onChange: onCorrect }
   return (
@@ -86,15 +88,17 @@ export function WrongRow({ row, results: { kind, labels, headline }, answer, onC
               {row.reply || <span className="muted">Nothing</span>}
             </p>
             {/* One button both accepts and undoes, so that it keeps the keyboard's focus. */}
-            <div className="row">
-              <Button
-                icon={isCorrected ? Undo2 : Check}
-                disabled={!isCorrected && (row.clipped || !row.reply.trim())}
-                onClick={() => onCorrect(isCorrected ? row.answer : row.reply)}
-              >
-                {isCorrected ? 'Undo' : 'Use this'}
-              </Button>
-            </div>
+            {canCorrect && (
+              <div className="row">
+                <Button
+                  icon={isCorrected ? Undo2 : Check}
+                  disabled={!isCorrected && !row.reply.trim()}
+                  onClick={() => onCorrect(isCorrected ? row.answer : row.reply)}
+                >
+                  {isCorrected ? 'Undo' : 'Use this'}
+                </Button>
+              </div>
+            )}
           </div>
         </div>
         <div className="stack tighter">
@@ -102,14 +106,16 @@ export function WrongRow({ row, results: { kind, labels, headline }, answer, onC
             {words.answer}
             {isCorrected && labels.length > 0 && (
               <>
-                , which was <bdi>{row.answer}</bdi>
+                , which was <Name text={row.answer} />
               </>
             )}
           </span>
-          {row.clipped ? (
+          {!canCorrect ? (
             <>
               <Passage text={row.answer} />
-              <span className="muted small">This row is too long to show whole, so correct it in your own file.</span>
+              <span className="muted small">
+                {row.clipped && 'This row is too long to show whole. '}If it is wrong, correct it in your own file.
+              </span>
             </>
           ) : labels.length > 0 ? (
             <LabelChooser {...editor} labels={labels} />

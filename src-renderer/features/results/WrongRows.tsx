@@ -9,6 +9,7 @@ import { Notice } from '../../components/Notice'
 import { Loaded } from '../../components/Page'
 import { MixUp } from './Confusions'
 import { correct, placeKey, useCorrections } from './corrections'
+import { Name } from './Name'
 import { resultsQuery, type RowFilter } from './queries'
 import { wording } from './wording'
 import { WrongRow } from './WrongRow'
@@ -65,7 +66,7 @@ export function WrongRows({ run, results, filter, onClearFilter }: WrongRowsProp
       {filter && (
         <div className="row wrap row-filter">
           <span className="grow">
-            Only {'label' in filter ? <bdi className="strong">{filter.label}</bdi> : <MixUp {...filter.confusion} />}
+            Only {'label' in filter ? <Name className="strong" text={filter.label} /> : <MixUp {...filter.confusion} />}
           </span>
           <Button variant="quiet" icon={X} onClick={onClearFilter}>
             Show every {wording[results.kind].className}

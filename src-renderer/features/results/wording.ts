@@ -17,6 +17,8 @@ interface TaskWording {
   canBeWrong: boolean
   /** Whether answers are JSON, and so are set in a fixed-width font and checked when they are edited. */
   isJson: boolean
+  /** Whether an answer is text that can be corrected on screen. */
+  canCorrect: boolean
 }
 
 const plain: TaskWording = {
@@ -28,6 +30,7 @@ const plain: TaskWording = {
   next: 'Answer new rows',
   canBeWrong: true,
   isJson: false,
+  canCorrect: true,
 }
 
 export const wording: Record<TaskKind, TaskWording> = {
@@ -39,7 +42,7 @@ export const wording: Record<TaskKind, TaskWording> = {
     next: 'Label new rows',
   },
   json: { ...plain, isJson: true },
-  tool_calls: { ...plain, isJson: true },
+  tool_calls: { ...plain, className: 'tool', isJson: true, canCorrect: false },
   number: plain,
   short: plain,
   text: {
