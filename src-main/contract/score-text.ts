@@ -63,7 +63,7 @@ export function baselineNotes(headline: string, baselines: Baseline[]): string[]
     if (!lead || lead.interval[0] > 0) return []
     const rival = `${baselineLabels[name]} (${metricFigure(headline, metrics[headline]!)})`
     if (lead.value > 0) return `Its lead over ${rival} is small enough to be chance. More held-out rows would tell.`
-    const verdict = `${capitalised(rival)} does ${lead.interval[1] < 0 ? 'better' : 'as well'}`
+    const verdict = `${capitalised(rival)} does ${lead.interval[1] < 0 ? 'better' : lead.value < 0 ? 'at least as well' : 'as well'}`
     return name === 'prompted' ? `${verdict}, so this training has gained nothing over prompting.` : `${verdict}.`
   })
 }
