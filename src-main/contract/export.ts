@@ -1,5 +1,7 @@
 /** The formats that a run can be exported in, and the check that each export gets. */
 import { z } from 'zod'
+import { metricFigure, metricLabel } from './score-text'
+import { Difference } from './task-metrics'
 
 /**
  * `gguf-lora` is a LoRA adapter for llama.cpp, and `peft` is one for Hugging Face's PEFT. `merged` is a whole GGUF
@@ -17,6 +19,17 @@ export const PromptCheck = z.object({
 })
 export type PromptCheck = z.infer<typeof PromptCheck>
 
+/** The score of the trained model and of the export on the same held-out rows, by the run's headline metric. */
+export const TaskCheck = z.object({
+  metric: z.string(),
+  rows: z.number(),
+  trained: z.number(),
+  exported: z.number(),
+  /** The export's score minus the trained model's. */
+  difference: Difference,
+})
+export type TaskCheck = z.infer<typeof TaskCheck>
+
 /**
  * Verifies an export with three losses on the same rows: that of the model as the run began (for a forecaster, of
  * persistence), that of the trained model, and that of the export as read back from disk.
@@ -32,6 +45,8 @@ export const ExportCheck = z.object({
   continued: z.boolean().optional(),
   /** Absent for a model that takes no conversation. */
   prompts: PromptCheck.optional(),
+  /** Absent for a run that is not scored on a task. */
+  task: TaskCheck.optional(),
 })
 export type ExportCheck = z.infer<typeof ExportCheck>
 
@@ -45,6 +60,21 @@ export function promptWarning({ prompts }: ExportCheck): string | undefined {
 export function promptsMatch({ prompts }: ExportCheck): string | undefined {
   if (!prompts?.checked || prompts.matching < prompts.checked) return undefined
   return `llama.cpp builds the prompts of training token for token (${prompts.matching} of ${prompts.checked} samples).`
+}
+
+/** A sentence that gives the two scores on the task. */
+export function taskScoreText({ task }: ExportCheck): string | undefined {
+  if (!task) return undefined
+  const { metric, rows } = task
+  const [trained, exported] = [task.trained, task.exported].map((value) => metricFigure(metric, value))
+  return `Score (${metricLabel(metric)}) on ${rows} held-out ${rows === 1 ? 'row' : 'rows'}: trained ${trained}, exported ${exported}.`
+}
+
+/** Warns when the whole 95% interval of the export's difference from the trained model is below zero. */
+export function taskWarning({ task }: ExportCheck): string | undefined {
+  if (!task || task.difference.interval[1] >= 0) return undefined
+  const [trained, exported] = [task.trained, task.exported].map((value) => metricFigure(task.metric, value))
+  return `This file scores ${exported} for ${metricLabel(task.metric)} where the run scores ${trained}, which is too large a fall to be chance.`
 }
 
 /** An improvement in loss smaller than this cannot be told from rounding error. */

@@ -10,6 +10,8 @@ import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import koffi from 'koffi'
 import { describe, expect, test, vi } from 'vitest'
+import { Classifier } from '../../src-main/classification/classifier'
+import { labelTree } from '../../src-main/classification/label-tree'
 import { parseRecipe } from '../../src-main/contract/recipe-rules'
 import { openForecaster, syntheticFrames } from '../../src-main/forecast/jobs/open'
 import { ForecastLearner } from '../../src-main/forecast/learner'
@@ -26,6 +28,7 @@ import type { Tensor } from '../../src-main/tensor/tensor'
 import { temporaryFolder } from '../support/app'
 import { gpuPaths, portablePath, randomAdapter, randomExamples, training } from '../support/engine'
 import { range } from '../support/grids'
+import { randomLabels } from '../support/labels'
 import { tinyModel } from '../support/models'
 import { requirePrograms } from './support'
 
@@ -92,7 +95,10 @@ function compileSupportChecks(folder: string): SupportChecks {
   return { cuda: loaded.func('bool on_cuda(void *)'), metal: loaded.func('bool on_metal(void *)') }
 }
 
-/** Trains every architecture, with LoRA and in full, and a forecaster. The portable path builds the graphs of a GPU. */
+/**
+ * Trains every architecture, with LoRA and in full, and chooses a label with each. Then trains a forecaster. The
+ * portable path builds the graphs of a GPU.
+ */
 async function trainEveryModel(): Promise<void> {
   for (const architecture of trainableArchitectures) {
     for (const quant of ['q4_0', 'f16'] as const) {
@@ -100,6 +106,8 @@ async function trainEveryModel(): Promise<void> {
       const tuning = quant === 'f16' ? await FullWeights.of(model) : new Lora(model, randomAdapter(model))
       using run = training(model, tuning, randomExamples(24, model.spec.vocabulary), { batch_size: 24 })
       await run.steps().next()
+      using classifier = new Classifier(model, tuning)
+      await classifier.classify([3, 4, 5], labelTree(randomLabels(4, 3)))
     }
   }
   const card = {

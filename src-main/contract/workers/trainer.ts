@@ -157,8 +157,15 @@ export const trainerCalls = {
   playOn: { ...play, input: play.input.extend({ rank: z.int() }) },
   estimate: { input: Job, output: Estimate },
   evaluate: { input: ScoreJob, update: Progress, output: LossScore },
-  /** Writes `out` atomically, after reading the export back and scoring it. It may leave another file next to `out`. */
-  export: { input: ExportJob, update: Progress, output: ExportCheck.omit({ held_out: true }) },
+  /**
+   * Writes `out` atomically, after reading the export back and scoring it. `read_back` has the export's weights in a
+   * form that the engine loads, which may be another file next to `out`.
+   */
+  export: {
+    input: ExportJob,
+    update: Progress,
+    output: ExportCheck.omit({ held_out: true }).extend({ read_back: Trained }),
+  },
   /** Returns what an export needs to build a run's prompts. A run on raw text has no `template`. */
   exportTemplates: {
     input: TemplateJob,

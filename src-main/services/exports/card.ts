@@ -1,7 +1,7 @@
 /** The model card of an export. It is meant to be shared, so it names files without their folders. */
 import { basename } from 'node:path'
 import { stringify } from 'yaml'
-import { type ExportCheck, type ExportFormat, promptsMatch } from '../../contract/export'
+import { type ExportCheck, type ExportFormat, promptsMatch, taskScoreText } from '../../contract/export'
 import type { Recipe } from '../../contract/recipe'
 import { disabledBy } from '../../contract/recipe-rules'
 import type { Run } from '../../contract/run'
@@ -64,6 +64,7 @@ export function modelCard({ run, step, format, base, check, warning, command }: 
       check.prompts &&
       "Set the tokenizer's `chat_template` to the text of `chat_template.jinja`, which builds the prompts of training.",
     '## Check',
+    taskScoreText(check),
     `The loss on ${check.rows} ${check.held_out ? 'held-out' : 'training'} ${check.rows === 1 ? 'row' : 'rows'}. Lower is better.`,
     `| ${start} | as trained | this export, read back |\n| --- | --- | --- |\n| ${losses.join(' | ')} |`,
     promptsMatch(check),

@@ -7,7 +7,7 @@ import type { Model } from '../../contract/model'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import type { Recipe } from '../../contract/recipe'
-import type { Run } from '../../contract/run'
+import { isScoredOnTask, type Run } from '../../contract/run'
 import { readGguf } from '../../formats/gguf'
 import { parseHubName } from '../../hub/source'
 import { mergedBytes } from '../../models/adapters/merged-size'
@@ -96,7 +96,7 @@ export async function languageModelExports(
       ...{ trained: { ...trained, path }, tokens: rows.tokens, base: repository ?? model.source },
       ...{ format: forOllama ? ('merged' as const) : format, out: file, template, ending },
     }
-    const losses = await trainer.call('export', job, { signal, onUpdate: call.report })
+    const { read_back, ...losses } = await trainer.call('export', job, { signal, onUpdate: call.report })
     const check = { ...losses, held_out: rows.held_out }
     if (template === undefined) return { check }
 
@@ -106,7 +106,16 @@ export async function languageModelExports(
     if (templateFile) await writeFile(templateFile, markedTemplate(template))
     const exported = templateFile ? { template: templateFile } : { model: file }
     const promptCheck = await trainer.call('checkPrompts', { ...about, exported }, { signal })
-    return { check: { ...check, prompts: promptCheck }, warning }
+    if (!isScoredOnTask(run)) return { check: { ...check, prompts: promptCheck }, warning }
+
+    // The trainer's memory is freed before other workers load the model. The metrics are slow to import.
+    await trainer[Symbol.asyncDispose]()
+    const { checkOnTask } = await import('./task-check')
+    const onTask = await checkOnTask(context, { model, run, trained: job.trained }, read_back, call)
+    return {
+      check: { ...check, prompts: promptCheck, task: onTask.task },
+      warning: [warning, onTask.warning].filter(Boolean).join(' ') || undefined,
+    }
   }
   function llamaCppCommand(files: Record<string, string | undefined>): string {
     const words = Object.entries({ ...files, '-sys': system }).flatMap(([flag, value]) =>

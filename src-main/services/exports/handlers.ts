@@ -3,7 +3,7 @@ import { access, copyFile, cp, link, mkdir, readdir, rm, stat, writeFile } from 
 import { basename, dirname, join } from 'node:path'
 import type { Calls } from '../../contract/channels'
 import { WhetstoneError } from '../../contract/errors'
-import { exportWarning, promptWarning } from '../../contract/export'
+import { exportWarning, promptWarning, taskWarning } from '../../contract/export'
 import type { Handlers } from '../../contract/protocol'
 import { parseRunName } from '../../contract/run'
 import { sync } from '../../formats/atomic'
@@ -99,7 +99,8 @@ export function exportHandlers(context: Context): Pick<Handlers<Calls>, 'exports
       // Link or copy the weights, since a run that is still training may delete this checkpoint.
       await link(weights, pinned).catch(() => copyFile(weights, pinned))
       const { check, warning: formatWarning } = await exporter.write(pinned, made)
-      const warning = [exportWarning(check), promptWarning(check), formatWarning].filter(Boolean).join(' ') || undefined
+      const warnings = [taskWarning(check), exportWarning(check), promptWarning(check), formatWarning]
+      const warning = warnings.filter(Boolean).join(' ') || undefined
       const summary = { format: exporter.format, check, warning }
       const card = modelCard({ ...summary, run, step: step!, base, command: exporter.command(basename(path)) })
       await writeFile(cardOf(made), card)

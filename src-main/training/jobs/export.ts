@@ -64,7 +64,7 @@ const writers: Record<ExportJob['format'], Writer> = {
 export async function exportTrained(
   job: ExportJob,
   { signal, report }: CallContext<Progress>,
-): Promise<Omit<ExportCheck, 'held_out'>> {
+): Promise<Omit<ExportCheck, 'held_out'> & { read_back: Trained }> {
   const { recipe, trained } = job
   using data = TokenFile.open(job.tokens)
   using model = await openModel(job.engine)
@@ -95,6 +95,7 @@ export async function exportTrained(
       throw new WhetstoneError('export_mismatch', 'The written file does not hold every trained tensor.', hint)
     }
     const exported_loss = await lossWith(written)
-    return { base_loss, trained_loss, exported_loss, rows: rows.count, continued: job.start !== null }
+    const read_back = written.path === out ? { ...written, path: job.out } : written
+    return { base_loss, trained_loss, exported_loss, rows: rows.count, continued: job.start !== null, read_back }
   })
 }

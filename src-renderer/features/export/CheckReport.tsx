@@ -1,4 +1,5 @@
-import { type ExportCheck, promptsMatch } from '@contract/export'
+import { type ExportCheck, promptsMatch, type TaskCheck } from '@contract/export'
+import { metricFigure, metricLabel } from '@contract/score-text'
 import { Notice } from '../../components/Notice'
 import { Figure } from '../../components/Page'
 import { Term } from '../../components/Tip'
@@ -37,12 +38,29 @@ const verdicts = ({ trained, compared }: typeof words.language) =>
 
 interface CheckReportProps {
   check: ExportCheck
-  /** Set when the exported file lost much of the improvement from training, or would get other prompts. */
+  /** Set when the exported file lost much of the improvement from training, scores worse on its task, or would get other prompts. */
   warning?: string | undefined
   isForecaster: boolean
 }
 
-/** Shows the three losses from an export's check: the baseline's, the trained model's and the exported file's. */
+function TaskScores({ metric, rows, trained, exported }: TaskCheck) {
+  return (
+    <>
+      <dl className="figure-row">
+        <Figure label="Your fine-tune" value={metricFigure(metric, trained)} note={metricLabel(metric)} />
+        <Figure label="The exported file" value={metricFigure(metric, exported)} note={metricLabel(metric)} />
+      </dl>
+      <p className="muted small">
+        The score on {plural(rows, 'example')} that the model never trained on. Higher is better.
+      </p>
+    </>
+  )
+}
+
+/**
+ * Shows an export's check: any scores on the run's task, and the losses of the baseline, the trained model and the
+ * exported file.
+ */
 export function CheckReport({ check, warning, isForecaster }: CheckReportProps) {
   const wording = isForecaster ? words.forecast : check.continued ? stageWords : words.language
   const { base_loss, trained_loss, exported_loss, rows, held_out } = check
@@ -51,6 +69,7 @@ export function CheckReport({ check, warning, isForecaster }: CheckReportProps) 
       <Notice
         {...(warning ? { tone: 'warning', title: warning } : verdicts(wording)[trend(base_loss, exported_loss)])}
       />
+      {check.task && <TaskScores {...check.task} />}
       <dl className="figure-row">
         <Figure label={wording.base} value={formatLoss(base_loss)} note={wording.when} />
         <Figure label={`Your ${wording.trained}`} value={formatLoss(trained_loss)} note="after training" />

@@ -17,6 +17,7 @@ const { run } = await train({ model: await tinyModel('q4_0', 'gemma2'), epochs: 
 
 test('a merged model keeps the gain, with 8 bits for each tensor that changed', async () => {
   const { path, check, warning, command } = await app.call('exports.create', { run, format: 'merged' })
+  expect(check.task, 'a run with `metrics: []`').toBeUndefined()
   expect(check.base_loss - check.trained_loss).toBeGreaterThan(0.2)
   expect(Math.abs(check.exported_loss - check.trained_loss)).toBeLessThan(0.02)
   expect([warning, command]).toEqual([undefined, `llama-cli -m ${path}`])
