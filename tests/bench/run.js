@@ -1,13 +1,14 @@
 /**
  * Runs each benchmark job in Whetstone and then in its Python peer (TRL or neuraloperator), and prints the ratio of
  * their speeds. The job `learning` has no peer: it runs tests/learning, which checks that real runs reach set scores.
- * docs/benchmarks.md describes the method.
+ * The job `labels` times `predict` against llama-server. docs/benchmarks.md describes the method.
  */
 import { execFileSync, spawnSync } from 'node:child_process'
 import { existsSync, mkdtempSync, rmSync } from 'node:fs'
 import { cpus, homedir, tmpdir } from 'node:os'
 import { join, resolve } from 'node:path'
 import { parseArgs } from 'node:util'
+import { benchLabels } from './labels.js'
 
 const repository = 'HuggingFaceTB/SmolLM2-135M-Instruct'
 const common = {
@@ -64,7 +65,12 @@ const peerEnvironment = {
 }
 
 const { values: options, positionals: names } = parseArgs({
-  options: { kernels: { type: 'string', default: 'auto' }, seed: { type: 'string', default: '0' } },
+  options: {
+    kernels: { type: 'string', default: 'auto' },
+    seed: { type: 'string', default: '0' },
+    run: { type: 'string' },
+    data: { type: 'string' },
+  },
   allowPositionals: true,
 })
 
@@ -118,7 +124,7 @@ function report(name, ours, peer) {
   console.log(`${name}: ${(peer.seconds / ours.seconds).toFixed(2)} times the peer's speed${quality}.`)
 }
 
-const known = ['learning', ...Object.keys(jobs)]
+const known = ['learning', 'labels', ...Object.keys(jobs)]
 const unknown = names.find((name) => !known.includes(name))
 if (unknown) fail(`There is no job "${unknown}". The jobs are: ${known.join(', ')}.`)
 const chosen = names.length > 0 ? names : known
@@ -131,7 +137,13 @@ if (chosen.includes('learning')) {
   const env = { ...process.env, ...(existsSync(shared) && { WHETSTONE_SHARED: shared }) }
   if (spawnSync(process.execPath, vitest, { cwd: root, env, stdio: 'inherit' }).status !== 0) process.exitCode = 1
 }
-const timed = chosen.filter((name) => name !== 'learning')
+if (chosen.includes('labels')) {
+  const { run, data = join(folder, 'intents_eval.csv') } = options
+  const program = join(process.env.WHETSTONE_LLAMA_BIN ?? '', 'llama-server')
+  if (run) await benchLabels({ run, data, program })
+  else console.log('Skipped the job labels: name a run that gives labels with --run.')
+}
+const timed = chosen.filter((name) => name in jobs)
 if (timed.length === 0) process.exit()
 if (!existsSync(folder)) {
   console.log('Skipped: the jobs are not part of the repository. Set WHETSTONE_SHARED to the folder that holds jobs/.')

@@ -51,7 +51,7 @@ async function compare(context: Context, target: RunTarget, exported: Trained, c
   }
 }
 
-/** A failure to score is only a warning, so that a run whose held-out rows are lost can still be exported. */
+/** A failure to score is only a warning, since the file has been written and its loss checked. */
 export async function checkOnTask(
   context: Context,
   target: RunTarget,

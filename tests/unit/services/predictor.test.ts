@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { taskWarning } from '../../../src-main/contract/export'
@@ -77,23 +77,20 @@ test('a merged export is scored on the task beside the run, and its card says so
   expect(readFileSync(card, 'utf8')).toContain(`on ${examples.length} held-out rows: trained 100%, exported 100%.`)
 })
 
-test('a file that has lost what was learnt gets a warning, and a fall within chance gets none', async () => {
+test('a file that has lost what was learnt, or cannot be scored, gets a warning, and a fall within chance gets none', async () => {
   using model = await LanguageModel.load(await tinyModel(), portablePath.options)
   const path = join(app.folder, 'blank.gguf')
   await writeAdapter(path, model, freshAdapter(model.spec, { rank: 4, alpha: 4, seed: 0 }))
   const call = { signal: new AbortController().signal, report: () => {} }
-  const { task } = await checkOnTask(app.context, { ...target, run: target.run! }, { tuning: 'lora', path }, call)
+  const checkFile = () => checkOnTask(app.context, { ...target, run: target.run! }, { tuning: 'lora', path }, call)
+  const { task } = await checkFile()
   const check = { base_loss: 2, trained_loss: 1, exported_loss: 1, rows: 1, held_out: true }
   expect(taskWarning({ ...check, task })).toMatch(/^This file scores \d+% for accuracy where the run scores 100%/)
   const slight = { ...task!, exported: 0.96, difference: { value: -0.04, interval: [-0.1, 0.02] as [number, number] } }
   expect(taskWarning({ ...check, task: slight })).toBeUndefined()
-})
 
-test('a run that has lost its held-out rows is still exported, with a warning', async () => {
-  rmSync(filesOf(run).heldOutRows)
-  const { check, warning, path } = await app.call('exports.create', { run })
-  expect([check.task, existsSync(path)]).toEqual([undefined, true])
-  expect(warning).toContain("The file could not be scored on the run's task.")
+  writeFileSync(path, 'not an adapter')
+  expect(await checkFile()).toEqual({ warning: expect.stringContaining('could not be scored') })
 })
 
 test('work is read a bounded way ahead, and is cancelled when its reader leaves or is cancelled', async () => {
