@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander'
-import { ExportFormat, promptsMatch } from '../../../contract/export'
+import { ExportFormat, promptsMatch, taskScoreText } from '../../../contract/export'
 import type { Session } from '../session'
 import { count, loss, size } from '../text'
 
@@ -27,6 +27,7 @@ export function addExport(program: Command, session: Session): void {
         [
           `Exported ${result.path} (${size(result.bytes)}).`,
           ...result.companions.map((file) => `Keep ${file} with it.`),
+          taskScoreText(result.check),
           `Loss on ${count(rows, `${held_out ? 'held-out' : 'training'} ${isForecaster ? 'forecast' : 'row'}`)}: ` +
             `${start} ${loss(base_loss)}, trained ${loss(trained_loss)}, exported ${loss(exported_loss)}.`,
           promptsMatch(result.check),
