@@ -5,18 +5,10 @@ import { pathToFileURL } from 'node:url'
 import { expect, test } from 'vitest'
 import { installedPath } from '../../src-main/formats/installation'
 import { temporaryFolder } from '../support/app'
-import { commandAt, run } from './support'
-
-/** The environment without the variables that npm sets for scripts, which would point the install at this checkout. */
-const env = Object.fromEntries(
-  Object.entries(process.env).filter(([name]) => !/^npm_(package|lifecycle|config_local_prefix)/.test(name)),
-)
+import { commandAt, install, outsideEnv, pack } from './support'
 
 const sources = {
-  async 'npm pack'(folder: string) {
-    const output = await run('npm', ['pack', '--silent', '--pack-destination', folder], { cwd: installedPath(), env })
-    return join(folder, output.trim().split('\n').at(-1)!)
-  },
+  'npm pack': pack,
   'a git URL': async () => `git+${pathToFileURL(installedPath()).href}`,
 }
 
@@ -27,11 +19,11 @@ test.each(Object.entries(sources))(
     const cwd = join(folder.path, 'project')
     mkdirSync(cwd)
     writeFileSync(join(cwd, 'package.json'), '{}')
-    await run('npm', ['install', '--no-audit', '--no-fund', await sourceIn(folder.path)], { cwd, env })
+    await install(await sourceIn(folder.path), cwd)
 
     const whetstone = commandAt(join(cwd, 'node_modules/.bin/whetstone'), {
       cwd,
-      env: { ...env, WHETSTONE_HOME: join(folder.path, 'home') },
+      env: { ...outsideEnv, WHETSTONE_HOME: join(folder.path, 'home') },
     })
     const { status, kernels, before, after } = await whetstone.result(
       'train',
