@@ -1,4 +1,4 @@
-/** 95% intervals, by the percentile bootstrap over rows. */
+/** 95% intervals, by a percentile bootstrap over rows that is centred on the sample's own value. */
 import type { Interval } from '../../contract/task-metrics'
 import { Random } from '../../formats/random'
 
@@ -32,13 +32,16 @@ export function bootstrap(statistic: Statistic, rows: number, [least, most]: Int
     for (let draw = 0; draw < rows; draw++) counts[Math.floor(random.next() * rows)]!++
     return statistic(counts)
   }).sort()
+  // Resamples lose rows of rare labels, which lowers their macro F1. They give the spread, and not the centre.
+  const bias = resampled.reduce((sum, each) => sum + (each - value), 0) / RESAMPLES
   const beyond = Math.floor(TAIL * RESAMPLES)
+  const [low, high] = [resampled[beyond]! - bias, resampled[RESAMPLES - 1 - beyond]! - bias]
   const unseen = 1 - TAIL ** (1 / rows)
   return {
     value,
     interval: [
-      Math.min(resampled[beyond]!, value - unseen * (value - least)),
-      Math.max(resampled[RESAMPLES - 1 - beyond]!, value + unseen * (most - value)),
+      Math.max(least, Math.min(low, value - unseen * (value - least))),
+      Math.min(most, Math.max(high, value + unseen * (most - value))),
     ],
   }
 }

@@ -88,3 +88,14 @@ test('no rows give no score, and marks that cannot be compared are refused', () 
   expect(() => differences(marks(3, Boolean), marks(4, Boolean))).toThrow('cannot pair 3 rows with 4')
   for (const mark of [NaN, 1.5, -1]) expect(() => meanOfRows([1, mark])).toThrow('from 0 to 1')
 })
+
+test('with three rows of each label, the interval of macro F1 is not dragged down by the resamples that lose some', () => {
+  const random = new Random(0, 'test')
+  const pairs = Array.from({ length: 240 }, (_, row) => {
+    const reply = random.next() < 0.85 ? row % 80 : Math.floor(random.next() * 80)
+    return [`${row % 80}`, `${reply}`] as const
+  })
+  const { metrics, intervals } = taskScores(measure(['macro_f1'], answered(pairs)))
+  const [low, high] = intervals.macro_f1!
+  expect((low + high) / 2).toBeCloseTo(metrics.macro_f1!, 2)
+})
