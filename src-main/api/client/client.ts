@@ -4,15 +4,14 @@ import type { ChatRequest, Whetstone } from '../../contract/client'
 import { WhetstoneError } from '../../contract/errors'
 import type { Input } from '../../contract/protocol'
 import type { App } from '../app'
-import { dataPath, locateRecipe } from '../paths'
+import { locateRecipe, resolvePaths } from '../paths'
 import { checkRequest, type Operation, Operations } from './operations'
 import { follow, watch } from './training'
 
-/** Makes a call whose input the caller wrote. Its `data` may be a relative path, or a name on the hub. */
+/** Makes a call whose input the caller wrote. Its paths are read as those of a recipe are. */
 function send<Name extends keyof Calls>({ call }: Operation, name: Name, request: Input<Calls[Name]>) {
   checkRequest(request, name)
-  const { data } = request as { data?: unknown }
-  return call(name, typeof data === 'string' ? { ...request, data: dataPath(data) } : request)
+  return call(name, resolvePaths(request, '.') as Input<Calls[Name]>)
 }
 
 function chat({ app, signal, emit }: Operation, request: ChatRequest) {

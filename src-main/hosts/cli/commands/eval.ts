@@ -1,6 +1,5 @@
 import { existsSync } from 'node:fs'
 import { type Command, InvalidArgumentError, Option } from 'commander'
-import { resolvePaths } from '../../../api/paths'
 import type { EvaluateResult } from '../../../contract/client'
 import type { Reading } from '../../../contract/dataset'
 import { sentenceOf } from '../../../contract/score-text'
@@ -74,9 +73,8 @@ export function addEval(program: Command, session: Session): void {
     .option('--dates <first,last>', 'the period on which to score a forecaster; either end may be left out', readDates)
   for (const option of readingOptions()) command.addOption(option)
   command.action(async (target: string, { metric, metrics, judgeModel, yes, ...options }: Options) => {
-    const chosen = resolvePaths({ metrics: metrics ? metric : [], judge: options.judge }, '.')
     if (metrics) await askJudgeConsent(session, options.judge, yes)
-    const request = { ...options, ...chosen, judge_model: judgeModel, target }
+    const request = { ...options, metrics: metrics ? metric : [], judge_model: judgeModel, target }
     const score = await session.client.evaluate(request, session.options)
     printWarnings(session.output, score.warnings)
     if (score.channels) return session.output.result(score, () => describeSkill(score.channels!))
