@@ -62,6 +62,8 @@ export interface TrainResult extends Pick<Run, ResultFields | ResultFindings> {
 
 export type EvaluateRequest = Input<Calls['scores.evaluate']>
 export type EvaluateResult = Output<Calls['scores.evaluate']>
+export type PredictRequest = Input<Calls['predictions.create']>
+export type PredictResult = Output<Calls['predictions.create']>
 export type ExportRequest = Input<Calls['exports.create']>
 export type ExportResult = Output<Calls['exports.create']>
 
@@ -113,6 +115,8 @@ export interface Whetstone extends AsyncDisposable {
   estimate(recipe: Recipe, options?: CallOptions): Promise<Estimate>
   /** Scores a run, `RUN@STEP` or a model on a file. */
   evaluate(request: EvaluateRequest, options?: CallOptions): Promise<EvaluateResult>
+  /** Copies the rows of a file, each with a prediction. After an interruption, the same call goes on from where it was. */
+  predict(request: PredictRequest, options?: CallOptions): Promise<PredictResult>
   /** Writes one reply, and reports it piece by piece. Cancelling returns the reply so far. */
   chat(request: ChatRequest, options?: CallOptions): Promise<ChatReply>
   /** Writes a run to a file, and checks the file by loading it again. */

@@ -1,10 +1,10 @@
 /** The client that the package's `open()` returns, and that the command line's commands call. */
 import type { Calls } from '../../contract/channels'
-import type { ChatRequest, Whetstone } from '../../contract/client'
+import type { ChatRequest, PredictRequest, Whetstone } from '../../contract/client'
 import { WhetstoneError } from '../../contract/errors'
 import type { Input } from '../../contract/protocol'
 import type { App } from '../app'
-import { locateRecipe, resolvePaths } from '../paths'
+import { absolute, locateRecipe, resolvePaths } from '../paths'
 import { checkRequest, type Operation, Operations } from './operations'
 import { follow, watch } from './training'
 
@@ -12,6 +12,15 @@ import { follow, watch } from './training'
 function send<Name extends keyof Calls>({ call }: Operation, name: Name, request: Input<Calls[Name]>) {
   checkRequest(request, name)
   return call(name, resolvePaths(request, '.') as Input<Calls[Name]>)
+}
+
+/** `data` is never a name on the hub here, even when it looks like one. */
+function predict(operation: Operation, request: PredictRequest) {
+  checkRequest(request, 'predictions.create')
+  const files = Object.entries({ data: request.data, out: request.out }).flatMap(([key, path]) =>
+    typeof path === 'string' ? [[key, absolute(path)] as const] : [],
+  )
+  return send(operation, 'predictions.create', { ...request, ...Object.fromEntries(files) })
 }
 
 function chat({ app, signal, emit }: Operation, request: ChatRequest) {
@@ -53,6 +62,7 @@ export function createClient(app: App): Whetstone {
       operations.run(options, ({ call }) => call('runs.estimate', { recipe: locateRecipe(recipe) })),
     evaluate: (request, options = {}) =>
       operations.run(options, (operation) => send(operation, 'scores.evaluate', request)),
+    predict: (request, options = {}) => operations.run(options, (operation) => predict(operation, request)),
     chat: (request, options = {}) => operations.run(options, (operation) => chat(operation, request)),
     export: (request, options = {}) =>
       operations.run(options, (operation) => send(operation, 'exports.create', request)),

@@ -2,8 +2,6 @@ import { InvalidArgumentError, Option } from 'commander'
 import type { z } from 'zod'
 import { AnswerIndex, Cleaning, ColumnMap, Reading } from '../../contract/dataset'
 
-export { absolute, dataPath } from '../../api/paths'
-
 function splitAssignment(text: string, form: string): [string, string] {
   const at = text.indexOf('=')
   if (at < 1) throw new InvalidArgumentError(`Write it as ${form}.`)

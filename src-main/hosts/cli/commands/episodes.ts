@@ -1,6 +1,7 @@
 import { type Command, Option } from 'commander'
 import { z } from 'zod'
-import { absolute, numberIn } from '../arguments'
+import { absolute } from '../../../api/paths'
+import { numberIn } from '../arguments'
 import type { Session } from '../session'
 import { count } from '../text'
 

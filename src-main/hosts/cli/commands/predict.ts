@@ -2,7 +2,7 @@ import type { Command } from 'commander'
 import { type Predicted, PromptReading } from '../../../contract/calls/predictions'
 import { calls } from '../../../contract/channels'
 import { describeRow } from '../../../contract/dataset'
-import { absolute, numberIn, readingOptions } from '../arguments'
+import { numberIn, readingOptions } from '../arguments'
 import { printWarnings } from '../forecast-summaries'
 import type { Session } from '../session'
 import { count, duration } from '../text'
@@ -44,9 +44,8 @@ export function addPredict(program: Command, session: Session): void {
     .option('--adapter <path>', 'a GGUF adapter or a PEFT folder to put on the model')
     .option('--overwrite', 'replace a file that is already there')
   for (const option of readingOptions()) if (option.attributeName() in PromptReading.shape) command.addOption(option)
-  command.action(async (target: string, { data, out, schema, maxTokens, ...options }: Options) => {
-    const paths = { data: absolute(data), out: absolute(out), schema: schema && absolute(schema) }
-    const result = await session.call('predictions.create', { ...options, ...paths, target, max_tokens: maxTokens })
+  command.action(async (target: string, { maxTokens, ...options }: Options) => {
+    const result = await session.client.predict({ ...options, target, max_tokens: maxTokens }, session.options)
     printWarnings(session.output, result.warnings)
     session.output.result(result, () => summaryOf(result))
   })

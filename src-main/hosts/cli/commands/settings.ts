@@ -1,8 +1,8 @@
 import { text as readAll } from 'node:stream/consumers'
 import { type Command, Option } from 'commander'
+import { absolute } from '../../../api/paths'
 import { WhetstoneError } from '../../../contract/errors'
 import { type Preferences, Reclaimable, reclaimableLabels } from '../../../contract/preferences'
-import { absolute } from '../arguments'
 import type { Session } from '../session'
 import { size, table } from '../text'
 
