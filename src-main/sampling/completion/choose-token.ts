@@ -26,11 +26,13 @@ export const logProbability = ({ values, logSum }: Logits, token: number) => Mat
 /** The `count` likeliest tokens, in order. Of two that tie, the lower id comes first. */
 export function likeliest(values: Float32Array, count: number): number[] {
   const best: number[] = []
-  let floor = count > 0 ? -Infinity : Infinity
-  for (let token = 0; token < values.length; token++) {
-    const value = values[token]!
-    if (value <= floor) continue
-    best.splice(best.findLastIndex((other) => values[other]! >= value) + 1, 0, token)
+  let floor = -Infinity
+  for (let token = 0; token < values.length && count > 0; token++) {
+    if (values[token]! <= floor) continue
+    // A closure here, as `findLastIndex` needs, would make V8 allocate a scope for every token.
+    let place = best.length
+    while (place > 0 && values[best[place - 1]!]! < values[token]!) place--
+    best.splice(place, 0, token)
     if (best.length > count) best.pop()
     if (best.length === count) floor = values[best.at(-1)!]!
   }

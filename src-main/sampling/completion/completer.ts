@@ -37,7 +37,12 @@ export class Completer implements AsyncDisposable {
     limits: Partial<Limits>,
   ) {
     const { cells = cellsFor(model, vocabulary.contextLength) } = limits
-    this.scheduler = new Scheduler(model, { ...DEFAULT_LIMITS, ...limits, cells })
+    this.scheduler = new Scheduler(model, {
+      ...DEFAULT_LIMITS,
+      ...(!this.isExact && { draftedPass: 0 }),
+      ...limits,
+      cells,
+    })
     this.prompter = new Prompter(vocabulary, Math.min(vocabulary.contextLength, cells))
     this.spelling = new Spelling(model.gguf, vocabulary)
   }

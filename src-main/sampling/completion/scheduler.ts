@@ -2,11 +2,11 @@
 import { MAX_BATCHED_REPLIES } from '../../contract/workers/completer'
 import type { LanguageModel } from '../../models/language-model'
 import type { Tuning } from '../../models/tuning'
-import { Graph } from '../../tensor/graph'
 import { KeyValueCache } from '../../tensor/key-value-cache'
-import { Operations, primitivesFor } from '../../tensor/operations'
-import { layOut, newRoot, PrefixCache, type Slot } from '../prefix-cache'
+import { newRoot, PrefixCache, type Slot } from '../prefix-cache'
 import type { Logits } from './choose-token'
+import { Drafts } from './drafts'
+import { compute, fill } from './pass'
 
 export interface Limits {
   /** The most cells of the KV cache. No prompt and its reply may be longer. */
@@ -14,13 +14,20 @@ export interface Limits {
   replies: number
   /** The most tokens of prompts in one pass, which bounds how long a prompt holds up the replies beside it. */
   promptTokens: number
+  /**
+   * A pass is filled up to this many tokens with guesses, as in speculative decoding. They cost little, since most of a
+   * small pass's time goes on unpacking the weights.
+   */
+  draftedPass: number
 }
 
-export const DEFAULT_LIMITS = { replies: MAX_BATCHED_REPLIES, promptTokens: 256 }
+export const DEFAULT_LIMITS = { replies: MAX_BATCHED_REPLIES, promptTokens: 256, draftedPass: 16 }
 /** The cache grows to this many cells to keep finished prompts, and further only for replies in progress. */
 const KEPT_CELLS = 2048
 /** A reply starts only if this many cells are left for each one in progress, so that it is not soon set aside. */
 const HEADROOM = 16
+/** A finished reply is remembered with this many of its prompt's last tokens. */
+const LEAD_TOKENS = 4
 
 export interface Job {
   prompt: readonly number[]
@@ -32,7 +39,7 @@ export interface Job {
 interface Sequence {
   job: Job
   tokens: number[]
-  /** A slot for each token, or none while the sequence waits. */
+  /** A slot for each token, and during a pass for each guess. It has none while it waits. */
   slots: Slot[]
   /** The number of the last pass that it was in. */
   lastPass: number
@@ -41,14 +48,21 @@ interface Sequence {
   reject: (error: unknown) => void
 }
 
+/** What is kept for the base model, and for each adapter: its tree of cached tokens, and its recent replies. */
+interface Memory {
+  root: Slot
+  drafts: Drafts
+}
+
 export class Scheduler implements Disposable {
   private prefixes = new PrefixCache()
   private cache: KeyValueCache
-  private roots = new WeakMap<object, Slot>()
+  private memories = new WeakMap<object, Memory>()
   /** Both are in order of arrival, and every running sequence came before every waiting one. */
   private waiting: Sequence[] = []
   private running: Sequence[] = []
-  private readonly chores: (() => void)[] = []
+  /** Each wakes a chore that waits for the end of a pass. */
+  private readonly sleepers: (() => void)[] = []
   private passes = 0
   private isBusy = false
 
@@ -77,17 +91,18 @@ export class Scheduler implements Disposable {
   /** Calls `chore` when no pass is being computed, as a change to the device needs. */
   async betweenPasses<Result>(chore: () => Result): Promise<Result> {
     if (!this.isBusy) return chore()
-    return new Promise((resolve, reject) => this.chores.push(() => void (async () => chore())().then(resolve, reject)))
+    await new Promise<void>((resolve) => this.sleepers.push(resolve))
+    return chore()
   }
 
   private async work(): Promise<void> {
     this.isBusy = true
     while (this.running.length + this.waiting.length > 0) {
-      // Take in the calls that have arrived, including those that answer the replies just finished.
+      // Let chores run, and take in the calls that have arrived.
       await new Promise(setImmediate)
       this.admit()
       if (this.running.length > 0) await this.step()
-      for (const chore of this.chores.splice(0)) chore()
+      for (const wake of this.sleepers.splice(0)) wake()
     }
     this.isBusy = false
   }
@@ -102,12 +117,11 @@ export class Scheduler implements Disposable {
     while (running.length > 1 && prefixes.held + running.length > limits.cells) this.setAside(running.pop()!)
     while (waiting.length > 0 && running.length < limits.replies) {
       const { job, tokens, slots } = waiting[0]!
-      const root = this.rootOf(job.tuning)
-      const needed = prefixes.held + prefixes.cost(root, tokens) + HEADROOM * (running.length + 1)
-      if (running.length > 0 && needed > limits.cells) break
-      const shared = tokens.length - prefixes.cost(root, tokens)
+      const { root } = this.memoryOf(job.tuning)
+      const cost = prefixes.cost(root, tokens)
+      if (running.length > 0 && prefixes.held + cost + HEADROOM * (running.length + 1) > limits.cells) break
       prefixes.extend(root, tokens, slots)
-      const known = Math.max(shared, slots.findLastIndex(({ computed }) => computed) + 1)
+      const known = Math.max(tokens.length - cost, slots.findLastIndex(({ computed }) => computed) + 1)
       waiting[0]!.cachedTokens ??= Math.min(known, tokens.length - 1)
       running.push(waiting.shift()!)
     }
@@ -119,86 +133,53 @@ export class Scheduler implements Disposable {
     const members = this.running.filter(({ job }) => job.tuning === tuning)
     this.passes++
     for (const member of members) member.lastPass = this.passes
-    const { batch, ready } = this.fill(members)
+    const { batch, ready } = fill(members, this.limits.promptTokens)
+    const spare = Math.min(this.limits.draftedPass - batch.size, this.limits.cells - this.prefixes.held - ready.length)
+    const outputs = ready.map((sequence) => this.draft(sequence, Math.floor(spare / ready.length)))
+    for (const slot of outputs.flat()) batch.add(slot)
     try {
-      const rows = await this.compute(batch, ready, tuning)
-      ready.forEach((sequence, index) => this.advance(sequence, rows[index]!))
+      await this.cache.reserve(this.prefixes.cells)
+      const { root } = this.memoryOf(tuning)
+      const rows = await compute(this.model, this.cache, { tuning, root, batch, outputs: outputs.flat() })
+      ready.forEach((sequence, index) => this.advance(sequence, rows.splice(0, outputs[index]!.length)))
     } catch (error) {
       for (const member of members) this.remove(member).reject(error)
       this.clearCache()
     }
   }
 
-  /**
-   * Chooses a pass's tokens. Every reply gets its next one, and prompts share the rest equally, so that a short prompt
-   * never waits for a long one. `ready` has the sequences whose last token is among them.
-   */
-  private fill(members: Sequence[]): { batch: Set<Slot>; ready: Sequence[] } {
-    const [batch, ready] = [new Set<Slot>(), [] as Sequence[]]
-    // The cache keeps no logits, so the last token is computed even if another sequence has left it there.
-    const missingFrom = ({ slots }: Sequence) =>
-      slots.slice(0, -1).findLastIndex((slot) => slot.computed || batch.has(slot)) + 1
-    const byNeed = members
-      .map((sequence) => ({ sequence, need: sequence.slots.length - missingFrom(sequence) }))
-      .sort((one, other) => one.need - other.need)
-    let room = this.limits.promptTokens
-    byNeed.forEach(({ sequence }, index) => {
-      const first = missingFrom(sequence)
-      const taken = sequence.slots.slice(first, first + 1 + Math.floor(room / (byNeed.length - index)))
-      for (const slot of taken) batch.add(slot)
-      room -= taken.length - 1
-      if (first + taken.length === sequence.slots.length) ready.push(sequence)
-    })
-    return { batch, ready }
+  /** Adds slots for up to `most` guessed tokens, and returns them after the slot of the sequence's own last token. */
+  private draft({ job, tokens, slots }: Sequence, most: number): Slot[] {
+    if (most > 0) this.prefixes.extend(slots.at(-1)!, this.memoryOf(job.tuning).drafts.guess(tokens, most), slots)
+    return slots.slice(tokens.length - 1)
   }
 
-  private async compute(batch: Set<Slot>, ready: Sequence[], tuning: Tuning | undefined): Promise<Logits[]> {
-    const { model, cache, prefixes } = this
-    const { order, tree, ...cached } = layOut(this.rootOf(tuning), batch)
-    // A pass in the middle of a long prompt needs no logits. It asks for one row so that every layer runs.
-    const places =
-      ready.length > 0 ? Int32Array.from(ready, ({ slots }) => order.indexOf(slots.at(-1)!)) : Int32Array.of(0)
-    await cache.reserve(prefixes.cells)
-    using graph = new Graph(model.device)
-    const logits = await model.nextLogits(
-      new Operations(graph),
-      { tree, places },
-      { tuning, cached: { cache, ...cached } },
-    )
-    let all!: Float32Array
-    graph.observe(logits, (values) => (all = values))
-    // Any one token's log-probability gives the softmax's divisor, which a kernel finds far faster than JavaScript.
-    const ofFirstToken = await graph.evaluate(
-      primitivesFor(graph).crossEntropy(logits, new Int32Array(places.length), undefined).output,
-    )
-    for (const slot of order) slot.computed = true
-    const width = model.spec.vocabulary
-    return ready.map((_, row) => {
-      const values = all.subarray(row * width, (row + 1) * width)
-      return { values, logSum: values[0]! - ofFirstToken[row]! }
-    })
-  }
-
-  private advance(sequence: Sequence, logits: Logits): void {
+  /** Gives a job the logits after its last token, and then those after each guess, for as long as it agrees. */
+  private advance(sequence: Sequence, rows: Logits[]): void {
     const { job, tokens, slots } = sequence
-    const wasCancelled = slots.length === 0
-    if (wasCancelled) return
+    const isCancelled = () => slots.length === 0
     try {
-      const token = job.next(logits)
-      if (token === undefined) return this.remove(sequence).resolve()
-      // The job may have cancelled itself, through its caller.
-      if (slots.length === 0) return
-      tokens.push(token)
-      this.prefixes.extend(slots.at(-1)!, [token], slots)
+      for (const logits of rows) {
+        if (isCancelled()) return
+        const token = job.next(logits)
+        if (token === undefined) {
+          this.memoryOf(job.tuning).drafts.remember(tokens.slice(Math.max(0, job.prompt.length - LEAD_TOKENS)))
+          return this.remove(sequence).resolve()
+        }
+        if (slots[tokens.push(token) - 1]?.token !== token) break
+      }
+      if (isCancelled()) return
+      this.prefixes.release(slots.splice(tokens.length - 1))
+      this.prefixes.extend(slots.at(-1)!, tokens.slice(-1), slots)
     } catch (error) {
       this.remove(sequence).reject(error)
     }
   }
 
-  private rootOf(tuning: Tuning | undefined): Slot {
+  private memoryOf(tuning: Tuning | undefined): Memory {
     const key = tuning ?? this.model
-    if (!this.roots.has(key)) this.roots.set(key, newRoot())
-    return this.roots.get(key)!
+    if (!this.memories.has(key)) this.memories.set(key, { root: newRoot(), drafts: new Drafts() })
+    return this.memories.get(key)!
   }
 
   private setAside(sequence: Sequence): void {
@@ -219,7 +200,7 @@ export class Scheduler implements Disposable {
     this.cache[Symbol.dispose]()
     this.cache = new KeyValueCache(this.model.device)
     this.prefixes = new PrefixCache()
-    this.roots = new WeakMap()
+    this.memories = new WeakMap()
   }
 
   [Symbol.dispose](): void {
