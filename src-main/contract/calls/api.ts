@@ -5,7 +5,7 @@ import { Nothing } from './common'
 
 export const Port = z.int().min(0).max(65535)
 
-/** A host's OpenAI-compatible server. `url` is a client's base address, and `models` are the names that it may ask for. */
+/** A host's OpenAI-compatible server. `url` is a client's base address, and `models` are the names to ask for. */
 export const ApiServer = z.object({ url: z.string(), key: z.string(), models: z.array(z.string()) })
 export type ApiServer = z.infer<typeof ApiServer>
 

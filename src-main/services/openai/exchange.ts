@@ -53,7 +53,7 @@ export class Exchange {
     request.socket.once('close', close)
   }
 
-  /** Past the limit, the rest of a body is read and discarded, since most clients see no reply until they have sent it. */
+  /** The rest of a refused body is read and discarded, since most clients see no reply until they have sent it. */
   async readJson(): Promise<unknown> {
     const { request } = this
     const chunks: Buffer[] = []

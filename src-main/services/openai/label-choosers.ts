@@ -1,4 +1,4 @@
-/** Gives a run's label and its calibrated confidence, by the same means as `predict`. Its workers start on first use. */
+/** Gives a run's label and its calibrated confidence, as `predict` does. Its workers start on first use. */
 import type { Prompt } from '../../contract/task'
 import { confidenceAt } from '../../metrics/task/calibration'
 import type { Context } from '../../runtime/context'

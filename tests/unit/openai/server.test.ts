@@ -11,6 +11,7 @@ import { MAX_BODY_BYTES } from '../../../src-main/services/openai/exchange'
 import { MAX_CHOICES } from '../../../src-main/services/openai/fields'
 import { keyFile } from '../../../src-main/services/openai/key'
 import { MAX_PLACES } from '../../../src-main/services/openai/server'
+import { updateRun } from '../../../src-main/store/runs'
 import { eventually, runCli, startCli } from '../../support/cli'
 import { openRuns } from '../../support/runs'
 
@@ -18,7 +19,7 @@ const { app, recipe, train } = await openRuns()
 const labels = ['even', 'odd']
 const data = join(app.folder, 'parity.csv')
 writeFileSync(data, ['text,label', ...Array.from({ length: 60 }, (_, n) => `Number ${n},${labels[n % 2]}`)].join('\n'))
-const { run, model_id: model } = await train({ data, max_steps: 2 })
+const { run, model_id: model } = await train({ data, max_steps: 2, checkpoint_every: 1 })
 const { url, key } = await app.call('api.start', { targets: [run, recipe.model], port: 0 })
 
 const client = new OpenAI({ baseURL: url, apiKey: key, maxRetries: 0 })
@@ -48,6 +49,18 @@ test('a run and its base model are listed, and share one worker', async () => {
   const free = { response_format: { type: 'text' } }
   expect(await textOf({ ...free, model: run, max_tokens: 40 })).not.toBe(await textOf({ ...free, max_tokens: 40 }))
   expect(workers()).toHaveLength(1)
+})
+
+test('a run follows the checkpoint that it uses, and RUN@STEP stays at its own', async () => {
+  const logprobsOf = async (model: string) =>
+    (await chats.create({ ...short, model, logprobs: true })).choices[0]!.logprobs
+  await app.call('api.start', { targets: [`${run}@1`] })
+  const first = await logprobsOf(`${run}@1`)
+  expect(await logprobsOf(run)).not.toEqual(first)
+  updateRun(app.context.db, run, { checkpoint: 1 })
+  expect(await logprobsOf(run)).toEqual(first)
+  updateRun(app.context.db, run, { checkpoint: 2 })
+  await app.call('api.stop', { model: `${run}@1` })
 })
 
 describe('chat', () => {
@@ -242,7 +255,7 @@ test("the command serves with the home's key, refuses a busy port, and ends on C
   if (process.platform !== 'win32') expect(await command.finished).toMatchObject({ status: 0, stderr: '' })
 })
 
-test('removing a run ends its requests, a new key locks the old one out, and the last model closes the server', async () => {
+test('a removed run ends its requests, a new key replaces the old, and the last model closes the server', async () => {
   const stream = await startEndless({ model: run, n: 32 })
   const ended = expect(collect(stream)).rejects.toMatchObject({ code: 'model_not_found' })
   await app.call('runs.remove', { run })
