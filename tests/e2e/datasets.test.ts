@@ -53,6 +53,8 @@ test('a ticket export is grouped, cleaned, explored token by token, and trained 
   await button('Continue').click()
   await field('Instructions').fill('You are the desk.')
   await checkScreen(page, 'data-settings')
+  await page.getByText('Scoring and checkpoints').click()
+  await field('Metrics').selectOption('None')
   await button('Start training').click()
   await shows(status, 'Finished')
   const [run] = (await app.call('runs.list', {})).runs

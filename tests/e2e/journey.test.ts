@@ -28,6 +28,8 @@ async function startTraining(host: Host, data: string, model: string): Promise<v
 
   await shows(figure('Steps'), /^\d+$/)
   await checkScreen(page, 'wizard-settings')
+  await page.getByText('Scoring and checkpoints').click()
+  await field('Metrics').selectOption('None')
   await page.getByText('Expert settings').click()
   // Long enough that the run is still going when it is stopped.
   const typed = { Passes: '1000', 'Held-out share': '0.2', 'Batch size': '1', Rank: '4', Threads: '1' }
@@ -86,7 +88,14 @@ async function journey(open: (home: string) => Promise<Host>): Promise<void> {
   await watchAndStop(host)
   const run = page.url().split('/').at(-1)!
   const stored = await resultOf(home, 'runs', 'show', run)
-  expect(stored.recipe).toMatchObject({ epochs: 1000, eval_fraction: 0.2, batch_size: 1, rank: 4, threads: 1 })
+  expect(stored.recipe).toMatchObject({
+    epochs: 1000,
+    eval_fraction: 0.2,
+    batch_size: 1,
+    rank: 4,
+    threads: 1,
+    metrics: [],
+  })
   expect(stored.after.loss).toBeLessThan(stored.before.loss)
   // The chart was built from events alone, so a matching count shows that no step was missed or repeated.
   await page.getByRole('img', { name: `Loss over ${stored.steps.toLocaleString('en')} steps` }).waitFor()

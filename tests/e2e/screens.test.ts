@@ -28,6 +28,8 @@ test('the sample is trained on, chatted with and exported by keyboard alone', as
   await pressOn(page, button('Continue'))
   await pressOn(page, page.getByRole('radio'), 'Space')
   await pressOn(page, button('Continue'))
+  await pressOn(page, page.locator('summary', { hasText: 'Scoring and checkpoints' }))
+  await pressOn(page, field('Metrics'), 'n')
   await pressOn(page, page.locator('summary', { hasText: 'Expert settings' }))
   await pressOn(page, field('Step limit'), '3')
   await pressOn(page, field('Threads'), '1')
@@ -89,7 +91,7 @@ test('a setting out of range says what it takes, and the draft outlives a reload
 })
 
 test('runs are listed as they happen, wait their turn, and can be deleted, as can their model', async () => {
-  const { app, page, button, link, main, dialog, status, errors } = await serveAndOpen('#/runs')
+  const { app, page, button, link, tab, main, dialog, status, errors } = await serveAndOpen('#/runs')
   await shows(main, 'No runs yet')
   await checkScreen(page, 'runs-empty')
   const recipe = await tinyRecipe(app.folder)
@@ -103,6 +105,8 @@ test('runs are listed as they happen, wait their turn, and can be deleted, as ca
   await app.call('runs.stop', { run: first.run })
   await shows(status, 'Finished')
   await checkScreen(page, 'run-finished')
+  await tab('Results').click()
+  await shows(main, /no scores for its task[^]*measure only its loss/)
 
   await button('Delete this run').click()
   await checkScreen(page, 'run-delete')

@@ -4,6 +4,7 @@ import { Button } from '../../components/Button'
 import { Confirm } from '../../components/Dialog'
 import { Section } from '../../components/Page'
 import { plural } from '../../components/format'
+import { isGraded } from '../../components/task-score'
 import { SideBySide } from './SideBySide'
 import { TaskScores } from './TaskScores'
 import { WinRateSummary } from './WinRateSummary'
@@ -61,17 +62,6 @@ function PairChooser({ comparison }: { comparison: Comparison }) {
   )
 }
 
-/** Says how one reply did against the right answer. */
-function markOf(task: Comparison['task'], contender: number, prompt: number): string | undefined {
-  const score = task?.scores[contender]!.row_scores[prompt]
-  if (score === undefined) return undefined
-  return task!.kind !== 'text' && (score === 0 || score === 1)
-    ? score
-      ? 'Right'
-      : 'Wrong'
-    : `Scores ${score.toFixed(2)}`
-}
-
 export function Results({ comparison }: { comparison: Comparison }) {
   const { contenders, prompts, replies, judgings, revealed, task } = comparison
   const show = <Button onClick={() => changeShown({ revealed: true })}>Show them all</Button>
@@ -88,10 +78,11 @@ export function Results({ comparison }: { comparison: Comparison }) {
                 key={index}
                 prompt={prompt}
                 answer={task?.answers[index]}
+                isGraded={task && isGraded(task.scores[0]!)}
                 replies={contenders.map(({ name }, contender) => ({
                   ...replies[contender]![index]!,
                   name,
-                  mark: markOf(task, contender, index),
+                  score: task?.scores[contender]!.row_scores[index],
                 }))}
               />
             ))}

@@ -3,13 +3,20 @@ import type { Message } from '@contract/dataset'
 
 interface SideBySideProps {
   prompt: Message[]
-  /** The right answer, where there is one. Each reply's `mark` then says how it did. */
+  /** The right answer, where there is one. Each reply's `score` is then from 0 to 1. */
   answer?: string | undefined
-  replies: (ChatReply & { name: string; mark?: string | undefined })[]
+  replies: (ChatReply & { name: string; score?: number | undefined })[]
+  /** Whether a score only says how like the answer a reply is, so that none is simply right or wrong. */
+  isGraded?: boolean
+}
+
+function Mark({ score, isGraded }: { score: number; isGraded: boolean | undefined }) {
+  if (isGraded) return <span className="status">Scores {score.toFixed(2)}</span>
+  return score === 1 ? <span className="status finished">Right</span> : <span className="status">Wrong</span>
 }
 
 /** A prompt, and the replies to it in columns. */
-export function SideBySide({ prompt, answer, replies }: SideBySideProps) {
+export function SideBySide({ prompt, answer, replies, isGraded }: SideBySideProps) {
   return (
     <div className="stack snug">
       {prompt.map(({ role, content }, index) => (
@@ -17,18 +24,17 @@ export function SideBySide({ prompt, answer, replies }: SideBySideProps) {
           {content}
         </p>
       ))}
+      {answer !== undefined && (
+        <p className="earlier">
+          <span className="muted">The right answer:</span> <bdi className="strong">{answer}</bdi>
+        </p>
+      )}
       <div className="replies many">
-        {answer !== undefined && (
-          <article className="reply answer" aria-label="The right answer">
-            <span className="speaker small strong">The right answer</span>
-            <p dir="auto">{answer}</p>
-          </article>
-        )}
-        {replies.map(({ name, text, stopped, mark }, index) => (
+        {replies.map(({ name, text, stopped, score }, index) => (
           <article key={index} className="reply" aria-label={name}>
-            <span className="speaker small strong row spread">
+            <span className="speaker small strong row spread wrap">
               {name}
-              {mark && <span className="status">{mark}</span>}
+              {score !== undefined && <Mark {...{ score, isGraded }} />}
             </span>
             <p dir="auto">{text}</p>
             {!stopped && <span className="muted small">Cut off before it had finished.</span>}

@@ -1,6 +1,7 @@
 import { Recipe } from '@contract/recipe'
 import { differingKeys } from '@contract/recipe-changes'
 import { parseRunName, type Run } from '@contract/run'
+import { traitsOf } from '@contract/run-kinds'
 import { metricFigure } from '@contract/score-text'
 import { metricNameOf } from '@contract/scoring-recipe'
 import { useQuery } from '@tanstack/react-query'
@@ -56,14 +57,12 @@ export function Differences({ runs, groups, legend }: { runs: Run[]; groups: Gro
   const settings = keys
     .map((key): Row => [Recipe.shape[key].meta()?.title ?? key, (run) => formatSetting(run, key, known)])
     .filter(([, valueOf]) => runs.some((run) => valueOf(run) !== '–'))
+  const headlines = [...new Set(runs.flatMap(({ after }) => headlineOf(after) ?? []))]
   const rows: Row[] = [
     ...settings,
-    ...[...new Set(runs.flatMap(({ after }) => headlineOf(after) ?? []))].map((metric): Row => [
-      metricTitle(metric),
-      (run) => formatTaskScore(run, metric),
-    ]),
+    ...headlines.map((metric): Row => [metricTitle(metric), (run) => formatTaskScore(run, metric)]),
     ...groups.map(({ runs: alike, suffix }): Row => [
-      `Held-out score${suffix}`,
+      `Held-out ${headlines.length > 0 ? traitsOf(alike[0]!.recipe).mainScore : 'score'}${suffix}`,
       (run) => (run.after && alike.includes(run) ? formatScore(run.after) : '–'),
     ]),
     ['Time', ({ seconds }) => formatDuration(seconds)],

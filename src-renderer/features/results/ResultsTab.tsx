@@ -9,6 +9,7 @@ import { links } from '../../api/route'
 import { Notice, Prose } from '../../components/Notice'
 import { Loaded, Section } from '../../components/Page'
 import { viewOf } from '../../components/run-kinds'
+import { isGraded } from '../../components/task-score'
 import { ClassScores } from './ClassScores'
 import { Confusions } from './Confusions'
 import { CorrectionsBar } from './CorrectionsBar'
@@ -16,7 +17,7 @@ import { Coverage } from './Coverage'
 import { NoResults } from './NoResults'
 import { resultsQuery, type RowFilter } from './queries'
 import { Scores } from './Scores'
-import { wording } from './wording'
+import { rowsWording, wording } from './wording'
 import { WrongRows } from './WrongRows'
 
 /** The result in a sentence, what qualifies it, and the ways on from it. */
@@ -28,11 +29,15 @@ function Summary({ run, results }: { run: Run; results: Results }) {
     <div className="stack snug">
       <div className="card stack snug summary">
         <p className="sentence">{results.sentence}</p>
-        {results.notes.map((note) => (
-          <p key={note} className="muted">
-            <Prose text={note} />
-          </p>
-        ))}
+        {results.notes.length > 0 && (
+          <ul className="stack tighter muted">
+            {results.notes.map((note) => (
+              <li key={note}>
+                <Prose text={note} />
+              </li>
+            ))}
+          </ul>
+        )}
         <div className="row wrap">
           <a className="button primary" href={links.run(run.run, 'use')}>
             <FileInput />
@@ -59,16 +64,15 @@ function ResultsView({ run, results }: { run: Run; results: Results }) {
     rows.current!.focus({ preventScroll: true })
     rows.current!.scrollIntoView()
   }
-  const { rowsTitle, canBeWrong } = wording[results.kind]
   return (
     <div className="stack results">
       <Summary {...{ run, results }} />
       <Scores results={results} />
       <ClassScores results={results} onChoose={showRows} />
       <Confusions confusions={results.confusions} onChoose={showRows} />
-      {canBeWrong && <Coverage results={results} />}
+      {!isGraded(results.after) && <Coverage results={results} />}
       <div ref={rows} className="wrong-rows" tabIndex={-1}>
-        <Section title={rowsTitle}>
+        <Section title={rowsWording(results).rowsTitle}>
           <WrongRows {...{ run, results, filter }} onClearFilter={() => showRows()} />
         </Section>
       </div>

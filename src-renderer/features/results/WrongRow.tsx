@@ -3,7 +3,7 @@ import type { Results, ScoredRow } from '@contract/results'
 import { metricFigure, percent } from '@contract/score-text'
 import { Check, Undo2 } from 'lucide-react'
 import { Button } from '../../components/Button'
-import { metricTitle } from '../../components/task-score'
+import { isGraded, metricTitle, rowMetricOf } from '../../components/task-score'
 import { LabelChooser, TextEditor } from './AnswerEditor'
 import { faultOf } from './corrections'
 import { Name } from './Name'
@@ -58,12 +58,12 @@ interface WrongRowProps {
 }
 
 /** One held-out row with the model's reply, and its answer, which the user can correct. */
-export function WrongRow({ row, results: { kind, labels, headline }, answer, onCorrect }: WrongRowProps) {
+export function WrongRow({ row, results: { kind, labels, after }, answer, onCorrect }: WrongRowProps) {
   const words = wording[kind]
   const name = describeRow(row.place)
   const isCorrected = answer !== row.answer
   const canCorrect = words.canCorrect && !row.clipped
-  const score = row.scores[headline]
+  const metric = isGraded(after) ? rowMetricOf(after) : undefined
   const editor = { label: `${words.answer} for ${name.replace('Row', 'row')}`, answer, onChange: onCorrect }
   return (
     <li className="wrong-row stack snug" aria-label={name}>
@@ -73,9 +73,9 @@ export function WrongRow({ row, results: { kind, labels, headline }, answer, onC
           {isCorrected && <span className="status finished">Corrected</span>}
         </span>
         <span className="fixed">
-          {words.canBeWrong || score === undefined
+          {metric === undefined
             ? `${percent(row.confidence)} confident`
-            : `${metricTitle(headline)} ${metricFigure(headline, score)}`}
+            : `${metricTitle(metric)} ${metricFigure(metric, row.scores[metric]!)}`}
         </span>
       </div>
       <Passage text={row.prompt} />

@@ -11,7 +11,7 @@ import { MixUp } from './Confusions'
 import { correct, placeKey, useCorrections } from './corrections'
 import { Name } from './Name'
 import { resultsQuery, type RowFilter } from './queries'
-import { wording } from './wording'
+import { rowsWording, wording } from './wording'
 import { WrongRow } from './WrongRow'
 
 const PAGE = 10
@@ -62,7 +62,7 @@ export function WrongRows({ run, results, filter, onClearFilter }: WrongRowsProp
   const query = useQuery(resultsQuery(run, filter))
   return (
     <>
-      {results.wrong_rows > 0 && <p className="muted">{wording[results.kind].rowsLead}</p>}
+      {results.wrong_rows > 0 && <p className="muted">{rowsWording(results).rowsLead}</p>}
       {filter && (
         <div className="row wrap row-filter">
           <span className="grow">

@@ -1,5 +1,7 @@
 /** What the Results tab calls things for each kind of task. */
+import type { Results } from '@contract/results'
 import type { TaskKind } from '@contract/task'
+import { isGraded } from '../../components/task-score'
 
 interface TaskWording {
   /** The heading above the rows that the model did worst on. */
@@ -13,8 +15,6 @@ interface TaskWording {
   className: string
   /** The label of the link to the page that takes new rows. */
   next: string
-  /** Whether a reply is either right or wrong. Free text only scores more or less. */
-  canBeWrong: boolean
   /** Whether answers are JSON, and so are set in a fixed-width font and checked when they are edited. */
   isJson: boolean
   /** Whether an answer is text that can be corrected on screen. */
@@ -28,7 +28,6 @@ const plain: TaskWording = {
   answer: 'Your answer',
   className: 'field',
   next: 'Answer new rows',
-  canBeWrong: true,
   isJson: false,
   canCorrect: true,
 }
@@ -45,10 +44,12 @@ export const wording: Record<TaskKind, TaskWording> = {
   tool_calls: { ...plain, className: 'tool', isJson: true, canCorrect: false },
   number: plain,
   short: plain,
-  text: {
-    ...plain,
-    rowsTitle: 'Rows with the lowest scores',
-    rowsLead: 'These replies are least like your answers. A reply in other words can score low and still be good.',
-    canBeWrong: false,
-  },
+  text: plain,
+}
+
+/** The heading and the lead of the list of rows. They follow the metric, since under some no reply is simply wrong. */
+export function rowsWording({ kind, after }: Results): Pick<TaskWording, 'rowsTitle' | 'rowsLead'> {
+  if (!isGraded(after)) return wording[kind]
+  const caveat = kind === 'text' ? ' A reply in other words can score low and still be good.' : ''
+  return { rowsTitle: 'Rows with the lowest scores', rowsLead: `These replies are least like your answers.${caveat}` }
 }

@@ -1,13 +1,14 @@
-import { isResumable, type Run } from '@contract/run'
-import { metricLabel } from '@contract/score-text'
+import { isResumable, type Run, type Score } from '@contract/run'
+import { sentenceOf } from '@contract/score-text'
 import { shortRunAdvice } from '@contract/short-run'
+import { TaskScores } from '@contract/task-metrics'
 import { ListChecks } from 'lucide-react'
 import type { ComponentProps } from 'react'
 import { links } from '../../api/route'
 import { formatCount, formatScore } from '../../components/format'
 import { FailureNotice, Notice } from '../../components/Notice'
 import { viewOf } from '../../components/run-kinds'
-import { formatChange, headlineOf } from '../../components/task-score'
+import { headlineOf } from '../../components/task-score'
 import { skillVerdict } from '../forecast/verdict'
 import { trend } from './measures'
 import { useIsWarmStart } from './Stages'
@@ -31,8 +32,9 @@ function agentVerdict(gain: number, kept: string, change: string): ComponentProp
 
 /** Describes the change in the task's score. It counts as a change only if its paired interval leaves out zero. */
 function taskVerdict(run: Run, metric: string, kept: string): ComponentProps<typeof Notice> {
-  const change = formatChange(run, metric)
-  const detail = `${kept}On rows that it never saw: ${metricLabel(metric)} ${change}.`
+  const scoresOf = (score: Score | null) => TaskScores.safeParse(score).data ?? null
+  const [before, after] = [scoresOf(run.before), scoresOf(run.after)!]
+  const detail = kept + sentenceOf({ headline: metric, rows: run.after!.scored_rows!, before, after })
   const gain = run.baselines.find(({ name }) => name === 'untuned')?.gain?.[metric]
   if (!gain) return { tone: 'info', title: 'The model is ready to try.', detail }
   const [low, high] = gain.interval

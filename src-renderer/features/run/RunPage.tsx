@@ -30,7 +30,7 @@ import { DeleteButton } from './DeleteRun'
 import { Details } from './Details'
 import { RenameButton } from './Rename'
 import { RepeatButton } from './Repeat'
-import { ContinueButton, Lineage, useIsWarmStart } from './Stages'
+import { ContinueButton, Lineage } from './Stages'
 import { Training } from './Training'
 import { Use } from './Use'
 
@@ -79,8 +79,7 @@ function RunView({ run, tab, step }: { run: RunDetail; tab: string; step: number
   const shown = viewOf(run.recipe)
     .tabs.filter((name) => name !== 'results' || !disabledBy('metrics', run.recipe))
     .map((name) => ({ name, ...tabs[name] }))
-  // A warm start is only a step on the way to an agent, and the Training tab leads on to that.
-  const opensOnResults = !useIsWarmStart(run) && run.status === 'finished' && run.after?.metrics !== undefined
+  const opensOnResults = run.status === 'finished' && run.after?.metrics !== undefined
   const open = shown.some(({ name }) => name === tab) ? tab : opensOnResults ? 'results' : 'training'
   // Put the tab in the address, since a file that is dropped on the results is predicted and not trained on.
   useEffect(() => {

@@ -18,11 +18,15 @@ import { Interruptions } from './Interruptions'
 import { Status } from './Status'
 
 /** The change in a run's held-out score: that of its task where it has one, and otherwise its loss or its reward. */
-function scoreOf({ before, after }: Run): string {
+function HeldOutScore({ before, after }: Pick<Run, 'before' | 'after'>) {
   const metric = headlineOf(after)
-  if (metric) return `${metricTitle(metric)} ${formatChange({ before, after }, metric)}`
-  if (!before || !after) return '–'
-  return `${after.loss === undefined ? 'Reward' : 'Loss'} ${formatScore(before)} → ${formatScore(after)}`
+  if (!after || (!metric && !before)) return '–'
+  return (
+    <span className="lines">
+      {metric ? formatChange({ before, after }, metric) : `${formatScore(before!)} → ${formatScore(after)}`}
+      <span className="muted small">{metric ? metricTitle(metric) : after.loss === undefined ? 'Reward' : 'Loss'}</span>
+    </span>
+  )
 }
 
 function Row({ run, tick }: { run: Run; tick: ComponentProps<'input'> }) {
@@ -46,7 +50,9 @@ function Row({ run, tick }: { run: Run; tick: ComponentProps<'input'> }) {
       <td className="optional">
         {total_steps === null ? '–' : `${formatCount(steps)} of ${formatCount(total_steps)}`}
       </td>
-      <td>{scoreOf(run)}</td>
+      <td>
+        <HeldOutScore before={run.before} after={run.after} />
+      </td>
       <td className="optional muted">{formatDateTime(run.created_at)}</td>
     </tr>
   )

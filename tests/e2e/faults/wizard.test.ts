@@ -105,6 +105,7 @@ test('twenty rows are offered more passes, a held-out file is asked about, and a
   expect(await main.innerText()).not.toContain('seldom enough')
   await field('Passes').fill('1')
   await page.getByText('Scoring and checkpoints').click()
+  await field('Metrics').selectOption('None')
   await field('Held-out data').fill(saved('held.csv', 'prompt,answer,image\nWhat is it?,A cat.,cat.png\n'))
   await page
     .getByRole('group', { name: /"image" seems to hold pictures/ })

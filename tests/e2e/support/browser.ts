@@ -46,7 +46,7 @@ export async function dropFiles(page: Page, ...files: string[]): Promise<void> {
   const drag = { x: 600, y: 300, data: { items: [], files, dragOperationsMask: 1 } }
   await session.send('Input.dispatchDragEvent', { type: 'dragEnter', ...drag })
   await session.send('Input.dispatchDragEvent', { type: 'dragOver', ...drag })
-  await page.getByText(/^Drop to \w+ this file$/).waitFor()
+  await page.getByText('Drop to use this file').waitFor()
   await checkScreen(page, 'drop')
   await session.send('Input.dispatchDragEvent', { type: 'drop', ...drag })
   await session.detach()
