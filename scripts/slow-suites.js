@@ -64,6 +64,7 @@ export const slowSuites = {
     sources: [
       // It pins the build of llama.cpp, and with that the GPU backends.
       'package-lock.json',
+      'src-main/classification',
       'src-main/forecast',
       'src-main/models',
       'src-main/rl/worker',
