@@ -19,6 +19,7 @@ const common = {
   batch_size: 8,
   epochs: 1,
   max_length: 2048,
+  metrics: [],
   quant: 'q4_0',
 }
 const jobs = {

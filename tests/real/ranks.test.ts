@@ -13,6 +13,7 @@ import { writeSea } from '../support/grids'
 import { tinyModel } from '../support/models'
 import { writeLabelled, writePairs, writeSums } from '../support/recipes'
 import { openRuns } from '../support/runs'
+import { colourRecipe } from '../support/scoring'
 import { requirePrograms } from './support'
 
 const { app, recipe, train, show, until } = await openRuns()
@@ -74,6 +75,17 @@ const recipes = {
     threads: 1,
   },
 }
+
+test.each([
+  ['openmpi', { best_metric: 'accuracy', eval_every: 30 }],
+  ['mpich', {}],
+] as const)('under %s the first rank scores the task, and outlives the others to do so', async (launcher, changes) => {
+  const run = await finished(launcher, 2, [
+    'train',
+    ...settings({ ...recipe, ...colourRecipe(app.folder), ...changes }),
+  ])
+  expect([run.after!.metrics!.accuracy, run.baselines.length]).toEqual([0.9, 3])
+})
 
 test.each(Object.entries(recipes))('%s gives the same losses on 1, 2 and 3 ranks', async (method, fields) => {
   const alone = await until(

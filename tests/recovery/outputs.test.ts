@@ -67,6 +67,7 @@ const writingCalls: { name: keyof Calls; input: object; reads?: true }[] = [
     reads: true as const,
   })),
   { name: 'forecasts.create', input: { target: forecaster, data, steps: 1 }, reads: true },
+  { name: 'scores.evaluate', input: { target: run, data }, reads: true },
   { name: 'predictions.create', input: { target: run, data }, reads: true },
   { name: 'predictions.copy', input: { name: 'rows-predictions.csv' } },
   { name: 'datasets.convert', input: { path: data }, reads: true },
@@ -82,6 +83,7 @@ const writingCalls: { name: keyof Calls; input: object; reads?: true }[] = [
 const writingFlags: Record<string, string[]> = {
   'export --out': [run, '--overwrite'],
   'forecast --out': [forecaster, '--data', data, '--steps', '1', '--overwrite'],
+  'eval --out': [run, '--data', data, '--overwrite'],
   'predict --out': [run, '--data', data, '--overwrite'],
   'data inspect --rejected': [data],
   'episodes --save': [agent],

@@ -90,7 +90,11 @@ test.for(['Q4_0', 'Q4_K_M'])('a %s file made by llama-quantize trains', async (t
   await llamaCpp(programs, 'llama-quantize', f32.path, model, type)
   expect(await whetstone('model', 'add', model)).toMatchObject({ path: model, quant: type.toLowerCase() })
 
-  const run = await whetstone('train', quickstart, ...settings({ model, max_steps: 4, schedule: 'constant' }))
+  const run = await whetstone(
+    'train',
+    quickstart,
+    ...settings({ model, max_steps: 4, metrics: [], schedule: 'constant' }),
+  )
   expect(run).toMatchObject({ status: 'finished', steps: 4 })
   expect(Math.abs(run.before.loss - trained.before.loss)).toBeLessThan(0.3)
   expect(run.after.loss).toBeLessThan(run.before.loss - 0.05)

@@ -14,7 +14,7 @@ export default function ({ provide }: TestProject) {
     return JSON.parse(String(output).trimEnd().split('\n').at(-1)!)
   }
 
-  const trained = whetstone('train', installedPath('resources/recipes/quickstart.yaml'))
+  const trained = whetstone('train', installedPath('resources/recipes/quickstart.yaml'), '--set', 'metrics=[]')
   const { models } = whetstone('model', 'list')
   const f32 = whetstone('model', 'add', models[0].source, '--quant', 'f32')
   provide('smol', { folder, trained, models, f32 })

@@ -1,5 +1,5 @@
 /** Runs of the tiny model, scored on a task of three labels. */
-import { existsSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs'
+import { existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { beforeAll, expect, test } from 'vitest'
 import type { Results } from '../../../src-main/contract/results'
@@ -24,7 +24,7 @@ beforeAll(async () => {
 
 test('a run is scored before and after, beside the baselines', async () => {
   expect(run).toMatchObject({ status: 'finished', task: 'labels', after: { scored_rows: 20 } })
-  // Two held-out rows are mislabelled, and the commonest label is right for eight.
+  // Two held-out rows are mislabelled, and the model learns all the rest.
   expect(run.after!.metrics!.accuracy).toBe(0.9)
   expect(Object.keys(run.after!.intervals!)).toEqual(['accuracy', 'macro_f1'])
   expect(run.baselines.map(({ name }) => name)).toEqual(['untuned', 'prompted', 'commonest'])
@@ -32,6 +32,9 @@ test('a run is scored before and after, beside the baselines', async () => {
   for (const { metrics, gain } of run.baselines) expect(gain!.accuracy!.value).toBeCloseTo(0.9 - metrics.accuracy!)
   expect(results.sentence).toMatch(/^It gets 90% of 20 held-out rows right, up from \d+%\.$/)
   expect(results.wrong.map(({ place }) => place.row).sort()).toEqual([14, 7])
+
+  const events = readdirSync(filesOf(run.run).folder).find((name) => name.includes('tfevents'))!
+  expect(readFileSync(join(filesOf(run.run).folder, events), 'latin1').match(/held_out\/macro_f1/g)).toHaveLength(2)
 
   const { answer, reply } = results.confusions[0]!
   expect(await resultsOf(run.run, { confusion: { answer, reply } })).toMatchObject({
