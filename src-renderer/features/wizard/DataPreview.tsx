@@ -56,7 +56,7 @@ export function DataPreview({ dataset, asTasks }: { dataset: Dataset; asTasks: b
           </a>
           <Button onClick={() => chooseDataset(null)}>Change file</Button>
         </div>
-        <ReadingFindings dataset={dataset} clean={clean} />
+        <ReadingFindings dataset={dataset} clean={clean} asTasks={asTasks} />
         <CleaningOptions inspection={inspection.isPlaceholderData ? undefined : inspection.data} />
       </div>
       <Loaded query={inspection}>

@@ -9,7 +9,7 @@ import { datasetsQuery, queryClient } from '../../api/queries'
 import { SavedStore } from '../../api/saved-store'
 import { Task, type TaskOptions } from '../../api/task'
 import { beginAgent } from '../agent/agent-draft'
-import { addDataset, readingOf } from '../dataset/reading'
+import { addDataset, inspectionQuery, readingOf } from '../dataset/reading'
 import { chooseGrid, earlierRun } from '../forecast/grid-draft'
 import { addModel } from '../models/adding'
 import { Picks } from './column-picks'
@@ -50,7 +50,11 @@ export const hasChoices = ({ columns, sheets, first_rows = [] }: Columns) =>
 export function changeColumns(dataset: Dataset): void {
   const { id, name, path, kind } = dataset
   importTask.reset()
-  sourceToMap.set({ name, path, kind, replaces: id, ...readingOf(dataset) })
+  // Labels may have been recognised by their values, so the names of the columns would not show what is being read.
+  const { column: answer, text_columns: prompt } =
+    queryClient.getQueryData(inspectionQuery(dataset).queryKey)?.task ?? {}
+  const map = answer !== undefined && prompt?.length ? { prompt, answer, ...dataset.map } : dataset.map
+  sourceToMap.set({ name, path, kind, replaces: id, ...readingOf(dataset), map })
 }
 
 /**
@@ -101,15 +105,17 @@ function start(locate: (options: TaskOptions) => Source | Promise<Source>): void
   importTask.start(async (options) => add(await locate(options), options), choose)
 }
 
+const KEYS_OF_ONE_FILE = ['eval_data', 'eval_sheet', 'schema', 'hold_out_like']
+
 export function chooseDataset(dataset: Dataset | null): void {
   importTask.reset()
   sourceToMap.set(null)
   // A forecaster's settings and earlier stage do not carry over to a language model.
   if (dataset && (draft.get().grid || earlierRun(true))) updateDraft({ from: null, settings: {} })
   if (dataset && dataset.sha256 !== draft.get().file) {
-    // Drop the previous data's held-out file. It would otherwise score this run unnoticed, because its setting is in a
-    // collapsed section.
-    const kept = Object.entries(draft.get().settings).filter(([key]) => key !== 'eval_data' && key !== 'eval_sheet')
+    // Drop what went with the previous data, such as its held-out file. That would otherwise score this run unnoticed,
+    // because its setting is in a collapsed section.
+    const kept = Object.entries(draft.get().settings).filter(([key]) => !KEYS_OF_ONE_FILE.includes(key))
     // A file that was mended and dropped again keeps its cleaning, or the addresses in it would be back unnoticed.
     const known = queryClient.getQueryData(datasetsQuery.queryKey) ?? []
     const isMended = known.some(({ sha256, name }) => sha256 === draft.get().file && name === dataset.name)

@@ -3,6 +3,7 @@ import { dirname, join } from 'node:path'
 import { gzipSync } from 'node:zlib'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { asHubName } from '../../../src-main/services/datasets/hub'
+import { readExamples } from '../../../src-main/services/tasks/files'
 import { TokenFile } from '../../../src-main/tokenization/token-file'
 import { resultOf, runCli } from '../../support/cli'
 import { StandInHub } from '../../support/hub'
@@ -227,3 +228,40 @@ test.each([
   ['a/b.nc', undefined],
   ['home/missing', undefined],
 ])('%s names %s on the hub', (text, name) => expect(asHubName(text, app.folder)).toBe(name))
+
+test('corrected labels make a dataset that trains with the same rows held out, unless the file has changed', async () => {
+  const lines = Array.from({ length: 20 }, (_, row) => `${row},Wo ist Paket ${row}?,${['Post', 'Bahn'][row % 2]}\n`)
+  const text = `Nr,Betreff,Abteilung\n${lines.join('')}`
+  const data = saved('mail.csv', text)
+  const first = await train({ data, max_steps: 1 })
+  const held = await readExamples(filesOf(first.run).heldOutRows)
+  const request = { run: first.run, corrections: held.slice(0, 2).map(({ place }) => ({ place, answer: 'Luft' })) }
+
+  const { dataset, corrected, recipe: again } = await app.call('datasets.correct', request)
+  expect([corrected, dataset.name, dataset.usable]).toEqual([2, 'mail-corrected.csv', 20])
+  expect(readFileSync(data, 'utf8')).toBe(text)
+  const second = await train(again)
+  expect(await readExamples(filesOf(second.run).heldOutRows)).toEqual(
+    held.map((row, index) => (index < 2 ? { ...row, answer: { ...row.answer, content: 'Luft' } } : row)),
+  )
+  expect(second.warnings.join()).toMatch(/In 2 rows of those held out, the label is one that no training row has/)
+
+  saved('mail.csv', text.replace(lines[0]!, ''))
+  await expect(app.call('datasets.correct', request)).rejects.toThrow('has changed since the run was made')
+  rmSync(data)
+  await expect(app.call('datasets.correct', request)).rejects.toThrow('has been moved or deleted')
+})
+
+test("a held-out sheet too small to show its labels is scored and corrected by the training file's columns", async () => {
+  const data = saved(
+    'teams.csv',
+    'Betreff,Team\nWo ist es?,Post\nWann kommt es?,Post\nZu spät!,Bahn\nKein Platz,Bahn\n',
+  )
+  const eval_data = saved('one.csv', 'Team,Betreff\nPost,Der Zug fehlt\n')
+  const { run } = await train({ data, eval_data, max_steps: 1 })
+  expect(await app.call('scores.evaluate', { target: run, data: eval_data, metrics: [] })).toMatchObject({ rows: 1 })
+  const corrections = [{ place: { row: 1 }, answer: 'Bahn' }]
+  const { dataset, recipe: again } = await app.call('datasets.correct', { run, corrections })
+  expect(again).toMatchObject({ data, eval_data: dataset.path })
+  expect(readFileSync(dataset.path, 'utf8')).toBe('"Team","Betreff"\n"Bahn","Der Zug fehlt"\n')
+})
