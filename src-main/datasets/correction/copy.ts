@@ -86,7 +86,7 @@ const isSame = (read: string, wanted: string) =>
   (structureIn(read) !== undefined && isDeepStrictEqual(structureIn(read), structureIn(wanted)))
 
 function cannotCorrect(source: RowSource, place: Place, reason: string): WhetstoneError {
-  const message = `${describeRow({ file: nameOf(source), ...place })} cannot be corrected here. ${reason}`
+  const message = `${describeRow({ ...place, file: place.file ?? nameOf(source) })} cannot be corrected here. ${reason}`
   return new WhetstoneError('bad_data', message, 'Change the row in your own file, and train on that again.')
 }
 

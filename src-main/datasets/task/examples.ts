@@ -15,6 +15,11 @@ export function exampleOf({ messages, tools }: ChatRow, place: Place): TaskExamp
   return { messages: messages.slice(0, at), ...(tools && { tools }), answer: extractReasoning(messages[at]!), place }
 }
 
+/** A fingerprint of an answer to the prompt whose key is `key`. */
+export function answeredKey(key: number, { content, tool_calls }: Message): number {
+  return fingerprint([{ tokens: JSON.stringify([key, content.trim(), tool_calls]) }])
+}
+
 /**
  * A fingerprint of a prompt that ignores case, spacing and the punctuation of sentences. It leaves out `system`, the
  * recipe's system prompt, so that a text has the same key in every run.

@@ -1,15 +1,17 @@
 /** Compares held-out rows with the training rows, for what would make their scores mislead. */
 import type { TaskExample } from '../../contract/task'
-import type { Place } from '../cells'
 import { FirstSeen } from '../first-seen'
 import { limits } from '../limits'
+import { answeredKey } from './examples'
 import type { TaskTally } from './tally'
-import { counted, rowAt, someOf } from './wording'
+import { counted, RowCount, rowAt, someOf } from './wording'
 
 export class HeldOutCheck {
+  /** The keys of the training prompts, both alone and with their answers. */
   private readonly trained = new FirstSeen()
   private readonly labels: Set<string> | undefined
-  private readonly leaks: { rows: number; first?: Place } = { rows: 0 }
+  private readonly repeated = new RowCount()
+  private readonly contradicted = new RowCount()
   private readonly untrained = { rows: 0, labels: new Set<string>() }
 
   /** `isTrained` says whether the row of `training` at an index is on the training side. */
@@ -17,29 +19,29 @@ export class HeldOutCheck {
     private readonly training: TaskTally,
     isTrained: (index: number) => boolean = () => true,
   ) {
-    training.keys.forEach((key, index) => isTrained(index) && this.trained.add(key, 1))
-    const labels = training.found?.labels
-    this.labels = labels && new Set(labels.map(({ label }) => label))
+    for (const keys of [training.keys, training.answeredKeys])
+      keys.forEach((key, index) => isTrained(index) && this.trained.add(key, 1))
+    this.labels = training.labelsAmong(isTrained)
   }
 
   add(example: TaskExample): void {
-    if (this.trained.get(this.training.keyOf(example))) {
-      this.leaks.rows++
-      this.leaks.first ??= example.place
-    }
-    if (!this.labels) return
+    const key = this.training.keyOf(example)
+    if (this.trained.get(answeredKey(key, example.answer))) this.repeated.add(example.place)
+    else if (this.trained.get(key)) this.contradicted.add(example.place)
     const label = example.answer.content.trim()
-    if (this.labels.has(label)) return
+    if (!this.labels || this.labels.has(label)) return
     this.untrained.rows++
     if (this.untrained.labels.size < limits.labels) this.untrained.labels.add(label.slice(0, limits.labelCharacters))
   }
 
   /** `name` stands for the held-out rows in the sentences. */
   warnings(name: string): string[] {
-    const { leaks, untrained } = this
+    const { repeated, contradicted, untrained } = this
     return [
-      leaks.first !== undefined &&
-        `The training data repeats ${counted(leaks.rows, 'row')} of ${name}, which flatters the held-out scores. The first with the same prompt as a training row is ${rowAt(leaks.first)}.`,
+      repeated.first !== undefined &&
+        `The training data repeats ${counted(repeated.rows, 'row')} of ${name}, which flatters the held-out scores. The first is ${rowAt(repeated.first)}.`,
+      contradicted.first !== undefined &&
+        `The training data gives another answer to the prompt in ${counted(contradicted.rows, 'row')} of ${name}. The first is ${rowAt(contradicted.first)}.`,
       untrained.rows > 0 &&
         `In ${counted(untrained.rows, 'row')} of ${name}, the label is one that no training row has, so the model cannot give it: ${someOf([...untrained.labels])}.`,
     ].filter((warning) => warning !== false)

@@ -4,11 +4,10 @@ import type { Message } from '../../contract/dataset'
 import type { TaskExample, TaskSpec } from '../../contract/task'
 import type { TaskKind } from '../../contract/task-kind'
 import type { Json } from '../../formats/json'
-import type { Place } from '../cells'
 import { fingerprint } from '../held-out'
 import { structureIn } from './answers'
 import { SchemaInference } from './schema'
-import { counted, rowAt } from './wording'
+import { counted, RowCount, rowAt } from './wording'
 
 /** How many rows are kept to put in a prompt. Rows up to `preferred` characters come first, and none is over `most`. */
 const SHOTS = { count: 8, preferred: 600, most: 4000 }
@@ -31,7 +30,7 @@ export class SpecBuilder {
   /** The best row so far for each of a few answers. A lower rank is better. */
   private shots: { example: TaskExample; answerKey: number; rank: number }[] = []
   private longest = 0
-  private readonly malformed: { rows: number; first?: Place } = { rows: 0 }
+  private readonly malformed = new RowCount()
   private readonly misfits: { rows: number; first?: string } = { rows: 0 }
 
   constructor(private readonly options: SpecOptions) {}
@@ -56,8 +55,7 @@ export class SpecBuilder {
   private addJson({ answer, messages, place }: TaskExample): boolean {
     const value = structureIn(answer.content)
     if (value === undefined) {
-      this.malformed.rows++
-      this.malformed.first ??= place
+      this.malformed.add(place)
       return false
     }
     const { given } = this.options

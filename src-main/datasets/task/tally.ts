@@ -10,7 +10,7 @@ import { chooseHeldOut } from '../held-out'
 import type { ReadRow } from '../rows'
 import { AnswerTally } from './answers'
 import { chooseByClass } from './by-class'
-import { exampleOf, promptKey } from './examples'
+import { answeredKey, exampleOf, promptKey } from './examples'
 import { counted, rowAt, someOf } from './wording'
 
 /** A label with fewer rows than this is too rare to learn well, or to score. */
@@ -44,8 +44,9 @@ export class TaskTally {
   private tallied: AnswerTally | undefined
   /** The columns that the first row was read from. */
   columns: TaskColumns | undefined
-  /** The key of each row's prompt. */
+  /** The key of each row's prompt, and of that prompt with its answer. */
   readonly keys: number[] = []
+  readonly answeredKeys: number[] = []
   /** While the answers could be labels: the number of each row's label, and where each prompt was first seen. */
   private labelled: { rows: number[]; names: string[]; first: FirstSeen; places: SeenRows } | undefined = {
     rows: [],
@@ -71,6 +72,7 @@ export class TaskTally {
     if (!this.tallied) this.columns = columns?.()
     const key = this.keyOf(example)
     this.keys.push(key)
+    this.answeredKeys.push(answeredKey(key, example.answer))
     this.tallied ??= new AnswerTally(column)
     this.tallied.add(example, this.labelled?.first.get(key) !== undefined)
     if (!this.tallied.mayBeLabels) this.labelled = undefined
@@ -109,6 +111,13 @@ export class TaskTally {
   /** Takes the fingerprint of each row, and returns those of the rows whose prompts have one of the `keys`. */
   rowsWith(keys: Set<number>, fingerprints: number[]): Set<number> {
     return new Set(fingerprints.filter((_, row) => keys.has(this.keys[row]!)))
+  }
+
+  /** The labels of the rows whose indices `includes` accepts. Undefined for any other kind of task. */
+  labelsAmong(includes: (index: number) => boolean): Set<string> | undefined {
+    if (this.tallied?.kind !== 'labels') return undefined
+    const { rows, names } = this.labelled!
+    return new Set(rows.filter((_, index) => includes(index)).map((number) => names[number]!))
   }
 
   get found(): FoundTask | undefined {

@@ -14,3 +14,14 @@ export function someOf(labels: string[]): string {
   const more = labels.length > LISTED ? ` and ${labels.length - LISTED} more` : ''
   return labels.slice(0, LISTED).map(quoted).join(', ') + more
 }
+
+/** Counts the rows that have some fault, and keeps the place of the first for a warning to name. */
+export class RowCount {
+  rows = 0
+  first: Place | undefined
+
+  add(place: Place): void {
+    this.rows++
+    this.first ??= place
+  }
+}

@@ -124,11 +124,15 @@ test('a category beside a question and its answer is only named', async () => {
 
 test('a file that is too small to show its labels is read by the columns of the first', async () => {
   const path = file('train.csv', csv({ Betreff: 'text', Abteilung: 'label' }))
-  const small = file('small.csv', `Abteilung,Betreff\nNeu,${sentence(99)}\nKarten,${sentence(0).toUpperCase()}`)
+  const small = file(
+    'small.csv',
+    `Abteilung,Betreff\nNeu,${sentence(99)}\nKarten,${sentence(0).toUpperCase()}\nKonto,${sentence(1)}`,
+  )
   await expect(inspect({ path: small })).rejects.toThrow('It is not clear how to read')
-  expect(await inspect({ path, more_data: [small] })).toMatchObject({ usable: 14 })
-  expect((await inspect({ path }, undefined, { path: small })).task!.warnings.slice(-2)).toEqual([
+  expect(await inspect({ path, more_data: [small] })).toMatchObject({ usable: 15 })
+  expect((await inspect({ path }, undefined, { path: small })).task!.warnings.slice(-3)).toEqual([
     expect.stringMatching(/repeats 1 row of small.csv.* row 3\.$/),
+    expect.stringMatching(/another answer to the prompt in 1 row .* row 4\.$/),
     expect.stringMatching(/no training row has.*"Neu"/),
   ])
 })
