@@ -17,8 +17,10 @@ const code = (/** @type {unknown} */ value) => `\`${String(value)}\``
 /** @type {Record<string, string>} */
 const plainTypes = { string: 'text', boolean: '`true`, `false`', object: 'map', array: 'list' }
 
-/** @param {z.core.JSONSchema.JSONSchema} field */
-function describeValues({ enum: choices, type, minimum, exclusiveMinimum, maximum = Infinity }) {
+/** @param {z.core.JSONSchema.JSONSchema} field @returns {string} */
+function describeValues({ enum: choices, type, minimum, exclusiveMinimum, maximum = Infinity, anyOf }) {
+  const word = anyOf?.[1]?.const
+  if (word) return `${describeValues(anyOf[0] ?? {})}, or ${code(word)}`
   if (choices) return choices.map(code).join(', ')
   if (type !== 'number' && type !== 'integer') return plainTypes[String(type)] ?? 'text or a number'
   if (minimum === undefined && exclusiveMinimum === undefined) return 'a number'

@@ -99,6 +99,10 @@ function checkConsistency(recipe: Recipe): Recipe {
     const hint = `Choose one of ${losses.join(', ')}.`
     throw new WhetstoneError('bad_recipe', `The method ${method} has no loss ${loss}.`, hint)
   }
+  if (recipe.learning_rate === 'auto' && runKindName(recipe) !== 'offline') {
+    const hint = 'Give a number, or leave `learning_rate` out for the default.'
+    throw new WhetstoneError('bad_recipe', `The method ${method} cannot try learning rates by itself.`, hint)
+  }
   const fault = kindFaults[runKindName(recipe)](recipe)
   if (fault) throw new WhetstoneError('bad_recipe', ...fault)
   if (recipe.adapter !== undefined && (recipe.from !== undefined || disabledBy('adapter', recipe))) {

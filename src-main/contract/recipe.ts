@@ -194,11 +194,14 @@ export const Recipe = z.strictObject({
     .optional()
     .meta(about('Micro-batch size', 'The most examples computed at once. It changes memory use, not the result.')),
   learning_rate: z
-    .number()
-    .positive()
-    .max(1)
+    .union([z.number().positive().max(1), z.literal('auto')], 'Expected a number above 0 and up to 1, or auto')
     .default(1e-3)
-    .meta(about('Learning rate', 'The size of each update. Lower it if the loss jumps about or grows.')),
+    .meta(
+      about(
+        'Learning rate',
+        'The size of each update. Lower it if the loss jumps about or grows. With `auto`, short trials choose it.',
+      ),
+    ),
   schedule: z
     .enum(['cosine', 'sgdr', 'linear', 'constant'])
     .default('cosine')

@@ -8,6 +8,7 @@ import { Progress } from './progress'
 import { Recipe } from './recipe'
 import { rankingMetric } from './scoring-recipe'
 import { ChannelScore } from './skill'
+import { SuitedDefaults } from './suited-defaults'
 import { TaskKind } from './task'
 import { Baseline, TaskScores } from './task-metrics'
 
@@ -218,6 +219,8 @@ export const Estimate = z.object({
   /** For a run that is scored on its task: the part of that time that scoring takes, and the rows that it covers. */
   scoring_seconds: z.number().optional(),
   scored_rows: z.number().optional(),
+  /** The defaults that suit this model and this data. The recipe's own values take their place. */
+  defaults: SuitedDefaults.optional(),
   device: z.string(),
   /** Says when a GPU could not be used or the run will not fit in memory, and what to change. */
   warnings: z.array(z.string()),

@@ -24,6 +24,7 @@ const curves: Record<Recipe['schedule'], (done: number, length: number, schedule
 /** The learning rate of `step`, counted from 1, in a run of `steps`. */
 export function learningRate(schedule: Schedule, step: number, steps: number): number {
   const { learning_rate, warmup_steps, schedule_floor: floor } = schedule
+  if (learning_rate === 'auto') throw new Error('The learning rate has not been chosen yet.')
   if (step <= warmup_steps) return (learning_rate * step) / warmup_steps
   const share = curves[schedule.schedule](step - 1 - warmup_steps, steps - warmup_steps, schedule)
   return learning_rate * (floor + (1 - floor) * share)

@@ -63,6 +63,12 @@ export function updateRun(db: Database, id: string, changes: RunChanges): void {
   write(db, () => update.run(...Object.values(changes).map(toColumn), id))
 }
 
+/** Puts a number in place of `learning_rate: auto`. Checkpoints hash the recipe, so call it before there are any. */
+export function settleRate(db: Database, id: string, rate: number): void {
+  const query = `UPDATE runs SET recipe = json_set(recipe, '$.learning_rate', ?), revision = revision + 1 WHERE id = ?`
+  write(db, () => db.prepare(query).run(rate, id))
+}
+
 export function addWarning(db: Database, id: string, message: string): void {
   write(db, () => updateRun(db, id, { warnings: [...new Set([...findRun(db, id)!.warnings, message])] }))
 }

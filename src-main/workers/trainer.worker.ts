@@ -7,6 +7,7 @@ import { bench } from '../training/jobs/bench'
 import { estimate } from '../training/jobs/estimate'
 import { evaluate } from '../training/jobs/evaluate'
 import { exportTrained } from '../training/jobs/export'
+import { probeRate } from '../training/jobs/probe-rate'
 import { train } from '../training/jobs/train'
 import { host, serve } from './serve'
 
@@ -17,6 +18,7 @@ serve(trainerCalls, {
   train: (job, call) => train(job, call, host(taskScoreCalls)),
   trainAgent: (job, call) => trainAgent(job, call, host(rolloutCalls)),
   playOn: ({ rank, ...request }, call) => Leader.current!.play(rank, request, call).then(() => ({})),
+  probeRate,
   estimate: (job, { signal }) => estimate(job, signal),
   evaluate,
   export: exportTrained,

@@ -61,6 +61,14 @@ const AgentJob = TrainJob.omit({ train: true, eval: true }).extend({
 })
 export type AgentJob = z.infer<typeof AgentJob>
 
+/** `usual` is the default learning rate, from which the trials start. */
+const ProbeJob = Job.extend({ usual: z.number() })
+export type ProbeJob = z.infer<typeof ProbeJob>
+
+/** `loss` is null when the trial diverged or harmed the model. */
+const RateTrial = z.object({ rate: z.number(), loss: z.number().nullable() })
+export type RateTrial = z.infer<typeof RateTrial>
+
 /** Computes the loss on the token file `tokens`. `trained` is null to score a model that has no run. */
 const ScoreJob = Stage.extend({ tokens: z.string(), trained: Trained.nullable() })
 export type ScoreJob = z.infer<typeof ScoreJob>
@@ -155,6 +163,8 @@ export const trainerCalls = {
   trainAgent: { input: AgentJob, update: TrainUpdate, output: z.object({ finished: z.boolean() }) },
   /** Forwards rollout requests to another rank, while an agent trains on several. */
   playOn: { ...play, input: play.input.extend({ rank: z.int() }) },
+  /** Chooses a rate for `learning_rate: auto`. */
+  probeRate: { input: ProbeJob, update: Progress, output: z.object({ rate: z.number(), trials: z.array(RateTrial) }) },
   estimate: { input: Job, output: Estimate },
   evaluate: { input: ScoreJob, update: Progress, output: LossScore },
   /**

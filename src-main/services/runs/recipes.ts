@@ -5,6 +5,7 @@ import type { Calls } from '../../contract/channels'
 import type { Handlers } from '../../contract/protocol'
 import { writtenFields } from '../../contract/recipe-changes'
 import { parseRunName } from '../../contract/run'
+import { suitedKeys } from '../../contract/suited-defaults'
 import type { Context } from '../../runtime/context'
 import { findModel } from '../../store/models'
 import { findRun } from '../../store/runs'
@@ -18,7 +19,9 @@ export function recipeOf(context: Context, id: string) {
   const parent = recipe.from === undefined ? undefined : findRun(context.db, parseRunName(recipe.from).id)
   // After a fully tuned parent, `model_id` is the parent's result, but a recipe must name the parent's base model.
   const start = model && (parent?.model_id ?? model_id)
-  const fields = { method, ...(start !== undefined && { model: start }), data, ...rest }
+  // These are always written, since their defaults depend on the model and the data.
+  const suited = Object.fromEntries(suitedKeys(recipe).map((key) => [key, recipe[key]] as const))
+  const fields = { method, ...(start !== undefined && { model: start }), data, ...suited, ...rest }
   const document = new Document(fields)
   const source = findModel(context.db, model_id)?.source
   if (source) document.commentBefore = ` The model is this computer's copy of ${JSON.stringify(source)}.`

@@ -40,7 +40,7 @@ export async function bench(
 
   const { found, kernels, warnings, isCpu } = model.device
   let [seconds, loss, minFreeBytes] = [Infinity, null as number | null, found.freeBytes]
-  for await (const step of steps({ ...training, rate: () => recipe.learning_rate, maxNorm: 1, signal })) {
+  for await (const step of steps({ ...training, rate: () => Number(recipe.learning_rate), maxNorm: 1, signal })) {
     ;[seconds, loss] = [Math.min(seconds, step.seconds), step.loss]
     minFreeBytes = Math.min(
       minFreeBytes,

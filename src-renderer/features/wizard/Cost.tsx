@@ -15,8 +15,8 @@ const DEBOUNCE_MS = 600
 
 /**
  * Estimates a run's steps, time and memory. `recipe` is null while there is nothing valid to estimate. `data` is
- * undefined until the estimate for the current recipe arrives, but `steps` keeps its last value meanwhile. `questions`
- * are those about the data's columns that stand in its way.
+ * undefined until the estimate for the current recipe arrives, but `steps` and `defaults` keep their last values
+ * meanwhile. `questions` are those about the data's columns that stand in its way.
  */
 export function useEstimate(recipe: Record<string, unknown> | null) {
   const { data, error, isFetching, isPlaceholderData } = useQuery({
@@ -30,7 +30,14 @@ export function useEstimate(recipe: Record<string, unknown> | null) {
     placeholderData: keepPreviousData,
   })
   const questions = (error && toFailure(error).questions) ?? []
-  return { data: isPlaceholderData ? undefined : data, steps: data?.steps, error, questions, isFetching }
+  return {
+    data: isPlaceholderData ? undefined : data,
+    steps: data?.steps,
+    defaults: data?.defaults,
+    error,
+    questions,
+    isFetching,
+  }
 }
 
 /** Shows a run's estimated steps, time and memory, with any warnings. */

@@ -82,7 +82,12 @@ export function SettingRow({ setting, typed, error, metrics, onChange }: Setting
             ))}
           </select>
         ) : (
-          <input {...control} placeholder={initial || 'Not set'} autoComplete="off" spellCheck={false} />
+          <input
+            {...control}
+            placeholder={initial || (setting.placeholder ?? 'Not set')}
+            autoComplete="off"
+            spellCheck={false}
+          />
         )}
         {kind === 'file' && (
           <IconButton label="Choose a file" variant="plain" icon={FolderOpen} onClick={() => void browse()} />

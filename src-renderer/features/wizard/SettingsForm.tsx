@@ -23,7 +23,7 @@ import { SettingRow } from './SettingRow'
 import { ShortRun } from './ShortRun'
 import { StepFooter } from './StepFooter'
 import { draft, repeatChanges, updateDraft, type WizardStep } from './draft'
-import { foldOf, folds, readSettings, type Setting } from './settings'
+import { foldOf, folds, readSettings, type Setting, withSuitedDefaults } from './settings'
 
 interface SettingsFormProps {
   method: Method
@@ -48,10 +48,12 @@ export function SettingsForm({ method, decided, inherited, lead, name, repeats =
   const typed = back ? drafted : repeated.run === repeats ? repeated.settings : {}
   const setTyped = (settings: Record<string, string>) =>
     back ? updateDraft({ settings }) : repeatChanges.set({ run: repeats, settings })
-  const { settings, recipe, errors, conflict } = readSettings(
-    { ...inherited, ...typed, method },
-    { ...decided, ...answered },
-  )
+  const {
+    settings: asked,
+    recipe,
+    errors,
+    conflict,
+  } = readSettings({ ...inherited, ...typed, method }, { ...decided, ...answered })
   const valid = Object.keys(errors).length === 0 && !conflict
   const training = useMutation({
     mutationFn: (changes?: object) => call('runs.start', { recipe: { ...recipe, ...changes }, name }),
@@ -73,7 +75,9 @@ export function SettingsForm({ method, decided, inherited, lead, name, repeats =
     ...question,
     answers: answers.filter(({ kind }) => !kind || kind === methods[method].data),
   }))
-  const trial = estimate.data && valid && trialOf(parseRecipe(recipe), estimate.data)
+  const settings = withSuitedDefaults(asked, recipe, estimate.defaults)
+  const planned = valid ? parseRecipe({ ...estimate.defaults, ...recipe }) : undefined
+  const trial = estimate.data && planned && trialOf(planned, estimate.data)
 
   const changed = settings.filter(
     ({ key, initial }) => (typed[key] ?? inherited?.[key]) && (typed[key] ?? inherited?.[key]) !== initial,
@@ -96,12 +100,8 @@ export function SettingsForm({ method, decided, inherited, lead, name, repeats =
       {training.error && <FailureNotice failure={training.error} />}
       <Cost estimate={estimate} method={methods[method].label} />
       <QuestionList questions={questions} onAnswer={(reading) => setAnswered({ ...answered, ...reading })} />
-      {estimate.data && valid && (
-        <ShortRun
-          recipe={parseRecipe(recipe)}
-          steps={estimate.data.steps}
-          onPasses={(passes) => type('epochs', String(passes))}
-        />
+      {estimate.data && planned && (
+        <ShortRun recipe={planned} steps={estimate.data.steps} onPasses={(passes) => type('epochs', String(passes))} />
       )}
       {conflict && <FailureNotice failure={conflict} />}
       <JudgeConsent recipe={recipe} />
@@ -120,8 +120,8 @@ export function SettingsForm({ method, decided, inherited, lead, name, repeats =
               open={inside.some(({ key }) => errors[key])}
             >
               <div className="expert">
-                {fold.keys?.includes('schedule') && valid && (
-                  <ScheduleChart schedule={parseRecipe(recipe)} steps={estimate.steps ?? 100} />
+                {fold.keys?.includes('schedule') && planned && planned.learning_rate !== 'auto' && (
+                  <ScheduleChart schedule={planned} steps={estimate.steps ?? 100} />
                 )}
                 {inside.map(row)}
               </div>

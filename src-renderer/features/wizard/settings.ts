@@ -7,6 +7,7 @@ import { MAX_EPOCHS, Recipe } from '@contract/recipe'
 import { disabledBy, parseRecipe } from '@contract/recipe-rules'
 import { specialDefaultsFor } from '@contract/recipe-defaults'
 import { traitsOf } from '@contract/run-kinds'
+import { type SuitedDefaults, suitedKeys } from '@contract/suited-defaults'
 import { z } from 'zod'
 import { metricsAsText, metricsOf } from './metrics-text'
 
@@ -21,6 +22,8 @@ export interface Setting {
   choices: string[]
   /** The default as text. Empty when the field has none. */
   initial: string
+  /** What a blank field shows when there is no `initial`. */
+  placeholder?: string
   /** The valid range in words, such as "a whole number from 1 to 512". */
   accepts: string
 }
@@ -117,7 +120,8 @@ export function foldOf(key: Key, method: Method): (typeof folds)[number] | undef
 type Field = z.core.JSONSchema.JSONSchema
 const fields = z.toJSONSchema(Recipe, { io: 'input' }).properties as Record<string, Field>
 
-function accepts({ type, minimum, exclusiveMinimum, maximum = Infinity }: Field): string {
+function accepts({ type, minimum, exclusiveMinimum, maximum = Infinity, anyOf }: Field): string {
+  if (anyOf) return anyOf.map((each) => (typeof each.const === 'string' ? each.const : accepts(each))).join(', or ')
   const noun = type === 'integer' ? 'a whole number' : 'a number'
   const bounded = maximum < Number.MAX_SAFE_INTEGER
   if (minimum === undefined) return `${noun} above ${exclusiveMinimum}${bounded ? ` and up to ${maximum}` : ''}`
@@ -183,8 +187,20 @@ export function settingsFor(recipe: Fields): Setting[] {
     }))
 }
 
+/** Shows the defaults that depend on the model and the data. They are blank until an estimate has brought them. */
+export function withSuitedDefaults(
+  settings: Setting[],
+  recipe: Fields,
+  defaults: SuitedDefaults | undefined,
+): Setting[] {
+  return settings.map((setting) => {
+    const key = suitedKeys(recipe).find((suited) => suited === setting.key)
+    return key ? { ...setting, initial: String(defaults?.[key] ?? ''), placeholder: 'Automatic' } : setting
+  })
+}
+
 function valueOf({ kind }: Setting, text: string): unknown {
-  if (kind === 'number') return Number(text)
+  if (kind === 'number') return text.toLowerCase() === 'auto' ? 'auto' : Number(text)
   if (kind === 'switch') return text === 'true'
   if (kind === 'metrics') return metricsOf(text)
   return kind === 'checkboxes' ? text.split(',') : text

@@ -45,10 +45,12 @@ export function addTrain(program: Command, session: Session): void {
           scored_rows === undefined
             ? ''
             : ` That includes ${duration(scoring_seconds!)} to score ${count(scored_rows, 'held-out row')}.`
+        const where = device === 'cpu' ? 'CPU' : `GPU (${device})`
+        const chosen = Object.entries(estimate.defaults ?? {}).filter(([key]) => recipe[key] == null)
+        if (chosen.length > 0) output.tell(`Chosen for this run: ${chosen.map((entry) => entry.join(' ')).join(', ')}.`)
         return output.result(
           estimate,
-          () =>
-            `${count(steps, 'step')}, estimated at ${cost}, on the ${device === 'cpu' ? 'CPU' : `GPU (${device})`}.${scoring}`,
+          () => `${count(steps, 'step')}, estimated at ${cost}, on the ${where}.${scoring}`,
         )
       }
 

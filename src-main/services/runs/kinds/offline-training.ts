@@ -7,6 +7,7 @@ import { taskScoreCalls } from '../../../contract/workers/task-score'
 import type { TrainJob, TrainUpdate } from '../../../contract/workers/trainer'
 import type { RunScorer } from '../../scores/run-scorer'
 import { trainedWeights } from '../checkpoints'
+import { probeRateIfAsked } from '../rate-probe'
 import { SampleReplies } from '../samples'
 import type { TrainingSession } from '../training-session'
 
@@ -49,6 +50,7 @@ async function runTrainer(session: TrainingSession, job: TrainJob, ranker: RunSc
 /** Returns false when the run was stopped or paused, whether in training or in the scoring that follows it. */
 export async function trainOnRows(session: TrainingSession, signal: AbortSignal): Promise<boolean> {
   const { context, run } = session
+  await probeRateIfAsked(session, signal)
   const { model, job } = await session.languageJob(signal, await session.threads())
   const { threads } = job.engine
   using _cores = context.supervisor.claim(threads)

@@ -20,6 +20,7 @@ import { checkRoomForCheckpoints, countTrainableParameters } from '../checkpoint
 import { readPrompts } from '../integrity'
 import { checkPrepared, inspectRows, jobFor, resolveBaseModel, resolveLanguageRecipe, tokenize } from '../prepare'
 import type { Purpose } from '../stages'
+import { suitRecipe } from '../suited-defaults'
 import { trainOnRows } from './offline-training'
 import type { RunKind } from './run-kind'
 
@@ -38,16 +39,19 @@ async function prepareRows(
   call: CallContext<Progress>,
   purpose: Purpose,
 ) {
-  const recipe = await resolveLanguageRecipe(context, fields, folder, call, purpose)
+  const parsed = await resolveLanguageRecipe(context, fields, folder, call, purpose)
   // Tokenizing would find the same faults in the data, but only after the model had been downloaded.
-  if (mayDownload(context, recipe.model!)) {
-    const inspection = await inspectRows(context, recipe, call)
+  if (mayDownload(context, parsed.model!)) {
+    const inspection = await inspectRows(context, parsed, call)
     checkSettled(inspection)
-    checkKind({ path: recipe.data }, inspection.kind, recipe.method)
+    checkKind({ path: parsed.data }, inspection.kind, parsed.method)
   }
-  const model = await resolveBaseModel(context, recipe, fields, folder, call)
-  const prepared = checkPrepared({ ...(await tokenize(context, recipe, model, folder, call, { asks: true })), model })
-  const isScored = isScoredOnTask({ ...prepared, task: prepared.task?.kind ?? null })
+  const model = await resolveBaseModel(context, parsed, fields, folder, call)
+  const tokenized = checkPrepared(await tokenize(context, parsed, model, folder, call, { asks: true }))
+  const task = tokenized.task?.kind ?? null
+  const { recipe, defaults } = await suitRecipe(parsed, fields, model, { task, rows: tokenized.data.train_rows })
+  const prepared = { ...tokenized, recipe, model, defaults }
+  const isScored = isScoredOnTask({ ...prepared, task })
   if (isScored) {
     const options = { signal: call.signal, triesOutside: purpose === 'run' }
     prepared.warnings.push(...(await (await runTests()).checkTestOfRun(context, { recipe, model, folder }, options)))
@@ -67,13 +71,14 @@ export const offline: RunKind = {
 
   async estimate(context, fields, call) {
     await using folder = await scratchFolder(context.home)
-    const { recipe, model, warnings, isScored } = await prepareRows(context, fields, folder.path, call, 'estimate')
+    const prepared = await prepareRows(context, fields, folder.path, call, 'estimate')
+    const { recipe, model, warnings, isScored, defaults } = prepared
     const job = jobFor(recipe, model, folder.path, recipe.threads ?? context.supervisor.cores)
     await using trainer = context.supervisor.start('trainer')
     const training = await trainer.call('estimate', job, { signal: call.signal })
     const inputs = { recipe, model, folder: folder.path }
     const estimate = isScored ? await (await runTests()).withScoring(training, inputs) : training
-    return { ...estimate, warnings: [...estimate.warnings, ...warnings] }
+    return { ...estimate, defaults, warnings: [...estimate.warnings, ...warnings] }
   },
 
   train: trainOnRows,

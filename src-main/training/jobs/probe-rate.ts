@@ -1,0 +1,73 @@
+/** Chooses a learning rate by training briefly at a few rates, for `learning_rate: auto`. */
+import type { Progress } from '../../contract/progress'
+import type { CallContext } from '../../contract/protocol'
+import { learningRate } from '../../contract/schedules'
+import type { ProbeJob, RateTrial } from '../../contract/workers/trainer'
+import { Epochs } from '../../datasets/batches'
+import { Random } from '../../formats/random'
+import { toFailure } from '../../contract/errors'
+import { TokenFile } from '../../tokenization/token-file'
+import { steps } from '../loop'
+import { budgetActivations } from '../memory'
+import { objectiveFor } from '../objectives/registry'
+import { openModel } from '../open-model'
+import { searchRate } from '../rate-search'
+import { type Rows, rowsOf } from '../rows'
+import { score } from '../scoring'
+import { setUp } from './setup'
+
+/** A trial takes this share of the run's steps, within these bounds. */
+const TRIAL = { share: 1 / 16, minSteps: 12, maxSteps: 48 }
+/** Trials are scored on this share of the training rows, up to this many, which they do not train on. */
+const SCORED = { share: 0.2, maxRows: 96 }
+
+function subsetOf(rows: Rows, indices: Uint32Array): Rows {
+  return {
+    count: indices.length,
+    read: (index) => ({ ...rows.read(indices[index]!), index }),
+    length: (index) => rows.length(indices[index]!),
+  }
+}
+
+/** It reads only training rows, so the choice does not flatter the held-out score. */
+export async function probeRate(
+  job: ProbeJob,
+  { signal, report }: CallContext<Progress>,
+): Promise<{ rate: number; trials: RateTrial[] }> {
+  using data = TokenFile.open(job.train)
+  const rows = rowsOf(data, job.recipe.method)
+  const order = new Random(job.recipe.seed, 'rate probe').permutation(rows.count)
+  const scoredCount = Math.min(SCORED.maxRows, Math.floor(SCORED.share * rows.count))
+  if (scoredCount === 0) return { rate: job.usual, trials: [] }
+  const [scored, trained] = [
+    subsetOf(rows, order.subarray(0, scoredCount)),
+    subsetOf(rows, order.subarray(scoredCount)),
+  ]
+
+  const runSteps = new Epochs(rows.count, job.recipe).steps
+  const trialSteps = Math.min(runSteps, TRIAL.maxSteps, Math.max(TRIAL.minSteps, Math.round(TRIAL.share * runSteps)))
+  const warmup_steps = Math.ceil((trialSteps * Math.min(job.recipe.warmup_steps, runSteps)) / runSteps)
+  using model = await openModel(job.engine)
+  budgetActivations(model, job.recipe)
+
+  async function lossAfterTrial(learning_rate: number): Promise<number> {
+    const recipe = { ...job.recipe, learning_rate, warmup_steps, max_steps: trialSteps, cycle_steps: undefined }
+    using training = await setUp(model, trained, { ...job, recipe })
+    const { source, learner, policy, reference } = training
+    const rate = (step: number) => learningRate(recipe, step, source.steps)
+    const label = `Trying a learning rate of ${learning_rate.toExponential(1)}`
+    for await (const { step } of steps({ source, learner, rate, maxNorm: recipe.max_grad_norm || Infinity, signal })) {
+      report({ label, done: step, total: source.steps, unit: 'steps' })
+    }
+    const objective = objectiveFor(recipe, reference, scored)
+    try {
+      const result = await score(policy, objective, scored, { signal })
+      // A preference loss keeps falling at rates that ruin the model, which its objective warns of.
+      return objective.warning?.(result) ? Infinity : result.loss
+    } catch (error) {
+      if (toFailure(error).code === 'diverged') return Infinity
+      throw error
+    }
+  }
+  return await searchRate(job.usual, lossAfterTrial)
+}
