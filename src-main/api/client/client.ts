@@ -28,7 +28,7 @@ function chat({ app, signal, emit }: Operation, request: ChatRequest) {
   const { prompt, messages = [], ...settings } = request
   const asked = prompt === undefined ? messages : [...messages, { role: 'user' as const, content: prompt }]
   if (asked.length === 0)
-    throw new WhetstoneError('bad_request', 'There is nothing to reply to.', 'Give a `prompt` or some `messages`.')
+    throw new WhetstoneError('bad_request', 'There is nothing to reply to.', 'Give a prompt or some messages.')
   return app.call(
     'chat.reply',
     { ...settings, messages: asked },
