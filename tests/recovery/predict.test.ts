@@ -4,6 +4,7 @@ import { join } from 'node:path'
 import { parse } from 'csv-parse/sync'
 import { expect, test } from 'vitest'
 import type { Calls } from '../../src-main/contract/channels'
+import { toFailure } from '../../src-main/contract/errors'
 import type { Input } from '../../src-main/contract/protocol'
 import { JOURNAL_NAME } from '../../src-main/services/predictions/journal'
 import { eventually, resultOf, startCli } from '../support/cli'
@@ -27,21 +28,26 @@ const labelled = write('labelled.csv', [
   'Said,label',
   ...numbers(40).map((number) => `What is ${number}?,${number % 2 ? 'odd' : 'even'}`),
 ])
-const { run } = await train({ data: labelled, map: { prompt: 'Said', answer: 'label' }, max_steps: 2 })
+const { run } = await train({
+  data: labelled,
+  map: { prompt: 'Said', answer: 'label' },
+  max_steps: 2,
+  checkpoint_every: 1,
+})
 const data = write('new.csv', ['id,Said', ...numbers(ROWS).map((number) => `${number},What is ${number}?`)])
 
-/** Starts predicting `data`, and cancels once a row is done. */
+/** Starts predicting a file, and cancels once a row is done. */
 async function interrupt(changes: Partial<Input<Calls['predictions.create']>> = {}): Promise<void> {
   const controller = new AbortController()
   const started = app.call(
     'predictions.create',
-    { target: run, data, ...changes },
+    { target: run, data: labelled, ...changes },
     {
       signal: controller.signal,
       onUpdate: ({ label, done }) => label === 'Predicting' && done > 0 && controller.abort(),
     },
   )
-  await expect(started).rejects.toMatchObject({ name: expect.stringMatching(/AbortError|WhetstoneError/) })
+  expect(await started.catch(toFailure)).toMatchObject({ code: 'cancelled' })
 }
 
 test('a killed command goes on, and writes what an unbroken one writes', async () => {
@@ -72,10 +78,18 @@ test('a killed command goes on, and writes what an unbroken one writes', async (
   expect(journals()).toEqual([])
 })
 
-test('other options start afresh, and the clean-up deletes what was left unfinished', async () => {
-  await interrupt({ system: 'Answer.' })
-  expect(await app.call('predictions.create', { target: run, data })).toMatchObject({ resumed: 0 })
-  expect(journals()).toHaveLength(1)
+test("the labels are eval's, from a file that has its answers", async () => {
+  const out = join(app.folder, 'scored.csv')
+  await app.call('scores.evaluate', { target: run, data: labelled, metrics: ['accuracy'], out })
+  const predicted = rowsOf((await app.call('predictions.create', { target: run, data: labelled })).path)
+  expect(predicted.map(({ Said, prediction, confidence }) => [Said, prediction, Number(confidence)])).toEqual(
+    rowsOf(out).map(({ prompt, reply, confidence }) => [prompt, reply, expect.closeTo(Number(confidence), 3)]),
+  )
+})
+
+test('other options or weights start afresh, and the clean-up deletes what was left unfinished', async () => {
+  for (const changes of [{}, { system: 'Answer.' }, { target: `${run}@1` }]) await interrupt(changes)
+  expect(journals()).toHaveLength(3)
   expect((await app.call('settings.show', {})).clutter.leftovers).toBeGreaterThan(0)
   await app.call('settings.clean', { kinds: ['leftovers'] })
   expect(journals()).toEqual([])

@@ -120,7 +120,7 @@ class ColumnChoice {
     const more = names.length > COLUMNS_SHOWN ? ` and ${names.length - COLUMNS_SHOWN} more` : ''
     return new WhetstoneError(
       'bad_data',
-      `It is not clear what to ask the model in ${this.sample.name}. ${reason} Its columns are ${listed(names.slice(0, COLUMNS_SHOWN))}${more}.`,
+      `It is not clear what to ask the model in ${this.sample.name}. ${reason} The file's columns are ${listed(names.slice(0, COLUMNS_SHOWN))}${more}.`,
       'Choose the column that holds the text, with `--map prompt=COLUMN`.',
     )
   }

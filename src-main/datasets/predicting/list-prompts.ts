@@ -32,13 +32,16 @@ async function sampleOf(source: PromptSource, { signal }: ReadOptions): Promise<
   return { name: basename(source.data), rows, isHeaderless: table.headerLine === 0 }
 }
 
+/** A header of three words, such as "Customer message text". */
+const NAMES_TEXT = /^\S+ \S+ (text|message|body|content|description|comment|review|question)s?$/i
+
 /**
  * A lone column of short texts gives no sign of whether its first cell is a header. If that cell is a sentence, and not
  * a name that is expected, it is a row and must not be lost.
  */
 function startsWithRow({ rows: [first], isHeaderless }: Sample, { header_row, map, trained }: PromptSource): boolean {
   const name = header_row === undefined && !isHeaderless && first?.length === 1 ? first[0]!.column : ''
-  return isProse(name) && !headerHints({ ...trained, ...map }).isExpected(name)
+  return isProse(name) && !NAMES_TEXT.test(name) && !headerHints({ ...trained, ...map }).isExpected(name)
 }
 
 function noPrompts(name: string, rows: number, first: Rejection | undefined): WhetstoneError {

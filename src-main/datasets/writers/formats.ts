@@ -1,4 +1,4 @@
-/** The table of formats that rows can be saved in. To add one, write a `TableWriter` in this folder and list it here. */
+/** The table of formats that rows can be saved in. To add one, write a `TableWriter`, and list it here and in the contract. */
 import { basename, extname } from 'node:path'
 import { type TableFormat, tableFormats } from '../../contract/tables'
 import { WhetstoneError } from '../../contract/errors'

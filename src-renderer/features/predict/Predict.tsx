@@ -27,7 +27,7 @@ const formatNames: Record<TableFormat, string> = {
 function FormatChoice() {
   const format = useStore(outputFormat)
   return (
-    <label className="row fixed muted">
+    <label className="row muted">
       <span className="fixed">Save as</span>
       <select
         className="input"
@@ -53,28 +53,32 @@ function FileChoice({ run, isFirst }: { run: string; isFirst: boolean }) {
     if (path) predictingOf(run).takePath(path)
   }
   return (
-    <div className="predict-zone row loose wrap">
-      <span className="emblem">
-        <Upload />
-      </span>
-      <div className="grow lines">
-        <span className="strong">{isFirst ? 'Drop a file of new rows here' : 'Drop another file here'}</span>
-        <span className="muted">
-          A spreadsheet, CSV, JSON or Parquet. You get the same rows back, each with a prediction and its confidence.
+    <div className="predict-zone stack">
+      <div className="row loose">
+        <span className="emblem">
+          <Upload />
         </span>
+        <div className="grow lines">
+          <span className="strong">{isFirst ? 'Drop a file of new rows here' : 'Drop another file here'}</span>
+          <span className="muted">
+            A spreadsheet, CSV, JSON or Parquet. You get the same rows back, each with a prediction and its confidence.
+          </span>
+        </div>
       </div>
       <div className="row wrap">
-        {!desktop && (
-          <Button icon={Server} onClick={() => void browse()}>
-            Choose on the server…
-          </Button>
-        )}
         <Button
           variant={isFirst ? 'primary' : 'plain'}
           onClick={() => (desktop ? void browse() : input.current!.click())}
         >
           Choose a file…
         </Button>
+        {!desktop && (
+          <Button icon={Server} onClick={() => void browse()}>
+            Choose on the server…
+          </Button>
+        )}
+        <span className="grow" />
+        <FormatChoice />
       </div>
       <input
         ref={input}
@@ -104,7 +108,7 @@ export function Predict({ run: { run } }: { run: RunDetail }) {
   const asksColumn = failure !== undefined && /--(map|sheet|header-row)/.test(failure.hint)
   const goOn = () => predicting.predict(job!.source)
   return (
-    <Section title="Predict a file" aside={!isWorking && <FormatChoice />}>
+    <Section title="Predict a file">
       {isWorking && job && <p className="muted clip">{job.source.name}</p>}
       <TaskView task={predicting.task} waiting="Reading the file" />
       {job && asksColumn && <PromptColumn source={job.source} onChoose={(source) => predicting.predict(source)} />}

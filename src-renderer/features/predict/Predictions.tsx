@@ -1,3 +1,4 @@
+import '../../components/ScoreTable.css'
 import type { Predicted, PredictedRow } from '@contract/calls/predictions'
 import { useMutation, useQuery } from '@tanstack/react-query'
 import { type ReactNode, useState } from 'react'
@@ -11,7 +12,7 @@ import { SavedFileActions } from '../export/SavedFileActions'
 
 function FirstRows({ rows }: { rows: PredictedRow[] }) {
   return (
-    <div className="predicted-rows" role="region" aria-label="The first rows" tabIndex={0}>
+    <div className="table-card predicted-rows" role="region" aria-label="The first rows" tabIndex={0}>
       <table>
         <thead>
           <tr>

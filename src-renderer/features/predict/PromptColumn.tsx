@@ -6,7 +6,9 @@ import { Loaded } from '../../components/Page'
 import type { Source } from './predicting'
 
 const MAX_COLUMNS = 100
-const EXAMPLE_CHARACTERS = 120
+const EXAMPLE_CHARACTERS = 90
+
+const shortened = (text: string) => (text.length > EXAMPLE_CHARACTERS ? `${text.slice(0, EXAMPLE_CHARACTERS)}…` : text)
 
 /** Lists a file's columns, or its sheets if one has yet to be chosen. A click predicts the file with that choice. */
 export function PromptColumn({ source, onChoose }: { source: Source; onChoose: (source: Source) => void }) {
@@ -29,7 +31,7 @@ export function PromptColumn({ source, onChoose }: { source: Source; onChoose: (
                     key={index}
                     icon={TextCursorInput}
                     name={name}
-                    text={examples.join(' · ').slice(0, EXAMPLE_CHARACTERS)}
+                    text={shortened(examples.join(' · '))}
                     onClick={() => onChoose({ ...source, map: { prompt } })}
                   />
                 )

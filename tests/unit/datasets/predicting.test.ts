@@ -106,7 +106,7 @@ describe('the column of the prompt', () => {
     const rows = 'id,note,note\n1,My card is late,Call him back soon\n2,I lost my PIN,Ask her for proof\n'
     await expect(list('c.csv', rows, { trained })).rejects.toMatchObject({
       code: 'bad_data',
-      message: expect.stringContaining('Its columns are "id", "note", "note".'),
+      message: expect.stringContaining('columns are "id", "note", "note".'),
     })
     expect((await list('c.csv', rows, { map: { prompt: 3 } })).texts).toEqual([
       'Call him back soon',
@@ -117,6 +117,10 @@ describe('the column of the prompt', () => {
   test('is not half of what training joined', async () => {
     const joined = { trained: { prompt: ['Subject', 'Body'] } }
     await expect(list('d.csv', 'id,Subject\n1,Help me\n', joined)).rejects.toThrow('there is no "Body"')
+  })
+
+  test('may have a header of three words, when it is the only column', async () => {
+    expect((await list('e.csv', 'Customer message text\nlost my pin\n', { trained })).texts).toEqual(['lost my pin'])
   })
 
   test.each(['lines.csv', 'lines.txt'])('keeps the first row of %s, which has no header', async (name) => {
