@@ -1,6 +1,7 @@
 /** What a person wants a model to do, as found from the answers in their data, and the replies that it then gives. */
 import { z } from 'zod'
 import { JsonSchema } from './agent'
+import { CopiedFields } from './copied-fields'
 import { ChatRow, type FoundTask, Message, Place } from './dataset'
 import { LabelCount, TaskKind } from './task-kind'
 import type { TaskMetricName } from './task-metrics'
@@ -52,6 +53,8 @@ export const TaskSpec = z.object({
   labels: z.array(LabelCount).optional(),
   /** For JSON: the schema that replies are held to, given or inferred. Without one, replies are not constrained. */
   schema: JsonSchema.optional(),
+  /** For JSON with a schema: the strings that replies must copy from their prompts, as the training rows did. */
+  copied: CopiedFields.optional(),
   /** A reply is cut off after this many tokens. It leaves room for the longest answers. */
   max_tokens: z.int().min(1),
   /** The commonest answer, and a few varied rows to put in a prompt. The baselines use them. */

@@ -1,6 +1,7 @@
 /** The calls of the worker that writes many replies at once, for scoring, `predict` and the API server. */
 import { z } from 'zod'
 import { JsonSchema, ToolCall } from '../agent'
+import { CopiedFields } from '../copied-fields'
 import { ChatRow } from '../dataset'
 import type { CallMap } from '../protocol'
 import { Recipe } from '../recipe'
@@ -13,7 +14,7 @@ export const MAX_STOP_LENGTH = 1000
 
 /** What the answer must be. Reasoning before the answer is free. */
 export const Constraint = z.discriminatedUnion('type', [
-  z.object({ type: z.literal('schema'), schema: JsonSchema }),
+  z.object({ type: z.literal('schema'), schema: JsonSchema, copied: CopiedFields.optional() }),
   /** Any JSON object. */
   z.object({ type: z.literal('json') }),
   z.object({ type: z.literal('labels'), labels: z.array(z.string()).min(1) }),

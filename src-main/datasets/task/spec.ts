@@ -6,6 +6,7 @@ import type { TaskKind } from '../../contract/task-kind'
 import type { Json } from '../../formats/json'
 import { fingerprint } from '../held-out'
 import { structureIn } from './answers'
+import { CopyInference } from './copied'
 import { SchemaInference } from './schema'
 import { counted, RowCount, rowAt } from './wording'
 
@@ -24,6 +25,7 @@ export interface SpecOptions {
 
 export class SpecBuilder {
   private readonly inference = new SchemaInference()
+  private readonly copies = new CopyInference()
   private readonly labels = new Map<string, number>()
   private readonly counts = new Map<number, number>()
   private commonest: { answer: Message; rows: number; key: number } | undefined
@@ -59,7 +61,9 @@ export class SpecBuilder {
       return false
     }
     const { given } = this.options
-    if (!given) this.inference.add(value, messages.findLast(({ role }) => role === 'user')!.content)
+    const prompt = messages.findLast(({ role }) => role === 'user')!.content
+    if (!given) this.inference.add(value, prompt)
+    this.copies.add(value, prompt)
     const violation = given?.violation(value)
     if (!violation) return true
     this.misfits.rows++
@@ -83,11 +87,13 @@ export class SpecBuilder {
     const labels = [...this.labels]
       .map(([label, rows]) => ({ label, rows }))
       .sort((one, other) => other.rows - one.rows || (one.label < other.label ? -1 : 1))
+    const schema = kind === 'json' && (given || !isWrapped) && (given?.schema ?? this.inference.schema)
+    const { copied } = this.copies
     return {
       version: 1,
       kind,
       ...(kind === 'labels' && { labels }),
-      ...(kind === 'json' && (given || !isWrapped) && { schema: given?.schema ?? this.inference.schema }),
+      ...(schema && { schema, ...(copied && { copied }) }),
       // A held-out answer may be longer than any that was trained.
       max_tokens: Math.ceil(1.25 * this.longest) + 8,
       commonest: this.commonest!.answer,

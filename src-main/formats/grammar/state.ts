@@ -15,6 +15,11 @@ export interface State {
   next(byte: Bytes): State | undefined
   /** A short text that makes the whole valid. It is empty if the text may end here. */
   closing(): Bytes
+  /**
+   * The same place in a wider grammar, for a state that forbids more than validity does. Such a state may have no way
+   * on, and its closing is that of the wider one.
+   */
+  relaxed?: State
 }
 
 export const END: State = { next: () => undefined, closing: () => '' }

@@ -35,13 +35,29 @@ export class Guide {
    * the next token of the shortest ending, or undefined if the reply is valid as it stands.
    */
   within(room: number, wanted: number): number | undefined {
-    if (!this.forced && (this.stopTokens.has(wanted) || this.fits(room, this.stateAfter(wanted)))) return wanted
-    this.forced ??= this.spelling.spell(this.state.closing()) ?? []
-    return this.forced.shift()
+    if (this.stopTokens.has(wanted) || this.fits(room, this.stateAfter(wanted))) return wanted
+    this.forced = this.spelling.spell(this.state.closing()) ?? []
+    return this.nextForced()
+  }
+
+  /** The next token of the shortest ending, once `within` has begun it. */
+  nextForced(): number | undefined {
+    return this.forced?.shift()
   }
 
   accept(token: number): void {
-    this.state = this.stateAfter(token)!
+    if (!this.forced) this.moveTo(this.stateAfter(token)!)
+  }
+
+  /** Drops whatever the grammar asks beyond validity, and returns whether there was any. */
+  relax(): boolean {
+    const { relaxed } = this.state
+    if (relaxed) this.moveTo(relaxed)
+    return relaxed !== undefined
+  }
+
+  private moveTo(state: State): void {
+    this.state = state
     this.firsts.clear()
   }
 

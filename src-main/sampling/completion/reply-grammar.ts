@@ -1,5 +1,6 @@
 /** The grammar of a whole reply: any reasoning, and then an answer under its constraint, or tool calls. */
-import type { Constraint } from '../../contract/workers/completer'
+import type { CompletionRequest, Constraint } from '../../contract/workers/completer'
+import { copyingFrom } from '../../formats/grammar/copy'
 import { jsonValue } from '../../formats/grammar/json'
 import { readRules } from '../../formats/grammar/schema'
 import { type Bytes, bytesOf, either, END, literal, oneOf, space, type State } from '../../formats/grammar/state'
@@ -19,13 +20,15 @@ export interface ReplyGrammar {
   unenforced: string[]
 }
 
-function answerUnder(constraint: Constraint): ReplyGrammar {
+function answerUnder(constraint: Constraint, question: string): ReplyGrammar {
   if (constraint.type === 'labels') {
     const labels = new Set(constraint.labels.map((label) => bytesOf(label.trim())))
     return { start: oneOf([...labels], END), unenforced: [] }
   }
   const { rule, unenforced } = readRules(constraint.type === 'schema' ? constraint.schema : { type: 'object' })
-  return { start: jsonValue(rule, space(SPACE, END)), unenforced }
+  const json = jsonValue(rule, space(SPACE, END))
+  if (constraint.type === 'json' || !constraint.copied) return { start: json, unenforced }
+  return { start: copyingFrom(question, constraint.copied, json), unenforced }
 }
 
 /** Any text up to the tag that closes a block of reasoning. `tail` is the end of the text so far. */
@@ -38,11 +41,12 @@ function restOfReasoning(then: State, tail: Bytes = ''): State {
 }
 
 export function replyGrammar(
-  constraint: Constraint | undefined,
+  { constraint, prompt }: Pick<CompletionRequest, 'constraint' | 'prompt'>,
   tools: ToolCalls | undefined,
   reasoning: Reasoning,
 ): ReplyGrammar {
-  const constrained = constraint && answerUnder(constraint)
+  const question = 'text' in prompt ? prompt.text : prompt.messages.findLast(({ role }) => role === 'user')?.content
+  const constrained = constraint && answerUnder(constraint, question ?? '')
   const unenforced = [...(constrained?.unenforced ?? []), ...(tools?.unenforced ?? [])]
   const choices = tools?.isRequired
     ? [tools.calls()]

@@ -44,7 +44,7 @@ export class Writer {
     this.sampling = { temperature, topP, random: new Random(seed, 'reply', Math.floor(seed / 2 ** 32)) }
     this.markup = [...THINK_TAGS, ...(tools ? [tools.shape.before, tools.shape.between, tools.shape.after] : [])].join()
     // A model that has never reasoned should not be able to leave its constraint by opening a block.
-    const { start, unenforced } = replyGrammar(constraint, tools, opening.isReasoner ? reasoning : 'none')
+    const { start, unenforced } = replyGrammar(request, tools, opening.isReasoner ? reasoning : 'none')
     this.guide = start && new Guide(start, spelling, stopTokens, this.markup)
     this.unenforced = unenforced
     const indent = constraint ? 'all' : 'text' in request.prompt ? 'none' : 'one'
@@ -106,7 +106,10 @@ export class Writer {
         ? new WhetstoneError('bad_model', message, 'Download or convert it again.')
         : new WhetstoneError('diverged', message, 'Train again with a lower learning rate.')
     }
-    const token = chooseToken(values, this.sampling, guide?.allows ?? (() => true))
+    const forced = guide?.nextForced()
+    if (forced !== undefined) return forced
+    const draw = () => chooseToken(values, this.sampling, guide?.allows ?? (() => true))
+    const token = draw() ?? (guide?.relax() ? draw() : undefined)
     if (token === undefined) {
       const message = "The model's vocabulary has no token for a character that the reply must have."
       throw new WhetstoneError('bad_request', message, 'Change the schema or the labels, or choose another model.')

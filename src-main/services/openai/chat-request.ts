@@ -114,7 +114,7 @@ function constraintOf({ response_format: format, tools }: ChatRequest, task?: Ta
   if (format?.type === 'json_object') return { type: 'json' }
   if (format || tools.length > 0) return undefined
   if (task?.kind === 'labels' && task.labels) return { type: 'labels', labels: task.labels.map(({ label }) => label) }
-  return task?.schema && { type: 'schema', schema: task.schema }
+  return task?.schema && { type: 'schema', schema: task.schema, copied: task.copied }
 }
 
 function tokenLimitOf({ max_tokens, max_completion_tokens = max_tokens }: ChatRequest): number | undefined {

@@ -29,7 +29,8 @@ function mappedColumns({ prompt, system, history, options }: ColumnMap = {}): Pa
 function replyRules(own: TaskSpec | undefined, schema: TaskSpec['schema'], limit?: number): PredictorOptions['task'] {
   if (schema) return { kind: 'json', schema, max_tokens: limit ?? Math.max(own?.max_tokens ?? 0, DEFAULT_MAX_TOKENS) }
   if (!own) return { kind: 'text', max_tokens: limit ?? DEFAULT_MAX_TOKENS }
-  return { kind: own.kind, labels: own.labels, schema: own.schema, max_tokens: limit ?? own.max_tokens }
+  const { kind, labels, copied } = own
+  return { kind, labels, schema: own.schema, copied, max_tokens: limit ?? own.max_tokens }
 }
 
 export async function settingsFor(

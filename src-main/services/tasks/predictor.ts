@@ -12,7 +12,7 @@ import type { Target } from '../targets'
 import { mapInOrder } from './in-order'
 
 export interface PredictorOptions {
-  task: Pick<TaskSpec, 'kind' | 'labels' | 'schema' | 'max_tokens'>
+  task: Pick<TaskSpec, 'kind' | 'labels' | 'schema' | 'copied' | 'max_tokens'>
   /** Calibrates a label's confidence. It does not change which label is chosen. */
   temperature?: number | undefined
   threads?: number | undefined
@@ -99,11 +99,11 @@ function writingReplies(
   worker: WorkerOf<'completer'>,
   engine: Engine,
   { run, trained }: Target,
-  { task: { schema, max_tokens } }: PredictorOptions,
+  { task: { schema, copied, max_tokens } }: PredictorOptions,
 ): Backend {
   const settings = {
     ...{ ...engine, ...samplerFiles(engine.model, trained), tool_template: run?.recipe.tool_template },
-    ...(schema && { constraint: { type: 'schema', schema } as const, close_early: true }),
+    ...(schema && { constraint: { type: 'schema', schema, copied } as const, close_early: true }),
   }
   return {
     worker,

@@ -1,6 +1,7 @@
 import { Ajv2020 } from 'ajv/dist/2020'
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
+import { copyingFrom } from '../../../src-main/formats/grammar/copy'
 import { jsonValue } from '../../../src-main/formats/grammar/json'
 import { readRules, unenforcedKeywords } from '../../../src-main/formats/grammar/schema'
 import { after, bytesOf, END, type State } from '../../../src-main/formats/grammar/state'
@@ -105,6 +106,21 @@ test.each(Object.entries(schemas))('a random walk through %s can be closed anywh
     }
   }
   expect(seen.size).toBeGreaterThan(10)
+})
+
+test.each([
+  ['{"kind": "new", "names": ["Visible Wings", "say \\"hi\\"\\n東京"]}', true, true],
+  ['{"n\\u0061mes": ["Zo\\u00eb \\ud83d\\ude00", "Zoë", "京"], "deep": {"names": ["free"]}}', true, true],
+  ['{"names": ["Vis"]}', true, false],
+  ['{"names": ["Vis", "ible "]}', false, true],
+  ['{"names": [" Wings"]}', true, false],
+  ['{"names": ["visible"]}', false, false],
+  ['{"names": ["Visible", "Wings Visible"]}', false, false],
+  ['{"names": [""]}', false, false],
+])('whether %s copies its names, with whole_words %s, is %s', (reply, whole_words, expected) => {
+  const prompt = 'Visible Wings say "hi"\n東京の Zoë 😀'
+  const start = copyingFrom(prompt, { paths: [['names', null]], whole_words }, startOf({}))
+  expect(after(start, bytesOf(reply))?.closing() === '').toBe(expected)
 })
 
 test('a value cannot nest deeper than can be parsed', () => {

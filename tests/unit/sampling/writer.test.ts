@@ -121,6 +121,24 @@ test('a model that rambles is closed in time, whatever the number of tokens', ()
   expect(() => write('', { ...fields, max_tokens: 3 })).toThrow('No valid reply fits in 3 tokens.')
 })
 
+test('a copied value comes from the last question, and gives way to the schema and to the token limit', () => {
+  const copied = { paths: [['city']], whole_words: true }
+  function cityFor(content: string, fields: object = {}) {
+    const prompt = { messages: [...messages, { role: 'assistant', content: 'Osaka' }, { role: 'user', content }] }
+    const reply = write('{"days": 3, "city": "Osaka"}', {
+      prompt,
+      constraint: { ...constraint, copied },
+      close_early: true,
+      ...fields,
+    })
+    return JSON.parse(reply.text).city
+  }
+  expect(cityFor('Oslo')).toBe('Oslo')
+  expect(cityFor('')).toBe('Osaka')
+  const long = `Os${'l'.repeat(100)}o`
+  expect(cityFor(long, { max_tokens: 40 })).toMatch(/^Osl{1,40}$/)
+})
+
 test('a label is one of its list, even where one begins another', () => {
   const labels = ['card', 'card lost', '退款']
   const written = ['card', ' card lost', '退款', 'cart', '<think>'].map(
