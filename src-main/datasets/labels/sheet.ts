@@ -3,12 +3,14 @@ import type { Question, Reading } from '../../contract/dataset'
 import { quoted } from '../../formats/row-problem'
 import { suggestedBy } from '../accounting/names'
 import { meaningOf, wordsIn } from '../shapes/columns'
+import { knownRole } from '../shapes/conversation'
 import { correspond, type Profile } from './profile'
 
 /** Beside a `text` that is longer than this on average, a column of few values may only sort documents. */
 const MAX_TEXT_CHARACTERS = 1000
 /** With this many rows, the only column beside a text is taken as its labels even if many of them are rare. */
 const MANY_ROWS = 100
+const MOST_CONVERSATIONS = 0.8
 
 export interface LabelSheet {
   /** The columns that make the prompt. */
@@ -54,6 +56,23 @@ function areOneInput(texts: Profile[], label: Profile): boolean {
   return texts.some(isHeading) || stems.size === 1 || suggestedBy(label.name)('class')
 }
 
+/**
+ * Whether `label` names the speakers in a file with one message in each row. It does if it holds roles, or if another
+ * column divides the rows into conversations that have several speakers, and that mostly open with the same one.
+ */
+function areSpeakers(label: Profile, { columns, rows }: Sample): boolean {
+  const roles = [...label.counts.keys()].map(knownRole)
+  if (roles.includes('user') && roles.includes('assistant')) return true
+  return columns.some(({ values, counts }) => {
+    if (values.length !== rows || label.values.length !== rows || counts.size < 2) return false
+    const starts = [...values.keys()].filter((row) => values[row] !== values[row - 1])
+    if (starts.length !== counts.size) return false
+    const turns = starts.map((start, index) => label.values.slice(start, starts[index + 1]))
+    const alike = turns.filter((speakers) => speakers[0] === label.values[0] && new Set(speakers).size > 1)
+    return alike.length >= MOST_CONVERSATIONS * turns.length
+  })
+}
+
 export function findLabelSheet(sample: Sample): LabelSheet | undefined {
   const { columns, document } = sample
   const written = columns.filter(
@@ -64,7 +83,7 @@ export function findLabelSheet(sample: Sample): LabelSheet | undefined {
     : written.filter(({ counts }) => counts.size > 1).sort((one, other) => other.characters - one.characters)[0]
   if (!main || (document && main.characters > MAX_TEXT_CHARACTERS)) return undefined
   const labels = labelsBeside(main, sample)
-  if (labels.length === 0) return undefined
+  if (labels.length === 0 || labels.some((label) => areSpeakers(label, sample))) return undefined
   if (document) return { texts: [main], labels }
 
   // A few words beside a longer text are most often a name, of a person or of a product.

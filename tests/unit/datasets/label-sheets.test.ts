@@ -103,6 +103,15 @@ test.each(['text', 'Inhalt'])(
   },
 )
 
+test.each(['Kunde Team', 'user assistant'])('the speakers %s of a chat log are not labels', async (speakers) => {
+  const rows = Array.from({ length: 12 }, (_, row) => ({
+    ...(speakers === 'Kunde Team' && { Fall: Math.floor(row / 3) }),
+    Wer: speakers.split(' ')[(row % 3) % 2],
+    Nachricht: sentence(row),
+  }))
+  await expect(inspect({ path: file('log.jsonl', jsonLines(rows)) })).rejects.toThrow('It is not clear how to read')
+})
+
 test('a request, its reply and a category are not joined into a prompt', async () => {
   await expect(sheet({ Kunde: 'text', Wir: 'reply', Art: 'label' })).rejects.toThrow('It is not clear how to read')
 })
