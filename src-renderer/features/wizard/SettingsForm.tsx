@@ -23,7 +23,7 @@ import { SettingRow } from './SettingRow'
 import { ShortRun } from './ShortRun'
 import { StepFooter } from './StepFooter'
 import { draft, repeatChanges, updateDraft, type WizardStep } from './draft'
-import { foldOf, folds, readSettings, type Setting, withSuitedDefaults } from './settings'
+import { foldOf, folds, readSettings, type Setting, settingsIn, withSuitedDefaults } from './settings'
 
 interface SettingsFormProps {
   method: Method
@@ -109,7 +109,7 @@ export function SettingsForm({ method, decided, inherited, lead, name, repeats =
       <div className="stack snug">
         <div className="list">{settings.filter(({ key }) => !foldOf(key, method)).map(row)}</div>
         {folds.map((fold) => {
-          const inside = settings.filter(({ key }) => foldOf(key, method) === fold)
+          const inside = settingsIn(fold, settings, method)
           const changes = changed.filter((setting) => inside.includes(setting)).length
           if (inside.length === 0) return null
           return (

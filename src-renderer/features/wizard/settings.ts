@@ -88,14 +88,14 @@ export const folds: { title: string; keys?: Key[] }[] = [
   {
     title: SCORING_FOLD,
     keys: [
-      'eval_data',
-      'eval_sheet',
-      'eval_every',
-      'lead_steps',
       'metrics',
       'schema',
+      'eval_data',
+      'eval_sheet',
       'hold_out_like',
       'score_rows',
+      'eval_every',
+      'lead_steps',
       'best_metric',
       'patience',
       'keep_best',
@@ -115,6 +115,12 @@ export function foldOf(key: Key, method: Method): (typeof folds)[number] | undef
   return basicKeys.includes(key) || (key === 'max_steps' && key in methods[method].defaults)
     ? undefined
     : folds.find(({ keys }) => keys?.includes(key) ?? true)
+}
+
+/** The settings of one collapsible section: those that it lists, in its order, and then any others that it holds. */
+export function settingsIn(fold: (typeof folds)[number], settings: Setting[], method: Method): Setting[] {
+  const place = ({ key }: Setting) => (fold.keys?.includes(key) ? fold.keys.indexOf(key) : settings.length)
+  return settings.filter(({ key }) => foldOf(key, method) === fold).sort((one, other) => place(one) - place(other))
 }
 
 type Field = z.core.JSONSchema.JSONSchema
