@@ -8,22 +8,21 @@ import { answered } from '../support/answers'
 const recorded = JSON.parse(readFileSync(new URL('../fixtures/reference/task-metrics.json', import.meta.url), 'utf8'))
 const near = (value: number) => expect.closeTo(value, 12)
 
+// `exact` and `token_f1` come from SQuAD's scorer, `rouge_l` from rouge-score, and `chrf` from sacrebleu.
 describe.each([
   ['English', recorded.english],
   // rouge-score was given our rule for tokens here, since its own drops every letter outside ASCII.
   ['Chinese and other scripts', recorded.other],
 ])('on %s', (_name, { pairs, rows, scores }) => {
-  test.each([
-    ['exact', 'SQuAD'],
-    ['token_f1', 'SQuAD'],
-    ['rouge_l', 'rouge-score'],
-    ['chrf', 'sacrebleu'],
-  ] as const)('%s is that of %s, for each row and for all', (metric, _program) => {
-    const measured = measure([metric], answered(pairs))
-    const beside = (values: readonly unknown[]) => values.map((value, row) => [pairs[row], value])
-    expect(beside(measured[metric]!.values!)).toEqual(beside(rows[metric].map(near)))
-    expect(taskScores(measured).metrics).toEqual({ [metric]: near(scores[metric]) })
-  })
+  test.each(['exact', 'token_f1', 'rouge_l', 'chrf'] as const)(
+    '%s is as recorded, for each row and for all',
+    (metric) => {
+      const measured = measure([metric], answered(pairs))
+      const beside = (values: readonly unknown[]) => values.map((value, row) => [pairs[row], value])
+      expect(beside(measured[metric]!.values!)).toEqual(beside(rows[metric].map(near)))
+      expect(taskScores(measured).metrics).toEqual({ [metric]: near(scores[metric]) })
+    },
+  )
 })
 
 describe("labels get scikit-learn's", () => {
