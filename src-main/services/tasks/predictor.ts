@@ -1,13 +1,13 @@
 /** A model's replies to a task's prompts. Scoring, `predict`, Compare and the export check all get them here. */
 import type { Message } from '../../contract/dataset'
 import { WhetstoneError } from '../../contract/errors'
-import { systemPromptOf } from '../../contract/system-prompt'
 import type { Prediction, Prompt, TaskSpec } from '../../contract/task'
 import { type Completion, MAX_BATCHED_REPLIES } from '../../contract/workers/completer'
 import { type Engine, samplerFiles } from '../../contract/workers/trainer'
 import { confidenceAt } from '../../metrics/task/calibration'
 import type { Context } from '../../runtime/context'
 import type { WorkerOf } from '../../runtime/supervisor'
+import { trainedPromptsOf } from '../exports/trained-prompts'
 import type { Target } from '../targets'
 import { mapInOrder } from './in-order'
 
@@ -39,7 +39,10 @@ export class Predictor implements AsyncDisposable {
   ) {}
 
   /** Loads the model in a worker of its own. The weights are `target.trained`, and the settings are `target.run`'s. */
-  static async open({ supervisor }: Context, target: Target, options: PredictorOptions): Promise<Predictor> {
+  static async open(context: Context, target: Target, options: PredictorOptions): Promise<Predictor> {
+    const { supervisor } = context
+    // As in an export, this is the recipe's system prompt, or else one that all of the run's rows shared.
+    const system = target.run && (await trainedPromptsOf(context, target.run)).system
     const { task, threads = supervisor.threads, log } = options
     const { device = 'auto', kernels = 'auto' } = target.run?.recipe ?? {}
     const engine = { model: target.model.path, device, kernels, threads }
@@ -53,7 +56,7 @@ export class Predictor implements AsyncDisposable {
       await backend.worker[Symbol.asyncDispose]()
       throw error
     }
-    return new Predictor(backend, systemPromptOf(target.run))
+    return new Predictor(backend, system)
   }
 
   /**

@@ -47,8 +47,8 @@ function TaskScores({ metric, rows, trained, exported }: TaskCheck) {
   return (
     <>
       <dl className="figure-row">
-        <Figure label="Your fine-tune" value={metricFigure(metric, trained)} note={metricLabel(metric)} />
-        <Figure label="The exported file" value={metricFigure(metric, exported)} note={metricLabel(metric)} />
+        <Figure label="Fine-tune’s score" value={metricFigure(metric, trained)} note={metricLabel(metric)} />
+        <Figure label="File’s score" value={metricFigure(metric, exported)} note={metricLabel(metric)} />
       </dl>
       <p className="muted small">
         The score on {plural(rows, 'example')} that the model never trained on. Higher is better.

@@ -18,13 +18,12 @@ import { openRuns } from '../../support/runs'
 
 const { app, train, filesOf } = await openRuns()
 const labelOf = { pay: 'card', gone: 'card lost', back: 'refund' }
-const data = join(app.folder, 'tickets.csv')
+const [data, system] = [join(app.folder, 'tickets.csv'), 'Sort it.']
 const rows = Object.entries(labelOf).flatMap(([word, label]) =>
-  Array.from({ length: 30 }, (_, number) => `${number} ${word},${label}\n`),
+  Array.from({ length: 30 }, (_, number) => `${system},${number} ${word},${label}\n`),
 )
-writeFileSync(data, ['text,label\n', ...rows].join(''))
-const system = 'Sort it.'
-const { run } = await train({ data, system, metrics: null, eval_fraction: 0.3, epochs: 5, batch_size: 8, rank: 8 })
+writeFileSync(data, ['system,question,answer\n', ...rows].join(''))
+const { run } = await train({ data, metrics: null, eval_fraction: 0.3, epochs: 5, batch_size: 8, rank: 8 })
 const target = await resolveTarget(app.context, run)
 const task = (await readTask(filesOf(run).folder))!
 const examples = await readExamples(filesOf(run).heldOutRows)
@@ -42,7 +41,7 @@ async function predict(target: Target, prompts: Prompt[], options: PredictorOpti
   return (await all(predictor.predict(prompts))) as Prediction[]
 }
 
-test('labels come in order, with the run’s system prompt, past a prompt that is too long', async () => {
+test('labels come in order, with the system prompt that the rows shared, past a prompt that is too long', async () => {
   await using predictor = await Predictor.open(app.context, target, { task, temperature: 2 })
   const scored = (await all(predictor.predict(examples))) as Prediction[]
   expect(scored.map(({ reply }) => reply.content)).toEqual(examples.map(({ answer }) => answer.content))
@@ -55,6 +54,9 @@ test('labels come in order, with the run’s system prompt, past a prompt that i
   expect(examples[5]!.messages[0]).toEqual({ role: 'system', content: system })
   expect(bare).toEqual(scored[5])
   expect(other).not.toEqual(scored[5])
+
+  const withOther = { ...target.run!, recipe: { ...target.run!.recipe, system: 'Other.' } }
+  expect(await predict({ ...target, run: withOther }, [asking(content)], { task, temperature: 2 })).toEqual([other])
 })
 
 test('other replies are held to the schema, and one that cannot be met fails at the start', async () => {
