@@ -55,7 +55,10 @@ export const reader: TextReader = {
   async *read(file, hints, options) {
     const layout = findLayout(file, hints)
     const table = openTable(file.name, layout.records, hints, options)
-    if (options.verbatim) return yield* verbatimRows(readRecords(file, layout), table, layout.separator)
+    if (options.verbatim) {
+      yield* verbatimRows(readRecords(file, layout), table, layout.separator)
+      return
+    }
     const { columns, isRow } = table
     let hasShortRows = false
     for await (const record of readRecords(file, layout)) {

@@ -34,7 +34,10 @@ export const reader: TextReader = {
     (/^\.te?xt$/.test(file.extension) && !hints.mapped && hints.headerRow === undefined && !hasHeader(file, hints)),
 
   async *read(file, hints, { verbatim }) {
-    if (verbatim && !isMarkdown(file.extension)) return yield* lineRows(file, hints)
+    if (verbatim && !isMarkdown(file.extension)) {
+      yield* lineRows(file, hints)
+      return
+    }
     const row = (value: string) => ({ cells: [{ column: 'text', value }] })
     let text = ''
     for await (const chunk of file.chunks()) {

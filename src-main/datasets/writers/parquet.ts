@@ -2,7 +2,7 @@
 import { createReadStream, createWriteStream } from 'node:fs'
 import { appendFile, stat, writeFile } from 'node:fs/promises'
 import { pipeline } from 'node:stream/promises'
-import { parquetMetadataAsync, type RowGroup } from 'hyparquet'
+import { parquetMetadataAsync } from 'hyparquet'
 import { ByteWriter, ParquetWriter, type SchemaElement } from 'hyparquet-writer'
 import { writeMetadata } from 'hyparquet-writer/src/metadata.js'
 import { readRange } from '../../formats/files'
@@ -18,6 +18,9 @@ import {
   textOfValue,
   truthOf,
 } from './table'
+
+/** The writer takes its types from an older release of the reader, so what is read is cast to them. */
+type RowGroup = ParquetWriter['row_groups'][number]
 
 const SIGNATURE = 'PAR1'
 /** A row group is held in memory, so it ends at whichever of these it reaches first. */
@@ -81,8 +84,7 @@ class GroupWriter {
   async end(schema: SchemaElement[], row_groups: RowGroup[], more: object = {}): Promise<void> {
     const num_rows = row_groups.reduce((sum, group) => sum + group.num_rows, 0n)
     const metadata = { version: 2, created_by: 'Whetstone', metadata_length: 0, ...more, schema, num_rows, row_groups }
-    // The writer declares its types from an older release of the reader.
-    writeMetadata(this.bytes, metadata as Parameters<typeof writeMetadata>[1])
+    writeMetadata(this.bytes, metadata)
     this.bytes.appendBytes(Buffer.from(SIGNATURE))
     await this.flush()
   }
@@ -138,7 +140,7 @@ export async function addColumns(source: string, path: string, columns: TableCol
   await pipeline(createReadStream(source, { end: bodyBytes - 1 }), createWriteStream(path))
 
   const [file, groups] = [new GroupWriter(path, columns, bodyBytes), [] as RowGroup[]]
-  const own = metadata.row_groups.filter(({ num_rows }) => num_rows > 0n)
+  const own = (metadata.row_groups as RowGroup[]).filter(({ num_rows }) => num_rows > 0n)
   for await (const row of rows) {
     file.add(row)
     const group = own[groups.length]

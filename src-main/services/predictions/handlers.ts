@@ -1,9 +1,9 @@
 /**
  * Puts a model's predictions into a file. The reader lists the prompts, the model's replies go to a journal one by one,
- * and the reader then copies the rows with them. No stage holds more than a few hundred rows.
+ * and the reader then copies the rows with them. Every stage streams.
  */
 import { copyFile } from 'node:fs/promises'
-import { basename, extname, join, resolve } from 'node:path'
+import { basename, dirname, extname, join, resolve } from 'node:path'
 import type { Calls } from '../../contract/channels'
 import { WhetstoneError } from '../../contract/errors'
 import type { Progress } from '../../contract/progress'
@@ -21,6 +21,7 @@ import type { Context } from '../../runtime/context'
 import { checkFile } from '../../runtime/disk'
 import { hashOf } from '../../runtime/file-hashes'
 import { scratchFolder, stagingFolder } from '../../runtime/scratch'
+import type { WorkerOf } from '../../runtime/supervisor'
 import { choosePath } from '../exports/paths'
 import { checkOutput } from '../output/guard'
 import { writeOutput } from '../output/write'
@@ -41,6 +42,12 @@ function destination(context: Context, { data, out, format, overwrite }: Predict
   if (formatOf(path) === (format ?? formatOf(path))) return path
   const message = `The name ${basename(path)} does not suit the format ${format}.`
   throw new WhetstoneError('bad_request', message, `End it with .${format}.`)
+}
+
+/** Each reading has a reader of its own, so that none holds memory while the model works. */
+async function withReader<Result>({ supervisor }: Context, work: (reader: WorkerOf<'reader'>) => Promise<Result>) {
+  await using reader = supervisor.start('reader')
+  return await work(reader)
 }
 
 /** Yields the prompts of the file `path`, after the first `skipped` of them. */
@@ -79,7 +86,7 @@ async function predict(context: Context, given: PredictRequest, call: CallContex
   const path = destination(context, request)
   checkOutput(context, path, request)
   // A folder that cannot be written to is found now, and not after the last row.
-  await (await stagingFolder(context.home, resolve(path, '..')))[Symbol.asyncDispose]()
+  await (await stagingFolder(context.home, dirname(path)))[Symbol.asyncDispose]()
   const schema = typeof request.schema === 'string' ? await readSchema(request.schema) : request.schema
   const target = await resolveTarget(context, request.target, call, request.adapter)
   const { source, predictor: options, warnings } = await settingsFor(context, target, request, schema)
@@ -88,8 +95,9 @@ async function predict(context: Context, given: PredictRequest, call: CallContex
   const prompts = join(scratch.path, 'prompts.jsonl')
   const reading = { signal: call.signal, onUpdate: call.report }
   const dataHash = await hashOf(source.data)
-  await using reader = context.supervisor.start('reader')
-  const { table, usable, ...listed } = await reader.call('listPrompts', { ...source, prompts, out: path }, reading)
+  const { table, usable, ...listed } = await withReader(context, (reader) =>
+    reader.call('listPrompts', { ...source, prompts, out: path }, reading),
+  )
 
   const work = {
     release: version(),
@@ -102,10 +110,8 @@ async function predict(context: Context, given: PredictRequest, call: CallContex
   await fillJournal(context, { target, options, prompts, total: usable }, journal, call)
 
   const added = await writeOutput(context, path, request, async (out) => {
-    const added = await reader.call(
-      'addPredictions',
-      { ...source, table, prompts, replies: journal.path, out },
-      reading,
+    const added = await withReader(context, (reader) =>
+      reader.call('addPredictions', { ...source, table, prompts, replies: journal.path, out }, reading),
     )
     if ((await hashOf(source.data)) !== dataHash) throw changedFile(source.data)
     return added
