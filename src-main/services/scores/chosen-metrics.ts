@@ -59,7 +59,7 @@ export async function tryOutsideMetrics(context: Context, test: TaskTest, code: 
     } catch (cause) {
       signal.throwIfAborted()
       const failure = toFailure(cause)
-      const isModuleAtFault = entry !== 'judge' && ['scoring_failed', 'worker_died'].includes(failure.code)
+      const isModuleAtFault = entry !== 'judge' && failure.code === 'scoring_failed'
       throw isModuleAtFault ? new WhetstoneError(code, failure.message, failure.hint, { cause }) : cause
     }
   }

@@ -2,7 +2,7 @@
 import { resolve } from 'node:path'
 import { z } from 'zod'
 import type { Message } from '../../contract/dataset'
-import { WhetstoneError } from '../../contract/errors'
+import { toFailure, WhetstoneError } from '../../contract/errors'
 import type { Recipe } from '../../contract/recipe'
 import { isModulePath } from '../../contract/scoring-recipe'
 import type { TaskExample } from '../../contract/task'
@@ -75,7 +75,14 @@ function openModule({ supervisor }: Context, path: string, signal: AbortSignal, 
     window: 1,
     async measure({ messages, answer }, reply) {
       const row = { prompt: messages.at(-1)!.content, answer: textOf(answer), reply: textOf(reply), messages }
-      return (await worker.call('measure', { path, row })).value
+      try {
+        return (await worker.call('measure', { path, row })).value
+      } catch (cause) {
+        const { code, message } = toFailure(cause)
+        if (code !== 'worker_died') throw cause
+        const hint = 'Check that it neither ends its process nor loops for ever.'
+        throw new WhetstoneError('scoring_failed', `The metric ${path} gave no score. ${message}`, hint, { cause })
+      }
     },
     async [Symbol.asyncDispose]() {
       signal.removeEventListener('abort', end)

@@ -2,10 +2,10 @@
 import { keepsBest } from '../../contract/recipe-rules'
 import type { Results, ScoredRow } from '../../contract/results'
 import type { Run } from '../../contract/run'
-import { baselineNotes, grouped, sentenceOf } from '../../contract/score-text'
+import { baselineLabels, baselineNotes, grouped, sentenceOf } from '../../contract/score-text'
 import type { Baseline } from '../../contract/task-metrics'
 import { classReport, coverageCurve, differingFields } from '../../metrics/task/report'
-import { differences, type Measurements, rowScores, taskScores } from '../../metrics/task/score'
+import { differences, rowScores, taskScores } from '../../metrics/task/score'
 import { textOf } from '../../metrics/task/text'
 import { calibrateReplies } from './confidence'
 import type { Scored, TaskTest } from './task-scoring'
@@ -22,11 +22,13 @@ export function mainRowScores({ rows, measurements }: Scored): readonly number[]
   return values ?? rows.map(({ answer, reply }) => Number(textOf(answer) === textOf(reply)))
 }
 
+const countCutOff = (outcomes: Scored['outcomes']) => outcomes.filter((each) => 'ended' in each && !each.ended).length
+
 /** Says how many rows got no reply or only part of one, and how many have a label that no reply can be. */
 export function replyNotes({ task, examples }: TaskTest, { outcomes }: Scored): string[] {
   const among = (count: number) => `${grouped(count)} of the ${grouped(outcomes.length)}`
   const refusals = outcomes.flatMap((outcome) => ('refused' in outcome ? outcome.refused : []))
-  const cut = outcomes.filter((outcome) => 'ended' in outcome && !outcome.ended).length
+  const cut = countCutOff(outcomes)
   const labels = new Set(task.labels?.map(({ label }) => label))
   const unknown = task.labels ? examples.filter(({ answer }) => !labels.has(textOf(answer))).length : 0
   return [
@@ -59,6 +61,16 @@ function wrongRows({ task, examples }: TaskTest, scored: Scored, confidences: nu
     })
 }
 
+/** Names the baselines that ran out of tokens in most rows. With room to finish, they might have scored more. */
+function cutOffNotes({ task }: TaskTest, rivals: [Baseline['name'], Scored][]): string[] {
+  const cut = rivals.filter(([, { outcomes }]) => 2 * countCutOff(outcomes) > outcomes.length)
+  if (cut.length === 0) return []
+  const names = cut.map(([name]) => baselineLabels[name]).join(' and of ')
+  return [
+    `Most replies of ${names} were cut off at ${grouped(task.max_tokens)} tokens, which is more than the answers need.`,
+  ]
+}
+
 function runNotes({ recipe, data }: Run, rows: number): string[] {
   const heldOut = data?.eval_rows ?? rows
   return [
@@ -74,11 +86,11 @@ export function buildResults(
   step: number,
   test: TaskTest,
   trained: Scored,
-  rivals: [Baseline['name'], Measurements][],
+  rivals: [Baseline['name'], Scored][],
 ): Results {
   const { seed } = run.recipe
   const after = taskScores(trained.measurements, seed)
-  const baselines = rivals.map(([name, measurements]) => ({
+  const baselines = rivals.map(([name, { measurements }]) => ({
     name,
     ...taskScores(measurements, seed),
     gain: differences(trained.measurements, measurements, seed),
@@ -91,7 +103,12 @@ export function buildResults(
   return {
     ...{ kind: test.task.kind, step, rows, headline, before, after, baselines, calibration },
     sentence: sentenceOf({ headline, rows, before, after }),
-    notes: [...baselineNotes(headline, baselines), ...runNotes(run, rows), ...replyNotes(test, trained)],
+    notes: [
+      ...baselineNotes(headline, baselines),
+      ...runNotes(run, rows),
+      ...replyNotes(test, trained),
+      ...cutOffNotes(test, rivals),
+    ],
     labels: test.task.labels?.map(({ label }) => label) ?? [],
     ...classReport(test.task.kind, trained.rows),
     coverage: coverageCurve(mainRowScores(trained).map((score, index) => ({ score, confidence: confidences[index]! }))),

@@ -10,7 +10,7 @@ import { metricNameOf } from '../../contract/scoring-recipe'
 import type { Prompt } from '../../contract/task'
 import type { Baseline } from '../../contract/task-metrics'
 import type { Trained } from '../../contract/workers/trainer'
-import { type Measurements, taskScores } from '../../metrics/task/score'
+import { taskScores } from '../../metrics/task/score'
 import { hashOf } from '../../runtime/file-hashes'
 import { findRun } from '../../store/runs'
 import { trainedWeights } from '../runs/checkpoints'
@@ -19,7 +19,7 @@ import type { Target } from '../targets'
 import { withGoodPrompt } from './good-prompt'
 import { buildResults } from './results'
 import { type RunTest, testOfRun } from './run-test'
-import { askForReplies, measureReplies, scoreExamples, type Turn } from './task-scoring'
+import { askForReplies, measureReplies, type Scored, scoreExamples, type Turn } from './task-scoring'
 
 const TRAINED_PREFIX = 'trained-'
 
@@ -68,13 +68,13 @@ export class RunScorer {
     const turn = { ...(await this.trainedTurn(trained, signal)), onFailure: dropMetric }
     const scored = await scoreExamples(context, { model: this.model, run, trained }, test, turn)
     if (test.metrics.length === 0) return
-    const rivals: [Baseline['name'], Measurements][] = []
+    const rivals: [Baseline['name'], Scored][] = []
     for (const name of this.untuned ? (['untuned', 'prompted', 'commonest'] as const) : (['commonest'] as const)) {
       // A metric that fails for a baseline still stands for the trained model.
       const turn = { ...this.baselineTurn(name, signal), onFailure: dropMetric }
       try {
         const outcomes = await this.repliesOf(name, test, turn)
-        rivals.push([name, (await measureReplies(context, test, outcomes, turn)).measurements])
+        rivals.push([name, await measureReplies(context, test, outcomes, turn)])
       } catch (error) {
         signal.throwIfAborted()
         this.leaveOut(`The score of ${baselineLabels[name]}`, error)
