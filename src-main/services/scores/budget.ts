@@ -5,30 +5,20 @@
 import type { Recipe } from '../../contract/recipe'
 import { evaluationInterval } from '../../contract/schedules'
 import { rankingMetric } from '../../contract/scoring-recipe'
-import type { TaskKind, TaskSpec } from '../../contract/task'
+import type { TaskSpec } from '../../contract/task'
 import { Epochs } from '../../datasets/batches'
 import { inputFiles } from '../../runtime/run-files'
 import { TokenFile } from '../../tokenization/token-file'
 import type { GoodPrompt } from './good-prompt'
 
-/** The cost of reading one token of a prompt, and of writing one token of a reply among others. */
-const [READ_COST, WRITE_COST] = [0.42, 0.8]
+/** The cost of one token: of a prompt, of a label that is chosen, and of a reply that is written among others. */
+const [READ_COST, LABEL_COST, WRITE_COST] = [0.42, 0.8, 2]
 /** Scoring may cost this share of the training, which is under a quarter of the two together. */
-const SHARE_OF_TRAINING = 0.3
+const SHARE_OF_TRAINING = 0.32
 /** However short the run, scoring may cost this much, and covers this many rows. */
 const [MIN_BUDGET, MIN_ROWS] = [6000, 8]
 const SAMPLED_ROWS = 256
 const CHARACTERS_PER_TOKEN = 4
-
-/** How much longer than the answer an untuned model's reply is. Where no grammar ends it, it may run to the limit. */
-const untunedLength: Record<TaskKind, number> = {
-  labels: 1,
-  json: 2,
-  number: Infinity,
-  short: Infinity,
-  text: Infinity,
-  tool_calls: Infinity,
-}
 
 /** The mean size of a file's rows, in tokens. */
 export interface RowSizes {
@@ -84,11 +74,12 @@ export function planScoring(workload: Workload, stepsTaken?: number): { rows: nu
   const steps = isRanked ? epochs.steps : (stepsTaken ?? epochs.steps)
   const training = steps * (train.shared + (train.rows / epochs.stepsInEpoch) * (train.prompt + train.answer))
 
+  const reading = READ_COST * heldOut.prompt
   const costOfRow = (replyTokens: number) =>
-    READ_COST * heldOut.prompt + WRITE_COST * Math.min(replyTokens, task.max_tokens)
-  const [trained, untuned] = [costOfRow(heldOut.answer), costOfRow(heldOut.answer * untunedLength[task.kind])]
-  // A model that has been shown a few answers writes more than they have, but seldom twice as much.
-  const prompted = costOfRow(heldOut.answer * Math.min(1.5, untunedLength[task.kind]))
+    reading +
+    (task.kind === 'labels' ? LABEL_COST * heldOut.answer : WRITE_COST * Math.min(replyTokens, task.max_tokens))
+  // An untuned model often writes up to the limit. One that has been shown a few answers writes a little more than they.
+  const [trained, untuned, prompted] = [costOfRow(heldOut.answer), costOfRow(Infinity), costOfRow(1.5 * heldOut.answer)]
   const once = READ_COST * (3 * heldOut.shared + goodPrompt.size / CHARACTERS_PER_TOKEN)
   const eachRow = trained + untuned + prompted
 

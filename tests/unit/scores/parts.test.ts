@@ -72,7 +72,9 @@ describe('the budget', () => {
 
   test('it covers all of a few hundred short rows', () => {
     expect(planScoring(workload({ kind: 'labels', max_tokens: 16 }, [2310, 770], [20, 8])).rows).toBe(770)
-    expect(planScoring(workload({ kind: 'json', max_tokens: 128 }, [1400, 280], [18, 36])).rows).toBe(280)
+    expect(planScoring(workload({ kind: 'json', max_tokens: 110 }, [1400, 280], [18, 36], { epochs: 5 })).rows).toBe(
+      280,
+    )
   })
 
   test('long replies and short runs get a sample, which takes under a quarter of the whole', () => {
