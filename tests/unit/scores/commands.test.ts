@@ -53,7 +53,7 @@ test('a judge needs consent, and a run that is killed while it is judged goes on
   expect(judged).toHaveLength(1 + 4 * 20)
   expect(judged[1]!.conversation.at(-1)!.content).toMatch(/^Box 1\d\d is /)
   expect(stdout).toMatch(/^It gets 90% of 20 held-out rows right, up from \d+%\.$/m)
-  expect(stdout).toMatch(/^Trained +(90% \(\d+% to \d+%\)) +\1$/m)
+  expect(stdout).toMatch(/^Trained +(90% \(\d+% to [\d.]+%\)) +\1$/m)
   expect(stdout).toMatch(/^Commonest answer +\d+% .* \+\d+ \(/m)
   expect(stdout).toMatch(/ROWS +ANSWER +REPLY\n1 +\w+ +\w+\n[^]*whetstone predict [^]*whetstone api /)
 })
