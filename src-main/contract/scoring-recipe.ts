@@ -31,6 +31,16 @@ export const scoringFields = {
         forScoredTasks,
       ),
     ),
+  augment: z
+    .boolean()
+    .default(true)
+    .meta(
+      about(
+        'Vary copied values',
+        'Where JSON answers copy values from their prompts, also train with values swapped between similar rows.',
+        forScoredTasks,
+      ),
+    ),
   hold_out_like: z
     .string()
     .min(1)

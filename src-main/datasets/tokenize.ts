@@ -14,6 +14,7 @@ import { PLAIN_TEMPLATE } from '../tokenization/plain-template'
 import { type Example, TokenFile, writeTokenFile } from '../tokenization/token-file'
 import { Ledger, withHeldOut } from './accounting/ledger'
 import { checkSettled } from './accounting/wording'
+import { augment } from './augment'
 import { type DataSource, nameOf } from './cells'
 import { FileStats, imbalance, summarize, warningsOf } from './file-stats'
 import { fingerprint } from './held-out'
@@ -42,6 +43,8 @@ export interface TokenizeJob {
   /** The keys of the prompts to hold out, in place of `evalFraction`. */
   heldOutKeys?: number[] | undefined
   task?: TaskOptions
+  /** Where to write variations of the training rows, if any can be made. */
+  variationsOut?: string | undefined
 }
 
 /**
@@ -192,12 +195,16 @@ export async function tokenize(job: TokenizeJob): Promise<{
   const name = evalData ? nameOf(evalData) : 'those held out'
   const sides = { data: conversations, isHeldOut, evalData: held?.conversations, name, seed, signal: data.signal }
   const found = conversations.tally.answers && (await findTask(sides, job.task))
+  const { variationsOut } = job
+  const copied = found?.task.copied
+  const varied = copied && variationsOut && (await augment(sides, copied, { ...job, variationsOut }))
   const warnings = [
     ...encoder.notes,
     ...warningsOf(data, stats, job.maxLength, encoder.contextLength),
     methods[job.method].data === 'labelled' && imbalance(stats),
     ...(held ? warningsOf(evalData, held, job.maxLength, encoder.contextLength) : []),
     ...(found?.warnings ?? (held ? repeatedRows(stats, held, name) : [])),
+    varied,
     splits && heldRows === 0 && 'There are too few different rows to hold any out for scoring.',
     evalData && job.heldOutKeys && '`hold_out_like` has no effect, since `eval_data` is given.',
   ].filter((warning) => typeof warning === 'string')

@@ -27,6 +27,8 @@ export function inputFiles(folder: string) {
   return {
     train: join(folder, 'train.tokens'),
     eval: join(folder, 'eval.tokens'),
+    /** Variations of the training rows, for a run whose data could be augmented. */
+    variations: join(folder, 'variations.tokens'),
     /** The previous stage's adapter, which this run starts from. */
     start: join(folder, 'start.gguf'),
     /** The chat template, when it is not the model's own. */
@@ -56,8 +58,8 @@ export function gridFiles(folder: string) {
 
 /** Lists the existing input files that a run's numerical results depend on. */
 export function listInputs(folder: string): string[] {
-  const { train, eval: heldOut, start } = inputFiles(folder)
-  return [train, heldOut, start, ...Object.values(gridFiles(folder))].filter((path) => existsSync(path))
+  const { train, eval: heldOut, variations, start } = inputFiles(folder)
+  return [train, heldOut, variations, start, ...Object.values(gridFiles(folder))].filter((path) => existsSync(path))
 }
 
 export async function hashInputs(folder: string): Promise<string> {

@@ -33,6 +33,8 @@ function fromRow(row: Row): Run {
   const fields = Object.fromEntries(decoded) as { recipe: Row }
   // A recipe that was stored without this key was trained with the model's default template, and keeps its prompts.
   if (!disabledBy('tool_template', fields.recipe)) fields.recipe.tool_template ??= false
+  // Nor were its rows varied.
+  if (!disabledBy('augment', fields.recipe)) fields.recipe.augment ??= false
   return Run.parse({ ...row, ...fields, run: row.id, stop_requested: row.ending !== null })
 }
 

@@ -31,3 +31,15 @@ export function longestRow(rows: Rows): Row {
   for (let index = 1; index < rows.count; index++) if (rows.length(index) > rows.length(longest)) longest = index
   return rows.read(longest)
 }
+
+/**
+ * Returns a function that reads a row for an epoch, counted from 0. Each row is read once as it is, and in the other
+ * epochs as one of its `variations`. Rows take their turns in different epochs, so that every epoch is a mixture.
+ */
+export function versionsOf(rows: Rows, variations: Rows | undefined, epochs: number) {
+  const versions = Math.min(epochs, 1 + (variations?.count ?? 0) / rows.count)
+  return (index: number, epoch: number): Row => {
+    const version = (index + epoch) % versions
+    return version === 0 ? rows.read(index) : variations!.read((version - 1) * rows.count + index)
+  }
+}

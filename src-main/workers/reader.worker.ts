@@ -117,6 +117,7 @@ serve(readerCalls, {
         asks: input.asks,
         trainOut: input.train_out,
         evalOut: input.eval_out,
+        variationsOut: input.variations_out,
         heldOutKeys: input.held_out_keys,
         task: { rowsOut: input.rows_out, keysOut: input.keys_out, everyRow: input.every_row, schema: input.schema },
       }),

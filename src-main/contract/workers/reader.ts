@@ -52,6 +52,8 @@ export const readerCalls = {
       asks: z.boolean().default(false),
       train_out: z.string(),
       eval_out: z.string(),
+      /** Where variations of the training rows go. Without it, none are made. */
+      variations_out: z.string().optional(),
       /** For conversations: where the held-out rows go, and the keys of their prompts. */
       rows_out: z.string(),
       keys_out: z.string(),

@@ -33,8 +33,8 @@ export function samplerFiles(model: string, trained: Trained | null): { model: s
 const Stage = z.object({ engine: Engine, recipe: Recipe, start: z.string().nullable() })
 export type Stage = z.infer<typeof Stage>
 
-/** A starting point and its data. `train` and `eval` are the paths of token files. */
-const Job = Stage.extend({ train: z.string(), eval: z.string().nullable() })
+/** A starting point and its data. `train`, `eval` and `variations` are the paths of token files. */
+const Job = Stage.extend({ train: z.string(), eval: z.string().nullable(), variations: z.string().optional() })
 export type Job = z.infer<typeof Job>
 
 export const TrainJob = Job.extend({

@@ -57,10 +57,10 @@ async function findDamagedFile(folder: string, matters: (path: string) => boolea
  * to be trained, and that is the error's code. Otherwise its training tokens, which are large, may have been deleted.
  */
 export async function checkRunFiles({ db, home }: Context, id: string, trainingCode?: ErrorCode): Promise<void> {
-  const { folder, heldOut, heldOutKeys, prompts, source, train } = runFiles(home, id)
+  const { folder, heldOut, heldOutKeys, prompts, source, train, variations } = runFiles(home, id)
   const [code, hint] = [trainingCode ?? 'damaged_run', RESTORE.replace('RUN', id)]
   const isPruned = !trainingCode && !existsSync(train) && existsSync(inputFiles(folder).eval)
-  const unneeded = [heldOut, heldOutKeys, prompts, source, ...(isPruned ? [train] : [])]
+  const unneeded = [heldOut, heldOutKeys, prompts, source, ...(isPruned ? [train, variations] : [])]
   const damage = await findDamagedFile(folder, (path) => !unneeded.includes(path))
   if (damage) throw new WhetstoneError(code, damage, hint)
   const recorded = findOrigin(db, id).data

@@ -158,6 +158,7 @@ export async function tokenize(
       asks,
       train_out: files.train,
       eval_out: files.eval,
+      variations_out: asks && recipe.augment ? files.variations : undefined,
       rows_out: files.heldOutRows,
       keys_out: files.heldOutKeys,
       every_row: everyRow,
@@ -189,5 +190,6 @@ export function jobFor(recipe: Recipe, model: Model, folder: string, threads: nu
     ...stageFor(recipe, model, folder, threads),
     train: files.train,
     eval: existsSync(files.eval) ? files.eval : null,
+    ...(existsSync(files.variations) && { variations: files.variations }),
   }
 }

@@ -14,7 +14,7 @@ import { LanguageLearner } from '../language-learner'
 import { BYTES_FOR_EACH_PARAMETER } from '../memory'
 import { objectiveFor } from '../objectives/registry'
 import { Policy } from '../policy'
-import type { Rows } from '../rows'
+import { type Rows, versionsOf } from '../rows'
 
 /** Opens the model with a run's trained weights, or the base model if `trained` is null. */
 export async function openPolicy(
@@ -57,13 +57,14 @@ async function initialTuning(model: LanguageModel, stage: Stage): Promise<Tuning
 }
 
 /** Builds the learner and the batch source that an offline recipe asks for. */
-export async function setUp(model: LanguageModel, rows: Rows, job: Stage) {
+export async function setUp(model: LanguageModel, rows: Rows, job: Stage, variations?: Rows) {
   const { recipe } = job
   const epochs = new Epochs(rows.count, recipe)
+  const read = versionsOf(rows, variations, Math.ceil(epochs.steps / epochs.stepsInEpoch))
   const source = {
     steps: epochs.steps,
     stepsInEpoch: epochs.stepsInEpoch,
-    batch: (step: number) => epochs.batch(step).map((index) => rows.read(index)),
+    batch: (step: number) => epochs.batch(step).map((index) => read(index, Math.ceil(step / epochs.stepsInEpoch) - 1)),
   }
   const tuning = await initialTuning(model, job)
   const policy = new Policy(model, tuning, recipe)

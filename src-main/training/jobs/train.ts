@@ -27,12 +27,13 @@ export async function train(
   const { signal, report } = call
   using data = TokenFile.open(job.train)
   using heldOut = job.eval === null ? null : TokenFile.open(job.eval)
+  using varied = job.variations === undefined ? undefined : TokenFile.open(job.variations)
   using model = await openForTraining(job)
   const trainedRows = rowsOf(data, recipe.method)
   budgetActivations(model, recipe)
   const warning = memoryWarning(model, recipe, packedLength(longestRow(trainedRows)))
   if (warning) model.device.warnings.push(warning)
-  using training = await setUp(model, trainedRows, job)
+  using training = await setUp(model, trainedRows, job, varied && rowsOf(varied, recipe.method))
   const { source, learner, policy, tuning, reference, objective } = training
 
   function scorer(file: TokenFile) {
