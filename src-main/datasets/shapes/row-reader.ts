@@ -170,11 +170,14 @@ export function rowReader(settings: RowSettings, locate = columnLocator()): (cel
       reads.notes.push(
         'A prompt marks the place of a picture, as with <image>. The mark is trained as text, with no picture.',
       )
+    // A column that is mapped as the prompt may itself be called `text` or `answer`.
     const source =
       reply ??
       reads.used.find(
-        ({ column, path }) =>
-          /^(answer|text)$/.test(meaningOf(column) ?? '') && cells.some((cell) => cell.column === path),
+        (cell) =>
+          /^(answer|text)$/.test(meaningOf(cell.column) ?? '') &&
+          !chosen.get('prompt')?.includes(cell) &&
+          cells.some(({ column }) => column === cell.path),
       )
     const columns = () => columnsRead(reads, chosen, optionCells, source)
     return { row, unread, notes: reads.notes, replyColumn: source?.path, numbering, columns }

@@ -28,7 +28,11 @@ function rareLabels(labels: LabelCount[]): string | false {
 function lookalikeLabels(labels: LabelCount[]): string | false {
   const first = new Map<string, string>()
   const pairs = labels.flatMap(({ label }) => {
-    const plain = label.toLowerCase().replace(/[\s_]+/g, ' ')
+    const plain = label
+      .normalize('NFKC')
+      .toLowerCase()
+      .replace(/[\s_]+/g, ' ')
+      .replace(/\.$/, '')
     if (first.has(plain)) return `${quoted(first.get(plain)!)} and ${quoted(label)}`
     first.set(plain, label)
     return []
@@ -36,7 +40,7 @@ function lookalikeLabels(labels: LabelCount[]): string | false {
   const others = pairs.length > 1 ? ` So do ${counted(pairs.length - 1, 'more pair')}.` : ''
   return (
     pairs.length > 0 &&
-    `The labels ${pairs[0]} differ only in case or spacing, and are trained as two labels.${others} If they mean the same, spell them alike.`
+    `The labels ${pairs[0]} differ only in case, spacing or a full stop, and are trained as two labels.${others} If they mean the same, spell them alike.`
   )
 }
 

@@ -55,6 +55,7 @@ describe('a sheet is read as texts and labels, with no question', () => {
       const found = await inspect({ path })
       expect(found).toMatchObject({ kind: 'chat', usable: 12, questions: [], task: { kind: 'labels' } })
       expect(firstOf(found)).toEqual([sentence(0), label])
+      expect(String(rowsOf(columns)[0]![found.task!.column!])).toBe(label)
     }
   })
 
@@ -146,14 +147,21 @@ test('a file that is too small to show its labels is read by the columns of the 
   ])
 })
 
-test('spaces around a label do not count, and a second case of it is warned of', async () => {
-  const labels = ['Karten ', ' Karten', 'Karten', 'karten', 'Konto', 'Konto ', 'Konto', 'Konto']
-  const rows = labels.map((answer, row) => ({ question: sentence(row), answer }))
-  const found = await inspect({ path: file('spaces.jsonl', jsonLines(rows)) })
-  expect(firstOf(found)[1]).toBe('Karten')
-  expect(found.task!.labels!.map(({ label, rows }) => `${label} ${rows}`)).toEqual(['Konto 4', 'Karten 3', 'karten 1'])
-  expect(found.task!.warnings).toEqual([
-    expect.stringContaining('fewer than 5 rows'),
-    expect.stringContaining('"Karten" and "karten" differ only in case'),
-  ])
-})
+test.each(['question', 'text'])(
+  'spaces around the label of a %s do not count, and a second case of it is warned of',
+  async (name) => {
+    const labels = ['Karten ', ' Karten', 'Karten', 'karten', 'Konto', 'Konto ', 'Konto', 'Konto']
+    const rows = labels.map((answer, row) => ({ [name]: sentence(row), answer }))
+    const found = await inspect({ path: file('spaces.jsonl', jsonLines(rows)) })
+    expect(firstOf(found)[1]).toBe('Karten')
+    expect(found.task!.labels!.map(({ label, rows }) => `${label} ${rows}`)).toEqual([
+      'Konto 4',
+      'Karten 3',
+      'karten 1',
+    ])
+    expect(found.task!.warnings).toEqual([
+      expect.stringContaining('fewer than 5 rows'),
+      expect.stringContaining('"Karten" and "karten" differ only in case'),
+    ])
+  },
+)

@@ -39,11 +39,13 @@ const LISTED_LABELS = 10
 
 function describeTask(task: FoundTask): string {
   const { labels = [] } = task
-  const listed = labels
-    .slice(0, LISTED_LABELS)
-    .map(({ label, rows }) => [`  ${oneLine(label, 60)}`, count(rows, 'row')])
+  const listed = labels.slice(0, LISTED_LABELS).map(({ label, rows }) => [oneLine(label, 60), count(rows, 'row')])
   const more = labels.length - LISTED_LABELS
-  return [`${describeFoundTask(task)}.`, listed.length > 0 && table(listed), more > 0 && `  and ${count(more)} more`]
+  return [
+    `${describeFoundTask(task)}.`,
+    listed.length > 0 && table(listed).replace(/^/gm, '  '),
+    more > 0 && `  and ${count(more)} more`,
+  ]
     .filter(Boolean)
     .join('\n')
 }
