@@ -19,9 +19,9 @@ const SLOTS = [4, 16, 64]
 /** These are tried in turn with the best number of slots, and each is kept if it helps. */
 const VARIANTS = [
   { grammar: true },
+  { unified: false },
   // A build with BLAS dequantizes the weights for any batch of 32 tokens or more, which can be the slower way.
   { ubatch: 31 },
-  { unified: true },
 ]
 
 const readLines = (path) =>
@@ -72,7 +72,7 @@ async function freePort() {
 }
 
 /** Times a private llama-server on `prompts`. The time leaves out loading, and one request that warms it up. */
-async function askLlamaServer(job, { slots, grammar, ubatch = 512, unified }, prompts) {
+async function askLlamaServer(job, { slots, grammar, ubatch = 512, unified = true }, prompts) {
   const port = await freePort()
   const flags = {
     ...job.files,
@@ -80,7 +80,9 @@ async function askLlamaServer(job, { slots, grammar, ubatch = 512, unified }, pr
     ...{ '--parallel': slots, '--ctx-size': slots * job.context, '--ubatch-size': ubatch },
   }
   const words = [...Object.entries(flags).flat().map(String), '--jinja', unified ? '--kv-unified' : '--no-kv-unified']
-  const server = spawn(job.program, words, { stdio: 'ignore' })
+  const server = spawn(job.program, words, { stdio: ['ignore', 'ignore', 'pipe'] })
+  let log = ''
+  server.stderr.setEncoding('utf8').on('data', (text) => (log += text))
   await once(server, 'spawn')
   const exited = once(server, 'exit')
 
@@ -101,6 +103,9 @@ async function askLlamaServer(job, { slots, grammar, ubatch = 512, unified }, pr
         throw new Error(`llama-server ${words.join(' ')} did not start.`)
       await sleep(100)
     }
+    // Such a build is many times slower than a user's would be, so beating it would show nothing.
+    if (/system_info: (?!.*\b(AVX2|NEON) = 1)/.test(log))
+      throw new Error(`${job.program} was built without AVX2 or NEON. Build llama.cpp for this machine.`)
     await ask('Hello')
     const [labels, queue] = [[], prompts.entries()]
     // With two clients for each slot, a slot that becomes free always has a request waiting.
@@ -136,7 +141,8 @@ async function describeJob(run, program) {
   if (task.kind !== 'labels' || recipe.tuning !== 'lora') throw new Error(`${run} is not an adapter that gives labels.`)
   const model = (await whetstone('model', 'list')).models.find(({ id }) => id === model_id)
   const files = { '--model': model.path, '--lora': join(folder, 'checkpoints', `step-${checkpoint}`, 'adapter.gguf') }
-  return { program, threads, task, files, system: recipe.system }
+  const { system } = JSON.parse(readFileSync(join(folder, 'trained-prompts.json'), 'utf8'))
+  return { program, threads, task, files, system: recipe.system ?? system }
 }
 
 /** `data` is a file of labelled rows, and `program` is llama-server. */
