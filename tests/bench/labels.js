@@ -100,7 +100,7 @@ async function askLlamaServer(job, { slots, grammar, ubatch = 512, unified = tru
   try {
     while (!(await fetch(`http://127.0.0.1:${port}/health`).catch(() => null))?.ok) {
       if (server.exitCode !== null || server.signalCode)
-        throw new Error(`llama-server ${words.join(' ')} did not start.`)
+        throw new Error(`llama-server ${words.join(' ')} did not start:\n${log.slice(-1000)}`)
       await sleep(100)
     }
     // Such a build is many times slower than a user's would be, so beating it would show nothing.
