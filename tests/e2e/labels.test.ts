@@ -48,7 +48,6 @@ test('a sheet of labels is trained on, read, corrected and put to use with no ty
   const { app, page, button, link, heading, tab, main, status, errors } = await serveAndOpen()
   const sheet = resolve(ownSheet ?? writeTickets(app.folder))
   const newRows = resolve(ownRows ?? writeNewRows(app.folder))
-  if (timeout) page.setDefaultTimeout(timeout)
 
   await button('Choose a file…').waitFor()
   await dropFiles(page, sheet)
@@ -58,7 +57,7 @@ test('a sheet of labels is trained on, read, corrected and put to use with no ty
   await page.getByRole('radio', { checked: true }).waitFor()
   await button('Continue').click()
   await button('Start training').click()
-  await status.filter({ hasText: /Finished|Failed/ }).waitFor()
+  await status.filter({ hasText: /Finished|Failed/ }).waitFor({ timeout })
 
   const { run } = (await app.call('runs.list', {})).runs[0]!
   const results = (await app.call('results.show', { run })).results!
@@ -102,6 +101,7 @@ test('a sheet of labels is trained on, read, corrected and put to use with no ty
   await page.setViewportSize({ width: 1240, height: 840 })
 
   await dropFiles(page, newRows)
+  await link('Download').waitFor({ timeout })
   const [download] = await Promise.all([page.waitForEvent('download'), link('Download').click()])
   await checkScreen(page, 'results-predicted')
   const labelled = readSheet(await download.path())
