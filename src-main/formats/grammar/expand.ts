@@ -4,6 +4,7 @@ import type { JsonSchema } from '../../contract/agent'
 import { WhetstoneError } from '../../contract/errors'
 import { isObject, type Json, type JsonObject, MAX_JSON_NESTING } from '../json'
 import { areExclusive, type Conjunction, TYPES } from './conjunction'
+import { FORMATS } from './pattern'
 
 /** A subschema, and its place as a JSON pointer. */
 export type Part = readonly [schema: Json, place: string]
@@ -24,7 +25,7 @@ const ENFORCED = new Map<string, (value: Json) => boolean>([
   ['enum', Array.isArray],
   ['properties', (value) => isObject(value) && Object.values(value).every(isSchema)],
   ['required', listOf((key) => typeof key === 'string')],
-  ['$ref', (value) => typeof value === 'string'],
+  ...each('$ref pattern format', (value) => typeof value === 'string'),
   ...each('additionalProperties items', isSchema),
   ...each('prefixItems anyOf oneOf allOf', listOf(isSchema)),
   ...each('minimum maximum exclusiveMinimum exclusiveMaximum', (value) => typeof value === 'number'),
@@ -100,8 +101,9 @@ export class Expander {
     const kept = Object.entries(schema).filter(([name, value]) => {
       const isEnforced = ENFORCED.get(name)?.(value)
       if (isEnforced === false && !isOlderForm(name, value)) throw badSchema(`has a bad "${name}" at ${place}`)
-      if (!isEnforced && !forbidsNothing(name, value)) this.leaveOut(name, place)
-      return isEnforced
+      const isKept = isEnforced && (name !== 'format' || FORMATS.has(value as string))
+      if (!isKept && !forbidsNothing(name, value)) this.leaveOut(name, place)
+      return isKept
     })
     return Object.fromEntries(kept)
   }

@@ -1,5 +1,6 @@
 /** The grammar of the JSON that a rule allows, with any usual spacing, and with an object's keys in any order. */
 import { MAX_JSON_NESTING } from '../json'
+import { restOfMatch } from './pattern'
 import {
   type ArrayForm,
   type Form,
@@ -38,6 +39,8 @@ function valueOfForm(form: Form, then: State, depth: number): State {
         '"',
         restOfString(form, () => then),
       )
+    case 'pattern':
+      return literal('"', restOfMatch(form.start, form.max, then))
     case 'array':
       return literal('[', items(form, 0, then, depth))
     case 'object':

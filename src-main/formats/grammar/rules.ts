@@ -1,4 +1,5 @@
 /** A JSON Schema in the form that a grammar is made from. */
+import type { Place } from './pattern'
 import { FILLER, type Lengths } from './scalars'
 import { type Bytes, bytesOf, shortestOf } from './state'
 
@@ -26,6 +27,7 @@ export interface ObjectForm {
 export type Form =
   | { kind: 'literals'; texts: Bytes[] }
   | ({ kind: 'string' } & Lengths)
+  | { kind: 'pattern'; start: Place; max: number }
   | { kind: 'number'; endingOf: (start: Bytes) => Bytes | undefined }
   | ArrayForm
   | ObjectForm
@@ -69,6 +71,8 @@ export function shortestValue(form: Form): Bytes | undefined {
       return form.endingOf('')
     case 'string':
       return form.min <= Math.min(form.max, MAX_SHORTEST_BYTES) ? `"${FILLER.repeat(form.min)}"` : undefined
+    case 'pattern':
+      return form.start.ending!.length <= form.max ? `"${form.start.ending!.join('')}"` : undefined
     case 'array':
       return form.min <= form.max ? wrapped('[', missingItems(form, 0), ']') : undefined
     case 'object':

@@ -6,8 +6,9 @@ import type { JsonSchema } from '../../contract/agent'
 import { type Json, type JsonObject, MAX_JSON_NESTING, spacedJson } from '../json'
 import { type Conjunction, requiredOf, typesOf, valuesOf } from './conjunction'
 import { badSchema, Expander, type Part } from './expand'
+import { FORMATS, type Place, readPatterns } from './pattern'
 import { type Form, MAX_SHORTEST_BYTES, type Rule, settle, spellings } from './rules'
-import { numberEnding } from './scalars'
+import { type Lengths, numberEnding } from './scalars'
 
 const MAX_CHARACTERS = 200_000
 
@@ -20,6 +21,7 @@ const partOf = (schema: JsonObject, place: string, name: string): Part[] =>
 class Builder {
   private readonly rules = new Map<string, Rule>()
   private readonly unbuilt: [Rule, Part[]][] = []
+  private readonly automata = new Map<string, Place | undefined>()
 
   constructor(private readonly expander: Expander) {}
 
@@ -59,7 +61,7 @@ class Builder {
     return types.flatMap((type): Form | [] => {
       if (type === 'object') return this.object(conjunction)
       if (type === 'array') return { kind: 'array', ...lengths('Items'), ...this.items(conjunction) }
-      if (type === 'string') return { kind: 'string', ...lengths('Length') }
+      if (type === 'string') return this.string(conjunction, lengths('Length'))
       if (type === 'boolean') return { kind: 'literals', texts: ['true', 'false'] }
       if (type === 'null') return { kind: 'literals', texts: ['null'] }
       if (type === 'integer' && types.includes('number')) return []
@@ -67,6 +69,24 @@ class Builder {
       const to = { maximum: upper('maximum'), exclusiveMaximum: upper('exclusiveMaximum') }
       return { kind: 'number', endingOf: numberEnding({ integer: type === 'integer', ...from, ...to }) }
     })
+  }
+
+  private string(conjunction: Conjunction, { min, max }: Lengths): Form {
+    const keywords = conjunction.flatMap(([schema, place]) =>
+      ['pattern', 'format'].flatMap((name) => (name in schema ? { name, place, value: schema[name] as string } : [])),
+    )
+    const patterns = keywords.map(({ name, value }) => (name === 'format' ? FORMATS.get(value)! : value))
+    const start = patterns.length > 0 && this.automatonFor(patterns, min)
+    if (start) return { kind: 'pattern', start, max }
+    for (const { name, place } of keywords) this.expander.leaveOut(name, place)
+    return { kind: 'string', min, max }
+  }
+
+  private automatonFor(patterns: string[], min: number): Place | undefined {
+    const key = JSON.stringify([patterns, min])
+    const count = (parts: number) => this.expander.count(parts)
+    if (!this.automata.has(key)) this.automata.set(key, readPatterns(patterns, min, count))
+    return this.automata.get(key)
   }
 
   private items(conjunction: Conjunction): { first: Rule[]; rest: Rule } {

@@ -1,6 +1,7 @@
 import { Ajv2020 } from 'ajv/dist/2020'
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
+import { z } from 'zod'
 import { copyingFrom } from '../../../src-main/formats/grammar/copy'
 import { jsonValue } from '../../../src-main/formats/grammar/json'
 import { readRules, unenforcedKeywords } from '../../../src-main/formats/grammar/schema'
@@ -32,6 +33,8 @@ const schemas: Record<string, object> = {
   years: { type: 'integer', minimum: 1987, maximum: 2013 },
   shares: { type: 'array', items: { type: 'number', exclusiveMinimum: 0, maximum: 0.75 }, minItems: 2 },
   union: { oneOf: [tagged('a', { n: { type: ['integer', 'null'] } }), tagged('b', { n: text }), text] },
+  code: { type: 'string', pattern: '^(a*)*[b"\\n]{1,2}(-\\d+)?$|^x$', minLength: 3, maxLength: 6 },
+  date: z.toJSONSchema(z.iso.date()),
   both: { allOf: [{ $ref: '#/$defs/a~1b' }, { required: ['city'] }], $defs: { 'a/b': order } },
 }
 
@@ -87,7 +90,7 @@ test.each([
 })
 
 test.each(Object.entries(schemas))('a random walk through %s can be closed anywhere, and is valid', (name, schema) => {
-  const validate = new Ajv2020({ strict: false }).compile(schema)
+  const validate = new Ajv2020({ strict: false, validateFormats: false }).compile(schema)
   const random = new Random(0, name)
   const bytes = [...'{}[]""",,:: \n\\\\\\udD-.eE0123456789abcfilnoprstxyg\xc3\xa9\xb1\xed\xa0\xf0\x9f\x80\xff\x01']
   const seen = new Set<string>()
@@ -123,6 +126,35 @@ test.each([
   expect(after(start, bytesOf(reply))?.closing() === '').toBe(expected)
 })
 
+test.each([
+  ['date', z.iso.date(), '2024-02-29', '2023-02-29'],
+  ['date-time', z.iso.datetime({ offset: true }), '2024-05-01T09:30:00.25+02:00', '2024-05-01T09:30:00'],
+  ['uuid', z.uuid(), '123e4567-e89b-42d3-a456-426614174000', '123e4567-e89b-42d3-a456-42661417400'],
+  ['email', z.email(), "o'neil.b+tag@mail-1.example.org", 'a..b@example.org'],
+  ['ipv4', z.ipv4(), '192.0.2.255', '192.0.2.256'],
+  ['time', undefined, '23:59:00Z', '24:00:00Z'],
+])('a %s is enforced, by its format alone and with the pattern that Zod adds', (format, type, valid, invalid) => {
+  for (const schema of [{ type: 'string', format }, ...(type ? [z.toJSONSchema(type)] : [])]) {
+    expect(unenforcedKeywords(schema as JsonObject)).toEqual([])
+    expect([valid, invalid].map((value) => accepts(schema, JSON.stringify(value)))).toEqual([true, false])
+  }
+})
+
+test.each([
+  'a$',
+  '^.+$',
+  '^[^,]$',
+  '^é$',
+  '^\\p{L}$',
+  '^(?=a)\\w$',
+  '^(a)\\1$',
+  '('.repeat(800),
+  '^a{99999999}$',
+  '^[ab]*a[ab]{30}$',
+])('pattern %# is named as not enforced', (pattern) => {
+  expect(unenforcedKeywords({ type: 'string', pattern })).toEqual(['pattern at #'])
+})
+
 test('a value cannot nest deeper than can be parsed', () => {
   expect(after(startOf({}), '['.repeat(30))).toBeDefined()
   expect(after(startOf({}), '['.repeat(64))).toBeUndefined()
@@ -131,6 +163,7 @@ test('a value cannot nest deeper than can be parsed', () => {
 test('each keyword that is not enforced is named with its place', () => {
   const properties = {
     id: { type: 'string', pattern: '^a', format: 'uuid', title: 'Id', description: 'Its id.' },
+    link: { type: 'string', format: 'uri' },
     step: { enum: [1, 2], minimum: 2 },
     size: { oneOf: [{ type: 'integer' }, { type: 'number' }] },
     tags: { type: 'array', uniqueItems: true, misspelt: 1 },
@@ -138,6 +171,7 @@ test('each keyword that is not enforced is named with its place', () => {
   expect(unenforcedKeywords({ $schema: 'draft', type: 'object', properties })).toEqual([
     'pattern at #/properties/id',
     'format at #/properties/id',
+    'format at #/properties/link',
     'minimum at #/properties/step',
     'oneOf at #/properties/size',
     'uniqueItems at #/properties/tags',
