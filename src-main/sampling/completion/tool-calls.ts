@@ -1,10 +1,10 @@
 /** The grammar of a reply's tool calls in the model's own syntax, and how to find and parse them. */
-import { Tool, ToolCall } from '../../contract/agent'
+import { type JsonSchema, Tool, ToolCall } from '../../contract/agent'
 import { WhetstoneError } from '../../contract/errors'
 import type { CompletionRequest } from '../../contract/workers/completer'
 import { jsonValue } from '../../formats/grammar/json'
 import type { Rule } from '../../formats/grammar/rules'
-import { readRules } from '../../formats/grammar/schema'
+import { readRules, type ReadSchema } from '../../formats/grammar/schema'
 import {
   type Bytes,
   bytesOf,
@@ -28,6 +28,16 @@ const withoutSpace = (text: string) => text.replace(/[ \n\t\r]/g, '')
 
 function refusal(message: string, hint: string): WhetstoneError {
   return new WhetstoneError('bad_request', message, hint)
+}
+
+/** Datasets often describe parameters in something near JSON Schema, with types such as `str`. Any object then passes. */
+function readParameters(parameters: JsonSchema): ReadSchema {
+  try {
+    return readRules({ ...parameters, type: 'object' })
+  } catch (error) {
+    if (!(error instanceof WhetstoneError)) throw error
+    return { ...readRules({ type: 'object' }), unenforced: ['parameters'] }
+  }
 }
 
 interface Callable {
@@ -64,7 +74,7 @@ export class ToolCalls {
     this.isRequired = choice !== 'auto'
     this.allowsSeveral = parallel_tool_calls && typeof choice !== 'object'
     this.callable = chosen.map(({ name, parameters = { properties: {} } }) => {
-      const { rule, unenforced } = readRules({ ...parameters, type: 'object' })
+      const { rule, unenforced } = readParameters(parameters)
       this.unenforced.push(...unenforced.map((keyword) => `${keyword} of ${name}`))
       const opening = shape.before + name + shape.between
       return { name, opening, compact: withoutSpace(opening), rule }

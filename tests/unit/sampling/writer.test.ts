@@ -174,6 +174,15 @@ test.each(['plain', 'qwen'] as const)(
   },
 )
 
+test('a tool whose parameters are not JSON Schema can still be called', () => {
+  const parameters = { type: 'dict', properties: { days: { type: 'int' } } }
+  const prompt = { messages, tools: [{ name: 'weather', parameters }] }
+  expect(write('{"name":"weather","arguments":{"days":2}}', { prompt })).toMatchObject({
+    tool_calls: [{ name: 'weather', arguments: { days: 2 } }],
+    unenforced: ['parameters of weather'],
+  })
+})
+
 test('tool_choice decides whether there is a call, and to which tool', () => {
   const ask = (wanted: string, tool_choice: unknown) =>
     write(wanted, { prompt: { messages, tools }, tool_choice, close_early: true })
