@@ -2,7 +2,6 @@
 import { z } from 'zod'
 import { JsonSchema } from '../../contract/agent'
 import { isRawText } from '../../contract/methods'
-import { systemPromptOf } from '../../contract/system-prompt'
 import type { TaskSpec } from '../../contract/task'
 import { type Constraint, MAX_TOP_LOGPROBS } from '../../contract/workers/completer'
 import type { Job } from './completers'
@@ -83,13 +82,12 @@ export function unusedChatFields(request: ChatRequest): string[] {
   return [...unusedFields(request), ...unused]
 }
 
-function promptOf(request: ChatRequest, { run }: ServedModel): Job['prompt'] {
+function promptOf(request: ChatRequest, { run, system: content }: ServedModel): Job['prompt'] {
   const messages = toMessages(request.messages)
   if (isRawText(run?.recipe.method)) {
     if (request.tools.length > 0) throw invalidValue('tools', 'This run continues plain text, so it takes no "tools".')
     return { text: messages.map(({ content }) => content).join('') }
   }
-  const content = systemPromptOf(run)
   if (content && messages[0]!.role !== 'system') messages.unshift({ role: 'system', content })
   // `strict` is for the server, so the model is not shown it.
   const tools = request.tools.map(({ type, function: { strict: _, ...shown } }) => ({ type, function: shown }))

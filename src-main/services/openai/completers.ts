@@ -23,13 +23,11 @@ export class Completers implements AsyncDisposable {
   }
 
   async complete(
-    { files, run, task }: ServedModel,
+    { files, run, reasons }: ServedModel,
     job: Job,
     options: CallOptions<CompletionDelta>,
   ): Promise<Completion> {
-    // A few training rows show whether the run's replies start with reasoning. Without any, it may be so.
-    const adapter_reasons = task?.shots.length ? task.shots.some(({ answer }) => answer.reasoning_content) : undefined
-    const input = { ...job, ...files, adapter_reasons, tool_template: run?.recipe.tool_template }
+    const input = { ...job, ...files, adapter_reasons: reasons, tool_template: run?.recipe.tool_template }
     try {
       return await this.use(files.model, (worker, threads) => worker.call('complete', { ...input, threads }, options))
     } catch (error) {

@@ -7,7 +7,7 @@ import type { Context } from '../../runtime/context'
 import { Completers, type Job, type Written } from './completers'
 import { ApiError, modelNotFound } from './errors'
 import { LabelChoosers } from './label-choosers'
-import { isRemoved, resolveServed, type ServedModel } from './served-model'
+import { isRemoved, refreshServed, resolveServed, type ServedModel } from './served-model'
 
 interface Entry {
   served: ServedModel
@@ -97,7 +97,7 @@ export class ServedModels implements AsyncDisposable {
     const { id } = entry.served
     if (isRemoved(this.context, entry.served)) throw modelNotFound(id, 'It has been removed.')
     try {
-      entry.served = await resolveServed(this.context, id)
+      entry.served = await refreshServed(this.context, entry.served)
     } catch (error) {
       const { code, message } = toFailure(error)
       throw code === 'not_found' ? modelNotFound(id, message) : error

@@ -7,8 +7,8 @@ import { type Engine, samplerFiles } from '../../contract/workers/trainer'
 import { confidenceAt } from '../../metrics/task/calibration'
 import type { Context } from '../../runtime/context'
 import type { WorkerOf } from '../../runtime/supervisor'
-import { trainedPromptsOf } from '../exports/trained-prompts'
 import type { Target } from '../targets'
+import { type Habits, habitsOf } from './habits'
 import { mapInOrder } from './in-order'
 
 export interface PredictorOptions {
@@ -41,22 +41,21 @@ export class Predictor implements AsyncDisposable {
   /** Loads the model in a worker of its own. The weights are `target.trained`, and the settings are `target.run`'s. */
   static async open(context: Context, target: Target, options: PredictorOptions): Promise<Predictor> {
     const { supervisor } = context
-    // As in an export, this is the recipe's system prompt, or else one that all of the run's rows shared.
-    const system = target.run && (await trainedPromptsOf(context, target.run)).system
+    const habits = await habitsOf(context, target.run)
     const { task, threads = supervisor.threads, log } = options
     const { device = 'auto', kernels = 'auto' } = target.run?.recipe ?? {}
     const engine = { model: target.model.path, device, kernels, threads }
     const backend =
       task.kind === 'labels'
         ? choosingLabels(supervisor.start('classifier', { log }), engine, target, options)
-        : writingReplies(supervisor.start('completer', { log }), engine, target, options)
+        : writingReplies(supervisor.start('completer', { log }), engine, target, habits, options)
     try {
       await backend.load()
     } catch (error) {
       await backend.worker[Symbol.asyncDispose]()
       throw error
     }
-    return new Predictor(backend, system)
+    return new Predictor(backend, habits.system)
   }
 
   /**
@@ -102,10 +101,12 @@ function writingReplies(
   worker: WorkerOf<'completer'>,
   engine: Engine,
   { run, trained }: Target,
+  { reasons }: Habits,
   { task: { schema, copied, max_tokens } }: PredictorOptions,
 ): Backend {
   const settings = {
     ...{ ...engine, ...samplerFiles(engine.model, trained), tool_template: run?.recipe.tool_template },
+    adapter_reasons: reasons,
     ...(schema && { constraint: { type: 'schema', schema, copied } as const, close_early: true }),
   }
   return {

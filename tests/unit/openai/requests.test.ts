@@ -85,7 +85,7 @@ describe('a chat request', () => {
   })
 
   test("gets the run's system prompt, unless it has its own", () => {
-    const served = runOf({ system: 'Be brief.' })
+    const served = { ...runOf({}), system: 'Be brief.' }
     expect(chatJob({}, served).prompt).toEqual({ messages: [{ role: 'system', content: 'Be brief.' }, hello] })
     const messages = [{ role: 'system', content: 'Be long.' }, hello]
     expect(chatJob({ messages }, served).prompt).toEqual({ messages })

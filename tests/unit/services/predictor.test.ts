@@ -1,6 +1,6 @@
 import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { expect, test } from 'vitest'
+import { expect, test, vi } from 'vitest'
 import { taskWarning } from '../../../src-main/contract/export'
 import type { Prediction, Prompt } from '../../../src-main/contract/task'
 import { confidenceAt } from '../../../src-main/metrics/task/calibration'
@@ -8,6 +8,8 @@ import { freshAdapter } from '../../../src-main/models/adapters/adapter'
 import { writeAdapter } from '../../../src-main/models/adapters/adapter-file'
 import { LanguageModel } from '../../../src-main/models/language-model'
 import { checkOnTask } from '../../../src-main/services/exports/task-check'
+import { chatEndpoint } from '../../../src-main/services/openai/chat-endpoint'
+import { resolveServed } from '../../../src-main/services/openai/served-model'
 import { resolveTarget, type Target } from '../../../src-main/services/targets'
 import { readExamples, readTask } from '../../../src-main/services/tasks/files'
 import { mapInOrder } from '../../../src-main/services/tasks/in-order'
@@ -59,12 +61,28 @@ test('labels come in order, with the system prompt that the rows shared, past a 
   expect(await predict({ ...target, run: withOther }, [asking(content)], { task, temperature: 2 })).toEqual([other])
 })
 
+test('a served run gets the system prompt that its rows shared too', async () => {
+  const request = chatEndpoint.parse({ model: run, ...asking('pay') })
+  const { job } = chatEndpoint.choices(request, await resolveServed(app.context, run))[0]!
+  expect(job.prompt).toEqual({ messages: [{ role: 'system', content: system }, ...asking('pay').messages] })
+})
+
 test('other replies are held to the schema, and one that cannot be met fails at the start', async () => {
   const schema = { type: 'object', properties: { ok: { type: 'boolean' } }, required: ['ok'] }
   const options = {
     task: { kind: 'json', max_tokens: 30, schema: { ...schema, additionalProperties: false } },
   } as const
+  const { supervisor } = app.context
+  const start = supervisor.start.bind(supervisor)
+  const calls: unknown[][][] = []
+  vi.spyOn(supervisor, 'start').mockImplementationOnce((...given) => {
+    const worker = start(...given)
+    calls.push(vi.spyOn(worker, 'call').mock.calls)
+    return worker
+  })
   const [long, short] = await predict(target, [asking('pay '.repeat(600)), asking('pay')], options)
+  // The run's rows had no reasoning, so a reply may not put off its schema by opening a block of it.
+  expect(calls[0]!.at(-1)![1]).toMatchObject({ adapter_reasons: false })
   expect(long).toEqual({ refused: expect.stringContaining('512 tokens') })
   expect(JSON.parse(short!.reply.content)).toEqual({ ok: expect.any(Boolean) })
   const impossible = { task: { ...options.task, schema: { enum: [] } } }
