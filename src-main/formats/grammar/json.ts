@@ -25,7 +25,7 @@ const gap = (depth: number, then: State) => space(4 + 8 * depth, then)
 export function jsonValue(rule: Rule, then: State, depth = 0): State {
   if (depth > MAX_DEPTH) return literal(rule.shortest!, then)
   const forms = lazy(() => either(rule.forms.map((form) => valueOfForm(form, then, depth + 1))))
-  return { next: forms.next, closing: () => rule.shortest! + then.closing() }
+  return { next: (byte) => forms.next(byte), closing: () => rule.shortest! + then.closing() }
 }
 
 function valueOfForm(form: Form, then: State, depth: number): State {

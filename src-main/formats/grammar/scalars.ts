@@ -95,7 +95,8 @@ const SYNTAX = {
   free: new RegExp(String.raw`^${WHOLE}(\.\d{1,${MAX_DIGITS}})?([eE][-+]?\d{1,2})?$`),
 }
 
-const decimal = (value: number) => value.toLocaleString('en', { useGrouping: false, maximumFractionDigits: 20 })
+const withoutExponent = new Intl.NumberFormat('en', { useGrouping: false, maximumFractionDigits: 20 })
+const decimal = (value: number) => withoutExponent.format(value)
 
 /**
  * Returns a function that finishes the start of a number within `range`, or gives undefined if that cannot be done. If

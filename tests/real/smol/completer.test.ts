@@ -1,5 +1,5 @@
 import { expect, inject, test } from 'vitest'
-import { type Completion, CompletionRequest } from '../../../src-main/contract/workers/completer'
+import { CompletionRequest } from '../../../src-main/contract/workers/completer'
 import { Completer } from '../../../src-main/sampling/completion/completer'
 
 const [{ path }] = inject('smol').models
@@ -17,7 +17,7 @@ test('sixteen replies written at once are those written alone, to the last bit o
   async function repliesWith(limits: object) {
     await using completer = await Completer.open(path, options, limits)
     const replies = await Promise.all(requests.map((each) => completer.complete(each, new AbortController().signal)))
-    return replies.map(({ cached_tokens: _, ...reply }: Completion) => reply)
+    return replies.map((reply) => ({ ...reply, cached_tokens: 0 }))
   }
   const alone = await repliesWith({ replies: 1, draftedPass: 0 })
   expect(alone[0]!.text).toContain('Paris')

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest'
 import { CopyInference } from '../../../src-main/datasets/task/copied'
+import { SpecBuilder } from '../../../src-main/datasets/task/spec'
 import type { Json } from '../../../src-main/formats/json'
 
 function copiedIn(count: number, row: (index: number) => [prompt: string, answer: Json]) {
@@ -35,4 +36,18 @@ test('values that are parts of words are still copied, and may then be parts of 
     paths: [['unit']],
     whole_words: false,
   })
+})
+
+test.each([
+  ['an inferred schema', { isWrapped: false }, [['name']]],
+  ['a given schema', { isWrapped: false, given: { schema: {}, violation: () => null } }, [['name']]],
+  ['no schema', { isWrapped: true }, undefined],
+])('a task has copied fields only beside a schema: %s', (_, options, paths) => {
+  const builder = new SpecBuilder({ kind: 'json', ...options })
+  for (let row = 0; row < 20; row++) {
+    const messages = [{ role: 'user' as const, content: `Call Ann${row}` }]
+    const answer = { role: 'assistant' as const, content: `{"name": "Ann${row}"}` }
+    builder.add({ messages, answer, place: { row: row + 1 } }, row, 8)
+  }
+  expect(builder.spec.copied?.paths).toEqual(paths)
 })

@@ -50,7 +50,8 @@ function watchPasses() {
   return () => spy.mock.calls.map(([, { tree }]) => tree.tokens.length)
 }
 
-const exactPart = ({ cached_tokens: _, ...reply }: Completion) => reply
+/** How much of a prompt was cached does depend on the other requests. */
+const exactPart = (reply: Completion) => ({ ...reply, cached_tokens: 0 })
 
 test.each([portablePath, ...tunedPaths.slice(0, 1)])(
   'a reply has the log-probabilities that training computes: $name',
@@ -98,9 +99,7 @@ test.each(cases)(
     await using alone = await open({ replies: 1, draftedPass: 0 }, options, path)
     await using crowded = await open({ promptTokens: 20 }, options, path)
     const expected = await Promise.all(requests.map(({ content, fields }) => ask(alone, content, fields)))
-    const replies = await Promise.all(
-      requests.map(({ content, fields }) => ask(crowded, content, { ...fields, threads: 2 })),
-    )
+    const replies = await Promise.all(requests.map(({ content, fields }) => ask(crowded, content, fields)))
     expect(replies.map(exactPart)).toEqual(expected.map(exactPart))
   },
 )
@@ -149,13 +148,16 @@ test.skipIf(tunedPaths.length === 0)('replies that outgrow the cache take turns 
   expect(Math.max(...reserve.mock.calls.flat())).toBe(100)
 })
 
-test.skipIf(tunedPaths.length === 0)('a reply like an earlier one takes fewer passes', async () => {
-  await using completer = await open()
-  const first = await ask(completer, 'Go', { max_tokens: 20 })
-  const passes = watchPasses()
-  expect(exactPart(await ask(completer, 'Go', { max_tokens: 20 }))).toEqual(exactPart(first))
-  expect(passes().length).toBeLessThan(first.completion_tokens / 3)
-})
+test.skipIf(tunedPaths.length === 0)(
+  'a reply like an earlier one takes fewer passes, and is the same on more threads',
+  async () => {
+    await using completer = await open()
+    const first = await ask(completer, 'Go', { max_tokens: 20 })
+    const passes = watchPasses()
+    expect(exactPart(await ask(completer, 'Go', { max_tokens: 20, threads: 2 }))).toEqual(exactPart(first))
+    expect(passes().length).toBeLessThan(first.completion_tokens / 3)
+  },
+)
 
 test('a cancelled request gives its place to the next at once', async () => {
   await using completer = await open({ replies: 1, draftedPass: 0 })
