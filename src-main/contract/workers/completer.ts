@@ -58,6 +58,11 @@ export const CompletionRequest = z.object({
   tool_choice: ToolChoice.default('auto'),
   /** False allows at most one tool call in the reply. */
   parallel_tool_calls: z.boolean().default(true),
+  /**
+   * Finds calls in the answer even if the prompt offers no tools, for a model that was trained on such rows. Updates
+   * still give them as text.
+   */
+  unlisted_calls: z.boolean().optional(),
   /** Asks for each token's log-probability, with this many of the likeliest tokens at its place. It may be 0. */
   logprobs: z.int().min(0).max(MAX_TOP_LOGPROBS).optional(),
   /** Asks for updates while the reply is written. */

@@ -6,7 +6,7 @@ import { attempt, RowProblem } from '../../formats/row-problem'
 import { ChatFormat, withParsedArguments } from '../../tokenization/chat-format'
 import { documentTokens } from '../../tokenization/encoder'
 import { OPEN_THINK_TAG, THINK_TAGS } from '../../tokenization/reasoning'
-import { plainCall, withPlainTools } from '../../tokenization/tool-format'
+import { type CallShape, plainCall, withPlainTools } from '../../tokenization/tool-format'
 import type { Vocabulary } from '../../tokenization/vocabulary'
 import type { Reasoning } from './reply-grammar'
 import { ToolCalls } from './tool-calls'
@@ -19,6 +19,8 @@ export interface Opening {
   /** Whether the model may have learnt to reason, as its template or its tuning suggests. */
   isReasoner: boolean
   tools: ToolCalls | undefined
+  /** The syntax of a call, if the reply may make one. Without `tools`, it may name any tool. */
+  callShape: CallShape | undefined
 }
 
 /** An open `<think>` tag and the white space after it lie within this many tokens of a prompt's end. */
@@ -38,14 +40,15 @@ export class Prompter {
     const offered = 'text' in prompt || tool_choice === 'none' ? [] : (prompt.tools ?? [])
     const format = 'text' in prompt ? undefined : this.format(request.tool_template ?? true)
     const mayCall = offered.length > 0 || (tool_choice !== 'auto' && tool_choice !== 'none')
-    const tools = mayCall ? new ToolCalls(offered, format?.ownCall ?? plainCall, request) : undefined
+    const callShape = mayCall || request.unlisted_calls ? (format?.ownCall ?? plainCall) : undefined
+    const tools = mayCall ? new ToolCalls(offered, callShape!, request) : undefined
     const opening =
       'text' in prompt
         ? this.openText(prompt.text)
         : this.openChat({ messages: prompt.messages, ...(tools && { tools: offered }) }, format!, request)
     const room = this.contextLength - opening.prompt.length
     if (room <= 0) throw this.tooLong()
-    return { ...opening, tools, maxTokens: Math.min(max_tokens, room) }
+    return { ...opening, tools, callShape, maxTokens: Math.min(max_tokens, room) }
   }
 
   private openText(text: string) {

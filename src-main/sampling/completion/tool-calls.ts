@@ -57,7 +57,7 @@ export class ToolCalls {
 
   constructor(
     offered: readonly Json[],
-    readonly shape: CallShape,
+    private readonly shape: CallShape,
     { tool_choice: choice, parallel_tool_calls }: Pick<CompletionRequest, 'tool_choice' | 'parallel_tool_calls'>,
   ) {
     if (offered.length > MAX_TOOLS) throw refusal(`There are more than ${MAX_TOOLS} tools.`, 'Offer fewer.')
@@ -138,4 +138,15 @@ export class ToolCalls {
       rest = following.replace(new RegExp(`^\\s*${ignoringWhitespace(this.shape.after)}`), '')
     }
   }
+}
+
+/** Takes the calls out of a finished answer whose prompt offered no tools. They are known by their syntax alone. */
+export function splitUnlistedCalls(answer: string, shape: CallShape): { text: string; calls: ToolCall[] } {
+  const [before, between] = [shape.before, shape.between].map(ignoringWhitespace)
+  const heads = [...answer.matchAll(new RegExp(String.raw`${before}\s*([^"\s{}]+?)\s*${between}\s*\{`, 'g'))]
+  if (!heads[0]) return { text: answer, calls: [] }
+  const named = heads.slice(0, MAX_TOOLS).map(([, name]) => ({ name: name! }))
+  const tools = new ToolCalls(named, shape, { tool_choice: 'auto', parallel_tool_calls: true })
+  const calls = tools.parse(answer.slice(heads[0].index))
+  return { text: calls.length > 0 ? answer.slice(0, heads[0].index).trimEnd() : answer, calls }
 }

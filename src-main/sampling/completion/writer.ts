@@ -10,6 +10,7 @@ import type { Opening } from './opening'
 import { replyGrammar } from './reply-grammar'
 import { ReplyText } from './reply-text'
 import type { Spelling } from './spelling'
+import { splitUnlistedCalls } from './tool-calls'
 
 /** A token's entry, and the span of the reply's characters that it completes. */
 interface Entry {
@@ -40,9 +41,9 @@ export class Writer {
     private readonly report: (delta: CompletionDelta) => void,
   ) {
     const { temperature, top_p: topP, seed = randomInt(2 ** 32), constraint, stop } = request
-    const { tools, reasoning, stopTokens, maxTokens } = opening
+    const { tools, callShape, reasoning, stopTokens, maxTokens } = opening
     this.sampling = { temperature, topP, random: new Random(seed, 'reply', Math.floor(seed / 2 ** 32)) }
-    this.markup = [...THINK_TAGS, ...(tools ? [tools.shape.before, tools.shape.between, tools.shape.after] : [])].join()
+    this.markup = [...THINK_TAGS, ...(callShape ? [callShape.before, callShape.between, callShape.after] : [])].join()
     // A model that has never reasoned should not be able to leave its constraint by opening a block.
     const { start, unenforced } = replyGrammar(request, tools, opening.isReasoner ? reasoning : 'none')
     this.guide = start && new Guide(start, spelling, stopTokens, this.markup)
@@ -83,9 +84,13 @@ export class Writer {
     const { text, sent, opening } = this
     text.add('', true)
     this.send(({ start }) => !text.isStopped || start < text.released)
-    const calls = opening.tools?.parse(text.calls) ?? []
+    const { tools, callShape } = opening
+    const { text: answer, calls } =
+      callShape && !tools
+        ? splitUnlistedCalls(text.answer, callShape)
+        : { text: text.answer, calls: tools?.parse(text.calls) ?? [] }
     return {
-      text: text.answer,
+      text: answer,
       reasoning: text.reasoning,
       tool_calls: calls,
       finish_reason: !this.hasEnded && !text.isStopped ? 'length' : calls.length > 0 ? 'tool_calls' : 'stop',

@@ -1,6 +1,7 @@
 /** A model's replies to a task's prompts. Scoring, `predict`, Compare and the export check all get them here. */
 import type { Message } from '../../contract/dataset'
 import { WhetstoneError } from '../../contract/errors'
+import { isRawText } from '../../contract/methods'
 import type { Prediction, Prompt, TaskSpec } from '../../contract/task'
 import { type Completion, MAX_BATCHED_REPLIES } from '../../contract/workers/completer'
 import { type Engine, samplerFiles } from '../../contract/workers/trainer'
@@ -102,11 +103,13 @@ function writingReplies(
   engine: Engine,
   { run, trained }: Target,
   { reasons }: Habits,
-  { task: { schema, copied, max_tokens } }: PredictorOptions,
+  { task: { kind, schema, copied, max_tokens } }: PredictorOptions,
 ): Backend {
   const settings = {
     ...{ ...engine, ...samplerFiles(engine.model, trained), tool_template: run?.recipe.tool_template },
     adapter_reasons: reasons,
+    // A dataset may describe its tools in the system prompt, or not at all.
+    unlisted_calls: kind === 'tool_calls',
     ...(schema && { constraint: { type: 'schema', schema, copied } as const, close_early: true }),
   }
   return {
@@ -118,7 +121,10 @@ function writingReplies(
       const prompt = { messages: [{ role: 'user', content: 'Question' } as const] }
       if (schema) await worker.call('complete', { ...settings, prompt, max_tokens: 1, close_early: false })
     },
-    async predict(prompt, signal) {
+    async predict(chat, signal) {
+      const prompt = isRawText(run?.recipe.method)
+        ? { text: chat.messages.map(({ content }) => content).join('') }
+        : chat
       try {
         return predictionOf(await worker.call('complete', { ...settings, prompt, max_tokens }, { signal }))
       } catch (error) {

@@ -48,7 +48,7 @@ function write(wanted: string | number[], fields: object = {}, layout: Layout = 
     if (writer.next({ values, logSum }) === undefined) break
   }
   const reply = writer.finish(0)
-  expect(deltas.map(({ text }) => text).join('')).toBe(reply.text)
+  if (request.stream) expect(deltas.map(({ text }) => text).join('')).toBe(reply.text)
   expect(deltas.map(({ reasoning }) => reasoning).join('')).toBe(reply.reasoning)
   expect(deltas.flatMap(({ logprobs }) => logprobs ?? [])).toEqual(reply.logprobs ?? [])
   return { ...reply, deltas, script }
@@ -171,6 +171,19 @@ test.each(['plain', 'qwen'] as const)(
       prompt_tokens: trained.indexOf(1),
     })
     expect(write(wanted, { prompt, parallel_tool_calls: false }, layout).tool_calls).toEqual(calls.slice(0, 1))
+  },
+)
+
+test.each(['plain', 'qwen'] as const)(
+  'calls in the %s form are found on request, where no tools are offered',
+  (layout) => {
+    const tool_calls = calls.map((call) => ({ type: 'function', function: call }))
+    const row = { messages: [...messages, { role: 'assistant' as const, content: 'One moment.', tool_calls }] }
+    const { tokens, trained } = new ChatFormat(vocabularies[layout]).encode(row).examples[0]!
+    const [wanted, fields] = [[...tokens.filter((_, place) => trained[place])], { unlisted_calls: true, stream: false }]
+    expect(write(wanted, fields, layout)).toMatchObject({ text: 'One moment.', tool_calls: calls })
+    expect(write(wanted, {}, layout).tool_calls).toEqual([])
+    expect(write('{"name": "Ada"}', fields, layout)).toMatchObject({ text: '{"name": "Ada"}', tool_calls: [] })
   },
 )
 

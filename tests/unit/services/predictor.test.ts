@@ -43,6 +43,20 @@ async function predict(target: Target, prompts: Prompt[], options: PredictorOpti
   return (await all(predictor.predict(prompts))) as Prediction[]
 }
 
+/** Returns a function that gives the input of the latest call to the next worker that starts. */
+function watchNextWorker(): () => unknown {
+  const { supervisor } = app.context
+  const start = supervisor.start.bind(supervisor)
+  let calls: unknown[][] = []
+  vi.spyOn(supervisor, 'start').mockImplementationOnce((...given) => {
+    vi.mocked(supervisor).start.mockRestore()
+    const worker = start(...given)
+    calls = vi.spyOn(worker, 'call').mock.calls
+    return worker
+  })
+  return () => calls.at(-1)?.[1]
+}
+
 test('labels come in order, with the system prompt that the rows shared, past a prompt that is too long', async () => {
   await using predictor = await Predictor.open(app.context, target, { task, temperature: 2 })
   const scored = (await all(predictor.predict(examples))) as Prediction[]
@@ -72,22 +86,22 @@ test('other replies are held to the schema, and one that cannot be met fails at 
   const options = {
     task: { kind: 'json', max_tokens: 30, schema: { ...schema, additionalProperties: false } },
   } as const
-  const { supervisor } = app.context
-  const start = supervisor.start.bind(supervisor)
-  const calls: unknown[][][] = []
-  vi.spyOn(supervisor, 'start').mockImplementationOnce((...given) => {
-    const worker = start(...given)
-    calls.push(vi.spyOn(worker, 'call').mock.calls)
-    return worker
-  })
+  const lastRequest = watchNextWorker()
   const [long, short] = await predict(target, [asking('pay '.repeat(600)), asking('pay')], options)
   // The run's rows had no reasoning, so a reply may not put off its schema by opening a block of it.
-  expect(calls[0]!.at(-1)![1]).toMatchObject({ adapter_reasons: false })
+  expect(lastRequest()).toMatchObject({ adapter_reasons: false })
   expect(long).toEqual({ refused: expect.stringContaining('512 tokens') })
   expect(JSON.parse(short!.reply.content)).toEqual({ ok: expect.any(Boolean) })
   const impossible = { task: { ...options.task, schema: { enum: [] } } }
   await expect(Predictor.open(app.context, target, impossible)).rejects.toMatchObject({ code: 'bad_request' })
   expect(app.context.supervisor.pids('completer')).toEqual([])
+})
+
+test('a run on plain text continues a row with no chat template', async () => {
+  const onText = { ...target.run!, recipe: { ...target.run!.recipe, method: 'text' as const } }
+  const lastRequest = watchNextWorker()
+  await predict({ ...target, run: onText }, [asking('pay')], { task: { kind: 'text', max_tokens: 1 } })
+  expect(lastRequest()).toMatchObject({ prompt: { text: 'pay' } })
 })
 
 test('a merged export is scored on the task beside the run, and its card says so', async () => {
