@@ -3,6 +3,7 @@ import { LabelFormat } from '../classification/label-format'
 import { classifierCalls } from '../contract/workers/classifier'
 import { samplerFiles } from '../contract/workers/trainer'
 import { RowProblem } from '../formats/row-problem'
+import { keepHeapSmall } from '../formats/small-heap'
 import { readAdapter } from '../models/adapters/adapter-file'
 import { Lora } from '../models/adapters/lora'
 import { ChatFormat } from '../tokenization/chat-format'
@@ -13,6 +14,7 @@ import { serve } from './serve'
 /** The model stays loaded until the process ends. */
 let opened: { format: LabelFormat; classifier: Classifier } | undefined
 
+keepHeapSmall()
 serve(classifierCalls, {
   async open({ engine, trained, labels, tool_template }) {
     const format = new LabelFormat(new ChatFormat(await openVocabulary(engine.model, { tool_template })), labels)

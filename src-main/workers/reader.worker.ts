@@ -15,6 +15,7 @@ import { report, showRows } from '../datasets/report'
 import type { RowSource } from '../datasets/survey'
 import { readTasks } from '../datasets/tasks'
 import { tokenize } from '../datasets/tokenize'
+import { keepHeapSmall } from '../formats/small-heap'
 import { Encoder } from '../tokenization/encoder'
 import { openVocabulary } from '../tokenization/vocabulary'
 import { serve } from './serve'
@@ -98,8 +99,15 @@ serve(readerCalls, {
       ),
     })),
 
-  listPrompts: (input, call) => listPrompts(input, following(`Reading ${basename(input.data)}`, call)),
-  addPredictions: (input, call) => addPredictions(input, following(`Writing ${basename(input.out)}`, call)),
+  listPrompts(input, call) {
+    keepHeapSmall()
+    return listPrompts(input, following(`Reading ${basename(input.data)}`, call))
+  },
+
+  addPredictions(input, call) {
+    keepHeapSmall()
+    return addPredictions(input, following(`Writing ${basename(input.out)}`, call))
+  },
 
   tasks: (input, call) => readTasks(source(input.data, input, call), heldOutSource(input, call), input),
 

@@ -2,6 +2,7 @@ import type { Command } from 'commander'
 import { type Predicted, PromptReading } from '../../../contract/calls/predictions'
 import { calls } from '../../../contract/channels'
 import { describeRow } from '../../../contract/dataset'
+import { keepHeapSmall } from '../../../formats/small-heap'
 import { numberIn, readingOptions } from '../arguments'
 import { printWarnings } from '../forecast-summaries'
 import type { Session } from '../session'
@@ -45,6 +46,7 @@ export function addPredict(program: Command, session: Session): void {
     .option('--overwrite', 'replace a file that is already there')
   for (const option of readingOptions()) if (option.attributeName() in PromptReading.shape) command.addOption(option)
   command.action(async (target: string, { maxTokens, ...options }: Options) => {
+    keepHeapSmall()
     const result = await session.client.predict({ ...options, target, max_tokens: maxTokens }, session.options)
     printWarnings(session.output, result.warnings)
     session.output.result(result, () => summaryOf(result))
