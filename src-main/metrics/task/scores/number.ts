@@ -2,8 +2,12 @@ import type { Message } from '../../../contract/dataset'
 import { finalValue, numberOf, sameValue } from '../../answers'
 import { byRow, type TaskMetric } from '../metric'
 
-/** An answer is a number alone, or a worked solution that ends in one. */
-const valueOf = ({ content }: Message) => (numberOf(content) === undefined ? finalValue(content) : content)
+/** Groups of digits that are no one number, such as a date, a version or a list. Their last group is not their value. */
+const DIGIT_GROUPS = /^[-−]?\d[\d.,'/\s]*\d\.?$/
+
+/** An answer is a number or groups of digits alone, or a worked solution that ends in a number. */
+const valueOf = ({ content }: Message) =>
+  numberOf(content) !== undefined || DIGIT_GROUPS.test(content.trim()) ? content : finalValue(content)
 
 /** Whether the reply's final value is the answer's, however each is spelled. */
 export const number: TaskMetric = {
