@@ -31,12 +31,28 @@ export function countUnfitAnswers(entry: string, examples: TaskExample[]): numbe
   return isBuiltInMetric(entry) ? unreadableAnswers(entry === 'json_valid' ? 'json_exact' : entry, answers) : 0
 }
 
+/** A minus sign or a decimal point, both of which SQuAD's rules drop as punctuation. */
+const SIGN_OR_POINT = /(?<![\p{L}\p{N}])-\p{Sc}?\d|\d\.\d/u
+/** The share of the answers from which that can move the score by enough to matter. */
+const NOTABLE_SHARE = 0.1
+
+/** Warns when `exact` is blind to a part of many answers, and no other metric sees it. */
+function blindSpotWarnings({ metrics, examples }: TaskTest): string[] {
+  if (!metrics.includes('exact') || metrics.includes('number') || metrics.includes('accuracy')) return []
+  const count = examples.filter(({ answer }) => SIGN_OR_POINT.test(answer.content)).length
+  if (count < NOTABLE_SHARE * examples.length) return []
+  return [
+    `${count} of the ${examples.length} scored answers have a minus sign or a decimal point, which "exact" ignores: it takes -5 for 5, and 3.5 for 35. The metrics "number" and "accuracy" tell them apart.`,
+  ]
+}
+
 /**
  * Throws when a metric that the user asked for fits none of the answers, and returns a warning for each that misses
- * some. `code` says whether they asked in a recipe or in a request.
+ * some, or that misreads them. `code` says whether they asked in a recipe or in a request.
  */
-export function checkMetricsFit(asked: string[], { task, examples }: TaskTest, code: ErrorCode): string[] {
-  return asked.flatMap((entry) => {
+export function checkMetricsFit(asked: string[], test: TaskTest, code: ErrorCode): string[] {
+  const { task, examples } = test
+  const warnings = asked.flatMap((entry) => {
     const unfit = countUnfitAnswers(entry, examples)
     if (unfit === examples.length) {
       const { label, metrics } = taskKinds[task.kind]
@@ -47,6 +63,7 @@ export function checkMetricsFit(asked: string[], { task, examples }: TaskTest, c
     if (unfit === 0 || entry === 'tool_call' || entry === 'json_valid') return []
     return `${unfit} of the ${examples.length} scored answers do not hold ${needs[entry]}, so "${entry}" counts their rows as wrong.`
   })
+  return [...warnings, ...blindSpotWarnings(test)]
 }
 
 /** Has each judge and module mark one right answer, so that one that does not work is found at once. */

@@ -10,7 +10,7 @@ import type { TaskExample, TaskSpec } from '../../../src-main/contract/task'
 import type { Interval } from '../../../src-main/contract/task-metrics'
 import { measure } from '../../../src-main/metrics/task/score'
 import { planScoring, type Workload } from '../../../src-main/services/scores/budget'
-import { metricsFor } from '../../../src-main/services/scores/chosen-metrics'
+import { checkMetricsFit, metricsFor } from '../../../src-main/services/scores/chosen-metrics'
 import { goodPromptFor, withGoodPrompt } from '../../../src-main/services/scores/good-prompt'
 import { buildResults } from '../../../src-main/services/scores/results'
 import { buildList } from '../../../src-main/services/scores/resumable'
@@ -106,6 +106,18 @@ test("a good prompt keeps the row's instructions, and leaves out a solved row th
     said('system', 'Be brief.\n\nReply with exactly one of these labels:\nyes\nno'),
     ...[said('user', 'Up?'), said('assistant', 'yes'), said('user', 'Down?')],
   ])
+})
+
+test('exact match warns of answers whose sign or decimal point it would ignore', () => {
+  const warnings = (answers: string[], metrics = ['exact', 'token_f1']) =>
+    checkMetricsFit(
+      [],
+      { task: taskWith({ kind: 'short' }), examples: answers.map((answer) => example('?', answer)), metrics },
+      'bad_recipe',
+    )
+  expect(warnings(['-5 °C', '3.5 kg', '7 m'])).toEqual([expect.stringContaining('2 of the 3 scored answers')])
+  expect(warnings(['-5 °C'], ['number', 'exact'])).toEqual([])
+  expect(warnings(['COVID-19', '1914-1918', 'In 1066.'])).toEqual([])
 })
 
 describe('the words', () => {
