@@ -216,6 +216,8 @@ export const Estimate = z.object({
   steps: z.number(),
   estimated_mb: z.number(),
   estimated_seconds: z.number(),
+  /** With `learning_rate: auto`, the part of that time that trying rates takes. */
+  probing_seconds: z.number().optional(),
   /** For a run that is scored on its task: the part of that time that scoring takes, and the rows that it covers. */
   scoring_seconds: z.number().optional(),
   scored_rows: z.number().optional(),

@@ -4,6 +4,9 @@ import { BenchRequest, type BenchResult, type Proposal } from '../contract/bench
 import type { Calls } from '../contract/channels'
 import type { Progress } from '../contract/progress'
 import type { CallContext, Handlers } from '../contract/protocol'
+import { parseRecipe } from '../contract/recipe-rules'
+import { suitedDefaults } from '../contract/suited-defaults'
+import type { TaskKind } from '../contract/task-kind'
 import type { Context } from '../runtime/context'
 import { checkFreeSpace } from '../runtime/disk'
 import { PeakMemory } from '../runtime/peak-memory'
@@ -15,7 +18,6 @@ const FILE_BYTES = { 'smollm2-135m': 0.11e9, 'gemma-2-2b': 1.8e9, 'llama-3-8b': 
 const BYTES_PER_TOKEN = 4
 /** A chat template adds about this many tokens to each row. */
 const TEMPLATE_TOKENS_PER_ROW = 20
-const DEFAULT_EPOCHS = 2
 /** A multiplier on the time of the training steps, for evaluation, loading and activation recomputation. */
 const OVERHEAD = 1.3
 
@@ -35,25 +37,31 @@ async function bench(
 
 type Candidate = Pick<Proposal, 'source' | 'name' | 'added'> & { parameters: number }
 
+/** The passes that a run on these rows gets by default. They do not depend on the model. */
+function defaultEpochs(rows: number, task: TaskKind | null): number {
+  return suitedDefaults(parseRecipe({ model: 'any', data: 'any' }), { width: 1, task, rows }).epochs
+}
+
 /**
- * Proposes the largest model that can train for the default number of epochs within `minutes`. If none can, it proposes
+ * Proposes the largest model that can train for the task's default epochs within `minutes`. If none can, it proposes
  * the smallest, with fewer epochs or only some of the rows.
  */
 export function propose(
   candidates: Candidate[],
   gflops: number,
-  data: { rows: number; bytes: number },
+  data: { rows: number; bytes: number; task?: TaskKind | undefined },
   minutes: number,
 ): Proposal {
+  const wanted = defaultEpochs(data.rows, data.task ?? null)
   const tokens = data.bytes / BYTES_PER_TOKEN + TEMPLATE_TOKENS_PER_ROW * data.rows
   const epochSeconds = ({ parameters }: Candidate) => (OVERHEAD * 4 * parameters * tokens) / (gflops * 1e9)
   // Prefer a model that has already been added to one of similar size that needs a download.
   const preference = ({ parameters, added }: Candidate) => parameters * (added ? 1.5 : 1)
-  const withinBudget = candidates.filter((each) => DEFAULT_EPOCHS * epochSeconds(each) <= 60 * minutes)
+  const withinBudget = candidates.filter((each) => wanted * epochSeconds(each) <= 60 * minutes)
   const chosen =
     withinBudget.sort((one, other) => preference(other) - preference(one))[0] ??
     candidates.toSorted((one, other) => epochSeconds(one) - epochSeconds(other))[0]!
-  const epochs = Math.min(DEFAULT_EPOCHS, (60 * minutes) / epochSeconds(chosen))
+  const epochs = Math.min(wanted, (60 * minutes) / epochSeconds(chosen))
   const { source, name, added } = chosen
   if (epochs >= 1)
     return { source, name, added, epochs: Math.floor(epochs), seconds: Math.floor(epochs) * epochSeconds(chosen) }

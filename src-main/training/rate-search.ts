@@ -9,6 +9,20 @@ const MAX_MOVES = { up: 2, down: 4 }
  */
 const MIN_GAIN = 0.1
 
+/** Most searches try the usual rate and two others. */
+export const USUAL_TRIALS = 3
+/** A trial takes this share of the run's steps, within these bounds. */
+const TRIAL = { share: 1 / 16, minSteps: 12, maxSteps: 48 }
+/** Trials are scored on this share of the training rows, up to this many, which they do not train on. */
+const SCORED = { share: 0.2, maxRows: 96 }
+
+/** The size of each trial for a run of `runSteps` steps on `rows` rows. With no rows to score, there are no trials. */
+export function trialSize(rows: number, runSteps: number): { steps: number; scoredRows: number } {
+  const scoredRows = Math.min(SCORED.maxRows, Math.floor(SCORED.share * rows))
+  const steps = Math.min(runSteps, TRIAL.maxSteps, Math.max(TRIAL.minSteps, Math.round(TRIAL.share * runSteps)))
+  return { steps: scoredRows === 0 ? 0 : steps, scoredRows }
+}
+
 /** Starts from the `usual` rate, and moves up or down for as long as the loss improves. A failed trial scores ∞. */
 export async function searchRate(
   usual: number,

@@ -4,6 +4,7 @@ import { Preferences, Reclaimable, SavedExport } from '../preferences'
 import { Progress } from '../progress'
 import type { CallMap } from '../protocol'
 import { Diagnosis } from '../system'
+import { TaskKind } from '../task-kind'
 import { Nothing } from './common'
 
 export const systemCalls = {
@@ -25,7 +26,12 @@ export const systemCalls = {
    * machine for a few seconds.
    */
   'system.propose': {
-    input: z.object({ rows: z.int().min(1), bytes: z.number().positive(), minutes: z.number().positive() }),
+    input: z.object({
+      rows: z.int().min(1),
+      bytes: z.number().positive(),
+      minutes: z.number().positive(),
+      task: TaskKind.optional(),
+    }),
     update: Progress,
     output: Proposal,
   },

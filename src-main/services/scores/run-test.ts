@@ -62,7 +62,7 @@ export async function checkTestOfRun(
 /** Adds the time of scoring to an estimate of the training. */
 export async function withScoring(estimate: Estimate, inputs: RunInputs): Promise<Estimate> {
   const { examples, costShare } = await testOfRun(inputs)
-  const scoring_seconds = Math.ceil(costShare * estimate.estimated_seconds)
+  const scoring_seconds = Math.ceil(costShare * (estimate.estimated_seconds - (estimate.probing_seconds ?? 0)))
   return {
     ...estimate,
     estimated_seconds: estimate.estimated_seconds + scoring_seconds,

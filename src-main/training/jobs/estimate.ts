@@ -15,6 +15,7 @@ import { crossEntropy } from '../objectives/cross-entropy'
 import { openModel } from '../open-model'
 import { microBatches, packedLength, packRows } from '../packing'
 import { Policy } from '../policy'
+import { trialSize, USUAL_TRIALS } from '../rate-search'
 import { longestRow, type Row, rowsOf } from '../rows'
 
 const SAMPLED_STEPS = 16
@@ -118,6 +119,9 @@ export async function estimate({ engine, recipe, train }: Job, signal: AbortSign
     (time.rest * passes * batch.targets) / targets.length
   const update = model.device.isCpu ? UPDATE_SECONDS * trainedCount(model.spec, recipe) : 0
   const step = batches.reduce((total, batch) => total + secondsOf(batch), 0) / sampled.length + update
+  const trial = trialSize(rows.count, epochs.steps)
+  const probingSteps = USUAL_TRIALS * (trial.steps + (FORWARD_COST * trial.scoredRows) / recipe.batch_size)
+  const probing_seconds = recipe.learning_rate === 'auto' ? Math.ceil(step * probingSteps) : undefined
 
   using lora = new Lora(model, freshAdapter(model.spec, recipe))
   using learner = new LanguageLearner(new Policy(model, lora, recipe), crossEntropy(model.spec.vocabulary), recipe)
@@ -127,7 +131,8 @@ export async function estimate({ engine, recipe, train }: Job, signal: AbortSign
   return {
     steps: epochs.steps,
     estimated_mb: Math.round((fixedBytes(model, recipe) + working) / 2 ** 20),
-    estimated_seconds: Math.max(1, Math.round(step * epochs.steps)),
+    estimated_seconds: Math.max(1, Math.round(step * epochs.steps)) + (probing_seconds ?? 0),
+    probing_seconds,
     device: model.device.found.kind,
     warnings: [...model.device.warnings, ...(warning ? [warning] : [])],
   }

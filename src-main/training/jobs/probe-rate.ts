@@ -11,15 +11,10 @@ import { steps } from '../loop'
 import { budgetActivations } from '../memory'
 import { objectiveFor } from '../objectives/registry'
 import { openModel } from '../open-model'
-import { searchRate } from '../rate-search'
+import { searchRate, trialSize } from '../rate-search'
 import { type Rows, rowsOf } from '../rows'
 import { score } from '../scoring'
 import { setUp } from './setup'
-
-/** A trial takes this share of the run's steps, within these bounds. */
-const TRIAL = { share: 1 / 16, minSteps: 12, maxSteps: 48 }
-/** Trials are scored on this share of the training rows, up to this many, which they do not train on. */
-const SCORED = { share: 0.2, maxRows: 96 }
 
 function subsetOf(rows: Rows, indices: Uint32Array): Rows {
   return {
@@ -37,15 +32,14 @@ export async function probeRate(
   using data = TokenFile.open(job.train)
   const rows = rowsOf(data, job.recipe.method)
   const order = new Random(job.recipe.seed, 'rate probe').permutation(rows.count)
-  const scoredCount = Math.min(SCORED.maxRows, Math.floor(SCORED.share * rows.count))
+  const runSteps = new Epochs(rows.count, job.recipe).steps
+  const { steps: trialSteps, scoredRows: scoredCount } = trialSize(rows.count, runSteps)
   if (scoredCount === 0) return { rate: job.usual, trials: [] }
   const [scored, trained] = [
     subsetOf(rows, order.subarray(0, scoredCount)),
     subsetOf(rows, order.subarray(scoredCount)),
   ]
 
-  const runSteps = new Epochs(rows.count, job.recipe).steps
-  const trialSteps = Math.min(runSteps, TRIAL.maxSteps, Math.max(TRIAL.minSteps, Math.round(TRIAL.share * runSteps)))
   const warmup_steps = Math.ceil((trialSteps * Math.min(job.recipe.warmup_steps, runSteps)) / runSteps)
   using model = await openModel(job.engine)
   budgetActivations(model, job.recipe)

@@ -29,8 +29,8 @@ export function TimeBudget({ dataset }: { dataset: Dataset }) {
   const proposal = useQuery({
     queryKey: ['models', 'proposal', dataset.id, minutes],
     async queryFn({ signal }) {
-      const { usable: rows, json_bytes: bytes } = await queryClient.fetchQuery(inspectionQuery(dataset))
-      return call('system.propose', { rows, bytes, minutes: minutes! }, { signal })
+      const { usable: rows, json_bytes: bytes, task } = await queryClient.fetchQuery(inspectionQuery(dataset))
+      return call('system.propose', { rows, bytes, task: task?.kind, minutes: minutes! }, { signal })
     },
     enabled: minutes !== undefined,
   })

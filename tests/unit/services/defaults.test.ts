@@ -70,6 +70,12 @@ describe('learning_rate: auto', () => {
     expect(numbersOf(probed)).toEqual(numbersOf(await train({ learning_rate: rate })))
   })
 
+  test('an estimate counts the time of the trials', async () => {
+    const estimate = await app.call('runs.estimate', { recipe: { ...recipe, learning_rate: 'auto' } })
+    expect(estimate.probing_seconds).toBeGreaterThan(0)
+    expect(estimate.estimated_seconds).toBeGreaterThan(estimate.probing_seconds!)
+  })
+
   test('a method that cannot try rates says so', () => {
     expect(() => plain({ method: 'grpo', environment: 'math', learning_rate: 'auto' })).toThrow('cannot try learning')
   })

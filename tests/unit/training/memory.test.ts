@@ -2,6 +2,7 @@ import { mkdirSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test, vi } from 'vitest'
 import { parseRecipe } from '../../../src-main/contract/recipe-rules'
+import { suitedDefaults } from '../../../src-main/contract/suited-defaults'
 import { trialOf } from '../../../src-main/contract/trial'
 import { Lora } from '../../../src-main/models/adapters/lora'
 import { LanguageModel } from '../../../src-main/models/language-model'
@@ -89,6 +90,14 @@ test('a longer wait gets a larger model, and a short one fewer passes or rows', 
   ])
 })
 
+test('labels are proposed their own number of passes, on a smaller model if need be', () => {
+  const models = [1e8, 1e9].map((parameters) => ({ source: `${parameters}`, name: '', added: false, parameters }))
+  const { epochs } = suitedDefaults(recipeWith({}), { width: 576, task: 'labels', rows: 1000 })
+  const data = { rows: 1000, bytes: 320_000 }
+  expect(propose(models, 200, data, 90)).toMatchObject({ source: '1000000000', epochs: 2 })
+  expect(propose(models, 200, { ...data, task: 'labels' }, 90)).toMatchObject({ source: '100000000', epochs })
+})
+
 test('a trial takes the steps that fit in five minutes, and only the rows for them', () => {
   const estimate = { steps: 1000, estimated_seconds: 10_000, estimated_mb: 0, device: 'cpu', warnings: [] }
   expect(trialOf(recipeWith({ warmup_steps: 100 }), estimate)).toEqual({
@@ -98,6 +107,10 @@ test('a trial takes the steps that fit in five minutes, and only the rows for th
     max_rows: 214,
   })
   expect(trialOf(recipeWith({}), { ...estimate, estimated_seconds: 500 })).toBeUndefined()
+
+  const defaults = { learning_rate: 5e-4, epochs: 2, warmup_steps: 0 }
+  const probed = { ...estimate, estimated_seconds: 12_000, probing_seconds: 2000, defaults }
+  expect(trialOf(recipeWith({ learning_rate: 'auto' }), probed)).toMatchObject({ max_steps: 24, learning_rate: 5e-4 })
 })
 
 test('bench takes real steps on a model of the shape that was asked for', async () => {
