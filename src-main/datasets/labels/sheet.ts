@@ -11,6 +11,8 @@ const MAX_TEXT_CHARACTERS = 1000
 /** With this many rows, the only column beside a text is taken as its labels even if many of them are rare. */
 const MANY_ROWS = 100
 const MOST_CONVERSATIONS = 0.8
+/** Values with more words than this on average may be requests. */
+const MAX_NAME_WORDS = 2.5
 
 export interface LabelSheet {
   /** The columns that make the prompt. */
@@ -40,7 +42,8 @@ export function labelsBeside(text: Profile, { columns, rows, isPartial, document
     if (column.counts.size === 1) return isPartial && !document && (column.isNamedLabel || plain.length === 1)
     // A file that can be read as documents is read otherwise only if its values show labels, whatever their name.
     if (document) return column.repeats(column.isNamedLabel && rows >= MANY_ROWS)
-    return column.repeats(column.isNamedLabel || (plain.length === 1 && rows >= MANY_ROWS && !column.isNumeric))
+    const isLone = plain.length === 1 && rows >= MANY_ROWS && (!column.isNumeric || isAnswer(column))
+    return column.repeats(column.isNamedLabel || isLone)
   })
   // A status or a language describes a document. Beside any other text, it is the only thing left to learn.
   const grades = document ? [] : others.filter((column) => suggestedBy(column.name)('grade') && column.repeats())
@@ -73,6 +76,17 @@ function areSpeakers(label: Profile, { columns, rows }: Sample): boolean {
   })
 }
 
+/**
+ * Whether a column of few values asks for the text that follows it, as "Tell me a joke" does. Learning it as the text's
+ * label would turn the task around.
+ */
+function asksFor(text: Profile, column: Profile, { columns }: Sample): boolean {
+  if (suggestedBy(column.name)('class')) return false
+  if (columns.indexOf(column) > columns.indexOf(text)) return false
+  const isRequest = column.name === '1' || /^(system|prompt|instruction|input)$/.test(meaningOf(column.name) ?? '')
+  return meaningOf(text.name) === 'answer' || (isRequest && column.words > MAX_NAME_WORDS)
+}
+
 export function findLabelSheet(sample: Sample): LabelSheet | undefined {
   const { columns, document } = sample
   const written = columns.filter(
@@ -83,12 +97,14 @@ export function findLabelSheet(sample: Sample): LabelSheet | undefined {
     : written.filter(({ counts }) => counts.size > 1).sort((one, other) => other.characters - one.characters)[0]
   if (!main || (document && main.characters > MAX_TEXT_CHARACTERS)) return undefined
   const labels = labelsBeside(main, sample)
-  if (labels.length === 0 || labels.some((label) => areSpeakers(label, sample))) return undefined
+  if (labels.length === 0 || labels.some((label) => areSpeakers(label, sample) || asksFor(main, label, sample)))
+    return undefined
   if (document) return { texts: [main], labels }
 
   // A few words beside a longer text are most often a name, of a person or of a product.
   const isPart = (column: Profile) =>
-    isHeading(column) || (!suggestedBy(column.name)('metadata') && column.words > Math.min(2.5, main.words / 2))
+    isHeading(column) ||
+    (!suggestedBy(column.name)('metadata') && column.words > Math.min(MAX_NAME_WORDS, main.words / 2))
   const texts = written.filter(
     (column) => column === main || (!labels.includes(column) && column.counts.size > 1 && isPart(column)),
   )

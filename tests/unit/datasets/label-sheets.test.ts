@@ -16,6 +16,8 @@ const values = {
   heading: (row: number) => `Frage Nummer ${row}`,
   label: (row: number) => teams[row % 3]!,
   other: (row: number) => ['hoch', 'tief'][row % 2]!,
+  request: (row: number) => ['Erzähle einen Witz.', 'Schreibe ein kurzes Gedicht.'][row % 2]!,
+  code: (row: number) => row % 20,
   digit: (row: number) => row % 3,
   bit: (row: number) => row % 2,
   truth: (row: number) => row % 2 === 0,
@@ -111,6 +113,19 @@ test.each(['Kunde Team', 'user assistant'])('the speakers %s of a chat log are n
     Nachricht: sentence(row),
   }))
   await expect(inspect({ path: file('log.jsonl', jsonLines(rows)) })).rejects.toThrow('It is not clear how to read')
+})
+
+test('a few repeated requests are not the labels of their replies', async () => {
+  const bare = await inspect({ path: file('bare.csv', csv({ a: 'request', b: 'reply' }, 12, false)) })
+  expect(firstOf(bare)).toEqual([values.request(0), values.reply(0)])
+  await expect(sheet({ prompt: 'request', poem: 'reply' })).rejects.toThrow('It is not clear how to read')
+  await expect(sheet({ style: 'label', output: 'reply' })).rejects.toThrow('It is not clear how to read')
+  expect(firstOf(await sheet({ response: 'reply', topic: 'label' }))).toEqual([values.reply(0), 'Karten'])
+})
+
+test('twenty numbered classes are read from a column that is named as the answer', async () => {
+  const found = await inspect({ path: file('news.csv', csv({ text: 'text', target: 'code' }, 100)) })
+  expect([found.questions, firstOf(found)]).toEqual([[], [sentence(0), '0']])
 })
 
 test('a request, its reply and a category are not joined into a prompt', async () => {
