@@ -95,7 +95,8 @@ export async function findTask(
   const { tally } = data
   const given = await givenSchema(options?.schema)
   const kind = given ? 'json' : tally.answers!.kind
-  const builder = new SpecBuilder({ kind, isWrapped: tally.answers!.isWrapped, given })
+  const labels = kind === 'labels' ? tally.answers!.labels.length : undefined
+  const builder = new SpecBuilder({ kind, isWrapped: tally.answers!.isWrapped, labels, given })
   const check = new HeldOutCheck(tally, (index) => !isHeldOut(index))
   const heldKeys = evalData?.tally.keys ?? tally.keys.filter((_, index) => isHeldOut(index))
   using stored = options && new RecordWriter<TaskExample>(options.rowsOut)

@@ -19,9 +19,21 @@ export interface SpecOptions {
   kind: TaskKind
   /** Whether replies have reasoning or a code fence around the answer, and so get no inferred schema. */
   isWrapped: boolean
+  /** How many labels there are. With few, each is shown in several rows. */
+  labels?: number | undefined
   /** The person's own schema, and a function that describes how a value fails to fit it. */
   given?: { schema: JsonSchema; violation: (value: Json) => string | null } | undefined
 }
+
+interface Shot {
+  example: TaskExample
+  answerKey: number
+  rank: number
+}
+
+/** How many of `all` have the same answer and a better rank. */
+const turnOf = ({ answerKey, rank }: Shot, all: Shot[]) =>
+  all.filter((other) => other.answerKey === answerKey && other.rank < rank).length
 
 export class SpecBuilder {
   private readonly inference = new SchemaInference()
@@ -29,8 +41,8 @@ export class SpecBuilder {
   private readonly labels = new Map<string, number>()
   private readonly counts = new Map<number, number>()
   private commonest: { answer: Message; rows: number; key: number } | undefined
-  /** The best row so far for each of a few answers. A lower rank is better. */
-  private shots: { example: TaskExample; answerKey: number; rank: number }[] = []
+  /** The best rows so far for each of a few answers. A lower rank is better. */
+  private shots: Shot[] = []
   private longest = 0
   private readonly malformed = new RowCount()
   private readonly misfits: { rows: number; first?: string } = { rows: 0 }
@@ -76,9 +88,11 @@ export class SpecBuilder {
     const { length } = JSON.stringify([example.messages.filter(({ role }) => role !== 'system'), example.answer])
     if (length > SHOTS.most) return
     const rank = key + (length > SHOTS.preferred ? 2 ** 48 : 0)
-    if (this.shots.some((shot) => shot.answerKey === answerKey && shot.rank <= rank)) return
-    this.shots = [...this.shots.filter((shot) => shot.answerKey !== answerKey), { example, answerKey, rank }]
+    if (this.shots.some((shot) => shot.rank === rank)) return
+    const each = Math.max(1, Math.floor(SHOTS.count / (this.options.labels ?? Infinity)))
+    this.shots = [...this.shots, { example, answerKey, rank }]
       .sort((one, other) => one.rank - other.rank)
+      .filter((shot, _, all) => turnOf(shot, all) < each)
       .slice(0, SHOTS.count)
   }
 
@@ -97,7 +111,10 @@ export class SpecBuilder {
       // A held-out answer may be longer than any that was trained.
       max_tokens: Math.ceil(1.25 * this.longest) + 8,
       commonest: this.commonest!.answer,
-      shots: this.shots.map(({ example }) => example),
+      // Every answer comes once before any comes twice, since a prompt may have room for only the first rows.
+      shots: this.shots
+        .toSorted((one, other) => turnOf(one, this.shots) - turnOf(other, this.shots))
+        .map(({ example }) => example),
     }
   }
 

@@ -101,7 +101,11 @@ describe('labels', () => {
       held.map(({ messages }) => messages[0]!.content),
     )
     expect(task.commonest.content).toBe('many')
-    expect(task.shots.map(({ answer }) => answer.content).sort()).toEqual(Object.keys(sizes).sort())
+    const shown = task.shots.map(({ answer }) => answer.content)
+    expect([shown.slice(0, 4).sort(), shown.slice(4).sort()]).toEqual([
+      Object.keys(sizes).sort(),
+      ['few', 'many', 'some'],
+    ])
     expect(task.shots.filter((shot) => held.some(({ place }) => place.row === shot.place.row))).toEqual([])
     expect(warnings.at(-1)).toMatch(/^1 label of 4 has fewer than 5 rows.*"lone"/)
     const page = await report({ path }, { fraction: 0.2, seed: 0 }, { encoder, max_length: 999 })
