@@ -19,6 +19,7 @@ import { rateReplies } from './confidence'
 import type { Scoring } from './request'
 import { mainRowScores, replyNotes } from './results'
 import { type Scored, scoreExamples, type TaskTest } from './task-scoring'
+import { trainedRowNotes } from './trained-rows'
 
 /** Whether any of the answers is one that the task could have. */
 function fits({ kind, labels }: TaskSpec, examples: TaskExample[]): boolean {
@@ -92,6 +93,7 @@ async function scoreFile(context: Context, scoring: Scoring, folder: string, cal
   const wasFitted = temperature === 1 ? () => false : await heldOutAmong(context, run!.run, test.examples)
   const { confidences, calibration } = rateReplies(scored, temperature, wasFitted)
   warnings.push(...replyNotes(test, scored))
+  warnings.push(...(await trainedRowNotes(context, run, inputFiles(folder).train, call.signal)))
 
   const path = request.out === undefined ? undefined : resolve(request.out)
   if (path !== undefined) {

@@ -20,6 +20,7 @@ import { withGoodPrompt } from './good-prompt'
 import { buildResults } from './results'
 import { type RunTest, testOfRun } from './run-test'
 import { askForReplies, measureReplies, type Scored, scoreExamples, type Turn } from './task-scoring'
+import { parentOf, trainedRowNotes } from './trained-rows'
 
 const TRAINED_PREFIX = 'trained-'
 
@@ -80,7 +81,10 @@ export class RunScorer {
         this.leaveOut(`The score of ${baselineLabels[name]}`, error)
       }
     }
-    this.session.storeResults(buildResults(run, run.checkpoint, test, scored, rivals))
+    const results = buildResults(run, run.checkpoint, test, scored, rivals)
+    // The run's own training rows were compared with the held-out ones when they were read.
+    results.notes.push(...(await trainedRowNotes(context, parentOf(context, run), this.session.files.eval, signal)))
+    this.session.storeResults(results)
     await this.deleteRepliesOfOthers(turn.kept.name)
   }
 

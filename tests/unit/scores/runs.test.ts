@@ -65,6 +65,13 @@ test('eval repeats the scores, and uses the stored temperature on new rows', asy
   expect(saved[4]).toMatchObject({ row: 5, prompt: 'Box 34 is grey', answer: 'warm', reply: 'dull', exact: 0 })
 })
 
+test('eval says how many of the rows were trained on', async () => {
+  const data = writeColours(app.folder, 'overlap.csv', 10, { first: 55 })
+  expect((await app.call('scores.evaluate', { target: run.run, data })).warnings).toEqual([
+    expect.stringContaining('was trained on 5 of the 10 rows'),
+  ])
+})
+
 test('eval refuses a bad metric or output before any work', async () => {
   const refusal = (options: object) =>
     expect(app.call('scores.evaluate', { target: run.run, data: colours.data, ...options })).rejects
@@ -150,6 +157,14 @@ test('best_metric chooses the checkpoint, and a run whose metric fails resumes b
   expect(best.loss).toBeGreaterThan(evaluations.at(-1)!.loss!)
   expect(resumed).toMatchObject({ status: 'finished', checkpoint: best.step, after: { metrics: best.metrics } })
   expect((await resultsOf(failed.run)).notes).toContainEqual(expect.stringContaining('also chose the checkpoint'))
+})
+
+test('a stage says that an earlier one trained on its held-out rows', async () => {
+  const swapped = { data: colours.eval_data, eval_data: colours.data, max_steps: 1, score_rows: 2 }
+  const stage = await train({ ...colours, ...swapped, model: recipe.model, from: run.run })
+  expect((await resultsOf(stage.run)).notes).toContainEqual(
+    expect.stringContaining(`${run.run} was trained on 60 of the 60 rows`),
+  )
 })
 
 test('a stopped stage is scored, against the weights that it began with', async () => {
