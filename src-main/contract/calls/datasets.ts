@@ -78,7 +78,7 @@ export const datasetCalls = {
   },
   /**
    * Keeps a copy of the data that a run's held-out rows came from, with some answers changed. `corrected` counts the
-   * changed rows. `recipe` repeats the run on the copy, and holds out the same texts.
+   * changed rows. `recipe` repeats the run on the copy. Unless it has `eval_data`, it holds out other rows.
    */
   'datasets.correct': {
     input: OneRun.extend({ corrections: z.array(Correction).min(1).max(10_000) }),

@@ -13,17 +13,20 @@ import { scratchFolder } from '../../runtime/scratch'
 import { saveDataset } from '../../store/datasets'
 import { currentRun } from '../runs/orphans'
 import { recipeOf } from '../runs/recipes'
-import { readHeldOutKeys, readTask } from '../tasks/files'
+import { readTask } from '../tasks/files'
 import { unchangedSource } from '../tasks/source'
 import { copyIntoHome } from './copies'
 import { listFilesWithSizes } from './locate'
 
 type Request = z.output<Calls['datasets.correct']['input']>
 
-/** The keys that put the copy at `path` in place of what the held-out rows came from. A copy has no sheets. */
-function replacing({ eval_data }: Recipe, path: string, like: string | undefined): Partial<Recipe> {
+/**
+ * The keys that put the copy at `path` in place of what the held-out rows came from. A copy has no sheets. The next seed
+ * holds out other rows: with the same ones, no corrected row would be trained on, and the same weights would come out.
+ */
+function replacing({ eval_data, seed }: Recipe, path: string): Partial<Recipe> {
   return eval_data === undefined
-    ? { data: path, more_data: undefined, sheet: undefined, hold_out_like: like }
+    ? { data: path, more_data: undefined, sheet: undefined, hold_out_like: undefined, seed: (seed + 1) % 2 ** 32 }
     : { eval_data: path, eval_sheet: undefined }
 }
 
@@ -59,8 +62,7 @@ export async function correctData(context: Context, { run: id, corrections }: Re
     created_at: new Date().toISOString(),
   }
   saveDataset(context.db, dataset)
-  const like = (await readHeldOutKeys(folder))?.length ? run : undefined
-  const fields = { ...recipeOf(context, run).recipe, ...replacing(recipe, dataset.path, like) }
+  const fields = { ...recipeOf(context, run).recipe, ...replacing(recipe, dataset.path) }
   return {
     dataset,
     corrected,

@@ -83,7 +83,10 @@ export function CorrectionsBar({ run, kind }: { run: Run; kind: TaskKind }) {
       )}
       <p className="muted small">
         Your own file is not changed. Correcting only the rows that the model got wrong flatters the next score, since
-        the mistakes that it agrees with stay in.
+        the mistakes that it agrees with stay in.{' '}
+        {run.recipe.eval_data === undefined
+          ? 'Training again holds out other rows, so that the model can learn from these.'
+          : 'These rows are from the held-out file, so correcting them does not change what the model learns.'}
       </p>
       <TaskView task={savingOf(run.run)} waiting="Saving the corrected data" />
       {isAsking && (

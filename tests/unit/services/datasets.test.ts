@@ -3,7 +3,7 @@ import { dirname, join } from 'node:path'
 import { gzipSync } from 'node:zlib'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { asHubName } from '../../../src-main/services/datasets/hub'
-import { readExamples } from '../../../src-main/services/tasks/files'
+import { readExamples, readTask } from '../../../src-main/services/tasks/files'
 import { TokenFile } from '../../../src-main/tokenization/token-file'
 import { resultOf, runCli } from '../../support/cli'
 import { StandInHub } from '../../support/hub'
@@ -229,7 +229,7 @@ test.each([
   ['home/missing', undefined],
 ])('%s names %s on the hub', (text, name) => expect(asHubName(text, app.folder)).toBe(name))
 
-test('corrected labels make a dataset that trains with the same rows held out, unless the file has changed', async () => {
+test('corrected labels make a dataset that trains with other rows held out, unless the file has changed', async () => {
   const lines = Array.from({ length: 20 }, (_, row) => `${row},Wo ist Paket ${row}?,${['Post', 'Bahn'][row % 2]}\n`)
   const text = `Nr,Betreff,Abteilung\n${lines.join('')}`
   const data = saved('mail.csv', text)
@@ -240,7 +240,9 @@ test('corrected labels make a dataset that trains with the same rows held out, u
   const { dataset, corrected, recipe: again } = await app.call('datasets.correct', request)
   expect([corrected, dataset.name, dataset.usable]).toEqual([2, 'mail-corrected.csv', 20])
   expect(readFileSync(data, 'utf8')).toBe(text)
-  const second = await train(again)
+  const { labels } = (await readTask(filesOf((await train(again)).run).folder))!
+  expect(labels!.map(({ label }) => label)).toContain('Luft')
+  const second = await train({ ...again, hold_out_like: first.run })
   expect(await readExamples(filesOf(second.run).heldOutRows)).toEqual(
     held.map((row, index) => (index < 2 ? { ...row, answer: { ...row.answer, content: 'Luft' } } : row)),
   )
