@@ -1,11 +1,17 @@
 /** Defaults that depend on the model and the data. docs/methods.md says how they were chosen. */
 import { z } from 'zod'
-import type { Recipe } from './recipe'
+import { Recipe } from './recipe'
 import { runKindName } from './run-kinds'
 import type { TaskKind } from './task'
 
 /** The settings that are chosen once the model and the data are known, unless the recipe gives them. */
-export const SuitedDefaults = z.object({ learning_rate: z.number(), epochs: z.number(), warmup_steps: z.number() })
+export const SuitedDefaults = Recipe.pick({
+  epochs: true,
+  batch_size: true,
+  schedule: true,
+  warmup_steps: true,
+  adam_beta2: true,
+}).extend({ learning_rate: z.number() })
 export type SuitedDefaults = z.infer<typeof SuitedDefaults>
 
 /** The keys that get a suited default in a recipe with these fields. */
@@ -26,21 +32,29 @@ const WIDTH_EXPONENT = 0.5
 
 /**
  * A label or a JSON answer is right or wrong as a whole, and that score goes on rising after free text would have begun
- * to overfit. Such a task gets enough passes to see `rows` rows, within these bounds.
+ * to overfit. An adapter for such a task has these settings, and `rate` multiplies the method's learning rate.
  */
-const EXACT_TASKS: ReadonlySet<TaskKind | null> = new Set(['labels', 'json'])
-const EXACT = { rows: 8000, minEpochs: 2, maxEpochs: 5, rateFactor: 1.5, warmupShare: 0.05 }
+const exactTasks: Partial<Record<TaskKind, (rows: number) => { rate: number } & Partial<SuitedDefaults>>> = {
+  labels: (rows) => ({ rate: 2, batch_size: rows >= 1000 ? 16 : 8 }),
+  json: () => ({ rate: 1.5, schedule: 'linear', adam_beta2: 0.95 }),
+}
+/** Such a task gets about enough passes to see this many rows, within these bounds. */
+const PASSES = { rows: 7000, min: 2, max: 5 }
+const WARMUP_SHARE = 0.05
 
-/** `recipe` has the method's own defaults for the suited keys. `epochs` is given if the user chose them. */
-export function suitedDefaults(recipe: Recipe, { width, task, rows }: RunFacts, epochs?: number): SuitedDefaults {
-  const isExact = EXACT_TASKS.has(task)
-  const forWidth = Math.min(1, BASE_WIDTH / width) ** WIDTH_EXPONENT
-  const rate = Number(recipe.learning_rate) * forWidth * (isExact ? EXACT.rateFactor : 1)
-  const learning_rate = Number(rate.toPrecision(2))
-  if (!isExact) return { learning_rate, epochs: recipe.epochs, warmup_steps: recipe.warmup_steps }
+/** `recipe` has the method's own defaults for the suited keys. `given` has the values that the user chose for them. */
+export function suitedDefaults(
+  recipe: Recipe,
+  { width, task, rows }: RunFacts,
+  given: Partial<Pick<Recipe, 'epochs' | 'batch_size'>> = {},
+): SuitedDefaults {
+  const exact = task !== null && recipe.tuning === 'lora' ? exactTasks[task]?.(rows) : undefined
+  const rate = Number(recipe.learning_rate) * Math.min(1, BASE_WIDTH / width) ** WIDTH_EXPONENT * (exact?.rate ?? 1)
+  const defaults = SuitedDefaults.strip().parse({ ...recipe, ...exact, learning_rate: Number(rate.toPrecision(2)) })
+  if (!exact) return defaults
 
-  const passes = Math.min(EXACT.maxEpochs, Math.max(EXACT.minEpochs, Math.ceil(EXACT.rows / rows)))
-  const steps = Math.min(Math.ceil(rows / recipe.batch_size) * (epochs ?? passes), recipe.max_steps ?? Infinity)
-  const warmup_steps = Math.max(recipe.warmup_steps, Math.floor(EXACT.warmupShare * steps))
-  return { learning_rate, epochs: passes, warmup_steps }
+  const epochs = Math.min(PASSES.max, Math.max(PASSES.min, Math.round(PASSES.rows / rows)))
+  const planned = { ...defaults, epochs, ...given }
+  const steps = Math.min(Math.ceil(rows / planned.batch_size) * planned.epochs, recipe.max_steps ?? Infinity)
+  return { ...defaults, epochs, warmup_steps: Math.floor(WARMUP_SHARE * steps) }
 }

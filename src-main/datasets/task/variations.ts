@@ -84,7 +84,8 @@ export class Variations {
    * a value, such as a product's category, stays right.
    */
   constructor(examples: TaskExample[], copied: CopiedFields) {
-    const all = examples.map((example) => templateOf(example, copied))
+    // A single copied field may be the answer to a question about the text, which another value would make nonsense of.
+    const all = examples.map((example) => (copied.paths.length > 1 ? templateOf(example, copied) : undefined))
     const alike = new Map<string, number>()
     for (const template of all) if (template) alike.set(template.kind, (alike.get(template.kind) ?? 0) + 1)
     this.templates = all.map((template) =>

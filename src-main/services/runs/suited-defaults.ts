@@ -18,7 +18,7 @@ export async function suitRecipe(
   const keys = suitedKeys(recipe)
   const plain = parseRecipe({ ...recipe, ...Object.fromEntries(keys.map((key) => [key, null])) })
   const { width } = readModelSpec(await readGguf(model.path))
-  const defaults = suitedDefaults(plain, { ...data, width }, fields.epochs == null ? undefined : recipe.epochs)
-  const open = keys.filter((key) => fields[key] == null).map((key) => [key, defaults[key]] as const)
-  return { recipe: { ...recipe, ...Object.fromEntries(open) }, defaults }
+  const given = Object.fromEntries(keys.filter((key) => fields[key] != null).map((key) => [key, recipe[key]] as const))
+  const defaults = suitedDefaults(plain, { ...data, width }, given)
+  return { recipe: { ...recipe, ...defaults, ...given }, defaults }
 }

@@ -201,7 +201,10 @@ export function withSuitedDefaults(
 ): Setting[] {
   return settings.map((setting) => {
     const key = suitedKeys(recipe).find((suited) => suited === setting.key)
-    return key ? { ...setting, initial: String(defaults?.[key] ?? ''), placeholder: 'Automatic' } : setting
+    if (!key) return setting
+    // A list of choices has no blank entry.
+    const unknown = setting.kind === 'choice' ? setting.initial : ''
+    return { ...setting, initial: String(defaults?.[key] ?? unknown), placeholder: 'Automatic' }
   })
 }
 

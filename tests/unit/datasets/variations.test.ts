@@ -52,6 +52,10 @@ test.each([
   expect(new Variations([row, ...orders], copied).of(0, new Random(0, 'test'))).toBeUndefined()
 })
 
+test('answers with a single copied field are not varied', () => {
+  expect(new Variations(orders, { ...copied, paths: [['item']] }).count).toBe(0)
+})
+
 test('each row is read once as it is, and otherwise as one of its own variations', () => {
   const numbered = (count: number, from: number) => ({
     count,

@@ -26,9 +26,14 @@ describe('suited defaults', () => {
     ])
   })
 
+  test('full tuning keeps the rate and the passes of its method', () => {
+    const defaults = suitedDefaults(plain({ tuning: 'full' }), { width: 576, task: 'labels', rows: 300 })
+    expect(defaults).toMatchObject({ learning_rate: 1e-4, epochs: 2, warmup_steps: 0 })
+  })
+
   test('the warm-up fits the run that the user asked for', () => {
     const facts = { width: 576, task: 'labels', rows: 1600 } as const
-    expect(suitedDefaults(plain(), facts, 1).warmup_steps).toBe(10)
+    expect(suitedDefaults(plain(), facts, { epochs: 1, batch_size: 8 }).warmup_steps).toBe(10)
     expect(suitedDefaults(plain({ max_steps: 40 }), facts).warmup_steps).toBe(2)
   })
 
