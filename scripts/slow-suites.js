@@ -15,12 +15,36 @@ import { fileURLToPath } from 'node:url'
 
 const projectRoot = fileURLToPath(new URL('..', import.meta.url))
 
+/** What every run goes through, from its start to its last checkpoint. */
+const sourcesOfAnyRun = [
+  'api',
+  'contract',
+  'models',
+  'runtime',
+  'services/runs',
+  'store',
+  'tensor',
+  'training',
+  'workers',
+].map((folder) => `src-main/${folder}`)
+
 /**
  * `files` are the test files and folders that belong wholly to a suite. Other files may hold single tests of it, which ask
  * `skippedSuites`. `sources` are the files and folders whose change makes the suite run.
  * @type {Record<string, { files: string[], sources: string[] }>}
  */
 export const slowSuites = {
+  agents: {
+    files: ['tests/recovery/agents.test.ts', 'tests/unit/services/agents.test.ts', 'tests/real/smol/agents.test.ts'],
+    sources: [
+      ...sourcesOfAnyRun,
+      'resources/agents',
+      'src-main/environments',
+      'src-main/rl',
+      'src-main/sampling',
+      'src-main/services/agents',
+    ],
+  },
   mpi: {
     files: ['tests/real/ranks.test.ts'],
     sources: [
@@ -54,6 +78,10 @@ export const slowSuites = {
       'tests/support/ollama.ts',
       'tests/support/serving.ts',
     ],
+  },
+  resume: {
+    files: ['tests/recovery/resume.test.ts', 'tests/recovery/random-kills.test.ts'],
+    sources: [...sourcesOfAnyRun, 'src-main/datasets/batches.ts', 'src-main/forecast', 'src-main/hosts/cli'],
   },
   screens: {
     files: ['tests/e2e/faults'],

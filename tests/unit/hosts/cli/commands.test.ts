@@ -80,6 +80,7 @@ test('--dry-run estimates, and makes no run', async () => {
   const before = await resultOf(home, 'runs', 'list')
   const estimate = await resultOf(home, 'train', '--dry-run', ...settings({ ...recipe, epochs: 3 }))
   expect(estimate).toEqual({
+    defaults: expect.objectContaining({ epochs: 2, learning_rate: 0.001 }),
     steps: 12,
     device: 'cpu',
     warnings: [],
