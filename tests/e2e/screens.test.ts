@@ -79,7 +79,7 @@ test('a setting out of range says what it takes, and the draft outlives a reload
   await button('Continue').click()
   await field('Passes').fill('0')
   await field('Learning rate').fill('0,001')
-  await shows(main, /Enter a whole number from 1 to 1000\.[^]*above 0 and up to 1, with no comma/)
+  await shows(main, /Enter a whole number from 1 to 1000\.[^]*above 0 and up to 1, or auto, with no comma/)
   expect(await button('Start training').isDisabled()).toBe(true)
   await checkScreen(page, 'wizard-invalid')
 
