@@ -160,5 +160,8 @@ export function restOfMatch({ moves, ending }: Place, room: number, then: State)
     const more = open.map(([text, to]) => literal(text, restOfMatch(to, room - 1, then)))
     return either(ending!.length === 0 ? [literal('"', then), ...more] : more)
   })
-  return state((byte) => options.next(byte), () => `${ending!.join('')}"${then.closing()}`)
+  return state(
+    (byte) => options.next(byte),
+    () => `${ending!.join('')}"${then.closing()}`,
+  )
 }
