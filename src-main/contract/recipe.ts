@@ -14,7 +14,21 @@ export type DeviceChoice = z.infer<typeof DeviceChoice>
 export const KernelChoice = z.enum(['auto', 'avx512', 'avx2', 'portable'])
 export type KernelChoice = z.infer<typeof KernelChoice>
 
-export const LoraTarget = z.enum(['q', 'k', 'v', 'o', 'gate', 'up', 'down', 'experts'])
+export const LoraTarget = z.enum([
+  'q',
+  'k',
+  'v',
+  'qkv',
+  'o',
+  'gate',
+  'up',
+  'gate_up',
+  'down',
+  'conv',
+  'linear_attn',
+  'per_layer',
+  'experts',
+])
 export type LoraTarget = z.infer<typeof LoraTarget>
 
 export const MAX_EPOCHS = 1000
@@ -299,7 +313,7 @@ export const Recipe = z.strictObject({
     .meta(
       about(
         'Adapted layers',
-        'Any of `q`, `k`, `v`, `o`, `gate`, `up`, `down` and `experts`. By default, all but `experts`.',
+        'Any of `q`, `k`, `v`, `o`, `gate`, `up` and `down`. Some models have `qkv`, `gate_up`, `conv`, `linear_attn`, `per_layer` or `experts`. By default, all but `experts`.',
         {
           ...forLanguage,
           tuning: ['lora'],

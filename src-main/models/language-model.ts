@@ -8,7 +8,7 @@ import { Operations } from '../tensor/operations'
 import type { Tensor } from '../tensor/tensor'
 import type { TokenTree } from '../tensor/token-tree'
 import { Weights } from '../tensor/weights'
-import type { ModelSpec, Pass } from './model-spec'
+import type { Layer, ModelSpec, Pass } from './model-spec'
 import { findRoutes } from './routing'
 import { readModelSpec } from './supported'
 import type { Tuning } from './tuning'
@@ -88,33 +88,36 @@ export class LanguageModel implements Disposable {
   }
 
   /**
-   * A view of the model with only its first `count` layers. It shares this model's weights and device, so do not
-   * dispose of it.
+   * A view of the model with only some of its layers. It shares this model's weights and device, so do not dispose of
+   * it.
    */
-  firstLayers(count: number): LanguageModel {
+  withLayers(layers: readonly Layer[]): LanguageModel {
     const { device, gguf, spec, weights, weightBytes } = this
-    return new LanguageModel(device, gguf, { ...spec, layers: count }, weights, weightBytes)
+    const adaptable = new Map(layers.flatMap((layer) => [...layer.adaptable]))
+    return new LanguageModel(device, gguf, { ...spec, layers, adaptable }, weights, weightBytes)
   }
 
   /**
-   * The memory that a batch needs when every layer is checkpointed: each layer's input, the backward pass of one layer,
-   * and one chunk of logits.
+   * The memory that a batch needs when every layer is checkpointed: each layer's input, the backward pass of the
+   * largest layer, and one chunk of logits.
    */
   minBytes(tokens: number): number {
-    const { layers, width, activationFloats, vocabulary } = this.spec
+    const { layers, width, vocabulary } = this.spec
+    const largest = Math.max(0, ...layers.map(({ activationFloats }) => activationFloats))
     const logits =
       vocabulary * Math.min(tokens, maxLogitTokens(vocabulary)) * (this.device.kernels ? 1 : PORTABLE_COPIES)
-    return 4 * (tokens * (layers * width + WORKING_LAYERS * activationFloats) + logits)
+    return 4 * (tokens * (layers.length * width + WORKING_LAYERS * largest) + logits)
   }
 
   /**
-   * How many layers can keep their activations within the budget, and so need no recomputation. A mixture of experts
-   * keeps none, since the routing pass has already computed each layer's output.
+   * How many layers, counted from the last, can keep their activations within the budget, and so need no recomputation.
+   * A mixture of experts keeps none, since the routing pass has already computed each layer's output.
    */
   keptLayers(tokens: number): number {
-    const { layers, activationFloats, router } = this.spec
-    const spare = Math.max(0, this.activationBudget - this.minBytes(tokens))
-    return router ? 0 : Math.min(layers, Math.floor(spare / (4 * activationFloats * tokens)))
+    const { layers } = this.spec
+    if (layers.some(({ router }) => router)) return 0
+    let spare = this.activationBudget - this.minBytes(tokens)
+    return layers.toReversed().filter(({ activationFloats }) => (spare -= 4 * activationFloats * tokens) >= 0).length
   }
 
   /** The logits of every token, as [vocabulary, tokens]. They have no gradient: training uses `logProbabilities`. */
@@ -165,14 +168,14 @@ export class LanguageModel implements Disposable {
     const passIn = (graph: Graph) => this.pass(new Operations(graph), pass.tree, how)
     const routed = await findRoutes(spec, pass, passIn, how.signal)
     // The last layers keep their activations, since the backward pass frees those first.
-    const firstKept = spec.layers - this.keptLayers(pass.tree.tokens.length)
-    let hidden = spec.embed(pass)
-    for (let index = 0; index < spec.layers; index++) {
-      const [input, { route, output }] = [hidden, { ...routed[index] }]
-      const layer = () => spec.feedForward(pass, index, spec.attend(pass, index, input), route)
-      hidden = index < firstKept ? pass.ops.tape.checkpointed(layer, output) : layer()
+    const firstKept = spec.layers.length - this.keptLayers(pass.tree.tokens.length)
+    let stream = spec.embed(pass)
+    for (const [index, layer] of spec.layers.entries()) {
+      const [input, { route, output }] = [stream, { ...routed[index] }]
+      const forward = () => layer.feedForward(pass, layer.mix(pass, input), route)
+      stream = index < firstKept ? pass.ops.tape.checkpointed(forward, input, output && { hidden: output }) : forward()
     }
-    return hidden
+    return stream.hidden
   }
 
   [Symbol.dispose](): void {

@@ -1,3 +1,4 @@
+import type { LoraTarget } from '../contract/recipe'
 import type { Operations } from '../tensor/operations'
 import type { Attention } from '../tensor/primitives'
 import type { Tensor } from '../tensor/tensor'
@@ -14,33 +15,66 @@ export interface Pass {
   attention: (layer: number, attention: Attention) => Tensor
 }
 
+/** The tensors that pass from layer to layer. Most models have only the residual stream, `hidden`. */
+export interface Stream {
+  hidden: Tensor
+  [name: string]: Tensor
+}
+
+/** A matrix that LoRA can adapt, and its place in transformers. */
+export interface Adaptable {
+  /** Its name in a recipe's `targets`. */
+  target: LoraTarget
+  /** The module that holds it, such as `layers.0.self_attn.q_proj`. A stack of experts has one for each expert. */
+  modules: string[]
+  /** Where GGUF reorders the matrix: the index in transformers of each of its outputs, and of each of its inputs. */
+  outputOrder?: Int32Array | undefined
+  inputOrder?: Int32Array | undefined
+}
+
+/** Each token goes to the `used` of `count` experts that score highest. */
+export interface Router {
+  count: number
+  used: number
+  scores(pass: Pass, hidden: Tensor): Tensor
+}
+
+/** One layer: its weights, its memory and its forward pass. */
+export interface Layer {
+  /** Layers of one kind run the same operations at the same cost, so one of them can be checked or timed for all. */
+  kind: string
+  /** The shape of each tensor that it reads, in ggml's order. */
+  shapes: Map<string, number[]>
+  adaptable: Map<string, Adaptable>
+  /** The floats of activations that it keeps for the backward pass, for each token. */
+  activationFloats: number
+  /** The floats that it keeps for each token while replies are written, such as keys and values. */
+  cacheFloats: number
+  /** The first half of the layer, in which tokens see earlier ones, with its residual. */
+  mix(pass: Pass, stream: Stream): Stream
+  /** The second half, which takes each token alone. A layer that has a `router` needs the route that it chose. */
+  feedForward(pass: Pass, stream: Stream, route?: Route): Stream
+  router?: Router | undefined
+}
+
 /** One model's sizes and computation, as read from its file. */
 export interface ModelSpec {
-  layers: number
+  layers: readonly Layer[]
   width: number
   vocabulary: number
-  /** The shape of every tensor that the forward pass reads, in ggml's order. */
+  /** The shape of every tensor that the forward pass reads, the layers' included. */
   shapes: Map<string, number[]>
   /** The tensors that are computed and not learnt, such as RoPE's factors. Even full tuning leaves them unchanged. */
   constants: string[]
-  /** The linear layers that LoRA can adapt. */
-  adaptable: string[]
-  /** The linear layers whose rows GGUF permutes for RoPE, compared with transformers, each with its head size. */
-  interleaved: Map<string, number>
+  /** What LoRA can adapt, in all the layers. */
+  adaptable: Map<string, Adaptable>
   /** Whether transformers holds this model as the text part of a vision model, which changes its module names. */
-  hasVision?: boolean
+  hasVision?: boolean | undefined
   /** The matrix that turns the last hidden state into logits. */
   output: string
   /** The soft cap on the logits: they become cap · tanh(logit / cap). */
   logitCap?: number | undefined
-  /** The floats of activations that one layer keeps for the backward pass, for each token. */
-  activationFloats: number
-  embed(pass: Pass): Tensor
-  /** The two halves of a layer, each with its residual. With experts, `feedForward` needs the router's route. */
-  attend(pass: Pass, index: number, hidden: Tensor): Tensor
-  feedForward(pass: Pass, index: number, hidden: Tensor, route?: Route): Tensor
-  /** Present in a mixture of experts. Each token goes to the `used` of `count` experts that score highest. */
-  router?: { count: number; used: number; scores(pass: Pass, index: number, hidden: Tensor): Tensor } | undefined
+  embed(pass: Pass): Stream
   /** The step between the last layer and the output matrix. */
   finalNorm(pass: Pass, hidden: Tensor): Tensor
 }
@@ -53,4 +87,9 @@ export interface Route {
   scores: Int32Array
   /** The offset at which each expert's assignments start, followed by their total. */
   groups: Int32Array
+}
+
+/** The first layer of each kind, in the model's order. */
+export function oneOfEachKind(layers: readonly Layer[]): Layer[] {
+  return layers.filter((layer, index) => layers.findIndex(({ kind }) => kind === layer.kind) === index)
 }

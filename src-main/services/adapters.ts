@@ -1,6 +1,7 @@
 /** Imports LoRA adapters that were trained elsewhere, from a GGUF file or a PEFT folder. */
 import { existsSync, statSync } from 'node:fs'
 import { basename, dirname, join, resolve } from 'node:path'
+import type { LoraTarget } from '../contract/recipe'
 import type { Model } from '../contract/model'
 import { writeAtomically } from '../formats/atomic'
 import { readGguf } from '../formats/gguf'
@@ -8,6 +9,7 @@ import { sha256OfJson } from '../formats/sha256'
 import type { Adapter } from '../models/adapters/adapter'
 import { readAdapter, writeAdapter } from '../models/adapters/adapter-file'
 import { PEFT_FILES, readPeft } from '../models/adapters/peft'
+import { targetsAmong } from '../models/adapters/targets'
 import { readModelSpec } from '../models/supported'
 import type { Context } from '../runtime/context'
 
@@ -18,12 +20,16 @@ function peftFolder(path: string): string | undefined {
 }
 
 /** Checks an adapter against a model, and writes it to `out` as GGUF. */
-export async function importAdapter(path: string, model: Model, out: string): Promise<Adapter> {
+export async function importAdapter(
+  path: string,
+  model: Model,
+  out: string,
+): Promise<Adapter & { targets: LoraTarget[] }> {
   const base = { architecture: model.architecture, spec: readModelSpec(await readGguf(model.path)) }
   const folder = peftFolder(path)
   const adapter = await (folder ? readPeft(folder, base.spec) : readAdapter(path, base))
   await writeAtomically(out, (temporary) => writeAdapter(temporary, base, adapter))
-  return adapter
+  return { ...adapter, targets: targetsAmong(base.spec, adapter.layers.keys()) }
 }
 
 /**

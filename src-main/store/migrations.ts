@@ -173,4 +173,7 @@ export const migrations: readonly string[] = [
     FOREIGN KEY (run, step) REFERENCES checkpoints (run, step) ON DELETE CASCADE
   ) STRICT;
   `,
+  `
+  -- Recipes may name more LoRA targets.
+  `,
 ]

@@ -3,11 +3,10 @@ import type { Graph } from './graph'
 import type { Primitives, Term } from './primitives'
 import type { Tensor } from './tensor'
 
-interface Entry {
-  output: Tensor
-  /** Propagates the output's gradient to the operation's inputs. */
-  backward: (gradient: Tensor) => void
-}
+/** Propagates the gradient of an operation's output to its inputs. */
+type Entry = () => void
+
+type Named = Record<string, Tensor>
 
 /**
  * Reverse-mode automatic differentiation. The tape records each operation that depends on a trainable tensor, and
@@ -28,12 +27,15 @@ export class Tape {
   record<Name extends keyof Saved>(name: Name, saved: Saved[Name], inputs: Tensor[], output: Tensor): Tensor {
     const wanted = inputs.filter((input) => this.needsGradient(input))
     if (wanted.length === 0) return output
-    return this.push(output, (gradient) => {
+    this.push([output], () => {
+      const gradient = this.gradientOf(output)
+      if (!gradient) return
       const parts = rules[name](saved, gradient, { graph: this.graph, primitives: this.primitives })
       const missed = wanted.find((input) => !parts.some(({ to }) => to === input))
       if (missed) throw new Error(`There is no gradient rule for input ${inputs.indexOf(missed) + 1} of ${name}.`)
       for (const part of parts) if (this.needsGradient(part.to)) this.accumulate(part)
     })
+    return output
   }
 
   /**
@@ -47,51 +49,63 @@ export class Tape {
   }
 
   /**
-   * Gradient checkpointing: runs `compute` without keeping its activations, and runs it again in the backward pass. If
-   * its result is already `known`, the first run is skipped.
+   * Gradient checkpointing: runs `compute` without keeping its activations, and runs it again in the backward pass. It
+   * may return some of its `inputs` unchanged. If its result is already `known`, the first run is skipped.
    */
-  checkpointed(compute: () => Tensor, known?: Tensor): Tensor {
-    const { output, entries } = known ? { output: known } : this.recordSeparately(compute)
-    if (entries?.length === 0) return output
-    return this.push(output, (gradient) => {
-      const recomputed = this.recordSeparately(compute)
-      this.walk(recomputed.entries, recomputed.output, gradient)
-    })
+  checkpointed<Outputs extends Named>(compute: () => Outputs, inputs: Named, known?: Outputs): Outputs {
+    const { outputs, entries } = known ? { outputs: known } : this.recordSeparately(compute)
+    if (entries?.length === 0) return outputs
+    const made = Object.entries(outputs).filter(
+      ([name, output]) => output !== inputs[name] && (known ?? this.needsGradient(output)),
+    )
+    this.push(
+      made.map(([, output]) => output),
+      () => {
+        const gradients = made.map(([name, output]) => ({ name, value: this.gradientOf(output) }))
+        if (!gradients.some(({ value }) => value)) return
+        const recomputed = this.recordSeparately(compute)
+        for (const { name, value } of gradients) if (value) this.accumulate({ to: recomputed.outputs[name]!, value })
+        this.walk(recomputed.entries)
+      },
+    )
+    return outputs
   }
 
   /** Given the `gradient` of `output`, accumulates the gradient of every trainable tensor. */
   backward(output: Tensor, gradient: Tensor): void {
     if (!this.needsGradient(output)) throw new Error('The result depends on no trained tensor.')
-    this.walk(this.entries, output, gradient)
+    this.accumulate({ to: output, value: gradient })
+    this.walk(this.entries)
   }
 
   private needsGradient(tensor: Tensor): boolean {
     return tensor.gradient !== undefined || this.dependent.has(tensor)
   }
 
-  private push(output: Tensor, backward: Entry['backward']): Tensor {
-    this.entries.push({ output, backward })
-    this.dependent.add(output)
-    return output
+  private push(outputs: Tensor[], entry: Entry): void {
+    this.entries.push(entry)
+    for (const output of outputs) this.dependent.add(output)
   }
 
   /** Runs `compute`, and returns the entries that it records instead of adding them to the tape. */
-  private recordSeparately(compute: () => Tensor): { output: Tensor; entries: Entry[] } {
+  private recordSeparately<Outputs>(compute: () => Outputs): { outputs: Outputs; entries: Entry[] } {
     const outer = this.entries
     this.entries = []
-    const result = { output: compute(), entries: this.entries }
+    const result = { outputs: compute(), entries: this.entries }
     this.entries = outer
     return result
   }
 
-  private walk(entries: readonly Entry[], last: Tensor, gradient: Tensor): void {
-    this.accumulate({ to: last, value: gradient })
-    for (const { output, backward } of entries.toReversed()) {
-      const parts = this.pending.get(output)
-      if (!parts) continue
-      const products = parts.products.length > 0 ? [this.primitives.projectBackward(parts.products)] : []
-      backward(this.graph.sum([...products, ...parts.values]))
-    }
+  private walk(entries: readonly Entry[]): void {
+    for (const entry of entries.toReversed()) entry()
+  }
+
+  /** Sums the parts of a computed tensor's gradient. It has none if the result does not depend on it. */
+  private gradientOf(tensor: Tensor): Tensor | undefined {
+    const parts = this.pending.get(tensor)
+    if (!parts) return undefined
+    const products = parts.products.length > 0 ? [this.primitives.projectBackward(parts.products)] : []
+    return this.graph.sum([...products, ...parts.values])
   }
 
   /** Adds a part to a trainable tensor's gradient, or holds it until the backward pass reaches a computed tensor. */

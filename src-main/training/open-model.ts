@@ -6,6 +6,7 @@ import { Random } from '../formats/random'
 import { freshAdapter } from '../models/adapters/adapter'
 import { Lora } from '../models/adapters/lora'
 import { LanguageModel } from '../models/language-model'
+import { oneOfEachKind } from '../models/model-spec'
 import { checkAgreement, referenceOfLlamaCpp } from './agreement'
 import { openOnVerifiedDevice } from './device-check'
 import { LanguageLearner } from './language-learner'
@@ -17,9 +18,12 @@ import { Policy } from './policy'
  */
 const TEST_TOKENS = 136
 
-/** Returns the LoRA gradient of a random example through one layer, which exercises every operation of training. */
+/**
+ * Returns the LoRA gradient of a random example through one layer of each kind, which exercises every operation of
+ * training.
+ */
 async function sampleGradient(fullModel: LanguageModel): Promise<Float32Array> {
-  const model = fullModel.firstLayers(1)
+  const model = fullModel.withLayers(oneOfEachKind(fullModel.spec.layers))
   const random = new Random(0, 'device check')
   const adapter = freshAdapter(model.spec, { rank: 4, alpha: 4, seed: 0 })
   for (const { b } of adapter.layers.values()) b.set(b.map(() => (random.next() - 0.5) / 10))

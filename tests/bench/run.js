@@ -5,10 +5,11 @@
  */
 import { execFileSync, spawnSync } from 'node:child_process'
 import { existsSync, mkdtempSync, rmSync } from 'node:fs'
-import { cpus, homedir, tmpdir } from 'node:os'
+import { cpus, tmpdir } from 'node:os'
 import { join, resolve } from 'node:path'
 import { parseArgs } from 'node:util'
 import { benchLabels } from './labels.js'
+import { peerEnvironment, peerPython } from './peer-python.js'
 
 const repository = 'HuggingFaceTB/SmolLM2-135M-Instruct'
 const common = {
@@ -46,24 +47,6 @@ const jobs = {
     learning_rate: 2e-3,
   },
 }
-const peerPackages = [
-  'trl==1.20.0',
-  'peft==0.22.0',
-  'transformers==5.27.1',
-  'datasets',
-  'gguf',
-  'neuraloperator==2.0.0',
-]
-const peerEnvironment = {
-  // By default glibc returns each freed large tensor to the system, and the resulting page faults nearly double the
-  // peer's time.
-  MALLOC_TRIM_THRESHOLD_: String(2 ** 36),
-  MALLOC_MMAP_MAX_: '0',
-  TQDM_DISABLE: '1',
-  TRANSFORMERS_VERBOSITY: 'error',
-  HF_DATASETS_DISABLE_PROGRESS_BARS: '1',
-  PYTHONWARNINGS: 'ignore',
-}
 
 const { values: options, positionals: names } = parseArgs({
   options: {
@@ -84,26 +67,6 @@ function lastLine(program, args, env = {}) {
   const stdio = ['ignore', 'pipe', 'inherit']
   const output = execFileSync(program, args, { encoding: 'utf8', env: { ...process.env, ...env }, stdio })
   return JSON.parse(output.trimEnd().split('\n').at(-1))
-}
-
-/**
- * Returns a Python with the peer's packages. Unless WHETSTONE_PEER_PYTHON names one, it is installed once, in the cache
- * folder.
- */
-function peerPython() {
-  if (process.env.WHETSTONE_PEER_PYTHON) return process.env.WHETSTONE_PEER_PYTHON
-  const prefix = join(process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'), 'whetstone-bench', 'peer')
-  const python = join(prefix, 'bin', 'python')
-  const install = (program, ...args) => execFileSync(program, args, { stdio: ['ignore', 2, 2] })
-  try {
-    if (!existsSync(python)) {
-      install('micromamba', 'create', '-qy', '-p', prefix, '-c', 'conda-forge', 'python=3.12', 'pytorch-cpu', 'pip')
-    }
-    install(python, '-m', 'pip', 'install', '-q', ...peerPackages)
-  } catch {
-    fail(`Install micromamba, or set WHETSTONE_PEER_PYTHON to a Python with torch, ${peerPackages.join(', ')}.`)
-  }
-  return python
 }
 
 function report(name, ours, peer) {

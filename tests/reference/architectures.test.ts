@@ -2,66 +2,141 @@
  * Compares each model family with transformers, PEFT and llama.cpp. `fixtures/scripts/make_architectures.py` recorded
  * the results of the first two. A family that is in the registry and has no recording fails here.
  */
+import { readFileSync } from 'node:fs'
+import { join } from 'node:path'
 import { describe, expect, test } from 'vitest'
+import { writeAdapter } from '../../src-main/models/adapters/adapter-file'
 import { Lora } from '../../src-main/models/adapters/lora'
+import { writeMerged } from '../../src-main/models/adapters/merge'
+import { PEFT_FILES, writePeft } from '../../src-main/models/adapters/peft'
 import { trainableArchitectures } from '../../src-main/models/families/registry'
 import { LanguageModel } from '../../src-main/models/language-model'
 import { Context } from '../../src-main/sampling/context'
 import { Graph } from '../../src-main/tensor/graph'
 import { Operations } from '../../src-main/tensor/operations'
+import { Policy } from '../../src-main/training/policy'
+import { temporaryFolder } from '../support/app'
 import {
   gpuPaths,
   portablePath,
   randomAdapter,
   randomExamples,
   relativeError,
+  rowsFrom,
   training,
   tunedPaths,
 } from '../support/engine'
-import { tinyModel } from '../support/models'
+import { TINY_MODELS, tinyModel } from '../support/models'
 import { readValues } from './fixtures'
+import { readRecording, RECORDED_RATE, RECORDED_RECIPE } from './recordings'
 
 const gpus = gpuPaths()
 const paths = [portablePath, ...tunedPaths, ...gpus]
+/** The portable path, and the kernels that multiply in f32, where there are any. */
+const exactPaths = [portablePath, ...tunedPaths.filter(({ precision }) => precision <= 1e-5).slice(0, 1)]
 
-// peft.test.ts holds Llama to a longer recording, with quantized weights and ten training steps.
-describe.each(trainableArchitectures.filter((name) => name !== 'llama'))('%s', async (architecture) => {
-  const expected = await readValues(`../architectures/${architecture}.safetensors`)
-  const tokens = Int32Array.from(expected.get('tokens')!)
-  const path = await tinyModel('f32', architecture)
+/** llama.cpp's logits after each token. */
+async function llamaCppLogits(path: string, tokens: Int32Array, adapter: string | null = null) {
+  using context = await Context.open(path, 'cpu', { cells: 256, sequences: 1 })
+  await context.useAdapter(adapter)
+  const [sequence, logits] = [context.fork(), [] as number[][]]
+  for (const token of tokens) logits.push([...(await context.read(sequence, [token]))])
+  return logits
+}
 
-  test.each(paths)('logits and gradients match on $name', async ({ options, precision }) => {
+function meanLoss(logits: number[][], tokens: Int32Array): number {
+  const lossAt = (row: number[], next: number) =>
+    Math.log(row.reduce((sum, each) => sum + Math.exp(each), 0)) - row[next]!
+  return [...tokens.slice(1)].reduce((sum, next, place) => sum + lossAt(logits[place]!, next), 0) / (tokens.length - 1)
+}
+
+// peft.test.ts holds Llama to a longer recording, with quantized weights.
+test.each(trainableArchitectures.filter((name) => name !== 'llama'))('%s has a recording', (architecture) => {
+  expect(TINY_MODELS).toContain(architecture)
+})
+
+describe.each(TINY_MODELS)('%s', async (name) => {
+  const expected = await readRecording(name)
+  const { path, spec, tokens, adapter } = expected
+
+  test.each(paths)('logits, gradients and ten losses match on $name', async ({ options, precision }) => {
     using model = await LanguageModel.load(path, options)
     using graph = new Graph(model.device)
     const tree = { tokens, positions: tokens.map((_, place) => place), ends: tokens.map(() => tokens.length) }
     const logits = await graph.evaluate(await model.logits(new Operations(graph), tree))
-    expect(relativeError(logits, expected.get('logits')!), 'logits').toBeLessThan(10 * precision)
+    expect(relativeError(logits, expected.logits), 'logits').toBeLessThan(10 * precision)
 
-    const layers = model.spec.adaptable.map(
-      (layer) =>
-        [layer, { rank: 2, a: expected.get(`${layer}.lora_a`)!, b: expected.get(`${layer}.lora_b`)! }] as const,
-    )
-    const lora = new Lora(model, { alpha: 6, layers: new Map(layers) })
-    using run = training(model, lora, [{ tokens, trained: new Uint8Array(tokens.length).fill(1, 1) }])
+    expect([...adapter.layers.keys()]).toEqual([...spec.adaptable.keys()])
+    const lora = new Lora(model, adapter)
+    using run = training(model, lora, [expected.example], RECORDED_RECIPE)
     const { count } = await run.learner.accumulate(run.source.batch(1))
-    expect(lora.parameters.byName.size).toBe([...expected.keys()].filter((name) => name.endsWith('.gradient')).length)
-    for (const [name, { gradient }] of lora.parameters.byName) {
-      const mean = gradient!.read().map((sum) => sum / count)
-      expect(relativeError(mean, expected.get(`${name}.gradient`)!), name).toBeLessThan(10 * precision)
+    for (const [layer, factors] of expected.gradient.layers) {
+      for (const factor of ['a', 'b'] as const) {
+        const sums = lora.parameters.byName.get(`${layer}.lora_${factor}`)!.gradient!.read()
+        const mean = sums.map((sum) => sum / count)
+        expect(relativeError(mean, factors[factor]), `${layer} ${factor}`).toBeLessThan(10 * precision)
+      }
     }
+
+    const losses = []
+    for await (const { loss } of run.steps(RECORDED_RATE)) losses.push(loss!)
+    expect(relativeError(losses, expected.losses), 'losses').toBeLessThan(10 * precision)
+  })
+
+  test.each(exactPaths)('examples have the same loss and gradient packed or alone, on $name', async ({ options }) => {
+    using model = await LanguageModel.load(path, options)
+    // They share a prefix, and one more begins with a token of its own.
+    const examples = [...randomExamples(5, spec.vocabulary), expected.example]
+    async function scored(fields: object) {
+      using run = training(model, new Lora(model, adapter), examples, { batch_size: examples.length, ...fields })
+      await run.learner.accumulate(run.source.batch(1))
+      return run.learner.gradient.read()
+    }
+    const alone = await scored({ micro_batch_size: 1 })
+    expect(relativeError(await scored({}), alone), 'gradient').toBeLessThan(1e-4)
+
+    using lora = new Lora(model, adapter)
+    const policy = new Policy(model, lora)
+    for await (const [row, [packed]] of policy.predict(rowsFrom(examples).all))
+      for await (const [, [own]] of policy.predict([row])) expect(relativeError(packed!, own!)).toBeLessThan(1e-5)
+
+    // A budget for all six in one pass, with every layer recomputed.
+    model.activationBudget = model.minBytes(448)
+    expect(relativeError(await scored({}), alone), 'with checkpointing').toBeLessThan(1e-4)
   })
 
   test('llama.cpp computes the same from our conversion', async () => {
-    using context = await Context.open(path, 'cpu', { cells: 256, sequences: 1 })
-    const [sequence, logits] = [context.fork(), [] as number[]]
-    for (const token of tokens) logits.push(...(await context.read(sequence, [token])))
     // llama.cpp keeps its KV cache in f16.
-    expect(relativeError(logits, expected.get('logits')!)).toBeLessThan(5e-3)
+    expect(relativeError((await llamaCppLogits(path, tokens)).flat(), expected.logits)).toBeLessThan(5e-3)
+  })
+
+  test("the GGUF adapter and the merged model have the trainer's loss in llama.cpp", async () => {
+    using folder = temporaryFolder()
+    using model = await LanguageModel.load(path, portablePath.options)
+    const [separate, merged] = [join(folder.path, 'adapter.gguf'), join(folder.path, 'merged.gguf')]
+    await writeAdapter(separate, model, adapter)
+    await writeMerged(merged, model, adapter)
+    const [untuned, tuned] = [meanLoss(await llamaCppLogits(path, tokens), tokens), expected.losses[0]!]
+    const withAdapter = await llamaCppLogits(path, tokens, separate)
+    // The bound follows the adapter's own effect, so an adapter that is ignored fails.
+    const allowed = Math.min(5e-3, Math.abs(tuned - untuned) / 4)
+    expect(Math.abs(meanLoss(withAdapter, tokens) - tuned), 'adapter').toBeLessThan(allowed)
+    expect(relativeError((await llamaCppLogits(merged, tokens)).flat(), withAdapter.flat())).toBeLessThan(5e-3)
+  })
+
+  test('the PEFT export has the tensors that PEFT saves, and targets each of them', async () => {
+    using folder = temporaryFolder()
+    await writePeft(folder.path, spec, adapter, 'tiny')
+    expect(await readValues(join(folder.path, PEFT_FILES[1]))).toEqual(expected.peftTensors)
+    // PEFT adapts a module whose name is a target or ends with one, and drops the tensors of any other.
+    const targets: string[] = JSON.parse(readFileSync(join(folder.path, PEFT_FILES[0]), 'utf8')).target_modules
+    const isTargeted = (tensor: string) => targets.some((target) => tensor.includes(`.${target}.lora_`))
+    expect([...expected.peftTensors.keys()].filter((tensor) => !isTargeted(tensor))).toEqual([])
   })
 })
 
 describe.each(gpus)('on $name', ({ options }) => {
-  test.each(trainableArchitectures)("4-bit %s trains to the CPU's losses", async (architecture) => {
+  test.each(['llama', ...TINY_MODELS])("4-bit %s trains to the CPU's losses", async (architecture) => {
     async function losses(model: LanguageModel) {
       using run = training(model, new Lora(model, randomAdapter(model)), randomExamples(12, 300), {
         batch_size: 3,

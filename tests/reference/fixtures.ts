@@ -25,7 +25,7 @@ export const job = readJson('job.json')
 export const recordedAdapter = await readValues('adapter.safetensors')
 
 export function recordedLora(model: LanguageModel): Lora {
-  const layers = model.spec.adaptable.map((layer) => {
+  const layers = [...model.spec.adaptable.keys()].map((layer) => {
     const [a, b] = [recordedAdapter.get(`${layer}.lora_a`)!, recordedAdapter.get(`${layer}.lora_b`)!]
     return [layer, { a, b, rank: a.length / model.spec.shapes.get(layer)![0]! }] as const
   })

@@ -7,7 +7,6 @@ import { readSafetensors } from '../../src-main/formats/safetensors'
 import { freshAdapter } from '../../src-main/models/adapters/adapter'
 import { readPeft, writePeft } from '../../src-main/models/adapters/peft'
 import { targetsAmong } from '../../src-main/models/adapters/targets'
-import { trainableArchitectures } from '../../src-main/models/families/registry'
 import { LanguageModel } from '../../src-main/models/language-model'
 import { readModelSpec } from '../../src-main/models/supported'
 import { Graph } from '../../src-main/tensor/graph'
@@ -83,25 +82,29 @@ test('an export has the names and the order of rows that PEFT saves', async () =
 })
 
 /**
- * `fixtures/scripts/make_peft_names.py` recorded what PEFT saves for each family. Experts were recorded under
- * transformers 4, where each is a module. Under transformers 5 PEFT loads that form, but saves fused factors.
+ * `fixtures/scripts/make_peft_names.py` recorded what PEFT saves for the models that architectures.test.ts cannot cover.
+ * Experts were recorded under transformers 4, where each is a module. Under transformers 5 PEFT loads that form, but
+ * saves fused factors.
  */
-test.each([...trainableArchitectures, 'gemma3-vision'])('a %s export has the tensors that PEFT saves', async (name) => {
-  const { rank, shapes } = readJson(`../architectures/${name}.peft.json`)
-  const textSpec = readModelSpec(await readGguf(await tinyModel('f32', name.replace('-vision', ''))))
-  // Only Gemma 3's larger sizes have vision, so the tiny model has to be told that it does.
-  const spec = name.endsWith('-vision') ? { ...textSpec, hasVision: true } : textSpec
-  const adapter = freshAdapter(spec, { rank, alpha: 6, seed: 0, targets: targetsAmong(spec.adaptable) })
-  using out = temporaryFolder()
-  await writePeft(out.path, spec, adapter, 'tiny')
+test.each(['llama', 'qwen2moe', 'qwen3moe', 'gemma3-vision'])(
+  'a %s export has the tensors that PEFT saves',
+  async (name) => {
+    const { rank, shapes } = readJson(`../architectures/${name}.peft.json`)
+    const textSpec = readModelSpec(await readGguf(await tinyModel('f32', name.replace('-vision', ''))))
+    // Only Gemma 3's larger sizes have vision, so the tiny model has to be told that it does.
+    const spec = name.endsWith('-vision') ? { ...textSpec, hasVision: true } : textSpec
+    const adapter = freshAdapter(spec, { rank, alpha: 6, seed: 0, targets: targetsAmong(spec) })
+    using out = temporaryFolder()
+    await writePeft(out.path, spec, adapter, 'tiny')
 
-  const written = await readSafetensors(join(out.path, 'adapter_model.safetensors'))
-  expect(Object.fromEntries(written.map(({ name, shape }) => [name, shape]))).toEqual(shapes)
+    const written = await readSafetensors(join(out.path, 'adapter_model.safetensors'))
+    expect(Object.fromEntries(written.map(({ name, shape }) => [name, shape]))).toEqual(shapes)
 
-  // PEFT adapts a module whose name is a target or ends with one, and drops the tensors of any other.
-  const targets: string[] = JSON.parse(readFileSync(join(out.path, 'adapter_config.json'), 'utf8')).target_modules
-  const isTargeted = (tensor: string) => targets.some((target) => tensor.includes(`.${target}.lora_`))
-  expect(Object.keys(shapes).filter((tensor) => !isTargeted(tensor))).toEqual([])
+    // PEFT adapts a module whose name is a target or ends with one, and drops the tensors of any other.
+    const targets: string[] = JSON.parse(readFileSync(join(out.path, 'adapter_config.json'), 'utf8')).target_modules
+    const isTargeted = (tensor: string) => targets.some((target) => tensor.includes(`.${target}.lora_`))
+    expect(Object.keys(shapes).filter((tensor) => !isTargeted(tensor))).toEqual([])
 
-  expect(await readPeft(out.path, spec)).toEqual(adapter)
-})
+    expect(await readPeft(out.path, spec)).toEqual(adapter)
+  },
+)

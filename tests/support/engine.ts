@@ -99,7 +99,7 @@ export function randomAdapter(model: LanguageModel, seed = 0) {
     rank: 4,
     alpha: 8,
     seed,
-    targets: targetsAmong(model.spec.adaptable),
+    targets: targetsAmong(model.spec),
   })
   const random = new Random(seed, 'b')
   for (const { b } of adapter.layers.values()) b.set(randomValues(random, b.length, 0.1))

@@ -1,4 +1,4 @@
-import { cpSync, mkdtempSync, realpathSync, rmSync } from 'node:fs'
+import { cpSync, mkdtempSync, readdirSync, realpathSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join, resolve } from 'node:path'
 import { afterAll } from 'vitest'
@@ -7,6 +7,11 @@ import { convert } from '../../src-main/models/convert/convert'
 
 /** A random two-layer Llama, as a Hugging Face folder. */
 export const TINY_LLAMA = resolve(import.meta.dirname, '../fixtures/tiny-llama')
+
+/** The other tiny models. Each is named after its architecture, with a suffix if that has several. */
+export const TINY_MODELS = readdirSync(resolve(TINY_LLAMA, '../architectures'), { withFileTypes: true })
+  .filter((entry) => entry.isDirectory())
+  .map(({ name }) => name)
 
 const converted = new Map<string, Promise<string>>()
 let folder: string | undefined

@@ -49,7 +49,7 @@ export async function readAdapter(path: string, { architecture, spec }: Base): P
   const layers = new Map<string, Factors>()
   for (const tensor of gguf.tensors.keys()) {
     const name = FACTOR_NAME.exec(tensor)?.[1]
-    if (!name || !spec.adaptable.includes(name)) throw refusal(path, `there is no place for its tensor ${tensor}`)
+    if (!name || !spec.adaptable.has(name)) throw refusal(path, `there is no place for its tensor ${tensor}`)
     if (!layers.has(name)) layers.set(name, await readFactors(gguf, name, spec))
   }
   const ranks = new Set([...layers.values()].map(({ rank }) => rank))

@@ -8,53 +8,50 @@ import { readRange } from '../../formats/files'
 import { toFloat32 } from '../../formats/floats'
 import { readSafetensors, writeSafetensors } from '../../formats/safetensors'
 import { readJson } from '../convert/folder'
-import type { ModelSpec } from '../model-spec'
+import type { Adaptable, ModelSpec } from '../model-spec'
 import type { Adapter, Factors } from './adapter'
-import { targetOf } from './targets'
 
 export const PEFT_FILES = ['adapter_config.json', 'adapter_model.safetensors'] as const
 const [CONFIG, WEIGHTS] = PEFT_FILES
 
-/**
- * The names of the modules in transformers that hold a GGUF weight. A stack of experts gives one module for each
- * expert. transformers 5 fuses the experts' matrices, and PEFT then fuses these factors as it loads them.
- */
-function modulesOf({ shapes }: ModelSpec, layer: string, root = 'model'): string[] {
-  const [, index, part] = layer.split('.')
-  const [side, kind, suffix] = part!.split('_')
-  const at = (parent: string) => `${root}.layers.${index}.${parent}.${kind === 'output' ? 'o' : kind}_proj`
-  if (suffix === 'exps') return Array.from({ length: shapes.get(layer)![2]! }, (_, n) => at(`mlp.experts.${n}`))
-  return [at(side === 'attn' ? 'self_attn' : suffix === 'shexp' ? 'mlp.shared_expert' : 'mlp')]
-}
 const factorName = (module: string, factor: 'A' | 'B') => `base_model.model.${module}.lora_${factor}.weight`
 
-/** Permutes the rows of B between GGUF's order, which interleaves the halves of each head, and transformers' order. */
-function reordered(b: Float32Array, rank: number, head: number | undefined, to: 'gguf' | 'peft'): Float32Array {
-  if (!head) return b
-  const result = new Float32Array(b.length)
-  for (let row = 0; row < b.length / rank; row++) {
-    const inHalves = row - (row % head) + ((row % head) >> 1) + (row % 2) * (head / 2)
-    const [source, target] = to === 'peft' ? [row, inHalves] : [inHalves, row]
-    result.set(b.subarray(source * rank, (source + 1) * rank), target * rank)
+/** Reorders the inputs of A and the outputs of B, between GGUF's order and transformers'. */
+function reordered({ rank, a, b }: Factors, { inputOrder, outputOrder }: Adaptable, to: 'gguf' | 'peft'): Factors {
+  function moved(values: Float32Array, inPeft: (inGguf: number) => number): Float32Array {
+    if (to === 'gguf') return values.map((_, index) => values[inPeft(index)]!)
+    const result = new Float32Array(values.length)
+    values.forEach((value, index) => (result[inPeft(index)] = value))
+    return result
   }
-  return result
+  const within = (order: Int32Array, index: number) => index - (index % order.length) + order[index % order.length]!
+  return {
+    rank,
+    a: inputOrder ? moved(a, (index) => within(inputOrder, index)) : a,
+    b: outputOrder ? moved(b, (index) => rank * within(outputOrder, Math.floor(index / rank)) + (index % rank)) : b,
+  }
 }
 
 /** Writes an adapter as a PEFT folder. `base` is the model's name or path for transformers. */
 export async function writePeft(folder: string, spec: ModelSpec, { alpha, layers }: Adapter, base: string) {
-  const parts = [...layers].flatMap(([layer, { rank, a, b }]) =>
-    modulesOf(spec, layer, spec.hasVision ? 'model.language_model' : 'model').map((module, index, { length }) => {
+  const root = spec.hasVision ? 'model.language_model' : 'model'
+  // A stack of experts gives one module for each expert. transformers 5 fuses the experts' matrices, and PEFT then
+  // fuses these factors as it loads them.
+  const parts = [...layers].flatMap(([layer, factors]) => {
+    const place = spec.adaptable.get(layer)!
+    const { rank, a, b } = reordered(factors, place, 'peft')
+    return place.modules.map((module, index, { length }) => {
       const own = (all: Float32Array) =>
         all.subarray((index * all.length) / length, ((index + 1) * all.length) / length)
-      return { layer, module, rank, a: own(a), b: own(b) }
-    }),
-  )
+      return { isExpert: place.target === 'experts', module: `${root}.${module}`, rank, a: own(a), b: own(b) }
+    })
+  })
   const r = parts[0]!.rank
   // PEFT matches fused experts only by the last part of their names, such as `up_proj`. That also matches the shared
   // expert, so it is excluded when it has no factors.
-  const targets = parts.map(({ layer, module }) => (targetOf(layer) === 'experts' ? module.split('.').at(-1) : module))
+  const targets = parts.map(({ isExpert, module }) => (isExpert ? module.split('.').at(-1) : module))
   const isRoutedAlone =
-    [...layers.keys()].some((name) => name.includes('_exps')) && !parts.some(({ layer }) => layer.includes('_shexp'))
+    parts.some(({ isExpert }) => isExpert) && !parts.some(({ module }) => module.includes('.shared_expert.'))
   const config = {
     peft_type: 'LORA',
     task_type: 'CAUSAL_LM',
@@ -66,13 +63,9 @@ export async function writePeft(folder: string, spec: ModelSpec, { alpha, layers
     ...(isRoutedAlone && { exclude_modules: String.raw`.*\.shared_expert\..*` }),
     inference_mode: true,
   }
-  const tensors = parts.flatMap(({ layer, module, rank, a, b }) => [
+  const tensors = parts.flatMap(({ module, rank, a, b }) => [
     { name: factorName(module, 'A'), shape: [rank, a.length / rank], values: () => a },
-    {
-      name: factorName(module, 'B'),
-      shape: [b.length / rank, rank],
-      values: () => reordered(b, rank, spec.interleaved.get(layer), 'peft'),
-    },
+    { name: factorName(module, 'B'), shape: [b.length / rank, rank], values: () => b },
   ])
   await mkdir(folder, { recursive: true })
   await writeFile(join(folder, CONFIG), `${JSON.stringify(config, null, 2)}\n`)
@@ -142,13 +135,13 @@ export async function readPeft(folder: string, spec: ModelSpec): Promise<Adapter
   }
 
   const layers = new Map<string, Factors>()
-  for (const layer of spec.adaptable) {
-    const names = (factor: 'A' | 'B') => modulesOf(spec, layer).map((module) => factorName(module, factor))
+  for (const [layer, place] of spec.adaptable) {
+    const names = (factor: 'A' | 'B') => place.modules.map((module) => factorName(`model.${module}`, factor))
     const rank = unread.get(names('A')[0]!)?.shape[0]
     if (rank === undefined) continue
     const [inputs, outputs] = spec.shapes.get(layer) as [number, number]
     const [a, b] = [await take(names('A'), [rank, inputs]), await take(names('B'), [outputs, rank])]
-    layers.set(layer, { rank, a, b: reordered(b, rank, spec.interleaved.get(layer), 'gguf') })
+    layers.set(layer, reordered({ rank, a, b }, place, 'gguf'))
   }
   const [stray] = unread.keys()
   if (stray) throw refusal(`there is no place for its tensor ${stray}`)

@@ -3,27 +3,22 @@ import { WhetstoneError } from '../../contract/errors'
 import { LoraTarget } from '../../contract/recipe'
 import type { ModelSpec } from '../model-spec'
 
-/** The recipe's target that a weight belongs to. A shared expert counts as an ordinary MLP, and not as `experts`. */
-export function targetOf(layer: string): LoraTarget {
-  const [, kind, suffix] = layer.split('.')[2]!.split('_')
-  return suffix === 'exps' ? 'experts' : kind === 'output' ? 'o' : (kind as LoraTarget)
-}
-
-export function targetsAmong(layers: Iterable<string>): LoraTarget[] {
-  const present = new Set([...layers].map(targetOf))
+/** The recipe's targets that the weights `names` belong to. The default is all that the model can adapt. */
+export function targetsAmong({ adaptable }: ModelSpec, names: Iterable<string> = adaptable.keys()): LoraTarget[] {
+  const present = new Set([...names].map((name) => adaptable.get(name)!.target))
   return LoraTarget.options.filter((target) => present.has(target))
 }
 
 /** The weights to adapt. By default routed experts are left out, since they are nearly all of a model's matrices. */
-export function targetedLayers({ adaptable }: ModelSpec, targets: readonly LoraTarget[] | undefined): string[] {
-  if (!targets) return adaptable.filter((layer) => targetOf(layer) !== 'experts')
-  const present = targetsAmong(adaptable)
-  const absent = targets.find((target) => !present.includes(target))
+export function targetedLayers(spec: ModelSpec, targets: readonly LoraTarget[] | undefined): string[] {
+  const present = targetsAmong(spec)
+  const absent = targets?.find((target) => !present.includes(target))
   if (absent) {
     const message = `The recipe's "targets" names ${absent}, which this model does not have.`
     throw new WhetstoneError('bad_recipe', message, `Choose among ${present.join(', ')}.`)
   }
-  return adaptable.filter((layer) => targets.includes(targetOf(layer)))
+  const chosen = targets ?? present.filter((target) => target !== 'experts')
+  return [...spec.adaptable].filter(([, { target }]) => chosen.includes(target)).map(([name]) => name)
 }
 
 /** The shapes of A and B, in ggml's order. Each expert has its own factors, stacked as its matrices are. */

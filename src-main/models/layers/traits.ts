@@ -1,3 +1,5 @@
+import type { Block } from './block'
+
 /** The options of the shared decoder: the ways in which one family's layers differ from another's. */
 export interface Traits {
   /** Which dimensions of a head RoPE rotates together: neighbours, or i and i + half as in GPT-NeoX. */
@@ -18,6 +20,6 @@ export interface Traits {
   logitCap?: number | undefined
   /** Every `period`th layer has full attention. The others have a sliding window, and may override RoPE's settings. */
   sliding?: { window: number; period: number; rotation: { base?: number; scale?: number } } | undefined
-  /** `shared` adds an expert that sees every token. `renormalises` is transformers' `norm_topk_prob`. */
-  experts?: { shared: boolean; renormalises: boolean }
+  /** The second half of each layer, where that is not a dense MLP. */
+  feedForward?: Block
 }

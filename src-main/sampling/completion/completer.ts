@@ -19,7 +19,7 @@ const [MIN_CELLS, MAX_CELLS] = [2048, 32_768]
 const USUAL_CELLS = 8192
 
 function cellsFor({ spec, device, weightBytes }: LanguageModel, contextLength: number): number {
-  const cellBytes = 2 * 4 * spec.layers * spec.shapes.get('blk.0.attn_k.weight')![1]!
+  const cellBytes = 4 * spec.layers.reduce((total, { cacheFloats }) => total + cacheFloats, 0)
   const affordable = Math.floor((CACHE_SHARE * (device.found.freeBytes - weightBytes)) / cellBytes)
   return Math.max(MIN_CELLS, Math.min(affordable, MAX_CELLS, Math.max(USUAL_CELLS, contextLength)))
 }

@@ -10,7 +10,6 @@ import type { CallContext } from '../../contract/protocol'
 import type { Recipe } from '../../contract/recipe'
 import { parseRecipe } from '../../contract/recipe-rules'
 import { parseRunName, type Run, type RunDetail } from '../../contract/run'
-import { targetsAmong } from '../../models/adapters/targets'
 import type { Context } from '../../runtime/context'
 import { checkFreeSpace } from '../../runtime/disk'
 import { inputFiles } from '../../runtime/run-files'
@@ -133,9 +132,9 @@ export async function resolveRecipe(
 
 /** Imports an adapter trained outside Whetstone into `folder`, and returns the recipe fields that it determines. */
 export async function startFromAdapter(fields: Fields, path: string, model: Model, folder: string) {
-  const { alpha, layers } = await importAdapter(path, model, inputFiles(folder).start)
+  const { alpha, layers, targets } = await importAdapter(path, model, inputFiles(folder).start)
   const rank = Math.max(...[...layers.values()].map(({ rank }) => rank))
-  const own = { tuning: 'lora', rank, alpha, targets: targetsAmong(layers.keys()) } as const
+  const own = { tuning: 'lora', rank, alpha, targets } as const
   const clash = SHAPE_KEYS.find((key) => fields[key] != null && !isSameSet(fields[key], own[key]))
   if (clash) {
     const message = `The recipe's "${clash}" does not fit the adapter, which has ${String(own[clash])}.`

@@ -8,7 +8,7 @@ import type { Row } from '../rows'
 /** Returns the cost of one trained token's logits, relative to the cost of one token through all the layers. */
 export function logitCost({ shapes, adaptable, output }: Pick<ModelSpec, 'shapes' | 'adaptable' | 'output'>): number {
   const size = (name: string) => elementCount(shapes.get(name)!)
-  return size(output) / adaptable.reduce((total, name) => total + size(name), 0)
+  return size(output) / [...adaptable.keys()].reduce((total, name) => total + size(name), 0)
 }
 
 interface Shard {

@@ -52,7 +52,7 @@ export async function bench(
   const { shapes, adaptable, output } = model.spec
   const sizeOf = (names: Iterable<string>) => [...names].reduce((sum, name) => sum + elementCount(shapes.get(name)!), 0)
   const { tree, targets } = pack(examples)
-  const multiplyAdds = sizeOf(adaptable) * tree.tokens.length + sizeOf([output]) * targets.length
+  const multiplyAdds = sizeOf(adaptable.keys()) * tree.tokens.length + sizeOf([output]) * targets.length
   return {
     ...{ device: found.kind, kernels: kernels?.name ?? 'portable', threads, parameters: sizeOf(shapes.keys()) },
     ...{ seconds, loss, warnings, tokens_per_second: rows.length(0) / seconds },

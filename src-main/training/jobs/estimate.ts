@@ -6,6 +6,7 @@ import { Epochs } from '../../datasets/batches'
 import { freshAdapter } from '../../models/adapters/adapter'
 import { Lora } from '../../models/adapters/lora'
 import type { LanguageModel } from '../../models/language-model'
+import { type Layer, oneOfEachKind } from '../../models/model-spec'
 import { trainedCount } from '../../models/trained-shapes'
 import { evenRanges } from '../../tensor/ranges'
 import { TokenFile } from '../../tokenization/token-file'
@@ -31,15 +32,12 @@ const FULL_TUNING_COST = 1.7
 /** The optimizer's time for each trainable parameter, which it reads and writes several times. */
 const UPDATE_SECONDS = 4e-9
 
-/** Returns the seconds of a LoRA forward and backward pass over `rows`, through the model's first `layers` layers. */
-async function timeLayers(fullModel: LanguageModel, layers: number, recipe: Recipe, rows: Row[], signal: AbortSignal) {
-  const model = fullModel.firstLayers(layers)
+/** Returns the seconds of a LoRA forward and backward pass over `rows`, through some of the model's layers. */
+async function timeLayers(fullModel: LanguageModel, layers: Layer[], recipe: Recipe, rows: Row[], signal: AbortSignal) {
+  const model = fullModel.withLayers(layers)
   // Turn activation checkpointing off, since `estimate` adds its cost separately.
   model.activationBudget = Infinity
-  const adapter = freshAdapter(
-    { ...model.spec, adaptable: model.spec.adaptable.filter((name) => Number(name.split('.')[1]) < layers) },
-    recipe,
-  )
+  const adapter = freshAdapter(model.spec, recipe)
   using lora = new Lora(model, adapter)
   using learner = new LanguageLearner(new Policy(model, lora, recipe), crossEntropy(model.spec.vocabulary), recipe)
   // A short pass is dominated by page faults and background load, so take the best of three.
@@ -53,22 +51,28 @@ async function timeLayers(fullModel: LanguageModel, layers: number, recipe: Reci
 }
 
 /**
- * Times a micro-batch at two depths of the model. Returns the seconds for one layer, and for everything outside the
+ * Times a micro-batch through one layer of each kind, and then through further layers, spread over the model so that
+ * its kinds have about their true shares. Returns the seconds for an average layer, and for everything outside the
  * layers, such as the logits.
  */
 async function timeBatch(model: LanguageModel, recipe: Recipe, rows: Row[], signal: AbortSignal) {
-  const { layers, router } = model.spec
-  const work = (model.weightBytes / layers) * packRows(rows).tree.tokens.length
-  const depth = Math.min(layers, 1 + Math.max(1, Math.min(MAX_TIMED_LAYERS, Math.floor(TIMED_WORK / work))))
+  const { layers } = model.spec
+  const work = (model.weightBytes / layers.length) * packRows(rows).tree.tokens.length
+  const few = oneOfEachKind(layers)
+  const count = Math.max(few.length, Math.min(MAX_TIMED_LAYERS, layers.length - 1, Math.floor(TIMED_WORK / work)))
+  const byKind = few.flatMap(({ kind }) => layers.filter((layer) => layer.kind === kind))
+  const further = Array.from({ length: count }, (_, n) => byKind[Math.floor(((n + 0.5) * layers.length) / count)]!)
+  const many = [...few, ...further]
   // Warm up: the first pass also reads the weights from disk and allocates memory.
-  await timeLayers(model, depth, recipe, work < TIMED_WORK ? rows : [truncateRow(rows[0]!, 2)], signal)
-  const [one, several] = [
-    await timeLayers(model, 1, recipe, rows, signal),
-    await timeLayers(model, depth, recipe, rows, signal),
+  await timeLayers(model, many, recipe, work < TIMED_WORK ? rows : [truncateRow(rows[0]!, 2)], signal)
+  const [short, long] = [
+    await timeLayers(model, few, recipe, rows, signal),
+    await timeLayers(model, many, recipe, rows, signal),
   ]
   // A mixture-of-experts model runs an extra forward pass to find its routes, which is taken out here.
-  const layer = Math.max(0, several - one) / Math.max(1, depth - 1) / (router ? 1 + FORWARD_COST : 1)
-  return { layer, rest: Math.max(0, one - layer) }
+  const routing = layers.some(({ router }) => router) ? 1 + FORWARD_COST : 1
+  const layer = Math.max(0, long - short) / count / routing
+  return { layer, rest: Math.max(0, short - few.length * layer) }
 }
 
 /** Keeps the last `length` tokens of each example, and makes sure that at least the final one is trained. */
@@ -88,7 +92,7 @@ export async function estimate({ engine, recipe, train }: Job, signal: AbortSign
   using data = TokenFile.open(train)
   using model = await openModel(engine)
   budgetActivations(model, recipe)
-  const { layers } = model.spec
+  const layers = model.spec.layers.length
   const rows = rowsOf(data, recipe.method)
   const epochs = new Epochs(rows.count, recipe)
   const { limits } = new Policy(model, undefined, recipe)

@@ -32,7 +32,9 @@ test('a model that llama.cpp computes in another way is refused', async () => {
   using model = await LanguageModel.load(await tinyModel(), portablePath.options)
   const reference = await referenceOfLlamaCpp(await tinyModel(), 1)
   expect(divergence(reference.predictions, await predict(model, reference.tokens))).toBeLessThan(1e-4)
-  await expect(checkAgreement(model.firstLayers(1), reference, 1)).rejects.toMatchObject(refusal)
+  await expect(checkAgreement(model.withLayers(model.spec.layers.slice(0, 1)), reference, 1)).rejects.toMatchObject(
+    refusal,
+  )
 })
 
 test.skipIf(tunedPaths.length === 0)('coarse rounding in llama.cpp passes, and does not hide a fault', async () => {

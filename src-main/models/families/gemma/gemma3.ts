@@ -29,7 +29,7 @@ function readSpec(gguf: Gguf): ModelSpec {
     logitCap: gguf.number('gemma3.final_logit_softcapping'),
     sliding: window ? { window, period, rotation } : undefined,
   })
-  return { ...spec, hasVision: LAYERS_WITH_VISION.includes(spec.layers) }
+  return { ...spec, hasVision: LAYERS_WITH_VISION.includes(spec.layers.length) }
 }
 
 /**

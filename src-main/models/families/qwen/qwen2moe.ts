@@ -2,6 +2,7 @@
 import { planDecoder } from '../../convert/decoder'
 import { decoder } from '../../layers/decoder'
 import type { Family } from '../family'
+import { qwenExperts } from './experts'
 import { expertsLayout, qwen2Layout, qwen2Traits, withDefaults } from './shared'
 
 const architecture = 'qwen2moe'
@@ -9,7 +10,8 @@ const architecture = 'qwen2moe'
 export const qwen2moe: Family = {
   architecture,
   brands: ['Qwen'],
-  readSpec: (gguf) => decoder(gguf, { ...qwen2Traits, experts: { shared: true, renormalises: false } }),
+  readSpec: (gguf) =>
+    decoder(gguf, { ...qwen2Traits, feedForward: qwenExperts(gguf, { shared: true, renormalises: false }) }),
   huggingFace: [
     {
       modelType: 'qwen2_moe',

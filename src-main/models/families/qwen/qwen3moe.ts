@@ -2,6 +2,7 @@
 import { planDecoder } from '../../convert/decoder'
 import { decoder } from '../../layers/decoder'
 import type { Family } from '../family'
+import { qwenExperts } from './experts'
 import { expertsLayout, qwen3Layout, qwen3Traits, withDefaults } from './shared'
 
 const architecture = 'qwen3moe'
@@ -9,7 +10,8 @@ const architecture = 'qwen3moe'
 export const qwen3moe: Family = {
   architecture,
   brands: ['Qwen'],
-  readSpec: (gguf) => decoder(gguf, { ...qwen3Traits, experts: { shared: false, renormalises: true } }),
+  readSpec: (gguf) =>
+    decoder(gguf, { ...qwen3Traits, feedForward: qwenExperts(gguf, { shared: false, renormalises: true }) }),
   huggingFace: [
     {
       modelType: 'qwen3_moe',

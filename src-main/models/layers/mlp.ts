@@ -1,0 +1,39 @@
+/** The gated MLP: down(activation(gate(x)) · up(x)). */
+import type { GateActivation } from '../../tensor/activations'
+import type { Tensor } from '../../tensor/tensor'
+import { adaptable, type Block, type LayerPass } from './block'
+
+export interface MlpSettings {
+  width: number
+  inner: number
+  activation: GateActivation
+  /** Follows each matrix's name in GGUF, as in `ffn_up_shexp`. */
+  suffix?: string
+  /** The module of each matrix in transformers. The default is `mlp.<part>_proj`. */
+  moduleOf?: (part: 'gate' | 'up' | 'down') => string
+}
+
+/** With `groups`, each matrix is a stack of experts. */
+export function gated(
+  { ops, project }: LayerPass,
+  { activation, suffix = '' }: Pick<MlpSettings, 'activation' | 'suffix'>,
+  input: Tensor,
+  groups?: Int32Array,
+): Tensor {
+  const through = (part: string, rows: Tensor) => project(`ffn_${part}${suffix}`, rows, groups)
+  return through('down', ops.gate(activation, through('gate', input), through('up', input)))
+}
+
+export function mlp(settings: MlpSettings): Block {
+  const { width, inner, suffix = '', moduleOf = (part) => `mlp.${part}_proj` } = settings
+  return {
+    kind: `MLP of ${inner}`,
+    weights: {
+      [`ffn_gate${suffix}.weight`]: adaptable([width, inner], 'gate', moduleOf('gate')),
+      [`ffn_up${suffix}.weight`]: adaptable([width, inner], 'up', moduleOf('up')),
+      [`ffn_down${suffix}.weight`]: adaptable([inner, width], 'down', moduleOf('down')),
+    },
+    activationFloats: 2 * inner,
+    apply: (pass, input) => gated(pass, settings, input),
+  }
+}
