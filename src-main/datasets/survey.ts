@@ -3,6 +3,7 @@ import { AnswerIndex } from '../contract/dataset'
 import { quoted } from '../formats/row-problem'
 import { textIn } from './columns'
 import type { Cells } from './files/format'
+import { jsonSheet } from './labels/json-sheet'
 import { answersAreLabels, labelledTexts, labelSheet, sameColumns } from './labels/surveyors'
 import { isBlank } from './shapes/cell'
 import { meaningOf, plainName } from './shapes/columns'
@@ -111,7 +112,16 @@ const numberedAnswers: Surveyor = (sample, source, name) => {
 }
 
 /** The first of these that finds anything decides. */
-const surveyors = [sameColumns, labelledTexts, improvedAnswers, labelSheet, headerless, numberedAnswers, gradedLabels]
+const surveyors = [
+  sameColumns,
+  jsonSheet,
+  labelledTexts,
+  improvedAnswers,
+  labelSheet,
+  headerless,
+  numberedAnswers,
+  gradedLabels,
+]
 
 /** Surveys the first rows of the file `name`. */
 export function survey(sample: Cells[], source: RowSource, name: string): Survey {

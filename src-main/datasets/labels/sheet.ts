@@ -33,6 +33,12 @@ export interface Sample {
 const isAnswer = ({ name }: Profile) => meaningOf(name) === 'answer' || suggestedBy(name)('answer', 'head')
 const isHeading = ({ name }: Profile) => suggestedBy(name)('heading')
 
+/** Returns a `text` after its subject or title, if it has one. A `subject` of few values is a topic, and is left out. */
+export function withHeading(text: Profile, { columns }: Sample): Profile[] {
+  const [heading, other] = columns.filter((column) => isHeading(column) && column.isWritten && !column.repeats())
+  return heading && !other ? [heading, text] : [text]
+}
+
 /** Lists the columns beside `text` that could be its labels, likeliest first. */
 export function labelsBeside(text: Profile, { columns, rows, isPartial, document }: Sample): Profile[] {
   const others = columns.filter((column) => column !== text && column.isBrief && column.values.length >= rows / 2)
@@ -99,7 +105,7 @@ export function findLabelSheet(sample: Sample): LabelSheet | undefined {
   const labels = labelsBeside(main, sample)
   if (labels.length === 0 || labels.some((label) => areSpeakers(label, sample) || asksFor(main, label, sample)))
     return undefined
-  if (document) return { texts: [main], labels }
+  if (document) return { texts: withHeading(main, sample), labels }
 
   // A few words beside a longer text are most often a name, of a person or of a product.
   const isPart = (column: Profile) =>
@@ -113,7 +119,8 @@ export function findLabelSheet(sample: Sample): LabelSheet | undefined {
   return { texts, labels }
 }
 
-export const promptIn = ({ texts }: LabelSheet) => (texts.length === 1 ? texts[0]!.name : texts.map(({ name }) => name))
+export const promptIn = ({ texts }: Pick<LabelSheet, 'texts'>) =>
+  texts.length === 1 ? texts[0]!.name : texts.map(({ name }) => name)
 export const namesOf = (columns: Profile[], joiner: string) => columns.map(({ name }) => quoted(name)).join(joiner)
 
 /** Asks which of several columns holds the labels. An answer leaves the others out, so that none is asked about again. */

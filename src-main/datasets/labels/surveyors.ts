@@ -6,14 +6,15 @@ import { meaningOf, plainName } from '../shapes/columns'
 import { rowReader } from '../shapes/row-reader'
 import { columnsOf, type RowSource, SURVEYED, type Surveyor, TRIAL_ROWS, tryReading } from '../surveying'
 import { correspond, Profile } from './profile'
-import { findLabelSheet, labelsBeside, namesOf, promptIn, type Sample, whichLabels } from './sheet'
+import { findLabelSheet, labelsBeside, namesOf, promptIn, type Sample, whichLabels, withHeading } from './sheet'
 
 /** Beside texts that are no longer than this on average, a lone category is taken as their answer without asking. */
 const MAX_SENTENCE_CHARACTERS = 300
 /** A wider table is not searched for labels. */
-const MAX_COLUMNS = 200
+export const MAX_COLUMNS = 200
 
-const isLeftToUs = ({ asText, asTasks, map = {} }: RowSource) => !asText && !asTasks && Object.keys(map).length === 0
+export const isLeftToUs = ({ asText, asTasks, map = {} }: RowSource) =>
+  !asText && !asTasks && Object.keys(map).length === 0
 
 function describe(sample: Cells[], source: RowSource, document: string | undefined): Sample {
   const names = columnsOf(sample, source)
@@ -25,9 +26,10 @@ function describe(sample: Cells[], source: RowSource, document: string | undefin
   return { columns, rows: sample.length, isPartial: sample.length === SURVEYED.rows, document }
 }
 
-const takenAs = (name: string, prompt: string, answer: string) =>
+export const takenAs = (name: string, prompt: string, answer: string) =>
   `In ${name}, ${prompt} is taken as the prompt and ${quoted(answer)} as its answer.`
-const orAsText = (column: string) => ` To train on the texts alone, map ${quoted(column)} as the \`text\`.`
+export const orAsText = (column: string) =>
+  ` To train on ${quoted(column)} alone, as documents, use the method \`text\`.`
 
 /**
  * A file that has the columns of the training data is read by them, since it may be too small to show what they hold.
@@ -64,17 +66,18 @@ export const labelledTexts: Surveyor = (sample, source, name) => {
   if (answer === undefined || others.length > 0) return undefined
 
   const described = describe(sample, source, text.name)
+  const texts = withHeading(text, described)
   const rivals = labelsBeside(text, described).filter(({ name }) => name !== answer.name && name !== text.name)
   const instead = rivals.length > 0 ? ` To learn ${namesOf(rivals, ' or ')} instead, map it as the \`answer\`.` : ''
   return {
-    implied: { map: { prompt: text.name, answer: answer.name } },
-    note: takenAs(name, quoted(text.name), answer.name) + instead + orAsText(text.name),
+    implied: { map: { prompt: promptIn({ texts }), answer: answer.name } },
+    note: takenAs(name, namesOf(texts, ' with '), answer.name) + instead + orAsText(text.name),
     hasLabels: true,
   }
 }
 
 /** Whether the names alone show another shape, even if the first rows are too broken to be read as it. */
-function isNamedOtherwise(columns: string[]): boolean {
+export function isNamedOtherwise(columns: string[]): boolean {
   const meanings = columns.map((column) => meaningOf(column) ?? '')
   const has = (pattern: RegExp) => meanings.some((meaning) => pattern.test(meaning))
   return has(/^(messages|conversations|chosen|rejected)$/) || (has(/^(prompt|instruction|input)$/) && has(/^answer$/))

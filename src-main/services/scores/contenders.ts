@@ -1,17 +1,16 @@
 /** Scores the contenders of a comparison on one run's task, on the same held-out rows. */
-import { existsSync } from 'node:fs'
 import type { ComparedScores } from '../../contract/comparison'
 import type { Message } from '../../contract/dataset'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import type { Run } from '../../contract/run'
-import type { Prompt, TaskExample } from '../../contract/task'
+import type { Prompt } from '../../contract/task'
 import { differences, taskScores } from '../../metrics/task/score'
 import { textOf } from '../../metrics/task/text'
 import type { Context } from '../../runtime/context'
 import { runFiles } from '../../runtime/run-files'
 import { modelOf, type Target } from '../targets'
-import { readExamples } from '../tasks/files'
+import { heldOutBy } from './held-out'
 import { mainRowScores, replyNotes } from './results'
 import { testOfRun } from './run-test'
 import { askForReplies, measureReplies, type Scored } from './task-scoring'
@@ -30,15 +29,6 @@ interface Limits {
 }
 
 const MAY_HAVE_TRAINED = 'It may have trained on some of these rows, which would flatter its score.'
-
-const keyOf = ({ messages }: Prompt) => JSON.stringify(messages.filter(({ role }) => role !== 'system'))
-
-/** Whether a run is known to have kept every one of these rows out of its training. */
-async function heldOutAll({ home }: Context, run: Run, examples: TaskExample[]): Promise<boolean> {
-  const path = runFiles(home, run.run).heldOutRows
-  const own = new Set(existsSync(path) ? (await readExamples(path)).map(keyOf) : [])
-  return examples.every((example) => own.has(keyOf(example)))
-}
 
 /** The rows and metrics of the run's own results, so that the run scores here as it does there. */
 async function testFor(context: Context, run: Run, limits: Limits, call: CallContext<Progress>) {
@@ -72,7 +62,7 @@ export async function scoreContenders(
   const scores: ComparedScores['scores'] = []
   for (const [index, scored] of all.entries()) {
     const own = entrants[index]!.target.run
-    const isFair = !own || (await heldOutAll(context, own, test.examples))
+    const isFair = !own || test.examples.every(await heldOutBy(context, own.run))
     scores.push({
       ...taskScores(scored.measurements, seed),
       leads: all.map((rival) => leadOver(scored, rival)),

@@ -4,7 +4,7 @@ import { toFailure, WhetstoneError } from '../../contract/errors'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import { listedMetrics } from '../../contract/recipe-rules'
-import { type Prompt, type TaskExample, taskKinds, type TaskSpec } from '../../contract/task'
+import { type TaskExample, taskKinds, type TaskSpec } from '../../contract/task'
 import { writeTable } from '../../datasets/writers/formats'
 import type { TableColumn } from '../../datasets/writers/table'
 import { rowScores, taskScores } from '../../metrics/task/score'
@@ -16,6 +16,7 @@ import { temperatureOf } from '../tasks/calibration'
 import { readExamples, readTask } from '../tasks/files'
 import { checkMetricsFit, countUnfitAnswers, tryOutsideMetrics } from './chosen-metrics'
 import { rateReplies } from './confidence'
+import { heldOutBy } from './held-out'
 import type { Scoring } from './request'
 import { mainRowScores, replyNotes } from './results'
 import { type Scored, scoreExamples, type TaskTest } from './task-scoring'
@@ -48,13 +49,6 @@ async function testOnFile({ home }: Context, { run, request }: Scoring, folder: 
   }
   const other = `These answers are not the run's ${ofRun && taskKinds[ofRun.kind].label}, so they are scored as a task of their own.`
   return { test, isOwn, warnings: ofRun && !isOwn ? [other] : [] }
-}
-
-/** Says which of the examples are among the run's held-out rows, on which its temperature was fitted. */
-async function heldOutAmong({ home }: Context, run: string, examples: TaskExample[]) {
-  const keyOf = ({ messages }: Prompt) => JSON.stringify(messages.filter(({ role }) => role !== 'system'))
-  const heldOut = new Set((await readExamples(runFiles(home, run).heldOutRows)).map(keyOf))
-  return (row: number) => heldOut.has(keyOf(examples[row]!))
 }
 
 /** Writes each row with its reply and its scores, and returns the writer's notes. */
@@ -90,7 +84,9 @@ async function scoreFile(context: Context, scoring: Scoring, folder: string, cal
 
   const scored = await scoreExamples(context, scoring, test, { ...call, subject: 'the replies' })
   const temperature = isOwn ? temperatureOf(context, scoring) : 1
-  const wasFitted = temperature === 1 ? () => false : await heldOutAmong(context, run!.run, test.examples)
+  // The temperature was fitted on the run's held-out rows.
+  const isHeldOut = temperature === 1 ? () => false : await heldOutBy(context, run!.run)
+  const wasFitted = (row: number) => isHeldOut(test.examples[row]!)
   const { confidences, calibration } = rateReplies(scored, temperature, wasFitted)
   warnings.push(...replyNotes(test, scored))
   warnings.push(...(await trainedRowNotes(context, run, inputFiles(folder).train, call.signal)))

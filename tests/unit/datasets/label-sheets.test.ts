@@ -23,6 +23,8 @@ const values = {
   truth: (row: number) => row % 2 === 0,
   id: (row: number) => `T-${1000 + row}`,
   date: (row: number) => `2024-01-0${1 + (row % 2)}`,
+  extracted: (row: number) => JSON.stringify({ thema: 'Antwort', nummer: row }),
+  facts: (row: number) => JSON.stringify({ quelle: 'Archiv', nummer: row }),
   person: (row: number) => `Kim ${'abcdefghijkl'[row]}`,
 }
 type Columns = Record<string, keyof typeof values>
@@ -72,6 +74,8 @@ describe('a sheet is read as texts and labels, with no question', () => {
 
   test.each<Columns>([
     { Betreff: 'heading', Inhalt: 'text', Abteilung: 'label' },
+    { subject: 'heading', text: 'text', label: 'label' },
+    { text: 'text', title: 'heading', Abteilung: 'label' },
     { premise: 'heading', hypothesis: 'text', label: 'label' },
   ])('with a prompt in two parts: %j', async (columns) => {
     expect(firstOf(await sheet(columns))).toEqual([`${values.heading(0)}\n\n${sentence(0)}`, 'Karten'])
@@ -105,6 +109,30 @@ test.each(['text', 'Inhalt'])(
     ])
   },
 )
+
+test.each<Columns>([
+  { sentence: 'text', parsed: 'extracted' },
+  { id: 'id', Ergebnis: 'extracted', text: 'text' },
+  { text: 'text', output: 'facts' },
+])('a sheet of texts and JSON is read as that task, whether the JSON is text or nested: %j', async (columns) => {
+  const nested = rowsOf(columns).map((row) =>
+    Object.fromEntries(
+      Object.entries(row).map(([name, value]) => [name, /^{/.test(`${value}`) ? JSON.parse(`${value}`) : value]),
+    ),
+  )
+  for (const path of [file('a.csv', csv(columns)), file('a.jsonl', jsonLines(nested))]) {
+    const found = await inspect({ path })
+    expect(found).toMatchObject({ kind: 'chat', usable: 12, questions: [], task: { kind: 'json' } })
+    expect([firstOf(found)[0], JSON.parse(firstOf(found)[1]).nummer]).toEqual([sentence(0), 0])
+  }
+})
+
+test.each<Columns>([
+  { text: 'text', meta: 'extracted' },
+  { text: 'text', info: 'facts' },
+])('JSON that may only describe a document is asked about: %j', async (columns) => {
+  expect(await sheet(columns)).toMatchObject({ kind: 'text', questions: [{ may_be: 'answer' }] })
+})
 
 test.each(['Kunde Team', 'user assistant'])('the speakers %s of a chat log are not labels', async (speakers) => {
   const rows = Array.from({ length: 12 }, (_, row) => ({
