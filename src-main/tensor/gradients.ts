@@ -12,6 +12,8 @@ import type { TokenTree } from './token-tree'
 export interface Saved {
   add: { left: Tensor; right: Tensor }
   bias: { input: Tensor; bias: Tensor }
+  multiply: { left: Tensor; right: Tensor }
+  split: { input: Tensor }
   scale: { input: Tensor; factor: number }
   reshape: { input: Tensor }
   rows: { table: Tensor; indices: Int32Array }
@@ -58,6 +60,18 @@ export const rules: { [Name in keyof Saved]: Rule<Name> } = {
     { to: input, value: gradient },
     { to: bias, value: graph.reshape(graph.sumRows(graph.transpose(gradient)), bias.shape) },
   ],
+
+  multiply({ left, right }, gradient, { graph }) {
+    const product = graph.multiply(gradient, left)
+    const summed = () => graph.sumRows(graph.transpose(graph.reshape(product, [right.size, -1])))
+    return [
+      { to: left, value: graph.multiply(gradient, right) },
+      { to: right, value: right.size === left.size ? product : graph.reshape(summed(), right.shape) },
+    ]
+  },
+
+  // The tape has already joined the gradients of the parts.
+  split: ({ input }, gradient) => [{ to: input, value: gradient }],
 
   scale: ({ input, factor }, gradient, { graph }) => [{ to: input, value: graph.scale(gradient, factor) }],
 

@@ -61,6 +61,23 @@ export class Operations {
     return this.tape.record('bias', { input, bias }, [input, bias], this.graph.add(input, bias))
   }
 
+  /** Multiplies value by value. `right` has the shape of `left`, or is a vector that multiplies each of its rows. */
+  multiply(left: Tensor, right: Tensor): Tensor {
+    const isVector = right.size === right.shape[0] && right.size === left.shape[0]
+    check(isVector || sameShape(left, right), 'multiply', left, right)
+    const output = this.tape.recomputable(() => this.graph.multiply(left, right))
+    return this.tape.record('multiply', { left, right }, [left, right], output)
+  }
+
+  /** Cuts each row into parts of the given `lengths`, as a fused projection's output is cut into query, key and value. */
+  split<const Lengths extends readonly number[]>(input: Tensor, lengths: Lengths): { [Part in keyof Lengths]: Tensor } {
+    check(lengths.reduce((total, length) => total + length, 0) === input.shape[0], 'split', input)
+    let end = 0
+    const parts = lengths.map((length) => this.graph.copy(this.graph.slice(input, 0, (end += length) - length, length)))
+    this.tape.recordParts('split', { input }, [input], parts)
+    return parts as { [Part in keyof Lengths]: Tensor }
+  }
+
   scale(input: Tensor, factor: number): Tensor {
     return this.tape.record('scale', { input, factor }, [input], this.graph.scale(input, factor))
   }

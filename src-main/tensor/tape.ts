@@ -25,17 +25,26 @@ export class Tape {
 
   /** Records an operation if any of its `inputs` needs a gradient, and returns `output`. */
   record<Name extends keyof Saved>(name: Name, saved: Saved[Name], inputs: Tensor[], output: Tensor): Tensor {
+    this.recordParts(name, saved, inputs, [output])
+    return output
+  }
+
+  /** Records an operation that has several outputs. Its rule is given their gradients, joined end to end in each row. */
+  recordParts<Name extends keyof Saved>(name: Name, saved: Saved[Name], inputs: Tensor[], outputs: Tensor[]): void {
     const wanted = inputs.filter((input) => this.needsGradient(input))
-    if (wanted.length === 0) return output
-    this.push([output], () => {
-      const gradient = this.gradientOf(output)
-      if (!gradient) return
+    if (wanted.length === 0) return
+    this.push(outputs, () => {
+      const gradients = outputs.map((output) => this.gradientOf(output))
+      if (!gradients.some(Boolean)) return
+      const gradient = this.graph.concatenate(
+        outputs.map((output, index) => gradients[index] ?? this.graph.scale(output, 0)),
+        0,
+      )
       const parts = rules[name](saved, gradient, { graph: this.graph, primitives: this.primitives })
       const missed = wanted.find((input) => !parts.some(({ to }) => to === input))
       if (missed) throw new Error(`There is no gradient rule for input ${inputs.indexOf(missed) + 1} of ${name}.`)
       for (const part of parts) if (this.needsGradient(part.to)) this.accumulate(part)
     })
-    return output
   }
 
   /**

@@ -1,6 +1,7 @@
 /** Plans the conversion of a decoder-only model. Each family describes how it differs in a `Layout`. */
 import { z } from 'zod'
 import { faulty, parse, unsupported } from './folder'
+import { type LayerPlanner, layerPlanner, type LayerSizes, normOf, weightOf } from './layer-planner'
 import { f32, type Metadata, type Plan, type PlannedTensor, text, u32 } from './plan'
 import { planRope } from './rope'
 
@@ -36,17 +37,40 @@ export interface Layout {
   interleaves?: boolean
   qkvBiases?: boolean
   /** Each layer's norms besides `input_layernorm`, from their names in transformers to those in GGUF. */
-  norms: Record<string, string>
+  norms?: Record<string, string>
   /** What transformers adds to each norm's weights at run time, such as Gemma's 1. GGUF stores the sum. */
   normOffset?: number
   /** `size` is each expert's intermediate size. `sharedSize` is given only if there is a shared expert. */
   experts?: { count: number; size: number; sharedSize?: number | undefined }
-  /** More GGUF metadata, keyed without the `<architecture>.` prefix. */
+  /** Plans one layer, in a family whose layers are not all attention and an MLP under the usual names. */
+  layer?(planner: LayerPlanner): PlannedTensor[]
+  /** The last norm's names in transformers and in GGUF. */
+  finalNorm?: [from: string, to: string]
+  /** More tensors outside the layers. */
+  tensors?: PlannedTensor[]
+  /** RoPE's settings, in a family that reads them itself. */
+  rope?: Pick<Plan, 'metadata' | 'computed'>
+  /** More GGUF metadata, keyed without the `<architecture>.` prefix. A value may be a list with one for each layer. */
   metadata?: Metadata
 }
 
 export const usualNorms = { post_attention_layernorm: 'ffn_norm' }
 export const qkNorms = { 'self_attn.q_norm': 'attn_q_norm', 'self_attn.k_norm': 'attn_k_norm' }
+
+function usualLayer(planner: LayerPlanner, { qkvBiases, norms = {}, experts }: Layout): PlannedTensor[] {
+  const { width, headSize } = planner.sizes
+  const shared = experts?.sharedSize && [
+    planner.router('mlp.shared_expert_gate', 'ffn_gate_inp_shexp', 1),
+    ...planner.mlp({ module: 'mlp.shared_expert', suffix: '_shexp', inner: experts.sharedSize }),
+  ]
+  return [
+    planner.norm('input_layernorm', 'attn_norm'),
+    ...planner.attention({ biases: qkvBiases }),
+    ...Object.entries(norms).map(([from, to]) => planner.norm(from, to, /[qk]_norm$/.test(to) ? headSize : width)),
+    ...(experts ? planner.experts(experts.count, { inner: experts.size }) : planner.mlp()),
+    ...(shared || []),
+  ]
+}
 
 export function planDecoder(fields: object, layout: Layout): Plan {
   const config = parse('config.json', Config, fields)
@@ -58,53 +82,18 @@ export function planDecoder(fields: object, layout: Layout): Plan {
   const headSize = config.head_dim ?? Math.floor(width / heads)
   if (heads % kvHeads !== 0) throw faulty(`config.json shares ${kvHeads} KV heads among ${heads} heads`)
   if (headSize % 2 !== 0) throw faulty(`config.json gives heads an odd size, ${headSize}`)
-  const rope = planRope(fields, layout.architecture, headSize)
-  if (!layout.interleaves && 'rope_freqs.weight' in rope.computed)
+  const rope = layout.rope ?? planRope(fields, layout.architecture, headSize)
+  if (!layout.rope && !layout.interleaves && 'rope_freqs.weight' in rope.computed)
     throw unsupported('it has the RoPE scaling of Llama 3')
   // llama.cpp runs these models with full attention, which matches a sliding window only up to the window's length.
   const contextLength = Math.min(config.max_position_embeddings, config.sliding_window ?? Infinity)
 
-  const weight = (from: string, to: string, shape: number[], rotaryRows?: number): PlannedTensor => ({
-    from: `${from}.weight`,
-    to: `${to}.weight`,
-    shape,
-    rotaryRows,
+  const sizes: LayerSizes = { width, inner, heads, kvHeads, headSize }
+  const layers = Array.from({ length: config.num_hidden_layers }, (_, index) => {
+    const planner = layerPlanner(index, sizes, layout)
+    return layout.layer?.(planner) ?? usualLayer(planner, layout)
   })
-  const norm = (from: string, to: string) => ({
-    ...weight(from, to, [/[qk]_norm$/.test(to) ? headSize : width]),
-    offset: layout.normOffset,
-  })
-  const rotaryRows = layout.interleaves ? headSize : undefined
-  const biased = Object.entries(layout.qkvBiases ? { q: heads, k: kvHeads, v: kvHeads } : {})
-  const block = (from: string, to: string, suffix: string, size: number) =>
-    ['gate', 'up', 'down'].map((part) =>
-      weight(`${from}.${part}_proj`, `${to}.ffn_${part}${suffix}`, part === 'down' ? [width, size] : [size, width]),
-    )
-  function feedForward(from: string, to: string): PlannedTensor[] {
-    if (!layout.experts) return block(from, to, '', inner)
-    const { count, size, sharedSize } = layout.experts
-    const routed = Array.from({ length: count }, (_, n) => block(`${from}.experts.${n}`, to, '_exps', size))
-    const shared = sharedSize && [
-      weight(`${from}.shared_expert_gate`, `${to}.ffn_gate_inp_shexp`, [1, width]),
-      ...block(`${from}.shared_expert`, to, '_shexp', sharedSize),
-    ]
-    return [weight(`${from}.gate`, `${to}.ffn_gate_inp`, [count, width]), ...routed.flat(), ...(shared || [])]
-  }
-  const layer = (from: string, to: string) => [
-    norm(`${from}.input_layernorm`, `${to}.attn_norm`),
-    weight(`${from}.self_attn.q_proj`, `${to}.attn_q`, [heads * headSize, width], rotaryRows),
-    weight(`${from}.self_attn.k_proj`, `${to}.attn_k`, [kvHeads * headSize, width], rotaryRows),
-    weight(`${from}.self_attn.v_proj`, `${to}.attn_v`, [kvHeads * headSize, width]),
-    weight(`${from}.self_attn.o_proj`, `${to}.attn_output`, [width, heads * headSize]),
-    ...biased.map(([part, count]) => ({
-      from: `${from}.self_attn.${part}_proj.bias`,
-      to: `${to}.attn_${part}.bias`,
-      shape: [count * headSize],
-    })),
-    ...Object.entries(layout.norms).map(([source, target]) => norm(`${from}.${source}`, `${to}.${target}`)),
-    ...feedForward(`${from}.mlp`, to),
-  ]
-  const layers = Array.from({ length: config.num_hidden_layers }, (_, n) => layer(`model.layers.${n}`, `blk.${n}`))
+  const [finalFrom, finalTo] = layout.finalNorm ?? ['model.norm', 'output_norm']
 
   const settings: Metadata = {
     vocab_size: u32(vocabulary),
@@ -128,10 +117,11 @@ export function planDecoder(fields: object, layout: Layout): Plan {
     },
     vocabularySize: vocabulary,
     tensors: [
-      weight('model.embed_tokens', 'token_embd', [vocabulary, width]),
+      weightOf('model.embed_tokens', 'token_embd', [vocabulary, width]),
       ...layers.flat(),
-      norm('model.norm', 'output_norm'),
-      ...(config.tie_word_embeddings ? [] : [weight('lm_head', 'output', [vocabulary, width])]),
+      ...(layout.tensors ?? []),
+      normOf(finalFrom, finalTo, width, layout.normOffset),
+      ...(config.tie_word_embeddings ? [] : [weightOf('lm_head', 'output', [vocabulary, width])]),
     ],
     computed: rope.computed,
     tied: config.tie_word_embeddings ? { 'lm_head.weight': 'model.embed_tokens.weight' } : {},

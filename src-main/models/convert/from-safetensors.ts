@@ -1,16 +1,13 @@
 import { basename } from 'node:path'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
-import { readPieces } from '../../formats/files'
-import { toFloat32 } from '../../formats/floats'
-import { byteSize, GgmlType, typeName } from '../../formats/ggml-types'
+import { GgmlType, typeName } from '../../formats/ggml-types'
 import { type TensorToWrite, writeGguf } from '../../formats/gguf'
 import { matchWeights, type Weight } from './checkpoint'
+import { convertWeight, writtenShape } from './convert-weight'
 import { fileTypes } from './file-types'
-import { faulty } from './folder'
 import { text, u32 } from './plan'
 import { planConversion } from './plan-conversion'
-import { interleaveHalves } from './rope'
 import { tokenizerMetadata } from './tokenizer'
 
 export interface FolderOptions extends Partial<CallContext<Progress>> {
@@ -29,11 +26,11 @@ export async function convertFolder(folder: string, out: string, options: Folder
   const stacks = new Map<string, Weight[]>()
   for (const weight of weights) stacks.set(weight.to, [...(stacks.get(weight.to) ?? []), weight])
   const tensors = [...stacks].map(([name, stack], index): TensorToWrite => {
-    const { shape, source } = stack[0]!
-    // Vectors are F32 because ggml's element-wise operations require it, and routers because rounding can change which
-    // experts they pick. A stack of mixed types is widened too.
+    const first = stack[0]!
+    const [shape, { source }] = [writtenShape(first), first]
+    // Vectors are F32 because ggml's element-wise operations require it. A stack of mixed types is widened too.
     const isWide =
-      shape.length === 1 || name.includes('ffn_gate_inp') || stack.some((each) => each.source.type !== source.type)
+      shape.length === 1 || first.isWide || first.map || stack.some((each) => each.source.type !== source.type)
     const type = precision === 'f32' || isWide ? GgmlType.F32 : source.type
     async function* data() {
       for (const weight of stack) {
@@ -56,21 +53,4 @@ export async function convertFolder(folder: string, out: string, options: Folder
     'general.file_type': u32(fileTypes[fileType]),
   }
   await writeGguf(out, { ...plan.metadata, ...general, ...tokenizer }, tensors)
-}
-
-async function* convertWeight({ source, shape, rotaryRows, offset }: Weight, type: number): AsyncGenerator<Uint8Array> {
-  const headBytes = rotaryRows && byteSize(source.type, [...shape.slice(1), rotaryRows])
-  for await (const stored of readPieces(source.path, source.offset, source.bytes, headBytes)) {
-    const piece = rotaryRows ? interleaveHalves(stored, rotaryRows) : stored
-    // `widen` checks for NaN and infinity. Data that is not widened goes to the quantizer, which does the same.
-    yield type === GgmlType.F32 ? widen(source, piece, offset) : piece
-  }
-}
-
-function widen({ name, type }: Weight['source'], piece: Uint8Array, offset = 0): Uint8Array {
-  const values = toFloat32(type, piece)
-  for (let index = 0; index < values.length; index++) {
-    if (!Number.isFinite(values[index])) throw faulty(`${name} holds NaN or infinity`, 'Use another copy of the model.')
-  }
-  return new Uint8Array((offset === 0 ? values : values.map((value) => value + offset)).buffer)
 }

@@ -8,12 +8,21 @@ export interface PlannedTensor {
   from: string
   /** Its name in GGUF. Tensors that share this name, as a layer's experts do, are stacked in order. */
   to: string
-  /** In PyTorch's order: rows, then columns. */
+  /** As it is stored, in PyTorch's order: rows, then columns. */
   shape: number[]
-  /** Set for q and k when their rows must be permuted for RoPE. It is the head size. */
-  rotaryRows?: number
-  /** Added to each value of a vector. */
-  offset?: number | undefined
+  /**
+   * The stored index of each row that is written, along the first axis. A vector's rows are its values. Rows may be left
+   * out, so several tensors can be cut from one.
+   */
+  rowOrder?: Int32Array | undefined
+  /** The stored index of each value of a row that is written. */
+  columnOrder?: Int32Array | undefined
+  /** Its shape in GGUF, in PyTorch's order, if that is not the stored one. */
+  reshaped?: number[] | undefined
+  /** Changes each value. The tensor is then written in F32. */
+  map?: ((value: number) => number) | undefined
+  /** Whether a matrix must be written in F32, as those that ggml uses in element-wise operations must. */
+  isWide?: boolean | undefined
 }
 
 /** How to convert one checkpoint, as planned from its config.json. It must hold exactly the listed tensors. */
@@ -29,7 +38,8 @@ export interface Plan {
   ignored: RegExp
 }
 
-export const u32 = (value: number): GgufValue => ({ type: 'u32', value })
-export const f32 = (value: number): GgufValue => ({ type: 'f32', value })
-export const bool = (value: boolean): GgufValue => ({ type: 'bool', value })
+export const u32 = (value: number | readonly number[]): GgufValue => ({ type: 'u32', value })
+export const i32 = (value: number | readonly number[]): GgufValue => ({ type: 'i32', value })
+export const f32 = (value: number | readonly number[]): GgufValue => ({ type: 'f32', value })
+export const bool = (value: boolean | readonly boolean[]): GgufValue => ({ type: 'bool', value })
 export const text = (value: string | readonly string[]): GgufValue => ({ type: 'string', value })

@@ -46,6 +46,17 @@ export function cases({ tokens, width, outputs }: Sizes): Record<keyof Saved, Ca
   return {
     add: { shapes: [rows, rows], compute: (ops, left, right) => ops.add(left, ops.add(left, right)) },
     bias: { shapes: [rows, [width]], compute: (ops, input, bias) => ops.bias(input, bias) },
+    multiply: {
+      shapes: [[width, 2, tokens], [width, 2, tokens], [width]],
+      compute: (ops, left, right, vector) => ops.multiply(ops.multiply(left, right), vector),
+    },
+    split: {
+      shapes: [[2 * width + 3, 2, tokens]],
+      compute(ops, input) {
+        const [first, , last] = ops.split(input, [width, 3, width])
+        return ops.add(first, ops.scale(last, 2))
+      },
+    },
     scale: { shapes: [rows], compute: (ops, input) => ops.scale(input, -1.7) },
     reshape: { shapes: [rows], compute: (ops, input) => ops.reshape(input, [tokens, -1]) },
     rows: {

@@ -1,0 +1,66 @@
+/** Turns one stored tensor into its GGUF form, a few megabytes at a time. */
+import { readPieces, readRange } from '../../formats/files'
+import { toFloat32 } from '../../formats/floats'
+import { byteSize, GgmlType } from '../../formats/ggml-types'
+import type { Weight } from './checkpoint'
+import { faulty } from './folder'
+import type { PlannedTensor } from './plan'
+
+/** The bytes of reordered rows that are held at a time. */
+const PIECE_BYTES = 2 ** 22
+
+/** In PyTorch's order. */
+export function writtenShape({ shape, reshaped, rowOrder }: PlannedTensor): number[] {
+  return reshaped ?? (rowOrder ? shape.with(0, rowOrder.length) : shape)
+}
+
+/** `type` is F32, or the stored type. */
+export async function* convertWeight(weight: Weight, type: number): AsyncGenerator<Uint8Array> {
+  const { source, shape, rowOrder, columnOrder } = weight
+  const rowBytes = source.bytes / (shape[0] ?? 1)
+  const pieces = rowOrder
+    ? readRows(source, rowOrder, rowBytes)
+    : readPieces(source.path, source.offset, source.bytes, columnOrder && rowBytes * rowsInPiece(rowBytes))
+  for await (const stored of pieces) {
+    const piece = columnOrder ? reorderColumns(stored, columnOrder, byteSize(source.type, [1])) : stored
+    // `widen` checks for NaN and infinity. Data that is not widened goes to the quantizer, which does the same.
+    yield type === GgmlType.F32 ? widen(weight, piece) : piece
+  }
+}
+
+const rowsInPiece = (rowBytes: number) => Math.ceil(PIECE_BYTES / rowBytes)
+
+/** Reads rows in any order. The rows of a piece that are neighbours in the file are read together. */
+async function* readRows(source: Weight['source'], order: Int32Array, rowBytes: number): AsyncGenerator<Uint8Array> {
+  for (let start = 0; start < order.length; start += rowsInPiece(rowBytes)) {
+    const wanted = order.subarray(start, start + rowsInPiece(rowBytes))
+    const sorted = wanted.toSorted()
+    const rows = new Map<number, Uint8Array>()
+    for (let first = 0, end = 1; first < sorted.length; first = end++) {
+      while (sorted[end] === sorted[end - 1]! + 1) end++
+      const run = await readRange(source.path, source.offset + sorted[first]! * rowBytes, (end - first) * rowBytes)
+      for (const [place, row] of sorted.subarray(first, end).entries())
+        rows.set(row, run.subarray(place * rowBytes, (place + 1) * rowBytes))
+    }
+    const piece = new Uint8Array(wanted.length * rowBytes)
+    wanted.forEach((row, place) => piece.set(rows.get(row)!, place * rowBytes))
+    yield piece
+  }
+}
+
+function reorderColumns(rows: Uint8Array, order: Int32Array, valueBytes: number): Uint8Array {
+  const result = new Uint8Array(rows.length)
+  for (let row = 0, to = 0; row < rows.length; row = to)
+    for (const column of order)
+      for (let byte = 0; byte < valueBytes; byte++) result[to++] = rows[row + column * valueBytes + byte]!
+  return result
+}
+
+function widen({ source, map }: Weight, piece: Uint8Array): Uint8Array {
+  const values = toFloat32(source.type, piece)
+  for (let index = 0; index < values.length; index++) {
+    if (!Number.isFinite(values[index]))
+      throw faulty(`${source.name} holds NaN or infinity`, 'Use another copy of the model.')
+  }
+  return new Uint8Array((map ? values.map((value) => map(value)) : values).buffer)
+}
