@@ -1,9 +1,9 @@
 import type { Gguf } from '../../formats/gguf'
-import { damaged, settingsOf, UnsupportedFeature } from './settings'
+import { readRotation } from './rotation'
+import { damaged, settingsOf } from './settings'
 
 /** Reads the hyperparameters that every architecture stores under the same keys, with llama.cpp's defaults. */
 export function readSizes(gguf: Gguf) {
-  const name = gguf.string('general.architecture')
   const setting = settingsOf(gguf)
   const layers = setting('block_count')
   const width = setting('embedding_length')
@@ -15,16 +15,6 @@ export function readSizes(gguf: Gguf) {
   if (layers > gguf.tensors.size) throw damaged(gguf, `it has too few tensors for ${layers} layers`)
   if (heads % kvHeads !== 0) throw damaged(gguf, `its ${heads} heads do not divide among ${kvHeads} KV heads`)
 
-  const scaling = gguf.string(`${name}.rope.scaling.type`) ?? 'linear'
-  if (scaling !== 'linear' && scaling !== 'none') throw new UnsupportedFeature(`"${scaling}" RoPE scaling`)
-  const scalingFactor = gguf.number(`${name}.rope.scaling.factor`) ?? gguf.number(`${name}.rope.scale_linear`)
-  const rotation = {
-    dimensions: setting('rope.dimension_count', headSize),
-    base: setting('rope.freq_base', 10000),
-    scale: scaling === 'linear' && scalingFactor ? 1 / scalingFactor : 1,
-  }
-  if (rotation.dimensions > headSize || rotation.dimensions % 2 !== 0) {
-    throw damaged(gguf, `it rotates ${rotation.dimensions} dimensions of a head of ${headSize}`)
-  }
+  const rotation = readRotation(gguf, headSize)
   return { layers, width, heads, kvHeads, headSize, epsilon, vocabulary, rotation }
 }

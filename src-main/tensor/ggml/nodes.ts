@@ -63,6 +63,13 @@ export interface Rotary {
   scale: number
   /** An optional divisor for each frequency, as in Llama 3's RoPE scaling. */
   factors: Tensor | null
+  /** The factor of the rotated dimensions. With `yarn`, ggml also multiplies them by 1 − 0.1 · ln(scale). */
+  magnitude?: number | undefined
+  /**
+   * With YaRN, a pair that turns over `betaFast` times within `context` tokens ignores `scale`, and one that turns
+   * under `betaSlow` times takes all of it. The ramp between them starts and ends at whole pairs.
+   */
+  yarn?: { context: number; betaFast: number; betaSlow: number } | undefined
 }
 
 function toFour(shape: readonly number[]): Four {
@@ -142,8 +149,11 @@ export class Nodes implements Disposable {
     this.node('opt_step_adamw', into, gradient, first, second, settings)
 
   /** `input` is [head size, heads, tokens]. */
-  rope(input: Tensor, positions: Tensor, { dimensions, pairs, base, scale, factors }: Rotary): Tensor {
-    return this.node('rope_ext', input, positions, factors, dimensions, ROPE_MODES[pairs], 0, base, scale, 0, 1, 0, 0)
+  rope(input: Tensor, positions: Tensor, rotary: Rotary): Tensor {
+    const { dimensions, pairs, base, scale, factors, magnitude = 1, yarn } = rotary
+    const { context = 0, betaFast = 0, betaSlow = 0 } = yarn ?? {}
+    const scaling = [context, base, scale, yarn ? 1 : 0, magnitude, betaFast, betaSlow]
+    return this.node('rope_ext', input, positions, factors, dimensions, ROPE_MODES[pairs], ...scaling)
   }
 
   /** The dot product of each row of `left` [k, m] with each row of `right` [k, n], as [m, n]. */

@@ -165,7 +165,7 @@ describe('config.json', () => {
     [{ quantization_config: { bits: 4 } }, 'unsupported_model', 'already quantized'],
     [{ attention_bias: true }, 'unsupported_model', 'biases'],
     [{ hidden_act: 'gelu' }, 'unsupported_model', '"gelu"'],
-    [{ rope_parameters: { rope_type: 'yarn', factor: 4 } }, 'unsupported_model', '"yarn"'],
+    [{ rope_parameters: { rope_type: 'dynamic', factor: 4 } }, 'unsupported_model', '"dynamic"'],
     [{ partial_rotary_factor: 0.5 }, 'unsupported_model', 'only a part of each head'],
     [{ rope_parameters: { rope_type: 'llama3', factor: 8 } }, 'bad_model', '"low_freq_factor"'],
     [{ hidden_size: undefined }, 'bad_model', '"hidden_size" in config.json'],

@@ -15,7 +15,7 @@ test.each(trainableArchitectures)('the tiny %s model converts to a file of that 
 
 test.each([
   ['general.architecture', 'gpt2', 'the architecture "gpt2"'],
-  ['llama.rope.scaling.type', 'yarn', '"yarn" RoPE scaling'],
+  ['llama.rope.scaling.type', 'dynamic', '"dynamic" RoPE scaling'],
 ])('a GGUF file whose %s is %s is refused, with the families to choose from', async (key, value, feature) => {
   using folder = temporaryFolder()
   const path = await alterGguf(await tinyModel(), join(folder.path, 'other.gguf'), { [key]: { type: 'string', value } })

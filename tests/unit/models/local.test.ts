@@ -110,7 +110,7 @@ describe("a person's own GGUF", () => {
     ['is empty', 'empty_file', () => writeFileSync(own, '')],
     ['does not exist', 'not_found', () => rmSync(own)],
     ['the architecture "mamba"', 'unsupported_model', withText('general.architecture', 'mamba')],
-    ['"yarn" RoPE scaling', 'unsupported_model', withText('llama.rope.scaling.type', 'yarn')],
+    ['"dynamic" RoPE scaling', 'unsupported_model', withText('llama.rope.scaling.type', 'dynamic')],
     ['is an adapter', 'bad_model', withText('general.type', 'adapter')],
   ])('is refused, with nothing stored: %s', async (words, code, spoil) => {
     await spoil()
