@@ -1,4 +1,4 @@
-/** Rotary position embeddings: their settings, and the order of the rows that they rotate. */
+/** The settings of rotary position embeddings. */
 import { z } from 'zod'
 import { TUNABLE_YARN, YARN_RAMP, yarnMagnitude } from '../layers/rotation'
 import { faulty, parse, unsupported } from './folder'
@@ -151,18 +151,4 @@ function divisors(scaling: z.infer<typeof Llama3>, base: number, headSize: numbe
     const kept = turns >= many ? 1 : Math.max(0, (turns - few) / (many - few))
     return 1 / (kept + (1 - kept) / factor)
   })
-}
-
-/**
- * Reorders the `rows` rows of one head of q or k. transformers rotates row i with row i + rows/2, and llama.cpp
- * rotates neighbours.
- */
-export function interleaveHalves(head: Uint8Array, rows: number): Uint8Array {
-  const rowBytes = head.length / rows
-  const result = new Uint8Array(head.length)
-  for (let row = 0; row < rows; row++) {
-    const from = (row >> 1) + (row % 2) * (rows / 2)
-    result.set(head.subarray(from * rowBytes, (from + 1) * rowBytes), row * rowBytes)
-  }
-  return result
 }

@@ -1,6 +1,7 @@
 /** Grouped-query attention with RoPE. */
 import type { Rotary } from '../../tensor/ggml/nodes'
 import type { Tensor } from '../../tensor/tensor'
+import { interleavedRows } from '../convert/row-order'
 import { adaptable, type Block, type LayerPass, type LayerWeights } from './block'
 
 export interface AttentionSettings {
@@ -20,16 +21,6 @@ export interface AttentionSettings {
   normEpsilon?: number | undefined
   /** The output projection's module in transformers. The default is `o_proj`. */
   outputModule?: string
-}
-
-/**
- * transformers' RoPE pairs row i of a head with row i + half. For the families whose RoPE pairs neighbours in
- * llama.cpp, GGUF interleaves the halves. Returns the row in transformers of each row in GGUF.
- */
-function interleavedRows(rows: number, headSize: number): Int32Array {
-  return new Int32Array(rows).map(
-    (_, row) => row - (row % headSize) + ((row % headSize) >> 1) + (row % 2) * (headSize / 2),
-  )
 }
 
 function weightsOf(settings: AttentionSettings): LayerWeights {
