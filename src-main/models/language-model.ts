@@ -160,7 +160,8 @@ export class LanguageModel implements Disposable {
     }
     const attention: Pass['attention'] = (layer, inputs) =>
       cached ? cached.cache.attend(ops.graph, layer, inputs, cached) : ops.attention(inputs)
-    return { ops, tree, weight, linear, attention }
+    const states: Pass['states'] = (name, floats) => cached?.cache.states(name, floats, cached)
+    return { ops, tree, weight, linear, attention, states }
   }
 
   private async hidden(pass: Pass, how: Forward): Promise<Tensor> {

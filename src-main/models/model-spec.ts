@@ -1,6 +1,6 @@
 import type { LoraTarget } from '../contract/recipe'
 import type { Operations } from '../tensor/operations'
-import type { Attention } from '../tensor/primitives'
+import type { Attention, CachedStates } from '../tensor/primitives'
 import type { Tensor } from '../tensor/tensor'
 import type { TokenTree } from '../tensor/token-tree'
 
@@ -13,6 +13,8 @@ export interface Pass {
   linear: (name: string, input: Tensor, groups?: Int32Array) => Tensor
   /** Computes one layer's attention, over the tree or through a KV cache. */
   attention: (layer: number, attention: Attention) => Tensor
+  /** In cached inference, the saved states of the recurrent operation `name`, each of `floats` values. */
+  states: (name: string, floats: number) => CachedStates | undefined
 }
 
 /** The tensors that pass from layer to layer. Most models have only the residual stream, `hidden`. */
@@ -50,6 +52,8 @@ export interface Layer {
   activationFloats: number
   /** The floats that it keeps for each token while replies are written, such as keys and values. */
   cacheFloats: number
+  /** For a recurrent layer, the floats of the state that it keeps for each sequence while replies are written. */
+  stateFloats?: number | undefined
   /** The first half of the layer, in which tokens see earlier ones, with its residual. */
   mix(pass: Pass, stream: Stream): Stream
   /** The second half, which takes each token alone. A layer that has a `router` needs the route that it chose. */

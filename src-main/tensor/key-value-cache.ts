@@ -1,7 +1,7 @@
 import type { Device } from './device'
 import { Graph } from './graph'
 import { checkAttention, primitivesFor } from './operations'
-import type { Attention, CachedKeys } from './primitives'
+import type { Attention, CachedKeys, CachedStates } from './primitives'
 import { Storage } from './storage'
 import type { Tensor } from './tensor'
 
@@ -10,60 +10,101 @@ export interface CachedPass {
   cache: KeyValueCache
   cells: Int32Array
   keys: CachedKeys
+  /** Only a model with recurrent layers needs these. */
+  runs?: CachedStates['runs'] | undefined
 }
 
-/** One layer's keys and values, each as [head size × KV heads, cells]. */
-interface Layer extends Disposable {
-  key: Tensor
-  value: Tensor
+export function listRuns(runs: CachedStates['runs']): Record<'first' | 'end' | 'from' | 'to', number>[] {
+  return Array.from({ length: runs.length / 4 }, (_, index) => {
+    const [first, end, from, to] = runs.subarray(4 * index)
+    return { first: first!, end: end!, from: from!, to: to! }
+  })
 }
 
-/** The cache grows by a whole number of this many cells. */
-const GROWTH = 512
-
-/** The keys and values of tokens that have been computed. Its user decides which token each cell holds. */
-export class KeyValueCache implements Disposable {
-  private readonly layers = new Map<number, Layer>()
+/** Matrices that have the same number of rows, and grow together. Each is allocated, as zeros, when it is first used. */
+class Tables implements Disposable {
+  private readonly tables = new Map<string, { tensor: Tensor } & Disposable>()
   private capacity = 0
 
-  constructor(private readonly device: Device) {}
+  /** They grow by a whole number of `growth` rows. `purpose` describes them in the out-of-memory error. */
+  constructor(
+    private readonly device: Device,
+    private readonly growth: number,
+    private readonly purpose: string,
+  ) {}
 
-  /** Makes room for this many cells, and keeps their contents. One layer is copied at a time, to limit the peak. */
-  async reserve(cells: number): Promise<void> {
-    if (cells <= this.capacity) return
-    const kept = this.capacity
-    this.capacity = GROWTH * Math.ceil(Math.max(cells, 1.25 * kept) / GROWTH)
-    for (const [index, layer] of this.layers) {
-      const larger = this.allocate(index, layer.key.shape[0])
-      using old = layer
+  get(name: string, width: number): Tensor {
+    return this.tables.get(name)?.tensor ?? this.allocate(name, width)
+  }
+
+  /** Makes room for this many rows, and keeps their contents. One matrix is copied at a time, to limit the peak. */
+  async reserve(rows: number, max = Infinity): Promise<void> {
+    if (rows <= this.capacity) return
+    const { capacity: kept, growth } = this
+    this.capacity = Math.max(rows, Math.min(max, growth * Math.ceil(Math.max(rows, 1.25 * kept) / growth)))
+    for (const [name, table] of this.tables) {
+      const larger = this.allocate(name, table.tensor.shape[0])
+      using old = table
       using graph = new Graph(this.device)
-      for (const part of ['key', 'value'] as const)
-        graph.keep(graph.copyInto(graph.slice(larger[part], 1, 0, kept), old[part]))
+      graph.keep(graph.copyInto(graph.slice(larger, 1, 0, kept), old.tensor))
       await graph.run()
     }
+  }
+
+  private allocate(name: string, width: number): Tensor {
+    const storage = new Storage(this.device, 1)
+    const tensor = storage.leaf([width, this.capacity])
+    storage.allocate(this.purpose)
+    this.tables.set(name, { tensor, [Symbol.dispose]: () => storage[Symbol.dispose]() })
+    return tensor
+  }
+
+  [Symbol.dispose](): void {
+    for (const table of this.tables.values()) table[Symbol.dispose]()
+    this.tables.clear()
+  }
+}
+
+/**
+ * What is kept of the tokens that have been computed: attention's keys and values in a cell for each token, and the
+ * states of recurrent layers after some of them. Its user decides which token each cell and each state belongs to.
+ */
+export class KeyValueCache implements Disposable {
+  private readonly cells: Tables
+  private readonly savedStates: Tables
+
+  constructor(device: Device) {
+    this.cells = new Tables(device, 512, 'the keys and values of these prompts')
+    this.savedStates = new Tables(device, 4, 'the recurrent states of these prompts')
+  }
+
+  /** Makes room for this many cells and rows of states. Spare rows are added too, up to the states' `limit`. */
+  async reserve(cells: number, states?: { rows: number; limit: number }): Promise<void> {
+    await this.cells.reserve(cells)
+    if (states) await this.savedStates.reserve(states.rows, states.limit)
+  }
+
+  /** The states of one recurrent operation, each of `floats` values. */
+  states(name: string, floats: number, { runs }: CachedPass): CachedStates {
+    if (!runs) throw new Error(`${name} keeps a state, so its layer must declare \`stateFloats\`.`)
+    return { states: this.savedStates.get(name, floats), runs }
   }
 
   /** Stores the keys and values of a pass's tokens in one layer, and returns the output of their attention. */
   attend(graph: Graph, index: number, attention: Attention, { cells, keys }: CachedPass): Tensor {
     const [size, heads] = checkAttention(attention).key.shape
-    const layer = this.layers.get(index) ?? this.allocate(index, size * heads)
     const rows = graph.once(cells, 'cells', () => graph.input(cells))
     const stored = (part: 'key' | 'value') =>
-      graph.setRowsInPlace(layer[part], graph.reshape(attention[part], [size * heads, cells.length]), rows)
+      graph.setRowsInPlace(
+        this.cells.get(`${index}.${part}`, size * heads),
+        graph.reshape(attention[part], [size * heads, cells.length]),
+        rows,
+      )
     return primitivesFor(graph).cachedAttention({ ...attention, key: stored('key'), value: stored('value'), keys })
   }
 
-  private allocate(index: number, width: number): Layer {
-    const storage = new Storage(this.device, 2)
-    const [key, value] = [storage.leaf([width, this.capacity]), storage.leaf([width, this.capacity])]
-    storage.allocate('the keys and values of these prompts')
-    const layer = { key, value, [Symbol.dispose]: () => storage[Symbol.dispose]() }
-    this.layers.set(index, layer)
-    return layer
-  }
-
   [Symbol.dispose](): void {
-    for (const layer of this.layers.values()) layer[Symbol.dispose]()
-    this.layers.clear()
+    this.cells[Symbol.dispose]()
+    this.savedStates[Symbol.dispose]()
   }
 }

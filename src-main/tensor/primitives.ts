@@ -48,6 +48,17 @@ export interface CachedAttention extends Attention {
   keys: CachedKeys
 }
 
+/** The saved states of one recurrent operation, and how a pass reads and writes them. */
+export interface CachedStates {
+  /** [floats of one state, rows]. Row 0 is the state before any token: it is all zeros, and is never written. */
+  states: Tensor
+  /**
+   * The pass's tokens as chains, with four numbers for each: its first token, one past its last, the row that it starts
+   * from, and the row that its final state is written to. They run in order, so one may start from an earlier one's row.
+   */
+  runs: Int32Array
+}
+
 /** The output of attention, and its backward pass, which closes over whatever the forward pass saved. */
 export interface AttentionResult {
   output: Tensor

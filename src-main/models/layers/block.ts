@@ -21,7 +21,7 @@ export interface LayerPass extends Pass {
   project: (part: string, input: Tensor, groups?: Int32Array) => Tensor
 }
 
-export interface Block extends Pick<Layer, 'kind' | 'activationFloats'> {
+export interface Block extends Pick<Layer, 'kind' | 'activationFloats' | 'stateFloats'> {
   weights: LayerWeights
   cacheFloats?: number
   router?: Omit<Router, 'scores'> & { scores(pass: LayerPass, input: Tensor): Tensor }

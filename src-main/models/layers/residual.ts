@@ -37,6 +37,7 @@ export function residualLayer(index: number, { width, epsilon, mixer, feedForwar
     }),
     activationFloats: norms.length * width + mixer.block.activationFloats + feedForward.block.activationFloats,
     cacheFloats: mixer.block.cacheFloats ?? 0,
+    stateFloats: mixer.block.stateFloats,
     mix: (pass, stream) => through(mixer, pass, stream),
     feedForward: (pass, stream, route) => through(feedForward, pass, stream, route),
     router: router && {
