@@ -3,6 +3,7 @@ import { basename } from 'node:path'
 import { WhetstoneError } from '../contract/errors'
 import { GgmlType, typeName } from '../formats/ggml-types'
 import type { Gguf } from '../formats/gguf'
+import { HAS_VISION } from './convert/multimodal'
 import { familyBrands, findFamily } from './families/registry'
 import { damaged, UnsupportedFeature } from './layers/settings'
 import type { ModelSpec } from './model-spec'
@@ -53,7 +54,7 @@ function readCheckedSpec(gguf: Gguf): ModelSpec {
   // Ignoring an unknown tensor, such as a bias, would train a different model from the one that llama.cpp runs.
   const extra = [...gguf.tensors.keys()].find((tensor) => !spec.shapes.has(tensor))
   if (extra) throw new UnsupportedFeature(`a tensor ${extra}`)
-  return spec
+  return { ...spec, hasVision: gguf.boolean(HAS_VISION) ?? spec.hasVision }
 }
 
 export function checkTrainable(gguf: Gguf): void {

@@ -7,6 +7,7 @@ import type { WhetstoneError } from '../../contract/errors'
 import { readPieces, readRange } from '../../formats/files'
 import { readSafetensors, type SafeTensor } from '../../formats/safetensors'
 import { faulty, readJson, unsupported } from './folder'
+import { textNameOf } from './multimodal'
 import type { Plan, PlannedTensor } from './plan'
 
 export const SINGLE_FILE = 'model.safetensors'
@@ -30,13 +31,14 @@ export function noWeights(names: string[]): WhetstoneError {
   return faulty(`there is neither a ${SINGLE_FILE} nor a ${INDEX_FILE}`)
 }
 
-/** Picks the weight files from a model's file `names`. Only the index needs to have been downloaded to `folder`. */
+/** Picks the files of the text model's weights from `names`. Only the index needs to have been downloaded to `folder`. */
 export async function weightFiles(folder: string, names: string[]): Promise<string[]> {
   // transformers also prefers the single file to shards.
   if (names.includes(SINGLE_FILE)) return [SINGLE_FILE]
   const index = await readJson(folder, INDEX_FILE, Index)
   if (!index) throw noWeights(names)
-  const shards = [...new Set(Object.values(index.weight_map))].sort()
+  const wanted = Object.entries(index.weight_map).filter(([tensor]) => textNameOf(tensor))
+  const shards = [...new Set(wanted.map(([, shard]) => shard))].sort()
   const absent = shards.filter((shard) => !names.includes(shard))
   if (absent.length > 0) throw faulty(`the shard ${andOthers(absent)} is missing`)
   return shards
@@ -81,8 +83,10 @@ async function readTables(folder: string): Promise<Map<string, SafeTensor>> {
   const stored = new Map<string, SafeTensor>()
   for (const file of await weightFiles(folder, names)) {
     for (const tensor of await readSafetensors(join(folder, file))) {
-      if (stored.has(tensor.name)) throw faulty(`two shards hold the tensor ${tensor.name}`)
-      stored.set(tensor.name, tensor)
+      const name = textNameOf(tensor.name)
+      if (!name) continue
+      if (stored.has(name)) throw faulty(`two shards hold the tensor ${tensor.name}`)
+      stored.set(name, tensor)
     }
   }
   return stored

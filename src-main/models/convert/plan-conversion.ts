@@ -1,12 +1,15 @@
 import { z } from 'zod'
 import { WhetstoneError } from '../../contract/errors'
-import { convertibleTypes, findHuggingFaceType } from '../families/registry'
+import { convertibleTypes, findHuggingFaceType, findWrapped } from '../families/registry'
 import { readJson, unsupported } from './folder'
-import type { Plan } from './plan'
+import { HAS_VISION } from './multimodal'
+import { bool, type Plan } from './plan'
 
 const Config = z.looseObject({
   model_type: z.string(),
   architectures: z.array(z.string()).nullish(),
+  text_config: z.looseObject({ model_type: z.string().nullish() }).nullish(),
+  tie_word_embeddings: z.boolean().nullish(),
   auto_map: z.record(z.string(), z.unknown()).nullish(),
   quantization_config: z.unknown().optional(),
   /** MLX writes this in place of `quantization_config`. */
@@ -23,24 +26,33 @@ export async function planConversion(folder: string): Promise<Plan> {
     const hint = 'Choose the folder that holds config.json and the .safetensors files, or a .gguf file.'
     throw new WhetstoneError('bad_model', `${folder} has no config.json, so it is not a Hugging Face model.`, hint)
   }
-  const architecture = findHuggingFaceType(config.model_type)
+  const wrapped = config.text_config ? findWrapped(config.model_type, config.text_config.model_type) : undefined
+  const architecture = wrapped?.type ?? findHuggingFaceType(config.model_type)
   if (!architecture) {
     const known = new Intl.ListFormat('en', { type: 'disjunction' }).format(convertibleTypes)
     throw unsupported(
       `its architecture is "${config.model_type}"`,
-      `Pick a model whose architecture is ${known}, such as HuggingFaceTB/SmolLM2-135M-Instruct. Gemma 3 with vision trains from a GGUF file.`,
+      `Pick a model whose architecture is ${known}, such as HuggingFaceTB/SmolLM2-135M-Instruct.`,
     )
   }
-  const className = config.architectures?.[0] ?? architecture.className
-  if (className.toLowerCase() !== architecture.className.toLowerCase()) {
-    throw unsupported(`it is a ${className}, not a ${architecture.className}`, 'Pick a model that generates text.')
+  const expected = (wrapped?.wrapper ?? architecture).className
+  const className = config.architectures?.[0] ?? expected
+  const accepted = [expected, ...(architecture.otherClassNames ?? [])]
+  if (!accepted.some((name) => name.toLowerCase() === className.toLowerCase())) {
+    throw unsupported(`it is a ${className}, not a ${expected}`, 'Pick a model that generates text.')
   }
-  if (config.auto_map?.AutoModelForCausalLM) throw unsupported('it is defined by Python code of its own')
+  if (config.auto_map?.AutoModelForCausalLM && !architecture.builtIn)
+    throw unsupported('it is defined by Python code of its own')
   if (config.quantization_config ?? config.quantization) {
     throw unsupported(
       'its safetensors are already quantized',
       'Add the original 16-bit model, which Whetstone quantizes itself, or a GGUF file of it.',
     )
   }
-  return architecture.plan(config)
+  // The output layer belongs to the wrapper, so its word on tying is the one that counts.
+  const { tie_word_embeddings: ties } = config
+  const textFields = { ...config.text_config, ...(typeof ties === 'boolean' && { tie_word_embeddings: ties }) }
+  const plan = architecture.plan(wrapped ? textFields : config)
+  if (!architecture.wrappers) return plan
+  return { ...plan, metadata: { ...plan.metadata, [HAS_VISION]: bool(Boolean(wrapped)) } }
 }

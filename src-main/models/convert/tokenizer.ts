@@ -4,6 +4,7 @@ import { byteLevelVocabulary } from './byte-level'
 import { faulty, parse, readBytes, readJson, readText, unsupported } from './folder'
 import { bool, type Metadata, text, u32 } from './plan'
 import { mergedPieceVocabulary, sentencePieceVocabulary } from './sentencepiece'
+import { nameForStripping } from './stripped-spaces'
 import { AddedToken, type Token, TokenId, TokenizerFile, TokenType, type Vocabulary } from './vocabulary'
 
 const Named = z.union([z.string(), z.object({ content: z.string() }).transform(({ content }) => content)]).nullish()
@@ -28,24 +29,28 @@ const Ids = z
   .nullish()
   .transform((ids) => [ids ?? []].flat())
 const NumberedTokens = z.object({ bos_token_id: Ids, eos_token_id: Ids, pad_token_id: Ids })
+const ModelConfig = NumberedTokens.extend({ text_config: NumberedTokens.nullish() })
 
 const Framing = z.object({ single: z.array(z.object({ SpecialToken: z.object({ id: z.string() }).optional() })) })
 
 /** The SentencePiece score of added and padding tokens, low enough that merging never prefers them. */
 const LOW_SCORE = -1000
 
-/** Every `tokenizer.` key of the GGUF file. `size` is the number of rows in the model's embedding. */
-export async function tokenizerMetadata(folder: string, size: number): Promise<Metadata> {
+/**
+ * Every `tokenizer.` key of the GGUF file, and its name, which llama.cpp's tokenizer also reads. `size` is the number
+ * of rows in the model's embedding.
+ */
+export async function tokenizerMetadata(folder: string, size: number, name = ''): Promise<Metadata> {
   const file = await readJson(folder, 'tokenizer.json', TokenizerFile)
   const settings = (await readJson(folder, 'tokenizer_config.json', Settings)) ?? Settings.parse({})
   const vocabulary = await readVocabulary(folder, file)
   const templates = await readTemplates(folder, settings)
   const template = templates.get('default') ?? ''
 
-  for (const [id, added] of await readAddedTokens(folder, file, settings)) {
-    if ((added.lstrip || added.rstrip) && template.includes(added.content)) {
-      throw unsupported(`its token ${added.content} swallows the spaces beside it, which GGUF cannot express`)
-    }
+  const addedTokens = await readAddedTokens(folder, file, settings)
+  for (const [id, added] of addedTokens) {
+    // Gemma's text-only sizes share a tokenizer with the others, but have no rows for its placeholders of media.
+    if (id >= size && added.content.endsWith('_soft_token>')) continue
     // Some models forget to mark their chat tokens as special.
     const isControl = added.special || /^<[|｜].*[|｜]>$/.test(added.content)
     const type = isControl ? TokenType.control : TokenType.userDefined
@@ -58,6 +63,7 @@ export async function tokenizerMetadata(folder: string, size: number): Promise<M
   const tokens = fillRows(vocabulary.tokens, size)
 
   const metadata: Metadata = {
+    'general.name': text(nameForStripping(name, [...addedTokens.values()], template)),
     ...vocabulary.metadata,
     'tokenizer.ggml.tokens': text(tokens.map((token) => token.text)),
     'tokenizer.ggml.token_type': { type: 'i32', value: tokens.map(({ type }) => type) },
@@ -136,10 +142,8 @@ interface Tokenizer {
 
 async function specialTokens(folder: string, { tokens, file, settings, template }: Tokenizer): Promise<Metadata> {
   const older = await readJson(folder, 'special_tokens_map.json', NamedTokens)
-  const configs = [
-    await readJson(folder, 'generation_config.json', NumberedTokens),
-    await readJson(folder, 'config.json', NumberedTokens),
-  ]
+  const model = await readJson(folder, 'config.json', ModelConfig)
+  const configs = [await readJson(folder, 'generation_config.json', NumberedTokens), model, model?.text_config]
   const idOf = (name: string | null | undefined) => {
     const id = tokens.findIndex((token) => token.text === name)
     return id < 0 ? undefined : id
@@ -157,7 +161,8 @@ async function specialTokens(folder: string, { tokens, file, settings, template 
   const eos = named('eos_token') ?? numbered('eos_token_id')[0]
   if (eos === undefined) throw faulty('no file names an end-of-text token', 'Set "eos_token_id" in config.json.')
   // GGUF has room for two more stop tokens: the end of a turn, and the end of a message.
-  const stops = numbered('eos_token_id').filter((id) => id !== eos)
+  // Phi-3 also lists the token that opens a reply, which must not be taken for the one that ends it.
+  const stops = numbered('eos_token_id').filter((id) => id !== eos && tokens[id]!.text !== '<|assistant|>')
   const isEom = (id: number) => tokens[id]!.text.includes('eom')
   const eot = stops.find((id) => template.includes(tokens[id]!.text) && !isEom(id))
   const eom = stops.find(isEom) ?? stops.find((id) => id !== eot)

@@ -21,6 +21,12 @@ export interface HuggingFaceType {
   modelType: string
   /** The class in transformers whose checkpoints the plan fits. */
   className: string
+  /** Other values of `architectures` in config.json that name the same model, as older checkpoints spell it. */
+  otherClassNames?: readonly string[]
+  /** The multimodal models whose `text_config` may be of this type. Their text part is converted, by the same plan. */
+  wrappers?: readonly { modelType: string; className: string }[]
+  /** Set where checkpoints still ship the Python code that transformers has since built in, so `auto_map` is idle. */
+  builtIn?: boolean
   /** Maps the fields of config.json to GGUF metadata and tensor names. It throws for what GGUF cannot express. */
   plan(fields: object): Plan
 }

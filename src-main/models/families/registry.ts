@@ -17,7 +17,18 @@ const huggingFaceTypes = families.flatMap(({ huggingFace }) => huggingFace)
 export const trainableArchitectures = families.map(({ architecture }) => architecture)
 /** The values of a config.json's `model_type` that can be converted. */
 export const convertibleTypes = huggingFaceTypes.map(({ modelType }) => modelType)
+/** The multimodal model types whose text part can be converted. */
+export const wrapperTypes = huggingFaceTypes.flatMap(({ wrappers = [] }) => wrappers.map(({ modelType }) => modelType))
 export const familyBrands = [...new Set(families.flatMap(({ brands }) => brands))]
 
 export const findFamily = (name: string) => families.find(({ architecture }) => architecture === name)
 export const findHuggingFaceType = (name: string) => huggingFaceTypes.find(({ modelType }) => modelType === name)
+
+/** Finds a multimodal model's text part. Without `textType`, it is the first type that the wrapper is listed for. */
+export function findWrapped(wrapperType: string, textType: string | null | undefined) {
+  for (const type of huggingFaceTypes) {
+    const wrapper = type.wrappers?.find(({ modelType }) => modelType === wrapperType)
+    if (wrapper && type.modelType === (textType ?? type.modelType)) return { type, wrapper }
+  }
+  return undefined
+}

@@ -52,6 +52,9 @@ function missingMetadata(gguf: Gguf): Metadata {
 
 const Rope = z.looseObject({ rope_theta: Positive.optional(), rope_type: z.string().optional() })
 const Config = GemmaConfig.extend({
+  // The `text_config` of the 4B model leaves these to transformers' defaults.
+  vocab_size: z.int().default(262_208),
+  num_attention_heads: z.int().default(8),
   final_logit_softcapping: Positive.nullish(),
   sliding_window_pattern: z.int32().min(1).default(6),
   rope_local_base_freq: Positive.default(DEFAULT_LOCAL_BASE),
@@ -75,5 +78,12 @@ export const gemma3: Family = {
   brands: ['Gemma'],
   readSpec,
   missingMetadata,
-  huggingFace: [{ modelType: 'gemma3_text', className: 'Gemma3ForCausalLM', plan: planGemma3 }],
+  huggingFace: [
+    {
+      modelType: 'gemma3_text',
+      className: 'Gemma3ForCausalLM',
+      wrappers: [{ modelType: 'gemma3', className: 'Gemma3ForConditionalGeneration' }],
+      plan: planGemma3,
+    },
+  ],
 }

@@ -1,0 +1,18 @@
+/** The text model inside a multimodal checkpoint. Plans name its tensors as if it had been saved alone. */
+
+/** Encoders of pictures and sound, their projectors, and heads that predict further tokens. Text needs none of them. */
+const LEFT_OUT =
+  /^(model\.)?(vision_(tower|model|embedder)|visual|audio_tower|embed_(vision|audio)|multi_modal_projector|connector|mtp)\./
+
+/** transformers has saved the text model under `language_model.model`, `model.language_model` and `model.text_model`. */
+const TEXT_PREFIX = /^(model\.)?((language|text)_model\.)+(model\.)?/
+
+/** A tensor's name in a text-only checkpoint, or undefined if it is no part of the text model. */
+export function textNameOf(name: string): string | undefined {
+  if (LEFT_OUT.test(name)) return undefined
+  const inner = name.replace(TEXT_PREFIX, '')
+  return inner === name || inner.startsWith('lm_head.') ? inner : `model.${inner}`
+}
+
+/** The GGUF key by which a converted file records whether transformers holds its layers under `language_model`. */
+export const HAS_VISION = 'whetstone.has_vision'
