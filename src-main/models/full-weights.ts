@@ -17,11 +17,10 @@ function randomMatrix(size: number, random: Random): Float32Array {
   return new Float32Array(size).map(() => INITIAL_STD * normal())
 }
 
-async function dequantize(model: LanguageModel, weight: Tensor): Promise<Float32Array> {
+async function dequantize(model: LanguageModel, name: string, { size, shape }: Tensor): Promise<Float32Array> {
   using graph = new Graph(model.device)
-  const table = graph.reshape(weight, [weight.shape[0], -1])
-  const everyRow = new Int32Array(table.shape[1]).map((_, row) => row)
-  return await graph.evaluate(graph.getRows(table, graph.input(everyRow)))
+  const everyRow = new Int32Array(size / shape[0]).map((_, row) => row)
+  return await graph.evaluate(model.rows(graph, name, everyRow))
 }
 
 /** Full fine-tuning: a trainable f32 copy of every weight of a model. */
@@ -36,7 +35,7 @@ export class FullWeights implements Tuning {
   static async of(model: LanguageModel, seed?: number): Promise<FullWeights> {
     const weights = new FullWeights(model)
     for (const [name, tensor] of weights.parameters.byName) {
-      if (seed === undefined) tensor.write(await dequantize(model, model.weight(name)))
+      if (seed === undefined) tensor.write(await dequantize(model, name, tensor))
       else if (model.spec.shapes.get(name)!.length > 1) tensor.write(randomMatrix(tensor.size, new Random(seed, name)))
       else tensor.write(new Float32Array(tensor.size).fill(name.endsWith('.bias') ? 0 : 1))
     }

@@ -68,10 +68,11 @@ export class LanguageModel implements Disposable {
   }
 
   private static async open(gguf: Gguf, spec: ModelSpec, options: DeviceOptions): Promise<LanguageModel> {
-    const weightBytes = [...gguf.tensors.values()].reduce((total, { bytes }) => total + bytes, 0)
+    const loaded = [...gguf.tensors.values()].filter(({ name }) => !spec.lookupTables?.includes(name))
+    const weightBytes = loaded.reduce((total, { bytes }) => total + bytes, 0)
     const device = new Device(options, weightBytes)
     try {
-      const weights = await Weights.load(device, gguf)
+      const weights = await Weights.load(device, gguf, spec.lookupTables)
       return new LanguageModel(device, gguf, spec, weights, weightBytes)
     } catch (error) {
       device[Symbol.dispose]()
@@ -87,6 +88,11 @@ export class LanguageModel implements Disposable {
     return this.weights.get(name)
   }
 
+  /** Some rows of a frozen tensor, in f32. Unlike `weight`, it can read a lookup table. */
+  rows(graph: Graph, name: string, indices: Int32Array): Tensor {
+    return this.weights.rows(graph, name, indices)
+  }
+
   /**
    * A view of the model with only some of its layers. It shares this model's weights and device, so do not dispose of
    * it.
@@ -98,15 +104,15 @@ export class LanguageModel implements Disposable {
   }
 
   /**
-   * The memory that a batch needs when every layer is checkpointed: each layer's input, the backward pass of the
-   * largest layer, and one chunk of logits.
+   * The memory that a batch needs when every layer is checkpointed: each layer's input, whatever else passes between
+   * layers, the backward pass of the largest layer, and one chunk of logits.
    */
   minBytes(tokens: number): number {
-    const { layers, width, vocabulary } = this.spec
+    const { layers, width, vocabulary, streamFloats = 0 } = this.spec
     const largest = Math.max(0, ...layers.map(({ activationFloats }) => activationFloats))
     const logits =
       vocabulary * Math.min(tokens, maxLogitTokens(vocabulary)) * (this.device.kernels ? 1 : PORTABLE_COPIES)
-    return 4 * (tokens * (layers.length * width + WORKING_LAYERS * largest) + logits)
+    return 4 * (tokens * (layers.length * width + streamFloats + WORKING_LAYERS * largest) + logits)
   }
 
   /**
@@ -154,6 +160,10 @@ export class LanguageModel implements Disposable {
 
   private pass(ops: Operations, tree: TokenTree, { tuning, cached }: Forward): Pass {
     const weight = (name: string) => tuning?.parameters.byName.get(name) ?? this.weight(name)
+    const lookUp = (name: string) =>
+      tuning?.parameters.byName.has(name)
+        ? ops.rows(weight(name), tree.tokens)
+        : this.rows(ops.graph, name, tree.tokens)
     function linear(name: string, input: Tensor, groups?: Int32Array) {
       const term = { input, weight: weight(name), groups }
       return ops.project(term, ...(tuning?.terms(ops, name, term) ?? []))
@@ -161,7 +171,7 @@ export class LanguageModel implements Disposable {
     const attention: Pass['attention'] = (layer, inputs) =>
       cached ? cached.cache.attend(ops.graph, layer, inputs, cached) : ops.attention(inputs)
     const states: Pass['states'] = (name, floats) => cached?.cache.states(name, floats, cached)
-    return { ops, tree, weight, linear, attention, states }
+    return { ops, tree, weight, lookUp, linear, attention, states }
   }
 
   private async hidden(pass: Pass, how: Forward): Promise<Tensor> {
@@ -174,7 +184,8 @@ export class LanguageModel implements Disposable {
     for (const [index, layer] of spec.layers.entries()) {
       const [input, { route, output }] = [stream, { ...routed[index] }]
       const forward = () => layer.feedForward(pass, layer.mix(pass, input), route)
-      stream = index < firstKept ? pass.ops.tape.checkpointed(forward, input, output && { hidden: output }) : forward()
+      stream =
+        index < firstKept ? pass.ops.tape.checkpointed(forward, input, output && { ...input, ...output }) : forward()
     }
     return stream.hidden
   }

@@ -9,6 +9,8 @@ export interface Pass {
   ops: Operations
   tree: TokenTree
   weight: (name: string) => Tensor
+  /** The row of each of the tree's tokens in one of the model's `lookupTables`. */
+  lookUp: (name: string) => Tensor
   /** Applies a linear layer, and its adapter if it has one. For a stack of experts, pass the route's `groups`. */
   linear: (name: string, input: Tensor, groups?: Int32Array) => Tensor
   /** Computes one layer's attention, over the tree or through a KV cache. */
@@ -70,6 +72,12 @@ export interface ModelSpec {
   shapes: Map<string, number[]>
   /** The tensors that are computed and not learnt, such as RoPE's factors. Even full tuning leaves them unchanged. */
   constants: string[]
+  /** The tensors that are read only through `Pass.lookUp`. They stay in the file, and take no memory unless trained. */
+  lookupTables?: string[] | undefined
+  /** The tensors that a file may also hold, and that llama.cpp does not compute with either. */
+  unused?: string[] | undefined
+  /** The floats that the stream carries for each token beside `hidden`, with their gradients. */
+  streamFloats?: number | undefined
   /** What LoRA can adapt, in all the layers. */
   adaptable: Map<string, Adaptable>
   /** Whether transformers holds this model as the text part of a vision model, which changes its module names. */

@@ -6,12 +6,12 @@ import { Graph } from '../tensor/graph'
 import { Storage } from '../tensor/storage'
 import type { Tensor } from '../tensor/tensor'
 import { chooseRoute } from './layers/experts'
-import type { ModelSpec, Pass, Route, Router } from './model-spec'
+import type { ModelSpec, Pass, Route, Router, Stream } from './model-spec'
 
 export interface Routed {
   route?: Route | undefined
-  /** The layer's output in the routing pass. The main graph reuses it, and skips the layer's forward computation. */
-  output?: Tensor
+  /** What the layer changed in the stream. The main graph reuses it, and skips the layer's forward computation. */
+  output?: Stream
 }
 
 /** Runs the model one layer at a time, in temporary graphs. The outputs live as long as the graph of `ops`. */
@@ -34,21 +34,42 @@ export async function findRoutes(
   const [mixed, outputs] = [leaf(), layers.map(leaf)]
   storage.allocate('a batch')
 
+  /** Copies out of a temporary graph the tensors of `stream` that are not in `before`, with `hidden` into `into`. */
+  function saveChanges(temporary: Graph, stream: Stream, before: Stream | undefined, into: Tensor): Stream {
+    const changes: Stream = { hidden: into }
+    for (const [name, tensor] of Object.entries(stream)) {
+      if (name !== 'hidden' && tensor === before?.[name]) continue
+      temporary.keep(temporary.copyInto((changes[name] ??= storedLike(graph, tensor)), tensor))
+    }
+    return changes
+  }
+
   const routed: Routed[] = []
+  let stream: Stream | undefined
   for (const [index, layer] of layers.entries()) {
-    const [input, output, { router }] = [outputs[index - 1], outputs[index]!, layer]
+    const { router } = layer
     using first = new Graph(graph.device)
     const pass = passIn(first)
-    const { hidden, ...others } = layer.mix(pass, input ? { hidden: input } : spec.embed(pass))
-    if (Object.keys(others).length > 0) throw new Error('The routing pass carries only the residual stream.')
-    first.keep(first.copyInto(mixed, hidden))
-    const route = router && routeBy(router, await first.evaluate(router.scores(pass, hidden), signal))
+    const input = stream ?? spec.embed(pass)
+    const middle = layer.mix(pass, input)
+    stream = { ...stream, ...saveChanges(first, middle, stream, mixed) }
+    const route = router && routeBy(router, await first.evaluate(router.scores(pass, middle.hidden), signal))
     if (!router) await first.run(signal)
 
     using second = new Graph(graph.device)
-    second.keep(second.copyInto(output, layer.feedForward(passIn(second), { hidden: mixed }, route).hidden))
+    const changes = saveChanges(second, layer.feedForward(passIn(second), stream, route), stream, outputs[index]!)
     await second.run(signal)
-    routed.push({ route, output })
+    const mixedIn = Object.entries(stream).filter(([name]) => middle[name] !== input[name])
+    routed.push({ route, output: { ...Object.fromEntries(mixedIn), ...changes } })
+    stream = { ...stream, ...changes }
   }
   return routed
+}
+
+/** A tensor of the same shape, which lives as long as `graph`. */
+function storedLike(graph: Graph, { shape }: Tensor): Tensor {
+  const storage = graph.own(new Storage(graph.device, 1))
+  const tensor = storage.leaf(shape)
+  storage.allocate('a batch')
+  return tensor
 }

@@ -52,7 +52,7 @@ function readCheckedSpec(gguf: Gguf): ModelSpec {
     if (shape.length === 1 && found.type !== GgmlType.F32) throw new UnsupportedFeature(`a ${tensor} that is not f32`)
   }
   // Ignoring an unknown tensor, such as a bias, would train a different model from the one that llama.cpp runs.
-  const extra = [...gguf.tensors.keys()].find((tensor) => !spec.shapes.has(tensor))
+  const extra = [...gguf.tensors.keys()].find((tensor) => !spec.shapes.has(tensor) && !spec.unused?.includes(tensor))
   if (extra) throw new UnsupportedFeature(`a tensor ${extra}`)
   return { ...spec, hasVision: gguf.boolean(HAS_VISION) ?? spec.hasVision }
 }
