@@ -7,13 +7,16 @@ import { KeyValueCache } from '../tensor/key-value-cache'
 import { Operations } from '../tensor/operations'
 import { type Choice, LabelSearch } from './label-search'
 import type { LabelNode } from './label-tree'
-import { layOut, PrefixCache, type Slot } from '../sampling/prefix-cache'
+import { PrefixCache, type Slot } from '../sampling/prefix-cache'
+import { StateCache } from '../sampling/state-cache'
 
 export interface Limits {
   /** The most tokens in one forward pass. A longer prompt takes several. */
   passTokens: number
   /** The cells of the KV cache, beyond those of the longest prompt. No prompt is started while all are in use. */
   cells: number
+  /** The most saved states of a model that has recurrent layers. By default, the free memory decides. */
+  states?: number
 }
 
 const LIMITS: Limits = { passTokens: 384, cells: 2048 }
@@ -34,7 +37,7 @@ interface Row extends Request {
 }
 
 export class Classifier implements Disposable {
-  private readonly prefixes = new PrefixCache()
+  private readonly prefixes: PrefixCache
   private readonly cache: KeyValueCache
   private readonly waiting: Request[] = []
   private readonly started = new Set<Row>()
@@ -49,6 +52,7 @@ export class Classifier implements Disposable {
     private readonly limits = LIMITS,
   ) {
     this.cache = new KeyValueCache(model.device)
+    this.prefixes = new PrefixCache(StateCache.for(model, limits.states))
   }
 
   /** The cells of the KV cache that have been used. */
@@ -92,7 +96,7 @@ export class Classifier implements Disposable {
       }
       // The cache keeps no logits, so the last token is computed even if an identical prompt has left it there.
       const missing = [row.end]
-      for (let slot = row.end.parent!; !slot.computed && !batch.has(slot); slot = slot.parent!) missing.push(slot)
+      for (let slot = row.end.parent!; !slot.resumable && !batch.has(slot); slot = slot.parent!) missing.push(slot)
       const room = this.limits.passTokens - batch.size
       for (const slot of missing.slice(-room)) batch.add(slot)
       if (missing.length <= room) ready.push(row)
@@ -105,7 +109,8 @@ export class Classifier implements Disposable {
   private *rows(): Generator<Row> {
     const { prefixes, started, waiting } = this
     yield* started
-    while (waiting.length > 0 && (started.size === 0 || !prefixes.isFull)) {
+    const most = prefixes.states?.sequences ?? Infinity
+    while (waiting.length > 0 && (started.size === 0 || !prefixes.isFull) && started.size < most) {
       const request = waiting.shift()!
       prefixes.limit = Math.max(prefixes.limit, this.limits.cells + request.prompt.length)
       const held: Slot[] = []
@@ -119,7 +124,8 @@ export class Classifier implements Disposable {
 
   private async pass(batch: Set<Slot>, ready: Row[]): Promise<void> {
     const { model, tuning, cache, prefixes } = this
-    const { order, tree, ...cached } = layOut(prefixes.root, batch)
+    // A search may come back to any of its choices.
+    const { order, tree, ...cached } = prefixes.plan(prefixes.root, batch, { wanted: ready.map(({ end }) => end) })
     const options = ready.map(({ search }) => search.next!.node.children.map(({ tokens }) => tokens[0]!))
     const columns = new Map([...new Set(options.flat())].map((token, column) => [token, column]))
     // A pass in the middle of a long prompt has no choice to make. It asks for one logit so that every layer runs.
@@ -128,12 +134,11 @@ export class Classifier implements Disposable {
         ? [Int32Array.from(ready, ({ end }) => order.indexOf(end)), Int32Array.from(columns.keys())]
         : [Int32Array.of(0), Int32Array.of(0)]
 
-    await cache.reserve(prefixes.cells)
+    await cache.reserve(prefixes.cells, prefixes.states)
     using graph = new Graph(model.device)
     const how = { tuning, cached: { cache, ...cached } }
     const logits = await graph.evaluate(await model.someLogits(new Operations(graph), { tree, places, among }, how))
     if (!logits.every(Number.isFinite)) throw notFinite(tuning)
-    for (const slot of order) slot.computed = true
 
     ready.forEach((row, index) => {
       const own = options[index]!.map((token) => logits[index * among.length + columns.get(token)!]!)

@@ -105,3 +105,8 @@ export interface Route {
 export function oneOfEachKind(layers: readonly Layer[]): Layer[] {
   return layers.filter((layer, index) => layers.findIndex(({ kind }) => kind === layer.kind) === index)
 }
+
+/** The floats that all the layers together keep for each token, or for each sequence, while replies are written. */
+export function layerTotal({ layers }: ModelSpec, floats: 'cacheFloats' | 'stateFloats'): number {
+  return layers.reduce((total, layer) => total + (layer[floats] ?? 0), 0)
+}

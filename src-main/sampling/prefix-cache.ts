@@ -1,6 +1,7 @@
 /** Decides which token each cell of a KV cache holds. Sequences that begin alike share their cells. */
-import type { CachedKeys } from '../tensor/primitives'
+import type { CachedPass } from '../tensor/key-value-cache'
 import type { TokenTree } from '../tensor/token-tree'
+import type { Priorities, StateCache } from './state-cache'
 
 /** One token of the tree of sequences. */
 export interface Slot {
@@ -11,13 +12,16 @@ export interface Slot {
   children: Map<number, Slot>
   /** How many sequences hold it. */
   users: number
-  /** Whether its keys and values are in its cell. */
-  computed: boolean
+  /**
+   * Whether a pass can go on from it: its keys and values, and its ancestors', are in their cells, and any recurrent
+   * layers have a saved state for it.
+   */
+  resumable: boolean
 }
 
 /** The empty sequence, from which a tree grows. Trees can share a cache, but no token, so each adapter has its own. */
 export function newRoot(): Slot {
-  return { token: -1, position: -1, cell: -1, parent: undefined, children: new Map(), users: 1, computed: true }
+  return { token: -1, position: -1, cell: -1, parent: undefined, children: new Map(), users: 1, resumable: true }
 }
 
 export class PrefixCache {
@@ -28,6 +32,9 @@ export class PrefixCache {
   limit = 0
   /** The slots that nothing holds, oldest first. A slot is never older than its children, so the oldest is a leaf. */
   private readonly idle = new Set<Slot>()
+
+  /** Only a model with recurrent layers has `states`. */
+  constructor(readonly states?: StateCache) {}
 
   /** The number of cells that sequences hold. */
   get held(): number {
@@ -59,29 +66,38 @@ export class PrefixCache {
     for (const slot of held.toReversed()) if (--slot.users === 0) this.idle.add(slot)
   }
 
+  /**
+   * Lays out a forward pass that computes `batch`, and counts it as done, so the cache cannot be used again if the pass
+   * fails. The parent of each of its slots must be resumable, or in it too.
+   */
+  plan(root: Slot, batch: ReadonlySet<Slot>, priorities: Priorities): Layout {
+    const layout = layOut(root, batch)
+    if (this.states) return { ...layout, runs: this.states.plan(layout.order, priorities) }
+    for (const slot of batch) slot.resumable = true
+    return layout
+  }
+
   private add(parent: Slot, token: number): Slot {
     const [evicted] = this.cells >= this.limit ? this.idle : []
     if (evicted) {
       this.idle.delete(evicted)
+      this.states?.drop(evicted)
       evicted.parent!.children.delete(evicted.token)
     }
     const cell = evicted?.cell ?? this.cells++
-    const slot = { token, position: parent.position + 1, cell, parent, children: new Map(), users: 0, computed: false }
+    const slot = { token, position: parent.position + 1, cell, parent, children: new Map(), users: 0, resumable: false }
     parent.children.set(token, slot)
     return slot
   }
 }
 
-export interface Layout {
+export interface Layout extends Omit<CachedPass, 'cache'> {
   /** The slots to compute, in depth-first order. */
   order: Slot[]
   tree: TokenTree
-  cells: Int32Array
-  keys: CachedKeys
 }
 
-/** Lays out a forward pass that computes `batch`. Each ancestor of its slots must be computed, or in it too. */
-export function layOut(root: Slot, batch: ReadonlySet<Slot>): Layout {
+function layOut(root: Slot, batch: ReadonlySet<Slot>): Layout {
   const below = new Map<Slot, Slot[]>([[root, []]])
   for (const last of batch) {
     const path: Slot[] = []

@@ -3,8 +3,10 @@ import type { Completion, CompletionDelta, CompletionRequest } from '../../contr
 import { readAdapter } from '../../models/adapters/adapter-file'
 import { Lora } from '../../models/adapters/lora'
 import { LanguageModel } from '../../models/language-model'
+import { layerTotal } from '../../models/model-spec'
 import type { DeviceOptions } from '../../tensor/device'
 import { openVocabulary, type Vocabulary } from '../../tokenization/vocabulary'
+import { affordableStates } from '../state-cache'
 import { Prompter } from './opening'
 import { DEFAULT_LIMITS, type Limits, Scheduler } from './scheduler'
 import { Spelling } from './spelling'
@@ -12,15 +14,15 @@ import { Writer } from './writer'
 
 /** Adapters that no reply is using stay loaded, up to this many. */
 const IDLE_ADAPTERS = 4
-/** The KV cache may take this share of the memory that is free beside the weights, within these numbers of cells. */
+/** The KV cache and any recurrent states may take this share of the free memory, within these numbers of cells. */
 const CACHE_SHARE = 0.4
 const [MIN_CELLS, MAX_CELLS] = [2048, 32_768]
 /** It is kept to this size, unless one sequence as long as the model's context needs more. */
 const USUAL_CELLS = 8192
 
-function cellsFor({ spec, device, weightBytes }: LanguageModel, contextLength: number): number {
-  const cellBytes = 4 * spec.layers.reduce((total, { cacheFloats }) => total + cacheFloats, 0)
-  const affordable = Math.floor((CACHE_SHARE * (device.found.freeBytes - weightBytes)) / cellBytes)
+function cellsFor({ spec, device, weightBytes }: LanguageModel, contextLength: number, states: number): number {
+  const bytes = CACHE_SHARE * (device.found.freeBytes - weightBytes) - 4 * states * layerTotal(spec, 'stateFloats')
+  const affordable = Math.floor(bytes / (4 * layerTotal(spec, 'cacheFloats')))
   return Math.max(MIN_CELLS, Math.min(affordable, MAX_CELLS, Math.max(USUAL_CELLS, contextLength)))
 }
 
@@ -36,12 +38,13 @@ export class Completer implements AsyncDisposable {
     private readonly vocabulary: Vocabulary & Disposable,
     limits: Partial<Limits>,
   ) {
-    const { cells = cellsFor(model, vocabulary.contextLength) } = limits
+    const { states = affordableStates(model), cells = cellsFor(model, vocabulary.contextLength, states) } = limits
     this.scheduler = new Scheduler(model, {
       ...DEFAULT_LIMITS,
       ...(!this.isExact && { draftedPass: 0 }),
       ...limits,
       cells,
+      states,
     })
     this.prompter = new Prompter(vocabulary, Math.min(vocabulary.contextLength, cells))
     this.spelling = new Spelling(model.gguf, vocabulary)

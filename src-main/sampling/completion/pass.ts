@@ -4,7 +4,7 @@ import type { Tuning } from '../../models/tuning'
 import { Graph } from '../../tensor/graph'
 import type { KeyValueCache } from '../../tensor/key-value-cache'
 import { Operations, primitivesFor } from '../../tensor/operations'
-import { layOut, type Slot } from '../prefix-cache'
+import type { Layout, Slot } from '../prefix-cache'
 import type { Logits } from './choose-token'
 
 /**
@@ -18,7 +18,7 @@ export function fill<Sequence extends { slots: readonly Slot[] }>(
   const [batch, ready] = [new Set<Slot>(), [] as Sequence[]]
   // The cache keeps no logits, so the last token is computed even if another sequence has left it there.
   const firstMissing = ({ slots }: Sequence) =>
-    slots.findLastIndex((slot, index) => index < slots.length - 1 && (slot.computed || batch.has(slot))) + 1
+    slots.findLastIndex((slot, index) => index < slots.length - 1 && (slot.resumable || batch.has(slot))) + 1
   const byNeed = sequences
     .map((sequence) => ({ sequence, need: sequence.slots.length - firstMissing(sequence) }))
     .sort((one, other) => one.need - other.need)
@@ -35,18 +35,17 @@ export function fill<Sequence extends { slots: readonly Slot[] }>(
 
 interface Pass {
   tuning: Tuning | undefined
-  root: Slot
-  batch: ReadonlySet<Slot>
-  /** The slots of the batch after which logits are needed. */
+  layout: Layout
+  /** The slots of the pass after which logits are needed. */
   outputs: readonly Slot[]
 }
 
 export async function compute(
   model: LanguageModel,
   cache: KeyValueCache,
-  { tuning, root, batch, outputs }: Pass,
+  { tuning, layout, outputs }: Pass,
 ): Promise<Logits[]> {
-  const { order, tree, ...cached } = layOut(root, batch)
+  const { order, tree, ...cached } = layout
   // A pass in the middle of a long prompt needs no logits. It asks for one row so that every layer runs.
   const places = outputs.length > 0 ? Int32Array.from(outputs, (slot) => order.indexOf(slot)) : Int32Array.of(0)
   using graph = new Graph(model.device)
@@ -60,7 +59,6 @@ export async function compute(
   // Any one token's log-probability gives the softmax's divisor, which a kernel finds far faster than JavaScript.
   const firstTokens = new Int32Array(places.length)
   const ofFirstToken = await graph.evaluate(primitivesFor(graph).crossEntropy(logits, firstTokens, undefined).output)
-  for (const slot of order) slot.computed = true
 
   const width = model.spec.vocabulary
   return outputs.map((_, row) => {

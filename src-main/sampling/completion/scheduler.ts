@@ -3,7 +3,8 @@ import { MAX_BATCHED_REPLIES } from '../../contract/workers/completer'
 import type { LanguageModel } from '../../models/language-model'
 import type { Tuning } from '../../models/tuning'
 import { KeyValueCache } from '../../tensor/key-value-cache'
-import { newRoot, PrefixCache, type Slot } from '../prefix-cache'
+import { type Layout, newRoot, PrefixCache, type Slot } from '../prefix-cache'
+import { StateCache } from '../state-cache'
 import type { Logits } from './choose-token'
 import { Drafts } from './drafts'
 import { compute, fill } from './pass'
@@ -11,6 +12,8 @@ import { compute, fill } from './pass'
 export interface Limits {
   /** The most cells of the KV cache. No prompt and its reply may be longer. */
   cells: number
+  /** The most saved states of a model that has recurrent layers. They limit `replies` too. */
+  states: number
   replies: number
   /** The most tokens of prompts in one pass, which bounds how long a prompt holds up the replies beside it. */
   promptTokens: number
@@ -54,8 +57,11 @@ interface Memory {
   drafts: Drafts
 }
 
+/** The slot from which a sequence would go on. Its last token is not one, since the cache keeps no logits. */
+const resumePoint = ({ slots }: Sequence) => slots.findLast((slot, index) => index < slots.length - 1 && slot.resumable)
+
 export class Scheduler implements Disposable {
-  private prefixes = new PrefixCache()
+  private prefixes: PrefixCache
   private cache: KeyValueCache
   private memories = new WeakMap<object, Memory>()
   /** Both are in order of arrival, and every running sequence came before every waiting one. */
@@ -63,6 +69,8 @@ export class Scheduler implements Disposable {
   private running: Sequence[] = []
   /** Each wakes a chore that waits for the end of a pass. */
   private readonly sleepers: (() => void)[] = []
+  /** The tokens of replies, and the guesses, whose recurrent states are dropped once no reply goes on from them. */
+  private readonly tips = new Set<Slot>()
   private passes = 0
   private isBusy = false
 
@@ -72,6 +80,7 @@ export class Scheduler implements Disposable {
     readonly limits: Limits,
   ) {
     this.cache = new KeyValueCache(model.device)
+    this.prefixes = new PrefixCache(StateCache.for(model, limits.states))
   }
 
   /** Runs a job to its end, and returns how many of its prompt's tokens other jobs had computed. */
@@ -115,13 +124,16 @@ export class Scheduler implements Disposable {
     const { prefixes, limits, running, waiting } = this
     prefixes.limit = Math.min(KEPT_CELLS, limits.cells)
     while (running.length > 1 && prefixes.held + running.length > limits.cells) this.setAside(running.pop()!)
-    while (waiting.length > 0 && running.length < limits.replies) {
+    const replies = Math.min(limits.replies, prefixes.states?.sequences ?? Infinity)
+    while (waiting.length > 0 && running.length < replies) {
       const { job, tokens, slots } = waiting[0]!
       const { root } = this.memoryOf(job.tuning)
       const cost = prefixes.cost(root, tokens)
       if (running.length > 0 && prefixes.held + cost + HEADROOM * (running.length + 1) > limits.cells) break
       prefixes.extend(root, tokens, slots)
-      const known = Math.max(tokens.length - cost, slots.findLastIndex(({ computed }) => computed) + 1)
+      // Tokens that a running sequence holds will be shared, unless a recurrent state has moved past them.
+      const shared = prefixes.states ? 0 : tokens.length - cost
+      const known = Math.max(shared, (resumePoint(waiting[0]!)?.position ?? -1) + 1)
       waiting[0]!.cachedTokens ??= Math.min(known, tokens.length - 1)
       running.push(waiting.shift()!)
     }
@@ -138,14 +150,28 @@ export class Scheduler implements Disposable {
     const outputs = ready.map((sequence) => this.draft(sequence, Math.floor(spare / ready.length)))
     for (const slot of outputs.flat()) batch.add(slot)
     try {
-      await this.cache.reserve(this.prefixes.cells)
-      const { root } = this.memoryOf(tuning)
-      const rows = await compute(this.model, this.cache, { tuning, root, batch, outputs: outputs.flat() })
+      const layout = this.plan(this.memoryOf(tuning).root, batch, outputs)
+      await this.cache.reserve(this.prefixes.cells, this.prefixes.states)
+      const rows = await compute(this.model, this.cache, { tuning, layout, outputs: outputs.flat() })
       ready.forEach((sequence, index) => this.advance(sequence, rows.splice(0, outputs[index]!.length)))
     } catch (error) {
       for (const member of members) this.remove(member).reject(error)
       this.clearCache()
     }
+  }
+
+  /**
+   * A recurrent state is saved after each reply's own last token, since the guesses that follow it may be wrong, and
+   * just before a prompt's last token, from where the same prompt can be answered again.
+   */
+  private plan(root: Slot, batch: ReadonlySet<Slot>, outputs: Slot[][]): Layout {
+    const { prefixes, running, tips } = this
+    if (!prefixes.states) return prefixes.plan(root, batch, {})
+    const needed = new Set(running.flatMap((sequence) => resumePoint(sequence) ?? []))
+    for (const tip of tips) if (!needed.has(tip) && tips.delete(tip)) prefixes.states.drop(tip)
+    for (const slot of outputs.flat()) tips.add(slot)
+    const prompts = running.flatMap(({ job, slots }) => slots[job.prompt.length - 2] ?? [])
+    return prefixes.plan(root, batch, { needed, wanted: [...outputs.map(([own]) => own!), ...prompts] })
   }
 
   /** Adds slots for up to `most` guessed tokens, and returns them after the slot of the sequence's own last token. */
@@ -164,6 +190,8 @@ export class Scheduler implements Disposable {
         const token = job.next(logits)
         if (token === undefined) {
           this.memoryOf(job.tuning).drafts.remember(tokens.slice(Math.max(0, job.prompt.length - LEAD_TOKENS)))
+          // The conversation's next turn may go on from here.
+          this.tips.delete(slots.slice(0, tokens.length).findLast(({ resumable }) => resumable)!)
           return this.remove(sequence).resolve()
         }
         if (slots[tokens.push(token) - 1]?.token !== token) break
@@ -199,7 +227,7 @@ export class Scheduler implements Disposable {
     for (const sequence of this.running.splice(0).reverse()) this.setAside(sequence)
     this.cache[Symbol.dispose]()
     this.cache = new KeyValueCache(this.model.device)
-    this.prefixes = new PrefixCache()
+    this.prefixes = new PrefixCache(StateCache.for(this.model, this.limits.states))
     this.memories = new WeakMap()
   }
 

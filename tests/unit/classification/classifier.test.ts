@@ -12,8 +12,8 @@ import { tinyModel } from '../../support/models'
 
 const labels = randomLabels(12, 4)
 const tree = labelTree(labels)
-/** So small that prompts take several passes, and cells are used again and again. */
-const CRAMPED: Limits = { passTokens: 21, cells: 40 }
+/** So small that prompts take several passes, and cells and recurrent states are used again and again. */
+const CRAMPED: Limits = { passTokens: 21, cells: 40, states: 7 }
 const inFloats = tunedPaths.filter(({ name }) => !name.includes('bf16'))
 
 /** Prompts of ragged lengths that share their first `shared` tokens, and often a few more. */

@@ -145,7 +145,7 @@ test.skipIf(tunedPaths.length === 0)('replies that outgrow the cache take turns 
   const expected = await all(roomy)
   const reserve = vi.spyOn(KeyValueCache.prototype, 'reserve')
   expect((await all(tight)).map(exactPart)).toEqual(expected.map(exactPart))
-  expect(Math.max(...reserve.mock.calls.flat())).toBe(100)
+  expect(Math.max(...reserve.mock.calls.map(([cells]) => cells))).toBe(100)
 })
 
 test.skipIf(tunedPaths.length === 0)(
