@@ -1,5 +1,6 @@
 /** The gradient rule of each operation in `operations.ts`. `tape.ts` applies them during the backward pass. */
 import type { GateActivation } from './activations'
+import type { Convolution } from './convolution'
 import type { Rotary } from './ggml/nodes'
 import type { Graph } from './graph'
 import type { LogProbabilities } from './log-probabilities'
@@ -25,6 +26,7 @@ export interface Saved {
   rmsNorm: { input: Tensor; weight: Tensor; epsilon: number }
   rope: { input: Tensor; tree: TokenTree; rotary: Rotary }
   gate: { activation: GateActivation; gate: Tensor; up: Tensor }
+  convolve: Convolution
   attention: Attention & Pick<AttentionResult, 'backward'>
   logProbabilities: { hidden: Tensor; weight: Tensor } & Omit<LogProbabilities, 'output'>
 }
@@ -128,6 +130,11 @@ export const rules: { [Name in keyof Saved]: Rule<Name> } = {
       { to: gate, value: backward.gate },
       { to: up, value: backward.up },
     ]
+  },
+
+  convolve(saved, gradient, { primitives }) {
+    const backward = primitives.convolveBackward(saved, gradient)
+    return (['input', 'weight'] as const).map((part) => ({ to: saved[part], value: backward[part] }))
   },
 
   attention(saved, gradient) {

@@ -1,6 +1,7 @@
 import type { GateActivation } from './activations'
 import { tuned } from './backends/cpu/primitives'
 import { portable } from './backends/portable/primitives'
+import { type Convolution, MAX_TAPS } from './convolution'
 import type { Rotary } from './ggml/nodes'
 import type { Graph } from './graph'
 import { logProbabilities } from './log-probabilities'
@@ -157,6 +158,16 @@ export class Operations {
     check(sameShape(gate, up), 'gate', gate, up)
     const output = this.tape.recomputable(() => this.primitives.gate(activation, gate, up))
     return this.tape.record('gate', { activation, gate, up }, [gate, up], output)
+  }
+
+  /** A short causal convolution of each channel, within each sequence of the tree. Returns [channels, tokens]. */
+  convolve(convolution: Convolution): Tensor {
+    const { input, weight, tree, form } = convolution
+    const [taps, channels] = weight.shape
+    const fits = input.shape[0] === channels * (form === 'gated' ? 3 : 1) && input.shape[1] === tree.ends.length
+    check(fits && taps <= MAX_TAPS && input.shape[2] === 1, 'convolve', input, weight)
+    const output = this.tape.recomputable(() => this.primitives.convolve(convolution))
+    return this.tape.record('convolve', convolution, [input, weight], output)
   }
 
   /** Causal attention, within each sequence of the tree. */

@@ -1,4 +1,5 @@
 import type { GateActivation } from './activations'
+import type { ConvolutionPrimitives } from './convolution'
 import type { Tensor } from './tensor'
 import type { TokenTree } from './token-tree'
 
@@ -83,7 +84,7 @@ export type AdamStep = [
  * The expensive parts of the operations and their gradients. `backends/portable` implements them in stock ggml
  * operations, and `backends/cpu` on our own kernels.
  */
-export interface Primitives {
+export interface Primitives extends ConvolutionPrimitives {
   /** Sums each input times the transpose of its weight, as [outputs, tokens]. All terms must have the same groups. */
   project(terms: readonly Term[]): Tensor
   /** The backward pass of `project`. Each term's input is a gradient [outputs, tokens]; returns [inputs, tokens]. */

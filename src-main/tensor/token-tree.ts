@@ -10,3 +10,14 @@ export interface TokenTree {
   /** For each token, the index one past its last descendant. */
   ends: Int32Array
 }
+
+/** The index of each token's parent, or −1 for the first token of a sequence. */
+export function parentsOf({ ends }: TokenTree): Int32Array {
+  const parents = new Int32Array(ends.length)
+  for (let token = 0; token < ends.length; token++) {
+    let parent = token - 1
+    while (parent >= 0 && ends[parent]! <= token) parent = parents[parent]!
+    parents[token] = parent
+  }
+  return parents
+}

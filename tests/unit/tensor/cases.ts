@@ -104,6 +104,14 @@ export function cases({ tokens, width, outputs }: Sizes): Record<keyof Saved, Ca
       compute: (ops, gate, up) =>
         ops.add(ops.gate(SILU, ops.scale(gate, 4), up), ops.gate(GELU, ops.scale(gate, 3), up)),
     },
+    convolve: {
+      shapes: [[3 * width, tokens], [3, width], rows, [4, width]],
+      compute: (ops, gated, short, plain, long) =>
+        ops.add(
+          ops.convolve({ input: gated, weight: short, tree, form: 'gated' }),
+          ops.convolve({ input: plain, weight: long, tree, form: 'silu' }),
+        ),
+    },
     attention: {
       shapes: [6, 2, 2].map((heads) => [headSize, heads, tokens]),
       compute(ops, query, key, value) {

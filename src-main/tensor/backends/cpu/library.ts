@@ -23,6 +23,8 @@ const entryPoints = [
   'attention',
   'attention_backward',
   'cached_attention',
+  'convolve',
+  'convolve_backward',
   'matrix_product',
   'gelu',
   'gelu_backward',

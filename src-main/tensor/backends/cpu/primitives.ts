@@ -1,6 +1,7 @@
 import type { Graph } from '../../graph'
 import type { Primitives, Term } from '../../primitives'
 import { evenRanges } from '../../ranges'
+import { tunedConvolution } from './convolution'
 import type { Kernels } from './library'
 
 /**
@@ -44,6 +45,8 @@ export function tuned(graph: Graph, kernels: Kernels): Primitives {
       const logitGradients = graph.kernel(kernels.logit_gradients, logits, [targetIds, forward], [cap])
       return { output: graph.section(forward, 0, [1, targets.length]), logitGradients }
     },
+
+    ...tunedConvolution(graph, kernels),
 
     squaredNorms: (rows) => graph.kernel(kernels.squared_norms, [1, rows.shape[1]], [rows]),
     adamw: (weights, gradient, moments, step) =>

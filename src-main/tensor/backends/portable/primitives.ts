@@ -5,6 +5,7 @@ import type { Primitives, Term } from '../../primitives'
 import { evenRanges } from '../../ranges'
 import type { Tensor } from '../../tensor'
 import { portableAttention, portableCachedAttention } from './attention'
+import { portableConvolution } from './convolution'
 
 /** How many of a matrix's weights the backward pass dequantizes at a time: 32 MB of f32. */
 const UNPACKED_FLOATS = 2 ** 23
@@ -120,6 +121,7 @@ export function portable(graph: Graph): Primitives {
       graph.keep(graph.adamwInPlace(weights, graph.scaleInPlace(gradient, step.at(-1)!), ...moments, settings))
     },
 
+    ...portableConvolution(graph),
     attention: (attention) => portableAttention(graph, attention),
     cachedAttention: (attention) => portableCachedAttention(graph, attention),
   }
