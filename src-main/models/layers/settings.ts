@@ -25,3 +25,14 @@ export function settingsOf(gguf: Gguf): (key: string, fallback?: number) => numb
     throw damaged(gguf, `its ${architecture}.${key} is ${value ?? 'missing'}`)
   }
 }
+
+/** Reads a count that a file gives once for all layers, or as a list with one for each. A layer's count may be 0. */
+export function countOfEachLayer(gguf: Gguf, key: string, fallback?: number): number[] {
+  const setting = settingsOf(gguf)
+  const [name, layers] = [`${gguf.string('general.architecture')}.${key}`, setting('block_count')]
+  if (layers > gguf.tensors.size) throw damaged(gguf, `it has too few tensors for ${layers} layers`)
+  if (gguf.length(name) === undefined) return Array.from({ length: layers }, () => setting(key, fallback))
+  const counts = [...gguf.numbers(name)!]
+  if (counts.length === layers && counts.every((count) => Number.isInteger(count) && count >= 0)) return counts
+  throw damaged(gguf, `its ${name} is not a count for each of its ${layers} layers`)
+}
