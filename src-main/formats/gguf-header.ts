@@ -14,6 +14,9 @@ export const limits = {
   dimensions: 4,
 }
 
+/** Ollama's first gpt-oss files gave a retired type's number to MXFP4 in a layout of their own. */
+const OLLAMAS_FIRST_MXFP4 = 4
+
 export interface GgufTensor {
   name: string
   type: number
@@ -124,7 +127,9 @@ class Parser {
       throw new WhetstoneError(
         'unsupported_model',
         `${this.path} stores "${name}" in a quantization that Whetstone does not know (type ${type}).`,
-        'Use another quantization of this model, such as Q4_K_M.',
+        type === OLLAMAS_FIRST_MXFP4
+          ? "If it is Ollama's gpt-oss, pull it again, or add a GGUF file of it from the hub."
+          : 'Use another quantization of this model, such as Q4_K_M.',
       )
     }
     if ((shape[0] ?? 1) % blockSize(type) !== 0) throw this.damaged(`the rows of "${name}" are not whole blocks`)

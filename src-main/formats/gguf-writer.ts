@@ -1,5 +1,6 @@
 import { open } from 'node:fs/promises'
 import { byteSize } from './ggml-types'
+import type { Entry } from './gguf-header'
 import { alignUp, codecs, DEFAULT_ALIGNMENT, type GgufValue, MAGIC, valueTypes } from './gguf-values'
 
 const VERSION = 3
@@ -27,12 +28,19 @@ function encodeString(text: string): Buffer {
   return encoded
 }
 
-function encodeValue({ type, value }: GgufValue): Buffer {
-  const tag = (name: (typeof valueTypes)[number]) => encodeNumber('u32', valueTypes.indexOf(name))
+export function encodeEntry({ type, value }: GgufValue): Entry {
   const item = (one: string | number | boolean) =>
     type === 'string' ? encodeString(String(one)) : encodeNumber(type, Number(one))
-  if (typeof value !== 'object') return Buffer.concat([tag(type), item(value)])
-  return Buffer.concat([tag('array'), tag(type), encodeNumber('u64', value.length), ...value.map(item)])
+  if (typeof value !== 'object') return { type, count: null, encoded: item(value) }
+  return { type, count: value.length, encoded: Buffer.concat(value.map(item)) }
+}
+
+function encodeValue(value: GgufValue): Buffer {
+  const tag = (name: (typeof valueTypes)[number]) => encodeNumber('u32', valueTypes.indexOf(name))
+  const { type, count, encoded } = encodeEntry(value)
+  return Buffer.concat(
+    count === null ? [tag(type), encoded] : [tag('array'), tag(type), encodeNumber('u64', count), encoded],
+  )
 }
 
 function encodeHeader(metadata: Record<string, GgufValue>, tensors: readonly TensorToWrite[], alignment: number) {

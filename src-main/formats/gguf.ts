@@ -3,6 +3,7 @@ import { WhetstoneError } from '../contract/errors'
 import { readRange, sizeOfFile } from './files'
 import { decodeEntry, type Entry, type GgufTensor, type Header, NeedsMoreBytes, parseHeader } from './gguf-header'
 import type { GgufValue } from './gguf-values'
+import { encodeEntry } from './gguf-writer'
 
 export { type TensorToWrite, writeGguf } from './gguf-writer'
 export type { GgufTensor, GgufValue }
@@ -22,6 +23,20 @@ export class Gguf {
 
   keys(): string[] {
     return [...this.entries.keys()]
+  }
+
+  has(key: string): boolean {
+    return this.entries.has(key)
+  }
+
+  /** This header with some keys replaced, or removed by `undefined`, and perhaps other tensors. No file is changed. */
+  edited(changes: Record<string, GgufValue | undefined>, tensors = [...this.tensors.values()]): Gguf {
+    const entries = new Map(this.entries)
+    for (const [key, value] of Object.entries(changes)) {
+      if (value) entries.set(key, encodeEntry(value))
+      else entries.delete(key)
+    }
+    return new Gguf(this.path, { entries, tensors: new Map(tensors.map((tensor) => [tensor.name, tensor])) })
   }
 
   /** The value with its stored type, ready for `writeGguf`. It is decoded anew on each call. */

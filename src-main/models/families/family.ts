@@ -1,5 +1,5 @@
 import type { Gguf } from '../../formats/gguf'
-import type { Metadata, Plan } from '../convert/plan'
+import type { Plan } from '../convert/plan'
 import type { ModelSpec } from '../model-spec'
 
 /** Everything that is particular to one GGUF architecture. Hosts import families, so none may load native code. */
@@ -10,8 +10,6 @@ export interface Family {
   brands: readonly [string, ...string[]]
   /** Reads a file's hyperparameters, and returns the tensors that it must hold and the forward pass over them. */
   readSpec(gguf: Gguf): ModelSpec
-  /** The keys that a file lacks, and without which llama.cpp would compute another model than its publisher's. */
-  missingMetadata?(gguf: Gguf): Metadata
   /** The Hugging Face model types that convert to this architecture. */
   huggingFace: readonly [HuggingFaceType, ...HuggingFaceType[]]
 }

@@ -7,8 +7,8 @@ import { listCachedModels } from '../../hub/local-caches'
 import { INDEX_FILE, noWeights } from '../../models/convert/checkpoint'
 import { quantOf } from '../../models/convert/file-types'
 import { DESCRIPTION_FILES } from '../../models/convert/folder'
-import { lacksMetadata } from '../../models/convert/missing-metadata'
 import { nameOfGguf, partsOf } from '../../models/convert/parts'
+import { isStandard } from '../../models/ollama/import/standard-form'
 import { listModels, type StoredModel } from '../../store/models'
 import { importConverted, importGguf, importParts, needsConverting } from './import'
 import { type Job, lockSource } from './job'
@@ -36,7 +36,7 @@ async function addFile(job: Job, path: string): Promise<StoredModel> {
   await using workspace = await lockSource(job, path)
   const inPlace = listModels(job.db).filter((model) => model.path === path && hasQuant(model, job.quant))
   const gguf = await readGguf(path)
-  const isComplete = !lacksMetadata(gguf)
+  const isComplete = isStandard(gguf)
   const known = isComplete && (await firstIntact(job, inPlace))
   if (known) return known
 

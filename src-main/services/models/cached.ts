@@ -5,6 +5,7 @@ import { elementCount } from '../../formats/ggml-types'
 import { readGgufPart } from '../../formats/gguf'
 import type { CachedModel } from '../../hub/local-caches'
 import { trainableArchitectures } from '../../models/families/registry'
+import { standardForm } from '../../models/ollama/import/standard-form'
 import { checkTrainable } from '../../models/supported'
 import { estimateFit, nearestInCatalogue } from './catalogue'
 
@@ -12,7 +13,7 @@ import { estimateFit, nearestInCatalogue } from './catalogue'
 export async function offerOf({ path, name, place, bytes }: CachedModel): Promise<Offer> {
   const offer: Offer = { source: path, name, place, bytes, problem: null }
   try {
-    const gguf = await readGgufPart(path)
+    const gguf = standardForm(await readGgufPart(path))
     // The first shard of a split model lists only its own tensors, so it cannot be counted or checked further.
     if ((gguf.number('split.count') ?? 1) > 1 && trainableArchitectures.includes(gguf.string('general.architecture')!))
       return offer

@@ -1,14 +1,15 @@
 /**
  * Converts or joins local files into a managed model, which is a GGUF file that Whetstone owns in its models folder.
  */
+import { stat } from 'node:fs/promises'
 import { join } from 'node:path'
 import type { Quant } from '../../contract/model'
 import type { Input } from '../../contract/protocol'
 import type { converterCalls } from '../../contract/workers/converter'
 import { type Gguf, readGguf } from '../../formats/gguf'
 import { quantOf, refuseRequantizing } from '../../models/convert/file-types'
-import { lacksMetadata, writeCompleted } from '../../models/convert/missing-metadata'
 import { joinParts } from '../../models/convert/parts'
+import { isStandard, standardForm, writeStandardCopy } from '../../models/ollama/import/standard-form'
 import { checkTrainable } from '../../models/supported'
 import type { StoredModel } from '../../store/models'
 import type { Job, Workspace } from './job'
@@ -34,14 +35,14 @@ export async function callConverter<Name extends keyof ConverterCalls>(
 }
 
 /**
- * Registers a GGUF file as a managed model, which moves it. If the file lacks metadata that llama.cpp needs, it is left
- * where it is, and a completed copy is registered.
+ * Registers a GGUF file as a managed model, which moves it. A file that is not in llama.cpp's form is left where it is,
+ * and a copy in that form is registered.
  */
 export async function importGguf(job: Job, { staging }: Workspace, file: string, origin: Origin) {
   const gguf = await readGguf(file)
-  if (!lacksMetadata(gguf)) return register(job, file, origin, true)
+  if (isStandard(gguf)) return register(job, file, origin, true)
   const completed = join(staging, 'completed.gguf')
-  await writeCompleted(gguf, completed, job)
+  await writeStandardCopy(gguf, completed, job)
   return register(job, completed, origin, true)
 }
 
@@ -49,13 +50,19 @@ export async function importGguf(job: Job, { staging }: Workspace, file: string,
 export async function importConverted(job: Job, workspace: Workspace, source: string, origin: Origin) {
   const out = join(workspace.staging, 'converted.gguf')
   const quant = job.quant ?? DEFAULT_QUANT
+  const header = (await stat(source)).isFile() && (await readGguf(source))
+  if (header && !isStandard(header)) {
+    // The quantizer loads the model, and so needs llama.cpp's form.
+    source = join(workspace.staging, 'standard.gguf')
+    await writeStandardCopy(header, source, job)
+  }
   await callConverter(job, 'convert', { source, quant, out, threads: job.supervisor.threads, name: origin.name })
   return importGguf(job, workspace, out, origin)
 }
 
 /** Returns whether the file has to be quantized first. Throws if it cannot become a trainable model. */
 export function needsConverting(gguf: Gguf, quant: Quant | undefined): boolean {
-  checkTrainable(gguf)
+  checkTrainable(standardForm(gguf))
   if (!quant || quant === quantOf(gguf)) return false
   refuseRequantizing(gguf, quant)
   return true

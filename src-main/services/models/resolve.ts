@@ -3,7 +3,7 @@ import { WhetstoneError } from '../../contract/errors'
 import type { Model } from '../../contract/model'
 import { readGguf } from '../../formats/gguf'
 import { parseSource } from '../../hub/source'
-import { lacksMetadata } from '../../models/convert/missing-metadata'
+import { isStandard } from '../../models/ollama/import/standard-form'
 import type { Context } from '../../runtime/context'
 import { findModel, publicModel, type StoredModel } from '../../store/models'
 import { addFromHub } from './add-hub'
@@ -21,12 +21,12 @@ export function resolveModel(context: Context, reference: string, options: Model
 }
 
 /**
- * As `resolveModel`, for a run that continues no other. A file that an earlier release added in place, though it
- * lacks metadata, stays in the library for its runs, and a new run gets the completed copy.
+ * As `resolveModel`, for a run that continues no other. A file that an earlier release added in Ollama's form
+ * stays in the library for its runs, and a new run gets a copy in llama.cpp's.
  */
 export async function resolveModelToTrain(context: Context, reference: string, options: ModelOptions): Promise<Model> {
   const model = await resolveModel(context, reference, options)
-  return lacksMetadata(await readGguf(model.path)) ? addModel(context, model.path, options) : model
+  return isStandard(await readGguf(model.path)) ? model : addModel(context, model.path, options)
 }
 
 /** As `resolveModel`, except that safetensors without `quant` always mean the default quantization. */

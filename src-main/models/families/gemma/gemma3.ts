@@ -3,7 +3,7 @@ import { z } from 'zod'
 import type { Gguf } from '../../../formats/gguf'
 import { qkNorms } from '../../convert/decoder'
 import { parse, unsupported } from '../../convert/folder'
-import { f32, type Metadata, type Plan } from '../../convert/plan'
+import { f32, type Plan } from '../../convert/plan'
 import { decoder } from '../../layers/decoder'
 import { settingsOf } from '../../layers/settings'
 import type { ModelSpec } from '../../model-spec'
@@ -30,24 +30,6 @@ function readSpec(gguf: Gguf): ModelSpec {
     sliding: window ? { window, period, rotation } : undefined,
   })
   return { ...spec, hasVision: LAYERS_WITH_VISION.includes(spec.layers.length) }
-}
-
-/**
- * Ollama's files name the two RoPE bases `rope.global.freq_base` and `rope.local.freq_base`, which llama.cpp ignores,
- * and leave out the RoPE scaling of the models with a long context. Every Gemma 3 has a global base of a million.
- */
-function missingMetadata(gguf: Gguf): Metadata {
-  const stored = (key: string) => gguf.number(`gemma3.${key}`)
-  const [global, local] = [stored('rope.global.freq_base'), stored('rope.local.freq_base')]
-  const isOllamas = global !== undefined || local !== undefined
-  const isScaled = isOllamas && (stored('context_length') ?? 0) >= 131_072 && !gguf.string('gemma3.rope.scaling.type')
-  const wanted = {
-    'rope.freq_base': global ?? 1e6,
-    ...(local !== undefined && local !== DEFAULT_LOCAL_BASE && { 'rope.freq_base_swa': local }),
-    ...(isScaled && { 'rope.scaling.factor': 8 }),
-  }
-  const missing = Object.entries(wanted).filter(([key]) => stored(key) === undefined)
-  return Object.fromEntries(missing.map(([key, value]) => [`gemma3.${key}`, f32(value)]))
 }
 
 const Rope = z.looseObject({ rope_theta: Positive.optional(), rope_type: z.string().optional() })
@@ -77,7 +59,6 @@ export const gemma3: Family = {
   architecture: generation.architecture,
   brands: ['Gemma'],
   readSpec,
-  missingMetadata,
   huggingFace: [
     {
       modelType: 'gemma3_text',
