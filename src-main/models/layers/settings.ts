@@ -16,18 +16,13 @@ export function damaged(gguf: Gguf, fault: string): WhetstoneError {
  */
 export class UnsupportedFeature extends Error {}
 
-/**
- * Returns a reader of the hyperparameters under `<architecture>.<key>`. It refuses a value that is not positive. Given a
- * `layer`, it also accepts a list that has a value for each layer.
- */
-export function settingsOf(gguf: Gguf, layer?: number): (key: string, fallback?: number) => number {
+/** Returns a reader of the hyperparameters under `<architecture>.<key>`. It refuses a value that is not positive. */
+export function settingsOf(gguf: Gguf): (key: string, fallback?: number) => number {
   const architecture = gguf.string('general.architecture')
   return (key, fallback) => {
-    const name = `${architecture}.${key}`
-    const isListed = layer !== undefined && gguf.length(name) !== undefined
-    const value = isListed ? gguf.numbers(name)![layer] : (gguf.number(name) ?? fallback)
+    const value = gguf.number(`${architecture}.${key}`) ?? fallback
     if (value !== undefined && value > 0 && Number.isFinite(value)) return value
-    throw damaged(gguf, `its ${name} is ${value ?? 'missing'}`)
+    throw damaged(gguf, `its ${architecture}.${key} is ${value ?? 'missing'}`)
   }
 }
 

@@ -2,12 +2,9 @@ import type { Gguf } from '../../formats/gguf'
 import { readRotation } from './rotation'
 import { countOfEachLayer, damaged, settingsOf } from './settings'
 
-/**
- * Reads the hyperparameters that every architecture stores under the same keys, with llama.cpp's defaults. Where they
- * differ by layer, pass the `layer` to read them for.
- */
-export function readSizes(gguf: Gguf, layer?: number) {
-  const setting = settingsOf(gguf, layer)
+/** Reads the hyperparameters that every architecture stores under the same keys, with llama.cpp's defaults. */
+export function readSizes(gguf: Gguf) {
+  const setting = settingsOf(gguf)
   const layers = setting('block_count')
   const width = setting('embedding_length')
   const heads = setting('attention.head_count')
