@@ -34,6 +34,14 @@ export interface Adaptable {
   /** Where GGUF reorders the matrix: the index in transformers of each of its outputs, and of each of its inputs. */
   outputOrder?: Int32Array | undefined
   inputOrder?: Int32Array | undefined
+  /** Set where the module holds other matrices too. */
+  fused?: FusedPart
+}
+
+/** A matrix that is the rows from `start` on, of a module that has `outputs` rows in all. */
+export interface FusedPart {
+  start: number
+  outputs: number
 }
 
 /** Each token goes to the `used` of `count` experts that score highest. */

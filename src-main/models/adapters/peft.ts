@@ -10,6 +10,7 @@ import { readSafetensors, writeSafetensors } from '../../formats/safetensors'
 import { readJson } from '../convert/folder'
 import type { Adaptable, ModelSpec } from '../model-spec'
 import type { Adapter, Factors } from './adapter'
+import { cutFactors, joinFactors } from './fused-factors'
 
 export const PEFT_FILES = ['adapter_config.json', 'adapter_model.safetensors'] as const
 const [CONFIG, WEIGHTS] = PEFT_FILES
@@ -32,12 +33,23 @@ function reordered({ rank, a, b }: Factors, { inputOrder, outputOrder }: Adaptab
   }
 }
 
+/** Joins the factors of the matrices that share a module, and lists them under the first one's name. */
+function joinFused({ adaptable }: ModelSpec, layers: Adapter['layers']): [string, Factors][] {
+  return [...layers].flatMap(([layer, factors]) => {
+    const { fused, modules } = adaptable.get(layer)!
+    if (!fused) return [[layer, factors]]
+    const group = [...layers.keys()].filter((other) => adaptable.get(other)!.modules[0] === modules[0])
+    if (layer !== group[0]) return []
+    return [[layer, joinFactors(group.map((part) => ({ ...layers.get(part)!, fused: adaptable.get(part)!.fused! })))]]
+  })
+}
+
 /** Writes an adapter as a PEFT folder. `base` is the model's name or path for transformers. */
 export async function writePeft(folder: string, spec: ModelSpec, { alpha, layers }: Adapter, base: string) {
   const root = spec.hasVision ? 'model.language_model' : 'model'
   // A stack of experts gives one module for each expert. transformers 5 fuses the experts' matrices, and PEFT then
   // fuses these factors as it loads them.
-  const parts = [...layers].flatMap(([layer, factors]) => {
+  const parts = joinFused(spec, layers).flatMap(([layer, factors]) => {
     const place = spec.adaptable.get(layer)!
     const { rank, a, b } = reordered(factors, place, 'peft')
     return place.modules.map((module, index, { length }) => {
@@ -115,11 +127,12 @@ export async function readPeft(folder: string, spec: ModelSpec): Promise<Adapter
 
   // A vision model keeps its text layers under `language_model`.
   const tensors = await readSafetensors(join(folder, WEIGHTS))
-  const unread = new Map(tensors.map((tensor) => [tensor.name.replace('.language_model.', '.'), tensor]))
+  const stored = new Map(tensors.map((tensor) => [tensor.name.replace('.language_model.', '.'), tensor]))
+  const unread = new Set(stored.keys())
   async function take(names: string[], shape: number[]): Promise<Float32Array> {
     const size = shape[0]! * shape[1]!
     const found = names.map((name) => {
-      const tensor = unread.get(name)
+      const tensor = stored.get(name)
       if (!tensor) throw refusal(`it has no tensor ${name}`)
       if (tensor.type === undefined) throw refusal(`${name} is stored as ${tensor.dtype}`)
       if (tensor.shape.join() !== shape.join() || size === 0)
@@ -135,17 +148,23 @@ export async function readPeft(folder: string, spec: ModelSpec): Promise<Adapter
   }
 
   const layers = new Map<string, Factors>()
+  const ranks = new Set<number>()
   for (const [layer, place] of spec.adaptable) {
     const names = (factor: 'A' | 'B') => place.modules.map((module) => factorName(`model.${module}`, factor))
-    const rank = unread.get(names('A')[0]!)?.shape[0]
+    const rank = stored.get(names('A')[0]!)?.shape[0]
     if (rank === undefined) continue
     const [inputs, outputs] = spec.shapes.get(layer) as [number, number]
-    const [a, b] = [await take(names('A'), [rank, inputs]), await take(names('B'), [outputs, rank])]
-    layers.set(layer, reordered({ rank, a, b }, place, 'gguf'))
+    const [a, b] = [
+      await take(names('A'), [rank, inputs]),
+      await take(names('B'), [place.fused?.outputs ?? outputs, rank]),
+    ]
+    const factors = place.fused ? cutFactors({ rank, a, b }, place.fused.start, outputs) : { rank, a, b }
+    if (factors) layers.set(layer, reordered(factors, place, 'gguf'))
+    ranks.add(rank)
   }
-  const [stray] = unread.keys()
+  const [stray] = unread
   if (stray) throw refusal(`there is no place for its tensor ${stray}`)
-  const [rank, other] = new Set([...layers.values()].map(({ rank }) => rank))
+  const [rank, other] = ranks
   if (!rank) throw refusal('it has no tensors')
   if (config.use_rslora && other) throw refusal('it uses use_rslora with several ranks')
   // rsLoRA scales by alpha / √rank, which equals a plain LoRA whose alpha is √rank times larger.

@@ -1,4 +1,4 @@
-/** Llama 1 to 3, Mistral and SmolLM. */
+/** Llama 1 to 3, Mistral up to Small 3.2, and SmolLM2. */
 import { planDecoder, usualNorms } from '../convert/decoder'
 import type { Plan } from '../convert/plan'
 import { decoder } from '../layers/decoder'
@@ -19,6 +19,7 @@ export const llama: Family = {
     {
       modelType: 'mistral',
       className: 'MistralForCausalLM',
+      wrappers: [{ modelType: 'mistral3', className: 'Mistral3ForConditionalGeneration' }],
       plan: (fields) => planLlama({ sliding_window: 4096, ...fields }),
     },
   ],

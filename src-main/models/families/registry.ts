@@ -2,14 +2,30 @@
 import type { Family } from './family'
 import { gemma2 } from './gemma/gemma2'
 import { gemma3 } from './gemma/gemma3'
+import { granite } from './granite'
 import { llama } from './llama'
+import { mistral3 } from './mistral3'
+import { phi3 } from './phi3'
 import { qwen2 } from './qwen/qwen2'
 import { qwen2moe } from './qwen/qwen2moe'
 import { qwen3 } from './qwen/qwen3'
 import { qwen3moe } from './qwen/qwen3moe'
+import { smollm3 } from './smollm3'
 
 /** Messages list the families in this order. */
-const families: readonly Family[] = [llama, qwen2, qwen3, qwen2moe, qwen3moe, gemma2, gemma3]
+const families: readonly Family[] = [
+  llama,
+  qwen2,
+  qwen3,
+  qwen2moe,
+  qwen3moe,
+  gemma2,
+  gemma3,
+  granite,
+  phi3,
+  smollm3,
+  mistral3,
+]
 
 const huggingFaceTypes = families.flatMap(({ huggingFace }) => huggingFace)
 

@@ -21,12 +21,21 @@ export interface AttentionSettings {
   normEpsilon?: number | undefined
   /** The output projection's module in transformers. The default is `o_proj`. */
   outputModule?: string
+  /** Whether one matrix, `attn_qkv`, gives the query, key and value. It has no bias, and its rows are not reordered. */
+  isFused?: boolean
+  /** Whether the layer has no RoPE. `rotary.pairs` still gives the order of its rows in GGUF. */
+  skipsRope?: boolean
+  /** The factor of the query of the token at each position. */
+  queryScale?: ((position: number) => number) | undefined
 }
 
 function weightsOf(settings: AttentionSettings): LayerWeights {
   const { width, heads, kvHeads, headSize, rotary, biases, normEpsilon, outputModule = 'o_proj' } = settings
   const weights: LayerWeights = {}
-  for (const part of ['q', 'k', 'v'] as const) {
+  if (settings.isFused) {
+    weights['attn_qkv.weight'] = adaptable([width, (heads + 2 * kvHeads) * headSize], 'qkv', 'self_attn.qkv_proj')
+  }
+  for (const part of settings.isFused ? [] : (['q', 'k', 'v'] as const)) {
     const rows = headSize * (part === 'q' ? heads : kvHeads)
     const outputOrder = part !== 'v' && rotary.pairs === 'adjacent' ? interleavedRows(rows, headSize) : undefined
     weights[`attn_${part}.weight`] = adaptable([width, rows], part, `self_attn.${part}_proj`, { outputOrder })
@@ -39,16 +48,27 @@ function weightsOf(settings: AttentionSettings): LayerWeights {
 export function attention(settings: AttentionSettings): Block {
   const { heads, kvHeads, headSize, scale = headSize ** -0.5, window, cap, biases, normEpsilon } = settings
 
-  /** Returns the query, key or value, as [head size, heads, tokens]. */
-  function headsOf({ ops, tree, own, project }: LayerPass, part: 'q' | 'k' | 'v', input: Tensor): Tensor {
-    const plain = project(`attn_${part}`, input)
+  function projections({ ops, project }: LayerPass, input: Tensor): readonly [Tensor, Tensor, Tensor] {
+    if (!settings.isFused) return [project('attn_q', input), project('attn_k', input), project('attn_v', input)]
+    return ops.split(project('attn_qkv', input), [heads * headSize, kvHeads * headSize, kvHeads * headSize])
+  }
+
+  /** Turns a projection's output into the query, key or value, as [head size, heads, tokens]. */
+  function headsOf({ ops, tree, own }: LayerPass, part: 'q' | 'k' | 'v', plain: Tensor): Tensor {
     const rows = ops.reshape(biases ? ops.bias(plain, own(`attn_${part}.bias`)) : plain, [headSize, -1])
     const normed = normEpsilon && part !== 'v' ? ops.rmsNorm(rows, own(`attn_${part}_norm.weight`), normEpsilon) : rows
     return ops.reshape(normed, [headSize, -1, tree.tokens.length])
   }
 
+  function scaledByPosition({ ops, tree }: LayerPass, query: Tensor): Tensor {
+    const factors = settings.queryScale && Float32Array.from(tree.positions, settings.queryScale)
+    if (!factors || factors.every((factor) => factor === 1)) return query
+    const rows = ops.weigh(ops.reshape(query, [heads * headSize, -1]), ops.graph.input(factors, [1, factors.length]))
+    return ops.reshape(rows, query.shape)
+  }
+
   return {
-    kind: window ? 'sliding attention' : 'attention',
+    kind: `${window ? 'sliding ' : ''}attention${settings.skipsRope ? ' without RoPE' : ''}`,
     weights: weightsOf(settings),
     activationFloats: (normEpsilon ? 3 : 2) * (heads + kvHeads) * headSize,
     cacheFloats: 2 * kvHeads * headSize,
@@ -56,10 +76,12 @@ export function attention(settings: AttentionSettings): Block {
       const { ops, tree } = pass
       const { factors } = settings.rotary
       const rotary = { ...settings.rotary, factors: factors ? pass.weight(factors) : null }
+      const rotated = (heads: Tensor) => (settings.skipsRope ? heads : ops.rope(heads, tree, rotary))
+      const [query, key, value] = projections(pass, input)
       const attended = pass.attention(pass.index, {
-        query: ops.rope(headsOf(pass, 'q', input), tree, rotary),
-        key: ops.rope(headsOf(pass, 'k', input), tree, rotary),
-        value: headsOf(pass, 'v', input),
+        query: scaledByPosition(pass, rotated(headsOf(pass, 'q', query))),
+        key: rotated(headsOf(pass, 'k', key)),
+        value: headsOf(pass, 'v', value),
         ...{ tree, scale, window, cap },
       })
       return pass.project('attn_output', ops.reshape(attended, [heads * headSize, -1]))

@@ -21,20 +21,22 @@ function denseMlp(gguf: Gguf, traits: Traits, width: number): Block {
 export function decoder(gguf: Gguf, traits: Traits): ModelSpec {
   const { layers, width, heads, kvHeads, headSize, epsilon, vocabulary, rotation } = readSizes(gguf)
   // Llama 3's RoPE scaling divides each frequency by its own factor, which the file stores as a tensor.
-  const factors = traits.pairs === 'adjacent' && gguf.tensors.has('rope_freqs.weight') ? 'rope_freqs.weight' : undefined
+  const hasFactors = traits.pairs === 'adjacent' && gguf.tensors.has('rope_freqs.weight')
+  const { ropeFactors = hasFactors ? ['rope_freqs.weight'] : [] } = traits
   const feedForward = traits.feedForward ?? denseMlp(gguf, traits, width)
 
   function layer(index: number) {
     const sliding = traits.sliding && (index + 1) % traits.sliding.period !== 0 ? traits.sliding : undefined
-    const block = attention({
+    const usual = {
       ...{ width, heads, kvHeads, headSize },
-      rotary: { ...rotation, ...sliding?.rotation, pairs: traits.pairs, factors },
+      rotary: { ...rotation, ...sliding?.rotation, pairs: traits.pairs, factors: ropeFactors[0] },
       scale: (traits.queryScalar ?? headSize) ** -0.5,
       window: sliding?.window,
       cap: traits.attentionCap,
       biases: traits.qkvBiases,
       normEpsilon: traits.qkNorms ? epsilon : undefined,
-    })
+    }
+    const block = traits.attention?.(usual, index) ?? attention(usual)
     return residualLayer(index, {
       ...{ width, epsilon },
       mixer: { block, norm: 'attn_norm', postNorm: traits.postNorms ? 'post_attention_norm' : undefined },
@@ -46,6 +48,6 @@ export function decoder(gguf: Gguf, traits: Traits): ModelSpec {
   return stack(gguf, all, {
     ...{ width, vocabulary, epsilon, logitCap: traits.logitCap },
     embeddingScale: traits.scalesEmbedding ? Math.sqrt(width) : undefined,
-    constants: factors ? { [factors]: [rotation.dimensions / 2] } : {},
+    constants: Object.fromEntries(ropeFactors.map((name) => [name, [rotation.dimensions / 2]])),
   })
 }

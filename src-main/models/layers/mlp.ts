@@ -37,3 +37,19 @@ export function mlp(settings: MlpSettings): Block {
     apply: (pass, input) => gated(pass, settings, input),
   }
 }
+
+/** The same MLP, where one matrix gives the gate and then up. GGUF calls that matrix `ffn_up`. */
+export function fusedMlp({ width, inner, activation }: Pick<MlpSettings, 'width' | 'inner' | 'activation'>): Block {
+  return {
+    kind: `fused MLP of ${inner}`,
+    weights: {
+      'ffn_up.weight': adaptable([width, 2 * inner], 'gate_up', 'mlp.gate_up_proj'),
+      'ffn_down.weight': adaptable([inner, width], 'down', 'mlp.down_proj'),
+    },
+    activationFloats: 2 * inner,
+    apply({ ops, project }, input) {
+      const [gate, up] = ops.split(project('ffn_up', input), [inner, inner])
+      return project('ffn_down', ops.gate(activation, gate, up))
+    },
+  }
+}

@@ -16,13 +16,19 @@ export function damaged(gguf: Gguf, fault: string): WhetstoneError {
  */
 export class UnsupportedFeature extends Error {}
 
-/** Returns a reader of the hyperparameters under `<architecture>.<key>`. It refuses a value that is not positive. */
+/**
+ * Returns a reader of the hyperparameters under `<architecture>.<key>`. It refuses a value that is not positive. A file
+ * may list a value for each layer, and they must then be equal.
+ */
 export function settingsOf(gguf: Gguf): (key: string, fallback?: number) => number {
   const architecture = gguf.string('general.architecture')
   return (key, fallback) => {
-    const value = gguf.number(`${architecture}.${key}`) ?? fallback
+    const name = `${architecture}.${key}`
+    const values = gguf.length(name) === undefined ? [gguf.number(name)] : [...new Set(gguf.numbers(name))]
+    if (values.length > 1) throw new UnsupportedFeature(`layers that differ in ${name}`)
+    const value = values[0] ?? fallback
     if (value !== undefined && value > 0 && Number.isFinite(value)) return value
-    throw damaged(gguf, `its ${architecture}.${key} is ${value ?? 'missing'}`)
+    throw damaged(gguf, `its ${name} is ${value ?? 'missing'}`)
   }
 }
 

@@ -1,3 +1,4 @@
+import type { AttentionSettings } from './attention'
 import type { Block } from './block'
 
 /** The options of the shared decoder: the ways in which one family's layers differ from another's. */
@@ -20,6 +21,10 @@ export interface Traits {
   logitCap?: number | undefined
   /** Every `period`th layer has full attention. The others have a sliding window, and may override RoPE's settings. */
   sliding?: { window: number; period: number; rotation: { base?: number; scale?: number } } | undefined
+  /** The tensors of divisors for RoPE's frequencies, in place of `rope_freqs`. Only the first is applied. */
+  ropeFactors?: string[]
+  /** Makes the first half of a layer from the `usual` settings, where a family changes them. */
+  attention?: (usual: AttentionSettings, layer: number) => Block
   /** The second half of each layer, where that is not a dense MLP. */
   feedForward?: Block
 }
