@@ -1,15 +1,12 @@
 /** Samples an agent's actions: renders conversations as prompts, generates replies, and parses their tool calls. */
 import type { Message } from '../contract/dataset'
 import type { Output } from '../contract/protocol'
-import {
-  type ActionRequest,
-  type ActionSettings,
-  cacheCells,
-  MAX_SEQUENCES,
-  type samplerCalls,
-} from '../contract/workers/sampler'
+import type { ActionRequest, ActionSettings, samplerCalls } from '../contract/workers/sampler'
+import { readGguf } from '../formats/gguf'
 import { Random } from '../formats/random'
 import { attempt, RowProblem } from '../formats/row-problem'
+import { samplerSize } from '../models/sampler-size'
+import { readModelSpec } from '../models/supported'
 import { quietenLog } from '../tensor/ggml/llama-log'
 import { ChatFormat } from '../tokenization/chat-format'
 import { plainCall, withPlainTools } from '../tokenization/tool-format'
@@ -37,12 +34,9 @@ export class Actor implements Disposable {
     const resources = [vocabulary, quietenLog()]
     try {
       const format = new ChatFormat(vocabulary)
-      const cells = cacheCells(Math.min(max_length, format.contextLength), max_new_tokens)
-      return new Actor(
-        await Context.open(model, device, { cells, sequences: 2 * MAX_SEQUENCES + 1 }),
-        format,
-        resources,
-      )
+      const spec = readModelSpec(await readGguf(model))
+      const size = samplerSize(spec, Math.min(max_length, format.contextLength), max_new_tokens)
+      return new Actor(await Context.open(model, device, size), format, resources)
     } catch (error) {
       for (const each of resources) each[Symbol.dispose]()
       throw error

@@ -6,7 +6,7 @@ import { WhetstoneError } from '../contract/errors'
 import type { DeviceChoice } from '../contract/recipe'
 import { GgmlType } from '../formats/ggml-types'
 import { chooseDevice, findDevices } from '../tensor/device-selection'
-import { type Batch, llama, type Pointer } from '../tensor/ggml/llama-functions'
+import { type Batch, integerOverride, llama, type Pointer } from '../tensor/ggml/llama-functions'
 
 export interface ContextSize {
   /** The capacity of the KV cache, in tokens. A token that several sequences share counts once. */
@@ -24,6 +24,11 @@ export interface Sequence {
 
 const BATCH_TOKENS = 256
 const NO_FLASH_ATTENTION = 0
+/**
+ * llama.cpp takes LongRoPE's long factors whenever its whole cache is larger than the model's original context, however
+ * short each sequence is. Training takes the short ones, so llama.cpp is told that no cache is larger.
+ */
+const SHORT_ROPE = integerOverride('phi3.rope.scaling.original_context_length', 2 ** 30)
 const POINTER_BYTES = koffi.sizeof('void *')
 const logHint = "The run's log has the reason. Try another file of the model."
 
@@ -31,6 +36,8 @@ export class CacheFull extends Error {}
 
 export class Context implements Disposable {
   readonly vocabulary: Pointer
+  /** Whether some layer keeps only its state after a sequence's last token, so that no prefix can be forked. */
+  readonly isRecurrent: boolean
   /** The number of threads. A change takes effect at the next batch. */
   threads = 1
   private readonly tokenCount: number
@@ -46,6 +53,7 @@ export class Context implements Disposable {
   ) {
     this.vocabulary = llama().vocabulary(model)
     this.tokenCount = llama().tokenCount(this.vocabulary)
+    this.isRecurrent = llama().isRecurrent(model) || llama().isHybrid(model)
     this.memory = llama().memory(context)
   }
 
@@ -54,7 +62,7 @@ export class Context implements Disposable {
     const { found } = chooseDevice(findDevices(device), device, (await stat(path)).size)
     const devices = koffi.alloc('void *', 2) as Pointer
     koffi.encode(devices, 'void *', [found.kind === 'cpu' ? null : found.pointer, null], 2)
-    const settings = { ...api.modelDefaults(), devices, use_extra_bufts: !size.plain }
+    const settings = { ...api.modelDefaults(), devices, use_extra_bufts: !size.plain, kv_overrides: SHORT_ROPE }
     const model = await api.loadModel(path, settings).finally(() => koffi.free(devices))
     if (!model) throw new WhetstoneError('bad_model', `llama.cpp could not load ${basename(path)}.`, logHint)
 
@@ -96,8 +104,19 @@ export class Context implements Disposable {
     this.live.clear()
   }
 
+  /**
+   * Whether the first `length` tokens of `source` can be forked. llama.cpp would report no error: its recurrent memory
+   * shares the final state whatever the range, and its sliding-window cache reuses cells that a sequence has left behind.
+   */
+  canFork(source: Sequence, length: number): boolean {
+    if (length === 0 || length === source.tokens.length) return true
+    if (this.isRecurrent) return false
+    return llama().firstPosition(this.memory, source.id) <= Math.max(0, length - llama().slidingWindow(this.model))
+  }
+
   /** Creates a sequence that shares the first `length` tokens of `source`, or an empty one. */
   fork(source?: Sequence, length = source?.tokens.length ?? 0): Sequence {
+    if (source && !this.canFork(source, length)) throw new Error('The cache no longer holds this prefix.')
     let id = 0
     while (this.live.has(id)) id++
     // llama.cpp aborts on a sequence id that is out of range.

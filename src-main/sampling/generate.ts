@@ -3,7 +3,7 @@
  * cache of the previous turn. Replies to the same prompt share one sequence for as long as they draw the same tokens.
  */
 import type { Random } from '../formats/random'
-import { CacheFull, type Context, type Sequence } from './context'
+import { CacheFull, type Context, type ContextSize, type Sequence } from './context'
 import { Distribution } from './distribution'
 import { Grammar } from './grammar'
 
@@ -28,6 +28,12 @@ export interface GenerateOptions {
   signal?: AbortSignal
 }
 
+/**
+ * A chat template may end a prompt with this many tokens, such as an empty block of reasoning, that it leaves out when
+ * it lays out the next turn.
+ */
+const UNSETTLED_TOKENS = 8
+
 const emptyReply = (): Reply => ({ tokens: [], logProbabilities: [], ended: false })
 
 type Member = Request & { reply: Reply }
@@ -39,6 +45,13 @@ interface Branch {
   members: Member[]
 }
 
+/** A prompt that is yet to be read, and a sequence that holds as much of it as is known. */
+interface Unread {
+  prompt: number[]
+  members: Member[]
+  kept: Sequence
+}
+
 function groupBy<Item, Key>(items: readonly Item[], keyOf: (item: Item) => Key): Map<Key, Item[]> {
   const groups = new Map<Key, Item[]>()
   for (const item of items) {
@@ -48,19 +61,19 @@ function groupBy<Item, Key>(items: readonly Item[], keyOf: (item: Item) => Key):
   return groups
 }
 
-/**
- * Finds which of `others` shares the longest prefix with `prompt`, and the length of that prefix. The prompt's last
- * token never counts, since it must be decoded again to get its logits.
- */
-function longestSharedPrefix<Other extends { tokens: number[] }>(
-  prompt: number[],
-  others: readonly Other[],
-): [Other | undefined, number] {
-  let best: [Other | undefined, number] = [undefined, 0]
-  for (const other of others) {
-    let length = 0
-    while (length < prompt.length - 1 && prompt[length] === other.tokens[length]) length++
-    if (length > best[1]) best = [other, length]
+/** How many tokens `prompt` shares with `other`. Its last never counts, since that is decoded again for its logits. */
+function sharedLength(prompt: number[], other: number[]): number {
+  let length = 0
+  while (length < prompt.length - 1 && prompt[length] === other[length]) length++
+  return length
+}
+
+/** Finds the sequence from which the longest prefix of `prompt` can be forked, and the length of that prefix. */
+function bestSource(context: Context, prompt: number[]): [Sequence | undefined, number] {
+  let best: [Sequence | undefined, number] = [undefined, 0]
+  for (const sequence of context.sequences) {
+    const length = sharedLength(prompt, sequence.tokens)
+    if (length > best[1] && context.canFork(sequence, length)) best = [sequence, length]
   }
   return best
 }
@@ -96,20 +109,52 @@ class Tree {
     const { context } = this
     const groups = [...groupBy(members, ({ prompt, grammar }) => `${prompt.join()} ${grammar}`).values()]
     // Keep the useful prefixes from the previous call, and free the rest of the KV cache before adding to it.
-    const old = context.sequences
-    const kept = groups.map(([first]) => context.fork(...longestSharedPrefix(first!.prompt, old)))
-    for (const sequence of old) context.release(sequence)
+    const sources = groups.map(([first]) => bestSource(context, first!.prompt))
+    const useful = new Set(sources.flatMap(([source]) => source ?? []))
+    for (const sequence of context.sequences) if (!useful.has(sequence)) context.release(sequence)
+    const unread = groups.map((members, index) => ({
+      prompt: members[0]!.prompt,
+      members,
+      kept: context.fork(...sources[index]!),
+    }))
+    for (const sequence of useful) context.release(sequence)
 
     const branches: Branch[] = []
-    for (const [index, members] of groups.entries()) {
-      const { prompt, grammar: text } = members[0]!
-      const sequence = context.fork(...longestSharedPrefix(prompt, context.sequences))
-      context.release(kept[index]!)
+    while (unread.length > 0) {
+      const { prompt, members, kept } = unread.shift()!
+      const text = members[0]!.grammar
+      const sequence = context.fork(...bestSource(context, prompt))
+      context.release(kept)
+      if (context.isRecurrent) await this.forkOnTheWay(sequence, prompt, unread)
       const logits = await context.read(sequence, prompt.slice(sequence.tokens.length), this.options.signal)
       const grammar = text === undefined ? undefined : this.own(Grammar.parse(context.vocabulary, text))
       branches.push(...this.extend({ sequence, grammar, members }, logits))
     }
     return branches
+  }
+
+  /**
+   * A recurrent sequence can be forked only whole. So this reads most of `prompt`, and stops to fork wherever a later
+   * prompt parts from it. It leaves one more fork near the end, for a next turn that does not repeat the reply's tokens.
+   */
+  private async forkOnTheWay(sequence: Sequence, prompt: number[], later: readonly Unread[]): Promise<void> {
+    const { context, options } = this
+    const parting = (other: Unread) => Math.min(sharedLength(other.prompt, prompt), prompt.length - 1)
+    const stops = groupBy(
+      later.filter((other) => parting(other) > other.kept.tokens.length),
+      parting,
+    )
+    const settled = Math.max(sequence.tokens.length, prompt.length - UNSETTLED_TOKENS)
+    const ahead = [...new Set([...stops.keys(), settled])].filter((stop) => stop >= sequence.tokens.length)
+    for (const stop of ahead.sort((one, other) => one - other)) {
+      const tokens = prompt.slice(sequence.tokens.length, stop)
+      if (tokens.length > 0) await context.read(sequence, tokens, options.signal)
+      if (stop === settled) context.fork(sequence)
+      for (const other of stops.get(stop) ?? []) {
+        context.release(other.kept)
+        other.kept = context.fork(sequence)
+      }
+    }
   }
 
   /** Draws each member's next token. Returns a branch for each distinct token whose replies are not yet complete. */
@@ -149,16 +194,17 @@ class Tree {
 }
 
 /**
- * Splits members, in order, into batches that fit a KV cache of `cells` tokens even if every reply is `maxTokens` long.
+ * Splits members, in order, into batches that fit the context even if every reply is `maxTokens` long. A batch needs two
+ * sequences for each member, and one more.
  */
-function batchesThatFit(members: Member[], cells: number, maxTokens: number): Member[][] {
+function batchesThatFit(members: Member[], { cells, sequences }: ContextSize, maxTokens: number): Member[][] {
   const all: Member[][] = []
   let used = 0
   for (const member of members) {
     const open = all.at(-1)
-    const prompts = open?.map(({ prompt }) => ({ tokens: prompt })) ?? []
-    used += member.prompt.length - longestSharedPrefix(member.prompt, prompts)[1] + maxTokens
-    if (open && used <= cells) open.push(member)
+    const shared = Math.max(0, ...(open ?? []).map(({ prompt }) => sharedLength(member.prompt, prompt)))
+    used += member.prompt.length - shared + maxTokens
+    if (open && used <= cells && 2 * (open.length + 1) < sequences) open.push(member)
     else {
       all.push([member])
       used = member.prompt.length + maxTokens
@@ -167,9 +213,7 @@ function batchesThatFit(members: Member[], cells: number, maxTokens: number): Me
   return all
 }
 
-/**
- * Samples one reply for each request. The context must allow twice as many sequences as there are requests, plus one.
- */
+/** Samples one reply for each request. */
 export async function generate(
   context: Context,
   requests: readonly Request[],
@@ -179,7 +223,7 @@ export async function generate(
     ...request,
     reply: emptyReply(),
   }))
-  for (const batch of batchesThatFit(members, context.size.cells, options.maxTokens)) {
+  for (const batch of batchesThatFit(members, context.size, options.maxTokens)) {
     // Sequences left by the previous call may hold duplicate copies of a prefix, so the KV cache can still overflow. A
     // failure clears the cache, so the second attempt fits.
     await new Tree(context, options).grow(batch).catch((error: unknown) => {

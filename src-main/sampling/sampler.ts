@@ -41,6 +41,17 @@ function piecesOf(model: LlamaModel): Pieces {
   }
 }
 
+/**
+ * Whether the sequence, cut back to what it shares with `tokens`, would lack keys that its sliding window reaches.
+ * node-llama-cpp checks only that the cut itself is still in the cache.
+ */
+function hasLostWindow(sequence: LlamaContextSequence, tokens: Token[]): boolean {
+  const window = sequence.model.fileInsights.swaSize
+  const shared = sequence.compareContextTokens(tokens).firstDifferentIndex
+  if (!window || shared === sequence.nextTokenIndex) return false
+  return sequence.stateCellsStartIndex > Math.max(0, shared - window)
+}
+
 export class Sampler implements AsyncDisposable {
   /** Created on first use, since raw text completion needs no chat template. */
   private format: ChatFormat | undefined
@@ -75,7 +86,8 @@ export class Sampler implements AsyncDisposable {
 
     // Rounding depends on the batch size, so a reply that must be reproducible starts from an empty KV cache.
     const repeatable = request.seed !== undefined || request.temperature === 0
-    await sequence.adaptStateToTokens(repeatable ? [] : prompt.slice(0, -1), false)
+    const known = prompt.slice(0, -1)
+    await sequence.adaptStateToTokens(repeatable || hasLostWindow(sequence, known) ? [] : known, false)
     const unread = prompt.slice(sequence.nextTokenIndex)
     while (unread.length > PREFILL_CHUNK && !signal.aborted) {
       await sequence.evaluateWithoutGeneratingNewTokens(unread.splice(0, PREFILL_CHUNK))

@@ -75,6 +75,7 @@ export class StateCache {
     order.forEach((slot, index) => {
       if (!ends.has(slot)) return
       const start = order[first]!.parent!
+      if (!start.resumable) throw new Error('A pass starts after a token that has no recurrent state.')
       const from = start.parent ? this.touch(start, this.saved.get(start)!) : 0
       runs.push(first, index + 1, from, this.touch(slot, this.saved.get(slot) ?? this.take(pinned)))
       first = index + 1

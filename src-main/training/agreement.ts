@@ -10,6 +10,7 @@
 import { basename } from 'node:path'
 import { WhetstoneError } from '../contract/errors'
 import type { LanguageModel } from '../models/language-model'
+import type { Layer } from '../models/model-spec'
 import { Context } from '../sampling/context'
 import { Graph } from '../tensor/graph'
 import { Operations } from '../tensor/operations'
@@ -24,6 +25,7 @@ const [MAX_TOKENS, COMPARED_TOKENS] = [64, 32]
 const [SMALL_GAP, MAX_GAP] = [0.02, 1]
 /** How many times the rounding noise a gap may be, beyond `SMALL_GAP`. */
 const NOISE_MULTIPLE = 4
+const NUDGE = 1e-5
 
 /** A text's tokens, and llama.cpp's log-probabilities after each of the last `COMPARED_TOKENS` of them. */
 export interface Reference {
@@ -46,10 +48,10 @@ export async function referenceOfLlamaCpp(path: string, threads: number): Promis
   return { tokens: Int32Array.from(tokens), predictions: logits.map(logSoftmax) }
 }
 
-/** Our log-probabilities after each of the last `COMPARED_TOKENS` tokens, with the text starting at position `start`. */
-export async function predict(model: LanguageModel, tokens: Int32Array, start = 0): Promise<Float32Array[]> {
+/** Our log-probabilities after each of the last `COMPARED_TOKENS` tokens. */
+export async function predict(model: LanguageModel, tokens: Int32Array): Promise<Float32Array[]> {
   using graph = new Graph(model.device)
-  const tree = { tokens, positions: tokens.map((_, index) => start + index), ends: tokens.map(() => tokens.length) }
+  const tree = { tokens, positions: tokens.map((_, index) => index), ends: tokens.map(() => tokens.length) }
   const all = await model.logits(new Operations(graph), tree)
   const last = await graph.evaluate(graph.slice(all, 1, tokens.length - COMPARED_TOKENS, COMPARED_TOKENS))
   const { vocabulary } = model.spec
@@ -64,6 +66,17 @@ export function divergence(expected: Float32Array[], found: Float32Array[]): num
   return expected.reduce((mean, row, index) => mean + atRow(row, index) / expected.length, 0)
 }
 
+/**
+ * The model with its embeddings lengthened by `NUDGE`. That changes its exact results by far less than `SMALL_GAP`, but
+ * it changes how activations round from the first layer on, whatever kind of layer that is.
+ */
+function nudged(model: LanguageModel): LanguageModel {
+  const [first, ...rest] = model.spec.layers as [Layer, ...Layer[]]
+  const mix: Layer['mix'] = (pass, stream) =>
+    first.mix(pass, { ...stream, hidden: pass.ops.scale(stream.hidden, 1 + NUDGE) })
+  return model.withLayers([{ ...first, mix }, ...rest])
+}
+
 /** Returns the gap from llama.cpp if rounding cannot explain it. */
 async function unexplainedGap(model: LanguageModel, { tokens, predictions }: Reference, threads: number) {
   const gap = divergence(predictions, await predict(model, tokens))
@@ -73,8 +86,7 @@ async function unexplainedGap(model: LanguageModel, { tokens, predictions }: Ref
 
   using portable = await model.reopen({ device: 'cpu', kernels: 'portable', threads })
   const rounded = await predict(portable, tokens)
-  // RoPE depends only on the distance between tokens, so moving the text changes nothing but the rounding.
-  const noise = divergence(rounded, await predict(portable, tokens, 1))
+  const noise = divergence(rounded, await predict(nudged(portable), tokens))
   const roundedGap = divergence(predictions, rounded)
   return roundedGap > SMALL_GAP + NOISE_MULTIPLE * noise ? roundedGap : undefined
 }

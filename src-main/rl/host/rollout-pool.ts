@@ -4,7 +4,9 @@
  */
 import type { EpisodeRecord } from '../../contract/episode-record'
 import type { Recipe } from '../../contract/recipe'
-import { MAX_SEQUENCES } from '../../contract/workers/sampler'
+import { readGguf } from '../../formats/gguf'
+import { episodesAtOnce } from '../../models/sampler-size'
+import { readModelSpec } from '../../models/supported'
 import type { Context } from '../../runtime/context'
 import { EpisodeRunner, type RolloutRequest, type TurnWatcher } from '../common/episode-runner'
 import { EnvironmentProcess } from './environment-process'
@@ -46,6 +48,7 @@ export class RolloutPool implements AsyncDisposable {
     context: Context,
     private readonly recipe: Recipe,
     private readonly weights: { path: string } & AsyncDisposable,
+    private readonly maxCohort: number,
     readonly environment: EnvironmentProcess,
     log: string | undefined,
   ) {
@@ -66,9 +69,11 @@ export class RolloutPool implements AsyncDisposable {
     signal: AbortSignal,
     log?: string,
   ): Promise<RolloutPool> {
+    const maxCohort = episodesAtOnce(readModelSpec(await readGguf(model)))
     const weights = await samplerWeights(context, recipe, model, signal)
     try {
-      return new RolloutPool(context, recipe, weights, await EnvironmentProcess.open(context, recipe, signal, log), log)
+      const environment = await EnvironmentProcess.open(context, recipe, signal, log)
+      return new RolloutPool(context, recipe, weights, maxCohort, environment, log)
     } catch (error) {
       await weights[Symbol.asyncDispose]()
       throw error
@@ -106,7 +111,7 @@ export class RolloutPool implements AsyncDisposable {
   async play(requests: readonly RolloutRequest[], options: RolloutOptions): Promise<void> {
     const samplerCount = this.samplers.length
     const cohortSize = Math.min(
-      MAX_SEQUENCES,
+      this.maxCohort,
       Math.floor(this.parallel / samplerCount),
       Math.ceil(requests.length / samplerCount),
     )

@@ -58,7 +58,8 @@ interface Memory {
 }
 
 /** The slot from which a sequence would go on. Its last token is not one, since the cache keeps no logits. */
-const resumePoint = ({ slots }: Sequence) => slots.findLast((slot, index) => index < slots.length - 1 && slot.resumable)
+const resumePoint = ({ slots, tokens }: Sequence) =>
+  slots.findLast((slot, index) => index < tokens.length - 1 && slot.resumable)
 
 export class Scheduler implements Disposable {
   private prefixes: PrefixCache

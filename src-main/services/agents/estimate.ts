@@ -2,9 +2,9 @@ import { environments, isBuiltIn } from '../../contract/environments'
 import type { Model } from '../../contract/model'
 import type { Recipe } from '../../contract/recipe'
 import type { Estimate } from '../../contract/run'
-import { cacheCells } from '../../contract/workers/sampler'
 import { readGguf } from '../../formats/gguf'
-import { readSizes } from '../../models/layers/sizes'
+import { samplerSize } from '../../models/sampler-size'
+import { readModelSpec } from '../../models/supported'
 import { tasksInRound } from '../../rl/common/rounds'
 import { ReplayBuffer } from '../../rl/host/replay-buffer'
 import type { Context } from '../../runtime/context'
@@ -20,11 +20,10 @@ const SAMPLING_TIME_FACTOR = 2
 /** The memory of one sampler and the environment, without the KV cache and the weights shared with the trainer. */
 const HELPER_MB = 450
 
-/** The size of one sampler's KV cache, which holds keys and values in f16. */
+/** The size of one sampler's KV cache and recurrent states. */
 async function cacheMegabytes({ max_length, max_new_tokens }: Recipe, model: Model): Promise<number> {
-  const { layers, kvHeads, headSize } = readSizes(await readGguf(model.path))
-  const cells = cacheCells(Math.min(max_length, model.context_length), max_new_tokens)
-  return (4 * layers * kvHeads * headSize * cells) / 2 ** 20
+  const spec = readModelSpec(await readGguf(model.path))
+  return samplerSize(spec, Math.min(max_length, model.context_length), max_new_tokens).bytes / 2 ** 20
 }
 
 /** A rough estimate. The trainer times SFT on one round of synthetic episodes, and that is scaled to the whole run. */

@@ -45,6 +45,17 @@ export type Batch = { n_tokens: number } & Record<'token' | 'pos' | 'n_seq_id' |
 /** `llama_token_data_array`. `data` points to an id, a logit and a probability for each token. */
 const Candidates = koffi.struct({ data: 'void *', size: 'size_t', selected: 'int64_t', sorted: 'bool' })
 
+/** The bytes of `llama_model_kv_override`, and the offsets of its key and value. A tag of 0 marks an integer. */
+const OVERRIDE = { bytes: 264, key: 4, value: 136 }
+
+/** Encodes `kv_overrides` that replace one integer of a model's metadata. An entry with no key ends the list. */
+export function integerOverride(key: string, value: number): Buffer {
+  const list = Buffer.alloc(2 * OVERRIDE.bytes)
+  list.write(key, OVERRIDE.key)
+  list.writeBigInt64LE(BigInt(value), OVERRIDE.value)
+  return list
+}
+
 function bind() {
   const { llama } = loadLibraries('cpu')
   const pointer = 'void *'
@@ -92,6 +103,9 @@ function bind() {
       'const char *',
       ModelParams,
     ),
+    isRecurrent: func<Of<boolean>>('model_is_recurrent', 'bool', pointer),
+    isHybrid: func<Of<boolean>>('model_is_hybrid', 'bool', pointer),
+    slidingWindow: func<Of<number>>('model_n_swa', 'int', pointer),
     freeModel: func<Of<void>>('model_free', 'void', pointer),
     newContext: asyncFunc<[Pointer, Fields], Pointer | null>('init_from_model', pointer, pointer, ContextParams),
     freeContext: func<Of<void>>('free', 'void', pointer),
@@ -140,6 +154,7 @@ function bind() {
 
     memory: func<Of<Pointer>>('get_memory', pointer, pointer),
     clearMemory: func<(memory: Pointer, data: boolean) => void>('memory_clear', 'void', pointer, 'bool'),
+    firstPosition: func<(memory: Pointer, sequence: number) => number>('memory_seq_pos_min', 'int', pointer, 'int'),
     removeSequence: func<(memory: Pointer, sequence: number, from: number, to: number) => boolean>(
       'memory_seq_rm',
       'bool',
