@@ -21,7 +21,7 @@ export async function convertFolder(folder: string, out: string, options: Folder
   const { precision, name = basename(folder), signal, report } = options
   const plan = await planConversion(folder)
   const weights = await matchWeights(folder, plan)
-  const tokenizer = await tokenizerMetadata(folder, plan.vocabularySize, name)
+  const tokenizer = await tokenizerMetadata(folder, plan.vocabularySize, name, plan.pieces)
 
   const stacks = new Map<string, Weight[]>()
   for (const weight of weights) stacks.set(weight.to, [...(stacks.get(weight.to) ?? []), weight])

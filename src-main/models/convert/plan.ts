@@ -29,6 +29,8 @@ export interface PlannedTensor {
 export interface Plan {
   metadata: Metadata
   vocabularySize: number
+  /** How llama.cpp merges this family's SentencePiece pieces. The default is by their scores. */
+  pieces?: 'ranked'
   tensors: PlannedTensor[]
   /** Vectors that are computed from the config and not read from the checkpoint, by their GGUF names. */
   computed: Record<string, Float32Array>

@@ -2,7 +2,8 @@
 import { z } from 'zod'
 import { byteLevelVocabulary } from './byte-level'
 import { faulty, parse, readBytes, readJson, readText, unsupported } from './folder'
-import { bool, type Metadata, text, u32 } from './plan'
+import { bool, type Metadata, type Plan, text, u32 } from './plan'
+import { rankedPieceVocabulary } from './ranked-pieces'
 import { mergedPieceVocabulary, sentencePieceVocabulary } from './sentencepiece'
 import { nameForStripping } from './stripped-spaces'
 import { AddedToken, type Token, TokenId, TokenizerFile, TokenType, type Vocabulary } from './vocabulary'
@@ -40,10 +41,15 @@ const LOW_SCORE = -1000
  * Every `tokenizer.` key of the GGUF file, and its name, which llama.cpp's tokenizer also reads. `size` is the number
  * of rows in the model's embedding.
  */
-export async function tokenizerMetadata(folder: string, size: number, name = ''): Promise<Metadata> {
+export async function tokenizerMetadata(
+  folder: string,
+  size: number,
+  name = '',
+  kind?: Plan['pieces'],
+): Promise<Metadata> {
   const file = await readJson(folder, 'tokenizer.json', TokenizerFile)
   const settings = (await readJson(folder, 'tokenizer_config.json', Settings)) ?? Settings.parse({})
-  const vocabulary = await readVocabulary(folder, file)
+  const vocabulary = await readVocabulary(folder, file, kind)
   const templates = await readTemplates(folder, settings)
   const template = templates.get('default') ?? ''
 
@@ -53,11 +59,11 @@ export async function tokenizerMetadata(folder: string, size: number, name = '')
     if (id >= size && added.content.endsWith('_soft_token>')) continue
     // Some models forget to mark their chat tokens as special.
     const isControl = added.special || /^<[|｜].*[|｜]>$/.test(added.content)
-    const type = isControl ? TokenType.control : TokenType.userDefined
+    const type = isControl && !vocabulary.visible?.includes(added.content) ? TokenType.control : TokenType.userDefined
     vocabulary.tokens.set(id, { text: added.content, type, score: LOW_SCORE })
   }
   // llama.cpp matches and decodes user-defined tokens literally, so Gemma's runs of "▁" must become real spaces.
-  for (const token of vocabulary.metadata['tokenizer.ggml.merges'] ? [] : vocabulary.tokens.values()) {
+  for (const token of vocabulary.metadata['tokenizer.ggml.model']!.value === 'gpt2' ? [] : vocabulary.tokens.values()) {
     if (token.type === TokenType.userDefined) token.text = token.text.replaceAll('▁', ' ')
   }
   const tokens = fillRows(vocabulary.tokens, size)
@@ -80,9 +86,14 @@ export async function tokenizerMetadata(folder: string, size: number, name = '')
   return metadata
 }
 
-async function readVocabulary(folder: string, file: TokenizerFile | undefined): Promise<Vocabulary> {
+async function readVocabulary(
+  folder: string,
+  file: TokenizerFile | undefined,
+  kind: Plan['pieces'],
+): Promise<Vocabulary> {
   if (file && file.model.type !== 'BPE') throw unsupported(`its tokenizer is ${file.model.type}, not BPE`)
   if (file && !file.model.byte_fallback) return byteLevelVocabulary(file)
+  if (kind === 'ranked') return rankedPieceVocabulary(file)
   const original = await readBytes(folder, 'tokenizer.model')
   if (!file) {
     if (original) return sentencePieceVocabulary(original)

@@ -15,6 +15,8 @@ export interface Token {
 export interface Vocabulary {
   /** The tokens by id. Some ids may be missing. */
   tokens: Map<number, Token>
+  /** The special tokens that are written as ordinary text when a reply is decoded. */
+  visible?: readonly string[]
   /** The GGUF keys that say how text is split into tokens. */
   metadata: Metadata
 }

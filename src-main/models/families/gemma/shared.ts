@@ -45,7 +45,8 @@ export const GemmaConfig = z.looseObject({
 })
 type GemmaConfig = z.infer<typeof GemmaConfig>
 
-const norms = {
+/** Every Gemma normalises the output of each block, as well as its input. */
+export const sandwichNorms = {
   post_attention_layernorm: 'post_attention_norm',
   pre_feedforward_layernorm: 'ffn_norm',
   post_feedforward_layernorm: 'post_ffw_norm',
@@ -72,7 +73,7 @@ export function planGemma(generation: Generation, config: GemmaConfig, period: n
     {
       architecture: generation.architecture,
       activations: ['gelu_pytorch_tanh'],
-      norms: { ...norms, ...generation.extraNorms },
+      norms: { ...sandwichNorms, ...generation.extraNorms },
       normOffset: 1,
       metadata: {
         'attention.sliding_window': u32(config.sliding_window),
