@@ -139,7 +139,8 @@ export const rules: { [Name in keyof Saved]: Rule<Name> } = {
 
   attention(saved, gradient) {
     const backward = saved.backward(gradient)
-    return (['query', 'key', 'value'] as const).map((part) => ({ to: saved[part], value: backward[part] }))
+    const parts = (['query', 'key', 'value'] as const).map((part) => ({ to: saved[part], value: backward[part] }))
+    return saved.sinks ? [...parts, { to: saved.sinks, value: backward.sinks! }] : parts
   },
 
   logProbabilities: ({ hidden, weight, inputGradient, chunks }, gradient, { graph }) => [

@@ -32,6 +32,7 @@ export function checkAttention(attention: Attention): Attention {
   const [size, heads, tokens] = query.shape
   const fits = size <= MAX_HEAD_SIZE && key.shape[0] === size && heads % key.shape[1] === 0 && key.shape[2] === tokens
   check(fits && sameShape(key, value) && tokens === tree.ends.length, 'attention', query, key, value)
+  if (attention.sinks) check(attention.sinks.shape[0] === heads, 'attention', query, attention.sinks)
   return attention
 }
 
@@ -172,9 +173,14 @@ export class Operations {
 
   /** Causal attention, within each sequence of the tree. */
   attention(attention: Attention): Tensor {
-    const { query, key, value } = checkAttention(attention)
+    const { query, key, value, sinks } = checkAttention(attention)
     const { output, backward } = this.primitives.attention(attention)
-    return this.tape.record('attention', { ...attention, backward }, [query, key, value], output)
+    return this.tape.record(
+      'attention',
+      { ...attention, backward },
+      [query, key, value, ...(sinks ? [sinks] : [])],
+      output,
+    )
   }
 
   /**

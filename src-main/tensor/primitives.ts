@@ -36,6 +36,8 @@ export interface Attention {
   window?: number | undefined
   /** The soft cap on the scaled scores, which become cap · tanh(score / cap). */
   cap?: number | undefined
+  /** Attention sinks, as [heads]. Each is one more score in its head's softmax, and has no value to attend to. */
+  sinks?: Tensor | undefined
 }
 
 /**
@@ -63,7 +65,7 @@ export interface CachedStates {
 /** The output of attention, and its backward pass, which closes over whatever the forward pass saved. */
 export interface AttentionResult {
   output: Tensor
-  backward: (gradient: Tensor) => { query: Tensor; key: Tensor; value: Tensor }
+  backward: (gradient: Tensor) => { query: Tensor; key: Tensor; value: Tensor; sinks?: Tensor | undefined }
 }
 
 /**

@@ -32,6 +32,7 @@ function bind() {
     setInput: declare<(tensor: Pointer) => void>('void ggml_set_input(void *)'),
     setOutput: declare<(tensor: Pointer) => void>('void ggml_set_output(void *)'),
     setParameter: declare<(tensor: Pointer) => void>('void ggml_set_param(void *)'),
+    addSinks: declare<(softmax: Pointer, sinks: Pointer) => void>('void ggml_soft_max_add_sinks(void *, void *)'),
     setPrecision: declare<(product: Pointer, precision: number) => void>('void ggml_mul_mat_set_prec(void *, int)'),
 
     quantize: declare<

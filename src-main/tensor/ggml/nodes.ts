@@ -21,6 +21,7 @@ const signatures = {
   log: T,
   exp: T,
   sgn: T,
+  clamp: `${T}, float, float`,
   gelu_erf: T,
   sigmoid: T,
   tanh: T,
@@ -130,6 +131,7 @@ export class Nodes implements Disposable {
   log = (input: Tensor) => this.node('log', input)
   exp = (input: Tensor) => this.node('exp', input)
   sign = (input: Tensor) => this.node('sgn', input)
+  clamp = (input: Tensor, least: number, most: number) => this.node('clamp', input, least, most)
   gelu = (input: Tensor) => this.node('gelu_erf', input)
   sigmoid = (input: Tensor) => this.node('sigmoid', input)
   tanh = (input: Tensor) => this.node('tanh', input)
@@ -154,6 +156,13 @@ export class Nodes implements Disposable {
     const { context = 0, betaFast = 0, betaSlow = 0 } = yarn ?? {}
     const scaling = [context, base, scale, yarn ? 1 : 0, magnitude, betaFast, betaSlow]
     return this.node('rope_ext', input, positions, factors, dimensions, ROPE_MODES[pairs], ...scaling)
+  }
+
+  /** Softmax of `scores` [keys, queries, heads]. Each head's sink is one more score, whose weight is not returned. */
+  attentionWeights(scores: Tensor, mask: Tensor, scale: number, sinks: Tensor | undefined): Tensor {
+    const weights = this.softmax(scores, mask, scale)
+    if (sinks) ggml().addSinks(weights.pointer, sinks.pointer)
+    return weights
   }
 
   /** The dot product of each row of `left` [k, m] with each row of `right` [k, n], as [m, n]. */

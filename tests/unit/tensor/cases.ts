@@ -101,8 +101,16 @@ export function cases({ tokens, width, outputs }: Sizes): Record<keyof Saved, Ca
     },
     gate: {
       shapes: [rows, rows],
-      compute: (ops, gate, up) =>
-        ops.add(ops.gate(SILU, ops.scale(gate, 4), up), ops.gate(GELU, ops.scale(gate, 3), up)),
+      compute(ops, gate, up) {
+        // Finite differences fail at a clamp's corner, so each value is moved well to one side of it.
+        const clearOfLimit = (input: Tensor, purpose: string) => {
+          const shifts = fixed(purpose, input.size).map((value) => 3 * Math.round(value))
+          return ops.add(input, ops.graph.input(shifts, rows))
+        }
+        const clamped = ops.gate([1.702, 0, 1.5, 1], clearOfLimit(gate, 'gate'), clearOfLimit(up, 'up'))
+        const plain = ops.add(ops.gate(SILU, ops.scale(gate, 4), up), ops.gate(GELU, ops.scale(gate, 3), up))
+        return ops.add(plain, clamped)
+      },
     },
     convolve: {
       shapes: [[3 * width, tokens], [3, width], rows, [4, width]],
@@ -113,10 +121,11 @@ export function cases({ tokens, width, outputs }: Sizes): Record<keyof Saved, Ca
         ),
     },
     attention: {
-      shapes: [6, 2, 2].map((heads) => [headSize, heads, tokens]),
-      compute(ops, query, key, value) {
+      shapes: [...[6, 2, 2].map((heads) => [headSize, heads, tokens]), [6]],
+      compute(ops, query, key, value, sinks) {
         const plain = { query, key, value, tree, scale: 3 / Math.sqrt(headSize) }
-        return ops.add(ops.attention(plain), ops.attention({ ...plain, window: 1 + (tokens >> 2), cap: 2 }))
+        const sliding = { ...plain, window: 1 + (tokens >> 2), cap: 2, sinks: ops.scale(sinks, 3) }
+        return ops.add(ops.attention(plain), ops.attention(sliding))
       },
     },
     logProbabilities: {

@@ -52,14 +52,14 @@ export function tuned(graph: Graph, kernels: Kernels): Primitives {
     adamw: (weights, gradient, moments, step) =>
       graph.keep(graph.kernel(kernels.adamw, weights, [gradient, ...moments], step)),
 
-    cachedAttention({ query, key, value, keys, tree, scale, window = 0, cap = 0 }) {
+    cachedAttention({ query, key, value, keys, tree, scale, window = 0, cap = 0, sinks }) {
       const entries = graph.once(keys, 'entries', () => graph.input(keys, [4, keys.length / 4]))
       const positions = graph.once(tree, 'positions', () => graph.input(tree.positions))
-      const inputs = [query, key, value, entries, positions]
+      const inputs = [query, key, value, entries, positions, ...(sinks ? [sinks] : [])]
       return graph.kernel(kernels.cached_attention, query.shape, inputs, [scale, window, cap])
     },
 
-    attention({ query, key, value, tree, scale, window = 0, cap = 0 }) {
+    attention({ query, key, value, tree, scale, window = 0, cap = 0, sinks }) {
       const [, heads, tokens] = query.shape
       const ends = graph.once(tree, 'ends', () => graph.input(tree.ends))
       const positions = graph.once(tree, 'positions as floats', () => graph.input(Float32Array.from(tree.positions)))
@@ -67,14 +67,15 @@ export function tuned(graph: Graph, kernels: Kernels): Primitives {
         [query, key, value, ends, positions],
         [scale, window, cap],
       ]
-      const result = graph.kernel(kernels.attention, [query.size + heads * tokens], inputs, settings)
+      const last = sinks ? [sinks] : []
+      const result = graph.kernel(kernels.attention, [query.size + heads * tokens], [...inputs, ...last], settings)
       return {
         output: graph.section(result, 0, query.shape),
         backward(gradient) {
           const all = graph.kernel(
             kernels.attention_backward,
-            [3 * query.size],
-            [...inputs, result, gradient],
+            [3 * query.size + heads],
+            [...inputs, result, gradient, ...last],
             settings,
           )
           // The kernel writes key and value gradients per query head, so sum the heads that share a KV head.
@@ -88,6 +89,7 @@ export function tuned(graph: Graph, kernels: Kernels): Primitives {
             query: graph.section(all, 0, query.shape),
             key: sumOverGroup(query.size),
             value: sumOverGroup(2 * query.size),
+            sinks: sinks && graph.section(all, 3 * query.size, sinks.shape),
           }
         },
       }

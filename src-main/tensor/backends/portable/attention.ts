@@ -27,7 +27,7 @@ function mask(graph: Graph, tree: TokenTree, { start, length }: Range, window = 
 
 export function portableAttention(
   graph: Graph,
-  { query, key, value, tree, scale, window, cap }: Attention,
+  { query, key, value, tree, scale, window, cap, sinks }: Attention,
 ): AttentionResult {
   const [, kvHeads, tokens] = key.shape
   const ranges = evenRanges(tokens, QUERIES)
@@ -40,7 +40,7 @@ export function portableAttention(
     const seen = { start: 0, length: range.start + range.length }
     const [queries, keys, values] = [byHead(query, range), byHead(key, seen), byHead(value, seen)]
     const scores = softCap(graph, graph.matmul(keys, queries), cap && cap / scale)
-    const weights = graph.softmax(scores.value, mask(graph, tree, range, window), scale)
+    const weights = graph.attentionWeights(scores.value, mask(graph, tree, range, window), scale, sinks)
     return { queries, keys, values, scores, weights }
   }
 
@@ -62,18 +62,30 @@ export function portableAttention(
     const queryGradients: Tensor[] = []
     let keyGradient: Tensor | undefined
     let valueGradient: Tensor | undefined
+    let sinkGradient: Tensor | undefined
     const plus = (total: Tensor | undefined, part: Tensor) => (total ? graph.add(total, part) : part)
     for (const range of ranges) {
       const { queries, keys, values, scores, weights } = attentionWeights(range)
       const outputGradient = byHead(gradient, range)
       const weightGradient = graph.matmul(values, outputGradient)
       const centred = graph.subtract(weightGradient, graph.sumRows(graph.multiply(weights, weightGradient)))
-      const scoreGradient = scores.backward(graph.scale(graph.multiply(centred, weights), scale))
+      const softmaxGradient = graph.multiply(centred, weights)
+      const scoreGradient = scores.backward(graph.scale(softmaxGradient, scale))
+      // The gradients of a softmax's inputs sum to zero, so the sink's is the negated sum of the others.
+      if (sinks) {
+        const sums = graph.sumRows(graph.reshape(graph.sumRows(softmaxGradient), [range.length, -1]))
+        sinkGradient = plus(sinkGradient, graph.scale(graph.reshape(sums, sinks.shape), -1))
+      }
       queryGradients.push(byToken(graph.matmul(graph.transpose(keys), scoreGradient)))
       keyGradient = plus(keyGradient, sumForKeys(scoreGradient, queries))
       valueGradient = plus(valueGradient, sumForKeys(weights, outputGradient))
     }
-    return { query: graph.concatenate(queryGradients, 2), key: keyGradient!, value: valueGradient! }
+    return {
+      query: graph.concatenate(queryGradients, 2),
+      key: keyGradient!,
+      value: valueGradient!,
+      sinks: sinkGradient,
+    }
   }
 
   return { output: graph.concatenate(outputs, 2), backward }
@@ -81,7 +93,7 @@ export function portableAttention(
 
 export function portableCachedAttention(
   graph: Graph,
-  { query, key, value, keys, tree, scale, window = Infinity, cap }: CachedAttention,
+  { query, key, value, keys, tree, scale, window = Infinity, cap, sinks }: CachedAttention,
 ): Tensor {
   const [size, , tokens] = query.shape
   const count = keys.length / 4
@@ -99,6 +111,6 @@ export function portableCachedAttention(
   /** Gathers the cells as [head size, keys, KV heads]. */
   const byHead = (cache: Tensor) => graph.swapAxes(graph.reshape(graph.getRows(cache, cells), [size, -1, count]), 1, 2)
   const scores = softCap(graph, graph.matmul(byHead(key), graph.swapAxes(query, 1, 2)), cap && cap / scale)
-  const weights = graph.softmax(scores.value, visible, scale)
+  const weights = graph.attentionWeights(scores.value, visible, scale, sinks)
   return graph.swapAxes(graph.matmul(graph.transpose(byHead(value)), weights), 1, 2)
 }

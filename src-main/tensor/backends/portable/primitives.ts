@@ -1,5 +1,5 @@
 import { GgmlType } from '../../../formats/ggml-types'
-import { gateActivation, SILU, softCap } from '../../activations'
+import { gateFactors, SILU, softCap } from '../../activations'
 import type { Graph } from '../../graph'
 import type { Primitives, Term } from '../../primitives'
 import { evenRanges } from '../../ranges'
@@ -81,12 +81,18 @@ export function portable(graph: Graph): Primitives {
       return graph.divide(graph.subtract(weighted, along), rms)
     },
 
-    gate: (activation, gate, up) =>
-      activation === SILU ? graph.swiglu(gate, up) : graph.multiply(gateActivation(graph, gate, activation).value, up),
+    gate(activation, gate, up) {
+      if (activation === SILU) return graph.swiglu(gate, up)
+      const factors = gateFactors(graph, activation, gate, up)
+      return graph.multiply(factors.gate.value, factors.up.value)
+    },
 
     gateBackward(activation, gate, up, gradient) {
-      const { value, backward } = gateActivation(graph, gate, activation)
-      return { gate: backward(graph.multiply(gradient, up)), up: graph.multiply(gradient, value) }
+      const factors = gateFactors(graph, activation, gate, up)
+      return {
+        gate: factors.gate.backward(graph.multiply(gradient, factors.up.value)),
+        up: factors.up.backward(graph.multiply(gradient, factors.gate.value)),
+      }
     },
 
     crossEntropy(raw, targets, cap) {

@@ -131,9 +131,10 @@ static void clear_rows(float *rows, int count, int size, ptrdiff_t stride) {
   for (int row = 0; row < count; row++) memset(rows + row * stride, 0, size * sizeof(float));
 }
 
-static void attend(const block *b, float *out, float *log_sums) {
-  float running_max[QUERIES], sums[QUERIES] = {0}, factors[QUERIES];
-  for (int i = 0; i < QUERIES; i++) running_max[i] = -FLT_MAX;
+// A sink is a score that has no value, so it is the softmax's first term. `sink` is null if the head has none.
+static void attend(const block *b, const float *sink, float *out, float *log_sums) {
+  float running_max[QUERIES], sums[QUERIES], factors[QUERIES];
+  for (int i = 0; i < QUERIES; i++) running_max[i] = sink ? *sink : -FLT_MAX, sums[i] = sink ? 1 : 0;
   clear_rows(out, b->count, b->size, b->stride);
   transpose_block(b, b->query, thread_queries);
   ALIGNED scores weights;
@@ -163,7 +164,9 @@ static void attend(const block *b, float *out, float *log_sums) {
   scale_rows(b, out, factors);
 }
 
-// Inputs: query [head size, heads, tokens], key, value, and the tree's ends and positions.
+static const float *sink_of(const tensor *sinks, int head) { return sinks ? (const float *)sinks->data + head : NULL; }
+
+// Inputs: query [head size, heads, tokens], key, value, the tree's ends and positions, and optional sinks [heads].
 // Arguments: scale, window, cap.
 // Result: the output, shaped like the query, followed by each softmax's log-sum-exp as [tokens, heads].
 KERNEL(attention) {
@@ -175,19 +178,20 @@ KERNEL(attention) {
   for (int task = thread; task < heads * ceil_div(tokens, QUERIES); task += threads) {
     const int head = task % heads;
     const block b = block_at(result, head, task / heads * QUERIES);
-    attend(&b, out + b.offset, log_sums + (ptrdiff_t)head * tokens + b.first);
+    attend(&b, sink_of(result->inputs[5], head), out + b.offset, log_sums + (ptrdiff_t)head * tokens + b.first);
   }
   restore_subnormals(mode);
 }
 
 typedef struct {
-  float *query, *key, *value;
+  float *query, *key, *value, *sink;
 } gradients;
 
-static void attend_backward(const block *b, const float *out, const float *log_sums, const float *out_gradient,
-                            gradients to) {
+static void attend_backward(const block *b, const float *sink, const float *out, const float *log_sums,
+                            const float *out_gradient, gradients to) {
   float means[QUERIES] = {0};
   for (int i = 0; i < b->count; i++) means[i] = dot(out_gradient + i * b->stride, out + i * b->stride, b->size);
+  for (int i = 0; sink && i < b->count; i++) *to.sink -= expf(*sink - log_sums[i]) * means[i];
   clear_rows(to.query, b->count, b->size, b->stride);
   transpose_block(b, b->query, thread_queries), transpose_block(b, out_gradient, thread_out_gradient);
   ALIGNED scores weights, score_gradients;
@@ -210,8 +214,8 @@ static void attend_backward(const block *b, const float *out, const float *log_s
   }
 }
 
-// Inputs: those of `attention`, then its result, then the gradient of its output.
-// Result: the gradients of the query, the key and the value, one after another. The key and value gradients have a
+// Inputs: the first five of `attention`, its result, the gradient of its output, and the optional sinks.
+// Result: the gradients of the query, key, value and sinks, one after another. The key and value gradients have a
 // separate copy for each query head of a group, so that no two threads add to the same row. The caller sums them.
 KERNEL(attention_backward) {
   const int64_t *shape = result->inputs[0]->shape;
@@ -222,13 +226,15 @@ KERNEL(attention_backward) {
   const unsigned mode = flush_subnormals();
   for (int head = thread; head < heads; head += threads) {
     float *key_gradient = query_gradient + total + head % group * (total / group) + head / group * size;
-    float *value_gradient = key_gradient + total;
+    float *value_gradient = key_gradient + total, *sink_gradient = query_gradient + 3 * total + head;
+    *sink_gradient = 0;
     clear_rows(key_gradient, tokens, size, size * heads / group);
     clear_rows(value_gradient, tokens, size, size * heads / group);
     for (int first = 0; first < tokens; first += QUERIES) {
       const block b = block_at(result, head, first);
-      const gradients to = {query_gradient + b.offset, key_gradient, value_gradient};
-      attend_backward(&b, out + b.offset, out + total + (ptrdiff_t)head * tokens + first, out_gradient + b.offset, to);
+      const gradients to = {query_gradient + b.offset, key_gradient, value_gradient, sink_gradient};
+      const float *log_sums = out + total + (ptrdiff_t)head * tokens + first;
+      attend_backward(&b, sink_of(result->inputs[7], head), out + b.offset, log_sums, out_gradient + b.offset, to);
     }
   }
   restore_subnormals(mode);

@@ -28,6 +28,7 @@ typedef struct {
   int size, group, first, count;
   ptrdiff_t cell_floats;
   float positions[LANES], earliest; // `earliest` is the first position inside any query's sliding window.
+  float sinks[LANES];               // The score of each query's sink, or −∞ if it has none.
   float scale, window, cap;         // A window or cap of 0 means none.
 } block;
 
@@ -84,12 +85,13 @@ INLINE void add_values(const block *b, int count, workspace *work, int at, const
 
 // Turns `work->queries` into `work->sums`, both as [head dimension][query].
 static void attend(const block *b, workspace *work) {
-  vec largest = splat(-FLT_MAX), total = splat(0);
+  vec largest = vec_max(splat(-FLT_MAX), load(b->sinks));
   int count, batches = 0;
   for (const entry *next = b->entries; (count = next_keys(b, &next, work)) > 0; batches++) {
     score_keys(b, count, work);
     for (int key = 0; key < count; key++) largest = vec_max(largest, load(work->weights[key]));
   }
+  vec total = exponential(subtract(load(b->sinks), largest));
   memset(work->sums, 0, b->size * sizeof *work->sums);
   for (const entry *next = b->entries; (count = next_keys(b, &next, work)) > 0;) {
     if (batches > 1) score_keys(b, count, work);
@@ -106,10 +108,12 @@ static void attend(const block *b, workspace *work) {
 }
 
 // Inputs: query [head size, heads, tokens], the cache's keys and values [head size × KV heads, cells], the entries
-// [4, keys], and each token's position. Arguments: scale, window, cap. Result: the output, shaped like the query.
+// [4, keys], each token's position, and optional sinks [heads]. Arguments: scale, window, cap.
+// Result: the output, shaped like the query.
 KERNEL(cached_attention) {
   const tensor *query = result->inputs[0], *keys = result->inputs[1], *entries = result->inputs[3];
   const int32_t *positions = result->inputs[4]->data;
+  const float *sinks = result->inputs[5] ? result->inputs[5]->data : NULL;
   const int size = query->shape[0], heads = query->shape[1], kv_heads = keys->shape[0] / size;
   const int group = heads / kv_heads, queries = query->shape[2] * group;
   // Without `volatile`, the compiler would look up the thread-local address again at every use.
@@ -138,6 +142,7 @@ KERNEL(cached_attention) {
       const int index = first + min_int(lane, b.count - 1), token = index / group;
       offsets[lane] = ((ptrdiff_t)token * heads + head * group + index % group) * size;
       b.positions[lane] = positions[token];
+      b.sinks[lane] = sinks ? sinks[head * group + index % group] : -INFINITY;
       b.earliest = fminf(b.earliest, b.window > 0 ? b.positions[lane] - b.window + 1 : 0);
     }
     for (int at = 0; at < size; at += LANES) {

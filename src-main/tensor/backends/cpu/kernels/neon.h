@@ -45,6 +45,11 @@ INLINE float from_half(uint16_t bits) {
   return vgetq_lane_f32(vcvt_f32_f16(vreinterpret_f16_u16(vdup_n_u16(bits))), 0);
 }
 
+INLINE vec look_up(const int8_t table[16], ivec indices) {
+  const ivec entries = vreinterpretq_s32_s8(vqtbl1q_s8(vld1q_s8(table), vreinterpretq_u8_s32(indices)));
+  return to_floats(vshrq_n_s32(shift_up(entries, 24), 24));
+}
+
 INLINE vec load_masked(const float *from, int count) {
   float some[LANES] = {0};
   for (int i = 0; i < LANES && i < count; i++) some[i] = from[i];

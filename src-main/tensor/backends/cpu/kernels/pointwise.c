@@ -57,20 +57,28 @@ INLINE vec gate_activation(vec x, const float coefficients[2], vec *derivative) 
   return value;
 }
 
-INLINE void run_gate(tensor *result, const bool backward, int thread, int threads) {
+// Returns 1 where x ≤ limit, and 0 elsewhere, which is the derivative of a clamp.
+INLINE vec at_most(vec x, vec limit) { return add(copy_sign(splat(0.5f), subtract(limit, x)), splat(0.5f)); }
+
+INLINE void run_gate(tensor *result, const bool backward, const bool clamped, int thread, int threads) {
   const tensor *first = result->inputs[0];
   const int width = first->shape[0];
   const int64_t rows = rows_of(first);
   const float *gates = first->data, *ups = result->inputs[1]->data;
   const float coefficients[] = {result->arguments[0], result->arguments[1]};
+  const vec limit = splat(result->arguments[2]), offset = splat(result->arguments[3]);
   const float *gradients = backward ? result->inputs[2]->data : NULL;
   float *out = result->data;
   const unsigned mode = flush_subnormals();
   for (int64_t row = split_point(rows, thread, threads); row < split_point(rows, thread + 1, threads); row++) {
     for (int64_t i = row * width, left = width; left > 0; i += LANES, left -= LANES) {
-      vec derivative;
-      const vec value = gate_activation(load_up_to(gates + i, left), coefficients, &derivative);
-      const vec up = load_up_to(ups + i, left);
+      vec gate = load_up_to(gates + i, left), up = load_up_to(ups + i, left), derivative;
+      vec value = gate_activation(clamped ? vec_min(limit, gate) : gate, coefficients, &derivative);
+      if (clamped && backward) {
+        derivative = times(derivative, at_most(gate, limit));
+        value = times(value, at_most(copy_sign(up, limit), limit));
+      }
+      if (clamped) up = add(vec_max(subtract(splat(0), limit), vec_min(limit, up)), offset);
       store_up_to(out + i, times(up, backward ? times(derivative, load_up_to(gradients + i, left)) : value), left);
       if (backward) store_up_to(out + rows * width + i, times(load_up_to(gradients + i, left), value), left);
     }
@@ -78,8 +86,8 @@ INLINE void run_gate(tensor *result, const bool backward, int thread, int thread
   restore_subnormals(mode);
 }
 
-// Inputs: gate and up. Arguments: the activation's two coefficients. Result: activation(gate) · up.
-KERNEL(gate) { run_gate(result, false, thread, threads); }
+// Inputs: gate and up. Arguments: a `GateActivation`, whose limit is 0 if it has none. Result: activation(gate) · up.
+KERNEL(gate) { run_gate(result, false, result->arguments[2] > 0, thread, threads); }
 
 // Inputs: gate, up, and the gradient of `gate`'s result. Result: the gradient of gate, followed by that of up.
-KERNEL(gate_backward) { run_gate(result, true, thread, threads); }
+KERNEL(gate_backward) { run_gate(result, true, result->arguments[2] > 0, thread, threads); }

@@ -111,6 +111,16 @@ INLINE ivec load_shorts(const void *from) { return V(cvtepu16_epi32)(narrow_halv
 INLINE vec load_halves(const void *from) { return V(cvtph_ps)(narrow_halves(from)); }
 INLINE float from_half(uint16_t bits) { return _mm_cvtss_f32(_mm_cvtph_ps(_mm_cvtsi32_si128(bits))); }
 
+// Returns the table's entry for each index, which must be below 16.
+INLINE vec look_up(const int8_t table[16], ivec indices) {
+#ifdef __AVX512F__
+  return _mm512_permutexvar_ps(indices, to_floats(load_signed_bytes(table)));
+#else
+  const ivec entries = _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(narrow_halves(table)), indices);
+  return to_floats(_mm256_srai_epi32(shift_up(entries, 24), 24));
+#endif
+}
+
 #define HAS_PAIR_PRODUCTS
 // Packs the low 16 bits of each lane of `low` and of `high` into that lane of the result.
 INLINE vec low_halves(vec low, vec high) { return as_floats(even_and_odd(as_bits(low), shift_up(as_bits(high), 16))); }
