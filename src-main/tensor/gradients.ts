@@ -21,6 +21,7 @@ export interface Saved {
   pool: { input: Tensor; indices: Int32Array }
   weigh: { input: Tensor; factors: Tensor }
   sigmoid: { input: Tensor; output: Tensor }
+  logSigmoid: { input: Tensor; sigmoid: Tensor }
   softmax: { input: Tensor; output: Tensor }
   project: { terms: readonly Term[] }
   rmsNorm: { input: Tensor; weight: Tensor; epsilon: number }
@@ -95,6 +96,10 @@ export const rules: { [Name in keyof Saved]: Rule<Name> } = {
 
   sigmoid: ({ input, output }, gradient, { graph }) => [
     { to: input, value: graph.multiply(graph.multiply(gradient, output), graph.scale(output, -1, 1)) },
+  ],
+
+  logSigmoid: ({ input, sigmoid }, gradient, { graph }) => [
+    { to: input, value: graph.multiply(gradient, graph.scale(sigmoid, -1, 1)) },
   ],
 
   softmax({ input, output }, gradient, { graph }) {

@@ -116,6 +116,11 @@ export class Operations {
     return this.tape.record('sigmoid', { input, output }, [input], output)
   }
 
+  logSigmoid(input: Tensor): Tensor {
+    const sigmoid = this.graph.sigmoid(input)
+    return this.tape.record('logSigmoid', { input, sigmoid }, [input], this.graph.log(sigmoid))
+  }
+
   /** Softmax along each row. `among` lists the flat indices that take part; all other values get probability 0. */
   softmax(input: Tensor, among?: Int32Array): Tensor {
     const mask = among && new Float32Array(input.size).fill(-Infinity)

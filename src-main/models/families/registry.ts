@@ -3,6 +3,8 @@ import type { Family } from './family'
 import { gemma2 } from './gemma/gemma2'
 import { gemma3 } from './gemma/gemma3'
 import { granite } from './granite'
+import { lfm2 } from './lfm2/lfm2'
+import { lfm2moe } from './lfm2/lfm2moe'
 import { llama } from './llama'
 import { mistral3 } from './mistral3'
 import { phi3 } from './phi3'
@@ -25,6 +27,8 @@ const families: readonly Family[] = [
   phi3,
   smollm3,
   mistral3,
+  lfm2,
+  lfm2moe,
 ]
 
 const huggingFaceTypes = families.flatMap(({ huggingFace }) => huggingFace)

@@ -67,6 +67,7 @@ export function cases({ tokens, width, outputs }: Sizes): Record<keyof Saved, Ca
     pool: { shapes: [rows], compute: (ops, input) => ops.pool(input, indices(tokens, outputs), outputs) },
     weigh: { shapes: [rows, [1, tokens]], compute: (ops, input, factors) => ops.weigh(input, factors) },
     sigmoid: { shapes: [rows], compute: (ops, input) => ops.sigmoid(input) },
+    logSigmoid: { shapes: [rows], compute: (ops, input) => ops.logSigmoid(input) },
     softmax: {
       shapes: [rows],
       compute: (ops, input) =>
