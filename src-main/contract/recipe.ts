@@ -7,6 +7,7 @@ import { describeMethods, Method, methods, methodsOfKind, methodsWhere, methodsW
 import { Quant } from './model'
 import { about, count } from './recipe-field'
 import { scoringFields } from './scoring-recipe'
+import { Thinking } from './template-settings'
 
 export const DeviceChoice = z.enum(['auto', 'cpu', 'cuda', 'vulkan', 'metal'])
 export type DeviceChoice = z.infer<typeof DeviceChoice>
@@ -126,6 +127,11 @@ export const Recipe = z.strictObject({
   ),
   system: Reading.shape.system.meta(
     about('Instructions', 'A system prompt for each row that has none. Chat and exports use it too.', {
+      method: methodsWith('system'),
+    }),
+  ),
+  thinking: Thinking.default('auto').meta(
+    about('Thinking', "Turns a model's thinking on or off in its prompts. With auto, its chat template decides.", {
       method: methodsWith('system'),
     }),
   ),

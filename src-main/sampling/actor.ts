@@ -15,6 +15,7 @@ import { Context } from './context'
 import { schemaGrammar, toolGrammar } from './gbnf'
 import { generate } from './generate'
 import { parseAction } from './parse-action'
+import { framingAfter, ShownReply } from './shown-reply'
 
 type Actions = Output<typeof samplerCalls.act>['actions']
 
@@ -29,8 +30,8 @@ export class Actor implements Disposable {
     private readonly resources: Disposable[],
   ) {}
 
-  static async open({ model, device, max_length, max_new_tokens, tool_template }: ActionSettings): Promise<Actor> {
-    const vocabulary = await openVocabulary(model, { tool_template })
+  static async open({ model, device, max_length, max_new_tokens, ...settings }: ActionSettings): Promise<Actor> {
+    const vocabulary = await openVocabulary(model, settings)
     const resources = [vocabulary, quietenLog()]
     try {
       const format = new ChatFormat(vocabulary)
@@ -60,12 +61,13 @@ export class Actor implements Disposable {
         const refused = `Its prompt is over the ${Math.max(0, maxPromptTokens)} tokens that \`max_length\` leaves beside \`max_new_tokens\`.`
         return { refused, tooLong: true }
       }
+      const framing = framingAfter(format, prompt)
       const grammar = !settings.grammar
         ? undefined
         : tools?.length
-          ? toolGrammar(tools, shape)
-          : actionSchema && schemaGrammar(actionSchema)
-      return { situation, prompt, unhinted: bare, grammar, random: new Random(seed, draw) }
+          ? toolGrammar(tools, shape, framing)
+          : actionSchema && schemaGrammar(actionSchema, framing)
+      return { situation, prompt, unhinted: bare, framing, grammar, random: new Random(seed, draw) }
     })
 
     await context.useAdapter(settings.adapter)
@@ -79,10 +81,13 @@ export class Actor implements Disposable {
 
     return prepared.map((entry) => {
       if (entry.refused !== undefined) return entry
-      const { prompt, unhinted, situation } = entry
+      const { prompt, unhinted, situation, framing } = entry
       const { tokens, logProbabilities, ended } = replies.shift()!
-      const text = context.textOf(ended ? tokens.slice(0, -1) : tokens)
-      const parsed = parseAction(text.trim(), ended, situation, shape)
+      const reply = new ShownReply(framing)
+      reply.add(context.textOf(ended ? tokens.slice(0, -1) : tokens), true)
+      const parsed = parseAction(reply.answer.trim(), ended, situation, shape)
+      // An environment with a schema parses the text as JSON, so it is given no reasoning.
+      const text = situation.actionSchema && !parsed.fault ? reply.answer : reply.text
       return {
         prompt,
         unhinted,

@@ -3,43 +3,48 @@
  */
 import { type ResetResult, type Tool, ToolCall } from '../contract/agent'
 import type { Action } from '../contract/workers/sampler'
-import { type Json, parseJson } from '../formats/json'
+import { parseJson } from '../formats/json'
 import { schemaViolation } from '../formats/json-schema'
 import { attempt, RowProblem } from '../formats/row-problem'
+import { readArguments } from '../tokenization/calls/read-arguments'
+import { type CallShape, headsOf } from '../tokenization/calls/syntax'
 import { escapeRegExp } from '../tokenization/control-text'
-import type { CallShape } from '../tokenization/tool-format'
 
 type ParsedAction = Pick<Action, 'call' | 'fault'>
-
-/** Parses the JSON object at the start of `text`, and returns it with the text that follows. */
-export function leadingObject(text: string): [Json, string] | undefined {
-  let depth = 0
-  for (const { 0: mark, index } of text.matchAll(/"(?:[^"\\]|\\.)*"|[{}]/gs)) {
-    if (mark === '{') depth++
-    if (mark !== '}' || --depth > 0) continue
-    const value = attempt(() => parseJson(text.slice(0, index + 1), 'It'))
-    return value instanceof RowProblem ? undefined : [value, text.slice(index + 1)]
-  }
-  return undefined
-}
 
 /** A regular expression that matches `text` with any whitespace between its characters. */
 export const ignoringWhitespace = (text: string) => [...text.replace(/\s/g, '')].map(escapeRegExp).join('\\s*')
 
-function parseCall(text: string, tools: readonly Tool[], { before, between, after }: CallShape): ParsedAction {
-  const names = tools.map((tool) => tool.function.name)
-  const name = before === '' ? names.map(escapeRegExp).join('|') : '[^"\\s{}]+?'
-  const head = new RegExp(`${ignoringWhitespace(before)}\\s*(${name})\\s*${ignoringWhitespace(between)}\\s*(?=\\{)`)
-  const found = head.exec(text)
-  const marker = before.split(/[\s{]/)[0]
-  if (!found && !(marker ? text.includes(marker) : text.startsWith('{'))) return { call: null, fault: null }
+/** The bracket that a call's arguments start with. It is empty if they have none. */
+export const bracketOf = ({ notation }: CallShape) => notation?.brackets[0] ?? '{'
 
-  const [values, rest = ''] = (found && leadingObject(text.slice(found.index + found[0].length))) ?? []
-  const call = ToolCall.safeParse({ name: found?.[1], arguments: values }).data
+/** Matches any head of a call, up to its arguments. The one group that has matched holds the tool's name. */
+export function headPattern(shape: CallShape, name = '[^"\\s{}]+?'): RegExp {
+  const heads = headsOf(shape).map(
+    ({ before, between }) => `${ignoringWhitespace(before)}\\s*(${name})\\s*${ignoringWhitespace(between)}`,
+  )
+  return new RegExp(`(?:${heads.join('|')})\\s*(?=${escapeRegExp(bracketOf(shape))})`)
+}
+
+export const nameIn = (head: RegExpExecArray) => head.slice(1).find(Boolean)!
+
+function parseCall(text: string, tools: readonly Tool[], shape: CallShape): ParsedAction {
+  const { before, between, after, notation } = shape
+  const names = tools.map((tool) => tool.function.name)
+  const found = headPattern(shape, before === '' ? names.map(escapeRegExp).join('|') : undefined).exec(text)
+  const markers = headsOf(shape).map((head) => head.before.split(/[\s{]/)[0])
+  const looksLikeCall = markers.some((marker) => (marker ? text.includes(marker) : text.startsWith('{')))
+  if (!found && !looksLikeCall) return { call: null, fault: null }
+
+  const name = found && nameIn(found)
+  const tool = tools.find((offered) => offered.function.name === name)
+  const written = found && text.slice(found.index + found[0].length)
+  const [values, rest = ''] = (written && readArguments(written, notation, tool?.function.parameters)) || []
+  const call = ToolCall.safeParse({ name, arguments: values }).data
   if (!call || !values || !new RegExp(`^\\s*${ignoringWhitespace(after)}\\s*$`).test(rest)) {
-    return { call: null, fault: `Make one call, as ${before}NAME${between}{...}${after}, with nothing after it.` }
+    const form = `${before}NAME${between}${(notation?.brackets ?? ['{', '}']).join('...')}${after}`
+    return { call: null, fault: `Make one call, as ${form}, with nothing after it.` }
   }
-  const tool = tools.find((offered) => offered.function.name === call.name)
   if (!tool) return { call: null, fault: `There is no tool "${call.name}". The tools are ${names.join(', ')}.` }
   const fault = schemaViolation(call.arguments, tool.function.parameters ?? {}, 'arguments')
   return { call: fault === null ? call : null, fault }

@@ -6,13 +6,16 @@ import type { z } from 'zod'
 import type { ChatReply, ChatRequest } from '../contract/chat'
 import type { Message } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
+import type { TemplateSettings } from '../contract/template-settings'
 import { attempt, RowProblem } from '../formats/row-problem'
 import { mayHaveGpu } from '../tensor/ggml/libraries'
-import { ChatFormat } from '../tokenization/chat-format'
+import type { ChatFormat } from '../tokenization/chat-format'
+import { ChatFormats } from '../tokenization/chat-formats'
 import { documentTokens } from '../tokenization/encoder'
 import { readModelHeader, type Vocabulary, vocabularyOf } from '../tokenization/vocabulary'
 import { explainingFailure, loadModel, openLlama, tokenizerOf } from './node-llama'
 import { type Pieces, ReplyDecoder } from './reply-decoder'
+import { framingAfter, ShownReply } from './shown-reply'
 
 export interface ReplyOptions {
   threads: number
@@ -27,14 +30,15 @@ const PREFILL_CHUNK = 128
 /** Seeds stay below this, since llama.cpp treats the largest 32-bit value as a request for a random seed. */
 const SEED_LIMIT = 2 ** 32 - 1
 
-function piecesOf(model: LlamaModel): Pieces {
+/** A control token has no text, unless it is one of `tags`. */
+function piecesOf(model: LlamaModel, tags: string[]): Pieces {
   const { model: tokenizer, tokens } = model.fileInfo.metadata.tokenizer.ggml
   return {
     tokenizer,
     textOf: (token) => tokens[token] ?? '',
     kindOf(token) {
       const { normal, byte, userDefined } = model.getTokenAttributes(token as Token)
-      if (userDefined) return 'verbatim'
+      if (userDefined || tags.includes(tokens[token]!)) return 'verbatim'
       if (byte) return 'byte'
       return normal ? 'normal' : 'control'
     },
@@ -53,8 +57,7 @@ function hasLostWindow(sequence: LlamaContextSequence, tokens: Token[]): boolean
 }
 
 export class Sampler implements AsyncDisposable {
-  /** Created on first use, since raw text completion needs no chat template. */
-  private format: ChatFormat | undefined
+  private readonly formats: ChatFormats
   private cache: { sequence: LlamaContextSequence; threads: number } | undefined
 
   private constructor(
@@ -62,7 +65,9 @@ export class Sampler implements AsyncDisposable {
     private readonly model: LlamaModel,
     private readonly vocabulary: Vocabulary,
     private readonly adapter: string | null,
-  ) {}
+  ) {
+    this.formats = new ChatFormats(vocabulary)
+  }
 
   /** `model` and `adapter` are paths of GGUF files. */
   static async open(model: string, adapter: string | null): Promise<Sampler> {
@@ -78,8 +83,11 @@ export class Sampler implements AsyncDisposable {
   }
 
   /** Generates a reply. Calls must not overlap. If cancelled, it returns the text so far. */
-  async reply(request: z.output<typeof ChatRequest>, { threads, signal, onText }: ReplyOptions): Promise<ChatReply> {
-    const format = request.raw ? undefined : (this.format ??= new ChatFormat(this.vocabulary))
+  async reply(
+    request: z.output<typeof ChatRequest> & TemplateSettings,
+    { threads, signal, onText }: ReplyOptions,
+  ): Promise<ChatReply> {
+    const format = request.raw ? undefined : this.formats.with(request)
     const prompt = this.promptFor(request.messages, format)
     const budget = Math.min(request.max_tokens, this.vocabulary.contextLength - prompt.length)
     const sequence = await this.sequenceFor(prompt.length + budget, threads)
@@ -102,17 +110,20 @@ export class Sampler implements AsyncDisposable {
       seed: (request.seed ?? randomInt(SEED_LIMIT)) % SEED_LIMIT,
       yieldEogToken: true,
     })
-    const decoder = new ReplyDecoder(piecesOf(this.model))
-    let text = ''
+    const decoder = new ReplyDecoder(
+      piecesOf(this.model, format ? [format.reasoning.open, format.reasoning.close] : []),
+    )
+    const reply = new ShownReply(format && framingAfter(format, prompt))
+    const show = (text: string) => text !== '' && onText(text)
+    let stopped = false
     let count = 0
     for await (const token of tokens) {
-      if (format ? format.stopTokens.has(token) : this.model.isEogToken(token)) return { text, stopped: true }
-      const piece = decoder.next(token)
-      text += piece
-      if (piece !== '') onText(piece)
-      if (++count === budget || signal.aborted) break
+      stopped = format ? format.stopTokens.has(token) : this.model.isEogToken(token)
+      if (!stopped) show(reply.add(decoder.next(token)))
+      if (stopped || ++count === budget || signal.aborted) break
     }
-    return { text, stopped: false }
+    show(reply.add('', true))
+    return { text: reply.text, stopped }
   }
 
   async [Symbol.asyncDispose](): Promise<void> {

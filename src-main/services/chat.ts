@@ -2,6 +2,7 @@ import type { Calls } from '../contract/channels'
 import type { ChatReply } from '../contract/chat'
 import { isRawText } from '../contract/methods'
 import type { Handlers } from '../contract/protocol'
+import { templateSettingsOf } from '../contract/template-settings'
 import { samplerFiles } from '../contract/workers/trainer'
 import type { Context } from '../runtime/context'
 import type { Supervisor, WorkerOf } from '../runtime/supervisor'
@@ -71,7 +72,13 @@ export function chatHandlers(
       return sampler.use(target, signal, (worker) => {
         const raw = request.raw ?? isRawText(target.run?.recipe.method)
         const { threads } = context.supervisor
-        const input = { ...request, ...samplerFiles(target.model.path, target.trained), raw, threads }
+        const input = {
+          ...request,
+          ...samplerFiles(target.model.path, target.trained),
+          ...templateSettingsOf(target.run),
+          raw,
+          threads,
+        }
         return worker.call('reply', input, { signal, onUpdate: report })
       })
     },

@@ -174,6 +174,6 @@ export const migrations: readonly string[] = [
   ) STRICT;
   `,
   `
-  -- Recipes may name more LoRA targets.
+  -- Recipes may name more LoRA targets, and turn thinking on or off.
   `,
 ]

@@ -3,12 +3,22 @@ import { type ChatRow, type Message, trainedReplies } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
 import { isObject, type Json, parseJson } from '../formats/json'
 import { attempt, RowProblem } from '../formats/row-problem'
+import type { CallShape } from './calls/syntax'
 import { ChatTemplate } from './chat-template'
 import { ControlText, escapeRegExp } from './control-text'
 import { PLAIN_TEMPLATE } from './plain-template'
-import { checkReasoningClosed, extractReasoning, OPEN_THINK_TAG, withReasoningBlock } from './reasoning'
+import {
+  checkReasoningClosed,
+  extractReasoning,
+  reasoningAtEnd,
+  reasoningBlock,
+  type ReasoningState,
+  type ReasoningSyntax,
+  THINK,
+  withoutEmptyBlock,
+} from './reasoning'
 import type { Example } from './token-file'
-import { type CallShape, ownCallShape, withPlainTools } from './tool-format'
+import { ownCallShape, withPlainTools } from './tool-format'
 import type { Vocabulary } from './vocabulary'
 
 export interface EncodedRow {
@@ -22,13 +32,17 @@ export interface EncodedRow {
 /** The prompt alone fills the length limit, so no reply token is left to train on. */
 export class PromptTooLong extends RowProblem {}
 
+/** The tags of an empty block of reasoning lie within this many tokens of a prompt's end. */
+const TAIL_TOKENS = 40
+
 export class ChatFormat {
   /** The token that the template ends a reply with. It need not be the model's EOS. */
   readonly endOfTurn: number
   readonly stopTokens: ReadonlySet<number>
   /** If the plain template is used in place of the model's own, a note for the user that says why. */
   readonly fallback: string | undefined
-  private readonly supportsReasoning: boolean
+  /** Whether the template knows of reasoning. */
+  readonly supportsReasoning: boolean
   readonly template: ChatTemplate
   /**
    * The model's `tool_use` template. As in transformers and llama.cpp, it renders the conversations that offer tools.
@@ -50,7 +64,7 @@ export class ChatFormat {
       ? `${vocabulary.name} ${fallbackReason}. It is taken as a base model, and conversations are laid out as plain "User:" and "Assistant:" text.`
       : undefined
     this.template = fallbackReason ? new ChatTemplate(vocabulary, PLAIN_TEMPLATE) : own!
-    this.supportsReasoning = !fallbackReason && vocabulary.template!.includes('think>')
+    this.supportsReasoning = this.reasoning !== THINK || this.template.source.includes('think>')
     const end = (fallbackReason ? undefined : ending) ?? vocabulary.eos
     if (!end) {
       const message = `${vocabulary.name} has no token that ends a reply.`
@@ -67,11 +81,19 @@ export class ChatFormat {
     return this.vocabulary.contextLength
   }
 
+  get reasoning(): ReasoningSyntax {
+    return this.template.reasoning
+  }
+
   /** Whether the template starts a reply with a block of reasoning, even an empty one. */
   get thinks(): boolean {
     const question: Message = { role: 'user', content: 'Question' }
     const answered = this.template.whole({ messages: [question, { role: 'assistant', content: 'Answer' }] })
-    return answered.includes('</think>') || OPEN_THINK_TAG.test(this.template.prompt({ messages: [question] }))
+    return answered.includes(THINK.close) || this.reasoningAfter(this.prompt({ messages: [question] })) === 'opened'
+  }
+
+  reasoningAfter(prompt: number[]): ReasoningState {
+    return reasoningAtEnd(this.vocabulary.detokenize(prompt.slice(-TAIL_TOKENS), []), this.reasoning)[0]
   }
 
   /** Tokenizes a conversation, followed by the generation prompt for the assistant's next reply. */
@@ -123,17 +145,21 @@ export class ChatFormat {
 
   /**
    * Renders the last message of `chat` as the continuation of `prompt`. If the template drops the message's reasoning,
-   * a `<think>` block is put in front.
+   * a block of it is put in front.
    */
   private replyText(chat: ChatRow, prompt: string): string {
     const template = this.templateFor(chat)
     const { reasoning_content = '', ...answer } = chat.messages.at(-1)!
     const bare = { ...chat, messages: chat.messages.with(-1, answer) }
-    const isOpened = OPEN_THINK_TAG.test(prompt)
-    const templateSuffices = reasoning_content === '' ? !isOpened : !template.rendersSame(chat, bare)
-    return templateSuffices
-      ? template.reply(chat, prompt)
-      : withReasoningBlock(reasoning_content, template.reply(bare, prompt), isOpened)
+    const [state] = reasoningAtEnd(prompt, this.reasoning)
+    if (state === 'closed' && reasoning_content.trim() !== '') {
+      throw new RowProblem("It has reasoning, but the model's prompt turns thinking off. Set `thinking` to on.")
+    }
+    const isOpened = state === 'opened'
+    if (state === 'closed' || (reasoning_content === '' && !isOpened)) return template.reply(bare, prompt)
+    if (reasoning_content !== '' && !template.rendersSame(chat, bare)) return template.reply(chat, prompt)
+    const block = reasoningBlock(reasoning_content, this.reasoning, isOpened)
+    return block + withoutEmptyBlock(template.reply(bare, prompt), this.reasoning)
   }
 
   private templateFor({ tools }: ChatRow): ChatTemplate {
@@ -144,7 +170,9 @@ export class ChatFormat {
   private prepare({ messages, tools }: ChatRow): ChatRow {
     // A template that knows `<think>` tags would strip a block inside `content`, so move it to `reasoning_content`.
     const separated = messages.map((message) =>
-      this.supportsReasoning || message.reasoning_content ? extractReasoning(message) : message,
+      this.supportsReasoning || message.reasoning_content
+        ? extractReasoning(extractReasoning(message, this.reasoning))
+        : message,
     )
     const parsed = separated.map((message) =>
       message.tool_calls ? { ...message, tool_calls: message.tool_calls.map(withParsedArguments) } : message,
@@ -187,6 +215,9 @@ export class ChatFormat {
 
     if (tool_calls && ignores(-1, withoutCalls)) {
       throw new RowProblem("It has tool calls, which the model's chat template has no place for.")
+    }
+    if (tool_calls && tool_calls.length > 1 && ignores(-1, { ...reply, tool_calls: tool_calls.slice(0, -1) })) {
+      throw new RowProblem("One of its replies has several tool calls, and the model's chat template has room for one.")
     }
     if (before.role === 'tool' && ignores(-2, { ...before, content: `${before.content}?` })) {
       throw new RowProblem("It has the result of a tool, which the model's chat template has no place for.")

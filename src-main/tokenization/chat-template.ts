@@ -1,29 +1,35 @@
 /** Renders a model's Jinja chat template, and probes it to find out what it renders and what it drops. */
-import { Template } from '@huggingface/jinja'
 import type { ChatRow, Message } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
 import { attempt, RowProblem } from '../formats/row-problem'
-import { OPEN_THINK_TAG } from './reasoning'
-import { renderSampleCall } from './tool-format'
+import { compileTemplate, type RenderTemplate, withPreamble } from './jinja'
+import { asGiven, reasoningAtEnd, type ReasoningSyntax, reasoningSyntaxOf, THINK, withoutEmptyBlock } from './reasoning'
+import { callsInContent, namesResultsById, renderSampleCall, withCallIds } from './tool-format'
 import type { Vocabulary } from './vocabulary'
 
 const sampleQuestion: Message = { role: 'user', content: 'Question' }
 const marker = 'WhetstoneMarker'
 
 export class ChatTemplate {
-  private readonly template: Template
-  private readonly options: object = {}
+  /** The model's template, after any preamble that training needs. */
+  readonly source: string
+  readonly reasoning: ReasoningSyntax
+  private readonly template: RenderTemplate
+  private readonly options: { enable_thinking?: boolean } = {}
+  private readonly needsCallIds: boolean = false
   readonly takesSystem: boolean = true
   readonly rendersToolCalls: boolean
 
   /** A template that `needsTools` is given a list of them even when it is probed, since it may loop over the list. */
   constructor(
     private readonly vocabulary: Vocabulary,
-    readonly source: string,
+    source: string,
     private readonly needsTools = false,
   ) {
+    this.source = source
+    this.reasoning = reasoningSyntaxOf(source)
     try {
-      this.template = new Template(needsTools ? withLenientTrim(source) : source)
+      this.template = compileTemplate(source)
       this.prompt({ messages: [sampleQuestion] })
     } catch (error) {
       throw this.unusable(`cannot be run. ${(error as Error).message}`)
@@ -31,22 +37,30 @@ export class ChatTemplate {
     // Some templates close the `<think>` block in the generation prompt unless `enable_thinking` is set, yet render
     // past replies with no empty block. Set it for those, so that the prompt is a prefix of the finished conversation.
     const answered = { messages: [sampleQuestion, { role: 'assistant', content: marker } as const] }
-    if (
-      /<\/think>\s*$/.test(this.prompt({ messages: [sampleQuestion] })) &&
-      !this.whole(answered).includes('</think>')
+    if (vocabulary.thinking !== undefined) this.options = { enable_thinking: vocabulary.thinking }
+    else if (
+      this.prompt({ messages: [sampleQuestion] })
+        .trimEnd()
+        .endsWith(THINK.close) &&
+      !this.whole(answered).includes(THINK.close)
     ) {
       this.options = { enable_thinking: true }
     }
     const withSystem = attempt(() => this.prompt({ messages: [{ role: 'system', content: marker }, sampleQuestion] }))
     this.takesSystem = typeof withSystem === 'string' && withSystem.includes(marker)
+    const preamble = renderSampleCall(this) === undefined && callsInContent(this)
+    if (preamble) this.template = compileTemplate((this.source = withPreamble(preamble, source)))
     this.rendersToolCalls = renderSampleCall(this) !== undefined
+    this.needsCallIds = namesResultsById(this)
   }
 
   /** What `enable_thinking` must be for a prompt to be as in training. It is undefined if true and unset both serve. */
-  get thinking(): 'onByDefault' | 'unset' | undefined {
-    if ('enable_thinking' in this.options) return 'onByDefault'
+  get thinking(): 'onByDefault' | 'off' | 'unset' | undefined {
+    const { enable_thinking } = this.options
+    if (enable_thinking) return 'onByDefault'
     const chat = { messages: [sampleQuestion] }
-    return this.render(chat, true, { enable_thinking: true }) === this.prompt(chat) ? undefined : 'unset'
+    if (this.render(chat, true, { enable_thinking: true }) === this.prompt(chat)) return undefined
+    return enable_thinking === false ? 'off' : 'unset'
   }
 
   /** Renders the conversation with the generation prompt, which opens the assistant's next reply. */
@@ -61,14 +75,20 @@ export class ChatTemplate {
 
   /** Returns the text that the last message of `chat` adds to `prompt`, the rendering of the messages before it. */
   reply(chat: ChatRow, prompt: string): string {
-    const reply = continuation(prompt, this.render(chat, false))
+    const reply = this.continuation(prompt, chat)
     if (reply !== undefined) return reply
     // Some templates move the system prompt or the tools to the last user message, so `prompt` is not a prefix. The
     // reply's own text does not depend on them, so render it after a sample question instead.
     const shortPrompt = this.prompt({ messages: [sampleQuestion] })
-    const alone = continuation(shortPrompt, this.render({ messages: [sampleQuestion, chat.messages.at(-1)!] }, false))
+    const alone = this.continuation(shortPrompt, { messages: [sampleQuestion, chat.messages.at(-1)!] })
     if (alone !== undefined) return alone
     throw this.unusable('starts a new reply differently from one in the history, so replies cannot be trained.')
+  }
+
+  /** Returns what the last message adds to its prompt, without any empty block of reasoning, if the prompt is a prefix. */
+  answer(chat: ChatRow): string | undefined {
+    const reply = this.continuation(this.prompt({ ...chat, messages: chat.messages.slice(0, -1) }), chat)
+    return reply && withoutEmptyBlock(reply, this.reasoning)
   }
 
   /** What the template writes after the text of a reply. */
@@ -84,10 +104,24 @@ export class ChatTemplate {
     return this.render(one, false) === attempt(() => this.render(other, false))
   }
 
+  /**
+   * Returns what follows `prompt` in the whole of `chat`, or undefined if it is not a prefix. Templates are often
+   * inconsistent about the white space at the end of a prompt, so that may differ.
+   */
+  private continuation(prompt: string, chat: ChatRow): string | undefined {
+    const whole = this.whole(chat)
+    if (whole.startsWith(prompt)) return whole.slice(prompt.length)
+    // Some templates also end the prompt with an open or empty block, which they leave out of a finished reply.
+    const starts = [prompt.trimEnd(), reasoningAtEnd(prompt, this.reasoning)[1].trimEnd()]
+    const start = starts.find((text) => whole.startsWith(text))
+    return start === undefined ? undefined : whole.slice(start.length).trimStart()
+  }
+
   private render({ messages, tools }: ChatRow, add_generation_prompt: boolean, options = this.options): string {
+    const linked = this.needsCallIds ? withCallIds(messages) : messages
     try {
-      return this.template.render({
-        messages: this.takesSystem ? messages : withoutSystemRole(messages),
+      return this.template({
+        messages: (this.takesSystem ? linked : withoutSystemRole(linked)).map((each) => asGiven(each, this.reasoning)),
         ...((tools || this.needsTools) && { tools: tools ?? [] }),
         ...options,
         add_generation_prompt,
@@ -107,24 +141,6 @@ export class ChatTemplate {
     )
   }
 }
-
-/**
- * Returns what follows `prompt` in `whole`, or undefined if it is not a prefix. Templates are often inconsistent about
- * the white space at the end of a prompt, so that may differ.
- */
-function continuation(prompt: string, whole: string): string | undefined {
-  if (whole.startsWith(prompt)) return whole.slice(prompt.length)
-  // Some templates also end the prompt with `<think>`, which they leave out of a finished reply.
-  const start = [prompt.trimEnd(), prompt.replace(OPEN_THINK_TAG, '').trimEnd()].find((text) => whole.startsWith(text))
-  return start === undefined ? undefined : whole.slice(start.length).trimStart()
-}
-
-/**
- * Hermes's `tool_use` template trims the description of a parameter that may have none. Python and llama.cpp give empty
- * text for that, and this engine would throw.
- */
-const withLenientTrim = (source: string) =>
-  source.replace(/\.description\s*\|\s*trim\b/g, ".description | default('') | trim")
 
 /** For a template with no system role, prepends each system prompt to the next user message. */
 function withoutSystemRole(messages: Message[]): Message[] {

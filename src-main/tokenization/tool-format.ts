@@ -2,20 +2,21 @@
 import type { ChatRow, Message } from '../contract/dataset'
 import { isObject, type Json, spacedJson } from '../formats/json'
 import { attempt } from '../formats/row-problem'
+import { readArguments } from './calls/read-arguments'
+import { CALL_SYNTAXES } from './calls/registry'
+import type { CallShape, CallSyntax } from './calls/syntax'
 
 /** Renders a conversation with and without the generation prompt, as a `ChatTemplate` does. */
-type Renderer = Record<'prompt' | 'whole', (chat: ChatRow) => string>
-
-/** The syntax of a tool call: `before`, the tool's name, `between`, its arguments as JSON, and `after`. */
-export interface CallShape {
-  before: string
-  between: string
-  after: string
+interface Renderer extends Record<'prompt' | 'whole', (chat: ChatRow) => string> {
+  /** What the last message adds to the prompt, without any empty block of reasoning. */
+  answer(chat: ChatRow): string | undefined
 }
 
 export const plainCall: CallShape = { before: '{"name": "', between: '", "arguments": ', after: '}' }
 
 const [NAME, ARGUMENT, RESULT] = ['whetstone_tool', 'whetstone_argument', 'WhetstoneResult']
+/** Its quote shows whether a template escapes strings. */
+const VALUE = "it's"
 
 const tools = [
   {
@@ -28,7 +29,7 @@ const exchange: Message[] = [
   {
     role: 'assistant',
     content: '',
-    tool_calls: [{ id: 'call00000', type: 'function', function: { name: NAME, arguments: { [ARGUMENT]: 1 } } }],
+    tool_calls: [{ id: 'call00000', type: 'function', function: { name: NAME, arguments: { [ARGUMENT]: VALUE } } }],
   },
   { role: 'tool', content: RESULT },
 ]
@@ -39,26 +40,81 @@ export function renderSampleCall(template: Renderer): string | undefined {
   return typeof reply === 'string' && reply.includes(ARGUMENT) ? reply : undefined
 }
 
+/** Cuts a sample call into its parts, if it is in the given syntax. */
+function shapeIn(call: string, { marker = '', standIn: _standIn, ...syntax }: CallSyntax): CallShape | undefined {
+  const name = call.indexOf(NAME)
+  if (name < 0 || !call.includes(marker)) return undefined
+  for (let at = call.indexOf(ARGUMENT); at >= name + NAME.length; at--) {
+    const [values, rest] = readArguments(call.slice(at), syntax.notation) ?? []
+    if (values?.[ARGUMENT] !== VALUE) continue
+    const between = call.slice(name + NAME.length, at)
+    // With no closing bracket, the white space after the last argument is a part of that argument.
+    const after = (syntax.notation?.brackets[1] === '' ? rest!.trimStart() : rest!).trimEnd()
+    return { before: call.slice(0, name).trimStart(), between, after, ...syntax }
+  }
+  return undefined
+}
+
 /**
  * Infers the template's syntax for tool calls from a sample call. Returns undefined if the template drops the tool
- * definitions or the result, or does not write the arguments as JSON.
+ * definitions or the result, or writes the arguments in no known way.
  */
 export function ownCallShape(template: Renderer, endOfTurn: RegExp): CallShape | undefined {
-  const whole = renderSampleCall(template)
   const prompt = attempt(() => template.prompt({ messages: exchange.slice(0, 1), tools }))
+  const reply = attempt(() => template.answer({ messages: exchange.slice(0, 2), tools }))
   const answered = attempt(() => template.prompt({ messages: exchange, tools }))
-  if (typeof prompt !== 'string' || !prompt.includes(NAME) || !whole?.startsWith(prompt.trimEnd())) return undefined
+  if (typeof prompt !== 'string' || !prompt.includes(NAME) || typeof reply !== 'string') return undefined
   if (typeof answered !== 'string' || !answered.includes(RESULT)) return undefined
+  const call = reply.split(endOfTurn)[0]!
+  return CALL_SYNTAXES.map((syntax) => shapeIn(call, syntax)).find(Boolean)
+}
 
-  const parts = new RegExp(`^(.*?)${NAME}(.*?)\\{\\s*"${ARGUMENT}":\\s*1\\s*\\}(.*)$`, 's')
-  const [, before, between, rest] = parts.exec(whole.slice(prompt.trimEnd().length)) ?? []
-  if (before === undefined) return undefined
-  return {
-    // An empty `<think>` block is not part of the call's syntax.
-    before: before.replace(/^\s*<think>\s*<\/think>/, '').trimStart(),
-    between: between!,
-    after: rest!.split(endOfTurn)[0]!.trimEnd(),
-  }
+/**
+ * For a template that lists tools and ignores calls, returns a Jinja preamble that moves each message's calls into its
+ * text, in the model's own syntax. It is empty if the template gives no sign of that syntax.
+ */
+export function callsInContent(template: Renderer): string {
+  const prompt = attempt(() => template.prompt({ messages: exchange.slice(0, 1), tools }))
+  const listsTools = typeof prompt === 'string' && prompt.includes(NAME)
+  const standIn = listsTools && CALL_SYNTAXES.find(({ standIn }) => standIn && prompt.includes(standIn.sign))?.standIn
+  if (!standIn) return ''
+  return String.raw`
+{%- macro whetstone_calls(calls) %}${standIn.writer}
+{%- endmacro %}
+{%- set whetstone = namespace(messages=[]) %}
+{%- for message in messages %}
+  {%- if message.tool_calls %}
+    {%- set text = (message.content + '\n' if message.content else '') + whetstone_calls(message.tool_calls) %}
+    {%- set whetstone.messages = whetstone.messages + [{ 'role': message.role, 'content': text }] %}
+  {%- else %}
+    {%- set whetstone.messages = whetstone.messages + [message] %}
+  {%- endif %}
+{%- endfor %}
+{%- set messages = whetstone.messages %}`
+}
+
+/**
+ * Gives each tool's result the id of the call that it answers, as a request to a server does. Results are in the order
+ * of their calls.
+ */
+export function withCallIds(messages: Message[]): (Message & { tool_call_id?: Json })[] {
+  let waiting: Json[] = []
+  return messages.map((message) => {
+    if (message.role === 'tool' && waiting.length > 0) return { ...message, tool_call_id: waiting.shift()! }
+    if (!message.tool_calls) return message
+    const tool_calls = message.tool_calls.filter(isObject).map((call, index) => ({ ...call, id: `call${index}` }))
+    waiting = tool_calls.map(({ id }) => id)
+    return { ...message, tool_calls }
+  })
+}
+
+/** Whether a template finds the name of a result's tool by the id of its call, as Gemma 4's does. */
+export function namesResultsById(template: Renderer): boolean {
+  const [plain, linked] = [exchange, withCallIds(exchange)].map((messages) => {
+    const text = attempt(() => template.prompt({ messages, tools }))
+    return typeof text === 'string' ? text.split(NAME).length : NaN
+  })
+  return linked! > plain!
 }
 
 /** The `function` of a tool or of a call. */

@@ -1,5 +1,7 @@
 import { basename } from 'node:path'
+import type { TemplateSettings } from '../contract/template-settings'
 import { type Gguf, readGguf } from '../formats/gguf'
+import { withSettings } from './template-settings'
 import { cannotLoad, openTokenizer, type Tokenizer } from './tokenizer'
 import { isUntrained } from './untrained-tokens'
 
@@ -19,6 +21,8 @@ export interface Vocabulary {
   template: string | undefined
   /** The template named `tool_use`, which some models have for conversations with tools. */
   toolTemplate?: string | undefined
+  /** The template's `enable_thinking`. If it is undefined, the template has its own default. */
+  thinking?: boolean | undefined
   contextLength: number
   bos: ControlToken | undefined
   eos: ControlToken | undefined
@@ -96,20 +100,12 @@ export async function readModelHeader(path: string): Promise<Gguf> {
   throw cannotLoad(path, 'it has no vocabulary.')
 }
 
-/** Loads the vocabulary of a GGUF file, without its weights. `tool_template` is the recipe's key of that name. */
-export async function openVocabulary(
-  path: string,
-  { tool_template = true }: { tool_template?: boolean | undefined } = {},
-): Promise<Vocabulary & Disposable> {
+/** Loads the vocabulary of a GGUF file, without its weights. */
+export async function openVocabulary(path: string, settings: TemplateSettings = {}): Promise<Vocabulary & Disposable> {
   const header = await readModelHeader(path)
   const tokenizer = openTokenizer(path)
   try {
-    const vocabulary = vocabularyOf(header, tokenizer)
-    return {
-      ...vocabulary,
-      ...(!tool_template && { toolTemplate: undefined }),
-      [Symbol.dispose]: tokenizer[Symbol.dispose],
-    }
+    return { ...withSettings(vocabularyOf(header, tokenizer), settings), [Symbol.dispose]: tokenizer[Symbol.dispose] }
   } catch (error) {
     tokenizer[Symbol.dispose]()
     throw error

@@ -16,8 +16,8 @@ let opened: { format: LabelFormat; classifier: Classifier } | undefined
 
 keepHeapSmall()
 serve(classifierCalls, {
-  async open({ engine, trained, labels, tool_template }) {
-    const format = new LabelFormat(new ChatFormat(await openVocabulary(engine.model, { tool_template })), labels)
+  async open({ engine, trained, labels, ...settings }) {
+    const format = new LabelFormat(new ChatFormat(await openVocabulary(engine.model, settings)), labels)
     const files = samplerFiles(engine.model, trained)
     const model = await openModel({ ...engine, model: files.model })
     const lora = files.adapter === null ? undefined : new Lora(model, await readAdapter(files.adapter, model))

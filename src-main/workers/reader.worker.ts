@@ -5,6 +5,7 @@ import { isRawText, type Method } from '../contract/methods'
 import type { Progress } from '../contract/progress'
 import type { CallContext } from '../contract/protocol'
 import type { TaskColumns } from '../contract/task'
+import type { TemplateSettings } from '../contract/template-settings'
 import { readerCalls } from '../contract/workers/reader'
 import { listColumns } from '../datasets/columns'
 import { saveCorrected } from '../datasets/correction/copy'
@@ -65,10 +66,10 @@ function heldOutSource({ eval_data, ...reading }: Options, call: Call) {
 }
 
 async function withEncoder<Result>(
-  { model, tool_template }: { model?: string | undefined; tool_template?: boolean },
+  { model, ...settings }: { model?: string | undefined } & TemplateSettings,
   work: (encoder: Encoder | undefined) => Promise<Result>,
 ) {
-  using vocabulary = model === undefined ? undefined : await openVocabulary(model, { tool_template })
+  using vocabulary = model === undefined ? undefined : await openVocabulary(model, settings)
   return await work(vocabulary && new Encoder(vocabulary))
 }
 

@@ -1,6 +1,7 @@
 import { z } from 'zod'
 import type { CallMap } from '../protocol'
 import { Prompt } from '../task'
+import { TemplateSettings } from '../template-settings'
 import { Engine, Trained } from './trainer'
 
 /** The calls of the worker that chooses labels. It serves one model and one set of labels. */
@@ -11,7 +12,7 @@ export const classifierCalls = {
       engine: Engine,
       trained: Trained.nullable(),
       labels: z.array(z.string()).min(1),
-      tool_template: z.boolean().optional(),
+      ...TemplateSettings.shape,
     }),
     output: z.object({}),
   },

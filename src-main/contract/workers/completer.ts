@@ -5,6 +5,7 @@ import { CopiedFields } from '../copied-fields'
 import { ChatRow } from '../dataset'
 import type { CallMap } from '../protocol'
 import { Recipe } from '../recipe'
+import { TemplateSettings } from '../template-settings'
 
 /** The worker writes this many replies at a time, and further calls wait. Keep this many in flight to keep it busy. */
 export const MAX_BATCHED_REPLIES = 64
@@ -32,8 +33,7 @@ export const CompletionRequest = z.object({
   kernels: Recipe.shape.kernels,
   /** The path of a GGUF adapter. Adapters are told apart by path, so the file must not change while the worker lives. */
   adapter: z.string().nullable(),
-  /** The recipe's key of that name, from the run that trained the adapter. */
-  tool_template: z.boolean().optional(),
+  ...TemplateSettings.shape,
   /** False if the adapter is known not to have learnt to reason, so that it cannot put off a constraint by doing so. */
   adapter_reasons: z.boolean().optional(),
   /** The latest call's count holds for all replies in progress. It does not change any result. */

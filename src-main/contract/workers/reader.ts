@@ -45,6 +45,7 @@ export const readerCalls = {
       max_rows: true,
       seed: true,
       tool_template: true,
+      thinking: true,
     }).extend({
       model: z.string(),
       ...Reading.shape,

@@ -3,6 +3,7 @@ import { ResetResult, ToolCall } from '../agent'
 import { ChatDelta, ChatReply, ChatRequest } from '../chat'
 import type { CallMap } from '../protocol'
 import { Recipe } from '../recipe'
+import { TemplateSettings } from '../template-settings'
 
 /** A conversation that awaits the agent's next action. */
 export const ActionRequest = ResetResult.extend({
@@ -44,7 +45,7 @@ export const ActionSettings = Recipe.pick({
   model: z.string(),
   adapter: z.string().nullable(),
   temperature: z.number().min(0),
-  tool_template: z.boolean().optional(),
+  ...TemplateSettings.shape,
 })
 export type ActionSettings = z.output<typeof ActionSettings>
 
@@ -63,7 +64,12 @@ export const cacheCells = (longestEpisode: number, longestReply: number) =>
 export const samplerCalls = {
   /** `model` and `adapter` are paths of GGUF files. Cancelling returns the reply so far. */
   reply: {
-    input: ChatRequest.extend({ model: z.string(), adapter: z.string().nullable(), threads: z.int().min(1) }),
+    input: ChatRequest.extend({
+      ...TemplateSettings.shape,
+      model: z.string(),
+      adapter: z.string().nullable(),
+      threads: z.int().min(1),
+    }),
     update: ChatDelta,
     output: ChatReply,
   },

@@ -5,8 +5,10 @@
 import type { ChatRow, Message } from '../../contract/dataset'
 import { type Json, spacedJson } from '../../formats/json'
 import { attempt } from '../../formats/row-problem'
+import type { CallShape } from '../../tokenization/calls/syntax'
 import type { ChatFormat } from '../../tokenization/chat-format'
-import { type CallShape, describeTool, plainCall } from '../../tokenization/tool-format'
+import { type ReasoningSyntax, THINK } from '../../tokenization/reasoning'
+import { describeTool, plainCall } from '../../tokenization/tool-format'
 
 /** `call` is an assistant message that ends with a tool call. */
 type Speaker = 'user' | 'assistant' | 'call' | 'tool'
@@ -31,8 +33,8 @@ export interface ChatLayout {
   hasOwnCalls: boolean
   /** Whether a tool's result is written as a JSON string, as Llama 3's template does. */
   quotesResults: boolean
-  /** Whether a reply starts with a block of reasoning. */
-  thinks: boolean
+  /** The tags of the block of reasoning that a reply starts with, if it has one. */
+  reasoning: ReasoningSyntax | undefined
   /** The kind of conversation, if any, for which these parts do not reproduce the template's output. */
   mismatch: 'longer conversations' | 'tools' | undefined
 }
@@ -57,9 +59,7 @@ function between(text: string | undefined, from: string, to?: string): string | 
 }
 
 export function findLayout(format: ChatFormat, isAgent: boolean): ChatLayout {
-  const own = format.ownCall ?? plainCall
-  // If the prompt opens a reasoning block, a generated call starts with `</think>`. A call in the history does not.
-  const shape = { ...own, before: own.before.replace(/^<\/think>\s*/, '') }
+  const shape = format.ownCall ?? plainCall
   const callOf = (index: number) => ({
     id: 'call00000',
     type: 'function',
@@ -139,8 +139,10 @@ export function findLayout(format: ChatFormat, isAgent: boolean): ChatLayout {
         const text = prefix.tools ? prefix.text.replace(TOOLS, () => listed!) : prefix.text
         return text + assemble(speakers) === render(speakers.map(messageOf), prefix.system, prefix.tools)
       })
-  // Rows of data are trained with the template's own calls even if those are not JSON, which is all that Go can write.
-  const hasOtherCalls = !isAgent && !format.ownCall && (format.toolTemplate ?? format.template).rendersToolCalls
+  // The Go template writes arguments only as JSON. Rows of data have the template's own calls even if none can be parsed.
+  const hasOtherCalls = format.ownCall
+    ? Boolean(shape.notation)
+    : !isAgent && (format.toolTemplate ?? format.template).rendersToolCalls
   const mismatch = !reproduces(['user', 'assistant', 'user', 'assistant', 'user'])
     ? 'longer conversations'
     : tools && !hasOtherCalls && reproduces(['user', 'call', 'tool', 'call', 'tool'])
@@ -153,7 +155,8 @@ export function findLayout(format: ChatFormat, isAgent: boolean): ChatLayout {
     call,
     hasOwnCalls: Boolean(format.ownCall),
     quotesResults,
-    thinks: format.thinks,
+    // Ollama has its own parser for Harmony, whose reasoning is a message and not a block.
+    reasoning: format.thinks || (format.reasoning !== THINK && !format.reasoning.header) ? format.reasoning : undefined,
     mismatch,
   }
 }

@@ -1,7 +1,7 @@
 /** Writes the Modelfile that gives a model the same prompts and stop tokens in Ollama as it had in training. */
 import { isObject, type Json } from '../../formats/json'
 import { ChatFormat } from '../../tokenization/chat-format'
-import { OPEN_THINK_TAG } from '../../tokenization/reasoning'
+import { reasoningAtEnd, reasoningBlock } from '../../tokenization/reasoning'
 import { describeTool, functionOf } from '../../tokenization/tool-format'
 import type { Vocabulary } from '../../tokenization/vocabulary'
 import { distinctTools } from '../serving/served-template'
@@ -102,7 +102,7 @@ function toolList({ write, gap }: NonNullable<ChatLayout['tools']>, known: reado
 }
 
 function goTemplate(
-  { prefixes, separators, tools, call, hasOwnCalls, quotesResults, thinks, mismatch }: ChatLayout,
+  { prefixes, separators, tools, call, hasOwnCalls, quotesResults, reasoning, mismatch }: ChatLayout,
   bos: string,
   { system, tools: known }: PromptSettings,
 ): string {
@@ -129,6 +129,7 @@ function goTemplate(
     call.gap,
     `${emit(call.before)}{{ .Function.Name }}${emit(call.between)}${callArguments(known)}${emit(call.after)}`,
   )
+  const [state] = reasoning ? reasoningAtEnd(separators['user end'] ?? '', reasoning) : []
   return [
     VALUE,
     // Jinja follows a template's own tools more exactly. With plain ones Go does as well, and the parser that goes with
@@ -148,12 +149,12 @@ function goTemplate(
     `\n{{- if .ToolCalls }}${calls}{{ end }}`,
     // This branch never runs. Ollama reads the reasoning tags from the text around `.Thinking`, and uses them to
     // separate the reasoning from the reply.
-    thinks ? '\n{{- if false }}<think>{{ .Thinking }}</think>{{ end }}' : '',
+    reasoning ? `\n{{- if false }}${reasoning.open}{{ .Thinking }}${reasoning.close}{{ end }}` : '',
     '\n{{- $last = $speaker }}{{ end }}{{ end }}',
     '\n{{- $joint := print $last " end" }}',
     separator(true, ''),
-    thinks
-      ? `\n{{- if and .IsThinkSet (not .Think) }}${emit(OPEN_THINK_TAG.test(separators['user end']!) ? '\n</think>\n\n' : '<think>\n\n</think>\n\n')}{{ end }}`
+    reasoning && state !== 'closed'
+      ? `\n{{- if and .IsThinkSet (not .Think) }}${emit(reasoningBlock('', reasoning, state === 'opened'))}{{ end }}`
       : '',
   ].join('')
 }

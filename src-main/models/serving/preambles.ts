@@ -126,26 +126,9 @@ export function trainedDefinitions(tools: readonly Json[], forOllama: boolean): 
 {%- endif %}`
 }
 
-/** Gives a template that writes the date the day of training. llama.cpp would give it the day of the request. */
-export function fixedDate(date: Date): string {
-  const twoDigits = (value: number) => String(value).padStart(2, '0')
-  const fields = {
-    Y: String(date.getFullYear()),
-    m: twoDigits(date.getMonth() + 1),
-    d: twoDigits(date.getDate()),
-    b: date.toLocaleString('en-US', { month: 'short' }),
-    B: date.toLocaleString('en-US', { month: 'long' }),
-    H: twoDigits(date.getHours()),
-    M: twoDigits(date.getMinutes()),
-  }
-  const replacements = Object.entries(fields).map(([code, text]) => ` | replace('%${code}', '${text}')`)
-  return `
-{%- macro strftime_now(pattern) %}{{ pattern${replacements.join('')} }}{% endmacro %}
-{%- set date_string = whetstone_undefined %}`
-}
-
 /** llama.cpp turns thinking on, and transformers leaves it unset. These give it the value that it had in training. */
 export const THINKING = {
   onByDefault: `\n{%- if enable_thinking is not defined %}{% set enable_thinking = true %}{% endif %}`,
+  off: `\n{%- set enable_thinking = false %}`,
   unset: `\n{%- set enable_thinking = whetstone_undefined %}`,
 }

@@ -3,7 +3,9 @@ import type { ChatRow, Message } from '../../contract/dataset'
 import type { PromptCheck } from '../../contract/export'
 import { llamaCppTemplate } from '../../tensor/ggml/jinja'
 import { withParsedArguments } from '../../tokenization/chat-format'
+import { asGiven, reasoningSyntaxOf } from '../../tokenization/reasoning'
 import type { NativeTokenizer } from '../../tokenization/tokenizer'
+import { withCallIds } from '../../tokenization/tool-format'
 import { asLlamaServerTool } from './served-template'
 
 /** A request, and the tokens that it must become. */
@@ -22,8 +24,9 @@ function asLlamaServerMessage({ weight: _weight, tool_calls, ...message }: Messa
 /** Returns the tokens of the prompt that llama-server builds for a request. Throws if the template cannot render it. */
 function servedPrompt(source: string, tokenizer: NativeTokenizer, { messages, tools }: ChatRow): number[] {
   const [bos, eos] = [tokenizer.bos, tokenizer.eos].map((id) => (id === null ? '' : tokenizer.detokenize([id])))
+  const linked = source.includes('tool_call_id') ? withCallIds(messages) : messages
   const text = llamaCppTemplate(source).render({
-    messages: messages.map(asLlamaServerMessage),
+    messages: linked.map((message) => asGiven(asLlamaServerMessage(message), reasoningSyntaxOf(source))),
     ...(tools?.length && { tools: tools.map(asLlamaServerTool) }),
     add_generation_prompt: true,
     enable_thinking: true,

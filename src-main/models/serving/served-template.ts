@@ -2,8 +2,8 @@
 import type { Json } from '../../formats/json'
 import type { ChatFormat } from '../../tokenization/chat-format'
 import type { ChatTemplate } from '../../tokenization/chat-template'
+import { embedded, withPreamble } from '../../tokenization/jinja'
 import { describeTool, functionOf } from '../../tokenization/tool-format'
-import type { Vocabulary } from '../../tokenization/vocabulary'
 import * as preambles from './preambles'
 
 export interface Serving {
@@ -23,21 +23,6 @@ export function asLlamaServerTool(tool: Json): Json {
   return { type: 'function', function: { name, description, parameters } }
 }
 
-/**
- * A template's text, to follow a tag inside another template. It keeps its meaning: it still starts a line, and a line
- * break at its end is still dropped.
- */
-const embedded = (source: string) => `\n${source.replace(/\r?\n$/, '')}{{ '' }}`
-
-const after = (preamble: string, source: string) => (preamble ? preamble.trimStart() + embedded(source) : source)
-
-/** Returns the vocabulary with templates that write `date` wherever they wrote the current date. */
-export function asOfDate(vocabulary: Vocabulary, date: Date): Vocabulary {
-  const dated = (source: string | undefined) =>
-    source && /strftime_now|date_string/.test(source) ? after(preambles.fixedDate(date), source) : source
-  return { ...vocabulary, template: dated(vocabulary.template), toolTemplate: dated(vocabulary.toolTemplate) }
-}
-
 /** The tools that can be told apart by their names and descriptions. */
 export function distinctTools(tools: readonly Json[]): Json[] {
   const keys = tools.map(functionOf).map(({ name, description = '' }) => JSON.stringify([name, description]))
@@ -50,7 +35,7 @@ function prepared(template: ChatTemplate, plainTools: boolean): string {
     !template.takesSystem && preambles.SYSTEM_IN_USER_MESSAGE,
     template.thinking && preambles.THINKING[template.thinking],
   ]
-  return after(steps.filter(Boolean).join(''), template.source)
+  return withPreamble(steps.filter(Boolean).join(''), template.source)
 }
 
 /** Returns the model's own template, unchanged, if training added nothing to it. */
@@ -72,5 +57,5 @@ export function servedTemplate(format: ChatFormat, { system, tools, isAgent, for
     system && preambles.defaultSystem(system),
     altered.length > 0 && preambles.trainedDefinitions(altered, forOllama),
   ]
-  return after(steps.filter(Boolean).join(''), body)
+  return withPreamble(steps.filter(Boolean).join(''), body)
 }

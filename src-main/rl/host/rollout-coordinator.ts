@@ -79,7 +79,13 @@ export class RolloutCoordinator implements AsyncDisposable {
     { signal, report }: CallContext<Progress>,
   ): Promise<RolloutCoordinator> {
     report(startingProgress(run.recipe))
-    const pool = await RolloutPool.open(context, run.recipe, model, signal, runFiles(context.home, run.run).log)
+    const pool = await RolloutPool.open(
+      context,
+      { ...run.recipe, trained_at: run.created_at },
+      model,
+      signal,
+      runFiles(context.home, run.run).log,
+    )
     try {
       return new RolloutCoordinator(context, run, pool, threads, report)
     } catch (error) {

@@ -4,6 +4,7 @@
  */
 import type { EpisodeRecord } from '../../contract/episode-record'
 import type { Recipe } from '../../contract/recipe'
+import { TemplateSettings } from '../../contract/template-settings'
 import { readGguf } from '../../formats/gguf'
 import { episodesAtOnce } from '../../models/sampler-size'
 import { readModelSpec } from '../../models/supported'
@@ -46,7 +47,7 @@ export class RolloutPool implements AsyncDisposable {
 
   private constructor(
     context: Context,
-    private readonly recipe: Recipe,
+    private readonly recipe: Recipe & TemplateSettings,
     private readonly weights: { path: string } & AsyncDisposable,
     private readonly maxCohort: number,
     readonly environment: EnvironmentProcess,
@@ -64,7 +65,7 @@ export class RolloutPool implements AsyncDisposable {
   /** `model` is the path of a GGUF file. */
   static async open(
     context: Context,
-    recipe: Recipe,
+    recipe: Recipe & TemplateSettings,
     model: string,
     signal: AbortSignal,
     log?: string,
@@ -139,7 +140,7 @@ export class RolloutPool implements AsyncDisposable {
     sampler: SamplerProcess,
     { policy, temperature, signal, onEnded, watcher }: RolloutOptions,
   ): Promise<void> {
-    const { device, seed, grammar, max_new_tokens, max_length, max_turns, tool_template } = this.recipe
+    const { device, seed, grammar, max_new_tokens, max_length, max_turns } = this.recipe
     const settings = {
       model: this.weights.path,
       device,
@@ -148,7 +149,7 @@ export class RolloutPool implements AsyncDisposable {
       max_new_tokens,
       max_length,
       temperature,
-      tool_template,
+      ...TemplateSettings.parse(this.recipe),
     }
     // Greedy decoding would repeat the same invalid action, so it gets no retries.
     const limits = { max_turns, retries: temperature === 0 ? 0 : this.recipe.retries }

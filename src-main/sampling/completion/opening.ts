@@ -3,19 +3,21 @@ import type { ChatRow } from '../../contract/dataset'
 import { WhetstoneError } from '../../contract/errors'
 import type { CompletionRequest } from '../../contract/workers/completer'
 import { attempt, RowProblem } from '../../formats/row-problem'
-import { ChatFormat, withParsedArguments } from '../../tokenization/chat-format'
+import type { CallShape } from '../../tokenization/calls/syntax'
+import { type ChatFormat, withParsedArguments } from '../../tokenization/chat-format'
+import { ChatFormats } from '../../tokenization/chat-formats'
 import { documentTokens } from '../../tokenization/encoder'
-import { OPEN_THINK_TAG, THINK_TAGS } from '../../tokenization/reasoning'
-import { type CallShape, plainCall, withPlainTools } from '../../tokenization/tool-format'
+import { THINK } from '../../tokenization/reasoning'
+import { plainCall, withPlainTools } from '../../tokenization/tool-format'
 import type { Vocabulary } from '../../tokenization/vocabulary'
-import type { Reasoning } from './reply-grammar'
+import type { Framing } from './reply-grammar'
 import { ToolCalls } from './tool-calls'
 
 export interface Opening {
   prompt: number[]
   maxTokens: number
   stopTokens: ReadonlySet<number>
-  reasoning: Reasoning
+  framing: Framing
   /** Whether the model may have learnt to reason, as its template or its tuning suggests. */
   isReasoner: boolean
   tools: ToolCalls | undefined
@@ -23,22 +25,20 @@ export interface Opening {
   callShape: CallShape | undefined
 }
 
-/** An open `<think>` tag and the white space after it lie within this many tokens of a prompt's end. */
-const TAIL_TOKENS = 12
-
 export class Prompter {
-  /** The formats with and without the model's template for tools. Raw text needs neither. */
-  private readonly formats = new Map<boolean, ChatFormat>()
+  private readonly formats: ChatFormats
 
   constructor(
     private readonly vocabulary: Vocabulary,
     readonly contextLength: number,
-  ) {}
+  ) {
+    this.formats = new ChatFormats(vocabulary)
+  }
 
   open(request: CompletionRequest): Opening {
     const { prompt, tool_choice, max_tokens = Infinity } = request
     const offered = 'text' in prompt || tool_choice === 'none' ? [] : (prompt.tools ?? [])
-    const format = 'text' in prompt ? undefined : this.format(request.tool_template ?? true)
+    const format = 'text' in prompt ? undefined : this.formats.with(request)
     const mayCall = offered.length > 0 || (tool_choice !== 'auto' && tool_choice !== 'none')
     const callShape = mayCall || request.unlisted_calls ? (format?.ownCall ?? plainCall) : undefined
     const tools = mayCall ? new ToolCalls(offered, callShape!, request) : undefined
@@ -57,7 +57,7 @@ export class Prompter {
     const prompt = documentTokens(vocabulary, text, { ended: false })
     if (prompt.length === 0) throw new WhetstoneError('bad_request', 'There is no text to go on from.', 'Give some.')
     const stopTokens = new Set(vocabulary.controls.filter(({ endsReply }) => endsReply).map(({ id }) => id))
-    return { prompt, stopTokens, reasoning: 'none', isReasoner: false } as const
+    return { prompt, stopTokens, framing: { syntax: THINK, start: 'none' }, isReasoner: false } as const
   }
 
   private openChat(
@@ -70,20 +70,10 @@ export class Prompter {
       const hint = 'Send a conversation in which the user and the assistant take turns.'
       throw new WhetstoneError('bad_request', `The conversation cannot be sent. ${prompt.message}`, hint)
     }
-    const isOpened = OPEN_THINK_TAG.test(this.vocabulary.detokenize(prompt.slice(-TAIL_TOKENS), []))
-    const isReasoner = isOpened || adapter_reasons || format.template.source.includes(THINK_TAGS[1])
-    return { prompt, stopTokens: format.stopTokens, reasoning: isOpened ? 'opened' : 'possible', isReasoner } as const
-  }
-
-  private format(withToolTemplate: boolean): ChatFormat {
-    const { vocabulary, formats } = this
-    if (!formats.has(withToolTemplate)) {
-      formats.set(
-        withToolTemplate,
-        new ChatFormat(withToolTemplate ? vocabulary : { ...vocabulary, toolTemplate: undefined }),
-      )
-    }
-    return formats.get(withToolTemplate)!
+    const state = format.reasoningAfter(prompt)
+    const isReasoner = state === 'opened' || (state === 'possible' && (adapter_reasons || format.supportsReasoning))
+    const framing: Framing = { syntax: format.reasoning, start: state === 'opened' ? state : 'possible' }
+    return { prompt, stopTokens: format.stopTokens, framing, isReasoner }
   }
 
   private tooLong(): WhetstoneError {

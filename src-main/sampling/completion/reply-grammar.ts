@@ -4,15 +4,17 @@ import { copyingFrom } from '../../formats/grammar/copy'
 import { jsonValue } from '../../formats/grammar/json'
 import { readRules } from '../../formats/grammar/schema'
 import { type Bytes, bytesOf, either, END, literal, oneOf, space, type State } from '../../formats/grammar/state'
-import { THINK_TAGS } from '../../tokenization/reasoning'
+import type { ReasoningSyntax } from '../../tokenization/reasoning'
 import type { ToolCalls } from './tool-calls'
 
-const [OPEN, CLOSE] = THINK_TAGS
 /** The most white space around an answer. */
 const SPACE = 4
 
-/** Whether a reply starts inside a block of reasoning, may open one, or has none. */
-export type Reasoning = 'opened' | 'possible' | 'none'
+/** How a reply marks its reasoning, and whether it starts inside a block of it, may open one, or has none. */
+export interface Framing {
+  syntax: ReasoningSyntax
+  start: 'opened' | 'possible' | 'none'
+}
 
 export interface ReplyGrammar {
   /** It is undefined if any text will do. */
@@ -32,31 +34,35 @@ function answerUnder(constraint: Constraint, question: string): ReplyGrammar {
 }
 
 /** Any text up to the tag that closes a block of reasoning. `tail` is the end of the text so far. */
-function restOfReasoning(then: State, tail: Bytes = ''): State {
-  if (tail === CLOSE) return then
+function restOfReasoning(close: Bytes, then: State, tail: Bytes = ''): State {
+  if (tail === close) return then
   return {
-    next: (byte) => restOfReasoning(then, (tail + byte).slice(-CLOSE.length)),
-    closing: () => CLOSE + then.closing(),
+    next: (byte) => restOfReasoning(close, then, (tail + byte).slice(-close.length)),
+    closing: () => close + then.closing(),
   }
 }
+
+const ANY_TEXT: State = { next: () => ANY_TEXT, closing: () => '' }
 
 export function replyGrammar(
   { constraint, prompt }: Pick<CompletionRequest, 'constraint' | 'prompt'>,
   tools: ToolCalls | undefined,
-  reasoning: Reasoning,
+  { syntax: { open, close, header }, start }: Framing,
 ): ReplyGrammar {
   const question = 'text' in prompt ? prompt.text : prompt.messages.findLast(({ role }) => role === 'user')?.content
   const constrained = constraint && answerUnder(constraint, question ?? '')
   const unenforced = [...(constrained?.unenforced ?? []), ...(tools?.unenforced ?? [])]
+  if (!tools && !constrained) return { start: undefined, unenforced }
+
+  // Where an answer has a header, no call can follow its text.
+  const words = constrained ? space(header ? SPACE : 0, constrained.start!) : header ? ANY_TEXT : undefined
   const choices = tools?.isRequired
     ? [tools.calls()]
-    : constrained
-      ? [constrained.start!, ...(tools ? [tools.calls()] : [])]
-      : tools && [tools.textOrCalls()]
-  if (!choices) return { start: undefined, unenforced }
-
+    : words
+      ? [literal(header, words), ...(tools ? [tools.calls()] : [])]
+      : [tools!.textOrCalls()]
   const answer = space(SPACE, either(choices))
-  if (reasoning === 'none') return { start: answer, unenforced }
-  if (reasoning === 'opened') return { start: restOfReasoning(answer), unenforced }
-  return { start: space(SPACE, either([...choices, literal(OPEN, restOfReasoning(answer))])), unenforced }
+  if (start === 'none') return { start: answer, unenforced }
+  if (start === 'opened') return { start: restOfReasoning(close, answer), unenforced }
+  return { start: space(SPACE, either([...choices, literal(open, restOfReasoning(close, answer))])), unenforced }
 }

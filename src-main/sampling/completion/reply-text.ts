@@ -2,14 +2,12 @@
  * Splits a reply, as it is written, into its reasoning, its answer and its tool calls. Text that may yet prove to be a
  * tag, a stop string or the start of a call is held back, so nothing that has been released is ever taken back.
  */
-import { THINK_TAGS } from '../../tokenization/reasoning'
-import type { Reasoning } from './reply-grammar'
+import { reasoningBlock, THINK } from '../../tokenization/reasoning'
+import type { Framing } from './reply-grammar'
 import type { ToolCalls } from './tool-calls'
 
-const [OPEN, CLOSE] = THINK_TAGS
-
 export interface TextOptions {
-  reasoning: Reasoning
+  framing: Framing
   stop: readonly string[]
   tools: Pick<ToolCalls, 'find'> | undefined
   /** The white space to drop from the start of an answer that no reasoning precedes. */
@@ -33,12 +31,19 @@ export class ReplyText {
   /** How many characters of the text have been sorted into those parts, or dropped as tags and white space. */
   released = 0
   private held = ''
-  private part: 'opening' | 'reasoning' | 'answer' | 'calls'
+  private part: 'opening' | 'reasoning' | 'header' | 'answer' | 'calls'
   private indent: TextOptions['indent']
 
   constructor(private readonly options: TextOptions) {
-    this.part = ({ opened: 'reasoning', possible: 'opening', none: 'answer' } as const)[options.reasoning]
+    this.part = ({ opened: 'reasoning', possible: 'opening', none: 'header' } as const)[options.framing.start]
     this.indent = options.indent
+  }
+
+  /** The reasoning and the answer so far, with the reasoning in `<think>` tags whatever the model's own are. */
+  get inThinkTags(): string {
+    if (this.reasoning === '') return this.answer
+    if (this.part === 'reasoning') return THINK.open + THINK.spacing[0] + this.reasoning
+    return reasoningBlock(this.reasoning, THINK) + this.answer
   }
 
   /** Takes more text. With `isLast`, nothing is held back. */
@@ -47,6 +52,7 @@ export class ReplyText {
     this.held += text
     if (this.part === 'opening') this.readOpening(isLast)
     if (this.part === 'reasoning') this.readReasoning(isLast)
+    if (this.part === 'header') this.readHeader(isLast)
     if (this.part === 'answer') this.readAnswer(isLast)
     if (this.part === 'calls') this.calls += this.take(this.held.length)
   }
@@ -63,21 +69,31 @@ export class ReplyText {
     return this.take(this.held.slice(0, end).trimEnd().length)
   }
 
-  private readOpening(isLast: boolean): void {
+  /** Drops `tag` if the text starts with it. It returns undefined if that cannot be told yet. */
+  private takeTag(tag: string, isLast: boolean): boolean | undefined {
     const start = this.held.trimStart()
-    if (start.startsWith(OPEN)) {
-      this.take(this.held.indexOf(OPEN) + OPEN.length)
-      this.part = 'reasoning'
-    } else if (isLast || !OPEN.startsWith(start)) this.part = 'answer'
+    if (!start.startsWith(tag)) return isLast || !tag.startsWith(start) ? false : undefined
+    this.take(this.held.indexOf(tag) + tag.length)
+    return true
+  }
+
+  private readOpening(isLast: boolean): void {
+    const isOpened = this.takeTag(this.options.framing.syntax.open, isLast)
+    if (isOpened !== undefined) this.part = isOpened ? 'reasoning' : 'header'
+  }
+
+  private readHeader(isLast: boolean): void {
+    if (this.takeTag(this.options.framing.syntax.header, isLast) !== undefined) this.part = 'answer'
   }
 
   private readReasoning(isLast: boolean): void {
-    const end = this.held.indexOf(CLOSE)
-    const words = this.takeWords(end >= 0 ? end : isLast ? Infinity : startOfPart(this.held, CLOSE))
+    const { close } = this.options.framing.syntax
+    const end = this.held.indexOf(close)
+    const words = this.takeWords(end >= 0 ? end : isLast ? Infinity : startOfPart(this.held, close))
     this.reasoning += this.reasoning === '' ? words.trimStart() : words
     if (end < 0) return
-    this.take(this.held.indexOf(CLOSE) + CLOSE.length)
-    this.part = 'answer'
+    this.take(this.held.indexOf(close) + close.length)
+    this.part = 'header'
     this.indent = 'all'
   }
 

@@ -6,6 +6,7 @@ import { jsonValue } from '../../formats/grammar/json'
 import type { Rule } from '../../formats/grammar/rules'
 import { readRules, type ReadSchema } from '../../formats/grammar/schema'
 import {
+  after,
   type Bytes,
   bytesOf,
   either,
@@ -17,8 +18,11 @@ import {
   type State,
 } from '../../formats/grammar/state'
 import type { Json } from '../../formats/json'
-import type { CallShape } from '../../tokenization/tool-format'
-import { ignoringWhitespace, leadingObject } from '../parse-action'
+import { readArguments } from '../../tokenization/calls/read-arguments'
+import { type CallShape, headsOf } from '../../tokenization/calls/syntax'
+import { escapeRegExp } from '../../tokenization/control-text'
+import { bracketOf, headPattern, ignoringWhitespace, nameIn } from '../parse-action'
+import { ArgumentGrammar, STRING_KEYWORDS } from './argument-grammar'
 
 const MAX_TOOLS = 128
 /** The most white space between the parts of a call. */
@@ -40,11 +44,16 @@ function readParameters(parameters: JsonSchema): ReadSchema {
   }
 }
 
+const hasKeyword = (schema: JsonSchema, keyword: string) =>
+  new RegExp(`"${keyword}":["\\d]`).test(JSON.stringify(schema))
+
 interface Callable {
   name: string
-  /** The text of a call up to its arguments, and the same without white space, which models vary. */
+  /** The text of a call up to its arguments. */
   opening: string
+  /** The same without white space, which models vary, and with any `bracket` that is needed to end the name. */
   compact: string
+  bracket: string
   rule: Rule
 }
 
@@ -54,6 +63,7 @@ export class ToolCalls {
   readonly isRequired: boolean
   private readonly callable: Callable[]
   private readonly allowsSeveral: boolean
+  private readonly parameters: Map<string, JsonSchema | undefined>
 
   constructor(
     offered: readonly Json[],
@@ -72,12 +82,16 @@ export class ToolCalls {
       throw refusal(`The reply must call ${missing} offered.`, 'Offer it, or let the model choose.')
     }
     this.isRequired = choice !== 'auto'
-    this.allowsSeveral = parallel_tool_calls && typeof choice !== 'object'
-    this.callable = chosen.map(({ name, parameters = { properties: {} } }) => {
+    this.allowsSeveral = parallel_tool_calls && typeof choice !== 'object' && !shape.isSingle
+    this.parameters = new Map(chosen.map(({ name, parameters }) => [name, parameters]))
+    this.callable = chosen.flatMap(({ name, parameters = { properties: {} } }) => {
       const { rule, unenforced } = readParameters(parameters)
-      this.unenforced.push(...unenforced.map((keyword) => `${keyword} of ${name}`))
-      const opening = shape.before + name + shape.between
-      return { name, opening, compact: withoutSpace(opening), rule }
+      const free = shape.notation ? STRING_KEYWORDS.filter((keyword) => hasKeyword(parameters, keyword)) : []
+      this.unenforced.push(...[...new Set([...unenforced, ...free])].map((keyword) => `${keyword} of ${name}`))
+      return headsOf(shape).map(({ before, between }) => {
+        const [opening, bracket] = [before + name + between, between === '' ? bracketOf(shape) : '']
+        return { name, opening, compact: withoutSpace(opening) + bracket, bracket, rule }
+      })
     })
   }
 
@@ -90,13 +104,13 @@ export class ToolCalls {
 
   /** Any text. Once it holds the opening of a call to one of the tools, the rest of that call must be valid. */
   textOrCalls(): State {
-    const openings = this.callable.map(({ compact, rule }) => ({ bytes: bytesOf(compact), rule }))
+    const openings = this.callable.map(({ compact, ...rest }) => ({ bytes: bytesOf(compact), ...rest }))
     const longest = Math.max(...openings.map(({ bytes }) => bytes.length))
     const text = (tail: Bytes): State => ({
       next: (byte) => {
         const longer = isSpace(byte) ? tail : (tail + byte).slice(-longest)
         const opened = openings.find(({ bytes }) => longer.endsWith(bytes))
-        return opened ? this.fromArguments(opened.rule) : text(longer)
+        return opened ? after(this.fromArguments(opened.rule), opened.bracket) : text(longer)
       },
       closing: () => '',
     })
@@ -104,13 +118,20 @@ export class ToolCalls {
   }
 
   private fromArguments(rule: Rule): State {
+    const { notation, joiner, between } = this.shape
     // The shortest ending makes no further call. Asking a further call for its own ending would never return.
-    const next = this.allowsSeveral ? { ...lazy(() => this.calls()), closing: () => '' } : END
-    const ending = [...withoutSpace(bytesOf(this.shape.after))].reduceRight(
+    const next = this.allowsSeveral && !joiner ? { ...lazy(() => this.calls()), closing: () => '' } : END
+    const last = [...withoutSpace(bytesOf(this.shape.after))].reduceRight(
       (then, byte) => space(SPACE, literal(byte, then)),
       space(SPACE, next),
     )
-    return space(SPACE, jsonValue(rule, ending))
+    const joined = () =>
+      either(this.callable.map(({ name, rule }) => literal(bytesOf(name + between), this.fromArguments(rule))))
+    const ending =
+      this.allowsSeveral && joiner
+        ? { ...lazy(() => either([last, literal(joiner, space(SPACE, lazy(joined)))])), closing: () => last.closing() }
+        : last
+    return space(SPACE, notation ? new ArgumentGrammar(notation).arguments(rule, ending) : jsonValue(rule, ending))
   }
 
   /** Finds where the first call starts in `text`, or else where one may yet start, given more text. */
@@ -128,25 +149,34 @@ export class ToolCalls {
 
   /** Parses the calls in `text`, which starts with one. A last call that was cut off is left out. */
   parse(text: string): ToolCall[] {
-    const calls: ToolCall[] = []
-    for (let rest = text; ;) {
-      const heads = this.callable.map(({ opening }) => new RegExp(`^\\s*${ignoringWhitespace(opening)}`).exec(rest))
-      const index = heads.findIndex(Boolean)
-      const [values, following] = (index >= 0 && leadingObject(rest.slice(heads[index]![0].length))) || []
-      if (following === undefined) return calls
-      calls.push(ToolCall.parse({ name: this.callable[index]!.name, arguments: values }))
-      rest = following.replace(new RegExp(`^\\s*${ignoringWhitespace(this.shape.after)}`), '')
-    }
+    return readCalls(text, this.shape, this.parameters)
+  }
+}
+
+/** Parses the calls that `text` starts with. If `tools` is given, a call must be to one of them. */
+function readCalls(text: string, shape: CallShape, tools?: Map<string, JsonSchema | undefined>): ToolCall[] {
+  const { notation, joiner, before } = shape
+  const names = tools && [...tools.keys()].map(escapeRegExp).join('|')
+  const head = new RegExp(`^\\s*${headPattern(shape, names).source}`)
+  const calls: ToolCall[] = []
+  for (let rest = text; ;) {
+    const found = head.exec(rest)
+    if (!found) return calls
+    const name = nameIn(found)
+    const [values, following] = readArguments(rest.slice(found[0].length), notation, tools?.get(name)) ?? []
+    const call = values && ToolCall.safeParse({ name, arguments: values }).data
+    if (!call) return calls
+    calls.push(call)
+    rest =
+      joiner && following!.startsWith(joiner)
+        ? before + following!.slice(joiner.length)
+        : following!.replace(new RegExp(`^\\s*${ignoringWhitespace(shape.after)}`), '')
   }
 }
 
 /** Takes the calls out of a finished answer whose prompt offered no tools. They are known by their syntax alone. */
 export function splitUnlistedCalls(answer: string, shape: CallShape): { text: string; calls: ToolCall[] } {
-  const [before, between] = [shape.before, shape.between].map(ignoringWhitespace)
-  const heads = [...answer.matchAll(new RegExp(String.raw`${before}\s*([^"\s{}]+?)\s*${between}\s*\{`, 'g'))]
-  if (!heads[0]) return { text: answer, calls: [] }
-  const named = heads.slice(0, MAX_TOOLS).map(([, name]) => ({ name: name! }))
-  const tools = new ToolCalls(named, shape, { tool_choice: 'auto', parallel_tool_calls: true })
-  const calls = tools.parse(answer.slice(heads[0].index))
-  return { text: calls.length > 0 ? answer.slice(0, heads[0].index).trimEnd() : answer, calls }
+  const start = answer.search(headPattern(shape))
+  const calls = start < 0 ? [] : readCalls(answer.slice(start), shape)
+  return { text: calls.length > 0 ? answer.slice(0, start).trimEnd() : answer, calls }
 }

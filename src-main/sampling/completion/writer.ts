@@ -3,7 +3,7 @@ import { randomInt } from 'node:crypto'
 import { WhetstoneError } from '../../contract/errors'
 import type { Completion, CompletionDelta, CompletionRequest, TokenLogprob } from '../../contract/workers/completer'
 import { Random } from '../../formats/random'
-import { THINK_TAGS } from '../../tokenization/reasoning'
+import { markupOf } from '../../tokenization/calls/syntax'
 import { chooseToken, likeliest, type Logits, logProbability, type Sampling } from './choose-token'
 import { Guide } from './guide'
 import type { Opening } from './opening'
@@ -41,15 +41,20 @@ export class Writer {
     private readonly report: (delta: CompletionDelta) => void,
   ) {
     const { temperature, top_p: topP, seed = randomInt(2 ** 32), constraint, stop } = request
-    const { tools, callShape, reasoning, stopTokens, maxTokens } = opening
+    const { tools, callShape, framing, stopTokens, maxTokens } = opening
     this.sampling = { temperature, topP, random: new Random(seed, 'reply', Math.floor(seed / 2 ** 32)) }
-    this.markup = [...THINK_TAGS, ...(callShape ? [callShape.before, callShape.between, callShape.after] : [])].join()
+    const { open, close, header } = framing.syntax
+    this.markup = [open, close, header, ...(callShape ? markupOf(callShape) : [])].join()
     // A model that has never reasoned should not be able to leave its constraint by opening a block.
-    const { start, unenforced } = replyGrammar(request, tools, opening.isReasoner ? reasoning : 'none')
+    const { start, unenforced } = replyGrammar(
+      request,
+      tools,
+      opening.isReasoner ? framing : { ...framing, start: 'none' },
+    )
     this.guide = start && new Guide(start, spelling, stopTokens, this.markup)
     this.unenforced = unenforced
     const indent = constraint ? 'all' : 'text' in request.prompt ? 'none' : 'one'
-    this.text = new ReplyText({ reasoning, stop, tools, indent })
+    this.text = new ReplyText({ framing, stop, tools, indent })
     if (request.close_early && this.guide?.fits(maxTokens) === false) {
       const code = maxTokens === request.max_tokens ? 'bad_request' : 'limit_exceeded'
       const message = `No valid reply fits in ${maxTokens} tokens.`

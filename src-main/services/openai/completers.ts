@@ -1,6 +1,7 @@
 /** The server's workers. Each base model has one, so the runs on it share its weights and are batched together. */
 import { toFailure } from '../../contract/errors'
 import type { CallOptions, Input } from '../../contract/protocol'
+import { templateSettingsOf } from '../../contract/template-settings'
 import type { completerCalls, Completion, CompletionDelta } from '../../contract/workers/completer'
 import type { Supervisor, WorkerOf } from '../../runtime/supervisor'
 import { ApiError } from './errors'
@@ -27,7 +28,7 @@ export class Completers implements AsyncDisposable {
     job: Job,
     options: CallOptions<CompletionDelta>,
   ): Promise<Completion> {
-    const input = { ...job, ...files, adapter_reasons: reasons, tool_template: run?.recipe.tool_template }
+    const input = { ...job, ...files, adapter_reasons: reasons, ...templateSettingsOf(run) }
     try {
       return await this.use(files.model, (worker, threads) => worker.call('complete', { ...input, threads }, options))
     } catch (error) {

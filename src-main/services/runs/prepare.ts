@@ -154,6 +154,7 @@ export async function tokenize(
       ...{ method, data, eval_data, eval_fraction, max_length, seed },
       max_rows: rowLimit(recipe, bytes),
       tool_template: recipe.tool_template,
+      thinking: recipe.thinking,
       model: model.path,
       asks,
       train_out: files.train,

@@ -2,6 +2,7 @@ import { rm } from 'node:fs/promises'
 import { toFailure } from '../../contract/errors'
 import { isRawText } from '../../contract/methods'
 import type { Run } from '../../contract/run'
+import { templateSettingsOf } from '../../contract/template-settings'
 import { samplerFiles, type Trained } from '../../contract/workers/trainer'
 import type { Context } from '../../runtime/context'
 import { runFiles } from '../../runtime/run-files'
@@ -49,6 +50,7 @@ export class SampleReplies {
     const files = runFiles(home, id)
     const prompts = await readPrompts(files.prompts)
     const settings = {
+      ...templateSettingsOf(this.run),
       temperature: 0,
       max_tokens: REPLY_TOKENS,
       raw: isRawText(recipe.method),

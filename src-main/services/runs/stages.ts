@@ -104,6 +104,7 @@ export async function resolveRecipe(
     model: parent.model_id,
     system: isRawText(Method.safeParse(given.method).data) ? undefined : parent.recipe.system,
     tool_template: parent.recipe.tool_template,
+    thinking: isRawText(Method.safeParse(given.method).data) ? undefined : parent.recipe.thinking,
     ...given,
   })
 

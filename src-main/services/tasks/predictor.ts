@@ -3,6 +3,7 @@ import type { Message } from '../../contract/dataset'
 import { WhetstoneError } from '../../contract/errors'
 import { isRawText } from '../../contract/methods'
 import type { Prediction, Prompt, TaskSpec } from '../../contract/task'
+import { templateSettingsOf } from '../../contract/template-settings'
 import { type Completion, MAX_BATCHED_REPLIES } from '../../contract/workers/completer'
 import { type Engine, samplerFiles } from '../../contract/workers/trainer'
 import { confidenceAt } from '../../metrics/task/calibration'
@@ -87,7 +88,7 @@ function choosingLabels(
   return {
     worker,
     window: 256,
-    load: () => worker.call('open', { engine, trained, labels, tool_template: run?.recipe.tool_template }),
+    load: () => worker.call('open', { engine, trained, labels, ...templateSettingsOf(run) }),
     async predict(prompt, signal) {
       const choice = await worker.call('classify', prompt, { signal })
       if ('refused' in choice) return choice
@@ -106,7 +107,7 @@ function writingReplies(
   { task: { kind, schema, copied, max_tokens } }: PredictorOptions,
 ): Backend {
   const settings = {
-    ...{ ...engine, ...samplerFiles(engine.model, trained), tool_template: run?.recipe.tool_template },
+    ...{ ...engine, ...samplerFiles(engine.model, trained), ...templateSettingsOf(run) },
     adapter_reasons: reasons,
     // A dataset may describe its tools in the system prompt, or not at all.
     unlisted_calls: kind === 'tool_calls',

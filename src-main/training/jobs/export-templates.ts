@@ -8,15 +8,12 @@ import type { PromptJob, TemplateJob, trainerCalls } from '../../contract/worker
 import { readGguf } from '../../formats/gguf'
 import { modelfileFor } from '../../models/ollama/modelfile'
 import { comparePrompts } from '../../models/serving/prompt-check'
-import { asOfDate, servedTemplate } from '../../models/serving/served-template'
+import { servedTemplate } from '../../models/serving/served-template'
 import { ChatFormat } from '../../tokenization/chat-format'
 import { openTokenizer } from '../../tokenization/tokenizer'
 import { CHAT_TEMPLATE, openVocabulary } from '../../tokenization/vocabulary'
 
-async function openAsTrained({ model, recipe, trained_at }: TemplateJob) {
-  const opened = await openVocabulary(model, recipe)
-  return { ...opened, ...asOfDate(opened, new Date(trained_at)) }
-}
+const openAsTrained = ({ model, recipe, trained_at }: TemplateJob) => openVocabulary(model, { ...recipe, trained_at })
 
 export async function exportTemplates(job: TemplateJob): Promise<Output<typeof trainerCalls.exportTemplates>> {
   const { recipe, system, tools, ollama } = job

@@ -4,10 +4,11 @@ import { afterAll, expect, test, vi } from 'vitest'
 import { installedPath } from '../../../src-main/formats/installation'
 import { jinjaLiteral } from '../../../src-main/models/serving/jinja-literal'
 import { comparePrompts } from '../../../src-main/models/serving/prompt-check'
-import { asOfDate, servedTemplate } from '../../../src-main/models/serving/served-template'
+import { servedTemplate } from '../../../src-main/models/serving/served-template'
 import { llamaCppTemplate } from '../../../src-main/tensor/ggml/jinja'
 import { ChatFormat } from '../../../src-main/tokenization/chat-format'
 import { PLAIN_TEMPLATE } from '../../../src-main/tokenization/plain-template'
+import { withSettings } from '../../../src-main/tokenization/template-settings'
 import { openTokenizer } from '../../../src-main/tokenization/tokenizer'
 import { withPlainTools } from '../../../src-main/tokenization/tool-format'
 import { openVocabulary } from '../../../src-main/tokenization/vocabulary'
@@ -67,7 +68,10 @@ test('a template that writes the date keeps the day of training', () => {
   vi.useFakeTimers({ now: day })
   const expected = expectedOf(new ChatFormat(vocabularyWith(dated)))
   vi.useRealTimers()
-  const served = servedTemplate(new ChatFormat(asOfDate(vocabularyWith(dated), day)), serving)
+  const served = servedTemplate(
+    new ChatFormat(withSettings(vocabularyWith(dated), { trained_at: day.toISOString() })),
+    serving,
+  )
   expect(comparePrompts(served, tokenizer, expected)).toEqual(all)
 })
 
