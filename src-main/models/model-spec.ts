@@ -90,6 +90,8 @@ export interface ModelSpec {
   adaptable: Map<string, Adaptable>
   /** Whether transformers holds this model as the text part of a vision model, which changes its module names. */
   hasVision?: boolean | undefined
+  /** The module of that vision model which holds this one, if it is not `language_model`. */
+  textModule?: string | undefined
   /** The matrix that turns the last hidden state into logits. */
   output: string
   /** The soft cap on the logits: they become cap · tanh(logit / cap). */

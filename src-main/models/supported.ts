@@ -3,7 +3,7 @@ import { basename } from 'node:path'
 import { WhetstoneError } from '../contract/errors'
 import { GgmlType, typeName } from '../formats/ggml-types'
 import type { Gguf } from '../formats/gguf'
-import { HAS_VISION } from './convert/multimodal'
+import { HAS_VISION, TEXT_MODULE } from './convert/multimodal'
 import { familyBrands, findFamily } from './families/registry'
 import { damaged, UnsupportedFeature } from './layers/settings'
 import type { ModelSpec } from './model-spec'
@@ -38,6 +38,10 @@ function readCheckedSpec(gguf: Gguf): ModelSpec {
   }
   const name = gguf.string('general.architecture')
   if (name === undefined) throw damaged(gguf, 'it names no architecture')
+  if (name === 'clip') {
+    const message = `${basename(gguf.path)} is a model's encoder of pictures or sound, not a model.`
+    throw new WhetstoneError('bad_model', message, 'Choose the file beside it whose name lacks "mmproj".')
+  }
   const spec = findFamily(name)?.readSpec(gguf)
   if (!spec) throw new UnsupportedFeature(`the architecture "${name}"`)
 
@@ -54,7 +58,7 @@ function readCheckedSpec(gguf: Gguf): ModelSpec {
   // Ignoring an unknown tensor, such as a bias, would train a different model from the one that llama.cpp runs.
   const extra = [...gguf.tensors.keys()].find((tensor) => !spec.shapes.has(tensor) && !spec.unused?.includes(tensor))
   if (extra) throw new UnsupportedFeature(`a tensor ${extra}`)
-  return { ...spec, hasVision: gguf.boolean(HAS_VISION) ?? spec.hasVision }
+  return { ...spec, hasVision: gguf.boolean(HAS_VISION) ?? spec.hasVision, textModule: gguf.string(TEXT_MODULE) }
 }
 
 export function checkTrainable(gguf: Gguf): void {

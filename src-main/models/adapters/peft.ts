@@ -46,7 +46,7 @@ function joinFused({ adaptable }: ModelSpec, layers: Adapter['layers']): [string
 
 /** Writes an adapter as a PEFT folder. `base` is the model's name or path for transformers. */
 export async function writePeft(folder: string, spec: ModelSpec, { alpha, layers }: Adapter, base: string) {
-  const root = spec.hasVision ? 'model.language_model' : 'model'
+  const root = spec.hasVision ? `model.${spec.textModule ?? 'language_model'}` : 'model'
   // A stack of experts gives one module for each expert. transformers 5 fuses the experts' matrices, and PEFT then
   // fuses these factors as it loads them.
   const parts = joinFused(spec, layers).flatMap(([layer, factors]) => {
@@ -125,9 +125,9 @@ export async function readPeft(folder: string, spec: ModelSpec): Promise<Adapter
   if (typeof start === 'string' && !SAFE_INITIALISATIONS.includes(start))
     throw refusal(`it was started with ${start}, which changes the model under it`)
 
-  // A vision model keeps its text layers under `language_model`.
+  // A vision model keeps its text layers under `language_model` or `text_model`.
   const tensors = await readSafetensors(join(folder, WEIGHTS))
-  const stored = new Map(tensors.map((tensor) => [tensor.name.replace('.language_model.', '.'), tensor]))
+  const stored = new Map(tensors.map((tensor) => [tensor.name.replace(/\.(language|text)_model\./, '.'), tensor]))
   const unread = new Set(stored.keys())
   async function take(names: string[], shape: number[]): Promise<Float32Array> {
     const size = shape[0]! * shape[1]!

@@ -4,7 +4,7 @@
 const LEFT_OUT =
   /^(model\.)?(vision_(tower|model|embedder)|visual|audio_tower|embed_(vision|audio)|multi_modal_projector|connector|mtp)\./
 
-/** transformers has saved the text model under `language_model.model`, `model.language_model` and `model.text_model`. */
+/** transformers has saved it under `language_model.model`, `model.language_model` and `model.text_model`. */
 const TEXT_PREFIX = /^(model\.)?((language|text)_model\.)+(model\.)?/
 
 /** A tensor's name in a text-only checkpoint, or undefined if it is no part of the text model. */
@@ -14,5 +14,7 @@ export function textNameOf(name: string): string | undefined {
   return inner === name || inner.startsWith('lm_head.') ? inner : `model.${inner}`
 }
 
-/** The GGUF key by which a converted file records whether transformers holds its layers under `language_model`. */
+/** The GGUF key by which a converted file records whether transformers holds it inside a multimodal model. */
 export const HAS_VISION = 'whetstone.has_vision'
+/** The GGUF key for `Wrapper.textModule`. */
+export const TEXT_MODULE = 'whetstone.text_module'

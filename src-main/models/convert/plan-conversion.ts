@@ -2,8 +2,8 @@ import { z } from 'zod'
 import { WhetstoneError } from '../../contract/errors'
 import { convertibleTypes, findHuggingFaceType, findWrapped } from '../families/registry'
 import { readJson, unsupported } from './folder'
-import { HAS_VISION } from './multimodal'
-import { bool, type Plan } from './plan'
+import { HAS_VISION, TEXT_MODULE } from './multimodal'
+import { bool, type Plan, text } from './plan'
 
 const Config = z.looseObject({
   model_type: z.string(),
@@ -53,6 +53,8 @@ export async function planConversion(folder: string): Promise<Plan> {
   const { tie_word_embeddings: ties } = config
   const textFields = { ...config.text_config, ...(typeof ties === 'boolean' && { tie_word_embeddings: ties }) }
   const plan = architecture.plan(wrapped ? textFields : config)
-  if (!architecture.wrappers) return plan
-  return { ...plan, metadata: { ...plan.metadata, [HAS_VISION]: bool(Boolean(wrapped)) } }
+  if (!wrapped && (!architecture.wrappers || architecture.usuallyAlone)) return plan
+  const module = wrapped?.wrapper.textModule
+  const marks = { [HAS_VISION]: bool(Boolean(wrapped)), ...(module && { [TEXT_MODULE]: text(module) }) }
+  return { ...plan, metadata: { ...plan.metadata, ...marks } }
 }

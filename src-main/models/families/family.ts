@@ -14,6 +14,13 @@ export interface Family {
   huggingFace: readonly [HuggingFaceType, ...HuggingFaceType[]]
 }
 
+export interface Wrapper {
+  modelType: string
+  className: string
+  /** The attribute of its `model` that holds the text part, if that is not `language_model`. */
+  textModule?: string
+}
+
 export interface HuggingFaceType {
   /** The value of `model_type` in config.json. */
   modelType: string
@@ -22,7 +29,9 @@ export interface HuggingFaceType {
   /** Other values of `architectures` in config.json that name the same model, as older checkpoints spell it. */
   otherClassNames?: readonly string[]
   /** The multimodal models whose `text_config` may be of this type. Their text part is converted, by the same plan. */
-  wrappers?: readonly { modelType: string; className: string }[]
+  wrappers?: readonly Wrapper[]
+  /** Set where a GGUF file that says nothing is taken for a text-only model, so that a conversion need not say so. */
+  usuallyAlone?: boolean
   /** Set where checkpoints still ship the Python code that transformers has since built in, so `auto_map` is idle. */
   builtIn?: boolean
   /** Maps the fields of config.json to GGUF metadata and tensor names. It throws for what GGUF cannot express. */

@@ -1,4 +1,4 @@
-/** Llama 1 to 3, Mistral up to Small 3.2, and SmolLM2. */
+/** Llama 1 to 3, Mistral up to Small 3.2, SmolLM2, and the text part of SmolVLM. */
 import { planDecoder, usualNorms } from '../convert/decoder'
 import type { Plan } from '../convert/plan'
 import { decoder } from '../layers/decoder'
@@ -15,11 +15,21 @@ export const llama: Family = {
   brands: ['Llama', 'Mistral'],
   readSpec: (gguf) => decoder(gguf, { pairs: 'adjacent', gate: 'swiglu' }),
   huggingFace: [
-    { modelType: 'llama', className: 'LlamaForCausalLM', plan: planLlama },
+    {
+      modelType: 'llama',
+      className: 'LlamaForCausalLM',
+      wrappers: [
+        { modelType: 'idefics3', className: 'Idefics3ForConditionalGeneration', textModule: 'text_model' },
+        { modelType: 'smolvlm', className: 'SmolVLMForConditionalGeneration', textModule: 'text_model' },
+      ],
+      usuallyAlone: true,
+      plan: planLlama,
+    },
     {
       modelType: 'mistral',
       className: 'MistralForCausalLM',
       wrappers: [{ modelType: 'mistral3', className: 'Mistral3ForConditionalGeneration' }],
+      usuallyAlone: true,
       plan: (fields) => planLlama({ sliding_window: 4096, ...fields }),
     },
   ],

@@ -16,7 +16,13 @@ function readSpec(gguf: Gguf): ModelSpec {
   const growth = gguf.number('mistral3.attention.temperature_scale')
   const period = growth && originalContext(gguf)
   const queryScale = period ? (position: number) => 1 + growth * Math.log1p(Math.floor(position / period)) : undefined
-  return decoder(gguf, { pairs: 'adjacent', gate: 'swiglu', attention: (usual) => attention({ ...usual, queryScale }) })
+  const spec = decoder(gguf, {
+    pairs: 'adjacent',
+    gate: 'swiglu',
+    attention: (usual) => attention({ ...usual, queryScale }),
+  })
+  // Every published size has a picture encoder.
+  return { ...spec, hasVision: true }
 }
 
 const Config = z.object({

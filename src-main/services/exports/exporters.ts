@@ -11,6 +11,7 @@ import { isScoredOnTask, type Run } from '../../contract/run'
 import { readGguf } from '../../formats/gguf'
 import { parseHubName } from '../../hub/source'
 import { mergedBytes } from '../../models/adapters/merged-size'
+import { readModelSpec } from '../../models/supported'
 import type { Context } from '../../runtime/context'
 import { runFiles } from '../../runtime/run-files'
 import { exportForecaster } from '../forecasts/scores'
@@ -54,6 +55,13 @@ type Call = CallContext<Progress>
 /** Guesses the model's original hub repository. A GGUF repository usually has that name with "-GGUF" appended. */
 function repositoryOf({ source }: Model): string | undefined {
   return parseHubName(source)?.repository.name.replace(/-gguf$/i, '')
+}
+
+/** PEFT's own loader builds a text-only model, or none, from most multimodal checkpoints. */
+function peftCommand(path: string, multimodalBase: string | undefined): string {
+  if (!multimodalBase) return `model = peft.AutoPeftModelForCausalLM.from_pretrained(${JSON.stringify(path)})`
+  const base = `transformers.AutoModelForImageTextToText.from_pretrained(${JSON.stringify(multimodalBase)})`
+  return `model = peft.PeftModel.from_pretrained(${base}, ${JSON.stringify(path)})`
 }
 
 /** Finds or writes the token file that an export is scored on. `folder` is for anything that it has to write. */
@@ -124,10 +132,11 @@ export async function languageModelExports(
     return ['llama-cli', ...words].join(' ')
   }
 
+  const header = await readGguf(model.path)
   const isFull = trained.tuning === 'full'
   const merged: Exporter = {
     ...{ format: 'merged', extension: '.gguf', write: writer('merged') },
-    bytes: isFull ? bytes : mergedBytes(await readGguf(model.path), await readGguf(trained.path)),
+    bytes: isFull ? bytes : mergedBytes(header, await readGguf(trained.path)),
     command: (path) => llamaCppCommand({ '-m': path }),
   }
   const nameInOllama = ollamaName(stemOf(run, step))
@@ -146,9 +155,10 @@ export async function languageModelExports(
         '--jinja --chat-template-file': raw ? undefined : templateBeside(path),
       }),
   }
+  const { hasVision } = readModelSpec(header)
   const peft: Exporter = {
     ...{ format: 'peft', extension: '-peft', bytes, write: writer('peft') },
-    command: (path) => `model = peft.AutoPeftModelForCausalLM.from_pretrained(${JSON.stringify(path)})`,
+    command: (path) => peftCommand(path, hasVision ? (repository ?? model.source) : undefined),
   }
   return {
     trained: isFull ? 'every weight' : 'an adapter',
