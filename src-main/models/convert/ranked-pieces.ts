@@ -5,7 +5,7 @@ import { mergedPieceVocabulary } from './sentencepiece'
 import { BpeModel, type TokenizerFile, type Vocabulary } from './vocabulary'
 
 /** The markup of thoughts and tool calls. llama.cpp's server parses it from the text, where control tokens are blank. */
-const MARKUP = [
+export const MARKUP = [
   '<|channel>',
   '<channel|>',
   '<|tool_call>',

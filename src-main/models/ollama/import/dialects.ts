@@ -2,9 +2,11 @@
  * How the GGUF files that Ollama publishes differ from llama.cpp's, for each architecture. Ollama corrects them as it
  * loads them, and any other program would fail or silently compute another model.
  */
+import { basename } from 'node:path'
 import { WhetstoneError } from '../../../contract/errors'
 import type { Gguf, GgufValue } from '../../../formats/gguf'
 import { bool, f32, text, u32 } from '../../convert/plan'
+import { MARKUP } from '../../convert/ranked-pieces'
 import { TokenType } from '../../convert/vocabulary'
 import { templates } from './templates'
 
@@ -34,7 +36,7 @@ const [TOKENS, TYPES, PRE] = ['tokenizer.ggml.tokens', 'tokenizer.ggml.token_typ
 const TEMPLATE = 'tokenizer.chat_template'
 
 function refusal({ path }: Gguf, feature: string): WhetstoneError {
-  const message = `${path} is in a form of Ollama's that Whetstone cannot train: it has ${feature}.`
+  const message = `${basename(path)} is in a form of Ollama's that Whetstone cannot train: it has ${feature}.`
   return new WhetstoneError('unsupported_model', message, 'Add a GGUF file of this model from the hub.')
 }
 
@@ -90,14 +92,11 @@ function gemma3(stored: Stored): Changes {
   }
 }
 
-/** The tokens around thoughts and tool calls, which llama.cpp's converter leaves visible in a reply. */
-const GEMMA_4_VISIBLE = /^(<\|(channel|tool_call|tool_response)>|<(channel|tool_call|tool_response)\|>|<\|"\|>)$/
-
 function gemma4({ gguf, number }: Stored): Changes {
   if (gguf.string('tokenizer.ggml.model') !== 'llama' || gguf.string(PRE) !== 'gemma4') return {}
   const types = gguf.numbers(TYPES) ?? []
   const typeOf = (token: string, id: number) =>
-    /^<0x[0-9A-F]{2}>$/.test(token) ? TokenType.byte : GEMMA_4_VISIBLE.test(token) ? TokenType.userDefined : types[id]!
+    /^<0x[0-9A-F]{2}>$/.test(token) ? TokenType.byte : MARKUP.includes(token) ? TokenType.userDefined : types[id]!
   return {
     defaults: {
       'tokenizer.ggml.add_space_prefix': bool(false),
@@ -148,6 +147,8 @@ function qwen35({ gguf, value, isOllamas }: Stored): Changes {
 
 function gptOss({ gguf, isOllamas }: Stored): Changes {
   if (!isOllamas) return {}
+  const joined = ['attn_qkv', 'ffn_gate_up_exps'].find((name) => gguf.tensors.has(`blk.0.${name}.weight`))
+  if (joined) throw refusal(gguf, `matrices that are joined as ${joined}`)
   const inner = rowsOf(gguf, 'blk.0.ffn_gate_exps.weight')
   return {
     defaults: {

@@ -39,7 +39,7 @@ function withoutSpareTokens(gguf: Gguf): Edits {
   return Object.fromEntries(lists) as Edits
 }
 
-/** The header in llama.cpp's form, whose tensors still lie in the same file. It is `stored` itself if that has the form. */
+/** The header in llama.cpp's form, with its tensors still in the same file. It is `stored` if that has the form. */
 export function standardForm(stored: Gguf): Gguf {
   const spelling = stored.string('general.architecture') ?? ''
   const architecture = ARCHITECTURES.get(spelling) ?? spelling
@@ -50,7 +50,7 @@ export function standardForm(stored: Gguf): Gguf {
   const full = (key: string) => (/^(general|tokenizer)\./.test(key) ? key : `${architecture}.${key}`)
   const towerKeys = gguf.keys().filter((key) => TOWER_KEY.test(key))
   const hasTower = towerKeys.length > 0 || [...gguf.tensors.keys()].some((name) => TOWER.test(name))
-  // llama.cpp's converter gives byte-level BPE no scores, and writes none of these keys.
+  // llama.cpp's converter writes none of these keys, and seldom gives byte-level BPE scores.
   const hasOllamasKeys =
     (gguf.string('tokenizer.ggml.model') === 'gpt2' && gguf.length('tokenizer.ggml.scores') !== undefined) ||
     gguf.keys().some((key) => /^tokenizer\.ggml\.(eos_token_ids|add_(padding|unknown)_token)$/.test(key))
