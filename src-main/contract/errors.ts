@@ -53,6 +53,8 @@ export const Failure = z.object({
   hint: z.string(),
   /** Set when the data needs an answer from the person. Each answer says which options to try again with. */
   questions: z.array(Question).optional(),
+  /** Set when a model cannot be trained: the most similar one that can. The hint names it too. */
+  nearest: z.object({ source: z.string(), name: z.string() }).optional(),
 })
 export type Failure = z.infer<typeof Failure>
 
@@ -60,19 +62,21 @@ export type Failure = z.infer<typeof Failure>
 export class WhetstoneError extends Error {
   override readonly name = 'WhetstoneError'
   readonly questions: Question[] | undefined
+  readonly nearest: Failure['nearest']
 
   constructor(
     readonly code: ErrorCode,
     message: string,
     readonly hint: string,
-    options?: ErrorOptions & { questions?: Question[] | undefined },
+    options?: ErrorOptions & Pick<Failure, 'questions' | 'nearest'>,
   ) {
     super(message, options)
     this.questions = options?.questions
+    this.nearest = options?.nearest
   }
 
-  static from({ code, message, hint, questions }: Failure): WhetstoneError {
-    return new WhetstoneError(code, message, hint, { questions })
+  static from({ code, message, hint, questions, nearest }: Failure): WhetstoneError {
+    return new WhetstoneError(code, message, hint, { questions, nearest })
   }
 }
 
@@ -85,8 +89,8 @@ type Thrown = { name?: string; code?: unknown; path?: string; suppressed?: unkno
 /** Converts anything thrown to a `Failure`. Common file system errors get a specific message and hint. */
 export function toFailure(error: unknown): Failure {
   if (error instanceof WhetstoneError) {
-    const { code, message, hint, questions } = error
-    return { code, message, hint, ...(questions && { questions }) }
+    const { code, message, hint, questions, nearest } = error
+    return { code, message, hint, ...(questions && { questions }), ...(nearest && { nearest }) }
   }
   const { name, code, path = 'The file', suppressed } = (error ?? {}) as Thrown
   // When cleaning up after an error fails too, `using` wraps both. The first is the cause.

@@ -37,6 +37,10 @@ export const CatalogueEntry = Fit.extend({
   licence: z.string(),
   parameters: z.number(),
   download_bytes: z.number(),
+  /** Whether its published weights have been run in Whetstone. If not, only a tiny model of its architecture has. */
+  real_weights: z.boolean(),
+  /** The memory of the smallest usual computer that can train it: 4, 8, 16 and so on. */
+  computer_gb: z.number(),
 })
 export type CatalogueEntry = z.infer<typeof CatalogueEntry>
 
@@ -49,6 +53,8 @@ export const Offer = Fit.partial().extend({
   licence: z.string().optional(),
   parameters: z.number().optional(),
   bytes: z.number().optional(),
+  /** Given for a model of the catalogue. */
+  real_weights: z.boolean().optional(),
   /** Why the model cannot be trained, or null when it can. */
   problem: z.string().nullable(),
   /** When there is a `problem`, the most similar model in the catalogue, as an alternative. */

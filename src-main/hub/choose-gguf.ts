@@ -5,7 +5,7 @@ import type { HubFile } from './client'
 import type { HubSource } from './source'
 
 /** The quantizations to look for when the user names none, in order of preference. */
-const PREFERRED = ['q4_k_m', 'q4_0', 'q4_k_s', 'q5_k_m', 'q8_0']
+const PREFERRED = ['q4_k_m', 'q4_0', 'q4_k_s', 'q5_k_m', 'q8_0', 'mxfp4', 'q4_k_xl', 'mxfp4_moe', 'iq4_nl', 'iq4_xs']
 
 /** True for `q4_0` in `model-Q4_0.gguf`, but not in `model-Q4_0_4_4.gguf` or `model-IQ4_0.gguf`. */
 export function hasTag(path: string, tag: string): boolean {
@@ -13,19 +13,24 @@ export function hasTag(path: string, tag: string): boolean {
   return new RegExp(`(^|[-._/])${literal}([-.]|$)`, 'i').test(path)
 }
 
-/**
- * Whether `path` is a model or its first shard. Vision projectors, importance matrices and later shards are GGUF files
- * too.
- */
+/** The GGUF files that accompany a model: encoders, importance matrices, and drafters for speculative decoding. */
+const COMPANION = /mmproj|imatrix\.gguf$|(^|\/)(imatrix[^/]*$|(mtp|eagle3|dflash)[-/])/i
+
+/** Whether `path` is a model or its first shard. */
 export function isModelFile(path: string): boolean {
-  return /\.gguf$/i.test(path) && !/mmproj|imatrix\.gguf$/i.test(path) && !/-(?!00001)\d{5}-of-\d{5}\./.test(path)
+  return /\.gguf$/i.test(path) && !COMPANION.test(path) && !/-(?!00001)\d{5}-of-\d{5}\./.test(path)
 }
 
 /** Returns the chosen model's shards in order. Most models are a single file. */
 export function chooseGguf(source: HubSource, files: HubFile[], quant: string | undefined): HubFile[] {
   const paths = files.map(({ path }) => path)
   const models = paths.filter(isModelFile)
-  const tagged = (tag: string) => models.filter((path) => hasTag(path, tag))
+  function tagged(tag: string): string[] {
+    // Unsloth's own mixes, such as UD-Q4_K_M, may stand beside the plain file of the same name.
+    const found = models.filter((path) => hasTag(path, tag))
+    const plain = found.filter((path) => !hasTag(path, `UD-${tag}`))
+    return plain.length > 0 ? plain : found
+  }
 
   let matches: string[]
   if (source.file) matches = paths.filter((path) => path === source.file)

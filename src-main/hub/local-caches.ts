@@ -3,7 +3,7 @@ import { readdir, readFile, realpath, stat } from 'node:fs/promises'
 import { homedir } from 'node:os'
 import { basename, join, relative, sep } from 'node:path'
 import { z } from 'zod'
-import { nameOfGguf } from '../models/convert/parts'
+import { nameOfGguf, partsOf } from '../models/convert/parts'
 import { isModelFile } from './choose-gguf'
 
 const LIMITS = { depth: 5, entries: 20_000, settingsBytes: 2 ** 20 }
@@ -84,7 +84,9 @@ export async function listCachedModels(): Promise<CachedModel[]> {
   const cached = new Map<string, CachedModel>()
   for (const file of found.flat()) {
     const [real, stats] = await Promise.all([realpath(file.path), stat(file.path)]).catch(() => [])
-    if (real && stats?.isFile() && !cached.has(real)) cached.set(real, { ...file, bytes: stats.size })
+    if (!real || !stats?.isFile() || cached.has(real)) continue
+    const parts = await Promise.all(partsOf(file.path).map((part) => stat(part).catch(() => undefined)))
+    cached.set(real, { ...file, bytes: parts.reduce((sum, part) => sum + (part?.size ?? 0), 0) })
   }
   return [...cached.values()].sort((one, other) => one.name.localeCompare(other.name))
 }

@@ -1,7 +1,7 @@
-import { isBadInput } from '@contract/errors'
+import { type Failure, isBadInput } from '@contract/errors'
 import type { Progress } from '@contract/progress'
 import { X } from 'lucide-react'
-import { useEffect, useEffectEvent, useState } from 'react'
+import { type ReactNode, useEffect, useEffectEvent, useState } from 'react'
 import { useStore } from '../api/store'
 import type { Task } from '../api/task'
 import { Button, IconButton } from './Button'
@@ -63,12 +63,20 @@ export function ProgressView({ progress, waiting }: { progress: Progress | null;
   )
 }
 
+interface TaskViewProps<Result> {
+  task: Task<Result>
+  waiting: string
+  /** Further buttons to offer beside a failure. */
+  remedies?: (failure: Failure) => ReactNode
+}
+
 /** Shows a task's progress with a Cancel button, or its failure. Renders nothing while the task is idle or done. */
-export function TaskView<Result>({ task, waiting }: { task: Task<Result>; waiting: string }) {
+export function TaskView<Result>({ task, waiting, remedies }: TaskViewProps<Result>) {
   const state = useStore(task)
   if (state.status === 'failed') {
     return (
       <FailureNotice failure={state.failure} onRetry={isBadInput(state.failure) ? undefined : state.retry}>
+        {remedies?.(state.failure)}
         <IconButton label="Dismiss" icon={X} onClick={task.reset} />
       </FailureNotice>
     )

@@ -9,14 +9,15 @@ import { download, keepOnly, localName } from '../../hub/download'
 import { hubName, type HubSource, parseHubName } from '../../hub/source'
 import { readToken } from '../../hub/token'
 import { INDEX_FILE, noWeights, SINGLE_FILE, weightFiles } from '../../models/convert/checkpoint'
-import { quantOf } from '../../models/convert/file-types'
 import { DESCRIPTION_FILES } from '../../models/convert/folder'
-import { nameOfGguf, partsOf } from '../../models/convert/parts'
+import { joinHeaders, nameOfGguf, partsOf } from '../../models/convert/parts'
 import { planConversion } from '../../models/convert/plan-conversion'
 import { listModels, type StoredModel } from '../../store/models'
+import { parametersInName } from './catalogue'
 import { callConverter, importConverted, importGguf, importParts, needsConverting } from './import'
 import { type Job, lockSource, type Workspace } from './job'
 import { defaultFirst, firstIntact, hasQuant } from './library'
+import { withNearest } from './refusal'
 
 /** Safetensors up to this size are kept after converting, so that another quantization needs no download. */
 const MAX_KEPT_BYTES = 4e9
@@ -49,7 +50,14 @@ export async function addFromHub(job: Job, source: HubSource, anyQuant: boolean)
     return await addGguf(job, workspace, hub, source, chooseGguf(source, files, job.quant), anyQuant)
   }
   if (!hasSafetensors) throw noWeights(paths)
-  await discardIfUnusable(workspace.downloads, () => fetchSafetensors(job, hub, files, workspace.downloads))
+  try {
+    await discardIfUnusable(workspace.downloads, () => fetchSafetensors(job, hub, files, workspace.downloads))
+  } catch (error) {
+    // A name tells the size best, since quantized weights take fewer than two bytes each.
+    const { name } = source.repository
+    const bytes = files.reduce((sum, file) => sum + (/^model.*\.safetensors$/.test(file.path) ? file.bytes : 0), 0)
+    throw withNearest(error, name, parametersInName(name) ?? bytes / 2)
+  }
   return await convertDownloaded(job, workspace, source)
 }
 
@@ -129,10 +137,14 @@ async function addGguf(
     source: hubName(source.repository, first.path),
     source_stamp: '',
   }
-  // Validate the header before downloading the weights. A split model's first header lists only the first shard's
-  // tensors, so such a model is validated after its shards are joined.
-  const header = await readGgufFrom(origin.source, first.bytes, (bytes) => hub.readStart(first, bytes))
-  const converts = parts.length === 1 ? needsConverting(header, job.quant) : job.quant && job.quant !== quantOf(header)
+  // The headers are enough to refuse a model, before its weights are downloaded.
+  const headers = []
+  for (const part of parts) {
+    headers.push(
+      await readGgufFrom(hubName(source.repository, part.path), part.bytes, (bytes) => hub.readStart(part, bytes)),
+    )
+  }
+  const converts = needsConverting(joinHeaders(headers), job.quant)
   if (converts) origin.source_stamp = QUANTIZED_HERE
   await download(hub, parts, workspace.downloads, job.report)
 

@@ -3,6 +3,7 @@ import { basename, join } from 'node:path'
 import { WhetstoneError } from '../../contract/errors'
 import { readGguf, readGgufPart } from '../../formats/gguf'
 import { sha256OfJson } from '../../formats/sha256'
+import { isModelFile } from '../../hub/choose-gguf'
 import { listCachedModels } from '../../hub/local-caches'
 import { INDEX_FILE, noWeights } from '../../models/convert/checkpoint'
 import { quantOf } from '../../models/convert/file-types'
@@ -71,7 +72,7 @@ async function statedQuant(firstPart: string): Promise<string | undefined> {
 async function addFolder(job: Job, folder: string, anyQuant: boolean): Promise<StoredModel> {
   const names = readdirSync(folder).sort()
   if (!names.includes('config.json')) {
-    const gguf = names.find((name) => /\.gguf$/i.test(name))
+    const gguf = names.find(isModelFile)
     if (gguf) {
       const hint = `Name the file itself, as in ${join(folder, gguf)}.`
       throw new WhetstoneError('bad_model', `${folder} holds GGUF files, not a Hugging Face model.`, hint)

@@ -3,16 +3,14 @@ import { basename, join } from 'node:path'
 import type { Model } from '../../contract/model'
 import { readGguf } from '../../formats/gguf'
 import { nameOfGguf } from '../../models/convert/parts'
-import { standardForm } from '../../models/ollama/import/standard-form'
-import { checkTrainable } from '../../models/supported'
 import { publicModel } from '../../store/models'
-import { importGguf } from './import'
+import { checkImportable, importGguf } from './import'
 import { type Job, lockSource } from './job'
 
 /** Adds a temporary GGUF file, such as an upload, by moving it into the models folder. */
 export async function adoptModel(job: Job, file: string): Promise<Model> {
   // Check it under its own name, which any error then quotes.
-  checkTrainable(standardForm(await readGguf(file)))
+  checkImportable(await readGguf(file))
   const name = basename(file)
   await using workspace = await lockSource(job, name)
   const staged = join(workspace.staging, name)

@@ -5,7 +5,14 @@ import { CatalogueEntry, type Fit } from '../../contract/model'
 import { installedPath } from '../../formats/installation'
 import { totalMemory } from '../../runtime/free-memory'
 
-const Catalogue = z.object({ entries: z.array(CatalogueEntry.omit({ memory_bytes: true, fits: true })) })
+const Entry = CatalogueEntry.omit({ memory_bytes: true, fits: true, computer_gb: true }).extend({
+  /** The words, in lower case, with which the names of its relatives begin. */
+  family: z.array(z.string()),
+})
+const Catalogue = z.object({ entries: z.array(Entry) })
+
+/** The share of a computer's memory that training may take. The rest is for the operating system and a browser. */
+const USABLE = 0.85
 
 /**
  * Roughly estimates the memory to train a model with the default settings: the weights, plus the adapter and
@@ -13,13 +20,28 @@ const Catalogue = z.object({ entries: z.array(CatalogueEntry.omit({ memory_bytes
  */
 export function estimateFit(parameters: number, weightBytes = 0.63 * parameters): Fit {
   const memory_bytes = Math.round(weightBytes + 5.5e8 + 0.2 * Math.min(parameters, 8e9))
-  // Leave 15% for the operating system and a browser.
-  return { memory_bytes, fits: memory_bytes < 0.85 * totalMemory() }
+  return { memory_bytes, fits: memory_bytes < USABLE * totalMemory() }
 }
 
-export function readCatalogue(): CatalogueEntry[] {
+function readEntries() {
   const { entries } = Catalogue.parse(JSON.parse(readFileSync(installedPath('resources', 'catalogue.json'), 'utf8')))
-  return entries.map((entry) => ({ ...entry, ...estimateFit(entry.parameters) }))
+  // A GGUF file is trained as it was downloaded, and safetensors are quantized first.
+  const weightBytes = ({ source, download_bytes }: z.infer<typeof Entry>) =>
+    /-gguf$/i.test(source) ? download_bytes : undefined
+  return entries.map((entry) => {
+    const fit = estimateFit(entry.parameters, weightBytes(entry))
+    const computer_gb = Math.max(4, 2 ** Math.ceil(Math.log2(fit.memory_bytes / USABLE / 2 ** 30)))
+    return { ...entry, ...fit, computer_gb }
+  })
+}
+
+export const readCatalogue = (): CatalogueEntry[] => readEntries().map((entry) => CatalogueEntry.parse(entry))
+
+/** The number of parameters that a name such as `Mixtral-8x7B` or `gemma3n:e4b` states. */
+export function parametersInName(name: string): number | undefined {
+  const [, experts = 1, count, unit] =
+    /(?<![a-z\d.])(?:(\d+)x|e)?(\d+(?:\.\d+)?)([bm])(?![a-z\d])/.exec(name.toLowerCase()) ?? []
+  return count ? Number(experts) * Number(count) * (unit === 'b' ? 1e9 : 1e6) : undefined
 }
 
 /** The distance added for a different model family. It counts as much as a fourfold difference in size. */
@@ -29,11 +51,13 @@ const OTHER_FAMILY_PENALTY = Math.log(4)
  * Suggests a catalogue model in place of one that cannot be trained. Models that fit in memory come first, and then the
  * closest in size and family.
  */
-export function nearestInCatalogue(name: string, parameters = 3e9): Pick<CatalogueEntry, 'source' | 'name'> {
-  const distance = (entry: CatalogueEntry) =>
-    Math.abs(Math.log(entry.parameters / Math.max(1, parameters))) +
-    (name.toLowerCase().includes(/[a-z]+/.exec(entry.name.toLowerCase())![0]) ? 0 : OTHER_FAMILY_PENALTY)
-  const [nearest] = readCatalogue().sort(
+export function nearestInCatalogue(name: string, parameters?: number): Pick<CatalogueEntry, 'source' | 'name'> {
+  const words = name.toLowerCase().match(/[a-z]+/g) ?? []
+  const size = parameters || (parametersInName(name) ?? 3e9)
+  const distance = (entry: z.infer<typeof Entry>) =>
+    Math.abs(Math.log(entry.parameters / Math.max(1, size))) +
+    (entry.family.some((start) => words.some((word) => word.startsWith(start))) ? 0 : OTHER_FAMILY_PENALTY)
+  const [nearest] = readEntries().sort(
     (one, other) => Number(other.fits) - Number(one.fits) || distance(one) - distance(other),
   )
   return { source: nearest!.source, name: nearest!.name }

@@ -8,12 +8,13 @@ import type { Input } from '../../contract/protocol'
 import type { converterCalls } from '../../contract/workers/converter'
 import { type Gguf, readGguf } from '../../formats/gguf'
 import { quantOf, refuseRequantizing } from '../../models/convert/file-types'
-import { joinParts } from '../../models/convert/parts'
+import { joinHeaders, joinParts, readParts } from '../../models/convert/parts'
 import { isStandard, standardForm, writeStandardCopy } from '../../models/ollama/import/standard-form'
 import { checkTrainable } from '../../models/supported'
 import type { StoredModel } from '../../store/models'
 import type { Job, Workspace } from './job'
-import { DEFAULT_QUANT, type Origin, register } from './library'
+import { DEFAULT_QUANT, type Origin, parametersOf, register } from './library'
+import { withNearest } from './refusal'
 
 type ConverterCalls = typeof converterCalls
 
@@ -60,9 +61,18 @@ export async function importConverted(job: Job, workspace: Workspace, source: st
   return importGguf(job, workspace, out, origin)
 }
 
+/** Throws, and names the nearest alternative, if the file cannot become a trainable model. */
+export function checkImportable(gguf: Gguf): void {
+  try {
+    checkTrainable(standardForm(gguf))
+  } catch (error) {
+    throw withNearest(error, gguf.string('general.name') ?? '', parametersOf(gguf))
+  }
+}
+
 /** Returns whether the file has to be quantized first. Throws if it cannot become a trainable model. */
 export function needsConverting(gguf: Gguf, quant: Quant | undefined): boolean {
-  checkTrainable(standardForm(gguf))
+  checkImportable(gguf)
   if (!quant || quant === quantOf(gguf)) return false
   refuseRequantizing(gguf, quant)
   return true
@@ -75,7 +85,8 @@ export async function importParts(
   origin: Origin,
 ): Promise<StoredModel> {
   const joined = join(workspace.staging, `${origin.name}.gguf`)
-  await joinParts(parts, joined, job)
-  if (needsConverting(await readGguf(joined), job.quant)) return importConverted(job, workspace, joined, origin)
-  return importGguf(job, workspace, joined, origin)
+  const headers = await readParts(parts)
+  const converts = needsConverting(joinHeaders(headers), job.quant)
+  await joinParts(headers, joined, job)
+  return (converts ? importConverted : importGguf)(job, workspace, joined, origin)
 }

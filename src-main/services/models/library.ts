@@ -4,7 +4,7 @@ import { join } from 'node:path'
 import { WhetstoneError } from '../../contract/errors'
 import type { Quant } from '../../contract/model'
 import { elementCount } from '../../formats/ggml-types'
-import { readGguf } from '../../formats/gguf'
+import { type Gguf, readGguf } from '../../formats/gguf'
 import { sha256OfFile } from '../../formats/sha256'
 import { quantOf } from '../../models/convert/file-types'
 import { checkTrainable } from '../../models/supported'
@@ -15,6 +15,9 @@ import type { Job } from './job'
 export const DEFAULT_QUANT: Quant = 'q4_k_m'
 
 export type Origin = Pick<StoredModel, 'name' | 'source' | 'source_stamp'>
+
+export const parametersOf = ({ tensors }: Gguf) =>
+  [...tensors.values()].reduce((sum, { shape }) => sum + elementCount(shape), 0)
 
 /** A cheap fingerprint of a file, made of its size and timestamps. Undefined when the file does not exist. */
 export function stampOf(path: string): string | undefined {
@@ -70,7 +73,7 @@ export async function register(job: Job, file: string, origin: Origin, managed: 
   const metadata = {
     architecture,
     quant: quantOf(gguf),
-    parameters: [...gguf.tensors.values()].reduce((sum, { shape }) => sum + elementCount(shape), 0),
+    parameters: parametersOf(gguf),
     context_length: gguf.number(`${architecture}.context_length`) ?? 0,
     bytes,
     sha256: await hash(job, file, bytes),

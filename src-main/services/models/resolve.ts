@@ -10,6 +10,7 @@ import { addFromHub } from './add-hub'
 import { addLocal } from './add-local'
 import { type Job, type ModelOptions, startJob } from './job'
 import { hasQuant, isIntact } from './library'
+import { withNearest } from './refusal'
 import { relocate } from './relocate'
 
 /**
@@ -39,7 +40,11 @@ async function obtain(job: Job, reference: string, anyQuant: boolean): Promise<M
   if (known) return publicModel(await verify(job, known))
   const source = parseSource(reference)
   const adding = source.kind === 'hub' ? addFromHub(job, source, anyQuant) : addLocal(job, source.path, anyQuant)
-  return publicModel(await adding)
+  try {
+    return publicModel(await adding)
+  } catch (error) {
+    throw withNearest(error, reference)
+  }
 }
 
 async function verify(job: Job, model: StoredModel): Promise<StoredModel> {

@@ -4,7 +4,7 @@ import { WhetstoneError } from '../../contract/errors'
 import type { Offer } from '../../contract/model'
 import { HubClient } from '../../hub/client'
 import { parseHubName } from '../../hub/source'
-import { convertibleTypes, trainableArchitectures } from '../../models/families/registry'
+import { convertibleTypes, trainableArchitectures, wrapperTypes } from '../../models/families/registry'
 import { estimateFit, nearestInCatalogue } from './catalogue'
 
 const MAX_RESULTS = 20
@@ -26,12 +26,14 @@ const SearchResult = z.object({
 function problemOf({ gguf, safetensors, config, tags }: z.infer<typeof SearchResult>): string | null {
   const other = (name = 'unknown') => `Its architecture is "${name.slice(0, 40)}".`
   // When a repository has both GGUF files and safetensors, Whetstone uses the safetensors.
-  if (gguf && !(safetensors && config))
-    return trainableArchitectures.includes(gguf.architecture!) ? null : other(gguf.architecture)
+  if (gguf && !(safetensors && config)) {
+    // The hub describes one file of a repository. If that is an encoder, only the model's own header can tell.
+    const { architecture } = gguf
+    return architecture === 'clip' || trainableArchitectures.includes(architecture!) ? null : other(architecture)
+  }
   if (tags.includes('peft')) return 'It is an adapter, not a whole model.'
   if (!safetensors) return 'It has neither a GGUF file nor safetensors.'
-  if (config?.model_type === 'gemma3') return 'Gemma 3 with vision trains only from a GGUF file.'
-  if (!convertibleTypes.includes(config?.model_type ?? '')) return other(config?.model_type)
+  if (![...convertibleTypes, ...wrapperTypes].includes(config?.model_type ?? '')) return other(config?.model_type)
   return config?.quantization_config || tags.includes('mlx') ? 'Its safetensors are already quantized.' : null
 }
 
@@ -58,7 +60,10 @@ export async function searchHub(query: string, signal: AbortSignal, token: strin
     const listed = SearchResult.safeParse(item).data
     if (!listed || parseHubName(listed.id)?.repository.name !== listed.id) return []
     const { id, gguf, safetensors, tags, gated } = listed
-    const [parameters, problem] = [gguf?.total ?? safetensors?.total, problemOf(listed)]
+    const [parameters, problem] = [
+      gguf?.architecture === 'clip' ? undefined : (gguf?.total ?? safetensors?.total),
+      problemOf(listed),
+    ]
     return {
       ...{
         source: id,
@@ -69,7 +74,7 @@ export async function searchHub(query: string, signal: AbortSignal, token: strin
       },
       licence: tags.find((tag) => tag.startsWith('license:'))?.slice('license:'.length),
       ...(parameters && estimateFit(parameters)),
-      ...(problem && { nearest: nearestInCatalogue(id, parameters) }),
+      ...(problem && { nearest: nearestInCatalogue(`${id} ${problem}`, parameters) }),
     }
   })
 }

@@ -11,21 +11,26 @@ import { Button } from '../../components/Button'
 import { Section } from '../../components/Page'
 import { TaskView } from '../../components/Progress'
 import { adding, addModel } from './adding'
+import { Catalogue } from './Catalogue'
 import { HubSearch } from './HubSearch'
-import { Offers } from './Offers'
+import { GetInstead, Offers } from './Offers'
 
 /**
  * Shows the progress or failure of adding a model. It scrolls into view, because the button that started the work may
  * be far down the page.
  */
-export function AddingView() {
+export function AddingView({ onAdded }: { onAdded?: (model: Model) => void }) {
   const { status } = useStore(adding)
   const element = useRef<HTMLDivElement>(null)
   useEffect(() => void element.current?.scrollIntoView({ block: 'nearest' }), [status])
   if (status === 'idle' || status === 'done') return null
   return (
     <div ref={element}>
-      <TaskView task={adding} waiting="Adding the model" />
+      <TaskView
+        task={adding}
+        waiting="Adding the model"
+        remedies={({ nearest }) => nearest && <GetInstead model={nearest} onAdded={onAdded} />}
+      />
     </div>
   )
 }
@@ -76,14 +81,7 @@ export function ModelSources({ models, onAdded }: { models: Model[]; onAdded?: (
         </div>
       </Section>
 
-      {!!offered?.length && (
-        <Section title="Or download one">
-          <Offers
-            offers={offered.map((entry) => ({ ...entry, place: '', bytes: entry.download_bytes, problem: null }))}
-            onAdded={onAdded}
-          />
-        </Section>
-      )}
+      {!!offered?.length && <Catalogue entries={offered} onAdded={onAdded} />}
       <HubSearch onAdded={onAdded} />
     </>
   )

@@ -32,7 +32,7 @@ export function ModelStep({
       />
       {earlier && <EarlierStage run={earlier} advice={`Its model is ${earlier.model_name}.`} />}
       {!earlier && dataset && <TimeBudget dataset={dataset} />}
-      <AddingView />
+      <AddingView onAdded={choose} />
       {!earlier && models.length > 0 && (
         <Section title="Your models">
           <div className="list" role="radiogroup" aria-label="Your models">

@@ -19,10 +19,13 @@ function describeOffers(offers: Offer[]): string {
       : memory_bytes
         ? `In about ${size(memory_bytes)}${fits ? '' : ', which is more than this computer has'}`
         : 'Yes'
-  return table([
+  const place = ({ place, real_weights }: Offer) => (real_weights ? `${place} *` : place)
+  const listing = table([
     ['NAME', 'FROM', 'LICENCE', 'CAN BE TRAINED', 'SOURCE'],
-    ...offers.map((offer) => [offer.name, offer.place, offer.licence ?? '', verdict(offer), offer.source]),
+    ...offers.map((offer) => [offer.name, place(offer), offer.licence ?? '', verdict(offer), offer.source]),
   ])
+  const note = '* Has been run with its real weights. The rest of the catalogue has been tested only as tiny models.'
+  return offers.some(({ real_weights }) => real_weights) ? `${listing}\n\n${note}` : listing
 }
 
 export function addModel(program: Command, session: Session): void {
