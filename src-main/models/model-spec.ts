@@ -36,11 +36,18 @@ export interface Adaptable {
   inputOrder?: Int32Array | undefined
   /** Set where the module holds other matrices too. */
   fused?: FusedPart
+  /**
+   * Set where a stack of experts is one parameter of a single module. Declare a module's stacks in the order in which
+   * transformers does, since PEFT's names depend on it.
+   */
+  stacked?: { parameter: string }
 }
 
 /** A matrix that is the rows from `start` on, of a module that has `outputs` rows in all. */
 export interface FusedPart {
   start: number
+  /** The distance from each of its rows to the next, where the parts are interleaved. The default is 1. */
+  step?: number
   outputs: number
 }
 

@@ -129,8 +129,11 @@ describe.each(TINY_MODELS)('%s', async (name) => {
     await writePeft(folder.path, spec, adapter, 'tiny')
     expect(await readValues(join(folder.path, PEFT_FILES[1]))).toEqual(expected.peftTensors)
     // PEFT adapts a module whose name is a target or ends with one, and drops the tensors of any other.
-    const targets: string[] = JSON.parse(readFileSync(join(folder.path, PEFT_FILES[0]), 'utf8')).target_modules
-    const isTargeted = (tensor: string) => targets.some((target) => tensor.includes(`.${target}.lora_`))
+    const config = JSON.parse(readFileSync(join(folder.path, PEFT_FILES[0]), 'utf8'))
+    const holders = (config.target_parameters ?? []).map((parameter: string) => parameter.replace(/\.\w+$/, ''))
+    const targets: string[] = [...config.target_modules, ...holders]
+    const isTargeted = (tensor: string) =>
+      targets.some((target) => tensor.replaceAll('.base_layer', '').includes(`.${target}.lora_`))
     expect([...expected.peftTensors.keys()].filter((tensor) => !isTargeted(tensor))).toEqual([])
   })
 })

@@ -11,6 +11,7 @@ import { readJson } from '../convert/folder'
 import type { Adaptable, ModelSpec } from '../model-spec'
 import type { Adapter, Factors } from './adapter'
 import { cutFactors, joinFactors } from './fused-factors'
+import { parameterOf, savedModules, transposed } from './stacked-factors'
 
 export const PEFT_FILES = ['adapter_config.json', 'adapter_model.safetensors'] as const
 const [CONFIG, WEIGHTS] = PEFT_FILES
@@ -34,50 +35,59 @@ function reordered({ rank, a, b }: Factors, { inputOrder, outputOrder }: Adaptab
 }
 
 /** Joins the factors of the matrices that share a module, and lists them under the first one's name. */
-function joinFused({ adaptable }: ModelSpec, layers: Adapter['layers']): [string, Factors][] {
+function joinFused({ adaptable, shapes }: ModelSpec, layers: Adapter['layers']): [string, Factors][] {
+  const holderOf = (layer: string) => parameterOf(adaptable.get(layer)!) ?? adaptable.get(layer)!.modules[0]
   return [...layers].flatMap(([layer, factors]) => {
-    const { fused, modules } = adaptable.get(layer)!
-    if (!fused) return [[layer, factors]]
-    const group = [...layers.keys()].filter((other) => adaptable.get(other)!.modules[0] === modules[0])
+    if (!adaptable.get(layer)!.fused) return [[layer, factors]]
+    const group = [...layers.keys()].filter((other) => holderOf(other) === holderOf(layer))
     if (layer !== group[0]) return []
-    return [[layer, joinFactors(group.map((part) => ({ ...layers.get(part)!, fused: adaptable.get(part)!.fused! })))]]
+    const parts = group.map((part) => ({ ...layers.get(part)!, fused: adaptable.get(part)!.fused! }))
+    return [[layer, joinFactors(parts, shapes.get(layer)![2])]]
   })
 }
 
 /** Writes an adapter as a PEFT folder. `base` is the model's name or path for transformers. */
 export async function writePeft(folder: string, spec: ModelSpec, { alpha, layers }: Adapter, base: string) {
   const root = spec.hasVision ? `model.${spec.textModule ?? 'language_model'}` : 'model'
-  // A stack of experts gives one module for each expert. transformers 5 fuses the experts' matrices, and PEFT then
-  // fuses these factors as it loads them.
+  const adapted = [...spec.adaptable].filter(([layer]) => layers.has(layer)).map(([, place]) => place)
+  // A stack of experts that is not `stacked` gives one module for each expert. transformers 5 fuses those experts'
+  // matrices, and PEFT then fuses these factors as it loads them.
   const parts = joinFused(spec, layers).flatMap(([layer, factors]) => {
     const place = spec.adaptable.get(layer)!
     const { rank, a, b } = reordered(factors, place, 'peft')
-    return place.modules.map((module, index, { length }) => {
+    const count = place.stacked ? spec.shapes.get(layer)![2]! : 1
+    const kind = place.stacked ? 'stack' : place.target === 'experts' ? 'expert' : 'linear'
+    return savedModules(place, adapted).map((module, index, { length }) => {
       const own = (all: Float32Array) =>
         all.subarray((index * all.length) / length, ((index + 1) * all.length) / length)
-      return { isExpert: place.target === 'experts', module: `${root}.${module}`, rank, a: own(a), b: own(b) }
+      return {
+        ...{ kind, rank, module: `${root}.${module}`, target: `${root}.${parameterOf(place) ?? module}` },
+        ...{ columns: rank * count, a: own(a), b: transposed(own(b), count) },
+      }
     })
   })
   const r = parts[0]!.rank
+  const targetsOf = (wanted: string) => parts.filter(({ kind }) => kind === wanted).map(({ target }) => target)
+  const [linears, experts, stacks] = [targetsOf('linear'), targetsOf('expert'), targetsOf('stack')]
   // PEFT matches fused experts only by the last part of their names, such as `up_proj`. That also matches the shared
   // expert, so it is excluded when it has no factors.
-  const targets = parts.map(({ isExpert, module }) => (isExpert ? module.split('.').at(-1) : module))
-  const isRoutedAlone =
-    parts.some(({ isExpert }) => isExpert) && !parts.some(({ module }) => module.includes('.shared_expert.'))
+  const targets = [...linears, ...experts.map((module) => module.split('.').at(-1))]
+  const isRoutedAlone = experts.length > 0 && !linears.some((module) => module.includes('.shared_expert.'))
   const config = {
     peft_type: 'LORA',
     task_type: 'CAUSAL_LM',
     base_model_name_or_path: base,
     r,
-    rank_pattern: Object.fromEntries(parts.filter(({ rank }) => rank !== r).map(({ module, rank }) => [module, rank])),
+    rank_pattern: Object.fromEntries(parts.filter(({ rank }) => rank !== r).map(({ target, rank }) => [target, rank])),
     lora_alpha: alpha,
     target_modules: [...new Set(targets)],
+    ...(stacks.length > 0 && { target_parameters: stacks }),
     ...(isRoutedAlone && { exclude_modules: String.raw`.*\.shared_expert\..*` }),
     inference_mode: true,
   }
-  const tensors = parts.flatMap(({ module, rank, a, b }) => [
-    { name: factorName(module, 'A'), shape: [rank, a.length / rank], values: () => a },
-    { name: factorName(module, 'B'), shape: [b.length / rank, rank], values: () => b },
+  const tensors = parts.flatMap(({ module, columns, a, b }) => [
+    { name: factorName(module, 'A'), shape: [columns, a.length / columns], values: () => a },
+    { name: factorName(module, 'B'), shape: [b.length / columns, columns], values: () => b },
   ])
   await mkdir(folder, { recursive: true })
   await writeFile(join(folder, CONFIG), `${JSON.stringify(config, null, 2)}\n`)
@@ -88,6 +98,7 @@ const Config = z.looseObject({
   peft_type: z.string(),
   lora_alpha: z.number().positive().default(8),
   use_rslora: z.boolean().nullish(),
+  target_parameters: z.array(z.string()).nullish(),
   init_lora_weights: z.union([z.boolean(), z.string()]).nullish(),
 })
 /** Each of these makes PEFT compute something other than W + (alpha / rank)·B·A. */
@@ -104,6 +115,10 @@ const SAFE_INITIALISATIONS = ['gaussian', 'eva', 'orthogonal']
 
 const isSet = (value: unknown) => (typeof value === 'object' && value ? Object.keys(value).length > 0 : Boolean(value))
 
+/** Whether an entry of `target_parameters` names this stack of experts. */
+const isNamedBy = (place: Adaptable, target: string) =>
+  place.stacked && `.model.${parameterOf(place)}`.endsWith(`.${target}`.replace('.language_model.', '.'))
+
 /** Reads an adapter. A tensor that does not fit the model is an error, and is never skipped. */
 export async function readPeft(folder: string, spec: ModelSpec): Promise<Adapter> {
   const refusal = (fault: string, hint = 'Choose a plain LoRA adapter that was trained on this model.') =>
@@ -114,11 +129,19 @@ export async function readPeft(folder: string, spec: ModelSpec): Promise<Adapter
   const absent = PEFT_FILES.find((name) => !existsSync(join(folder, name)))
   if (!config || absent) throw refusal(`it has no ${absent}`, 'Choose a folder that PEFT saved as safetensors.')
   if (config.peft_type !== 'LORA') throw refusal(`it is ${config.peft_type}, not LoRA`)
-  if (isSet(config.target_parameters))
+  const parameters = config.target_parameters ?? []
+  const places = [...spec.adaptable.values()]
+  const unknown = parameters.find((target) => !places.some((place) => isNamedBy(place, target)))
+  if (unknown && places.some(({ stacked }) => stacked))
+    throw refusal(`it adapts ${unknown}, which Whetstone cannot`, 'Choose an adapter that leaves that parameter alone.')
+  if (unknown)
     throw refusal(
       'its experts were saved as joined matrices',
       'Convert it to GGUF, or use one with factors for each expert.',
     )
+  const adapted = places.filter(
+    (place) => !place.stacked || parameters.length === 0 || parameters.some((target) => isNamedBy(place, target)),
+  )
   const variant = VARIANTS.find((key) => isSet(config[key]))
   if (variant) throw refusal(`it uses ${variant}`)
   const start = config.init_lora_weights
@@ -150,15 +173,18 @@ export async function readPeft(folder: string, spec: ModelSpec): Promise<Adapter
   const layers = new Map<string, Factors>()
   const ranks = new Set<number>()
   for (const [layer, place] of spec.adaptable) {
-    const names = (factor: 'A' | 'B') => place.modules.map((module) => factorName(`model.${module}`, factor))
-    const rank = stored.get(names('A')[0]!)?.shape[0]
-    if (rank === undefined) continue
-    const [inputs, outputs] = spec.shapes.get(layer) as [number, number]
-    const [a, b] = [
-      await take(names('A'), [rank, inputs]),
-      await take(names('B'), [place.fused?.outputs ?? outputs, rank]),
-    ]
-    const factors = place.fused ? cutFactors({ rank, a, b }, place.fused.start, outputs) : { rank, a, b }
+    if (!adapted.includes(place)) continue
+    const modules = savedModules(place, adapted)
+    const names = (factor: 'A' | 'B') => modules.map((module) => factorName(`model.${module}`, factor))
+    const columns = stored.get(names('A')[0]!)?.shape[0]
+    if (columns === undefined) continue
+    const [inputs, outputs, matrices] = spec.shapes.get(layer) as [number, number, number?]
+    const count = place.stacked ? matrices! : 1
+    const rank = Math.ceil(columns / count)
+    const a = await take(names('A'), [rank * count, inputs])
+    const savedB = await take(names('B'), [place.fused?.outputs ?? outputs, rank * count])
+    const whole = { rank, a, b: transposed(savedB, savedB.length / count) }
+    const factors = place.fused ? cutFactors(whole, place.fused, outputs, matrices) : whole
     if (factors) layers.set(layer, reordered(factors, place, 'gguf'))
     ranks.add(rank)
   }

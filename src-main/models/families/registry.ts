@@ -2,6 +2,7 @@
 import type { Family } from './family'
 import { gemma2 } from './gemma/gemma2'
 import { gemma3 } from './gemma/gemma3'
+import { gemma4 } from './gemma4/gemma4'
 import { granite } from './granite'
 import { lfm2 } from './lfm2/lfm2'
 import { lfm2moe } from './lfm2/lfm2moe'
@@ -23,6 +24,7 @@ const families: readonly Family[] = [
   qwen3moe,
   gemma2,
   gemma3,
+  gemma4,
   granite,
   phi3,
   smollm3,
