@@ -51,6 +51,10 @@ export class Device implements Disposable {
     this.setThreads(threads)
   }
 
+  get threadCount(): number {
+    return this.threads?.count ?? 1
+  }
+
   /** Changes the number of the CPU's threads. No graph may be running. */
   setThreads(count: number): void {
     const old = this.threads

@@ -1,6 +1,7 @@
 /** The gradient rule of each operation in `operations.ts`. `tape.ts` applies them during the backward pass. */
 import type { GateActivation } from './activations'
 import type { Convolution } from './convolution'
+import type { DeltaInputs, DeltaResult } from './delta-rule'
 import type { Rotary } from './ggml/nodes'
 import type { Graph } from './graph'
 import type { LogProbabilities } from './log-probabilities'
@@ -22,12 +23,14 @@ export interface Saved {
   weigh: { input: Tensor; factors: Tensor }
   sigmoid: { input: Tensor; output: Tensor }
   logSigmoid: { input: Tensor; sigmoid: Tensor }
+  softplus: { input: Tensor }
   softmax: { input: Tensor; output: Tensor }
   project: { terms: readonly Term[] }
   rmsNorm: { input: Tensor; weight: Tensor; epsilon: number }
   rope: { input: Tensor; tree: TokenTree; rotary: Rotary }
   gate: { activation: GateActivation; gate: Tensor; up: Tensor }
   convolve: Convolution
+  deltaRule: DeltaInputs & Pick<DeltaResult, 'backward'>
   attention: Attention & Pick<AttentionResult, 'backward'>
   logProbabilities: { hidden: Tensor; weight: Tensor } & Omit<LogProbabilities, 'output'>
 }
@@ -102,6 +105,8 @@ export const rules: { [Name in keyof Saved]: Rule<Name> } = {
     { to: input, value: graph.multiply(gradient, graph.scale(sigmoid, -1, 1)) },
   ],
 
+  softplus: ({ input }, gradient, { graph }) => [{ to: input, value: graph.multiply(gradient, graph.sigmoid(input)) }],
+
   softmax({ input, output }, gradient, { graph }) {
     const centred = graph.subtract(gradient, graph.sumRows(graph.multiply(gradient, output)))
     return [{ to: input, value: graph.multiply(centred, output) }]
@@ -140,6 +145,11 @@ export const rules: { [Name in keyof Saved]: Rule<Name> } = {
   convolve(saved, gradient, { primitives }) {
     const backward = primitives.convolveBackward(saved, gradient)
     return (['input', 'weight'] as const).map((part) => ({ to: saved[part], value: backward[part] }))
+  },
+
+  deltaRule(saved, gradient) {
+    const backward = saved.backward(gradient)
+    return (['mixed', 'logDecay', 'strength'] as const).map((part) => ({ to: saved[part], value: backward[part] }))
   },
 
   attention(saved, gradient) {

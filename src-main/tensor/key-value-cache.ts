@@ -14,13 +14,6 @@ export interface CachedPass {
   runs?: CachedStates['runs'] | undefined
 }
 
-export function listRuns(runs: CachedStates['runs']): Record<'first' | 'end' | 'from' | 'to', number>[] {
-  return Array.from({ length: runs.length / 4 }, (_, index) => {
-    const [first, end, from, to] = runs.subarray(4 * index)
-    return { first: first!, end: end!, from: from!, to: to! }
-  })
-}
-
 /** Matrices that have the same number of rows, and grow together. Each is allocated, as zeros, when it is first used. */
 class Tables implements Disposable {
   private readonly tables = new Map<string, { tensor: Tensor } & Disposable>()

@@ -2,11 +2,12 @@ import type { GateActivation } from './activations'
 import { tuned } from './backends/cpu/primitives'
 import { portable } from './backends/portable/primitives'
 import { type Convolution, MAX_TAPS } from './convolution'
+import { type DeltaRule, deltaSizes, MAX_DELTA_SIZE } from './delta-rule'
 import type { Rotary } from './ggml/nodes'
 import type { Graph } from './graph'
 import { logProbabilities } from './log-probabilities'
 import { scatterAdd } from './scatter-add'
-import type { Attention, Primitives, Term } from './primitives'
+import type { Attention, CachedStates, Primitives, Term } from './primitives'
 import { Tape } from './tape'
 import type { Tensor } from './tensor'
 import type { TokenTree } from './token-tree'
@@ -121,6 +122,11 @@ export class Operations {
     return this.tape.record('logSigmoid', { input, sigmoid }, [input], this.graph.log(sigmoid))
   }
 
+  /** log(1 + eˣ) of each value. */
+  softplus(input: Tensor): Tensor {
+    return this.tape.record('softplus', { input }, [input], this.graph.softplus(input))
+  }
+
   /** Softmax along each row. `among` lists the flat indices that take part; all other values get probability 0. */
   softmax(input: Tensor, among?: Int32Array): Tensor {
     const mask = among && new Float32Array(input.size).fill(-Infinity)
@@ -174,6 +180,24 @@ export class Operations {
     check(fits && taps <= MAX_TAPS && input.shape[2] === 1, 'convolve', input, weight)
     const output = this.tape.recomputable(() => this.primitives.convolve(convolution))
     return this.tape.record('convolve', convolution, [input, weight], output)
+  }
+
+  /**
+   * The gated delta rule, within each sequence of the tree. Returns [size, heads, tokens]. With `cached`, it goes on
+   * from saved states and updates them, and no gradient can be taken.
+   */
+  deltaRule(rule: DeltaRule, cached?: CachedStates): Tensor {
+    const { mixed, logDecay, strength, tree } = rule
+    const { size, heads, keyHeads, tokens } = deltaSizes(rule)
+    const hasHeads = Number.isInteger(size) && size <= MAX_DELTA_SIZE && heads % keyHeads === 0
+    const hasTokens = tokens === tree.ends.length && mixed.size === mixed.shape[0] * tokens
+    check(hasHeads && hasTokens && sameShape(logDecay, strength), 'deltaRule', mixed, logDecay, strength)
+    if (cached) {
+      check(cached.states.shape[0] === size * size * heads, 'deltaRule', mixed, cached.states)
+      return this.primitives.cachedDeltaRule(rule, cached)
+    }
+    const { output, backward } = this.primitives.deltaRule(rule)
+    return this.tape.record('deltaRule', { ...rule, backward }, [mixed, logDecay, strength], output)
   }
 
   /** Causal attention, within each sequence of the tree. */

@@ -1,5 +1,6 @@
 import type { GateActivation } from './activations'
 import type { ConvolutionPrimitives } from './convolution'
+import type { DeltaResult, DeltaRule } from './delta-rule'
 import type { Tensor } from './tensor'
 import type { TokenTree } from './token-tree'
 
@@ -62,6 +63,13 @@ export interface CachedStates {
   runs: Int32Array
 }
 
+export function listRuns(runs: CachedStates['runs']): Record<'first' | 'end' | 'from' | 'to', number>[] {
+  return Array.from({ length: runs.length / 4 }, (_, index) => {
+    const [first, end, from, to] = runs.subarray(4 * index)
+    return { first: first!, end: end!, from: from!, to: to! }
+  })
+}
+
 /** The output of attention, and its backward pass, which closes over whatever the forward pass saved. */
 export interface AttentionResult {
   output: Tensor
@@ -109,6 +117,9 @@ export interface Primitives extends ConvolutionPrimitives {
   attention(attention: Attention): AttentionResult
   /** Returns the output, shaped like the query. It has no backward pass. */
   cachedAttention(attention: CachedAttention): Tensor
+  deltaRule(rule: DeltaRule): DeltaResult
+  /** Goes on from saved states, and updates them. It follows the runs and not the tree, and has no backward pass. */
+  cachedDeltaRule(rule: DeltaRule, cached: CachedStates): Tensor
   /** Returns the squared L2 norm of each row of a matrix, as [1, rows]. */
   squaredNorms(rows: Tensor): Tensor
   /** Updates a matrix of weights and its moments in place. It may overwrite `gradient`. */

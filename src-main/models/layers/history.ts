@@ -1,5 +1,5 @@
 /** Lets an operation that looks back a few tokens, such as a causal convolution, go on from a saved state. */
-import { listRuns } from '../../tensor/key-value-cache'
+import { listRuns } from '../../tensor/primitives'
 import type { Tensor } from '../../tensor/tensor'
 import type { TokenTree } from '../../tensor/token-tree'
 import type { LayerPass } from './block'

@@ -24,14 +24,18 @@ const signatures = {
   clamp: `${T}, float, float`,
   gelu_erf: T,
   sigmoid: T,
+  softplus: T,
   tanh: T,
   swiglu_split: `${T}, ${T}`,
   sum_rows: T,
+  cumsum: T,
   argmax: T,
   rms_norm: `${T}, float`,
   soft_max_ext: `${T}, ${T}, float, float`,
   rope_ext: `${T}, ${T}, ${T}, int, int, int, float, float, float, float, float, float`,
   mul_mat: `${T}, ${T}`,
+  solve_tri: `${T}, ${T}, bool, bool, bool`,
+  repeat_4d: `${T}, ${sizes}`,
   get_rows: `${T}, ${T}`,
   set_rows: `${T}, ${T}, ${T}`,
   cont: T,
@@ -46,7 +50,7 @@ const signatures = {
   custom_inplace: `${T}, void **, int, void *, int, void *`,
 }
 type Name = keyof typeof signatures
-type Argument = Tensor | Pointer | Pointer[] | number | null
+type Argument = Tensor | Pointer | Pointer[] | number | boolean | null
 
 type Constructor = (...args: unknown[]) => Pointer
 const constructors: Partial<Record<Name, Constructor>> = {}
@@ -134,9 +138,11 @@ export class Nodes implements Disposable {
   clamp = (input: Tensor, least: number, most: number) => this.node('clamp', input, least, most)
   gelu = (input: Tensor) => this.node('gelu_erf', input)
   sigmoid = (input: Tensor) => this.node('sigmoid', input)
+  softplus = (input: Tensor) => this.node('softplus', input)
   tanh = (input: Tensor) => this.node('tanh', input)
   swiglu = (gate: Tensor, up: Tensor) => this.node('swiglu_split', gate, up)
   sumRows = (input: Tensor) => this.node('sum_rows', input)
+  runningSums = (input: Tensor) => this.node('cumsum', input)
   argmax = (input: Tensor) => this.node('argmax', input)
   rmsNorm = (input: Tensor, epsilon: number) => this.node('rms_norm', input, epsilon)
   softmax = (input: Tensor, mask: Tensor | null = null, scale = 1) => this.node('soft_max_ext', input, mask, scale, 0)
@@ -173,6 +179,11 @@ export class Nodes implements Disposable {
     return product
   }
 
+  /** Returns the X for which `lower` · X = `right`, where `lower` is lower triangular. */
+  solveLower = (lower: Tensor, right: Tensor) => this.node('solve_tri', lower, right, true, true, false)
+
+  /** Tiles `input` until it has the given shape. */
+  repeat = (input: Tensor, shape: readonly number[]) => this.node('repeat_4d', input, ...toFour(shape))
   contiguous = (input: Tensor) => (ggml().isContiguous(input.pointer) ? input : this.copy(input))
   copy = (input: Tensor) => this.node('cont', input)
 

@@ -68,6 +68,7 @@ export function cases({ tokens, width, outputs }: Sizes): Record<keyof Saved, Ca
     weigh: { shapes: [rows, [1, tokens]], compute: (ops, input, factors) => ops.weigh(input, factors) },
     sigmoid: { shapes: [rows], compute: (ops, input) => ops.sigmoid(input) },
     logSigmoid: { shapes: [rows], compute: (ops, input) => ops.logSigmoid(input) },
+    softplus: { shapes: [rows], compute: (ops, input) => ops.softplus(ops.scale(input, 3)) },
     softmax: {
       shapes: [rows],
       compute: (ops, input) =>
@@ -120,6 +121,19 @@ export function cases({ tokens, width, outputs }: Sizes): Record<keyof Saved, Ca
           ops.convolve({ input: gated, weight: short, tree, form: 'gated' }),
           ops.convolve({ input: plain, weight: long, tree, form: 'silu' }),
         ),
+    },
+    deltaRule: {
+      shapes: [
+        [8 * headSize, tokens],
+        [4, tokens],
+        [4, tokens],
+      ],
+      compute(ops, mixed, decays, strengths) {
+        // Four heads share two key heads, and their memories last from under one token to hundreds.
+        const rates = ops.graph.input(Float32Array.of(-0.003, -4, -0.1, -0.7))
+        const logDecay = ops.multiply(ops.softplus(decays), rates)
+        return ops.scale(ops.deltaRule({ mixed, logDecay, strength: ops.sigmoid(strengths), keyHeads: 2, tree }), 4)
+      },
     },
     attention: {
       shapes: [...[6, 2, 2].map((heads) => [headSize, heads, tokens]), [6]],

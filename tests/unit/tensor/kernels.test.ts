@@ -21,7 +21,7 @@ const sizes = [
   { tokens: 263, width: 45, outputs: 611 },
   { tokens: 601, width: 593, outputs: 19 },
 ]
-const withKernels = ['project', 'rmsNorm', 'gate', 'convolve', 'attention', 'logProbabilities'] as const
+const withKernels = ['project', 'rmsNorm', 'gate', 'convolve', 'deltaRule', 'attention', 'logProbabilities'] as const
 
 async function expectAlike(actual: ReturnType<typeof differentiate>, expected: typeof actual, allowed: number) {
   const [ours, theirs] = [await actual, await expected]

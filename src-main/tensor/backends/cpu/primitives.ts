@@ -2,6 +2,7 @@ import type { Graph } from '../../graph'
 import type { Primitives, Term } from '../../primitives'
 import { evenRanges } from '../../ranges'
 import { tunedConvolution } from './convolution'
+import { tunedCachedDeltaRule, tunedDeltaRule } from './delta-rule'
 import type { Kernels } from './library'
 
 /**
@@ -47,6 +48,8 @@ export function tuned(graph: Graph, kernels: Kernels): Primitives {
     },
 
     ...tunedConvolution(graph, kernels),
+    deltaRule: (rule) => tunedDeltaRule(graph, kernels, rule),
+    cachedDeltaRule: (rule, cached) => tunedCachedDeltaRule(graph, kernels, rule, cached),
 
     squaredNorms: (rows) => graph.kernel(kernels.squared_norms, [1, rows.shape[1]], [rows]),
     adamw: (weights, gradient, moments, step) =>

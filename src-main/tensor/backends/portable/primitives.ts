@@ -6,6 +6,7 @@ import { evenRanges } from '../../ranges'
 import type { Tensor } from '../../tensor'
 import { portableAttention, portableCachedAttention } from './attention'
 import { portableConvolution } from './convolution'
+import { portableCachedDeltaRule, portableDeltaRule } from './delta-rule'
 
 /** How many of a matrix's weights the backward pass dequantizes at a time: 32 MB of f32. */
 const UNPACKED_FLOATS = 2 ** 23
@@ -128,6 +129,8 @@ export function portable(graph: Graph): Primitives {
     },
 
     ...portableConvolution(graph),
+    deltaRule: (rule) => portableDeltaRule(graph, rule),
+    cachedDeltaRule: (rule, cached) => portableCachedDeltaRule(graph, rule, cached),
     attention: (attention) => portableAttention(graph, attention),
     cachedAttention: (attention) => portableCachedAttention(graph, attention),
   }
