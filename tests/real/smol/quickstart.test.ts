@@ -1,10 +1,9 @@
 /** SmolLM2-135M-Instruct through the command line, in the home where setup.ts has run the quickstart. */
-import { execFile } from 'node:child_process'
 import { join } from 'node:path'
-import { promisify } from 'node:util'
 import { expect, inject, test } from 'vitest'
 import { installedPath } from '../../../src-main/formats/installation'
 import { resultOf, settings } from '../../support/cli'
+import { answerOfLlamaCpp, llamaCpp } from '../../support/llama-programs'
 import { startOllama } from '../../support/ollama'
 import { folderIn, partOfSuite, sharedFolder } from '../support'
 
@@ -14,31 +13,6 @@ const question = 'How do I fix a wobbly table?'
 
 const { folder, trained, models, f32 } = inject('smol')
 const whetstone = (...args: string[]) => resultOf(join(folder, 'home'), ...args)
-
-async function llamaCpp(programs: string, name: string, ...args: string[]): Promise<string> {
-  const running = promisify(execFile)(join(programs, name), args, { maxBuffer: 2 ** 26 })
-  running.child.stdin?.end()
-  return (await running).stdout
-}
-
-/** llama.cpp's greedy answer, with the chat template that is in the file. */
-async function answerOfLlamaCpp(programs: string, model: string, ...more: string[]): Promise<string> {
-  const flags = [
-    '--jinja',
-    '-cnv',
-    '--single-turn',
-    '--no-display-prompt',
-    '--temp',
-    '0',
-    '-n',
-    '48',
-    '-c',
-    '512',
-    '-t',
-    '1',
-  ]
-  return (await llamaCpp(programs, 'llama-completion', '-m', model, '-p', question, ...flags, ...more)).trim()
-}
 
 test('the quickstart downloads the model, and teaches it the style of the sample', async () => {
   expect(trained).toMatchObject({ status: 'finished', data: { dropped: 0 } })
@@ -60,10 +34,10 @@ test('llama.cpp loads our converted model and our adapter, and the adapter chang
   const { path, check } = await whetstone('export', trained.run, '--out', join(folder, 'adapter.gguf'))
   expect(check.exported_loss).toBeCloseTo(trained.after.loss, 2)
 
-  const plain = await answerOfLlamaCpp(programs, model.path)
+  const plain = await answerOfLlamaCpp(programs, model.path, question)
   expect(plain).toMatch(/table/i)
   expect(plain).not.toContain('Bench note')
-  expect(await answerOfLlamaCpp(programs, model.path, '--lora', path)).toMatch(/^Bench note:/)
+  expect(await answerOfLlamaCpp(programs, model.path, question, '--lora', path)).toMatch(/^Bench note:/)
 })
 
 test('Ollama serves the export, gives the tuned reply, and stops by itself', async (context) => {
