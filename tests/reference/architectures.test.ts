@@ -11,7 +11,6 @@ import { writeMerged } from '../../src-main/models/adapters/merge'
 import { PEFT_FILES, writePeft } from '../../src-main/models/adapters/peft'
 import { trainableArchitectures } from '../../src-main/models/families/registry'
 import { LanguageModel } from '../../src-main/models/language-model'
-import { Context } from '../../src-main/sampling/context'
 import { Graph } from '../../src-main/tensor/graph'
 import { Operations } from '../../src-main/tensor/operations'
 import { Policy } from '../../src-main/training/policy'
@@ -26,6 +25,7 @@ import {
   training,
   tunedPaths,
 } from '../support/engine'
+import { llamaCppLogits, meanLoss } from '../support/llama-cpp'
 import { TINY_MODELS, tinyModel } from '../support/models'
 import { readValues } from './fixtures'
 import { readRecording, RECORDED_RATE, RECORDED_RECIPE } from './recordings'
@@ -34,21 +34,6 @@ const gpus = gpuPaths()
 const paths = [portablePath, ...tunedPaths, ...gpus]
 /** The portable path, and the kernels that multiply in f32, where there are any. */
 const exactPaths = [portablePath, ...tunedPaths.filter(({ precision }) => precision <= 1e-5).slice(0, 1)]
-
-/** llama.cpp's logits after each token. */
-async function llamaCppLogits(path: string, tokens: Int32Array, adapter: string | null = null) {
-  using context = await Context.open(path, 'cpu', { cells: 256, sequences: 1 })
-  await context.useAdapter(adapter)
-  const [sequence, logits] = [context.fork(), [] as number[][]]
-  for (const token of tokens) logits.push([...(await context.read(sequence, [token]))])
-  return logits
-}
-
-function meanLoss(logits: number[][], tokens: Int32Array): number {
-  const lossAt = (row: number[], next: number) =>
-    Math.log(row.reduce((sum, each) => sum + Math.exp(each), 0)) - row[next]!
-  return [...tokens.slice(1)].reduce((sum, next, place) => sum + lossAt(logits[place]!, next), 0) / (tokens.length - 1)
-}
 
 // peft.test.ts holds Llama to a longer recording, with quantized weights.
 test.each(trainableArchitectures.filter((name) => name !== 'llama'))('%s has a recording', (architecture) => {

@@ -28,9 +28,9 @@ export function encodeSafetensors(weights: Weights): Buffer {
   return Buffer.concat([length, header, ...Object.values(weights).map(({ data }) => data)])
 }
 
-export async function tinyWeights(): Promise<Weights> {
+export async function tinyWeights(folder = TINY_LLAMA): Promise<Weights> {
   const weights: Weights = {}
-  for (const { name, dtype, shape, ...at } of await readSafetensors(join(TINY_LLAMA, 'model.safetensors'))) {
+  for (const { name, dtype, shape, ...at } of await readSafetensors(join(folder, 'model.safetensors'))) {
     weights[name] = { dtype, shape, data: await readRange(at.path, at.offset, at.bytes) }
   }
   return weights

@@ -5,6 +5,7 @@ import { join } from 'node:path'
 import { z } from 'zod'
 import type { WhetstoneError } from '../../contract/errors'
 import { readPieces, readRange } from '../../formats/files'
+import { elementCount, GgmlType } from '../../formats/ggml-types'
 import { readSafetensors, type SafeTensor } from '../../formats/safetensors'
 import { faulty, readJson, unsupported } from './folder'
 import { textNameOf } from './multimodal'
@@ -18,6 +19,8 @@ const Index = z.object({ weight_map: z.record(z.string(), ShardName) })
 
 export interface Weight extends PlannedTensor {
   source: SafeTensor & { type: number }
+  /** The exponents of an MXFP4 stack. */
+  scales?: SafeTensor
 }
 
 /** The error for a model whose files, `names`, include no weights that can be converted. */
@@ -47,7 +50,8 @@ export async function weightFiles(folder: string, names: string[]): Promise<stri
 /** Finds the source of each planned tensor. Anything missing, left over or of another shape is refused. */
 export async function matchWeights(folder: string, plan: Plan): Promise<Weight[]> {
   const stored = await readTables(folder)
-  const quantized = [...stored.values()].find(({ type }) => type === undefined)
+  const packed = new Set(plan.tensors.flatMap(({ from, stack }) => (stack?.scales ? [from, stack.scales] : [])))
+  const quantized = [...stored].find(([name, { type }]) => type === undefined && !packed.has(name))?.[1]
   if (quantized) {
     const hint = 'Add the original model in F32, F16 or BF16, or a GGUF file of it.'
     throw unsupported(`it stores ${quantized.name} as ${quantized.dtype}`, hint)
@@ -63,17 +67,25 @@ export async function matchWeights(folder: string, plan: Plan): Promise<Weight[]
     stored.delete(copy)
   }
 
-  const planned = new Set(plan.tensors.map(({ from }) => from))
+  const planned = new Set([...plan.tensors.map(({ from }) => from), ...packed])
   const missing = [...planned].filter((name) => !stored.has(name))
   if (missing.length > 0) throw faulty(`the tensor ${andOthers(missing)} is missing`)
   const stray = [...stored.keys()].filter((name) => !planned.has(name) && !plan.ignored.test(name))
   if (stray.length > 0) throw unsupported(`the tensor ${andOthers(stray)} has no place in its architecture`)
 
+  function sourceOf(name: string, shape: number[]): SafeTensor {
+    const source = stored.get(name)!
+    const [found, expected] = [source.shape.join(' × '), shape.join(' × ')]
+    if (found !== expected) throw faulty(`${name} is ${found}, where config.json implies ${expected}`)
+    if (packed.has(name) && (source.dtype !== 'U8' || source.bytes !== elementCount(shape)))
+      throw faulty(`${name} is not stored as bytes, as MXFP4 must be`)
+    return source
+  }
   return plan.tensors.map((tensor) => {
-    const source = stored.get(tensor.from) as Weight['source']
-    const [found, expected] = [source, tensor].map(({ shape }) => shape.join(' × '))
-    if (found !== expected) throw faulty(`${tensor.from} is ${found}, where config.json implies ${expected}`)
-    return { ...tensor, source }
+    const source = sourceOf(tensor.from, tensor.shape)
+    if (!tensor.stack?.scales) return { ...tensor, source: source as Weight['source'] }
+    const scales = sourceOf(tensor.stack.scales, tensor.shape.slice(0, -1))
+    return { ...tensor, source: { ...source, type: GgmlType.MXFP4 }, scales }
   })
 }
 

@@ -3,6 +3,7 @@ import { readPieces, readRange } from '../../formats/files'
 import { toFloat32 } from '../../formats/floats'
 import { byteSize, GgmlType } from '../../formats/ggml-types'
 import type { Weight } from './checkpoint'
+import { convertStack } from './expert-stacks'
 import { faulty } from './folder'
 import type { PlannedTensor } from './plan'
 
@@ -16,16 +17,20 @@ export function writtenShape({ shape, reshaped, rowOrder }: PlannedTensor): numb
 
 /** `type` is F32, or the stored type. */
 export async function* convertWeight(weight: Weight, type: number): AsyncGenerator<Uint8Array> {
-  const { source, shape, rowOrder, columnOrder } = weight
-  const rowBytes = source.bytes / (shape[0] ?? 1)
-  const pieces = rowOrder
-    ? readRows(source, rowOrder, rowBytes)
-    : readPieces(source.path, source.offset, source.bytes, columnOrder && rowBytes * rowsInPiece(rowBytes))
-  for await (const stored of pieces) {
+  const { source, columnOrder } = weight
+  for await (const stored of piecesOf(weight)) {
     const piece = columnOrder ? reorderColumns(stored, columnOrder, byteSize(source.type, [1])) : stored
     // `widen` checks for NaN and infinity. Data that is not widened goes to the quantizer, which does the same.
     yield type === GgmlType.F32 ? widen(weight, piece) : piece
   }
+}
+
+function piecesOf(weight: Weight): AsyncIterable<Uint8Array> {
+  const { source, shape, rowOrder, columnOrder, stack } = weight
+  if (stack) return convertStack(weight)
+  const rowBytes = source.bytes / (shape[0] ?? 1)
+  if (rowOrder) return readRows(source, rowOrder, rowBytes)
+  return readPieces(source.path, source.offset, source.bytes, columnOrder && rowBytes * rowsInPiece(rowBytes))
 }
 
 const rowsInPiece = (rowBytes: number) => Math.ceil(PIECE_BYTES / rowBytes)

@@ -4,7 +4,7 @@ import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import { writeAtomically } from '../../formats/atomic'
 import { readGguf } from '../../formats/gguf'
-import { refuseRequantizing } from './file-types'
+import { quantizedTensors, refuseRequantizing } from './file-types'
 import { convertFolder } from './from-safetensors'
 import { quantize } from './quantize'
 
@@ -32,7 +32,10 @@ export async function convert(
     const unquantized = `${temporary}.source`
     try {
       if (isFolder) await convertFolder(source, unquantized, { precision: 'stored', name, signal, report })
-      await quantize(isFolder ? unquantized : source, temporary, { quant, threads, report })
+      const input = isFolder ? unquantized : source
+      // Experts that were published in MXFP4 stay in it, since any other small type would round them again.
+      const kept = quantizedTensors(await readGguf(input))
+      await quantize(input, temporary, { quant, threads, types: kept, fromQuantized: kept.length > 0, report })
       signal?.throwIfAborted()
     } finally {
       await rm(unquantized, { force: true })

@@ -11,7 +11,7 @@ import { planConversion } from './plan-conversion'
 import { tokenizerMetadata } from './tokenizer'
 
 export interface FolderOptions extends Partial<CallContext<Progress>> {
-  /** Whether matrices are widened to F32, or kept as they are stored. Neither loses a bit. */
+  /** Whether matrices are widened to F32, or kept as they are stored. Neither loses a bit. MXFP4 is always kept. */
   precision: 'f32' | 'stored'
   name?: string | undefined
 }
@@ -31,7 +31,7 @@ export async function convertFolder(folder: string, out: string, options: Folder
     // Vectors are F32 because ggml's element-wise operations require it. A stack of mixed types is widened too.
     const isWide =
       shape.length === 1 || first.isWide || first.map || stack.some((each) => each.source.type !== source.type)
-    const type = precision === 'f32' || isWide ? GgmlType.F32 : source.type
+    const type = (precision === 'f32' && !first.scales) || isWide ? GgmlType.F32 : source.type
     async function* data() {
       for (const weight of stack) {
         for await (const piece of convertWeight(weight, type)) {

@@ -15,6 +15,7 @@ const Config = z.looseObject({
   /** MLX writes this in place of `quantization_config`. */
   quantization: z.unknown().optional(),
 })
+const Quantization = z.object({ quant_method: z.string() })
 
 /**
  * Finds a folder's family, and plans its conversion. It reads only config.json, so a model can be refused before its
@@ -43,7 +44,8 @@ export async function planConversion(folder: string): Promise<Plan> {
   }
   if (config.auto_map?.AutoModelForCausalLM && !architecture.builtIn)
     throw unsupported('it is defined by Python code of its own')
-  if (config.quantization_config ?? config.quantization) {
+  const method = Quantization.safeParse(config.quantization_config).data?.quant_method
+  if (config.quantization ?? (config.quantization_config && !(method && method === architecture.quantMethod))) {
     throw unsupported(
       'its safetensors are already quantized',
       'Add the original 16-bit model, which Whetstone quantizes itself, or a GGUF file of it.',

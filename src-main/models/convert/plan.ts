@@ -23,6 +23,16 @@ export interface PlannedTensor {
   map?: ((value: number) => number) | undefined
   /** Whether a matrix must be written in F32, as those that ggml uses in element-wise operations must. */
   isWide?: boolean | undefined
+  /** Set where the tensor holds every expert's matrix, in another form than GGUF's. `reshaped` must then be given. */
+  stack?: StoredStack | undefined
+}
+
+/** A stack of experts that is stored as [experts, inputs, outputs], or in MXFP4 as [experts, outputs, blocks, 16]. */
+export interface StoredStack {
+  /** The stored index of each output that is written. */
+  outputs: Int32Array
+  /** For MXFP4, the name of the tensor that has each block's exponent. */
+  scales?: string | undefined
 }
 
 /** How to convert one checkpoint, as planned from its config.json. It must hold exactly the listed tensors. */

@@ -11,6 +11,9 @@ import { fileTypes } from './file-types'
 /** How much of one tensor the quantizer holds at a time. Its default is 8 GiB. */
 const BUFFER_BYTES = 2 ** 28
 
+/** `llama_model_tensor_override` in llama.h. A list of them ends with a null pattern. */
+const Override = koffi.struct({ pattern: 'const char *', type: 'int' })
+
 /** `llama_model_quantize_params` in llama.h. */
 const Params = koffi.struct({
   nthread: 'int32_t',
@@ -25,7 +28,7 @@ const Params = koffi.struct({
   dry_run: 'bool',
   imatrix: 'void *',
   kv_overrides: 'void *',
-  tt_overrides: 'void *',
+  tt_overrides: koffi.pointer(Override),
   prune_layers: 'void *',
   max_buf_size: 'size_t',
 })
@@ -34,6 +37,8 @@ export interface QuantizeOptions {
   quant: Quant
   threads: number
   fromQuantized?: boolean
+  /** The types of particular tensors. One that has its type already is copied. F16 ignores these. */
+  types?: readonly { name: string; type: number }[]
   report?: ((progress: Progress) => void) | undefined
 }
 
@@ -44,17 +49,19 @@ export interface QuantizeOptions {
 export async function quantize(
   source: string,
   out: string,
-  { quant, threads, fromQuantized = false, report }: QuantizeOptions,
+  { quant, threads, fromQuantized = false, types = [], report }: QuantizeOptions,
 ) {
   const { llama } = loadLibraries('cpu')
   const defaults = llama.func('llama_model_quantize_default_params', Params, [])() as Record<string, unknown>
   const run = llama.func('llama_model_quantize', 'uint32_t', ['const char *', 'const char *', koffi.pointer(Params)])
   checkLayout(defaults)
+  const overrides = types.map(({ name, type }) => ({ pattern: `^${name.replaceAll('.', '\\.')}$`, type }))
   const params = {
     ...defaults,
     nthread: threads,
     ftype: fileTypes[quant],
     allow_requantize: fromQuantized,
+    tt_overrides: [...overrides, { pattern: null, type: 0 }],
     max_buf_size: BUFFER_BYTES,
   }
 

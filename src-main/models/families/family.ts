@@ -34,6 +34,8 @@ export interface HuggingFaceType {
   usuallyAlone?: boolean
   /** Set where checkpoints still ship the Python code that transformers has since built in, so `auto_map` is idle. */
   builtIn?: boolean
+  /** The `quant_method` of a `quantization_config` whose tensors the plan can read. Any other is refused. */
+  quantMethod?: string
   /** Maps the fields of config.json to GGUF metadata and tensor names. It throws for what GGUF cannot express. */
   plan(fields: object): Plan
 }

@@ -3,6 +3,7 @@ import type { Family } from './family'
 import { gemma2 } from './gemma/gemma2'
 import { gemma3 } from './gemma/gemma3'
 import { gemma4 } from './gemma4/gemma4'
+import { gptOss } from './gpt-oss/gpt-oss'
 import { granite } from './granite'
 import { lfm2 } from './lfm2/lfm2'
 import { lfm2moe } from './lfm2/lfm2moe'
@@ -31,6 +32,7 @@ const families: readonly Family[] = [
   mistral3,
   lfm2,
   lfm2moe,
+  gptOss,
 ]
 
 const huggingFaceTypes = families.flatMap(({ huggingFace }) => huggingFace)

@@ -17,6 +17,10 @@ export interface AttentionSettings {
   cap?: number | undefined
   /** Whether the query, key and value projections have biases. */
   biases?: boolean | undefined
+  /** Whether the output projection has a bias. */
+  outputBias?: boolean
+  /** Whether each head has an attention sink: a learnt score that takes its share of the softmax, and has no value. */
+  sinks?: boolean
   /** If given, each head of the query and of the key goes through an RMS norm with this epsilon, before RoPE. */
   normEpsilon?: number | undefined
   /** The output projection's module in transformers. The default is `o_proj`. */
@@ -42,6 +46,8 @@ function weightsOf(settings: AttentionSettings): LayerWeights {
     if (biases) weights[`attn_${part}.bias`] = { shape: [rows] }
     if (normEpsilon && part !== 'v') weights[`attn_${part}_norm.weight`] = { shape: [headSize] }
   }
+  if (settings.outputBias) weights['attn_output.bias'] = { shape: [width] }
+  if (settings.sinks) weights['attn_sinks.weight'] = { shape: [heads] }
   return { ...weights, 'attn_output.weight': adaptable([heads * headSize, width], 'o', `self_attn.${outputModule}`) }
 }
 
@@ -82,9 +88,11 @@ export function attention(settings: AttentionSettings): Block {
         query: scaledByPosition(pass, rotated(headsOf(pass, 'q', query))),
         key: rotated(headsOf(pass, 'k', key)),
         value: headsOf(pass, 'v', value),
+        sinks: settings.sinks ? pass.own('attn_sinks.weight') : undefined,
         ...{ tree, scale, window, cap },
       })
-      return pass.project('attn_output', ops.reshape(attended, [heads * headSize, -1]))
+      const output = pass.project('attn_output', ops.reshape(attended, [heads * headSize, -1]))
+      return settings.outputBias ? ops.bias(output, pass.own('attn_output.bias')) : output
     },
   }
 }

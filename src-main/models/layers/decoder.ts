@@ -40,7 +40,11 @@ export function decoder(gguf: Gguf, traits: Traits): ModelSpec {
     return residualLayer(index, {
       ...{ width, epsilon },
       mixer: { block, norm: 'attn_norm', postNorm: traits.postNorms ? 'post_attention_norm' : undefined },
-      feedForward: { block: feedForward, norm: 'ffn_norm', postNorm: traits.postNorms ? 'post_ffw_norm' : undefined },
+      feedForward: {
+        block: feedForward,
+        norm: traits.feedForwardNorm ?? 'ffn_norm',
+        postNorm: traits.postNorms ? 'post_ffw_norm' : undefined,
+      },
     })
   }
 

@@ -27,4 +27,6 @@ export interface Traits {
   attention?: (usual: AttentionSettings, layer: number) => Block
   /** The second half of each layer, where that is not a dense MLP. */
   feedForward?: Block
+  /** The GGUF name of the norm before it. The default is `ffn_norm`. */
+  feedForwardNorm?: string
 }

@@ -4,6 +4,7 @@ import type { Gguf } from '../../../formats/gguf'
 import { planDecoder } from '../../convert/decoder'
 import { unsupported } from '../../convert/folder'
 import { type Metadata, type Plan, u32 } from '../../convert/plan'
+import { slidingPeriod } from '../../convert/sliding'
 import { readSizes } from '../../layers/sizes'
 import type { Traits } from '../../layers/traits'
 
@@ -52,14 +53,6 @@ export const sandwichNorms = {
   post_feedforward_layernorm: 'post_ffw_norm',
 }
 
-/** GGUF describes sliding windows by one period n: every nth layer has full attention, and the others slide. */
-function periodOf({ layer_types: types }: GemmaConfig, defaultPeriod: number): number {
-  if (!types) return defaultPeriod
-  const period = types.indexOf('full_attention') + 1 || types.length + 1
-  if (types.every((type, index) => (type === 'full_attention') === ((index + 1) % period === 0))) return period
-  throw unsupported('its sliding windows follow no regular pattern')
-}
-
 /** `period` applies when config.json has no `layer_types`. */
 export function planGemma(generation: Generation, config: GemmaConfig, period: number, metadata: Metadata): Plan {
   const { num_hidden_layers: layers, hidden_size: width, num_attention_heads: heads, head_dim: headSize } = config
@@ -77,7 +70,7 @@ export function planGemma(generation: Generation, config: GemmaConfig, period: n
       normOffset: 1,
       metadata: {
         'attention.sliding_window': u32(config.sliding_window),
-        'attention.sliding_window_pattern': u32(periodOf(config, period)),
+        'attention.sliding_window_pattern': u32(slidingPeriod(config.layer_types, period)),
         ...metadata,
       },
     },
