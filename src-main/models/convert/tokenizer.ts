@@ -2,7 +2,7 @@
 import { z } from 'zod'
 import { byteLevelVocabulary } from './byte-level'
 import { faulty, parse, readBytes, readJson, readText, unsupported } from './folder'
-import { bool, type Metadata, type Plan, text, u32 } from './plan'
+import { bool, i32, type Metadata, type Plan, text, u32 } from './plan'
 import { rankedPieceVocabulary } from './ranked-pieces'
 import { mergedPieceVocabulary, sentencePieceVocabulary } from './sentencepiece'
 import { nameForStripping } from './stripped-spaces'
@@ -30,6 +30,7 @@ const Ids = z
   .nullish()
   .transform((ids) => [ids ?? []].flat())
 const NumberedTokens = z.object({ bos_token_id: Ids, eos_token_id: Ids, pad_token_id: Ids })
+const GenerationConfig = NumberedTokens.extend({ suppress_tokens: Ids })
 const ModelConfig = NumberedTokens.extend({ text_config: NumberedTokens.nullish() })
 
 const Framing = z.object({ single: z.array(z.object({ SpecialToken: z.object({ id: z.string() }).optional() })) })
@@ -154,7 +155,8 @@ interface Tokenizer {
 async function specialTokens(folder: string, { tokens, file, settings, template }: Tokenizer): Promise<Metadata> {
   const older = await readJson(folder, 'special_tokens_map.json', NamedTokens)
   const model = await readJson(folder, 'config.json', ModelConfig)
-  const configs = [await readJson(folder, 'generation_config.json', NumberedTokens), model, model?.text_config]
+  const generation = await readJson(folder, 'generation_config.json', GenerationConfig)
+  const configs = [generation, model, model?.text_config]
   const idOf = (name: string | null | undefined) => {
     const id = tokens.findIndex((token) => token.text === name)
     return id < 0 ? undefined : id
@@ -188,5 +190,8 @@ async function specialTokens(folder: string, { tokens, file, settings, template 
   for (const [role, id] of Object.entries({ bos, eos, eot, eom, padding, unknown: named('unk_token') })) {
     if (id !== undefined) metadata[`tokenizer.ggml.${role}_token_id`] = u32(id)
   }
+  // llama.cpp's programs never sample these. Gemma 4 12B lists some.
+  const suppressed = generation?.suppress_tokens.filter((id) => tokens[id]) ?? []
+  if (suppressed.length > 0) metadata['tokenizer.ggml.suppress_tokens'] = i32(suppressed)
   return metadata
 }
