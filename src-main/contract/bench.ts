@@ -2,7 +2,7 @@ import { z } from 'zod'
 import { Recipe } from './recipe'
 
 /** The real models whose dimensions a benchmark can imitate. */
-export const Shape = z.enum(['smollm2-135m', 'gemma-2-2b', 'llama-3-8b'])
+export const Shape = z.enum(['smollm2-135m', 'lfm2-350m', 'gemma-2-2b', 'llama-3-8b'])
 export type Shape = z.infer<typeof Shape>
 
 /** A benchmark of training. Each step trains on one row of random tokens, in a model of random Q4_K_M weights. */
@@ -25,6 +25,8 @@ export const BenchResult = z.object({
   kernels: z.string(),
   threads: z.number(),
   parameters: z.number(),
+  /** The parameters of the adapter. */
+  trained_parameters: z.number(),
   /** The duration of the fastest step. */
   seconds: z.number(),
   tokens_per_second: z.number(),

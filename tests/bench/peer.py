@@ -28,12 +28,21 @@ def load_model():
     config = model.config
     tensors = {tensor.name: tensor for tensor in gguf.GGUFReader(job["gguf"]).tensors}
     name_map = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config.num_hidden_layers)
-    for name, parameter in model.named_parameters():
+    head_size = config.hidden_size // config.num_attention_heads
+
+    def read(name):
+        # Granite joins the gate and up matrices, which GGUF keeps apart.
+        if "input_linear" in name:
+            return torch.cat([read(name.replace("shared_mlp.input_linear", f"mlp.{part}_proj")) for part in ("gate", "up")])
+        name = name.replace("shared_mlp.output_linear", "mlp.down_proj")
         tensor = tensors[name_map.get_name(name, try_suffixes=[".weight"])]
-        values = torch.tensor(gguf.dequantize(tensor.data, tensor.tensor_type))
+        return torch.tensor(gguf.dequantize(tensor.data, tensor.tensor_type))
+
+    for name, parameter in model.named_parameters():
+        values = read(name)
         if "q_proj" in name or "k_proj" in name:
             # GGUF interleaves the two rows of each RoPE pair. Restore Hugging Face's layout of two halves.
-            values = values.view(-1, config.head_dim // 2, 2, config.hidden_size).transpose(1, 2)
+            values = values.view(-1, head_size // 2, 2, config.hidden_size).transpose(1, 2)
         parameter.data = values.reshape(parameter.shape).to(dtype)
     return model
 

@@ -1,7 +1,8 @@
 /**
  * Runs each benchmark job in Whetstone and then in its Python peer (TRL or neuraloperator), and prints the ratio of
  * their speeds. The job `learning` has no peer: it runs tests/learning, which checks that real runs reach set scores.
- * The job `labels` times `predict` against llama-server. docs/benchmarks.md describes the method.
+ * The job `labels` times `predict` against llama-server, and `step` and `memory` train random weights.
+ * docs/benchmarks.md describes the method.
  */
 import { execFileSync, spawnSync } from 'node:child_process'
 import { existsSync, mkdtempSync, rmSync } from 'node:fs'
@@ -10,9 +11,10 @@ import { join, resolve } from 'node:path'
 import { parseArgs } from 'node:util'
 import { benchLabels } from './labels.js'
 import { peerEnvironment, peerPython } from './peer-python.js'
+import { benchMemory, benchStep } from './steps.js'
 
-const repository = 'HuggingFaceTB/SmolLM2-135M-Instruct'
 const common = {
+  model: 'HuggingFaceTB/SmolLM2-135M-Instruct',
   rank: 16,
   alpha: 16,
   learning_rate: 5e-4,
@@ -25,6 +27,7 @@ const common = {
 }
 const jobs = {
   short: { method: 'sft' },
+  granite: { method: 'sft', model: 'ibm-granite/granite-4.0-350m', rowsOf: 'short' },
   long: { method: 'sft', eval_data: null, eval_fraction: 0 },
   pairs: { method: 'dpo', beta: 0.1 },
   sums: {
@@ -54,6 +57,9 @@ const { values: options, positionals: names } = parseArgs({
     seed: { type: 'string', default: '0' },
     run: { type: 'string' },
     data: { type: 'string' },
+    shape: { type: 'string' },
+    layers: { type: 'string' },
+    tokens: { type: 'string' },
   },
   allowPositionals: true,
 })
@@ -69,7 +75,7 @@ function lastLine(program, args, env = {}) {
   return JSON.parse(output.trimEnd().split('\n').at(-1))
 }
 
-function report(name, ours, peer) {
+function report(name, ours, theirs) {
   const score = ['rmse', 'reward', 'loss'].find((name) => name in (ours.after ?? {}))
   const row = ({ kernels, seconds, peak_mb, before, after }) => ({
     kernels,
@@ -80,15 +86,15 @@ function report(name, ours, peer) {
       [`${score} after`]: Number(after[score].toFixed(3)),
     }),
   })
-  console.table({ Whetstone: row(ours), [score === 'rmse' ? 'neuraloperator' : 'TRL and PEFT']: row(peer) })
-  const gap = score && ours.after[score] - peer.after[score]
+  console.table({ Whetstone: row(ours), [score === 'rmse' ? 'neuraloperator' : 'TRL and PEFT']: row(theirs) })
+  const gap = score && ours.after[score] - theirs.after[score]
   const quality = score
     ? `, with a held-out ${score} ${Math.abs(gap).toFixed(3)} ${gap > 0 ? 'above' : 'below'} its own`
     : ''
-  console.log(`${name}: ${(peer.seconds / ours.seconds).toFixed(2)} times the peer's speed${quality}.`)
+  console.log(`${name}: ${(theirs.seconds / ours.seconds).toFixed(2)} times the peer's speed${quality}.`)
 }
 
-const known = ['learning', 'labels', ...Object.keys(jobs)]
+const known = ['learning', 'labels', 'step', 'memory', ...Object.keys(jobs)]
 const unknown = names.find((name) => !known.includes(name))
 if (unknown) fail(`There is no job "${unknown}". The jobs are: ${known.join(', ')}.`)
 const chosen = names.length > 0 ? names : known
@@ -107,17 +113,18 @@ if (chosen.includes('labels')) {
   if (run) await benchLabels({ run, data, program })
   else console.log('Skipped the job labels: name a run that gives labels with --run.')
 }
-const timed = chosen.filter((name) => name in jobs)
-if (timed.length === 0) process.exit()
-if (!existsSync(folder)) {
-  console.log('Skipped: the jobs are not part of the repository. Set WHETSTONE_SHARED to the folder that holds jobs/.')
-  process.exit()
+const timed = chosen.filter((name) => name in jobs && existsSync(folder))
+if (timed.length === 0 && chosen.some((name) => name in jobs)) {
+  console.log("Skipped: the jobs' data is not in the repository. Set WHETSTONE_SHARED to the folder that holds jobs/.")
 }
+if (timed.length === 0 && !chosen.includes('step') && !chosen.includes('memory')) process.exit()
 
-const python = peerPython()
+const python = timed.length > 0 || chosen.includes('step') ? peerPython() : undefined
 const home = mkdtempSync(join(tmpdir(), 'whetstone-bench-'))
 const cli = resolve(import.meta.dirname, '../../out/main/cli.js')
 const whetstone = (...args) => lastLine(process.execPath, [cli, ...args, '--json'], { WHETSTONE_HOME: home })
+const peer = (script, job) =>
+  lastLine(python, [join(import.meta.dirname, script), JSON.stringify(job)], peerEnvironment)
 
 /** Returns a job's recipe, the name of its peer's script, and that script's other inputs. */
 function prepare(name) {
@@ -127,8 +134,10 @@ function prepare(name) {
     execFileSync(python, [join(folder, `${name}.py`), data])
     return { recipe: { ...jobs[name], data, seed }, script: 'peer_forecast.py' }
   }
-  const [data, eval_data] = ['train', 'eval'].map((part) => join(folder, `${name}_${part}.jsonl`))
-  const recipe = { ...common, data, eval_data, ...jobs[name], seed }
+  const { rowsOf = name, ...settings } = jobs[name]
+  const [data, eval_data] = ['train', 'eval'].map((part) => join(folder, `${rowsOf}_${part}.jsonl`))
+  const recipe = { ...common, data, eval_data, ...settings, seed }
+  const repository = recipe.model
   const model = whetstone('model', 'add', repository, '--quant', recipe.quant)
   return { recipe: { ...recipe, model: model.id }, script: 'peer.py', repository, gguf: model.path }
 }
@@ -136,12 +145,13 @@ function prepare(name) {
 try {
   const { threads } = whetstone('doctor')
   console.log(`${cpus()[0].model}, ${threads} threads. Run nothing else meanwhile.`)
+  if (chosen.includes('step')) benchStep(whetstone, peer, options)
+  if (chosen.includes('memory')) benchMemory(whetstone, options)
   for (const name of timed) {
     const { script, ...job } = prepare(name)
     const fields = Object.entries({ ...job.recipe, device: 'cpu', kernels: options.kernels })
     const ours = whetstone('train', ...fields.flatMap(([key, value]) => ['--set', `${key}=${JSON.stringify(value)}`]))
-    const args = [join(import.meta.dirname, script), JSON.stringify({ ...job, threads })]
-    report(name, ours, lastLine(python, args, peerEnvironment))
+    report(name, ours, peer(script, { ...job, threads }))
   }
 } finally {
   rmSync(home, { recursive: true, force: true })

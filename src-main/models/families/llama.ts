@@ -6,7 +6,7 @@ import type { Family } from './family'
 
 const architecture = 'llama'
 
-export function planLlama(fields: object): Plan {
+function planLlama(fields: object): Plan {
   return planDecoder(fields, { architecture, activations: ['silu', 'swish'], interleaves: true, norms: usualNorms })
 }
 

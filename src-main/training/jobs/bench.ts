@@ -6,6 +6,7 @@ import { parseRecipe } from '../../contract/recipe-rules'
 import { elementCount } from '../../formats/ggml-types'
 import { Random } from '../../formats/random'
 import { writeSyntheticModel } from '../../models/synthetic'
+import { trainedCount } from '../../models/trained-shapes'
 import { findDevices } from '../../tensor/device-selection'
 import { steps } from '../loop'
 import { budgetActivations } from '../memory'
@@ -55,6 +56,7 @@ export async function bench(
   const multiplyAdds = sizeOf(adaptable.keys()) * tree.tokens.length + sizeOf([output]) * targets.length
   return {
     ...{ device: found.kind, kernels: kernels?.name ?? 'portable', threads, parameters: sizeOf(shapes.keys()) },
+    trained_parameters: trainedCount(model.spec, recipe),
     ...{ seconds, loss, warnings, tokens_per_second: rows.length(0) / seconds },
     // LoRA takes 4 FLOPs per weight and token, forward and backward. A pair adds 2 for the reference's forward pass.
     gflops: ((isPair ? 6 : 4) * multiplyAdds) / seconds / 1e9,

@@ -30,7 +30,7 @@ const Config = GemmaConfig.extend({
   final_logit_softcapping: Positive.default(30),
 })
 
-export function planGemma2(fields: object): Plan {
+function planGemma2(fields: object): Plan {
   const config = parse('config.json', Config, fields)
   if (config.tie_word_embeddings === false) throw unsupported('it is a Gemma 2 with an output layer of its own')
   return planGemma(generation, { max_position_embeddings: 8192, ...config }, 2, {

@@ -25,7 +25,7 @@ function innerSize(fields: object): number {
   return multiplier === null ? gated : multiple * Math.ceil(Math.floor(multiplier * gated) / multiple)
 }
 
-export function planLfm2(fields: object): Plan {
+function plan(fields: object): Plan {
   return planLayers(
     { ...fields, intermediate_size: innerSize(fields) },
     { architecture, feedForward: (planner) => planner.mlp(MLP_NAMES) },
@@ -42,7 +42,7 @@ export const lfm2: Family = {
       className: 'Lfm2ForCausalLM',
       wrappers: [{ modelType: 'lfm2_vl', className: 'Lfm2VlForConditionalGeneration' }],
       builtIn: true,
-      plan: planLfm2,
+      plan,
     },
   ],
 }
