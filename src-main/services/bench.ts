@@ -14,7 +14,13 @@ import { scratchFolder } from '../runtime/scratch'
 import { listModels } from '../store/models'
 import { estimateFit, readCatalogue } from './models/catalogue'
 
-const FILE_BYTES = { 'smollm2-135m': 0.11e9, 'lfm2-350m': 0.23e9, 'gemma-2-2b': 1.8e9, 'llama-3-8b': 5e9 }
+const FILE_BYTES = {
+  'smollm2-135m': 0.11e9,
+  'lfm2-350m': 0.23e9,
+  'gemma-2-2b': 1.8e9,
+  'gemma-4-e2b': 3.5e9,
+  'llama-3-8b': 5e9,
+}
 const BYTES_PER_TOKEN = 4
 /** A chat template adds about this many tokens to each row. */
 const TEMPLATE_TOKENS_PER_ROW = 20
