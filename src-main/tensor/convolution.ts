@@ -5,8 +5,8 @@ import type { TokenTree } from './token-tree'
 export const MAX_TAPS = 16
 
 /**
- * A short causal convolution of each channel by itself. It runs along a token's ancestors in the tree, so packed examples
- * stay apart, and a sequence is preceded by zeros.
+ * A short causal convolution of each channel by itself. It runs along a token's ancestors in the tree, so packed
+ * examples stay apart, and a sequence is preceded by zeros.
  */
 export interface Convolution {
   /** [channels, tokens], or [3 × channels, tokens] in the gated form. */

@@ -15,7 +15,7 @@ const Config = z.object({
   block_multiple_of: z.int().min(1).default(256),
 })
 
-/** config.json gives the size of an MLP without a gate. A gated one has three matrices, so it takes two thirds of it. */
+/** config.json gives the size of an MLP without a gate. A gated one has three matrices, so it takes two thirds. */
 function innerSize(fields: object): number {
   const config = parse('config.json', Config, fields)
   const { block_ffn_dim_multiplier: multiplier, block_multiple_of: multiple } = config

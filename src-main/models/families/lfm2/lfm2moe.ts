@@ -15,7 +15,7 @@ import { MLP_NAMES, planLayers, readLfm2 } from './shared'
 const architecture = 'lfm2moe'
 /** The value of `expert_gating_func` for a sigmoid. */
 const SIGMOID = 2
-/** Balances the experts' load. It takes part in the choice of experts and not in their weights, so it has no gradient. */
+/** Balances the experts' load. It affects the choice of experts and not their weights, so it has no gradient. */
 const BIAS = 'exp_probs_b.bias'
 
 /** LoRA leaves these experts alone, because PEFT cannot load factors for each of them. */
@@ -70,8 +70,10 @@ function plan(fields: object): Plan {
   const config = parse('config.json', Config, fields)
   const { num_dense_layers: dense, num_experts: count, num_experts_per_tok: used, moe_intermediate_size } = config
   if (used > count) throw faulty(`config.json uses ${used} of ${count} experts`)
-  if (!config.use_expert_bias || !config.norm_topk_prob || config.routed_scaling_factor !== 1)
-    throw unsupported('it weighs its experts in a way that GGUF cannot express')
+  // llama.cpp builds these three settings in.
+  if (!config.use_expert_bias) throw unsupported('its use_expert_bias is off')
+  if (!config.norm_topk_prob) throw unsupported('its norm_topk_prob is off')
+  if (config.routed_scaling_factor !== 1) throw unsupported('its routed_scaling_factor is not 1')
   return planLayers(fields, {
     architecture,
     feedForward: (planner) =>

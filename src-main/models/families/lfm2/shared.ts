@@ -1,4 +1,4 @@
-/** What LFM2 and its mixture of experts share: most layers mix tokens by a gated short convolution, and a few attend. */
+/** What LFM2 and its mixture of experts share: most layers have a gated short convolution, and a few attend. */
 import { z } from 'zod'
 import { GgmlType } from '../../../formats/ggml-types'
 import type { Gguf } from '../../../formats/gguf'

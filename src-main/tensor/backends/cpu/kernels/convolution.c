@@ -1,7 +1,7 @@
 // The short causal depthwise convolution over a token tree, fused with what surrounds it.
 //
-// Inputs of both kernels: the rows, the weight as [channels, taps], and each token's parent, which is −1 for a root. The
-// last tap multiplies the token itself, the one before it the token's parent, and so on.
+// Inputs of both kernels: the rows, the weight as [channels, taps], and each token's parent, which is −1 for a root.
+// The last tap multiplies the token itself, the one before it the token's parent, and so on.
 //
 // The argument says whether the convolution is gated. If so, a row is three parts of `channels` values, and the result
 // is second · convolution(first · third). If not, the result is SiLU(convolution(row)).
@@ -35,7 +35,8 @@ INLINE vec convolved(const lineage *of, const float *input, const float *weight,
                      int left) {
   vec sum = splat(0);
   for (int back = 0; back < of->count; back++) {
-    sum = mul_add(operand(input + of->rows[back], gated, channels, left), load_up_to(weight + of->taps[back], left), sum);
+    const vec tap = load_up_to(weight + of->taps[back], left);
+    sum = mul_add(operand(input + of->rows[back], gated, channels, left), tap, sum);
   }
   return sum;
 }
