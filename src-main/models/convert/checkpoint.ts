@@ -8,6 +8,7 @@ import { readPieces, readRange } from '../../formats/files'
 import { elementCount, GgmlType } from '../../formats/ggml-types'
 import { readSafetensors, type SafeTensor } from '../../formats/safetensors'
 import { faulty, readJson, unsupported } from './folder'
+import { separateExperts } from './joined-experts'
 import { textNameOf } from './multimodal'
 import type { Plan, PlannedTensor } from './plan'
 
@@ -50,6 +51,7 @@ export async function weightFiles(folder: string, names: string[]): Promise<stri
 /** Finds the source of each planned tensor. Anything missing, left over or of another shape is refused. */
 export async function matchWeights(folder: string, plan: Plan): Promise<Weight[]> {
   const stored = await readTables(folder)
+  separateExperts(stored, plan)
   const packed = new Set(plan.tensors.flatMap(({ from, stack }) => (stack?.scales ? [from, stack.scales] : [])))
   const quantized = [...stored].find(([name, { type }]) => type === undefined && !packed.has(name))?.[1]
   if (quantized) {

@@ -59,16 +59,12 @@ export const qkNorms = { 'self_attn.q_norm': 'attn_q_norm', 'self_attn.k_norm': 
 
 function usualLayer(planner: LayerPlanner, { qkvBiases, norms = {}, experts }: Layout): PlannedTensor[] {
   const { width, headSize } = planner.sizes
-  const shared = experts?.sharedSize && [
-    planner.router('mlp.shared_expert_gate', 'ffn_gate_inp_shexp', 1),
-    ...planner.mlp({ module: 'mlp.shared_expert', suffix: '_shexp', inner: experts.sharedSize }),
-  ]
   return [
     planner.norm('input_layernorm', 'attn_norm'),
     ...planner.attention({ biases: qkvBiases }),
     ...Object.entries(norms).map(([from, to]) => planner.norm(from, to, /[qk]_norm$/.test(to) ? headSize : width)),
     ...(experts ? planner.experts(experts.count, { inner: experts.size }) : planner.mlp()),
-    ...(shared || []),
+    ...(experts?.sharedSize ? planner.sharedExpert(experts.sharedSize) : []),
   ]
 }
 

@@ -86,5 +86,11 @@ export function layerPlanner(index: number, sizes: LayerSizes, family: { interle
     return [router(`${module}.gate`, 'ffn_gate_inp', count), ...Array.from({ length: count }, each).flat()]
   }
 
-  return { index, sizes, tensor, weight, norm, router, attention, mlp, experts }
+  /** Qwen's expert that every token goes through, and the gate of its output. */
+  const sharedExpert = (inner: number) => [
+    router('mlp.shared_expert_gate', 'ffn_gate_inp_shexp', 1),
+    ...mlp({ module: 'mlp.shared_expert', suffix: '_shexp', inner }),
+  ]
+
+  return { index, sizes, tensor, weight, norm, router, attention, mlp, experts, sharedExpert }
 }

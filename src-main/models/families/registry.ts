@@ -14,6 +14,8 @@ import { qwen2 } from './qwen/qwen2'
 import { qwen2moe } from './qwen/qwen2moe'
 import { qwen3 } from './qwen/qwen3'
 import { qwen3moe } from './qwen/qwen3moe'
+import { qwen35 } from './qwen35/qwen35'
+import { qwen35moe } from './qwen35/qwen35moe'
 import { smollm3 } from './smollm3'
 
 /** Messages list the families in this order. */
@@ -32,6 +34,8 @@ const families: readonly Family[] = [
   mistral3,
   lfm2,
   lfm2moe,
+  qwen35,
+  qwen35moe,
   gptOss,
 ]
 

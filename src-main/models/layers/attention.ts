@@ -27,6 +27,8 @@ export interface AttentionSettings {
   outputModule?: string
   /** Whether one matrix, `attn_qkv`, gives the query, key and value. It has no bias, and its rows are not reordered. */
   isFused?: boolean
+  /** Whether `attn_q` gives a gate after each head's query. The head's output is multiplied by the gate's sigmoid. */
+  isGated?: boolean
   /** Whether the layer has no RoPE. `rotary.pairs` still gives the order of its rows in GGUF. */
   skipsRope?: boolean
   /** The factor of the query of the token at each position. */
@@ -40,7 +42,7 @@ function weightsOf(settings: AttentionSettings): LayerWeights {
     weights['attn_qkv.weight'] = adaptable([width, (heads + 2 * kvHeads) * headSize], 'qkv', 'self_attn.qkv_proj')
   }
   for (const part of settings.isFused ? [] : (['q', 'k', 'v'] as const)) {
-    const rows = headSize * (part === 'q' ? heads : kvHeads)
+    const rows = headSize * (part === 'q' ? heads * (settings.isGated ? 2 : 1) : kvHeads)
     const outputOrder = part !== 'v' && rotary.pairs === 'adjacent' ? interleavedRows(rows, headSize) : undefined
     weights[`attn_${part}.weight`] = adaptable([width, rows], part, `self_attn.${part}_proj`, { outputOrder })
     if (biases) weights[`attn_${part}.bias`] = { shape: [rows] }
@@ -76,14 +78,17 @@ export function attention(settings: AttentionSettings): Block {
   return {
     kind: `${window ? 'sliding ' : ''}attention${settings.skipsRope ? ' without RoPE' : ''}`,
     weights: weightsOf(settings),
-    activationFloats: (normEpsilon ? 3 : 2) * (heads + kvHeads) * headSize,
+    activationFloats: (normEpsilon ? 3 : 2) * (heads + kvHeads) * headSize + (settings.isGated ? heads * headSize : 0),
     cacheFloats: 2 * kvHeads * headSize,
     apply(pass, input) {
       const { ops, tree } = pass
       const { factors } = settings.rotary
       const rotary = { ...settings.rotary, factors: factors ? pass.weight(factors) : null }
       const rotated = (heads: Tensor) => (settings.skipsRope ? heads : ops.rope(heads, tree, rotary))
-      const [query, key, value] = projections(pass, input)
+      const [queried, key, value] = projections(pass, input)
+      const [query, gate] = settings.isGated
+        ? ops.split(ops.reshape(queried, [2 * headSize, heads, -1]), [headSize, headSize])
+        : [queried]
       const attended = pass.attention(pass.index, {
         query: scaledByPosition(pass, rotated(headsOf(pass, 'q', query))),
         key: rotated(headsOf(pass, 'k', key)),
@@ -91,7 +96,8 @@ export function attention(settings: AttentionSettings): Block {
         sinks: settings.sinks ? pass.own('attn_sinks.weight') : undefined,
         ...{ tree, scale, window, cap },
       })
-      const output = pass.project('attn_output', ops.reshape(attended, [heads * headSize, -1]))
+      const gated = gate ? ops.multiply(attended, ops.sigmoid(gate)) : attended
+      const output = pass.project('attn_output', ops.reshape(gated, [heads * headSize, -1]))
       return settings.outputBias ? ops.bias(output, pass.own('attn_output.bias')) : output
     },
   }

@@ -1,6 +1,5 @@
 /** What LFM2 and its mixture of experts share: most layers have a gated short convolution, and a few attend. */
 import { z } from 'zod'
-import { GgmlType } from '../../../formats/ggml-types'
 import type { Gguf } from '../../../formats/gguf'
 import { SILU } from '../../../tensor/activations'
 import { MAX_TAPS } from '../../../tensor/convolution'
@@ -16,6 +15,7 @@ import { residualLayer } from '../../layers/residual'
 import { settingsOf, UnsupportedFeature } from '../../layers/settings'
 import { readSizes } from '../../layers/sizes'
 import { stack } from '../../layers/stack'
+import { readTaps } from '../../layers/taps'
 import type { ModelSpec } from '../../model-spec'
 
 /** The names of an MLP's matrices in transformers. */
@@ -42,14 +42,6 @@ function gatedConvolution(width: number, taps: number): Block {
   }
 }
 
-function readTaps(gguf: Gguf): number {
-  const taps = settingsOf(gguf)('shortconv.l_cache')
-  if (taps < 2 || taps > MAX_TAPS) throw new UnsupportedFeature(`a convolution of length ${taps}`)
-  const packed = [...gguf.tensors].find(([name, { type }]) => name.includes('shortconv.conv.') && type !== GgmlType.F32)
-  if (packed) throw new UnsupportedFeature(`a ${packed[0]} that is not f32`)
-  return taps
-}
-
 /** `expertsOf` gives the second half of each layer that has no dense MLP. */
 export function readLfm2(gguf: Gguf, expertsOf?: (index: number) => Block | undefined): ModelSpec {
   const architecture = gguf.string('general.architecture')
@@ -59,7 +51,7 @@ export function readLfm2(gguf: Gguf, expertsOf?: (index: number) => Block | unde
   if (gguf.number(`${architecture}.attention.sliding_window`)) throw new UnsupportedFeature('a sliding window in LFM2')
 
   const { width, heads, kvHeadsByLayer, headSize, epsilon, vocabulary, rotation } = readSizes(gguf)
-  const convolution = gatedConvolution(width, readTaps(gguf))
+  const convolution = gatedConvolution(width, readTaps(gguf, 'shortconv.l_cache', 'shortconv.conv.weight'))
   const dense = mlp({
     ...{ width, inner: settingsOf(gguf)('feed_forward_length'), activation: SILU },
     moduleOf: (part) => `${MLP_NAMES.module}.${MLP_NAMES.names[part]}`,

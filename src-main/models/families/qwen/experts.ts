@@ -6,14 +6,22 @@ import { mix } from '../../layers/experts'
 import { gated, mlp } from '../../layers/mlp'
 import { damaged, settingsOf } from '../../layers/settings'
 
-/** `shared` adds an expert that sees every token. `renormalises` is transformers' `norm_topk_prob`. */
-export function qwenExperts(gguf: Gguf, { shared, renormalises }: { shared: boolean; renormalises: boolean }): Block {
+interface Options {
+  /** Whether one more expert sees every token. */
+  shared: boolean
+  /** transformers' `norm_topk_prob`. */
+  renormalises: boolean
+  /** Whether LoRA can adapt the routed experts. */
+  isAdaptable?: boolean
+}
+
+export function qwenExperts(gguf: Gguf, { shared, renormalises, isAdaptable = true }: Options): Block {
   const setting = settingsOf(gguf)
   const [width, count, used] = [setting('embedding_length'), setting('expert_count'), setting('expert_used_count')]
   if (used > count) throw damaged(gguf, `it uses ${used} of its ${count} experts`)
   // Older files omit the experts' sizes, so these fall back to llama.cpp's defaults.
-  const dense = setting('feed_forward_length')
-  const inner = setting('expert_feed_forward_length', Math.floor(dense / used))
+  const dense = gguf.number(`${gguf.string('general.architecture')}.feed_forward_length`)
+  const inner = setting('expert_feed_forward_length', dense && Math.floor(dense / used))
   const common = shared
     ? mlp({
         ...{ width, inner: setting('expert_shared_feed_forward_length', dense), activation: SILU },
@@ -22,7 +30,9 @@ export function qwenExperts(gguf: Gguf, { shared, renormalises }: { shared: bool
     : undefined
   const stack = (part: string, shape: number[]): Weight => ({
     shape: [...shape, count],
-    lora: { target: 'experts', modules: Array.from({ length: count }, (_, n) => `mlp.experts.${n}.${part}_proj`) },
+    ...(isAdaptable && {
+      lora: { target: 'experts', modules: Array.from({ length: count }, (_, n) => `mlp.experts.${n}.${part}_proj`) },
+    }),
   })
 
   return {
