@@ -30,6 +30,19 @@ describe.runIf(gpuPaths().length > 0)('a GPU', () => {
     expect(failure).toMatchObject({ code: 'device_unavailable', message: expect.stringContaining('wrong results') })
   })
 
+  test("is refused for a fault that only a hybrid's second kind of layer shows", async () => {
+    // The first layer of this model is Gated DeltaNet, and the second is attention.
+    const hybrid = { ...engine, model: await tinyModel('f32', 'qwen35') }
+    using sound = await openModel(hybrid)
+    expect(sound.device.isCpu).toBe(false)
+
+    const { rope } = Nodes.prototype
+    using _driver = vi.spyOn(Nodes.prototype, 'rope').mockImplementation(function (this: Graph, ...operands) {
+      return this.scale(rope.apply(this, operands), this.device.isCpu ? 1 : 2)
+    })
+    expect((await failureOf(openModel(hybrid))).message).toContain('wrong results')
+  })
+
   test('that gives wrong numbers is passed over by auto, with a warning', async () => {
     using _driver = faultyDriver()
     const asCards = devices.findDevices('vulkan').map((found) => ({ ...found, discrete: found.kind !== 'cpu' }))
