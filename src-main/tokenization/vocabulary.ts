@@ -1,6 +1,7 @@
 import { basename } from 'node:path'
 import type { TemplateSettings } from '../contract/template-settings'
 import { type Gguf, readGguf } from '../formats/gguf'
+import { usableContext } from '../formats/long-rope'
 import { withSettings } from './template-settings'
 import { cannotLoad, openTokenizer, type Tokenizer } from './tokenizer'
 import { isUntrained } from './untrained-tokens'
@@ -70,7 +71,7 @@ export function vocabularyOf(header: Gguf, tokenizer: Tokenizer): Vocabulary {
     name: header.string('general.name') ?? basename(header.path),
     template: header.string(CHAT_TEMPLATE),
     toolTemplate: header.string(`${CHAT_TEMPLATE}.tool_use`),
-    contextLength: header.number(`${header.string('general.architecture')}.context_length`) ?? 0,
+    contextLength: usableContext(header),
     bos: bos === null ? undefined : describe(bos),
     eos: eos === null ? undefined : describe(eos),
     addsBos,

@@ -166,6 +166,8 @@ export interface PromptSettings {
   raw: boolean
   isAgent: boolean
   length: number
+  /** The context size that the model must be run with, whatever Ollama's default is on that machine. */
+  requiredContext?: number | undefined
 }
 
 const OLLAMA_DEFAULT_CONTEXT = 4096
@@ -185,12 +187,13 @@ export function modelfileFor(
   const bos = vocabulary.addsBos ? (vocabulary.bos?.text ?? '') : ''
   const stops = vocabulary.controls.filter(({ id, text }) => format?.stopTokens.has(id) && /^[^\s"]+$/.test(text))
   const length = Math.min(settings.length, vocabulary.contextLength)
+  const context = settings.requiredContext ?? (length > OLLAMA_DEFAULT_CONTEXT ? length : undefined)
   const lines = [
     `FROM ./${file}`,
     ...stops.map(({ text }) => `PARAMETER stop "${text}"`),
     // Ollama's default repetition penalty would suppress the very phrases that a fine-tune teaches.
     'PARAMETER repeat_penalty 1',
-    ...(length > OLLAMA_DEFAULT_CONTEXT ? [`PARAMETER num_ctx ${length}`] : []),
+    ...(context ? [`PARAMETER num_ctx ${context}`] : []),
     `TEMPLATE """${layout ? goTemplate(layout, bos, settings) : '{{ .Prompt }}'}"""`,
   ]
   // A mismatch in how tools are written does not matter to a model that was never trained on tools.

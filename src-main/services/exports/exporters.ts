@@ -9,6 +9,7 @@ import type { CallContext } from '../../contract/protocol'
 import type { Recipe } from '../../contract/recipe'
 import { isScoredOnTask, type Run } from '../../contract/run'
 import { readGguf } from '../../formats/gguf'
+import { requiredContext } from '../../formats/long-rope'
 import { parseHubName } from '../../hub/source'
 import { mergedBytes } from '../../models/adapters/merged-size'
 import { readModelSpec } from '../../models/supported'
@@ -32,6 +33,8 @@ export interface Exporter {
   bytes: number
   /** Writes `out` from a copy of the weights, and verifies it. Both paths are in a scratch folder. */
   write(weights: string, out: string): Promise<{ check: ExportCheck; warning?: string | undefined }>
+  /** What the user must know to run it, even if it passes every check. */
+  caveat?: string | undefined
   /** The files, other than the model card, that `write` puts beside an export at `path`. */
   companions?(path: string): string[]
   /** The command that runs the export at `path`. For a bare file name, as in a model card, it omits all folders. */
@@ -80,6 +83,11 @@ export async function languageModelExports(
   const files = runFiles(context.home, run.run)
   const [system, raw, repository] = [systemPromptOf(run), isRawText(run.recipe.method), repositoryOf(model)]
   const { size: bytes } = await stat(trained.path)
+  const header = await readGguf(model.path)
+  const contextSize = requiredContext(header)
+  const caveat = contextSize
+    ? `Run it with a context of ${contextSize} tokens. With a larger one, llama.cpp changes to RoPE factors that it was not trained with.`
+    : undefined
 
   const writer = (format: Exclude<ExportFormat, 'safetensors'>) => async (path: string, out: string) => {
     const { signal } = call
@@ -126,16 +134,15 @@ export async function languageModelExports(
     }
   }
   function llamaCppCommand(files: Record<string, string | undefined>): string {
-    const words = Object.entries({ ...files, '-sys': system }).flatMap(([flag, value]) =>
-      value ? [flag, quote(value)] : [],
+    const words = Object.entries({ ...files, '-c': contextSize?.toString(), '-sys': system }).flatMap(
+      ([flag, value]) => (value ? [flag, quote(value)] : []),
     )
     return ['llama-cli', ...words].join(' ')
   }
 
-  const header = await readGguf(model.path)
   const isFull = trained.tuning === 'full'
   const merged: Exporter = {
-    ...{ format: 'merged', extension: '.gguf', write: writer('merged') },
+    ...{ format: 'merged', extension: '.gguf', write: writer('merged'), caveat },
     bytes: isFull ? bytes : mergedBytes(header, await readGguf(trained.path)),
     command: (path) => llamaCppCommand({ '-m': path }),
   }
@@ -146,7 +153,7 @@ export async function languageModelExports(
     install: (path) => createInOllama(nameInOllama, path, call),
   }
   const adapter: Exporter = {
-    ...{ format: 'gguf-lora', extension: '.lora.gguf', bytes, write: writer('gguf-lora') },
+    ...{ format: 'gguf-lora', extension: '.lora.gguf', bytes, write: writer('gguf-lora'), caveat },
     companions: (path) => (raw ? [] : [templateBeside(path)]),
     command: (path) =>
       llamaCppCommand({

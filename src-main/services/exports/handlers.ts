@@ -99,7 +99,7 @@ export function exportHandlers(context: Context): Pick<Handlers<Calls>, 'exports
       // Link or copy the weights, since a run that is still training may delete this checkpoint.
       await link(weights, pinned).catch(() => copyFile(weights, pinned))
       const { check, warning: formatWarning } = await exporter.write(pinned, made)
-      const warnings = [taskWarning(check), exportWarning(check), promptWarning(check), formatWarning]
+      const warnings = [taskWarning(check), exportWarning(check), promptWarning(check), formatWarning, exporter.caveat]
       const warning = warnings.filter(Boolean).join(' ') || undefined
       const summary = { format: exporter.format, check, warning }
       const card = modelCard({ ...summary, run, step: step!, base, command: exporter.command(basename(path)) })

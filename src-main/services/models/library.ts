@@ -5,6 +5,7 @@ import { WhetstoneError } from '../../contract/errors'
 import type { Quant } from '../../contract/model'
 import { elementCount } from '../../formats/ggml-types'
 import { type Gguf, readGguf } from '../../formats/gguf'
+import { usableContext } from '../../formats/long-rope'
 import { sha256OfFile } from '../../formats/sha256'
 import { quantOf } from '../../models/convert/file-types'
 import { checkTrainable } from '../../models/supported'
@@ -74,7 +75,7 @@ export async function register(job: Job, file: string, origin: Origin, managed: 
     architecture,
     quant: quantOf(gguf),
     parameters: parametersOf(gguf),
-    context_length: gguf.number(`${architecture}.context_length`) ?? 0,
+    context_length: usableContext(gguf),
     bytes,
     sha256: await hash(job, file, bytes),
   }

@@ -6,6 +6,7 @@ import type { Output } from '../../contract/protocol'
 import { traitsOf } from '../../contract/run-kinds'
 import type { PromptJob, TemplateJob, trainerCalls } from '../../contract/workers/trainer'
 import { readGguf } from '../../formats/gguf'
+import { requiredContext } from '../../formats/long-rope'
 import { modelfileFor } from '../../models/ollama/modelfile'
 import { comparePrompts } from '../../models/serving/prompt-check'
 import { servedTemplate } from '../../models/serving/served-template'
@@ -19,7 +20,8 @@ export async function exportTemplates(job: TemplateJob): Promise<Output<typeof t
   const { recipe, system, tools, ollama } = job
   using vocabulary = await openAsTrained(job)
   const [raw, isAgent] = [isRawText(recipe.method), traitsOf(recipe).hasEpisodes]
-  const settings = { system, tools: tools ?? [], raw, isAgent, length: recipe.max_length }
+  const context = requiredContext(await readGguf(job.model))
+  const settings = { system, tools: tools ?? [], raw, isAgent, length: recipe.max_length, requiredContext: context }
   const { text: modelfile, warning } = ollama === undefined ? {} : modelfileFor(vocabulary, ollama, settings)
   if (raw) return { modelfile }
 
