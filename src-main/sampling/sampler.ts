@@ -46,14 +46,16 @@ function piecesOf(model: LlamaModel, tags: string[]): Pieces {
 }
 
 /**
- * Whether the sequence, cut back to what it shares with `tokens`, would lack keys that its sliding window reaches.
- * node-llama-cpp checks only that the cut itself is still in the cache.
+ * Whether the sequence can be cut back to what it shares with `tokens`. A recurrent state cannot be, and node-llama-cpp
+ * would compute it again in one call that cannot be cancelled. For a sliding window it checks only that the cut itself
+ * is still in the cache, and not the keys before it.
  */
-function hasLostWindow(sequence: LlamaContextSequence, tokens: Token[]): boolean {
-  const window = sequence.model.fileInsights.swaSize
+function canCutBack(sequence: LlamaContextSequence, tokens: Token[]): boolean {
+  const { swaSize: window, isRecurrent, isHybrid } = sequence.model.fileInsights
   const shared = sequence.compareContextTokens(tokens).firstDifferentIndex
-  if (!window || shared === sequence.nextTokenIndex) return false
-  return sequence.stateCellsStartIndex > Math.max(0, shared - window)
+  if (shared === sequence.nextTokenIndex) return true
+  if (isRecurrent || isHybrid) return false
+  return !window || sequence.stateCellsStartIndex <= Math.max(0, shared - window)
 }
 
 export class Sampler implements AsyncDisposable {
@@ -95,7 +97,7 @@ export class Sampler implements AsyncDisposable {
     // Rounding depends on the batch size, so a reply that must be reproducible starts from an empty KV cache.
     const repeatable = request.seed !== undefined || request.temperature === 0
     const known = prompt.slice(0, -1)
-    await sequence.adaptStateToTokens(repeatable || hasLostWindow(sequence, known) ? [] : known, false)
+    await sequence.adaptStateToTokens(!repeatable && canCutBack(sequence, known) ? known : [], false)
     const unread = prompt.slice(sequence.nextTokenIndex)
     while (unread.length > PREFILL_CHUNK && !signal.aborted) {
       await sequence.evaluateWithoutGeneratingNewTokens(unread.splice(0, PREFILL_CHUNK))
