@@ -45,18 +45,19 @@ function toColumn(value: unknown): unknown {
 export interface NewRun extends Pick<Run, 'run' | 'name' | 'status' | 'recipe' | 'data' | 'warnings' | 'peak_mb'> {
   model: Pick<Model, 'id' | 'name' | 'sha256'>
   data_sha256: string
+  created_at?: string
   task?: Pick<TaskSpec, 'kind'> | null | undefined
 }
 
 /** Adds a run at the back of the queue. */
-export function insertRun(db: Database, { run, model, ...given }: NewRun): void {
+export function insertRun(db: Database, { run, model, created_at = new Date().toISOString(), ...given }: NewRun): void {
   const insert = db.prepare(
     `INSERT INTO runs (id, model_id, model_name, model_sha256, created_at, name, status, recipe, data, data_sha256, warnings, peak_mb, task)
      VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
   )
   const { name, status, recipe, data, data_sha256, warnings, peak_mb, task } = given
   const rest = [name, status, recipe, data, data_sha256, warnings, peak_mb, task?.kind ?? null].map(toColumn)
-  write(db, () => insert.run(run, model.id, model.name, model.sha256, new Date().toISOString(), ...rest))
+  write(db, () => insert.run(run, model.id, model.name, model.sha256, created_at, ...rest))
 }
 
 export function updateRun(db: Database, id: string, changes: RunChanges): void {

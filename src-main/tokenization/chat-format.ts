@@ -64,6 +64,10 @@ export class ChatFormat {
       ? `${vocabulary.name} ${fallbackReason}. It is taken as a base model, and conversations are laid out as plain "User:" and "Assistant:" text.`
       : undefined
     this.template = fallbackReason ? new ChatTemplate(vocabulary, PLAIN_TEMPLATE) : own!
+    if (vocabulary.thinking !== undefined && !this.template.switchesThinking) {
+      const message = `The chat template of ${vocabulary.name} cannot turn thinking on or off.`
+      throw new WhetstoneError('bad_recipe', message, 'Set `thinking` to auto.')
+    }
     this.supportsReasoning = this.reasoning !== THINK || this.template.source.includes('think>')
     const end = (fallbackReason ? undefined : ending) ?? vocabulary.eos
     if (!end) {

@@ -4,7 +4,7 @@ import { WhetstoneError } from '../contract/errors'
 import { attempt, RowProblem } from '../formats/row-problem'
 import { compileTemplate, type RenderTemplate, withPreamble } from './jinja'
 import { asGiven, reasoningAtEnd, type ReasoningSyntax, reasoningSyntaxOf, THINK, withoutEmptyBlock } from './reasoning'
-import { callsInContent, namesResultsById, renderSampleCall, withCallIds } from './tool-format'
+import { callsInContent, namesResultsById, renderSampleCall, toolsInSystemMessage, withCallIds } from './tool-format'
 import type { Vocabulary } from './vocabulary'
 
 const sampleQuestion: Message = { role: 'user', content: 'Question' }
@@ -26,10 +26,10 @@ export class ChatTemplate {
     source: string,
     private readonly needsTools = false,
   ) {
-    this.source = source
+    this.source = withPreamble(toolsInSystemMessage(source), source)
     this.reasoning = reasoningSyntaxOf(source)
     try {
-      this.template = compileTemplate(source)
+      this.template = compileTemplate(this.source)
       this.prompt({ messages: [sampleQuestion] })
     } catch (error) {
       throw this.unusable(`cannot be run. ${(error as Error).message}`)
@@ -49,7 +49,7 @@ export class ChatTemplate {
     const withSystem = attempt(() => this.prompt({ messages: [{ role: 'system', content: marker }, sampleQuestion] }))
     this.takesSystem = typeof withSystem === 'string' && withSystem.includes(marker)
     const preamble = renderSampleCall(this) === undefined && callsInContent(this)
-    if (preamble) this.template = compileTemplate((this.source = withPreamble(preamble, source)))
+    if (preamble) this.template = compileTemplate((this.source = withPreamble(preamble, this.source)))
     this.rendersToolCalls = renderSampleCall(this) !== undefined
     this.needsCallIds = namesResultsById(this)
   }
@@ -61,6 +61,14 @@ export class ChatTemplate {
     const chat = { messages: [sampleQuestion] }
     if (this.render(chat, true, { enable_thinking: true }) === this.prompt(chat)) return undefined
     return enable_thinking === false ? 'off' : 'unset'
+  }
+
+  /** Whether `enable_thinking` makes any difference to a prompt. */
+  get switchesThinking(): boolean {
+    const [on, off] = [true, false].map((enable_thinking) =>
+      this.render({ messages: [sampleQuestion] }, true, { enable_thinking }),
+    )
+    return on !== off
   }
 
   /** Renders the conversation with the generation prompt, which opens the assistant's next reply. */

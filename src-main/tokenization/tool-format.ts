@@ -69,6 +69,19 @@ export function ownCallShape(template: Renderer, endOfTurn: RegExp): CallShape |
   return CALL_SYNTAXES.map((syntax) => shapeIn(call, syntax)).find(Boolean)
 }
 
+/** Phi-4-mini's template ignores `tools`, and reads them as JSON text from a field of the system message. */
+export function toolsInSystemMessage(source: string): string {
+  if (!source.includes("'<|tool|>' + message['tools']")) return ''
+  return `
+{%- if tools %}
+  {%- set whetstone = namespace(functions=[], system=messages[0].role == 'system') %}
+  {%- for tool in tools %}{% set whetstone.functions = whetstone.functions + [tool['function']] %}{% endfor %}
+  {%- set whetstone_system = messages[0].content if whetstone.system else '' %}
+  {%- set whetstone_rest = messages[1:] if whetstone.system else messages %}
+  {%- set messages = [{ 'role': 'system', 'content': whetstone_system, 'tools': whetstone.functions | tojson }] + whetstone_rest %}
+{%- endif %}`
+}
+
 /**
  * For a template that lists tools and ignores calls, returns a Jinja preamble that moves each message's calls into its
  * text, in the model's own syntax. It is empty if the template gives no sign of that syntax.
@@ -112,7 +125,7 @@ export function withCallIds(messages: Message[]): (Message & { tool_call_id?: Js
 export function namesResultsById(template: Renderer): boolean {
   const [plain, linked] = [exchange, withCallIds(exchange)].map((messages) => {
     const text = attempt(() => template.prompt({ messages, tools }))
-    return typeof text === 'string' ? text.split(NAME).length : NaN
+    return typeof text === 'string' ? text.split(NAME).length : 0
   })
   return linked! > plain!
 }

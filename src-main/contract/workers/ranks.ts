@@ -15,6 +15,8 @@ export const ProcessGroup = z.object({
   size: z.int().min(2),
   claims: InputHashes,
   model: z.object({ sha256: z.string(), source: z.string(), quant: z.string() }).nullable(),
+  /** Every rank's prompts have this date, if the chat template writes one. */
+  trained_at: z.iso.datetime().optional(),
 })
 export type ProcessGroup = z.infer<typeof ProcessGroup>
 

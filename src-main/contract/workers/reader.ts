@@ -9,6 +9,7 @@ import type { CallMap } from '../protocol'
 import { Recipe } from '../recipe'
 import { DataSummary } from '../run'
 import { TaskColumns, TaskSpec } from '../task'
+import { TemplateSettings } from '../template-settings'
 import { TrainedPrompts } from '../trained-prompts'
 import { predictingCalls } from './predicting'
 
@@ -44,10 +45,9 @@ export const readerCalls = {
       max_length: true,
       max_rows: true,
       seed: true,
-      tool_template: true,
-      thinking: true,
     }).extend({
       model: z.string(),
+      ...TemplateSettings.shape,
       ...Reading.shape,
       /** Whether an open question about the columns is a failure. */
       asks: z.boolean().default(false),

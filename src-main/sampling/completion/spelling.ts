@@ -11,7 +11,6 @@ export class Spelling {
   private readonly pieces: Pieces
   private readonly count: number
   private readonly known: (Bytes | undefined)[]
-  private readonly controls: Map<number, string>
   private byBytes: Map<Bytes, number> | undefined
 
   constructor(
@@ -19,21 +18,23 @@ export class Spelling {
     private readonly vocabulary: Vocabulary,
   ) {
     const [texts, types] = [header.strings('tokenizer.ggml.tokens')!, header.numbers('tokenizer.ggml.token_type')]
-    this.controls = new Map(vocabulary.controls.map(({ id, text }) => [id, text]))
+    const controls = new Set(vocabulary.controls.map(({ id }) => id))
     this.count = texts.length
     this.known = new Array<Bytes | undefined>(texts.length)
     this.pieces = {
       tokenizer: header.string('tokenizer.ggml.model') ?? '',
       textOf: (token) => texts[token] ?? '',
-      kindOf: (token) => (this.controls.has(token) ? 'control' : (KINDS[types?.[token] ?? 1] ?? 'control')),
+      kindOf: (token) => (controls.has(token) ? 'control' : (KINDS[types?.[token] ?? 1] ?? 'control')),
     }
   }
 
   /** A control token has no bytes, unless `markup` holds its text, as it does where one marks a tool call. */
   bytesOf(token: number, markup = ''): Bytes {
     const bytes = (this.known[token] ??= Buffer.from(tokenBytes(this.pieces, token)).toString('latin1'))
-    const control = bytes === '' ? this.controls.get(token) : undefined
-    return control !== undefined && markup.includes(control) ? bytesOf(control) : bytes
+    if (bytes !== '') return bytes
+    // Harmony's tags are control tokens in the file, although llama.cpp does not count them as such.
+    const text = this.pieces.textOf(token)
+    return markup.includes(text) ? bytesOf(text) : ''
   }
 
   /** A token's bytes, or the name of a control token. */

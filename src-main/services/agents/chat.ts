@@ -31,6 +31,7 @@ export async function replyWithTools(
   const max_new_tokens = Math.min(max_tokens, model.context_length >> 2)
   const recipe = {
     ...run.recipe,
+    trained_at: run.created_at,
     temperature,
     seed: seed % 2 ** 32,
     max_new_tokens,

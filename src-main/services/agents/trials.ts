@@ -66,10 +66,19 @@ export async function tryEpisodes(
 }
 
 /** Plays each task once with greedy decoding, and returns the mean metrics. */
-export async function scoreOnTasks(context: Context, { recipe, model, trained }: Scoring, call: CallContext<Progress>) {
+export async function scoreOnTasks(
+  context: Context,
+  { recipe, model, run, trained }: Scoring,
+  call: CallContext<Progress>,
+) {
   const files = samplerFiles(model.path, trained)
   const { tasks, data } = await prepareTasks(context, recipe, call, { check: true })
-  await using pool = await RolloutPool.open(context, recipe, files.model, call.signal)
+  await using pool = await RolloutPool.open(
+    context,
+    { ...recipe, trained_at: run?.created_at },
+    files.model,
+    call.signal,
+  )
   const episodes = await playIn(pool, scoringRequests(tasks, 0), { adapter: files.adapter, temperature: 0 }, call)
   const { tools } = pool.environment.traits
   if (isDownInScoring(episodes, tools)) throw environmentFailure(episodes, tools, 'of the tasks')

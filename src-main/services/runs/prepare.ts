@@ -43,6 +43,8 @@ export interface Prepared {
   data: DataSummary
   warnings: string[]
   peak_mb: number | null
+  /** The time whose date is in the token files, if the chat template writes one. */
+  created_at?: string
   /** The task of a run on conversations. */
   task?: TaskSpec | undefined
   /** An agent's tasks, which it has instead of token files. */
@@ -122,6 +124,8 @@ interface TokenizeOptions {
   everyRow?: boolean
   /** When a run is scored on `recipe.data`, the columns that it was trained by. */
   trainedColumns?: TaskColumns | undefined
+  /** When a run is scored, the time at which it was made. A chat template may write that date. */
+  created_at?: string | undefined
 }
 
 /** Writes the token files into `folder`, and for conversations their task and held-out rows. */
@@ -131,7 +135,7 @@ export async function tokenize(
   model: Model,
   folder: string,
   { signal, report }: CallContext<Progress>,
-  { asks = false, everyRow = false, trainedColumns }: TokenizeOptions = {},
+  { asks = false, everyRow = false, trainedColumns, created_at = new Date().toISOString() }: TokenizeOptions = {},
 ): Promise<Prepared> {
   const { method, data, eval_data, eval_fraction, max_length, seed } = recipe
   const files = inputFiles(folder)
@@ -155,6 +159,7 @@ export async function tokenize(
       max_rows: rowLimit(recipe, bytes),
       tool_template: recipe.tool_template,
       thinking: recipe.thinking,
+      trained_at: created_at,
       model: model.path,
       asks,
       train_out: files.train,
@@ -175,7 +180,7 @@ export async function tokenize(
   if (template !== null) await writeFile(files.template, template)
   if (task) await writeFile(files.task, JSON.stringify(task))
   if (task && asks) await recordSource(folder, recipe)
-  return { recipe, model, data: summary, warnings, task, peak_mb: await memory.sample() }
+  return { recipe, model, data: summary, warnings, task, created_at, peak_mb: await memory.sample() }
 }
 
 /** Describes a run's starting point for the trainer. `folder` holds the run's input files. */

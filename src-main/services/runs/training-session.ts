@@ -67,7 +67,12 @@ export class TrainingSession implements AsyncDisposable {
       checkpoints: this.files.checkpoints,
       resume: this.resume,
       hashes: hashesOf(this.context, this.id),
-      processGroup: launcher && { size: launcher.size, claims: launcher.claims, model },
+      processGroup: launcher && {
+        size: launcher.size,
+        claims: launcher.claims,
+        model,
+        trained_at: this.run.created_at,
+      },
     }
   }
 

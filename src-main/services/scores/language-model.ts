@@ -62,7 +62,7 @@ export async function scoreOnRows(context: Context, scoring: Scoring, call: Call
   const { recipe, model, run, trained, request } = scoring
   const everyRow = !disabledBy('metrics', recipe) && request.metrics?.length !== 0
   await using folder = await scratchFolder(context.home)
-  const options = { everyRow, trainedColumns: await trainedColumnsOf(context, scoring) }
+  const options = { everyRow, trainedColumns: await trainedColumnsOf(context, scoring), created_at: run?.created_at }
   const { train_rows, truncated, dropped } = (await tokenize(context, recipe, model, folder.path, call, options)).data
   const onTask = everyRow && (await (await import('./evaluate-task')).evaluateTask(context, scoring, folder.path, call))
   const inputs = run ? runFiles(context.home, run.run).folder : folder.path

@@ -4,14 +4,15 @@
  */
 import type { CallSyntax } from './syntax'
 
+/** The Jinja that writes `call` as a JSON object. */
+export const JSON_CALL = `
+    {%- set given = call.function.arguments %}
+    {{- '{"name": "' + call.function.name + '", "arguments": ' + (given if given is string else (given or {}) | tojson) + '}' }}`
+
 export const json: CallSyntax = {
   standIn: {
     sign: '<tool_call>\n{"name": ',
     writer: String.raw`
-  {%- for call in calls %}
-    {%- set given = call.function.arguments %}
-    {{- ('' if loop.first else '\n') + '<tool_call>\n{"name": "' + call.function.name + '", "arguments": ' }}
-    {{- (given if given is string else (given or {}) | tojson) + '}\n</tool_call>' }}
-  {%- endfor %}`,
+  {%- for call in calls %}{{ ('' if loop.first else '\n') + '<tool_call>\n' }}${JSON_CALL}{{ '\n</tool_call>' }}{% endfor %}`,
   },
 }

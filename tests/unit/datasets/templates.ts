@@ -60,7 +60,7 @@ export const mistral = `
   {%- elif message.role == 'assistant' %}{{ ' ' + message.content + eos_token }}{% endif %}
 {%- endfor %}`
 
-const tokenType = { normal: 1, unknown: 2, control: 3, byte: 6 }
+const tokenType = { normal: 1, unknown: 2, control: 3, userDefined: 4, byte: 6 }
 const printable = Array.from({ length: 94 }, (_, index) => String.fromCharCode(33 + index))
 
 async function writeVocabulary(
@@ -111,4 +111,26 @@ export function writeSentencePiece(path: string): Promise<string[]> {
   const byte = Array.from({ length: 256 }, (_, value) => `<0x${value.toString(16).toUpperCase().padStart(2, '0')}>`)
   const tokens = { unknown: ['<unk>'], control: ['<s>', '</s>'], byte, normal: [...printable, '▁', '▁b'] }
   return writeVocabulary(path, tokens, () => ({ 'tokenizer.ggml.model': { type: 'string', value: 'llama' } }))
+}
+
+/** A family's special tokens, with the types that llama.cpp's converter gives them. The first two are BOS and EOS. */
+export interface SpecialTokens {
+  control: string[]
+  userDefined?: string[]
+}
+
+/** Writes a vocabulary of special tokens and single bytes. */
+export function writeBytes(path: string, special: SpecialTokens): Promise<string[]> {
+  let moved = 0x100
+  const isPrintable = (byte: number) => (byte > 0x20 && byte < 0x7f) || (byte > 0xa0 && byte !== 0xad)
+  const normal = Array.from({ length: 256 }, (_, byte) => String.fromCharCode(isPrintable(byte) ? byte : moved++))
+  return writeVocabulary(path, { ...special, normal: [...normal, 'ĊĊ'] }, () => ({
+    'llama.context_length': { type: 'u32', value: 8192 },
+    'tokenizer.ggml.model': { type: 'string', value: 'gpt2' },
+    'tokenizer.ggml.pre': { type: 'string', value: 'llama-bpe' },
+    'tokenizer.ggml.merges': { type: 'string', value: ['Ċ Ċ'] },
+    'tokenizer.ggml.add_bos_token': { type: 'bool', value: false },
+    'tokenizer.ggml.bos_token_id': { type: 'u32', value: 0 },
+    'tokenizer.ggml.eos_token_id': { type: 'u32', value: 1 },
+  }))
 }
