@@ -156,7 +156,7 @@ export class ChatFormat {
     const { reasoning_content = '', ...answer } = chat.messages.at(-1)!
     const bare = { ...chat, messages: chat.messages.with(-1, answer) }
     const [state] = reasoningAtEnd(prompt, this.reasoning)
-    if (state === 'closed' && reasoning_content.trim() !== '') {
+    if ((state === 'closed' || this.vocabulary.thinking === false) && reasoning_content.trim() !== '') {
       throw new RowProblem("It has reasoning, but the model's prompt turns thinking off. Set `thinking` to on.")
     }
     const isOpened = state === 'opened'

@@ -1,9 +1,8 @@
 /** Granite 4.0 350M, untuned, calls a tool in its own syntax through `whetstone api`. */
 import { expect, test } from 'vitest'
 import { temporaryFolder } from '../support/app'
-import { type Line, startCli } from '../support/cli'
+import { type Line, resultOf, startCli } from '../support/cli'
 
-const model = process.env.WHETSTONE_GRANITE ?? 'ibm-granite/granite-4.0-350m'
 const parameters = { type: 'object', properties: { city: { type: 'string' } }, required: ['city'] }
 const tools = [
   { type: 'function', function: { name: 'get_time', description: 'Gets the local time in a city.', parameters } },
@@ -12,7 +11,8 @@ const tools = [
 
 test('Granite calls the right tool, and answers from its result', async () => {
   using home = temporaryFolder()
-  using server = startCli(home.path, ['api', model, '--port', '0', '--json'])
+  const { id } = await resultOf(home.path, 'model', 'add', 'ibm-granite/granite-4.0-350m', '--quant', 'q8_0')
+  using server = startCli(home.path, ['api', id, '--port', '0', '--json'])
   const { url, key, models } = await server.line((line) => line.url)
   async function reply(messages: object[]): Promise<Line> {
     const response = await fetch(`${url}/chat/completions`, {
@@ -22,7 +22,6 @@ test('Granite calls the right tool, and answers from its result', async () => {
     })
     const body = (await response.json()) as Line
     expect(body.error).toBeUndefined()
-    console.log(JSON.stringify(body.choices[0].message))
     return body.choices[0]
   }
 

@@ -132,3 +132,6 @@ export const THINKING = {
   off: `\n{%- set enable_thinking = false %}`,
   unset: `\n{%- set enable_thinking = whetstone_undefined %}`,
 }
+
+/** From version 0.30, Ollama searches a Jinja template for these words to tell whether it handles tools. */
+export const HANDLES_TOOLS = `\n{#- tool_calls, message.role == 'tool' #}`

@@ -54,6 +54,7 @@ export function servedTemplate(format: ChatFormat, { system, tools, isAgent, for
     ? distinctTools(tools ?? [])
     : (tools ?? []).filter((tool) => write(tool) !== write(asLlamaServerTool(tool)))
   const steps = [
+    forOllama && altered.length > 0 && !isPlain && preambles.HANDLES_TOOLS,
     system && preambles.defaultSystem(system),
     altered.length > 0 && preambles.trainedDefinitions(altered, forOllama),
   ]

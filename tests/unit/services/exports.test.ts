@@ -7,6 +7,7 @@ import { typeName } from '../../../src-main/formats/ggml-types'
 import { readGguf, readTensor, writeGguf } from '../../../src-main/formats/gguf'
 import { trainedPromptsOf } from '../../../src-main/services/exports/trained-prompts'
 import { PLAIN_TEMPLATE } from '../../../src-main/tokenization/plain-template'
+import { openVocabulary } from '../../../src-main/tokenization/vocabulary'
 import { chatMl, taggedCalls } from '../datasets/templates'
 import { tools, user, withTemplate } from '../../support/serving'
 import { tinyModel } from '../../support/models'
@@ -114,6 +115,27 @@ test('a run stored without `tool_template` keeps the default template, and its m
   expect(check.prompts).toEqual({ checked: 1, matching: 1 })
   expect(gguf.keys().filter((key) => key.includes('chat_template'))).toEqual(['tokenizer.chat_template'])
   expect(gguf.string('tokenizer.chat_template')).not.toContain('<call>')
+})
+
+test("a run's date and its `thinking` hold in training, in scoring and in the export", async () => {
+  const template = `{{ strftime_now('%Y') }}{{ ' aloud' if enable_thinking else '' }}${chatMl}`
+  const model = await withTemplate(join(app.folder, 'dated.gguf'), template)
+  const data = join(app.folder, 'dated.csv')
+  writeFileSync(data, 'question,answer\nOne?,Yes.\n')
+  const eval_data = join(app.folder, 'dated-test.csv')
+  writeFileSync(eval_data, 'question,answer\nTwo?,No.\n')
+  // The workers keep the real clock, as they would if they started on a later day.
+  vi.useFakeTimers({ toFake: ['Date'], now: new Date(2001, 5, 5), shouldAdvanceTime: true })
+  const training = train({ model, data, eval_data, max_steps: 1, sample_replies: 0, thinking: 'on' })
+  const { run } = await training.finally(() => vi.useRealTimers())
+
+  using vocabulary = await openVocabulary(model)
+  const [{ tokens }] = JSON.parse(readFileSync(filesOf(run).trainedPrompts, 'utf8')).samples
+  expect(vocabulary.detokenize(tokens, [])).toContain('2001 aloud')
+  const { loss } = await app.call('scores.evaluate', { target: run, data: eval_data, metrics: [] })
+  const { check } = await app.call('exports.create', { run })
+  expect(loss).toBeCloseTo(check.trained_loss, 4)
+  expect(check.prompts).toEqual({ checked: 1, matching: 1 })
 })
 
 test('a system prompt that all the rows share is the default, and the check warns if llama.cpp reads it otherwise', async () => {
