@@ -9,6 +9,8 @@
 #include "vector.h"
 
 enum { MAX_TAPS = 16 };
+// How many channels the backward pass takes at a time.
+enum { BLOCK = 512 };
 
 // A token and its nearest ancestors, nearest first: where each one's row starts, and where its tap does.
 typedef struct {
@@ -60,13 +62,48 @@ INLINE void forward(tensor *result, const bool gated, int thread, int threads) {
   }
 }
 
+// One token's part of the gradients, for `count` channels from `first`. Each tap gets a loop of its own, because rows
+// are usually a multiple of 4 KB apart, and those of all the taps together would overflow one set of the cache.
+INLINE void backward_block(tensor *result, const bool gated, const lineage *line, int token, int first, int count) {
+  const int channels = result->inputs[1]->shape[0];
+  const float *input = (const float *)result->inputs[0]->data + first;
+  const float *weight = (const float *)result->inputs[1]->data + first;
+  const float *gradients = (const float *)result->inputs[3]->data + (int64_t)token * channels + first;
+  float *to_input = (float *)result->data + first;
+  float *to_weight = to_input + result->inputs[0]->shape[0] * result->inputs[0]->shape[1];
+  float of_sum[BLOCK];
+  for (int i = 0, left = count; left > 0; i += LANES, left -= LANES) {
+    const int64_t own = line->rows[0] + i;
+    const vec sum = convolved(line, input + i, weight + i, gated, channels, left);
+    const vec gradient = load_up_to(gradients + i, left);
+    if (gated) {
+      store_up_to(to_input + own + channels, times(gradient, sum), left);
+      store(of_sum + i, times(gradient, load_up_to(input + own + channels, left)));
+    } else {
+      const vec logistic = sigmoid(sum);
+      store(of_sum + i, times(gradient, mul_add(times(sum, logistic), subtract(splat(1), logistic), logistic)));
+    }
+  }
+  memset(to_input + line->rows[0], 0, count * sizeof(float));
+  if (gated) memset(to_input + line->rows[0] + 2 * channels, 0, count * sizeof(float));
+  for (int back = 0; back < line->count; back++) {
+    const int64_t row = line->rows[back], tap = line->taps[back];
+    for (int i = 0, left = count; left > 0; i += LANES, left -= LANES) {
+      const int64_t at = row + i, third = at + 2 * channels;
+      const vec gradient = load(of_sum + i), through = times(gradient, load_up_to(weight + tap + i, left));
+      add_product(to_weight + tap + i, gradient, operand(input + at, gated, channels, left), left);
+      add_product(to_input + at, through, gated ? load_up_to(input + third, left) : splat(1), left);
+      if (gated) add_product(to_input + third, through, load_up_to(input + at, left), left);
+    }
+  }
+}
+
 // A token adds to the gradients of its ancestors and of the weight, so the threads divide the channels and not the
 // tokens. An ancestor comes before its descendants, so its row has been cleared by the time that they add to it.
 INLINE void backward(tensor *result, const bool gated, int thread, int threads) {
   const int channels = result->inputs[1]->shape[0], taps = result->inputs[1]->shape[1];
   const int64_t width = result->inputs[0]->shape[0], tokens = result->inputs[0]->shape[1];
-  const float *input = result->inputs[0]->data, *weight = result->inputs[1]->data;
-  float *to_input = result->data, *to_weight = to_input + width * tokens;
+  float *to_weight = (float *)result->data + width * tokens;
   const int vectors = ceil_div(channels, LANES), first = LANES * split_point(vectors, thread, threads);
   const int count = min_int(channels, LANES * split_point(vectors, thread + 1, threads)) - first;
   if (count <= 0) return;
@@ -75,27 +112,8 @@ INLINE void backward(tensor *result, const bool gated, int thread, int threads) 
   for (int token = 0; token < tokens; token++) {
     lineage line;
     find_lineage(&line, result, token);
-    const float *gradients = (const float *)result->inputs[3]->data + (int64_t)token * channels;
-    for (int i = first, left = count; left > 0; i += LANES, left -= LANES) {
-      const int64_t own = line.rows[0] + i;
-      const vec sum = convolved(&line, input + i, weight + i, gated, channels, left);
-      vec gradient = load_up_to(gradients + i, left);
-      store_up_to(to_input + own, splat(0), left);
-      if (gated) {
-        store_up_to(to_input + own + channels, times(gradient, sum), left);
-        store_up_to(to_input + own + 2 * channels, splat(0), left);
-        gradient = times(gradient, load_up_to(input + own + channels, left));
-      } else {
-        const vec logistic = sigmoid(sum);
-        gradient = times(gradient, mul_add(times(sum, logistic), subtract(splat(1), logistic), logistic));
-      }
-      for (int back = 0; back < line.count; back++) {
-        const int64_t at = line.rows[back] + i, third = at + 2 * channels, tap = line.taps[back] + i;
-        const vec through = times(gradient, load_up_to(weight + tap, left));
-        add_product(to_weight + tap, gradient, operand(input + at, gated, channels, left), left);
-        add_product(to_input + at, through, gated ? load_up_to(input + third, left) : splat(1), left);
-        if (gated) add_product(to_input + third, through, load_up_to(input + at, left), left);
-      }
+    for (int done = 0; done < count; done += BLOCK) {
+      backward_block(result, gated, &line, token, first + done, min_int(BLOCK, count - done));
     }
   }
 }
