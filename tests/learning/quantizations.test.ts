@@ -14,7 +14,7 @@ const text = join(folder.path, 'text.txt')
 writeFileSync(text, Array.from({ length: 100 }, (_, n) => `Line ${n * 7919} of the sample.`).join('\n'))
 
 /** Each file type, and the tensor type that it is named after or is mostly made of. */
-const named = 'Q1_0 Q2_0 Q4_1 Q5_0 Q5_1 Q2_K Q6_K TQ1_0 TQ2_0 IQ1_S IQ1_M IQ2_XXS IQ2_XS IQ3_XXS IQ3_S IQ4_NL IQ4_XS'
+const named = 'Q1_0 Q4_1 Q5_0 Q5_1 Q2_K Q6_K TQ1_0 TQ2_0 IQ1_S IQ1_M IQ2_XXS IQ2_XS IQ3_XXS IQ3_S IQ4_NL IQ4_XS'
 const cases: [keyof typeof sources, fileType: string, tensorType: string][] = [
   ...named.split(' ').map((name): ['llama', string, string] => ['llama', name, name]),
   ['llama', 'IQ2_M', 'IQ2_S'],

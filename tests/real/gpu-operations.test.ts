@@ -16,7 +16,11 @@ import { parseRecipe } from '../../src-main/contract/recipe-rules'
 import { openForecaster, syntheticFrames } from '../../src-main/forecast/jobs/open'
 import { ForecastLearner } from '../../src-main/forecast/learner'
 import { installedPath } from '../../src-main/formats/installation'
+import { GgmlType } from '../../src-main/formats/ggml-types'
+import { readGguf } from '../../src-main/formats/gguf'
 import { Lora } from '../../src-main/models/adapters/lora'
+import { writeMerged } from '../../src-main/models/adapters/merge'
+import { quantize } from '../../src-main/models/convert/quantize'
 import { trainableArchitectures } from '../../src-main/models/families/registry'
 import { FullWeights } from '../../src-main/models/full-weights'
 import { LanguageModel } from '../../src-main/models/language-model'
@@ -128,6 +132,18 @@ async function trainEveryModel(): Promise<void> {
   await learner.accumulate([0, 1])
 }
 
+/** Trains and merges gpt-oss with experts in MXFP4. As in the real model, their rows are not a multiple of 256 long. */
+async function trainMxfp4(folder: string): Promise<void> {
+  const [source, path] = [await tinyModel('f32', 'gpt-oss'), join(folder, 'mxfp4.gguf')]
+  const experts = [...(await readGguf(source)).tensors.keys()].filter((name) => name.endsWith('_exps.weight'))
+  const types = experts.map((name) => ({ name, type: GgmlType.MXFP4 }))
+  await quantize(source, path, { quant: 'q8_0', threads: 1, types })
+  using model = await LanguageModel.load(path, portablePath.options)
+  using run = training(model, new Lora(model, randomAdapter(model)), randomExamples(2, model.spec.vocabulary))
+  await run.steps().next()
+  await writeMerged(join(folder, 'merged.gguf'), model, randomAdapter(model))
+}
+
 /** Returns the operations that `work` computes, and each that a backend does not support, as "backend OPERATION". */
 async function operationsOf(checks: SupportChecks, work: () => Promise<unknown>) {
   const { addNode, operationName } = ggml()
@@ -170,6 +186,7 @@ test.runIf(process.platform === 'linux' && process.arch === 'x64')(
       expect.arrayContaining(['MUL_MAT', 'GET_ROWS', 'SET_ROWS', 'ROPE', 'CPY', 'GELU_ERF', 'OPT_STEP_ADAMW']),
     )
     expect(unsupported).toEqual([])
+    expect((await operationsOf(checks, () => trainMxfp4(folder.path))).unsupported).toEqual([])
   },
 )
 

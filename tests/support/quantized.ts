@@ -26,6 +26,8 @@ export async function wideModel(parent: string, architecture = 'llama'): Promise
   const folder = new ModelFolder(join(parent, architecture))
   if (architecture !== 'llama') tinyFolder(architecture, folder.path)
   folder.set('config.json', { hidden_size: WIDTH, intermediate_size: WIDTH, num_attention_heads: 4, head_dim: 64 })
+  // Each token takes all four experts. Otherwise rounding could change its route, and so its loss by far more.
+  if (architecture !== 'llama') folder.set('config.json', { num_experts_per_tok: 4 })
   const weights: Weights = {}
   for (const { from, shape } of (await planConversion(folder.path)).tensors) {
     const values = randomValues(new Random(0, from), elementCount(shape), 0.12)

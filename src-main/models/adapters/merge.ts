@@ -6,6 +6,7 @@ import { Random } from '../../formats/random'
 import { ggml } from '../../tensor/ggml/functions'
 import { Graph } from '../../tensor/graph'
 import { evenRanges } from '../../tensor/ranges'
+import { unpackedRows } from '../../tensor/unpacked-rows'
 import { CHAT_TEMPLATE } from '../../tokenization/vocabulary'
 import { fileTypes } from '../convert/file-types'
 import type { LanguageModel } from '../language-model'
@@ -24,8 +25,7 @@ async function* mergedRows(model: LanguageModel, name: string, { rank, a, b }: F
     using graph = new Graph(model.device)
     const rows = (values: Float32Array, width: number, first: number, count: number) =>
       graph.input(values.subarray(first * width, (first + count) * width), [width, count])
-    const indices = graph.input(Int32Array.from({ length }, (_, row) => start + row))
-    const own = graph.getRows(graph.slice(weight, 2, matrix, 1), indices)
+    const own = unpackedRows(graph, graph.slice(weight, 2, matrix, 1), { start, length })
     const columns = graph.transpose(rows(a, inputs, matrix * rank, rank))
     const change = graph.matmul(columns, rows(b, rank, matrix * outputs + start, length))
     const values = await graph.evaluate(graph.add(own, graph.scale(change, alpha / rank)))

@@ -10,6 +10,8 @@ export interface Family {
   brands: readonly [string, ...string[]]
   /** Reads a file's hyperparameters, and returns the tensors that it must hold and the forward pass over them. */
   readSpec(gguf: Gguf): ModelSpec
+  /** What to tell someone who exports an adapter, given its tensors' names, if PEFT may compute something else. */
+  peftWarning?(tensors: string[]): string
   /** The Hugging Face model types that convert to this architecture. */
   huggingFace: readonly [HuggingFaceType, ...HuggingFaceType[]]
 }

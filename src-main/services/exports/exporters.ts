@@ -12,6 +12,7 @@ import { readGguf } from '../../formats/gguf'
 import { requiredContext } from '../../formats/long-rope'
 import { parseHubName } from '../../hub/source'
 import { mergedBytes } from '../../models/adapters/merged-size'
+import { findFamily } from '../../models/families/registry'
 import { readModelSpec } from '../../models/supported'
 import type { Context } from '../../runtime/context'
 import { runFiles } from '../../runtime/run-files'
@@ -164,7 +165,12 @@ export async function languageModelExports(
   }
   const { hasVision } = readModelSpec(header)
   const peft: Exporter = {
-    ...{ format: 'peft', extension: '-peft', bytes, write: writer('peft') },
+    ...{ format: 'peft', extension: '-peft', bytes },
+    async write(path, out) {
+      const { check, warning } = await writer('peft')(path, out)
+      const ofFamily = findFamily(model.architecture)?.peftWarning?.([...(await readGguf(path)).tensors.keys()])
+      return { check, warning: [warning, ofFamily].filter(Boolean).join(' ') || undefined }
+    },
     command: (path) => peftCommand(path, hasVision ? (repository ?? model.source) : undefined),
   }
   return {

@@ -8,6 +8,7 @@ import { Lora } from '../../../src-main/models/adapters/lora'
 import { writeMerged } from '../../../src-main/models/adapters/merge'
 import { convert } from '../../../src-main/models/convert/convert'
 import { planConversion } from '../../../src-main/models/convert/plan-conversion'
+import { gptOss } from '../../../src-main/models/families/gpt-oss/gpt-oss'
 import { FullWeights } from '../../../src-main/models/full-weights'
 import { LanguageModel } from '../../../src-main/models/language-model'
 import { readRecording, RECORDED_RATE, RECORDED_RECIPE } from '../../reference/recordings'
@@ -128,6 +129,11 @@ test.each([
   const { path } = (await published(scratch.path)).set('config.json', fields)
   const failure = await failureOf(planConversion(path))
   expect(failure).toMatchObject({ code: 'unsupported_model', message: expect.stringContaining(reason) })
+})
+
+test('a PEFT export warns of packed experts only if it adapts them', () => {
+  expect(gptOss.peftWarning!(['blk.0.ffn_up_exps.weight.lora_a'])).toMatch(/dequantize=True.*"truncate"/)
+  expect(gptOss.peftWarning!(['blk.0.attn_q.weight.lora_a'])).not.toContain('dequantize')
 })
 
 const SCALES = 'model.layers.1.mlp.experts.down_proj_scales'

@@ -8,6 +8,7 @@ import { loadLibraries } from '../../../src-main/tensor/ggml/libraries'
 import { Graph } from '../../../src-main/tensor/graph'
 import { primitivesFor } from '../../../src-main/tensor/operations'
 import { Storage } from '../../../src-main/tensor/storage'
+import { unpackedRows } from '../../../src-main/tensor/unpacked-rows'
 import { portablePath, randomValues, relativeError, tunedPaths } from '../../support/engine'
 import { type Case, cases, differentiate } from './cases'
 
@@ -114,4 +115,22 @@ test.each(weightTypes)('every path multiplies by %s weights, forward and backwar
   // The kernels round a quantized matrix, and its input, to 16-bit integers.
   for (const { options, precision } of tunedPaths)
     await expectAlike(differentiate(options, packed), expected, Math.max(precision, blockSize(type) > 1 ? 4e-4 : 0))
+})
+
+test.each([
+  { start: 0, length: 16 },
+  { start: 4, length: 8 },
+  { start: 5, length: 6 },
+])('$length rows of MXFP4 from row $start are the same when they are read four at a time', async (range) => {
+  const shape = [320, 16]
+  using device = new Device(portablePath.options)
+  using storage = new Storage(device, 1)
+  const weight = storage.leaf(shape, GgmlType.MXFP4)
+  storage.allocate('a weight')
+  weight.write(quantize(GgmlType.MXFP4, shape))
+  using joined = new Graph(device)
+  const actual = await joined.evaluate(unpackedRows(joined, weight, range))
+  using plain = new Graph(device)
+  const indices = plain.input(new Int32Array(range.length).map((_, row) => range.start + row))
+  expect(actual).toEqual(await plain.evaluate(plain.getRows(weight, indices)))
 })

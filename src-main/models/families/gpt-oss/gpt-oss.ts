@@ -23,9 +23,19 @@ function readSpec(gguf: Gguf): ModelSpec {
   })
 }
 
+function peftWarning(tensors: string[]): string {
+  const rope =
+    'This adapter was trained with the position encoding (YaRN) that llama.cpp gives gpt-oss. In transformers it ' +
+    'differs a little, and more so in long texts, unless you set "truncate" to true in the RoPE settings of config.json.'
+  const experts =
+    'Load the base model with Mxfp4Config(dequantize=True): while the experts are packed, PEFT leaves them unadapted.'
+  return tensors.some((name) => name.includes('_exps.')) ? `${experts} ${rope}` : rope
+}
+
 export const gptOss: Family = {
   architecture,
   brands: ['gpt-oss'],
   readSpec,
+  peftWarning,
   huggingFace: [{ modelType: 'gpt_oss', className: 'GptOssForCausalLM', quantMethod: 'mxfp4', plan: planGptOss }],
 }

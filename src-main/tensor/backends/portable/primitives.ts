@@ -4,6 +4,7 @@ import type { Graph } from '../../graph'
 import type { Primitives, Term } from '../../primitives'
 import { evenRanges } from '../../ranges'
 import type { Tensor } from '../../tensor'
+import { unpackedRows } from '../../unpacked-rows'
 import { portableAttention, portableCachedAttention } from './attention'
 import { portableConvolution } from './convolution'
 import { portableCachedDeltaRule, portableDeltaRule } from './delta-rule'
@@ -28,11 +29,8 @@ export function portable(graph: Graph): Primitives {
 
     let total: Tensor | undefined
     for (const { start, length } of ranges) {
-      const indices = graph.once(evenRanges, `${start}+${length}`, () =>
-        graph.input(Int32Array.from({ length }, (_, index) => start + index)),
-      )
       const columns = ranges.length === 1 ? input : graph.copy(graph.slice(input, 0, start, length))
-      const part = graph.matmul(graph.transpose(graph.getRows(weight, indices)), columns)
+      const part = graph.matmul(graph.transpose(unpackedRows(graph, weight, { start, length })), columns)
       total = total ? graph.add(total, part) : part
     }
     return total!
