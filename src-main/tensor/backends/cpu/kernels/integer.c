@@ -18,6 +18,7 @@ enum {
   BLOCK_DEPTH = 576,
   BLOCK_WORDS = BLOCK_DEPTH / 2,
   PANEL = BLOCK_WORDS * TILE_COLUMNS,
+  CACHE_LINE = 64,
 };
 
 // Each thread's scratch memory. A word is 32 bits, and holds two 16-bit values that are LANES apart in their line.
@@ -153,11 +154,16 @@ static NOT_INLINE void sum_tile(const float (*strip)[BLOCK_WORDS], const float *
   else sum_rows(strip, panel, words, out, ROW_STEP);
 }
 
-// The tile's sums beyond `rows` and `columns` come from stale words, and are not stored.
-static void multiply_strip(workspace *work, int words, destination out, int rows, int columns) {
+// The tile's sums beyond `rows` and `columns` come from stale words, and are not stored. The lines of the `next` strip
+// are too short for the CPU to fetch ahead by itself, so a part of each is fetched before each tile.
+static void multiply_strip(workspace *work, int words, destination out, int rows, int columns, operand next) {
+  const int part = ceil_div(2 * words * sizeof(float), ceil_div(columns, TILE_COLUMNS) * CACHE_LINE) * CACHE_LINE;
   for (int column = 0; column < columns; column += TILE_COLUMNS) {
     tile sums;
     for (int row = 0; row < rows; row++) prefetch(out.data + row * out.row_step + column);
+    for (int at = 0; at < part; at += CACHE_LINE, next.data += CACHE_LINE) {
+      UNROLL for (int row = 0; row < TILE_ROWS; row++) prefetch_to_read(next.data + row * next.stride);
+    }
     sum_tile(work->strip, panel_column(work, column), words, rows, sums);
     for (int row = 0; row < rows; row++) {
       UNROLL for (int v = 0; v < TILE_VECTORS; v++) {
@@ -187,7 +193,9 @@ void multiply_in_integers(destination out, const term *product, span rows, span 
         work->row_scales[i] = pack_line(line, depth, work->strip[i]);
       }
       out.data = corner + row * out.row_step;
-      multiply_strip(work, words, out, lines, width);
+      operand next = product->left;
+      next.data += (row + lines) * next.stride + from * sizeof(float);
+      multiply_strip(work, words, out, lines, width, next);
     }
   }
 }
