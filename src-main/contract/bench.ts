@@ -2,7 +2,7 @@ import { z } from 'zod'
 import { Recipe } from './recipe'
 
 /** The real models whose dimensions a benchmark can imitate. */
-export const Shape = z.enum(['smollm2-135m', 'lfm2-350m', 'gemma-2-2b', 'gemma-4-e2b', 'llama-3-8b'])
+export const Shape = z.enum(['smollm2-135m', 'lfm2-350m', 'qwen3.5-0.8b', 'gemma-2-2b', 'gemma-4-e2b', 'llama-3-8b'])
 export type Shape = z.infer<typeof Shape>
 
 /** A benchmark of training. Each step trains on one row of random tokens, in a model of random Q4_K_M weights. */

@@ -22,7 +22,8 @@ interface Config {
 }
 
 /** Plans a model of `layers` layers. Its first ones are like the real model's, so a short one may share no keys. */
-function planShape(config: Config, layers: number): Plan {
+export function planShape(shape: Shape, layers = configs[shape].num_hidden_layers): Plan {
+  const config: Config = configs[shape]
   const { model_type, num_hidden_layers, layer_types: period, num_kv_shared_layers: shared } = config
   return findHuggingFaceType(model_type)!.plan({
     ...config,
@@ -54,7 +55,7 @@ const PATTERN_VALUES = 256 * 4099
 
 export async function writeSyntheticModel(path: string, shape: Shape, layerCount?: number): Promise<void> {
   const layers = layerCount ?? configs[shape].num_hidden_layers
-  const { metadata, tensors, computed, tied } = planShape(configs[shape], layers)
+  const { metadata, tensors, computed, tied } = planShape(shape, layers)
   const random = new Random(0, 'made-up weights')
   const values = new Float32Array(PATTERN_VALUES).map(() => (random.next() - 0.5) / 16)
   const patterns = new Map<number, Uint8Array>()

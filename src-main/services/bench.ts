@@ -17,6 +17,7 @@ import { estimateFit, readCatalogue } from './models/catalogue'
 const FILE_BYTES = {
   'smollm2-135m': 0.11e9,
   'lfm2-350m': 0.23e9,
+  'qwen3.5-0.8b': 0.55e9,
   'gemma-2-2b': 1.8e9,
   'gemma-4-e2b': 3.5e9,
   'llama-3-8b': 5e9,
