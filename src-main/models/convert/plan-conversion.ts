@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import { WhetstoneError } from '../../contract/errors'
-import { convertibleTypes, findHuggingFaceType, findWrapped } from '../families/registry'
+import { convertibleTypes, findHuggingFaceType, findWrapped, wrapperTypes } from '../families/registry'
 import { readJson, unsupported } from './folder'
 import { HAS_VISION, TEXT_MODULE } from './multimodal'
 import { bool, type Plan, text } from './plan'
@@ -31,8 +31,9 @@ export async function planConversion(folder: string): Promise<Plan> {
   const architecture = wrapped?.type ?? findHuggingFaceType(config.model_type)
   if (!architecture) {
     const known = new Intl.ListFormat('en', { type: 'disjunction' }).format(convertibleTypes)
+    const inner = wrapperTypes.includes(config.model_type) && config.text_config?.model_type
     throw unsupported(
-      `its architecture is "${config.model_type}"`,
+      `its architecture is "${config.model_type}"${inner ? ` around "${inner}"` : ''}`,
       `Pick a model whose architecture is ${known}, such as HuggingFaceTB/SmolLM2-135M-Instruct.`,
     )
   }

@@ -4,12 +4,18 @@ import { WhetstoneError } from '../../contract/errors'
 import type { Offer } from '../../contract/model'
 import { HubClient } from '../../hub/client'
 import { parseHubName } from '../../hub/source'
-import { convertibleTypes, trainableArchitectures, wrapperTypes } from '../../models/families/registry'
+import {
+  convertibleTypes,
+  findHuggingFaceType,
+  trainableArchitectures,
+  wrapperTypes,
+} from '../../models/families/registry'
 import { estimateFit, nearestInCatalogue } from './catalogue'
 
 const MAX_RESULTS = 20
 
 const total = z.number().positive().optional().catch(undefined)
+const Quantization = z.object({ quant_method: z.string().optional() }).catch({})
 const SearchResult = z.object({
   id: z.string(),
   gated: z.unknown().optional(),
@@ -17,7 +23,7 @@ const SearchResult = z.object({
   gguf: z.object({ architecture: z.string().optional(), total }).optional().catch(undefined),
   safetensors: z.object({ total }).optional().catch(undefined),
   config: z
-    .object({ model_type: z.string().optional(), quantization_config: z.unknown().optional() })
+    .object({ model_type: z.string().optional(), quantization_config: Quantization.nullish() })
     .optional()
     .catch(undefined),
 })
@@ -34,7 +40,10 @@ function problemOf({ gguf, safetensors, config, tags }: z.infer<typeof SearchRes
   if (tags.includes('peft')) return 'It is an adapter, not a whole model.'
   if (!safetensors) return 'It has neither a GGUF file nor safetensors.'
   if (![...convertibleTypes, ...wrapperTypes].includes(config?.model_type ?? '')) return other(config?.model_type)
-  return config?.quantization_config || tags.includes('mlx') ? 'Its safetensors are already quantized.' : null
+  const { quantization_config: quantization, model_type = '' } = config ?? {}
+  const readable = findHuggingFaceType(model_type)?.quantMethod
+  const isQuantized = quantization && !(readable && quantization.quant_method === readable)
+  return isQuantized || tags.includes('mlx') ? 'Its safetensors are already quantized.' : null
 }
 
 export async function searchHub(query: string, signal: AbortSignal, token: string | undefined): Promise<Offer[]> {

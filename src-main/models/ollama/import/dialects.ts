@@ -111,8 +111,9 @@ function gemma4({ gguf, number }: Stored): Changes {
   }
 }
 
-function mistral3({ gguf, value, isOllamas }: Stored): Changes {
+function mistral3({ gguf, value, number, isOllamas }: Stored): Changes {
   if (!isOllamas && !value('rope.scaling.beta_fast')) return {}
+  if ((number('rope.scaling.mscale') || 1) !== 1) throw refusal(gguf, 'YaRN settings that llama.cpp ignores')
   const isScaled = !['', 'default', undefined].includes(gguf.string('mistral3.rope.scaling.type'))
   return {
     defaults: {
@@ -145,10 +146,11 @@ function qwen35({ gguf, value, isOllamas }: Stored): Changes {
   }
 }
 
-function gptOss({ gguf, isOllamas }: Stored): Changes {
+function gptOss({ gguf, number, isOllamas }: Stored): Changes {
   if (!isOllamas) return {}
   const joined = ['attn_qkv', 'ffn_gate_up_exps'].find((name) => gguf.tensors.has(`blk.0.${name}.weight`))
   if (joined) throw refusal(gguf, `matrices that are joined as ${joined}`)
+  if (number('rope.scaling.original_context_length') === 0) throw refusal(gguf, 'no original context length for YaRN')
   const inner = rowsOf(gguf, 'blk.0.ffn_gate_exps.weight')
   return {
     defaults: {
@@ -180,4 +182,16 @@ function lfm2({ gguf, isOllamas }: Stored): Changes {
 export const ARCHITECTURES = new Map([['gptoss', 'gpt-oss']])
 
 /** By llama.cpp's name of the architecture. Each must find nothing to change in a file that it has been applied to. */
-export const dialects = new Map(Object.entries({ llama, gemma3, gemma4, mistral3, qwen35, 'gpt-oss': gptOss, lfm2 }))
+export const dialects = new Map(
+  Object.entries({
+    llama,
+    gemma3,
+    gemma4,
+    mistral3,
+    qwen35,
+    qwen35moe: qwen35,
+    'gpt-oss': gptOss,
+    lfm2,
+    lfm2moe: lfm2,
+  }),
+)
