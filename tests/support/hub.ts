@@ -44,6 +44,8 @@ export class StandInHub implements AsyncDisposable {
   misbehave: ((response: ServerResponse, data: Uint8Array) => void) | undefined
   /** The models that a search can find, in the format of the hub's API. If undefined, the search route is absent. */
   searchable: ({ id: string } & Record<string, unknown>)[] | undefined
+  /** The size of all the files and ranges that have been sent. */
+  bytesSent = 0
   url = ''
   private readonly hub = createServer((request, response) => this.answer('hub', request, response))
   private readonly storage = createServer((request, response) => this.answer('storage', request, response))
@@ -94,6 +96,7 @@ export class StandInHub implements AsyncDisposable {
 
     const [, first, last] = /^bytes=(\d+)-(\d*)$/.exec(range ?? '') ?? []
     const data = whole.subarray(Number(first ?? 0), last ? Number(last) + 1 : undefined)
+    this.bytesSent += data.length
     response.statusCode = first ? 206 : 200
     return host === 'storage' && this.misbehave ? this.misbehave(response, data) : response.end(data)
   }

@@ -3,9 +3,10 @@ import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { type Failure, toFailure } from '../../src-main/contract/errors'
 import { readRange } from '../../src-main/formats/files'
+import { GgmlType } from '../../src-main/formats/ggml-types'
 import { type GgufValue, readGguf, readTensor, writeGguf } from '../../src-main/formats/gguf'
 import { readSafetensors } from '../../src-main/formats/safetensors'
-import { TINY_LLAMA } from './models'
+import { TINY_LLAMA, tinyFolder } from './models'
 
 export type Json = Record<string, unknown>
 export type Weights = Record<string, { dtype: string; shape: number[]; data: Uint8Array }>
@@ -36,10 +37,18 @@ export async function tinyWeights(folder = TINY_LLAMA): Promise<Weights> {
   return weights
 }
 
-/** A copy of the tiny model's Hugging Face folder. */
+/** A copy of a tiny model's Hugging Face folder. */
 export class ModelFolder {
-  constructor(readonly path: string) {
-    cpSync(TINY_LLAMA, path, { recursive: true })
+  constructor(
+    readonly path: string,
+    name = 'llama',
+  ) {
+    if (name === 'llama') cpSync(TINY_LLAMA, path, { recursive: true })
+    else tinyFolder(name, path)
+  }
+
+  read(name: string): Json {
+    return JSON.parse(readFileSync(join(this.path, name), 'utf8')) as Json
   }
 
   write(name: string, content: string | Uint8Array): this {
@@ -49,8 +58,7 @@ export class ModelFolder {
 
   /** Replaces top-level fields of a JSON file. `undefined` removes one. */
   set(name: string, fields: Json): this {
-    const before = JSON.parse(readFileSync(join(this.path, name), 'utf8')) as Json
-    return this.write(name, JSON.stringify({ ...before, ...fields }))
+    return this.write(name, JSON.stringify({ ...this.read(name), ...fields }))
   }
 
   remove(name: string): this {
@@ -59,14 +67,26 @@ export class ModelFolder {
   }
 
   async changeWeights(change: (weights: Weights) => unknown): Promise<this> {
-    const weights = await tinyWeights()
+    const weights = await tinyWeights(this.path)
     change(weights)
     return this.write('model.safetensors', encodeSafetensors(weights))
   }
 
+  /** Makes it the text part of a multimodal checkpoint. `prefix` replaces `model.`, and `encoder` names a new tensor. */
+  async wrap(modelType: string, className: string, prefix: string, encoder: string): Promise<this> {
+    const config = { model_type: modelType, architectures: [className], text_config: this.read('config.json') }
+    return this.write('config.json', JSON.stringify(config)).changeWeights((weights) => {
+      for (const name of Object.keys(weights).filter((name) => name.startsWith('model.'))) {
+        weights[name.replace('model.', prefix)] = weights[name]!
+        delete weights[name]
+      }
+      weights[encoder] = { dtype: 'F32', shape: [8], data: new Uint8Array(32) }
+    })
+  }
+
   /** Splits the weights alternately between `model-1.safetensors` and `model-2.safetensors`. */
   async shard(): Promise<this> {
-    const weights = Object.entries(await tinyWeights())
+    const weights = Object.entries(await tinyWeights(this.path))
     const shardOf = (index: number) => `model-${(index % 2) + 1}.safetensors`
     for (const shard of [shardOf(0), shardOf(1)]) {
       this.write(shard, encodeSafetensors(Object.fromEntries(weights.filter((_, index) => shardOf(index) === shard))))
@@ -84,11 +104,29 @@ async function contentsOf(path: string) {
   }
 }
 
+export interface TensorChanges {
+  renamed?: [RegExp, string][]
+  /** Vectors of zeros to add, and their lengths. */
+  added?: Record<string, number>
+}
+
 /** Copies a GGUF file with some of its metadata replaced. `undefined` removes a key. */
-export async function alterGguf(source: string, out: string, changes: Record<string, GgufValue | undefined>) {
+export async function alterGguf(
+  source: string,
+  out: string,
+  changes: Record<string, GgufValue | undefined>,
+  { renamed = [], added = {} }: TensorChanges = {},
+) {
   const { metadata, tensors } = await contentsOf(source)
   const kept = Object.entries({ ...metadata, ...changes }).flatMap(([key, value]) => (value ? [[key, value]] : []))
-  await writeGguf(out, Object.fromEntries(kept), tensors)
+  for (const tensor of tensors) for (const [from, to] of renamed) tensor.name = tensor.name.replace(from, to)
+  const zeros = Object.entries(added).map(([name, length]) => ({
+    name,
+    type: GgmlType.F32,
+    shape: [length],
+    data: async () => new Uint8Array(4 * length),
+  }))
+  await writeGguf(out, Object.fromEntries(kept), [...tensors, ...zeros])
   return out
 }
 

@@ -23,15 +23,17 @@ export async function startOllama(programs: string) {
   const env = { ...process.env, HOME: folder.path, OLLAMA_NO_CLOUD: '1' }
   const server = spawn(settings.WHETSTONE_OLLAMA, ['serve'], { env, stdio: 'ignore' })
   await eventually(() => fetch(`http://${host}/api/tags`))
+  const ask = (route: string) => async (model: string, request: object) => {
+    const options = { temperature: 0, num_predict: 100, num_thread: 1 }
+    const body = JSON.stringify({ model, stream: false, options, ...request })
+    const response = await fetch(`http://${host}/api/${route}`, { method: 'POST', body })
+    const reply = (await response.json()) as Line
+    expect(reply.error).toBeUndefined()
+    return reply
+  }
   return {
-    async chat(model: string, request: object): Promise<Line> {
-      const options = { temperature: 0, num_predict: 100, num_thread: 1 }
-      const body = JSON.stringify({ model, stream: false, options, ...request })
-      const response = await fetch(`http://${host}/api/chat`, { method: 'POST', body })
-      const reply = (await response.json()) as Line
-      expect(reply.error).toBeUndefined()
-      return reply
-    },
+    chat: ask('chat'),
+    generate: ask('generate'),
     async [Symbol.asyncDispose]() {
       server.kill()
       await once(server, 'exit')

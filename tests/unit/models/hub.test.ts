@@ -1,13 +1,15 @@
 import { readdirSync, readFileSync } from 'node:fs'
-import { join } from 'node:path'
+import { basename, join } from 'node:path'
 import { beforeEach, describe, expect, test, vi } from 'vitest'
 import type { Quant } from '../../../src-main/contract/model'
 import type { Progress } from '../../../src-main/contract/progress'
 import { sha256OfFile } from '../../../src-main/formats/sha256'
 import { HubClient } from '../../../src-main/hub/client'
 import { download } from '../../../src-main/hub/download'
+import { text } from '../../../src-main/models/convert/plan'
 import { resolveModel } from '../../../src-main/services/models/resolve'
 import { openTestApp, type TestApp } from '../../support/app'
+import { runCli } from '../../support/cli'
 import { filesOf, StandInHub } from '../../support/hub'
 import { alterGguf, failureOf, ModelFolder, splitGguf } from '../../support/model-files'
 import { TINY_LLAMA, tinyModel } from '../../support/models'
@@ -99,14 +101,30 @@ describe('a GGUF file', () => {
     expect([await add(GGUF, 'q8_0'), await add(`${GGUF}/tiny-Q8_0.gguf`)]).toEqual([tagged, tagged])
   })
 
-  test('can be in parts', async () => {
+  test('can be in parts, of which any may be named and none may be missing', async () => {
     const [first, second] = await splitGguf(await tinyModel('q4_0'), join(app.folder, 'tiny'))
     const files = {
       'a/tiny-00001-of-00002.gguf': readFileSync(first),
       'a/tiny-00002-of-00002.gguf': readFileSync(second),
     }
+    hub.repositories.set(GGUF, { files: Object.fromEntries(Object.entries(files).slice(0, 1)) })
+    expect((await failureOf(add(GGUF))).message).toContain('a/tiny-00002-of-00002.gguf of this split model is missing')
+    expect(hub.bytesSent).toBe(0)
+
     hub.repositories.set(GGUF, { files })
-    expect((await add(GGUF)).sha256).toBe(await hashOfTiny('q4_0'))
+    const model = await add(`${GGUF}/a/tiny-00002-of-00002.gguf`)
+    expect(model.sha256).toBe(await hashOfTiny('q4_0'))
+    expect(await add(GGUF)).toEqual(model)
+  })
+
+  test.each([
+    ['m-Q4_K_M.gguf', ['m-UD-Q4_K_M.gguf', 'mmproj-m-Q4_K_M.gguf', 'mtp-m-Q4_K_M.gguf']],
+    ['m-UD-Q4_K_M.gguf', ['m-Q8_0.gguf', 'imatrix_m.gguf']],
+    ['m-MXFP4.gguf', ['m-F16.gguf', 'eagle3-m-Q8_0.gguf']],
+  ])('%s is chosen from beside %s', async (wanted, others) => {
+    const files = Object.fromEntries(others.map((name) => [name, Buffer.from('never fetched')]))
+    hub.repositories.set(GGUF, { files: { ...files, [wanted]: readFileSync(await tinyModel('q4_0')) } })
+    expect((await add(GGUF)).source).toBe(`${GGUF}/${wanted}`)
   })
 
   test('is quantized here when the repository has only an unquantized one', async () => {
@@ -114,13 +132,61 @@ describe('a GGUF file', () => {
     expect((await add(GGUF, 'q4_0')).sha256).toBe(await hashOfTiny('q4_0'))
     expect((await add(`${GGUF}/tiny.gguf`)).quant).toBe('f32')
   })
+})
 
-  test('is refused on its header alone', async () => {
-    const changes = { 'general.architecture': { type: 'string', value: 'mamba' } } as const
-    const path = await alterGguf(await tinyModel(), join(app.folder, 'other.gguf'), changes)
-    hub.repositories.set(GGUF, { files: { 'other.gguf': readFileSync(path) } })
-    expect((await failureOf(add(GGUF))).message).toContain('the architecture "mamba"')
-    expect(hub.transfers.map(({ range }) => range)).toEqual([expect.stringMatching(/^bytes=0-\d+$/)])
+describe('a model that cannot be trained', () => {
+  const HEADER_BYTES = 2 ** 21
+  /** A file that is four times as long as the first read of a header. */
+  const large = async (architecture: string) =>
+    alterGguf(
+      await tinyModel(),
+      join(app.folder, 'large.gguf'),
+      { 'general.architecture': text(architecture) },
+      { added: { 'extra.weight': HEADER_BYTES } },
+    )
+
+  test.each([
+    ['mamba', 'the architecture "mamba"'],
+    ['llama', 'a tensor extra.weight'],
+    ['clip', 'encoder of pictures or sound'],
+  ])('is refused on its header alone: %s', async (architecture, words) => {
+    hub.repositories.set(GGUF, { files: { 'other.gguf': readFileSync(await large(architecture)) } })
+    expect((await failureOf(add(GGUF))).message).toContain(words)
+    expect([hub.bytesSent, downloaded()]).toEqual([HEADER_BYTES, []])
+  })
+
+  test('is refused on the header of a later part', async () => {
+    const parts = await splitGguf(await large('llama'), join(app.folder, 'other'))
+    hub.repositories.set(GGUF, { files: Object.fromEntries(parts.map((path) => [basename(path), readFileSync(path)])) })
+    expect(await failureOf(add(GGUF))).toMatchObject({
+      message: expect.stringContaining('a tensor extra.weight'),
+      nearest: { name: 'SmolLM2 135M Instruct' },
+    })
+    expect(hub.bytesSent).toBeLessThanOrEqual(2 * HEADER_BYTES)
+  })
+
+  test.each([
+    ['org/gemma-3n-E4B-it', 'gemma3n', 'Gemma 4 E2B'],
+    ['org/Phi-2.7B', 'phi', 'Phi-4 mini'],
+    ['org/renamed-1B', 'qwen2_vl', 'Qwen3.5 0.8B'],
+    ['org/sizeless', 'mamba', 'SmolLM2 135M Instruct'],
+  ])('is refused on its config.json, with the nearest in family and size: %s', async (repository, model_type, name) => {
+    const files = filesOf(new ModelFolder(join(app.folder, 'other')).set('config.json', { model_type }).path)
+    hub.repositories.set(repository, { files })
+    const { message, hint, nearest } = await failureOf(add(repository))
+    expect(message).toContain(`its architecture is "${model_type}"`)
+    expect(nearest?.name).toBe(name)
+    expect(hint.match(/The nearest .*/g)).toEqual([
+      `The nearest model that Whetstone can train is ${name} (${nearest?.source}).`,
+    ])
+    expect(hub.bytesSent).toBe(files['config.json']!.length)
+  })
+
+  test('is named with the nearest by the command line', async () => {
+    hub.repositories.set(GGUF, { files: { 'other.gguf': readFileSync(await large('mamba')) } })
+    const { status, stderr } = await runCli(app.home.root, ['model', 'add', GGUF])
+    expect(stderr).toMatch(/"mamba"[^]*can train is SmolLM2 135M Instruct \(HuggingFaceTB/)
+    expect([status, hub.bytesSent]).toEqual([2, HEADER_BYTES])
   })
 })
 

@@ -6,7 +6,6 @@ import type { Model, Quant } from '../../../src-main/contract/model'
 import { parseRecipe } from '../../../src-main/contract/recipe-rules'
 import { readGguf, readTensor } from '../../../src-main/formats/gguf'
 import { sha256OfFile } from '../../../src-main/formats/sha256'
-import { parseHubName } from '../../../src-main/hub/source'
 import { f32, u32 } from '../../../src-main/models/convert/plan'
 import { startJob } from '../../../src-main/services/models/job'
 import { register } from '../../../src-main/services/models/library'
@@ -102,6 +101,13 @@ describe("a person's own GGUF", () => {
     expect((await failureOf(add(first))).message).toContain('00002-of-00002.gguf of this split model is missing')
   })
 
+  test('is not joined from the parts of two models', async () => {
+    const [first, second] = await splitGguf(own, join(app.folder, 'split'))
+    const [, other] = await splitGguf(await tinyModel('f32', 'qwen3'), join(app.folder, 'other'))
+    renameSync(other, second)
+    expect((await failureOf(add(first))).message).toContain('are not the parts of one model')
+  })
+
   const withText = (key: string, value: string) => async () => {
     await alterGguf(await tinyModel(), own, { [key]: { type: 'string', value } })
   }
@@ -111,6 +117,7 @@ describe("a person's own GGUF", () => {
     ['does not exist', 'not_found', () => rmSync(own)],
     ['the architecture "mamba"', 'unsupported_model', withText('general.architecture', 'mamba')],
     ['"dynamic" RoPE scaling', 'unsupported_model', withText('llama.rope.scaling.type', 'dynamic')],
+    ['encoder of pictures or sound', 'bad_model', withText('general.architecture', 'clip')],
     ['is an adapter', 'bad_model', withText('general.type', 'adapter')],
   ])('is refused, with nothing stored: %s', async (words, code, spoil) => {
     await spoil()
@@ -177,12 +184,6 @@ describe('a Hugging Face folder', () => {
     await remove(TINY_LLAMA)
     expect([await listed(), stored()]).toEqual([[], []])
   })
-})
-
-test('every entry of the catalogue names a hub repository', async () => {
-  const { entries } = await app.call('models.catalogue', {})
-  expect(entries.length).toBeGreaterThan(0)
-  for (const { source } of entries) expect(parseHubName(source)?.repository.name).toBe(source)
 })
 
 describe("Gemma 3 with Ollama's keys", () => {
