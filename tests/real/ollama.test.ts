@@ -3,6 +3,7 @@ import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { ChatFormat } from '../../src-main/tokenization/chat-format'
 import { openVocabulary } from '../../src-main/tokenization/vocabulary'
+import { tinyModel } from '../support/models'
 import { startOllama } from '../support/ollama'
 import { openRuns } from '../support/runs'
 import { asTrained, requests, user, withTemplate, onRequests } from '../support/serving'
@@ -71,4 +72,15 @@ test('a template that cannot be carried over is warned of, and a name in use is 
   const first = await app.call('exports.create', { run, format: 'ollama' })
   expect(first.warning).toContain('longer conversations')
   expect((await app.call('exports.create', { run, format: 'ollama' })).ollama!.name).toBe(`${first.ollama!.name}-2`)
+})
+
+test("Ollama lays out Gemma 4's prompts itself, and is still given the run's system prompt", async (context) => {
+  await using ollama = await startOllama(folderIn('WHETSTONE_LLAMA_BIN', context))
+  const system = 'Say "one"\nor two.'
+  const { run } = await train({ model: await tinyModel('f32', 'gemma4'), system, max_steps: 1, sample_replies: 0 })
+  const exported = await app.call('exports.create', { run, format: 'ollama' })
+  expect(exported.warning).toContain('"think": false')
+  const request = { messages: [user('One')], think: false, _debug_render_only: true }
+  const { _debug_info } = await ollama.chat(exported.ollama!.name, request)
+  expect(_debug_info.rendered_template).toContain(`<|turn>system\n${system}<turn|>`)
 })

@@ -197,3 +197,10 @@ test('gpt-oss may name the tool after the channel, as the model does and its tem
   expect(model.act(tools, tokens)).toMatchObject({ isAccepted: true, call })
   expect(model.complete(tools, tokens)).toMatchObject({ text: '', reasoning: 'Look.', tool_calls: [call] })
 })
+
+test("Ollama finds Harmony in gpt-oss's Go template only if that can write the run's prompts", async () => {
+  using family = await familyOf('openai-gpt-oss-120b')
+  const settings = { raw: false, isAgent: false, length: 64 }
+  const texts = [[], tools].map((tools) => modelfileFor(family.vocabulary(), 'model.gguf', { ...settings, tools }).text)
+  expect(texts.map((text) => text.includes('<|start|>'))).toEqual([true, false])
+})

@@ -5,6 +5,7 @@ import { reasoningAtEnd, reasoningBlock } from '../../tokenization/reasoning'
 import { describeTool, functionOf } from '../../tokenization/tool-format'
 import type { Vocabulary } from '../../tokenization/vocabulary'
 import { distinctTools } from '../serving/served-template'
+import { forGemma4, withHarmonyHidden } from './built-in'
 import { type ChatLayout, findLayout, SYSTEM, TOOLS } from './layout'
 
 /**
@@ -168,6 +169,7 @@ export interface PromptSettings {
   length: number
   /** The context size that the model must be run with, whatever Ollama's default is on that machine. */
   requiredContext?: number | undefined
+  architecture?: string | undefined
 }
 
 const OLLAMA_DEFAULT_CONTEXT = 4096
@@ -188,16 +190,24 @@ export function modelfileFor(
   const stops = vocabulary.controls.filter(({ id, text }) => format?.stopTokens.has(id) && /^[^\s"]+$/.test(text))
   const length = Math.min(settings.length, vocabulary.contextLength)
   const context = settings.requiredContext ?? (length > OLLAMA_DEFAULT_CONTEXT ? length : undefined)
+  // A mismatch in how tools are written does not matter to a model that was never trained on tools.
+  const mismatch = layout?.mismatch === 'tools' && settings.tools.length === 0 ? undefined : layout?.mismatch
+  const template = layout ? goTemplate(layout, bos, settings) : '{{ .Prompt }}'
+  const builtIn = settings.architecture === 'gemma4' ? forGemma4(settings.system) : undefined
   const lines = [
     `FROM ./${file}`,
     ...stops.map(({ text }) => `PARAMETER stop "${text}"`),
     // Ollama's default repetition penalty would suppress the very phrases that a fine-tune teaches.
     'PARAMETER repeat_penalty 1',
     ...(context ? [`PARAMETER num_ctx ${context}`] : []),
-    `TEMPLATE """${layout ? goTemplate(layout, bos, settings) : '{{ .Prompt }}'}"""`,
+    ...(builtIn?.lines ?? []),
+    `TEMPLATE """${mismatch ? withHarmonyHidden(template) : template}"""`,
   ]
-  // A mismatch in how tools are written does not matter to a model that was never trained on tools.
-  const mismatch = layout?.mismatch === 'tools' && settings.tools.length === 0 ? undefined : layout?.mismatch
-  const warning = `The model's chat template could not be carried over exactly, so Ollama before version 0.30 will lay out ${mismatch} in another way than training did.`
-  return { text: `${lines.join('\n')}\n`, ...(mismatch && { warning }) }
+  const warning = builtIn?.warning ?? (mismatch && warningOf(mismatch))
+  return { text: `${lines.join('\n')}\n`, ...(warning && { warning }) }
+}
+
+function warningOf(mismatch: NonNullable<ChatLayout['mismatch']>): string {
+  const calls = mismatch === 'tools' ? ", and may not recognise the model's calls" : ''
+  return `The model's chat template could not be carried over exactly, so Ollama before version 0.30 will lay out ${mismatch} in another way than training did${calls}.`
 }

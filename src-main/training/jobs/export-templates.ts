@@ -20,10 +20,11 @@ export async function exportTemplates(job: TemplateJob): Promise<Output<typeof t
   const { recipe, system, tools, ollama } = job
   using vocabulary = await openAsTrained(job)
   const [raw, isAgent] = [isRawText(recipe.method), traitsOf(recipe).hasEpisodes]
-  const context = requiredContext(await readGguf(job.model))
-  const settings = { system, tools: tools ?? [], raw, isAgent, length: recipe.max_length, requiredContext: context }
+  const header = await readGguf(job.model)
+  const model = { requiredContext: requiredContext(header), architecture: header.string('general.architecture') }
+  const settings = { system, tools: tools ?? [], raw, isAgent, length: recipe.max_length, ...model }
   const { text: modelfile, warning } = ollama === undefined ? {} : modelfileFor(vocabulary, ollama, settings)
-  if (raw) return { modelfile }
+  if (raw) return { modelfile, warning }
 
   const format = new ChatFormat(vocabulary)
   // Where the Go template is inexact, Ollama should prefer this one, which it does only if this one handles tools.
