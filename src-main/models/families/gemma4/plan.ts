@@ -3,7 +3,7 @@ import { z } from 'zod'
 import { planDecoder } from '../../convert/decoder'
 import { faulty, parse, unsupported } from '../../convert/folder'
 import { type LayerPlanner, normOf, weightOf } from '../../convert/layer-planner'
-import { bool, f32, type Plan, type PlannedTensor, u32 } from '../../convert/plan'
+import { bool, f32, i32, type Plan, type PlannedTensor, u32 } from '../../convert/plan'
 import { Positive, sandwichNorms } from '../gemma/shared'
 import { ROPE_FACTORS } from './attention'
 import { DEFAULT_LOCAL_BASE, keySources } from './sizes'
@@ -170,7 +170,8 @@ export function planGemma4(fields: object): Plan {
         feed_forward_length: u32(inners),
         embedding_length_per_layer_input: u32(inputSize),
         final_logit_softcapping: f32(config.final_logit_softcapping ?? 0),
-        'attention.head_count_kv': u32(heads.map(({ kvHeads }) => kvHeads)),
+        // Ollama reads this list only if it is signed, as llama.cpp's converter writes it.
+        'attention.head_count_kv': i32(heads.map(({ kvHeads }) => kvHeads)),
         'attention.key_length': u32(fullHeadSize),
         'attention.value_length': u32(fullHeadSize),
         'attention.key_length_swa': u32(config.head_dim),
