@@ -1,4 +1,4 @@
-/** A checkpoint may hold a layer's experts one by one, or joined into two tensors as transformers holds them in memory. */
+/** A checkpoint may hold a layer's experts one by one, or joined into two tensors as transformers does. */
 import type { SafeTensor } from '../../formats/safetensors'
 import type { Plan } from './plan'
 

@@ -45,7 +45,7 @@ function attentionInterval({ layer_types: types, num_hidden_layers: count, full_
 
 interface Variant {
   architecture: string
-  feedForward(planner: LayerPlanner): PlannedTensor[]
+  feedForward: (planner: LayerPlanner) => PlannedTensor[]
   metadata?: Metadata | undefined
 }
 

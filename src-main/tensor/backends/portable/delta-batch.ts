@@ -4,7 +4,9 @@
  * from the state S:
  *
  *     Γ[i, j] is the decay from token j to token i, γ is that from the start to each token, and λ from it to the end
- *     U = (I + β·Γ∘KKᵀ below the diagonal)⁻¹ · β(V − γKS)        O = γQS + (Γ∘QKᵀ)U        S′ = γ[last]·S + (λK)ᵀU
+ *     U = (I + β·Γ∘KKᵀ below the diagonal)⁻¹ · β(V − γKS)
+ *     O = γQS + (Γ∘QKᵀ)U
+ *     S′ = γ[last]·S + (λK)ᵀU
  *
  * States and their gradients are held transposed, because ggml multiplies rows by rows.
  */
@@ -58,7 +60,7 @@ function padding(graph: Graph, chunks: readonly Chunk[]) {
   return {
     length,
     /** The padding is zero, so it neither decays the state nor writes to it. */
-    gather(rows: Tensor, columns: number) {
+    gather: (rows: Tensor, columns: number) => {
       const padded = graph.reshape(graph.getRows(rows, tokens), [columns, -1, length, chunks.length])
       return graph.multiply(graph.swapAxes(padded, 1, 2), real)
     },

@@ -20,12 +20,14 @@ typedef struct {
   // padding of every matrix is zero.
   int padded, rows;
   ptrdiff_t pitch;
-  // A row for each token: Q, K, γQ, −γK, λK, the errors V − γKS − (Γ∘KKᵀ)U, the writes U, and the output or its gradient.
+  // A row for each token: Q, K, γQ, −γK, λK, the errors V − γKS − (Γ∘KKᵀ)U, the writes U, and the output or its
+  // gradient.
   float *query, *key, *start_query, *start_key, *end_key, *errors, *writes, *output;
   // Tokens by tokens: Γ, Γ∘QKᵀ, and −Γ∘KKᵀ below the diagonal.
   float *decay, *scores, *overlaps;
   // The backward pass's gradients. `of_start_key` is that of −γK.
-  float *of_writes, *of_value, *of_query, *of_key, *of_start_query, *of_start_key, *of_end_key, *of_scores, *of_overlaps;
+  float *of_writes, *of_value, *of_query, *of_key;
+  float *of_start_query, *of_start_key, *of_end_key, *of_scores, *of_overlaps;
   // Transposes of K and of any other matrix, and a state of zeros.
   float *key_columns, *columns, *zeros;
   // The rest of the scratch memory.
@@ -38,7 +40,10 @@ static workspace open_workspace(const tensor *result, int thread) {
   workspace w = {.in = read_delta_inputs(result), .pitch = scratch->shape[0]};
   w.padded = (int)w.pitch - ROW_GAP;
   w.spare = (float *)(((uintptr_t)scratch->data + thread * scratch->strides[2] + 63) & ~(uintptr_t)63);
-  float **by_token[CHUNK_MATRICES] = {&w.query, &w.key, &w.start_query, &w.start_key, &w.end_key, &w.errors, &w.writes, &w.output, &w.decay, &w.scores, &w.overlaps, &w.of_writes, &w.of_value, &w.of_query, &w.of_key, &w.of_start_query, &w.of_start_key, &w.of_end_key, &w.of_scores, &w.of_overlaps};
+  float **by_token[CHUNK_MATRICES] = {
+      &w.query, &w.key, &w.start_query, &w.start_key, &w.end_key, &w.errors, &w.writes, &w.output,
+      &w.decay, &w.scores, &w.overlaps, &w.of_writes, &w.of_value, &w.of_query, &w.of_key,
+      &w.of_start_query, &w.of_start_key, &w.of_end_key, &w.of_scores, &w.of_overlaps};
   float **square[SQUARE_MATRICES] = {&w.key_columns, &w.columns, &w.zeros};
   for (int i = 0; i < CHUNK_MATRICES; i++, w.spare += CHUNK * w.pitch) *by_token[i] = w.spare;
   for (int i = 0; i < SQUARE_MATRICES; i++, w.spare += w.padded * w.pitch) *square[i] = w.spare;
@@ -145,7 +150,8 @@ static void solve(const workspace *w, float *values, float *scaled, operand pair
     product(pitch, (extent){TILE_ROWS, tile, w->padded}, own, 1, own, earlier, scaled);
     for (int row = tile; row < tile + TILE_ROWS; row++) {
       for (int k = tile; k < row; k++) {
-        add_row(values + row * pitch, scaled + k * pitch, steps.at[row * steps.row_step + k * steps.depth_step], w->padded);
+        const float pair = steps.at[row * steps.row_step + k * steps.depth_step];
+        add_row(values + row * pitch, scaled + k * pitch, pair, w->padded);
       }
       scale_row(scaled + row * pitch, values + row * pitch, w->strength[first + direction * row], w->padded);
     }

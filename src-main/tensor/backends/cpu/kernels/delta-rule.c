@@ -67,7 +67,9 @@ static void differentiate_decays(const workspace *w, const float *state, const f
   float spans[CHUNK] = {0}, from_start = 0;
   for (int row = 0; row < w->padded; row++) from_start += dot(state + row * pitch, of_end + row * pitch, w->padded);
   from_start *= w->from_start[w->rows - 1];
-  for (int row = 0; row < w->rows; row++) spans[row] = dot(w->of_end_key + row * pitch, w->end_key + row * pitch, w->padded);
+  for (int row = 0; row < w->rows; row++) {
+    spans[row] = dot(w->of_end_key + row * pitch, w->end_key + row * pitch, w->padded);
+  }
   for (int row = w->rows - 1; row >= 0; row--) {
     const ptrdiff_t at = row * pitch;
     from_start += dot(w->of_start_query + at, w->start_query + at, w->padded);
