@@ -22,7 +22,7 @@ test.each([
   expect(await failureOf(readGguf(path).then(checkTrainable))).toMatchObject({
     code: 'unsupported_model',
     message: `other.gguf has ${feature}, which Whetstone cannot train.`,
-    hint: expect.stringMatching(/^Choose a model of the Llama, Mistral, Qwen.* or \w+ families\.$/),
+    hint: expect.stringMatching(/^Choose a model of the Llama, Mistral, Qwen.* or [\w-]+ families\.$/),
   })
 })
 
