@@ -68,8 +68,10 @@ describe.each(TINY_MODELS)('%s', (name) => {
     expect(metrics[0]!.grad_norm).toBeGreaterThan(0)
   })
 
-  test('agent_dpo starts at ln 2', async () => {
-    const { metrics } = await train({ ...letters, method: 'agent_dpo', round_tasks: 4, batch_size: 2 })
+  test('agent_dpo is estimated, and starts at ln 2', async () => {
+    const changes = await fieldsOf({ ...letters, method: 'agent_dpo', round_tasks: 4, batch_size: 2 })
+    expect((await app.call('runs.estimate', { recipe: { ...recipe, ...changes } })).estimated_mb).toBeGreaterThan(450)
+    const { metrics } = await train(changes)
     expect(metrics[0]!.loss).toBeCloseTo(Math.LN2, 5)
   })
 })
