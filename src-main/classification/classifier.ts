@@ -7,7 +7,8 @@ import { KeyValueCache } from '../tensor/key-value-cache'
 import { Operations } from '../tensor/operations'
 import { type Choice, LabelSearch } from './label-search'
 import type { LabelNode } from './label-tree'
-import { PrefixCache, type Slot } from '../sampling/prefix-cache'
+import { PrefixCache } from '../sampling/prefix-cache'
+import type { Slot } from '../sampling/slot'
 import { StateCache } from '../sampling/state-cache'
 
 export interface Limits {

@@ -4,7 +4,7 @@
  */
 import type { LanguageModel } from '../models/language-model'
 import { layerTotal } from '../models/model-spec'
-import type { Slot } from './prefix-cache'
+import type { Slot } from './slot'
 
 /** In one pass a sequence may need a state to start from, one at its end, and one where it parts from another. */
 const STATES_PER_SEQUENCE = 3

@@ -4,7 +4,8 @@ import type { Tuning } from '../../models/tuning'
 import { Graph } from '../../tensor/graph'
 import type { KeyValueCache } from '../../tensor/key-value-cache'
 import { Operations, primitivesFor } from '../../tensor/operations'
-import type { Layout, Slot } from '../prefix-cache'
+import type { Layout } from '../prefix-cache'
+import type { Slot } from '../slot'
 import type { Logits } from './choose-token'
 
 /**
