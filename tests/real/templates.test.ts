@@ -38,7 +38,7 @@ const conversation: Message[] = [
   { role: 'user', content: 'Sure?' },
   { role: 'assistant', content: 'Quite.' },
 ]
-const withoutReasoning = conversation.map(({ reasoning_content: _, ...message }) => message)
+const withoutReasoning = conversation.map((message) => ({ ...message, reasoning_content: undefined }))
 
 const JSON_CALL = '{"name": "get", "arguments": {"id": 7, "of": "x"}}'
 const TAGGED = `<tool_call>\n${JSON_CALL}\n</tool_call>`
