@@ -7,9 +7,9 @@ import { Storage } from './storage'
 import type { Tensor } from './tensor'
 
 /**
- * A frozen matrix that stays in its file, because each pass reads only a few of its rows. Gemma 4's per-layer embeddings
- * are half of a small model, and too large for one buffer on many GPUs. Mapping them would not do either, since the
- * system maps many pages around each one that is read.
+ * A frozen matrix that stays in its file, because each pass reads only a few of its rows. Gemma 4's per-layer
+ * embeddings are half of a small model, and too large for one buffer on many GPUs. Mapping them would not do either,
+ * since the system maps many pages around each one that is read.
  */
 export class LookupTable implements Disposable {
   private readonly file: { path: string; descriptor: number }

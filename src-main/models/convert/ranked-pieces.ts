@@ -1,10 +1,10 @@
-/** Gemma 4's tokenizer. Its pieces are SentencePiece's, but the order of its merges, and not a score, picks among them. */
+/** Gemma 4's tokenizer. Its pieces are SentencePiece's, but they are merged in a listed order and not by score. */
 import { faulty, parse, unsupported } from './folder'
-import { text } from './plan'
+import { bool, text } from './plan'
 import { mergedPieceVocabulary } from './sentencepiece'
 import { BpeModel, type TokenizerFile, type Vocabulary } from './vocabulary'
 
-/** The markup of thoughts and tool calls. llama.cpp's server parses it from the text, where control tokens are blank. */
+/** The markup of thoughts and tool calls. llama.cpp's server parses it from text, in which control tokens vanish. */
 export const MARKUP = [
   '<|channel>',
   '<channel|>',
@@ -21,6 +21,9 @@ export function rankedPieceVocabulary(file: TokenizerFile | undefined): Vocabula
   const { merges, ignore_merges } = parse('the model of tokenizer.json', BpeModel, file.model)
   if (ignore_merges || metadata['tokenizer.ggml.add_space_prefix']!.value)
     throw unsupported("its tokenizer does not split text as Gemma 4's does")
+  // llama.cpp cuts the text at each run of newlines before it merges.
+  const spanning = merges.map((pair) => pair.join('')).find((piece) => piece.includes('\n') && /[^\n]/.test(piece))
+  if (spanning) throw unsupported(`its token ${JSON.stringify(spanning)} joins a newline to other text`)
   return {
     tokens,
     visible: MARKUP,
@@ -28,6 +31,8 @@ export function rankedPieceVocabulary(file: TokenizerFile | undefined): Vocabula
       'tokenizer.ggml.model': text('gemma4'),
       'tokenizer.ggml.merges': text(merges.map((pair) => pair.join(' '))),
       'tokenizer.ggml.add_space_prefix': metadata['tokenizer.ggml.add_space_prefix']!,
+      // The model needs a BOS, and llama.cpp always adds one, though the tokenizer's own files may not ask for it.
+      'tokenizer.ggml.add_bos_token': bool(true),
     },
   }
 }

@@ -71,10 +71,10 @@ export async function tokenizerMetadata(
 
   const metadata: Metadata = {
     'general.name': text(nameForStripping(name, [...addedTokens.values()], template)),
-    ...vocabulary.metadata,
     'tokenizer.ggml.tokens': text(tokens.map((token) => token.text)),
     'tokenizer.ggml.token_type': { type: 'i32', value: tokens.map(({ type }) => type) },
     ...(await specialTokens(folder, { tokens, file, settings, template })),
+    ...vocabulary.metadata,
   }
   if (!metadata['tokenizer.ggml.merges']) {
     metadata['tokenizer.ggml.scores'] = { type: 'f32', value: tokens.map(({ score }) => score ?? LOW_SCORE) }

@@ -8,7 +8,7 @@ import { adaptable, type Block, type LayerPass, type LayerWeights } from '../../
 import type { Stream } from '../../model-spec'
 import type { LayerSizes } from './sizes'
 
-/** Full attention rotates only its fastest pairs ("proportional" RoPE). This tensor holds a huge divisor for the rest. */
+/** Full attention rotates only its fastest pairs ("proportional" RoPE). This holds a huge divisor for the rest. */
 export const ROPE_FACTORS = 'rope_freqs.weight'
 
 export interface SharingAttention extends Pick<Block, 'kind' | 'weights' | 'activationFloats'> {

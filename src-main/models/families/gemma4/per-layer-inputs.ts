@@ -1,6 +1,6 @@
 /**
- * The per-layer embeddings of E2B and E4B. Each token has a short vector for each layer, which is mixed from a table and
- * from a projection of the token's ordinary embedding. The layer ends with a small gated block that reads it.
+ * The per-layer embeddings of E2B and E4B. Each token has a short vector for each layer, which is mixed from a table
+ * and from a projection of the token's ordinary embedding. The layer ends with a small gated block that reads it.
  */
 import { GELU } from '../../../tensor/activations'
 import type { Tensor } from '../../../tensor/tensor'
