@@ -5,7 +5,9 @@ import { Recipe } from './recipe'
 export const Shape = z.enum(['smollm2-135m', 'lfm2-350m', 'qwen3.5-0.8b', 'gemma-2-2b', 'gemma-4-e2b', 'llama-3-8b'])
 export type Shape = z.infer<typeof Shape>
 
-/** A benchmark of training. Each step trains on one row of random tokens, in a model of random Q4_K_M weights. */
+const Length = z.int().min(1).max(65_536)
+
+/** A benchmark of training. Each step trains on the same random tokens, in a model of random Q4_K_M weights. */
 export const BenchRequest = z.object({
   ...Recipe.pick({ rank: true, device: true, kernels: true, threads: true, max_memory_mb: true }).shape,
   shape: Shape.default('smollm2-135m'),
@@ -15,6 +17,12 @@ export const BenchRequest = z.object({
    * The length of the row. For DPO, the chosen and rejected sequences are each this long, and share their first half.
    */
   tokens: z.int().min(8).max(131_072).default(512),
+  /** Rows to train on in place of that one. Only their replies are trained, and for DPO each has two. */
+  batch: z
+    .array(z.object({ prompt: Length, reply: Length }))
+    .min(1)
+    .max(256)
+    .optional(),
   method: z.enum(['sft', 'dpo']).default('sft'),
   steps: z.int().min(1).max(1000).default(3),
 })

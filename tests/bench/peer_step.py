@@ -1,4 +1,4 @@
-"""Times LoRA steps in transformers and PEFT, on random weights and one row of random tokens. Takes the job as JSON."""
+"""Times LoRA steps in transformers and PEFT, on random weights and random tokens. Takes the job as JSON."""
 
 import json
 import resource
@@ -23,12 +23,19 @@ lora = LoraConfig(r=job["rank"], lora_alpha=job["rank"], target_modules="all-lin
 model = get_peft_model(model, lora, autocast_adapter_dtype=False).train()
 trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
 optimizer = torch.optim.AdamW(trained, lr=2e-4, fused=True)
-tokens = torch.randint(job["config"]["vocab_size"], (1, job["tokens"]))
+
+# Rows are padded to the longest. Padding on the right changes no earlier token, so it needs no mask.
+places = torch.arange(max(prompt + reply for prompt, reply in job["batch"]))
+tokens = torch.randint(job["config"]["vocab_size"], (len(job["batch"]), len(places)))
+is_target = torch.stack([(prompt <= places) & (places < prompt + reply) for prompt, reply in job["batch"]])[:, 1:]
 
 
 def step():
     start = time.perf_counter()
-    model(input_ids=tokens, labels=tokens, use_cache=False).loss.backward()
+    # As in TRL, only the trained tokens get logits.
+    hidden = model.get_base_model().model(input_ids=tokens, use_cache=False).last_hidden_state
+    logits = model.lm_head(hidden[:, :-1][is_target]).float()
+    torch.nn.functional.cross_entropy(logits, tokens[:, 1:][is_target]).backward()
     torch.nn.utils.clip_grad_norm_(trained, 1)
     optimizer.step()
     optimizer.zero_grad()

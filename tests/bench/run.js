@@ -60,6 +60,7 @@ const { values: options, positionals: names } = parseArgs({
     shape: { type: 'string' },
     layers: { type: 'string' },
     tokens: { type: 'string' },
+    batch: { type: 'string' },
   },
   allowPositionals: true,
 })

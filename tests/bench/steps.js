@@ -4,6 +4,8 @@ import configs from '../../src-main/models/synthetic-shapes.json' with { type: '
 const RECURRENT_SHAPES = ['lfm2-350m', 'qwen3.5-0.8b']
 /** The first step warms both sides up, and the faster of the two is reported. */
 const STEP = { rank: 16, steps: 2 }
+/** The prompts' and replies' tokens in a mean batch of the short job, in ChatML without a system prompt. */
+const USUAL_BATCH = '18+8,18+10,20+11,21+11,22+12,23+13,24+15,25+20'
 /** Four layers hold every kind that these shapes have, and keep their activations on a machine of 8 GB. */
 const MEMORY_PLANS = [
   ...RECURRENT_SHAPES.map((shape) => ({ shape, layers: 4, lengths: [2048, 4096, 8192] })),
@@ -25,18 +27,23 @@ const row = ({ kernels, seconds, peak_mb }) => ({
 })
 
 /** Times a step in Whetstone, and then in transformers with PEFT. It fails unless both train the same model. */
-export function benchStep(whetstone, peer, { kernels, shape: only, layers, tokens = 512 }) {
+function compareStep(whetstone, peer, { shape, layers, kernels, batch }) {
+  const ours = measure(whetstone, { ...STEP, shape, layers, kernels, batch })
+  const config = { ...configs[shape], ...(layers && { num_hidden_layers: Number(layers) }) }
+  const rows = batch.split(',').map((lengths) => lengths.split('+').map(Number))
+  const theirs = peer('peer_step.py', { ...STEP, batch: rows, config, threads: ours.threads })
+  const unequal = ['parameters', 'trained_parameters'].find((count) => ours[count] !== theirs[count])
+  if (unequal) throw new Error(`${shape} has ${ours[unequal]} ${unequal}, and the peer ${theirs[unequal]}.`)
+  console.table({ Whetstone: row(ours), 'transformers and PEFT': row(theirs) })
+  console.log(`${shape}, rows of ${batch}: ${(theirs.seconds / ours.seconds).toFixed(2)} times the peer's speed.`)
+}
+
+/** Compares one row that is all trained, and then a usual batch. `tokens` or `batch` chooses one of them. */
+export function benchStep(whetstone, peer, { shape: only, tokens, batch, ...options }) {
+  const chosen = [tokens && `1+${tokens - 1}`, batch].filter(Boolean)
   for (const shape of only ? [only] : RECURRENT_SHAPES) {
-    const step = { ...STEP, tokens: Number(tokens) }
-    const ours = measure(whetstone, { ...step, shape, layers, kernels })
-    const config = { ...configs[shape], ...(layers && { num_hidden_layers: Number(layers) }) }
-    const theirs = peer('peer_step.py', { ...step, config, threads: ours.threads })
-    for (const count of ['parameters', 'trained_parameters']) {
-      if (ours[count] !== theirs[count])
-        throw new Error(`${shape} has ${ours[count]} ${count}, and the peer ${theirs[count]}.`)
-    }
-    console.table({ Whetstone: row(ours), 'transformers and PEFT': row(theirs) })
-    console.log(`${shape}, ${tokens} tokens: ${(theirs.seconds / ours.seconds).toFixed(2)} times the peer's speed.`)
+    for (const batch of chosen.length > 0 ? chosen : ['1+511', USUAL_BATCH])
+      compareStep(whetstone, peer, { ...options, shape, batch })
   }
 }
 

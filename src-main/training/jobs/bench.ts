@@ -3,11 +3,13 @@ import { methods } from '../../contract/methods'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import { parseRecipe } from '../../contract/recipe-rules'
+import { Epochs } from '../../datasets/batches'
 import { elementCount } from '../../formats/ggml-types'
 import { Random } from '../../formats/random'
 import { writeSyntheticModel } from '../../models/synthetic'
 import { trainedCount } from '../../models/trained-shapes'
 import { findDevices } from '../../tensor/device-selection'
+import type { Example } from '../../tokenization/token-file'
 import { steps } from '../loop'
 import { budgetActivations } from '../memory'
 import { openModel } from '../open-model'
@@ -17,26 +19,38 @@ import { setUp } from './setup'
 
 /** Times complete training steps on a synthetic model, which it writes to `path`. */
 export async function bench(
-  { path, threads, shape, layers, tokens, steps: count, ...settings }: BenchRequest & { path: string; threads: number },
+  request: BenchRequest & { path: string; threads: number },
   { signal, report }: CallContext<Progress>,
 ): Promise<Omit<BenchResult, 'peak_mb'>> {
+  const { path, threads, shape, layers, tokens, batch, steps: count, ...settings } = request
   const progress = (done: number) => report({ label: 'Timing steps', done, total: count, unit: 'rows' })
   progress(0)
   await writeSyntheticModel(path, shape, layers)
-  const recipe = parseRecipe({ ...settings, model: path, data: '-', alpha: settings.rank, batch_size: 1, epochs: 1 })
+  const isPair = methods[settings.method].data === 'pairs'
+  const prompt = isPair ? tokens >> 1 : 1
+  const sizes = batch ?? [{ prompt, reply: tokens - prompt }]
+  const fixed = { model: path, data: '-', alpha: settings.rank, batch_size: sizes.length, epochs: 1 }
+  const recipe = parseRecipe({ ...settings, ...fixed })
   const engine = { model: path, device: recipe.device, kernels: recipe.kernels, threads }
   using model = await openModel(engine)
   budgetActivations(model, recipe)
 
   const random = new Random(0, 'bench')
-  const randomTokens = () => new Int32Array(tokens).map(() => random.next() * model.spec.vocabulary)
-  const [isPair, first, half] = [methods[recipe.method].data === 'pairs', randomTokens(), tokens >> 1]
-  const sequences = isPair ? [first, randomTokens().map((token, at) => (at < half ? first[at]! : token))] : [first]
-  const examples = sequences.map((sequence) => ({
-    tokens: sequence,
-    trained: new Uint8Array(tokens).fill(1, isPair ? half : 1),
-  }))
-  const rows: Rows = { count, read: (index) => ({ index, examples }), length: () => sequences.length * tokens }
+  const randomTokens = (length: number) => new Int32Array(length).map(() => random.next() * model.spec.vocabulary)
+  const examplesOfRows = sizes.map(({ prompt, reply }) => {
+    const start = randomTokens(prompt)
+    return Array.from({ length: isPair ? 2 : 1 }, () => ({
+      tokens: Int32Array.from([...start, ...randomTokens(reply)]),
+      trained: new Uint8Array(prompt + reply).fill(1, prompt),
+    }))
+  })
+  const tokensIn = (examples: Example[]) => examples.reduce((sum, { tokens }) => sum + tokens.length, 0)
+  // Each step takes new rows, so that DPO's reference pass is never cached. A row's place in its step gives its size.
+  const order = new Epochs(count * sizes.length, recipe)
+  const batches = Array.from({ length: count }, (_, step) => order.batch(step + 1))
+  const places = new Map(batches.flatMap((indices) => [...indices].map((index, place) => [index, place] as const)))
+  const read = (index: number) => ({ index, examples: examplesOfRows[places.get(index)!]! })
+  const rows: Rows = { count: places.size, read, length: (index) => tokensIn(read(index).examples) }
   using training = await setUp(model, rows, { engine, recipe, start: null })
 
   const { found, kernels, warnings, isCpu } = model.device
@@ -52,12 +66,13 @@ export async function bench(
 
   const { shapes, adaptable, output } = model.spec
   const sizeOf = (names: Iterable<string>) => [...names].reduce((sum, name) => sum + elementCount(shapes.get(name)!), 0)
+  const examples = examplesOfRows.flat()
   const { tree, targets } = pack(examples)
   const multiplyAdds = sizeOf(adaptable.keys()) * tree.tokens.length + sizeOf([output]) * targets.length
   return {
     ...{ device: found.kind, kernels: kernels?.name ?? 'portable', threads, parameters: sizeOf(shapes.keys()) },
     trained_parameters: trainedCount(model.spec, recipe),
-    ...{ seconds, loss, warnings, tokens_per_second: rows.length(0) / seconds },
+    ...{ seconds, loss, warnings, tokens_per_second: tokensIn(examples) / seconds },
     // LoRA takes 4 FLOPs per weight and token, forward and backward. A pair adds 2 for the reference's forward pass.
     gflops: ((isPair ? 6 : 4) * multiplyAdds) / seconds / 1e9,
     device_mb: isCpu ? null : Math.round((found.freeBytes - minFreeBytes) / 2 ** 20),

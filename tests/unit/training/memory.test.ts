@@ -117,4 +117,11 @@ test('bench takes real steps on a model of the shape that was asked for', async 
   await using app = openTestApp()
   const result = await app.call('system.bench', { layers: 1, tokens: 16, steps: 1, method: 'dpo', device: 'cpu' })
   expect(result).toMatchObject({ parameters: 49_152 * 576 + 3_540_096 + 576, loss: Math.LN2 })
+
+  const batch = [
+    { prompt: 3, reply: 2 },
+    { prompt: 1, reply: 7 },
+  ]
+  const batched = await app.call('system.bench', { layers: 1, batch, steps: 2, device: 'cpu' })
+  expect(batched.tokens_per_second * batched.seconds).toBeCloseTo(13)
 })

@@ -1,9 +1,18 @@
-import { type Command, Option } from 'commander'
+import { type Command, InvalidArgumentError, Option } from 'commander'
 import { BenchRequest, Shape } from '../../../contract/bench'
 import { DeviceChoice, KernelChoice } from '../../../contract/recipe'
 import { numberIn } from '../arguments'
 import type { Session } from '../session'
 import { count, size, table } from '../text'
+
+function parseBatch(text: string): BenchRequest['batch'] {
+  const rows = text.split(',').map((row) => /^\s*(\d+)\+(\d+)\s*$/.exec(row) ?? [])
+  const batch = rows.map(([, prompt, reply]) => ({ prompt: Number(prompt), reply: Number(reply) }))
+  if (BenchRequest.shape.batch.safeParse(batch).success) return batch
+  throw new InvalidArgumentError(
+    'List up to 256 rows as PROMPT+REPLY, each from 1 to 65,536 tokens, such as 18+8,25+20.',
+  )
+}
 
 export function addBench(program: Command, session: Session): void {
   const { shape } = BenchRequest
@@ -13,6 +22,11 @@ export function addBench(program: Command, session: Session): void {
     .addOption(new Option('--shape <name>', 'the model to imitate').choices(Shape.options))
     .option('--layers <count>', "override the shape's number of layers", numberIn(shape.layers))
     .option('--tokens <count>', 'the length of the one row in a step', numberIn(shape.tokens))
+    .addOption(
+      new Option('--batch <rows>', "several rows in a step, by their prompts' and replies' lengths, as 18+8,25+20")
+        .argParser(parseBatch)
+        .conflicts('tokens'),
+    )
     .addOption(new Option('--method <method>', 'with dpo, the row is a pair').choices(shape.method.unwrap().options))
     .option('--rank <rank>', 'the LoRA rank', numberIn(shape.rank))
     .option('--steps <count>', 'how many steps to time; the fastest is reported', numberIn(shape.steps))
