@@ -21,7 +21,7 @@ const TEXT =
 /** The first tokens are left out: they lean most on the huge activations, and least on the rotation. */
 const [MAX_TOKENS, COMPARED_TOKENS] = [64, 32]
 
-/** KL divergences, in nats. A gap up to the first always passes, and one over the second is never rounding. */
+/** KL divergences, in nats. A gap up to the first always passes, and one over the second is never a sound model's. */
 const [SMALL_GAP, MAX_GAP] = [0.02, 1]
 /** How many times the rounding noise a gap may be, beyond `SMALL_GAP`. */
 const NOISE_MULTIPLE = 4
@@ -96,7 +96,7 @@ export async function checkAgreement(model: LanguageModel, reference: Reference,
   if (gap === undefined) return
   throw new WhetstoneError(
     'unsupported_model',
-    `Whetstone and llama.cpp compute different results from ${basename(model.gguf.path)} (a divergence of ${gap.toFixed(2)}, which rounding does not explain), so a fine-tune of it would not work there.`,
-    'Choose another model, and please report this one.',
+    `Whetstone and llama.cpp compute different results from ${basename(model.gguf.path)} (a divergence of ${gap.toFixed(2)}, more than a sound model's rounding gives), so a fine-tune of it would not work there.`,
+    'If its weights have only 1 or 2 bits, choose a larger quantization. Otherwise choose another model, and please report this one.',
   )
 }
