@@ -26,8 +26,8 @@ export interface Changes {
 /** A file's header, with readers of the keys under its architecture. */
 export interface Stored {
   gguf: Gguf
-  value(key: string): GgufValue | undefined
-  number(key: string): number | undefined
+  value: (key: string) => GgufValue | undefined
+  number: (key: string) => number | undefined
   /** Whether it has a key or a tensor that only Ollama's converter writes, whatever the architecture. */
   isOllamas: boolean
 }
