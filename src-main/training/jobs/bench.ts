@@ -3,7 +3,6 @@ import { methods } from '../../contract/methods'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import { parseRecipe } from '../../contract/recipe-rules'
-import { Epochs } from '../../datasets/batches'
 import { elementCount } from '../../formats/ggml-types'
 import { Random } from '../../formats/random'
 import { writeSyntheticModel } from '../../models/synthetic'
@@ -30,7 +29,7 @@ export async function bench(
   const prompt = isPair ? tokens >> 1 : 1
   const sizes = batch ?? [{ prompt, reply: tokens - prompt }]
   const fixed = { model: path, data: '-', alpha: settings.rank, batch_size: sizes.length, epochs: 1 }
-  const recipe = parseRecipe({ ...settings, ...fixed })
+  const recipe = parseRecipe({ ...settings, ...fixed, shuffle: 'batch' })
   const engine = { model: path, device: recipe.device, kernels: recipe.kernels, threads }
   using model = await openModel(engine)
   budgetActivations(model, recipe)
@@ -45,12 +44,9 @@ export async function bench(
     }))
   })
   const tokensIn = (examples: Example[]) => examples.reduce((sum, { tokens }) => sum + tokens.length, 0)
-  // Each step takes new rows, so that DPO's reference pass is never cached. A row's place in its step gives its size.
-  const order = new Epochs(count * sizes.length, recipe)
-  const batches = Array.from({ length: count }, (_, step) => order.batch(step + 1))
-  const places = new Map(batches.flatMap((indices) => [...indices].map((index, place) => [index, place] as const)))
-  const read = (index: number) => ({ index, examples: examplesOfRows[places.get(index)!]! })
-  const rows: Rows = { count: places.size, read, length: (index) => tokensIn(read(index).examples) }
+  // Each step's rows have new indices, so that DPO's reference pass is never cached.
+  const read = (index: number) => ({ index, examples: examplesOfRows[index % sizes.length]! })
+  const rows: Rows = { count: count * sizes.length, read, length: (index) => tokensIn(read(index).examples) }
   using training = await setUp(model, rows, { engine, recipe, start: null })
 
   const { found, kernels, warnings, isCpu } = model.device
