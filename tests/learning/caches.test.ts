@@ -1,29 +1,53 @@
 /** Longer checks that no cache changes a result. tests/unit/sampling/families.test.ts has the quick ones. */
+import { join } from 'node:path'
 import { describe, expect, test } from 'vitest'
 import { Random } from '../../src-main/formats/random'
+import { writeAdapter } from '../../src-main/models/adapters/adapter-file'
 import { Lora } from '../../src-main/models/adapters/lora'
 import { LanguageModel } from '../../src-main/models/language-model'
 import { DEFAULT_LIMITS, Scheduler } from '../../src-main/sampling/completion/scheduler'
 import { Sampler } from '../../src-main/sampling/sampler'
+import { temporaryFolder } from '../support/app'
 import { portablePath, randomAdapter, relativeError, tunedPaths } from '../support/engine'
+import { alterGguf } from '../support/model-files'
 import { TINY_MODELS, tinyModel } from '../support/models'
 import { play, recurrentModels, type Script } from '../support/scripted-replies'
 
-test.each(TINY_MODELS)('a chat with %s answers from its cache as it does without one', async (name) => {
-  await using sampler = await Sampler.open(await tinyModel('f32', name), null)
+/** Has a chat continue each text in turn, with its cache and then without, and compares the replies. */
+async function expectCacheToChangeNothing(path: string, texts: string[]): Promise<void> {
+  using folder = temporaryFolder()
+  using model = await LanguageModel.load(path, portablePath.options)
+  // Without a strong adapter, a tiny model may only repeat the last token, whatever came before it.
+  const adapter = join(folder.path, 'adapter.gguf')
+  await writeAdapter(adapter, model, { ...randomAdapter(model), alpha: 100 })
+  await using sampler = await Sampler.open(path, adapter)
   const options = { threads: 1, signal: new AbortController().signal, onText() {} }
-  async function reply(content: string, temperature: number): Promise<string> {
-    const request = { messages: [{ role: 'user' as const, content }], raw: true, max_tokens: 8, temperature }
-    return (await sampler.reply(request, options)).text
+  async function replies(temperature: number): Promise<string[]> {
+    const found = []
+    for (const content of texts) {
+      const request = { messages: [{ role: 'user' as const, content }], raw: true, max_tokens: 4, temperature }
+      found.push((await sampler.reply(request, options)).text)
+    }
+    return found
   }
-  // The text grows until a small sliding cache goes round, and is then cut back, by a little and by a lot.
-  const words = (count: number) => Array.from({ length: count }, (_, index) => index).join(' ')
-  const lengths = name === 'phi3' ? [30, 60, 58, 10] : [30, 60, 140, 138, 100, 10]
-  const [cached, fresh] = [[] as string[], [] as string[]]
-  // A temperature of 0 would clear the cache.
-  for (const length of lengths) cached.push(await reply(words(length), 1e-6))
-  for (const length of lengths) fresh.push(await reply(words(length), 0))
-  expect(cached).toEqual(fresh)
+  // A temperature of 0 clears the cache.
+  expect(await replies(1e-6)).toEqual(await replies(0))
+}
+
+/** Each digit is one token. */
+const digits = (count: number) => Array.from({ length: count }, (_, index) => ((index * index) % 97) % 10).join('')
+
+test.each(TINY_MODELS)('a chat with %s may grow and be cut back', async (name) => {
+  await expectCacheToChangeNothing(await tinyModel('f32', name), [60, 150, 147, 20].map(digits))
+})
+
+test('a chat may be cut back to just after the oldest token in a sliding cache', async () => {
+  using folder = temporaryFolder()
+  const longer = { 'gemma3.context_length': { type: 'u32', value: 1024 } } as const
+  const model = await alterGguf(await tinyModel('f32', 'gemma3'), join(folder.path, 'longer.gguf'), longer)
+  // The sliding cache has 768 cells, so after 900 tokens and a reply it begins at about the 135th.
+  const cuts = [134, 135, 136, 137, 138, 139, 140]
+  await expectCacheToChangeNothing(model, cuts.flatMap((cut) => [900, cut]).map(digits))
 })
 
 describe.each(await recurrentModels())('%s', (name) => {
