@@ -7,7 +7,8 @@ import { isAllocated } from './ggml/layout'
 import { Nodes } from './ggml/nodes'
 import type { Tensor } from './tensor'
 
-const CAPACITY = 2 ** 20
+/** The operations in each of a graph's contexts. On a GPU, a step of a model with many experts fills several. */
+export const CONTEXT_OPERATIONS = 2 ** 16
 /** How many nodes ggml computes in one native call. A graph can be cancelled only between calls. */
 const NODES_PER_CALL = 256
 const ALLOCATION_FAILED = -2
@@ -40,7 +41,7 @@ export class Graph extends Nodes {
     readonly device: Device,
     readonly isForMeasuring = false,
   ) {
-    super(CAPACITY)
+    super(CONTEXT_OPERATIONS)
   }
 
   /** Disposes of `owned` when the graph is disposed of. */

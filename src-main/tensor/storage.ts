@@ -10,12 +10,13 @@ export class Storage extends Nodes {
     protected readonly device: Device,
     count: number,
   ) {
-    super(2 * count)
+    super(count)
   }
 
   /** Allocates the tensors on the device, filled with zeros. `purpose` describes them in the out-of-memory error. */
   allocate(purpose: string): void {
-    this.buffer = ggml().allocateContext(this.context, this.device.native.backend)
+    if (this.contexts.length !== 1) throw new Error('A storage must have from one tensor to the declared count.')
+    this.buffer = ggml().allocateContext(this.contexts[0]!, this.device.native.backend)
     if (!this.buffer) throw this.device.outOfMemory(purpose)
     this.clear()
   }

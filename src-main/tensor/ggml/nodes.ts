@@ -86,27 +86,29 @@ function toFour(shape: readonly number[]): Four {
  * allocated later. Shapes are in ggml's order, with the length of a row first.
  */
 export class Nodes implements Disposable {
-  /** Every tensor of this context, in creation order. */
+  /** Every tensor, in creation order. */
   protected readonly tensors: Tensor[] = []
-  protected readonly context: Pointer
+  /** A ggml context has a fixed size, so another is opened whenever the last one is full. */
+  protected readonly contexts: Pointer[] = []
   released = false
 
-  /** `capacity` is a number of tensors. It can be generous, since the context's memory is only touched as it fills. */
-  constructor(private readonly capacity: number) {
-    this.context = ggml().newContext({ mem_size: capacity * ggml().tensorOverhead(), mem_buffer: null, no_alloc: true })
-  }
+  /** `capacity` is the number of operations in each context. Its memory is only touched as it fills. */
+  constructor(private readonly capacity: number) {}
 
   [Symbol.dispose](): void {
-    if (!this.released) ggml().freeContext(this.context)
+    for (const context of this.contexts.splice(0)) ggml().freeContext(context)
     this.released = true
   }
 
-  private make(create: () => Pointer): Tensor {
+  private make(create: (context: Pointer) => Pointer): Tensor {
     if (this.released) throw new Error('A context was used after its release.')
-    // Allow two tensors for each operation, since some create a second one internally. ggml aborts if a context is
-    // full.
-    if (2 * (this.tensors.length + 1) > this.capacity) throw new Error('The graph has too many operations.')
-    const tensor = new Tensor(create(), this)
+    if (this.tensors.length === this.capacity * this.contexts.length) {
+      // Allow two tensors for each operation, since some create a second one internally. ggml aborts if a context is
+      // full.
+      const bytes = 2 * this.capacity * ggml().tensorOverhead()
+      this.contexts.push(ggml().newContext({ mem_size: bytes, mem_buffer: null, no_alloc: true }))
+    }
+    const tensor = new Tensor(create(this.contexts.at(-1)!), this)
     this.tensors.push(tensor)
     return tensor
   }
@@ -115,11 +117,11 @@ export class Nodes implements Disposable {
     const create = (constructors[name] ??= loadLibraries('cpu').base.func(
       `void *ggml_${name}(${T}, ${signatures[name]})`,
     ) as Constructor)
-    return this.make(() => create(this.context, ...args.map((arg) => (arg instanceof Tensor ? arg.pointer : arg))))
+    return this.make((context) => create(context, ...args.map((arg) => (arg instanceof Tensor ? arg.pointer : arg))))
   }
 
   leaf(shape: readonly number[], type: number = GgmlType.F32): Tensor {
-    return this.make(() => ggml().newTensor(this.context, type, shape.length, [...shape]))
+    return this.make((context) => ggml().newTensor(context, type, shape.length, [...shape]))
   }
 
   // In these four operations, `right` is broadcast to the shape of `left`.

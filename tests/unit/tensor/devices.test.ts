@@ -2,7 +2,7 @@ import { expect, test } from 'vitest'
 import { chooseKernels, runnableBuilds } from '../../../src-main/tensor/backends/cpu/library'
 import { Device } from '../../../src-main/tensor/device'
 import { chooseDevice, type FoundDevice } from '../../../src-main/tensor/device-selection'
-import { Graph } from '../../../src-main/tensor/graph'
+import { CONTEXT_OPERATIONS, Graph } from '../../../src-main/tensor/graph'
 import { temporaryFolder } from '../../support/app'
 import { portablePath } from '../../support/engine'
 
@@ -60,4 +60,12 @@ test('use after release throws', async () => {
   device[Symbol.dispose]()
   await expect(open.run()).rejects.toThrow('after its release')
   open[Symbol.dispose]()
+})
+
+test('a graph may have more operations than one context holds, as a large mixture of experts does', async () => {
+  using device = new Device(portablePath.options)
+  using graph = new Graph(device)
+  const first = graph.input(Float32Array.of(1, 2))
+  for (let count = 0; count < 2 * CONTEXT_OPERATIONS; count++) graph.scale(first, 0)
+  expect([...(await graph.evaluate(graph.scale(first, 3)))]).toEqual([3, 6])
 })
