@@ -21,6 +21,11 @@ const [ONE_DIGIT, THREE_DIGITS] = [String.raw`\p{N}`, String.raw`\p{N}{1,3}`]
 
 const wordsAnd = (digits: string) =>
   splitBy(String.raw`${CONTRACTION}|${LEAD}\p{L}+|${digits}| ?[^\s\p{L}\p{N}]+[\r\n]*|${SPACES}`)
+/** The same rule as Llama 3's, in the shorter spelling that LFM2.5's larger vocabulary uses. */
+const terseWords = splitBy(
+  String.raw`'(?i:[sdmt]|ll|ve|re)|${LEAD}\p{L}+|${THREE_DIGITS}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]|\s+(?!\S)|\s`,
+)
+const llama3Words = [...wordsAnd(THREE_DIGITS), ...terseWords]
 const wordsWithMarks = splitBy(
   String.raw`${CONTRACTION}|${LEAD}[\p{L}\p{M}]+|${ONE_DIGIT}| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|${SPACES}`,
 )
@@ -39,8 +44,8 @@ function casedWordsAnd(digits: string, ending = '') {
 const preTokenizers = [
   { name: 'gpt-2', ignoreMerges: [false], forms: [[bytesWithWords]] },
   { name: 'smollm', ignoreMerges: [false], forms: [[{ type: 'Digits', individual_digits: true }, bytesWithWords]] },
-  { name: 'llama-bpe', ignoreMerges: [true], forms: wordsAnd(THREE_DIGITS) },
-  { name: 'smaug-bpe', ignoreMerges: [false], forms: wordsAnd(THREE_DIGITS) },
+  { name: 'llama-bpe', ignoreMerges: [true], forms: llama3Words },
+  { name: 'smaug-bpe', ignoreMerges: [false], forms: llama3Words },
   { name: 'qwen2', ignoreMerges: [false], forms: wordsAnd(ONE_DIGIT) },
   { name: 'qwen35', ignoreMerges: [false], forms: wordsWithMarks },
   { name: 'tekken', ignoreMerges: [true], forms: casedWordsAnd(ONE_DIGIT) },

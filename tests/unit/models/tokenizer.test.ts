@@ -48,6 +48,18 @@ describe('llama.cpp gives the tokens that the original gives', () => {
     expect(await tokenizeConverted()).toEqual({ tokens: tokens.with(-1, last), addsBos: false, ends: [0, 2] })
   })
 
+  test.each(['llama-bpe', 'smaug-bpe'])("%s, in the spelling of LFM2.5's larger vocabulary", async (name) => {
+    const { ignore_merges, tokens } = expected.byte_level[name]!
+    const Regex = String.raw`'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]|\s+(?!\S)|\s`
+    const pretokenizers = [
+      { type: 'Split', pattern: { Regex }, behavior: 'Isolated', invert: false },
+      { type: 'ByteLevel', add_prefix_space: false, use_regex: false },
+    ]
+    const pre_tokenizer = { type: 'Sequence', pretokenizers }
+    model.set('tokenizer.json', { ...byteLevel, pre_tokenizer, model: { ...byteLevel.model, ignore_merges } })
+    expect([(await values()).pre, (await tokenizeConverted()).tokens]).toEqual([name, tokens])
+  })
+
   test.each(['model', 'json', 'model and json'])('SentencePiece, from tokenizer.%s', async (kinds) => {
     model.remove('tokenizer.json').write('tokenizer_config.json', '{"bos_token": "<s>", "eos_token": "</s>"}')
     for (const kind of kinds.split(' and ')) model.write(`tokenizer.${kind}`, fixture(`sentencepiece.${kind}`))
