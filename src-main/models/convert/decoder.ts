@@ -57,6 +57,12 @@ export interface Layout {
 export const usualNorms = { post_attention_layernorm: 'ffn_norm' }
 export const qkNorms = { 'self_attn.q_norm': 'attn_q_norm', 'self_attn.k_norm': 'attn_k_norm' }
 
+/** The keys of a mixture in which each token goes to `used` of `count` experts, each with `inner` hidden units. */
+export function expertsMetadata(count: number, used: number, inner: number): Metadata {
+  if (used > count) throw faulty(`config.json uses ${used} of ${count} experts`)
+  return { expert_count: u32(count), expert_used_count: u32(used), expert_feed_forward_length: u32(inner) }
+}
+
 function usualLayer(planner: LayerPlanner, { qkvBiases, norms = {}, experts }: Layout): PlannedTensor[] {
   const { width, headSize } = planner.sizes
   return [
@@ -78,9 +84,7 @@ export function planDecoder(fields: object, layout: Layout): Plan {
   const headSize = config.head_dim ?? Math.floor(width / heads)
   if (heads % kvHeads !== 0) throw faulty(`config.json shares ${kvHeads} KV heads among ${heads} heads`)
   if (headSize % 2 !== 0) throw faulty(`config.json gives heads an odd size, ${headSize}`)
-  const rope = layout.rope ?? planRope(fields, layout.architecture, headSize)
-  if (!layout.rope && !layout.interleaves && 'rope_freqs.weight' in rope.computed)
-    throw unsupported('it has the RoPE scaling of Llama 3')
+  const rope = layout.rope ?? planRope(fields, layout.architecture, headSize, { llama3: layout.interleaves })
   // llama.cpp runs these models with full attention, which matches a sliding window only up to the window's length.
   const contextLength = Math.min(config.max_position_embeddings, config.sliding_window ?? Infinity)
 

@@ -45,6 +45,8 @@ export interface RopeAbilities {
   /** It can turn only a part of each head. */
   partial?: boolean
   longRope?: boolean
+  /** It reads a divisor for each frequency, as Llama 3's scaling needs. */
+  llama3?: boolean | undefined
   /**
    * Its models have `truncate: false`, and are converted all the same. llama.cpp always moves the ends of YaRN's ramp
    * to whole pairs, so every GGUF file of such a model differs a little from transformers in its middle frequencies.
@@ -83,7 +85,7 @@ export function planRope(fields: object, prefix: string, headSize: number, can: 
 
   if (kind === 'default') return plan({})
   if (kind === 'linear') return plan({ type: text(kind), factor: f32(parse(SCALING, Linear, settings).factor) })
-  if (kind === 'llama3')
+  if (kind === 'llama3' && can.llama3)
     return plan({}, { 'rope_freqs.weight': divisors(parse(SCALING, Llama3, settings), base, dimensions) })
   if (kind === 'yarn') return plan(yarnMetadata(parse(SCALING, Yarn, stretched), prefix, can))
   if (kind === 'longrope' && can.longRope) {

@@ -4,7 +4,7 @@ import type { Gguf } from '../../formats/gguf'
 import { hasLongRope, LONG_FACTORS, SHORT_FACTORS } from '../../formats/long-rope'
 import { SILU } from '../../tensor/activations'
 import { planDecoder } from '../convert/decoder'
-import { parse, unsupported } from '../convert/folder'
+import { parse } from '../convert/folder'
 import type { LayerPlanner } from '../convert/layer-planner'
 import { type Plan, type PlannedTensor, u32 } from '../convert/plan'
 import { planRope } from '../convert/rope'
@@ -62,7 +62,6 @@ function planPhi3(fields: object): Plan {
   const config = parse('config.json', Config, { rms_norm_eps: 1e-5, ...fields })
   const headSize = config.hidden_size / config.num_attention_heads
   const rope = planRope(config, architecture, headSize, { partial: true, longRope: true })
-  if ('rope_freqs.weight' in rope.computed) throw unsupported('it has the RoPE scaling of Llama 3')
   // Older versions of llama.cpp require the window's key, and take 0 as no window.
   const metadata = { 'attention.sliding_window': u32(config.sliding_window ?? 0) }
   return planDecoder(config, { architecture, activations: ['silu'], layer, rope, metadata })

@@ -1,6 +1,15 @@
 /** A mixture of experts: each token goes through the top-k gated MLPs, as scored by a router. */
+import type { Gguf } from '../../formats/gguf'
 import type { Tensor } from '../../tensor/tensor'
-import type { Pass, Route } from '../model-spec'
+import type { Pass, Route, Router } from '../model-spec'
+import { damaged, settingsOf } from './settings'
+
+export function readExpertCounts(gguf: Gguf): Pick<Router, 'count' | 'used'> {
+  const setting = settingsOf(gguf)
+  const [count, used] = [setting('expert_count'), setting('expert_used_count')]
+  if (used > count) throw damaged(gguf, `it uses ${used} of its ${count} experts`)
+  return { count, used }
+}
 
 /**
  * Picks the `used` best experts for each token. `scores` holds the router's logits, a row of `experts` for each token.

@@ -26,6 +26,14 @@ const ropeOf = (name: string, changes: object) => ({
   rope_parameters: { ...configOf(name).rope_parameters, ...changes },
 })
 
+const LLAMA_3_ROPE = {
+  rope_type: 'llama3',
+  factor: 8,
+  low_freq_factor: 1,
+  high_freq_factor: 4,
+  original_max_position_embeddings: 64,
+}
+
 test.each([
   ['granite-4', { layer_types: ['mamba', 'attention'] }, 'Mamba layers'],
   ['granite-4', { num_local_experts: 4 }, 'mixture of experts'],
@@ -37,6 +45,10 @@ test.each([
   ['mistral3', ropeOf('mistral3', { truncate: false }), '"truncate": false'],
   ['granite', { rope_parameters: { ...configOf('phi3').rope_parameters, partial_rotary_factor: 1 } }, '"longrope"'],
   ['phi3', ropeOf('phi3', { long_factor: [1, 2] }), '6 short and long RoPE factors'],
+  ['phi3', { rope_parameters: LLAMA_3_ROPE }, '"llama3"'],
+  ['qwen3', { rope_parameters: LLAMA_3_ROPE }, '"llama3"'],
+  ['smollm3', { rope_parameters: LLAMA_3_ROPE }, 'Llama 3'],
+  ['gemma4-experts', { top_k_experts: 99 }, 'uses 99 of'],
 ])('%s with %j is refused', async (name, changes, words) => {
   expect((await failureOf(planWith(name, changes))).message).toContain(words)
 })

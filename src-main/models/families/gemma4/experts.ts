@@ -3,17 +3,15 @@ import type { Gguf } from '../../../formats/gguf'
 import { GELU } from '../../../tensor/activations'
 import type { Tensor } from '../../../tensor/tensor'
 import type { Block, LayerPass, LayerWeights } from '../../layers/block'
-import { mix } from '../../layers/experts'
+import { mix, readExpertCounts } from '../../layers/experts'
 import { gated } from '../../layers/mlp'
-import { damaged, settingsOf } from '../../layers/settings'
+import { settingsOf } from '../../layers/settings'
 import type { Adaptable, Route } from '../../model-spec'
 import type { LayerSizes } from './sizes'
 
 export function routedExperts(gguf: Gguf, { index, width, epsilon }: LayerSizes): Block {
-  const setting = settingsOf(gguf)
-  const [count, used] = [setting('expert_count'), setting('expert_used_count')]
-  const inner = setting('expert_feed_forward_length')
-  if (used > count) throw damaged(gguf, `it uses ${used} of its ${count} experts`)
+  const { count, used } = readExpertCounts(gguf)
+  const inner = settingsOf(gguf)('expert_feed_forward_length')
   const has = (name: string) => gguf.tensors.has(`blk.${index}.${name}`)
   const [isFused, isScaled] = [has('ffn_gate_up_exps.weight'), has('ffn_down_exps.scale')]
   const lora: Adaptable = { target: 'experts', modules: ['experts'], stacked: { parameter: 'gate_up_proj' } }

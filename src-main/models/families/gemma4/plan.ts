@@ -1,6 +1,6 @@
 /** Plans the conversion of Gemma 4's text model. Unlike earlier Gemmas, it stores its norms without an offset. */
 import { z } from 'zod'
-import { planDecoder } from '../../convert/decoder'
+import { expertsMetadata, planDecoder } from '../../convert/decoder'
 import { faulty, parse, unsupported } from '../../convert/folder'
 import { type LayerPlanner, normOf, weightOf } from '../../convert/layer-planner'
 import { bool, f32, i32, type Plan, type PlannedTensor, u32 } from '../../convert/plan'
@@ -179,11 +179,7 @@ export function planGemma4(fields: object): Plan {
         'attention.sliding_window': u32(config.sliding_window),
         'attention.sliding_window_pattern': bool(slides),
         'attention.shared_kv_layers': u32(config.num_kv_shared_layers),
-        ...(experts && {
-          expert_count: u32(experts.num_experts),
-          expert_used_count: u32(experts.top_k_experts),
-          expert_feed_forward_length: u32(experts.moe_intermediate_size),
-        }),
+        ...(experts && expertsMetadata(experts.num_experts, experts.top_k_experts, experts.moe_intermediate_size)),
       },
     },
   )

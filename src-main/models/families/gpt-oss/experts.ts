@@ -3,9 +3,9 @@ import type { Gguf } from '../../../formats/gguf'
 import type { GateActivation } from '../../../tensor/activations'
 import type { Tensor } from '../../../tensor/tensor'
 import type { Block, LayerPass, LayerWeights } from '../../layers/block'
-import { mix } from '../../layers/experts'
+import { mix, readExpertCounts } from '../../layers/experts'
 import { gated } from '../../layers/mlp'
-import { damaged, settingsOf } from '../../layers/settings'
+import { settingsOf } from '../../layers/settings'
 import type { Adaptable } from '../../model-spec'
 
 /** GGUF has no keys for these: llama.cpp fixes them. */
@@ -17,8 +17,8 @@ const scores = ({ ops, own, project }: LayerPass, input: Tensor) =>
 
 export function biasedExperts(gguf: Gguf): Block {
   const setting = settingsOf(gguf)
-  const [width, count, used] = [setting('embedding_length'), setting('expert_count'), setting('expert_used_count')]
-  if (used > count) throw damaged(gguf, `it uses ${used} of its ${count} experts`)
+  const width = setting('embedding_length')
+  const { count, used } = readExpertCounts(gguf)
   const inner = setting('expert_feed_forward_length')
 
   function stack(

@@ -1,6 +1,6 @@
 /** Plans the conversion of gpt-oss, whose experts are stored in MXFP4, as they were published, or in floats. */
 import { z } from 'zod'
-import { planDecoder } from '../../convert/decoder'
+import { expertsMetadata, planDecoder } from '../../convert/decoder'
 import { MXFP4_BYTES, MXFP4_VALUES } from '../../convert/expert-stacks'
 import { faulty, parse, unsupported } from '../../convert/folder'
 import type { LayerPlanner } from '../../convert/layer-planner'
@@ -62,7 +62,6 @@ export function planGptOss(fields: object): Plan {
     throw unsupported(`its swiglu_alpha and swiglu_limit are not ${SWIGLU_ALPHA} and ${SWIGLU_LIMIT}, as in llama.cpp`)
   if (!config.attention_bias) throw unsupported('it is a gpt-oss whose attention has no biases')
   if (config.tie_word_embeddings) throw unsupported('it has no output layer of its own')
-  if (used > count) throw faulty(`config.json uses ${used} of ${count} experts`)
 
   function layer(planner: LayerPlanner): PlannedTensor[] {
     const { sizes, tensor, norm } = planner
@@ -80,11 +79,8 @@ export function planGptOss(fields: object): Plan {
 
   const scaled = (config.rope_parameters ?? config.rope_scaling) ? config : { ...config, rope_scaling: DEFAULT_ROPE }
   const rope = planRope(scaled, architecture, config.head_dim, { roundsYarnRamp: true })
-  if ('rope_freqs.weight' in rope.computed) throw unsupported('it has the RoPE scaling of Llama 3')
   const metadata = {
-    expert_count: u32(count),
-    expert_used_count: u32(used),
-    expert_feed_forward_length: u32(config.intermediate_size),
+    ...expertsMetadata(count, used, config.intermediate_size),
     'attention.sliding_window': u32(config.sliding_window),
     'attention.sliding_window_pattern': u32(slidingPeriod(config.layer_types, SLIDING_PERIOD)),
   }

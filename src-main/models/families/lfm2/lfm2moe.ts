@@ -2,12 +2,13 @@
 import { z } from 'zod'
 import type { Gguf } from '../../../formats/gguf'
 import { SILU } from '../../../tensor/activations'
-import { faulty, parse, unsupported } from '../../convert/folder'
+import { expertsMetadata } from '../../convert/decoder'
+import { parse, unsupported } from '../../convert/folder'
 import { type Plan, u32 } from '../../convert/plan'
 import type { Block } from '../../layers/block'
-import { mix } from '../../layers/experts'
+import { mix, readExpertCounts } from '../../layers/experts'
 import { gated } from '../../layers/mlp'
-import { damaged, settingsOf, UnsupportedFeature } from '../../layers/settings'
+import { settingsOf, UnsupportedFeature } from '../../layers/settings'
 import type { ModelSpec } from '../../model-spec'
 import type { Family } from '../family'
 import { MLP_NAMES, planLayers, readLfm2 } from './shared'
@@ -22,8 +23,7 @@ const BIAS = 'exp_probs_b.bias'
 function experts(gguf: Gguf): Block {
   const setting = settingsOf(gguf)
   const [width, inner] = [setting('embedding_length'), setting('expert_feed_forward_length')]
-  const [count, used] = [setting('expert_count'), setting('expert_used_count')]
-  if (used > count) throw damaged(gguf, `it uses ${used} of its ${count} experts`)
+  const { count, used } = readExpertCounts(gguf)
   if (setting('expert_gating_func') !== SIGMOID) throw new UnsupportedFeature('an LFM2 router that is not a sigmoid')
 
   return {
@@ -69,7 +69,6 @@ const Config = z.object({
 function plan(fields: object): Plan {
   const config = parse('config.json', Config, fields)
   const { num_dense_layers: dense, num_experts: count, num_experts_per_tok: used, moe_intermediate_size } = config
-  if (used > count) throw faulty(`config.json uses ${used} of ${count} experts`)
   // llama.cpp builds these three settings in.
   if (!config.use_expert_bias) throw unsupported('its use_expert_bias is off')
   if (!config.norm_topk_prob) throw unsupported('its norm_topk_prob is off')
@@ -85,9 +84,7 @@ function plan(fields: object): Plan {
           ],
     metadata: {
       leading_dense_block_count: u32(dense),
-      expert_count: u32(count),
-      expert_used_count: u32(used),
-      expert_feed_forward_length: u32(moe_intermediate_size),
+      ...expertsMetadata(count, used, moe_intermediate_size),
       expert_gating_func: u32(SIGMOID),
     },
   })

@@ -2,9 +2,9 @@
 import type { Gguf } from '../../../formats/gguf'
 import { SILU } from '../../../tensor/activations'
 import type { Block, Weight } from '../../layers/block'
-import { mix } from '../../layers/experts'
+import { mix, readExpertCounts } from '../../layers/experts'
 import { gated, mlp } from '../../layers/mlp'
-import { damaged, settingsOf } from '../../layers/settings'
+import { settingsOf } from '../../layers/settings'
 
 interface Options {
   /** Whether one more expert sees every token. */
@@ -17,8 +17,8 @@ interface Options {
 
 export function qwenExperts(gguf: Gguf, { shared, renormalises, isAdaptable = true }: Options): Block {
   const setting = settingsOf(gguf)
-  const [width, count, used] = [setting('embedding_length'), setting('expert_count'), setting('expert_used_count')]
-  if (used > count) throw damaged(gguf, `it uses ${used} of its ${count} experts`)
+  const width = setting('embedding_length')
+  const { count, used } = readExpertCounts(gguf)
   // Older files omit the experts' sizes, so these fall back to llama.cpp's defaults.
   const dense = gguf.number(`${gguf.string('general.architecture')}.feed_forward_length`)
   const inner = setting('expert_feed_forward_length', dense && Math.floor(dense / used))

@@ -1,6 +1,6 @@
 /** What the Qwen families share. Each generation has a dense form and a mixture of experts. */
 import { z } from 'zod'
-import { type Layout, qkNorms, usualNorms } from '../../convert/decoder'
+import { expertsMetadata, type Layout, qkNorms, usualNorms } from '../../convert/decoder'
 import { parse, unsupported } from '../../convert/folder'
 import { u32 } from '../../convert/plan'
 import type { Traits } from '../../layers/traits'
@@ -46,9 +46,7 @@ export function expertsLayout(fields: object, generation: 2 | 3): Pick<Layout, '
   return {
     experts: { count, size: config.moe_intermediate_size, sharedSize },
     metadata: {
-      expert_count: u32(count),
-      expert_used_count: u32(config.num_experts_per_tok),
-      expert_feed_forward_length: u32(config.moe_intermediate_size),
+      ...expertsMetadata(count, config.num_experts_per_tok, config.moe_intermediate_size),
       ...(sharedSize && { expert_shared_feed_forward_length: u32(sharedSize) }),
     },
   }

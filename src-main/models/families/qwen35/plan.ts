@@ -58,7 +58,6 @@ export function planQwen35(fields: object, { architecture, feedForward, metadata
 
   const withDefaults = { num_key_value_heads: 4, ...fields, ...config, sliding_window: null }
   const rope = planRope(withDefaults, architecture, config.head_dim, { partial: true })
-  if ('rope_freqs.weight' in rope.computed) throw unsupported('it has the RoPE scaling of Llama 3')
   const sections = config.rope_scaling?.mrope_section ?? config.rope_parameters?.mrope_section ?? [11, 11, 10]
   if (!turnsEveryPair(sections, Number(rope.metadata[`${architecture}.rope.dimension_count`]!.value)))
     throw unsupported(`its mrope_section is ${sections.join(', ')}`)

@@ -1,7 +1,8 @@
 /** Qwen3.5 with experts. Every token also goes through one shared expert. */
 import { z } from 'zod'
 import type { Gguf } from '../../../formats/gguf'
-import { faulty, parse } from '../../convert/folder'
+import { expertsMetadata } from '../../convert/decoder'
+import { parse } from '../../convert/folder'
 import { type Plan, u32 } from '../../convert/plan'
 import { UnsupportedFeature } from '../../layers/settings'
 import type { ModelSpec } from '../../model-spec'
@@ -32,16 +33,13 @@ function plan(fields: object): Plan {
   const config = parse('config.json', Config, fields)
   const { num_experts: count, num_experts_per_tok: used, moe_intermediate_size: inner } = config
   const shared = config.shared_expert_intermediate_size
-  if (used > count) throw faulty(`config.json uses ${used} of ${count} experts`)
   return planQwen35(
     { ...fields, ...config, intermediate_size: shared },
     {
       architecture,
       feedForward: (planner) => [...planner.experts(count, { inner }), ...planner.sharedExpert(shared)],
       metadata: {
-        expert_count: u32(count),
-        expert_used_count: u32(used),
-        expert_feed_forward_length: u32(inner),
+        ...expertsMetadata(count, used, inner),
         expert_shared_feed_forward_length: u32(shared),
       },
     },
