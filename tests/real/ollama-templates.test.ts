@@ -23,6 +23,8 @@ const messages: Message[] = [
 
 test.each<[Published, string, Thinking]>([
   ['google-gemma-4-31B-it', standIns.gemma4({ isSmall: false }), 'auto'],
+  ['google-gemma-4-31B-it', standIns.gemma4({ isSmall: false }), 'on'],
+  ['google-gemma-4-31B-it', standIns.gemma4({ isSmall: true }), 'on'],
   ['mistralai-Ministral-3-14B-Reasoning-2512', standIns.mistral3, 'auto'],
   ['LFM2.5-Instruct', standIns.lfm2, 'auto'],
   ['Qwen3.5-4B', standIns.qwen35, 'on'],
@@ -37,5 +39,17 @@ test.each<[Published, string, Thinking]>([
       return examples.map(({ tokens, trained }) => [family.tokenizer.detokenize([...tokens]), trained.join('')])
     }
     expect(await examplesBy(standIn)).toEqual(await examplesBy(templates[name]!))
+  },
+)
+
+test.each([true, false])(
+  "Ollama's Gemma 4 thinks in its own channel, without a system prompt (small: %s)",
+  async (isSmall) => {
+    const name = 'google-gemma-4-31B-it'
+    const row = { messages: [messages[1]!, { ...messages[2]!, reasoning_content: 'So.' }] }
+    using family = await openFamily(join(folder.path, 'ollama'), templates[name]!, SPECIAL_TOKENS[name])
+    const published = family.vocabulary({ thinking: 'on' })
+    const standIn = { ...published, template: standIns.gemma4({ isSmall }) }
+    expect(new ChatFormat(standIn).encode(row)).toEqual(new ChatFormat(published).encode(row))
   },
 )

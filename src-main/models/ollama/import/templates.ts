@@ -30,8 +30,17 @@ const gemma3 = jinja(
 const gemma4 = ({ isSmall }: { isSmall: boolean }) =>
   jinja(
     write('bos_token'),
-    each(write(`'<|turn>' + ${GEMMA_ROLE} + '\n' + (message.content | trim) + '<turn|>\n'`)),
-    prompting(write(`'<|turn>model\n${isSmall ? '' : '<|channel>thought\n<channel|>'}'`)),
+    `{% set thinks = ${IS_THINKING} %}`,
+    "{% if thinks and messages[0].role != 'system' %}",
+    write("'<|turn>system\n<|think|>\n<turn|>\n'"),
+    '{% endif %}',
+    each(
+      write(`'<|turn>' + ${GEMMA_ROLE} + '\n'`),
+      write("'<|think|>\n' if thinks and loop.first and message.role == 'system' else ''"),
+      write("(message.content | trim) + '<turn|>\n'"),
+    ),
+    // The small models' template must name the channel too, since that is how their reasoning's syntax is found.
+    prompting(write("'<|turn>model\n'"), write(`'' if thinks or ${isSmall} else '<|channel>thought\n<channel|>'`)),
   )
 
 const mistral3 = jinja(
