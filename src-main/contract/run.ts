@@ -11,6 +11,7 @@ import { ChannelScore } from './skill'
 import { SuitedDefaults } from './suited-defaults'
 import { TaskKind } from './task'
 import { Baseline, TaskScores } from './task-metrics'
+import { TemplateSettings } from './template-settings'
 
 /**
  * A `stopped` or `paused` run was asked to end, and saved a checkpoint first. A stopped run is also evaluated on its
@@ -174,6 +175,7 @@ export const Run = z.object({
   resumes: z.array(z.number()),
   warnings: z.array(z.string()),
   failure: Failure.nullable(),
+  legacy_prompts: TemplateSettings.shape.legacy_prompts,
   created_at: z.iso.datetime(),
   ended_at: z.iso.datetime().nullable(),
 })

@@ -1,5 +1,5 @@
 /** Checks a reply against a task's answer. Only the reply's final answer counts, so listing guesses earns nothing. */
-import { escapeRegExp } from '../tokenization/control-text'
+import { escapeRegExp } from '../formats/regexp'
 
 /**
  * The ways to write a number without its sign, each with the mark that starts its decimals. The first that matches wins,

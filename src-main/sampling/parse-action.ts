@@ -5,10 +5,10 @@ import { type ResetResult, type Tool, ToolCall } from '../contract/agent'
 import type { Action } from '../contract/workers/sampler'
 import { parseJson } from '../formats/json'
 import { schemaViolation } from '../formats/json-schema'
+import { escapeRegExp } from '../formats/regexp'
 import { attempt, RowProblem } from '../formats/row-problem'
 import { readArguments } from '../tokenization/calls/read-arguments'
 import { type CallShape, headsOf } from '../tokenization/calls/syntax'
-import { escapeRegExp } from '../tokenization/control-text'
 
 type ParsedAction = Pick<Action, 'call' | 'fault'>
 

@@ -25,7 +25,7 @@ type Row = Record<string, unknown>
 /** The status that a run has been asked to end with. */
 export type Ending = 'stopped' | 'paused'
 
-type Fixed = 'run' | 'recipe' | 'model_id' | 'model_name' | 'created_at'
+type Fixed = 'run' | 'recipe' | 'model_id' | 'model_name' | 'created_at' | 'legacy_prompts'
 export type RunChanges = Partial<Omit<Run, Fixed | 'checkpoints' | 'stop_requested'> & { ending: Ending | null }>
 
 function fromRow(row: Row): Run {
@@ -35,7 +35,8 @@ function fromRow(row: Row): Run {
   if (!disabledBy('tool_template', fields.recipe)) fields.recipe.tool_template ??= false
   // Nor were its rows varied.
   if (!disabledBy('augment', fields.recipe)) fields.recipe.augment ??= false
-  return Run.parse({ ...row, ...fields, run: row.id, stop_requested: row.ending !== null })
+  const legacy = !('thinking' in fields.recipe) && { legacy_prompts: true }
+  return Run.parse({ ...row, ...fields, ...legacy, run: row.id, stop_requested: row.ending !== null })
 }
 
 function toColumn(value: unknown): unknown {

@@ -2,10 +2,11 @@
 import { type ChatRow, type Message, trainedReplies } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
 import { isObject, type Json, parseJson } from '../formats/json'
+import { escapeRegExp } from '../formats/regexp'
 import { attempt, RowProblem } from '../formats/row-problem'
 import type { CallShape } from './calls/syntax'
 import { ChatTemplate } from './chat-template'
-import { ControlText, escapeRegExp } from './control-text'
+import { ControlText } from './control-text'
 import { PLAIN_TEMPLATE } from './plain-template'
 import {
   checkReasoningClosed,
@@ -78,7 +79,7 @@ export class ChatFormat {
     this.stopTokens = new Set([end.id, ...vocabulary.controls.filter(({ endsReply }) => endsReply).map(({ id }) => id)])
     const stops = vocabulary.controls.filter(({ id }) => this.stopTokens.has(id)).map(({ text }) => escapeRegExp(text))
     this.toolTemplate = fallbackReason ? undefined : toolTemplateOf(vocabulary)
-    this.ownCall = ownCallShape(this.toolTemplate ?? this.template, new RegExp(stops.join('|')))
+    this.ownCall = ownCallShape(this.toolTemplate ?? this.template, new RegExp(stops.join('|')), vocabulary.isLegacy)
   }
 
   get contextLength(): number {

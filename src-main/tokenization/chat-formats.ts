@@ -1,4 +1,4 @@
-import type { TemplateSettings } from '../contract/template-settings'
+import { TemplateSettings } from '../contract/template-settings'
 import { ChatFormat } from './chat-format'
 import { withSettings } from './template-settings'
 import type { Vocabulary } from './vocabulary'
@@ -10,7 +10,7 @@ export class ChatFormats {
   constructor(private readonly vocabulary: Vocabulary) {}
 
   with(settings: TemplateSettings): ChatFormat {
-    const key = JSON.stringify([settings.tool_template, settings.thinking, settings.trained_at])
+    const key = JSON.stringify(TemplateSettings.parse(settings))
     if (!this.known.has(key)) this.known.set(key, new ChatFormat(withSettings(this.vocabulary, settings)))
     return this.known.get(key)!
   }

@@ -2,9 +2,17 @@
 import type { ChatRow, Message } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
 import { attempt, RowProblem } from '../formats/row-problem'
-import { compileTemplate, type RenderTemplate, withPreamble } from './jinja'
+import { compileLegacyTemplate, compileTemplate, type RenderTemplate, withPreamble } from './jinja'
 import { asGiven, reasoningAtEnd, type ReasoningSyntax, reasoningSyntaxOf, THINK, withoutEmptyBlock } from './reasoning'
-import { callsInContent, namesResultsById, renderSampleCall, toolsInSystemMessage, withCallIds } from './tool-format'
+import {
+  callsInContent,
+  namesResultsById,
+  renderSampleCall,
+  requiresDescriptions,
+  toolsInSystemMessage,
+  withCallIds,
+  withDescription,
+} from './tool-format'
 import type { Vocabulary } from './vocabulary'
 
 const sampleQuestion: Message = { role: 'user', content: 'Question' }
@@ -17,6 +25,7 @@ export class ChatTemplate {
   private readonly template: RenderTemplate
   private readonly options: { enable_thinking?: boolean } = {}
   private readonly needsCallIds: boolean = false
+  private readonly needsDescriptions: boolean = false
   readonly takesSystem: boolean = true
   readonly rendersToolCalls: boolean
 
@@ -26,10 +35,11 @@ export class ChatTemplate {
     source: string,
     private readonly needsTools = false,
   ) {
-    this.source = withPreamble(toolsInSystemMessage(source), source)
-    this.reasoning = reasoningSyntaxOf(source)
+    const { isLegacy } = vocabulary
+    this.source = isLegacy ? source : withPreamble(toolsInSystemMessage(source), source)
+    this.reasoning = isLegacy ? THINK : reasoningSyntaxOf(source)
     try {
-      this.template = compileTemplate(this.source)
+      this.template = (isLegacy ? compileLegacyTemplate : compileTemplate)(this.source)
       this.prompt({ messages: [sampleQuestion] })
     } catch (error) {
       throw this.unusable(`cannot be run. ${(error as Error).message}`)
@@ -48,10 +58,11 @@ export class ChatTemplate {
     }
     const withSystem = attempt(() => this.prompt({ messages: [{ role: 'system', content: marker }, sampleQuestion] }))
     this.takesSystem = typeof withSystem === 'string' && withSystem.includes(marker)
-    const preamble = renderSampleCall(this) === undefined && callsInContent(this)
+    const preamble = !isLegacy && renderSampleCall(this) === undefined && callsInContent(this)
     if (preamble) this.template = compileTemplate((this.source = withPreamble(preamble, this.source)))
     this.rendersToolCalls = renderSampleCall(this) !== undefined
-    this.needsCallIds = namesResultsById(this)
+    this.needsCallIds = !isLegacy && namesResultsById(this)
+    this.needsDescriptions = requiresDescriptions(this)
   }
 
   /** What `enable_thinking` must be for a prompt to be as in training. It is undefined if true and unset both serve. */
@@ -127,10 +138,11 @@ export class ChatTemplate {
 
   private render({ messages, tools }: ChatRow, add_generation_prompt: boolean, options = this.options): string {
     const linked = this.needsCallIds ? withCallIds(messages) : messages
+    const described = this.needsDescriptions ? tools?.map(withDescription) : tools
     try {
       return this.template({
         messages: (this.takesSystem ? linked : withoutSystemRole(linked)).map((each) => asGiven(each, this.reasoning)),
-        ...((tools || this.needsTools) && { tools: tools ?? [] }),
+        ...((tools || this.needsTools) && { tools: described ?? [] }),
         ...options,
         add_generation_prompt,
         bos_token: this.vocabulary.bos?.text ?? '',

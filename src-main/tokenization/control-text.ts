@@ -2,6 +2,7 @@
  * A template writes control tokens (special tokens, such as `<|im_end|>`) as text, and a message may contain that same
  * text. So messages are escaped before rendering, and only the template's own control tokens are tokenized as such.
  */
+import { escapeRegExp } from '../formats/regexp'
 import type { ControlToken, Vocabulary } from './vocabulary'
 
 /**
@@ -11,10 +12,6 @@ import type { ControlToken, Vocabulary } from './vocabulary'
 const open = '\ufdd0'
 const close = '\ufdd1'
 const escaped = new RegExp(`${open}(\\d+)${close}`, 'g')
-
-export function escapeRegExp(text: string): string {
-  return text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')
-}
 
 export class ControlText {
   private readonly byText: Map<string, ControlToken>

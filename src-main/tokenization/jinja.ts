@@ -117,6 +117,12 @@ export function compileTemplate(source: string): RenderTemplate {
   return (variables) => template.render({ ...variables, ...FUNCTIONS })
 }
 
+/** Leaves the engine as it is, except that a missing description is trimmed to nothing, as Hermes's template needs. */
+export function compileLegacyTemplate(source: string): RenderTemplate {
+  const template = new Template(source.replace(/\.description\s*\|\s*trim\b/g, ".description | default('') | trim"))
+  return (variables) => template.render(variables)
+}
+
 /**
  * A template's text, to follow a tag inside another template. It keeps its meaning: it still starts a line, and a line
  * break at its end is still dropped.

@@ -1,7 +1,7 @@
 /** How each family marks its reasoning. A reply's reasoning is trained as one block, whatever the template does with it. */
 import type { Message } from '../contract/dataset'
+import { escapeRegExp } from '../formats/regexp'
 import { RowProblem } from '../formats/row-problem'
-import { escapeRegExp } from './control-text'
 
 export interface ReasoningSyntax {
   open: string

@@ -6,6 +6,7 @@ interface Templates {
   template: string | undefined
   toolTemplate?: string | undefined
   thinking?: boolean | undefined
+  isLegacy?: boolean | undefined
 }
 
 /** Gives a template that writes the date the day of training. It would otherwise write the day of the request. */
@@ -28,7 +29,7 @@ function fixedDate(date: Date): string {
 
 export function withSettings<Model extends Templates>(
   model: Model,
-  { tool_template = true, thinking = 'auto', trained_at }: TemplateSettings,
+  { tool_template = true, thinking = 'auto', trained_at, legacy_prompts }: TemplateSettings,
 ): Model {
   const dated = (source: string | undefined) =>
     trained_at && source && /strftime_now|date_string/.test(source)
@@ -40,5 +41,6 @@ export function withSettings<Model extends Templates>(
     template: dated(model.template),
     toolTemplate,
     thinking: thinking === 'auto' ? undefined : thinking === 'on',
+    isLegacy: legacy_prompts,
   }
 }

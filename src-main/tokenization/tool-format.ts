@@ -57,16 +57,18 @@ function shapeIn(call: string, { marker = '', standIn: _standIn, ...syntax }: Ca
 
 /**
  * Infers the template's syntax for tool calls from a sample call. Returns undefined if the template drops the tool
- * definitions or the result, or writes the arguments in no known way.
+ * definitions or the result, or writes the arguments in no known way. A legacy run takes only a call that is in JSON
+ * and directly follows the prompt.
  */
-export function ownCallShape(template: Renderer, endOfTurn: RegExp): CallShape | undefined {
+export function ownCallShape(template: Renderer, endOfTurn: RegExp, isLegacy = false): CallShape | undefined {
   const prompt = attempt(() => template.prompt({ messages: exchange.slice(0, 1), tools }))
   const reply = attempt(() => template.answer({ messages: exchange.slice(0, 2), tools }))
   const answered = attempt(() => template.prompt({ messages: exchange, tools }))
   if (typeof prompt !== 'string' || !prompt.includes(NAME) || typeof reply !== 'string') return undefined
   if (typeof answered !== 'string' || !answered.includes(RESULT)) return undefined
   const call = reply.split(endOfTurn)[0]!
-  return CALL_SYNTAXES.map((syntax) => shapeIn(call, syntax)).find(Boolean)
+  const shape = CALL_SYNTAXES.map((syntax) => shapeIn(call, syntax)).find(Boolean)
+  return isLegacy && (shape?.notation || !renderSampleCall(template)?.startsWith(prompt.trimEnd())) ? undefined : shape
 }
 
 /** Phi-4-mini's template ignores `tools`, and reads them as JSON text from a field of the system message. */
@@ -128,6 +130,20 @@ export function namesResultsById(template: Renderer): boolean {
     return typeof text === 'string' ? text.split(NAME).length : 0
   })
   return linked! > plain!
+}
+
+/** Whether a template fails on a tool that has no description, as gpt-oss's does. */
+export function requiresDescriptions(template: Renderer): boolean {
+  const bare = tools.map(({ type, function: { name, parameters } }) => ({ type, function: { name, parameters } }))
+  const renders = (tools: Json[]) =>
+    typeof attempt(() => template.prompt({ messages: [exchange[0]!], tools })) === 'string'
+  return !renders(bare) && renders(tools)
+}
+
+/** Gives a tool that has no description an empty one, as llama-server does. */
+export function withDescription(tool: Json): Json {
+  if (!isObject(tool) || !isObject(tool.function)) return tool
+  return { ...tool, function: { ...tool.function, description: tool.function.description ?? '' } }
 }
 
 /** The `function` of a tool or of a call. */

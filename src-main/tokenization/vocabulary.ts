@@ -2,6 +2,7 @@ import { basename } from 'node:path'
 import type { TemplateSettings } from '../contract/template-settings'
 import { type Gguf, readGguf } from '../formats/gguf'
 import { usableContext } from '../formats/long-rope'
+import { exposedControls, placesInside } from './exposed-controls'
 import { withSettings } from './template-settings'
 import { cannotLoad, openTokenizer, type Tokenizer } from './tokenizer'
 import { isUntrained } from './untrained-tokens'
@@ -24,6 +25,8 @@ export interface Vocabulary {
   toolTemplate?: string | undefined
   /** The template's `enable_thinking`. If it is undefined, the template has its own default. */
   thinking?: boolean | undefined
+  /** As `legacy_prompts` in `TemplateSettings`. */
+  isLegacy?: boolean | undefined
   contextLength: number
   bos: ControlToken | undefined
   eos: ControlToken | undefined
@@ -53,9 +56,10 @@ export function vocabularyOf(header: Gguf, tokenizer: Tokenizer): Vocabulary {
     endsReply: tokenizer.endsText(id),
     absorbsSpace: tokenizer.attributes(id).rstrip,
   })
+  const exposed = exposedControls(header, texts, tokenizer)
   const controls = [...texts.keys()].filter((id) => {
     const { control, unknown } = tokenizer.attributes(id)
-    return (control || unknown || tokenizer.endsText(id)) && texts[id] !== ''
+    return (control || unknown || tokenizer.endsText(id) || exposed.includes(id)) && texts[id] !== ''
   })
   const { bos, eos, addsBos } = tokenizer
   const prefixesSpace =
@@ -65,6 +69,13 @@ export function vocabularyOf(header: Gguf, tokenizer: Tokenizer): Vocabulary {
   function withoutAddedSpace(text: string): number[] {
     const [front, all] = [tokenizer.tokenize('\n'), tokenizer.tokenize(`\n${text}`)]
     return front.every((token, at) => all[at] === token) ? all.slice(front.length) : tokenizer.tokenize(text)
+  }
+
+  const insideTag = exposed.length > 0 && placesInside(exposed.map((id) => texts[id]!))
+  function tokenize(text: string, continuing: boolean): number[] {
+    return (insideTag ? text.split(insideTag) : [text]).flatMap((part, index) =>
+      prefixesSpace && (continuing || index > 0) ? withoutAddedSpace(part) : tokenizer.tokenize(part),
+    )
   }
 
   return {
@@ -77,7 +88,7 @@ export function vocabularyOf(header: Gguf, tokenizer: Tokenizer): Vocabulary {
     addsBos,
     controls: controls.map(describe),
     longestToken: texts.reduce((longest, text) => Math.max(longest, text.length), 1),
-    tokenize: (text, continuing) => (continuing && prefixesSpace ? withoutAddedSpace(text) : tokenizer.tokenize(text)),
+    tokenize,
     detokenize(tokens, before) {
       const [front, all] = [tokenizer.detokenize(before), tokenizer.detokenize([...before, ...tokens])]
       return all.startsWith(front) ? all.slice(front.length) : tokenizer.detokenize(tokens)

@@ -2,6 +2,7 @@
 import { z } from 'zod'
 import type { CallMap } from '../protocol'
 import { Recipe } from '../recipe'
+import { TemplateSettings } from '../template-settings'
 
 /**
  * Hashes of the recipe and the data that a rank was started with, to detect ranks that disagree. Each is null when the
@@ -15,8 +16,8 @@ export const ProcessGroup = z.object({
   size: z.int().min(2),
   claims: InputHashes,
   model: z.object({ sha256: z.string(), source: z.string(), quant: z.string() }).nullable(),
-  /** Every rank's prompts have this date, if the chat template writes one. */
-  trained_at: z.iso.datetime().optional(),
+  /** Every rank writes its prompts with these. */
+  template: TemplateSettings.optional(),
 })
 export type ProcessGroup = z.infer<typeof ProcessGroup>
 

@@ -7,6 +7,7 @@ import type { CallMap } from '../protocol'
 import { Recipe } from '../recipe'
 import { Estimate, Evaluation, LossScore, Measures, Score, Step } from '../run'
 import { DeviceInfo, Problem } from '../system'
+import { TemplateSettings } from '../template-settings'
 import { PromptSample, TrainedPrompts } from '../trained-prompts'
 import { play, ProcessGroup } from './ranks'
 
@@ -90,7 +91,7 @@ export type ExportJob = z.infer<typeof ExportJob>
 const TemplateJob = TrainedPrompts.pick({ system: true, tools: true }).extend({
   model: z.string(),
   recipe: Recipe,
-  trained_at: z.iso.datetime(),
+  ...TemplateSettings.shape,
   /** For an Ollama export, the name of the model file beside the Modelfile. */
   ollama: z.string().optional(),
 })

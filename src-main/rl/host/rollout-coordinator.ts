@@ -8,6 +8,7 @@ import type { EpisodeRecord } from '../../contract/episode-record'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import type { Measures, Run, Score } from '../../contract/run'
+import { templateSettingsOf } from '../../contract/template-settings'
 import {
   type AgentBatch,
   type Engine,
@@ -81,7 +82,7 @@ export class RolloutCoordinator implements AsyncDisposable {
     report(startingProgress(run.recipe))
     const pool = await RolloutPool.open(
       context,
-      { ...run.recipe, trained_at: run.created_at },
+      { ...run.recipe, ...templateSettingsOf(run) },
       model,
       signal,
       runFiles(context.home, run.run).log,

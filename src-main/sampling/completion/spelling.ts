@@ -32,7 +32,6 @@ export class Spelling {
   bytesOf(token: number, markup = ''): Bytes {
     const bytes = (this.known[token] ??= Buffer.from(tokenBytes(this.pieces, token)).toString('latin1'))
     if (bytes !== '') return bytes
-    // Harmony's tags are control tokens in the file, although llama.cpp does not count them as such.
     const text = this.pieces.textOf(token)
     return markup.includes(text) ? bytesOf(text) : ''
   }

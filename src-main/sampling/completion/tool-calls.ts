@@ -18,9 +18,9 @@ import {
   type State,
 } from '../../formats/grammar/state'
 import type { Json } from '../../formats/json'
+import { escapeRegExp } from '../../formats/regexp'
 import { readArguments } from '../../tokenization/calls/read-arguments'
 import { type CallShape, headsOf } from '../../tokenization/calls/syntax'
-import { escapeRegExp } from '../../tokenization/control-text'
 import { bracketOf, headPattern, ignoringWhitespace, nameIn } from '../parse-action'
 import { ArgumentGrammar, STRING_KEYWORDS } from './argument-grammar'
 

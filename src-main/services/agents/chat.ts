@@ -5,6 +5,7 @@ import type { Message } from '../../contract/dataset'
 import { WhetstoneError } from '../../contract/errors'
 import type { CallContext } from '../../contract/protocol'
 import { traitsOf } from '../../contract/run-kinds'
+import { templateSettingsOf } from '../../contract/template-settings'
 import { samplerFiles } from '../../contract/workers/trainer'
 import type { TurnWatcher } from '../../rl/common/episode-runner'
 import { RolloutPool } from '../../rl/host/rollout-pool'
@@ -31,7 +32,7 @@ export async function replyWithTools(
   const max_new_tokens = Math.min(max_tokens, model.context_length >> 2)
   const recipe = {
     ...run.recipe,
-    trained_at: run.created_at,
+    ...templateSettingsOf(run),
     temperature,
     seed: seed % 2 ** 32,
     max_new_tokens,

@@ -3,6 +3,7 @@ import { Episode, isTied } from '../../contract/agent'
 import type { EpisodeRecord } from '../../contract/episode-record'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
+import { templateSettingsOf } from '../../contract/template-settings'
 import { samplerFiles } from '../../contract/workers/trainer'
 import { measureEpisodes } from '../../metrics/measure'
 import { scored } from '../../rl/common/advantages'
@@ -75,7 +76,7 @@ export async function scoreOnTasks(
   const { tasks, data } = await prepareTasks(context, recipe, call, { check: true })
   await using pool = await RolloutPool.open(
     context,
-    { ...recipe, trained_at: run?.created_at },
+    { ...recipe, ...templateSettingsOf(run) },
     files.model,
     call.signal,
   )

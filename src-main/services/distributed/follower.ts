@@ -55,7 +55,7 @@ export async function followLeader(
       const model = briefing.model && (await findLeaderModel(context, briefing.model, given.model, signal))
       let threads = recipe.threads ?? supervisor.cores
       if (model && traitsOf(recipe).hasEpisodes) {
-        pool = await RolloutPool.open(context, { ...recipe, trained_at: briefing.trained_at }, model.path, signal)
+        pool = await RolloutPool.open(context, { ...recipe, ...briefing.template }, model.path, signal)
         // In `async` mode the samplers and the trainer run at the same time, so each gets half the threads.
         if (recipe.mode === 'async') pool.useThreads((threads = Math.max(1, threads >> 1)))
       }

@@ -8,6 +8,7 @@ import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import type { Recipe } from '../../contract/recipe'
 import { isScoredOnTask, type Run } from '../../contract/run'
+import { templateSettingsOf } from '../../contract/template-settings'
 import { readGguf } from '../../formats/gguf'
 import { requiredContext } from '../../formats/long-rope'
 import { parseHubName } from '../../hub/source'
@@ -97,7 +98,7 @@ export async function languageModelExports(
     const forOllama = format === 'ollama'
     const file = forOllama ? join(out, OLLAMA_MODEL) : out
     await using trainer = supervisor.start('trainer', { log: files.log })
-    const about = { ...prompts, model: model.path, recipe: run.recipe, trained_at: run.created_at }
+    const about = { ...prompts, model: model.path, recipe: run.recipe, ...templateSettingsOf(run) }
     const { template, ending, modelfile, warning } = await trainer.call(
       'exportTemplates',
       { ...about, ollama: forOllama ? OLLAMA_MODEL : undefined },

@@ -10,6 +10,7 @@ import type { Recipe } from '../../contract/recipe'
 import { disabledBy, keepsBest, unusedKeyWarnings } from '../../contract/recipe-rules'
 import type { DataSummary } from '../../contract/run'
 import type { TaskColumns, TaskSpec } from '../../contract/task'
+import type { TemplateSettings } from '../../contract/template-settings'
 import type { Job, Stage } from '../../contract/workers/trainer'
 import { checkSettled } from '../../datasets/accounting/wording'
 import { noUsableRows } from '../../datasets/rejections'
@@ -124,8 +125,8 @@ interface TokenizeOptions {
   everyRow?: boolean
   /** When a run is scored on `recipe.data`, the columns that it was trained by. */
   trainedColumns?: TaskColumns | undefined
-  /** When a run is scored, the time at which it was made. A chat template may write that date. */
-  created_at?: string | undefined
+  /** When a run is scored, the settings of its prompts. */
+  settings?: TemplateSettings
 }
 
 /** Writes the token files into `folder`, and for conversations their task and held-out rows. */
@@ -135,8 +136,9 @@ export async function tokenize(
   model: Model,
   folder: string,
   { signal, report }: CallContext<Progress>,
-  { asks = false, everyRow = false, trainedColumns, created_at = new Date().toISOString() }: TokenizeOptions = {},
+  { asks = false, everyRow = false, trainedColumns, settings = {} }: TokenizeOptions = {},
 ): Promise<Prepared> {
+  const { trained_at: created_at = new Date().toISOString(), legacy_prompts } = settings
   const { method, data, eval_data, eval_fraction, max_length, seed } = recipe
   const files = inputFiles(folder)
   const bytes = (await listFilesWithSizes([data, ...(recipe.more_data ?? [])])).reduce(
@@ -160,6 +162,7 @@ export async function tokenize(
       tool_template: recipe.tool_template,
       thinking: recipe.thinking,
       trained_at: created_at,
+      legacy_prompts,
       model: model.path,
       asks,
       train_out: files.train,

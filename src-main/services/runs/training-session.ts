@@ -5,6 +5,7 @@ import type { Progress } from '../../contract/progress'
 import type { Results } from '../../contract/results'
 import type { Run, Score } from '../../contract/run'
 import { rankingMetric } from '../../contract/scoring-recipe'
+import { templateSettingsOf } from '../../contract/template-settings'
 import type { ProcessGroup } from '../../contract/workers/ranks'
 import type { TrainJob, TrainUpdate } from '../../contract/workers/trainer'
 import type { Context } from '../../runtime/context'
@@ -71,7 +72,7 @@ export class TrainingSession implements AsyncDisposable {
         size: launcher.size,
         claims: launcher.claims,
         model,
-        trained_at: this.run.created_at,
+        template: templateSettingsOf(this.run),
       },
     }
   }

@@ -4,6 +4,7 @@ import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import { disabledBy, parseRecipe } from '../../contract/recipe-rules'
 import { traitsOf } from '../../contract/run-kinds'
+import { templateSettingsOf } from '../../contract/template-settings'
 import type { Context } from '../../runtime/context'
 import { inputFiles, runFiles } from '../../runtime/run-files'
 import { scratchFolder } from '../../runtime/scratch'
@@ -62,7 +63,8 @@ export async function scoreOnRows(context: Context, scoring: Scoring, call: Call
   const { recipe, model, run, trained, request } = scoring
   const everyRow = !disabledBy('metrics', recipe) && request.metrics?.length !== 0
   await using folder = await scratchFolder(context.home)
-  const options = { everyRow, trainedColumns: await trainedColumnsOf(context, scoring), created_at: run?.created_at }
+  const trainedColumns = await trainedColumnsOf(context, scoring)
+  const options = { everyRow, trainedColumns, settings: templateSettingsOf(run) }
   const { train_rows, truncated, dropped } = (await tokenize(context, recipe, model, folder.path, call, options)).data
   const onTask = everyRow && (await (await import('./evaluate-task')).evaluateTask(context, scoring, folder.path, call))
   const inputs = run ? runFiles(context.home, run.run).folder : folder.path

@@ -34,6 +34,13 @@ function typeOf(value: Json): string {
   return value === null ? 'null' : Array.isArray(value) ? 'array' : typeof value
 }
 
+/** Datasets often name a string as Python does, as in `str` or `str, optional`. */
+function typeNamed(name: Json): string | undefined {
+  if (typeof name !== 'string') return undefined
+  if (/^str(ing)?\b/.test(name)) return 'string'
+  return name === 'integer' ? 'number' : /^(number|boolean|null|array|object)$/.exec(name)?.[0]
+}
+
 /** Whether a schema allows values of a type. One that does not say, or that is not JSON Schema, allows any. */
 function allowsType(schema: Json | undefined, type: string, whole: Json | undefined, depth = 0): boolean {
   if (!isObject(schema) || depth > MAX_SCHEMA_DEPTH) return true
@@ -42,10 +49,8 @@ function allowsType(schema: Json | undefined, type: string, whole: Json | undefi
   if (Array.isArray(values)) return values.some((value) => typeOf(value) === type)
   if (Array.isArray(anyOf)) return anyOf.some((each) => allowsType(each, type, whole, depth + 1))
   if (typeof $ref === 'string') return allowsType(referredTo($ref, whole), type, whole, depth + 1)
-  const names = [schema.type ?? []]
-    .flat()
-    .map((name) => (name === 'str' ? 'string' : name === 'integer' ? 'number' : name))
-  return !names.includes('string') || names.includes(type)
+  const types = [schema.type ?? []].flat().map(typeNamed)
+  return types.length === 0 || types.includes(undefined) || types.includes(type)
 }
 
 /** The part of the schema `whole` that a `$ref` names. */
@@ -83,7 +88,8 @@ class Reader {
     const text = this.string(bare)
     const inner = new Reader(text, this.notation)
     const value = attempt(() => inner.value([], 0))
-    return value instanceof RowProblem || inner.rest.trim() !== '' || !allows(typeOf(value)) ? text : value
+    if (value instanceof RowProblem || inner.rest.trim() !== '') return text
+    return allows('string') && !allows(typeOf(value)) ? text : value
   }
 
   private value(quoting: Quoting[], depth: number): Json {

@@ -14,11 +14,9 @@ import { ChatFormat } from '../../tokenization/chat-format'
 import { openTokenizer } from '../../tokenization/tokenizer'
 import { CHAT_TEMPLATE, openVocabulary } from '../../tokenization/vocabulary'
 
-const openAsTrained = ({ model, recipe, trained_at }: TemplateJob) => openVocabulary(model, { ...recipe, trained_at })
-
 export async function exportTemplates(job: TemplateJob): Promise<Output<typeof trainerCalls.exportTemplates>> {
   const { recipe, system, tools, ollama } = job
-  using vocabulary = await openAsTrained(job)
+  using vocabulary = await openVocabulary(job.model, job)
   const [raw, isAgent] = [isRawText(recipe.method), traitsOf(recipe).hasEpisodes]
   const header = await readGguf(job.model)
   const model = { requiredContext: requiredContext(header), architecture: header.string('general.architecture') }
@@ -45,7 +43,7 @@ export async function checkPrompts(job: PromptJob): Promise<PromptCheck> {
     ? (await readGguf(exported.model)).string(CHAT_TEMPLATE)!
     : await readFile(exported.template, 'utf8')
   using tokenizer = openTokenizer(isMerged ? exported.model : job.model)
-  using vocabulary = job.samples.some(({ tokens }) => !tokens) ? await openAsTrained(job) : undefined
+  using vocabulary = job.samples.some(({ tokens }) => !tokens) ? await openVocabulary(job.model, job) : undefined
   const format = vocabulary && new ChatFormat(vocabulary)
 
   const expected = job.samples.flatMap(({ chat, tokens = format!.prompt(chat) }) => {

@@ -3,10 +3,14 @@ import { tmpdir } from 'node:os'
 import { dirname, join } from 'node:path'
 import { expect, test, vi } from 'vitest'
 import { exportWarning } from '../../../src-main/contract/export'
+import { templateSettingsOf } from '../../../src-main/contract/template-settings'
 import { typeName } from '../../../src-main/formats/ggml-types'
 import { readGguf, readTensor, writeGguf } from '../../../src-main/formats/gguf'
 import { trainedPromptsOf } from '../../../src-main/services/exports/trained-prompts'
+import { findRun } from '../../../src-main/store/runs'
+import { ChatFormat } from '../../../src-main/tokenization/chat-format'
 import { PLAIN_TEMPLATE } from '../../../src-main/tokenization/plain-template'
+import { PLAIN_TOOLS } from '../../../src-main/tokenization/tool-format'
 import { openVocabulary } from '../../../src-main/tokenization/vocabulary'
 import { chatMl, taggedCalls } from '../datasets/templates'
 import { tools, user, withTemplate } from '../../support/serving'
@@ -115,6 +119,24 @@ test('a run stored without `tool_template` keeps the default template, and its m
   expect(check.prompts).toEqual({ checked: 1, matching: 1 })
   expect(gguf.keys().filter((key) => key.includes('chat_template'))).toEqual(['tokenizer.chat_template'])
   expect(gguf.string('tokenizer.chat_template')).not.toContain('<call>')
+})
+
+test('a run stored without `thinking` keeps the values and the plain tools of its prompts', async () => {
+  // As Qwen3-Coder's does, this template writes a boolean as text, and its calls are not JSON.
+  const calls = `{% for name, value in call.function.arguments | items %}<parameter={{ name }}>\n{{ value }}\n</parameter>\n{% endfor %}`
+  const template = `{{ true }}${taggedCalls.replace(/\{\{- '<call>.*\}\}/, `<function={{ call.function.name }}>\n${calls}</function>`)}`
+  const model = await withTemplate(join(app.folder, 'coder.gguf'), template)
+  const data = join(app.folder, 'coder.csv')
+  writeFileSync(data, 'question,answer\nOne?,Yes.\n')
+  const { run } = await train({ model, data, eval_fraction: 0, sample_replies: 0 })
+  async function start() {
+    using vocabulary = await openVocabulary(model, templateSettingsOf(findRun(app.context.db, run)))
+    const text = new ChatFormat(vocabulary).promptText({ messages: [user('Hi')], tools })
+    return [text.slice(0, 4), text.includes(PLAIN_TOOLS.instruction)]
+  }
+  expect(await start()).toEqual(['True', false])
+  app.context.db.prepare(`UPDATE runs SET recipe = json_remove(recipe, '$.thinking') WHERE id = ?`).run(run)
+  expect(await start()).toEqual(['true', true])
 })
 
 test("a run's date and its `thinking` hold in training, in scoring and in the export", async () => {
