@@ -19,7 +19,8 @@ import {
   withoutEmptyBlock,
 } from './reasoning'
 import type { Example } from './token-file'
-import { ownCallShape, withPlainTools } from './tool-format'
+import { withPlainTools } from './plain-tools'
+import { ownCallShape } from './tool-format'
 import type { Vocabulary } from './vocabulary'
 
 export interface EncodedRow {

@@ -18,7 +18,7 @@ import { framingAfter, ShownReply } from '../../src-main/sampling/shown-reply'
 import { llama } from '../../src-main/tensor/ggml/llama-functions'
 import { quietenLog } from '../../src-main/tensor/ggml/llama-log'
 import { ChatFormat } from '../../src-main/tokenization/chat-format'
-import { plainCall } from '../../src-main/tokenization/tool-format'
+import { plainCall } from '../../src-main/tokenization/plain-tools'
 import type { Family } from './published-templates'
 
 const PIECES = [...'aZ1 é語😀"\'\\\n{}[]()<>,:=', 'true', 'None', '12', '\\n']

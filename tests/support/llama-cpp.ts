@@ -1,7 +1,9 @@
 import { Context } from '../../src-main/sampling/context'
+import { quietenLog } from '../../src-main/tensor/ggml/llama-log'
 
 /** llama.cpp's logits after each token. */
 export async function llamaCppLogits(path: string, tokens: Int32Array, adapter: string | null = null) {
+  using _log = quietenLog()
   using context = await Context.open(path, 'cpu', { cells: 256, sequences: 1 })
   await context.useAdapter(adapter)
   const [sequence, logits] = [context.fork(), [] as number[][]]

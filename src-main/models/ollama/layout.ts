@@ -8,7 +8,7 @@ import { attempt } from '../../formats/row-problem'
 import type { CallShape } from '../../tokenization/calls/syntax'
 import type { ChatFormat } from '../../tokenization/chat-format'
 import { type ReasoningSyntax, THINK } from '../../tokenization/reasoning'
-import { describeTool, plainCall } from '../../tokenization/tool-format'
+import { describeTool, plainCall } from '../../tokenization/plain-tools'
 
 /** `call` is an assistant message that ends with a tool call. */
 type Speaker = 'user' | 'assistant' | 'call' | 'tool'

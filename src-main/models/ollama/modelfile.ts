@@ -2,7 +2,7 @@
 import { isObject, type Json } from '../../formats/json'
 import { ChatFormat } from '../../tokenization/chat-format'
 import { reasoningAtEnd, reasoningBlock } from '../../tokenization/reasoning'
-import { describeTool, functionOf } from '../../tokenization/tool-format'
+import { describeTool, functionOf } from '../../tokenization/plain-tools'
 import type { Vocabulary } from '../../tokenization/vocabulary'
 import { distinctTools } from '../serving/served-template'
 import { forGemma4, withHarmonyHidden } from './built-in'

@@ -3,7 +3,7 @@
  * Jinja: it writes nothing, and sets the variables that the template after it reads.
  */
 import { isObject, type Json, spacedJson } from '../../formats/json'
-import { functionOf, PLAIN_TOOLS } from '../../tokenization/tool-format'
+import { functionOf, PLAIN_TOOLS } from '../../tokenization/plain-tools'
 import { jinjaLiteral } from './jinja-literal'
 
 /** Gives a system prompt to a conversation that has none. */

@@ -3,7 +3,7 @@ import type { Json } from '../../formats/json'
 import type { ChatFormat } from '../../tokenization/chat-format'
 import type { ChatTemplate } from '../../tokenization/chat-template'
 import { embedded, withPreamble } from '../../tokenization/jinja'
-import { describeTool, functionOf } from '../../tokenization/tool-format'
+import { describeTool, functionOf } from '../../tokenization/plain-tools'
 import * as preambles from './preambles'
 
 export interface Serving {

@@ -8,7 +8,7 @@ import { type ChatFormat, withParsedArguments } from '../../tokenization/chat-fo
 import { ChatFormats } from '../../tokenization/chat-formats'
 import { documentTokens } from '../../tokenization/encoder'
 import { THINK } from '../../tokenization/reasoning'
-import { plainCall, withPlainTools } from '../../tokenization/tool-format'
+import { plainCall, withPlainTools } from '../../tokenization/plain-tools'
 import type { Vocabulary } from '../../tokenization/vocabulary'
 import type { Framing } from './reply-grammar'
 import { ToolCalls } from './tool-calls'

@@ -153,6 +153,9 @@ export class ToolCalls {
   }
 }
 
+const leading = (markup: string) => new RegExp(`^\\s*${ignoringWhitespace(markup)}`)
+const without = (markup: string, text: string) => text.replace(leading(markup), '')
+
 /** Parses the calls that `text` starts with. If `tools` is given, a call must be to one of them. */
 function readCalls(text: string, shape: CallShape, tools?: Map<string, JsonSchema | undefined>): ToolCall[] {
   const { notation, joiner, before } = shape
@@ -168,9 +171,9 @@ function readCalls(text: string, shape: CallShape, tools?: Map<string, JsonSchem
     if (!call) return calls
     calls.push(call)
     rest =
-      joiner && following!.startsWith(joiner)
-        ? before + following!.slice(joiner.length)
-        : following!.replace(new RegExp(`^\\s*${ignoringWhitespace(shape.after)}`), '')
+      joiner && leading(joiner).test(following!)
+        ? before + without(joiner, following!)
+        : without(shape.after, following!)
   }
 }
 

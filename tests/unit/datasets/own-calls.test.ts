@@ -4,6 +4,7 @@ import { afterAll, expect, test } from 'vitest'
 import type { JsonObject } from '../../../src-main/formats/json'
 import { comparePrompts } from '../../../src-main/models/serving/prompt-check'
 import { servedTemplate } from '../../../src-main/models/serving/served-template'
+import { splitUnlistedCalls } from '../../../src-main/sampling/completion/tool-calls'
 import { readArguments } from '../../../src-main/tokenization/calls/read-arguments'
 import { xml } from '../../../src-main/tokenization/calls/xml'
 import { ChatFormat } from '../../../src-main/tokenization/chat-format'
@@ -36,6 +37,8 @@ test("a template in Phi-4-mini's style is given its tools, and its calls are one
     '<|system|><|tool|>[{"name": "get"}]<|/tool|><|end|><|user|>Go<|end|><|assistant|><|tool_call|>' +
       '[{"name": "get", "arguments": {"id": 1}}, {"name": "get", "arguments": {"id": 2}}]<|/tool_call|><|end|><|assistant|>',
   )
+  const compact = '<|tool_call|>[{"name":"get","arguments":{"id":1}},{"name":"get","arguments":{"id":2}}]'
+  expect(splitUnlistedCalls(compact, format.ownCall!).calls).toEqual(tool_calls.map((call) => call.function))
   checkRoundTrips(model, '', 5)
   checkConstraints(model, 2)
 

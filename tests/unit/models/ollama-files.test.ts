@@ -10,6 +10,7 @@ import { bool, f32, text, u32 } from '../../../src-main/models/convert/plan'
 import { isStandard, standardForm } from '../../../src-main/models/ollama/import/standard-form'
 import { readModelSpec } from '../../../src-main/models/supported'
 import { Context } from '../../../src-main/sampling/context'
+import { quietenLog } from '../../../src-main/tensor/ggml/llama-log'
 import { ChatFormat } from '../../../src-main/tokenization/chat-format'
 import { openVocabulary } from '../../../src-main/tokenization/vocabulary'
 import { openTestApp, type TestApp } from '../../support/app'
@@ -129,6 +130,7 @@ async function ollamasFile(name: string, more: Keys = {}, tensors: TensorChanges
 
 /** llama.cpp's logits after a text that is longer than any tiny model's window. */
 async function logitsOf(path: string): Promise<number[]> {
+  using _log = quietenLog()
   using context = await Context.open(path, 'cpu', { cells: 256, sequences: 1 })
   return [
     ...(await context.read(
@@ -152,6 +154,13 @@ test.each(Object.keys(forms))("%s in Ollama's form is the same model, and can be
   expect(new ChatFormat(vocabulary).promptText({ messages: [{ role: 'user', content: 'Hi' }] })).toMatch(
     forms[name]!.prompt,
   )
+})
+
+test('Gemma 3 refuses a system message that it has no place for', async () => {
+  const { path } = await app.call('models.add', { source: await ollamasFile('gemma3') })
+  using vocabulary = await openVocabulary(path)
+  const messages = (['user', 'assistant', 'system', 'user'] as const).map((role) => ({ role, content: 'Hi' }))
+  expect(() => new ChatFormat(vocabulary).promptText({ messages })).toThrow('A system message must come first')
 })
 
 test.each([

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest'
 import { parseAction } from '../../../src-main/sampling/parse-action'
-import { plainCall } from '../../../src-main/tokenization/tool-format'
+import { plainCall } from '../../../src-main/tokenization/plain-tools'
 
 const parameters = { type: 'object', properties: { n: { type: 'integer', minimum: 1 } }, required: ['n'] }
 const tools = [{ type: 'function' as const, function: { name: 'add', parameters } }]

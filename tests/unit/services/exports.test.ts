@@ -10,7 +10,7 @@ import { trainedPromptsOf } from '../../../src-main/services/exports/trained-pro
 import { findRun } from '../../../src-main/store/runs'
 import { ChatFormat } from '../../../src-main/tokenization/chat-format'
 import { PLAIN_TEMPLATE } from '../../../src-main/tokenization/plain-template'
-import { PLAIN_TOOLS } from '../../../src-main/tokenization/tool-format'
+import { PLAIN_TOOLS } from '../../../src-main/tokenization/plain-tools'
 import { openVocabulary } from '../../../src-main/tokenization/vocabulary'
 import { chatMl, taggedCalls } from '../datasets/templates'
 import { tools, user, withTemplate } from '../../support/serving'

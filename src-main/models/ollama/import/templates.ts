@@ -21,6 +21,8 @@ const gemma3 = jinja(
     write("messages[0].content + '\n\n'"),
     '{% endif %}',
     write("(message.content | trim) + '<end_of_turn>\n'"),
+    '{% elif not loop.first %}',
+    write("raise_exception('A system message must come first.')"),
     '{% endif %}',
   ),
   prompting(write("'<start_of_turn>model\n'")),
