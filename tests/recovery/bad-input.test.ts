@@ -74,7 +74,12 @@ test.each([
   ['rows too long to learn from', { max_length: 8 }, 2, 'no_usable_rows', /sums\.csv/, /max_length/],
   ['no network', { model: 'owner/name' }, 1, 'network', /127\.0\.0\.1/, /connection/],
 ])('%s', async (_, change, status, code, message, hint) => {
-  const error = { code, message: expect.stringMatching(message), hint: expect.stringMatching(hint) }
+  const error = {
+    code,
+    message: expect.stringMatching(message),
+    hint: expect.stringMatching(hint),
+    ...(code === 'unsupported_model' && { nearest: expect.objectContaining({ source: expect.any(String) }) }),
+  }
   const [command, call] = await Promise.all([
     runCli(home, ['train', ...settings({ ...recipe, ...change }), '--json']),
     app.call('runs.start', { recipe: { ...recipe, ...change } }).catch(toFailure),

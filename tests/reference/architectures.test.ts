@@ -125,13 +125,15 @@ describe.each(TINY_MODELS)('%s', async (name) => {
 
 describe.each(gpus)('on $name', ({ options }) => {
   test.each(['llama', ...TINY_MODELS])("4-bit %s trains to the CPU's losses", async (architecture) => {
+    // The tiny Gemma 4 is unstable at the higher rate: even the CPU's two paths then drift apart, by over 1%.
+    const rate = architecture === 'gemma4' ? RECORDED_RATE : 0.01
     async function losses(model: LanguageModel) {
       using run = training(model, new Lora(model, randomAdapter(model)), randomExamples(12, 300), {
         batch_size: 3,
         epochs: 1,
       })
       const taken = []
-      for await (const { loss } of run.steps(0.01)) taken.push(loss!)
+      for await (const { loss } of run.steps(rate)) taken.push(loss!)
       return taken
     }
     const path = await tinyModel('q4_0', architecture)

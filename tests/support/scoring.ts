@@ -19,8 +19,8 @@ export const colourRecipe = (folder: string) => ({
   data: writeColours(folder, 'colours.csv', 60),
   eval_data: writeColours(folder, 'held-out.csv', 20, { first: 100, noise: 7 }),
   metrics: null,
-  epochs: 4,
-  learning_rate: 0.02,
+  epochs: 6,
+  learning_rate: 0.01,
 })
 
 export function writeModule(folder: string, name: string, source: string): string {
