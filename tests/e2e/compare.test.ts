@@ -48,11 +48,11 @@ test('a run is judged blind by keyboard, and the choices become preference pairs
   await using hub = await StandInHub.start()
   vi.stubEnv('HF_ENDPOINT', hub.url)
   onTestFinished(() => void vi.unstubAllEnvs())
-  hub.searchable = [{ id: 'a/phi-mini', gguf: { architecture: 'phi3', total: 3.8e9 } }]
+  hub.searchable = [{ id: 'a/mamba-3b', gguf: { architecture: 'mamba', total: 2.8e9 } }]
   await link('Models').click()
-  await field('Words to search for').fill('phi')
+  await field('Words to search for').fill('mamba')
   await button('Search').click()
-  await shows(main, /Fits this computer[^]*Cannot be trained\. Its architecture is "phi3"[^]*instead/)
+  await shows(main, /Fits this computer[^]*Cannot be trained\. Its architecture is "mamba"[^]*instead/)
   await button(/instead/).scrollIntoViewIfNeeded()
   await checkScreen(page, 'models-search')
   expect(errors).toEqual([])
