@@ -71,7 +71,7 @@ function guarded(context: Context, handlers: Handlers<Calls>): Handlers<Calls> {
 export function openApp(options: { home?: string; launcher?: Launcher | undefined } = {}): App {
   const home = openHome(options.home)
   const listeners = new Set<(event: AppEvent) => void>()
-  const supervisor = new Supervisor(home.logs, options.launcher)
+  const supervisor = new Supervisor(home, options.launcher)
   const context: Context = {
     home,
     db: openDatabase(home.database),

@@ -1,10 +1,13 @@
 /** The rows that every data file is converted to, the options for reading a file, and what is reported about one. */
 import { z } from 'zod'
+import { Picture } from './picture'
 import { LabelCount, TaskKind } from './task-kind'
 
 export const Message = z.object({
   role: z.enum(['system', 'user', 'assistant', 'tool']),
   content: z.string(),
+  /** `partsOf` says where each stands in the text. */
+  pictures: z.array(Picture).optional(),
   reasoning_content: z.string().optional(),
   tool_calls: z.array(z.json()).optional(),
   /** Set to 0 for an assistant message that is only context, and is masked out of the loss. */

@@ -1,4 +1,5 @@
 import { z } from 'zod'
+import { Mmproj } from './picture'
 
 /** The quantizations that a model can be converted to. A GGUF file of any other type is used as it is. */
 export const Quant = z.enum(['q4_0', 'q4_k_m', 'q8_0', 'f16', 'f32'])
@@ -20,6 +21,8 @@ export const Model = z.object({
   bytes: z.number(),
   sha256: z.string(),
   created_at: z.iso.datetime(),
+  /** Given for a model that can read pictures. */
+  mmproj: Mmproj.optional(),
   /** In a list of models, true for one whose file is not at `path` any more. */
   missing: z.literal(true).optional(),
 })

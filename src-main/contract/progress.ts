@@ -5,6 +5,6 @@ export const Progress = z.object({
   label: z.string(),
   done: z.number(),
   total: z.number().nullable(),
-  unit: z.enum(['bytes', 'rows', 'tensors', 'files', 'frames', 'forecasts', 'replies', 'steps']),
+  unit: z.enum(['bytes', 'rows', 'tensors', 'files', 'pictures', 'frames', 'forecasts', 'replies', 'steps']),
 })
 export type Progress = z.infer<typeof Progress>

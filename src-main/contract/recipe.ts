@@ -135,6 +135,18 @@ export const Recipe = z.strictObject({
       method: methodsWith('system'),
     }),
   ),
+  image_size: z
+    .int()
+    .min(32)
+    .max(4096)
+    .optional()
+    .meta(
+      about(
+        'Picture size',
+        'The longest edge in pixels at which the model sees a picture. Larger shows finer detail, and is slower. Each family has a default.',
+        { method: methodsWith('system') },
+      ),
+    ),
   tool_template: z
     .boolean()
     .default(true)

@@ -1,4 +1,5 @@
 import { z } from 'zod'
+import { type Mmproj, Vision } from './picture'
 
 export const Thinking = z.enum(['auto', 'on', 'off'])
 
@@ -13,14 +14,27 @@ export const TemplateSettings = z.object({
    * reasoning is in `<think>` tags, and its calls have the template's syntax only if that is JSON.
    */
   legacy_prompts: z.boolean().optional(),
+  /** Without it, a conversation that has pictures is refused. */
+  vision: Vision.optional(),
 })
 export type TemplateSettings = z.infer<typeof TemplateSettings>
 
-type StoredRun = { recipe: TemplateSettings; created_at: string } & Pick<TemplateSettings, 'legacy_prompts'>
+interface StoredRun extends Pick<TemplateSettings, 'legacy_prompts'> {
+  recipe: TemplateSettings & Pick<Vision, 'image_size'>
+  created_at: string
+}
+
+type Seeing = { mmproj?: Mmproj | undefined }
+
+export function visionOf({ mmproj }: Seeing, recipe?: Pick<Vision, 'image_size'>): Vision | undefined {
+  return mmproj && { ...mmproj, image_size: recipe?.image_size }
+}
 
 /** A model that is used without a run has the defaults. */
-export function templateSettingsOf(run?: StoredRun | null): TemplateSettings {
-  if (!run) return {}
+export function templateSettingsOf(run: StoredRun | null | undefined, model: Seeing): TemplateSettings {
+  const vision = visionOf(model, run?.recipe)
+  if (!run) return { vision }
   const { recipe, created_at, legacy_prompts } = run
-  return { tool_template: recipe.tool_template, thinking: recipe.thinking, trained_at: created_at, legacy_prompts }
+  const { tool_template, thinking } = recipe
+  return { tool_template, thinking, trained_at: created_at, legacy_prompts, vision }
 }

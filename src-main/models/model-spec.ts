@@ -11,6 +11,8 @@ export interface Pass {
   weight: (name: string) => Tensor
   /** The row of each of the tree's tokens in one of the model's `lookupTables`. */
   lookUp: (name: string) => Tensor
+  /** The features of the tree's pictures, with zeros for text, if it has any. `featureRows` explains `part`. */
+  pictures: (part: number) => Tensor | undefined
   /** Applies a linear layer, and its adapter if it has one. For a stack of experts, pass the route's `groups`. */
   linear: (name: string, input: Tensor, groups?: Int32Array) => Tensor
   /** Computes one layer's attention, over the tree or through a KV cache. */

@@ -18,6 +18,8 @@ export interface Home {
   datasets: string
   /** Files sent from a browser. */
   uploads: string
+  /** Pictures that came as bytes, and the cache of the picture encoders' results. */
+  pictures: string
   runs: string
   exports: string
   locks: string
@@ -112,6 +114,7 @@ export function openHome(path = defaultHome()): Home {
     downloads: folder('downloads'),
     datasets: folder('datasets'),
     uploads: folder('uploads'),
+    pictures: folder('pictures'),
     runs: folder('runs'),
     exports: folder('exports'),
     locks: folder('locks'),

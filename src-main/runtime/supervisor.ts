@@ -13,7 +13,9 @@ import { readerCalls } from '../contract/workers/reader'
 import { samplerCalls } from '../contract/workers/sampler'
 import { trainerCalls } from '../contract/workers/trainer'
 import { installedPath } from '../formats/installation'
+import { PICTURES_VARIABLE } from '../formats/picture-folder'
 import { countCores } from './cores'
+import type { Home } from './home'
 import { type Launcher, shareOfCores } from './mpi-launcher'
 import { type Launch, Worker } from './worker'
 
@@ -55,7 +57,7 @@ export class Supervisor implements AsyncDisposable {
   private closed = false
 
   constructor(
-    private readonly logs: string,
+    private readonly folders: Pick<Home, 'logs' | 'pictures'>,
     readonly launcher?: Launcher,
   ) {}
 
@@ -92,12 +94,16 @@ export class Supervisor implements AsyncDisposable {
     const { env, descriptor } = { ...(asRank && this.launcher) }
     const worker = new Worker(workers[name], {
       ...launchOptions[name],
-      ...(env && { descriptor, env: { ...env, ...(descriptor !== undefined && { PMI_FD: '4' }) } }),
+      descriptor,
+      env: {
+        ...(env ? { ...env, ...(descriptor !== undefined && { PMI_FD: '4' }) } : launchOptions[name]?.env),
+        [PICTURES_VARIABLE]: this.folders.pictures,
+      },
       name,
       heartbeatTimeoutSeconds,
       node: findNode(),
       script: installedPath('out', 'main', `${name}.worker.js`),
-      log: log ?? rotate(join(this.logs, `${name}.log`)),
+      log: log ?? rotate(join(this.folders.logs, `${name}.log`)),
     })
     this.live.set(worker, name)
     void worker.ended.then(() => this.live.delete(worker))

@@ -75,7 +75,7 @@ export function chatHandlers(
         const input = {
           ...request,
           ...samplerFiles(target.model.path, target.trained),
-          ...templateSettingsOf(target.run),
+          ...templateSettingsOf(target.run, target.model),
           raw,
           threads,
         }

@@ -176,4 +176,7 @@ export const migrations: readonly string[] = [
   `
   -- Recipes may name more LoRA targets, and turn thinking on or off.
   `,
+  `
+  ALTER TABLE models ADD COLUMN mmproj TEXT; -- JSON: the file with which it reads pictures
+  `,
 ]

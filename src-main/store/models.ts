@@ -1,5 +1,8 @@
 import { dirname, relative, resolve } from 'node:path'
 import { Model } from '../contract/model'
+import { Mmproj } from '../contract/picture'
+import type { Run } from '../contract/run'
+import { type TemplateSettings, templateSettingsOf } from '../contract/template-settings'
 import { type Database, write } from './database'
 
 export interface StoredModel extends Model {
@@ -12,11 +15,16 @@ export interface StoredModel extends Model {
   source_stamp: string
 }
 
-type Row = Omit<StoredModel, 'managed'> & { managed: number }
+type Row = Omit<StoredModel, 'managed' | 'mmproj'> & { managed: number; mmproj: string | null }
 
 /** A managed file's path is stored relative to the home, so that a home can be moved or copied. */
-function fromRow(db: Database, row: Row): StoredModel {
-  return { ...row, managed: row.managed === 1, path: resolve(dirname(db.name), row.path) }
+function fromRow(db: Database, { mmproj, ...row }: Row): StoredModel {
+  const located = <File extends { path: string }>(file: File) => ({
+    ...file,
+    path: resolve(dirname(db.name), file.path),
+  })
+  const model = located({ ...row, managed: row.managed === 1 })
+  return mmproj === null ? model : { ...model, mmproj: located(Mmproj.parse(JSON.parse(mmproj))) }
 }
 
 /** Leaves out the fields that only the services need. */
@@ -35,16 +43,22 @@ export function findModel(db: Database, id: string): StoredModel | undefined {
   return row && fromRow(db, row)
 }
 
+/** The settings of a run's prompts, for a caller that does not hold its model. */
+export function templateSettingsOfRun(db: Database, run: Run): TemplateSettings {
+  return templateSettingsOf(run, findModel(db, run.model_id) ?? {})
+}
+
 /** Adds the model, or replaces the one with its id. */
 export function saveModel(db: Database, model: StoredModel): void {
   const save = db.prepare(
     `INSERT OR REPLACE INTO models (id, name, source, path, managed, architecture, quant, parameters, context_length,
-       bytes, sha256, file_stamp, source_stamp, created_at)
+       bytes, sha256, file_stamp, source_stamp, created_at, mmproj)
      VALUES (:id, :name, :source, :path, :managed, :architecture, :quant, :parameters, :context_length,
-       :bytes, :sha256, :file_stamp, :source_stamp, :created_at)`,
+       :bytes, :sha256, :file_stamp, :source_stamp, :created_at, :mmproj)`,
   )
-  const path = model.managed ? relative(dirname(db.name), model.path) : model.path
-  write(db, () => save.run({ ...model, path, managed: Number(model.managed) }))
+  const stored = (path: string) => (model.managed ? relative(dirname(db.name), path) : path)
+  const mmproj = model.mmproj ? JSON.stringify({ ...model.mmproj, path: stored(model.mmproj.path) }) : null
+  write(db, () => save.run({ ...model, path: stored(model.path), managed: Number(model.managed), mmproj }))
 }
 
 export function setFileStamp(db: Database, id: string, stamp: string): void {

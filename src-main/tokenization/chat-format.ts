@@ -172,7 +172,7 @@ export class ChatFormat {
     return (tools?.length && this.toolTemplate) || this.template
   }
 
-  /** Gets messages ready for the template: separates reasoning, parses tool arguments, and escapes control tokens. */
+  /** Gets messages ready for the template: separates reasoning, parses arguments, escapes, and places pictures. */
   private prepare({ messages, tools }: ChatRow): ChatRow {
     // A template that knows `<think>` tags would strip a block inside `content`, so move it to `reasoning_content`.
     const separated = messages.map((message) =>
@@ -184,7 +184,8 @@ export class ChatFormat {
       message.tool_calls ? { ...message, tool_calls: message.tool_calls.map(withParsedArguments) } : message,
     )
     const chat = { messages: parsed, tools }
-    return this.text.escape(this.templateFor(chat).rendersToolCalls ? chat : withPlainTools(chat))
+    const escaped = this.text.escape(this.templateFor(chat).rendersToolCalls ? chat : withPlainTools(chat))
+    return { ...escaped, messages: escaped.messages.map((message) => this.text.placePictures(message)) }
   }
 
   private tokenizePrompt(rendered: string, limit: number): number[] {

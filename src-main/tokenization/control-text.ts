@@ -2,7 +2,11 @@
  * A template writes control tokens (special tokens, such as `<|im_end|>`) as text, and a message may contain that same
  * text. So messages are escaped before rendering, and only the template's own control tokens are tokenized as such.
  */
+import type { Message } from '../contract/dataset'
+import { partsOf } from '../contract/picture'
 import { escapeRegExp } from '../formats/regexp'
+import { RowProblem } from '../formats/row-problem'
+import { layOut } from './pictures/tiles'
 import type { ControlToken, Vocabulary } from './vocabulary'
 
 /**
@@ -12,6 +16,11 @@ import type { ControlToken, Vocabulary } from './vocabulary'
 const open = '\ufdd0'
 const close = '\ufdd1'
 const escaped = new RegExp(`${open}(\\d+)${close}`, 'g')
+/** A picture goes through the template as its hash and size, between the same two. No escaped text can spell that. */
+const placeholder = new RegExp(`${open}([\\da-f]{64} \\d+ \\d+)${close}`)
+
+/** The model has no picture encoder. */
+export class CannotSee extends RowProblem {}
 
 export class ControlText {
   private readonly byText: Map<string, ControlToken>
@@ -36,6 +45,16 @@ export class ControlText {
     return Object.fromEntries(Object.entries(value).map((entry) => this.escape(entry))) as Value
   }
 
+  /** Writes the pictures of a message, which has been escaped, into its text. */
+  placePictures({ pictures, ...message }: Message): Message {
+    if (!pictures?.length) return message
+    if (!this.vocabulary.vision) throw new CannotSee(`It has a picture, and ${this.vocabulary.name} reads only text.`)
+    const parts = partsOf({ ...message, pictures }).map((part) =>
+      typeof part === 'string' ? part : `${open}${part.sha256} ${part.width} ${part.height}${close}`,
+    )
+    return { ...message, content: parts.join('') }
+  }
+
   firstControl(rendered: string): ControlToken | undefined {
     return this.byText.get(this.anyControl.exec(rendered)?.[0] ?? '')
   }
@@ -48,7 +67,30 @@ export class ControlText {
   tokenize(rendered: string, limit: number, continuing = false): number[] {
     // Cut very long text before tokenizing it. The factor of 4 allows for the length of escapes.
     const enough = (limit + 1) * this.vocabulary.longestToken * 4
-    const spans = rendered.slice(0, enough).split(this.anyControl)
+    return this.withTiles(rendered.slice(0, enough)).flatMap((part, index) =>
+      typeof part === 'string' ? this.tokenizeText(part, continuing && index === 0) : part,
+    )
+  }
+
+  /** Replaces each picture by its markers, which join the text around them, and the tokens of its tiles. */
+  private withTiles(rendered: string): (string | number[])[] {
+    const parts: (string | number[])[] = []
+    for (const [index, span] of rendered.split(placeholder).entries()) {
+      for (const part of index % 2 === 0 ? [span] : this.layOut(span)) {
+        if (typeof part !== 'string') parts.push(part.tokens)
+        else parts.push(typeof parts.at(-1) === 'string' ? `${parts.pop() as string}${part}` : part)
+      }
+    }
+    return parts
+  }
+
+  private layOut(picture: string) {
+    const [sha256, width, height] = picture.split(' ')
+    return layOut({ sha256: sha256!, width: Number(width), height: Number(height) }, this.vocabulary.vision!)
+  }
+
+  private tokenizeText(rendered: string, continuing: boolean): number[] {
+    const spans = rendered.split(this.anyControl)
     return spans.flatMap((span, index) => {
       if (index % 2 === 1) return this.byText.get(span)!.id
       const kept = this.byText.get(spans[index - 1] ?? '')?.absorbsSpace ? span.trimStart() : span

@@ -7,6 +7,7 @@ interface Templates {
   toolTemplate?: string | undefined
   thinking?: boolean | undefined
   isLegacy?: boolean | undefined
+  vision?: TemplateSettings['vision']
 }
 
 /** Gives a template that writes the date the day of training. It would otherwise write the day of the request. */
@@ -29,7 +30,7 @@ function fixedDate(date: Date): string {
 
 export function withSettings<Model extends Templates>(
   model: Model,
-  { tool_template = true, thinking = 'auto', trained_at, legacy_prompts }: TemplateSettings,
+  { tool_template = true, thinking = 'auto', trained_at, legacy_prompts, vision }: TemplateSettings,
 ): Model {
   const dated = (source: string | undefined) =>
     trained_at && source && /strftime_now|date_string/.test(source)
@@ -42,5 +43,6 @@ export function withSettings<Model extends Templates>(
     toolTemplate,
     thinking: thinking === 'auto' ? undefined : thinking === 'on',
     isLegacy: legacy_prompts,
+    vision,
   }
 }

@@ -2,6 +2,7 @@ import { basename } from 'node:path'
 import type { TemplateSettings } from '../contract/template-settings'
 import { type Gguf, readGguf } from '../formats/gguf'
 import { usableContext } from '../formats/long-rope'
+import { isTileToken } from '../formats/tile-tokens'
 import { exposedControls, placesInside } from './exposed-controls'
 import { withSettings } from './template-settings'
 import { cannotLoad, openTokenizer, type Tokenizer } from './tokenizer'
@@ -27,6 +28,7 @@ export interface Vocabulary {
   thinking?: boolean | undefined
   /** As `legacy_prompts` in `TemplateSettings`. */
   isLegacy?: boolean | undefined
+  vision?: TemplateSettings['vision']
   contextLength: number
   bos: ControlToken | undefined
   eos: ControlToken | undefined
@@ -39,7 +41,10 @@ export interface Vocabulary {
    * does after each control token. With `continuing`, that space is not added.
    */
   tokenize(text: string, continuing: boolean): number[]
-  /** `before` holds a few of the preceding tokens, without which SentencePiece would drop a leading space. */
+  /**
+   * `before` holds a few of the preceding tokens, without which SentencePiece would drop a leading space. A picture's
+   * tiles give no text.
+   */
   detokenize(tokens: number[], before: number[]): string
   /** Whether pretraining left a control token out, so that the model cannot write it. */
   isUntrained(token: number): boolean
@@ -78,6 +83,8 @@ export function vocabularyOf(header: Gguf, tokenizer: Tokenizer): Vocabulary {
     )
   }
 
+  const textOf = (tokens: number[]) => tokenizer.detokenize(tokens.filter((token) => !isTileToken(token)))
+
   return {
     name: header.string('general.name') ?? basename(header.path),
     template: header.string(CHAT_TEMPLATE),
@@ -90,8 +97,8 @@ export function vocabularyOf(header: Gguf, tokenizer: Tokenizer): Vocabulary {
     longestToken: texts.reduce((longest, text) => Math.max(longest, text.length), 1),
     tokenize,
     detokenize(tokens, before) {
-      const [front, all] = [tokenizer.detokenize(before), tokenizer.detokenize([...before, ...tokens])]
-      return all.startsWith(front) ? all.slice(front.length) : tokenizer.detokenize(tokens)
+      const [front, all] = [textOf(before), textOf([...before, ...tokens])]
+      return all.startsWith(front) ? all.slice(front.length) : textOf(tokens)
     },
     isUntrained: (token) =>
       isUntrained(

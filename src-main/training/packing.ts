@@ -2,6 +2,7 @@
  * Sequence packing without padding. Examples are merged into a prefix tree, so that a shared prefix, such as a system
  * prompt, is computed only once.
  */
+import { cutBeforeTile } from '../formats/tile-tokens'
 import type { Predictions } from '../models/language-model'
 import type { Range } from '../tensor/ranges'
 import type { Example } from '../tokenization/token-file'
@@ -17,6 +18,9 @@ export interface PackLimits {
   tokens: number
   rows: number
 }
+
+/** Sorts a sequence before those that continue it. The ids of a picture's tokens are negative. */
+const BEFORE_ALL = -(2 ** 32)
 
 /** Returns the tokens that the model must read: all those before the last trained token. */
 function inputTokens({ tokens, trained }: Example): Int32Array {
@@ -37,11 +41,11 @@ function sortByPrefix(examples: readonly Example[]) {
   const entries = examples.map((example, index) => ({ example, index, tokens: inputTokens(example), shared: 0 }))
   entries.sort((left, right) => {
     const at = commonPrefixLength(left.tokens, right.tokens)
-    return (left.tokens[at] ?? -1) - (right.tokens[at] ?? -1)
+    return (left.tokens[at] ?? BEFORE_ALL) - (right.tokens[at] ?? BEFORE_ALL)
   })
-  entries
-    .slice(1)
-    .forEach((entry, previous) => (entry.shared = commonPrefixLength(entries[previous]!.tokens, entry.tokens)))
+  for (const [previous, entry] of entries.slice(1).entries()) {
+    entry.shared = cutBeforeTile(entry.tokens, commonPrefixLength(entries[previous]!.tokens, entry.tokens))
+  }
   return entries
 }
 

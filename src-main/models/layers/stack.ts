@@ -1,6 +1,8 @@
 /** Makes a model of a list of layers, with an embedding before them, and a norm and the output matrix after. */
 import type { Gguf } from '../../formats/gguf'
-import type { Layer, ModelSpec } from '../model-spec'
+import { isTileToken } from '../../formats/tile-tokens'
+import type { Tensor } from '../../tensor/tensor'
+import type { Layer, ModelSpec, Pass } from '../model-spec'
 
 interface Ends {
   width: number
@@ -13,6 +15,17 @@ interface Ends {
   outputNorm?: string
   /** The shapes of the tensors that are computed and not learnt, such as RoPE's factors. */
   constants?: Record<string, number[]>
+}
+
+/** The embeddings of the text, times `scale`, and those of the pictures as the encoder gave them. */
+function embed({ ops, tree: { tokens }, weight, pictures }: Pass, scale: number | undefined): Tensor {
+  const places = tokens.map((_, place) => place).filter((place) => !isTileToken(tokens[place]!))
+  const seen = pictures(0)
+  if (seen && places.length === 0) return seen
+  const ids = places.map((place) => tokens[place]!)
+  const rows = ops.rows(weight('token_embd.weight'), ids)
+  const text = scale ? ops.scale(rows, scale) : rows
+  return seen ? ops.add(ops.pool(text, places, tokens.length), seen) : text
 }
 
 export function stack(gguf: Gguf, layers: Layer[], ends: Ends): ModelSpec {
@@ -29,10 +42,7 @@ export function stack(gguf: Gguf, layers: Layer[], ends: Ends): ModelSpec {
     ]),
     constants: Object.keys(constants),
     adaptable: new Map(layers.flatMap(({ adaptable }) => [...adaptable])),
-    embed({ ops, tree, weight }) {
-      const rows = ops.rows(weight('token_embd.weight'), tree.tokens)
-      return { hidden: embeddingScale ? ops.scale(rows, embeddingScale) : rows }
-    },
+    embed: (pass) => ({ hidden: embed(pass, embeddingScale) }),
     finalNorm: ({ ops, weight }, hidden) => ops.rmsNorm(hidden, weight(`${outputNorm}.weight`), epsilon),
   }
 }

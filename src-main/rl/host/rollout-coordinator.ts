@@ -8,7 +8,6 @@ import type { EpisodeRecord } from '../../contract/episode-record'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import type { Measures, Run, Score } from '../../contract/run'
-import { templateSettingsOf } from '../../contract/template-settings'
 import {
   type AgentBatch,
   type Engine,
@@ -21,6 +20,7 @@ import { measureEpisodes } from '../../metrics/measure'
 import type { Context } from '../../runtime/context'
 import { runFiles } from '../../runtime/run-files'
 import type { WorkerOf } from '../../runtime/supervisor'
+import { templateSettingsOfRun } from '../../store/models'
 import { deleteRound, insertEpisodes, readRound, type RoundKey } from '../../store/episodes'
 import { addWarning, updateRun } from '../../store/runs'
 import { listTasks, type StoredTask } from '../../store/tasks'
@@ -82,7 +82,7 @@ export class RolloutCoordinator implements AsyncDisposable {
     report(startingProgress(run.recipe))
     const pool = await RolloutPool.open(
       context,
-      { ...run.recipe, ...templateSettingsOf(run) },
+      { ...run.recipe, ...templateSettingsOfRun(context.db, run) },
       model,
       signal,
       runFiles(context.home, run.run).log,

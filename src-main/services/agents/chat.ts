@@ -32,7 +32,7 @@ export async function replyWithTools(
   const max_new_tokens = Math.min(max_tokens, model.context_length >> 2)
   const recipe = {
     ...run.recipe,
-    ...templateSettingsOf(run),
+    ...templateSettingsOf(run, model),
     temperature,
     seed: seed % 2 ** 32,
     max_new_tokens,

@@ -76,7 +76,7 @@ export async function scoreOnTasks(
   const { tasks, data } = await prepareTasks(context, recipe, call, { check: true })
   await using pool = await RolloutPool.open(
     context,
-    { ...recipe, ...templateSettingsOf(run) },
+    { ...recipe, ...templateSettingsOf(run, model) },
     files.model,
     call.signal,
   )

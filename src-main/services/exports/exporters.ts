@@ -98,7 +98,7 @@ export async function languageModelExports(
     const forOllama = format === 'ollama'
     const file = forOllama ? join(out, OLLAMA_MODEL) : out
     await using trainer = supervisor.start('trainer', { log: files.log })
-    const about = { ...prompts, model: model.path, recipe: run.recipe, ...templateSettingsOf(run) }
+    const about = { ...prompts, model: model.path, recipe: run.recipe, ...templateSettingsOf(run, model) }
     const { template, ending, modelfile, warning } = await trainer.call(
       'exportTemplates',
       { ...about, ollama: forOllama ? OLLAMA_MODEL : undefined },

@@ -24,11 +24,11 @@ export class Completers implements AsyncDisposable {
   }
 
   async complete(
-    { files, run, reasons }: ServedModel,
+    { files, run, model, reasons }: ServedModel,
     job: Job,
     options: CallOptions<CompletionDelta>,
   ): Promise<Completion> {
-    const input = { ...job, ...files, adapter_reasons: reasons, ...templateSettingsOf(run) }
+    const input = { ...job, ...files, adapter_reasons: reasons, ...templateSettingsOf(run, model) }
     try {
       return await this.use(files.model, (worker, threads) => worker.call('complete', { ...input, threads }, options))
     } catch (error) {

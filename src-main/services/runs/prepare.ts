@@ -10,7 +10,7 @@ import type { Recipe } from '../../contract/recipe'
 import { disabledBy, keepsBest, unusedKeyWarnings } from '../../contract/recipe-rules'
 import type { DataSummary } from '../../contract/run'
 import type { TaskColumns, TaskSpec } from '../../contract/task'
-import type { TemplateSettings } from '../../contract/template-settings'
+import { type TemplateSettings, visionOf } from '../../contract/template-settings'
 import type { Job, Stage } from '../../contract/workers/trainer'
 import { checkSettled } from '../../datasets/accounting/wording'
 import { noUsableRows } from '../../datasets/rejections'
@@ -163,6 +163,7 @@ export async function tokenize(
       thinking: recipe.thinking,
       trained_at: created_at,
       legacy_prompts,
+      vision: visionOf(model, recipe),
       model: model.path,
       asks,
       train_out: files.train,

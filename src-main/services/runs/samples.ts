@@ -2,10 +2,10 @@ import { rm } from 'node:fs/promises'
 import { toFailure } from '../../contract/errors'
 import { isRawText } from '../../contract/methods'
 import type { Run } from '../../contract/run'
-import { templateSettingsOf } from '../../contract/template-settings'
 import { samplerFiles, type Trained } from '../../contract/workers/trainer'
 import type { Context } from '../../runtime/context'
 import { runFiles } from '../../runtime/run-files'
+import { templateSettingsOfRun } from '../../store/models'
 import { insertSampling } from '../../store/measurements'
 import { addWarning } from '../../store/runs'
 import { readPrompts } from './integrity'
@@ -50,7 +50,7 @@ export class SampleReplies {
     const files = runFiles(home, id)
     const prompts = await readPrompts(files.prompts)
     const settings = {
-      ...templateSettingsOf(this.run),
+      ...templateSettingsOfRun(db, this.run),
       temperature: 0,
       max_tokens: REPLY_TOKENS,
       raw: isRawText(recipe.method),

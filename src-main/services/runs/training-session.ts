@@ -5,13 +5,13 @@ import type { Progress } from '../../contract/progress'
 import type { Results } from '../../contract/results'
 import type { Run, Score } from '../../contract/run'
 import { rankingMetric } from '../../contract/scoring-recipe'
-import { templateSettingsOf } from '../../contract/template-settings'
 import type { ProcessGroup } from '../../contract/workers/ranks'
 import type { TrainJob, TrainUpdate } from '../../contract/workers/trainer'
 import type { Context } from '../../runtime/context'
 import { bindingWarning } from '../../runtime/mpi-launcher'
 import { PeakMemory } from '../../runtime/peak-memory'
 import { runFiles } from '../../runtime/run-files'
+import { templateSettingsOfRun } from '../../store/models'
 import { write } from '../../store/database'
 import { insertEvaluation, insertStep, listEvaluations } from '../../store/measurements'
 import { insertResults } from '../../store/results'
@@ -72,7 +72,7 @@ export class TrainingSession implements AsyncDisposable {
         size: launcher.size,
         claims: launcher.claims,
         model,
-        template: templateSettingsOf(this.run),
+        template: templateSettingsOfRun(this.context.db, this.run),
       },
     }
   }

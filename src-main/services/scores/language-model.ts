@@ -64,7 +64,7 @@ export async function scoreOnRows(context: Context, scoring: Scoring, call: Call
   const everyRow = !disabledBy('metrics', recipe) && request.metrics?.length !== 0
   await using folder = await scratchFolder(context.home)
   const trainedColumns = await trainedColumnsOf(context, scoring)
-  const options = { everyRow, trainedColumns, settings: templateSettingsOf(run) }
+  const options = { everyRow, trainedColumns, settings: templateSettingsOf(run, model) }
   const { train_rows, truncated, dropped } = (await tokenize(context, recipe, model, folder.path, call, options)).data
   const onTask = everyRow && (await (await import('./evaluate-task')).evaluateTask(context, scoring, folder.path, call))
   const inputs = run ? runFiles(context.home, run.run).folder : folder.path

@@ -81,14 +81,14 @@ export class Predictor implements AsyncDisposable {
 function choosingLabels(
   worker: WorkerOf<'classifier'>,
   engine: Engine,
-  { run, trained }: Target,
+  { run, model, trained }: Target,
   { task, temperature = 1 }: PredictorOptions,
 ): Backend {
   const labels = (task.labels ?? []).map(({ label }) => label)
   return {
     worker,
     window: 256,
-    load: () => worker.call('open', { engine, trained, labels, ...templateSettingsOf(run) }),
+    load: () => worker.call('open', { engine, trained, labels, ...templateSettingsOf(run, model) }),
     async predict(prompt, signal) {
       const choice = await worker.call('classify', prompt, { signal })
       if ('refused' in choice) return choice
@@ -102,12 +102,12 @@ function choosingLabels(
 function writingReplies(
   worker: WorkerOf<'completer'>,
   engine: Engine,
-  { run, trained }: Target,
+  { run, model, trained }: Target,
   { reasons }: Habits,
   { task: { kind, schema, copied, max_tokens } }: PredictorOptions,
 ): Backend {
   const settings = {
-    ...{ ...engine, ...samplerFiles(engine.model, trained), ...templateSettingsOf(run) },
+    ...{ ...engine, ...samplerFiles(engine.model, trained), ...templateSettingsOf(run, model) },
     adapter_reasons: reasons,
     // A dataset may describe its tools in the system prompt, or not at all.
     unlisted_calls: kind === 'tool_calls',

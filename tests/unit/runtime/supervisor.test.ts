@@ -81,7 +81,7 @@ describe('a worker', () => {
 
 describe('the supervisor', () => {
   test('ends its workers when it closes, and starts no more', async () => {
-    const supervisor = new Supervisor(folder.path)
+    const supervisor = new Supervisor({ logs: folder.path, pictures: folder.path })
     const worker = supervisor.start('reader')
     expect(supervisor.pids('reader')).toEqual([worker.pid])
     await supervisor[Symbol.asyncDispose]()
@@ -91,7 +91,7 @@ describe('the supervisor', () => {
 
   test('offers the cores that are not claimed, and at least one', () => {
     vi.stubEnv('WHETSTONE_THREADS', '8')
-    const supervisor = new Supervisor(folder.path)
+    const supervisor = new Supervisor({ logs: folder.path, pictures: folder.path })
     const some = supervisor.claim(6)
     expect(supervisor.threads).toBe(2)
     const rest = supervisor.claim(8)

@@ -130,7 +130,7 @@ test('a run stored without `thinking` keeps the values and the plain tools of it
   writeFileSync(data, 'question,answer\nOne?,Yes.\n')
   const { run } = await train({ model, data, eval_fraction: 0, sample_replies: 0 })
   async function start() {
-    using vocabulary = await openVocabulary(model, templateSettingsOf(findRun(app.context.db, run)))
+    using vocabulary = await openVocabulary(model, templateSettingsOf(findRun(app.context.db, run), {}))
     const text = new ChatFormat(vocabulary).promptText({ messages: [user('Hi')], tools })
     return [text.slice(0, 4), text.includes(PLAIN_TOOLS.instruction)]
   }

@@ -1,0 +1,58 @@
+/** Pictures in conversations, and the file with which a model reads them. */
+import { z } from 'zod'
+
+/** A picture that has been read and found sound. Its size is as it is shown, after any EXIF rotation. */
+export const Picture = z.object({
+  /** The hash of the file's bytes, which is all that identifies it. */
+  sha256: z.string().regex(/^[\da-f]{64}$/),
+  /** The person's own file or, for a picture that came as bytes, its copy in the home. */
+  path: z.string(),
+  width: z.int().min(1),
+  height: z.int().min(1),
+  /** What the data called it, if that is not its path. */
+  name: z.string().optional(),
+})
+export type Picture = z.infer<typeof Picture>
+
+/** Unicode's object replacement character. In a message that has pictures, it stands where each one is. */
+export const PICTURE_MARK = '\ufffc'
+
+interface Illustrated {
+  content: string
+  pictures?: Picture[] | undefined
+}
+
+/** A message's text and pictures, in order. Pictures that have no mark come first. */
+export function partsOf({ content, pictures = [] }: Illustrated): (string | Picture)[] {
+  if (pictures.length === 0) return [content]
+  const texts = content.split(PICTURE_MARK)
+  const unmarked = Math.max(0, pictures.length - (texts.length - 1))
+  const marked = texts.flatMap((text, index) => [text, pictures[unmarked + index] ?? ''])
+  return [...pictures.slice(0, unmarked), ...marked].filter((part) => part !== '')
+}
+
+/** The reverse of `partsOf`. */
+export function fromParts(parts: (string | Picture)[]): Illustrated {
+  const pictures = parts.filter((part) => typeof part !== 'string')
+  if (pictures.length === 0) return { content: (parts as string[]).join('') }
+  const texts = parts.map((part) => (typeof part === 'string' ? part.replaceAll(PICTURE_MARK, '') : PICTURE_MARK))
+  return { content: texts.join(''), pictures }
+}
+
+export const picturesIn = (messages: readonly Illustrated[]) => messages.flatMap(({ pictures }) => pictures ?? [])
+
+/** A vision model's second GGUF file, which holds its picture encoder and projector. */
+export const Mmproj = z.object({
+  path: z.string(),
+  sha256: z.string(),
+  bytes: z.number(),
+  /** The file's `clip.projector_type`, which names the family. */
+  type: z.string(),
+  /** The numbers in its header, such as `clip.vision.patch_size`. They decide how a picture is laid out. */
+  settings: z.record(z.string(), z.number()),
+})
+export type Mmproj = z.infer<typeof Mmproj>
+
+/** How one run sees pictures. `image_size` is the longest edge in pixels, and each family has a default. */
+export const Vision = Mmproj.extend({ image_size: z.int().min(1).optional() })
+export type Vision = z.infer<typeof Vision>

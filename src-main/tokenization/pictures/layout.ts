@@ -1,0 +1,29 @@
+/** How a family cuts a picture into tiles, and the marker tokens that it writes around them. */
+import type { Vision } from '../../contract/picture'
+import type { Grid } from '../../formats/tile-tokens'
+
+export interface Size {
+  width: number
+  height: number
+}
+
+/** The pixels of a tile: the picture is resized to each of `sizes` in turn, and `crop` is then cut from it. */
+export interface View {
+  sizes: Size[]
+  filter: 'bilinear' | 'bicubic' | 'lanczos'
+  crop?: Size & { left: number; top: number }
+}
+
+/** `rows` and `columns` count the tile's tokens, after any pooling of patches. */
+export interface Tile extends Grid {
+  view: View
+}
+
+/** What stands for one picture in a prompt. A string is text in which control tokens count as such. */
+export type Layout = (string | Tile)[]
+
+export interface PictureFormat {
+  /** The `image_size` that is used when a recipe gives none. */
+  defaultSize(settings: Vision['settings']): number
+  layOut(picture: Size, settings: Vision['settings'], imageSize: number): Layout
+}
