@@ -1,6 +1,6 @@
 /** The rows that every data file is converted to, the options for reading a file, and what is reported about one. */
 import { z } from 'zod'
-import { Picture } from './picture'
+import { Picture, picturesIn } from './picture'
 import { LabelCount, TaskKind } from './task-kind'
 
 export const Message = z.object({
@@ -57,6 +57,14 @@ export type TaskRow = z.infer<typeof TaskRow>
  */
 export const DataRow = z.union([ChatRow, PairRow, LabelledRow, TextRow, z.object({ task: TaskRow })])
 export type DataRow = z.infer<typeof DataRow>
+
+/** The pictures of any row. */
+export function picturesOfRow(row: DataRow): Picture[] {
+  if ('text' in row) return []
+  if ('messages' in row) return picturesIn(row.messages)
+  if ('task' in row) return picturesIn(row.task.prompt)
+  return picturesIn([...row.prompt, ...('label' in row ? row.completion : [...row.chosen, ...row.rejected])])
+}
 
 export const DataKind = z.enum(['chat', 'pairs', 'labelled', 'text', 'tasks'])
 export type DataKind = z.infer<typeof DataKind>

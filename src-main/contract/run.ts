@@ -125,6 +125,8 @@ export const DataSummary = z.object({
   /** How many rows were left out. `rejected` lists the first of them. */
   dropped: z.number(),
   rejected: z.array(Rejection),
+  /** How many different pictures the rows hold, if any. */
+  pictures: z.number().optional(),
 })
 export type DataSummary = z.infer<typeof DataSummary>
 
@@ -220,6 +222,8 @@ export const Estimate = z.object({
   estimated_seconds: z.number(),
   /** With `learning_rate: auto`, the part of that time that trying rates takes. */
   probing_seconds: z.number().optional(),
+  /** The part of that time that encoding pictures takes. Those that an earlier run has encoded take none. */
+  encoding_seconds: z.number().optional(),
   /** For a run that is scored on its task: the part of that time that scoring takes, and the rows that it covers. */
   scoring_seconds: z.number().optional(),
   scored_rows: z.number().optional(),

@@ -8,11 +8,11 @@ const SHARE_TRAINING = 0.8
 
 /** The recipe changes that shorten a run to a trial of about five minutes. Undefined for a run of under ten. */
 export function trialOf(recipe: Recipe, estimate: Estimate): Partial<Recipe> | undefined {
-  const { steps, estimated_seconds, probing_seconds = 0, defaults } = estimate
+  const { steps, estimated_seconds, probing_seconds = 0, encoding_seconds = 0, defaults } = estimate
   if (estimated_seconds < 2 * TRIAL_SECONDS || steps === 1) return undefined
   const max_steps = Math.max(
     1,
-    Math.floor((SHARE_TRAINING * TRIAL_SECONDS * steps) / (estimated_seconds - probing_seconds)),
+    Math.floor((SHARE_TRAINING * TRIAL_SECONDS * steps) / (estimated_seconds - probing_seconds - encoding_seconds)),
   )
   // Limit the rows too, or the held-out fraction of a large dataset would take longer to score than the whole trial.
   const rows = Math.max(20, Math.ceil((max_steps * recipe.batch_size) / (1 - recipe.eval_fraction)))

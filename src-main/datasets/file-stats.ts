@@ -1,5 +1,6 @@
 /** What is counted while a file is tokenized, and the warnings that follow from it. */
 import { describeRow, type Message, type Rejection } from '../contract/dataset'
+import type { Picture } from '../contract/picture'
 import type { DataSummary } from '../contract/run'
 import { PromptRecorder } from '../tokenization/prompt-recorder'
 import type { Ledger } from './accounting/ledger'
@@ -24,6 +25,8 @@ export class FileStats {
   readonly omitted = { tools: 0 }
   /** Sample prompts, keyed by the fingerprint of their row. */
   readonly prompts = new Map<number, Message[]>()
+  /** The pictures of the usable rows, by their hashes. */
+  readonly pictures = new Map<string, Picture>()
   readonly recorder = new PromptRecorder()
   unwanted = 0
   dropped = 0

@@ -1,7 +1,7 @@
 /** Tokenizes a run's data into its token files, and reports the rows that were truncated or left out. */
 import { MAX_PROMPTS } from '../contract/comparison'
 import { rm } from 'node:fs/promises'
-import { type Accounting, type DataKind, kindOf, type Message } from '../contract/dataset'
+import { type Accounting, type DataKind, kindOf, type Message, picturesOfRow } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
 import { isRawText, type Method, methods } from '../contract/methods'
 import type { DataSummary } from '../contract/run'
@@ -10,6 +10,7 @@ import type { TrainedPrompts } from '../contract/trained-prompts'
 import { attempt, RowProblem } from '../formats/row-problem'
 import { PromptTooLong } from '../tokenization/chat-format'
 import { type Encoder, samplePrompt } from '../tokenization/encoder'
+import { writePictureList } from '../tokenization/pictures/list-file'
 import { PLAIN_TEMPLATE } from '../tokenization/plain-template'
 import { type Example, TokenFile, writeTokenFile } from '../tokenization/token-file'
 import { Ledger, withHeldOut } from './accounting/ledger'
@@ -111,6 +112,7 @@ async function encodeFile(
       }
       if ('messages' in value) conversations.add(value, read, encoded.examples)
       if ('label' in value && !value.label) stats.unwanted++
+      for (const picture of picturesOfRow(value)) stats.pictures.set(picture.sha256, picture)
       stats.recorder.addRow(value, encoded)
       if (encoded.truncated) stats.truncated++
       for (const part of encoded.omitted) stats.omitted[part]++
@@ -213,8 +215,11 @@ export async function tokenize(job: TokenizeJob): Promise<{
     held || heldOut.has(row) ? [prompt] : [],
   )
   const trainedPrompts = held ? [] : [...stats.prompts].flatMap(([row, prompt]) => (heldOut.has(row) ? [] : [prompt]))
+  const pictures = [...new Map([...stats.pictures, ...(held?.pictures ?? [])]).values()]
+  await writePictureList(job.trainOut, pictures)
+  const summary = summarize(stats, stats.fingerprints.length - heldRows, held?.fingerprints.length ?? heldRows)
   return {
-    summary: summarize(stats, stats.fingerprints.length - heldRows, held?.fingerprints.length ?? heldRows),
+    summary: pictures.length > 0 ? { ...summary, pictures: pictures.length } : summary,
     warnings,
     template: encoder.notes.length > 0 ? PLAIN_TEMPLATE : null,
     trained_prompts: stats.recorder.recorded,

@@ -26,6 +26,7 @@ export const JobDescription = ProcessGroup.extend({ recipe: Recipe })
 export type JobDescription = z.infer<typeof JobDescription>
 
 const Nothing = z.object({})
+const TileName = z.string().regex(/^[\da-f]+$/)
 /** Batches, metric sums, rollout requests and episodes are not validated, since both sides run the same release. */
 const Opaque = z.unknown()
 
@@ -52,6 +53,9 @@ export const rankCalls = {
     }),
     output: Nothing,
   },
+  /** Returns the names of those tiles whose features are not in the follower's cache. */
+  missingFeatures: { input: z.array(TileName), output: z.array(TileName) },
+  writeFeatures: { input: z.object({ name: TileName, values: z.instanceof(Float32Array) }), output: Nothing },
   /**
    * Sets up the learner. `train` and `start` name files sent with `write`. `resume` is the step of a sent checkpoint.
    */

@@ -2,6 +2,7 @@ import { z } from 'zod'
 import { BenchRequest, BenchResult } from '../bench'
 import { CheckpointState } from '../checkpoint'
 import { ExportCheck, ExportFormat, PromptCheck } from '../export'
+import { Vision } from '../picture'
 import { Progress } from '../progress'
 import type { CallMap } from '../protocol'
 import { Recipe } from '../recipe'
@@ -31,7 +32,7 @@ export function samplerFiles(model: string, trained: Trained | null): { model: s
  * The starting point of a run. `start` is the adapter that it continues from, if any. The model with that adapter is
  * also the reference policy of a preference method.
  */
-const Stage = z.object({ engine: Engine, recipe: Recipe, start: z.string().nullable() })
+const Stage = z.object({ engine: Engine, recipe: Recipe, start: z.string().nullable(), vision: Vision.optional() })
 export type Stage = z.infer<typeof Stage>
 
 /** A starting point and its data. `train`, `eval` and `variations` are the paths of token files. */

@@ -20,6 +20,7 @@ import { checkFreeSpace } from '../../runtime/disk'
 import { PeakMemory } from '../../runtime/peak-memory'
 import { inputFiles } from '../../runtime/run-files'
 import type { StoredTask } from '../../store/tasks'
+import { imageSizeOf } from '../../tokenization/pictures/tiles'
 import { withBuiltInTasks } from '../agents/built-in'
 import { listFilesWithSizes, locateData, locateMore } from '../datasets/locate'
 import { resolveModel, resolveModelToTrain } from '../models/resolve'
@@ -102,6 +103,14 @@ export function checkPrepared<Made extends Prepared>(prepared: Made): Made {
     throw new WhetstoneError('bad_recipe', message, 'Raise `eval_fraction`, or name a file as `eval_data`.')
   }
   return { ...prepared, warnings: [...unusedKeyWarnings(recipe), ...prepared.warnings] }
+}
+
+/** Writes the picture size into the recipe of a run that has pictures, so that a later default cannot change it. */
+export function withPictureSize<Made extends Prepared>(prepared: Made, model: Model): Made {
+  const { recipe, data, warnings } = prepared
+  if (data.pictures) return { ...prepared, recipe: { ...recipe, image_size: imageSizeOf(visionOf(model, recipe)!) } }
+  if (recipe.image_size === undefined || recipe.from) return prepared
+  return { ...prepared, warnings: ['`image_size` has no effect, since the data has no pictures.', ...warnings] }
 }
 
 /** Reads all the data without tokenizing it, and throws when no row is usable. */
@@ -191,7 +200,7 @@ export async function tokenize(
 export function stageFor(recipe: Recipe, model: Model, folder: string, threads: number): Stage {
   const { start } = inputFiles(folder)
   const engine = { model: model.path, device: recipe.device, kernels: recipe.kernels, threads }
-  return { engine, recipe, start: existsSync(start) ? start : null }
+  return { engine, recipe, start: existsSync(start) ? start : null, vision: visionOf(model, recipe) }
 }
 
 export function jobFor(recipe: Recipe, model: Model, folder: string, threads: number): Job {

@@ -105,6 +105,7 @@ export async function resolveRecipe(
     system: isRawText(Method.safeParse(given.method).data) ? undefined : parent.recipe.system,
     tool_template: parent.recipe.tool_template,
     thinking: isRawText(Method.safeParse(given.method).data) ? undefined : parent.recipe.thinking,
+    image_size: isRawText(Method.safeParse(given.method).data) ? undefined : parent.recipe.image_size,
     ...given,
   })
 

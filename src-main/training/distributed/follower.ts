@@ -6,6 +6,7 @@ import { type Caller, type Output, Responder } from '../../contract/protocol'
 import { type followerHostCalls, rankCalls } from '../../contract/workers/ranks'
 import type { TrainJob } from '../../contract/workers/trainer'
 import { version } from '../../formats/installation'
+import { hasFeatures, writeFeatures } from '../../models/vision/features'
 import type { TrainCall } from '../jobs/run-trainer'
 import type { Learner } from '../loop'
 import { Mailbox } from './mailbox'
@@ -56,6 +57,8 @@ export async function followLeader(
         await writeFile(join(folder, name), data, { flag: offset === 0 ? 'w' : 'a' })
         return {}
       },
+      missingFeatures: (tiles) => Promise.resolve(tiles.filter((name) => !hasFeatures(name))),
+      writeFeatures: ({ name, values }) => writeFeatures(name, values).then(() => ({})),
       open: (names, { signal }) =>
         new Promise((resolve, reject) => {
           const { recipe, model, compared, threads } = local

@@ -10,6 +10,7 @@ import { type CallContext, Caller, type Input, Reply } from '../../contract/prot
 import { type JobDescription, rankCalls } from '../../contract/workers/ranks'
 import { readPieces } from '../../formats/files'
 import { version } from '../../formats/installation'
+import { readFeatures } from '../../models/vision/features'
 import type { BatchStatistic, Learner } from '../loop'
 import { mergeSums, type MetricSums } from '../metric-sums'
 import { Mailbox } from './mailbox'
@@ -52,7 +53,7 @@ export class Leader implements AsyncDisposable {
    */
   async setUpFollowers(
     briefing: JobDescription,
-    files: { train?: string | undefined; start: string | null; checkpoint: string | null },
+    files: { train?: string | undefined; start: string | null; tiles: string[]; checkpoint: string | null },
     resume: number | null,
     signal: AbortSignal,
   ) {
@@ -62,6 +63,7 @@ export class Leader implements AsyncDisposable {
     const saved = checkpoint ? await readdir(checkpoint) : []
     const answers = await this.onFollowers(async (rank) => {
       for (const path of [train, start]) if (path) await this.sendFile(rank, path, basename(path), signal)
+      await this.sendFeatures(rank, files.tiles, signal)
       for (const name of saved)
         await this.sendFile(rank, join(checkpoint!, name), `${basename(checkpoint!)}/${name}`, signal)
       const { warnings } = await this.call(
@@ -139,6 +141,14 @@ export class Leader implements AsyncDisposable {
     if (name) await this.sendFile(rank, adapter, name, signal)
     await this.call(rank, 'play', { ...rest, adapter: name }, signal, report)
     if (name) await this.call(rank, 'remove', { name })
+  }
+
+  /** Gives a follower the features that its cache lacks, so that it needs neither the pictures nor the encoder. */
+  async sendFeatures(rank: number, tiles: string[], signal: AbortSignal): Promise<void> {
+    if (tiles.length === 0) return
+    for (const name of await this.call(rank, 'missingFeatures', tiles, signal)) {
+      await this.call(rank, 'writeFeatures', { name, values: readFeatures(name) }, signal)
+    }
   }
 
   private async sendFile(rank: number, path: string, name: string, signal: AbortSignal): Promise<void> {

@@ -15,9 +15,11 @@ import { budgetActivations, fixedBytes, memoryWarning } from '../memory'
 import { crossEntropy } from '../objectives/cross-entropy'
 import { openModel } from '../open-model'
 import { microBatches, packedLength, packRows } from '../packing'
+import { unencodedPictures } from '../pictures'
 import { Policy } from '../policy'
 import { trialSize, USUAL_TRIALS } from '../rate-search'
 import { longestRow, type Row, rowsOf } from '../rows'
+import { timeEncoder, withTextForTiles } from './estimate-pictures'
 
 const SAMPLED_STEPS = 16
 const MAX_TIMED_LAYERS = 8
@@ -88,12 +90,19 @@ function truncateRow(row: Row, length: number): Row {
  * Estimates a run's time and memory. It packs a sample of the run's steps, times a typical micro-batch on this machine,
  * and scales up. It always times LoRA, since a full-tuning run might not fit in memory.
  */
-export async function estimate({ engine, recipe, train }: Job, signal: AbortSignal): Promise<Estimate> {
+export async function estimate(
+  { engine, recipe, train, eval: heldOut, vision }: Job,
+  signal: AbortSignal,
+): Promise<Estimate> {
   using data = TokenFile.open(train)
   using model = await openModel(engine)
   budgetActivations(model, recipe)
   const layers = model.spec.layers.length
-  const rows = rowsOf(data, recipe.method)
+  using held = heldOut === null ? null : TokenFile.open(heldOut)
+  const stored = [data, held].flatMap((file) => (file ? rowsOf(file, recipe.method) : []))
+  const pictures = await unencodedPictures({ tokenFile: train, rows: stored, vision })
+  const encoding_seconds = pictures.length > 0 ? await timeEncoder(pictures, vision!, model.device, signal) : undefined
+  const rows = withTextForTiles(stored[0]!, model.spec.vocabulary)
   const epochs = new Epochs(rows.count, recipe)
   const { limits } = new Policy(model, undefined, recipe)
 
@@ -135,8 +144,9 @@ export async function estimate({ engine, recipe, train }: Job, signal: AbortSign
   return {
     steps: epochs.steps,
     estimated_mb: Math.round((fixedBytes(model, recipe) + working) / 2 ** 20),
-    estimated_seconds: Math.max(1, Math.round(step * epochs.steps)) + (probing_seconds ?? 0),
+    estimated_seconds: Math.max(1, Math.round(step * epochs.steps)) + (probing_seconds ?? 0) + (encoding_seconds ?? 0),
     probing_seconds,
+    encoding_seconds,
     device: model.device.found.kind,
     warnings: [...model.device.warnings, ...(warning ? [warning] : [])],
   }

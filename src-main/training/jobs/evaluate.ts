@@ -5,6 +5,7 @@ import type { ScoreJob } from '../../contract/workers/trainer'
 import { TokenFile } from '../../tokenization/token-file'
 import { objectiveFor } from '../objectives/registry'
 import { openModel } from '../open-model'
+import { encodeRows } from '../pictures'
 import { rowsOf } from '../rows'
 import { score } from '../scoring'
 import { openPolicy, openReference } from './setup'
@@ -16,6 +17,7 @@ export async function evaluate(job: ScoreJob, { signal, report }: CallContext<Pr
   using reference = await openReference(model, job)
   using policy = await openPolicy(model, job, job.trained)
   const rows = rowsOf(data, job.recipe.method)
+  await encodeRows({ tokenFile: job.tokens, vision: job.vision, rows: [rows] }, model.device, { signal, report })
   const onRows = (done: number, total: number) => report({ label: 'Scoring', done, total, unit: 'rows' })
   return await score(policy, objectiveFor(job.recipe, reference, rows), rows, { signal, onRows })
 }

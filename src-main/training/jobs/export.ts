@@ -12,6 +12,7 @@ import { LanguageModel } from '../../models/language-model'
 import { TokenFile } from '../../tokenization/token-file'
 import { objectiveFor } from '../objectives/registry'
 import { openModel } from '../open-model'
+import { encodeRows } from '../pictures'
 import type { Policy } from '../policy'
 import { type Rows, rowsOf } from '../rows'
 import { score } from '../scoring'
@@ -70,6 +71,7 @@ export async function exportTrained(
   using model = await openModel(job.engine)
   using reference = await openReference(model, job)
   const rows = firstRows(rowsOf(data, recipe.method), CHECKED_TOKENS)
+  await encodeRows({ tokenFile: job.tokens, vision: job.vision, rows: [rows] }, model.device, { signal, report })
   const objective = objectiveFor(recipe, reference, rows)
 
   let passes = 0

@@ -11,6 +11,7 @@ import { steps } from '../loop'
 import { budgetActivations } from '../memory'
 import { objectiveFor } from '../objectives/registry'
 import { openModel } from '../open-model'
+import { encodeRows } from '../pictures'
 import { searchRate, trialSize } from '../rate-search'
 import { type Rows, rowsOf } from '../rows'
 import { score } from '../scoring'
@@ -42,6 +43,7 @@ export async function probeRate(
 
   const warmup_steps = Math.ceil((trialSteps * Math.min(job.recipe.warmup_steps, runSteps)) / runSteps)
   using model = await openModel(job.engine)
+  await encodeRows({ tokenFile: job.train, vision: job.vision, rows: [rows] }, model.device, { signal, report })
   budgetActivations(model, job.recipe)
 
   async function lossAfterTrial(learning_rate: number): Promise<number> {

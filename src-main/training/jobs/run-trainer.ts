@@ -21,6 +21,8 @@ export type TrainCall = CallContext<TrainUpdate> & {
 type Job = Pick<TrainJob, 'recipe' | 'hashes' | 'checkpoints' | 'resume' | 'start' | 'processGroup'> & {
   engine: { threads: number }
   train?: string
+  /** The names of the training rows' tiles, whose features the other ranks need. */
+  tiles?: string[] | undefined
 }
 
 /**
@@ -28,7 +30,7 @@ type Job = Pick<TrainJob, 'recipe' | 'hashes' | 'checkpoints' | 'resume' | 'star
  * batch into one shard for each rank.
  */
 export async function runTrainer<Batch>(
-  { recipe, hashes, engine, checkpoints, resume, processGroup, train, start }: Job,
+  { recipe, hashes, engine, checkpoints, resume, processGroup, train, start, tiles = [] }: Job,
   { device, microBatch }: { device: Device; microBatch: number },
   call: TrainCall,
   config: Omit<TrainerConfig<Batch>, 'recipe' | 'save'> & { shardBatch: (batch: Batch, ranks: number) => Batch[] },
@@ -47,7 +49,7 @@ export async function runTrainer<Batch>(
 
   await using leader = processGroup && (await Leader.start(processGroup.size))
   if (leader) {
-    const files = { train, start, checkpoint: resume === null ? null : folderOf(resume) }
+    const files = { train, start, tiles, checkpoint: resume === null ? null : folderOf(resume) }
     warnings.push(...(await leader.setUpFollowers({ ...processGroup, recipe }, files, resume, call.signal)))
   }
   const learner = leader?.distribute(config.learner, config.shardBatch) ?? config.learner

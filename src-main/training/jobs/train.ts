@@ -12,6 +12,7 @@ import { budgetActivations, memoryWarning } from '../memory'
 import { objectiveFor } from '../objectives/registry'
 import { openForTraining } from '../open-model'
 import { packedLength } from '../packing'
+import { encodeRows, tileNamesOf } from '../pictures'
 import { longestRow, rowsOf } from '../rows'
 import { score } from '../scoring'
 import { runTrainer, type TrainCall } from './run-trainer'
@@ -30,6 +31,15 @@ export async function train(
   using varied = job.variations === undefined ? undefined : TokenFile.open(job.variations)
   using model = await openForTraining(job)
   const trainedRows = rowsOf(data, recipe.method)
+  const pictured = { tokenFile: job.train, vision: job.vision, rows: [trainedRows] }
+  await encodeRows(
+    { ...pictured, rows: [trainedRows, ...(heldOut ? [rowsOf(heldOut, recipe.method)] : [])] },
+    model.device,
+    {
+      signal,
+      report: (progress) => report({ event: 'progress', progress }),
+    },
+  )
   budgetActivations(model, recipe)
   const warning = memoryWarning(model, recipe, packedLength(longestRow(trainedRows)))
   if (warning) model.device.warnings.push(warning)
@@ -75,7 +85,8 @@ export async function train(
     report({ event: 'snapshot', step, trained: await writeWeights(checkpointName(step)) })
   }
 
-  return await runTrainer(job, { device: model.device, microBatch: policy.limits.tokens }, call, {
+  const tiles = job.processGroup && [...(await tileNamesOf(pictured))]
+  return await runTrainer({ ...job, tiles }, { device: model.device, microBatch: policy.limits.tokens }, call, {
     source,
     learner,
     shardBatch: (rows, ranks) => shardRows(rows, ranks, logitCost(model.spec)),

@@ -18,7 +18,15 @@ import { resolveScoring, scoreOnRows } from '../../scores/language-model'
 import { modelOf } from '../../targets'
 import { checkRoomForCheckpoints, countTrainableParameters } from '../checkpoints'
 import { readPrompts } from '../integrity'
-import { checkPrepared, inspectRows, jobFor, resolveBaseModel, resolveLanguageRecipe, tokenize } from '../prepare'
+import {
+  checkPrepared,
+  inspectRows,
+  jobFor,
+  resolveBaseModel,
+  resolveLanguageRecipe,
+  tokenize,
+  withPictureSize,
+} from '../prepare'
 import type { Purpose } from '../stages'
 import { suitRecipe } from '../suited-defaults'
 import { trainOnRows } from './offline-training'
@@ -47,9 +55,15 @@ async function prepareRows(
     checkKind({ path: parsed.data }, inspection.kind, parsed.method)
   }
   const model = await resolveBaseModel(context, parsed, fields, folder, call)
-  const tokenized = checkPrepared(await tokenize(context, parsed, model, folder, call, { asks: true }))
+  const tokenized = withPictureSize(
+    checkPrepared(await tokenize(context, parsed, model, folder, call, { asks: true })),
+    model,
+  )
   const task = tokenized.task?.kind ?? null
-  const { recipe, defaults } = await suitRecipe(parsed, fields, model, { task, rows: tokenized.data.train_rows })
+  const { recipe, defaults } = await suitRecipe(tokenized.recipe, fields, model, {
+    task,
+    rows: tokenized.data.train_rows,
+  })
   const prepared = { ...tokenized, recipe, model, defaults }
   const isScored = isScoredOnTask({ ...prepared, task })
   if (isScored) {

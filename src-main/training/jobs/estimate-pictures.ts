@@ -1,0 +1,35 @@
+/** The part of a run's estimate that its pictures take. */
+import type { Picture, Vision } from '../../contract/picture'
+import { isTileToken } from '../../formats/tile-tokens'
+import { encodePictures } from '../../models/vision/encode-pictures'
+import type { Device } from '../../tensor/device'
+import { tilesOf } from '../../tokenization/pictures/tiles'
+import type { Rows } from '../rows'
+
+/** Puts text in the place of tiles, which costs the decoder as much and needs no features. Unlike tiles stay unlike. */
+export function withTextForTiles(rows: Rows, vocabulary: number): Rows {
+  function read(index: number) {
+    const { examples, ...row } = rows.read(index)
+    const asText = (tokens: Int32Array) => tokens.map((token) => (isTileToken(token) ? ~token % vocabulary : token))
+    return { ...row, examples: examples.map((example) => ({ ...example, tokens: asText(example.tokens) })) }
+  }
+  return { ...rows, read }
+}
+
+/**
+ * Estimates the seconds that encoding `pictures` takes, from the time of one of a typical size. Its features are kept,
+ * so the next estimate times another.
+ */
+export async function timeEncoder(pictures: Picture[], vision: Vision, device: Device, signal: AbortSignal) {
+  const sized = pictures
+    .map((picture) => {
+      const tiles = new Map(tilesOf(picture, vision).map(({ name, tokens }) => [name, tokens.length]))
+      return { picture, tokens: [...tiles.values()].reduce((total, tokens) => total + tokens, 0) }
+    })
+    .sort((one, other) => one.tokens - other.tokens)
+  const typical = sized[sized.length >> 1]!
+  const start = performance.now()
+  await encodePictures([typical.picture], vision, device, { signal })
+  const seconds = (performance.now() - start) / 1000
+  return Math.ceil((seconds * sized.reduce((total, { tokens }) => total + tokens, 0)) / typical.tokens)
+}
