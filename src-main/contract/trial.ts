@@ -10,10 +10,9 @@ const SHARE_TRAINING = 0.8
 export function trialOf(recipe: Recipe, estimate: Estimate): Partial<Recipe> | undefined {
   const { steps, estimated_seconds, probing_seconds = 0, encoding_seconds = 0, defaults } = estimate
   if (estimated_seconds < 2 * TRIAL_SECONDS || steps === 1) return undefined
-  const max_steps = Math.max(
-    1,
-    Math.floor((SHARE_TRAINING * TRIAL_SECONDS * steps) / (estimated_seconds - probing_seconds - encoding_seconds)),
-  )
+  // A trial is shorter than an epoch, so each of its steps has new pictures to encode.
+  const seconds = estimated_seconds - probing_seconds + encoding_seconds * ((defaults?.epochs ?? recipe.epochs) - 1)
+  const max_steps = Math.max(1, Math.floor((SHARE_TRAINING * TRIAL_SECONDS * steps) / seconds))
   // Limit the rows too, or the held-out fraction of a large dataset would take longer to score than the whole trial.
   const rows = Math.max(20, Math.ceil((max_steps * recipe.batch_size) / (1 - recipe.eval_fraction)))
   return {

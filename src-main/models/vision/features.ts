@@ -18,7 +18,7 @@ export function writeFeatures(name: string, values: Float32Array): Promise<void>
   return writeAtomically(pathOf(name), (temporary) => writeFile(temporary, values))
 }
 
-export function readFeatures(name: string): Float32Array {
+export function readFeatures(name: string): Float32Array<ArrayBuffer> {
   if (!hasFeatures(name)) {
     const message = "A picture's features were deleted from the storage folder while they were in use."
     throw new WhetstoneError('not_found', message, 'Try again, or resume the run, and they are made anew.')

@@ -41,16 +41,17 @@ export function addTrain(program: Command, session: Session): void {
         const { steps, estimated_seconds, estimated_mb, device, warnings, scoring_seconds, scored_rows } = estimate
         for (const warning of warnings) output.tell(`Warning: ${warning}`)
         const cost = `${duration(estimated_seconds)} and ${size(estimated_mb * 2 ** 20)} of memory`
-        const scoring =
-          scored_rows === undefined
-            ? ''
-            : ` That includes ${duration(scoring_seconds!)} to score ${count(scored_rows, 'held-out row')}.`
+        const parts = [
+          estimate.encoding_seconds && `${duration(estimate.encoding_seconds)} to encode the pictures`,
+          scored_rows !== undefined && `${duration(scoring_seconds!)} to score ${count(scored_rows, 'held-out row')}`,
+        ].filter(Boolean)
+        const included = parts.length > 0 ? ` That includes ${parts.join(', and ')}.` : ''
         const where = device === 'cpu' ? 'CPU' : `GPU (${device})`
         const chosen = Object.entries(estimate.defaults ?? {}).filter(([key]) => recipe[key] == null)
         if (chosen.length > 0) output.tell(`Chosen for this run: ${chosen.map((entry) => entry.join(' ')).join(', ')}.`)
         return output.result(
           estimate,
-          () => `${count(steps, 'step')}, estimated at ${cost}, on the ${where}.${scoring}`,
+          () => `${count(steps, 'step')}, estimated at ${cost}, on the ${where}.${included}`,
         )
       }
 
