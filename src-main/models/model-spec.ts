@@ -101,6 +101,8 @@ export interface ModelSpec {
   hasVision?: boolean | undefined
   /** The module of that vision model which holds this one, if it is not `language_model`. */
   textModule?: string | undefined
+  /** Whether each token of a picture's tile attends to the whole tile, and not only to the tokens before it. */
+  nonCausalTiles?: boolean | undefined
   /** The matrix that turns the last hidden state into logits. */
   output: string
   /** The soft cap on the logits: they become cap · tanh(logit / cap). */

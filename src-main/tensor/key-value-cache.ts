@@ -4,6 +4,7 @@ import { checkAttention, primitivesFor } from './operations'
 import type { Attention, CachedKeys, CachedStates } from './primitives'
 import { Storage } from './storage'
 import type { Tensor } from './tensor'
+import { firstReaders } from './token-tree'
 
 /** How one forward pass uses a cache. `cells` has the cell that each of its tokens is written to. */
 export interface CachedPass {
@@ -12,6 +13,14 @@ export interface CachedPass {
   keys: CachedKeys
   /** Only a model with recurrent layers needs these. */
   runs?: CachedStates['runs'] | undefined
+}
+
+/** Lets all the tokens of each non-causal span read that span's keys. A span is computed whole, in one pass. */
+function keysWithSpans({ cells, keys }: CachedPass, spans: Attention['spans']): CachedKeys {
+  if (!spans?.length) return keys
+  const firsts = firstReaders(cells.length, spans)
+  // A key that this pass computes is first read by its own token, which has its cell.
+  return keys.map((value, index) => (index % 4 === 2 && cells[value] === keys[index - 2] ? firsts[value]! : value))
 }
 
 /** Matrices that have the same number of rows, and grow together. Each is allocated, as zeros, when it is first used. */
@@ -65,6 +74,8 @@ class Tables implements Disposable {
 export class KeyValueCache implements Disposable {
   private readonly cells: Tables
   private readonly savedStates: Tables
+  /** Each pass's keys after `keysWithSpans`. All the layers have the same spans, so they share one input and mask. */
+  private readonly widened = new WeakMap<CachedKeys, CachedKeys>()
 
   constructor(device: Device) {
     this.cells = new Tables(device, 512, 'the keys and values of these prompts')
@@ -84,7 +95,10 @@ export class KeyValueCache implements Disposable {
   }
 
   /** Stores the keys and values of a pass's tokens in one layer, and returns the output of their attention. */
-  attend(graph: Graph, index: number, attention: Attention, { cells, keys }: CachedPass): Tensor {
+  attend(graph: Graph, index: number, attention: Attention, pass: CachedPass): Tensor {
+    const { cells } = pass
+    const keys = this.widened.get(pass.keys) ?? keysWithSpans(pass, attention.spans)
+    this.widened.set(pass.keys, keys)
     const [size, heads] = checkAttention(attention).key.shape
     const rows = graph.once(cells, 'cells', () => graph.input(cells))
     const stored = (part: 'key' | 'value') =>

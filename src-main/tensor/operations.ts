@@ -34,6 +34,9 @@ export function checkAttention(attention: Attention): Attention {
   const fits = size <= MAX_HEAD_SIZE && key.shape[0] === size && heads % key.shape[1] === 0 && key.shape[2] === tokens
   check(fits && sameShape(key, value) && tokens === tree.ends.length, 'attention', query, key, value)
   if (attention.sinks) check(attention.sinks.shape[0] === heads, 'attention', query, attention.sinks)
+  for (const { start, length } of attention.spans ?? []) {
+    if (tree.ends[start] !== tree.ends[start + length - 1]) throw new Error(`The tree forks in the span at ${start}.`)
+  }
   return attention
 }
 
@@ -200,7 +203,7 @@ export class Operations {
     return this.tape.record('deltaRule', { ...rule, backward }, [mixed, logDecay, strength], output)
   }
 
-  /** Causal attention, within each sequence of the tree. */
+  /** Attention within each sequence of the tree. It is causal, except within `spans`. */
   attention(attention: Attention): Tensor {
     const { query, key, value, sinks } = checkAttention(attention)
     const { output, backward } = this.primitives.attention(attention)

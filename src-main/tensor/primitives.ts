@@ -1,6 +1,7 @@
 import type { GateActivation } from './activations'
 import type { ConvolutionPrimitives } from './convolution'
 import type { DeltaResult, DeltaRule } from './delta-rule'
+import type { Range } from './ranges'
 import type { Tensor } from './tensor'
 import type { TokenTree } from './token-tree'
 
@@ -32,6 +33,11 @@ export interface Attention {
   key: Tensor
   value: Tensor
   tree: TokenTree
+  /**
+   * Runs of tokens within which attention is not causal, so that each also attends to the rest of its run. The tree
+   * must not fork inside one. A sliding window limits only how far back a query looks.
+   */
+  spans?: readonly Range[] | undefined
   scale: number
   /** The sliding window: a query attends only to the last this many tokens of its sequence, itself included. */
   window?: number | undefined

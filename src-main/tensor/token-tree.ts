@@ -1,3 +1,5 @@
+import type { Range } from './ranges'
+
 /**
  * Sequences packed into one array as a prefix tree, so that a shared prefix is stored once. Tokens are in depth-first
  * order, so token `j` is token `i` or one of its ancestors exactly when `j ≤ i < ends[j]`. That test is the attention
@@ -20,4 +22,11 @@ export function parentsOf({ ends }: TokenTree): Int32Array {
     parents[token] = parent
   }
   return parents
+}
+
+/** For each of `count` tokens, the first token that attends to it: itself, or the start of its non-causal span. */
+export function firstReaders(count: number, spans: readonly Range[]): Int32Array {
+  const firsts = Int32Array.from({ length: count }, (_, token) => token)
+  for (const { start, length } of spans) firsts.fill(start, start, start + length)
+  return firsts
 }

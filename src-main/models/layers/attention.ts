@@ -1,4 +1,5 @@
 /** Grouped-query attention with RoPE. */
+import { tilesIn } from '../../formats/tile-tokens'
 import type { Rotary } from '../../tensor/ggml/nodes'
 import type { Tensor } from '../../tensor/tensor'
 import { interleavedRows } from '../convert/row-order'
@@ -15,6 +16,8 @@ export interface AttentionSettings {
   scale?: number | undefined
   window?: number | undefined
   cap?: number | undefined
+  /** As in `ModelSpec`. */
+  nonCausalTiles?: boolean | undefined
   /** Whether the query, key and value projections have biases. */
   biases?: boolean | undefined
   /** Whether the output projection has a bias. */
@@ -94,6 +97,7 @@ export function attention(settings: AttentionSettings): Block {
         key: rotated(headsOf(pass, 'k', key)),
         value: headsOf(pass, 'v', value),
         sinks: settings.sinks ? pass.own('attn_sinks.weight') : undefined,
+        spans: settings.nonCausalTiles ? tilesIn(tree.tokens) : undefined,
         ...{ tree, scale, window, cap },
       })
       const gated = gate ? ops.multiply(attended, ops.sigmoid(gate)) : attended

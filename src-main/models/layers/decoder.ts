@@ -33,6 +33,7 @@ export function decoder(gguf: Gguf, traits: Traits): ModelSpec {
       scale: (traits.queryScalar ?? headSize) ** -0.5,
       window: sliding?.window,
       cap: traits.attentionCap,
+      nonCausalTiles: traits.nonCausalTiles,
       biases: traits.qkvBiases,
       normEpsilon: traits.qkNorms ? epsilon : undefined,
     }
@@ -49,9 +50,10 @@ export function decoder(gguf: Gguf, traits: Traits): ModelSpec {
   }
 
   const all = Array.from({ length: layers }, (_, index) => layer(index))
-  return stack(gguf, all, {
+  const spec = stack(gguf, all, {
     ...{ width, vocabulary, epsilon, logitCap: traits.logitCap },
     embeddingScale: traits.scalesEmbedding ? Math.sqrt(width) : undefined,
     constants: Object.fromEntries(ropeFactors.map((name) => [name, [rotation.dimensions / 2]])),
   })
+  return { ...spec, nonCausalTiles: traits.nonCausalTiles }
 }

@@ -14,6 +14,8 @@ export interface Traits {
   postNorms?: boolean
   /** The embeddings are multiplied by √width. */
   scalesEmbedding?: boolean
+  /** Each token of a picture's tile attends to the whole tile. */
+  nonCausalTiles?: boolean
   /** Attention scores are divided by the square root of this. The default is the head size. */
   queryScalar?: number | undefined
   /** Soft caps, cap · tanh(x / cap), on the attention scores and on the final logits. */

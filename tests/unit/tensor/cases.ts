@@ -7,6 +7,7 @@ import type { Saved } from '../../../src-main/tensor/gradients'
 import { Graph } from '../../../src-main/tensor/graph'
 import { Operations } from '../../../src-main/tensor/operations'
 import { Parameters } from '../../../src-main/tensor/parameters'
+import type { Range } from '../../../src-main/tensor/ranges'
 import type { Tensor } from '../../../src-main/tensor/tensor'
 import type { TokenTree } from '../../../src-main/tensor/token-tree'
 import { randomValues } from '../../support/engine'
@@ -32,6 +33,18 @@ export function forkedTree(count: number): TokenTree {
     positions: places.map((place) => (place < fork ? place : place < alone ? place - fork + stem : place - alone)),
     ends: places.map((place) => (place >= alone ? count : place >= stem && place < fork ? fork : alone)),
   }
+}
+
+/** Non-causal spans in a `forkedTree`: the whole stem, most of each branch, and the whole of the last sequence. */
+export function spansIn(count: number): Range[] {
+  const [stem, fork, alone] = [count >> 2, count >> 1, count - (count >> 3)]
+  const edges = [
+    [0, stem],
+    [stem + 1, fork],
+    [fork, alone - 1],
+    [alone, count],
+  ] as const
+  return edges.map(([start, end]) => ({ start, length: end - start })).filter(({ length }) => length > 0)
 }
 
 const fixed = (purpose: string, count: number, size = 1) => randomValues(new Random(0, purpose), count, size)
@@ -140,7 +153,8 @@ export function cases({ tokens, width, outputs }: Sizes): Record<keyof Saved, Ca
       compute(ops, query, key, value, sinks) {
         const plain = { query, key, value, tree, scale: 3 / Math.sqrt(headSize) }
         const sliding = { ...plain, window: 1 + (tokens >> 2), cap: 2, sinks: ops.scale(sinks, 3) }
-        return ops.add(ops.attention(plain), ops.attention(sliding))
+        const all = [plain, sliding].flatMap((causal) => [causal, { ...causal, spans: spansIn(tokens) }])
+        return all.map((inputs) => ops.attention(inputs)).reduce((sum, output) => ops.add(sum, output))
       },
     },
     logProbabilities: {

@@ -1,4 +1,4 @@
-/** Gemma 3, for text. */
+/** Gemma 3's decoder. */
 import { z } from 'zod'
 import type { Gguf } from '../../../formats/gguf'
 import { qkNorms } from '../../convert/decoder'
@@ -26,6 +26,7 @@ function readSpec(gguf: Gguf): ModelSpec {
   const spec = decoder(gguf, {
     ...gemmaTraits(gguf, generation),
     qkNorms: true,
+    nonCausalTiles: true,
     logitCap: gguf.number('gemma3.final_logit_softcapping'),
     sliding: window ? { window, period, rotation } : undefined,
   })

@@ -1,6 +1,7 @@
 import type { Graph } from '../../graph'
 import type { Primitives, Term } from '../../primitives'
 import { evenRanges } from '../../ranges'
+import { firstReaders } from '../../token-tree'
 import { tunedConvolution } from './convolution'
 import { tunedCachedDeltaRule, tunedDeltaRule } from './delta-rule'
 import type { Kernels } from './library'
@@ -62,12 +63,14 @@ export function tuned(graph: Graph, kernels: Kernels): Primitives {
       return graph.kernel(kernels.cached_attention, query.shape, inputs, [scale, window, cap])
     },
 
-    attention({ query, key, value, tree, scale, window = 0, cap = 0, sinks }) {
+    attention({ query, key, value, tree, spans = [], scale, window = 0, cap = 0, sinks }) {
       const [, heads, tokens] = query.shape
-      const ends = graph.once(tree, 'ends', () => graph.input(tree.ends))
+      const readers = graph.once(tree, `readers ${JSON.stringify(spans)}`, () =>
+        graph.input(Int32Array.from([...firstReaders(tokens, spans), ...tree.ends])),
+      )
       const positions = graph.once(tree, 'positions as floats', () => graph.input(Float32Array.from(tree.positions)))
       const [inputs, settings] = [
-        [query, key, value, ends, positions],
+        [query, key, value, readers, positions],
         [scale, window, cap],
       ]
       const last = sinks ? [sinks] : []

@@ -3,32 +3,34 @@ import type { Graph } from '../../graph'
 import type { Attention, AttentionResult, CachedAttention } from '../../primitives'
 import { evenRanges, type Range } from '../../ranges'
 import type { Tensor } from '../../tensor'
-import type { TokenTree } from '../../token-tree'
+import { firstReaders } from '../../token-tree'
 
 /** Scores are computed for this many queries at a time, and are recomputed in the backward pass rather than kept. */
 const QUERIES = 256
 
-/**
- * The additive mask for a range of queries: 0 where the query attends to the key, and −∞ elsewhere. Its shape is [keys,
- * queries], with every key up to the range's last query.
- */
-function mask(graph: Graph, tree: TokenTree, { start, length }: Range, window = Infinity): Tensor {
+/** The number of keys that a range of queries reads: all up to its last, and on to the end of that one's span. */
+function keyCount({ start, length }: Range, spans: readonly Range[]): number {
+  const begun = spans.filter((span) => span.start < start + length)
+  return begun.reduce((end, span) => Math.max(end, span.start + span.length), start + length)
+}
+
+/** The additive mask for a range of queries, as [keys, queries]: 0 where the query attends to the key, or else −∞. */
+function mask(graph: Graph, { tree, spans = [], window = Infinity }: Attention, range: Range): Tensor {
+  const { start, length } = range
   const sees = (query: number, key: number) =>
     query < tree.ends[key]! && tree.positions[query]! - tree.positions[key]! < window
-  return graph.once(tree, `mask ${start} ${window}`, () => {
-    const keys = start + length
+  return graph.once(tree, `mask ${start} ${window} ${JSON.stringify(spans)}`, () => {
+    const [keys, firsts] = [keyCount(range, spans), firstReaders(tree.ends.length, spans)]
     const values = new Float32Array(keys * length).fill(-Infinity)
     for (let row = 0; row < length; row++) {
-      for (let key = 0; key <= start + row; key++) if (sees(start + row, key)) values[row * keys + key] = 0
+      for (let key = 0; firsts[key]! <= start + row; key++) if (sees(start + row, key)) values[row * keys + key] = 0
     }
     return graph.input(values, [keys, length])
   })
 }
 
-export function portableAttention(
-  graph: Graph,
-  { query, key, value, tree, scale, window, cap, sinks }: Attention,
-): AttentionResult {
+export function portableAttention(graph: Graph, attention: Attention): AttentionResult {
+  const { query, key, value, spans = [], scale, cap, sinks } = attention
   const [, kvHeads, tokens] = key.shape
   const ranges = evenRanges(tokens, QUERIES)
   /** Takes a range of tokens from [head size, heads, tokens], and returns them as [head size, tokens, heads]. */
@@ -37,10 +39,10 @@ export function portableAttention(
   const byToken = (source: Tensor) => graph.swapAxes(source, 1, 2)
 
   function attentionWeights(range: Range) {
-    const seen = { start: 0, length: range.start + range.length }
+    const seen = { start: 0, length: keyCount(range, spans) }
     const [queries, keys, values] = [byHead(query, range), byHead(key, seen), byHead(value, seen)]
     const scores = softCap(graph, graph.matmul(keys, queries), cap && cap / scale)
-    const weights = graph.attentionWeights(scores.value, mask(graph, tree, range, window), scale, sinks)
+    const weights = graph.attentionWeights(scores.value, mask(graph, attention, range), scale, sinks)
     return { queries, keys, values, scores, weights }
   }
 

@@ -1,5 +1,5 @@
-// Causal attention over a token tree (token-tree.ts), in the manner of FlashAttention: scores are computed one block at
-// a time, with an online softmax. Keys that no query of a block attends to are skipped. Scores are stored as
+// Attention over a token tree (token-tree.ts), in the manner of FlashAttention: scores are computed one block at a
+// time, with an online softmax. Keys that no query of a block attends to are skipped. Scores are stored as
 // [key][query], so that each SIMD lane has its own query and the softmax needs no reduction across lanes.
 #include <float.h>
 #include <math.h>
@@ -14,9 +14,10 @@ typedef float scores[KEYS][QUERIES];
 // One head, and one block of its queries.
 typedef struct {
   const float *query, *key, *value; // The block's first query, and the head's first key and value.
-  const int32_t *ends;
+  const int32_t *starts, *ends;     // For each key, the first query that attends to it, and one past the last.
   const float *positions;
   int size, first, count;
+  int key_end;                 // One past the last key that any of the block's queries attends to.
   ptrdiff_t stride, kv_stride; // Floats from one token to the next.
   ptrdiff_t offset;            // The block's offset in floats, in any tensor shaped like the queries.
   float scale, window, cap;    // A window or cap of 0 means none.
@@ -26,15 +27,21 @@ static block block_at(const tensor *result, int head, int first) {
   const tensor *query = result->inputs[0], *key = result->inputs[1];
   const int size = query->shape[0], kv_head = head / (query->shape[1] / key->shape[1]);
   const ptrdiff_t stride = size * query->shape[1], offset = first * stride + head * size;
+  const int tokens = query->shape[2], count = min_int(QUERIES, tokens - first);
+  const int32_t *starts = result->inputs[3]->data;
+  int key_end = first + count;
+  while (key_end < tokens && starts[key_end] < first + count) key_end++;
   return (block){
       .query = (const float *)query->data + offset,
       .key = (const float *)key->data + kv_head * size,
       .value = (const float *)result->inputs[2]->data + kv_head * size,
-      .ends = result->inputs[3]->data,
+      .starts = starts,
+      .ends = starts + tokens,
       .positions = result->inputs[4]->data,
       .size = size,
       .first = first,
-      .count = min_int(QUERIES, query->shape[2] - first),
+      .count = count,
+      .key_end = key_end,
       .stride = stride,
       .kv_stride = size * key->shape[1],
       .offset = offset,
@@ -53,11 +60,11 @@ static bool next_keys(const block *b, span *keys) {
   for (int query = b->first; query < last && earliest > 0; query++) {
     earliest = fminf(earliest, b->positions[query] - b->window + 1);
   }
-  while (first < last && (b->ends[first] <= b->first || b->positions[first] < earliest)) {
+  while (first < b->key_end && (b->ends[first] <= b->first || b->positions[first] < earliest)) {
     first = b->ends[first] <= b->first ? b->ends[first] : first + 1;
   }
   int end = first;
-  while (end < last && end - first < KEYS && b->ends[end] > b->first) end++;
+  while (end < b->key_end && end - first < KEYS && b->ends[end] > b->first) end++;
   *keys = (span){first, end};
   return end > first;
 }
@@ -117,7 +124,7 @@ INLINE vec masked(const block *b, int key, int lane, const float *raw, vec *deri
     // The added term is zero inside the window. Outside it, the product overflows to −∞.
     score = add(score, times(times(vec_min(room, splat(0)), splat(FLT_MAX)), splat(2)));
   }
-  return keep_lanes(score, key - query, end - query, splat(-INFINITY));
+  return keep_lanes(score, b->starts[key] - query, end - query, splat(-INFINITY));
 }
 
 static void scale_rows(const block *b, float *rows, const float factors[QUERIES]) {
@@ -166,8 +173,8 @@ static void attend(const block *b, const float *sink, float *out, float *log_sum
 
 static const float *sink_of(const tensor *sinks, int head) { return sinks ? (const float *)sinks->data + head : NULL; }
 
-// Inputs: query [head size, heads, tokens], key, value, the tree's ends and positions, and optional sinks [heads].
-// Arguments: scale, window, cap.
+// Inputs: query [head size, heads, tokens], key, value, the keys' starts and then their ends, the tree's positions, and
+// optional sinks [heads]. Arguments: scale, window, cap.
 // Result: the output, shaped like the query, followed by each softmax's log-sum-exp as [tokens, heads].
 KERNEL(attention) {
   const int64_t *shape = result->inputs[0]->shape;
