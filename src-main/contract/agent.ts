@@ -4,6 +4,7 @@
  */
 import { z } from 'zod'
 import { Message, TaskRow } from './dataset'
+import { Picture } from './picture'
 
 export const JsonSchema = z.record(z.string(), z.json())
 export type JsonSchema = z.infer<typeof JsonSchema>
@@ -45,6 +46,8 @@ export type ResetResult = z.output<typeof ResetResult>
  */
 export const StepResult = z.object({
   observation: z.string().optional(),
+  /** The observation's pictures. `partsOf` says where each stands in its text. */
+  pictures: z.array(Picture).optional(),
   messages: z.array(Message).min(1).optional(),
   reward: z.number(),
   done: z.boolean(),
@@ -68,6 +71,7 @@ export type ActionInfo = z.infer<typeof ActionInfo>
 export const Turn = z.object({
   action: z.string(),
   observation: z.string().nullable(),
+  pictures: StepResult.shape.pictures,
   reward: z.number(),
   /** The version of the policy that sampled the action, which is the number of rounds that had been trained by then. */
   policy_version: z.number(),
@@ -112,6 +116,8 @@ export const GroupSummary = z.object({
   group: z.number(),
   round: z.number(),
   prompt: z.string(),
+  /** The pictures of the task's prompt, if it has any. */
+  pictures: z.array(Picture).optional(),
   rewards: z.array(z.number().nullable()),
 })
 export type GroupSummary = z.infer<typeof GroupSummary>

@@ -3,6 +3,7 @@
  * cache of the previous turn. Replies to the same prompt share one sequence for as long as they draw the same tokens.
  */
 import type { Random } from '../formats/random'
+import { cutBeforeTile } from '../formats/tile-tokens'
 import { CacheFull, type Context, type ContextSize, type Sequence } from './context'
 import { Distribution } from './distribution'
 import { Grammar } from './grammar'
@@ -61,11 +62,14 @@ function groupBy<Item, Key>(items: readonly Item[], keyOf: (item: Item) => Key):
   return groups
 }
 
-/** How many tokens `prompt` shares with `other`. Its last never counts, since that is decoded again for its logits. */
+/**
+ * How many tokens `prompt` shares with `other`, in whole tiles. Its last never counts, since that is decoded again for
+ * its logits.
+ */
 function sharedLength(prompt: number[], other: number[]): number {
   let length = 0
   while (length < prompt.length - 1 && prompt[length] === other[length]) length++
-  return length
+  return cutBeforeTile(prompt, length)
 }
 
 /** Finds the sequence from which the longest prefix of `prompt` can be forked, and the length of that prefix. */
@@ -144,7 +148,7 @@ class Tree {
       later.filter((other) => parting(other) > other.kept.tokens.length),
       parting,
     )
-    const settled = Math.max(sequence.tokens.length, prompt.length - UNSETTLED_TOKENS)
+    const settled = Math.max(sequence.tokens.length, cutBeforeTile(prompt, prompt.length - UNSETTLED_TOKENS))
     const ahead = [...new Set([...stops.keys(), settled])].filter((stop) => stop >= sequence.tokens.length)
     for (const stop of ahead.sort((one, other) => one - other)) {
       const tokens = prompt.slice(sequence.tokens.length, stop)

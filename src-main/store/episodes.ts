@@ -5,6 +5,7 @@
 import type { GroupSummary } from '../contract/agent'
 import { TaskRow } from '../contract/dataset'
 import type { EpisodeRecord, TurnRecord } from '../contract/episode-record'
+import { PICTURE_MARK, picturesIn } from '../contract/picture'
 import { type Database, write } from './database'
 
 /** Identifies a round of training rollouts. With `held_out`, it identifies an evaluation, and `round` is the step. */
@@ -32,8 +33,8 @@ export function insertEpisodes(db: Database, run: string, held_out: boolean, epi
   const addEpisode = db.prepare('INSERT INTO episodes VALUES (?, ?, ?, ?, ?, ?, ?, ?)')
   const addTurn =
     db.prepare(`INSERT INTO turns ("group", attempt, turn, action, observation, reward, policy_version, valid, said, replaced,
-       prompt, unhinted, tokens, log_probabilities, reason)
-     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`)
+       prompt, unhinted, tokens, log_probabilities, reason, pictures)
+     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`)
   write(db, () => {
     for (const { round, task, attempt, status, reward, success, hinted, failure, opening, turns } of episodes) {
       const group = addGroup.pluck().get(run, Number(held_out), round, task)
@@ -54,17 +55,19 @@ export function insertEpisodes(db: Database, run: string, held_out: boolean, epi
           ...[turn.prompt, turn.unhinted, turn.tokens].map((tokens) => tokens && toBlob(Int32Array.from(tokens))),
           toBlob(Float32Array.from(turn.log_probabilities)),
           turn.reason ?? null,
+          turn.pictures ? JSON.stringify(turn.pictures) : null,
         ),
       )
     }
   })
 }
 
-function turnFromRow({ group: _group, attempt: _attempt, turn: _turn, reason, ...row }: Row): TurnRecord {
+function turnFromRow({ group: _group, attempt: _attempt, turn: _turn, reason, pictures, ...row }: Row): TurnRecord {
   return {
     ...(row as unknown as TurnRecord),
     valid: row.valid === 1,
     ...(typeof reason === 'string' && { reason }),
+    ...(pictures !== null && { pictures: parseJson<TurnRecord['pictures']>(pictures) }),
     said: parseJson(row.said),
     replaced: parseJson(row.replaced),
     prompt: readInt32s(row.prompt),
@@ -118,8 +121,11 @@ export function summarizeGroups(db: Database, run: string, held_out: boolean, sk
      ORDER BY round DESC, task LIMIT ? OFFSET ?`,
   )
   const groups = rows.all(run, Number(held_out), count, skip).map(({ id, round, content, rewards }): GroupSummary => {
-    const prompt = parseJson<TaskRow>(content).prompt.findLast(({ role }) => role === 'user')?.content ?? ''
-    return { group: id, round, prompt: prompt.slice(0, PROMPT_PREVIEW_CHARACTERS), rewards: parseJson(rewards) }
+    const messages = parseJson<TaskRow>(content).prompt
+    const asked = messages.findLast(({ role }) => role === 'user')?.content ?? ''
+    const prompt = asked.replaceAll(PICTURE_MARK, '').slice(0, PROMPT_PREVIEW_CHARACTERS)
+    const pictures = picturesIn(messages)
+    return { group: id, round, prompt, ...(pictures.length > 0 && { pictures }), rewards: parseJson(rewards) }
   })
   return { groups, total: listGroups(db, { run, held_out }).length }
 }

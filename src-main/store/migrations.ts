@@ -178,5 +178,6 @@ export const migrations: readonly string[] = [
   `,
   `
   ALTER TABLE models ADD COLUMN mmproj TEXT; -- JSON: the file with which it reads pictures
+  ALTER TABLE turns ADD COLUMN pictures TEXT; -- JSON: those of the observation, if it has any
   `,
 ]

@@ -40,7 +40,7 @@ const ContextParams = koffi.struct({
 })
 
 const Batch = koffi.struct({ n_tokens: 'int32_t', ...fieldsOfType('void *', 'token embd pos n_seq_id seq_id logits') })
-export type Batch = { n_tokens: number } & Record<'token' | 'pos' | 'n_seq_id' | 'seq_id' | 'logits', Pointer>
+export type Batch = { n_tokens: number } & Record<'token' | 'embd' | 'pos' | 'n_seq_id' | 'seq_id' | 'logits', Pointer>
 
 /** `llama_token_data_array`. `data` points to an id, a logit and a probability for each token. */
 const Candidates = koffi.struct({ data: 'void *', size: 'size_t', selected: 'int64_t', sorted: 'bool' })
@@ -106,6 +106,8 @@ function bind() {
     isRecurrent: func<Of<boolean>>('model_is_recurrent', 'bool', pointer),
     isHybrid: func<Of<boolean>>('model_is_hybrid', 'bool', pointer),
     slidingWindow: func<Of<number>>('model_n_swa', 'int', pointer),
+    /** The floats that a batch's `embd` has for each token. */
+    inputWidth: func<Of<number>>('model_n_embd_inp', 'int', pointer),
     freeModel: func<Of<void>>('model_free', 'void', pointer),
     newContext: asyncFunc<[Pointer, Fields], Pointer | null>('init_from_model', pointer, pointer, ContextParams),
     freeContext: func<Of<void>>('free', 'void', pointer),
@@ -116,6 +118,7 @@ function bind() {
       'int',
       'int',
     ),
+    setCausal: func<(context: Pointer, isCausal: boolean) => void>('set_causal_attn', 'void', pointer, 'bool'),
 
     vocabulary: func<Of<Pointer>>('model_get_vocab', pointer, pointer),
     tokenCount: func<Of<number>>('vocab_n_tokens', 'int', pointer),
