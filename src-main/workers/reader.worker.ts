@@ -16,6 +16,7 @@ import { report, showRows } from '../datasets/report'
 import type { RowSource } from '../datasets/survey'
 import { readTasks } from '../datasets/tasks'
 import { tokenize } from '../datasets/tokenize'
+import { addPicture, thumbnailOf } from '../formats/picture-file'
 import { keepHeapSmall } from '../formats/small-heap'
 import { Encoder } from '../tokenization/encoder'
 import { openVocabulary } from '../tokenization/vocabulary'
@@ -74,6 +75,8 @@ async function withEncoder<Result>(
 }
 
 serve(readerCalls, {
+  addPicture,
+  thumbnail: async ({ picture, size }) => ({ url: await thumbnailOf(picture, size) }),
   columns: (input, { signal }) => listColumns({ ...input, signal }),
   inspect: (input, call) =>
     withEncoder(input, (encoder) => inspect(source(input.path, input, call), encoder, heldOutSource(input, call))),

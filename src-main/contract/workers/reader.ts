@@ -4,6 +4,7 @@ import { Correction } from '../calls/datasets'
 import { calls } from '../channels'
 import { Dataset, Message, Place, Question, Reading, TaskRow } from '../dataset'
 import { Method } from '../methods'
+import { Picture } from '../picture'
 import { Progress } from '../progress'
 import type { CallMap } from '../protocol'
 import { Recipe } from '../recipe'
@@ -16,6 +17,16 @@ import { predictingCalls } from './predicting'
 /** The calls of the worker that reads and tokenizes data. In all of them, `model` is the path of a GGUF file. */
 export const readerCalls = {
   ...predictingCalls,
+  /** Checks one picture. `path` is a file or a data: URL, and `keep` copies a file into the home. */
+  addPicture: {
+    input: z.object({ path: z.string(), name: z.string().optional(), keep: z.boolean().optional() }),
+    output: Picture,
+  },
+  /** `url` is a data: URL of a copy whose longest edge is at most `size`. */
+  thumbnail: {
+    input: z.object({ picture: Picture, size: z.int().min(16).max(2048) }),
+    output: z.object({ url: z.string() }),
+  },
   columns: calls['datasets.columns'],
   /** `method` is given if the rows are to be read as that method would read them. */
   inspect: {
