@@ -8,11 +8,12 @@ import { Operations } from '../tensor/operations'
 import { type Choice, LabelSearch } from './label-search'
 import type { LabelNode } from './label-tree'
 import { PrefixCache } from '../sampling/prefix-cache'
-import type { Slot } from '../sampling/slot'
+import { pastTile, type Slot } from '../sampling/slot'
 import { StateCache } from '../sampling/state-cache'
+import { Turns } from '../sampling/turns'
 
 export interface Limits {
-  /** The most tokens in one forward pass. A longer prompt takes several. */
+  /** The most tokens in one forward pass. A longer prompt takes several, but a picture's tile is never cut. */
   passTokens: number
   /** The cells of the KV cache, beyond those of the longest prompt. No prompt is started while all are in use. */
   cells: number
@@ -38,6 +39,8 @@ interface Row extends Request {
 }
 
 export class Classifier implements Disposable {
+  /** Each pass takes a turn. So must anything else that uses the device. */
+  readonly turns = new Turns()
   private readonly prefixes: PrefixCache
   private readonly cache: KeyValueCache
   private readonly waiting: Request[] = []
@@ -77,8 +80,10 @@ export class Classifier implements Disposable {
       // Wait for the requests that arrived together with the first.
       await new Promise(setImmediate)
       while (this.started.size + this.waiting.length > 0) {
-        const { batch, ready } = this.schedule()
-        if (batch.size > 0) await this.pass(batch, ready)
+        await this.turns.take(async () => {
+          const { batch, ready } = this.schedule()
+          if (batch.size > 0) await this.pass(batch, ready)
+        })
       }
     } catch (error) {
       this.failure = { error }
@@ -98,10 +103,10 @@ export class Classifier implements Disposable {
       // The cache keeps no logits, so the last token is computed even if an identical prompt has left it there.
       const missing = [row.end]
       for (let slot = row.end.parent!; !slot.resumable && !batch.has(slot); slot = slot.parent!) missing.push(slot)
-      const room = this.limits.passTokens - batch.size
-      for (const slot of missing.slice(-room)) batch.add(slot)
-      if (missing.length <= room) ready.push(row)
-      if (batch.size === this.limits.passTokens) break
+      const count = pastTile(missing.reverse(), this.limits.passTokens - batch.size)
+      for (const slot of missing.slice(0, count)) batch.add(slot)
+      if (count === missing.length) ready.push(row)
+      if (batch.size >= this.limits.passTokens) break
     }
     return { batch, ready }
   }

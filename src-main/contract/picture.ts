@@ -41,6 +41,15 @@ export function fromParts(parts: (string | Picture)[]): Illustrated {
 
 export const picturesIn = (messages: readonly Illustrated[]) => messages.flatMap(({ pictures }) => pictures ?? [])
 
+/** The text of a message that has pictures, as it is shown without them. */
+export const withoutPictureMarks = (content: string) => content.replaceAll(PICTURE_MARK, '').trim()
+
+/** What is shown of a prompt: the text of its last message, and the pictures of all its messages. */
+export function shownPrompt(messages: readonly Illustrated[]): { prompt: string; pictures?: Picture[] } {
+  const [{ content }, pictures] = [messages.at(-1)!, picturesIn(messages)]
+  return pictures.length > 0 ? { prompt: withoutPictureMarks(content), pictures } : { prompt: content }
+}
+
 /** A vision model's second GGUF file, which holds its picture encoder and projector. */
 export const Mmproj = z.object({
   path: z.string(),

@@ -1,6 +1,7 @@
 /** A run's results on its task, as the Results tab and the command line show them. */
 import { z } from 'zod'
 import { Place } from './dataset'
+import { Picture } from './picture'
 import { TaskKind } from './task'
 import { Baseline, MetricValues, TaskScores } from './task-metrics'
 
@@ -8,6 +9,8 @@ import { Baseline, MetricValues, TaskScores } from './task-metrics'
 export const ScoredRow = z.object({
   place: Place,
   prompt: z.string(),
+  /** The pictures of the whole conversation, if it has any. */
+  pictures: z.array(Picture).optional(),
   answer: z.string(),
   reply: z.string(),
   confidence: z.number(),

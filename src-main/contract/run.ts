@@ -4,6 +4,7 @@ import { Rejection } from './dataset'
 import { Failure } from './errors'
 import { Method } from './methods'
 import { type MetricName, metricNames } from './metrics'
+import { Picture } from './picture'
 import { Progress } from './progress'
 import { Recipe } from './recipe'
 import { rankingMetric } from './scoring-recipe'
@@ -112,7 +113,7 @@ export type Evaluation = z.infer<typeof Evaluation>
 /** The model's replies to the run's sample prompts, after `step` updates. */
 export const Sampling = z.object({
   step: z.number(),
-  replies: z.array(z.object({ prompt: z.string(), reply: z.string() })),
+  replies: z.array(z.object({ prompt: z.string(), pictures: z.array(Picture).optional(), reply: z.string() })),
 })
 export type Sampling = z.infer<typeof Sampling>
 

@@ -1,8 +1,16 @@
 /** Decides which token each cell of a KV cache holds. Sequences that begin alike share their cells. */
+import { isTileToken, tilesIn } from '../formats/tile-tokens'
 import type { CachedPass } from '../tensor/key-value-cache'
 import type { TokenTree } from '../tensor/token-tree'
 import { newRoot, type Slot } from './slot'
 import type { Priorities, StateCache } from './state-cache'
+
+/** Two tiles may start with the same token. Going by their whole names, sequences part before a tile or after it. */
+function keysOf(tokens: readonly number[]): Slot['key'][] {
+  const keys: Slot['key'][] = [...tokens]
+  for (const { start, name } of tilesIn(tokens)) keys[start] = name
+  return keys
+}
 
 export class PrefixCache {
   readonly root = newRoot()
@@ -27,15 +35,16 @@ export class PrefixCache {
 
   /** How many more cells would be held if a sequence of these tokens were added at `root`. */
   cost(root: Slot, tokens: readonly number[]): number {
+    const keys = keysOf(tokens)
     let shared = 0
-    for (let slot = root.children.get(tokens[0]!); slot?.users; slot = slot.children.get(tokens[shared]!)) shared++
+    for (let slot = root.children.get(keys[0]!); slot?.users; slot = slot.children.get(keys[shared]!)) shared++
     return tokens.length - shared
   }
 
   /** Continues the sequence that ends at `from`, and returns its new end. Each slot on the way is added to `held`. */
   extend(from: Slot, tokens: readonly number[], held: Slot[]): Slot {
-    return tokens.reduce((parent, token) => {
-      const slot = parent.children.get(token) ?? this.add(parent, token)
+    return keysOf(tokens).reduce((parent, key, index) => {
+      const slot = parent.children.get(key) ?? this.add(parent, tokens[index]!, key)
       if (slot.users++ === 0) this.idle.delete(slot)
       held.push(slot)
       return slot
@@ -53,20 +62,21 @@ export class PrefixCache {
   plan(root: Slot, batch: ReadonlySet<Slot>, priorities: Priorities): Layout {
     const layout = layOut(root, batch)
     if (this.states) return { ...layout, runs: this.states.plan(layout.order, priorities) }
-    for (const slot of batch) slot.resumable = true
+    for (const slot of batch) slot.resumable = !isTileToken(slot.token)
     return layout
   }
 
-  private add(parent: Slot, token: number): Slot {
+  private add(parent: Slot, token: number, key: Slot['key']): Slot {
     const [evicted] = this.cells >= this.limit ? this.idle : []
     if (evicted) {
       this.idle.delete(evicted)
       this.states?.drop(evicted)
-      evicted.parent!.children.delete(evicted.token)
+      evicted.parent!.children.delete(evicted.key)
     }
     const cell = evicted?.cell ?? this.cells++
-    const slot = { token, position: parent.position + 1, cell, parent, children: new Map(), users: 0, resumable: false }
-    parent.children.set(token, slot)
+    const position = parent.position + 1
+    const slot = { token, key, position, cell, parent, children: new Map(), users: 0, resumable: false }
+    parent.children.set(key, slot)
     return slot
   }
 }

@@ -1,4 +1,5 @@
 /** Writes many replies at once with one model and its adapters. docs/engine.md describes how. */
+import { picturesIn } from '../../contract/picture'
 import type { Completion, CompletionDelta, CompletionRequest } from '../../contract/workers/completer'
 import { readAdapter } from '../../models/adapters/adapter-file'
 import { Lora } from '../../models/adapters/lora'
@@ -6,6 +7,7 @@ import { LanguageModel } from '../../models/language-model'
 import { layerTotal } from '../../models/model-spec'
 import type { DeviceOptions } from '../../tensor/device'
 import { openVocabulary, type Vocabulary } from '../../tokenization/vocabulary'
+import { PromptPictures } from '../prompt-pictures'
 import { affordableStates } from '../state-cache'
 import { Prompter } from './opening'
 import { DEFAULT_LIMITS, type Limits, Scheduler } from './scheduler'
@@ -29,6 +31,7 @@ function cellsFor({ spec, device, weightBytes }: LanguageModel, contextLength: n
 export class Completer implements AsyncDisposable {
   private readonly scheduler: Scheduler
   private readonly prompter: Prompter
+  private readonly pictures: PromptPictures
   private readonly spelling: Spelling
   /** By path, with the least recently used first. */
   private readonly adapters = new Map<string, { loading: Promise<Lora>; lora?: Lora; users: number }>()
@@ -47,6 +50,7 @@ export class Completer implements AsyncDisposable {
       states,
     })
     this.prompter = new Prompter(vocabulary, Math.min(vocabulary.contextLength, cells))
+    this.pictures = new PromptPictures(model.device, this.scheduler.turns)
     this.spelling = new Spelling(model.gguf, vocabulary)
   }
 
@@ -77,7 +81,9 @@ export class Completer implements AsyncDisposable {
     const { scheduler, model } = this
     const opening = this.prompter.open(request)
     const writer = new Writer(request, opening, this.spelling, report)
-    void scheduler.betweenPasses(() => model.device.setThreads(request.threads))
+    void scheduler.turns.take(() => model.device.setThreads(request.threads))
+    if ('messages' in request.prompt)
+      await this.pictures.encode(picturesIn(request.prompt.messages), request.vision, signal)
     const cachedTokens = await this.withAdapter(request.adapter, (tuning) =>
       scheduler.run({ prompt: opening.prompt, tuning, next: (logits) => writer.next(logits) }, signal),
     )
@@ -104,7 +110,7 @@ export class Completer implements AsyncDisposable {
 
   private async load(path: string): Promise<Lora> {
     const adapter = await readAdapter(path, this.model)
-    return this.scheduler.betweenPasses(() => new Lora(this.model, adapter))
+    return this.scheduler.turns.take(() => new Lora(this.model, adapter))
   }
 
   private unloadIdle(): void {
@@ -112,13 +118,13 @@ export class Completer implements AsyncDisposable {
     for (const [path, { lora }] of idle.slice(0, -IDLE_ADAPTERS)) {
       this.adapters.delete(path)
       // A pass may still be computing with it, for a reply that has been cancelled.
-      void this.scheduler.betweenPasses(() => lora?.[Symbol.dispose]())
+      void this.scheduler.turns.take(() => lora?.[Symbol.dispose]())
     }
   }
 
   /** Every call must have ended. One that was cancelled ends before its last pass does, so this waits for that. */
   [Symbol.asyncDispose](): Promise<void> {
-    return this.scheduler.betweenPasses(() => {
+    return this.scheduler.turns.take(() => {
       for (const { lora } of this.adapters.values()) lora?.[Symbol.dispose]()
       for (const each of [this.scheduler, this.vocabulary, this.model]) each[Symbol.dispose]()
     })

@@ -7,8 +7,10 @@
 const HISTORY = 2048
 /** A match is followed back for at most this many tokens. */
 const LONGEST_MATCH = 8
-/** Stands between two replies in the history. It is no token, so no match or guess crosses it. */
+/** Stands between two replies in the history. */
 const BREAK = -1
+/** A break and the tokens of a picture are negative. No guess holds one. */
+const isWritable = (token: number) => token >= 0
 
 export class Drafts {
   private history: number[] = []
@@ -26,10 +28,11 @@ export class Drafts {
         let length = 0
         const longest = Math.min(LONGEST_MATCH, end, tokens.length)
         while (length < longest && source[end - 1 - length] === tokens[tokens.length - 1 - length]) length++
-        if (length >= (best.length || 1) && source[end] !== BREAK) Object.assign(best, { source, end, length })
+        if (length >= (best.length || 1) && isWritable(source[end]!)) Object.assign(best, { source, end, length })
       }
     }
     const following = best.source.slice(best.end, best.end + Math.min(most, 3 * best.length))
-    return following.includes(BREAK) ? following.slice(0, following.indexOf(BREAK)) : following
+    const stop = following.findIndex((token) => !isWritable(token))
+    return stop < 0 ? following : following.slice(0, stop)
   }
 }

@@ -1,16 +1,20 @@
 /** One forward pass of the scheduler: which tokens it holds, and the logits that it gives. */
+import { isTileToken } from '../../formats/tile-tokens'
 import type { LanguageModel } from '../../models/language-model'
 import type { Tuning } from '../../models/tuning'
 import { Graph } from '../../tensor/graph'
 import type { KeyValueCache } from '../../tensor/key-value-cache'
 import { Operations, primitivesFor } from '../../tensor/operations'
 import type { Layout } from '../prefix-cache'
-import type { Slot } from '../slot'
+import { pastTile, type Slot } from '../slot'
 import type { Logits } from './choose-token'
 
 /**
  * Chooses a pass's tokens. Every sequence gets its next one, and prompts share `promptTokens` more equally, so that a
  * short prompt never waits for a long one. `ready` has the sequences whose last token is among them.
+ *
+ * A picture's tile cannot be cut, so one that does not fit waits for a later pass. That of the oldest prompt never
+ * waits, however long it is.
  */
 export function fill<Sequence extends { slots: readonly Slot[] }>(
   sequences: readonly Sequence[],
@@ -23,13 +27,17 @@ export function fill<Sequence extends { slots: readonly Slot[] }>(
   const byNeed = sequences
     .map((sequence) => ({ sequence, need: sequence.slots.length - firstMissing(sequence) }))
     .sort((one, other) => one.need - other.need)
+  const oldest = sequences.find((sequence) => sequence.slots.length - firstMissing(sequence) > 1)
   let room = promptTokens
   byNeed.forEach(({ sequence }, index) => {
-    const first = firstMissing(sequence)
-    const taken = sequence.slots.slice(first, first + 1 + Math.floor(room / (byNeed.length - index)))
-    for (const slot of taken) batch.add(slot)
-    room -= taken.length - 1
-    if (first + taken.length === sequence.slots.length) ready.push(sequence)
+    const [{ slots }, first] = [sequence, firstMissing(sequence)]
+    const share = Math.min(slots.length, first + 1 + Math.floor(room / (byNeed.length - index)))
+    let end = pastTile(slots, share)
+    if (end - first - 1 > room && sequence !== oldest)
+      end = Math.max(first, slots.findLastIndex(({ token }, place) => place < share && !isTileToken(token)) + 1)
+    for (const slot of slots.slice(first, end)) batch.add(slot)
+    room = Math.max(0, room - Math.max(0, end - first - 1))
+    if (end === slots.length) ready.push(sequence)
   })
   return { batch, ready }
 }

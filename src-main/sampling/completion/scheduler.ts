@@ -6,6 +6,7 @@ import { KeyValueCache } from '../../tensor/key-value-cache'
 import { type Layout, PrefixCache } from '../prefix-cache'
 import { newRoot, type Slot } from '../slot'
 import { StateCache } from '../state-cache'
+import { Turns } from '../turns'
 import type { Logits } from './choose-token'
 import { Drafts } from './drafts'
 import { compute, fill } from './pass'
@@ -63,14 +64,14 @@ const resumePoint = ({ slots, tokens }: Sequence) =>
   slots.findLast((slot, index) => index < tokens.length - 1 && slot.resumable)
 
 export class Scheduler implements Disposable {
+  /** Each pass takes a turn. So must anything else that uses or changes the device. */
+  readonly turns = new Turns()
   private prefixes: PrefixCache
   private cache: KeyValueCache
   private memories = new WeakMap<object, Memory>()
   /** Both are in order of arrival, and every running sequence came before every waiting one. */
   private waiting: Sequence[] = []
   private running: Sequence[] = []
-  /** Each wakes a chore that waits for the end of a pass. */
-  private readonly sleepers: (() => void)[] = []
   /** The tokens of replies, and the guesses, whose recurrent states are dropped once no reply goes on from them. */
   private readonly tips = new Set<Slot>()
   private passes = 0
@@ -99,21 +100,15 @@ export class Scheduler implements Disposable {
     return sequence.cachedTokens!
   }
 
-  /** Calls `chore` when no pass is being computed, as a change to the device needs. */
-  async betweenPasses<Result>(chore: () => Result): Promise<Result> {
-    if (!this.isBusy) return chore()
-    await new Promise<void>((resolve) => this.sleepers.push(resolve))
-    return chore()
-  }
-
   private async work(): Promise<void> {
     this.isBusy = true
     while (this.running.length + this.waiting.length > 0) {
-      // Let chores run, and take in the calls that have arrived.
+      // Take in the calls that have arrived.
       await new Promise(setImmediate)
-      this.admit()
-      if (this.running.length > 0) await this.step()
-      for (const wake of this.sleepers.splice(0)) wake()
+      await this.turns.take(async () => {
+        this.admit()
+        if (this.running.length > 0) await this.step()
+      })
     }
     this.isBusy = false
   }

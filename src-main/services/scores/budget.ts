@@ -2,12 +2,15 @@
  * Decides how many held-out rows a run scores. It goes by token counts and never by a clock, so that a recipe scores the
  * same rows on every machine. The unit of cost is one token of training.
  */
+import type { Model } from '../../contract/model'
+import { picturesIn, type Vision } from '../../contract/picture'
 import type { Recipe } from '../../contract/recipe'
 import { evaluationInterval } from '../../contract/schedules'
 import { rankingMetric } from '../../contract/scoring-recipe'
-import type { TaskSpec } from '../../contract/task'
+import type { Prompt, TaskSpec } from '../../contract/task'
 import { Epochs } from '../../datasets/batches'
 import { inputFiles } from '../../runtime/run-files'
+import { tilesOf } from '../../tokenization/pictures/tiles'
 import { TokenFile } from '../../tokenization/token-file'
 import type { GoodPrompt } from './good-prompt'
 
@@ -54,7 +57,23 @@ export interface Workload {
   train: RowSizes
   /** `rows` counts the held-out rows that the run has kept for scoring. */
   heldOut: RowSizes
-  goodPrompt: Pick<GoodPrompt, 'size'>
+  goodPrompt: Pick<GoodPrompt, 'size'> & { pictureTokens?: number }
+  /** The mean cost of encoding a row's pictures. The run pays it once, so scoring finds them encoded. */
+  encoding?: number
+}
+
+/**
+ * Measures `encoding` on some rows. A layer of the encoder has about 12 × width² weights, and a patch costs one product
+ * with each. A token of training costs two with each weight of the model.
+ */
+export function encodingCost(rows: Prompt[], { parameters }: Model, vision: Vision | undefined): number {
+  if (!vision) return 0
+  const setting = (name: string) => vision.settings[`clip.vision.${name}`]!
+  const tiles = rows.flatMap(({ messages }) => picturesIn(messages)).flatMap((picture) => tilesOf(picture, vision))
+  const sizes = new Map(tiles.map(({ name, view }) => [name, view.crop ?? view.sizes.at(-1)!]))
+  const pixels = [...sizes.values()].reduce((total, { width, height }) => total + width * height, 0)
+  const weights = 12 * setting('embedding_length') ** 2 * setting('block_count')
+  return ((pixels / rows.length / setting('patch_size') ** 2) * weights) / (2 * parameters)
 }
 
 /** Measures the token files in a run's `folder`. */
@@ -65,10 +84,10 @@ export function measureFiles(folder: string, keptRows: number): Pick<Workload, '
 
 /**
  * Returns how many rows to score after `stepsTaken` steps, or after all of them, and what that costs as a share of the
- * training. A run with `best_metric` scores the same rows at each evaluation, which is paid for on top of the budget.
+ * steps. A run with `best_metric` scores the same rows at each evaluation, which is paid for on top of the budget.
  */
 export function planScoring(workload: Workload, stepsTaken?: number): { rows: number; costShare: number } {
-  const { recipe, task, train, heldOut, goodPrompt } = workload
+  const { recipe, task, train, heldOut, goodPrompt, encoding = 0 } = workload
   const epochs = new Epochs(train.rows, recipe)
   const isRanked = rankingMetric(recipe) !== undefined
   const steps = isRanked ? epochs.steps : (stepsTaken ?? epochs.steps)
@@ -80,10 +99,12 @@ export function planScoring(workload: Workload, stepsTaken?: number): { rows: nu
     (task.kind === 'labels' ? LABEL_COST * heldOut.answer : WRITE_COST * Math.min(replyTokens, task.max_tokens))
   // An untuned model often writes up to the limit. One that has been shown a few answers writes a little more than they.
   const [trained, untuned, prompted] = [costOfRow(heldOut.answer), costOfRow(Infinity), costOfRow(1.5 * heldOut.answer)]
-  const once = READ_COST * (3 * heldOut.shared + goodPrompt.size / CHARACTERS_PER_TOKEN)
+  const once =
+    READ_COST * (3 * heldOut.shared + goodPrompt.size / CHARACTERS_PER_TOKEN + (goodPrompt.pictureTokens ?? 0))
   const eachRow = trained + untuned + prompted
 
-  const affordable = Math.floor((Math.max(MIN_BUDGET, SHARE_OF_TRAINING * training) - once) / eachRow)
+  const budget = SHARE_OF_TRAINING * (training + encoding * (train.rows + heldOut.rows))
+  const affordable = Math.floor((Math.max(MIN_BUDGET, budget) - once) / eachRow)
   const rows = Math.min(heldOut.rows, recipe.score_rows ?? Math.max(MIN_ROWS, affordable))
   const earlierEvaluations = isRanked ? Math.ceil(steps / evaluationInterval(recipe, epochs)) - 1 : 0
   return { rows, costShare: (once + rows * (eachRow + earlierEvaluations * trained)) / training }

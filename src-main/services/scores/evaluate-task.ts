@@ -1,6 +1,7 @@
 /** The task's scores on a file that the user names, and the file of its scored rows. */
 import { resolve } from 'node:path'
 import { toFailure, WhetstoneError } from '../../contract/errors'
+import { picturesIn, shownPrompt } from '../../contract/picture'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import { listedMetrics } from '../../contract/recipe-rules'
@@ -54,9 +55,12 @@ async function testOnFile({ home }: Context, { run, request }: Scoring, folder: 
 /** Writes each row with its reply and its scores, and returns the writer's notes. */
 function writeScoredRows(path: string, { examples }: TaskTest, scored: Scored, confidences: number[]) {
   const [scores, hasFiles] = [mainRowScores(scored), examples.some(({ place }) => place.file !== undefined)]
+  const paths = examples.map(({ messages }) => picturesIn(messages).map(({ name, path }) => name ?? path))
+  const hasPictures = paths.some(({ length }) => length > 0)
   const columns: TableColumn[] = [
     ...(hasFiles ? [{ name: 'file' }] : []),
     { name: 'row', type: 'integer' },
+    ...(hasPictures ? [{ name: 'image' }] : []),
     ...['prompt', 'answer', 'reply'].map((name) => ({ name })),
     ...['confidence', 'score', ...Object.keys(rowScores(scored.measurements, 0))].map((name) => ({
       name,
@@ -65,7 +69,9 @@ function writeScoredRows(path: string, { examples }: TaskTest, scored: Scored, c
   ]
   const rows = examples.map(({ place, messages, answer }, index) => [
     ...(hasFiles ? [place.file] : []),
-    ...[place.row, messages.at(-1)!.content, textOf(answer), textOf(scored.rows[index]!.reply)],
+    place.row,
+    ...(hasPictures ? [paths[index]!.join('\n')] : []),
+    ...[shownPrompt(messages).prompt, textOf(answer), textOf(scored.rows[index]!.reply)],
     ...[confidences[index], scores[index], ...Object.values(rowScores(scored.measurements, index))],
   ])
   return writeTable(path, columns, rows)

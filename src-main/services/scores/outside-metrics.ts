@@ -3,6 +3,7 @@ import { resolve } from 'node:path'
 import { z } from 'zod'
 import type { Message } from '../../contract/dataset'
 import { toFailure, WhetstoneError } from '../../contract/errors'
+import { partsOf, shownPrompt } from '../../contract/picture'
 import type { Recipe } from '../../contract/recipe'
 import { isModulePath } from '../../contract/scoring-recipe'
 import type { TaskExample } from '../../contract/task'
@@ -35,8 +36,14 @@ const INSTRUCTIONS = [
   'Answer with {"correct": true} or {"correct": false}.',
 ].join(' ')
 
+/** A judge reads only text. It is not sent a picture's path either, which may give a private name away. */
+function asText({ pictures, ...message }: Message): Message {
+  const parts = partsOf({ ...message, pictures }).map((part) => (typeof part === 'string' ? part : '[a picture]'))
+  return { ...message, content: parts.join('') }
+}
+
 function judgeQuestion({ messages, answer }: TaskExample, reply: Message): JudgeRequest {
-  const record = { conversation: messages, right_answer: textOf(answer), reply: textOf(reply) }
+  const record = { conversation: messages.map(asText), right_answer: textOf(answer), reply: textOf(reply) }
   return {
     messages: [
       { role: 'system', content: INSTRUCTIONS },
@@ -74,7 +81,7 @@ function openModule({ supervisor }: Context, path: string, signal: AbortSignal, 
   return {
     window: 1,
     async measure({ messages, answer }, reply) {
-      const row = { prompt: messages.at(-1)!.content, answer: textOf(answer), reply: textOf(reply), messages }
+      const row = { prompt: shownPrompt(messages).prompt, answer: textOf(answer), reply: textOf(reply), messages }
       try {
         return (await worker.call('measure', { path, row })).value
       } catch (cause) {

@@ -1,4 +1,5 @@
 /** Puts a checkpoint's scores, its baselines and its mistakes together as its results. */
+import { picturesIn, shownPrompt } from '../../contract/picture'
 import { keepsBest } from '../../contract/recipe-rules'
 import type { Results, ScoredRow } from '../../contract/results'
 import type { Run } from '../../contract/run'
@@ -24,18 +25,24 @@ export function mainRowScores({ rows, measurements }: Scored): readonly number[]
 
 const countCutOff = (outcomes: Scored['outcomes']) => outcomes.filter((each) => 'ended' in each && !each.ended).length
 
-/** Says how many rows got no reply or only part of one, and how many have a label that no reply can be. */
-export function replyNotes({ task, examples }: TaskTest, { outcomes }: Scored): string[] {
+/** Says how many rows got no reply or only part of one, and what else limits their scores. */
+export function replyNotes(
+  { task, examples, judge, judge_model }: TaskTest,
+  { outcomes, measurements }: Scored,
+): string[] {
   const among = (count: number) => `${grouped(count)} of the ${grouped(outcomes.length)}`
   const refusals = outcomes.flatMap((outcome) => ('refused' in outcome ? outcome.refused : []))
   const cut = countCutOff(outcomes)
   const labels = new Set(task.labels?.map(({ label }) => label))
   const unknown = task.labels ? examples.filter(({ answer }) => !labels.has(textOf(answer))).length : 0
+  const unseen = 'judge' in measurements ? examples.filter(({ messages }) => picturesIn(messages).length > 0).length : 0
   return [
     refusals.length > 0 && `In ${among(refusals.length)} rows the reply counts as empty. ${refusals[0]}`,
     cut > 0 && `In ${among(cut)} rows the reply was cut off at ${grouped(task.max_tokens)} tokens.`,
     unknown > 0 &&
       `In ${among(unknown)} rows the answer is a label that no training row has, so no reply can be right.`,
+    unseen > 0 &&
+      `The judge, ${judge_model ?? judge}, cannot see the pictures in ${among(unseen)} rows. It goes by the right answer alone.`,
   ].filter((note) => note !== false)
 }
 
@@ -48,9 +55,11 @@ function wrongRows({ task, examples }: TaskTest, scored: Scored, confidences: nu
     .map((index) => {
       const [{ place, messages }, row] = [examples[index]!, scored.rows[index]!]
       const isClipped = [row.answer, row.reply].some((message) => textOf(message).length > MAX_SHOWN_CHARACTERS)
+      const shown = shownPrompt(messages)
       return {
         place,
-        prompt: clipped(messages.at(-1)!.content),
+        ...shown,
+        prompt: clipped(shown.prompt),
         answer: clipped(textOf(row.answer)),
         reply: clipped(textOf(row.reply)),
         ...(isClipped && { clipped: true }),

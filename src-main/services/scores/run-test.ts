@@ -4,11 +4,12 @@ import type { Model } from '../../contract/model'
 import type { Recipe } from '../../contract/recipe'
 import { listedMetrics } from '../../contract/recipe-rules'
 import type { Estimate } from '../../contract/run'
+import { visionOf } from '../../contract/template-settings'
 import { Random } from '../../formats/random'
 import type { Context } from '../../runtime/context'
 import { inputFiles } from '../../runtime/run-files'
 import { readExamples, readTask } from '../tasks/files'
-import { measureFiles, planScoring } from './budget'
+import { encodingCost, measureFiles, planScoring } from './budget'
 import { checkMetricsFit, metricsFor, tryOutsideMetrics } from './chosen-metrics'
 import { type GoodPrompt, goodPromptFor } from './good-prompt'
 import type { TaskTest } from './task-scoring'
@@ -35,8 +36,10 @@ export async function testOfRun({ recipe, model, folder }: RunInputs, steps?: nu
   const heldOut = await readExamples(inputFiles(folder).heldOutRows)
   if (heldOut.length === 0)
     throw new WhetstoneError('scoring_failed', 'No held-out row has a reply to score.', 'Hold out more rows.')
-  const goodPrompt = goodPromptFor(task, model.context_length)
-  const { rows, costShare } = planScoring({ recipe, task, goodPrompt, ...measureFiles(folder, heldOut.length) }, steps)
+  const vision = visionOf(model, recipe)
+  const goodPrompt = goodPromptFor(task, model.context_length, vision)
+  const sizes = { ...measureFiles(folder, heldOut.length), encoding: encodingCost(heldOut, model, vision) }
+  const { rows, costShare } = planScoring({ recipe, task, goodPrompt, ...sizes }, steps)
   const order = new Random(recipe.seed, 'scored rows').permutation(heldOut.length)
   const examples = Array.from(order.subarray(0, rows), (index) => heldOut[index]!)
   const { judge, judge_model } = recipe
@@ -62,10 +65,11 @@ export async function checkTestOfRun(
 /** Adds the time of scoring to an estimate of the training. */
 export async function withScoring(estimate: Estimate, inputs: RunInputs): Promise<Estimate> {
   const { examples, costShare } = await testOfRun(inputs)
-  const scoring_seconds = Math.ceil(costShare * (estimate.estimated_seconds - (estimate.probing_seconds ?? 0)))
+  const { estimated_seconds, probing_seconds = 0, encoding_seconds = 0 } = estimate
+  const scoring_seconds = Math.ceil(costShare * (estimated_seconds - probing_seconds - encoding_seconds))
   return {
     ...estimate,
-    estimated_seconds: estimate.estimated_seconds + scoring_seconds,
+    estimated_seconds: estimated_seconds + scoring_seconds,
     scoring_seconds,
     scored_rows: examples.length,
   }
