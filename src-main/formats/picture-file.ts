@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto'
 import { existsSync } from 'node:fs'
 import { mkdir, readFile, stat, writeFile } from 'node:fs/promises'
 import { basename, dirname, join, resolve } from 'node:path'
-import type { Sharp } from 'sharp'
+import type { Sharp, SharpOptions } from 'sharp'
 import { WhetstoneError } from '../contract/errors'
 import { Picture } from '../contract/picture'
 import { writeAtomically } from './atomic'
@@ -35,10 +35,10 @@ const SHRINK = 'Save a smaller copy.'
 const hashOf = (bytes: Uint8Array) => createHash('sha256').update(bytes).digest('hex')
 
 /** Cameras write many small flaws that every viewer passes over, so only an error or a missing end fails. */
-async function decoderOf(bytes: Uint8Array): Promise<Sharp> {
+async function decoderOf(bytes: Uint8Array, options?: SharpOptions): Promise<Sharp> {
   const { default: sharp } = await import('sharp')
   sharp.cache(false)
-  return sharp(bytes, { failOn: 'error', limitInputPixels: false, autoOrient: true })
+  return sharp(bytes, { failOn: 'error', limitInputPixels: false, autoOrient: true, ...options })
 }
 
 export function checkPictureBytes(count: number, name: string): void {
@@ -125,7 +125,8 @@ export async function bytesOfPicture(picture: Picture): Promise<Buffer> {
 }
 
 /** Opens a checked picture in sharp, turned the right way up. */
-export const openPicture = async (picture: Picture) => decoderOf(await bytesOfPicture(picture))
+export const openPicture = async (picture: Picture, options?: SharpOptions) =>
+  decoderOf(await bytesOfPicture(picture), options)
 
 /** A data: URL of a WebP copy whose longest edge is at most `size`. */
 export async function thumbnailOf(picture: Picture, size: number): Promise<string> {

@@ -45,7 +45,13 @@ function readCheckedSpec(gguf: Gguf): ModelSpec {
   const spec = findFamily(name)?.readSpec(gguf)
   if (!spec) throw new UnsupportedFeature(`the architecture "${name}"`)
 
-  for (const [tensor, shape] of spec.shapes) {
+  checkTensors(gguf, spec.shapes, spec.unused)
+  return { ...spec, hasVision: gguf.boolean(HAS_VISION) ?? spec.hasVision, textModule: gguf.string(TEXT_MODULE) }
+}
+
+/** Checks that a file holds exactly these tensors, in types that can be computed with. It may also hold the `unused`. */
+export function checkTensors(gguf: Gguf, shapes: ReadonlyMap<string, number[]>, unused: readonly string[] = []): void {
+  for (const [tensor, shape] of shapes) {
     const found = gguf.tensors.get(tensor)
     if (!found) throw damaged(gguf, `it has no tensor ${tensor}`)
     if (lengths(found.shape) !== lengths(shape)) {
@@ -56,9 +62,8 @@ function readCheckedSpec(gguf: Gguf): ModelSpec {
     if (shape.length === 1 && found.type !== GgmlType.F32) throw new UnsupportedFeature(`a ${tensor} that is not f32`)
   }
   // Ignoring an unknown tensor, such as a bias, would train a different model from the one that llama.cpp runs.
-  const extra = [...gguf.tensors.keys()].find((tensor) => !spec.shapes.has(tensor) && !spec.unused?.includes(tensor))
+  const extra = [...gguf.tensors.keys()].find((tensor) => !shapes.has(tensor) && !unused.includes(tensor))
   if (extra) throw new UnsupportedFeature(`a tensor ${extra}`)
-  return { ...spec, hasVision: gguf.boolean(HAS_VISION) ?? spec.hasVision, textModule: gguf.string(TEXT_MODULE) }
 }
 
 export function checkTrainable(gguf: Gguf): void {

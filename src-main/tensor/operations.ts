@@ -13,7 +13,7 @@ import type { Tensor } from './tensor'
 import type { TokenTree } from './token-tree'
 
 /** Our kernels do not check shapes, and ggml aborts on a bad one. This turns a mistake into an error with a stack. */
-function check(condition: boolean, operation: string, ...tensors: Tensor[]): void {
+export function check(condition: boolean, operation: string, ...tensors: Tensor[]): void {
   if (!condition)
     throw new Error(`${operation} cannot take ${tensors.map(({ shape }) => shape.join('×')).join(' and ')}.`)
 }
@@ -24,9 +24,10 @@ function checkIndices(indices: Int32Array, count: number): void {
 }
 
 /** Must equal `MAX_HEAD_SIZE` in `attention.c` and `cached-attention.c`, in `backends/cpu/kernels`. */
-const MAX_HEAD_SIZE = 512
+export const MAX_HEAD_SIZE = 512
 
-const sameShape = (left: Tensor, right: Tensor) => left.shape.every((length, axis) => length === right.shape[axis])
+export const sameShape = (left: Tensor, right: Tensor) =>
+  left.shape.every((length, axis) => length === right.shape[axis])
 
 export function checkAttention(attention: Attention): Attention {
   const { query, key, value, tree } = attention

@@ -18,6 +18,9 @@ export const INDEX_FILE = 'model.safetensors.index.json'
 const ShardName = z.string().regex(/^\w[\w.-]*\.safetensors$/, 'a shard must be a .safetensors file beside the index')
 const Index = z.object({ weight_map: z.record(z.string(), ShardName) })
 
+/** One part of a checkpoint, as the name that a plan gives each of its tensors. Any other tensor has no name. */
+type Part = (stored: string) => string | undefined
+
 export interface Weight extends PlannedTensor {
   source: SafeTensor & { type: number }
   /** The exponents of an MXFP4 stack. */
@@ -35,13 +38,13 @@ export function noWeights(names: string[]): WhetstoneError {
   return faulty(`there is neither a ${SINGLE_FILE} nor a ${INDEX_FILE}`)
 }
 
-/** Picks the files of the text model's weights from `names`. Only the index needs to have been downloaded to `folder`. */
-export async function weightFiles(folder: string, names: string[]): Promise<string[]> {
+/** Picks the files of one part's weights from `names`. Only the index needs to have been downloaded to `folder`. */
+export async function weightFiles(folder: string, names: string[], nameOf: Part = textNameOf): Promise<string[]> {
   // transformers also prefers the single file to shards.
   if (names.includes(SINGLE_FILE)) return [SINGLE_FILE]
   const index = await readJson(folder, INDEX_FILE, Index)
   if (!index) throw noWeights(names)
-  const wanted = Object.entries(index.weight_map).filter(([tensor]) => textNameOf(tensor))
+  const wanted = Object.entries(index.weight_map).filter(([tensor]) => nameOf(tensor))
   const shards = [...new Set(wanted.map(([, shard]) => shard))].sort()
   const absent = shards.filter((shard) => !names.includes(shard))
   if (absent.length > 0) throw faulty(`the shard ${andOthers(absent)} is missing`)
@@ -49,8 +52,8 @@ export async function weightFiles(folder: string, names: string[]): Promise<stri
 }
 
 /** Finds the source of each planned tensor. Anything missing, left over or of another shape is refused. */
-export async function matchWeights(folder: string, plan: Plan): Promise<Weight[]> {
-  const stored = await readTables(folder)
+export async function matchWeights(folder: string, plan: Plan, nameOf: Part = textNameOf): Promise<Weight[]> {
+  const stored = await readTables(folder, nameOf)
   separateExperts(stored, plan)
   const packed = new Set(plan.tensors.flatMap(({ from, stack }) => (stack?.scales ? [from, stack.scales] : [])))
   const quantized = [...stored].find(([name, { type }]) => type === undefined && !packed.has(name))?.[1]
@@ -91,13 +94,13 @@ export async function matchWeights(folder: string, plan: Plan): Promise<Weight[]
   })
 }
 
-async function readTables(folder: string): Promise<Map<string, SafeTensor>> {
+async function readTables(folder: string, nameOf: Part): Promise<Map<string, SafeTensor>> {
   // A folder in the hub's cache holds symbolic links, which dangle until their download ends.
   const names = (await readdir(folder)).filter((name) => existsSync(join(folder, name)))
   const stored = new Map<string, SafeTensor>()
-  for (const file of await weightFiles(folder, names)) {
+  for (const file of await weightFiles(folder, names, nameOf)) {
     for (const tensor of await readSafetensors(join(folder, file))) {
-      const name = textNameOf(tensor.name)
+      const name = nameOf(tensor.name)
       if (!name) continue
       if (stored.has(name)) throw faulty(`two shards hold the tensor ${tensor.name}`)
       stored.set(name, tensor)

@@ -14,6 +14,12 @@ export function textNameOf(name: string): string | undefined {
   return inner === name || inner.startsWith('lm_head.') ? inner : `model.${inner}`
 }
 
+/** A tensor's name without any leading `model.`, or undefined if it is no part of the picture encoder or projector. */
+export function visionNameOf(name: string): string | undefined {
+  const inner = name.replace(/^model\./, '')
+  return LEFT_OUT.test(name) && !/^(audio_tower|embed_audio|mtp)\./.test(inner) ? inner : undefined
+}
+
 /** The GGUF key by which a converted file records whether transformers holds it inside a multimodal model. */
 export const HAS_VISION = 'whetstone.has_vision'
 /** The GGUF key for `Wrapper.textModule`. */

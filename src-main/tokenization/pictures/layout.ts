@@ -25,5 +25,8 @@ export type Layout = (string | Tile)[]
 export interface PictureFormat {
   /** The `image_size` that is used when a recipe gives none. */
   defaultSize(settings: Vision['settings']): number
+  /** It throws a `WhetstoneError` for an `imageSize` that the family cannot take. */
   layOut(picture: Size, settings: Vision['settings'], imageSize: number): Layout
+  /** The numbers that an exported mmproj's header needs, so that llama.cpp sees pictures at `imageSize`. */
+  header(settings: Vision['settings'], imageSize: number): Record<string, number>
 }

@@ -1,0 +1,48 @@
+/** SmolVLM and Idefics3: a grid of square tiles, each after a marker of its row and column, and then an overview. */
+import { WhetstoneError } from '../../contract/errors'
+import type { Vision } from '../../contract/picture'
+import type { PictureFormat, Size, Tile, View } from './layout'
+
+const EDGE = '<fake_token_around_image>'
+/** The vocabulary has markers for this many rows and columns. */
+const MAX_TILES_ACROSS = 6
+
+const tileSize = (settings: Vision['settings']) => settings['clip.vision.image_size']!
+
+/** Scales a picture, up or down, to a longest edge. The other edge is made even. */
+function fitted({ width, height }: Size, edge: number): Size {
+  const even = (length: number) => Math.max(1, Math.floor(length) + (Math.floor(length) % 2))
+  const ratio = width / height
+  return width >= height ? { width: edge, height: even(edge / ratio) } : { width: even(edge * ratio), height: edge }
+}
+
+export const idefics3: PictureFormat = {
+  defaultSize: tileSize,
+  header: (_, imageSize) => ({ 'clip.vision.preproc_image_size': imageSize }),
+
+  layOut(picture, settings, imageSize) {
+    const size = tileSize(settings)
+    if (imageSize > MAX_TILES_ACROSS * size) {
+      const message = `This model sees pictures at up to ${MAX_TILES_ACROSS * size} pixels, and not ${imageSize}.`
+      throw new WhetstoneError('limit_exceeded', message, 'Lower image_size.')
+    }
+    const side = size / settings['clip.vision.patch_size']! / settings['clip.vision.projector.scale_factor']!
+    const tile = (view: Omit<View, 'filter'>): Tile => ({
+      rows: Math.floor(side),
+      columns: Math.floor(side),
+      view: { ...view, filter: 'lanczos' },
+    })
+    const scaled = fitted(picture, imageSize)
+    const [rows, columns] = [Math.ceil(scaled.height / size), Math.ceil(scaled.width / size)]
+    const [sizes, square] = [[scaled, { width: columns * size, height: rows * size }], { width: size, height: size }]
+    const overview = [`${EDGE}<global-img>`, tile({ sizes: [...sizes, square] }), EDGE]
+    if (rows * columns === 1) return overview
+
+    const rowOf = (row: number) =>
+      Array.from({ length: columns }, (_, column) => [
+        `${EDGE}<row_${row + 1}_col_${column + 1}>`,
+        tile({ sizes, crop: { ...square, left: column * size, top: row * size } }),
+      ]).flat()
+    return [...Array.from({ length: rows }, (_, row) => [...rowOf(row), '\n']).flat(), '\n', ...overview]
+  },
+}
