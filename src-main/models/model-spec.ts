@@ -103,6 +103,10 @@ export interface ModelSpec {
   textModule?: string | undefined
   /** Whether each token of a picture's tile attends to the whole tile, and not only to the tokens before it. */
   nonCausalTiles?: boolean | undefined
+  /** Whether its RoPE is M-RoPE, for which llama.cpp takes a tile's positions in four parts (`tensor/mrope.ts`). */
+  hasMrope?: boolean
+  /** How many of the first layers add further features of the pictures to their outputs. */
+  deepstackLayers?: number
   /** The matrix that turns the last hidden state into logits. */
   output: string
   /** The soft cap on the logits: they become cap · tanh(logit / cap). */

@@ -1,6 +1,7 @@
 /** Decides which token each cell of a KV cache holds. Sequences that begin alike share their cells. */
 import { isTileToken, tilesIn } from '../formats/tile-tokens'
 import type { CachedPass } from '../tensor/key-value-cache'
+import { lagSteps } from '../tensor/mrope'
 import type { TokenTree } from '../tensor/token-tree'
 import { newRoot, type Slot } from './slot'
 import type { Priorities, StateCache } from './state-cache'
@@ -43,8 +44,9 @@ export class PrefixCache {
 
   /** Continues the sequence that ends at `from`, and returns its new end. Each slot on the way is added to `held`. */
   extend(from: Slot, tokens: readonly number[], held: Slot[]): Slot {
+    const steps = lagSteps(tokens)
     return keysOf(tokens).reduce((parent, key, index) => {
-      const slot = parent.children.get(key) ?? this.add(parent, tokens[index]!, key)
+      const slot = parent.children.get(key) ?? this.add(parent, tokens[index]!, key, parent.lag + steps[index]!)
       if (slot.users++ === 0) this.idle.delete(slot)
       held.push(slot)
       return slot
@@ -66,7 +68,7 @@ export class PrefixCache {
     return layout
   }
 
-  private add(parent: Slot, token: number, key: Slot['key']): Slot {
+  private add(parent: Slot, token: number, key: Slot['key'], lag: number): Slot {
     const [evicted] = this.cells >= this.limit ? this.idle : []
     if (evicted) {
       this.idle.delete(evicted)
@@ -75,7 +77,7 @@ export class PrefixCache {
     }
     const cell = evicted?.cell ?? this.cells++
     const position = parent.position + 1
-    const slot = { token, key, position, cell, parent, children: new Map(), users: 0, resumable: false }
+    const slot = { token, key, position, lag, cell, parent, children: new Map(), users: 0, resumable: false }
     parent.children.set(key, slot)
     return slot
   }
@@ -112,7 +114,7 @@ function layOut(root: Slot, batch: ReadonlySet<Slot>): Layout {
     }
     stack.push(close, ...below.get(slot)!)
   }
-  const each = (field: 'token' | 'position' | 'cell') => Int32Array.from(order, (slot) => slot[field])
-  const tree = { tokens: each('token'), positions: each('position'), ends: Int32Array.from(ends) }
+  const each = (field: 'token' | 'position' | 'lag' | 'cell') => Int32Array.from(order, (slot) => slot[field])
+  const tree = { tokens: each('token'), positions: each('position'), lags: each('lag'), ends: Int32Array.from(ends) }
   return { order, tree, cells: each('cell'), keys: Int32Array.from(keys) }
 }

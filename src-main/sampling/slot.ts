@@ -6,6 +6,8 @@ export interface Slot {
   /** What its parent knows it by: its token, or at the start of a picture's tile, the tile's name. */
   key: number | string
   position: number
+  /** How far the pictures up to here make its M-RoPE position lag behind `position`. */
+  lag: number
   cell: number
   parent: Slot | undefined
   children: Map<Slot['key'], Slot>
@@ -20,7 +22,7 @@ export interface Slot {
 
 /** The empty sequence, from which a tree grows. Trees can share a cache, but no token, so each adapter has its own. */
 export function newRoot(): Slot {
-  const nowhere = { token: -1, key: -1, position: -1, cell: -1 }
+  const nowhere = { token: -1, key: -1, position: -1, lag: 0, cell: -1 }
   return { ...nowhere, parent: undefined, children: new Map(), users: 1, resumable: true }
 }
 

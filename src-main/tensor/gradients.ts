@@ -8,7 +8,6 @@ import type { LogProbabilities } from './log-probabilities'
 import { scatterAdd } from './scatter-add'
 import type { Attention, AttentionResult, OuterProduct, Primitives, Term } from './primitives'
 import type { Tensor } from './tensor'
-import type { TokenTree } from './token-tree'
 
 /** What each operation saves in the forward pass for its gradient rule. */
 export interface Saved {
@@ -27,7 +26,7 @@ export interface Saved {
   softmax: { input: Tensor; output: Tensor }
   project: { terms: readonly Term[] }
   rmsNorm: { input: Tensor; weight: Tensor; epsilon: number }
-  rope: { input: Tensor; tree: TokenTree; rotary: Rotary }
+  rope: { input: Tensor; negated: () => Tensor; rotary: Rotary }
   gate: { activation: GateActivation; gate: Tensor; up: Tensor }
   convolve: Convolution
   deltaRule: DeltaInputs & Pick<DeltaResult, 'backward'>
@@ -127,11 +126,8 @@ export const rules: { [Name in keyof Saved]: Rule<Name> } = {
   },
 
   // The transpose of a rotation is its inverse, which is RoPE at the negated positions.
-  rope({ input, tree, rotary }, gradient, { graph }) {
-    const negated = graph.once(tree, 'negated positions', () =>
-      graph.input(tree.positions.map((position) => -position)),
-    )
-    return [{ to: input, value: graph.rope(gradient, negated, rotary) }]
+  rope({ input, negated, rotary }, gradient, { graph }) {
+    return [{ to: input, value: graph.rope(gradient, negated(), rotary) }]
   },
 
   gate({ activation, gate, up }, gradient, { primitives }) {

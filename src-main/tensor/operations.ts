@@ -6,6 +6,7 @@ import { type DeltaRule, deltaSizes, MAX_DELTA_SIZE } from './delta-rule'
 import type { Rotary } from './ggml/nodes'
 import type { Graph } from './graph'
 import { logProbabilities } from './log-probabilities'
+import { followsPicture, mropePositions } from './mrope'
 import { scatterAdd } from './scatter-add'
 import type { Attention, CachedStates, Primitives, Term } from './primitives'
 import { Tape } from './tape'
@@ -165,8 +166,12 @@ export class Operations {
   /** Rotary position embedding. `input` is [head size, heads, tokens]. */
   rope(input: Tensor, tree: TokenTree, rotary: Rotary): Tensor {
     check(input.shape[2] === tree.positions.length, 'rope', input)
-    const positions = this.graph.once(tree, 'positions', () => this.graph.input(tree.positions))
-    return this.tape.record('rope', { input, tree, rotary }, [input], this.graph.rope(input, positions, rotary))
+    const { graph } = this
+    const hasParts = rotary.sections && followsPicture(tree)
+    const values = () => (hasParts ? mropePositions(tree) : tree.positions)
+    const positions = graph.once(tree, hasParts ? 'M-RoPE positions' : 'positions', () => graph.input(values()))
+    const negated = () => graph.once(positions, 'negated', () => graph.input(values().map((position) => -position)))
+    return this.tape.record('rope', { input, negated, rotary }, [input], graph.rope(input, positions, rotary))
   }
 
   /** A gated linear unit, such as SwiGLU: activation(gate) · up. */

@@ -11,6 +11,8 @@ export interface TokenTree {
   positions: Int32Array
   /** For each token, the index one past its last descendant. */
   ends: Int32Array
+  /** A tree that lacks its sequences' earlier tokens gives each token's lag under M-RoPE, which `mrope.ts` explains. */
+  lags?: Int32Array
 }
 
 /** The index of each token's parent, or −1 for the first token of a sequence. */

@@ -27,7 +27,8 @@ export async function planConversion(folder: string): Promise<Plan> {
     const hint = 'Choose the folder that holds config.json and the .safetensors files, or a .gguf file.'
     throw new WhetstoneError('bad_model', `${folder} has no config.json, so it is not a Hugging Face model.`, hint)
   }
-  const wrapped = config.text_config ? findWrapped(config.model_type, config.text_config.model_type) : undefined
+  const found = findWrapped(config.model_type, config.text_config?.model_type)
+  const wrapped = config.text_config || found?.wrapper.mayBeFlat ? found : undefined
   const architecture = wrapped?.type ?? findHuggingFaceType(config.model_type)
   if (!architecture) {
     const known = new Intl.ListFormat('en', { type: 'disjunction' }).format(convertibleTypes)
@@ -54,8 +55,11 @@ export async function planConversion(folder: string): Promise<Plan> {
   }
   // The output layer belongs to the wrapper, so its word on tying is the one that counts.
   const { tie_word_embeddings: ties } = config
-  const textFields = { ...config.text_config, ...(typeof ties === 'boolean' && { tie_word_embeddings: ties }) }
-  const plan = architecture.plan(wrapped ? textFields : config)
+  const textFields = {
+    ...(config.text_config ?? config),
+    ...(typeof ties === 'boolean' && { tie_word_embeddings: ties }),
+  }
+  const plan = architecture.plan(wrapped ? textFields : config, config)
   if (!wrapped && (!architecture.wrappers || architecture.usuallyAlone)) return plan
   const module = wrapped?.wrapper.textModule
   const marks = { [HAS_VISION]: bool(Boolean(wrapped)), ...(module && { [TEXT_MODULE]: text(module) }) }

@@ -21,6 +21,8 @@ export interface Wrapper {
   className: string
   /** The attribute of its `model` that holds the text part, if that is not `language_model`. */
   textModule?: string
+  /** Set where older configs have no `text_config`, and hold its fields at the top. */
+  mayBeFlat?: boolean
 }
 
 export interface HuggingFaceType {
@@ -38,6 +40,9 @@ export interface HuggingFaceType {
   builtIn?: boolean
   /** The `quant_method` of a `quantization_config` whose tensors the plan can read. Any other is refused. */
   quantMethod?: string
-  /** Maps the fields of config.json to GGUF metadata and tensor names. It throws for what GGUF cannot express. */
-  plan(fields: object): Plan
+  /**
+   * Maps the fields of config.json to GGUF metadata and tensor names. It throws for what GGUF cannot express. In a
+   * multimodal model, `fields` is the text part of `whole`.
+   */
+  plan(fields: object, whole?: object): Plan
 }

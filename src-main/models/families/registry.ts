@@ -12,8 +12,11 @@ import { mistral3 } from './mistral3'
 import { phi3 } from './phi3'
 import { qwen2 } from './qwen/qwen2'
 import { qwen2moe } from './qwen/qwen2moe'
+import { qwen2vl } from './qwen/qwen2vl'
 import { qwen3 } from './qwen/qwen3'
 import { qwen3moe } from './qwen/qwen3moe'
+import { qwen3vl } from './qwen/qwen3vl'
+import { qwen3vlmoe } from './qwen/qwen3vlmoe'
 import { qwen35 } from './qwen35/qwen35'
 import { qwen35moe } from './qwen35/qwen35moe'
 import { smollm3 } from './smollm3'
@@ -25,6 +28,9 @@ const families: readonly Family[] = [
   qwen3,
   qwen2moe,
   qwen3moe,
+  qwen2vl,
+  qwen3vl,
+  qwen3vlmoe,
   gemma2,
   gemma3,
   gemma4,

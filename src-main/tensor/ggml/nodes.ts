@@ -33,6 +33,7 @@ const signatures = {
   rms_norm: `${T}, float`,
   soft_max_ext: `${T}, ${T}, float, float`,
   rope_ext: `${T}, ${T}, ${T}, int, int, int, float, float, float, float, float, float`,
+  rope_multi: `${T}, ${T}, ${T}, int, int *, int, int, float, float, float, float, float, float`,
   mul_mat: `${T}, ${T}`,
   solve_tri: `${T}, ${T}, bool, bool, bool`,
   repeat_4d: `${T}, ${sizes}`,
@@ -50,13 +51,25 @@ const signatures = {
   custom_inplace: `${T}, void **, int, void *, int, void *`,
 }
 type Name = keyof typeof signatures
-type Argument = Tensor | Pointer | Pointer[] | number | boolean | null
+type Argument = Tensor | Pointer | Pointer[] | Int32Array | number | boolean | null
 
 type Constructor = (...args: unknown[]) => Pointer
 const constructors: Partial<Record<Name, Constructor>> = {}
 const FULL_PRECISION = 10
 const ALL_THREADS = -1
 const ROPE_MODES = { adjacent: 0, halves: 2 }
+const SECTION_MODES = { consecutive: 8, axial: 24, interleaved: 40 }
+
+/** Shares RoPE's pairs, which are then halves, among the four parts of a position. */
+export interface Sections {
+  /**
+   * The parts take their pairs one after another, or in turn. `axial` is the picture encoders' form: it turns twice
+   * `dimensions`, and each of its two parts starts again from the highest frequency.
+   */
+  order: keyof typeof SECTION_MODES
+  /** The number of pairs for each part. */
+  counts: readonly number[]
+}
 
 /** The settings of rotary position embedding (RoPE). */
 export interface Rotary {
@@ -75,6 +88,8 @@ export interface Rotary {
    * under `betaSlow` times takes all of it. The ramp between them starts and ends at whole pairs.
    */
   yarn?: { context: number; betaFast: number; betaSlow: number } | undefined
+  /** With these, the positions may have four parts, as in M-RoPE. */
+  sections?: Sections | undefined
 }
 
 function toFour(shape: readonly number[]): Four {
@@ -158,12 +173,18 @@ export class Nodes implements Disposable {
   adamwInPlace = (into: Tensor, gradient: Tensor, first: Tensor, second: Tensor, settings: Tensor) =>
     this.node('opt_step_adamw', into, gradient, first, second, settings)
 
-  /** `input` is [head size, heads, tokens]. */
+  /** `input` is [head size, heads, tokens]. `positions` has one value for each token, or four parts of that length. */
   rope(input: Tensor, positions: Tensor, rotary: Rotary): Tensor {
-    const { dimensions, pairs, base, scale, factors, magnitude = 1, yarn } = rotary
+    const { dimensions, pairs, base, scale, factors, magnitude = 1, yarn, sections } = rotary
     const { context = 0, betaFast = 0, betaSlow = 0 } = yarn ?? {}
     const scaling = [context, base, scale, yarn ? 1 : 0, magnitude, betaFast, betaSlow]
-    return this.node('rope_ext', input, positions, factors, dimensions, ROPE_MODES[pairs], ...scaling)
+    if (!sections || positions.size === input.shape[2])
+      return this.node('rope_ext', input, positions, factors, dimensions, ROPE_MODES[pairs], ...scaling)
+    const [counts, mode] = [
+      new Int32Array(4).map((_, part) => sections.counts[part] ?? 0),
+      SECTION_MODES[sections.order],
+    ]
+    return this.node('rope_multi', input, positions, factors, dimensions, counts, mode, ...scaling)
   }
 
   /** Softmax of `scores` [keys, queries, heads]. Each head's sink is one more score, whose weight is not returned. */

@@ -5,13 +5,12 @@ import { MAX_DELTA_SIZE } from '../../../tensor/delta-rule'
 import { planDecoder, qkNorms } from '../../convert/decoder'
 import { faulty, parse, unsupported } from '../../convert/folder'
 import type { LayerPlanner } from '../../convert/layer-planner'
-import { i32, type Metadata, type Plan, type PlannedTensor, u32 } from '../../convert/plan'
+import { type Metadata, type Plan, type PlannedTensor, u32 } from '../../convert/plan'
 import { planRope } from '../../convert/rope'
+import { withSections } from '../qwen/sections'
 import { planDeltaNet } from './delta-net'
-import { turnsEveryPair } from './sections'
 
 const Heads = z.int().min(1).max(1024)
-const Rope = z.looseObject({ mrope_section: z.array(z.int32().min(0)).length(3).optional() })
 
 /** The defaults are those of transformers. */
 const Config = z.object({
@@ -19,8 +18,6 @@ const Config = z.object({
   head_dim: z.int().min(2).max(4096).default(256),
   max_position_embeddings: z.number().default(32_768),
   partial_rotary_factor: z.number().default(0.25),
-  rope_parameters: Rope.nullish(),
-  rope_scaling: Rope.nullish(),
   layer_types: z.array(z.string()).nullish(),
   full_attention_interval: z.int32().min(1).default(4),
   linear_conv_kernel_dim: z.int().min(2).max(MAX_TAPS).default(4),
@@ -58,9 +55,6 @@ export function planQwen35(fields: object, { architecture, feedForward, metadata
 
   const withDefaults = { num_key_value_heads: 4, ...fields, ...config, sliding_window: null }
   const rope = planRope(withDefaults, architecture, config.head_dim, { partial: true })
-  const sections = config.rope_scaling?.mrope_section ?? config.rope_parameters?.mrope_section ?? [11, 11, 10]
-  if (!turnsEveryPair(sections, Number(rope.metadata[`${architecture}.rope.dimension_count`]!.value)))
-    throw unsupported(`its mrope_section is ${sections.join(', ')}`)
 
   function mixer(planner: LayerPlanner): PlannedTensor[] {
     const { width, headSize } = planner.sizes
@@ -71,7 +65,7 @@ export function planQwen35(fields: object, { architecture, feedForward, metadata
     return [{ ...query!, shape: [2 * query!.shape[0]!, width] }, ...others, ...norms]
   }
 
-  return planDecoder(withDefaults, {
+  const plan = planDecoder(withDefaults, {
     ...{ architecture, rope, activations: ['silu', 'swish'], normOffset: 1 },
     layer: (planner) => [
       planner.norm('input_layernorm', 'attn_norm'),
@@ -81,7 +75,6 @@ export function planQwen35(fields: object, { architecture, feedForward, metadata
     ],
     metadata: {
       full_attention_interval: u32(interval),
-      'rope.dimension_sections': i32([...sections, 0]),
       'ssm.conv_kernel': u32(taps),
       'ssm.state_size': u32(size),
       'ssm.group_count': u32(keyHeads),
@@ -90,4 +83,5 @@ export function planQwen35(fields: object, { architecture, feedForward, metadata
       ...metadata,
     },
   })
+  return withSections(plan, fields, { order: 'interleaved', counts: [11, 11, 10] })
 }

@@ -1,4 +1,4 @@
-/** Qwen3.5 and its successors, for text, without experts. */
+/** The decoder of Qwen3.5 and its successors, without experts. */
 import { SILU } from '../../../tensor/activations'
 import { mlp } from '../../layers/mlp'
 import { settingsOf } from '../../layers/settings'

@@ -9,8 +9,8 @@ import { readSizes } from '../../layers/sizes'
 import { stack } from '../../layers/stack'
 import { readTaps } from '../../layers/taps'
 import type { ModelSpec } from '../../model-spec'
+import { readSections } from '../qwen/sections'
 import { DECAY_RATES, deltaNet, type DeltaNetSizes } from './delta-net'
-import { turnsEveryPair } from './sections'
 
 function readDeltaNetSizes(gguf: Gguf, width: number): DeltaNetSizes {
   const setting = settingsOf(gguf)
@@ -38,10 +38,7 @@ function recurrentLayers(gguf: Gguf, prefix: string, length: number): boolean[] 
 export function readQwen35(gguf: Gguf, feedForward: Block): ModelSpec {
   const prefix = gguf.string('general.architecture')!
   const { layers: stored, width, heads, kvHeads, headSize, epsilon, vocabulary, rotation } = readSizes(gguf)
-  const sections = gguf.numbers(`${prefix}.rope.dimension_sections`)
-  if (!sections) throw damaged(gguf, `its ${prefix}.rope.dimension_sections is missing`)
-  if (!turnsEveryPair(sections, rotation.dimensions))
-    throw new UnsupportedFeature(`the RoPE sections ${sections.join(', ')}`)
+  const sections = readSections(gguf, rotation, 'interleaved')
   // The last layers of a file may be for multi-token prediction, which only drafts tokens for speculative decoding.
   const count = stored - (gguf.number(`${prefix}.nextn_predict_layers`) ?? 0)
   if (count < 1) throw damaged(gguf, 'all of its layers are for multi-token prediction')
@@ -49,7 +46,7 @@ export function readQwen35(gguf: Gguf, feedForward: Block): ModelSpec {
   const recurrent = deltaNet(readDeltaNetSizes(gguf, width), epsilon)
   const attending = attention({
     ...{ width, heads, kvHeads, headSize, normEpsilon: epsilon, isGated: true },
-    rotary: { ...rotation, pairs: 'halves' },
+    rotary: { ...rotation, pairs: 'halves', sections },
   })
   const layers = recurrentLayers(gguf, prefix, count).map((isRecurrent, index) =>
     residualLayer(index, {
@@ -64,6 +61,7 @@ export function readQwen35(gguf: Gguf, feedForward: Block): ModelSpec {
     ...spec,
     constants: [...spec.shapes.keys()].filter((name) => name.endsWith(`.${DECAY_RATES}`)),
     unused: [...gguf.tensors.keys()].filter((name) => layerOf(name) >= count && layerOf(name) < stored),
+    hasMrope: true,
     // Every published size has a vision tower. A file that was converted here records whether its source had one.
     hasVision: true,
   }
