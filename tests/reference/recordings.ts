@@ -13,10 +13,8 @@ export const RECORDED_RECIPE = { batch_size: 1, epochs: 10, adam_beta1: 0.9, ada
 export const RECORDED_RATE = 2e-3
 
 /** The adapter and its gradient are stored under PEFT's own names, so reading them tests our names and row orders. */
-export async function readRecording(name: string) {
-  const file = `../architectures/${name}.safetensors`
+export async function readRecorded(file: string, path: string) {
   const [values, stored] = [await readValues(file), await readSafetensors(fixture(file))]
-  const path = await tinyModel('f32', name)
   const spec = readModelSpec(await readGguf(path))
   using scratch = temporaryFolder()
 
@@ -32,12 +30,20 @@ export async function readRecording(name: string) {
     return await readPeft(folder, spec)
   }
 
-  const tokens = Int32Array.from(values.get('tokens')!)
   return {
-    ...{ path, spec, tokens, logits: values.get('logits')!, losses: values.get('losses')! },
-    example: { tokens, trained: new Uint8Array(tokens.length).fill(1, 1) },
+    ...{ path, spec, values },
     adapter: await imported('adapter'),
     gradient: await imported('gradient'),
     peftTensors: new Map(tensorsUnder('adapter').map(({ name, values }) => [name, values()])),
   }
+}
+
+export async function readRecording(name: string) {
+  const { values, ...recorded } = await readRecorded(
+    `../architectures/${name}.safetensors`,
+    await tinyModel('f32', name),
+  )
+  const tokens = Int32Array.from(values.get('tokens')!)
+  const example = { tokens, trained: new Uint8Array(tokens.length).fill(1, 1) }
+  return { ...recorded, tokens, example, logits: values.get('logits')!, losses: values.get('losses')! }
 }

@@ -1,6 +1,6 @@
 /**
- * Resizes as Pillow, torchvision and llama.cpp do: along rows and then along columns, rounding to bytes after each, with
- * a filter that is stretched when the picture shrinks. sharp enlarges with another filter, and on another grid.
+ * Resizes as Pillow, torchvision and llama.cpp do: along rows and then along columns, rounding to bytes after each,
+ * with a filter that is stretched when the picture shrinks. sharp cannot enlarge with Lanczos's filter.
  */
 import type { Size, View } from '../../tokenization/pictures/layout'
 import type { Pixels } from './family'
@@ -14,44 +14,52 @@ const filters: Record<View['filter'], [radius: number, weigh: (x: number) => num
   lanczos: [3, (x) => sinc(x) * sinc(x / 3)],
 }
 
-/** Weights are integers with this many bits of fraction, so that a sum of bytes fits in 32 bits. */
-const FRACTION = 22
-const HALF = 1 << (FRACTION - 1)
-
-/** For each new pixel along an axis, the first old pixel that it draws on, and the weights from there on. */
+/**
+ * For each new pixel along an axis, the first old pixel that it draws on, and the weights from there on. As in
+ * torchvision, the weights are 16-bit integers with as many bits of `fraction` as fit. Pillow and llama.cpp keep more
+ * bits, so a few of their values differ by 1.
+ */
 function tapsOf(from: number, to: number, filter: View['filter']) {
   const [radius, weigh] = filters[filter]
   const stretch = Math.max(1, from / to)
-  return Array.from({ length: to }, (_, index) => {
-    const centre = ((index + 0.5) * from) / to
+  const exact = Array.from({ length: to }, (_, index) => {
+    const centre = (index + 0.5) * (from / to)
     const first = Math.max(0, Math.round(centre - radius * stretch))
     const end = Math.min(from, Math.round(centre + radius * stretch))
     const raw = Array.from({ length: end - first }, (_, tap) =>
       weigh(Math.min(radius, Math.abs(first + tap + 0.5 - centre) / stretch)),
     )
     const total = raw.reduce((sum, weight) => sum + weight)
-    return { first, weights: Int32Array.from(raw, (weight) => Math.round((weight / total) * 2 ** FRACTION)) }
+    return { first, weights: raw.map((weight) => weight / total) }
   })
+  const largest = exact.reduce((most, { weights }) => weights.reduce((one, other) => Math.max(one, other), most), 0)
+  let fraction = 0
+  while (fraction < 22 && Math.round(largest * 2 ** (fraction + 1)) < 2 ** 15) fraction++
+  const taps = exact.map(({ first, weights }) => ({
+    first,
+    weights: Int32Array.from(weights, (weight) => Math.round(weight * 2 ** fraction)),
+  }))
+  return { taps, fraction, half: 1 << (fraction - 1) }
 }
 
 function toWidth(pixels: Pixels, width: number, filter: View['filter']): Pixels {
   const { data, height } = pixels
-  const taps = tapsOf(pixels.width, width, filter)
+  const { taps, fraction, half } = tapsOf(pixels.width, width, filter)
   const out = new Uint8ClampedArray(3 * width * height)
   for (let y = 0, to = 0; y < height; y++) {
     for (let x = 0; x < width; x++) {
       const { first, weights } = taps[x]!
-      let red = HALF
-      let green = HALF
-      let blue = HALF
+      let red = half
+      let green = half
+      let blue = half
       for (let tap = 0, at = 3 * (y * pixels.width + first); tap < weights.length; tap++, at += 3) {
         red = (red + Math.imul(weights[tap]!, data[at]!)) | 0
         green = (green + Math.imul(weights[tap]!, data[at + 1]!)) | 0
         blue = (blue + Math.imul(weights[tap]!, data[at + 2]!)) | 0
       }
-      out[to++] = red >> FRACTION
-      out[to++] = green >> FRACTION
-      out[to++] = blue >> FRACTION
+      out[to++] = red >> fraction
+      out[to++] = green >> fraction
+      out[to++] = blue >> fraction
     }
   }
   return { width, height, data: new Uint8Array(out.buffer) }
@@ -60,13 +68,14 @@ function toWidth(pixels: Pixels, width: number, filter: View['filter']): Pixels 
 function toHeight({ data, width, height: before }: Pixels, height: number, filter: View['filter']): Pixels {
   const sums = new Int32Array(3 * width)
   const out = new Uint8ClampedArray(sums.length * height)
-  for (const [y, { first, weights }] of tapsOf(before, height, filter).entries()) {
-    sums.fill(HALF)
+  const { taps, fraction, half } = tapsOf(before, height, filter)
+  for (const [y, { first, weights }] of taps.entries()) {
+    sums.fill(half)
     for (let tap = 0; tap < weights.length; tap++) {
       const [weight, row] = [weights[tap]!, (first + tap) * sums.length]
       for (let at = 0; at < sums.length; at++) sums[at]! += Math.imul(weight, data[row + at]!)
     }
-    for (let at = 0; at < sums.length; at++) out[y * sums.length + at] = sums[at]! >> FRACTION
+    for (let at = 0; at < sums.length; at++) out[y * sums.length + at] = sums[at]! >> fraction
   }
   return { width, height, data: new Uint8Array(out.buffer) }
 }

@@ -9,6 +9,12 @@ const MAX_TILES_ACROSS = 6
 
 const tileSize = (settings: Vision['settings']) => settings['clip.vision.image_size']!
 
+/** Above one tile, a size is rounded up to whole tiles. At any other, transformers and llama.cpp choose other grids. */
+function longestEdge(settings: Vision['settings'], imageSize: number): number {
+  const size = tileSize(settings)
+  return imageSize > size ? Math.ceil(imageSize / size) * size : imageSize
+}
+
 /** Scales a picture, up or down, to a longest edge. The other edge is made even. */
 function fitted({ width, height }: Size, edge: number): Size {
   const even = (length: number) => Math.max(1, Math.floor(length) + (Math.floor(length) % 2))
@@ -18,7 +24,7 @@ function fitted({ width, height }: Size, edge: number): Size {
 
 export const idefics3: PictureFormat = {
   defaultSize: tileSize,
-  header: (_, imageSize) => ({ 'clip.vision.preproc_image_size': imageSize }),
+  header: (settings, imageSize) => ({ 'clip.vision.preproc_image_size': longestEdge(settings, imageSize) }),
 
   layOut(picture, settings, imageSize) {
     const size = tileSize(settings)
@@ -32,7 +38,7 @@ export const idefics3: PictureFormat = {
       columns: Math.floor(side),
       view: { ...view, filter: 'lanczos' },
     })
-    const scaled = fitted(picture, imageSize)
+    const scaled = fitted(picture, longestEdge(settings, imageSize))
     const [rows, columns] = [Math.ceil(scaled.height / size), Math.ceil(scaled.width / size)]
     const [sizes, square] = [[scaled, { width: columns * size, height: rows * size }], { width: size, height: size }]
     const overview = [`${EDGE}<global-img>`, tile({ sizes: [...sizes, square] }), EDGE]
