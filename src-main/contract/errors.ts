@@ -16,6 +16,7 @@ const faults = {
   no_usable_rows: 'input',
   bad_model: 'input',
   unsupported_model: 'input',
+  no_mmproj: 'input',
   bad_adapter: 'input',
   no_adapter: 'input',
   not_resumable: 'input',

@@ -23,6 +23,8 @@ export const Model = z.object({
   created_at: z.iso.datetime(),
   /** Given for a model that can read pictures. */
   mmproj: Mmproj.optional(),
+  /** Why a model that has a picture encoder reads only text here, and what to do about it. */
+  mmproj_note: z.string().optional(),
   /** In a list of models, true for one whose file is not at `path` any more. */
   missing: z.literal(true).optional(),
 })
@@ -42,6 +44,8 @@ export const CatalogueEntry = Fit.extend({
   download_bytes: z.number(),
   /** Whether its published weights have been run in Whetstone. If not, only a tiny model of its architecture has. */
   real_weights: z.boolean(),
+  /** True for a model that reads pictures. */
+  vision: z.boolean().optional(),
   /** The memory of the smallest usual computer that can train it: 4, 8, 16 and so on. */
   computer_gb: z.number(),
 })
@@ -58,6 +62,8 @@ export const Offer = Fit.partial().extend({
   bytes: z.number().optional(),
   /** Given for a model of the catalogue. */
   real_weights: z.boolean().optional(),
+  /** True for a model that reads pictures. */
+  vision: z.boolean().optional(),
   /** Why the model cannot be trained, or null when it can. */
   problem: z.string().nullable(),
   /** When there is a `problem`, the most similar model in the catalogue, as an alternative. */

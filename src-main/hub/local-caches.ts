@@ -1,7 +1,7 @@
 /** Finds the GGUF files that Ollama, LM Studio and the Hugging Face cache hold. Their folders are never written to. */
 import { readdir, readFile, realpath, stat } from 'node:fs/promises'
 import { homedir } from 'node:os'
-import { basename, join, relative, sep } from 'node:path'
+import { basename, dirname, join, relative, sep } from 'node:path'
 import { z } from 'zod'
 import { nameOfGguf, partsOf } from '../models/convert/parts'
 import { isModelFile } from './choose-gguf'
@@ -46,16 +46,25 @@ async function readSettings<Value>(path: string, schema: z.ZodType<Value>): Prom
 const Manifest = z.object({ layers: z.array(z.object({ mediaType: z.string(), digest: z.string() })) })
 
 /** Lists Ollama's models. Each has a manifest at `manifests/host/owner/name/tag`, which gives its weights' hash. */
-async function inOllama(root: string): Promise<Omit<CachedModel, 'bytes'>[]> {
+async function inOllama(root: string) {
   const cached = []
   for (const file of await filesUnder(join(root, 'manifests'))) {
-    const weights = (await readSettings(file, Manifest))?.layers.find(({ mediaType }) => mediaType.endsWith('.model'))
-    const hash = /^sha256:([0-9a-f]{64})$/.exec(weights?.digest ?? '')?.[1]
+    const layers = (await readSettings(file, Manifest))?.layers ?? []
+    const [path, projector] = ['.model', '.projector'].map((type) => {
+      const digest = layers.find(({ mediaType }) => mediaType.endsWith(type))?.digest ?? ''
+      return /^sha256:[0-9a-f]{64}$/.test(digest) ? join(root, 'blobs', digest.replace(':', '-')) : undefined
+    })
     const [, owner, name, tag] = relative(join(root, 'manifests'), file).split(sep)
     const shown = `${owner === 'library' ? '' : `${owner}/`}${name}:${tag}`
-    if (hash) cached.push({ path: join(root, 'blobs', `sha256-${hash}`), name: shown, place: 'Ollama' })
+    if (path) cached.push({ path, name: shown, place: 'Ollama', projector })
   }
   return cached
+}
+
+/** The picture encoders that Ollama's manifests list with a file in its `blobs` folder. */
+export async function projectorsInOllama(blob: string): Promise<string[]> {
+  const models = (await inOllama(dirname(dirname(blob)))).filter(({ path }) => path === blob)
+  return [...new Set(models.flatMap(({ projector }) => projector ?? []))]
 }
 
 async function inFolder(root: string, place: string): Promise<Omit<CachedModel, 'bytes'>[]> {
@@ -86,7 +95,8 @@ export async function listCachedModels(): Promise<CachedModel[]> {
     const [real, stats] = await Promise.all([realpath(file.path), stat(file.path)]).catch(() => [])
     if (!real || !stats?.isFile() || cached.has(real)) continue
     const parts = await Promise.all(partsOf(file.path).map((part) => stat(part).catch(() => undefined)))
-    cached.set(real, { ...file, bytes: parts.reduce((sum, part) => sum + (part?.size ?? 0), 0) })
+    const { path, name, place } = file
+    cached.set(real, { path, name, place, bytes: parts.reduce((sum, part) => sum + (part?.size ?? 0), 0) })
   }
   return [...cached.values()].sort((one, other) => one.name.localeCompare(other.name))
 }

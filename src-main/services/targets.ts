@@ -8,9 +8,11 @@ import { parseRunName, type Run } from '../contract/run'
 import type { Trained } from '../contract/workers/trainer'
 import type { Context } from '../runtime/context'
 import { listModels } from '../store/models'
+import { hasSeenPictures } from '../store/pictures'
 import { findOrigin } from '../store/runs'
 import { checkedAdapter } from './adapters'
-import { resolveModel } from './models/resolve'
+import { nameMmprojHint } from './models/mmproj'
+import { requireMmproj, resolveModel } from './models/resolve'
 import { trainedWeights } from './runs/checkpoints'
 import { currentRun } from './runs/orphans'
 
@@ -55,7 +57,7 @@ async function resolveRun(context: Context, name: string, options: Options) {
 
 /**
  * Returns the exact model file that the run was trained on, verified by its hash. An adapter would load on any model of
- * the same shape, but would then produce nonsense.
+ * the same shape, but would then produce nonsense. The same goes for the mmproj of a run that has seen pictures.
  */
 export async function modelOf(context: Context, run: Run, options: Options): Promise<Model> {
   if (!listModels(context.db).some(({ id }) => id === run.model_id)) {
@@ -63,12 +65,15 @@ export async function modelOf(context: Context, run: Run, options: Options): Pro
     throw new WhetstoneError('not_found', message, 'Add the model again, or repeat the run on another.')
   }
   const model = await resolveModel(context, run.model_id, options)
-  if (model.sha256 === findOrigin(context.db, run.run).model) return model
-  throw new WhetstoneError(
-    'bad_model',
-    `${model.path} is not the file that the run ${run.run} was trained on.`,
-    'Put the earlier file back, or train again on this one.',
-  )
+  const origin = findOrigin(context.db, run.run)
+  const otherFile = (path: string, hint: string) =>
+    new WhetstoneError('bad_model', `${path} is not the file that the run ${run.run} was trained on.`, hint)
+  if (model.sha256 !== origin.model)
+    throw otherFile(model.path, 'Put the earlier file back, or train again on this one.')
+  if (!origin.mmproj || !hasSeenPictures(context.db, run.run)) return model
+  const seeing = await requireMmproj(context, model, options)
+  if (seeing.mmproj!.sha256 !== origin.mmproj) throw otherFile(seeing.mmproj!.path, nameMmprojHint(model))
+  return seeing
 }
 
 export { systemPromptOf } from '../contract/system-prompt'

@@ -178,6 +178,8 @@ export const migrations: readonly string[] = [
   `,
   `
   ALTER TABLE models ADD COLUMN mmproj TEXT; -- JSON: the file with which it reads pictures
+  ALTER TABLE models ADD COLUMN mmproj_note TEXT; -- why it has none, or empty; null until one has been looked for
+  ALTER TABLE runs ADD COLUMN mmproj_sha256 TEXT;
   ALTER TABLE turns ADD COLUMN pictures TEXT; -- JSON: those of the observation, if it has any
   `,
 ]

@@ -1,11 +1,19 @@
 import { dirname, relative, resolve } from 'node:path'
+import { z } from 'zod'
 import { Model } from '../contract/model'
 import { Mmproj } from '../contract/picture'
 import type { Run } from '../contract/run'
 import { type TemplateSettings, templateSettingsOf } from '../contract/template-settings'
 import { type Database, write } from './database'
 
+/** `managed` and `file_stamp` mean what they do for the model's own file. */
+const StoredMmproj = Mmproj.extend({ managed: z.boolean(), file_stamp: z.string() })
+export type StoredMmproj = z.infer<typeof StoredMmproj>
+
 export interface StoredModel extends Model {
+  mmproj?: StoredMmproj | undefined
+  /** Undefined until an mmproj has been looked for, and empty if there is nothing to say. */
+  mmproj_note?: string | undefined
   /** The file's size and timestamps. While they are unchanged, the file need not be hashed again. */
   file_stamp: string
   /**
@@ -15,21 +23,32 @@ export interface StoredModel extends Model {
   source_stamp: string
 }
 
-type Row = Omit<StoredModel, 'managed' | 'mmproj'> & { managed: number; mmproj: string | null }
+type Row = Omit<StoredModel, 'managed' | 'mmproj' | 'mmproj_note'> & {
+  managed: number
+  mmproj: string | null
+  mmproj_note: string | null
+}
 
 /** A managed file's path is stored relative to the home, so that a home can be moved or copied. */
-function fromRow(db: Database, { mmproj, ...row }: Row): StoredModel {
-  const located = <File extends { path: string }>(file: File) => ({
-    ...file,
-    path: resolve(dirname(db.name), file.path),
-  })
-  const model = located({ ...row, managed: row.managed === 1 })
-  return mmproj === null ? model : { ...model, mmproj: located(Mmproj.parse(JSON.parse(mmproj))) }
+function stored<File extends { path: string; managed: boolean }>(db: Database, file: File): File {
+  return file.managed ? { ...file, path: relative(dirname(db.name), file.path) } : file
+}
+
+function located<File extends { path: string }>(db: Database, file: File): File {
+  return { ...file, path: resolve(dirname(db.name), file.path) }
+}
+
+function fromRow(db: Database, { mmproj, mmproj_note, ...row }: Row): StoredModel {
+  return {
+    ...located(db, { ...row, managed: row.managed === 1 }),
+    ...(mmproj !== null && { mmproj: located(db, StoredMmproj.parse(JSON.parse(mmproj))) }),
+    ...(mmproj_note !== null && { mmproj_note }),
+  }
 }
 
 /** Leaves out the fields that only the services need. */
-export function publicModel(model: StoredModel): Model {
-  return Model.parse(model)
+export function publicModel({ mmproj_note, ...model }: StoredModel): Model {
+  return Model.parse({ ...model, ...(mmproj_note && { mmproj_note }) })
 }
 
 /** Newest first. */
@@ -52,13 +71,13 @@ export function templateSettingsOfRun(db: Database, run: Run): TemplateSettings 
 export function saveModel(db: Database, model: StoredModel): void {
   const save = db.prepare(
     `INSERT OR REPLACE INTO models (id, name, source, path, managed, architecture, quant, parameters, context_length,
-       bytes, sha256, file_stamp, source_stamp, created_at, mmproj)
+       bytes, sha256, file_stamp, source_stamp, created_at, mmproj, mmproj_note)
      VALUES (:id, :name, :source, :path, :managed, :architecture, :quant, :parameters, :context_length,
-       :bytes, :sha256, :file_stamp, :source_stamp, :created_at, :mmproj)`,
+       :bytes, :sha256, :file_stamp, :source_stamp, :created_at, :mmproj, :mmproj_note)`,
   )
-  const stored = (path: string) => (model.managed ? relative(dirname(db.name), path) : path)
-  const mmproj = model.mmproj ? JSON.stringify({ ...model.mmproj, path: stored(model.mmproj.path) }) : null
-  write(db, () => save.run({ ...model, path: stored(model.path), managed: Number(model.managed), mmproj }))
+  const mmproj = model.mmproj ? JSON.stringify(stored(db, model.mmproj)) : null
+  const { managed, mmproj_note = null } = model
+  write(db, () => save.run({ ...stored(db, model), managed: Number(managed), mmproj, mmproj_note }))
 }
 
 export function setFileStamp(db: Database, id: string, stamp: string): void {

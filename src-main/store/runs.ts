@@ -44,7 +44,7 @@ function toColumn(value: unknown): unknown {
 }
 
 export interface NewRun extends Pick<Run, 'run' | 'name' | 'status' | 'recipe' | 'data' | 'warnings' | 'peak_mb'> {
-  model: Pick<Model, 'id' | 'name' | 'sha256'>
+  model: Pick<Model, 'id' | 'name' | 'sha256' | 'mmproj'>
   data_sha256: string
   created_at?: string
   task?: Pick<TaskSpec, 'kind'> | null | undefined
@@ -53,12 +53,14 @@ export interface NewRun extends Pick<Run, 'run' | 'name' | 'status' | 'recipe' |
 /** Adds a run at the back of the queue. */
 export function insertRun(db: Database, { run, model, created_at = new Date().toISOString(), ...given }: NewRun): void {
   const insert = db.prepare(
-    `INSERT INTO runs (id, model_id, model_name, model_sha256, created_at, name, status, recipe, data, data_sha256, warnings, peak_mb, task)
-     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+    `INSERT INTO runs (id, model_id, model_name, model_sha256, mmproj_sha256, created_at, name, status, recipe, data, data_sha256, warnings, peak_mb, task)
+     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
   )
   const { name, status, recipe, data, data_sha256, warnings, peak_mb, task } = given
   const rest = [name, status, recipe, data, data_sha256, warnings, peak_mb, task?.kind ?? null].map(toColumn)
-  write(db, () => insert.run(run, model.id, model.name, model.sha256, created_at, ...rest))
+  write(db, () =>
+    insert.run(run, model.id, model.name, model.sha256, model.mmproj?.sha256 ?? null, created_at, ...rest),
+  )
 }
 
 export function updateRun(db: Database, id: string, changes: RunChanges): void {
@@ -113,8 +115,12 @@ export function findEnding(db: Database, id: string): Ending | null {
   return db.prepare<[string], Ending | null>('SELECT ending FROM runs WHERE id = ?').pluck().get(id) ?? null
 }
 
-/** What the run was started with: the SHA-256 of its model and of its data, and its recipe as it was stored. */
-export function findOrigin(db: Database, id: string): { model: string; data: string; recipe: string } {
-  const query = 'SELECT model_sha256 AS model, data_sha256 AS data, recipe FROM runs WHERE id = ?'
+/** What the run was started with: the SHA-256 of its model, any mmproj and its data, and its recipe as it was stored. */
+export function findOrigin(
+  db: Database,
+  id: string,
+): { model: string; mmproj: string | null; data: string; recipe: string } {
+  const query =
+    'SELECT model_sha256 AS model, mmproj_sha256 AS mmproj, data_sha256 AS data, recipe FROM runs WHERE id = ?'
   return db.prepare<[string], ReturnType<typeof findOrigin>>(query).get(id)!
 }

@@ -15,7 +15,16 @@ export const modelCalls = {
   'models.search': { input: z.object({ query: z.string().trim().min(1).max(200) }), output: Offers },
   /** The models in Ollama, LM Studio and the Hugging Face cache that have not been added to Whetstone. */
   'models.elsewhere': { input: Nothing, output: Offers },
-  'models.add': { input: z.object({ source: z.string(), quant: Quant.optional() }), update: Progress, output: Model },
+  'models.add': {
+    input: z.object({
+      source: z.string(),
+      quant: Quant.optional(),
+      /** The file with which the model reads pictures, if that is not found beside it. */
+      mmproj: z.string().optional(),
+    }),
+    update: Progress,
+    output: Model,
+  },
   /** Points a model at its file's new place. A file with other contents is refused. */
   'models.locate': { input: z.object({ model: z.string(), path: z.string() }), update: Progress, output: Model },
   /** The runs that need a model, and so keep it from being removed. */

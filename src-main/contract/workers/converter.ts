@@ -19,6 +19,12 @@ export const converterCalls = {
     update: Progress,
     output: z.object({}),
   },
+  /** Converts the picture encoder of a Hugging Face folder to the mmproj file `out`. */
+  convertMmproj: {
+    input: z.object({ folder: z.string(), out: z.string(), name: z.string() }),
+    update: Progress,
+    output: z.object({}),
+  },
   /** Dequantizes a GGUF file's weights to f16. The values stay those of the quantized model. */
   unpack: { input: z.object({ source: z.string(), out: z.string(), threads: z.int().min(1) }), output: z.object({}) },
 } satisfies CallMap

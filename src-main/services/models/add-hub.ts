@@ -1,22 +1,24 @@
 import { existsSync } from 'node:fs'
-import { copyFile, readdir, rm, stat, writeFile } from 'node:fs/promises'
+import { rm, writeFile } from 'node:fs/promises'
 import { join, posix } from 'node:path'
 import { WhetstoneError } from '../../contract/errors'
 import { readGgufFrom } from '../../formats/gguf'
 import { chooseGguf, hasTag } from '../../hub/choose-gguf'
-import { HubClient, type HubFile } from '../../hub/client'
+import type { HubClient, HubFile } from '../../hub/client'
 import { download, keepOnly, localName } from '../../hub/download'
 import { hubName, type HubSource, parseHubName } from '../../hub/source'
-import { readToken } from '../../hub/token'
 import { INDEX_FILE, noWeights, SINGLE_FILE, weightFiles } from '../../models/convert/checkpoint'
 import { DESCRIPTION_FILES } from '../../models/convert/folder'
 import { joinHeaders, nameOfGguf, partsOf } from '../../models/convert/parts'
 import { planConversion } from '../../models/convert/plan-conversion'
+import { diskUsage } from '../../runtime/disk'
 import { listModels, type StoredModel } from '../../store/models'
 import { parametersInName } from './catalogue'
-import { callConverter, importConverted, importGguf, importParts, needsConverting } from './import'
+import { callConverter, importConverted, importGguf, importParts, needsConverting, stage } from './import'
 import { type Job, lockSource, type Workspace } from './job'
 import { defaultFirst, firstIntact, hasQuant } from './library'
+import { noteFailure } from './mmproj'
+import { type Listing, mmprojFromHub, openRepository } from './mmproj-from-hub'
 import { withNearest } from './refusal'
 
 /** Safetensors up to this size are kept after converting, so that another quantization needs no download. */
@@ -38,12 +40,20 @@ export async function addFromHub(job: Job, source: HubSource, anyQuant: boolean)
   const added = await findAdded()
   if (added) return added
 
+  const listing = openRepository(job, source)
+  const model = await fetchModel(job, workspace, listing, source, anyQuant)
+  const search = () => mmprojFromHub(job, workspace, listing, model)
+  const complete = (model.mmproj ?? job.hasOwnMmproj) ? model : await noteFailure(job, model, search)
+  if (!parseHubName(model.source)!.file) await discardIfLarge(workspace.downloads)
+  return complete
+}
+
+async function fetchModel(job: Job, workspace: Workspace, listing: Listing, source: HubSource, anyQuant: boolean) {
   const wantsGguf = Boolean(source.file ?? source.tag)
   if (!wantsGguf && existsSync(join(workspace.downloads, COMPLETE)))
     return await convertDownloaded(job, workspace, source)
 
-  const hub = new HubClient(source.repository, job.signal, await readToken(job.home))
-  const files = await hub.list()
+  const { hub, files } = await listing()
   const paths = files.map(({ path }) => path)
   const hasSafetensors = paths.includes('config.json') && (paths.includes(SINGLE_FILE) || paths.includes(INDEX_FILE))
   if (wantsGguf || (!hasSafetensors && paths.some((path) => /\.gguf$/i.test(path)))) {
@@ -109,14 +119,14 @@ async function fetchSafetensors(job: Job, hub: HubClient, files: HubFile[], fold
   await writeFile(join(folder, COMPLETE), '')
 }
 
-async function convertDownloaded(job: Job, workspace: Workspace, { repository }: HubSource): Promise<StoredModel> {
+function convertDownloaded(job: Job, workspace: Workspace, { repository }: HubSource): Promise<StoredModel> {
   const folder = workspace.downloads
   const origin = { name: posix.basename(repository.name), source: hubName(repository), source_stamp: '' }
-  const model = await discardIfUnusable(folder, () => importConverted(job, workspace, folder, origin))
-  let bytes = 0
-  for (const name of await readdir(folder)) bytes += (await stat(join(folder, name))).size
-  if (bytes > MAX_KEPT_BYTES) await rm(folder, { recursive: true, force: true })
-  return model
+  return discardIfUnusable(folder, () => importConverted(job, workspace, folder, origin))
+}
+
+export async function discardIfLarge(folder: string): Promise<void> {
+  if ((await diskUsage(folder)).bytes > MAX_KEPT_BYTES) await rm(folder, { recursive: true, force: true })
 }
 
 async function addGguf(
@@ -155,12 +165,4 @@ async function addGguf(
   })
   for (const path of paths) await rm(path, { force: true })
   return model
-}
-
-/** Returns a path that can be renamed into the models folder: the download, or a copy if that is on another disk. */
-async function stage(path: string, { staging }: Workspace): Promise<string> {
-  if ((await stat(path)).dev === (await stat(staging)).dev) return path
-  const copy = join(staging, 'copied.gguf')
-  await copyFile(path, copy)
-  return copy
 }

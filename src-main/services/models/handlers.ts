@@ -9,6 +9,7 @@ import { findRun } from '../../store/runs'
 import { offerOf } from './cached'
 import { readCatalogue } from './catalogue'
 import { startJob } from './job'
+import { withLostMmproj } from './mmproj'
 import { locateModel } from './relocate'
 import { removeModel } from './remove'
 import { addModel } from './resolve'
@@ -18,7 +19,7 @@ export function modelHandlers(context: Context): Pick<Handlers<Calls>, Extract<k
   return {
     'models.list': () => ({
       models: listModels(context.db)
-        .map(publicModel)
+        .map((model) => publicModel(model.mmproj && !existsSync(model.mmproj.path) ? withLostMmproj(model) : model))
         .map((model) => (existsSync(model.path) ? model : { ...model, missing: true })),
     }),
     'models.catalogue': () => ({ entries: readCatalogue() }),
@@ -35,7 +36,7 @@ export function modelHandlers(context: Context): Pick<Handlers<Calls>, Extract<k
       }
       return { offers }
     },
-    'models.add': ({ source, quant }, call) => addModel(context, source, { ...call, quant }),
+    'models.add': ({ source, ...choices }, call) => addModel(context, source, { ...call, ...choices }),
     'models.locate': async ({ model, path }, call) =>
       publicModel(await locateModel(startJob(context, call), model, path)),
     'models.runs': ({ model }) => ({

@@ -1,19 +1,24 @@
 /**
  * Converts or joins local files into a managed model, which is a GGUF file that Whetstone owns in its models folder.
  */
-import { stat } from 'node:fs/promises'
+import { copyFile, stat } from 'node:fs/promises'
 import { join } from 'node:path'
+import { z } from 'zod'
+import { WhetstoneError } from '../../contract/errors'
 import type { Quant } from '../../contract/model'
 import type { Input } from '../../contract/protocol'
 import type { converterCalls } from '../../contract/workers/converter'
 import { type Gguf, readGguf } from '../../formats/gguf'
 import { quantOf, refuseRequantizing } from '../../models/convert/file-types'
+import { readJson } from '../../models/convert/folder'
 import { joinHeaders, joinParts, readParts } from '../../models/convert/parts'
 import { isStandard, standardForm, writeStandardCopy } from '../../models/ollama/import/standard-form'
 import { checkTrainable } from '../../models/supported'
+import { planMmproj, visionFamilyOf } from '../../models/vision/plan-mmproj'
 import type { StoredModel } from '../../store/models'
 import type { Job, Workspace } from './job'
 import { DEFAULT_QUANT, type Origin, parametersOf, register } from './library'
+import { attachMmproj } from './mmproj'
 import { withNearest } from './refusal'
 
 type ConverterCalls = typeof converterCalls
@@ -89,4 +94,35 @@ export async function importParts(
   const converts = needsConverting(joinHeaders(headers), job.quant)
   await joinParts(headers, joined, job)
   return (converts ? importConverted : importGguf)(job, workspace, joined, origin)
+}
+
+/** Returns a path that can be renamed into the models folder: the download, or a copy if that is on another disk. */
+export async function stage(path: string, { staging }: Workspace): Promise<string> {
+  if ((await stat(path)).dev === (await stat(staging)).dev) return path
+  const copy = join(staging, 'copied.gguf')
+  await copyFile(path, copy)
+  return copy
+}
+
+const Multimodal = z.object({ model_type: z.string(), vision_config: z.unknown().optional() })
+
+/**
+ * Whether a Hugging Face folder has a picture encoder. It throws if that cannot be converted. Only config.json is
+ * needed until `fetchSettings` has been called.
+ */
+export async function hasEncoder(folder: string, fetchSettings?: () => Promise<void>): Promise<boolean> {
+  const config = await readJson(folder, 'config.json', Multimodal)
+  if (!config?.vision_config) return false
+  if (!visionFamilyOf(config.model_type)) {
+    const message = `Whetstone cannot run the picture encoder of "${config.model_type}" models.`
+    throw new WhetstoneError('unsupported_model', message, 'To train on pictures, choose a model that reads them.')
+  }
+  await fetchSettings?.()
+  return (await planMmproj(folder)) !== undefined
+}
+
+export async function convertMmproj(job: Job, { staging }: Workspace, folder: string, model: StoredModel) {
+  const out = join(staging, 'mmproj.gguf')
+  await callConverter(job, 'convertMmproj', { folder, out, name: model.name })
+  return attachMmproj(job, model, out, true)
 }

@@ -19,6 +19,8 @@ export interface ModelOptions extends Partial<CallContext<Progress>> {
 
 export interface Job extends Context, CallContext<Progress> {
   quant: Quant | undefined
+  /** The user has named an mmproj, so no other is to be downloaded or converted. */
+  hasOwnMmproj?: boolean
 }
 
 export function startJob(context: Context, { quant, signal, report }: ModelOptions): Job {

@@ -32,14 +32,27 @@ function hash({ signal, report }: Job, path: string, total: number): Promise<str
   return sha256OfFile(path, { signal, onProgress })
 }
 
-/** Whether the model's file is unchanged since it was added. It is hashed only if its size or timestamps differ. */
+type RecordedFile = Pick<StoredModel, 'path' | 'bytes' | 'sha256' | 'file_stamp'>
+
+/** The file's present stamp, if its contents are as recorded. It is hashed only if its size or timestamps differ. */
+export async function stampIfIntact(job: Job, { path, bytes, sha256, file_stamp }: RecordedFile) {
+  const stamp = stampOf(path)
+  if (!stamp || stamp === file_stamp) return stamp
+  const stats = statSync(path)
+  return stats.isFile() && stats.size === bytes && (await hash(job, path, bytes)) === sha256 ? stamp : undefined
+}
+
+/** Whether the model's file is unchanged since it was added. */
 export async function isIntact(job: Job, model: StoredModel): Promise<boolean> {
-  const stamp = stampOf(model.path)
-  if (stamp === model.file_stamp) return true
-  if (!stamp || statSync(model.path).size !== model.bytes) return false
-  if ((await hash(job, model.path, model.bytes)) !== model.sha256) return false
-  setFileStamp(job.db, model.id, stamp)
-  return true
+  const stamp = await stampIfIntact(job, model)
+  if (stamp && stamp !== model.file_stamp) setFileStamp(job.db, model.id, stamp)
+  return stamp !== undefined
+}
+
+export function checkUnchanged(file: string, stamp: string | undefined): void {
+  if (stampOf(file) === stamp) return
+  const hint = 'Wait until it has been copied or downloaded, then add it again.'
+  throw new WhetstoneError('unreadable_file', `${file} changed while it was being read.`, hint)
 }
 
 export async function firstIntact(job: Job, models: StoredModel[]): Promise<StoredModel | undefined> {
@@ -79,10 +92,7 @@ export async function register(job: Job, file: string, origin: Origin, managed: 
     bytes,
     sha256: await hash(job, file, bytes),
   }
-  if (stampOf(file) !== stamp) {
-    const hint = 'Wait until it has been copied or downloaded, then add it again.'
-    throw new WhetstoneError('unreadable_file', `${file} changed while it was being read.`, hint)
-  }
+  checkUnchanged(file, stamp)
 
   const { db, home } = job
   const model = write(db, () => {
@@ -100,7 +110,7 @@ export async function register(job: Job, file: string, origin: Origin, managed: 
       if (stale.path === path && stale.id !== id && listRunsUsing(db, stale.id).length === 0) deleteModel(db, stale.id)
     }
     const created_at = earlier?.created_at ?? new Date().toISOString()
-    const saved = { ...origin, ...metadata, id, path, managed, file_stamp: stampOf(path)!, created_at }
+    const saved = { ...earlier, ...origin, ...metadata, id, path, managed, file_stamp: stampOf(path)!, created_at }
     saveModel(db, saved)
     return saved
   })

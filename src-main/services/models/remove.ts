@@ -8,8 +8,9 @@ import { tryLock } from '../../store/lock'
 import { deleteModel, findModel, listModels, listRunsUsing, type StoredModel } from '../../store/models'
 import { repositoryOf } from './add-hub'
 import { sourcePaths } from './job'
+import { deleteIfUnused } from './mmproj'
 
-/** Removes a model from the database. Its file is deleted only if Whetstone made or downloaded it. */
+/** Removes a model from the database. Its files are deleted only if Whetstone made or downloaded them. */
 export async function removeModel(context: Context, reference: string): Promise<void> {
   const { db, home } = context
   const removed = write(db, () => {
@@ -23,6 +24,7 @@ export async function removeModel(context: Context, reference: string): Promise<
     deleteModel(db, model.id)
     // Inside the transaction, so that a file that cannot be deleted stays listed.
     if (model.managed) rmSync(model.path, { force: true })
+    deleteIfUnused(context, model.mmproj)
     return model
   })
   context.emit({ name: 'models.changed' })

@@ -65,7 +65,7 @@ export function inputsOf(db: Database, request: object): InputFile[] {
     if (named || !Object.hasOwn(roles, key) || (MODULE_FIELDS.includes(key) && !/\.\w+$/.test(text))) return
     const role = `${roles[key]} ${run ? `of the run ${run}` : 'that is being read'}`
     const model = findModel(db, text)
-    for (const path of model ? [model.path, model.source] : [text])
+    for (const path of model ? [model.path, model.source, ...(model.mmproj ? [model.mmproj.path] : [])] : [text])
       inputs.push({ path: relocateShippedPath(resolve(path)), role, isData: !run && DATA_FIELDS.includes(key) })
   }
 

@@ -41,7 +41,7 @@ type Fields = Record<string, unknown>
 /** Everything that is needed to queue a run. Its input files are in the folder that it was prepared in. */
 export interface Prepared {
   recipe: Recipe
-  model: Pick<Model, 'id' | 'name' | 'sha256'>
+  model: Pick<Model, 'id' | 'name' | 'sha256' | 'mmproj'>
   data: DataSummary
   warnings: string[]
   peak_mb: number | null

@@ -5,10 +5,15 @@ import { size, table } from '../text'
 
 function describeModels(models: Model[]): string {
   if (models.length === 0) return 'There are no models yet. Add one with `whetstone model add SOURCE`.'
-  return table([
-    ['ID', 'NAME', 'ARCHITECTURE', 'QUANT', 'SIZE', 'PATH'],
-    ...models.map((model) => [model.id, model.name, model.architecture, model.quant, size(model.bytes), model.path]),
+  const listing = table([
+    ['ID', 'NAME', 'ARCHITECTURE', 'QUANT', 'SIZE', 'PICTURES', 'PATH'],
+    ...models.map(({ id, name, architecture, quant, bytes, mmproj, path }) => [
+      ...[id, name, architecture, quant],
+      ...[size(bytes + (mmproj?.bytes ?? 0)), mmproj ? 'yes' : 'no', path],
+    ]),
   ])
+  const notes = models.flatMap(({ id, mmproj_note }) => (mmproj_note ? `${id} reads only text. ${mmproj_note}` : []))
+  return [listing, ...notes].join('\n\n')
 }
 
 function describeOffers(offers: Offer[]): string {
@@ -21,8 +26,15 @@ function describeOffers(offers: Offer[]): string {
         : 'Yes'
   const place = ({ place, real_weights }: Offer) => (real_weights ? `${place} *` : place)
   const listing = table([
-    ['NAME', 'FROM', 'LICENCE', 'CAN BE TRAINED', 'SOURCE'],
-    ...offers.map((offer) => [offer.name, place(offer), offer.licence ?? '', verdict(offer), offer.source]),
+    ['NAME', 'FROM', 'LICENCE', 'PICTURES', 'CAN BE TRAINED', 'SOURCE'],
+    ...offers.map((offer) => [
+      offer.name,
+      place(offer),
+      offer.licence ?? '',
+      offer.vision ? 'yes' : '',
+      verdict(offer),
+      offer.source,
+    ]),
   ])
   const note = '* Has been run with its real weights. The rest of the catalogue has been tested only as tiny models.'
   return offers.some(({ real_weights }) => real_weights) ? `${listing}\n\n${note}` : listing
@@ -37,8 +49,9 @@ export function addModel(program: Command, session: Session): void {
     .description('add a model, downloading and converting it as needed')
     .argument('<source>', 'a GGUF file, a Hugging Face folder or a hub repository')
     .addOption(new Option('--quant <type>', 'what to convert it to').choices(Quant.options))
-    .action(async (source: string, { quant }: { quant?: Quant }) => {
-      const model = await session.client.models.add({ source, quant }, session.options)
+    .option('--mmproj <file>', 'the file with which it reads pictures, if that is not found beside it')
+    .action(async (source: string, { quant, mmproj }: { quant?: Quant; mmproj?: string }) => {
+      const model = await session.client.models.add({ source, quant, mmproj }, session.options)
       output.result(model, () => describeModels([model]))
     })
 

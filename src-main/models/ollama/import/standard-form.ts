@@ -39,6 +39,9 @@ function withoutSpareTokens(gguf: Gguf): Edits {
   return Object.fromEntries(lists) as Edits
 }
 
+/** Whether the file holds a picture encoder beside the text model. */
+export const hasTower = (gguf: Gguf) => [...gguf.tensors.keys()].some((name) => TOWER.test(name))
+
 /** The header in llama.cpp's form, with its tensors still in the same file. It is `stored` if that has the form. */
 export function standardForm(stored: Gguf): Gguf {
   const spelling = stored.string('general.architecture') ?? ''
@@ -49,12 +52,12 @@ export function standardForm(stored: Gguf): Gguf {
 
   const full = (key: string) => (/^(general|tokenizer)\./.test(key) ? key : `${architecture}.${key}`)
   const towerKeys = gguf.keys().filter((key) => TOWER_KEY.test(key))
-  const hasTower = towerKeys.length > 0 || [...gguf.tensors.keys()].some((name) => TOWER.test(name))
+  const isMultimodal = towerKeys.length > 0 || hasTower(gguf)
   // llama.cpp's converter writes none of these keys, and seldom gives byte-level BPE scores.
   const hasOllamasKeys =
     (gguf.string('tokenizer.ggml.model') === 'gpt2' && gguf.length('tokenizer.ggml.scores') !== undefined) ||
     gguf.keys().some((key) => /^tokenizer\.ggml\.(eos_token_ids|add_(padding|unknown)_token)$/.test(key))
-  const isOllamas = gguf !== stored || hasTower || hasOllamasKeys
+  const isOllamas = gguf !== stored || isMultimodal || hasOllamasKeys
   const changes = dialect({
     gguf,
     isOllamas,
@@ -70,7 +73,7 @@ export function standardForm(stored: Gguf): Gguf {
     if (value && !isDeepStrictEqual(value.value, gguf.value(full(key))?.value)) edits[full(key)] = value
   }
   for (const key of [...towerKeys, ...(changes.removed ?? []).map(full)]) if (gguf.has(key)) edits[key] = undefined
-  if (hasTower) edits[HAS_VISION] = bool(true)
+  if (isMultimodal) edits[HAS_VISION] = bool(true)
 
   const rename = (name: string) => (changes.renamed ?? []).reduce((text, [from, to]) => text.replace(from, to), name)
   const tensors = [...gguf.tensors.values()]
