@@ -3,9 +3,9 @@
  * text. So messages are escaped before rendering, and only the template's own control tokens are tokenized as such.
  */
 import type { Message } from '../contract/dataset'
+import { WhetstoneError } from '../contract/errors'
 import { partsOf } from '../contract/picture'
 import { escapeRegExp } from '../formats/regexp'
-import { RowProblem } from '../formats/row-problem'
 import { layOut } from './pictures/tiles'
 import type { ControlToken, Vocabulary } from './vocabulary'
 
@@ -18,9 +18,6 @@ const close = '\ufdd1'
 const escaped = new RegExp(`${open}(\\d+)${close}`, 'g')
 /** A picture goes through the template as its hash and size, between the same two. No escaped text can spell that. */
 const placeholder = new RegExp(`${open}([\\da-f]{64} \\d+ \\d+)${close}`)
-
-/** The model has no picture encoder. */
-export class CannotSee extends RowProblem {}
 
 export class ControlText {
   private readonly byText: Map<string, ControlToken>
@@ -48,7 +45,10 @@ export class ControlText {
   /** Writes the pictures of a message, which has been escaped, into its text. */
   placePictures({ pictures, ...message }: Message): Message {
     if (!pictures?.length) return message
-    if (!this.vocabulary.vision) throw new CannotSee(`It has a picture, and ${this.vocabulary.name} reads only text.`)
+    if (!this.vocabulary.vision) {
+      const problem = `A conversation has a picture, and ${this.vocabulary.name} reads only text.`
+      throw new WhetstoneError('no_mmproj', problem, 'Choose a model that reads pictures.')
+    }
     const parts = partsOf({ ...message, pictures }).map((part) =>
       typeof part === 'string' ? part : `${open}${part.sha256} ${part.width} ${part.height}${close}`,
     )

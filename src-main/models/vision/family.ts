@@ -40,6 +40,8 @@ export interface VisionFamily {
   projector: string
   /** The name that users know its models by, for messages. */
   brand: string
+  /** The architectures of the text models that it feeds. */
+  decoders: readonly string[]
   /** Reads the header. It throws `UnsupportedFeature` for a setting that the forward pass does not implement. */
   readSpec(gguf: Gguf): VisionSpec
   /** The values of `model_type` in a config.json that `plan` converts. */

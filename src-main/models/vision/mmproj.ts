@@ -39,7 +39,7 @@ export function readVisionSpec(gguf: Gguf): VisionSpec {
   }
 }
 
-function numbersOf(gguf: Gguf): Mmproj['settings'] {
+export function numbersOf(gguf: Gguf): Mmproj['settings'] {
   const entries = gguf.keys().map((key) => [key, key.startsWith('clip.') && gguf.value(key)?.value] as const)
   return Object.fromEntries(entries.filter((entry): entry is [string, number] => Number.isFinite(entry[1])))
 }

@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs'
-import { type ErrorCode, WhetstoneError } from '../../contract/errors'
+import { type ErrorCode, toFailure, WhetstoneError } from '../../contract/errors'
 import type { Model } from '../../contract/model'
 import { readGguf } from '../../formats/gguf'
 import { parseSource } from '../../hub/source'
@@ -78,6 +78,21 @@ export async function requireMmproj(context: Context, model: Model, options: Mod
     undefined,
     `Choose a model that reads pictures, such as ${SMALLEST}. If this one has an mmproj file, name it: ${addCommand(model)}.`,
   )
+}
+
+/** Does work on data that may prove to have pictures. If it does and the model lacks an mmproj, it tries again with one. */
+export async function withMmprojIfNeeded<Result>(
+  context: Context,
+  model: Model,
+  options: ModelOptions,
+  work: (model: Model) => Promise<Result>,
+): Promise<Result> {
+  try {
+    return await work(model)
+  } catch (error) {
+    if (model.mmproj || toFailure(error).code !== 'no_mmproj') throw error
+    return work(await requireMmproj(context, model, options))
+  }
 }
 
 /** A model that is new to the library gets its mmproj. Any other has its mmproj checked. */

@@ -8,6 +8,7 @@ import { templateSettingsOf } from '../../contract/template-settings'
 import type { Context } from '../../runtime/context'
 import { inputFiles, runFiles } from '../../runtime/run-files'
 import { scratchFolder } from '../../runtime/scratch'
+import { withMmprojIfNeeded } from '../models/resolve'
 import { locateData } from '../datasets/locate'
 import { inspectRows, stageFor, tokenize } from '../runs/prepare'
 import { resolveTarget, type Target } from '../targets'
@@ -59,7 +60,13 @@ export async function resolveScoring(
   }
 }
 
-export async function scoreOnRows(context: Context, scoring: Scoring, call: CallContext<Progress>) {
+export function scoreOnRows(context: Context, scoring: Scoring, call: CallContext<Progress>) {
+  return withMmprojIfNeeded(context, scoring.model, call, (model) =>
+    tokenizeAndScore(context, { ...scoring, model }, call),
+  )
+}
+
+async function tokenizeAndScore(context: Context, scoring: Scoring, call: CallContext<Progress>) {
   const { recipe, model, run, trained, request } = scoring
   const everyRow = !disabledBy('metrics', recipe) && request.metrics?.length !== 0
   await using folder = await scratchFolder(context.home)

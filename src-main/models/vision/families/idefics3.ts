@@ -24,6 +24,7 @@ const visionDefaults = { hidden_size: 1152, num_attention_heads: 16, patch_size:
 export const idefics3: VisionFamily = {
   projector: 'idefics3',
   brand: 'SmolVLM',
+  decoders: ['llama'],
   modelTypes: ['idefics3', 'smolvlm'],
 
   readSpec(gguf) {

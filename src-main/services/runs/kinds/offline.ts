@@ -12,6 +12,7 @@ import type { Context } from '../../../runtime/context'
 import { runFiles } from '../../../runtime/run-files'
 import { scratchFolder } from '../../../runtime/scratch'
 import { listModels } from '../../../store/models'
+import { withMmprojIfNeeded } from '../../models/resolve'
 import { scoreOnTasks } from '../../agents/trials'
 import { languageModelExports } from '../../exports/exporters'
 import { resolveScoring, scoreOnRows } from '../../scores/language-model'
@@ -54,11 +55,11 @@ async function prepareRows(
     checkSettled(inspection)
     checkKind({ path: parsed.data }, inspection.kind, parsed.method)
   }
-  const model = await resolveBaseModel(context, parsed, fields, folder, call)
-  const tokenized = withPictureSize(
-    checkPrepared(await tokenize(context, parsed, model, folder, call, { asks: true })),
-    model,
-  )
+  const base = await resolveBaseModel(context, parsed, fields, folder, call)
+  const { model, ...tokenized } = await withMmprojIfNeeded(context, base, call, async (model) => {
+    const prepared = await tokenize(context, parsed, model, folder, call, { asks: true })
+    return { ...withPictureSize(checkPrepared(prepared), model), model }
+  })
   const task = tokenized.task?.kind ?? null
   const { recipe, defaults } = await suitRecipe(tokenized.recipe, fields, model, {
     task,
