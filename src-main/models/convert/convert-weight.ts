@@ -17,9 +17,9 @@ export function writtenShape({ shape, reshaped, rowOrder }: PlannedTensor): numb
 
 /** `type` is F32, or the stored type. */
 export async function* convertWeight(weight: Weight, type: number): AsyncGenerator<Uint8Array> {
-  const { source, columnOrder } = weight
+  const { columnOrder } = weight
   for await (const stored of piecesOf(weight)) {
-    const piece = columnOrder ? reorderColumns(stored, columnOrder, byteSize(source.type, [1])) : stored
+    const piece = columnOrder ? reorderColumns(stored, columnOrder, weight) : stored
     // `widen` checks for NaN and infinity. Data that is not widened goes to the quantizer, which does the same.
     yield type === GgmlType.F32 ? widen(weight, piece) : piece
   }
@@ -53,9 +53,10 @@ async function* readRows(source: Weight['source'], order: Int32Array, rowBytes: 
   }
 }
 
-function reorderColumns(rows: Uint8Array, order: Int32Array, valueBytes: number): Uint8Array {
-  const result = new Uint8Array(rows.length)
-  for (let row = 0, to = 0; row < rows.length; row = to)
+function reorderColumns(rows: Uint8Array, order: Int32Array, { source, shape }: Weight): Uint8Array {
+  const [rowBytes, valueBytes] = [source.bytes / shape[0]!, byteSize(source.type, [1])]
+  const result = new Uint8Array((rows.length / rowBytes) * order.length * valueBytes)
+  for (let row = 0, to = 0; row < rows.length; row += rowBytes)
     for (const column of order)
       for (let byte = 0; byte < valueBytes; byte++) result[to++] = rows[row + column * valueBytes + byte]!
   return result

@@ -15,7 +15,7 @@ export interface PlannedTensor {
    * out, so several tensors can be cut from one.
    */
   rowOrder?: Int32Array | undefined
-  /** The stored index of each value of a row that is written. */
+  /** The stored index of each value of a row that is written. If some are left out, `reshaped` must be given. */
   columnOrder?: Int32Array | undefined
   /** Its shape in GGUF, in PyTorch's order, if that is not the stored one. */
   reshaped?: number[] | undefined

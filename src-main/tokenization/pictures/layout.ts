@@ -29,4 +29,6 @@ export interface PictureFormat {
   layOut(picture: Size, settings: Vision['settings'], imageSize: number): Layout
   /** The numbers that an exported mmproj's header needs, so that llama.cpp sees pictures at `imageSize`. */
   header(settings: Vision['settings'], imageSize: number): Record<string, number>
+  /** The arguments that llama.cpp's programs need for that, where it reads no size from the header. */
+  flags?(settings: Vision['settings'], imageSize: number): string[]
 }

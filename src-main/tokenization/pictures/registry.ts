@@ -1,5 +1,10 @@
 import { idefics3 } from './idefics3'
 import type { PictureFormat } from './layout'
+import { qwen } from './qwen'
 
 /** Each family's format, by the `clip.projector_type` of its mmproj files. */
-export const pictureFormats: Record<string, PictureFormat> = { idefics3 }
+export const pictureFormats: Record<string, PictureFormat> = {
+  idefics3,
+  'qwen2.5vl_merger': qwen,
+  qwen3vl_merger: qwen,
+}

@@ -1,0 +1,61 @@
+/**
+ * Qwen's vision models: one tile of any shape, with a token for each square of 2 × 2 patches. llama.cpp can limit only
+ * a picture's area, so `image_size` is the edge of a square with the greatest area.
+ */
+import { WhetstoneError } from '../../contract/errors'
+import type { Vision } from '../../contract/picture'
+import { RowProblem } from '../../formats/row-problem'
+import type { Grid } from '../../formats/tile-tokens'
+import type { PictureFormat, Size } from './layout'
+
+/** These are llama.cpp's own limits. Rounding down from an area of eight tokens still leaves the four of a tile. */
+const [MIN_TOKENS, MAX_TOKENS] = [8, 4096]
+/** transformers refuses a thinner picture, whose one row of tokens could far exceed the limit on its area. */
+const MAX_ASPECT = 200
+
+/** The edge in pixels of what one token shows. */
+const tokenEdge = (settings: Vision['settings']) => 2 * settings['clip.vision.patch_size']!
+
+function maxTokens(settings: Vision['settings'], imageSize: number): number {
+  const edge = tokenEdge(settings)
+  const tokens = Math.floor(imageSize ** 2 / edge ** 2)
+  if (tokens <= MAX_TOKENS) return Math.max(MIN_TOKENS, tokens)
+  const message = `This model sees pictures at up to ${edge * Math.sqrt(MAX_TOKENS)} pixels, and not ${imageSize}.`
+  throw new WhetstoneError('limit_exceeded', message, 'Lower image_size.')
+}
+
+/** Qwen's "smart resize". Each step rounds to f32 as llama.cpp does, since a last bit can decide a whole row. */
+function gridOf({ width, height }: Size, edge: number, most: number): Grid {
+  const { fround } = Math
+  const each = (count: (length: number) => number) => ({
+    rows: Math.max(1, count(height)),
+    columns: Math.max(1, count(width)),
+  })
+  const nearest = each((length) => Math.round(length / edge))
+  const [tokens, area] = [nearest.rows * nearest.columns, fround(width * height)]
+  if (tokens > most) {
+    const shrink = fround(Math.sqrt(fround(area / (most * edge ** 2))))
+    return each((length) => Math.floor(fround(fround(length / shrink) / edge)))
+  }
+  if (tokens >= MIN_TOKENS) return nearest
+  const enlarge = fround(Math.sqrt(fround((MIN_TOKENS * edge ** 2) / area)))
+  return each((length) => Math.ceil(fround(fround(length * enlarge) / edge)))
+}
+
+export const qwen: PictureFormat = {
+  defaultSize: () => 448,
+  header: () => ({}),
+  flags: (settings, imageSize) => ['--image-max-tokens', String(maxTokens(settings, imageSize))],
+
+  layOut({ width, height }, settings, imageSize) {
+    const [edge, most] = [tokenEdge(settings), maxTokens(settings, imageSize)]
+    if (Math.max(width, height) > MAX_ASPECT * Math.min(width, height)) {
+      throw new RowProblem(
+        `Its picture of ${width} × ${height} is over ${MAX_ASPECT} times as long as it is wide. Crop it.`,
+      )
+    }
+    const grid = gridOf({ width, height }, edge, most)
+    const sizes = [{ width: grid.columns * edge, height: grid.rows * edge }]
+    return ['<|vision_start|>', { ...grid, view: { sizes, filter: 'bicubic' } }, '<|vision_end|>']
+  },
+}
