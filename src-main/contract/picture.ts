@@ -50,6 +50,16 @@ export function shownPrompt(messages: readonly Illustrated[]): { prompt: string;
   return pictures.length > 0 ? { prompt: withoutPictureMarks(content), pictures } : { prompt: content }
 }
 
+/** The text of a message for a reader that cannot see its pictures, and is told where they stand. */
+export const withPicturesInWords = (message: Illustrated) =>
+  partsOf(message)
+    .map((part) => (typeof part === 'string' ? part : '[image]'))
+    .join('')
+
+export const distinctPictures = (pictures: Picture[]) => [
+  ...new Map(pictures.map((each) => [each.sha256, each])).values(),
+]
+
 /** A vision model's second GGUF file, which holds its picture encoder and projector. */
 export const Mmproj = z.object({
   path: z.string(),

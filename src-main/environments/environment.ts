@@ -3,6 +3,9 @@ import type { ActionInfo, ResetResult, StepResult } from '../contract/agent'
 import type { TaskRow } from '../contract/dataset'
 import type { EnvironmentInfo, EnvironmentSettings, JudgeRequest } from '../contract/workers/environment'
 
+/** The most pictures in one observation, or in one message that an environment makes. */
+export const MAX_PICTURES = 16
+
 type Eventually<Value> = Value | Promise<Value>
 
 /**

@@ -1,8 +1,10 @@
 /** Loads a user's own environment from a JavaScript or TypeScript module, and puts a timeout on each call to it. */
+import { dirname } from 'node:path'
 import { createJiti } from 'jiti'
 import { WhetstoneError } from '../contract/errors'
 import { withTimeout } from '../runtime/watchdog'
 import type { Environment, OpenProvider } from './environment'
+import { withPicturesRead } from './given-pictures'
 
 const hint = 'Its default export must be a function that returns an object with `reset` and `step`.'
 
@@ -24,8 +26,9 @@ export const openUserModule: OpenProvider = async ({ environment: path, tool_sec
       if (typeof instance?.reset !== 'function' || typeof instance.step !== 'function')
         throw refuse('gave no `reset` or no `step`.')
       return {
-        reset: (task) => timed('reset', () => instance.reset!(task)),
-        step: (action, manner) => timed('step', () => instance.step!(action, manner)),
+        reset: async (task) => withPicturesRead(await timed('reset', () => instance.reset!(task)), dirname(path)),
+        step: async (action, manner) =>
+          withPicturesRead(await timed('step', () => instance.step!(action, manner)), dirname(path)),
         solution: () => timed('solution', () => instance.solution?.() ?? []),
         close: () => timed('close', () => instance.close?.()),
       }

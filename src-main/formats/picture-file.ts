@@ -95,13 +95,19 @@ export async function pictureFromFile(given: string, name = basename(given)): Pr
   return { ...(await remembered(key, async () => examine(await readFile(path).catch(unreadable), name))), path, name }
 }
 
+/** Stores the bytes of a checked picture in a home's `files` folder, under their hash. It needs no sharp. */
+export async function keepPicture(bytes: Uint8Array, files: string): Promise<Pick<Picture, 'sha256' | 'path'>> {
+  const sha256 = hashOf(bytes)
+  const path = join(files, `${sha256}.${pictureKindOf(bytes)}`)
+  if (!existsSync(path)) await writeAtomically(path, (temporary) => writeFile(temporary, bytes))
+  return { sha256, path }
+}
+
 /** Checks bytes, and keeps a copy of them in the home. Throws a `BadPicture`. */
 export async function pictureFromBytes(bytes: Uint8Array, name?: string): Promise<Picture> {
   checkPictureBytes(bytes.length, name ?? '')
   const facts = await remembered(hashOf(bytes), () => examine(bytes, name ?? ''))
-  const path = join(pictureFolder('files'), `${facts.sha256}.${pictureKindOf(bytes)}`)
-  if (!existsSync(path)) await writeAtomically(path, (temporary) => writeFile(temporary, bytes))
-  return { ...facts, path, ...(name && { name }) }
+  return { ...facts, ...(await keepPicture(bytes, pictureFolder('files'))), ...(name && { name }) }
 }
 
 export const isDataUrl = (text: string) => /^data:[^,]{0,200},/i.test(text)
@@ -115,8 +121,8 @@ export async function pictureFromDataUrl(url: string, name?: string): Promise<Pi
 }
 
 /** The bytes of a picture that was checked earlier. It fails if the file has gone or changed since. */
-export async function bytesOfPicture(picture: Picture): Promise<Buffer> {
-  const path = pathOfPicture(picture)
+export async function bytesOfPicture(picture: Picture, files?: string): Promise<Buffer> {
+  const path = pathOfPicture(picture, files)
   const status = await stat(path).catch(() => undefined)
   const bytes = status?.isFile() && status.size <= pictureLimits.bytes ? await readFile(path) : undefined
   if (bytes && hashOf(bytes) === picture.sha256 && pictureKindOf(bytes)) return bytes

@@ -12,8 +12,11 @@ export function pictureFolder(part: 'files' | 'features'): string {
   return join(folder, part)
 }
 
-/** Where a picture's file is now. A copy in the home is found by its name, since the home may have been moved. */
-export function pathOfPicture({ path, sha256 }: Picture): string {
+/**
+ * Where a picture's file is now. A copy in the home is found by its name, since the home may have been moved. A host has
+ * no such variable, and names the home's `files` folder.
+ */
+export function pathOfPicture({ path, sha256 }: Picture, files?: string): string {
   const name = path.split(/[/\\]/).at(-1)!
-  return name.startsWith(`${sha256}.`) && !existsSync(path) ? join(pictureFolder('files'), name) : path
+  return name.startsWith(`${sha256}.`) && !existsSync(path) ? join(files ?? pictureFolder('files'), name) : path
 }

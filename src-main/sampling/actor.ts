@@ -1,14 +1,20 @@
 /** Samples an agent's actions: renders conversations as prompts, generates replies, and parses their tool calls. */
 import type { Message } from '../contract/dataset'
+import { type Picture, picturesIn, type Vision } from '../contract/picture'
 import type { Output } from '../contract/protocol'
 import type { ActionRequest, ActionSettings, samplerCalls } from '../contract/workers/sampler'
 import { readGguf } from '../formats/gguf'
 import { Random } from '../formats/random'
 import { attempt, RowProblem } from '../formats/row-problem'
+import { tilesIn } from '../formats/tile-tokens'
 import { samplerSize } from '../models/sampler-size'
 import { readModelSpec } from '../models/supported'
+import { encodePictures } from '../models/vision/encode-pictures'
+import { hasFeatures } from '../models/vision/features'
+import { Device } from '../tensor/device'
 import { quietenLog } from '../tensor/ggml/llama-log'
 import { ChatFormat } from '../tokenization/chat-format'
+import { tilesOf } from '../tokenization/pictures/tiles'
 import { plainCall, withPlainTools } from '../tokenization/plain-tools'
 import { openVocabulary } from '../tokenization/vocabulary'
 import { Context } from './context'
@@ -27,6 +33,7 @@ export class Actor implements Disposable {
   private constructor(
     readonly context: Context,
     private readonly format: ChatFormat,
+    private readonly vision: Vision | undefined,
     private readonly resources: Disposable[],
   ) {}
 
@@ -37,7 +44,7 @@ export class Actor implements Disposable {
       const format = new ChatFormat(vocabulary)
       const spec = readModelSpec(await readGguf(model))
       const size = samplerSize(spec, Math.min(max_length, format.contextLength), max_new_tokens)
-      return new Actor(await Context.open(model, device, size), format, resources)
+      return new Actor(await Context.open(model, device, size), format, settings.vision, resources)
     } catch (error) {
       for (const each of resources) each[Symbol.dispose]()
       throw error
@@ -61,6 +68,8 @@ export class Actor implements Disposable {
         const refused = `Its prompt is over the ${Math.max(0, maxPromptTokens)} tokens that \`max_length\` leaves beside \`max_new_tokens\`.`
         return { refused, tooLong: true }
       }
+      if (!this.showsAll(prompt, messages))
+        return { refused: "It has a picture in a message that the model's chat template leaves out.", tooLong: false }
       const framing = framingAfter(format, prompt)
       const grammar = !settings.grammar
         ? undefined
@@ -72,6 +81,8 @@ export class Actor implements Disposable {
 
     await context.useAdapter(settings.adapter)
     const requests = prepared.filter((entry) => entry.refused === undefined)
+    const unseen = requests.filter(({ prompt }) => tilesIn(prompt).some(({ name }) => !hasFeatures(name)))
+    await this.encode(picturesIn(unseen.flatMap(({ situation }) => situation.messages)), settings, signal)
     const replies = await generate(context, requests, {
       temperature,
       maxTokens,
@@ -103,6 +114,21 @@ export class Actor implements Disposable {
   private prompt(messages: Message[], { tools }: ActionRequest): number[] {
     const chat = { messages, ...(tools?.length && { tools: tools as never[] }) }
     return this.format.prompt(this.format.ownCall ? chat : withPlainTools(chat))
+  }
+
+  /** Whether the prompt holds every tile of the conversation. A template may leave a whole message out. */
+  private showsAll(prompt: number[], messages: Message[]): boolean {
+    const shown = new Set(tilesIn(prompt).map(({ name }) => name))
+    return picturesIn(messages).every((each) => tilesOf(each, this.vision!).every(({ name }) => shown.has(name)))
+  }
+
+  /** The encoder has a device only while it runs, so that its working memory is free while replies are sampled. */
+  private async encode(pictures: Picture[], settings: ActionSettings, signal?: AbortSignal): Promise<void> {
+    if (pictures.length === 0) return
+    using device = new Device({ device: settings.device, kernels: settings.kernels, threads: this.context.threads })
+    // Progress is reported between tiles, which is when the threads can be changed.
+    const report = () => device.setThreads(this.context.threads)
+    await encodePictures(pictures, this.vision!, device, { signal, report })
   }
 
   [Symbol.dispose](): void {

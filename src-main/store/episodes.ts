@@ -5,7 +5,7 @@
 import type { GroupSummary } from '../contract/agent'
 import { TaskRow } from '../contract/dataset'
 import type { EpisodeRecord, TurnRecord } from '../contract/episode-record'
-import { PICTURE_MARK, picturesIn } from '../contract/picture'
+import { picturesIn, withoutPictureMarks } from '../contract/picture'
 import { type Database, write } from './database'
 
 /** Identifies a round of training rollouts. With `held_out`, it identifies an evaluation, and `round` is the step. */
@@ -123,8 +123,8 @@ export function summarizeGroups(db: Database, run: string, held_out: boolean, sk
   const groups = rows.all(run, Number(held_out), count, skip).map(({ id, round, content, rewards }): GroupSummary => {
     const messages = parseJson<TaskRow>(content).prompt
     const asked = messages.findLast(({ role }) => role === 'user')?.content ?? ''
-    const prompt = asked.replaceAll(PICTURE_MARK, '').slice(0, PROMPT_PREVIEW_CHARACTERS)
     const pictures = picturesIn(messages)
+    const prompt = (pictures.length > 0 ? withoutPictureMarks(asked) : asked).slice(0, PROMPT_PREVIEW_CHARACTERS)
     return { group: id, round, prompt, ...(pictures.length > 0 && { pictures }), rewards: parseJson(rewards) }
   })
   return { groups, total: listGroups(db, { run, held_out }).length }

@@ -1,5 +1,6 @@
 /** Tools, calls and results as plain text, for a model whose template has no syntax for them. */
 import type { ChatRow, Message } from '../contract/dataset'
+import { fromParts, partsOf } from '../contract/picture'
 import { isObject, type Json, spacedJson } from '../formats/json'
 import type { CallShape } from './calls/syntax'
 
@@ -38,7 +39,7 @@ export const PLAIN_TOOLS = {
 }
 
 function plainMessage({ tool_calls = [], ...message }: Message): Message {
-  if (message.role === 'tool') return { role: 'user', content: PLAIN_TOOLS.result + message.content }
+  if (message.role === 'tool') return { role: 'user', ...fromParts([PLAIN_TOOLS.result, ...partsOf(message)]) }
   const calls = tool_calls
     .map(functionOf)
     .map((call) => spacedJson({ name: call.name!, arguments: call.arguments ?? {} }))
@@ -54,5 +55,5 @@ export function withPlainTools({ messages, tools }: ChatRow): ChatRow {
   if (!tools?.length) return { messages: plain }
   const offer = [PLAIN_TOOLS.heading, ...tools.map(describeTool), PLAIN_TOOLS.instruction].join('\n')
   if (plain[0]?.role !== 'system') return { messages: [{ role: 'system', content: offer }, ...plain] }
-  return { messages: plain.with(0, { role: 'system', content: `${plain[0].content}\n\n${offer}` }) }
+  return { messages: plain.with(0, { role: 'system', ...fromParts([...partsOf(plain[0]), `\n\n${offer}`]) }) }
 }

@@ -32,9 +32,14 @@ export async function tileNamesOf({ tokenFile, rows }: Omit<PicturedRows, 'visio
 
 /** The pictures of the rows that have a tile whose features are not in the cache. */
 export async function unencodedPictures({ vision, ...source }: PicturedRows): Promise<Picture[]> {
-  const missing = new Set([...(await tileNamesOf(source))].filter((name) => !hasFeatures(name)))
+  return picturesToEncode(await tileNamesOf(source), await readPictureList(source.tokenFile), vision)
+}
+
+/** Those of the `known` pictures from which come the `tiles` whose features are not in the cache. */
+export function picturesToEncode(tiles: Set<string>, known: Picture[], vision: Vision | undefined): Picture[] {
+  const missing = new Set([...tiles].filter((name) => !hasFeatures(name)))
   if (missing.size === 0) return []
-  const listed = vision ? await readPictureList(source.tokenFile) : []
+  const listed = vision ? known : []
   const pictures = listed.filter((each) => tilesOf(each, vision!).filter(({ name }) => missing.delete(name)).length > 0)
   if (missing.size === 0) return pictures
   const message = "The model's mmproj file is missing, or is not the one that the run's pictures were laid out for."

@@ -17,6 +17,8 @@ export const EnvironmentSettings = Recipe.pick({
   servers: McpServers,
   /** A folder for the episodes' files, which the host deletes. */
   scratch: z.string(),
+  /** Whether the agent's model reads pictures. If not, it is told in words that a tool returned one. */
+  sees: z.boolean(),
 })
 export type EnvironmentSettings = z.output<typeof EnvironmentSettings>
 

@@ -37,6 +37,7 @@ export type Action = z.infer<typeof Action>
 
 export const ActionSettings = Recipe.pick({
   device: true,
+  kernels: true,
   seed: true,
   grammar: true,
   max_new_tokens: true,

@@ -2,7 +2,7 @@ import { z } from 'zod'
 import { BenchRequest, BenchResult } from '../bench'
 import { CheckpointState } from '../checkpoint'
 import { ExportCheck, ExportFormat, PromptCheck } from '../export'
-import { Vision } from '../picture'
+import { Picture, Vision } from '../picture'
 import { Progress } from '../progress'
 import type { CallMap } from '../protocol'
 import { Recipe } from '../recipe'
@@ -139,6 +139,8 @@ export type Experience = z.infer<typeof Experience>
 
 export const AgentBatch = z.object({
   experiences: z.array(Experience),
+  /** The pictures that the experiences' tiles come from, in case the cache has lost their features. */
+  pictures: z.array(Picture).optional(),
   /** The total length of the episodes' final conversations. It includes tied groups, which are not trained on. */
   tokens: z.number(),
   /** The metrics of all the episodes in this batch's round. */

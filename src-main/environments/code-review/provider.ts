@@ -2,6 +2,7 @@
 import { z } from 'zod'
 import { JsonSchema } from '../../contract/agent'
 import type { Message, TaskRow } from '../../contract/dataset'
+import { fromParts, partsOf } from '../../contract/picture'
 import { spacedJson } from '../../formats/json'
 import type { Environment, OpenProvider } from '../environment'
 import { systemMessage } from '../instructions'
@@ -160,10 +161,11 @@ class Review implements Environment {
   /** Builds the whole conversation for the next turn, which replaces the previous one. */
   private buildMessages(output?: string): Message[] {
     const asked = this.prompt.filter(({ role }) => role !== 'system')
-    const parts = [asked.map(({ content }) => content).join('\n'), `\`\`\`python\n${this.code}\n\`\`\``]
+    const request = asked.flatMap((message) => [...partsOf(message), '\n'])
+    const parts = [`\`\`\`python\n${this.code}\n\`\`\``]
     if (output !== undefined)
       parts.push(`Your last actions: ${this.history.slice(-RECENT_TURNS).join(', ')}`, `Output: ${output}`)
-    return [systemMessage(INSTRUCTIONS, this.prompt), { role: 'user', content: parts.join('\n') }]
+    return [systemMessage(INSTRUCTIONS, this.prompt), { role: 'user', ...fromParts([...request, parts.join('\n')]) }]
   }
 }
 

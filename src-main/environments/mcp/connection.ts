@@ -4,11 +4,15 @@ import { type CallToolResult, McpError } from '@modelcontextprotocol/sdk/types.j
 import { JsonSchema, type ServedTool, type ToolCall } from '../../contract/agent'
 import { WhetstoneError } from '../../contract/errors'
 import type { McpServer, McpServers } from '../../contract/mcp'
+import { pictureKindOf } from '../../formats/picture-kinds'
 import { withTimeout } from '../../runtime/watchdog'
 import { LocalServer } from './local-server'
 
 export interface ToolResult {
+  /** Whatever is not text is named by its type, as in `[image]`. */
   text: string
+  /** Given if the result has pictures: its parts in order, with the bytes of each picture. */
+  parts?: (string | Uint8Array)[] | undefined
   /** The tool ran, and refused the call. */
   isError: boolean
 }
@@ -19,12 +23,29 @@ const NO_TIMEOUT = 2 ** 31 - 1
 const START_TIMEOUT_SECONDS = 120
 const MAX_TOOLS = 1000
 
-function textOf({ content, structuredContent }: CallToolResult): string {
-  const parts = content.map((part) => {
-    if (part.type === 'text') return part.text
-    return part.type === 'resource' && 'text' in part.resource ? part.resource.text : `[${part.type}]`
-  })
-  return parts.length === 0 && structuredContent ? JSON.stringify(structuredContent) : parts.join('\n')
+type Content = CallToolResult['content'][number]
+
+function textOf(part: Content): string {
+  if (part.type === 'text') return part.text
+  return part.type === 'resource' && 'text' in part.resource ? part.resource.text : `[${part.type}]`
+}
+
+/** A resource need not give its media type, so its first bytes count too. */
+function pictureOf(part: Content): Uint8Array | undefined {
+  if (part.type === 'image') return Buffer.from(part.data, 'base64')
+  if (part.type !== 'resource' || !('blob' in part.resource)) return undefined
+  const bytes = Buffer.from(part.resource.blob, 'base64')
+  return part.resource.mimeType?.startsWith('image/') || pictureKindOf(bytes) ? bytes : undefined
+}
+
+function toolResultOf({ content, structuredContent, isError = false }: CallToolResult): ToolResult {
+  if (content.length === 0 && structuredContent) return { text: JSON.stringify(structuredContent), isError }
+  const parts = content.map((part) => pictureOf(part) ?? textOf(part))
+  return {
+    text: content.map(textOf).join('\n'),
+    isError,
+    ...(parts.some((part) => typeof part !== 'string') && { parts }),
+  }
 }
 
 /** What went wrong, with no full stop. A failed request gives its cause, such as a refused connection. */
@@ -68,7 +89,7 @@ export class Connection {
       const result = (await withTimeout(this.timeoutSeconds, `The tool ${call.name}`, (signal) =>
         route.client.callTool({ ...call, name: route.name }, undefined, { signal, timeout: NO_TIMEOUT }),
       )) as CallToolResult
-      return { text: textOf(result), isError: result.isError === true }
+      return toolResultOf(result)
     } catch (error) {
       // Many servers reject a bad argument with a protocol error, which the agent should see. A server that has died
       // has no transport left, and is handled below.

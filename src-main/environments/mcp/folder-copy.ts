@@ -114,7 +114,9 @@ export async function openOnCopy(
           ...call,
           arguments: replaceIn(call.arguments, folder, copy) as ToolCall['arguments'],
         })
-        return { ...result, text: result.text.replaceAll(copy, () => folder) }
+        const restored = (text: string) => text.replaceAll(copy, () => folder)
+        const parts = result.parts?.map((part) => (typeof part === 'string' ? restored(part) : part))
+        return { ...result, text: restored(result.text), parts }
       },
       close: () => connection.close().then(remove),
     }

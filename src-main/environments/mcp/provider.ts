@@ -10,10 +10,11 @@ import { columnsOf, problemOf } from '../task-columns'
 import { callProblem, incompleteCall } from './call-check'
 import { Connection } from './connection'
 import { checkConfined, checkFolder, openOnCopy } from './folder-copy'
+import { observationOf, withinLimit } from './observation'
 import { type Exchange, Expectations, needsJudge, unmetExpectation } from './rewards'
 import { resettingSessions, type Session, sessionPerEpisode, type Sessions, sharedSession } from './sessions'
 
-const MAX_RESULT_CHARACTERS = 4000
+const BLIND_JUDGE = 'The judge is sent only text. It is told where each picture stood, and does not see it.'
 /** The limit on parallel episodes with `mcp_folder`, where each episode has its own server processes. */
 const MAX_PARALLEL_COPIES = 8
 
@@ -29,7 +30,7 @@ function enabledTools(served: ServedTool[], { tools: chosen, mcp_reset }: Enviro
 }
 
 export const openProvider: OpenProvider = async (settings, judge) => {
-  const { servers, tool_seconds, mcp_folder, mcp_reset, scratch } = settings
+  const { servers, tool_seconds, mcp_folder, mcp_reset, scratch, sees } = settings
   if (mcp_folder) await checkFolder(mcp_folder)
   const open = () =>
     mcp_folder ? openOnCopy(servers, tool_seconds, mcp_folder, scratch) : Connection.open(servers, tool_seconds)
@@ -54,7 +55,7 @@ export const openProvider: OpenProvider = async (settings, judge) => {
     // Separate server processes may still share external state, so episodes run one at a time.
     return { sessions, parallel: 1, warnings: mcp_reset ? [] : [warning] }
   }
-  const { sessions, ...traits } = chooseIsolation()
+  const { sessions, parallel, warnings = [] } = chooseIsolation()
 
   function checkTask(task: TaskRow): void {
     const expected = columnsOf(task, Expectations)
@@ -87,12 +88,11 @@ export const openProvider: OpenProvider = async (settings, judge) => {
           return { reward: success, success, done: true, reason }
         }
         const call = ToolCall.parse(JSON.parse(action))
-        const { text, isError } = enabledNames.includes(call.name)
+        const result = enabledNames.includes(call.name)
           ? await episode!.session.call(call)
           : { text: `There is no tool ${call.name}.`, isError: true }
-        const shown = text.length > MAX_RESULT_CHARACTERS ? `${text.slice(0, MAX_RESULT_CHARACTERS)}… (cut off)` : text
-        episode!.exchanges.push({ ...call, text: shown, isError })
-        return { observation: isError ? `Error: ${shown}` : shown, reward: 0, success: 0, done: false }
+        episode!.exchanges.push({ ...call, text: withinLimit([result.text]).join(''), isError: result.isError })
+        return { ...(await observationOf(result, sees)), reward: 0, success: 0, done: false }
       },
       solution() {
         const { calls, answer = 'Done.' } = episode!.expected
@@ -108,7 +108,8 @@ export const openProvider: OpenProvider = async (settings, judge) => {
   }
 
   return {
-    ...traits,
+    parallel,
+    warnings: sees && settings.judge ? [...warnings, BLIND_JUDGE] : warnings,
     tools: served,
     create,
     unfit: (task) => problemOf(() => checkTask(task)),

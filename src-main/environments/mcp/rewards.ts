@@ -3,6 +3,7 @@ import { z } from 'zod'
 import { ToolCall } from '../../contract/agent'
 import type { TaskRow } from '../../contract/dataset'
 import { WhetstoneError } from '../../contract/errors'
+import { withPicturesInWords } from '../../contract/picture'
 import type { JudgeRequest } from '../../contract/workers/environment'
 import { isObject, type Json, parseJson } from '../../formats/json'
 import { attempt, RowProblem } from '../../formats/row-problem'
@@ -82,7 +83,8 @@ function judgeQuestion(
   reply: string,
 ): JudgeRequest {
   const record = {
-    request: prompt,
+    // The judge may be at another address, which is told nothing of a picture's file.
+    request: prompt.map((message) => ({ ...message, content: withPicturesInWords(message), pictures: undefined })),
     calls: exchanges.map(({ name, arguments: values, text }) => ({ name, arguments: values, result: text })),
     reply,
   }

@@ -5,6 +5,7 @@
 import { existsSync } from 'node:fs'
 import { z } from 'zod'
 import { WhetstoneError } from '../../contract/errors'
+import { fromParts, picturesIn } from '../../contract/picture'
 import type { Environment, OpenProvider } from '../environment'
 import { systemMessage } from '../instructions'
 import { columnsOf, problemOf } from '../task-columns'
@@ -77,8 +78,9 @@ export const openProvider: OpenProvider = async ({ tool_seconds }) => {
         await load(false)
         const content = `${await simulator.ask('getTaskDescription')}\n\n${await simulator.ask('step', 'look around')}`
         isReusable = true
+        const pictures = picturesIn(task.prompt.filter(({ role }) => role !== 'system'))
         return {
-          messages: [systemMessage(INSTRUCTIONS, task.prompt), { role: 'user', content }],
+          messages: [systemMessage(INSTRUCTIONS, task.prompt), { role: 'user', ...fromParts([...pictures, content]) }],
         }
       },
       async step(action) {

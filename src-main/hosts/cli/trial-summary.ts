@@ -1,13 +1,14 @@
 import { type Episode, type Group, ToolCall } from '../../contract/agent'
+import { picturesIn, withPicturesInWords } from '../../contract/picture'
 import { oneLine } from './text'
 
 function describeEpisode({ attempt, reward, status, failure, turns }: Episode): string {
   const ending = status === 'truncated' ? '. It ran out of turns or of room.' : ''
   return [
     `Episode ${attempt + 1}: ${reward === null ? `abandoned. ${failure}` : `reward ${reward.toFixed(2)}${ending}`}`,
-    ...turns.flatMap(({ action, observation, reason, valid }) => [
+    ...turns.flatMap(({ action, observation, pictures, reason, valid }) => [
       `  ${oneLine(action, 160)}`,
-      ...(observation === null ? [] : [`    ${oneLine(observation, 160)}`]),
+      ...(observation === null ? [] : [`    ${oneLine(withPicturesInWords({ content: observation, pictures }), 160)}`]),
       ...(reason === undefined ? [] : [`    ${valid ? '' : 'Invalid: '}${oneLine(reason, 400)}`]),
     ]),
   ].join('\n')
@@ -23,7 +24,8 @@ export function describeTrial({
   const calls = ToolCall.array().safeParse(task.calls).data ?? []
   const heading = [
     ...warnings.map((warning) => `Warning: ${warning}`),
-    `Task: ${oneLine(task.prompt.at(-1)!.content, 300)}`,
+    `Task: ${oneLine(withPicturesInWords(task.prompt.at(-1)!), 300)}`,
+    ...picturesIn(task.prompt).map(({ path }) => `Picture: ${oneLine(path, 300)}`),
     ...calls.map((call) => `Expected call: ${call.name} ${oneLine(JSON.stringify(call.arguments), 300)}`),
     ...(task.answer === undefined ? [] : [`Expected answer: ${oneLine(task.answer, 300)}`]),
   ]

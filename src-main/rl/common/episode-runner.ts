@@ -120,6 +120,7 @@ export class EpisodeRunner {
         Object.assign(turn, {
           reward: outcome.reward,
           observation: outcome.observation ?? null,
+          ...(outcome.pictures?.length && { observation: outcome.observation ?? '', pictures: outcome.pictures }),
           replaced: outcome.messages ?? null,
           ...(outcome.reason !== undefined && { reason: outcome.reason }),
         })

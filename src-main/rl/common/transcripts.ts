@@ -2,13 +2,29 @@
 import { isDeepStrictEqual } from 'node:util'
 import type { ChatRow, Message, PairRow } from '../../contract/dataset'
 import type { EpisodeRecord, TurnRecord } from '../../contract/episode-record'
+import { distinctPictures, type Picture, picturesIn } from '../../contract/picture'
 import type { TrainedTurn } from '../../contract/workers/trainer'
 
+/** A turn's observation as a message. */
+export function responseTo({ said, observation, pictures }: TurnRecord): Message {
+  return { role: said.tool_calls ? 'tool' : 'user', content: observation ?? '', ...(pictures && { pictures }) }
+}
+
 /** Returns the conversation after a turn. An invalid action that was retried leaves no trace in it. */
-export function conversationAfter(messages: Message[], { said, observation, replaced, valid }: TurnRecord): Message[] {
+export function conversationAfter(messages: Message[], turn: TurnRecord): Message[] {
+  const { said, observation, replaced, valid } = turn
   if (replaced) return replaced
   if (observation === null) return valid ? [...messages, said] : messages
-  return [...messages, said, { role: said.tool_calls ? 'tool' : 'user', content: observation }]
+  return [...messages, said, responseTo(turn)]
+}
+
+/** The different pictures in the prompts of these episodes. No prompt has what the last turn brought. */
+export function picturesSeen(episodes: readonly EpisodeRecord[]): Picture[] {
+  const messages = episodes.flatMap(({ opening, turns }) => [
+    ...(turns.length > 0 ? opening!.messages : []),
+    ...turns.slice(0, -1).flatMap((turn) => turn.replaced ?? responseTo(turn)),
+  ])
+  return distinctPictures(picturesIn(messages))
 }
 
 /**

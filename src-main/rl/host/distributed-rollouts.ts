@@ -3,8 +3,10 @@
  * which holds the MPI connection.
  */
 import type { EpisodeRecord } from '../../contract/episode-record'
+import type { Home } from '../../runtime/home'
 import type { WorkerOf } from '../../runtime/supervisor'
 import type { RolloutRequest } from '../common/episode-runner'
+import { PicturePost } from './picture-post'
 import { type RolloutOptions, type RolloutPool, waitForAll } from './rollout-pool'
 
 export class DistributedRollouts {
@@ -16,6 +18,7 @@ export class DistributedRollouts {
   constructor(
     private readonly pool: RolloutPool,
     private readonly ranks: number,
+    private readonly home: Home,
   ) {}
 
   /** Whether a sampler may yet have to load this adapter. */
@@ -33,15 +36,15 @@ export class DistributedRollouts {
       shards.map(async (shard, rank) => {
         if (shard.length === 0) return
         if (rank === 0) return pool.play(shard, options)
+        const post = new PicturePost(this.home)
+        const requests = await post.pack(shard)
         const policy = { ...options.policy() }
         this.remotePolicies.add(policy)
-        const onUpdate = (episodes: unknown) => options.onEnded(episodes as EpisodeRecord[])
-        await trainer
-          .call(
-            'playOn',
-            { rank, requests: shard, temperature: options.temperature, ...policy },
-            { signal: options.signal, onUpdate },
-          )
+        const onUpdate = (parcel: unknown) =>
+          post.later(async () => options.onEnded(await post.unpack<EpisodeRecord[]>(parcel)))
+        const input = { rank, requests, temperature: options.temperature, ...policy }
+        await post
+          .during(trainer.call('playOn', input, { signal: options.signal, onUpdate }))
           .finally(() => this.remotePolicies.delete(policy))
       }),
     )

@@ -34,14 +34,26 @@ export class EnvironmentProcess implements AsyncDisposable {
     private readonly log: string | undefined,
   ) {}
 
-  static async open(context: Context, recipe: Recipe, signal: AbortSignal, log?: string): Promise<EnvironmentProcess> {
+  /** `sees` says whether the agent's model reads pictures. */
+  static async open(
+    context: Context,
+    recipe: Recipe,
+    signal: AbortSignal,
+    { log, sees = false }: { log?: string | undefined; sees?: boolean } = {},
+  ): Promise<EnvironmentProcess> {
     const { environment, tool_seconds, tools, mcp_folder, mcp_reset, judge, judge_model } = recipe
     const servers = await approvedServers(context, recipe)
     const judgeModel =
       environment === 'mcp' && judge ? await openJudgeModel(context, judge, judge_model, signal) : undefined
     const scratch = await scratchFolder(context.home)
-    const settings = { environment, tool_seconds, tools, mcp_folder, mcp_reset, judge, servers, scratch: scratch.path }
-    const opened = new EnvironmentProcess(context, settings, judgeModel, scratch, log)
+    const settings = { environment, tool_seconds, tools, mcp_folder, mcp_reset, judge, servers }
+    const opened = new EnvironmentProcess(
+      context,
+      { ...settings, sees, scratch: scratch.path },
+      judgeModel,
+      scratch,
+      log,
+    )
     const onAbort = () => void opened[Symbol.asyncDispose]()
     signal.addEventListener('abort', onAbort)
     try {

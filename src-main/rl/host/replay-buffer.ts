@@ -5,7 +5,7 @@ import type { AgentBatch } from '../../contract/workers/trainer'
 import type { StoredTask } from '../../store/tasks'
 import { measureRound, type Sample } from '../common/advantages'
 import { batchesOfRound, expectedStepsPerRound, isWithinStaleness, orderOfTasks } from '../common/rounds'
-import { trainedTurns } from '../common/transcripts'
+import { picturesSeen, trainedTurns } from '../common/transcripts'
 
 /**
  * Turns rounds of episodes into training batches. It depends only on the stored episodes, so a resume can rebuild it.
@@ -61,11 +61,11 @@ export class ReplayBuffer {
   batch(step: number): AgentBatch {
     const samples = this.batches.at(step - this.lastStep - 1)!
     const lastTurns = samples.flatMap(({ episodes }) => episodes.flatMap(({ turns }) => turns.slice(-1)))
+    const kept = samples.filter(({ dropped }) => !dropped)
     return {
       tokens: lastTurns.reduce((sum, { prompt, tokens }) => sum + prompt.length + tokens.length, 0),
-      experiences: samples
-        .filter(({ dropped }) => !dropped)
-        .map(({ episodes, advantage }) => ({ episodes: episodes.map(trainedTurns), advantage })),
+      experiences: kept.map(({ episodes, advantage }) => ({ episodes: episodes.map(trainedTurns), advantage })),
+      pictures: picturesSeen(kept.flatMap(({ episodes }) => episodes)),
       measures: this.measures,
       ends_round: step === this.lastStep,
       steps: this.steps,

@@ -59,7 +59,7 @@ export class RolloutCoordinator implements AsyncDisposable {
     private readonly threads: number,
     private readonly report: (progress: Progress) => void,
   ) {
-    this.rollouts = new DistributedRollouts(pool, context.supervisor.launcher?.size ?? 1)
+    this.rollouts = new DistributedRollouts(pool, context.supervisor.launcher?.size ?? 1, context.home)
     this.outages = new OutageWatch(this.tools)
     const tasks = listTasks(context.db, run.run)
     this.heldOut = tasks.filter(({ held_out }) => held_out)

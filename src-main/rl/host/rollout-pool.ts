@@ -73,7 +73,7 @@ export class RolloutPool implements AsyncDisposable {
     const maxCohort = episodesAtOnce(readModelSpec(await readGguf(model)))
     const weights = await samplerWeights(context, recipe, model, signal)
     try {
-      const environment = await EnvironmentProcess.open(context, recipe, signal, log)
+      const environment = await EnvironmentProcess.open(context, recipe, signal, { log, sees: !!recipe.vision })
       return new RolloutPool(context, recipe, weights, maxCohort, environment, log)
     } catch (error) {
       await weights[Symbol.asyncDispose]()
@@ -140,10 +140,11 @@ export class RolloutPool implements AsyncDisposable {
     sampler: SamplerProcess,
     { policy, temperature, signal, onEnded, watcher }: RolloutOptions,
   ): Promise<void> {
-    const { device, seed, grammar, max_new_tokens, max_length, max_turns } = this.recipe
+    const { device, kernels, seed, grammar, max_new_tokens, max_length, max_turns } = this.recipe
     const settings = {
       model: this.weights.path,
       device,
+      kernels,
       seed,
       grammar,
       max_new_tokens,

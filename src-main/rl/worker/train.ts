@@ -7,6 +7,7 @@ import { runTrainer, type TrainCall } from '../../training/jobs/run-trainer'
 import { initialLora, openReference } from '../../training/jobs/setup'
 import { budgetActivations } from '../../training/memory'
 import { openForTraining } from '../../training/open-model'
+import { readyFeatures } from './features'
 import { AgentLearner } from './learner'
 
 /** The trainer's side of an RL run. It gets each batch, and each evaluation, from the host's rollout coordinator. */
@@ -45,6 +46,7 @@ export async function trainAgent(
       hasPublished = true
       const batch = await awaitHost(coordinator.call('batch', { step, adapter }, { signal }))
       source.steps = batch.steps
+      await readyFeatures(batch, job.vision, model.device, signal)
       return batch
     },
   }

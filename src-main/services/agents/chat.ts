@@ -8,6 +8,7 @@ import { traitsOf } from '../../contract/run-kinds'
 import { templateSettingsOf } from '../../contract/template-settings'
 import { samplerFiles } from '../../contract/workers/trainer'
 import type { TurnWatcher } from '../../rl/common/episode-runner'
+import { responseTo } from '../../rl/common/transcripts'
 import { RolloutPool } from '../../rl/host/rollout-pool'
 import type { Context } from '../../runtime/context'
 import type { Target } from '../targets'
@@ -59,7 +60,7 @@ export async function replyWithTools(
       closeLastCall()
       if (said.tool_calls) show(said)
     },
-    onResponse: ({ said, observation }) => said.tool_calls && show({ role: 'tool', content: observation ?? '' }),
+    onResponse: (turn) => turn.said.tool_calls && show(responseTo(turn)),
   }
 
   try {

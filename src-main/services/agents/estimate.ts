@@ -1,7 +1,9 @@
 import { environments, isBuiltIn } from '../../contract/environments'
 import type { Model } from '../../contract/model'
+import { type Picture, picturesIn, type Vision } from '../../contract/picture'
 import type { Recipe } from '../../contract/recipe'
 import type { Estimate } from '../../contract/run'
+import { visionOf } from '../../contract/template-settings'
 import { readGguf } from '../../formats/gguf'
 import { samplerSize } from '../../models/sampler-size'
 import { readModelSpec } from '../../models/supported'
@@ -9,8 +11,12 @@ import { tasksInRound } from '../../rl/common/rounds'
 import { ReplayBuffer } from '../../rl/host/replay-buffer'
 import type { Context } from '../../runtime/context'
 import { inputFiles } from '../../runtime/run-files'
+import { writePictureList } from '../../tokenization/pictures/list-file'
+import { tilesOf } from '../../tokenization/pictures/tiles'
 import { writeTokenFile } from '../../tokenization/token-file'
 import { jobFor, type Prepared } from '../runs/prepare'
+import { mayShowPictures } from './pictures'
+import { picturesOfTasks } from './tasks'
 
 const CHARACTERS_PER_TOKEN = 4
 /** Assumed sizes of a multi-turn episode, since an estimate plays none. */
@@ -19,6 +25,21 @@ const GUESS = { turns: 3, replyTokens: 32, instructionTokens: 150 }
 const SAMPLING_TIME_FACTOR = 2
 /** The memory of one sampler and the environment, without the KV cache and the weights shared with the trainer. */
 const HELPER_MB = 450
+const TOOL_PICTURES = 'The estimate does not count any pictures that the environment or its tools return.'
+
+/** A picture's tiles, each followed by a token that stands for its marker. */
+const tokensOf = (picture: Picture, vision: Vision) => tilesOf(picture, vision).flatMap(({ tokens }) => [...tokens, 0])
+
+/** The trainer times the encoder for the pictures of a job's held-out rows too, so each is given to it as one. */
+async function listForEncoding(pictures: Picture[], vision: Vision | undefined, folder: string): Promise<void> {
+  if (pictures.length === 0) return
+  const examples = pictures.map((picture) => {
+    const tokens = Int32Array.from(tokensOf(picture, vision!))
+    return { tokens, trained: new Uint8Array(tokens.length).fill(1, -1) }
+  })
+  await writeTokenFile(inputFiles(folder).eval, examples)
+  await writePictureList(inputFiles(folder).eval, pictures)
+}
 
 /** The size of one sampler's KV cache and recurrent states. */
 async function cacheMegabytes({ max_length, max_new_tokens }: Recipe, model: Model): Promise<number> {
@@ -34,14 +55,19 @@ export async function estimateAgent(
   signal: AbortSignal,
 ): Promise<Estimate> {
   const trained = tasks.filter(({ held_out }) => !held_out)
-  const { steps } = new ReplayBuffer(recipe, trained)
+  const buffer = new ReplayBuffer(recipe, trained)
+  const { steps } = buffer
+  const vision = visionOf(model, recipe)
   const isSingle = isBuiltIn(recipe.environment) && environments[recipe.environment].singleTurn
   const turns = isSingle ? 1 : Math.min(recipe.max_turns, GUESS.turns)
   const reply = turns * (isSingle ? recipe.max_new_tokens : Math.min(recipe.max_new_tokens, GUESS.replyTokens))
 
   const examples = trained.slice(0, tasksInRound(recipe)).flatMap(({ content }, task) => {
+    const text = JSON.stringify(content.prompt.map((message) => ({ ...message, pictures: undefined })))
     const prompt =
-      Math.ceil(JSON.stringify(content.prompt).length / CHARACTERS_PER_TOKEN) + (isSingle ? 0 : GUESS.instructionTokens)
+      Math.ceil(text.length / CHARACTERS_PER_TOKEN) +
+      picturesIn(content.prompt).flatMap((picture) => tokensOf(picture, vision!)).length +
+      (isSingle ? 0 : GUESS.instructionTokens)
     const length = Math.min(prompt + reply, recipe.max_length, model.context_length)
     const start = Math.max(1, length - reply)
     return Array.from({ length: recipe.group_size }, (_, attempt) => ({
@@ -50,18 +76,29 @@ export async function estimateAgent(
     }))
   })
   await writeTokenFile(inputFiles(folder).train, examples)
+  const rounds = Math.min(steps, Math.ceil(trained.length / tasksInRound(recipe)) * recipe.epochs)
+  const played = Array.from({ length: Math.min(rounds, trained.length) }, (_, round) => buffer.tasksOf(round + 1))
+  await listForEncoding(
+    picturesOfTasks([...played.flat(), ...tasks.filter(({ held_out }) => held_out)]),
+    vision,
+    folder,
+  )
 
   const asRows = { ...recipe, method: 'sft' as const, batch_size: examples.length, epochs: 1 }
   await using trainer = supervisor.start('trainer')
   const round = await trainer.call('estimate', jobFor(asRows, model, folder, recipe.threads ?? supervisor.cores), {
     signal,
   })
-  const rounds = Math.min(steps, Math.ceil(trained.length / tasksInRound(recipe)) * recipe.epochs)
+  const encoderMegabytes = vision && recipe.image_size ? vision.bytes / 2 ** 20 : 0
+  const encoding = round.encoding_seconds ?? 0
+  const unseen = vision && mayShowPictures(recipe) ? [TOOL_PICTURES] : []
   return {
     ...round,
-    warnings: [...round.warnings, ...warnings],
+    warnings: [...round.warnings, ...warnings, ...unseen],
     steps,
-    estimated_mb: Math.ceil(round.estimated_mb + (HELPER_MB + (await cacheMegabytes(recipe, model))) * recipe.samplers),
-    estimated_seconds: Math.ceil(round.estimated_seconds * rounds * SAMPLING_TIME_FACTOR),
+    estimated_mb: Math.ceil(
+      round.estimated_mb + (HELPER_MB + encoderMegabytes + (await cacheMegabytes(recipe, model))) * recipe.samplers,
+    ),
+    estimated_seconds: Math.ceil((round.estimated_seconds - encoding) * rounds * SAMPLING_TIME_FACTOR) + encoding,
   }
 }

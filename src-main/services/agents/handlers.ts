@@ -17,6 +17,7 @@ import { currentRun } from '../runs/orphans'
 import { builtInTasks, withBuiltInTasks } from './built-in'
 import { earlierConfigs, keepUnfinished, readUnfinished } from './configs'
 import { draftTasks } from './drafting'
+import { savedRows } from './pictures'
 import { AGENT_METHODS, checkIsAgent } from './prepare'
 import { goodRows } from './saving'
 import { tryEpisodes } from './trials'
@@ -83,12 +84,13 @@ export function agentHandlers(context: Context): Handlers<AgentCalls> {
     'episodes.try': ({ recipe, place }, call) => tryEpisodes(context, recipe, call, place),
 
     async 'episodes.demonstrate'({ recipe, count, out }, call) {
-      const { rows, fault, warnings } = await demonstrate(context, environmentRecipe(recipe), count, call)
+      const learner = [recipe.from, recipe.model].find((name) => typeof name === 'string')
+      const { rows, fault, warnings } = await demonstrate(context, environmentRecipe(recipe), { count, learner }, call)
       const hint =
         'Give MCP tasks their `calls`, or a module a `solution`. Or write a few conversations, and train on them with `sft`.'
       const written = await writeRows(
         context,
-        rows,
+        savedRows(context.home, rows),
         { name: 'Warm start', out, ifNone: [`No task has a known solution that earns its reward.${fault}`, hint] },
         call,
       )
@@ -121,7 +123,7 @@ export function agentHandlers(context: Context): Handlers<AgentCalls> {
       ]
       return writeRows(
         context,
-        goodRows(context, run, method, min_reward),
+        savedRows(context.home, goodRows(context, run, method, min_reward)),
         { name: `Episodes of ${run.name}`, out, ifNone },
         call,
       )

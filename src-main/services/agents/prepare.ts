@@ -5,8 +5,10 @@ import type { CallContext } from '../../contract/protocol'
 import type { Recipe } from '../../contract/recipe'
 import { traitsOf } from '../../contract/run-kinds'
 import type { Context } from '../../runtime/context'
-import { checkPrepared, resolveBaseModel, resolveLanguageRecipe } from '../runs/prepare'
+import { requireMmproj } from '../models/resolve'
+import { checkPrepared, resolveBaseModel, resolveLanguageRecipe, withPictureSize } from '../runs/prepare'
 import type { Purpose } from '../runs/stages'
+import { mayShowPictures } from './pictures'
 import { prepareTasks } from './tasks'
 
 /** The names of the RL methods, for error hints. */
@@ -28,6 +30,9 @@ export async function prepareAgent(
   const recipe = await resolveLanguageRecipe(context, fields, folder, call, purpose)
   checkIsAgent(recipe)
   const tasks = await prepareTasks(context, recipe, call, { check: purpose === 'run' })
-  const model = await resolveBaseModel(context, recipe, fields, folder, call)
-  return checkPrepared({ ...tasks, recipe, model, peak_mb: null })
+  const base = await resolveBaseModel(context, recipe, fields, folder, call)
+  const model = tasks.data.pictures ? await requireMmproj(context, base, call) : base
+  const prepared = checkPrepared({ ...tasks, recipe, model, peak_mb: null })
+  const isShownPictures = model.mmproj !== undefined && mayShowPictures(recipe)
+  return withPictureSize(prepared, model, isShownPictures)
 }

@@ -1,13 +1,15 @@
 /** Converts stored episodes into rows, for further training or for checking an export. */
 import { join } from 'node:path'
+import type { ChatRow, PairRow } from '../../contract/dataset'
 import type { EpisodeRecord } from '../../contract/episode-record'
 import { WhetstoneError } from '../../contract/errors'
 import { methods } from '../../contract/methods'
 import type { Run } from '../../contract/run'
 import { pairsOf, scored } from '../../rl/common/advantages'
-import { asChats, asPair, trainedTurns } from '../../rl/common/transcripts'
+import { asChats, asPair, picturesSeen, trainedTurns } from '../../rl/common/transcripts'
 import type { Context } from '../../runtime/context'
 import { listGroups, readGroup, readRound } from '../../store/episodes'
+import { writePictureList } from '../../tokenization/pictures/list-file'
 import { writeTokenFile } from '../../tokenization/token-file'
 
 /**
@@ -19,7 +21,7 @@ export function* goodRows(
   { run, recipe }: Run,
   method: 'sft' | 'dpo',
   minReward: number | undefined,
-): Generator<object> {
+): Generator<ChatRow | PairRow> {
   for (const id of listGroups(db, { run, held_out: false })) {
     const group = scored(readGroup(db, id))
     const best = Math.max(...group.map(({ reward }) => reward!))
@@ -58,5 +60,6 @@ export async function episodesToCheck({ db }: Context, { run, recipe }: Run, ste
     throw new WhetstoneError('no_usable_rows', `The run ${run} has no episode to check an export on.`, 'Train again.')
   const tokens = join(folder, 'episodes.tokens')
   await writeTokenFile(tokens, examples)
+  await writePictureList(tokens, picturesSeen(groups.flat()))
   return { recipe: { ...recipe, method: 'sft' as const }, tokens, held_out: scoring.length > 0 }
 }

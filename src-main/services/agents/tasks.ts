@@ -2,6 +2,7 @@
 import { describeRow, type Question } from '../../contract/dataset'
 import { builtInEnvironments, isBuiltIn } from '../../contract/environments'
 import { WhetstoneError } from '../../contract/errors'
+import { distinctPictures, picturesIn } from '../../contract/picture'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import type { Recipe } from '../../contract/recipe'
@@ -22,6 +23,9 @@ async function checkEnvironment(recipe: Recipe): Promise<void> {
   }
   recipe.environment = await checkFile(recipe.environment)
 }
+
+export const picturesOfTasks = (tasks: StoredTask[]) =>
+  distinctPictures(tasks.flatMap(({ content }) => picturesIn(content.prompt)))
 
 /** With `check`, it starts the environment and drops the tasks that the environment cannot use. */
 export async function prepareTasks(
@@ -62,8 +66,10 @@ export async function prepareTasks(
       `The environment cannot use ${rejected.length} of the tasks. ${describeRow(rejected[0])}: ${rejected[0].reason}`,
     )
 
+  const { length: pictures } = picturesOfTasks(tasks)
   const data = {
     ...summary,
+    ...(pictures > 0 && { pictures }),
     train_rows: tasks.length - eval_rows,
     eval_rows,
     dropped: summary.dropped + rejected.length,

@@ -14,6 +14,7 @@ import { RolloutPool } from '../../rl/host/rollout-pool'
 import { groupRequests, scoringRequests } from '../../rl/host/rollout-requests'
 import type { Context } from '../../runtime/context'
 import { scratchFolder } from '../../runtime/scratch'
+import { requireMmproj } from '../models/resolve'
 import { stageFor } from '../runs/prepare'
 import type { Scoring } from '../scores/request'
 import { prepareAgent } from './prepare'
@@ -46,9 +47,9 @@ export async function tryEpisodes(
   const { recipe, model, tasks, warnings } = await prepareAgent(context, fields, folder.path, call, 'run')
   const trained = tasks.filter(({ held_out }) => !held_out)
   const task = trained[Math.floor(place * trained.length)]!
-  const adapter = stageFor(recipe, model, folder.path, 1).start
+  const { start: adapter, vision } = stageFor(recipe, model, folder.path, 1)
   call.report(startingProgress(recipe))
-  await using pool = await RolloutPool.open(context, recipe, model.path, call.signal)
+  await using pool = await RolloutPool.open(context, { ...recipe, vision }, model.path, call.signal)
   const requests = groupRequests([task], 1, recipe)
   const episodes = await playIn(pool, requests, { adapter, temperature: recipe.temperature }, call)
   const { tools } = pool.environment.traits
@@ -74,9 +75,10 @@ export async function scoreOnTasks(
 ) {
   const files = samplerFiles(model.path, trained)
   const { tasks, data } = await prepareTasks(context, recipe, call, { check: true })
+  const seeing = data.pictures ? await requireMmproj(context, model, call) : model
   await using pool = await RolloutPool.open(
     context,
-    { ...recipe, ...templateSettingsOf(run, model) },
+    { ...recipe, ...templateSettingsOf(run, seeing) },
     files.model,
     call.signal,
   )

@@ -1,8 +1,9 @@
 /** Makes SFT demonstrations for an agent, by playing its tasks' known solutions against the real tools. */
 import { ToolCall } from '../../contract/agent'
-import type { ChatRow, TaskRow } from '../../contract/dataset'
+import type { ChatRow, Message, TaskRow } from '../../contract/dataset'
 import type { EpisodeRecord } from '../../contract/episode-record'
 import { WhetstoneError } from '../../contract/errors'
+import { withPicturesInWords } from '../../contract/picture'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import type { Recipe } from '../../contract/recipe'
@@ -63,17 +64,33 @@ export class SolutionPlayer {
   }
 }
 
-/** Plays solutions in a random order until `count` have earned a positive reward, and returns those as chat rows. */
+/**
+ * Puts words in the place of the pictures that MCP tools returned, if the model reads only text, as its episodes will.
+ * The model is looked for only if there are any, since that may take a download.
+ */
+async function suitedTo(context: Context, learner: string | undefined, rows: ChatRow[], signal: AbortSignal) {
+  const isShown = ({ role, pictures }: Message) => role === 'tool' && pictures !== undefined
+  if (learner === undefined || !rows.some(({ messages }) => messages.some(isShown))) return rows
+  if ((await context.resolveTarget(learner, signal)).model.mmproj) return rows
+  const told = (message: Message): Message =>
+    isShown(message) ? { role: 'tool', content: withPicturesInWords(message) } : message
+  return rows.map((row) => ({ ...row, messages: row.messages.map(told) }))
+}
+
+/**
+ * Plays solutions in a random order until `count` have earned a positive reward, and returns those as chat rows.
+ * `learner` names the model or the run that will be trained on them, if the recipe has one yet.
+ */
 export async function demonstrate(
   context: Context,
   recipe: Recipe,
-  count: number,
+  { count, learner }: { count: number; learner: string | undefined },
   call: CallContext<Progress>,
 ): Promise<{ rows: ChatRow[]; fault: string; warnings: string[] }> {
   const prepared = await prepareTasks(context, recipe, call, { check: true })
   const tasks = prepared.tasks.filter(({ held_out }) => !held_out)
   call.report(startingProgress(recipe))
-  await using environment = await EnvironmentProcess.open(context, recipe, call.signal)
+  await using environment = await EnvironmentProcess.open(context, recipe, call.signal, { sees: true })
   const player = new SolutionPlayer(environment)
   const demonstrations: ChatRow[][] = []
   for (const index of new Random(recipe.seed, 'warm start').permutation(tasks.length)) {
@@ -88,5 +105,11 @@ export async function demonstrate(
     if (episode && (episode.reward ?? 0) > 0 && demonstrations.push(asChats(episode)) === count) break
   }
   if (player.isDown || demonstrations.length === 0) player.checkEnvironment()
-  return { rows: demonstrations.flat(), fault: player.fault, warnings: prepared.warnings }
+  const rows = await suitedTo(
+    context,
+    recipe.environment === 'mcp' ? learner : undefined,
+    demonstrations.flat(),
+    call.signal,
+  )
+  return { rows, fault: player.fault, warnings: prepared.warnings }
 }

@@ -6,11 +6,12 @@ import { Recipe } from '../../contract/recipe'
 import { traitsOf } from '../../contract/run-kinds'
 import { followerHostCalls, type JobDescription } from '../../contract/workers/ranks'
 import type { RolloutRequest } from '../../rl/common/episode-runner'
+import { PicturePost } from '../../rl/host/picture-post'
 import { RolloutPool } from '../../rl/host/rollout-pool'
 import type { Context } from '../../runtime/context'
 import { scratchFolder } from '../../runtime/scratch'
 import { listModels } from '../../store/models'
-import { resolveModel } from '../models/resolve'
+import { requireMmproj, resolveModel } from '../models/resolve'
 import { checkInputHashes, LOCAL_KEYS } from './input-hashes'
 
 /**
@@ -29,6 +30,20 @@ async function findLeaderModel(
   if (model.sha256 === wanted.sha256) return model
   const hint = "Copy the first rank's file to that machine, and add it with `whetstone model add`."
   throw new WhetstoneError('bad_model', `${model.path} is not the same file as the first rank's model.`, hint)
+}
+
+/** This rank's samplers encode pictures themselves. A run that may meet any has an `image_size`. */
+async function findLeaderVision(
+  context: Context,
+  model: Model,
+  { recipe, template }: JobDescription,
+  signal: AbortSignal,
+) {
+  if (!template?.vision || recipe.image_size === undefined) return undefined
+  const { path, sha256 } = (await requireMmproj(context, model, { signal })).mmproj!
+  if (sha256 === template.vision.sha256) return { ...template.vision, path }
+  const hint = "Copy the first rank's file to that machine, and name it with `whetstone model add MODEL --mmproj FILE`."
+  throw new WhetstoneError('bad_model', `${path} is not the same file as the first rank's mmproj.`, hint)
 }
 
 /**
@@ -55,7 +70,8 @@ export async function followLeader(
       const model = briefing.model && (await findLeaderModel(context, briefing.model, given.model, signal))
       let threads = recipe.threads ?? supervisor.cores
       if (model && traitsOf(recipe).hasEpisodes) {
-        pool = await RolloutPool.open(context, { ...recipe, ...briefing.template }, model.path, signal)
+        const vision = await findLeaderVision(context, model, briefing, signal)
+        pool = await RolloutPool.open(context, { ...recipe, ...briefing.template, vision }, model.path, signal)
         // In `async` mode the samplers and the trainer run at the same time, so each gets half the threads.
         if (recipe.mode === 'async') pool.useThreads((threads = Math.max(1, threads >> 1)))
       }
@@ -63,12 +79,14 @@ export async function followLeader(
     },
 
     async play({ requests, adapter, version, temperature }, { signal, report }) {
-      await pool!.play(requests as RolloutRequest[], {
+      const post = new PicturePost(home)
+      const playing = pool!.play(await post.unpack<RolloutRequest[]>(requests), {
         policy: () => ({ adapter, version }),
         temperature,
         signal,
-        onEnded: report,
+        onEnded: (episodes) => post.later(async () => report(await post.pack(episodes))),
       })
+      await post.during(playing)
       return {}
     },
   })

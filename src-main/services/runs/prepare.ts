@@ -106,9 +106,10 @@ export function checkPrepared<Made extends Prepared>(prepared: Made): Made {
 }
 
 /** Writes the picture size into the recipe of a run that has pictures, so that a later default cannot change it. */
-export function withPictureSize<Made extends Prepared>(prepared: Made, model: Model): Made {
+export function withPictureSize<Made extends Prepared>(prepared: Made, model: Model, expectsPictures = false): Made {
   const { recipe, data, warnings } = prepared
-  if (data.pictures) return { ...prepared, recipe: { ...recipe, image_size: imageSizeOf(visionOf(model, recipe)!) } }
+  if (data.pictures || expectsPictures)
+    return { ...prepared, recipe: { ...recipe, image_size: imageSizeOf(visionOf(model, recipe)!) } }
   if (recipe.image_size === undefined || recipe.from) return prepared
   return { ...prepared, warnings: ['`image_size` has no effect, since the data has no pictures.', ...warnings] }
 }

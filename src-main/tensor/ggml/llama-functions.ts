@@ -40,7 +40,13 @@ const ContextParams = koffi.struct({
 })
 
 const Batch = koffi.struct({ n_tokens: 'int32_t', ...fieldsOfType('void *', 'token embd pos n_seq_id seq_id logits') })
-export type Batch = { n_tokens: number } & Record<'token' | 'embd' | 'pos' | 'n_seq_id' | 'seq_id' | 'logits', Pointer>
+export type Batch = { n_tokens: number } & Record<'token' | 'pos' | 'n_seq_id' | 'seq_id' | 'logits', Pointer>
+/** What a batch holds in the place of token ids. With M-RoPE, `pos` has all the positions on each of four axes in turn. */
+export interface Embeddings {
+  token: null
+  embd: Float32Array
+  pos: Int32Array
+}
 
 /** `llama_token_data_array`. `data` points to an id, a logit and a probability for each token. */
 const Candidates = koffi.struct({ data: 'void *', size: 'size_t', selected: 'int64_t', sorted: 'bool' })
@@ -152,7 +158,12 @@ function bind() {
       'int',
     ),
     freeBatch: func<(batch: Batch) => void>('batch_free', 'void', Batch),
-    decode: asyncFunc<[Pointer, Batch], number>('decode', 'int', pointer, Batch),
+    decode: asyncFunc<[Pointer, Batch | (Omit<Batch, keyof Embeddings> & Embeddings)], number>(
+      'decode',
+      'int',
+      pointer,
+      Batch,
+    ),
     logits: func<(context: Pointer, index: number) => Pointer>('get_logits_ith', pointer, pointer, 'int'),
 
     memory: func<Of<Pointer>>('get_memory', pointer, pointer),
