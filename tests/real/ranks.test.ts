@@ -6,6 +6,7 @@ import { join } from 'node:path'
 import { beforeEach, expect, onTestFinished, test } from 'vitest'
 import { installedPath } from '../../src-main/formats/installation'
 import { processTree } from '../../src-main/runtime/peak-memory'
+import { cameraRecipe } from '../support/agent-pictures'
 import { episodesOf, lettersRecipe } from '../support/agents'
 import { eventually, type Line, settings } from '../support/cli'
 import { withoutBf16 } from '../support/engine'
@@ -111,6 +112,15 @@ test("grpo learns on 2 ranks, each plays, and all episodes reach the first rank'
   expect(mean(run.metrics.slice(-5))).toBeGreaterThan(mean(run.metrics.slice(0, 5)) + 0.3)
   expect((await episodesOf(app, run.run)).length).toBe(60 * 8)
   expect(readFileSync(join(app.folder, 'home-1/logs/sampler.log'), 'utf8')).toContain('llama')
+})
+
+test('grpo on 2 ranks sends pictures and their features to the rank that needs them', async () => {
+  const fields = { ...recipe, ...(await cameraRecipe(app.folder)), max_steps: 3, eval_fraction: 0 }
+  const run = await finished('openmpi', 2, ['train', ...settings(fields)])
+  expect(Math.max(...run.metrics.map(({ mismatch }) => mismatch!))).toBeLessThan(0.005)
+  const pictures = (await episodesOf(app, run.run)).flatMap(({ turns }) => turns.flatMap(({ pictures }) => pictures!))
+  expect(pictures).toHaveLength(3 * 8 * 3)
+  expect(pictures.filter(({ path }) => !path.startsWith(app.home.pictures) || !existsSync(path))).toEqual([])
 })
 
 test.each([

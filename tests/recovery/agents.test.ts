@@ -1,9 +1,10 @@
 /** RL runs whose processes are killed, hung or suspended. Processes are found through Linux's /proc. */
-import { existsSync, readFileSync, writeFileSync } from 'node:fs'
+import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { beforeAll, describe, expect, test } from 'vitest'
 import { processMemoryMb, processTree } from '../../src-main/runtime/peak-memory'
+import { cameraRecipe } from '../support/agent-pictures'
 import { approvedConfig, ask, counterServer, episodesOf, lettersRecipe, someTasks, writeLines } from '../support/agents'
 import { eventually, settings, startCli } from '../support/cli'
 import { numbersOf, openRuns } from '../support/runs'
@@ -163,6 +164,22 @@ describe.runIf(process.platform === 'linux')('in a custom environment module', (
     const resumed = await resume(run)
     expect(numbersOf(resumed)).toEqual(numbersOf(whole))
     expect(resumed.evaluations).toEqual(whole.evaluations)
+    expect(await episodesOf(app, run)).toEqual(await episodesOf(app, whole.run))
+  })
+
+  test('a killed run with pictures resumes as if it had never stopped, though their features have been deleted', async () => {
+    const fields = { ...(await cameraRecipe(app.folder)), round_epochs: 3, max_steps: 21, checkpoint_every: 4 }
+    const whole = await train(fields)
+    expect(whole).toMatchObject({ status: 'finished', data: { pictures: 10 }, recipe: { image_size: 48 } })
+    expect(whole.metrics[0]!.mismatch).toBeLessThan(0.005)
+    const run = await start(fields)
+    await until(run, ({ steps }) => steps > 4, 5)
+    await kill('trainer.worker')
+    expect(await ended(run)).toMatchObject({ status: 'failed', failure: { code: 'worker_died' } })
+    rmSync(join(app.home.pictures, 'features'), { recursive: true })
+
+    const resumed = await resume(run)
+    expect([numbersOf(resumed), resumed.evaluations]).toEqual([numbersOf(whole), whole.evaluations])
     expect(await episodesOf(app, run)).toEqual(await episodesOf(app, whole.run))
   })
 

@@ -22,6 +22,7 @@ await writeAdapter(newer, model, randomAdapter(model, 2))
 const settings = {
   model: await tinyModel(),
   device: 'cpu',
+  kernels: 'auto',
   adapter: newer,
   seed: 0,
   temperature: 1,

@@ -3,9 +3,12 @@ import { join } from 'node:path'
 import { afterAll, afterEach, describe, expect, test, vi } from 'vitest'
 import type { Action } from '../../../src-main/contract/workers/sampler'
 import { Random } from '../../../src-main/formats/random'
+import { sha256OfJson } from '../../../src-main/formats/sha256'
+import { tilesIn, tileTokens } from '../../../src-main/formats/tile-tokens'
 import { writeAdapter } from '../../../src-main/models/adapters/adapter-file'
 import { Lora } from '../../../src-main/models/adapters/lora'
 import { LanguageModel } from '../../../src-main/models/language-model'
+import { writeFeatures } from '../../../src-main/models/vision/features'
 import { DEFAULT_LIMITS, type Limits, Scheduler } from '../../../src-main/sampling/completion/scheduler'
 import { Context } from '../../../src-main/sampling/context'
 import { generate } from '../../../src-main/sampling/generate'
@@ -18,6 +21,7 @@ import { gpuPaths, portablePath, randomAdapter, relativeError, tunedPaths } from
 import { mismatch } from '../../support/mismatch'
 import { TINY_MODELS, tinyModel } from '../../support/models'
 import { play, recurrentModels, type Script } from '../../support/scripted-replies'
+import '../../support/vision'
 
 const [folder, log] = [temporaryFolder(), quietenLog()]
 afterAll(() => [folder, log].forEach((each) => each[Symbol.dispose]()))
@@ -49,7 +53,17 @@ async function openSampler(name: string, cells: number) {
     return { replies: replies.map(({ tokens }) => tokens), read: reading.mock.calls.flatMap(([, read]) => read).length }
   }
   const release = () => [context, model].forEach((each) => each[Symbol.dispose]())
-  return { turn, mismatch: () => mismatch(model, adapter, 1, actions), [Symbol.dispose]: release }
+  /** A tile with random features. */
+  async function tile(label: string, rows: number, columns: number) {
+    const [tokens, random] = [tileTokens(sha256OfJson([name, label]), { rows, columns }), new Random(0, label)]
+    const length = tokens.length * model.spec.width * (1 + (model.spec.deepstackLayers ?? 0))
+    await writeFeatures(
+      tilesIn(tokens)[0]!.name,
+      Float32Array.from({ length }, () => random.next() - 0.5),
+    )
+    return tokens
+  }
+  return { turn, tile, mismatch: () => mismatch(model, adapter, 1, actions), [Symbol.dispose]: release }
 }
 
 async function uncachedLogits(model: LanguageModel, tuning: Lora, [prompt, reply]: Script) {
@@ -82,6 +96,30 @@ const scripts: Script[] = [
 const roomy: Limits = { ...DEFAULT_LIMITS, cells: 512, states: 32 }
 /** Prompts take several passes, and cells and states are used again. */
 const cramped: Limits = { ...DEFAULT_LIMITS, cells: 64, states: 7, promptTokens: 12 }
+
+// These have, in turn: plain positions, non-causal tiles, M-RoPE, deepstack, and M-RoPE with recurrent layers.
+test.each(['llama', 'gemma3', 'qwen2vl', 'qwen3vl', 'qwen35'])(
+  '%s: sampler and trainer agree on tiles',
+  async (name) => {
+    using sampler = await openSampler(name, 1024)
+    const [wide, tall] = [await sampler.tile('wide', 2, 5), await sampler.tile('tall', 4, 3)]
+    // Each prompt ends so soon after its tile that a recurrent model's fork near the end would fall inside it.
+    const prompts = [wide, wide, tall].map((tile) => [...system, ...tile, 5, 6])
+    const first = await sampler.turn(prompts)
+    expect(first.read).toBe(system.length + (10 + 2) + (12 + 2))
+
+    // One goes on from its reply, and the other parts from it just after the tile.
+    const next = [
+      [...prompts[0]!, ...first.replies[0]!, 7, ...tall, 8],
+      [...system, ...wide, 5, 9, ...wide, 8],
+    ]
+    await sampler.turn(next)
+    // This one is larger than a batch, which Gemma 3's never is.
+    const large = await sampler.tile('large', name === 'gemma3' ? 16 : 17, 16)
+    await sampler.turn([[...next[0]!.slice(0, -1), 4, ...large, 3]])
+    expect(await sampler.mismatch()).toBeLessThan(1e-3)
+  },
+)
 
 describe.each(TINY_MODELS)('%s', (name) => {
   test('sampler and trainer agree on groups with a shared prompt, over several turns', async () => {
