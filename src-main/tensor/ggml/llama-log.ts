@@ -30,5 +30,9 @@ export function captureLog(onLine: (line: string, level: Level) => void): Dispos
   }
 }
 
+/** A recurrent layer warns of the positions that M-RoPE gives a picture, though it makes no use of them. */
+const HARMLESS = 'non-consecutive token position'
+
 /** Prints only warnings and errors. llama.cpp would otherwise log a line for each batch and a page for each adapter. */
-export const quietenLog = () => captureLog((line, level) => level !== 'other' && process.stderr.write(line))
+export const quietenLog = () =>
+  captureLog((line, level) => level !== 'other' && !line.includes(HARMLESS) && process.stderr.write(line))
