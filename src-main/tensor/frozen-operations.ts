@@ -1,3 +1,4 @@
+import { tunedFrozen } from './backends/cpu/frozen'
 import { portableFrozen } from './backends/portable/frozen'
 import type { FrozenOperations } from './frozen'
 import type { Graph } from './graph'
@@ -5,7 +6,8 @@ import { check, MAX_HEAD_SIZE, sameShape } from './operations'
 
 /** Checks shapes, and then uses the CPU kernels if the graph's device has them. */
 export function frozenOperations(graph: Graph): FrozenOperations {
-  const path = portableFrozen(graph)
+  const { kernels } = graph.device
+  const path = kernels ? tunedFrozen(graph, kernels) : portableFrozen(graph)
   return {
     linear(input, weight, epilogue = {}) {
       const [[inputs, outputs], tokens] = [weight.shape, input.shape[1]]

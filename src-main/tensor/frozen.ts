@@ -27,6 +27,8 @@ export interface FullAttention {
    * them every query attends to every key, and there need not be as many of each.
    */
   windows?: Int32Array | undefined
+  /** Lets the CPU kernels multiply in 16-bit integers, which is faster, and about as precise as F16. */
+  mayRound?: boolean
 }
 
 export interface FrozenOperations {

@@ -1,4 +1,5 @@
 /** The pre-norm transformer layers of a vision transformer (ViT), under the names that llama.cpp gives them. */
+import { GgmlType } from '../../formats/ggml-types'
 import type { Gguf } from '../../formats/gguf'
 import type { ActivationName, Epilogue } from '../../tensor/frozen'
 import type { Tensor } from '../../tensor/tensor'
@@ -58,6 +59,8 @@ export function readVit(gguf: Gguf, { norm: kind, gated, activation = activation
   if (layers > gguf.tensors.size) throw damaged(gguf, `it has too few tensors for ${layers} layers`)
   if (width % heads !== 0) throw damaged(gguf, `its ${heads} heads do not divide its width of ${width}`)
   const isFused = gguf.tensors.has('v.blk.0.attn_qkv.weight')
+  // Attention is as precise as the matrices around it.
+  const mayRound = gguf.tensors.get('v.blk.0.attn_out.weight')?.type !== GgmlType.F32
   // Older files name the MLP's two matrices the wrong way round, and some give a wrong size for it in the header.
   const isSwapped = gguf.tensors.get('v.blk.0.ffn_down.weight')?.shape[0] === width
   const [up, down] = isSwapped ? ['ffn_down', 'ffn_up'] : ['ffn_up', 'ffn_down']
@@ -89,7 +92,7 @@ export function readVit(gguf: Gguf, { norm: kind, gated, activation = activation
       const rows = fused ? graph.slice(fused, 0, index * width, width) : biased(pass, `${block}.attn_${part}`, input)
       return graph.reshape(rows, [width / heads, heads, -1])
     })
-    return ops.attention({ query: rotate(query!), key: rotate(key!), value: value!, windows })
+    return ops.attention({ query: rotate(query!), key: rotate(key!), value: value!, windows, mayRound })
   }
 
   function layer(pass: VisionPass, index: number, hidden: Tensor, options: LayerOptions = {}): Tensor {

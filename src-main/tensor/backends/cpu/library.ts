@@ -31,6 +31,9 @@ const entryPoints = [
   'matrix_product',
   'gelu',
   'gelu_backward',
+  'frozen_linear',
+  'layer_norm',
+  'full_attention',
   'squared_norms',
   'adamw',
 ] as const

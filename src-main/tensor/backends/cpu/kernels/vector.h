@@ -50,3 +50,15 @@ INLINE vec soft_cap(vec x, float cap, vec *derivative) {
   *derivative = subtract(splat(1), times(squashed, squashed));
   return times(squashed, splat(cap));
 }
+
+// Returns the normal distribution's CDF Φ(x) to within 1e-7, by formula 26.2.17 of Abramowitz and Stegun. `density`
+// receives its density φ(x).
+INLINE vec normal_cdf(vec x, vec *density) {
+  static const float series[] = {-1.821255978f, 1.781477937f, -0.356563782f, 0.319381530f};
+  const vec one = splat(1), half = splat(0.5f);
+  const vec t = divide(one, mul_add(copy_sign(x, one), splat(0.2316419f), one));
+  vec sum = splat(1.330274429f);
+  UNROLL for (int i = 0; i < 4; i++) sum = mul_add(sum, t, splat(series[i]));
+  *density = exponential(mul_add(times(x, x), splat(-0.5f), splat(-0.918938533f)));
+  return add(half, copy_sign(subtract(half, times(times(sum, t), *density)), x));
+}
