@@ -25,6 +25,7 @@ import { forecastHandlers } from '../services/forecasts/handlers'
 import { modelHandlers } from '../services/models/handlers'
 import { ApiService } from '../services/openai/service'
 import { checkOutField, type OutputRequest } from '../services/output/guard'
+import { pictureHandlers } from '../services/pictures'
 import { predictionHandlers } from '../services/predictions/handlers'
 import { runHandlers } from '../services/runs/handlers'
 import { RunQueue } from '../services/runs/queue'
@@ -94,6 +95,7 @@ export function openApp(options: { home?: string; launcher?: Launcher | undefine
   const handlers = guarded(context, {
     ...modelHandlers(context),
     ...datasetHandlers(context),
+    ...pictureHandlers(context),
     ...runHandlers(context, queue, watcher),
     ...recipeHandlers(context),
     ...agentHandlers(context),

@@ -12,6 +12,7 @@ import { datasetCalls } from './calls/datasets'
 import { exportCalls } from './calls/exports'
 import { forecastCalls } from './calls/forecasts'
 import { modelCalls } from './calls/models'
+import { pictureCalls } from './calls/pictures'
 import { predictionCalls } from './calls/predictions'
 import { runCalls } from './calls/runs'
 import { scoreCalls } from './calls/scores'
@@ -21,6 +22,7 @@ import { Measurements, Run } from './run'
 export const calls = {
   ...modelCalls,
   ...datasetCalls,
+  ...pictureCalls,
   ...forecastCalls,
   ...runCalls,
   ...agentCalls,
