@@ -1,6 +1,7 @@
 /** What the desktop and web hosts offer the renderer on top of the services' calls: file pickers and events. */
 import { z } from 'zod'
 import { AppEvent, calls } from './channels'
+import { Progress } from './progress'
 import { type CallMap, Reply, type Request } from './protocol'
 
 /** A command from the desktop's menu or a notification: show a screen, show a run, or `open` a data file. */
@@ -51,17 +52,33 @@ export const Listing = z.object({
 })
 export type Listing = z.infer<typeof Listing>
 
+/** The most that the web host takes in one upload, of a file or a folder. What is on the server can be of any size. */
+export const uploadLimitBytes = 4_000_000_000
+export const maxUploadFiles = 100_000
+/** The most names in the path of a file within an uploaded folder. */
+export const maxUploadDepth = 32
+/** The most that can be pasted into the desktop app, where it crosses IPC in one message. */
+export const pasteLimitBytes = 50_000_000
+/** The name of the folder that is made for pictures or folders that were dropped together. */
+export const gatheredName = 'pictures'
+
+/** The web host's reply to an upload, which says where it put the file. */
+export const Upload = z.object({ path: z.string() })
+/** Names an uploaded folder by a hash of its listing, so that the same folder goes to the same place again. */
+const UploadKey = z.object({ key: z.string().regex(/^[\da-f]{24}$/) })
+
 export const webCalls = {
   ...calls,
   /** Lists a folder on the server. Without `path`, it is the folder that the server was started in. */
   'files.list': { input: z.object({ path: z.string().optional() }), output: Listing },
+  /** Opens a folder to upload files into. `held` lists the relative paths of those that have already arrived. */
+  'uploads.open': {
+    input: UploadKey.extend({ bytes: z.int().min(0), files: z.int().min(1).max(maxUploadFiles) }),
+    output: Upload.extend({ held: z.array(z.string()) }),
+  },
+  'uploads.discard': { input: UploadKey, output: z.object({}) },
 } satisfies CallMap
 export type WebCalls = typeof webCalls
-
-/** The largest file that the web host takes as an upload. A file already on the server can be of any size. */
-export const uploadLimitBytes = 4_000_000_000
-/** The web host's reply to an upload, which says where it put the file. */
-export const Upload = z.object({ path: z.string() })
 
 /** The result of a file dialog. `path` is null when the user cancelled. */
 const Choice = z.object({ path: z.string().nullable() })
@@ -72,6 +89,8 @@ export const desktopCalls = {
   /** The dialog itself asks before a file is replaced. */
   'dialogs.save': { input: z.object({ name: z.string() }), output: Choice },
   'files.reveal': { input: z.object({ path: z.string() }), output: z.object({}) },
+  /** Copies files and folders into one temporary folder. */
+  'files.gather': { input: z.object({ paths: z.array(z.string()).min(1) }), update: Progress, output: Upload },
 } satisfies CallMap
 export type DesktopCalls = typeof desktopCalls
 

@@ -189,6 +189,26 @@ describe('uploads and downloads', () => {
     expect((await ask(host, `${upload}fits.csv`, { ...post, headers }, 'x'.repeat(10))).status).toBe(201)
   })
 
+  test('a folder takes only the names, bytes and files that it may hold, and keeps no part of the rest', async () => {
+    const { app, host } = await serve({ uploadLimit: 10 })
+    const [socket, key] = [await connect(host, tokenOf(host)), 'a'.repeat(24)]
+    const open = (input: object) => call(socket, 'uploads.open', { key, bytes: 10, files: 3, ...input })
+    const send = async (name: string, body = 'x') =>
+      (await ask(host, `${upload}${encodeURIComponent(name)}&key=${key}`, post, body)).status
+    expect(await send('early.png')).toBe(404)
+    for (const input of [{ bytes: 11 }, { files: 100_001 }, { key: '../elsewhere' }])
+      expect((await open(input)).type).not.toBe('output')
+
+    await open({})
+    for (const name of ['', '../out.png', 'a/../../out.png', '/out.png', '..\\out.png', 'a\0', 'a/'.repeat(32) + 'b'])
+      expect(await send(name)).toBe(400)
+    const long = `photos/été/${'long '.repeat(30)}.png`
+    expect([await send(long), await send('photos/big.png', 'x'.repeat(10))]).toEqual([201, 413])
+    expect((await open({ files: 1 })).output.held).toEqual([long])
+    expect([await send('one.png'), await send('two.png')]).toEqual([201, 413])
+    expect(readdirSync(join(app.home.uploads, `upload-${key}`))).toEqual(['files'])
+  })
+
   test('uploads that a killed host left are cleared after a day, and not before', async () => {
     const { app } = await serve()
     for (const name of ['upload-old', 'upload-recent']) mkdirSync(join(app.home.uploads, name))

@@ -1,5 +1,4 @@
 import { type BrowserWindow, dialog, type OpenDialogOptions, shell } from 'electron'
-import type { Calls } from '../../contract/channels'
 import type { DesktopCalls, PickerKind } from '../../contract/hosts'
 import type { Handlers } from '../../contract/protocol'
 import { fileFormats } from '../../datasets/files/formats'
@@ -41,7 +40,9 @@ const openOptions: Record<PickerKind, OpenDialogOptions> = {
   workspace: { title: 'Choose the folder to copy', properties: ['openDirectory'] },
 }
 
-export function dialogHandlers(window: BrowserWindow): Handlers<Omit<DesktopCalls, keyof Calls>> {
+type DialogCalls = Pick<DesktopCalls, 'dialogs.open' | 'dialogs.save' | 'files.reveal'>
+
+export function dialogHandlers(window: BrowserWindow): Handlers<DialogCalls> {
   return {
     'dialogs.open': async ({ wanted }) => {
       const { canceled, filePaths } = await dialog.showOpenDialog(window, openOptions[wanted])

@@ -5,6 +5,7 @@ import { installedPath } from '../../formats/installation'
 import { openPageSession, type PageSession } from '../renderer'
 import { channel } from './channel'
 import { dialogHandlers } from './dialogs'
+import { droppedHandlers } from './dropped'
 import { pageOrigin } from './page'
 import { loadBounds, saveBoundsOnClose } from './window-bounds'
 
@@ -16,7 +17,7 @@ type Command = (command: MenuCommand) => void
  */
 function handlePageCalls(services: App, window: BrowserWindow): Command {
   const contents = window.webContents
-  const handlers = { ...services.handlers, ...dialogHandlers(window) }
+  const handlers = { ...services.handlers, ...dialogHandlers(window), ...droppedHandlers(services.home) }
   let current: { pageLoad: unknown; session: PageSession } | undefined
   let waiting: MenuCommand | undefined
   const command: Command = (given) => {

@@ -11,6 +11,7 @@ import { releaseGrids } from '../../services/forecasts/uploaded-grids'
 import { adoptModel } from '../../services/models/adopt'
 import { startJob } from '../../services/models/job'
 import { readRendererFile, securityHeaders } from '../renderer'
+import { removeStaleUploads } from '../upload-folders'
 import { Downloads, type Offer } from './downloads'
 import { authorize } from './guard'
 import { HttpError, sendFailure, sendJson, statusOf } from './http'
@@ -45,6 +46,8 @@ export async function startWebHost(app: App, options: WebHostOptions = {}): Prom
   const handlers: Handlers<WebCalls> = {
     ...app.handlers,
     'files.list': ({ path }) => listFolder(path),
+    'uploads.open': (input) => uploads.open(input),
+    'uploads.discard': ({ key }) => uploads.discard(key).then(() => ({})),
     'exports.create': async (input, context) => offered(await app.handlers['exports.create'](input, context)),
     async 'datasets.list'(input, context) {
       const listed = await app.handlers['datasets.list'](input, context)
@@ -59,7 +62,7 @@ export async function startWebHost(app: App, options: WebHostOptions = {}): Prom
     // An upload is deleted when the host closes, so a model cannot be used where it lies, as the user's own file is.
     'models.add': (input, context) =>
       dirname(dirname(input.source)) === app.home.uploads
-        ? adoptModel(startJob(app.context, context), input.source)
+        ? adoptModel(startJob(app.context, context), input.source, input.mmproj)
         : app.handlers['models.add'](input, context),
     'datasets.saveRejected': async (input, context) =>
       offered(await app.handlers['datasets.saveRejected'](input, context)),
@@ -75,7 +78,9 @@ export async function startWebHost(app: App, options: WebHostOptions = {}): Prom
     if (route === 'GET /api/exports')
       return downloads.send(searchParams.get('path') ?? '', searchParams.has('whole'), response)
     if (route === 'POST /api/uploads') {
-      return sendJson(response, 201, { path: await uploads.receive(request, searchParams.get('name') ?? '') })
+      const [key, name] = [searchParams.get('key'), searchParams.get('name') ?? '']
+      const path = await (key === null ? uploads.receive(request, name) : uploads.receiveInto(key, request, name))
+      return sendJson(response, 201, { path })
     }
     const file = route.startsWith('GET ') ? await readRendererFile(pathname) : null
     if (file) return void response.writeHead(200, { 'content-type': file.type }).end(file.body)
@@ -101,7 +106,7 @@ export async function startWebHost(app: App, options: WebHostOptions = {}): Prom
     }
   })
 
-  await uploads.removeStale()
+  await removeStaleUploads(app.home.uploads)
   await releaseGrids(app.context)
   // Browser storage, which holds the wizard's draft, is separate for each port, so a home keeps its port if it can.
   const { address, port } = await listenOnLoopback(server, options.port, usualPort(app.home.root, 20_000))

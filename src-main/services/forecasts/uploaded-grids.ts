@@ -5,6 +5,7 @@
 import { existsSync } from 'node:fs'
 import { copyFile, link, mkdir, rm, utimes, writeFile } from 'node:fs/promises'
 import { basename, dirname, join, sep } from 'node:path'
+import { WhetstoneError } from '../../contract/errors'
 import type { Recipe } from '../../contract/recipe'
 import { writeAtomically } from '../../formats/atomic'
 import { sha256OfFile } from '../../formats/sha256'
@@ -50,6 +51,10 @@ const isAbandoned = async (folder: string) => Date.now() - (await diskUsage(fold
  */
 export async function keepUpload({ home }: Context, path: string): Promise<string> {
   if (!path.startsWith(home.uploads + sep)) return path
+  if (statsOf(path)?.isDirectory()) {
+    const hint = 'Put them in one folder on the computer that runs Whetstone, and choose that.'
+    throw new WhetstoneError('bad_request', 'Several grids were dropped at once.', hint)
+  }
   const folder = join(home.datasets, `grid-${(await sha256OfFile(path)).slice(0, 12)}`)
   const kept = join(folder, basename(path))
   if (!existsSync(kept))

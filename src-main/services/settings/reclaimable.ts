@@ -52,7 +52,7 @@ async function leftovers(context: Context): Promise<ReclaimableItem[]> {
     if (await isIdle(path)) items.push({ path, lock: scratchLock(home, path) })
   for (const path of await entriesOf(home.scratch, JOURNAL_NAME)) items.push({ path, lock: scratchLock(home, path) })
   const unlocked = [
-    ...(await entriesOf(home.uploads, /^upload-\w{6}$/)),
+    ...(await entriesOf(home.uploads, /^upload-(\w{6}|[\da-f]{24})$/)),
     ...(await entriesOf(home.exports, /^\.[\da-f-]{36}\.partial$/)),
   ]
   for (const path of unlocked) if (await isIdle(path)) items.push({ path })
