@@ -12,6 +12,8 @@ export const DataReport = z.object({
   usable: z.number(),
   held_out: z.number(),
   truncated: z.number(),
+  /** How many different pictures the usable rows have, if they have any. */
+  pictures: z.number().optional(),
   /** `trained` counts the tokens that contribute to the loss. */
   tokens: z.object({ total: z.number(), trained: z.number() }),
   /** The length in tokens at which rows are truncated. */

@@ -90,6 +90,7 @@ export const RowField = z.enum([
   'text',
   'options',
   'history',
+  'image',
 ])
 export type RowField = z.infer<typeof RowField>
 export const ColumnField = z.enum([...RowField.options, ...ThreadField.options])
@@ -180,9 +181,12 @@ export const Question = z.object({
   text: z.string(),
   /**
    * Each key of an answer's `reading` replaces that option, and already includes what the option held. `kind` is set
-   * if the rows then become another kind of data.
+   * if the rows then become another kind of data. An answer with `fetch` is given by passing that to
+   * `datasets.fetchPictures`, and then reading the data again.
    */
-  answers: z.array(z.object({ label: z.string(), reading: Reading, kind: DataKind.optional() })),
+  answers: z.array(
+    z.object({ label: z.string(), reading: Reading, kind: DataKind.optional(), fetch: z.string().optional() }),
+  ),
 })
 export type Question = z.infer<typeof Question>
 
@@ -230,6 +234,8 @@ export const Inspection = z.object({
   rejected: z.array(Rejection),
   /** The size of the usable rows as JSON. The file's own size misleads when it is compressed or has unused columns. */
   json_bytes: z.number(),
+  /** How many different pictures the usable rows have, if they have any. */
+  pictures: z.number().optional(),
   /** How many usable rows repeat an earlier one. */
   duplicates: z.number(),
   /** How many rows the cleaning changes, and a before-and-after example from each of the first few. */

@@ -17,6 +17,17 @@ export type Picture = z.infer<typeof Picture>
 /** Unicode's object replacement character. In a message that has pictures, it stands where each one is. */
 export const PICTURE_MARK = '\ufffc'
 
+/** The extensions of the formats that are read. */
+export const pictureExtensions = ['jpg', 'jpeg', 'jfif', 'png', 'webp', 'tif', 'tiff']
+/** Pictures of these formats cannot be read. They are still taken for pictures, so that each is reported. */
+const UNREADABLE = ['heic', 'heif', 'avif', 'gif', 'bmp', 'svg', 'jxl', 'jp2']
+const PICTURE_NAME = new RegExp(String.raw`\.(${[...pictureExtensions, ...UNREADABLE].join('|')})$`, 'i')
+
+export const isPictureName = (name: string) => PICTURE_NAME.test(name)
+
+/** What is asked about a picture that comes with no prompt and no system prompt. */
+export const PICTURE_QUESTION = 'What does this picture show?'
+
 interface Illustrated {
   content: string
   pictures?: Picture[] | undefined
@@ -59,6 +70,23 @@ export const withPicturesInWords = (message: Illustrated) =>
 export const distinctPictures = (pictures: Picture[]) => [
   ...new Map(pictures.map((each) => [each.sha256, each])).values(),
 ]
+
+/** The JSON of a value, with each picture as its hash. Equal rows then have equal texts, wherever their files are. */
+export const identityText = (value: unknown) =>
+  JSON.stringify(value, (key, item: unknown) =>
+    key === 'pictures' && Array.isArray(item)
+      ? item.map((picture: Partial<Picture> | null) => picture?.sha256 ?? picture)
+      : item,
+  )
+
+/** A message as it is written to a data file: one that has pictures gets OpenAI's content parts, with their paths. */
+export function withContentParts<Said extends Illustrated>({ pictures, ...message }: Said) {
+  if (!pictures?.length) return message
+  const content = partsOf({ content: message.content, pictures }).map((part) =>
+    typeof part === 'string' ? { type: 'text', text: part } : { type: 'image_url', image_url: { url: part.path } },
+  )
+  return { ...message, content }
+}
 
 /** A vision model's second GGUF file, which holds its picture encoder and projector. */
 export const Mmproj = z.object({

@@ -40,7 +40,7 @@ export type TaskExample = z.infer<typeof TaskExample>
  * table with no header are named by their numbers.
  */
 export const TaskColumns = z
-  .object({ system: Names, history: Names, options: Names, answer: Names })
+  .object({ system: Names, history: Names, options: Names, answer: Names, image: Names })
   .partial()
   .extend({ prompt: Names })
 export type TaskColumns = z.infer<typeof TaskColumns>

@@ -1,11 +1,16 @@
 /** Reads the rows of one or several files as lists of named cells, before any shape is applied. */
+import { stat } from 'node:fs/promises'
 import { basename, relative } from 'node:path'
-import type { Reading } from '../contract/dataset'
+import type { Question, Reading } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
 import type { TaskColumns } from '../contract/task'
+import type { PictureFile } from '../contract/workers/reader'
+import { readByClass } from './files/class-folders'
+import { isHeldOut } from './files/file-names'
 import type { DataFile, FileRow, HeaderHints, ReadOptions } from './files/format'
-import { isHeldOut, listDataFiles } from './files/listing'
+import { listDataFiles } from './files/listing'
 import { describeFile, readFile } from './files/read-file'
+import type { Origin } from './pictures/finder'
 import { headerHints } from './shapes/shapes'
 
 /** Where a dataset is, and the options for reading it. */
@@ -20,6 +25,10 @@ export interface DataSource extends ReadOptions, Reading {
   onTable?: ((file: string, line: number, names: string[]) => void) | undefined
   /** The path of the held-out file, which is skipped if it lies in the same folder as the training files. */
   except?: string | undefined
+  /** Receives each file that a sheet names as a picture. */
+  onPictureFile?: ((file: PictureFile) => void) | undefined
+  /** Receives the question about pictures that have yet to be fetched. Without it, that question is thrown. */
+  onAddresses?: ((question: Question) => void) | undefined
 }
 
 /**
@@ -32,7 +41,9 @@ export interface Place {
   file?: string
 }
 
-export interface PlacedCells extends Place, FileRow {}
+export interface PlacedCells extends Place, FileRow {
+  origin?: Origin
+}
 
 export function nameOf(source: Pick<DataSource, 'path'>): string {
   return basename(source.path)
@@ -48,13 +59,14 @@ async function filesOf({ path, more_data = [], except, onNote }: DataSource) {
   if (forTesting.length > 0 && forTesting.length < given.length)
     onNote?.(`${basename(forTesting[0]!)} is trained on with the rest. To score on it, give it as the held-out data.`)
 
-  const files = new Map<string, DataFile>()
+  const files = new Map<string, DataFile & Origin>()
   for (const root of given) {
     const paths = await listDataFiles(root, onNote)
     for (const each of paths.filter((one) => one !== except || paths.length === 1)) {
       const short = relative(root, each) || basename(each)
       const name = files.has(short) ? each : short
-      files.set(name, { ...(await describeFile(each)), name })
+      const isFolder = (await stat(each)).isDirectory()
+      files.set(name, { ...(isFolder ? { path: each, size: 0, start: '' } : await describeFile(each)), name, isFolder })
     }
   }
   return [...files.values()]
@@ -84,8 +96,8 @@ export async function* readCells(source: DataSource): AsyncGenerator<PlacedCells
       },
     }
     try {
-      for await (const found of readFile(file, hints, options))
-        yield { row: ++row, ...found, ...(files.length > 1 && { file: file.name }) }
+      for await (const found of file.isFolder ? readByClass(file.path, source) : readFile(file, hints, options))
+        yield { row: ++row, ...found, origin: file, ...(files.length > 1 && { file: file.name }) }
     } catch (error) {
       if (files.length === 1 || !(error instanceof WhetstoneError && error.code === 'empty_file')) throw error
       source.onNote?.(error.message)

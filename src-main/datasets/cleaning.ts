@@ -140,9 +140,10 @@ export function clean(row: DataRow, wanted: Cleaning[], changes: Change[]): Data
   }
   if ('text' in row) return { text: cleanText(row.text, true) }
   return mapMessages(row, (messages) =>
-    messages.map(({ role, content, ...rest }) => ({
+    messages.map(({ role, content, pictures, ...rest }) => ({
       role,
       content: cleanText(content, role === 'user' || role === 'assistant'),
+      ...(pictures && { pictures }),
       ...cleanNested(rest),
     })),
   )

@@ -1,3 +1,4 @@
+import { stat } from 'node:fs/promises'
 import type { Columns } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
 import { RowProblem } from '../formats/row-problem'
@@ -19,7 +20,8 @@ export const textIn = (value: Cells[number]['value']) => (typeof value === 'stri
  * or the first rows to choose from, and no columns.
  */
 export async function listColumns(source: DataSource): Promise<Columns> {
-  const sheets = await listSheets(await describeFile((await listDataFiles(source.path))[0]!))
+  const [first] = (await listDataFiles(source.path)) as [string]
+  const sheets = (await stat(first)).isDirectory() ? [] : await listSheets(await describeFile(first))
   const columns = new Map<string, { name: string; seen: Map<string, number> }>()
   const table: Pick<Columns, 'header_row' | 'first_rows'> = {}
   const options: DataSource = {

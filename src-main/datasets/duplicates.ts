@@ -1,4 +1,5 @@
 import type { DataRow } from '../contract/dataset'
+import { identityText } from '../contract/picture'
 import type { Place } from './cells'
 import { FirstSeen } from './first-seen'
 import { fingerprint } from './held-out'
@@ -26,4 +27,4 @@ export class SeenRows {
   }
 }
 
-export const rowFingerprint = (row: DataRow) => fingerprint([{ tokens: JSON.stringify(row) }])
+export const rowFingerprint = (row: DataRow) => fingerprint([{ tokens: identityText(row) }])

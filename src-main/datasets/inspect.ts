@@ -2,14 +2,26 @@
 import { createWriteStream } from 'node:fs'
 import { pipeline } from 'node:stream/promises'
 import { stringify } from 'csv-stringify/sync'
-import { type Accounting, type DataRow, type Inspection, kindOf, type Rejection } from '../contract/dataset'
+import {
+  type Accounting,
+  type DataRow,
+  type Inspection,
+  kindOf,
+  type Message,
+  picturesOfRow,
+  type Question,
+  type Rejection,
+} from '../contract/dataset'
 import { defaultMethodFor } from '../contract/methods'
+import { withContentParts } from '../contract/picture'
+import type { PictureFile } from '../contract/workers/reader'
 import { writeAtomically } from '../formats/atomic'
 import { attempt, RowProblem } from '../formats/row-problem'
 import type { Encoder } from '../tokenization/encoder'
 import { Ledger } from './accounting/ledger'
 import { asFlags, checkSettled } from './accounting/wording'
 import { nameOf } from './cells'
+import { mapMessages } from './cleaning'
 import { rowFingerprint, SeenRows } from './duplicates'
 import { noUsableRows, rejectionOf, rowText } from './rejections'
 import { checkKind, readHeldOut, readRows } from './rows'
@@ -58,9 +70,10 @@ export async function inspect(source: RowSource, encoder?: Encoder, heldOut?: Ro
     preview: [] as DataRow[],
   }
   const [tokens, seen, ledger] = [{ total: 0, trained: 0, longest: 0 }, new SeenRows(), new Ledger(source)]
-  const tally = new TaskTally(source.system)
+  const [tally, pictures, asked] = [new TaskTally(source.system), new Set<string>(), [] as Question[]]
+  const onAddresses = (question: Question) => asked.push(question)
 
-  for await (const read of readRows({ ...source, onNote: (note) => notes.add(note) })) {
+  for await (const read of readRows({ ...source, onNote: (note) => notes.add(note), onAddresses })) {
     const { place, value, changes } = read
     inspection.rows++
     if (!(value instanceof RowProblem)) inspection.kind = kindOf(value)
@@ -72,6 +85,7 @@ export async function inspect(source: RowSource, encoder?: Encoder, heldOut?: Ro
     }
     if (++inspection.usable <= previewRows) inspection.preview.push(previewOf(value as DataRow))
     if ('messages' in value) tally.add(value, read)
+    for (const { sha256 } of picturesOfRow(value as DataRow)) pictures.add(sha256)
     inspection.json_bytes += Buffer.byteLength(JSON.stringify(value))
     if (seen.add(rowFingerprint(value as DataRow), place)) inspection.duplicates++
     if (changes[0] && ++cleaned.rows <= previewRows) {
@@ -88,12 +102,14 @@ export async function inspect(source: RowSource, encoder?: Encoder, heldOut?: Ro
     }
   }
   const task = tally.found
-  if (heldOut && task) task.warnings.push(...(await checkHeldOut(tally, heldOut)))
+  if (heldOut && task) task.warnings.push(...(await checkHeldOut(tally, { ...heldOut, onAddresses })))
   else if (heldOut)
     notes.add('The held-out file is compared only with conversations, and these rows are of another kind.')
   return {
     ...inspection,
     ...ledger.accounting,
+    questions: [...asked, ...ledger.questions],
+    ...(pictures.size > 0 && { pictures: pictures.size }),
     cleaned,
     ...(task && { task }),
     notes: [...notes, ...ledger.notes, ...ledger.idleOptions, ...(encoder?.notes ?? [])],
@@ -117,7 +133,8 @@ export async function convert(
       if (value instanceof RowProblem) first ??= rejectionOf(read, value)
       else {
         usable++
-        yield `${JSON.stringify('task' in value ? value.task : value)}\n`
+        const row = mapMessages(value, (messages) => messages.map(withContentParts) as Message[])
+        yield `${JSON.stringify('task' in row ? row.task : row)}\n`
       }
     }
     checkSettled(ledger, asFlags)
@@ -141,7 +158,7 @@ export async function saveRejected(
     stringify([cells], { escape_formulas: true, quoted_string: true, record_delimiter: 'windows' })
   async function* lines(): AsyncGenerator<string> {
     yield `\ufeff${record(['file', 'row', 'reason', 'content', 'line'])}`
-    for await (const read of readRows(source)) {
+    for await (const read of readRows({ ...source, onAddresses: () => undefined })) {
       const { value } = read
       const problem = value instanceof RowProblem ? value : attempt(() => encode?.(value))
       if (!(problem instanceof RowProblem)) continue
@@ -152,4 +169,13 @@ export async function saveRejected(
   }
   await writeAtomically(out, (temporary) => pipeline(lines, createWriteStream(temporary)))
   return count
+}
+
+/** Lists the files that the sheets of a dataset name as their pictures, broken ones included. */
+export async function listPictureFiles(source: RowSource): Promise<PictureFile[]> {
+  const files = new Map<string, PictureFile>()
+  const onPictureFile = (file: PictureFile) => files.set(JSON.stringify(file), file)
+  const rows = readRows({ ...source, onPictureFile, onAddresses: () => undefined })
+  while (!(await rows.next()).done);
+  return [...files.values()]
 }

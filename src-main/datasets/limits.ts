@@ -22,6 +22,14 @@ export const limits = {
    */
   conversations: 10_000_000,
   openCharacters: 200_000_000,
+  /** The most pictures in a row. */
+  pictures: 64,
+  /** For pictures on the web: the most addresses and sites in a file, and the limits on each address. */
+  addresses: 100_000,
+  addressHosts: 50,
+  addressCharacters: 8_000,
+  fetchedBytes: 30_000_000,
+  fetchSeconds: 30,
   /** How many rejected rows a run lists. */
   rejections: 100,
   /** How many questions about unused columns are asked at once. */

@@ -3,7 +3,7 @@
  * held-out rows, and which tokens of a row are trained.
  */
 import type { DataReport, ShownRow } from '../contract/data-report'
-import type { DataRow, Rejection } from '../contract/dataset'
+import { type DataRow, picturesOfRow, type Rejection } from '../contract/dataset'
 import { attempt, RowProblem } from '../formats/row-problem'
 import { type Encoder, samplePrompt } from '../tokenization/encoder'
 import type { Example } from '../tokenization/token-file'
@@ -68,6 +68,7 @@ export async function report(
     places: [] as Place[],
   }
   const [ledger, tally] = [new Ledger(source), new TaskTally(source.system)]
+  const pictures = new Set<string>()
   let [truncated, isText] = [0, false]
 
   for await (const { row, read, place, encoded, key } of encodeRows(source, job, ledger, (rejection) =>
@@ -85,6 +86,8 @@ export async function report(
     }
     const of = repeats.add(key, place)
     if (of) note(duplicates, { ...place, of })
+    tally.groups.add(row)
+    for (const { sha256 } of picturesOfRow(row)) pictures.add(sha256)
     if ('messages' in row) tally.add(row, read)
     rows.keys.push(key)
     rows.prompts.push(promptFingerprint(row))
@@ -119,6 +122,7 @@ export async function report(
     usable: rows.keys.length,
     held_out: held,
     truncated,
+    ...(pictures.size > 0 && { pictures: pictures.size }),
     tokens,
     limit,
     lengths,
@@ -152,7 +156,7 @@ export async function showRows(
 ): Promise<ShownRow[]> {
   const shown: ShownRow[] = []
   let seen = 0
-  for await (const { value, place } of readRows(source)) {
+  for await (const { value, place } of readRows({ ...source, onAddresses: () => undefined })) {
     if (value instanceof RowProblem || seen++ < skip) continue
     const encoded = job && attempt(() => job.encoder.encode(value, job.max_length))
     const usable = encoded instanceof RowProblem ? undefined : encoded

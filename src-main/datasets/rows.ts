@@ -7,6 +7,8 @@ import { nameOf, type Place, type PlacedCells, readCells } from './cells'
 import { type Change, clean, mapMessages, withSystemPrompt } from './cleaning'
 import { rowFingerprint, SeenRows } from './duplicates'
 import type { Cells } from './files/format'
+import { PictureFinder } from './pictures/finder'
+import { PictureLoader } from './pictures/loader'
 import { nameOfAll, rowText } from './rejections'
 import { UnclearColumns } from './shapes/columns'
 import { columnLocator } from './shapes/mapped'
@@ -121,16 +123,20 @@ async function* withReaders(rows: AsyncIterable<PlacedThread>, source: RowSource
   let characters = 0
   /** A later file is read by the columns that were recognised in an earlier one. */
   let { trainedColumns } = source
-  let reader: { read: (cells: Cells) => ShapedRow; survey: Survey } | undefined
+  let reader: { read: (cells: Cells) => ShapedRow; survey: Survey; finder: PictureFinder } | undefined
 
   function release() {
     const sample = held.flatMap(({ cells }) => (cells instanceof RowProblem ? [] : [cells]))
-    const found = survey(sample, { ...source, trainedColumns }, file ?? nameOf(source))
+    const { origin } = held[0]!
+    const finder = new PictureFinder(origin ?? { path: source.path, isFolder: false })
+    const found = survey(sample, { ...source, trainedColumns }, file ?? nameOf(source), origin && finder)
     const { prompt, answer } = (found.hasLabels && found.implied?.map) || {}
     if (prompt && answer)
       trainedColumns ??= { prompt: [prompt].flat().map(String), answer: [answer].flat().map(String) }
     if (found.note) source.onNote?.(found.note)
-    reader = { read: rowReader({ ...source, ...found.implied }, locate), survey: found }
+    const { implied, pictureColumns, hasPictures } = found
+    const settings = { ...source, ...implied, pictureColumns, hasPictures }
+    reader = { read: rowReader(settings, locate), survey: found, finder }
     const released = held.map((row) => ({ row, ...reader! }))
     ;[held, characters] = [[], 0]
     return released
@@ -170,17 +176,20 @@ function rowProcessor({ system, clean: wanted = [] }: RowSource, isThreaded = fa
 export async function* readRows(source: RowSource): AsyncGenerator<ReadRow> {
   const { rows, settings, isThreaded } = await openRows(source)
   const processRow = rowProcessor(source, isThreaded)
+  const [pictures, pictureColumns] = [new PictureLoader(source), new Set<string>()]
   let count = 0
   let understood = false
   let kind: DataKind | undefined
   let unclear: WhetstoneError | undefined
-  for await (const { row, read, survey } of withReaders(rows, settings)) {
-    const { cells, text, unread = [], ...place } = row
+  for await (const { row, read, survey, finder } of withReaders(rows, settings)) {
+    const { cells, text, unread = [], origin: _, ...place } = row
     const shaped = cells instanceof RowProblem ? cells : attempt(() => read(cells))
     if (shaped instanceof UnclearColumns)
       unclear ??= unclearColumnsError(place.file ?? nameOf(source), cells instanceof RowProblem ? [] : cells, shaped)
     else if (shaped !== cells) understood = true
-    const [found, details] = shaped instanceof RowProblem ? [shaped] : [shaped.row, shaped]
+    const details = shaped instanceof RowProblem ? undefined : shaped
+    const found = shaped instanceof RowProblem ? shaped : await pictures.load(shaped.row, finder)
+    for (const column of details?.pictureColumns ?? []) pictureColumns.add(column)
     for (const note of details?.notes ?? []) source.onNote?.(note)
 
     const changes: Change[] = []
@@ -205,6 +214,7 @@ export async function* readRows(source: RowSource): AsyncGenerator<ReadRow> {
     if (++count >= SHAPE_SAMPLE_ROWS && unclear && !understood) break
   }
   if (unclear && !understood) throw unclear
+  await pictures.finish([...pictureColumns])
   if (count === 0) {
     const hint = 'Add rows with a prompt and an answer in each, or choose another file.'
     throw new WhetstoneError(

@@ -5,8 +5,11 @@ import { textIn } from './columns'
 import type { Cells } from './files/format'
 import { jsonSheet } from './labels/json-sheet'
 import { answersAreLabels, labelledTexts, labelSheet, sameColumns } from './labels/surveyors'
+import { answersToPictures, findPictureColumns } from './pictures/columns'
+import type { PictureFinder } from './pictures/finder'
 import { isBlank } from './shapes/cell'
 import { meaningOf, plainName } from './shapes/columns'
+import type { ShapedRow } from './shapes/row-reader'
 import { plainVerdict } from './shapes/verdicts'
 import { columnsOf, type RowSource, type Survey, type Surveyor, TRIAL_ROWS, tryReading } from './surveying'
 
@@ -29,7 +32,7 @@ export function isHeaderless(first: Cells | undefined, { map = {} }: RowSource):
 }
 
 const headerless: Surveyor = ([first], source, name) =>
-  isHeaderless(first, source)
+  isHeaderless(first, source) && !source.pictureColumns
     ? {
         implied: { map: { prompt: '1', answer: '2' } },
         note: `${name} has no header, so its first column is taken as the prompt and its second as the answer.`,
@@ -114,6 +117,7 @@ const numberedAnswers: Surveyor = (sample, source, name) => {
 /** The first of these that finds anything decides. */
 const surveyors = [
   sameColumns,
+  answersToPictures,
   jsonSheet,
   labelledTexts,
   improvedAnswers,
@@ -123,11 +127,31 @@ const surveyors = [
   gradedLabels,
 ]
 
-/** Surveys the first rows of the file `name`. */
-export function survey(sample: Cells[], source: RowSource, name: string): Survey {
-  if (sample.length === 0) return {}
+function surveyTexts(sample: Cells[], source: RowSource, name: string): Survey {
   let found: Survey | undefined
   for (const surveyor of surveyors) found ??= surveyor(sample, source, name)
   const hasLabels = answersAreLabels(sample, { ...source, ...found?.implied }, found?.hasLabels ?? false)
   return { ...found, hasLabels }
+}
+
+/** Surveys the first rows of the file `name`. Its columns of pictures are found first, and the rest are surveyed. */
+export function survey(sample: Cells[], source: RowSource, name: string, finder?: PictureFinder): Survey {
+  if (sample.length === 0) return {}
+  let plain: Survey | undefined
+  const asText = () => (plain ??= surveyTexts(sample, source, name))
+  let trial: ShapedRow[] | undefined
+  function isUnread(column: string): boolean {
+    trial ??= tryReading(sample.slice(0, TRIAL_ROWS), { ...source, ...asText().implied })
+    return trial.length > 0 && trial.every(({ columns }) => !Object.values(columns()).flat().includes(column))
+  }
+  const pictureColumns = finder && findPictureColumns(sample, source, finder, isUnread)
+  const isShown = sample.some((cells) => cells.some(({ column }) => pictureColumns?.includes(column)))
+  if (!isShown) return { ...asText(), pictureColumns }
+
+  const { image, ...map } = source.map ?? {}
+  const found = surveyTexts(sample, { ...source, map, pictureColumns }, name)
+  // An answer's `map` replaces the user's, so it must still name their pictures.
+  for (const reading of [found.implied, ...(found.question?.answers ?? []).map((answer) => answer.reading)])
+    if (reading?.map && image !== undefined) reading.map.image = image
+  return { ...found, pictureColumns, hasPictures: true }
 }

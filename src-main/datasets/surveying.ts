@@ -7,9 +7,11 @@ import { ignoredBy } from './shapes/columns'
 import { rowReader, type RowSettings, type ShapedRow } from './shapes/row-reader'
 
 /** A data source, and what the method that it is read for says about its rows. */
-export interface RowSource extends DataSource, Pick<RowSettings, 'environment'> {
+export interface RowSource extends DataSource, Pick<RowSettings, 'environment' | 'pictureColumns'> {
   /** Reads a row with a `text` as a document, whatever stands beside it. */
   asText?: boolean
+  /** Leaves a column of pictures unread if the rows can do without it, as when a text model is scored. */
+  textOnly?: boolean
 }
 
 /** The options that a file implies, and the note or the question that goes with them. */
@@ -21,6 +23,8 @@ export interface Survey {
   explained?: string[]
   /** Whether the answers are known to be labels. */
   hasLabels?: boolean
+  pictureColumns?: string[] | undefined
+  hasPictures?: boolean
 }
 
 /** The most rows, and the most characters, that are held in memory to survey a file. */
@@ -39,6 +43,6 @@ export function tryReading(sample: Cells[], settings: RowSettings): ShapedRow[] 
     .filter((row): row is ShapedRow => !(row instanceof RowProblem))
 }
 
-/** The names of the first row's columns that are not ignored. */
-export const columnsOf = ([first]: Cells[], { ignore }: RowSource) =>
-  first!.map(({ column }) => column).filter((column) => !ignoredBy(ignore)(column))
+/** The names of the first row's columns that are not ignored, and do not hold its pictures. */
+export const columnsOf = ([first]: Cells[], { ignore, pictureColumns = [] }: RowSource) =>
+  first!.map(({ column }) => column).filter((column) => !ignoredBy(ignore)(column) && !pictureColumns.includes(column))

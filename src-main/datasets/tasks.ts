@@ -1,6 +1,7 @@
 /** Reads the tasks of an agent's run, splits off the held-out ones, and reports the rows that were left out. */
 import { describeRow, type Rejection, type TaskRow } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
+import { identityText } from '../contract/picture'
 import type { Output } from '../contract/protocol'
 import type { readerCalls } from '../contract/workers/reader'
 import { RowProblem } from '../formats/row-problem'
@@ -9,6 +10,7 @@ import { describeFiles, describeUnused } from './accounting/wording'
 import { nameOf, type Place } from './cells'
 import { chooseHeldOut, fingerprint } from './held-out'
 import { limits } from './limits'
+import { PictureGroups } from './pictures/groups'
 import { nameOfAll, noUsableRows, rejectionOf } from './rejections'
 import { readRows } from './rows'
 import type { RowSource } from './survey'
@@ -24,7 +26,7 @@ async function readTaskFile(source: RowSource) {
     if (value instanceof RowProblem) {
       if (++dropped <= limits.rejections) rejected.push(rejectionOf(read, value))
     } else if ('task' in value) {
-      const text = JSON.stringify(value.task)
+      const text = identityText(value.task)
       tasks.push({ task: value.task, place, key: fingerprint([{ tokens: text }]) })
       characters += text.length
     }
@@ -56,9 +58,12 @@ export async function readTasks(
   const { tasks: own, rejected, dropped, warnings, accounting } = await readTaskFile(data)
   const evalFile = evalData && (await readTaskFile(evalData))
   const keys = own.map(({ key }) => key)
-  const chosen = chooseHeldOut(keys, evalFile ? 0 : eval_fraction, seed)
+  const groups = new PictureGroups()
+  for (const { task } of own) groups.add({ task })
+  const sides = groups.keysFor(keys)
+  const chosen = chooseHeldOut(sides, evalFile ? 0 : eval_fraction, seed)
   const tasks = [
-    ...own.map(({ task, place, key }) => ({ task, ...place, held_out: chosen.has(key) })),
+    ...own.map(({ task, place }, row) => ({ task, ...place, held_out: chosen.has(sides[row]!) })),
     ...(evalFile?.tasks ?? []).map(({ task, place }) => ({ task, file: nameOf(evalData!), ...place, held_out: true })),
   ]
 

@@ -157,7 +157,7 @@ export async function* readThreads(source: DataSource): AsyncGenerator<PlacedThr
   const locate = threadLocator(source)
   async function* messages(options: DataSource) {
     let [id, index] = ['', 0]
-    for await (const { cells, ...place } of readCells(options)) {
+    for await (const { cells, origin: _, ...place } of readCells(options)) {
       if (place.row === 1) id = ''
       const found = attempt(() => {
         const located = cells instanceof RowProblem ? undefined : locate(cells)
@@ -197,7 +197,10 @@ export async function* readThreads(source: DataSource): AsyncGenerator<PlacedThr
       throw tooMany(`over ${limits.conversations.toLocaleString('en')} conversations`)
   }
 
-  const open = new Map<string, { place: Omit<PlacedCells, 'cells'>; first: number; rows: Located[]; length: number }>()
+  const open = new Map<
+    string,
+    { place: Omit<PlacedCells, 'cells' | 'origin'>; first: number; rows: Located[]; length: number }
+  >()
   let [buffered, lastUnreadable] = [0, -Infinity]
   for await (const { place, found, cells: own, index } of messages({
     ...source,

@@ -23,14 +23,14 @@ import { limits } from './limits'
 import { nameOfAll, noUsableRows, rejectionOf } from './rejections'
 import { checkKind, readHeldOut, readRows } from './rows'
 import { sampleRows } from './sample'
-import { SURVEYED } from './survey'
+import { type RowSource, SURVEYED } from './survey'
 import { Conversations, findTask, type TaskOptions } from './task/run-task'
 import { counted } from './task/wording'
 
 export interface TokenizeJob {
   encoder: Encoder
   method: Method
-  data: DataSource
+  data: RowSource
   evalData?: DataSource
   evalFraction: number
   maxLength: number
@@ -110,6 +110,7 @@ async function encodeFile(
         stats.fingerprints.push(key)
         stats.owners.push(...examples.map(() => key))
       }
+      conversations.tally.groups.add(value)
       if ('messages' in value) conversations.add(value, read, encoded.examples)
       if ('label' in value && !value.label) stats.unwanted++
       for (const picture of picturesOfRow(value)) stats.pictures.set(picture.sha256, picture)

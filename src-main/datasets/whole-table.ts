@@ -1,6 +1,9 @@
-/** Reads one file as a table to be copied: every row in its order, and every value as it is spelt. */
+/** Reads one file, or a folder of pictures, as a table to be copied: every row in its order, and every value as it is spelt. */
+import { stat } from 'node:fs/promises'
+import { basename } from 'node:path'
 import { RowProblem } from '../formats/row-problem'
 import type { Place } from './cells'
+import { readEveryPicture } from './files/class-folders'
 import type { Cells, FileRow, HeaderHints, ReadOptions } from './files/format'
 import { describeFile, readFile } from './files/read-file'
 import { checkColumns } from './files/table'
@@ -37,13 +40,14 @@ export class WholeTable {
   ) {}
 
   async *rows(): AsyncGenerator<WholeRow> {
-    const file = await describeFile(this.path)
-    this.isWorkbook = file.start.startsWith('PK\x03\x04')
+    const file = (await stat(this.path)).isDirectory() ? undefined : await describeFile(this.path)
+    this.isWorkbook = file?.start.startsWith('PK\x03\x04') ?? false
     const onHeader = (line: number, written: string[]) => void ([this.headerLine, this.header] = [line, written])
-    for await (const row of readFile(file, this.hints, { ...this.options, verbatim: true, onHeader })) {
+    const options = { ...this.options, verbatim: true, onHeader }
+    for await (const row of file ? readFile(file, this.hints, options) : readEveryPicture(this.path, options)) {
       const place = { row: ++this.size.rows, ...(row.line !== undefined && { line: row.line }) }
       const values = this.valuesOf(row, place)
-      checkColumns(file.name, (this.size.columns = this.columns.length))
+      checkColumns(basename(this.path), (this.size.columns = this.columns.length))
       yield { place, cells: row.cells, values }
     }
   }

@@ -1,6 +1,7 @@
 /** Sorts a dataset's files into splits by their names, with the rules of the `datasets` library and in its order. */
 import { posix } from 'node:path'
-import { chooseAmong, isHeldOut } from '../datasets/files/listing'
+import { isHeldOut } from '../datasets/files/file-names'
+import { chooseAmong } from '../datasets/files/listing'
 
 /** The paths of the files of each split, by the split's name. */
 export type Splits = Map<string, string[]>

@@ -9,7 +9,8 @@ import type { TemplateSettings } from '../contract/template-settings'
 import { readerCalls } from '../contract/workers/reader'
 import { listColumns } from '../datasets/columns'
 import { saveCorrected } from '../datasets/correction/copy'
-import { convert, inspect, saveRejected } from '../datasets/inspect'
+import { convert, inspect, listPictureFiles, saveRejected } from '../datasets/inspect'
+import { fetchPictures } from '../datasets/pictures/addresses'
 import { addPredictions } from '../datasets/predicting/add-predictions'
 import { listPrompts } from '../datasets/predicting/list-prompts'
 import { report, showRows } from '../datasets/report'
@@ -76,6 +77,8 @@ async function withEncoder<Result>(
 
 serve(readerCalls, {
   addPicture,
+  fetchPictures,
+  pictureFiles: (input, call) => listPictureFiles(source(input.path, input, call)),
   thumbnail: async ({ picture, size }) => ({ url: await thumbnailOf(picture, size) }),
   columns: (input, { signal }) => listColumns({ ...input, signal }),
   inspect: (input, call) =>
@@ -120,7 +123,7 @@ serve(readerCalls, {
       tokenize({
         encoder: encoder!,
         method: input.method,
-        data: { ...source(input.data, input, call), asTasks: false },
+        data: { ...source(input.data, input, call), asTasks: false, textOnly: !input.asks && !input.vision },
         evalData: heldOutSource(input, call),
         evalFraction: input.eval_fraction,
         maxLength: input.max_length,

@@ -61,6 +61,12 @@ export const datasetCalls = {
     update: Progress,
     output: z.object({ path: z.string(), rows: z.number() }),
   },
+  /** Fetches the pictures that a question asked about. `list` is the `fetch` of the answer that the person chose. */
+  'datasets.fetchPictures': {
+    input: z.object({ list: z.string().regex(/^[\da-f]{64}$/) }),
+    update: Progress,
+    output: z.object({ fetched: z.number(), failed: z.number() }),
+  },
   /** Downloads a dataset from the hub, and returns its folder. The `name` returned is the short form of an address. */
   'datasets.fetch': {
     input: z.object({ name: z.string() }),

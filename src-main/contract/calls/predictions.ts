@@ -1,6 +1,7 @@
 import { z } from 'zod'
 import { JsonSchema } from '../agent'
 import { Reading, Rejection } from '../dataset'
+import { Picture } from '../picture'
 import { Progress } from '../progress'
 import type { CallMap } from '../protocol'
 import { tableFormats } from '../tables'
@@ -13,6 +14,7 @@ export type PromptReading = z.infer<typeof PromptReading>
 export const PredictedRow = z.object({
   row: z.number(),
   prompt: z.string(),
+  pictures: z.array(Picture).optional(),
   prediction: z.string().nullable(),
   confidence: z.number().nullable(),
 })

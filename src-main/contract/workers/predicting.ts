@@ -21,6 +21,8 @@ const PromptSource = PromptReading.extend({
   trained: TaskColumns.partial().optional(),
   /** The columns that training left out, although they have usual names. */
   ignore: z.array(z.string()).optional(),
+  /** Whether the model reads pictures. */
+  sees: z.boolean().optional(),
 })
 export type PromptSource = z.infer<typeof PromptSource>
 

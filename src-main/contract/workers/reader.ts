@@ -14,6 +14,10 @@ import { TemplateSettings } from '../template-settings'
 import { TrainedPrompts } from '../trained-prompts'
 import { predictingCalls } from './predicting'
 
+/** The file at `path` is what the row of `sheet` that says `reference` means. */
+export const PictureFile = z.object({ sheet: z.string(), reference: z.string(), path: z.string() })
+export type PictureFile = z.infer<typeof PictureFile>
+
 /** The calls of the worker that reads and tokenizes data. In all of them, `model` is the path of a GGUF file. */
 export const readerCalls = {
   ...predictingCalls,
@@ -37,6 +41,9 @@ export const readerCalls = {
     }),
   },
   convert: calls['datasets.convert'],
+  fetchPictures: calls['datasets.fetchPictures'],
+  /** Lists the files that the sheets of a dataset name as their pictures. */
+  pictureFiles: { input: Reading.extend({ path: z.string() }), update: Progress, output: z.array(PictureFile) },
   report: calls['datasets.report'],
   rows: calls['datasets.rows'],
   saveRejected: {
@@ -106,6 +113,7 @@ export const readerCalls = {
     output: Dataset.pick({ map: true, rows: true, usable: true }).extend({
       paths: z.array(z.string()),
       corrected: z.number(),
+      pictures: z.array(PictureFile),
     }),
   },
   /** Reads the rows as tasks, and holds some out. Each task comes with its place. */

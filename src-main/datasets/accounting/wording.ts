@@ -73,21 +73,29 @@ export const asFlags: Spelling = ({ reading: { map = {}, ...others } }) => {
 export const describeQuestion = ({ file, text }: Question) => (file === undefined ? text : `In ${file}: ${text}`)
 
 export const describeAnswers = ({ answers }: Question, spell: Spelling) =>
-  answers.map((answer) => `  ${answer.label}: ${spell(answer)}`)
+  answers.map((answer) => `  ${answer.label}: ${answer.fetch ? '`--yes`' : spell(answer)}`)
 
 /** The error for data with open questions. Its hint says what settles the first of them. */
 export function unsettled(questions: Question[], spell: Spelling = inRecipe): WhetstoneError {
   const [first, ...others] = questions as [Question, ...Question[]]
   const more =
     others.length > 0 ? ` There is also doubt about ${others.map(({ column }) => quoted(column)).join(', ')}.` : ''
+  const needsConsent = first.answers.some(({ fetch }) => fetch)
   const how =
-    spell === inRecipe
+    spell === inRecipe && !needsConsent
       ? 'Put your answer in the recipe, or give it as `--set KEY=VALUE`:'
       : 'Give your answer with these options:'
   const hint = [how, ...describeAnswers(first, spell)].join('\n')
-  return new WhetstoneError('bad_data', describeQuestion(first) + more, hint, { questions })
+  return new WhetstoneError(needsConsent ? 'not_approved' : 'bad_data', describeQuestion(first) + more, hint, {
+    questions,
+  })
 }
 
 export function checkSettled({ questions }: Pick<Accounting, 'questions'>, spell?: Spelling): void {
   if (questions.length > 0) throw unsettled(questions, spell)
+}
+
+/** Throws the question about pictures that have yet to be fetched, since their rows only seem to be unusable. */
+export function checkFetched({ questions }: Pick<Accounting, 'questions'>): void {
+  checkSettled({ questions: questions.filter(({ answers }) => answers.some(({ fetch }) => fetch)) })
 }

@@ -2,18 +2,20 @@
  * Copies a dataset with some of its answers changed. A CSV file or a sheet is copied as CSV, and any other file as JSON
  * Lines. The copy is for training on, so its cells are written as they were read, and not escaped for a spreadsheet.
  */
-import { closeSync, mkdirSync, openSync, writeFileSync } from 'node:fs'
+import { closeSync, copyFileSync, existsSync, mkdirSync, openSync, writeFileSync } from 'node:fs'
 import { basename, dirname, join } from 'node:path'
 import { isDeepStrictEqual } from 'node:util'
 import { stringify } from 'csv-stringify/sync'
 import type { Correction } from '../../contract/calls/datasets'
 import { type ColumnMap, describeRow } from '../../contract/dataset'
 import { WhetstoneError } from '../../contract/errors'
+import type { PictureFile } from '../../contract/workers/reader'
 import { compactJson } from '../../formats/json'
 import { RowProblem } from '../../formats/row-problem'
 import { nameOf, type Place } from '../cells'
 import { textIn } from '../columns'
 import type { FileRow } from '../files/format'
+import { storedPicture } from '../files/stored-folder'
 import { readHeldOut, type ReadRow, readRows } from '../rows'
 import type { RowSource } from '../survey'
 import { structureIn } from '../task/answers'
@@ -67,6 +69,12 @@ class Copy implements Disposable {
     if (this.buffered.length >= BUFFERED_CHARACTERS) this.flush()
   }
 
+  keep({ reference, path }: PictureFile): void {
+    const to = storedPicture(dirname(this.path), reference)
+    mkdirSync(dirname(to), { recursive: true })
+    if (!existsSync(to)) copyFileSync(path, to)
+  }
+
   flush(): void {
     writeFileSync(this.descriptor, this.buffered)
     this.buffered = ''
@@ -100,10 +108,13 @@ async function copyFiles(source: RowSource, corrections: Correction[], folder: s
   // Rows come a survey later than their headers, and a file's header is known by its name.
   const headers = new Map<string, Header>()
   const onTable = (file: string, line: number, names: string[]) => void headers.set(file, { line, names })
+  /** The pictures of the row that is being read, which go with its copy. */
+  const named: PictureFile[] = []
+  const onPictureFile = (picture: PictureFile) => named.push(picture)
   let map: ColumnMap | undefined
   let [file, copy]: [string | undefined, Copy | undefined] = [undefined, undefined]
   try {
-    for await (const read of readRows({ ...source, onTable })) {
+    for await (const read of readRows({ ...source, onTable, onPictureFile })) {
       const { place } = read
       if (!copy || place.file !== file) {
         copy?.flush()
@@ -113,6 +124,7 @@ async function copyFiles(source: RowSource, corrections: Correction[], folder: s
         copy = new Copy(join(folder, String(copies.length)), file ?? nameOf(source), header)
         copies.push(copy)
       }
+      for (const picture of named.splice(0)) copy.keep(picture)
       map ??= read.survey.implied?.map
       const [correction, before] = [pending.get(keyOf(file, place.row)), answerIn(read)]
       if (!correction || !before || read.cells instanceof RowProblem) {
@@ -148,7 +160,9 @@ export async function saveCorrected(given: RowSource, corrections: Correction[],
   const [path, ...more_data] = paths as [string, ...string[]]
   const copied = { ...uncleaned, path, more_data, sheet: undefined, map: given.trainedColumns ? map : given.map }
   let [index, file]: [number, string | undefined] = [-1, undefined]
-  for await (const read of readRows(copied)) {
+  const pictures = new Map<string, PictureFile>()
+  const onPictureFile = (picture: PictureFile) => pictures.set(picture.path, picture)
+  for await (const read of readRows({ ...copied, onPictureFile })) {
     if (index < 0 || read.place.file !== file) [index, file] = [index + 1, read.place.file]
     counts.rows++
     if (!(read.value instanceof RowProblem)) counts.usable++
@@ -158,5 +172,5 @@ export async function saveCorrected(given: RowSource, corrections: Correction[],
   const [lost] = made.values()
   if (lost)
     throw cannotCorrect(given, lost.place, 'With the new answer in its cell, the row would not give that answer.')
-  return { paths, map: copied.map ?? {}, ...counts }
+  return { paths, map: copied.map ?? {}, ...counts, pictures: [...pictures.values()] }
 }

@@ -2,7 +2,10 @@
 import { readdir, stat } from 'node:fs/promises'
 import { basename, join, relative } from 'node:path'
 import { WhetstoneError } from '../../contract/errors'
+import { isPictureName } from '../../contract/picture'
 import { limits } from '../limits'
+import { walkPictures } from './class-folders'
+import { isHeldOut, isTraining, someNames, sortNaturally, tooManyFiles } from './file-names'
 import { CHOOSE_FOLDER_HINT, fileFormats } from './formats'
 import { listStoredFiles } from './stored-folder'
 
@@ -17,14 +20,6 @@ const METADATA_NAME = /^([.~_]|(readme|licen[sc]e|changelog|dataset_infos?|datas
 export const hasDataExtension = (path: string) => DATA_FILE.test(path)
 export const isDataFile = (path: string) =>
   hasDataExtension(path) && !path.split(/[/\\]/).some((name) => METADATA_NAME.test(name))
-
-/** The words of a path, such as `main`, `train` and `00000` in `main/train-00000.parquet`. */
-export const wordsOf = (path: string) => path.toLowerCase().split(/[^\p{L}\p{N}]+/u)
-export const isTraining = (path: string) => wordsOf(path).some((word) => /^train(ing)?$/.test(word))
-export const isHeldOut = (path: string) =>
-  wordsOf(path).some((word) => /^(test(ing|set)?|valid|validation|val|dev|eval(uation)?|h[eo]ldout)\d*$/.test(word))
-
-export const sortNaturally = (paths: string[]) => paths.toSorted(new Intl.Collator('en', { numeric: true }).compare)
 
 /**
  * A folder with at least this many text documents for each table is read as documents. The tables are then taken to be
@@ -46,33 +41,36 @@ export function chooseAmong(paths: string[]): { chosen: string[]; left: string[]
   return { chosen: sortNaturally(chosen), left: sortNaturally(paths.filter((path) => !kept.has(path))) }
 }
 
-/** Returns `path` itself if it is a file, or else the data files in that folder and its subfolders. */
+/** Whether a folder's pictures are its data. Tables come first, and pictures among Markdown only illustrate it. */
+async function holdsPictures(path: string, dataFiles: string[]): Promise<boolean> {
+  if (!dataFiles.every((name) => /\.txt$/i.test(name))) return false
+  const { pictures } = await walkPictures(path)
+  return pictures.length > MIN_DOCUMENTS_PER_TABLE * dataFiles.length
+}
+
+/** Returns `path` itself if it is a file or a folder of pictures, or else the data files under that folder. */
 export async function listDataFiles(path: string, onNote?: (note: string) => void): Promise<string[]> {
   if (!(await stat(path)).isDirectory()) return [path]
   const stored = await listStoredFiles(path, onNote)
   if (stored) return stored
   const found: string[] = []
-  let entries = 0
+  let [entries, hasPictures] = [0, false]
   async function walk(folder: string, depth: number): Promise<void> {
     for (const entry of await readdir(folder, { withFileTypes: true })) {
-      if (++entries > limits.files || depth > limits.folderDepth) {
-        const message = `${path} has over ${limits.files.toLocaleString('en')} files, or folders over ${limits.folderDepth} deep.`
-        throw new WhetstoneError('limit_exceeded', message, 'Name the folder that holds the data itself.')
-      }
+      if (++entries > limits.files || depth > limits.folderDepth) throw tooManyFiles(path)
       if (entry.isDirectory() && !METADATA_NAME.test(entry.name)) await walk(join(folder, entry.name), depth + 1)
       else if (!entry.isDirectory() && isDataFile(entry.name)) found.push(relative(path, join(folder, entry.name)))
+      else hasPictures ||= isPictureName(entry.name)
     }
   }
   await walk(path, 0)
+  if ((hasPictures || found.length === 0) && (await holdsPictures(path, found))) return [path]
 
   const { chosen, left } = chooseAmong(found)
   if (chosen.length === 0) {
     throw new WhetstoneError('unreadable_file', `${path} is a folder with no data file in it.`, CHOOSE_FOLDER_HINT)
   }
-  const more = left.length > 5 ? ` and ${left.length - 5} more` : ''
   if (left.length > 0)
-    onNote?.(
-      `In ${basename(path)}, these are for testing or of another kind, and are not read: ${left.slice(0, 5).join(', ')}${more}.`,
-    )
+    onNote?.(`In ${basename(path)}, these are for testing or of another kind, and are not read: ${someNames(left)}.`)
   return chosen.map((name) => join(path, name))
 }

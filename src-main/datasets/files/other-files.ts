@@ -1,6 +1,7 @@
 /** Names the files that people give as data by mistake. */
 import { WhetstoneError } from '../../contract/errors'
 import { isArrayFile } from '../../formats/arrays/open'
+import { pictureKindOf } from '../../formats/picture-kinds'
 import type { DataFile } from './format'
 import { CHOOSE_FILE_HINT } from './formats'
 
@@ -27,6 +28,10 @@ const otherFiles: [start: string, kind: string, hint: string][] = [
 /** Refuses a file of a known kind that does not hold rows, given its first bytes. */
 export function refuseOtherFile({ name, path }: DataFile, bytes: Buffer): void {
   if (isArrayFile(path)) throw new WhetstoneError('unreadable_file', `${name} is gridded data, not a table.`, gridHint)
+  if (pictureKindOf(bytes)) {
+    const hint = 'Give the folder that has a subfolder of pictures for each class, or a sheet that lists the pictures.'
+    throw new WhetstoneError('unreadable_file', `${name} is a single picture.`, hint)
+  }
   const start = bytes.toString('latin1', 0, 1024)
   const [, kind, hint] = otherFiles.find(([signature]) => start.startsWith(signature)) ?? []
   if (kind)

@@ -9,6 +9,8 @@ export interface ParquetMetadata {
   groups: { rows: number; bytes: number }[]
   /** True if no column holds lists or objects. Only then can part of a row group be decoded without the rest. */
   isFlat: boolean
+  /** What the `datasets` library records of its columns, as JSON. */
+  features: string | undefined
 }
 
 /** Asks for a range of rows, or for the file's metadata if `rows` is undefined. */
@@ -51,7 +53,8 @@ export async function handleRequest({ path, size, rows }: Request): Promise<Answ
     const isFlat = schema.children.every(
       ({ element, children }) => children.length === 0 && element.repetition_type !== 'REPEATED',
     )
-    return { result: { columns, groups, isFlat } }
+    const features = metadata.key_value_metadata?.find(({ key }) => key === 'huggingface')?.value
+    return { result: { columns, groups, isFlat, features } }
   } catch (error) {
     return { failure: String((error as Error).message) }
   }

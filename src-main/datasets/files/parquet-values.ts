@@ -2,8 +2,10 @@
  * Spells the values of a Parquet file as they were written. hyparquet would round decimals to doubles and timestamps to
  * milliseconds, and leave a time of day as a count, so those columns are read as plain integers and converted here.
  */
+import { isUtf8 } from 'node:buffer'
 import type { SchemaElement, SchemaTree } from 'hyparquet'
 import { isListLike, isMapLike } from 'hyparquet/src/schema.js'
+import { pictureKindOf } from '../../formats/picture-kinds'
 import { NUMBER_AS_TEXT_DEPTH } from './json-value'
 
 type Convert = (value: unknown) => unknown
@@ -84,9 +86,14 @@ function leafConverter(element: SchemaElement, depth: number): Convert {
     return (value) => spell(integerOf(value as Stored))
   }
   if (element.type === 'FLOAT') return (value) => shortestFloat32(value as number)
-  // Older writers do not mark their text as text.
-  return (value) =>
-    element.type === 'BYTE_ARRAY' && value instanceof Uint8Array ? Buffer.from(value).toString() : value
+  return (value) => (element.type === 'BYTE_ARRAY' && value instanceof Uint8Array ? textOfBytes(value, element) : value)
+}
+
+/** Older writers do not mark their text as text. A picture, or any other file in `{bytes, path}`, gives a data: URL. */
+function textOfBytes(value: Uint8Array, { name }: SchemaElement): string {
+  const [bytes, kind] = [Buffer.from(value), pictureKindOf(value)]
+  if (!kind && (name !== 'bytes' || isUtf8(bytes))) return bytes.toString()
+  return `data:${kind ? `image/${kind}` : 'application/octet-stream'};base64,${bytes.toString('base64')}`
 }
 
 const mapValues = (value: unknown, convert: (item: unknown, key: string) => unknown) =>

@@ -1,9 +1,10 @@
 /** Reads Parquet, one row group at a time. */
 import { once } from 'node:events'
 import { Worker } from 'node:worker_threads'
+import { z } from 'zod'
 import { WhetstoneError } from '../../contract/errors'
 import { installedPath } from '../../formats/installation'
-import type { Json } from '../../formats/json'
+import { type Json, parseJson } from '../../formats/json'
 import { attempt, RowProblem } from '../../formats/row-problem'
 import { limits } from '../limits'
 import type { BinaryReader, Cells, DataFile } from './format'
@@ -26,9 +27,25 @@ function toJson(value: unknown, depth: number): Json {
   return Object.fromEntries(entries.filter(([, item]) => item !== null))
 }
 
-function cellsOf(row: Record<string, unknown>, columns: string[]): Cells {
+const Features = z.object({ info: z.object({ features: z.record(z.string(), z.unknown()) }) })
+const ClassLabel = z.object({ _type: z.literal('ClassLabel'), names: z.array(z.string()) })
+
+/** A dataset of pictures from the hub stores each class as a number, and has their names in its metadata. */
+function classNames(features = ''): Map<string, string[]> {
+  const parsed = /"_type":\s*"Image"/.test(features) && attempt(() => parseJson(features, 'Its metadata'))
+  const columns = Object.entries(Features.safeParse(parsed).data?.info.features ?? {})
+  return new Map(
+    columns.flatMap(([column, feature]) => {
+      const names = ClassLabel.safeParse(feature).data?.names
+      return names ? [[column, names]] : []
+    }),
+  )
+}
+
+function cellsOf(row: Record<string, unknown>, columns: string[], classes: Map<string, string[]>): Cells {
   return columns.map((column) => {
     const value = toJson(row[column], 1)
+    if (typeof value === 'number' && classes.has(column)) return { column, value: classes.get(column)![value] ?? null }
     if (typeof value === 'string' && value.length > limits.rowCharacters)
       throw new RowProblem(`It is longer than ${limits.rowCharacters.toLocaleString('en')} characters.`)
     return { column, value }
@@ -83,13 +100,14 @@ export const reader: BinaryReader = {
 
   async *read(file, _, { signal, onBytes }) {
     const { name, size } = file
-    const { columns, groups, isFlat } = await callThread<ParquetMetadata>(
+    const { columns, groups, isFlat, features } = await callThread<ParquetMetadata>(
       file,
       undefined,
       timeoutSeconds(size / 100),
       signal,
     )
     checkColumns(name, columns.length)
+    const classes = classNames(features)
 
     let rowStart = 0
     for (const [index, group] of groups.entries()) {
@@ -103,7 +121,7 @@ export const reader: BinaryReader = {
         const end = isFlat ? Math.min(rowStart + PART_ROWS, rowEnd) : rowEnd
         const part = { rowStart, rowEnd: end, isLast: end === rowEnd }
         for (const row of await callThread<Record<string, unknown>[]>(file, part, seconds, signal))
-          yield { cells: attempt(() => cellsOf(row, columns)) }
+          yield { cells: attempt(() => cellsOf(row, columns, classes)) }
         rowStart = end
         onBytes?.(Math.round((size * (index + 1 - (rowEnd - end) / (group.rows || 1))) / groups.length), size)
       } while (rowStart < rowEnd)

@@ -6,13 +6,17 @@ import { existsSync } from 'node:fs'
 import { readdir, readFile, writeFile } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
 import { writeAtomically } from '../../formats/atomic'
+import { sha256OfText } from '../../formats/sha256'
 
 /** Holds one note on each line, about how the files were chosen. */
 const NOTES = '.notes'
 const PARENT = /[/\\](files-[\da-f]{12}|hub-[\da-f]{12}[/\\][\da-f]{12})$/
-const SYSTEM_FILE = /^(\._.*|\.DS_Store|Thumbs\.db|desktop\.ini)$/i
+const SYSTEM_FILE = /^(\._.*|\.pictures|\.DS_Store|Thumbs\.db|desktop\.ini)$/i
 
 export const subfolderOf = (index: number) => String(index + 1)
+
+/** Where the copy of a sheet in `folder` keeps the picture that its rows call `reference`, wherever that was. */
+export const storedPicture = (folder: string, reference: string) => join(folder, '.pictures', sha256OfText(reference))
 
 /** A download that has no notes was made without regard to the dataset's splits. */
 export const hasNotes = (folder: string) => existsSync(join(folder, NOTES))

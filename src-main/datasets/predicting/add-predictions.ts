@@ -1,7 +1,9 @@
 /** The second reading of a file to predict, which copies each row with its prediction. */
+import { stat } from 'node:fs/promises'
 import { basename } from 'node:path'
 import type { PredictedRow } from '../../contract/calls/predictions'
 import type { Rejection } from '../../contract/dataset'
+import { picturesIn, withoutPictureMarks } from '../../contract/picture'
 import type { PromptLine, PromptSource, ReplyLine, TableOutline } from '../../contract/workers/predicting'
 import { readRecords } from '../../formats/record-file'
 import { quoted } from '../../formats/row-problem'
@@ -55,8 +57,18 @@ class Tally {
     if ('ended' in reply && !reply.ended && this.cutOff.rows++ === 0) this.cutOff.first = row
     if (this.preview.length < PREVIEW.rows) {
       const asked = 'messages' in prompt ? prompt.messages.findLast(({ role }) => role === 'user')!.content : ''
-      const shown = { prompt: asked.slice(0, PREVIEW.characters), prediction: prediction?.slice(0, PREVIEW.characters) }
-      this.preview.push({ row, prompt: shown.prompt, prediction: shown.prediction ?? null, confidence })
+      const pictures = 'messages' in prompt ? picturesIn(prompt.messages) : []
+      const shown = {
+        prompt: (pictures.length > 0 ? withoutPictureMarks(asked) : asked).slice(0, PREVIEW.characters),
+        prediction: prediction?.slice(0, PREVIEW.characters),
+      }
+      this.preview.push({
+        row,
+        prompt: shown.prompt,
+        prediction: shown.prediction ?? null,
+        confidence,
+        ...(pictures.length > 0 && { pictures }),
+      })
     }
     return [prediction, confidence]
   }
@@ -88,7 +100,7 @@ export async function addPredictions(request: Request, options: ReadOptions) {
       yield [...own.map((_, at) => values[at]), ...added]
   }
 
-  if (formatOf(out) === 'parquet' && (await describeFile(data)).start.startsWith('PAR1'))
+  if (formatOf(out) === 'parquet' && (await stat(data)).isFile() && (await describeFile(data)).start.startsWith('PAR1'))
     await (await import('../writers/parquet')).addColumns(data, out, added, rowsUnder([]))
   else warnings.push(...(await writeTable(out, [...table.columns, ...added], rowsUnder(table.columns))))
 

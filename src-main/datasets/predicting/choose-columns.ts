@@ -6,6 +6,8 @@ import type { PromptSource } from '../../contract/workers/predicting'
 import { attempt, quoted, RowProblem } from '../../formats/row-problem'
 import { suggestedBy } from '../accounting/names'
 import type { Cells } from '../files/format'
+import { findPictureColumns } from '../pictures/columns'
+import type { PictureFinder } from '../pictures/finder'
 import { type Cell, isBlank, Reads } from '../shapes/cell'
 import { findCell, ignoredBy, meaningOf, plainName } from '../shapes/columns'
 import { columnLocator } from '../shapes/mapped'
@@ -18,7 +20,7 @@ export interface ColumnKey {
 }
 
 const PROMPT_FIELDS = ['prompt', 'system', 'history', 'options'] as const
-export type PromptColumns = Partial<Record<(typeof PROMPT_FIELDS)[number] | 'tools', ColumnKey[]>> & {
+export type PromptColumns = Partial<Record<(typeof PROMPT_FIELDS)[number] | 'tools' | 'image', ColumnKey[]>> & {
   prompt: ColumnKey[]
 }
 
@@ -28,6 +30,7 @@ export interface Sample {
   /** Its first rows. */
   rows: Cells[]
   isHeaderless: boolean
+  finder: PictureFinder
 }
 
 const COLUMNS_SHOWN = 20
@@ -88,11 +91,13 @@ class ColumnChoice {
   }
 
   choose(): PromptColumns {
-    const unused = Object.keys(this.map).filter((field) => ![...PROMPT_FIELDS, 'answer'].includes(field))
+    const unused = Object.keys(this.map).filter((field) => ![...PROMPT_FIELDS, 'answer', 'image'].includes(field))
     if (unused.length > 0)
       this.notes.push(`A prompt has no part called ${listed(unused)}, so that mapping is not used.`)
 
-    const prompt = this.mapped('prompt') ?? this.trainedPrompt() ?? this.guessedPrompt()
+    const pictures = this.pictures()
+    const prompt =
+      this.mapped('prompt') ?? this.trainedPrompt() ?? (pictures ? this.promptBesidePictures() : this.guessedPrompt())
     const rest = this.free().filter((cell) => !prompt.includes(cell))
     const named = (meaning: 'system' | 'history' | 'tools') => {
       const cell = this.unlessUnclear(() => findCell(rest, meaning))
@@ -108,7 +113,42 @@ class ColumnChoice {
       history: part('history', () => named('history')),
       options: part('options', () => findOptions(this.all.filter((cell) => !prompt.includes(cell)))),
       tools: this.keysOf(named('tools')),
+      image: this.keysOf(pictures),
     }
+  }
+
+  /** A run that was trained on text alone is asked as it was taught, whatever pictures the file has. */
+  private pictures(): Cell[] | undefined {
+    const { trained, ignore, sees } = this.source
+    const { name, rows, finder } = this.sample
+    const isWanted = finder.origin.isFolder || trained?.image !== undefined || (sees && !trained?.answer)
+    const hasPrompt = this.all.some(({ column }) => /^(prompt|instruction|input)$/.test(meaningOf(column) ?? ''))
+    const settings = { map: this.map, ignore, trainedColumns: { prompt: [], image: trained?.image } }
+    const isUnread = () => !trained?.image && (hasPrompt || !isWanted)
+    const mapped = this.mapped('image')
+    if (mapped) return mapped
+    const found = findPictureColumns(rows, settings, finder, isUnread)!
+    const cells = this.all.filter(({ column }) => found.includes(column))
+    if (cells.length > 0 && isWanted) return cells
+    const how = 'To use a column of pictures, give `--map image=COLUMN`.'
+    if (cells.length > 0)
+      this.notes.push(`The pictures in ${listed(namesOf(cells))} are not shown to the model. ${how}`)
+    else if (trained?.image?.length) {
+      const lack = `The run was trained on pictures, and none were found in ${name}.`
+      if (trained.prompt?.length === 0) throw new WhetstoneError('bad_data', lack, how)
+      this.notes.push(`${lack} ${how}`)
+    }
+    return undefined
+  }
+
+  /** Pictures need no text. Beside them, a `text` is their caption and not a prompt. */
+  private promptBesidePictures(): Cell[] {
+    const wanted = this.source.trained?.prompt
+    if (wanted?.length === 0) return []
+    const free = this.free().filter(({ column }) => meaningOf(column) !== 'text')
+    const cells = this.unlessUnclear(() => usualPrompt(free)) ?? []
+    if (wanted) this.notes.push(`The prompts in training also had ${listed(wanted)}, which ${this.sample.name} lacks.`)
+    return cells
   }
 
   private keysOf(cells: Cell[] | undefined): ColumnKey[] | undefined {

@@ -1,11 +1,15 @@
 /** The first reading of a file to predict, which writes the prompt of each row and outlines the table. */
+import { stat } from 'node:fs/promises'
 import { basename } from 'node:path'
 import { describeRow, type Rejection } from '../../contract/dataset'
 import { WhetstoneError } from '../../contract/errors'
+import { isPictureName } from '../../contract/picture'
 import type { PromptLine, PromptSource } from '../../contract/workers/predicting'
 import { RecordWriter } from '../../formats/record-file'
 import { attempt, RowProblem } from '../../formats/row-problem'
 import type { Cells, ReadOptions } from '../files/format'
+import { PictureFinder } from '../pictures/finder'
+import { PictureLoader } from '../pictures/loader'
 import { rowText } from '../rejections'
 import { headerHints } from '../shapes/shapes'
 import { SURVEYED } from '../survey'
@@ -29,7 +33,8 @@ async function sampleOf(source: PromptSource, { signal }: ReadOptions): Promise<
     if (cells instanceof RowProblem) continue
     if (rows.push(cells) === SURVEYED.rows || (characters += rowText({ cells }).length) > SURVEYED.characters) break
   }
-  return { name: basename(source.data), rows, isHeaderless: table.headerLine === 0 }
+  const finder = new PictureFinder({ path: source.data, isFolder: (await stat(source.data)).isDirectory() })
+  return { name: basename(source.data), rows, isHeaderless: table.headerLine === 0, finder }
 }
 
 /** A header of three words, such as "Customer message text". */
@@ -41,7 +46,11 @@ const NAMES_TEXT = /^\S+ \S+ (text|message|body|content|description|comment|revi
  */
 function startsWithRow({ rows: [first], isHeaderless }: Sample, { header_row, map, trained }: PromptSource): boolean {
   const name = header_row === undefined && !isHeaderless && first?.length === 1 ? first[0]!.column : ''
-  return isProse(name) && !NAMES_TEXT.test(name) && !headerHints({ ...trained, ...map }).isExpected(name)
+  return (
+    (isProse(name) || isPictureName(name)) &&
+    !NAMES_TEXT.test(name) &&
+    !headerHints({ ...trained, ...map }).isExpected(name)
+  )
 }
 
 function noPrompts(name: string, rows: number, first: Rejection | undefined): WhetstoneError {
@@ -60,17 +69,20 @@ export async function listPrompts(given: PromptSource & { prompts: string; out: 
 
   const warnings = new Set<string>()
   const table = openTable(source, { ...options, onNote: (note) => warnings.add(note) })
+  const pictures = new PictureLoader({ signal: options.signal })
   const writer = await writerFor(source.out)
   using prompts = new RecordWriter<PromptLine>(source.prompts)
   let [usable, firstSkipped] = [0, undefined as Rejection | undefined]
   for await (const { place, cells } of table.rows()) {
-    const prompt = cells instanceof RowProblem ? cells : attempt(() => promptIn(cells, chosen!.columns, source))
+    const asked = cells instanceof RowProblem ? cells : attempt(() => promptIn(cells, chosen!.columns, source))
+    const prompt = asked instanceof RowProblem ? asked : await pictures.load(asked, sample.finder)
     if (prompt instanceof RowProblem) firstSkipped ??= { ...place, reason: prompt.message }
     else usable++
     prompts.write(prompt instanceof RowProblem ? { skipped: prompt.message } : prompt)
     writer.checkSize?.(table.size)
   }
   prompts.flush()
+  await pictures.finish([])
   if (!chosen || usable === 0) throw noPrompts(sample.name, table.size.rows, firstSkipped)
 
   if (sample.isHeaderless)

@@ -1,22 +1,26 @@
 /** Makes a row's prompt from the parts that training's shapes use, so that the model is asked as it was taught. */
 import type { PromptReading } from '../../contract/calls/predictions'
-import { trainedReplies } from '../../contract/dataset'
+import { type Message, trainedReplies } from '../../contract/dataset'
+import { PICTURE_MARK } from '../../contract/picture'
 import type { Prompt } from '../../contract/task'
 import { quoted, RowProblem } from '../../formats/row-problem'
 import { clean, withSystemPrompt } from '../cleaning'
 import type { Cells } from '../files/format'
-import { type Cell, Reads } from '../shapes/cell'
+import { type Cell, isBlank, Reads } from '../shapes/cell'
 import { meaningOf } from '../shapes/columns'
 import { conversation, userMessage } from '../shapes/conversation'
 import { historyOf } from '../shapes/history'
 import { joined } from '../shapes/mapped'
 import { messagesIn, messagesOf } from '../shapes/messages'
 import { Options } from '../shapes/options'
+import { pictureCells, withPictures } from '../shapes/pictures'
 import { exampleOf } from '../task/examples'
 import type { ColumnKey, PromptColumns } from './choose-columns'
 
 /** Stands in for the answer while the row passes through the checks and the cleaning of a training row. */
 const NO_ANSWER = { role: 'assistant', content: '?' } as const
+/** The message of a row that has only pictures. The host adds the question that the run was trained with. */
+const WORDLESS: Message = { role: 'user', content: PICTURE_MARK }
 
 function messagesFrom(parts: Cell[], others: Cell[]) {
   const [first] = parts as [Cell]
@@ -32,25 +36,30 @@ function messagesFrom(parts: Cell[], others: Cell[]) {
   return asked.slice(0, asked.findLastIndex(({ role }) => role !== 'assistant') + 1)
 }
 
-/** Throws a `RowProblem` if the row has no prompt. */
+/** Throws a `RowProblem` if the row has no prompt. Its pictures have yet to be loaded. */
 export function promptIn(row: Cells, columns: PromptColumns, { clean: steps = [], system }: PromptReading): Prompt {
-  const cells = new Reads(row, () => false).columns
+  const reads = new Reads(row, () => false)
+  const cells = reads.columns
   const find = (keys: ColumnKey[] = []) =>
     keys.flatMap(({ name, earlier }) => cells.filter(({ column }) => column === name)[earlier] ?? [])
   const [parts, options] = [find(columns.prompt), find(columns.options)]
-  if (parts.length === 0) throw new RowProblem(`It has no ${quoted(columns.prompt[0]!.name)}.`)
+  const shown = columns.image?.map(({ name }) => name)
+  const { found: pictures = shown && [] } = pictureCells(reads, new Map(), shown)
+  const isWordless = pictures?.length && parts.every(({ peek, fault }) => !fault && isBlank(peek))
+  if (parts.length === 0 && !isWordless)
+    throw new RowProblem(`It has no ${quoted((columns.prompt[0] ?? columns.image![0]!).name)}.`)
   const others = (['system', 'history', 'tools'] as const).flatMap((field) => {
     const found = find(columns[field])
     return found.length > 0 ? joined(found).as(field) : []
   })
 
-  const turns = messagesFrom(parts, others)
+  const turns = isWordless ? [...historyOf(others), WORDLESS] : messagesFrom(parts, others)
   const asked = turns.findLastIndex(({ role }) => role === 'user')
   if (asked < 0) throw new RowProblem('It has no message from a user.')
   if (options.length > 0)
     turns[asked] = { ...turns[asked]!, content: new Options(options).addTo(turns[asked]!.content) }
 
-  const cleaned = clean(conversation([...turns, NO_ANSWER], others), steps, [])
+  const cleaned = clean(withPictures(conversation([...turns, NO_ANSWER], others), pictures), steps, [])
   const { messages, tools } = (system?.trim() ? withSystemPrompt(cleaned, system) : cleaned) as Prompt
   return { messages: messages.slice(0, -1), ...(tools && { tools }) }
 }

@@ -16,6 +16,7 @@ const displaced: Record<RowField, Meaning[]> = {
   text: [],
   options: [],
   history: ['history'],
+  image: [],
 }
 
 /** Whether a `map` refers to a column by its number. The command line passes numbers as text. */

@@ -1,14 +1,16 @@
 /** Reads lists of messages: OpenAI's `{role, content}`, ShareGPT's `{from, value}`, and whole exchanges. */
 import type { Message } from '../../contract/dataset'
-import { compactJson, isObject, type Json, parseJson } from '../../formats/json'
+import { fromParts, partsOf, type Picture } from '../../contract/picture'
+import { compactJson, isObject, type Json, type JsonObject, parseJson } from '../../formats/json'
 import { attempt, quoted, RowProblem } from '../../formats/row-problem'
 import { limits } from '../limits'
+import { REFERENCE_KEYS, referencesIn, unloaded } from '../pictures/references'
 import { type Cell, isBlank, takeKey } from './cell'
 import { asList, asText, listOf, plainName } from './columns'
 import { roleOf } from './conversation'
 import { toolCall } from './tools'
 
-type Said = Pick<Message, 'content' | 'reasoning_content'>
+type Said = Pick<Message, 'content' | 'reasoning_content' | 'pictures'>
 
 const EXCHANGE_KEYS = [
   ['human', 'assistant'],
@@ -45,23 +47,46 @@ function isContext(keys: Cell[], role: Message['role']): boolean {
   return isMarked && role === 'assistant'
 }
 
-/** Joins the parts of a message's content with line breaks, and keeps those that are reasoning apart. */
+const PICTURE_PART = /^(input_)?image(_url)?$/i
+
+/** The pictures of a part. One that names none marks the place of the next in the row's column of pictures. */
+function picturesOfPart(keys: Cell[]): Picture[] {
+  takeKey(
+    keys.filter(({ peek }) => isBlank(peek)),
+    'text',
+  )
+  const cell = takeKey(keys, ...REFERENCE_KEYS)
+  // The keys beside an address, such as `detail`, are left unread.
+  const isWrapped = cell && isObject(cell.peek) && 'url' in cell.peek
+  const found = isWrapped ? picturesOfPart(cell.reads.keysOf(cell, cell.peek as JsonObject)) : referencesIn(cell?.value)
+  return found.length > 0 ? found : [unloaded('')]
+}
+
+/** Joins neighbouring texts of a message's content with line breaks, and keeps those that are reasoning apart. */
 function joinParts(cell: Cell, parts: Json[], subject: string): Said {
-  const texts = { content: [] as string[], reasoning: [] as string[] }
+  const texts = { content: [] as (string | Picture)[], reasoning: [] as string[] }
   for (const part of parts) {
     const keys = isObject(part) ? cell.reads.keysOf(cell, part) : []
     const type = takeKey(keys, 'type')?.value
+    const isUntyped = type === undefined && keys.some(({ column, peek }) => PICTURE_PART.test(column) && !isBlank(peek))
+    if (isUntyped || (typeof type === 'string' && PICTURE_PART.test(type))) {
+      texts.content.push(...picturesOfPart(keys))
+      continue
+    }
     const isReasoning =
       takeKey(keys, 'thought')?.value === true || (typeof type === 'string' && REASONING_PART.test(type))
     const names = isReasoning ? ['text', 'thinking', 'reasoning', 'content'] : ['text']
     const isText = keys.some(({ column, peek }) => names.includes(column) && typeof peek === 'string')
     if (!isText && typeof part !== 'string')
-      throw new RowProblem(`${subject} has a part that is not text, such as an image.`)
+      throw new RowProblem(`${subject} has a part that is neither text nor a picture.`)
     const text = asText(isText ? takeKey(keys, ...names)?.value : part, subject)
     if (text !== '') texts[isReasoning ? 'reasoning' : 'content'].push(text)
   }
   const reasoning_content = texts.reasoning.join('\n')
-  return { content: texts.content.join('\n'), ...(reasoning_content && { reasoning_content }) }
+  const spaced = texts.content.map((part, at) =>
+    typeof part === 'string' && typeof texts.content[at - 1] === 'string' ? `\n${part}` : part,
+  )
+  return { ...fromParts(spaced), ...(reasoning_content && { reasoning_content }) }
 }
 
 function saidIn(cell: Cell | undefined, role: Message['role'], subject: string): Said {
@@ -91,6 +116,15 @@ function messageOf(keys: Cell[], subject: string): { message: Message; isCall: b
   const isCall = CALL_ROLES.includes(plainName(asText(speaker?.value, `The role of ${subject.toLowerCase()}`)))
   const role = isCall ? 'assistant' : roleOf(speaker?.value, subject)
   const message: Message = { role, ...saidIn(isCall ? undefined : body, role, subject) }
+
+  // Ollama lists a message's pictures under `images`, and Whetstone's own results under `pictures`.
+  const listed = referencesIn(takeKey(keys, 'pictures', 'images')?.value)
+  if (listed.length > 0) {
+    const pictures = [...listed, ...(message.pictures ?? [])]
+    Object.assign(message, fromParts(partsOf({ content: message.content, pictures })))
+  }
+  if (message.pictures && role !== 'user' && role !== 'tool')
+    throw new RowProblem(`${subject}, from the ${role}, has a picture, which only a user or a tool may give.`)
 
   const reasoning = message.reasoning_content ? undefined : takeKey(keys, 'reasoning_content', 'reasoning', 'thinking')
   if (reasoning) message.reasoning_content = asText(reasoning.value, `${subject}'s reasoning`)

@@ -11,12 +11,17 @@ import { type Cell, Reads, type Unread } from './cell'
 import { findCell, ignoredBy, type Meaning, meaningOf, textOf, UnclearColumns } from './columns'
 import { type Chosen, chosenCells, columnLocator, joined, undisplaced } from './mapped'
 import { findKey, findOptions, type Numbering, Options } from './options'
+import { pictureCells, withPictures, withQuestion } from './pictures'
 import { columnsRead } from './read-columns'
 import { detected } from './shapes'
 import { anyTask } from './tasks'
 import { verdictOf } from './verdicts'
 
-export interface RowSettings extends Pick<Reading, 'map' | 'ignore' | 'good_labels' | 'answer_index'> {
+export interface RowSettings extends Pick<Reading, 'map' | 'ignore' | 'good_labels' | 'answer_index' | 'system'> {
+  /** The columns of pictures that the file's survey found. They take the place of `map.image`. */
+  pictureColumns?: string[] | undefined
+  /** Whether the file's first rows have such a column. A row that lacks it must then mark no place for a picture. */
+  hasPictures?: boolean | undefined
   asTasks?: boolean
   /** The environment that tasks are for. Without it, a column counts as used if any built-in environment reads it. */
   environment?: string | undefined
@@ -30,6 +35,7 @@ export interface ShapedRow {
   replyColumn: string | undefined
   /** Lists the columns that each field was read from. */
   columns: () => TaskColumns
+  pictureColumns: string[]
   /** Set if the row has options, which its answer may pick by number. */
   numbering: Numbering | undefined
 }
@@ -130,14 +136,16 @@ function taskColumns(environment: string | undefined): string[] {
  * rows of a JSON file may have different keys. Columns that `map` names are passed to it under their fields' names.
  */
 export function rowReader(settings: RowSettings, locate = columnLocator()): (cells: Cells) => ShapedRow {
-  const { map = {}, asTasks = false } = settings
+  const { asTasks = false, pictureColumns } = settings
+  const map = { ...settings.map, ...(pictureColumns && { image: undefined }) }
   const shape = asTasks ? anyTask(taskColumns(settings.environment)) : detected
   const isIgnored = ignoredBy(settings.ignore)
 
   return (cells) => {
     const reads = new Reads(cells, isIgnored)
     const chosen = chosenCells(reads.columns, map, locate)
-    const taken = [...chosen.values()].flat()
+    const pictures = pictureCells(reads, chosen, pictureColumns)
+    const taken = [...chosen.values(), pictures.cells].flat()
     const free = reads.columns.filter((cell) => !taken.includes(cell) && !isIgnored(cell.path))
     const { rest, options, optionCells, reply, numbering } = takeOptions(free, chosen, settings)
 
@@ -149,7 +157,10 @@ export function rowReader(settings: RowSettings, locate = columnLocator()): (cel
     })
     const named = undisplaced(rest, chosen, asTasks)
     const label = settings.good_labels && !asTasks ? findCell(named, 'label') : undefined
-    let row = shape([...named.map((cell) => (cell === label ? asVerdict(cell, settings) : cell)), ...given])
+    const texts = [...named.map((cell) => (cell === label ? asVerdict(cell, settings) : cell)), ...given]
+    let row = shape(pictures.found?.length ? withQuestion(texts, pictures.cells[0]!, settings.system) : texts)
+    if (!row && pictures.cells.length > 0 && pictures.found?.length === 0 && !findCell(texts, 'prompt'))
+      throw new UnclearColumns(`Its picture, ${quoted(pictures.cells[0]!.path)}, is empty.`)
     if (!row && asTasks) throw new UnclearColumns('No column is named like a prompt.', ['prompt'])
     if (!row) throw new UnclearColumns('No pair of columns is named like a prompt and its answer.')
 
@@ -162,10 +173,13 @@ export function rowReader(settings: RowSettings, locate = columnLocator()): (cel
       return withLast(opened, 'user', (asked) => ({ ...asked, content: options.addTo(asked.content) }))
     })
 
+    if ('text' in row && pictures.found?.length) throw new UnclearColumns('A picture needs an answer.', ['answer'])
+    row = withPictures(row, pictures.found ?? (settings.hasPictures ? [] : undefined))
+
     const unread = reads.unread()
     const media = unread.find(({ path, value }) => holdsMedia(path, value) && !isIgnored(path))
     if (media && PLACEHOLDER.test(JSON.stringify(row)))
-      throw new RowProblem(`It needs the picture or other media in ${quoted(media.path)}, and only text can be read.`)
+      throw new RowProblem(`It needs the media in ${quoted(media.path)}, and only text and pictures can be read.`)
     if ('messages' in row && row.messages.some(({ role, content }) => role === 'user' && PLACEHOLDER.test(content)))
       reads.notes.push(
         'A prompt marks the place of a picture, as with <image>. The mark is trained as text, with no picture.',
@@ -179,7 +193,11 @@ export function rowReader(settings: RowSettings, locate = columnLocator()): (cel
           !chosen.get('prompt')?.includes(cell) &&
           cells.some(({ column }) => column === cell.path),
       )
-    const columns = () => columnsRead(reads, chosen, optionCells, source)
-    return { row, unread, notes: reads.notes, replyColumn: source?.path, numbering, columns }
+    const shown = pictures.cells.map(({ path }) => path)
+    const columns = () => ({
+      ...columnsRead(reads, chosen, optionCells, source),
+      ...(shown.length > 0 && { image: shown }),
+    })
+    return { row, unread, notes: reads.notes, replyColumn: source?.path, numbering, columns, pictureColumns: shown }
   }
 }

@@ -10,7 +10,7 @@ import { promptOf } from './turns'
 /** Columns that only a built-in environment reads. */
 const TASK_COLUMNS = ['calls', 'check', 'hiddentests']
 /** The columns that may stand beside a text prompt in a file that is detected as tasks. */
-const OPTIONAL = /^(system|hint|criteria|calls|check|task|variation)$/
+const OPTIONAL = /^(system|hint|criteria|calls|check|task|variation|images?|pictures?|photos?)$/
 /** The meanings of the columns that make up the prompt and answer. Other columns are passed on to the environment. */
 const IN_PROMPT = /^(prompt|instruction|input|context|history|system|messages|conversations|answer)$/
 

@@ -1,5 +1,6 @@
 /** Prompts and replies of preference data, whose cells may hold either text or messages. */
 import type { Message } from '../../contract/dataset'
+import { withoutPictureMarks } from '../../contract/picture'
 import { attempt, quoted, RowProblem } from '../../formats/row-problem'
 import type { Cell } from './cell'
 import { findCell, textOf } from './columns'
@@ -33,8 +34,11 @@ function transcript(text: string): Message[] | undefined {
 function withPrompt(side: Message[], reply: Cell, cells: Cell[]): Message[] {
   const prompt = reply.reads.tentatively(() => attempt(() => promptOf(cells)))
   if (!prompt || prompt instanceof RowProblem) return side
-  const asked = prompt.find(({ role }) => role === 'user')?.content.trim()
-  if (asked === undefined || side.some(({ role, content }) => role === 'user' && content.trim() === asked)) {
+  const asked = prompt.filter(({ role }) => role === 'user').map(({ content }) => withoutPictureMarks(content))[0]
+  if (
+    asked === undefined ||
+    side.some(({ role, content }) => role === 'user' && withoutPictureMarks(content) === asked)
+  ) {
     return side[0]!.role === 'system' ? side : [...prompt.filter(({ role }) => role === 'system'), ...side]
   }
   if (prompt.at(-1)!.role === 'assistant') return [...prompt, ...side]

@@ -1,5 +1,6 @@
 /** Divides a conversation into the prompt and the answer that it is scored on. */
 import { type ChatRow, type Message, trainedReplies } from '../../contract/dataset'
+import { picturesIn } from '../../contract/picture'
 import type { TaskExample } from '../../contract/task'
 import { extractReasoning } from '../../tokenization/reasoning'
 import type { Place } from '../cells'
@@ -21,7 +22,7 @@ export function answeredKey(key: number, { content, tool_calls }: Message): numb
 }
 
 /**
- * A fingerprint of a prompt that ignores case, spacing and the punctuation of sentences. It leaves out `system`, the
+ * A fingerprint of a prompt and its pictures that ignores case, spacing and the punctuation of sentences. It leaves out `system`, the
  * recipe's system prompt, so that a text has the same key in every run.
  */
 export function promptKey(messages: Message[], system?: string): number {
@@ -30,5 +31,6 @@ export function promptKey(messages: Message[], system?: string): number {
     .map(({ content }) => content)
     .join(' ')
   const plain = text.toLowerCase().replace(/(?:\s|[.,?!](?!\d))+/g, ' ')
-  return fingerprint([{ tokens: plain.trim() || text }])
+  const pictures = picturesIn(messages).map(({ sha256 }) => ({ tokens: sha256 }))
+  return fingerprint([{ tokens: plain.trim() || text }, ...pictures])
 }

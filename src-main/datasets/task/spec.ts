@@ -1,6 +1,7 @@
 /** Builds a run's `TaskSpec` from its training rows. */
 import type { JsonSchema } from '../../contract/agent'
 import type { Message } from '../../contract/dataset'
+import { identityText } from '../../contract/picture'
 import type { TaskExample, TaskSpec } from '../../contract/task'
 import type { TaskKind } from '../../contract/task-kind'
 import type { Json } from '../../formats/json'
@@ -85,7 +86,7 @@ export class SpecBuilder {
 
   /** A fingerprint serves as a random rank that does not depend on the order of the file. */
   private offerShot(example: TaskExample, answerKey: number, key: number): void {
-    const { length } = JSON.stringify([example.messages.filter(({ role }) => role !== 'system'), example.answer])
+    const { length } = identityText([example.messages.filter(({ role }) => role !== 'system'), example.answer])
     if (length > SHOTS.most) return
     const rank = key + (length > SHOTS.preferred ? 2 ** 48 : 0)
     if (this.shots.some((shot) => shot.rank === rank)) return

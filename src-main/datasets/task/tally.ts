@@ -1,5 +1,6 @@
 /** Keeps what is needed of a dataset's conversations to name its task, to split it, and to warn of its labels. */
 import type { ChatRow, FoundTask } from '../../contract/dataset'
+import { picturesIn } from '../../contract/picture'
 import type { TaskColumns, TaskExample } from '../../contract/task'
 import type { LabelCount } from '../../contract/task-kind'
 import { quoted } from '../../formats/row-problem'
@@ -7,6 +8,7 @@ import type { Place } from '../cells'
 import { SeenRows } from '../duplicates'
 import { FirstSeen } from '../first-seen'
 import { chooseHeldOut } from '../held-out'
+import { PictureGroups } from '../pictures/groups'
 import type { ReadRow } from '../rows'
 import { AnswerTally } from './answers'
 import { chooseByClass } from './by-class'
@@ -48,6 +50,8 @@ export class TaskTally {
   private tallied: AnswerTally | undefined
   /** The columns that the first row was read from. */
   columns: TaskColumns | undefined
+  /** Every usable row is added to this, whatever its kind. */
+  readonly groups = new PictureGroups()
   /** The key of each row's prompt, and of that prompt with its answer. */
   readonly keys: number[] = []
   readonly answeredKeys: number[] = []
@@ -61,7 +65,7 @@ export class TaskTally {
   private readonly labelNumbers = new Map<string, number>()
   /** The first label with spaces around it. Reading removes them from a column, but not from a list of messages. */
   private spaced: Place | undefined
-  private readonly conflicts = { keys: new Set<number>(), first: '' }
+  private readonly conflicts = { keys: new Set<number>(), first: '', noun: 'text' }
 
   /** `system` is the recipe's system prompt. */
   constructor(private readonly system: string | undefined) {}
@@ -74,6 +78,8 @@ export class TaskTally {
   add(row: ChatRow, { place, replyColumn: column, columns }: ReadRow): TaskExample {
     const example = exampleOf(row, place)
     if (!this.tallied) this.columns = columns?.()
+    else if (this.columns && !this.columns.image && row.messages.some(({ pictures }) => pictures))
+      this.columns.image = columns?.().image ?? []
     const key = this.keyOf(example)
     this.keys.push(key)
     this.answeredKeys.push(answeredKey(key, example.answer))
@@ -94,7 +100,9 @@ export class TaskTally {
     const [place, earlier] = [places.add(key, example.place), first.add(key, number + 1)]
     if (earlier === undefined || earlier === number + 1) return
     this.conflicts.keys.add(key)
-    this.conflicts.first ||= `${quoted(example.messages.at(-1)!.content)} is ${quoted(names[earlier - 1]!)} in ${rowAt(place!)} and ${quoted(label)} in ${rowAt(example.place)}`
+    const picture = picturesIn(example.messages).at(-1)
+    if (picture) this.conflicts.noun = 'picture'
+    this.conflicts.first ||= `${quoted(picture ? (picture.name ?? picture.sha256) : example.messages.at(-1)!.content)} is ${quoted(names[earlier - 1]!)} in ${rowAt(place!)} and ${quoted(label)} in ${rowAt(example.place)}`
   }
 
   /** Undefined until a conversation has been added. */
@@ -104,12 +112,15 @@ export class TaskTally {
 
   /**
    * Takes the fingerprint of each row, and chooses those to hold out. Labels are held out by class, and by prompt, so
-   * that a text with two labels stays on one side.
+   * that a text with two labels stays on one side. So do the rows that share a picture.
    */
   chooseRows(fingerprints: number[], fraction: number, seed: number): Set<number> {
-    if (this.tallied?.kind !== 'labels') return chooseHeldOut(fingerprints, fraction, seed)
-    const { rows, names } = this.labelled!
-    return this.rowsWith(chooseByClass(this.keys, rows, names, fraction, seed), fingerprints)
+    const labelled = this.tallied?.kind === 'labels' ? this.labelled : undefined
+    const keys = this.groups.keysFor(labelled ? this.keys : fingerprints)
+    const chosen = labelled
+      ? chooseByClass(keys, labelled.rows, labelled.names, fraction, seed)
+      : chooseHeldOut(keys, fraction, seed)
+    return new Set(fingerprints.filter((_, row) => chosen.has(keys[row]!)))
   }
 
   /** Takes the fingerprint of each row, and returns those of the rows whose prompts have one of the `keys`. */
@@ -128,10 +139,10 @@ export class TaskTally {
     if (!this.tallied) return undefined
     const { kind, column, labels } = this.tallied
     if (kind !== 'labels') return { kind, column, warnings: [] }
-    const { keys, first } = this.conflicts
+    const { keys, first, noun } = this.conflicts
     const conflicts =
       keys.size > 0 &&
-      `${counted(keys.size, 'text')} ${keys.size === 1 ? 'has' : 'have'} more than one label: ${first}. The model can give only one, so correct the other.`
+      `${counted(keys.size, noun)} ${keys.size === 1 ? 'has' : 'have'} more than one label: ${first}. The model can give only one, so correct the other.`
     const spaced =
       this.spaced !== undefined &&
       `The label in ${rowAt(this.spaced)} has spaces around it, which are trained but are no part of the label. Remove them from every label.`

@@ -49,6 +49,8 @@ function templateOf(example: TaskExample, copied: CopiedFields): Template | unde
   const turns = messages.filter(({ role }) => role !== 'system')
   const parsed = attempt(() => parseJson(answer.content, 'The answer'))
   if (turns.length !== 1 || answer.reasoning_content || answer.tool_calls || parsed instanceof RowProblem) return
+  // A picture may show the values, and would still show the old ones.
+  if (turns[0]!.pictures) return
 
   const prompt = messages.at(-1)!.content
   const paths = new Set(copied.paths.map((path) => JSON.stringify(path)))

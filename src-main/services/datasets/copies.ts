@@ -1,12 +1,14 @@
 /** Copies a dataset into the home, so that the original can be changed or deleted. */
 import { createReadStream, createWriteStream, existsSync, statSync } from 'node:fs'
 import { mkdir, rm, writeFile } from 'node:fs/promises'
-import { basename, join } from 'node:path'
+import { basename, dirname, join } from 'node:path'
 import { pipeline } from 'node:stream/promises'
 import type { Dataset, Layout } from '../../contract/dataset'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
-import { saveNotes, subfolderOf } from '../../datasets/files/stored-folder'
+import type { PictureFile } from '../../contract/workers/reader'
+import { listByClass } from '../../datasets/files/class-folders'
+import { saveNotes, storedPicture, subfolderOf } from '../../datasets/files/stored-folder'
 import { sync, writeAtomically } from '../../formats/atomic'
 import { sha256OfFile, sha256OfJson } from '../../formats/sha256'
 import type { Context } from '../../runtime/context'
@@ -19,6 +21,21 @@ import { listFilesWithSizes } from './locate'
  */
 export const HAS_ORIGINAL = '.has-original'
 
+/** Lists what to copy: each data file, the pictures that it names, and the pictures of a folder. `to` is in the copy. */
+async function planCopy(paths: string[], pictures: PictureFile[], onNote: (note: string) => void) {
+  const planned: { path: string; bytes: number; to: string; isPicture?: true }[] = []
+  for (const [index, { path, bytes, isFolder }] of (await listFilesWithSizes(paths, onNote)).entries()) {
+    const [folder, to] = [subfolderOf(index), join(subfolderOf(index), basename(path))]
+    if (!isFolder) planned.push({ path, bytes, to })
+    for (const { file, bytes } of isFolder ? await listByClass(path, { onNote }) : [])
+      if (existsSync(join(path, file)))
+        planned.push({ path: join(path, file), bytes, to: join(to, file), isPicture: true })
+    for (const { reference, path: file } of isFolder ? [] : pictures.filter(({ sheet }) => sheet === path))
+      planned.push({ path: file, bytes: statSync(file).size, to: storedPicture(folder, reference), isPicture: true })
+  }
+  return planned
+}
+
 /**
  * Copies the files into the home, unless they are already there. The id depends only on their content, their name and
  * the options for reading them, so adding the same data twice gives the same dataset.
@@ -28,9 +45,10 @@ export async function copyIntoHome(
   paths: string[],
   { map, sheet, assistant, ...layout }: Layout & Pick<Dataset, 'map'>,
   { signal, report }: CallContext<Progress>,
+  pictures: PictureFile[] = [],
 ) {
   const notes: string[] = []
-  const files = await listFilesWithSizes(paths, (note) => notes.push(note))
+  const files = await planCopy(paths, pictures, (note) => notes.push(note))
   const bytes = files.reduce((total, file) => total + file.bytes, 0)
   const hashes: string[] = []
   let before = 0
@@ -38,9 +56,11 @@ export async function copyIntoHome(
     const onProgress = (done: number) =>
       report({ label: 'Keeping a copy', done: before + done, total: bytes, unit: 'bytes' })
     hashes.push(await sha256OfFile(file.path, { signal, onProgress }))
+    // A picture's place gives it its class or its row.
+    if (file.isPicture) hashes.push(file.to)
     before += file.bytes
   }
-  const isSingleFile = paths.length === 1 && statSync(paths[0]!).isFile()
+  const isSingleFile = paths.length === 1 && files.length === 1 && statSync(paths[0]!).isFile()
   const sha256 = isSingleFile ? hashes[0]! : sha256OfJson(hashes)
   // The copy keeps the original's name, because messages about its rows show that name.
   const name = basename(paths[0]!)
@@ -61,9 +81,9 @@ export async function copyIntoHome(
   const copy = (from: string, to: string) => pipeline(createReadStream(from), createWriteStream(to), { signal })
   await writeAtomically(path, async (temporary) => {
     if (isSingleFile) return copy(paths[0]!, temporary)
-    for (const [index, file] of files.entries()) {
-      const to = join(temporary, subfolderOf(index), basename(file.path))
-      await mkdir(join(to, '..'), { recursive: true })
+    for (const file of files) {
+      const to = join(temporary, file.to)
+      await mkdir(dirname(to), { recursive: true })
       await copy(file.path, to)
       await sync(to)
     }

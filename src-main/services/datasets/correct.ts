@@ -45,7 +45,7 @@ export async function correctData(context: Context, { run: id, corrections }: Re
   const bytes = (await listFilesWithSizes(sources)).reduce((total, file) => total + file.bytes, 0)
   checkFreeSpace(scratch.path, bytes, 'Copying the data')
   await using reader = context.supervisor.start('reader')
-  const { paths, map, rows, usable, corrected } = await reader.call(
+  const { paths, map, rows, usable, corrected, pictures } = await reader.call(
     'correct',
     { ...reading, ...heldOutFile, corrections, out: scratch.path },
     { signal: call.signal, onUpdate: call.report },
@@ -53,7 +53,7 @@ export async function correctData(context: Context, { run: id, corrections }: Re
 
   const layout = { map, ...Layout.parse({ ...recipe, sheet: undefined }) }
   const dataset: Dataset = {
-    ...(await copyIntoHome(context, paths, layout, call)),
+    ...(await copyIntoHome(context, paths, layout, call, pictures)),
     name: basename(paths[0]!) + (paths.length > 1 ? ` and ${paths.length - 1} more` : ''),
     kind: 'chat',
     rows,

@@ -5,6 +5,7 @@ import type { Calls } from '../../contract/channels'
 import { type Dataset, Layout, type Reading, Sample } from '../../contract/dataset'
 import type { Progress } from '../../contract/progress'
 import type { CallContext, Handlers } from '../../contract/protocol'
+import { checkFetched } from '../../datasets/accounting/wording'
 import { noUsableRows } from '../../datasets/rows'
 import { installedPath } from '../../formats/installation'
 import type { Context } from '../../runtime/context'
@@ -50,12 +51,21 @@ export function datasetHandlers(context: Context): Handlers<DatasetCalls> {
     return await reader.call('inspect', input, options(call))
   }
 
+  async function pictureFiles(input: Reading & { path: string }, call: Call) {
+    await using reader = context.supervisor.start('reader')
+    return await reader.call('pictureFiles', input, options(call))
+  }
+
   return {
     'datasets.list': () => ({ datasets: listDatasets(context.db) }),
     'datasets.samples': async () => ({ samples: await listSamples() }),
     async 'datasets.fetch'({ name }, call) {
       const fullName = asHubName(name) ?? `hf:${name.trim()}`
       return { path: await fetchDataset(context, fullName, call), name: fullName.slice('hf:'.length) }
+    },
+    async 'datasets.fetchPictures'(input, call) {
+      await using reader = context.supervisor.start('reader')
+      return await reader.call('fetchPictures', input, options(call))
     },
     'datasets.inspect': inspect,
     'datasets.correct': (input, call) => correctData(context, input, call),
@@ -103,10 +113,12 @@ export function datasetHandlers(context: Context): Handlers<DatasetCalls> {
       const reading = { map, ...Layout.parse(rest) }
       const inspection = await inspect({ ...rest, path, more_data, map }, call)
       const { kind, rows, usable, rejected } = inspection
+      checkFetched(inspection)
       if (usable === 0) throw noUsableRows({ path }, rows, rejected)
+      const pictures = inspection.pictures ? await pictureFiles({ ...rest, path, more_data, map }, call) : []
 
       const dataset: Dataset = {
-        ...(await copyIntoHome(context, [path, ...(more_data ?? [])], reading, call)),
+        ...(await copyIntoHome(context, [path, ...(more_data ?? [])], reading, call, pictures)),
         name: name?.trim() || basename(path),
         kind,
         rows,

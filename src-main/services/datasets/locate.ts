@@ -24,13 +24,16 @@ export async function locateMore(context: Context, more: string[] | undefined, c
   return more && located
 }
 
-/** Lists the data files at or under `paths`, with their sizes. */
+/** Lists the data files at or under `paths`, with their sizes. A folder of pictures is one, and its rows have no size. */
 export async function listFilesWithSizes(
   paths: string[],
   onNote?: (note: string) => void,
-): Promise<{ path: string; bytes: number }[]> {
+): Promise<{ path: string; bytes: number; isFolder: boolean }[]> {
   const files = []
   for (const path of paths)
-    for (const file of await listDataFiles(path, onNote)) files.push({ path: file, bytes: (await stat(file)).size })
+    for (const file of await listDataFiles(path, onNote)) {
+      const status = await stat(file)
+      files.push({ path: file, bytes: status.isDirectory() ? 0 : status.size, isFolder: status.isDirectory() })
+    }
   return files
 }

@@ -1,4 +1,5 @@
 import type { ColumnField, Columns } from '../../contract/dataset'
+import { isUsualPictureColumn } from '../../datasets/pictures/references'
 import { type Meaning, meaningOf, plainName } from '../../datasets/shapes/columns'
 import { optionColumns, OPTIONS_LIST } from '../../datasets/shapes/options'
 
@@ -23,6 +24,9 @@ export function fieldsByName(columns: Columns['columns']): Partial<Record<Column
   const rest = numbered.filter((each) => !options.includes(each))
   const withMeaning = (meaning: Meaning) => rest.find(({ column }) => meaningOf(column) === meaning) ?? []
   const named = Object.entries(meanings).map(([field, wanted]) => [field, wanted.flatMap(withMeaning)] as const)
-  const found = [...named, ['options', options] as const].filter(([, each]) => each.length > 0)
+  const pictures = rest.filter(({ column }) => isUsualPictureColumn(column)).slice(0, 1)
+  const found = [...named, ['options', options] as const, ['image', pictures] as const].filter(
+    ([, each]) => each.length > 0,
+  )
   return Object.fromEntries(found.map(([field, each]) => [field, each.map(({ number }) => number)]))
 }

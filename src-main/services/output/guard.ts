@@ -2,10 +2,12 @@
  * The one guard for everything that is written to a place that the user names. No output replaces an input, a model or
  * a file of the home other than an export, whatever name it is reached by, and whether or not `overwrite` is set.
  */
-import { type BigIntStats, readdirSync, realpathSync } from 'node:fs'
+import { type BigIntStats, closeSync, openSync, readdirSync, readSync, realpathSync } from 'node:fs'
 import { basename, dirname, join, relative, resolve, sep } from 'node:path'
 import { WhetstoneError } from '../../contract/errors'
+import { isPictureName } from '../../contract/picture'
 import { isDataFile } from '../../datasets/files/listing'
+import { pictureKindOf } from '../../formats/picture-kinds'
 import type { Context } from '../../runtime/context'
 import { findByIdentity, identityIn, identityOf, isTaken, liesIn, placesOf, statsOf } from '../../runtime/file-identity'
 import { type Home, isReservedName, reservedPaths } from '../../runtime/home'
@@ -59,6 +61,18 @@ function checkLocation(home: Home, path: string, inputs: InputFile[]): void {
   }
 }
 
+/** A sheet may name a picture anywhere, and no output is one, so every picture is spared. */
+function isPicture(path: string): boolean {
+  if (!statsOf(path)?.isFile()) return false
+  if (isPictureName(path)) return true
+  const [start, descriptor] = [Buffer.alloc(16), openSync(path, 'r')]
+  try {
+    return pictureKindOf(start.subarray(0, readSync(descriptor, start))) !== undefined
+  } finally {
+    closeSync(descriptor)
+  }
+}
+
 /** Throws when what is at `path` already may not be replaced. Replacing a folder replaces all that it holds. */
 function checkReplaceable({ db, home }: Context, path: string, inputs: InputFile[]): void {
   const [stats, identity] = [statsOf(path), identityOf(path)]
@@ -77,6 +91,8 @@ function checkReplaceable({ db, home }: Context, path: string, inputs: InputFile
   for (const file of [path, ...files]) {
     const own = identityOf(file)
     if (!own) continue
+    if (isPicture(file))
+      throw new WhetstoneError('bad_request', `${file} is a picture, which is never replaced.`, ELSEWHERE)
     // The home may be a large folder of the user's, so all of it is searched only for a file that has a second name.
     const hasOtherName = statsOf(file)?.isFile() && statsOf(file)!.nlink > 1n
     const stored = findByIdentity(own, hasOtherName ? [home.root] : reservedPaths(home), [home.exports])
@@ -130,7 +146,7 @@ export function checkRedirectionToInput({ db }: Context, output: BigIntStats, re
     if (!input.isData && statsOf(input.path)?.isDirectory()) continue
     const found = findByIdentity(identityIn(output), [input.path])
     const isReport = output.size === 0n && /\.(txt|md)$/i.test(found ?? '')
-    if (found === input.path || (found && isDataFile(basename(found)) && !isReport))
+    if (found === input.path || (found && (isDataFile(basename(found)) || isPictureName(found)) && !isReport))
       throw partOfInput(input, `Standard output, ${found},`, found)
   }
 }

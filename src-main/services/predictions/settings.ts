@@ -19,8 +19,8 @@ export type PredictRequest = z.output<Calls['predictions.create']['input']>
 const DEFAULT_MAX_TOKENS = 512
 
 /** A run that has no record of its columns may still name some in its recipe. */
-function mappedColumns({ prompt, system, history, options }: ColumnMap = {}): Partial<TaskColumns> {
-  const entries = Object.entries({ prompt, system, history, options })
+function mappedColumns({ prompt, system, history, options, image }: ColumnMap = {}): Partial<TaskColumns> {
+  const entries = Object.entries({ prompt, system, history, options, image })
   return Object.fromEntries(
     entries.flatMap(([field, column]) => (column ? [[field, partsOf(column).map(String)]] : [])),
   )
@@ -50,7 +50,17 @@ export async function settingsFor(
   if (unenforced.length > 0)
     warnings.push(`Replies are not held to these parts of the schema: ${unenforced.join(', ')}.`)
   return {
-    source: { data, map, sheet, header_row, system, trained, clean: clean ?? recipe?.clean, ignore: recipe?.ignore },
+    source: {
+      data,
+      map,
+      sheet,
+      header_row,
+      system,
+      trained,
+      clean: clean ?? recipe?.clean,
+      ignore: recipe?.ignore,
+      sees: target.model.mmproj !== undefined,
+    },
     predictor: { task, temperature: temperatureOf(context, target) },
     warnings,
   }

@@ -12,7 +12,7 @@ import type { DataSummary } from '../../contract/run'
 import type { TaskColumns, TaskSpec } from '../../contract/task'
 import { type TemplateSettings, visionOf } from '../../contract/template-settings'
 import type { Job, Stage } from '../../contract/workers/trainer'
-import { checkSettled } from '../../datasets/accounting/wording'
+import { checkFetched, checkSettled } from '../../datasets/accounting/wording'
 import { noUsableRows } from '../../datasets/rejections'
 import { rowLimit } from '../../datasets/sample'
 import type { Context } from '../../runtime/context'
@@ -124,6 +124,7 @@ export async function inspectRows(
   await using reader = context.supervisor.start('reader')
   const source = { ...Reading.parse(recipe), path: recipe.data, method: recipe.method, trained_columns }
   const inspection = await reader.call('inspect', source, { signal, onUpdate: report })
+  checkFetched(inspection)
   if (inspection.usable === 0) throw noUsableRows(source, inspection.rows, inspection.rejected)
   return inspection
 }

@@ -4,6 +4,7 @@ import { writeFile } from 'node:fs/promises'
 import { z } from 'zod'
 import { WhetstoneError } from '../../contract/errors'
 import type { Recipe } from '../../contract/recipe'
+import { listByClass } from '../../datasets/files/class-folders'
 import { relocateShippedPath } from '../../formats/installation'
 import { sha256OfJson } from '../../formats/sha256'
 import { hashOf } from '../../runtime/file-hashes'
@@ -19,7 +20,8 @@ const pathsOf = ({ data, more_data = [], eval_data }: Recipe) =>
 
 async function hashOfAll(paths: string[]): Promise<string> {
   const hashes = []
-  for (const { path } of await listFilesWithSizes(paths)) hashes.push(await hashOf(path))
+  for (const { path, isFolder } of await listFilesWithSizes(paths))
+    hashes.push(isFolder ? sha256OfJson(await listByClass(path)) : await hashOf(path))
   return sha256OfJson(hashes)
 }
 

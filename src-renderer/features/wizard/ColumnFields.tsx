@@ -16,6 +16,7 @@ const about: Record<ColumnField, { label: string; help: string }> = {
   system: { label: 'Instructions', help: 'A system prompt. Optional.' },
   options: { label: 'Options', help: 'The choices of a multiple-choice question. Optional.' },
   history: { label: 'Earlier turns', help: 'The conversation so far. Optional.' },
+  image: { label: 'Picture', help: 'The path of a picture that goes with the prompt. Optional.' },
   conversation: { label: 'Conversation', help: 'The ticket or chat that it belongs to.' },
   role: { label: 'Speaker', help: 'Who wrote it.' },
   message: { label: 'Message', help: 'What they wrote.' },

@@ -81,7 +81,7 @@ test('each rejected row has its number and reason', async () => {
     [{ messages: [user] }, 'no reply'],
     [{ messages: [system, assistant] }, 'no reply'],
     [{ messages: [user, { role: 'assistant', content: null }] }, 'Message 2, from the assistant, is empty'],
-    [{ messages: [{ role: 'user', content: [{ type: 'image_url' }] }, assistant] }, 'such as an image'],
+    [{ messages: [{ role: 'user', content: [{ type: 'image_url' }] }, assistant] }, 'marks 1 place for a picture'],
     [{ messages: [user, { ...assistant, weight: 0 }] }, 'not to be trained'],
     [{ messages: [user, { role: 'assistant', tool_calls: [{}] }] }, 'tool call with no name'],
     [{ messages: 'hello' }, '"messages" is not valid JSON'],

@@ -4,9 +4,11 @@ import { basename, join } from 'node:path'
 import type { Command } from 'commander'
 import { absolute, dataPath } from '../../../api/paths'
 import { type DataRow, type FoundTask, type Inspection, type Message, Reading } from '../../../contract/dataset'
+import { partsOf } from '../../../contract/picture'
 import { describeFoundTask } from '../../../contract/task'
 import {
   asFlags,
+  checkFetched,
   describeAnswers,
   describeFiles,
   describeQuestion,
@@ -16,14 +18,19 @@ import { holdsArrays } from '../../../formats/arrays/folder'
 import { scratchFolder } from '../../../runtime/scratch'
 import { readingOptions } from '../arguments'
 import { describeGrid } from '../forecast-summaries'
-import { withAnswers } from '../questions'
+import { FETCH_HELP, withAnswers } from '../questions'
 import type { Session } from '../session'
 import { describeRejections } from '../summaries'
 import { count, oneLine, table } from '../text'
 
-function partsOf(row: DataRow): [name: string, text: string][] {
+const shownText = (message: Message) =>
+  partsOf(message)
+    .map((part) => (typeof part === 'string' ? part : `[${part.name ?? 'picture'}, ${part.width} × ${part.height}] `))
+    .join('')
+
+function linesOf(row: DataRow): [name: string, text: string][] {
   const named = (messages: Message[], name?: string) =>
-    messages.map(({ role, content }): [string, string] => [name ?? role, content])
+    messages.map((message): [string, string] => [name ?? message.role, shownText(message)])
   if ('text' in row) return [['text', row.text]]
   if ('messages' in row) return named(row.messages)
   if ('task' in row)
@@ -52,9 +59,9 @@ function describeTask(task: FoundTask): string {
 
 function describeInspection(inspection: Inspection, name: string): string {
   const { kind, rows, usable, rejected, preview, tokens, duplicates, cleaned, notes, questions, task } = inspection
-  const messages = preview[0] ? partsOf(preview[0]).slice(0, 6) : []
+  const messages = preview[0] ? linesOf(preview[0]).slice(0, 6) : []
   return [
-    `${count(rows, 'row')} of ${kind} data, ${count(usable)} usable.`,
+    `${count(rows, 'row')} of ${kind} data, ${count(usable)} usable${inspection.pictures ? `, with ${count(inspection.pictures, 'picture')}` : ''}.`,
     ...describeRejections(rejected, rows - usable),
     ...describeFiles(inspection.files),
     ...describeUnused(inspection.unused, name),
@@ -77,7 +84,7 @@ function describeInspection(inspection: Inspection, name: string): string {
     .join('\n')
 }
 
-type InspectOptions = { model?: string; evalData?: string; rejected?: string; overwrite?: boolean }
+type InspectOptions = { model?: string; evalData?: string; rejected?: string; overwrite?: boolean; yes?: boolean }
 
 const sourceOf = ([path, ...more]: string[], reading: Reading) => ({
   ...Reading.parse(reading),
@@ -97,33 +104,41 @@ export function addData(program: Command, session: Session): void {
     .option('--eval-data <file>', 'check this held-out file for rows and labels that would skew its scores')
     .option('--rejected <file>', 'save the rejected rows, with their reasons, as CSV')
     .option('--overwrite', 'replace the file of rejected rows if it exists')
-    .action(async (files: string[], { model, evalData, rejected, overwrite, ...reading }: Reading & InspectOptions) => {
-      const source = { ...sourceOf(files, reading), model }
-      if (files.length === 1 && (await holdsArrays(source.path))) {
-        if (rejected ?? model ?? evalData ?? Object.keys(reading)[0])
-          output.note('The options are for rows of text, and do not apply to a grid.')
-        const grid = await session.call('grids.inspect', source)
-        return output.result(grid, () => describeGrid(grid))
-      }
-      const inspection = await session.call('datasets.inspect', {
-        ...source,
-        eval_data: evalData && dataPath(evalData),
-      })
-      const saved =
-        rejected && (await session.call('datasets.saveRejected', { ...source, out: absolute(rejected), overwrite }))
-      if (saved) output.note(`Saved ${count(saved.rows, 'rejected row')} to ${saved.path}.`)
-      output.result(inspection, () => describeInspection(inspection, basename(source.path)))
-    })
+    .option('--yes', FETCH_HELP)
+    .action(
+      async (files: string[], { model, evalData, rejected, overwrite, yes, ...reading }: Reading & InspectOptions) => {
+        const source = { ...sourceOf(files, reading), model }
+        if (files.length === 1 && (await holdsArrays(source.path))) {
+          if (rejected ?? model ?? evalData ?? Object.keys(reading)[0])
+            output.note('The options are for rows of text, and do not apply to a grid.')
+          const grid = await session.call('grids.inspect', source)
+          return output.result(grid, () => describeGrid(grid))
+        }
+        async function inspect(input: typeof source) {
+          const found = await session.call('datasets.inspect', { ...input, eval_data: evalData && dataPath(evalData) })
+          if (yes) checkFetched(found)
+          return found
+        }
+        const inspection = await withAnswers(session, source, inspect, { yes })
+        const saved =
+          rejected && (await session.call('datasets.saveRejected', { ...source, out: absolute(rejected), overwrite }))
+        if (saved) output.note(`Saved ${count(saved.rows, 'rejected row')} to ${saved.path}.`)
+        output.result(inspection, () => describeInspection(inspection, basename(source.path)))
+      },
+    )
 
   reader('convert <files...>')
     .description('print the usable rows as JSON Lines')
-    .action(async (files: string[], reading: Reading) => {
+    .option('--yes', FETCH_HELP)
+    .action(async (files: string[], { yes, ...reading }: Reading & { yes?: boolean }) => {
       const { app, signal } = session
       await using scratch = await scratchFolder(app.home)
       const out = join(scratch.path, 'rows.jsonl')
       // This avoids `session.call`, whose progress events would be mixed in with the rows on standard output.
       const source = { ...sourceOf(files, reading), out }
-      const converted = await withAnswers(session, source, (input) => app.call('datasets.convert', input, { signal }))
+      const converted = await withAnswers(session, source, (input) => app.call('datasets.convert', input, { signal }), {
+        yes,
+      })
       const { rows, usable, notes, unused } = converted
       for (const note of [
         ...notes,

@@ -7,6 +7,7 @@ import { isModulePath } from '../../../contract/scoring-recipe'
 import { readingOptions } from '../arguments'
 import { askJudgeConsent } from '../consent'
 import { describeSkill, printWarnings } from '../forecast-summaries'
+import { withAnswers } from '../questions'
 import { describeCalibration, describeTaskScores } from '../results-summary'
 import type { Session } from '../session'
 import { describeMeasures } from '../summaries'
@@ -66,7 +67,7 @@ export function addEval(program: Command, session: Session): void {
     .addOption(new Option('--no-metrics', 'measure only the loss, and write no replies').conflicts('metric'))
     .option('--judge <model>', 'the model or the OpenAI-compatible address for the metric judge')
     .option('--judge-model <name>', 'the name of the model to request from that address')
-    .option('--yes', "agree to the judge's address without being asked")
+    .option('--yes', "agree to the judge's address, and to fetching pictures, without being asked")
     .option('--out <file>', 'save each row with its reply and its score, in the format that the name ends with')
     .option('--overwrite', 'replace a file that is already there')
     .option('--adapter <path>', 'a GGUF adapter or a PEFT folder to put on the model')
@@ -75,7 +76,9 @@ export function addEval(program: Command, session: Session): void {
   command.action(async (target: string, { metric, metrics, judgeModel, yes, ...options }: Options) => {
     if (metrics) await askJudgeConsent(session, options.judge, yes)
     const request = { ...options, metrics: metrics ? metric : [], judge_model: judgeModel, target }
-    const score = await session.client.evaluate(request, session.options)
+    const score = await withAnswers(session, request, (input) => session.client.evaluate(input, session.options), {
+      yes,
+    })
     printWarnings(session.output, score.warnings)
     if (score.channels) return session.output.result(score, () => describeSkill(score.channels!))
     session.output.result(score, () =>

@@ -5,6 +5,7 @@ import { describeRow } from '../../../contract/dataset'
 import { keepHeapSmall } from '../../../formats/small-heap'
 import { numberIn, readingOptions } from '../arguments'
 import { printWarnings } from '../forecast-summaries'
+import { FETCH_HELP, withAnswers } from '../questions'
 import type { Session } from '../session'
 import { count, duration } from '../text'
 
@@ -15,6 +16,7 @@ interface Options extends PromptReading {
   maxTokens?: number
   adapter?: string
   overwrite?: boolean
+  yes?: boolean
 }
 
 const SKIPPED_SHOWN = 10
@@ -44,10 +46,14 @@ export function addPredict(program: Command, session: Session): void {
     .option('--max-tokens <count>', 'the longest reply, in tokens', limit)
     .option('--adapter <path>', 'a GGUF adapter or a PEFT folder to put on the model')
     .option('--overwrite', 'replace a file that is already there')
+    .option('--yes', FETCH_HELP)
   for (const option of readingOptions()) if (option.attributeName() in PromptReading.shape) command.addOption(option)
-  command.action(async (target: string, { maxTokens, ...options }: Options) => {
+  command.action(async (target: string, { maxTokens, yes, ...options }: Options) => {
     keepHeapSmall()
-    const result = await session.client.predict({ ...options, target, max_tokens: maxTokens }, session.options)
+    const request = { ...options, target, max_tokens: maxTokens }
+    const result = await withAnswers(session, request, (input) => session.client.predict(input, session.options), {
+      yes,
+    })
     printWarnings(session.output, result.warnings)
     session.output.result(result, () => summaryOf(result))
   })

@@ -3,7 +3,7 @@ import { toFailure } from '../../../contract/errors'
 import type { Run } from '../../../contract/run'
 import { judgeOfReplies } from '../../../contract/scoring-recipe'
 import { setOption, type Setting } from '../arguments'
-import { askConsent, askJudgeConsent, YES_HELP } from '../consent'
+import { askConsent, askJudgeConsent } from '../consent'
 import { detach, notifyParent } from '../detach'
 import { announceOwn, printRun } from '../follow'
 import { withAnswers } from '../questions'
@@ -28,12 +28,12 @@ export function addTrain(program: Command, session: Session): void {
     .option('--dry-run', 'check the recipe and the data, and estimate time and memory')
     .option('--try', 'play one group of episodes, and train nothing')
     .option('--detach', DETACH_HELP)
-    .option('--yes', YES_HELP)
+    .option('--yes', "agree to the MCP servers, to a judge's address and to fetching pictures, without being asked")
     .action(async (file: string | undefined, options: Options) => {
       const recipe = await readRecipe(file, options.set ?? [])
       const { name } = options
       const asking = <Result>(call: (recipe: Record<string, unknown>) => Promise<Result>) =>
-        withAnswers(session, recipe, call, { isRecipe: true })
+        withAnswers(session, recipe, call, { isRecipe: true, yes: options.yes })
       // Neither trains, so one rank's answer is enough.
       if ((options.dryRun || options.try) && session.launcher?.rank) return
       if (options.dryRun) {
