@@ -7,7 +7,8 @@ import { type Grid, isTileToken, tilesIn } from '../formats/tile-tokens'
 import { parentsOf, type TokenTree } from './token-tree'
 
 /** What one tile adds to the lag of the tokens after it. */
-export const lagAfter = ({ rows, columns }: Grid) => rows * columns - Math.max(rows, columns)
+export const lagAfter = ({ rows, columns, isSequential }: Grid) =>
+  isSequential ? 0 : rows * columns - Math.max(rows, columns)
 
 /** What each of the tokens adds to the lag. A tile's share is counted at its last token. */
 export function lagSteps(tokens: ArrayLike<number>): Int32Array {
@@ -33,7 +34,8 @@ export function mropePositions(tree: TokenTree): Int32Array {
   const { tokens, positions, lags = lagsOf(tree) } = tree
   const times = positions.map((position, token) => position - lags[token]!)
   const [rows, columns] = [times.slice(), times.slice()]
-  for (const { start, length, columns: width } of tilesIn(tokens)) {
+  for (const { start, length, columns: width, isSequential } of tilesIn(tokens)) {
+    if (isSequential) continue
     const origin = times[start]!
     for (let index = 0; index < length; index++) {
       times[start + index] = origin

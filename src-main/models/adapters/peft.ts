@@ -8,6 +8,7 @@ import { readRange } from '../../formats/files'
 import { toFloat32 } from '../../formats/floats'
 import { readSafetensors, writeSafetensors } from '../../formats/safetensors'
 import { readJson } from '../convert/folder'
+import { OWN_CODE_MODULE } from '../convert/multimodal'
 import type { Adaptable, ModelSpec } from '../model-spec'
 import type { Adapter, Factors } from './adapter'
 import { cutFactors, joinFactors } from './fused-factors'
@@ -48,7 +49,8 @@ function joinFused({ adaptable, shapes }: ModelSpec, layers: Adapter['layers']):
 
 /** Writes an adapter as a PEFT folder. `base` is the model's name or path for transformers. */
 export async function writePeft(folder: string, spec: ModelSpec, { alpha, layers }: Adapter, base: string) {
-  const root = spec.hasVision ? `model.${spec.textModule ?? 'language_model'}` : 'model'
+  const isOwnCode = spec.textModule === OWN_CODE_MODULE
+  const root = isOwnCode ? OWN_CODE_MODULE : spec.hasVision ? `model.${spec.textModule ?? 'language_model'}` : 'model'
   const adapted = [...spec.adaptable].filter(([layer]) => layers.has(layer)).map(([, place]) => place)
   // A stack of experts that is not `stacked` gives one module for each expert. transformers 5 fuses those experts'
   // matrices, and PEFT then fuses these factors as it loads them.
@@ -75,7 +77,7 @@ export async function writePeft(folder: string, spec: ModelSpec, { alpha, layers
   const isRoutedAlone = experts.length > 0 && !linears.some((module) => module.includes('.shared_expert.'))
   const config = {
     peft_type: 'LORA',
-    task_type: 'CAUSAL_LM',
+    task_type: isOwnCode ? null : 'CAUSAL_LM',
     base_model_name_or_path: base,
     r,
     rank_pattern: Object.fromEntries(parts.filter(({ rank }) => rank !== r).map(({ target, rank }) => [target, rank])),
@@ -148,9 +150,11 @@ export async function readPeft(folder: string, spec: ModelSpec): Promise<Adapter
   if (typeof start === 'string' && !SAFE_INITIALISATIONS.includes(start))
     throw refusal(`it was started with ${start}, which changes the model under it`)
 
-  // A vision model keeps its text layers under `language_model` or `text_model`.
+  // A vision model keeps its text layers under `language_model`, `text_model` or `llm`.
   const tensors = await readSafetensors(join(folder, WEIGHTS))
-  const stored = new Map(tensors.map((tensor) => [tensor.name.replace(/\.(language|text)_model\./, '.'), tensor]))
+  const stored = new Map(
+    tensors.map((tensor) => [tensor.name.replace(/\.(language_model|text_model|llm)\./, '.'), tensor]),
+  )
   const unread = new Set(stored.keys())
   async function take(names: string[], shape: number[]): Promise<Float32Array> {
     const size = shape[0]! * shape[1]!

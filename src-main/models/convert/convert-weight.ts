@@ -3,7 +3,7 @@ import { readPieces, readRange } from '../../formats/files'
 import { toFloat32 } from '../../formats/floats'
 import { byteSize, GgmlType } from '../../formats/ggml-types'
 import type { Weight } from './checkpoint'
-import { convertStack } from './expert-stacks'
+import { convertStack, transpose } from './expert-stacks'
 import { faulty } from './folder'
 import type { PlannedTensor } from './plan'
 
@@ -11,7 +11,8 @@ import type { PlannedTensor } from './plan'
 const PIECE_BYTES = 2 ** 22
 
 /** In PyTorch's order. */
-export function writtenShape({ shape, reshaped, rowOrder }: PlannedTensor): number[] {
+export function writtenShape({ shape, reshaped, rowOrder, isTransposed }: PlannedTensor): number[] {
+  if (isTransposed) return shape.toReversed()
   return reshaped ?? (rowOrder ? shape.with(0, rowOrder.length) : shape)
 }
 
@@ -28,9 +29,15 @@ export async function* convertWeight(weight: Weight, type: number): AsyncGenerat
 function piecesOf(weight: Weight): AsyncIterable<Uint8Array> {
   const { source, shape, rowOrder, columnOrder, stack } = weight
   if (stack) return convertStack(weight)
+  if (weight.isTransposed) return readTransposed(weight)
   const rowBytes = source.bytes / (shape[0] ?? 1)
   if (rowOrder) return readRows(source, rowOrder, rowBytes)
   return readPieces(source.path, source.offset, source.bytes, columnOrder && rowBytes * rowsInPiece(rowBytes))
+}
+
+async function* readTransposed({ source, shape }: Weight): AsyncGenerator<Uint8Array> {
+  const columns = new Int32Array(shape[1]!).map((_, column) => column)
+  yield transpose(await readRange(source.path, source.offset, source.bytes), source.type, columns.length, columns)
 }
 
 const rowsInPiece = (rowBytes: number) => Math.ceil(PIECE_BYTES / rowBytes)

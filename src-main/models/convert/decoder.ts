@@ -35,6 +35,8 @@ export interface Layout {
   activations: string[]
   /** Whether to permute the rows of q and k, because llama.cpp's RoPE pairs neighbours and transformers' halves. */
   interleaves?: boolean
+  /** Whether llama.cpp reads LongRoPE's factors for this architecture. */
+  longRope?: boolean
   qkvBiases?: boolean
   /** Each layer's norms besides `input_layernorm`, from their names in transformers to those in GGUF. */
   norms?: Record<string, string>
@@ -84,7 +86,9 @@ export function planDecoder(fields: object, layout: Layout): Plan {
   const headSize = config.head_dim ?? Math.floor(width / heads)
   if (heads % kvHeads !== 0) throw faulty(`config.json shares ${kvHeads} KV heads among ${heads} heads`)
   if (headSize % 2 !== 0) throw faulty(`config.json gives heads an odd size, ${headSize}`)
-  const rope = layout.rope ?? planRope(fields, layout.architecture, headSize, { llama3: layout.interleaves })
+  const rope =
+    layout.rope ??
+    planRope(fields, layout.architecture, headSize, { llama3: layout.interleaves, longRope: layout.longRope })
   // llama.cpp runs these models with full attention, which matches a sliding window only up to the window's length.
   const contextLength = Math.min(config.max_position_embeddings, config.sliding_window ?? Infinity)
 

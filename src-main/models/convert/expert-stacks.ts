@@ -28,7 +28,7 @@ export async function* convertStack({ source, scales, shape, stack }: Weight): A
 }
 
 /** Makes a row of each of the `wanted` columns of a matrix. */
-function transpose(matrix: Uint8Array, type: number, columns: number, wanted: Int32Array): Uint8Array {
+export function transpose(matrix: Uint8Array, type: number, columns: number, wanted: Int32Array): Uint8Array {
   const Values = type === GgmlType.F32 ? Uint32Array : Uint16Array
   // The copy is aligned for its values, which a piece of a file need not be.
   const from = new Values(new Uint8Array(matrix).buffer)

@@ -2,10 +2,10 @@
 
 /** Encoders of pictures and sound, their projectors, and heads that predict further tokens. Text needs none of them. */
 const LEFT_OUT =
-  /^(model\.)?(vision_(tower|model|embedder)|visual|audio_tower|embed_(vision|audio)|multi_modal_projector|connector|mtp)\./
+  /^(model\.)?(vision_(tower|model|embedder)|visual|vpm|audio_tower|embed_(vision|audio)|multi_modal_projector|connector|resampler|merger|mtp)\./
 
-/** transformers has saved it under `language_model.model`, `model.language_model` and `model.text_model`. */
-const TEXT_PREFIX = /^(model\.)?((language|text)_model\.)+(model\.)?/
+/** transformers has saved it under `language_model.model`, `model.language_model`, `model.text_model` and `llm.model`. */
+const TEXT_PREFIX = /^(model\.)?((language|text)_model\.|llm\.)+(model\.)?/
 
 /** A tensor's name in a text-only checkpoint, or undefined if it is no part of the text model. */
 export function textNameOf(name: string): string | undefined {
@@ -16,7 +16,8 @@ export function textNameOf(name: string): string | undefined {
 
 /** A tensor's name without any leading `model.`, or undefined if it is no part of the picture encoder or projector. */
 export function visionNameOf(name: string): string | undefined {
-  const inner = name.replace(/^model\./, '')
+  // Before version 5, transformers had one more module around SigLIP.
+  const inner = name.replace(/^model\./, '').replace('vision_tower.vision_model.', 'vision_tower.')
   return LEFT_OUT.test(name) && !/^(audio_tower|embed_audio|mtp)\./.test(inner) ? inner : undefined
 }
 
@@ -24,3 +25,6 @@ export function visionNameOf(name: string): string | undefined {
 export const HAS_VISION = 'whetstone.has_vision'
 /** The GGUF key for `Wrapper.textModule`. */
 export const TEXT_MODULE = 'whetstone.text_module'
+
+/** The `textModule` of MiniCPM-V before 4.6. Those models are defined by their own Python code, and have no `model`. */
+export const OWN_CODE_MODULE = 'llm.model'

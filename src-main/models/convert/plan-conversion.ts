@@ -2,7 +2,7 @@ import { z } from 'zod'
 import { WhetstoneError } from '../../contract/errors'
 import { convertibleTypes, findHuggingFaceType, findWrapped, wrapperTypes } from '../families/registry'
 import { readJson, unsupported } from './folder'
-import { HAS_VISION, TEXT_MODULE } from './multimodal'
+import { HAS_VISION, OWN_CODE_MODULE, TEXT_MODULE } from './multimodal'
 import { bool, type Plan, text } from './plan'
 
 const Config = z.looseObject({
@@ -27,14 +27,15 @@ export async function planConversion(folder: string): Promise<Plan> {
     const hint = 'Choose the folder that holds config.json and the .safetensors files, or a .gguf file.'
     throw new WhetstoneError('bad_model', `${folder} has no config.json, so it is not a Hugging Face model.`, hint)
   }
-  const found = findWrapped(config.model_type, config.text_config?.model_type)
+  const found = findWrapped(config.model_type, config.text_config?.model_type, Number(config.version))
   const wrapped = config.text_config || found?.wrapper.mayBeFlat ? found : undefined
   const architecture = wrapped?.type ?? findHuggingFaceType(config.model_type)
   if (!architecture) {
     const known = new Intl.ListFormat('en', { type: 'disjunction' }).format(convertibleTypes)
     const inner = wrapperTypes.includes(config.model_type) && config.text_config?.model_type
+    const version = wrapperTypes.includes(config.model_type) && Number(config.version)
     throw unsupported(
-      `its architecture is "${config.model_type}"${inner ? ` around "${inner}"` : ''}`,
+      `its architecture is "${config.model_type}"${inner ? ` around "${inner}"` : version ? ` ${version}` : ''}`,
       `Pick a model whose architecture is ${known}, such as HuggingFaceTB/SmolLM2-135M-Instruct.`,
     )
   }
@@ -44,7 +45,8 @@ export async function planConversion(folder: string): Promise<Plan> {
   if (!accepted.some((name) => name.toLowerCase() === className.toLowerCase())) {
     throw unsupported(`it is a ${className}, not a ${expected}`, 'Pick a model that generates text.')
   }
-  if (config.auto_map?.AutoModelForCausalLM && !architecture.builtIn)
+  const module = wrapped?.wrapper.textModule
+  if (config.auto_map?.AutoModelForCausalLM && !architecture.builtIn && module !== OWN_CODE_MODULE)
     throw unsupported('it is defined by Python code of its own')
   const method = Quantization.safeParse(config.quantization_config).data?.quant_method
   if (config.quantization ?? (config.quantization_config && !(method && method === architecture.quantMethod))) {
@@ -61,7 +63,6 @@ export async function planConversion(folder: string): Promise<Plan> {
   }
   const plan = architecture.plan(wrapped ? textFields : config, config)
   if (!wrapped && (!architecture.wrappers || architecture.usuallyAlone)) return plan
-  const module = wrapped?.wrapper.textModule
   const marks = { [HAS_VISION]: bool(Boolean(wrapped)), ...(module && { [TEXT_MODULE]: text(module) }) }
   return { ...plan, metadata: { ...plan.metadata, ...marks } }
 }

@@ -17,6 +17,8 @@ export interface PlannedTensor {
   rowOrder?: Int32Array | undefined
   /** The stored index of each value of a row that is written. If some are left out, `reshaped` must be given. */
   columnOrder?: Int32Array | undefined
+  /** Whether a matrix is stored with a row for each input, where GGUF has one for each output. */
+  isTransposed?: boolean | undefined
   /** Its shape in GGUF, in PyTorch's order, if that is not the stored one. */
   reshaped?: number[] | undefined
   /** Changes each value. The tensor is then written in F32. */

@@ -44,7 +44,7 @@ const LongRope = z.object({
 export interface RopeAbilities {
   /** It can turn only a part of each head. */
   partial?: boolean
-  longRope?: boolean
+  longRope?: boolean | undefined
   /** It reads a divisor for each frequency, as Llama 3's scaling needs. */
   llama3?: boolean | undefined
   /**
@@ -90,7 +90,12 @@ export function planRope(fields: object, prefix: string, headSize: number, can: 
   if (kind === 'yarn') return plan(yarnMetadata(parse(SCALING, Yarn, stretched), prefix, can))
   if (kind === 'longrope' && can.longRope) {
     const scaling = parse(SCALING, LongRope, stretched)
-    return plan(longRopeMetadata(scaling, config.max_position_embeddings), longRopeFactors(scaling, dimensions))
+    // llama.cpp looks for a Llama's factors only if the header names the type.
+    const metadata = {
+      ...(prefix === 'llama' && { type: text(kind) }),
+      ...longRopeMetadata(scaling, config.max_position_embeddings),
+    }
+    return plan(metadata, longRopeFactors(scaling, dimensions))
   }
   throw unsupported(`its RoPE scaling is of type "${kind}", which GGUF cannot express for its architecture`)
 }

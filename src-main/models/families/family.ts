@@ -23,6 +23,8 @@ export interface Wrapper {
   textModule?: string
   /** Set where older configs have no `text_config`, and hold its fields at the top. */
   mayBeFlat?: boolean
+  /** The `version` in config.json that has this text part, where that is all that tells it. */
+  version?: number
 }
 
 export interface HuggingFaceType {

@@ -59,9 +59,11 @@ export const findFamily = (name: string) => families.find(({ architecture }) => 
 export const findHuggingFaceType = (name: string) => huggingFaceTypes.find(({ modelType }) => modelType === name)
 
 /** Finds a multimodal model's text part. Without `textType`, it is the first type that the wrapper is listed for. */
-export function findWrapped(wrapperType: string, textType: string | null | undefined) {
+export function findWrapped(wrapperType: string, textType: string | null | undefined, version?: number) {
   for (const type of huggingFaceTypes) {
-    const wrapper = type.wrappers?.find(({ modelType }) => modelType === wrapperType)
+    const wrapper = type.wrappers?.find(
+      (each) => each.modelType === wrapperType && (!each.version || each.version === version),
+    )
     if (wrapper && type.modelType === (textType ?? type.modelType)) return { type, wrapper }
   }
   return undefined

@@ -59,3 +59,15 @@ export function squareOrder({ rows, columns }: Grid, edge: number): Int32Array {
     return row * columns + (square % (columns / edge)) * edge + (inside % edge)
   })
 }
+
+/** Turns a grid's cells, [width, cells], into one row for each square of `edge` × `edge`, with its cells end to end. */
+export function joinSquares({ graph }: VisionPass, cells: Tensor, grid: Grid, edge: number): Tensor {
+  return graph.reshape(graph.getRows(cells, graph.input(squareOrder(grid, edge))), [cells.shape[0] * edge ** 2, -1])
+}
+
+/** The mean of the cells, each `width` long, that `joinSquares` put in each row. */
+export function meanOfJoined({ graph }: VisionPass, joined: Tensor, width: number): Tensor {
+  const count = joined.shape[0] / width
+  const sums = graph.sumRows(graph.transpose(graph.reshape(joined, [width, count, -1])))
+  return graph.scale(graph.reshape(sums, [width, -1]), 1 / count)
+}

@@ -23,8 +23,16 @@ export function readSiglip(gguf: Gguf, positions?: number) {
     ...vit.normShapes('v.post_ln'),
   ]
 
-  /** Returns [width, patches]. `rows` gives each patch's row of the position table, which by default is its index. */
-  function encode(pass: VisionPass, pixels: Pixels, rows?: Int32Array): Tensor {
+  /**
+   * Returns [width, patches]. `rows` gives each patch's row of the position table, which by default is its index.
+   * `afterLayer` may change a layer's output.
+   */
+  function encode(
+    pass: VisionPass,
+    pixels: Pixels,
+    rows?: Int32Array,
+    afterLayer?: (output: Tensor, layer: number) => Tensor,
+  ): Tensor {
     const { graph, ops, weight } = pass
     const patches = patchesOf(pass, pixels, patching)
     const indices = rows ?? new Int32Array(side ** 2).map((_, index) => index)
@@ -32,11 +40,14 @@ export function readSiglip(gguf: Gguf, positions?: number) {
       bias: weight('v.patch_embd.bias'),
       residual: graph.getRows(weight('v.position_embd.weight'), graph.input(indices)),
     })
-    for (let index = 0; index < vit.layers; index++) hidden = vit.layer(pass, index, hidden)
+    for (let index = 0; index < vit.layers; index++) {
+      const output = vit.layer(pass, index, hidden)
+      hidden = afterLayer?.(output, index) ?? output
+    }
     return vit.norm(pass, 'v.post_ln', hidden)
   }
 
-  return { width, side, epsilon: vit.epsilon, patching, shapes, encode }
+  return { vit, width, side, epsilon: vit.epsilon, patching, shapes, encode }
 }
 
 /** The defaults are those of transformers' SiglipVisionConfig. A family with others adds them to the fields first. */

@@ -32,6 +32,8 @@ export interface Vit {
   /** The tensors of one more norm of the same kind, such as `v.post_ln`. */
   normShapes(name: string, width?: number): Shapes
   norm(pass: VisionPass, name: string, input: Tensor): Tensor
+  /** The first half of a layer whose tensors' names start with `block`: a norm, attention and the residual. */
+  mix(pass: VisionPass, block: string, hidden: Tensor, options: LayerOptions): Tensor
   /** Runs one layer on `hidden` [width, tokens]. */
   layer(pass: VisionPass, index: number, hidden: Tensor, options?: LayerOptions): Tensor
 }
@@ -95,10 +97,14 @@ export function readVit(gguf: Gguf, { norm: kind, gated, activation = activation
     return ops.attention({ query: rotate(query!), key: rotate(key!), value: value!, windows, mayRound })
   }
 
+  const mix: Vit['mix'] = (pass, block, hidden, options) => {
+    const attended = attend(pass, block, norm(pass, `${block}.ln1`, hidden), options)
+    return biased(pass, `${block}.attn_out`, attended, { residual: hidden })
+  }
+
   function layer(pass: VisionPass, index: number, hidden: Tensor, options: LayerOptions = {}): Tensor {
     const block = `v.blk.${index}`
-    const attended = attend(pass, block, norm(pass, `${block}.ln1`, hidden), options)
-    const mixed = biased(pass, `${block}.attn_out`, attended, { residual: hidden })
+    const mixed = mix(pass, block, hidden, options)
     const input = norm(pass, `${block}.ln2`, mixed)
     const active = biased(pass, `${block}.${gated ? 'ffn_gate' : up}`, input, { activation })
     const units = gated ? pass.graph.multiply(active, biased(pass, `${block}.${up}`, input)) : active
@@ -106,5 +112,5 @@ export function readVit(gguf: Gguf, { norm: kind, gated, activation = activation
   }
 
   const shapes = Array.from({ length: layers }, (_, index) => layerShapes(`v.blk.${index}`)).flat()
-  return { width, heads, layers, epsilon, shapes, normShapes, norm, layer }
+  return { width, heads, layers, epsilon, shapes, normShapes, norm, mix, layer }
 }

@@ -13,6 +13,7 @@ import { readGguf } from '../../formats/gguf'
 import { requiredContext } from '../../formats/long-rope'
 import { parseHubName } from '../../hub/source'
 import { mergedBytes } from '../../models/adapters/merged-size'
+import { OWN_CODE_MODULE } from '../../models/convert/multimodal'
 import { findFamily } from '../../models/families/registry'
 import { readModelSpec } from '../../models/supported'
 import type { Context } from '../../runtime/context'
@@ -63,9 +64,12 @@ function repositoryOf({ source }: Model): string | undefined {
 }
 
 /** PEFT's own loader builds a text-only model, or none, from most multimodal checkpoints. */
-function peftCommand(path: string, multimodalBase: string | undefined): string {
+function peftCommand(path: string, multimodalBase: string | undefined, textModule: string | undefined): string {
   if (!multimodalBase) return `model = peft.AutoPeftModelForCausalLM.from_pretrained(${JSON.stringify(path)})`
-  const base = `transformers.AutoModelForImageTextToText.from_pretrained(${JSON.stringify(multimodalBase)})`
+  const base =
+    textModule === OWN_CODE_MODULE
+      ? `transformers.AutoModel.from_pretrained(${JSON.stringify(multimodalBase)}, trust_remote_code=True)`
+      : `transformers.AutoModelForImageTextToText.from_pretrained(${JSON.stringify(multimodalBase)})`
   return `model = peft.PeftModel.from_pretrained(${base}, ${JSON.stringify(path)})`
 }
 
@@ -164,7 +168,7 @@ export async function languageModelExports(
         '--jinja --chat-template-file': raw ? undefined : templateBeside(path),
       }),
   }
-  const { hasVision } = readModelSpec(header)
+  const { hasVision, textModule } = readModelSpec(header)
   const peft: Exporter = {
     ...{ format: 'peft', extension: '-peft', bytes },
     async write(path, out) {
@@ -172,7 +176,7 @@ export async function languageModelExports(
       const ofFamily = findFamily(model.architecture)?.peftWarning?.([...(await readGguf(path)).tensors.keys()])
       return { check, warning: [warning, ofFamily].filter(Boolean).join(' ') || undefined }
     },
-    command: (path) => peftCommand(path, hasVision ? (repository ?? model.source) : undefined),
+    command: (path) => peftCommand(path, hasVision ? (repository ?? model.source) : undefined, textModule),
   }
   return {
     trained: isFull ? 'every weight' : 'an adapter',

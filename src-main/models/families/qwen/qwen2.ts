@@ -2,6 +2,7 @@
 import { planDecoder } from '../../convert/decoder'
 import { decoder } from '../../layers/decoder'
 import type { Family } from '../family'
+import { minicpmWrapper } from '../minicpm'
 import { qwen2Layout, qwen2Traits, withDefaults } from './shared'
 
 const architecture = 'qwen2'
@@ -14,6 +15,8 @@ export const qwen2: Family = {
     {
       modelType: 'qwen2',
       className: 'Qwen2ForCausalLM',
+      wrappers: [minicpmWrapper(2.6)],
+      usuallyAlone: true,
       plan: (fields) => planDecoder(withDefaults(fields), { architecture, ...qwen2Layout }),
     },
   ],

@@ -20,7 +20,10 @@ export const qwen35: Family = {
     {
       modelType: 'qwen3_5_text',
       className: 'Qwen3_5ForCausalLM',
-      wrappers: [{ modelType: 'qwen3_5', className: 'Qwen3_5ForConditionalGeneration' }],
+      wrappers: [
+        { modelType: 'qwen3_5', className: 'Qwen3_5ForConditionalGeneration' },
+        { modelType: 'minicpmv4_6', className: 'MiniCPMV4_6ForConditionalGeneration' },
+      ],
       plan: (fields) => planQwen35(fields, { architecture, feedForward: (planner) => planner.mlp() }),
     },
   ],

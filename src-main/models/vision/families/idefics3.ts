@@ -4,7 +4,7 @@ import { parse, unsupported } from '../../convert/folder'
 import { u32 } from '../../convert/plan'
 import { damaged, settingsOf } from '../../layers/settings'
 import type { VisionFamily } from '../family'
-import { squareOrder } from '../patches'
+import { joinSquares } from '../patches'
 import { Count, PROCESSOR_FILE } from '../planning'
 import { planSiglip, readSiglip } from '../siglip'
 
@@ -36,10 +36,8 @@ export const idefics3: VisionFamily = {
       width,
       shapes: [...siglip.shapes, [PROJECTION, [joined, width]]],
       encode(pass, pixels) {
-        const { graph, ops, weight } = pass
-        const order = graph.input(squareOrder({ rows: siglip.side, columns: siglip.side }, factor))
-        const squares = graph.getRows(siglip.encode(pass, pixels), order)
-        return ops.linear(graph.reshape(squares, [joined, -1]), weight(PROJECTION))
+        const grid = { rows: siglip.side, columns: siglip.side }
+        return pass.ops.linear(joinSquares(pass, siglip.encode(pass, pixels), grid, factor), pass.weight(PROJECTION))
       },
     }
   },
