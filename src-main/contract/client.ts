@@ -67,11 +67,18 @@ export type PredictResult = Output<Calls['predictions.create']>
 export type ExportRequest = Input<Calls['exports.create']>
 export type ExportResult = Output<Calls['exports.create']>
 
+export interface ChatMessage extends Message {
+  /** The paths of pictures, which the model sees before the text. */
+  images?: string[] | undefined
+}
+
 export interface ChatRequest extends Omit<Input<Calls['chat.reply']>, 'messages'> {
   /** The conversation so far. */
-  messages?: Message[] | undefined
+  messages?: ChatMessage[] | undefined
   /** A message from the user, which follows any `messages`. */
   prompt?: string | undefined
+  /** The paths of pictures that go with `prompt`. Without a prompt, they get the run's usual question. */
+  images?: string[] | undefined
 }
 
 export interface Runs {
@@ -115,7 +122,10 @@ export interface Whetstone extends AsyncDisposable {
   estimate(recipe: Recipe, options?: CallOptions): Promise<Estimate>
   /** Scores a run, `RUN@STEP` or a model on a file. */
   evaluate(request: EvaluateRequest, options?: CallOptions): Promise<EvaluateResult>
-  /** Copies the rows of a file, each with a prediction. After an interruption, the same call goes on from where it was. */
+  /**
+   * Copies the rows of a file, or lists a folder of pictures, each with a prediction. After an interruption, the same
+   * call goes on from where it was.
+   */
   predict(request: PredictRequest, options?: CallOptions): Promise<PredictResult>
   /** Writes one reply, and reports it piece by piece. Cancelling returns the reply so far. */
   chat(request: ChatRequest, options?: CallOptions): Promise<ChatReply>

@@ -7,17 +7,22 @@ import { samplerFiles } from '../contract/workers/trainer'
 import type { Context } from '../runtime/context'
 import type { Supervisor, WorkerOf } from '../runtime/supervisor'
 import { replyWithTools } from './agents/chat'
+import { replyAboutPictures } from './picture-reply'
 import { resolveTarget, systemPromptOf, type Target } from './targets'
+import { habitsOf } from './tasks/habits'
+import { hasPictures, withEncoder, withQuestion } from './tasks/picture-prompts'
 
 /** Long enough to read a reply and type the next message. */
 const defaultIdleMilliseconds = 3 * 60_000
 
+type Writer = 'sampler' | 'completer'
+
 /**
- * Keeps the host's one chat sampler loaded between replies. The process is ended when it is idle or the model changes,
+ * Keeps the host's one chat worker loaded between replies. The process is ended when it is idle or the model changes,
  * since that is the only way to free all the memory of a model and its adapter.
  */
-class WarmSampler {
-  private current: { key: string; worker: WorkerOf<'sampler'> } | undefined
+class WarmWriter {
+  private current: { key: string; worker: WorkerOf<Writer> } | undefined
   private idleTimer: NodeJS.Timeout | undefined
   private queue: Promise<unknown> = Promise.resolve()
 
@@ -27,7 +32,12 @@ class WarmSampler {
   ) {}
 
   /** Runs `work` after the replies ahead of it. A caller that cancels before its turn does not wait for them. */
-  use(target: Target, signal: AbortSignal, work: (worker: WorkerOf<'sampler'>) => Promise<ChatReply>) {
+  use<Name extends Writer>(
+    name: Name,
+    target: Target,
+    signal: AbortSignal,
+    work: (worker: WorkerOf<Name>) => Promise<ChatReply>,
+  ) {
     return new Promise<ChatReply>((resolve, reject) => {
       const leave = () => resolve({ text: '', stopped: false })
       if (signal.aborted) return leave()
@@ -36,7 +46,7 @@ class WarmSampler {
         if (signal.aborted) return
         clearTimeout(this.idleTimer)
         try {
-          const worker = await this.workerFor(target)
+          const worker = await this.workerFor(name, target)
           signal.removeEventListener('abort', leave)
           if (!signal.aborted) resolve(await work(worker))
         } finally {
@@ -47,13 +57,13 @@ class WarmSampler {
     })
   }
 
-  private async workerFor({ model, trained }: Target): Promise<WorkerOf<'sampler'>> {
-    const key = JSON.stringify([model.sha256, model.path, trained])
+  private async workerFor<Name extends Writer>(name: Name, { model, trained }: Target): Promise<WorkerOf<Name>> {
+    const key = JSON.stringify([name, model.sha256, model.path, trained])
     if (this.current?.key !== key || !this.current.worker.alive) {
       await this.current?.worker[Symbol.asyncDispose]()
-      this.current = { key, worker: this.supervisor.start('sampler') }
+      this.current = { key, worker: this.supervisor.start<Writer>(name) }
     }
-    return this.current.worker
+    return this.current.worker as WorkerOf<Name>
   }
 }
 
@@ -61,26 +71,34 @@ export function chatHandlers(
   context: Context,
   { idleMilliseconds = defaultIdleMilliseconds } = {},
 ): Handlers<Pick<Calls, 'chat.reply'>> {
-  const sampler = new WarmSampler(context.supervisor, idleMilliseconds)
+  const writer = new WarmWriter(context.supervisor, idleMilliseconds)
   return {
     async 'chat.reply'({ target: reference, adapter, tools, ...given }, { signal, report }) {
-      const target = await resolveTarget(context, reference, { signal }, adapter)
+      let target = await resolveTarget(context, reference, { signal }, adapter)
+      const raw = given.raw ?? isRawText(target.run?.recipe.method)
+      let { messages } = given
+      if (hasPictures(given)) {
+        target = await withEncoder(context, target, { signal, report: () => {}, raw })
+        messages = withQuestion(messages, (await habitsOf(context, target.run)).question)
+      }
       const content = given.raw ? undefined : systemPromptOf(target.run)
-      const opening = content && given.messages[0]!.role !== 'system' ? [{ role: 'system' as const, content }] : []
-      const request = { ...given, messages: [...opening, ...given.messages] }
+      const opening = content && messages[0]!.role !== 'system' ? [{ role: 'system' as const, content }] : []
+      const request = { ...given, messages: [...opening, ...messages] }
       if (tools) return replyWithTools(context, target, request, { signal, report })
-      return sampler.use(target, signal, (worker) => {
-        const raw = request.raw ?? isRawText(target.run?.recipe.method)
-        const { threads } = context.supervisor
-        const input = {
-          ...request,
-          ...samplerFiles(target.model.path, target.trained),
-          ...templateSettingsOf(target.run, target.model),
-          raw,
-          threads,
-        }
-        return worker.call('reply', input, { signal, onUpdate: report })
+      const input = () => ({
+        ...request,
+        ...samplerFiles(target.model.path, target.trained),
+        ...templateSettingsOf(target.run, target.model),
+        raw,
+        threads: context.supervisor.threads,
       })
+      const options = { signal, onUpdate: report }
+      const { device, kernels } = { ...target.run?.recipe }
+      return hasPictures(request)
+        ? writer.use('completer', target, signal, (worker) =>
+            replyAboutPictures(worker, { ...input(), device, kernels }, options),
+          )
+        : writer.use('sampler', target, signal, (worker) => worker.call('reply', input(), options))
     },
   }
 }

@@ -11,6 +11,8 @@ import { writeRows } from './datasets/writing'
 import { runKindOf } from './runs/kinds/registry'
 import { currentRun } from './runs/orphans'
 import { resolveTarget, systemPromptOf } from './targets'
+import { habitsOf } from './tasks/habits'
+import { hasPictures, withEncoder, withQuestion } from './tasks/picture-prompts'
 
 /** Adds a contender's system prompt, in front of any that the prompt already has. */
 function withSystemPrompt(prompt: Message[], contender: Contender, raw: boolean): Message[] {
@@ -43,6 +45,12 @@ export function comparisonHandlers(context: Context, chat: Pick<Handlers<Calls>,
       const targets = []
       for (const { target, adapter } of contenders) targets.push(await resolveTarget(context, target, call, adapter))
       const raw = targets.some(({ run }) => isRawText(run?.recipe.method))
+      let question: string | undefined
+      if (prompts.some((messages) => hasPictures({ messages }))) {
+        for (const target of targets) await withEncoder(context, target, { ...call, raw })
+        // A picture with no text gets the first run's question from every contender, so that they answer the same one.
+        question = (await habitsOf(context, targets.find(({ run }) => run)?.run)).question
+      }
 
       const replies = []
       for (const [index, contender] of contenders.entries()) {
@@ -54,7 +62,7 @@ export function comparisonHandlers(context: Context, chat: Pick<Handlers<Calls>,
           const request = {
             target,
             adapter,
-            messages: withSystemPrompt(prompt, contender, raw),
+            messages: withSystemPrompt(withQuestion(prompt, question), contender, raw),
             max_tokens,
             raw,
             temperature: 0,

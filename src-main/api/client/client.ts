@@ -1,6 +1,6 @@
 /** The client that the package's `open()` returns, and that the command line's commands call. */
 import type { Calls } from '../../contract/channels'
-import type { ChatRequest, PredictRequest, Whetstone } from '../../contract/client'
+import type { ChatMessage, ChatRequest, PredictRequest, Whetstone } from '../../contract/client'
 import { WhetstoneError } from '../../contract/errors'
 import type { Input } from '../../contract/protocol'
 import type { App } from '../app'
@@ -23,15 +23,27 @@ function predict(operation: Operation, request: PredictRequest) {
   return send(operation, 'predictions.create', { ...request, ...Object.fromEntries(files) })
 }
 
-function chat({ app, signal, emit }: Operation, request: ChatRequest) {
-  checkRequest(request, 'chat.reply', 'prompt')
-  const { prompt, messages = [], ...settings } = request
-  const asked = prompt === undefined ? messages : [...messages, { role: 'user' as const, content: prompt }]
+async function withImagesRead({ call }: Operation, message: ChatMessage): Promise<ChatMessage> {
+  // A program in plain JavaScript may pass anything. The call itself refuses a message that is not an object.
+  if (message?.images === undefined) return message
+  const { images, pictures = [], ...rest } = message
+  if (!Array.isArray(images) || images.some((path) => typeof path !== 'string'))
+    throw new WhetstoneError('bad_request', '"images" is not a list of paths.', 'Write it as ["photo.jpg"].')
+  const added = await Promise.all(images.map((path) => call('pictures.add', { path: absolute(path) })))
+  return { ...rest, pictures: [...added, ...pictures] }
+}
+
+async function chat(operation: Operation, request: ChatRequest) {
+  checkRequest(request, 'chat.reply', 'prompt', 'images')
+  const { app, signal, emit } = operation
+  const { prompt, images, messages = [], ...settings } = request
+  const isAsked = prompt !== undefined || (images !== undefined && images.length !== 0)
+  const asked = isAsked ? [...messages, { role: 'user' as const, content: prompt ?? '', images }] : messages
   if (asked.length === 0)
     throw new WhetstoneError('bad_request', 'There is nothing to reply to.', 'Give a prompt or some messages.')
   return app.call(
     'chat.reply',
-    { ...settings, messages: asked },
+    { ...settings, messages: await Promise.all(Array.from(asked, (each) => withImagesRead(operation, each))) },
     {
       signal,
       onUpdate: ({ text, exchange }) => emit(exchange ? { event: 'exchange', exchange } : { event: 'text', text }),

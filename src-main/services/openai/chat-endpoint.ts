@@ -4,6 +4,7 @@ import { chatJobs, ChatRequest, unusedChatFields } from './chat-request'
 import type { Job, Written } from './completers'
 import { type Choice, type Endpoint, randomId } from './endpoint'
 import { parseRequest } from './fields'
+import { sentPictures } from './messages'
 
 const logprobsOf = (content: TokenLogprob[] | undefined) => (content ? { content, refusal: null } : null)
 
@@ -54,5 +55,6 @@ export const chatEndpoint: Endpoint<ChatRequest> = {
   names: { id: 'chatcmpl-', whole: 'chat.completion', chunk: 'chat.completion.chunk' },
   parse: (body) => parseRequest(ChatRequest, body),
   unused: unusedChatFields,
-  choices: (request, served) => chatJobs(request, served).map(choiceFor),
+  pictures: ({ messages }) => sentPictures(messages),
+  choices: (request, served, pictures) => chatJobs(request, served, pictures).map(choiceFor),
 }

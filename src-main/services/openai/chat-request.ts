@@ -4,11 +4,13 @@ import { JsonSchema } from '../../contract/agent'
 import { isRawText } from '../../contract/methods'
 import type { TaskSpec } from '../../contract/task'
 import { type Constraint, MAX_TOP_LOGPROBS } from '../../contract/workers/completer'
+import { withQuestion } from '../tasks/picture-prompts'
 import type { Job } from './completers'
 import { samplingOf } from './endpoint'
 import { invalidValue, quoted } from './errors'
 import { commonFields, fields, onlyNeutral, unsupported, unusedFields } from './fields'
 import { toMessages, WireMessage } from './messages'
+import type { Received } from './pictures'
 import { unenforcedIn } from './schemas'
 import type { ServedModel } from './served-model'
 
@@ -82,8 +84,12 @@ export function unusedChatFields(request: ChatRequest): string[] {
   return [...unusedFields(request), ...unused]
 }
 
-function promptOf(request: ChatRequest, { run, system: content }: ServedModel): Job['prompt'] {
-  const messages = toMessages(request.messages)
+function promptOf(
+  request: ChatRequest,
+  { run, system: content, question }: ServedModel,
+  pictures: Received,
+): Job['prompt'] {
+  const messages = withQuestion(toMessages(request.messages, pictures), question)
   if (isRawText(run?.recipe.method)) {
     if (request.tools.length > 0) throw invalidValue('tools', 'This run continues plain text, so it takes no "tools".')
     return { text: messages.map(({ content }) => content).join('') }
@@ -120,11 +126,11 @@ function tokenLimitOf({ max_tokens, max_completion_tokens = max_tokens }: ChatRe
   throw invalidValue('max_tokens', '"max_tokens" and "max_completion_tokens" differ. Give only one of them.')
 }
 
-export function chatJobs(request: ChatRequest, served: ServedModel): Job[] {
+export function chatJobs(request: ChatRequest, served: ServedModel, pictures: Received = new Map()): Job[] {
   const { logprobs, top_logprobs, parallel_tool_calls, confidence } = request
   if (top_logprobs > 0 && !logprobs) throw invalidValue('top_logprobs', '"top_logprobs" needs "logprobs" to be true.')
   const job = {
-    prompt: promptOf(request, served),
+    prompt: promptOf(request, served, pictures),
     max_tokens: tokenLimitOf(request),
     constraint: constraintOf(request, served.task),
     tool_choice: toolChoiceOf(request),

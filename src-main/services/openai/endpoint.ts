@@ -7,6 +7,7 @@ import type { Job, Written } from './completers'
 import { invalidValue } from './errors'
 import type { Exchange } from './exchange'
 import type { CommonFields } from './fields'
+import type { Received, SentPicture } from './pictures'
 import type { ServedModel } from './served-model'
 
 /** One reply of a response, and how it is written in its endpoint's format. The results lack only their `index`. */
@@ -24,8 +25,9 @@ export interface Endpoint<Request extends CommonFields> {
   parse(body: unknown): Request
   /** The parts of a request that are accepted and have no effect. It throws for one that must not be passed over. */
   unused(request: Request): string[]
+  pictures?(request: Request): SentPicture[]
   /** Gives `n` choices for each prompt, in order. */
-  choices(request: Request, served: ServedModel): Choice[]
+  choices(request: Request, served: ServedModel, pictures?: Received): Choice[]
 }
 
 export const randomId = (prefix: string) => prefix + randomBytes(12).toString('hex')

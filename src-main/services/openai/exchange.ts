@@ -4,6 +4,8 @@ import { MAX_JSON_NESTING } from '../../formats/json'
 import { ApiError } from './errors'
 
 export const MAX_BODY_BYTES = 4 * 2 ** 20
+/** A body may be this large with its pictures, if the rest of it is within `MAX_BODY_BYTES`. */
+export const MAX_PICTURED_BYTES = 32 * 2 ** 20
 const MAX_COPIED_BYTES = 16 * 2 ** 20
 /** A client is dropped when this much of a stream awaits it, or when it reads nothing of a finished reply this long. */
 export const MAX_UNREAD_BYTES = 8 * 2 ** 20
@@ -33,6 +35,9 @@ function parseBody(bytes: Buffer): unknown {
   throw new ApiError(400, 'invalid_json', `The request is nested more than ${MAX_JSON_NESTING} levels deep.`)
 }
 
+const tooLarge = (subject: string, limit: number) =>
+  new ApiError(413, 'request_too_large', `${subject} is larger than ${limit / 2 ** 20} MiB. Send a shorter one.`)
+
 export class Exchange {
   /** Aborted when the response has been sent whole, or when the client has gone. */
   readonly closed: AbortSignal
@@ -53,25 +58,37 @@ export class Exchange {
     request.socket.once('close', close)
   }
 
-  /** The rest of a refused body is read and discarded, since most clients see no reply until they have sent it. */
-  async readJson(): Promise<unknown> {
+  /**
+   * `makeRoom` is called for each `MAX_BODY_BYTES` after the first, and may throw. The rest of a refused body is read
+   * and discarded, since most clients see no reply until they have sent it.
+   */
+  async readJson(limit: number, makeRoom: () => void): Promise<unknown> {
     const { request } = this
     const chunks: Buffer[] = []
     await new Promise((resolve, reject) => {
-      const message = `The request is larger than ${MAX_BODY_BYTES / 2 ** 20} MiB. Send a shorter one.`
-      const refuse = () => reject(new ApiError(413, 'request_too_large', message))
-      if (Number(request.headers['content-length']) > MAX_BODY_BYTES) return refuse()
-      request.on('data', (chunk: Buffer) =>
-        (this.bytes += chunk.length) > MAX_BODY_BYTES ? refuse() : chunks.push(chunk),
-      )
-      request.on('end', resolve).on('error', reject)
+      if (Number(request.headers['content-length']) > limit) throw tooLarge('The request', limit)
+      let room = MAX_BODY_BYTES
+      const keep = (chunk: Buffer) => {
+        try {
+          if ((this.bytes += chunk.length) > limit) throw tooLarge('The request', limit)
+          for (; room < this.bytes; room += MAX_BODY_BYTES) makeRoom()
+          chunks.push(chunk)
+        } catch (error) {
+          chunks.length = 0
+          request.off('data', keep).resume()
+          reject(error as Error)
+        }
+      }
+      request.on('data', keep).on('end', resolve).on('error', reject)
     })
     return parseBody(Buffer.concat(chunks))
   }
 
-  /** Each of a request's `n` replies takes a copy of it to the worker, and those must fit in memory too. */
-  checkCopies(n: number): void {
-    if (n * this.bytes <= MAX_COPIED_BYTES) return
+  /** Each of a request's `n` replies takes a copy of all but its pictures to the worker, and those must fit in memory. */
+  checkCopies(n: number, pictures: { url: string }[]): void {
+    const bytes = pictures.reduce((left, { url }) => left - url.length, this.bytes)
+    if (bytes > MAX_BODY_BYTES) throw tooLarge('Apart from any pictures, the request', MAX_BODY_BYTES)
+    if (n * bytes <= MAX_COPIED_BYTES) return
     const message = `The request's size times "n" is more than ${MAX_COPIED_BYTES / 2 ** 20} MiB. Lower "n".`
     throw new ApiError(413, 'request_too_large', message, 'n')
   }

@@ -9,12 +9,15 @@ export const MAX_CHOICES = 128
 const isRecord = (value: unknown): value is Record<string, unknown> =>
   typeof value === 'object' && value !== null && !Array.isArray(value)
 
-/** An object that has no other fields than these. As with OpenAI, a field that is null counts as absent. */
-export function fields<Shape extends z.ZodRawShape>(shape: Shape) {
-  const withoutNulls = (value: unknown) =>
+/** As with OpenAI, a field that is null counts as absent. */
+export function withoutNulls<Schema extends z.ZodType>(schema: Schema) {
+  const present = (value: unknown) =>
     isRecord(value) ? Object.fromEntries(Object.entries(value).filter(([, field]) => field !== null)) : value
-  return z.preprocess(withoutNulls, z.strictObject(shape))
+  return z.preprocess(present, schema)
 }
+
+/** An object that has no other fields than these. */
+export const fields = <Shape extends z.ZodRawShape>(shape: Shape) => withoutNulls(z.strictObject(shape))
 
 /** A field that cannot be honoured. It may only be absent, or hold a value that asks for nothing. */
 export function unsupported(advice: string, ...neutral: unknown[]) {

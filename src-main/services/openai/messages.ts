@@ -1,14 +1,23 @@
 /** Converts OpenAI's messages to Whetstone's. */
 import { z } from 'zod'
 import type { Message } from '../../contract/dataset'
+import { fromParts } from '../../contract/picture'
 import { invalidValue, quoted } from './errors'
-import { fields, listOr, onlyNeutral, unsupported } from './fields'
+import { fields, listOr, onlyNeutral, unsupported, withoutNulls } from './fields'
+import { ImageUrl, type Received, type SentPicture } from './pictures'
 
-const TextPart = fields({ type: z.literal('text', 'Only parts of the type "text" are supported'), text: z.string() })
-
-const Content = listOr(z.array(TextPart), (text) => ({ type: 'text', text })).transform((parts) =>
-  parts.map(({ text }) => text).join('\n'),
+const Part = withoutNulls(
+  z.discriminatedUnion(
+    'type',
+    [
+      z.strictObject({ type: z.literal('text'), text: z.string() }),
+      z.strictObject({ type: z.literal('image_url'), image_url: ImageUrl }),
+    ],
+    'Only parts of the types "text" and "image_url" are supported',
+  ),
 )
+
+const Content = listOr(z.array(Part), (text) => ({ type: 'text', text }))
 
 /** A field that the clients' helpers add to a reply, and that repeats another. It comes back with the conversation. */
 const derived = z.unknown().optional()
@@ -38,7 +47,31 @@ type WireMessage = z.output<typeof WireMessage>
 /** The one role that may have each of these fields. A tool's `name` only repeats the name in its call. */
 const owners = { tool_calls: 'assistant', reasoning_content: 'assistant', tool_call_id: 'tool', name: 'tool' } as const
 
-function toMessage(message: WireMessage, index: number): Message {
+const pictureParam = (message: number, part: number) => `messages[${message}].content[${part}].image_url`
+
+export function sentPictures(messages: WireMessage[]): SentPicture[] {
+  return messages.flatMap(({ role, content = [] }, index) =>
+    content.flatMap((part, place) => {
+      if (part.type === 'text') return []
+      const param = pictureParam(index, place)
+      if (role === 'user' || role === 'tool') return { param, url: part.image_url.url }
+      throw invalidValue(param, `"${param}" is supported only in a message of the role "user" or "tool".`)
+    }),
+  )
+}
+
+/** Parts of text that follow each other are joined by a line break. */
+function contentOf({ content = [] }: WireMessage, index: number, pictures: Received) {
+  return fromParts(
+    content.map((part, place) =>
+      part.type === 'text'
+        ? (content[place - 1]?.type === 'text' ? '\n' : '') + part.text
+        : pictures.get(pictureParam(index, place))!,
+    ),
+  )
+}
+
+function toMessage(message: WireMessage, index: number, pictures: Received): Message {
   const { role, content, reasoning_content, tool_calls = [] } = message
   for (const [field, owner] of Object.entries(owners)) {
     const param = `messages[${index}].${field}`
@@ -54,7 +87,7 @@ function toMessage(message: WireMessage, index: number): Message {
   }))
   return {
     role: role === 'developer' ? 'system' : role,
-    content: content ?? '',
+    ...contentOf(message, index, pictures),
     ...(reasoning_content && { reasoning_content }),
     ...(calls.length > 0 && { tool_calls: calls }),
   }
@@ -64,8 +97,8 @@ function toMessage(message: WireMessage, index: number): Message {
  * A chat template shows no ids, so the model pairs calls and results by their order. Clients may send the results in
  * any order, and this puts them in that of the calls.
  */
-export function toMessages(given: WireMessage[]): Message[] {
-  const converted = given.map(toMessage)
+export function toMessages(given: WireMessage[], pictures: Received): Message[] {
+  const converted = given.map((message, index) => toMessage(message, index, pictures))
   const messages: Message[] = []
   for (let index = 0; index < given.length; index++) {
     const { role, tool_calls = [] } = given[index]!

@@ -7,9 +7,10 @@ import { isLoopbackHost, listenOnLoopback, sameSecret, usualPort } from '../../r
 import { chatEndpoint } from './chat-endpoint'
 import { answer, type Endpoint } from './endpoint'
 import { ApiError, quoted, toApiError } from './errors'
-import { Exchange } from './exchange'
+import { Exchange, MAX_BODY_BYTES, MAX_PICTURED_BYTES } from './exchange'
 import type { CommonFields } from './fields'
 import { currentKey } from './key'
+import { PictureReceiver } from './pictures'
 import type { ServedModel } from './served-model'
 import { ServedModels } from './served-models'
 import { textEndpoint } from './text-endpoint'
@@ -47,6 +48,7 @@ function describeModel({ id, run, model }: ServedModel) {
 export class OpenAiServer implements AsyncDisposable {
   readonly models: ServedModels
   port = 0
+  private readonly receiver: PictureReceiver
   private placesTaken = 0
   private readonly http = createServer(
     { requestTimeout: REQUEST_TIMEOUT_MS, keepAliveTimeout: KEEP_ALIVE_MS },
@@ -55,6 +57,7 @@ export class OpenAiServer implements AsyncDisposable {
 
   private constructor(private readonly context: Context) {
     this.models = new ServedModels(context)
+    this.receiver = new PictureReceiver(context)
   }
 
   static async listen(context: Context, port: number | undefined): Promise<OpenAiServer> {
@@ -99,12 +102,16 @@ export class OpenAiServer implements AsyncDisposable {
   }
 
   private async complete<Request extends CommonFields>(exchange: Exchange, endpoint: Endpoint<Request>): Promise<void> {
-    // The first place is taken before the body is read, so that the number of bodies in memory is bounded too.
-    this.takePlaces(exchange, 1)
-    const request = endpoint.parse(await exchange.readJson())
-    exchange.checkCopies(request.n)
-    const { served, withdrawn } = await this.models.find(request.model)
-    const choices = endpoint.choices(request, served)
+    // The first place is taken before the body is read, and a large body takes more, so that memory is bounded too.
+    const takePlace = () => this.takePlaces(exchange, 1)
+    takePlace()
+    const limit = this.models.all.some(({ model }) => model.mmproj) ? MAX_PICTURED_BYTES : MAX_BODY_BYTES
+    const request = endpoint.parse(await exchange.readJson(limit, takePlace))
+    const sent = endpoint.pictures?.(request) ?? []
+    exchange.checkCopies(request.n, sent)
+    const { served: found, withdrawn } = await this.models.find(request.model)
+    const { served, pictures } = await this.receiver.receive(sent, found, exchange.closed)
+    const choices = endpoint.choices(request, served, pictures)
     this.takePlaces(exchange, choices.length - 1)
     exchange.nameUnused(endpoint.unused(request))
 

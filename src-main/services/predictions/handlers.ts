@@ -2,10 +2,11 @@
  * Puts a model's predictions into a file. The reader lists the prompts, the model's replies go to a journal one by one,
  * and the reader then copies the rows with them. Every stage streams.
  */
-import { copyFile } from 'node:fs/promises'
+import { copyFile, stat } from 'node:fs/promises'
 import { basename, dirname, extname, join, resolve } from 'node:path'
 import type { Calls } from '../../contract/channels'
 import { WhetstoneError } from '../../contract/errors'
+import { isRawText } from '../../contract/methods'
 import type { Progress } from '../../contract/progress'
 import type { CallContext, Handlers } from '../../contract/protocol'
 import type { Prompt } from '../../contract/task'
@@ -28,6 +29,8 @@ import { writeOutput } from '../output/write'
 import { listExports } from '../settings/exports'
 import { resolveTarget, type Target } from '../targets'
 import { readSchema } from '../tasks/files'
+import { habitsOf } from '../tasks/habits'
+import { hasPictures, withEncoder, withQuestion } from '../tasks/picture-prompts'
 import { Predictor, type PredictorOptions } from '../tasks/predictor'
 import { Journal } from './journal'
 import { type PredictRequest, settingsFor } from './settings'
@@ -50,16 +53,34 @@ async function withReader<Result>({ supervisor }: Context, work: (reader: Worker
   return await work(reader)
 }
 
-/** Yields the prompts of the file `path`, after the first `skipped` of them. */
-async function* promptsIn(path: string, skipped: number): AsyncGenerator<Prompt> {
+/** Yields the prompts of the file `path`, after the first `skipped` of them. A picture alone gets `question`. */
+async function* promptsIn(path: string, skipped = 0, question?: string): AsyncGenerator<Prompt> {
   for await (const line of readRecords(path) as AsyncIterable<PromptLine>)
-    if ('messages' in line && skipped-- <= 0) yield line
+    if ('messages' in line && skipped-- <= 0) yield { ...line, messages: withQuestion(line.messages, question) }
+}
+
+/** If any prompt has a picture, returns the target with its picture encoder, and the question for a picture alone. */
+async function readyFor(context: Context, target: Target, prompts: string, call: CallContext<Progress>) {
+  for await (const prompt of promptsIn(prompts)) {
+    if (!hasPictures(prompt)) continue
+    const seeing = await withEncoder(context, target, { ...call, raw: isRawText(target.run?.recipe.method) })
+    return { target: seeing, question: (await habitsOf(context, target.run)).question }
+  }
+  return { target, question: undefined }
+}
+
+interface Work {
+  target: Target
+  options: PredictorOptions
+  prompts: string
+  question: string | undefined
+  total: number
 }
 
 /** Adds a reply to the journal for each of the `total` prompts that has none yet. */
 async function fillJournal(
   context: Context,
-  { target, options, prompts, total }: { target: Target; options: PredictorOptions; prompts: string; total: number },
+  { target, options, prompts, question, total }: Work,
   journal: Journal,
   { signal, report }: CallContext<Progress>,
 ): Promise<void> {
@@ -73,7 +94,7 @@ async function fillJournal(
     report({ label: 'Predicting', done: journal.length, total, unit: 'rows' })
   }
   reportProgress()
-  for await (const outcome of predictor.predict(promptsIn(prompts, journal.length), signal)) {
+  for await (const outcome of predictor.predict(promptsIn(prompts, journal.length, question), signal)) {
     if ('refused' in outcome) journal.append(outcome)
     else journal.append({ text: textOf(outcome.reply), confidence: outcome.confidence, ended: outcome.ended })
     reportProgress()
@@ -82,14 +103,15 @@ async function fillJournal(
 
 async function predict(context: Context, given: PredictRequest, call: CallContext<Progress>) {
   const startedAt = performance.now()
-  const request = { ...given, data: await checkFile(given.data) }
+  const isFolder = (await stat(resolve(given.data))).isDirectory()
+  const request = { ...given, data: isFolder ? resolve(given.data) : await checkFile(given.data) }
   const path = destination(context, request)
   checkOutput(context, path, request)
   // A folder that cannot be written to is found now, and not after the last row.
   await (await stagingFolder(context.home, dirname(path)))[Symbol.asyncDispose]()
   const schema = typeof request.schema === 'string' ? await readSchema(request.schema) : request.schema
-  const target = await resolveTarget(context, request.target, call, request.adapter)
-  const { source, predictor: options, warnings } = await settingsFor(context, target, request, schema)
+  const named = await resolveTarget(context, request.target, call, request.adapter)
+  const { source, predictor: options, warnings } = await settingsFor(context, named, request, schema)
 
   await using scratch = await scratchFolder(context.home)
   const prompts = join(scratch.path, 'prompts.jsonl')
@@ -99,15 +121,17 @@ async function predict(context: Context, given: PredictRequest, call: CallContex
     reader.call('listPrompts', { ...source, prompts, out: path }, reading),
   )
 
+  const { target, question } = await readyFor(context, named, prompts, call)
   const work = {
     release: version(),
+    // The prompts hold the hash of each picture.
     input: [dataHash, await sha256OfFile(prompts, call)],
-    weights: [target.model.sha256, target.trained && (await hashOf(target.trained.path))],
-    options: [options, target.run?.recipe],
+    weights: [target.model.sha256, target.trained && (await hashOf(target.trained.path)), target.model.mmproj?.sha256],
+    options: [options, target.run?.recipe, question],
   }
   await using journal = await Journal.open(context.home, work, call.signal)
   const resumed = journal.length
-  await fillJournal(context, { target, options, prompts, total: usable }, journal, call)
+  await fillJournal(context, { target, options, prompts, question, total: usable }, journal, call)
 
   const added = await writeOutput(context, path, request, async (out) => {
     const added = await withReader(context, (reader) =>

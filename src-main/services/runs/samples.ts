@@ -1,6 +1,9 @@
 import { rm } from 'node:fs/promises'
+import type { ChatReply } from '../../contract/chat'
+import type { Message } from '../../contract/dataset'
 import { toFailure } from '../../contract/errors'
 import { isRawText } from '../../contract/methods'
+import { picturesIn, shownPrompt } from '../../contract/picture'
 import type { Run } from '../../contract/run'
 import { samplerFiles, type Trained } from '../../contract/workers/trainer'
 import type { Context } from '../../runtime/context'
@@ -8,6 +11,7 @@ import { runFiles } from '../../runtime/run-files'
 import { templateSettingsOfRun } from '../../store/models'
 import { insertSampling } from '../../store/measurements'
 import { addWarning } from '../../store/runs'
+import { replyAboutPictures } from '../picture-reply'
 import { readPrompts } from './integrity'
 
 const REPLY_TOKENS = 96
@@ -45,25 +49,39 @@ export class SampleReplies {
   }
 
   private async answer(step: number, trained: Trained): Promise<void> {
+    const { db, home } = this.context
+    const { run: id, recipe } = this.run
+    const prompts = (await readPrompts(runFiles(home, id).prompts)).slice(0, recipe.sample_replies)
+    const written = await this.write(prompts, trained)
+    this.signal.throwIfAborted()
+    const replies = prompts.map((messages, index) => ({ ...shownPrompt(messages), reply: written[index]!.text }))
+    insertSampling(db, id, { step, replies })
+  }
+
+  private async write(prompts: Message[][], trained: Trained): Promise<ChatReply[]> {
     const { db, home, supervisor } = this.context
     const { run: id, recipe } = this.run
-    const files = runFiles(home, id)
-    const prompts = await readPrompts(files.prompts)
+    const [{ log }, { signal }] = [runFiles(home, id), this]
     const settings = {
+      ...samplerFiles(this.model, trained),
       ...templateSettingsOfRun(db, this.run),
       temperature: 0,
       max_tokens: REPLY_TOKENS,
       raw: isRawText(recipe.method),
       threads: supervisor.threads,
     }
-    await using sampler = supervisor.start('sampler', { log: files.log })
-    const replies = []
-    for (const messages of prompts.slice(0, recipe.sample_replies)) {
-      const request = { ...samplerFiles(this.model, trained), ...settings, messages }
-      const { text } = await sampler.call('reply', request, { signal: this.signal })
-      this.signal.throwIfAborted()
-      replies.push({ prompt: messages.at(-1)!.content, reply: text })
+    if (picturesIn(prompts.flat()).length > 0) {
+      // The trainer has encoded these pictures already, and the replies share their passes.
+      await using completer = supervisor.start('completer', { log })
+      const { device, kernels } = recipe
+      const request = { ...settings, device, kernels }
+      return await Promise.all(
+        prompts.map((messages) => replyAboutPictures(completer, { ...request, messages }, { signal })),
+      )
     }
-    insertSampling(db, id, { step, replies })
+    await using sampler = supervisor.start('sampler', { log })
+    const replies = []
+    for (const messages of prompts) replies.push(await sampler.call('reply', { ...settings, messages }, { signal }))
+    return replies
   }
 }

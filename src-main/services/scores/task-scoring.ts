@@ -5,6 +5,7 @@
 import { join } from 'node:path'
 import { z } from 'zod'
 import type { Message } from '../../contract/dataset'
+import { isRawText } from '../../contract/methods'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import { metricNameOf } from '../../contract/scoring-recipe'
@@ -16,6 +17,7 @@ import type { Context } from '../../runtime/context'
 import { hashOf } from '../../runtime/file-hashes'
 import type { Target } from '../targets'
 import { mapInOrder } from '../tasks/in-order'
+import { hasPictures, withEncoder } from '../tasks/picture-prompts'
 import { type Outcome, Predictor } from '../tasks/predictor'
 import { type JudgeSettings, openOutsideMetric } from './outside-metrics'
 import { buildList } from './resumable'
@@ -68,7 +70,9 @@ export function askForReplies(
     onProgress: (done) => turn.report({ label: `Scoring ${turn.subject}`, done, total, unit: 'rows' }),
     async *make(first) {
       turn.signal.throwIfAborted()
-      await using predictor = await Predictor.open(context, target, { task, threads, log })
+      const call = { signal: turn.signal, report: turn.report, raw: isRawText(target.run?.recipe.method) }
+      const able = examples.some(hasPictures) ? await withEncoder(context, target, call) : target
+      await using predictor = await Predictor.open(context, able, { task, threads, log })
       yield* predictor.predict(examples.slice(first).map(rewrite), turn.signal)
     },
   })

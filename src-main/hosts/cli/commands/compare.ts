@@ -4,15 +4,18 @@ import { type ChatReply, ChatRequest } from '../../../contract/chat'
 import { type ComparedScores, type Contender, MAX_PROMPTS } from '../../../contract/comparison'
 import type { Message } from '../../../contract/dataset'
 import { WhetstoneError } from '../../../contract/errors'
+import { shownPrompt } from '../../../contract/picture'
 import { isScoredOnTask } from '../../../contract/run'
 import { isRunName, resolveTarget, systemPromptOf } from '../../../services/targets'
 import { numberIn } from '../arguments'
+import { imageOption, readImages, userMessage } from '../images'
 import { describeContenders } from '../results-summary'
 import type { Session } from '../session'
 import { escapeControls } from '../text'
 
 interface Options {
   prompt?: string
+  image?: string[]
   system?: string
   count: number
   maxTokens?: number
@@ -26,10 +29,15 @@ interface Answered {
   task?: ComparedScores
 }
 
+function describePrompt(messages: Message[]): string {
+  const { prompt, pictures = [] } = shownPrompt(messages)
+  return `> ${[...pictures.map(({ name, path }) => `[${name ?? path}]`), prompt].join(' ')}`
+}
+
 function describeComparison(contenders: Contender[], { prompts, replies, task }: Answered): string {
   const names = contenders.map(({ target, system }) => `${target}${system ? ', instructed' : ''}`)
   const blocks = prompts.flatMap((messages, index) => [
-    `> ${messages.at(-1)!.content}`,
+    describePrompt(messages),
     ...(task ? [`[the right answer]\n${task.answers[index]}`] : []),
     ...names.map((name, own) => `[${name}]\n${replies[own]![index]!.text}`),
   ])
@@ -43,6 +51,7 @@ export function addCompare(program: Command, session: Session): void {
     .description("compare each target with the base model, on --prompt or the first run's held-out prompts")
     .argument('<targets...>', 'runs, RUN@STEP or models')
     .option('--prompt <text>', 'the one prompt to answer')
+    .addOption(imageOption('pictures to send with that prompt'))
     .option('--system <text>', 'also try the base model with this system prompt')
     .option('--count <number>', 'how many held-out prompts', numberIn(max_tokens.unwrap().max(MAX_PROMPTS)), 10)
     .option('--max-tokens <count>', 'the longest reply', numberIn(max_tokens))
@@ -53,7 +62,7 @@ export function addCompare(program: Command, session: Session): void {
     )
     .option('--no-scores', "show free replies, and do not score them on the run's task")
     .action(async (targets: string[], options: Options) => {
-      const { prompt, system, count, maxTokens, scoreRows } = options
+      const { image, prompt = image && '', system, count, maxTokens, scoreRows } = options
       const run = targets.find(isRunName)
       if (!run && prompt === undefined)
         throw new WhetstoneError('bad_request', 'Only a run has held-out prompts.', 'Name a run, or pass --prompt.')
@@ -83,7 +92,7 @@ export function addCompare(program: Command, session: Session): void {
         const prompts =
           prompt === undefined
             ? (await session.call('comparisons.prompts', { run: run! })).prompts.slice(0, count)
-            : [[{ role: 'user' as const, content: prompt }]]
+            : [[userMessage(prompt, await readImages(session, image))]]
         answered = {
           prompts,
           ...(await session.call('comparisons.answer', { contenders, prompts, max_tokens: maxTokens })),

@@ -40,7 +40,7 @@ export function addPredict(program: Command, session: Session): void {
     .command('predict')
     .description('copy the rows of a file, each with a prediction; after an interruption, run it again to go on')
     .argument('<target>', 'a run, RUN@STEP or a model')
-    .requiredOption('--data <file>', 'the rows to predict')
+    .requiredOption('--data <file>', 'the rows to predict, or a folder of pictures')
     .requiredOption('--out <file>', 'the file to write, in the format that its name ends with')
     .option('--schema <file>', 'a JSON Schema that every reply must fit')
     .option('--max-tokens <count>', 'the longest reply, in tokens', limit)

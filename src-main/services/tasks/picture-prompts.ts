@@ -1,0 +1,42 @@
+/** What a prompt with pictures needs before a target can answer it: a picture encoder, and a question. */
+import type { Message } from '../../contract/dataset'
+import { WhetstoneError } from '../../contract/errors'
+import { PICTURE_MARK, PICTURE_QUESTION, picturesIn, withoutPictureMarks } from '../../contract/picture'
+import type { Progress } from '../../contract/progress'
+import type { CallContext } from '../../contract/protocol'
+import type { Prompt } from '../../contract/task'
+import type { Context } from '../../runtime/context'
+import { requireMmproj } from '../models/resolve'
+import type { Target } from '../targets'
+
+export const hasPictures = ({ messages }: Prompt) => picturesIn(messages).length > 0
+
+/** Returns the target with its model's mmproj file. It throws if the model reads only text, or `raw` text is asked for. */
+export async function withEncoder<Given extends Target>(
+  context: Context,
+  target: Given,
+  { raw, ...call }: CallContext<Progress> & { raw: boolean },
+): Promise<Given> {
+  if (raw) {
+    const message = 'Plain text that is continued with no chat template has no place for a picture.'
+    throw new WhetstoneError('bad_request', message, 'Leave the picture out, or use a run or a model that chats.')
+  }
+  return target.model.mmproj ? target : { ...target, model: await requireMmproj(context, target.model, call) }
+}
+
+/** What most of these training rows ask about their pictures, with the pictures' marks. */
+export function usualQuestionIn(shots: Prompt[]): string | undefined {
+  const asked = shots.flatMap(({ messages }) => messages.find(({ pictures }) => pictures?.length)?.content ?? [])
+  const rowsAsking = (question: string) => asked.filter((other) => other === question).length
+  return asked.find((question) => rowsAsking(question) > Math.max(1, asked.length / 2))
+}
+
+/** Gives `question` to each of the user's messages that has pictures and no text. */
+export function withQuestion(messages: Message[], question = PICTURE_QUESTION): Message[] {
+  const marks = question.split(PICTURE_MARK).length - 1
+  return messages.map((message) => {
+    const { role, content, pictures = [] } = message
+    if (role !== 'user' || pictures.length === 0 || withoutPictureMarks(content) !== '') return message
+    return { ...message, content: marks === pictures.length ? question : withoutPictureMarks(question) }
+  })
+}
