@@ -126,7 +126,7 @@ export class Completer implements AsyncDisposable {
   [Symbol.asyncDispose](): Promise<void> {
     return this.scheduler.turns.take(() => {
       for (const { lora } of this.adapters.values()) lora?.[Symbol.dispose]()
-      for (const each of [this.scheduler, this.vocabulary, this.model]) each[Symbol.dispose]()
+      for (const each of [this.pictures, this.scheduler, this.vocabulary, this.model]) each[Symbol.dispose]()
     })
   }
 }

@@ -9,7 +9,7 @@ import type { Job } from './completers'
 import { samplingOf } from './endpoint'
 import { invalidValue, quoted } from './errors'
 import { commonFields, fields, onlyNeutral, unsupported, unusedFields } from './fields'
-import { toMessages, WireMessage } from './messages'
+import { sentPictures, toMessages, WireMessage } from './messages'
 import type { Received } from './pictures'
 import { unenforcedIn } from './schemas'
 import type { ServedModel } from './served-model'
@@ -81,6 +81,7 @@ export function unusedChatFields(request: ChatRequest): string[] {
     // The model is never shown the schema, nor what is said about it.
     if (description) unused.push('response_format.json_schema.description')
   }
+  for (const { param, detail } of sentPictures(request.messages)) if (detail !== 'auto') unused.push(`${param}.detail`)
   return [...unusedFields(request), ...unused]
 }
 

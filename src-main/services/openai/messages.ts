@@ -54,7 +54,7 @@ export function sentPictures(messages: WireMessage[]): SentPicture[] {
     content.flatMap((part, place) => {
       if (part.type === 'text') return []
       const param = pictureParam(index, place)
-      if (role === 'user' || role === 'tool') return { param, url: part.image_url.url }
+      if (role === 'user' || role === 'tool') return { param, ...part.image_url }
       throw invalidValue(param, `"${param}" is supported only in a message of the role "user" or "tool".`)
     }),
   )

@@ -11,7 +11,7 @@ import { scratchFolder } from '../../runtime/scratch'
 import { WarmWorker } from '../../runtime/warm-worker'
 import { withEncoder } from '../tasks/picture-prompts'
 import { ApiError, invalidValue } from './errors'
-import { fields, unsupported } from './fields'
+import { fields } from './fields'
 import type { ServedModel } from './served-model'
 
 const MAX_PICTURES = 16
@@ -24,16 +24,15 @@ export const ImageUrl = fields({
       DATA_URL,
       "This server fetches no address and opens no file. Send the picture's bytes, as data:image/png;base64,…",
     ),
-  detail: unsupported(
-    'A model sees each picture at the size that it was trained on. Leave it out, or give "auto".',
-    'auto',
-  ),
+  /** It has no effect, since a run sees each picture at the size that it was trained on. */
+  detail: z.string().default('auto'),
 })
 
 /** A picture as it was sent, and the field that holds it. */
 export interface SentPicture {
   param: string
   url: string
+  detail: string
 }
 
 /** The checked pictures of a request, by their fields. */

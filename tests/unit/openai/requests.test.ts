@@ -48,7 +48,7 @@ describe('a chat request', () => {
     ['invalid_value', 'messages', { messages: [] }],
     ['invalid_value', 'messages[0].name', { messages: [{ ...hello, name: 'caller' }] }],
     ['invalid_value', 'messages[0].content', { messages: [{ role: 'user' }] }],
-    ['invalid_value', 'messages[0].content[0].type', { messages: [{ ...hello, content: [{ type: 'image_url' }] }] }],
+    ['invalid_value', 'messages[0].content[0].type', { messages: [{ ...hello, content: [{ type: 'file' }] }] }],
     ['invalid_value', 'messages[1].tool_call_id', { messages: [hello, result('a')] }],
     ['invalid_value', 'messages[1].tool_calls', { messages: [hello, { role: 'assistant', tool_calls: [call('a')] }] }],
     ['invalid_value', 'tools', { tools: [tool, tool] }],
