@@ -1,0 +1,154 @@
+/** Scores, `predict`, chat, Compare and the API server, on a tiny vision model that is trained to name colours. */
+import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import OpenAI from 'openai'
+import { describe, expect, test } from 'vitest'
+import { createClient } from '../../../src-main/api/client/client'
+import { MAX_BODY_BYTES, MAX_PICTURED_BYTES } from '../../../src-main/services/openai/exchange'
+import { goodPromptFor } from '../../../src-main/services/scores/good-prompt'
+import { readTask } from '../../../src-main/services/tasks/files'
+import { runCli } from '../../support/cli'
+import { openRuns } from '../../support/runs'
+import { tinyVision, writePicture } from '../../support/vision'
+
+const { app, recipe, train, filesOf } = await openRuns()
+const client = createClient(app)
+const { model, vision } = await tinyVision()
+const [QUESTION, colours] = ['Which colour?', ['red', 'blue']]
+const at = (name: string) => join(app.folder, name)
+
+async function writeSheet(name: string, rows: [colour: string, label: string][]) {
+  const lines = rows.map(async ([colour, label], index) => {
+    await writePicture(at(`${name}/${index}.png`), { colour, width: 20 + index, height: name.length + 20 })
+    return `${name}/${index}.png,${QUESTION},${label}`
+  })
+  writeFileSync(at(`${name}.csv`), ['image,question,answer', ...(await Promise.all(lines))].join('\n'))
+  return at(`${name}.csv`)
+}
+
+const rows = Array.from({ length: 24 }, (_, index): [string, string] => [colours[index % 2]!, colours[index % 2]!])
+const data = await writeSheet('train', rows)
+const eval_data = await writeSheet('held', [...rows.slice(0, 3), ['blue', 'red']])
+const settings = { metrics: null, eval_fraction: null, epochs: 8, batch_size: 6, rank: 8, sample_replies: 2 }
+const trained = await train({ model, data, eval_data, ...settings, eval_every: 1000 })
+const { run } = trained
+const [red, blue] = [await writePicture(at('new/a.png')), await writePicture(at('new/b.png'), { colour: 'blue' })]
+
+test('results, samples and the scored file keep their pictures', async () => {
+  expect([trained.failure, trained.warnings]).toEqual([null, []])
+  expect(trained.baselines!.map(({ name }) => name)).toEqual(['untuned', 'prompted', 'commonest'])
+  const { results } = await app.call('results.show', { run })
+  expect(results!.wrong).toMatchObject([{ prompt: QUESTION, reply: 'blue', pictures: [{ path: at('held/3.png') }] }])
+  const sample = { prompt: QUESTION, pictures: [expect.anything()], reply: expect.any(String) }
+  expect(trained.samples[0]!.replies).toEqual([sample, sample])
+})
+
+test('a good prompt has solved pictures only if they are few, and the answers are not labels', async () => {
+  const task = (await readTask(filesOf(run).folder))!
+  expect(goodPromptFor(task, 8192, vision)).toMatchObject({ shots: [], instruction: expect.stringContaining('blue') })
+  const free = { ...task, labels: undefined }
+  expect(goodPromptFor(free, 8192, vision).pictureTokens).toBe(9 * task.shots.length)
+  expect(goodPromptFor(free, 8192, { ...vision, image_size: 480 }).pictureTokens).toBeLessThanOrEqual(512)
+})
+
+test('`predict` labels a folder, and resumes no reply that was to another picture', async () => {
+  const [folder, out] = [at('swapped'), at('out.jsonl')]
+  const fill = (...names: string[]) =>
+    Promise.all(names.map((colour, index) => writePicture(join(folder, `${index}.png`), { colour })))
+  await fill('red', 'blue')
+  const stopping = new AbortController()
+  const stopped = client.predict(
+    { target: run, data: folder, out },
+    {
+      signal: stopping.signal,
+      onEvent: (event) => event.event === 'progress' && event.label === 'Predicting' && event.done && stopping.abort(),
+    },
+  )
+  await expect(stopped).rejects.toMatchObject({ code: 'cancelled' })
+  expect(readdirSync(app.home.scratch)).toContainEqual(expect.stringMatching(/^predictions-/))
+
+  await fill('blue', 'red')
+  expect(await client.predict({ target: run, data: folder, out })).toMatchObject({ rows: 2, resumed: 0 })
+  const lines = readFileSync(out, 'utf8').trim().split('\n')
+  expect(lines.map((line) => JSON.parse(line))).toMatchObject([
+    { file: '0.png', prediction: 'blue' },
+    { file: '1.png', prediction: 'red' },
+  ])
+  for (const name of readdirSync(app.home.scratch)) rmSync(join(app.home.scratch, name), { recursive: true })
+})
+
+describe('chat', () => {
+  test("streams a reply, and asks the run's question of a picture that has no text", async () => {
+    const pieces: string[] = []
+    const reply = await client.chat(
+      { target: run, images: [blue.path], temperature: 0 },
+      { onEvent: (event) => event.event === 'text' && pieces.push(event.text) },
+    )
+    expect([reply, pieces.join('')]).toEqual([{ text: 'blue', stopped: true }, 'blue'])
+    const wild = { target: run, images: [red.path], temperature: 5, seed: 1, max_tokens: 20 }
+    const usual = await client.chat(wild)
+    expect(await client.chat({ ...wild, prompt: QUESTION })).toEqual(usual)
+    expect(await client.chat({ ...wild, prompt: 'Say more.' })).not.toEqual(usual)
+  })
+
+  test('keeps the text of a reply that is cancelled', async () => {
+    const stopping = new AbortController()
+    const request = { target: run, images: [red.path], temperature: 5, seed: 2, max_tokens: 200 }
+    const { text, stopped } = await client.chat(request, { signal: stopping.signal, onEvent: () => stopping.abort() })
+    const whole = (await client.chat(request)).text
+    expect([stopped, text !== '', text.length < whole.length, whole.startsWith(text)]).toEqual([
+      false,
+      true,
+      true,
+      true,
+    ])
+  })
+
+  test('refuses a picture that it cannot use', async () => {
+    const images = [red.path]
+    await expect(client.chat({ target: recipe.model, images })).rejects.toMatchObject({ code: 'no_mmproj' })
+    await expect(client.chat({ target: run, images, raw: true })).rejects.toThrow('no place for a picture')
+    await expect(client.chat({ target: run, images: [data] })).rejects.toMatchObject({ code: 'unreadable_file' })
+  })
+
+  test('takes `--image` with no prompt', async () => {
+    const { last } = await runCli(app.home.root, ['chat', run, '--image', red.path, '--temperature', '0', '--json'])
+    expect(last).toMatchObject({ text: 'red', stopped: true })
+  })
+})
+
+describe('the API server', async () => {
+  const { url, key } = await app.call('api.start', { targets: [run], port: 0 })
+  const chats = new OpenAI({ baseURL: url, apiKey: key, maxRetries: 0 }).chat.completions
+  const dataUrl = (bytes: Buffer) => `data:image/png;base64,${bytes.toString('base64')}`
+  const ask = (url: string, more = {}) =>
+    chats.create({
+      model: run,
+      messages: [{ role: 'user', content: [{ type: 'image_url', image_url: { url } }] }],
+      ...more,
+    })
+  const param = 'messages[0].content[0].image_url'
+
+  test('answers each picture, beside a broken one, and keeps none', async () => {
+    // A decoder passes over what follows a picture's end.
+    const large = Buffer.concat([readFileSync(blue.path), Buffer.alloc(MAX_BODY_BYTES)])
+    const sent = [readFileSync(red.path), readFileSync(red.path).subarray(0, 60), large]
+    expect(await Promise.allSettled(sent.map((bytes) => ask(dataUrl(bytes))))).toMatchObject([
+      { value: { choices: [{ message: { content: 'red' } }] } },
+      { reason: { status: 400, code: 'invalid_image', param } },
+      { value: { choices: [{ message: { content: 'blue' } }] } },
+    ])
+    await expect.poll(() => readdirSync(app.home.scratch)).toEqual([])
+  })
+
+  test('refuses addresses, paths, sizes past its limits, and a model that reads only text', async () => {
+    for (const address of [`${url}/models`, `file://${red.path}`, red.path])
+      await expect(ask(address)).rejects.toMatchObject({ status: 400, param: `${param}.url` })
+    await expect(ask(`data:;base64,${'A'.repeat(MAX_PICTURED_BYTES)}`)).rejects.toMatchObject({ status: 413 })
+    const sound = dataUrl(readFileSync(red.path))
+    await expect(ask(sound, { user: 'a'.repeat(MAX_BODY_BYTES) })).rejects.toMatchObject({ status: 413 })
+    await app.call('api.start', { targets: [recipe.model] })
+    const refusal = { status: 400, param, message: expect.stringContaining('cannot read pictures') }
+    await expect(ask(sound, { model: recipe.model })).rejects.toMatchObject(refusal)
+  })
+})
