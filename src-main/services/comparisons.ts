@@ -4,6 +4,7 @@ import { type Contender, MAX_PROMPTS } from '../contract/comparison'
 import type { Message } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
 import { isRawText } from '../contract/methods'
+import { withContentParts } from '../contract/picture'
 import type { Handlers } from '../contract/protocol'
 import { isScoredOnTask, parseRunName, type Run } from '../contract/run'
 import type { Context } from '../runtime/context'
@@ -98,7 +99,7 @@ export function comparisonHandlers(context: Context, chat: Pick<Handlers<Calls>,
     'comparisons.save'({ choices, name, out }, call) {
       const reply = (content: string) => [{ role: 'assistant', content }]
       const rows = choices.map(({ prompt, chosen, rejected }) => ({
-        prompt,
+        prompt: prompt.map(withContentParts),
         chosen: reply(chosen),
         rejected: reply(rejected),
       }))

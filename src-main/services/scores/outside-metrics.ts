@@ -3,7 +3,7 @@ import { resolve } from 'node:path'
 import { z } from 'zod'
 import type { Message } from '../../contract/dataset'
 import { toFailure, WhetstoneError } from '../../contract/errors'
-import { partsOf, shownPrompt } from '../../contract/picture'
+import { shownPrompt, withPicturesInWords } from '../../contract/picture'
 import type { Recipe } from '../../contract/recipe'
 import { isModulePath } from '../../contract/scoring-recipe'
 import type { TaskExample } from '../../contract/task'
@@ -37,10 +37,7 @@ const INSTRUCTIONS = [
 ].join(' ')
 
 /** A judge reads only text. It is not sent a picture's path either, which may give a private name away. */
-function asText({ pictures, ...message }: Message): Message {
-  const parts = partsOf({ ...message, pictures }).map((part) => (typeof part === 'string' ? part : '[a picture]'))
-  return { ...message, content: parts.join('') }
-}
+const asText = (message: Message) => ({ ...message, content: withPicturesInWords(message), pictures: undefined })
 
 function judgeQuestion({ messages, answer }: TaskExample, reply: Message): JudgeRequest {
   const record = { conversation: messages.map(asText), right_answer: textOf(answer), reply: textOf(reply) }

@@ -31,8 +31,9 @@ export function usualQuestionIn(shots: Prompt[]): string | undefined {
   return asked.find((question) => rowsAsking(question) > Math.max(1, asked.length / 2))
 }
 
-/** Gives `question` to each of the user's messages that has pictures and no text. */
-export function withQuestion(messages: Message[], question = PICTURE_QUESTION): Message[] {
+/** Gives the `usual` question, or else the one that training would, to each message with pictures and no text. */
+export function withQuestion(messages: Message[], usual: string | undefined): Message[] {
+  const question = usual ?? (messages[0]?.role === 'system' ? '' : PICTURE_QUESTION)
   const marks = question.split(PICTURE_MARK).length - 1
   return messages.map((message) => {
     const { role, content, pictures = [] } = message

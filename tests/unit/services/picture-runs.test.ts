@@ -4,8 +4,10 @@ import { join } from 'node:path'
 import OpenAI from 'openai'
 import { describe, expect, test } from 'vitest'
 import { createClient } from '../../../src-main/api/client/client'
+import { meanOfRows } from '../../../src-main/metrics/task/metric'
 import { MAX_BODY_BYTES, MAX_PICTURED_BYTES } from '../../../src-main/services/openai/exchange'
 import { goodPromptFor } from '../../../src-main/services/scores/good-prompt'
+import { replyNotes } from '../../../src-main/services/scores/results'
 import { readTask } from '../../../src-main/services/tasks/files'
 import { runCli } from '../../support/cli'
 import { openRuns } from '../../support/runs'
@@ -34,13 +36,42 @@ const trained = await train({ model, data, eval_data, ...settings, eval_every: 1
 const { run } = trained
 const [red, blue] = [await writePicture(at('new/a.png')), await writePicture(at('new/b.png'), { colour: 'blue' })]
 
-test('results, samples and the scored file keep their pictures', async () => {
+test('results and samples keep their pictures', async () => {
   expect([trained.failure, trained.warnings]).toEqual([null, []])
   expect(trained.baselines!.map(({ name }) => name)).toEqual(['untuned', 'prompted', 'commonest'])
   const { results } = await app.call('results.show', { run })
   expect(results!.wrong).toMatchObject([{ prompt: QUESTION, reply: 'blue', pictures: [{ path: at('held/3.png') }] }])
   const sample = { prompt: QUESTION, pictures: [expect.anything()], reply: expect.any(String) }
   expect(trained.samples[0]!.replies).toEqual([sample, sample])
+})
+
+test("`eval` asks a folder the run's question, and a judge is said not to see", async () => {
+  const sorted = await writePicture(at('sorted/blue/a.png'), { colour: 'blue' })
+  await writePicture(at('sorted/red/b.png'))
+  const { metrics } = await client.evaluate({ target: run, data: at('sorted'), out: at('scored.json') })
+  expect(metrics!.accuracy).toBe(1)
+  const row = { image: expect.stringContaining('a.png'), prompt: QUESTION, reply: 'blue' }
+  expect(JSON.parse(readFileSync(at('scored.json'), 'utf8'))).toContainEqual(expect.objectContaining(row))
+
+  const answer = { role: 'assistant', content: 'blue' } as const
+  const examples = [
+    { messages: [{ role: 'user' as const, content: '', pictures: [sorted] }], answer, place: { row: 1 } },
+  ]
+  const judged = { task: (await readTask(filesOf(run).folder))!, examples, metrics: ['judge'], judge: 'tiny' }
+  const outcomes = [{ reply: answer, ended: true, confidence: 1 }]
+  expect(replyNotes(judged, { outcomes, rows: [], measurements: { judge: meanOfRows([1]) } })).toEqual([
+    expect.stringContaining('The judge, tiny, cannot see the pictures'),
+  ])
+})
+
+test('Compare asks both models about the picture, and saves a choice that reads back', async () => {
+  const prompt = [{ role: 'user' as const, content: '', pictures: [blue] }]
+  const contenders = [{ target: trained.model_id }, { target: run }]
+  const { replies } = await app.call('comparisons.answer', { contenders, prompts: [prompt], max_tokens: 8 })
+  expect(replies.map(([reply]) => reply!.text === 'blue')).toEqual([false, true])
+  const choices = [{ prompt, chosen: 'blue', rejected: 'red' }]
+  const { path } = await app.call('comparisons.save', { choices, name: 'pairs', out: at('pairs.jsonl') })
+  expect(await app.call('datasets.inspect', { path })).toMatchObject({ rows: 1, pictures: expect.anything() })
 })
 
 test('a good prompt has solved pictures only if they are few, and the answers are not labels', async () => {
