@@ -42,6 +42,11 @@ const checkpoints: Record<string, (folder: ModelFolder) => unknown> = {
   },
   lfm2: (folder) => folder.set('config.json', { rope_theta: 1e6 }),
   lfm2moe: () => {},
+  qwen2vl(folder) {
+    const { text_config, ...outer } = folder.read('config.json')
+    const rope = { rope_theta: 100, rope_scaling: { type: 'mrope', mrope_section: [2, 3, 3] } }
+    folder.write('config.json', JSON.stringify({ ...(text_config as Json), ...outer, ...rope }))
+  },
   qwen35,
   qwen35moe: async (folder) =>
     qwen35(

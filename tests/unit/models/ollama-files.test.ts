@@ -107,6 +107,16 @@ const forms: Record<string, Form> = {
     }),
     prompt: /<\|im_start\|>assistant\n<think>\n\n<\/think>\n\n$/,
   },
+  qwen3vl: {
+    added: TOWER,
+    keys: () => ({
+      'qwen3vl.rope.dimension_sections': undefined,
+      'qwen3vl.rope.mrope_section': { type: 'i32', value: [3, 3, 2] },
+      'qwen3vl.n_deepstack_layers': undefined,
+      'qwen3vl.vision.deepstack_visual_indexes': { type: 'i32', value: [0] },
+    }),
+    prompt: /<\|im_start\|>user\nHi<\|im_end\|>\n<\|im_start\|>assistant\n$/,
+  },
   lfm2: {
     renamed: [[/^token_embd_norm/, 'output_norm']],
     keys: () => ({ 'lfm2.feed_forward_length': u32(96) }),

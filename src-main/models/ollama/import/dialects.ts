@@ -5,7 +5,7 @@
 import { basename } from 'node:path'
 import { WhetstoneError } from '../../../contract/errors'
 import type { Gguf, GgufValue } from '../../../formats/gguf'
-import { bool, f32, text, u32 } from '../../convert/plan'
+import { bool, f32, i32, text, u32 } from '../../convert/plan'
 import { MARKUP } from '../../convert/ranked-pieces'
 import { TokenType } from '../../convert/vocabulary'
 import { templates } from './templates'
@@ -146,6 +146,22 @@ function qwen35({ gguf, value, isOllamas }: Stored): Changes {
   }
 }
 
+/** `usual` has the RoPE sections of every published size, which older files leave out. */
+function qwenVl(usual: number[]) {
+  return ({ gguf, value, isOllamas }: Stored): Changes => {
+    if (!isOllamas) return {}
+    const deepstack = listOf(value('vision.deepstack_visual_indexes'))
+    return {
+      defaults: {
+        'rope.dimension_sections': i32([...(listOf(value('rope.mrope_section'))?.map(Number) ?? usual), 0]),
+        n_deepstack_layers: deepstack && u32(deepstack.length),
+        [TEMPLATE]: text(templates.chatMl),
+      },
+      overrides: { [PRE]: lacksPre(gguf) && text('qwen2') },
+    }
+  }
+}
+
 function gptOss({ gguf, number, isOllamas }: Stored): Changes {
   if (!isOllamas) return {}
   const joined = ['attn_qkv', 'ffn_gate_up_exps'].find((name) => gguf.tensors.has(`blk.0.${name}.weight`))
@@ -179,7 +195,10 @@ function lfm2({ gguf, isOllamas }: Stored): Changes {
 }
 
 /** Architectures that Ollama spells differently, and llama.cpp's names for them. */
-export const ARCHITECTURES = new Map([['gptoss', 'gpt-oss']])
+export const ARCHITECTURES = new Map([
+  ['gptoss', 'gpt-oss'],
+  ['qwen25vl', 'qwen2vl'],
+])
 
 /** By llama.cpp's name of the architecture. Each must find nothing to change in a file that it has been applied to. */
 export const dialects = new Map(
@@ -188,6 +207,9 @@ export const dialects = new Map(
     gemma3,
     gemma4,
     mistral3,
+    qwen2vl: qwenVl([16, 24, 24]),
+    qwen3vl: qwenVl([24, 20, 20]),
+    qwen3vlmoe: qwenVl([24, 20, 20]),
     qwen35,
     qwen35moe: qwen35,
     'gpt-oss': gptOss,

@@ -58,11 +58,12 @@ const mistral3 = jinja(
   ),
 )
 
-const lfm2 = jinja(
-  write('bos_token'),
+const chatMl = jinja(
   each(write("'<|im_start|>' + message.role + '\n' + message.content + '<|im_end|>\n'")),
   prompting(write("'<|im_start|>assistant\n'")),
 )
+
+const lfm2 = jinja(write('bos_token'), chatMl)
 
 /** Only the last reply keeps its thoughts. */
 const qwen35 = jinja(
@@ -101,4 +102,4 @@ const gptOss = jinja(
   prompting(write("'<|start|>assistant'")),
 )
 
-export const templates = { gemma3, gemma4, mistral3, lfm2, qwen35, gptOss }
+export const templates = { gemma3, gemma4, mistral3, lfm2, chatMl, qwen35, gptOss }
