@@ -5,7 +5,7 @@ import { reasoningAtEnd, reasoningBlock } from '../../tokenization/reasoning'
 import { describeTool, functionOf } from '../../tokenization/plain-tools'
 import type { Vocabulary } from '../../tokenization/vocabulary'
 import { distinctTools } from '../serving/served-template'
-import { forGemma4, withHarmonyHidden } from './built-in'
+import { forGemma4, versionWarning, withHarmonyHidden } from './built-in'
 import { type ChatLayout, findLayout, SYSTEM, TOOLS } from './layout'
 
 /**
@@ -203,7 +203,8 @@ export function modelfileFor(
     ...(builtIn?.lines ?? []),
     `TEMPLATE """${mismatch ? withHarmonyHidden(template) : template}"""`,
   ]
-  const warning = builtIn?.warning ?? (mismatch && warningOf(mismatch))
+  const aboutPrompts = builtIn?.warning ?? (mismatch && warningOf(mismatch))
+  const warning = [versionWarning(settings.architecture), aboutPrompts].filter(Boolean).join(' ')
   return { text: `${lines.join('\n')}\n`, ...(warning && { warning }) }
 }
 

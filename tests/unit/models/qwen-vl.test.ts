@@ -1,13 +1,26 @@
 import { join } from 'node:path'
-import { describe, expect, test } from 'vitest'
+import { describe, expect, test, vi } from 'vitest'
 import { readGguf, readTensor } from '../../../src-main/formats/gguf'
+import { pictureFromFile } from '../../../src-main/formats/picture-file'
+import { RowProblem } from '../../../src-main/formats/row-problem'
 import { tileTokens } from '../../../src-main/formats/tile-tokens'
+import { Lora } from '../../../src-main/models/adapters/lora'
 import { convertFolder } from '../../../src-main/models/convert/from-safetensors'
 import { qwen2vl } from '../../../src-main/models/families/qwen/qwen2vl'
 import { qwen3vl } from '../../../src-main/models/families/qwen/qwen3vl'
+import { LanguageModel } from '../../../src-main/models/language-model'
+import { encodePictures } from '../../../src-main/models/vision/encode-pictures'
+import { DEFAULT_LIMITS, Scheduler } from '../../../src-main/sampling/completion/scheduler'
+import { Graph } from '../../../src-main/tensor/graph'
 import { sequencePositions } from '../../../src-main/tensor/mrope'
+import { Operations } from '../../../src-main/tensor/operations'
+import { qwen } from '../../../src-main/tokenization/pictures/qwen'
+import { tilesOf } from '../../../src-main/tokenization/pictures/tiles'
 import { temporaryFolder } from '../../support/app'
+import { portablePath, randomAdapter, relativeError, training, tunedPaths } from '../../support/engine'
 import { type Json, ModelFolder } from '../../support/model-files'
+import { play, type Script } from '../../support/scripted-replies'
+import { tinyVision, visionFixture } from '../../support/vision'
 
 test('a tile is a grid of positions, and text resumes after its longer side', () => {
   const tile = (rows: number, columns: number) => tileTokens('ab'.repeat(32), { rows, columns })
@@ -18,6 +31,78 @@ test('a tile is a grid of positions, and text resumes after its longer side', ()
     [0, 1, 2, 3, 1, 2, 3, 4, 5, 5, 5, 5, 9],
     [0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0],
   ])
+})
+
+describe('the layout', () => {
+  const settings = { 'clip.vision.patch_size': 16 }
+  function gridOf(width: number, height: number, size = qwen.defaultSize(settings)) {
+    const { columns, rows } = qwen.layOut({ width, height }, settings, size).find((part) => typeof part !== 'string')!
+    return [columns, rows] as const
+  }
+
+  test('limits the area, by the count that llama.cpp is given', () => {
+    expect([gridOf(4000, 3000), gridOf(320, 640), gridOf(1, 1)]).toEqual([
+      [16, 12],
+      [9, 19],
+      [3, 3],
+    ])
+    expect(qwen.flags!(settings, 448)).toEqual(['--image-max-tokens', '196'])
+  })
+
+  test('gives every picture the four tokens that name its tile', () => {
+    for (const height of [1, 31, 97, 640]) {
+      for (let width = height; width <= 200 * height; width = Math.ceil(1.1 * width)) {
+        const [columns, rows] = gridOf(width, height, 32)
+        expect(columns * rows).toBeGreaterThanOrEqual(4)
+      }
+    }
+  })
+
+  test('refuses a very thin picture, and a size past the limit', () => {
+    expect(() => gridOf(201, 1)).toThrow(RowProblem)
+    expect(() => gridOf(10, 10, 2100)).toThrow('up to 2048 pixels')
+  })
+})
+
+describe.each(['qwen25vl', 'qwen3vl', 'qwen35'])('%s with pictures', (name) => {
+  const { options } = tunedPaths.find(({ precision }) => precision <= 1e-5) ?? portablePath
+
+  test('cached inference and recomputed layers give what a plain pass does', async () => {
+    const { model: path, vision: mmproj } = await tinyVision(name)
+    using model = await LanguageModel.load(path, options)
+    const vision = { ...mmproj, image_size: 64 }
+    const pictures = await Promise.all(['wide.png', 'tall.png'].map((file) => pictureFromFile(visionFixture(file))))
+    await encodePictures(pictures, vision, model.device)
+    const [wide, tall] = pictures.map((picture) => tilesOf(picture, vision)[0]!.tokens) as [number[], number[]]
+    // The second tile starts in a later pass than the first, and one prompt forks after the first.
+    const scripts: Script[] = [
+      [
+        [5, ...wide, 6, 7, 8, ...tall, 9],
+        [10, 11],
+      ],
+      [[5, ...wide, 6, 9], [12]],
+      [[5, 6, 7], [8]],
+    ]
+    const tuning = new Lora(model, randomAdapter(model))
+    const sequences = scripts.map((script) => Int32Array.from(script.flat()))
+    const examples = sequences.map((tokens) => ({ tokens, trained: new Uint8Array(tokens.length).fill(1, -2) }))
+    using run = training(model, tuning, examples, { batch_size: examples.length })
+
+    using scheduler = new Scheduler(model, { ...DEFAULT_LIMITS, cells: 128, states: 16, promptTokens: 4 })
+    for (const [index, cached] of (await play(scheduler, tuning, scripts)).entries()) {
+      const tokens = sequences[index]!
+      const tree = { tokens, positions: tokens.map((_, place) => place), ends: tokens.map(() => tokens.length) }
+      using graph = new Graph(model.device)
+      const logits = await graph.evaluate(await model.logits(new Operations(graph), tree, tuning))
+      expect(relativeError(cached, logits.subarray(-cached.length))).toBeLessThan(1e-4)
+    }
+
+    await run.learner.accumulate(run.source.batch(1))
+    using _ = vi.spyOn(model, 'keptLayers').mockReturnValue(0)
+    using again = training(model, new Lora(model, randomAdapter(model)), examples, { batch_size: examples.length })
+    await again.learner.accumulate(again.source.batch(1))
+    expect(relativeError(again.learner.gradient.read(), run.learner.gradient.read())).toBeLessThan(1e-5)
+  })
 })
 
 describe('conversion', () => {
