@@ -95,10 +95,8 @@ export class Supervisor implements AsyncDisposable {
     const worker = new Worker(workers[name], {
       ...launchOptions[name],
       descriptor,
-      env: {
-        ...(env ? { ...env, ...(descriptor !== undefined && { PMI_FD: '4' }) } : launchOptions[name]?.env),
-        [PICTURES_VARIABLE]: this.folders.pictures,
-      },
+      ...(env && { env: { ...env, ...(descriptor !== undefined && { PMI_FD: '4' }) } }),
+      fixedEnv: { [PICTURES_VARIABLE]: this.folders.pictures },
       name,
       heartbeatTimeoutSeconds,
       node: findNode(),

@@ -19,7 +19,10 @@ export interface Launch {
   log: string
   /** Command-line flags for Node. */
   flags?: string[] | undefined
+  /** Variables that the worker gets unless this process has its own. */
   env?: NodeJS.ProcessEnv | undefined
+  /** Variables that it gets in any case. */
+  fixedEnv?: NodeJS.ProcessEnv | undefined
   /** An open file descriptor that the worker inherits as descriptor 4. */
   descriptor?: number | undefined
   /** Makes the worker the leader of a new process group, so that any programs it starts are killed when it exits. */
@@ -57,7 +60,7 @@ export class Worker<Calls extends CallMap> implements Disposable, AsyncDisposabl
     private readonly launch: Launch,
   ) {
     const detached = launch.ownProcessGroup === true && process.platform !== 'win32'
-    const env = { ...launch.env, ...process.env }
+    const env = { ...launch.env, ...process.env, ...launch.fixedEnv }
     this.child = spawn(launch.node, [...(launch.flags ?? []), launch.script], {
       stdio: ['ignore', 'pipe', 'pipe', 'ipc', ...(launch.descriptor === undefined ? [] : [launch.descriptor])],
       windowsHide: true,

@@ -12,7 +12,7 @@ export async function cameraRecipe(folder: string) {
   const images = await Promise.all(Array.from({ length: 10 }, (_, index) => draw('red', 30 + index)))
   const data = writeLines(
     folder,
-    images.map((image) => ({ prompt: 'Say', image, views })),
+    images.map((image) => ({ prompt: 'Say', image, views, hint: 'Use letters.' })),
   )
   return { ...lettersRecipe(folder), model: (await tinyVision()).model, environment: CAMERA, data, epochs: null }
 }

@@ -1,0 +1,36 @@
+/** The uses of an agent's run that has pictures. tests/recovery/agents.test.ts kills and resumes one. */
+import { rmSync } from 'node:fs'
+import { join } from 'node:path'
+import { expect, test } from 'vitest'
+import { cameraRecipe } from '../../support/agent-pictures'
+import { episodesOf } from '../../support/agents'
+import { tinyModel } from '../../support/models'
+import { openRuns } from '../../support/runs'
+
+const { app, recipe, start, train } = await openRuns()
+const camera = { ...recipe, ...(await cameraRecipe(app.folder)), max_steps: 2 }
+
+test('an estimate counts the encoder, a trial shows pictures, and a model that reads only text is refused', async () => {
+  const estimate = await app.call('runs.estimate', { recipe: camera })
+  expect(estimate.encoding_seconds).toBeGreaterThan(0)
+  const { episodes } = await app.call('episodes.try', { recipe: camera, place: 0 })
+  expect(episodes.map(({ turns }) => turns.flatMap(({ pictures }) => pictures!).length)).toEqual([3, 3, 3, 3])
+  await expect(start({ ...camera, model: await tinyModel() })).rejects.toMatchObject({ code: 'no_mmproj' })
+})
+
+test('agent_dpo trains with hints, and its saved episodes and its export keep the pictures', async () => {
+  const { run, status, failure } = await train({ ...camera, method: 'agent_dpo', round_tasks: 2, hint_share: 0.5 })
+  expect([status, failure]).toEqual(['finished', null])
+  expect((await episodesOf(app, run)).filter(({ status }) => status !== 'finished')).toEqual([])
+  const { groups } = await app.call('episodes.groups', { run, held_out: false, skip: 0, count: 1 })
+  expect(groups).toMatchObject([{ prompt: 'Say', pictures: [{ height: 30 }] }])
+
+  for (const method of ['sft', 'dpo'] as const) {
+    const { path, rows } = await app.call('episodes.save', { run, method, out: join(app.folder, `${method}.jsonl`) })
+    const { data } = await train({ model: camera.model, method, data: path, eval_fraction: 0, max_steps: 1 })
+    expect(data).toMatchObject({ train_rows: rows, pictures: expect.any(Number) })
+  }
+
+  rmSync(join(app.home.pictures, 'features'), { recursive: true })
+  await app.call('exports.create', { run, format: 'adapter', out: join(app.folder, 'adapter.gguf') })
+})
