@@ -35,7 +35,12 @@ const sourcesOfAnyRun = [
  */
 export const slowSuites = {
   agents: {
-    files: ['tests/recovery/agents.test.ts', 'tests/unit/services/agents.test.ts', 'tests/real/smol/agents.test.ts'],
+    files: [
+      'tests/recovery/agents.test.ts',
+      'tests/unit/services/agents.test.ts',
+      'tests/unit/services/agent-pictures.test.ts',
+      'tests/real/smol/agents.test.ts',
+    ],
     sources: [
       ...sourcesOfAnyRun,
       'resources/agents',

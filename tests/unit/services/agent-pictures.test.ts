@@ -32,5 +32,5 @@ test('agent_dpo trains with hints, and its saved episodes and its export keep th
   }
 
   rmSync(join(app.home.pictures, 'features'), { recursive: true })
-  await app.call('exports.create', { run, format: 'adapter', out: join(app.folder, 'adapter.gguf') })
+  await app.call('exports.create', { run, format: 'gguf-lora', out: join(app.folder, 'adapter.gguf') })
 })
