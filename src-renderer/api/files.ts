@@ -25,32 +25,46 @@ export function fileName(path: string): string {
  * Uploads a file to the web host and returns its path there. This uses XMLHttpRequest because `fetch` cannot report
  * upload progress. The browser streams the file from disk with either API.
  */
-function upload(file: File, { signal, onUpdate }: TaskOptions): Promise<string> {
+export function upload(
+  file: File,
+  place: { name: string; key?: string },
+  signal: AbortSignal,
+  onSent: (bytes: number) => void,
+): Promise<string> {
   return new Promise((resolve, reject) => {
+    signal.throwIfAborted()
     const request = new XMLHttpRequest()
-    request.open('POST', serverUrl('/api/uploads', { name: file.name }))
+    const abort = () => request.abort()
+    request.open('POST', serverUrl('/api/uploads', place))
     request.responseType = 'json'
-    request.upload.onprogress = ({ loaded }) =>
-      onUpdate({ label: `Uploading ${file.name}`, done: loaded, total: file.size, unit: 'bytes' })
+    request.upload.onprogress = ({ loaded }) => onSent(loaded)
     request.onloadend = () => {
+      signal.removeEventListener('abort', abort)
       const path = Upload.safeParse(request.response).data?.path
       const failure = z.object({ error: Failure }).safeParse(request.response).data?.error
       if (path) resolve(path)
       else reject(failure ? WhetstoneError.from(failure) : disconnected)
     }
-    signal.addEventListener('abort', () => request.abort())
+    signal.addEventListener('abort', abort)
     request.send(file)
   })
 }
 
-/** Returns a path that the host can read. The desktop app reads the file in place, but a browser must upload it. */
-export async function pathOfFile(file: File, options: TaskOptions): Promise<string> {
-  const unreadable = new WhetstoneError(
+const unreadable = ({ name }: File) =>
+  new WhetstoneError(
     'unreadable_file',
-    `${file.name} is not a file that can be read.`,
-    'If it is a folder, drop a file from inside it. If it is in an archive or an email, save it first.',
+    `${name} is not a file that can be read.`,
+    'If it is in an archive or an email, save it first.',
   )
-  if (desktop) return desktop.pathOf(file) || Promise.reject(unreadable)
+
+/** Reads a byte of a file, because uploading one that cannot be read would fail as a lost connection does. */
+export async function checkReadable(file: File): Promise<void> {
+  await (file.size > 0 ? file.slice(0, 1) : file).arrayBuffer().catch(() => Promise.reject(unreadable(file)))
+}
+
+/** Returns a path that the host can read. The desktop app reads the file in place, but a browser must upload it. */
+export async function pathOfFile(file: File, { signal, onUpdate }: TaskOptions): Promise<string> {
+  if (desktop) return desktop.pathOf(file) || Promise.reject(unreadable(file))
   if (file.size > uploadLimitBytes) {
     throw new WhetstoneError(
       'limit_exceeded',
@@ -58,8 +72,8 @@ export async function pathOfFile(file: File, options: TaskOptions): Promise<stri
       'Copy it to the computer that runs Whetstone, and choose it there.',
     )
   }
-  // A dropped folder looks like a file until it is read. Read a byte first, because uploading a folder would fail in
-  // the same way as a lost connection.
-  await (file.size > 0 ? file.slice(0, 1) : file).arrayBuffer().catch(() => Promise.reject(unreadable))
-  return upload(file, options)
+  await checkReadable(file)
+  return upload(file, { name: file.name }, signal, (done) =>
+    onUpdate({ label: `Uploading ${file.name}`, done, total: file.size, unit: 'bytes' }),
+  )
 }

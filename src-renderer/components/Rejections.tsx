@@ -5,6 +5,7 @@ import type { ReactNode } from 'react'
 import { formatCount, plural } from './format'
 import { Fold } from './Fold'
 import { Prose } from './Notice'
+import { marksInWords } from './Pictures'
 
 const MAX_SHOWN = 200
 
@@ -38,7 +39,7 @@ export function Rejections({
               <Prose text={reason} />
               {text && (
                 <span className="row-text muted small" dir="auto">
-                  {text}
+                  {marksInWords(text)}
                 </span>
               )}
             </span>

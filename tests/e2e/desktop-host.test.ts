@@ -12,6 +12,7 @@ import { dropFiles, shows } from './support/browser'
 import { startMainBundle } from './support/electron/main'
 import { prevented, type Sender } from './support/electron/window'
 import { openStandIn } from './support/hosts'
+import { drawn, writeClasses } from './support/pictures'
 import { screenOf } from './support/screen'
 
 const ownPage: Sender = { origin: 'whetstone://app', parent: null }
@@ -84,6 +85,13 @@ test('files come from the native dialog or a drop, a failure keeps its hint, and
   await shows(main, '20 examples')
   await drop(await tinyModel())
   await page.getByRole('radio', { checked: true }).waitFor()
+
+  const photos = await writeClasses(folder, 2)
+  await drop(photos)
+  await shows(main, /^photos\s+4 examples/m)
+  await drawn(main.locator('.example').first())
+  await drop(join(photos, 'teal'), join(photos, 'orange'))
+  await shows(main, /teal and 1 more\s+4 examples[^]*2 labels/)
 })
 
 test.skipIf(process.platform === 'darwin')(

@@ -1,5 +1,5 @@
 /** Each fault shows its cause and the next step on screen, and the app goes on working. */
-import { readFileSync, writeFileSync } from 'node:fs'
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { writeGguf } from '../../src-main/formats/gguf'
@@ -23,7 +23,7 @@ test('a file that cannot be trained on is refused with its cause, and the next o
   const cases: [string[], RegExp][] = [
     [[write(app.folder, 'empty.csv', '')], /^empty\.csv is empty[^]*another file/],
     [[write(app.folder, 'cut.json', '[{"prompt": "a", "answer"')], /^cut\.json/],
-    [[app.home.logs], /^logs is not a file[^]*drop a file from inside it/],
+    [[mkdirSync(join(app.folder, 'nothing'), { recursive: true })!], /^nothing holds no files[^]*Drop a folder of/],
     [[unanswered], /unanswered\.csv[^]*Row 2/],
   ]
   for (const [files, message] of cases) {

@@ -2,17 +2,19 @@ import '../episodes/episodes.css'
 import './chat.css'
 import { calledFunction } from '@contract/dataset'
 import { isRawText } from '@contract/methods'
+import type { Picture } from '@contract/picture'
 import { isActive, type Run } from '@contract/run'
 import { useQuery } from '@tanstack/react-query'
 import { MessageSquare, SquarePen } from 'lucide-react'
 import { Switch } from 'radix-ui'
 import { useEffect, useRef } from 'react'
-import { datasetsQuery, samplesQuery } from '../../api/queries'
+import { datasetsQuery, modelsQuery, samplesQuery } from '../../api/queries'
 import { memoizeByKey, useStore } from '../../api/store'
 import { Button, Spinner } from '../../components/Button'
 import { formatCount } from '../../components/format'
 import { FailureNotice } from '../../components/Notice'
 import { Empty } from '../../components/Page'
+import { Illustrated } from '../../components/Pictures'
 import { ChatOptions } from './ChatOptions'
 import { Composer } from './Composer'
 import { type Answer, Conversation, hasTools, type Side } from './conversation'
@@ -42,9 +44,9 @@ function Reply({ side, answer, onRetry }: { side: Side; answer: Answer; onRetry?
       aria-busy={state === 'waiting' || state === 'writing'}
     >
       <span className="speaker small strong">{names[side]}</span>
-      {exchanges.map(({ tool_calls, content }, index) => (
+      {exchanges.map(({ tool_calls, content, pictures }, index) => (
         <span key={index} className={tool_calls ? 'action small' : 'observation small muted'}>
-          {tool_calls ? JSON.stringify(calledFunction(tool_calls[0])) : content}
+          {tool_calls ? JSON.stringify(calledFunction(tool_calls[0])) : <Illustrated {...{ content, pictures }} />}
         </span>
       ))}
       {state === 'waiting' ? <Spinner /> : <p dir="auto">{text}</p>}
@@ -56,7 +58,9 @@ function Reply({ side, answer, onRetry }: { side: Side; answer: Answer; onRetry?
 }
 
 function Thread({ run, step }: { run: Run; step: number | undefined }) {
-  const conversation = conversationOf(step === undefined ? run.run : `${run.run}@${step}`)
+  const target = step === undefined ? run.run : `${run.run}@${step}`
+  const conversation = conversationOf(target)
+  const models = useQuery(modelsQuery).data?.filter(({ id }) => id === run.model_id) ?? []
   const { turns, busy, compare, tools: wantsTools } = useStore(conversation)
   const tools = wantsTools && !compare
   const suggestion = useSuggestion(run)
@@ -68,9 +72,9 @@ function Thread({ run, step }: { run: Run; step: number | undefined }) {
   useEffect(() => {
     if (following.current) log.current!.scrollTop = log.current!.scrollHeight
   }, [turns])
-  const send = (prompt: string) => {
+  const send = (prompt: string, pictures?: Picture[]) => {
     following.current = true
-    conversation.send(run, prompt)
+    conversation.send(run, prompt, pictures)
   }
 
   return (
@@ -129,7 +133,9 @@ function Thread({ run, step }: { run: Run; step: number | undefined }) {
                 ? 'Type the opening of a text, and it writes on from there.'
                 : hasTools(run) && tools
                   ? 'Give it a task for your tools.'
-                  : 'Ask something like your examples, but not one of them word for word.'
+                  : run.data?.pictures
+                    ? 'Show it a picture that it has not trained on.'
+                    : 'Ask something like your examples, but not one of them word for word.'
             }
           >
             {suggestion && (
@@ -142,7 +148,7 @@ function Thread({ run, step }: { run: Run; step: number | undefined }) {
         {turns.map((turn, index) => (
           <div key={index} className="stack snug">
             <p className="bubble" dir="auto">
-              {turn.prompt}
+              <Illustrated content={turn.prompt} pictures={turn.pictures} />
             </p>
             <div className="replies">
               {sides.map(
@@ -161,7 +167,7 @@ function Thread({ run, step }: { run: Run; step: number | undefined }) {
         ))}
       </div>
       {hasTools(run) && tools && <p className="muted small">{whereCallsGo(run)}</p>}
-      <Composer busy={busy} onSend={send} onStop={() => conversation.stop()} />
+      <Composer name={target} models={models} busy={busy} onSend={send} onStop={() => conversation.stop()} />
     </div>
   )
 }

@@ -2,6 +2,7 @@ import type { ChatDelta } from '@contract/chat'
 import type { Message } from '@contract/dataset'
 import { type Failure, toFailure } from '@contract/errors'
 import { isRawText } from '@contract/methods'
+import type { Picture } from '@contract/picture'
 import type { Run } from '@contract/run'
 import { traitsOf } from '@contract/run-kinds'
 import { systemPromptOf } from '@contract/system-prompt'
@@ -19,7 +20,7 @@ export interface Answer {
   exchanges?: Message[] | undefined
 }
 
-export type Turn = { prompt: string } & Partial<Record<Side, Answer>>
+export type Turn = { prompt: string; pictures?: Picture[] } & Partial<Record<Side, Answer>>
 
 export interface ChatSettings {
   compare: boolean
@@ -32,6 +33,12 @@ export interface ChatSettings {
   temperature: number
 }
 
+export const userMessage = (content: string, pictures: Picture[] = []): Message => ({
+  role: 'user',
+  content,
+  ...(pictures.length > 0 && { pictures }),
+})
+
 /**
  * Builds the messages to send for the last turn. Each side sees its own earlier answers, or the fine-tuned model's
  * where it gave none. Earlier turns with no answer and no call are skipped.
@@ -42,9 +49,10 @@ export function history(turns: Turn[], side: Side, system: string): Message[] {
     const content = turn[side]?.text || turn.tuned?.text || ''
     const exchanges = turn[side]?.exchanges ?? []
     if (content || exchanges.length > 0)
-      messages.push({ role: 'user', content: turn.prompt }, ...exchanges, { role: 'assistant', content })
+      messages.push(userMessage(turn.prompt, turn.pictures), ...exchanges, { role: 'assistant', content })
   }
-  return [...messages, { role: 'user', content: turns.at(-1)!.prompt }]
+  const { prompt, pictures } = turns.at(-1)!
+  return [...messages, userMessage(prompt, pictures)]
 }
 
 export const hasTools = ({ recipe }: Run) => traitsOf(recipe).hasEpisodes && recipe.environment === 'mcp'
@@ -62,8 +70,8 @@ export class Conversation extends Store<{ turns: Turn[]; busy: boolean } & ChatS
     this.set({ ...this.get(), ...change })
   }
 
-  send(run: Run, prompt: string): void {
-    this.change({ turns: [...this.get().turns, { prompt }] })
+  send(run: Run, prompt: string, pictures: Picture[] = []): void {
+    this.change({ turns: [...this.get().turns, { prompt, pictures }] })
     void this.answer(run, this.get().compare ? ['tuned', 'original'] : ['tuned'])
   }
 

@@ -15,6 +15,7 @@ import { Notice } from '../../components/Notice'
 import { Empty, Loaded, PageHeader, Section } from '../../components/Page'
 import { TaskView } from '../../components/Progress'
 import { Composer } from '../chat/Composer'
+import { userMessage } from '../chat/conversation'
 import { BlindComparison } from './BlindComparison'
 import { Contenders } from './Contenders'
 import { EarlierComparisons } from './EarlierComparisons'
@@ -42,7 +43,13 @@ function Questions({ models, runs }: { models: Model[]; runs: Run[] }) {
         <Notice tone="warning" title={`Up to ${MAX_CONTENDERS} can be compared at once. Leave some out.`} />
       ) : (
         <Section title="What they are asked">
-          <Composer busy={busy} onSend={(prompt) => requestReplies(contenders, prompt)} onStop={answering.reset} />
+          <Composer
+            name="compare"
+            models={models.filter(({ id }) => id === model.id || ticked.some((run) => run.model_id === id))}
+            busy={busy}
+            onSend={(text, pictures) => requestReplies(contenders, userMessage(text, pictures))}
+            onStop={answering.reset}
+          />
           {source && (
             <div className="row wrap">
               <span className="muted">Or up to</span>

@@ -1,5 +1,6 @@
 import type { ChatReply } from '@contract/chat'
 import type { Message } from '@contract/dataset'
+import { Illustrated } from '../../components/Pictures'
 
 interface SideBySideProps {
   prompt: Message[]
@@ -19,9 +20,9 @@ function Mark({ score, isGraded }: { score: number; isGraded: boolean | undefine
 export function SideBySide({ prompt, answer, replies, isGraded }: SideBySideProps) {
   return (
     <div className="stack snug">
-      {prompt.map(({ role, content }, index) => (
+      {prompt.map(({ role, content, pictures }, index) => (
         <p key={index} className={role === 'user' ? 'bubble' : 'muted small earlier'} dir="auto">
-          {content}
+          <Illustrated {...{ content, pictures }} />
         </p>
       ))}
       {answer !== undefined && (

@@ -77,15 +77,15 @@ export function changeShown(change: Partial<Comparison>): void {
   comparisons.set(all.with(0, { ...all[0]!, ...change }))
 }
 
-/** One typed prompt, or `count` of a run's held-out ones. */
-type Asked = string | { run: Run; count: number }
+/** One written message, or `count` of a run's held-out prompts. */
+type Asked = Message | { run: Run; count: number }
 
 async function answer(contenders: NamedContender[], asked: Asked, options: TaskOptions) {
-  if (typeof asked !== 'string' && isScoredOnTask(asked.run))
+  if ('run' in asked && isScoredOnTask(asked.run))
     return call('comparisons.score', { contenders, run: asked.run.run, count: asked.count }, options)
   const prompts =
-    typeof asked === 'string'
-      ? [[{ role: 'user' as const, content: asked }]]
+    'role' in asked
+      ? [[asked]]
       : (await call('comparisons.prompts', { run: asked.run.run })).prompts.slice(0, asked.count)
   return { prompts, ...(await call('comparisons.answer', { contenders, prompts }, options)) }
 }
@@ -95,7 +95,7 @@ export function requestReplies(contenders: NamedContender[], asked: Asked): void
   answering.start(async (options) => {
     const answered = await answer(contenders, asked, options)
     // Only free text needs a person to judge it. Any other reply is right or wrong, and is shown at once.
-    const revealed = typeof asked === 'string' || ('task' in answered && answered.task.kind !== 'text')
+    const revealed = 'role' in asked || ('task' in answered && answered.task.kind !== 'text')
     return { asked_at: new Date().toISOString(), contenders, ...answered, revealed, judgings: [] }
   }, show)
 }

@@ -17,7 +17,7 @@ import { draft } from '../wizard/draft'
 import { readSettings } from '../wizard/settings'
 import { TrainButton } from './DatasetsPage'
 import { Findings } from './Findings'
-import { readingOf } from './reading'
+import { readingOf, useHasPictures } from './reading'
 import { ReadingFindings } from './ReadingFindings'
 import { RowBrowser } from './RowBrowser'
 
@@ -29,9 +29,11 @@ const back = (
 )
 
 /** Reads the wizard's own dataset with the settings in its draft, so that it shows what a run would train on. */
-function DatasetView({ dataset, models }: { dataset: Dataset; models: Model[] }) {
+function DatasetView({ dataset, added }: { dataset: Dataset; added: Model[] }) {
   const answers = useStore(draft)
   const [chosen, choose] = useState(answers.model)
+  const hasPictures = useHasPictures(dataset)
+  const models = added.filter(({ mmproj }) => mmproj || !hasPictures)
   const model = (models.find(({ id }) => id === chosen) ?? models[0])?.id
   const method = defaultMethodFor(dataset.kind)
   const decided = { method, model: 'any', data: dataset.path }
@@ -71,7 +73,7 @@ function DatasetView({ dataset, models }: { dataset: Dataset; models: Model[] })
           <Notice
             tone="info"
             title="Lengths and leaks are counted in a model's tokens."
-            detail="Add a model, and they appear here."
+            detail={`Add a model${hasPictures ? ' that reads pictures' : ''}, and they appear here.`}
           >
             <a className="button plain" href={links.models}>
               Add a model
@@ -89,7 +91,7 @@ export function DatasetPage({ id }: { id: string | undefined }) {
   const [datasets, models] = [useQuery(datasetsQuery), useQuery(modelsQuery)]
   const view = (known: Dataset[]) => {
     const dataset = known.find((each) => each.id === id)
-    if (dataset) return <Loaded query={models}>{(added) => <DatasetView dataset={dataset} models={added} />}</Loaded>
+    if (dataset) return <Loaded query={models}>{(added) => <DatasetView dataset={dataset} added={added} />}</Loaded>
     return (
       <Empty icon={FileText} title="This dataset is not here" text="Drop its file on the window again.">
         {back}

@@ -9,6 +9,7 @@ import { call } from '../../api/connection'
 import { IconButton } from '../../components/Button'
 import { plural } from '../../components/format'
 import { Loaded, Section } from '../../components/Page'
+import { marksInWords } from '../../components/Pictures'
 import { RowParts } from '../wizard/RowPreview'
 
 const PAGE_ROWS = 10
@@ -24,7 +25,7 @@ function Row({ row, asTokens }: { row: ShownRow; asTokens: boolean }) {
       {asTokens && row.examples.length > 0 ? (
         row.examples.map(({ spans, unwanted }, index) => (
           <pre key={index} className="tokens" data-unwanted={unwanted}>
-            {spans.map(({ text, trained }, at) => (trained ? <mark key={at}>{text}</mark> : text))}
+            {spans.map(({ text, trained }, at) => (trained ? <mark key={at}>{text}</mark> : marksInWords(text)))}
           </pre>
         ))
       ) : (

@@ -21,13 +21,15 @@ export const inspectionQuery = (dataset: Dataset, clean: Reading['clean'] = []) 
     staleTime: Infinity,
   })
 
-/** The questions about a dataset's columns that must be answered before it is trained on. */
-export function useQuestions(dataset: Dataset | undefined) {
+function useInspection(dataset: Dataset | undefined) {
   const none = { queryKey: ['inspection'], queryFn: skipToken } as const
-  return (
-    useQuery((dataset ? inspectionQuery(dataset) : none) as ReturnType<typeof inspectionQuery>).data?.questions ?? []
-  )
+  return useQuery((dataset ? inspectionQuery(dataset) : none) as ReturnType<typeof inspectionQuery>).data
 }
+
+/** The questions about a dataset's columns that must be answered before it is trained on. */
+export const useQuestions = (dataset: Dataset | undefined) => useInspection(dataset)?.questions ?? []
+
+export const useHasPictures = (dataset: Dataset | undefined) => !!useInspection(dataset)?.pictures
 
 /**
  * Has the host read a file and keep a copy. The cached list gains the dataset, and keeps any that it replaces until the

@@ -7,6 +7,7 @@ import { call } from '../../api/connection'
 import { IconButton } from '../../components/Button'
 import { formatCount, formatReward } from '../../components/format'
 import { Empty, Loaded } from '../../components/Page'
+import { Thumbnails } from '../../components/Pictures'
 import { GroupView } from './GroupView'
 import { SaveEpisodes } from './SaveEpisodes'
 
@@ -93,6 +94,7 @@ export function Episodes({ run }: { run: Run }) {
                     <span className="muted figures fixed">
                       {held_out ? 'Step' : 'Round'} {formatCount(summary.round)}
                     </span>
+                    <Thumbnails pictures={summary.pictures?.slice(0, 1)} />
                     <span className="grow clip">{summary.prompt}</span>
                     <span className="muted figures fixed">{describeRewards(summary.rewards)}</span>
                   </label>

@@ -1,9 +1,11 @@
 import './episodes.css'
 import type { Episode, Group, Turn } from '@contract/agent'
+import { picturesIn } from '@contract/picture'
 import { formatReward } from '../../components/format'
+import { Illustrated } from '../../components/Pictures'
 import { formatCalls } from '../agent/calls'
 
-function TurnView({ turn: { action, observation, reward, valid, reason } }: { turn: Turn }) {
+function TurnView({ turn: { action, observation, pictures, reward, valid, reason } }: { turn: Turn }) {
   return (
     <li className="stack tighter">
       <p className={valid ? 'action' : 'action invalid'} dir="auto">
@@ -11,7 +13,7 @@ function TurnView({ turn: { action, observation, reward, valid, reason } }: { tu
       </p>
       {observation !== null && (
         <p className="observation muted" dir="auto">
-          {observation}
+          <Illustrated content={observation} pictures={pictures} />
         </p>
       )}
       {!valid && observation === null && <span className="caution">Invalid, so it was sampled again. {reason}</span>}
@@ -72,7 +74,9 @@ export function GroupView({ group: { task, episodes } }: { group: Group }) {
   return (
     <div className="stack snug">
       <p className="task" dir="auto">
-        <span className="strong">{task.prompt.at(-1)?.content}</span>
+        <span className="strong">
+          <Illustrated content={task.prompt.at(-1)?.content ?? ''} pictures={picturesIn(task.prompt)} />
+        </span>
       </p>
       <Expectations task={task} />
       <div className="episodes" tabIndex={0} role="group" aria-label="Episodes side by side">

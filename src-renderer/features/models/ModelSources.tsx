@@ -1,6 +1,6 @@
 import './models.css'
 import type { PickerKind } from '@contract/hosts'
-import type { Model } from '@contract/model'
+import type { Model, Offer } from '@contract/model'
 import { useQuery } from '@tanstack/react-query'
 import { File, Folder } from 'lucide-react'
 import { useEffect, useRef, useState } from 'react'
@@ -35,14 +35,22 @@ export function AddingView({ onAdded }: { onAdded?: (model: Model) => void }) {
   )
 }
 
+interface ModelSourcesProps {
+  models: Model[]
+  /** Whether to offer only models that read pictures. */
+  forPictures?: boolean
+  onAdded?: (model: Model) => void
+}
+
 /** Every way to add a model: from another program, the catalogue, a GGUF file, a folder or a hub repository. */
-export function ModelSources({ models, onAdded }: { models: Model[]; onAdded?: (model: Model) => void }) {
+export function ModelSources({ models, forPictures, onAdded }: ModelSourcesProps) {
   const [repository, setRepository] = useState('')
   const busy = useStore(adding).status === 'working'
+  const suits = ({ vision }: Pick<Offer, 'vision'>) => vision || !forPictures
   const offered = useQuery(catalogueQuery).data?.filter(
-    (entry) => !models.some(({ source }) => `${source}/`.startsWith(`${entry.source}/`)),
+    (entry) => suits(entry) && !models.some(({ source }) => `${source}/`.startsWith(`${entry.source}/`)),
   )
-  const elsewhere = useQuery(externalModelsQuery).data
+  const elsewhere = useQuery(externalModelsQuery).data?.filter(suits)
   const browse = async (wanted: PickerKind) => {
     const path = await choosePath(wanted)
     if (path) addModel(path, onAdded)

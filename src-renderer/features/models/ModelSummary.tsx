@@ -1,5 +1,6 @@
 import type { Model } from '@contract/model'
 import { formatBytes, formatParameters } from '../../components/format'
+import { ReadsPictures } from './ReadsPictures'
 
 /** "4-bit" for `q4_k_m`, and "16-bit" for `bf16`. */
 function precision(quant: string): string {
@@ -11,7 +12,10 @@ export function ModelSummary({ model }: { model: Model }) {
   return (
     <>
       <span className="grow lines">
-        <span className="strong clip">{model.name}</span>
+        <span className="row">
+          <span className="strong clip">{model.name}</span>
+          {model.mmproj && <ReadsPictures />}
+        </span>
         {model.missing ? (
           <span className="caution small clip" title={model.path}>
             Its file is gone from {model.path}
@@ -23,7 +27,8 @@ export function ModelSummary({ model }: { model: Model }) {
         )}
       </span>
       <span className="muted fixed" title={`${model.architecture}, ${model.quant.toUpperCase()}`}>
-        {formatParameters(model.parameters)} · {precision(model.quant)} · {formatBytes(model.bytes)}
+        {formatParameters(model.parameters)} · {precision(model.quant)} ·{' '}
+        {formatBytes(model.bytes + (model.mmproj?.bytes ?? 0))}
       </span>
     </>
   )

@@ -4,6 +4,7 @@ import { useStore } from '../../api/store'
 import { Button } from '../../components/Button'
 import { formatBytes, formatParameters } from '../../components/format'
 import { adding, addModel } from './adding'
+import { ReadsPictures } from './ReadsPictures'
 
 interface OffersProps {
   offers: (Offer & { description?: string })[]
@@ -31,7 +32,7 @@ export function Offers({ offers, isLocal, onAdded }: OffersProps) {
   return (
     <ul className="list">
       {offers.map(({ source, name, place, description, licence, parameters, bytes, ...verdict }) => {
-        const { problem, nearest, memory_bytes, fits, real_weights } = verdict
+        const { problem, nearest, memory_bytes, fits, real_weights, vision } = verdict
         const facts = [place, parameters && formatParameters(parameters), bytes && formatBytes(bytes), licence]
         const verb = isLocal ? 'Use' : 'Download'
         return (
@@ -39,6 +40,7 @@ export function Offers({ offers, isLocal, onAdded }: OffersProps) {
             <span className="grow lines">
               <span className="row wrap">
                 <span className="strong">{name}</span>
+                {vision && <ReadsPictures />}
                 {real_weights && (
                   <span className="tested muted small">
                     <CircleCheck /> Tested with real weights

@@ -19,11 +19,20 @@ export function addModel(source: string, onAdded?: (model: Model) => void): void
   start((options) => call('models.add', { source }, options), onAdded)
 }
 
-/** Adds dropped GGUF files in turn. `onAdded` is given the last. */
+/** Lets a model that has been added read pictures, with the mmproj at `path`. */
+export function addMmproj(model: Model, mmproj: string): void {
+  start((options) => call('models.add', { source: model.id, mmproj }, options))
+}
+
+/** Adds dropped GGUF files in turn, or one model with the mmproj that came with it. `onAdded` is given the last. */
 export function addModelFiles(files: File[], onAdded: (model: Model) => void): void {
   start(async (options) => {
+    const projectors = files.filter(({ name }) => /mmproj/i.test(name))
+    const projector = files.length === 2 && projectors.length === 1 ? projectors[0] : undefined
+    const mmproj = projector && (await pathOfFile(projector, options))
     const added = []
-    for (const file of files) added.push(await call('models.add', { source: await pathOfFile(file, options) }, options))
+    for (const file of files.filter((each) => each !== projector))
+      added.push(await call('models.add', { source: await pathOfFile(file, options), mmproj }, options))
     return added.at(-1)!
   }, onAdded)
 }

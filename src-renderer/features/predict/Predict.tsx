@@ -2,15 +2,16 @@ import './predict.css'
 import { isBadInput } from '@contract/errors'
 import type { RunDetail } from '@contract/run'
 import { type TableFormat, tableFormats } from '@contract/tables'
-import { Play, Server, Upload, X } from 'lucide-react'
-import { useEffect, useRef } from 'react'
-import { connection, desktop } from '../../api/connection'
-import { choosePath } from '../../api/files'
+import { Play, Upload, X } from 'lucide-react'
+import { useEffect } from 'react'
+import { connection } from '../../api/connection'
 import { useStore } from '../../api/store'
 import { Button, IconButton } from '../../components/Button'
+import { DataButtons } from '../../components/DataButtons'
 import { Notice } from '../../components/Notice'
 import { Section } from '../../components/Page'
-import { TaskView } from '../../components/Progress'
+import { UnfinishedUpload } from '../../components/UnfinishedUpload'
+import { consentAskedBy, ReadingTask } from '../dataset/ReadingTask'
 import { Predictions } from './Predictions'
 import { PromptColumn } from './PromptColumn'
 import { outputFormat, predictingOf } from './predicting'
@@ -46,12 +47,7 @@ function FormatChoice() {
 }
 
 /** Offers the file pickers. `DropTarget` handles the actual drop, anywhere on the window. */
-function FileChoice({ run, isFirst }: { run: string; isFirst: boolean }) {
-  const input = useRef<HTMLInputElement>(null)
-  async function browse(): Promise<void> {
-    const path = await choosePath('data')
-    if (path) predictingOf(run).takePath(path)
-  }
+function FileChoice({ run, isFirst, sees }: { run: string; isFirst: boolean; sees: boolean }) {
   return (
     <div className="predict-zone stack">
       <div className="row loose">
@@ -59,43 +55,31 @@ function FileChoice({ run, isFirst }: { run: string; isFirst: boolean }) {
           <Upload />
         </span>
         <div className="grow lines">
-          <span className="strong">{isFirst ? 'Drop a file of new rows here' : 'Drop another file here'}</span>
+          <span className="strong">
+            {sees ? 'Drop new pictures here' : isFirst ? 'Drop a file of new rows here' : 'Drop another file here'}
+          </span>
           <span className="muted">
-            A spreadsheet, CSV, JSON or Parquet. You get the same rows back, each with a prediction and its confidence.
+            {sees
+              ? 'A folder of pictures, or a sheet with its pictures. You get a row for each, with a prediction and its confidence.'
+              : 'A spreadsheet, CSV, JSON or Parquet. You get the same rows back, each with a prediction and its confidence.'}
           </span>
         </div>
       </div>
       <div className="row wrap">
-        <Button
+        <DataButtons
           variant={isFirst ? 'primary' : 'plain'}
-          onClick={() => (desktop ? void browse() : input.current!.click())}
-        >
-          Choose a file…
-        </Button>
-        {!desktop && (
-          <Button icon={Server} onClick={() => void browse()}>
-            Choose on the server…
-          </Button>
-        )}
+          onPath={(path) => predictingOf(run).takePath(path)}
+          onItems={(items) => predictingOf(run).takeDropped(items)}
+        />
         <span className="grow" />
         <FormatChoice />
       </div>
-      <input
-        ref={input}
-        type="file"
-        hidden
-        onChange={({ target }) => {
-          predictingOf(run).takeFiles([...(target.files ?? [])])
-          // Without this, choosing the same file again would not fire a change event.
-          target.value = ''
-        }}
-      />
     </div>
   )
 }
 
 /** Takes a file of new rows, and gives it back with the run's predictions. */
-export function Predict({ run: { run } }: { run: RunDetail }) {
+export function Predict({ run: { run, data } }: { run: RunDetail }) {
   const predicting = predictingOf(run)
   const [state, job] = [useStore(predicting.task), useStore(predicting.job)]
   const isConnected = useStore(connection) === 'open'
@@ -104,13 +88,14 @@ export function Predict({ run: { run } }: { run: RunDetail }) {
   }, [predicting, isConnected])
 
   const isWorking = state.status === 'working'
-  const failure = state.status === 'failed' ? state.failure : undefined
+  const failure = state.status === 'failed' && consentAskedBy(state).length === 0 ? state.failure : undefined
   const asksColumn = failure !== undefined && /--(map|sheet|header-row)/.test(failure.hint)
   const goOn = () => predicting.predict(job!.source)
   return (
     <Section title="Predict a file">
       {isWorking && job && <p className="muted clip">{job.source.name}</p>}
-      <TaskView task={predicting.task} waiting="Reading the file" />
+      <UnfinishedUpload task={predicting.task} />
+      <ReadingTask task={predicting.task} onAnswer={goOn} />
       {job && asksColumn && <PromptColumn source={job.source} onChoose={(source) => predicting.predict(source)} />}
       {job && failure && isBadInput(failure) && !asksColumn && failure.code !== 'not_found' && (
         <div className="row">
@@ -130,7 +115,7 @@ export function Predict({ run: { run } }: { run: RunDetail }) {
           <PromptColumn source={job.source} onChoose={(source) => predicting.predict(source)} />
         </Predictions>
       )}
-      {!isWorking && <FileChoice run={run} isFirst={job === null} />}
+      {!isWorking && <FileChoice run={run} isFirst={job === null} sees={!!data?.pictures} />}
     </Section>
   )
 }

@@ -6,6 +6,7 @@ import { call } from '../../api/connection'
 import { fileName } from '../../api/files'
 import { Button } from '../../components/Button'
 import { FailureNotice, Notice } from '../../components/Notice'
+import { Illustrated } from '../../components/Pictures'
 import { Rejections } from '../../components/Rejections'
 import { formatCount, formatPercent, plural } from '../../components/format'
 import { SavedFileActions } from '../export/SavedFileActions'
@@ -17,16 +18,18 @@ function FirstRows({ rows }: { rows: PredictedRow[] }) {
         <thead>
           <tr>
             <th className="number">Row</th>
-            <th>Text</th>
+            <th>{rows.some(({ pictures }) => pictures) ? 'Picture' : 'Text'}</th>
             <th>Prediction</th>
             <th className="number">Confidence</th>
           </tr>
         </thead>
         <tbody>
-          {rows.map(({ row, prompt, prediction, confidence }, index) => (
+          {rows.map(({ row, prompt, pictures, prediction, confidence }, index) => (
             <tr key={index}>
               <td className="number muted figures">{formatCount(row)}</td>
-              <td dir="auto">{prompt}</td>
+              <td dir="auto">
+                <Illustrated content={prompt} pictures={pictures} />
+              </td>
               <td dir="auto" className={prediction === null ? 'muted' : 'strong'}>
                 {prediction ?? 'None'}
               </td>

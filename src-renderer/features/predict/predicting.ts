@@ -4,7 +4,8 @@ import { WhetstoneError } from '@contract/errors'
 import { tableFormats } from '@contract/tables'
 import { z } from 'zod'
 import { call } from '../../api/connection'
-import { fileName, pathOfFile } from '../../api/files'
+import { type Dropped, isSheet, locateDropped } from '../../api/dropped'
+import { fileName } from '../../api/files'
 import { SavedStore } from '../../api/saved-store'
 import { memoizeByKey } from '../../api/store'
 import { Task, type TaskOptions } from '../../api/task'
@@ -36,11 +37,11 @@ class Predicting {
     })
   }
 
-  takeFiles([file, ...others]: File[]): void {
-    if (!file) return
+  takeDropped(items: Dropped[]): void {
+    if (items.length === 0) return
     this.job.set(null)
     this.start(async (options) => {
-      if (others.length === 0) return { name: file.name, path: await pathOfFile(file, options) }
+      if (items.filter(isSheet).length <= 1) return locateDropped(items, options)
       throw new WhetstoneError('bad_request', 'Several files were dropped at once.', 'Drop one at a time.')
     })
   }

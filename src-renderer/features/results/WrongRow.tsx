@@ -3,6 +3,7 @@ import type { Results, ScoredRow } from '@contract/results'
 import { metricFigure, percent } from '@contract/score-text'
 import { Check, Undo2 } from 'lucide-react'
 import { Button } from '../../components/Button'
+import { Thumbnails } from '../../components/Pictures'
 import { isGraded, metricTitle, rowMetricOf } from '../../components/task-score'
 import { LabelChooser, TextEditor } from './AnswerEditor'
 import { faultOf } from './corrections'
@@ -78,7 +79,8 @@ export function WrongRow({ row, results: { kind, labels, after }, answer, onCorr
             : `${metricTitle(metric)} ${metricFigure(metric, row.scores[metric]!)}`}
         </span>
       </div>
-      <Passage text={row.prompt} />
+      <Thumbnails pictures={row.pictures} />
+      {row.prompt && <Passage text={row.prompt} />}
       {!!row.fields?.length && <Fields fields={row.fields} />}
       <div className="sides">
         <div className="stack tighter">

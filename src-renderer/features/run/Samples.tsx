@@ -2,6 +2,7 @@ import type { Sampling } from '@contract/run'
 import { useState } from 'react'
 import { formatCount } from '../../components/format'
 import { Section } from '../../components/Page'
+import { Illustrated } from '../../components/Pictures'
 
 const when = (step: number) => (step === 0 ? 'At the start' : `Step ${formatCount(step)}`)
 
@@ -30,11 +31,13 @@ export function Samples({ samples }: { samples: Sampling[] }) {
   return (
     <Section title="Sample replies" aside={picker}>
       <ol className="list">
-        {shown.replies.map(({ prompt }, index) => (
+        {shown.replies.map(({ prompt, pictures }, index) => (
           <li key={index} className="example">
             <div className="message">
               <span className="speaker">Prompt</span>
-              <p dir="auto">{prompt}</p>
+              <p dir="auto">
+                <Illustrated content={prompt} pictures={pictures} />
+              </p>
             </div>
             {[...new Set([first, shown])].map(({ step, replies }) => (
               <div key={step} className={step === 0 ? 'message faded' : 'message learnt'}>

@@ -13,7 +13,7 @@ import { RowForm } from '../../components/RowForm'
 
 const titles: Record<PickerKind, string> = {
   adapter: 'Choose a GGUF adapter, or adapter_model.safetensors',
-  data: 'Choose a file on the server',
+  data: 'Choose a file or a folder on the server',
   model: 'Choose a GGUF file on the server',
   folder: 'Choose a model folder on the server',
   config: 'Choose an MCP configuration on the server',
@@ -56,8 +56,8 @@ function Picker({ wanted, answer }: { wanted: PickerKind; answer: (path: string 
   const actions = (
     <>
       <Button onClick={() => answer(null)}>Cancel</Button>
-      {isFolder && (
-        <Button variant="primary" disabled={typed === ''} onClick={() => answer(typed)}>
+      {(isFolder || wanted === 'data') && (
+        <Button variant={isFolder ? 'primary' : 'plain'} disabled={typed === ''} onClick={() => answer(typed)}>
           Choose this folder
         </Button>
       )}

@@ -3,7 +3,7 @@ import { useStore } from '../../api/store'
 import { Button } from '../../components/Button'
 import { Notice } from '../../components/Notice'
 import { Loaded, PageHeader, Section } from '../../components/Page'
-import { TaskView } from '../../components/Progress'
+import { ReadingTask } from '../dataset/ReadingTask'
 import { ColumnFields } from './ColumnFields'
 import { HeaderChoice } from './HeaderChoice'
 import { StepFooter } from './StepFooter'
@@ -17,7 +17,7 @@ import {
   readingFor,
   rowKinds,
 } from './column-picks'
-import { columnsQuery, importPath, importTask, type Source, sourceToMap } from './import-data'
+import { answerImport, columnsQuery, importPath, importTask, type Source, sourceToMap } from './import-data'
 
 function cancel(): void {
   importTask.reset()
@@ -52,7 +52,7 @@ function Chooser({ source, found, isStale }: { source: Source; found: FoundColum
   const chosen = allChosen(picks)
   const repeated = new Set(chosen).size < chosen.length
   const isComplete =
-    rowKinds[picks.kind].fields.every((field) => isOptional(field) || chosenFor(picks, field).length > 0) &&
+    rowKinds[picks.kind].fields.every((field) => isOptional(picks, field) || chosenFor(picks, field).length > 0) &&
     chosen.every((number) => number <= found.columns.length)
   const reading = isComplete && !repeated && !isStale ? readingFor(picks, source, found) : undefined
   const isReady = reading && (picks.kind !== 'message' || reading.assistant)
@@ -99,7 +99,7 @@ export function ColumnChooser({ source }: { source: Source }) {
       {reading.status === 'failed' && reading.failure.code === 'bad_data' && !source.map ? (
         !isSheetOpen && <Notice tone="info" title={reading.failure.message} />
       ) : (
-        <TaskView task={importTask} waiting="Reading the file" />
+        <ReadingTask task={importTask} onAnswer={answerImport} />
       )}
       {sheets.length > 1 && (
         <div className="row wrap" role="group" aria-label="Sheets">

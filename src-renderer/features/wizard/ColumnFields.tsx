@@ -28,11 +28,12 @@ interface ColumnFieldProps {
   columns: Columns['columns']
   /** The 1-based column number in each drop-down, or 0 where none is chosen yet. */
   numbers: number[]
+  optional: boolean
   onChange: (numbers: number[]) => void
 }
 
-/** The drop-down that picks a field's column. A prompt can have several, whose text is joined, and so can options. */
-function FieldChoice({ field, columns, numbers, onChange }: ColumnFieldProps) {
+/** The drop-down that picks a field's column. A prompt, options and pictures can have several, which are joined. */
+function FieldChoice({ field, columns, numbers, optional, onChange }: ColumnFieldProps) {
   const selections = numbers.length > 0 ? numbers : [0]
   const { label, help } = about[field]
   return (
@@ -49,7 +50,7 @@ function FieldChoice({ field, columns, numbers, onChange }: ColumnFieldProps) {
           value={number}
           onChange={({ target }) => onChange(selections.with(position, Number(target.value)))}
         >
-          <option value={0}>{isOptional(field) || position > 0 ? 'None' : 'Choose a column'}</option>
+          <option value={0}>{optional || position > 0 ? 'None' : 'Choose a column'}</option>
           {columns.map(({ name }, index) => (
             <option key={index} value={index + 1}>
               {name || `Column ${index + 1}`}
@@ -58,7 +59,7 @@ function FieldChoice({ field, columns, numbers, onChange }: ColumnFieldProps) {
         </select>
       ))}
       <span className="muted small">{help}</span>
-      {['prompt', 'options'].includes(field) && !selections.includes(0) && (
+      {['prompt', 'options', 'image'].includes(field) && !selections.includes(0) && (
         <div className="row">
           <Button variant="quiet" icon={Plus} onClick={() => onChange([...selections, 0])}>
             Join another column
@@ -125,6 +126,7 @@ export function ColumnFields({ found, picks, onChange }: ColumnFieldsProps) {
           key={field}
           field={field}
           columns={found.columns}
+          optional={isOptional(picks, field)}
           numbers={picks.numbers[field] ?? []}
           onChange={(numbers) => onChange({ numbers: { ...picks.numbers, [field]: numbers } })}
         />

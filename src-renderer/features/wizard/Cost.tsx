@@ -60,6 +60,12 @@ export function Cost({ estimate, method }: { estimate: ReturnType<typeof useEsti
         />
         <Figure label="Estimated memory" value={show((known) => formatMegabytes(known.estimated_mb))} />
       </dl>
+      {!!estimate.data?.encoding_seconds && (
+        <p className="muted small">
+          About {formatDuration(estimate.data.encoding_seconds)} of that goes on looking at the pictures, which a later
+          run at this size need not do again.
+        </p>
+      )}
       {estimate.error && estimate.questions.length === 0 && <FailureNotice failure={estimate.error} />}
       {estimate.data?.warnings.map((warning) => (
         <Notice key={warning} tone="warning" title={warning} />

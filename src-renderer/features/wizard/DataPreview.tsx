@@ -1,7 +1,7 @@
 import type { Dataset } from '@contract/dataset'
 import { defaultMethodFor, methods } from '@contract/methods'
 import { keepPreviousData, useQuery } from '@tanstack/react-query'
-import { ChartColumn, Columns3, FileText } from 'lucide-react'
+import { ChartColumn, Columns3, FileText, Images } from 'lucide-react'
 import { links } from '../../api/route'
 import { useStore } from '../../api/store'
 import { Button } from '../../components/Button'
@@ -20,6 +20,7 @@ export function DataPreview({ dataset, asTasks }: { dataset: Dataset; asTasks: b
   const inspection = useQuery({ ...inspectionQuery(dataset, clean), placeholderData: keepPreviousData })
   const columns = useQuery({ ...columnsQuery(dataset), staleTime: Infinity }).data
   const { usable } = inspection.data ?? dataset
+  const pictures = inspection.data?.pictures
   const method = methods[defaultMethodFor(asTasks ? 'tasks' : dataset.kind)]
   const legend = (
     <span className="muted small">
@@ -34,13 +35,12 @@ export function DataPreview({ dataset, asTasks }: { dataset: Dataset; asTasks: b
       <div className="stack snug">
         <div className="card row wrap">
           <div className="row loose grow">
-            <span className="emblem neutral">
-              <FileText />
-            </span>
+            <span className="emblem neutral">{pictures ? <Images /> : <FileText />}</span>
             <div className="grow lines">
               <span className="strong clip">{dataset.name}</span>
               <span className="muted">
-                {plural(usable, method.rowName)} · {formatBytes(dataset.bytes)}
+                {plural(usable, method.rowName)} · {pictures ? `${plural(pictures, 'picture')} · ` : ''}
+                {formatBytes(dataset.bytes)}
                 {dataset.kind !== 'chat' && !asTasks && ` · ${method.label}`}
               </span>
             </div>

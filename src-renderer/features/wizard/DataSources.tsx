@@ -1,30 +1,22 @@
 import type { Dataset } from '@contract/dataset'
 import { defaultMethodFor, methods } from '@contract/methods'
 import { useQuery } from '@tanstack/react-query'
-import { Bot, ChevronRight, FileText, FolderOpen, Server, Sparkles, Upload, Waves } from 'lucide-react'
-import { useRef } from 'react'
-import { desktop } from '../../api/connection'
-import { choosePath, fileName } from '../../api/files'
+import { Bot, ChevronRight, FileText, Sparkles, Upload, Waves } from 'lucide-react'
+import { fileName } from '../../api/files'
 import { samplesQuery } from '../../api/queries'
 import { links } from '../../api/route'
-import { Button } from '../../components/Button'
 import { Choice } from '../../components/Choice'
+import { DataButtons } from '../../components/DataButtons'
 import { Empty, Section } from '../../components/Page'
 import { formatDateTime, plural } from '../../components/format'
 import { TaskSources } from '../agent/TaskSources'
 import { beginAgent } from '../agent/agent-draft'
 import { HubDataset } from './HubDataset'
 import type { AgentDraft } from './draft'
-import { chooseDataset, importFiles, importPath, importSimulation } from './import-data'
-
-async function browse(wanted: 'data' | 'datasets' = 'data'): Promise<void> {
-  const path = await choosePath(wanted)
-  if (path) importPath({ name: fileName(path), path })
-}
+import { chooseDataset, importDropped, importPath, importSimulation } from './import-data'
 
 /** Every way to give the wizard its data. `DropTarget` handles the actual drop, anywhere on the window. */
 export function DataSources({ agent, datasets }: { agent: AgentDraft | null; datasets: Dataset[] }) {
-  const input = useRef<HTMLInputElement>(null)
   const samples = useQuery(samplesQuery).data ?? []
   const recent = datasets
     .filter((dataset) => !samples.some(({ name }) => name === dataset.name))
@@ -36,38 +28,19 @@ export function DataSources({ agent, datasets }: { agent: AgentDraft | null; dat
       <div className="drop-zone">
         <Empty
           icon={Upload}
-          title="Drop a file here"
+          title="Drop a file or a folder here"
           text={
             agent
               ? 'CSV, JSON or JSON Lines, with a prompt in each row, and usually its answer.'
-              : 'A spreadsheet, CSV, JSON, Parquet or text for a language model. NetCDF, HDF5 or NumPy for a forecaster.'
+              : 'A spreadsheet, CSV, JSON, Parquet or text. Pictures in a folder for each class, or with a sheet that names them. NetCDF, HDF5 or NumPy for a forecaster.'
           }
         >
-          <Button variant="primary" onClick={() => (desktop ? void browse() : input.current!.click())}>
-            Choose a file…
-          </Button>
-          {!desktop && (
-            <Button icon={Server} onClick={() => void browse()}>
-              Choose on the server…
-            </Button>
-          )}
-          {!agent && (
-            <Button icon={FolderOpen} onClick={() => void browse('datasets')}>
-              Choose a folder…
-            </Button>
-          )}
+          <DataButtons
+            variant="primary"
+            onPath={(path) => importPath({ name: fileName(path), path })}
+            onItems={importDropped}
+          />
         </Empty>
-        <input
-          ref={input}
-          type="file"
-          multiple
-          hidden
-          onChange={({ target }) => {
-            importFiles([...(target.files ?? [])])
-            // Clear the input, or choosing the same file again after fixing it would not fire a change event.
-            target.value = ''
-          }}
-        />
       </div>
 
       <HubDataset />

@@ -2,18 +2,20 @@ import type { Dataset } from '@contract/dataset'
 import { defaultMethodFor, methods } from '@contract/methods'
 import type { Run } from '@contract/run'
 import { traitsOf } from '@contract/run-kinds'
+import { useEffect } from 'react'
 import { useStore } from '../../api/store'
 import { Button } from '../../components/Button'
 import { PageHeader } from '../../components/Page'
-import { TaskView } from '../../components/Progress'
+import { UnfinishedUpload } from '../../components/UnfinishedUpload'
 import { useQuestions } from '../dataset/reading'
+import { ReadingTask } from '../dataset/ReadingTask'
 import { ColumnChooser } from './ColumnChooser'
 import { DataPreview } from './DataPreview'
 import { DataSources } from './DataSources'
 import { EarlierStage } from './EarlierStage'
 import { StepFooter } from './StepFooter'
 import { type AgentDraft, updateDraft } from './draft'
-import { importTask, sourceToMap } from './import-data'
+import { answerImport, importTask, resumeImport, sourceToMap } from './import-data'
 
 /** What to say when a language model's run is continued. People who do that usually mean to train on preferences. */
 function adviceOn(dataset: Dataset | undefined): string | undefined {
@@ -36,6 +38,7 @@ export function DataStep({
   const unmapped = useStore(sourceToMap)
   const working = useStore(importTask).status === 'working'
   const isAsking = useQuestions(dataset).length > 0
+  useEffect(resumeImport, [])
   if (unmapped) return <ColumnChooser key={unmapped.path} source={unmapped} />
 
   return (
@@ -53,7 +56,7 @@ export function DataStep({
       ) : (
         <PageHeader
           title="What should the model learn?"
-          lead="Give it the answers you want, pairs of better and worse answers, plain text, or fields to forecast."
+          lead="Give it the answers you want, labelled pictures, better and worse answers, plain text, or fields to forecast."
         />
       )}
       {earlier && (
@@ -62,7 +65,8 @@ export function DataStep({
           advice={agent || !traitsOf(earlier.recipe).hasLanguageModel ? undefined : adviceOn(dataset)}
         />
       )}
-      <TaskView task={importTask} waiting="Reading the file" />
+      <UnfinishedUpload task={importTask} />
+      <ReadingTask task={importTask} onAnswer={answerImport} />
       {!working &&
         (dataset ? (
           <DataPreview dataset={dataset} asTasks={!!agent} />

@@ -1,10 +1,13 @@
 import type { DataRow, Message } from '@contract/dataset'
+import type { Picture } from '@contract/picture'
 import { plural } from '../../components/format'
+import { Illustrated } from '../../components/Pictures'
 import { formatCalls } from '../agent/calls'
 
 interface Part {
   speaker: string
   text: string
+  pictures?: Picture[] | undefined
   /** `learnt` highlights text that is trained on. `faded` is for context, or for an answer to avoid. */
   look?: 'learnt' | 'faded'
 }
@@ -21,8 +24,9 @@ const MAX_PARTS = 8
 
 /** Converts messages to parts. `answers` overrides the label and look of the assistant's trained messages. */
 function messageParts(messages: Message[], answers: Partial<Part> = {}): Part[] {
-  return messages.map(({ role, content, reasoning_content, tool_calls, weight }) => ({
+  return messages.map(({ role, content, pictures, reasoning_content, tool_calls, weight }) => ({
     speaker: speakers[role],
+    pictures,
     text: [reasoning_content, content, tool_calls && JSON.stringify(tool_calls)].filter(Boolean).join('\n\n'),
     ...(role === 'assistant' && weight !== 0 ? answers : role !== 'user' && { look: 'faded' }),
   }))
@@ -58,10 +62,15 @@ export function RowParts({ row }: { row: DataRow }) {
   const parts = partsOf(row)
   return (
     <>
-      {parts.slice(0, MAX_PARTS).map(({ speaker, text, look = '' }, index) => (
+      {parts.slice(0, MAX_PARTS).map(({ speaker, text, pictures, look = '' }, index) => (
         <div key={index} className={`message ${look}`}>
           <span className="speaker">{speaker}</span>
-          <p dir="auto">{text.length > MAX_CHARACTERS ? `${text.slice(0, MAX_CHARACTERS)}…` : text}</p>
+          <p dir="auto">
+            <Illustrated
+              content={text.length > MAX_CHARACTERS ? `${text.slice(0, MAX_CHARACTERS)}…` : text}
+              pictures={pictures}
+            />
+          </p>
         </div>
       ))}
       {parts.length > MAX_PARTS && (

@@ -1,5 +1,5 @@
 import type { PickerKind } from '@contract/hosts'
-import { FolderOpen } from 'lucide-react'
+import { File, FolderOpen } from 'lucide-react'
 import { Switch } from 'radix-ui'
 import { choosePath } from '../../api/files'
 import { IconButton } from '../../components/Button'
@@ -31,7 +31,7 @@ export function SettingRow({ setting, typed, error, metrics, onChange }: Setting
     'aria-invalid': error !== undefined,
   }
   const isList = kind === 'checkboxes' || (kind === 'metrics' && control.value !== '')
-  const browse = async () => onChange((await choosePath(pickers[key] ?? 'data')) ?? control.value)
+  const browse = async (wanted: PickerKind) => onChange((await choosePath(wanted)) ?? control.value)
 
   return (
     <div className="setting">
@@ -43,7 +43,17 @@ export function SettingRow({ setting, typed, error, metrics, onChange }: Setting
           {error ?? <Prose text={description} />}
         </span>
       </div>
-      <div className={kind === 'prose' ? 'control wide' : isList ? 'control wide row wrap' : 'control row'}>
+      <div
+        className={
+          kind === 'prose'
+            ? 'control wide'
+            : isList
+              ? 'control wide row wrap'
+              : kind === 'file'
+                ? 'control wide row'
+                : 'control row'
+        }
+      >
         {kind === 'metrics' ? (
           <MetricsChooser
             id={control.id}
@@ -90,7 +100,20 @@ export function SettingRow({ setting, typed, error, metrics, onChange }: Setting
           />
         )}
         {kind === 'file' && (
-          <IconButton label="Choose a file" variant="plain" icon={FolderOpen} onClick={() => void browse()} />
+          <IconButton
+            label="Choose a file"
+            variant="plain"
+            icon={File}
+            onClick={() => void browse(pickers[key] ?? 'data')}
+          />
+        )}
+        {key === 'eval_data' && (
+          <IconButton
+            label="Choose a folder"
+            variant="plain"
+            icon={FolderOpen}
+            onClick={() => void browse('datasets')}
+          />
         )}
       </div>
     </div>

@@ -24,16 +24,23 @@ function startingFrom(start: Model | Run): Record<string, unknown> {
   }
 }
 
-export function SettingsStep({
-  agent,
-  dataset,
-  start,
-}: {
+interface SettingsStepProps {
   agent: AgentDraft | null
   dataset: Dataset
   start: Model | Run
-}) {
-  const inherited = 'run' in start ? { tuning: start.recipe.tuning, system: start.recipe.system ?? '' } : undefined
+  /** Whether the run can meet a picture, without which their size is not asked for. */
+  meetsPictures: boolean
+}
+
+export function SettingsStep({ agent, dataset, start, meetsPictures }: SettingsStepProps) {
+  const inherited =
+    'run' in start
+      ? {
+          tuning: start.recipe.tuning,
+          system: start.recipe.system ?? '',
+          image_size: String(start.recipe.image_size ?? ''),
+        }
+      : undefined
   const { settings: typed, clean } = useStore(draft)
   const heldOut = useHeldOutFile(agent, dataset)
   const chosen = agent && methodsOfKind('rl').find((name) => name === typed.method)
@@ -43,6 +50,7 @@ export function SettingsStep({
     data: dataset.path,
     ...readingOf(dataset, clean),
     ...heldOut,
+    ...(!meetsPictures && { image_size: undefined }),
     ...startingFrom(start),
   }
   return (

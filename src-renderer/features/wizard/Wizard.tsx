@@ -11,7 +11,7 @@ import { Loaded } from '../../components/Page'
 import { EnvironmentStep } from '../agent/EnvironmentStep'
 import { ShelvedAgent } from '../agent/ShelvedAgent'
 import { isReady } from '../agent/agent-draft'
-import { useQuestions } from '../dataset/reading'
+import { useHasPictures, useQuestions } from '../dataset/reading'
 import { GridSettings } from '../forecast/GridSettings'
 import { GridStep } from '../forecast/GridStep'
 import { Interruptions } from '../runs/Interruptions'
@@ -38,11 +38,13 @@ function Steps({ datasets, models, runs }: { datasets: Dataset[]; models: Model[
   const { agent, grid } = answers
   const isMapping = useStore(sourceToMap) !== null
   const isAsking = useQuestions(dataset).length > 0
+  const forPictures = useHasPictures(dataset) && !grid
+  const toolsMayShowPictures = !!agent && !!models.find(({ id }) => id === (earlier?.model_id ?? model?.id))?.mmproj
   const shown = steps.filter((step) => (step === 'environment' ? agent : step !== 'model' || !grid))
   const answered = {
     environment: !agent || isReady(agent),
     data: !!grid || (!!dataset && !isAsking),
-    model: !!(grid ?? start),
+    model: !!(grid ?? start) && !(forPictures && start === model && !model?.mmproj),
     settings: false,
   }
   // Only the settings step requires the earlier ones to be complete. A model can be chosen before the data, so that it
@@ -86,12 +88,19 @@ function Steps({ datasets, models, runs }: { datasets: Dataset[]; models: Model[
         ) : (
           <DataStep agent={agent} dataset={dataset} datasets={datasets} earlier={earlier} />
         ))}
-      {current === 'model' && <ModelStep {...{ model, models, earlier }} dataset={agent ? undefined : dataset} />}
+      {current === 'model' && (
+        <ModelStep {...{ model, models, earlier, forPictures }} dataset={agent ? undefined : dataset} />
+      )}
       {current === 'settings' &&
         (grid ? (
           <GridSettings source={grid} earlier={earlier} />
         ) : (
-          <SettingsStep agent={agent} dataset={dataset!} start={start!} />
+          <SettingsStep
+            agent={agent}
+            dataset={dataset!}
+            start={start!}
+            meetsPictures={forPictures || toolsMayShowPictures}
+          />
         ))}
     </>
   )

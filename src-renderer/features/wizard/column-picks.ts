@@ -16,17 +16,29 @@ export const Picks = z.object({
 export type Picks = z.infer<typeof Picks>
 
 export const rowKinds: Record<Picks['kind'], { holds: string; fields: ColumnField[] }> = {
-  chat: { holds: 'A prompt and its answer', fields: ['prompt', 'answer', 'system', 'reasoning', 'options', 'history'] },
+  chat: {
+    holds: 'A prompt and its answer',
+    fields: ['prompt', 'answer', 'image', 'system', 'reasoning', 'options', 'history'],
+  },
   message: { holds: 'One message of a conversation', fields: ['conversation', 'role', 'message', 'order'] },
-  pairs: { holds: 'A better and a worse answer', fields: ['prompt', 'chosen', 'rejected', 'system', 'history'] },
-  labelled: { holds: 'An answer rated good or bad', fields: ['prompt', 'answer', 'label', 'system', 'history'] },
+  pairs: {
+    holds: 'A better and a worse answer',
+    fields: ['prompt', 'chosen', 'rejected', 'image', 'system', 'history'],
+  },
+  labelled: {
+    holds: 'An answer rated good or bad',
+    fields: ['prompt', 'answer', 'label', 'image', 'system', 'history'],
+  },
   text: { holds: 'Plain text', fields: ['text'] },
-  tasks: { holds: 'A task for an agent', fields: ['prompt', 'system'] },
+  tasks: { holds: 'A task for an agent', fields: ['prompt', 'image', 'system'] },
 }
 
-export const isOptional = (field: ColumnField) => ['system', 'reasoning', 'options', 'history', 'order'].includes(field)
-
 export const chosenFor = ({ numbers }: Picks, field: ColumnField) => numbers[field]?.filter(Boolean) ?? []
+/** A picture can be the whole of a prompt. */
+export const isOptional = (picks: Picks, field: ColumnField) =>
+  ['image', 'system', 'reasoning', 'options', 'history', 'order'].includes(field) ||
+  (field === 'prompt' && chosenFor(picks, 'image').length > 0)
+
 export const allChosen = (picks: Picks) => rowKinds[picks.kind].fields.flatMap((field) => chosenFor(picks, field))
 
 /** The commonest values of the column that is chosen for a field, if this kind of row has that field. */

@@ -4,7 +4,7 @@ import { WhetstoneError } from '@contract/errors'
 import { queryOptions } from '@tanstack/react-query'
 import { z } from 'zod'
 import { call, desktop } from '../../api/connection'
-import { pathOfFile } from '../../api/files'
+import { type Dropped, locateDropped } from '../../api/dropped'
 import { datasetsQuery, queryClient } from '../../api/queries'
 import { SavedStore } from '../../api/saved-store'
 import { Task, type TaskOptions } from '../../api/task'
@@ -32,6 +32,17 @@ interface GridPath {
 }
 
 export const importTask = new Task<Dataset | GridPath>()
+
+/** What was dropped and has reached the host, until reading it succeeds, fails or is cancelled. */
+const beingRead = new SavedStore('whetstone.reading', Source.nullable(), null)
+importTask.subscribe(() => {
+  const state = importTask.get()
+  // A page that is closing loses its connection first, and a question of consent is still to be answered.
+  const goesOn =
+    state.status === 'working' ||
+    (state.status === 'failed' && ['disconnected', 'not_approved'].includes(state.failure.code))
+  if (!goesOn) beingRead.set(null)
+})
 
 /** The file that `ColumnChooser` is showing, because detecting its columns failed or gave the wrong result. */
 export const sourceToMap = new SavedStore('whetstone.columns', Source.nullable(), null)
@@ -62,7 +73,12 @@ export function changeColumns(dataset: Dataset): void {
  * file has anything to choose from, and replaces the command-line hint with one that suits the app.
  */
 async function offerColumns(error: unknown, source: Source, { signal }: TaskOptions): Promise<unknown> {
-  if (!(error instanceof WhetstoneError) || !/--(map|sheet|assistant|header-row)/.test(error.hint)) return error
+  if (
+    !(error instanceof WhetstoneError) ||
+    error.code === 'not_approved' ||
+    !/--(map|sheet|assistant|header-row)/.test(error.hint)
+  )
+    return error
   const found = await queryClient.fetchQuery(columnsQuery(source)).catch(() => undefined)
   if (!found || !hasChoices(found) || signal.aborted) {
     return new WhetstoneError(error.code, error.message, 'Give each row a prompt and its answer, and drop it again.')
@@ -71,6 +87,8 @@ async function offerColumns(error: unknown, source: Source, { signal }: TaskOpti
   return new WhetstoneError(error.code, error.message, 'Mend the file and drop it again, or choose other columns.')
 }
 
+let lastRead: Source | undefined
+
 async function add(source: Source, options: TaskOptions): Promise<Dataset | GridPath> {
   const grid = (await call('grids.add', { path: source.path }, options)).path
   if (grid && source.more_data) {
@@ -78,6 +96,7 @@ async function add(source: Source, options: TaskOptions): Promise<Dataset | Grid
     throw new WhetstoneError('bad_request', 'Several grids were dropped at once.', hint)
   }
   if (grid) return { grid }
+  lastRead = source
   try {
     return await addDataset(source, options)
   } catch (error) {
@@ -144,15 +163,21 @@ export function importPath(source: Source): void {
   start(() => source)
 }
 
+/** Reads the data again once the question that stopped its import has been answered. */
+export function answerImport(reading: Reading): void {
+  start(() => ({ ...lastRead!, ...reading }))
+}
+
 export function importHubDataset(name: string): void {
   start((options) => call('datasets.fetch', { name }, options))
 }
 
 /**
- * Imports files that were dropped or picked in the browser's dialog. On the desktop, a GGUF file is added as a model
- * instead.
+ * Imports files and folders that were dropped or picked in the browser's dialog. On the desktop, a GGUF file is added
+ * as a model instead.
  */
-export function importFiles([file, ...others]: File[]): void {
+export function importDropped(items: Dropped[]): void {
+  const file = items[0]?.file
   if (!file) return
   const isModel = /\.gguf$/i.test(file.name)
   if (isModel && desktop?.pathOf(file)) {
@@ -165,10 +190,14 @@ export function importFiles([file, ...others]: File[]): void {
       const hint = 'To train it, choose "GGUF file" in the next step.'
       throw new WhetstoneError('bad_request', `${file.name} is a model, and this step takes examples.`, hint)
     }
-    const [path, more_data] = [await pathOfFile(file, options), [] as string[]]
-    for (const other of others) more_data.push(await pathOfFile(other, options))
-    return others.length === 0
-      ? { name: file.name, path }
-      : { name: `${file.name} and ${others.length} more`, path, more_data }
+    const source = await locateDropped(items, options)
+    if (!options.signal.aborted) beingRead.set(source)
+    return source
   })
+}
+
+/** Goes on with what had been dropped, and was being read, when the page was reloaded or closed. */
+export function resumeImport(): void {
+  const source = beingRead.get()
+  if (source && importTask.get().status === 'idle') start(() => source)
 }

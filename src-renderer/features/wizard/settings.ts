@@ -55,6 +55,7 @@ const keysFromEarlierSteps: Key[] = [
 const basicKeys: Key[] = [
   'method',
   'system',
+  'image_size',
   'epochs',
   'learning_rate',
   'eval_fraction',
@@ -190,6 +191,7 @@ export function settingsFor(recipe: Fields): Setting[] {
       // Under a step limit alone, the default is a ceiling that stands for "no limit".
       ...(setting.key === 'epochs' && defaults.epochs === MAX_EPOCHS && { initial: '' }),
       ...(setting.key === 'method' && method),
+      ...(setting.key === 'image_size' && { placeholder: 'Automatic' }),
     }))
 }
 
@@ -255,7 +257,11 @@ export function splitForForm(recipe: Fields): { decided: Fields; inherited: Reco
   const isAsked = (key: string) => !fixed.includes(key) && allSettings.some((setting) => setting.key === key)
   const entries = Object.entries(recipe)
   return {
-    decided: Object.fromEntries(entries.filter(([key]) => !isAsked(key))),
+    decided: {
+      // A run that had pictures has their size in its recipe, and any other has no use for one.
+      ...(recipe.image_size === undefined && { image_size: undefined }),
+      ...Object.fromEntries(entries.filter(([key]) => !isAsked(key))),
+    },
     inherited: Object.fromEntries(
       entries
         .filter(([key]) => isAsked(key))

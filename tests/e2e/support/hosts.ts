@@ -15,7 +15,7 @@ export interface Host extends AsyncDisposable {
   page: Page
   /** What the page has thrown or logged as an error. */
   errors: string[]
-  drop(path: string): Promise<void>
+  drop(...paths: string[]): Promise<void>
   /** Presses a button that asks for a file, and chooses `path`. */
   choose(button: Locator, path: string): Promise<void>
   /** Saves the file that the open export dialog offers to `path`. */
@@ -44,7 +44,7 @@ export async function openWeb(home: string): Promise<Host> {
   return {
     page,
     errors,
-    drop: (path) => dropFiles(page, path),
+    drop: (...paths) => dropFiles(page, ...paths),
     choose: (button, path) => chooseOnServer(page, button, path),
     async saveExport(path) {
       const [download] = await Promise.all([page.waitForEvent('download'), screenOf(page).link('Download').click()])
@@ -84,10 +84,10 @@ export async function openStandIn(home: string) {
     page,
     errors,
     ...nativeDialogs(page, (path) => (electron.answer = path)),
-    async drop(path) {
-      const known = { [basename(path)]: path }
+    async drop(...dropped) {
+      const known = Object.fromEntries(dropped.map((path) => [basename(path), path]))
       await page.evaluate((paths) => void ((globalThis as unknown as Wire).pathsOnDisk = paths), known)
-      await dropFiles(page, path)
+      await dropFiles(page, ...dropped)
     },
     async [Symbol.asyncDispose]() {
       if (electron.exitCode === undefined) electron.app.quit()
@@ -121,7 +121,7 @@ export async function openElectron(home: string): Promise<Host> {
     page,
     errors: watchErrors(page),
     ...nativeDialogs(page, answer),
-    drop: (path) => dropFiles(page, path),
+    drop: (...paths) => dropFiles(page, ...paths),
     [Symbol.asyncDispose]: () => app.close(),
   }
 }

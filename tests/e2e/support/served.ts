@@ -47,13 +47,16 @@ export async function serveForFile() {
   return { app, host, open: (fragment = '') => openPage(host.url + fragment) }
 }
 
-/** Another server on this computer, which answers with an empty page or, when `dead`, drops each request. */
-export async function otherServer({ dead = false } = {}): Promise<{ origin: string; requests: string[] }> {
+/** Another server on this computer, which answers with `body` or, when `dead`, drops each request. */
+export async function otherServer({
+  dead = false,
+  body = '<!doctype html>',
+}: { dead?: boolean; body?: string | Buffer } = {}): Promise<{ origin: string; requests: string[] }> {
   const requests: string[] = []
   const server = createServer((request, response) => {
     requests.push(request.url!)
     if (dead) response.destroy()
-    else response.writeHead(200, { 'content-type': 'text/html' }).end('<!doctype html>')
+    else response.writeHead(200, { 'content-type': 'text/html' }).end(body)
   })
   await once(server.listen(0, '127.0.0.1'), 'listening')
   onTestFinished(() => void server.close().closeAllConnections())
