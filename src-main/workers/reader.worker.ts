@@ -67,6 +67,10 @@ function heldOutSource({ eval_data, ...reading }: Options, call: Call) {
     : source(eval_data, { ...reading, more_data: undefined, sheet: reading.eval_sheet ?? reading.sheet }, call)
 }
 
+/** Whether a model that is being scored can read pictures, and was not trained on text alone. */
+const wasShownPictures = ({ vision, trained_columns }: Options & TemplateSettings) =>
+  vision !== undefined && (!trained_columns || trained_columns.image !== undefined)
+
 async function withEncoder<Result>(
   { model, ...settings }: { model?: string | undefined } & TemplateSettings,
   work: (encoder: Encoder | undefined) => Promise<Result>,
@@ -123,7 +127,7 @@ serve(readerCalls, {
       tokenize({
         encoder: encoder!,
         method: input.method,
-        data: { ...source(input.data, input, call), asTasks: false, textOnly: !input.asks && !input.vision },
+        data: { ...source(input.data, input, call), asTasks: false, textOnly: !input.asks && !wasShownPictures(input) },
         evalData: heldOutSource(input, call),
         evalFraction: input.eval_fraction,
         maxLength: input.max_length,
