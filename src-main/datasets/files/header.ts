@@ -1,5 +1,6 @@
 /** Finds a table's header among its first records, from the shape of the table and from any known column names. */
 import { WhetstoneError } from '../../contract/errors'
+import { isPictureName } from '../../contract/picture'
 import type { HeaderHints } from './format'
 import { commonest, type TableRecord, withoutBlankEnd } from './table'
 
@@ -42,6 +43,7 @@ export function looksLikeNames(cells: string[]): boolean {
 function contrastOf(cell: string, column: string[]): number {
   if (cell === '' || column.length === 0) return 0
   if (isValue(cell)) return -2
+  if (shareOf(column, isPictureName) >= 0.8) return isPictureName(cell) ? -10 : 10
   // A form's export has a column of dates, which outweighs the sentences that name its other columns.
   if (!isDate(cell) && column.every(isDate)) return 10
   if (shareOf(column, isValue) >= 0.8) return 2
@@ -66,6 +68,7 @@ export function headerScore([first = [], ...later]: string[][]): number {
 
 function startsWithHeader(rows: string[][], hints: HeaderHints): boolean {
   const [first = [], ...later] = rows
+  if (first.some((cell) => isPictureName(cell.trim()))) return false
   // A single letter such as "A" or "Q" is just as likely to be the answer to a multiple-choice question.
   if (first.some((cell) => cell.trim().length > 1 && hints.isExpected(nameIn(cell)))) return true
   const score = headerScore(rows)

@@ -3,7 +3,6 @@ import { stat } from 'node:fs/promises'
 import { basename } from 'node:path'
 import { describeRow, type Rejection } from '../../contract/dataset'
 import { WhetstoneError } from '../../contract/errors'
-import { isPictureName } from '../../contract/picture'
 import type { PromptLine, PromptSource } from '../../contract/workers/predicting'
 import { RecordWriter } from '../../formats/record-file'
 import { attempt, RowProblem } from '../../formats/row-problem'
@@ -46,11 +45,7 @@ const NAMES_TEXT = /^\S+ \S+ (text|message|body|content|description|comment|revi
  */
 function startsWithRow({ rows: [first], isHeaderless }: Sample, { header_row, map, trained }: PromptSource): boolean {
   const name = header_row === undefined && !isHeaderless && first?.length === 1 ? first[0]!.column : ''
-  return (
-    (isProse(name) || isPictureName(name)) &&
-    !NAMES_TEXT.test(name) &&
-    !headerHints({ ...trained, ...map }).isExpected(name)
-  )
+  return isProse(name) && !NAMES_TEXT.test(name) && !headerHints({ ...trained, ...map }).isExpected(name)
 }
 
 function noPrompts(name: string, rows: number, first: Rejection | undefined): WhetstoneError {

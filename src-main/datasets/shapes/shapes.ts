@@ -43,9 +43,7 @@ export function headerHints(map: ColumnMap): HeaderHints {
   const names = chosen.filter((column) => !isColumnNumber(column)).map((column) => plainName(String(column)))
   return {
     isExpected: (name) =>
-      meaningOf(name) !== undefined ||
-      /^(image|picture|photo)s?(file|name|path|url)?$|^filename$/.test(plainName(name)) ||
-      [...names, ...threadColumns.conversation, 'role'].includes(plainName(name)),
+      meaningOf(name) !== undefined || [...names, ...threadColumns.conversation, 'role'].includes(plainName(name)),
     byNumber: chosen.length > 0 && names.length === 0,
     mapped: chosen.length > 0,
   }

@@ -91,8 +91,14 @@ export async function withMmprojIfNeeded<Result>(
     return await work(model)
   } catch (error) {
     if (model.mmproj || toFailure(error).code !== 'no_mmproj') throw error
-    return work(await requireMmproj(context, model, options))
+    return work(await requireMmproj(context, model, options).catch(orWithoutPictures))
   }
+}
+
+function orWithoutPictures(error: unknown): never {
+  if (!(error instanceof WhetstoneError && error.code === 'no_mmproj')) throw error
+  const hint = `${error.hint} If the rows make sense without their column of pictures, leave it out with \`ignore\`.`
+  throw new WhetstoneError(error.code, error.message, hint)
 }
 
 /** A model that is new to the library gets its mmproj. Any other has its mmproj checked. */
