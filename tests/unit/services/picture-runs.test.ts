@@ -79,7 +79,8 @@ test('a good prompt has solved pictures only if they are few, and the answers ar
   expect(goodPromptFor(task, 8192, vision)).toMatchObject({ shots: [], instruction: expect.stringContaining('blue') })
   const free = { ...task, labels: undefined }
   expect(goodPromptFor(free, 8192, vision).pictureTokens).toBe(9 * task.shots.length)
-  expect(goodPromptFor(free, 8192, { ...vision, image_size: 480 }).pictureTokens).toBeLessThanOrEqual(512)
+  const { shots, pictureTokens } = goodPromptFor(free, 8192, { ...vision, image_size: 288 })
+  expect([shots.length, pictureTokens <= 512]).toEqual([2, true])
 })
 
 test('`predict` labels a folder, and resumes no reply that was to another picture', async () => {
