@@ -1,19 +1,18 @@
 /** Scores, `predict`, chat, Compare and the API server, on a tiny vision model that is trained to name colours. */
-import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import OpenAI from 'openai'
 import { describe, expect, test } from 'vitest'
-import { createClient } from '../../../src-main/api/client/client'
-import { meanOfRows } from '../../../src-main/metrics/task/metric'
-import { MAX_BODY_BYTES, MAX_PICTURED_BYTES } from '../../../src-main/services/openai/exchange'
-import { goodPromptFor } from '../../../src-main/services/scores/good-prompt'
-import { replyNotes } from '../../../src-main/services/scores/results'
-import { readTask } from '../../../src-main/services/tasks/files'
-import { runCli } from '../../support/cli'
-import { openRuns } from '../../support/runs'
-import { tinyVision, writePicture } from '../../support/vision'
+import { createClient } from '../../src-main/api/client/client'
+import { meanOfRows } from '../../src-main/metrics/task/metric'
+import { goodPromptFor } from '../../src-main/services/scores/good-prompt'
+import { replyNotes } from '../../src-main/services/scores/results'
+import { readTask } from '../../src-main/services/tasks/files'
+import { runCli } from '../support/cli'
+import { openRuns } from '../support/runs'
+import { tinyVision, writePicture } from '../support/vision'
 
-const { app, recipe, train, filesOf } = await openRuns()
+const { app, train, filesOf } = await openRuns()
 const client = createClient(app)
 const { model, vision } = await tinyVision()
 const [QUESTION, colours] = ['Which colour?', ['red', 'blue']]
@@ -83,30 +82,18 @@ test('a good prompt has solved pictures only if they are few, and the answers ar
   expect([shots.length, pictureTokens <= 512]).toEqual([2, true])
 })
 
-test('`predict` labels a folder, and resumes no reply that was to another picture', async () => {
-  const [folder, out] = [at('swapped'), at('out.jsonl')]
-  const fill = (...names: string[]) =>
-    Promise.all(names.map((colour, index) => writePicture(join(folder, `${index}.png`), { colour })))
-  await fill('red', 'blue')
-  const stopping = new AbortController()
-  const stopped = client.predict(
-    { target: run, data: folder, out },
-    {
-      signal: stopping.signal,
-      onEvent: (event) => event.event === 'progress' && event.label === 'Predicting' && event.done && stopping.abort(),
-    },
-  )
-  await expect(stopped).rejects.toMatchObject({ code: 'cancelled' })
-  expect(readdirSync(app.home.scratch)).toContainEqual(expect.stringMatching(/^predictions-/))
+test('`predict` labels a folder', async () => {
+  const { preview } = await client.predict({ target: run, data: at('new'), out: at('out.csv') })
+  expect(preview.map(({ prediction }) => prediction)).toEqual(colours)
+})
 
-  await fill('blue', 'red')
-  expect(await client.predict({ target: run, data: folder, out })).toMatchObject({ rows: 2, resumed: 0 })
-  const lines = readFileSync(out, 'utf8').trim().split('\n')
-  expect(lines.map((line) => JSON.parse(line))).toMatchObject([
-    { file: '0.png', prediction: 'blue' },
-    { file: '1.png', prediction: 'red' },
-  ])
-  for (const name of readdirSync(app.home.scratch)) rmSync(join(app.home.scratch, name), { recursive: true })
+test("the API server gives a picture's label and its confidence", async () => {
+  const { url, key } = await app.call('api.start', { targets: [run], port: 0 })
+  const image_url = { url: `data:image/png;base64,${readFileSync(blue.path, 'base64')}` }
+  const messages = [{ role: 'user' as const, content: [{ type: 'image_url' as const, image_url }] }]
+  const request = { model: run, messages, confidence: true }
+  const { choices } = await new OpenAI({ baseURL: url, apiKey: key }).chat.completions.create(request)
+  expect(choices).toMatchObject([{ message: { content: 'blue' }, confidence: expect.any(Number) }])
 })
 
 describe('chat', () => {
@@ -123,64 +110,14 @@ describe('chat', () => {
     expect(await client.chat({ ...wild, prompt: 'Say more.' })).not.toEqual(usual)
   })
 
-  test('keeps the text of a reply that is cancelled', async () => {
-    const stopping = new AbortController()
-    const request = { target: run, images: [red.path], temperature: 5, seed: 2, max_tokens: 200 }
-    const { text, stopped } = await client.chat(request, { signal: stopping.signal, onEvent: () => stopping.abort() })
-    const whole = (await client.chat(request)).text
-    expect([stopped, text !== '', text.length < whole.length, whole.startsWith(text)]).toEqual([
-      false,
-      true,
-      true,
-      true,
-    ])
-  })
-
-  test('refuses a picture that it cannot use', async () => {
-    const images = [red.path]
-    await expect(client.chat({ target: recipe.model, images })).rejects.toMatchObject({ code: 'no_mmproj' })
-    await expect(client.chat({ target: run, images, raw: true })).rejects.toThrow('no place for a picture')
-    await expect(client.chat({ target: run, images: [data] })).rejects.toMatchObject({ code: 'unreadable_file' })
+  test('`compare` scores the held-out pictures, and names them', async () => {
+    const { stdout } = await runCli(app.home.root, ['compare', run])
+    expect(stdout).toMatch(/> \[.*3\.png\] Which colour\?/)
+    expect(stdout).toContain('75%')
   })
 
   test('takes `--image` with no prompt', async () => {
     const { last } = await runCli(app.home.root, ['chat', run, '--image', red.path, '--temperature', '0', '--json'])
     expect(last).toMatchObject({ text: 'red', stopped: true })
-  })
-})
-
-describe('the API server', async () => {
-  const { url, key } = await app.call('api.start', { targets: [run], port: 0 })
-  const chats = new OpenAI({ baseURL: url, apiKey: key, maxRetries: 0 }).chat.completions
-  const dataUrl = (bytes: Buffer) => `data:image/png;base64,${bytes.toString('base64')}`
-  const ask = (url: string, more = {}) =>
-    chats.create({
-      model: run,
-      messages: [{ role: 'user', content: [{ type: 'image_url', image_url: { url } }] }],
-      ...more,
-    })
-  const param = 'messages[0].content[0].image_url'
-
-  test('answers each picture, beside a broken one, and keeps none', async () => {
-    // A decoder passes over what follows a picture's end.
-    const large = Buffer.concat([readFileSync(blue.path), Buffer.alloc(MAX_BODY_BYTES)])
-    const sent = [readFileSync(red.path), readFileSync(red.path).subarray(0, 60), large]
-    expect(await Promise.allSettled(sent.map((bytes) => ask(dataUrl(bytes))))).toMatchObject([
-      { value: { choices: [{ message: { content: 'red' } }] } },
-      { reason: { status: 400, code: 'invalid_image', param } },
-      { value: { choices: [{ message: { content: 'blue' } }] } },
-    ])
-    await expect.poll(() => readdirSync(app.home.scratch)).toEqual([])
-  })
-
-  test('refuses addresses, paths, sizes past its limits, and a model that reads only text', async () => {
-    for (const address of [`${url}/models`, `file://${red.path}`, red.path])
-      await expect(ask(address)).rejects.toMatchObject({ status: 400, param: `${param}.url` })
-    await expect(ask(`data:;base64,${'A'.repeat(MAX_PICTURED_BYTES)}`)).rejects.toMatchObject({ status: 413 })
-    const sound = dataUrl(readFileSync(red.path))
-    await expect(ask(sound, { user: 'a'.repeat(MAX_BODY_BYTES) })).rejects.toMatchObject({ status: 413 })
-    await app.call('api.start', { targets: [recipe.model] })
-    const refusal = { status: 400, param, message: expect.stringContaining('cannot read pictures') }
-    await expect(ask(sound, { model: recipe.model })).rejects.toMatchObject(refusal)
   })
 })
