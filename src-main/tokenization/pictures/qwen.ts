@@ -7,6 +7,7 @@ import type { Vision } from '../../contract/picture'
 import { RowProblem } from '../../formats/row-problem'
 import type { Grid } from '../../formats/tile-tokens'
 import type { PictureFormat, Size } from './layout'
+import { letterbox } from './letterbox'
 
 /** These are llama.cpp's own limits. Rounding down from an area of eight tokens still leaves the four of a tile. */
 const [MIN_TOKENS, MAX_TOKENS] = [8, 4096]
@@ -55,7 +56,8 @@ export const qwen: PictureFormat = {
       )
     }
     const grid = gridOf({ width, height }, edge, most)
-    const sizes = [{ width: grid.columns * edge, height: grid.rows * edge }]
-    return ['<|vision_start|>', { ...grid, view: { sizes, filter: 'bicubic' } }, '<|vision_end|>']
+    // llama.cpp fills the grid out with black, where transformers stretches the picture to it.
+    const view = letterbox({ width, height }, { width: grid.columns * edge, height: grid.rows * edge })
+    return ['<|vision_start|>', { ...grid, view: { ...view, filter: 'bicubic' } }, '<|vision_end|>']
   },
 }
