@@ -6,6 +6,7 @@ import { WhetstoneError } from '../contract/errors'
 import type { DeviceChoice } from '../contract/recipe'
 import { GgmlType } from '../formats/ggml-types'
 import { readGguf } from '../formats/gguf'
+import { hasLongRope } from '../formats/long-rope'
 import { cutBeforeTile, type TileSpan, tilesIn } from '../formats/tile-tokens'
 import type { ModelSpec } from '../models/model-spec'
 import { readModelSpec } from '../models/supported'
@@ -42,7 +43,9 @@ const NO_FLASH_ATTENTION = 0
  * llama.cpp takes LongRoPE's long factors whenever its whole cache is larger than the model's original context, however
  * short each sequence is. Training takes the short ones, so llama.cpp is told that no cache is larger.
  */
-const SHORT_ROPE = integerOverride('phi3.rope.scaling.original_context_length', 2 ** 30)
+const SHORT_ROPE = new Map(
+  ['phi3', 'llama'].map((name) => [name, integerOverride(`${name}.rope.scaling.original_context_length`, 2 ** 30)]),
+)
 const POINTER_BYTES = koffi.sizeof('void *')
 const logHint = "The run's log has the reason. Try another file of the model."
 
@@ -77,9 +80,12 @@ export class Context implements Disposable {
   static async open(path: string, device: DeviceChoice, size: ContextSize): Promise<Context> {
     const api = llama()
     const { found } = chooseDevice(findDevices(device), device, (await stat(path)).size)
+    const header = await readGguf(path)
+    // YaRN reads the same key, so other models must keep their value.
+    const overrides = hasLongRope(header) ? SHORT_ROPE.get(header.string('general.architecture')!) : undefined
     const devices = koffi.alloc('void *', 2) as Pointer
     koffi.encode(devices, 'void *', [found.kind === 'cpu' ? null : found.pointer, null], 2)
-    const settings = { ...api.modelDefaults(), devices, use_extra_bufts: !size.plain, kv_overrides: SHORT_ROPE }
+    const settings = { ...api.modelDefaults(), devices, use_extra_bufts: !size.plain, kv_overrides: overrides ?? null }
     const model = await api.loadModel(path, settings).finally(() => koffi.free(devices))
     if (!model) throw new WhetstoneError('bad_model', `llama.cpp could not load ${basename(path)}.`, logHint)
 
