@@ -4,7 +4,7 @@
 const LEFT_OUT =
   /^(model\.)?(vision_(tower|model|embedder)|visual|vpm|audio_tower|embed_(vision|audio)|multi_modal_projector|connector|resampler|merger|mtp)\./
 
-/** transformers has saved it under `language_model.model`, `model.language_model`, `model.text_model` and `llm.model`. */
+/** It has been saved under `language_model.model`, `model.language_model`, `model.text_model` and `llm.model`. */
 const TEXT_PREFIX = /^(model\.)?((language|text)_model\.|llm\.)+(model\.)?/
 
 /** A tensor's name in a text-only checkpoint, or undefined if it is no part of the text model. */

@@ -60,7 +60,7 @@ export function squareOrder({ rows, columns }: Grid, edge: number): Int32Array {
   })
 }
 
-/** Turns a grid's cells, [width, cells], into one row for each square of `edge` × `edge`, with its cells end to end. */
+/** Turns a grid's cells, [width, cells], into a row for each square of `edge` × `edge`, with its cells end to end. */
 export function joinSquares({ graph }: VisionPass, cells: Tensor, grid: Grid, edge: number): Tensor {
   return graph.reshape(graph.getRows(cells, graph.input(squareOrder(grid, edge))), [cells.shape[0] * edge ** 2, -1])
 }

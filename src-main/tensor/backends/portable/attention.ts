@@ -14,7 +14,7 @@ function keyCount({ start, length }: Range, spans: readonly Range[]): number {
   return begun.reduce((end, span) => Math.max(end, span.start + span.length), start + length)
 }
 
-/** The additive mask for a range of queries, as [keys, queries]: 0 where the query attends to the key, or else −∞. */
+/** The additive mask for a range of queries, as [keys, queries]: 0 where a query attends to a key, or else −∞. */
 function mask(graph: Graph, { tree, spans = [], window = Infinity }: Attention, range: Range): Tensor {
   const { start, length } = range
   const sees = (query: number, key: number) =>
