@@ -143,7 +143,7 @@ export const Recipe = z.strictObject({
     .meta(
       about(
         'Picture size',
-        'The longest edge in pixels at which the model sees a picture. Larger shows finer detail, and is slower. Each family has a default.',
+        'The longest edge in pixels at which the model sees a picture, or for Qwen the edge of a square of its area. Larger shows finer detail, and is slower. Each family has a default.',
         { method: methodsWith('system') },
       ),
     ),
