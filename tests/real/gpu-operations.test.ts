@@ -10,6 +10,8 @@ import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import koffi from 'koffi'
 import { describe, expect, test, vi } from 'vitest'
+import { pictureFromFile } from '../../src-main/formats/picture-file'
+import { encodePictures } from '../../src-main/models/vision/encode-pictures'
 import { Classifier } from '../../src-main/classification/classifier'
 import { labelTree } from '../../src-main/classification/label-tree'
 import { parseRecipe } from '../../src-main/contract/recipe-rules'
@@ -34,6 +36,7 @@ import { gpuPaths, portablePath, randomAdapter, randomExamples, training } from 
 import { range } from '../support/grids'
 import { randomLabels } from '../support/labels'
 import { tinyModel } from '../support/models'
+import { TINY_VISION_MODELS, tinyVision, visionFixture } from '../support/vision'
 import { requirePrograms } from './support'
 
 /** For each backend by name, a function that says whether it supports a node. */
@@ -132,6 +135,12 @@ async function trainEveryModel(): Promise<void> {
   await learner.accumulate([0, 1])
 }
 
+async function encodeWithEveryFamily(): Promise<void> {
+  using device = new Device(portablePath.options)
+  const picture = await pictureFromFile(visionFixture('wide.png'))
+  for (const name of TINY_VISION_MODELS) await encodePictures([picture], (await tinyVision(name)).vision, device)
+}
+
 /** Trains and merges gpt-oss with experts in MXFP4. As in the real model, their rows are not a multiple of 256 long. */
 async function trainMxfp4(folder: string): Promise<void> {
   const [source, path] = [await tinyModel('f32', 'gpt-oss'), join(folder, 'mxfp4.gguf')]
@@ -186,6 +195,10 @@ test.runIf(process.platform === 'linux' && process.arch === 'x64')(
       expect.arrayContaining(['MUL_MAT', 'GET_ROWS', 'SET_ROWS', 'ROPE', 'CPY', 'GELU_ERF', 'OPT_STEP_ADAMW']),
     )
     expect(unsupported).toEqual([])
+    expect(await operationsOf(checks, encodeWithEveryFamily)).toEqual({
+      seen: expect.arrayContaining(['SOFT_MAX']),
+      unsupported: [],
+    })
     expect((await operationsOf(checks, () => trainMxfp4(folder.path))).unsupported).toEqual([])
   },
 )

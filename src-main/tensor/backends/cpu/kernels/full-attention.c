@@ -78,7 +78,8 @@ static NOT_INLINE void sum_floats(const float *left, ptrdiff_t row_step, ptrdiff
   UNROLL for (int row = 0; row < TILE_ROWS; row++) sums[row][0] = sums[row][1] = splat(0);
   for (int word = 0; word < words; word++, left += word_step) {
     UNROLL for (int i = 0; i < 2 * TILE_ROWS; i++) {
-      sums[i / 2][i % 2] = mul_add(splat(left[i / 2 * row_step]), load(right[word] + i % 2 * LANES), sums[i / 2][i % 2]);
+      sums[i / 2][i % 2] =
+          mul_add(splat(left[i / 2 * row_step]), load(right[word] + i % 2 * LANES), sums[i / 2][i % 2]);
     }
   }
   UNROLL for (int i = 0; i < 2 * TILE_ROWS; i++) out[i / 2][i % 2] = sums[i / 2][i % 2];
@@ -199,7 +200,8 @@ static void attend(const chunk *c) {
   for (int query = 0; query < c->queries; query++) {
     const int group = query / QUERIES, lane = query % QUERIES;
     const float factor = 1 / work->sums[group][lane];
-    for (int at = 0; at < c->size; at++) c->out[query * c->stride + at] = work->out[group * c->size + at][lane] * factor;
+    float *out = c->out + query * c->stride;
+    for (int at = 0; at < c->size; at++) out[at] = work->out[group * c->size + at][lane] * factor;
   }
 }
 
