@@ -43,6 +43,8 @@ export const ExportCheck = z.object({
   held_out: z.boolean(),
   /** True when the run began from an adapter, such as an earlier stage's. `base_loss` is then with that adapter. */
   continued: z.boolean().optional(),
+  /** How many pictures those rows hold. They were encoded with the exported mmproj for the export's loss. */
+  pictures: z.number().optional(),
   /** Absent for a model that takes no conversation. */
   prompts: PromptCheck.optional(),
   /** Absent for a run that is not scored on a task. */
@@ -60,6 +62,18 @@ export function promptWarning({ prompts }: ExportCheck): string | undefined {
 export function promptsMatch({ prompts }: ExportCheck): string | undefined {
   if (!prompts?.checked || prompts.matching < prompts.checked) return undefined
   return `llama.cpp builds the prompts of training token for token (${prompts.matching} of ${prompts.checked} samples).`
+}
+
+/** A sentence for an export whose mmproj has been checked. One that fails the check is never delivered. */
+export function picturesMatch({ pictures }: ExportCheck): string | undefined {
+  if (!pictures) return undefined
+  return `The exported mmproj gives the features of training (${pictures} ${pictures === 1 ? 'picture' : 'pictures'}).`
+}
+
+export function pictureWarning({ pictures }: ExportCheck): string | undefined {
+  return pictures === 0
+    ? "The loss was checked without pictures, since the run's have been moved or changed."
+    : undefined
 }
 
 /** A sentence that gives the two scores on the task. */

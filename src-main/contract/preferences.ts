@@ -1,7 +1,7 @@
 import { z } from 'zod'
 
 /** The kinds of file that clean-up can delete. None is needed to chat with, export or resume a run. */
-export const Reclaimable = z.enum(['leftovers', 'checkpoints', 'datasets'])
+export const Reclaimable = z.enum(['leftovers', 'checkpoints', 'datasets', 'features'])
 export type Reclaimable = z.infer<typeof Reclaimable>
 
 /** The name and the description that the user is shown for each kind. */
@@ -17,6 +17,10 @@ export const reclaimableLabels: Record<Reclaimable, { name: string; text: string
   datasets: {
     name: 'Unused data',
     text: 'Copies of files that no run has trained on, once a day old. Your own files stay.',
+  },
+  features: {
+    name: 'Encoded pictures',
+    text: 'What models have made of pictures, while no run is training. It is made again when it is needed.',
   },
 }
 

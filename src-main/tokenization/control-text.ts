@@ -6,7 +6,7 @@ import type { Message } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
 import { partsOf } from '../contract/picture'
 import { escapeRegExp } from '../formats/regexp'
-import { layOut } from './pictures/tiles'
+import { joinTexts, layOut } from './pictures/tiles'
 import type { ControlToken, Vocabulary } from './vocabulary'
 
 /**
@@ -74,14 +74,8 @@ export class ControlText {
 
   /** Replaces each picture by its markers, which join the text around them, and the tokens of its tiles. */
   private withTiles(rendered: string): (string | number[])[] {
-    const parts: (string | number[])[] = []
-    for (const [index, span] of rendered.split(placeholder).entries()) {
-      for (const part of index % 2 === 0 ? [span] : this.layOut(span)) {
-        if (typeof part !== 'string') parts.push(part.tokens)
-        else parts.push(typeof parts.at(-1) === 'string' ? `${parts.pop() as string}${part}` : part)
-      }
-    }
-    return parts
+    const parts = rendered.split(placeholder).flatMap((span, index) => (index % 2 === 0 ? [span] : this.layOut(span)))
+    return joinTexts(parts).map((part) => (typeof part === 'string' ? part : part.tokens))
   }
 
   private layOut(picture: string) {

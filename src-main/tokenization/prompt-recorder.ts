@@ -1,11 +1,12 @@
 /** Notes the system prompt, the tools and a few of the prompts that a run is trained on, for its exports. */
 import { type ChatRow, type DataRow, trainedReplies } from '../contract/dataset'
+import { picturesIn } from '../contract/picture'
 import type { PromptSample, TrainedPrompts } from '../contract/trained-prompts'
 import type { Json } from '../formats/json'
 import type { EncodedRow } from './chat-format'
 
 const MAX_TOOLS = 100
-/** Prompts are of one kind if they agree in having tools, a system prompt, earlier replies and results of tools. */
+/** Prompts are of one kind if they agree in having tools, pictures, a system prompt, earlier replies and results of tools. */
 const SAMPLES_OF_A_KIND = 2
 
 export class PromptRecorder {
@@ -21,7 +22,7 @@ export class PromptRecorder {
     for (const tool of tools ?? []) if (this.tools.size < MAX_TOOLS) this.tools.set(JSON.stringify(tool), tool)
 
     const roles = ['system', 'assistant', 'tool'].map((wanted) => messages.some(({ role }) => role === wanted))
-    const kind = [Boolean(tools?.length), ...roles].join()
+    const kind = [Boolean(tools?.length), picturesIn(messages).length > 0, ...roles].join()
     const others = this.samples.get(kind) ?? []
     if (!tokensOf || others.length === SAMPLES_OF_A_KIND) return
     this.samples.set(kind, [...others, { chat: { messages, ...(tools?.length && { tools }) }, tokens: tokensOf() }])

@@ -5,6 +5,7 @@ import { pathToFileURL } from 'node:url'
 import { expect, test } from 'vitest'
 import { installedPath } from '../../src-main/formats/installation'
 import { temporaryFolder } from '../support/app'
+import { TINY_SMOLVLM, writePicture } from '../support/vision'
 import { commandAt, install, outsideEnv, pack } from './support'
 
 const sources = {
@@ -13,7 +14,7 @@ const sources = {
 }
 
 test.each(Object.entries(sources))(
-  'installed from %s, it runs the quickstart and serves the app',
+  'installed from %s, it runs the quickstart, reads a picture and serves the app',
   async (_name, sourceIn) => {
     using folder = temporaryFolder()
     const cwd = join(folder.path, 'project')
@@ -30,6 +31,10 @@ test.each(Object.entries(sources))(
       'node_modules/whetstone/resources/recipes/quickstart.yaml',
     )
     expect([status, kernels === 'portable', after.loss < before.loss]).toEqual(['finished', false, true])
+    // sharp's binary is an optional package for each system, which the install has to bring.
+    await writePicture(join(cwd, 'photo.jpg'))
+    const chat = ['chat', TINY_SMOLVLM, '--image', 'photo.jpg', '--prompt', 'What is this?', '--max-tokens', '1']
+    expect(await whetstone.result(...chat)).toHaveProperty('text')
     await whetstone.expectToServe()
   },
 )

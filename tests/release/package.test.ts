@@ -7,6 +7,7 @@ import { temporaryFolder } from '../support/app'
 import { settings } from '../support/cli'
 import { TINY_LLAMA } from '../support/models'
 import { tinyRecipe } from '../support/recipes'
+import { TINY_SMOLVLM, writePicture } from '../support/vision'
 import { commandAt, run } from './support'
 
 /** In Electron's binary, this is followed by a version, a count, and a digit for each fuse. */
@@ -53,6 +54,14 @@ describe.runIf(process.platform === 'linux')('the packaged app', () => {
       expect(check.exported_loss).toBeLessThan(check.base_loss)
     }
     await whetstone.expectToServe()
+  })
+
+  test('decodes pictures in its workers, and trains on them', async () => {
+    for (const colour of ['red', 'blue'])
+      for (const width of [40, 50, 60])
+        await writePicture(join(place, 'photos', colour, `${width}.jpg`), { colour, width })
+    const recipe = { model: TINY_SMOLVLM, quant: 'f32', data: 'photos', max_steps: 2 }
+    expect((await whetstone.result('train', ...settings(recipe))).status).toBe('finished')
   })
 
   test('starts the example MCP server, runs Python for code review, and trains a forecaster', async () => {

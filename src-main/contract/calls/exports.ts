@@ -25,6 +25,10 @@ export const exportCalls = {
       warning: z.string().optional(),
       /** A command that runs the exported model. */
       command: z.string(),
+      /** For a run that has seen pictures, the path of the mmproj. It is a companion, or else in the export's folder. */
+      mmproj: z.string().optional(),
+      /** For such a run, a command that serves the exported model with llama.cpp. */
+      server_command: z.string().optional(),
       /** The path of the export's model card. */
       card: z.string(),
       /** The paths of any other files that go with it, such as the chat template beside an adapter. */

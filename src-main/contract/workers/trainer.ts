@@ -81,6 +81,10 @@ const ExportJob = ScoreJob.extend({
   out: z.string(),
   /** The base model's repository on the hub, or its source when it has none. */
   base: z.string(),
+  /** The exported mmproj, which has been written already. */
+  mmproj: z.string().optional(),
+  /** Where transformers holds the text model, if only the model's mmproj shows that it is part of a multimodal one. */
+  text_module: z.string().optional(),
   /** The chat template to put in a merged model. */
   template: z.string().optional(),
   /** The token id that ends a reply, when the model's GGUF does not mark it as an end of generation. */

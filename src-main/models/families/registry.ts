@@ -68,3 +68,6 @@ export function findWrapped(wrapperType: string, textType: string | null | undef
   }
   return undefined
 }
+
+export const findWrapper = (wrapperType: string) =>
+  huggingFaceTypes.flatMap(({ wrappers = [] }) => wrappers).find(({ modelType }) => modelType === wrapperType)

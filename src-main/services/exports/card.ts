@@ -1,7 +1,7 @@
 /** The model card of an export. It is meant to be shared, so it names files without their folders. */
 import { basename } from 'node:path'
 import { stringify } from 'yaml'
-import { type ExportCheck, type ExportFormat, promptsMatch, taskScoreText } from '../../contract/export'
+import { type ExportCheck, type ExportFormat, picturesMatch, promptsMatch, taskScoreText } from '../../contract/export'
 import type { Recipe } from '../../contract/recipe'
 import { disabledBy } from '../../contract/recipe-rules'
 import type { Run } from '../../contract/run'
@@ -16,6 +16,7 @@ const SETTINGS: (keyof Recipe)[] = [
   'learning_rate',
   'batch_size',
   'max_length',
+  'image_size',
   'seed',
   'system',
 ]
@@ -40,9 +41,12 @@ export interface CardFacts {
   check: ExportCheck
   warning: string | undefined
   command: string
+  server_command?: string | undefined
+  advice?: string | undefined
 }
 
-export function modelCard({ run, step, format, base, check, warning, command }: CardFacts): string {
+export function modelCard(facts: CardFacts): string {
+  const { run, step, format, base, check, warning, command, server_command } = facts
   const { recipe, data } = run
   const header = {
     base_model: base?.repository,
@@ -59,14 +63,16 @@ export function modelCard({ run, step, format, base, check, warning, command }: 
       `A fine-tune of ${escaped(base.name)} (${escaped(base.quant)}, SHA-256 ${base.sha256}), whose licence also covers it.`,
     `${CARD_MARK} ${version()} for ${step} steps, on ${data?.train_rows} rows of ${escaped(basename(recipe.data))}.`,
     '## Run it',
-    fenced(command),
+    fenced([command, server_command].filter(Boolean).join('\n')),
     format === 'peft' &&
       check.prompts &&
       "Set the tokenizer's `chat_template` to the text of `chat_template.jinja`, which builds the prompts of training.",
+    facts.advice,
     '## Check',
     taskScoreText(check),
     `The loss on ${check.rows} ${check.held_out ? 'held-out' : 'training'} ${check.rows === 1 ? 'row' : 'rows'}. Lower is better.`,
     `| ${start} | as trained | this export, read back |\n| --- | --- | --- |\n| ${losses.join(' | ')} |`,
+    picturesMatch(check),
     promptsMatch(check),
     warning && escaped(warning),
     '## Settings',

@@ -1,5 +1,5 @@
 /** What each kind of run can be exported as. */
-import { mkdir, stat, writeFile } from 'node:fs/promises'
+import { mkdir, rename, stat, writeFile } from 'node:fs/promises'
 import { basename, dirname, isAbsolute, join } from 'node:path'
 import type { ExportCheck, ExportFormat } from '../../contract/export'
 import { isRawText } from '../../contract/methods'
@@ -8,12 +8,11 @@ import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import type { Recipe } from '../../contract/recipe'
 import { isScoredOnTask, type Run } from '../../contract/run'
-import { templateSettingsOf } from '../../contract/template-settings'
+import { templateSettingsOf, visionOf } from '../../contract/template-settings'
 import { readGguf } from '../../formats/gguf'
 import { requiredContext } from '../../formats/long-rope'
 import { parseHubName } from '../../hub/source'
 import { mergedBytes } from '../../models/adapters/merged-size'
-import { OWN_CODE_MODULE } from '../../models/convert/multimodal'
 import { findFamily } from '../../models/families/registry'
 import { readModelSpec } from '../../models/supported'
 import type { Context } from '../../runtime/context'
@@ -22,9 +21,13 @@ import { exportForecaster } from '../forecasts/scores'
 import { forecasterWeights, trainedWeights } from '../runs/checkpoints'
 import { stageFor } from '../runs/prepare'
 import { modelOf, systemPromptOf } from '../targets'
+import { habitsOf } from '../tasks/habits'
 import type { CardFacts } from './card'
+import { chatCommand, type LlamaCppFiles, serverCommand } from './commands'
+import { MMPROJ_FILE, mmprojBesideExport, ollamaCaveat, stageWithPictures, writeMmproj } from './mmproj'
 import { createCommand, createInOllama, MODELFILE, OLLAMA_MODEL, ollamaName } from './ollama'
 import { stemOf } from './paths'
+import { peftCommand, processorOf, textModuleOf } from './transformers'
 import { quote } from './shell'
 import { markedTemplate, PEFT_TEMPLATE, templateBeside } from './template'
 import { trainedPromptsOf } from './trained-prompts'
@@ -38,10 +41,15 @@ export interface Exporter {
   write(weights: string, out: string): Promise<{ check: ExportCheck; warning?: string | undefined }>
   /** What the user must know to run it, even if it passes every check. */
   caveat?: string | undefined
+  /** How to use it, in Markdown for its model card. */
+  advice?: string | undefined
   /** The files, other than the model card, that `write` puts beside an export at `path`. */
   companions?(path: string): string[]
   /** The command that runs the export at `path`. For a bare file name, as in a model card, it omits all folders. */
   command(path: string): string
+  serverCommand?(path: string): string | undefined
+  /** The path of its mmproj, for a run that has seen pictures. */
+  mmproj?(path: string): string | undefined
   /** Hands the finished export to the program that runs it. */
   install?(path: string): ReturnType<typeof createInOllama>
 }
@@ -63,16 +71,6 @@ function repositoryOf({ source }: Model): string | undefined {
   return parseHubName(source)?.repository.name.replace(/-gguf$/i, '')
 }
 
-/** PEFT's own loader builds a text-only model, or none, from most multimodal checkpoints. */
-function peftCommand(path: string, multimodalBase: string | undefined, textModule: string | undefined): string {
-  if (!multimodalBase) return `model = peft.AutoPeftModelForCausalLM.from_pretrained(${JSON.stringify(path)})`
-  const base =
-    textModule === OWN_CODE_MODULE
-      ? `transformers.AutoModel.from_pretrained(${JSON.stringify(multimodalBase)}, trust_remote_code=True)`
-      : `transformers.AutoModelForImageTextToText.from_pretrained(${JSON.stringify(multimodalBase)})`
-  return `model = peft.PeftModel.from_pretrained(${base}, ${JSON.stringify(path)})`
-}
-
 /** Finds or writes the token file that an export is scored on. `folder` is for anything that it has to write. */
 type RowsToCheck = (folder: string) => Promise<{ recipe: Recipe; tokens: string; held_out: boolean }>
 
@@ -84,16 +82,25 @@ export async function languageModelExports(
   call: Call,
 ): Promise<Exportable> {
   const trained = await trainedWeights(context, run, step)
-  const model = await modelOf(context, run, call)
+  const seeing = stageWithPictures(context, run)
+  const ofRun = await modelOf(context, run, call)
+  const model = seeing && seeing.run !== run.run ? await modelOf(context, seeing, call) : ofRun
+  const vision = seeing && visionOf(model, seeing.recipe)
   const { supervisor } = context
   const files = runFiles(context.home, run.run)
   const [system, raw, repository] = [systemPromptOf(run), isRawText(run.recipe.method), repositoryOf(model)]
-  const { size: bytes } = await stat(trained.path)
+  const base = repository ?? model.source
+  const { size: trainedBytes } = await stat(trained.path)
+  const mmprojBytes = vision?.bytes ?? 0
+  const bytes = trainedBytes + mmprojBytes
   const header = await readGguf(model.path)
   const contextSize = requiredContext(header)
   const caveat = contextSize
     ? `Run it with a context of ${contextSize} tokens. With a larger one, llama.cpp changes to RoPE factors that it was not trained with.`
     : undefined
+
+  const mmprojOf = (format: ExportFormat) => (path: string) =>
+    vision && (format === 'ollama' || format === 'peft' ? join(path, MMPROJ_FILE) : mmprojBesideExport(path))
 
   const writer = (format: Exclude<ExportFormat, 'safetensors'>) => async (path: string, out: string) => {
     const { signal } = call
@@ -110,15 +117,20 @@ export async function languageModelExports(
     )
     if (forOllama) {
       await mkdir(out)
-      await writeFile(join(out, MODELFILE), modelfile!)
+      await writeFile(join(out, MODELFILE), `${modelfile!}${vision ? `FROM ./${MMPROJ_FILE}\n` : ''}`)
     }
+    // A PEFT folder appears whole when its adapter has been checked, so its mmproj is moved in afterwards.
+    const mmproj = mmprojOf(format === 'peft' ? 'merged' : format)(out)
+    if (vision) await writeMmproj(vision, mmproj!, call)
 
     const job = {
       ...stageFor(rows.recipe, model, files.folder, supervisor.threads),
-      ...{ trained: { ...trained, path }, tokens: rows.tokens, base: repository ?? model.source },
-      ...{ format: forOllama ? ('merged' as const) : format, out: file, template, ending },
+      ...{ trained: { ...trained, path }, tokens: rows.tokens, base },
+      ...{ format: forOllama ? ('merged' as const) : format, out: file, template, ending, mmproj },
+      text_module: model.mmproj && textModuleOf(model.mmproj),
     }
     const { read_back, ...losses } = await trainer.call('export', job, { signal, onUpdate: call.report })
+    if (mmproj && format === 'peft') await rename(mmproj, mmprojOf(format)(out)!)
     const check = { ...losses, held_out: rows.held_out }
     if (template === undefined) return { check }
 
@@ -139,44 +151,49 @@ export async function languageModelExports(
       warning: [warning, onTask.warning].filter(Boolean).join(' ') || undefined,
     }
   }
-  function llamaCppCommand(files: Record<string, string | undefined>): string {
-    const words = Object.entries({ ...files, '-c': contextSize?.toString(), '-sys': system }).flatMap(
-      ([flag, value]) => (value ? [flag, quote(value)] : []),
-    )
-    return ['llama-cli', ...words].join(' ')
-  }
+  const settings = { contextSize, system, vision, question: vision && (await habitsOf(context, run)).question }
+  const inLlamaCpp = (filesOf: (path: string) => LlamaCppFiles) => ({
+    command: (path: string) => chatCommand(filesOf(path), settings),
+    serverCommand: (path: string) => serverCommand(filesOf(path), settings),
+    mmproj: (path: string) => filesOf(path).mmproj,
+    companions: (path: string) => [filesOf(path).template, filesOf(path).mmproj].filter((file) => file !== undefined),
+  })
 
   const isFull = trained.tuning === 'full'
   const merged: Exporter = {
     ...{ format: 'merged', extension: '.gguf', write: writer('merged'), caveat },
-    bytes: isFull ? bytes : mergedBytes(header, await readGguf(trained.path)),
-    command: (path) => llamaCppCommand({ '-m': path }),
+    bytes: isFull ? bytes : mergedBytes(header, await readGguf(trained.path)) + mmprojBytes,
+    ...inLlamaCpp((path) => ({ model: path, mmproj: mmprojOf('merged')(path) })),
   }
   const nameInOllama = ollamaName(stemOf(run, step))
   const ollama: Exporter = {
     ...{ format: 'ollama', extension: '-ollama', bytes: merged.bytes, write: writer('ollama') },
+    mmproj: mmprojOf('ollama'),
+    caveat: vision && ollamaCaveat(vision),
     command: (path) => createCommand(nameInOllama, path),
     install: (path) => createInOllama(nameInOllama, path, call),
   }
   const adapter: Exporter = {
     ...{ format: 'gguf-lora', extension: '.lora.gguf', bytes, write: writer('gguf-lora'), caveat },
-    companions: (path) => (raw ? [] : [templateBeside(path)]),
-    command: (path) =>
-      llamaCppCommand({
-        '-m': isAbsolute(path) ? model.path : basename(model.path),
-        '--lora': path,
-        '--jinja --chat-template-file': raw ? undefined : templateBeside(path),
-      }),
+    ...inLlamaCpp((path) => ({
+      model: isAbsolute(path) ? model.path : basename(model.path),
+      adapter: path,
+      template: raw ? undefined : templateBeside(path),
+      mmproj: mmprojOf('gguf-lora')(path),
+    })),
   }
-  const { hasVision, textModule } = readModelSpec(header)
+  const { hasVision, textModule = model.mmproj && textModuleOf(model.mmproj) } = readModelSpec(header)
+  const multimodal = hasVision || model.mmproj ? { base, textModule, vision } : undefined
   const peft: Exporter = {
-    ...{ format: 'peft', extension: '-peft', bytes },
+    ...{ format: 'peft', extension: '-peft', bytes, mmproj: mmprojOf('peft') },
     async write(path, out) {
       const { check, warning } = await writer('peft')(path, out)
       const ofFamily = findFamily(model.architecture)?.peftWarning?.([...(await readGguf(path)).tensors.keys()])
       return { check, warning: [warning, ofFamily].filter(Boolean).join(' ') || undefined }
     },
-    command: (path) => peftCommand(path, hasVision ? (repository ?? model.source) : undefined, textModule),
+    command: (path) => peftCommand(path, multimodal),
+    caveat: vision && processorOf(vision).difference,
+    advice: vision && `Write each picture into its message's text as \`${processorOf(vision).placeholder}\`.`,
   }
   return {
     trained: isFull ? 'every weight' : 'an adapter',

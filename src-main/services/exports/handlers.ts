@@ -3,7 +3,7 @@ import { access, copyFile, cp, link, mkdir, readdir, rm, stat, writeFile } from 
 import { basename, dirname, join } from 'node:path'
 import type { Calls } from '../../contract/channels'
 import { WhetstoneError } from '../../contract/errors'
-import { exportWarning, promptWarning, taskWarning } from '../../contract/export'
+import { exportWarning, pictureWarning, promptWarning, taskWarning } from '../../contract/export'
 import type { Handlers } from '../../contract/protocol'
 import { parseRunName } from '../../contract/run'
 import { sync } from '../../formats/atomic'
@@ -99,10 +99,21 @@ export function exportHandlers(context: Context): Pick<Handlers<Calls>, 'exports
       // Link or copy the weights, since a run that is still training may delete this checkpoint.
       await link(weights, pinned).catch(() => copyFile(weights, pinned))
       const { check, warning: formatWarning } = await exporter.write(pinned, made)
-      const warnings = [taskWarning(check), exportWarning(check), promptWarning(check), formatWarning, exporter.caveat]
-      const warning = warnings.filter(Boolean).join(' ') || undefined
+      const ofCheck = [taskWarning, exportWarning, pictureWarning, promptWarning].map((warn) => warn(check))
+      const warning = [...ofCheck, formatWarning, exporter.caveat].filter(Boolean).join(' ') || undefined
       const summary = { format: exporter.format, check, warning }
-      const card = modelCard({ ...summary, run, step: step!, base, command: exporter.command(basename(path)) })
+      const commandsFor = (file: string) => ({
+        command: exporter.command(file),
+        server_command: exporter.serverCommand?.(file),
+      })
+      const card = modelCard({
+        ...summary,
+        run,
+        step: step!,
+        base,
+        advice: exporter.advice,
+        ...commandsFor(basename(path)),
+      })
       await writeFile(cardOf(made), card)
       const [from, to] = [made, path].map((file) => [...filesBeside(file), file]) as [string[], string[]]
       const moves = from.map((file, index): Move => [file, to[index]!]) as [Move, ...Move[]]
@@ -116,7 +127,8 @@ export function exportHandlers(context: Context): Pick<Handlers<Calls>, 'exports
         companions: companionsOf(path),
         ...summary,
         formats,
-        command: exporter.command(path),
+        mmproj: exporter.mmproj?.(path),
+        ...commandsFor(path),
         system: systemPromptOf(run),
         ...installed,
       }

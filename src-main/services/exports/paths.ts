@@ -1,16 +1,17 @@
 /** Chooses and checks the destination of an export or a forecast. Nothing is replaced unless the user asks. */
-import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs'
-import { join, resolve, sep } from 'node:path'
+import { closeSync, existsSync, openSync, readdirSync, readFileSync, readSync, statSync } from 'node:fs'
+import { basename, join, resolve, sep } from 'node:path'
 import { WhetstoneError } from '../../contract/errors'
 import type { Run } from '../../contract/run'
 import { PEFT_FILES } from '../../models/adapters/peft'
 import type { Context } from '../../runtime/context'
 import { isTaken } from '../../runtime/file-identity'
 import { CARD_MARK } from './card'
+import { MMPROJ_FILE, mmprojBesideExport } from './mmproj'
 import { MODELFILE, OLLAMA_MODEL } from './ollama'
 import { PEFT_TEMPLATE, templateBeside } from './template'
 
-const EXPORTED_FILES = [...PEFT_FILES, MODELFILE, OLLAMA_MODEL, PEFT_TEMPLATE]
+const EXPORTED_FILES = [...PEFT_FILES, MODELFILE, OLLAMA_MODEL, PEFT_TEMPLATE, MMPROJ_FILE]
 
 /** The file name of an export, without its extension. It includes the step, except for a finished run's default one. */
 export function stemOf({ run, name, checkpoint, status }: Run, step: number | null): string {
@@ -27,6 +28,17 @@ export const cardInside = (folder: string) => join(folder, 'README.md')
 function isCard(file: string): boolean {
   const stats = existsSync(file) && statSync(file)
   return stats && stats.isFile() && stats.size < 2 ** 20 && readFileSync(file, 'utf8').includes(CARD_MARK)
+}
+
+function isExportedMmproj(file: string): boolean {
+  if (!basename(file).startsWith('mmproj-') || !statSync(file, { throwIfNoEntry: false })?.isFile()) return false
+  const [descriptor, start] = [openSync(file, 'r'), Buffer.alloc(256)]
+  try {
+    readSync(descriptor, start)
+    return start.includes(CARD_MARK)
+  } finally {
+    closeSync(descriptor)
+  }
 }
 
 const holdsModel = (folder: string) => [PEFT_FILES[0], MODELFILE].some((name) => existsSync(join(folder, name)))
@@ -47,7 +59,8 @@ export function choosePath(
   if (!isFolder || (!extension.startsWith('.') && holdsModel(path))) return path
   for (let copy = 1; ; copy++) {
     const candidate = join(path, `${stem}${copy === 1 ? '' : `-${copy}`}${extension}`)
-    if (overwrite || ![candidate, cardBeside(candidate), templateBeside(candidate)].some(isTaken)) return candidate
+    const beside = [cardBeside, templateBeside, mmprojBesideExport].map((pathOf) => pathOf(candidate))
+    if (overwrite || ![candidate, ...beside].some(isTaken)) return candidate
   }
 }
 
@@ -64,7 +77,7 @@ export function checkNoUserFiles(path: string): void {
     : stats
       ? [path]
       : []
-  const own = files.find((file) => !isCard(file))
+  const own = files.find((file) => !isCard(file) && !(file === path && isExportedMmproj(file)))
   if (own)
     throw new WhetstoneError(
       'already_exists',

@@ -7,6 +7,7 @@ import { standardForm } from '../../models/ollama/import/standard-form'
 import { checkTrainable } from '../../models/supported'
 import { estimateFit, nearestInCatalogue } from './catalogue'
 import { parametersOf } from './library'
+import { mmprojBeside } from './mmproj-beside'
 
 /** Describes a model for the model picker. It reads the GGUF header to find out whether the model can be trained. */
 export async function offerOf({ path, name, place, bytes }: CachedModel): Promise<Offer> {
@@ -16,7 +17,8 @@ export async function offerOf({ path, name, place, bytes }: CachedModel): Promis
     offer.parameters = parametersOf(gguf)
     checkTrainable(gguf)
     const weightBytes = [...gguf.tensors.values()].reduce((sum, tensor) => sum + tensor.bytes, 0)
-    return { ...offer, ...estimateFit(offer.parameters, weightBytes) }
+    const mmproj = await mmprojBeside(path, gguf, '').catch(() => undefined)
+    return { ...offer, ...estimateFit(offer.parameters, weightBytes), ...(mmproj && { vision: true }) }
   } catch (error) {
     const { message } = toFailure(error)
     const problem = message

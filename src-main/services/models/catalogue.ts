@@ -8,6 +8,10 @@ import { totalMemory } from '../../runtime/free-memory'
 const Entry = CatalogueEntry.omit({ memory_bytes: true, fits: true, computer_gb: true }).extend({
   /** The words, in lower case, with which the names of its relatives begin. */
   family: z.array(z.string()),
+  /** How much of the download is its mmproj, which text does not need in memory. */
+  mmproj_bytes: z.number().default(0),
+  /** True for a model that is listed for pictures. It is suggested only in place of another vision model. */
+  for_pictures: z.boolean().default(false),
 })
 const Catalogue = z.object({ entries: z.array(Entry) })
 
@@ -26,8 +30,8 @@ export function estimateFit(parameters: number, weightBytes = 0.63 * parameters)
 function readEntries() {
   const { entries } = Catalogue.parse(JSON.parse(readFileSync(installedPath('resources', 'catalogue.json'), 'utf8')))
   // A GGUF file is trained as it was downloaded, and safetensors are quantized first.
-  const weightBytes = ({ source, download_bytes }: z.infer<typeof Entry>) =>
-    /-gguf$/i.test(source) ? download_bytes : undefined
+  const weightBytes = ({ source, download_bytes, mmproj_bytes }: z.infer<typeof Entry>) =>
+    /-gguf$/i.test(source) ? download_bytes - mmproj_bytes : undefined
   return entries.map((entry) => {
     const fit = estimateFit(entry.parameters, weightBytes(entry))
     const computer_gb = Math.max(4, 2 ** Math.ceil(Math.log2(fit.memory_bytes / USABLE / 2 ** 30)))
@@ -57,7 +61,9 @@ export function nearestInCatalogue(name: string, parameters?: number): Pick<Cata
   const distance = (entry: z.infer<typeof Entry>) =>
     Math.abs(Math.log(entry.parameters / Math.max(1, size))) +
     (entry.family.some((start) => words.some((word) => word.startsWith(start))) ? 0 : OTHER_FAMILY_PENALTY)
-  const [nearest] = readEntries().sort(
+  const isVisionModel = words.some((word) => /vlm?$|^(vision|llava|idefics|paligemma|pixtral)/.test(word))
+  const candidates = readEntries().filter(({ vision, for_pictures }) => (isVisionModel ? vision : !for_pictures))
+  const [nearest] = candidates.sort(
     (one, other) => Number(other.fits) - Number(one.fits) || distance(one) - distance(other),
   )
   return { source: nearest!.source, name: nearest!.name }

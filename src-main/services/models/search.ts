@@ -10,6 +10,7 @@ import {
   trainableArchitectures,
   wrapperTypes,
 } from '../../models/families/registry'
+import { visionFamilyOf } from '../../models/vision/plan-mmproj'
 import { estimateFit, nearestInCatalogue } from './catalogue'
 
 const MAX_RESULTS = 20
@@ -44,6 +45,13 @@ function problemOf({ gguf, safetensors, config, tags }: z.infer<typeof SearchRes
   const readable = findHuggingFaceType(model_type)?.quantMethod
   const isQuantized = quantization && !(readable && quantization.quant_method === readable)
   return isQuantized || tags.includes('mlx') ? 'Its safetensors are already quantized.' : null
+}
+
+/** The hub does not say whether a GGUF repository has an mmproj, so that goes by its tag. */
+function readsPictures({ gguf, safetensors, config, tags }: z.infer<typeof SearchResult>): boolean {
+  if (safetensors && config) return visionFamilyOf(config.model_type ?? '') !== undefined
+  // Any other architecture is also the decoder of vision models whose encoders cannot be run.
+  return tags.includes('image-text-to-text') && /^(gemma3|qwen2vl|qwen3vl|qwen35)(moe)?$/.test(gguf?.architecture ?? '')
 }
 
 export async function searchHub(query: string, signal: AbortSignal, token: string | undefined): Promise<Offer[]> {
@@ -83,6 +91,7 @@ export async function searchHub(query: string, signal: AbortSignal, token: strin
       },
       licence: tags.find((tag) => tag.startsWith('license:'))?.slice('license:'.length),
       ...(parameters && estimateFit(parameters)),
+      ...(!problem && readsPictures(listed) && { vision: true }),
       ...(problem && { nearest: nearestInCatalogue(`${id} ${problem}`, parameters) }),
     }
   })

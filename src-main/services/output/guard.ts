@@ -77,7 +77,7 @@ function isPicture(path: string): boolean {
 function checkReplaceable({ db, home }: Context, path: string, inputs: InputFile[]): void {
   const [stats, identity] = [statsOf(path), identityOf(path)]
   const holds = (file: string) => placesOf(file).some((place) => liesIn(place, path))
-  if (listModels(db).some((model) => holds(model.path)))
+  if (listModels(db).some(({ path, mmproj }) => holds(path) || (mmproj && holds(mmproj.path))))
     throw new WhetstoneError('in_use', `${path} is or holds a model, which is never replaced.`, 'Choose another name.')
 
   const inHome = placesOf(path).find((place) => liesIn(place, home.root) && !liesIn(dirname(place), home.exports))

@@ -19,7 +19,7 @@ export function settingsHandlers(context: Context): Pick<Handlers<Calls>, Extrac
       for (const folder of folders) total += (await diskUsage(await realpath(folder).catch(() => folder))).bytes
       return total
     }
-    const reclaimable = { leftovers: 0, checkpoints: 0, datasets: 0 }
+    const reclaimable = { leftovers: 0, checkpoints: 0, datasets: 0, features: 0 }
     for (const kind of Reclaimable.options)
       for (const { path } of await findReclaimable(context, kind)) reclaimable[kind] += (await diskUsage(path)).bytes
     const isFixed = Boolean(process.env.WHETSTONE_HOME)
@@ -30,7 +30,7 @@ export function settingsHandlers(context: Context): Pick<Handlers<Calls>, Extrac
       used: {
         models: await sizeOf(home.models),
         runs: await sizeOf(home.runs),
-        datasets: await sizeOf(home.datasets),
+        datasets: await sizeOf(home.datasets, home.pictures),
         exports: await sizeOf(home.exports),
         other: await sizeOf(home.database, home.downloads, home.uploads, home.scratch, home.logs),
       },

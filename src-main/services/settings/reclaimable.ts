@@ -10,7 +10,7 @@ import { SCRATCH_NAME, scratchLock } from '../../runtime/scratch'
 import { deleteCheckpoint, writeDurably } from '../../store/checkpoints'
 import { deleteDataset, listDatasets } from '../../store/datasets'
 import { tryLock } from '../../store/lock'
-import { findRun, listRuns, updateRun } from '../../store/runs'
+import { findRun, listQueue, listRuns, updateRun } from '../../store/runs'
 import { HAS_ORIGINAL } from '../datasets/copies'
 import { isShownByDraft, namesFolder } from '../forecasts/uploaded-grids'
 import { sourcePathsOfKey } from '../models/job'
@@ -108,8 +108,15 @@ async function datasets(context: Context): Promise<ReclaimableItem[]> {
   return items
 }
 
+/** Finds the cache of the picture encoders' results. A run reads it at every step, so none may be active. */
+function features({ db, home }: Context): ReclaimableItem[] {
+  const path = join(home.pictures, 'features')
+  const isUnused = () => listQueue(db).length === 0
+  return existsSync(path) && isUnused() ? [{ path, release: isUnused }] : []
+}
+
 export async function findReclaimable(context: Context, kind: Reclaimable): Promise<ReclaimableItem[]> {
-  return { leftovers, checkpoints, datasets }[kind](context)
+  return { leftovers, checkpoints, datasets, features }[kind](context)
 }
 
 /** Deletes an item and returns the number of bytes freed. An item that is in use is left, and gives 0. */

@@ -15,6 +15,12 @@ const squareSize = (settings: Vision['settings']) => settings['clip.vision.image
 export const gemma3: PictureFormat = {
   defaultSize: squareSize,
   header: () => ({}),
+  processor: () => ({
+    options: {},
+    placeholder: '<start_of_image>',
+    difference:
+      'transformers stretches a picture to a square and sets it between blank lines. Training padded it, and wrote none.',
+  }),
 
   layOut(picture, settings, imageSize) {
     const size = squareSize(settings)

@@ -25,6 +25,7 @@ function fitted({ width, height }: Size, edge: number): Size {
 export const idefics3: PictureFormat = {
   defaultSize: tileSize,
   header: (settings, imageSize) => ({ 'clip.vision.preproc_image_size': longestEdge(settings, imageSize) }),
+  processor: (_, imageSize) => ({ options: { size: { longest_edge: imageSize } }, placeholder: '<image>' }),
 
   layOut(picture, settings, imageSize) {
     const size = tileSize(settings)

@@ -22,6 +22,16 @@ export interface Tile extends Grid {
 /** What stands for one picture in a prompt. A string is text in which control tokens count as such. */
 export type Layout = (string | Tile)[]
 
+/** How transformers is made to see pictures as training did. */
+export interface Processor {
+  /** The arguments of `AutoProcessor.from_pretrained`. */
+  options: Record<string, number | Record<string, number>>
+  /** The text that stands for a picture in a message. */
+  placeholder: string
+  /** What it does differently even so, as a sentence. */
+  difference?: string
+}
+
 export interface PictureFormat {
   /** The `image_size` that is used when a recipe gives none. */
   defaultSize(settings: Vision['settings']): number
@@ -31,4 +41,5 @@ export interface PictureFormat {
   header(settings: Vision['settings'], imageSize: number): Record<string, number>
   /** The arguments that llama.cpp's programs need for that, where it reads no size from the header. */
   flags?(settings: Vision['settings'], imageSize: number): string[]
+  processor(settings: Vision['settings'], imageSize: number): Processor
 }

@@ -89,10 +89,15 @@ function layOutSlices(picture: Size, edge: number, slicing: Slicing): Layout {
   return [...overview(aligned(isLarge ? withArea(picture, edge) : picture)), ...slices.flat()]
 }
 
-function formatOf(slicingOf: (settings: Settings, patch: number) => Slicing): PictureFormat {
+function formatOf(placeholder: string, slicingOf: (settings: Settings, patch: number) => Slicing): PictureFormat {
   return {
     defaultSize: (settings) => settings['clip.vision.image_size']!,
     header: (_, imageSize) => ({ 'clip.vision.image_size': imageSize }),
+    processor: (_, imageSize) => ({
+      options: { scale_resolution: imageSize },
+      placeholder,
+      difference: 'transformers numbers the pictures of a prompt, and stretches slices where training padded them.',
+    }),
     layOut(picture, settings, imageSize) {
       const patch = settings['clip.vision.patch_size']!
       const slicing = slicingOf(settings, patch)
@@ -103,14 +108,14 @@ function formatOf(slicingOf: (settings: Settings, patch: number) => Slicing): Pi
 }
 
 /** Versions 2.6 to 4.5 give every tile the same number of tokens. */
-export const minicpmResampler = formatOf((settings, patch) => ({
+export const minicpmResampler = formatOf('(<image>./</image>)', (settings, patch) => ({
   unit: patch,
   keepsSmallShape: false,
   gridOf: () => ({ rows: 1, columns: settings['clip.minicpmv_query_num'] || MINICPM_DEFAULTS.queries }),
 }))
 
 /** Version 4.6 makes one token of each square of patches. */
-export const minicpmMerger = formatOf((settings, patch) => {
+export const minicpmMerger = formatOf('<|image_pad|>', (settings, patch) => {
   const merge = settings['clip.vision.projector.scale_factor'] ?? MINICPM_DEFAULTS.merge
   const unit = merge * patch
   const gridOf = ({ width, height }: Size) => ({ rows: height / unit, columns: width / unit })

@@ -47,6 +47,15 @@ export const qwen: PictureFormat = {
   defaultSize: () => 448,
   header: () => ({}),
   flags: (settings, imageSize) => ['--image-max-tokens', String(maxTokens(settings, imageSize))],
+  processor(settings, imageSize) {
+    const area = tokenEdge(settings) ** 2
+    const size = { shortest_edge: MIN_TOKENS * area, longest_edge: maxTokens(settings, imageSize) * area }
+    return {
+      options: { size },
+      placeholder: '<|vision_start|><|image_pad|><|vision_end|>',
+      difference: 'transformers stretches a picture to a whole number of tokens, where training padded it.',
+    }
+  },
 
   layOut({ width, height }, settings, imageSize) {
     const [edge, most] = [tokenEdge(settings), maxTokens(settings, imageSize)]

@@ -24,3 +24,13 @@ export function layOut(picture: Omit<Picture, 'path'>, vision: Vision): (string 
 
 export const tilesOf = (picture: Picture, vision: Vision) =>
   layOut(picture, vision).filter((part) => typeof part !== 'string')
+
+/** Joins the texts that follow each other, since they are tokenized as one. */
+export function joinTexts<Other extends object>(parts: (string | Other)[]): (string | Other)[] {
+  const joined: (string | Other)[] = []
+  for (const part of parts) {
+    const continues = typeof part === 'string' && typeof joined.at(-1) === 'string'
+    joined.push(continues ? `${joined.pop() as string}${part}` : part)
+  }
+  return joined
+}

@@ -51,5 +51,5 @@ export async function checkPrompts(job: PromptJob): Promise<PromptCheck> {
     const hasDefault = first!.role === 'system' && first!.content === system && messages[0]?.role !== 'system'
     return [{ chat, tokens }, ...(hasDefault ? [{ chat: { ...chat, messages }, tokens }] : [])]
   })
-  return comparePrompts(source, tokenizer, expected)
+  return comparePrompts(source, tokenizer, expected, job.vision)
 }

@@ -12,10 +12,10 @@ import { LanguageModel } from '../../models/language-model'
 import { TokenFile } from '../../tokenization/token-file'
 import { objectiveFor } from '../objectives/registry'
 import { openModel } from '../open-model'
-import { encodeRows } from '../pictures'
 import type { Policy } from '../policy'
 import { type Rows, rowsOf } from '../rows'
 import { score } from '../scoring'
+import { hasPicture, withPicturesEncoded } from './export-pictures'
 import { openPolicy, openReference } from './setup'
 
 /**
@@ -23,10 +23,27 @@ import { openPolicy, openReference } from './setup'
  */
 const CHECKED_TOKENS = 8192
 
-function firstRows(rows: Rows, tokens: number): Rows {
-  let count = 0
-  for (let left = tokens; count < rows.count && left > 0; count++) left -= rows.length(count)
-  return { ...rows, count }
+/** Encoding is slow, so no more than this many of those rows have pictures. */
+const CHECKED_PICTURE_ROWS = 16
+
+/** Rows with pictures are taken first, so that the check has some however rare they are. */
+function rowsToCheck(rows: Rows, hasPictures: boolean): Rows {
+  const chosen: number[] = []
+  let left = CHECKED_TOKENS
+  function take(isWanted: (index: number) => boolean, most = Infinity) {
+    for (let index = 0; index < rows.count && left > 0 && chosen.length < most; index++) {
+      if (!isWanted(index)) continue
+      chosen.push(index)
+      left -= rows.length(index)
+    }
+  }
+  if (hasPictures) take((index) => hasPicture(rows, index), CHECKED_PICTURE_ROWS)
+  take((index) => !hasPictures || !hasPicture(rows, index))
+  return {
+    count: chosen.length,
+    read: (index) => ({ ...rows.read(chosen[index]!), index }),
+    length: (index) => rows.length(chosen[index]!),
+  }
 }
 
 type Writer = (job: ExportJob, model: LanguageModel, call: CallContext<Progress>) => Promise<Trained | undefined>
@@ -41,9 +58,10 @@ const writers: Record<ExportJob['format'], Writer> = {
     await writeAdapter(out, model, adapter)
     return isDeepStrictEqual(await readAdapter(out, model), adapter) ? { tuning: 'lora', path: out } : undefined
   },
-  async peft({ trained, out, base }, model) {
+  async peft({ trained, out, base, text_module }, model) {
     const adapter = await readAdapter(trained.path, model)
-    await writePeft(out, model.spec, adapter, base)
+    const wrapper = text_module && { hasVision: true, textModule: model.spec.textModule ?? text_module }
+    await writePeft(out, { ...model.spec, ...wrapper }, adapter, base)
     const [readBack, path] = [await readPeft(out, model.spec), `${out}.gguf`]
     await writeAdapter(path, model, readBack)
     return isDeepStrictEqual(readBack, adapter) ? { tuning: 'lora', path } : undefined
@@ -70,21 +88,21 @@ export async function exportTrained(
   using data = TokenFile.open(job.tokens)
   using model = await openModel(job.engine)
   using reference = await openReference(model, job)
-  const rows = firstRows(rowsOf(data, recipe.method), CHECKED_TOKENS)
-  await encodeRows({ tokenFile: job.tokens, vision: job.vision, rows: [rows] }, model.device, { signal, report })
+  const chosen = rowsToCheck(rowsOf(data, recipe.method), job.mmproj !== undefined)
+  const { rows, exportedRows, pictures } = await withPicturesEncoded(job, chosen, model.device, { signal, report })
   const objective = objectiveFor(recipe, reference, rows)
 
   let passes = 0
-  async function lossOf(policy: Policy): Promise<number> {
+  async function lossOf(policy: Policy, scored = rows): Promise<number> {
     const before = rows.count * passes++
     const onRows = (done: number) =>
       report({ label: 'Checking the export', done: before + done, total: 3 * rows.count, unit: 'rows' })
-    return (await score(policy, objective, rows, { signal, onRows })).loss
+    return (await score(policy, objective, scored, { signal, onRows })).loss
   }
 
-  async function lossWith(scored: Trained): Promise<number> {
-    using policy = await openPolicy(model, job, scored)
-    return await lossOf(policy)
+  async function lossWith(weights: Trained, scored = rows): Promise<number> {
+    using policy = await openPolicy(model, job, weights)
+    return await lossOf(policy, scored)
   }
 
   // The gain is measured from where this run began. Measured from the bare model, an earlier stage's gain would hide
@@ -96,8 +114,9 @@ export async function exportTrained(
       const hint = 'Check the disk, and export again. The run is unharmed.'
       throw new WhetstoneError('export_mismatch', 'The written file does not hold every trained tensor.', hint)
     }
-    const exported_loss = await lossWith(written)
+    const exported_loss = await lossWith(written, exportedRows)
     const read_back = written.path === out ? { ...written, path: job.out } : written
-    return { base_loss, trained_loss, exported_loss, rows: rows.count, continued: job.start !== null, read_back }
+    const losses = { base_loss, trained_loss, exported_loss }
+    return { ...losses, rows: rows.count, pictures, continued: job.start !== null, read_back }
   })
 }

@@ -6,11 +6,11 @@ import { type Database, openDatabase, write } from '../../../src-main/store/data
 import { tryLock } from '../../../src-main/store/lock'
 import { migrations } from '../../../src-main/store/migrations'
 import { listMeasurements } from '../../../src-main/store/measurements'
-import { listModels } from '../../../src-main/store/models'
+import { listModels, saveModel } from '../../../src-main/store/models'
 import { isApproved } from '../../../src-main/store/approvals'
 import { readRound } from '../../../src-main/store/episodes'
 import { listTasks } from '../../../src-main/store/tasks'
-import { deleteRun, findRun, listRuns } from '../../../src-main/store/runs'
+import { deleteRun, findOrigin, findRun, listRuns } from '../../../src-main/store/runs'
 import { connect } from '../../../src-main/store/sqlite'
 import { temporaryFolder } from '../../support/app'
 
@@ -116,6 +116,33 @@ describe('a database written by release 0.1', () => {
     deleteRun(db, run)
     expect(Object.values(listMeasurements(db, run)).flat()).toEqual([])
   })
+})
+
+test('a database of format 6 gains no mmproj, and its models are still to be searched for one', () => {
+  copyFileSync(installedPath('tests/fixtures/store/version-1.db'), path)
+  openDatabase(path, migrations.slice(0, 6)).close()
+  const db = keep(openDatabase(path))
+  const model = listModels(db)[0]!
+  expect([model.mmproj, model.mmproj_note, findOrigin(db, 'run-0123456789').mmproj]).toEqual([
+    undefined,
+    undefined,
+    null,
+  ])
+
+  // A home can be moved, so only the path of a user's own file is stored whole.
+  const file = {
+    path: join(folder.path, 'eyes.gguf'),
+    sha256: '0',
+    bytes: 1,
+    type: 'gemma3',
+    settings: {},
+    file_stamp: '',
+  }
+  for (const managed of [true, false]) {
+    saveModel(db, { ...model, mmproj: { ...file, managed } })
+    expect(listModels(db)[0]!.mmproj).toEqual({ ...file, managed })
+    expect(db.prepare(`SELECT mmproj ->> 'path' FROM models`).pluck().get()).toBe(managed ? 'eyes.gguf' : file.path)
+  }
 })
 
 test('a write holds the lock before it has changed anything', () => {

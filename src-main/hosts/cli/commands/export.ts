@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander'
-import { ExportFormat, promptsMatch, taskScoreText } from '../../../contract/export'
+import { ExportFormat, picturesMatch, promptsMatch, taskScoreText } from '../../../contract/export'
 import type { Session } from '../session'
 import { count, loss, size } from '../text'
 
@@ -30,10 +30,12 @@ export function addExport(program: Command, session: Session): void {
           taskScoreText(result.check),
           `Loss on ${count(rows, `${held_out ? 'held-out' : 'training'} ${isForecaster ? 'forecast' : 'row'}`)}: ` +
             `${start} ${loss(base_loss)}, trained ${loss(trained_loss)}, exported ${loss(exported_loss)}.`,
+          picturesMatch(result.check),
           promptsMatch(result.check),
           result.warning,
           result.ollama?.note,
           `${result.format === 'peft' ? 'Load it in Python' : `Run it${isForecaster || result.ollama ? '' : ' in llama.cpp'}`}:\n  ${result.command}`,
+          result.server_command && `Or serve it:\n  ${result.server_command}`,
         ]
           .filter(Boolean)
           .join('\n'),
