@@ -27,8 +27,8 @@ export const patchGrid = ({ width, height }: Pixels, { size }: Patching): Grid =
 })
 
 /**
- * Returns the patches as [3 × size², patches], each in the order of a convolution's weights. They run along each row of
- * the grid, unless `order` lists their indices in another way.
+ * Returns the patches as [3 × size², patches], each in the order of a convolution's weights. They run along each row
+ * of the grid, unless `order` lists their indices in another way.
  */
 export function patchesOf({ graph }: VisionPass, pixels: Pixels, patching: Patching, order?: Int32Array): Tensor {
   const { size, mean, deviation } = patching
