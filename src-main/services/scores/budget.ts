@@ -66,7 +66,11 @@ export interface Workload {
  * Measures `encoding` on some rows. A layer of the encoder has about 12 × width² weights, and a patch costs one product
  * with each. A token of training costs two with each weight of the model.
  */
-export function encodingCost(rows: Prompt[], { parameters }: Model, vision: Vision | undefined): number {
+export function encodingCost(
+  rows: Prompt[],
+  { parameters }: Pick<Model, 'parameters'>,
+  vision: Vision | undefined,
+): number {
   if (!vision) return 0
   const setting = (name: string) => vision.settings[`clip.vision.${name}`]!
   const tiles = rows.flatMap(({ messages }) => picturesIn(messages)).flatMap((picture) => tilesOf(picture, vision))

@@ -9,7 +9,7 @@ import { baselineNotes, percent, sentenceOf } from '../../../src-main/contract/s
 import type { TaskExample, TaskSpec } from '../../../src-main/contract/task'
 import type { Interval } from '../../../src-main/contract/task-metrics'
 import { measure } from '../../../src-main/metrics/task/score'
-import { planScoring, type Workload } from '../../../src-main/services/scores/budget'
+import { encodingCost, planScoring, type Workload } from '../../../src-main/services/scores/budget'
 import { checkMetricsFit, metricsFor } from '../../../src-main/services/scores/chosen-metrics'
 import { goodPromptFor, withGoodPrompt } from '../../../src-main/services/scores/good-prompt'
 import { buildResults } from '../../../src-main/services/scores/results'
@@ -84,6 +84,22 @@ describe('the budget', () => {
     expect(short.costShare / (1 + short.costShare)).toSatisfy((share: number) => share > 0.2 && share < 0.25)
     expect(planScoring(essays({ max_steps: 1 })).rows).toBe(8)
     expect(planScoring(essays({ max_steps: 1, score_rows: 150 })).rows).toBe(150)
+  })
+
+  test("a run's pictures count towards its length, and each is encoded once", () => {
+    const header = { image_size: 512, patch_size: 16, embedding_length: 768, block_count: 12 }
+    const settings = Object.fromEntries(
+      Object.entries({ ...header, 'projector.scale_factor': 4 }).map(([key, value]) => [`clip.vision.${key}`, value]),
+    )
+    const vision = { path: '', sha256: '', bytes: 0, type: 'idefics3', settings, image_size: 512 }
+    const pictures = [{ sha256: 'a'.repeat(64), path: '', width: 100, height: 100 }]
+    const row = { messages: [{ ...said('user', 'What?'), pictures }] }
+    // SmolVLM's tile is 0.17 TFLOP, and a token of its training 0.54 GFLOP.
+    const encoding = encodingCost([row], { parameters: 135e6 }, vision)
+    expect(Math.round(encoding)).toBe(322)
+    expect(encodingCost([row, row], { parameters: 135e6 }, vision)).toBe(encoding / 2)
+    const short = essays({ max_steps: 100 })
+    expect(planScoring({ ...short, encoding }).rows).toBeGreaterThan(planScoring(short).rows)
   })
 
   test('best_metric scores the same rows however early the run ends, and its evaluations are counted', () => {
