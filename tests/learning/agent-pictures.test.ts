@@ -24,10 +24,11 @@ test('grpo raises the held-out reward on photos, and sampler and trainer agree',
           .map((name) => ({ prompt, image: join(jobs, folder, answer, name), answer })),
       ),
     )
+  // At a constant rate, the reward swings so widely from step to step that the last score is a matter of luck.
   const recipe = {
     ...{ method: 'grpo', model: process.env.WHETSTONE_SMOLVLM ?? 'HuggingFaceTB/SmolVLM-256M-Instruct' },
     ...{ data: tasksIn('signs_train', 12), eval_data: tasksIn('signs_eval', 10), mode: 'sync', max_new_tokens: 6 },
-    ...{ group_size: 16, batch_size: 80, max_steps: 48, eval_every: 48, learning_rate: 2e-4 },
+    ...{ group_size: 16, batch_size: 80, max_steps: 48, eval_every: 48, learning_rate: 2.5e-4, schedule: 'linear' },
   }
   const { run, status, before, after } = await resultOf(app.home.root, 'train', ...settings(recipe))
   const { metrics } = await app.call('runs.show', { run })
