@@ -3,7 +3,7 @@ import type { Command } from 'commander'
 import { type ChatReply, ChatRequest } from '../../../contract/chat'
 import type { WhetstoneEvent } from '../../../contract/client'
 import { calledFunction, type Message } from '../../../contract/dataset'
-import type { Picture } from '../../../contract/picture'
+import { type Picture, withPicturesInWords } from '../../../contract/picture'
 import { isRawText } from '../../../contract/methods'
 import { resolveTarget } from '../../../services/targets'
 import { withEncoder } from '../../../services/tasks/picture-prompts'
@@ -106,7 +106,7 @@ export function addChat(program: Command, session: Session): void {
         output.report(event)
         if (event.event === 'text' && !output.json) output.print(event.text)
         if (event.event !== 'exchange') return
-        const { tool_calls, content } = event.exchange
+        const [{ tool_calls }, content] = [event.exchange, withPicturesInWords(event.exchange)]
         output.tell(`  ${oneLine(tool_calls ? JSON.stringify(tool_calls.map(calledFunction)) : `→ ${content}`, 200)}`)
       }
       const ask: Ask = async (messages, signal) => {
