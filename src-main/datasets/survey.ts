@@ -153,6 +153,7 @@ export function survey(sample: Cells[], source: RowSource, name: string, finder?
   // An answer's `map` replaces the user's, so it must still name their pictures.
   for (const reading of [found.implied, ...(found.question?.answers ?? []).map((answer) => answer.reading)])
     if (reading?.map && image !== undefined) reading.map.image = image
-  if (finder?.origin.isFolder && found.note) found.note = `In ${name}, the name of each picture's folder is its label.`
+  // A folder's columns are Whetstone's own, so nothing was assumed about them.
+  if (finder?.origin.isFolder) return { ...found, note: undefined, isFolder: true, pictureColumns, hasPictures: true }
   return { ...found, pictureColumns, hasPictures: true }
 }

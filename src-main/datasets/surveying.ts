@@ -25,6 +25,8 @@ export interface Survey {
   hasLabels?: boolean
   pictureColumns?: string[] | undefined
   hasPictures?: boolean
+  /** Whether the rows are the pictures of a folder. */
+  isFolder?: boolean
 }
 
 /** The most rows, and the most characters, that are held in memory to survey a file. */

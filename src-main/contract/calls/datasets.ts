@@ -9,7 +9,11 @@ import { Nothing, OneRun, RecipeFields } from './common'
 /** `path` is a file, a folder, or `hf:owner/name`. */
 const DataFile = Reading.extend({ path: z.string() })
 /** A data file, and the model whose tokenizer and chat template are applied to it. */
-const Tokenized = DataFile.extend({ model: z.string().optional(), max_length: Recipe.shape.max_length })
+const Tokenized = DataFile.extend({
+  model: z.string().optional(),
+  max_length: Recipe.shape.max_length,
+  image_size: Recipe.shape.image_size,
+})
 
 /** The right answer for the row at `place`. */
 export const Correction = z.object({ place: Place, answer: z.string().trim().min(1).max(1_000_000) })

@@ -18,6 +18,8 @@ import { predictingCalls } from './predicting'
 export const PictureFile = z.object({ sheet: z.string(), reference: z.string(), path: z.string() })
 export type PictureFile = z.infer<typeof PictureFile>
 
+const seeing = { vision: TemplateSettings.shape.vision }
+
 /** The calls of the worker that reads and tokenizes data. In all of them, `model` is the path of a GGUF file. */
 export const readerCalls = {
   ...predictingCalls,
@@ -36,6 +38,7 @@ export const readerCalls = {
   inspect: {
     ...calls['datasets.inspect'],
     input: calls['datasets.inspect'].input.extend({
+      ...seeing,
       method: Method.optional(),
       trained_columns: TaskColumns.optional(),
     }),
@@ -44,11 +47,11 @@ export const readerCalls = {
   fetchPictures: calls['datasets.fetchPictures'],
   /** Lists the files that the sheets of a dataset name as their pictures. */
   pictureFiles: { input: Reading.extend({ path: z.string() }), update: Progress, output: z.array(PictureFile) },
-  report: calls['datasets.report'],
-  rows: calls['datasets.rows'],
+  report: { ...calls['datasets.report'], input: calls['datasets.report'].input.extend(seeing) },
+  rows: { ...calls['datasets.rows'], input: calls['datasets.rows'].input.extend(seeing) },
   saveRejected: {
     ...calls['datasets.saveRejected'],
-    input: calls['datasets.saveRejected'].input.extend({ out: z.string() }),
+    input: calls['datasets.saveRejected'].input.extend({ ...seeing, out: z.string() }),
   },
   /**
    * Writes the token files `train_out` and, when rows are held out, `eval_out`. It fails when no row is left to train

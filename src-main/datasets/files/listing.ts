@@ -72,6 +72,7 @@ export async function listDataFiles(path: string, onNote?: (note: string) => voi
   }
   if (left.length > 0)
     onNote?.(`In ${basename(path)}, these are for testing or of another kind, and are not read: ${someNames(left)}.`)
-  if (hasPictures) onNote?.(`In ${basename(path)}, a picture is read only where a row of a data file names it.`)
+  if (hasPictures && !chosen.some((name) => /^metadata\./i.test(basename(name))))
+    onNote?.(`In ${basename(path)}, a picture is read only where a row of a data file names it.`)
   return chosen.map((name) => join(path, name))
 }

@@ -50,6 +50,7 @@ export class TaskTally {
   private tallied: AnswerTally | undefined
   /** The columns that the first row was read from. */
   columns: TaskColumns | undefined
+  private isFolder: boolean | undefined
   /** Every usable row is added to this, whatever its kind. */
   readonly groups = new PictureGroups()
   /** The key of each row's prompt, and of that prompt with its answer. */
@@ -75,11 +76,12 @@ export class TaskTally {
   }
 
   /** Adds a conversation, and returns it as a prompt and its answer. */
-  add(row: ChatRow, { place, replyColumn: column, columns }: ReadRow): TaskExample {
+  add(row: ChatRow, { place, replyColumn: column, columns, survey }: ReadRow): TaskExample {
     const example = exampleOf(row, place)
     if (!this.tallied) this.columns = columns?.()
     else if (this.columns && !this.columns.image && row.messages.some(({ pictures }) => pictures))
       this.columns.image = columns?.().image ?? []
+    this.isFolder ??= survey.isFolder ?? false
     const key = this.keyOf(example)
     this.keys.push(key)
     this.answeredKeys.push(answeredKey(key, example.answer))
@@ -137,7 +139,8 @@ export class TaskTally {
 
   get found(): FoundTask | undefined {
     if (!this.tallied) return undefined
-    const { kind, column, labels } = this.tallied
+    const { kind, labels } = this.tallied
+    const column = this.isFolder ? undefined : this.tallied.column
     if (kind !== 'labels') return { kind, column, warnings: [] }
     const { keys, first, noun } = this.conflicts
     const conflicts =

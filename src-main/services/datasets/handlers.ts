@@ -3,15 +3,20 @@ import { basename, join, parse, resolve } from 'node:path'
 import { z } from 'zod'
 import type { Calls } from '../../contract/channels'
 import { type Dataset, Layout, type Reading, Sample } from '../../contract/dataset'
+import type { Model } from '../../contract/model'
+import type { Vision } from '../../contract/picture'
 import type { Progress } from '../../contract/progress'
 import type { CallContext, Handlers } from '../../contract/protocol'
+import type { Recipe } from '../../contract/recipe'
+import { visionOf } from '../../contract/template-settings'
 import { checkFetched } from '../../datasets/accounting/wording'
 import { noUsableRows } from '../../datasets/rows'
 import { installedPath } from '../../formats/installation'
 import type { Context } from '../../runtime/context'
+import type { WorkerOf } from '../../runtime/supervisor'
 import { deleteDataset, listDatasets, saveDataset } from '../../store/datasets'
 import { choosePath } from '../exports/paths'
-import { resolveModel } from '../models/resolve'
+import { resolveModel, withMmprojIfNeeded } from '../models/resolve'
 import { writeOutput } from '../output/write'
 import { copyIntoHome } from './copies'
 import { correctData } from './correct'
@@ -30,25 +35,34 @@ async function listSamples(): Promise<Sample[]> {
 }
 
 export function datasetHandlers(context: Context): Handlers<DatasetCalls> {
-  /** Replaces the data and model names in `input` with local paths for the reader worker, downloading as needed. */
-  async function resolveInputs<Input extends Reading & { path: string; model?: string | undefined }>(
-    input: Input,
-    call: Call,
-  ): Promise<Input> {
+  /** Replaces the names of the data in `input` with local paths for the reader worker, downloading as needed. */
+  async function resolveInputs<Input extends Reading & { path: string }>(input: Input, call: Call): Promise<Input> {
     const [path, more_data] = [
       await locateData(context, input.path, call),
       await locateMore(context, input.more_data, call),
     ]
-    const model = input.model === undefined ? undefined : (await resolveModel(context, input.model, call)).path
-    return { ...input, path, more_data, model }
+    return { ...input, path, more_data }
+  }
+
+  /** Gives a new reader `input` with the path of its model, if it names one, and with how that model sees pictures. */
+  async function withReader<Input extends Partial<Pick<Recipe, 'model' | 'image_size'>>, Result>(
+    input: Input,
+    call: Call,
+    work: (reader: WorkerOf<'reader'>, input: Input & { vision?: Vision | undefined }) => Promise<Result>,
+  ): Promise<Result> {
+    async function read(model?: Model): Promise<Result> {
+      await using reader = context.supervisor.start('reader')
+      return await work(reader, model ? { ...input, model: model.path, vision: visionOf(model, input) } : input)
+    }
+    if (input.model === undefined) return read()
+    return withMmprojIfNeeded(context, await resolveModel(context, input.model, call), call, read)
   }
   const options = ({ signal, report }: Call) => ({ signal, onUpdate: report })
 
   const inspect: Handlers<DatasetCalls>['datasets.inspect'] = async (given, call) => {
     const eval_data = given.eval_data && (await locateData(context, given.eval_data, call))
     const input = { ...(await resolveInputs(given, call)), eval_data }
-    await using reader = context.supervisor.start('reader')
-    return await reader.call('inspect', input, options(call))
+    return withReader(input, call, (reader, input) => reader.call('inspect', input, options(call)))
   }
 
   async function pictureFiles(input: Reading & { path: string }, call: Call) {
@@ -89,23 +103,21 @@ export function datasetHandlers(context: Context): Handlers<DatasetCalls> {
         ...(await resolveInputs(given, call)),
         eval_data: given.eval_data && (await locateData(context, given.eval_data, call)),
       }
-      await using reader = context.supervisor.start('reader')
-      return await reader.call('report', input, options(call))
+      return withReader(input, call, (reader, input) => reader.call('report', input, options(call)))
     },
 
     async 'datasets.rows'(given, call) {
       const input = await resolveInputs(given, call)
-      await using reader = context.supervisor.start('reader')
-      return await reader.call('rows', input, options(call))
+      return withReader(input, call, (reader, input) => reader.call('rows', input, options(call)))
     },
 
     async 'datasets.saveRejected'(given, call) {
       const input = await resolveInputs(given, call)
       const path = choosePath(context, `${parse(input.path).name}-rejected`, '.csv', input.out, input.overwrite)
-      return writeOutput(context, path, input, async (out) => {
-        await using reader = context.supervisor.start('reader')
-        return { ...(await reader.call('saveRejected', { ...input, out }, options(call))), path }
-      })
+      const saved = await writeOutput(context, path, input, (out) =>
+        withReader(input, call, (reader, input) => reader.call('saveRejected', { ...input, out }, options(call))),
+      )
+      return { ...saved, path }
     },
 
     async 'datasets.add'(given, call) {

@@ -13,13 +13,12 @@ import { readRows } from '../../../src-main/datasets/rows'
 import type { RowSource } from '../../../src-main/datasets/survey'
 import { TaskTally } from '../../../src-main/datasets/task/tally'
 import { readTasks } from '../../../src-main/datasets/tasks'
-import { PICTURES_VARIABLE } from '../../../src-main/formats/picture-folder'
 import { openTestApp } from '../../support/app'
+import { tinyVision } from '../../support/vision'
 import { jsonLines } from './reading'
 import { scratchFiles } from './scratch'
 
 const file = scratchFiles()
-process.env[PICTURES_VARIABLE] = file('home')
 
 const drawn = (width: number) => sharp({ create: { width, height: 4, channels: 3, background: 'red' } }).png()
 const bytes = await Promise.all(Array.from({ length: 21 }, (_, width) => drawn(width || 1).toBuffer()))
@@ -258,6 +257,18 @@ test('predictions are made for a folder, and for a sheet only if the run was tra
   expect((await predict(sheet, classes))[1]).toBe('a.png,Who?,[1],1')
   expect((await predict(sheet, { ...classes, prompt: ['question'] }))[1]).toBe('a.png,Who?,[1]Who?,1')
   expect((await predict(sheet, { prompt: ['question'], answer: ['label'] }))[1]).toBe('a.png,Who?,Who?,1')
+})
+
+test('a model counts the tokens of pictures at the size that is given, and one that reads only text says so', async () => {
+  const path = folder({ 'cat/a.png': 20, 'dog/a.png': 19 })
+  await using app = openTestApp()
+  const { model } = await tinyVision()
+  const tokensAt = async (image_size: number) => (await app.call('datasets.report', { path, model, image_size })).tokens
+  expect((await tokensAt(96)).total).toBeGreaterThan((await tokensAt(48)).total)
+  const alone = file('alone/model.gguf', readFileSync(model))
+  await using other = openTestApp()
+  const failure = { code: 'no_mmproj', hint: says('`ignore`') }
+  await expect(other.call('datasets.inspect', { path, model: alone })).rejects.toMatchObject(failure)
 })
 
 test('a corrected copy, and a dataset in the home, hold their pictures, and no output replaces one', async () => {
