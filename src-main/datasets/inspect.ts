@@ -126,7 +126,8 @@ export async function convert(
   const [notes, ledger] = [new Set<string>(), new Ledger(source)]
   async function* lines(): AsyncGenerator<string> {
     let first: Rejection | undefined
-    for await (const read of readRows({ ...source, onNote: (note) => notes.add(note) })) {
+    const onAddresses = (question: Question) => checkSettled({ questions: [question] }, asFlags)
+    for await (const read of readRows({ ...source, onNote: (note) => notes.add(note), onAddresses })) {
       const { value } = read
       rows++
       ledger.add(read, value instanceof RowProblem ? undefined : value)

@@ -40,8 +40,8 @@ function DatasetView({ dataset, added }: { dataset: Dataset; added: Model[] }) {
   const isDrafted = answers.dataset === dataset.id
   const { settings, clean } = isDrafted ? answers : { settings: {}, clean: [] }
   const { recipe, conflict } = readSettings(settings, decided)
-  const { max_length, eval_data, eval_fraction, seed, system } = parseRecipe(conflict ? decided : recipe)
-  const input = { path: dataset.path, ...readingOf(dataset, clean), system, max_length, model }
+  const { max_length, image_size, eval_data, eval_fraction, seed, system } = parseRecipe(conflict ? decided : recipe)
+  const input = { path: dataset.path, ...readingOf(dataset, clean), system, max_length, image_size, model }
 
   return (
     <>
