@@ -38,7 +38,7 @@ const recipeWords = new Set(JSON.stringify(z.toJSONSchema(Recipe, { io: 'input' 
 /** Names in backticks that look like recipe keys, and that belong to something else. */
 const OTHER_NAMES = {
   'a task file': ['calls', 'criteria', 'solution'],
-  'the environment interface': ['reset', 'step'],
+  'the environment interface': ['reset', 'step', 'messages', 'pictures'],
   'JSON, YAML and NetCDF': ['null', 'key', 'record'],
   environments: builtInEnvironments,
   commands: commandsOf(newProgram()).map(([name]) => name),
