@@ -30,5 +30,5 @@ test('a folder of an unknown model type is refused, with the types to choose fro
   using folder = temporaryFolder()
   const model = new ModelFolder(join(folder.path, 'model')).set('config.json', { model_type: 'gpt2' })
   const { hint } = await failureOf(planConversion(model.path))
-  expect(hint).toContain('is llama, mistral, qwen2, qwen3, qwen2_moe, qwen3_moe, gemma2, ')
+  expect(hint).toContain('is llama, mistral, qwen2, qwen3, qwen2_moe, qwen3_moe, qwen2_5_vl_text, ')
 })
