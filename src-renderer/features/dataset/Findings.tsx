@@ -86,6 +86,7 @@ export function Findings({ dataset, input }: { dataset: Dataset; input: Input<Ca
             value={formatCount(usable)}
             note={data.held_out > 0 && `${formatCount(data.held_out)} held out`}
           />
+          {!!data.pictures && <Figure label="Pictures" value={formatCount(data.pictures)} />}
           <Figure
             label={<Term means={glossary.token}>Tokens</Term>}
             value={formatCount(tokens.total)}

@@ -40,6 +40,7 @@ function Result({
   warning,
   command,
   ollama,
+  mmproj,
 }: Exported & { target: string }) {
   const others = formats.filter((each) => each !== format)
   const isAdapter = format === 'gguf-lora' || format === 'peft'
@@ -48,6 +49,7 @@ function Result({
       <p className="muted">
         The {isAdapter ? <Term means={glossary.adapter}>adapter</Term> : 'model'} was saved as {fileName(path)} (
         {formatBytes(bytes)}), with a model card.
+        {mmproj && ` It reads pictures with ${fileName(mmproj)}, which must stay with it.`}
         {!desktop && isFolder(format) && ' It is a folder, so it downloads as a zip archive.'}
       </p>
       <CheckReport check={check} warning={warning} isForecaster={format === 'safetensors'} />
@@ -109,7 +111,7 @@ export function ExportButton({ run, step, variant, label }: ExportButtonProps) {
                     download
                   >
                     <Download />
-                    Download with its chat template
+                    Download with its {result.mmproj ? 'mmproj' : 'chat template'}
                   </a>
                 )}
                 <SavedFileActions path={result.path} onSaveAs={(out) => startExport(target, result.format, out)} />

@@ -6,7 +6,7 @@ import { call } from '../../api/connection'
 import { fileName } from '../../api/files'
 import { Button } from '../../components/Button'
 import { FailureNotice, Notice } from '../../components/Notice'
-import { Illustrated } from '../../components/Pictures'
+import { Illustrated, pictureName } from '../../components/Pictures'
 import { Rejections } from '../../components/Rejections'
 import { formatCount, formatPercent, plural } from '../../components/format'
 import { SavedFileActions } from '../export/SavedFileActions'
@@ -29,6 +29,7 @@ function FirstRows({ rows }: { rows: PredictedRow[] }) {
               <td className="number muted figures">{formatCount(row)}</td>
               <td dir="auto">
                 <Illustrated content={prompt} pictures={pictures} />
+                {pictures && <span className="muted small lines">{pictures.map(pictureName).join(', ')}</span>}
               </td>
               <td dir="auto" className={prediction === null ? 'muted' : 'strong'}>
                 {prediction ?? 'None'}
@@ -53,6 +54,8 @@ export function Predictions({ result, children }: { result: Predicted; children:
     mutationFn: (out: string) => call('predictions.copy', { name: fileName(path), out, overwrite: true }),
   })
   const predicted = skipped === 0 ? plural(rows, 'row') : `${formatCount(rows - skipped)} of ${plural(rows, 'row')}`
+  const readsText =
+    !preview.some(({ pictures }) => pictures) || preview.some(({ prompt, pictures }) => pictures && prompt !== '')
   const saved = copy.data?.path ?? path
 
   return (
@@ -82,11 +85,13 @@ export function Predictions({ result, children }: { result: Predicted; children:
       <div className="row spread wrap">
         <span className="muted small">
           {rows > preview.length && `These are the first ${preview.length} rows. `}
-          The model read {prompt_columns.map((name) => `“${name}”`).join(' and ')}.
+          {readsText && `The model read ${prompt_columns.map((name) => `“${name}”`).join(' and ')}.`}
         </span>
-        <Button variant="quiet" aria-expanded={isChoosing} onClick={() => setChoosing(!isChoosing)}>
-          Use another column
-        </Button>
+        {readsText && (
+          <Button variant="quiet" aria-expanded={isChoosing} onClick={() => setChoosing(!isChoosing)}>
+            Use another column
+          </Button>
+        )}
       </div>
       {isChoosing && children}
     </>

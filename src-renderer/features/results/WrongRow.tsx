@@ -3,7 +3,7 @@ import type { Results, ScoredRow } from '@contract/results'
 import { metricFigure, percent } from '@contract/score-text'
 import { Check, Undo2 } from 'lucide-react'
 import { Button } from '../../components/Button'
-import { Thumbnails } from '../../components/Pictures'
+import { pictureName, Thumbnails } from '../../components/Pictures'
 import { isGraded, metricTitle, rowMetricOf } from '../../components/task-score'
 import { LabelChooser, TextEditor } from './AnswerEditor'
 import { faultOf } from './corrections'
@@ -70,7 +70,7 @@ export function WrongRow({ row, results: { kind, labels, after }, answer, onCorr
     <li className="wrong-row stack snug" aria-label={name}>
       <div className="row spread muted small figures">
         <span className="row">
-          {name}
+          {[name, ...(row.pictures ?? []).map(pictureName)].join(' · ')}
           {isCorrected && <span className="status finished">Corrected</span>}
         </span>
         <span className="fixed">

@@ -111,10 +111,16 @@ test('Compare takes a pasted picture, Use takes a folder, and a picture that is 
   const { app, page, button, field, link, main, alert, dialog, errors } = await serveAndOpen()
   const data = await writeClasses(app.folder, 5)
   const { id: model } = await app.call('models.add', { source: (await tinyVision()).model })
-  const { run } = await app.call('runs.start', { recipe: { model, data, max_steps: 1, eval_fraction: 0.5 } })
+  const { run } = await app.call('runs.start', {
+    recipe: { model, data, max_steps: 1, eval_fraction: 0.5, sample_replies: 1 },
+  })
   onTestFinished(() => void expect(errors).toEqual([]))
   const visit = (fragment: string) => page.goto(page.url().replace(/#.*|$/, fragment))
   await eventually(async () => expect((await app.call('runs.show', { run })).status).toBe('finished'))
+
+  await visit(`#/runs/${run}/training`)
+  await drawn(main.locator('.example').first())
+  await checkScreen(page, 'pictures-samples')
 
   await visit(`#/runs/${run}/use`)
   await choose(page, button('Choose a folder…'), data)
@@ -148,6 +154,6 @@ test('Compare takes a pasted picture, Use takes a folder, and a picture that is 
   await page.reload()
   await main.locator('.bubble').scrollIntoViewIfNeeded()
   await button('Picture missing: image.png').click()
-  await shows(dialog.getByRole('alert'), 'image.png')
+  await shows(dialog, /^image\.png[^]*moved or deleted/)
   await checkScreen(page, 'pictures-missing')
 })
