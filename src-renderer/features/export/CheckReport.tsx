@@ -1,4 +1,4 @@
-import { type ExportCheck, promptsMatch, type TaskCheck } from '@contract/export'
+import { type ExportCheck, picturesMatch, promptsMatch, type TaskCheck } from '@contract/export'
 import { metricFigure, metricLabel } from '@contract/score-text'
 import { Notice } from '../../components/Notice'
 import { Figure } from '../../components/Page'
@@ -77,7 +77,8 @@ export function CheckReport({ check, warning, isForecaster }: CheckReportProps) 
       </dl>
       <p className="muted small">
         The <Term means={wording.loss}>loss</Term> on {plural(rows, wording.row)} that the model{' '}
-        {held_out ? 'never trained on' : 'trained on, since none were held out'}. Lower is better. {promptsMatch(check)}
+        {held_out ? 'never trained on' : 'trained on, since none were held out'}. Lower is better. {promptsMatch(check)}{' '}
+        {picturesMatch(check)}
       </p>
     </div>
   )

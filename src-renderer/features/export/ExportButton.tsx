@@ -39,6 +39,7 @@ function Result({
   check,
   warning,
   command,
+  server_command,
   ollama,
   mmproj,
 }: Exported & { target: string }) {
@@ -57,6 +58,12 @@ function Result({
         <h3>{kinds[format].use}</h3>
         {ollama && <p className={ollama.created ? 'muted' : 'caution'}>{ollama.note}</p>}
         <Command text={command} />
+        {server_command && (
+          <>
+            <p className="muted">Or serve it:</p>
+            <Command text={server_command} />
+          </>
+        )}
       </div>
       {others.length > 0 && (
         <div className="row wrap" role="group" aria-label="Other formats">
