@@ -24,7 +24,7 @@ test('grpo raises the held-out reward on photos, and sampler and trainer agree',
           .map((name) => ({ prompt, image: join(jobs, folder, answer, name), answer })),
       ),
     )
-  // At a constant rate, the reward swings so widely from step to step that the last score is a matter of luck.
+  // The rate falls, so that the last few steps cannot undo what the others have taught.
   const recipe = {
     ...{ method: 'grpo', model: process.env.WHETSTONE_SMOLVLM ?? 'HuggingFaceTB/SmolVLM-256M-Instruct' },
     ...{ data: tasksIn('signs_train', 12), eval_data: tasksIn('signs_eval', 10), mode: 'sync', max_new_tokens: 6 },
