@@ -7,6 +7,7 @@ import { useStore } from '../../api/store'
 import { Button } from '../../components/Button'
 import { Command } from '../../components/Command'
 import { Dialog } from '../../components/Dialog'
+import { Fold } from '../../components/Fold'
 import { TaskView } from '../../components/Progress'
 import { Term } from '../../components/Tip'
 import { formatBytes } from '../../components/format'
@@ -59,10 +60,9 @@ function Result({
         {ollama && <p className={ollama.created ? 'muted' : 'caution'}>{ollama.note}</p>}
         <Command text={command} />
         {server_command && (
-          <>
-            <p className="muted">Or serve it:</p>
+          <Fold title="Serve it with llama.cpp">
             <Command text={server_command} />
-          </>
+          </Fold>
         )}
       </div>
       {others.length > 0 && (
