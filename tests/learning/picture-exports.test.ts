@@ -3,15 +3,13 @@
  * It trains nothing. WHETSTONE_CHECK_HOME, WHETSTONE_CHECK_RUN and WHETSTONE_CHECK_PICTURES name the home, the run and
  * the folder. WHETSTONE_CHECK_FORMAT may be `merged`.
  */
-import { execFile } from 'node:child_process'
 import { readFileSync } from 'node:fs'
-import { delimiter, join, resolve } from 'node:path'
-import { promisify } from 'node:util'
+import { join, resolve } from 'node:path'
 import { expect, test } from 'vitest'
 import { openApp } from '../../src-main/api/app'
 import { ExportFormat } from '../../src-main/contract/export'
-import { quote } from '../../src-main/services/exports/shell'
 import { temporaryFolder } from '../support/app'
+import { answerAboutPicture } from '../support/llama-programs'
 
 const { env } = process
 const [home, run, pictures, programs] = [
@@ -20,16 +18,6 @@ const [home, run, pictures, programs] = [
   env.WHETSTONE_CHECK_PICTURES,
   env.WHETSTONE_LLAMA_BIN,
 ]
-
-async function labelOfLlamaCpp(command: string, picture: string): Promise<string> {
-  const greedy = `--temp 0 -n 24 -t ${env.WHETSTONE_THREADS ?? 2} --no-warmup`
-  const line = `${command.replace('photo.jpg', () => quote(picture))} ${greedy}`
-  const running = promisify(execFile)('sh', ['-c', line], {
-    env: { ...env, PATH: `${programs}${delimiter}${env.PATH}` },
-  })
-  running.child.stdin?.end()
-  return (await running).stdout.trim().split('\n').at(-1)!.trim()
-}
 
 test.runIf(home && run && pictures && programs)(
   "llama-mtmd-cli gives Whetstone's label to 95% of the pictures",
@@ -50,7 +38,7 @@ test.runIf(home && run && pictures && programs)(
         .map((line) => JSON.parse(line) as { file: string; prediction: string })
       let same = 0
       for (const { file, prediction } of rows) {
-        const label = await labelOfLlamaCpp(command, resolve(pictures!, file))
+        const label = await answerAboutPicture(programs!, command, resolve(pictures!, file))
         if (label === prediction) same++
         else console.log(`${file}: ${JSON.stringify(prediction)} here, ${JSON.stringify(label)} in llama.cpp`)
       }

@@ -1,8 +1,8 @@
 /** Trains each tiny vision model to tell red from blue, and runs its exports in the programs that they are for. */
-import { execFileSync } from 'node:child_process'
 import { readFileSync } from 'node:fs'
-import { delimiter, join } from 'node:path'
+import { join } from 'node:path'
 import { describe, expect, test } from 'vitest'
+import { answerAboutPicture } from '../support/llama-programs'
 import { startOllama } from '../support/ollama'
 import { openRuns } from '../support/runs'
 import { TINY_VISION_MODELS, tinyVision, writePicture } from '../support/vision'
@@ -16,16 +16,12 @@ for (const colour of COLOURS)
   for (let index = 0; index < 5; index++)
     await writePicture(photoOf(colour, index), { colour, width: 48 + index, height: 48 })
 
-function answerOf(command: string, colour: string): string {
-  const line = `${command.replace('photo.jpg', photoOf(colour))} --temp 0 -n 8 -t 1 -c 512 --no-warmup`
-  const env = { ...process.env, PATH: `${programs}${delimiter}${process.env.PATH}` }
-  return execFileSync('sh', ['-c', line], { env, encoding: 'utf8', stdio: 'pipe' }).trim().split('\n').at(-1)!.trim()
-}
-
 describe.runIf(programs).each(TINY_VISION_MODELS)('%s', (name) => {
   let trained: Promise<{ run: string }> | undefined
   async function exported(format: 'gguf-lora' | 'ollama') {
-    trained ??= train({ model: (await tinyVision(name)).model, data: photos, epochs: 30, rank: 8, learning_rate: 0.01 })
+    // At one tile, llama.cpp would show SmolVLM each picture twice.
+    const settings = { epochs: 30, rank: 8, learning_rate: 0.01, ...(name === 'smolvlm' && { image_size: 96 }) }
+    trained ??= train({ model: (await tinyVision(name)).model, data: photos, ...settings })
     const result = await app.call('exports.create', { run: (await trained).run, format })
     expect(result.check).toMatchObject({ pictures: 2, prompts: { checked: 2, matching: 2 } })
     return result
@@ -33,10 +29,14 @@ describe.runIf(programs).each(TINY_VISION_MODELS)('%s', (name) => {
 
   test('answers in llama.cpp, by the printed command', async () => {
     const { command } = await exported('gguf-lora')
-    expect(COLOURS.map((colour) => answerOf(command, colour))).toEqual(COLOURS)
+    for (const colour of COLOURS) expect(await answerAboutPicture(programs!, command, photoOf(colour))).toBe(colour)
   })
 
-  test('answers in Ollama', async () => {
+  test.runIf(name !== 'smolvlm')('is not exported for Ollama', async () => {
+    await expect(exported('ollama')).rejects.toThrow('Ollama cannot read pictures')
+  })
+
+  test.runIf(name === 'smolvlm')('answers in Ollama', async () => {
     await using ollama = await startOllama(programs!)
     const added = (await exported('ollama')).ollama!
     expect(added.created, added.note).toBe(true)

@@ -24,7 +24,7 @@ import { modelOf, systemPromptOf } from '../targets'
 import { habitsOf } from '../tasks/habits'
 import type { CardFacts } from './card'
 import { chatCommand, type LlamaCppFiles, serverCommand } from './commands'
-import { MMPROJ_FILE, mmprojBesideExport, ollamaCaveat, stageWithPictures, writeMmproj } from './mmproj'
+import { MMPROJ_FILE, mmprojBesideExport, runsInOllama, stageWithPictures, writeMmproj } from './mmproj'
 import { createCommand, createInOllama, MODELFILE, OLLAMA_MODEL, ollamaName } from './ollama'
 import { stemOf } from './paths'
 import { peftCommand, processorOf, textModuleOf } from './transformers'
@@ -169,7 +169,6 @@ export async function languageModelExports(
   const ollama: Exporter = {
     ...{ format: 'ollama', extension: '-ollama', bytes: merged.bytes, write: writer('ollama') },
     mmproj: mmprojOf('ollama'),
-    caveat: vision && ollamaCaveat(vision),
     command: (path) => createCommand(nameInOllama, path),
     install: (path) => createInOllama(nameInOllama, path, call),
   }
@@ -195,11 +194,13 @@ export async function languageModelExports(
     caveat: vision && processorOf(vision).difference,
     advice: vision && `Write each picture into its message's text as \`${processorOf(vision).placeholder}\`.`,
   }
+  const whole = !vision || runsInOllama(vision) ? [merged, ollama] : [merged]
+  const unlessInOllama = whole.includes(ollama) ? '' : ' of a model with which Ollama cannot read pictures'
   return {
-    trained: isFull ? 'every weight' : 'an adapter',
+    trained: `${isFull ? 'every weight' : 'an adapter'}${unlessInOllama}`,
     weights: trained.path,
     base: { ...model, repository },
-    exporters: isFull ? [merged, ollama] : [adapter, merged, ollama, peft],
+    exporters: isFull ? whole : [adapter, ...whole, peft],
   }
 }
 

@@ -31,11 +31,8 @@ export function stageWithPictures(context: Context, run: Run): Run | undefined {
 export const sizeFlags = (vision: Vision) =>
   pictureFormats[vision.type]!.flags?.(vision.settings, imageSizeOf(vision)) ?? []
 
-export function ollamaCaveat(vision: Vision): string | undefined {
-  if (sizeFlags(vision).length === 0) return undefined
-  const size = imageSizeOf(vision)
-  return `Ollama cannot be told the size at which the run saw pictures. Shrink each to the area of ${size} × ${size} pixels before you send it.`
-}
+/** Ollama 0.24 runs a model that has a separate mmproj with an old llama.cpp, which fails on every other family. */
+export const runsInOllama = ({ type }: Vision) => type === 'idefics3'
 
 /** Copies the run's mmproj, with a header that makes llama.cpp lay pictures out as training did. */
 export async function writeMmproj(vision: Vision, out: string, call: CallContext<Progress>): Promise<void> {

@@ -25,7 +25,15 @@ function fitted({ width, height }: Size, edge: number): Size {
 export const idefics3: PictureFormat = {
   defaultSize: tileSize,
   header: (settings, imageSize) => ({ 'clip.vision.preproc_image_size': longestEdge(settings, imageSize) }),
-  processor: (_, imageSize) => ({ options: { size: { longest_edge: imageSize } }, placeholder: '<image>' }),
+  unlikeLlamaCpp(settings, imageSize) {
+    if (imageSize > tileSize(settings)) return undefined
+    const remedy = `To avoid that, train with an image_size of ${2 * tileSize(settings)}.`
+    return `It shows a picture of one tile twice, where training showed it once, so some answers may differ. ${remedy}`
+  },
+  processor: (settings, imageSize) => ({
+    options: { size: { longest_edge: longestEdge(settings, imageSize) } },
+    placeholder: '<image>',
+  }),
 
   layOut(picture, settings, imageSize) {
     const size = tileSize(settings)

@@ -41,5 +41,7 @@ export interface PictureFormat {
   header(settings: Vision['settings'], imageSize: number): Record<string, number>
   /** The arguments that llama.cpp's programs need for that, where it reads no size from the header. */
   flags?(settings: Vision['settings'], imageSize: number): string[]
+  /** What llama.cpp does differently whatever its header and flags say, and what to do about it. */
+  unlikeLlamaCpp?(settings: Vision['settings'], imageSize: number): string | undefined
   processor(settings: Vision['settings'], imageSize: number): Processor
 }

@@ -4,7 +4,11 @@ import { join } from 'node:path'
 import { expect, test, vi } from 'vitest'
 import { readGguf } from '../../../src-main/formats/gguf'
 import { text } from '../../../src-main/models/convert/plan'
+import { comparePrompts } from '../../../src-main/models/serving/prompt-check'
 import * as exportedMmproj from '../../../src-main/services/exports/mmproj'
+import { ChatFormat } from '../../../src-main/tokenization/chat-format'
+import { openTokenizer } from '../../../src-main/tokenization/tokenizer'
+import { openVocabulary } from '../../../src-main/tokenization/vocabulary'
 import { alterGguf, failureOf } from '../../support/model-files'
 import { openRuns } from '../../support/runs'
 import { tinyVision, writePicture } from '../../support/vision'
@@ -75,4 +79,20 @@ test('a run whose pictures and features have gone is still exported, with a warn
   expect(result.warning).toContain('checked without pictures')
   expect([result.mmproj, existsSync(result.mmproj!)]).toEqual([join(result.path, 'mmproj.gguf'), true])
   expect(result.command).toContain('size={"longest_edge":96}')
+})
+
+test("the prompt check finds a template that loses a picture, and SmolVLM's tile that llama.cpp shows twice", async () => {
+  const messages = [
+    { role: 'user' as const, content: 'What?', pictures: [await writePicture(join(app.folder, 'a.png'))] },
+  ]
+  using tokenizer = openTokenizer(model)
+  async function differenceOf(image_size: number, change = (template: string) => template) {
+    const vision = { ...tiny.vision, image_size }
+    using vocabulary = await openVocabulary(model, { vision })
+    const expected = { chat: { messages }, tokens: new ChatFormat(vocabulary).prompt({ messages }) }
+    return comparePrompts(change(vocabulary.template!), tokenizer, [expected], vision).difference
+  }
+  expect(await differenceOf(96)).toBeUndefined()
+  expect(await differenceOf(96, (template) => template.replace("message['content']", "'What?'"))).toContain('0 of 1')
+  expect(await differenceOf(48)).toContain('twice')
 })
