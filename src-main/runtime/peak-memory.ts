@@ -7,6 +7,8 @@ import { promisify } from 'node:util'
  * reading.
  */
 const INTERVAL_MS = process.platform === 'linux' ? 500 : 3000
+/** While the processes' resident size stays within this share of what it was, smaps is not read again. */
+const STEADY = 0.005
 
 async function runForOutput(program: string, ...args: string[]): Promise<string> {
   return (await promisify(execFile)(program, args, { windowsHide: true })).stdout
@@ -24,6 +26,12 @@ async function kibibytesOf(pid: number): Promise<number> {
   if (process.platform !== 'win32') return Number(await runForOutput('ps', '-o', 'rss=', '-p', String(pid)))
   const row = await runForOutput('tasklist', '/nh', '/fo', 'csv', '/fi', `PID eq ${pid}`)
   return Number(row.split('","')[4]?.replace(/\D/g, ''))
+}
+
+/** The pages that some processes have in memory, which Linux reports at no cost. It is NaN on other systems. */
+async function residentPages(pids: number[]): Promise<number> {
+  const sizes = await Promise.all(pids.map((pid) => readFile(`/proc/${pid}/statm`, 'utf8').catch(() => '')))
+  return sizes.reduce((total, text) => total + Number(text.split(' ')[1]), 0)
 }
 
 /** A process's memory in MiB, or NaN when the process is gone or the system does not report it. */
@@ -44,6 +52,7 @@ export async function processTree(pid: number): Promise<number[]> {
 export class PeakMemory implements Disposable {
   /** The peak in MiB. Null until both the host and the worker have been measured. */
   megabytes: number | null = null
+  private pagesWhenRead = 0
   private readonly timer = setInterval(() => void this.sample().catch(() => {}), INTERVAL_MS).unref()
 
   constructor(
@@ -55,7 +64,11 @@ export class PeakMemory implements Disposable {
   async sample(): Promise<number | null> {
     if (this.worker.pid === undefined) return null
     const others = (await Promise.all(this.helperPids().map(processTree))).flat()
-    const [host, worker, ...rest] = await Promise.all([process.pid, this.worker.pid, ...others].map(processMemoryMb))
+    const pids = [process.pid, this.worker.pid, ...others]
+    const pages = await residentPages(pids)
+    if (Math.abs(pages - this.pagesWhenRead) < STEADY * pages) return this.megabytes
+    this.pagesWhenRead = pages
+    const [host, worker, ...rest] = await Promise.all(pids.map(processMemoryMb))
     const total = rest.reduce((sum, megabytes) => sum + (megabytes || 0), host! + worker!)
     if (total > (this.megabytes ?? 0)) {
       this.megabytes = Math.ceil(total)

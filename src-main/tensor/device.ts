@@ -17,6 +17,8 @@ export class Device implements Disposable {
   readonly found: FoundDevice
   /** Our CPU kernels. Undefined on the portable path, which uses only stock ggml operations. */
   readonly kernels: Kernels | undefined
+  /** Whether training may multiply in 8 bits. Only the AVX2 kernels can, and naming them in a recipe keeps 16. */
+  readonly hasByteProducts: boolean
   /** Messages for the user that explain why the device is slower than it could be. */
   readonly warnings: string[]
   /** Called for each warning that `warn` adds after the device was opened. */
@@ -38,6 +40,7 @@ export class Device implements Disposable {
       this.kernels = library
       if (problem) warnings.push(`${problem.message} ${problem.hint}`)
     }
+    this.hasByteProducts = kernels === 'auto' && this.kernels?.name === 'avx2'
 
     const backend = ggml().newBackend(found.pointer, null)
     if (!backend) {
@@ -61,6 +64,11 @@ export class Device implements Disposable {
     if (!this.isCpu || count === old?.count) return
     this.threads = { count, pool: attachThreads(this.found.pointer, this.native.backend, count) }
     old?.pool[Symbol.dispose]()
+  }
+
+  /** What training computes with, as a run records it. */
+  get kernelsName(): string {
+    return `${this.kernels?.name ?? 'portable'}${this.hasByteProducts ? '-int8' : ''}`
   }
 
   get isCpu(): boolean {

@@ -27,6 +27,8 @@ interface HostCallback {
  * `observe` depends on it.
  */
 export class Graph extends Nodes {
+  /** Which of its products with quantized weights may be rounded to 8 bits, which is faster on some CPUs. */
+  byteProducts = { forward: false, backward: false }
   private readonly inputs = new Map<Tensor, Values>()
   private readonly memoized = new Map<unknown, Map<string, Tensor>>()
   private readonly roots: Tensor[] = []

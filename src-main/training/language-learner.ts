@@ -106,6 +106,8 @@ export class LanguageLearner<RowType extends Row = Row> implements Learner<reado
     sums: MetricSums,
     signal?: AbortSignal,
   ) {
+    if (graph.device.hasByteProducts)
+      graph.byteProducts = { forward: !!this.objective.toleratesRounding, backward: true }
     const ops = new Operations(graph)
     const pack = packRows(rows)
     const logProbabilities = await this.policy.logProbabilities(ops, pack, signal)

@@ -49,7 +49,7 @@ export async function bench(
   const rows: Rows = { count: count * sizes.length, read, length: (index) => tokensIn(read(index).examples) }
   using training = await setUp(model, rows, { engine, recipe, start: null })
 
-  const { found, kernels, warnings, isCpu } = model.device
+  const { found, kernelsName, warnings, isCpu } = model.device
   let [seconds, loss, minFreeBytes] = [Infinity, null as number | null, found.freeBytes]
   for await (const step of steps({ ...training, rate: () => Number(recipe.learning_rate), maxNorm: 1, signal })) {
     ;[seconds, loss] = [Math.min(seconds, step.seconds), step.loss]
@@ -66,7 +66,7 @@ export async function bench(
   const { tree, targets } = pack(examples)
   const multiplyAdds = sizeOf(adaptable.keys()) * tree.tokens.length + sizeOf([output]) * targets.length
   return {
-    ...{ device: found.kind, kernels: kernels?.name ?? 'portable', threads, parameters: sizeOf(shapes.keys()) },
+    ...{ device: found.kind, kernels: kernelsName, threads, parameters: sizeOf(shapes.keys()) },
     trained_parameters: trainedCount(model.spec, recipe),
     ...{ seconds, loss, warnings, tokens_per_second: tokensIn(examples) / seconds },
     // LoRA takes 4 FLOPs per weight and token, forward and backward. A pair adds 2 for the reference's forward pass.

@@ -35,10 +35,10 @@ export async function runTrainer<Batch>(
   call: TrainCall,
   config: Omit<TrainerConfig<Batch>, 'recipe' | 'save'> & { shardBatch: (batch: Batch, ranks: number) => Batch[] },
 ): Promise<{ finished: boolean }> {
-  const { found, kernels, warnings } = device
+  const { found, warnings } = device
   const plan: ComputeSettings = {
     device: found.kind,
-    kernels: kernels?.name ?? 'portable',
+    kernels: device.kernelsName,
     threads: engine.threads,
     ranks: processGroup?.size ?? 1,
     micro_batch_tokens: microBatch,

@@ -25,6 +25,11 @@ export type LossFn<RowType = Row> = (row: RowType, logProbabilities: Float32Arra
 /** An objective belongs to one file of rows, since it may cache values by row index. */
 export interface Objective<RowType = Row> {
   referenceCache?: ReferenceCache
+  /**
+   * Set if the forward pass of training may be rounded to 8 bits, as the backward pass always may. A loss that compares
+   * log-probabilities with a reference's or a sampler's would take that rounding for a difference.
+   */
+  toleratesRounding?: boolean
   /** Computes whatever depends on the whole batch, and returns the loss function to call on each of its rows. */
   prepare(rows: readonly RowType[], policy: Policy, signal?: AbortSignal, batchMean?: number): Promise<LossFn<RowType>>
   /**

@@ -1,16 +1,16 @@
 /** Compares each build of the CPU kernels with the portable path. */
 import { describe, expect, test } from 'vitest'
-import { blockSize, byteSize, GgmlType, typeName } from '../../../src-main/formats/ggml-types'
+import { blockSize, GgmlType, typeName } from '../../../src-main/formats/ggml-types'
 import { Random } from '../../../src-main/formats/random'
 import { Device } from '../../../src-main/tensor/device'
 import { ggml } from '../../../src-main/tensor/ggml/functions'
-import { loadLibraries } from '../../../src-main/tensor/ggml/libraries'
 import { Graph } from '../../../src-main/tensor/graph'
 import { primitivesFor } from '../../../src-main/tensor/operations'
 import { Storage } from '../../../src-main/tensor/storage'
 import { unpackedRows } from '../../../src-main/tensor/unpacked-rows'
 import { portablePath, randomValues, relativeError, tunedPaths } from '../../support/engine'
 import { type Case, cases, differentiate } from './cases'
+import { quantize } from './quantize'
 
 /** Sizes just below and above the kernels' boundaries: a vector, a tile, a block of depth and a block of keys. */
 const sizes = [
@@ -78,19 +78,6 @@ describe.each(tunedPaths)('$name', ({ options, precision }) => {
 })
 
 const weightTypes = Object.entries(GgmlType).filter(([name]) => !/^(I\d+|F64|Q8_[1K])$/.test(name))
-
-function quantize(type: number, [width, rows]: number[]): Uint8Array {
-  const run = loadLibraries('cpu').base.func(
-    'size_t ggml_quantize_chunk(int, const float *, _Out_ void *, int64_t, int64_t, int64_t, const float *)',
-  )
-  const bytes = new Uint8Array(byteSize(type, [width!, rows!]))
-  // These types take seconds to quantize, so use random bytes. Any bytes are valid, and clearing the second-highest bit
-  // of each keeps every f16 scale finite.
-  const random = new Random(0, 'weights')
-  if (/^IQ[12]_/.test(typeName(type))) return bytes.map(() => (256 * random.next()) & 0xbf)
-  run(type, randomValues(random, width! * rows!), bytes, 0, rows, width, new Float32Array(width!).fill(1))
-  return bytes
-}
 
 test.each(weightTypes)('every path multiplies by %s weights, forward and backward', async (_, type) => {
   // The rows are longer than the kernels' block of depth, whose end then falls inside a quantization block.

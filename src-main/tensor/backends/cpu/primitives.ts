@@ -16,18 +16,19 @@ export function tuned(graph: Graph, kernels: Kernels): Primitives {
   const bounds = (groups: Int32Array | undefined) =>
     groups ? [graph.once(groups, 'bounds', () => graph.input(groups))] : []
 
-  function sumOfProducts(kernel: bigint, width: number, terms: readonly Term[]) {
+  function sumOfProducts(kernel: bigint, width: number, terms: readonly Term[], inBytes: boolean) {
     const last = bounds(terms[0]!.groups)
     const parts = evenRanges(terms.length, MAX_TERMS).map(({ start, length }) => {
       const inputs = terms.slice(start, start + length).flatMap(({ input, weight }) => [input, weight])
-      return graph.kernel(kernel, [width, inputs[0]!.shape[1]], [...inputs, ...last])
+      return graph.kernel(kernel, [width, inputs[0]!.shape[1]], [...inputs, ...last], [Number(inBytes)])
     })
     return graph.sum(parts)
   }
 
   return {
-    project: (terms) => sumOfProducts(kernels.project, terms[0]!.weight.shape[1], terms),
-    projectBackward: (terms) => sumOfProducts(kernels.project_backward, terms[0]!.weight.shape[0], terms),
+    project: (terms) => sumOfProducts(kernels.project, terms[0]!.weight.shape[1], terms, graph.byteProducts.forward),
+    projectBackward: (terms) =>
+      sumOfProducts(kernels.project_backward, terms[0]!.weight.shape[0], terms, graph.byteProducts.backward),
     addOuterProduct: (into, { input, gradient, groups }) =>
       graph.keep(graph.kernel(kernels.add_outer_product, into, [input, gradient, ...bounds(groups)])),
 

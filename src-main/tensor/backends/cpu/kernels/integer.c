@@ -3,8 +3,7 @@
 //
 // Within one block of depth, each line of both operands is scaled to an L2 norm just under 2^15. Every value then fits
 // in 16 bits, and by the Cauchy-Schwarz inequality every dot product fits in 32. The rounding error is about 2e-4 of
-// the line's norm, even with outliers. 8-bit integers would be a hundred times coarser, and without VNNI they would be
-// no faster in the backward pass.
+// the line's norm, even with outliers. bytes.c is faster, and much coarser.
 #include "integer.h"
 #ifdef HAS_PAIR_PRODUCTS
 #include <math.h>

@@ -1,4 +1,5 @@
 // Linear layers: the forward pass, the gradient of the input, and the gradient of the weight.
+#include "bytes.h"
 #include "multiply.h"
 #include "unpack.h"
 #include "vector.h"
@@ -6,9 +7,31 @@
 // Dequantizing a column of weights takes about as long as multiplying it by this many rows.
 enum { UNPACKING_ROWS = 24 };
 
+// Computes the terms whose weights are quantized and large in 8-bit integers, and then adds the others. A matrix of
+// fewer than MIN_WEIGHTS is too quickly done for its rounding to be worth it.
+static void multiply_roughly(destination out, const term *terms, int count, span rows, span columns, int width) {
+#ifdef HAS_BYTE_PRODUCTS
+  enum { MIN_WEIGHTS = 1 << 16 };
+  term others[MAX_INPUTS / 2];
+  int kept = 0;
+  if (rows.first >= rows.end || columns.first >= columns.end) return;
+  for (const term *product = terms; product < terms + count; product++) {
+    const int type = product->right.type;
+    if (type == F32 || type == F16 || type == BF16 || (int64_t)product->depth * width < MIN_WEIGHTS) {
+      others[kept++] = *product;
+    } else {
+      multiply_in_bytes(out, product, rows, columns);
+      out.accumulate = true;
+    }
+  }
+  terms = others, count = kept;
+#endif
+  multiply(out, terms, count, rows, columns);
+}
+
 // Divides the result among the threads as a grid. Threads that split the rows each dequantize the same weights, so rows
 // are split only when splitting the columns alone would leave threads idle.
-static void multiply_in_parallel(destination out, const term *terms, int count, int rows, int columns,
+static void multiply_in_parallel(destination out, const term *terms, int count, int rows, int columns, bool in_bytes,
                                  int thread, int threads) {
   const int groups = ceil_div(columns, GROUP);
   int across = 1;
@@ -23,7 +46,8 @@ static void multiply_in_parallel(destination out, const term *terms, int count, 
   const span own_columns = {split_point(groups, x, across) * GROUP,
                             min_int(split_point(groups, x + 1, across) * GROUP, columns)};
   const unsigned mode = flush_subnormals();
-  multiply(out, terms, count, own_rows, own_columns);
+  if (in_bytes) multiply_roughly(out, terms, count, own_rows, own_columns, columns);
+  else multiply(out, terms, count, own_rows, own_columns);
   restore_subnormals(mode);
 }
 
@@ -53,11 +77,13 @@ static void sum_of_products(tensor *result, bool backward, int thread, int threa
       terms[i] = (term){by_line(row_at(input, tokens.first), input->shape[0]), weights, input->shape[0]};
     }
     const destination out = {row_at(result, tokens.first), result->shape[0], 1, false};
-    multiply_in_parallel(out, terms, count, tokens.end - tokens.first, result->shape[0], thread, threads);
+    const bool in_bytes = result->arguments[0] != 0;
+    multiply_in_parallel(out, terms, count, tokens.end - tokens.first, result->shape[0], in_bytes, thread, threads);
   }
 }
 
 // Inputs: pairs of an input [inputs, tokens] and a weight [inputs, outputs], then optional bounds.
+// Argument: 1 if 8-bit products are allowed.
 // Result: the sum of their products, [outputs, tokens].
 KERNEL(project) { sum_of_products(result, false, thread, threads); }
 
@@ -81,6 +107,6 @@ KERNEL(add_outer_product) {
     out.data = (float *)matrix_at(result, group);
     const term product = {by_depth(row_at(narrow, tokens.first), narrow->shape[0]),
                           by_depth(row_at(wide, tokens.first), wide->shape[0]), tokens.end - tokens.first};
-    multiply_in_parallel(out, &product, 1, narrow->shape[0], wide->shape[0], thread, threads);
+    multiply_in_parallel(out, &product, 1, narrow->shape[0], wide->shape[0], false, thread, threads);
   }
 }
