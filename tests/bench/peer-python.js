@@ -10,6 +10,7 @@ const peerPackages = [
   'transformers==5.27.1',
   'datasets',
   'gguf',
+  'pillow',
   'neuraloperator==2.0.0',
 ]
 export const peerEnvironment = {
@@ -34,7 +35,19 @@ export function peerPython() {
   const install = (program, ...args) => execFileSync(program, args, { stdio: ['ignore', 2, 2] })
   try {
     if (!existsSync(python)) {
-      install('micromamba', 'create', '-qy', '-p', prefix, '-c', 'conda-forge', 'python=3.12', 'pytorch-cpu', 'pip')
+      install(
+        'micromamba',
+        'create',
+        '-qy',
+        '-p',
+        prefix,
+        '-c',
+        'conda-forge',
+        'python=3.12',
+        'pytorch-cpu',
+        'torchvision',
+        'pip',
+      )
     }
     install(python, '-m', 'pip', 'install', '-q', ...peerPackages)
   } catch {

@@ -11,6 +11,7 @@ import { join, resolve } from 'node:path'
 import { parseArgs } from 'node:util'
 import { benchLabels } from './labels.js'
 import { peerEnvironment, peerPython } from './peer-python.js'
+import { benchSigns } from './signs.js'
 import { benchMemory, benchStep } from './steps.js'
 
 const common = {
@@ -39,6 +40,7 @@ const jobs = {
     temperature: 0.8,
     max_new_tokens: 24,
   },
+  signs: { hasOwnScript: true },
   flow: {
     method: 'forecast',
     width: 32,
@@ -61,6 +63,7 @@ const { values: options, positionals: names } = parseArgs({
     layers: { type: 'string' },
     tokens: { type: 'string' },
     batch: { type: 'string' },
+    'peer-steps': { type: 'string' },
   },
   allowPositionals: true,
 })
@@ -148,7 +151,9 @@ try {
   console.log(`${cpus()[0].model}, ${threads} threads. Run nothing else meanwhile.`)
   if (chosen.includes('step')) benchStep(whetstone, peer, options)
   if (chosen.includes('memory')) benchMemory(whetstone, options)
-  for (const name of timed) {
+  if (timed.includes('signs'))
+    benchSigns(whetstone, peer, { ...options, folder, threads, peerSteps: options['peer-steps'] })
+  for (const name of timed.filter((name) => !jobs[name].hasOwnScript)) {
     const { script, ...job } = prepare(name)
     const fields = Object.entries({ ...job.recipe, device: 'cpu', kernels: options.kernels })
     const ours = whetstone('train', ...fields.flatMap(([key, value]) => ['--set', `${key}=${JSON.stringify(value)}`]))
