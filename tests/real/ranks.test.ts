@@ -12,6 +12,7 @@ import { eventually, type Line, settings } from '../support/cli'
 import { withoutBf16 } from '../support/engine'
 import { writeSea } from '../support/grids'
 import { tinyModel } from '../support/models'
+import { pictureRecipes } from '../support/picture-runs'
 import { writeLabelled, writePairs, writeSums } from '../support/recipes'
 import { openRuns } from '../support/runs'
 import { colourRecipe } from '../support/scoring'
@@ -65,6 +66,7 @@ const recipes = {
   sft: twenty,
   dpo: { ...twenty, method: 'dpo', data: writePairs(app.folder) },
   kto: { ...twenty, method: 'kto', data: writeLabelled(app.folder), learning_rate: 0.005 },
+  pictures: { ...(await pictureRecipes(app.folder)).sft, ...withoutBf16 },
   forecast: {
     method: 'forecast',
     data: await writeSea(app.folder),

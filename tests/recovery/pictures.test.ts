@@ -1,0 +1,55 @@
+/** Offline runs on pictures, with the tiny SmolVLM. Every row has the same text, so only its picture can be learnt from. */
+import { readdirSync, readFileSync, renameSync, rmSync } from 'node:fs'
+import { join } from 'node:path'
+import { expect, test } from 'vitest'
+import { settings, startCli } from '../support/cli'
+import { pictureRecipes } from '../support/picture-runs'
+import { numbersOf, openRuns } from '../support/runs'
+
+const { app, recipe, until, ended, resume, filesOf } = await openRuns()
+const recipes = await pictureRecipes(app.folder)
+const features = join(app.home.pictures, 'features')
+const train = async (fields) => ended((await app.call('runs.start', { recipe: fields })).run)
+const encoded = () => readdirSync(features).filter((name) => name.endsWith('.f32'))
+
+test('an estimate counts the encoder, until the pictures have been encoded', async () => {
+  expect((await app.call('runs.estimate', { recipe: recipes.sft })).encoding_seconds).toBeGreaterThan(0)
+  const run = await train({ ...recipes.sft, epochs: 1 })
+  expect(run).toMatchObject({ status: 'finished', data: { pictures: 12 }, recipe: { image_size: 48 } })
+  expect(encoded()).toHaveLength(12)
+  expect((await app.call('runs.estimate', { recipe: recipes.sft })).encoding_seconds).toBeUndefined()
+})
+
+test.each(['dpo', 'kto'])('%s learns which reply goes with which picture', async (method) => {
+  const { status, before, after } = await train({ ...recipes[method], epochs: 20 })
+  expect(status).toBe('finished')
+  expect(after!.loss).toBeLessThan(0.7 * before!.loss)
+})
+
+test.skipIf(process.platform === 'win32')('a killed run resumes bit for bit, with its features deleted', async () => {
+  const fields = { ...recipes.sft, epochs: 40, checkpoint_every: 7 }
+  const unbroken = await train(fields)
+  using host = startCli(app.home.root, ['train', ...settings(fields), '--json'], { ownGroup: true })
+  const { run } = await host.line(({ event }) => event === 'start')
+  await host.line(({ event, step }) => event === 'step' && step >= 9)
+  process.kill(-host.child.pid!, 'SIGKILL')
+  await until(run, ({ status }) => status === 'interrupted')
+  rmSync(features, { recursive: true })
+
+  const colours = recipes.sft.data
+  renameSync(colours, `${colours}-moved`)
+  const failed = await resume(run).finally(() => renameSync(`${colours}-moved`, colours))
+  expect(failed.failure!.message).toMatch(/\d+\.png/)
+
+  const resumed = await resume(run)
+  expect(numbersOf(resumed)).toEqual(numbersOf(unbroken))
+  const [ours, theirs] = [resumed, unbroken].map(({ run, steps }) =>
+    join(filesOf(run).checkpoint(steps), 'adapter.gguf'),
+  )
+  expect(readFileSync(ours!).equals(readFileSync(theirs!))).toBe(true)
+})
+
+test('an image_size without pictures is named as unused', async () => {
+  const { warnings } = await app.call('runs.estimate', { recipe: { ...recipe, image_size: 96 } })
+  expect(warnings).toContain('`image_size` has no effect, since the data has no pictures.')
+})
