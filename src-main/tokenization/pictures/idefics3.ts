@@ -50,13 +50,16 @@ export const idefics3: PictureFormat = {
     const scaled = fitted(picture, longestEdge(settings, imageSize))
     const [rows, columns] = [Math.ceil(scaled.height / size), Math.ceil(scaled.width / size)]
     const [sizes, square] = [[scaled, { width: columns * size, height: rows * size }], { width: size, height: size }]
-    const overview = [`${EDGE}<global-img>`, tile({ sizes: [...sizes, square] }), EDGE]
-    if (rows * columns === 1) return overview
-
+    const whole = tile({ sizes: [...sizes, square] })
+    const overview = [`${EDGE}<global-img>`, whole, EDGE]
+    // llama.cpp shows a grid of one tile as well as the overview, though transformers does not. Their pixels are the
+    // same, so one encoding serves both.
+    const partAt = (row: number, column: number) =>
+      rows * columns === 1 ? whole : tile({ sizes, crop: { ...square, left: column * size, top: row * size } })
     const rowOf = (row: number) =>
       Array.from({ length: columns }, (_, column) => [
         `${EDGE}<row_${row + 1}_col_${column + 1}>`,
-        tile({ sizes, crop: { ...square, left: column * size, top: row * size } }),
+        partAt(row, column),
       ]).flat()
     return [...Array.from({ length: rows }, (_, row) => [...rowOf(row), '\n']).flat(), '\n', ...overview]
   },
