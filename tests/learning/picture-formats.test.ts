@@ -19,8 +19,7 @@ for (const colour of COLOURS)
 describe.runIf(programs).each(TINY_VISION_MODELS)('%s', (name) => {
   let trained: Promise<{ run: string }> | undefined
   async function exported(format: 'gguf-lora' | 'ollama') {
-    // At one tile, llama.cpp would show SmolVLM each picture twice.
-    const settings = { epochs: 30, rank: 8, learning_rate: 0.01, ...(name === 'smolvlm' && { image_size: 96 }) }
+    const settings = { epochs: 30, rank: 8, learning_rate: 0.01 }
     trained ??= train({ model: (await tinyVision(name)).model, data: photos, ...settings })
     const result = await app.call('exports.create', { run: (await trained).run, format })
     expect(result.check).toMatchObject({ pictures: 2, prompts: { checked: 2, matching: 2 } })

@@ -77,7 +77,7 @@ test('a good prompt has solved pictures only if they are few, and the answers ar
   const task = (await readTask(filesOf(run).folder))!
   expect(goodPromptFor(task, 8192, vision)).toMatchObject({ shots: [], instruction: expect.stringContaining('blue') })
   const free = { ...task, labels: undefined }
-  expect(goodPromptFor(free, 8192, vision).pictureTokens).toBe(9 * task.shots.length)
+  expect(goodPromptFor(free, 8192, vision).pictureTokens).toBe(2 * 9 * task.shots.length)
   const { shots, pictureTokens } = goodPromptFor(free, 8192, { ...vision, image_size: 288 })
   expect([shots.length, pictureTokens <= 512]).toEqual([2, true])
 })

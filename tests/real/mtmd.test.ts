@@ -90,9 +90,12 @@ async function withoutInterpolation(vision: Vision, folder: string): Promise<Vis
   return { ...vision, ...(await describeMmproj(path)).mmproj }
 }
 
-describe.each(TINY_VISION_MODELS)('%s', async (name) => {
+const largestSizeOf = async (name: string) => (await readValues(`../vision/${name}.safetensors`)).get('sizes')!.at(-1)!
+const cases = await Promise.all(TINY_VISION_MODELS.map(async (name) => ({ name, size: await largestSizeOf(name) })))
+
+// SmolVLM's default size is a case of its own, since there llama.cpp departs from transformers and repeats the tile.
+describe.each([...cases, { name: 'smolvlm', size: 48 }])('$name at $size pixels', async ({ name, size }) => {
   const { model, vision: mmproj } = await tinyVision(name)
-  const size = (await readValues(`../vision/${name}.safetensors`)).get('sizes')!.at(-1)!
   const vision = { ...mmproj, image_size: size }
 
   test.for(['wide', 'tall', 'tiny'])('a %s picture takes as many tokens', async (shape, context) => {
@@ -112,12 +115,4 @@ describe.each(TINY_VISION_MODELS)('%s', async (name) => {
     }
     expect(replies.size).toBeGreaterThan(1)
   })
-})
-
-test('at one tile, llama.cpp shows SmolVLM that tile twice, as the manual warns', async (context) => {
-  const { model, vision: mmproj } = await tinyVision()
-  const [vision, picture] = [{ ...mmproj, image_size: 48 }, await pictureFromFile(visionFixture('wide.png'))]
-  const theirs = await theirAnswer(folderIn('WHETSTONE_LLAMA_BIN', context), model, vision, picture)
-  // Two markers, nine tokens and a blank line.
-  expect(theirs.tokens - (await ourAnswer(model, vision, picture)).tokens).toBe(12)
 })

@@ -1,6 +1,7 @@
 /**
  * Compares each vision family with transformers and PEFT, from the picture's file to the logits and the gradients.
- * `fixtures/scripts/make_vision.py` recorded their results. A family that has no recording fails here.
+ * `fixtures/scripts/make_vision.py` recorded their results, with each processor changed to lay pictures out as
+ * llama.cpp does. A family that has no recording fails here.
  */
 import { readFileSync } from 'node:fs'
 import { describe, expect, test } from 'vitest'

@@ -17,7 +17,7 @@ export const TINY_VISION_MODELS = readdirSync(visionFixture('.'))
   .filter((name) => name.endsWith('.safetensors'))
   .map((name) => name.replace('.safetensors', ''))
 
-/** A random SmolVLM as a Hugging Face folder. At its default size of 48 pixels, a picture is one tile of 9 tokens. */
+/** A random SmolVLM as a Hugging Face folder. At its default size of 48 pixels, it sees one tile of 9 tokens twice. */
 export const TINY_SMOLVLM = visionFixture('smolvlm')
 
 const scratch = temporaryFolder()

@@ -5,8 +5,7 @@ import { type Picture, picturesIn, type Vision } from '../../contract/picture'
 import { isTileToken } from '../../formats/tile-tokens'
 import { llamaCppTemplate } from '../../tensor/ggml/jinja'
 import { withParsedArguments } from '../../tokenization/chat-format'
-import { pictureFormats } from '../../tokenization/pictures/registry'
-import { imageSizeOf, joinTexts, layOut } from '../../tokenization/pictures/tiles'
+import { joinTexts, layOut } from '../../tokenization/pictures/tiles'
 import { asGiven, reasoningSyntaxOf } from '../../tokenization/reasoning'
 import type { NativeTokenizer } from '../../tokenization/tokenizer'
 import { withCallIds } from '../../tokenization/tool-format'
@@ -82,9 +81,7 @@ function differenceOf(runtime: Runtime, { chat, tokens }: Expected): string | un
     return `Its Jinja engine stops with "${(error as Error).message.trim().split('\n').at(-1)!.slice(0, 200)}".`
   }
   const at = [...tokens, undefined].findIndex((token, index) => token !== served[index])
-  const { vision } = runtime
-  if (at < 0 && (!vision || picturesIn(chat.messages).length === 0)) return undefined
-  if (at < 0) return pictureFormats[vision!.type]!.unlikeLlamaCpp?.(vision!.settings, imageSizeOf(vision!))
+  if (at < 0) return undefined
   const [trained, built] = [tokens, served].map((all) => {
     const pieces = all
       .slice(at, at + QUOTED_TOKENS)

@@ -34,5 +34,7 @@ export function peftCommand(path: string, multimodal: Multimodal | undefined): s
   }
   const whole = load(isOwnCode ? 'AutoModel' : 'AutoModelForImageTextToText')
   const model = `model = peft.PeftModel.from_pretrained(${whole}, ${JSON.stringify(path)})`
-  return vision ? `${model}; processor = ${load('AutoProcessor', processorOf(vision).options)}` : model
+  if (!vision) return model
+  const { options, remedy } = processorOf(vision)
+  return [model, `processor = ${load('AutoProcessor', options)}`, remedy].filter(Boolean).join('; ')
 }

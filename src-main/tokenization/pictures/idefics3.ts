@@ -22,17 +22,26 @@ function fitted({ width, height }: Size, edge: number): Size {
   return width >= height ? { width: edge, height: even(edge / ratio) } : { width: even(edge * ratio), height: edge }
 }
 
+const FEATURES = '{"<image>" * processor.image_seq_len}'
+const TWICE = `f'${EDGE}<row_1_col_1>${FEATURES}\\n\\n${EDGE}<global-img>${FEATURES}${EDGE}'`
+
+/** No option makes transformers' processor repeat a tile, so its two halves are called by themselves. */
+const ONE_TILE = {
+  difference:
+    "At this size transformers' processor shows a picture once, where training showed it twice. " +
+    'Call inputs_of(text, pictures), which the command defines, in its place.',
+  remedy:
+    `inputs_of = lambda text, pictures: {**processor.tokenizer(text.replace("<image>", ${TWICE}), return_tensors="pt"), ` +
+    '**processor.image_processor([[each for each in pictures for _ in range(2)]], return_tensors="pt")}',
+}
+
 export const idefics3: PictureFormat = {
   defaultSize: tileSize,
   header: (settings, imageSize) => ({ 'clip.vision.preproc_image_size': longestEdge(settings, imageSize) }),
-  unlikeLlamaCpp(settings, imageSize) {
-    if (imageSize > tileSize(settings)) return undefined
-    const remedy = `To avoid that, train with an image_size of ${2 * tileSize(settings)}.`
-    return `It shows a picture of one tile twice, where training showed it once, so some answers may differ. ${remedy}`
-  },
   processor: (settings, imageSize) => ({
     options: { size: { longest_edge: longestEdge(settings, imageSize) } },
     placeholder: '<image>',
+    ...(imageSize <= tileSize(settings) && ONE_TILE),
   }),
 
   layOut(picture, settings, imageSize) {

@@ -30,6 +30,8 @@ export interface Processor {
   placeholder: string
   /** What it does differently even so, as a sentence. */
   difference?: string
+  /** A Python statement that follows the loading of `processor`, if `difference` names a way around it. */
+  remedy?: string
 }
 
 export interface PictureFormat {
@@ -41,7 +43,5 @@ export interface PictureFormat {
   header(settings: Vision['settings'], imageSize: number): Record<string, number>
   /** The arguments that llama.cpp's programs need for that, where it reads no size from the header. */
   flags?(settings: Vision['settings'], imageSize: number): string[]
-  /** What llama.cpp does differently whatever its header and flags say, and what to do about it. */
-  unlikeLlamaCpp?(settings: Vision['settings'], imageSize: number): string | undefined
   processor(settings: Vision['settings'], imageSize: number): Processor
 }

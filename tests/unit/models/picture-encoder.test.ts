@@ -1,6 +1,6 @@
 import { cpSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
-import { afterAll, beforeEach, expect, test } from 'vitest'
+import { afterAll, beforeEach, expect, test, vi } from 'vitest'
 import type { Picture, Vision } from '../../../src-main/contract/picture'
 import { GgmlType } from '../../../src-main/formats/ggml-types'
 import { readGguf } from '../../../src-main/formats/gguf'
@@ -15,6 +15,7 @@ import { encodePictures, isEncoded } from '../../../src-main/models/vision/encod
 import { readFeatures } from '../../../src-main/models/vision/features'
 import { describeMmproj } from '../../../src-main/models/vision/mmproj'
 import { planMmproj } from '../../../src-main/models/vision/plan-mmproj'
+import { Graph } from '../../../src-main/tensor/graph'
 import { tilesOf } from '../../../src-main/tokenization/pictures/tiles'
 import { temporaryFolder } from '../../support/app'
 import { portablePath, relativeError, training, tunedPaths } from '../../support/engine'
@@ -71,6 +72,14 @@ test("SmolVLM's size is rounded up to whole tiles, of which it has markers for s
   expect(sized(97)).toEqual(sized(144))
   expect(sized(288)).toHaveLength(6 * 3 + 1)
   expect(() => sized(289)).toThrow('up to 288 pixels')
+})
+
+test('at one tile, SmolVLM sees a picture twice, and it is encoded once', async () => {
+  const [tile, ...rest] = tilesOf(wide, vision)
+  expect(rest).toEqual([tile])
+  using passes = vi.spyOn(Graph.prototype, 'evaluate')
+  await encodePictures([wide], vision, device)
+  expect(passes).toHaveBeenCalledOnce()
 })
 
 test('an F16 file gives nearly the same features, and an older one with swapped names the same', async () => {

@@ -94,7 +94,7 @@ describe('the budget', () => {
     const vision = { path: '', sha256: '', bytes: 0, type: 'idefics3', settings, image_size: 512 }
     const pictures = [{ sha256: 'a'.repeat(64), path: '', width: 100, height: 100 }]
     const row = { messages: [{ ...said('user', 'What?'), pictures }] }
-    // SmolVLM's tile is 0.17 TFLOP, and a token of its training 0.54 GFLOP.
+    // SmolVLM sees this tile twice. Its one encoding is 0.17 TFLOP, and a token of its training 0.54 GFLOP.
     const encoding = encodingCost([row], { parameters: 135e6 }, vision)
     expect(Math.round(encoding)).toBe(322)
     expect(encodingCost([row, row], { parameters: 135e6 }, vision)).toBe(encoding / 2)

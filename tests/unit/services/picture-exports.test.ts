@@ -6,6 +6,7 @@ import { readGguf } from '../../../src-main/formats/gguf'
 import { text } from '../../../src-main/models/convert/plan'
 import { comparePrompts } from '../../../src-main/models/serving/prompt-check'
 import * as exportedMmproj from '../../../src-main/services/exports/mmproj'
+import { peftCommand, processorOf } from '../../../src-main/services/exports/transformers'
 import { ChatFormat } from '../../../src-main/tokenization/chat-format'
 import { openTokenizer } from '../../../src-main/tokenization/tokenizer'
 import { openVocabulary } from '../../../src-main/tokenization/vocabulary'
@@ -81,7 +82,7 @@ test('a run whose pictures and features have gone is still exported, with a warn
   expect(result.command).toContain('size={"longest_edge":96}')
 })
 
-test("the prompt check finds a template that loses a picture, and SmolVLM's tile that llama.cpp shows twice", async () => {
+test('the prompt check finds a template that loses a picture', async () => {
   const messages = [
     { role: 'user' as const, content: 'What?', pictures: [await writePicture(join(app.folder, 'a.png'))] },
   ]
@@ -92,7 +93,18 @@ test("the prompt check finds a template that loses a picture, and SmolVLM's tile
     const expected = { chat: { messages }, tokens: new ChatFormat(vocabulary).prompt({ messages }) }
     return comparePrompts(change(vocabulary.template!), tokenizer, [expected], vision).difference
   }
-  expect(await differenceOf(96)).toBeUndefined()
+  expect([await differenceOf(48), await differenceOf(96)]).toEqual([undefined, undefined])
   expect(await differenceOf(96, (template) => template.replace("message['content']", "'What?'"))).toContain('0 of 1')
-  expect(await differenceOf(48)).toContain('twice')
+})
+
+test("only at one tile does SmolVLM's PEFT export need a way around transformers' processor", () => {
+  const seen = [48, 49].map((image_size) => {
+    const vision = { ...tiny.vision, image_size }
+    const command = peftCommand('adapter', { base: 'base', textModule: undefined, vision })
+    return [command.includes('; inputs_of = '), processorOf(vision).difference]
+  })
+  expect(seen).toEqual([
+    [true, expect.stringContaining('inputs_of(')],
+    [false, undefined],
+  ])
 })
