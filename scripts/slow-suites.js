@@ -28,6 +28,8 @@ const sourcesOfAnyRun = [
   'workers',
 ].map((folder) => `src-main/${folder}`)
 
+const sourcesOfAnyScreen = ['src-main/contract', 'src-main/hosts/web', 'src-main/services', 'src-renderer', 'tests/e2e/support']
+
 /**
  * `files` are the test files and folders that belong wholly to a suite. Other files may hold single tests of it, which ask
  * `skippedSuites`. `sources` are the files and folders whose change makes the suite run.
@@ -49,6 +51,10 @@ export const slowSuites = {
       'src-main/sampling',
       'src-main/services/agents',
     ],
+  },
+  forecasts: {
+    files: ['tests/unit/forecast/runs.test.ts', 'tests/e2e/forecasts.test.ts'],
+    sources: [...sourcesOfAnyRun, ...sourcesOfAnyScreen, 'src-main/forecast', 'src-main/formats', 'src-main/hosts/cli'],
   },
   mpi: {
     files: ['tests/real/ranks.test.ts'],
@@ -84,13 +90,31 @@ export const slowSuites = {
       'tests/support/serving.ts',
     ],
   },
+  pictures: {
+    files: [
+      'tests/e2e/pictures.test.ts',
+      'tests/real/mtmd.test.ts',
+      'tests/recovery/pictures.test.ts',
+      'tests/unit/services/picture-exports.test.ts',
+      'tests/unit/services/picture-prompts.test.ts',
+    ],
+    sources: [
+      ...sourcesOfAnyRun,
+      ...sourcesOfAnyScreen,
+      ...['classification', 'datasets', 'formats', 'sampling', 'tokenization'].map((folder) => `src-main/${folder}`),
+    ],
+  },
   resume: {
     files: ['tests/recovery/resume.test.ts', 'tests/recovery/random-kills.test.ts'],
     sources: [...sourcesOfAnyRun, 'src-main/datasets/batches.ts', 'src-main/forecast', 'src-main/hosts/cli'],
   },
   screens: {
     files: ['tests/e2e/faults'],
-    sources: ['src-main/contract', 'src-main/hosts/web', 'src-main/services', 'src-renderer', 'tests/e2e/support'],
+    sources: sourcesOfAnyScreen,
+  },
+  stages: {
+    files: ['tests/unit/services/stages.test.ts', 'tests/e2e/stages.test.ts'],
+    sources: [...sourcesOfAnyRun, ...sourcesOfAnyScreen],
   },
   vulkan: {
     files: ['tests/real/gpu-operations.test.ts'],

@@ -12,22 +12,22 @@ const prompt = 'How many fingers are held up? Answer with one digit.'
 const mean = (values: number[]) => values.reduce((sum, value) => sum + value, 0) / values.length
 
 test('grpo raises the held-out reward on photos, and sampler and trainer agree', async (context) => {
-  const jobs = join(sharedFolder(context), 'jobs')
+  const photos = join(sharedFolder(context), 'jobs', 'signs_train')
   await using app = openTestApp()
-  const tasksIn = (folder: string, each: number) =>
+  const tasksIn = (from: number, to: number) =>
     writeLines(
       app.folder,
       DIGITS.flatMap((answer) =>
-        readdirSync(join(jobs, folder, answer))
+        readdirSync(join(photos, answer))
           .sort()
-          .slice(0, each)
-          .map((name) => ({ prompt, image: join(jobs, folder, answer, name), answer })),
+          .slice(from, to)
+          .map((name) => ({ prompt, image: join(photos, answer, name), answer })),
       ),
     )
   // The rate falls, so that the last few steps cannot undo what the others have taught.
   const recipe = {
     ...{ method: 'grpo', model: process.env.WHETSTONE_SMOLVLM ?? 'HuggingFaceTB/SmolVLM-256M-Instruct' },
-    ...{ data: tasksIn('signs_train', 12), eval_data: tasksIn('signs_eval', 10), mode: 'sync', max_new_tokens: 6 },
+    ...{ data: tasksIn(0, 12), eval_data: tasksIn(12, 30), mode: 'sync', max_new_tokens: 6 },
     ...{ group_size: 16, batch_size: 80, max_steps: 48, eval_every: 48, learning_rate: 2.5e-4, schedule: 'linear' },
   }
   const { run, status, before, after } = await resultOf(app.home.root, 'train', ...settings(recipe))
@@ -39,7 +39,7 @@ test('grpo raises the held-out reward on photos, and sampler and trainer agree',
   )
 
   expect(status).toBe('finished')
-  // A reply that ignored the photo would earn 0.2. With 50 photos, the standard error is at most 0.07.
+  // A reply that ignored the photo would earn 0.2. With 90 photos, the standard error is at most 0.06.
   expect(after.reward).toBeGreaterThan(Math.max(0.5, before.reward + 0.15))
   expect(gaps.length).toBeGreaterThan(metrics.length / 2)
   expect(mean(gaps)).toBeLessThan(0.02)
