@@ -72,7 +72,7 @@ export interface ChatMessage extends Message {
   images?: string[] | undefined
 }
 
-export interface ChatRequest extends Omit<Input<Calls['chat.reply']>, 'messages'> {
+export interface ChatRequest extends Omit<Input<Calls['chat.reply']>, 'messages' | 'question_from'> {
   /** The conversation so far. */
   messages?: ChatMessage[] | undefined
   /** A message from the user, which follows any `messages`. */

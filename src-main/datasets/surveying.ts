@@ -10,7 +10,7 @@ import { rowReader, type RowSettings, type ShapedRow } from './shapes/row-reader
 export interface RowSource extends DataSource, Pick<RowSettings, 'environment' | 'pictureColumns'> {
   /** Reads a row with a `text` as a document, whatever stands beside it. */
   asText?: boolean
-  /** Leaves a column of pictures unread if the rows can do without it, as when a text model is scored. */
+  /** Leaves a column of pictures unread if the rows can do without it, as for a model that reads only text. */
   textOnly?: boolean
 }
 

@@ -9,7 +9,7 @@ import { Picture } from '../contract/picture'
 import { writeAtomically } from './atomic'
 import { pathOfPicture, pictureFolder } from './picture-folder'
 import { describeOther, pictureKindOf } from './picture-kinds'
-import { RowProblem } from './row-problem'
+import { quoted, RowProblem } from './row-problem'
 import { sha256OfJson } from './sha256'
 
 export const pictureLimits = { bytes: 200_000_000, pixels: 120_000_000 }
@@ -126,7 +126,13 @@ export async function bytesOfPicture(picture: Picture, files?: string): Promise<
   const status = await stat(path).catch(() => undefined)
   const bytes = status?.isFile() && status.size <= pictureLimits.bytes ? await readFile(path) : undefined
   if (bytes && hashOf(bytes) === picture.sha256 && pictureKindOf(bytes)) return bytes
-  const message = `The picture ${path} has ${status ? 'changed' : 'been moved or deleted'} since it was read.`
+  const fate = `has ${status ? 'changed' : 'been moved or deleted'} since it was read.`
+  // A copy in the home is named by a hash, which means nothing to the person.
+  if (/^[\da-f]{64}(\.\w+)?$/.test(basename(path))) {
+    const copy = `Whetstone's copy of ${picture.name ? `the picture ${quoted(picture.name)}` : 'a picture'}`
+    throw new WhetstoneError('not_found', `${copy} ${fate}`, 'Give the picture, or the data that held it, again.')
+  }
+  const message = `The picture ${path} ${fate}`
   throw new WhetstoneError('not_found', message, 'Put it back as it was, or start again with the data as it is now.')
 }
 

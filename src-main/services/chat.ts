@@ -8,6 +8,7 @@ import type { Context } from '../runtime/context'
 import type { Supervisor, WorkerOf } from '../runtime/supervisor'
 import { replyWithTools } from './agents/chat'
 import { replyAboutPictures } from './picture-reply'
+import { currentRun } from './runs/orphans'
 import { resolveTarget, systemPromptOf, type Target } from './targets'
 import { habitsOf } from './tasks/habits'
 import { hasPictures, withEncoder, withQuestion } from './tasks/picture-prompts'
@@ -73,17 +74,17 @@ export function chatHandlers(
 ): Handlers<Pick<Calls, 'chat.reply'>> {
   const writer = new WarmWriter(context.supervisor, idleMilliseconds)
   return {
-    async 'chat.reply'({ target: reference, adapter, tools, ...given }, { signal, report }) {
+    async 'chat.reply'({ target: reference, adapter, tools, question_from, ...given }, { signal, report }) {
       let target = await resolveTarget(context, reference, { signal }, adapter)
       const raw = given.raw ?? isRawText(target.run?.recipe.method)
-      let { messages } = given
-      if (hasPictures(given)) {
-        target = await withEncoder(context, target, { signal, report: () => {}, raw })
-        messages = withQuestion(messages, (await habitsOf(context, target.run)).question)
-      }
       const content = given.raw ? undefined : systemPromptOf(target.run)
-      const opening = content && messages[0]!.role !== 'system' ? [{ role: 'system' as const, content }] : []
-      const request = { ...given, messages: [...opening, ...messages] }
+      const opening = content && given.messages[0]!.role !== 'system' ? [{ role: 'system' as const, content }] : []
+      const request = { ...given, messages: [...opening, ...given.messages] }
+      if (hasPictures(request)) {
+        target = await withEncoder(context, target, { signal, report: () => {}, raw })
+        const asker = question_from === undefined ? target.run : currentRun(context, question_from)
+        request.messages = withQuestion(request.messages, (await habitsOf(context, asker)).question)
+      }
       if (tools) return replyWithTools(context, target, request, { signal, report })
       const input = () => ({
         ...request,

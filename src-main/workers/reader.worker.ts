@@ -29,6 +29,7 @@ type Options = Reading & {
   method?: Method | undefined
   environment?: string
   trained_columns?: TaskColumns | undefined
+  text_only?: boolean | undefined
 }
 
 /** Progress is throttled, since a file that is read in small chunks would report far too often. */
@@ -55,6 +56,7 @@ function source(path: string, reading: Options, call: Call): RowSource {
     environment,
     trainedColumns,
     asText: isRawText(method),
+    textOnly: reading.text_only ?? false,
     signal,
     onBytes,
   }
@@ -127,7 +129,7 @@ serve(readerCalls, {
       tokenize({
         encoder: encoder!,
         method: input.method,
-        data: { ...source(input.data, input, call), asTasks: false, textOnly: !input.asks && !wasShownPictures(input) },
+        data: { ...source(input.data, input, call), asTasks: false, ...(!input.asks && { textOnly: !wasShownPictures(input) }) },
         evalData: heldOutSource(input, call),
         evalFraction: input.eval_fraction,
         maxLength: input.max_length,

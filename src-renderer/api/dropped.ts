@@ -92,7 +92,9 @@ async function locateFolder(items: Dropped[], options: TaskOptions): Promise<str
  */
 export async function locateDropped(items: Dropped[], options: TaskOptions): Promise<Located> {
   const sheets = items.filter(isSheet)
-  if (sheets.length === 0) return { name: nameOf(items), path: await locateFolder(items, options) }
+  // Notes that were selected along with folders are no sheet. The host decides what the whole of it holds.
+  const areNotes = items.some(({ walk }) => walk) && sheets.every(({ file }) => /\.(md|txt)$/i.test(file.name))
+  if (sheets.length === 0 || areNotes) return { name: nameOf(items), path: await locateFolder(items, options) }
   const root =
     !desktop && sheets.length < items.length ? await uploadFolder(nameOf(items), filesOf(items, ''), options) : null
   const paths = []

@@ -110,6 +110,15 @@ describe('chat', () => {
     expect(await client.chat({ ...wild, prompt: 'Say more.' })).not.toEqual(usual)
   })
 
+  test("asks the original model the run's question too", async () => {
+    const wild = { target: model, temperature: 1, seed: 1, max_tokens: 20 }
+    const ask = (content: string, question_from?: string) =>
+      app.call('chat.reply', { ...wild, question_from, messages: [{ role: 'user', content, pictures: [red] }] })
+    const asked = await ask(QUESTION)
+    expect(await ask('', run)).toEqual(asked)
+    expect(await ask('')).not.toEqual(asked)
+  })
+
   test('`compare` scores the held-out pictures, and names them', async () => {
     const { stdout } = await runCli(app.home.root, ['compare', run])
     expect(stdout).toMatch(/> \[.*3\.png\] Which colour\?/)

@@ -18,7 +18,9 @@ import { predictingCalls } from './predicting'
 export const PictureFile = z.object({ sheet: z.string(), reference: z.string(), path: z.string() })
 export type PictureFile = z.infer<typeof PictureFile>
 
-const seeing = { vision: TemplateSettings.shape.vision }
+/** Leaves a column of pictures unread if the rows can do without it, for a model that has proved to read only text. */
+const text_only = z.boolean().optional()
+const seeing = { vision: TemplateSettings.shape.vision, text_only }
 
 /** The calls of the worker that reads and tokenizes data. In all of them, `model` is the path of a GGUF file. */
 export const readerCalls = {
@@ -70,6 +72,7 @@ export const readerCalls = {
       model: z.string(),
       ...TemplateSettings.shape,
       ...Reading.shape,
+      text_only,
       /** Whether an open question about the columns is a failure. */
       asks: z.boolean().default(false),
       train_out: z.string(),

@@ -32,7 +32,7 @@ const picture: Suspicion = ({ path, hasMedia }) =>
   hasMedia
     ? {
         may_be: 'picture',
-        text: `${quoted(path)} seems to hold pictures or other media that will not be read. Pictures must be beside the sheet, or be mapped as its image. Do the rows make sense without them?`,
+        text: `${quoted(path)} seems to hold pictures or other media that will not be read. Pictures need a model that reads them, and must be beside the sheet or be mapped as its image. Do the rows make sense without them?`,
         answers: [],
         leaveOut: 'Yes, train on the text alone',
       }

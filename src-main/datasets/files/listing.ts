@@ -4,9 +4,9 @@ import { basename, join, relative } from 'node:path'
 import { WhetstoneError } from '../../contract/errors'
 import { isPictureName } from '../../contract/picture'
 import { limits } from '../limits'
-import { walkPictures } from './class-folders'
 import { isHeldOut, isTraining, someNames, sortNaturally, tooManyFiles } from './file-names'
 import { CHOOSE_FOLDER_HINT, fileFormats } from './formats'
+import { holdsPictures } from './holds-pictures'
 import { listStoredFiles } from './stored-folder'
 
 /** Matches a file name that has an extension of one of the `formats`, gzipped or not. */
@@ -39,13 +39,6 @@ export function chooseAmong(paths: string[]): { chosen: string[]; left: string[]
   const chosen = (candidates === tables ? others.length > 0 : others.some(isTraining)) ? others : candidates
   const kept = new Set(chosen)
   return { chosen: sortNaturally(chosen), left: sortNaturally(paths.filter((path) => !kept.has(path))) }
-}
-
-/** Whether a folder's pictures are its data. Tables come first, and pictures among Markdown only illustrate it. */
-async function holdsPictures(path: string, dataFiles: string[]): Promise<boolean> {
-  if (!dataFiles.every((name) => /\.txt$/i.test(name))) return false
-  const { pictures } = await walkPictures(path)
-  return pictures.length > MIN_DOCUMENTS_PER_TABLE * dataFiles.length
 }
 
 /** Returns `path` itself if it is a file or a folder of pictures, or else the data files under that folder. */

@@ -19,7 +19,7 @@ export class PictureLoader {
   private readonly addresses = new Set<string>()
 
   constructor(
-    private readonly source: Pick<DataSource, 'signal' | 'onNote' | 'onPictureFile' | 'onAddresses' | 'ignore'>,
+    private readonly source: Pick<DataSource, 'signal' | 'onNote' | 'onPictureFile' | 'onAddresses' | 'ignore' | 'map'>,
   ) {}
 
   /** Returns the problem of the first picture that has one. The rest are still read, to find all their addresses. */
@@ -70,8 +70,9 @@ export class PictureLoader {
   /** Asks about the addresses that were met, once every row has been read. `columns` are those that gave pictures. */
   async finish(columns: string[]): Promise<void> {
     if (this.addresses.size === 0) return
-    const { onAddresses, ignore = [] } = this.source
-    const withoutThem = columns.length > 0 ? [...ignore, ...columns] : undefined
+    const { onAddresses, ignore = [], map } = this.source
+    // A column that is mapped is read even if it is ignored.
+    const withoutThem = columns.length > 0 && map?.image === undefined ? [...ignore, ...columns] : undefined
     const question = await askToFetch([...this.addresses], columns[0] ?? 'messages', withoutThem)
     if (!onAddresses) throw unsettled([question])
     onAddresses(question)

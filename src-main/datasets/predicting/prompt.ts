@@ -1,13 +1,13 @@
 /** Makes a row's prompt from the parts that training's shapes use, so that the model is asked as it was taught. */
-import type { PromptReading } from '../../contract/calls/predictions'
 import { type Message, trainedReplies } from '../../contract/dataset'
 import { PICTURE_MARK } from '../../contract/picture'
 import type { Prompt } from '../../contract/task'
+import type { PromptSource } from '../../contract/workers/predicting'
 import { quoted, RowProblem } from '../../formats/row-problem'
 import { clean, withSystemPrompt } from '../cleaning'
 import type { Cells } from '../files/format'
 import { type Cell, isBlank, Reads } from '../shapes/cell'
-import { meaningOf } from '../shapes/columns'
+import { ignoredBy, meaningOf } from '../shapes/columns'
 import { conversation, userMessage } from '../shapes/conversation'
 import { historyOf } from '../shapes/history'
 import { joined } from '../shapes/mapped'
@@ -37,8 +37,8 @@ function messagesFrom(parts: Cell[], others: Cell[]) {
 }
 
 /** Throws a `RowProblem` if the row has no prompt. Its pictures have yet to be loaded. */
-export function promptIn(row: Cells, columns: PromptColumns, { clean: steps = [], system }: PromptReading): Prompt {
-  const reads = new Reads(row, () => false)
+export function promptIn(row: Cells, columns: PromptColumns, { clean: steps = [], system, ignore }: Pick<PromptSource, 'clean' | 'system' | 'ignore'>): Prompt {
+  const reads = new Reads(row, ignoredBy(ignore))
   const cells = reads.columns
   const find = (keys: ColumnKey[] = []) =>
     keys.flatMap(({ name, earlier }) => cells.filter(({ column }) => column === name)[earlier] ?? [])

@@ -50,9 +50,9 @@ export function datasetHandlers(context: Context): Handlers<DatasetCalls> {
     call: Call,
     work: (reader: WorkerOf<'reader'>, input: Input & { vision?: Vision | undefined }) => Promise<Result>,
   ): Promise<Result> {
-    async function read(model?: Model): Promise<Result> {
+    async function read(model?: Model, text_only = false): Promise<Result> {
       await using reader = context.supervisor.start('reader')
-      return await work(reader, model ? { ...input, model: model.path, vision: visionOf(model, input) } : input)
+      return await work(reader, model ? { ...input, model: model.path, vision: visionOf(model, input), text_only } : input)
     }
     if (input.model === undefined) return read()
     return withMmprojIfNeeded(context, await resolveModel(context, input.model, call), call, read)

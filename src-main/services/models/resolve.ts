@@ -80,25 +80,35 @@ export async function requireMmproj(context: Context, model: Model, options: Mod
   )
 }
 
-/** Does work on data that may prove to have pictures. If it does and the model lacks an mmproj, it tries again with one. */
+const lacksMmproj = (error: unknown) => toFailure(error).code === 'no_mmproj'
+
+/**
+ * Does work on data that may prove to have pictures. If it does and the model lacks an mmproj, it tries again with one.
+ * If the model has never had one, it tries with `textOnly`, which asks whether the rows make sense without pictures.
+ */
 export async function withMmprojIfNeeded<Result>(
   context: Context,
   model: Model,
   options: ModelOptions,
-  work: (model: Model) => Promise<Result>,
+  work: (model: Model, textOnly: boolean) => Promise<Result>,
 ): Promise<Result> {
   try {
-    return await work(model)
+    return await work(model, false)
   } catch (error) {
-    if (model.mmproj || toFailure(error).code !== 'no_mmproj') throw error
-    return work(await requireMmproj(context, model, options).catch(orWithoutPictures))
+    if (model.mmproj || !lacksMmproj(error)) throw error
   }
-}
-
-function orWithoutPictures(error: unknown): never {
-  if (!(error instanceof WhetstoneError && error.code === 'no_mmproj')) throw error
-  const hint = `${error.hint} If the rows make sense without their column of pictures, leave it out with \`ignore\`.`
-  throw new WhetstoneError(error.code, error.message, hint)
+  const seeing = await requireMmproj(context, model, options).catch((error: unknown) => {
+    if (error instanceof WhetstoneError && lacksMmproj(error)) return error
+    throw error
+  })
+  if (!(seeing instanceof WhetstoneError)) return work(seeing, false)
+  try {
+    if (!model.mmproj_note) return await work(model, true)
+  } catch (error) {
+    if (!lacksMmproj(error)) throw error
+  }
+  const hint = `${seeing.hint} If the rows make sense without their column of pictures, leave it out with \`ignore\`.`
+  throw new WhetstoneError(seeing.code, seeing.message, hint)
 }
 
 /** A model that is new to the library gets its mmproj. Any other has its mmproj checked. */

@@ -132,6 +132,8 @@ export async function inspectRows(
 interface TokenizeOptions {
   /** True if the data is to be trained on. An open question about its columns is then a failure. */
   asks?: boolean
+  /** Asks about a column of pictures that the rows can do without, in place of reading it. */
+  textOnly?: boolean
   /** Puts all of `recipe.data` in the file of held-out rows. */
   everyRow?: boolean
   /** When a run is scored on `recipe.data`, the columns that it was trained by. */
@@ -147,7 +149,7 @@ export async function tokenize(
   model: Model,
   folder: string,
   { signal, report }: CallContext<Progress>,
-  { asks = false, everyRow = false, trainedColumns, settings = {} }: TokenizeOptions = {},
+  { asks = false, textOnly = false, everyRow = false, trainedColumns, settings = {} }: TokenizeOptions = {},
 ): Promise<Prepared> {
   const { trained_at: created_at = new Date().toISOString(), legacy_prompts } = settings
   const { method, data, eval_data, eval_fraction, max_length, seed } = recipe
@@ -177,6 +179,7 @@ export async function tokenize(
       vision: visionOf(model, recipe),
       model: model.path,
       asks,
+      text_only: textOnly,
       train_out: files.train,
       eval_out: files.eval,
       variations_out: asks && recipe.augment ? files.variations : undefined,

@@ -108,7 +108,8 @@ export class Conversation extends Store<{ turns: Turn[]; busy: boolean } & ChatS
         // A model trained on raw text has not learnt to chat, so send only the latest prompt, as text to continue.
         const raw = isRawText(run.recipe.method)
         const messages = raw ? history(turns.slice(-1), side, '') : history(turns, side, system)
-        const reply = await call('chat.reply', { target, messages, temperature, raw, tools }, { signal, onUpdate })
+        const request = { target, messages, temperature, raw, tools, question_from: run.run }
+        const reply = await call('chat.reply', request, { signal, onUpdate })
         this.show(side, { text: reply.text, exchanges, state: reply.stopped ? 'complete' : 'truncated' })
       } catch (error) {
         this.show(side, { text, exchanges, state: 'truncated', failure: signal.aborted ? undefined : toFailure(error) })

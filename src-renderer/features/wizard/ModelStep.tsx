@@ -1,16 +1,14 @@
 import type { Dataset } from '@contract/dataset'
 import type { Model } from '@contract/model'
 import type { Run } from '@contract/run'
-import { choosePath } from '../../api/files'
 import { Button } from '../../components/Button'
-import { Notice } from '../../components/Notice'
 import { PageHeader, Section } from '../../components/Page'
-import { addMmproj, addModel } from '../models/adding'
+import { addModel } from '../models/adding'
 import { AddingView, ModelSources } from '../models/ModelSources'
 import { ModelSummary } from '../models/ModelSummary'
-import { whyTextOnly } from '../models/text-only'
 import { EarlierStage } from './EarlierStage'
 import { StepFooter } from './StepFooter'
+import { TextOnly } from './TextOnly'
 import { TimeBudget } from './TimeBudget'
 import { updateDraft } from './draft'
 
@@ -45,16 +43,6 @@ function ModelList({ title, models, chosen, onChoose }: ModelListProps) {
   )
 }
 
-function TextOnly({ model }: { model: Model }) {
-  const [reason, advice] = whyTextOnly(model)
-  const findMmproj = () => void choosePath('model').then((path) => path && addMmproj(model, path))
-  return (
-    <Notice tone="warning" title={reason} detail={advice}>
-      <Button onClick={findMmproj}>I have its mmproj file…</Button>
-    </Notice>
-  )
-}
-
 interface ModelStepProps {
   model: Model | undefined
   models: Model[]
@@ -85,7 +73,7 @@ export function ModelStep({ model, models, earlier, dataset, forPictures }: Mode
       <AddingView onAdded={choose} />
       {!earlier && (
         <>
-          {model && !suits(model) && <TextOnly model={model} />}
+          {model && !suits(model) && <TextOnly key={model.id} model={model} dataset={dataset} />}
           <ModelList title="Your models" models={models.filter(suits)} chosen={model} onChoose={choose} />
           <ModelSources models={models} forPictures={forPictures} onAdded={choose} />
           <ModelList

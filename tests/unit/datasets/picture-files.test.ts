@@ -1,6 +1,6 @@
 /** Checking one picture, and fetching those at addresses from a server of the test's own. */
 import { once } from 'node:events'
-import { readFileSync } from 'node:fs'
+import { readFileSync, rmSync } from 'node:fs'
 import { createServer } from 'node:http'
 import type { AddressInfo } from 'node:net'
 import CRC32 from 'crc-32'
@@ -58,6 +58,12 @@ test('a file that has changed since it was checked is not used', async () => {
   const picture = await pictureFromFile(file('changing.png', await drawn().png().toBuffer()))
   file('changing.png', await drawn().flip().png().toBuffer())
   await expect(bytesOfPicture(picture)).rejects.toThrow('has changed since it was read')
+})
+
+test('a copy that has gone from the home is called by its name, and not by its hash', async () => {
+  const picture = await pictureFromBytes(await drawn().flop().negate().png().toBuffer(), 'pasted.png')
+  rmSync(picture.path)
+  await expect(bytesOfPicture(picture)).rejects.toThrow('copy of the picture "pasted.png" has been moved or deleted')
 })
 
 async function serve(bytes: Buffer, elsewhere = '') {

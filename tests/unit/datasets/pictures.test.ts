@@ -14,6 +14,7 @@ import type { RowSource } from '../../../src-main/datasets/survey'
 import { TaskTally } from '../../../src-main/datasets/task/tally'
 import { readTasks } from '../../../src-main/datasets/tasks'
 import { openTestApp } from '../../support/app'
+import { tinyModel } from '../../support/models'
 import { tinyVision } from '../../support/vision'
 import { jsonLines } from './reading'
 import { scratchFiles } from './scratch'
@@ -104,10 +105,34 @@ describe('folders by class', () => {
     expect(await read(path)).toEqual(labels.map((label, at) => asked(at + 1, label)))
   })
 
+  const sorted = { 'cat/a.png': 1, 'dog/b.png': 2 }
+  test.each([
+    ['README.md', 'Pets'],
+    ['about.md', '# Pets'],
+    ['notes.txt', 'Taken in May'],
+    ['labels.csv', 'id,label\n0,cat\n1,dog'],
+    ['class_names.json', '["cat", "dog"]'],
+  ])('are read in place of %s, which is named', async (name, content) => {
+    const path = folder({ ...sorted, [name]: content })
+    expect(await read(path)).toEqual([asked(1, 'cat'), asked(2, 'dog')])
+    expect((await inspect({ path })).notes).toEqual([says(`are not read: ${name}.`)])
+  })
+
+  test.each([
+    ['labels.csv', 'file,label\ncat/a.png,tabby\ndog/b.png,pug', asked(1, 'tabby')],
+    ['labels.csv', 'id,label\na,tabby\nb,pug', asked(1, 'tabby')],
+    ['rows.csv', 'prompt,answer\nWho?,Bo', 'Who? | Bo'],
+    ['guide.md', '![A cat](cat/a.png)', '![A cat](cat/a.png)'],
+  ])('give way to %s with %j', async (name, content, line) => {
+    expect((await read(folder({ ...sorted, [name]: content })))[0]).toBe(line)
+  })
+
   test('are needed, and documents with illustrations stay documents', async () => {
     await expect(read(folder({ 'a.png': 1 }))).rejects.toMatchObject({ hint: says('one subfolder for each class') })
     const pictures = Object.fromEntries([...'abcdefgh'].map((name) => [`img/${name}/1.png`, 1]))
     expect(await read(folder({ 'guide.md': '# Guide', ...pictures }))).toEqual(['# Guide'])
+    const scans = Object.fromEntries([...'abcdefgh'].map((name) => [`${name}.png`, 1]))
+    expect((await read(folder({ 'book.txt': 'It rained. '.repeat(2000), ...scans })))[0]).toContain('It rained.')
   })
 })
 
@@ -241,8 +266,8 @@ describe('a picture counts by its content', () => {
 })
 
 test('predictions are made for a folder, and for a sheet only if the run was trained on pictures', async () => {
-  async function predict(data: string, trained: object) {
-    const request = { data, trained, sees: true, prompts: file('prompts.jsonl'), out: file('out.csv') }
+  async function predict(data: string, trained: object, ignore?: string[]) {
+    const request = { data, trained, ignore, sees: true, prompts: file('prompts.jsonl'), out: file('out.csv') }
     const { table } = await listPrompts(request, {})
     const lines = readFileSync(request.prompts, 'utf8').trim().split('\n')
     const texts = lines.flatMap((line) => JSON.parse(line).messages?.map(textOf) ?? [])
@@ -257,6 +282,9 @@ test('predictions are made for a folder, and for a sheet only if the run was tra
   expect((await predict(sheet, classes))[1]).toBe('a.png,Who?,[1],1')
   expect((await predict(sheet, { ...classes, prompt: ['question'] }))[1]).toBe('a.png,Who?,[1]Who?,1')
   expect((await predict(sheet, { prompt: ['question'], answer: ['label'] }))[1]).toBe('a.png,Who?,Who?,1')
+  const marked = `${folder({ 'rows.csv': 'image,question\na.png,<image>Who?', 'a.png': 1 })}/rows.csv`
+  const onText = await predict(marked, { prompt: ['question'], answer: ['label'] }, ['image'])
+  expect(onText[1]).toBe('a.png,<image>Who?,<image>Who?,1')
 })
 
 test('a model counts the tokens of pictures at the size that is given, and one that reads only text says so', async () => {
@@ -269,6 +297,19 @@ test('a model counts the tokens of pictures at the size that is given, and one t
   await using other = openTestApp()
   const failure = { code: 'no_mmproj', hint: says('`ignore`') }
   await expect(other.call('datasets.inspect', { path, model: alone })).rejects.toMatchObject(failure)
+})
+
+test('a model that reads only text asks about a column of pictures that the rows can do without', async () => {
+  const rows = [1, 2, 3].map((at) => ({ image: 'a.png', ask: `Q${at}`, said: `A${at}` }))
+  const data = `${folder({ 'rows.jsonl': rows, 'a.png': 1 })}/rows.jsonl`
+  const [model, map] = [await tinyModel(), { prompt: 'ask', answer: 'said' }]
+  await using app = openTestApp()
+  const questions = [{ may_be: 'picture', answers: [{ reading: { ignore: ['image'] } }] }]
+  expect(await app.call('datasets.inspect', { path: data, map, model })).toMatchObject({ usable: 3, questions })
+  const estimate = app.call('runs.estimate', { recipe: { data, map, model } })
+  await expect(estimate).rejects.toMatchObject({ code: 'bad_data', questions })
+  const answered = await app.call('datasets.inspect', { path: data, map, model, ignore: ['image'] })
+  expect([answered.usable, answered.questions, answered.pictures]).toEqual([3, [], undefined])
 })
 
 test('a corrected copy, and a dataset in the home, hold their pictures, and no output replaces one', async () => {

@@ -56,8 +56,8 @@ async function prepareRows(
     checkKind({ path: parsed.data }, inspection.kind, parsed.method)
   }
   const base = await resolveBaseModel(context, parsed, fields, folder, call)
-  const { model, ...tokenized } = await withMmprojIfNeeded(context, base, call, async (model) => {
-    const prepared = await tokenize(context, parsed, model, folder, call, { asks: true })
+  const { model, ...tokenized } = await withMmprojIfNeeded(context, base, call, async (model, textOnly) => {
+    const prepared = await tokenize(context, parsed, model, folder, call, { asks: true, textOnly })
     return { ...withPictureSize(checkPrepared(prepared), model), model }
   })
   const task = tokenized.task?.kind ?? null
