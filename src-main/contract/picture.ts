@@ -55,6 +55,10 @@ export const picturesIn = (messages: readonly Illustrated[]) => messages.flatMap
 /** The text of a message that has pictures, as it is shown without them. */
 export const withoutPictureMarks = (content: string) => content.replaceAll(PICTURE_MARK, '').trim()
 
+/** The text that asks `question` about `count` pictures. Unless it has a mark for each, the pictures come first. */
+export const questionAbout = (question: string, count: number) =>
+  question.split(PICTURE_MARK).length - 1 === count ? question : withoutPictureMarks(question)
+
 /** What is shown of a prompt: the text of its last message, and the pictures of all its messages. */
 export function shownPrompt(messages: readonly Illustrated[]): { prompt: string; pictures?: Picture[] } {
   const [{ content }, pictures] = [messages.at(-1)!, picturesIn(messages)]

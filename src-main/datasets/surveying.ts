@@ -7,7 +7,7 @@ import { ignoredBy } from './shapes/columns'
 import { rowReader, type RowSettings, type ShapedRow } from './shapes/row-reader'
 
 /** A data source, and what the method that it is read for says about its rows. */
-export interface RowSource extends DataSource, Pick<RowSettings, 'environment' | 'pictureColumns'> {
+export interface RowSource extends DataSource, Pick<RowSettings, 'environment' | 'pictureColumns' | 'pictureQuestion'> {
   /** Reads a row with a `text` as a document, whatever stands beside it. */
   asText?: boolean
   /** Leaves a column of pictures unread if the rows can do without it, as for a model that reads only text. */

@@ -14,7 +14,6 @@ import { hasFeatures } from '../models/vision/features'
 import { Device } from '../tensor/device'
 import { quietenLog } from '../tensor/ggml/llama-log'
 import { ChatFormat } from '../tokenization/chat-format'
-import { tilesOf } from '../tokenization/pictures/tiles'
 import { plainCall, withPlainTools } from '../tokenization/plain-tools'
 import { openVocabulary } from '../tokenization/vocabulary'
 import { Context } from './context'
@@ -68,8 +67,6 @@ export class Actor implements Disposable {
         const refused = `Its prompt is over the ${Math.max(0, maxPromptTokens)} tokens that \`max_length\` leaves beside \`max_new_tokens\`.`
         return { refused, tooLong: true }
       }
-      if (!this.showsAll(prompt, messages))
-        return { refused: "It has a picture in a message that the model's chat template leaves out.", tooLong: false }
       const framing = framingAfter(format, prompt)
       const grammar = !settings.grammar
         ? undefined
@@ -114,12 +111,6 @@ export class Actor implements Disposable {
   private prompt(messages: Message[], { tools }: ActionRequest): number[] {
     const chat = { messages, ...(tools?.length && { tools: tools as never[] }) }
     return this.format.prompt(this.format.ownCall ? chat : withPlainTools(chat))
-  }
-
-  /** Whether the prompt holds every tile of the conversation. A template may leave a whole message out. */
-  private showsAll(prompt: number[], messages: Message[]): boolean {
-    const shown = new Set(tilesIn(prompt).map(({ name }) => name))
-    return picturesIn(messages).every((each) => tilesOf(each, this.vision!).every(({ name }) => shown.has(name)))
   }
 
   /** The encoder has a device only while it runs, so that its working memory is free while replies are sampled. */

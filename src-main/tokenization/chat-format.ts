@@ -104,7 +104,10 @@ export class ChatFormat {
 
   /** Tokenizes a conversation, followed by the generation prompt for the assistant's next reply. */
   prompt(chat: ChatRow): number[] {
-    return this.tokenizePrompt(this.templateFor(chat).prompt(this.prepare(chat)), this.contextLength)
+    const prepared = this.prepare(chat)
+    const rendered = this.templateFor(chat).prompt(prepared)
+    this.text.checkPicturesShown(prepared.messages, rendered)
+    return this.tokenizePrompt(rendered, this.contextLength)
   }
 
   /** Renders the prompt as text. Tools are written as they are for an agent: in plain text unless `ownCall` is set. */
@@ -126,6 +129,7 @@ export class ChatFormat {
     for (const index of trainedReplies(messages).filter((index) => index >= firstTrained)) {
       const answered = { messages: messages.slice(0, index + 1), tools }
       const promptText = this.templateFor(row).prompt({ messages: messages.slice(0, index), tools })
+      this.text.checkPicturesShown(answered.messages, promptText)
       const prompt = this.tokenizePrompt(promptText, limit)
       encoded.truncated ||= prompt.length >= limit
       if (prompt.length >= limit) break

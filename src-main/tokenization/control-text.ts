@@ -6,6 +6,7 @@ import type { Message } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
 import { partsOf } from '../contract/picture'
 import { escapeRegExp } from '../formats/regexp'
+import { RowProblem } from '../formats/row-problem'
 import { joinTexts, layOut } from './pictures/tiles'
 import type { ControlToken, Vocabulary } from './vocabulary'
 
@@ -53,6 +54,14 @@ export class ControlText {
       typeof part === 'string' ? part : `${open}${part.sha256} ${part.width} ${part.height}${close}`,
     )
     return { ...message, content: parts.join('') }
+  }
+
+  /** Throws unless `rendered` has every picture that `placePictures` wrote into the messages. */
+  checkPicturesShown(messages: Message[], rendered: string): void {
+    if (!this.vocabulary.vision) return
+    const placed = messages.flatMap(({ content }) => content.match(new RegExp(placeholder, 'g')) ?? [])
+    if (!placed.every((picture) => rendered.includes(picture)))
+      throw new RowProblem("It has a picture in a message that the model's chat template leaves out.")
   }
 
   firstControl(rendered: string): ControlToken | undefined {

@@ -13,9 +13,12 @@ const ACTIVATION_FRACTION = 0.6
 const stateBytes = ({ spec }: LanguageModel, recipe: Recipe) => BYTES_FOR_EACH_PARAMETER * trainedCount(spec, recipe)
 const limitBytes = ({ max_memory_mb = Infinity }: Recipe) => max_memory_mb * 2 ** 20
 
+/** The memory of the processes and of the model's weights. */
+export const loadedBytes = (model: LanguageModel) => (model.device.isCpu ? PROCESS_BYTES : 0) + model.weightBytes
+
 /** Returns the memory that a run needs apart from activations: the processes, the weights and the training state. */
 export function fixedBytes(model: LanguageModel, recipe: Recipe): number {
-  return (model.device.isCpu ? PROCESS_BYTES : 0) + model.weightBytes + stateBytes(model, recipe)
+  return loadedBytes(model) + stateBytes(model, recipe)
 }
 
 /** Sets the activation budget, which decides the micro-batch size and how many layers use activation checkpointing. */

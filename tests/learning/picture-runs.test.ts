@@ -47,8 +47,11 @@ test('results and samples keep their pictures', async () => {
 test("`eval` asks a folder the run's question, and a judge is said not to see", async () => {
   const sorted = await writePicture(at('sorted/blue/a.png'), { colour: 'blue' })
   await writePicture(at('sorted/red/b.png'))
-  const { metrics } = await client.evaluate({ target: run, data: at('sorted'), out: at('scored.json') })
+  const { metrics, loss } = await client.evaluate({ target: run, data: at('sorted'), out: at('scored.json') })
   expect(metrics!.accuracy).toBe(1)
+  const lines = ['image,question,answer', `sorted/blue/a.png,${QUESTION},blue`, `sorted/red/b.png,${QUESTION},red`]
+  writeFileSync(at('asked.csv'), lines.join('\n'))
+  expect(await client.evaluate({ target: run, data: at('asked.csv'), metrics: [] })).toMatchObject({ loss })
   const row = { image: expect.stringContaining('a.png'), prompt: QUESTION, reply: 'blue' }
   expect(JSON.parse(readFileSync(at('scored.json'), 'utf8'))).toContainEqual(expect.objectContaining(row))
 

@@ -87,6 +87,8 @@ export const readerCalls = {
       schema: JsonSchema.optional(),
       /** When `data` is a file to score a run on, the columns that the run was trained by. */
       trained_columns: TaskColumns.optional(),
+      /** And what that run's rows usually asked about their pictures. */
+      picture_question: z.string().optional(),
       /** The keys of the prompts to hold out, in place of a share of the rows. */
       held_out_keys: z.array(z.number()).optional(),
     }),

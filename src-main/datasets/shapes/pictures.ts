@@ -1,6 +1,6 @@
 /** Puts the pictures of a row's columns into its messages, at the places that the row marks. */
 import { type DataRow, type Message, picturesOfRow } from '../../contract/dataset'
-import { fromParts, partsOf, type Picture, PICTURE_MARK, PICTURE_QUESTION } from '../../contract/picture'
+import { fromParts, partsOf, type Picture, PICTURE_MARK, PICTURE_QUESTION, questionAbout } from '../../contract/picture'
 import { quoted, RowProblem } from '../../formats/row-problem'
 import { mapMessages } from '../cleaning'
 import { limits } from '../limits'
@@ -65,6 +65,15 @@ export function withQuestion(cells: Cell[], picture: Cell, system = ''): Cell[] 
     asking,
   )
   return [...cells.filter((cell) => !asking.includes(cell)), question]
+}
+
+/** Asks `question` in the place of the one that `withQuestion` gave the row. */
+export function askedInstead(row: DataRow, question: string): DataRow {
+  function ask({ pictures, ...message }: Message): Message {
+    if (!pictures) return message
+    return { ...message, ...fromParts(partsOf({ content: questionAbout(question, pictures.length), pictures })) }
+  }
+  return mapMessages(row, (messages, isStart) => (isStart ? messages.map(ask) : messages))
 }
 
 function withParts(message: Message, change: (part: string | Picture) => (string | Picture)[]): Message {

@@ -11,7 +11,7 @@ import { type Cell, Reads, type Unread } from './cell'
 import { findCell, ignoredBy, type Meaning, meaningOf, textOf, UnclearColumns } from './columns'
 import { type Chosen, chosenCells, columnLocator, joined, undisplaced } from './mapped'
 import { findKey, findOptions, type Numbering, Options } from './options'
-import { pictureCells, withPictures, withQuestion } from './pictures'
+import { askedInstead, pictureCells, withPictures, withQuestion } from './pictures'
 import { columnsRead } from './read-columns'
 import { detected } from './shapes'
 import { anyTask } from './tasks'
@@ -22,6 +22,8 @@ export interface RowSettings extends Pick<Reading, 'map' | 'ignore' | 'good_labe
   pictureColumns?: string[] | undefined
   /** Whether the file's first rows have such a column. A row that lacks it must then mark no place for a picture. */
   hasPictures?: boolean | undefined
+  /** What is asked about pictures that have no prompt, if not the default. A run is scored on the one that it learnt. */
+  pictureQuestion?: string | undefined
   asTasks?: boolean
   /** The environment that tasks are for. Without it, a column counts as used if any built-in environment reads it. */
   environment?: string | undefined
@@ -136,7 +138,7 @@ function taskColumns(environment: string | undefined): string[] {
  * rows of a JSON file may have different keys. Columns that `map` names are passed to it under their fields' names.
  */
 export function rowReader(settings: RowSettings, locate = columnLocator()): (cells: Cells) => ShapedRow {
-  const { asTasks = false, pictureColumns } = settings
+  const { asTasks = false, pictureColumns, pictureQuestion } = settings
   const map = { ...settings.map, ...(pictureColumns && { image: undefined }) }
   const shape = asTasks ? anyTask(taskColumns(settings.environment)) : detected
   const isIgnored = ignoredBy(settings.ignore)
@@ -158,7 +160,8 @@ export function rowReader(settings: RowSettings, locate = columnLocator()): (cel
     const named = undisplaced(rest, chosen, asTasks)
     const label = settings.good_labels && !asTasks ? findCell(named, 'label') : undefined
     const texts = [...named.map((cell) => (cell === label ? asVerdict(cell, settings) : cell)), ...given]
-    let row = shape(pictures.found?.length ? withQuestion(texts, pictures.cells[0]!, settings.system) : texts)
+    const prompted = pictures.found?.length ? withQuestion(texts, pictures.cells[0]!, settings.system) : texts
+    let row = shape(prompted)
     if (!row && pictures.cells.length > 0 && pictures.found?.length === 0 && !findCell(texts, 'prompt'))
       throw new UnclearColumns(`Its picture, ${quoted(pictures.cells[0]!.path)}, is empty.`)
     if (!row && asTasks) throw new UnclearColumns('No column is named like a prompt.', ['prompt'])
@@ -175,6 +178,7 @@ export function rowReader(settings: RowSettings, locate = columnLocator()): (cel
 
     if ('text' in row && pictures.found?.length) throw new UnclearColumns('A picture needs an answer.', ['answer'])
     row = withPictures(row, pictures.found ?? (settings.hasPictures ? [] : undefined))
+    if (prompted !== texts && !options && pictureQuestion !== undefined) row = askedInstead(row, pictureQuestion)
 
     const unread = reads.unread()
     const media = unread.find(({ path, value }) => holdsMedia(path, value) && !isIgnored(path))

@@ -7,8 +7,9 @@ import { readGguf } from '../../formats/gguf'
 import type { Device } from '../../tensor/device'
 import { frozenOperations } from '../../tensor/frozen-operations'
 import { Graph } from '../../tensor/graph'
+import type { Tensor } from '../../tensor/tensor'
 import { Weights } from '../../tensor/weights'
-import { type NamedTile, tilesOf } from '../../tokenization/pictures/tiles'
+import { type NamedTile, sizeOfTile, tilesOf } from '../../tokenization/pictures/tiles'
 import type { Pixels, VisionSpec } from './family'
 import { hasFeatures, writeFeatures } from './features'
 import { readVisionSpec } from './mmproj'
@@ -59,14 +60,26 @@ export class PictureEncoder implements Disposable {
       // A picture can show the same view twice.
       if (hasFeatures(tile.name)) continue
       using graph = new Graph(this.device)
-      const pass = { graph, ops: frozenOperations(graph), weight: (name: string) => this.weights.get(name) }
-      const features = await graph.evaluate(this.spec.encode(pass, tile.pixels, tile), signal)
+      const features = await graph.evaluate(this.build(graph, tile), signal)
       if (!features.every(Number.isFinite)) {
         const message = `The picture encoder ${basename(this.path)} gave NaN or infinity.`
         throw new WhetstoneError('bad_model', message, 'Use another mmproj file of this model.')
       }
       await writeFeatures(tile.name, features)
     }
+  }
+
+  /** The bytes that encoding a tile takes, beyond the weights. */
+  workingBytes(tile: NamedTile): number {
+    const { width, height } = sizeOfTile(tile)
+    using graph = new Graph(this.device, true)
+    graph.keep(this.build(graph, { ...tile, pixels: { width, height, data: new Uint8Array(3 * width * height) } }))
+    return graph.measure()
+  }
+
+  private build(graph: Graph, tile: RenderedTile): Tensor {
+    const pass = { graph, ops: frozenOperations(graph), weight: (name: string) => this.weights.get(name) }
+    return this.spec.encode(pass, tile.pixels, tile)
   }
 
   [Symbol.dispose](): void {

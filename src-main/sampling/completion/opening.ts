@@ -2,6 +2,7 @@
 import type { ChatRow } from '../../contract/dataset'
 import { WhetstoneError } from '../../contract/errors'
 import type { CompletionRequest } from '../../contract/workers/completer'
+import { BadPicture } from '../../formats/picture-file'
 import { attempt, RowProblem } from '../../formats/row-problem'
 import type { CallShape } from '../../tokenization/calls/syntax'
 import { type ChatFormat, withParsedArguments } from '../../tokenization/chat-format'
@@ -66,6 +67,7 @@ export class Prompter {
     { adapter, adapter_reasons = adapter !== null }: CompletionRequest,
   ) {
     const prompt = attempt(() => format.prompt(withReadableCalls(chat, format)))
+    if (prompt instanceof BadPicture) throw new WhetstoneError('bad_request', prompt.reason, prompt.hint)
     if (prompt instanceof RowProblem) {
       const hint = 'Send a conversation in which the user and the assistant take turns.'
       throw new WhetstoneError('bad_request', `The conversation cannot be sent. ${prompt.message}`, hint)

@@ -138,6 +138,8 @@ interface TokenizeOptions {
   everyRow?: boolean
   /** When a run is scored on `recipe.data`, the columns that it was trained by. */
   trainedColumns?: TaskColumns | undefined
+  /** And what its rows usually asked about their pictures. */
+  pictureQuestion?: string | undefined
   /** When a run is scored, the settings of its prompts. */
   settings?: TemplateSettings
 }
@@ -149,7 +151,7 @@ export async function tokenize(
   model: Model,
   folder: string,
   { signal, report }: CallContext<Progress>,
-  { asks = false, textOnly = false, everyRow = false, trainedColumns, settings = {} }: TokenizeOptions = {},
+  { asks = false, textOnly = false, everyRow = false, trainedColumns, pictureQuestion, settings = {} }: TokenizeOptions = {},
 ): Promise<Prepared> {
   const { trained_at: created_at = new Date().toISOString(), legacy_prompts } = settings
   const { method, data, eval_data, eval_fraction, max_length, seed } = recipe
@@ -189,6 +191,7 @@ export async function tokenize(
       schema,
       held_out_keys,
       trained_columns: trainedColumns,
+      picture_question: pictureQuestion,
     },
     { signal, onUpdate: report },
   )

@@ -10,7 +10,7 @@ import { rankingMetric } from '../../contract/scoring-recipe'
 import type { Prompt, TaskSpec } from '../../contract/task'
 import { Epochs } from '../../datasets/batches'
 import { inputFiles } from '../../runtime/run-files'
-import { tilesOf } from '../../tokenization/pictures/tiles'
+import { areaOfTile, tilesOf } from '../../tokenization/pictures/tiles'
 import { TokenFile } from '../../tokenization/token-file'
 import type { GoodPrompt } from './good-prompt'
 
@@ -74,8 +74,8 @@ export function encodingCost(
   if (!vision) return 0
   const setting = (name: string) => vision.settings[`clip.vision.${name}`]!
   const tiles = rows.flatMap(({ messages }) => picturesIn(messages)).flatMap((picture) => tilesOf(picture, vision))
-  const sizes = new Map(tiles.map(({ name, view }) => [name, view.crop ?? view.sizes.at(-1)!]))
-  const pixels = [...sizes.values()].reduce((total, { width, height }) => total + width * height, 0)
+  const areas = new Map(tiles.map((tile) => [tile.name, areaOfTile(tile)]))
+  const pixels = [...areas.values()].reduce((total, area) => total + area, 0)
   const weights = 12 * setting('embedding_length') ** 2 * setting('block_count')
   return ((pixels / rows.length / setting('patch_size') ** 2) * weights) / (2 * parameters)
 }

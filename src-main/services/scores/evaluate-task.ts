@@ -1,7 +1,7 @@
 /** The task's scores on a file that the user names, and the file of its scored rows. */
 import { resolve } from 'node:path'
 import { toFailure, WhetstoneError } from '../../contract/errors'
-import { PICTURE_QUESTION, picturesIn, shownPrompt, withoutPictureMarks } from '../../contract/picture'
+import { picturesIn, shownPrompt } from '../../contract/picture'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import { listedMetrics } from '../../contract/recipe-rules'
@@ -15,7 +15,6 @@ import { inputFiles, runFiles } from '../../runtime/run-files'
 import { writeOutput } from '../output/write'
 import { temperatureOf } from '../tasks/calibration'
 import { readExamples, readTask } from '../tasks/files'
-import { usualQuestionIn, withQuestion } from '../tasks/picture-prompts'
 import { checkMetricsFit, countUnfitAnswers, tryOutsideMetrics } from './chosen-metrics'
 import { rateReplies } from './confidence'
 import { heldOutBy } from './held-out'
@@ -29,17 +28,6 @@ function fits({ kind, labels }: TaskSpec, examples: TaskExample[]): boolean {
   const known = new Set(labels?.map(({ label }) => label))
   if (labels) return examples.some(({ answer }) => known.has(textOf(answer)))
   return countUnfitAnswers(taskKinds[kind].metrics[0], examples) < examples.length
-}
-
-/** The reader gives a picture that has no prompt a question of its own. A run is asked the one that it learnt. */
-function askedAsTrained(examples: TaskExample[], { shots }: TaskSpec): TaskExample[] {
-  const question = usualQuestionIn(shots)
-  return examples.map((example) => {
-    const last = example.messages.at(-1)!
-    if (question === undefined || !last.pictures || withoutPictureMarks(last.content) !== PICTURE_QUESTION)
-      return example
-    return { ...example, messages: example.messages.with(-1, withQuestion([{ ...last, content: '' }], question)[0]!) }
-  })
 }
 
 /** A run is held to its own labels or schema, and scored by its own metrics. Any other target takes the file's. */
@@ -56,8 +44,7 @@ async function testOnFile({ home }: Context, { run, request }: Scoring, folder: 
   // Naming a judge is enough to ask for its marks.
   const byDefault = [...(own.length > 0 ? own : usual), ...(request.judge === undefined ? [] : ['judge'])]
   const test: TaskTest = {
-    ...{ task, examples: isOwn ? askedAsTrained(examples, ofRun) : examples },
-    metrics: [...new Set(request.metrics ?? byDefault)],
+    ...{ task, examples, metrics: [...new Set(request.metrics ?? byDefault)] },
     judge: request.judge ?? run?.recipe.judge,
     judge_model: request.judge_model ?? (request.judge === undefined ? run?.recipe.judge_model : undefined),
   }

@@ -13,10 +13,10 @@ import { locateData } from '../datasets/locate'
 import { inspectRows, stageFor, tokenize } from '../runs/prepare'
 import { resolveTarget, type Target } from '../targets'
 import { readTask } from '../tasks/files'
+import { usualQuestionIn } from '../tasks/picture-prompts'
 import { checkNoTaskOptions, type ScoreRequest, type Scoring } from './request'
 
-const trainedColumnsOf = async ({ home }: Context, { run }: Target) =>
-  run && (await readTask(runFiles(home, run.run).folder))?.columns
+const taskOf = async ({ home }: Context, { run }: Target) => run && (await readTask(runFiles(home, run.run).folder))
 
 /** Builds the recipe that a target is scored with. Without `givenMethod`, the kind of rows decides the method. */
 export async function resolveScoring(
@@ -44,7 +44,7 @@ export async function resolveScoring(
     system: request.system ?? own?.system,
     more_data: undefined,
   }
-  const columns = await trainedColumnsOf(context, target)
+  const columns = (await taskOf(context, target))?.columns
   const method =
     givenMethod ??
     defaultMethodFor((await inspectRows(context, { ...reading, method: own?.method }, call, columns)).kind)
@@ -70,8 +70,9 @@ async function tokenizeAndScore(context: Context, scoring: Scoring, call: CallCo
   const { recipe, model, run, trained, request } = scoring
   const everyRow = !disabledBy('metrics', recipe) && request.metrics?.length !== 0
   await using folder = await scratchFolder(context.home)
-  const trainedColumns = await trainedColumnsOf(context, scoring)
-  const options = { everyRow, trainedColumns, settings: templateSettingsOf(run, model) }
+  const { columns: trainedColumns, shots = [] } = { ...(await taskOf(context, scoring)) }
+  const pictureQuestion = usualQuestionIn(shots)
+  const options = { everyRow, trainedColumns, pictureQuestion, settings: templateSettingsOf(run, model) }
   const { train_rows, truncated, dropped } = (await tokenize(context, recipe, model, folder.path, call, options)).data
   const onTask = everyRow && (await (await import('./evaluate-task')).evaluateTask(context, scoring, folder.path, call))
   const inputs = run ? runFiles(context.home, run.run).folder : folder.path

@@ -1,7 +1,7 @@
 /** What a prompt with pictures needs before a target can answer it: a picture encoder, and a question. */
 import type { Message } from '../../contract/dataset'
 import { WhetstoneError } from '../../contract/errors'
-import { PICTURE_MARK, PICTURE_QUESTION, picturesIn, withoutPictureMarks } from '../../contract/picture'
+import { PICTURE_QUESTION, picturesIn, questionAbout, withoutPictureMarks } from '../../contract/picture'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import type { Prompt } from '../../contract/task'
@@ -34,10 +34,9 @@ export function usualQuestionIn(shots: Prompt[]): string | undefined {
 /** Gives the `usual` question, or else the one that training would, to each message with pictures and no text. */
 export function withQuestion(messages: Message[], usual: string | undefined): Message[] {
   const question = usual ?? (messages[0]?.role === 'system' ? '' : PICTURE_QUESTION)
-  const marks = question.split(PICTURE_MARK).length - 1
   return messages.map((message) => {
     const { role, content, pictures = [] } = message
     if (role !== 'user' || pictures.length === 0 || withoutPictureMarks(content) !== '') return message
-    return { ...message, content: marks === pictures.length ? question : withoutPictureMarks(question) }
+    return { ...message, content: questionAbout(question, pictures.length) }
   })
 }

@@ -4,8 +4,8 @@
  */
 import { WhetstoneError } from '../../contract/errors'
 import type { Vision } from '../../contract/picture'
-import { RowProblem } from '../../formats/row-problem'
 import { type Grid, MIN_TILE_TOKENS } from '../../formats/tile-tokens'
+import { checkAspect } from './aspect'
 import type { Layout, PictureFormat, Size, Tile, View } from './layout'
 import { letterbox } from './letterbox'
 
@@ -14,8 +14,6 @@ type Settings = Vision['settings']
 const MAX_SLICES = 9
 /** The side of the encoder's table of positions, which llama.cpp does not read from the file. */
 export const POSITIONS_ACROSS = 70
-/** A slice is at least one patch high, so a thinner picture would have ever more patches. */
-const MAX_ASPECT_RATIO = 200
 /** The resampler's queries, and the patches along each side of a merged token, in a file that does not say. */
 export const MINICPM_DEFAULTS = { queries: 64, merge: 4 }
 
@@ -49,14 +47,11 @@ interface Slicing {
   gridOf(size: Size): Grid
 }
 
-function checkSizes({ width, height }: Size, edge: number, { unit }: Slicing, patch: number): void {
+function checkEdge(edge: number, { unit }: Slicing, patch: number): void {
   const [least, most] = [MIN_TILE_TOKENS * unit, unit * Math.floor((POSITIONS_ACROSS * patch) / unit)]
   if (edge < least || edge > most || edge % unit !== 0) {
     const message = `image_size is ${edge}, and this MiniCPM-V takes a multiple of ${unit} from ${least} to ${most}.`
     throw new WhetstoneError('bad_recipe', message, 'Set it to the size of one slice, or leave it out.')
-  }
-  if (Math.max(width / height, height / width) > MAX_ASPECT_RATIO) {
-    throw new RowProblem(`Its picture is ${width} × ${height}, over ${MAX_ASPECT_RATIO} times as long as it is wide.`)
   }
 }
 
@@ -101,7 +96,8 @@ function formatOf(placeholder: string, slicingOf: (settings: Settings, patch: nu
     layOut(picture, settings, imageSize) {
       const patch = settings['clip.vision.patch_size']!
       const slicing = slicingOf(settings, patch)
-      checkSizes(picture, imageSize, slicing, patch)
+      checkEdge(imageSize, slicing, patch)
+      checkAspect(picture)
       return layOutSlices(picture, imageSize, slicing)
     },
   }

@@ -4,15 +4,13 @@
  */
 import { WhetstoneError } from '../../contract/errors'
 import type { Vision } from '../../contract/picture'
-import { RowProblem } from '../../formats/row-problem'
 import type { Grid } from '../../formats/tile-tokens'
+import { checkAspect } from './aspect'
 import type { PictureFormat, Size } from './layout'
 import { letterbox } from './letterbox'
 
 /** These are llama.cpp's own limits. Rounding down from an area of eight tokens still leaves the four of a tile. */
 const [MIN_TOKENS, MAX_TOKENS] = [8, 4096]
-/** transformers refuses a thinner picture, whose one row of tokens could far exceed the limit on its area. */
-const MAX_ASPECT = 200
 
 /** The edge in pixels of what one token shows. */
 const tokenEdge = (settings: Vision['settings']) => 2 * settings['clip.vision.patch_size']!
@@ -59,11 +57,7 @@ export const qwen: PictureFormat = {
 
   layOut({ width, height }, settings, imageSize) {
     const [edge, most] = [tokenEdge(settings), maxTokens(settings, imageSize)]
-    if (Math.max(width, height) > MAX_ASPECT * Math.min(width, height)) {
-      throw new RowProblem(
-        `Its picture of ${width} × ${height} is over ${MAX_ASPECT} times as long as it is wide. Crop it.`,
-      )
-    }
+    checkAspect({ width, height })
     const grid = gridOf({ width, height }, edge, most)
     // llama.cpp fills the grid out with black, where transformers stretches the picture to it.
     const view = letterbox({ width, height }, { width: grid.columns * edge, height: grid.rows * edge })

@@ -22,6 +22,14 @@ export function layOut(picture: Omit<Picture, 'path'>, vision: Vision): (string 
   })
 }
 
+/** The size of the pixels that the encoder is given. */
+export const sizeOfTile = ({ view }: Tile) => view.crop ?? view.sizes.at(-1)!
+
+export function areaOfTile(tile: Tile): number {
+  const { width, height } = sizeOfTile(tile)
+  return width * height
+}
+
 export const tilesOf = (picture: Picture, vision: Vision) =>
   layOut(picture, vision).filter((part) => typeof part !== 'string')
 

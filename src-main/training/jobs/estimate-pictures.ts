@@ -1,9 +1,9 @@
 /** The part of a run's estimate that its pictures take. */
 import type { Picture, Vision } from '../../contract/picture'
 import { isTileToken } from '../../formats/tile-tokens'
-import { encodePictures } from '../../models/vision/encode-pictures'
+import { encodePictures, PictureEncoder } from '../../models/vision/encode-pictures'
 import type { Device } from '../../tensor/device'
-import { tilesOf } from '../../tokenization/pictures/tiles'
+import { areaOfTile, tilesOf } from '../../tokenization/pictures/tiles'
 import type { Rows } from '../rows'
 
 /** Puts text in the place of tiles, which costs the decoder as much and needs no features. Unlike tiles stay unlike. */
@@ -14,6 +14,15 @@ export function withTextForTiles(rows: Rows, vocabulary: number): Rows {
     return { ...row, examples: examples.map((example) => ({ ...example, tokens: asText(example.tokens) })) }
   }
   return { ...rows, read }
+}
+
+/** The bytes that encoding `pictures` takes: the encoder's weights, and the graph of the largest tile. */
+export async function measureEncoder(pictures: Picture[], vision: Vision | undefined, device: Device) {
+  if (pictures.length === 0) return { weights: 0, working: 0 }
+  const tiles = pictures.flatMap((picture) => tilesOf(picture, vision!))
+  const largest = tiles.reduce((one, other) => (areaOfTile(other) > areaOfTile(one) ? other : one))
+  using encoder = await PictureEncoder.open(vision!, device)
+  return { weights: vision!.bytes, working: encoder.workingBytes(largest) }
 }
 
 /**

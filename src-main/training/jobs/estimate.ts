@@ -11,7 +11,7 @@ import { trainedCount } from '../../models/trained-shapes'
 import { evenRanges } from '../../tensor/ranges'
 import { TokenFile } from '../../tokenization/token-file'
 import { LanguageLearner } from '../language-learner'
-import { budgetActivations, fixedBytes, memoryWarning } from '../memory'
+import { budgetActivations, fixedBytes, loadedBytes, memoryWarning } from '../memory'
 import { crossEntropy } from '../objectives/cross-entropy'
 import { openModel } from '../open-model'
 import { microBatches, packedLength, packRows } from '../packing'
@@ -19,7 +19,7 @@ import { unencodedPictures } from '../pictures'
 import { Policy } from '../policy'
 import { trialSize, USUAL_TRIALS } from '../rate-search'
 import { longestRow, type Row, rowsOf } from '../rows'
-import { timeEncoder, withTextForTiles } from './estimate-pictures'
+import { measureEncoder, timeEncoder, withTextForTiles } from './estimate-pictures'
 
 const SAMPLED_STEPS = 16
 const MAX_TIMED_LAYERS = 8
@@ -140,10 +140,16 @@ export async function estimate(
   using learner = new LanguageLearner(new Policy(model, lora, recipe), crossEntropy(model.spec.vocabulary), recipe)
   const longest = longestRow(rows)
   const working = Math.max(await learner.workingBytes(batches[0]!.batch), await learner.workingBytes([longest]))
+  // The encoder's weights are freed before training starts, but the device keeps its largest graph's memory.
+  const encoder = await measureEncoder(pictures, vision, model.device)
+  const peak = Math.max(
+    loadedBytes(model) + encoder.weights + encoder.working,
+    fixedBytes(model, recipe) + Math.max(working, encoder.working),
+  )
   const warning = memoryWarning(model, recipe, packedLength(longest))
   return {
     steps: epochs.steps,
-    estimated_mb: Math.round((fixedBytes(model, recipe) + working) / 2 ** 20),
+    estimated_mb: Math.round(peak / 2 ** 20),
     estimated_seconds: Math.max(1, Math.round(step * epochs.steps)) + (probing_seconds ?? 0) + (encoding_seconds ?? 0),
     probing_seconds,
     encoding_seconds,

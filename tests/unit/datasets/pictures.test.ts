@@ -127,6 +127,13 @@ describe('folders by class', () => {
     expect((await read(folder({ ...sorted, [name]: content })))[0]).toBe(line)
   })
 
+  test("are asked a run's own question, which replaces no row's prompt", async () => {
+    const pictureQuestion = 'Name \ufffc now'
+    expect(await read(folder({ 'cat/a.png': 1 }), { pictureQuestion })).toEqual(['Name [1] now | cat'])
+    const sheet = folder({ 'a.png': 1, 'metadata.csv': `file_name,prompt,answer\na.png,${PICTURE_QUESTION},cat` })
+    expect(await read(sheet, { pictureQuestion })).toEqual([asked(1, 'cat')])
+  })
+
   test('are needed, and documents with illustrations stay documents', async () => {
     await expect(read(folder({ 'a.png': 1 }))).rejects.toMatchObject({ hint: says('one subfolder for each class') })
     const pictures = Object.fromEntries([...'abcdefgh'].map((name) => [`img/${name}/1.png`, 1]))

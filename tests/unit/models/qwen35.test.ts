@@ -80,6 +80,11 @@ test.each([
   expect(() => qwen35.huggingFace[0].plan({ ...sizes, ...fields })).toThrow(message)
 })
 
+test("the header's keys keep their order, on which a converted file's hash depends", () => {
+  const keys = gguf.keys()
+  expect(keys[keys.indexOf('qwen35.full_attention_interval') + 1]).toBe('qwen35.rope.dimension_sections')
+})
+
 test('a checkpoint with joined experts and a head for multi-token prediction converts to the same file', async () => {
   using folder = temporaryFolder()
   const source = tinyFolder('qwen35moe', join(folder.path, 'source'))

@@ -14,10 +14,13 @@ import { PictureEncoder } from '../../../src-main/models/vision/encode-pictures'
 import { writeFeatures } from '../../../src-main/models/vision/features'
 import { Completer } from '../../../src-main/sampling/completion/completer'
 import { Drafts } from '../../../src-main/sampling/completion/drafts'
+import { Prompter } from '../../../src-main/sampling/completion/opening'
 import { DEFAULT_LIMITS, Scheduler } from '../../../src-main/sampling/completion/scheduler'
 import { PromptPictures } from '../../../src-main/sampling/prompt-pictures'
 import { Turns } from '../../../src-main/sampling/turns'
 import { Graph } from '../../../src-main/tensor/graph'
+import { ChatFormat } from '../../../src-main/tokenization/chat-format'
+import { openVocabulary } from '../../../src-main/tokenization/vocabulary'
 import { temporaryFolder } from '../../support/app'
 import { portablePath, tunedPaths } from '../../support/engine'
 import { randomLabels, scoreEveryLabel } from '../../support/labels'
@@ -136,6 +139,23 @@ test('a picture that is gone or changed fails alone, and the encoder is loaded o
   if (isExact) expect(red).toMatchObject({ value: { log_probability } })
   expect(white).toMatchObject({ value: { log_probability: expect.not.closeTo(log_probability, 6) } })
   expect([opened.mock.calls.length, graphs.most]).toEqual([1, 1])
+})
+
+test('a picture that is too thin, or that the template leaves out, is refused', async () => {
+  const { model, vision } = await tinyVision()
+  using vocabulary = await openVocabulary(model, { vision })
+  const messages = [{ role: 'user' as const, content: 'What is it?', pictures: [await draw('navy', 7000)] }]
+  const request = { model, adapter: null, threads: 1, vision: { ...vision, type: 'qwen3vl_merger' }, prompt: { messages } }
+  expect(() => new Prompter(vocabulary, 512).open(CompletionRequest.parse(request))).toThrow(
+    expect.objectContaining({ message: expect.stringContaining('7000 × 30'), hint: 'Crop it.' }),
+  )
+
+  const template = '{{ messages[-1].content }}{% if add_generation_prompt %}>{% endif %}'
+  const format = new ChatFormat({ ...vocabulary, template })
+  const said = (role: 'user' | 'assistant') => ({ role, content: 'Well' })
+  expect(() => format.prompt({ messages })).not.toThrow()
+  expect(() => format.prompt({ messages: [...messages, said('user')] })).toThrow('leaves out')
+  expect(() => format.encode({ messages: [...messages, said('user'), said('assistant')] })).toThrow('leaves out')
 })
 
 test('an idle encoder is freed, and a picture that is cached does not load it again', async () => {

@@ -2,10 +2,13 @@
 import { rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
+import { connect } from '../../../src-main/store/sqlite'
+import { hasSeenPictures } from '../../../src-main/store/pictures'
 import { cameraRecipe } from '../../support/agent-pictures'
-import { episodesOf } from '../../support/agents'
+import { episodesOf, writeLines } from '../../support/agents'
 import { tinyModel } from '../../support/models'
 import { openRuns } from '../../support/runs'
+import { writePicture } from '../../support/vision'
 
 const { app, recipe, start, train } = await openRuns()
 const camera = { ...recipe, ...(await cameraRecipe(app.folder)), max_steps: 2 }
@@ -33,4 +36,16 @@ test('agent_dpo trains with hints, and its saved episodes and its export keep th
 
   rmSync(join(app.home.pictures, 'features'), { recursive: true })
   await app.call('exports.create', { run, format: 'gguf-lora', out: join(app.folder, 'adapter.gguf') })
+})
+
+test("a run needs its mmproj though only its environment's own messages have pictures", async () => {
+  const shown = [{ role: 'user', content: 'Say', pictures: [(await writePicture(join(app.folder, 'own.png'))).path] }]
+  const tasks = [{ opening: shown, result: { done: true } }, { result: { messages: shown } }]
+  for (const columns of tasks) {
+    const data = writeLines(app.folder, [{ prompt: 'Say', ...columns }])
+    const { run, failure } = await train({ ...camera, data, eval_fraction: 0, max_turns: 2, max_steps: 1 })
+    const db = connect(app.home.database)
+    expect([failure, hasSeenPictures(db, run)]).toEqual([null, true])
+    db.close()
+  }
 })

@@ -10,6 +10,7 @@ import { peftCommand, processorOf } from '../../../src-main/services/exports/tra
 import { ChatFormat } from '../../../src-main/tokenization/chat-format'
 import { openTokenizer } from '../../../src-main/tokenization/tokenizer'
 import { openVocabulary } from '../../../src-main/tokenization/vocabulary'
+import { resultOf } from '../../support/cli'
 import { alterGguf, failureOf } from '../../support/model-files'
 import { openRuns } from '../../support/runs'
 import { tinyVision, writePicture } from '../../support/vision'
@@ -74,7 +75,7 @@ test('the run keeps its mmproj from being replaced or written over, and refuses 
 test('a run whose pictures and features have gone is still exported, with a warning', async () => {
   const { clutter } = await app.call('settings.show', {})
   expect(clutter.features).toBeGreaterThan(0)
-  expect(await app.call('settings.clean', { kinds: ['features'] })).toEqual({ freed: clutter.features })
+  expect(await resultOf(app.home.root, 'settings', 'clean', '--also', 'features')).toMatchObject({ freed: clutter.features })
   renameSync(photos, `${photos}-moved`)
   const result = await app.call('exports.create', { run, format: 'peft' })
   expect(result.warning).toContain('checked without pictures')

@@ -79,7 +79,7 @@ describe.each(TINY_MODELS.filter((name) => COVERING.includes(name)))('%s', (name
     await writeTokenFile(train, examples.slice(0, 1))
     const recipe = parseRecipe({ model: 'model', data: 'data', epochs: 3 })
     const engine = { model: await tinyModel('f32', name), device: 'cpu', kernels: 'auto', threads: 1 }
-    const found = await estimate({ engine, recipe, train } as Job, new AbortController().signal)
+    const found = await estimate({ engine, recipe, train, eval: null } as Job, new AbortController().signal)
     expect(found).toMatchObject({ steps: 3, warnings: [] })
     expect([found.estimated_mb, found.estimated_seconds].every((value) => value > 0 && value < Infinity)).toBe(true)
   })

@@ -5,7 +5,7 @@ import { MAX_DELTA_SIZE } from '../../../tensor/delta-rule'
 import { planDecoder, qkNorms } from '../../convert/decoder'
 import { faulty, parse, unsupported } from '../../convert/folder'
 import type { LayerPlanner } from '../../convert/layer-planner'
-import { type Metadata, type Plan, type PlannedTensor, u32 } from '../../convert/plan'
+import { i32, type Metadata, type Plan, type PlannedTensor, u32 } from '../../convert/plan'
 import { planRope } from '../../convert/rope'
 import { withSections } from '../qwen/sections'
 import { planDeltaNet } from './delta-net'
@@ -75,6 +75,8 @@ export function planQwen35(fields: object, { architecture, feedForward, metadata
     ],
     metadata: {
       full_attention_interval: u32(interval),
+      // `withSections` fills this in. The order of the keys decides the file's hash, by which its runs know it.
+      'rope.dimension_sections': i32([]),
       'ssm.conv_kernel': u32(taps),
       'ssm.state_size': u32(size),
       'ssm.group_count': u32(keyHeads),
