@@ -24,7 +24,7 @@ export const builds = {
     'avx2-vnni': [...avx2, '-mavxvnni', '-DWHETSTONE_VNNI'],
     avx512,
     'avx512-vnni': [...avx512, '-mavx512vnni', '-DWHETSTONE_VNNI'],
-    'avx512-bf16': [...avx512, '-mavx512bf16', '-DWHETSTONE_BF16'],
+    'avx512-bf16': [...avx512, '-mavx512vnni', '-mavx512bf16', '-DWHETSTONE_VNNI', '-DWHETSTONE_BF16'],
     // AMX needs the operating system's consent, which the kernels ask for on Linux alone.
     ...(process.platform === 'linux' && {
       'amx-bf16': [...avx512, '-mavx512bf16', '-mamx-tile', '-mamx-bf16', '-DWHETSTONE_BF16', '-DWHETSTONE_AMX'],

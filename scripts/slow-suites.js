@@ -28,7 +28,13 @@ const sourcesOfAnyRun = [
   'workers',
 ].map((folder) => `src-main/${folder}`)
 
-const sourcesOfAnyScreen = ['src-main/contract', 'src-main/hosts/web', 'src-main/services', 'src-renderer', 'tests/e2e/support']
+const sourcesOfAnyScreen = [
+  'src-main/contract',
+  'src-main/hosts/web',
+  'src-main/services',
+  'src-renderer',
+  'tests/e2e/support',
+]
 
 /**
  * `files` are the test files and folders that belong wholly to a suite. Other files may hold single tests of it, which ask

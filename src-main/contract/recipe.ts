@@ -381,7 +381,10 @@ export const Recipe = z.strictObject({
     .meta(about('Checkpoints kept', 'Older ones are deleted, apart from the best.')),
   device: DeviceChoice.default('auto').meta(about('Device', 'Where to train. `auto` takes a GPU when there is one.')),
   kernels: KernelChoice.default('auto').meta(
-    about('CPU kernels', '`auto` takes the fastest that this CPU can run, which may round to bf16 or 8 bits. `avx2` and `avx512` do not. `portable` uses stock ggml operations.'),
+    about(
+      'CPU kernels',
+      '`auto` takes the fastest that this CPU can run, which may round to bf16 or 8 bits. `avx2` and `avx512` do not. `portable` uses stock ggml operations.',
+    ),
   ),
   max_memory_mb: count
     .optional()

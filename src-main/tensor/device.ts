@@ -1,6 +1,6 @@
 import { WhetstoneError } from '../contract/errors'
 import type { DeviceChoice, KernelChoice } from '../contract/recipe'
-import { chooseKernels, type Kernels } from './backends/cpu/library'
+import { BYTE_BUILDS, chooseKernels, type Kernels } from './backends/cpu/library'
 import { chooseDevice, findDevices, type FoundDevice, unusedGpuWarning } from './device-selection'
 import { attachThreads, cpuFeatures } from './ggml/cpu'
 import { ggml, type Pointer } from './ggml/functions'
@@ -17,7 +17,7 @@ export class Device implements Disposable {
   readonly found: FoundDevice
   /** Our CPU kernels. Undefined on the portable path, which uses only stock ggml operations. */
   readonly kernels: Kernels | undefined
-  /** Whether training may multiply in 8 bits. Only the AVX2 kernels can, and naming them in a recipe keeps 16. */
+  /** Whether training may multiply in 8 bits. A recipe that names its kernels keeps 16. */
   readonly hasByteProducts: boolean
   /** Messages for the user that explain why the device is slower than it could be. */
   readonly warnings: string[]
@@ -40,7 +40,7 @@ export class Device implements Disposable {
       this.kernels = library
       if (problem) warnings.push(`${problem.message} ${problem.hint}`)
     }
-    this.hasByteProducts = kernels === 'auto' && this.kernels?.name === 'avx2'
+    this.hasByteProducts = kernels === 'auto' && BYTE_BUILDS.some((name) => name === this.kernels?.name)
 
     const backend = ggml().newBackend(found.pointer, null)
     if (!backend) {

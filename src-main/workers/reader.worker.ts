@@ -129,7 +129,12 @@ serve(readerCalls, {
       tokenize({
         encoder: encoder!,
         method: input.method,
-        data: { ...source(input.data, input, call), asTasks: false, pictureQuestion: input.picture_question, ...(!input.asks && { textOnly: !wasShownPictures(input) }) },
+        data: {
+          ...source(input.data, input, call),
+          asTasks: false,
+          pictureQuestion: input.picture_question,
+          ...(!input.asks && { textOnly: !wasShownPictures(input) }),
+        },
         evalData: heldOutSource(input, call),
         evalFraction: input.eval_fraction,
         maxLength: input.max_length,

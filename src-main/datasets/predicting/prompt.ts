@@ -37,7 +37,11 @@ function messagesFrom(parts: Cell[], others: Cell[]) {
 }
 
 /** Throws a `RowProblem` if the row has no prompt. Its pictures have yet to be loaded. */
-export function promptIn(row: Cells, columns: PromptColumns, { clean: steps = [], system, ignore }: Pick<PromptSource, 'clean' | 'system' | 'ignore'>): Prompt {
+export function promptIn(
+  row: Cells,
+  columns: PromptColumns,
+  { clean: steps = [], system, ignore }: Pick<PromptSource, 'clean' | 'system' | 'ignore'>,
+): Prompt {
   const reads = new Reads(row, ignoredBy(ignore))
   const cells = reads.columns
   const find = (keys: ColumnKey[] = []) =>

@@ -52,7 +52,10 @@ export function datasetHandlers(context: Context): Handlers<DatasetCalls> {
   ): Promise<Result> {
     async function read(model?: Model, text_only = false): Promise<Result> {
       await using reader = context.supervisor.start('reader')
-      return await work(reader, model ? { ...input, model: model.path, vision: visionOf(model, input), text_only } : input)
+      return await work(
+        reader,
+        model ? { ...input, model: model.path, vision: visionOf(model, input), text_only } : input,
+      )
     }
     if (input.model === undefined) return read()
     return withMmprojIfNeeded(context, await resolveModel(context, input.model, call), call, read)

@@ -151,7 +151,14 @@ export async function tokenize(
   model: Model,
   folder: string,
   { signal, report }: CallContext<Progress>,
-  { asks = false, textOnly = false, everyRow = false, trainedColumns, pictureQuestion, settings = {} }: TokenizeOptions = {},
+  {
+    asks = false,
+    textOnly = false,
+    everyRow = false,
+    trainedColumns,
+    pictureQuestion,
+    settings = {},
+  }: TokenizeOptions = {},
 ): Promise<Prepared> {
   const { trained_at: created_at = new Date().toISOString(), legacy_prompts } = settings
   const { method, data, eval_data, eval_fraction, max_length, seed } = recipe

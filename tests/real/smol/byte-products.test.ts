@@ -26,14 +26,17 @@ async function step(kernels, toleratesRounding) {
   return { loss, gradient: await learner.gradient.read() }
 }
 
-test.runIf(tunedPaths[0]?.name === 'avx2')('only a loss that tolerates rounding has its forward pass rounded', async () => {
-  const [exact, backward, both] = [await step('avx2', true), await step('auto', false), await step('auto', true)]
-  const errors = [backward, both].map(({ gradient }) => relativeError(gradient, exact.gradient))
-  console.log(errors, both.loss / exact.loss)
-  expect(backward.loss).toBe(exact.loss)
-  expect(both.loss).not.toBe(exact.loss)
-  expect(Math.abs(both.loss / exact.loss - 1)).toBeLessThan(0.03)
-  expect(errors[0]).toBeGreaterThan(0)
-  expect(errors[0]).toBeLessThan(0.1)
-  expect(errors[1]).toBeLessThan(0.4)
-})
+test.runIf(tunedPaths[0]?.name === 'avx2')(
+  'only a loss that tolerates rounding has its forward pass rounded',
+  async () => {
+    const [exact, backward, both] = [await step('avx2', true), await step('auto', false), await step('auto', true)]
+    const errors = [backward, both].map(({ gradient }) => relativeError(gradient, exact.gradient))
+    console.log(errors, both.loss / exact.loss)
+    expect(backward.loss).toBe(exact.loss)
+    expect(both.loss).not.toBe(exact.loss)
+    expect(Math.abs(both.loss / exact.loss - 1)).toBeLessThan(0.03)
+    expect(errors[0]).toBeGreaterThan(0)
+    expect(errors[0]).toBeLessThan(0.1)
+    expect(errors[1]).toBeLessThan(0.4)
+  },
+)

@@ -145,7 +145,13 @@ test('a picture that is too thin, or that the template leaves out, is refused', 
   const { model, vision } = await tinyVision()
   using vocabulary = await openVocabulary(model, { vision })
   const messages = [{ role: 'user' as const, content: 'What is it?', pictures: [await draw('navy', 7000)] }]
-  const request = { model, adapter: null, threads: 1, vision: { ...vision, type: 'qwen3vl_merger' }, prompt: { messages } }
+  const request = {
+    model,
+    adapter: null,
+    threads: 1,
+    vision: { ...vision, type: 'qwen3vl_merger' },
+    prompt: { messages },
+  }
   expect(() => new Prompter(vocabulary, 512).open(CompletionRequest.parse(request))).toThrow(
     expect.objectContaining({ message: expect.stringContaining('7000 × 30'), hint: 'Crop it.' }),
   )

@@ -75,7 +75,9 @@ test('the run keeps its mmproj from being replaced or written over, and refuses 
 test('a run whose pictures and features have gone is still exported, with a warning', async () => {
   const { clutter } = await app.call('settings.show', {})
   expect(clutter.features).toBeGreaterThan(0)
-  expect(await resultOf(app.home.root, 'settings', 'clean', '--also', 'features')).toMatchObject({ freed: clutter.features })
+  expect(await resultOf(app.home.root, 'settings', 'clean', '--also', 'features')).toMatchObject({
+    freed: clutter.features,
+  })
   renameSync(photos, `${photos}-moved`)
   const result = await app.call('exports.create', { run, format: 'peft' })
   expect(result.warning).toContain('checked without pictures')

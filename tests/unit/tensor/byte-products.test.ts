@@ -1,7 +1,8 @@
-/** The 8-bit products of the AVX2 kernels, against their own 16-bit ones. */
+/** The 8-bit products of each build of the kernels, against its own 16-bit ones. */
 import { describe, expect, test } from 'vitest'
 import { GgmlType } from '../../../src-main/formats/ggml-types'
 import { Random } from '../../../src-main/formats/random'
+import { BYTE_BUILDS } from '../../../src-main/tensor/backends/cpu/library'
 import { Device } from '../../../src-main/tensor/device'
 import { Graph } from '../../../src-main/tensor/graph'
 import { primitivesFor } from '../../../src-main/tensor/operations'
@@ -9,14 +10,15 @@ import { Storage } from '../../../src-main/tensor/storage'
 import { randomValues, relativeError, tunedPaths } from '../../support/engine'
 import { quantize } from './quantize'
 
-const avx2 = tunedPaths.find(({ name }) => name === 'avx2')
+const paths = tunedPaths.filter(({ name }) => BYTE_BUILDS.includes(name))
+const cases = paths.flatMap((path) => ['project', 'projectBackward'].map((pass) => ({ ...path, pass })))
 const ROUNDING = 0.02
 const random = (count) => randomValues(new Random(0, 'bytes'), count)
 
 /** Multiplies by a quantized matrix and by a small f32 one, as a layer with an adapter does. */
-async function multiply({ pass, shape, type = GgmlType.Q4_0, weights, inputs, inBytes = true, threads = 1 }) {
+async function multiply({ pass, options, shape, type = GgmlType.Q4_0, weights, inputs, inBytes = true, threads = 1 }) {
   const [depth, width] = pass === 'project' ? shape : shape.toReversed()
-  using device = new Device({ ...avx2!.options, threads })
+  using device = new Device({ ...options, threads })
   using storage = new Storage(device, 1)
   const weight = storage.leaf(shape, type)
   storage.allocate('a weight')
@@ -36,7 +38,7 @@ async function multiply({ pass, shape, type = GgmlType.Q4_0, weights, inputs, in
 const errorOf = async (product) =>
   relativeError(await multiply(product), await multiply({ ...product, inBytes: false }))
 
-describe.runIf(avx2).each(['project', 'projectBackward'])('%s', (pass) => {
+describe.runIf(cases.length > 0).each(cases)('$name, $pass', ({ pass, options }) => {
   const depthOf = (shape) => shape[pass === 'project' ? 0 : 1]
 
   test.each([
@@ -45,7 +47,7 @@ describe.runIf(avx2).each(['project', 'projectBackward'])('%s', (pass) => {
     { shape: [1280, 67], tokens: 7, type: GgmlType.Q4_K },
     { shape: [256, 640], tokens: 6, type: GgmlType.Q6_K },
   ])('is within its rounding on $shape, whose sides end inside a run or a tile', async ({ shape, tokens, type }) => {
-    const error = await errorOf({ pass, shape, type, inputs: random(depthOf(shape) * tokens) })
+    const error = await errorOf({ pass, options, shape, type, inputs: random(depthOf(shape) * tokens) })
     expect(error).toBeLessThan(ROUNDING)
     expect(error, 'it was rounded to 8 bits').toBeGreaterThan(1e-3)
   })
@@ -56,26 +58,31 @@ describe.runIf(avx2).each(['project', 'projectBackward'])('%s', (pass) => {
     const pattern = (at) => (at % step === 0 ? 1 : 0)
     const weights = new Float32Array(256 * 256).map((_, at) => pattern(pass === 'project' ? at % 256 : at >> 8))
     const inputs = new Float32Array(512).map((_, at) => (at < 256 ? 1 : -1) * pattern(at % 256))
-    expect(await errorOf({ pass, shape, weights, inputs })).toBeLessThan(ROUNDING)
+    expect(await errorOf({ pass, options, shape, weights, inputs })).toBeLessThan(ROUNDING)
   })
 
-  test('an outlier spoils only its own run of 64 values', async () => {
-    const weights = random(256 * 256).map((value, at) => ((pass === 'project' ? at % 256 : at >> 8) < 64 ? 0 : value))
-    const without = await multiply({ pass, shape, weights, inputs: random(256), inBytes: false })
-    const result = await multiply({ pass, shape, weights, inputs: random(256).with(3, 1e4) })
+  test('an outlier spoils only its own run, of at most 128 values', async () => {
+    const weights = random(256 * 256).map((value, at) => ((pass === 'project' ? at % 256 : at >> 8) < 128 ? 0 : value))
+    const without = await multiply({ pass, options, shape, weights, inputs: random(256), inBytes: false })
+    const result = await multiply({ pass, options, shape, weights, inputs: random(256).with(3, 1e4) })
     expect(relativeError(result, without)).toBeLessThan(ROUNDING)
   })
 
+  test('zeros give zeros', async () => {
+    const zeros = { pass, options, shape, inputs: new Float32Array(256) }
+    expect(await errorOf(zeros)).toBeLessThan(1e-6)
+  })
+
   test.each([0, 2, 255])('a NaN at place %i reaches its own token, and no other', async (at) => {
-    const result = await multiply({ pass, shape, inputs: random(512).with(at, NaN) })
+    const result = await multiply({ pass, options, shape, inputs: random(512).with(at, NaN) })
     expect([...result].map(Number.isNaN)).toEqual([...result.keys()].map((place) => place < 256))
   })
 
   test("a token's result does not depend on the threads, or on the tokens beside it", async () => {
     const inputs = random(256 * 20)
-    const all = await multiply({ pass, shape, inputs })
-    expect(await multiply({ pass, shape, inputs, threads: 3 })).toEqual(all)
-    expect(await multiply({ pass, shape, inputs: inputs.slice(256 * 9, 256 * 10) })).toEqual(
+    const all = await multiply({ pass, options, shape, inputs })
+    expect(await multiply({ pass, options, shape, inputs, threads: 3 })).toEqual(all)
+    expect(await multiply({ pass, options, shape, inputs: inputs.slice(256 * 9, 256 * 10) })).toEqual(
       all.slice(256 * 9, 256 * 10),
     )
   })

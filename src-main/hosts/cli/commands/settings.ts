@@ -42,7 +42,9 @@ export function addSettings(program: Command, session: Session): void {
     .command('clean')
     .description('delete what is no longer needed')
     .addOption(
-      new Option('--also <kinds...>', 'what to delete in addition to leftovers').choices(Reclaimable.exclude(['leftovers']).options),
+      new Option('--also <kinds...>', 'what to delete in addition to leftovers').choices(
+        Reclaimable.exclude(['leftovers']).options,
+      ),
     )
     .action(async ({ also = [] }: { also?: Reclaimable[] }) => {
       const result = await session.call('settings.clean', { kinds: ['leftovers', ...also] })

@@ -44,13 +44,16 @@ const avx2 = ['AVX2', 'FMA', 'F16C']
 const builds = {
   // ggml names only AMX's 8-bit products. Every CPU that has those has the bf16 ones too.
   'amx-bf16': [...avx2, 'AVX512', 'AVX512_BF16', 'AMX_INT8'],
-  'avx512-bf16': [...avx2, 'AVX512', 'AVX512_BF16'],
+  'avx512-bf16': [...avx2, 'AVX512', 'AVX512_VNNI', 'AVX512_BF16'],
   'avx512-vnni': [...avx2, 'AVX512', 'AVX512_VNNI'],
   avx512: [...avx2, 'AVX512'],
   'avx2-vnni': [...avx2, 'AVX_VNNI'],
   avx2,
   neon: ['NEON', 'ARM_FMA'],
 }
+
+/** The builds that can multiply in 8 bits, as `kernels/bytes.h` decides. */
+export const BYTE_BUILDS = ['avx512-bf16', 'avx512-vnni', 'avx2-vnni', 'avx2']
 
 export function runnableBuilds(features: ReadonlySet<string>): string[] {
   return Object.entries(builds)

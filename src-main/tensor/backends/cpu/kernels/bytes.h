@@ -2,8 +2,8 @@
 #include "multiply.h"
 #include "vector.h"
 
-// Only plain AVX2 has 8-bit products so far. The other builds have faster 16-bit ones, from VNNI or bf16.
-#if defined(__AVX2__) && !defined(__AVX512F__) && !defined(WHETSTONE_VNNI)
+// tensor/backends/cpu/library.ts lists the same builds.
+#if defined(WHETSTONE_VNNI) || (defined(__AVX2__) && !defined(__AVX512F__))
 #define HAS_BYTE_PRODUCTS
 #endif
 
