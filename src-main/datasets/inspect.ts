@@ -7,7 +7,6 @@ import {
   type DataRow,
   type Inspection,
   kindOf,
-  type Message,
   picturesOfRow,
   type Question,
   type Rejection,
@@ -134,7 +133,7 @@ export async function convert(
       if (value instanceof RowProblem) first ??= rejectionOf(read, value)
       else {
         usable++
-        const row = mapMessages(value, (messages) => messages.map(withContentParts) as Message[])
+        const row = mapMessages(value, (messages) => messages.map(withContentParts))
         yield `${JSON.stringify('task' in row ? row.task : row)}\n`
       }
     }

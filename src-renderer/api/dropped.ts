@@ -33,8 +33,10 @@ async function* walk(entry: FileSystemEntry, names: string[]): AsyncGenerator<Fo
       const hint = 'Check that it still exists and that you may read it, and drop the folder again.'
       ask(resolve, () => reject(new WhetstoneError('unreadable_file', `${path} cannot be read.`, hint)))
     })
-  if (entry.isFile)
-    return yield { path, file: await read<File>((...ends) => (entry as FileSystemFileEntry).file(...ends)) }
+  if (entry.isFile) {
+    yield { path, file: await read<File>((...ends) => (entry as FileSystemFileEntry).file(...ends)) }
+    return
+  }
   if (names.length >= maxUploadDepth) {
     const message = `${names[0]} has folders more than ${maxUploadDepth} deep.`
     throw new WhetstoneError('limit_exceeded', message, 'Drop the folder that holds the examples.')

@@ -133,7 +133,7 @@ export const answersToPictures: Surveyor = (sample, source, name) => {
   const isTaken = ignoredBy([
     ...(source.ignore ?? []),
     ...pictureColumns,
-    ...Object.values(map).flatMap((column) => partsOf(column!).map(String)),
+    ...Object.values(map).flatMap((column) => partsOf(column).map(String)),
   ])
   const rest = columns.filter((column) => !isTaken(column) && /^(label|text|)$/.test(meaningOf(column) ?? ''))
   const named = rest.filter(isNamedAnswer)

@@ -1,7 +1,7 @@
 /** Reads lists of messages: OpenAI's `{role, content}`, ShareGPT's `{from, value}`, and whole exchanges. */
 import type { Message } from '../../contract/dataset'
 import { fromParts, partsOf, type Picture } from '../../contract/picture'
-import { compactJson, isObject, type Json, type JsonObject, parseJson } from '../../formats/json'
+import { compactJson, isObject, type Json, parseJson } from '../../formats/json'
 import { attempt, quoted, RowProblem } from '../../formats/row-problem'
 import { limits } from '../limits'
 import { REFERENCE_KEYS, referencesIn, unloaded } from '../pictures/references'
@@ -58,7 +58,7 @@ function picturesOfPart(keys: Cell[]): Picture[] {
   const cell = takeKey(keys, ...REFERENCE_KEYS)
   // The keys beside an address, such as `detail`, are left unread.
   const isWrapped = cell && isObject(cell.peek) && 'url' in cell.peek
-  const found = isWrapped ? picturesOfPart(cell.reads.keysOf(cell, cell.peek as JsonObject)) : referencesIn(cell?.value)
+  const found = isWrapped ? picturesOfPart(cell.reads.keysOf(cell, cell.peek)) : referencesIn(cell?.value)
   return found.length > 0 ? found : [unloaded('')]
 }
 

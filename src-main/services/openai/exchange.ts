@@ -76,7 +76,7 @@ export class Exchange {
         } catch (error) {
           chunks.length = 0
           request.off('data', keep).resume()
-          reject(error as Error)
+          reject(error instanceof Error ? error : new Error(String(error)))
         }
       }
       request.on('data', keep).on('end', resolve).on('error', reject)

@@ -3,6 +3,7 @@ import { expect, inject, test } from 'vitest'
 import { freshAdapter } from '../../../src-main/models/adapters/adapter'
 import { Lora } from '../../../src-main/models/adapters/lora'
 import { LanguageModel } from '../../../src-main/models/language-model'
+import { BYTE_BUILDS } from '../../../src-main/tensor/backends/cpu/library'
 import { Encoder } from '../../../src-main/tokenization/encoder'
 import { openVocabulary } from '../../../src-main/tokenization/vocabulary'
 import { LanguageLearner } from '../../../src-main/training/language-learner'
@@ -11,6 +12,7 @@ import { Policy } from '../../../src-main/training/policy'
 import { relativeError, tunedPaths } from '../../support/engine'
 
 const [{ path }] = inject('smol').models
+const [fastest] = tunedPaths
 const text =
   'A whetstone is wetted before use, so that the grit and the metal wash away. The blade is drawn across it at a ' +
   'steady angle, first on the coarse side and then on the fine one, until a thin burr forms along the whole edge.'
@@ -26,10 +28,14 @@ async function step(kernels, toleratesRounding) {
   return { loss, gradient: await learner.gradient.read() }
 }
 
-test.runIf(tunedPaths[0]?.name === 'avx2')(
+test.runIf(BYTE_BUILDS.includes(fastest?.name))(
   'only a loss that tolerates rounding has its forward pass rounded',
   async () => {
-    const [exact, backward, both] = [await step('avx2', true), await step('auto', false), await step('auto', true)]
+    const [exact, backward, both] = [
+      await step(fastest.options.kernels, true),
+      await step('auto', false),
+      await step('auto', true),
+    ]
     const errors = [backward, both].map(({ gradient }) => relativeError(gradient, exact.gradient))
     console.log(errors, both.loss / exact.loss)
     expect(backward.loss).toBe(exact.loss)

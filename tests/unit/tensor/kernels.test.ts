@@ -1,6 +1,6 @@
 /** Compares each build of the CPU kernels with the portable path. */
 import { describe, expect, test } from 'vitest'
-import { blockSize, GgmlType, typeName } from '../../../src-main/formats/ggml-types'
+import { blockSize, GgmlType } from '../../../src-main/formats/ggml-types'
 import { Random } from '../../../src-main/formats/random'
 import { Device } from '../../../src-main/tensor/device'
 import { ggml } from '../../../src-main/tensor/ggml/functions'

@@ -1,4 +1,4 @@
-import { byteSize, type GgmlType, typeName } from '../../../src-main/formats/ggml-types'
+import { byteSize, typeName } from '../../../src-main/formats/ggml-types'
 import { Random } from '../../../src-main/formats/random'
 import { loadLibraries } from '../../../src-main/tensor/ggml/libraries'
 import { randomValues } from '../../support/engine'

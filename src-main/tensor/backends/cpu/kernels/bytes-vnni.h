@@ -17,7 +17,13 @@ INLINE ivec larger(ivec largest, vec values) {
 INLINE int32_t largest_lane(ivec values) { return _mm512_reduce_max_epi32(values); }
 INLINE int32_t negated_total(ivec sums) { return -_mm512_reduce_add_epi32(sums); }
 INLINE ivec add_byte_products(ivec sums, vec weights, vec inputs) {
+#ifdef __GNUC__
+  // This is assembly because, given the intrinsic, GCC moves the sums from register to register, and spills some.
+  __asm__("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(weights), "v"(inputs));
+  return sums;
+#else
   return _mm512_dpbusd_epi32(sums, as_bits(weights), as_bits(inputs));
+#endif
 }
 #else
 INLINE int32_t largest_lane(ivec values) {

@@ -23,8 +23,8 @@ enum {
   TILE_ROWS = REGISTERS * 3 / 8,
   TILE_VECTORS = 2,
   TILE_COLUMNS = TILE_VECTORS * LANES,
-  BLOCK_DEPTH = 640,
-  BLOCK_RUNS = BLOCK_DEPTH / RUN,
+  BLOCK_RUNS = 10,
+  BLOCK_DEPTH = BLOCK_RUNS * RUN,
   BYTE_COLUMNS = 2 * BLOCK_COLUMNS,
   CACHE_LINE = 64,
 };
@@ -42,7 +42,7 @@ typedef struct {
 typedef struct {
   ALIGNED panel_run panels[BYTE_COLUMNS / TILE_COLUMNS * BLOCK_RUNS]; // [panel][run]
   ALIGNED strip_run strip[BLOCK_RUNS];
-  ALIGNED float unpacked[LANES * BLOCK_DEPTH];
+  ALIGNED float unpacked[GROUP * RUN];
 } workspace;
 static THREAD_LOCAL workspace thread_workspace;
 
@@ -83,30 +83,40 @@ static void pack_row(const float *line, int depth, int row, workspace *work) {
 
 INLINE panel_run *panel_at(workspace *work, int column, int runs) { return work->panels + column / TILE_COLUMNS * runs; }
 
+// Packs one run of LANES lines, which follow one another.
+INLINE void pack_along(const float *lines, panel_run *to, int side) {
+  float factors[LANES];
+  for (int i = 0; i < LANES; i++) factors[i] = scale_along(lines + i * RUN, true);
+  store(to->scales + side, load(factors));
+  store(factors, divide(splat(1), load(factors)));
+  for (int word = 0; word < RUN_WORDS; word += LANES) {
+    vec square[LANES];
+    UNROLL for (int i = 0; i < LANES; i++) {
+      const ivec bytes = bytes_along(lines + i * RUN + 4 * word, splat(factors[i]));
+      square[i] = as_floats(V(add_epi8)(bytes, V(set1_epi8)((char)OFFSET)));
+    }
+    transpose(square);
+    UNROLL for (int i = 0; i < LANES; i++) store(to->words[word + i] + side, square[i]);
+  }
+}
+
 // Packs weights for the forward pass, where each stored row is one line.
 static void pack_by_line(const operand *from, window part, workspace *work) {
   const int runs = ceil_div(part.depth, RUN);
-  float(*lines)[BLOCK_DEPTH] = (float(*)[BLOCK_DEPTH])work->unpacked;
-  for (int i = 0; i < LANES; i++) memset(lines[i] + part.depth, 0, (runs * RUN - part.depth) * sizeof(float));
   for (int line = 0; line < part.lines; line += LANES) {
-    panel_run *panel = panel_at(work, line, runs);
-    const int side = line % TILE_COLUMNS;
-    for (int i = 0; i < min_int(LANES, part.lines - line); i++) {
-      unpack(from->type, from->data + (part.line + line + i) * from->stride, 0, 1, part.depth_from, part.depth, lines[i]);
-      for (int run = 0; run < runs; run++) panel[run].scales[side + i] = scale_along(lines[i] + run * RUN, true);
-    }
+    const char *first = from->data + (part.line + line) * from->stride;
+    const int lines = min_int(LANES, part.lines - line);
     for (int run = 0; run < runs; run++) {
-      float factors[LANES];
-      store(factors, divide(splat(1), load(panel[run].scales + side)));
-      for (int word = 0; word < RUN_WORDS; word += LANES) {
-        vec square[LANES];
-        UNROLL for (int i = 0; i < LANES; i++) {
-          const ivec bytes = bytes_along(lines[i] + run * RUN + 4 * word, splat(factors[i]));
-          square[i] = as_floats(V(add_epi8)(bytes, V(set1_epi8)((char)OFFSET)));
+      const int start = part.depth_from + run * RUN, count = min_int(RUN, part.depth - run * RUN);
+      if (count == RUN) {
+        unpack(from->type, first, from->stride, lines, start, RUN, work->unpacked);
+      } else {
+        memset(work->unpacked, 0, sizeof work->unpacked);
+        for (int i = 0; i < lines; i++) {
+          unpack(from->type, first + i * from->stride, 0, 1, start, count, work->unpacked + i * RUN);
         }
-        transpose(square);
-        UNROLL for (int i = 0; i < LANES; i++) store(panel[run].words[word + i] + side, square[i]);
       }
+      pack_along(work->unpacked, panel_at(work, line, runs) + run, line % TILE_COLUMNS);
     }
   }
 }

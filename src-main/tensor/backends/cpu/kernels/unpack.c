@@ -42,23 +42,50 @@ static void unpack_by_ggml(int type, const char *row, int first, int count, floa
 }
 
 // Rows are unpacked in order, but each in too short a piece for the CPU to fetch ahead by itself.
-enum { ROWS_AHEAD = 8 };
+enum { ROWS_AHEAD = 16 };
+
+#define UNPACK_GROUP(from, blocks, index, to)                                                                          \
+  vec values[GROUP / LANES];                                                                                           \
+  UNROLL for (int i = 0; i < GROUP / LANES; i++) values[i] = from((const void *)(blocks), index, i * LANES);           \
+  UNROLL for (int i = 0; i < GROUP / LANES; i++) store((to) + i * LANES, values[i])
 
 #define VECTORISED(type, from, group_bytes)                                                                            \
   case type:                                                                                                           \
     for (done = count / GROUP * GROUP; line < rows; line++) {                                                          \
-      const void *blocks = row + line * stride;                                                                        \
       for (int at = 0; at < done; at += GROUP) {                                                                       \
-        vec values[GROUP / LANES];                                                                                     \
         const int index = (unsigned)(first + at) / GROUP;                                                              \
-        prefetch_to_read((const char *)blocks + ROWS_AHEAD * stride + index * (group_bytes));                          \
-        UNROLL for (int i = 0; i < GROUP / LANES; i++) values[i] = from(blocks, index, i * LANES);                     \
-        UNROLL for (int i = 0; i < GROUP / LANES; i++) store(out + line * count + at + i * LANES, values[i]);          \
+        prefetch_to_read(row + line * stride + ahead + index * (group_bytes));                                         \
+        UNPACK_GROUP(from, row + line * stride, index, out + line * count + at);                                       \
+      }                                                                                                                \
+    }                                                                                                                  \
+    break
+
+// Finding a group within a K-quant's block costs as much as dequantizing it. So each of its eight places has its own
+// code, which goes down all the rows.
+#define AT_PLACE(place, from, block_bytes)                                                                             \
+  case place:                                                                                                          \
+    for (line = 0; line < rows; line++, block += stride) {                                                             \
+      prefetch_to_read(block + ahead + (place) * (block_bytes) / K_GROUPS);                                            \
+      UNPACK_GROUP(from, block, place, out + line * count + at);                                                       \
+    }                                                                                                                  \
+    break
+
+#define VECTORISED_K(type, from, block_bytes)                                                                          \
+  case type:                                                                                                           \
+    done = count;                                                                                                      \
+    for (int at = 0; at < count; at += GROUP) {                                                                        \
+      const unsigned index = (unsigned)(first + at) / GROUP;                                                           \
+      const char *block = row + index / K_GROUPS * (block_bytes);                                                      \
+      switch (index % K_GROUPS) {                                                                                      \
+        AT_PLACE(0, from, block_bytes); AT_PLACE(1, from, block_bytes); AT_PLACE(2, from, block_bytes);                \
+        AT_PLACE(3, from, block_bytes); AT_PLACE(4, from, block_bytes); AT_PLACE(5, from, block_bytes);                \
+        AT_PLACE(6, from, block_bytes); AT_PLACE(7, from, block_bytes);                                                \
       }                                                                                                                \
     }                                                                                                                  \
     break
 
 void unpack(int type, const char *row, ptrdiff_t stride, int rows, int first, int count, float *out) {
+  const ptrdiff_t ahead = ROWS_AHEAD * stride;
   int done = 0, line = 0;
   switch (type) {
     VECTORISED(Q4_0, from_q4_0, sizeof(block_q4_0));
@@ -66,13 +93,13 @@ void unpack(int type, const char *row, ptrdiff_t stride, int rows, int first, in
     VECTORISED(Q5_0, from_q5_0, sizeof(block_q5_0));
     VECTORISED(Q5_1, from_q5_1, sizeof(block_q5_1));
     VECTORISED(Q8_0, from_q8_0, sizeof(block_q8_0));
-    VECTORISED(Q2_K, from_q2_k, sizeof(block_q2_k) / K_GROUPS);
-    VECTORISED(Q3_K, from_q3_k, sizeof(block_q3_k) / K_GROUPS);
-    VECTORISED(Q4_K, from_q4_k, sizeof(block_q4_k) / K_GROUPS);
-    VECTORISED(Q5_K, from_q5_k, sizeof(block_q5_k) / K_GROUPS);
-    VECTORISED(Q6_K, from_q6_k, sizeof(block_q6_k) / K_GROUPS);
+    VECTORISED_K(Q2_K, from_q2_k, sizeof(block_q2_k));
+    VECTORISED_K(Q3_K, from_q3_k, sizeof(block_q3_k));
+    VECTORISED_K(Q4_K, from_q4_k, sizeof(block_q4_k));
+    VECTORISED_K(Q5_K, from_q5_k, sizeof(block_q5_k));
+    VECTORISED_K(Q6_K, from_q6_k, sizeof(block_q6_k));
     VECTORISED(IQ4_NL, from_iq4_nl, sizeof(block_q4_0));
-    VECTORISED(IQ4_XS, from_iq4_xs, sizeof(block_iq4_xs) / K_GROUPS);
+    VECTORISED_K(IQ4_XS, from_iq4_xs, sizeof(block_iq4_xs));
     VECTORISED(MXFP4, from_mxfp4, sizeof(block_mxfp4));
     VECTORISED(F16, from_f16, GROUP * sizeof(half));
     VECTORISED(BF16, from_bf16, GROUP * sizeof(half));
