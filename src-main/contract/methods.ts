@@ -60,6 +60,11 @@ export function isRawText(method: Method | undefined): boolean {
   return method !== undefined && methods[method].data === 'text'
 }
 
+/** Whether the method trains a reward model, which scores replies and cannot write any. */
+export function isRewardModel(method: Method | undefined): boolean {
+  return method !== undefined && 'head' in methods[method]
+}
+
 /** One sentence for each method, for help texts. */
 export function describeMethods(names: Method[]): string {
   return names.map((name) => `\`${name}\` ${methods[name].summary}.`).join(' ')

@@ -25,6 +25,11 @@ export class Random {
     return (result >>> 0) / 2 ** 32
   }
 
+  /** Normal, with a mean of 0 and a standard deviation of 1 (Box-Muller). */
+  normal(): number {
+    return Math.sqrt(-2 * Math.log(1 - this.next())) * Math.cos(2 * Math.PI * this.next())
+  }
+
   /** The numbers 0 to `length` − 1 in random order. */
   permutation(length: number): Uint32Array {
     const order = new Uint32Array(length)

@@ -13,8 +13,7 @@ const INITIAL_STD = 0.02
 const ALL_F32 = 0
 
 function randomMatrix(size: number, random: Random): Float32Array {
-  const normal = () => Math.sqrt(-2 * Math.log(1 - random.next())) * Math.cos(2 * Math.PI * random.next())
-  return new Float32Array(size).map(() => INITIAL_STD * normal())
+  return new Float32Array(size).map(() => INITIAL_STD * random.normal())
 }
 
 async function dequantize(model: LanguageModel, name: string, { size, shape }: Tensor): Promise<Float32Array> {

@@ -31,7 +31,7 @@ const WORKING_LAYERS = 3
 /** Without the CPU kernels, the loss holds this many buffers the size of a chunk of logits. */
 const PORTABLE_COPIES = 3
 
-interface Forward {
+export interface Forward {
   tuning?: Tuning | undefined
   /** The logits are divided by this before the softmax. */
   temperature?: number
@@ -157,6 +157,14 @@ export class LanguageModel implements Disposable {
     const scaled = temperature === 1 ? last : ops.scale(last, 1 / temperature)
     const { output, logitCap } = this.spec
     return ops.logProbabilities(scaled, pass.weight(output), targets, logitCap && logitCap / temperature)
+  }
+
+  /** The output of the tuning's scalar head at each of the tree's `places`, as [1, places]. */
+  async values(ops: Operations, { tree, places }: Omit<Predictions, 'targets'>, how: Forward): Promise<Tensor> {
+    const weight = how.tuning?.head
+    if (!weight) throw new Error('Only an adapter with a head gives values.')
+    const pass = this.pass(ops, tree, how)
+    return ops.project({ input: this.spec.finalNorm(pass, ops.rows(await this.hidden(pass, how), places)), weight })
   }
 
   private pass(ops: Operations, tree: TokenTree, { tuning, cached }: Forward): Pass {

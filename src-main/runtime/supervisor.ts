@@ -11,6 +11,7 @@ import { metricCalls } from '../contract/workers/metric'
 import { followerCalls } from '../contract/workers/ranks'
 import { readerCalls } from '../contract/workers/reader'
 import { samplerCalls } from '../contract/workers/sampler'
+import { scorerCalls } from '../contract/workers/scorer'
 import { trainerCalls } from '../contract/workers/trainer'
 import { installedPath } from '../formats/installation'
 import { PICTURES_VARIABLE } from '../formats/picture-folder'
@@ -31,6 +32,7 @@ const workers = {
   metric: metricCalls,
   reader: readerCalls,
   sampler: samplerCalls,
+  scorer: scorerCalls,
   trainer: trainerCalls,
 }
 
@@ -42,6 +44,7 @@ const launchOptions: Partial<Record<WorkerName, Pick<Launch, 'env' | 'flags' | '
   // By default V8's young generation would grow to 48 MB with the short-lived objects of compute graphs.
   trainer: { flags: ['--max-semi-space-size=2'] },
   classifier: { flags: ['--max-semi-space-size=2'] },
+  scorer: { flags: ['--max-semi-space-size=2'] },
 }
 
 export type WorkerName = keyof typeof workers

@@ -11,7 +11,7 @@ import { gradientOf } from './gradient'
 import type { Gradient, Learner } from './loop'
 import { addTo, emptySums, type MetricSums } from './metric-sums'
 import type { LossFn, Objective } from './objectives/objective'
-import { microBatches, packRows } from './packing'
+import { microBatches } from './packing'
 import type { Policy } from './policy'
 import type { Row } from './rows'
 
@@ -109,13 +109,12 @@ export class LanguageLearner<RowType extends Row = Row> implements Learner<reado
     if (graph.device.hasByteProducts)
       graph.byteProducts = { forward: !!this.objective.toleratesRounding, backward: true }
     const ops = new Operations(graph)
-    const pack = packRows(rows)
-    const logProbabilities = await this.policy.logProbabilities(ops, pack, signal)
-    const gradients = graph.onHost(logProbabilities, (values) => {
-      for (const [row, examples] of pack.byRow(values)) {
+    const { output, byRow } = await this.policy.read(ops, rows, this.objective.reads, signal)
+    const gradients = graph.onHost(output, (values) => {
+      for (const [row, examples] of byRow(values)) {
         const result = lossFn(row, examples)
         addTo(sums, result)
-        // Each example is a view into `values`, so this overwrites the log-probabilities with their gradients.
+        // Each example is a view into `values`, so this overwrites the readings with their gradients.
         result.gradients.forEach((exampleGradient, index) =>
           typeof exampleGradient === 'number'
             ? examples[index]!.fill(exampleGradient)
@@ -124,7 +123,7 @@ export class LanguageLearner<RowType extends Row = Row> implements Learner<reado
       }
       return values
     })
-    ops.tape.backward(logProbabilities, gradients)
+    ops.tape.backward(output, gradients)
   }
 
   [Symbol.dispose](): void {

@@ -84,8 +84,9 @@ export function pack(examples: readonly Example[]): Pack {
   return { tree, places: Int32Array.from(places), targets: Int32Array.from(targets), spans }
 }
 
-export function packRows<RowType extends Row>(rows: readonly RowType[]) {
-  const packed = pack(rows.flatMap(({ examples }) => examples))
+/** `mark` changes each example before it is packed. */
+export function packRows<RowType extends Row>(rows: readonly RowType[], mark = (example: Example) => example) {
+  const packed = pack(rows.flatMap(({ examples }) => examples.map(mark)))
   /** Splits an array with one value per target into each row's examples. The parts are views, not copies. */
   function byRow(values: Float32Array): [RowType, Float32Array[]][] {
     const views = packed.spans.map(({ start, length }) => values.subarray(start, start + length))

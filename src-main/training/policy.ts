@@ -1,12 +1,12 @@
 import { toFailure } from '../contract/errors'
 import type { Recipe } from '../contract/recipe'
 import { traitsOf } from '../contract/run-kinds'
-import type { LanguageModel, Predictions } from '../models/language-model'
+import type { LanguageModel } from '../models/language-model'
 import type { Tuning } from '../models/tuning'
 import { Graph } from '../tensor/graph'
 import { Operations } from '../tensor/operations'
-import type { Tensor } from '../tensor/tensor'
 import { microBatches, type PackLimits, packRows } from './packing'
+import { readers, type Reading } from './readings'
 import type { Row } from './rows'
 
 const MIN_TOKENS = 32
@@ -55,20 +55,29 @@ export class Policy {
     }
   }
 
-  logProbabilities(ops: Operations, predictions: Predictions, signal?: AbortSignal): Promise<Tensor> {
-    return this.model.logProbabilities(ops, predictions, { tuning: this.tuning, temperature: this.temperature, signal })
+  /** Adds the forward pass of one micro-batch to a graph. `byRow` splits the values of `output` among the rows. */
+  async read<RowType extends Row>(
+    ops: Operations,
+    rows: readonly RowType[],
+    reading: Reading = 'logProbabilities',
+    signal?: AbortSignal,
+  ) {
+    const { model, tuning, temperature } = this
+    const reader = readers[reading]
+    const pack = packRows(rows, reader.mark)
+    return { output: await reader.read(model, ops, pack, { tuning, temperature, signal }), byRow: pack.byRow }
   }
 
-  /** Yields each row with the log-probabilities of each of its examples' trained tokens, in no particular order. */
+  /** Yields each row with a reading of each of its examples, in no particular order. The default is log-probabilities. */
   async *predict<RowType extends Row>(
     rows: readonly RowType[],
     signal?: AbortSignal,
+    reading?: Reading,
   ): AsyncGenerator<[RowType, Float32Array[]]> {
     for (const batch of microBatches(rows, this.limits)) {
       using graph = new Graph(this.model.device)
-      const pack = packRows(batch)
-      const result = await this.logProbabilities(new Operations(graph), pack, signal)
-      yield* pack.byRow(await graph.evaluate(result, signal))
+      const { output, byRow } = await this.read(new Operations(graph), batch, reading, signal)
+      yield* byRow(await graph.evaluate(output, signal))
     }
   }
 }

@@ -26,9 +26,9 @@ export async function score(
   while (done < rows.count) {
     const window = Array.from({ length: Math.min(WINDOW, rows.count - done) }, (_, offset) => rows.read(done + offset))
     const lossFn = await objective.prepare(window, policy, signal)
-    for await (const [row, logProbabilities] of policy.predict(window, signal)) {
-      addTo(sums, lossFn(row, logProbabilities))
-      for (const { length } of logProbabilities) trained_tokens += length
+    for await (const [row, readings] of policy.predict(window, signal, objective.reads)) {
+      addTo(sums, lossFn(row, readings))
+      for (const { length } of readings) trained_tokens += length
       done++
       onRows?.(done, rows.count)
     }

@@ -36,6 +36,8 @@ interface OfflineSpec extends CommonSpec {
   objective: string
   /** Whether the loss compares the policy with a reference, which is the policy that the run started from. */
   reference: boolean
+  /** Set if it trains a scalar head with its adapter. The result scores replies, and cannot write any. */
+  head?: true
   /** For time estimates, the extra forward passes for each row: `once` in the first epoch alone, `always` in each. */
   extraPasses: { once: number; always: number }
 }

@@ -18,6 +18,17 @@ export interface Factors {
 export interface Adapter {
   alpha: number
   layers: Map<string, Factors>
+  /** The scalar head of a reward model or a critic: one weight for each value of the last hidden state, and no bias. */
+  head?: Float32Array | undefined
+}
+
+/** The name of the head's tensor, which is also its name in transformers. */
+export const HEAD = 'score.weight'
+
+/** Gives an adapter a head if it has none. Its weights are normal, with a deviation of 1/√(width + 1). */
+export function withHead(adapter: Adapter, { width }: ModelSpec, seed: number): Adapter {
+  const random = new Random(seed, 'head')
+  return { ...adapter, head: adapter.head ?? new Float32Array(width).map(() => random.normal() / Math.sqrt(width + 1)) }
 }
 
 /** An adapter that changes nothing yet: B is zero, and A is Kaiming-uniform, within ±1/√inputs. */

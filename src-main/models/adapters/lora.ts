@@ -4,23 +4,27 @@ import type { Term } from '../../tensor/primitives'
 import type { Tensor } from '../../tensor/tensor'
 import type { LanguageModel } from '../language-model'
 import type { Tuning } from '../tuning'
-import type { Adapter } from './adapter'
+import { type Adapter, HEAD } from './adapter'
 import { writeAdapter } from './adapter-file'
 import { factorTensors } from './targets'
 
 /** An adapter on a device, where it can be applied and trained. */
 export class Lora implements Tuning {
   readonly parameters: Parameters
+  readonly head: Tensor | undefined
   private readonly alpha: number
   private readonly layers = new Map<string, { a: Tensor; b: Tensor }>()
 
   constructor(
     private readonly model: LanguageModel,
-    { alpha, layers }: Adapter,
+    { alpha, layers, head }: Adapter,
   ) {
     const shapes = [...layers].flatMap(([name, { rank }]) => factorTensors(model.spec, name, rank))
+    if (head) shapes.push([HEAD, [model.spec.width]])
     this.alpha = alpha
     this.parameters = new Parameters(model.device, new Map(shapes))
+    this.head = this.parameters.byName.get(HEAD)
+    if (head) this.head!.write(head)
     for (const [name, values] of layers) {
       const [a, b] = [this.parameters.byName.get(`${name}.lora_a`)!, this.parameters.byName.get(`${name}.lora_b`)!]
       a.write(values.a)
@@ -42,7 +46,7 @@ export class Lora implements Tuning {
     const layers = [...this.layers].map(
       ([name, { a, b }]) => [name, { rank: b.shape[0], a: a.read(), b: b.read() }] as const,
     )
-    return { alpha: this.alpha, layers: new Map(layers) }
+    return { alpha: this.alpha, layers: new Map(layers), ...(this.head && { head: this.head.read() }) }
   }
 
   write(path: string): Promise<void> {

@@ -1,9 +1,10 @@
 /**
- * An objective turns the log-probabilities of trained tokens into a loss and its gradient. It runs in JavaScript,
- * outside the tensor graph.
+ * An objective turns what it reads from a model, usually the log-probabilities of trained tokens, into a loss and its
+ * gradient. It runs in JavaScript, outside the tensor graph.
  */
 import type { LossScore, Measures } from '../../contract/run'
 import type { Policy } from '../policy'
+import type { Reading } from '../readings'
 import type { Row } from '../rows'
 import type { ReferenceCache } from './reference'
 
@@ -12,18 +13,20 @@ export interface LossResult {
   loss: number
   count: number
   /**
-   * For each example, the gradient of the loss with respect to its tokens' log-probabilities: either one number that
-   * applies to every token, or one for each token.
+   * For each example, the gradient of the loss with respect to its readings: either one number that applies to all
+   * of them, or one for each.
    */
   gradients: (number | ArrayLike<number>)[]
   measures?: Measures
 }
 
-/** Computes one row's loss. `logProbabilities` has an array for each example, with one value per trained token. */
-export type LossFn<RowType = Row> = (row: RowType, logProbabilities: Float32Array[]) => LossResult
+/** Computes one row's loss. `readings` has an array for each example, with what the objective `reads`. */
+export type LossFn<RowType = Row> = (row: RowType, readings: Float32Array[]) => LossResult
 
 /** An objective belongs to one file of rows, since it may cache values by row index. */
 export interface Objective<RowType = Row> {
+  /** By default, the log-probability of each trained token. */
+  reads?: Reading
   referenceCache?: ReferenceCache
   /**
    * Set if the forward pass of training may be rounded to 8 bits, as the backward pass always may. A loss that compares
