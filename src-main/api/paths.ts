@@ -25,14 +25,14 @@ export function absolute(path: string, folder = '.'): string {
 export const dataPath = (text: string, folder = '.') => asHubName(text, folder) ?? absolute(text, folder)
 
 /**
- * Makes the recipe's paths absolute. `model` and `judge` may also be an id or a hub repository, so they count as paths
+ * Makes the recipe's paths absolute. `model`, `teacher` and `judge` may also be an id or a hub repository, so they count as paths
  * only when they look like one or the file exists.
  */
 export function resolvePaths(fields: Fields, folder: string): Fields {
   const isPath = (key: string, value: string) =>
     PATH_KEYS.includes(key) ||
     (MODULE_KEYS.includes(key) && isModulePath(value)) ||
-    ((key === 'model' || key === 'judge') &&
+    (['model', 'teacher', 'judge'].includes(key) &&
       (/^[.~]|^[^/]*\.gguf$/i.test(value) || existsSync(absolute(value, folder))))
   const located = (key: string, value: unknown): unknown => {
     if (Array.isArray(value) && [...DATA_KEYS, 'metrics'].includes(key)) return value.map((item) => located(key, item))

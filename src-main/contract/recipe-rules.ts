@@ -5,6 +5,7 @@ import { methods, type RunKindName, specOfKind } from './methods'
 import { Recipe } from './recipe'
 import { defaultOf, specialDefaultsFor, unmetKey } from './recipe-defaults'
 import type { Condition } from './recipe-field'
+import { Role } from './roles'
 import { runKindName, traitsOf } from './run-kinds'
 import { metricListFault, metricNameOf, rankingMetric } from './scoring-recipe'
 
@@ -15,6 +16,11 @@ type Fault = [message: string, hint: string]
 export function disabledBy(key: keyof Recipe, fields: Fields): keyof Recipe | undefined {
   const unmet = ((Recipe.shape[key].meta()?.only ?? []) as Condition[]).map((only) => unmetKey(only, fields))
   return unmet.includes(undefined) ? undefined : unmet[0]
+}
+
+/** The roles that a recipe names a model for, and that its method has a use for. */
+export function rolesOf(recipe: Recipe): Role[] {
+  return Role.options.filter((role) => recipe[role] !== undefined && !disabledBy(role, recipe))
 }
 
 /** A warning for each key that was changed from its default but has no effect. */

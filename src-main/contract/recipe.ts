@@ -6,6 +6,7 @@ import { forecastFields } from './forecast-recipe'
 import { describeMethods, Method, methods, methodsOfKind, methodsWhere, methodsWith } from './methods'
 import { Quant } from './model'
 import { about, count } from './recipe-field'
+import { roleFields } from './roles'
 import { scoringFields } from './scoring-recipe'
 import { Thinking } from './template-settings'
 
@@ -79,6 +80,7 @@ export const Recipe = z.strictObject({
       forLanguage,
     ),
   ),
+  ...roleFields,
   data: z.string().min(1).meta(about('Data', 'A file, a folder, or a dataset on the hub as `hf:owner/name`.')),
   more_data: Reading.shape.more_data.meta(
     about('More data', 'Further files, read after `data`. You can also give `data` as a list.', forLanguage),

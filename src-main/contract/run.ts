@@ -7,6 +7,7 @@ import { type MetricName, metricNames } from './metrics'
 import { Picture } from './picture'
 import { Progress } from './progress'
 import { Recipe } from './recipe'
+import { RoleModel } from './roles'
 import { rankingMetric } from './scoring-recipe'
 import { ChannelScore } from './skill'
 import { SuitedDefaults } from './suited-defaults'
@@ -147,6 +148,8 @@ export const Run = z.object({
   recipe: Recipe,
   model_id: z.string(),
   model_name: z.string(),
+  /** The other models that the run uses, such as its reward model. */
+  roles: z.array(RoleModel),
   /** What the run is doing when it is not taking steps. */
   progress: Progress.nullable(),
   /** True once the run has been asked to stop or to pause. */

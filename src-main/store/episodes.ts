@@ -30,7 +30,7 @@ export function insertEpisodes(db: Database, run: string, held_out: boolean, epi
     `INSERT INTO episode_groups (run, held_out, round, task) VALUES (?, ?, ?, ?)
      ON CONFLICT DO UPDATE SET task = task RETURNING id`,
   )
-  const addEpisode = db.prepare('INSERT INTO episodes VALUES (?, ?, ?, ?, ?, ?, ?, ?)')
+  const addEpisode = db.prepare('INSERT INTO episodes VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL)')
   const addTurn =
     db.prepare(`INSERT INTO turns ("group", attempt, turn, action, observation, reward, policy_version, valid, said, replaced,
        prompt, unhinted, tokens, log_probabilities, reason, pictures)

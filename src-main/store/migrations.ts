@@ -181,5 +181,10 @@ export const migrations: readonly string[] = [
   ALTER TABLE models ADD COLUMN mmproj_note TEXT; -- why it has none, or empty; null until one has been looked for
   ALTER TABLE runs ADD COLUMN mmproj_sha256 TEXT;
   ALTER TABLE turns ADD COLUMN pictures TEXT; -- JSON: those of the observation, if it has any
+
+  ALTER TABLE runs ADD COLUMN roles TEXT NOT NULL DEFAULT '[]'; -- JSON: the other models that it uses, with their hashes
+  ALTER TABLE runs ADD COLUMN reward_scale TEXT; -- JSON: how its reward model scored the starting policy's replies
+  ALTER TABLE episodes ADD COLUMN score REAL; -- the reward model's, after that shift and scale
+  ALTER TABLE turns ADD COLUMN cut_off INTEGER NOT NULL DEFAULT 0; -- whether the reply reached the token limit
   `,
 ]

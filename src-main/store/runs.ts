@@ -6,6 +6,7 @@ import { type Database, write } from './database'
 
 const JSON_COLUMNS = [
   'recipe',
+  'roles',
   'progress',
   'data',
   'before',
@@ -25,7 +26,7 @@ type Row = Record<string, unknown>
 /** The status that a run has been asked to end with. */
 export type Ending = 'stopped' | 'paused'
 
-type Fixed = 'run' | 'recipe' | 'model_id' | 'model_name' | 'created_at' | 'legacy_prompts'
+type Fixed = 'run' | 'recipe' | 'model_id' | 'model_name' | 'roles' | 'created_at' | 'legacy_prompts'
 export type RunChanges = Partial<Omit<Run, Fixed | 'checkpoints' | 'stop_requested'> & { ending: Ending | null }>
 
 function fromRow(row: Row): Run {
@@ -45,6 +46,7 @@ function toColumn(value: unknown): unknown {
 
 export interface NewRun extends Pick<Run, 'run' | 'name' | 'status' | 'recipe' | 'data' | 'warnings' | 'peak_mb'> {
   model: Pick<Model, 'id' | 'name' | 'sha256' | 'mmproj'>
+  roles?: Run['roles']
   data_sha256: string
   created_at?: string
   task?: Pick<TaskSpec, 'kind'> | null | undefined
@@ -53,11 +55,11 @@ export interface NewRun extends Pick<Run, 'run' | 'name' | 'status' | 'recipe' |
 /** Adds a run at the back of the queue. */
 export function insertRun(db: Database, { run, model, created_at = new Date().toISOString(), ...given }: NewRun): void {
   const insert = db.prepare(
-    `INSERT INTO runs (id, model_id, model_name, model_sha256, mmproj_sha256, created_at, name, status, recipe, data, data_sha256, warnings, peak_mb, task)
-     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+    `INSERT INTO runs (id, model_id, model_name, model_sha256, mmproj_sha256, created_at, name, status, recipe, data, data_sha256, warnings, peak_mb, task, roles)
+     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
   )
-  const { name, status, recipe, data, data_sha256, warnings, peak_mb, task } = given
-  const rest = [name, status, recipe, data, data_sha256, warnings, peak_mb, task?.kind ?? null].map(toColumn)
+  const { name, status, recipe, data, data_sha256, warnings, peak_mb, task, roles = [] } = given
+  const rest = [name, status, recipe, data, data_sha256, warnings, peak_mb, task?.kind ?? null, roles].map(toColumn)
   write(db, () =>
     insert.run(run, model.id, model.name, model.sha256, model.mmproj?.sha256 ?? null, created_at, ...rest),
   )

@@ -17,6 +17,7 @@ const TEXT_KEYS = [
   'sheet',
   'eval_sheet',
   'model',
+  'teacher',
   'judge',
   'judge_model',
   'environment',

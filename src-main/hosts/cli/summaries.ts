@@ -1,6 +1,8 @@
 import type { Rejection } from '../../contract/dataset'
 import type { Method } from '../../contract/methods'
 import { metricNames, metrics, type MetricSpec } from '../../contract/metrics'
+import { referenceTo, type RoleModel } from '../../contract/roles'
+import { Recipe } from '../../contract/recipe'
 import type { DataSummary, Measures, Run, Sampling, Score } from '../../contract/run'
 import { traitsOf } from '../../contract/run-kinds'
 import { metricFigure, metricLabel } from '../../contract/score-text'
@@ -74,6 +76,11 @@ function describeCheckpoints({ checkpoints, checkpoint }: Run): string | null {
   return `steps ${oneLine(checkpoints.join(', '), 60)}; ${checkpoint} is used`
 }
 
+function describeRole(used: RoleModel): [string, string] {
+  const sha256 = (used.weights_sha256 ?? used.model_sha256).slice(0, 12)
+  return [Recipe.shape[used.role].meta()!.title!, `${referenceTo(used)} (${used.model_name}, SHA-256 ${sha256}…)`]
+}
+
 export function describeRun(run: Run): string {
   const { hasLanguageModel, mainScore, speedUnit } = traitsOf(run.recipe)
   const speed = run.seconds > 0 ? `${duration(run.seconds)}, ${count(run.tokens / run.seconds)} ${speedUnit}s/s` : null
@@ -81,6 +88,7 @@ export function describeRun(run: Run): string {
     ['Run', `${run.run} (${run.name})`],
     ['Status', run.status],
     ['Model', run.model_name],
+    ...run.roles.map(describeRole),
     [
       'Method',
       `${run.recipe.method}${hasLanguageModel ? `, ${run.recipe.tuning} tuning` : ''}${run.recipe.from ? `, from ${run.recipe.from}` : ''}`,

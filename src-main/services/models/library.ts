@@ -11,6 +11,7 @@ import { quantOf } from '../../models/convert/file-types'
 import { checkTrainable } from '../../models/supported'
 import { write } from '../../store/database'
 import { deleteModel, listModels, listRunsUsing, saveModel, setFileStamp, type StoredModel } from '../../store/models'
+import { listDependants } from '../../store/roles'
 import type { Job } from './job'
 
 export const DEFAULT_QUANT: Quant = 'q4_k_m'
@@ -107,7 +108,9 @@ export async function register(job: Job, file: string, origin: Origin, managed: 
 
     // Delete the rows for this path's earlier contents, unless a run still needs them.
     for (const stale of models) {
-      if (stale.path === path && stale.id !== id && listRunsUsing(db, stale.id).length === 0) deleteModel(db, stale.id)
+      if (stale.path !== path || stale.id === id) continue
+      if (listRunsUsing(db, stale.id).length + listDependants(db, 'model_id', stale.id).length === 0)
+        deleteModel(db, stale.id)
     }
     const created_at = earlier?.created_at ?? new Date().toISOString()
     const saved = { ...earlier, ...origin, ...metadata, id, path, managed, file_stamp: stampOf(path)!, created_at }

@@ -6,6 +6,7 @@ import type { Context } from '../../runtime/context'
 import { write } from '../../store/database'
 import { tryLock } from '../../store/lock'
 import { deleteModel, findModel, listModels, listRunsUsing, type StoredModel } from '../../store/models'
+import { checkNoDependants } from '../dependants'
 import { repositoryOf } from './add-hub'
 import { sourcePaths } from './job'
 import { deleteIfUnused } from './mmproj'
@@ -21,6 +22,7 @@ export async function removeModel(context: Context, reference: string): Promise<
       const hint = 'Export what you want to keep, then remove the runs that were trained on it.'
       throw new WhetstoneError('in_use', `The model ${model.id} is needed by the run ${runs[0]}${more}.`, hint)
     }
+    checkNoDependants(db, 'model', model.id)
     deleteModel(db, model.id)
     // Inside the transaction, so that a file that cannot be deleted stays listed.
     if (model.managed) rmSync(model.path, { force: true })

@@ -1,5 +1,6 @@
 /** Finds the files and folders that a call depends on, from the names of its fields. */
 import { resolve } from 'node:path'
+import { Role } from '../../contract/roles'
 import { parseRunName } from '../../contract/run'
 import { relocateShippedPath } from '../../formats/installation'
 import { isObject, type Json } from '../../formats/json'
@@ -29,6 +30,7 @@ const roles: Record<string, string> = {
   target: 'the model',
   targets: 'a model',
   judge: 'the judge',
+  teacher: 'the teacher',
   mcp_config: 'the MCP configuration',
   mcp_folder: "the MCP servers' folder",
   environment: 'the environment',
@@ -41,7 +43,7 @@ const roles: Record<string, string> = {
 const MODULE_FIELDS = ['environment', 'metrics', 'best_metric']
 
 /** The fields that can name a run, whose own inputs then count too. */
-const RUN_FIELDS = ['run', 'target', 'targets', 'from']
+const RUN_FIELDS = ['run', 'target', 'targets', 'from', ...Role.options]
 
 export function inputsOf(db: Database, request: object): InputFile[] {
   const inputs: InputFile[] = []

@@ -19,6 +19,7 @@ import { hashOf } from '../../runtime/file-hashes'
 import { runFiles } from '../../runtime/run-files'
 import { deleteCheckpoint, findCheckpointHash, insertCheckpoint, writeDurably } from '../../store/checkpoints'
 import { listEvaluations } from '../../store/measurements'
+import { listNeededSteps } from '../../store/roles'
 import { addWarning, findOrigin, findRun, updateRun } from '../../store/runs'
 
 /** A checkpoint stores each parameter and its two Adam moments, all in f32. */
@@ -28,7 +29,8 @@ const FREE_SPACE_FACTOR = 1.25
 
 /**
  * Deletes the database rows of the checkpoints after `lastStep`, and of the oldest ones beyond `keep_checkpoints`. It
- * also records which checkpoint the run uses. That one and `alsoKept` are exempt from the limit.
+ * also records which checkpoint the run uses. That one, `alsoKept` and any that other runs need are exempt from the
+ * limit.
  */
 function pruneCheckpointRows({ db }: Context, id: string, lastStep: number, alsoKept?: number): void {
   const { recipe, checkpoints } = findRun(db, id)!
@@ -38,7 +40,12 @@ function pruneCheckpointRows({ db }: Context, id: string, lastStep: number, also
     scored.sort((one, other) => selectionMetric(one, recipe) - selectionMetric(other, recipe))[0]?.step ??
     valid.at(-1) ??
     null
-  const kept = [...valid.slice(-recipe.keep_checkpoints), chosen, alsoKept]
+  const kept = [
+    ...valid.slice(-recipe.keep_checkpoints),
+    chosen,
+    alsoKept,
+    ...listNeededSteps(db, id).filter((step) => step <= lastStep),
+  ]
   for (const step of checkpoints) if (!kept.includes(step)) deleteCheckpoint(db, id, step)
   updateRun(db, id, { checkpoint: chosen })
 }
@@ -78,7 +85,8 @@ export function recordCheckpoint(
 /** Deletes old checkpoints until the disk has room for the next one. Otherwise no further training could be saved. */
 export function makeRoomForNext({ db, home }: Context, id: string): void {
   const { checkpoints, checkpoint: chosen } = findRun(db, id)!
-  const spare = checkpoints.slice(0, -1).filter((step) => step !== chosen)
+  const kept = [chosen, ...listNeededSteps(db, id)]
+  const spare = checkpoints.slice(0, -1).filter((step) => !kept.includes(step))
   if (spare.length === 0) return
   const files = runFiles(home, id)
   const newest = files.checkpoint(checkpoints.at(-1)!)

@@ -11,12 +11,14 @@ import { scratchFolder } from '../../runtime/scratch'
 import { read } from '../../store/database'
 import { listMeasurements, START_CURSOR } from '../../store/measurements'
 import { deleteRun, type Ending, findRun, listRuns, updateRun } from '../../store/runs'
+import { checkNoDependants } from '../dependants'
 import { releaseGrids } from '../forecasts/uploaded-grids'
 import type { Watcher } from '../watcher'
 import { detectRunKind } from './kinds/registry'
 import { missingFiles } from './missing-files'
 import { currentRun, interruptOrphans, lockEndedRun } from './orphans'
 import type { RunQueue } from './queue'
+import { pinRoles } from './roles'
 import { lineageOf, withStepPinned } from './stages'
 import { describeUnrecordedRuns } from './unrecorded'
 
@@ -36,9 +38,10 @@ export function runHandlers(context: Context, queue: RunQueue, watcher: Watcher)
       const prepared = await kind.prepare(context, recipe, folder.path, call)
       for (const path of [...listInputs(folder.path), folder.path]) await sync(path)
       const data_sha256 = await hashInputs(folder.path)
+      const roles = await pinRoles(context, prepared.recipe, call)
       call.signal.throwIfAborted()
       return queue.add(
-        { ...prepared, recipe: withStepPinned(context, prepared.recipe), data_sha256, name },
+        { ...prepared, recipe: withStepPinned(context, prepared.recipe), roles, data_sha256, name },
         folder.path,
         status,
       )
@@ -86,6 +89,7 @@ export function runHandlers(context: Context, queue: RunQueue, watcher: Watcher)
 
     async 'runs.remove'({ run: id }) {
       const { status, recipe } = currentRun(context, id)
+      checkNoDependants(db, 'run', id)
       const held = isActive(status) ? null : await lockEndedRun(context, id)
       if (!held) throw new WhetstoneError('in_use', `The run ${id} has not ended.`, 'Stop it first, then remove it.')
       const { folder, lock, removed } = runFiles(home, id)

@@ -28,6 +28,7 @@ import { readSchema } from '../tasks/files'
 import { heldOutKeysOf } from '../tasks/held-out-keys'
 import { recordSource } from '../tasks/source'
 import { countTrainableParameters } from './checkpoints'
+import { pinRoles } from './roles'
 import { type Purpose, resolveRecipe, startFromAdapter } from './stages'
 
 /**
@@ -72,7 +73,7 @@ export async function resolveLanguageRecipe(
 
 /**
  * Finds or downloads the recipe's model. If the recipe starts from an adapter, that is copied into `folder`, and its
- * rank, alpha and targets are written into `recipe`.
+ * rank, alpha and targets are written into `recipe`. So are the lasting names of the models that have a role.
  */
 export async function resolveBaseModel(
   context: Context,
@@ -87,6 +88,7 @@ export async function resolveBaseModel(
   if (recipe.adapter) Object.assign(recipe, await startFromAdapter(fields, recipe.adapter, model, folder))
   // Counting the parameters throws when `targets` names a layer that the model lacks.
   await countTrainableParameters(model.path, recipe)
+  await pinRoles(context, recipe, call)
   return model
 }
 

@@ -54,7 +54,7 @@ export class RunQueue {
 
   /** Adds a run, and queues it unless it is `paused`. `folder` holds its inputs, and is renamed to the run's folder. */
   add(
-    prepared: Prepared & { data_sha256: string; name: string | undefined },
+    prepared: Prepared & Pick<Run, 'roles'> & { data_sha256: string; name: string | undefined },
     folder: string,
     status: 'queued' | 'paused',
   ): Run {

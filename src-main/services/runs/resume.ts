@@ -19,6 +19,7 @@ import {
 } from './checkpoints'
 import { checkRunFiles } from './integrity'
 import { runKindOf } from './kinds/registry'
+import { checkRoles } from './roles'
 
 export function alreadyTrainingError(id: string): WhetstoneError {
   return new WhetstoneError(
@@ -77,6 +78,7 @@ export async function rewindAndQueue(context: Context, run: Run, call: CallConte
   const id = run.run
   checkResumable(run)
   const model = await runKindOf(run.recipe).checkResume(context, run, call)
+  await checkRoles(context, run, call)
   await checkRunFiles(context, id, 'not_resumable')
   const { step, scored, warnings } = await newestIntactCheckpoint(context, run)
   call.signal.throwIfAborted()

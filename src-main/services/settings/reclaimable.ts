@@ -3,6 +3,7 @@ import { existsSync } from 'node:fs'
 import { rm } from 'node:fs/promises'
 import { basename, join, sep } from 'node:path'
 import type { Reclaimable } from '../../contract/preferences'
+import { referenceTo } from '../../contract/roles'
 import type { Context } from '../../runtime/context'
 import { diskUsage, entriesOf } from '../../runtime/disk'
 import { runFiles } from '../../runtime/run-files'
@@ -65,9 +66,9 @@ async function leftovers(context: Context): Promise<ReclaimableItem[]> {
   return items
 }
 
-/** Finds the checkpoints of finished runs, except each run's result and those that another run starts from. */
+/** Finds the checkpoints of finished runs, except each run's result and those that another run starts from or uses. */
 function checkpoints({ db, home }: Context): ReclaimableItem[] {
-  const named = listRuns(db).map(({ recipe }) => recipe.from)
+  const named = listRuns(db).flatMap(({ recipe, roles }) => [recipe.from, ...roles.map(referenceTo)])
   return listRuns(db).flatMap(({ run, status, checkpoints, checkpoint }) => {
     const files = runFiles(home, run)
     const release = (step: number) => () => {
