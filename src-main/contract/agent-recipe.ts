@@ -1,7 +1,8 @@
 /** The recipe fields of the methods that learn from episodes. */
 import { z } from 'zod'
 import { builtInEnvironments } from './environments'
-import { methodsOfKind, methodsWith } from './methods'
+import { methodsOfKind, methodsWhere, methodsWith } from './methods'
+import { comparesEpisodes } from './methods/spec'
 import { about, count } from './recipe-field'
 import { forScoredTasks } from './scoring-recipe'
 
@@ -15,10 +16,9 @@ export const agentFields = {
     .default('math')
     .meta(about('Environment', `${environmentNames}, or the path of a module.`, forAgents)),
   group_size: count
-    .min(2)
     .max(256)
     .default(8)
-    .meta(about('Group size', 'How many attempts at each task are compared with one another.', forAgents)),
+    .meta(about('Group size', 'How many attempts are made at each task.', forAgents)),
   temperature: z
     .number()
     .min(0.05)
@@ -65,7 +65,7 @@ export const agentFields = {
       about(
         'Smallest reward gap',
         'A group or a pair whose rewards differ by less than this is not trained on.',
-        forAgents,
+        { method: methodsWhere(comparesEpisodes) },
       ),
     ),
   advantage: z

@@ -2,6 +2,7 @@
 import { closest } from 'fastest-levenshtein'
 import { WhetstoneError } from './errors'
 import { methods, type RunKindName, specOfKind } from './methods'
+import { comparesEpisodes } from './methods/spec'
 import { Recipe } from './recipe'
 import { defaultOf, specialDefaultsFor, unmetKey } from './recipe-defaults'
 import type { Condition } from './recipe-field'
@@ -70,7 +71,13 @@ function scoringFault(recipe: Recipe): Fault | undefined {
 function agentFault(recipe: Recipe): Fault | undefined {
   const { method, tuning, batch_size, group_size, environment, mcp_config, max_new_tokens, max_length } = recipe
   if (tuning === 'full') return ['An agent is trained as an adapter.', 'Set `tuning` to lora.']
-  if (specOfKind('rl', method).samples === 'episodes' && batch_size % group_size !== 0) {
+  if (group_size < 2 && comparesEpisodes(methods[method])) {
+    return [
+      `The method ${method} compares the attempts at a task, so it needs several.`,
+      'Set `group_size` to 2 or more.',
+    ]
+  }
+  if (specOfKind('rl', method).samples !== 'pairs' && batch_size % group_size !== 0) {
     const fitting = group_size * Math.ceil(batch_size / group_size)
     return [
       `A batch of ${batch_size} episodes does not hold whole groups of ${group_size}.`,

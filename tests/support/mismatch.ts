@@ -24,6 +24,7 @@ export async function mismatch(
     tokens,
     sampled: log_probabilities,
     valid: true,
+    reward: 0,
   }))
   const predicted = await predictAll(policy, episodeRows(turns.map((turn) => ({ episodes: [[turn]], advantage: 0 }))))
   const gaps = [...predicted].flatMap(([row, values]) =>

@@ -48,8 +48,11 @@ interface RlSpec extends CommonSpec {
   data: 'tasks'
   /** The key of the method's objective in rl/worker/objectives/registry.ts. */
   objective: string
-  /** The training samples made from a group: single episodes with advantages, or pairs of a better and a worse one. */
-  samples: 'episodes' | 'pairs'
+  /**
+   * The training samples made from a group: single `episodes` with advantages over the group, `pairs` of a better and a
+   * worse one, or `ungrouped` episodes, which the objective judges one by one and so never finds tied.
+   */
+  samples: 'episodes' | 'pairs' | 'ungrouped'
   /** Whether the loss uses the sampler's log-probabilities, which must then be close to the trainer's. */
   usesSampledLogProbabilities: boolean
 }
@@ -61,3 +64,6 @@ interface ForecastSpec extends CommonSpec {
 }
 
 export type MethodSpec = OfflineSpec | RlSpec | ForecastSpec
+
+/** Whether a method learns by comparing the episodes of one task with each other. */
+export const comparesEpisodes = (spec: MethodSpec) => spec.kind === 'rl' && spec.samples !== 'ungrouped'

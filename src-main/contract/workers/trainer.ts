@@ -134,6 +134,7 @@ export const TrainedTurn = z.object({
   tokens: z.array(z.number()),
   sampled: z.array(z.number()).nullable(),
   valid: z.boolean(),
+  reward: z.number(),
 })
 export type TrainedTurn = z.infer<typeof TrainedTurn>
 

@@ -1,6 +1,7 @@
 /** Turns a group of episodes on one task into training samples, and computes the metrics of a round. */
 import { differsEnough, type Episode, isTied } from '../../contract/agent'
-import { specOfKind } from '../../contract/methods'
+import { methods, specOfKind } from '../../contract/methods'
+import { comparesEpisodes } from '../../contract/methods/spec'
 import type { Recipe } from '../../contract/recipe'
 import type { Measures } from '../../contract/run'
 import { mean, means, measureEpisodes } from '../../metrics/measure'
@@ -67,14 +68,16 @@ export function samplesOf<EpisodeType extends Episode>(
     return pairsOf(group, min_reward_gap, pairs_per_task).map((episodes) => ({ episodes, advantage: 0 }))
   const rewards = rewardsOf(group)
   const episodes = scored(group)
+  if (!comparesEpisodes(methods[method])) return episodes.map((episode) => ({ episodes: [episode], advantage: 0 }))
   if (isTied(rewards, min_reward_gap))
     return episodes.map((episode) => ({ episodes: [episode], advantage: 0, dropped: true }))
   return advantagesOf(rewards, advantage).map((value, index) => ({ episodes: [episodes[index]!], advantage: value }))
 }
 
 /** Returns a round's metrics. Staleness is measured from `version`, the version of the policy that trains on it. */
-export function measureRound(groups: readonly Episode[][], version: number, minGap: number): Measures {
-  const tied = groups.map(rewardsOf).flatMap((rewards) => (rewards.length > 0 ? Number(isTied(rewards, minGap)) : []))
+export function measureRound(groups: readonly Episode[][], version: number, settings: Settings): Measures {
+  const compared = comparesEpisodes(methods[settings.method]) ? groups.map(rewardsOf) : []
+  const tied = compared.flatMap((rewards) => (rewards.length > 0 ? Number(isTied(rewards, settings.min_reward_gap)) : []))
   const staleness = groups.flat().flatMap(({ turns }) => turns.map(({ policy_version }) => version - policy_version))
   return { ...measureEpisodes(groups.flat()), ...means({ tied, staleness }) }
 }

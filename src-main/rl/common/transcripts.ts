@@ -32,11 +32,12 @@ export function picturesSeen(episodes: readonly EpisodeRecord[]): Picture[] {
  * sampler's log-probabilities do not apply and are left out.
  */
 export function trainedTurns({ turns }: EpisodeRecord): TrainedTurn[] {
-  return turns.map(({ prompt, unhinted, tokens, log_probabilities, valid }) => ({
+  return turns.map(({ prompt, unhinted, tokens, log_probabilities, valid, reward }) => ({
     prompt: unhinted ?? prompt,
     tokens,
     sampled: unhinted ? null : log_probabilities,
     valid,
+    reward,
   }))
 }
 

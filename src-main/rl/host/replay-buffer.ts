@@ -54,7 +54,7 @@ export class ReplayBuffer {
     this.recentRounds = [...this.recentRounds, fresh].slice(-1 - recipe.replay_rounds)
     this.batches = batchesOfRound(this.recentRounds.flat(), this.round, recipe)
     this.lastStep += this.batches.length
-    this.measures = measureRound(groups, version, recipe.min_reward_gap)
+    this.measures = measureRound(groups, version, recipe)
   }
 
   /** Returns the batch for `step`, which must belong to the latest round. */

@@ -74,7 +74,7 @@ test('an episode that runs out of turns keeps its reward, and one whose environm
 test('a hint is seen while sampling, and is in nothing that is trained or saved', async () => {
   const { record, contexts } = await runEpisode(['end'], echo, { hint: 'Say end' })
   expect(contexts).toEqual([['Go\n\nHint: Say end']])
-  expect(trainedTurns(record)).toEqual([{ prompt: [1], tokens: [3], sampled: null, valid: true }])
+  expect(trainedTurns(record)).toEqual([{ prompt: [1], tokens: [3], sampled: null, valid: true, reward: record.reward }])
   expect(JSON.stringify(asChats(record))).not.toContain('Hint')
 })
 
@@ -104,7 +104,7 @@ test('an abandoned episode is no reward of 0, and a narrow group is dropped', ()
   expect(isDropped(0.5, 0.59)).toEqual([true, true])
   expect(isDropped(0.2, 0.3)).toEqual([false, false])
   expect(isDropped(null, null)).toEqual([])
-  expect(measureRound([group(1, 1, null), group(0, 1), group(null)], 3, 0.1)).toEqual({
+  expect(measureRound([group(1, 1, null), group(0, 1), group(null)], 3, recipe())).toEqual({
     reward: 0.75,
     tied: 0.5,
     invalid: 0,

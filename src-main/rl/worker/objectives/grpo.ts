@@ -3,14 +3,12 @@ import type { Recipe } from '../../../contract/recipe'
 import type { LossFn, Objective } from '../../../training/objectives/objective'
 import type { Policy } from '../../../training/policy'
 import type { EpisodeRow } from '../episode-rows'
+import { cappedRatio, clippedLoss, klEstimate } from './surrogate'
 
 type Settings = Pick<Recipe, 'loss' | 'clip_low' | 'clip_high' | 'kl_weight'>
 
 /** For each row, the log-probability of each trained token. */
 export type RowLogProbabilities = Map<EpisodeRow, number[]>
-
-/** Log-ratios are capped here before `exp`, so that one outlier cannot overflow or swamp the step. */
-const MAX_LOG_RATIO = 10
 
 const flatten = (sequences: Float32Array[]) => sequences.flatMap((values) => [...values])
 const mean = (values: number[]) => values.reduce((sum, value) => sum + value, 0) / values.length
@@ -26,17 +24,11 @@ export async function predictAll(
 }
 
 /** Returns one token's clipped surrogate loss, and its gradient with respect to the token's log-probability. */
-function tokenLoss(current: number, logRatio: number, advantage: number, { loss, clip_low, clip_high }: Settings) {
-  const ratio = Math.exp(Math.min(logRatio, MAX_LOG_RATIO))
-  const clippedRatio = Math.min(Math.max(ratio, 1 - clip_low), 1 + clip_high)
-  const clipped = clippedRatio * advantage < ratio * advantage
-  const gradient = clipped ? 0 : -ratio * advantage
-  if (loss === 'minirl') return { loss: gradient * current, gradient, clipped }
-  return {
-    loss: clipped ? -clippedRatio * advantage : gradient,
-    gradient: logRatio > MAX_LOG_RATIO ? 0 : gradient,
-    clipped,
-  }
+function tokenLoss(current: number, logRatio: number, advantage: number, settings: Settings) {
+  const result = clippedLoss(logRatio, advantage, settings)
+  if (settings.loss !== 'minirl') return result
+  const gradient = result.clipped ? 0 : -cappedRatio(logRatio) * advantage
+  return { ...result, loss: gradient * current, gradient }
 }
 
 /**
@@ -74,10 +66,7 @@ export function grpo(
         // An invalid action is never reinforced, even in an episode with a positive advantage.
         const advantage = valid[at] ? row.advantage : Math.min(0, row.advantage)
         const { loss, gradient, clipped } = tokenLoss(value, sequenceLogRatio ?? logRatios[at]!, advantage, settings)
-        // The k3 estimator of the KL divergence: exp(x) − x − 1, where x = log π_ref − log π.
-        const referenceLogRatio = Math.min((referenceLogProbabilities?.get(row)![at] ?? value) - value, MAX_LOG_RATIO)
-        const kl = Math.expm1(referenceLogRatio) - referenceLogRatio
-        const klGradient = referenceLogRatio < MAX_LOG_RATIO ? -Math.expm1(referenceLogRatio) : 0
+        const { kl, gradient: klGradient } = klEstimate(value, referenceLogProbabilities?.get(row)![at] ?? value)
         return {
           loss: loss + settings.kl_weight * kl,
           gradient: gradient + settings.kl_weight * klGradient,
