@@ -11,6 +11,8 @@ export const STATE_FILE = 'state.json'
 export const TRAINING_FILE = 'training.gguf'
 /** The adapter at the start of the current RL round. Only a checkpoint saved in the middle of a round has it. */
 export const ROUND_FILE = 'round.gguf'
+/** A critic has its own adapter, training and round files, whose names start with this. */
+export const CRITIC_PREFIX = 'critic_'
 /** The file of trained weights for each kind of tuning. llama.cpp can load either. */
 export const weightsFile: Record<Recipe['tuning'], string> = { lora: 'adapter.gguf', full: 'model.gguf' }
 

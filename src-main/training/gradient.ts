@@ -21,3 +21,15 @@ export function gradientOf({ device, gradients: { whole } }: Parameters): Gradie
     },
   }
 }
+
+/** The gradients of two sets of parameters, as one. */
+export function joinGradients(first: Gradient, second: Gradient): Gradient {
+  return {
+    read: () => Float32Array.from([...first.read(), ...second.read()]),
+    async edit(change) {
+      await first.edit(change)
+      await second.edit(change)
+    },
+    norm: async () => Math.hypot(await first.norm(), await second.norm()),
+  }
+}

@@ -8,7 +8,7 @@ import { Graph } from '../tensor/graph'
 import { Operations } from '../tensor/operations'
 import { type AdamSettings, AdamW } from './adamw'
 import { gradientOf } from './gradient'
-import type { Gradient, Learner } from './loop'
+import type { BatchTotals, Gradient, Learner } from './loop'
 import { addTo, emptySums, type MetricSums } from './metric-sums'
 import type { LossFn, Objective } from './objectives/objective'
 import { microBatches } from './packing'
@@ -31,22 +31,20 @@ export class LanguageLearner<RowType extends Row = Row> implements Learner<reado
     this.tuning = policy.tuning
     this.gradient = gradientOf(this.tuning.parameters)
     const { batchStatistic } = objective
-    this.batchStatistic =
-      batchStatistic &&
-      (async (rows, signal) => ({ sum: await batchStatistic(rows, policy, signal), count: rows.length }))
+    this.batchStatistic = batchStatistic && ((rows, signal) => batchStatistic(rows, policy, signal))
     this.optimizer = new AdamW(this.tuning.parameters, settings)
   }
 
-  accumulate(rows: readonly RowType[], signal?: AbortSignal, batchMean?: number): Promise<MetricSums> {
-    return this.policy.retryOnOutOfMemory(() => this.accumulateMicroBatches(rows, signal, batchMean))
+  accumulate(rows: readonly RowType[], signal?: AbortSignal, totals?: BatchTotals): Promise<MetricSums> {
+    return this.policy.retryOnOutOfMemory(() => this.accumulateMicroBatches(rows, signal, totals))
   }
 
   private async accumulateMicroBatches(
     rows: readonly RowType[],
     signal?: AbortSignal,
-    batchMean?: number,
+    totals?: BatchTotals,
   ): Promise<MetricSums> {
-    const lossFn = await this.objective.prepare(rows, this.policy, signal, batchMean)
+    const lossFn = await this.objective.prepare(rows, this.policy, signal, totals)
     this.tuning.parameters.gradients.clear()
     const sums = emptySums()
     for (const { tokens } of rows.flatMap(({ examples }) => examples)) sums.tokens += tokens.length
@@ -62,7 +60,8 @@ export class LanguageLearner<RowType extends Row = Row> implements Learner<reado
     return this.optimizer.step(learningRate, gradientScale)
   }
 
-  async save(folder: string): Promise<void> {
+  /** `prefix` starts the name of each file, so that two learners can share a folder. */
+  async save(folder: string, prefix = ''): Promise<void> {
     const tensors: TensorToWrite[] = []
     const cached = this.objective.referenceCache?.values
     if (cached) {
@@ -73,13 +72,15 @@ export class LanguageLearner<RowType extends Row = Row> implements Learner<reado
         data: () => new Uint8Array(cached.buffer),
       })
     }
-    await this.tuning.write(join(folder, weightsFile[this.settings.tuning]))
-    await this.optimizer.save(join(folder, TRAINING_FILE), tensors)
+    await this.tuning.write(join(folder, prefix + weightsFile[this.settings.tuning]))
+    await this.optimizer.save(join(folder, prefix + TRAINING_FILE), tensors)
   }
 
-  async load(folder: string): Promise<void> {
-    await this.tuning.parameters.values.readFrom(await readGguf(join(folder, weightsFile[this.settings.tuning])))
-    const training = await readGguf(join(folder, TRAINING_FILE))
+  async load(folder: string, prefix = ''): Promise<void> {
+    await this.tuning.parameters.values.readFrom(
+      await readGguf(join(folder, prefix + weightsFile[this.settings.tuning])),
+    )
+    const training = await readGguf(join(folder, prefix + TRAINING_FILE))
     await this.optimizer.load(training)
     this.objective.referenceCache?.values.set(new Float32Array((await readTensor(training, 'reference')).buffer))
   }

@@ -7,25 +7,23 @@ import { meansOf, type MetricSums } from './metric-sums'
 export interface Gradient {
   norm(): Promise<number>
   read(): Float32Array
-  /** Lets `change` modify the gradient in place. It must not keep the array after it returns. */
+  /** Lets `change` modify the gradient in place, whole or part by part. It must not keep an array after it returns. */
   edit(change: (values: Float32Array) => Promise<void>): Promise<void>
 }
 
-export interface BatchStatistic {
-  sum: number
-  count: number
-}
+/** Named sums over a batch's rows, which add up across ranks. */
+export type BatchTotals = Record<string, number>
 
 /** A model with its loss and optimizer, as the loop sees it. */
 export interface Learner<Batch> {
   readonly gradient: Gradient
   /**
-   * Returns this rank's sum and count for a batch-wide statistic, such as KTO's KL estimate. The mean over all ranks is
-   * then passed to `accumulate` as `batchMean`.
+   * Returns this rank's sums for a batch-wide statistic, such as KTO's KL estimate or the variance of PPO's advantages.
+   * The sums over all ranks are then passed to `accumulate` as `totals`.
    */
-  readonly batchStatistic?: ((batch: Batch, signal?: AbortSignal) => Promise<BatchStatistic>) | undefined
+  readonly batchStatistic?: ((batch: Batch, signal?: AbortSignal) => Promise<BatchTotals>) | undefined
   /** Sets the gradient to that of the batch's summed loss. It changes no weight, so it is safe to cancel. */
-  accumulate(batch: Batch, signal?: AbortSignal, batchMean?: number): Promise<MetricSums>
+  accumulate(batch: Batch, signal?: AbortSignal, totals?: BatchTotals): Promise<MetricSums>
   /** Updates the weights by the gradient times `gradientScale`. */
   apply(learningRate: number, gradientScale: number): Promise<void>
   /** Writes everything that is needed to resume bit for bit into `folder`. */

@@ -21,9 +21,12 @@ export function fixedBytes(model: LanguageModel, recipe: Recipe): number {
   return loadedBytes(model) + stateBytes(model, recipe)
 }
 
-/** Sets the activation budget, which decides the micro-batch size and how many layers use activation checkpointing. */
-export function budgetActivations(model: LanguageModel, recipe: Recipe): void {
-  const fixed = fixedBytes(model, recipe)
+/**
+ * Sets the activation budget, which decides the micro-batch size and how many layers use activation checkpointing.
+ * `otherParameters` counts those that are trained besides the policy's, such as a critic's.
+ */
+export function budgetActivations(model: LanguageModel, recipe: Recipe, otherParameters = 0): void {
+  const fixed = fixedBytes(model, recipe) + BYTES_FOR_EACH_PARAMETER * otherParameters
   model.activationBudget = Math.min(
     limitBytes(recipe) - fixed,
     ACTIVATION_FRACTION * (model.device.found.freeBytes - fixed),

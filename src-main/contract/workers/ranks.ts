@@ -3,6 +3,7 @@ import { z } from 'zod'
 import type { CallMap } from '../protocol'
 import { Recipe } from '../recipe'
 import { TemplateSettings } from '../template-settings'
+import { CriticStart } from './critic'
 
 /**
  * Hashes of the recipe and the data that a rank was started with, to detect ranks that disagree. Each is null when the
@@ -57,15 +58,24 @@ export const rankCalls = {
   missingFeatures: { input: z.array(TileName), output: z.array(TileName) },
   writeFeatures: { input: z.object({ name: TileName, values: z.instanceof(Float32Array) }), output: Nothing },
   /**
-   * Sets up the learner. `train` and `start` name files sent with `write`. `resume` is the step of a sent checkpoint.
+   * Sets up the learner. `train`, `start` and `critic` name files sent with `write`. `resume` is the step of a sent
+   * checkpoint.
    */
   open: {
-    input: z.object({ train: z.string().nullable(), start: z.string().nullable(), resume: z.number().nullable() }),
+    input: z.object({
+      train: z.string().nullable(),
+      start: z.string().nullable(),
+      critic: CriticStart.optional(),
+      resume: z.number().nullable(),
+    }),
     output: z.object({ warnings: z.array(z.string()) }),
   },
   /** This call, `accumulate` and `apply` run the follower's `Learner` methods of the same names (training/loop.ts). */
   batchStatistic: { input: z.object({ batch: Opaque }), output: Opaque },
-  accumulate: { input: z.object({ batch: Opaque, batchMean: z.number().optional() }), output: Opaque },
+  accumulate: {
+    input: z.object({ batch: Opaque, totals: z.custom<Record<string, number>>().optional() }),
+    output: Opaque,
+  },
   /** Joins the all-reduce that sums the gradient across ranks. */
   sum: { input: Nothing, output: Nothing },
   apply: { input: z.object({ rate: z.number(), scale: z.number() }), output: Nothing },

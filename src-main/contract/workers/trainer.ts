@@ -10,6 +10,7 @@ import { Estimate, Evaluation, LossScore, Measures, Score, Step } from '../run'
 import { DeviceInfo, Problem } from '../system'
 import { TemplateSettings } from '../template-settings'
 import { PromptSample, TrainedPrompts } from '../trained-prompts'
+import { CriticStart } from './critic'
 import { play, ProcessGroup } from './ranks'
 
 /** The GGUF file to load, and where to compute. */
@@ -49,6 +50,8 @@ export const TrainJob = Job.extend({
   snapshots: z.string(),
   /** The path of a marker file, which exists once the model's logits have been checked against llama.cpp's. */
   compared: z.string(),
+  /** Set when the method's critic starts from the reward model. */
+  critic: CriticStart.optional(),
   /** Set when the run was started by an MPI launcher. */
   processGroup: ProcessGroup.optional(),
 })

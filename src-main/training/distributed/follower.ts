@@ -68,6 +68,7 @@ export async function followLeader(
             ...{
               checkpoints: folder,
               snapshots: folder,
+              critic: names.critic && { ...names.critic, adapter: join(folder, names.critic.adapter) },
               resume: names.resume,
               hashes: { recipe: '', data: '', model: '' },
             },
@@ -80,7 +81,7 @@ export async function followLeader(
           train(job, { signal, report: () => {}, serve }).catch(reject)
         }),
       batchStatistic: ({ batch }, { signal }) => enqueue(() => learner.batchStatistic!(batch, signal)),
-      accumulate: ({ batch, batchMean }, { signal }) => enqueue(() => learner.accumulate(batch, signal, batchMean)),
+      accumulate: ({ batch, totals }, { signal }) => enqueue(() => learner.accumulate(batch, signal, totals)),
       sum: () => enqueue(() => learner.gradient.edit((values) => mailbox.allReduce(values)).then(() => ({}))),
       apply: ({ rate, scale }) => enqueue(() => learner.apply(rate, scale).then(() => ({}))),
       play: ({ adapter, ...rest }, { signal, report }) =>

@@ -7,11 +7,12 @@ import { basename, join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { toFailure, WhetstoneError } from '../../contract/errors'
 import { type CallContext, Caller, type Input, Reply } from '../../contract/protocol'
+import type { CriticStart } from '../../contract/workers/critic'
 import { type JobDescription, rankCalls } from '../../contract/workers/ranks'
 import { readPieces } from '../../formats/files'
 import { version } from '../../formats/installation'
 import { readFeatures } from '../../models/vision/features'
-import type { BatchStatistic, Learner } from '../loop'
+import type { BatchTotals, Learner } from '../loop'
 import { mergeSums, type MetricSums } from '../metric-sums'
 import { Mailbox } from './mailbox'
 import { type Mpi, rankLost, startMpi } from './mpi'
@@ -23,6 +24,7 @@ const JOIN_TIMEOUT_SECONDS = 120
 /** The heartbeat timeout while the ranks load their models, which is longer than usual. */
 const LOAD_TIMEOUT_SECONDS = 300
 const LEAVE_TIMEOUT_MS = 5000
+const CRITIC_START_FILE = 'critic.gguf'
 
 export class Leader implements AsyncDisposable {
   /** The leader of this process, if any. There is at most one, since MPI can be initialised only once in a process. */
@@ -53,23 +55,35 @@ export class Leader implements AsyncDisposable {
    */
   async setUpFollowers(
     briefing: JobDescription,
-    files: { train?: string | undefined; start: string | null; tiles: string[]; checkpoint: string | null },
+    files: {
+      train?: string | undefined
+      start: string | null
+      tiles: string[]
+      checkpoint: string | null
+      critic?: CriticStart | undefined
+    },
     resume: number | null,
     signal: AbortSignal,
   ) {
     this.mailbox.watchPeers(LOAD_TIMEOUT_SECONDS)
     await this.onFollowers((rank) => this.call(rank, 'brief', { ...briefing, version: version() }, signal))
-    const { train, start, checkpoint } = files
+    const { train, start, checkpoint, critic } = files
     const saved = checkpoint ? await readdir(checkpoint) : []
     const answers = await this.onFollowers(async (rank) => {
       for (const path of [train, start]) if (path) await this.sendFile(rank, path, basename(path), signal)
+      if (critic) await this.sendFile(rank, critic.adapter, CRITIC_START_FILE, signal)
       await this.sendFeatures(rank, files.tiles, signal)
       for (const name of saved)
         await this.sendFile(rank, join(checkpoint!, name), `${basename(checkpoint!)}/${name}`, signal)
       const { warnings } = await this.call(
         rank,
         'open',
-        { train: train ? basename(train) : null, start: start && basename(start), resume },
+        {
+          train: train ? basename(train) : null,
+          start: start && basename(start),
+          critic: critic && { ...critic, adapter: CRITIC_START_FILE },
+          resume,
+        },
         signal,
       )
       return warnings.map((warning) => `Rank ${rank}: ${warning}`)
@@ -99,18 +113,19 @@ export class Leader implements AsyncDisposable {
       gradient: local.gradient,
       accumulate: async (batch, signal) => {
         const shards = shardBatch(batch, this.mpi.size)
-        let batchMean: number | undefined
+        let totals: BatchTotals | undefined
         if (local.batchStatistic) {
           const remoteResults = this.onFollowers((rank) =>
             this.call(rank, 'batchStatistic', { batch: shards[rank] }, signal),
           )
-          const parts = await gather<BatchStatistic>(local.batchStatistic(shards[0]!, signal), remoteResults)
-          batchMean = parts.reduce((all, { sum }) => all + sum, 0) / parts.reduce((all, { count }) => all + count, 0)
+          const parts = await gather<BatchTotals>(local.batchStatistic(shards[0]!, signal), remoteResults)
+          const sumOf = (name: string) => parts.reduce((sum, part) => sum + part[name]!, 0)
+          totals = Object.fromEntries(Object.keys(parts[0]!).map((name) => [name, sumOf(name)]))
         }
         const remoteResults = this.onFollowers((rank) =>
-          this.call(rank, 'accumulate', { batch: shards[rank], batchMean }, signal),
+          this.call(rank, 'accumulate', { batch: shards[rank], totals }, signal),
         )
-        const parts = await gather<MetricSums>(local.accumulate(shards[0]!, signal, batchMean), remoteResults).catch(
+        const parts = await gather<MetricSums>(local.accumulate(shards[0]!, signal, totals), remoteResults).catch(
           (error: unknown) => {
             throw signal?.aborted ? signal.reason : error
           },

@@ -18,7 +18,7 @@ export type TrainCall = CallContext<TrainUpdate> & {
   serve?: (learner: Learner<unknown>, warnings: string[]) => Promise<void>
 }
 
-type Job = Pick<TrainJob, 'recipe' | 'hashes' | 'checkpoints' | 'resume' | 'start' | 'processGroup'> & {
+type Job = Pick<TrainJob, 'recipe' | 'hashes' | 'checkpoints' | 'resume' | 'start' | 'critic' | 'processGroup'> & {
   engine: { threads: number }
   train?: string
   /** The names of the training rows' tiles, whose features the other ranks need. */
@@ -30,7 +30,7 @@ type Job = Pick<TrainJob, 'recipe' | 'hashes' | 'checkpoints' | 'resume' | 'star
  * batch into one shard for each rank.
  */
 export async function runTrainer<Batch>(
-  { recipe, hashes, engine, checkpoints, resume, processGroup, train, start, tiles = [] }: Job,
+  { recipe, hashes, engine, checkpoints, resume, processGroup, train, start, critic, tiles = [] }: Job,
   { device, microBatch }: { device: Device; microBatch: number },
   call: TrainCall,
   config: Omit<TrainerConfig<Batch>, 'recipe' | 'save'> & { shardBatch: (batch: Batch, ranks: number) => Batch[] },
@@ -49,7 +49,7 @@ export async function runTrainer<Batch>(
 
   await using leader = processGroup && (await Leader.start(processGroup.size))
   if (leader) {
-    const files = { train, start, tiles, checkpoint: resume === null ? null : folderOf(resume) }
+    const files = { train, start, critic, tiles, checkpoint: resume === null ? null : folderOf(resume) }
     warnings.push(...(await leader.setUpFollowers({ ...processGroup, recipe }, files, resume, call.signal)))
   }
   const learner = leader?.distribute(config.learner, config.shardBatch) ?? config.learner

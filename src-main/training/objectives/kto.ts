@@ -39,7 +39,7 @@ export function kto(settings: Settings, referencePolicy: Policy, rows: Rows): Ob
    * Returns the summed log-ratio of policy to reference on mismatched replies. Its mean is KTO's estimate of the KL
    * divergence, through which no gradient flows.
    */
-  async function batchStatistic(batch: readonly Row[], policy: Policy, signal?: AbortSignal): Promise<number> {
+  async function batchStatistic(batch: readonly Row[], policy: Policy, signal?: AbortSignal) {
     const mismatched = batch.map(({ index, examples }) => ({
       index: rows.count + index,
       examples: [mismatchedExample(examples[0]!, rows.read(partners[index]!).examples[0]!, settings.max_length)],
@@ -48,15 +48,16 @@ export function kto(settings: Settings, referencePolicy: Policy, rows: Rows): Ob
     let sum = 0
     for await (const [row, values] of policy.predict(mismatched, signal))
       sum += referenceCache.logRatios(row, values)[0]!
-    return sum
+    return { sum, count: batch.length }
   }
 
   return {
     referenceCache,
     batchStatistic,
-    async prepare(batch, policy, signal, batchMean) {
+    async prepare(batch, policy, signal, totals) {
       await referenceCache.precompute(batch, signal)
-      const kl = Math.max(0, batchMean ?? (await batchStatistic(batch, policy, signal)) / batch.length)
+      const { sum, count } = totals ?? (await batchStatistic(batch, policy, signal))
+      const kl = Math.max(0, sum / count)
       return (row, logProbabilities) => {
         const logRatio = referenceCache.logRatios(row, logProbabilities)[0]!
         const { unwanted } = row.examples[0]!

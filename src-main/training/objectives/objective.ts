@@ -3,6 +3,7 @@
  * gradient. It runs in JavaScript, outside the tensor graph.
  */
 import type { LossScore, Measures } from '../../contract/run'
+import type { BatchTotals } from '../loop'
 import type { Policy } from '../policy'
 import type { Reading } from '../readings'
 import type { Row } from '../rows'
@@ -34,12 +35,17 @@ export interface Objective<RowType = Row> {
    */
   toleratesRounding?: boolean
   /** Computes whatever depends on the whole batch, and returns the loss function to call on each of its rows. */
-  prepare(rows: readonly RowType[], policy: Policy, signal?: AbortSignal, batchMean?: number): Promise<LossFn<RowType>>
+  prepare(
+    rows: readonly RowType[],
+    policy: Policy,
+    signal?: AbortSignal,
+    totals?: BatchTotals,
+  ): Promise<LossFn<RowType>>
   /**
-   * Returns the sum over `rows` of a statistic whose batch mean `prepare` needs, such as KTO's KL estimate. In a
-   * distributed run, the mean over all ranks is passed to `prepare` as `batchMean`.
+   * Returns the sums over `rows` that `prepare` needs of the whole batch, such as those of KTO's KL estimate. In a
+   * distributed run it is called first, and the sums over all ranks are passed to `prepare` as `totals`.
    */
-  batchStatistic?: (rows: readonly RowType[], policy: Policy, signal?: AbortSignal) => Promise<number>
+  batchStatistic?: (rows: readonly RowType[], policy: Policy, signal?: AbortSignal) => Promise<BatchTotals>
   /** A run whose loss stays above this has diverged. */
   divergenceThreshold(firstLoss: number): number
   /** Returns a warning if an evaluation over all the rows shows a problem that the loss hides. */
