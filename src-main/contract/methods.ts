@@ -5,6 +5,7 @@ import { dpo } from './methods/dpo'
 import { forecast } from './methods/forecast'
 import { grpo } from './methods/grpo'
 import { kto } from './methods/kto'
+import { reward } from './methods/reward'
 import { sft } from './methods/sft'
 import type { MethodSpec } from './methods/spec'
 import { text } from './methods/text'
@@ -15,6 +16,7 @@ export const methods = {
   text,
   dpo,
   kto,
+  reward,
   grpo,
   agent_dpo: agentDpo,
   forecast,

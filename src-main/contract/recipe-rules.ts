@@ -1,7 +1,7 @@
 /** Parses a recipe, and applies the rules that involve more than one of its keys. */
 import { closest } from 'fastest-levenshtein'
 import { WhetstoneError } from './errors'
-import { methods, type RunKindName, specOfKind } from './methods'
+import { isRewardModel, methods, type RunKindName, specOfKind } from './methods'
 import { comparesEpisodes } from './methods/spec'
 import { Recipe } from './recipe'
 import { defaultOf, specialDefaultsFor, unmetKey } from './recipe-defaults'
@@ -67,6 +67,11 @@ function scoringFault(recipe: Recipe): Fault | undefined {
   return metricListFault(listed)
 }
 
+function headFault({ method, tuning }: Recipe): Fault | undefined {
+  if (!isRewardModel(method) || tuning === 'lora') return undefined
+  return ['A reward model is trained as an adapter.', 'Set `tuning` to lora.']
+}
+
 /** Why a recipe for an agent cannot be run, with what to do about it. */
 function agentFault(recipe: Recipe): Fault | undefined {
   const { method, tuning, batch_size, group_size, environment, mcp_config, max_new_tokens, max_length } = recipe
@@ -92,7 +97,7 @@ function agentFault(recipe: Recipe): Fault | undefined {
 }
 
 const kindFaults: Record<RunKindName, (recipe: Recipe) => Fault | undefined> = {
-  offline: scoringFault,
+  offline: (recipe) => headFault(recipe) ?? scoringFault(recipe),
   rl: agentFault,
   forecast: () => undefined,
 }

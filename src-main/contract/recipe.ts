@@ -3,7 +3,7 @@ import { z } from 'zod'
 import { agentFields } from './agent-recipe'
 import { ColumnMap, Reading } from './dataset'
 import { forecastFields } from './forecast-recipe'
-import { describeMethods, Method, methods, methodsOfKind, methodsWhere, methodsWith } from './methods'
+import { describeMethods, isRewardModel, Method, methods, methodsOfKind, methodsWhere, methodsWith } from './methods'
 import { Quant } from './model'
 import { about, count } from './recipe-field'
 import { roleFields } from './roles'
@@ -36,6 +36,7 @@ export type LoraTarget = z.infer<typeof LoraTarget>
 export const MAX_EPOCHS = 1000
 // Conditions for `about`, which limit a field to the methods that it has an effect on.
 const forOffline = { method: methodsOfKind('offline') }
+const forWriters = { method: methodsOfKind('offline').filter((method) => !isRewardModel(method)) }
 const forLanguage = { method: methodsOfKind('offline', 'rl') }
 const weight = z.number().positive().max(100).default(1)
 const decay = z.number().min(0).max(0.99999)
@@ -304,7 +305,7 @@ export const Recipe = z.strictObject({
       about(
         'Tuning',
         '`lora` trains a small adapter. `full` trains every weight, and needs 16 bytes of memory per weight.',
-        forOffline,
+        forWriters,
       ),
     ),
   init: z
@@ -360,7 +361,7 @@ export const Recipe = z.strictObject({
     .min(0)
     .max(8)
     .default(0)
-    .meta(about('Sample replies', 'How many held-out prompts to answer each time that the run is scored.', forOffline)),
+    .meta(about('Sample replies', 'How many held-out prompts to answer each time that the run is scored.', forWriters)),
   ...scoringFields,
   patience: count
     .optional()

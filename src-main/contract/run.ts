@@ -12,7 +12,7 @@ import { rankingMetric } from './scoring-recipe'
 import { ChannelScore } from './skill'
 import { SuitedDefaults } from './suited-defaults'
 import { TaskKind } from './task'
-import { Baseline, TaskScores } from './task-metrics'
+import { Baseline, PairScores } from './task-metrics'
 import { TemplateSettings } from './template-settings'
 
 /**
@@ -64,22 +64,27 @@ export const Measures = z
   .partial()
 export type Measures = z.infer<typeof Measures>
 
-/** A held-out loss. `loss` is the mean per trained token, or per row under a preference method. */
-export const LossScore = Measures.extend({ loss: z.number(), trained_tokens: z.number() })
+/**
+ * A held-out loss. `loss` is the mean per trained token, or per row under a preference method. A reward model also has
+ * the fields of `PairScores`.
+ */
+export const LossScore = Measures.extend({
+  loss: z.number(),
+  trained_tokens: z.number(),
+  ...PairScores.partial().shape,
+})
 export type LossScore = z.infer<typeof LossScore>
 
 /**
  * The result of an evaluation, for any kind of run. An agent has a `reward` instead of a `loss`. A forecaster also has
  * `rmse` and `persistence_rmse` one step ahead, and `channels`, which has the errors by channel and lead time. A
- * model that was scored on its task has `metrics`, of which the first is the headline, and their `intervals`.
+ * model that was scored on its task has `metrics`, of which the first is the headline, and their `intervals`,
+ * measured on `scored_rows` rows.
  */
 export const Score = LossScore.extend({
   rmse: z.number(),
   persistence_rmse: z.number(),
   channels: z.array(ChannelScore),
-  ...TaskScores.shape,
-  /** How many rows `metrics` were measured on. */
-  scored_rows: z.number(),
 }).partial()
 export type Score = z.infer<typeof Score>
 

@@ -1,11 +1,12 @@
 /** The words and the figures in which a task's scores are told, on screen and on the command line. */
 import type { Results } from './results'
-import { type Baseline, TaskMetricName, taskMetrics } from './task-metrics'
+import { type Baseline, SIMILAR_LENGTH, TaskMetricName, taskMetrics } from './task-metrics'
 
 /** The metrics that count the rows that are wholly right. */
 const COUNTS_RIGHT_ROWS = ['accuracy', 'exact', 'json_exact', 'number', 'tool_call', 'judge']
 /** Whether a metric is a share of the rows, and so is shown as a percentage. */
-export const isShare = (name: string) => COUNTS_RIGHT_ROWS.includes(name) || name === 'json_valid'
+export const isShare = (name: string) =>
+  COUNTS_RIGHT_ROWS.includes(name) || ['json_valid', SIMILAR_LENGTH.name].includes(name)
 
 /** A share in whole percent. One that is nearly all or nearly none is never rounded to all or none. */
 export function percent(share: number): string {
@@ -15,6 +16,7 @@ export function percent(share: number): string {
 }
 
 export function metricLabel(name: string): string {
+  if (name === SIMILAR_LENGTH.name) return SIMILAR_LENGTH.label
   const builtIn = TaskMetricName.safeParse(name).data
   return builtIn ? taskMetrics[builtIn].label : name
 }
@@ -32,6 +34,7 @@ export const baselineLabels: Record<Baseline['name'], string> = {
   untuned: 'the untuned model',
   prompted: 'the untuned model with a good prompt',
   commonest: 'always giving the commonest answer',
+  longer: 'always preferring the longer reply',
 }
 
 /** Writes a count as `toLocaleString` would, without loading `Intl`. */

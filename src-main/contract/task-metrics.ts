@@ -44,11 +44,28 @@ export type Difference = z.infer<typeof Difference>
 
 /**
  * A simpler way to do the task than training: the model as the run began (`untuned`), that model with the labels or a
- * few training rows in its prompt (`prompted`), or always giving the commonest answer (`commonest`).
+ * few training rows in its prompt (`prompted`), or always giving the commonest answer (`commonest`). A reward model's
+ * is to prefer the longer reply of each pair (`longer`).
  */
 export const Baseline = TaskScores.extend({
-  name: z.enum(['untuned', 'prompted', 'commonest']),
+  name: z.enum(['untuned', 'prompted', 'commonest', 'longer']),
   /** How far the trained model is ahead of it, by metric. Absent until the trained model has been scored. */
   gain: z.record(z.string(), Difference).optional(),
 })
 export type Baseline = z.infer<typeof Baseline>
+
+/** A reward model's accuracy on the pairs in which the shorter reply has at least `share` of the longer one's tokens. */
+export const SIMILAR_LENGTH = {
+  name: 'similar_length_accuracy',
+  share: 0.8,
+  label: 'accuracy at similar lengths',
+  help: 'The accuracy on the pairs whose two replies are within 20% of each other in length.',
+}
+
+/** How well a reward model ranks `scored_rows` pairs. The replies of `similar_length_rows` of them are alike in length. */
+export const PairScores = TaskScores.extend({
+  scored_rows: z.number(),
+  similar_length_rows: z.number(),
+  baselines: z.array(Baseline),
+})
+export type PairScores = z.infer<typeof PairScores>

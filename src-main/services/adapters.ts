@@ -1,6 +1,7 @@
 /** Imports LoRA adapters that were trained elsewhere, from a GGUF file or a PEFT folder. */
 import { existsSync, statSync } from 'node:fs'
 import { basename, dirname, join, resolve } from 'node:path'
+import { WhetstoneError } from '../contract/errors'
 import type { LoraTarget } from '../contract/recipe'
 import type { Model } from '../contract/model'
 import { writeAtomically } from '../formats/atomic'
@@ -19,15 +20,24 @@ function peftFolder(path: string): string | undefined {
   return PEFT_FILES.some((name) => name === basename(path)) ? dirname(path) : undefined
 }
 
-/** Checks an adapter against a model, and writes it to `out` as GGUF. */
+/** Checks an adapter against a model, and writes it to `out` as GGUF. It may have a head only if `takesHead`. */
 export async function importAdapter(
   path: string,
   model: Model,
   out: string,
+  takesHead = false,
 ): Promise<Adapter & { targets: LoraTarget[] }> {
   const base = { architecture: model.architecture, spec: readModelSpec(await readGguf(model.path)) }
   const folder = peftFolder(path)
   const adapter = await (folder ? readPeft(folder, base.spec) : readAdapter(path, base))
+  if (adapter.head && !takesHead) {
+    const message = `${basename(path)} is a reward model, which scores replies and cannot write any.`
+    throw new WhetstoneError(
+      'bad_adapter',
+      message,
+      'Choose another adapter, or train it further with `method: reward`.',
+    )
+  }
   await writeAtomically(out, (temporary) => writeAdapter(temporary, base, adapter))
   return { ...adapter, targets: targetsAmong(base.spec, adapter.layers.keys()) }
 }

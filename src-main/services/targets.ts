@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs'
 import { stat } from 'node:fs/promises'
 import { WhetstoneError } from '../contract/errors'
+import { isRewardModel } from '../contract/methods'
 import type { Model } from '../contract/model'
 import type { Progress } from '../contract/progress'
 import type { CallContext } from '../contract/protocol'
@@ -28,11 +29,20 @@ type Options = Partial<CallContext<Progress>>
 /** Whether `name` looks like `RUN` or `RUN@STEP`. An existing file of that name takes priority. */
 export const isRunName = (name: string) => /^run-[0-9a-z]*(@\d*)?$/.test(name) && !existsSync(name)
 
-/** Resolves `RUN`, `RUN@STEP`, or a model's id, hub repository or path. `adapter` replaces a run's own adapter. */
+function cannotWrite({ run }: Run): WhetstoneError {
+  const message = `The run ${run} trained a reward model, which scores replies and cannot write any.`
+  const hint = `Train a model to earn its scores, by naming it as \`reward_model\`. Or score a file of replies, with \`whetstone predict ${run}\`.`
+  return new WhetstoneError('bad_request', message, hint)
+}
+
+/**
+ * Resolves `RUN`, `RUN@STEP`, or a model's id, hub repository or path. `adapter` replaces a run's own adapter. A reward
+ * model is refused, unless the caller sets `rewardModel` to say that it can use one.
+ */
 export async function resolveTarget(
   context: Context,
   name: string,
-  options: Options = {},
+  { rewardModel, ...options }: Options & { rewardModel?: boolean } = {},
   adapter?: string,
 ): Promise<Target> {
   // Check the adapter's path first, so that a typo in it fails before a model is downloaded.
@@ -40,6 +50,11 @@ export async function resolveTarget(
   const target: Target = isRunName(name)
     ? await resolveRun(context, name, options)
     : { model: await resolveModel(context, name, options), trained: null }
+  if (isRewardModel(target.run?.recipe.method)) {
+    if (!rewardModel) throw cannotWrite(target.run!)
+    if (adapter !== undefined)
+      throw new WhetstoneError('bad_request', 'A reward model uses its own adapter.', 'Leave out `--adapter`.')
+  }
   if (adapter === undefined) return target
   if (target.trained?.tuning === 'full') {
     const hint = 'Export the run, and put the adapter on that file.'

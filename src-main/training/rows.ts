@@ -15,6 +15,8 @@ export interface Rows {
   length(index: number): number
 }
 
+export const trainedTokens = ({ trained }: Example) => trained.reduce((total, flag) => total + flag, 0)
+
 export function rowsOf(file: TokenFile, method: Method): Rows {
   const examplesPerRow = methods[method].data === 'pairs' ? 2 : 1
   const exampleIndices = (index: number) =>

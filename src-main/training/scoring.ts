@@ -1,9 +1,10 @@
 import { WhetstoneError } from '../contract/errors'
 import type { LossScore } from '../contract/run'
+import { pairScores, type RankedPair } from '../metrics/pairs'
 import { addTo, emptySums, meansOf } from './metric-sums'
 import type { Objective } from './objectives/objective'
 import type { Policy } from './policy'
-import type { Rows } from './rows'
+import { type Rows, trainedTokens } from './rows'
 
 /** Rows are read this many at a time, which is enough to fill micro-batches well. */
 const WINDOW = 64
@@ -13,7 +14,10 @@ export interface ScoreOptions {
   onRows?: (done: number, total: number) => void
 }
 
-/** Evaluates the policy: returns the mean loss and metrics of an objective over the rows, without training. */
+/**
+ * Evaluates the policy: returns the mean loss and metrics of an objective over the rows, without training. A model that
+ * gives scores is also measured on how it ranks each pair.
+ */
 export async function score(
   policy: Policy,
   objective: Objective,
@@ -21,20 +25,25 @@ export async function score(
   { signal, onRows }: ScoreOptions = {},
 ): Promise<LossScore> {
   const sums = emptySums()
+  const pairs: RankedPair[] | undefined = objective.reads === 'score' ? [] : undefined
   let [done, trained_tokens] = [0, 0]
   onRows?.(done, rows.count)
   while (done < rows.count) {
     const window = Array.from({ length: Math.min(WINDOW, rows.count - done) }, (_, offset) => rows.read(done + offset))
     const lossFn = await objective.prepare(window, policy, signal)
     for await (const [row, readings] of policy.predict(window, signal, objective.reads)) {
-      addTo(sums, lossFn(row, readings))
-      for (const { length } of readings) trained_tokens += length
+      const result = lossFn(row, readings)
+      addTo(sums, result)
+      const lengths = row.examples.map(trainedTokens)
+      if (pairs) pairs[row.index] = { isRight: result.measures!.accuracy === 1, lengths }
+      for (const length of lengths) trained_tokens += length
       done++
       onRows?.(done, rows.count)
     }
   }
 
-  if (Number.isFinite(sums.loss)) return { loss: sums.loss / sums.count, trained_tokens, ...meansOf(sums) }
+  if (Number.isFinite(sums.loss))
+    return { loss: sums.loss / sums.count, trained_tokens, ...meansOf(sums), ...(pairs && pairScores(pairs)) }
   throw policy.tuning
     ? new WhetstoneError(
         'diverged',

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs'
 import { expect } from 'vitest'
 import { skippedSuites } from '../../scripts/slow-suites.js'
+import { methods } from '../../src-main/contract/methods'
 import { parseRecipe } from '../../src-main/contract/recipe-rules'
 import { Epochs } from '../../src-main/datasets/batches'
 import { Random } from '../../src-main/formats/random'
@@ -122,7 +123,7 @@ export function rowsFrom(examples: Example[], width = 1): Rows & { all: Row[] } 
  */
 export function training(model: LanguageModel, tuning: Tuning, examples: Example[], fields: object = {}) {
   const recipe = parseRecipe({ model: 'model', data: 'data', shuffle: 'none', ...fields })
-  const rows = rowsFrom(examples, recipe.method === 'dpo' ? 2 : 1)
+  const rows = rowsFrom(examples, methods[recipe.method].data === 'pairs' ? 2 : 1)
   const policy = new Policy(model, tuning, recipe)
   const objective = objectiveFor(recipe, new Policy(model, undefined, recipe), rows)
   const learner = new LanguageLearner(policy, objective, recipe)

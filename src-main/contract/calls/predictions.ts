@@ -17,6 +17,9 @@ export const PredictedRow = z.object({
   pictures: z.array(Picture).optional(),
   prediction: z.string().nullable(),
   confidence: z.number().nullable(),
+  /** From a reward model, in place of those two: the row's own reply, and its score. */
+  reply: z.string().optional(),
+  score: z.number().optional(),
 })
 export type PredictedRow = z.infer<typeof PredictedRow>
 
@@ -27,10 +30,15 @@ export const Predicted = z.object({
   /** How long this call took. It did not have to predict the `resumed` rows, which an interrupted call had done. */
   seconds: z.number(),
   resumed: z.number(),
-  /** The names of the two new columns, which have a suffix if the file had columns of the usual names. */
-  columns: z.object({ prediction: z.string(), confidence: z.string() }),
+  /**
+   * The names of the new columns, which have a suffix if the file had columns of the usual names. A reward model adds
+   * `score`, and any other model the other two.
+   */
+  columns: z.object({ prediction: z.string(), confidence: z.string(), score: z.string() }).partial(),
   /** The columns that the prompts were made of. */
   prompt_columns: z.array(z.string()),
+  /** The column whose replies a reward model scored, unless they came with their prompts as conversations. */
+  reply_column: z.string().optional(),
   /** How many rows have no prediction, and the first of them with their reasons. */
   skipped: z.number(),
   rejected: z.array(Rejection),

@@ -5,12 +5,16 @@ import { Progress } from '../progress'
 import type { CallMap } from '../protocol'
 import { Prompt, TaskColumns } from '../task'
 
-/** A line of the file of prompts, which has one for each row. `skipped` is the reason that the row has no prompt. */
+/**
+ * A line of the file of prompts, which has one for each row. `skipped` is the reason that the row has no prompt. For a
+ * reward model, the messages end with the reply to score.
+ */
 export type PromptLine = Prompt | { skipped: string }
 
 /** A line of the file of replies, which has one for each prompt. `index` counts those prompts from 0. */
 export const ReplyLine = z.union([
   z.object({ index: z.number(), text: z.string(), confidence: z.number(), ended: z.boolean() }),
+  z.object({ index: z.number(), score: z.number(), truncated: z.boolean() }),
   z.object({ index: z.number(), refused: z.string() }),
 ])
 export type ReplyLine = z.infer<typeof ReplyLine>
@@ -23,6 +27,8 @@ const PromptSource = PromptReading.extend({
   ignore: z.array(z.string()).optional(),
   /** Whether the model reads pictures. */
   sees: z.boolean().optional(),
+  /** Set for a reward model. Each row then has a reply as well as a prompt, and gains a score. */
+  scores: z.boolean().optional(),
 })
 export type PromptSource = z.infer<typeof PromptSource>
 
@@ -41,7 +47,7 @@ export const predictingCalls = {
   listPrompts: {
     input: PromptSource.extend({ prompts: z.string(), out: z.string() }),
     update: Progress,
-    output: Predicted.pick({ prompt_columns: true, warnings: true }).extend({
+    output: Predicted.pick({ prompt_columns: true, reply_column: true, warnings: true }).extend({
       table: TableOutline,
       usable: z.number(),
     }),

@@ -4,6 +4,7 @@ import { basename } from 'node:path'
 import type { PredictedRow } from '../../contract/calls/predictions'
 import type { Rejection } from '../../contract/dataset'
 import { picturesIn, withoutPictureMarks } from '../../contract/picture'
+import type { Prompt } from '../../contract/task'
 import type { PromptLine, PromptSource, ReplyLine, TableOutline } from '../../contract/workers/predicting'
 import { readRecords } from '../../formats/record-file'
 import { quoted } from '../../formats/row-problem'
@@ -26,15 +27,17 @@ interface Request extends PromptSource {
 }
 
 const PREVIEW = { rows: 20, characters: 500 }
-const CONFIDENCE_DIGITS = 6
+const DIGITS = 6
+const PREDICTED: TableColumn[] = [{ name: 'prediction' }, { name: 'confidence', type: 'number' }]
+const SCORED: TableColumn[] = [{ name: 'score', type: 'number' }]
 
-/** The file's own columns keep their names, so the new ones take the first suffix that is free for both. */
-function newNames(columns: TableColumn[]) {
+/** The file's own columns keep their names, so the new ones take the first suffix that is free for all. */
+function renamed(added: TableColumn[], columns: TableColumn[]): TableColumn[] {
   const taken = new Set(columns.map(({ name }) => plainName(name)))
   for (let copy = 1; ; copy++) {
     const suffix = copy === 1 ? '' : `_${copy}`
-    const names = { prediction: `prediction${suffix}`, confidence: `confidence${suffix}` }
-    if (Object.values(names).every((name) => !taken.has(plainName(name)))) return names
+    const named = added.map((column) => ({ ...column, name: column.name + suffix }))
+    if (named.every(({ name }) => !taken.has(plainName(name)))) return named
   }
 }
 
@@ -45,16 +48,20 @@ class Tally {
   readonly preview: PredictedRow[] = []
   readonly cutOff = { rows: 0, first: 0 }
 
-  /** Returns the row's prediction and confidence. */
+  constructor(private readonly scores: boolean) {}
+
+  /** Returns the row's new values: its prediction and confidence, or its score. */
   add(place: Place, values: TableRow, prompt: PromptLine, reply: ReplyLine | { refused: string }): TableRow {
     const row = place.line ?? place.row
-    const [prediction, confidence] =
-      'refused' in reply ? [null, null] : [reply.text, Number(reply.confidence.toPrecision(CONFIDENCE_DIGITS))]
+    const rounded = (value: number) => Number(value.toPrecision(DIGITS))
+    const [prediction, confidence] = 'text' in reply ? [reply.text, rounded(reply.confidence)] : [null, null]
+    const score = 'score' in reply ? rounded(reply.score) : null
     if ('refused' in reply && ++this.skipped <= limits.rejections) {
       const text = excerptOf(values.map(textOfValue).filter(Boolean).join(', '))
       this.rejected.push({ ...place, reason: reply.refused, ...(text !== '' && { text }) })
     }
-    if ('ended' in reply && !reply.ended && this.cutOff.rows++ === 0) this.cutOff.first = row
+    const isCutOff = ('ended' in reply && !reply.ended) || ('truncated' in reply && reply.truncated)
+    if (isCutOff && this.cutOff.rows++ === 0) this.cutOff.first = row
     if (this.preview.length < PREVIEW.rows) {
       const asked = 'messages' in prompt ? prompt.messages.findLast(({ role }) => role === 'user')!.content : ''
       const pictures = 'messages' in prompt ? picturesIn(prompt.messages) : []
@@ -67,14 +74,18 @@ class Tally {
         prompt: shown.prompt,
         prediction: shown.prediction ?? null,
         confidence,
+        ...(score !== null && {
+          reply: (prompt as Prompt).messages.at(-1)!.content.slice(0, PREVIEW.characters),
+          score,
+        }),
         ...(pictures.length > 0 && { pictures }),
       })
     }
-    return [prediction, confidence]
+    return this.scores ? [score] : [prediction, confidence]
   }
 }
 
-/** Yields the rows of the file, each with its two new values. */
+/** Yields the rows of the file, each with its new values. */
 async function* predictedRows(request: Request, options: ReadOptions, tally: Tally) {
   const [prompts, replies] = [readRecords(request.prompts), readRecords(request.replies)]
   const table = openTable({ ...request, header_row: request.table.header_row }, options)
@@ -92,9 +103,9 @@ async function* predictedRows(request: Request, options: ReadOptions, tally: Tal
 }
 
 export async function addPredictions(request: Request, options: ReadOptions) {
-  const { data, out, table } = request
-  const [names, tally, warnings] = [newNames(table.columns), new Tally(), [] as string[]]
-  const added: TableColumn[] = [{ name: names.prediction }, { name: names.confidence, type: 'number' }]
+  const { data, out, table, scores = false } = request
+  const [usual, tally, warnings] = [scores ? SCORED : PREDICTED, new Tally(scores), [] as string[]]
+  const added = renamed(usual, table.columns)
   async function* rowsUnder(own: TableColumn[]): AsyncGenerator<TableRow> {
     for await (const { values, added } of predictedRows(request, options, tally))
       yield [...own.map((_, at) => values[at]), ...added]
@@ -104,18 +115,21 @@ export async function addPredictions(request: Request, options: ReadOptions) {
     await (await import('../writers/parquet')).addColumns(data, out, added, rowsUnder([]))
   else warnings.push(...(await writeTable(out, [...table.columns, ...added], rowsUnder(table.columns))))
 
-  if (names.prediction !== 'prediction') {
-    const [prediction, confidence] = [quoted(names.prediction), quoted(names.confidence)]
-    warnings.push(
-      `${basename(data)} keeps its own prediction or confidence, so the new ones are in ${prediction} and ${confidence}.`,
-    )
+  if (added[0]!.name !== usual[0]!.name) {
+    const [own, given] = [
+      usual.map(({ name }) => name).join(' or '),
+      added.map(({ name }) => quoted(name)).join(' and '),
+    ]
+    warnings.push(`${basename(data)} keeps its own ${own}, so the new ones are in ${given}.`)
   }
   const { skipped, rejected, preview, cutOff } = tally
   if (cutOff.rows > 0) {
     const replies = cutOff.rows === 1 ? '1 reply was' : `${cutOff.rows.toLocaleString('en')} replies were`
-    warnings.push(
-      `${replies} cut off at the token limit, first in row ${cutOff.first}. Allow longer ones with \`--max-tokens\`.`,
-    )
+    const advice = scores
+      ? "Only what fits in the run's `max_length` was scored."
+      : 'Allow longer ones with `--max-tokens`.'
+    warnings.push(`${replies} cut off at the token limit, first in row ${cutOff.first}. ${advice}`)
   }
-  return { columns: names, skipped, rejected, preview, warnings }
+  const columns = Object.fromEntries(usual.map(({ name }, at) => [name, added[at]!.name]))
+  return { columns, skipped, rejected, preview, warnings }
 }

@@ -20,7 +20,9 @@ export interface ColumnKey {
 }
 
 const PROMPT_FIELDS = ['prompt', 'system', 'history', 'options'] as const
-export type PromptColumns = Partial<Record<(typeof PROMPT_FIELDS)[number] | 'tools' | 'image', ColumnKey[]>> & {
+export type PromptColumns = Partial<
+  Record<(typeof PROMPT_FIELDS)[number] | 'tools' | 'image' | 'reply', ColumnKey[]>
+> & {
   prompt: ColumnKey[]
 }
 
@@ -114,7 +116,16 @@ class ColumnChoice {
       options: part('options', () => findOptions(this.all.filter((cell) => !prompt.includes(cell)))),
       tools: this.keysOf(named('tools')),
       image: this.keysOf(pictures),
+      reply: this.source.scores ? this.keysOf(this.reply(prompt)) : undefined,
     }
+  }
+
+  /** The column of replies to score: the answer, or else what `predict` has added for another model. */
+  private reply(prompt: Cell[]): Cell[] | undefined {
+    const rest = this.all.filter((cell) => !prompt.includes(cell))
+    const usual = () => this.unlessUnclear(() => findCell(rest, 'answer')) ?? this.named('prediction')[0]
+    const cells = this.mapped('answer') ?? [usual() ?? []].flat()
+    return cells.length > 0 ? cells : undefined
   }
 
   /** A run that was trained on text alone is asked as it was taught, whatever pictures the file has. */

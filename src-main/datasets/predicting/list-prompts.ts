@@ -48,12 +48,15 @@ function startsWithRow({ rows: [first], isHeaderless }: Sample, { header_row, ma
   return isProse(name) && !NAMES_TEXT.test(name) && !headerHints({ ...trained, ...map }).isExpected(name)
 }
 
-function noPrompts(name: string, rows: number, first: Rejection | undefined): WhetstoneError {
+function noPrompts(name: string, rows: number, first: Rejection | undefined, scores = false): WhetstoneError {
   if (!first) return new WhetstoneError('empty_file', `${name} has no rows.`, 'Add rows, or choose another file.')
+  const [wanted, remedy] = scores
+    ? ['prompt with a reply', 'the replies, with `--map answer=COLUMN`']
+    : ['prompt', 'the text, with `--map prompt=COLUMN`']
   return new WhetstoneError(
     'no_usable_rows',
-    `${rows === 1 ? `The only row of ${name} has no` : `No row of ${name} has a`} prompt. ${describeRow(first)}: ${first.reason}`,
-    'Mend the rows, or choose the column that holds the text, with `--map prompt=COLUMN`.',
+    `${rows === 1 ? `The only row of ${name} has no` : `No row of ${name} has a`} ${wanted}. ${describeRow(first)}: ${first.reason}`,
+    `Mend the rows, or choose the column that holds ${remedy}.`,
   )
 }
 
@@ -78,16 +81,18 @@ export async function listPrompts(given: PromptSource & { prompts: string; out: 
   }
   prompts.flush()
   await pictures.finish([])
-  if (!chosen || usable === 0) throw noPrompts(sample.name, table.size.rows, firstSkipped)
+  if (!chosen || usable === 0) throw noPrompts(sample.name, table.size.rows, firstSkipped, source.scores)
 
   if (sample.isHeaderless)
     warnings.add(`${sample.name} seems to have no header, so its columns are named by their numbers.`)
   if (given.header_row !== undefined && table.headerLine === undefined)
     warnings.add(`${sample.name} is not a CSV file or a workbook, so the choice of a header row does not apply to it.`)
+  const { reply, ...asked } = chosen.columns
   return {
     table: { columns: table.columns, rows: table.size.rows, header_row: source.header_row },
     usable,
-    prompt_columns: Object.values(chosen.columns).flatMap((keys = []) => keys.map(({ name }) => name)),
+    prompt_columns: Object.values(asked).flatMap((keys = []) => keys.map(({ name }) => name)),
+    reply_column: reply?.[0]!.name,
     warnings: [...warnings, ...chosen.notes],
   }
 }

@@ -8,7 +8,7 @@ import { clean, withSystemPrompt } from '../cleaning'
 import type { Cells } from '../files/format'
 import { type Cell, isBlank, Reads } from '../shapes/cell'
 import { ignoredBy, meaningOf } from '../shapes/columns'
-import { conversation, userMessage } from '../shapes/conversation'
+import { conversation, replyIn, userMessage } from '../shapes/conversation'
 import { historyOf } from '../shapes/history'
 import { joined } from '../shapes/mapped'
 import { messagesIn, messagesOf } from '../shapes/messages'
@@ -22,7 +22,7 @@ const NO_ANSWER = { role: 'assistant', content: '?' } as const
 /** The message of a row that has only pictures. The host adds the question that the run was trained with. */
 const WORDLESS: Message = { role: 'user', content: PICTURE_MARK }
 
-function messagesFrom(parts: Cell[], others: Cell[]) {
+function messagesFrom(parts: Cell[], others: Cell[], keepsReply: boolean) {
   const [first] = parts as [Cell]
   const isConversation = /^(messages|conversations)$/.test(meaningOf(first.column) ?? '')
   const listed =
@@ -30,17 +30,28 @@ function messagesFrom(parts: Cell[], others: Cell[]) {
       ? undefined
       : (messagesIn(first) ?? (isConversation && typeof first.peek !== 'string' ? messagesOf(first) : undefined))
   if (!listed) return [...historyOf(others), userMessage(first, parts.slice(1))]
+  if (keepsReply) return listed
   // A conversation that ends with a reply has its answer, which the model must not see. It is cut as scoring cuts it.
   const isAnswered = listed.at(-1)?.role === 'assistant' && trainedReplies(listed).length > 0
   const asked = isAnswered ? exampleOf({ messages: listed }, { row: 0 }).messages : listed
   return asked.slice(0, asked.findLastIndex(({ role }) => role !== 'assistant') + 1)
 }
 
+/** Ends a conversation with the reply to score. A cell of replies may hold text, messages, or a whole conversation. */
+function withReply(turns: Message[], cells: Cell[]): Message[] {
+  const cell = cells.length > 0 ? joined(cells) : undefined
+  const reply: Message[] = cell ? (messagesIn(cell) ?? [{ role: 'assistant', content: replyIn(cell) }]) : []
+  const whole = reply.some(({ role }) => role === 'user') ? reply : [...turns, ...reply]
+  const last = whole.at(-1)!
+  if (last.role === 'assistant' && (last.content.trim() !== '' || last.tool_calls)) return whole
+  throw new RowProblem('It has no reply to score.')
+}
+
 /** Throws a `RowProblem` if the row has no prompt. Its pictures have yet to be loaded. */
 export function promptIn(
   row: Cells,
   columns: PromptColumns,
-  { clean: steps = [], system, ignore }: Pick<PromptSource, 'clean' | 'system' | 'ignore'>,
+  { clean: steps = [], system, ignore, scores = false }: Pick<PromptSource, 'clean' | 'system' | 'ignore' | 'scores'>,
 ): Prompt {
   const reads = new Reads(row, ignoredBy(ignore))
   const cells = reads.columns
@@ -57,13 +68,14 @@ export function promptIn(
     return found.length > 0 ? joined(found).as(field) : []
   })
 
-  const turns = isWordless ? [...historyOf(others), WORDLESS] : messagesFrom(parts, others)
+  const turns = isWordless ? [...historyOf(others), WORDLESS] : messagesFrom(parts, others, scores && !columns.reply)
   const asked = turns.findLastIndex(({ role }) => role === 'user')
   if (asked < 0) throw new RowProblem('It has no message from a user.')
   if (options.length > 0)
     turns[asked] = { ...turns[asked]!, content: new Options(options).addTo(turns[asked]!.content) }
 
-  const cleaned = clean(withPictures(conversation([...turns, NO_ANSWER], others), pictures), steps, [])
+  const answered = scores ? withReply(turns, find(columns.reply)) : [...turns, NO_ANSWER]
+  const cleaned = clean(withPictures(conversation(answered, others), pictures), steps, [])
   const { messages, tools } = (system?.trim() ? withSystemPrompt(cleaned, system) : cleaned) as Prompt
-  return { messages: messages.slice(0, -1), ...(tools && { tools }) }
+  return { messages: scores ? messages : messages.slice(0, -1), ...(tools && { tools }) }
 }

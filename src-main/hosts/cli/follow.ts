@@ -1,5 +1,6 @@
 /** Prints a run's progress while it trains, and its result when it ends. */
 import type { CallOptions, TrainResult, WhetstoneEvent } from '../../contract/client'
+import { isRewardModel } from '../../contract/methods'
 import type { Results } from '../../contract/results'
 import { isActive, isResumable, isScoredOnTask, type Run, type Step } from '../../contract/run'
 import { traitsOf } from '../../contract/run-kinds'
@@ -41,10 +42,10 @@ export function nextCommands(run: Run): string[] {
     `Use it:     whetstone predict ${id} --data FILE --out predictions.csv`,
     `Serve it:   whetstone api ${id}`,
   ]
-  const uses =
-    run.checkpoint === null
-      ? []
-      : [...(run.task ? forTask : []), `Try it:     whetstone ${use}`, `Export it:  whetstone export ${id}`]
+  const tries = isRewardModel(run.recipe.method)
+    ? [`Use it:     whetstone predict ${id} --data FILE --out scores.csv`]
+    : [...(run.task ? forTask : []), `Try it:     whetstone ${use}`]
+  const uses = run.checkpoint === null ? [] : [...tries, `Export it:  whetstone export ${id}`]
   return isResumable(run) ? [...uses, `Resume it:  whetstone resume ${id}`] : uses
 }
 

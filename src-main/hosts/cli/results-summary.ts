@@ -1,8 +1,9 @@
 /** A task's scores, as `train`, `runs show`, `eval` and `compare` print them. */
 import { type ComparedScores, notesOf } from '../../contract/comparison'
 import type { Calibration, Results } from '../../contract/results'
-import { gainFigure, metricFigure, metricLabel, percent } from '../../contract/score-text'
-import type { Baseline, Difference, TaskScores } from '../../contract/task-metrics'
+import type { Score } from '../../contract/run'
+import { baselineNotes, gainFigure, metricFigure, metricLabel, percent } from '../../contract/score-text'
+import { type Baseline, type Difference, PairScores, type TaskScores } from '../../contract/task-metrics'
 import { count, oneLine, table } from './text'
 
 const CONFUSIONS_SHOWN = 5
@@ -11,6 +12,7 @@ const rowNames: Record<Baseline['name'], string> = {
   untuned: 'Untuned',
   prompted: 'Untuned, good prompt',
   commonest: 'Commonest answer',
+  longer: 'The longer reply wins',
 }
 
 /** A score and its interval, such as "86% (81% to 90%)". */
@@ -60,7 +62,7 @@ export function describeContenders(task: ComparedScores, names: string[]): strin
   ].join('\n\n')
 }
 
-function describeBaselines({ after, baselines, headline }: Results): string {
+function describeBaselines({ after, baselines, headline }: Pick<Results, 'after' | 'baselines' | 'headline'>): string {
   const names = Object.keys(after.metrics)
   const cells = (scores: TaskScores) => names.map((name) => withInterval(scores, name))
   const lead = ({ gain }: Baseline) => describeGain(headline, gain?.[headline])
@@ -69,6 +71,18 @@ function describeBaselines({ after, baselines, headline }: Results): string {
     ['Trained', ...cells(after), ''],
     ...baselines.map((baseline) => [rowNames[baseline.name], ...cells(baseline), lead(baseline)]),
   ])
+}
+
+/** A reward model's accuracy beside its baseline. Undefined for the score of any other model. */
+export function describePairScores(score: Score | null): string | undefined {
+  const after = PairScores.safeParse(score).data
+  if (!after) return undefined
+  const { baselines, scored_rows, similar_length_rows } = after
+  return [
+    describeBaselines({ after, baselines, headline: 'accuracy' }),
+    `Brackets hold 95% intervals. In ${count(similar_length_rows)} of ${count(scored_rows, 'pair')}, the lengths are within 20%.`,
+    ...baselineNotes('accuracy', baselines),
+  ].join('\n')
 }
 
 export function describeResults(results: Results): string {

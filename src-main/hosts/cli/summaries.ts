@@ -7,6 +7,7 @@ import type { DataSummary, Measures, Run, Sampling, Score } from '../../contract
 import { traitsOf } from '../../contract/run-kinds'
 import { metricFigure, metricLabel } from '../../contract/score-text'
 import { describeSkill } from './forecast-summaries'
+import { describePairScores } from './results-summary'
 import { count, duration, loss, oneLine, size, table } from './text'
 
 const REJECTIONS_SHOWN = 10
@@ -102,5 +103,6 @@ export function describeRun(run: Run): string {
     ['Device', run.device && `${run.device}, ${run.kernels} kernels`],
     ['Saved', describeCheckpoints(run)],
   ])
-  return run.after?.channels ? `${facts}\n\n${describeSkill(run.after.channels)}` : facts
+  const scores = run.after?.channels ? describeSkill(run.after.channels) : describePairScores(run.after)
+  return scores ? `${facts}\n\n${scores}` : facts
 }

@@ -10,13 +10,14 @@ import { readSafetensors, writeSafetensors } from '../../formats/safetensors'
 import { readJson } from '../convert/folder'
 import { OWN_CODE_MODULE } from '../convert/multimodal'
 import type { Adaptable, ModelSpec } from '../model-spec'
-import type { Adapter, Factors } from './adapter'
+import { type Adapter, type Factors, HEAD } from './adapter'
 import { cutFactors, joinFactors } from './fused-factors'
 import { parameterOf, savedModules, transposed } from './stacked-factors'
 
 export const PEFT_FILES = ['adapter_config.json', 'adapter_model.safetensors'] as const
 const [CONFIG, WEIGHTS] = PEFT_FILES
 
+const HEAD_NAME = `base_model.model.${HEAD}`
 const factorName = (module: string, factor: 'A' | 'B') => `base_model.model.${module}.lora_${factor}.weight`
 
 /** Reorders the inputs of A and the outputs of B, between GGUF's order and transformers'. */
@@ -47,8 +48,11 @@ function joinFused({ adaptable, shapes }: ModelSpec, layers: Adapter['layers']):
   })
 }
 
-/** Writes an adapter as a PEFT folder. `base` is the model's name or path for transformers. */
-export async function writePeft(folder: string, spec: ModelSpec, { alpha, layers }: Adapter, base: string) {
+/**
+ * Writes an adapter as a PEFT folder. `base` is the model's name or path for transformers. An adapter with a head is
+ * one for sequence classification, with a single label.
+ */
+export async function writePeft(folder: string, spec: ModelSpec, { alpha, layers, head }: Adapter, base: string) {
   const isOwnCode = spec.textModule === OWN_CODE_MODULE
   const root = isOwnCode ? OWN_CODE_MODULE : spec.hasVision ? `model.${spec.textModule ?? 'language_model'}` : 'model'
   const adapted = [...spec.adaptable].filter(([layer]) => layers.has(layer)).map(([, place]) => place)
@@ -77,7 +81,7 @@ export async function writePeft(folder: string, spec: ModelSpec, { alpha, layers
   const isRoutedAlone = experts.length > 0 && !linears.some((module) => module.includes('.shared_expert.'))
   const config = {
     peft_type: 'LORA',
-    task_type: isOwnCode ? null : 'CAUSAL_LM',
+    task_type: isOwnCode ? null : head ? 'SEQ_CLS' : 'CAUSAL_LM',
     base_model_name_or_path: base,
     r,
     rank_pattern: Object.fromEntries(parts.filter(({ rank }) => rank !== r).map(({ target, rank }) => [target, rank])),
@@ -85,12 +89,14 @@ export async function writePeft(folder: string, spec: ModelSpec, { alpha, layers
     target_modules: [...new Set(targets)],
     ...(stacks.length > 0 && { target_parameters: stacks }),
     ...(isRoutedAlone && { exclude_modules: String.raw`.*\.shared_expert\..*` }),
+    ...(head && { modules_to_save: ['score'] }),
     inference_mode: true,
   }
   const tensors = parts.flatMap(({ module, columns, a, b }) => [
     { name: factorName(module, 'A'), shape: [columns, a.length / columns], values: () => a },
     { name: factorName(module, 'B'), shape: [b.length / columns, columns], values: () => b },
   ])
+  if (head) tensors.push({ name: HEAD_NAME, shape: [1, head.length], values: () => head })
   await mkdir(folder, { recursive: true })
   await writeFile(join(folder, CONFIG), `${JSON.stringify(config, null, 2)}\n`)
   await writeSafetensors(join(folder, WEIGHTS), tensors, { format: 'pt' })
@@ -192,11 +198,12 @@ export async function readPeft(folder: string, spec: ModelSpec): Promise<Adapter
     if (factors) layers.set(layer, reordered(factors, place, 'gguf'))
     ranks.add(rank)
   }
+  const head = stored.has(HEAD_NAME) && { head: await take([HEAD_NAME], [1, spec.width]) }
   const [stray] = unread
   if (stray) throw refusal(`there is no place for its tensor ${stray}`)
   const [rank, other] = ranks
   if (!rank) throw refusal('it has no tensors')
   if (config.use_rslora && other) throw refusal('it uses use_rslora with several ranks')
   // rsLoRA scales by alpha / √rank, which equals a plain LoRA whose alpha is √rank times larger.
-  return { alpha: config.lora_alpha * (config.use_rslora ? Math.sqrt(rank) : 1), layers }
+  return { alpha: config.lora_alpha * (config.use_rslora ? Math.sqrt(rank) : 1), layers, ...head }
 }

@@ -2,7 +2,7 @@
 import { mkdir, rename, stat, writeFile } from 'node:fs/promises'
 import { basename, dirname, isAbsolute, join } from 'node:path'
 import type { ExportCheck, ExportFormat } from '../../contract/export'
-import { isRawText } from '../../contract/methods'
+import { isRawText, isRewardModel } from '../../contract/methods'
 import type { Model } from '../../contract/model'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
@@ -27,7 +27,7 @@ import { chatCommand, type LlamaCppFiles, serverCommand } from './commands'
 import { MMPROJ_FILE, mmprojBesideExport, runsInOllama, stageWithPictures, writeMmproj } from './mmproj'
 import { createCommand, createInOllama, MODELFILE, OLLAMA_MODEL, ollamaName } from './ollama'
 import { stemOf } from './paths'
-import { peftCommand, processorOf, textModuleOf } from './transformers'
+import { peftCommand, processorOf, REWARD_ADVICE, rewardCommand, textModuleOf } from './transformers'
 import { quote } from './shell'
 import { markedTemplate, PEFT_TEMPLATE, templateBeside } from './template'
 import { trainedPromptsOf } from './trained-prompts'
@@ -193,6 +193,13 @@ export async function languageModelExports(
     command: (path) => peftCommand(path, multimodal),
     caveat: vision && processorOf(vision).difference,
     advice: vision && `Write each picture into its message's text as \`${processorOf(vision).placeholder}\`.`,
+  }
+  if (isRewardModel(run.recipe.method)) {
+    // transformers has a class for sequence classification for only some families.
+    const caveat =
+      multimodal && 'This model also reads pictures, and transformers may have no class that loads it with a head.'
+    const exporters = [{ ...peft, command: rewardCommand, advice: REWARD_ADVICE, caveat }]
+    return { trained: 'a reward model', weights: trained.path, base: { ...model, repository }, exporters }
   }
   const whole = !vision || runsInOllama(vision) ? [merged, ollama] : [merged]
   const unlessInOllama = whole.includes(ollama) ? '' : ' of a model with which Ollama cannot read pictures'

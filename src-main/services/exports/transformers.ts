@@ -22,6 +22,14 @@ interface Multimodal {
   vision: Vision | undefined
 }
 
+/** Loads a reward model, whose one logit is the score. */
+export const rewardCommand = (path: string) =>
+  `model = peft.AutoPeftModelForSequenceClassification.from_pretrained(${JSON.stringify(path)}, num_labels=1)`
+
+/** The template goes on after a reply's last token, often with a line break, and transformers reads the very last. */
+export const REWARD_ADVICE =
+  "Render a conversation by the chat template, and cut it after the token that ends the last reply. The model's one logit is then that reply's score."
+
 /** PEFT's own loader builds a text-only model, or none, from most multimodal checkpoints. */
 export function peftCommand(path: string, multimodal: Multimodal | undefined): string {
   if (!multimodal) return `model = peft.AutoPeftModelForCausalLM.from_pretrained(${JSON.stringify(path)})`

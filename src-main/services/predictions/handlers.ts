@@ -17,7 +17,6 @@ import { safeName } from '../../formats/files'
 import { version } from '../../formats/installation'
 import { readRecords } from '../../formats/record-file'
 import { sha256OfFile } from '../../formats/sha256'
-import { textOf } from '../../metrics/task/text'
 import type { Context } from '../../runtime/context'
 import { checkFile } from '../../runtime/disk'
 import { hashOf } from '../../runtime/file-hashes'
@@ -31,7 +30,8 @@ import { resolveTarget, type Target } from '../targets'
 import { readSchema } from '../tasks/files'
 import { habitsOf } from '../tasks/habits'
 import { hasPictures, withEncoder, withQuestion } from '../tasks/picture-prompts'
-import { Predictor, type PredictorOptions } from '../tasks/predictor'
+import type { PredictorOptions } from '../tasks/predictor'
+import { entriesFor } from './entries'
 import { Journal } from './journal'
 import { type PredictRequest, settingsFor } from './settings'
 
@@ -86,17 +86,15 @@ async function fillJournal(
 ): Promise<void> {
   if (journal.length === total) return
   report({ label: 'Loading the model', done: 0, total: null, unit: 'rows' })
-  await using predictor = await Predictor.open(context, target, options)
   let reportedAt = -Infinity
   function reportProgress(): void {
     if (journal.length < total && performance.now() - reportedAt < REPORT_EVERY_MS) return
     reportedAt = performance.now()
     report({ label: 'Predicting', done: journal.length, total, unit: 'rows' })
   }
-  reportProgress()
-  for await (const outcome of predictor.predict(promptsIn(prompts, journal.length, question), signal)) {
-    if ('refused' in outcome) journal.append(outcome)
-    else journal.append({ text: textOf(outcome.reply), confidence: outcome.confidence, ended: outcome.ended })
+  const rows = { prompts: promptsIn(prompts, journal.length, question), signal, onReady: reportProgress }
+  for await (const entry of entriesFor(context, target, options, rows)) {
+    journal.append(entry)
     reportProgress()
   }
 }
@@ -110,7 +108,7 @@ async function predict(context: Context, given: PredictRequest, call: CallContex
   // A folder that cannot be written to is found now, and not after the last row.
   await (await stagingFolder(context.home, dirname(path)))[Symbol.asyncDispose]()
   const schema = typeof request.schema === 'string' ? await readSchema(request.schema) : request.schema
-  const named = await resolveTarget(context, request.target, call, request.adapter)
+  const named = await resolveTarget(context, request.target, { ...call, rewardModel: true }, request.adapter)
   const { source, predictor: options, warnings } = await settingsFor(context, named, request, schema)
 
   await using scratch = await scratchFolder(context.home)

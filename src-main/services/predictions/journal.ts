@@ -5,6 +5,7 @@ import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { WhetstoneError } from '../../contract/errors'
 import { ReplyLine } from '../../contract/workers/predicting'
+import type { ReplyScore } from '../../contract/workers/scorer'
 import { readRecords } from '../../formats/record-file'
 import { sha256OfJson } from '../../formats/sha256'
 import type { Home } from '../../runtime/home'
@@ -45,6 +46,9 @@ async function keepWholeLines(path: string): Promise<number> {
   return lines
 }
 
+/** A reply that a model has written, or a reward model's score, or the reason that there is neither. */
+export type Entry = { text: string; confidence: number; ended: boolean } | ReplyScore
+
 export class Journal implements AsyncDisposable {
   private isSpent = false
 
@@ -74,7 +78,7 @@ export class Journal implements AsyncDisposable {
   }
 
   /** The line goes straight to the system, so that a kill cannot lose it. */
-  append(reply: { refused: string } | { text: string; confidence: number; ended: boolean }): void {
+  append(reply: Entry): void {
     writeFileSync(this.file, `${JSON.stringify({ index: this.length, ...reply } satisfies ReplyLine)}\n`)
     this.length++
   }

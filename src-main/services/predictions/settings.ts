@@ -2,6 +2,8 @@
 import type { z } from 'zod'
 import type { Calls } from '../../contract/channels'
 import type { ColumnMap } from '../../contract/dataset'
+import { WhetstoneError } from '../../contract/errors'
+import { isRewardModel } from '../../contract/methods'
 import type { TaskColumns, TaskSpec } from '../../contract/task'
 import type { PromptSource } from '../../contract/workers/predicting'
 import { partsOf } from '../../datasets/shapes/mapped'
@@ -40,6 +42,11 @@ export async function settingsFor(
   schema: TaskSpec['schema'],
 ): Promise<{ source: PromptSource; predictor: PredictorOptions; warnings: string[] }> {
   const recipe = target.run?.recipe
+  const scores = isRewardModel(recipe?.method)
+  if (scores && (schema ?? max_tokens) !== undefined) {
+    const message = 'A reward model writes no replies, so it takes no schema and no limit on their length.'
+    throw new WhetstoneError('bad_request', message, 'Leave out `--schema` and `--max-tokens`.')
+  }
   const own = target.run && (await readTask(runFiles(context.home, target.run.run).folder))
   const task = replyRules(own, schema, max_tokens)
   const trained = own?.columns ?? mappedColumns(recipe?.map)
@@ -60,6 +67,7 @@ export async function settingsFor(
       clean: clean ?? recipe?.clean,
       ignore: recipe?.ignore,
       sees: target.model.mmproj !== undefined,
+      scores,
     },
     predictor: { task, temperature: temperatureOf(context, target) },
     warnings,

@@ -182,7 +182,9 @@ export class RunQueue {
     const { checkpoint } = findRun(db, id)!
     const score = listEvaluations(db, id).find(({ step }) => step === checkpoint)
     const after = score ? Score.parse(score) : null
-    updateRun(db, id, { status, failure, after, progress: null, ended_at: new Date().toISOString() })
+    // A reward model's baseline is measured with each of its scores.
+    const baselines = after?.baselines && { baselines: after.baselines }
+    updateRun(db, id, { status, failure, after, ...baselines, progress: null, ended_at: new Date().toISOString() })
   }
 
   private async waitForTurn(id: string, signal: AbortSignal): Promise<void> {

@@ -19,7 +19,7 @@ async function resolveFor(context: Context, role: Role, reference: string, optio
   try {
     const { id, step } = parseRunName(reference)
     if (isRunName(reference)) checkEnded(currentRun(context, id), step)
-    return await resolveTarget(context, reference, options)
+    return await resolveTarget(context, reference, { ...options, rewardModel: role === 'reward_model' })
   } catch (error) {
     if (!(error instanceof WhetstoneError) || error.code === 'cancelled') throw error
     const message = `The ${roleNames[role]} cannot be used. ${error.message}`

@@ -3,7 +3,7 @@ import { copyFile, stat } from 'node:fs/promises'
 import { join } from 'node:path'
 import { isDeepStrictEqual } from 'node:util'
 import { WhetstoneError } from '../../contract/errors'
-import { isRawText, Method } from '../../contract/methods'
+import { isRawText, isRewardModel, Method } from '../../contract/methods'
 import type { Model } from '../../contract/model'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
@@ -97,8 +97,14 @@ export async function resolveRecipe(
   if (!earlier) return parseRecipe(fields)
   const { parent, step } = earlier
   const { tuning, rank, alpha, targets } = parent.recipe
-  const inherited = tuning === 'lora' ? { tuning, rank, alpha, targets } : { tuning }
   const given = Object.fromEntries(Object.entries(fields).filter(([, value]) => value != null))
+  const trainsHead = isRewardModel(Method.safeParse(given.method).data)
+  const inherited = tuning === 'lora' ? { tuning, rank, alpha, targets } : trainsHead ? {} : { tuning }
+  if (isRewardModel(parent.recipe.method) && !trainsHead) {
+    const message = `The run ${parent.run} trained a reward model, and only another reward model can start from it.`
+    const hint = `To train a model on its scores, name it as \`reward_model\` in place of \`from\`. To train it on more pairs, set \`method\` to ${parent.recipe.method}.`
+    throw new WhetstoneError('bad_recipe', message, hint)
+  }
   const recipe = parseRecipe({
     ...inherited,
     model: parent.model_id,
@@ -134,7 +140,8 @@ export async function resolveRecipe(
 
 /** Imports an adapter trained outside Whetstone into `folder`, and returns the recipe fields that it determines. */
 export async function startFromAdapter(fields: Fields, path: string, model: Model, folder: string) {
-  const { alpha, layers, targets } = await importAdapter(path, model, inputFiles(folder).start)
+  const takesHead = isRewardModel(Method.safeParse(fields.method).data)
+  const { alpha, layers, targets } = await importAdapter(path, model, inputFiles(folder).start, takesHead)
   const rank = Math.max(...[...layers.values()].map(({ rank }) => rank))
   const own = { tuning: 'lora', rank, alpha, targets } as const
   const clash = SHAPE_KEYS.find((key) => fields[key] != null && !isSameSet(fields[key], own[key]))

@@ -1,5 +1,7 @@
 /** Scores a language model on a file that the user names. */
-import { defaultMethodFor, type Method } from '../../contract/methods'
+import type { DataKind } from '../../contract/dataset'
+import { WhetstoneError } from '../../contract/errors'
+import { defaultMethodFor, isRewardModel, type Method, methods } from '../../contract/methods'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import { disabledBy, parseRecipe } from '../../contract/recipe-rules'
@@ -18,6 +20,14 @@ import { checkNoTaskOptions, type ScoreRequest, type Scoring } from './request'
 
 const taskOf = async ({ home }: Context, { run }: Target) => run && (await readTask(runFiles(home, run.run).folder))
 
+/** The method whose loss suits these rows. A reward model has only its own. */
+function methodFor(kind: DataKind, own: Method | undefined): Method {
+  if (!own || !isRewardModel(own)) return defaultMethodFor(kind)
+  if (kind === methods[own].data) return own
+  const message = 'A reward model is scored on pairs of a chosen and a rejected reply, and these rows are not pairs.'
+  throw new WhetstoneError('bad_data', message, 'Give it pairs. To score single replies, use `whetstone predict`.')
+}
+
 /** Builds the recipe that a target is scored with. Without `givenMethod`, the kind of rows decides the method. */
 export async function resolveScoring(
   context: Context,
@@ -26,7 +36,7 @@ export async function resolveScoring(
   givenMethod?: Method,
 ): Promise<Scoring> {
   const data = await locateData(context, request.data, call)
-  const target = await resolveTarget(context, request.target, call, request.adapter)
+  const target = await resolveTarget(context, request.target, { ...call, rewardModel: !givenMethod }, request.adapter)
 
   // Default to the run's own reading options, so that scoring its held-out file reproduces the score it reported.
   const own = target.run?.recipe
@@ -47,7 +57,7 @@ export async function resolveScoring(
   const columns = (await taskOf(context, target))?.columns
   const method =
     givenMethod ??
-    defaultMethodFor((await inspectRows(context, { ...reading, method: own?.method }, call, columns)).kind)
+    methodFor((await inspectRows(context, { ...reading, method: own?.method }, call, columns)).kind, own?.method)
   if (disabledBy('metrics', { method })) checkNoTaskOptions(request)
   const wholeFile = { max_rows: null, max_steps: null, eval_data: null, eval_fraction: 0, init: null }
   // An offline run's settings may be invalid for an agent, so those keys go back to their defaults.

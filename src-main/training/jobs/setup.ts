@@ -1,9 +1,9 @@
 /** Builds the policies, objective and learner of a job. Disposing of a result frees what was opened for it. */
 import { WhetstoneError } from '../../contract/errors'
-import { specOfKind } from '../../contract/methods'
+import { isRewardModel, specOfKind } from '../../contract/methods'
 import type { Stage, Trained } from '../../contract/workers/trainer'
 import { Epochs } from '../../datasets/batches'
-import { freshAdapter } from '../../models/adapters/adapter'
+import { freshAdapter, withHead } from '../../models/adapters/adapter'
 import { readAdapter } from '../../models/adapters/adapter-file'
 import { Lora } from '../../models/adapters/lora'
 import { FullWeights } from '../../models/full-weights'
@@ -30,8 +30,13 @@ export async function openPolicy(
 
 /**
  * Opens the reference policy, which is the one that the run starts from: the model with any earlier stage's adapter.
+ * A reward model's also has its untrained head.
  */
-export function openReference(model: LanguageModel, stage: Stage): Promise<Policy & Disposable> {
+export async function openReference(model: LanguageModel, stage: Stage): Promise<Policy & Disposable> {
+  if (isRewardModel(stage.recipe.method)) {
+    const lora = await initialLora(model, stage)
+    return Object.assign(new Policy(model, lora, stage.recipe), { [Symbol.dispose]: () => lora[Symbol.dispose]() })
+  }
   return openPolicy(model, stage, stage.start === null ? null : { tuning: 'lora', path: stage.start })
 }
 
@@ -46,7 +51,8 @@ function checkFullTuningFits({ spec, device }: LanguageModel): void {
 
 /** Returns the adapter that training starts from: the earlier stage's, or a newly initialised one. */
 export async function initialLora(model: LanguageModel, { recipe, start }: Stage): Promise<Lora> {
-  return new Lora(model, start === null ? freshAdapter(model.spec, recipe) : await readAdapter(start, model))
+  const adapter = start === null ? freshAdapter(model.spec, recipe) : await readAdapter(start, model)
+  return new Lora(model, isRewardModel(recipe.method) ? withHead(adapter, model.spec, recipe.seed) : adapter)
 }
 
 async function initialTuning(model: LanguageModel, stage: Stage): Promise<Tuning> {

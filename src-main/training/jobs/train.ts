@@ -2,6 +2,7 @@ import { join } from 'node:path'
 import { checkpointName } from '../../contract/checkpoint'
 import { toFailure, WhetstoneError } from '../../contract/errors'
 import type { Caller } from '../../contract/protocol'
+import { disabledBy } from '../../contract/recipe-rules'
 import { rankingMetric } from '../../contract/scoring-recipe'
 import type { taskScoreCalls } from '../../contract/workers/task-score'
 import type { Trained, TrainJob } from '../../contract/workers/trainer'
@@ -92,6 +93,6 @@ export async function train(
     shardBatch: (rows, ranks) => shardRows(rows, ranks, logitCost(model.spec)),
     divergenceThreshold: (firstLoss) => objective.divergenceThreshold(firstLoss),
     score: heldOut ? scorer(heldOut) : undefined,
-    snapshot: recipe.sample_replies > 0 ? snapshot : undefined,
+    snapshot: recipe.sample_replies > 0 && !disabledBy('sample_replies', recipe) ? snapshot : undefined,
   })
 }

@@ -1,15 +1,12 @@
 /** Direct preference optimization (Rafailov et al., 2023), and its variant IPO (Azar et al., 2023). */
 import type { Recipe } from '../../contract/recipe'
 import type { Policy } from '../policy'
-import { sigmoid } from './math'
+import { sigmoid, softplus } from './math'
 import type { LossFn, Objective } from './objective'
 import { collapseWarning, ReferenceCache } from './reference'
 
 export type PairSettings = Pick<Recipe, 'beta' | 'loss' | 'label_smoothing'>
 export type Pair = [chosen: number, rejected: number]
-
-/** −log σ(−x), without overflow. */
-const softplus = (x: number) => Math.max(x, 0) + Math.log1p(Math.exp(-Math.abs(x)))
 
 type PairLoss = (logRatios: Pair, lengths: Pair, settings: PairSettings) => { loss: number; gradients: Pair }
 

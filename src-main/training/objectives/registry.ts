@@ -2,6 +2,7 @@ import { type SpecOfKind, specOfKind } from '../../contract/methods'
 import type { Recipe } from '../../contract/recipe'
 import type { Policy } from '../policy'
 import type { Rows } from '../rows'
+import { bradleyTerry } from './bradley-terry'
 import { crossEntropy } from './cross-entropy'
 import { dpo } from './dpo'
 import { kto } from './kto'
@@ -14,6 +15,7 @@ const objectives: Record<SpecOfKind<'offline'>['objective'], MakeObjective> = {
   crossEntropy: (_, { model }) => crossEntropy(model.spec.vocabulary),
   dpo: (recipe, reference, rows) => dpo(recipe, reference, rows.count),
   kto,
+  bradleyTerry,
 }
 
 /** `reference` is the policy that the run started from. */

@@ -73,6 +73,12 @@ export const charts: Record<SpecOfKind['charts'][number], Chart> = {
     ),
     format: formatPercent,
   },
+  scoreLoss: loss('How surprised the model is by which answer was preferred. A guess has 0.69, and lower is better.'),
+  scoreAccuracy: {
+    name: 'Accuracy',
+    lines: withHeldOut('accuracy', 'Accuracy', 'The share of pairs whose better answer gets the higher score.'),
+    format: formatPercent,
+  },
   margin: {
     name: 'Margin',
     lines: withHeldOut('margin', 'Margin', "The better answer's reward less the worse one's. It should grow."),

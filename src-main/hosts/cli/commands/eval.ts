@@ -8,7 +8,7 @@ import { readingOptions } from '../arguments'
 import { askJudgeConsent } from '../consent'
 import { describeSkill, printWarnings } from '../forecast-summaries'
 import { withAnswers } from '../questions'
-import { describeCalibration, describeTaskScores } from '../results-summary'
+import { describeCalibration, describePairScores, describeTaskScores } from '../results-summary'
 import type { Session } from '../session'
 import { describeMeasures } from '../summaries'
 import { count, loss, oneLine } from '../text'
@@ -34,7 +34,10 @@ function addMetrics(text: string, earlier: string[] = []): string[] {
   return [...earlier, ...entries]
 }
 
-function describeTask({ metrics, intervals, scored_rows, calibration, path }: EvaluateResult): string[] {
+function describeTask(score: EvaluateResult): string[] {
+  const ofPairs = describePairScores(score)
+  if (ofPairs) return [`${ofPairs}\n`]
+  const { metrics, intervals, scored_rows, calibration, path } = score
   if (!metrics || !intervals) return []
   const after = { metrics, intervals }
   const sentence = sentenceOf({ headline: Object.keys(metrics)[0]!, rows: scored_rows!, before: null, after }, 'row')

@@ -21,12 +21,13 @@ interface Options extends PromptReading {
 
 const SKIPPED_SHOWN = 10
 
-function summaryOf({ path, rows, seconds, resumed, skipped, rejected }: Predicted): string {
+function summaryOf({ path, rows, seconds, resumed, skipped, rejected, columns }: Predicted): string {
   const shown = rejected.slice(0, SKIPPED_SHOWN)
   return [
     `Wrote ${path}: ${count(rows, 'row')} in ${duration(seconds)}.`,
     resumed > 0 && `An earlier try had predicted ${count(resumed)} of them.`,
-    skipped > 0 && `${count(skipped, 'row')} ${skipped === 1 ? 'has' : 'have'} no prediction:`,
+    skipped > 0 &&
+      `${count(skipped, 'row')} ${skipped === 1 ? 'has' : 'have'} no ${columns.score ? 'score' : 'prediction'}:`,
     ...shown.map((row) => `  ${describeRow(row)}: ${row.reason}`),
     skipped > shown.length && `  and ${count(skipped - shown.length)} more.`,
   ]
@@ -38,7 +39,9 @@ export function addPredict(program: Command, session: Session): void {
   const limit = numberIn(calls['predictions.create'].input.shape.max_tokens)
   const command = program
     .command('predict')
-    .description('copy the rows of a file, each with a prediction; after an interruption, run it again to go on')
+    .description(
+      'copy the rows of a file, each with a prediction or a score; after an interruption, run it again to go on',
+    )
     .argument('<target>', 'a run, RUN@STEP or a model')
     .requiredOption('--data <file>', 'the rows to predict, or a folder of pictures')
     .requiredOption('--out <file>', 'the file to write, in the format that its name ends with')
