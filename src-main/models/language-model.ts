@@ -3,7 +3,7 @@ import { softCap } from '../tensor/activations'
 import { Device, type DeviceOptions } from '../tensor/device'
 import type { Graph } from '../tensor/graph'
 import type { CachedPass } from '../tensor/key-value-cache'
-import { maxLogitTokens } from '../tensor/log-probabilities'
+import { maxLogitTokens, type Targets } from '../tensor/log-probabilities'
 import { Operations } from '../tensor/operations'
 import type { Tensor } from '../tensor/tensor'
 import type { TokenTree } from '../tensor/token-tree'
@@ -15,10 +15,10 @@ import type { Tuning } from './tuning'
 import { featureRows } from './vision/features'
 
 /** The tokens to predict. `targets[i]` is the token that follows the one at index `places[i]` of the tree. */
-export interface Predictions {
+export interface Predictions<Target = Int32Array> {
   tree: TokenTree
   places: Int32Array
-  targets: Int32Array
+  targets: Target
 }
 
 /** The places of a tree at which a next token is chosen, and the tokens that it is chosen among. */
@@ -137,7 +137,7 @@ export class LanguageModel implements Disposable {
   /** The logits of only the tokens `among`, after each of the tree's `places`, as [among, places]. */
   async someLogits(ops: Operations, { tree, places, among }: Choices, how: Forward = {}): Promise<Tensor> {
     const pass = this.pass(ops, tree, how)
-    const input = this.spec.finalNorm(pass, ops.rows(await this.hidden(pass, how), places))
+    const input = await this.lastHidden(pass, places, how)
     const raw = ops.project({ input, weight: ops.rows(pass.weight(this.spec.output), among) })
     return softCap(ops.graph, raw, this.spec.logitCap).value
   }
@@ -145,18 +145,29 @@ export class LanguageModel implements Disposable {
   /** The logits of the token that follows each of the tree's `places`, as [vocabulary, places]. */
   async nextLogits(ops: Operations, { tree, places }: Omit<Choices, 'among'>, how: Forward = {}): Promise<Tensor> {
     const pass = this.pass(ops, tree, how)
-    const last = this.spec.finalNorm(pass, ops.rows(await this.hidden(pass, how), places))
+    const last = await this.lastHidden(pass, places, how)
     return softCap(ops.graph, pass.linear(this.spec.output, last), this.spec.logitCap).value
   }
 
-  /** The log-probability of each target, as [1, targets]. */
-  async logProbabilities(ops: Operations, { tree, places, targets }: Predictions, how: Forward = {}): Promise<Tensor> {
+  /** The log-probability of each target, as [1, targets]. For a teacher's distributions, it is −KL(teacher ‖ model). */
+  async logProbabilities(
+    ops: Operations,
+    { tree, places, targets }: Predictions<Targets>,
+    how: Forward = {},
+  ): Promise<Tensor> {
     const { temperature = 1 } = how
     const pass = this.pass(ops, tree, how)
-    const last = this.spec.finalNorm(pass, ops.rows(await this.hidden(pass, how), places))
+    const last = await this.lastHidden(pass, places, how)
     const scaled = temperature === 1 ? last : ops.scale(last, 1 / temperature)
     const { output, logitCap } = this.spec
     return ops.logProbabilities(scaled, pass.weight(output), targets, logitCap && logitCap / temperature)
+  }
+
+  /** The likeliest tokens after each of the tree's `places`, of the vocabulary's first `among`. They have no gradient. */
+  async topTokens(ops: Operations, { tree, places }: Omit<Predictions, 'targets'>, among: number, how: Forward = {}) {
+    const pass = this.pass(ops, tree, how)
+    const last = await this.lastHidden(pass, places, how)
+    return ops.topTokens(last, pass.weight(this.spec.output), among, this.spec.logitCap)
   }
 
   /** The output of the tuning's scalar head at each of the tree's `places`, as [1, places]. */
@@ -164,7 +175,7 @@ export class LanguageModel implements Disposable {
     const weight = how.tuning?.head
     if (!weight) throw new Error('Only an adapter with a head gives values.')
     const pass = this.pass(ops, tree, how)
-    return ops.project({ input: this.spec.finalNorm(pass, ops.rows(await this.hidden(pass, how), places)), weight })
+    return ops.project({ input: await this.lastHidden(pass, places, how), weight })
   }
 
   private pass(ops: Operations, tree: TokenTree, { tuning, cached }: Forward): Pass {
@@ -185,6 +196,11 @@ export class LanguageModel implements Disposable {
       return rows && ops.graph.input(rows, [this.spec.width, tree.tokens.length])
     }
     return { ops, tree, weight, lookUp, pictures, linear, attention, states }
+  }
+
+  /** The normalized output of the last layer at each of the tree's `places`. */
+  private async lastHidden(pass: Pass, places: Int32Array, how: Forward): Promise<Tensor> {
+    return this.spec.finalNorm(pass, pass.ops.rows(await this.hidden(pass, how), places))
   }
 
   private async hidden(pass: Pass, how: Forward): Promise<Tensor> {

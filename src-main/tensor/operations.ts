@@ -1,3 +1,4 @@
+import { TOP_K } from '../formats/top-tokens'
 import type { GateActivation } from './activations'
 import { tuned } from './backends/cpu/primitives'
 import { portable } from './backends/portable/primitives'
@@ -5,7 +6,7 @@ import { type Convolution, MAX_TAPS } from './convolution'
 import { type DeltaRule, deltaSizes, MAX_DELTA_SIZE } from './delta-rule'
 import type { Rotary } from './ggml/nodes'
 import type { Graph } from './graph'
-import { logProbabilities } from './log-probabilities'
+import { logProbabilities, type Targets, topTokens } from './log-probabilities'
 import { followsPicture, mropePositions } from './mrope'
 import { scatterAdd } from './scatter-add'
 import type { Attention, CachedStates, Primitives, Term } from './primitives'
@@ -223,12 +224,23 @@ export class Operations {
 
   /**
    * Returns the log-probability of each row's target, as [1, tokens], without ever holding all the logits in memory.
-   * `weight` is the output matrix, and `cap` soft-caps the logits.
+   * `weight` is the output matrix, and `cap` soft-caps the logits. A target that is a teacher's distribution gives
+   * −KL(teacher ‖ model), which for a teacher that is sure of one token is that token's log-probability.
    */
-  logProbabilities(hidden: Tensor, weight: Tensor, targets: Int32Array, cap?: number): Tensor {
-    check(hidden.size === weight.shape[0] * targets.length, 'logProbabilities', hidden, weight)
-    checkIndices(targets, weight.shape[1])
+  logProbabilities(hidden: Tensor, weight: Tensor, targets: Targets, cap?: number): Tensor {
+    const [tokens, inRow] = targets instanceof Int32Array ? [targets, 1] : [targets.tokens, TOP_K]
+    check(hidden.size * inRow === weight.shape[0] * tokens.length, 'logProbabilities', hidden, weight)
+    checkIndices(tokens, weight.shape[1])
     const { output, ...saved } = logProbabilities(this.graph, this.primitives, { input: hidden, weight }, targets, cap)
     return this.tape.record('logProbabilities', { hidden, weight, ...saved }, [hidden, weight], output)
+  }
+
+  /**
+   * Returns each row's likeliest tokens, of the first `among`, and their log-probabilities, in the layout of `TopTokens`.
+   * No gradient can be taken.
+   */
+  topTokens(hidden: Tensor, weight: Tensor, among: number, cap?: number) {
+    check(hidden.shape[0] === weight.shape[0] && TOP_K < among && among <= weight.shape[1], 'topTokens', hidden, weight)
+    return topTokens(this.graph, this.primitives, { input: hidden, weight }, among, cap)
   }
 }

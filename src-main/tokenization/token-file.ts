@@ -12,6 +12,7 @@ import { open } from 'node:fs/promises'
 import { pipeline } from 'node:stream/promises'
 import { WhetstoneError } from '../contract/errors'
 import { writeAtomically } from '../formats/atomic'
+import type { TopTokens } from '../formats/top-tokens'
 
 export interface Example {
   tokens: Int32Array
@@ -19,6 +20,8 @@ export interface Example {
   trained: Uint8Array
   /** True for a reply that is rejected, or labelled as bad. */
   unwanted?: boolean
+  /** In distillation, the teacher's distribution at each trained token. A token file does not hold it. */
+  teacher?: TopTokens
 }
 
 const magic = 'WHETTOKS'

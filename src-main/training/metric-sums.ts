@@ -12,13 +12,17 @@ export interface MetricSums {
 
 export const emptySums = (): MetricSums => ({ loss: 0, count: 0, tokens: 0, measures: {} })
 
-export function addTo(sums: MetricSums, row: { loss: number; count: number; measures?: Measures }): void {
+export function addTo(
+  sums: MetricSums,
+  row: { loss: number; count: number; measures?: Measures; weight?: number },
+): void {
+  const { weight = 1 } = row
   sums.loss += row.loss
   sums.count += row.count
   for (const [name, value] of Object.entries(row.measures ?? {})) {
     const total = (sums.measures[name as keyof Measures] ??= { sum: 0, count: 0 })
-    total.sum += value
-    total.count++
+    total.sum += weight * value
+    total.count += weight
   }
 }
 

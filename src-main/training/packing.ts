@@ -9,6 +9,7 @@ import type { Example } from '../tokenization/token-file'
 import type { Row } from './rows'
 
 export interface Pack extends Predictions {
+  examples: readonly Example[]
   /** For each example, in the order given, where its trained tokens lie among `targets`. */
   spans: Range[]
 }
@@ -81,7 +82,7 @@ export function pack(examples: readonly Example[]): Pack {
   closeFrom(0)
 
   const tree = { tokens: Int32Array.from(tokens), positions: Int32Array.from(positions), ends: Int32Array.from(ends) }
-  return { tree, places: Int32Array.from(places), targets: Int32Array.from(targets), spans }
+  return { tree, places: Int32Array.from(places), targets: Int32Array.from(targets), examples, spans }
 }
 
 /** `mark` changes each example before it is packed. */

@@ -30,6 +30,7 @@ const signatures = {
   sum_rows: T,
   cumsum: T,
   argmax: T,
+  top_k: `${T}, int`,
   rms_norm: `${T}, float`,
   soft_max_ext: `${T}, ${T}, float, float`,
   rope_ext: `${T}, ${T}, ${T}, int, int, int, float, float, float, float, float, float`,
@@ -161,6 +162,8 @@ export class Nodes implements Disposable {
   sumRows = (input: Tensor) => this.node('sum_rows', input)
   runningSums = (input: Tensor) => this.node('cumsum', input)
   argmax = (input: Tensor) => this.node('argmax', input)
+  /** The indices of each row's `count` largest values, in no particular order. */
+  topK = (input: Tensor, count: number) => this.node('top_k', input, count)
   rmsNorm = (input: Tensor, epsilon: number) => this.node('rms_norm', input, epsilon)
   softmax = (input: Tensor, mask: Tensor | null = null, scale = 1) => this.node('soft_max_ext', input, mask, scale, 0)
   /** Gathers rows of `table`, and dequantizes them if it is quantized. */

@@ -19,6 +19,8 @@ export interface LossResult {
    */
   gradients: (number | ArrayLike<number>)[]
   measures?: Measures
+  /** How much the row counts in the means of its measures. By default, every row counts the same. */
+  weight?: number
 }
 
 /** Computes one row's loss. `readings` has an array for each example, with what the objective `reads`. */
