@@ -5,6 +5,7 @@ import { dpo } from './methods/dpo'
 import { forecast } from './methods/forecast'
 import { grpo } from './methods/grpo'
 import { kto } from './methods/kto'
+import { ppo } from './methods/ppo'
 import { reward } from './methods/reward'
 import { sft } from './methods/sft'
 import type { MethodSpec } from './methods/spec'
@@ -19,6 +20,7 @@ export const methods = {
   reward,
   grpo,
   agent_dpo: agentDpo,
+  ppo,
   forecast,
 } satisfies Record<string, MethodSpec>
 
@@ -65,6 +67,11 @@ export function isRawText(method: Method | undefined): boolean {
 /** Whether the method trains a reward model, which scores replies and cannot write any. */
 export function isRewardModel(method: Method | undefined): boolean {
   return method !== undefined && 'head' in methods[method]
+}
+
+/** Whether the method trains a critic beside its policy. */
+export function hasCritic(method: Method): boolean {
+  return 'critic' in methods[method]
 }
 
 /** One sentence for each method, for help texts. */

@@ -1,6 +1,7 @@
 /** Each recipe field is declared here once, with its default, range and help. The wizard, CLI and docs draw on it. */
 import { z } from 'zod'
 import { agentFields } from './agent-recipe'
+import { criticFields } from './critic-recipe'
 import { ColumnMap, Reading } from './dataset'
 import { forecastFields } from './forecast-recipe'
 import { describeMethods, isRewardModel, Method, methods, methodsOfKind, methodsWhere, methodsWith } from './methods'
@@ -218,6 +219,7 @@ export const Recipe = z.strictObject({
     }),
   ),
   ...agentFields,
+  ...criticFields,
   ...forecastFields,
   epochs: count.max(MAX_EPOCHS).default(2).meta(about('Passes', 'How many times training goes through the data.')),
   max_steps: count.optional().meta(about('Step limit', 'Stop after this many updates, even within a pass.')),

@@ -60,6 +60,10 @@ export const Measures = z
     mismatch: z.number(),
     /** The share of tokens whose gradient was zeroed by clipping the importance ratio. */
     clipped: z.number(),
+    /** A critic's loss for each token, before `value_weight`. */
+    value_loss: z.number(),
+    /** The share of the variance of the rewards to come that a critic predicted. It is at most 1, and can be negative. */
+    explained_variance: z.number(),
   })
   .partial()
 export type Measures = z.infer<typeof Measures>

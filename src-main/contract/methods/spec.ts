@@ -55,6 +55,8 @@ interface RlSpec extends CommonSpec {
   samples: 'episodes' | 'pairs' | 'ungrouped'
   /** Whether the loss uses the sampler's log-probabilities, which must then be close to the trainer's. */
   usesSampledLogProbabilities: boolean
+  /** Set if it also trains a critic, which predicts the rewards to come. */
+  critic?: true
 }
 
 /** A method that learns to predict the next frames of gridded data. */

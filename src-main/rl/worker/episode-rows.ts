@@ -8,7 +8,7 @@ import type { Row } from '../../training/rows'
 
 /**
  * Consecutive turns merged into one sequence, where each turn's prompt extends the previous turn's prompt and reply.
- * `sampled` and `valid` have one entry for each trained token.
+ * `sampled`, `valid` and `rewards` have one entry for each trained token.
  */
 export interface TurnSequence extends Example {
   /** Which episode of the experience this is from. In a pair, 0 is the chosen one and 1 the rejected one. */
@@ -19,6 +19,8 @@ export interface TurnSequence extends Example {
   sampled: number[]
   /** Whether the token belongs to a valid action. */
   valid: boolean[]
+  /** A turn's last token earns that turn's reward, and the others earn 0. */
+  rewards: number[]
 }
 
 export interface EpisodeRow extends Row {
@@ -28,7 +30,7 @@ export interface EpisodeRow extends Row {
 
 function mergeTurns(turns: readonly TrainedTurn[], side = 0): TurnSequence[] {
   const sequences: TurnSequence[] = []
-  for (const { prompt, tokens, sampled, valid } of turns) {
+  for (const { prompt, tokens, sampled, valid, reward } of turns) {
     const extended = sequences.at(-1)?.tokens.every((token, position) => token === prompt[position])
     const earlier = extended ? sequences.pop() : undefined
     const trained = new Uint8Array(prompt.length + tokens.length).fill(1, prompt.length)
@@ -39,6 +41,7 @@ function mergeTurns(turns: readonly TrainedTurn[], side = 0): TurnSequence[] {
       side,
       sampled: (earlier?.sampled ?? []).concat(sampled ?? tokens.map(() => NaN)),
       valid: (earlier?.valid ?? []).concat(tokens.map(() => valid)),
+      rewards: (earlier?.rewards ?? []).concat(tokens.map((_, at) => (at === tokens.length - 1 ? reward : 0))),
     })
   }
   return sequences
@@ -50,4 +53,15 @@ export function episodeRows(experiences: readonly Experience[]): EpisodeRow[] {
     advantage,
     examples: episodes.flatMap((turns, side) => mergeTurns(turns, side)),
   }))
+}
+
+/** One of the lists that have an entry for each trained token, over all of a row's sequences. */
+export function perToken<Key extends 'sampled' | 'valid' | 'rewards'>({ examples }: EpisodeRow, key: Key) {
+  return examples.flatMap((sequence): TurnSequence[Key][number][] => sequence[key])
+}
+
+/** Splits a row's values, one for each trained token, into parts as long as `sequences`. */
+export function byExample(sequences: readonly ArrayLike<number>[], values: readonly number[]): number[][] {
+  let end = 0
+  return sequences.map(({ length }) => values.slice(end, (end += length)))
 }

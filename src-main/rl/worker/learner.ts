@@ -1,80 +1,74 @@
-import { existsSync } from 'node:fs'
 import { join } from 'node:path'
 import { ROUND_FILE } from '../../contract/checkpoint'
 import type { Recipe } from '../../contract/recipe'
 import type { AgentBatch } from '../../contract/workers/trainer'
-import type { Adapter } from '../../models/adapters/adapter'
-import { readAdapter, writeAdapter } from '../../models/adapters/adapter-file'
-import { Lora } from '../../models/adapters/lora'
+import type { Lora } from '../../models/adapters/lora'
+import { joinGradients } from '../../training/gradient'
 import { LanguageLearner } from '../../training/language-learner'
-import type { Gradient, Learner } from '../../training/loop'
+import type { BatchTotals, Gradient, Learner } from '../../training/loop'
 import { addTo, type MetricSums } from '../../training/metric-sums'
 import type { Objective } from '../../training/objectives/objective'
 import { Policy } from '../../training/policy'
+import type { Critic } from './critic'
 import { type EpisodeRow, episodeRows } from './episode-rows'
-import { predictAll, type RowLogProbabilities } from './objectives/grpo'
 import { rlObjectiveFor } from './objectives/registry'
+import { RoundStart } from './round-start'
 
-/** Trains an adapter on episodes. It keeps a copy of the adapter from the start of the round, as the old policy. */
+/**
+ * Trains an adapter on episodes, and with it the method's critic, if it has one. The two have an optimizer each, and
+ * their gradients are clipped as one.
+ */
 export class AgentLearner implements Learner<AgentBatch>, Disposable {
   readonly policy: Policy
   readonly objective: Objective<EpisodeRow>
   readonly gradient: Gradient
+  readonly batchStatistic: Learner<AgentBatch>['batchStatistic']
+  /** The old policy, which is also the one that samplers use. */
+  readonly roundStart: RoundStart
   private readonly learner: LanguageLearner<EpisodeRow>
-  /** The old policy's weights. Undefined between rounds, when they are the same as the current ones. */
-  private oldAdapter: Adapter | undefined
 
   constructor(
-    private readonly lora: Lora,
+    lora: Lora,
     reference: Policy,
-    private readonly recipe: Recipe,
+    recipe: Recipe,
+    private readonly critic?: Critic,
   ) {
     this.policy = new Policy(reference.model, lora, recipe)
-    this.objective = rlObjectiveFor(recipe, reference, (rows, signal) => this.predictOld(rows, signal))
+    this.roundStart = new RoundStart(reference.model, lora, recipe)
+    this.objective = rlObjectiveFor(recipe, reference, (rows, signal) => this.roundStart.predict(rows, signal), critic)
     this.learner = new LanguageLearner(this.policy, this.objective, recipe)
-    this.gradient = this.learner.gradient
-  }
-
-  get isInRound(): boolean {
-    return this.oldAdapter !== undefined
-  }
-
-  /** Writes the adapter that samplers should use: the one that the current round, or else the next, starts from. */
-  publish(path: string): Promise<void> {
-    return writeAdapter(path, this.policy.model, this.oldAdapter ?? this.lora.read())
+    const { gradient, batchStatistic } = this.learner
+    this.gradient = critic ? joinGradients(gradient, critic.gradient) : gradient
+    this.batchStatistic = batchStatistic && ((batch, signal) => batchStatistic(episodeRows(batch.experiences), signal))
   }
 
   async accumulate(
     { experiences, tokens, measures, ends_round }: AgentBatch,
     signal?: AbortSignal,
+    totals?: BatchTotals,
   ): Promise<MetricSums> {
-    const sums = await this.learner.accumulate(episodeRows(experiences), signal)
+    const sums = await this.learner.accumulate(episodeRows(experiences), signal, totals)
     addTo(sums, { loss: 0, count: 0, measures })
-    this.oldAdapter = ends_round ? undefined : (this.oldAdapter ?? this.lora.read())
+    this.roundStart.advance(ends_round)
+    this.critic?.roundStart.advance(ends_round)
     return { ...sums, tokens }
   }
 
-  apply(learningRate: number, gradientScale: number): Promise<void> {
-    return this.learner.apply(learningRate, gradientScale)
+  async apply(learningRate: number, gradientScale: number): Promise<void> {
+    await this.learner.apply(learningRate, gradientScale)
+    await this.critic?.apply(learningRate, gradientScale)
   }
 
   async save(folder: string): Promise<void> {
     await this.learner.save(folder)
-    if (this.isInRound) await this.publish(join(folder, ROUND_FILE))
+    await this.roundStart.save(join(folder, ROUND_FILE))
+    await this.critic?.save(folder)
   }
 
   async load(folder: string): Promise<void> {
     await this.learner.load(folder)
-    const path = join(folder, ROUND_FILE)
-    this.oldAdapter = existsSync(path) ? await readAdapter(path, this.policy.model) : undefined
-  }
-
-  /** Returns log-probabilities under the old policy, or undefined while that is still the current policy. */
-  private async predictOld(rows: EpisodeRow[], signal?: AbortSignal): Promise<RowLogProbabilities | undefined> {
-    if (!this.oldAdapter || rows.length === 0) return undefined
-    const { model } = this.policy
-    using old = new Lora(model, this.oldAdapter)
-    return await predictAll(new Policy(model, old, this.recipe), rows, signal)
+    await this.roundStart.load(join(folder, ROUND_FILE))
+    await this.critic?.load(folder)
   }
 
   [Symbol.dispose](): void {

@@ -1,5 +1,6 @@
 import { mkdir } from 'node:fs/promises'
 import { join } from 'node:path'
+import { hasCritic } from '../../contract/methods'
 import type { Caller } from '../../contract/protocol'
 import type { AgentJob, rolloutCalls } from '../../contract/workers/trainer'
 import { shardExperiences } from '../../training/distributed/sharding'
@@ -7,6 +8,7 @@ import { runTrainer, type TrainCall } from '../../training/jobs/run-trainer'
 import { initialLora, openReference } from '../../training/jobs/setup'
 import { budgetActivations } from '../../training/memory'
 import { openForTraining } from '../../training/open-model'
+import { Critic } from './critic'
 import { readyFeatures } from './features'
 import { AgentLearner } from './learner'
 
@@ -18,10 +20,11 @@ export async function trainAgent(
 ): Promise<{ finished: boolean }> {
   const { signal } = call
   using model = await openForTraining(job)
-  budgetActivations(model, job.recipe)
+  using critic = hasCritic(job.recipe.method) ? await Critic.open(model, job.recipe, job.critic) : undefined
+  budgetActivations(model, job.recipe, critic?.lora.parameters.values.whole.size)
   using reference = await openReference(model, job)
   using lora = await initialLora(model, job)
-  using learner = new AgentLearner(lora, reference, job.recipe)
+  using learner = new AgentLearner(lora, reference, job.recipe, critic)
   await mkdir(job.snapshots, { recursive: true })
 
   /**
@@ -41,8 +44,8 @@ export async function trainAgent(
     steps: job.steps,
     stepsInEpoch: job.steps_in_epoch,
     async batch(step: number) {
-      const adapter = hasPublished && learner.isInRound ? null : join(job.snapshots, `policy-${step}.gguf`)
-      if (adapter) await learner.publish(adapter)
+      const adapter = hasPublished && learner.roundStart.isInRound ? null : join(job.snapshots, `policy-${step}.gguf`)
+      if (adapter) await learner.roundStart.write(adapter)
       hasPublished = true
       const batch = await awaitHost(coordinator.call('batch', { step, adapter }, { signal }))
       source.steps = batch.steps

@@ -95,6 +95,12 @@ export const charts: Record<SpecOfKind['charts'][number], Chart> = {
     ),
     format: formatReward,
   },
+  explainedVariance: ofEpisodes(
+    'explained_variance',
+    "Critic's explained variance",
+    'How well the critic foresees the rewards to come. At 1 it is exact, and at 0 no better than their mean.',
+    formatReward,
+  ),
   tied: ofEpisodes(
     'tied',
     'Tied groups',

@@ -2,13 +2,17 @@
 import type { Recipe } from '../../../contract/recipe'
 import type { LossFn, Objective } from '../../../training/objectives/objective'
 import type { Policy } from '../../../training/policy'
-import type { EpisodeRow } from '../episode-rows'
+import type { Reading } from '../../../training/readings'
+import { byExample, type EpisodeRow, perToken } from '../episode-rows'
 import { cappedRatio, clippedLoss, klEstimate } from './surrogate'
 
 type Settings = Pick<Recipe, 'loss' | 'clip_low' | 'clip_high' | 'kl_weight'>
 
-/** For each row, the log-probability of each trained token. */
-export type RowLogProbabilities = Map<EpisodeRow, number[]>
+/** For each row, a reading of each trained token: its log-probability, or a critic's value. */
+export type RowReadings = Map<EpisodeRow, number[]>
+
+/** Returns log-probabilities under the policy that began the round, or undefined while that is the current policy. */
+export type PredictOld = (rows: EpisodeRow[], signal?: AbortSignal) => Promise<RowReadings | undefined>
 
 const flatten = (sequences: Float32Array[]) => sequences.flatMap((values) => [...values])
 const mean = (values: number[]) => values.reduce((sum, value) => sum + value, 0) / values.length
@@ -17,9 +21,10 @@ export async function predictAll(
   policy: Policy,
   rows: readonly EpisodeRow[],
   signal?: AbortSignal,
-): Promise<RowLogProbabilities> {
-  const predicted: RowLogProbabilities = new Map()
-  for await (const [row, sequences] of policy.predict(rows, signal)) predicted.set(row, flatten(sequences))
+  reading?: Reading,
+): Promise<RowReadings> {
+  const predicted: RowReadings = new Map()
+  for await (const [row, sequences] of policy.predict(rows, signal, reading)) predicted.set(row, flatten(sequences))
   return predicted
 }
 
@@ -31,15 +36,8 @@ function tokenLoss(current: number, logRatio: number, advantage: number, setting
   return { ...result, loss: gradient * current, gradient }
 }
 
-/**
- * `reference` is the policy of the KL penalty. `predictOld` returns log-probabilities under the old policy, the one
- * that the round began with, or undefined while that is still the policy being trained.
- */
-export function grpo(
-  settings: Settings,
-  reference: Policy,
-  predictOld: (rows: EpisodeRow[], signal?: AbortSignal) => Promise<RowLogProbabilities | undefined>,
-): Objective<EpisodeRow> {
+/** `reference` is the policy of the KL penalty. */
+export function grpo(settings: Settings, reference: Policy, predictOld: PredictOld): Objective<EpisodeRow> {
   const isSequenceLevel = settings.loss === 'gspo'
   // The sampler's log-probabilities serve as the old policy's where it has them for every token. GSPO always recomputes
   // them, because its clip range is narrower than the rounding error between sampler and trainer.
@@ -55,8 +53,8 @@ export function grpo(
 
     return (row, sequences) => {
       const current = flatten(sequences)
-      const sampled = row.examples.flatMap((sequence) => sequence.sampled)
-      const valid = row.examples.flatMap((sequence) => sequence.valid)
+      const sampled = perToken(row, 'sampled')
+      const valid = perToken(row, 'valid')
       const old = usesSampledAsOld(row) ? sampled : (recomputed?.get(row) ?? current)
       const logRatios = current.map((value, at) => value - old[at]!)
       const sequenceLogRatio = isSequenceLevel ? mean(logRatios) : undefined
@@ -80,7 +78,7 @@ export function grpo(
       return {
         loss: weight * tokens.reduce((sum, { loss }) => sum + loss, 0),
         count: isSequenceLevel ? 1 : current.length,
-        gradients: sequences.map(({ length }) => gradients.splice(0, length)),
+        gradients: byExample(sequences, gradients),
         measures: {
           clipped: mean(tokens.map(({ clipped }) => Number(clipped))),
           ...(referenceLogProbabilities && { kl: mean(tokens.map(({ kl }) => kl)) }),

@@ -2,21 +2,26 @@ import { type SpecOfKind, specOfKind } from '../../../contract/methods'
 import type { Recipe } from '../../../contract/recipe'
 import type { Objective } from '../../../training/objectives/objective'
 import type { Policy } from '../../../training/policy'
+import type { Critic } from '../critic'
 import type { EpisodeRow } from '../episode-rows'
-import { grpo, type RowLogProbabilities } from './grpo'
+import { grpo, type PredictOld } from './grpo'
+import { ppo } from './ppo'
 import { trajectoryDpo } from './trajectory-dpo'
 
-/** Returns log-probabilities under the policy that began the round, or undefined while that is the current policy. */
-type PredictOld = (rows: EpisodeRow[], signal?: AbortSignal) => Promise<RowLogProbabilities | undefined>
-
-type MakeObjective = (recipe: Recipe, reference: Policy, predictOld: PredictOld) => Objective<EpisodeRow>
+type MakeObjective = (
+  recipe: Recipe,
+  reference: Policy,
+  predictOld: PredictOld,
+  critic?: Critic,
+) => Objective<EpisodeRow>
 
 /** The RL objectives, keyed by the `objective` field of the method table. */
 const objectives: Record<SpecOfKind<'rl'>['objective'], MakeObjective> = {
   grpo,
+  ppo: (recipe, reference, predictOld, critic) => ppo(recipe, reference, predictOld, critic!),
   trajectoryDpo,
 }
 
-/** `reference` is the policy that the run started from. */
-export const rlObjectiveFor: MakeObjective = (recipe, reference, predictOld) =>
-  objectives[specOfKind('rl', recipe.method).objective](recipe, reference, predictOld)
+/** `reference` is the policy that the run started from. `critic` is given if the method has one. */
+export const rlObjectiveFor: MakeObjective = (recipe, ...rest) =>
+  objectives[specOfKind('rl', recipe.method).objective](recipe, ...rest)
