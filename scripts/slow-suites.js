@@ -45,7 +45,9 @@ export const slowSuites = {
   agents: {
     files: [
       'tests/recovery/agents.test.ts',
+      'tests/recovery/reward-runs.test.ts',
       'tests/unit/services/agents.test.ts',
+      'tests/unit/services/reward-runs.test.ts',
       'tests/unit/services/agent-pictures.test.ts',
       'tests/real/smol/agents.test.ts',
     ],

@@ -79,6 +79,8 @@ export const Turn = z.object({
   valid: z.boolean(),
   /** Why a retried action was invalid, or else the environment's reason for the reward. */
   reason: z.string().optional(),
+  /** Set when the reply reached the token limit before it ended. */
+  cut_off: z.literal(true).optional(),
 })
 export type Turn = z.infer<typeof Turn>
 
@@ -98,6 +100,8 @@ export const Episode = z.object({
   status: EpisodeStatus,
   /** The sum of the turns' rewards. Null when the episode was abandoned. */
   reward: z.number().nullable(),
+  /** A reward model's score, after its shift and scale. It is part of the last turn's reward. */
+  score: z.number().optional(),
   /** The last `success` that the environment reported. Null when it reported none, or the episode was abandoned. */
   success: z.number().nullable(),
   /** True when the prompt included the task's hint. */

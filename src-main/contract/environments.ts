@@ -3,14 +3,16 @@
 interface EnvironmentSpec {
   /** The title and the text of its card in the wizard. */
   card: { name: string; text: string }
-  /** The tasks that ship for it, in resources/agents/<folder>. */
-  tasks: { folder: string; name: string; description: string }
+  /** The tasks that ship for it, in resources/agents/<folder>, if any do. */
+  tasks?: { folder: string; name: string; description: string }
   /** The columns of a task that it reads, besides the prompt and the answer. */
   columns: string[]
   /** Set when those tasks work only with an example set-up, so a recipe with no `data` must not default to them. */
   tasksAreExamples?: true
   /** Set when every episode is a single reply. */
   singleTurn?: true
+  /** Set when it gives no reward, and reads nothing of a row but its prompt. */
+  promptsOnly?: true
 }
 
 /** Keyed by the value of the recipe key `environment`. */
@@ -49,6 +51,12 @@ const table = {
     columns: ['calls', 'check', 'criteria'],
     tasksAreExamples: true,
   },
+  none: {
+    card: { name: 'Your taste', text: 'It replies to your prompts, and a reward model that you trained scores them.' },
+    columns: [],
+    singleTurn: true,
+    promptsOnly: true,
+  },
 } satisfies Record<string, EnvironmentSpec>
 
 export type BuiltInEnvironment = keyof typeof table
@@ -58,4 +66,9 @@ export const builtInEnvironments = Object.keys(table) as BuiltInEnvironment[]
 /** Any other value of `environment` is the path of the user's own module. */
 export function isBuiltIn(environment: unknown): environment is BuiltInEnvironment {
   return builtInEnvironments.some((name) => name === environment)
+}
+
+/** Whether the tasks are bare prompts, whose replies only a reward model or a teacher can judge. */
+export function isPromptsOnly(environment: unknown): boolean {
+  return isBuiltIn(environment) && environments[environment].promptsOnly === true
 }

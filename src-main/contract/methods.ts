@@ -5,6 +5,7 @@ import { dpo } from './methods/dpo'
 import { forecast } from './methods/forecast'
 import { grpo } from './methods/grpo'
 import { kto } from './methods/kto'
+import { onlineDpo } from './methods/online-dpo'
 import { ppo } from './methods/ppo'
 import { reward } from './methods/reward'
 import { sft } from './methods/sft'
@@ -20,6 +21,7 @@ export const methods = {
   reward,
   grpo,
   agent_dpo: agentDpo,
+  online_dpo: onlineDpo,
   ppo,
   forecast,
 } satisfies Record<string, MethodSpec>

@@ -1,7 +1,9 @@
 /** Defaults that depend on other keys of the recipe. docs/methods.md says how they were chosen. */
 import { Method, methods, type RunKindName, type SpecOfKind } from './methods'
 import { MAX_EPOCHS, Recipe } from './recipe'
-import type { Condition } from './recipe-field'
+import { type Condition, SET } from './recipe-field'
+import { withRewardModel } from './reward-model'
+import { forRole } from './roles'
 import { runKindName } from './run-kinds'
 
 type Fields = Record<string, unknown>
@@ -27,10 +29,15 @@ const methodDefaults = Method.options.map((method): ConditionalDefaults => [
   methods[method].defaults,
 ])
 
-/** Every entry whose condition holds is applied, and later entries win. */
+/** Every entry whose condition holds is applied, and later entries win. A condition sees the defaults before it. */
 export const specialDefaults: ConditionalDefaults[] = [
   ...methodDefaults.filter(([, defaults]) => Object.keys(defaults).length > 0),
   [{ tuning: ['full'] }, { learning_rate: 1e-4 }],
+  [withRewardModel, { environment: 'none' }],
+  [
+    { ...forRole('reward_model'), environment: ['none'] },
+    { temperature: 0.7, max_new_tokens: 128, mode: 'sync', max_steps: 40, eval_every: 10 },
+  ],
   ...Method.options.flatMap(conditionalDefaultsOf),
   [
     { tuning: ['full'], init: ['random'] },
@@ -46,7 +53,11 @@ function untilMaxSteps(defaults: Partial<Recipe>, given: Fields): Partial<Recipe
 /** Each kind of run's final adjustment of the defaults, for rules that depend on whether a key was given at all. */
 const adjustDefaults: Record<RunKindName, (defaults: Partial<Recipe>, given: Fields) => Partial<Recipe>> = {
   offline: (defaults) => defaults,
-  rl: untilMaxSteps,
+  rl({ max_steps, ...defaults }, given) {
+    // A default limit on steps gives way to a number of epochs.
+    const limited = max_steps === undefined || given.epochs !== undefined ? defaults : { ...defaults, max_steps }
+    return untilMaxSteps(limited, { ...limited, ...given })
+  },
   forecast(defaults, given) {
     const adjusted = { ...untilMaxSteps(defaults, given) }
     if (given.epochs !== undefined) delete adjusted.max_steps
@@ -63,14 +74,18 @@ export function defaultOf(key: keyof Recipe): unknown {
 /** The first key whose value breaks the condition, or undefined when the condition holds. */
 export function unmetKey(condition: Condition, fields: Fields): keyof Recipe | undefined {
   const keys = Object.keys(condition) as (keyof Recipe)[]
-  return keys.find((key) => !condition[key]!.includes((fields[key] ?? defaultOf(key)) as string))
+  return keys.find((key) => {
+    const value = (fields[key] ?? defaultOf(key)) as string | undefined
+    return value === undefined || !condition[key]!.some((wanted) => wanted === value || wanted === SET)
+  })
 }
 
 /** The defaults that override the schema's for a recipe with these fields. */
 export function specialDefaultsFor(fields: Fields): Partial<Recipe> {
+  const given = Object.fromEntries(Object.entries(fields).filter(([, value]) => value != null))
   const met = specialDefaults.reduce<Partial<Recipe>>(
-    (all, [when, defaults]) => (unmetKey(when, fields) ? all : { ...all, ...defaults }),
+    (all, [when, defaults]) => (unmetKey(when, { ...all, ...given }) ? all : { ...all, ...defaults }),
     {},
   )
-  return adjustDefaults[runKindName(fields)](met, fields)
+  return adjustDefaults[runKindName(fields)](met, given)
 }

@@ -1,5 +1,6 @@
 /** Parses a recipe, and applies the rules that involve more than one of its keys. */
 import { closest } from 'fastest-levenshtein'
+import { isPromptsOnly } from './environments'
 import { WhetstoneError } from './errors'
 import { isRewardModel, methods, type RunKindName, specOfKind } from './methods'
 import { comparesEpisodes } from './methods/spec'
@@ -30,7 +31,9 @@ export function unusedKeyWarnings(recipe: Recipe): string[] {
     // A recipe that asks for no metrics gets what it asks for under any method.
     if (recipe[key] === defaultOf(key) || (key === 'metrics' && recipe.metrics?.length === 0)) return []
     const other = disabledBy(key, recipe)
-    const reason = other ? `\`${other}\` is ${recipe[other] as string}` : idleScoringReason(key, recipe)
+    const reason = other
+      ? `\`${other}\` is ${(recipe[other] as string | undefined) ?? 'not set'}`
+      : idleScoringReason(key, recipe)
     return reason ? `\`${key}\` has no effect, since ${reason}.` : []
   })
 }
@@ -88,6 +91,12 @@ function agentFault(recipe: Recipe): Fault | undefined {
       `A batch of ${batch_size} episodes does not hold whole groups of ${group_size}.`,
       `Set \`batch_size\` to ${fitting}, or change \`group_size\`.`,
     ]
+  }
+  if (isPromptsOnly(environment) && rolesOf(recipe).length === 0) {
+    const hint = disabledBy('reward_model', recipe)
+      ? 'Choose another `environment`, or a method that takes a `reward_model`.'
+      : 'Set `reward_model` to a run of the method `reward`, or name an `environment` that gives rewards.'
+    return ['The recipe has nothing to score its replies with.', hint]
   }
   if (environment === 'mcp' && !mcp_config) {
     return ['The recipe has no "mcp_config".', 'Add it. It names a JSON file with an `mcpServers` map.']

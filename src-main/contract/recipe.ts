@@ -7,6 +7,7 @@ import { forecastFields } from './forecast-recipe'
 import { describeMethods, isRewardModel, Method, methods, methodsOfKind, methodsWhere, methodsWith } from './methods'
 import { Quant } from './model'
 import { about, count } from './recipe-field'
+import { rewardFields } from './reward-model'
 import { roleFields } from './roles'
 import { scoringFields } from './scoring-recipe'
 import { Thinking } from './template-settings'
@@ -219,6 +220,7 @@ export const Recipe = z.strictObject({
     }),
   ),
   ...agentFields,
+  ...rewardFields,
   ...criticFields,
   ...forecastFields,
   epochs: count.max(MAX_EPOCHS).default(2).meta(about('Passes', 'How many times training goes through the data.')),

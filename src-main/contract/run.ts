@@ -7,6 +7,7 @@ import { type MetricName, metricNames } from './metrics'
 import { Picture } from './picture'
 import { Progress } from './progress'
 import { Recipe } from './recipe'
+import { RewardScale } from './reward-model'
 import { RoleModel } from './roles'
 import { rankingMetric } from './scoring-recipe'
 import { ChannelScore } from './skill'
@@ -49,7 +50,7 @@ export const Measures = z
     margin: z.number(),
     chosen_reward: z.number(),
     rejected_reward: z.number(),
-    /** An estimate of the KL divergence of the policy from the reference. */
+    /** An estimate of the KL divergence of the policy from the reference. In RL, it is in nats per token. */
     kl: z.number(),
     ...metricShape,
     /** The share of groups whose episodes all got about the same reward, and so give no learning signal. */
@@ -159,6 +160,8 @@ export const Run = z.object({
   model_name: z.string(),
   /** The other models that the run uses, such as its reward model. */
   roles: z.array(RoleModel),
+  /** What the scores of its reward model are shifted and scaled by. Null until that has been measured. */
+  reward_scale: RewardScale.nullable(),
   /** What the run is doing when it is not taking steps. */
   progress: Progress.nullable(),
   /** True once the run has been asked to stop or to pause. */

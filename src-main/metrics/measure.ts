@@ -1,8 +1,7 @@
 /// <reference types="vite/types/importMeta.d.ts" />
-import type { Episode } from '../contract/agent'
 import { metricNames } from '../contract/metrics'
 import type { Measures } from '../contract/run'
-import type { Metric } from './metric'
+import type { MeasuredEpisode, Metric } from './metric'
 
 /** Vite gathers these files at build time. Each is named after its metric. */
 const files = import.meta.glob<Metric>('./episodes/*.ts', { eager: true, import: 'metric' })
@@ -17,6 +16,6 @@ export function means(lists: Partial<Record<keyof Measures, number[]>>): Measure
 }
 
 /** Computes every metric in the metric table that applies to these episodes. */
-export function measureEpisodes(episodes: readonly Episode[]): Measures {
+export function measureEpisodes(episodes: readonly MeasuredEpisode[]): Measures {
   return means(Object.fromEntries(metricNames.map((name) => [name, files[`./episodes/${name}.ts`]!(episodes)])))
 }

@@ -30,15 +30,25 @@ export function insertEpisodes(db: Database, run: string, held_out: boolean, epi
     `INSERT INTO episode_groups (run, held_out, round, task) VALUES (?, ?, ?, ?)
      ON CONFLICT DO UPDATE SET task = task RETURNING id`,
   )
-  const addEpisode = db.prepare('INSERT INTO episodes VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL)')
+  const addEpisode = db.prepare('INSERT INTO episodes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)')
   const addTurn =
     db.prepare(`INSERT INTO turns ("group", attempt, turn, action, observation, reward, policy_version, valid, said, replaced,
-       prompt, unhinted, tokens, log_probabilities, reason, pictures)
-     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`)
+       prompt, unhinted, tokens, log_probabilities, reason, pictures, cut_off)
+     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`)
   write(db, () => {
-    for (const { round, task, attempt, status, reward, success, hinted, failure, opening, turns } of episodes) {
+    for (const { round, task, attempt, status, reward, success, hinted, failure, opening, score, turns } of episodes) {
       const group = addGroup.pluck().get(run, Number(held_out), round, task)
-      addEpisode.run(group, attempt, status, reward, success, Number(hinted), failure, JSON.stringify(opening))
+      addEpisode.run(
+        group,
+        attempt,
+        status,
+        reward,
+        success,
+        Number(hinted),
+        failure,
+        JSON.stringify(opening),
+        score ?? null,
+      )
       turns.forEach((turn, index) =>
         addTurn.run(
           ...[
@@ -56,18 +66,28 @@ export function insertEpisodes(db: Database, run: string, held_out: boolean, epi
           toBlob(Float32Array.from(turn.log_probabilities)),
           turn.reason ?? null,
           turn.pictures ? JSON.stringify(turn.pictures) : null,
+          Number(turn.cut_off ?? false),
         ),
       )
     }
   })
 }
 
-function turnFromRow({ group: _group, attempt: _attempt, turn: _turn, reason, pictures, ...row }: Row): TurnRecord {
+function turnFromRow({
+  group: _group,
+  attempt: _attempt,
+  turn: _turn,
+  reason,
+  pictures,
+  cut_off,
+  ...row
+}: Row): TurnRecord {
   return {
     ...(row as unknown as TurnRecord),
     valid: row.valid === 1,
     ...(typeof reason === 'string' && { reason }),
     ...(pictures !== null && { pictures: parseJson<TurnRecord['pictures']>(pictures) }),
+    ...(cut_off === 1 && { cut_off: true }),
     said: parseJson(row.said),
     replaced: parseJson(row.replaced),
     prompt: readInt32s(row.prompt),
@@ -79,12 +99,13 @@ function turnFromRow({ group: _group, attempt: _attempt, turn: _turn, reason, pi
 
 export function readGroup(db: Database, group: number): EpisodeRecord[] {
   const episodes = db.prepare<[number], Row>(
-    `SELECT task, round, attempt, status, reward, success, hinted, failure, opening
+    `SELECT task, round, attempt, status, reward, success, hinted, failure, opening, score
      FROM episodes JOIN episode_groups ON id = "group" WHERE id = ? ORDER BY attempt`,
   )
   const turns = db.prepare<unknown[], Row>('SELECT * FROM turns WHERE "group" = ? AND attempt = ? ORDER BY turn')
-  return episodes.all(group).map((row) => ({
+  return episodes.all(group).map(({ score, ...row }) => ({
     ...(row as unknown as EpisodeRecord),
+    ...(typeof score === 'number' && { score }),
     hinted: row.hinted === 1,
     opening: parseJson(row.opening),
     turns: turns.all(group, row.attempt).map(turnFromRow),

@@ -7,6 +7,7 @@ import { type Database, write } from './database'
 const JSON_COLUMNS = [
   'recipe',
   'roles',
+  'reward_scale',
   'progress',
   'data',
   'before',

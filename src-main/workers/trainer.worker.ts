@@ -1,5 +1,6 @@
 import { taskScoreCalls } from '../contract/workers/task-score'
 import { rolloutCalls, trainerCalls } from '../contract/workers/trainer'
+import { measureKl } from '../rl/worker/held-out-kl'
 import { trainAgent } from '../rl/worker/train'
 import { probe } from '../tensor/probe'
 import { Leader } from '../training/distributed/leader'
@@ -18,6 +19,7 @@ serve(trainerCalls, {
   train: (job, call) => train(job, call, host(taskScoreCalls)),
   trainAgent: (job, call) => trainAgent(job, call, host(rolloutCalls)),
   playOn: ({ rank, ...request }, call) => Leader.current!.play(rank, request, call).then(() => ({})),
+  measureKl: async (job, { signal }) => ({ kl: await measureKl(job, signal) }),
   probeRate,
   estimate: (job, { signal }) => estimate(job, signal),
   evaluate,

@@ -16,5 +16,5 @@ export const reward = {
   summary: 'learns from pairs to score replies',
   goal: 'score the better answer of each pair higher',
   rowName: 'pair',
-  nextStage: 'Continue training',
+  nextStage: 'Train a model with it',
 } as const satisfies MethodSpec

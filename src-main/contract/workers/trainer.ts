@@ -145,6 +145,10 @@ export type TrainedTurn = z.infer<typeof TrainedTurn>
 export const Experience = z.object({ episodes: z.array(z.array(TrainedTurn)), advantage: z.number() })
 export type Experience = z.infer<typeof Experience>
 
+/** Compares `trained` with the stage's start, on the turns of some episodes. */
+const KlJob = Stage.extend({ trained: Trained, episodes: Experience.shape.episodes })
+export type KlJob = z.infer<typeof KlJob>
+
 export const AgentBatch = z.object({
   experiences: z.array(Experience),
   /** The pictures that the experiences' tiles come from, in case the cache has lost their features. */
@@ -175,6 +179,8 @@ export const trainerCalls = {
   trainAgent: { input: AgentJob, update: TrainUpdate, output: z.object({ finished: z.boolean() }) },
   /** Forwards rollout requests to another rank, while an agent trains on several. */
   playOn: { ...play, input: play.input.extend({ rank: z.int() }) },
+  /** It may be called while `trainAgent` is waiting for a score. */
+  measureKl: { input: KlJob, output: z.object({ kl: z.number() }) },
   /** Chooses a rate for `learning_rate: auto`. */
   probeRate: { input: ProbeJob, update: Progress, output: z.object({ rate: z.number(), trials: z.array(RateTrial) }) },
   estimate: { input: Job, output: Estimate },

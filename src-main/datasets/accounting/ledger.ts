@@ -7,7 +7,7 @@ import {
   type Question,
   type Unused,
 } from '../../contract/dataset'
-import { isBuiltIn } from '../../contract/environments'
+import { isBuiltIn, isPromptsOnly } from '../../contract/environments'
 import { quoted } from '../../formats/row-problem'
 import { nameOf } from '../cells'
 import { limits } from '../limits'
@@ -109,6 +109,8 @@ export class Ledger {
         optionColumns,
       })
       const [file] = rows.keys()
+      // Bare prompts have no use for an answer, so a column that may be one is only named.
+      if (question?.may_be === 'answer' && isPromptsOnly(source.environment)) return []
       return question ? { ...question, ...(file !== undefined && { file }) } : []
     })
     return [...this.asked.values(), ...doubts].slice(0, limits.questions)

@@ -1,6 +1,6 @@
 /** Converts the cells of one row to a `DataRow`, and says which of them went unused. */
 import { type DataRow, kindOf, type Message, type Reading } from '../../contract/dataset'
-import { builtInEnvironments, environments, isBuiltIn } from '../../contract/environments'
+import { builtInEnvironments, environments, isBuiltIn, isPromptsOnly } from '../../contract/environments'
 import type { TaskColumns } from '../../contract/task'
 import { quoted, RowProblem } from '../../formats/row-problem'
 import { extractReasoning } from '../../tokenization/reasoning'
@@ -14,7 +14,7 @@ import { findKey, findOptions, type Numbering, Options } from './options'
 import { askedInstead, pictureCells, withPictures, withQuestion } from './pictures'
 import { columnsRead } from './read-columns'
 import { detected } from './shapes'
-import { anyTask } from './tasks'
+import { anyTask, promptOnly } from './tasks'
 import { verdictOf } from './verdicts'
 
 export interface RowSettings extends Pick<Reading, 'map' | 'ignore' | 'good_labels' | 'answer_index' | 'system'> {
@@ -140,7 +140,8 @@ function taskColumns(environment: string | undefined): string[] {
 export function rowReader(settings: RowSettings, locate = columnLocator()): (cells: Cells) => ShapedRow {
   const { asTasks = false, pictureColumns, pictureQuestion } = settings
   const map = { ...settings.map, ...(pictureColumns && { image: undefined }) }
-  const shape = asTasks ? anyTask(taskColumns(settings.environment)) : detected
+  const taskShape = isPromptsOnly(settings.environment) ? promptOnly : anyTask(taskColumns(settings.environment))
+  const shape = asTasks ? taskShape : detected
   const isIgnored = ignoredBy(settings.ignore)
 
   return (cells) => {

@@ -5,6 +5,7 @@ import type { Cells } from '../files/format'
 import { type Cell, takeKey } from './cell'
 import { asText, findCell, meaningOf, plainName, textOf } from './columns'
 import type { Shape } from './conversation'
+import { pairs } from './pairs'
 import { promptOf } from './turns'
 
 /** Columns that only a built-in environment reads. */
@@ -21,6 +22,24 @@ const resultOf = (answer: string) => answer.split('####').at(-1)!.trim()
 function splitLastReply(messages: Message[]): [Message[], string | undefined] {
   const last = trainedReplies(messages).at(-1)
   return last === messages.length - 1 ? [messages.slice(0, last), messages[last]!.content] : [messages, undefined]
+}
+
+/** Returns the prompt of a task's conversation, with any system prompt that the row has, and its reference answer. */
+function splitTask(messages: Message[], cells: Cell[]): [Message[], string | undefined] {
+  const [prompt, reply] = splitLastReply(messages)
+  if (!prompt.some(({ role, content }) => role === 'user' && content.trim() !== '')) {
+    throw new RowProblem('Its prompt has no message from a user.')
+  }
+  const system = prompt[0]!.role === 'system' ? '' : textOf(findCell(cells, 'system'))
+  return [system.trim() === '' ? prompt : [{ role: 'system', content: system }, ...prompt], reply]
+}
+
+/** Reads only the prompt of a row. In a pair of whole conversations, that is the messages that they start with. */
+export const promptOnly: Shape = (cells) => {
+  const given = promptOf(cells)
+  const pair = given ? undefined : pairs(cells)
+  const messages = pair && 'chosen' in pair ? pair.prompt : given
+  return messages && { task: { prompt: splitTask(messages, cells)[0] } }
 }
 
 /** Reads a task's answer. verl's datasets keep it in `reward_model.ground_truth`. */
@@ -41,13 +60,7 @@ export const anyTask =
   (cells) => {
     const given = promptOf(cells)
     if (!given) return undefined
-    const [prompt, reply] = splitLastReply(given)
-    if (!prompt.some(({ role, content }) => role === 'user' && content.trim() !== '')) {
-      throw new RowProblem('Its prompt has no message from a user.')
-    }
-    const system = prompt[0]!.role === 'system' ? '' : textOf(findCell(cells, 'system'))
-    if (system.trim() !== '') prompt.unshift({ role: 'system', content: system })
-
+    const [prompt, reply] = splitTask(given, cells)
     const answer = resultOf(answerIn(cells) ?? reply ?? '')
     const others = cells.filter(({ column }) => !IN_PROMPT.test(meaningOf(column) ?? ''))
     // The rollouts read a hint, whatever the environment.

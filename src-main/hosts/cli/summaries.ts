@@ -55,6 +55,7 @@ export function describeMeasures({ reward: _mainScore, ...measures }: Measures):
   const shown: [keyof Measures, MetricSpec][] = [
     ['accuracy', { label: 'accuracy', scale: 'share' }],
     ...metricNames.map((name): [keyof Measures, MetricSpec] => [name, metrics[name]]),
+    ['kl', { label: 'KL', scale: 'number' }],
     ['margin', { label: 'margin', scale: 'number' }],
     ['chosen_reward', { label: 'chosen reward', scale: 'number' }],
     ['rejected_reward', { label: 'rejected reward', scale: 'number' }],
@@ -62,7 +63,7 @@ export function describeMeasures({ reward: _mainScore, ...measures }: Measures):
   const parts = shown.flatMap(([name, { label, scale, hidesZero }]) => {
     const value = (measures as Measures)[name]
     if (value === undefined || (hidesZero && value === 0)) return []
-    return `${label} ${scale === 'share' ? `${Math.round(100 * value)}%` : value.toFixed(3)}`
+    return `${label} ${scale === 'share' ? `${Math.round(100 * value)}%` : value.toFixed(scale === 'count' ? 0 : 3)}`
   })
   return parts.join(', ') || null
 }

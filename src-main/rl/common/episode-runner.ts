@@ -105,6 +105,7 @@ export class EpisodeRunner {
       reward: 0,
       observation: null,
       replaced: null,
+      ...(!ended && { cut_off: true }),
     }
     this.turns.push(turn)
 

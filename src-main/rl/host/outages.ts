@@ -48,8 +48,12 @@ export function isDownInScoring(episodes: Episodes, tools: ServedTool[]): boolea
 
 /** Whether the environment is down, or failed outside a tool call, as a judge does, while no episode earned anything. */
 export function seemsDown(episodes: Episodes, tools: ServedTool[]): boolean {
-  const hasFailedOutsideCall = abandoned(episodes).some(({ turns }) => !serverOf(turns.at(-1), tools))
-  return isDown(episodes, tools) || (hasFailedOutsideCall && episodes.every(({ reward }) => (reward ?? 0) <= 0))
+  // An episode that opened and has no turn had its prompt refused by the sampler, which is no fault of the environment.
+  const hasFailedOutsideCall = abandoned(episodes).some(
+    ({ opening, turns }) => (!opening || turns.length > 0) && !serverOf(turns.at(-1), tools),
+  )
+  const earnedNothing = episodes.every(({ reward, score = 0 }) => (reward ?? 0) <= score)
+  return isDown(episodes, tools) || (hasFailedOutsideCall && earnedNothing)
 }
 
 /** The error for episodes that show an outage. `which` completes "Every episode …", as in "of round 3". */

@@ -10,8 +10,8 @@ import type { CallContext } from '../../contract/protocol'
 import type { Measures, Run, Score } from '../../contract/run'
 import {
   type AgentBatch,
-  type Engine,
   rolloutCalls,
+  type Stage,
   type Trained,
   type TrainJob,
   type TrainUpdate,
@@ -27,17 +27,21 @@ import { listTasks, type StoredTask } from '../../store/tasks'
 import type { RolloutRequest } from '../common/episode-runner'
 import { DistributedRollouts } from './distributed-rollouts'
 import { startingProgress } from './environment-process'
+import { measureHeldOutKl } from './held-out-kl'
 import { OutageWatch } from './outage-watch'
-import { seemsDown } from './outages'
+import { environmentFailure, seemsDown } from './outages'
 import { ReplayBuffer } from './replay-buffer'
+import { RewardHackingWatch } from './reward-hacking'
+import type { RewardScorer } from './reward-scorer'
 import { type PolicyVersion, type RolloutOptions, RolloutPool, untilAborted } from './rollout-pool'
-import { groupRequests, scoringRequests } from './rollout-requests'
-import { abandonWarning, mismatchWarning, tieWarning } from './warnings'
+import { calibrationRequests, groupRequests, scoringRollouts } from './rollout-requests'
+import { abandonWarning, mismatchWarning, refusalWarning, tieWarning } from './warnings'
 
 export class RolloutCoordinator implements AsyncDisposable {
   private readonly buffer: ReplayBuffer
   private readonly rollouts: DistributedRollouts
   private readonly outages: OutageWatch
+  private readonly hacking: RewardHackingWatch
   private readonly heldOut: StoredTask[]
   /** The rollouts in progress, by round. */
   private readonly pendingRounds = new Map<number, Promise<void>>()
@@ -46,6 +50,7 @@ export class RolloutCoordinator implements AsyncDisposable {
   private readonly published = new Set<string>()
   /** Aborts the training rollouts once training has ended. */
   private readonly trainingEnded = new AbortController()
+  private readonly threads: number
   private readonly trainerThreads: number
   private policy: PolicyVersion = { adapter: null, version: 0 }
   private hasWarnedOfAbandoning: boolean
@@ -56,11 +61,15 @@ export class RolloutCoordinator implements AsyncDisposable {
     private readonly context: Context,
     private readonly run: Run,
     private readonly pool: RolloutPool,
-    private readonly threads: number,
+    private readonly stage: Stage,
+    readonly rewards: RewardScorer | undefined,
     private readonly report: (progress: Progress) => void,
   ) {
     this.rollouts = new DistributedRollouts(pool, context.supervisor.launcher?.size ?? 1, context.home)
     this.outages = new OutageWatch(this.tools)
+    this.hacking = new RewardHackingWatch(run.recipe.reward_model_weight)
+    const { threads } = stage.engine
+    this.threads = threads
     const tasks = listTasks(context.db, run.run)
     this.heldOut = tasks.filter(({ held_out }) => held_out)
     this.buffer = new ReplayBuffer(
@@ -73,22 +82,26 @@ export class RolloutCoordinator implements AsyncDisposable {
     this.hasWarnedOfAbandoning = run.resumes.length > 0 && run.warnings.some((warning) => warning.includes('abandoned'))
   }
 
+  /** `rewards` is the scorer of the run's reward model, if it has one. The caller disposes of it. */
   static async open(
     context: Context,
     run: Run,
-    { model, threads }: Engine,
+    stage: Stage,
+    rewards: RewardScorer | undefined,
     { signal, report }: CallContext<Progress>,
   ): Promise<RolloutCoordinator> {
     report(startingProgress(run.recipe))
     const pool = await RolloutPool.open(
       context,
       { ...run.recipe, ...templateSettingsOfRun(context.db, run) },
-      model,
+      stage.engine.model,
       signal,
       runFiles(context.home, run.run).log,
     )
     try {
-      return new RolloutCoordinator(context, run, pool, threads, report)
+      const coordinator = new RolloutCoordinator(context, run, pool, stage, rewards, report)
+      if (rewards) rewards.scale = run.reward_scale ?? (await coordinator.calibrate(rewards, signal))
+      return coordinator
     } catch (error) {
       await pool[Symbol.asyncDispose]()
       throw error
@@ -96,7 +109,7 @@ export class RolloutCoordinator implements AsyncDisposable {
   }
 
   get pids(): number[] {
-    return this.pool.pids
+    return [...this.pool.pids, ...(this.rewards?.pids ?? [])]
   }
 
   /** Whether a tool that is not read-only is switched on. */
@@ -150,7 +163,7 @@ export class RolloutCoordinator implements AsyncDisposable {
     }
   }
 
-  /** Evaluates an adapter: rolls out each held-out task once with greedy decoding, and returns the metrics. */
+  /** Evaluates an adapter: rolls out the held-out tasks, and returns the metrics. */
   async score(
     step: number,
     { path: adapter }: Pick<Trained, 'path'>,
@@ -159,16 +172,33 @@ export class RolloutCoordinator implements AsyncDisposable {
     const { round, lastStep } = this.buffer
     const policy = { adapter, version: step >= lastStep ? round : round - 1 }
     const key = { ...this.key(step), held_out: true }
-    const requests = scoringRequests(this.heldOut, step)
+    const { requests, temperature } = scoringRollouts(this.heldOut, step, this.run.recipe)
     const onEnded = (done: number) =>
       this.report({ label: 'Playing the held-out tasks', done, total: requests.length, unit: 'rows' })
     this.pool.useThreads(this.threads)
-    await this.rollOutMissing(key, requests, { policy: () => policy, temperature: 0, signal }, onEnded)
+    await this.rollOutMissing(key, requests, { policy: () => policy, temperature, signal }, onEnded)
 
     const episodes = readRound(this.context.db, key).flat()
     this.outages.checkHeldOut(episodes)
     this.warnOfAbandoning(episodes)
-    return measureEpisodes(episodes)
+    if (!this.rewards) return measureEpisodes(episodes)
+    const job = { ...this.stage, trained: { tuning: 'lora' as const, path: adapter } }
+    const kl = step === 0 ? 0 : await measureHeldOutKl(this.context, job, episodes, signal, this.rollouts.trainer)
+    return { ...measureEpisodes(episodes), kl }
+  }
+
+  /** Measures how the reward model scores the starting policy. The result is stored, so that a resume uses the same. */
+  private async calibrate(rewards: RewardScorer, signal: AbortSignal) {
+    const { db } = this.context
+    const { seed, temperature } = this.run.recipe
+    const tasks = listTasks(db, this.run.run).filter(({ held_out }) => !held_out)
+    this.pool.useThreads(this.threads)
+    const options = { adapter: this.stage.start, temperature, label: "Measuring the reward model's scale" }
+    const episodes = await this.pool.collect(calibrationRequests(tasks, seed), options, { signal, report: this.report })
+    if (seemsDown(episodes, this.tools)) throw environmentFailure(episodes, this.tools, 'at the start')
+    const reward_scale = await rewards.calibrate(episodes, signal)
+    updateRun(db, this.run.run, { reward_scale })
+    return reward_scale
   }
 
   private async scoreBetweenSteps(step: number, path: string, signal: AbortSignal): Promise<Score> {
@@ -234,7 +264,8 @@ export class RolloutCoordinator implements AsyncDisposable {
 
   /**
    * Rolls out the requests that have no stored episode yet, and stores the results. Episodes from before a resume are
-   * kept, unless the environment was down when they were played.
+   * kept, unless the environment was down when they were played. A reward model scores all the new episodes together,
+   * so they are stored together too.
    */
   private async rollOutMissing(
     key: RoundKey,
@@ -251,19 +282,25 @@ export class RolloutCoordinator implements AsyncDisposable {
     const known = new Set(stored.map(({ task, attempt }) => `${task} ${attempt}`))
     let done = known.size
     onCount?.(done)
+    const store = (episodes: EpisodeRecord[]) => insertEpisodes(db, key.run, key.held_out, episodes)
+    const unscored: EpisodeRecord[] = []
     const onEnded = (episodes: EpisodeRecord[]) => {
-      insertEpisodes(db, key.run, key.held_out, episodes)
+      if (this.rewards) unscored.push(...episodes)
+      else store(episodes)
       onCount?.((done += episodes.length))
     }
     await this.rollouts.play(
       requests.filter(({ task, attempt }) => !known.has(`${task} ${attempt}`)),
       { ...options, onEnded },
     )
+    if (this.rewards) store(await this.rewards.reward(unscored, options.signal))
+    this.warn(refusalWarning(this.rewards?.refusal))
   }
 
   private addToBuffer(groups: EpisodeRecord[][]): void {
     this.buffer.add(groups)
     this.outages.remember(this.buffer.round, groups.flat())
+    this.hacking.add(groups.flat())
   }
 
   /** Adds a finished round to the buffer. Throws if round after round has had nothing but abandoned episodes. */
@@ -275,6 +312,7 @@ export class RolloutCoordinator implements AsyncDisposable {
     this.warnOfAbandoning(episodes)
     history.push(buffer.measures)
     this.warn(tieWarning(history, buffer.lastStep >= buffer.steps))
+    for (const warning of this.hacking.warnings) this.warn(warning)
     updateRun(this.context.db, this.run.run, { total_steps: buffer.steps })
   }
 

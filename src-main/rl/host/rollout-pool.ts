@@ -3,6 +3,8 @@
  * cohort is a batch of episodes that take their turns in lockstep on one sampler.
  */
 import type { EpisodeRecord } from '../../contract/episode-record'
+import type { Progress } from '../../contract/progress'
+import type { CallContext } from '../../contract/protocol'
 import type { Recipe } from '../../contract/recipe'
 import { TemplateSettings } from '../../contract/template-settings'
 import { readGguf } from '../../formats/gguf'
@@ -31,6 +33,8 @@ export interface RolloutOptions {
   onEnded: (episodes: EpisodeRecord[]) => void
   watcher?: TurnWatcher | undefined
 }
+
+type CollectOptions = Pick<RolloutOptions, 'temperature' | 'watcher'> & { adapter: string | null; label?: string }
 
 /** Like `Promise.all`, but waits for every promise to settle, so that nothing is still running when it throws. */
 export async function waitForAll(work: Promise<unknown>[]): Promise<void> {
@@ -132,6 +136,20 @@ export class RolloutPool implements AsyncDisposable {
         }
       }),
     )
+  }
+
+  /** Plays episodes that are not stored, and returns them ordered by task and attempt. `label` is for the progress. */
+  async collect(
+    requests: readonly RolloutRequest[],
+    { adapter, label = 'Playing episodes', ...options }: CollectOptions,
+    { signal, report }: CallContext<Progress>,
+  ): Promise<EpisodeRecord[]> {
+    const episodes: EpisodeRecord[] = []
+    const onEnded = (ended: EpisodeRecord[]) =>
+      report({ label, done: episodes.push(...ended), total: requests.length, unit: 'rows' })
+    onEnded([])
+    await this.play(requests, { ...options, policy: () => ({ adapter, version: 0 }), signal, onEnded })
+    return episodes.sort((one, other) => one.task - other.task || one.attempt - other.attempt)
   }
 
   /** Runs a cohort to the end on one sampler, whose KV cache holds the cohort's conversations. */

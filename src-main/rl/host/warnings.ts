@@ -25,3 +25,8 @@ export function mismatchWarning({ step, mismatch = 0 }: Step): string | undefine
   if (step > 1 || mismatch <= MAX_MISMATCH) return undefined
   return `The sampler and the trainer disagree about this model by ${mismatch.toFixed(2)} nats a token, so training may not work. Set \`sampler_weights\` to f16.`
 }
+
+/** `reason` says why the reward model could not read a reply, if that has happened. */
+export function refusalWarning(reason: string | undefined): string | undefined {
+  return reason && `The reward model could not read some replies, so they got a very low score. The first: ${reason}`
+}

@@ -4,8 +4,10 @@ import { installedPath } from '../../formats/installation'
 
 type Fields = Record<string, unknown>
 
-export const builtInTasks = builtInEnvironments.map((environment) => {
-  const { folder, name, description } = environments[environment].tasks
+export const builtInTasks = builtInEnvironments.flatMap((environment) => {
+  const { tasks } = environments[environment]
+  if (!tasks) return []
+  const { folder, name, description } = tasks
   const file = (suffix: string) => installedPath('resources', 'agents', folder, `${folder}${suffix}.jsonl`)
   return { environment, name, description, path: file(''), held_out: file('-held-out') }
 })

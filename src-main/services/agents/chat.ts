@@ -12,7 +12,6 @@ import { responseTo } from '../../rl/common/transcripts'
 import { RolloutPool } from '../../rl/host/rollout-pool'
 import type { Context } from '../../runtime/context'
 import type { Target } from '../targets'
-import { playIn } from './trials'
 
 const UNANSWERED = 'No result came, but the call may have taken effect.'
 
@@ -66,7 +65,7 @@ export async function replyWithTools(
   try {
     await using pool = await RolloutPool.open(context, recipe, files.model, signal)
     const options = { adapter: files.adapter, temperature, watcher }
-    const { turns, status, failure } = (await playIn(pool, [request], options, { signal, report: () => {} }))[0]!
+    const { turns, status, failure } = (await pool.collect([request], options, { signal, report: () => {} }))[0]!
     if (failure !== null) throw new WhetstoneError('environment_failed', failure, 'Mend that, and try again.')
     const last = turns.at(-1)!
     const text = last.said.tool_calls ? '' : last.action

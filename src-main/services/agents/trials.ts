@@ -1,40 +1,27 @@
 /** Episodes that are played outside a run, and are not stored. */
 import { Episode, isTied } from '../../contract/agent'
-import type { EpisodeRecord } from '../../contract/episode-record'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import { templateSettingsOf } from '../../contract/template-settings'
 import { samplerFiles } from '../../contract/workers/trainer'
 import { measureEpisodes } from '../../metrics/measure'
 import { scored } from '../../rl/common/advantages'
-import type { RolloutRequest, TurnWatcher } from '../../rl/common/episode-runner'
 import { startingProgress } from '../../rl/host/environment-process'
+import { measureHeldOutKl } from '../../rl/host/held-out-kl'
 import { calledServer, environmentFailure, isDownInScoring, seemsDown } from '../../rl/host/outages'
 import { RolloutPool } from '../../rl/host/rollout-pool'
-import { groupRequests, scoringRequests } from '../../rl/host/rollout-requests'
+import { groupRequests, scoringRollouts } from '../../rl/host/rollout-requests'
 import type { Context } from '../../runtime/context'
+import { runFiles } from '../../runtime/run-files'
 import { scratchFolder } from '../../runtime/scratch'
 import { requireMmproj } from '../models/resolve'
 import { stageFor } from '../runs/prepare'
+import { resolveRole, roleOfRun } from '../runs/roles'
 import type { Scoring } from '../scores/request'
 import { prepareAgent } from './prepare'
+import { openRewardScorer } from './reward-scorer'
 import { prepareTasks } from './tasks'
 import { SolutionPlayer } from './warm-start'
-
-/** Plays episodes in a pool, and returns them ordered by task and attempt. */
-export async function playIn(
-  pool: RolloutPool,
-  requests: RolloutRequest[],
-  { adapter, temperature, watcher }: { adapter: string | null; temperature: number; watcher?: TurnWatcher },
-  { signal, report }: CallContext<Progress>,
-): Promise<EpisodeRecord[]> {
-  const episodes: EpisodeRecord[] = []
-  const onEnded = (ended: EpisodeRecord[]) =>
-    report({ label: 'Playing episodes', done: episodes.push(...ended), total: requests.length, unit: 'rows' })
-  onEnded([])
-  await pool.play(requests, { policy: () => ({ adapter, version: 0 }), temperature, signal, onEnded, watcher })
-  return episodes.sort((one, other) => one.task - other.task || one.attempt - other.attempt)
-}
 
 /** Plays one group on one training task. `place` selects the task, as a fraction of the way through the list. */
 export async function tryEpisodes(
@@ -51,9 +38,17 @@ export async function tryEpisodes(
   call.report(startingProgress(recipe))
   await using pool = await RolloutPool.open(context, { ...recipe, vision }, model.path, call.signal)
   const requests = groupRequests([task], 1, recipe)
-  const episodes = await playIn(pool, requests, { adapter, temperature: recipe.temperature }, call)
+  const played = await pool.collect(requests, { adapter, temperature: recipe.temperature }, call)
   const { tools } = pool.environment.traits
-  if (seemsDown(episodes, tools)) throw environmentFailure(episodes, tools, 'of the trial')
+  if (seemsDown(played, tools)) throw environmentFailure(played, tools, 'of the trial')
+  await using rewards = await openRewardScorer(
+    context,
+    await resolveRole(context, recipe, 'reward_model', call),
+    recipe,
+  )
+  // A run takes its scale from more replies than these, so its rewards differ by a shift and a factor.
+  await rewards?.calibrate(played, call.signal)
+  const episodes = (await rewards?.reward(played, call.signal)) ?? played
   // An agent that called no tool says nothing about the servers, so the task's own calls are tried in its place.
   if (tools.length > 0 && !calledServer(episodes, tools)) {
     const player = new SolutionPlayer(pool.environment)
@@ -67,7 +62,7 @@ export async function tryEpisodes(
   return { task: task.content, episodes: episodes.map((episode) => Episode.parse(episode)), tied, warnings }
 }
 
-/** Plays each task once with greedy decoding, and returns the mean metrics. */
+/** Plays the tasks as a run plays its held-out ones, and returns the mean metrics. */
 export async function scoreOnTasks(
   context: Context,
   { recipe, model, run, trained }: Scoring,
@@ -82,8 +77,21 @@ export async function scoreOnTasks(
     files.model,
     call.signal,
   )
-  const episodes = await playIn(pool, scoringRequests(tasks, 0), { adapter: files.adapter, temperature: 0 }, call)
+  const { requests, temperature } = scoringRollouts(tasks, 0, recipe)
+  const played = await pool.collect(requests, { adapter: files.adapter, temperature }, call)
   const { tools } = pool.environment.traits
-  if (isDownInScoring(episodes, tools)) throw environmentFailure(episodes, tools, 'of the tasks')
-  return { ...measureEpisodes(episodes), rows: tasks.length, truncated: 0, dropped: data.dropped }
+  if (isDownInScoring(played, tools)) throw environmentFailure(played, tools, 'of the tasks')
+  const counts = { rows: tasks.length, truncated: 0, dropped: data.dropped }
+
+  await using rewards = await openRewardScorer(
+    context,
+    run && (await roleOfRun(context, run, 'reward_model', call)),
+    recipe,
+  )
+  if (!rewards) return { ...measureEpisodes(played), ...counts }
+  rewards.scale = run!.reward_scale
+  const episodes = await rewards.reward(played, call.signal)
+  const stage = stageFor(recipe, seeing, runFiles(context.home, run!.run).folder, context.supervisor.threads)
+  const kl = await measureHeldOutKl(context, { ...stage, trained: trained! }, episodes, call.signal)
+  return { ...measureEpisodes(episodes), kl, ...counts }
 }

@@ -5,6 +5,7 @@ import { listCachedModels } from '../../hub/local-caches'
 import { readToken } from '../../hub/token'
 import type { Context } from '../../runtime/context'
 import { listModels, listRunsUsing, publicModel } from '../../store/models'
+import { listDependants } from '../../store/roles'
 import { findRun } from '../../store/runs'
 import { offerOf } from './cached'
 import { readCatalogue } from './catalogue'
@@ -39,9 +40,11 @@ export function modelHandlers(context: Context): Pick<Handlers<Calls>, Extract<k
     'models.add': ({ source, ...choices }, call) => addModel(context, source, { ...call, ...choices }),
     'models.locate': async ({ model, path }, call) =>
       publicModel(await locateModel(startJob(context, call), model, path)),
-    'models.runs': ({ model }) => ({
-      runs: listRunsUsing(context.db, model).flatMap((run) => findRun(context.db, run) ?? []),
-    }),
+    'models.runs'({ model }) {
+      const dependants = listDependants(context.db, 'model_id', model).map(({ run }) => run)
+      const ids = new Set([...listRunsUsing(context.db, model), ...dependants])
+      return { runs: [...ids].flatMap((run) => findRun(context.db, run) ?? []) }
+    },
     'models.remove': async ({ model }) => {
       await removeModel(context, model)
       return {}

@@ -1,5 +1,6 @@
 /** Resolves the models that a recipe names by role, records their hashes, and checks them before each later use. */
 import { WhetstoneError } from '../../contract/errors'
+import { isRewardModel } from '../../contract/methods'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import type { Recipe } from '../../contract/recipe'
@@ -16,10 +17,16 @@ type Options = Partial<CallContext<Progress>>
 
 /** Resolves `reference`, and says in any error which role it was wanted for. */
 async function resolveFor(context: Context, role: Role, reference: string, options: Options): Promise<Target> {
+  const rewardModel = role === 'reward_model'
   try {
     const { id, step } = parseRunName(reference)
-    if (isRunName(reference)) checkEnded(currentRun(context, id), step)
-    return await resolveTarget(context, reference, { ...options, rewardModel: role === 'reward_model' })
+    const run = isRunName(reference) ? currentRun(context, id) : undefined
+    if (rewardModel && !isRewardModel(run?.recipe.method)) {
+      const hint = 'Train one on pairs, with `method: reward`, and name that run.'
+      throw new WhetstoneError('bad_recipe', `${reference} is not a reward model.`, hint)
+    }
+    if (run) checkEnded(run, step)
+    return await resolveTarget(context, reference, { ...options, rewardModel })
   } catch (error) {
     if (!(error instanceof WhetstoneError) || error.code === 'cancelled') throw error
     const message = `The ${roleNames[role]} cannot be used. ${error.message}`

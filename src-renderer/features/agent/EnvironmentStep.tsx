@@ -1,8 +1,11 @@
 import './agent.css'
+import { isPromptsOnly } from '@contract/environments'
 import { FolderOpen } from 'lucide-react'
 import { choosePath } from '../../api/files'
 import { Button } from '../../components/Button'
+import { Notice } from '../../components/Notice'
 import { PageHeader, Section } from '../../components/Page'
+import { useRunsFor } from '../wizard/RoleOptions'
 import { StepFooter } from '../wizard/StepFooter'
 import { type AgentDraft, updateDraft } from '../wizard/draft'
 import { McpSetup } from './McpSetup'
@@ -28,6 +31,7 @@ function ModuleChooser({ path }: { path: string | undefined }) {
 }
 
 export function EnvironmentStep({ agent }: { agent: AgentDraft }) {
+  const lacksRewardModel = useRunsFor('reward_model').length === 0 && isPromptsOnly(agent.kind)
   return (
     <>
       <PageHeader
@@ -52,11 +56,22 @@ export function EnvironmentStep({ agent }: { agent: AgentDraft }) {
       </div>
       {agent.kind === 'mcp' && <McpSetup fields={agent.fields} />}
       {agent.kind === 'module' && <ModuleChooser path={agent.fields.environment} />}
+      {lacksRewardModel && (
+        <Notice
+          tone="info"
+          title="You have no reward model yet."
+          detail="Train on examples first: give pairs of a better and a worse answer, and choose the method `reward`."
+        />
+      )}
       <StepFooter>
         <Button variant="quiet" onClick={() => updateDraft({ agent: null, dataset: null, step: 'data', settings: {} })}>
           Train on examples instead
         </Button>
-        <Button variant="primary" disabled={!isReady(agent)} onClick={() => updateDraft({ step: 'data' })}>
+        <Button
+          variant="primary"
+          disabled={!isReady(agent) || lacksRewardModel}
+          onClick={() => updateDraft({ step: 'data' })}
+        >
           Continue
         </Button>
       </StepFooter>

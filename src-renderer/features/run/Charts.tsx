@@ -40,7 +40,9 @@ function ChartCard({ chart, run }: { chart: Chart; run: RunDetail }) {
 export function Charts({ run }: { run: RunDetail }) {
   const metric = trackedMetric(run)
   const ofTask = useMemo(() => (metric === undefined ? [] : [taskChart(metric)]), [metric])
-  const shown = [...methods[run.recipe.method].charts.map((name) => charts[name]), ...ofTask]
+  const shown = [...methods[run.recipe.method].charts.map((name) => charts[name]), ...ofTask].filter(
+    ({ isShown }) => isShown?.(run) ?? true,
+  )
   return (
     <div className={shown.length > 1 ? 'chart-grid' : undefined}>
       {shown.map((chart) => (

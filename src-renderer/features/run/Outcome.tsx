@@ -1,3 +1,4 @@
+import { isPromptsOnly } from '@contract/environments'
 import { isResumable, type Run, type Score } from '@contract/run'
 import { sentenceOf } from '@contract/score-text'
 import { shortRunAdvice } from '@contract/short-run'
@@ -28,6 +29,21 @@ function agentVerdict(gain: number, kept: string, change: string): ComponentProp
     title: 'The agent got worse at your tasks.',
     detail: `${detail} Try a lower learning rate or a larger batch.`,
   }
+}
+
+/** Describes the change in a reward model's score. A fifth of its standard deviation is within the noise of sampling. */
+function preferenceVerdict({ recipe }: Run, gain: number, kept: string, change: string): ComponentProps<typeof Notice> {
+  const detail = `${kept}On prompts that it never trained on, its mean reward went ${change}.`
+  if (Math.abs(gain) < 0.2 * recipe.reward_model_weight)
+    return { tone: 'info', title: 'The reward model sees little change.', detail: `${detail} Try more steps.` }
+  if (gain < 0)
+    return {
+      tone: 'warning',
+      title: 'The reward model likes its replies less.',
+      detail: `${detail} Try a lower learning rate.`,
+    }
+  const advice = 'A reward model can be fooled, so read some replies yourself.'
+  return { tone: 'success', title: 'The reward model prefers its new replies.', detail: `${detail} ${advice}` }
 }
 
 /** Describes the change in the task's score. It counts as a change only if its paired interval leaves out zero. */
@@ -69,6 +85,8 @@ function verdict(run: Run): ComponentProps<typeof Notice> {
     }
   }
   const change = `from ${formatScore(before)} to ${formatScore(after)}`
+  if (run.reward_scale && isPromptsOnly(recipe.environment))
+    return preferenceVerdict(run, after.reward! - before.reward!, kept, change)
   if (before.loss === undefined || after.loss === undefined)
     return agentVerdict(after.reward! - before.reward!, kept, change)
   const picks = after.accuracy === undefined ? '' : `, and its accuracy is ${Math.round(100 * after.accuracy)}%`

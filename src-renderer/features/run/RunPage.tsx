@@ -28,9 +28,10 @@ import { Status } from '../runs/Status'
 import { Checkpoints } from './Checkpoints'
 import { DeleteButton } from './DeleteRun'
 import { Details } from './Details'
+import { Origins } from './Origins'
 import { RenameButton } from './Rename'
 import { RepeatButton } from './Repeat'
-import { ContinueButton, Lineage } from './Stages'
+import { NextStageButtons } from './Stages'
 import { Training } from './Training'
 import { Use } from './Use'
 
@@ -60,7 +61,7 @@ function EndedActions({ run }: { run: RunDetail }) {
           Compare
         </a>
       )}
-      {isFinishedOrStopped && run.checkpoint !== null && <ContinueButton run={run} />}
+      {isFinishedOrStopped && run.checkpoint !== null && <NextStageButtons run={run} />}
       {isResumable(run) && <ResumeButton run={run} variant={isFinishedOrStopped ? 'plain' : 'primary'} />}
       {run.checkpoint !== null && (
         <ExportButton
@@ -113,7 +114,7 @@ function RunView({ run, tab, step }: { run: RunDetail; tab: string; step: number
           <EndedActions run={run} />
         )}
       </PageHeader>
-      <Lineage run={run} />
+      <Origins run={run} />
       {end.error && <FailureNotice failure={end.error} />}
       {isResumable(run) && <JudgeConsent recipe={run.recipe} />}
       <TaskView task={resumeOf(run.run)} waiting="Checking the checkpoint" />

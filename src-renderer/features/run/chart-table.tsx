@@ -1,7 +1,16 @@
 /** Every chart that a run's page can show. Each method lists its charts by name in @contract/methods. */
+import { isPromptsOnly } from '@contract/environments'
 import type { SpecOfKind } from '@contract/methods'
+import type { Measures, RunDetail } from '@contract/run'
 import { isShare, metricFigure, metricLabel } from '@contract/score-text'
-import { formatFinePercent, formatLoss, formatPercent, formatReward, formatValue } from '../../components/format'
+import {
+  formatCount,
+  formatFinePercent,
+  formatLoss,
+  formatPercent,
+  formatReward,
+  formatValue,
+} from '../../components/format'
 import { glossary } from '../../components/glossary'
 import type { Line } from '../../components/LineChart'
 import { metricHelp } from '../../components/task-score'
@@ -13,6 +22,8 @@ export interface Chart {
   lines: (Line & Series)[]
   format: (value: number) => string
   formatAxis?: (value: number) => string
+  /** Leaves the chart out of the runs that have nothing to show in it. */
+  isShown?: (run: RunDetail) => boolean
 }
 
 const withHeldOut = (key: Series['key'], label: string, means: string, heldOut = 'Held-out'): Chart['lines'] => [
@@ -40,6 +51,12 @@ const ofEpisodes = (key: Series['key'], name: string, means: string, format: Cha
   lines: [{ key, from: 'metrics', label: <Term means={means}>{name}</Term>, colour: 'accent' }],
   format,
 })
+
+const hasEnvironment = ({ recipe }: RunDetail) => !isPromptsOnly(recipe.environment)
+const hasMeasured =
+  (key: keyof Measures) =>
+  ({ metrics, evaluations }: RunDetail) =>
+    [...metrics, ...evaluations].some((point) => point[key] !== undefined)
 
 /** The chart of a task's metric on the held-out rows, for a run that measures it as it trains. */
 export function taskChart(metric: string): Chart {
@@ -101,22 +118,49 @@ export const charts: Record<SpecOfKind['charts'][number], Chart> = {
     'How well the critic foresees the rewards to come. At 1 it is exact, and at 0 no better than their mean.',
     formatReward,
   ),
+  kl: {
+    name: 'KL',
+    lines: withHeldOut(
+      'kl',
+      'KL',
+      'How far the model has moved from where it started, in nats for each token. Text often breaks if it soars.',
+    ),
+    format: formatLoss,
+    formatAxis: formatValue,
+    isShown: hasMeasured('kl'),
+  },
+  length: {
+    name: 'Length',
+    lines: withHeldOut(
+      'length',
+      'Length',
+      'The tokens that the model wrote in an episode. A reward that only follows it is suspect.',
+    ),
+    format: formatCount,
+    isShown: hasMeasured('length'),
+  },
   tied: ofEpisodes(
     'tied',
     'Tied groups',
     'The share of tasks whose episodes all scored alike, which teaches nothing.',
     formatPercent,
   ),
-  invalid: ofEpisodes(
-    'invalid',
-    'Invalid actions',
-    'The share of replies that were not a well-formed action.',
-    formatPercent,
-  ),
-  staleness: ofEpisodes(
-    'staleness',
-    'Staleness',
-    'How many adapters behind the trainer the episodes were played.',
-    formatReward,
-  ),
+  invalid: {
+    isShown: hasEnvironment,
+    ...ofEpisodes(
+      'invalid',
+      'Invalid actions',
+      'The share of replies that were not a well-formed action.',
+      formatPercent,
+    ),
+  },
+  staleness: {
+    isShown: (run) => hasEnvironment(run) || run.recipe.mode === 'async',
+    ...ofEpisodes(
+      'staleness',
+      'Staleness',
+      'How many adapters behind the trainer the episodes were played.',
+      formatReward,
+    ),
+  },
 }

@@ -1,5 +1,5 @@
 import type { Dataset } from '@contract/dataset'
-import { defaultMethodFor, methods } from '@contract/methods'
+import { methods } from '@contract/methods'
 import { keepPreviousData, useQuery } from '@tanstack/react-query'
 import { ChartColumn, Columns3, FileText, Images } from 'lucide-react'
 import { links } from '../../api/route'
@@ -14,14 +14,15 @@ import { inspectionQuery } from '../dataset/reading'
 import { RowParts } from './RowPreview'
 import { draft } from './draft'
 import { changeColumns, chooseDataset, columnsQuery, hasChoices } from './import-data'
+import { chosenMethod } from './settings'
 
 export function DataPreview({ dataset, asTasks }: { dataset: Dataset; asTasks: boolean }) {
-  const { clean } = useStore(draft)
+  const { clean, settings } = useStore(draft)
   const inspection = useQuery({ ...inspectionQuery(dataset, clean), placeholderData: keepPreviousData })
   const columns = useQuery({ ...columnsQuery(dataset), staleTime: Infinity }).data
   const { usable } = inspection.data ?? dataset
   const pictures = inspection.data?.pictures
-  const method = methods[defaultMethodFor(asTasks ? 'tasks' : dataset.kind)]
+  const method = methods[chosenMethod(asTasks ? 'tasks' : dataset.kind, undefined, settings.method)]
   const legend = (
     <span className="muted small">
       <Term means="Training makes the highlighted text likelier. Prompts are only context.">

@@ -1,4 +1,5 @@
 import type { Dataset } from '@contract/dataset'
+import { isPromptsOnly } from '@contract/environments'
 import { defaultMethodFor, methods } from '@contract/methods'
 import { useQuery } from '@tanstack/react-query'
 import { Bot, ChevronRight, FileText, Sparkles, Upload, Waves } from 'lucide-react'
@@ -30,9 +31,11 @@ export function DataSources({ agent, datasets }: { agent: AgentDraft | null; dat
           icon={Upload}
           title="Drop a file or a folder here"
           text={
-            agent
-              ? 'CSV, JSON or JSON Lines, with a prompt in each row, and usually its answer.'
-              : 'A spreadsheet, CSV, JSON, Parquet or text. Pictures in a folder for each class, or with a sheet that names them. NetCDF, HDF5 or NumPy for a forecaster.'
+            isPromptsOnly(agent?.kind)
+              ? 'CSV, JSON or JSON Lines, with a prompt in each row.'
+              : agent
+                ? 'CSV, JSON or JSON Lines, with a prompt in each row, and usually its answer.'
+                : 'A spreadsheet, CSV, JSON, Parquet or text. Pictures in a folder for each class, or with a sheet that names them. NetCDF, HDF5 or NumPy for a forecaster.'
           }
         >
           <DataButtons

@@ -1,5 +1,6 @@
 import type { Dataset } from '@contract/dataset'
-import { defaultMethodFor, methods } from '@contract/methods'
+import { isPromptsOnly } from '@contract/environments'
+import { methods } from '@contract/methods'
 import type { Run } from '@contract/run'
 import { traitsOf } from '@contract/run-kinds'
 import { useEffect } from 'react'
@@ -14,8 +15,9 @@ import { DataPreview } from './DataPreview'
 import { DataSources } from './DataSources'
 import { EarlierStage } from './EarlierStage'
 import { StepFooter } from './StepFooter'
-import { type AgentDraft, updateDraft } from './draft'
+import { type AgentDraft, draft, updateDraft } from './draft'
 import { answerImport, importTask, resumeImport, sourceToMap } from './import-data'
+import { chosenMethod } from './settings'
 
 /** What to say when a language model's run is continued. People who do that usually mean to train on preferences. */
 function adviceOn(dataset: Dataset | undefined): string | undefined {
@@ -38,12 +40,18 @@ export function DataStep({
   const unmapped = useStore(sourceToMap)
   const working = useStore(importTask).status === 'working'
   const isAsking = useQuestions(dataset).length > 0
+  const typed = useStore(draft).settings
   useEffect(resumeImport, [])
   if (unmapped) return <ColumnChooser key={unmapped.path} source={unmapped} />
 
   return (
     <>
-      {agent ? (
+      {isPromptsOnly(agent?.kind) ? (
+        <PageHeader
+          title={dataset ? 'Check your prompts' : 'Which prompts should it practise on?'}
+          lead="Only the prompts are read, so the pairs that the reward model learnt from will do."
+        />
+      ) : agent ? (
         <PageHeader
           title={dataset ? 'Check your tasks' : 'Which tasks should it practise?'}
           lead="Each task is a request, with whatever tells a good attempt from a bad one."
@@ -51,7 +59,7 @@ export function DataStep({
       ) : dataset ? (
         <PageHeader
           title="Check your examples"
-          lead={`The model will learn to ${methods[defaultMethodFor(dataset.kind)].goal}.`}
+          lead={`The model will learn to ${methods[chosenMethod(dataset.kind, undefined, typed.method)].goal}.`}
         />
       ) : (
         <PageHeader

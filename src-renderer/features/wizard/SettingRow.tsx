@@ -1,4 +1,5 @@
 import type { PickerKind } from '@contract/hosts'
+import { Role } from '@contract/roles'
 import { File, FolderOpen } from 'lucide-react'
 import { Switch } from 'radix-ui'
 import { choosePath } from '../../api/files'
@@ -6,6 +7,7 @@ import { IconButton } from '../../components/Button'
 import { Checkboxes } from '../../components/Checkboxes'
 import { Prose } from '../../components/Notice'
 import { MetricOptions, MetricsChooser } from './MetricsChooser'
+import { RoleOptions } from './RoleOptions'
 import type { Setting } from './settings'
 
 interface SettingRowProps {
@@ -49,7 +51,7 @@ export function SettingRow({ setting, typed, error, metrics, onChange }: Setting
             ? 'control wide'
             : isList
               ? 'control wide row wrap'
-              : kind === 'file'
+              : kind === 'file' || kind === 'role'
                 ? 'control wide row'
                 : 'control row'
         }
@@ -64,6 +66,10 @@ export function SettingRow({ setting, typed, error, metrics, onChange }: Setting
         ) : kind === 'metric' ? (
           <select {...control}>
             <MetricOptions chosen={control.value} listed={metrics} />
+          </select>
+        ) : kind === 'role' ? (
+          <select {...control}>
+            <RoleOptions role={Role.parse(key)} chosen={control.value} />
           </select>
         ) : kind === 'switch' ? (
           <Switch.Root

@@ -1,12 +1,14 @@
 import type { Dataset } from '@contract/dataset'
-import { defaultMethodFor, methodsOfKind } from '@contract/methods'
+import { isPromptsOnly } from '@contract/environments'
 import type { Model } from '@contract/model'
 import { type Run, RunName } from '@contract/run'
 import { useStore } from '../../api/store'
 import { environmentFields, useHeldOutFile } from '../agent/agent-draft'
 import { readingOf } from '../dataset/reading'
+import { useRunsFor } from './RoleOptions'
 import { SettingsForm } from './SettingsForm'
 import { type AgentDraft, draft } from './draft'
+import { chosenMethod, methodsFor } from './settings'
 
 /**
  * The recipe fields that say which model or run to start from. Continuing a LoRA run keeps its adapter's shape. After
@@ -33,20 +35,22 @@ interface SettingsStepProps {
 }
 
 export function SettingsStep({ agent, dataset, start, meetsPictures }: SettingsStepProps) {
-  const inherited =
-    'run' in start
-      ? {
-          tuning: start.recipe.tuning,
-          system: start.recipe.system ?? '',
-          image_size: String(start.recipe.image_size ?? ''),
-        }
-      : undefined
+  const [latestRewardModel] = useRunsFor('reward_model')
+  const inherited = {
+    ...('run' in start && {
+      tuning: start.recipe.tuning,
+      system: start.recipe.system ?? '',
+      image_size: String(start.recipe.image_size ?? ''),
+    }),
+    ...(isPromptsOnly(agent?.kind) && latestRewardModel && { reward_model: latestRewardModel.run }),
+  }
   const { settings: typed, clean } = useStore(draft)
   const heldOut = useHeldOutFile(agent, dataset)
-  const chosen = agent && methodsOfKind('rl').find((name) => name === typed.method)
-  const method = chosen ?? defaultMethodFor(agent ? 'tasks' : dataset.kind)
+  const data = agent ? 'tasks' : dataset.kind
+  const method = chosenMethod(data, agent?.kind, typed.method)
   const decided = {
-    ...(agent ? environmentFields(agent) : { method }),
+    ...(agent && environmentFields(agent)),
+    ...(methodsFor(data, agent?.kind).length === 1 && { method }),
     data: dataset.path,
     ...readingOf(dataset, clean),
     ...heldOut,

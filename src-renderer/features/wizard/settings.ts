@@ -1,11 +1,14 @@
 /** The wizard's settings. They are derived from the recipe's schema, so a new field appears automatically. */
 import { Layout } from '@contract/dataset'
+import { isPromptsOnly } from '@contract/environments'
 import { toFailure } from '@contract/errors'
 import { Settings } from '@contract/forecaster'
-import { defaultMethodFor, describeMethods, Method, methods, methodsOfKind } from '@contract/methods'
+import { describeMethods, Method, methods, methodsWhere } from '@contract/methods'
+import type { MethodSpec } from '@contract/methods/spec'
 import { MAX_EPOCHS, Recipe } from '@contract/recipe'
 import { disabledBy, parseRecipe } from '@contract/recipe-rules'
 import { specialDefaultsFor } from '@contract/recipe-defaults'
+import { Role } from '@contract/roles'
 import { traitsOf } from '@contract/run-kinds'
 import { type SuitedDefaults, suitedKeys } from '@contract/suited-defaults'
 import { z } from 'zod'
@@ -18,7 +21,7 @@ export interface Setting {
   key: Key
   title: string
   description: string
-  kind: 'number' | 'choice' | 'switch' | 'file' | 'text' | 'prose' | 'checkboxes' | 'metrics' | 'metric'
+  kind: 'number' | 'choice' | 'switch' | 'file' | 'text' | 'prose' | 'checkboxes' | 'metrics' | 'metric' | 'role'
   choices: string[]
   /** The default as text. Empty when the field has none. */
   initial: string
@@ -54,6 +57,7 @@ const keysFromEarlierSteps: Key[] = [
 /** Recipe keys that are shown at the top of the form, outside any collapsible section. */
 const basicKeys: Key[] = [
   'method',
+  ...Role.options,
   'system',
   'image_size',
   'epochs',
@@ -137,6 +141,7 @@ function accepts({ type, minimum, exclusiveMinimum, maximum = Infinity, anyOf }:
 
 function kindOf(key: string, { enum: choices, type }: Field): Setting['kind'] {
   if (choices) return 'choice'
+  if (Role.safeParse(key).success) return 'role'
   if (key === 'metrics') return 'metrics'
   if (key === 'best_metric') return 'metric'
   if (type === 'array') return 'checkboxes'
@@ -151,16 +156,18 @@ function kindOf(key: string, { enum: choices, type }: Field): Setting['kind'] {
       : 'number'
 }
 
-/** The form lists the metrics itself, so their names are left out of the recipe's help text. */
-const METRICS_HELP =
-  'How replies to held-out rows are scored. Automatic suits the data. The first ticked is the headline.'
+/** The form lists the choices of these settings itself, so their help does not say how to name them. */
+const formHelp: Partial<Record<string, string>> = {
+  metrics: 'How replies to held-out rows are scored. Automatic suits the data. The first ticked is the headline.',
+  reward_model: 'A reward model that you have trained. Training raises the scores that it gives.',
+}
 
 const allSettings: Setting[] = Object.entries(fields)
   .filter(([key]) => !keysFromEarlierSteps.includes(key as Key))
   .map(([key, field]) => ({
     key: key as Key,
     title: field.title ?? key,
-    description: key === 'metrics' ? METRICS_HELP : (field.description ?? ''),
+    description: formHelp[key] ?? field.description ?? '',
     kind: kindOf(key, field),
     choices: (field.enum ?? (field.items as Field | undefined)?.enum ?? []).map(String),
     initial: String(
@@ -169,21 +176,35 @@ const allSettings: Setting[] = Object.entries(fields)
     accepts: accepts(field),
   }))
 
+/** Bare prompts get one reply each, with no tools, so these have nothing to act on. */
+const keysOfEnvironments: Key[] = ['max_turns', 'grammar', 'retries', 'hint_share', 'tool_seconds', 'parallel_episodes']
+
+/** The methods that learn from a kind of data, with the default first. Bare prompts need one that has a reward model. */
+export function methodsFor(data: MethodSpec['data'], environment: unknown): Method[] {
+  const needsModel = data === 'tasks' && isPromptsOnly(environment)
+  return methodsWhere((spec) => spec.data === data && (!needsModel || spec.settings.includes('reward_model')))
+}
+
+/** The method that the user has `typed`, if it suits the data, or else the default. */
+export function chosenMethod(data: MethodSpec['data'], environment: unknown, typed: string | undefined): Method {
+  const suitable = methodsFor(data, environment)
+  return suitable.find((name) => name === typed) ?? suitable[0]!
+}
+
 /** Returns the settings that apply to this partial recipe, with the defaults and choices that suit it. */
 export function settingsFor(recipe: Fields): Setting[] {
   const defaults = specialDefaultsFor(recipe) as Record<string, number | undefined>
   const known = Method.safeParse(recipe.method).data
+  const suitable = known ? methodsFor(methods[known].data, recipe.environment) : []
   const choices: Partial<Record<Key, string[]>> = {
-    method: methodsOfKind('rl'),
+    method: suitable,
     loss: known ? [...methods[known].losses] : [],
   }
-  // The data decides the method, except for an agent, where the user chooses among the RL methods.
-  const method = traitsOf(recipe).hasEpisodes && {
-    initial: defaultMethodFor('tasks'),
-    description: describeMethods(methodsOfKind('rl')),
-  }
+  // The user chooses the method only where several can learn from the data.
+  const method = suitable.length > 1 && { initial: suitable[0]!, description: describeMethods(suitable) }
   return allSettings
     .filter(({ key }) => (key === 'method' ? method : !disabledBy(key, recipe)))
+    .filter(({ key }) => !isPromptsOnly(recipe.environment) || !keysOfEnvironments.includes(key))
     .map((setting) => ({
       ...setting,
       choices: choices[setting.key] ?? setting.choices,
@@ -223,7 +244,9 @@ function valueOf({ kind }: Setting, text: string): unknown {
  */
 export function readSettings(typed: Record<string, string>, decided: Fields) {
   const choices = Object.fromEntries(
-    allSettings.filter(({ key, kind }) => kind === 'choice' && typed[key]).map(({ key }) => [key, typed[key]]),
+    allSettings
+      .filter(({ key, kind }) => (kind === 'choice' || kind === 'role') && typed[key])
+      .map(({ key }) => [key, typed[key]]),
   )
   const lengths = { max_steps: typed.max_steps?.trim() || undefined, epochs: typed.epochs?.trim() || undefined }
   const isOpen = (key: Key) => !(key in decided) && !(key === 'eval_fraction' && decided.eval_data)

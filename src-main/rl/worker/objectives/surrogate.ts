@@ -28,3 +28,8 @@ export function klEstimate(current: number, reference: number) {
   const logRatio = Math.min(reference - current, MAX_LOG_RATIO)
   return { kl: Math.expm1(logRatio) - logRatio, gradient: logRatio < MAX_LOG_RATIO ? -Math.expm1(logRatio) : 0 }
 }
+
+/** The mean of that estimate over some tokens, given their log-probabilities under the policy and the reference. */
+export function meanKl(current: readonly number[], reference: readonly number[]): number {
+  return current.reduce((sum, value, at) => sum + klEstimate(value, reference[at]!).kl, 0) / current.length
+}

@@ -4,6 +4,7 @@ import type { Objective } from '../../../training/objectives/objective'
 import type { Policy } from '../../../training/policy'
 import type { EpisodeRow } from '../episode-rows'
 import { predictAll } from './grpo'
+import { meanKl } from './surrogate'
 
 export function trajectoryDpo(settings: PairSettings, reference: Policy): Objective<EpisodeRow> {
   return {
@@ -29,7 +30,11 @@ export function trajectoryDpo(settings: PairSettings, reference: Policy): Object
         const gradients = masks.map((mask, index) =>
           mask.map((weight) => weight * result.gradients[row.examples[index]!.side]!),
         )
-        return { ...result, gradients }
+        const kl = meanKl(
+          sequences.flatMap((values) => [...values]),
+          referenceLogProbabilities.get(row)!,
+        )
+        return { ...result, gradients, measures: { ...result.measures, kl } }
       }
     },
     // Four times the loss of an untrained policy. The run's first loss is no guide, as that step may have had no pair.

@@ -7,12 +7,14 @@ import { addWarning } from '../../../store/runs'
 import { listTasks } from '../../../store/tasks'
 import { estimateAgent } from '../../agents/estimate'
 import { prepareAgent } from '../../agents/prepare'
+import { openRewardScorer } from '../../agents/reward-scorer'
 import { episodesToCheck } from '../../agents/saving'
 import { scoreOnTasks } from '../../agents/trials'
 import { languageModelExports } from '../../exports/exporters'
 import { resolveScoring } from '../../scores/language-model'
 import { modelOf } from '../../targets'
 import { checkRoomForCheckpoints, countTrainableParameters, trainedWeights } from '../checkpoints'
+import { roleOfRun } from '../roles'
 import type { RunKind } from './run-kind'
 
 export const rl: RunKind = {
@@ -35,7 +37,16 @@ export const rl: RunKind = {
     const { job } = await session.languageJob(signal, threads)
     using _cores = context.supervisor.claim(threads)
     const report = session.showProgress
-    await using coordinator = await RolloutCoordinator.open(context, run, job.engine, { signal, report })
+    await using rewards = await openRewardScorer(
+      context,
+      await roleOfRun(context, run, 'reward_model', { signal }),
+      run.recipe,
+      {
+        threads: run.recipe.mode === 'async' ? Math.ceil(threads / 2) : threads,
+        log: files.log,
+      },
+    )
+    await using coordinator = await RolloutCoordinator.open(context, run, job, rewards, { signal, report })
     await using trainer = context.supervisor.start('trainer', { log: files.log, asRank: true })
     using memory = session.watchMemory(trainer, () => coordinator.pids)
     const { finished } = await coordinator.train(trainer, job, { signal, onUpdate: session.store })
