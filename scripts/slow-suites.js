@@ -116,6 +116,14 @@ export const slowSuites = {
     files: ['tests/recovery/resume.test.ts', 'tests/recovery/random-kills.test.ts'],
     sources: [...sourcesOfAnyRun, 'src-main/datasets/batches.ts', 'src-main/forecast', 'src-main/hosts/cli'],
   },
+  rewards: {
+    files: [
+      'tests/unit/services/reward-model.test.ts',
+      'tests/recovery/reward-model.test.ts',
+      'tests/e2e/reward-model.test.ts',
+    ],
+    sources: [...sourcesOfAnyRun, ...sourcesOfAnyScreen, 'src-main/datasets/predicting', 'src-main/metrics'],
+  },
   screens: {
     files: ['tests/e2e/faults'],
     sources: sourcesOfAnyScreen,

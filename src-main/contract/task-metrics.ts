@@ -9,7 +9,10 @@ export interface TaskMetricSpec {
 }
 
 const table = {
-  accuracy: { label: 'accuracy', help: 'The share of rows that got the right label.' },
+  accuracy: {
+    label: 'accuracy',
+    help: 'The share of rows that got the right label, or of pairs that were ranked rightly.',
+  },
   macro_f1: { label: 'macro F1', help: 'The mean F1 of the labels, in which a rare label counts as much as any.' },
   exact: { label: 'exact match', help: 'The share of right replies, apart from case, punctuation and articles.' },
   json_valid: { label: 'valid JSON', help: 'The share of replies that are JSON and fit the schema.' },

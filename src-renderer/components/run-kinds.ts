@@ -1,15 +1,18 @@
 /** How the app shows each kind of run: its tabs, its units and its words. */
-import type { RunKindName } from '@contract/methods'
+import { isRewardModel, Method, type RunKindName } from '@contract/methods'
 import { runKindName, type RunKindTraits, traitsOf } from '@contract/run-kinds'
-import { type LucideIcon, Map, MessageSquare } from 'lucide-react'
+import { ListOrdered, type LucideIcon, Map, MessageSquare } from 'lucide-react'
 
 export type RunTab = 'results' | 'training' | 'episodes' | 'chat' | 'use' | 'forecast' | 'checkpoints' | 'details'
 
 interface RunKindView {
   /** The tabs of a run's page, in order. */
   tabs: RunTab[]
-  /** The tab where the trained model can be tried, with the icon and the labels of the links that lead there. */
-  tryIt: { tab: RunTab; icon: LucideIcon; short: string; long: string; ofStep: string }
+  /**
+   * The tab where the trained model can be tried, with the icon and the labels of the links that lead there. `ofStep` is
+   * left out if the tab cannot use an earlier checkpoint.
+   */
+  tryIt: { tab: RunTab; icon: LucideIcon; short: string; long: string; ofStep?: string }
   /** The heading above the counts of the run's training and held-out data. */
   dataTitle: string
   /** Completes "Learning from …". */
@@ -55,7 +58,19 @@ const views: Record<RunKindName, RunKindView> = {
   },
 }
 
+/** A reward model writes nothing, so there is no chat with it. */
+const ofRewardModel: Partial<RunKindView> = {
+  tabs: ['training', 'use', 'checkpoints', 'details'],
+  tryIt: { tab: 'use', icon: ListOrdered, short: 'Score', long: 'Score a file' },
+  learnsFrom: 'your pairs',
+  chartShows: 'the accuracy, which should rise',
+}
+
+/** Whether a run's model writes replies, and so can be compared with others and served. */
+export const writesReplies = (recipe: { method?: unknown }) => viewOf(recipe).tabs.includes('chat')
+
 /** Returns the display settings for a recipe's kind of run, merged with the traits that the main process also uses. */
 export function viewOf(recipe: { method?: unknown }): RunKindView & RunKindTraits {
-  return { ...traitsOf(recipe), ...views[runKindName(recipe)] }
+  const scores = isRewardModel(Method.safeParse(recipe.method).data)
+  return { ...traitsOf(recipe), ...views[runKindName(recipe)], ...(scores && ofRewardModel) }
 }

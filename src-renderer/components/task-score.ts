@@ -1,10 +1,11 @@
 /** Names and formats the scores of a task for a screen. The figures are those of @contract/score-text. */
 import type { Run, Score } from '@contract/run'
 import { isShare, metricFigure, metricLabel } from '@contract/score-text'
-import { type Interval, TaskMetricName, taskMetrics, type TaskScores } from '@contract/task-metrics'
+import { type Interval, SIMILAR_LENGTH, TaskMetricName, taskMetrics, type TaskScores } from '@contract/task-metrics'
 
 /** What a metric measures. One that is not built in is the user's own module. */
 export function metricHelp(name: string): string {
+  if (name === SIMILAR_LENGTH.name) return SIMILAR_LENGTH.help
   const builtIn = TaskMetricName.safeParse(name).data
   return builtIn ? taskMetrics[builtIn].help : 'The score that your own module gives.'
 }

@@ -11,8 +11,8 @@ import gguf
 import torch
 from datasets import Dataset
 from peft import LoraConfig
-from transformers import AutoModelForCausalLM, AutoTokenizer
-from trl import DPOConfig, DPOTrainer, GRPOConfig, GRPOTrainer, SFTConfig, SFTTrainer
+from transformers import AutoModelForCausalLM, AutoModelForSequenceClassification, AutoTokenizer
+from trl import DPOConfig, DPOTrainer, GRPOConfig, GRPOTrainer, RewardConfig, RewardTrainer, SFTConfig, SFTTrainer
 
 job = json.loads(sys.argv[1])
 recipe = job["recipe"]
@@ -24,7 +24,10 @@ tokenizer = AutoTokenizer.from_pretrained(job["repository"])
 def load_model():
     """TRL cannot train a GGUF file, so it gets the same weights dequantized, in the type that it is fastest in."""
     dtype = torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
-    model = AutoModelForCausalLM.from_pretrained(job["repository"], dtype=dtype)
+    if recipe["method"] == "reward":
+        model = AutoModelForSequenceClassification.from_pretrained(job["repository"], dtype=dtype, num_labels=1)
+    else:
+        model = AutoModelForCausalLM.from_pretrained(job["repository"], dtype=dtype)
     config = model.config
     tensors = {tensor.name: tensor for tensor in gguf.GGUFReader(job["gguf"]).tensors}
     name_map = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config.num_hidden_layers)
@@ -39,6 +42,8 @@ def load_model():
         return torch.tensor(gguf.dequantize(tensor.data, tensor.tensor_type))
 
     for name, parameter in model.named_parameters():
+        if name == "score.weight":
+            continue
         values = read(name)
         if "q_proj" in name or "k_proj" in name:
             # GGUF interleaves the two rows of each RoPE pair. Restore Hugging Face's layout of two halves.
@@ -139,9 +144,34 @@ def grpo(model, rows, held_out, folder):
     return GRPOTrainer(model, rewards, config, train_dataset=data, processing_class=tokenizer, peft_config=lora), score
 
 
+def reward(model, rows, held_out, folder):
+    def sides(row):
+        asked = {"role": "user", "content": row["prompt"]}
+        return {side: example([asked, {"role": "assistant", "content": row[side]}]) for side in ("chosen", "rejected")}
+
+    @torch.no_grad()
+    def score(scored):
+        right, similar = [], []
+        for row in held_out:
+            pair = sides(row).values()
+            chosen, rejected = (scored.eval()(torch.tensor([side["input_ids"]])).logits.item() for side in pair)
+            shorter, longer = sorted(sum(side["completion_mask"]) for side in pair)
+            right.append(chosen > rejected)
+            if shorter >= 0.8 * longer:
+                similar.append(chosen > rejected)
+        return {"accuracy": sum(right) / len(right), "similar_length_accuracy": sum(similar) / len(similar)}
+
+    # This model pads with the token that ends a reply. transformers would then read the score one token earlier.
+    tokenizer.pad_token = "<|endoftext|>"
+    lora.task_type = "SEQ_CLS"
+    config = RewardConfig(folder, center_rewards_coefficient=0.01, max_length=recipe["max_length"], max_steps=recipe["max_steps"], **settings)
+    data = Dataset.from_list([{f"{name}_ids": side["input_ids"] for name, side in sides(row).items()} for row in rows])
+    return RewardTrainer(model, config, train_dataset=data, processing_class=tokenizer, peft_config=lora), score
+
+
 with tempfile.TemporaryDirectory() as folder:
     model = load_model()
-    set_up = {"sft": sft, "dpo": dpo, "grpo": grpo}[recipe["method"]]
+    set_up = {"sft": sft, "dpo": dpo, "grpo": grpo, "reward": reward}[recipe["method"]]
     held_out = recipe["eval_data"] and read_rows(recipe["eval_data"])
     trainer, score = set_up(model, read_rows(recipe["data"]), held_out, folder)
     before = held_out and score(trainer.model)

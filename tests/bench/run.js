@@ -9,6 +9,7 @@ import { existsSync, mkdtempSync, rmSync } from 'node:fs'
 import { cpus, tmpdir } from 'node:os'
 import { join, resolve } from 'node:path'
 import { parseArgs } from 'node:util'
+import { benchArguments } from './arguments.js'
 import { benchLabels } from './labels.js'
 import { peerEnvironment, peerPython } from './peer-python.js'
 import { benchSigns } from './signs.js'
@@ -40,7 +41,8 @@ const jobs = {
     temperature: 0.8,
     max_new_tokens: 24,
   },
-  signs: { hasOwnScript: true },
+  signs: { ownScript: benchSigns },
+  arguments: { ownScript: benchArguments },
   flow: {
     method: 'forecast',
     width: 32,
@@ -151,9 +153,9 @@ try {
   console.log(`${cpus()[0].model}, ${threads} threads. Run nothing else meanwhile.`)
   if (chosen.includes('step')) benchStep(whetstone, peer, options)
   if (chosen.includes('memory')) benchMemory(whetstone, options)
-  if (timed.includes('signs'))
-    benchSigns(whetstone, peer, { ...options, folder, threads, peerSteps: options['peer-steps'] })
-  for (const name of timed.filter((name) => !jobs[name].hasOwnScript)) {
+  for (const name of timed)
+    jobs[name].ownScript?.(whetstone, peer, { ...options, folder, threads, peerSteps: options['peer-steps'] })
+  for (const name of timed.filter((name) => !jobs[name].ownScript)) {
     const { script, ...job } = prepare(name)
     const fields = Object.entries({ ...job.recipe, device: 'cpu', kernels: options.kernels })
     const ours = whetstone('train', ...fields.flatMap(([key, value]) => ['--set', `${key}=${JSON.stringify(value)}`]))

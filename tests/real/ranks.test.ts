@@ -66,6 +66,7 @@ const recipes = {
   sft: twenty,
   dpo: { ...twenty, method: 'dpo', data: writePairs(app.folder) },
   kto: { ...twenty, method: 'kto', data: writeLabelled(app.folder), learning_rate: 0.005 },
+  reward: { ...twenty, method: 'reward', data: writePairs(app.folder), learning_rate: 5e-4 },
   pictures: { ...(await pictureRecipes(app.folder)).sft, ...withoutBf16 },
   forecast: {
     method: 'forecast',

@@ -3,7 +3,6 @@ import './compare.css'
 import { MAX_CONTENDERS, MAX_PROMPTS } from '@contract/comparison'
 import type { Model } from '@contract/model'
 import { isScoredOnTask, type Run } from '@contract/run'
-import { traitsOf } from '@contract/run-kinds'
 import { useQuery } from '@tanstack/react-query'
 import { Columns2 } from 'lucide-react'
 import { useState } from 'react'
@@ -13,6 +12,7 @@ import { useStore } from '../../api/store'
 import { Button } from '../../components/Button'
 import { Notice } from '../../components/Notice'
 import { Empty, Loaded, PageHeader, Section } from '../../components/Page'
+import { writesReplies } from '../../components/run-kinds'
 import { TaskView } from '../../components/Progress'
 import { Composer } from '../chat/Composer'
 import { userMessage } from '../chat/conversation'
@@ -83,7 +83,7 @@ function Questions({ models, runs }: { models: Model[]; runs: Run[] }) {
 export function ComparePage() {
   const models = useQuery(modelsQuery)
   const runs = useQuery(runsQuery).data?.filter(
-    ({ checkpoint, recipe }) => checkpoint !== null && traitsOf(recipe).hasLanguageModel,
+    ({ checkpoint, recipe }) => checkpoint !== null && writesReplies(recipe),
   )
   const [shown, ...earlier] = useStore(comparisons)
   const busy = useStore(answering).status === 'working'

@@ -1,5 +1,6 @@
 import './predict.css'
 import { isBadInput } from '@contract/errors'
+import { isRewardModel } from '@contract/methods'
 import type { RunDetail } from '@contract/run'
 import { type TableFormat, tableFormats } from '@contract/tables'
 import { Play, Upload, X } from 'lucide-react'
@@ -47,7 +48,8 @@ function FormatChoice() {
 }
 
 /** Offers the file pickers. `DropTarget` handles the actual drop, anywhere on the window. */
-function FileChoice({ run, isFirst, sees }: { run: string; isFirst: boolean; sees: boolean }) {
+function FileChoice({ run, isFirst, sees, scores }: { run: string; isFirst: boolean; sees: boolean; scores: boolean }) {
+  const gains = scores ? 'the score of its reply' : 'a prediction and its confidence'
   return (
     <div className="predict-zone stack">
       <div className="row loose">
@@ -61,7 +63,7 @@ function FileChoice({ run, isFirst, sees }: { run: string; isFirst: boolean; see
           <span className="muted">
             {sees
               ? 'A folder of pictures, or a sheet with its pictures. You get a row for each, with a prediction and its confidence.'
-              : 'A spreadsheet, CSV, JSON or Parquet. You get the same rows back, each with a prediction and its confidence.'}
+              : `A spreadsheet, CSV, JSON or Parquet${scores ? ', of prompts and replies' : ''}. You get the same rows back, each with ${gains}.`}
           </span>
         </div>
       </div>
@@ -79,7 +81,8 @@ function FileChoice({ run, isFirst, sees }: { run: string; isFirst: boolean; see
 }
 
 /** Takes a file of new rows, and gives it back with the run's predictions. */
-export function Predict({ run: { run, data } }: { run: RunDetail }) {
+export function Predict({ run: { run, data, recipe } }: { run: RunDetail }) {
+  const scores = isRewardModel(recipe.method)
   const predicting = predictingOf(run)
   const [state, job] = [useStore(predicting.task), useStore(predicting.job)]
   const isConnected = useStore(connection) === 'open'
@@ -92,11 +95,17 @@ export function Predict({ run: { run, data } }: { run: RunDetail }) {
   const asksColumn = failure !== undefined && /--(map|sheet|header-row)/.test(failure.hint)
   const goOn = () => predicting.predict(job!.source)
   return (
-    <Section title="Predict a file">
+    <Section title={scores ? 'Score a file' : 'Predict a file'}>
       {isWorking && job && <p className="muted clip">{job.source.name}</p>}
       <UnfinishedUpload task={predicting.task} />
       <ReadingTask task={predicting.task} onAnswer={goOn} />
-      {job && asksColumn && <PromptColumn source={job.source} onChoose={(source) => predicting.predict(source)} />}
+      {job && asksColumn && (
+        <PromptColumn
+          source={job.source}
+          field={failure.hint.includes('--map answer') ? 'answer' : 'prompt'}
+          onChoose={(source) => predicting.predict(source)}
+        />
+      )}
       {job && failure && isBadInput(failure) && !asksColumn && failure.code !== 'not_found' && (
         <div className="row">
           <Button onClick={goOn}>Try again</Button>
@@ -112,10 +121,14 @@ export function Predict({ run: { run, data } }: { run: RunDetail }) {
       )}
       {job?.result && !isWorking && (
         <Predictions result={job.result}>
-          <PromptColumn source={job.source} onChoose={(source) => predicting.predict(source)} />
+          <PromptColumn
+            source={job.source}
+            field={job.result.reply_column ? 'answer' : 'prompt'}
+            onChoose={(source) => predicting.predict(source)}
+          />
         </Predictions>
       )}
-      {!isWorking && <FileChoice run={run} isFirst={job === null} sees={!!data?.pictures} />}
+      {!isWorking && <FileChoice run={run} isFirst={job === null} sees={!scores && !!data?.pictures} scores={scores} />}
     </Section>
   )
 }

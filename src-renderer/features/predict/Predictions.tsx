@@ -8,10 +8,10 @@ import { Button } from '../../components/Button'
 import { FailureNotice, Notice } from '../../components/Notice'
 import { Illustrated, pictureName } from '../../components/Pictures'
 import { Rejections } from '../../components/Rejections'
-import { formatCount, formatPercent, plural } from '../../components/format'
+import { formatCount, formatPercent, formatReward, plural } from '../../components/format'
 import { SavedFileActions } from '../export/SavedFileActions'
 
-function FirstRows({ rows }: { rows: PredictedRow[] }) {
+function FirstRows({ rows, scores }: { rows: PredictedRow[]; scores: boolean }) {
   return (
     <div className="table-card predicted-rows" role="region" aria-label="The first rows" tabIndex={0}>
       <table>
@@ -19,22 +19,24 @@ function FirstRows({ rows }: { rows: PredictedRow[] }) {
           <tr>
             <th className="number">Row</th>
             <th>{rows.some(({ pictures }) => pictures) ? 'Picture' : 'Text'}</th>
-            <th>Prediction</th>
-            <th className="number">Confidence</th>
+            <th>{scores ? 'Reply' : 'Prediction'}</th>
+            <th className="number">{scores ? 'Score' : 'Confidence'}</th>
           </tr>
         </thead>
         <tbody>
-          {rows.map(({ row, prompt, pictures, prediction, confidence }, index) => (
+          {rows.map(({ row, prompt, pictures, prediction, confidence, reply, score }, index) => (
             <tr key={index}>
               <td className="number muted figures">{formatCount(row)}</td>
               <td dir="auto">
                 <Illustrated content={prompt} pictures={pictures} />
                 {pictures && <span className="muted small lines">{pictures.map(pictureName).join(', ')}</span>}
               </td>
-              <td dir="auto" className={prediction === null ? 'muted' : 'strong'}>
-                {prediction ?? 'None'}
+              <td dir="auto" className={reply === undefined ? (prediction === null ? 'muted' : 'strong') : undefined}>
+                {reply ?? prediction ?? 'None'}
               </td>
-              <td className="number figures">{confidence !== null && formatPercent(confidence)}</td>
+              <td className="number figures">
+                {score === undefined ? confidence !== null && formatPercent(confidence) : formatReward(score)}
+              </td>
             </tr>
           ))}
         </tbody>
@@ -45,7 +47,8 @@ function FirstRows({ rows }: { rows: PredictedRow[] }) {
 
 /** A finished file: how to get it, what to know of it, and its first rows. `children` chooses another column. */
 export function Predictions({ result, children }: { result: Predicted; children: ReactNode }) {
-  const { path, rows, skipped, rejected, warnings, preview, prompt_columns } = result
+  const { path, rows, skipped, rejected, warnings, preview, prompt_columns, reply_column } = result
+  const scores = result.columns.score !== undefined
   const [isChoosing, setChoosing] = useState(false)
   // Listing the exports also has a web host that has restarted offer the file for download again.
   const exports = useQuery({ queryKey: ['settings', 'exports', result], queryFn: () => call('settings.exports', {}) })
@@ -67,7 +70,7 @@ export function Predictions({ result, children }: { result: Predicted; children:
           detail="Drop the file to predict it again."
         />
       ) : (
-        <Notice tone="success" title={`Predicted ${predicted}.`} detail={fileName(saved)}>
+        <Notice tone="success" title={`${scores ? 'Scored' : 'Predicted'} ${predicted}.`} detail={fileName(saved)}>
           <SavedFileActions path={saved} onSaveAs={copy.mutate} />
         </Notice>
       )}
@@ -78,14 +81,15 @@ export function Predictions({ result, children }: { result: Predicted; children:
       <Rejections
         count={skipped}
         rejected={rejected}
-        title={`${plural(skipped, 'row')} ${skipped === 1 ? 'has' : 'have'} no prediction`}
+        title={`${plural(skipped, 'row')} ${skipped === 1 ? 'has' : 'have'} no ${scores ? 'score' : 'prediction'}`}
         note="Every row is still in its place"
       />
-      <FirstRows rows={preview} />
+      <FirstRows rows={preview} scores={scores} />
       <div className="row spread wrap">
         <span className="muted small">
           {rows > preview.length && `These are the first ${preview.length} rows. `}
-          {readsText && `The model read ${prompt_columns.map((name) => `“${name}”`).join(' and ')}.`}
+          {readsText &&
+            `The model read ${prompt_columns.map((name) => `“${name}”`).join(' and ')}${reply_column ? `, and scored “${reply_column}”` : ''}.`}
         </span>
         {readsText && (
           <Button variant="quiet" aria-expanded={isChoosing} onClick={() => setChoosing(!isChoosing)}>

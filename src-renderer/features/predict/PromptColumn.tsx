@@ -10,8 +10,15 @@ const EXAMPLE_CHARACTERS = 90
 
 const shortened = (text: string) => (text.length > EXAMPLE_CHARACTERS ? `${text.slice(0, EXAMPLE_CHARACTERS)}…` : text)
 
+interface PromptColumnProps {
+  source: Source
+  /** What the column is chosen for: the prompts, or the replies that a reward model scores. */
+  field: 'prompt' | 'answer'
+  onChoose: (source: Source) => void
+}
+
 /** Lists a file's columns, or its sheets if one has yet to be chosen. A click predicts the file with that choice. */
-export function PromptColumn({ source, onChoose }: { source: Source; onChoose: (source: Source) => void }) {
+export function PromptColumn({ source, field, onChoose }: PromptColumnProps) {
   const { path, sheet, header_row } = source
   const query = useQuery({
     queryKey: ['columns', path, sheet, header_row],
@@ -22,17 +29,21 @@ export function PromptColumn({ source, onChoose }: { source: Source; onChoose: (
       {({ columns, sheets }) => (
         <>
           {columns.length > 0 && (
-            <div className="list" role="group" aria-label="The column that holds the text">
+            <div
+              className="list"
+              role="group"
+              aria-label={`The column that holds the ${field === 'prompt' ? 'text' : 'replies'}`}
+            >
               {columns.slice(0, MAX_COLUMNS).map(({ name, examples }, index) => {
                 // A name that is repeated stands for no one column, so such a column is given by its number.
-                const prompt = [columns.filter((other) => other.name === name).length > 1 ? index + 1 : name]
+                const column = [columns.filter((other) => other.name === name).length > 1 ? index + 1 : name]
                 return (
                   <Choice
                     key={index}
                     icon={TextCursorInput}
                     name={name}
                     text={shortened(examples.join(' · '))}
-                    onClick={() => onChoose({ ...source, map: { prompt } })}
+                    onClick={() => onChoose({ ...source, map: { ...source.map, [field]: column } })}
                   />
                 )
               })}

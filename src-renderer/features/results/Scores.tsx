@@ -16,7 +16,7 @@ const baselines: Record<Baseline['name'], { name: string; means: string }> = {
 }
 
 /** The trained model's scores, beside those from before training and those of the simpler ways to do the task. */
-export function Scores({ results }: { results: Results }) {
+export function Scores({ results }: { results: Pick<Results, 'headline' | 'before' | 'after' | 'baselines'> }) {
   const { headline, before, after } = results
   const others = [...results.baselines]
   if (before && !others.some(({ name }) => name === 'untuned')) others.unshift({ name: 'untuned', ...before })

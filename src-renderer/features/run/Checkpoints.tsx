@@ -41,14 +41,16 @@ export function Checkpoints({ run }: { run: RunDetail }) {
                   {value !== undefined && ` · ${metricLabel(metric)} ${metricFigure(metric, value)}`}
                 </span>
               </span>
-              <a
-                className="button plain"
-                href={links.run(run.run, `${use.tab}/${step}`)}
-                aria-label={`${use.ofStep} ${step}`}
-              >
-                <use.icon />
-                {use.short}
-              </a>
+              {use.ofStep && (
+                <a
+                  className="button plain"
+                  href={links.run(run.run, `${use.tab}/${step}`)}
+                  aria-label={`${use.ofStep} ${step}`}
+                >
+                  <use.icon />
+                  {use.short}
+                </a>
+              )}
               <ExportButton run={run.run} step={step} variant="plain" label={`Export step ${step}`} />
             </li>
           )

@@ -1,4 +1,5 @@
 import { isPromptsOnly } from '@contract/environments'
+import { isRewardModel } from '@contract/methods'
 import { isResumable, type Run, type Score } from '@contract/run'
 import { sentenceOf } from '@contract/score-text'
 import { shortRunAdvice } from '@contract/short-run'
@@ -12,6 +13,7 @@ import { viewOf } from '../../components/run-kinds'
 import { headlineOf } from '../../components/task-score'
 import { skillVerdict } from '../forecast/verdict'
 import { trend } from './measures'
+import { rewardVerdict } from './reward-verdict'
 import { useIsWarmStart } from './Stages'
 
 /** Describes the change in an agent's reward. Under 0.005 counts as no change, as rewards show two decimals. */
@@ -73,6 +75,7 @@ function verdict(run: Run): ComponentProps<typeof Notice> {
     status === 'finished' && checkpoint === steps
       ? ''
       : `What it learnt up to step ${formatCount(checkpoint)} is kept. `
+  if (isRewardModel(recipe.method)) return rewardVerdict(after, kept)
   const metric = headlineOf(after)
   if (metric) return taskVerdict(run, metric, kept)
   const tooShort = shortRunAdvice(recipe, steps)
@@ -122,7 +125,7 @@ function verdict(run: Run): ComponentProps<typeof Notice> {
 
 /** Explains in plain words how a run ended, and offers the next action. */
 export function Outcome({ run }: { run: Run }) {
-  const use = viewOf(run.recipe).tryIt
+  const { tryIt: use, tabs } = viewOf(run.recipe)
   if (useIsWarmStart(run) && run.checkpoint !== null) {
     return (
       <Notice tone="success" title="It has seen how your tasks are done." detail="Next it practises them by itself.">
@@ -145,7 +148,7 @@ export function Outcome({ run }: { run: Run }) {
       )}
       {(!run.failure || (run.checkpoint !== null && run.status !== 'paused')) && (
         <Notice {...verdict(run)}>
-          {headlineOf(run.after) && (
+          {headlineOf(run.after) && tabs.includes('results') && (
             <a className="button plain" href={links.run(run.run, 'results')}>
               <ListChecks />
               See the results

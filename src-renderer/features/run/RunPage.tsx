@@ -14,7 +14,7 @@ import { formatDateTime } from '../../components/format'
 import { FailureNotice } from '../../components/Notice'
 import { Empty, Loaded, PageHeader } from '../../components/Page'
 import { TaskView } from '../../components/Progress'
-import { type RunTab, viewOf } from '../../components/run-kinds'
+import { type RunTab, viewOf, writesReplies } from '../../components/run-kinds'
 import { Tip } from '../../components/Tip'
 import { JudgeConsent } from '../agent/Consent'
 import { Chat } from '../chat/Chat'
@@ -51,7 +51,7 @@ function EndedActions({ run }: { run: RunDetail }) {
   return (
     <>
       <DeleteButton run={run} />
-      {run.checkpoint !== null && viewOf(run.recipe).hasLanguageModel && (
+      {run.checkpoint !== null && writesReplies(run.recipe) && (
         <a
           className="button plain"
           href={links.compare}
@@ -80,8 +80,9 @@ function RunView({ run, tab, step }: { run: RunDetail; tab: string; step: number
   const shown = viewOf(run.recipe)
     .tabs.filter((name) => name !== 'results' || !disabledBy('metrics', run.recipe))
     .map((name) => ({ name, ...tabs[name] }))
-  const opensOnResults = run.status === 'finished' && run.after?.metrics !== undefined
-  const open = shown.some(({ name }) => name === tab) ? tab : opensOnResults ? 'results' : 'training'
+  const isShown = (wanted: string) => shown.some(({ name }) => name === wanted)
+  const opensOnResults = run.status === 'finished' && run.after?.metrics !== undefined && isShown('results')
+  const open = isShown(tab) ? tab : opensOnResults ? 'results' : 'training'
   // Put the tab in the address, since a file that is dropped on the results is predicted and not trained on.
   useEffect(() => {
     if (open === 'results' && tab !== open) location.replace(links.run(run.run, open))

@@ -1,4 +1,5 @@
 import { isActive, type RunDetail } from '@contract/run'
+import { PairScores } from '@contract/task-metrics'
 import { ChartLine } from 'lucide-react'
 import { formatCount, formatDuration, formatMegabytes } from '../../components/format'
 import { glossary } from '../../components/glossary'
@@ -7,6 +8,7 @@ import { Empty, Figure } from '../../components/Page'
 import { Bar, ProgressView } from '../../components/Progress'
 import { viewOf } from '../../components/run-kinds'
 import { Term } from '../../components/Tip'
+import { Scores } from '../results/Scores'
 import { fractionDone } from '../runs/Status'
 import { Charts } from './Charts'
 import { recentSpeed } from './measures'
@@ -71,12 +73,16 @@ function Figures({ run }: { run: RunDetail }) {
 export function Training({ run }: { run: RunDetail }) {
   const active = isActive(run.status)
   const measured = run.metrics.length + run.evaluations.length > 0
+  const ofPairs = PairScores.safeParse(run.after).data
   return (
     <div className="stack snug">
       {active ? <Activity run={run} /> : <Outcome run={run} />}
       {run.warnings.map((warning) => (
         <Notice key={warning} tone="warning" title={warning} />
       ))}
+      {ofPairs && (
+        <Scores results={{ headline: 'accuracy', before: null, after: ofPairs, baselines: ofPairs.baselines }} />
+      )}
       {(active || measured) && <Figures run={run} />}
       {measured && <Charts run={run} />}
       {active && !measured && (

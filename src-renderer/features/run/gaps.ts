@@ -1,6 +1,7 @@
 /** Finds what a run's recipe names that is gone, and what could take its place when the run is repeated. */
 import type { FileKey } from '@contract/calls/runs'
 import { Settings } from '@contract/forecaster'
+import { isRewardModel } from '@contract/methods'
 import type { Model } from '@contract/model'
 import { differingKeys } from '@contract/recipe-changes'
 import { parseRunName, type Run } from '@contract/run'
@@ -20,6 +21,7 @@ const SHAPE_KEYS: string[] = ['tuning', 'rank', 'alpha', 'targets', 'periodic', 
 
 function canContinue(run: Run, earlier: Run): boolean {
   const isReady = earlier.checkpoint !== null && (earlier.status === 'finished' || earlier.status === 'stopped')
+  if (isRewardModel(earlier.recipe.method) && !isRewardModel(run.recipe.method)) return false
   const differences = differingKeys([run.recipe, earlier.recipe])
   return isReady && earlier.model_id === run.model_id && !differences.some((key) => SHAPE_KEYS.includes(key))
 }
