@@ -28,7 +28,11 @@ export const agentFields = {
   max_new_tokens: count
     .max(32768)
     .default(256)
-    .meta(about('Longest reply', 'In tokens, for each turn.', forAgents)),
+    .meta(
+      about('Longest reply', 'In tokens, for each turn, and for each reply that a teacher writes.', {
+        method: methodsWhere(({ kind, settings }) => kind === 'rl' || settings.includes('teacher')),
+      }),
+    ),
   max_turns: count
     .max(1000)
     .default(8)
@@ -62,11 +66,9 @@ export const agentFields = {
     .min(0)
     .default(0.1)
     .meta(
-      about(
-        'Smallest reward gap',
-        'A group or a pair whose rewards differ by less than this is not trained on.',
-        { method: methodsWhere(comparesEpisodes) },
-      ),
+      about('Smallest reward gap', 'A group or a pair whose rewards differ by less than this is not trained on.', {
+        method: methodsWhere(comparesEpisodes),
+      }),
     ),
   advantage: z
     .enum(['zscore', 'mean', 'leave_one_out'])

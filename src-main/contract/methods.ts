@@ -1,6 +1,7 @@
 /** The table of training methods. Other code reads a method's properties from here, and does not test its name. */
 import { z } from 'zod'
 import { agentDpo } from './methods/agent-dpo'
+import { distill } from './methods/distill'
 import { dpo } from './methods/dpo'
 import { forecast } from './methods/forecast'
 import { grpo } from './methods/grpo'
@@ -18,6 +19,7 @@ export const methods = {
   text,
   dpo,
   kto,
+  distill,
   reward,
   grpo,
   agent_dpo: agentDpo,
@@ -74,6 +76,12 @@ export function isRewardModel(method: Method | undefined): boolean {
 /** Whether the method trains a critic beside its policy. */
 export function hasCritic(method: Method): boolean {
   return 'critic' in methods[method]
+}
+
+/** Whether a teacher goes through the method's rows before training, and answers any prompts that have no answer. */
+export function hasTeacherPass(method: Method): boolean {
+  const { kind, settings }: MethodSpec = methods[method]
+  return kind === 'offline' && settings.includes('teacher')
 }
 
 /** One sentence for each method, for help texts. */

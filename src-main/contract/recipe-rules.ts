@@ -75,6 +75,11 @@ function headFault({ method, tuning }: Recipe): Fault | undefined {
   return ['A reward model is trained as an adapter.', 'Set `tuning` to lora.']
 }
 
+function teacherFault(recipe: Recipe): Fault | undefined {
+  if (disabledBy('teacher', recipe) || recipe.teacher !== undefined) return undefined
+  return ['The recipe has no "teacher".', 'Set `teacher` to a larger model of the same family, or to a run of one.']
+}
+
 /** Why a recipe for an agent cannot be run, with what to do about it. */
 function agentFault(recipe: Recipe): Fault | undefined {
   const { method, tuning, batch_size, group_size, environment, mcp_config, max_new_tokens, max_length } = recipe
@@ -130,7 +135,7 @@ function checkConsistency(recipe: Recipe): Recipe {
     const hint = 'Give a number, or leave `learning_rate` out for the default.'
     throw new WhetstoneError('bad_recipe', `The method ${method} cannot try learning rates by itself.`, hint)
   }
-  const fault = kindFaults[runKindName(recipe)](recipe)
+  const fault = teacherFault(recipe) ?? kindFaults[runKindName(recipe)](recipe)
   if (fault) throw new WhetstoneError('bad_recipe', ...fault)
   if (recipe.adapter !== undefined && (recipe.from !== undefined || disabledBy('adapter', recipe))) {
     const hint = 'It needs a language model, `tuning: lora`, and no `from`.'

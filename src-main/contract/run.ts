@@ -50,7 +50,10 @@ export const Measures = z
     margin: z.number(),
     chosen_reward: z.number(),
     rejected_reward: z.number(),
-    /** An estimate of the KL divergence of the policy from the reference. In RL, it is in nats per token. */
+    /**
+     * An estimate of the KL divergence of the policy from the reference. In RL, it is in nats per token. In
+     * distillation, it is that between the student and the teacher, also per token.
+     */
     kl: z.number(),
     ...metricShape,
     /** The share of groups whose episodes all got about the same reward, and so give no learning signal. */
@@ -240,6 +243,8 @@ export const Estimate = z.object({
   probing_seconds: z.number().optional(),
   /** The part of that time that encoding pictures takes. Those that an earlier run has encoded take none. */
   encoding_seconds: z.number().optional(),
+  /** In distillation, the part of that time that the teacher takes. */
+  teaching_seconds: z.number().optional(),
   /** For a run that is scored on its task: the part of that time that scoring takes, and the rows that it covers. */
   scoring_seconds: z.number().optional(),
   scored_rows: z.number().optional(),

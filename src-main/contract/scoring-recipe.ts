@@ -38,7 +38,7 @@ export const scoringFields = {
       about(
         'Vary copied values',
         'Where JSON answers copy values from their prompts, also train with values swapped between similar rows.',
-        forScoredTasks,
+        { method: methodsWith('augment') },
       ),
     ),
   hold_out_like: z

@@ -3,12 +3,15 @@ import { describeRow, type Message, type Rejection } from '../contract/dataset'
 import type { Picture } from '../contract/picture'
 import type { DataSummary } from '../contract/run'
 import { PromptRecorder } from '../tokenization/prompt-recorder'
+import type { Example } from '../tokenization/token-file'
 import type { Ledger } from './accounting/ledger'
 import { describeFiles, describeUnused } from './accounting/wording'
 import { type DataSource, nameOf } from './cells'
 import { nameOfAll } from './rejections'
+import { promptKey } from './task/examples'
 import type { Conversations } from './task/run-task'
 import { counted } from './task/wording'
+import { UnansweredPrompts } from './unanswered'
 
 /**
  * What is recorded while one file is tokenized. Each window of a document counts as a row, so that even a single book
@@ -19,6 +22,8 @@ export class FileStats {
   readonly fingerprints: number[] = []
   /** For each example, the fingerprint of its row. */
   readonly owners: number[] = []
+  /** The prompts that a teacher is to answer. They are among the examples, but not among the `fingerprints`. */
+  readonly unanswered = new UnansweredPrompts()
   readonly rejected: Rejection[] = []
   readonly notes = new Set<string>()
   /** How many rows had a part that the chat template cannot render, by part. */
@@ -36,6 +41,16 @@ export class FileStats {
     readonly ledger: Ledger,
     readonly conversations: Conversations,
   ) {}
+
+  /** The fingerprints of the rows, and then of the unanswered prompts. */
+  get everyRow(): number[] {
+    return this.fingerprints.concat(this.unanswered.fingerprints)
+  }
+
+  addUnanswered(messages: Message[], { tokens }: Example, fingerprint: number, system: string | undefined): void {
+    this.unanswered.add(fingerprint, promptKey(messages, system))
+    this.recorder.add({ messages }, () => [...tokens])
+  }
 }
 
 export function imbalance({ fingerprints, unwanted: bad }: FileStats): string | false {
@@ -60,6 +75,7 @@ export function warningsOf(source: DataSource, stats: FileStats, maxLength: numb
     ...describeUnused(unused, nameOf(source)),
     ...stats.ledger.notes,
     ...describeFiles(files),
+    stats.unanswered.note(nameOfAll(source)),
     first && `Left out ${of(stats.dropped)}. ${describeRow(first)}: ${first.reason}`,
     stats.truncated > 0 && `Cut off ${of(stats.truncated)} at ${limit} tokens, which is ${setting}.`,
     ...Object.entries(stats.omitted).map(

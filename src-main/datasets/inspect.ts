@@ -6,7 +6,6 @@ import {
   type Accounting,
   type DataRow,
   type Inspection,
-  kindOf,
   picturesOfRow,
   type Question,
   type Rejection,
@@ -23,7 +22,7 @@ import { nameOf } from './cells'
 import { mapMessages } from './cleaning'
 import { rowFingerprint, SeenRows } from './duplicates'
 import { noUsableRows, rejectionOf, rowText } from './rejections'
-import { checkKind, readHeldOut, readRows } from './rows'
+import { checkKind, kindFor, readHeldOut, readRows } from './rows'
 import type { RowSource } from './survey'
 import { exampleOf } from './task/examples'
 import { HeldOutCheck } from './task/held-out-check'
@@ -46,7 +45,7 @@ function checkHeldOut(training: TaskTally, given: RowSource): Promise<string[]> 
     for await (const { value, place } of readRows(source)) {
       if (value instanceof RowProblem) continue
       if ('messages' in value) check.add(exampleOf(value, place))
-      else checkKind(source, kindOf(value), defaultMethodFor('chat'))
+      else checkKind(source, kindFor(value, source), defaultMethodFor('chat'))
     }
     return check.warnings(nameOf(source))
   })
@@ -75,7 +74,7 @@ export async function inspect(source: RowSource, encoder?: Encoder, heldOut?: Ro
   for await (const read of readRows({ ...source, onNote: (note) => notes.add(note), onAddresses })) {
     const { place, value, changes } = read
     inspection.rows++
-    if (!(value instanceof RowProblem)) inspection.kind = kindOf(value)
+    if (!(value instanceof RowProblem)) inspection.kind = kindFor(value, source)
     const examples = value instanceof RowProblem ? value : attempt(() => encoder?.encode(value).examples ?? [])
     ledger.add(read, examples instanceof RowProblem ? undefined : (value as DataRow))
     if (examples instanceof RowProblem) {

@@ -1,5 +1,5 @@
 /** Reads a dataset of any file format and any shape as a stream of rows, all of one kind. */
-import { type DataKind, type DataRow, describeRow, kindOf } from '../contract/dataset'
+import { type ColumnMap, type DataKind, type DataRow, describeRow, kindOf } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
 import { defaultMethodFor, type Method, methods } from '../contract/methods'
 import { attempt, quoted, RowProblem } from '../formats/row-problem'
@@ -14,6 +14,7 @@ import { UnclearColumns } from './shapes/columns'
 import { columnLocator } from './shapes/mapped'
 import { rowReader, type ShapedRow } from './shapes/row-reader'
 import { hasTaskColumns, looksLikeTask } from './shapes/tasks'
+import { fullestRows, promptKeepingReader } from './shapes/unanswered'
 import { isHeaderless, type RowSource, survey, type Survey, SURVEYED } from './survey'
 import { areThreads, mergeConsecutive, type PlacedThread, readThreads, threadLocator, UnknownSpeaker } from './threads'
 
@@ -123,10 +124,12 @@ async function* withReaders(rows: AsyncIterable<PlacedThread>, source: RowSource
   let characters = 0
   /** A later file is read by the columns that were recognised in an earlier one. */
   let { trainedColumns } = source
+  let impliedMap: ColumnMap | undefined
   let reader: { read: (cells: Cells) => ShapedRow; survey: Survey; finder: PictureFinder } | undefined
 
   function release() {
-    const sample = held.flatMap(({ cells }) => (cells instanceof RowProblem ? [] : [cells]))
+    const readable = held.flatMap(({ cells }) => (cells instanceof RowProblem ? [] : [cells]))
+    const sample = source.keepsPrompts ? fullestRows(readable) : readable
     const { origin } = held[0]!
     const finder = new PictureFinder(origin ?? { path: source.path, isFolder: false })
     const found = survey(sample, { ...source, trainedColumns }, file ?? nameOf(source), origin && finder)
@@ -136,7 +139,9 @@ async function* withReaders(rows: AsyncIterable<PlacedThread>, source: RowSource
     if (found.note) source.onNote?.(found.note)
     const { implied, pictureColumns, hasPictures } = found
     const settings = { ...source, ...implied, pictureColumns, hasPictures }
-    reader = { read: rowReader(settings, locate), survey: found, finder }
+    const read = source.keepsPrompts ? promptKeepingReader(settings, locate, impliedMap) : rowReader(settings, locate)
+    impliedMap ??= implied?.map
+    reader = { read, survey: found, finder }
     const released = held.map((row) => ({ row, ...reader! }))
     ;[held, characters] = [[], 0]
     return released
@@ -172,6 +177,10 @@ function rowProcessor({ system, clean: wanted = [] }: RowSource, isThreaded = fa
   }
 }
 
+/** A row's kind. A prompt that a teacher is to answer counts as a conversation. */
+export const kindFor = (row: DataRow, { keepsPrompts }: RowSource): DataKind =>
+  keepsPrompts && 'task' in row ? 'chat' : kindOf(row)
+
 /** Yields each row, or the reason that it cannot be used. Every row must be of the same kind as the first. */
 export async function* readRows(source: RowSource): AsyncGenerator<ReadRow> {
   const { rows, settings, isThreaded } = await openRows(source)
@@ -195,7 +204,7 @@ export async function* readRows(source: RowSource): AsyncGenerator<ReadRow> {
     const changes: Change[] = []
     const value = attempt(() => {
       if (found instanceof RowProblem) return found
-      if (kindOf(found) === (kind ??= kindOf(found)))
+      if (kindFor(found, source) === (kind ??= kindFor(found, source)))
         return processRow(survey.hasLabels ? withTrimmedAnswer(found) : found, place, changes)
       if (kind === 'chat' && 'label' in found) throw partlyLabelledError(source, place)
       return new RowProblem(`It is not like the rows before it, which hold ${kindNames[kind]}.`)

@@ -12,6 +12,8 @@ export interface RowSource extends DataSource, Pick<RowSettings, 'environment' |
   asText?: boolean
   /** Leaves a column of pictures unread if the rows can do without it, as for a model that reads only text. */
   textOnly?: boolean
+  /** Reads a prompt that has no answer as a task, among the conversations, since a teacher will answer it. */
+  keepsPrompts?: boolean
 }
 
 /** The options that a file implies, and the note or the question that goes with them. */

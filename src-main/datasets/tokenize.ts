@@ -1,17 +1,18 @@
 /** Tokenizes a run's data into its token files, and reports the rows that were truncated or left out. */
 import { MAX_PROMPTS } from '../contract/comparison'
 import { rm } from 'node:fs/promises'
-import { type Accounting, type DataKind, kindOf, type Message, picturesOfRow } from '../contract/dataset'
+import { type Accounting, type DataKind, type Message, picturesOfRow } from '../contract/dataset'
 import { WhetstoneError } from '../contract/errors'
 import { isRawText, type Method, methods } from '../contract/methods'
 import type { DataSummary } from '../contract/run'
 import type { TaskSpec } from '../contract/task'
 import type { TrainedPrompts } from '../contract/trained-prompts'
 import { attempt, RowProblem } from '../formats/row-problem'
-import { PromptTooLong } from '../tokenization/chat-format'
+import { type EncodedRow, PromptTooLong } from '../tokenization/chat-format'
 import { type Encoder, samplePrompt } from '../tokenization/encoder'
 import { writePictureList } from '../tokenization/pictures/list-file'
 import { PLAIN_TEMPLATE } from '../tokenization/plain-template'
+import { isUnanswered } from '../tokenization/teacher-work'
 import { type Example, TokenFile, writeTokenFile } from '../tokenization/token-file'
 import { Ledger, withHeldOut } from './accounting/ledger'
 import { checkSettled } from './accounting/wording'
@@ -21,10 +22,10 @@ import { FileStats, imbalance, summarize, warningsOf } from './file-stats'
 import { fingerprint } from './held-out'
 import { limits } from './limits'
 import { nameOfAll, noUsableRows, rejectionOf } from './rejections'
-import { checkKind, readHeldOut, readRows } from './rows'
+import { checkKind, kindFor, readHeldOut, readRows } from './rows'
 import { sampleRows } from './sample'
 import { type RowSource, SURVEYED } from './survey'
-import { Conversations, findTask, type TaskOptions } from './task/run-task'
+import { Conversations, findAnyTask, type TaskOptions } from './task/run-task'
 import { counted } from './task/wording'
 
 export interface TokenizeJob {
@@ -54,6 +55,17 @@ export interface TokenizeJob {
  */
 const prompts = { among: 1000, kept: 8, heldOut: MAX_PROMPTS }
 
+/** The encoder cuts a conversation to `limit`, but gives an unanswered prompt whole. */
+function withRoomForReply(encoded: EncodedRow, limit: number): EncodedRow {
+  if (!encoded.examples.some((example) => isUnanswered(example) && example.tokens.length >= limit)) return encoded
+  throw new PromptTooLong(`Its prompt alone fills the limit of ${limit} tokens, which leaves no room for a reply.`)
+}
+
+function picturesForTeacher(source: RowSource): WhetstoneError {
+  const message = `${nameOfAll(source)} has pictures, and a teacher reads only text.`
+  return new WhetstoneError('bad_data', message, 'Set `method` to sft, or leave their column out with `ignore`.')
+}
+
 async function encodeFile(
   given: DataSource,
   out: string,
@@ -64,7 +76,7 @@ async function encodeFile(
     training,
   }: { conversations: Conversations; maxRows?: number | undefined; training?: Accounting },
 ): Promise<FileStats> {
-  const source = { ...given, asText: isRawText(method) }
+  const source: RowSource = { ...given, asText: isRawText(method) }
   const stats = new FileStats(new Ledger(source), conversations)
   let kind: DataKind | undefined
   /** A question comes before the check of the kind, since its answer may change the kind. */
@@ -91,13 +103,16 @@ async function encodeFile(
         reject(value)
         continue
       }
-      kind = kindOf(value)
+      kind = kindFor(value, source)
       if (kind !== methods[method].data) {
         stats.ledger.add(read, value)
         if (rows > SURVEYED.rows) check()
         continue
       }
-      const encoded = attempt(() => encoder.encode(value, maxLength))
+      if (source.keepsPrompts && picturesOfRow(value).length > 0) throw picturesForTeacher(source)
+      const encoded = attempt(() =>
+        withRoomForReply(encoder.encode(value, maxLength), Math.min(maxLength, encoder.contextLength)),
+      )
       if (encoded instanceof RowProblem) {
         reject(encoded)
         continue
@@ -107,10 +122,11 @@ async function encodeFile(
       if (stats.prompts.size < prompts.among) stats.prompts.set(fingerprint(units[0]!), samplePrompt(value))
       for (const examples of units) {
         const key = fingerprint(examples)
-        stats.fingerprints.push(key)
+        if ('task' in value) stats.addUnanswered(value.task.prompt, examples[0]!, key, source.system)
+        else stats.fingerprints.push(key)
         stats.owners.push(...examples.map(() => key))
       }
-      conversations.tally.groups.add(value)
+      if (!('task' in value)) conversations.tally.groups.add(value)
       if ('messages' in value) conversations.add(value, read, encoded.examples)
       if ('label' in value && !value.label) stats.unwanted++
       for (const picture of picturesOfRow(value)) stats.pictures.set(picture.sha256, picture)
@@ -120,7 +136,7 @@ async function encodeFile(
       yield* encoded.examples
     }
     check()
-    if (stats.fingerprints.length > 0) return
+    if (stats.owners.length > 0) return
     const forLength =
       maxLength < encoder.contextLength
         ? 'Raise `max_length`, or shorten the prompts.'
@@ -138,19 +154,30 @@ function encodeEvalFile(given: DataSource, job: TokenizeJob, trained: FileStats,
   return readHeldOut(source, (each) => encodeFile(each, job.evalOut, job, options))
 }
 
-/** Splits the token file `whole` into a training file and a held-out file. Returns the held-out fingerprints. */
-async function split(whole: string, stats: FileStats, job: TokenizeJob): Promise<Set<number>> {
-  const heldOut = chooseRows(stats, job)
+/** The fingerprints of the rows that are held out, and of the unanswered prompts that repeat those and are left out. */
+interface Split {
+  heldOut: Set<number>
+  leftOut: Set<number>
+}
+
+/** Splits the token file `whole` into a training file and a held-out file. */
+async function split(whole: string, stats: FileStats, job: TokenizeJob): Promise<Split> {
+  const { fingerprints, unanswered, conversations } = stats
+  const answered = chooseRows(stats, job)
+  const heldOut = answered.size > 0 ? answered : unanswered.chooseHeldOut(job.evalFraction, job.seed)
+  const leftOut = new Set(
+    unanswered.repeating(conversations.tally.keys.filter((_, row) => heldOut.has(fingerprints[row]!))),
+  )
   using file = TokenFile.open(whole)
   function* side(held: boolean): Generator<Example> {
     for (const [index, owner] of stats.owners.entries()) {
       job.data.signal?.throwIfAborted()
-      if (heldOut.has(owner) === held) yield file.read(index)
+      if (heldOut.has(owner) === held && !leftOut.has(owner)) yield file.read(index)
     }
   }
   await writeTokenFile(job.trainOut, side(false))
   if (heldOut.size > 0) await writeTokenFile(job.evalOut, side(true))
-  return heldOut
+  return { heldOut, leftOut }
 }
 
 /** Chooses the fingerprints of the rows to hold out. */
@@ -191,13 +218,22 @@ export async function tokenize(job: TokenizeJob): Promise<{
   const whole = splits ? `${job.trainOut}.unsplit` : job.trainOut
   const stats = await encodeFile(data, whole, job, { maxRows: job.maxRows, conversations })
   const held = evalData && (await encodeEvalFile(evalData, job, stats, heldConversations))
-  const heldOut = splits ? await split(whole, stats, job).finally(() => rm(whole, { force: true })) : new Set()
+  const { heldOut, leftOut } = splits
+    ? await split(whole, stats, job).finally(() => rm(whole, { force: true }))
+    : { heldOut: new Set(), leftOut: new Set() }
   const isHeldOut = (row: number) => heldOut.has(stats.fingerprints[row])
-  const heldRows = stats.fingerprints.filter((key) => heldOut.has(key)).length
+  const [heldRows, leftRows] = [heldOut, leftOut].map(
+    (keys) => stats.everyRow.filter((key) => keys.has(key)).length,
+  ) as [number, number]
 
   const name = evalData ? nameOf(evalData) : 'those held out'
   const sides = { data: conversations, isHeldOut, evalData: held?.conversations, name, seed, signal: data.signal }
-  const found = conversations.tally.answers && (await findTask(sides, job.task))
+  // Held-out prompts that have no answers cannot be scored on a task.
+  const isUnscored = held
+    ? held.fingerprints.length === 0
+    : heldRows > 0 && !stats.fingerprints.some((key) => heldOut.has(key))
+  const found = isUnscored ? undefined : await findAnyTask(sides, job.task)
+  const repeating = stats.unanswered.repeating(held?.conversations.tally.keys ?? []).length
   const { variationsOut } = job
   const copied = found?.task.copied
   const varied = copied && variationsOut && (await augment(sides, copied, { ...job, variationsOut }))
@@ -208,6 +244,12 @@ export async function tokenize(job: TokenizeJob): Promise<{
     ...(held ? warningsOf(evalData, held, job.maxLength, encoder.contextLength) : []),
     ...(found?.warnings ?? (held ? repeatedRows(stats, held, name) : [])),
     varied,
+    leftRows > 0 && `Left out ${counted(leftRows, 'unanswered prompt')} that a held-out row also asks.`,
+    repeating > 0 &&
+      `${name} also asks ${counted(repeating, 'unanswered prompt')} of the training data, which flatters the held-out scores.`,
+    data.map?.answer !== undefined &&
+      stats.fingerprints.length === 0 &&
+      'No row has an answer in the column that `map` names for it.',
     splits && heldRows === 0 && 'There are too few different rows to hold any out for scoring.',
     evalData && job.heldOutKeys && '`hold_out_like` has no effect, since `eval_data` is given.',
   ].filter((warning) => typeof warning === 'string')
@@ -218,7 +260,7 @@ export async function tokenize(job: TokenizeJob): Promise<{
   const trainedPrompts = held ? [] : [...stats.prompts].flatMap(([row, prompt]) => (heldOut.has(row) ? [] : [prompt]))
   const pictures = [...new Map([...stats.pictures, ...(held?.pictures ?? [])]).values()]
   await writePictureList(job.trainOut, pictures)
-  const summary = summarize(stats, stats.fingerprints.length - heldRows, held?.fingerprints.length ?? heldRows)
+  const summary = summarize(stats, stats.everyRow.length - heldRows - leftRows, held?.everyRow.length ?? heldRows)
   return {
     summary: pictures.length > 0 ? { ...summary, pictures: pictures.length } : summary,
     warnings,

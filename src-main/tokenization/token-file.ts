@@ -24,6 +24,9 @@ export interface Example {
   teacher?: TopTokens
 }
 
+/** A file of examples that is open for reading. */
+export type Examples = Pick<TokenFile, 'count' | 'length' | 'read'> & Disposable
+
 const magic = 'WHETTOKS'
 const version = 1
 const headerBytes = 16

@@ -1,5 +1,5 @@
 import { type Method, methods } from '../contract/methods'
-import type { Example, TokenFile } from '../tokenization/token-file'
+import type { Example, Examples } from '../tokenization/token-file'
 
 /** The examples that one loss term needs: a single example, or a chosen and a rejected one. */
 export interface Row {
@@ -17,7 +17,7 @@ export interface Rows {
 
 export const trainedTokens = ({ trained }: Example) => trained.reduce((total, flag) => total + flag, 0)
 
-export function rowsOf(file: TokenFile, method: Method): Rows {
+export function rowsOf(file: Examples, method: Method): Rows {
   const examplesPerRow = methods[method].data === 'pairs' ? 2 : 1
   const exampleIndices = (index: number) =>
     Array.from({ length: examplesPerRow }, (_, side) => index * examplesPerRow + side)

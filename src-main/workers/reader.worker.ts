@@ -1,7 +1,7 @@
 /** Reads datasets, off the host's own thread. llama.cpp loads only for a call that names a model. */
 import { basename } from 'node:path'
 import { type DataRow, Reading } from '../contract/dataset'
-import { isRawText, type Method } from '../contract/methods'
+import { hasTeacherPass, isRawText, type Method } from '../contract/methods'
 import type { Progress } from '../contract/progress'
 import type { CallContext } from '../contract/protocol'
 import type { TaskColumns } from '../contract/task'
@@ -56,6 +56,7 @@ function source(path: string, reading: Options, call: Call): RowSource {
     environment,
     trainedColumns,
     asText: isRawText(method),
+    ...(method && hasTeacherPass(method) && { keepsPrompts: true, asTasks: false }),
     textOnly: reading.text_only ?? false,
     signal,
     onBytes,

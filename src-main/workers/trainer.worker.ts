@@ -6,6 +6,7 @@ import { probe } from '../tensor/probe'
 import { Leader } from '../training/distributed/leader'
 import { bench } from '../training/jobs/bench'
 import { estimate } from '../training/jobs/estimate'
+import { estimateTeacher } from '../training/jobs/estimate-teacher'
 import { evaluate } from '../training/jobs/evaluate'
 import { exportTrained } from '../training/jobs/export'
 import { probeRate } from '../training/jobs/probe-rate'
@@ -21,7 +22,9 @@ serve(trainerCalls, {
   playOn: ({ rank, ...request }, call) => Leader.current!.play(rank, request, call).then(() => ({})),
   measureKl: async (job, { signal }) => ({ kl: await measureKl(job, signal) }),
   probeRate,
+  teach: async (job, call) => (await import('../training/jobs/teach')).teach(job, call),
   estimate: (job, { signal }) => estimate(job, signal),
+  estimateTeacher: (job, { signal }) => estimateTeacher(job, signal),
   evaluate,
   export: exportTrained,
   exportTemplates: async (job) => (await templateJobs()).exportTemplates(job),

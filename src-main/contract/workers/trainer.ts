@@ -66,6 +66,17 @@ const AgentJob = TrainJob.omit({ train: true, eval: true }).extend({
 })
 export type AgentJob = z.infer<typeof AgentJob>
 
+/** A teacher's GGUF file, and its trained weights if it is a run. */
+export const Teacher = z.object({ model: z.string(), trained: Trained.nullable() })
+export type Teacher = z.infer<typeof Teacher>
+
+/** The token files for a teacher to go through. `engine` has the student's model, of which only the header is read. */
+const TeachJob = Job.extend({ teacher: Teacher })
+export type TeachJob = z.infer<typeof TeachJob>
+
+const TeacherCost = z.object({ seconds: z.number(), mb: z.number() })
+export type TeacherCost = z.infer<typeof TeacherCost>
+
 /** `usual` is the default learning rate, from which the trials start. */
 const ProbeJob = Job.extend({ usual: z.number() })
 export type ProbeJob = z.infer<typeof ProbeJob>
@@ -183,7 +194,10 @@ export const trainerCalls = {
   measureKl: { input: KlJob, output: z.object({ kl: z.number() }) },
   /** Chooses a rate for `learning_rate: auto`. */
   probeRate: { input: ProbeJob, update: Progress, output: z.object({ rate: z.number(), trials: z.array(RateTrial) }) },
+  /** Writes the teacher's file beside each token file, or finishes it. `cut` counts its replies that were cut off. */
+  teach: { input: TeachJob, update: Progress, output: z.object({ cut: z.number() }) },
   estimate: { input: Job, output: Estimate },
+  estimateTeacher: { input: TeachJob, output: TeacherCost },
   evaluate: { input: ScoreJob, update: Progress, output: LossScore },
   /**
    * Writes `out` atomically, after reading the export back and scoring it. `read_back` has the export's weights in a

@@ -128,6 +128,7 @@ export class Ledger {
     return [
       reasoning !== undefined && `To train on ${quoted(reasoning.evidence.path)} as well, map it as the \`reasoning\`.`,
       first?.setting.kind === 'tasks' &&
+        !this.source.keepsPrompts &&
         !isBuiltIn(environment) &&
         'An environment of your own is given every column of a task, including those listed as unused.',
       usable > 0 &&

@@ -88,7 +88,7 @@ async function givenSchema(schema: JsonSchema | undefined): Promise<SpecOptions[
 }
 
 /** Returns the task and the warnings about it. With `options`, it also writes the held-out rows. */
-export async function findTask(
+async function findTask(
   { data, isHeldOut, evalData, name, seed, signal }: Sides,
   options: TaskOptions | undefined,
 ): Promise<{ task: TaskSpec; warnings: string[] }> {
@@ -134,4 +134,17 @@ export async function findTask(
     task: { ...builder.spec, ...(tally.columns && { columns: tally.columns }) },
     warnings: [...tally.found!.warnings, ...builder.warnings, ...check.warnings(name), ...(sampled ? [sampled] : [])],
   }
+}
+
+/**
+ * Finds the task, if any row has an answer. Where only a held-out file has answers, as in distilling on bare prompts, the
+ * task is taken from those. None of them is then kept to show in a baseline's prompt.
+ */
+export async function findAnyTask(sides: Sides, options: TaskOptions | undefined) {
+  const { data, evalData, name } = sides
+  if (data.tally.answers) return findTask(sides, options)
+  if (!evalData?.tally.answers) return undefined
+  const { task } = await findTask({ ...sides, data: evalData, isHeldOut: () => false }, options)
+  const warning = `No training row has an answer, so the form that replies are held to is taken from ${name}.`
+  return { task: { ...task, shots: [] }, warnings: task.labels || task.schema ? [warning] : [] }
 }

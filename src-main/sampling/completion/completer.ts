@@ -28,6 +28,15 @@ function cellsFor({ spec, device, weightBytes }: LanguageModel, contextLength: n
   return Math.max(MIN_CELLS, Math.min(affordable, MAX_CELLS, Math.max(USUAL_CELLS, contextLength)))
 }
 
+/** Only our own kernels compute each token in the same way whatever is beside it. */
+const isExact = ({ device }: LanguageModel) => device.kernels !== undefined
+
+/** The limits that suit a model and the free memory, apart from those that are `given`. */
+export function limitsFor(model: LanguageModel, contextLength: number, given: Partial<Limits> = {}): Limits {
+  const { states = affordableStates(model), cells = cellsFor(model, contextLength, states) } = given
+  return { ...DEFAULT_LIMITS, ...(!isExact(model) && { draftedPass: 0 }), ...given, cells, states }
+}
+
 export class Completer implements AsyncDisposable {
   private readonly scheduler: Scheduler
   private readonly prompter: Prompter
@@ -41,15 +50,8 @@ export class Completer implements AsyncDisposable {
     private readonly vocabulary: Vocabulary & Disposable,
     limits: Partial<Limits>,
   ) {
-    const { states = affordableStates(model), cells = cellsFor(model, vocabulary.contextLength, states) } = limits
-    this.scheduler = new Scheduler(model, {
-      ...DEFAULT_LIMITS,
-      ...(!this.isExact && { draftedPass: 0 }),
-      ...limits,
-      cells,
-      states,
-    })
-    this.prompter = new Prompter(vocabulary, Math.min(vocabulary.contextLength, cells))
+    this.scheduler = new Scheduler(model, limitsFor(model, vocabulary.contextLength, limits))
+    this.prompter = new Prompter(vocabulary, Math.min(vocabulary.contextLength, this.scheduler.limits.cells))
     this.pictures = new PromptPictures(model.device, this.scheduler.turns)
     this.spelling = new Spelling(model.gguf, vocabulary)
   }
@@ -68,9 +70,8 @@ export class Completer implements AsyncDisposable {
     return this.prompter.contextLength
   }
 
-  /** Only our own kernels compute each token in the same way whatever is beside it. */
   get isExact(): boolean {
-    return this.model.device.kernels !== undefined
+    return isExact(this.model)
   }
 
   async complete(

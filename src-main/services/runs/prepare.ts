@@ -3,6 +3,7 @@ import { existsSync } from 'node:fs'
 import { writeFile } from 'node:fs/promises'
 import { type Question, Reading } from '../../contract/dataset'
 import { WhetstoneError } from '../../contract/errors'
+import { hasTeacherPass } from '../../contract/methods'
 import type { Model } from '../../contract/model'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
@@ -21,6 +22,7 @@ import { PeakMemory } from '../../runtime/peak-memory'
 import { inputFiles } from '../../runtime/run-files'
 import type { StoredTask } from '../../store/tasks'
 import { imageSizeOf } from '../../tokenization/pictures/tiles'
+import { teacherFileOf } from '../../tokenization/teacher-file'
 import { withBuiltInTasks } from '../agents/built-in'
 import { listFilesWithSizes, locateData, locateMore } from '../datasets/locate'
 import { resolveModel, resolveModelToTrain } from '../models/resolve'
@@ -193,7 +195,7 @@ export async function tokenize(
       text_only: textOnly,
       train_out: files.train,
       eval_out: files.eval,
-      variations_out: asks && recipe.augment ? files.variations : undefined,
+      variations_out: asks && recipe.augment && !disabledBy('augment', recipe) ? files.variations : undefined,
       rows_out: files.heldOutRows,
       keys_out: files.heldOutKeys,
       every_row: everyRow,
@@ -228,4 +230,11 @@ export function jobFor(recipe: Recipe, model: Model, folder: string, threads: nu
     eval: existsSync(files.eval) ? files.eval : null,
     ...(existsSync(files.variations) && { variations: files.variations }),
   }
+}
+
+/** The job of a run that is ready to train. A distillation's rows are then those that its teacher has gone through. */
+export function trainingJobFor(recipe: Recipe, model: Model, folder: string, threads: number): Job {
+  const job = jobFor(recipe, model, folder, threads)
+  if (!hasTeacherPass(recipe.method)) return job
+  return { ...job, train: teacherFileOf(job.train), eval: job.eval && teacherFileOf(job.eval) }
 }

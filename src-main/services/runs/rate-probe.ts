@@ -2,7 +2,7 @@ import type { RateTrial } from '../../contract/workers/trainer'
 import { write } from '../../store/database'
 import { addWarning, findRun, settleRate } from '../../store/runs'
 import { modelOf } from '../targets'
-import { jobFor } from './prepare'
+import { trainingJobFor } from './prepare'
 import { suitRecipe } from './suited-defaults'
 import type { TrainingSession } from './training-session'
 
@@ -22,7 +22,7 @@ export async function probeRateIfAsked(session: TrainingSession, signal: AbortSi
   const { context, run, files } = session
   if (run.recipe.learning_rate !== 'auto') return
   const model = await modelOf(context, run, { signal })
-  const job = jobFor(run.recipe, model, files.folder, await session.threads())
+  const job = trainingJobFor(run.recipe, model, files.folder, await session.threads())
   using _cores = context.supervisor.claim(job.engine.threads)
   await using trainer = context.supervisor.start('trainer', { log: files.log })
   const { defaults } = await suitRecipe(run.recipe, {}, model, { task: run.task, rows: run.data!.train_rows })

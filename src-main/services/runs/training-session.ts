@@ -19,7 +19,7 @@ import { addWarning, findEnding, findRun, updateRun } from '../../store/runs'
 import { modelOf } from '../targets'
 import { hashesOf, inspectCheckpoint, makeRoomForNext, recordCheckpoint, tidyCheckpoints } from './checkpoints'
 import { EventFile } from './events'
-import { jobFor } from './prepare'
+import { trainingJobFor } from './prepare'
 
 const PROGRESS_INTERVAL_MS = 200
 
@@ -83,7 +83,7 @@ export class TrainingSession implements AsyncDisposable {
     // The run may have waited hours for its turn, so the model's file is checked again.
     const model = await modelOf(context, run, { signal })
     const job = {
-      ...jobFor(run.recipe, model, files.folder, threads),
+      ...trainingJobFor(run.recipe, model, files.folder, threads),
       ...this.commonJobFields(model),
       snapshots: files.snapshots,
       compared: join(context.home.compared, model.sha256),

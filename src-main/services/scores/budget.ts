@@ -11,6 +11,7 @@ import type { Prompt, TaskSpec } from '../../contract/task'
 import { Epochs } from '../../datasets/batches'
 import { inputFiles } from '../../runtime/run-files'
 import { areaOfTile, tilesOf } from '../../tokenization/pictures/tiles'
+import { withAssumedReply } from '../../tokenization/teacher-work'
 import { TokenFile } from '../../tokenization/token-file'
 import type { GoodPrompt } from './good-prompt'
 
@@ -33,11 +34,15 @@ export interface RowSizes {
   answer: number
 }
 
-/** Measures a sample of the rows of a token file. A row's answer is its last run of trained tokens. */
-function measureRows(path: string): RowSizes {
+/**
+ * Measures a sample of the rows of a token file. A row's answer is its last run of trained tokens. One that a teacher
+ * has yet to write counts as `replyTokens` long.
+ */
+function measureRows(path: string, replyTokens: number): RowSizes {
   using file = TokenFile.open(path)
   const count = Math.min(file.count, SAMPLED_ROWS)
-  const sample = Array.from({ length: count }, (_, index) => file.read(Math.floor((index * file.count) / count)))
+  const read = Array.from({ length: count }, (_, index) => file.read(Math.floor((index * file.count) / count)))
+  const sample = read.map((example) => withAssumedReply(example, replyTokens))
   const first = sample[0]!.tokens
   let [shared, prompt, answer] = [first.length, 0, 0]
   for (const { tokens, trained } of sample) {
@@ -83,7 +88,8 @@ export function encodingCost(
 /** Measures the token files in a run's `folder`. */
 export function measureFiles(folder: string, keptRows: number): Pick<Workload, 'train' | 'heldOut'> {
   const files = inputFiles(folder)
-  return { train: measureRows(files.train), heldOut: { ...measureRows(files.eval), rows: keptRows } }
+  const heldOut = measureRows(files.eval, 1)
+  return { train: measureRows(files.train, Math.ceil(heldOut.answer)), heldOut: { ...heldOut, rows: keptRows } }
 }
 
 /**

@@ -1,4 +1,4 @@
-import { specOfKind } from '../../contract/methods'
+import { hasTeacherPass, specOfKind } from '../../contract/methods'
 import type { Recipe } from '../../contract/recipe'
 import type { Estimate } from '../../contract/run'
 import type { Job } from '../../contract/workers/trainer'
@@ -9,6 +9,7 @@ import type { LanguageModel } from '../../models/language-model'
 import { type Layer, oneOfEachKind } from '../../models/model-spec'
 import { trainedCount } from '../../models/trained-shapes'
 import { evenRanges } from '../../tensor/ranges'
+import { measureTeaching, withAssumedReply } from '../../tokenization/teacher-work'
 import { TokenFile } from '../../tokenization/token-file'
 import { LanguageLearner } from '../language-learner'
 import { budgetActivations, fixedBytes, loadedBytes, memoryWarning } from '../memory'
@@ -18,18 +19,18 @@ import { microBatches, packedLength, packRows } from '../packing'
 import { unencodedPictures } from '../pictures'
 import { Policy } from '../policy'
 import { trialSize, USUAL_TRIALS } from '../rate-search'
-import { longestRow, type Row, rowsOf } from '../rows'
+import { longestRow, type Row, type Rows, rowsOf } from '../rows'
 import { measureEncoder, timeEncoder, withTextForTiles } from './estimate-pictures'
 
 const SAMPLED_STEPS = 16
 const MAX_TIMED_LAYERS = 8
-const MAX_TIMED_TOKENS = 2048
+export const MAX_TIMED_TOKENS = 2048
 /** The work to time, in bytes of weights times tokens. It takes about a second on a laptop. */
 const TIMED_WORK = 2e10
 const SHORT_PASS_SECONDS = 0.7
 
 /** The cost of a forward pass, and of a full-tuning pass, relative to a LoRA forward and backward pass. */
-const FORWARD_COST = 0.42
+export const FORWARD_COST = 0.42
 const FULL_TUNING_COST = 1.7
 /** The optimizer's time for each trainable parameter, which it reads and writes several times. */
 const UPDATE_SECONDS = 4e-9
@@ -57,7 +58,7 @@ async function timeLayers(fullModel: LanguageModel, layers: Layer[], recipe: Rec
  * its kinds have about their true shares. Returns the seconds for an average layer, and for everything outside the
  * layers, such as the logits.
  */
-async function timeBatch(model: LanguageModel, recipe: Recipe, rows: Row[], signal: AbortSignal) {
+export async function timeBatch(model: LanguageModel, recipe: Recipe, rows: Row[], signal: AbortSignal) {
   const { layers } = model.spec
   const work = (model.weightBytes / layers.length) * packRows(rows).tree.tokens.length
   const few = oneOfEachKind(layers)
@@ -78,12 +79,19 @@ async function timeBatch(model: LanguageModel, recipe: Recipe, rows: Row[], sign
 }
 
 /** Keeps the last `length` tokens of each example, and makes sure that at least the final one is trained. */
-function truncateRow(row: Row, length: number): Row {
+export function truncateRow(row: Row, length: number): Row {
   const examples = row.examples.map(({ tokens, trained }) => ({
     tokens: tokens.slice(-length),
     trained: trained.slice(-length).fill(0, 0, 1).fill(1, -1),
   }))
   return { ...row, examples }
+}
+
+/** The rows of a distillation, whose teacher has not yet answered those that have no reply. */
+function withAssumedReplies(file: TokenFile, recipe: Recipe): Rows {
+  const { replyTokens } = measureTeaching(file, recipe)
+  const read = (index: number) => ({ index, examples: [withAssumedReply(file.read(index), replyTokens)] })
+  return { count: file.count, read, length: (index) => file.length(index) }
 }
 
 /**
@@ -102,7 +110,10 @@ export async function estimate(
   const stored = [data, held].flatMap((file) => (file ? rowsOf(file, recipe.method) : []))
   const pictures = await unencodedPictures({ tokenFile: train, rows: stored, vision })
   const encoding_seconds = pictures.length > 0 ? await timeEncoder(pictures, vision!, model.device, signal) : undefined
-  const rows = withTextForTiles(stored[0]!, model.spec.vocabulary)
+  const rows = withTextForTiles(
+    hasTeacherPass(recipe.method) ? withAssumedReplies(data, recipe) : stored[0]!,
+    model.spec.vocabulary,
+  )
   const epochs = new Epochs(rows.count, recipe)
   const { limits } = new Policy(model, undefined, recipe)
 

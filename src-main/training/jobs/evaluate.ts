@@ -2,7 +2,7 @@ import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import type { LossScore } from '../../contract/run'
 import type { ScoreJob } from '../../contract/workers/trainer'
-import { TokenFile } from '../../tokenization/token-file'
+import { openExamples } from '../../tokenization/teacher-file'
 import { objectiveFor } from '../objectives/registry'
 import { openModel } from '../open-model'
 import { encodeRows } from '../pictures'
@@ -12,7 +12,7 @@ import { openPolicy, openReference } from './setup'
 
 /** Scores a model, with or without trained weights, on a token file by the recipe's objective. */
 export async function evaluate(job: ScoreJob, { signal, report }: CallContext<Progress>): Promise<LossScore> {
-  using data = TokenFile.open(job.tokens)
+  using data = openExamples(job.tokens)
   using model = await openModel(job.engine)
   using reference = await openReference(model, job)
   using policy = await openPolicy(model, job, job.trained)

@@ -9,7 +9,7 @@ import { readAdapter, writeAdapter } from '../../models/adapters/adapter-file'
 import { writeMerged } from '../../models/adapters/merge'
 import { readPeft, writePeft } from '../../models/adapters/peft'
 import { LanguageModel } from '../../models/language-model'
-import { TokenFile } from '../../tokenization/token-file'
+import { openExamples } from '../../tokenization/teacher-file'
 import { objectiveFor } from '../objectives/registry'
 import { openModel } from '../open-model'
 import type { Policy } from '../policy'
@@ -85,7 +85,7 @@ export async function exportTrained(
   { signal, report }: CallContext<Progress>,
 ): Promise<Omit<ExportCheck, 'held_out'> & { read_back: Trained }> {
   const { recipe, trained } = job
-  using data = TokenFile.open(job.tokens)
+  using data = openExamples(job.tokens)
   using model = await openModel(job.engine)
   using reference = await openReference(model, job)
   const chosen = rowsToCheck(rowsOf(data, recipe.method), job.mmproj !== undefined)

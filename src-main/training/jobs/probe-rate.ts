@@ -6,7 +6,7 @@ import type { ProbeJob, RateTrial } from '../../contract/workers/trainer'
 import { Epochs } from '../../datasets/batches'
 import { Random } from '../../formats/random'
 import { toFailure } from '../../contract/errors'
-import { TokenFile } from '../../tokenization/token-file'
+import { openExamples } from '../../tokenization/teacher-file'
 import { steps } from '../loop'
 import { budgetActivations } from '../memory'
 import { objectiveFor } from '../objectives/registry'
@@ -30,7 +30,7 @@ export async function probeRate(
   job: ProbeJob,
   { signal, report }: CallContext<Progress>,
 ): Promise<{ rate: number; trials: RateTrial[] }> {
-  using data = TokenFile.open(job.train)
+  using data = openExamples(job.train)
   const rows = rowsOf(data, job.recipe.method)
   const order = new Random(job.recipe.seed, 'rate probe').permutation(rows.count)
   const runSteps = new Epochs(rows.count, job.recipe).steps

@@ -7,7 +7,8 @@ import { rankingMetric } from '../../contract/scoring-recipe'
 import type { taskScoreCalls } from '../../contract/workers/task-score'
 import type { Trained, TrainJob } from '../../contract/workers/trainer'
 import { writeAtomically } from '../../formats/atomic'
-import { TokenFile } from '../../tokenization/token-file'
+import { openExamples } from '../../tokenization/teacher-file'
+import type { Examples } from '../../tokenization/token-file'
 import { logitCost, shardRows } from '../distributed/sharding'
 import { budgetActivations, memoryWarning } from '../memory'
 import { objectiveFor } from '../objectives/registry'
@@ -27,9 +28,9 @@ export async function train(
 ): Promise<{ finished: boolean }> {
   const { recipe } = job
   const { signal, report } = call
-  using data = TokenFile.open(job.train)
-  using heldOut = job.eval === null ? null : TokenFile.open(job.eval)
-  using varied = job.variations === undefined ? undefined : TokenFile.open(job.variations)
+  using data = openExamples(job.train)
+  using heldOut = job.eval === null ? null : openExamples(job.eval)
+  using varied = job.variations === undefined ? undefined : openExamples(job.variations)
   using model = await openForTraining(job)
   const trainedRows = rowsOf(data, recipe.method)
   const pictured = { tokenFile: job.train, vision: job.vision, rows: [trainedRows] }
@@ -47,7 +48,7 @@ export async function train(
   using training = await setUp(model, trainedRows, job, varied && rowsOf(varied, recipe.method))
   const { source, learner, policy, tuning, reference, objective } = training
 
-  function scorer(file: TokenFile) {
+  function scorer(file: Examples) {
     const rows = rowsOf(file, recipe.method)
     const evalObjective = objectiveFor(recipe, reference, rows)
     const onRows = (done: number, total: number) =>

@@ -5,6 +5,7 @@ import type { Rows } from '../rows'
 import { bradleyTerry } from './bradley-terry'
 import { crossEntropy } from './cross-entropy'
 import { dpo } from './dpo'
+import { forwardKl } from './forward-kl'
 import { kto } from './kto'
 import type { Objective } from './objective'
 
@@ -14,6 +15,7 @@ type MakeObjective = (recipe: Recipe, reference: Policy, rows: Rows) => Objectiv
 const objectives: Record<SpecOfKind<'offline'>['objective'], MakeObjective> = {
   crossEntropy: (_, { model }) => crossEntropy(model.spec.vocabulary),
   dpo: (recipe, reference, rows) => dpo(recipe, reference, rows.count),
+  forwardKl: (_, { model }) => forwardKl(model.spec.vocabulary),
   kto,
   bradleyTerry,
 }

@@ -1,11 +1,10 @@
-import { sliceTopTokens, type TopTokens } from '../../formats/top-tokens'
+import { sliceTopTokens } from '../../formats/top-tokens'
 import { Graph } from '../../tensor/graph'
 import { Operations } from '../../tensor/operations'
+import type { TaughtExample } from '../../tokenization/teacher-file'
 import type { Example } from '../../tokenization/token-file'
 import { microBatches, packRows } from '../packing'
 import type { Policy } from '../policy'
-
-export type TaughtExample = Example & { teacher: TopTokens }
 
 interface Options {
   /** The size of the student's vocabulary. A teacher's may be padded further, with tokens that the student lacks. */

@@ -81,6 +81,15 @@ export const charts: Record<SpecOfKind['charts'][number], Chart> = {
   loss: loss(glossary.loss),
   preferenceLoss: loss(glossary.preferenceLoss),
   forecastLoss: { ...loss(glossary.forecastLoss), formatAxis: formatValue },
+  teacherKl: {
+    name: 'Distance from the teacher',
+    lines: withHeldOut(
+      'kl',
+      'KL',
+      "How far the model's probabilities are from the teacher's, for each token. It should fall, and 0 is a match.",
+    ),
+    format: formatLoss,
+  },
   accuracy: {
     name: 'Accuracy',
     lines: withHeldOut(

@@ -66,6 +66,9 @@ export function Cost({ estimate, method }: { estimate: ReturnType<typeof useEsti
           run at this size need not do again.
         </p>
       )}
+      {!!estimate.data?.teaching_seconds && (
+        <p className="muted small">About {formatDuration(estimate.data.teaching_seconds)} of that is the teacher's.</p>
+      )}
       {estimate.error && estimate.questions.length === 0 && <FailureNotice failure={estimate.error} />}
       {estimate.data?.warnings.map((warning) => (
         <Notice key={warning} tone="warning" title={warning} />

@@ -42,6 +42,7 @@ export function addTrain(program: Command, session: Session): void {
         for (const warning of warnings) output.tell(`Warning: ${warning}`)
         const cost = `${duration(estimated_seconds)} and ${size(estimated_mb * 2 ** 20)} of memory`
         const parts = [
+          estimate.teaching_seconds && `${duration(estimate.teaching_seconds)} for the teacher`,
           estimate.encoding_seconds && `${duration(estimate.encoding_seconds)} to encode the pictures`,
           scored_rows !== undefined && `${duration(scoring_seconds!)} to score ${count(scored_rows, 'held-out row')}`,
         ].filter(Boolean)

@@ -9,6 +9,7 @@ import type { RunScorer } from '../../scores/run-scorer'
 import { trainedWeights } from '../checkpoints'
 import { probeRateIfAsked } from '../rate-probe'
 import { SampleReplies } from '../samples'
+import { runTeacher } from '../teacher-pass'
 import type { TrainingSession } from '../training-session'
 
 /** Runs the trainer, and returns once it has exited. `ranker` is given when a metric of the task ranks checkpoints. */
@@ -50,6 +51,7 @@ async function runTrainer(session: TrainingSession, job: TrainJob, ranker: RunSc
 /** Returns false when the run was stopped or paused, whether in training or in the scoring that follows it. */
 export async function trainOnRows(session: TrainingSession, signal: AbortSignal): Promise<boolean> {
   const { context, run } = session
+  await runTeacher(session, signal)
   await probeRateIfAsked(session, signal)
   const { model, job } = await session.languageJob(signal, await session.threads())
   const { threads } = job.engine

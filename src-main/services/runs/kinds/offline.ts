@@ -1,17 +1,20 @@
 /** Runs that train a language model on a fixed file of rows. */
 import { existsSync } from 'node:fs'
 import { WhetstoneError } from '../../../contract/errors'
+import { hasTeacherPass } from '../../../contract/methods'
 import type { Progress } from '../../../contract/progress'
 import type { CallContext } from '../../../contract/protocol'
 import { listedMetrics } from '../../../contract/recipe-rules'
 import { isScoredOnTask } from '../../../contract/run'
 import { traitsOf } from '../../../contract/run-kinds'
+import type { Job } from '../../../contract/workers/trainer'
 import { checkSettled } from '../../../datasets/accounting/wording'
 import { checkKind } from '../../../datasets/rows'
 import type { Context } from '../../../runtime/context'
 import { runFiles } from '../../../runtime/run-files'
 import { scratchFolder } from '../../../runtime/scratch'
 import { listModels } from '../../../store/models'
+import { teacherFileOf } from '../../../tokenization/teacher-file'
 import { withMmprojIfNeeded } from '../../models/resolve'
 import { scoreOnTasks } from '../../agents/trials'
 import { languageModelExports } from '../../exports/exporters'
@@ -28,8 +31,11 @@ import {
   tokenize,
   withPictureSize,
 } from '../prepare'
+import { resolveRole } from '../roles'
 import type { Purpose } from '../stages'
 import { suitRecipe } from '../suited-defaults'
+import { checkTeacher, teacherOf } from '../teacher'
+import { checkRoomForTeacher, withTeaching } from '../teacher-pass'
 import { trainOnRows } from './offline-training'
 import type { RunKind } from './run-kind'
 
@@ -56,6 +62,8 @@ async function prepareRows(
     checkKind({ path: parsed.data }, inspection.kind, parsed.method)
   }
   const base = await resolveBaseModel(context, parsed, fields, folder, call)
+  const teacher = await resolveRole(context, parsed, 'teacher', call)
+  const aboutTeacher = teacher ? await checkTeacher(teacher, base, parsed) : []
   const { model, ...tokenized } = await withMmprojIfNeeded(context, base, call, async (model, textOnly) => {
     const prepared = await tokenize(context, parsed, model, folder, call, { asks: true, textOnly })
     return { ...withPictureSize(checkPrepared(prepared), model), model }
@@ -65,7 +73,8 @@ async function prepareRows(
     task,
     rows: tokenized.data.train_rows,
   })
-  const prepared = { ...tokenized, recipe, model, defaults }
+  const prepared = { ...tokenized, recipe, model, defaults, teacher: teacher && teacherOf(teacher) }
+  prepared.warnings.push(...aboutTeacher)
   const isScored = isScoredOnTask({ ...prepared, task })
   if (isScored) {
     const options = { signal: call.signal, triesOutside: purpose === 'run' }
@@ -77,22 +86,27 @@ async function prepareRows(
   return { ...prepared, isScored }
 }
 
+async function estimateTraining({ supervisor }: Context, job: Job, signal: AbortSignal) {
+  await using trainer = supervisor.start('trainer')
+  return await trainer.call('estimate', job, { signal })
+}
+
 export const offline: RunKind = {
   async prepare(context, fields, folder, call) {
     const prepared = await prepareRows(context, fields, folder, call, 'run')
     checkRoomForCheckpoints(context, await countTrainableParameters(prepared.model.path, prepared.recipe))
+    if (prepared.teacher) checkRoomForTeacher(context, jobFor(prepared.recipe, prepared.model, folder, 1))
     return prepared
   },
 
   async estimate(context, fields, call) {
     await using folder = await scratchFolder(context.home)
     const prepared = await prepareRows(context, fields, folder.path, call, 'estimate')
-    const { recipe, model, warnings, isScored, defaults } = prepared
+    const { recipe, model, warnings, isScored, defaults, teacher } = prepared
     const job = jobFor(recipe, model, folder.path, recipe.threads ?? context.supervisor.cores)
-    await using trainer = context.supervisor.start('trainer')
-    const training = await trainer.call('estimate', job, { signal: call.signal })
-    const inputs = { recipe, model, folder: folder.path }
-    const estimate = isScored ? await (await runTests()).withScoring(training, inputs) : training
+    let estimate = await estimateTraining(context, job, call.signal)
+    if (isScored) estimate = await (await runTests()).withScoring(estimate, { recipe, model, folder: folder.path })
+    if (teacher) estimate = await withTeaching(context, estimate, { ...job, teacher }, call.signal)
     return { ...estimate, defaults, warnings: [...estimate.warnings, ...warnings] }
   },
 
@@ -107,7 +121,12 @@ export const offline: RunKind = {
   export(context, run, step, call) {
     const files = runFiles(context.home, run.run)
     const held_out = (run.data?.eval_rows ?? 0) > 0
-    const rows = { recipe: run.recipe, tokens: held_out ? files.eval : files.train, held_out }
+    const tokens = held_out ? files.eval : files.train
+    const rows = {
+      recipe: run.recipe,
+      tokens: hasTeacherPass(run.recipe.method) ? teacherFileOf(tokens) : tokens,
+      held_out,
+    }
     return languageModelExports(context, run, step, () => Promise.resolve(rows), call)
   },
 
