@@ -52,7 +52,7 @@ const table = {
     tasksAreExamples: true,
   },
   none: {
-    card: { name: 'Your taste', text: 'It replies to your prompts, and a reward model that you trained scores them.' },
+    card: { name: 'Prompts alone', text: 'It replies to your prompts, and learns from a reward model or a teacher.' },
     columns: [],
     singleTurn: true,
     promptsOnly: true,

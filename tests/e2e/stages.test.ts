@@ -53,6 +53,47 @@ test('a finished run is continued with preferences, and any of its checkpoints c
   expect([await main.getByRole('alert').count(), errors]).toEqual([0, []])
 })
 
+test('a fine-tuned model leads to a reward model, and that to a run whose page draws where both came from', async () => {
+  const { app, page, button, link, field, figure, main, dialog, status, errors } = await serveAndOpen('#/runs')
+  const first = await app.call('runs.start', { recipe: await tinyRecipe(app.folder) })
+  await link(/sums/).first().click()
+  await shows(status, 'Finished')
+  await checkScreen(page, 'run-next-stages')
+  await button('Train a reward model').click()
+  await dropFiles(page, writePairs(app.folder))
+  await button('Continue').click()
+  await shows(figure('Method'), 'Reward model')
+  await button('Start training').click()
+
+  await button('Train a model with it').click()
+  await shows(main, /Which prompts should it practise on[^]*This goes on from “sums”/)
+  await button(/pairs\.jsonl/).click()
+  await shows(main, 'Check your prompts')
+  await checkScreen(page, 'wizard-prompts')
+  await button('Continue').click()
+  await field('Method').selectOption('online_dpo')
+  await shows(figure('Steps'), '40')
+  await checkScreen(page, 'wizard-reward-model')
+  await page.getByText('Episodes', { exact: true }).click()
+  await field('Step limit').fill('3')
+  await field('Longest reply').fill('6')
+  await button('Start training').click()
+
+  await shows(status, 'Finished')
+  for (const name of ['Reward', 'KL', 'Length']) await page.getByRole('img', { name: `${name} over 3 steps` }).waitFor()
+  const stages = page.getByRole('navigation', { name: 'Stages' })
+  await shows(stages, /Base model\s+sums[^]*Base model\s+sums[^]*pairs\s+Reward model\s+pairs\s+Online DPO/)
+  await checkScreen(page, 'run-origins')
+  const [last, judge] = (await app.call('runs.list', {})).runs
+  expect(last!.recipe).toMatchObject({ from: first.run, reward_model: judge!.run, environment: 'none' })
+
+  await stages.getByRole('link', { name: 'pairs' }).click()
+  await button('Train a model with it').waitFor()
+  await button('Delete this run').click()
+  await shows(dialog, 'This run is in use')
+  expect(errors).toEqual([])
+})
+
 test('a stage whose earlier run is deleted cannot be started, rather than falling back to the base model', async () => {
   const { app, page, button, link, main } = await serveAndOpen('#/runs')
   const { run } = await app.call('runs.start', { recipe: await tinyRecipe(app.folder) })

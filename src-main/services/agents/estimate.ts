@@ -15,6 +15,7 @@ import { writePictureList } from '../../tokenization/pictures/list-file'
 import { tilesOf } from '../../tokenization/pictures/tiles'
 import { writeTokenFile } from '../../tokenization/token-file'
 import { jobFor, type Prepared } from '../runs/prepare'
+import { resolveRole } from '../runs/roles'
 import { mayShowPictures } from './pictures'
 import { picturesOfTasks } from './tasks'
 
@@ -25,6 +26,10 @@ const GUESS = { turns: 3, replyTokens: 32, instructionTokens: 150 }
 const SAMPLING_TIME_FACTOR = 2
 /** The memory of one sampler and the environment, without the KV cache and the weights shared with the trainer. */
 const HELPER_MB = 450
+/** The time of a forward pass, as a share of the time to train on the same tokens. */
+const FORWARD_TIME_FACTOR = 0.4
+/** The memory of a reward model's process, without its weights. */
+const SCORER_MB = 250
 const TOOL_PICTURES = 'The estimate does not count any pictures that the environment or its tools return.'
 
 /** A picture's tiles, each followed by a token that stands for its marker. */
@@ -49,7 +54,7 @@ async function cacheMegabytes({ max_length, max_new_tokens }: Recipe, model: Mod
 
 /** A rough estimate. The trainer times SFT on one round of synthetic episodes, and that is scaled to the whole run. */
 export async function estimateAgent(
-  { supervisor }: Context,
+  context: Context,
   { recipe, model, tasks, warnings }: Required<Pick<Prepared, 'recipe' | 'tasks' | 'warnings'>> & { model: Model },
   folder: string,
   signal: AbortSignal,
@@ -85,6 +90,7 @@ export async function estimateAgent(
   )
 
   const asRows = { ...recipe, method: 'sft' as const, batch_size: examples.length, epochs: 1 }
+  const { supervisor } = context
   await using trainer = supervisor.start('trainer')
   const round = await trainer.call('estimate', jobFor(asRows, model, folder, recipe.threads ?? supervisor.cores), {
     signal,
@@ -92,13 +98,19 @@ export async function estimateAgent(
   const encoderMegabytes = vision && recipe.image_size ? vision.bytes / 2 ** 20 : 0
   const encoding = round.encoding_seconds ?? 0
   const unseen = vision && mayShowPictures(recipe) ? [TOOL_PICTURES] : []
+  const judge = (await resolveRole(context, recipe, 'reward_model', { signal }))?.model
+  // A reward model's run also reads each episode with that model and with the reference.
+  const passes = SAMPLING_TIME_FACTOR + (judge ? FORWARD_TIME_FACTOR * (1 + judge.parameters / model.parameters) : 0)
+  const scorerMegabytes = judge ? SCORER_MB + (judge.sha256 === model.sha256 ? 0 : judge.bytes / 2 ** 20) : 0
   return {
     ...round,
     warnings: [...round.warnings, ...warnings, ...unseen],
     steps,
     estimated_mb: Math.ceil(
-      round.estimated_mb + (HELPER_MB + encoderMegabytes + (await cacheMegabytes(recipe, model))) * recipe.samplers,
+      round.estimated_mb +
+        scorerMegabytes +
+        (HELPER_MB + encoderMegabytes + (await cacheMegabytes(recipe, model))) * recipe.samplers,
     ),
-    estimated_seconds: Math.ceil((round.estimated_seconds - encoding) * rounds * SAMPLING_TIME_FACTOR) + encoding,
+    estimated_seconds: Math.ceil((round.estimated_seconds - encoding) * rounds * passes) + encoding,
   }
 }

@@ -60,18 +60,14 @@ export function EnvironmentStep({ agent }: { agent: AgentDraft }) {
         <Notice
           tone="info"
           title="You have no reward model yet."
-          detail="Train on examples first: give pairs of a better and a worse answer, and choose the method `reward`."
+          detail="To make one, train on pairs of a better and a worse answer, with the method `reward`."
         />
       )}
       <StepFooter>
         <Button variant="quiet" onClick={() => updateDraft({ agent: null, dataset: null, step: 'data', settings: {} })}>
           Train on examples instead
         </Button>
-        <Button
-          variant="primary"
-          disabled={!isReady(agent) || lacksRewardModel}
-          onClick={() => updateDraft({ step: 'data' })}
-        >
+        <Button variant="primary" disabled={!isReady(agent)} onClick={() => updateDraft({ step: 'data' })}>
           Continue
         </Button>
       </StepFooter>

@@ -49,7 +49,7 @@ export function DataStep({
       {isPromptsOnly(agent?.kind) ? (
         <PageHeader
           title={dataset ? 'Check your prompts' : 'Which prompts should it practise on?'}
-          lead="Only the prompts are read, so the pairs that the reward model learnt from will do."
+          lead="Only the prompts are read, so a file of pairs or of conversations will do too."
         />
       ) : agent ? (
         <PageHeader

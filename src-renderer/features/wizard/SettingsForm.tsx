@@ -107,9 +107,9 @@ export function SettingsForm({ method, decided, inherited, lead, name, repeats =
       <JudgeConsent recipe={recipe} />
       {traitsOf({ method }).hasEpisodes && back && <TrialEpisodes recipe={valid ? recipe : null} />}
       <div className="stack snug">
-        <div className="list">{settings.filter(({ key }) => !foldOf(key, method)).map(row)}</div>
+        <div className="list">{settings.filter(({ key }) => !foldOf(key, { ...recipe, method })).map(row)}</div>
         {folds.map((fold) => {
-          const inside = settingsIn(fold, settings, method)
+          const inside = settingsIn(fold, settings, { ...recipe, method })
           const changes = changed.filter((setting) => inside.includes(setting)).length
           if (inside.length === 0) return null
           return (

@@ -113,19 +113,19 @@ export const folds: { title: string; keys?: Key[] }[] = [
 ]
 
 /** Returns the collapsible section that holds a setting, or undefined if the setting is always visible. */
-export function foldOf(key: Key, method: Method): (typeof folds)[number] | undefined {
+export function foldOf(key: Key, { method, environment }: Fields): (typeof folds)[number] | undefined {
   const marksReplies = (key === 'judge' || key === 'judge_model') && !traitsOf({ method }).hasEpisodes
   if (marksReplies) return folds.find(({ title }) => title === SCORING_FOLD)
   // Keep `max_steps` visible if the method gives it a default, because it then decides the run's length.
-  return basicKeys.includes(key) || (key === 'max_steps' && key in methods[method].defaults)
+  return basicKeys.includes(key) || (key === 'max_steps' && key in specialDefaultsFor({ method, environment }))
     ? undefined
     : folds.find(({ keys }) => keys?.includes(key) ?? true)
 }
 
 /** The settings of one collapsible section: those that it lists, in its order, and then any others that it holds. */
-export function settingsIn(fold: (typeof folds)[number], settings: Setting[], method: Method): Setting[] {
+export function settingsIn(fold: (typeof folds)[number], settings: Setting[], recipe: Fields): Setting[] {
   const place = ({ key }: Setting) => (fold.keys?.includes(key) ? fold.keys.indexOf(key) : settings.length)
-  return settings.filter(({ key }) => foldOf(key, method) === fold).sort((one, other) => place(one) - place(other))
+  return settings.filter(({ key }) => foldOf(key, recipe) === fold).sort((one, other) => place(one) - place(other))
 }
 
 type Field = z.core.JSONSchema.JSONSchema
@@ -179,10 +179,12 @@ const allSettings: Setting[] = Object.entries(fields)
 /** Bare prompts get one reply each, with no tools, so these have nothing to act on. */
 const keysOfEnvironments: Key[] = ['max_turns', 'grammar', 'retries', 'hint_share', 'tool_seconds', 'parallel_episodes']
 
-/** The methods that learn from a kind of data, with the default first. Bare prompts need one that has a reward model. */
+/** The methods that learn from a kind of data, with the default first. Bare prompts need one that gives a model a role. */
 export function methodsFor(data: MethodSpec['data'], environment: unknown): Method[] {
   const needsModel = data === 'tasks' && isPromptsOnly(environment)
-  return methodsWhere((spec) => spec.data === data && (!needsModel || spec.settings.includes('reward_model')))
+  return methodsWhere(
+    (spec) => spec.data === data && (!needsModel || Role.options.some((role) => spec.settings.includes(role))),
+  )
 }
 
 /** The method that the user has `typed`, if it suits the data, or else the default. */
