@@ -59,7 +59,7 @@ test('a fine-tuned model leads to a reward model, and that to a run whose page d
   await link(/sums/).first().click()
   await shows(status, 'Finished')
   await checkScreen(page, 'run-next-stages')
-  await button('Train a reward model').click()
+  await link('Train a reward model from it').click()
   await dropFiles(page, writePairs(app.folder))
   await button('Continue').click()
   await shows(figure('Method'), 'Reward model')

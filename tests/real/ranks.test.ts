@@ -14,6 +14,7 @@ import { writeSea } from '../support/grids'
 import { tinyModel } from '../support/models'
 import { pictureRecipes } from '../support/picture-runs'
 import { writeLabelled, writePairs, writeSums } from '../support/recipes'
+import { letterPairs, practiceRecipe, rewardModelRecipe } from '../support/reward-models'
 import { openRuns } from '../support/runs'
 import { colourRecipe } from '../support/scoring'
 import { requirePrograms } from './support'
@@ -115,6 +116,15 @@ test("grpo learns on 2 ranks, each plays, and all episodes reach the first rank'
   expect(mean(run.metrics.slice(-5))).toBeGreaterThan(mean(run.metrics.slice(0, 5)) + 0.3)
   expect((await episodesOf(app, run.run)).length).toBe(60 * 8)
   expect(readFileSync(join(app.folder, 'home-1/logs/sampler.log'), 'utf8')).toContain('llama')
+})
+
+test('online_dpo on 2 ranks has every episode scored, though only the first rank has the reward model', async () => {
+  const pairs = letterPairs(app.folder)
+  const fields = { ...recipe, ...practiceRecipe('online_dpo', (await train(rewardModelRecipe(pairs))).run, pairs) }
+  const run = await finished('openmpi', 2, ['train', ...settings(fields)])
+  const episodes = await episodesOf(app, run.run)
+  expect(episodes.filter(({ score }) => score !== undefined)).toHaveLength(32)
+  expect(run.after!.kl).toBeGreaterThan(0)
 })
 
 test('grpo on 2 ranks sends pictures and their features to the rank that needs them', async () => {

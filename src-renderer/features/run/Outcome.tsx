@@ -33,10 +33,10 @@ function agentVerdict(gain: number, kept: string, change: string): ComponentProp
   }
 }
 
-/** Describes the change in a reward model's score. A fifth of its standard deviation is within the noise of sampling. */
+/** Describes the change in a reward model's score. A third of its standard deviation is within the noise of sampling. */
 function preferenceVerdict({ recipe }: Run, gain: number, kept: string, change: string): ComponentProps<typeof Notice> {
   const detail = `${kept}On prompts that it never trained on, its mean reward went ${change}.`
-  if (Math.abs(gain) < 0.2 * recipe.reward_model_weight)
+  if (Math.abs(gain) < recipe.reward_model_weight / 3)
     return { tone: 'info', title: 'The reward model sees little change.', detail: `${detail} Try more steps.` }
   if (gain < 0)
     return {

@@ -31,7 +31,7 @@ import { Details } from './Details'
 import { Origins } from './Origins'
 import { RenameButton } from './Rename'
 import { RepeatButton } from './Repeat'
-import { NextStageButtons } from './Stages'
+import { ContinueButton, RewardModelLink } from './Stages'
 import { Training } from './Training'
 import { Use } from './Use'
 
@@ -61,7 +61,7 @@ function EndedActions({ run }: { run: RunDetail }) {
           Compare
         </a>
       )}
-      {isFinishedOrStopped && run.checkpoint !== null && <NextStageButtons run={run} />}
+      {isFinishedOrStopped && run.checkpoint !== null && <ContinueButton run={run} />}
       {isResumable(run) && <ResumeButton run={run} variant={isFinishedOrStopped ? 'plain' : 'primary'} />}
       {run.checkpoint !== null && (
         <ExportButton
@@ -91,6 +91,7 @@ function RunView({ run, tab, step }: { run: RunDetail; tab: string; step: number
     <span className="row wrap">
       <Status run={run} />
       {run.model_name} · {formatDateTime(run.created_at)}
+      <RewardModelLink run={run} />
     </span>
   )
   return (

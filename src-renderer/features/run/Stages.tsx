@@ -1,9 +1,9 @@
-/** The buttons with which a finished run offers its next stages. Each sets the wizard's draft up, and opens it. */
-import { isRewardModel, methods, methodsWhere, type RunKindName } from '@contract/methods'
+/** The controls with which a finished run offers its next stages. Each sets the wizard's draft up, and opens it. */
+import { isRewardModel, Method, methods, type RunKindName } from '@contract/methods'
 import { rolesOf } from '@contract/recipe-rules'
 import type { Run, RunDetail } from '@contract/run'
 import { runKindName } from '@contract/run-kinds'
-import { Layers, type LucideIcon, Scale } from 'lucide-react'
+import { Layers } from 'lucide-react'
 import { links, navigate } from '../../api/route'
 import { useStore } from '../../api/store'
 import { Button } from '../../components/Button'
@@ -11,12 +11,6 @@ import { agentOf } from '../agent/agent-draft'
 import { beginFineTuning } from '../forecast/grid-draft'
 import { type Draft, draft, updateDraft } from '../wizard/draft'
 import { chooseDataset } from '../wizard/import-data'
-
-interface NextStage {
-  label: string
-  icon: LucideIcon
-  begin: (run: RunDetail) => void
-}
 
 /** Whether this run is a completed warm start from which the wizard's draft is waiting to train an agent. */
 export function useIsWarmStart({ run, status }: Run): boolean {
@@ -43,37 +37,35 @@ const continueRun: Record<RunKindName, (run: Run) => void> = {
   forecast: beginFineTuning,
 }
 
-const trainRewardModel: NextStage = {
-  label: 'Train a reward model',
-  icon: Scale,
-  begin: ({ run }) =>
-    beginLanguageStage({ from: run, settings: { method: methodsWhere((spec) => 'head' in spec)[0]! } }),
-}
-
 /** The model to improve is the one that the reward model was made from. */
 function practiseAgainst({ run, lineage, model_id }: RunDetail): void {
   const from = lineage.findLast(({ method }) => !isRewardModel(method))?.run ?? null
   beginLanguageStage({ from, model: model_id, agent: { kind: 'none', fields: {} }, settings: { reward_model: run } })
 }
 
-function nextStagesOf({ recipe }: Run): NextStage[] {
-  const { nextStage: label, data } = methods[recipe.method]
-  if (isRewardModel(recipe.method)) return [{ label, icon: Layers, begin: practiseAgainst }]
-  const continuing = { label, icon: Layers, begin: continueRun[runKindName(recipe)] }
-  return data === 'chat' ? [continuing, trainRewardModel] : [continuing]
+export function ContinueButton({ run }: { run: RunDetail }) {
+  const { method } = run.recipe
+  if (useIsWarmStart(run)) return null
+  const begin = () => {
+    if (isRewardModel(method)) practiseAgainst(run)
+    else continueRun[runKindName(run.recipe)](run)
+    navigate(links.wizard)
+  }
+  return (
+    <Button icon={Layers} onClick={begin}>
+      {methods[method].nextStage}
+    </Button>
+  )
 }
 
-export function NextStageButtons({ run }: { run: RunDetail }) {
-  if (useIsWarmStart(run)) return null
-  return nextStagesOf(run).map(({ label, icon, begin }) => {
-    const open = () => {
-      begin(run)
-      navigate(links.wizard)
-    }
-    return (
-      <Button key={label} icon={icon} onClick={open}>
-        {label}
-      </Button>
-    )
-  })
+/** Offers a reward model as the next stage of a run that has learnt from conversations. */
+export function RewardModelLink({ run }: { run: Run }) {
+  const { status, recipe } = run
+  if (useIsWarmStart(run) || status !== 'finished' || methods[recipe.method].data !== 'chat') return null
+  const settings = { method: Method.options.find(isRewardModel)!, tuning: 'lora' }
+  return (
+    <a className="link" href={links.wizard} onClick={() => beginLanguageStage({ from: run.run, settings })}>
+      Train a reward model from it
+    </a>
+  )
 }

@@ -9,7 +9,7 @@ import { tinyModel } from '../../support/models'
 import { letterPairs, practiceRecipe, rewardModelRecipe } from '../../support/reward-models'
 import { openRuns } from '../../support/runs'
 
-const { app, recipe, train, start, filesOf } = await openRuns()
+const { app, recipe, train, start, until, ended, filesOf } = await openRuns()
 const pairs = letterPairs(app.folder)
 // The reward model has another base model than the policy.
 const judge = await train({ ...rewardModelRecipe(pairs), model: await tinyModel('f32', 'qwen2'), checkpoint_every: 4 })
@@ -60,6 +60,14 @@ test("a reward model's score is added to an environment's reward", async () => {
   const added = await episodesOf(app, (await train({ ...fields, ...changes })).run)
   expect(added.map(({ reward, score }) => reward! - score!)).toEqual(alone.map(({ reward }) => expect.closeTo(reward!)))
   expect(new Set(added.map(({ score }) => score)).size).toBeGreaterThan(4)
+})
+
+test('a stopped run is scored, with its KL', async () => {
+  const run = await start({ ...practice('online_dpo'), epochs: 1000, eval_every: 1000 })
+  await until(run, ({ steps }) => steps > 1)
+  await app.call('runs.stop', { run })
+  const { status, after } = await ended(run)
+  expect([status, after!.kl! > 0, after!.reward]).toEqual(['stopped', true, expect.any(Number)])
 })
 
 test('a trial is scored by the reward model', async () => {
