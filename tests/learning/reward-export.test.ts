@@ -14,16 +14,18 @@ test("the printed command and the model card's advice give the scores of `predic
   const { run } = await train({ model: TINY_LLAMA, quant: 'f32', method: 'reward', data, ...withoutBf16 })
   const { preview } = await app.call('predictions.create', { target: run, data, map: { answer: 'chosen' } })
   const { path, command } = await app.call('exports.create', { run })
+  // By default the head would be rounded to the checkpoint's 16 bits.
+  const inFloat32 = command.replace(/\)$/, ', dtype=torch.float32)')
   const script = `
 import json, sys, peft, torch, transformers
-${command}
+${inFloat32}
 tokenizer = transformers.AutoTokenizer.from_pretrained(sys.argv[1])
 tokenizer.chat_template = open(sys.argv[2] + "/chat_template.jinja").read()
 def score(row):
     messages = [dict(role="user", content=row["prompt"]), dict(role="assistant", content=row["reply"])]
     text = tokenizer.apply_chat_template(messages, tokenize=False)
     text = text[: text.rindex(tokenizer.eos_token) + len(tokenizer.eos_token)]
-    return model.float()(**tokenizer(text, add_special_tokens=False, return_tensors="pt")).logits.item()
+    return model(**tokenizer(text, add_special_tokens=False, return_tensors="pt")).logits.item()
 print(json.dumps([score(row) for row in json.loads(sys.argv[3])]))`
   const output = execFileSync(peerPython(), ['-B', '-c', script, TINY_LLAMA, path, JSON.stringify(preview)], {
     encoding: 'utf8',
