@@ -39,6 +39,12 @@ export const lettersRecipe = (folder: string) => ({
   ...{ batch_size: 8, group_size: 4, max_new_tokens: 6, min_reward_gap: 0.01, learning_rate: 0.01 },
 })
 
+/** The same for PPO, with one episode of each task, for as many passes as `max_steps` needs. */
+export const ppoRecipe = (folder: string) => ({
+  ...lettersRecipe(folder),
+  ...{ method: 'ppo', group_size: 1, min_reward_gap: null, epochs: null },
+})
+
 export function writeConfig(folder: string, mcpServers: object): string {
   const path = join(folder, `mcp-${++files}.json`)
   writeFileSync(path, JSON.stringify({ mcpServers }))
