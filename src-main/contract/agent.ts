@@ -171,6 +171,9 @@ export const EarlierConfig = z.object({
 })
 export type EarlierConfig = z.infer<typeof EarlierConfig>
 
+/** The episodes in a trial of one task. It takes two to show whether their rewards differ. */
+export const episodesInTrial = ({ group_size }: { group_size: number }) => Math.max(2, group_size)
+
 /** Whether a group's rewards are too alike to learn from. */
 export function isTied(rewards: readonly number[], gap: number): boolean {
   return !differsEnough(Math.max(...rewards) - Math.min(...rewards), gap)

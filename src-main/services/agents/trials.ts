@@ -1,5 +1,5 @@
 /** Episodes that are played outside a run, and are not stored. */
-import { Episode, isTied } from '../../contract/agent'
+import { Episode, isTied, episodesInTrial } from '../../contract/agent'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import { templateSettingsOf } from '../../contract/template-settings'
@@ -37,7 +37,7 @@ export async function tryEpisodes(
   const { start: adapter, vision } = stageFor(recipe, model, folder.path, 1)
   call.report(startingProgress(recipe))
   await using pool = await RolloutPool.open(context, { ...recipe, vision }, model.path, call.signal)
-  const requests = groupRequests([task], 1, recipe)
+  const requests = groupRequests([task], 1, { ...recipe, group_size: episodesInTrial(recipe) })
   const played = await pool.collect(requests, { adapter, temperature: recipe.temperature }, call)
   const { tools } = pool.environment.traits
   if (seemsDown(played, tools)) throw environmentFailure(played, tools, 'of the trial')

@@ -4,6 +4,7 @@ import { readFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { checkpointName, CheckpointState, FORECASTER_FILE, STATE_FILE, weightsFile } from '../../contract/checkpoint'
 import { WhetstoneError } from '../../contract/errors'
+import { hasCritic } from '../../contract/methods'
 import type { Recipe } from '../../contract/recipe'
 import { keepsBest } from '../../contract/recipe-rules'
 import { isActive, type Run, selectionMetric } from '../../contract/run'
@@ -178,7 +179,7 @@ export function checkRoomForCheckpoints({ home }: Context, parameters: number, s
   checkFreeSpace(home.runs, BYTES_PER_PARAMETER * parameters * Math.max(1, 2 - saved), 'Saving this run')
 }
 
-/** The number of parameters that the recipe trains in the GGUF file `model`. */
+/** The number of parameters that the recipe trains in the GGUF file `model`. A critic is taken to double it. */
 export async function countTrainableParameters(model: string, recipe: Recipe): Promise<number> {
-  return trainedCount(readModelSpec(await readGguf(model)), recipe)
+  return trainedCount(readModelSpec(await readGguf(model)), recipe) * (hasCritic(recipe.method) ? 2 : 1)
 }

@@ -1,4 +1,4 @@
-import type { Group } from '@contract/agent'
+import { episodesInTrial, type Group } from '@contract/agent'
 import { parseRecipe } from '@contract/recipe-rules'
 import { useEffect, useState } from 'react'
 import { call } from '../../api/connection'
@@ -75,7 +75,7 @@ export function TrialEpisodes({ recipe }: { recipe: Fields | null }) {
   useEffect(() => trial.reset, [trial])
   const state = useStore(trial)
   const isWarming = useStore(warming).status === 'working'
-  const count = recipe && parseRecipe(recipe).group_size
+  const count = recipe && episodesInTrial(parseRecipe(recipe))
   // A single task is not representative, so each click samples one at random.
   const play = () => trial.start((options) => call('episodes.try', { recipe: recipe!, place: Math.random() }, options))
 

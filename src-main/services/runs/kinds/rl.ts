@@ -5,6 +5,7 @@ import { RolloutCoordinator } from '../../../rl/host/rollout-coordinator'
 import { scratchFolder } from '../../../runtime/scratch'
 import { addWarning } from '../../../store/runs'
 import { listTasks } from '../../../store/tasks'
+import { criticStartOf } from '../../agents/critic'
 import { estimateAgent } from '../../agents/estimate'
 import { prepareAgent } from '../../agents/prepare'
 import { openRewardScorer } from '../../agents/reward-scorer'
@@ -34,22 +35,19 @@ export const rl: RunKind = {
     const { context, run, files } = session
     // In `async` mode the trainer shares the cores with the samplers, so its checkpoint records only part of them.
     const threads = await session.threads({ asCheckpointed: run.recipe.mode !== 'async' })
-    const { job } = await session.languageJob(signal, threads)
+    const { model, job } = await session.languageJob(signal, threads)
     using _cores = context.supervisor.claim(threads)
     const report = session.showProgress
-    await using rewards = await openRewardScorer(
-      context,
-      await roleOfRun(context, run, 'reward_model', { signal }),
-      run.recipe,
-      {
-        threads: run.recipe.mode === 'async' ? Math.ceil(threads / 2) : threads,
-        log: files.log,
-      },
-    )
+    const rewardModel = await roleOfRun(context, run, 'reward_model', { signal })
+    await using rewards = await openRewardScorer(context, rewardModel, run.recipe, {
+      threads: run.recipe.mode === 'async' ? Math.ceil(threads / 2) : threads,
+      log: files.log,
+    })
     await using coordinator = await RolloutCoordinator.open(context, run, job, rewards, { signal, report })
     await using trainer = context.supervisor.start('trainer', { log: files.log, asRank: true })
     using memory = session.watchMemory(trainer, () => coordinator.pids)
-    const { finished } = await coordinator.train(trainer, job, { signal, onUpdate: session.store })
+    const critic = criticStartOf(run.recipe, model, rewardModel, rewards?.scale)
+    const { finished } = await coordinator.train(trainer, { ...job, critic }, { signal, onUpdate: session.store })
     await memory.sample()
     // Skip scoring when the tools have side effects. It would call them again, and they may be why the user stopped.
     if (!finished && !coordinator.hasWritingTools)
