@@ -45,6 +45,7 @@ export const slowSuites = {
   agents: {
     files: [
       'tests/recovery/agents.test.ts',
+      'tests/recovery/ppo.test.ts',
       'tests/recovery/reward-runs.test.ts',
       'tests/unit/services/agents.test.ts',
       'tests/unit/services/reward-runs.test.ts',

@@ -7,7 +7,7 @@ import { beforeEach, expect, onTestFinished, test } from 'vitest'
 import { installedPath } from '../../src-main/formats/installation'
 import { processTree } from '../../src-main/runtime/peak-memory'
 import { cameraRecipe } from '../support/agent-pictures'
-import { episodesOf, lettersRecipe } from '../support/agents'
+import { episodesOf, lettersRecipe, ppoRecipe } from '../support/agents'
 import { eventually, type Line, settings } from '../support/cli'
 import { withoutBf16 } from '../support/engine'
 import { writeSea } from '../support/grids'
@@ -125,6 +125,23 @@ test('online_dpo on 2 ranks has every episode scored, though only the first rank
   const episodes = await episodesOf(app, run.run)
   expect(episodes.filter(({ score }) => score !== undefined)).toHaveLength(32)
   expect(run.after!.kl).toBeGreaterThan(0)
+})
+
+test("ppo takes the same steps on 2 ranks as on 1, with a critic that starts from the first rank's reward model", async () => {
+  const judge = await train(rewardModelRecipe(writePairs(app.folder)))
+  // One round, played an episode at a time, since a sampler rounds differently in another batch and may then draw
+  // another token.
+  const round = { round_epochs: 6, max_steps: 6, parallel_episodes: 1, max_new_tokens: 4 }
+  const changes = { ...round, reward_model: judge.run, learning_rate: 0.002, eval_fraction: 0 }
+  const fields = { ...recipe, ...ppoRecipe(app.folder), ...withoutBf16, ...changes }
+  const [alone, shared] = [await train(fields), await finished('openmpi', 2, ['train', ...settings(fields)])]
+  expect(alone.steps).toBe(6)
+  // Advantages that were whitened on each rank apart would give another gradient from the first step.
+  for (const key of ['reward', 'loss', 'grad_norm', 'value_loss', 'explained_variance', 'kl'] as const)
+    expect(
+      shared.metrics.map((step) => step[key]),
+      key,
+    ).toEqual(alone.metrics.map((step) => expect.closeTo(step[key]!, 3)))
 })
 
 test('grpo on 2 ranks sends pictures and their features to the rank that needs them', async () => {

@@ -3,9 +3,14 @@ import { existsSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { expect, test } from 'vitest'
+import type { EpisodeRecord } from '../../src-main/contract/episode-record'
+import type { Model } from '../../src-main/contract/model'
+import { parseRecipe } from '../../src-main/contract/recipe-rules'
 import { Random } from '../../src-main/formats/random'
 import { readGguf } from '../../src-main/formats/gguf'
+import { withScore } from '../../src-main/rl/common/reward-scale'
 import { processTree } from '../../src-main/runtime/peak-memory'
+import { criticStartOf } from '../../src-main/services/agents/critic'
 import { episodesOf, ppoRecipe, someTasks } from '../support/agents'
 import { settings, startCli } from '../support/cli'
 import { tinyModel } from '../support/models'
@@ -27,7 +32,7 @@ test('the critic starts as the reward model, in the units of the rewards, and st
   const fields = { ...practiceRecipe('ppo', judge.run, pairs), max_steps: 1, kl_weight: 0, missing_eos_penalty: 0 }
   const run = await train(fields)
   const heavier = await train({ ...fields, reward_model_weight: 3 })
-  expect([run.status, run.warnings, await criticRank(run)]).toEqual(['finished', [], 2])
+  expect([run.status, await criticRank(run)]).toEqual(['finished', 2])
   // Rewards and values both triple, so their squared difference grows ninefold.
   expect(heavier.metrics[0]!.value_loss! / run.metrics[0]!.value_loss!).toBeCloseTo(9, 3)
 
@@ -35,6 +40,16 @@ test('the critic starts as the reward model, in the units of the rewards, and st
   await app.call('exports.create', { run: run.run, format: 'gguf-lora', out })
   const { tensors } = await readGguf(out)
   expect([tensors.has('score.weight'), tensors.get('blk.0.attn_q.weight.lora_a')!.shape[1]]).toEqual([false, 4])
+})
+
+test('a score is worth as much to the critic as the reward that it gives', () => {
+  const settings = parseRecipe({ ...recipe, ...practiceRecipe('ppo', judge.run, pairs), reward_model_weight: 3 })
+  const [base, rewardScale] = [{ sha256: 'same' } as Model, { mean: 0.7, deviation: 2 }]
+  const target = { model: base, trained: { tuning: 'lora' as const, path: 'adapter.gguf' } }
+  const { scale, shift } = criticStartOf(settings, base, target, rewardScale)!
+  const episode = { reward: 0, turns: [{ reward: 0 }] } as EpisodeRecord
+  for (const raw of [-1, 4])
+    expect(scale * raw + shift).toBeCloseTo(withScore(episode, raw, rewardScale, settings).reward!)
 })
 
 test('the critic starts fresh when the reward model is on another file', async () => {

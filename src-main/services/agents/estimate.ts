@@ -1,4 +1,5 @@
 import { environments, isBuiltIn } from '../../contract/environments'
+import { hasCritic } from '../../contract/methods'
 import type { Model } from '../../contract/model'
 import { type Picture, picturesIn, type Vision } from '../../contract/picture'
 import type { Recipe } from '../../contract/recipe'
@@ -16,6 +17,7 @@ import { tilesOf } from '../../tokenization/pictures/tiles'
 import { writeTokenFile } from '../../tokenization/token-file'
 import { jobFor, type Prepared } from '../runs/prepare'
 import { resolveRole } from '../runs/roles'
+import { countCriticParameters } from './critic'
 import { mayShowPictures } from './pictures'
 import { picturesOfTasks } from './tasks'
 
@@ -30,6 +32,10 @@ const HELPER_MB = 450
 const FORWARD_TIME_FACTOR = 0.4
 /** The memory of a reward model's process, without its weights. */
 const SCORER_MB = 250
+/** The time to train a critic, as a share of the time to train the policy. It computes no logits. */
+const CRITIC_TIME_FACTOR = 0.8
+/** Each of a critic's parameters has a gradient and two AdamW moments, all in f32. */
+const CRITIC_BYTES = 16
 const TOOL_PICTURES = 'The estimate does not count any pictures that the environment or its tools return.'
 
 /** A picture's tiles, each followed by a token that stands for its marker. */
@@ -98,9 +104,14 @@ export async function estimateAgent(
   const encoderMegabytes = vision && recipe.image_size ? vision.bytes / 2 ** 20 : 0
   const encoding = round.encoding_seconds ?? 0
   const unseen = vision && mayShowPictures(recipe) ? [TOOL_PICTURES] : []
-  const judge = (await resolveRole(context, recipe, 'reward_model', { signal }))?.model
+  const rewardModel = await resolveRole(context, recipe, 'reward_model', { signal })
+  const judge = rewardModel?.model
+  const criticMegabytes = (CRITIC_BYTES * (await countCriticParameters(recipe, model, rewardModel))) / 2 ** 20
   // A reward model's run also reads each episode with that model and with the reference.
-  const passes = SAMPLING_TIME_FACTOR + (judge ? FORWARD_TIME_FACTOR * (1 + judge.parameters / model.parameters) : 0)
+  const scoring = judge ? FORWARD_TIME_FACTOR * (1 + judge.parameters / model.parameters) : 0
+  // A critic is trained on each episode too, and its rewards need the reference even without a reward model.
+  const appraising = hasCritic(recipe.method) ? CRITIC_TIME_FACTOR + (judge ? 0 : FORWARD_TIME_FACTOR) : 0
+  const passes = SAMPLING_TIME_FACTOR + scoring + appraising
   const scorerMegabytes = judge ? SCORER_MB + (judge.sha256 === model.sha256 ? 0 : judge.bytes / 2 ** 20) : 0
   return {
     ...round,
@@ -109,6 +120,7 @@ export async function estimateAgent(
     estimated_mb: Math.ceil(
       round.estimated_mb +
         scorerMegabytes +
+        criticMegabytes +
         (HELPER_MB + encoderMegabytes + (await cacheMegabytes(recipe, model))) * recipe.samplers,
     ),
     estimated_seconds: Math.ceil((round.estimated_seconds - encoding) * rounds * passes) + encoding,
