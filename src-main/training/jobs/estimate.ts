@@ -1,4 +1,4 @@
-import { hasTeacherPass, specOfKind } from '../../contract/methods'
+import { hasTeacherPass, isRewardModel, specOfKind } from '../../contract/methods'
 import type { Recipe } from '../../contract/recipe'
 import type { Estimate } from '../../contract/run'
 import type { Job } from '../../contract/workers/trainer'
@@ -137,10 +137,12 @@ export async function estimate(
   const { once, always } = specOfKind('offline', recipe.method).extraPasses
   const passes =
     (isFull ? FULL_TUNING_COST : 1) + FORWARD_COST * (always + once * Math.min(1, epochs.stepsInEpoch / epochs.steps))
+  // Nearly all the time outside the layers is for logits, and a reward model computes none.
+  const rest = isRewardModel(recipe.method) ? 0 : time.rest
   const secondsOf = (batch: (typeof batches)[number]) =>
     (time.layer * (passes * layers + FORWARD_COST * (layers - model.keptLayers(batch.tokens))) * batch.tokens) /
       tree.tokens.length +
-    (time.rest * passes * batch.targets) / targets.length
+    (rest * passes * batch.targets) / targets.length
   const update = model.device.isCpu ? UPDATE_SECONDS * trainedCount(model.spec, recipe) : 0
   const step = batches.reduce((total, batch) => total + secondsOf(batch), 0) / sampled.length + update
   const trial = trialSize(rows.count, epochs.steps)

@@ -3,6 +3,7 @@ import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { writePairs } from '../../support/recipes'
 import { withoutBf16 } from '../../support/engine'
+import { pictureRecipes } from '../../support/picture-runs'
 import { openRuns } from '../../support/runs'
 
 const { app, recipe, start, train } = await openRuns()
@@ -63,6 +64,14 @@ test('predict gives each reply the score that eval gives it, from columns or fro
   }))
   const { written } = await predict(file('chats.jsonl', lines(chats)))
   expect(written).toMatchObject(expected.map((score_2) => ({ score: 'mine', score_2 })))
+})
+
+test('pairs about pictures train a reward model, whose scores of a file are those of eval', async () => {
+  const { dpo } = await pictureRecipes(app.folder)
+  const { run } = await train({ ...dpo, ...withoutBf16, method: 'reward', max_steps: 2 })
+  const { chosen_reward } = await app.call('scores.evaluate', { target: run, data: dpo.data })
+  const { written } = await predict(dpo.data, { target: run, map: { answer: 'chosen' } })
+  expect(written.reduce((sum, { score }) => sum + score / written.length, 0)).toBeCloseTo(chosen_reward!, 3)
 })
 
 test('the PEFT export is a classifier with the loss of the run, and only a reward model may start from it', async () => {
