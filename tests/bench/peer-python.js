@@ -13,6 +13,11 @@ const peerPackages = [
   'pillow',
   'neuraloperator==2.0.0',
 ]
+/** The last release of TRL that has a PPO trainer. */
+const TRL_WITH_PPO = '1.12.0'
+const cacheFolder = join(process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'), 'whetstone-bench')
+const install = (program, ...args) => execFileSync(program, args, { stdio: ['ignore', 2, 2] })
+
 export const peerEnvironment = {
   // By default glibc returns each freed large tensor to the system, and the resulting page faults nearly double the
   // peer's time.
@@ -30,9 +35,8 @@ export const peerEnvironment = {
  */
 export function peerPython() {
   if (process.env.WHETSTONE_PEER_PYTHON) return process.env.WHETSTONE_PEER_PYTHON
-  const prefix = join(process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'), 'whetstone-bench', 'peer')
+  const prefix = join(cacheFolder, 'peer')
   const python = join(prefix, 'bin', 'python')
-  const install = (program, ...args) => execFileSync(program, args, { stdio: ['ignore', 2, 2] })
   try {
     if (!existsSync(python)) {
       install(
@@ -56,4 +60,12 @@ export function peerPython() {
     )
   }
   return python
+}
+
+/** Returns a folder for PYTHONPATH, in which that earlier TRL is installed once, apart from the peer's own. */
+export function pythonPathWithPpo() {
+  const folder = join(cacheFolder, `trl-${TRL_WITH_PPO}`)
+  if (!existsSync(join(folder, 'trl')))
+    install(peerPython(), '-m', 'pip', 'install', '-q', '--no-deps', '--target', folder, `trl==${TRL_WITH_PPO}`)
+  return folder
 }

@@ -10,7 +10,7 @@ import time
 import gguf
 import torch
 from datasets import Dataset
-from peft import LoraConfig
+from peft import LoraConfig, PeftModel
 from transformers import AutoModelForCausalLM, AutoModelForSequenceClassification, AutoTokenizer
 from trl import DPOConfig, DPOTrainer, GRPOConfig, GRPOTrainer, RewardConfig, RewardTrainer, SFTConfig, SFTTrainer
 
@@ -21,10 +21,10 @@ torch.manual_seed(recipe["seed"])
 tokenizer = AutoTokenizer.from_pretrained(job["repository"])
 
 
-def load_model():
+def load_model(has_head=recipe["method"] == "reward"):
     """TRL cannot train a GGUF file, so it gets the same weights dequantized, in the type that it is fastest in."""
     dtype = torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
-    if recipe["method"] == "reward":
+    if has_head:
         model = AutoModelForSequenceClassification.from_pretrained(job["repository"], dtype=dtype, num_labels=1)
     else:
         model = AutoModelForCausalLM.from_pretrained(job["repository"], dtype=dtype)
@@ -169,9 +169,43 @@ def reward(model, rows, held_out, folder):
     return RewardTrainer(model, config, train_dataset=data, processing_class=tokenizer, peft_config=lora), score
 
 
+def ppo(model, rows, _, folder):
+    from trl.experimental.ppo import PPOConfig, PPOTrainer
+
+    def load_scorer(is_critic):
+        """Our reward model, with its scores shifted and scaled as ours are. A frozen one is merged, which is faster."""
+        source = job["reward_model"]
+        adapted = PeftModel.from_pretrained(load_model(has_head=True), source["adapter"], is_trainable=is_critic)
+        scorer = adapted.get_base_model() if is_critic else adapted.merge_and_unload()
+        scorer.score.register_forward_hook(lambda _, __, raw: (raw - source["mean"]) / source["deviation"])
+        return scorer
+
+    # This model pads with the token that ends a reply, and the trainer masks padding by its id.
+    tokenizer.pad_token, tokenizer.padding_side = "<|endoftext|>", "left"
+    prompts = dict.fromkeys(row["prompt"] for row in rows)
+    asked = [tokenizer.apply_chat_template([{"role": "user", "content": text}], add_generation_prompt=True) for text in prompts]
+    data = Dataset.from_list([{"input_ids": prompt["input_ids"]} for prompt in asked] * recipe["batch_size"])
+    config = PPOConfig(
+        folder,
+        total_episodes=recipe["max_steps"] * recipe["batch_size"],
+        num_ppo_epochs=recipe["round_epochs"],
+        response_length=recipe["max_new_tokens"],
+        temperature=recipe["temperature"],
+        kl_coef=recipe["kl_weight"],
+        missing_eos_penalty=recipe["missing_eos_penalty"],
+        stop_token="eos",
+        num_sample_generations=0,
+        # Half batches keep both models' activations within memory. Sampling still takes the whole batch at once.
+        gradient_accumulation_steps=2,
+        **{**settings, "per_device_train_batch_size": recipe["batch_size"] // 2},
+    )
+    models = {"model": model, "ref_model": None, "reward_model": load_scorer(False), "value_model": load_scorer(True)}
+    return PPOTrainer(config, tokenizer, **models, train_dataset=data, eval_dataset=data, peft_config=lora), None
+
+
 with tempfile.TemporaryDirectory() as folder:
     model = load_model()
-    set_up = {"sft": sft, "dpo": dpo, "grpo": grpo, "reward": reward}[recipe["method"]]
+    set_up = {"sft": sft, "dpo": dpo, "grpo": grpo, "reward": reward, "ppo": ppo}[recipe["method"]]
     held_out = recipe["eval_data"] and read_rows(recipe["eval_data"])
     trainer, score = set_up(model, read_rows(recipe["data"]), held_out, folder)
     before = held_out and score(trainer.model)

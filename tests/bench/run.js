@@ -12,6 +12,7 @@ import { parseArgs } from 'node:util'
 import { benchArguments } from './arguments.js'
 import { benchLabels } from './labels.js'
 import { peerEnvironment, peerPython } from './peer-python.js'
+import { benchPpo } from './ppo.js'
 import { benchSigns } from './signs.js'
 import { benchMemory, benchStep } from './steps.js'
 
@@ -43,6 +44,7 @@ const jobs = {
   },
   signs: { ownScript: benchSigns },
   arguments: { ownScript: benchArguments },
+  ppo: { ownScript: benchPpo },
   flow: {
     method: 'forecast',
     width: 32,
@@ -129,8 +131,8 @@ const python = timed.length > 0 || chosen.includes('step') ? peerPython() : unde
 const home = mkdtempSync(join(tmpdir(), 'whetstone-bench-'))
 const cli = resolve(import.meta.dirname, '../../out/main/cli.js')
 const whetstone = (...args) => lastLine(process.execPath, [cli, ...args, '--json'], { WHETSTONE_HOME: home })
-const peer = (script, job) =>
-  lastLine(python, [join(import.meta.dirname, script), JSON.stringify(job)], peerEnvironment)
+const peer = (script, job, env) =>
+  lastLine(python, [join(import.meta.dirname, script), JSON.stringify(job)], { ...peerEnvironment, ...env })
 
 /** Returns a job's recipe, the name of its peer's script, and that script's other inputs. */
 function prepare(name) {
