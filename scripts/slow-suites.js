@@ -61,6 +61,13 @@ export const slowSuites = {
       'src-main/services/agents',
     ],
   },
+  distillation: {
+    files: ['tests/recovery/distillation.test.ts', 'tests/unit/services/distillation.test.ts'],
+    sources: [
+      ...sourcesOfAnyRun,
+      ...['datasets', 'rl', 'sampling', 'services/agents', 'tokenization'].map((folder) => `src-main/${folder}`),
+    ],
+  },
   forecasts: {
     files: ['tests/unit/forecast/runs.test.ts', 'tests/e2e/forecasts.test.ts'],
     sources: [...sourcesOfAnyRun, ...sourcesOfAnyScreen, 'src-main/forecast', 'src-main/formats', 'src-main/hosts/cli'],

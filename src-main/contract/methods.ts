@@ -7,6 +7,7 @@ import { forecast } from './methods/forecast'
 import { grpo } from './methods/grpo'
 import { kto } from './methods/kto'
 import { onlineDpo } from './methods/online-dpo'
+import { onPolicyDistill } from './methods/on-policy-distill'
 import { ppo } from './methods/ppo'
 import { reward } from './methods/reward'
 import { sft } from './methods/sft'
@@ -25,6 +26,7 @@ export const methods = {
   agent_dpo: agentDpo,
   online_dpo: onlineDpo,
   ppo,
+  on_policy_distill: onPolicyDistill,
   forecast,
 } satisfies Record<string, MethodSpec>
 
@@ -35,6 +37,17 @@ export type RunKindName = MethodSpec['kind']
 
 /** The specs of one kind's methods. Literal types are kept, so the compiler finds gaps in tables keyed by them. */
 export type SpecOfKind<Kind extends RunKindName = RunKindName> = Extract<(typeof methods)[Method], { kind: Kind }>
+
+/** The methods that the recipe key `on_policy` chooses between. They are of different kinds, so each has its own spec. */
+export const onPolicyPair: [offPolicy: Method, onPolicy: Method] = ['distill', 'on_policy_distill']
+
+/** The method that a recipe asks for, if it is a known one. The recipe need not be validated yet. */
+export function methodOf({ method, on_policy }: { method?: unknown; on_policy?: unknown }): Method | undefined {
+  const named = Method.safeParse(method).data
+  return named && onPolicyPair.includes(named) && typeof on_policy === 'boolean'
+    ? onPolicyPair[on_policy ? 1 : 0]
+    : named
+}
 
 export function methodsWhere(matches: (spec: MethodSpec) => boolean): Method[] {
   return Method.options.filter((method) => matches(methods[method]))

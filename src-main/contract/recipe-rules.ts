@@ -2,7 +2,7 @@
 import { closest } from 'fastest-levenshtein'
 import { isPromptsOnly } from './environments'
 import { WhetstoneError } from './errors'
-import { isRewardModel, methods, type RunKindName, specOfKind } from './methods'
+import { isRewardModel, methodOf, methods, type RunKindName, specOfKind } from './methods'
 import { comparesEpisodes } from './methods/spec'
 import { Recipe } from './recipe'
 import { defaultOf, specialDefaultsFor, unmetKey } from './recipe-defaults'
@@ -103,6 +103,12 @@ function agentFault(recipe: Recipe): Fault | undefined {
       : 'Set `reward_model` to a run of the method `reward`, or name an `environment` that gives rewards.'
     return ['The recipe has nothing to score its replies with.', hint]
   }
+  if (!isPromptsOnly(environment) && rolesOf(recipe).includes('teacher')) {
+    return [
+      "A teacher judges replies to bare prompts, so an environment's rewards would go unused.",
+      'Leave `environment` out.',
+    ]
+  }
   if (environment === 'mcp' && !mcp_config) {
     return ['The recipe has no "mcp_config".', 'Add it. It names a JSON file with an `mcpServers` map.']
   }
@@ -172,6 +178,7 @@ export function parseRecipe(fields: Fields): Recipe {
       .filter(([, value]) => value != null)
       .map(([key, value]) => [key, unquoted(key as keyof Recipe, value)]),
   )
+  if (methodOf(given)) given.method = methodOf(given)
   const parsed = Recipe.safeParse({ ...specialDefaultsFor(given), ...given })
   if (parsed.success) return checkConsistency(parsed.data)
 

@@ -4,7 +4,16 @@ import { agentFields } from './agent-recipe'
 import { criticFields } from './critic-recipe'
 import { ColumnMap, Reading } from './dataset'
 import { forecastFields } from './forecast-recipe'
-import { describeMethods, isRewardModel, Method, methods, methodsOfKind, methodsWhere, methodsWith } from './methods'
+import {
+  describeMethods,
+  isRewardModel,
+  Method,
+  methods,
+  methodsOfKind,
+  methodsWhere,
+  methodsWith,
+  onPolicyPair,
+} from './methods'
 import { Quant } from './model'
 import { about, count } from './recipe-field'
 import { rewardFields } from './reward-model'
@@ -84,6 +93,16 @@ export const Recipe = z.strictObject({
     ),
   ),
   ...roleFields,
+  on_policy: z
+    .boolean()
+    .optional()
+    .meta(
+      about(
+        'On its own replies',
+        "With `true`, the teacher judges the student's own replies, and the method becomes `on_policy_distill`.",
+        { method: onPolicyPair },
+      ),
+    ),
   data: z.string().min(1).meta(about('Data', 'A file, a folder, or a dataset on the hub as `hf:owner/name`.')),
   more_data: Reading.shape.more_data.meta(
     about('More data', 'Further files, read after `data`. You can also give `data` as a list.', forLanguage),

@@ -2,7 +2,7 @@
  * What every process knows about the three kinds of run. What a host does for each is in services/runs/kinds/, and
  * how the app shows each is in the renderer's run-kinds.ts.
  */
-import { Method, methods, type RunKindName } from './methods'
+import { methodOf, methods, type RunKindName } from './methods'
 
 export interface RunKindTraits {
   /** Whether it tunes a language model, and so has a base model, a tuning and rows of text. */
@@ -24,8 +24,8 @@ const traits: Record<RunKindName, RunKindTraits> = {
 }
 
 /** Returns the kind of a recipe, which need not be validated yet. A missing or unknown method counts as offline. */
-export function runKindName({ method }: { method?: unknown }): RunKindName {
-  const known = Method.safeParse(method).data
+export function runKindName(recipe: { method?: unknown }): RunKindName {
+  const known = methodOf(recipe)
   return known ? methods[known].kind : 'offline'
 }
 

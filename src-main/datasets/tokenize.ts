@@ -27,6 +27,7 @@ import { sampleRows } from './sample'
 import { type RowSource, SURVEYED } from './survey'
 import { Conversations, findAnyTask, type TaskOptions } from './task/run-task'
 import { counted } from './task/wording'
+import { picturesForTeacher } from './unanswered'
 
 export interface TokenizeJob {
   encoder: Encoder
@@ -59,11 +60,6 @@ const prompts = { among: 1000, kept: 8, heldOut: MAX_PROMPTS }
 function withRoomForReply(encoded: EncodedRow, limit: number): EncodedRow {
   if (!encoded.examples.some((example) => isUnanswered(example) && example.tokens.length >= limit)) return encoded
   throw new PromptTooLong(`Its prompt alone fills the limit of ${limit} tokens, which leaves no room for a reply.`)
-}
-
-function picturesForTeacher(source: RowSource): WhetstoneError {
-  const message = `${nameOfAll(source)} has pictures, and a teacher reads only text.`
-  return new WhetstoneError('bad_data', message, 'Set `method` to sft, or leave their column out with `ignore`.')
 }
 
 async function encodeFile(
@@ -109,7 +105,7 @@ async function encodeFile(
         if (rows > SURVEYED.rows) check()
         continue
       }
-      if (source.keepsPrompts && picturesOfRow(value).length > 0) throw picturesForTeacher(source)
+      if (source.keepsPrompts && picturesOfRow(value).length > 0) throw picturesForTeacher(source.path)
       const encoded = attempt(() =>
         withRoomForReply(encoder.encode(value, maxLength), Math.min(maxLength, encoder.contextLength)),
       )

@@ -1,4 +1,6 @@
 /** Keeps count of a file's prompts that have no answer, and decides which of them are trained on. */
+import { basename } from 'node:path'
+import { WhetstoneError } from '../contract/errors'
 import { chooseHeldOut } from './held-out'
 import { counted } from './task/wording'
 
@@ -33,4 +35,9 @@ export class UnansweredPrompts {
       length > 0 && `${counted(length, 'prompt')} of ${name} ${has} no answer, so the teacher answers ${them} first.`
     )
   }
+}
+
+export function picturesForTeacher(path: string): WhetstoneError {
+  const message = `${basename(path)} has pictures, and a teacher reads only text.`
+  return new WhetstoneError('bad_data', message, 'Set `method` to sft, or leave their column out with `ignore`.')
 }

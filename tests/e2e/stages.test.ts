@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest'
 import { eventually, settings, startCli } from '../support/cli'
+import { writePartlyAnswered } from '../support/distillation'
 import { endless, tinyRecipe, writePairs } from '../support/recipes'
 import { dropFiles, checkScreen, shows } from './support/browser'
 import { serveAndOpen } from './support/served'
@@ -91,6 +92,31 @@ test('a fine-tuned model leads to a reward model, and that to a run whose page d
   await button('Train a model with it').waitFor()
   await button('Delete this run').click()
   await shows(dialog, 'This run is in use')
+  expect(errors).toEqual([])
+})
+
+test('a finished run is chosen as the teacher of another, which also learns from unanswered prompts', async () => {
+  const { app, page, button, field, figure, main, status, errors } = await serveAndOpen()
+  const teacher = await app.call('runs.start', { recipe: await tinyRecipe(app.folder) })
+  await eventually(async () => expect((await app.call('runs.show', { run: teacher.run })).status).toBe('finished'))
+  await page.reload()
+  await dropFiles(page, writePartlyAnswered(app.folder, 30, 20))
+  await button('Continue').click()
+  await main.getByRole('radio').first().check()
+  await button('Continue').click()
+  await field('Method').selectOption('distill')
+  await shows(main, 'The recipe has no')
+  await field('Teacher').selectOption(teacher.run)
+  await shows(figure('Steps'), '8')
+  await shows(main, /of that is the teacher's[^]*10 prompts of .* have no answer/)
+  await checkScreen(page, 'wizard-teacher')
+  await page.getByText('Expert settings').click()
+  await field('Longest reply').fill('6')
+  await button('Start training').click()
+
+  await shows(status, 'Finished')
+  await page.getByRole('img', { name: 'Distance from the teacher over 8 steps' }).waitFor()
+  await checkScreen(page, 'run-distilled')
   expect(errors).toEqual([])
 })
 

@@ -31,6 +31,8 @@ import { ggml, type Pointer } from '../../src-main/tensor/ggml/functions'
 import { loadLibraries } from '../../src-main/tensor/ggml/libraries'
 import { Graph } from '../../src-main/tensor/graph'
 import type { Tensor } from '../../src-main/tensor/tensor'
+import { Policy } from '../../src-main/training/policy'
+import { withTopTokens } from '../../src-main/training/teacher/top-tokens'
 import { temporaryFolder } from '../support/app'
 import { gpuPaths, portablePath, randomAdapter, randomExamples, training } from '../support/engine'
 import { range } from '../support/grids'
@@ -135,6 +137,15 @@ async function trainEveryModel(): Promise<void> {
   await learner.accumulate([0, 1])
 }
 
+/** Has a model read some examples as a teacher, and then trains it on them. */
+async function distil(): Promise<void> {
+  using model = await LanguageModel.load(await tinyModel('q4_0'), portablePath.options)
+  const { vocabulary } = model.spec
+  const examples = await withTopTokens(new Policy(model), randomExamples(4, vocabulary), { vocabulary })
+  using run = training(model, new Lora(model, randomAdapter(model)), examples, { method: 'distill', teacher: 'model' })
+  await run.steps().next()
+}
+
 async function encodeWithEveryFamily(): Promise<void> {
   using device = new Device(portablePath.options)
   const picture = await pictureFromFile(visionFixture('wide.png'))
@@ -199,6 +210,7 @@ test.runIf(process.platform === 'linux' && process.arch === 'x64')(
       seen: expect.arrayContaining(['SOFT_MAX']),
       unsupported: [],
     })
+    expect(await operationsOf(checks, distil)).toEqual({ seen: expect.arrayContaining(['TOP_K']), unsupported: [] })
     expect((await operationsOf(checks, () => trainMxfp4(folder.path))).unsupported).toEqual([])
   },
 )

@@ -9,6 +9,7 @@ import { processTree } from '../../src-main/runtime/peak-memory'
 import { cameraRecipe } from '../support/agent-pictures'
 import { episodesOf, lettersRecipe, ppoRecipe } from '../support/agents'
 import { eventually, type Line, settings } from '../support/cli'
+import { teacherRecipe, writePartlyAnswered } from '../support/distillation'
 import { withoutBf16 } from '../support/engine'
 import { writeSea } from '../support/grids'
 import { tinyModel } from '../support/models'
@@ -142,6 +143,16 @@ test("ppo takes the same steps on 2 ranks as on 1, with a critic that starts fro
       shared.metrics.map((step) => step[key]),
       key,
     ).toEqual(alone.metrics.map((step) => expect.closeTo(step[key]!, 3)))
+})
+
+test.each([false, true])('distill with on_policy %s takes the same steps on 2 ranks as on 1', async (on_policy) => {
+  const teacher = await train(teacherRecipe)
+  const played = on_policy && { round_epochs: 4, max_steps: 4, parallel_episodes: 1, learning_rate: 0.002 }
+  const changes = { method: 'distill', teacher: teacher.run, on_policy, max_new_tokens: 4, ...played }
+  const fields = { ...recipe, ...withoutBf16, ...changes, data: writePartlyAnswered(app.folder, 18, 10) }
+  const [alone, shared] = [await train(fields), await finished('openmpi', 2, ['train', ...settings(fields)])]
+  expect(alone.metrics[0]!.kl).toBeGreaterThan(1)
+  expect(shared.metrics.map(({ kl }) => kl)).toEqual(alone.metrics.map(({ kl }) => expect.closeTo(kl!, 3)))
 })
 
 test('grpo on 2 ranks sends pictures and their features to the rank that needs them', async () => {

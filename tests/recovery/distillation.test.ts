@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { describe, expect, test } from 'vitest'
 import { Random } from '../../src-main/formats/random'
 import { teacherFileOf } from '../../src-main/tokenization/teacher-file'
+import { episodesOf } from '../support/agents'
 import { eventually, runCli, type Running, settings, startCli } from '../support/cli'
 import { teacherRecipe, writePartlyAnswered } from '../support/distillation'
 import { numbersOf, openRuns } from '../support/runs'
@@ -55,5 +56,19 @@ describe.skipIf(process.platform === 'win32')('after kill -9 of every process, a
     expect(bytesOf(taughtOf(run)) === bytesOf(taughtOf(unbroken.run)), "the teacher's files are equal").toBe(true)
 
     await expectResumesAs(run, unbroken)
+  })
+
+  test("on the student's own replies", async () => {
+    const fields = { ...recipe, method: 'distill', on_policy: true, teacher: teacher.run, max_new_tokens: 6 }
+    Object.assign(fields, { epochs: 15, round_epochs: 2, eval_every: 40, checkpoint_every: 3 })
+    const unbroken = await train(fields)
+    const { run } = await app.call('runs.create', { recipe: fields })
+    for (const moment of [4, 25]) {
+      using host = startHost('resume', run)
+      await host.line(({ event, step }) => event === 'step' && step >= moment)
+      await kill(host, run)
+    }
+    await expectResumesAs(run, unbroken)
+    expect(await episodesOf(app, run)).toEqual(await episodesOf(app, unbroken.run))
   })
 })

@@ -3,6 +3,9 @@ import { describe, expect, test } from 'vitest'
 import { parseRecipe } from '../../src-main/contract/recipe-rules'
 import { Lora } from '../../src-main/models/adapters/lora'
 import { LanguageModel } from '../../src-main/models/language-model'
+import { episodeRows } from '../../src-main/rl/worker/episode-rows'
+import { reverseKl } from '../../src-main/rl/worker/objectives/reverse-kl'
+import { scoredByTeacher } from '../../src-main/rl/worker/teacher-scores'
 import { LanguageLearner } from '../../src-main/training/language-learner'
 import { meansOf, type MetricSums } from '../../src-main/training/metric-sums'
 import { forwardKl } from '../../src-main/training/objectives/forward-kl'
@@ -12,7 +15,7 @@ import { gpuPaths, portablePath, randomAdapter, relativeError, rowsFrom, tunedPa
 import { tinyModel } from '../support/models'
 import { job, readJson, readValues, recordedLora, toExamples } from './fixtures'
 
-const { stride, strength, losses } = readJson('distillation.json')
+const { stride, strength, turns, losses } = readJson('distillation.json')
 const expected = await readValues('distillation.safetensors')
 const fields = { model: 'model', data: 'data', micro_batch_size: 3 }
 
@@ -27,7 +30,18 @@ const forward: Distil = async (model, student, teacher) => {
   return sums
 }
 
-const kinds = [{ kind: 'forward', distil: forward }]
+const onPolicy: Distil = async (model, student, teacher) => {
+  const recipe = parseRecipe({ ...fields, method: 'distill', teacher: 'teacher', on_policy: true })
+  const played = turns.map((turn) => ({ episodes: [[turn]], advantage: 0 }))
+  const experiences = await scoredByTeacher(new Policy(model, teacher, recipe), played)
+  using learner = new LanguageLearner(new Policy(model, student, recipe), reverseKl(recipe), recipe)
+  return await learner.accumulate(episodeRows(experiences))
+}
+
+const kinds = [
+  { kind: 'forward', distil: forward },
+  { kind: 'on policy', distil: onPolicy },
+]
 
 describe.each([portablePath, ...tunedPaths, ...gpuPaths()])('$name', ({ options, precision }) => {
   const allowed = Math.max(1e-3, 8 * precision)

@@ -29,11 +29,21 @@ export function samplerFiles(model: string, trained: Trained | null): { model: s
   return trained?.tuning === 'full' ? { model: trained.path, adapter: null } : { model, adapter: trained?.path ?? null }
 }
 
+/** A teacher's GGUF file, and its trained weights if it is a run. */
+export const Teacher = z.object({ model: z.string(), trained: Trained.nullable() })
+export type Teacher = z.infer<typeof Teacher>
+
 /**
  * The starting point of a run. `start` is the adapter that it continues from, if any. The model with that adapter is
  * also the reference policy of a preference method.
  */
-const Stage = z.object({ engine: Engine, recipe: Recipe, start: z.string().nullable(), vision: Vision.optional() })
+const Stage = z.object({
+  engine: Engine,
+  recipe: Recipe,
+  start: z.string().nullable(),
+  vision: Vision.optional(),
+  teacher: Teacher.optional(),
+})
 export type Stage = z.infer<typeof Stage>
 
 /** A starting point and its data. `train`, `eval` and `variations` are the paths of token files. */
@@ -65,10 +75,6 @@ const AgentJob = TrainJob.omit({ train: true, eval: true }).extend({
   held_out: z.boolean(),
 })
 export type AgentJob = z.infer<typeof AgentJob>
-
-/** A teacher's GGUF file, and its trained weights if it is a run. */
-export const Teacher = z.object({ model: z.string(), trained: Trained.nullable() })
-export type Teacher = z.infer<typeof Teacher>
 
 /** The token files for a teacher to go through. `engine` has the student's model, of which only the header is read. */
 const TeachJob = Job.extend({ teacher: Teacher })
@@ -147,6 +153,8 @@ export const TrainedTurn = z.object({
   prompt: z.array(z.number()),
   tokens: z.array(z.number()),
   sampled: z.array(z.number()).nullable(),
+  /** In on-policy distillation, the trainer adds the teacher's log-probability of each of `tokens`. */
+  taught: z.array(z.number()).optional(),
   valid: z.boolean(),
   reward: z.number(),
 })
@@ -156,7 +164,7 @@ export type TrainedTurn = z.infer<typeof TrainedTurn>
 export const Experience = z.object({ episodes: z.array(z.array(TrainedTurn)), advantage: z.number() })
 export type Experience = z.infer<typeof Experience>
 
-/** Compares `trained` with the stage's start, on the turns of some episodes. */
+/** Compares `trained` with the stage's teacher, or else with its start, on the turns of some episodes. */
 const KlJob = Stage.extend({ trained: Trained, episodes: Experience.shape.episodes })
 export type KlJob = z.infer<typeof KlJob>
 

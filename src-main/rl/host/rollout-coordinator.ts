@@ -181,10 +181,12 @@ export class RolloutCoordinator implements AsyncDisposable {
     const episodes = readRound(this.context.db, key).flat()
     this.outages.checkHeldOut(episodes)
     this.warnOfAbandoning(episodes)
-    if (!this.rewards) return measureEpisodes(episodes)
+    const { teacher } = this.stage
+    if (!this.rewards && !teacher) return measureEpisodes(episodes)
+    if (step === 0 && !teacher) return { ...measureEpisodes(episodes), kl: 0 }
     const job = { ...this.stage, trained: { tuning: 'lora' as const, path: adapter } }
-    const kl = step === 0 ? 0 : await measureHeldOutKl(this.context, job, episodes, signal, this.rollouts.trainer)
-    return { ...measureEpisodes(episodes), kl }
+    const divergence = await measureHeldOutKl(this.context, job, episodes, signal, this.rollouts.trainer)
+    return { ...measureEpisodes(episodes), ...divergence }
   }
 
   /** Measures how the reward model scores the starting policy. The result is stored, so that a resume uses the same. */

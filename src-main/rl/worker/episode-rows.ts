@@ -17,6 +17,8 @@ export interface TurnSequence extends Example {
    * The sampler's log-probability, or NaN if the token was sampled after a different prompt, such as one with a hint.
    */
   sampled: number[]
+  /** The teacher's log-probability. The list is empty in a run that has no teacher. */
+  taught: number[]
   /** Whether the token belongs to a valid action. */
   valid: boolean[]
   /** A turn's last token earns that turn's reward, and the others earn 0. */
@@ -30,7 +32,7 @@ export interface EpisodeRow extends Row {
 
 function mergeTurns(turns: readonly TrainedTurn[], side = 0): TurnSequence[] {
   const sequences: TurnSequence[] = []
-  for (const { prompt, tokens, sampled, valid, reward } of turns) {
+  for (const { prompt, tokens, sampled, taught = [], valid, reward } of turns) {
     const extended = sequences.at(-1)?.tokens.every((token, position) => token === prompt[position])
     const earlier = extended ? sequences.pop() : undefined
     const trained = new Uint8Array(prompt.length + tokens.length).fill(1, prompt.length)
@@ -40,6 +42,7 @@ function mergeTurns(turns: readonly TrainedTurn[], side = 0): TurnSequence[] {
       trained,
       side,
       sampled: (earlier?.sampled ?? []).concat(sampled ?? tokens.map(() => NaN)),
+      taught: (earlier?.taught ?? []).concat(taught),
       valid: (earlier?.valid ?? []).concat(tokens.map(() => valid)),
       rewards: (earlier?.rewards ?? []).concat(tokens.map((_, at) => (at === tokens.length - 1 ? reward : 0))),
     })
@@ -56,7 +59,7 @@ export function episodeRows(experiences: readonly Experience[]): EpisodeRow[] {
 }
 
 /** One of the lists that have an entry for each trained token, over all of a row's sequences. */
-export function perToken<Key extends 'sampled' | 'valid' | 'rewards'>({ examples }: EpisodeRow, key: Key) {
+export function perToken<Key extends 'sampled' | 'taught' | 'valid' | 'rewards'>({ examples }: EpisodeRow, key: Key) {
   return examples.flatMap((sequence): TurnSequence[Key][number][] => sequence[key])
 }
 

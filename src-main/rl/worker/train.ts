@@ -8,9 +8,11 @@ import { runTrainer, type TrainCall } from '../../training/jobs/run-trainer'
 import { initialLora, openReference } from '../../training/jobs/setup'
 import { budgetActivations } from '../../training/memory'
 import { openForTraining } from '../../training/open-model'
+import { openTeacher } from '../../training/teacher/open-teacher'
 import { Critic } from './critic'
 import { readyFeatures } from './features'
 import { AgentLearner } from './learner'
+import { taughtBatch } from './teacher-scores'
 
 /** The trainer's side of an RL run. It gets each batch, and each evaluation, from the host's rollout coordinator. */
 export async function trainAgent(
@@ -22,6 +24,8 @@ export async function trainAgent(
   using model = await openForTraining(job)
   using critic = hasCritic(job.recipe.method) ? await Critic.open(model, job.recipe, job.critic) : undefined
   budgetActivations(model, job.recipe, critic?.lora.parameters.values.whole.size)
+  using teacher = job.teacher && (await openTeacher(job, job.teacher))
+  model.activationBudget -= teacher?.model.weightBytes ?? 0
   using reference = await openReference(model, job)
   using lora = await initialLora(model, job)
   using learner = new AgentLearner(lora, reference, job.recipe, critic)
@@ -50,7 +54,7 @@ export async function trainAgent(
       const batch = await awaitHost(coordinator.call('batch', { step, adapter }, { signal }))
       source.steps = batch.steps
       await readyFeatures(batch, job.vision, model.device, signal)
-      return batch
+      return teacher ? taughtBatch(teacher, batch, signal) : batch
     },
   }
 

@@ -112,7 +112,12 @@ export async function estimateAgent(
   // A critic is trained on each episode too, and its rewards need the reference even without a reward model.
   const appraising = hasCritic(recipe.method) ? CRITIC_TIME_FACTOR + (judge ? 0 : FORWARD_TIME_FACTOR) : 0
   const passes = SAMPLING_TIME_FACTOR + scoring + appraising
-  const scorerMegabytes = judge ? SCORER_MB + (judge.sha256 === model.sha256 ? 0 : judge.bytes / 2 ** 20) : 0
+  /** A model that has the same file as the one being trained shares its memory. */
+  const weightMegabytes = (other?: Model) => (other && other.sha256 !== model.sha256 ? other.bytes / 2 ** 20 : 0)
+  const scorerMegabytes = judge ? SCORER_MB + weightMegabytes(judge) : 0
+  const teacher = (await resolveRole(context, recipe, 'teacher', { signal }))?.model
+  const teaching = teacher ? (FORWARD_TIME_FACTOR * teacher.parameters) / model.parameters : 0
+  const secondsFor = (factor: number) => Math.ceil((round.estimated_seconds - encoding) * rounds * factor)
   return {
     ...round,
     warnings: [...round.warnings, ...warnings, ...unseen],
@@ -121,8 +126,10 @@ export async function estimateAgent(
       round.estimated_mb +
         scorerMegabytes +
         criticMegabytes +
+        weightMegabytes(teacher) +
         (HELPER_MB + encoderMegabytes + (await cacheMegabytes(recipe, model))) * recipe.samplers,
     ),
-    estimated_seconds: Math.ceil((round.estimated_seconds - encoding) * rounds * passes) + encoding,
+    estimated_seconds: secondsFor(passes + teaching) + encoding,
+    ...(teacher && { teaching_seconds: secondsFor(teaching) }),
   }
 }

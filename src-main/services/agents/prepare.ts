@@ -4,10 +4,12 @@ import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import type { Recipe } from '../../contract/recipe'
 import { traitsOf } from '../../contract/run-kinds'
+import { picturesForTeacher } from '../../datasets/unanswered'
 import type { Context } from '../../runtime/context'
 import { requireMmproj } from '../models/resolve'
 import { checkPrepared, resolveBaseModel, resolveLanguageRecipe, withPictureSize } from '../runs/prepare'
 import type { Purpose } from '../runs/stages'
+import { resolveTeacher } from '../runs/teacher'
 import { mayShowPictures } from './pictures'
 import { prepareTasks } from './tasks'
 
@@ -31,6 +33,9 @@ export async function prepareAgent(
   checkIsAgent(recipe)
   const tasks = await prepareTasks(context, recipe, call, { check: purpose === 'run' })
   const base = await resolveBaseModel(context, recipe, fields, folder, call)
+  const { teacher, warnings } = await resolveTeacher(context, recipe, base, call)
+  if (teacher && tasks.data.pictures) throw picturesForTeacher(recipe.data)
+  tasks.warnings.push(...warnings)
   const model = tasks.data.pictures ? await requireMmproj(context, base, call) : base
   const prepared = checkPrepared({ ...tasks, recipe, model, peak_mb: null })
   const isShownPictures = model.mmproj !== undefined && mayShowPictures(recipe)

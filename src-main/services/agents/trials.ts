@@ -17,6 +17,7 @@ import { scratchFolder } from '../../runtime/scratch'
 import { requireMmproj } from '../models/resolve'
 import { stageFor } from '../runs/prepare'
 import { resolveRole, roleOfRun } from '../runs/roles'
+import { teacherOfRun } from '../runs/teacher'
 import type { Scoring } from '../scores/request'
 import { prepareAgent } from './prepare'
 import { openRewardScorer } from './reward-scorer'
@@ -88,10 +89,11 @@ export async function scoreOnTasks(
     run && (await roleOfRun(context, run, 'reward_model', call)),
     recipe,
   )
-  if (!rewards) return { ...measureEpisodes(played), ...counts }
-  rewards.scale = run!.reward_scale
-  const episodes = await rewards.reward(played, call.signal)
+  const teacher = run && (await teacherOfRun(context, run, call))
+  if (!rewards && !teacher) return { ...measureEpisodes(played), ...counts }
+  if (rewards) rewards.scale = run!.reward_scale
+  const episodes = (await rewards?.reward(played, call.signal)) ?? played
   const stage = stageFor(recipe, seeing, runFiles(context.home, run!.run).folder, context.supervisor.threads)
-  const kl = await measureHeldOutKl(context, { ...stage, trained: trained! }, episodes, call.signal)
-  return { ...measureEpisodes(episodes), kl, ...counts }
+  const divergence = await measureHeldOutKl(context, { ...stage, teacher, trained: trained! }, episodes, call.signal)
+  return { ...measureEpisodes(episodes), ...divergence, ...counts }
 }

@@ -9,8 +9,7 @@ import { measureTeaching } from '../../tokenization/teacher-work'
 import { TokenFile } from '../../tokenization/token-file'
 import { modelOf } from '../targets'
 import { jobFor } from './prepare'
-import { roleOfRun } from './roles'
-import { teacherOf } from './teacher'
+import { teacherOfRun } from './teacher'
 import type { TrainingSession } from './training-session'
 
 export function checkRoomForTeacher({ home }: Context, job: Job): void {
@@ -42,14 +41,14 @@ export async function withTeaching(
 /** Makes or completes the teacher's files of a run that has a teacher, in a worker that exits before training starts. */
 export async function runTeacher(session: TrainingSession, signal: AbortSignal): Promise<void> {
   const { context, run, files } = session
-  const teacher = await roleOfRun(context, run, 'teacher', { signal })
+  const teacher = await teacherOfRun(context, run, { signal })
   if (!teacher) return
   const job = jobFor(run.recipe, await modelOf(context, run, { signal }), files.folder, await session.threads())
   using _cores = context.supervisor.claim(job.engine.threads)
   await using trainer = context.supervisor.start('trainer', { log: files.log })
   using memory = session.watchMemory(trainer)
   const options = { signal, onUpdate: session.showProgress }
-  const { cut } = await trainer.call('teach', { ...job, teacher: teacherOf(teacher) }, options)
+  const { cut } = await trainer.call('teach', { ...job, teacher }, options)
   await memory.sample()
   if (cut === 0) return
   const message = `The teacher did not finish its reply to ${counted(cut, 'prompt')}, so the student does not learn where to stop there. Raise \`max_new_tokens\` or \`max_length\`.`

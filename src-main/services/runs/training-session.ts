@@ -20,6 +20,7 @@ import { modelOf } from '../targets'
 import { hashesOf, inspectCheckpoint, makeRoomForNext, recordCheckpoint, tidyCheckpoints } from './checkpoints'
 import { EventFile } from './events'
 import { trainingJobFor } from './prepare'
+import { teacherOfRun } from './teacher'
 
 const PROGRESS_INTERVAL_MS = 200
 
@@ -85,6 +86,7 @@ export class TrainingSession implements AsyncDisposable {
     const job = {
       ...trainingJobFor(run.recipe, model, files.folder, threads),
       ...this.commonJobFields(model),
+      teacher: await teacherOfRun(context, run, { signal }),
       snapshots: files.snapshots,
       compared: join(context.home.compared, model.sha256),
     }

@@ -17,7 +17,7 @@ export async function estimateTeacher(job: TeachJob, signal: AbortSignal): Promi
   const { recipe } = job
   using data = TokenFile.open(job.train)
   using heldOut = job.eval === null ? null : TokenFile.open(job.eval)
-  using teacher = await openTeacher(job)
+  using teacher = await openTeacher(job, job.teacher)
   const { model, limits } = teacher
   const work = measureTeaching(data, recipe)
 

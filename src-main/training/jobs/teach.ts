@@ -42,7 +42,7 @@ async function fill(job: TeachJob, files: [TokenFile, TeacherWriter][], rules: R
     report({ label: 'The teacher goes through the rows', done, total, unit: 'rows' })
   }
   reportProgress(0)
-  using teacher = await openTeacher(job)
+  using teacher = await openTeacher(job, job.teacher)
   using scheduler = new Scheduler(teacher.model, limitsFor(teacher.model, rules.max_length))
 
   /** Writing a reply counts as half of the work on its row. */

@@ -5,11 +5,7 @@ import { openModel } from '../open-model'
 import { Policy } from '../policy'
 
 /** Loads a teacher on the job's device, with its adapter if it has one. */
-export async function openTeacher({
-  engine,
-  recipe,
-  teacher,
-}: Stage & { teacher: Teacher }): Promise<Policy & Disposable> {
+export async function openTeacher({ engine, recipe }: Stage, teacher: Teacher): Promise<Policy & Disposable> {
   const files = samplerFiles(teacher.model, teacher.trained)
   const model = await openModel({ ...engine, model: files.model })
   try {

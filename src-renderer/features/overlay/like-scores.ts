@@ -33,11 +33,15 @@ export function frameAspects(recipe: Recipe): Aspect[] {
 /** A reward belongs to its environment, and a loss to its formula and to how far ahead a forecaster predicts. */
 export function scoreAspects(recipe: Recipe): Aspect[] {
   const { mainScore, hasLanguageModel } = traitsOf(recipe)
-  if (mainScore === 'reward') return [{ value: recipe.environment, words: `in ${fileName(recipe.environment)}` }]
+  const teacher = hasEffect('teacher', recipe) ? recipe.teacher! : ''
+  const taught = { value: teacher, words: teacher && `against ${fileName(teacher)}` }
+  if (mainScore === 'reward')
+    return [{ value: recipe.environment, words: `in ${fileName(recipe.environment)}` }, taught]
   const loss = hasEffect('loss', recipe) ? recipe.loss : ''
   const objective = [
     { value: recipe.method, words: methods[recipe.method].label },
     { value: loss, words: loss },
+    taught,
   ]
   if (hasLanguageModel) return objective
   const ahead = { value: recipe.rollout_steps, words: `${plural(recipe.rollout_steps, 'step')} ahead` }

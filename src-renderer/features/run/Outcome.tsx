@@ -15,6 +15,7 @@ import { skillVerdict } from '../forecast/verdict'
 import { trend } from './measures'
 import { rewardVerdict } from './reward-verdict'
 import { useIsWarmStart } from './Stages'
+import { teacherVerdict } from './teacher-verdict'
 
 /** Describes the change in an agent's reward. Under 0.005 counts as no change, as rewards show two decimals. */
 function agentVerdict(gain: number, kept: string, change: string): ComponentProps<typeof Notice> {
@@ -87,6 +88,7 @@ function verdict(run: Run): ComponentProps<typeof Notice> {
       detail: `${kept}${why}, so judge it by chatting. ${tooShort ?? ''}`,
     }
   }
+  if (run.roles.some(({ role }) => role === 'teacher')) return teacherVerdict(before.kl!, after.kl!, kept)
   const change = `from ${formatScore(before)} to ${formatScore(after)}`
   if (run.reward_scale && isPromptsOnly(recipe.environment))
     return preferenceVerdict(run, after.reward! - before.reward!, kept, change)

@@ -34,6 +34,7 @@ export interface Setting {
 /** Recipe keys that the environment, data and model steps set. The settings form never shows them. */
 const keysFromEarlierSteps: Key[] = [
   'from',
+  'on_policy',
   'model',
   'quant',
   'data',
@@ -116,6 +117,7 @@ export const folds: { title: string; keys?: Key[] }[] = [
 export function foldOf(key: Key, { method, environment }: Fields): (typeof folds)[number] | undefined {
   const marksReplies = (key === 'judge' || key === 'judge_model') && !traitsOf({ method }).hasEpisodes
   if (marksReplies) return folds.find(({ title }) => title === SCORING_FOLD)
+  if (key === 'max_new_tokens' && !traitsOf({ method }).hasEpisodes) return folds.at(-1)
   // Keep `max_steps` visible if the method gives it a default, because it then decides the run's length.
   return basicKeys.includes(key) || (key === 'max_steps' && key in specialDefaultsFor({ method, environment }))
     ? undefined
@@ -179,12 +181,14 @@ const allSettings: Setting[] = Object.entries(fields)
 /** Bare prompts get one reply each, with no tools, so these have nothing to act on. */
 const keysOfEnvironments: Key[] = ['max_turns', 'grammar', 'retries', 'hint_share', 'tool_seconds', 'parallel_episodes']
 
-/** The methods that learn from a kind of data, with the default first. Bare prompts need one that gives a model a role. */
+/**
+ * The methods that learn from a kind of data, with the default first. Bare prompts need one that gives a model a role,
+ * and an environment needs one that has no teacher.
+ */
 export function methodsFor(data: MethodSpec['data'], environment: unknown): Method[] {
-  const needsModel = data === 'tasks' && isPromptsOnly(environment)
-  return methodsWhere(
-    (spec) => spec.data === data && (!needsModel || Role.options.some((role) => spec.settings.includes(role))),
-  )
+  const suitsTasks = ({ settings }: MethodSpec) =>
+    isPromptsOnly(environment) ? Role.options.some((role) => settings.includes(role)) : !settings.includes('teacher')
+  return methodsWhere((spec) => spec.data === data && (data !== 'tasks' || suitsTasks(spec)))
 }
 
 /** The method that the user has `typed`, if it suits the data, or else the default. */

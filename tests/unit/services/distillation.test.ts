@@ -3,8 +3,10 @@ import { readFileSync, truncateSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { readGguf, readTensor, writeGguf } from '../../../src-main/formats/gguf'
+import { listTasks } from '../../../src-main/store/tasks'
 import { openExamples, teacherFileOf } from '../../../src-main/tokenization/teacher-file'
 import { openVocabulary } from '../../../src-main/tokenization/vocabulary'
+import { episodesOf } from '../../support/agents'
 import { sumPrompt, teacherRecipe, writePartlyAnswered } from '../../support/distillation'
 import { tinyModel } from '../../support/models'
 import { openRuns } from '../../support/runs'
@@ -65,12 +67,32 @@ test('prompts alone are scored on the answers of a held-out file, and cut replie
   expect(run.warnings).toContainEqual(expect.stringContaining('did not finish its reply to 3 prompts'))
 })
 
+test('on its own replies, a student is scored against its teacher, in the run and afterwards', async () => {
+  const run = await train({ ...distill, on_policy: true, max_new_tokens: 6, epochs: 2, eval_every: 8 })
+  expect(run).toMatchObject({ status: 'finished', steps: 8, recipe: { method: 'on_policy_distill', temperature: 1 } })
+  expect(await episodesOf(app, run.run)).toHaveLength(32)
+  expect(run.before!.kl).toBeGreaterThan(1)
+  for (const { kl, reward } of [...run.metrics, ...run.evaluations]) expect(reward).toBe(-kl!)
+
+  const prompts = join(app.folder, 'held-out.jsonl')
+  const heldOut = listTasks(app.context.db, run.run).filter(({ held_out }) => held_out)
+  writeFileSync(prompts, heldOut.map(({ content }) => JSON.stringify(content)).join('\n'))
+  expect((await app.call('scores.evaluate', { target: run.run, data: prompts })).kl).toBeCloseTo(run.after!.kl!, 4)
+  const onTask = await app.call('scores.evaluate', { target: run.run, data: recipe.data, metrics: ['exact'] })
+  expect(onTask).toMatchObject({ rows: 20, metrics: { exact: 0 } })
+  expect((await app.call('exports.create', { run: run.run })).path).toMatch(/\.gguf$/)
+})
+
 test("an estimate counts the teacher's time, and the rows that it will answer", async () => {
   const data = writePartlyAnswered(app.folder, 40, 0)
   const estimate = await app.call('runs.estimate', { recipe: { ...recipe, ...distill, data } })
   expect(estimate.steps).toBe(8)
   expect(estimate.teaching_seconds).toBeGreaterThan(0)
   expect(estimate.estimated_seconds).toBeGreaterThan(estimate.teaching_seconds!)
+
+  const onPolicy = await app.call('runs.estimate', { recipe: { ...recipe, ...distill, data, on_policy: true } })
+  expect(onPolicy.steps).toBe(8)
+  expect(onPolicy.teaching_seconds).toBeGreaterThan(0)
 })
 
 test('a teacher with another vocabulary is refused before there is a run, with the way round', async () => {
@@ -84,11 +106,14 @@ test('a teacher with another vocabulary is refused before there is a run, with t
     [...gguf.tensors.values()].map((tensor) => ({ ...tensor, data: () => readTensor(gguf, tensor.name) })),
   )
   const { runs } = await app.call('runs.list', {})
-  await expect(start({ ...distill, teacher: other })).rejects.toMatchObject({
-    code: 'bad_recipe',
-    message: expect.stringMatching(/another vocabulary.*Token 300 is "unlike"/),
-    hint: expect.stringMatching(/`sft`.*whetstone predict/),
-  })
-  await expect(start({ method: 'distill' })).rejects.toMatchObject({ message: 'The recipe has no "teacher".' })
+  for (const on_policy of [false, true]) {
+    await expect(start({ ...distill, on_policy, teacher: other })).rejects.toMatchObject({
+      code: 'bad_recipe',
+      message: expect.stringMatching(/another vocabulary.*Token 300 is "unlike"/),
+      hint: expect.stringMatching(/`sft`.*whetstone predict/),
+    })
+    await expect(start({ method: 'distill', on_policy })).rejects.toThrow('The recipe has no "teacher".')
+  }
+  await expect(start({ ...distill, on_policy: true, environment: 'math' })).rejects.toThrow('would go unused')
   expect((await app.call('runs.list', {})).runs).toHaveLength(runs.length)
 })

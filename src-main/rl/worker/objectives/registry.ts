@@ -6,6 +6,7 @@ import type { Critic } from '../critic'
 import type { EpisodeRow } from '../episode-rows'
 import { grpo, type PredictOld } from './grpo'
 import { ppo } from './ppo'
+import { reverseKl } from './reverse-kl'
 import { trajectoryDpo } from './trajectory-dpo'
 
 type MakeObjective = (
@@ -19,6 +20,7 @@ type MakeObjective = (
 const objectives: Record<SpecOfKind<'rl'>['objective'], MakeObjective> = {
   grpo,
   ppo: (recipe, reference, predictOld, critic) => ppo(recipe, reference, predictOld, critic!),
+  reverseKl,
   trajectoryDpo,
 }
 

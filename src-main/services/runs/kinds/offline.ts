@@ -31,10 +31,9 @@ import {
   tokenize,
   withPictureSize,
 } from '../prepare'
-import { resolveRole } from '../roles'
 import type { Purpose } from '../stages'
 import { suitRecipe } from '../suited-defaults'
-import { checkTeacher, teacherOf } from '../teacher'
+import { resolveTeacher } from '../teacher'
 import { checkRoomForTeacher, withTeaching } from '../teacher-pass'
 import { trainOnRows } from './offline-training'
 import type { RunKind } from './run-kind'
@@ -62,8 +61,7 @@ async function prepareRows(
     checkKind({ path: parsed.data }, inspection.kind, parsed.method)
   }
   const base = await resolveBaseModel(context, parsed, fields, folder, call)
-  const teacher = await resolveRole(context, parsed, 'teacher', call)
-  const aboutTeacher = teacher ? await checkTeacher(teacher, base, parsed) : []
+  const { teacher, warnings: aboutTeacher } = await resolveTeacher(context, parsed, base, call)
   const { model, ...tokenized } = await withMmprojIfNeeded(context, base, call, async (model, textOnly) => {
     const prepared = await tokenize(context, parsed, model, folder, call, { asks: true, textOnly })
     return { ...withPictureSize(checkPrepared(prepared), model), model }
@@ -73,7 +71,7 @@ async function prepareRows(
     task,
     rows: tokenized.data.train_rows,
   })
-  const prepared = { ...tokenized, recipe, model, defaults, teacher: teacher && teacherOf(teacher) }
+  const prepared = { ...tokenized, recipe, model, defaults, teacher }
   prepared.warnings.push(...aboutTeacher)
   const isScored = isScoredOnTask({ ...prepared, task })
   if (isScored) {

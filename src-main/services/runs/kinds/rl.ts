@@ -1,4 +1,5 @@
 /** Runs in which a language model learns from the episodes that it plays in an environment. */
+import { isPromptsOnly } from '../../../contract/environments'
 import { toFailure } from '../../../contract/errors'
 import { approvedServers } from '../../../rl/host/consent'
 import { RolloutCoordinator } from '../../../rl/host/rollout-coordinator'
@@ -12,7 +13,7 @@ import { openRewardScorer } from '../../agents/reward-scorer'
 import { episodesToCheck } from '../../agents/saving'
 import { scoreOnTasks } from '../../agents/trials'
 import { languageModelExports } from '../../exports/exporters'
-import { resolveScoring } from '../../scores/language-model'
+import { resolveScoring, scoreOnRows } from '../../scores/language-model'
 import { modelOf } from '../../targets'
 import { checkRoomForCheckpoints, countTrainableParameters, trainedWeights } from '../checkpoints'
 import { roleOfRun } from '../roles'
@@ -58,6 +59,9 @@ export const rl: RunKind = {
   },
 
   async evaluate(context, request, call) {
+    // A model that learnt on bare prompts has no environment, so its replies can be compared with a file's answers.
+    if (request.metrics?.length && isPromptsOnly(request.run?.recipe.environment))
+      return scoreOnRows(context, await resolveScoring(context, request, call), call)
     const scoring = await resolveScoring(context, request, call, request.run?.recipe.method)
     return scoreOnTasks(context, scoring, call)
   },
