@@ -57,7 +57,7 @@ export const Baseline = TaskScores.extend({
 })
 export type Baseline = z.infer<typeof Baseline>
 
-/** A reward model's accuracy on the pairs in which the shorter reply has at least `share` of the longer one's tokens. */
+/** A reward model's accuracy on the pairs in which the shorter reply is at least `share` of the longer one's length. */
 export const SIMILAR_LENGTH = {
   name: 'similar_length_accuracy',
   share: 0.8,

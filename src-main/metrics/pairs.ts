@@ -6,7 +6,7 @@ import { differences, type Measurements, taskScores } from './task/score'
 export interface RankedPair {
   /** Whether the chosen reply has the higher score. */
   isRight: boolean
-  /** The tokens of the chosen and of the rejected reply. */
+  /** The characters of the chosen and of the rejected reply. */
   lengths: number[]
 }
 

@@ -1,8 +1,8 @@
 import { WhetstoneError } from '../contract/errors'
 import type { LossScore } from '../contract/run'
-import { pairScores, type RankedPair } from '../metrics/pairs'
 import { addTo, emptySums, meansOf } from './metric-sums'
 import type { Objective } from './objectives/objective'
+import { PairTally } from './pair-tally'
 import type { Policy } from './policy'
 import { type Rows, trainedTokens } from './rows'
 
@@ -25,25 +25,23 @@ export async function score(
   { signal, onRows }: ScoreOptions = {},
 ): Promise<LossScore> {
   const sums = emptySums()
-  const pairs: RankedPair[] | undefined = objective.reads === 'score' ? [] : undefined
+  using pairs = objective.reads === 'score' ? new PairTally(policy.model.gguf.path) : undefined
   let [done, trained_tokens] = [0, 0]
   onRows?.(done, rows.count)
   while (done < rows.count) {
     const window = Array.from({ length: Math.min(WINDOW, rows.count - done) }, (_, offset) => rows.read(done + offset))
     const lossFn = await objective.prepare(window, policy, signal)
     for await (const [row, readings] of policy.predict(window, signal, objective.reads)) {
-      const result = lossFn(row, readings)
-      addTo(sums, result)
-      const lengths = row.examples.map(trainedTokens)
-      if (pairs) pairs[row.index] = { isRight: result.measures!.accuracy === 1, lengths }
-      for (const length of lengths) trained_tokens += length
+      addTo(sums, lossFn(row, readings))
+      pairs?.add(row, readings)
+      for (const example of row.examples) trained_tokens += trainedTokens(example)
       done++
       onRows?.(done, rows.count)
     }
   }
 
   if (Number.isFinite(sums.loss))
-    return { loss: sums.loss / sums.count, trained_tokens, ...meansOf(sums), ...(pairs && pairScores(pairs)) }
+    return { loss: sums.loss / sums.count, trained_tokens, ...meansOf(sums), ...pairs?.scores() }
   throw policy.tuning
     ? new WhetstoneError(
         'diverged',

@@ -155,7 +155,7 @@ def reward(model, rows, held_out, folder):
         for row in held_out:
             pair = sides(row).values()
             chosen, rejected = (scored.eval()(torch.tensor([side["input_ids"]])).logits.item() for side in pair)
-            shorter, longer = sorted(sum(side["completion_mask"]) for side in pair)
+            shorter, longer = sorted([len(row["chosen"]), len(row["rejected"])])
             right.append(chosen > rejected)
             if shorter >= 0.8 * longer:
                 similar.append(chosen > rejected)

@@ -12,7 +12,10 @@ const baselines: Record<Baseline['name'], { name: string; means: string }> = {
     means: 'The model as the run began, with the labels or a few of your examples in its prompt.',
   },
   commonest: { name: 'Always the commonest answer', means: 'No model: every row gets the commonest training answer.' },
-  longer: { name: 'The longer reply wins', means: 'No model: of each pair, the reply with more tokens is preferred.' },
+  longer: {
+    name: 'The longer reply wins',
+    means: 'No model: of each pair, the reply with more characters is preferred.',
+  },
 }
 
 /** The trained model's scores, beside those from before training and those of the simpler ways to do the task. */

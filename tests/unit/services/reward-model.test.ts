@@ -66,6 +66,13 @@ test('predict gives each reply the score that eval gives it, from columns or fro
   expect(written).toMatchObject(expected.map((score_2) => ({ score: 'mine', score_2 })))
 })
 
+test('length is counted in characters, and not in tokens', async () => {
+  // Each of these four letters takes three tokens.
+  const data = file('scripts.jsonl', lines([{ prompt: 'Who?', chosen: 'Hello', rejected: '你好你好' }]))
+  const { baselines } = await app.call('scores.evaluate', { target, data })
+  expect(baselines![0]!.metrics).toEqual({ accuracy: 1, similar_length_accuracy: 1 })
+})
+
 test('pairs about pictures train a reward model, whose scores of a file are those of eval', async () => {
   const { dpo } = await pictureRecipes(app.folder)
   const { run } = await train({ ...dpo, ...withoutBf16, method: 'reward', max_steps: 2 })
