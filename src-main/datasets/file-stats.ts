@@ -42,9 +42,14 @@ export class FileStats {
     readonly conversations: Conversations,
   ) {}
 
-  /** The fingerprints of the rows, and then of the unanswered prompts. */
-  get everyRow(): number[] {
-    return this.fingerprints.concat(this.unanswered.fingerprints)
+  /** How many rows are usable, with the unanswered prompts. */
+  get rows(): number {
+    return this.fingerprints.length + this.unanswered.fingerprints.length
+  }
+
+  /** How many of those have one of the `chosen` fingerprints. */
+  rowsAmong(chosen: Set<number>): number {
+    return this.fingerprints.concat(this.unanswered.fingerprints).filter((key) => chosen.has(key)).length
   }
 
   addUnanswered(messages: Message[], { tokens }: Example, fingerprint: number, system: string | undefined): void {

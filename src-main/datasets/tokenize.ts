@@ -188,13 +188,25 @@ function chooseRows({ fingerprints, conversations: { tally } }: FileStats, job: 
   )
 }
 
-/** Warns of held-out rows that are also trained on. Conversations are compared by their prompts, in `findTask`. */
+/** Warns of held-out rows that are also trained on. Conversations are compared by their prompts, in `findAnyTask`. */
 function repeatedRows(stats: FileStats, held: FileStats, name: string): string[] {
   const unseen = new Set(held.fingerprints)
   for (const key of stats.fingerprints) unseen.delete(key)
   const seen = held.fingerprints.filter((key) => !unseen.has(key)).length
   if (seen === 0) return []
   return [`The training data repeats ${counted(seen, 'row')} of ${name}, which flatters the held-out loss.`]
+}
+
+/** `leftOut` counts the unanswered prompts that were left out for repeating a held-out row. */
+function unansweredWarnings({ map }: RowSource, stats: FileStats, held: FileStats | undefined, leftOut: number) {
+  const repeating = stats.unanswered.repeating(held?.conversations.tally.keys ?? []).length
+  const hasNoAnswers = map?.answer !== undefined && stats.fingerprints.length === 0
+  return [
+    leftOut > 0 && `Left out ${counted(leftOut, 'unanswered prompt')} that a held-out row also asks.`,
+    repeating > 0 &&
+      `The held-out file also asks ${counted(repeating, 'unanswered prompt')} of the data, which flatters the scores.`,
+    hasNoAnswers && 'No row has an answer in the column that `map` names for it.',
+  ]
 }
 
 export async function tokenize(job: TokenizeJob): Promise<{
@@ -216,11 +228,9 @@ export async function tokenize(job: TokenizeJob): Promise<{
   const held = evalData && (await encodeEvalFile(evalData, job, stats, heldConversations))
   const { heldOut, leftOut } = splits
     ? await split(whole, stats, job).finally(() => rm(whole, { force: true }))
-    : { heldOut: new Set(), leftOut: new Set() }
-  const isHeldOut = (row: number) => heldOut.has(stats.fingerprints[row])
-  const [heldRows, leftRows] = [heldOut, leftOut].map(
-    (keys) => stats.everyRow.filter((key) => keys.has(key)).length,
-  ) as [number, number]
+    : { heldOut: new Set<number>(), leftOut: new Set<number>() }
+  const isHeldOut = (row: number) => heldOut.has(stats.fingerprints[row]!)
+  const [heldRows, leftRows] = [stats.rowsAmong(heldOut), stats.rowsAmong(leftOut)]
 
   const name = evalData ? nameOf(evalData) : 'those held out'
   const sides = { data: conversations, isHeldOut, evalData: held?.conversations, name, seed, signal: data.signal }
@@ -229,7 +239,6 @@ export async function tokenize(job: TokenizeJob): Promise<{
     ? held.fingerprints.length === 0
     : heldRows > 0 && !stats.fingerprints.some((key) => heldOut.has(key))
   const found = isUnscored ? undefined : await findAnyTask(sides, job.task)
-  const repeating = stats.unanswered.repeating(held?.conversations.tally.keys ?? []).length
   const { variationsOut } = job
   const copied = found?.task.copied
   const varied = copied && variationsOut && (await augment(sides, copied, { ...job, variationsOut }))
@@ -240,12 +249,7 @@ export async function tokenize(job: TokenizeJob): Promise<{
     ...(held ? warningsOf(evalData, held, job.maxLength, encoder.contextLength) : []),
     ...(found?.warnings ?? (held ? repeatedRows(stats, held, name) : [])),
     varied,
-    leftRows > 0 && `Left out ${counted(leftRows, 'unanswered prompt')} that a held-out row also asks.`,
-    repeating > 0 &&
-      `${name} also asks ${counted(repeating, 'unanswered prompt')} of the training data, which flatters the held-out scores.`,
-    data.map?.answer !== undefined &&
-      stats.fingerprints.length === 0 &&
-      'No row has an answer in the column that `map` names for it.',
+    ...unansweredWarnings(data, stats, held, leftRows),
     splits && heldRows === 0 && 'There are too few different rows to hold any out for scoring.',
     evalData && job.heldOutKeys && '`hold_out_like` has no effect, since `eval_data` is given.',
   ].filter((warning) => typeof warning === 'string')
@@ -256,7 +260,7 @@ export async function tokenize(job: TokenizeJob): Promise<{
   const trainedPrompts = held ? [] : [...stats.prompts].flatMap(([row, prompt]) => (heldOut.has(row) ? [] : [prompt]))
   const pictures = [...new Map([...stats.pictures, ...(held?.pictures ?? [])]).values()]
   await writePictureList(job.trainOut, pictures)
-  const summary = summarize(stats, stats.everyRow.length - heldRows - leftRows, held?.everyRow.length ?? heldRows)
+  const summary = summarize(stats, stats.rows - heldRows - leftRows, held?.rows ?? heldRows)
   return {
     summary: pictures.length > 0 ? { ...summary, pictures: pictures.length } : summary,
     warnings,

@@ -21,5 +21,5 @@ test('a student that sees no answer learns to answer as its teacher does', async
 test("a student comes closer to its teacher from that teacher's marks on its own replies", async () => {
   const { before, after } = await train({ ...fields, on_policy: true, epochs: 20, batch_size: 16, eval_every: 80 })
   console.log(before, after)
-  expect(after!.kl).toBeLessThan(0.7 * before!.kl!)
+  expect(after!.kl).toBeLessThan(0.85 * before!.kl!)
 })

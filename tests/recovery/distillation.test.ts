@@ -4,11 +4,11 @@ import { describe, expect, test } from 'vitest'
 import { Random } from '../../src-main/formats/random'
 import { teacherFileOf } from '../../src-main/tokenization/teacher-file'
 import { episodesOf } from '../support/agents'
-import { eventually, runCli, type Running, settings, startCli } from '../support/cli'
+import { eventually, runCli, type Running, startCli } from '../support/cli'
 import { teacherRecipe, writePartlyAnswered } from '../support/distillation'
 import { numbersOf, openRuns } from '../support/runs'
 
-const { app, recipe, show, until, train, filesOf } = await openRuns()
+const { app, recipe, show, start, until, ended, train, filesOf } = await openRuns()
 const teacher = await train(teacherRecipe)
 const random = new Random(0, 'kills')
 
@@ -34,16 +34,22 @@ async function expectResumesAs(run: string, unbroken: Awaited<ReturnType<typeof 
 
 describe.skipIf(process.platform === 'win32')('after kill -9 of every process, a resumed run is bit-identical', () => {
   test("in the teacher's pass, and then in training", async () => {
-    const data = writePartlyAnswered(app.folder, 900, 20)
+    const data = writePartlyAnswered(app.folder, 1400, 20)
     const fields = { ...recipe, method: 'distill', teacher: teacher.run, data, max_new_tokens: 12 }
     Object.assign(fields, { max_steps: 80, eval_every: 20, checkpoint_every: 7 })
     const unbroken = await train(fields)
     const taughtOf = (run: string) => teacherFileOf(filesOf(run).train)
     const whole = statSync(taughtOf(unbroken.run)).size
 
-    using first = startHost('train', ...settings(fields))
-    const { run } = await first.line(({ event }) => event === 'start')
-    await eventually(() => expect(statSync(taughtOf(run)).size).toBeGreaterThan(whole / 5), 5)
+    const run = await start(fields)
+    await until(run, ({ progress }) => progress?.label.includes('teacher') === true && progress.done > 0, 5)
+    await app.call('runs.pause', { run })
+    expect(await ended(run)).toMatchObject({ status: 'paused', steps: 0 })
+    expect(readFileSync(filesOf(run).log, 'utf8')).not.toMatch(/Error|MaxListeners/)
+
+    const kept = statSync(taughtOf(run)).size
+    using first = startHost('resume', run)
+    await eventually(() => expect(statSync(taughtOf(run)).size).toBeGreaterThan(kept + whole / 10), 5)
     expect((await kill(first, run)).steps).toBe(0)
     expect(statSync(taughtOf(run)).size).toBeLessThan(whole)
 

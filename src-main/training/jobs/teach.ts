@@ -1,4 +1,5 @@
 /** The teacher's pass of a distillation. It comes before training, so the two models are never in memory together. */
+import { setMaxListeners } from 'node:events'
 import { WhetstoneError } from '../../contract/errors'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
@@ -42,6 +43,8 @@ async function fill(job: TeachJob, files: [TokenFile, TeacherWriter][], rules: R
     report({ label: 'The teacher goes through the rows', done, total, unit: 'rows' })
   }
   reportProgress(0)
+  // Each reply of a window listens for a cancellation.
+  setMaxListeners(2 * WINDOW, signal)
   using teacher = await openTeacher(job, job.teacher)
   using scheduler = new Scheduler(teacher.model, limitsFor(teacher.model, rules.max_length))
 
@@ -54,8 +57,11 @@ async function fill(job: TeachJob, files: [TokenFile, TeacherWriter][], rules: R
       reportProgress(++written / 2)
       return whole
     }
-    // A cancelled reply ends before its last pass does, which must not outlive the model.
-    const examples = await Promise.all(given.map(answered)).finally(() => scheduler.turns.take(() => {}))
+    const replies = given.map(answered)
+    // Even after a failure, no pass may outlive the model. A cancelled reply ends before its last pass does.
+    await Promise.allSettled(replies)
+    await scheduler.turns.take(() => {})
+    const examples = await Promise.all(replies)
     const onExamples = (done: number) => reportProgress(done + (written / 2) * (1 - done / given.length))
     return withTopTokens(teacher, examples, { vocabulary: rules.vocabulary, signal, onExamples })
   }

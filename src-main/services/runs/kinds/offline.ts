@@ -78,7 +78,8 @@ async function prepareRows(
     const options = { signal: call.signal, triesOutside: purpose === 'run' }
     prepared.warnings.push(...(await (await runTests()).checkTestOfRun(context, { recipe, model, folder }, options)))
   } else if (listedMetrics(recipe).length > 0) {
-    const message = 'Metrics are measured on held-out rows, and no rows are held out.'
+    const lack = prepared.data.eval_rows > 0 ? 'none of those has an answer' : 'no rows are held out'
+    const message = `Metrics are measured on held-out rows, and ${lack}.`
     throw new WhetstoneError('bad_recipe', message, 'Raise `eval_fraction`, or name a file as `eval_data`.')
   }
   return { ...prepared, isScored }
