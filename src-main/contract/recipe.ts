@@ -99,7 +99,7 @@ export const Recipe = z.strictObject({
     .meta(
       about(
         'On its own replies',
-        "With `true`, the teacher judges the student's own replies, and the method becomes `on_policy_distill`.",
+        "Has the teacher judge the student's own replies. The method then becomes `on_policy_distill`.",
         { method: onPolicyPair },
       ),
     ),
