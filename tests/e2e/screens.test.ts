@@ -52,7 +52,7 @@ test('unknown columns are asked about, bad rows are listed, and markup in a file
   const path = join(app.folder, 'tickets.csv')
   writeFileSync(path, `id,customer wrote,we said\n1,${markup},00000\n2,Is anyone there?,\n3,Where is it?,On its way.\n`)
   await button('Choose a file…').waitFor()
-  await page.locator('input[type=file]').setInputFiles(path)
+  await page.locator('input[type=file]:not([webkitdirectory])').setInputFiles(path)
   expect([await field('Prompt').inputValue(), await field('Answer').inputValue()]).toEqual(['2', '3'])
   await field('Answer').selectOption('customer wrote')
   await shows(main, 'chosen twice')

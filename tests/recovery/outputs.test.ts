@@ -91,7 +91,7 @@ const writingFlags: Record<string, string[]> = {
   'agent warm-start --out': ['--set', 'environment=math'],
 }
 /** The flags that name a file to read. */
-const readingFlags = ['--data', '--eval-data', '--adapter', '--schema']
+const readingFlags = ['--data', '--eval-data', '--adapter', '--schema', '--image', '--mmproj']
 
 const newSession = () => new Session(new Output(true, { write() {} }, { write() {} }), new AbortController().signal)
 

@@ -27,7 +27,7 @@ async function openAt(fragment = '#/new') {
     async add(files: Record<string, string>) {
       await button('Choose a file…').waitFor()
       const paths = Object.entries(files).map(([name, content]) => saved(name, content))
-      await page.locator('input[type=file]').setInputFiles(paths)
+      await page.locator('input[type=file]:not([webkitdirectory])').setInputFiles(paths)
     },
     async download(name: string) {
       const [file] = await Promise.all([page.waitForEvent('download'), link(name).click()])
