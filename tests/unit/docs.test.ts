@@ -120,7 +120,7 @@ const SOURCE_FOLDERS = ['.ci', '.github', 'docs', 'resources', 'scripts', 'src-m
 const NOT_SOURCE = [
   // Folders of the home.
   /^(compared|downloads|exports|locks|logs|mcp|runs|scratch|uploads|window)\/$/,
-  /^runs\/<run>\//,
+  /^(runs\/<run>|pictures\/(files|features))\//,
   // Build output, and the command inside a packaged app.
   /^(dist|node_modules|out|resources\/bin)\//,
   // The benchmark's data, under WHETSTONE_SHARED.
