@@ -37,7 +37,6 @@ test.runIf(BYTE_BUILDS.includes(fastest?.name))(
       await step('auto', true),
     ]
     const errors = [backward, both].map(({ gradient }) => relativeError(gradient, exact.gradient))
-    console.log(errors, both.loss / exact.loss)
     expect(backward.loss).toBe(exact.loss)
     expect(both.loss).not.toBe(exact.loss)
     expect(Math.abs(both.loss / exact.loss - 1)).toBeLessThan(0.03)

@@ -44,7 +44,7 @@ test("a run needs its mmproj though only its environment's own messages have pic
   for (const columns of tasks) {
     const data = writeLines(app.folder, [{ prompt: 'Say', ...columns }])
     const { run, failure } = await train({ ...camera, data, eval_fraction: 0, max_turns: 2, max_steps: 1 })
-    const db = connect(app.home.database)
+    const db = connect(app.home.database, 1000)
     expect([failure, hasSeenPictures(db, run)]).toEqual([null, true])
     db.close()
   }
