@@ -26,7 +26,7 @@ processor = AutoProcessor.from_pretrained(
 rows = [
     {
         "images": [str(path)],
-        "prompt": [{"role": "user", "content": "What is this?"}],
+        "prompt": [{"role": "user", "content": "What does this picture show?"}],
         "completion": [{"role": "assistant", "content": path.parent.name}],
     }
     for path in sorted(Path(recipe["data"]).glob("*/*"))
