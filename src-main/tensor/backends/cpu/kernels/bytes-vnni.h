@@ -16,15 +16,6 @@ INLINE ivec larger(ivec largest, vec values) {
 #ifdef __AVX512F__
 INLINE int32_t largest_lane(ivec values) { return _mm512_reduce_max_epi32(values); }
 INLINE int32_t negated_total(ivec sums) { return -_mm512_reduce_add_epi32(sums); }
-INLINE ivec add_byte_products(ivec sums, vec weights, vec inputs) {
-#ifdef __GNUC__
-  // This is assembly because, given the intrinsic, GCC moves the sums from register to register, and spills some.
-  __asm__("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(weights), "v"(inputs));
-  return sums;
-#else
-  return _mm512_dpbusd_epi32(sums, as_bits(weights), as_bits(inputs));
-#endif
-}
 #else
 INLINE int32_t largest_lane(ivec values) {
   __m128i four = _mm_max_epi32(_mm256_castsi256_si128(values), _mm256_extracti128_si256(values, 1));
@@ -33,9 +24,6 @@ INLINE int32_t largest_lane(ivec values) {
 }
 // A run's sums are under 2^24, so floats hold them exactly.
 INLINE int32_t negated_total(ivec sums) { return -(int32_t)sum_lanes(to_floats(sums)); }
-INLINE ivec add_byte_products(ivec sums, vec weights, vec inputs) {
-  return _mm256_dpbusd_avx_epi32(sums, as_bits(weights), as_bits(inputs));
-}
 #endif
 
 INLINE float scale_along(const float *run, bool is_weights) {
@@ -53,4 +41,5 @@ INLINE vec scales_across(const float *values) {
   return times(as_floats(largest), splat(1.f / INT8_MAX));
 }
 
+INLINE ivec add_byte_products(ivec sums, vec weights, vec inputs) { return VNNI(dpbusd, sums, weights, inputs); }
 INLINE vec value_of_sums(ivec sums) { return to_floats(sums); }

@@ -14,7 +14,7 @@
 #define INLINE static inline __attribute__((always_inline))
 #define NOT_INLINE __attribute__((noinline))
 #define THREAD_LOCAL _Thread_local
-#define UNROLL _Pragma("GCC unroll 16")
+#define UNROLL _Pragma("GCC unroll 32")
 #define UNROLL_TWICE _Pragma("GCC unroll 2")
 #define prefetch(address) __builtin_prefetch(address, 1)
 #define prefetch_to_read(address) __builtin_prefetch(address, 0)

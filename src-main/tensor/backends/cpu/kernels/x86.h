@@ -121,16 +121,26 @@ INLINE vec look_up(const int8_t table[16], ivec indices) {
 #endif
 }
 
+// Returns `sum` after one of VNNI's dot products. Given the intrinsics, GCC copies the sums between registers at every
+// step and spills some, so it gets assembly. Without AVX-512, the instruction must have the older encoding.
+#if defined(__GNUC__) && defined(__AVX512F__)
+#define VNNI(name, sum, a, b) ({ __asm__("vp" #name " %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b)); sum; })
+#elif defined(__GNUC__)
+#define VNNI(name, sum, a, b) ({ __asm__("%{vex%} vp" #name " %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b)); sum; })
+#elif defined(__AVX512F__)
+#define VNNI(name, sum, a, b) _mm512_##name##_epi32(sum, as_bits(a), as_bits(b))
+#else
+#define VNNI(name, sum, a, b) _mm256_##name##_avx_epi32(sum, as_bits(a), as_bits(b))
+#endif
+
 #define HAS_PAIR_PRODUCTS
 // Packs the low 16 bits of each lane of `low` and of `high` into that lane of the result.
 INLINE vec low_halves(vec low, vec high) { return as_floats(even_and_odd(as_bits(low), shift_up(as_bits(high), 16))); }
 
 // Treats each lane of `a` and `b` as two 16-bit integers, and adds their dot product to that lane of `sum`.
 INLINE ivec add_pair_products(ivec sum, vec a, vec b) {
-#if defined(WHETSTONE_VNNI) && defined(__AVX512F__)
-  return _mm512_dpwssd_epi32(sum, as_bits(a), as_bits(b));
-#elif defined(WHETSTONE_VNNI)
-  return _mm256_dpwssd_avx_epi32(sum, as_bits(a), as_bits(b));
+#if defined(WHETSTONE_VNNI)
+  return VNNI(dpwssd, sum, a, b);
 #elif defined(__GNUC__)
   // This is assembly because, given intrinsics, the compiler reassociates the sums and runs out of registers.
   ivec products;
