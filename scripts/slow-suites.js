@@ -68,6 +68,21 @@ export const slowSuites = {
       ...['datasets', 'rl', 'sampling', 'services/agents', 'tokenization'].map((folder) => `src-main/${folder}`),
     ],
   },
+  families: {
+    files: [
+      'tests/reference/architectures.test.ts',
+      'tests/reference/vision.test.ts',
+      'tests/unit/sampling/families.test.ts',
+    ],
+    sources: [
+      ...['contract', 'formats', 'models', 'sampling', 'tensor', 'tokenization', 'training'].map(
+        (folder) => `src-main/${folder}`,
+      ),
+      'package-lock.json',
+      'tests/fixtures/reference',
+      'tests/fixtures/vision',
+    ],
+  },
   forecasts: {
     files: ['tests/unit/forecast/runs.test.ts', 'tests/e2e/forecasts.test.ts'],
     sources: [...sourcesOfAnyRun, ...sourcesOfAnyScreen, 'src-main/forecast', 'src-main/formats', 'src-main/hosts/cli'],

@@ -32,9 +32,9 @@ export const Predicted = z.object({
   resumed: z.number(),
   /**
    * The names of the new columns, which have a suffix if the file had columns of the usual names. A reward model adds
-   * `score`, and any other model the other two.
+   * only `score`, and the other two names are then empty.
    */
-  columns: z.object({ prediction: z.string(), confidence: z.string(), score: z.string() }).partial(),
+  columns: z.object({ prediction: z.string(), confidence: z.string(), score: z.string().optional() }),
   /** The columns that the prompts were made of. */
   prompt_columns: z.array(z.string()),
   /** The column whose replies a reward model scored, unless they came with their prompts as conversations. */

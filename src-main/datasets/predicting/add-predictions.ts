@@ -130,6 +130,7 @@ export async function addPredictions(request: Request, options: ReadOptions) {
       : 'Allow longer ones with `--max-tokens`.'
     warnings.push(`${replies} cut off at the token limit, first in row ${cutOff.first}. ${advice}`)
   }
-  const columns = Object.fromEntries(usual.map(({ name }, at) => [name, added[at]!.name]))
+  const names = Object.fromEntries(usual.map(({ name }, at) => [name, added[at]!.name]))
+  const columns = { prediction: '', confidence: '', ...names }
   return { columns, skipped, rejected, preview, warnings }
 }
