@@ -79,6 +79,7 @@ export const slowSuites = {
         (folder) => `src-main/${folder}`,
       ),
       'package-lock.json',
+      'tests/fixtures/architectures',
       'tests/fixtures/reference',
       'tests/fixtures/vision',
     ],
