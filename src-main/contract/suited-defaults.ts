@@ -24,8 +24,6 @@ export interface RunFacts {
   width: number
   task: TaskKind | null
   rows: number
-  /** How many different pictures the rows hold, if any. */
-  pictures?: number | undefined
 }
 
 /** The methods' own rates suit a model this wide. A wider one gets (BASE_WIDTH / width) ** WIDTH_EXPONENT of them. */
@@ -36,12 +34,8 @@ const WIDTH_EXPONENT = 0.5
  * A label or a JSON answer is right or wrong as a whole, and that score goes on rising after free text would have begun
  * to overfit. An adapter for such a task has these settings, and `rate` multiplies the method's learning rate.
  */
-const exactTasks: Partial<Record<TaskKind, (facts: RunFacts) => { rate: number } & Partial<SuitedDefaults>>> = {
-  labels({ rows, pictures }) {
-    if (rows >= 1000) return { rate: 2, batch_size: 16 }
-    // It takes many steps to learn to read a picture's features, so a few pictures get more and smaller ones.
-    return pictures ? { rate: 1, batch_size: 4 } : { rate: 2, batch_size: 8 }
-  },
+const exactTasks: Partial<Record<TaskKind, (rows: number) => { rate: number } & Partial<SuitedDefaults>>> = {
+  labels: (rows) => ({ rate: 2, batch_size: rows >= 1000 ? 16 : 8 }),
   json: () => ({ rate: 1.5, schedule: 'linear', adam_beta2: 0.95 }),
 }
 /** Such a task gets about enough passes to see this many rows, within these bounds. */
@@ -51,11 +45,10 @@ const WARMUP_SHARE = 0.05
 /** `recipe` has the method's own defaults for the suited keys. `given` has the values that the user chose for them. */
 export function suitedDefaults(
   recipe: Recipe,
-  facts: RunFacts,
+  { width, task, rows }: RunFacts,
   given: Partial<Pick<Recipe, 'epochs' | 'batch_size'>> = {},
 ): SuitedDefaults {
-  const { width, task, rows } = facts
-  const exact = task !== null && recipe.tuning === 'lora' ? exactTasks[task]?.(facts) : undefined
+  const exact = task !== null && recipe.tuning === 'lora' ? exactTasks[task]?.(rows) : undefined
   const rate = Number(recipe.learning_rate) * Math.min(1, BASE_WIDTH / width) ** WIDTH_EXPONENT * (exact?.rate ?? 1)
   const defaults = SuitedDefaults.strip().parse({ ...recipe, ...exact, learning_rate: Number(rate.toPrecision(2)) })
   if (!exact) return defaults

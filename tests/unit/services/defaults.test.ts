@@ -18,16 +18,6 @@ describe('suited defaults', () => {
     expect(rateAt(2048, { method: 'dpo' })).toBe(1.1e-4)
   })
 
-  test('a few labelled pictures get smaller batches and a lower rate than as many texts', () => {
-    const [pictures, texts] = [300, undefined].map((pictures) =>
-      suitedDefaults(plain(), { width: 576, task: 'labels', rows: 300, pictures }),
-    )
-    expect([pictures, texts]).toMatchObject([
-      { batch_size: 4, learning_rate: 1e-3 },
-      { batch_size: 8, learning_rate: 2e-3 },
-    ])
-  })
-
   test('labels and JSON get more passes than free text, and fewer as the rows grow', () => {
     const passes = (task: 'labels' | 'json' | 'text', rows: number) =>
       suitedDefaults(plain(), { width: 576, task, rows }).epochs

@@ -70,7 +70,6 @@ async function prepareRows(
   const { recipe, defaults } = await suitRecipe(tokenized.recipe, fields, model, {
     task,
     rows: tokenized.data.train_rows,
-    pictures: tokenized.data.pictures,
   })
   const prepared = { ...tokenized, recipe, model, defaults, teacher }
   prepared.warnings.push(...aboutTeacher)
