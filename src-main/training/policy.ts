@@ -1,3 +1,4 @@
+import { isPromptsOnly } from '../contract/environments'
 import { toFailure } from '../contract/errors'
 import type { Recipe } from '../contract/recipe'
 import { traitsOf } from '../contract/run-kinds'
@@ -19,7 +20,7 @@ export class Policy {
   constructor(
     readonly model: LanguageModel,
     readonly tuning?: Tuning,
-    private readonly recipe?: Pick<Recipe, 'method' | 'micro_batch_size' | 'temperature'>,
+    private readonly recipe?: Pick<Recipe, 'method' | 'environment' | 'micro_batch_size' | 'temperature'>,
   ) {
     this.hasEpisodes = recipe !== undefined && traitsOf(recipe).hasEpisodes
     this.temperature = this.hasEpisodes ? recipe!.temperature : 1
@@ -29,8 +30,9 @@ export class Policy {
   get limits(): PackLimits {
     const { model } = this
     // On a CPU, larger micro-batches cost memory and gain no speed, unless the rows share a long prompt, as RL episodes
-    // do. A GPU needs larger ones to stay busy.
-    let tokens = model.device.isCpu ? (this.hasEpisodes ? 1024 : 448) : 2048
+    // do. The replies to a bare prompt share less. A GPU needs larger ones to stay busy.
+    const ofEpisodes = isPromptsOnly(this.recipe?.environment) ? 640 : 1024
+    let tokens = model.device.isCpu ? (this.hasEpisodes ? ofEpisodes : 448) : 2048
     while (tokens > MIN_TOKENS && model.minBytes(tokens) > model.activationBudget)
       tokens = Math.max(MIN_TOKENS, tokens >> 1)
     return { tokens, rows: this.recipe?.micro_batch_size ?? Infinity }

@@ -11,7 +11,6 @@ test.each(['sync', 'async'])('in %s, PPO raises the reward of four turns, and it
   expect(run).toMatchObject({ status: 'finished', steps: 70 })
   const [first, last] = [run.metrics.slice(0, 3), run.metrics.slice(-10)]
   const rise = (key: string) => mean(last.map((step) => step[key])) - mean(first.map((step) => step[key]))
-  console.log(rise('reward'), rise('explained_variance'))
   expect(rise('reward')).toBeGreaterThan(0.4)
   expect(rise('explained_variance')).toBeGreaterThan(0.3)
 })

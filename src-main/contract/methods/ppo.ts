@@ -20,6 +20,7 @@ export const ppo = {
     clip_high: 0.2,
     kl_weight: 0.05,
   },
+  conditionalDefaults: [[{ environment: ['none'] }, { learning_rate: 3e-4 }]],
   charts: ['reward', 'kl', 'length', 'explainedVariance', 'invalid', 'staleness'],
   label: 'Agent (PPO)',
   summary: 'compares each attempt with the reward that a critic expected',
