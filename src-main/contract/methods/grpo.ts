@@ -14,7 +14,7 @@ export const grpo = {
   conditionalDefaults: [
     [{ loss: ['gspo'] }, { clip_low: 3e-4, clip_high: 4e-4 }],
     [{ reward_model: [SET] }, { kl_weight: 0.1 }],
-    [{ environment: ['none'] }, { group_size: 4, batch_size: 16, learning_rate: 2e-4 }],
+    [{ environment: ['none'] }, { group_size: 4, batch_size: 16, learning_rate: 5e-4 }],
   ],
   charts: ['reward', 'kl', 'length', 'tied', 'invalid', 'staleness'],
   label: 'Agent (GRPO)',

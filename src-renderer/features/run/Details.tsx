@@ -73,7 +73,7 @@ export function Details({ run }: { run: Run }) {
         <div className="card">
           <Facts
             rows={settingsFor(recipe)
-              .filter(({ key }) => hasEffect(key, recipe))
+              .filter(({ key }) => key !== 'method' && hasEffect(key, recipe))
               .map(({ key, title }) => [title, formatSetting(recipe[key])])}
           />
         </div>
