@@ -40,7 +40,9 @@ describe.each(names)('the home %s', (name) => {
       expect([after.status, after.failure, after.steps, after.resumes]).toEqual(['finished', null, total, [steps]])
       expect(after.metrics.slice(0, steps)).toEqual(before.metrics)
       expect((await played()).slice(0, 2)).toEqual(episodes.slice(0, 2))
-      expect(after.after!.loss ?? after.after!.reward).toBeCloseTo(score, 2)
+      const reached = after.after!.loss ?? after.after!.reward
+      if (score === null) expect(Number.isFinite(reached)).toBe(true)
+      else expect(reached).toBeCloseTo(score, 2)
     },
   )
 })
