@@ -100,6 +100,7 @@ test('a finished run is chosen as the teacher of another, which also learns from
   const teacher = await app.call('runs.start', { recipe: await tinyRecipe(app.folder) })
   await eventually(async () => expect((await app.call('runs.show', { run: teacher.run })).status).toBe('finished'))
   await page.reload()
+  await shows(main, 'What should the model learn?')
   await dropFiles(page, writePartlyAnswered(app.folder, 30, 20))
   await button('Continue').click()
   await main.getByRole('radio').first().check()
