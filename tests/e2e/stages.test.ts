@@ -96,7 +96,7 @@ test('a fine-tuned model leads to a reward model, and that to a run whose page d
 })
 
 test('a finished run is chosen as the teacher of another, which also learns from unanswered prompts', async () => {
-  const { app, page, button, field, figure, main, status, errors } = await serveAndOpen()
+  const { app, page, button, tab, field, figure, main, status, errors } = await serveAndOpen()
   const teacher = await app.call('runs.start', { recipe: await tinyRecipe(app.folder) })
   await eventually(async () => expect((await app.call('runs.show', { run: teacher.run })).status).toBe('finished'))
   await page.reload()
@@ -116,6 +116,7 @@ test('a finished run is chosen as the teacher of another, which also learns from
   await button('Start training').click()
 
   await shows(status, 'Finished')
+  await tab('Training').click()
   await page.getByRole('img', { name: 'Distance from the teacher over 8 steps' }).waitFor()
   await checkScreen(page, 'run-distilled')
   expect(errors).toEqual([])
