@@ -77,7 +77,9 @@ export function samplesOf<EpisodeType extends Episode>(
 /** Returns a round's metrics. Staleness is measured from `version`, the version of the policy that trains on it. */
 export function measureRound(groups: readonly Episode[][], version: number, settings: Settings): Measures {
   const compared = comparesEpisodes(methods[settings.method]) ? groups.map(rewardsOf) : []
-  const tied = compared.flatMap((rewards) => (rewards.length > 0 ? Number(isTied(rewards, settings.min_reward_gap)) : []))
+  const tied = compared.flatMap((rewards) =>
+    rewards.length > 0 ? Number(isTied(rewards, settings.min_reward_gap)) : [],
+  )
   const staleness = groups.flat().flatMap(({ turns }) => turns.map(({ policy_version }) => version - policy_version))
   return { ...measureEpisodes(groups.flat()), ...means({ tied, staleness }) }
 }

@@ -74,7 +74,9 @@ test('an episode that runs out of turns keeps its reward, and one whose environm
 test('a hint is seen while sampling, and is in nothing that is trained or saved', async () => {
   const { record, contexts } = await runEpisode(['end'], echo, { hint: 'Say end' })
   expect(contexts).toEqual([['Go\n\nHint: Say end']])
-  expect(trainedTurns(record)).toEqual([{ prompt: [1], tokens: [3], sampled: null, valid: true, reward: record.reward }])
+  expect(trainedTurns(record)).toEqual([
+    { prompt: [1], tokens: [3], sampled: null, valid: true, reward: record.reward },
+  ])
   expect(JSON.stringify(asChats(record))).not.toContain('Hint')
 })
 

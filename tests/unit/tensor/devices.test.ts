@@ -36,7 +36,12 @@ test('a device that is asked for is used or refused, never replaced', () => {
 test('kernels are offered by what the CPU has, fastest first', () => {
   expect(runnableBuilds(new Set(['AVX2']))).toEqual([])
   expect(runnableBuilds(zen3)).toEqual(['avx2'])
-  expect(runnableBuilds(new Set([...zen3, 'AVX512', 'AVX512_VNNI', 'AVX512_BF16']))).toEqual(['avx512-bf16', 'avx512-vnni', 'avx512', 'avx2'])
+  expect(runnableBuilds(new Set([...zen3, 'AVX512', 'AVX512_VNNI', 'AVX512_BF16']))).toEqual([
+    'avx512-bf16',
+    'avx512-vnni',
+    'avx512',
+    'avx2',
+  ])
   expect(runnableBuilds(new Set([...zen3, 'AVX512', 'AVX512_BF16', 'AMX_INT8']))[0]).toBe('amx-bf16')
   expect(runnableBuilds(new Set([...zen3, 'AVX_VNNI']))).toEqual(['avx2-vnni', 'avx2'])
   expect(runnableBuilds(new Set(['NEON', 'ARM_FMA']))).toEqual(['neon'])
