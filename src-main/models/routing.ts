@@ -44,11 +44,14 @@ export async function findRoutes(
     return changes
   }
 
+  // These outputs stand in for those of checkpointed layers, so they must be rounded as `graph` would round them.
+  const newGraph = () => Object.assign(new Graph(graph.device), { byteProducts: graph.byteProducts })
+
   const routed: Routed[] = []
   let stream: Stream | undefined
   for (const [index, layer] of layers.entries()) {
     const { router } = layer
-    using first = new Graph(graph.device)
+    using first = newGraph()
     const pass = passIn(first)
     const input = stream ?? spec.embed(pass)
     const middle = layer.mix(pass, input)
@@ -56,7 +59,7 @@ export async function findRoutes(
     const route = router && routeBy(router, await first.evaluate(router.scores(pass, middle.hidden), signal))
     if (!router) await first.run(signal)
 
-    using second = new Graph(graph.device)
+    using second = newGraph()
     const changes = saveChanges(second, layer.feedForward(passIn(second), stream, route), stream, outputs[index]!)
     await second.run(signal)
     const mixedIn = Object.entries(stream).filter(([name]) => middle[name] !== input[name])

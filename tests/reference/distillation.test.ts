@@ -45,6 +45,8 @@ const kinds = [
 
 describe.each([portablePath, ...tunedPaths, ...gpuPaths()])('$name', ({ options, precision }) => {
   const allowed = Math.max(1e-3, 8 * precision)
+  // A gradient here is the difference of two similar distributions, which magnifies a path's rounding.
+  const allowedInGradient = Math.max(1e-3, 12 * precision)
 
   test.each(kinds)('$kind matches PyTorch', async ({ kind, distil }) => {
     using model = await LanguageModel.load(await tinyModel(), options)
@@ -57,7 +59,7 @@ describe.each([portablePath, ...tunedPaths, ...gpuPaths()])('$name', ({ options,
         .read()
         .filter((_, index) => index % stride === 0)
         .map((sum) => sum / sums.count)
-      expect(relativeError(mean, expected.get(`${kind}/${tensor}`)!), tensor).toBeLessThan(allowed)
+      expect(relativeError(mean, expected.get(`${kind}/${tensor}`)!), tensor).toBeLessThan(allowedInGradient)
     }
   })
 })

@@ -55,7 +55,7 @@ export async function runTrainer<Batch>(
   const learner = leader?.distribute(config.learner, config.shardBatch) ?? config.learner
   const changes = resumed ? planChanges(resumed.plan, plan) : []
   if (changes.length > 0) {
-    warnings.push(`It goes on with ${changes.join(', ')}, so its last digits may differ from an unbroken run's.`)
+    warnings.push(`It goes on with ${changes.join(', ')}, so its rounding may differ from an unbroken run's.`)
   }
   call.report({ event: 'ready', total_steps: config.source.steps, device: plan.device, kernels: plan.kernels })
   device.onWarning = (message) => call.report({ event: 'warning', message })

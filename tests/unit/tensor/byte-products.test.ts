@@ -1,13 +1,16 @@
 /** The 8-bit products of each build of the kernels, against its own 16-bit ones. */
-import { describe, expect, test } from 'vitest'
+import { describe, expect, test, vi } from 'vitest'
 import { GgmlType } from '../../../src-main/formats/ggml-types'
 import { Random } from '../../../src-main/formats/random'
+import { Lora } from '../../../src-main/models/adapters/lora'
+import { LanguageModel } from '../../../src-main/models/language-model'
 import { BYTE_BUILDS } from '../../../src-main/tensor/backends/cpu/library'
 import { Device } from '../../../src-main/tensor/device'
 import { Graph } from '../../../src-main/tensor/graph'
 import { primitivesFor } from '../../../src-main/tensor/operations'
 import { Storage } from '../../../src-main/tensor/storage'
-import { randomValues, relativeError, tunedPaths } from '../../support/engine'
+import { randomAdapter, randomValues, relativeError, training, tunedPaths } from '../../support/engine'
+import { tinyModel } from '../../support/models'
 import { quantize } from './quantize'
 
 const paths = tunedPaths.filter(({ name }) => BYTE_BUILDS.includes(name))
@@ -87,3 +90,20 @@ describe.runIf(cases.length > 0).each(cases)('$name, $pass', ({ pass, options })
     )
   })
 })
+
+test.runIf(BYTE_BUILDS.includes(tunedPaths[0]?.name))(
+  'the passes that choose experts round as the training pass does',
+  async () => {
+    using model = await LanguageModel.load(await tinyModel('f32', 'qwen35moe'), {
+      device: 'cpu',
+      kernels: 'auto',
+      threads: 1,
+    })
+    const example = { tokens: Int32Array.from([5, 6, 7, 8]), trained: Uint8Array.from([0, 1, 1, 1]) }
+    using run = training(model, new Lora(model, randomAdapter(model)), [example], { batch_size: 1 })
+    using passes = vi.spyOn(Graph.prototype, 'run')
+    await run.learner.accumulate(run.source.batch(1))
+    expect(passes.mock.contexts.length).toBeGreaterThan(2)
+    expect(passes.mock.contexts.filter(({ byteProducts }) => !byteProducts.forward)).toEqual([])
+  },
+)

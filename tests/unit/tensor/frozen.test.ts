@@ -39,12 +39,14 @@ describe.each(tunedPaths)('$name', ({ options, precision }) => {
         activation,
         residual: input(outputs, tokens),
       })
-    await expectAlike(whole, precision)
+    // A single result has no others to average its rounding with, and its terms may nearly cancel.
+    const allowed = outputs * tokens === 1 ? 4 * precision : precision
+    await expectAlike(whole, allowed)
     const inHalves: Work = (ops, input, graph) => {
       const weight = graph.copyInto(graph.leaf([inputs, outputs], GgmlType.F16), input(inputs, outputs))
       return ops.linear(input(inputs, tokens), weight, { residual: input(outputs, tokens) })
     }
-    await expectAlike(inHalves, Math.max(precision, 1e-3))
+    await expectAlike(inHalves, Math.max(allowed, 1e-3))
   })
 
   test.each([2, 7, 32, 45])('a layer norm %i wide, of rows far from zero', async (width) => {
