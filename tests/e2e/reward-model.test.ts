@@ -9,7 +9,7 @@ test('a reward model is trained from a run, is shown beside the longer reply, an
   const { app, page, button, link, field, figure, main, status, errors } = await serveAndOpen('#/runs')
   await app.call('runs.start', { recipe: await tinyRecipe(app.folder) })
   await main.getByRole('link', { name: 'sums' }).click()
-  await button('Train a reward model').click()
+  await link('Train a reward model from it').click()
   await dropFiles(page, writePairs(app.folder))
   await button('Continue').click()
 

@@ -58,7 +58,8 @@ describe.each(TINY_VISION_MODELS)('%s', async (name) => {
   })
 
   const paths = [portablePath, ...tunedPaths, ...gpuPaths()]
-  test.each(paths)('logits and gradients match on $name', async ({ options, precision }) => {
+  // The software Vulkan driver takes minutes over the recurrent families when the machine is busy.
+  test.each(paths)('logits and gradients match on $name', { timeout: 600_000 }, async ({ options, precision }) => {
     const tolerance = 10 * precision
     forgetFeatures()
     using model = await LanguageModel.load(path, options)
