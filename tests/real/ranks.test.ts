@@ -93,6 +93,13 @@ test.each([
   expect([run.after!.metrics!.accuracy, run.baselines.length]).toEqual([0.9, 3])
 })
 
+test('a rank whose heap cannot grow survives the loading of UCX, which MPICH uses', async () => {
+  const env = { NODE_OPTIONS: `--require "${join(import.meta.dirname, '../fixtures/preload/full-heap.cjs')}"` }
+  const args = ['train', ...settings({ ...recipe, max_steps: 1, epochs: null, metrics: [] })]
+  const { status, all } = await launch('mpich', times(2, args), env).ended
+  expect(status, all.slice(-2000)).toBe(0)
+})
+
 test.each(Object.entries(recipes))('%s gives the same losses on 1, 2 and 3 ranks', async (method, fields) => {
   const alone = await until(
     (await app.call('runs.start', { recipe: fields })).run,

@@ -73,6 +73,9 @@ export type Mpi = Awaited<ReturnType<typeof startMpi>>
 
 /** Initialises MPI, and returns once every rank has started. `expected` is the launcher's count of ranks. */
 export async function startMpi(expected: number) {
+  // As it loads, UCX (which both MPIs may use) tries out its memory hooks by growing the heap and shrinking it again.
+  // V8 sometimes puts its code right after the heap. Then only the shrinking succeeds, and it frees memory in use.
+  process.env.UCX_MEM_EVENTS ??= 'no'
   const library = findLibrary()
   const abi = detectAbi(library)
   const { world } = abi
