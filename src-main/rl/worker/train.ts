@@ -64,7 +64,7 @@ export async function trainAgent(
     return awaitHost(coordinator.call('score', { step, adapter }, { signal }))
   }
 
-  return await runTrainer(job, { device: model.device, microBatch: learner.policy.limits.tokens }, call, {
+  return await runTrainer(job, { model, device: model.device, microBatch: learner.policy.limits.tokens }, call, {
     source,
     learner,
     shardBatch: shardExperiences,

@@ -1,7 +1,10 @@
 import { join } from 'node:path'
 import { checkpointName, type ComputeSettings, type TrainerState } from '../../contract/checkpoint'
 import type { CallContext } from '../../contract/protocol'
+import type { Recipe } from '../../contract/recipe'
 import type { TrainJob, TrainUpdate } from '../../contract/workers/trainer'
+import { blockSize } from '../../formats/ggml-types'
+import type { LanguageModel } from '../../models/language-model'
 import type { Device } from '../../tensor/device'
 import { loadCheckpoint, writeCheckpoint } from '../checkpoint'
 import { Leader } from '../distributed/leader'
@@ -25,20 +28,36 @@ type Job = Pick<TrainJob, 'recipe' | 'hashes' | 'checkpoints' | 'resume' | 'star
   tiles?: string[] | undefined
 }
 
+interface Computing {
+  device: Device
+  microBatch: number
+  /** The language model, if the learner has one. */
+  model?: LanguageModel
+}
+
+/** The name of a run's kernels. Only frozen, quantized weights are multiplied in 8 bits. */
+export function kernelsOf(
+  { device, model }: Omit<Computing, 'microBatch'>,
+  { tuning }: Pick<Recipe, 'tuning'>,
+): string {
+  const isQuantized = [...(model?.gguf.tensors.values() ?? [])].some(({ type }) => blockSize(type) > 1)
+  return isQuantized && tuning === 'lora' ? device.kernelsName : (device.kernels?.name ?? 'portable')
+}
+
 /**
  * Trains a learner, resuming from the job's checkpoint if it names one. In a distributed run, `shardBatch` splits each
  * batch into one shard for each rank.
  */
 export async function runTrainer<Batch>(
   { recipe, hashes, engine, checkpoints, resume, processGroup, train, start, critic, tiles = [] }: Job,
-  { device, microBatch }: { device: Device; microBatch: number },
+  { device, microBatch, model }: Computing,
   call: TrainCall,
   config: Omit<TrainerConfig<Batch>, 'recipe' | 'save'> & { shardBatch: (batch: Batch, ranks: number) => Batch[] },
 ): Promise<{ finished: boolean }> {
   const { found, warnings } = device
   const plan: ComputeSettings = {
     device: found.kind,
-    kernels: device.kernelsName,
+    kernels: kernelsOf({ device, model }, recipe),
     threads: engine.threads,
     ranks: processGroup?.size ?? 1,
     micro_batch_tokens: microBatch,

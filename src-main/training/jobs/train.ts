@@ -88,7 +88,7 @@ export async function train(
   }
 
   const tiles = job.processGroup && [...(await tileNamesOf(pictured))]
-  return await runTrainer({ ...job, tiles }, { device: model.device, microBatch: policy.limits.tokens }, call, {
+  return await runTrainer({ ...job, tiles }, { model, device: model.device, microBatch: policy.limits.tokens }, call, {
     source,
     learner,
     shardBatch: (rows, ranks) => shardRows(rows, ranks, logitCost(model.spec)),
