@@ -31,7 +31,7 @@ export class Output {
   private readonly animated: boolean
   private barShown = false
   private shown = { label: '', at: 0 }
-  private stage = { label: '', startedAt: 0, startedFrom: 0, reportedAt: 0 }
+  private stage = { label: '', startedAt: 0, startedFrom: 0, done: 0, reportedAt: 0 }
 
   constructor(
     readonly json: boolean,
@@ -82,9 +82,10 @@ export class Output {
     const { label, done, total, unit } = progress
     const now = Date.now()
     // A resumed download starts part of the way through, so speed is measured from the first report.
-    if (label !== this.stage.label || done < this.stage.startedFrom) {
-      this.stage = { label, startedAt: now, startedFrom: done, reportedAt: now }
+    if (label !== this.stage.label || done < this.stage.done) {
+      this.stage = { label, startedAt: now, startedFrom: done, done, reportedAt: now }
     }
+    this.stage.done = done
     if (now - this.stage.reportedAt >= JSON_PROGRESS_MS) {
       this.stage.reportedAt = now
       this.event('progress', progress)
@@ -104,6 +105,8 @@ export class Output {
   /** Draws a progress bar on a terminal. Elsewhere it logs a line for each new stage, and then one at intervals. */
   status({ label, share, detail, secondsLeft }: Status): void {
     if (this.json) return
+    // A stage that comes round again, as scoring does between steps, is timed afresh.
+    if (label !== this.stage.label) this.stage.label = ''
     const now = Date.now()
     const recent = now - this.shown.at < (this.animated ? REDRAW_MS : LOG_LINE_MS)
     if (label === this.shown.label && recent && (this.barShown || !this.animated)) return

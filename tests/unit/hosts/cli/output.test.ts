@@ -50,3 +50,15 @@ test('a log gets a line for each stage, and not one for each update', () => {
   }
   expect(printed.err).toBe('Reading: 0 of 1,200 rows\nScoring: 0 of 1,200 rows\n')
 })
+
+test.each([0, 10])('scoring that comes round again, after reporting %i rows, is timed afresh', (lastSeen) => {
+  const { printed, output } = open(false, { isTTY: true })
+  const scoring = { label: 'Scoring', total: 10, unit: 'rows' } as const
+  for (const done of [0, lastSeen]) output.progress({ ...scoring, done })
+  if (lastSeen === 0) output.status({ label: 'Training', share: 0, detail: '', secondsLeft: null })
+  vi.advanceTimersByTime(600_000)
+  output.progress({ ...scoring, done: 0 })
+  vi.advanceTimersByTime(2000)
+  output.progress({ ...scoring, done: 2 })
+  expect(printed.err.split('\r').at(-1)).toContain('2 of 10 rows, 8 s left')
+})
