@@ -42,7 +42,7 @@ export class Actor implements Disposable {
     try {
       const format = new ChatFormat(vocabulary)
       const spec = readModelSpec(await readGguf(model))
-      const size = samplerSize(spec, Math.min(max_length, format.contextLength), max_new_tokens)
+      const size = samplerSize(spec, Math.min(max_length, format.contextLength), max_new_tokens, settings.prompts_only)
       return new Actor(await Context.open(model, device, size), format, settings.vision, resources)
     } catch (error) {
       for (const each of resources) each[Symbol.dispose]()

@@ -46,20 +46,14 @@ export const ActionSettings = Recipe.pick({
   model: z.string(),
   adapter: z.string().nullable(),
   temperature: z.number().min(0),
+  /** Set when each episode is one reply to a bare prompt, which needs a smaller KV cache. */
+  prompts_only: z.boolean().optional(),
   ...TemplateSettings.shape,
 })
 export type ActionSettings = z.output<typeof ActionSettings>
 
 /** The maximum number of sequences in one of a sampler's batches. */
 export const MAX_SEQUENCES = 32
-/**
- * The KV cache cells for replies. Long replies are sampled a few at a time, to keep the cache small beside the model.
- */
-const MAX_REPLY_CELLS = 8192
-
-/** The size of the KV cache of an agent's sampler, in tokens. */
-export const cacheCells = (longestEpisode: number, longestReply: number) =>
-  2 * longestEpisode + Math.min(MAX_SEQUENCES * longestReply, MAX_REPLY_CELLS)
 
 /** The calls of the worker that generates text with llama.cpp. */
 export const samplerCalls = {

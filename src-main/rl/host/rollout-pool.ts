@@ -2,6 +2,7 @@
  * Runs rollouts on this machine, by passing turns between a pool of sampler processes and the environment process. A
  * cohort is a batch of episodes that take their turns in lockstep on one sampler.
  */
+import { isPromptsOnly } from '../../contract/environments'
 import type { EpisodeRecord } from '../../contract/episode-record'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
@@ -74,7 +75,7 @@ export class RolloutPool implements AsyncDisposable {
     signal: AbortSignal,
     log?: string,
   ): Promise<RolloutPool> {
-    const maxCohort = episodesAtOnce(readModelSpec(await readGguf(model)))
+    const maxCohort = episodesAtOnce(readModelSpec(await readGguf(model)), isPromptsOnly(recipe.environment))
     const weights = await samplerWeights(context, recipe, model, signal)
     try {
       const environment = await EnvironmentProcess.open(context, recipe, signal, { log, sees: !!recipe.vision })
@@ -168,6 +169,7 @@ export class RolloutPool implements AsyncDisposable {
       max_new_tokens,
       max_length,
       temperature,
+      prompts_only: isPromptsOnly(this.recipe.environment),
       ...TemplateSettings.parse(this.recipe),
     }
     // Greedy decoding would repeat the same invalid action, so it gets no retries.

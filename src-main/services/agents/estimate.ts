@@ -1,4 +1,4 @@
-import { environments, isBuiltIn } from '../../contract/environments'
+import { environments, isBuiltIn, isPromptsOnly } from '../../contract/environments'
 import { hasCritic } from '../../contract/methods'
 import type { Model } from '../../contract/model'
 import { type Picture, picturesIn, type Vision } from '../../contract/picture'
@@ -53,9 +53,10 @@ async function listForEncoding(pictures: Picture[], vision: Vision | undefined, 
 }
 
 /** The size of one sampler's KV cache and recurrent states. */
-async function cacheMegabytes({ max_length, max_new_tokens }: Recipe, model: Model): Promise<number> {
+async function cacheMegabytes({ environment, max_length, max_new_tokens }: Recipe, model: Model): Promise<number> {
   const spec = readModelSpec(await readGguf(model.path))
-  return samplerSize(spec, Math.min(max_length, model.context_length), max_new_tokens).bytes / 2 ** 20
+  const longest = Math.min(max_length, model.context_length)
+  return samplerSize(spec, longest, max_new_tokens, isPromptsOnly(environment)).bytes / 2 ** 20
 }
 
 /** A rough estimate. The trainer times SFT on one round of synthetic episodes, and that is scaled to the whole run. */

@@ -148,3 +148,10 @@ test('the grammar of tools takes a whole call or an answer in words, but never a
   const wrapped = ['<call>\nf {}</call>', '<think>so', '{x', '<call>\ng {}</call>']
   expect(wrapped.map((text) => accepts(text, toolGrammar(tools, shape)))).toEqual([true, true, true, false])
 })
+
+test('bare prompts get a smaller cache, in which they draw the same replies', async () => {
+  using bare = await Actor.open({ ...settings, prompts_only: true })
+  expect([bare.context.size.cells, actor.context.size.cells]).toEqual([128 + 16 * 16, 2 * 128 + 32 * 16])
+  const tokensOf = (actions: Action[]) => actions.map(({ tokens }) => tokens)
+  expect(tokensOf((await bare.act(situations(16), settings)) as Action[])).toEqual(tokensOf(await act(situations(16))))
+})
