@@ -35,7 +35,7 @@ import { RewardHackingWatch } from './reward-hacking'
 import type { RewardScorer } from './reward-scorer'
 import { type PolicyVersion, type RolloutOptions, RolloutPool, untilAborted } from './rollout-pool'
 import { calibrationRequests, groupRequests, scoringRollouts } from './rollout-requests'
-import { abandonWarning, mismatchWarning, refusalWarning, tieWarning } from './warnings'
+import { abandonWarning, cutOffWarning, mismatchWarning, refusalWarning, tieWarning } from './warnings'
 
 export class RolloutCoordinator implements AsyncDisposable {
   private readonly buffer: ReplayBuffer
@@ -192,7 +192,7 @@ export class RolloutCoordinator implements AsyncDisposable {
   /** Measures how the reward model scores the starting policy. The result is stored, so that a resume uses the same. */
   private async calibrate(rewards: RewardScorer, signal: AbortSignal) {
     const { db } = this.context
-    const { seed, temperature } = this.run.recipe
+    const { seed, temperature, max_new_tokens } = this.run.recipe
     const tasks = listTasks(db, this.run.run).filter(({ held_out }) => !held_out)
     this.pool.useThreads(this.threads)
     const options = { adapter: this.stage.start, temperature, label: "Measuring the reward model's scale" }
@@ -200,6 +200,7 @@ export class RolloutCoordinator implements AsyncDisposable {
     if (seemsDown(episodes, this.tools)) throw environmentFailure(episodes, this.tools, 'at the start')
     const reward_scale = await rewards.calibrate(episodes, signal)
     updateRun(db, this.run.run, { reward_scale })
+    this.warn(cutOffWarning(episodes, max_new_tokens))
     return reward_scale
   }
 

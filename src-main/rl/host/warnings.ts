@@ -26,6 +26,13 @@ export function mismatchWarning({ step, mismatch = 0 }: Step): string | undefine
   return `The sampler and the trainer disagree about this model by ${mismatch.toFixed(2)} nats a token, so training may not work. Set \`sampler_weights\` to f16.`
 }
 
+/** Warns when most of the starting policy's replies reach the token limit, so that a reward model judges fragments. */
+export function cutOffWarning(episodes: readonly EpisodeRecord[], maxNewTokens: number): string | undefined {
+  const unended = episodes.filter(({ turns }) => turns.at(-1)?.cut_off).length / episodes.length
+  if (unended <= 0.5) return undefined
+  return `At the start, ${Math.round(100 * unended)}% of the replies were cut off at ${maxNewTokens} tokens, so the reward model judges unfinished text. Ask for a short reply in \`system\`, or raise \`max_new_tokens\`.`
+}
+
 /** `reason` says why the reward model could not read a reply, if that has happened. */
 export function refusalWarning(reason: string | undefined): string | undefined {
   return reason && `The reward model could not read some replies, so they got a very low score. The first: ${reason}`

@@ -1,6 +1,7 @@
 import { setImmediate } from 'node:timers/promises'
 import { Episode } from '../../contract/agent'
 import type { Calls } from '../../contract/channels'
+import { isPromptsOnly } from '../../contract/environments'
 import { WhetstoneError } from '../../contract/errors'
 import { defaultMethodFor } from '../../contract/methods'
 import type { Handlers } from '../../contract/protocol'
@@ -119,7 +120,7 @@ export function agentHandlers(context: Context): Handlers<AgentCalls> {
       const run = agentRun(id)
       const ifNone: [string, string] = [
         `The run ${id} has no ${savedRowNames[method]}.`,
-        'Train it further, or lower the least reward.',
+        `Train it further, or lower the least reward.${isPromptsOnly(run.recipe.environment) ? ' Replies that were cut off are not saved.' : ''}`,
       ]
       return writeRows(
         context,

@@ -1,6 +1,7 @@
 /** Converts stored episodes into rows, for further training or for checking an export. */
 import { join } from 'node:path'
 import type { ChatRow, PairRow } from '../../contract/dataset'
+import { isPromptsOnly } from '../../contract/environments'
 import type { EpisodeRecord } from '../../contract/episode-record'
 import { WhetstoneError } from '../../contract/errors'
 import { methods } from '../../contract/methods'
@@ -22,8 +23,10 @@ export function* goodRows(
   method: 'sft' | 'dpo',
   minReward: number | undefined,
 ): Generator<ChatRow | PairRow> {
+  // A reward model may rank a cut-off reply first. As a row it would teach the model to stop in mid-sentence.
+  const isWhole = ({ turns }: EpisodeRecord) => !isPromptsOnly(recipe.environment) || !turns.at(-1)?.cut_off
   for (const id of listGroups(db, { run, held_out: false })) {
-    const group = scored(readGroup(db, id))
+    const group = scored(readGroup(db, id)).filter(isWhole)
     const best = Math.max(...group.map(({ reward }) => reward!))
     const isGood = ({ reward, status }: EpisodeRecord) =>
       status === 'finished' && (minReward === undefined ? reward === best && best > 0 : reward! >= minReward)

@@ -52,6 +52,15 @@ test("`eval` reproduces a run's held-out score", async () => {
   expect([score.reward, score.kl]).toEqual([expect.closeTo(after!.reward!, 3), expect.closeTo(after!.kl!, 4)])
 })
 
+test('a run says how many replies were cut off, and none of those is saved as an example', async () => {
+  const { run, warnings } = await train({ ...practice('grpo'), max_steps: 1, eval_fraction: 0, max_new_tokens: 2 })
+  expect(warnings).toContainEqual(expect.stringMatching(/^At the start, (9\d|100)% of the replies were cut off at 2 /))
+  const episodes = await episodesOf(app, run)
+  expect(episodes.filter(({ turns }) => turns[0]!.cut_off)).toHaveLength(8)
+  const saving = app.call('episodes.save', { run, method: 'sft', min_reward: -99, out: join(app.folder, 'good.jsonl') })
+  await expect(saving).rejects.toMatchObject({ code: 'no_usable_rows' })
+})
+
 test("a reward model's score is added to an environment's reward", async () => {
   const fields = { ...practice('grpo'), environment: LETTERS, mode: 'sync', max_steps: 1, eval_fraction: 0 }
   const data = writeLines(app.folder, [{ prompt: 'Say 1' }, { prompt: 'Say 2' }])
