@@ -1,5 +1,6 @@
 /** The table of training methods. Other code reads a method's properties from here, and does not test its name. */
 import { z } from 'zod'
+import { isPromptsOnly } from './environments'
 import { agentDpo } from './methods/agent-dpo'
 import { distill } from './methods/distill'
 import { dpo } from './methods/dpo'
@@ -95,6 +96,11 @@ export function hasCritic(method: Method): boolean {
 export function hasTeacherPass(method: Method): boolean {
   const { kind, settings }: MethodSpec = methods[method]
   return kind === 'offline' && settings.includes('teacher')
+}
+
+/** Whether the defaults have been tuned on a real model. No method's have been on bare prompts. */
+export function hasTunedDefaults(method: Method, environment: unknown): boolean {
+  return !('untuned' in methods[method]) && !isPromptsOnly(environment)
 }
 
 /** One sentence for each method, for help texts. */

@@ -72,6 +72,8 @@ test('a fine-tuned model leads to a reward model, and that to a run whose page d
   await shows(main, 'Check your prompts')
   await checkScreen(page, 'wizard-prompts')
   await button('Continue').click()
+  await field('Method').selectOption('distill')
+  await shows(main, /have not been tuned[^]*The recipe has no/)
   await field('Method').selectOption('online_dpo')
   await shows(figure('Steps'), '40')
   await checkScreen(page, 'wizard-reward-model')
@@ -82,6 +84,7 @@ test('a fine-tuned model leads to a reward model, and that to a run whose page d
 
   await shows(status, 'Finished')
   for (const name of ['Reward', 'KL', 'Length']) await page.getByRole('img', { name: `${name} over 3 steps` }).waitFor()
+  expect(await main.getByText('Held-out loss', { exact: true }).count()).toBe(0)
   const stages = page.getByRole('navigation', { name: 'Stages' })
   await shows(stages, /Base model\s+sums[^]*Base model\s+sums[^]*pairs\s+Reward model\s+pairs\s+Online DPO/)
   await checkScreen(page, 'run-origins')

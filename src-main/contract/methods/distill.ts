@@ -10,6 +10,7 @@ export const distill = {
   losses: [],
   settings: ['system', 'metrics', 'teacher'],
   defaults: {},
+  untuned: true,
   charts: ['teacherKl'],
   label: 'From a teacher (distillation)',
   summary: "learns a teacher's probabilities",

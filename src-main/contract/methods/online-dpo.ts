@@ -18,6 +18,7 @@ export const onlineDpo = {
     round_tasks: 4,
     learning_rate: 2e-4,
   },
+  untuned: true,
   charts: ['reward', 'kl', 'length', 'preferenceLoss', 'margin'],
   label: 'Online DPO',
   summary: 'learns from the best and the worst of its own replies, as a reward model ranks them',

@@ -20,7 +20,10 @@ export const ppo = {
     clip_high: 0.2,
     kl_weight: 0.05,
   },
-  conditionalDefaults: [[{ environment: ['none'] }, { learning_rate: 3e-4 }]],
+  // A bare prompt's reward comes at the last token. At a lambda of 0.95 it would reach only the last few dozen, and the
+  // others would follow the critic alone. That starts as a reward model, which has never scored half a reply.
+  conditionalDefaults: [[{ environment: ['none'] }, { learning_rate: 3e-4, gae_lambda: 1, critic_rate_factor: 3 }]],
+  untuned: true,
   charts: ['reward', 'kl', 'length', 'explainedVariance', 'invalid', 'staleness'],
   label: 'Agent (PPO)',
   summary: 'compares each attempt with the reward that a critic expected',

@@ -24,6 +24,8 @@ interface CommonSpec {
   defaults: Defaults
   /** Defaults that override `defaults` when other recipe keys have certain values. */
   conditionalDefaults?: readonly (readonly [when: Condition, defaults: Defaults])[]
+  /** Set while no measurement on a real model supports its defaults. */
+  untuned?: true
   /** The charts on a run's page, by their keys in the renderer's table of charts. */
   charts: readonly string[]
 }

@@ -4,7 +4,7 @@ import { useMemo } from 'react'
 import { formatFinePercent, formatPercent, plural } from '../../components/format'
 import { LineChart } from '../../components/LineChart'
 import { type Chart, charts, taskChart } from './chart-table'
-import { alignedColumns, trackedMetric } from './measures'
+import { alignedColumns, trackedMetric, valueAt } from './measures'
 
 /**
  * The last step on the x axis. While a run is active, the axis doubles each time it fills up, so that the first steps
@@ -17,7 +17,10 @@ function axisEnd({ status, steps, total_steps }: RunDetail): number {
 
 function ChartCard({ chart, run }: { chart: Chart; run: RunDetail }) {
   const { metrics, evaluations } = run
-  const isScored = evaluations.length > 0
+  // A held-out score need not have every measure that a step has. That of episodes has no loss.
+  const isScored = chart.lines.some(
+    ({ from, key }) => from === 'evaluations' && evaluations.some((point) => valueAt(point, key) !== undefined),
+  )
   const lines = useMemo(() => chart.lines.filter(({ from }) => isScored || from === 'metrics'), [chart, isScored])
   const data = useMemo(
     () => alignedColumns(lines.map(({ from, key }) => [from === 'metrics' ? metrics : evaluations, key])),

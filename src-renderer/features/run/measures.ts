@@ -24,7 +24,7 @@ export interface Series {
   key: 'loss' | keyof Measures | { metric: string }
 }
 
-function valueAt(point: Step | Evaluation, key: Series['key']) {
+export function valueAt(point: Step | Evaluation, key: Series['key']) {
   if (typeof key === 'string') return point[key]
   return 'metrics' in point ? point.metrics?.[key.metric] : undefined
 }

@@ -1,5 +1,6 @@
 import type { Dataset } from '@contract/dataset'
 import { isPromptsOnly } from '@contract/environments'
+import { hasTunedDefaults } from '@contract/methods'
 import type { Model } from '@contract/model'
 import { type Run, RunName } from '@contract/run'
 import { useStore } from '../../api/store'
@@ -66,7 +67,10 @@ export function SettingsStep({ agent, dataset, start, meetsPictures }: SettingsS
         <>
           {'run' in start && 'The run '}
           <span className="named">{start.name}</span> will {'run' in start ? 'go on to learn' : 'learn'} from{' '}
-          <span className="named">{dataset.name}</span>. The defaults suit most data.
+          <span className="named">{dataset.name}</span>.{' '}
+          {hasTunedDefaults(method, agent?.kind)
+            ? 'The defaults suit most data.'
+            : 'The defaults of this method have not been tuned, so try a short run first.'}
         </>
       }
     />

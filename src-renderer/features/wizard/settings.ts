@@ -3,7 +3,7 @@ import { Layout } from '@contract/dataset'
 import { isPromptsOnly } from '@contract/environments'
 import { toFailure } from '@contract/errors'
 import { Settings } from '@contract/forecaster'
-import { describeMethods, Method, methods, methodsWhere } from '@contract/methods'
+import { describeMethods, hasTeacherPass, Method, methods, methodsWhere } from '@contract/methods'
 import type { MethodSpec } from '@contract/methods/spec'
 import { MAX_EPOCHS, Recipe } from '@contract/recipe'
 import { disabledBy, parseRecipe } from '@contract/recipe-rules'
@@ -183,12 +183,13 @@ const keysOfEnvironments: Key[] = ['max_turns', 'grammar', 'retries', 'hint_shar
 
 /**
  * The methods that learn from a kind of data, with the default first. Bare prompts need one that gives a model a role,
- * and an environment needs one that has no teacher.
+ * and an environment needs one that has no teacher. A teacher can also answer bare prompts, to make examples of them.
  */
 export function methodsFor(data: MethodSpec['data'], environment: unknown): Method[] {
   const suitsTasks = ({ settings }: MethodSpec) =>
     isPromptsOnly(environment) ? Role.options.some((role) => settings.includes(role)) : !settings.includes('teacher')
-  return methodsWhere((spec) => spec.data === data && (data !== 'tasks' || suitsTasks(spec)))
+  const own = methodsWhere((spec) => spec.data === data && (data !== 'tasks' || suitsTasks(spec)))
+  return data === 'tasks' && isPromptsOnly(environment) ? [...own, ...Method.options.filter(hasTeacherPass)] : own
 }
 
 /** The method that the user has `typed`, if it suits the data, or else the default. */
@@ -201,7 +202,8 @@ export function chosenMethod(data: MethodSpec['data'], environment: unknown, typ
 export function settingsFor(recipe: Fields): Setting[] {
   const defaults = specialDefaultsFor(recipe) as Record<string, number | undefined>
   const known = Method.safeParse(recipe.method).data
-  const suitable = known ? methodsFor(methods[known].data, recipe.environment) : []
+  const data = isPromptsOnly(recipe.environment) ? 'tasks' : known && methods[known].data
+  const suitable = data ? methodsFor(data, recipe.environment) : []
   const choices: Partial<Record<Key, string[]>> = {
     method: suitable,
     loss: known ? [...methods[known].losses] : [],
@@ -272,6 +274,8 @@ export function readSettings(typed: Record<string, string>, decided: Fields) {
     else errors[key] = `Enter ${accepts}${text.includes(',') ? ', with no comma' : ''}.`
   }
   const recipe = { ...values, ...decided }
+  // Bare prompts are chosen as an environment, even for a method that plays no episodes.
+  if (isPromptsOnly(recipe.environment) && !traitsOf(recipe).hasEpisodes) delete recipe.environment
   return { settings, recipe, errors, conflict: findConflict(recipe) }
 }
 

@@ -8,6 +8,7 @@ import { samplesOf } from '../../../src-main/rl/common/advantages'
 import { scaleOf, withScore } from '../../../src-main/rl/common/reward-scale'
 import { seemsDown } from '../../../src-main/rl/host/outages'
 import { RewardHackingWatch } from '../../../src-main/rl/host/reward-hacking'
+import { generalisedAdvantages } from '../../../src-main/rl/worker/objectives/gae'
 import { ask } from '../../support/agents'
 import { scratchFiles } from '../datasets/scratch'
 
@@ -31,6 +32,14 @@ describe('recipes', () => {
     expect([beside.kl_weight, beside.max_new_tokens, beside.max_steps]).toEqual([0.1, 256, undefined])
     expect(recipeOf({ method: 'grpo' })).toMatchObject({ environment: 'math', kl_weight: 0, epochs: 1 })
     expect(recipeOf({ method: 'online_dpo', reward_model, epochs: 3 }).max_steps).toBeUndefined()
+  })
+
+  test("on bare prompts, PPO credits a reply's reward in full to its first token", () => {
+    const rewards = [...Array<number>(127).fill(0), 1]
+    const firstAdvantage = (fields: object) =>
+      generalisedAdvantages(rewards, Array<number>(128).fill(0), recipeOf({ method: 'ppo', ...fields }))[0]
+    expect(firstAdvantage({ reward_model })).toBe(1)
+    expect(firstAdvantage({ environment: 'math' })).toBeCloseTo(0.95 ** 127, 9)
   })
 
   test('bare prompts need a reward model, and its keys are named as unused without one', () => {
