@@ -192,6 +192,7 @@ def ppo(model, rows, _, folder):
         response_length=recipe["max_new_tokens"],
         temperature=recipe["temperature"],
         kl_coef=recipe["kl_weight"],
+        lam=recipe["gae_lambda"],
         missing_eos_penalty=recipe["missing_eos_penalty"],
         stop_token="eos",
         num_sample_generations=0,

@@ -2,6 +2,7 @@
  * Runs each benchmark job in Whetstone and then in its Python peer (TRL or neuraloperator), and prints the ratio of
  * their speeds. The job `learning` has no peer: it runs tests/learning, which checks that real runs reach set scores.
  * The job `labels` times `predict` against llama-server, and `step` and `memory` train random weights.
+ * The jobs `taste` and `distill` have no peer either. They take hours, so they run only by name, and in parts.
  * docs/benchmarks.md describes the method.
  */
 import { execFileSync, spawnSync } from 'node:child_process'
@@ -10,11 +11,15 @@ import { cpus, tmpdir } from 'node:os'
 import { join, resolve } from 'node:path'
 import { parseArgs } from 'node:util'
 import { benchArguments } from './arguments.js'
+import { commandIn, lastLine } from './command.js'
+import { benchDistill } from './distill.js'
 import { benchLabels } from './labels.js'
+import { openParts } from './parts.js'
 import { peerEnvironment, peerPython } from './peer-python.js'
 import { benchPpo } from './ppo.js'
 import { benchSigns } from './signs.js'
 import { benchMemory, benchStep } from './steps.js'
+import { benchTaste } from './taste.js'
 
 const common = {
   model: 'HuggingFaceTB/SmolLM2-135M-Instruct',
@@ -57,6 +62,8 @@ const jobs = {
   },
 }
 
+const jobsInParts = { taste: benchTaste, distill: benchDistill }
+
 const { values: options, positionals: names } = parseArgs({
   options: {
     kernels: { type: 'string', default: 'auto' },
@@ -68,6 +75,11 @@ const { values: options, positionals: names } = parseArgs({
     tokens: { type: 'string' },
     batch: { type: 'string' },
     'peer-steps': { type: 'string' },
+    home: { type: 'string' },
+    part: { type: 'string', multiple: true },
+    set: { type: 'string', multiple: true, default: [] },
+    model: { type: 'string', default: common.model },
+    teacher: { type: 'string', default: 'HuggingFaceTB/SmolLM2-360M-Instruct' },
   },
   allowPositionals: true,
 })
@@ -75,12 +87,6 @@ const { values: options, positionals: names } = parseArgs({
 function fail(message) {
   console.error(message)
   process.exit(2)
-}
-
-function lastLine(program, args, env = {}) {
-  const stdio = ['ignore', 'pipe', 'inherit']
-  const output = execFileSync(program, args, { encoding: 'utf8', env: { ...process.env, ...env }, stdio })
-  return JSON.parse(output.trimEnd().split('\n').at(-1))
 }
 
 function report(name, ours, theirs) {
@@ -103,8 +109,9 @@ function report(name, ours, theirs) {
 }
 
 const known = ['learning', 'labels', 'step', 'memory', ...Object.keys(jobs)]
-const unknown = names.find((name) => !known.includes(name))
-if (unknown) fail(`There is no job "${unknown}". The jobs are: ${known.join(', ')}.`)
+const named = [...known, ...Object.keys(jobsInParts)]
+const unknown = names.find((name) => !named.includes(name))
+if (unknown) fail(`There is no job "${unknown}". The jobs are: ${named.join(', ')}.`)
 const chosen = names.length > 0 ? names : known
 const shared = resolve(process.env.WHETSTONE_SHARED ?? resolve(import.meta.dirname, '../../../shared'))
 const folder = join(shared, 'jobs')
@@ -121,6 +128,12 @@ if (chosen.includes('labels')) {
   if (run) await benchLabels({ run, data, program })
   else console.log('Skipped the job labels: name a run that gives labels with --run.')
 }
+for (const name of chosen.filter((name) => name in jobsInParts)) {
+  if (!options.home) fail(`The job ${name} keeps its runs. Name a folder for them with --home.`)
+  if (!existsSync(folder))
+    fail("The jobs' data is not in the repository. Set WHETSTONE_SHARED to the folder that holds jobs/.")
+  await jobsInParts[name](openParts(options), { ...options, folder })
+}
 const timed = chosen.filter((name) => name in jobs && existsSync(folder))
 if (timed.length === 0 && chosen.some((name) => name in jobs)) {
   console.log("Skipped: the jobs' data is not in the repository. Set WHETSTONE_SHARED to the folder that holds jobs/.")
@@ -129,8 +142,7 @@ if (timed.length === 0 && !chosen.includes('step') && !chosen.includes('memory')
 
 const python = timed.length > 0 || chosen.includes('step') ? peerPython() : undefined
 const home = mkdtempSync(join(tmpdir(), 'whetstone-bench-'))
-const cli = resolve(import.meta.dirname, '../../out/main/cli.js')
-const whetstone = (...args) => lastLine(process.execPath, [cli, ...args, '--json'], { WHETSTONE_HOME: home })
+const whetstone = commandIn(home)
 const peer = (script, job, env) =>
   lastLine(python, [join(import.meta.dirname, script), JSON.stringify(job)], { ...peerEnvironment, ...env })
 
