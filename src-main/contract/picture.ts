@@ -104,6 +104,9 @@ export const Mmproj = z.object({
 })
 export type Mmproj = z.infer<typeof Mmproj>
 
+/** The setting in which an exported mmproj has its run's `image_size`. It is the default for a model with that file. */
+export const TRAINED_SIZE = 'whetstone.image_size'
+
 /** How one run sees pictures. `image_size` is the longest edge in pixels, and each family has a default. */
 export const Vision = Mmproj.extend({ image_size: z.int().min(1).optional() })
 export type Vision = z.infer<typeof Vision>

@@ -84,7 +84,7 @@ async function encodeFile(
 
   async function* examples(): AsyncGenerator<Example> {
     let firstProblem: RowProblem | undefined
-    let rows = 0
+    let [rows, hasPictures] = [0, false]
     const noting = { ...source, onNote: (note: string) => stats.notes.add(note) }
     for await (const read of maxRows ? sampleRows(noting, maxRows, seed) : readRows(noting)) {
       // Tokenizing a large file takes hours, so its first rows are checked as well as the whole.
@@ -105,7 +105,8 @@ async function encodeFile(
         if (rows > SURVEYED.rows) check()
         continue
       }
-      if (source.keepsPrompts && picturesOfRow(value).length > 0) throw picturesForTeacher(source.path)
+      hasPictures ||= picturesOfRow(value).length > 0
+      if (source.keepsPrompts && hasPictures) throw picturesForTeacher(source.path)
       const encoded = attempt(() =>
         withRoomForReply(encoder.encode(value, maxLength), Math.min(maxLength, encoder.contextLength)),
       )
@@ -134,9 +135,10 @@ async function encodeFile(
     check()
     if (stats.owners.length > 0) return
     const forLength =
-      maxLength < encoder.contextLength
+      (maxLength < encoder.contextLength
         ? 'Raise `max_length`, or shorten the prompts.'
-        : 'Shorten the prompts, or choose a model with a longer context.'
+        : 'Shorten the prompts, or choose a model with a longer context.') +
+      (hasPictures ? ' Their pictures count too, and `image_size` sets how many tokens those take.' : '')
     const hint = firstProblem instanceof PromptTooLong ? forLength : undefined
     throw noUsableRows(source, stats.dropped, stats.rejected, hint)
   }

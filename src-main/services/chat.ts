@@ -2,14 +2,13 @@ import type { Calls } from '../contract/channels'
 import type { ChatReply } from '../contract/chat'
 import { isRawText } from '../contract/methods'
 import type { Handlers } from '../contract/protocol'
-import { templateSettingsOf } from '../contract/template-settings'
 import { samplerFiles } from '../contract/workers/trainer'
 import type { Context } from '../runtime/context'
 import type { Supervisor, WorkerOf } from '../runtime/supervisor'
 import { replyWithTools } from './agents/chat'
 import { replyAboutPictures } from './picture-reply'
 import { currentRun } from './runs/orphans'
-import { resolveTarget, systemPromptOf, type Target } from './targets'
+import { comparedWith, resolveTarget, systemPromptOf, type Target, templateSettingsOfTarget } from './targets'
 import { habitsOf } from './tasks/habits'
 import { hasPictures, withEncoder, withQuestion } from './tasks/picture-prompts'
 
@@ -81,15 +80,15 @@ export function chatHandlers(
       const opening = content && given.messages[0]!.role !== 'system' ? [{ role: 'system' as const, content }] : []
       const request = { ...given, messages: [...opening, ...given.messages] }
       if (hasPictures(request)) {
-        target = await withEncoder(context, target, { signal, report: () => {}, raw })
         const asker = question_from === undefined ? target.run : currentRun(context, question_from)
+        target = comparedWith(asker, await withEncoder(context, target, { signal, report: () => {}, raw }))
         request.messages = withQuestion(request.messages, (await habitsOf(context, asker)).question)
       }
       if (tools) return replyWithTools(context, target, request, { signal, report })
       const input = () => ({
         ...request,
         ...samplerFiles(target.model.path, target.trained),
-        ...templateSettingsOf(target.run, target.model),
+        ...templateSettingsOfTarget(target),
         raw,
         threads: context.supervisor.threads,
       })

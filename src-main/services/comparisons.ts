@@ -11,7 +11,7 @@ import type { Context } from '../runtime/context'
 import { writeRows } from './datasets/writing'
 import { runKindOf } from './runs/kinds/registry'
 import { currentRun } from './runs/orphans'
-import { resolveTarget, systemPromptOf } from './targets'
+import { comparedWith, resolveTarget, systemPromptOf, type Target } from './targets'
 import { habitsOf } from './tasks/habits'
 import { hasPictures, withEncoder, withQuestion } from './tasks/picture-prompts'
 
@@ -43,7 +43,7 @@ export function comparisonHandlers(context: Context, chat: Pick<Handlers<Calls>,
     async 'comparisons.answer'({ contenders, prompts, max_tokens }, call) {
       const { signal, report } = call
       // Resolve every target first, so that a typo in the last one fails before any reply is generated.
-      const targets = []
+      const targets: Target[] = []
       for (const { target, adapter } of contenders) targets.push(await resolveTarget(context, target, call, adapter))
       const raw = targets.some(({ run }) => isRawText(run?.recipe.method))
       let question: string | undefined
@@ -57,6 +57,7 @@ export function comparisonHandlers(context: Context, chat: Pick<Handlers<Calls>,
       for (const [index, contender] of contenders.entries()) {
         const { target, adapter } = contender
         const own = []
+        const tuned = targets.find(({ run }) => run?.model_id === targets[index]!.model.id)?.run
         for (const prompt of prompts) {
           const done = index * prompts.length + own.length
           report({ label: 'Writing the replies', done, total: contenders.length * prompts.length, unit: 'replies' })
@@ -68,6 +69,7 @@ export function comparisonHandlers(context: Context, chat: Pick<Handlers<Calls>,
             raw,
             temperature: 0,
             tools: false,
+            question_from: tuned?.run,
           }
           own.push(await chat['chat.reply'](request, { signal, report: () => {} }))
           signal.throwIfAborted()
@@ -86,7 +88,7 @@ export function comparisonHandlers(context: Context, chat: Pick<Handlers<Calls>,
       const entrants = []
       for (const contender of contenders) {
         entrants.push({
-          target: await resolveTarget(context, contender.target, call, contender.adapter),
+          target: comparedWith(run, await resolveTarget(context, contender.target, call, contender.adapter)),
           instruct: (messages: Message[]) => withSystemPrompt(withoutOwnSystemPrompt(messages, run), contender, false),
         })
       }

@@ -6,6 +6,7 @@ import type { Model } from '../contract/model'
 import type { Progress } from '../contract/progress'
 import type { CallContext } from '../contract/protocol'
 import { parseRunName, type Run } from '../contract/run'
+import { type TemplateSettings, templateSettingsOf, visionOf } from '../contract/template-settings'
 import type { Trained } from '../contract/workers/trainer'
 import type { Context } from '../runtime/context'
 import { listModels } from '../store/models'
@@ -22,6 +23,8 @@ export interface Target {
   model: Model
   run?: Run
   trained: Trained | null
+  /** The size at which a model that has no run sees pictures. Without it, that is the model's default. */
+  image_size?: number | undefined
 }
 
 type Options = Partial<CallContext<Progress>>
@@ -61,6 +64,15 @@ export async function resolveTarget(
     throw new WhetstoneError('bad_request', 'An adapter cannot be put on a run that trained every weight.', hint)
   }
   return { ...target, trained: { tuning: 'lora', path: await checkedAdapter(context, adapter, target.model) } }
+}
+
+/** A base model that is compared with its run sees pictures as the run does, or training would be credited with that. */
+export function comparedWith(run: Run | undefined, target: Target): Target {
+  return run?.model_id === target.model.id ? { ...target, image_size: run.recipe.image_size } : target
+}
+
+export function templateSettingsOfTarget({ run, model, image_size }: Target): TemplateSettings {
+  return run ? templateSettingsOf(run, model) : { vision: visionOf(model, { image_size }) }
 }
 
 async function resolveRun(context: Context, name: string, options: Options) {

@@ -30,6 +30,7 @@ type Options = Reading & {
   environment?: string
   trained_columns?: TaskColumns | undefined
   text_only?: boolean | undefined
+  picture_question?: string | undefined
 }
 
 /** Progress is throttled, since a file that is read in small chunks would report far too often. */
@@ -55,6 +56,7 @@ function source(path: string, reading: Options, call: Call): RowSource {
     except,
     environment,
     trainedColumns,
+    pictureQuestion: reading.picture_question,
     asText: isRawText(method),
     ...(method && hasTeacherPass(method) && { keepsPrompts: true, asTasks: false }),
     textOnly: reading.text_only ?? false,
@@ -133,7 +135,6 @@ serve(readerCalls, {
         data: {
           ...source(input.data, input, call),
           asTasks: false,
-          pictureQuestion: input.picture_question,
           ...(!input.asks && { textOnly: !wasShownPictures(input) }),
         },
         evalData: heldOutSource(input, call),

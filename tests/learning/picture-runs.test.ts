@@ -2,12 +2,14 @@
 import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import OpenAI from 'openai'
-import { describe, expect, test } from 'vitest'
+import { describe, expect, test, vi } from 'vitest'
 import { createClient } from '../../src-main/api/client/client'
 import { meanOfRows } from '../../src-main/metrics/task/metric'
 import { goodPromptFor } from '../../src-main/services/scores/good-prompt'
 import { replyNotes } from '../../src-main/services/scores/results'
+import { templateSettingsOfTarget } from '../../src-main/services/targets'
 import { readTask } from '../../src-main/services/tasks/files'
+import { Predictor } from '../../src-main/services/tasks/predictor'
 import { runCli } from '../support/cli'
 import { openRuns } from '../support/runs'
 import { tinyVision, writePicture } from '../support/vision'
@@ -74,6 +76,29 @@ test('Compare asks both models about the picture, and saves a choice that reads 
   const choices = [{ prompt, chosen: 'blue', rejected: 'red' }]
   const { path } = await app.call('comparisons.save', { choices, name: 'pairs', out: at('pairs.jsonl') })
   expect(await app.call('datasets.inspect', { path })).toMatchObject({ rows: 1, pictures: expect.anything() })
+})
+
+test("Compare shows the base model pictures at the run's size", async () => {
+  // This run learns nothing, so it must answer as its base model does.
+  const idle = await train({
+    model,
+    data,
+    eval_data,
+    metrics: null,
+    image_size: 96,
+    max_steps: 1,
+    learning_rate: 1e-12,
+  })
+  const contenders = [{ target: idle.model_id }, { target: idle.run }]
+  const prompts = [[{ role: 'user' as const, content: QUESTION, pictures: [blue] }]]
+  const { replies } = await app.call('comparisons.answer', { contenders, prompts, max_tokens: 20 })
+  expect(replies[0]).toEqual(replies[1])
+  const alone = { target: model, images: [blue.path], prompt: QUESTION, temperature: 0, max_tokens: 20 }
+  expect(await client.chat(alone)).not.toEqual(replies[0]![0])
+
+  using opening = vi.spyOn(Predictor, 'open')
+  await app.call('comparisons.score', { run: idle.run, contenders, count: 1 })
+  expect(opening.mock.calls.map(([, target]) => templateSettingsOfTarget(target).vision!.image_size)).toEqual([96, 96])
 })
 
 test('a good prompt has solved pictures only if they are few, and the answers are not labels', async () => {

@@ -2,6 +2,8 @@
 import { readdirSync, readFileSync, renameSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
+import { PICTURE_MARK } from '../../src-main/contract/picture'
+import { pictureQuestionOf } from '../../src-main/services/tasks/habits'
 import { settings, startCli } from '../support/cli'
 import { pictureRecipes } from '../support/picture-runs'
 import { numbersOf, openRuns } from '../support/runs'
@@ -21,9 +23,12 @@ test('an estimate counts the encoder, until the pictures have been encoded', asy
 })
 
 test.each(['dpo', 'kto'])('%s learns which reply goes with which picture', async (method) => {
-  const { status, before, after } = await train({ ...recipes[method], epochs: 20 })
-  expect(status).toBe('finished')
-  expect(after!.loss).toBeLessThan(0.7 * before!.loss)
+  const run = await train({ ...recipes[method], epochs: 20 })
+  expect(run.status).toBe('finished')
+  expect(run.after!.loss).toBeLessThan(0.7 * run.before!.loss)
+  // A picture that comes alone is asked what the rows asked, also by a later stage that has no pictures.
+  const later = { ...run, run: 'run-later', data: null, recipe: { ...run.recipe, from: run.run } }
+  for (const stage of [run, later]) expect(await pictureQuestionOf(app.context, stage)).toBe(`${PICTURE_MARK}Colour?`)
 })
 
 test.skipIf(process.platform === 'win32')('a killed run resumes bit for bit, with its features deleted', async () => {
@@ -47,6 +52,11 @@ test.skipIf(process.platform === 'win32')('a killed run resumes bit for bit, wit
     join(filesOf(run).checkpoint(steps), 'adapter.gguf'),
   )
   expect(readFileSync(ours!).equals(readFileSync(theirs!))).toBe(true)
+})
+
+test('rows whose pictures fill max_length are refused with the key that shrinks those', async () => {
+  const estimate = app.call('runs.estimate', { recipe: { ...recipes.sft, max_length: 20 } })
+  await expect(estimate).rejects.toMatchObject({ hint: expect.stringContaining('`image_size`') })
 })
 
 test('an image_size without pictures is named as unused', async () => {

@@ -127,7 +127,7 @@ export const readerCalls = {
   /** Reads the rows as tasks, and holds some out. Each task comes with its place. */
   tasks: {
     input: Recipe.pick({ data: true, eval_data: true, eval_fraction: true, seed: true, environment: true })
-      .extend(Reading.shape)
+      .extend({ ...Reading.shape, picture_question: z.string().optional() })
       .strip(),
     update: Progress,
     output: z.object({

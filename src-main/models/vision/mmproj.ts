@@ -1,7 +1,7 @@
 /** Decides whether an mmproj file can be used. Nothing here loads native code, so hosts can import it. */
 import { basename } from 'node:path'
 import { WhetstoneError } from '../../contract/errors'
-import type { Mmproj } from '../../contract/picture'
+import { type Mmproj, TRAINED_SIZE } from '../../contract/picture'
 import { sizeOfFile } from '../../formats/files'
 import { type Gguf, readGguf } from '../../formats/gguf'
 import { sha256OfFile } from '../../formats/sha256'
@@ -40,7 +40,8 @@ export function readVisionSpec(gguf: Gguf): VisionSpec {
 }
 
 export function numbersOf(gguf: Gguf): Mmproj['settings'] {
-  const entries = gguf.keys().map((key) => [key, key.startsWith('clip.') && gguf.value(key)?.value] as const)
+  const isSetting = (key: string) => key.startsWith('clip.') || key === TRAINED_SIZE
+  const entries = gguf.keys().map((key) => [key, isSetting(key) && gguf.value(key)?.value] as const)
   return Object.fromEntries(entries.filter((entry): entry is [string, number] => Number.isFinite(entry[1])))
 }
 

@@ -27,16 +27,20 @@ async function checkEnvironment(recipe: Recipe): Promise<void> {
 export const picturesOfTasks = (tasks: StoredTask[]) =>
   distinctPictures(tasks.flatMap(({ content }) => picturesIn(content.prompt)))
 
-/** With `check`, it starts the environment and drops the tasks that the environment cannot use. */
+/**
+ * With `check`, it starts the environment and drops the tasks that the environment cannot use. A picture that has no
+ * prompt is asked `pictureQuestion`, if that is given.
+ */
 export async function prepareTasks(
   context: Context,
   recipe: Recipe,
   { signal, report }: CallContext<Progress>,
-  { check }: { check: boolean },
+  { check, pictureQuestion }: { check: boolean; pictureQuestion?: string | undefined },
 ): Promise<{ tasks: StoredTask[]; data: DataSummary; warnings: string[]; questions: Question[] }> {
   await checkEnvironment(recipe)
   await using reader = context.supervisor.start('reader')
-  const { tasks: read, summary, warnings, questions } = await reader.call('tasks', recipe, { signal, onUpdate: report })
+  const input = { ...recipe, picture_question: pictureQuestion }
+  const { tasks: read, summary, warnings, questions } = await reader.call('tasks', input, { signal, onUpdate: report })
 
   if (check) report(startingProgress(recipe))
   await using environment = check ? await EnvironmentProcess.open(context, recipe, signal) : undefined

@@ -19,6 +19,7 @@ import { stageFor } from '../runs/prepare'
 import { resolveRole, roleOfRun } from '../runs/roles'
 import { teacherOfRun } from '../runs/teacher'
 import type { Scoring } from '../scores/request'
+import { pictureQuestionOf } from '../tasks/habits'
 import { prepareAgent } from './prepare'
 import { openRewardScorer } from './reward-scorer'
 import { prepareTasks } from './tasks'
@@ -70,7 +71,8 @@ export async function scoreOnTasks(
   call: CallContext<Progress>,
 ) {
   const files = samplerFiles(model.path, trained)
-  const { tasks, data } = await prepareTasks(context, recipe, call, { check: true })
+  const pictureQuestion = await pictureQuestionOf(context, run)
+  const { tasks, data } = await prepareTasks(context, recipe, call, { check: true, pictureQuestion })
   const seeing = data.pictures ? await requireMmproj(context, model, call) : model
   await using pool = await RolloutPool.open(
     context,

@@ -1,6 +1,6 @@
 /** The mmproj file that goes with the export of a run that has seen pictures. */
 import { basename, dirname, join } from 'node:path'
-import type { Vision } from '../../contract/picture'
+import { TRAINED_SIZE, type Vision } from '../../contract/picture'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import { parseRunName, type Run } from '../../contract/run'
@@ -34,12 +34,13 @@ export const sizeFlags = (vision: Vision) =>
 /** Ollama 0.24 runs a model that has a separate mmproj with an old llama.cpp, which fails on every other family. */
 export const runsInOllama = ({ type }: Vision) => type === 'idefics3'
 
-/** Copies the run's mmproj, with a header that makes llama.cpp lay pictures out as training did. */
+/** Copies the run's mmproj, with a header that makes llama.cpp and Whetstone lay pictures out as training did. */
 export async function writeMmproj(vision: Vision, out: string, call: CallContext<Progress>): Promise<void> {
   const source = await readGguf(vision.path)
   const metadata = source.metadata()
-  for (const [key, value] of Object.entries(pictureFormats[vision.type]!.header(vision.settings, imageSizeOf(vision))))
-    metadata[key] = { type: 'u32', value }
+  const size = imageSizeOf(vision)
+  const sized = { ...pictureFormats[vision.type]!.header(vision.settings, size), [TRAINED_SIZE]: size }
+  for (const [key, value] of Object.entries(sized)) metadata[key] = { type: 'u32', value }
   // The mark comes first, so that this file is told from one of the user's own by its first bytes.
   const marked = { 'whetstone.export': { type: 'string' as const, value: CARD_MARK }, ...metadata }
   await copyGguf([source], out, marked, 'Copying the picture encoder', call)

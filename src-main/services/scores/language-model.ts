@@ -15,7 +15,7 @@ import { locateData } from '../datasets/locate'
 import { inspectRows, stageFor, tokenize } from '../runs/prepare'
 import { resolveTarget, type Target } from '../targets'
 import { readTask } from '../tasks/files'
-import { usualQuestionIn } from '../tasks/picture-prompts'
+import { pictureQuestionOf } from '../tasks/habits'
 import { checkNoTaskOptions, type ScoreRequest, type Scoring } from './request'
 
 const taskOf = async ({ home }: Context, { run }: Target) => run && (await readTask(runFiles(home, run.run).folder))
@@ -80,8 +80,8 @@ async function tokenizeAndScore(context: Context, scoring: Scoring, call: CallCo
   const { recipe, model, run, trained, request } = scoring
   const everyRow = !disabledBy('metrics', recipe) && request.metrics?.length !== 0
   await using folder = await scratchFolder(context.home)
-  const { columns: trainedColumns, shots = [] } = { ...(await taskOf(context, scoring)) }
-  const pictureQuestion = usualQuestionIn(shots)
+  const trainedColumns = (await taskOf(context, scoring))?.columns
+  const pictureQuestion = await pictureQuestionOf(context, run)
   const options = { everyRow, trainedColumns, pictureQuestion, settings: templateSettingsOf(run, model) }
   const { train_rows, truncated, dropped } = (await tokenize(context, recipe, model, folder.path, call, options)).data
   const onTask = everyRow && (await (await import('./evaluate-task')).evaluateTask(context, scoring, folder.path, call))

@@ -25,10 +25,11 @@ export async function withEncoder<Given extends Target>(
 }
 
 /** What most of these training rows ask about their pictures, with the pictures' marks. */
-export function usualQuestionIn(shots: Prompt[]): string | undefined {
-  const asked = shots.flatMap(({ messages }) => messages.find(({ pictures }) => pictures?.length)?.content ?? [])
-  const rowsAsking = (question: string) => asked.filter((other) => other === question).length
-  return asked.find((question) => rowsAsking(question) > Math.max(1, asked.length / 2))
+export function usualQuestionIn(rows: Prompt[]): string | undefined {
+  const asked = rows.flatMap(({ messages }) => messages.find(({ pictures }) => pictures?.length)?.content ?? [])
+  const rowsAsking = new Map<string, number>()
+  for (const question of asked) rowsAsking.set(question, (rowsAsking.get(question) ?? 0) + 1)
+  return asked.find((question) => rowsAsking.get(question)! > Math.max(1, asked.length / 2))
 }
 
 /** Gives the `usual` question, or else the one that training would, to each message with pictures and no text. */

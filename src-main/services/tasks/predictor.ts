@@ -3,13 +3,12 @@ import type { Message } from '../../contract/dataset'
 import { WhetstoneError } from '../../contract/errors'
 import { isRawText } from '../../contract/methods'
 import type { Prediction, Prompt, TaskSpec } from '../../contract/task'
-import { templateSettingsOf } from '../../contract/template-settings'
 import { type Completion, MAX_BATCHED_REPLIES } from '../../contract/workers/completer'
 import { type Engine, samplerFiles } from '../../contract/workers/trainer'
 import { confidenceAt } from '../../metrics/task/calibration'
 import type { Context } from '../../runtime/context'
 import type { WorkerOf } from '../../runtime/supervisor'
-import type { Target } from '../targets'
+import { type Target, templateSettingsOfTarget } from '../targets'
 import { type Habits, habitsOf } from './habits'
 import { mapInOrder } from './in-order'
 
@@ -81,14 +80,14 @@ export class Predictor implements AsyncDisposable {
 function choosingLabels(
   worker: WorkerOf<'classifier'>,
   engine: Engine,
-  { run, model, trained }: Target,
+  target: Target,
   { task, temperature = 1 }: PredictorOptions,
 ): Backend {
   const labels = (task.labels ?? []).map(({ label }) => label)
   return {
     worker,
     window: 256,
-    load: () => worker.call('open', { engine, trained, labels, ...templateSettingsOf(run, model) }),
+    load: () => worker.call('open', { engine, trained: target.trained, labels, ...templateSettingsOfTarget(target) }),
     async predict(prompt, signal) {
       const choice = await worker.call('classify', prompt, { signal })
       if ('refused' in choice) return choice
@@ -102,12 +101,12 @@ function choosingLabels(
 function writingReplies(
   worker: WorkerOf<'completer'>,
   engine: Engine,
-  { run, model, trained }: Target,
+  target: Target,
   { reasons }: Habits,
   { task: { kind, schema, copied, max_tokens } }: PredictorOptions,
 ): Backend {
   const settings = {
-    ...{ ...engine, ...samplerFiles(engine.model, trained), ...templateSettingsOf(run, model) },
+    ...{ ...engine, ...samplerFiles(engine.model, target.trained), ...templateSettingsOfTarget(target) },
     adapter_reasons: reasons,
     // A dataset may describe its tools in the system prompt, or not at all.
     unlisted_calls: kind === 'tool_calls',
@@ -123,7 +122,7 @@ function writingReplies(
       if (schema) await worker.call('complete', { ...settings, prompt, max_tokens: 1, close_early: false })
     },
     async predict(chat, signal) {
-      const prompt = isRawText(run?.recipe.method)
+      const prompt = isRawText(target.run?.recipe.method)
         ? { text: chat.messages.map(({ content }) => content).join('') }
         : chat
       try {

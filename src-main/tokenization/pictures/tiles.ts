@@ -1,5 +1,5 @@
 /** Lays a picture out for one run, and gives each of its tiles the tokens that identify it. */
-import type { Picture, Vision } from '../../contract/picture'
+import { type Picture, TRAINED_SIZE, type Vision } from '../../contract/picture'
 import { sha256OfJson } from '../../formats/sha256'
 import { tilesIn, tileTokens } from '../../formats/tile-tokens'
 import type { Tile } from './layout'
@@ -12,7 +12,7 @@ export interface NamedTile extends Tile {
 }
 
 export const imageSizeOf = ({ type, settings, image_size }: Vision) =>
-  image_size ?? pictureFormats[type]!.defaultSize(settings)
+  image_size ?? settings[TRAINED_SIZE] ?? pictureFormats[type]!.defaultSize(settings)
 
 export function layOut(picture: Omit<Picture, 'path'>, vision: Vision): (string | NamedTile)[] {
   return pictureFormats[vision.type]!.layOut(picture, vision.settings, imageSizeOf(vision)).map((part) => {

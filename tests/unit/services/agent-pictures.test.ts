@@ -2,6 +2,8 @@
 import { rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
+import { PICTURE_MARK } from '../../../src-main/contract/picture'
+import { pictureQuestionOf } from '../../../src-main/services/tasks/habits'
 import { connect } from '../../../src-main/store/sqlite'
 import { hasSeenPictures } from '../../../src-main/store/pictures'
 import { cameraRecipe } from '../../support/agent-pictures'
@@ -10,7 +12,7 @@ import { tinyModel } from '../../support/models'
 import { openRuns } from '../../support/runs'
 import { writePicture } from '../../support/vision'
 
-const { app, recipe, start, train } = await openRuns()
+const { app, recipe, start, train, show } = await openRuns()
 const camera = { ...recipe, ...(await cameraRecipe(app.folder)), max_steps: 2 }
 
 test('an estimate counts the encoder, a trial shows pictures, and a model that reads only text is refused', async () => {
@@ -27,6 +29,8 @@ test('agent_dpo trains with hints, and its saved episodes and its export keep th
   expect((await episodesOf(app, run)).filter(({ status }) => status !== 'finished')).toEqual([])
   const { groups } = await app.call('episodes.groups', { run, held_out: false, skip: 0, count: 1 })
   expect(groups).toMatchObject([{ prompt: 'Say', pictures: [{ height: 30 }] }])
+
+  expect(await pictureQuestionOf(app.context, await show(run))).toBe(`${PICTURE_MARK}Say`)
 
   for (const method of ['sft', 'dpo'] as const) {
     const { path, rows } = await app.call('episodes.save', { run, method, out: join(app.folder, `${method}.jsonl`) })

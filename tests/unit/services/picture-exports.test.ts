@@ -5,9 +5,11 @@ import { expect, test, vi } from 'vitest'
 import { readGguf } from '../../../src-main/formats/gguf'
 import { text } from '../../../src-main/models/convert/plan'
 import { comparePrompts } from '../../../src-main/models/serving/prompt-check'
+import { describeMmproj } from '../../../src-main/models/vision/mmproj'
 import * as exportedMmproj from '../../../src-main/services/exports/mmproj'
 import { peftCommand, processorOf } from '../../../src-main/services/exports/transformers'
 import { ChatFormat } from '../../../src-main/tokenization/chat-format'
+import { imageSizeOf } from '../../../src-main/tokenization/pictures/tiles'
 import { openTokenizer } from '../../../src-main/tokenization/tokenizer'
 import { openVocabulary } from '../../../src-main/tokenization/vocabulary'
 import { resultOf } from '../../support/cli'
@@ -42,6 +44,7 @@ test("an adapter has an mmproj at the run's size, is checked on pictures, and re
   const result = await app.call('exports.create', { run, out })
   expect(result).toMatchObject({ mmproj: beside, companions: [`${out}.jinja`, beside], warning: undefined })
   expect((await readGguf(beside)).number('clip.vision.preproc_image_size')).toBe(96)
+  expect(imageSizeOf((await describeMmproj(beside)).mmproj)).toBe(96)
   const { pictures, prompts, trained_loss, exported_loss } = result.check
   expect([pictures, prompts, exported_loss]).toEqual([2, { checked: 2, matching: 2 }, trained_loss])
   const card = readFileSync(result.card, 'utf8')
