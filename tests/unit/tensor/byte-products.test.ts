@@ -9,7 +9,7 @@ import { Device } from '../../../src-main/tensor/device'
 import { Graph } from '../../../src-main/tensor/graph'
 import { primitivesFor } from '../../../src-main/tensor/operations'
 import { Storage } from '../../../src-main/tensor/storage'
-import { randomAdapter, randomValues, relativeError, training, tunedPaths } from '../../support/engine'
+import { portablePath, randomAdapter, randomValues, relativeError, training, tunedPaths } from '../../support/engine'
 import { tinyModel } from '../../support/models'
 import { quantize } from './quantize'
 
@@ -19,7 +19,8 @@ const ROUNDING = 0.02
 const random = (count) => randomValues(new Random(0, 'bytes'), count)
 
 /** Multiplies by a quantized matrix and by a small f32 one, as a layer with an adapter does. */
-async function multiply({ pass, options, shape, type = GgmlType.Q4_0, weights, inputs, inBytes = true, threads = 1 }) {
+async function multiply({ pass, options, shape, type = GgmlType.Q4_0, weights, inputs, ...more }) {
+  const { inBytes = true, threads = 1, rank = 4, lowRank = (count) => new Float32Array(count).fill(1) } = more
   const [depth, width] = pass === 'project' ? shape : shape.toReversed()
   using device = new Device({ ...options, threads })
   using storage = new Storage(device, 1)
@@ -30,8 +31,8 @@ async function multiply({ pass, options, shape, type = GgmlType.Q4_0, weights, i
   graph.byteProducts = { forward: inBytes, backward: inBytes }
   const tokens = inputs.length / depth
   const adapter = {
-    input: graph.input(new Float32Array(4 * tokens).fill(1), [4, tokens]),
-    weight: graph.input(random(4 * width), pass === 'project' ? [4, width] : [width, 4]),
+    input: graph.input(lowRank(rank * tokens), [rank, tokens]),
+    weight: graph.input(random(rank * width), pass === 'project' ? [rank, width] : [width, rank]),
   }
   return await graph.evaluate(
     primitivesFor(graph)[pass]([{ input: graph.input(inputs, [depth, tokens]), weight }, adapter]),
@@ -41,7 +42,7 @@ async function multiply({ pass, options, shape, type = GgmlType.Q4_0, weights, i
 const errorOf = async (product) =>
   relativeError(await multiply(product), await multiply({ ...product, inBytes: false }))
 
-describe.runIf(cases.length > 0).each(cases)('$name, $pass', ({ pass, options }) => {
+describe.runIf(cases.length > 0).each(cases)('$name, $pass', ({ pass, options, precision }) => {
   const depthOf = (shape) => shape[pass === 'project' ? 0 : 1]
 
   test.each([
@@ -72,8 +73,15 @@ describe.runIf(cases.length > 0).each(cases)('$name, $pass', ({ pass, options })
   })
 
   test('zeros give zeros', async () => {
-    const zeros = { pass, options, shape, inputs: new Float32Array(256) }
-    expect(await errorOf(zeros)).toBeLessThan(1e-6)
+    const zeros = { pass, options, shape, inputs: new Float32Array(256), lowRank: (count) => new Float32Array(count) }
+    expect(await multiply(zeros)).toEqual(new Float32Array(256))
+  })
+
+  test.each([1, 16, 64, 65])('an adapter of rank %i is added once, and is not rounded to 8 bits', async (rank) => {
+    const shape = pass === 'project' ? [1312, 67] : [96, 1301]
+    const product = { pass, shape, rank, inputs: new Float32Array(depthOf(shape) * 14), lowRank: random }
+    const expected = await multiply({ ...product, options: portablePath.options })
+    expect(relativeError(await multiply({ ...product, options }), expected)).toBeLessThan(rank > 64 ? precision : 1e-6)
   })
 
   test.each([0, 2, 255])('a NaN at place %i reaches its own token, and no other', async (at) => {

@@ -56,11 +56,37 @@ async function updated(options) {
   return [lengths, weights.read(), first.read(), second.read()]
 }
 
+/** Adds 37 tokens, which three experts share unevenly, to a gradient that is not zero. */
+async function factorGradient(options, { inputs, outputs }) {
+  const random = new Random(0, 'factor')
+  using device = new Device(options)
+  using storage = new Storage(device, 1)
+  const total = storage.leaf([inputs, outputs, 3])
+  storage.allocate('a gradient')
+  total.write(randomValues(random, total.size))
+  using graph = new Graph(device)
+  const [input, gradient] = [inputs, outputs].map((width) => graph.input(randomValues(random, width * 37), [width, 37]))
+  primitivesFor(graph).addOuterProduct(total, { input, gradient, groups: Int32Array.of(0, 35, 35, 37) })
+  await graph.run()
+  return total.read()
+}
+
 describe.each(tunedPaths)('$name', ({ options, precision }) => {
   test('measures a gradient and makes an update as stock operations do, on any number of threads', async () => {
     const [ours, theirs] = [await updated(options), await updated(portablePath.options)]
     ours.forEach((values, index) => expect(relativeError(values, theirs[index])).toBeLessThan(1e-6))
     expect(await updated({ ...options, threads: 3 })).toEqual(ours)
+  })
+
+  test.each([
+    { inputs: 16, outputs: 112 },
+    { inputs: 80, outputs: 16 },
+    { inputs: 96, outputs: 64 },
+    { inputs: 8, outputs: 40 },
+  ])("adds to a LoRA factor's gradient of $inputs by $outputs, on any number of threads", async (size) => {
+    const ours = await factorGradient(options, size)
+    expect(relativeError(ours, await factorGradient(portablePath.options, size))).toBeLessThan(precision)
+    expect(await factorGradient({ ...options, threads: 3 }, size)).toEqual(ours)
   })
 
   describe.each(withKernels)('%s', (name) => {

@@ -43,6 +43,9 @@ typedef struct {
   ALIGNED panel_run panels[BYTE_COLUMNS / TILE_COLUMNS * BLOCK_RUNS]; // [panel][run]
   ALIGNED strip_run strip[BLOCK_RUNS];
   ALIGNED float unpacked[GROUP * RUN];
+  ALIGNED float low_rank_panels[BYTE_COLUMNS * MAX_RANK]; // [panel][depth][column]
+  float low_rank_strip[TILE_ROWS][MAX_RANK];
+  int rank; // 0 if the block has no low-rank product.
 } workspace;
 static THREAD_LOCAL workspace thread_workspace;
 
@@ -151,13 +154,52 @@ static void pack_by_depth(const operand *from, window part, workspace *work) {
   }
 }
 
+static void pack_low_rank(const operand *from, window part, workspace *work) {
+  const ptrdiff_t stride = from->stride / sizeof(float);
+  const ptrdiff_t line_step = from->by_depth ? 1 : stride, depth_step = from->by_depth ? stride : 1;
+  for (int first = 0; first < part.lines; first += TILE_COLUMNS) {
+    const float *lines = (const float *)from->data + (part.line + first) * line_step;
+    const int count = min_int(TILE_COLUMNS, part.lines - first);
+    for (int at = 0; at < work->rank; at++) {
+      float *to = work->low_rank_panels + first * work->rank + at * TILE_COLUMNS;
+      for (int line = 0; line < count; line++) to[line] = lines[line * line_step + at * depth_step];
+    }
+  }
+}
+
+// Sets a whole tile to its low-rank product, or to zero if there is none.
+static NOT_INLINE void start_tile(const workspace *work, int column, float (*out)[TILE_COLUMNS]) {
+  const float *panel = work->low_rank_panels + column * work->rank;
+  vec sums[TILE_ROWS][TILE_VECTORS];
+  UNROLL for (int row = 0; row < TILE_ROWS; row++) sums[row][0] = sums[row][1] = splat(0);
+  for (int at = 0; at < work->rank; at++, panel += TILE_COLUMNS) {
+    const vec right[] = {load(panel), load(panel + LANES)};
+    UNROLL for (int row = 0; row < TILE_ROWS; row++) {
+      const vec left = splat(work->low_rank_strip[row][at]);
+      UNROLL for (int v = 0; v < TILE_VECTORS; v++) sums[row][v] = mul_add(left, right[v], sums[row][v]);
+    }
+  }
+  UNROLL for (int i = 0; i < TILE_ROWS * TILE_VECTORS; i++) store(out[i / 2] + i % 2 * LANES, sums[i / 2][i % 2]);
+}
+
+// One cache line from each of TILE_ROWS rows, which are `stride` bytes apart.
+typedef struct {
+  const char *first;
+  ptrdiff_t stride;
+} fetch;
+
 // Adds a strip times a panel to a whole tile of `out`. Not inlined: the inner loop needs every register.
-static NOT_INLINE void add_tile(const strip_run *strip, const panel_run *panel, int depth, float (*out)[TILE_COLUMNS]) {
+// Each STEP of the depth makes one of the `fetches`, a line at a time, since a burst of them would stall the CPU.
+static NOT_INLINE void add_tile(const strip_run *strip, const panel_run *panel, int depth, float (*out)[TILE_COLUMNS],
+                                const fetch *fetches) {
   for (; depth > 0; depth -= RUN, strip++, panel++) {
     ivec sums[TILE_ROWS][TILE_VECTORS];
     UNROLL for (int row = 0; row < TILE_ROWS; row++) sums[row][0] = sums[row][1] = splat_integer(strip->starts[row]);
     for (int first = 0; first < RUN_WORDS && 4 * first < depth; first += STEP / 4) {
-      UNROLL for (int word = first; word < first + STEP / 4; word++) {
+      fetch ahead = *fetches++;
+      UNROLL for (int at = 0; at < STEP / 4; at++) {
+        const int word = first + at;
+        if (at < TILE_ROWS) prefetch_to_l2(ahead.first), ahead.first += ahead.stride;
         const vec right[] = {load(panel->words[word]), load(panel->words[word] + LANES)};
         UNROLL for (int row = 0; row < TILE_ROWS; row++) {
           const vec left = splat(strip->words[row][word]);
@@ -177,19 +219,24 @@ static NOT_INLINE void add_tile(const strip_run *strip, const panel_run *panel, 
   }
 }
 
-// The tile's sums beyond `rows` and `columns` come from stale words, and are not stored. As in integer.c, a part of
-// the `next` strip's lines is fetched before each tile.
-static void multiply_strip(workspace *work, int depth, destination out, int rows, int columns, operand next) {
+// The tile's sums beyond `rows` and `columns` come from stale words, and are not stored. Each tile fetches the next
+// tile of `out`, and a part of the `next` strip's lines.
+static void sweep_panels(workspace *work, int depth, destination out, int rows, int columns, operand next) {
   const int runs = ceil_div(depth, RUN);
   const int part = ceil_div(runs * RUN * sizeof(float), ceil_div(columns, TILE_COLUMNS) * CACHE_LINE) * CACHE_LINE;
   for (int column = 0; column < columns; column += TILE_COLUMNS) {
     ALIGNED float sums[TILE_ROWS][TILE_COLUMNS];
-    UNROLL for (int i = 0; i < TILE_ROWS * TILE_VECTORS; i++) store(sums[i / 2] + i % 2 * LANES, splat(0));
-    for (int row = 0; row < rows; row++) prefetch(out.data + row * out.row_step + column);
-    for (int at = 0; at < part; at += CACHE_LINE, next.data += CACHE_LINE) {
-      UNROLL for (int row = 0; row < TILE_ROWS; row++) prefetch_to_read(next.data + row * next.stride);
+    start_tile(work, column, sums);
+    fetch fetches[BLOCK_DEPTH / STEP], *last = fetches;
+    const fetch *end = fetches + ceil_div(depth, STEP);
+    for (int at = 0; at < TILE_COLUMNS; at += CACHE_LINE / sizeof(float)) {
+      *last++ = (fetch){(const char *)(out.data + column + TILE_COLUMNS + at), out.row_step * sizeof(float)};
     }
-    add_tile(work->strip, panel_at(work, column, runs), depth, sums);
+    for (int at = 0; at < part && last < end; at += CACHE_LINE, next.data += CACHE_LINE) {
+      *last++ = (fetch){next.data, next.stride};
+    }
+    while (last < end) *last++ = (fetch){(const char *)sums, 0};
+    add_tile(work->strip, panel_at(work, column, runs), depth, sums, fetches);
     for (int row = 0; row < rows; row++) {
       UNROLL for (int at = 0; at < TILE_COLUMNS; at += LANES) {
         float *to = out.data + row * out.row_step + column + at;
@@ -200,7 +247,10 @@ static void multiply_strip(workspace *work, int depth, destination out, int rows
   }
 }
 
-static void multiply_block(destination out, const term *product, span rows, window part, workspace *work) {
+static void multiply_block(destination out, const term *product, const term *low_rank, span rows, window part,
+                           workspace *work) {
+  work->rank = low_rank ? low_rank->depth : 0;
+  if (low_rank) pack_low_rank(&low_rank->right, part, work);
   (product->right.by_depth ? pack_by_depth : pack_by_line)(&product->right, part, work);
   float *corner = out.data + part.line;
   for (int row = rows.first; row < rows.end; row += TILE_ROWS) {
@@ -208,12 +258,16 @@ static void multiply_block(destination out, const term *product, span rows, wind
     operand left = product->left;
     left.data += row * left.stride + part.depth_from * sizeof(float);
     for (int i = 0; i < lines; i++, left.data += left.stride) pack_row((const float *)left.data, part.depth, i, work);
+    for (int i = 0; low_rank && i < lines; i++) {
+      const char *line = low_rank->left.data + (row + i) * low_rank->left.stride;
+      memcpy(work->low_rank_strip[i], line, work->rank * sizeof(float));
+    }
     out.data = corner + row * out.row_step;
-    multiply_strip(work, part.depth, out, lines, part.lines, left);
+    sweep_panels(work, part.depth, out, lines, part.lines, left);
   }
 }
 
-void multiply_in_bytes(destination out, const term *product, span rows, span columns) {
+void multiply_in_bytes(destination out, const term *product, const term *low_rank, span rows, span columns) {
   // Without `volatile`, the compiler would look up the thread-local address again at every use.
   workspace *volatile found = &thread_workspace, *work = found;
   const int width = even_part(columns.end - columns.first, BYTE_COLUMNS);
@@ -222,7 +276,7 @@ void multiply_in_bytes(destination out, const term *product, span rows, span col
     destination to = out;
     for (int from = 0; from < product->depth; from += depth, to.accumulate = true) {
       const window part = {column, min_int(width, columns.end - column), from, min_int(depth, product->depth - from)};
-      multiply_block(to, product, rows, part, work);
+      multiply_block(to, product, from == 0 ? low_rank : NULL, rows, part, work);
     }
   }
 }

@@ -9,6 +9,7 @@
 #define UNROLL_TWICE
 #define prefetch(address) ((void)0)
 #define prefetch_to_read(address) ((void)0)
+#define prefetch_to_l2(address) ((void)0)
 #define memory_barrier() ((void)0)
 #else
 #define INLINE static inline __attribute__((always_inline))
@@ -18,6 +19,7 @@
 #define UNROLL_TWICE _Pragma("GCC unroll 2")
 #define prefetch(address) __builtin_prefetch(address, 1)
 #define prefetch_to_read(address) __builtin_prefetch(address, 0)
+#define prefetch_to_l2(address) __builtin_prefetch(address, 0, 2)
 // GCC does not know that AMX's loads and stores touch memory, and would move other code across them.
 #define memory_barrier() __asm__ volatile("" ::: "memory")
 #endif

@@ -1,6 +1,7 @@
 // Linear layers: the forward pass, the gradient of the input, and the gradient of the weight.
 #include "bytes.h"
 #include "multiply.h"
+#include "outer-product.h"
 #include "unpack.h"
 #include "vector.h"
 
@@ -12,17 +13,18 @@ enum { UNPACKING_ROWS = 24 };
 static void multiply_roughly(destination out, const term *terms, int count, span rows, span columns, int width) {
 #ifdef HAS_BYTE_PRODUCTS
   enum { MIN_WEIGHTS = 1 << 16 };
-  term others[MAX_INPUTS / 2];
-  int kept = 0;
+  term rough[MAX_INPUTS / 2], others[MAX_INPUTS / 2];
+  int rough_count = 0, kept = 0;
   if (rows.first >= rows.end || columns.first >= columns.end) return;
   for (const term *product = terms; product < terms + count; product++) {
     const int type = product->right.type;
-    if (type == F32 || type == F16 || type == BF16 || (int64_t)product->depth * width < MIN_WEIGHTS) {
-      others[kept++] = *product;
-    } else {
-      multiply_in_bytes(out, product, rows, columns);
-      out.accumulate = true;
-    }
+    const bool is_exact = type == F32 || type == F16 || type == BF16 || (int64_t)product->depth * width < MIN_WEIGHTS;
+    if (is_exact) others[kept++] = *product;
+    else rough[rough_count++] = *product;
+  }
+  for (int i = 0; i < rough_count; i++, out.accumulate = true) {
+    const bool has_low_rank = kept > 0 && others[kept - 1].right.type == F32 && others[kept - 1].depth <= MAX_RANK;
+    multiply_in_bytes(out, rough + i, has_low_rank ? others + --kept : NULL, rows, columns);
   }
   terms = others, count = kept;
 #endif
@@ -90,23 +92,29 @@ KERNEL(project) { sum_of_products(result, false, thread, threads); }
 // Inputs: as for `project`, with gradients [outputs, tokens] in place of the inputs. Result: [inputs, tokens].
 KERNEL(project_backward) { sum_of_products(result, true, thread, threads); }
 
+static void add_packed_product(const outer_product *of, int thread, int threads) {
+  const operand down = by_depth(of->down, of->rows), across = by_depth(of->across, of->columns);
+  // The left operand is transposed as it is packed, so it should be the narrower one.
+  if (of->rows > of->columns) {
+    const destination out = {of->out, 1, of->columns, true};
+    multiply_in_parallel(out, &(term){across, down, of->tokens}, 1, of->columns, of->rows, false, thread, threads);
+  } else {
+    const destination out = {of->out, of->columns, 1, true};
+    multiply_in_parallel(out, &(term){down, across, of->tokens}, 1, of->rows, of->columns, false, thread, threads);
+  }
+}
+
 // Accumulates a weight's gradient in place.
 // Inputs: the result itself [inputs, outputs], the layer's input [inputs, tokens], the gradient of its output [outputs,
 // tokens], and optional bounds.
 KERNEL(add_outer_product) {
-  const tensor *narrow = result->inputs[2], *wide = result->inputs[1], *bounds = result->inputs[3];
-  destination out = {NULL, result->shape[0], 1, true};
-  // The left operand is transposed as it is packed, so it should be the narrower one: for LoRA, the one of width rank.
-  if (narrow->shape[0] > wide->shape[0]) {
-    narrow = result->inputs[1], wide = result->inputs[2];
-    out.column_step = out.row_step, out.row_step = 1;
-  }
+  const tensor *input = result->inputs[1], *gradient = result->inputs[2], *bounds = result->inputs[3];
   for (int group = 0; group < groups_in(bounds); group++) {
-    const span tokens = tokens_of(bounds, group, wide->shape[1]);
+    const span tokens = tokens_of(bounds, group, input->shape[1]);
     if (tokens.first == tokens.end) continue;
-    out.data = (float *)matrix_at(result, group);
-    const term product = {by_depth(row_at(narrow, tokens.first), narrow->shape[0]),
-                          by_depth(row_at(wide, tokens.first), wide->shape[0]), tokens.end - tokens.first};
-    multiply_in_parallel(out, &product, 1, narrow->shape[0], wide->shape[0], false, thread, threads);
+    const outer_product product = {(float *)matrix_at(result, group), row_at(gradient, tokens.first),
+                                   row_at(input, tokens.first), gradient->shape[0], input->shape[0],
+                                   tokens.end - tokens.first};
+    (is_narrow(&product) ? add_narrow_product : add_packed_product)(&product, thread, threads);
   }
 }

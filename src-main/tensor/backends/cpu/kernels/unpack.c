@@ -41,7 +41,8 @@ static void unpack_by_ggml(int type, const char *row, int first, int count, floa
   }
 }
 
-// Rows are unpacked in order, but each in too short a piece for the CPU to fetch ahead by itself.
+// Rows are unpacked in order, but each in too short a piece for the CPU to fetch ahead by itself. So the rows
+// of the next call are fetched, or those ROWS_AHEAD further on if that is more.
 enum { ROWS_AHEAD = 16 };
 
 #define UNPACK_GROUP(from, blocks, index, to)                                                                          \
@@ -54,7 +55,7 @@ enum { ROWS_AHEAD = 16 };
     for (done = count / GROUP * GROUP; line < rows; line++) {                                                          \
       for (int at = 0; at < done; at += GROUP) {                                                                       \
         const int index = (unsigned)(first + at) / GROUP;                                                              \
-        prefetch_to_read(row + line * stride + ahead + index * (group_bytes));                                         \
+        prefetch_to_l2(row + line * stride + ahead + index * (group_bytes));                                           \
         UNPACK_GROUP(from, row + line * stride, index, out + line * count + at);                                       \
       }                                                                                                                \
     }                                                                                                                  \
@@ -65,7 +66,7 @@ enum { ROWS_AHEAD = 16 };
 #define AT_PLACE(place, from, block_bytes)                                                                             \
   case place:                                                                                                          \
     for (line = 0; line < rows; line++, block += stride) {                                                             \
-      prefetch_to_read(block + ahead + (place) * (block_bytes) / K_GROUPS);                                            \
+      prefetch_to_l2(block + ahead + (place) * (block_bytes) / K_GROUPS);                                              \
       UNPACK_GROUP(from, block, place, out + line * count + at);                                                       \
     }                                                                                                                  \
     break
@@ -85,7 +86,7 @@ enum { ROWS_AHEAD = 16 };
     break
 
 void unpack(int type, const char *row, ptrdiff_t stride, int rows, int first, int count, float *out) {
-  const ptrdiff_t ahead = ROWS_AHEAD * stride;
+  const ptrdiff_t ahead = (rows > ROWS_AHEAD ? rows : ROWS_AHEAD) * stride;
   int done = 0, line = 0;
   switch (type) {
     VECTORISED(Q4_0, from_q4_0, sizeof(block_q4_0));
