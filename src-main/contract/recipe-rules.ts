@@ -25,6 +25,11 @@ export function rolesOf(recipe: Recipe): Role[] {
   return Role.options.filter((role) => recipe[role] !== undefined && !disabledBy(role, recipe))
 }
 
+/** The share of each picture's tokens that a training step leaves out. */
+export function pictureDropoutOf(recipe: Recipe): number {
+  return disabledBy('picture_dropout', recipe) ? 0 : (recipe.picture_dropout ?? 0)
+}
+
 /** A warning for each key that was changed from its default but has no effect. */
 export function unusedKeyWarnings(recipe: Recipe): string[] {
   return (Object.keys(Recipe.shape) as (keyof Recipe)[]).flatMap((key) => {
@@ -140,6 +145,10 @@ function checkConsistency(recipe: Recipe): Recipe {
   if (recipe.learning_rate === 'auto' && runKindName(recipe) !== 'offline') {
     const hint = 'Give a number, or leave `learning_rate` out for the default.'
     throw new WhetstoneError('bad_recipe', `The method ${method} cannot try learning rates by itself.`, hint)
+  }
+  if (recipe.shuffle === 'stratified' && runKindName(recipe) !== 'offline') {
+    const hint = 'Set `shuffle` to sample, or leave it out.'
+    throw new WhetstoneError('bad_recipe', `The method ${method} has no answers to spread over its batches.`, hint)
   }
   const fault = teacherFault(recipe) ?? kindFaults[runKindName(recipe)](recipe)
   if (fault) throw new WhetstoneError('bad_recipe', ...fault)

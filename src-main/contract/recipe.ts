@@ -171,6 +171,18 @@ export const Recipe = z.strictObject({
         { method: methodsWith('system') },
       ),
     ),
+  picture_dropout: z
+    .number()
+    .min(0)
+    .max(0.9)
+    .optional()
+    .meta(
+      about(
+        'Picture dropout',
+        "The share of a picture's tokens that each step leaves out, which helps on few photos. Use 0 if the answer rests on a small detail. By default it is 0.5 when SmolVLM learns labels, and otherwise 0.",
+        { method: methodsWith('picture_dropout') },
+      ),
+    ),
   tool_template: z
     .boolean()
     .default(true)
@@ -312,9 +324,14 @@ export const Recipe = z.strictObject({
       ),
     ),
   shuffle: z
-    .enum(['sample', 'batch', 'none'])
+    .enum(['sample', 'stratified', 'batch', 'none'])
     .default('sample')
-    .meta(about('Shuffle', 'Mix the examples, mix whole batches, or keep the order of the file.')),
+    .meta(
+      about(
+        'Shuffle',
+        'Mix the examples, mix them so that each batch has its share of each answer, mix whole batches, or keep the order of the file.',
+      ),
+    ),
   seed: z
     .int()
     .min(0)

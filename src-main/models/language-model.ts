@@ -12,7 +12,7 @@ import type { Layer, ModelSpec, Pass } from './model-spec'
 import { findRoutes } from './routing'
 import { readModelSpec } from './supported'
 import type { Tuning } from './tuning'
-import { featureRows } from './vision/features'
+import { featuresOfTree } from './vision/features'
 
 /** The tokens to predict. `targets[i]` is the token that follows the one at index `places[i]` of the tree. */
 export interface Predictions<Target = Int32Array> {
@@ -192,7 +192,7 @@ export class LanguageModel implements Disposable {
       cached ? cached.cache.attend(ops.graph, layer, inputs, cached) : ops.attention(inputs)
     const states: Pass['states'] = (name, floats) => cached?.cache.states(name, floats, cached)
     const pictures = (part: number) => {
-      const rows = featureRows(tree.tokens, this.spec.width, part)
+      const rows = featuresOfTree(tree, this.spec.width, part)
       return rows && ops.graph.input(rows, [this.spec.width, tree.tokens.length])
     }
     return { ops, tree, weight, lookUp, pictures, linear, attention, states }

@@ -37,6 +37,8 @@ function fromRow(row: Row): Run {
   if (!disabledBy('tool_template', fields.recipe)) fields.recipe.tool_template ??= false
   // Nor were its rows varied.
   if (!disabledBy('augment', fields.recipe)) fields.recipe.augment ??= false
+  // Nor did its pictures lose tokens.
+  if (fields.recipe.image_size && !disabledBy('picture_dropout', fields.recipe)) fields.recipe.picture_dropout ??= 0
   const legacy = !('thinking' in fields.recipe) && { legacy_prompts: true }
   return Run.parse({ ...row, ...fields, ...legacy, run: row.id, stop_requested: row.ending !== null })
 }

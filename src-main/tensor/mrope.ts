@@ -31,6 +31,11 @@ export const followsPicture = ({ tokens, lags }: TokenTree) => tokens.some(isTil
  * uses the last part for the pairs that are in no section, which transformers turns by the time.
  */
 export function mropePositions(tree: TokenTree): Int32Array {
+  if (tree.thinned) {
+    const { whole, kept } = tree.thinned
+    const all = mropePositions(whole)
+    return Int32Array.from([0, 1, 2, 3].flatMap((part) => [...kept].map((at) => all[part * whole.tokens.length + at]!)))
+  }
   const { tokens, positions, lags = lagsOf(tree) } = tree
   const times = positions.map((position, token) => position - lags[token]!)
   const [rows, columns] = [times.slice(), times.slice()]

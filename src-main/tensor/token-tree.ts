@@ -1,3 +1,4 @@
+import { tilesIn } from '../formats/tile-tokens'
 import type { Range } from './ranges'
 
 /**
@@ -13,6 +14,18 @@ export interface TokenTree {
   ends: Int32Array
   /** A tree that lacks its sequences' earlier tokens gives each token's lag under M-RoPE, which `mrope.ts` explains. */
   lags?: Int32Array
+  /** Set if picture dropout took tokens out of the `whole` tree. `kept` has the index there of each token that is left. */
+  thinned?: { whole: TokenTree; kept: Int32Array }
+}
+
+/** Where the tiles of pictures lie in a tree. */
+export function tileRanges({ tokens, thinned }: TokenTree): Range[] {
+  if (!thinned) return tilesIn(tokens)
+  const keptBefore = (place: number) => thinned.kept.findLastIndex((token) => token < place) + 1
+  return tilesIn(thinned.whole.tokens).map(({ start, length }) => ({
+    start: keptBefore(start),
+    length: keptBefore(start + length) - keptBefore(start),
+  }))
 }
 
 /** The index of each token's parent, or −1 for the first token of a sequence. */

@@ -22,6 +22,15 @@ export interface Example {
   unwanted?: boolean
   /** In distillation, the teacher's distribution at each trained token. A token file does not hold it. */
   teacher?: TopTokens
+  /** Set for a training step that leaves out some of its pictures' tokens. A token file does not hold it. */
+  dropout?: PictureDropout
+}
+
+/** `share` is the part of each tile that is left out. All the examples of a step have the same values. */
+export interface PictureDropout {
+  share: number
+  seed: number
+  step: number
 }
 
 /** A file of examples that is open for reading. */

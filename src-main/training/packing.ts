@@ -6,6 +6,7 @@ import { cutBeforeTile } from '../formats/tile-tokens'
 import type { Predictions } from '../models/language-model'
 import type { Range } from '../tensor/ranges'
 import type { Example } from '../tokenization/token-file'
+import { dropPictureTokens, keptLength } from './picture-dropout'
 import type { Row } from './rows'
 
 export interface Pack extends Predictions {
@@ -82,7 +83,9 @@ export function pack(examples: readonly Example[]): Pack {
   closeFrom(0)
 
   const tree = { tokens: Int32Array.from(tokens), positions: Int32Array.from(positions), ends: Int32Array.from(ends) }
-  return { tree, places: Int32Array.from(places), targets: Int32Array.from(targets), examples, spans }
+  const packed = { tree, places: Int32Array.from(places), targets: Int32Array.from(targets), examples, spans }
+  const dropout = examples[0]?.dropout
+  return dropout ? { ...packed, ...dropPictureTokens(tree, packed.places, dropout) } : packed
 }
 
 /** `mark` changes each example before it is packed. */
@@ -98,7 +101,10 @@ export function packRows<RowType extends Row>(rows: readonly RowType[], mark = (
 
 /** Returns the number of tokens in a packed row, counting its examples' shared prefix once. */
 export function packedLength({ examples }: Row): number {
-  return sortByPrefix(examples).reduce((total, own) => total + own.tokens.length - own.shared, 0)
+  return sortByPrefix(examples).reduce(
+    (total, { example, tokens, shared }) => total + keptLength(tokens.subarray(shared), example.dropout),
+    0,
+  )
 }
 
 /**
@@ -106,9 +112,9 @@ export function packedLength({ examples }: Row): number {
  * a prefix stay together.
  */
 export function microBatches<RowType extends Row>(rows: readonly RowType[], limits: PackLimits): RowType[][] {
-  const entries = sortByPrefix(rows.map(({ examples }) => examples[0]!)).map(({ index, shared }) => {
+  const entries = sortByPrefix(rows.map(({ examples }) => examples[0]!)).map(({ example, index, tokens, shared }) => {
     const row = rows[index]!
-    return { row, shared, length: packedLength(row) }
+    return { row, shared: keptLength(tokens.subarray(0, shared), example.dropout), length: packedLength(row) }
   })
   function split(maxTokens: number): RowType[][] {
     const batches: RowType[][] = []

@@ -1,4 +1,5 @@
 import { type Method, methods } from '../contract/methods'
+import { sha256OfJson } from '../formats/sha256'
 import type { Example, Examples } from '../tokenization/token-file'
 
 /** The examples that one loss term needs: a single example, or a chosen and a rejected one. */
@@ -44,4 +45,15 @@ export function versionsOf(rows: Rows, variations: Rows | undefined, epochs: num
     const version = (index + epoch) % versions
     return version === 0 ? rows.read(index) : variations!.read((version - 1) * rows.count + index)
   }
+}
+
+/** Gives each row a number, which it shares with the rows whose first example has the same trained tokens. */
+export function answerClasses(rows: Rows): Uint32Array {
+  const numbers = new Map<string, number>()
+  return new Uint32Array(rows.count).map((_, index) => {
+    const { tokens, trained } = rows.read(index).examples[0]!
+    const answer = sha256OfJson([...tokens.filter((_, place) => trained[place])])
+    if (!numbers.has(answer)) numbers.set(answer, numbers.size)
+    return numbers.get(answer)!
+  })
 }

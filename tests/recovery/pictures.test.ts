@@ -22,6 +22,14 @@ test('an estimate counts the encoder, until the pictures have been encoded', asy
   expect((await app.call('runs.estimate', { recipe: recipes.sft })).encoding_seconds).toBeUndefined()
 })
 
+test('picture dropout is the default for labels, and changes what is learnt but not how it is scored', async () => {
+  const fields = { ...recipes.sft, metrics: null, epochs: 1 }
+  const [dropped, whole] = [await train(fields), await train({ ...fields, picture_dropout: 0 })]
+  expect([dropped.recipe.picture_dropout, whole.recipe.picture_dropout]).toEqual([0.5, 0])
+  expect(dropped.before!.loss).toBe(whole.before!.loss)
+  expect(dropped.after!.loss).not.toBe(whole.after!.loss)
+})
+
 test.each(['dpo', 'kto'])('%s learns which reply goes with which picture', async (method) => {
   const run = await train({ ...recipes[method], epochs: 20 })
   expect(run.status).toBe('finished')
@@ -32,7 +40,7 @@ test.each(['dpo', 'kto'])('%s learns which reply goes with which picture', async
 })
 
 test.skipIf(process.platform === 'win32')('a killed run resumes bit for bit, with its features deleted', async () => {
-  const fields = { ...recipes.sft, epochs: 40, checkpoint_every: 7 }
+  const fields = { ...recipes.sft, epochs: 40, checkpoint_every: 7, picture_dropout: 0.5, shuffle: 'stratified' }
   const unbroken = await train(fields)
   using host = startCli(app.home.root, ['train', ...settings(fields), '--json'], { ownGroup: true })
   const { run } = await host.line(({ event }) => event === 'start')
@@ -59,7 +67,8 @@ test('rows whose pictures fill max_length are refused with the key that shrinks 
   await expect(estimate).rejects.toMatchObject({ hint: expect.stringContaining('`image_size`') })
 })
 
-test('an image_size without pictures is named as unused', async () => {
-  const { warnings } = await app.call('runs.estimate', { recipe: { ...recipe, image_size: 96 } })
+test('the settings of pictures are named as unused where there are none', async () => {
+  const { warnings } = await app.call('runs.estimate', { recipe: { ...recipe, image_size: 96, picture_dropout: 0.5 } })
   expect(warnings).toContain('`image_size` has no effect, since the data has no pictures.')
+  expect(warnings).toContain('`picture_dropout` has no effect, since the data has no pictures.')
 })

@@ -8,7 +8,7 @@ export const sft = {
   reference: false,
   extraPasses: { once: 0, always: 0 },
   losses: [],
-  settings: ['system', 'init', 'metrics', 'augment'],
+  settings: ['system', 'init', 'metrics', 'augment', 'picture_dropout'],
   defaults: {},
   charts: ['loss'],
   label: 'Examples (SFT)',

@@ -1,7 +1,7 @@
 /** Grouped-query attention with RoPE. */
-import { tilesIn } from '../../formats/tile-tokens'
 import type { Rotary } from '../../tensor/ggml/nodes'
 import type { Tensor } from '../../tensor/tensor'
+import { tileRanges } from '../../tensor/token-tree'
 import { interleavedRows } from '../convert/row-order'
 import { adaptable, type Block, type LayerPass, type LayerWeights } from './block'
 
@@ -97,7 +97,7 @@ export function attention(settings: AttentionSettings): Block {
         key: rotated(headsOf(pass, 'k', key)),
         value: headsOf(pass, 'v', value),
         sinks: settings.sinks ? pass.own('attn_sinks.weight') : undefined,
-        spans: settings.nonCausalTiles ? tilesIn(tree.tokens) : undefined,
+        spans: settings.nonCausalTiles ? tileRanges(tree) : undefined,
         ...{ tree, scale, window, cap },
       })
       const gated = gate ? ops.multiply(attended, ops.sigmoid(gate)) : attended

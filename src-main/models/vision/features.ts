@@ -9,6 +9,7 @@ import { WhetstoneError } from '../../contract/errors'
 import { writeAtomically } from '../../formats/atomic'
 import { pictureFolder } from '../../formats/picture-folder'
 import { tilesIn } from '../../formats/tile-tokens'
+import type { TokenTree } from '../../tensor/token-tree'
 
 const pathOf = (name: string) => join(pictureFolder('features'), `${name}.f32`)
 
@@ -43,5 +44,14 @@ export function featureRows(tokens: Int32Array, width: number, part = 0): Float3
       rows.set(features.subarray(from, from + width), (start + token) * width)
     }
   }
+  return rows
+}
+
+/** As `featureRows`, for a tree whose tiles may have lost tokens to picture dropout. */
+export function featuresOfTree({ tokens, thinned }: TokenTree, width: number, part: number): Float32Array | undefined {
+  const all = featureRows(thinned?.whole.tokens ?? tokens, width, part)
+  if (!all || !thinned) return all
+  const rows = new Float32Array(tokens.length * width)
+  thinned.kept.forEach((from, to) => rows.set(all.subarray(from * width, (from + 1) * width), to * width))
   return rows
 }

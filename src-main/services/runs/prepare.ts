@@ -8,7 +8,7 @@ import type { Model } from '../../contract/model'
 import type { Progress } from '../../contract/progress'
 import type { CallContext } from '../../contract/protocol'
 import type { Recipe } from '../../contract/recipe'
-import { disabledBy, keepsBest, unusedKeyWarnings } from '../../contract/recipe-rules'
+import { disabledBy, pictureDropoutOf, keepsBest, unusedKeyWarnings } from '../../contract/recipe-rules'
 import type { DataSummary } from '../../contract/run'
 import type { TaskColumns, TaskSpec } from '../../contract/task'
 import { type TemplateSettings, visionOf } from '../../contract/template-settings'
@@ -114,8 +114,12 @@ export function withPictureSize<Made extends Prepared>(prepared: Made, model: Mo
   const { recipe, data, warnings } = prepared
   if (data.pictures || expectsPictures)
     return { ...prepared, recipe: { ...recipe, image_size: imageSizeOf(visionOf(model, recipe)!) } }
-  if (recipe.image_size === undefined || recipe.from) return prepared
-  return { ...prepared, warnings: ['`image_size` has no effect, since the data has no pictures.', ...warnings] }
+  // A later stage keeps its size for the pictures that it is shown afterwards.
+  const idle = [
+    ...(recipe.image_size === undefined || recipe.from ? [] : ['image_size']),
+    ...(pictureDropoutOf(recipe) > 0 ? ['picture_dropout'] : []),
+  ].map((key) => `\`${key}\` has no effect, since the data has no pictures.`)
+  return { ...prepared, warnings: [...idle, ...warnings] }
 }
 
 /** Reads all the data without tokenizing it, and throws when no row is usable. */

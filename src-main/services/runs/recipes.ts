@@ -20,7 +20,9 @@ export function recipeOf(context: Context, id: string) {
   // After a fully tuned parent, `model_id` is the parent's result, but a recipe must name the parent's base model.
   const start = model && (parent?.model_id ?? model_id)
   // These are always written, since their defaults depend on the model and the data.
-  const suited = Object.fromEntries(suitedKeys(recipe).map((key) => [key, recipe[key]] as const))
+  const suited = Object.fromEntries(
+    suitedKeys(recipe).flatMap((key) => (recipe[key] === undefined ? [] : [[key, recipe[key]] as const])),
+  )
   const fields = { method, ...(start !== undefined && { model: start }), data, ...suited, ...rest }
   const document = new Document(fields)
   const source = findModel(context.db, model_id)?.source

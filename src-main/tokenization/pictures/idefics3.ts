@@ -37,6 +37,7 @@ const ONE_TILE = {
 
 export const idefics3: PictureFormat = {
   defaultSize: tileSize,
+  labelDropout: 0.5,
   header: (settings, imageSize) => ({ 'clip.vision.preproc_image_size': longestEdge(settings, imageSize) }),
   processor: (settings, imageSize) => ({
     options: { size: { longest_edge: longestEdge(settings, imageSize) } },

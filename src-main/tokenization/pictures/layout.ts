@@ -37,6 +37,8 @@ export interface Processor {
 export interface PictureFormat {
   /** The `image_size` that is used when a recipe gives none. */
   defaultSize(settings: Vision['settings']): number
+  /** The default `picture_dropout` on a task of labels, for a family on whose real weights it was seen to help. */
+  labelDropout?: number
   /** It throws a `WhetstoneError` for an `imageSize` that the family cannot take. */
   layOut(picture: Size, settings: Vision['settings'], imageSize: number): Layout
   /** The numbers that an exported mmproj's header needs, so that llama.cpp sees pictures at `imageSize`. */

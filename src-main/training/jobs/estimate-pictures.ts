@@ -1,17 +1,29 @@
 /** The part of a run's estimate that its pictures take. */
 import type { Picture, Vision } from '../../contract/picture'
-import { isTileToken } from '../../formats/tile-tokens'
+import { isTileToken, tilesIn } from '../../formats/tile-tokens'
 import { encodePictures, PictureEncoder } from '../../models/vision/encode-pictures'
 import type { Device } from '../../tensor/device'
 import { areaOfTile, tilesOf } from '../../tokenization/pictures/tiles'
+import type { Example } from '../../tokenization/token-file'
+import { droppedOfTile } from '../picture-dropout'
 import type { Rows } from '../rows'
 
-/** Puts text in the place of tiles, which costs the decoder as much and needs no features. Unlike tiles stay unlike. */
-export function withTextForTiles(rows: Rows, vocabulary: number): Rows {
+/**
+ * Puts text in the place of tiles, which costs the decoder as much and needs no features. Unlike tiles stay unlike. Each
+ * loses the `dropout` share of its tokens, as in training.
+ */
+export function withTextForTiles(rows: Rows, vocabulary: number, dropout = 0): Rows {
+  function asText(example: Example): Example {
+    const isDropped = new Uint8Array(example.tokens.length)
+    for (const { start, length } of tilesIn(example.tokens))
+      isDropped.fill(1, start + length - droppedOfTile(length, dropout), start + length)
+    const isKept = (_: number, place: number) => !isDropped[place]
+    const tokens = example.tokens.filter(isKept).map((token) => (isTileToken(token) ? ~token % vocabulary : token))
+    return { ...example, tokens, trained: example.trained.filter(isKept) }
+  }
   function read(index: number) {
     const { examples, ...row } = rows.read(index)
-    const asText = (tokens: Int32Array) => tokens.map((token) => (isTileToken(token) ? ~token % vocabulary : token))
-    return { ...row, examples: examples.map((example) => ({ ...example, tokens: asText(example.tokens) })) }
+    return { ...row, examples: examples.map(asText) }
   }
   return { ...rows, read }
 }

@@ -1,5 +1,6 @@
 import { hasTeacherPass, isRewardModel, specOfKind } from '../../contract/methods'
 import type { Recipe } from '../../contract/recipe'
+import { pictureDropoutOf } from '../../contract/recipe-rules'
 import type { Estimate } from '../../contract/run'
 import type { Job } from '../../contract/workers/trainer'
 import { Epochs } from '../../datasets/batches'
@@ -14,6 +15,7 @@ import { TokenFile } from '../../tokenization/token-file'
 import { LanguageLearner } from '../language-learner'
 import { budgetActivations, fixedBytes, loadedBytes, memoryWarning } from '../memory'
 import { crossEntropy } from '../objectives/cross-entropy'
+import { roundsForward } from '../objectives/registry'
 import { openModel } from '../open-model'
 import { microBatches, packedLength, packRows } from '../packing'
 import { unencodedPictures } from '../pictures'
@@ -42,7 +44,11 @@ async function timeLayers(fullModel: LanguageModel, layers: Layer[], recipe: Rec
   model.activationBudget = Infinity
   const adapter = freshAdapter(model.spec, recipe)
   using lora = new Lora(model, adapter)
-  using learner = new LanguageLearner(new Policy(model, lora, recipe), crossEntropy(model.spec.vocabulary), recipe)
+  const policy = new Policy(model, lora, recipe)
+  const listed: Rows = { count: rows.length, read: (at) => rows[at]!, length: (at) => packedLength(rows[at]!) }
+  const toleratesRounding = roundsForward(recipe, policy, listed)
+  const objective = { ...crossEntropy(model.spec.vocabulary), toleratesRounding }
+  using learner = new LanguageLearner(policy, objective, recipe)
   // A short pass is dominated by page faults and background load, so take the best of three.
   const passes: number[] = []
   do {
@@ -113,6 +119,7 @@ export async function estimate(
   const rows = withTextForTiles(
     hasTeacherPass(recipe.method) ? withAssumedReplies(data, recipe) : stored[0]!,
     model.spec.vocabulary,
+    pictureDropoutOf(recipe),
   )
   const epochs = new Epochs(rows.count, recipe)
   const { limits } = new Policy(model, undefined, recipe)

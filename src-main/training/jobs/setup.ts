@@ -1,6 +1,7 @@
 /** Builds the policies, objective and learner of a job. Disposing of a result frees what was opened for it. */
 import { WhetstoneError } from '../../contract/errors'
 import { isRewardModel, specOfKind } from '../../contract/methods'
+import { pictureDropoutOf } from '../../contract/recipe-rules'
 import type { Stage, Trained } from '../../contract/workers/trainer'
 import { Epochs } from '../../datasets/batches'
 import { freshAdapter, withHead } from '../../models/adapters/adapter'
@@ -13,8 +14,9 @@ import type { Tuning } from '../../models/tuning'
 import { LanguageLearner } from '../language-learner'
 import { BYTES_FOR_EACH_PARAMETER } from '../memory'
 import { objectiveFor } from '../objectives/registry'
+import { withDropout } from '../picture-dropout'
 import { Policy } from '../policy'
-import { type Rows, versionsOf } from '../rows'
+import { answerClasses, type Rows, versionsOf } from '../rows'
 
 /** Opens the model with a run's trained weights, or the base model if `trained` is null. */
 export async function openPolicy(
@@ -65,13 +67,14 @@ async function initialTuning(model: LanguageModel, stage: Stage): Promise<Tuning
 /** Builds the learner and the batch source that an offline recipe asks for. */
 export async function setUp(model: LanguageModel, rows: Rows, job: Stage, variations?: Rows) {
   const { recipe } = job
-  const epochs = new Epochs(rows.count, recipe)
+  const epochs = new Epochs(rows.count, recipe, recipe.shuffle === 'stratified' ? answerClasses(rows) : undefined)
   const read = versionsOf(rows, variations, Math.ceil(epochs.steps / epochs.stepsInEpoch))
-  const source = {
-    steps: epochs.steps,
-    stepsInEpoch: epochs.stepsInEpoch,
-    batch: (step: number) => epochs.batch(step).map((index) => read(index, Math.ceil(step / epochs.stepsInEpoch) - 1)),
+  function batch(step: number) {
+    const epoch = Math.ceil(step / epochs.stepsInEpoch) - 1
+    const dropout = { share: pictureDropoutOf(recipe), seed: recipe.seed, step }
+    return epochs.batch(step).map((index) => withDropout(read(index, epoch), dropout))
   }
+  const source = { steps: epochs.steps, stepsInEpoch: epochs.stepsInEpoch, batch }
   const tuning = await initialTuning(model, job)
   const policy = new Policy(model, tuning, recipe)
   const reference = await openReference(

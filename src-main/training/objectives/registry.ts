@@ -1,5 +1,6 @@
 import { type SpecOfKind, specOfKind } from '../../contract/methods'
 import type { Recipe } from '../../contract/recipe'
+import { runKindName } from '../../contract/run-kinds'
 import type { Policy } from '../policy'
 import type { Rows } from '../rows'
 import { bradleyTerry } from './bradley-terry'
@@ -23,3 +24,7 @@ const objectives: Record<SpecOfKind<'offline'>['objective'], MakeObjective> = {
 /** `reference` is the policy that the run started from. */
 export const objectiveFor: MakeObjective = (recipe, reference, rows) =>
   objectives[specOfKind('offline', recipe.method).objective](recipe, reference, rows)
+
+/** Whether the method's forward pass may be in 8 bits. That of a method which learns from episodes never is. */
+export const roundsForward = (recipe: Recipe, policy: Policy, rows: Rows) =>
+  runKindName(recipe) === 'offline' && Boolean(objectiveFor(recipe, policy, rows).toleratesRounding)

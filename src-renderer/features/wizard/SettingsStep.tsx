@@ -9,7 +9,7 @@ import { readingOf } from '../dataset/reading'
 import { useRunsFor } from './RoleOptions'
 import { SettingsForm } from './SettingsForm'
 import { type AgentDraft, draft } from './draft'
-import { chosenMethod, methodsFor } from './settings'
+import { chosenMethod, methodsFor, WITHOUT_PICTURES } from './settings'
 
 /**
  * The recipe fields that say which model or run to start from. Continuing a LoRA run keeps its adapter's shape. After
@@ -55,7 +55,7 @@ export function SettingsStep({ agent, dataset, start, meetsPictures }: SettingsS
     data: dataset.path,
     ...readingOf(dataset, clean),
     ...heldOut,
-    ...(!meetsPictures && { image_size: undefined }),
+    ...(!meetsPictures && WITHOUT_PICTURES),
     ...startingFrom(start),
   }
   return (

@@ -55,6 +55,9 @@ const keysFromEarlierSteps: Key[] = [
   'coarsen',
 ]
 
+/** Among a form's decided fields, these keep it from asking about pictures. */
+export const WITHOUT_PICTURES = { image_size: undefined, picture_dropout: undefined }
+
 /** Recipe keys that are shown at the top of the form, outside any collapsible section. */
 const basicKeys: Key[] = [
   'method',
@@ -292,7 +295,7 @@ export function splitForForm(recipe: Fields): { decided: Fields; inherited: Reco
   return {
     decided: {
       // A run that had pictures has their size in its recipe, and any other has no use for one.
-      ...(recipe.image_size === undefined && { image_size: undefined }),
+      ...(recipe.image_size === undefined && WITHOUT_PICTURES),
       ...Object.fromEntries(entries.filter(([key]) => !isAsked(key))),
     },
     inherited: Object.fromEntries(

@@ -26,6 +26,27 @@ describe('suited defaults', () => {
     ])
   })
 
+  test('labelled pictures get dropout, and more passes only with it', () => {
+    const suited = (task: 'labels' | 'json', labelDropout?: number, given = {}, fields = {}) => {
+      const labels = task === 'labels' ? 4 : undefined
+      const defaults = suitedDefaults(plain(fields), { width: 576, task, rows: 300, labels, labelDropout }, given)
+      return [defaults.picture_dropout, defaults.epochs]
+    }
+    expect(suited('labels', 0.5)).toEqual([0.5, 8])
+    expect(suited('labels', 0.5, { picture_dropout: 0 })).toEqual([0.5, 5])
+    expect(suited('labels', 0, { picture_dropout: 0.3 })).toEqual([0, 8])
+    expect(suited('json', 0.5)).toEqual([0, 5])
+    expect(suited('labels', undefined, { picture_dropout: 0.5 })).toEqual([undefined, 5])
+    expect(suited('labels', 0.5, {}, { method: 'dpo' })[0]).toBeUndefined()
+  })
+
+  test('a batch of labelled pictures holds each label equally often, unless they are many', () => {
+    const suited = (labels: number, labelDropout?: number) =>
+      suitedDefaults(plain(), { width: 576, task: 'labels', rows: 300, labels, labelDropout })
+    expect([2, 3, 10, 16, 17].map((labels) => suited(labels, 0).batch_size)).toEqual([8, 9, 10, 16, 8])
+    expect([suited(10, 0).shuffle, suited(10).shuffle, suited(10).batch_size]).toEqual(['stratified', 'sample', 8])
+  })
+
   test('full tuning keeps the rate and the passes of its method', () => {
     const defaults = suitedDefaults(plain({ tuning: 'full' }), { width: 576, task: 'labels', rows: 300 })
     expect(defaults).toMatchObject({ learning_rate: 1e-4, epochs: 2, warmup_steps: 0 })

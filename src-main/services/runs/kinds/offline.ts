@@ -14,6 +14,7 @@ import type { Context } from '../../../runtime/context'
 import { runFiles } from '../../../runtime/run-files'
 import { scratchFolder } from '../../../runtime/scratch'
 import { listModels } from '../../../store/models'
+import { pictureFormats } from '../../../tokenization/pictures/registry'
 import { teacherFileOf } from '../../../tokenization/teacher-file'
 import { withMmprojIfNeeded } from '../../models/resolve'
 import { scoreOnTasks } from '../../agents/trials'
@@ -70,6 +71,8 @@ async function prepareRows(
   const { recipe, defaults } = await suitRecipe(tokenized.recipe, fields, model, {
     task,
     rows: tokenized.data.train_rows,
+    labels: tokenized.task?.labels?.length,
+    labelDropout: tokenized.data.pictures ? (pictureFormats[model.mmproj!.type]!.labelDropout ?? 0) : undefined,
   })
   const prepared = { ...tokenized, recipe, model, defaults, teacher }
   prepared.warnings.push(...aboutTeacher)
