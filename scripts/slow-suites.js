@@ -61,6 +61,10 @@ export const slowSuites = {
       'src-main/services/agents',
     ],
   },
+  desktop: {
+    files: ['tests/e2e/desktop-host.test.ts'],
+    sources: [...sourcesOfAnyScreen, 'electron.vite.config.ts', 'src-main/api', 'src-main/hosts', 'src-main/runtime'],
+  },
   distillation: {
     files: ['tests/recovery/distillation.test.ts', 'tests/unit/services/distillation.test.ts'],
     sources: [
@@ -87,6 +91,10 @@ export const slowSuites = {
   forecasts: {
     files: ['tests/unit/forecast/runs.test.ts', 'tests/e2e/forecasts.test.ts'],
     sources: [...sourcesOfAnyRun, ...sourcesOfAnyScreen, 'src-main/forecast', 'src-main/formats', 'src-main/hosts/cli'],
+  },
+  homes: {
+    files: ['tests/recovery/home.test.ts'],
+    sources: ['package-lock.json', 'src-main', 'tests/fixtures/homes'],
   },
   mpi: {
     files: ['tests/real/ranks.test.ts'],

@@ -47,8 +47,8 @@ const exactTasks: Partial<Record<TaskKind, (rows: number) => { rate: number } & 
 }
 /** Such a task gets about enough passes to see this many rows, within these bounds. */
 const PASSES = { rows: 7000, min: 2, max: 5 }
-/** Under picture dropout a pass teaches less, and the model overfits later, so it gets this many times the passes. */
-const PASSES_WITH_DROPOUT = 1.6
+/** Under picture dropout a pass teaches less, and the model overfits later. These multiply its passes and its rate. */
+const WITH_DROPOUT = { passes: 1.6, rate: 2 }
 const WARMUP_SHARE = 0.05
 
 /** With more labels than this, a batch is not enlarged to hold them all. */
@@ -82,7 +82,8 @@ export function suitedDefaults(
 
   const passes = Math.min(PASSES.max, Math.max(PASSES.min, Math.round(PASSES.rows / rows)))
   const hasDropout = defaults.picture_dropout !== undefined && (given.picture_dropout ?? defaults.picture_dropout) > 0
-  const epochs = hasDropout ? Math.round(PASSES_WITH_DROPOUT * passes) : passes
+  const epochs = hasDropout ? Math.round(WITH_DROPOUT.passes * passes) : passes
+  if (hasDropout && labels) defaults.learning_rate *= WITH_DROPOUT.rate
   const planned = { ...defaults, epochs, ...given }
   const steps = Math.min(Math.ceil(rows / planned.batch_size) * planned.epochs, recipe.max_steps ?? Infinity)
   return { ...defaults, epochs, warmup_steps: Math.floor(WARMUP_SHARE * steps) }

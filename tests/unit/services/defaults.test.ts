@@ -26,17 +26,17 @@ describe('suited defaults', () => {
     ])
   })
 
-  test('labelled pictures get dropout, and more passes only with it', () => {
+  test('labelled pictures get dropout, and more passes and a higher rate only with it', () => {
     const suited = (task: 'labels' | 'json', labelDropout?: number, given = {}, fields = {}) => {
       const labels = task === 'labels' ? 4 : undefined
       const defaults = suitedDefaults(plain(fields), { width: 576, task, rows: 300, labels, labelDropout }, given)
-      return [defaults.picture_dropout, defaults.epochs]
+      return [defaults.picture_dropout, defaults.epochs, defaults.learning_rate]
     }
-    expect(suited('labels', 0.5)).toEqual([0.5, 8])
-    expect(suited('labels', 0.5, { picture_dropout: 0 })).toEqual([0.5, 5])
-    expect(suited('labels', 0, { picture_dropout: 0.3 })).toEqual([0, 8])
-    expect(suited('json', 0.5)).toEqual([0, 5])
-    expect(suited('labels', undefined, { picture_dropout: 0.5 })).toEqual([undefined, 5])
+    expect(suited('labels', 0.5)).toEqual([0.5, 8, 4e-3])
+    expect(suited('labels', 0.5, { picture_dropout: 0 })).toEqual([0.5, 5, 2e-3])
+    expect(suited('labels', 0, { picture_dropout: 0.3 })).toEqual([0, 8, 4e-3])
+    expect(suited('json', 0.5)).toEqual([0, 5, 1.5e-3])
+    expect(suited('labels', undefined, { picture_dropout: 0.5 })).toEqual([undefined, 5, 2e-3])
     expect(suited('labels', 0.5, {}, { method: 'dpo' })[0]).toBeUndefined()
   })
 
