@@ -31,7 +31,7 @@ test.runIf(process.arch === 'x64')('every kernel, and every type of weight, give
   requirePrograms(context, 'aarch64-linux-gnu-gcc', 'qemu-aarch64')
   const expected = resultsOf('cc', builds.x64.avx2)
   const actual = resultsOf('aarch64-linux-gnu-gcc', builds.arm64.neon, 'qemu-aarch64')
-  expect([actual.length, expected.length]).toEqual([55, 55])
+  expect([actual.length, expected.length]).toEqual([57, 57])
   // Only AVX2 takes quantized weights as 16-bit integers.
   actual.forEach(([name, ...values], index) =>
     expect(relativeError(values, expected[index]!.slice(1) as number[]), `${name} ${index}`).toBeLessThan(
