@@ -29,6 +29,8 @@ test('grpo raises the held-out reward on photos, and sampler and trainer agree',
     ...{ method: 'grpo', model: process.env.WHETSTONE_SMOLVLM ?? 'HuggingFaceTB/SmolVLM-256M-Instruct' },
     ...{ data: tasksIn(0, 12), eval_data: tasksIn(12, 30), mode: 'sync', max_new_tokens: 6 },
     ...{ group_size: 16, batch_size: 80, max_steps: 48, eval_every: 48, learning_rate: 2.5e-4, schedule: 'linear' },
+    // On 4-bit weights llama.cpp rounds its activations, and that gap would hide a small fault in reading pictures.
+    sampler_weights: 'f16',
   }
   const { run, status, before, after } = await resultOf(app.home.root, 'train', ...settings(recipe))
   const { metrics } = await app.call('runs.show', { run })
